@@ -1,0 +1,91 @@
+/* The context: ranks, errors agreed across them, and messages.
+ *
+ * Internal functions return true on success and leave the cause of a failure in the context. A
+ * function marked "Collective" returns the same on every rank, so `a() && b()` skips b everywhere
+ * or nowhere. Any other function may fail on one rank alone: call agree() before the next
+ * collective step. The first error sticks until forgive(). */
+#ifndef MERCER_CORE_CONTEXT_H
+#define MERCER_CORE_CONTEXT_H
+
+#include <mercer.h>
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PRINTF_LIKE(string, first) __attribute__((format(printf, string, first)))
+#define COUNT_OF(array) ((int64_t)(sizeof(array) / sizeof((array)[0])))
+
+enum phase {
+    PHASE_NONE,
+    PHASE_READ,
+    PHASE_GRAM,
+    PHASE_FACTOR,
+    PHASE_SOLVE,
+    PHASE_TUNE,
+    PHASE_PREDICT,
+    PHASE_CHECKPOINT,
+    PHASE_COUNT
+};
+
+enum { MESSAGE_SIZE = 2048 };
+
+typedef struct mercer_context context;
+
+struct mercer_context {
+    MPI_Comm comm;
+    MPI_Comm node; /* the ranks that share this one's memory */
+    int rank, ranks, node_ranks, nodes;
+
+    int threads;
+    int grid_rows, grid_columns, block; /* as requested; 0 leaves the choice to the grid */
+    uint64_t seed;
+    double memory_budget;      /* bytes for this node */
+    const char *memory_source; /* who set that budget, for messages */
+
+    mercer_status status;
+    char message[MESSAGE_SIZE];
+
+    mercer_log_fn log;
+    void *log_user;
+    mercer_progress_fn progress;
+    void *progress_user;
+    bool stop_requested;
+
+    enum phase phase;
+    double started, phase_started, seconds[PHASE_COUNT];
+    struct json_t *report;
+    struct checkpoint *checkpoint; /* NULL without --checkpoint */
+};
+
+/* Records an error on this rank and returns false. Name the cause, then the cure. */
+bool fail(context *ctx, mercer_status status, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error. */
+bool agree(context *ctx);
+
+/* Clears the error, to try something else. */
+void forgive(context *ctx);
+
+/* One line each, heard from rank 0 only. Notes and warnings are muted while tuning. */
+void answer(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
+void note(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
+void warning(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* A size as BLAS and MPI take it. Sizes that users control are refused earlier with a message, so
+ * an overflow here is a bug and aborts. */
+int narrow(int64_t value);
+
+static inline int64_t min64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+static inline int64_t ceil_div(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+#endif

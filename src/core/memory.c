@@ -1,0 +1,143 @@
+#include "core/memory.h"
+
+#include "core/collective.h"
+#include "core/text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum { KIB = 1024, MIB = 1 << 20, PATH_SIZE = 4096 };
+
+/* The number after `key` on the first line that starts with it, or infinity. */
+static double number_in_file(const char *path, const char *key) {
+    double value = INFINITY;
+    char line[256];
+    FILE *file = fopen(path, "r");
+    while (file && fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) != 0)
+            continue;
+        const char *start = line + strlen(key);
+        const char *end = NULL;
+        double number = read_number(start, &end);
+        value = end == start ? INFINITY : number;
+        break;
+    }
+    if (file)
+        fclose(file);
+    return value;
+}
+
+double memory_peak(void) {
+    /* getrusage() remembers the parent's size from before exec(), so it is the second choice. */
+    double peak = number_in_file("/proc/self/status", "VmHWM:");
+    struct rusage usage;
+    if (!isfinite(peak))
+        peak = getrusage(RUSAGE_SELF, &usage) == 0 ? (double)usage.ru_maxrss : 0;
+    return peak * KIB;
+}
+
+double memory_resident(void) {
+    double resident = number_in_file("/proc/self/status", "VmRSS:");
+    return isfinite(resident) ? resident * KIB : memory_peak();
+}
+
+double memory_reserve(int threads) {
+    return (16.0 + 12.0 * threads) * MIB;
+}
+
+/* The smallest limit from a cgroup up to the root. */
+static double limit_along(const char *mount, char *group, const char *name) {
+    double limit = INFINITY;
+    for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
+        char path[2 * PATH_SIZE];
+        *slash = '\0';
+        snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
+        limit = fmin(limit, number_in_file(path, ""));
+    }
+    return limit;
+}
+
+static double cgroup_limit(void) {
+    double limit = INFINITY;
+    char line[PATH_SIZE];
+    FILE *file = fopen("/proc/self/cgroup", "r");
+    while (file && fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        char *controllers = strchr(line, ':');
+        char *group = controllers ? strchr(++controllers, ':') : NULL;
+        if (!group)
+            continue;
+        *group++ = '\0';
+        if (!*controllers)
+            limit = fmin(limit, limit_along("/sys/fs/cgroup", group, "memory.max"));
+        else if (list_contains(controllers, ',', "memory"))
+            limit =
+                fmin(limit, limit_along("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
+    }
+    if (file)
+        fclose(file);
+    return limit;
+}
+
+static double number_in_environment(const char *name) {
+    const char *text = getenv(name);
+    double value = text ? read_number(text, NULL) : 0;
+    return value > 0 ? value : INFINITY;
+}
+
+static double slurm_limit(void) {
+    return MIB * fmin(number_in_environment("SLURM_MEM_PER_NODE"),
+                      number_in_environment("SLURM_MEM_PER_CPU") *
+                          number_in_environment("SLURM_CPUS_ON_NODE"));
+}
+
+static double node_total(context *ctx, double value) {
+    MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_DOUBLE, MPI_SUM, ctx->node);
+    return value;
+}
+
+static void lower_budget(context *ctx, double limit, const char *source) {
+    MPI_Allreduce(MPI_IN_PLACE, &limit, 1, MPI_DOUBLE, MPI_MIN, ctx->node);
+    if (limit < ctx->memory_budget) {
+        ctx->memory_budget = limit;
+        ctx->memory_source = source;
+    }
+}
+
+void memory_set_budget(context *ctx, double requested) {
+    ctx->memory_budget = requested > 0 ? requested : INFINITY;
+    ctx->memory_source = "--memory allows";
+    if (requested > 0)
+        return;
+    double held = node_total(ctx, memory_resident());
+    double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    double unused = number_in_file("/proc/meminfo", "MemAvailable:") * KIB;
+    lower_budget(ctx, fmin(installed, 0.95 * unused + held), "the machine has free");
+    lower_budget(ctx, cgroup_limit(), "the cgroup allows");
+    lower_budget(ctx, slurm_limit(), "SLURM allows");
+}
+
+static double node_need(context *ctx, double bytes) {
+    return node_total(ctx, memory_resident() + memory_reserve(ctx->threads) + bytes);
+}
+
+double memory_available(context *ctx) {
+    double share = (ctx->memory_budget - node_need(ctx, 0)) / ctx->node_ranks;
+    return -largest_across(ctx, -share);
+}
+
+bool memory_fits(context *ctx, double bytes) {
+    return !any_across(ctx, node_need(ctx, bytes) > ctx->memory_budget);
+}
+
+bool memory_require(context *ctx, double bytes, const char *what, const char *cure) {
+    double need = node_need(ctx, bytes);
+    if (need > ctx->memory_budget)
+        fail(ctx, MERCER_ERROR_RESOURCE, "%s needs %s of memory per node, but %s %s; %s", what,
+             show_bytes(need).text, ctx->memory_source, show_bytes(ctx->memory_budget).text, cure);
+    return agree(ctx);
+}

@@ -1,0 +1,29 @@
+/* Allocations that are released together. Start with `struct pool pool = {.ctx = ctx};`.
+ * A failed allocation returns NULL and fails the context, so allocate several, then agree().
+ * Not thread-safe. */
+#ifndef MERCER_CORE_POOL_H
+#define MERCER_CORE_POOL_H
+
+#include "core/context.h"
+
+struct pool {
+    context *ctx;
+    struct allocation *newest;
+};
+
+/* Zeroed and aligned to 64 bytes; a count of 0 is fine. Large arrays get huge pages. */
+void *pool_allocate(struct pool *pool, int64_t count, size_t size);
+#define NEW(pool, type, count) ((type *)pool_allocate(pool, count, sizeof(type)))
+
+/* Only the pages that get written take memory. */
+void *pool_reserve(struct pool *pool, int64_t count, size_t size);
+
+char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Releases one allocation ahead of the rest; NULL is fine. */
+void pool_free(struct pool *pool, void *data);
+
+/* Releases all of them. The pool may live in one of its own allocations, or be used again. */
+void pool_release(struct pool *pool);
+
+#endif

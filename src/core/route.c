@@ -1,0 +1,213 @@
+#include "core/route.h"
+
+#include <limits.h>
+#include <string.h>
+
+/* Wide arrays travel a few columns at a time, so that the buffers stay small. */
+enum { COLUMN_BATCH = 16 };
+
+static bool fits(context *ctx, int64_t count) {
+    return count <= INT_MAX ||
+           fail(ctx, MERCER_ERROR_RESOURCE,
+                "one rank would exchange %lld items at once, more than MPI counts; use more ranks",
+                (long long)count);
+}
+
+static int64_t fill_offsets(context *ctx, const int *counts, int *offsets) {
+    int64_t total = 0;
+    for (int rank = 0; rank < ctx->ranks && fits(ctx, total + counts[rank]); rank++) {
+        offsets[rank] = (int)total;
+        total += counts[rank];
+    }
+    return total;
+}
+
+static bool allocate_counts(struct pool *pool, struct route *route) {
+    int ranks = pool->ctx->ranks;
+    route->wanted_counts = NEW(pool, int, ranks);
+    route->wanted_offsets = NEW(pool, int, ranks);
+    route->served_counts = NEW(pool, int, ranks);
+    route->served_offsets = NEW(pool, int, ranks);
+    return agree(pool->ctx);
+}
+
+static void exchange(const struct route *route, bool to_owners, size_t size, const void *sent,
+                     void *received) {
+    MPI_Datatype item;
+    MPI_Type_contiguous(narrow((int64_t)size), MPI_BYTE, &item);
+    MPI_Type_commit(&item);
+    if (to_owners)
+        MPI_Alltoallv(sent, route->wanted_counts, route->wanted_offsets, item, received,
+                      route->served_counts, route->served_offsets, item, route->ctx->comm);
+    else
+        MPI_Alltoallv(sent, route->served_counts, route->served_offsets, item, received,
+                      route->wanted_counts, route->wanted_offsets, item, route->ctx->comm);
+    MPI_Type_free(&item);
+}
+
+bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
+                  const int64_t *rows, struct route *route) {
+    context *ctx = pool->ctx;
+    *route = (struct route){.ctx = ctx, .owned = owners->count, .wanted = count};
+    struct pool scratch = {.ctx = ctx};
+    int64_t *requests = NEW(&scratch, int64_t, count);
+    int *placed = NEW(&scratch, int, ctx->ranks);
+    route->wanted_slots = NEW(pool, int64_t, count);
+    fits(ctx, count);
+    bool ok = allocate_counts(pool, route);
+    if (ok) {
+        for (int64_t i = 0; i < count; i++)
+            route->wanted_counts[layout_owner(owners, ctx->ranks, rows[i])]++;
+        fill_offsets(ctx, route->wanted_counts, route->wanted_offsets);
+        for (int64_t i = 0; i < count; i++) {
+            int owner = layout_owner(owners, ctx->ranks, rows[i]);
+            int64_t position = route->wanted_offsets[owner] + placed[owner]++;
+            route->wanted_slots[position] = i;
+            requests[position] = rows[i] - owners->starts[owner];
+        }
+        MPI_Alltoall(route->wanted_counts, 1, MPI_INT, route->served_counts, 1, MPI_INT, ctx->comm);
+        route->served = fill_offsets(ctx, route->served_counts, route->served_offsets);
+        route->served_rows = NEW(pool, int64_t, route->served);
+        ok = agree(ctx);
+    }
+    if (ok)
+        exchange(route, true, sizeof *requests, requests, route->served_rows);
+    pool_release(&scratch);
+    return ok;
+}
+
+bool route_create_run(struct pool *pool, const struct layout *owners, int64_t first, int64_t count,
+                      struct route *route) {
+    int64_t *rows = NEW(pool, int64_t, count);
+    for (int64_t i = 0; rows && i < count; i++)
+        rows[i] = first + i;
+    bool ok = agree(pool->ctx) && route_create(pool, owners, count, rows, route);
+    pool_free(pool, rows);
+    return ok;
+}
+
+/* Long rows travel in slices, so that the buffers stay a small part of the data. */
+static size_t slice_bytes(const struct route *route, size_t size) {
+    enum { BUFFER_BYTES = 16 << 20, SHORTEST_SLICE = 64 };
+    if (size <= SHORTEST_SLICE)
+        return size;
+    int64_t most = max64(1, max64(route->served, route->wanted));
+    MPI_Allreduce(MPI_IN_PLACE, &most, 1, MPI_INT64_T, MPI_MAX, route->ctx->comm);
+    return (size_t)min64((int64_t)size, max64(SHORTEST_SLICE, BUFFER_BYTES / most));
+}
+
+bool route_fetch(const struct route *route, size_t size, const void *owned, void *wanted) {
+    size_t slice = slice_bytes(route, size);
+    struct pool pool = {.ctx = route->ctx};
+    char *sent = pool_allocate(&pool, route->served, slice);
+    char *received = pool_allocate(&pool, route->wanted, slice);
+    bool ok = agree(route->ctx);
+    for (size_t done = 0; ok && done < size; done += slice) {
+        size_t part = size - done < slice ? size - done : slice;
+        for (size_t i = 0; i < (size_t)route->served; i++)
+            memcpy(sent + i * part,
+                   (const char *)owned + (size_t)route->served_rows[i] * size + done, part);
+        exchange(route, false, part, sent, received);
+        for (size_t i = 0; i < (size_t)route->wanted; i++)
+            memcpy((char *)wanted + (size_t)route->wanted_slots[i] * size + done,
+                   received + i * part, part);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+/* Turns counts of rows per rank into counts of items, and returns their total. */
+static int64_t count_items(context *ctx, const int *row_counts, const int64_t *rows,
+                           const int64_t *starts, int *counts, int *offsets) {
+    for (int rank = 0; rank < ctx->ranks; rank++) {
+        int64_t items = 0;
+        for (int i = 0; i < row_counts[rank]; i++, rows++)
+            items += starts[*rows + 1] - starts[*rows];
+        counts[rank] = fits(ctx, items) ? (int)items : 0;
+    }
+    return fill_offsets(ctx, counts, offsets);
+}
+
+bool route_fetch_ragged(const struct route *route, struct pool *pool, size_t size,
+                        const int64_t *starts, const void *items, int64_t **wanted_starts,
+                        void **wanted_items) {
+    context *ctx = route->ctx;
+    struct pool scratch = {.ctx = ctx};
+    struct route flat = {.ctx = ctx};
+    int64_t *lengths = NEW(&scratch, int64_t, route->owned);
+    int64_t *ends = *wanted_starts = NEW(pool, int64_t, route->wanted + 1);
+    for (int64_t i = 0; lengths && i < route->owned; i++)
+        lengths[i] = starts[i + 1] - starts[i];
+    bool ok =
+        allocate_counts(&scratch, &flat) && route_fetch(route, sizeof *lengths, lengths, ends + 1);
+    char *sent = NULL;
+    char *received = NULL;
+    if (ok) {
+        for (int64_t i = 0; i < route->wanted; i++)
+            ends[i + 1] += ends[i];
+        flat.served = count_items(ctx, route->served_counts, route->served_rows, starts,
+                                  flat.served_counts, flat.served_offsets);
+        flat.wanted = count_items(ctx, route->wanted_counts, route->wanted_slots, ends,
+                                  flat.wanted_counts, flat.wanted_offsets);
+        sent = pool_allocate(&scratch, flat.served, size);
+        received = pool_allocate(&scratch, flat.wanted, size);
+        *wanted_items = pool_allocate(pool, flat.wanted, size);
+        ok = agree(ctx);
+    }
+    if (ok) {
+        char *next = sent;
+        for (int64_t i = 0; i < route->served; i++) {
+            int64_t row = route->served_rows[i];
+            if (lengths[row] > 0)
+                next = mempcpy(next, (const char *)items + (size_t)starts[row] * size,
+                               (size_t)lengths[row] * size);
+        }
+        exchange(&flat, false, size, sent, received);
+        for (int64_t i = 0; i < route->wanted; i++) {
+            int64_t slot = route->wanted_slots[i];
+            size_t bytes = (size_t)(ends[slot + 1] - ends[slot]) * size;
+            memcpy((char *)*wanted_items + (size_t)ends[slot] * size, received, bytes);
+            received += bytes;
+        }
+    }
+    pool_release(&scratch);
+    return ok;
+}
+
+static bool move_columns(const struct route *route, bool to_owners, int64_t columns,
+                         const double *from, double *to) {
+    int64_t from_count = to_owners ? route->wanted : route->served;
+    int64_t to_count = to_owners ? route->served : route->wanted;
+    int64_t from_stride = to_owners ? route->wanted : route->owned;
+    int64_t to_stride = to_owners ? route->owned : route->wanted;
+    const int64_t *from_rows = to_owners ? route->wanted_slots : route->served_rows;
+    const int64_t *to_rows = to_owners ? route->served_rows : route->wanted_slots;
+    struct pool pool = {.ctx = route->ctx};
+    double *sent = NEW(&pool, double, min64(columns, COLUMN_BATCH) * from_count);
+    double *received = NEW(&pool, double, min64(columns, COLUMN_BATCH) * to_count);
+    bool ok = agree(route->ctx);
+    for (int64_t first = 0; ok && first < columns; first += COLUMN_BATCH) {
+        int64_t width = min64(COLUMN_BATCH, columns - first);
+        for (int64_t i = 0; i < from_count; i++)
+            for (int64_t j = 0; j < width; j++)
+                sent[i * width + j] = from[from_rows[i] + (first + j) * from_stride];
+        exchange(route, to_owners, (size_t)width * sizeof(double), sent, received);
+        for (int64_t i = 0; i < to_count; i++)
+            for (int64_t j = 0; j < width; j++) {
+                double *target = &to[to_rows[i] + (first + j) * to_stride];
+                *target = to_owners ? *target + received[i * width + j] : received[i * width + j];
+            }
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool route_fetch_columns(const struct route *route, int64_t columns, const double *owned,
+                         double *wanted) {
+    return move_columns(route, false, columns, owned, wanted);
+}
+
+bool route_add_back(const struct route *route, int64_t columns, const double *wanted,
+                    double *owned) {
+    return move_columns(route, true, columns, wanted, owned);
+}

@@ -1,0 +1,39 @@
+/* A reusable exchange that brings each rank the rows it wants from their owners, and can send sums
+ * back the same way. Rebalancing, sampling, gathering and the block-cyclic grid all use it.
+ * Everything here is collective. */
+#ifndef MERCER_CORE_ROUTE_H
+#define MERCER_CORE_ROUTE_H
+
+#include "core/layout.h"
+
+struct route {
+    context *ctx;
+    int64_t owned, wanted, served;
+    int64_t *wanted_slots; /* where each arriving row goes; arrivals are grouped by owner */
+    int64_t *served_rows;  /* the local rows that others want, grouped by rank */
+    int *wanted_counts, *wanted_offsets, *served_counts, *served_offsets;
+};
+
+/* `rows` are global numbers in any order, repeats allowed. */
+bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
+                  const int64_t *rows, struct route *route);
+
+/* The same for the run [first, first + count). */
+bool route_create_run(struct pool *pool, const struct layout *owners, int64_t first, int64_t count,
+                      struct route *route);
+
+/* Rows of `size` contiguous bytes each. */
+bool route_fetch(const struct route *route, size_t size, const void *owned, void *wanted);
+
+/* Rows of different lengths: row i is items [starts[i], starts[i + 1]), of `size` bytes each. */
+bool route_fetch_ragged(const struct route *route, struct pool *pool, size_t size,
+                        const int64_t *starts, const void *items, int64_t **wanted_starts,
+                        void **wanted_items);
+
+/* Column-major arrays. route_add_back() adds each wanted row to its owner's, in rank order. */
+bool route_fetch_columns(const struct route *route, int64_t columns, const double *owned,
+                         double *wanted);
+bool route_add_back(const struct route *route, int64_t columns, const double *wanted,
+                    double *owned);
+
+#endif

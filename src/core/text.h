@@ -1,0 +1,32 @@
+/* Numbers to and from text whatever the locale, and spelling suggestions. */
+#ifndef MERCER_CORE_TEXT_H
+#define MERCER_CORE_TEXT_H
+
+#include "core/context.h"
+
+/* Returned by value, so that `show_number(x).text` can be a printf argument. */
+struct short_text {
+    char text[32];
+};
+
+/* Few digits that read back exactly; "nan", "inf" or "-inf" otherwise. */
+struct short_text show_number(double value);
+
+/* Such as "1.5 GiB". */
+struct short_text show_bytes(double bytes);
+
+/* strtod() in the C locale. */
+double read_number(const char *text, const char **end);
+
+/* Finds the candidate that `word` is most likely a slip for. Start with `{.word = word}`. */
+struct suggestion {
+    const char *word;
+    const char *best; /* NULL while nothing is close */
+    int64_t distance;
+};
+void suggestion_consider(struct suggestion *suggestion, const char *candidate);
+
+/* Is `word` in the list, whose items are parted by `separator`? */
+bool list_contains(const char *list, char separator, const char *word);
+
+#endif

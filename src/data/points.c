@@ -1,0 +1,43 @@
+#include "data/points.h"
+
+bool points_fetch(struct pool *pool, const struct route *route, const struct points *owned,
+                  struct points *wanted) {
+    *wanted = (struct points){.kind = owned->kind, .count = route->wanted, .width = owned->width};
+    if (owned->kind == POINTS_SPARSE) {
+        void *entries = NULL;
+        bool ok = route_fetch_ragged(route, pool, sizeof *owned->entries, owned->starts,
+                                     owned->entries, &wanted->starts, &entries);
+        wanted->entries = entries;
+        return ok;
+    }
+    size_t row_bytes = (size_t)owned->width * sizeof(double);
+    wanted->values = pool_allocate(pool, wanted->count, row_bytes);
+    return agree(pool->ctx) && route_fetch(route, row_bytes, owned->values, wanted->values);
+}
+
+bool points_gather(struct pool *pool, const struct layout *layout, const struct points *owned,
+                   int64_t count, const int64_t *rows, struct points *wanted) {
+    struct pool scratch = {.ctx = pool->ctx};
+    struct route route;
+    bool ok = route_create(&scratch, layout, count, rows, &route) &&
+              points_fetch(pool, &route, owned, wanted);
+    pool_release(&scratch);
+    return ok;
+}
+
+struct points points_slice(const struct points *points, int64_t first, int64_t count) {
+    struct points slice = *points;
+    slice.count = count;
+    if (first > 0 && points->kind == POINTS_SPARSE)
+        slice.starts += first;
+    else if (first > 0)
+        slice.values += first * points->width;
+    return slice;
+}
+
+double points_bytes(const struct points *points) {
+    if (points->kind != POINTS_SPARSE)
+        return (double)points->count * (double)points->width * sizeof(double);
+    int64_t entries = points->count ? points->starts[points->count] - points->starts[0] : 0;
+    return (double)entries * sizeof *points->entries + (double)points->count * sizeof(int64_t);
+}

@@ -1,0 +1,53 @@
+/* What a model remembers of its training table: each column's role, and how cells become features.
+ * Every rank holds the same schema. */
+#ifndef MERCER_DATA_SCHEMA_H
+#define MERCER_DATA_SCHEMA_H
+
+#include "data/points.h"
+
+#include <jansson.h>
+
+struct schema {
+    struct pool pool;
+    enum points_kind kind; /* of the training points */
+    int64_t feature_count; /* their width after preprocessing; the matrix's size if precomputed */
+    const char **feature_names; /* NULL when sparse or precomputed; "3" for an unnamed column 3 */
+    int64_t target_count;
+    const char **target_names;
+    int64_t class_count;       /* 0 unless the target is a class */
+    const char **class_labels; /* sorted, as first spelt */
+    int64_t id_count;
+    const char **id_names;
+    int64_t trend_count;
+    const char **trend_names;
+    int64_t fold_count;             /* distinct values in --fold-column */
+    struct schema_columns *columns; /* private to data/ */
+};
+
+/* The features that come from the input columns COLS, in the order listed. */
+bool schema_features(const struct schema *schema, struct pool *pool, const char *cols,
+                     int64_t *count, int64_t **features);
+
+/* The index of the class that a label names (`+1` is `1` if all are numeric), or -1. */
+int64_t schema_class(const struct schema *schema, const char *label);
+
+/* A dense feature's value in the units of the input, before --standardize. */
+double schema_original_value(const struct schema *schema, int64_t feature, double value);
+
+/* NULL if both make the same points from the same rows; otherwise the first difference. */
+const char *schema_difference(struct pool *pool, const struct schema *a, const struct schema *b);
+
+/* Notes which columns were targets, features and ids, and how they were treated. */
+void schema_describe(const struct schema *schema, void (*say)(context *, const char *, ...));
+
+/* One numeric feature `name`, for points that come from no file. */
+bool schema_single_feature(context *ctx, const char *name, struct schema *schema);
+
+/* Exact both ways. Reading checks everything, and fails with MERCER_ERROR_INPUT. */
+json_t *schema_to_json(const struct schema *schema);
+bool schema_from_json(context *ctx, const json_t *json, struct schema *schema);
+
+/* Harmless on a zeroed schema. */
+void schema_release(struct schema *schema);
+
+#endif

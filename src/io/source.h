@@ -1,0 +1,75 @@
+/* A table as a stream of row blocks, whatever its format. Nothing here is collective. */
+#ifndef MERCER_IO_SOURCE_H
+#define MERCER_IO_SOURCE_H
+
+#include "core/pool.h"
+
+/* The values of --format, --delimiter, --decimal and --header; NULL detects. */
+struct source_settings {
+    const char *format, *delimiter, *decimal, *header;
+};
+
+enum source_access {
+    ACCESS_SEQUENTIAL, /* text: one rank reads from start to end; may be a pipe */
+    ACCESS_SLICES,     /* arrays: any rank may open it and seek */
+    ACCESS_OWN_ROWS    /* memory: each rank reads its own rows */
+};
+
+struct source {
+    context *ctx;
+    const char *name; /* for messages */
+    enum source_access access;
+    int64_t rows; /* -1 for a sequential source; this rank's for ACCESS_OWN_ROWS */
+    int64_t columns;
+    const char *const *names; /* UTF-8 and trimmed; NULL without a header */
+    bool index_column;        /* column 0 holds the unnamed row labels of pandas or R */
+    bool sparse;              /* LIBSVM: the one column is the label, and features are entries */
+    const struct source_methods *methods;
+};
+
+enum cell_use { CELL_SKIP, CELL_NUMBER, CELL_TEXT };
+
+struct sparse_entry {
+    int64_t index; /* as the file has it; ascending within a row */
+    double value;
+};
+
+/* Owned by the source, and valid until its next call. */
+struct row_block {
+    int64_t rows;
+    const int64_t *lines;        /* the file's own line numbers; 1-based row numbers for an array */
+    const double *numbers;       /* row-major over the CELL_NUMBER columns; NaN where missing */
+    const char *const *texts;    /* row-major over the CELL_TEXT columns; UTF-8 */
+    const int64_t *entry_starts; /* sparse only: row i has [entry_starts[i], entry_starts[i + 1]) */
+    const struct sparse_entry *entries;
+};
+
+/* `path` may be "-" or FILE.h5:/dataset. NULL on failure. */
+struct source *source_open(context *ctx, const char *path, const struct source_settings *settings);
+
+/* A source of this rank's rows in memory. NULL on failure. */
+struct source *source_from_table(const mercer_table *table);
+
+/* Reads up to `most` rows, with one use per column; `block->rows` is 0 at the end. A ragged row,
+ * or a CELL_NUMBER cell that is infinite or not a number, fails naming file, line and column. */
+bool source_read(struct source *source, const enum cell_use *uses, int64_t most,
+                 struct row_block *block);
+
+/* ACCESS_SLICES only: the next read starts at this 0-based row. */
+bool source_seek(struct source *source, int64_t row);
+
+/* The share read so far, or -1 where it is unknown. */
+double source_fraction(const struct source *source);
+
+void source_close(struct source *source);
+
+/* Is a CELL_TEXT cell one of the spellings of a missing value (empty, NA, NaN, ...)? */
+bool cell_is_missing(const char *text);
+
+/* Reads a CELL_TEXT cell as a finite number in the source's own notation, if it is one. */
+bool source_cell_number(const struct source *source, const char *text, double *value);
+
+/* The file behind a source's path: the path without any ":/dataset". */
+const char *source_file_path(struct pool *pool, const char *path);
+
+#endif
