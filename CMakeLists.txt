@@ -1,36 +1,78 @@
-cmake_minimum_required(VERSION 3.18)
-project(mercer VERSION 1.0.0 LANGUAGES C)
+cmake_minimum_required(VERSION 3.20)
+project(mercer VERSION 1.0.0 DESCRIPTION "Distributed kernel methods over MPI" LANGUAGES C)
 
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} top_level)
+if(top_level)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
 endif()
-set(CMAKE_C_STANDARD 11)
-set(CMAKE_C_EXTENSIONS OFF)
-set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+include(GNUInstallDirs)
 find_package(MPI REQUIRED COMPONENTS C)
-find_package(OpenMP REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(MercerBLAS REQUIRED)
+find_package(MercerScaLAPACK REQUIRED)
+find_package(HDF5 REQUIRED COMPONENTS C)
+find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(DEPS REQUIRED IMPORTED_TARGET scalapack-openmpi openblas hdf5 jansson zlib nlopt)
+pkg_check_modules(MERCER_JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(MERCER_NLOPT REQUIRED IMPORTED_TARGET nlopt)
+pkg_check_modules(MERCER_CMOCKA QUIET IMPORTED_TARGET cmocka)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
-file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-list(FILTER library_sources EXCLUDE REGEX "/src/cli/")
+set(tests_by_default OFF)
+if(top_level AND MERCER_CMOCKA_FOUND)
+  set(tests_by_default ON)
+endif()
+option(MERCER_BUILD_TESTS "Build the tests, which need cmocka" ${tests_by_default})
+option(MERCER_WERROR "Treat compiler warnings as errors" OFF)
+option(MERCER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+include(CompilerSettings)
 
-add_library(mercer_objects OBJECT ${library_sources})
-set_target_properties(mercer_objects PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+# The library's objects make the shared library, and an archive for tests of its insides.
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
+list(FILTER library_sources EXCLUDE REGEX "^src/cli/")
+add_library(mercer_objects OBJECT)
 target_include_directories(mercer_objects PUBLIC include src)
-target_compile_definitions(mercer_objects PUBLIC _GNU_SOURCE MERCER_VERSION="${PROJECT_VERSION}")
-target_compile_options(mercer_objects PUBLIC -Wall -Wextra -Wshadow -Wconversion -Wvla -fno-math-errno)
-target_link_libraries(mercer_objects PUBLIC MPI::MPI_C OpenMP::OpenMP_C PkgConfig::DEPS m ${CMAKE_DL_LIBS})
+target_compile_definitions(mercer_objects PUBLIC MERCER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(mercer_objects PUBLIC
+  MercerScaLAPACK::ScaLAPACK MercerBLAS::BLAS MPI::MPI_C OpenMP::OpenMP_C HDF5::HDF5 ZLIB::ZLIB
+  PkgConfig::MERCER_JANSSON PkgConfig::MERCER_NLOPT m ${CMAKE_DL_LIBS})
 
 # The vector routines are one source compiled per instruction set, and picked at run time.
-set_source_files_properties(src/kernel/simd_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mfma;-ffp-contract=fast")
-set_source_files_properties(src/kernel/simd_avx512.c PROPERTIES COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mfma;-ffp-contract=fast")
-set_source_files_properties(src/kernel/simd_portable.c PROPERTIES COMPILE_OPTIONS "-ffp-contract=fast")
+set_property(SOURCE src/kernel/simd_portable.c PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
+  target_compile_definitions(mercer_objects PUBLIC MERCER_X86_SIMD)
+  set_property(SOURCE src/kernel/simd_avx2.c
+    PROPERTY COMPILE_OPTIONS -mavx2 -mfma -ffp-contract=fast)
+  set_property(SOURCE src/kernel/simd_avx512.c
+    PROPERTY COMPILE_OPTIONS -mavx512f -mavx512dq -mfma -ffp-contract=fast)
+else()
+  list(FILTER library_sources EXCLUDE REGEX "/simd_avx")
+endif()
+target_sources(mercer_objects PRIVATE ${library_sources})
 
+add_library(mercer_library SHARED)
+add_library(mercer::mercer ALIAS mercer_library)
+target_link_libraries(mercer_library PUBLIC MPI::MPI_C PRIVATE mercer_objects)
+target_include_directories(mercer_library PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(mercer_library PROPERTIES
+  OUTPUT_NAME mercer EXPORT_NAME mercer
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+  INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The command sees only the public header. It exports pilaenv_ to the PBLAS.
+file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(command_sources)
   add_executable(mercer ${command_sources})
+  target_link_libraries(mercer PRIVATE mercer::mercer m)
   set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ON)
-  target_link_libraries(mercer PRIVATE mercer_objects)
+endif()
+
+if(MERCER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
 endif()

@@ -1,0 +1,64 @@
+# Tests are found by name, and labelled by folder (ctest -L unit):
+#   unit/test_*.c   cmocka programs, run without a launcher
+#   mpi/test_*.c    cmocka programs, run on 1 to 4 ranks
+#   cli/test_*.py   pytest files that drive the command
+
+if(NOT MERCER_CMOCKA_FOUND)
+  message(FATAL_ERROR "The tests need cmocka; install it, or pass -DMERCER_BUILD_TESTS=OFF")
+endif()
+
+set(launch ${CMAKE_CURRENT_SOURCE_DIR}/support/launch.sh)
+
+function(mercer_add_test folder name seconds)
+  add_test(NAME ${folder}.${name} COMMAND ${ARGN})
+  set_tests_properties(${folder}.${name} PROPERTIES LABELS ${folder} TIMEOUT ${seconds} ENVIRONMENT
+    "MERCER_MPIEXEC=${MPIEXEC_EXECUTABLE};MERCER_BINARY=${PROJECT_BINARY_DIR}/mercer")
+endfunction()
+
+# An archive, so that each program takes only the objects that it uses.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(mercer_testing STATIC ${support_sources})
+target_include_directories(mercer_testing PUBLIC .)
+target_link_libraries(mercer_testing PUBLIC mercer_objects PkgConfig::MERCER_CMOCKA)
+
+function(mercer_add_programs folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
+  foreach(source IN LISTS sources)
+    get_filename_component(stem ${source} NAME_WE)
+    string(REGEX REPLACE "^test_" "" name ${stem})
+    set(program ${folder}_${name})
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE mercer_testing)
+    set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+    foreach(ranks IN LISTS ARGN)
+      mercer_add_test(${folder} ${name}.${ranks} 180 ${launch} ${ranks} $<TARGET_FILE:${program}>)
+    endforeach()
+  endforeach()
+endfunction()
+
+mercer_add_programs(unit 1)
+mercer_add_programs(mpi 1 2 3 4)
+
+# The first Python that has the reference libraries; a version manager's often has none.
+set(MERCER_TEST_PYTHON "" CACHE FILEPATH "A Python with pytest and the reference libraries")
+set(modules "numpy scipy sklearn pandas h5py pytest")
+foreach(candidate /usr/bin/python3 python3)
+  if(NOT MERCER_TEST_PYTHON)
+    execute_process(RESULT_VARIABLE lacking OUTPUT_QUIET ERROR_QUIET COMMAND ${candidate} -c
+      "import importlib.util as u, sys; sys.exit(not all(map(u.find_spec, '${modules}'.split())))")
+    if(lacking EQUAL 0)
+      set_property(CACHE MERCER_TEST_PYTHON PROPERTY VALUE ${candidate})
+    endif()
+  endif()
+endforeach()
+if(NOT MERCER_TEST_PYTHON)
+  message(STATUS "No Python has all of ${modules}: the command's tests will fail")
+  set(MERCER_TEST_PYTHON python3)
+endif()
+
+file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
+foreach(script IN LISTS scripts)
+  string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
+  mercer_add_test(cli ${name} 600 ${MERCER_TEST_PYTHON} -m pytest -q -ra -p no:cacheprovider
+    --basetemp ${CMAKE_CURRENT_BINARY_DIR}/cli_${name} ${script})
+endforeach()
