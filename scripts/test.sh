@@ -1,0 +1,25 @@
+#!/usr/bin/env bash
+# scripts/test.sh [-B FOLDER] [-DCMAKE_VARIABLE=VALUE...] [CTEST-OPTION...]
+# Installs what is missing, builds, and runs the tests on 1 to 4 ranks. Those that need the public
+# data sets are skipped unless MERCER_TEST_DATA names their folder.
+set -euo pipefail
+if [[ -n ${MERCER_TEST_DATA:-} ]]; then
+    MERCER_TEST_DATA=$(realpath "$MERCER_TEST_DATA")
+fi
+source "$(dirname "$0")/common.sh"
+
+folder=build cmake_options=() ctest_options=()
+while (($#)); do
+    case $1 in
+    -B) folder=${2:?-B needs a folder} && shift ;;
+    -D?*) cmake_options+=("$1") ;;
+    *) ctest_options+=("$1") ;;
+    esac
+    shift
+done
+
+scripts/setup.sh build test
+configure "$folder" -DMERCER_BUILD_TESTS=ON "${cmake_options[@]}"
+compile "$folder"
+ctest --test-dir "$folder" --parallel "$cores" --output-on-failure --no-tests=error \
+    "${ctest_options[@]}"
