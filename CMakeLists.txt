@@ -29,7 +29,7 @@ endif()
 option(MERCER_BUILD_TESTS "Build the tests, which need cmocka" ${tests_by_default})
 option(MERCER_WERROR "Treat compiler warnings as errors" OFF)
 option(MERCER_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
-include(CompilerSettings)
+include(cmake/CompilerSettings.cmake)
 
 # The library's objects make the shared library, and an archive for tests of its insides.
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/*.c)
@@ -61,15 +61,22 @@ target_include_directories(mercer_library PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(mercer_library PROPERTIES
   OUTPUT_NAME mercer EXPORT_NAME mercer
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  INSTALL_RPATH_USE_LINK_PATH ON)
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 # The command sees only the public header. It exports pilaenv_ to the PBLAS.
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-if(command_sources)
+execute_process(COMMAND grep -rqs "^mercer_status mercer_run(" ${PROJECT_SOURCE_DIR}/src RESULT_VARIABLE no_run)
+if(NOT no_run)
   add_executable(mercer ${command_sources})
   target_link_libraries(mercer PRIVATE mercer::mercer m)
   set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ON)
+
+  include(cmake/Install.cmake)
+  if(top_level)
+    add_executable(example_ridge examples/ridge.c)
+    target_link_libraries(example_ridge PRIVATE mercer::mercer m)
+    include(cmake/Packages.cmake)
+  endif()
 endif()
 
 if(MERCER_BUILD_TESTS)

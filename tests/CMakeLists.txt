@@ -1,7 +1,8 @@
 # Tests are found by name, and labelled by folder (ctest -L unit):
-#   unit/test_*.c   cmocka programs, run without a launcher
-#   mpi/test_*.c    cmocka programs, run on 1 to 4 ranks
-#   cli/test_*.py   pytest files that drive the command
+#   unit/test_*.c       cmocka programs, run without a launcher
+#   mpi/test_*.c        cmocka programs, run on 1 to 4 ranks
+#   cli/test_*.py       pytest files that drive the command
+#   package/test_*.py   pytest files that install and package the build
 
 if(NOT MERCER_CMOCKA_FOUND)
   message(FATAL_ERROR "The tests need cmocka; install it, or pass -DMERCER_BUILD_TESTS=OFF")
@@ -17,7 +18,7 @@ endfunction()
 
 # An archive, so that each program takes only the objects that it uses.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
-add_library(mercer_testing STATIC ${support_sources})
+add_library(mercer_testing STATIC ${support_sources} ../src/cli/meter.c)
 target_include_directories(mercer_testing PUBLIC .)
 target_link_libraries(mercer_testing PUBLIC mercer_objects PkgConfig::MERCER_CMOCKA)
 
@@ -38,6 +39,9 @@ endfunction()
 
 mercer_add_programs(unit 1)
 mercer_add_programs(mpi 1 2 3 4)
+if(TARGET example_ridge)
+  mercer_add_test(mpi example 180 ${launch} 3 $<TARGET_FILE:example_ridge>)
+endif()
 
 # The first Python that has the reference libraries; a version manager's often has none.
 set(MERCER_TEST_PYTHON "" CACHE FILEPATH "A Python with pytest and the reference libraries")
@@ -56,9 +60,12 @@ if(NOT MERCER_TEST_PYTHON)
   set(MERCER_TEST_PYTHON python3)
 endif()
 
-file(GLOB scripts CONFIGURE_DEPENDS cli/test_*.py)
-foreach(script IN LISTS scripts)
-  string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
-  mercer_add_test(cli ${name} 600 ${MERCER_TEST_PYTHON} -m pytest -q -ra -p no:cacheprovider
-    --basetemp ${CMAKE_CURRENT_BINARY_DIR}/cli_${name} ${script})
+# Python tests work outside the checkout, and leave nothing in it.
+foreach(folder cli package)
+  file(GLOB scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
+  foreach(script IN LISTS scripts)
+    string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
+    mercer_add_test(${folder} ${name} 600
+      ${MERCER_TEST_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})
+  endforeach()
 endforeach()
