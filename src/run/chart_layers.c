@@ -55,18 +55,18 @@ void canvas_fit_scales(struct canvas *canvas) {
     canvas->x = scale_start(chart->x);
     canvas->y = scale_start(chart->y);
     canvas->value = scale_start(chart->value);
-    double margin = 0.04;
     for (int64_t i = 0; i < chart->layer_count; i++) {
         const struct layer *layer = &chart->layers[i];
         if (layer->kind == LAYER_RASTER) {
             include_raster(canvas, layer);
-            margin = 0;
+            canvas->has_raster = true;
         } else if (layer->kind == LAYER_MARKER) {
             scale_include(&canvas->x, x_at(layer, 0));
         } else {
             include_series(canvas, layer);
         }
     }
+    double margin = canvas->has_raster ? 0 : 0.04;
     scale_finish(&canvas->x, margin);
     scale_finish(&canvas->y, margin);
     scale_finish(&canvas->value, 0);
@@ -163,8 +163,9 @@ static bool draw_points(const struct canvas *canvas, const struct layer *layer) 
     bool *taken = NEW(&pool, bool, cells);
     if (!taken)
         return false;
-    fprintf(canvas->out, "<g stroke='#fff' stroke-width='%d' fill-opacity='%s'>\n",
-            layer->count > 2000 ? 0 : 5, layer->count > 2000 ? "0.6" : "0.9");
+    fprintf(canvas->out, "<g stroke='%s' stroke-width='%d' fill-opacity='%s'>\n",
+            canvas->has_raster ? "#222" : "#fff", layer->count > 2000 ? 0 : 5,
+            layer->count > 2000 ? "0.6" : "0.9");
     for (int64_t i = 0; i < layer->count; i++) {
         if (!is_visible(canvas, layer, i))
             continue;

@@ -11,6 +11,7 @@ struct canvas {
     FILE *out;
     struct box frame;
     struct scale x, y, value;
+    bool has_raster;
 };
 
 /* Sets the three scales to span the layers. */

@@ -14,9 +14,11 @@ bool scale_accepts(const struct scale *scale, double value) {
     return isfinite(value) && (!scale->axis.log || value > 0);
 }
 
-/* The limit leaves room for margins and differences. */
+/* Leaves room for margins and differences. */
+static const double largest = DBL_MAX / 8;
+
 static double coordinate(const struct scale *scale, double value) {
-    return scale->axis.log ? log10(value) : fmax(fmin(value, DBL_MAX / 8), -DBL_MAX / 8);
+    return scale->axis.log ? log10(value) : fmax(fmin(value, largest), -largest);
 }
 
 void scale_include(struct scale *scale, double value) {
@@ -36,7 +38,8 @@ static void add_tick(struct scale *scale, int64_t digits, int exponent) {
     struct short_text text;
     snprintf(text.text, sizeof text.text, "%" PRId64 "e%d", digits, exponent);
     double value = read_number(text.text, NULL);
-    if (!scale_accepts(scale, value) || scale->tick_count == MOST_TICKS)
+    bool clamped = !scale->axis.log && fabs(value) > largest;
+    if (!scale_accepts(scale, value) || clamped || scale->tick_count == MOST_TICKS)
         return;
     double share = scale_share(scale, value);
     if (share < -1e-9 || share > 1 + 1e-9)
