@@ -22,6 +22,11 @@ add_library(mercer_testing STATIC ${support_sources} ../src/cli/meter.c)
 target_include_directories(mercer_testing PUBLIC .)
 target_link_libraries(mercer_testing PUBLIC mercer_objects PkgConfig::MERCER_CMOCKA)
 
+if(MERCER_SANITIZE AND TARGET mercer)
+  target_sources(mercer PRIVATE support/leak_check.c)
+  target_sources(example_ridge PRIVATE support/leak_check.c)
+endif()
+
 function(mercer_add_programs folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
   foreach(source IN LISTS sources)

@@ -151,7 +151,7 @@ def test_sigusr1_stops_at_a_safe_point(mercer):
 
 def test_lone_runs_start_side_by_side_with_no_settings(mercer):
     plain = {name: value for name, value in os.environ.items() if not name.startswith("OMPI_")}
-    plain |= {"ASAN_OPTIONS": "detect_leaks=0", "OMP_NUM_THREADS": "1"}
+    plain["OMP_NUM_THREADS"] = "1"
     command = [mercer.binary, *FIT, "--test", "test.csv", "--out", "-"]
     processes = [
         subprocess.Popen(command, cwd=mercer.folder, env=plain, stdout=subprocess.PIPE)

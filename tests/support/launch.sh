@@ -21,7 +21,8 @@ export OMPI_MCA_odls_base_sigkill_timeout=0
 export OMPI_MCA_orte_top_session_dir="${TMPDIR:-/tmp}/mercer-test-mpi.$$"
 
 # A sanitizer's finding must not pass for one of the command's own exit statuses.
-export ASAN_OPTIONS="exitcode=99:allocator_may_return_null=1:detect_leaks=0:${ASAN_OPTIONS:-}"
+export ASAN_OPTIONS="exitcode=99:allocator_may_return_null=1:${ASAN_OPTIONS:-}"
+export LSAN_OPTIONS="print_suppressions=0:${LSAN_OPTIONS:-}"
 export UBSAN_OPTIONS="exitcode=99:print_stacktrace=1:${UBSAN_OPTIONS:-}"
 
 if [ "$ranks" -eq 1 ]; then
