@@ -10,6 +10,7 @@
 struct atomic_file {
     context *ctx;
     char *path;
+    char *target;    /* the path with its links followed */
     char *temporary; /* NULL when written directly; a library that wants a name may write to it */
     FILE *stream;
 };
@@ -24,6 +25,9 @@ bool atomic_file_commit(struct atomic_file *file);
 
 /* Closes and removes the temporary. Harmless on a zeroed or committed file. */
 void atomic_file_discard(struct atomic_file *file);
+
+/* Fails with MERCER_ERROR_RESOURCE, naming the errno value `error` and its cure. */
+bool fail_to_write(context *ctx, const char *path, int error);
 
 /* Do two paths name one regular file, existing or yet to be made? */
 bool same_file(const char *a, const char *b);

@@ -1,0 +1,37 @@
+/* Bytes that grow at the end. Start with `struct buffer buffer = {.ctx = ctx};`. */
+#ifndef MERCER_IO_BUFFER_H
+#define MERCER_IO_BUFFER_H
+
+#include "core/context.h"
+
+struct buffer {
+    context *ctx;
+    char *data;
+    size_t size, capacity;
+};
+
+bool buffer_grow(struct buffer *buffer, size_t more);
+
+/* Space for `more` bytes past the end, which may move the data. NULL fails the context. */
+static inline void *buffer_room(struct buffer *buffer, size_t more) {
+    bool fits = buffer->data && more <= buffer->capacity - buffer->size;
+    return fits || buffer_grow(buffer, more) ? buffer->data + buffer->size : NULL;
+}
+
+/* The same, but counts them as used. */
+static inline void *buffer_extend(struct buffer *buffer, size_t more) {
+    void *room = buffer_room(buffer, more);
+    if (room)
+        buffer->size += more;
+    return room;
+}
+
+bool buffer_append(struct buffer *buffer, const void *bytes, size_t count);
+
+/* Appends a Unicode character as UTF-8. */
+bool buffer_append_character(struct buffer *buffer, uint32_t character);
+
+/* Leaves it empty and usable. */
+void buffer_release(struct buffer *buffer);
+
+#endif

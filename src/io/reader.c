@@ -1,0 +1,159 @@
+#include "io/reader.h"
+
+#include "io/cell.h"
+#include "io/decimal.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { EXCERPT_LENGTH = 60 };
+
+void *reader_create(context *ctx, size_t size, const char *name,
+                    const struct source_methods *methods) {
+    struct pool pool = {.ctx = ctx};
+    struct reader *reader = pool_allocate(&pool, 1, size);
+    const char *copy = pool_format(&pool, "%s", name);
+    if (!reader || !copy) {
+        pool_release(&pool);
+        return NULL;
+    }
+    struct buffer empty = {.ctx = ctx};
+    *reader = (struct reader){.source = {.ctx = ctx, .name = copy, .rows = -1, .methods = methods},
+                              .pool = pool,
+                              .decimal = '.',
+                              .lines = empty,
+                              .numbers = empty,
+                              .texts = empty,
+                              .entry_starts = empty,
+                              .entries = empty,
+                              .text_pointers = empty};
+    return reader;
+}
+
+bool reader_add_values(struct reader *reader, const enum cell_use *uses, const double *values) {
+    const struct source *source = &reader->source;
+    int64_t row = ++reader->position, count = 0;
+    double *numbers = buffer_room(&reader->numbers, (size_t)source->columns * sizeof *numbers);
+    if (!numbers)
+        return false;
+    for (int64_t j = 0; j < source->columns; j++) {
+        if (uses[j] == CELL_NUMBER) {
+            if (isinf(values[j]))
+                return fail(source->ctx, MERCER_ERROR_INPUT,
+                            "%s, row %lld, %s: the value is infinite; make it finite, or NaN if "
+                            "it is missing",
+                            source->name, (long long)row, show_column(source, j).text);
+            numbers[count++] = values[j];
+        } else if (uses[j] == CELL_TEXT) {
+            char text[DECIMAL_SIZE + 1];
+            *decimal_write(values[j], text) = '\0';
+            if (!buffer_append(&reader->texts, text, strlen(text) + 1))
+                return false;
+        }
+    }
+    reader->numbers.size += (size_t)count * sizeof *numbers;
+    return buffer_append(&reader->lines, &row, sizeof row);
+}
+
+static bool point_at_texts(struct reader *reader) {
+    for (size_t at = 0; at < reader->texts.size;) {
+        const char *text = reader->texts.data + at;
+        if (!buffer_append(&reader->text_pointers, (const void *)&text, sizeof text))
+            return false;
+        at += strlen(text) + 1;
+    }
+    return true;
+}
+
+bool source_read(struct source *source, const enum cell_use *uses, int64_t most,
+                 struct row_block *block) {
+    struct reader *reader = (struct reader *)source;
+    *block = (struct row_block){0};
+    reader->lines.size = reader->numbers.size = reader->texts.size = 0;
+    reader->entry_starts.size = reader->entries.size = reader->text_pointers.size = 0;
+    if (source->rows >= 0)
+        most = min64(most, source->rows - reader->position);
+    if (!source->methods->read(reader, uses, most) || !point_at_texts(reader))
+        return false;
+    *block = (struct row_block){.rows = (int64_t)(reader->lines.size / sizeof(int64_t)),
+                                .lines = (const void *)reader->lines.data,
+                                .numbers = (const void *)reader->numbers.data,
+                                .texts = (const void *)reader->text_pointers.data,
+                                .entry_starts = (const void *)reader->entry_starts.data,
+                                .entries = (const void *)reader->entries.data};
+    return true;
+}
+
+bool source_seek(struct source *source, int64_t row) {
+    if (row < 0 || row > source->rows)
+        return fail(source->ctx, MERCER_ERROR_INPUT, "%s cannot be read from row %lld",
+                    source->name, (long long)row + 1);
+    ((struct reader *)source)->position = row;
+    return true;
+}
+
+double source_fraction(const struct source *source) {
+    const struct reader *reader = (const struct reader *)source;
+    if (source->methods->fraction)
+        return source->methods->fraction(reader);
+    return source->rows > 0 ? (double)reader->position / (double)source->rows : 1;
+}
+
+void source_close(struct source *source) {
+    struct reader *reader = (struct reader *)source;
+    if (!reader)
+        return;
+    if (source->methods->close)
+        source->methods->close(reader);
+    buffer_release(&reader->lines);
+    buffer_release(&reader->numbers);
+    buffer_release(&reader->texts);
+    buffer_release(&reader->entry_starts);
+    buffer_release(&reader->entries);
+    buffer_release(&reader->text_pointers);
+    pool_release(&reader->pool);
+}
+
+bool source_cell_number(const struct source *source, const char *text, double *value) {
+    struct cell cell = {text, (uint32_t)strlen(text), false};
+    char mark = ((const struct reader *)source)->decimal;
+    return cell_number(cell, mark ? mark : '.', value) && isfinite(*value);
+}
+
+struct excerpt show_text(const char *text, size_t length) {
+    struct excerpt shown = {""};
+    size_t at = 0;
+    while (at < length && at < EXCERPT_LENGTH) {
+        size_t size = utf8_length(text + at, length - at);
+        unsigned char first = (unsigned char)text[at];
+        if (size == 0 || first < ' ' || first == 0x7F) {
+            shown.text[at++] = first == '\t' ? ' ' : '?';
+        } else {
+            memcpy(shown.text + at, text + at, size);
+            at += size;
+        }
+    }
+    if (at < length)
+        memcpy(shown.text + at, "...", 4);
+    return shown;
+}
+
+struct excerpt show_column(const struct source *source, int64_t column) {
+    const char *name = source->names ? source->names[column] : "";
+    struct excerpt shown;
+    snprintf(shown.text, sizeof shown.text, "column %lld%s%.70s%s", (long long)column + 1,
+             name[0] ? " (" : "", show_text(name, strlen(name)).text, name[0] ? ")" : "");
+    return shown;
+}
+
+bool has_suffix(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcasecmp(text + length - tail, suffix) == 0;
+}
+
+bool fail_to_read(context *ctx, const char *path, int error) {
+    return fail(ctx, MERCER_ERROR_INPUT, "cannot read %s: %s%s", path, strerror(error),
+                error == ENOENT ? "; check the path" : "");
+}

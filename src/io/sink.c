@@ -1,0 +1,199 @@
+#include "io/sink.h"
+
+#include "io/atomic_file.h"
+#include "io/buffer.h"
+#include "io/decimal.h"
+#include "io/npy.h"
+#include "io/reader.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { FLUSH_SIZE = 1 << 18 };
+
+struct sink {
+    struct pool pool;
+    struct sink_shape shape;
+    struct atomic_file file;
+    gzFile compressed; /* for a path in .gz */
+    struct buffer pending;
+    bool npy;
+    bool *numeric_labels; /* .npy only: per column, whether its labels are written by value */
+    int64_t rows;
+};
+
+static bool flush(struct sink *sink) {
+    size_t size = sink->pending.size;
+    sink->pending.size = 0;
+    if (size == 0)
+        return true;
+    size_t written = sink->compressed ? gzfwrite(sink->pending.data, 1, size, sink->compressed)
+                                      : fwrite(sink->pending.data, 1, size, sink->file.stream);
+    return written == size || fail_to_write(sink->pool.ctx, sink->file.path, errno);
+}
+
+static bool label_value(const char *label, double *value) {
+    return decimal_read(label, label + strlen(label), '.', value);
+}
+
+/* A spreadsheet evaluates a cell that starts like this, even in quotes. */
+static bool could_be_formula(const char *text) {
+    double value = 0;
+    if (text[0] == '\t' || text[0] == '\r')
+        return true;
+    text += strspn(text, " \t\r\n");
+    if (text[0] == '+' || text[0] == '-')
+        return text[1] && !label_value(text, &value);
+    return text[0] == '=' || text[0] == '@';
+}
+
+/* Each cell is followed by a comma, and end_row() replaces the last. */
+static bool put_text(struct sink *sink, const char *text) {
+    size_t length = strlen(text);
+    char *out = buffer_room(&sink->pending, 2 * length + 4);
+    if (!out)
+        return false;
+    bool quoted = length == 0 ? sink->shape.text_count + sink->shape.number_count == 1
+                              : strpbrk(text, ",;\t\"\r\n") || text[0] == '#' || text[0] == ' ' ||
+                                    text[length - 1] == ' ';
+    if (quoted)
+        *out++ = '"';
+    if (could_be_formula(text))
+        *out++ = '\'';
+    for (; *text; text++) {
+        if (*text == '"')
+            *out++ = '"';
+        *out++ = *text;
+    }
+    if (quoted)
+        *out++ = '"';
+    *out++ = ',';
+    sink->pending.size = (size_t)(out - sink->pending.data);
+    return true;
+}
+
+static bool put_number(struct sink *sink, double value) {
+    char *out = buffer_room(&sink->pending, DECIMAL_SIZE + 1);
+    if (!out)
+        return false;
+    out = decimal_write(value, out);
+    *out++ = ',';
+    sink->pending.size = (size_t)(out - sink->pending.data);
+    return true;
+}
+
+static bool end_row(struct sink *sink) {
+    if (!sink->npy && sink->pending.size > 0)
+        sink->pending.data[sink->pending.size - 1] = '\n';
+    return sink->pending.size < FLUSH_SIZE || flush(sink);
+}
+
+static bool put_value(struct sink *sink, int64_t j, double value) {
+    const struct sink_column *column = &sink->shape.numbers[j];
+    const char *label = NULL;
+    if (column->labels && value >= 0 && value < (double)column->label_count)
+        label = column->labels[(int64_t)value];
+    else if (column->labels)
+        value = NAN;
+    if (!sink->npy)
+        return label ? put_text(sink, label) : put_number(sink, value);
+    if (label && sink->numeric_labels[j])
+        label_value(label, &value);
+    return buffer_append(&sink->pending, &value, sizeof value);
+}
+
+static bool start_csv(struct sink *sink) {
+    const struct sink_shape *shape = &sink->shape;
+    if (has_suffix(sink->file.path, ".gz")) {
+        int descriptor = dup(fileno(sink->file.stream));
+        sink->compressed = descriptor < 0 ? NULL : gzdopen(descriptor, "wb1");
+        if (!sink->compressed)
+            return fail_to_write(sink->pool.ctx, sink->file.path, errno);
+    }
+    bool ok = true;
+    for (int64_t j = 0; ok && j < shape->text_count; j++)
+        ok = put_text(sink, shape->text_names[j]);
+    for (int64_t j = 0; ok && j < shape->number_count; j++)
+        ok = put_text(sink, shape->numbers[j].name);
+    return ok && end_row(sink);
+}
+
+static bool write_npy_header(struct sink *sink) {
+    char header[NPY_HEADER_SIZE];
+    npy_write_header(sink->rows, sink->shape.number_count, header);
+    if (fseek(sink->file.stream, 0, SEEK_SET) != 0)
+        return fail_to_write(sink->pool.ctx, sink->file.path, errno);
+    return buffer_append(&sink->pending, header, sizeof header) && flush(sink);
+}
+
+static bool start_npy(struct sink *sink) {
+    sink->numeric_labels = NEW(&sink->pool, bool, sink->shape.number_count);
+    if (!sink->numeric_labels)
+        return false;
+    for (int64_t j = 0; j < sink->shape.number_count; j++) {
+        const struct sink_column *column = &sink->shape.numbers[j];
+        bool numeric = true;
+        double value = 0;
+        for (int64_t i = 0; numeric && column->labels && i < column->label_count; i++)
+            numeric = label_value(column->labels[i], &value);
+        sink->numeric_labels[j] = numeric;
+        if (!numeric)
+            warning(sink->pool.ctx,
+                    "%s cannot hold text, so '%s' is each label's position in sorted order (0 is "
+                    "'%s'); write a .csv file to get the labels",
+                    sink->file.path, column->name, column->labels[0]);
+    }
+    return write_npy_header(sink);
+}
+
+struct sink *sink_open(context *ctx, const char *path, const struct sink_shape *shape) {
+    struct pool pool = {.ctx = ctx};
+    struct sink *sink = NEW(&pool, struct sink, 1);
+    if (!sink)
+        return NULL;
+    *sink = (struct sink){
+        .pool = pool, .shape = *shape, .pending = {.ctx = ctx}, .npy = has_suffix(path, ".npy")};
+    if (atomic_file_open(ctx, path, &sink->file) && (sink->npy ? start_npy(sink) : start_csv(sink)))
+        return sink;
+    sink_discard(sink);
+    return NULL;
+}
+
+bool sink_write(struct sink *sink, int64_t rows, const char *const *texts, const double *numbers) {
+    const struct sink_shape *shape = &sink->shape;
+    bool ok = true;
+    for (int64_t i = 0; ok && i < rows; i++) {
+        for (int64_t j = 0; ok && !sink->npy && j < shape->text_count; j++)
+            ok = put_text(sink, texts[i * shape->text_count + j]);
+        for (int64_t j = 0; ok && j < shape->number_count; j++)
+            ok = put_value(sink, j, numbers[i + j * rows]);
+        ok = ok && end_row(sink);
+    }
+    sink->rows += rows;
+    return ok && flush(sink);
+}
+
+bool sink_commit(struct sink *sink) {
+    bool ok = flush(sink) && (!sink->npy || write_npy_header(sink));
+    if (ok && sink->compressed) {
+        ok = gzclose(sink->compressed) == Z_OK ||
+             fail_to_write(sink->pool.ctx, sink->file.path, errno);
+        sink->compressed = NULL;
+    }
+    ok = ok && atomic_file_commit(&sink->file);
+    sink_discard(sink);
+    return ok;
+}
+
+void sink_discard(struct sink *sink) {
+    if (!sink)
+        return;
+    if (sink->compressed)
+        gzclose(sink->compressed);
+    atomic_file_discard(&sink->file);
+    buffer_release(&sink->pending);
+    pool_release(&sink->pool);
+}

@@ -1,0 +1,111 @@
+/* Opens a path in whichever format it holds. */
+#include "io/source.h"
+
+#include "io/format.h"
+#include "io/hdf5_dataset.h"
+#include "io/libsvm.h"
+#include "io/npy.h"
+#include "io/reader.h"
+#include "io/text_source.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The colon of FILE:/dataset or FILE.h5:dataset, unless the whole path names a file. */
+static const char *dataset_colon(const char *path) {
+    if (access(path, F_OK) == 0)
+        return NULL;
+    static const char *const endings[] = {".h5:", ".hdf5:"};
+    for (int64_t i = 0; i < COUNT_OF(endings); i++) {
+        const char *found = strcasestr(path, endings[i]);
+        if (found)
+            return found + strlen(endings[i]) - 1;
+    }
+    const char *colon = strstr(path, ":/");
+    return colon && colon[2] != '/' ? colon : NULL;
+}
+
+const char *source_file_path(struct pool *pool, const char *path) {
+    const char *colon = dataset_colon(path);
+    return colon ? pool_format(pool, "%.*s", (int)(colon - path), path) : path;
+}
+
+static bool file_has(const char *path, const char *magic, int64_t offset) {
+    struct stat status;
+    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    char found[8];
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return false;
+    bool has = read_exactly(descriptor, found, strlen(magic), offset) &&
+               memcmp(found, magic, strlen(magic)) == 0;
+    close(descriptor);
+    return has;
+}
+
+static bool format_is(const struct source_settings *settings, const char *name) {
+    return settings && settings->format && strcmp(settings->format, name) == 0;
+}
+
+enum format format_detect(const char *path, const struct source_settings *settings) {
+    static const char hdf5_magic[] = "\x89HDF\r\n\x1a\n";
+    /* A signature outranks --format, which also applies to the run's other files. */
+    if (file_has(path, NPY_MAGIC, 0))
+        return FORMAT_NPY;
+    if (dataset_colon(path) || file_has(path, hdf5_magic, 0) || file_has(path, hdf5_magic, 512))
+        return FORMAT_HDF5;
+    if (!settings || !settings->format) {
+        if (has_suffix(path, ".grm.bin"))
+            return FORMAT_GRM;
+        return has_suffix(path, ".npy") ? FORMAT_NPY : FORMAT_TEXT;
+    }
+    if (format_is(settings, "grm"))
+        return FORMAT_GRM;
+    if (format_is(settings, "hdf5"))
+        return FORMAT_HDF5;
+    return format_is(settings, "npy") ? FORMAT_NPY : FORMAT_TEXT;
+}
+
+bool format_open_array(context *ctx, const char *path, enum format format, struct array *array) {
+    if (format == FORMAT_NPY)
+        return npy_open(ctx, path, array);
+    *array = (struct array){.descriptor = -1};
+    struct pool pool = {.ctx = ctx};
+    const char *colon = dataset_colon(path), *file = source_file_path(&pool, path);
+    bool ok = file && hdf5_dataset_open(ctx, file, colon ? colon + 1 : NULL, array);
+    pool_release(&pool);
+    return ok;
+}
+
+static struct source *open_text(context *ctx, const char *path,
+                                const struct source_settings *settings) {
+    struct text_input input;
+    if (!text_input_open(ctx, path, &input)) {
+        text_input_close(&input);
+        return NULL;
+    }
+    if (format_is(settings, "libsvm") || (!settings->format && libsvm_recognise(&input)))
+        return libsvm_source_create(&input);
+    return text_source_create(&input, settings);
+}
+
+struct source *source_open(context *ctx, const char *path, const struct source_settings *settings) {
+    static const struct source_settings detect_all = {0};
+    enum format format = format_detect(path, settings);
+    if (format == FORMAT_TEXT)
+        return open_text(ctx, path, settings ? settings : &detect_all);
+    if (format == FORMAT_GRM) {
+        fail(ctx, MERCER_ERROR_INPUT,
+             "%s is a relationship matrix, not a table; give it as DATA with --kernel precomputed",
+             path);
+        return NULL;
+    }
+    struct array array;
+    if (format_open_array(ctx, path, format, &array))
+        return array_source_create(ctx, path, &array);
+    array_close(&array);
+    return NULL;
+}
