@@ -26,4 +26,10 @@ double matrix_file_roundoff(const struct matrix_file *file);
 bool matrix_file_read(const struct matrix_file *file, int64_t row_count, const int64_t *rows,
                       int64_t column_count, const int64_t *columns, double *out, int64_t stride);
 
+/* The same once K is known to be symmetric: reads K(columns, rows) instead where that takes fewer
+ * reads, as it does for a few whole columns of a file stored by rows. */
+bool matrix_file_read_symmetric(const struct matrix_file *file, int64_t row_count,
+                                const int64_t *rows, int64_t column_count, const int64_t *columns,
+                                double *out, int64_t stride);
+
 #endif
