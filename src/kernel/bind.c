@@ -1,0 +1,188 @@
+/* Fits a parsed kernel to the data: its columns, and the lengths that it leaves out. */
+#include "core/collective.h"
+#include "core/random.h"
+#include "kernel/cross.h"
+#include "kernel/sparse.h"
+
+#include <math.h>
+
+enum { SAMPLE_ROWS = 1000, FEWEST_SAMPLE_ROWS = 64, SAMPLE_VALUES = 1 << 22, WIDEST_DENSE = 65536 };
+
+static void divide_by_features(struct parameter *parameter, int64_t features) {
+    if (parameter->per_feature)
+        parameter->value /= (double)features;
+    parameter->per_feature = false;
+}
+
+static bool spread_lengths(struct pool *pool, struct term *term) {
+    if (term->lengths[0].given)
+        return term->length_count == term->feature_count ||
+               fail(
+                   pool->ctx, MERCER_ERROR_USAGE,
+                   "--kernel: %s lists %lld lengths for %lld features; give one for each, or l=ard",
+                   term->family->name, (long long)term->length_count,
+                   (long long)term->feature_count);
+    struct parameter unknown = term->lengths[0];
+    term->length_count = term->feature_count;
+    term->lengths = NEW(pool, struct parameter, term->length_count);
+    for (int64_t k = 0; term->lengths && k < term->length_count; k++)
+        term->lengths[k] = unknown;
+    return term->lengths != NULL;
+}
+
+static bool bind_columns(struct pool *pool, const struct schema *schema, struct term *term) {
+    term->feature_count = schema->feature_count;
+    if (term->cols &&
+        !schema_features(schema, pool, term->cols, &term->feature_count, &term->features))
+        return false;
+    if (term->embedding == EMBED_SPHERE && term->feature_count != 2)
+        return fail(pool->ctx, MERCER_ERROR_USAGE,
+                    "--kernel: sphere=[%s] must name two columns, longitude and then latitude",
+                    term->cols);
+    bool sparse = schema->kind == POINTS_SPARSE;
+    if (sparse && !term_stays_sparse(term) && term->feature_count > WIDEST_DENSE)
+        return fail(pool->ctx, MERCER_ERROR_USAGE,
+                    "--kernel: this %s term needs a value for each of %lld sparse features; give "
+                    "it one length, or fewer cols=",
+                    term->family->name, (long long)term->feature_count);
+    term->width = term->embedding == EMBED_SPHERE   ? 3
+                  : term->embedding == EMBED_CIRCLE ? 2 * term->feature_count
+                                                    : term->feature_count;
+    if (term->ard && !spread_lengths(pool, term))
+        return false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        divide_by_features(&term->lengths[k], term->feature_count);
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        divide_by_features(&term->slots[slot], term->feature_count);
+    if (term->family->metric == METRIC_SQUARED && !(sparse && term_stays_sparse(term)))
+        term->origin = NEW(pool, double, term->width);
+    if (term->ard)
+        term->weights = NEW(pool, double, term->width);
+    return pool->ctx->status == MERCER_OK;
+}
+
+/* The mean of each coordinate and, if asked for, its deviation; Welford's update. */
+static bool moments(struct pool *pool, const struct term *term, const struct points *sample,
+                    double *mean, double *deviation) {
+    double *point = NEW(pool, double, term->width);
+    bool ok = point != NULL;
+    for (int64_t i = 0; ok && i < sample->count; i++) {
+        ok = term_embed(pool->ctx, term, sample, i, point);
+        for (int64_t k = 0; k < term->width; k++) {
+            double step = point[k] - mean[k];
+            mean[k] += step / (double)(i + 1);
+            if (deviation)
+                deviation[k] += step * (point[k] - mean[k]) / (double)sample->count;
+        }
+    }
+    for (int64_t k = 0; deviation && k < term->width; k++)
+        deviation[k] = sqrt(deviation[k]);
+    return ok;
+}
+
+/* The k-th smallest, by Hoare's selection. */
+static double select_smallest(double *values, int64_t count, int64_t k) {
+    for (int64_t low = 0, high = count - 1; low < high;) {
+        double pivot = values[k];
+        int64_t i = low;
+        int64_t j = high;
+        while (i <= j) {
+            while (values[i] < pivot)
+                i++;
+            while (pivot < values[j])
+                j--;
+            if (i <= j) {
+                double swapped = values[i];
+                values[i++] = values[j];
+                values[j--] = swapped;
+            }
+        }
+        low = j < k ? i : low;
+        high = k < i ? j : high;
+    }
+    return values[k];
+}
+
+/* The median non-zero distance in the term's metric, with the lengths that it has now. */
+static bool median_distance(struct pool *pool, const struct kernel *kernel, struct term *term,
+                            const struct points *sample, double *median) {
+    struct node root = {.kind = NODE_TERM};
+    struct kernel alone = {.root = &root, .terms = term, .term_count = 1, .simd = kernel->simd};
+    kernel_refresh(&alone);
+    term->profile = (struct profile){.shape = SHAPE_IDENTITY, .scale = 1};
+    int64_t n = sample->count;
+    double *values = NEW(pool, double, n *n);
+    struct packed packed;
+    if (!values || !kernel_pack(pool, &alone, sample, sample->kind, &packed) ||
+        !cross_fill(pool->ctx, &packed, &packed, values, n))
+        return false;
+    int64_t count = 0;
+    for (int64_t j = 0; j < n; j++)
+        for (int64_t i = j + 1; i < n; i++) {
+            double s = values[i + j * n];
+            if (s > 0)
+                values[count++] = term->family->metric == METRIC_SQUARED ? sqrt(s) : s;
+        }
+    *median = count == 0 ? 1
+                         : (select_smallest(values, count, (count - 1) / 2) +
+                            select_smallest(values, count, count / 2)) /
+                               2;
+    return true;
+}
+
+/* A length per feature is its deviation, times the median distance in those units. */
+static bool choose_lengths(struct pool *pool, const struct kernel *kernel, struct term *term,
+                           const struct points *sample) {
+    double factor = term->family->length;
+    double *mean = NEW(pool, double, term->ard ? term->width : 0);
+    double *deviation = NEW(pool, double, term->ard ? term->width : 0);
+    bool scaled = term->ard && factor == 0;
+    if (!mean || !deviation || (scaled && !moments(pool, term, sample, mean, deviation)))
+        return false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        term->lengths[k].value = scaled && deviation[k] > 1e-100 ? deviation[k] : 1;
+    if (factor == 0 && !median_distance(pool, kernel, term, sample, &factor))
+        return false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        term->lengths[k].value = fmin(fmax(term->lengths[k].value * factor, 1e-100), 1e100);
+    return true;
+}
+
+static bool bind_term(const struct kernel *kernel, struct term *term, const struct points *sample) {
+    context *ctx = kernel->pool.ctx;
+    struct pool pool = {.ctx = ctx};
+    bool unknown = term->length_count > 0 && !term->lengths[0].given;
+    if ((!term->origin || moments(&pool, term, sample, term->origin, NULL)) && unknown)
+        choose_lengths(&pool, kernel, term, sample);
+    pool_release(&pool);
+    if (!agree(ctx))
+        return false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        term->lengths[k].given = true;
+    /* Ranks on different processors round differently. */
+    broadcast(ctx, term->lengths, term->length_count * (int64_t)sizeof *term->lengths, 0);
+    return true;
+}
+
+bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struct layout *layout,
+                 const struct points *points) {
+    context *ctx = kernel->pool.ctx;
+    int64_t width = points->kind == POINTS_DENSE ? max64(points->width, 1) : 1;
+    int64_t count =
+        min64(layout->total, min64(SAMPLE_ROWS, max64(FEWEST_SAMPLE_ROWS, SAMPLE_VALUES / width)));
+    struct pool pool = {.ctx = ctx};
+    int64_t *rows = NEW(&pool, int64_t, count);
+    for (int64_t i = 0; rows && i < count; i++)
+        rows[i] = shuffle_row(random_stream(ctx->seed, "length"), layout->total, i);
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (!bind_columns(&kernel->pool, schema, &kernel->terms[t]))
+            break;
+    struct points sample;
+    bool ok = agree(ctx) && points_gather(&pool, layout, points, count, rows, &sample);
+    for (int64_t t = 0; ok && t < kernel->term_count; t++)
+        ok = bind_term(kernel, &kernel->terms[t], &sample);
+    if (ok)
+        kernel_refresh(kernel);
+    pool_release(&pool);
+    return ok;
+}

@@ -1,0 +1,109 @@
+#include "kernel/cross.h"
+
+#include "linalg/dense.h"
+
+#include <omp.h>
+#include <string.h>
+
+bool all_finite(int64_t count, const double *values) {
+    enum { WAYS = 8 };
+    double zeros[WAYS] = {0}; /* 0 * x is NaN unless x is finite */
+    int64_t i = 0;
+    for (; i + WAYS <= count; i += WAYS)
+        for (int way = 0; way < WAYS; way++)
+            zeros[way] += 0 * values[i + way];
+    for (; i < count; i++)
+        zeros[0] += 0 * values[i];
+    for (int way = 1; way < WAYS; way++)
+        zeros[0] += zeros[way];
+    return zeros[0] == 0;
+}
+
+bool refuse_overflow(context *ctx, const struct kernel *kernel) {
+    if (kernel_is_precomputed(kernel))
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "the precomputed kernel could not be read, or has changed since it was "
+                    "checked; run again once the file is whole");
+    return fail(ctx, MERCER_ERROR_NUMERICAL,
+                "the kernel overflows on these points; use --standardize, or smaller parameters");
+}
+
+bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, double *out,
+                int64_t stride) {
+    struct pool pool = {.ctx = ctx};
+    double *workspace = kernel_workspace(&pool, a->kernel);
+    if (!workspace)
+        return false;
+    int64_t rows = a->points.count;
+    int64_t columns = b->points.count;
+    bool finite = true;
+#pragma omp parallel for collapse(2) schedule(dynamic) reduction(&& : finite)
+    for (int64_t j = 0; j < columns; j += TILE)
+        for (int64_t i = 0; i < rows; i += TILE) {
+            struct span span = {i, min64(TILE, rows - i), j, min64(TILE, columns - j)};
+            double *tile = thread_workspace(a->kernel, workspace);
+            kernel_tile(a, b, span, tile);
+            finite = finite && all_finite(padded(span.rows) * span.columns, tile);
+            for (int64_t k = 0; k < span.columns; k++)
+                memcpy(out + i + (j + k) * stride, tile + k * padded(span.rows),
+                       (size_t)span.rows * sizeof *out);
+        }
+    pool_release(&pool);
+    return finite || refuse_overflow(ctx, a->kernel);
+}
+
+static void multiply_rows(const struct packed *a, const struct packed *b, struct span span,
+                          int64_t columns, const double *in, double *out, double *tile) {
+    int64_t count = b->points.count;
+    int64_t stride = padded(span.rows);
+    double sums[FEW_VECTORS][TILE] = {{0}};
+    out += span.first_row;
+    for (int64_t j = 0; j < count; j += TILE) {
+        span.first_column = j;
+        span.columns = min64(TILE, count - j);
+        kernel_tile(a, b, span, tile);
+        if (columns > FEW_VECTORS)
+            dense_multiply("NN", span.rows, columns, span.columns, 1, tile, stride, in + j, count,
+                           1, out, a->points.count);
+        for (int64_t c = 0; columns <= FEW_VECTORS && c < columns; c++)
+            a->kernel->simd->product(stride, span.columns, tile, false, in + j + c * count, sums[c],
+                                     NULL, NULL);
+    }
+    for (int64_t c = 0; columns <= FEW_VECTORS && c < columns; c++)
+        for (int64_t i = 0; i < span.rows; i++)
+            out[i + c * a->points.count] += sums[c][i];
+}
+
+bool cross_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
+                    const double *in, double *out) {
+    struct pool pool = {.ctx = ctx};
+    double *workspace = kernel_workspace(&pool, a->kernel);
+    if (!workspace)
+        return false;
+    int64_t rows = a->points.count;
+    int64_t height = min64(TILE, padded(max64(1, rows / omp_get_max_threads())));
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t i = 0; i < rows; i += height)
+        multiply_rows(a, b, (struct span){.first_row = i, .rows = min64(height, rows - i)}, columns,
+                      in, out, thread_workspace(a->kernel, workspace));
+    pool_release(&pool);
+    return all_finite(rows * columns, out) || refuse_overflow(ctx, a->kernel);
+}
+
+bool cross_diagonal(context *ctx, const struct packed *a, double *out) {
+    struct pool pool = {.ctx = ctx};
+    double *workspace = kernel_workspace(&pool, a->kernel);
+    if (!workspace)
+        return false;
+    int64_t count = a->points.count;
+#pragma omp parallel for schedule(static)
+    for (int64_t i = 0; i < count; i += PANEL) {
+        int64_t size = min64(PANEL, count - i);
+        double *tile = thread_workspace(a->kernel, workspace);
+        kernel_tile(a, a, (struct span){i, size, i, size}, tile);
+        for (int64_t k = 0; k < size; k++)
+            out[i + k] = tile[k * (PANEL + 1)];
+    }
+    pool_release(&pool);
+    return all_finite(count, out) || refuse_overflow(ctx, a->kernel);
+}

@@ -1,0 +1,161 @@
+/* Questions about a parsed kernel, and its text. */
+#include "kernel/kernel.h"
+
+#include "core/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+void kernel_release(struct kernel *kernel) {
+    pool_release(&kernel->pool);
+    *kernel = (struct kernel){0};
+}
+
+bool kernel_is_precomputed(const struct kernel *kernel) {
+    return kernel->term_count > 0 && kernel->terms[0].family->metric == METRIC_LOOKUP;
+}
+
+bool kernel_may_be_indefinite(const struct kernel *kernel) {
+    for (int64_t i = 0; i < kernel->term_count; i++)
+        if (kernel->terms[i].family->indefinite || kernel->terms[i].slots[SLOT_COEF0].value < 0)
+            return true;
+    return false;
+}
+
+const char *kernel_sphere_columns(const struct kernel *kernel, struct pool *pool) {
+    const char *list = NULL;
+    for (int64_t i = 0; i < kernel->term_count; i++) {
+        const struct term *term = &kernel->terms[i];
+        if (term->embedding == EMBED_SPHERE)
+            list = list ? pool_format(pool, "%s,%s", list, term->cols) : term->cols;
+    }
+    return list;
+}
+
+void kernel_refresh(struct kernel *kernel) {
+    for (int64_t i = 0; i < kernel->term_count; i++) {
+        struct term *term = &kernel->terms[i];
+        bool one_length = term->length_count > 0 && !term->ard;
+        term->profile = term->family->profile(term, one_length ? term->lengths[0].value : 1);
+        term->profile.amplitude = 1;
+        for (int64_t k = 0; term->ard && k < term->width; k++) {
+            double length = term->lengths[term->embedding == EMBED_CIRCLE ? k / 2 : k].value;
+            term->weights[k] =
+                1 / (term->family->metric == METRIC_SQUARED ? length * length : length);
+        }
+    }
+}
+
+static int64_t add_tunable(struct parameter *parameter, double **values, int64_t count) {
+    if (!parameter->given || parameter->fixed || parameter->value <= 0)
+        return count;
+    if (values)
+        values[count] = &parameter->value;
+    return count + 1;
+}
+
+static int64_t add_tunables(struct kernel *kernel, struct node *node, double **values,
+                            int64_t count) {
+    if (node->kind == NODE_NUMBER)
+        return add_tunable(&node->number, values, count);
+    if (node->kind != NODE_TERM)
+        return add_tunables(kernel, node->right, values,
+                            add_tunables(kernel, node->left, values, count));
+    struct term *term = &kernel->terms[node->term];
+    for (int64_t k = 0; k < term->length_count; k++)
+        count = add_tunable(&term->lengths[k], values, count);
+    for (enum slot slot = SLOT_GAMMA; slot < SLOT_COUNT; slot++)
+        count = add_tunable(&term->slots[slot], values, count);
+    return count;
+}
+
+int64_t kernel_tunables(struct kernel *kernel, double **values) {
+    return add_tunables(kernel, kernel->root, values, 0);
+}
+
+double *kernel_add_amplitude(struct kernel *kernel, double amplitude) {
+    struct node *nodes = NEW(&kernel->pool, struct node, 2);
+    if (!nodes)
+        return NULL;
+    nodes[0] = (struct node){.kind = NODE_PRODUCT, .left = &nodes[1], .right = kernel->root};
+    nodes[1] = (struct node){.kind = NODE_NUMBER, .number = {.value = amplitude, .given = true}};
+    kernel->root = nodes;
+    return &nodes[1].number.value;
+}
+
+struct printer {
+    const struct kernel *kernel;
+    FILE *out;
+    bool marks;
+    const char *separator; /* before a term's next argument */
+};
+
+static void print_value(const struct printer *printer, const struct parameter *parameter) {
+    bool marked = printer->marks && parameter->fixed;
+    fprintf(printer->out, "%s%s%s", marked ? "fixed(" : "", show_number(parameter->value).text,
+            marked ? ")" : "");
+}
+
+static void print_name(struct printer *printer, const char *name) {
+    fprintf(printer->out, "%s%s=", printer->separator, name);
+    printer->separator = ",";
+}
+
+static void print_slots(struct printer *printer, const struct term *term, enum slot first,
+                        enum slot end) {
+    for (enum slot slot = first; slot < end; slot++)
+        if (term->slots[slot].given) {
+            print_name(printer, slot_names[slot]);
+            print_value(printer, &term->slots[slot]);
+        }
+}
+
+static void print_term(struct printer *printer, const struct term *term) {
+    fputs(term->family->name, printer->out);
+    printer->separator = "(";
+    print_slots(printer, term, SLOT_NU, SLOT_GAMMA);
+    for (int64_t k = 0; k < term->length_count; k++) {
+        if (k == 0)
+            print_name(printer, "l");
+        if (term->ard)
+            fputc(k == 0 ? '[' : ',', printer->out);
+        print_value(printer, &term->lengths[k]);
+    }
+    fputs(term->ard ? "]" : "", printer->out);
+    print_slots(printer, term, SLOT_GAMMA, SLOT_COUNT);
+    if (term->cols) {
+        print_name(printer, term->embedding == EMBED_SPHERE ? "sphere" : "cols");
+        fprintf(printer->out, "[%s]", term->cols);
+    }
+    fputs(*printer->separator == ',' ? ")" : "", printer->out);
+}
+
+static void print_node(struct printer *printer, const struct node *node, enum node_kind parent) {
+    if (node->kind == NODE_NUMBER) {
+        print_value(printer, &node->number);
+    } else if (node->kind == NODE_TERM) {
+        print_term(printer, &printer->kernel->terms[node->term]);
+    } else {
+        bool brackets = node->kind == NODE_SUM && parent == NODE_PRODUCT;
+        fputs(brackets ? "(" : "", printer->out);
+        print_node(printer, node->left, node->kind);
+        fputs(node->kind == NODE_SUM ? " + " : "*", printer->out);
+        print_node(printer, node->right, node->kind);
+        fputs(brackets ? ")" : "", printer->out);
+    }
+}
+
+const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks) {
+    char *buffer = NULL;
+    size_t size = 0;
+    struct printer printer = {kernel, open_memstream(&buffer, &size), marks, ""};
+    if (printer.out)
+        print_node(&printer, kernel->root, NODE_SUM);
+    const char *text = NULL;
+    if (printer.out && fclose(printer.out) == 0)
+        text = pool_format(pool, "%s", buffer);
+    else
+        fail(pool->ctx, MERCER_ERROR_RESOURCE, "out of memory while printing the kernel");
+    free(buffer);
+    return text;
+}

@@ -1,0 +1,67 @@
+/* Points laid out for a kernel's terms, and the one evaluator of tiles. Nothing here is
+ * collective. */
+#ifndef MERCER_KERNEL_PACKED_H
+#define MERCER_KERNEL_PACKED_H
+
+#include "kernel/kernel.h"
+
+enum packing {
+    PACK_PANELS, /* few coordinates, or a metric that is no matrix product */
+    PACK_ROWS,   /* many coordinates: tiles come from GEMM */
+    PACK_SPARSE,
+    PACK_LOOKUP
+};
+
+struct packed_term {
+    enum packing packing;
+    double *panels;
+    const double *coordinates; /* PACK_ROWS: row-major, as embedded */
+    const double *centred;     /* PACK_ROWS: the same, moved to the origin and weighted */
+    double *norms;             /* each point's metric with the origin; with itself for METRIC_DOT */
+    struct sparse_index *sparse;
+    int64_t *indices; /* PACK_LOOKUP: NULL where the points are rows of K(test, train) */
+};
+
+struct packed {
+    const struct kernel *kernel;
+    struct points points; /* borrowed */
+    struct packed_term *terms;
+};
+
+/* Refuses points outside a term's domain. Dense points that will meet sparse ones are packed with
+ * `partner` POINTS_SPARSE; otherwise pass their own kind. */
+bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
+                 enum points_kind partner, struct packed *packed);
+
+/* An upper bound on what kernel_pack() takes for each dense point. */
+double kernel_packed_bytes(const struct kernel *kernel);
+
+/* Writes the `term->width` coordinates of one point. False outside the term's domain. */
+bool term_embed(context *ctx, const struct term *term, const struct points *points, int64_t row,
+                double *coordinates);
+
+/* Part of K(a, b): at most TILE each way, starting at multiples of PANEL. */
+struct span {
+    int64_t first_row, rows, first_column, columns;
+};
+
+/* A tile's stride: its rows, padded to whole panels. */
+static inline int64_t padded(int64_t rows) {
+    return ceil_div(rows, PANEL) * PANEL;
+}
+
+/* Room for every thread's tiles; and the calling thread's part of it. */
+double *kernel_workspace(struct pool *pool, const struct kernel *kernel);
+double *thread_workspace(const struct kernel *kernel, double *workspace);
+
+/* Fills the start of a thread's workspace with the tile, column-major, its padding zero. */
+void kernel_tile(const struct packed *a, const struct packed *b, struct span span, double *space);
+
+/* One term's tile under any profile, into TILE_AREA values; the padding is left undefined. */
+void term_tile(const struct packed *a, const struct packed *b, int64_t term,
+               const struct profile *profile, struct span span, double *out);
+
+/* An expanded distance this small beside the two norms has lost three digits, and is recomputed. */
+#define CANCELLATION 1e-3
+
+#endif

@@ -1,0 +1,319 @@
+/* Reads kernel expressions:
+ *
+ *   sum     = product {"+" product}        value = NUMBER ["/" (NUMBER | "d")] | "fixed(" value ")"
+ *   product = factor {"*" factor}          term  = FAMILY ["(" [NAME "=" ... {"," ...}] ")"]
+ *   factor  = value | term | "(" sum ")"
+ */
+#include "core/text.h"
+#include "kernel/kernel.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { NAME_SIZE = 64, EXCERPT = 60, MAX_DEGREE = 1000 };
+
+struct parser {
+    struct kernel *kernel;
+    const char *text, *at;
+    int depth, nodes;
+};
+
+PRINTF_LIKE(3, 4)
+static bool refuse(const struct parser *parser, const char *place, const char *format, ...) {
+    char cause[MESSAGE_SIZE / 2];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    int before = (int)min64(place - parser->text, EXCERPT);
+    return fail(parser->kernel->pool.ctx, MERCER_ERROR_USAGE, "--kernel: %s\n  %.*s\n  %*s^", cause,
+                before + EXCERPT, place - before, before, "");
+}
+
+static const char *skip_spaces(struct parser *parser) {
+    while (isspace((unsigned char)*parser->at))
+        parser->at++;
+    return parser->at;
+}
+
+static bool accept(struct parser *parser, char symbol) {
+    if (*skip_spaces(parser) != symbol)
+        return false;
+    parser->at++;
+    return true;
+}
+
+static bool expect(struct parser *parser, char symbol) {
+    return accept(parser, symbol) || refuse(parser, parser->at, "expected '%c'", symbol);
+}
+
+static bool read_name(struct parser *parser, char name[NAME_SIZE]) {
+    int length = 0;
+    if (isalpha((unsigned char)*skip_spaces(parser)))
+        while (length + 1 < NAME_SIZE &&
+               (isalnum((unsigned char)*parser->at) || *parser->at == '_'))
+            name[length++] = (char)tolower((unsigned char)*parser->at++);
+    name[length] = '\0';
+    return length > 0;
+}
+
+static bool accept_name(struct parser *parser, const char *wanted) {
+    const char *start = skip_spaces(parser);
+    char name[NAME_SIZE];
+    if (read_name(parser, name) && strcmp(name, wanted) == 0)
+        return true;
+    parser->at = start;
+    return false;
+}
+
+static bool parse_number(struct parser *parser, double *value) {
+    const char *start = skip_spaces(parser);
+    *value = read_number(start, &parser->at);
+    return (parser->at != start && isfinite(*value)) ||
+           refuse(parser, start, "expected a finite number");
+}
+
+static bool parse_value(struct parser *parser, struct parameter *parameter) {
+    *parameter = (struct parameter){.given = true, .fixed = accept_name(parser, "fixed")};
+    if ((parameter->fixed && !expect(parser, '(')) || !parse_number(parser, &parameter->value))
+        return false;
+    if (accept(parser, '/')) {
+        const char *start = skip_spaces(parser);
+        double divisor = 1;
+        parameter->per_feature = accept_name(parser, "d");
+        if (!parameter->per_feature && !parse_number(parser, &divisor))
+            return false;
+        parameter->value /= divisor;
+        if (!isfinite(parameter->value))
+            return refuse(parser, start, "the quotient is not finite");
+    }
+    return !parameter->fixed || expect(parser, ')');
+}
+
+/* The bounds keep squares and reciprocals of parameters finite. */
+static bool parse_positive(struct parser *parser, const char *name, struct parameter *parameter) {
+    const char *start = skip_spaces(parser);
+    if (!parse_value(parser, parameter))
+        return false;
+    if (parameter->value <= 0)
+        return refuse(parser, start, "%s must be above 0", name);
+    return (parameter->value >= 1e-100 && parameter->value <= 1e100) ||
+           refuse(parser, start, "%s must be between 1e-100 and 1e100; rescale the data", name);
+}
+
+static bool parse_lengths(struct parser *parser, struct term *term) {
+    const char *start = parser->at;
+    bool fixed = accept_name(parser, "fixed") && accept(parser, '(');
+    bool listed = accept(parser, '[');
+    term->ard = listed || accept_name(parser, "ard");
+    int64_t room = 1;
+    for (const char *at = parser->at; listed && *at && *at != ']'; at++)
+        room += *at == ',';
+    term->lengths = NEW(&parser->kernel->pool, struct parameter, room);
+    if (!term->lengths)
+        return false;
+    term->length_count = 1;
+    term->lengths[0].fixed = fixed;
+    if (!term->ard) {
+        parser->at = start;
+        return parse_positive(parser, "l", term->lengths);
+    }
+    for (int64_t i = 0; listed && i < room && (i == 0 || accept(parser, ',')); i++) {
+        if (!parse_positive(parser, "l", &term->lengths[i]))
+            return false;
+        term->lengths[i].fixed |= fixed;
+        term->length_count = i + 1;
+    }
+    return (!listed || expect(parser, ']')) && (!fixed || expect(parser, ')'));
+}
+
+static bool parse_columns(struct parser *parser, struct term *term) {
+    if (!expect(parser, '['))
+        return false;
+    const char *start = skip_spaces(parser);
+    for (int64_t open = 1; *parser->at; parser->at++) {
+        open += (*parser->at == '[') - (*parser->at == ']'); /* names such as "depth[m]" */
+        if (open == 0)
+            break;
+    }
+    if (parser->at == start)
+        return refuse(parser, start, "expected columns, such as [1-3,age]");
+    term->cols = pool_format(&parser->kernel->pool, "%.*s", narrow(parser->at - start), start);
+    return term->cols && expect(parser, ']');
+}
+
+static bool parse_slot(struct parser *parser, struct term *term, enum slot slot) {
+    const char *start = skip_spaces(parser);
+    struct parameter *parameter = &term->slots[slot];
+    if (slot == SLOT_COEF0)
+        return parse_value(parser, parameter);
+    if (!parse_positive(parser, slot_names[slot], parameter))
+        return false;
+    double value = parameter->per_feature ? NAN : parameter->value;
+    if (slot == SLOT_NU && value != 0.5 && value != 1.5 && value != 2.5)
+        return refuse(parser, start, "nu must be 0.5, 1.5 or 2.5");
+    if (slot == SLOT_DEGREE && (value != floor(value) || value > MAX_DEGREE))
+        return refuse(parser, start, "degree must be a whole number up to %d", MAX_DEGREE);
+    return true;
+}
+
+static bool parse_argument(struct parser *parser, struct term *term) {
+    const struct family *family = term->family;
+    const char *start = skip_spaces(parser);
+    char name[NAME_SIZE];
+    if (!*family->arguments)
+        return refuse(parser, start, "%s takes no arguments", family->name);
+    if (!read_name(parser, name) || !list_contains(family->arguments, ',', name))
+        return refuse(parser, start, "%s takes name=value, where the names are %s", family->name,
+                      family->arguments);
+    if (!expect(parser, '='))
+        return false;
+    bool sphere = strcmp(name, "sphere") == 0;
+    if (sphere || strcmp(name, "cols") == 0) {
+        term->embedding = sphere ? EMBED_SPHERE : term->embedding;
+        return term->cols ? refuse(parser, start, "give cols or sphere, once")
+                          : parse_columns(parser, term);
+    }
+    bool length = strcmp(name, "l") == 0;
+    if ((length || strcmp(name, "gamma") == 0) && (term->lengths || term->slots[SLOT_GAMMA].given))
+        return refuse(parser, start, "the scale is given twice; keep one l or one gamma");
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        if (strcmp(name, slot_names[slot]) == 0)
+            return term->slots[slot].given ? refuse(parser, start, "%s is given twice", name)
+                                           : parse_slot(parser, term, slot);
+    return parse_lengths(parser, term);
+}
+
+static bool fill_defaults(struct parser *parser, const char *start, struct term *term) {
+    const struct family *family = term->family;
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        double value = family->defaults[slot];
+        if (!term->slots[slot].given && value != 0)
+            term->slots[slot] =
+                (struct parameter){.value = fabs(value), .given = true, .per_feature = value < 0};
+    }
+    if (term->embedding == EMBED_CIRCLE && !term->slots[SLOT_PERIOD].given)
+        return refuse(parser, start, "periodic needs a period, as in periodic(period=1)");
+    if (term->embedding == EMBED_SPHERE && term->ard)
+        return refuse(parser, start, "a sphere has one length, in km");
+    if (term->lengths || term->slots[SLOT_GAMMA].given ||
+        !list_contains(family->arguments, ',', "l"))
+        return true;
+    term->length_count = 1;
+    term->lengths = NEW(&parser->kernel->pool, struct parameter, 1);
+    return term->lengths != NULL;
+}
+
+static const struct family *parse_family(struct parser *parser) {
+    const char *start = skip_spaces(parser);
+    char name[NAME_SIZE];
+    if (!read_name(parser, name)) {
+        refuse(parser, start, "expected a kernel such as rbf, a number or '('");
+        return NULL;
+    }
+    struct suggestion suggestion = {.word = name};
+    const char *known = "";
+    for (int64_t i = 0; i < family_count; i++)
+        if (strcmp(name, family_table[i].name) == 0)
+            return &family_table[i];
+    for (int64_t i = 0; known && i < family_count; i++) {
+        suggestion_consider(&suggestion, family_table[i].name);
+        known = pool_format(&parser->kernel->pool, "%s %s", known, family_table[i].name);
+    }
+    if (suggestion.best)
+        refuse(parser, start, "unknown kernel '%s'; did you mean %s?", name, suggestion.best);
+    else if (known)
+        refuse(parser, start, "unknown kernel '%s'; choose from%s", name, known);
+    return NULL;
+}
+
+static bool parse_term(struct parser *parser, struct term *term) {
+    const char *start = skip_spaces(parser);
+    term->family = parse_family(parser);
+    if (!term->family)
+        return false;
+    term->embedding = term->family->embedding;
+    if ((term->family->metric == METRIC_LOOKUP) != kernel_is_precomputed(parser->kernel))
+        return refuse(parser, start, "precomputed combines only with numbers and itself");
+    if (accept(parser, '(') && !accept(parser, ')')) {
+        do {
+            if (!parse_argument(parser, term))
+                return false;
+        } while (accept(parser, ','));
+        if (!accept(parser, ')'))
+            return refuse(parser, parser->at, "expected ',' or ')'");
+    }
+    return fill_defaults(parser, start, term);
+}
+
+static struct node *new_node(struct parser *parser, enum node_kind kind) {
+    if (++parser->nodes > KERNEL_MAX_NODES) {
+        refuse(parser, parser->at, "more than %d terms, numbers and operators", KERNEL_MAX_NODES);
+        return NULL;
+    }
+    struct node *node = NEW(&parser->kernel->pool, struct node, 1);
+    if (node)
+        node->kind = kind;
+    return node;
+}
+
+static struct node *parse_chain(struct parser *parser, enum node_kind kind);
+
+static struct node *parse_factor(struct parser *parser) {
+    const char *start = skip_spaces(parser);
+    if (accept(parser, '(')) {
+        if (++parser->depth > KERNEL_MAX_DEPTH) {
+            refuse(parser, start, "brackets nest more than %d deep", KERNEL_MAX_DEPTH);
+            return NULL;
+        }
+        struct node *inner = parse_chain(parser, NODE_SUM);
+        parser->depth--;
+        return inner && expect(parser, ')') ? inner : NULL;
+    }
+    bool number = accept_name(parser, "fixed") || isdigit((unsigned char)*start) || *start == '.' ||
+                  *start == '-';
+    parser->at = start;
+    struct node *node = new_node(parser, number ? NODE_NUMBER : NODE_TERM);
+    if (!node)
+        return NULL;
+    if (!number) {
+        node->term = parser->kernel->term_count++;
+        return parse_term(parser, &parser->kernel->terms[node->term]) ? node : NULL;
+    }
+    bool ok =
+        parse_positive(parser, "a number in a sum or product", &node->number) &&
+        (!node->number.per_feature || refuse(parser, start, "only arguments can divide by d"));
+    return ok ? node : NULL;
+}
+
+static struct node *parse_operand(struct parser *parser, enum node_kind kind) {
+    return kind == NODE_SUM ? parse_chain(parser, NODE_PRODUCT) : parse_factor(parser);
+}
+
+static struct node *parse_chain(struct parser *parser, enum node_kind kind) {
+    struct node *left = parse_operand(parser, kind);
+    while (left && accept(parser, kind == NODE_SUM ? '+' : '*')) {
+        struct node *node = new_node(parser, kind);
+        if (!node)
+            return NULL;
+        node->left = left;
+        node->right = parse_operand(parser, kind);
+        left = node->right ? node : NULL;
+    }
+    return left;
+}
+
+bool kernel_parse(context *ctx, const char *text, struct kernel *kernel) {
+    *kernel = (struct kernel){.pool = {.ctx = ctx}, .simd = simd_select()};
+    struct parser parser = {.kernel = kernel, .text = text, .at = text};
+    int64_t room = 1;
+    for (const char *at = text; *at && room < KERNEL_MAX_NODES; at++)
+        room += *at == '+' || *at == '*';
+    kernel->terms = NEW(&kernel->pool, struct term, room);
+    kernel->root = kernel->terms ? parse_chain(&parser, NODE_SUM) : NULL;
+    return kernel->root &&
+           (!*skip_spaces(&parser) || refuse(&parser, parser.at, "expected '+', '*' or the end"));
+}

@@ -1,0 +1,143 @@
+#include "linalg/dense.h"
+
+#include "core/collective.h"
+#include "core/pool.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <string.h>
+
+/* Fortran takes a hidden length per string. */
+void dgemm_(const char *, const char *, const int *, const int *, const int *, const double *,
+            const double *, const int *, const double *, const int *, const double *, double *,
+            const int *, size_t, size_t);
+void sgemm_(const char *, const char *, const int *, const int *, const int *, const float *,
+            const float *, const int *, const float *, const int *, const float *, float *,
+            const int *, size_t, size_t);
+void dgemv_(const char *, const int *, const int *, const double *, const double *, const int *,
+            const double *, const int *, const double *, double *, const int *, size_t);
+void dsyrk_(const char *, const char *, const int *, const int *, const double *, const double *,
+            const int *, const double *, double *, const int *, size_t, size_t);
+void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,
+            const double *, const double *, const int *, double *, const int *, size_t, size_t,
+            size_t, size_t);
+void dtrsv_(const char *, const char *, const char *, const int *, const double *, const int *,
+            double *, const int *, size_t, size_t, size_t);
+void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
+void dsyevd_(const char *, const char *, const int *, double *, const int *, double *, double *,
+             const int *, int *, const int *, int *, size_t, size_t);
+
+#define SIZE(value) (&(int){narrow(value)})
+#define STRIDE(value) SIZE(max64(value, 1))
+
+void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
+                    int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,
+                    int64_t c_stride) {
+    bool plain = ops[0] == 'N';
+    if (m > 0 && n == 1 && k > 0) /* GEMM would copy all of A first. */
+        dgemv_(ops, SIZE(plain ? m : k), SIZE(plain ? k : m), &alpha, a, STRIDE(a_stride), b,
+               STRIDE(ops[1] == 'N' ? 1 : b_stride), &beta, c, SIZE(1), 1);
+    else if (m > 0 && n > 0)
+        dgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), b,
+               STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
+}
+
+void dense_multiply_single(const char *ops, int64_t m, int64_t n, int64_t k, float alpha,
+                           const float *a, int64_t a_stride, const float *b, int64_t b_stride,
+                           float beta, float *c, int64_t c_stride) {
+    if (m > 0 && n > 0)
+        sgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), b,
+               STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
+}
+
+void dense_square(char op, int64_t n, int64_t k, double alpha, const double *a, int64_t a_stride,
+                  double beta, double *c, int64_t c_stride) {
+    if (n > 0)
+        dsyrk_("L", &op, SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), &beta, c, STRIDE(c_stride),
+               1, 1);
+}
+
+void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,
+                            int64_t l_stride, double *b, int64_t b_stride) {
+    if (m > 0 && n == 1 && side == 'L')
+        dtrsv_("L", &op, "N", SIZE(m), l, STRIDE(l_stride), b, SIZE(1), 1, 1, 1);
+    else if (m > 0 && n > 0)
+        dtrsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(double){1}, l, STRIDE(l_stride), b,
+               STRIDE(b_stride), 1, 1, 1, 1);
+}
+
+bool dense_cholesky(int64_t n, double *a, int64_t stride) {
+    int info = 0;
+    dpotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
+    return info == 0 && (n == 0 || isfinite(a[(n - 1) * (stride + 1)]));
+}
+
+void dense_cholesky_solve(int64_t n, int64_t columns, const double *l, int64_t l_stride, double *b,
+                          int64_t b_stride) {
+    dense_solve_triangular('L', 'N', n, columns, l, l_stride, b, b_stride);
+    dense_solve_triangular('L', 'T', n, columns, l, l_stride, b, b_stride);
+}
+
+bool dense_eigen(context *ctx, int64_t n, double *a, double *values) {
+    struct pool pool = {.ctx = ctx};
+    int64_t work_size = 1 + 64 * n + 2 * n * n;
+    int64_t index_size = 3 + 5 * n;
+    double *work = NEW(&pool, double, work_size);
+    int *indices = NEW(&pool, int, index_size);
+    int info = 0;
+    bool ok = work && indices;
+    if (ok)
+        dsyevd_("V", "L", SIZE(n), a, STRIDE(n), values, work, SIZE(work_size), indices,
+                SIZE(index_size), &info, 1, 1);
+    pool_release(&pool);
+    return ok && (info == 0 || fail(ctx, MERCER_ERROR_NUMERICAL,
+                                    "LAPACK's eigensolver did not converge; try --standardize"));
+}
+
+void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double *a,
+                    int64_t b_columns, const double *b, double *c) {
+    memset(c, 0, (size_t)(a_columns * b_columns) * sizeof *c);
+    if (rows > 0)
+        dense_multiply("TN", a_columns, b_columns, rows, 1, a, rows, b, rows, 0, c, a_columns);
+    sum_across(ctx, c, a_columns * b_columns);
+}
+
+void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms) {
+    enum { BATCH = 64 };
+    for (int64_t first = 0; first < columns; first += BATCH) {
+        int64_t count = min64(BATCH, columns - first);
+        double largest[BATCH] = {0};
+        double squares[BATCH] = {0};
+        for (int64_t j = 0; j < count; j++)
+            for (int64_t i = 0; i < rows; i++) {
+                double size = fabs(a[i + (first + j) * rows]);
+                largest[j] = size > largest[j] ? size : largest[j];
+            }
+        max_across(ctx, largest, count);
+        for (int64_t j = 0; j < count; j++)
+            for (int64_t i = 0; i < rows; i++) {
+                double scaled = a[i + (first + j) * rows] / (largest[j] > 0 ? largest[j] : 1);
+                squares[j] += scaled * scaled;
+            }
+        sum_across(ctx, squares, count);
+        for (int64_t j = 0; j < count; j++)
+            norms[first + j] = largest[j] * sqrt(squares[j]);
+    }
+}
+
+const char *blas_description(void) {
+    const char *(*describe)(void) = NULL;
+    *(void **)&describe = dlsym(RTLD_DEFAULT, "openblas_get_config");
+    if (describe)
+        return describe();
+    Dl_info library;
+    void *symbol = dlsym(RTLD_DEFAULT, "dgemm_");
+    return symbol && dladdr(symbol, &library) ? library.dli_fname : "unknown";
+}
+
+void blas_set_threads(int threads) {
+    void (*set)(int) = NULL;
+    *(void **)&set = dlsym(RTLD_DEFAULT, "openblas_set_num_threads");
+    if (set)
+        set(threads);
+}

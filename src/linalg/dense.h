@@ -1,0 +1,46 @@
+/* The BLAS and LAPACK on one rank's column-major arrays, with 64-bit sizes. Empty arrays are fine.
+ * Inside an OpenMP region a call runs on its own thread only. */
+#ifndef MERCER_LINALG_DENSE_H
+#define MERCER_LINALG_DENSE_H
+
+#include "core/context.h"
+
+/* C = alpha op(A) op(B) + beta C, with C m x n. `ops` is "NN", "NT", "TN" or "TT". */
+void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
+                    int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,
+                    int64_t c_stride);
+void dense_multiply_single(const char *ops, int64_t m, int64_t n, int64_t k, float alpha,
+                           const float *a, int64_t a_stride, const float *b, int64_t b_stride,
+                           float beta, float *c, int64_t c_stride);
+
+/* The lower triangle of the n x n C = alpha A^T A + beta C for op 'T', or with A A^T for 'N'. */
+void dense_square(char op, int64_t n, int64_t k, double alpha, const double *a, int64_t a_stride,
+                  double beta, double *c, int64_t c_stride);
+
+/* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with B m x n and L lower triangular. */
+void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,
+                            int64_t l_stride, double *b, int64_t b_stride);
+
+/* Overwrites the lower triangle with its Cholesky factor; false if not positive definite. */
+bool dense_cholesky(int64_t n, double *a, int64_t stride);
+
+/* B = (L L^T)^-1 B. */
+void dense_cholesky_solve(int64_t n, int64_t columns, const double *l, int64_t l_stride, double *b,
+                          int64_t b_stride);
+
+/* Overwrites a symmetric n x n matrix, given by its lower triangle, with its eigenvectors. The
+ * values ascend. May fail on this rank alone. */
+bool dense_eigen(context *ctx, int64_t n, double *a, double *values);
+
+/* Collective. C = A^T B summed over ranks, for A and B of `rows` local rows. */
+void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double *a,
+                    int64_t b_columns, const double *b, double *c);
+
+/* Collective. The Euclidean norm of each column across ranks, safe from overflow. */
+void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms);
+
+/* The BLAS in use, as far as it tells; and making it use as many threads as OpenMP. */
+const char *blas_description(void);
+void blas_set_threads(int threads);
+
+#endif

@@ -1,0 +1,117 @@
+/* Moves a matrix between the block-cyclic grid and a row layout, each entry once. pdgemr2d cannot
+ * describe uneven runs of rows, and stops at 2 GiB a rank. */
+#include "linalg/matrix.h"
+
+enum { BUFFER_ENTRIES = 1 << 20 };
+
+/* One side of the exchange: a buffer, divided among the ranks. */
+struct side {
+    double *buffer;
+    int *counts, *offsets;
+};
+
+struct exchange {
+    const struct matrix *matrix;
+    const struct layout *layout;
+    int64_t first, last; /* the batch of columns */
+    struct side rows, grid;
+};
+
+/* The cycle as the rank at `place` sees it, given that this rank is at `own`. */
+static struct cycle seen_from(struct cycle cycle, int own, int place) {
+    cycle.place = (cycle.place - own + place + cycle.places) % cycle.places;
+    return cycle;
+}
+
+enum action { COUNT, PACK, UNPACK };
+
+static void visit_rows(struct exchange *x, enum action action, const double *from, double *to) {
+    const struct grid *grid = x->matrix->grid;
+    const struct layout *layout = x->layout;
+    int64_t position = 0;
+    for (int rank = 0; rank < grid->ctx->ranks; rank++) {
+        struct cycle rows = seen_from(x->matrix->row_cycle, grid->row, rank / grid->columns);
+        struct cycle columns =
+            seen_from(x->matrix->column_cycle, grid->column, rank % grid->columns);
+        int64_t top = cycle_count(rows, layout->first);
+        int64_t bottom = cycle_count(rows, layout->first + layout->count);
+        x->rows.offsets[rank] = narrow(position);
+        for (int64_t j = cycle_count(columns, x->first); j < cycle_count(columns, x->last); j++) {
+            int64_t column = cycle_global(columns, j) * layout->count - layout->first;
+            for (int64_t i = top; i < bottom && action == PACK; i++)
+                x->rows.buffer[position + i - top] = from[column + cycle_global(rows, i)];
+            for (int64_t i = top; i < bottom && action == UNPACK; i++)
+                to[column + cycle_global(rows, i)] = x->rows.buffer[position + i - top];
+            position += bottom - top;
+        }
+        x->rows.counts[rank] = narrow(position) - x->rows.offsets[rank];
+    }
+}
+
+static void visit_grid(struct exchange *x, enum action action) {
+    const struct matrix *matrix = x->matrix;
+    bool single = matrix->precision == SINGLE;
+    int64_t position = 0;
+    for (int rank = 0; rank < matrix->grid->ctx->ranks; rank++) {
+        int64_t top = cycle_count(matrix->row_cycle, x->layout->starts[rank]);
+        int64_t count = cycle_count(matrix->row_cycle, x->layout->starts[rank + 1]) - top;
+        x->grid.offsets[rank] = narrow(position);
+        for (int64_t j = cycle_count(matrix->column_cycle, x->first);
+             j < cycle_count(matrix->column_cycle, x->last); j++, position += count) {
+            double *buffer = x->grid.buffer + position;
+            float *singles = matrix_at(matrix, top, j);
+            double *doubles = matrix_at(matrix, top, j);
+            for (int64_t i = 0; i < count && action == PACK; i++)
+                buffer[i] = single ? singles[i] : doubles[i];
+            for (int64_t i = 0; i < count && action == UNPACK && single; i++)
+                singles[i] = (float)buffer[i];
+            for (int64_t i = 0; i < count && action == UNPACK && !single; i++)
+                doubles[i] = buffer[i];
+        }
+        x->grid.counts[rank] = narrow(position) - x->grid.offsets[rank];
+    }
+}
+
+static struct side side_create(struct pool *pool, int64_t entries) {
+    return (struct side){NEW(pool, double, entries), NEW(pool, int, pool->ctx->ranks),
+                         NEW(pool, int, pool->ctx->ranks)};
+}
+
+static bool redistribute(const struct matrix *matrix, const struct layout *layout, bool to_grid,
+                         const double *from, double *to) {
+    context *ctx = matrix->grid->ctx;
+    int64_t tallest = matrix->rows / matrix->grid->rows + matrix->row_cycle.block;
+    for (int rank = 0; rank < ctx->ranks; rank++)
+        tallest = max64(tallest, layout->starts[rank + 1] - layout->starts[rank]);
+    int64_t batch = min64(max64(1, BUFFER_ENTRIES / tallest), matrix->columns);
+    struct pool pool = {.ctx = ctx};
+    struct exchange x = {.matrix = matrix,
+                         .layout = layout,
+                         .rows = side_create(&pool, layout->count * batch),
+                         .grid = side_create(&pool, matrix->local_rows * batch)};
+    bool ok = agree(ctx);
+    for (x.first = 0; ok && x.first < matrix->columns; x.first += batch) {
+        x.last = min64(x.first + batch, matrix->columns);
+        visit_rows(&x, to_grid ? PACK : COUNT, from, to);
+        visit_grid(&x, to_grid ? COUNT : PACK);
+        struct side sent = to_grid ? x.rows : x.grid;
+        struct side received = to_grid ? x.grid : x.rows;
+        MPI_Alltoallv(sent.buffer, sent.counts, sent.offsets, MPI_DOUBLE, received.buffer,
+                      received.counts, received.offsets, MPI_DOUBLE, ctx->comm);
+        if (to_grid)
+            visit_grid(&x, UNPACK);
+        else
+            visit_rows(&x, UNPACK, from, to);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool matrix_from_rows(const struct matrix *matrix, const struct layout *layout,
+                      const double *values) {
+    return redistribute(matrix, layout, true, values, NULL);
+}
+
+bool matrix_to_rows(const struct matrix *matrix, const struct layout *layout, double *values) {
+    return redistribute(matrix, layout, false, NULL, values);
+}
