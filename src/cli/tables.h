@@ -6,6 +6,7 @@
 #include <mercer.h>
 
 #include <stdbool.h>
+#include <stddef.h>
 
 struct command_row {
     const char *name, *arguments, *help, *example;

@@ -113,7 +113,8 @@ static void put_options(void) {
 }
 
 int main(void) {
-    printf(".TH MERCER 1 \"\" \"mercer %s\" \"User Commands\"\n.nh\n.ad l\n", mercer_version());
+    printf(".nr HY 0\n.TH MERCER 1 \"\" \"mercer %s\" \"User Commands\"\n.nh\n.ad l\n",
+           mercer_version());
     puts(".SH NAME\nmercer \\- distributed kernel methods\n"
          ".SH SYNOPSIS\n\\fBmercer\\fR \\fICOMMAND\\fR [\\fIARGUMENTS\\fR] [\\fIOPTIONS\\fR]\n"
          ".br\n\\fBmercer help\\fR [\\fICOMMAND\\fR]\n"
