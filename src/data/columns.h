@@ -1,0 +1,91 @@
+/* The private part of a schema: the training files' columns, and what was learnt of each. */
+#ifndef MERCER_DATA_COLUMNS_H
+#define MERCER_DATA_COLUMNS_H
+
+#include "core/options.h"
+#include "data/levels.h"
+#include "data/names.h"
+#include "data/schema.h"
+
+enum role {
+    ROLE_FEATURE,
+    ROLE_ONE_HOT,
+    ROLE_TARGET,
+    ROLE_WEIGHT,
+    ROLE_NOISE,
+    ROLE_NOISE_STD,
+    ROLE_FOLD,
+    ROLE_TREND,
+    ROLE_DROP,
+    ROLE_DIAGONAL, /* never in a schema */
+    ROLE_COUNT
+};
+
+/* The options that give the roles, which are also their keys in a model file. */
+extern const char *const role_names[ROLE_COUNT];
+
+enum missing_policy { MISSING_REFUSE, MISSING_DROP, MISSING_MEAN, MISSING_COUNT };
+extern const char *const missing_names[MISSING_COUNT];
+
+/* --missing if it is given. */
+enum missing_policy missing_option(const options *opts, enum missing_policy otherwise);
+
+struct column {
+    enum role role;
+    int64_t position;    /* among its role's columns; for features, the first one that it makes */
+    int64_t id_position; /* -1 unless it is also copied to the output */
+    bool categorical;    /* read as text, and looked up in `levels` */
+    double mean;         /* stands in for a missing cell; NaN where there is none */
+    double deviation;    /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */
+    struct levels levels;
+    double *shares; /* one-hot: the means of the indicators */
+};
+
+enum { FILE_DATA, FILE_TARGETS, FILE_DIAGONAL, FILE_COUNT };
+
+/* A LIBSVM file's columns are its features, if its points are dense, and then its label.
+ * A precomputed matrix's columns are its row labels, if any, and then a feature per row. */
+struct schema_columns {
+    struct header files[2]; /* the count of FILE_TARGETS is 0 without --target-file */
+    int64_t count;
+    struct column *items; /* of both files, in order */
+    enum missing_policy missing;
+    bool nameless; /* the one feature came from no file, so a lone column of any name matches */
+    bool libsvm;
+    int64_t first_index;      /* LIBSVM's index of feature 0 */
+    int64_t *feature_columns; /* the item that each dense feature comes from */
+};
+
+/* Starts a schema whose columns are all plain features. `targets` may be NULL. */
+bool schema_create(context *ctx, enum points_kind kind, const struct header *data,
+                   const struct header *targets, struct schema *schema);
+
+/* Numbers the features and fills the public fields, once roles and levels are known. A sparse
+ * schema keeps the `feature_count` that it was given. */
+bool schema_complete(struct schema *schema);
+
+/* The file that an item is in; `*item` becomes its column there. */
+const struct header *columns_locate(const struct schema_columns *columns, int64_t *item);
+
+/* An item's name in its file's header; NULL if it has none. */
+const char *columns_name(const struct schema_columns *columns, int64_t item);
+
+/* An item as messages name it. */
+struct column_text columns_show(const struct schema_columns *columns, int64_t item);
+
+/* What an output calls a file's column: its name, "id" for row labels, or else its number. */
+const char *column_title(struct pool *pool, const struct header *header, int64_t column);
+
+/* Where the COLS of options are looked for: in DATA, and then in --target-file. */
+bool columns_catalogue(struct pool *pool, const struct schema *schema, struct catalogue *catalogue);
+
+static inline bool column_makes_features(const struct column *column) {
+    return column->role == ROLE_FEATURE || column->role == ROLE_ONE_HOT;
+}
+
+/* Can nothing be predicted without it? */
+static inline bool column_is_required(const struct column *column) {
+    return column_makes_features(column) || column->role == ROLE_TREND;
+}
+
+#endif

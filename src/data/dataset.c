@@ -1,0 +1,129 @@
+#include "data/dataset.h"
+
+#include "core/random.h"
+
+#include <string.h>
+
+static bool fetch_items(struct pool *pool, const struct route *route, size_t size,
+                        const void *owned, void **wanted) {
+    if (!owned)
+        return true;
+    *wanted = pool_allocate(pool, route->wanted, size);
+    return agree(pool->ctx) && route_fetch(route, size, owned, *wanted);
+}
+
+static bool fetch_columns(struct pool *pool, const struct route *route, int64_t columns,
+                          const double *owned, double **wanted) {
+    if (!owned)
+        return true;
+    *wanted = NEW(pool, double, columns * route->wanted);
+    return agree(pool->ctx) && route_fetch_columns(route, columns, owned, *wanted);
+}
+
+static bool fetch_labels(const struct dataset *from, const struct route *route,
+                         struct dataset *to) {
+    struct pool *pool = &to->pool;
+    void *origin = NULL;
+    void *lines = NULL;
+    void *usable = NULL;
+    void *ids = NULL;
+    bool ok = fetch_items(pool, route, sizeof *from->origin, from->origin, &origin) &&
+              fetch_items(pool, route, sizeof *from->lines, from->lines, &lines) &&
+              fetch_items(pool, route, sizeof *from->usable, from->usable, &usable) &&
+              (from->id_count == 0 || route_fetch_ragged(route, pool, 1, from->id_starts, from->ids,
+                                                         &to->id_starts, &ids));
+    to->origin = origin;
+    to->lines = lines;
+    to->usable = usable;
+    to->ids = ids;
+    return ok;
+}
+
+bool dataset_gather(const struct dataset *from, int64_t count, const int64_t *rows,
+                    struct dataset *to) {
+    context *ctx = from->pool.ctx;
+    *to = (struct dataset){.pool = {.ctx = ctx},
+                           .target_count = from->target_count,
+                           .trend_count = from->trend_count,
+                           .id_count = from->id_count};
+    struct pool *pool = &to->pool;
+    struct pool scratch = {.ctx = ctx};
+    struct route route;
+    to->name = from->name ? pool_format(pool, "%s", from->name) : NULL;
+    bool ok = layout_from_count(pool, count, &to->layout) &&
+              route_create(&scratch, &from->layout, count, rows, &route) &&
+              points_fetch(pool, &route, &from->points, &to->points) &&
+              fetch_labels(from, &route, to) &&
+              fetch_columns(pool, &route, from->target_count, from->targets, &to->targets) &&
+              fetch_columns(pool, &route, 1, from->weights, &to->weights) &&
+              fetch_columns(pool, &route, 1, from->noise, &to->noise) &&
+              fetch_columns(pool, &route, 1, from->folds, &to->folds) &&
+              fetch_columns(pool, &route, 1, from->diagonal, &to->diagonal) &&
+              fetch_columns(pool, &route, from->trend_count, from->trend, &to->trend);
+    pool_release(&scratch);
+    return ok;
+}
+
+bool dataset_select(const struct dataset *from, const bool *keep, struct dataset *to) {
+    context *ctx = from->pool.ctx;
+    *to = (struct dataset){.pool = {.ctx = ctx}};
+    struct pool pool = {.ctx = ctx};
+    int64_t *kept = NEW(&pool, int64_t, from->layout.count);
+    int64_t count = 0;
+    for (int64_t i = 0; kept && i < from->layout.count; i++)
+        if (keep[i])
+            kept[count++] = from->layout.first + i;
+    struct layout held;
+    struct layout even;
+    struct route route;
+    void *rows = NULL;
+    bool ok = layout_from_count(&pool, count, &held) && layout_even(&pool, held.total, &even) &&
+              route_create_run(&pool, &held, even.first, even.count, &route) &&
+              fetch_items(&pool, &route, sizeof *kept, kept, &rows) &&
+              dataset_gather(from, even.count, rows, to);
+    pool_release(&pool);
+    return ok;
+}
+
+bool dataset_sample(const struct dataset *from, int64_t count, const char *purpose,
+                    struct dataset *to) {
+    context *ctx = from->pool.ctx;
+    const struct layout *layout = &from->layout;
+    *to = (struct dataset){.pool = {.ctx = ctx}};
+    struct pool pool = {.ctx = ctx};
+    uint64_t stream = random_stream(ctx->seed, purpose);
+    bool *keep = NEW(&pool, bool, layout->count);
+    for (int64_t position = 0; keep && position < min64(count, layout->total); position++) {
+        int64_t row = shuffle_row(stream, layout->total, position);
+        if (layout_owns(layout, row))
+            keep[row - layout->first] = true;
+    }
+    bool ok = agree(ctx) && keep && dataset_select(from, keep, to);
+    pool_release(&pool);
+    return ok;
+}
+
+bool dataset_from_points(context *ctx, int64_t count, int64_t width, const double *values,
+                         struct dataset *to) {
+    *to = (struct dataset){.pool = {.ctx = ctx}, .name = "the points"};
+    to->points = (struct points){.kind = POINTS_DENSE, .count = count, .width = width};
+    to->points.values = NEW(&to->pool, double, count *width);
+    to->origin = NEW(&to->pool, int64_t, count);
+    to->lines = NEW(&to->pool, int64_t, count);
+    to->usable = NEW(&to->pool, bool, count);
+    if (!layout_from_count(&to->pool, count, &to->layout))
+        return false;
+    if (count > 0)
+        memcpy(to->points.values, values, (size_t)(count * width) * sizeof *values);
+    for (int64_t i = 0; i < count; i++) {
+        to->origin[i] = to->layout.first + i;
+        to->lines[i] = to->origin[i] + 1;
+        to->usable[i] = true;
+    }
+    return true;
+}
+
+void dataset_release(struct dataset *data) {
+    pool_release(&data->pool);
+    *data = (struct dataset){.pool = data->pool};
+}

@@ -1,0 +1,151 @@
+#include "data/levels.h"
+
+#include "core/layout.h"
+#include "core/text.h"
+#include "data/names.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From 2^53 on, different whole numbers could round to one value, so such labels stay text. */
+static bool label_value(const char *label, bool decimal_comma, double *value) {
+    char plain[64];
+    size_t length = strspn(label, decimal_comma ? "+-0123456789.eEdD," : "+-0123456789.eEdD");
+    if (length == 0 || length >= sizeof plain || label[length])
+        return false;
+    memcpy(plain, label, length + 1);
+    char *comma = strchr(plain, ',');
+    if (comma)
+        *comma = '.';
+    /* Fortran always signs its exponent; "1D2" is more likely a name. */
+    char *exponent = strpbrk(plain, "dD");
+    if (exponent && (exponent[1] == '+' || exponent[1] == '-'))
+        *exponent = 'e';
+    const char *end = NULL;
+    *value = read_number(plain, &end);
+    return !*end && fabs(*value) < 0x1p53;
+}
+
+struct level {
+    const char *label;
+    double value; /* NaN to compare by bytes */
+};
+
+static int compare_levels(const struct level *a, const struct level *b) {
+    if (isnan(a->value))
+        return strcmp(a->label, b->label);
+    return (a->value > b->value) - (a->value < b->value);
+}
+
+/* The labels lie in one buffer in order of appearance, so the first spelling sorts first. */
+static int compare_spellings(const void *left, const void *right) {
+    const struct level *a = left;
+    const struct level *b = right;
+    int order = compare_levels(a, b);
+    return order ? order : (a->label > b->label) - (a->label < b->label);
+}
+
+static struct level level_at(const struct levels *levels, int64_t index) {
+    return (struct level){levels->labels[index], levels->values ? levels->values[index] : NAN};
+}
+
+/* Collective. Every rank's keys, one after another with their NULs. NULL on failure. */
+static char *gather_keys(struct pool *pool, json_t *seen, int64_t *total) {
+    context *ctx = pool->ctx;
+    int64_t bytes = 0;
+    for (void *at = json_object_iter(seen); at; at = json_object_iter_next(seen, at))
+        bytes += (int64_t)strlen(json_object_iter_key(at)) + 1;
+    struct layout layout;
+    if (!layout_from_count(pool, bytes, &layout))
+        return NULL;
+    if (layout.total > INT_MAX) {
+        fail(ctx, MERCER_ERROR_RESOURCE,
+             "a column of categories has over 2 GiB of distinct labels; is it an id?");
+        return NULL;
+    }
+    char *keys = NEW(pool, char, layout.total);
+    int *counts = NEW(pool, int, ctx->ranks);
+    int *offsets = NEW(pool, int, ctx->ranks);
+    if (!agree(ctx))
+        return NULL;
+    char *next = keys + layout.first;
+    for (void *at = json_object_iter(seen); at; at = json_object_iter_next(seen, at))
+        next = stpcpy(next, json_object_iter_key(at)) + 1;
+    for (int rank = 0; rank < ctx->ranks; rank++) {
+        offsets[rank] = narrow(layout.starts[rank]);
+        counts[rank] = narrow(layout.starts[rank + 1] - layout.starts[rank]);
+    }
+    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_CHAR, keys, counts, offsets, MPI_CHAR, ctx->comm);
+    *total = layout.total;
+    return keys;
+}
+
+static void keep_distinct(struct pool *pool, struct pool *scratch, const char *keys, int64_t bytes,
+                          bool decimal_comma, struct levels *levels) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < bytes; i++)
+        count += !keys[i];
+    struct level *all = NEW(scratch, struct level, count);
+    const char **labels = NEW(scratch, const char *, count);
+    if (!all || !labels)
+        return;
+    bool numeric = true;
+    for (int64_t i = 0; i < count; i++, keys += strlen(keys) + 1) {
+        all[i].label = keys;
+        numeric = numeric && label_value(keys, decimal_comma, &all[i].value);
+    }
+    for (int64_t i = 0; !numeric && i < count; i++)
+        all[i].value = NAN;
+    qsort(all, (size_t)count, sizeof *all, compare_spellings);
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (kept == 0 || compare_levels(&all[kept - 1], &all[i]) != 0) {
+            labels[kept] = all[i].label;
+            all[kept++] = all[i];
+        }
+    *levels = (struct levels){kept, texts_copy(pool, kept, labels),
+                              numeric ? NEW(pool, double, kept) : NULL};
+    for (int64_t i = 0; levels->values && i < kept; i++)
+        levels->values[i] = all[i].value;
+}
+
+bool levels_merge(struct pool *pool, json_t *seen, bool decimal_comma, struct levels *levels) {
+    struct pool scratch = {.ctx = pool->ctx};
+    int64_t bytes = 0;
+    const char *keys = gather_keys(&scratch, seen, &bytes);
+    if (keys)
+        keep_distinct(pool, &scratch, keys, bytes, decimal_comma, levels);
+    pool_release(&scratch);
+    return agree(pool->ctx);
+}
+
+int64_t levels_find(const struct levels *levels, const char *label, bool decimal_comma) {
+    struct level key = {label, NAN};
+    if (levels->values && !label_value(label, decimal_comma, &key.value))
+        return -1;
+    for (int64_t low = 0, high = levels->count; low < high;) {
+        int64_t middle = (low + high) / 2;
+        struct level level = level_at(levels, middle);
+        int order = compare_levels(&key, &level);
+        if (order == 0)
+            return middle;
+        if (order < 0)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return -1;
+}
+
+bool levels_sorted(const struct levels *levels) {
+    for (int64_t i = 0; i < levels->count; i++) {
+        struct level before = level_at(levels, max64(i - 1, 0));
+        struct level level = level_at(levels, i);
+        if ((levels->values && isnan(level.value)) ||
+            (i > 0 && compare_levels(&before, &level) >= 0))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,25 @@
+/* The distinct values of a column of classes, groups or categories. */
+#ifndef MERCER_DATA_LEVELS_H
+#define MERCER_DATA_LEVELS_H
+
+#include "core/pool.h"
+
+#include <jansson.h>
+
+/* Compared and sorted by value if all are numeric, otherwise by bytes. */
+struct levels {
+    int64_t count;
+    const char **labels; /* as first spelt */
+    double *values;      /* NULL unless all are numeric */
+};
+
+/* Collective. From the keys of each rank's `seen`, in order of appearance. */
+bool levels_merge(struct pool *pool, json_t *seen, bool decimal_comma, struct levels *levels);
+
+/* The label's index, or -1. */
+int64_t levels_find(const struct levels *levels, const char *label, bool decimal_comma);
+
+/* Are they distinct and in order, as levels_find() needs? */
+bool levels_sorted(const struct levels *levels);
+
+#endif

@@ -1,0 +1,61 @@
+/* Finding columns: by name, and by the COLS that users type. Nothing here is collective. */
+#ifndef MERCER_DATA_NAMES_H
+#define MERCER_DATA_NAMES_H
+
+#include "core/pool.h"
+
+struct header {
+    const char *file; /* for messages */
+    int64_t count;
+    const char **names; /* NULL without a header */
+    bool row_labels;    /* column 0 holds the unnamed row labels of pandas or R */
+};
+
+/* Copies of the texts, in the pool. NULL on failure. */
+const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts);
+
+/* Such as "column 3 ('age')", by value so that it can be a printf argument. */
+struct column_text {
+    char text[160];
+};
+struct column_text show_column(const struct header *header, int64_t column);
+
+enum { NAME_ABSENT = -1, NAME_REPEATED = -2 };
+
+struct name_index {
+    int64_t count;
+    struct name_entry *entries;
+};
+
+bool name_index_create(struct pool *pool, const struct header *header, struct name_index *index);
+
+/* The column of that name; unless `exact`, letter case and padding are ignored. */
+int64_t name_find(const struct name_index *index, const char *name, bool exact);
+
+/* The name that `word` is most likely a slip for, or NULL. */
+const char *name_suggest(const struct header *header, const char *word);
+
+/* The files in which COLS are looked for, in order. Numbers count the first one's columns. */
+struct catalogue {
+    int count;
+    int64_t end; /* above every result */
+    struct catalogue_file {
+        const struct header *header;
+        int64_t offset; /* added to this file's 0-based columns in results */
+        struct name_index index;
+    } files[2];
+};
+
+bool catalogue_add(struct pool *pool, struct catalogue *catalogue, const struct header *header,
+                   int64_t offset);
+
+struct picks {
+    int64_t count;
+    int64_t *columns; /* in the order listed, each once */
+};
+
+/* `what` names the option in messages. Fails with MERCER_ERROR_USAGE. */
+bool catalogue_pick(struct pool *pool, const struct catalogue *catalogue, const char *what,
+                    const char *cols, struct picks *picks);
+
+#endif
