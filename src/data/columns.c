@@ -54,7 +54,7 @@ struct column_text columns_show(const struct schema_columns *columns, int64_t it
     if (columns->libsvm && item == columns->files[FILE_DATA].count - 1)
         return (struct column_text){"the label"};
     const struct header *header = columns_locate(columns, &item);
-    return show_column(header, item);
+    return header_show(header, item);
 }
 
 const char *column_title(struct pool *pool, const struct header *header, int64_t column) {

@@ -25,7 +25,7 @@ struct place_text show_place(const struct cursor *cursor, const struct field *fi
     struct place_text place;
     snprintf(place.text, sizeof place.text, "%s, %s %lld, %s", input->header.file, line_word(input),
              (long long)cursor->line,
-             input->chunks.sparse ? "the label" : show_column(&input->header, column).text);
+             input->chunks.sparse ? "the label" : header_show(&input->header, column).text);
     return place;
 }
 

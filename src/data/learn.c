@@ -234,8 +234,8 @@ static void warn_of_scales(const options *opts, const struct lesson *lesson,
         warning(lesson->pool.ctx,
                 "the features' scales differ widely: %s spans %.3g and %s only %.3g; "
                 "--standardize is likely wanted",
-                show_column(&input->header, wide).text, widest,
-                show_column(&input->header, slim).text, narrowest);
+                header_show(&input->header, wide).text, widest,
+                header_show(&input->header, slim).text, narrowest);
 }
 
 static bool learn_numbers(const options *opts, struct lesson *lesson) {

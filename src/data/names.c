@@ -26,7 +26,7 @@ const char **texts_copy(struct pool *pool, int64_t count, const char *const *tex
     return copies;
 }
 
-struct column_text show_column(const struct header *header, int64_t column) {
+struct column_text header_show(const struct header *header, int64_t column) {
     struct column_text shown;
     if (header->names && *header->names[column])
         snprintf(shown.text, sizeof shown.text, "column %lld ('%.120s')", (long long)column + 1,

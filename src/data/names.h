@@ -18,7 +18,7 @@ const char **texts_copy(struct pool *pool, int64_t count, const char *const *tex
 struct column_text {
     char text[160];
 };
-struct column_text show_column(const struct header *header, int64_t column);
+struct column_text header_show(const struct header *header, int64_t column);
 
 enum { NAME_ABSENT = -1, NAME_REPEATED = -2 };
 
