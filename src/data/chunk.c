@@ -75,6 +75,8 @@ static void link_chunk(struct chunk_list *list, const struct storage *storage, i
     const char *text = storage->text;
     for (int64_t i = 0; i < chunk->block.rows * list->text_count; i++, text += strlen(text) + 1)
         storage->texts[i] = text;
+    for (int64_t i = 0; list->renumbered && i < chunk->block.rows; i++)
+        storage->lines[i] = first + i + 1;
     chunk->first = first;
     *(list->head ? &list->tail->next : &list->head) = chunk;
     list->tail = chunk;

@@ -16,6 +16,7 @@ struct chunk_list {
     context *ctx;
     int64_t number_count, text_count; /* cells in a row */
     bool sparse;
+    bool renumbered; /* lines become 1-based global row numbers */
     struct chunk *head, *tail;
     int64_t rows;
     double bytes; /* of all that was ever added */

@@ -74,6 +74,10 @@ bool input_open(context *ctx, const char *path, const mercer_table *table,
         input->source = source_open(ctx, path, &settings);
     if (!agree(ctx) || !share_header(input))
         return false;
+    /* Rows leave the rank that gave them, so messages speak of the table as a whole. */
+    input->chunks.renumbered = !path;
+    if (!path)
+        input->header.file = "the table";
     if (!path && input->source && !has_same_columns(input->source, &input->header))
         fail(ctx, MERCER_ERROR_USAGE,
              "the table's columns on rank %d differ from those on rank 0; add the same ones on "
@@ -100,11 +104,11 @@ bool input_spread(struct input *input, int64_t width, int64_t first_index) {
     return input->spread_row && input_reset_fields(input, width + 1);
 }
 
-static enum cell_use use_of(const struct field *field) {
+static enum cell_use use_of(const struct field *field, bool row_labels) {
     const struct column *column = field->column;
     if (column && column->role != ROLE_DROP)
         return column->categorical ? CELL_TEXT : CELL_NUMBER;
-    return field->id_position >= 0 ? CELL_TEXT : CELL_SKIP;
+    return field->id_position >= 0 || row_labels ? CELL_TEXT : CELL_SKIP;
 }
 
 void input_plan(struct input *input) {
@@ -112,7 +116,7 @@ void input_plan(struct input *input) {
     chunks->number_count = chunks->text_count = 0;
     for (int64_t i = 0; i < input->header.count; i++) {
         struct field *field = &input->fields[i];
-        enum cell_use use = use_of(field);
+        enum cell_use use = use_of(field, i == 0 && input->header.row_labels);
         field->text = use == CELL_TEXT;
         if (i >= input->spread)
             input->uses[i - input->spread] = use;

@@ -161,7 +161,8 @@ static bool match_names(struct matcher *matcher, int file) {
             int64_t column = name_find(&index, name, exact);
             if (column >= 0 && !matcher->taken[column])
                 attach(matcher, file, column, item);
-            else if (!idle && (column == NAME_REPEATED || (column >= 0 && exact)))
+            else if (column == NAME_REPEATED ? !idle
+                                             : column >= 0 && exact && column_is_required(wanted))
                 return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                             "%s cannot be matched to the training columns by name, since several "
                             "are named '%s'; rename them, or keep the training file's header",
@@ -289,8 +290,9 @@ static bool number_ids(struct matcher *matcher) {
     for (int64_t i = 0; fields && i < most; i++)
         if (fields[i])
             fields[i]->id_position = count++;
+    bool matrix = matcher->binding->schema->kind == POINTS_INDEX;
     for (int file = 0; count == 0 && file <= FILE_TARGETS; file++)
-        if (inputs[file].header.row_labels && !inputs[file].fields[0].column)
+        if (inputs[file].header.row_labels && (matrix || !inputs[file].fields[0].column))
             inputs[file].fields[0].id_position = count++;
     return fields != NULL;
 }

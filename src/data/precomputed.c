@@ -49,14 +49,16 @@ bool precomputed_open(const options *opts, const struct training_request *reques
 bool precomputed_rows(const struct matrix_file *matrix, const struct schema *schema,
                       const struct layout *layout, struct input *input) {
     struct pool *pool = &input->pool;
-    const char *const *ids = matrix_file_ids(matrix);
+    bool labelled = matrix_file_ids(matrix) != NULL;
+    const char *const *ids = labelled ? matrix_file_ids(matrix) : matrix_file_names(matrix);
     struct column *number = NEW(pool, struct column, 1);
     double *numbers = NEW(pool, double, layout->count);
     int64_t *lines = NEW(pool, int64_t, layout->count);
     input->header.names = NULL;
+    input->header.row_labels = ids != NULL;
     if (number && numbers && lines && input_reset_fields(input, 2)) {
         *number = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN};
-        input->fields[0].id_position = ids ? schema->columns->items[0].id_position : -1;
+        input->fields[0].id_position = labelled ? schema->columns->items[0].id_position : -1;
         input->fields[1].column = number;
         input_plan(input);
         for (int64_t i = 0; i < layout->count; i++) {

@@ -9,7 +9,7 @@
 bool precomputed_open(const options *opts, const struct training_request *request,
                       struct input *input, struct matrix_file **matrix);
 
-/* Gives `input` the layout's rows: each one's id, if the matrix has ids, and its number. */
+/* Gives `input` the layout's rows: each one's label, if the matrix has any, and its number. */
 bool precomputed_rows(const struct matrix_file *matrix, const struct schema *schema,
                       const struct layout *layout, struct input *input);
 

@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "data/learn.h"
+#include "data/pairing.h"
 #include "data/precomputed.h"
 #include "data/roles.h"
 #include "data/split.h"
@@ -125,13 +126,17 @@ static bool load_targets(struct loader *loader) {
     struct layout layout;
     if (targets->header.count == 0)
         return true;
-    return load_rows(targets, &targets->pool, &layout) &&
-           (layout.total == total ||
-            fail(targets->pool.ctx, MERCER_ERROR_INPUT,
-                 "%s has %lld rows but %s has %lld; they pair by position, so check both files and "
-                 "--header",
-                 loader->binding.inputs[FILE_DATA].header.file, (long long)total,
-                 targets->header.file, (long long)layout.total));
+    struct input *data = &loader->binding.inputs[FILE_DATA];
+    if (!load_rows(targets, &targets->pool, &layout))
+        return false;
+    if (layout.total != total)
+        return fail(targets->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s has %lld rows but %s has %lld; they pair by position, so check both files "
+                    "and --header",
+                    data->header.file, (long long)total, targets->header.file,
+                    (long long)layout.total);
+    pairing_check(data, targets);
+    return true;
 }
 
 static bool learn_schema(struct loader *loader, const bool *fit, int64_t total) {
