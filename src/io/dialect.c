@@ -57,18 +57,21 @@ static bool weigh(const struct text_input *input, char delimiter, struct evidenc
         return true;
     struct sample sample;
     bool ok = sample_take(input, delimiter, &sample);
-    int64_t split = 0, numbers = 0;
+    int64_t split = 0, numbers = 0, indented = 0;
     for (int64_t i = 0; ok && i < sample.count; i++) {
         const struct record *record = &sample.records[i];
         split += record->count > 1;
+        indented += record->start[0] == '\t';
         evidence->even &= record->count == sample.width;
         numbers += record_count_kind(record, KIND_NUMBER);
         evidence->texts += record_count_kind(record, KIND_TEXT);
     }
+    evidence->even &= delimiter != '\t' || indented < sample.count;
     /* Per row, because the samples differ in length. Spaces also occur within titles and names. */
     int64_t rows = max64(sample.count, 1);
-    evidence->splits = sample.width > 1 || (delimiter != ' ' && 2 * split >= rows);
-    evidence->score = (1000 * numbers / rows + 1) * (evidence->even ? 2 : 1);
+    bool overflows = sample.count == 0; /* as a row beyond the limit does, which must be refused */
+    evidence->splits = sample.width > 1 || overflows || (delimiter != ' ' && 2 * split >= rows);
+    evidence->score = (1000 * numbers / rows + 1) * (evidence->even && !overflows ? 2 : 1);
     evidence->texts = 1000 * evidence->texts / rows;
     pool_release(&sample.pool);
     return ok;

@@ -125,12 +125,25 @@ static bool recurs_below(const struct search *search, int64_t index) {
     return false;
 }
 
+/* Do the rows below start with this record's cells in turn, as in a labelled square matrix? */
+static bool names_the_rows(const struct sample *sample, int64_t index) {
+    const struct record *record = &sample->records[index];
+    int64_t below = sample->count - index - 1;
+    for (int64_t i = 1; i <= below; i++)
+        if (i >= record->count || !same_text(record->cells[i], record[i].cells[0]) ||
+            same_text(record->cells[i], record->cells[i - 1]))
+            return false;
+    return below > 1;
+}
+
 /* An empty corner and then numbers: names above row labels, or data with a missing value. */
 static enum verdict judge_corner(const struct search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     if (index + 1 == search->sample->count)
         return VERDICT_DATA;
-    if (counts_up(record, 2) || same_text(record->cells[1], record[1].cells[0]))
+    if (names_the_rows(search->sample, index))
+        return VERDICT_NAMES;
+    if (counts_up(record, 2))
         return has_row_labels(search->sample, index + 1) ? VERDICT_NAMES : VERDICT_UNCLEAR;
     if (!has_row_labels(search->sample, index + 1))
         return VERDICT_DATA;
@@ -155,9 +168,21 @@ static enum verdict judge(const struct search *search, int64_t index) {
                    : VERDICT_DATA;
     if (seen[KIND_TEXT] == 0)
         return corner && seen[KIND_NUMBER] > 0 ? judge_corner(search, index) : VERDICT_DATA;
+    if (words == 1 && recurs_below(search, index))
+        return VERDICT_UNCLEAR;
     if (words > seen[KIND_NUMBER] || (words > 0 && counts_up(record, 2)))
         return VERDICT_NAMES;
     return VERDICT_UNCLEAR;
+}
+
+/* A row of words with a gap or a comment sign between it and the header. */
+static bool is_set_apart(const struct search *search, int64_t index) {
+    const struct record *record = &search->sample->records[index];
+    return index + 1 < search->sample->count && fits(search, record + 1) &&
+           (record->start[0] == '%' || record->next < record[1].start) &&
+           record_count_kind(record, KIND_NUMBER) == 0 &&
+           judge(search, index + 1) == VERDICT_NAMES &&
+           search->numeric[search->heading->columns - 1];
 }
 
 /* A row of the full width is a title when a clearly fuller row of names follows it. */
@@ -192,7 +217,7 @@ static bool fail_width(const struct search *search, const struct record *record,
 /* R's write.table() leaves out the name above its row labels. */
 static bool take_short_header(struct search *search, int64_t top) {
     const struct record *record = &search->sample->records[top - 1];
-    if (used_width(record) + 1 != search->heading->columns || header_is(search, "no"))
+    if (used_width(record) + 1 != search->heading->columns || record->start[0] == '%')
         return true;
     bool words = record_count_kind(record, KIND_NUMBER) == 0 || record->cells[0].quoted;
     if (header_is(search, "yes") || (words && has_row_labels(search->sample, top))) {
@@ -211,6 +236,8 @@ static bool check_title(const struct search *search, const struct record *record
                         const struct record *top) {
     int64_t numbers = record_count_kind(record, KIND_NUMBER);
     bool wordy = is_wordy(record->start, line_end(record->start));
+    if (record->start[0] == '%')
+        return true;
     bool prose = record_filled(record) == 1 || search->sample->delimiter == ' ';
     if (search->heading->names.count > 0 ? numbers < record_filled(record)
                                          : wordy && prose && numbers == 0)
@@ -237,7 +264,7 @@ static bool take_marked_header(struct search *search, const struct record *top) 
             SPLIT_DONE &&
         fits(search, &names)) {
         struct cell first = names.cells[0];
-        bool prose = (first.length > 0 && first.text[first.length - 1] == ':') ||
+        bool prose = memchr(first.text, ':', first.length) ||
                      (names.count == 1 && memchr(first.text, ' ', first.length));
         if (header_is(search, "yes") || (!prose && !record_count_kind(&names, KIND_NUMBER))) {
             struct cell *cells = NEW(&search->sample->pool, struct cell, names.count);
@@ -353,6 +380,10 @@ static bool fail_empty(struct text_input *input, char delimiter) {
     buffer_release(&storage);
     if (split != SPLIT_DONE)
         return fail_to_split(input, split);
+    if (!input->finished)
+        return fail(input->ctx, MERCER_ERROR_INPUT,
+                    "%s has no row in its first %lld lines; remove them", input->name,
+                    (long long)input->line - 1);
     return fail(input->ctx, MERCER_ERROR_INPUT, "%s is empty: it has no rows%s", input->name,
                 input->line > 1 ? ", only blank lines or comments" : "");
 }
@@ -370,10 +401,15 @@ bool heading_find(struct text_input *input, struct sample *sample,
     profile(&search);
     heading->labelled = !search.numeric[0];
     int64_t top = 0;
-    while (top + 1 < sample->count &&
-           (!fits(&search, &sample->records[top]) || is_padded_title(&search, top)))
+    while (top + 1 < sample->count && (!fits(&search, &sample->records[top]) ||
+                                       is_padded_title(&search, top) || is_set_apart(&search, top)))
         top++;
     if (!fits(&search, &sample->records[top]))
         return fail_width(&search, &sample->records[top], sample->records, "make the rows match");
-    return find_names(&search, top) && skip_titles(&search, top);
+    if (!find_names(&search, top) || !skip_titles(&search, top))
+        return false;
+    if (heading->names.count == 0 && heading->padded_columns > heading->columns)
+        note(input->ctx, "%s: ignored the empty cells after column %lld", input->name,
+             (long long)heading->columns);
+    return true;
 }

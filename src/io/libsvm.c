@@ -59,7 +59,7 @@ bool libsvm_recognise(const struct text_input *input) {
         /* A word and a time of day look like a label and one pair. */
         double value = 0;
         if (cell_number(label, '.', &value) || read_entry(label, &entry))
-            return pairs > 0 && pairs >= others;
+            return pairs > others;
         return pairs > 1 && others == 0;
     }
     return false;

@@ -176,6 +176,14 @@ bool text_input_extend(struct text_input *input) {
     return true;
 }
 
+/* Lines that are neither blank nor comments. */
+static int64_t count_rows(const struct text_input *input) {
+    int64_t count = 0;
+    for (const char *at = input->at; at < input->end; at = next_line(at))
+        count += *at != '#' && !is_line_end(*at);
+    return count;
+}
+
 bool text_input_open(context *ctx, const char *path, struct text_input *input) {
     bool piped = strcmp(path, "-") == 0;
     *input = (struct text_input){.ctx = ctx,
@@ -199,7 +207,7 @@ bool text_input_open(context *ctx, const char *path, struct text_input *input) {
         if (!text_input_extend(input))
             return false;
     } while (!input->finished && input->end - input->at < FIRST_WINDOW_LIMIT &&
-             count_lines(input->at, input->end) < FIRST_LINES);
+             count_rows(input) < FIRST_LINES);
     return true;
 }
 

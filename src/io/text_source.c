@@ -214,7 +214,7 @@ static bool next_record(struct text_reader *self, struct record *record) {
             remark(self, record);
             return true;
         }
-        if (record->count > 1 && !self->empty_row)
+        if ((record->count > 1 || self->reader.source.columns == 1) && !self->empty_row)
             self->empty_row = record->line;
     }
     record->count = 0;
