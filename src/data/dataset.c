@@ -1,5 +1,6 @@
 #include "data/dataset.h"
 
+#include "core/collective.h"
 #include "core/random.h"
 
 #include <string.h>
@@ -39,6 +40,32 @@ static bool fetch_labels(const struct dataset *from, const struct route *route,
     return ok;
 }
 
+/* Dense points travel a few megabytes at a time, so that the buffers stay small beside them. */
+static bool gather_points(const struct dataset *from, const struct route *route,
+                          const int64_t *rows, struct dataset *to) {
+    enum { PIECE_VALUES = 1 << 18 };
+    context *ctx = route->ctx;
+    if (from->points.kind == POINTS_SPARSE)
+        return points_fetch(&to->pool, route, &from->points, &to->points);
+    int64_t width = from->points.width;
+    int64_t piece = ceil_div(PIECE_VALUES, max64(width, 1));
+    int64_t most = -first_across(ctx, -route->wanted);
+    to->points = (struct points){.kind = from->points.kind, .count = route->wanted, .width = width};
+    to->points.values = NEW(&to->pool, double, route->wanted *width);
+    bool ok = agree(ctx);
+    for (int64_t done = 0; ok && done < most; done += piece) {
+        struct pool scratch = {.ctx = ctx};
+        struct route part;
+        int64_t first = min64(done, route->wanted);
+        ok = route_create(&scratch, &from->layout, min64(piece, route->wanted - first),
+                          first > 0 ? rows + first : rows, &part) &&
+             route_fetch(&part, (size_t)width * sizeof(double), from->points.values,
+                         to->points.values + first * width);
+        pool_release(&scratch);
+    }
+    return ok;
+}
+
 bool dataset_gather(const struct dataset *from, int64_t count, const int64_t *rows,
                     struct dataset *to) {
     context *ctx = from->pool.ctx;
@@ -52,14 +79,14 @@ bool dataset_gather(const struct dataset *from, int64_t count, const int64_t *ro
     to->name = from->name ? pool_format(pool, "%s", from->name) : NULL;
     bool ok = layout_from_count(pool, count, &to->layout) &&
               route_create(&scratch, &from->layout, count, rows, &route) &&
-              points_fetch(pool, &route, &from->points, &to->points) &&
               fetch_labels(from, &route, to) &&
               fetch_columns(pool, &route, from->target_count, from->targets, &to->targets) &&
               fetch_columns(pool, &route, 1, from->weights, &to->weights) &&
               fetch_columns(pool, &route, 1, from->noise, &to->noise) &&
               fetch_columns(pool, &route, 1, from->folds, &to->folds) &&
               fetch_columns(pool, &route, 1, from->diagonal, &to->diagonal) &&
-              fetch_columns(pool, &route, from->trend_count, from->trend, &to->trend);
+              fetch_columns(pool, &route, from->trend_count, from->trend, &to->trend) &&
+              gather_points(from, &route, rows, to);
     pool_release(&scratch);
     return ok;
 }
@@ -68,7 +95,8 @@ bool dataset_select(const struct dataset *from, const bool *keep, struct dataset
     context *ctx = from->pool.ctx;
     *to = (struct dataset){.pool = {.ctx = ctx}};
     struct pool pool = {.ctx = ctx};
-    int64_t *kept = NEW(&pool, int64_t, from->layout.count);
+    struct pool scratch = {.ctx = ctx};
+    int64_t *kept = NEW(&scratch, int64_t, from->layout.count);
     int64_t count = 0;
     for (int64_t i = 0; kept && i < from->layout.count; i++)
         if (keep[i])
@@ -78,9 +106,10 @@ bool dataset_select(const struct dataset *from, const bool *keep, struct dataset
     struct route route;
     void *rows = NULL;
     bool ok = layout_from_count(&pool, count, &held) && layout_even(&pool, held.total, &even) &&
-              route_create_run(&pool, &held, even.first, even.count, &route) &&
-              fetch_items(&pool, &route, sizeof *kept, kept, &rows) &&
-              dataset_gather(from, even.count, rows, to);
+              route_create_run(&scratch, &held, even.first, even.count, &route) &&
+              fetch_items(&pool, &route, sizeof *kept, kept, &rows);
+    pool_release(&scratch);
+    ok = ok && dataset_gather(from, even.count, rows, to);
     pool_release(&pool);
     return ok;
 }

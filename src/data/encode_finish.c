@@ -240,14 +240,14 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
     double bytes = (double)count * (double)encoder->dense_width * sizeof(double);
     if (binding->training && !input_require_memory(input, fmax(0, bytes - input->chunks.bytes)))
         return false;
+    encoder->dense_row = NEW(scratch, double, encoder->dense_width);
     if (points->kind == POINTS_SPARSE) {
-        encoder->dense_row = NEW(scratch, double, encoder->dense_width);
         points->starts = NEW(pool, int64_t, count + 1);
         points->entries = NEW(pool, struct sparse_entry, beyond + count * encoder->dense_width);
     } else {
         points->values = NEW(pool, double, count * points->width);
     }
-    return agree(pool->ctx);
+    return agree(pool->ctx) && encoder->dense_row && (points->values || points->entries);
 }
 
 bool encode_finish(struct binding *binding, struct dataset *data) {

@@ -117,19 +117,24 @@ struct moments {
 };
 
 static void find_ranges(const struct lesson *lesson, const struct moments *moments) {
-    double *restrict present = moments->present;
-    double *restrict highest = moments->highest;
-    double *restrict negated = moments->negated_lowest;
+    double *present = moments->present;
+    double *highest = moments->highest;
+    double *negated = moments->negated_lowest;
     for (int64_t j = 0; j < moments->width; j++)
         highest[j] = negated[j] = -INFINITY;
     struct cursor cursor = {.input = lesson->input};
-    for (int64_t row = 0; next_row(lesson, &cursor, &row);)
+    for (int64_t row = 0; next_row(lesson, &cursor, &row);) {
+        const double *numbers = cursor.numbers;
+#pragma omp simd
         for (int64_t j = 0; j < moments->width; j++) {
-            double value = cursor.numbers[j];
-            present[j] += isnan(value) ? 0 : 1;
-            highest[j] = value > highest[j] ? value : highest[j];
-            negated[j] = -value > negated[j] ? -value : negated[j];
+            double value = numbers[j];
+            double high = highest[j];
+            double low = negated[j];
+            present[j] += isnan(value) ? 0.0 : 1.0;
+            highest[j] = value > high ? value : high;
+            negated[j] = -value > low ? -value : low;
         }
+    }
     sum_across(lesson->pool.ctx, present, moments->width);
     max_across(lesson->pool.ctx, highest, moments->width);
     max_across(lesson->pool.ctx, negated, moments->width);
@@ -144,20 +149,26 @@ static void sum_exactly(const struct lesson *lesson, const struct moments *momen
     double coarse = ldexp(1.5, DBL_MANT_DIG - 1 - bits);
     double middle = ldexp(coarse, -bits);
     double fine = ldexp(middle, -bits);
-    double *restrict sums = moments->sums;
+    double quadratic = squares; /* a factor, so that the loop has no branch */
+    const double *centre = moments->centre;
+    const double *inverse = moments->inverse_unit;
+    double *sums = moments->sums;
     memset(sums, 0, 3 * (size_t)width * sizeof *sums);
     struct cursor cursor = {.input = lesson->input};
-    for (int64_t row = 0; next_row(lesson, &cursor, &row);)
+    for (int64_t row = 0; next_row(lesson, &cursor, &row);) {
+        const double *numbers = cursor.numbers;
+#pragma omp simd
         for (int64_t j = 0; j < width; j++) {
-            double term = (cursor.numbers[j] - moments->centre[j]) * moments->inverse_unit[j];
-            term = isnan(term) ? 0 : term;
-            term *= squares ? term : 1;
+            double scaled = (numbers[j] - centre[j]) * inverse[j];
+            double power = scaled * (scaled * quadratic + (1 - quadratic));
+            double term = isnan(power) ? 0.0 : power;
             double first = (term + coarse) - coarse;
             double second = ((term - first) + middle) - middle;
             sums[j] += first;
             sums[j + width] += second;
             sums[j + 2 * width] += ((term - first - second) + fine) - fine;
         }
+    }
     sum_across(lesson->pool.ctx, sums, 3 * width);
     for (int64_t j = 0; j < width; j++)
         sums[j] += sums[j + width] + sums[j + 2 * width];
