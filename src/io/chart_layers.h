@@ -1,9 +1,9 @@
 /* The inside of a chart's frame: the extent of its layers, and their drawing. */
-#ifndef MERCER_RUN_CHART_LAYERS_H
-#define MERCER_RUN_CHART_LAYERS_H
+#ifndef MERCER_IO_CHART_LAYERS_H
+#define MERCER_IO_CHART_LAYERS_H
 
-#include "run/chart_scale.h"
-#include "run/chart_svg.h"
+#include "io/chart_scale.h"
+#include "io/chart_svg.h"
 
 struct canvas {
     context *ctx;

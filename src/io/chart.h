@@ -10,8 +10,8 @@
  *
  * Any text may be NULL, or a user's. The axes span the data. A point that is not finite, or not
  * positive on a log axis, is left out, and breaks its line or band. */
-#ifndef MERCER_RUN_CHART_H
-#define MERCER_RUN_CHART_H
+#ifndef MERCER_IO_CHART_H
+#define MERCER_IO_CHART_H
 
 #include "core/context.h"
 

@@ -1,4 +1,4 @@
-#include "run/chart_layers.h"
+#include "io/chart_layers.h"
 
 #include "core/pool.h"
 

@@ -1,4 +1,4 @@
-#include "run/chart_scale.h"
+#include "io/chart_scale.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,9 +1,9 @@
 /* A chart's scales: from data to a position along an axis or to a colour, and round ticks. */
-#ifndef MERCER_RUN_CHART_SCALE_H
-#define MERCER_RUN_CHART_SCALE_H
+#ifndef MERCER_IO_CHART_SCALE_H
+#define MERCER_IO_CHART_SCALE_H
 
 #include "core/text.h"
-#include "run/chart.h"
+#include "io/chart.h"
 
 enum { MOST_TICKS = 16 };
 

@@ -1,4 +1,4 @@
-#include "run/chart_svg.h"
+#include "io/chart_svg.h"
 
 #include "core/pool.h"
 

@@ -1,8 +1,8 @@
 /* What surrounds a chart's layers: frame, axes, title, colour bar and legend. */
-#include "run/chart.h"
+#include "io/chart.h"
 
 #include "io/atomic_file.h"
-#include "run/chart_layers.h"
+#include "io/chart_layers.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 /* Pieces of SVG. Lengths are whole tenths of a pixel, which print alike in every locale. */
-#ifndef MERCER_RUN_CHART_SVG_H
-#define MERCER_RUN_CHART_SVG_H
+#ifndef MERCER_IO_CHART_SVG_H
+#define MERCER_IO_CHART_SVG_H
 
 #include "core/context.h"
 
