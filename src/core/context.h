@@ -38,7 +38,7 @@ struct mercer_context {
     int rank, ranks, node_ranks, nodes;
 
     int threads;
-    int grid_rows, grid_columns, block; /* as requested; 0 leaves the choice to the grid */
+    int grid_rows, block; /* as requested; 0 leaves the choice to the grid */
     uint64_t seed;
     double memory_budget;      /* bytes for this node */
     const char *memory_source; /* who set that budget, for messages */

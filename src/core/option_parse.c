@@ -68,10 +68,9 @@ static bool read_duration(const char *text, struct option_value *value) {
         ok = take_digits(&text, value);
     while (ok && value->count < 3 + days && take(&text, ":"))
         ok = take_digits(&text, value);
-    int64_t first_unit = days ? 0 : 2 - (value->count == 3);
     double total = 0;
-    for (int64_t i = 0; i < value->count; i++)
-        total += value->numbers[i] * seconds[first_unit + i];
+    for (int64_t unit = days ? 0 : 2 - (value->count == 3), i = 0; unit < COUNT_OF(seconds); unit++)
+        total += i < value->count ? value->numbers[i++] * seconds[unit] : 0;
     value->numbers[0] = total;
     value->count = 1;
     return ok && !*text && total > 0;

@@ -31,7 +31,7 @@ struct gram {
     struct packed own;   /* this rank's own points, packed on first use */
 
     void *store;
-    enum precision store_precision;
+    enum precision store_precision; /* 0 until gram_store() */
     int64_t stored_strips; /* the leading strips of TILE local columns that `store` holds */
     int64_t *strip_offsets;
 };
@@ -53,6 +53,9 @@ bool gram_assemble(struct gram *gram, struct gram_form form, double factor, enum
 
 /* Keeps as many tiles as fit in `bytes` on this rank, in place of any kept before. */
 bool gram_store(struct gram *gram, enum precision precision, double bytes);
+
+/* Not collective. Frees the kept tiles. */
+void gram_forget(struct gram *gram);
 
 /* Not collective. What all of this rank's tiles would take, and the share that is kept. */
 double gram_store_bytes(const struct gram *gram, enum precision precision);

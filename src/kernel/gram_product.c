@@ -59,11 +59,17 @@ static bool store_tile(const struct gram_tile *tile, void *state) {
     return true;
 }
 
-bool gram_store(struct gram *gram, enum precision precision, double bytes) {
+void gram_forget(struct gram *gram) {
     pool_free(&gram->pool, gram->store);
     pool_free(&gram->pool, gram->strip_offsets);
-    gram->store_precision = precision;
+    gram->store = gram->strip_offsets = NULL;
+    gram->store_precision = 0;
     gram->stored_strips = 0;
+}
+
+bool gram_store(struct gram *gram, enum precision precision, double bytes) {
+    gram_forget(gram);
+    gram->store_precision = precision;
     gram->strip_offsets = NEW(&gram->pool, int64_t, ceil_div(gram->columns.count, TILE));
     int64_t entries = 0;
     for (int64_t j = 0; gram->strip_offsets && j < gram->columns.count; j += TILE) {

@@ -50,6 +50,9 @@ static inline int64_t padded(int64_t rows) {
     return ceil_div(rows, PANEL) * PANEL;
 }
 
+/* How many values kernel_tile() may write. */
+int64_t kernel_tile_space(const struct kernel *kernel);
+
 /* Room for every thread's tiles; and the calling thread's part of it. */
 double *kernel_workspace(struct pool *pool, const struct kernel *kernel);
 double *thread_workspace(const struct kernel *kernel, double *workspace);

@@ -36,8 +36,8 @@ static void lookup_tile(const struct packed *a, const struct packed *b, int64_t 
     int64_t stride = padded(span.rows);
     if (rows && columns && a->kernel->matrix) {
         /* What cannot be read is NaN, which every user of a tile refuses. */
-        (void)matrix_file_read(a->kernel->matrix, span.rows, rows + span.first_row, span.columns,
-                               columns + span.first_column, out, stride);
+        (void)matrix_file_read_symmetric(a->kernel->matrix, span.rows, rows + span.first_row,
+                                         span.columns, columns + span.first_column, out, stride);
         return;
     }
     for (int64_t j = span.first_column; j < span.first_column + span.columns; j++, out += stride)
@@ -127,11 +127,14 @@ static int64_t tiles_needed(const struct node *node) {
     return node->left ? max64(tiles_needed(node->left), 1 + tiles_needed(node->right)) : 1;
 }
 
+int64_t kernel_tile_space(const struct kernel *kernel) {
+    return tiles_needed(kernel->root) * TILE_AREA;
+}
+
 double *kernel_workspace(struct pool *pool, const struct kernel *kernel) {
-    return pool_reserve(pool, tiles_needed(kernel->root) * TILE_AREA * omp_get_max_threads(),
-                        sizeof(double));
+    return pool_reserve(pool, kernel_tile_space(kernel) * omp_get_max_threads(), sizeof(double));
 }
 
 double *thread_workspace(const struct kernel *kernel, double *workspace) {
-    return workspace + tiles_needed(kernel->root) * TILE_AREA * omp_get_thread_num();
+    return workspace + kernel_tile_space(kernel) * omp_get_thread_num();
 }

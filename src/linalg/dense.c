@@ -18,6 +18,8 @@ void dgemv_(const char *, const int *, const int *, const double *, const double
             const double *, const int *, const double *, double *, const int *, size_t);
 void dsyrk_(const char *, const char *, const int *, const int *, const double *, const double *,
             const int *, const double *, double *, const int *, size_t, size_t);
+void ssyrk_(const char *, const char *, const int *, const int *, const float *, const float *,
+            const int *, const float *, float *, const int *, size_t, size_t);
 void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,
             const double *, const double *, const int *, double *, const int *, size_t, size_t,
             size_t, size_t);
@@ -42,19 +44,24 @@ void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alp
                STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
 }
 
-void dense_multiply_single(const char *ops, int64_t m, int64_t n, int64_t k, float alpha,
-                           const float *a, int64_t a_stride, const float *b, int64_t b_stride,
-                           float beta, float *c, int64_t c_stride) {
-    if (m > 0 && n > 0)
-        sgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), b,
-               STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
+void dense_multiply_as(enum precision precision, const char *ops, int64_t m, int64_t n, int64_t k,
+                       double alpha, const void *a, int64_t a_stride, const void *b,
+                       int64_t b_stride, double beta, void *c, int64_t c_stride) {
+    if (precision == DOUBLE)
+        dense_multiply(ops, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
+    else if (m > 0 && n > 0)
+        sgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &(float){(float)alpha}, a, STRIDE(a_stride),
+               b, STRIDE(b_stride), &(float){(float)beta}, c, STRIDE(c_stride), 1, 1);
 }
 
-void dense_square(char op, int64_t n, int64_t k, double alpha, const double *a, int64_t a_stride,
-                  double beta, double *c, int64_t c_stride) {
-    if (n > 0)
+void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, double alpha,
+                     const void *a, int64_t a_stride, double beta, void *c, int64_t c_stride) {
+    if (n > 0 && precision == DOUBLE)
         dsyrk_("L", &op, SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), &beta, c, STRIDE(c_stride),
                1, 1);
+    else if (n > 0)
+        ssyrk_("L", &op, SIZE(n), SIZE(k), &(float){(float)alpha}, a, STRIDE(a_stride),
+               &(float){(float)beta}, c, STRIDE(c_stride), 1, 1);
 }
 
 void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,

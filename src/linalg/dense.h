@@ -5,17 +5,20 @@
 
 #include "core/context.h"
 
+/* Each is its size in bytes. */
+enum precision { SINGLE = 4, DOUBLE = 8 };
+
 /* C = alpha op(A) op(B) + beta C, with C m x n. `ops` is "NN", "NT", "TN" or "TT". */
 void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
                     int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,
                     int64_t c_stride);
-void dense_multiply_single(const char *ops, int64_t m, int64_t n, int64_t k, float alpha,
-                           const float *a, int64_t a_stride, const float *b, int64_t b_stride,
-                           float beta, float *c, int64_t c_stride);
+void dense_multiply_as(enum precision precision, const char *ops, int64_t m, int64_t n, int64_t k,
+                       double alpha, const void *a, int64_t a_stride, const void *b,
+                       int64_t b_stride, double beta, void *c, int64_t c_stride);
 
 /* The lower triangle of the n x n C = alpha A^T A + beta C for op 'T', or with A A^T for 'N'. */
-void dense_square(char op, int64_t n, int64_t k, double alpha, const double *a, int64_t a_stride,
-                  double beta, double *c, int64_t c_stride);
+void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, double alpha,
+                     const void *a, int64_t a_stride, double beta, void *c, int64_t c_stride);
 
 /* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with B m x n and L lower triangular. */
 void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,

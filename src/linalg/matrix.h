@@ -4,10 +4,8 @@
 #define MERCER_LINALG_MATRIX_H
 
 #include "core/layout.h"
+#include "linalg/dense.h"
 #include "linalg/grid.h"
-
-/* Each is its size in bytes. */
-enum precision { SINGLE = 4, DOUBLE = 8 };
 
 enum storage {
     STORE_FULL,

@@ -1,0 +1,177 @@
+/* With L the root and R the sample's factor, conjugate gradients run on B = C^T H C, where
+ * C = L^-T R^-T and H is the matrix of the normal equations; B is near the identity. An intercept
+ * is eliminated: it turns K_mn W K_nm into itself minus u u^T / sum w, with u = K_mn w. */
+#include "solve/nystrom.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "linalg/cholesky.h"
+#include "solve/cg.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { MOST_ITERATIONS = 1000 };
+
+struct equations {
+    struct nystrom *basis;
+    const struct linear_settings *settings;
+    const struct ridge_problem *problem;
+    struct ridge_solution *solution;
+
+    const struct ridge_group *group;
+    int64_t count; /* of this rank's centres */
+    struct matrix factor;
+    double weight, *u;
+    double *y, *x, *r, *a, *image; /* a block of columns each */
+};
+
+/* values = C values for op 'T', and C^T values for 'N'. */
+static bool transform(const struct equations *e, char op, int64_t columns, double *values) {
+    const struct gram *gram = &e->basis->gram;
+    struct pool pool = {.ctx = gram->ctx};
+    struct matrix block;
+    bool ok = matrix_create(&pool, gram->grid, gram->size, columns, gram->block, DOUBLE, STORE_FULL,
+                            &block) &&
+              matrix_from_rows(&block, gram->layout, values);
+    if (ok) {
+        matrix_solve_triangular('L', op, op == 'T' ? &e->factor : &e->basis->root, &block);
+        matrix_solve_triangular('L', op, op == 'T' ? &e->basis->root : &e->factor, &block);
+        ok = matrix_to_rows(&block, gram->layout, values);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+/* Leaves C in in `a`, and K_mm a in `image`. */
+static bool apply(void *state, int64_t columns, const double *in, double *out) {
+    const struct equations *e = state;
+    memcpy(e->a, in, (size_t)(e->count * columns) * sizeof *in);
+    if (!transform(e, 'T', columns, e->a) ||
+        !nystrom_multiply(e->basis, e->group->weights, columns, e->a, NULL, out) ||
+        !gram_apply(&e->basis->gram, (struct gram_form){0}, RECOMPUTED, columns, e->a, e->image))
+        return false;
+    double along[CG_BLOCK];
+    inner_products(e->basis->pool.ctx, e->count, 1, e->u, columns, e->a, along);
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t i = 0, at = c * e->count; i < e->count; i++, at++)
+            out[at] += e->group->lambda * e->image[at] - e->u[i] * along[c] / e->weight;
+    return transform(e, 'N', columns, out);
+}
+
+static bool residual(void *state, int64_t columns, const double *x, double *r) {
+    const struct equations *e = state;
+    if (!apply(state, columns, x, r))
+        return false;
+    for (int64_t i = 0; i < e->count * columns; i++)
+        r[i] = e->y[i] - r[i];
+    return true;
+}
+
+/* The right-hand sides, each of norm 1, from targets less their means if there is an intercept. */
+static bool pose(const struct equations *e, int64_t first, int64_t columns, double *means,
+                 double *norms) {
+    context *ctx = e->basis->pool.ctx;
+    int64_t rows = e->basis->rows->layout.count;
+    const double *values = e->group->values + first * rows;
+    struct pool pool = {.ctx = ctx};
+    double *centred = NEW(&pool, double, rows *columns);
+    bool ok = agree(ctx);
+    inner_products(ctx, rows, 1, e->group->weights, columns, values, means);
+    for (int64_t c = 0; ok && c < columns; c++) {
+        means[c] = e->problem->intercept ? means[c] / e->weight : 0;
+        for (int64_t i = c * rows; i < (c + 1) * rows; i++)
+            centred[i] = values[i] - means[c];
+    }
+    ok = ok && nystrom_multiply(e->basis, e->group->weights, columns, NULL, centred, e->y) &&
+         transform(e, 'N', columns, e->y);
+    pool_release(&pool);
+    column_norms(ctx, e->count, columns, e->y, norms);
+    for (int64_t c = 0; ok && c < columns; c++)
+        for (int64_t i = c * e->count; i < (c + 1) * e->count; i++) {
+            e->r[i] = e->y[i] = norms[c] > 0 ? e->y[i] / norms[c] : 0;
+            e->x[i] = 0;
+        }
+    return ok;
+}
+
+static void collect(const struct equations *e, int64_t target, int64_t column, double mean,
+                    double norm) {
+    context *ctx = e->basis->pool.ctx;
+    struct ridge_solution *solution = e->solution;
+    const double *a = e->a + column * e->count;
+    double along = 0;
+    double energy = 0;
+    inner_products(ctx, e->count, 1, e->u, 1, a, &along);
+    inner_products(ctx, e->count, 1, e->image + column * e->count, 1, a, &energy);
+    column_norms(ctx, e->count, 1, e->r + column * e->count, &solution->residuals[target]);
+    for (int64_t i = 0; i < e->count; i++)
+        solution->coefficients[i + target * e->count] = a[i] * norm;
+    solution->offsets[target] = mean - norm * along / e->weight;
+    solution->norms[target] = norm * sqrt(fmax(energy, 0));
+    solution->linear.residual = fmax(solution->linear.residual, solution->residuals[target]);
+}
+
+static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
+    double means[CG_BLOCK];
+    double norms[CG_BLOCK];
+    struct cg_outcome outcome;
+    struct cg_problem problem = {.ctx = e->basis->pool.ctx,
+                                 .rows = e->count,
+                                 .state = e,
+                                 .apply = apply,
+                                 .residual = residual,
+                                 .tolerance = e->settings->tolerance,
+                                 .most = e->settings->max_iterations ? e->settings->max_iterations
+                                                                     : MOST_ITERATIONS};
+    if (!pose(e, first, columns, means, norms) ||
+        !cg_solve(&problem, columns, e->x, e->r, &outcome))
+        return false;
+    if (outcome.end != CG_CONVERGED)
+        return fail(problem.ctx, MERCER_ERROR_NUMERICAL,
+                    "the fit with --centers stopped at a residual of %.2g after %lld iterations, "
+                    "short of the tolerance of %g; use a larger --lambda or --tolerance, or fewer "
+                    "centres",
+                    outcome.residual, (long long)outcome.iterations, problem.tolerance);
+    e->solution->linear.iterations += outcome.iterations;
+    for (int64_t c = 0; c < columns; c++)
+        collect(e, e->group->targets[first + c], c, means[c], norms[c]);
+    return true;
+}
+
+static bool solve_group(const struct ridge_group *group, void *state) {
+    struct equations *e = state;
+    struct pool pool = {.ctx = e->basis->pool.ctx};
+    int64_t rows = e->basis->rows->layout.count;
+    int64_t size = e->count * min64(group->count, CG_BLOCK);
+    double *ones = NEW(&pool, double, e->problem->intercept ? rows : 0);
+    double **blocks[] = {&e->y, &e->x, &e->r, &e->a, &e->image};
+    for (int64_t k = 0; k < COUNT_OF(blocks); k++)
+        *blocks[k] = NEW(&pool, double, size);
+    e->u = NEW(&pool, double, e->count);
+    e->group = group;
+    e->weight = 0;
+    for (int64_t i = 0; i < rows; i++)
+        e->weight += group->weights[i];
+    for (int64_t i = 0; ones && e->problem->intercept && i < rows; i++)
+        ones[i] = 1;
+    e->weight = total_across(pool.ctx, e->weight);
+    bool ok =
+        nystrom_factor(e->basis, &pool, group->weights, group->lambda, &e->factor) &&
+        (!e->problem->intercept || nystrom_multiply(e->basis, group->weights, 1, NULL, ones, e->u));
+    for (int64_t first = 0; ok && first < group->count; first += CG_BLOCK)
+        ok = solve_block(e, first, min64(CG_BLOCK, group->count - first));
+    pool_release(&pool);
+    return ok;
+}
+
+bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings,
+                   const struct ridge_problem *problem, struct ridge_solution *solution) {
+    context *ctx = basis->pool.ctx;
+    struct equations e = {basis, settings, problem, solution, .count = basis->centers.layout.count};
+    solution->linear = (struct linear_solution){.solver = SOLVER_CG};
+    enum phase outer = phase_enter(ctx, PHASE_SOLVE);
+    bool ok = ridge_for_groups(ctx, basis->rows->layout.count, problem, solve_group, &e);
+    phase_leave(ctx, outer);
+    return ok;
+}

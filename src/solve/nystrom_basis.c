@@ -1,0 +1,253 @@
+/* The centres of a Nystrom fit: products with K_nm, and the factors of the preconditioner. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/progress.h"
+#include "core/random.h"
+#include "linalg/cholesky.h"
+#include "solve/direct.h"
+#include "solve/nystrom.h"
+
+#include <float.h>
+#include <math.h>
+#include <omp.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The preconditioner sees SAMPLE_FACTOR rows per centre, SAMPLE_CHUNK at a time. A strip of K_nm is
+ * STRIP_ROWS high, so that it stays in cache between its two uses. */
+enum { SAMPLE_FACTOR = 4, SAMPLE_CHUNK = 1024, STRIP_ROWS = 32, FLOOR_ATTEMPTS = 4 };
+
+/* The floor only preconditions; the equations keep K_mm itself, singular or not. */
+static bool factor_centers(struct nystrom *basis) {
+    struct gram *gram = &basis->gram;
+    struct linear_system system = {.gram = gram};
+    struct diagonal diagonal;
+    double *shift = NEW(&basis->pool, double, gram->layout->count);
+    if (!diagonal_create(&basis->pool, &system, &diagonal) ||
+        !matrix_create(&basis->pool, gram->grid, gram->size, gram->size, gram->block, DOUBLE,
+                       STORE_LOWER, &basis->root))
+        return false;
+    basis->floor = 16 * DBL_EPSILON * fmax(diagonal.trace, diagonal.largest_total);
+    for (int attempt = 0; attempt < FLOOR_ATTEMPTS; attempt++, basis->floor *= 100) {
+        int64_t bad_row = -1;
+        for (int64_t i = 0; i < gram->layout->count; i++)
+            shift[i] = basis->floor;
+        if (!gram_assemble(gram, (struct gram_form){.shift = shift}, 1, STORE_LOWER,
+                           &basis->root) ||
+            !cholesky_factor(&basis->root, &bad_row))
+            return false;
+        if (bad_row < 0)
+            return true;
+    }
+    return fail(gram->ctx, MERCER_ERROR_NUMERICAL,
+                "--centers needs a Mercer kernel, and this one has negative eigenvalues on the "
+                "centres; see 'mercer psd'");
+}
+
+static double needed_bytes(const struct grid *grid, const struct kernel *kernel,
+                           const struct dataset *rows, int64_t m) {
+    double point = kernel_packed_bytes(kernel);
+    if (rows->points.kind == POINTS_SPARSE)
+        point = 3 * points_bytes(&rows->points) / (double)max64(rows->layout.count, 1);
+    return 2 * direct_bytes(grid, m, DOUBLE) +
+           matrix_bytes(grid, m, SAMPLE_CHUNK, grid_block(grid, m), DOUBLE, STORE_FULL) +
+           point * (double)(rows->layout.count + 4 * m) + 4.0 * 8 * (double)rows->layout.count;
+}
+
+bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
+                    const struct dataset *rows, int64_t centers, struct nystrom *basis) {
+    *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows};
+    const struct layout *layout = &basis->centers.layout;
+    struct points all;
+    if (!memory_require(grid->ctx, needed_bytes(grid, kernel, rows, centers), "--centers",
+                        "use fewer centres or more nodes") ||
+        !dataset_sample(rows, centers, "centers", &basis->centers) ||
+        !gram_create(grid, kernel, layout, &basis->centers.points, &basis->gram) ||
+        !route_create_run(&basis->pool, layout, 0, layout->total, &basis->everywhere) ||
+        !points_fetch(&basis->pool, &basis->everywhere, &basis->centers.points, &all))
+        return false;
+    if (kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
+        kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
+    return agree(grid->ctx) && factor_centers(basis);
+}
+
+void nystrom_release(struct nystrom *basis) {
+    gram_release(&basis->gram);
+    dataset_release(&basis->centers);
+    pool_release(&basis->pool);
+    *basis = (struct nystrom){0};
+}
+
+/* Fills `chunk` with K(centres, some sampled rows) W^1/2, and adds up those rows' weights. */
+static bool fill_chunk(struct nystrom *basis, const struct packed *centers, const double *weights,
+                       int64_t first, const struct matrix *chunk, double *weight) {
+    context *ctx = basis->pool.ctx;
+    const struct dataset *rows = basis->rows;
+    struct pool pool = {.ctx = ctx};
+    int64_t count = chunk->local_columns;
+    int64_t *wanted = NEW(&pool, int64_t, count);
+    double *own_weights = NEW(&pool, double, count);
+    for (int64_t j = 0; wanted && j < count; j++)
+        wanted[j] = shuffle_row(random_stream(ctx->seed, "falkon"), rows->layout.total,
+                                first + cycle_global(chunk->column_cycle, j));
+    struct route route;
+    struct points points;
+    struct packed packed;
+    bool ok = agree(ctx) && route_create(&pool, &rows->layout, count, wanted, &route) &&
+              route_fetch_columns(&route, 1, weights, own_weights) &&
+              points_fetch(&pool, &route, &rows->points, &points);
+    if (ok && kernel_pack(&pool, basis->gram.kernel, &points, points.kind, &packed) &&
+        cross_fill(ctx, centers, &packed, chunk->data, chunk->stride))
+        for (int64_t j = 0; j < count; j++) {
+            double *column = matrix_at(chunk, 0, j);
+            for (int64_t i = 0; own_weights[j] != 1 && i < chunk->local_rows; i++)
+                column[i] *= sqrt(own_weights[j]);
+            *weight += chunk->row_cycle.place == 0 ? own_weights[j] : 0;
+        }
+    pool_release(&pool);
+    return ok && agree(ctx);
+}
+
+/* Scales the lower triangle, and adds to its diagonal. */
+static void scale_and_shift(const struct gram *gram, const struct matrix *matrix, double factor,
+                            double shift) {
+    for (int64_t j = 0; j < matrix->local_columns; j++) {
+        double *column = matrix_at(matrix, 0, j);
+        for (int64_t i = gram->first_rows[j]; i < matrix->local_rows; i++)
+            column[i] = column[i] * factor +
+                        (gram->rows.globals[i] == gram->columns.globals[j] ? shift : 0);
+    }
+}
+
+bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights, double lambda,
+                    struct matrix *factor) {
+    struct gram *gram = &basis->gram;
+    context *ctx = gram->ctx;
+    int64_t m = gram->size;
+    int64_t n = basis->rows->layout.total;
+    int64_t samples =
+        min64(n, max64((getenv("SF") ? atoi(getenv("SF")) : SAMPLE_FACTOR) * m, SAMPLE_CHUNK));
+    struct pool scratch = {.ctx = ctx};
+    struct matrix space;
+    struct points points;
+    struct packed centers;
+    bool ok = matrix_create(pool, gram->grid, m, m, gram->block, DOUBLE, STORE_LOWER, factor) &&
+              matrix_create(&scratch, gram->grid, m, SAMPLE_CHUNK, gram->block, DOUBLE, STORE_FULL,
+                            &space) &&
+              points_fetch(&scratch, &gram->rows.route, gram->points, &points);
+    if (ok)
+        kernel_pack(&scratch, gram->kernel, &points, points.kind, &centers);
+    double weight[2] = {0, 0}; /* of the sample, and of all rows */
+    for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
+        struct matrix chunk = matrix_view(&space, 0, 0, m, min64(SAMPLE_CHUNK, samples - first));
+        ok = fill_chunk(basis, &centers, weights, first, &chunk, &weight[0]) &&
+             progress_step(ctx, "building the preconditioner", (double)first / (double)samples);
+        if (ok) {
+            matrix_solve_triangular('L', 'N', &basis->root, &chunk);
+            matrix_square('N', 1, &chunk, 1, factor);
+        }
+    }
+    pool_release(&scratch);
+    if (!ok)
+        return false;
+    for (int64_t i = 0; i < basis->rows->layout.count; i++)
+        weight[1] += weights[i];
+    sum_across(ctx, weight, 2);
+    /* Rounding in that sum is about the floor for each unit of weight and each centre. */
+    double least = basis->floor * weight[1] / (double)m;
+    scale_and_shift(gram, factor, weight[0] > 0 ? weight[1] / weight[0] : 0, fmax(lambda, least));
+    int64_t bad_row = -1;
+    return cholesky_factor(factor, &bad_row) &&
+           (bad_row < 0 ||
+            fail(ctx, MERCER_ERROR_NUMERICAL,
+                 "the preconditioner is not positive definite; use a larger --lambda"));
+}
+
+struct strip_product {
+    const struct nystrom *basis;
+    const double *weights, *in, *added;
+    int64_t columns, m, stride; /* of `in` and the sums: m, padded */
+};
+
+/* The strip is held as tiles of K(centres, rows), each with its centres down the columns. */
+static void multiply_tiles(const struct strip_product *p, bool to_rows, int64_t rows,
+                           const double *strip, double *middle, double *sums) {
+    const struct simd *simd = p->basis->gram.kernel->simd;
+    for (int64_t i = 0; i < p->m; i += TILE) {
+        int64_t height = padded(min64(TILE, p->m - i));
+        const double *tile = strip + i * STRIP_ROWS;
+        if (p->columns > FEW_VECTORS && to_rows)
+            dense_multiply("TN", rows, p->columns, height, 1, tile, height, p->in + i, p->stride, 1,
+                           middle, STRIP_ROWS);
+        else if (p->columns > FEW_VECTORS)
+            dense_multiply("NN", height, p->columns, rows, 1, tile, height, middle, STRIP_ROWS, 1,
+                           sums + i, p->stride);
+        for (int64_t c = 0; p->columns <= FEW_VECTORS && c < p->columns; c++)
+            if (to_rows)
+                simd->product(height, rows, tile, false, NULL, NULL, p->in + i + c * p->stride,
+                              middle + c * STRIP_ROWS);
+            else
+                simd->product(height, rows, tile, false, middle + c * STRIP_ROWS,
+                              sums + i + c * p->stride, NULL, NULL);
+    }
+}
+
+static void multiply_strip(const struct strip_product *p, int64_t first, double *strip,
+                           double *middle, double *sums) {
+    int64_t count = p->basis->rows->layout.count;
+    int64_t rows = min64(STRIP_ROWS, count - first);
+    /* Each tile is evaluated in place; what it uses beyond itself is overwritten by the next. */
+    for (int64_t i = 0; i < p->m; i += TILE)
+        kernel_tile(&p->basis->packed_centers, &p->basis->packed_rows,
+                    (struct span){i, min64(TILE, p->m - i), first, rows}, strip + i * STRIP_ROWS);
+    for (int64_t c = 0; c < p->columns; c++)
+        for (int64_t j = 0; j < rows; j++)
+            middle[j + c * STRIP_ROWS] = p->added ? p->added[first + j + c * count] : 0;
+    if (p->in)
+        multiply_tiles(p, true, rows, strip, middle, sums);
+    for (int64_t c = 0; c < p->columns; c++)
+        for (int64_t j = 0; j < rows; j++)
+            middle[j + c * STRIP_ROWS] *= p->weights[first + j];
+    multiply_tiles(p, false, rows, strip, middle, sums);
+}
+
+bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t columns,
+                      const double *in, const double *added, double *out) {
+    context *ctx = basis->pool.ctx;
+    const struct layout *layout = &basis->centers.layout;
+    int64_t m = layout->total;
+    int64_t stride = padded(m);
+    int64_t threads = omp_get_max_threads();
+    int64_t strip_size = stride * STRIP_ROWS + kernel_tile_space(basis->gram.kernel);
+    struct pool pool = {.ctx = ctx};
+    double *whole = NEW(&pool, double, stride *columns);
+    double *sums = NEW(&pool, double, threads *stride *columns);
+    double *middles = NEW(&pool, double, threads *columns *STRIP_ROWS);
+    double *strips = pool_reserve(&pool, threads * strip_size, sizeof(double));
+    bool ok = agree(ctx);
+    if (ok) {
+        for (int64_t c = 0; in && c < columns; c++)
+            memcpy(whole + layout->first + c * stride, in + c * layout->count,
+                   (size_t)layout->count * sizeof *in);
+        sum_across(ctx, whole, stride * columns);
+        struct strip_product product = {basis, weights, in ? whole : NULL, added, columns,
+                                        m,     stride};
+#pragma omp parallel for schedule(static, 8)
+        for (int64_t first = 0; first < basis->rows->layout.count; first += STRIP_ROWS) {
+            int64_t thread = omp_get_thread_num();
+            multiply_strip(&product, first, strips + thread * strip_size,
+                           middles + thread * columns * STRIP_ROWS,
+                           sums + thread * stride * columns);
+        }
+        for (int64_t i = stride * columns; i < threads * stride * columns; i++)
+            sums[i % (stride * columns)] += sums[i];
+        sum_across(ctx, sums, stride * columns);
+        for (int64_t c = 0; c < columns; c++)
+            memcpy(out + c * layout->count, sums + layout->first + c * stride,
+                   (size_t)layout->count * sizeof *out);
+        if (!all_finite(stride * columns, sums))
+            refuse_overflow(ctx, basis->gram.kernel);
+    }
+    pool_release(&pool);
+    return ok && agree(ctx);
+}
