@@ -1,0 +1,45 @@
+/* The Gram matrix as a model: its outputs are the kernel's values against each centre. */
+#include "methods/method.h"
+
+static bool describe(model *m, const options *opts) {
+    (void)opts;
+    bool ok = true;
+    for (int64_t j = 1; ok && j <= m->layout.total; j++)
+        ok = model_add_output(m, "k_%lld", (long long)j);
+    return ok;
+}
+
+/* Each rank's columns for the owner's rows are contiguous in its output. */
+static bool fill_rows_of(model *m, const struct dataset *batch, int owner, double *outputs) {
+    context *ctx = m->ctx;
+    int64_t first = batch->layout.starts[owner];
+    int64_t count = batch->layout.starts[owner + 1] - first;
+    struct pool pool = {.ctx = ctx};
+    double *own = NEW(&pool, double, count * m->layout.count);
+    struct packed rows;
+    const struct packed *centers = NULL;
+    struct route route;
+    bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
+    if (ok)
+        cross_fill(ctx, &rows, centers, own, count);
+    ok = ok &&
+         route_create_run(&pool, &m->layout, 0, ctx->rank == owner ? m->layout.total : 0, &route) &&
+         route_fetch(&route, (size_t)count * sizeof *own, own, outputs);
+    pool_release(&pool);
+    return ok;
+}
+
+static bool predict(model *m, const struct dataset *batch, double *outputs) {
+    bool ok = true;
+    for (int owner = 0; ok && owner < m->ctx->ranks; owner++)
+        if (batch->layout.starts[owner + 1] > batch->layout.starts[owner])
+            ok = fill_rows_of(m, batch, owner, outputs);
+    return ok;
+}
+
+static bool keep_rows(struct fit *fit) {
+    return fit_set_expansion(fit, NULL, 0, NULL, NULL);
+}
+
+const struct method gram_method = {
+    .kind = {"gram", describe, predict}, .targets = TARGET_NONE, .fit = keep_rows};

@@ -1,0 +1,76 @@
+/* A model's centres and coefficients as a table. */
+#include "model/output.h"
+
+enum { BATCH_VALUES = 1 << 20 };
+
+/* Centres that are sparse, or rows of a precomputed matrix, are listed by number. */
+static int64_t center_columns(const model *m) {
+    return m->centers.kind == POINTS_DENSE ? m->centers.width : 1;
+}
+
+static struct sink *open_table(const model *m, struct pool *pool, const char *path,
+                               struct sink_shape *shape) {
+    const struct schema *schema = &m->schema;
+    int64_t lead = center_columns(m);
+    struct sink_column *columns = NEW(pool, struct sink_column, lead + m->width);
+    if (!columns)
+        return NULL;
+    for (int64_t k = 0; k < lead; k++)
+        if (m->centers.kind != POINTS_DENSE)
+            columns[k].name = m->centers.kind == POINTS_INDEX ? "row" : "center";
+        else
+            columns[k].name = schema->feature_names ? schema->feature_names[k]
+                                                    : pool_format(pool, "%lld", (long long)k + 1);
+    for (int64_t j = 0; j < m->width; j++)
+        if (m->width == 1)
+            columns[lead + j].name = "alpha";
+        else if (m->width == schema->target_count)
+            columns[lead + j].name = pool_format(pool, "alpha_%s", schema->target_names[j]);
+        else
+            columns[lead + j].name = pool_format(pool, "alpha_%lld", (long long)j + 1);
+    *shape = (struct sink_shape){.number_count = lead + m->width, .numbers = columns};
+    return pool->ctx->status == MERCER_OK ? sink_open(pool->ctx, path, shape) : NULL;
+}
+
+static double center_value(const model *m, const struct points *points, int64_t first, int64_t row,
+                           int64_t column) {
+    if (points->kind == POINTS_SPARSE)
+        return (double)(first + row + 1);
+    double value = points->values[row * points->width + column];
+    return points->kind == POINTS_INDEX ? value + 1
+                                        : schema_original_value(&m->schema, column, value);
+}
+
+static bool write_batch(const model *m, int64_t first, int64_t count, struct sink *sink) {
+    struct pool pool = {.ctx = m->ctx};
+    int64_t lead = center_columns(m);
+    double *values = NEW(&pool, double, (lead + m->width) * count);
+    struct route route;
+    struct points points;
+    bool ok = route_create_run(&pool, &m->layout, first, count, &route) &&
+              points_fetch(&pool, &route, &m->centers, &points) &&
+              route_fetch_columns(&route, m->width, m->coefficients, values + lead * count);
+    for (int64_t k = 0; ok && k < lead; k++)
+        for (int64_t i = 0; i < count; i++)
+            values[i + k * count] = center_value(m, &points, first, i, k);
+    if (ok && sink)
+        sink_write(sink, count, NULL, values);
+    pool_release(&pool);
+    return agree(m->ctx);
+}
+
+bool output_coefficients(const model *m, const char *path) {
+    struct pool pool = {.ctx = m->ctx};
+    struct sink_shape shape;
+    struct sink *sink = m->ctx->rank == 0 ? open_table(m, &pool, path, &shape) : NULL;
+    int64_t step = max64(1, BATCH_VALUES / (center_columns(m) + m->width));
+    bool ok = agree(m->ctx);
+    for (int64_t first = 0; ok && first < m->layout.total; first += step)
+        ok = write_batch(m, first, sink ? min64(step, m->layout.total - first) : 0, sink);
+    if (ok && sink)
+        sink_commit(sink);
+    else
+        sink_discard(sink);
+    pool_release(&pool);
+    return agree(m->ctx);
+}

@@ -1,0 +1,203 @@
+/* Every rank opens the model file and reads its own share of the centres. */
+#include "core/memory.h"
+#include "kernel/cross.h"
+#include "model/contents.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+struct loading {
+    model *m;
+    hid_t file;
+    int64_t entries;
+    struct contents contents;
+};
+
+static bool check(const struct loading *loading, bool whole, const char *part) {
+    return whole || fail(loading->m->ctx, MERCER_ERROR_INPUT,
+                         "%s is damaged: /%s is missing or fails its check; restore the file from "
+                         "a copy, or fit it again",
+                         loading->m->name, part);
+}
+
+static bool open_file(struct loading *loading) {
+    context *ctx = loading->m->ctx;
+    const char *path = loading->m->name;
+    if (access(path, R_OK) != 0)
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "cannot open the model %s: %s; check the path, which every node must see", path,
+                    strerror(errno));
+    loading->file = hdf5_open_to_read(path);
+    int64_t version = 0;
+    if (loading->file < 0 || !archive_read_integer(loading->file, "format_version", &version))
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s is not a model, or is truncated or damaged; give a file that --model wrote",
+                    path);
+    return version == FORMAT_VERSION ||
+           fail(ctx, MERCER_ERROR_INPUT,
+                "%s has format version %lld, and this mercer reads up to %d; use a newer mercer",
+                path, (long long)version, FORMAT_VERSION);
+}
+
+static bool read_shapes(struct loading *loading, const json_t *schema, const json_int_t sizes[4]) {
+    model *m = loading->m;
+    for (int i = 0; i < 4; i++)
+        if (!model_require(m, sizes[i] >= 0 && sizes[i] < (json_int_t)1 << 48))
+            return false;
+    if (!schema_from_json(m->ctx, schema, &m->schema))
+        return false;
+    m->layout.total = sizes[0];
+    loading->entries = sizes[1];
+    m->width = sizes[2];
+    m->extra_count = sizes[3];
+    m->centers.kind = m->schema.kind;
+    m->centers.width = m->schema.kind == POINTS_INDEX ? 1 : m->schema.feature_count;
+    loading->contents = model_contents(m, loading->entries);
+    const struct contents *c = &loading->contents;
+    bool sparse = m->centers.kind == POINTS_SPARSE;
+    struct archive_array arrays[] = {c->coefficients, c->extras,
+                                     c->offsets,      sparse ? c->starts : c->centers,
+                                     c->indices,      c->values};
+    for (int64_t i = 0; i < COUNT_OF(arrays) - (sparse ? 0 : 2); i++)
+        if (!check(loading, archive_has(loading->file, arrays[i]), arrays[i].name))
+            return false;
+    return model_require(m, kernel_is_precomputed(&m->kernel) == (m->schema.kind == POINTS_INDEX));
+}
+
+static bool read_metadata(struct loading *loading, kind_finder *find) {
+    model *m = loading->m;
+    char *text = archive_read_text(loading->file, "metadata", &m->pool);
+    json_t *metadata = text ? json_loads(text, 0, NULL) : NULL;
+    pool_free(&m->pool, text);
+    const char *command = "";
+    const char *kernel = "";
+    json_int_t sizes[4] = {0};
+    json_t *settings = NULL;
+    json_t *schema = NULL;
+    bool ok = check(loading,
+                    json_unpack(metadata, "{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "command",
+                                &command, "kernel", &kernel, "centers", &sizes[0], "entries",
+                                &sizes[1], "functions", &sizes[2], "extras", &sizes[3], "settings",
+                                &settings, "schema", &schema) == 0 &&
+                        json_object_update(m->settings, settings) == 0,
+                    "metadata");
+    m->kind = ok ? find(command) : NULL;
+    if (ok && !m->kind)
+        ok = fail(m->ctx, MERCER_ERROR_INPUT,
+                  "%s comes from the command '%s', which this mercer lacks; use a newer mercer",
+                  m->name, command);
+    if (ok && !kernel_parse(m->ctx, kernel, &m->kernel)) {
+        forgive(m->ctx);
+        ok = check(loading, false, "metadata");
+    }
+    ok = ok && read_shapes(loading, schema, sizes);
+    json_decref(metadata);
+    return ok;
+}
+
+static bool read_finite(const struct loading *loading, struct archive_array array, int64_t first,
+                        int64_t count, double **values) {
+    int64_t size = count * (array.columns == VECTOR ? 1 : array.columns);
+    *values = NEW(&loading->m->pool, double, size);
+    return *values && check(loading,
+                            archive_read(loading->file, array, first, count, *values) &&
+                                all_finite(size, *values),
+                            array.name);
+}
+
+static bool read_columns(const struct loading *loading, struct archive_array array,
+                         double **columns) {
+    model *m = loading->m;
+    double *rows = NULL;
+    *columns = NEW(&m->pool, double, m->layout.count *array.columns);
+    bool ok = *columns && read_finite(loading, array, m->layout.first, m->layout.count, &rows);
+    if (ok)
+        transpose(m->layout.count, array.columns, rows, *columns);
+    pool_free(&m->pool, rows);
+    return ok;
+}
+
+static bool read_sparse(const struct loading *loading) {
+    model *m = loading->m;
+    const struct contents *contents = &loading->contents;
+    int64_t count = m->layout.count;
+    int64_t *starts = m->centers.starts = NEW(&m->pool, int64_t, count + 1);
+    bool ok = starts &&
+              archive_read(loading->file, contents->starts, m->layout.first, count + 1, starts) &&
+              starts[0] >= 0 && starts[count] <= loading->entries;
+    for (int64_t i = 0; ok && i < count; i++)
+        ok = starts[i] <= starts[i + 1];
+    if (!ok)
+        return check(loading, false, contents->starts.name);
+    int64_t first = starts[0];
+    int64_t size = starts[count] - first;
+    int64_t *indices = NEW(&m->pool, int64_t, size);
+    double *values = NULL;
+    m->centers.entries = NEW(&m->pool, struct sparse_entry, size);
+    ok = indices && m->centers.entries &&
+         read_finite(loading, contents->values, first, size, &values) &&
+         archive_read(loading->file, contents->indices, first, size, indices);
+    for (int64_t i = 0; i <= count; i++)
+        starts[i] -= first;
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t k = starts[i]; ok && k < starts[i + 1]; k++) {
+            ok = indices[k] > (k > starts[i] ? indices[k - 1] : -1);
+            m->centers.entries[k] = (struct sparse_entry){indices[k], values[k]};
+        }
+    pool_free(&m->pool, values);
+    pool_free(&m->pool, indices);
+    return check(loading, ok, contents->indices.name);
+}
+
+static bool read_centers(const struct loading *loading) {
+    model *m = loading->m;
+    m->centers.count = m->layout.count;
+    if (m->centers.kind == POINTS_SPARSE)
+        return read_sparse(loading);
+    bool ok = read_finite(loading, loading->contents.centers, m->layout.first, m->layout.count,
+                          &m->centers.values);
+    for (int64_t i = 0; ok && m->centers.kind == POINTS_INDEX && i < m->centers.count; i++)
+        ok = model_require(m, m->centers.values[i] >= 0 &&
+                                  m->centers.values[i] < (double)m->schema.feature_count);
+    return ok;
+}
+
+static bool read_arrays(const struct loading *loading) {
+    model *m = loading->m;
+    const struct contents *contents = &loading->contents;
+    double width = m->centers.kind == POINTS_SPARSE
+                       ? 4 * (double)loading->entries / (double)max64(m->layout.total, 1)
+                       : (double)m->centers.width;
+    double values = (double)m->layout.count * 2 * (width + (double)(m->width + m->extra_count));
+    if (!memory_require(m->ctx, values * sizeof(double), m->name, "use more nodes"))
+        return false;
+    if (read_centers(loading) && read_columns(loading, contents->coefficients, &m->coefficients) &&
+        read_columns(loading, contents->extras, &m->extras))
+        read_finite(loading, contents->offsets, 0, m->width, &m->offsets);
+    return agree(m->ctx);
+}
+
+model *model_load(const options *opts, const char *path, kind_finder *find) {
+    context *ctx = opts->pool.ctx;
+    model *m = model_create(ctx, NULL);
+    if (!m)
+        return NULL;
+    struct loading loading = {.m = m, .file = -1};
+    struct hdf5_handler handler = hdf5_silence();
+    m->name = pool_format(&m->pool, "%s", path);
+    if (m->name && open_file(&loading))
+        read_metadata(&loading, find);
+    bool ok = agree(ctx) && layout_even(&m->pool, m->layout.total, &m->layout) &&
+              read_arrays(&loading) && kernel_bind(&m->kernel, &m->schema, &m->layout, &m->centers);
+    hdf5_close(loading.file);
+    hdf5_restore(handler);
+    if (ok && m->kind->describe(m, opts))
+        model_require(m, m->kind->predict || m->output_count == m->width);
+    if (ok && agree(ctx))
+        return m;
+    m->kind = NULL; /* it has made nothing to release, and not every rank may know it */
+    mercer_model_destroy(m);
+    return NULL;
+}

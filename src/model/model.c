@@ -1,0 +1,222 @@
+#include "model/model.h"
+
+#include "core/collective.h"
+#include "kernel/cross.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BATCH_ROWS = 8192, BATCH_VALUES = 1 << 20 };
+
+model *model_create(context *ctx, const struct model_kind *kind) {
+    struct pool pool = {.ctx = ctx};
+    model *m = NEW(&pool, model, 1);
+    if (!agree(ctx)) {
+        pool_release(&pool);
+        return NULL;
+    }
+    *m = (model){
+        .pool = pool, .ctx = ctx, .kind = kind, .name = "the model", .settings = json_object()};
+    return m;
+}
+
+void mercer_model_destroy(mercer_model *m) {
+    if (!m)
+        return;
+    if (m->kind && m->kind->release)
+        m->kind->release(m);
+    json_decref(m->settings);
+    kernel_release(&m->kernel);
+    schema_release(&m->schema);
+    pool_release(&m->pool);
+}
+
+/* The global rows that this rank holds once the kept ones are evenly spread. */
+static bool spread_kept(model *m, struct pool *pool, const struct layout *layout, const bool *keep,
+                        int64_t **wanted) {
+    int64_t *kept = NEW(pool, int64_t, layout->count);
+    int64_t count = 0;
+    for (int64_t i = 0; kept && i < layout->count; i++)
+        if (!keep || keep[i])
+            kept[count++] = layout->first + i;
+    struct layout uneven;
+    struct route route;
+    if (!layout_from_count(pool, count, &uneven) ||
+        !layout_even(&m->pool, uneven.total, &m->layout))
+        return false;
+    *wanted = NEW(pool, int64_t, m->layout.count);
+    return route_create_run(pool, &uneven, m->layout.first, m->layout.count, &route) &&
+           route_fetch(&route, sizeof *kept, kept, *wanted);
+}
+
+bool model_set_expansion(model *m, const struct layout *layout, const struct points *points,
+                         const bool *keep, int64_t width, const double *coefficients,
+                         int64_t extra_count, const double *extras) {
+    struct pool pool = {.ctx = m->ctx};
+    int64_t *wanted = NULL;
+    struct route route;
+    bool ok = spread_kept(m, &pool, layout, keep, &wanted);
+    if (ok) {
+        m->width = width;
+        m->extra_count = extra_count;
+        m->coefficients = NEW(&m->pool, double, width * m->layout.count);
+        m->extras = NEW(&m->pool, double, extra_count * m->layout.count);
+        m->offsets = NEW(&m->pool, double, width);
+        m->packed[0] = m->packed[1] = (struct packed){0};
+        if (!all_finite(width * layout->count, coefficients))
+            fail(m->ctx, MERCER_ERROR_NUMERICAL,
+                 "the coefficients overflow; rescale the targets, or regularise more");
+        ok = route_create(&pool, layout, m->layout.count, wanted, &route) &&
+             points_fetch(&m->pool, &route, points, &m->centers) &&
+             route_fetch_columns(&route, width, coefficients, m->coefficients) &&
+             route_fetch_columns(&route, extra_count, extras, m->extras);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool model_add_output(model *m, const char *format, ...) {
+    if ((m->output_count & (m->output_count - 1)) == 0) { /* full at each power of two */
+        struct sink_column *larger = NEW(&m->pool, struct sink_column, 2 * m->output_count + 1);
+        if (!larger)
+            return false;
+        for (int64_t i = 0; i < m->output_count; i++)
+            larger[i] = m->outputs[i];
+        m->outputs = larger;
+    }
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return fail(m->ctx, MERCER_ERROR_RESOURCE, "out of memory while naming the outputs");
+    const char *name = pool_format(&m->pool, "%s", text);
+    free(text);
+    m->outputs[m->output_count++] = (struct sink_column){.name = name};
+    return name != NULL;
+}
+
+bool model_add_class_output(model *m) {
+    if (!model_require(m, m->schema.class_count > 0) || !model_add_output(m, "prediction"))
+        return false;
+    m->outputs[m->output_count - 1].labels = m->schema.class_labels;
+    m->outputs[m->output_count - 1].label_count = m->schema.class_count;
+    return true;
+}
+
+bool model_add_target_outputs(model *m) {
+    if (m->schema.target_count == 1)
+        return model_add_output(m, "prediction");
+    bool ok = model_require(m, m->schema.target_count > 0);
+    for (int64_t t = 0; ok && t < m->schema.target_count; t++)
+        ok = model_add_output(m, "prediction_%s", m->schema.target_names[t]);
+    return ok;
+}
+
+bool model_add_components(model *m, int64_t count) {
+    bool ok = true;
+    for (int64_t j = 1; ok && j <= count; j++)
+        ok = model_add_output(m, "component_%lld", (long long)j);
+    return ok;
+}
+
+bool model_require(const model *m, bool holds) {
+    return holds || fail(m->ctx, MERCER_ERROR_INPUT,
+                         "%s is damaged: its parts do not fit together; restore it from a copy, or "
+                         "fit it again",
+                         m->name);
+}
+
+int64_t model_batch_rows(const model *m) {
+    if (m->batch_rows)
+        return m->batch_rows;
+    int64_t features = m->schema.kind == POINTS_SPARSE ? 1 : m->schema.feature_count;
+    return min64(BATCH_ROWS,
+                 max64(PANEL, BATCH_VALUES / (1 + features + m->width + m->output_count)));
+}
+
+bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
+                     int64_t count, struct packed *rows, const struct packed **centers) {
+    struct route route;
+    struct points points;
+    if (!route_create_run(pool, &batch->layout, first, count, &route) ||
+        !points_fetch(pool, &route, &batch->points, &points))
+        return false;
+    struct packed *packed = &m->packed[points.kind == POINTS_SPARSE];
+    if (!packed->kernel && !kernel_pack(&m->pool, &m->kernel, &m->centers, points.kind, packed))
+        *packed = (struct packed){0};
+    kernel_pack(pool, &m->kernel, &points, m->centers.kind, rows);
+    *centers = packed;
+    return agree(m->ctx);
+}
+
+/* Each rank adds its own centres' share for all the rows, so the model never moves. */
+static bool evaluate_rows(model *m, const struct dataset *batch, int64_t first, int64_t count,
+                          double *values) {
+    const struct layout *layout = &batch->layout;
+    struct pool pool = {.ctx = m->ctx};
+    double *sums = NEW(&pool, double, count * m->width);
+    struct packed rows;
+    const struct packed *centers = NULL;
+    bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
+    if (ok)
+        cross_multiply(m->ctx, &rows, centers, m->width, m->coefficients, sums);
+    ok = ok && agree(m->ctx);
+    if (ok)
+        sum_across(m->ctx, sums, count * m->width);
+    for (int64_t j = 0; ok && j < m->width; j++)
+        for (int64_t row = max64(first, layout->first);
+             row < min64(first + count, layout->first + layout->count); row++)
+            values[row - layout->first + j * layout->count] =
+                sums[row - first + j * count] + m->offsets[j];
+    pool_release(&pool);
+    return ok;
+}
+
+bool model_evaluate(model *m, const struct dataset *batch, double *values) {
+    int64_t step = min64(BATCH_ROWS, model_batch_rows(m));
+    bool ok = true;
+    for (int64_t first = 0; ok && first < batch->layout.total; first += step)
+        ok = evaluate_rows(m, batch, first, min64(step, batch->layout.total - first), values);
+    return ok;
+}
+
+bool model_predict(model *m, const struct dataset *batch, double *outputs) {
+    bool ok = (m->kind->predict ? m->kind->predict : model_evaluate)(m, batch, outputs);
+    int64_t count = batch->layout.count;
+    for (int64_t i = 0; ok && batch->usable && i < count; i++)
+        for (int64_t j = 0; !batch->usable[i] && j < m->output_count; j++)
+            outputs[i + j * count] = NAN;
+    return ok;
+}
+
+bool model_predict_largest(model *m, const struct dataset *batch, double *outputs) {
+    struct pool pool = {.ctx = m->ctx};
+    int64_t count = batch->layout.count;
+    double *values = NEW(&pool, double, count * m->width);
+    bool ok = agree(m->ctx) && model_evaluate(m, batch, values);
+    for (int64_t i = 0; ok && i < count; i++) {
+        int64_t best = 0;
+        for (int64_t j = 1; j < m->width; j++)
+            best = values[i + j * count] > values[i + best * count] ? j : best;
+        outputs[i] = (double)best;
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+int64_t mercer_model_output_count(const mercer_model *m) {
+    return m ? m->output_count : 0;
+}
+
+const char *mercer_model_output_name(const mercer_model *m, int64_t column) {
+    return m && column >= 0 && column < m->output_count ? m->outputs[column].name : NULL;
+}
+
+const char *mercer_model_class_label(const mercer_model *m, int64_t index) {
+    return m && index >= 0 && index < m->schema.class_count ? m->schema.class_labels[index] : NULL;
+}

@@ -1,0 +1,93 @@
+/* The one model: f(x) = sum_i coefficients[i] k(centers[i], x) + offset, for each of `width`
+ * functions, with the preprocessing that makes x and a kind that turns f into outputs. */
+#ifndef MERCER_MODEL_MODEL_H
+#define MERCER_MODEL_MODEL_H
+
+#include "core/options.h"
+#include "data/dataset.h"
+#include "io/sink.h"
+#include "kernel/packed.h"
+
+typedef struct mercer_model model;
+
+struct model_kind {
+    const char *name; /* of the command that fits it */
+
+    /* Not collective. Declares the outputs, after a fit and after loading; so it also checks that
+     * the settings and shapes are ones that it can use (model_require()). */
+    bool (*describe)(model *m, const options *opts);
+
+    /* Collective. The outputs for a batch, as an array over its layout. NULL for f itself. */
+    bool (*predict)(model *m, const struct dataset *batch, double *outputs);
+
+    /* Collective, and optional. Frees what `cache` holds outside the model's pool. */
+    void (*release)(model *m);
+};
+
+struct mercer_model {
+    struct pool pool;
+    context *ctx;
+    const struct model_kind *kind;
+    const char *name; /* of its file, for messages */
+
+    /* What is saved. Arrays with a row per centre are over `layout`. */
+    struct schema schema;
+    struct kernel kernel;
+    struct layout layout;
+    struct points centers;
+    int64_t width;
+    double *coefficients, *offsets;
+    int64_t extra_count;
+    double *extras;   /* more columns per centre, whose meaning is the kind's */
+    json_t *settings; /* an object: whatever else the kind needs, or `info` should show */
+
+    /* Scores compare the first outputs with the targets; "std_noisy" gives the likelihood. */
+    int64_t output_count;
+    struct sink_column *outputs;
+    int64_t batch_rows; /* set by a kind that wants batches of another size than the usual */
+
+    struct packed packed[2]; /* the centres, for dense and for sparse rows, on first use */
+    void *cache;             /* the kind's */
+};
+
+/* Collective. An empty model, or NULL. Destroy it with mercer_model_destroy(). */
+model *model_create(context *ctx, const struct model_kind *kind);
+
+/* Collective. Copies the rows marked in `keep` (NULL for all) as centres, evenly spread, with their
+ * coefficients and extras. The offsets start as zeros. */
+bool model_set_expansion(model *m, const struct layout *layout, const struct points *points,
+                         const bool *keep, int64_t width, const double *coefficients,
+                         int64_t extra_count, const double *extras);
+
+/* For describe(). Each appends outputs. */
+bool model_add_output(model *m, const char *format, ...) PRINTF_LIKE(2, 3);
+bool model_add_class_output(model *m);   /* "prediction", the index of a class */
+bool model_add_target_outputs(model *m); /* "prediction", or "prediction_<target>" each */
+bool model_add_components(model *m, int64_t count); /* "component_1", ... */
+
+/* For describe(): unless `holds`, fails saying that the file is inconsistent. */
+bool model_require(const model *m, bool holds);
+
+/* Collective. The `width` values of f on a batch, offsets included. */
+bool model_evaluate(model *m, const struct dataset *batch, double *values);
+
+/* Collective. The kind's outputs, with NaN for rows that cannot be predicted. */
+bool model_predict(model *m, const struct dataset *batch, double *outputs);
+
+/* Collective. A kind's predict() that picks the class with the largest f; ties go to the first. */
+bool model_predict_largest(model *m, const struct dataset *batch, double *outputs);
+
+/* Collective. Brings rows [first, first + count) of a batch to every rank, packed, and gives this
+ * rank's centres packed to match. */
+bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
+                     int64_t count, struct packed *rows, const struct packed **centers);
+
+/* Not collective. How many rows to a batch keep its memory small. */
+int64_t model_batch_rows(const model *m);
+
+/* Collective. The format is described in docs/model-format.md. */
+bool model_save(const model *m, const char *path);
+typedef const struct model_kind *kind_finder(const char *name);
+model *model_load(const options *opts, const char *path, kind_finder *find);
+
+#endif

@@ -1,0 +1,180 @@
+#include "model/output.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "model/score.h"
+
+#include <math.h>
+#include <string.h>
+
+struct writer {
+    context *ctx;
+    struct sink_shape shape;
+    struct sink *sink; /* on rank 0, if there is a file */
+};
+
+static bool writer_open(const model *m, const char *path, int64_t id_count,
+                        const char *const *id_names, struct writer *writer) {
+    *writer = (struct writer){m->ctx, {id_count, id_names, m->output_count, m->outputs}, NULL};
+    if (path && m->ctx->rank == 0)
+        writer->sink = sink_open(m->ctx, path, &writer->shape);
+    return agree(m->ctx);
+}
+
+static bool writer_add(struct writer *writer, const struct dataset *batch, const double *outputs) {
+    struct pool pool = {.ctx = writer->ctx};
+    int64_t ids = writer->shape.text_count;
+    const char **texts = NEW(&pool, const char *, ids * batch->layout.count);
+    for (int64_t i = 0; texts && ids > 0 && i < batch->layout.count; i++) {
+        const char *id = batch->ids + batch->id_starts[i];
+        for (int64_t k = 0; k < ids; k++, id += strlen(id) + 1)
+            texts[i * ids + k] = id;
+    }
+    if (texts && writer->sink)
+        sink_write(writer->sink, batch->layout.count, texts, outputs);
+    pool_release(&pool);
+    return agree(writer->ctx);
+}
+
+static bool writer_close(struct writer *writer, bool ok) {
+    if (ok && writer->sink)
+        sink_commit(writer->sink);
+    else
+        sink_discard(writer->sink);
+    return agree(writer->ctx);
+}
+
+static bool predict_batch(model *m, struct pool *pool, const struct dataset *batch,
+                          double **outputs) {
+    *outputs = NEW(pool, double, batch->layout.count * m->output_count);
+    return agree(m->ctx) && model_predict(m, batch, *outputs);
+}
+
+bool output_stream(model *m, struct stream *stream, const char *path) {
+    context *ctx = m->ctx;
+    struct pool pool = {.ctx = ctx};
+    struct writer writer = {.ctx = ctx};
+    struct score score;
+    bool scored = stream->has_targets && m->schema.target_count > 0;
+    enum phase outer = phase_enter(ctx, PHASE_PREDICT);
+    bool ok = score_create(&pool, m, &score) &&
+              writer_open(m, path, stream->id_count, stream->id_names, &writer);
+    for (bool more = ok; more;) {
+        struct pool scratch = {.ctx = ctx};
+        struct dataset batch = {0};
+        double *outputs = NULL;
+        ok = stream_next(stream, model_batch_rows(m), &batch);
+        more = ok && batch.layout.total > 0;
+        if (more)
+            more = ok = predict_batch(m, &scratch, &batch, &outputs) &&
+                        writer_add(&writer, &batch, outputs) &&
+                        progress_step(ctx, "predicting", stream_fraction(stream));
+        if (more && scored)
+            score_add(&score, &batch, outputs);
+        dataset_release(&batch);
+        pool_release(&scratch);
+    }
+    ok = writer_close(&writer, ok) && (!scored || score_report(&score, &pool, "test"));
+    phase_leave(ctx, outer);
+    pool_release(&pool);
+    return ok;
+}
+
+bool output_score_held_out(model *m, const struct training *training) {
+    struct pool pool = {.ctx = m->ctx};
+    struct dataset held = {0};
+    struct score score;
+    double *outputs = NULL;
+    enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
+    bool ok = score_create(&pool, m, &score) &&
+              dataset_select(&training->all, training->held_out, &held) &&
+              predict_batch(m, &pool, &held, &outputs);
+    if (ok)
+        score_add(&score, &held, outputs);
+    ok = ok && score_report(&score, &pool, "held out");
+    phase_leave(m->ctx, outer);
+    dataset_release(&held);
+    pool_release(&pool);
+    return ok;
+}
+
+struct training_output {
+    model *m;
+    const struct training *training;
+    const double *known;
+    bool predict_others;
+    double *places; /* per input row, 1 + its row among those fitted, or 0 */
+    struct writer writer;
+};
+
+static bool find_places(struct pool *pool, struct training_output *job) {
+    const struct dataset *rows = job->training->rows;
+    double *places = NEW(pool, double, rows->layout.count);
+    job->places = NEW(pool, double, job->training->all.layout.count);
+    for (int64_t i = 0; places && i < rows->layout.count; i++)
+        places[i] = (double)(1 + rows->layout.first + i);
+    struct route route;
+    return route_create(pool, &job->training->all.layout, rows->layout.count, rows->origin,
+                        &route) &&
+           route_add_back(&route, 1, places, job->places);
+}
+
+/* Overwrites the outputs of the batch's fitted rows. `rows` are its input rows. */
+static bool overlay_known(const struct training_output *job, struct pool *pool, int64_t count,
+                          int64_t *rows, double *outputs) {
+    int64_t width = job->m->output_count;
+    double *places = NEW(pool, double, count);
+    double *known = NEW(pool, double, count *width);
+    struct route route;
+    if (!route_create(pool, &job->training->all.layout, count, rows, &route) ||
+        !route_fetch_columns(&route, 1, job->places, places))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = max64((int64_t)places[i] - 1, 0);
+    if (!route_create(pool, &job->training->rows->layout, count, rows, &route) ||
+        !route_fetch_columns(&route, width, job->known, known))
+        return false;
+    for (int64_t j = 0; j < width; j++)
+        for (int64_t i = 0; i < count; i++)
+            if (places[i] > 0 || !job->predict_others)
+                outputs[i + j * count] = places[i] > 0 ? known[i + j * count] : NAN;
+    return true;
+}
+
+static bool write_training_batch(struct training_output *job, int64_t first, int64_t count) {
+    const struct training *training = job->training;
+    model *m = job->m;
+    struct pool pool = {.ctx = m->ctx};
+    struct dataset batch = {0};
+    count = m->ctx->rank == 0 ? count : 0;
+    int64_t *rows = NEW(&pool, int64_t, count);
+    double *outputs = NEW(&pool, double, count * m->output_count);
+    for (int64_t i = 0; rows && i < count; i++)
+        rows[i] = first + i;
+    bool others = !job->known || training->rows->layout.total < training->all.layout.total;
+    bool ok = agree(m->ctx) && dataset_gather(&training->all, count, rows, &batch) &&
+              (!others || !job->predict_others || model_predict(m, &batch, outputs)) &&
+              (!job->known || overlay_known(job, &pool, count, rows, outputs)) &&
+              writer_add(&job->writer, &batch, outputs);
+    dataset_release(&batch);
+    pool_release(&pool);
+    return ok;
+}
+
+bool output_training_rows(model *m, const struct training *training, const double *known,
+                          bool predict_others, const char *path) {
+    struct pool pool = {.ctx = m->ctx};
+    struct training_output job = {m, training, known, predict_others, .writer = {.ctx = m->ctx}};
+    int64_t total = training->all.layout.total;
+    int64_t step = model_batch_rows(m);
+    enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
+    bool ok = (!known || find_places(&pool, &job)) &&
+              writer_open(m, path, training->all.id_count, m->schema.id_names, &job.writer);
+    for (int64_t first = 0; ok && first < total; first += step)
+        ok = progress_step(m->ctx, "predicting", (double)first / (double)total) &&
+             write_training_batch(&job, first, min64(step, total - first));
+    ok = writer_close(&job.writer, ok);
+    phase_leave(m->ctx, outer);
+    pool_release(&pool);
+    return ok;
+}

@@ -1,0 +1,155 @@
+/* Rank 0 gathers the model a batch of centres at a time, and writes it. */
+#include "core/collective.h"
+#include "core/report.h"
+#include "io/atomic_file.h"
+#include "model/contents.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { BATCH_VALUES = 1 << 20 };
+
+struct saving {
+    const model *m;
+    const char *path;
+    struct atomic_file output;
+    hid_t file;
+    struct contents contents;
+    int64_t entries, entries_written;
+};
+
+static bool check(const struct saving *saving, bool written) {
+    return written || fail(saving->m->ctx, MERCER_ERROR_RESOURCE,
+                           "cannot write the model to %s: %s; free some space, or choose another "
+                           "place",
+                           saving->path, strerror(errno ? errno : EIO));
+}
+
+static char *metadata_text(const struct saving *saving, struct pool *pool) {
+    const model *m = saving->m;
+    json_t *metadata = json_pack(
+        "{s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:O, s:o}", "written_by", mercer_version(), "command",
+        m->kind->name, "kernel", json_from_text(kernel_text(&m->kernel, pool, true)), "centers",
+        (json_int_t)m->layout.total, "entries", (json_int_t)saving->entries, "functions",
+        (json_int_t)m->width, "extras", (json_int_t)m->extra_count, "settings", m->settings,
+        "schema", schema_to_json(&m->schema));
+    char *dumped = json_dumps(metadata, JSON_COMPACT);
+    char *text = dumped ? pool_format(pool, "%s", dumped) : NULL;
+    free(dumped);
+    json_decref(metadata);
+    return text;
+}
+
+/* HDF5 cannot close a file after a failed write, so first see that there is room. */
+static bool has_room(const struct saving *saving, size_t text_size) {
+    const model *m = saving->m;
+    int64_t width = m->centers.kind == POINTS_SPARSE ? 1 : m->centers.width;
+    int64_t values =
+        (m->layout.total + 1) * (width + m->width + m->extra_count) + 2 * saving->entries;
+    errno = posix_fallocate(fileno(saving->output.stream), 0,
+                            (off_t)(values * 8 + values / 4 + (int64_t)text_size + 16384));
+    return errno == 0 || errno == EOPNOTSUPP || errno == EINVAL;
+}
+
+static bool begin(struct saving *saving) {
+    const model *m = saving->m;
+    const struct contents *contents = &saving->contents;
+    struct pool pool = {.ctx = m->ctx};
+    const char *metadata = metadata_text(saving, &pool);
+    bool ok = check(saving, metadata != NULL) &&
+              atomic_file_open(m->ctx, saving->path, &saving->output) &&
+              (saving->output.temporary ||
+               fail(m->ctx, MERCER_ERROR_USAGE, "a model cannot go to %s; name an ordinary file",
+                    saving->path)) &&
+              check(saving, has_room(saving, strlen(metadata)));
+    hid_t file = saving->file = ok ? archive_create(saving->output.temporary) : -1;
+    ok = ok && check(saving, archive_write_integer(file, "format_version", FORMAT_VERSION) &&
+                                 archive_write_text(file, "metadata", metadata) &&
+                                 archive_add(file, contents->offsets) &&
+                                 archive_write(file, contents->offsets, 0, m->width, m->offsets) &&
+                                 archive_add(file, contents->coefficients) &&
+                                 archive_add(file, contents->extras) &&
+                                 (m->centers.kind != POINTS_SPARSE
+                                      ? archive_add(file, contents->centers)
+                                      : archive_add(file, contents->starts) &&
+                                            archive_add(file, contents->indices) &&
+                                            archive_add(file, contents->values)));
+    pool_release(&pool);
+    return ok;
+}
+
+static bool write_centers(struct saving *saving, struct pool *pool, int64_t first,
+                          struct points *points) {
+    const struct contents *contents = &saving->contents;
+    if (points->kind != POINTS_SPARSE)
+        return archive_write(saving->file, contents->centers, first, points->count, points->values);
+    int64_t entries = points->starts[points->count];
+    int64_t before = saving->entries_written;
+    int64_t *indices = NEW(pool, int64_t, entries);
+    double *values = NEW(pool, double, entries);
+    if (!indices || !values)
+        return false;
+    for (int64_t k = 0; k < entries; k++) {
+        indices[k] = points->entries[k].index;
+        values[k] = points->entries[k].value;
+    }
+    for (int64_t i = 0; i <= points->count; i++)
+        points->starts[i] += before;
+    saving->entries_written += entries;
+    return archive_write(saving->file, contents->starts, first, points->count + 1,
+                         points->starts) &&
+           archive_write(saving->file, contents->indices, before, entries, indices) &&
+           archive_write(saving->file, contents->values, before, entries, values);
+}
+
+static bool write_columns(const struct saving *saving, struct pool *pool, const struct route *route,
+                          struct archive_array array, int64_t first, const double *owned) {
+    double *columns = NEW(pool, double, route->wanted *array.columns);
+    double *rows = NEW(pool, double, route->wanted *array.columns);
+    if (!agree(pool->ctx) || !route_fetch_columns(route, array.columns, owned, columns))
+        return false;
+    transpose(array.columns, route->wanted, columns, rows);
+    check(saving, archive_write(saving->file, array, first, route->wanted, rows));
+    return agree(pool->ctx);
+}
+
+static bool write_batch(struct saving *saving, int64_t first, int64_t count) {
+    const model *m = saving->m;
+    struct pool pool = {.ctx = m->ctx};
+    struct route route;
+    struct points points;
+    bool ok = route_create_run(&pool, &m->layout, first, m->ctx->rank == 0 ? count : 0, &route) &&
+              points_fetch(&pool, &route, &m->centers, &points);
+    if (ok && m->ctx->rank == 0)
+        check(saving, write_centers(saving, &pool, first, &points));
+    ok = ok &&
+         write_columns(saving, &pool, &route, saving->contents.coefficients, first,
+                       m->coefficients) &&
+         write_columns(saving, &pool, &route, saving->contents.extras, first, m->extras);
+    pool_release(&pool);
+    return ok;
+}
+
+bool model_save(const model *m, const char *path) {
+    context *ctx = m->ctx;
+    bool sparse = m->centers.kind == POINTS_SPARSE;
+    int64_t n = m->layout.total;
+    struct saving saving = {.m = m, .path = path, .file = -1};
+    saving.entries = count_across(ctx, sparse ? m->centers.starts[m->centers.count] : 0);
+    saving.contents = model_contents(m, saving.entries);
+    int64_t width = sparse ? 2 * saving.entries / max64(n, 1) : m->centers.width;
+    int64_t step = max64(1, BATCH_VALUES / (1 + width + m->width + m->extra_count));
+    struct hdf5_handler handler = hdf5_silence();
+    if (ctx->rank == 0)
+        begin(&saving);
+    bool ok = agree(ctx);
+    for (int64_t first = 0; ok && first < max64(n, 1); first += step)
+        ok = write_batch(&saving, first, min64(step, n - first));
+    if (saving.file >= 0 && check(&saving, H5Fclose(saving.file) >= 0) && ok)
+        atomic_file_commit(&saving.output);
+    atomic_file_discard(&saving.output);
+    hdf5_restore(handler);
+    return agree(ctx);
+}

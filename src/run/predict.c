@@ -1,0 +1,25 @@
+/* Applies a saved model to a file. */
+#include "core/progress.h"
+#include "model/output.h"
+#include "run/commands.h"
+#include "run/summary.h"
+
+bool run_predict(const struct invocation *call) {
+    const options *opts = call->opts;
+    context *ctx = opts->pool.ctx;
+    const char *targets = option_text(opts, "target-file");
+    struct stream_request request = {.path = call->arguments[1],
+                                     .target_path =
+                                         targets ? targets : option_text(opts, "test-target-file")};
+    struct stream stream = {0};
+    enum phase outer = phase_enter(ctx, PHASE_READ);
+    model *m = model_load(opts, call->arguments[0], command_find_kind);
+    bool ok = m && stream_open(opts, &m->schema, &request, &stream);
+    phase_leave(ctx, outer);
+    if (ok)
+        summary_describe(m, m->layout.total);
+    ok = ok && output_stream(m, &stream, option_text(opts, "out"));
+    stream_close(&stream);
+    mercer_model_destroy(m);
+    return ok;
+}
