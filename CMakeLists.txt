@@ -65,18 +65,15 @@ set_target_properties(mercer_library PROPERTIES
 
 # The command sees only the public header. It exports pilaenv_ to the PBLAS.
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
-execute_process(COMMAND grep -rqs "^mercer_status mercer_run(" ${PROJECT_SOURCE_DIR}/src RESULT_VARIABLE no_run)
-if(NOT no_run)
-  add_executable(mercer ${command_sources})
-  target_link_libraries(mercer PRIVATE mercer::mercer m)
-  set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ON)
+add_executable(mercer ${command_sources})
+target_link_libraries(mercer PRIVATE mercer::mercer m)
+set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ON)
 
-  include(cmake/Install.cmake)
-  if(top_level)
-    add_executable(example_ridge examples/ridge.c)
-    target_link_libraries(example_ridge PRIVATE mercer::mercer m)
-    include(cmake/Packages.cmake)
-  endif()
+include(cmake/Install.cmake)
+if(top_level)
+  add_executable(example_ridge examples/ridge.c)
+  target_link_libraries(example_ridge PRIVATE mercer::mercer m)
+  include(cmake/Packages.cmake)
 endif()
 
 if(MERCER_BUILD_TESTS)

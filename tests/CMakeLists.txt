@@ -22,7 +22,7 @@ add_library(mercer_testing STATIC ${support_sources} ../src/cli/meter.c)
 target_include_directories(mercer_testing PUBLIC .)
 target_link_libraries(mercer_testing PUBLIC mercer_objects PkgConfig::MERCER_CMOCKA)
 
-if(MERCER_SANITIZE AND TARGET mercer)
+if(MERCER_SANITIZE)
   target_sources(mercer PRIVATE support/leak_check.c)
   target_sources(example_ridge PRIVATE support/leak_check.c)
 endif()

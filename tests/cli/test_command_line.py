@@ -87,7 +87,7 @@ def test_usage_errors(mercer, line, words):
     assert run.stdout == ""
 
 
-@pytest.mark.parametrize(("line", "status"), [("krr train.csv --lamda 1", 2), ("krr none.csv", 3)])
+@pytest.mark.parametrize(("line", "status"), [("krr train.csv --lamda 1", 2), ("gram none.csv", 3)])
 def test_all_ranks_share_the_status_and_one_speaks(mercer, line, status):
     launch = mercer.root / "tests" / "support" / "launch.sh"
     command = [launch, "3", "sh", "-c", f'"$0" {line}; echo $?', mercer.binary]
