@@ -31,13 +31,14 @@ void array_close(struct array *array) {
 }
 
 bool read_exactly(int descriptor, void *bytes, size_t count, int64_t offset) {
-    for (size_t done = 0; done < count;) {
+    size_t done = 0;
+    do {
         ssize_t got = pread(descriptor, (char *)bytes + done, count - done, offset + (off_t)done);
         if (got > 0)
             done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
+        else if (got == 0 ? count > 0 : errno != EINTR)
             return false;
-    }
+    } while (done < count);
     return true;
 }
 

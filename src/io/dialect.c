@@ -47,11 +47,24 @@ struct evidence {
     char delimiter;
     bool splits; /* most rows */
     bool even;   /* into one number of cells */
+    bool tears;  /* some cell is left with a loose quote or comma at its edge */
+    bool named;  /* some row has no numbers, as a header has none */
     int64_t score, texts;
+    const char *example; /* a row */
 };
 
+static bool is_torn(const struct record *record) {
+    for (int64_t j = 0; j < record->count; j++) {
+        struct cell cell = record->cells[j];
+        if (!cell.quoted && cell.length > 0 &&
+            (cell.text[0] == '"' || strchr("\",", cell.text[cell.length - 1])))
+            return true;
+    }
+    return false;
+}
+
 static bool weigh(const struct text_input *input, char delimiter, struct evidence *evidence) {
-    *evidence = (struct evidence){.delimiter = delimiter, .even = true};
+    *evidence = (struct evidence){.delimiter = delimiter, .even = true, .example = input->at};
     size_t size = (size_t)(input->end - input->at);
     if (delimiter != ' ' && !memchr(input->at, delimiter, size))
         return true;
@@ -60,9 +73,14 @@ static bool weigh(const struct text_input *input, char delimiter, struct evidenc
     int64_t split = 0, numbers = 0, indented = 0;
     for (int64_t i = 0; ok && i < sample.count; i++) {
         const struct record *record = &sample.records[i];
+        evidence->example = record->start;
         split += record->count > 1;
         indented += record->start[0] == '\t';
-        evidence->even &= record->count == sample.width;
+        bool title = i == 0 && sample.count > 1 && record->next < record[1].start &&
+                     record_count_kind(record, KIND_TEXT) > 0;
+        evidence->even &= record->count == sample.width || title;
+        evidence->tears |= is_torn(record);
+        evidence->named |= !title && record_count_kind(record, KIND_NUMBER) == 0;
         numbers += record_count_kind(record, KIND_NUMBER);
         evidence->texts += record_count_kind(record, KIND_TEXT);
     }
@@ -83,10 +101,19 @@ static bool spaces_win(struct evidence spaces, struct evidence best) {
         return spaces.splits;
     if (best.delimiter != ',')
         return !best.even && spaces.score > best.score && spaces.even;
+    if (spaces.even && spaces.tears != best.tears)
+        return best.tears;
     return spaces.score > best.score || (spaces.score == best.score && spaces.texts < best.texts);
 }
 
-static bool detect_delimiter(const struct text_input *input, char *delimiter) {
+/* As for "Line 12,5" without a header. */
+static bool spaces_tie(struct evidence spaces, struct evidence best) {
+    return best.delimiter == ',' && best.texts > 0 && !best.named && spaces.splits && spaces.even &&
+           spaces.tears == best.tears && spaces.score == best.score && spaces.texts == best.texts;
+}
+
+static bool detect_delimiter(const struct text_input *input, const struct source_settings *settings,
+                             char *delimiter) {
     struct evidence best = {.delimiter = NO_DELIMITER}, other;
     for (const char *candidate = "\t;|,"; *candidate; candidate++) {
         if (!weigh(input, *candidate, &other))
@@ -96,7 +123,13 @@ static bool detect_delimiter(const struct text_input *input, char *delimiter) {
     }
     if (!weigh(input, ' ', &other))
         return false;
-    *delimiter = spaces_win(other, best) ? ' ' : best.delimiter;
+    if (spaces_tie(other, best) && given_mark(settings) != '.')
+        return fail(input->ctx, MERCER_ERROR_INPUT,
+                    "%s: rows such as '%s' may be parted at commas, or at spaces with decimal "
+                    "commas; give --delimiter , or --delimiter space",
+                    input->name,
+                    show_text(best.example, (size_t)(line_end(best.example) - best.example)).text);
+    *delimiter = (spaces_win(other, best) ? other : best).delimiter;
     return true;
 }
 
@@ -160,7 +193,7 @@ bool dialect_choose_delimiter(struct text_input *input, const struct source_sett
         return false;
     if (delimiter)
         return sample_take(input, delimiter, sample);
-    return detect_delimiter(input, &delimiter) && sample_take(input, delimiter, sample) &&
+    return detect_delimiter(input, settings, &delimiter) && sample_take(input, delimiter, sample) &&
            (delimiter != ',' || settle_comma(input, settings, sample));
 }
 

@@ -153,13 +153,15 @@ static enum verdict judge_corner(const struct search *search, int64_t index) {
 /* Judges a record that fits the table by what it has in the numeric columns. */
 static enum verdict judge(const struct search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
-    int64_t seen[3] = {0}, words = 0;
+    int64_t seen[3] = {0}, words = 0, digits = 0;
     for (int64_t j = 0; j < search->heading->columns; j++)
         if (search->numeric[j]) {
             struct cell cell = record->cells[j];
             enum cell_kind kind = cell_kind(cell);
             seen[kind]++;
             words += kind == KIND_TEXT && is_wordy(cell.text, cell.text + cell.length);
+            for (uint32_t i = 0; i < cell.length; i++)
+                digits += is_digit(cell.text[i]);
         }
     bool corner = record->cells[0].length == 0 && search->heading->columns > 1;
     if (seen[KIND_MISSING] + seen[KIND_NUMBER] + seen[KIND_TEXT] == 0)
@@ -168,8 +170,8 @@ static enum verdict judge(const struct search *search, int64_t index) {
                    : VERDICT_DATA;
     if (seen[KIND_TEXT] == 0)
         return corner && seen[KIND_NUMBER] > 0 ? judge_corner(search, index) : VERDICT_DATA;
-    if (words == 1 && recurs_below(search, index))
-        return VERDICT_UNCLEAR;
+    if (words == 1 && digits > 0 && recurs_below(search, index))
+        return VERDICT_UNCLEAR; /* 5.1x,setosa */
     if (words > seen[KIND_NUMBER] || (words > 0 && counts_up(record, 2)))
         return VERDICT_NAMES;
     return VERDICT_UNCLEAR;
@@ -217,7 +219,8 @@ static bool fail_width(const struct search *search, const struct record *record,
 /* R's write.table() leaves out the name above its row labels. */
 static bool take_short_header(struct search *search, int64_t top) {
     const struct record *record = &search->sample->records[top - 1];
-    if (used_width(record) + 1 != search->heading->columns || record->start[0] == '%')
+    if (used_width(record) + 1 != search->heading->columns || record->start[0] == '%' ||
+        (record->count == 1 && record->next < record[1].start))
         return true;
     bool words = record_count_kind(record, KIND_NUMBER) == 0 || record->cells[0].quoted;
     if (header_is(search, "yes") || (words && has_row_labels(search->sample, top))) {

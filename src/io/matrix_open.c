@@ -20,7 +20,8 @@ static bool point_at_ids(struct matrix_file *file, int64_t count) {
 
 /* The first column is read as text and given a place in each row: only the count of rows can tell
  * whether it holds labels. */
-static bool add_block(struct matrix_file *file, const struct row_block *block) {
+static bool add_block(struct matrix_file *file, const struct row_block *block,
+                      struct buffer *lines) {
     size_t rest = (size_t)(file->stride - 1);
     for (int64_t i = 0; i < block->rows; i++) {
         const double first = NAN;
@@ -29,7 +30,7 @@ static bool add_block(struct matrix_file *file, const struct row_block *block) {
             !buffer_append(&file->values, block->numbers + (size_t)i * rest, rest * sizeof first))
             return false;
     }
-    return true;
+    return buffer_append(lines, block->lines, (size_t)block->rows * sizeof *block->lines);
 }
 
 static bool read_text(struct matrix_file *file, struct source *source, struct buffer *lines) {
@@ -42,9 +43,7 @@ static bool read_text(struct matrix_file *file, struct source *source, struct bu
     struct row_block block;
     do {
         if (!source_read(source, uses, ceil_div(BLOCK_ENTRIES, source->columns), &block) ||
-            (file->size <= source->columns && !add_block(file, &block)) ||
-            (file->size <= source->columns &&
-             !buffer_append(lines, block.lines, (size_t)block.rows * sizeof *block.lines)))
+            (file->size <= source->columns && !add_block(file, &block, lines)))
             return false;
         file->size += block.rows;
     } while (block.rows > 0);
@@ -116,7 +115,7 @@ bool matrix_open_text(struct matrix_file *file, const char *path,
     if (ok && file->size > 0)
         file->offset =
             file->size == source->columns ? source->index_column : has_labels(file, source);
-    ok = ok && check_square(file, source) && point_at_ids(file, file->size) &&
+    ok = ok && check_square(file, source) && lines.data && point_at_ids(file, file->size) &&
          complete_rows(file, source, (const void *)lines.data) && copy_names(file, source);
     buffer_release(&lines);
     source_close(source);

@@ -119,7 +119,7 @@ void source_close(struct source *source) {
 bool source_cell_number(const struct source *source, const char *text, double *value) {
     struct cell cell = {text, (uint32_t)strlen(text), false};
     char mark = ((const struct reader *)source)->decimal;
-    return cell_number(cell, mark ? mark : '.', value) && isfinite(*value);
+    return cell_number(cell, mark == ',' ? ',' : '.', value) && isfinite(*value);
 }
 
 struct excerpt show_text(const char *text, size_t length) {

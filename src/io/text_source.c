@@ -44,7 +44,7 @@ static bool looks_like_date(struct cell cell) {
 static const char *diagnose(const struct text_reader *self, struct cell cell) {
     double value = 0;
     char mark = self->reader.decimal;
-    if (cell_number(cell, mark ? mark : '.', &value) && isinf(value))
+    if (cell_number(cell, mark == ',' ? ',' : '.', &value) && isinf(value))
         return "is infinite or too large; make it finite, or leave it empty if it is missing";
     if (!mark && cell_could_be_thousands(cell, ','))
         return "may have a decimal comma or a thousands separator; give --decimal comma, or save "

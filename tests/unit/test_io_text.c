@@ -67,6 +67,7 @@ static void finds_the_delimiter(void **state) {
         READS("name,y\nLine 12,5\nLine 13,6\n", "name|y: <Line 12>|5; <Line 13>|6;", "t"),
         READS("Line 12\t5\nLine 13\t6\n", ": <Line 12>|5; <Line 13>|6;", "t"),
         READS("x,tags\n1,a;b\n2,c;d\n", "x|tags: 1|<a;b>; 2|<c;d>;", "nt"),
+        READS("2.5, Line 12\nNA, Line 7\n", ": 2.5|<Line 12>; nan|<Line 7>;", "nt"),
         READS("body mass\n1.5\n2\n", "body mass: 1.5; 2;")};
     check(*state, examples, COUNT_OF(examples), true);
 }
@@ -77,6 +78,9 @@ static void reads_numbers_as_written(void **state) {
         READS("1,5;2\n3;-4,25\n", BARE),
         READS("x y\n1,5 2\n3 -4,25\n", XY),
         READS("1,5 2,0\n3,0 -4,25\n", BARE),
+        READS("\"a, b\" \"y\"\n\"c d\" 4,5\n", "a, b|y: <c d>|4.5;", "t"),
+        READS("My results so far\n\nid y\na1 4,5\na2 1,5\n", "id|y: <a1>|4.5; <a2>|1.5;", "t",
+              "as a title"),
         READS("x,y\n\"1,5\",2\n3,\"-4,25\"\n", XY),
         READS("x y\n0.15D+01 +2.\n3E0 \xE2\x88\x92"
               "4.25\n",
@@ -100,6 +104,7 @@ static void finds_the_header(void **state) {
         READS("a,1.5\nb,2\n", ": <a>|1.5; <b>|2;", "t"),
         READS("NA,2.5\n3,4\n", ": nan|2.5; 3|4;"),
         READS(",2.5\n3,4\n", ": nan|2.5; 3|4;"),
+        READS("height,male\n1.5,male\n", "height|male: 1.5|<male>;", "nt"),
         READS("Na,K\n1,2\n", "Na|K: 1|2;"),
         READS("400nm,410nm\n1.5,2\n", "400nm|410nm: 1.5|2;"),
         READS("0,1,y\n1.5,2,3\n", "0|1|y: 1.5|2|3;"),
@@ -129,6 +134,7 @@ static void skips_what_is_not_data_and_says_so(void **state) {
         READS("Results of 2024\n\nx,y\n1.5,2\n3,-4.25\n", XY, .said = "line 1 as a title"),
         READS("Results,\n,\nx,y\n1.5,2\n3,-4.25\n", XY, .said = "line 1 as a title"),
         READS("Some results\n\nx y\n1.5 2\n3 -4.25\n", XY, .said = "line 1 as a title"),
+        READS("Results\n\na,1\nb,2\n", ": <a>|1; <b>|2;", "t", "as a title"),
         READS("Results\n1.5,2\n3,-4.25\n", BARE, .said = "line 1 as a title"),
         READS("x,y\n1.5,2\n,\n3,-4.25\n", XY, .said = "skipped line 3"),
         READS("x,y\n1.5,2\n#9,9\n3,-4.25\n", XY, .said = "skipped line 3"),
@@ -167,6 +173,7 @@ static void refuses_what_is_wrong_or_ambiguous(void **state) {
         READS("x,y\n1,2\n\"3,4\n5,6\n", "line 3: a quote opens"),
         READS("1,5\n2,7\n", "line 1: '1,5' may be two columns"),
         READS("x\n1,5\n2,7\n", "--decimal comma", .name = "table.csv"),
+        READS("Line 12,5\nLine 13,6\n", "--delimiter , or --delimiter space", "t"),
         READS("1,05\n2,7\n", "--decimal comma", .name = "table.csv"),
         READS("x;y\n1,234;5\n", "'1,234' may have a decimal comma or a thousands"),
         READS("x;y\n1.234;5\n", "--decimal point"),
