@@ -44,9 +44,12 @@ static size_t trim(const char **text) {
     return length;
 }
 
-/* Not tolower(), which follows the locale. */
-static int fold(char letter) {
-    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : (unsigned char)letter;
+/* Byte `at` of UTF-8 text, with ASCII and Latin-1 capitals lowered whatever the locale. */
+static int fold(const char *text, size_t at) {
+    int byte = (unsigned char)text[at];
+    bool accented = at > 0 && (unsigned char)text[at - 1] == 0xC3 && byte >= 0x80 && byte <= 0x9E &&
+                    byte != 0x97;
+    return accented || (byte >= 'A' && byte <= 'Z') ? byte + ('a' - 'A') : byte;
 }
 
 static int compare_loosely(const void *left, const void *right) {
@@ -55,8 +58,8 @@ static int compare_loosely(const void *left, const void *right) {
     size_t a_length = trim(&a);
     size_t b_length = trim(&b);
     for (size_t i = 0; i < a_length && i < b_length; i++)
-        if (fold(a[i]) != fold(b[i]))
-            return fold(a[i]) - fold(b[i]);
+        if (fold(a, i) != fold(b, i))
+            return fold(a, i) - fold(b, i);
     return (a_length > b_length) - (a_length < b_length);
 }
 

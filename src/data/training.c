@@ -7,6 +7,9 @@
 #include "data/roles.h"
 #include "data/split.h"
 
+#include <stdio.h>
+#include <string.h>
+
 /* LIBSVM points are dense if they are this narrow, or have this share of their entries set. */
 enum { ALWAYS_DENSE_WIDTH = 512, DENSE_PERCENT = 10 };
 
@@ -20,10 +23,29 @@ struct loader {
     int64_t libsvm_width;
 };
 
+/* A source advises on a column of text without knowing that it is the target. */
+static void advise_on_text_target(const struct input *input) {
+    char *message = input->pool.ctx->message;
+    char *advice = strstr(message, "for a column of text");
+    for (int64_t i = 0; advice && i < input->header.count; i++) {
+        const struct column *column = input->fields[i].column;
+        char place[sizeof(struct column_text) + 4];
+        if (!column || column->role != ROLE_TARGET)
+            continue;
+        snprintf(place, sizeof place, ", %s:", header_show(&input->header, i).text);
+        if (strstr(message, place))
+            snprintf(advice, (size_t)(message + MESSAGE_SIZE - advice),
+                     "name another --target, or for classes use svc, logistic or krr --classify");
+    }
+}
+
 static bool load_rows(struct input *input, struct pool *pool, struct layout *layout) {
-    return input_load(input, pool, layout) &&
-           (layout->total > 0 ||
-            fail(pool->ctx, MERCER_ERROR_INPUT, "%s has no rows", input->header.file));
+    if (!input_load(input, pool, layout)) {
+        advise_on_text_target(input);
+        return false;
+    }
+    return layout->total > 0 ||
+           fail(pool->ctx, MERCER_ERROR_INPUT, "%s has no rows", input->header.file);
 }
 
 static bool measure_libsvm(struct loader *loader, struct input *input) {

@@ -74,6 +74,10 @@ static void headers_match_by_name(void **state) {
     assert_fails(f.ctx, try_test(&f, "", "sise,Age\n1,2\n"), INPUT, "did you mean 'sise'?");
     assert_fails(f.ctx, try_test(&f, "", "size,Age,size\n1,2,3\n"), INPUT, "several");
 
+    train(&f, "krr", "", "été,b,y\n1,2,3\n");
+    rows = read_test(&f, "", "B,ÉTÉ\n4,5\n");
+    assert_points(rows, 5, 4);
+
     train(&f, "krr", "", "x,x,y\n1,2,3\n");
     rows = read_test(&f, "", "x,x\n4,5\n");
     assert_points(rows, 4, 5);

@@ -98,6 +98,8 @@ static void bad_requests_name_their_cause(void **state) {
         {"krr", "missing=drop target=2,3", "x,z,y\n1,,2\n3,,4\n", INPUT, "('z') has no value"},
         {"krr", "fold-column=g", "x,g,y\n1,1,2\n3,1.0,4\n", INPUT, "only one value"},
         {"krr", "holdout=0.5", "x,y\n1,2\n", INPUT, "none can be held out"},
+        {"krr", "", "x,y\n1,cat\n2,dog\n", INPUT, "krr --classify"},
+        {"krr", "", "x,y\ncat,1\ndog,2\n", INPUT, "--one-hot x"},
         {"svc", "", "x,y\n1,1\n2,+1\n", INPUT, "only one class"},
         {"svc", "", "x,y\n1,1\n2,2.5\n", INPUT, "fractional"},
         {"svc", "", "x;y\n1,5;1\n2;2,5\n", INPUT, "fractional"},
