@@ -29,7 +29,7 @@ const char **texts_copy(struct pool *pool, int64_t count, const char *const *tex
 struct column_text header_show(const struct header *header, int64_t column) {
     struct column_text shown;
     if (header->names && *header->names[column])
-        snprintf(shown.text, sizeof shown.text, "column %lld ('%.120s')", (long long)column + 1,
+        snprintf(shown.text, sizeof shown.text, "column %lld (%.120s)", (long long)column + 1,
                  header->names[column]);
     else
         snprintf(shown.text, sizeof shown.text, "column %lld", (long long)column + 1);

@@ -29,10 +29,11 @@ static void advise_on_text_target(const struct input *input) {
     char *advice = strstr(message, "for a column of text");
     for (int64_t i = 0; advice && i < input->header.count; i++) {
         const struct column *column = input->fields[i].column;
-        char place[sizeof(struct column_text) + 4];
+        char place[48];
         if (!column || column->role != ROLE_TARGET)
             continue;
-        snprintf(place, sizeof place, ", %s:", header_show(&input->header, i).text);
+        snprintf(place, sizeof place, ", column %lld%c", (long long)i + 1,
+                 input->header.names ? ' ' : ':');
         if (strstr(message, place))
             snprintf(advice, (size_t)(message + MESSAGE_SIZE - advice),
                      "name another --target, or for classes use svc, logistic or krr --classify");

@@ -197,7 +197,7 @@ static void precomputed_test_rows_follow_the_matrix(void **state) {
     assert_values(rows->diagonal, 1, 9);
     assert_string_equal(rows->ids, "new");
     assert_fails(f.ctx, try_test(&f, "", "1,2,3\n"), INPUT, "each of the 2 rows");
-    assert_fails(f.ctx, try_test(&f, "", "p,r\n1,2\n"), INPUT, "('q')");
+    assert_fails(f.ctx, try_test(&f, "", "p,r\n1,2\n"), INPUT, "(q)");
     fixture_end(&f);
 }
 

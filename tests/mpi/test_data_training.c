@@ -89,13 +89,13 @@ static void bad_requests_name_their_cause(void **state) {
         {"svr", "target=a,b", NULL, USAGE, "takes one target"},
         {"gp", "noise-column=a noise-std-column=b", NULL, USAGE, "not both"},
         {"krr", "", "x,y\n", INPUT, "has no rows"},
-        {"krr", "", "x,y\n1,2\n3,4\n5,6\n,8\n", INPUT, "train.csv, line 5, column 1 ('x')"},
-        {"krr", "", "x,z,y\n1,2,3\n\n4,NA,NA\n,6,7\n,8,9\n", INPUT, "line 4, column 2 ('z')"},
+        {"krr", "", "x,y\n1,2\n3,4\n5,6\n,8\n", INPUT, "train.csv, line 5, column 1 (x)"},
+        {"krr", "", "x,z,y\n1,2,3\n\n4,NA,NA\n,6,7\n,8,9\n", INPUT, "line 4, column 2 (z)"},
         {"krr", "weights=w", "x,w,y\n1,1,2\n3,-1,4\n", INPUT, "-1 is negative"},
         {"krr", "weights=w missing=mean", "x,w,y\n1,1,2\n3,,4\n", INPUT, "line 3, column 2"},
         {"krr", "weights=w", "x,w,y\n1,0,2\n", INPUT, "no row to fit"},
-        {"krr", "missing=mean", "x,z,y\n1,,2\n3,,4\n", INPUT, "('z') has no value"},
-        {"krr", "missing=drop target=2,3", "x,z,y\n1,,2\n3,,4\n", INPUT, "('z') has no value"},
+        {"krr", "missing=mean", "x,z,y\n1,,2\n3,,4\n", INPUT, "(z) has no value"},
+        {"krr", "missing=drop target=2,3", "x,z,y\n1,,2\n3,,4\n", INPUT, "(z) has no value"},
         {"krr", "fold-column=g", "x,g,y\n1,1,2\n3,1.0,4\n", INPUT, "only one value"},
         {"krr", "holdout=0.5", "x,y\n1,2\n", INPUT, "none can be held out"},
         {"krr", "", "x,y\n1,cat\n2,dog\n", INPUT, "krr --classify"},
@@ -137,7 +137,7 @@ static void missing_values_follow_the_policy(void **state) {
     all = gathered(&f, f.training.rows);
     assert_points(all, 1, 0, 1, 3, 1, 0, 5, 1.0 / 3, 2.0 / 3, 3, 0, 1);
     assert_string_equal(f.schema.feature_names[2], "kind=b");
-    assert_int_equal(warnings_with(&f, "line 5, column 2 ('kind'): the level 'c'"), 1);
+    assert_int_equal(warnings_with(&f, "line 5, column 2 (kind): the level 'c'"), 1);
     fixture_end(&f);
 }
 
@@ -310,7 +310,7 @@ static void kernel_columns_become_features(void **state) {
     assert_int_equal(count, 3);
     assert_memory_equal(features, ((const int64_t[]){2, 0, 1}), sizeof(int64_t[3]));
     assert_fails(f.ctx, schema_features(&f.schema, &pool, "1-2", &count, &features), USAGE,
-                 "('y') is not a feature");
+                 "(y) is not a feature");
     pool_release(&pool);
     fixture_end(&f);
 }
