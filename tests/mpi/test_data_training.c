@@ -299,6 +299,31 @@ static void a_long_file_ends_up_in_order(void **state) {
     fixture_end(&f);
 }
 
+/* So wide that they travel in pieces, of which the ranks want different numbers. */
+static void wide_points_are_gathered_whole(void **state) {
+    enum { OWN = 5, WIDE = 100000 };
+    context *ctx = *state;
+    struct pool pool = {.ctx = ctx};
+    double *values = NEW(&pool, double, OWN *WIDE);
+    for (int64_t i = 0; i < OWN * WIDE; i++)
+        values[i] = (double)(ctx->rank * OWN * WIDE + i);
+    int64_t count = ctx->rank == 1 ? 0 : 8 - ctx->rank;
+    int64_t rows[8];
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = (7 * i + ctx->rank) % (OWN * ctx->ranks);
+    struct dataset from;
+    struct dataset to;
+    assert_succeeds(ctx, dataset_from_points(ctx, OWN, WIDE, values, &from));
+    assert_succeeds(ctx, dataset_gather(&from, count, rows, &to));
+    for (int64_t i = 0; i < count * WIDE; i++) {
+        int64_t expected = rows[i / WIDE] * WIDE + i % WIDE;
+        assert_close(to.points.values[i], (double)expected, 0);
+    }
+    dataset_release(&from);
+    dataset_release(&to);
+    pool_release(&pool);
+}
+
 static void kernel_columns_become_features(void **state) {
     struct fixture f;
     struct pool pool = {.ctx = *state};
@@ -326,6 +351,7 @@ int main(void) {
         cmocka_unit_test(ranks_do_not_change_a_bit),
         cmocka_unit_test(subsets_are_nested_and_avoid_the_holdout),
         cmocka_unit_test(a_long_file_ends_up_in_order),
+        cmocka_unit_test(wide_points_are_gathered_whole),
         cmocka_unit_test(kernel_columns_become_features),
     };
     return RUN_WITH_CONTEXT(tests);
