@@ -8,7 +8,7 @@
 
 /* From MAP_THRESHOLD on, memory is mapped directly, so that releasing it lowers the resident size
  * at once. */
-enum { ALIGNMENT = 64, MAP_THRESHOLD = 1 << 20, HUGE_THRESHOLD = 8 << 20 };
+enum { ALIGNMENT = 64, MAP_THRESHOLD = 1 << 20, HUGE_THRESHOLD = 4 << 20 };
 
 struct allocation {
     struct allocation *older;
@@ -16,16 +16,18 @@ struct allocation {
     size_t mapped; /* 0 for heap memory */
 };
 
-static void *map(size_t bytes, bool huge) {
+void pool_use_huge_pages(void *reserved, size_t bytes) {
+    if (reserved && bytes >= HUGE_THRESHOLD)
+        madvise(reserved, bytes, MADV_HUGEPAGE);
+}
+
+static void *map(size_t bytes, bool dense) {
     void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (data == MAP_FAILED)
         return NULL;
-#ifdef MADV_HUGEPAGE
-    madvise(data, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
-#else
-    (void)huge;
-#endif
+    madvise(data, bytes, MADV_NOHUGEPAGE);
+    pool_use_huge_pages(data, dense ? bytes : 0);
     return data;
 }
 
@@ -34,7 +36,7 @@ static void *allocate(struct pool *pool, int64_t count, size_t size, bool dense)
     struct allocation *entry = calloc(1, sizeof *entry);
     if (entry && count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes)) {
         if (bytes >= MAP_THRESHOLD) {
-            entry->data = map(bytes, dense && bytes >= HUGE_THRESHOLD);
+            entry->data = map(bytes, dense);
             entry->mapped = bytes;
         } else if (posix_memalign(&entry->data, ALIGNMENT, bytes ? bytes : 1) == 0) {
             memset(entry->data, 0, bytes);

@@ -45,7 +45,7 @@ struct short_text show_number(double value) {
 struct short_text show_bytes(double bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
     int unit = 0;
-    for (; bytes >= 1000 && unit + 1 < COUNT_OF(units); unit++)
+    for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1024;
     struct short_text shown;
     snprintf(shown.text, sizeof shown.text, "%.3g %s", bytes, units[unit]);

@@ -14,7 +14,7 @@ typedef void potrf_fn(const char *, const int *, void *, const int *, const int 
                       int *, size_t);
 potrf_fn pdpotrf_, pspotrf_;
 
-enum { PANEL_WIDTH = 1024, PBLAS_STRIP = 256, SOLVE_BATCH = 1024 };
+enum { PANEL_WIDTH = 512, PBLAS_STRIP = 256, SOLVE_BATCH = 1024 };
 
 /* The factor of a short-range kernel decays into subnormal numbers, which many processors handle a
  * hundred times slower. The BLAS runs on OpenMP's threads, so it inherits their mode. */
@@ -59,8 +59,7 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
 bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     context *ctx = a->grid->ctx;
     int64_t block = a->row_cycle.block;
-    int64_t target = getenv("PW") ? atoi(getenv("PW")) : PANEL_WIDTH;
-    int64_t width = block * max64(1, target / block);
+    int64_t width = block * max64(1, PANEL_WIDTH / block);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     bool flushed = flush_subnormals(true);
     bool ok = true;

@@ -1,8 +1,9 @@
 #include "linalg/matrix.h"
 
 #include <limits.h>
+#include <math.h>
 
-enum { PAGE = 4096 };
+enum { PAGE = 4096, MOST_WASTE = 64 << 20 };
 
 static struct matrix describe(const struct grid *grid, int64_t rows, int64_t columns, int64_t block,
                               enum precision precision) {
@@ -20,6 +21,14 @@ static struct matrix describe(const struct grid *grid, int64_t rows, int64_t col
     return matrix;
 }
 
+/* Page faults cost more than the kernel values themselves. The leading columns hold half of a lower
+ * triangle but little of the upper one, so they get huge pages, up to a bound on that waste. */
+static int64_t huge_columns(const struct matrix *matrix) {
+    double full = (double)matrix->stride * (double)matrix->local_columns * matrix->precision;
+    double share = fmin(0.35, sqrt(2.0 * MOST_WASTE / fmax(full, 1)));
+    return (int64_t)(share * (double)matrix->local_columns);
+}
+
 bool matrix_create(struct pool *pool, const struct grid *grid, int64_t rows, int64_t columns,
                    int64_t block, enum precision precision, enum storage storage,
                    struct matrix *matrix) {
@@ -33,6 +42,7 @@ bool matrix_create(struct pool *pool, const struct grid *grid, int64_t rows, int
         matrix->data = pool_reserve(pool, count, precision);
     else
         matrix->data = pool_allocate(pool, count, precision);
+    pool_use_huge_pages(matrix->data, (size_t)(huge_columns(matrix) * matrix->stride) * precision);
     return agree(pool->ctx);
 }
 
@@ -40,8 +50,9 @@ double matrix_bytes(const struct grid *grid, int64_t rows, int64_t columns, int6
                     enum precision precision, enum storage storage) {
     struct matrix matrix = describe(grid, rows, columns, block, precision);
     double full = (double)matrix.stride * (double)matrix.local_columns * precision;
-    double lower = 0;
-    for (int64_t j = 0; storage == STORE_LOWER && j < matrix.local_columns; j++) {
+    int64_t whole = huge_columns(&matrix);
+    double lower = (double)matrix.stride * (double)whole * precision;
+    for (int64_t j = whole; storage == STORE_LOWER && j < matrix.local_columns; j++) {
         int64_t first = cycle_count(matrix.row_cycle, cycle_global(matrix.column_cycle, j));
         lower += (double)(matrix.local_rows - first) * precision + PAGE;
     }

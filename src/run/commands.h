@@ -31,6 +31,11 @@ bool run_generate(const struct invocation *call);
 /* Refuses outputs that cannot be written, or that would overwrite an input or each other. */
 bool check_files(const struct invocation *call);
 
+/* Reads the file or the table, and binds the kernel. Release the fit even after a failure. */
+bool fit_prepare(const struct method *method, const options *opts, const char *path,
+                 const mercer_table *table, struct fit *fit);
+void fit_release(struct fit *fit);
+
 /* Fits a table in memory; NULL on failure. */
 model *fit_table(const struct method *method, const options *opts, const mercer_table *table);
 

@@ -54,9 +54,8 @@ static bool load(const struct method *method, const char *path, const mercer_tab
     return true;
 }
 
-/* Release the fit even after a failure. */
-static bool prepare(const struct method *method, const options *opts, const char *path,
-                    const mercer_table *table, struct fit *fit) {
+bool fit_prepare(const struct method *method, const options *opts, const char *path,
+                 const mercer_table *table, struct fit *fit) {
     context *ctx = opts->pool.ctx;
     *fit = (struct fit){.ctx = ctx, .opts = opts, .pool = {.ctx = ctx}};
     fit->model = check_options(method, opts) ? model_create(ctx, &method->kind) : NULL;
@@ -78,7 +77,7 @@ static bool compute(const struct method *method, struct fit *fit) {
     return agree(fit->ctx);
 }
 
-static void release(struct fit *fit) {
+void fit_release(struct fit *fit) {
     mercer_model_destroy(fit->model);
     training_release(&fit->training);
     pool_release(&fit->pool);
@@ -88,12 +87,12 @@ static void release(struct fit *fit) {
 model *fit_table(const struct method *method, const options *opts, const mercer_table *table) {
     struct fit fit;
     model *m = NULL;
-    if (prepare(method, opts, NULL, table, &fit) && compute(method, &fit) &&
+    if (fit_prepare(method, opts, NULL, table, &fit) && compute(method, &fit) &&
         (!fit.training.held_out || output_score_held_out(fit.model, &fit.training))) {
         m = fit.model;
         fit.model = NULL;
     }
-    release(&fit);
+    fit_release(&fit);
     return m;
 }
 
@@ -168,10 +167,10 @@ bool run_fit(const struct invocation *call) {
     struct fit fit;
     struct stream stream = {0};
     bool tested = option_given(opts, "test");
-    bool ok = prepare(method, opts, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
+    bool ok = fit_prepare(method, opts, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
               (!tested || open_test(&fit, &stream)) && compute(method, &fit) &&
               deliver(method, &fit, tested ? &stream : NULL);
     stream_close(&stream);
-    release(&fit);
+    fit_release(&fit);
     return ok;
 }
