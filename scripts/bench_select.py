@@ -1,0 +1,88 @@
+"""Choosing lambda: a path against scikit-learn's grid search, and many targets against one."""
+
+import argparse
+
+from benchlib import CORES, Bench
+
+ROWS = 4_000
+LENGTH = 2.0
+LAMBDAS = [10 ** (-5 + 6 * k / 29) for k in range(30)]
+FOLDS = 5
+TARGETS = 1_000
+
+GRID_SEARCH = """
+import numpy as np
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+
+table = np.loadtxt(train, delimiter=",")
+search = GridSearchCV(
+    KernelRidge(kernel="rbf", gamma=gamma),
+    {"alpha": lambdas},
+    scoring="neg_mean_squared_error",
+    cv=PredefinedSplit(table[:, -1]),
+).fit(table[:, :-2], table[:, -2])
+report["lambda"] = search.best_params_["alpha"]
+report["cv_rmse"] = (-search.best_score_) ** 0.5
+"""
+
+# Smooth functions under noise of many sizes, so that the best lambdas differ.
+MAKE_TARGETS = """
+import numpy as np
+
+rng = np.random.default_rng(0)
+x = np.loadtxt(train, delimiter=",")[:, :-1]
+signal = np.sin(x @ rng.standard_normal((x.shape[1], count)) / 3)
+y = signal + rng.permutation(np.geomspace(0.01, 3, count)) * rng.standard_normal(signal.shape)
+np.save("x.npy", x)
+np.save("many.npy", y)
+np.save("one.npy", y[:, :1])
+"""
+
+
+def path_against_grid_search(bench: Bench) -> None:
+    lines = bench.rows("kin40k.csv", 0, ROWS).read_text().splitlines()
+    train = bench.folder / "folded.csv"
+    train.write_text("".join(f"{line},{row % FOLDS}\n" for row, line in enumerate(lines)))
+    options = ("--target", 9, "--fold-column", 10, "--lambda", ",".join(map(repr, LAMBDAS)))
+    runs = bench.compare(
+        ours=bench.mercer(
+            "krr", train, "--kernel", f"rbf(l={LENGTH})", *options, ranks=bench.options.ranks
+        ),
+        peer=bench.peer(GRID_SEARCH, train=train, gamma=0.5 / LENGTH**2, lambdas=LAMBDAS),
+    )
+    ours, peer = runs["ours"], runs["peer"]
+    what = f"{len(LAMBDAS)} values of λ, {FOLDS} folds, n = {ROWS:,}"
+    bench.at_least(f"{what}: speed-up over GridSearchCV", 4, peer.seconds, ours.seconds, "s")
+    same = ours["lambda"] == peer["lambda"]
+    bench.row("the λ chosen", f"{peer['lambda']:.4g}", f"{ours['lambda']:.4g}", same)
+    bench.at_most("its error, relative gap", 1e-7, abs(ours["cv_rmse"] / peer["cv_rmse"] - 1))
+
+
+def many_targets_against_one(bench: Bench) -> None:
+    bench.once(bench.peer(MAKE_TARGETS, train=bench.rows("kin40k.csv", 0, ROWS), count=TARGETS))
+    command = ("krr", "x.npy", "--kernel", f"rbf(l={LENGTH})", "--lambda", "auto", "--target-file")
+    runs = bench.compare(
+        one=bench.mercer(*command, "one.npy", ranks=bench.options.ranks),
+        many=bench.mercer(*command, "many.npy", ranks=bench.options.ranks),
+    )
+    one, many = runs["one"], runs["many"]
+    distinct = len(set(many.report["lambda"]))
+    what = f"{TARGETS:,} targets ({distinct} distinct λ), leave-one-out, n = {ROWS:,}"
+    bench.at_most(f"{what}: time over one target's", 3, many.seconds, one.seconds, "s")
+    bench.at_most("their largest true residual", 1e-8, max(many.report["residual"]))
+
+
+def main() -> None:
+    rows = {"path": path_against_grid_search, "targets": many_targets_against_one}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=rows, help="measure one row")
+    parser.add_argument("--ranks", type=int, default=CORES, help="mercer's ranks (one per core)")
+    bench = Bench("Choosing lambda", parser)
+    for name, measure in rows.items():
+        if bench.options.only in (None, name):
+            measure(bench)
+
+
+if __name__ == "__main__":
+    main()
