@@ -9,11 +9,19 @@ if(NOT MERCER_CMOCKA_FOUND)
 endif()
 
 set(launch ${CMAKE_CURRENT_SOURCE_DIR}/support/launch.sh)
+set(environment MERCER_MPIEXEC=${MPIEXEC_EXECUTABLE} MERCER_BINARY=$<TARGET_FILE:mercer>)
+
+# ASan must be the first library loaded, so it goes without.
+add_library(mercer_yield MODULE support/preload/yield.c)
+target_link_libraries(mercer_yield PRIVATE ${CMAKE_DL_LIBS})
+if(MPI_C_LIB_NAMES MATCHES mpich AND NOT MERCER_SANITIZE)
+  list(APPEND environment LD_PRELOAD=$<TARGET_FILE:mercer_yield>)
+endif()
 
 function(mercer_add_test folder name seconds)
   add_test(NAME ${folder}.${name} COMMAND ${ARGN})
-  set_tests_properties(${folder}.${name} PROPERTIES LABELS ${folder} TIMEOUT ${seconds} ENVIRONMENT
-    "MERCER_MPIEXEC=${MPIEXEC_EXECUTABLE};MERCER_BINARY=${PROJECT_BINARY_DIR}/mercer")
+  set_tests_properties(${folder}.${name} PROPERTIES
+    LABELS ${folder} TIMEOUT ${seconds} ENVIRONMENT "${environment}")
 endfunction()
 
 # An archive, so that each program takes only the objects that it uses.
