@@ -30,7 +30,7 @@ lint_python() {
 }
 
 lint_tidy() {
-    [[ -f build/compile_commands.json ]] || configure build -DMERCER_BUILD_TESTS=ON || return
+    configure build -DMERCER_BUILD_TESTS=ON >/dev/null || return
     sources '*.c' | xargs -0 -n 1 -P "$cores" clang-tidy -p build --quiet 2>&1 |
         sed '/^[0-9]* warnings\? generated\.$/d'
 }
