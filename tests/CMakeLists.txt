@@ -56,9 +56,9 @@ if(TARGET example_ridge)
   mercer_add_test(mpi example 180 ${launch} 3 $<TARGET_FILE:example_ridge>)
 endif()
 
-# The fuzzers are linked elsewhere; compiling them here keeps them in step and lets linters see them.
+# The fuzzers are built elsewhere; this gives the linters their flags.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
-add_library(mercer_fuzz_objects OBJECT ${fuzz_sources})
+add_library(mercer_fuzz_objects OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
 target_link_libraries(mercer_fuzz_objects PRIVATE mercer_testing)
 
 # The first Python that has the reference libraries; a version manager's often has none.
