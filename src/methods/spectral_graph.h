@@ -1,0 +1,18 @@
+/* K as a weighted graph. */
+#ifndef MERCER_METHODS_SPECTRAL_GRAPH_H
+#define MERCER_METHODS_SPECTRAL_GRAPH_H
+
+#include "methods/method.h"
+
+/* Rows i and j are joined where K_ij / sqrt(d_i d_j) is above rounding, for the degrees d = K 1. */
+struct graph {
+    double *roots;  /* sqrt(d), over the layout */
+    int64_t *parts; /* for every row, on every rank: the first row of its connected part */
+    int64_t *sizes; /* of the part that starts at each row; 0 for the other rows */
+    int64_t part_count, isolated;
+};
+
+/* Collective, after fit_gram(). Refuses a negative affinity. */
+bool graph_survey(struct fit *fit, struct graph *graph);
+
+#endif
