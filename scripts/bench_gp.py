@@ -1,0 +1,96 @@
+"""Gaussian processes on kin40k, beside scikit-learn."""
+
+import argparse
+from collections.abc import Callable
+
+from benchlib import CORES, Bench
+
+DATA = "kin40k.csv"
+TEST_START = 32_000
+
+GRADIENT = """
+    import numpy as np
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF, WhiteKernel
+
+    rows = np.loadtxt(train, delimiter=",")
+    x, y = rows[:, :-1], rows[:, -1]
+    kernel = 1.0 * RBF([2.0] * 8) + WhiteKernel(0.01)
+    process = GaussianProcessRegressor(kernel, alpha=0, optimizer=None).fit(x, y - y.mean())
+    with timed("tune"):
+        value, _ = process.log_marginal_likelihood(kernel.theta, eval_gradient=True)
+    report["log_marginal_likelihood"] = value
+"""
+
+DEVIATIONS = """
+    import numpy as np
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import RBF
+
+    rows, new = np.loadtxt(train, delimiter=","), np.loadtxt(test, delimiter=",")
+    x, y = rows[:, :-1], rows[:, -1]
+    process = GaussianProcessRegressor(RBF(2.0), alpha=0.01, optimizer=None).fit(x, y - y.mean())
+    mean, std = process.predict(new[:, :-1], return_std=True)
+    report["log_marginal_likelihood"] = process.log_marginal_likelihood_value_
+    report["difference"] = abs(np.c_[mean + y.mean(), std] - np.load(ours)[:, :2]).max()
+"""
+
+
+def likelihood_row(bench: Bench, ours: float, peer: float) -> None:
+    bench.at_most("its log likelihood, relative difference", 1e-7, abs(ours / peer - 1))
+
+
+def gradient(bench: Bench) -> None:
+    train = bench.rows(DATA, 0, 5_000)
+    kernel = f"1*rbf(l=[{','.join('2' * 8)}])"
+    options = ("--kernel", kernel, "--noise", 0.01, "--tune", "--tune-steps", 1)
+    runs = bench.compare(
+        ours=bench.mercer("gp", train, *options, ranks=bench.options.ranks),
+        peer=bench.peer(GRADIENT, train=train),
+    )
+    ours, peer = runs["ours"], runs["peer"]
+    title = "one gradient, n = 5,000, a length per feature, speed-up"
+    bench.at_least(title, 4, peer["seconds.tune"], ours["seconds.tune"], "s")
+    bench.at_most("its share of the memory", 0.1, ours.memory_mb, peer.memory_mb, "MiB")
+    likelihood_row(bench, ours["log_marginal_likelihood"], peer["log_marginal_likelihood"])
+
+
+def deviations(bench: Bench) -> None:
+    train = bench.rows(DATA, 0, 12_000)
+    test = bench.rows(DATA, TEST_START, TEST_START + 4_000)
+    options = ("--kernel", "rbf(l=2)", "--noise", 0.01, "--test", test, "--out", "ours.npy")
+    runs = bench.compare(
+        ours=bench.mercer("gp", train, *options, ranks=bench.options.ranks),
+        peer=bench.peer(DEVIATIONS, train=train, test=test, ours="ours.npy"),
+    )
+    ours, peer = runs["ours"], runs["peer"]
+    title = "fit and deviations, n = 12,000, 4,000 test rows, speed-up"
+    bench.at_least(title, 1.5, peer.seconds, ours.seconds, "s")
+    bench.at_most("its means and deviations, largest difference", 1e-7, peer["difference"])
+    likelihood_row(bench, ours["log_marginal_likelihood"], peer["log_marginal_likelihood"])
+
+
+def accuracy(bench: Bench) -> None:
+    train = bench.rows(DATA, 0, 25_600)
+    options = ("--kernel", "matern(nu=1.5)", "--tune", "--tune-rows", 3_000)
+    test = ("--test", bench.rows(DATA, TEST_START))
+    run = bench.once(bench.mercer("gp", train, *options, *test, ranks=bench.options.ranks))
+    bench.at_most("25,600 rows, tuned on 3,000: RMSE on 8,000", 0.099, run["test.rmse"])
+    cost = f"{run.seconds:.0f} s ({run['seconds.tune']:.1f} s tuning), {run.memory_mb:,.0f} MiB"
+    bench.row("its cost, with deviations", "", cost, None)
+
+
+def main() -> None:
+    parts: dict[str, Callable[[Bench], None]] = {
+        part.__name__: part for part in (gradient, deviations, accuracy)
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
+    parser.add_argument("--ranks", type=int, default=CORES, help="MPI ranks (one per core)")
+    bench = Bench("Gaussian processes", parser)
+    for name in bench.options.only or parts:
+        parts[name](bench)
+
+
+if __name__ == "__main__":
+    main()

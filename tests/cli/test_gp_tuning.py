@@ -1,0 +1,130 @@
+"""How `gp` chooses its noise, amplitude and kernel."""
+
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
+
+OUTPUT = ("--out", "-", "--report", "r.json")
+LIKELIHOOD = "log_marginal_likelihood"
+MAUNA_LOA = (
+    "1183.36*rbf(l=41.8) + 10.6929*rbf(l=180)*periodic(l=1.44,period=1)"
+    " + 0.198916*rq(l=0.957,alpha=17.7) + 0.038809*rbf(l=0.138)"
+)
+
+
+def numbers(text):
+    return [float(word) for word in re.findall(r"\d[\d.]*(?:e[-+]?\d+)?", text)]
+
+
+def wavy(rows):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, (rows, 2))
+    return x, 3 * np.sin(2 * x[:, 0]) * np.cos(x[:, 1] / 2) + 0.3 * rng.normal(size=rows)
+
+
+@pytest.mark.parametrize("ranks", [1, 2, 3, 4])
+def test_mauna_loa(mercer, ranks):
+    data = mercer.root / "examples" / "co2_monthly.csv"
+    fit = ("gp", data, "--kernel", MAUNA_LOA, "--noise", 0.0336, "--report", "r.json")
+    assert mercer(*fit, ranks=ranks).report[LIKELIHOOD] == pytest.approx(-83.21465, abs=1e-5)
+    if ranks == 1:
+        assert mercer(*fit, "--tune").report[LIKELIHOOD] > -83
+
+
+@pytest.mark.parametrize(
+    ("ranks", "kernel"), [(1, "rbf"), (2, "rbf"), (3, "rbf"), (4, "rbf"), (1, "rbf(l=1)")]
+)
+def test_a_smooth_curve_on_a_large_scale(mercer, ranks, kernel):
+    x = np.linspace(0, 1e4, 20)
+    mercer.write("train.npy", np.c_[x, np.sin(x / 1500)])
+    mercer.write("test.npy", np.array([[2400.0]]))
+    options = ("--kernel", kernel, "--tune", "--test", "test.npy")
+    run = mercer("gp", "train.npy", *options, *OUTPUT, ranks=ranks)
+    assert run.table[0, 0] == pytest.approx(np.sin(1.6), abs=1e-4)
+    assert "the noise ended on its lower bound" in run.stderr
+
+
+def test_a_quick_oscillation_is_not_taken_for_noise(mercer):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 150, 300)
+    mercer.write("train.npy", np.c_[x, np.sin(x) + 0.1 * rng.normal(size=300)])
+    assert "collapsed" in mercer("gp", "train.npy").stderr
+    run = mercer("gp", "train.npy", "--tune", *OUTPUT)
+    assert run.report["noise"] == pytest.approx(0.01, rel=0.3)
+    assert "warning" not in run.stderr
+
+
+@pytest.mark.parametrize(("tune", "ranks"), [(True, 1), (True, 3), (False, 2)])
+def test_reaches_the_optimum_of_scikit_learn(mercer, tune, ranks):
+    x, y = wavy(80)
+    mercer.write("train.npy", np.c_[x, y])
+    run = mercer(
+        "gp", "train.npy", "--kernel", "rbf(l=[1,2])", *["--tune"] * tune, *OUTPUT, ranks=ranks
+    )
+    kernel = ConstantKernel() * RBF([1, 2], (0.01, 100) if tune else "fixed") + WhiteKernel()
+    peer = GaussianProcessRegressor(kernel, alpha=0).fit(x, y - y.mean())
+    assert run.report[LIKELIHOOD] == pytest.approx(peer.log_marginal_likelihood_value_, abs=1e-3)
+    found = [*numbers(run.report["kernel"]), run.report["noise"]]
+    assert_allclose(found if tune else found[::3], np.exp(peer.kernel_.theta), rtol=0.03)
+
+    pasted = ("--kernel", run.report["kernel"], "--noise", repr(run.report["noise"]))
+    assert_allclose(mercer("gp", "train.npy", *pasted, *OUTPUT).table, run.table, atol=1e-9)
+
+
+def test_the_answer_follows_the_units(mercer):
+    x, y = wavy(60)
+    tables = []
+    for unit in (1, 1e-9, 1e9):
+        mercer.write("train.npy", np.c_[x / unit, y * unit])
+        tables.append(mercer("gp", "train.npy", "--tune", *OUTPUT).table / unit)
+    assert_allclose(tables[1:], [tables[0]] * 2, atol=1e-6)
+
+
+def test_fixed_values_and_limits_are_kept(mercer):
+    mercer.write("train.npy", np.column_stack(wavy(90)))
+    options = ("--kernel", "fixed(2)*rbf(l=[1,fixed(3)])", "--noise", "fixed(0.2)", "--tune")
+    run = mercer(
+        "gp", "train.npy", *options, "--tune-rows", 50, "--tune-steps", 3, *OUTPUT, ranks=2
+    )
+    assert re.fullmatch(r"fixed\(2\)\*rbf\(l=\[0\.\d+,fixed\(3\)\]\)", run.report["kernel"])
+    assert (run.report["noise"], run.report["evaluations"], run.report["n"]) == (0.2, 3, 90)
+    assert "tuned on 50 rows" in run.stderr
+    assert "raise --tune-steps" in run.stderr
+
+
+def test_a_precomputed_kernel_gets_an_amplitude(mercer):
+    x, y = wavy(60)
+    mercer.write("train.npy", np.c_[x, y])
+    mercer.write("K.npy", RBF(1)(x))
+    mercer.write("y.npy", y)
+    run = mercer(
+        "gp", "K.npy", "--kernel", "precomputed", "--target-file", "y.npy", *OUTPUT, ranks=2
+    )
+    direct = mercer("gp", "train.npy", "--kernel", "rbf(l=1)", *OUTPUT)
+    assert_allclose(run.table, direct.table, atol=1e-7)
+
+
+def test_pure_noise_is_said_to_collapse(mercer):
+    mercer.write("train.npy", np.random.default_rng(0).normal(size=(100, 2)))
+    assert "collapsed to the mean" in mercer("gp", "train.npy", "--tune").stderr
+
+
+@pytest.mark.parametrize("text", ["0,0.1\n", "0,0.1\n1,0.1\n2,0.1\n"])
+def test_a_constant_target(mercer, text):
+    mercer.write("train.csv", "x,y\n" + text)
+    run = mercer("gp", "train.csv", "--tune", *OUTPUT, ranks=2)
+    assert_allclose(run.table[:, 0], 0.1, rtol=1e-15)
+    assert np.isfinite(run.table).all()
+    assert "the target is constant" in run.stderr
+
+
+def test_kriging_rainfall(mercer, shared_data):
+    data = shared_data / "north_american_rainfall.csv"
+    columns = ("--target", "precip", "--drop", "trend,trendSE", "--trend", "elevation")
+    options = ("--noise-std-column", "precipSE", "--kernel", "matern(sphere=[longitude,latitude])")
+    tuning = ("--tune", "--tune-rows", 400, "--holdout", 0.2, "--report", "r.json")
+    assert mercer("gp", data, *columns, *options, *tuning).report["test"]["r2"] > 0.9
