@@ -40,5 +40,7 @@ bool stop_requested(context *ctx) {
 
 bool progress_step(context *ctx, const char *what, double fraction) {
     progress(ctx, what, fraction);
+    if (ctx->checkpoint)
+        return ctx->checkpoint->safe_point(ctx, what);
     return !stop_requested(ctx) || fail(ctx, MERCER_STOPPED, "stopped on request while %s", what);
 }

@@ -17,7 +17,13 @@ void progress(context *ctx, const char *what, double fraction);
 /* Collective. Has the callback asked for a stop on any rank? */
 bool stop_requested(context *ctx);
 
-/* Collective. progress() at a safe point: fails with MERCER_STOPPED if a stop was asked for. */
+/* What is known here of a checkpoint, which takes over the safe points. See io/checkpoint.h. */
+struct checkpoint {
+    bool (*safe_point)(context *ctx, const char *what);
+};
+
+/* Collective. progress() at a safe point: saves a checkpoint if one is due, and fails with
+ * MERCER_STOPPED if a stop was asked for or the time limit is near. */
 bool progress_step(context *ctx, const char *what, double fraction);
 
 #endif

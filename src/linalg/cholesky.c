@@ -3,31 +3,17 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/route.h"
+#include "linalg/panel_store.h"
+#include "linalg/subnormal.h"
 
 #include <math.h>
 #include <stdlib.h>
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
 
 typedef void potrf_fn(const char *, const int *, void *, const int *, const int *, const int *,
                       int *, size_t);
 potrf_fn pdpotrf_, pspotrf_;
 
 enum { PANEL_WIDTH = 512, PBLAS_STRIP = 256, SOLVE_BATCH = 1024 };
-
-/* The factor of a short-range kernel decays into subnormal numbers, which many processors handle a
- * hundred times slower. The BLAS runs on OpenMP's threads, so it inherits their mode. */
-static bool flush_subnormals(bool flush) {
-#ifdef __SSE2__
-    bool before = _MM_GET_FLUSH_ZERO_MODE() != 0;
-#pragma omp parallel
-    _MM_SET_FLUSH_ZERO_MODE(flush ? _MM_FLUSH_ZERO_ON : _MM_FLUSH_ZERO_OFF);
-    return before;
-#else
-    return flush;
-#endif
-}
 
 /* One left-looking step. Returns the panel's first bad row, or -1. */
 static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width) {
@@ -54,29 +40,37 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
     return -1;
 }
 
-/* A loop over views, and not one pdpotrf, reports progress and lifts that routine's ceiling of
- * 2^31 local elements. */
+/* A loop over views, and not one pdpotrf, reports progress, can be checkpointed, and lifts that
+ * routine's ceiling of 2^31 local elements. */
 bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     context *ctx = a->grid->ctx;
     int64_t block = a->row_cycle.block;
     int64_t width = block * max64(1, PANEL_WIDTH / block);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
-    bool flushed = flush_subnormals(true);
-    bool ok = true;
+    struct stage *stage = NULL;
+    int64_t done = 0;
+    bool ok = panels_begin(a, &stage, &done);
+    bool flushed = subnormals_flush(true);
     *bad_row = -1;
-    for (int64_t first = 0; ok && first < a->rows && *bad_row < 0; first += width) {
+    for (int64_t first = done; ok && first < a->rows && *bad_row < 0; first += width) {
         double share = (double)first / (double)a->rows;
+        panels_offer(stage, first);
         ok = progress_step(ctx, "factoring", share * share * (3 - 2 * share));
         if (ok)
             *bad_row = factor_panel(a, first, min64(width, a->rows - first));
     }
-    flush_subnormals(flushed);
+    subnormals_flush(flushed);
+    if (ok && *bad_row < 0) {
+        panels_offer(stage, a->rows);
+        ok = stage_last_step(stage);
+    }
+    stage_end(stage);
     phase_leave(ctx, outer);
     return ok;
 }
 
 double cholesky_workspace_bytes(const struct grid *grid, int64_t n, enum precision precision) {
-    return 2.0 * PBLAS_STRIP * precision * (double)(n / grid->rows + PANEL_WIDTH);
+    return 2.0 * PBLAS_STRIP * (double)precision * (double)(n / grid->rows + PANEL_WIDTH);
 }
 
 bool cholesky_solve(const struct matrix *factor, const struct layout *layout, int64_t columns,

@@ -4,6 +4,7 @@
 #include "core/report.h"
 #include "model/output.h"
 #include "run/commands.h"
+#include "run/restart.h"
 #include "run/summary.h"
 
 #include <string.h>
@@ -19,7 +20,7 @@ static bool check_options(const struct method *method, const options *opts) {
         fail(ctx, MERCER_ERROR_USAGE, "--holdout and --test both give rows to score; keep one");
     else if (option_given(opts, "folds") && option_given(opts, "fold-column"))
         fail(ctx, MERCER_ERROR_USAGE, "--folds and --fold-column both give folds; keep one");
-    else if (method->check)
+    else if (restart_check(opts) && method->check)
         method->check(opts);
     return agree(ctx);
 }
@@ -64,10 +65,11 @@ bool fit_prepare(const struct method *method, const options *opts, const char *p
 
 static bool compute(const struct method *method, struct fit *fit) {
     model *m = fit->model;
-    bool ok = method->fit(fit);
+    bool ok = restart_begin(fit) && method->fit(fit);
     gram_release(&fit->gram);
     if (!ok)
         return false;
+    restart_correct_report(fit->ctx);
     summary_describe(m, fit->rows->layout.total);
     const char *kernel = mercer_context_text(fit->ctx, "kernel");
     if (kernel && option_text(fit->opts, "kernel"))
@@ -92,6 +94,7 @@ model *fit_table(const struct method *method, const options *opts, const mercer_
         m = fit.model;
         fit.model = NULL;
     }
+    restart_end(fit.ctx, m != NULL);
     fit_release(&fit);
     return m;
 }
@@ -171,6 +174,7 @@ bool run_fit(const struct invocation *call) {
               (!tested || open_test(&fit, &stream)) && compute(method, &fit) &&
               deliver(method, &fit, tested ? &stream : NULL);
     stream_close(&stream);
+    restart_end(fit.ctx, ok);
     fit_release(&fit);
     return ok;
 }
