@@ -105,10 +105,11 @@ static bool plan_lambda(struct plan *plan) {
     plan->candidates = (struct candidates){given->count, given->numbers, given->count == 0};
     plan->validates = asks_for_path(opts) || option_given(opts, "cv-out") ||
                       option_given(opts, "folds") || option_given(opts, "fold-column");
-    if (!given->given && fit->rows->layout.total == 1) {
+    bool tunes = option_given(opts, "tune");
+    if (!given->given && !tunes && fit->rows->layout.total == 1) {
         warning(fit->ctx, "one row cannot choose lambda, so it is 1; give --lambda");
         settle(plan, &(double){1}, 0);
-    } else if ((!given->given || option_given(opts, "tune")) && !choose_ahead(plan)) {
+    } else if ((!given->given || tunes) && !choose_ahead(plan)) {
         return false;
     }
     if (plan->candidates.count == 1 && !plan->candidates.automatic)
@@ -283,7 +284,7 @@ static bool fit_krr(struct fit *fit) {
     return ok;
 }
 
-const struct method krr_method = {.kind = {"krr", describe, predict},
+const struct method krr_method = {.kind = {.name = "krr", .describe = describe, .predict = predict},
                                   .targets = TARGET_NUMBERS,
                                   .check = check,
                                   .fit = fit_krr,

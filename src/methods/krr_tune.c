@@ -1,5 +1,6 @@
 /* --tune: the kernel's parameters by held-out error. One target's lambda is searched with them, at
- * a Cholesky factor a step. Several targets each take their best lambda at every step. */
+ * a Cholesky factor a step. Several targets each take their best lambda at every step, and so does
+ * an indefinite kernel, whose spectrum says how small a lambda is safe. */
 #include "core/progress.h"
 #include "core/report.h"
 #include "methods/krr.h"
@@ -62,13 +63,14 @@ static bool prepare(struct tuning *tuning) {
     struct fit *fit = tuning->task->fit;
     const struct option_value *given = option_value(fit->opts, "lambda");
     bool several = !fit->model->schema.class_count && tuning->task->problem.target_count > 1;
+    bool by_spectrum = several || kernel_may_be_indefinite(&fit->model->kernel);
     bool movable = !given->fixed && given->count <= 1;
     int64_t count = tuning->count = kernel_tunables(&fit->model->kernel, NULL);
     tuning->parameters = NEW(&fit->pool, double *, count + 1);
     tuning->lower = NEW(&fit->pool, double, count + 1);
     tuning->upper = NEW(&fit->pool, double, count + 1);
     tuning->on_bound = NEW(&fit->pool, int, count + 1);
-    tuning->lambda = movable && !several ? NEW(&fit->pool, double, 1) : NULL;
+    tuning->lambda = movable && !by_spectrum ? NEW(&fit->pool, double, 1) : NULL;
     if (!agree(fit->ctx))
         return false;
     kernel_tunables(&fit->model->kernel, tuning->parameters);

@@ -72,11 +72,11 @@ bool path_batch_folds(struct path *path, const struct layout *layout);
 typedef bool block_filler(void *state, int64_t batch, const struct matrix *block);
 
 /* Fills `path->residuals` for folds, unless rounding has made a block indefinite. */
-bool path_leave_folds_out(struct path *path, const struct grid *grid, block_filler *fill,
+bool path_leave_folds_out(struct path *path, const struct gram *gram, block_filler *fill,
                           void *state, const double *x, bool *definite);
 
 /* Not collective. What that takes on this rank. */
-double path_block_bytes(const struct grid *grid, int64_t largest_fold);
+double path_block_bytes(const struct grid *grid, int64_t n, int64_t largest_fold);
 
 /* The three ways along the path. With centres, `best_x` holds the predictions. */
 bool path_by_spectrum(struct path *path, struct gram *gram);

@@ -107,7 +107,7 @@ static bool try_lambda(struct inversion *job, struct pool *pool, int64_t index) 
     if (path->batch_count == 0)
         path_leave_one_out(path, job->diagonal, job->x);
     else if (!inverse_from_inverted_factor(&job->matrix) ||
-             !path_leave_folds_out(path, job->gram->grid, fill_block, job, job->x, &definite))
+             !path_leave_folds_out(path, job->gram, fill_block, job, job->x, &definite))
         return false;
     if (!definite)
         return fail(path->ctx, MERCER_ERROR_NUMERICAL,
@@ -119,7 +119,7 @@ static bool try_lambda(struct inversion *job, struct pool *pool, int64_t index) 
 }
 
 double path_cholesky_bytes(const struct grid *grid, int64_t n, int64_t largest_fold) {
-    return direct_bytes(grid, n, DOUBLE) + path_block_bytes(grid, largest_fold);
+    return direct_bytes(grid, n, DOUBLE) + path_block_bytes(grid, n, largest_fold);
 }
 
 bool path_by_cholesky(struct path *path, struct gram *gram) {

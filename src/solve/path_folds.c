@@ -79,7 +79,7 @@ static void separate(const struct fold_batch *batch, const struct matrix *block)
     }
 }
 
-bool path_leave_folds_out(struct path *path, const struct grid *grid, block_filler *fill,
+bool path_leave_folds_out(struct path *path, const struct gram *gram, block_filler *fill,
                           void *state, const double *x, bool *definite) {
     memset(path->residuals, 0, (size_t)(path->rows * path->targets) * sizeof *x);
     int64_t bad_row = -1;
@@ -89,8 +89,8 @@ bool path_leave_folds_out(struct path *path, const struct grid *grid, block_fill
         struct pool pool = {.ctx = path->ctx};
         struct matrix block;
         double *values = NEW(&pool, double, batch->layout.count * path->targets);
-        ok = matrix_create(&pool, grid, batch->size, batch->size,
-                           grid_block(grid, path->largest_batch), DOUBLE, STORE_FULL, &block) &&
+        ok = matrix_create(&pool, gram->grid, batch->size, batch->size, gram->block, DOUBLE,
+                           STORE_FULL, &block) &&
              fill(state, b, &block);
         if (ok)
             separate(batch, &block);
@@ -105,7 +105,6 @@ bool path_leave_folds_out(struct path *path, const struct grid *grid, block_fill
     return ok;
 }
 
-double path_block_bytes(const struct grid *grid, int64_t largest_fold) {
-    return matrix_bytes(grid, largest_fold, largest_fold, grid_block(grid, largest_fold), DOUBLE,
-                        STORE_FULL);
+double path_block_bytes(const struct grid *grid, int64_t n, int64_t largest_fold) {
+    return matrix_bytes(grid, largest_fold, largest_fold, grid_block(grid, n), DOUBLE, STORE_FULL);
 }

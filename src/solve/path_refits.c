@@ -6,10 +6,10 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    DECADE = 3,  /* automatic lambdas to a power of ten */
-    PATIENCE = 2 /* powers of ten to go on past the best */
-};
+enum { DECADE = 3 }; /* automatic lambdas to a power of ten */
+
+/* An error this many times the least is overfitting, and no plateau that may yet fall. */
+#define OVERFITTED 1.05
 
 struct refits {
     struct path *path;
@@ -72,22 +72,33 @@ static bool try_lambda(struct refits *job, int64_t index) {
     return true;
 }
 
-static bool is_near_a_best(const struct path *path, int64_t index, int64_t distance) {
+static bool all_overfit(const struct path *path, int64_t index) {
+    for (int64_t t = 0; t < path->targets; t++) {
+        const double *errors = path->errors + t * path->count;
+        if (path->best[t] < 0 || errors[index] < OVERFITTED * errors[path->best[t]])
+            return false;
+    }
+    return true;
+}
+
+static bool is_beside_a_best(const struct path *path, int64_t index) {
     for (int64_t t = 0; t < path->targets; t++)
-        if (path->best[t] >= index - distance && path->best[t] <= index + distance)
+        if (path->best[t] >= 0 && (path->best[t] == index - 1 || path->best[t] == index + 1))
             return true;
     return false;
 }
 
-/* Descends a power of ten at a time until the errors have turned, then looks beside the best. */
+/* Descends a power of ten at a time, then looks beside the best. */
 static bool search(struct refits *job) {
     const struct path *path = job->path;
     bool ok = true;
-    for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k += DECADE)
-        if (k == 0 || is_near_a_best(path, k, (int64_t)PATIENCE * DECADE))
-            ok = path_step(path, k) && try_lambda(job, k);
+    for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k += DECADE) {
+        ok = path_step(path, k) && try_lambda(job, k);
+        if (all_overfit(path, k))
+            break;
+    }
     for (int64_t k = 0; ok && k < path->count; k++)
-        if (k % DECADE > 0 && is_near_a_best(path, k, 1) && path->lambdas[k] > path->skipped)
+        if (k % DECADE > 0 && is_beside_a_best(path, k) && path->lambdas[k] > path->skipped)
             ok = try_lambda(job, k);
     return ok;
 }

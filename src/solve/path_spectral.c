@@ -30,6 +30,7 @@ struct spectrum {
 
     struct matrix *batch_rows; /* the rows of Q in each batch of folds */
     struct matrix scaled;      /* room for the largest of them */
+    double *partial;           /* for square_by_parts(), or NULL */
     double lambda;             /* in hand */
 };
 
@@ -114,14 +115,17 @@ static bool decompose(struct spectrum *s) {
 }
 
 /* Lambdas far below the spectrum all interpolate, and those far above it all predict a constant.
- * Those that leave the matrix indefinite, or singular to rounding, come last and are dropped. */
+ * The range also keeps clear of a negative eigenvalue: near that pole, the held-out errors can be
+ * small by accident. Lambdas that leave the matrix indefinite, or singular to rounding, come last
+ * and are dropped. */
 static bool list_lambdas(struct spectrum *s, int64_t *usable) {
     struct path *path = s->path;
     const struct candidates *given = &path->request->candidates;
     double least = s->values[s->gram->size - 1];
     double needed = 16 * DBL_EPSILON * s->norm - least;
     double low = fmax(least / 100, 1e-12 * s->norm * path->request->growth);
-    if (!path_list(path, fmax(low, 1.01 * needed), 100 * fmax(s->values[0], -least)))
+    double high = 100 * fmax(s->values[0], -least);
+    if (!path_list(path, s->norm > 0 ? fmax(low, 2 * needed) : 0.1, high))
         return false;
     *usable = 0;
     while (*usable < path->count && path->lambdas[*usable] > needed)
@@ -165,7 +169,10 @@ static bool find_diagonals(const struct spectrum *s, int64_t count, double *diag
 static bool select_batches(struct spectrum *s) {
     const struct path *path = s->path;
     const struct grid *grid = s->gram->grid;
-    int64_t block = grid_block(grid, path->largest_batch);
+    int64_t block = s->gram->block;
+    int64_t largest = path->largest_batch;
+    if (grid->rows == 1 && grid->columns > 1 && largest * grid->columns <= s->gram->size)
+        s->partial = NEW(s->pool, double, largest * path->largest_batch);
     s->batch_rows = NEW(s->pool, struct matrix, path->batch_count);
     bool ok = matrix_create(s->pool, grid, path->largest_batch, s->gram->size, block, DOUBLE,
                             STORE_FULL, &s->scaled);
@@ -174,6 +181,20 @@ static bool select_batches(struct spectrum *s) {
                            STORE_FULL, &s->batch_rows[b]) &&
              matrix_select(&s->vectors, path->batches[b].rows, NULL, &s->batch_rows[b]);
     return ok;
+}
+
+/* On a grid of one row each rank has whole columns of A, so A A^T is a sum of local products. That
+ * takes a third less time than the PBLAS, and is used where a block is no larger than the rank's
+ * part of A. */
+static void square_by_parts(const struct matrix *a, double *partial, const struct matrix *block) {
+    int64_t m = a->rows;
+    memset(partial, 0, (size_t)(m * m) * sizeof *partial);
+    if (a->local_columns > 0)
+        dense_square_as(DOUBLE, 'N', m, a->local_columns, 1, a->data, a->stride, 1, partial, m);
+    sum_across(a->grid->ctx, partial, m * m);
+    for (int64_t j = 0; j < block->local_columns; j++)
+        memcpy(matrix_at(block, 0, j), partial + m * cycle_global(block->column_cycle, j),
+               (size_t)m * sizeof *partial);
 }
 
 static bool fill_block(void *state, int64_t batch, const struct matrix *block) {
@@ -188,7 +209,10 @@ static bool fill_block(void *state, int64_t batch, const struct matrix *block) {
         for (int64_t i = 0; i < rows->local_rows; i++)
             to[i] = factor * from[i];
     }
-    matrix_square('N', 1, &scaled, 0, block);
+    if (s->partial)
+        square_by_parts(&scaled, s->partial, block);
+    else
+        matrix_square('N', 1, &scaled, 0, block);
     return true;
 }
 
@@ -213,7 +237,7 @@ static bool try_lambda(struct spectrum *s, int64_t index, const double *diagonal
     s->lambda = path->lambdas[index];
     if (path->batch_count == 0)
         path_leave_one_out(path, diagonal, x);
-    else if (!path_leave_folds_out(path, s->gram->grid, fill_block, s, x, &definite))
+    else if (!path_leave_folds_out(path, s->gram, fill_block, s, x, &definite))
         return false;
     if (definite)
         path_judge(path, index, s->norm / (s->values[s->gram->size - 1] + s->lambda), x);
@@ -242,8 +266,8 @@ static bool walk(struct spectrum *s, int64_t usable) {
 double path_spectral_bytes(const struct grid *grid, int64_t n, int64_t largest_fold) {
     int64_t block = grid_block(grid, n);
     double square = matrix_bytes(grid, n, n, block, DOUBLE, STORE_FULL);
-    double folds = square + path_block_bytes(grid, largest_fold) +
-                   matrix_bytes(grid, largest_fold, n, block, DOUBLE, STORE_FULL);
+    double folds = square + path_block_bytes(grid, n, largest_fold) +
+                   2 * matrix_bytes(grid, largest_fold, n, block, DOUBLE, STORE_FULL);
     return square + fmax(matrix_eigen_bytes(grid, n, block, true), folds);
 }
 
@@ -255,7 +279,7 @@ bool path_by_spectrum(struct path *path, struct gram *gram) {
         matrix_eigen_require_indexable(gram->grid, gram->size, gram->block, true) &&
         memory_require(path->ctx, path_spectral_bytes(gram->grid, gram->size, path->largest_batch),
                        "the eigendecomposition that chooses lambda",
-                       "give --lambda one value or a list, which need an eighth of that; or "
+                       "give --lambda one value or a list, which need far less; or "
                        "use more nodes, or fewer rows (--train-rows)") &&
         decompose(&s) && list_lambdas(&s, &usable) && walk(&s, usable);
     pool_release(&pool);

@@ -1,5 +1,6 @@
 """Cross-validation and the choice of lambda in krr, against real refits in NumPy."""
 
+import re
 import xml.etree.ElementTree as ET
 
 import numpy as np
@@ -107,17 +108,17 @@ def test_weights_and_missing_targets(mercer, lambdas, groups, intercept, ranks, 
     check_against_refits(mercer, run, rbf(x, x), ys, w, lambdas, intercept, folds)
 
 
-@pytest.mark.parametrize(("lambdas", "ranks"), [([0.1], 3), (LIST, 4)])
+@pytest.mark.parametrize(("lambdas", "ranks"), [([0.1], 3), (LIST, 2)])
 def test_large_and_small_folds_together(mercer, lambdas, ranks):
-    rng, x, y = sample(420)
-    folds = rng.permutation(np.repeat([0, 1, 2, 3], [3, 270, 146, 1]))
+    rng, x, y = sample(540)
+    folds = rng.permutation(np.repeat([0, 1, 2, 3, 4], [3, 260, 146, 1, 130]))
     mercer.write("d.csv", np.column_stack([x, folds, y]), "a,b,g,y")
     run = mercer(
         *("krr", "d.csv", "--kernel", "rbf(l=1)", "--fold-column", "g", "--intercept"),
         *("--lambda", joined(lambdas), *OUTPUTS),
         ranks=ranks,
     )
-    check_against_refits(mercer, run, rbf(x, x), y, np.ones(420), lambdas, True, folds, 1e-8)
+    check_against_refits(mercer, run, rbf(x, x), y, np.ones(540), lambdas, True, folds, 1e-8)
 
 
 @pytest.mark.parametrize("ranks", [1, 4])
@@ -349,3 +350,11 @@ def test_qm7_laplacian_takes_its_length_from_l1_distances(mercer, shared_data):
         *("--lambda", 1e-8, "--train-rows", 1000, "--holdout", 0.2, "--report", "r.json"),
     )
     assert 13 < run.report["test"]["mae"] < 19
+
+
+def test_tuning_an_indefinite_kernel_keeps_clear_of_its_pole(mercer):
+    _, x, y = sample(50)
+    run = mercer("krr", write_xy(mercer, x, y), "--kernel", "sigmoid", "--tune", "--report", "-")
+    gamma, coef0 = map(float, re.findall(r"=([^,)]+)", run.report["kernel"]))
+    least = np.linalg.eigvalsh(np.tanh(gamma * x @ x.T + coef0))[0]
+    assert run.report["lambda"] >= -1.99 * least > 0
