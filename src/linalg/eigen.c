@@ -29,7 +29,7 @@ void dsterf_(const int *, double *, double *, int *);
 #define SIZE(value) (&(int){narrow(value)})
 #define WHOLE(matrix) (matrix)->data, SIZE(1), SIZE(1), matrix_descriptor(matrix).fields
 
-enum { LAPACK_PANEL = 64, ROW_PADDING = 16 };
+enum { WIDEST_BLOCK = 64, LAPACK_PANEL = 64, ROW_PADDING = 16 };
 
 struct stages {
     context *ctx;
@@ -40,6 +40,11 @@ struct stages {
     int *indices;
     int64_t work_size, index_size;
 };
+
+int64_t matrix_eigen_block(const struct grid *grid, int64_t n) {
+    int64_t block = grid_block(grid, n);
+    return grid->ctx->block ? block : min64(block, WIDEST_BLOCK);
+}
 
 /* The local size of the first rank, which has the most. */
 static double largest_share(int64_t n, int64_t block, int places) {

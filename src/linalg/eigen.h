@@ -11,6 +11,10 @@
 bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, double *values,
                   struct matrix *vectors);
 
+/* The requested block size, or else one that suits the reduction, whose panels work a column at a
+ * time and so should be narrower than Cholesky's. */
+int64_t matrix_eigen_block(const struct grid *grid, int64_t n);
+
 /* What matrix_eigen() takes on this rank beyond `a` itself, with or without vectors. */
 double matrix_eigen_bytes(const struct grid *grid, int64_t n, int64_t block, bool vectors);
 

@@ -89,7 +89,7 @@ static bool fit_eigen(struct fit *fit) {
     bool eigenfunctions = option_given(fit->opts, "eigenfunctions");
     double *roots = NEW(&fit->pool, double, rows);
     double extremes[2] = {-INFINITY, 0}; /* the smallest negated, and the largest */
-    if (!agree(fit->ctx) || !fit_gram(fit))
+    if (!agree(fit->ctx) || !fit_eigen_gram(fit))
         return false;
     for (int64_t i = 0; i < rows; i++) {
         roots[i] = weights ? sqrt(weights[i]) : 1;

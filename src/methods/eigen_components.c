@@ -2,10 +2,16 @@
 
 #include "core/memory.h"
 #include "core/report.h"
+#include "linalg/eigen.h"
 
 #include <math.h>
 
 enum { SHOWN_VALUES = 6 };
+
+bool fit_eigen_gram(struct fit *fit) {
+    fit->ctx->block = narrow(matrix_eigen_block(&fit->grid, fit->rows->layout.total));
+    return fit_gram(fit);
+}
 
 void report_eigenvalues(struct fit *fit, const double *values, int64_t count) {
     report_list(fit->ctx, "eigenvalues", values, count);

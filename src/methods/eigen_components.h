@@ -5,6 +5,9 @@
 #include "methods/method.h"
 #include "solve/spectrum.h"
 
+/* fit_gram(), with the block size that suits an eigenproblem. */
+bool fit_eigen_gram(struct fit *fit);
+
 /* With A = S K S and A v = value v, a component is f(x) = sum_i s_i v_i k(x_i, x) / value^p. At
  * the points themselves it is value^(1 - p) v_i / s_i. */
 struct components {

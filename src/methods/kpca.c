@@ -37,7 +37,7 @@ static void advise_standardize(context *ctx, const struct eigen_operator *op,
 static bool fit_kpca(struct fit *fit) {
     const struct layout *layout = &fit->rows->layout;
     struct eigen_operator op = {.gram = &fit->gram};
-    if (!fit_gram(fit) || !eigen_operator_centre(&fit->pool, &op))
+    if (!fit_eigen_gram(fit) || !eigen_operator_centre(&fit->pool, &op))
         return false;
     struct components *c = components_find(fit, &op, false);
     if (!c)

@@ -17,7 +17,7 @@ static bool fit_psd(struct fit *fit) {
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
     struct eigen_operator op = {.gram = &fit->gram};
     struct spectrum *s = fit->state = NEW(&fit->pool, struct spectrum, 1);
-    if (!agree(ctx) || !fit_gram(fit) || !spectrum_extremes(&fit->pool, &op, &settings, s))
+    if (!agree(ctx) || !fit_eigen_gram(fit) || !spectrum_extremes(&fit->pool, &op, &settings, s))
         return false;
     double n = (double)fit->rows->layout.total;
     s->rounding = n * DBL_EPSILON * s->norm;

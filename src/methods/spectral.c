@@ -137,7 +137,7 @@ static bool fit_spectral(struct fit *fit) {
     double *ones = NEW(&fit->pool, double, clusters);
     struct graph graph;
     struct spectrum spectrum;
-    if (!agree(fit->ctx) || !fit_gram(fit) || !graph_survey(fit, &graph))
+    if (!agree(fit->ctx) || !fit_eigen_gram(fit) || !graph_survey(fit, &graph))
         return false;
     report_graph(fit->ctx, &graph, clusters);
     bool settled = graph.part_count >= clusters;

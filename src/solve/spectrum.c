@@ -59,7 +59,7 @@ double spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, enum ei
     double vectors = 8 * (double)ceil_div(n, grid->ctx->ranks) * (double)max64(count, 1);
     if (solver == EIGEN_KRYLOV)
         return vectors + krylov_bytes(grid, n, max64(count, 1));
-    int64_t block = grid_block(grid, n); /* the vectors take the place of the matrix */
+    int64_t block = matrix_eigen_block(grid, n); /* the vectors take the place of the matrix */
     return fmax(vectors, matrix_bytes(grid, n, n, block, DOUBLE, STORE_FULL)) +
            matrix_eigen_bytes(grid, n, block, count > 0);
 }
