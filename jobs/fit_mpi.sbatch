@@ -1,0 +1,14 @@
+#!/bin/bash
+# A fit with one MPI rank per core, which is usually quickest.
+#   sbatch jobs/fit_mpi.sbatch krr train.csv --lambda 0.01 --model m.h5
+#SBATCH --job-name=mercer-mpi
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=32
+#SBATCH --exclusive
+#SBATCH --mem=0
+#SBATCH --time=01:00:00
+set -euo pipefail
+: "${1:?give the command and its arguments, such as: krr train.csv --lambda 0.01}"
+
+export OMP_NUM_THREADS=1
+srun --kill-on-bad-exit=1 "${MERCER:-mercer}" "$1" --report "mercer-$SLURM_JOB_ID.json" "${@:2}"

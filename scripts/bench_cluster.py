@@ -1,0 +1,126 @@
+"""Plans against real runs, two ranks against one, and what oversubscribed ranks can show."""
+
+import argparse
+import math
+import re
+import statistics
+import subprocess
+from pathlib import Path
+
+from benchlib import ROOT, Bench, Job, show
+
+MODEL = ("--kernel", "rbf(l=1)", "--lambda", 0.01)
+
+
+def table(bench: Bench, rows: int) -> Path:
+    path = bench.folder / f"friedman_{rows}.npy"
+    bench.once(bench.program(bench.binary, "generate", "friedman", "--rows", rows, "--out", path))
+    return path
+
+
+def fit(bench: Bench, data: Path, solver: str, *more: object, ranks: int) -> Job:
+    return bench.mercer("krr", data, *MODEL, "--solver", solver, *more, ranks=ranks, threads=1)
+
+
+def plan(bench: Bench) -> None:
+    rows = bench.options.rows or 12_000
+    data = table(bench, rows)
+    for solver in ("cholesky", "mixed", "cg"):
+        runs = bench.compare(
+            plan=fit(bench, data, solver, "--dry-run", ranks=2),
+            real=fit(bench, data, solver, ranks=2),
+        )
+        figures = [("memory", "planned_memory_mb", "peak_rss_mb", "MiB", 0.15)]
+        if solver == "cholesky":
+            figures.append(("time", "planned_seconds", "seconds.total", "s", 0.30))
+        for what, planned_key, key, unit, most in figures:
+            planned, measured = runs["plan"][planned_key], runs["real"][key]
+            error = planned / measured - 1
+            bench.row(
+                f"planned against measured {what}, `{solver}`, n = {rows:,}",
+                f"within {most:.0%}",
+                f"{error:+.1%} ({show(planned)} / {show(measured)} {unit})",
+                abs(error) <= most,
+            )
+
+
+def efficiency(bench: Bench) -> None:
+    rows = bench.options.rows or 14_000
+    data = table(bench, rows)
+    runs = bench.compare(
+        one=fit(bench, data, "cholesky", ranks=1), two=fit(bench, data, "cholesky", ranks=2)
+    )
+    what = f"efficiency from 1 to 2 ranks, `cholesky`, n = {rows:,}, whole run"
+    bench.at_least(what, 0.85, runs["one"].seconds, 2 * runs["two"].seconds, "core s")
+
+
+def balance(bench: Bench) -> None:
+    rows = bench.options.rows or 20_000
+    run = bench.once(fit(bench, table(bench, rows), "cholesky", ranks=16))
+    what = f"largest over mean memory per rank, 16 ranks, n = {rows:,}"
+    bench.at_most(what, 1.25, run["largest_rank_rss_mb"], run["peak_rss_mb"] / 16, "MiB")
+
+
+def watch(bench: Bench, job: Job, counter: Path) -> tuple[list[float], list[float], float]:
+    """Each rank's bytes sent and flops done, and the mean number of messages."""
+    flops = job.report.with_suffix(".flops")
+    job.variables |= {
+        "OMPI_MCA_pml": "ob1,monitoring",
+        "OMPI_MCA_pml_monitoring_enable": "1",  # with the messages inside collectives
+        "OMPI_MCA_pml_monitoring_enable_output": "3",
+        "OMPI_MCA_pml_monitoring_filename": str(job.report),
+        "MERCER_FLOPS_FILE": str(flops),
+    }
+    job.command[:0] = ["env", f"LD_PRELOAD={counter}"]
+    bench.once(job)
+    sent = [
+        re.findall(r"^E\t\d+\t\d+\t(\d+) bytes\t(\d+) msgs", path.read_text(), re.MULTILINE)
+        for path in bench.folder.glob(f"{job.report.name}.*.prof")
+    ]
+    if not sent:
+        raise SystemExit("counting bytes needs Open MPI's monitoring components")
+    return (
+        [sum(float(size) for size, _ in peers) for peers in sent],
+        [float(word) for word in flops.read_text().split()],
+        statistics.mean(sum(int(count) for _, count in peers) for peers in sent),
+    )
+
+
+def traffic(bench: Bench) -> None:
+    rows = bench.options.rows or 6_000
+    data = table(bench, rows)
+    counter = bench.folder / "count_flops.so"
+    source = ROOT / "tests/support/preload/count_flops.c"
+    build = ["cc", "-D_GNU_SOURCE", "-fopenmp", "-shared", "-fPIC", str(source), "-ldl"]
+    subprocess.run([*build, "-o", str(counter)], check=True)
+    means = {}
+    for ranks in (4, 16, 36, 64):
+        job = fit(bench, data, "cholesky", ranks=ranks)
+        sent, flops, messages = watch(bench, job, counter)
+        means[ranks] = mean = statistics.mean(sent)
+        bench.row(
+            f"per rank on {ranks} ranks, `cholesky`, n = {rows:,}",
+            "",
+            f"{show(mean / 1e6)} MB sent, which is {mean * math.sqrt(ranks) / rows**2:.1f} n²/√p, "
+            f"in {show(messages)} messages; largest over mean: bytes {max(sent) / mean:.2f}, "
+            f"flops {max(flops) * ranks / sum(flops):.2f}",
+            None,
+        )
+    for fewer in (4, 16):
+        power = math.log(means[64] / means[fewer]) / math.log(64 / fewer)
+        what = f"bytes sent per rank, from {fewer} to 64 ranks"
+        bench.row(what, "about p^−0.5", f"p^{power:.2f}", abs(power + 0.5) <= 0.1)
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (plan, efficiency, balance, traffic)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
+    parser.add_argument("--rows", type=int, help="in place of each part's own size")
+    bench = Bench("On a cluster", parser)
+    for name in bench.options.only or parts:
+        parts[name](bench)
+
+
+if __name__ == "__main__":
+    main()
