@@ -106,10 +106,14 @@ def traffic(bench: Bench) -> None:
             f"flops {max(flops) * ranks / sum(flops):.2f}",
             None,
         )
-    for fewer in (4, 16):
-        power = math.log(means[64] / means[fewer]) / math.log(64 / fewer)
-        what = f"bytes sent per rank, from {fewer} to 64 ranks"
-        bench.row(what, "about p^−0.5", f"p^{power:.2f}", abs(power + 0.5) <= 0.1)
+    # A rank sends nothing to itself, so on few ranks the 1 - 1/√p hides the slope.
+    for what, fall in (
+        ("bytes sent per rank", means[64] / means[4]),
+        ("the same, divided by 1 − 1/√p", means[64] / means[4] * (1 - 1 / 2) / (1 - 1 / 8)),
+    ):
+        power = math.log(fall) / math.log(64 / 4)
+        met = abs(power + 0.5) <= 0.1
+        bench.row(f"{what}, from 4 to 64 ranks", "about p^-0.5", f"p^{power:.2f}", met)
 
 
 def main() -> None:

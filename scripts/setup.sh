@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# scripts/setup.sh [build] [test] [lint] [bench] [DEBIAN-PACKAGE...]
+# scripts/setup.sh [build] [test] [lint] [bench] [cluster] [DEBIAN-PACKAGE...]
 # Installs whichever of those packages are missing, with apt, as root or through sudo. Where it
 # cannot, it says what is needed and succeeds: modules or Spack may already provide it.
 set -euo pipefail
@@ -12,6 +12,7 @@ declare -A groups=(
             python3-pytest git file dpkg-dev groff-base"
     [lint]="clang-format clang-tidy libomp-dev shellcheck"
     [bench]="time"
+    [cluster]="iproute2 munge slurm-client slurmctld slurmd"
 )
 
 packages=()
@@ -38,16 +39,31 @@ for package in "${packages[@]}"; do
 done
 ((${#missing[@]})) || exit 0
 
-apt=(env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=120)
+as_root=(env DEBIAN_FRONTEND=noninteractive)
 echo "Missing packages: ${missing[*]}" >&2
 if ((EUID != 0)); then
     if ! command -v sudo >/dev/null || ! sudo true; then
         echo "Without root they cannot be installed: ask for them, or see docs/install.md." >&2
         exit 0
     fi
-    apt=(sudo "${apt[@]}")
+    as_root=(sudo "${as_root[@]}")
+fi
+apt=("${as_root[@]}" apt-get -q -o DPkg::Lock::Timeout=120)
+
+# Debian would start these, now and at every boot; scripts/slurm.sh runs its own.
+services=()
+for package in "${missing[@]}"; do
+    [[ ! $package =~ ^(munge|slurmctld|slurmd)$ ]] || services+=("$package")
+done
+policy=/usr/sbin/policy-rc.d
+if ((${#services[@]})) && [[ ! -e $policy ]]; then
+    trap '"${as_root[@]}" rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin "$policy"
 fi
 
 # One unreachable source need not stop the installation.
 "${apt[@]}" update || true
 "${apt[@]}" install --yes --no-install-recommends "${missing[@]}"
+for service in "${services[@]}"; do
+    "${as_root[@]}" update-rc.d "$service" disable
+done

@@ -3,6 +3,7 @@
 #   mpi/test_*.c        cmocka programs, run on 1 to 4 ranks
 #   cli/test_*.py       pytest files that drive the command
 #   package/test_*.py   pytest files that install and package the build
+# cli/test_slurm.py and cli/test_hosts.py run inside the script of their name, labelled `cluster`.
 
 if(NOT MERCER_CMOCKA_FOUND)
   message(FATAL_ERROR "The tests need cmocka; install it, or pass -DMERCER_BUILD_TESTS=OFF")
@@ -83,7 +84,12 @@ foreach(folder cli package)
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
   foreach(script IN LISTS scripts)
     string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
-    mercer_add_test(${folder} ${name} 600
-      ${MERCER_TEST_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})
+    set(pytest ${MERCER_TEST_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})
+    if(name MATCHES "^(slurm|hosts)$")
+      mercer_add_test(cluster ${name} 600 ${PROJECT_SOURCE_DIR}/scripts/${name}.sh ${pytest})
+      set_tests_properties(cluster.${name} PROPERTIES SKIP_RETURN_CODE 77)
+    else()
+      mercer_add_test(${folder} ${name} 600 ${pytest})
+    endif()
   endforeach()
 endforeach()
