@@ -32,6 +32,7 @@ struct keeper {
     double now, last_step, last_save;
     double step, writing;                /* the length of recent steps, and of all writes */
     char phase[64];                      /* of the last step */
+    bool within;                         /* that step was inside an exclusive stage */
     double rate, growth, unsaved_before; /* growth: the bytes that a step adds */
 };
 
@@ -123,7 +124,8 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
     keeper_of(ctx)->spared_flops += spared_flops;
     report_set(ctx, "resumed", json_true());
-    note(ctx, "resumed: %s", what);
+    if (what)
+        note(ctx, "resumed: %s", what);
     phase_leave(ctx, outer);
 }
 
@@ -239,17 +241,19 @@ static bool is_late(const struct keeper *keeper) {
     return keeper->now + SAFETY * (keeper->step + writing) >= keeper->limit;
 }
 
-/* The time between two phases says nothing about a step of either. */
+/* The time between two phases says nothing about a step of either, unless they take turns. */
 static void measure_step(struct keeper *keeper, const char *what) {
-    if (strncmp(what, keeper->phase, sizeof keeper->phase - 1) == 0)
+    if (strncmp(what, keeper->phase, sizeof keeper->phase - 1) == 0 ||
+        (keeper->within && is_within_exclusive(keeper)))
         keeper->step = fmax(keeper->now - keeper->last_step, 0.9 * keeper->step);
+    keeper->within = is_within_exclusive(keeper);
     snprintf(keeper->phase, sizeof keeper->phase, "%s", what);
     keeper->growth = fmax(unsaved_bytes(keeper) - keeper->unsaved_before, 0);
 }
 
 static bool is_saved(const struct keeper *keeper, const char *what) {
     for (const struct stage *stage = keeper->newest; stage; stage = stage->older)
-        if (!stage->held && (stage->exclusive || (stage->phase && strcmp(stage->phase, what) == 0)))
+        if (!stage->held && stage->phase && (stage->exclusive || strcmp(stage->phase, what) == 0))
             return true;
     return false;
 }

@@ -65,7 +65,7 @@ struct stage {
 /* NULL where nothing is being saved, which all of the following take. */
 struct stage *stage_begin(context *ctx, const struct stage_key *key);
 
-/* Says that saved work has been taken up. */
+/* Reports that saved work has been taken up, and notes `what` unless it is NULL. */
 void stage_resumed(struct stage *stage, double spared_flops, const char *what);
 
 /* Ends it, and leaves what has been saved. */

@@ -5,12 +5,18 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "io/checkpoint.h"
 #include "linalg/dense.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum { RATE_WINDOW = 12 };
+
+/* Loose, as a saved x is only a start, and is judged by its true residual. */
+static const double KEY_TOLERANCE = 1e-7;
 
 struct iteration {
     const struct cg_problem *problem;
@@ -21,6 +27,9 @@ struct iteration {
     double *fresh, *fresh_images; /* the next ones, before they are made orthonormal */
     double small[CG_BLOCK * CG_BLOCK];
     bool indefinite;
+
+    struct stage *stage;
+    int64_t earlier; /* iterations, in earlier launches */
 };
 
 double cg_workspace_bytes(int64_t rows, int64_t columns) {
@@ -105,6 +114,50 @@ static bool hopeless(const struct cg_problem *problem, int64_t step, double best
            log(best / problem->tolerance) > 1.5 * rate * (double)problem->most;
 }
 
+static void offer(const struct iteration *it, int64_t iterations, double residual) {
+    if (!it->stage)
+        return;
+    json_object_set_new(it->stage->entry, "iterations", json_integer(iterations));
+    json_object_set_new(it->stage->entry, "residual", json_real(fmin(residual, DBL_MAX)));
+    stage_offer(it->stage, it->problem->layout, it->columns, it->x);
+}
+
+/* Starts from a saved x, unless it is worse than the start and than it was, as one of another
+ * operator would be. The directions are not saved, which costs some iterations. */
+static bool resume(struct iteration *it, struct cg_outcome *outcome) {
+    const struct cg_problem *problem = it->problem;
+    if (!problem->layout || !checkpoint_active(problem->ctx))
+        return true;
+    struct stage_key key = {.kind = "iterate"};
+    snprintf(key.label, sizeof key.label, "%lld x %lld", (long long)problem->layout->total,
+             (long long)it->columns);
+    key_add_array(problem->ctx, &key, problem->layout, it->columns, it->r, KEY_TOLERANCE);
+    it->stage = stage_begin(problem->ctx, &key);
+    if (it->stage)
+        it->stage->phase = "iterating";
+    if (!it->stage || stage_saved_columns(it->stage) != it->columns)
+        return true;
+    struct iteration saved = {
+        .problem = problem, .columns = it->columns, .x = it->fresh, .r = it->fresh_images};
+    if (!stage_load(it->stage, problem->layout, it->columns, saved.x) ||
+        !problem->residual(problem->state, it->columns, saved.x, saved.r))
+        return false;
+    double residual = largest_residual(&saved);
+    double expected = json_number_value(json_object_get(it->stage->entry, "residual"));
+    if (!(residual < fmax(outcome->residual, 1.1 * expected)))
+        return true;
+    size_t bytes = (size_t)(problem->rows * it->columns) * sizeof *it->x;
+    memcpy(it->x, saved.x, bytes);
+    memcpy(it->r, saved.r, bytes);
+    outcome->residual = residual;
+    outcome->iterations = it->earlier = json_field(it->stage->entry, "iterations");
+    char what[64];
+    snprintf(what, sizeof what, "%lld iterations, at a residual of %.2g", (long long)it->earlier,
+             residual);
+    stage_resumed(it->stage, 0, what);
+    return true;
+}
+
 static bool iterate(struct iteration *it, struct cg_outcome *outcome) {
     const struct cg_problem *problem = it->problem;
     double start = outcome->residual;
@@ -121,7 +174,8 @@ static bool iterate(struct iteration *it, struct cg_outcome *outcome) {
         bool slow =
             step >= problem->most || hopeless(problem, step, best, history[step % RATE_WINDOW]);
         history[step % RATE_WINDOW] = best;
-        outcome->iterations = step;
+        outcome->iterations = it->earlier + step;
+        offer(it, outcome->iterations, estimate);
         if (!progress_step(problem->ctx, "iterating",
                            log(best / start) / log(problem->tolerance / start)))
             return false;
@@ -157,9 +211,14 @@ bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, doub
                            .fresh = NEW(&pool, double, size),
                            .fresh_images = NEW(&pool, double, size)};
     *outcome = (struct cg_outcome){.end = CG_CONVERGED, .residual = largest_residual(&it)};
-    bool ok = agree(problem->ctx) && (outcome->residual <= problem->tolerance
-                                          ? problem->residual(problem->state, columns, x, r)
-                                          : iterate(&it, outcome));
+    bool ok =
+        agree(problem->ctx) && resume(&it, outcome) &&
+        (outcome->residual <= problem->tolerance ? problem->residual(problem->state, columns, x, r)
+                                                 : iterate(&it, outcome));
+    if (ok && outcome->end == CG_CONVERGED)
+        stage_finish(it.stage, problem->layout, columns, x);
+    else
+        stage_end(it.stage);
     pool_release(&pool);
     return ok;
 }

@@ -2,7 +2,7 @@
 #ifndef MERCER_SOLVE_CG_H
 #define MERCER_SOLVE_CG_H
 
-#include "core/pool.h"
+#include "core/layout.h"
 
 /* The most vectors to solve for at once. */
 enum { CG_BLOCK = 32 };
@@ -14,6 +14,7 @@ typedef bool cg_map(void *state, int64_t columns, const double *in, double *out)
 struct cg_problem {
     context *ctx;
     int64_t rows;
+    const struct layout *layout; /* of those rows; without it, x is not checkpointed */
     void *state;
     cg_map *apply;        /* the operator, or an approximation to it */
     cg_map *precondition; /* NULL for none */

@@ -76,7 +76,7 @@ static bool orthonormalise_basis(struct solving *s) {
 }
 
 static bool invert_basis(struct solving *s, enum cg_end *end) {
-    if (s->q == 0)
+    if (s->q == 0 || !s->attempt->inverse)
         return true;
     if (!s->attempt->inverse(s->attempt->state, s->q, s->basis, s->inverted))
         return false;
@@ -163,14 +163,19 @@ static void deliver(struct solving *s, int64_t first, int64_t columns,
 
 static bool solve_block(struct solving *s, int64_t columns, double *x, struct cg_outcome *outcome) {
     const struct attempt *attempt = s->attempt;
+    for (int64_t c = 0; !attempt->inverse && c < columns; c++)
+        for (int64_t i = c * s->rows; i < (c + 1) * s->rows; i++)
+            x[i] = s->norms[c] > 0 ? x[i] / s->norms[c] : 0;
     if (attempt->exact)
-        return precondition(s, columns, s->y, x) && residual(s, columns, x, s->r);
+        return (!attempt->inverse || precondition(s, columns, s->y, x)) &&
+               residual(s, columns, x, s->r);
     memset(x, 0, (size_t)(s->rows * columns) * sizeof *x);
     memcpy(s->r, s->y, (size_t)(s->rows * columns) * sizeof *x);
     const struct gram *gram = s->system->gram;
     bool rounded = attempt->accuracy == AS_STORED && gram->store_precision == SINGLE;
     struct cg_problem problem = {.ctx = s->ctx,
                                  .rows = s->rows,
+                                 .layout = gram->layout,
                                  .state = s,
                                  .apply = apply,
                                  .precondition = precondition,

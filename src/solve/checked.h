@@ -7,7 +7,7 @@
 #include "solve/linear.h"
 
 struct attempt {
-    cg_map *inverse;
+    cg_map *inverse; /* NULL, with `exact`, checks the x that the solution already holds */
     void *state;
     bool exact;             /* one application is the answer */
     enum accuracy accuracy; /* of the products between checks */
