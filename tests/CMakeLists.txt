@@ -56,6 +56,14 @@ mercer_add_programs(mpi 1 2 3 4)
 if(TARGET example_ridge)
   mercer_add_test(mpi example 180 ${launch} 3 $<TARGET_FILE:example_ridge>)
 endif()
+if(TARGET example_own_loss)
+  if(MERCER_SANITIZE)
+    target_sources(example_own_loss PRIVATE support/leak_check.c)
+  endif()
+  mercer_add_test(mpi own_loss_example 180 ${launch} 2 $<TARGET_FILE:example_own_loss>)
+  set_tests_properties(mpi.own_loss_example PROPERTIES
+    PASS_REGULAR_EXPRESSION "rate 54.33, truly 54.36")
+endif()
 
 # The fuzzers are built elsewhere; this gives the linters their flags.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
