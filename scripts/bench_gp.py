@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from benchlib import CORES, Bench
+from benchlib import Bench
 
 DATA = "kin40k.csv"
 TEST_START = 32_000
@@ -72,12 +72,12 @@ def deviations(bench: Bench) -> None:
 
 def accuracy(bench: Bench) -> None:
     train = bench.rows(DATA, 0, 25_600)
-    options = ("--kernel", "matern(nu=1.5)", "--tune", "--tune-rows", 3_000)
+    options = ("--kernel", "matern(nu=1.5)", "--tune", "--tune-rows", 3_000, "--mean-only")
     test = ("--test", bench.rows(DATA, TEST_START))
     run = bench.once(bench.mercer("gp", train, *options, *test, ranks=bench.options.ranks))
     bench.at_most("25,600 rows, tuned on 3,000: RMSE on 8,000", 0.099, run["test.rmse"])
     cost = f"{run.seconds:.0f} s ({run['seconds.tune']:.1f} s tuning), {run.memory_mb:,.0f} MiB"
-    bench.row("its cost, with deviations", "", cost, None)
+    bench.row("its cost, for the mean alone", "", cost, None)
 
 
 def main() -> None:
@@ -86,7 +86,7 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--ranks", type=int, default=CORES, help="MPI ranks (one per core)")
+    parser.add_argument("--ranks", type=int, default=1, help="MPI ranks that share the cores (1)")
     bench = Bench("Gaussian processes", parser)
     for name in bench.options.only or parts:
         parts[name](bench)
