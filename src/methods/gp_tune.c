@@ -35,7 +35,7 @@ struct tuning {
     double noise;
     int64_t kernel_count, count; /* the noise comes last, if it moves */
     double **parameters;
-    double *lower, *upper;
+    double *lower, *upper, *paces;
     int *on_bound;
 
     struct likelihood best;
@@ -121,6 +121,7 @@ static bool list_parameters(struct tuning *t) {
     t->parameters = NEW(&t->pool, double *, t->kernel_count + 1);
     t->lower = NEW(&t->pool, double, t->count);
     t->upper = NEW(&t->pool, double, t->count);
+    t->paces = NEW(&t->pool, double, t->count);
     t->best_values = NEW(&t->pool, double, t->count);
     t->on_bound = NEW(&t->pool, int, t->count);
     t->best_on_bound = NEW(&t->pool, int, t->count);
@@ -170,6 +171,42 @@ static void set_bounds(struct tuning *t) {
     }
 }
 
+/* The widest range of a term's features. */
+static bool find_extent(struct tuning *t, const struct term *term, double *extent) {
+    context *ctx = t->pool.ctx;
+    const struct points *points = &t->observations.rows->points;
+    struct term plain = *term;
+    plain.embedding = EMBED_PLAIN;
+    int64_t count = term->feature_count;
+    double *point = NEW(&t->pool, double, count);
+    double *edges = NEW(&t->pool, double, 2 * count); /* the highest of x, and of -x */
+    if (!agree(ctx))
+        return false;
+    for (int64_t k = 0; k < 2 * count; k++)
+        edges[k] = -INFINITY;
+    for (int64_t i = 0; i < points->count && term_embed(ctx, &plain, points, i, point); i++)
+        for (int64_t k = 0; k < 2 * count; k++)
+            edges[k] = fmax(edges[k], k < count ? point[k] : -point[k - count]);
+    max_across(ctx, edges, 2 * count);
+    *extent = 0;
+    for (int64_t k = 0; k < count; k++)
+        *extent = fmax(*extent, edges[k] + edges[k + count]);
+    return agree(ctx);
+}
+
+/* Over many cycles the likelihood is far sharper in a period than in anything else, which would
+ * stall the search. So a period's pace turns the phase across the data by about a radian. */
+static bool set_paces(struct tuning *t) {
+    for (int64_t p = 0; p < t->count; p++) {
+        struct place place = place_of(t->kernel, t->parameters[p]);
+        double extent = 0;
+        if (place.slot == SLOT_PERIOD && !find_extent(t, place.term, &extent))
+            return false;
+        t->paces[p] = 1 / fmin(fmax(2 * M_PI * extent / *t->parameters[p], 1), 1e12);
+    }
+    return true;
+}
+
 static bool objective(void *state, double *value, double *gradient) {
     struct tuning *t = state;
     struct gram gram = {0};
@@ -200,6 +237,7 @@ static bool search_from_here(struct tuning *t) {
         .parameters = t->parameters,
         .lower = t->lower,
         .upper = t->upper,
+        .paces = t->paces,
         .max_evaluations = t->steps - t->evaluations,
         .tolerance = fmax(1e-5, 1e-6 * (double)(rows->layout.total * rows->target_count)),
         .on_bound = t->on_bound};
@@ -395,7 +433,7 @@ bool gp_choose_parameters(struct fit *fit, const struct observations *all, doubl
     if (ok && wanted && !isnormal(noise_unit(&t) * NOISE_LEAST)) {
         ok = settle_for_constant(&t);
     } else if (ok && wanted) {
-        ok = list_parameters(&t) && search_until_informative(&t);
+        ok = list_parameters(&t) && set_paces(&t) && search_until_informative(&t);
         if (ok)
             summarise(&t);
         ok = ok && keep_noise_above_rounding(&t);

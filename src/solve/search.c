@@ -12,8 +12,8 @@ enum { MAX_RESTARTS = 8, REMEMBERED_STEPS = 30 };
 static const double DEFAULT_RESOLUTION = 0.01;
 static const double BOUND_MARGIN = 1e-3;
 
-/* A point is the logarithm of each parameter over its start, so the origin is the start exactly.
- * An outcome is the objective's value, and then its gradient. */
+/* A point is the logarithm of each parameter over its start, in paces, so the origin is the start
+ * exactly. An outcome is the objective's value, and then its gradient. */
 struct walk {
     context *ctx;
     const struct search *search;
@@ -30,9 +30,13 @@ struct walk {
     nlopt_opt optimiser;
 };
 
+static double pace(const struct walk *walk, int64_t i) {
+    return walk->search->paces ? walk->search->paces[i] : 1;
+}
+
 static void move_to(const struct walk *walk, const double *point) {
     for (int64_t i = 0; i < walk->search->count; i++)
-        *walk->search->parameters[i] = walk->start[i] * exp(point[i]);
+        *walk->search->parameters[i] = walk->start[i] * exp(pace(walk, i) * point[i]);
 }
 
 /* Collective. The one place where the objective is called. */
@@ -42,6 +46,8 @@ static bool call_objective(struct walk *walk) {
     move_to(walk, walk->point);
     if (!search->objective(search->state, walk->outcome, gradient))
         return false;
+    for (int64_t i = 0; gradient && i < search->count; i++)
+        gradient[i] *= pace(walk, i);
     broadcast(walk->ctx, walk->outcome, (int64_t)(walk->point_bytes + sizeof(double)), 0);
     for (int64_t i = 0; i <= search->count; i++)
         if (!isfinite(walk->outcome[i]))
@@ -118,7 +124,7 @@ static double answer_nlopt(unsigned count, const double *point, double *gradient
     return (outcome[0] - walk->result->start) / walk->unit;
 }
 
-/* L-BFGS first steps by the gradient itself; in this unit that is a factor of e at most. */
+/* L-BFGS first steps by the gradient itself; in this unit that is one pace at most. */
 static double choose_unit(const struct walk *walk) {
     double unit = 0;
     for (int64_t i = 0; i < walk->search->count; i++)
@@ -186,8 +192,10 @@ static bool prepare(struct pool *pool, struct walk *walk) {
     walk->point_bytes = (size_t)search->count * sizeof(double);
     for (int64_t i = 0; i < search->count; i++) {
         double start = walk->start[i] = *search->parameters[i];
-        walk->lower[i] = fmin(0, log(search->lower ? search->lower[i] / start : 1 / SEARCH_RANGE));
-        walk->upper[i] = fmax(0, log(search->upper ? search->upper[i] / start : SEARCH_RANGE));
+        double least = search->lower ? search->lower[i] / start : 1 / SEARCH_RANGE;
+        double most = search->upper ? search->upper[i] / start : SEARCH_RANGE;
+        walk->lower[i] = fmin(0, log(least)) / pace(walk, i);
+        walk->upper[i] = fmax(0, log(most)) / pace(walk, i);
     }
     return true;
 }

@@ -27,6 +27,7 @@ struct search {
     int64_t count;
     double *const *parameters;   /* their addresses; the values there are the start */
     const double *lower, *upper; /* NULL, or one per parameter; widened to hold the start */
+    const double *paces;         /* NULL for 1s, or a typical step in each logarithm */
 
     int64_t max_evaluations; /* the start is always evaluated */
     double tolerance;        /* a gain in the objective too small to pursue */

@@ -35,6 +35,13 @@ def test_mauna_loa(mercer, ranks):
         assert mercer(*fit, "--tune").report[LIKELIHOOD] > -83
 
 
+def test_a_free_period_does_not_stall_the_search(mercer):
+    data = mercer.root / "examples" / "co2_monthly.csv"
+    kernel = "2500*rbf(l=50) + 4*rbf(l=100)*periodic(period=1) + 0.25*rq(l=1) + 0.01*rbf(l=0.1)"
+    run = mercer("gp", data, "--kernel", kernel, "--noise", 0.04, "--tune", "--report", "r.json")
+    assert run.report[LIKELIHOOD] > -83.21465  # the optimum with the period held at 1
+
+
 @pytest.mark.parametrize(
     ("ranks", "kernel"), [(1, "rbf"), (2, "rbf"), (3, "rbf"), (4, "rbf"), (1, "rbf(l=1)")]
 )

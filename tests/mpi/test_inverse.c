@@ -41,13 +41,18 @@ static void visit(const struct matrix *a, double (*entry)(int64_t, int64_t, int6
         }
 }
 
-static void check(context *ctx, int64_t n, int64_t block) {
+static void check(context *ctx, int64_t n, int64_t block, int64_t stride) {
     struct pool pool = {.ctx = ctx};
     struct grid grid;
     struct matrix a;
     int64_t bad_row = 0;
     assert_succeeds(ctx, grid_create(ctx, &grid));
     assert_succeeds(ctx, matrix_create(&pool, &grid, n, n, block, DOUBLE, STORE_LOWER, &a));
+    if (stride) {
+        a.stride = stride;
+        a.data = pool_reserve(&pool, stride * a.local_columns, sizeof(double));
+        assert_succeeds(ctx, agree(ctx));
+    }
     visit(&a, covariance, true);
     assert_succeeds(ctx, cholesky_factor(&a, &bad_row) && inverse_of_factor(&a));
     visit(&a, inverted_factor, false);
@@ -61,14 +66,23 @@ static void inverts_on_every_grid(void **state) {
     context *ctx = *state;
     for (ctx->grid_rows = 1; ctx->grid_rows <= ctx->ranks; ctx->grid_rows++)
         if (ctx->ranks % ctx->grid_rows == 0) {
-            check(ctx, 1, 1);
-            check(ctx, 5, 8);
-            check(ctx, 33, 4);
-            check(ctx, 601, 48);
+            check(ctx, 1, 1, 0);
+            check(ctx, 5, 8, 0);
+            check(ctx, 33, 4, 0);
+            check(ctx, 601, 48, 0);
         }
 }
 
+/* A huge stride on a small, lazily mapped matrix stands for a large one. */
+static void inverts_past_32_bit_offsets(void **state) {
+    context *ctx = *state;
+    if (ctx->ranks > 1)
+        skip();
+    check(ctx, 2400, 128, 1 << 20);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(inverts_on_every_grid)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(inverts_on_every_grid),
+                                       cmocka_unit_test(inverts_past_32_bit_offsets)};
     return RUN_WITH_CONTEXT(tests);
 }
