@@ -1,4 +1,4 @@
-"""svc, svr and quantile against LIBSVM (through scikit-learn), general optimisers and closed forms."""
+"""svc, svr and quantile against LIBSVM (through scikit-learn), optimisers and closed forms."""
 
 import itertools
 
