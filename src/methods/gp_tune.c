@@ -240,7 +240,9 @@ static bool search_from_here(struct tuning *t) {
         .paces = t->paces,
         .max_evaluations = t->steps - t->evaluations,
         .tolerance = fmax(1e-5, 1e-6 * (double)(rows->layout.total * rows->target_count)),
-        .on_bound = t->on_bound};
+        .on_bound = t->on_bound,
+        .replayable = true,
+        .kept = {{&t->best.value, 1}, {&t->best.unexplained, 1}}};
     struct search_result result;
     double before = t->best.value;
     set_bounds(t);

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/pool.h"
 #include "core/progress.h"
+#include "solve/resume_search.h"
 
 #include <math.h>
 #include <nlopt.h>
@@ -23,6 +24,7 @@ struct walk {
     double *point, *outcome;
     double *best_point, *best_outcome;
     double worst;
+    struct replay replay;
 
     /* Rank 0 only. */
     double *trial;
@@ -42,12 +44,12 @@ static void move_to(const struct walk *walk, const double *point) {
 /* Collective. The one place where the objective is called. */
 static bool call_objective(struct walk *walk) {
     const struct search *search = walk->search;
-    double *gradient = search->kind == SEARCH_GRADIENT ? walk->outcome + 1 : NULL;
+    bool sloped = search->kind == SEARCH_GRADIENT;
     move_to(walk, walk->point);
-    if (!search->objective(search->state, walk->outcome, gradient))
+    if (!search->objective(search->state, walk->outcome, sloped ? walk->outcome + 1 : NULL))
         return false;
-    for (int64_t i = 0; gradient && i < search->count; i++)
-        gradient[i] *= pace(walk, i);
+    for (int64_t i = 0; sloped && i < search->count; i++)
+        walk->outcome[1 + i] *= pace(walk, i);
     broadcast(walk->ctx, walk->outcome, (int64_t)(walk->point_bytes + sizeof(double)), 0);
     for (int64_t i = 0; i <= search->count; i++)
         if (!isfinite(walk->outcome[i]))
@@ -57,6 +59,14 @@ static bool call_objective(struct walk *walk) {
     return true;
 }
 
+static bool recall_or_call(struct walk *walk) {
+    if (replay_recall(&walk->replay, walk->point, walk->outcome))
+        return walk->ctx->status == MERCER_OK;
+    bool ok = call_objective(walk);
+    replay_record(&walk->replay, walk->point, walk->outcome);
+    return ok;
+}
+
 /* Collective. False if the point was of no use; the context keeps an error that ends the search. */
 static bool evaluate(struct walk *walk) {
     struct search_result *result = walk->result;
@@ -64,7 +74,7 @@ static bool evaluate(struct walk *walk) {
     if (!progress_step(walk->ctx, "tuning", share))
         return false;
     bool first = result->evaluations++ == 0;
-    if (!call_objective(walk)) {
+    if (!recall_or_call(walk)) {
         if (!first && walk->ctx->status == MERCER_ERROR_NUMERICAL) {
             forgive(walk->ctx);
             result->failures++;
@@ -212,7 +222,9 @@ bool search_minimise(context *ctx, const struct search *search, struct search_re
     struct walk walk = {.ctx = ctx, .search = search, .result = result};
     *result = (struct search_result){0};
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
-    bool ok = prepare(&pool, &walk) && evaluate(&walk);
+    bool ok = prepare(&pool, &walk) &&
+              replay_begin(ctx, search, walk.start, walk.lower, walk.upper, &walk.replay) &&
+              evaluate(&walk);
     result->start = result->best;
     if (ok && search->count > 0) {
         if (ctx->rank == 0)
@@ -224,6 +236,7 @@ bool search_minimise(context *ctx, const struct search *search, struct search_re
         conclude(&walk);
         ok = agree(ctx);
     }
+    replay_end(&walk.replay, ok);
     phase_leave(ctx, outer);
     pool_release(&pool);
     return ok;

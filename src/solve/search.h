@@ -34,6 +34,14 @@ struct search {
     double resolution;       /* without a gradient, a step in a logarithm too small to pursue */
 
     int *on_bound; /* NULL, or set per parameter: -1 on the lower bound, 1 on the upper, else 0 */
+
+    /* May a checkpoint replay the objective in place of calling it? Then all that it changes, and
+     * that is read later, must be in `kept`. */
+    bool replayable;
+    struct {
+        double *values;
+        int64_t count;
+    } kept[3];
 };
 
 struct search_result {
