@@ -289,7 +289,8 @@ static bool plot(struct fit *fit, const char *path) {
     return (flat ? plot_predictions : plot_components)(fit, path);
 }
 
-const struct method fisher_method = {.kind = {"fisher", describe, predict},
-                                     .targets = TARGET_CLASS,
-                                     .fit = fit_fisher,
-                                     .plot = plot};
+const struct method fisher_method = {
+    .kind = {.name = "fisher", .describe = describe, .predict = predict},
+    .targets = TARGET_CLASS,
+    .fit = fit_fisher,
+    .plot = plot};

@@ -39,7 +39,7 @@ static bool fit_huber(struct fit *fit) {
         (struct newton_problem){.loss = huber_loss, .loss_user = &delta, .of_difference = true});
 }
 
-const struct method huber_method = {.kind = {"huber", describe},
+const struct method huber_method = {.kind = {.name = "huber", .describe = describe},
                                     .targets = TARGET_NUMBERS,
                                     .check = check,
                                     .fit = fit_huber,

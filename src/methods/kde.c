@@ -224,7 +224,7 @@ static bool fit_kde(struct fit *fit) {
     return fit_set_expansion(fit, NULL, 1, shares, NULL);
 }
 
-const struct method kde_method = {.kind = {"kde", describe, predict},
+const struct method kde_method = {.kind = {.name = "kde", .describe = describe, .predict = predict},
                                   .targets = TARGET_NONE,
                                   .fit = fit_kde,
                                   .plot = plot_density};

@@ -54,7 +54,8 @@ static bool fit_logistic(struct fit *fit) {
     return fit_smooth_loss(fit, (struct newton_problem){.class_count = classes});
 }
 
-const struct method logistic_method = {.kind = {"logistic", describe, predict},
-                                       .targets = TARGET_CLASS,
-                                       .fit = fit_logistic,
-                                       .plot = plot_predictions};
+const struct method logistic_method = {
+    .kind = {.name = "logistic", .describe = describe, .predict = predict},
+    .targets = TARGET_CLASS,
+    .fit = fit_logistic,
+    .plot = plot_predictions};

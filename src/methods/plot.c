@@ -61,15 +61,21 @@ static const double *jittered(struct plot *plot, const double *values, double fi
     return spread;
 }
 
+static void span_targets(const struct plot *plot, double ends[2]) {
+    ends[0] = INFINITY;
+    ends[1] = -INFINITY;
+    for (int64_t i = 0; i < plot->count; i++) {
+        ends[0] = fmin(ends[0], plot->sample.targets[i]);
+        ends[1] = fmax(ends[1], plot->sample.targets[i]);
+    }
+}
+
 static bool paint_agreement(struct plot *plot, const char *path) {
     if (!plot_predict(plot))
         return false;
     const double *observed = plot->sample.targets;
-    double ends[2] = {INFINITY, -INFINITY};
-    for (int64_t i = 0; i < plot->count; i++) {
-        ends[0] = fmin(ends[0], observed[i]);
-        ends[1] = fmax(ends[1], observed[i]);
-    }
+    double ends[2];
+    span_targets(plot, ends);
     struct layer layers[] = {points_at(plot, observed, plot->outputs, NULL),
                              {.kind = LAYER_LINE,
                               .colour = COLOUR_GREY,
@@ -120,6 +126,20 @@ static bool paint_curve(struct plot *plot, const char *path) {
     return finish(plot, chart, layers, count, path);
 }
 
+/* Corners far from any row would otherwise take all the colours. Returns the colours' label. */
+static const char *clip_map(struct plot *plot, struct plot_mesh *mesh) {
+    const char *name = plot->fit->model->schema.target_names[0];
+    double ends[2];
+    span_targets(plot, ends);
+    bool clipped = false;
+    for (int64_t i = 0; ends[0] < ends[1] && i < mesh->rows * mesh->columns; i++) {
+        double inside = fmax(ends[0], fmin(mesh->outputs[i], ends[1]));
+        clipped = clipped || inside != mesh->outputs[i];
+        mesh->outputs[i] = inside;
+    }
+    return clipped ? pool_format(&plot->pool, "%s, clipped to the data's range", name) : name;
+}
+
 static bool paint_map(struct plot *plot, const char *path) {
     struct plot_mesh mesh = {
         .rows = MAP_ROWS, .columns = MAP_COLUMNS, .margin = map_margin, .functions = true};
@@ -134,7 +154,7 @@ static bool paint_map(struct plot *plot, const char *path) {
     struct chart chart = {.title = "the fitted function, and the data as points",
                           .x = plot->axes[0],
                           .y = plot->axes[1],
-                          .value.label = plot->fit->model->schema.target_names[0]};
+                          .value.label = clip_map(plot, &mesh)};
     return finish(plot, chart, layers, COUNT_OF(layers), path);
 }
 

@@ -165,11 +165,20 @@ static bool judge(const struct newton *s, const struct descent *d) {
     return true;
 }
 
+/* The gradient that the offset's last digits cause: all that is left of it for a constant target.
+ * A softmax has two classes at least, and so no such case. */
+static double offset_rounding(const struct newton *s) {
+    double norm = 0;
+    if (s->width == 1)
+        column_norms(s->ctx, s->rows, 1, s->curvatures, &norm);
+    return 16 * DBL_EPSILON * fabs(s->offsets[0]) * norm;
+}
+
 /* K a is updated step by step, which hides its rounding; so the answer is checked afresh. */
 static bool minimise(struct newton *s, struct descent *d) {
     settle(s, d);
     d->reference = s->gradient_norm;
-    s->residual = d->reference > 0;
+    s->residual = d->reference > offset_rounding(s);
     if (!agree(s->ctx))
         return false;
     if (!isfinite(d->here.objective) || !isfinite(d->reference))

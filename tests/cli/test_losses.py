@@ -82,7 +82,9 @@ def test_precomputed_and_sparse_inputs_give_the_same_fit(mercer):
     mercer.write("d.npy", np.c_[x, y])
     mercer.write("k.npy", rbf_kernel(x, gamma=0.5))
     mercer.write("y.npy", y[:, None].astype(float))
-    lines = (f"{t} 1:{a!r} 700:{b!r} 90000:{c!r}\n" for t, (a, b, c) in zip(y, x.tolist()))
+    lines = (
+        f"{t} 1:{a!r} 700:{b!r} 90000:{c!r}\n" for t, (a, b, c) in zip(y, x.tolist(), strict=True)
+    )
     mercer.write("d.svm", "".join(lines))
     for command in ("logistic", "huber"):
         expected = mercer(command, "d.npy", *RBF, "--out", "-").table

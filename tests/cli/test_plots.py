@@ -8,7 +8,7 @@ import pytest
 
 class Picture:
     def __init__(self, path):
-        self.elements = list(ElementTree.parse(path).iter())  # noqa: S314 - our own output
+        self.elements = list(ElementTree.parse(path).iter())
         self.texts = [element.text for element in self.named("text")]
         self.title = self.named("title")[0].text
 
@@ -74,6 +74,15 @@ def test_falls_back_where_there_is_no_mesh(mercer):
     for data in (("d.svm",), ("k.npy", "--kernel", "precomputed", "--target-file", "y.npy")):
         assert "against observed" in draw(mercer, "logistic", *data, ranks=2).title
         assert "component of each row" in draw(mercer, "fisher", *data).title
+
+
+def test_a_maps_colours_span_the_data_and_not_its_extrapolation(mercer):
+    a = np.linspace(0, 1, 30)
+    gap = 0.001 * (-1) ** np.arange(30)
+    mercer.write("d.csv", np.c_[a, a + gap, 1000 * gap], header="a,b,y")
+    picture = draw(mercer, "gp", "d.csv", "--kernel", "linear", "--noise", 1e-8, ranks=2)
+    assert "y, clipped to the data's range" in picture.texts
+    assert np.abs(picture.ticks("value")).max() == 1
 
 
 def test_the_mesh_stays_in_the_kernels_domain(mercer):

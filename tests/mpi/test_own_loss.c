@@ -25,6 +25,12 @@ static double poisson(void *user, double y, double v, double *slope, double *cur
     return exp(v) - y * v;
 }
 
+/* As if every target were 7, whose logarithm is no double. */
+static double poisson_of_seven(void *user, double y, double v, double *slope, double *curvature) {
+    (void)y;
+    return poisson(user, 7, v, slope, curvature);
+}
+
 /* Not defined at 0, where the solver would like to start. */
 static double poisson_of_rate(void *user, double y, double v, double *slope, double *curvature) {
     (void)user;
@@ -127,6 +133,14 @@ static void reaches_the_minimum(void **state) {
     check_minimum(*state, log_cosh, NULL);
 }
 
+static void a_constant_is_fitted_to_rounding(void **state) {
+    context *ctx = *state;
+    double values[ROWS] = {0};
+    assert_succeeds(ctx, fit(ctx, poisson_of_seven, NULL, NULL, values));
+    for (int i = 0; ctx->rank == ctx->ranks - 1 && i < ROWS; i++)
+        assert_close(values[i], log(7), 1e-14);
+}
+
 static void refuses_what_it_cannot_minimise(void **state) {
     context *ctx = *state;
     double values[ROWS];
@@ -137,6 +151,7 @@ static void refuses_what_it_cannot_minimise(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(reaches_the_minimum),
+                                       cmocka_unit_test(a_constant_is_fitted_to_rounding),
                                        cmocka_unit_test(refuses_what_it_cannot_minimise)};
     return RUN_WITH_CONTEXT(tests);
 }
