@@ -114,7 +114,7 @@ static bool plot(struct fit *fit, const char *path) {
     return (curves ? plot_eigenfunctions : plot_spectrum)(fit, &c->spectrum, path);
 }
 
-const struct method eigen_method = {.kind = {"eigen", components_describe},
+const struct method eigen_method = {.kind = {.name = "eigen", .describe = components_describe},
                                     .targets = TARGET_NONE,
                                     .check = check,
                                     .synthesize = place_nodes,

@@ -55,7 +55,7 @@ static bool fit_kpca(struct fit *fit) {
     return fit_set_expansion(fit, NULL, count, c->coefficients, offsets);
 }
 
-const struct method kpca_method = {.kind = {"kpca", components_describe},
+const struct method kpca_method = {.kind = {.name = "kpca", .describe = components_describe},
                                    .targets = TARGET_NONE,
                                    .check = spectrum_check_options,
                                    .fit = fit_kpca,

@@ -45,7 +45,7 @@ static bool plot(struct fit *fit, const char *path) {
     return plot_spectrum(fit, fit->state, path);
 }
 
-const struct method psd_method = {.kind = {"psd", describe},
+const struct method psd_method = {.kind = {.name = "psd", .describe = describe},
                                   .targets = TARGET_NONE,
                                   .transductive = true,
                                   .check = spectrum_check_options,

@@ -154,7 +154,7 @@ static bool fit_spectral(struct fit *fit) {
     return number_by_first_appearance(fit, clusters, labels);
 }
 
-const struct method spectral_method = {.kind = {"spectral", describe},
+const struct method spectral_method = {.kind = {.name = "spectral", .describe = describe},
                                        .targets = TARGET_NONE,
                                        .transductive = true,
                                        .check = spectrum_check_options,

@@ -29,6 +29,16 @@ struct products {
     double *sums, *magnitudes;
 };
 
+/* A machine of many classes packs the functions of all its pairs into fewer columns. */
+static bool check_functions(const model *m) {
+    if (strcmp(m->kind->name, "svc") == 0 && m->width > 1)
+        return fail(m->ctx, MERCER_ERROR_INPUT,
+                    "%s votes among pairs of classes, which is no single expansion; fit svc to two "
+                    "classes at a time",
+                    m->name);
+    return model_require(m, m->width > 0);
+}
+
 static bool check_comparable(struct pool *pool, const model *f, const model *g) {
     context *ctx = pool->ctx;
     const char *f_kernel = kernel_text(&f->kernel, pool, false);
@@ -189,8 +199,7 @@ bool run_inner(const struct invocation *call) {
     model *f = model_load(call->opts, call->arguments[0], command_find_kind);
     model *g = f ? model_load(call->opts, call->arguments[1], command_find_kind) : NULL;
     phase_leave(ctx, outer);
-    bool ok = g && model_require(f, f->width > 0) && model_require(g, g->width > 0) &&
-              check_comparable(&pool, f, g);
+    bool ok = g && check_functions(f) && check_functions(g) && check_comparable(&pool, f, g);
     if (ok) {
         summary_describe(f, f->layout.total);
         note_reading(f, "f");

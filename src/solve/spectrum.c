@@ -171,7 +171,8 @@ static bool find_leading(struct pool *pool, const struct eigen_operator *op,
     struct gram *gram = op->gram;
     struct krylov_request request = request_from(settings, count);
     double affordable = dense_cost(gram, count) / krylov_step_cost(gram, count);
-    double expected = USUAL_ITERATIONS + 4 * (double)(count / krylov_block(gram->size, count));
+    double expected =
+        USUAL_ITERATIONS + 4 * (double)count / (double)krylov_block(gram->size, count);
     bool automatic = settings->solver == EIGEN_AUTO;
     bool fallback = automatic && dense_fits(gram, count);
     if (settings->solver == EIGEN_DENSE || (automatic && count > gram->size / 2) ||

@@ -50,7 +50,7 @@ def test_features_reproduce_the_kernel(mercer, ranks, grid):
     [("dense", 3, 5), ("krylov", 1, 3), ("krylov", 2, 40), ("krylov", 4, 12), ("auto", 1, 2)],
 )
 def test_kpca_matches_scikit_learn(mercer, solver, ranks, count):
-    x, new = points(700), points(9, seed=1)
+    x, new = points(1300 if solver == "auto" else 400), points(9, seed=1)
     mercer.write("x.npy", x)
     mercer.write("new.npy", new)
     options = ["--components", count, "--solver", solver, "--model", "m.h5"]
@@ -61,7 +61,7 @@ def test_kpca_matches_scikit_learn(mercer, solver, ranks, count):
     close(run.table, scores * signs, 1e-7)
     predicted = mercer("predict", "m.h5", "new.npy", ranks=ranks % 3 + 1).table
     close(predicted, peer.transform(new) * signs, 1e-7)
-    trace = 700 * (1 - rbf_kernel(x, gamma=0.3).mean())
+    trace = len(x) * (1 - rbf_kernel(x, gamma=0.3).mean())
     close(run.report["explained_variance_ratio"], peer.eigenvalues_ / trace, 1e-12)
     close(run.report["explained_variance"], scores.var(0), 1e-10)
     assert run.report["solver"] == solver.replace("auto", "krylov")
@@ -182,7 +182,9 @@ def test_more_components_than_rows(mercer):
     run = mercer("eigen", mercer.write("x.npy", points(3)), "--components", 9, *SHOW, ranks=4)
     assert run.table.shape == (3, 3)
     assert "more than the number of rows" in run.stderr
-    assert mercer("kpca", mercer.write("one.npy", points(1)), *SHOW, ranks=2).table.tolist() == [[0]]
+    assert mercer("kpca", mercer.write("one.npy", points(1)), *SHOW, ranks=2).table.tolist() == [
+        [0]
+    ]
 
 
 def test_sparse_and_precomputed_inputs_agree(mercer):
@@ -198,20 +200,24 @@ def test_sparse_and_precomputed_inputs_agree(mercer):
 
 
 def test_a_budget_below_the_size_of_the_matrix(mercer):
-    options = [mercer.write("x.npy", points(5000, 2)), *RBF, "--components", 3]
+    x = points(5000, 60) / np.arange(1, 61)  # wide enough that keeping K pays
+    options = [mercer.write("x.npy", x), *RBF, "--components", 3]
     free = mercer("eigen", *options, *SHOW)
-    tight = mercer("eigen", *options, "--memory", f"{free.report['peak_rss_mb'] + 50:.0f}M", *SHOW)
+    budget = int(free.report["peak_rss_mb"]) - 10
+    tight = mercer("eigen", *options, "--memory", f"{budget}M", *SHOW)
     close(tight.table, free.table, 1e-8)
-    assert tight.report["peak_rss_mb"] < free.report["peak_rss_mb"] + 50
+    assert tight.report["peak_rss_mb"] < budget
     refused = mercer("eigen", *options, "--memory", "400M", "--solver", "dense", status=5)
     assert "--solver krylov" in refused.error
 
 
 def test_not_converging_is_an_error_or_falls_back(mercer):
-    options = [mercer.write("x.npy", points(700)), *RBF, "--max-iterations", 2]
+    options = [mercer.write("x.npy", points(1300)), *RBF, "--max-iterations", 2]
     run = mercer("kpca", *options, "--solver", "krylov", status=4, ranks=2)
     assert "--max-iterations" in run.error
-    assert mercer("kpca", *options, *SHOW).report["solver"] == "dense"
+    run = mercer("kpca", *options, *SHOW)
+    assert run.report["solver"] == "dense"
+    assert "had not converged" in run.stderr
     run = mercer("kpca", "x.npy", "--solver", "krylov", "--tolerance", 1e-20, status=4)
     assert "rounding" in run.error
 

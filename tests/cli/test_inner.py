@@ -85,3 +85,11 @@ def test_differences_are_named(mercer):
     assert "standardize" in mercer("inner", f, scaled, status=3, ranks=2).error
     given = fit(mercer, "g.h5", np.eye(3), kernel="precomputed", command="eigen")
     assert "precomputed" in mercer("inner", given, given, status=3).error
+
+
+def test_machines_of_two_classes_but_not_of_three(mercer):
+    two = fit(mercer, "two.h5", np.c_[X, X[:, 0] > 0], command="svc")
+    f = expansion(mercer, two)
+    np.testing.assert_allclose(figures(mercer, two, two)[0][0], product(f, f))
+    three = fit(mercer, "three.h5", np.c_[X, np.arange(60) % 3], command="svc")
+    assert "pairs of classes" in mercer("inner", two, three, status=3).error

@@ -83,7 +83,9 @@ def test_sparse_rows(mercer):
     x[:, 0] = 0.1
     x[::2, 17] = x[1::2, 4999] = np.linspace(1, 2, 20)
     dump_svmlight_file(x, np.ones(40), str(mercer.path("x.svm")), zero_based=False)
-    assert clusters(mercer("spectral", "x.svm", "--kernel", "cosine", *SHOW, ranks=2)) == [0, 1] * 20
+    assert (
+        clusters(mercer("spectral", "x.svm", "--kernel", "cosine", *SHOW, ranks=2)) == [0, 1] * 20
+    )
 
 
 def test_equal_rows_stay_together(mercer):
@@ -97,4 +99,7 @@ def test_refusals(mercer):
     mercer.write("x.csv", "x\n1\n2\n-1\n")
     run = mercer("spectral", "x.csv", "--kernel", "linear", status=4, ranks=3)
     assert "affinity of rows 1 and 3 is negative" in run.error
-    assert "more clusters (4) than rows" in mercer("spectral", "x.csv", "--clusters", 4, status=2).error
+    assert (
+        "more clusters (4) than rows"
+        in mercer("spectral", "x.csv", "--clusters", 4, status=2).error
+    )
