@@ -71,8 +71,10 @@ set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ON)
 
 include(cmake/Install.cmake)
 if(top_level)
-  add_executable(example_ridge examples/ridge.c)
-  target_link_libraries(example_ridge PRIVATE mercer::mercer m)
+  foreach(example ridge own_loss)
+    add_executable(example_${example} examples/${example}.c)
+    target_link_libraries(example_${example} PRIVATE mercer::mercer m)
+  endforeach()
   include(cmake/Packages.cmake)
 endif()
 

@@ -86,6 +86,18 @@ void gram_release(struct gram *gram) {
     *gram = (struct gram){0};
 }
 
+double gram_entry_cost(const struct gram *gram) {
+    double cost = 0;
+    for (int64_t t = 0; t < gram->kernel->term_count; t++) {
+        const struct term *term = &gram->kernel->terms[t];
+        if (term->family->metric == METRIC_LOOKUP || gram->points->kind == POINTS_SPARSE)
+            cost += 300;
+        else
+            cost += 25 + (double)term->width * (term->family->metric == METRIC_CHI2 ? 12 : 2.5);
+    }
+    return cost;
+}
+
 struct sweep {
     struct gram *gram;
     enum storage storage;

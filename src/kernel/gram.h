@@ -41,6 +41,9 @@ bool gram_create(const struct grid *grid, const struct kernel *kernel, const str
                  const struct points *points, struct gram *gram);
 void gram_release(struct gram *gram);
 
+/* Not collective. The time to compute one entry, in flops of a double-precision GEMM. */
+double gram_entry_cost(const struct gram *gram);
+
 /* S K S + D for diagonal S and D over the layout. NULL is S = I, or D = 0. */
 struct gram_form {
     const double *scale, *shift;

@@ -35,7 +35,7 @@ static double leading_entries(const struct gram *gram, int64_t columns) {
 }
 
 double gram_store_bytes(const struct gram *gram, enum precision precision) {
-    return leading_entries(gram, gram->size) * precision;
+    return leading_entries(gram, gram->size) * (double)precision;
 }
 
 double gram_stored_share(const struct gram *gram) {
@@ -73,7 +73,7 @@ bool gram_store(struct gram *gram, enum precision precision, double bytes) {
     gram->strip_offsets = NEW(&gram->pool, int64_t, ceil_div(gram->columns.count, TILE));
     int64_t entries = 0;
     for (int64_t j = 0; gram->strip_offsets && j < gram->columns.count; j += TILE) {
-        if ((double)(entries + strip_entries(gram, j)) * precision > bytes)
+        if ((double)(entries + strip_entries(gram, j)) * (double)precision > bytes)
             break;
         gram->strip_offsets[gram->stored_strips++] = entries;
         entries += strip_entries(gram, j);

@@ -23,16 +23,15 @@ bool grid_create(context *ctx, struct grid *grid) {
     grid->row = ctx->rank / grid->columns;
     grid->column = ctx->rank % grid->columns;
     /* Cblacs_gridinit overwrites the handle that it is given. */
-    grid->handle = grid->system_handle = Csys2blacs_handle(ctx->comm);
+    int system_handle = grid->handle = Csys2blacs_handle(ctx->comm);
     Cblacs_gridinit(&grid->handle, "Row", grid->rows, grid->columns);
+    Cfree_blacs_system_handle(system_handle); /* now, as other grids of this context share it */
     return true;
 }
 
 void grid_destroy(struct grid *grid) {
-    if (grid->ctx) {
+    if (grid->ctx)
         Cblacs_gridexit(grid->handle);
-        Cfree_blacs_system_handle(grid->system_handle);
-    }
     *grid = (struct grid){0};
 }
 

@@ -7,7 +7,7 @@
 /* All of the context's ranks, row by row. */
 struct grid {
     context *ctx;
-    int handle, system_handle;
+    int handle;
     int rows, columns; /* P and Q */
     int row, column;   /* this rank's place */
 };

@@ -24,7 +24,8 @@ static struct matrix describe(const struct grid *grid, int64_t rows, int64_t col
 /* Page faults cost more than the kernel values themselves. The leading columns hold half of a lower
  * triangle but little of the upper one, so they get huge pages, up to a bound on that waste. */
 static int64_t huge_columns(const struct matrix *matrix) {
-    double full = (double)matrix->stride * (double)matrix->local_columns * matrix->precision;
+    double full =
+        (double)matrix->stride * (double)matrix->local_columns * (double)matrix->precision;
     double share = fmin(0.35, sqrt(2.0 * MOST_WASTE / fmax(full, 1)));
     return (int64_t)(share * (double)matrix->local_columns);
 }
@@ -49,12 +50,12 @@ bool matrix_create(struct pool *pool, const struct grid *grid, int64_t rows, int
 double matrix_bytes(const struct grid *grid, int64_t rows, int64_t columns, int64_t block,
                     enum precision precision, enum storage storage) {
     struct matrix matrix = describe(grid, rows, columns, block, precision);
-    double full = (double)matrix.stride * (double)matrix.local_columns * precision;
+    double full = (double)matrix.stride * (double)matrix.local_columns * (double)precision;
     int64_t whole = huge_columns(&matrix);
-    double lower = (double)matrix.stride * (double)whole * precision;
+    double lower = (double)matrix.stride * (double)whole * (double)precision;
     for (int64_t j = whole; storage == STORE_LOWER && j < matrix.local_columns; j++) {
         int64_t first = cycle_count(matrix.row_cycle, cycle_global(matrix.column_cycle, j));
-        lower += (double)(matrix.local_rows - first) * precision + PAGE;
+        lower += (double)(matrix.local_rows - first) * (double)precision + PAGE;
     }
     return storage == STORE_LOWER && lower < full ? lower : full;
 }

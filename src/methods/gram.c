@@ -42,4 +42,4 @@ static bool keep_rows(struct fit *fit) {
 }
 
 const struct method gram_method = {
-    .kind = {"gram", describe, predict}, .targets = TARGET_NONE, .fit = keep_rows};
+    .kind = {"gram", describe, .predict = predict}, .targets = TARGET_NONE, .fit = keep_rows};

@@ -19,11 +19,13 @@ static int64_t table_classes(const model *m) {
 }
 
 bool score_create(struct pool *pool, const model *m, struct score *score) {
-    *score = (struct score){m, -1, NEW(pool, struct tally, m->schema.target_count),
+    *score = (struct score){m, -1, false, NEW(pool, struct tally, m->schema.target_count),
                             NEW(pool, double, table_classes(m) * table_classes(m))};
-    for (int64_t j = 0; j < m->output_count; j++)
-        if (strcmp(m->outputs[j].name, "std_noisy") == 0)
+    for (int64_t j = m->output_count - 1; j >= 0; j--)
+        if (strncmp(m->outputs[j].name, "std_noisy", strlen("std_noisy")) == 0) {
             score->deviation = j;
+            score->deviation_per_target = strcmp(m->outputs[j].name, "std_noisy") != 0;
+        }
     return agree(pool->ctx);
 }
 
@@ -49,8 +51,11 @@ void score_add(struct score *score, const struct dataset *batch, const double *o
             double output = outputs[i + t * count];
             if (isnan(target) || isnan(output))
                 continue;
-            add_row(&score->tallies[t], target, output,
-                    score->deviation < 0 ? NAN : outputs[i + score->deviation * count]);
+            add_row(
+                &score->tallies[t], target, output,
+                score->deviation < 0
+                    ? NAN
+                    : outputs[i + (score->deviation + t * score->deviation_per_target) * count]);
             if (classes > 0 && target >= 0)
                 score->confusion[(int64_t)target * classes + (int64_t)output]++;
         }

@@ -6,7 +6,8 @@
 
 struct score {
     const model *m;
-    int64_t deviation;     /* the output "std_noisy", or -1 */
+    int64_t deviation; /* the first output "std_noisy" or "std_noisy_<target>", or -1 */
+    bool deviation_per_target;
     struct tally *tallies; /* per target */
     double *confusion;     /* true by predicted class, if there are few */
 };

@@ -4,20 +4,6 @@
 
 #include <string.h>
 
-#pragma weak gp_method
-#pragma weak svc_method
-#pragma weak svr_method
-#pragma weak logistic_method
-#pragma weak huber_method
-#pragma weak quantile_method
-#pragma weak fisher_method
-#pragma weak eigen_method
-#pragma weak kpca_method
-#pragma weak spectral_method
-#pragma weak kde_method
-#pragma weak psd_method
-#pragma weak run_inner
-
 extern const struct method krr_method, gp_method, svc_method, svr_method, logistic_method,
     huber_method, quantile_method, fisher_method, eigen_method, kpca_method, spectral_method,
     kde_method, psd_method, gram_method;

@@ -8,14 +8,17 @@
 #include "core/text.h"
 #include "linalg/cholesky.h"
 #include "solve/checked.h"
+#include "solve/resume.h"
+#include "solve/roughness.h"
 #include "solve/strategy.h"
 
 #include <math.h>
+
 #include <string.h>
 
 const char *const solver_names[] = {"auto", "cholesky", "mixed", "cg"};
 
-enum { SMALL_ORDER = 2500, MOST_ITERATIONS = 5000, MOST_REFINEMENTS = 300 };
+enum { MOST_ITERATIONS = 5000, MOST_REFINEMENTS = 300 };
 
 struct linear_settings linear_settings_from(const options *opts) {
     struct linear_settings settings = {.tolerance = option_number(opts, "tolerance"),
@@ -75,7 +78,17 @@ static bool run(struct job *job, enum solver solver, struct attempt attempt, dou
                          &job->end);
 }
 
+static bool only_foresee(struct job *job, struct linear_choice choice) {
+    if (job->settings->foresight) {
+        *job->settings->foresight = choice;
+        job->end = CG_CONVERGED;
+    }
+    return job->settings->foresight != NULL;
+}
+
 static bool try_cholesky(struct job *job) {
+    if (only_foresee(job, (struct linear_choice){.solver = SOLVER_CHOLESKY}))
+        return true;
     const struct linear_system *system = job->system;
     struct pool pool = {.ctx = job->ctx};
     struct matrix own;
@@ -94,6 +107,8 @@ static bool try_cholesky(struct job *job) {
 }
 
 static bool try_mixed(struct job *job, double rival_cost) {
+    if (only_foresee(job, (struct linear_choice){.solver = SOLVER_MIXED}))
+        return true;
     struct pool pool = {.ctx = job->ctx};
     struct matrix factor;
     struct factored factored = {&factor, job->system->gram->layout};
@@ -122,6 +137,9 @@ static bool store_tiles(struct job *job, enum precision precision) {
 static bool iterate(struct job *job, struct low_rank *factor, const struct iteration_plan *plan,
                     double rival_cost) {
     struct gram *gram = job->system->gram;
+    if (only_foresee(job, (struct linear_choice){SOLVER_CG, plan->storage, factor->precision,
+                                                 factor->rank, plan->iterations}))
+        return true;
     if (!low_rank_finish(factor) || !store_tiles(job, plan->storage))
         return false;
     double stored = total_across(job->ctx, gram_stored_share(gram)) / job->ctx->ranks;
@@ -136,7 +154,7 @@ static bool iterate(struct job *job, struct low_rank *factor, const struct itera
     }
     struct attempt attempt = {
         .inverse = invert_by_low_rank, .state = factor, .accuracy = AS_STORED};
-    if (!run(job, SOLVER_CG, attempt, rival_cost / plan->step_cost))
+    if (!run(job, SOLVER_CG, attempt, plan->affordable))
         return false;
     if (plan->storage == DOUBLE || isfinite(rival_cost) || job->end == CG_CONVERGED ||
         job->end == CG_TOO_SLOW)
@@ -231,17 +249,27 @@ static bool dispatch(struct job *job) {
         return try_cholesky(job);
     if (job->settings->solver == SOLVER_MIXED)
         return try_mixed(job, INFINITY);
-    return job->settings->solver == SOLVER_CG ? try_cg(job, INFINITY, &reason) : try_in_turn(job);
+    struct gram *gram = job->system->gram;
+    const struct diagonal *diagonal = job->outlook.diagonal;
+    bool forced = job->settings->solver == SOLVER_CG;
+    double share = 0;
+    if ((forced || gram->size > SMALL_ORDER) && !unexplained_share(gram, &share))
+        return false;
+    /* The smallest eigenvalues lie some way below the typical conditional variance. */
+    job->outlook.likely_floor =
+        diagonal->smallest_shift + share / 4 * diagonal->trace / (double)gram->size;
+    return forced ? try_cg(job, INFINITY, &reason) : try_in_turn(job);
 }
 
-bool linear_solve(const struct linear_system *system, const struct linear_settings *settings,
-                  int64_t columns, const double *y, struct linear_solution *solution) {
+static bool solve_afresh(const struct linear_system *system, const struct linear_settings *settings,
+                         int64_t columns, const double *y, struct linear_solution *solution) {
     struct gram *gram = system->gram;
     context *ctx = gram->ctx;
     struct pool pool = {.ctx = ctx};
     struct diagonal diagonal;
-    struct job job = {ctx, system,   settings,
-                      y,   solution, .outlook = {system, &diagonal, columns, settings->tolerance}};
+    struct job job = {
+        ctx, system,   settings,
+        y,   solution, .outlook = {system, &diagonal, columns, .tolerance = settings->tolerance}};
     double workspace = checked_workspace_bytes(gram, columns);
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = diagonal_create(&pool, system, &diagonal) &&
@@ -255,4 +283,9 @@ bool linear_solve(const struct linear_system *system, const struct linear_settin
     phase_leave(ctx, outer);
     pool_release(&pool);
     return ok;
+}
+
+bool linear_solve(const struct linear_system *system, const struct linear_settings *settings,
+                  int64_t columns, const double *y, struct linear_solution *solution) {
+    return resume_or_solve(solve_afresh, system, settings, columns, y, solution);
 }

@@ -13,11 +13,23 @@
 enum solver { SOLVER_AUTO, SOLVER_CHOLESKY, SOLVER_MIXED, SOLVER_CG };
 extern const char *const solver_names[];
 
+/* Up to this order, `auto` factors without a look at the spectrum. */
+enum { SMALL_ORDER = 2500 };
+
+/* The solver that is tried first; the rest is for conjugate gradients. */
+struct linear_choice {
+    enum solver solver;
+    enum precision storage, factor_precision;
+    int64_t rank;      /* of the preconditioner */
+    double iterations; /* expected */
+};
+
 struct linear_settings {
     enum solver solver;
     double tolerance;
-    int64_t max_iterations; /* 0 leaves it to the solver */
-    bool quiet;             /* no notes or warnings: for inner solves */
+    int64_t max_iterations;          /* 0 leaves it to the solver */
+    bool quiet;                      /* no notes or warnings: for inner solves */
+    struct linear_choice *foresight; /* if set, the choice goes here and nothing is solved */
 };
 
 /* Not collective. From --solver, --tolerance and --max-iterations. */

@@ -31,7 +31,8 @@ static void *column_at(const struct low_rank *factor, int64_t column) {
 }
 
 double low_rank_bytes(int64_t rows, int64_t rank, enum precision precision) {
-    return (double)padded(rows) * ((double)rank * precision + PIVOT_BLOCK * (8.0 + precision)) +
+    return (double)padded(rows) *
+               ((double)rank * (double)precision + PIVOT_BLOCK * (8.0 + (double)precision)) +
            (double)rank * (double)rank * (precision == SINGLE ? 12 : 8);
 }
 

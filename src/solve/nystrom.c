@@ -11,7 +11,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_ITERATIONS = 1000 };
+/* The preconditioner may cost about as much as SAMPLE_ITERATIONS iterations. */
+enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6 };
 
 struct equations {
     struct nystrom *basis;
@@ -21,7 +22,9 @@ struct equations {
 
     const struct ridge_group *group;
     int64_t count; /* of this rank's centres */
+    struct pool factor_pool;
     struct matrix factor;
+    int64_t samples; /* the rows that the factor has seen */
     double weight, *u;
     double *y, *x, *r, *a, *image; /* a block of columns each */
 };
@@ -112,28 +115,59 @@ static void collect(const struct equations *e, int64_t target, int64_t column, d
     solution->linear.residual = fmax(solution->linear.residual, solution->residuals[target]);
 }
 
+/* A sampled row costs 2 M^2 flops, and an iteration n M kernel values. */
+static double samples_per_iteration(const struct nystrom *basis) {
+    return (double)basis->rows->layout.total * gram_entry_cost(&basis->gram) /
+           (2 * (double)basis->gram.size);
+}
+
+/* With every row in the sample, the preconditioner is a Cholesky factorisation of the equations. */
+static int64_t first_sample_size(const struct equations *e) {
+    int64_t n = e->basis->rows->layout.total;
+    int64_t balanced =
+        2 * e->basis->gram.size + (int64_t)(SAMPLE_ITERATIONS * samples_per_iteration(e->basis));
+    return e->settings->solver == SOLVER_CHOLESKY || 2 * balanced > n ? n : balanced;
+}
+
+static bool precondition(struct equations *e, int64_t samples) {
+    pool_release(&e->factor_pool);
+    e->samples = samples;
+    return nystrom_factor(e->basis, &e->factor_pool, e->group->weights, e->group->lambda, samples,
+                          &e->factor);
+}
+
+/* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
+ * preconditioner is rebuilt from all. */
 static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
+    int64_t n = e->basis->rows->layout.total;
+    int64_t most = e->settings->max_iterations ? e->settings->max_iterations : MOST_ITERATIONS;
+    int64_t affordable =
+        max64((int64_t)((double)n / samples_per_iteration(e->basis)), 4 * SAMPLE_ITERATIONS);
+    bool sampled = e->samples < n;
     double means[CG_BLOCK];
     double norms[CG_BLOCK];
     struct cg_outcome outcome;
     struct cg_problem problem = {.ctx = e->basis->pool.ctx,
                                  .rows = e->count,
+                                 .layout = e->basis->gram.layout,
                                  .state = e,
                                  .apply = apply,
                                  .residual = residual,
                                  .tolerance = e->settings->tolerance,
-                                 .most = e->settings->max_iterations ? e->settings->max_iterations
-                                                                     : MOST_ITERATIONS};
+                                 .most = sampled ? min64(most, affordable) : most,
+                                 .give_up_early = sampled};
     if (!pose(e, first, columns, means, norms) ||
         !cg_solve(&problem, columns, e->x, e->r, &outcome))
         return false;
+    e->solution->linear.iterations += outcome.iterations;
+    if (outcome.end != CG_CONVERGED && sampled)
+        return precondition(e, n) && solve_block(e, first, columns);
     if (outcome.end != CG_CONVERGED)
         return fail(problem.ctx, MERCER_ERROR_NUMERICAL,
                     "the fit with --centers stopped at a residual of %.2g after %lld iterations, "
                     "short of the tolerance of %g; use a larger --lambda or --tolerance, or fewer "
                     "centres",
                     outcome.residual, (long long)outcome.iterations, problem.tolerance);
-    e->solution->linear.iterations += outcome.iterations;
     for (int64_t c = 0; c < columns; c++)
         collect(e, e->group->targets[first + c], c, means[c], norms[c]);
     return true;
@@ -157,10 +191,11 @@ static bool solve_group(const struct ridge_group *group, void *state) {
         ones[i] = 1;
     e->weight = total_across(pool.ctx, e->weight);
     bool ok =
-        nystrom_factor(e->basis, &pool, group->weights, group->lambda, &e->factor) &&
+        precondition(e, first_sample_size(e)) &&
         (!e->problem->intercept || nystrom_multiply(e->basis, group->weights, 1, NULL, ones, e->u));
     for (int64_t first = 0; ok && first < group->count; first += CG_BLOCK)
         ok = solve_block(e, first, min64(CG_BLOCK, group->count - first));
+    pool_release(&e->factor_pool);
     pool_release(&pool);
     return ok;
 }
@@ -168,8 +203,17 @@ static bool solve_group(const struct ridge_group *group, void *state) {
 bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings,
                    const struct ridge_problem *problem, struct ridge_solution *solution) {
     context *ctx = basis->pool.ctx;
-    struct equations e = {basis, settings, problem, solution, .count = basis->centers.layout.count};
-    solution->linear = (struct linear_solution){.solver = SOLVER_CG};
+    struct equations e = {basis,
+                          settings,
+                          problem,
+                          solution,
+                          .count = basis->centers.layout.count,
+                          .factor_pool = {.ctx = ctx}};
+    if (settings->solver == SOLVER_MIXED)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--centers works in double precision; use --solver auto, cg or cholesky");
+    solution->linear = (struct linear_solution){
+        .solver = settings->solver == SOLVER_CHOLESKY ? SOLVER_CHOLESKY : SOLVER_CG};
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = ridge_for_groups(ctx, basis->rows->layout.count, problem, solve_group, &e);
     phase_leave(ctx, outer);

@@ -30,6 +30,10 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
                     const struct dataset *rows, int64_t centers, struct nystrom *basis);
 void nystrom_release(struct nystrom *basis);
 
+/* Not collective. What a rank with this many rows needs. */
+double nystrom_bytes(const struct grid *grid, double packed_point_bytes, int64_t rows,
+                     int64_t centers);
+
 /* The problem's arrays are over the rows, and the solution's over `basis->centers`. */
 bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings,
                    const struct ridge_problem *problem, struct ridge_solution *solution);
@@ -39,7 +43,7 @@ bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings
 /* The Cholesky factor of L^-1 (K_mn W K_nm + lambda (K_mm + floor I)) L^-T, with L the root and
  * the first term estimated from a sample of the rows. */
 bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights, double lambda,
-                    struct matrix *factor);
+                    int64_t samples, struct matrix *factor);
 
 /* out = K_mn W (K_nm in + added), with `in` and `out` over the centres and `added` over the rows.
  * One of `in` and `added` may be NULL. */

@@ -10,12 +10,14 @@
 #include <float.h>
 #include <math.h>
 #include <omp.h>
-#include <stdlib.h>
+
 #include <string.h>
 
-/* The preconditioner sees SAMPLE_FACTOR rows per centre, SAMPLE_CHUNK at a time. A strip of K_nm is
+/* The preconditioner's rows come SAMPLE_CHUNK at a time. A strip of K_nm is
  * STRIP_ROWS high, so that it stays in cache between its two uses. */
-enum { SAMPLE_FACTOR = 4, SAMPLE_CHUNK = 1024, STRIP_ROWS = 32, FLOOR_ATTEMPTS = 4 };
+enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32, FLOOR_ATTEMPTS = 4 };
+
+static const char sample_purpose[] = "centers";
 
 /* The floor only preconditions; the equations keep K_mm itself, singular or not. */
 static bool factor_centers(struct nystrom *basis) {
@@ -28,7 +30,7 @@ static bool factor_centers(struct nystrom *basis) {
                        STORE_LOWER, &basis->root))
         return false;
     basis->floor = 16 * DBL_EPSILON * fmax(diagonal.trace, diagonal.largest_total);
-    for (int attempt = 0; attempt < FLOOR_ATTEMPTS; attempt++, basis->floor *= 100) {
+    for (int attempt = 0; attempt < FLOOR_ATTEMPTS; attempt++) {
         int64_t bad_row = -1;
         for (int64_t i = 0; i < gram->layout->count; i++)
             shift[i] = basis->floor;
@@ -38,20 +40,19 @@ static bool factor_centers(struct nystrom *basis) {
             return false;
         if (bad_row < 0)
             return true;
+        basis->floor *= 100;
     }
     return fail(gram->ctx, MERCER_ERROR_NUMERICAL,
                 "--centers needs a Mercer kernel, and this one has negative eigenvalues on the "
                 "centres; see 'mercer psd'");
 }
 
-static double needed_bytes(const struct grid *grid, const struct kernel *kernel,
-                           const struct dataset *rows, int64_t m) {
-    double point = kernel_packed_bytes(kernel);
-    if (rows->points.kind == POINTS_SPARSE)
-        point = 3 * points_bytes(&rows->points) / (double)max64(rows->layout.count, 1);
-    return 2 * direct_bytes(grid, m, DOUBLE) +
-           matrix_bytes(grid, m, SAMPLE_CHUNK, grid_block(grid, m), DOUBLE, STORE_FULL) +
-           point * (double)(rows->layout.count + 4 * m) + 4.0 * 8 * (double)rows->layout.count;
+double nystrom_bytes(const struct grid *grid, double packed_point_bytes, int64_t rows,
+                     int64_t centers) {
+    return 2 * direct_bytes(grid, centers, DOUBLE) +
+           matrix_bytes(grid, centers, SAMPLE_CHUNK, grid_block(grid, centers), DOUBLE,
+                        STORE_FULL) +
+           packed_point_bytes * (double)(rows + 4 * centers) + 4.0 * sizeof(double) * (double)rows;
 }
 
 bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
@@ -59,9 +60,12 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
     *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows};
     const struct layout *layout = &basis->centers.layout;
     struct points all;
-    if (!memory_require(grid->ctx, needed_bytes(grid, kernel, rows, centers), "--centers",
-                        "use fewer centres or more nodes") ||
-        !dataset_sample(rows, centers, "centers", &basis->centers) ||
+    double point = kernel_packed_bytes(kernel);
+    if (rows->points.kind == POINTS_SPARSE)
+        point = 3 * points_bytes(&rows->points) / (double)max64(rows->layout.count, 1);
+    if (!memory_require(grid->ctx, nystrom_bytes(grid, point, rows->layout.count, centers),
+                        "--centers", "use fewer centres or more nodes") ||
+        !dataset_sample(rows, centers, sample_purpose, &basis->centers) ||
         !gram_create(grid, kernel, layout, &basis->centers.points, &basis->gram) ||
         !route_create_run(&basis->pool, layout, 0, layout->total, &basis->everywhere) ||
         !points_fetch(&basis->pool, &basis->everywhere, &basis->centers.points, &all))
@@ -78,9 +82,11 @@ void nystrom_release(struct nystrom *basis) {
     *basis = (struct nystrom){0};
 }
 
-/* Fills `chunk` with K(centres, some sampled rows) W^1/2, and adds up those rows' weights. */
+/* Fills `chunk` with K(centres, some sampled rows) W^1/2. The sample starts with the centres, which
+ * stand for themselves: an outlying one has no other row near it. Each later row stands for
+ * `stands_for` rows. */
 static bool fill_chunk(struct nystrom *basis, const struct packed *centers, const double *weights,
-                       int64_t first, const struct matrix *chunk, double *weight) {
+                       int64_t first, const struct matrix *chunk, double stands_for) {
     context *ctx = basis->pool.ctx;
     const struct dataset *rows = basis->rows;
     struct pool pool = {.ctx = ctx};
@@ -88,7 +94,7 @@ static bool fill_chunk(struct nystrom *basis, const struct packed *centers, cons
     int64_t *wanted = NEW(&pool, int64_t, count);
     double *own_weights = NEW(&pool, double, count);
     for (int64_t j = 0; wanted && j < count; j++)
-        wanted[j] = shuffle_row(random_stream(ctx->seed, "falkon"), rows->layout.total,
+        wanted[j] = shuffle_row(random_stream(ctx->seed, sample_purpose), rows->layout.total,
                                 first + cycle_global(chunk->column_cycle, j));
     struct route route;
     struct points points;
@@ -100,33 +106,29 @@ static bool fill_chunk(struct nystrom *basis, const struct packed *centers, cons
         cross_fill(ctx, centers, &packed, chunk->data, chunk->stride))
         for (int64_t j = 0; j < count; j++) {
             double *column = matrix_at(chunk, 0, j);
-            for (int64_t i = 0; own_weights[j] != 1 && i < chunk->local_rows; i++)
-                column[i] *= sqrt(own_weights[j]);
-            *weight += chunk->row_cycle.place == 0 ? own_weights[j] : 0;
+            bool center = first + cycle_global(chunk->column_cycle, j) < chunk->rows;
+            double scale = sqrt(own_weights[j] * (center ? 1 : stands_for));
+            for (int64_t i = 0; i < chunk->local_rows; i++)
+                column[i] *= scale;
         }
     pool_release(&pool);
     return ok && agree(ctx);
 }
 
-/* Scales the lower triangle, and adds to its diagonal. */
-static void scale_and_shift(const struct gram *gram, const struct matrix *matrix, double factor,
-                            double shift) {
+static void add_to_diagonal(const struct gram *gram, const struct matrix *matrix, double shift) {
     for (int64_t j = 0; j < matrix->local_columns; j++) {
-        double *column = matrix_at(matrix, 0, j);
-        for (int64_t i = gram->first_rows[j]; i < matrix->local_rows; i++)
-            column[i] = column[i] * factor +
-                        (gram->rows.globals[i] == gram->columns.globals[j] ? shift : 0);
+        int64_t i = gram->first_rows[j];
+        if (i < matrix->local_rows && gram->rows.globals[i] == gram->columns.globals[j])
+            *(double *)matrix_at(matrix, i, j) += shift;
     }
 }
 
 bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights, double lambda,
-                    struct matrix *factor) {
+                    int64_t samples, struct matrix *factor) {
     struct gram *gram = &basis->gram;
     context *ctx = gram->ctx;
     int64_t m = gram->size;
-    int64_t n = basis->rows->layout.total;
-    int64_t samples =
-        min64(n, max64((getenv("SF") ? atoi(getenv("SF")) : SAMPLE_FACTOR) * m, SAMPLE_CHUNK));
+
     struct pool scratch = {.ctx = ctx};
     struct matrix space;
     struct points points;
@@ -137,10 +139,10 @@ bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weig
               points_fetch(&scratch, &gram->rows.route, gram->points, &points);
     if (ok)
         kernel_pack(&scratch, gram->kernel, &points, points.kind, &centers);
-    double weight[2] = {0, 0}; /* of the sample, and of all rows */
+    double stands_for = (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
     for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
         struct matrix chunk = matrix_view(&space, 0, 0, m, min64(SAMPLE_CHUNK, samples - first));
-        ok = fill_chunk(basis, &centers, weights, first, &chunk, &weight[0]) &&
+        ok = fill_chunk(basis, &centers, weights, first, &chunk, stands_for) &&
              progress_step(ctx, "building the preconditioner", (double)first / (double)samples);
         if (ok) {
             matrix_solve_triangular('L', 'N', &basis->root, &chunk);
@@ -150,12 +152,12 @@ bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weig
     pool_release(&scratch);
     if (!ok)
         return false;
+    double weight = 0;
     for (int64_t i = 0; i < basis->rows->layout.count; i++)
-        weight[1] += weights[i];
-    sum_across(ctx, weight, 2);
+        weight += weights[i];
     /* Rounding in that sum is about the floor for each unit of weight and each centre. */
-    double least = basis->floor * weight[1] / (double)m;
-    scale_and_shift(gram, factor, weight[0] > 0 ? weight[1] / weight[0] : 0, fmax(lambda, least));
+    add_to_diagonal(gram, factor,
+                    fmax(lambda, basis->floor * total_across(ctx, weight) / (double)m));
     int64_t bad_row = -1;
     return cholesky_factor(factor, &bad_row) &&
            (bad_row < 0 ||

@@ -6,8 +6,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 /* Flops that GEMM does in the time it takes to read a byte from memory, and to fill a fresh one. */
 static const double read_cost = 4;
@@ -15,6 +13,11 @@ static const double fill_cost = 20;
 
 /* The share of the rival's cost that may go into finding out whether iterating pays. */
 static const double exploration = 0.08;
+
+/* The share that iterating must be expected to stay under, where D alone vouches for the estimate;
+ * and the share that may be lost where the estimate leans on K's own small eigenvalues. */
+static const double margin = 0.8;
+static const double stake = 0.22;
 
 enum { LARGEST_RANK = 6144, FEWEST_ITERATIONS = 8 };
 
@@ -27,16 +30,7 @@ static double triangle(const struct outlook *outlook) {
 }
 
 static double entry_cost(const struct outlook *outlook) {
-    const struct gram *gram = outlook->system->gram;
-    double cost = 0;
-    for (int64_t t = 0; t < gram->kernel->term_count; t++) {
-        const struct term *term = &gram->kernel->terms[t];
-        if (term->family->metric == METRIC_LOOKUP || gram->points->kind == POINTS_SPARSE)
-            cost += 300;
-        else
-            cost += 25 + (double)term->width * (term->family->metric == METRIC_CHI2 ? 12 : 2.5);
-    }
-    return cost;
+    return gram_entry_cost(outlook->system->gram);
 }
 
 static double batches(const struct outlook *outlook) {
@@ -45,13 +39,14 @@ static double batches(const struct outlook *outlook) {
 
 static double direct_cost(const struct outlook *outlook, enum precision precision) {
     double n = order(outlook);
-    return n * n * n / 3 * precision / DOUBLE +
-           triangle(outlook) * (entry_cost(outlook) + fill_cost * precision);
+    return n * n * n / 3 * (double)precision / (double)DOUBLE +
+           triangle(outlook) * (entry_cost(outlook) + fill_cost * (double)precision);
 }
 
 double mixed_step_cost(const struct outlook *outlook) {
-    return triangle(outlook) * (batches(outlook) * (entry_cost(outlook) + 4 * SINGLE * read_cost) +
-                                8 * (double)outlook->columns);
+    return triangle(outlook) *
+           (batches(outlook) * (entry_cost(outlook) + 4 * (double)SINGLE * read_cost) +
+            8 * (double)outlook->columns);
 }
 
 double cholesky_cost(const struct outlook *outlook) {
@@ -75,14 +70,14 @@ double mixed_cost(const struct outlook *outlook) {
 static enum precision choose_storage(const struct outlook *outlook) {
     const struct diagonal *diagonal = outlook->diagonal;
     bool in_range = diagonal->largest > 1e-20 && diagonal->largest < 1e20;
-    return in_range && single_noise(outlook->system, diagonal) < 0.1 * diagonal->smallest_shift
+    return in_range && single_noise(outlook->system, diagonal) < 0.1 * outlook->likely_floor
                ? SINGLE
                : DOUBLE;
 }
 
 static enum precision factor_precision(const struct outlook *outlook) {
     return outlook->columns <= FEW_VECTORS &&
-                   FLT_EPSILON * outlook->diagonal->trace < outlook->diagonal->smallest_shift
+                   FLT_EPSILON * outlook->diagonal->trace < outlook->likely_floor
                ? SINGLE
                : DOUBLE;
 }
@@ -93,19 +88,20 @@ static double factor_bytes(const struct outlook *outlook, double rank) {
 }
 
 static double stored_share(const struct outlook *outlook, double rank) {
-    double bytes = triangle(outlook) * choose_storage(outlook) / outlook->system->gram->ctx->ranks;
+    double bytes =
+        triangle(outlook) * (double)choose_storage(outlook) / outlook->system->gram->ctx->ranks;
     return fmin(1, fmax(0, outlook->memory - factor_bytes(outlook, rank)) / bytes);
 }
 
 static double step_cost(const struct outlook *outlook, double rank) {
     double stored = stored_share(outlook, rank);
     double per_entry =
-        stored * read_cost * choose_storage(outlook) + (1 - stored) * entry_cost(outlook);
+        stored * read_cost * (double)choose_storage(outlook) + (1 - stored) * entry_cost(outlook);
     double ranks = outlook->system->gram->ctx->ranks; /* each solves with the whole core */
     return batches(outlook) *
                (triangle(outlook) * per_entry +
                 read_cost * rank *
-                    (2 * order(outlook) * factor_precision(outlook) + 8 * rank * ranks)) +
+                    (2 * order(outlook) * (double)factor_precision(outlook) + 8 * rank * ranks)) +
            (double)(outlook->columns - 1) * (5 * triangle(outlook) + 4 * order(outlook) * rank);
 }
 
@@ -113,34 +109,39 @@ static double step_cost(const struct outlook *outlook, double rank) {
 static double growth_cost(const struct outlook *outlook, double rank) {
     double precision = factor_precision(outlook);
     return order(outlook) * rank *
-           ((rank + 256) * precision / DOUBLE + entry_cost(outlook) + 3 * fill_cost * precision);
+           ((rank + 256) * precision / (double)DOUBLE + entry_cost(outlook) +
+            3 * fill_cost * precision);
 }
 
 static double remaining_cost(const struct outlook *outlook, double rank, double iterations) {
     double ranks = outlook->system->gram->ctx->ranks;
     double finishing =
-        rank * rank * (order(outlook) * factor_precision(outlook) / DOUBLE + rank * ranks / 3);
+        rank * rank *
+        (order(outlook) * (double)factor_precision(outlook) / (double)DOUBLE + rank * ranks / 3);
     double storing = stored_share(outlook, rank) * triangle(outlook) *
-                     (entry_cost(outlook) + fill_cost * choose_storage(outlook) / 2);
+                     (entry_cost(outlook) + fill_cost * (double)choose_storage(outlook) / 2);
     double checking = 2 * batches(outlook) * triangle(outlook) * entry_cost(outlook);
     return finishing + storing + checking + iterations * step_cost(outlook, rank);
 }
 
 /* The preconditioned condition number is 1 + |what is left of K| / D, and that norm is a small
  * multiple of what one more column would remove. */
-static double expected_iterations(const struct outlook *outlook, double gain) {
-    double floor = fmax(outlook->diagonal->smallest_shift, DBL_EPSILON * outlook->diagonal->trace);
-    double iterations = 0.5 * digits(outlook) * sqrt(0.1 + 1.5 * gain / floor);
-    return fmin(iterations, order(outlook));
+static double expected_iterations(const struct outlook *outlook, double gain, double floor) {
+    floor = fmax(floor, DBL_EPSILON * outlook->diagonal->trace);
+    return 0.5 * digits(outlook) * sqrt(0.1 + 1.5 * gain / floor);
+}
+
+/* Rounding in K x leaves a residual of about eps sqrt(n) |x|, and |x| may reach 1 / floor. */
+static bool attainable(const struct outlook *outlook, double floor) {
+    return DBL_EPSILON * outlook->diagonal->largest * sqrt(order(outlook)) <
+           outlook->tolerance * floor;
 }
 
 bool iteration_may_pay(const struct outlook *outlook, double rival_cost) {
-    /* Below about eps |K| / D, no residual can be certified. */
-    const struct diagonal *diagonal = outlook->diagonal;
-    double attainable =
-        0.1 * DBL_EPSILON * diagonal->largest * sqrt(order(outlook)) / diagonal->smallest_shift;
-    return attainable < outlook->tolerance &&
-           growth_cost(outlook, 128) + remaining_cost(outlook, 128, FEWEST_ITERATIONS) < rival_cost;
+    bool sure = attainable(outlook, outlook->diagonal->smallest_shift);
+    return attainable(outlook, outlook->likely_floor) &&
+           growth_cost(outlook, 128) + remaining_cost(outlook, 128, FEWEST_ITERATIONS) <
+               (sure ? margin : stake) * rival_cost;
 }
 
 static int64_t capacity(const struct outlook *outlook) {
@@ -150,18 +151,57 @@ static int64_t capacity(const struct outlook *outlook) {
     return rank;
 }
 
-/* The least cost still to come over all larger ranks, if the gain falls as rank^-decay. */
-static double best_prospect(const struct outlook *outlook, const struct low_rank *factor,
-                            double decay) {
+/* What iterating would cost from here on at some rank, and whether that beats the rival. */
+struct prospect {
+    double iterations, cost;
+    double allowance; /* what may be spent from here on */
+    bool pays;
+};
+
+static struct prospect prospect_at(const struct outlook *outlook, double rival_cost, double now,
+                                   double rank, double gain) {
+    double shift = outlook->diagonal->smallest_shift;
+    double spent = growth_cost(outlook, now);
+    double growth = growth_cost(outlook, rank) - spent;
+    double iterations = expected_iterations(outlook, gain, outlook->likely_floor);
+    double cost = growth + remaining_cost(outlook, rank, iterations);
+    double at_worst =
+        growth + remaining_cost(outlook, rank, expected_iterations(outlook, gain, shift));
+    bool sure = attainable(outlook, shift) && at_worst < margin * rival_cost;
+    double allowance = sure ? rival_cost : stake * rival_cost - spent;
+    return (struct prospect){iterations, cost, allowance, cost < allowance};
+}
+
+static bool better(struct prospect a, struct prospect b) {
+    return a.pays != b.pays ? a.pays : a.cost < b.cost;
+}
+
+/* The best over all larger ranks, if the gain falls as rank^-decay. */
+static struct prospect best_growth(const struct outlook *outlook, double rival_cost,
+                                   const struct low_rank *factor, double decay) {
     double now = (double)max64(factor->rank, 1);
-    double best = INFINITY;
-    for (int64_t next = factor->rank + 128; next < factor->capacity + 128; next += next / 8) {
+    struct prospect best = {.cost = INFINITY};
+    for (int64_t next = factor->rank + 128; next < 2 * factor->capacity + 128; next += next / 8) {
         double rank = (double)min64(next, factor->capacity);
-        double iterations = expected_iterations(outlook, factor->gain * pow(rank / now, -decay));
-        best = fmin(best, growth_cost(outlook, rank) - growth_cost(outlook, now) +
-                              remaining_cost(outlook, rank, iterations));
+        struct prospect prospect =
+            prospect_at(outlook, rival_cost, now, rank, factor->gain * pow(rank / now, -decay));
+        best = better(prospect, best) ? prospect : best;
     }
     return best;
+}
+
+struct mark {
+    double rank, gain;
+};
+
+/* The exponent of the gain's fall since about half the present rank. */
+static double track_decay(const struct low_rank *factor, struct mark marks[2]) {
+    double rank = (double)factor->rank;
+    if (rank >= 1.4 * marks[1].rank) {
+        marks[0] = marks[1];
+        marks[1] = (struct mark){rank, factor->gain};
+    }
+    return fmax(log(marks[0].gain / factor->gain) / log(rank / marks[0].rank), 0);
 }
 
 bool plan_iteration(const struct outlook *outlook, double rival_cost, struct low_rank *factor,
@@ -169,42 +209,30 @@ bool plan_iteration(const struct outlook *outlook, double rival_cost, struct low
     context *ctx = outlook->system->gram->ctx;
     bool ok = low_rank_create(outlook->system, outlook->diagonal, factor_precision(outlook),
                               capacity(outlook), factor);
-    /* The gain at about half the present rank, and at the next such mark. */
-    double marks[2][2] = {{1, outlook->diagonal->trace}, {1, outlook->diagonal->trace}};
-    double stopping = INFINITY;
-    *plan = (struct iteration_plan){.storage = choose_storage(outlook)};
+    struct mark marks[2] = {{1, outlook->diagonal->trace}, {1, outlook->diagonal->trace}};
+    struct prospect stopping = {0};
     for (bool grow = true; ok && grow;) {
         int64_t before = factor->rank;
         ok = low_rank_grow(factor) &&
              progress_step(ctx, "building the preconditioner",
                            (double)factor->rank / (double)max64(factor->capacity, 1));
         double rank = (double)factor->rank;
-        if (rank >= 1.4 * marks[1][0]) {
-            marks[0][0] = marks[1][0];
-            marks[0][1] = marks[1][1];
-            marks[1][0] = rank;
-            marks[1][1] = factor->gain;
-        }
-        double decay = log(marks[0][1] / factor->gain) / log(rank / marks[0][0]);
-        plan->iterations = expected_iterations(outlook, fmin(factor->gain, factor->trace));
-        plan->step_cost = step_cost(outlook, rank);
-        stopping = remaining_cost(outlook, rank, plan->iterations);
-        double growing = best_prospect(outlook, factor, fmax(decay, 0));
+        stopping = prospect_at(outlook, rival_cost, rank, rank, fmin(factor->gain, factor->trace));
+        struct prospect growing =
+            best_growth(outlook, rival_cost, factor, track_decay(factor, marks));
         bool exploring = growth_cost(outlook, rank + 128) < exploration * rival_cost;
-        grow = factor->rank > before && factor->rank < factor->capacity &&
-               (stopping < rival_cost ? growing < stopping || rank < 128
-                                      : growing < rival_cost || exploring);
-        if (getenv("RANK"))
-            grow = factor->rank > before && factor->rank < atoi(getenv("RANK"));
-        if (getenv("TRACE"))
-            note(ctx,
-                 "rank %g gain %.3g trace %.3g decay %.2f its %.0f stop %.3g grow %.3g rival %.3g "
-                 "t %.3f",
-                 rank, factor->gain, factor->trace, decay, plan->iterations, stopping, growing,
-                 rival_cost, wall_seconds() - ctx->started);
-        grow = any_across(ctx, ctx->rank == 0 && grow);
+        /* The first block's gain is that of the largest eigenvalues, and says little. */
+        grow = stopping.pays ? better(growing, stopping) || before == 0 : growing.pays || exploring;
+        grow = any_across(ctx, ctx->rank == 0 && grow && factor->rank > before &&
+                                   factor->rank < factor->capacity);
     }
-    plan->worthwhile = stopping < rival_cost;
+    double rank = (double)factor->rank;
+    *plan = (struct iteration_plan){.worthwhile = stopping.pays,
+                                    .storage = choose_storage(outlook),
+                                    .iterations = stopping.iterations,
+                                    .affordable =
+                                        (stopping.allowance - remaining_cost(outlook, rank, 0)) /
+                                        step_cost(outlook, rank)};
     broadcast(ctx, plan, sizeof *plan, 0);
     return ok;
 }

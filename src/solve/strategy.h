@@ -11,7 +11,8 @@ struct outlook {
     const struct diagonal *diagonal;
     int64_t columns;
     double tolerance;
-    double memory; /* bytes that each rank may use */
+    double likely_floor; /* what most eigenvalues are thought to stay above; D alone is sure */
+    double memory;       /* bytes that each rank may use */
 };
 
 double cholesky_cost(const struct outlook *outlook);
@@ -22,14 +23,14 @@ double mixed_cost(const struct outlook *outlook);
 /* One refinement of a single-precision solution. */
 double mixed_step_cost(const struct outlook *outlook);
 
-/* Collective. Could conjugate gradients beat that cost even with a perfect preconditioner? */
+/* Could conjugate gradients beat that cost, given a perfect preconditioner? */
 bool iteration_may_pay(const struct outlook *outlook, double rival_cost);
 
 struct iteration_plan {
     bool worthwhile; /* expected to cost less than the rival */
     enum precision storage;
     double iterations; /* expected */
-    double step_cost;
+    double affordable; /* iterations, after which to turn to the rival */
 };
 
 /* Collective. Grows the preconditioner while that pays, giving up early where `rival_cost`, which

@@ -1,0 +1,53 @@
+"""Reading a large table beside pandas, and the memory of a precomputed kernel."""
+
+import argparse
+from collections.abc import Callable
+
+from benchlib import Bench, show
+
+READ_CSV = """
+    import pandas as pd
+    with timed("read"):
+        pd.read_csv(table)
+"""
+
+
+def reading(bench: Bench) -> None:
+    """The fit is on 100 rows; `seconds.read` covers parsing and spreading all of them."""
+    results = []
+    for rows in (95_000, 950_000):
+        bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "table.csv"))
+        runs = bench.compare(
+            ours=bench.mercer("krr", "table.csv", "--lambda", 1, "--train-rows", 100),
+            peer=bench.peer(READ_CSV, table="table.csv"),
+        )
+        results.append(runs["ours"])
+    small, large = results
+    size = (bench.folder / "table.csv").stat().st_size / 1e6
+    what = f"a {size:.0f} MB CSV, speed-up over `pandas.read_csv`"
+    bench.at_least(what, 1, runs["peer"]["seconds.read"], large["seconds.read"], "s")
+    times = f"{show(large['seconds.read'])} / {show(small['seconds.read'])} s"
+    memory = f"{show(large.memory_mb)} / {show(small.memory_mb)} MiB"
+    bench.row("the same over a tenth of the rows", "", f"{times}, {memory}", None)
+
+
+def precomputed(bench: Bench) -> None:
+    train = bench.rows("kin40k.csv", 0, 16_000)
+    kernel = ("--target", 9, "--kernel", "rbf(gamma=0.15)")
+    bench.once(bench.mercer("gram", train, *kernel, "--out", "k.npy", ranks=2))
+    size = (bench.folder / "k.npy").stat().st_size / 2**20
+    fit = ("k.npy", "--kernel", "precomputed", "--target-file", train, "--target", 9)
+    for solver in ("cholesky", "auto"):
+        run = bench.once(bench.mercer("krr", *fit, "--lambda", 0.01, "--solver", solver, ranks=4))
+        what = f"precomputed, n = 16,000, 4 ranks, `{solver}`: largest rank over the file"
+        bench.at_most(what, 0.3, run["largest_rank_rss_mb"], size, "MiB")
+
+
+PARTS: dict[str, Callable[[Bench], None]] = {"reading": reading, "precomputed": precomputed}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    benchmark = Bench("Data", parser)
+    for name in benchmark.options.only:
+        PARTS[name](benchmark)

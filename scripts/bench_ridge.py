@@ -1,0 +1,109 @@
+"""Kernel ridge regression by Cholesky, beside scikit-learn and LAPACK."""
+
+import argparse
+from collections.abc import Callable
+
+import numpy as np
+from benchlib import Bench
+
+ROWS = 12_000
+MODEL = ("--kernel", "rbf(gamma=0.15)", "--lambda", 0.01)
+CHOLESKY = (*MODEL, "--solver", "cholesky")
+
+KERNEL_RIDGE = """
+    import numpy as np
+    from sklearn.kernel_ridge import KernelRidge
+    a, b = np.loadtxt(train, delimiter=","), np.loadtxt(test, delimiter=",")
+    model = KernelRidge(alpha=0.01, kernel="rbf", gamma=0.15).fit(a[:, :-1], a[:, -1])
+    np.save("peer.npy", model.predict(b[:, :-1]))
+"""
+
+PHASES = """
+    import numpy as np
+    from scipy.linalg import lapack
+    from sklearn.metrics.pairwise import rbf_kernel
+    a, b = np.loadtxt(train, delimiter=","), np.loadtxt(test, delimiter=",")
+    with timed("gram"):
+        k = rbf_kernel(a[:, :-1], gamma=0.15)
+    k[np.diag_indices_from(k)] += 0.01
+    with timed("factor"):
+        factor, _ = lapack.dpotrf(k.T, lower=1, overwrite_a=1, clean=0)
+    alpha, _ = lapack.dpotrs(factor, a[:, -1], lower=1)
+    np.save("scipy.npy", rbf_kernel(b[:, :-1], a[:, :-1], gamma=0.15) @ alpha)
+"""
+
+LAPLACIAN = """
+    import pandas as pd
+    from sklearn.metrics.pairwise import laplacian_kernel
+    x = pd.read_csv(table).drop(columns="energy").to_numpy().copy(order="C")
+    with timed("gram"):
+        laplacian_kernel(x, gamma=1 / 4000)
+"""
+
+
+def difference(bench: Bench, ours: str, theirs: str) -> float:
+    return float(np.abs(np.load(bench.folder / ours)[:, 0] - np.load(bench.folder / theirs)).max())
+
+
+def whole_run(bench: Bench) -> None:
+    train, test = bench.rows("kin40k.csv", 0, ROWS), bench.rows("kin40k.csv", -4000)
+    fit = ("krr", train, *CHOLESKY, "--test", test, "--out")
+    runs = bench.compare(
+        ranks=bench.mercer(*fit, "2.npy", ranks=2),
+        phases=bench.peer(PHASES, train=train, test=test),
+        threads=bench.mercer(*fit, "1.npy"),
+        peer=bench.peer(KERNEL_RIDGE, train=train, test=test),
+    )
+    ours, phases, peer = runs["ranks"], runs["phases"], runs["peer"]
+    for ranks in (3, 4, 6):
+        bench.once(bench.mercer(*fit, f"{ranks}.npy", ranks=ranks))
+    worst = max(difference(bench, f"{ranks}.npy", "scipy.npy") for ranks in (1, 2, 3, 4, 6))
+    bench.at_most("predictions against SciPy, on 1, 2, 3, 4 and 6 ranks", 1e-9, worst)
+    gram = "seconds.gram"
+    bench.at_least("Gram phase, speed-up over `rbf_kernel`", 4, phases[gram], ours[gram], "s")
+    rate = ROWS**3 / 3e9 / phases["seconds.factor"]
+    for label, run, target in (("2 ranks", ours, 0.85), ("2 threads", runs["threads"], 0.75)):
+        what = f"factorisation on {label}, share of `dpotrf`'s rate"
+        bench.at_least(what, target, run["gflops"], rate, "GFlop/s")
+    bench.at_least("whole run, speed-up over `KernelRidge`", 1.4, peer.seconds, ours.seconds, "s")
+    bench.at_most("whole run, share of its memory", 0.27, ours.memory_mb, peer.memory_mb, "MiB")
+
+
+def laplacian(bench: Bench) -> None:
+    table = bench.data("qm7_coulomb.csv.gz")
+    options = ("--target", "energy", "--kernel", "laplacian(l=4000)", "--lambda", 1e-8)
+    runs = bench.compare(
+        ours=bench.mercer("krr", table, *options, "--solver", "cholesky", ranks=2),
+        peer=bench.peer(LAPLACIAN, table=table),
+    )
+    seconds = (runs["peer"]["seconds.gram"], runs["ours"]["seconds.gram"])
+    bench.at_least("Gram phase on QM7, speed-up over `laplacian_kernel`", 8, *seconds, "s")
+
+
+def streaming(bench: Bench) -> None:
+    bench.once(bench.mercer("generate", "friedman", "--rows", 2000, "--out", "train.csv"))
+    bench.once(bench.mercer("krr", "train.csv", "--lambda", 0.01, "--model", "m.h5"))
+    peaks = []
+    for rows in (1_000_000, 100_000):
+        bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "test.csv"))
+        job = bench.mercer("predict", "m.h5", "test.csv", "--out", "p.csv", ranks=2)
+        peaks.append(bench.once(job).memory_mb)
+    bench.at_most("memory for 1,000,000 test rows over 100,000", 1.05, peaks[0], peaks[1], "MiB")
+
+
+def all_rows(bench: Bench) -> None:
+    run = bench.once(bench.mercer("krr", bench.data("kin40k.csv"), *CHOLESKY, ranks=2))
+    what = f"memory for all 40,000 rows ({run.seconds:.0f} s, {run['gflops']:.0f} GFlop/s)"
+    bench.at_most(what, 7.5, run.memory_mb * 2**20 / 1e9, unit="GB")
+
+
+PARTS: dict[str, Callable[[Bench], None]] = {
+    part.__name__: part for part in (whole_run, laplacian, streaming, all_rows)
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    benchmark = Bench("Ridge regression by Cholesky", parser)
+    for name in benchmark.options.only:
+        PARTS[name](benchmark)
