@@ -152,16 +152,19 @@ static bool run_search(struct fit *fit, struct tuning *tuning) {
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--tune has nothing to move, as the cost is fixed() and the kernel has no free "
                     "parameter; free one, or leave --tune out");
-    struct search search = {.kind = SEARCH_ROUGH,
-                            .objective = evaluate,
-                            .state = tuning,
-                            .count = tuning->count,
-                            .parameters = tuning->parameters,
-                            .max_evaluations = option_given(opts, "tune-steps")
-                                                   ? option_integer(opts, "tune-steps")
-                                                   : STEPS_PER_PARAMETER * (tuning->count + 1),
-                            .tolerance = least_gain,
-                            .resolution = least_step};
+    struct search search = {
+        .kind = SEARCH_ROUGH,
+        .objective = evaluate,
+        .state = tuning,
+        .count = tuning->count,
+        .parameters = tuning->parameters,
+        .max_evaluations = option_given(opts, "tune-steps")
+                               ? option_integer(opts, "tune-steps")
+                               : STEPS_PER_PARAMETER * (tuning->count + 1),
+        .tolerance = least_gain,
+        .resolution = least_step,
+        .replayable = true,
+        .kept = {{&tuning->error, 1}, {&tuning->guide, 1}, {tuning->best, tuning->count}}};
     struct search_result result;
     if (!search_minimise(fit->ctx, &search, &result))
         return false;

@@ -326,8 +326,8 @@ static bool may_go_on(const struct solver *s, double initial) {
 static bool iterate(struct solver *s) {
     double tolerance = s->settings->tolerance;
     double initial = measure_violation(s);
-    for (double violation = initial; violation > tolerance; violation = measure_violation(s)) {
-        double goal = fmax(tolerance, check_reduction * violation);
+    while (measure_violation(s) > tolerance) {
+        double goal = fmax(tolerance, check_reduction * (s->high - s->low));
         do {
             if (!may_go_on(s, initial) || !shrink(s) || !solve_block(s))
                 return false;

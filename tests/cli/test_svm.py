@@ -264,6 +264,13 @@ def test_heart_scale(mercer, shared_data, ranks):
     assert report["support_vectors"] == 132
 
 
+def test_a9a(mercer, shared_data):
+    options = ("--kernel", "rbf(gamma=0.05)", "--test", shared_data / "a9a.t", "--report", "r.json")
+    report = mercer("svc", shared_data / "a9a", *options, ranks=2, timeout=300).report
+    assert report["objective"] == pytest.approx(-10725.85, abs=0.01)
+    assert report["test"]["accuracy"] == pytest.approx(0.8509, abs=2e-4)
+
+
 def test_an_indefinite_kernel_ends_at_a_stationary_point(mercer):
     x, y = blobs(500, 2)
     kernel = ("--kernel", "sigmoid(gamma=2,coef0=-1)")
