@@ -8,7 +8,9 @@ set_property(TARGET mercer mercer_library PROPERTY INSTALL_RPATH_USE_LINK_PATH O
 install(TARGETS mercer)
 install(TARGETS mercer_library EXPORT mercer)
 install(FILES include/mercer.h TYPE INCLUDE)
-install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/mercer)
+install(DIRECTORY docs examples jobs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/mercer)
+install(PROGRAMS scripts/scaling.py scripts/scaling_plots.py
+  DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/mercer/scripts)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/mercer)
 configure_file(cmake/mercerConfig.cmake.in package/mercerConfig.cmake @ONLY)
