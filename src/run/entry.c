@@ -1,8 +1,10 @@
 /* The public calls that compute. */
 #include "core/report.h"
+#include "core/text.h"
 #include "data/stream.h"
 #include "run/commands.h"
 #include "run/environment.h"
+#include "run/plan.h"
 #include "run/summary.h"
 
 #include <string.h>
@@ -10,7 +12,7 @@
 static bool check_arguments(const struct invocation *call) {
     const struct command *command = call->command;
     int64_t most = 1 + (strchr(command->arguments, ' ') != NULL);
-    int64_t least = most - (command->arguments[0] == '[');
+    int64_t least = most - (command->arguments[0] == '[' || plan_wanted(call->opts));
     context *ctx = call->opts->pool.ctx;
     if (call->count > most)
         return fail(ctx, MERCER_ERROR_USAGE,
@@ -28,14 +30,30 @@ static void finish(const options *opts) {
         fail(ctx, MERCER_NOT_PSD, "the kernel is not positive semidefinite on these points");
 }
 
+/* In a plan for other nodes, --grid and --threads describe those and not this launch. */
+static bool enter(const options *opts, int *threads) {
+    struct pool pool = {.ctx = opts->pool.ctx};
+    options here = *opts;
+    struct option_value *values =
+        plan_is_remote(opts) ? NEW(&pool, struct option_value, option_table_size) : NULL;
+    for (int64_t i = 0; values && i < option_table_size; i++)
+        if (!list_contains("grid threads", ' ', option_table[i].name))
+            values[i] = opts->values[i];
+    here.values = values ? values : opts->values;
+    bool ok = environment_enter(&here, threads);
+    pool_release(&pool);
+    return ok;
+}
+
 mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *const *arguments) {
     if (!opts || count < 0 || (count > 0 && !arguments))
         return MERCER_ERROR_USAGE;
     struct invocation call = {command_find(opts->command), opts, count, arguments};
+    bool (*run)(const struct invocation *) = plan_wanted(opts) ? run_plan : call.command->run;
     int threads = 0;
-    bool ok = environment_enter(opts, &threads);
+    bool ok = enter(opts, &threads);
     summary_begin(opts);
-    if (ok && check_arguments(&call) && check_files(&call) && call.command->run(&call))
+    if (ok && check_arguments(&call) && check_files(&call) && run(&call))
         finish(opts);
     return environment_leave(opts->pool.ctx, threads);
 }
@@ -50,7 +68,8 @@ static bool check_fit(const options *opts, const struct method *method, const me
     for (int64_t i = 0; i < option_table_size; i++)
         if (opts->values[i].given && strcmp(option_table[i].name, "report") != 0 &&
             (strcmp(option_table[i].group, "Files") == 0 ||
-             strcmp(option_table[i].name, "cv-out") == 0))
+             list_contains("cv-out dry-run sbatch plan-nodes plan-cores plan-size", ' ',
+                           option_table[i].name)))
             fail(ctx, MERCER_ERROR_USAGE,
                  "mercer_model_fit does not use the option '%s'; use mercer_run",
                  option_table[i].name);

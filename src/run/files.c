@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-static const char *const output_options[] = {"out",    "model",      "report",      "plot",
-                                             "cv-out", "covariance", "coefficients"};
+static const char *const output_options[] = {"out",    "model",      "report",       "plot",
+                                             "cv-out", "covariance", "coefficients", "sbatch"};
 static const char *const input_options[] = {"test", "target-file", "test-target-file",
                                             "test-diagonal"};
 

@@ -111,3 +111,19 @@ def test_a_signalled_fit_requeues_itself(mercer, slurm):
     assert slurm.report(f"mercer-{job}.json")["resumed"]
     mercer(*FIT, "--solver", "cholesky", "--out", "alone.npy")
     np.testing.assert_allclose(mercer.read("p.npy"), mercer.read("alone.npy"), rtol=1e-9)
+
+
+@pytest.mark.parametrize("sized", [False, True])
+def test_a_written_script_runs_its_plan(mercer, slurm, sized):
+    out = "it's $HOME\r\n#SBATCH --nodes=9.npy"
+    fit = (FIT[0], *FIT[2:], "--out", out, "--report", "r.json", "--threads", 2)
+    data = ("--plan-size", "400x10", "--checkpoint", "saved") if sized else ("train.npy",)
+    plan = mercer(*fit, *data, "--plan-cores", 4, "--memory", "8G", "--sbatch", "job").report
+    job = int(slurm("sbatch", "--parsable", "job", *(["train.npy"] if sized else [])))
+    assert slurm.finish(job) == ["COMPLETED"], slurm.log()
+    real = slurm.report("r.json")
+    assert "residual" in real
+    for key in ("nodes", "ranks", "threads", "grid", "block", "solver"):
+        assert real[key] == plan[key]
+    mercer(*FIT, "--out", "alone.npy")
+    np.testing.assert_allclose(mercer.read(out), mercer.read("alone.npy"), rtol=1e-9)
