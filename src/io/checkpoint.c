@@ -23,7 +23,7 @@ struct keeper {
     struct store store;
     struct stage *newest; /* those running or held */
     json_t *begun;        /* the entries of this launch's stages, in order */
-    json_t *announced;    /* the phases that have said that they are not saved */
+    json_t *announced;    /* what notes have said, so that each comes once */
     double spared_flops;
     bool advanced, failing; /* this launch has saved something; its last attempt failed */
 
@@ -115,8 +115,16 @@ struct stage *stage_begin(context *ctx, const struct stage_key *key) {
                             .older = keeper->newest};
     json_array_append(keeper->begun, entry);
     json_decref(fresh);
+    if (stage->older)
+        stage->older->newer = stage;
     keeper->newest = stage;
     return stage;
+}
+
+static bool is_news(struct keeper *keeper, const char *text) {
+    bool said = json_object_get(keeper->announced, text) != NULL;
+    json_object_set_new(keeper->announced, text, json_true());
+    return !said;
 }
 
 void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
@@ -124,7 +132,7 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
     keeper_of(ctx)->spared_flops += spared_flops;
     report_set(ctx, "resumed", json_true());
-    if (what)
+    if (is_news(keeper_of(ctx), what))
         note(ctx, "resumed: %s", what);
     phase_leave(ctx, outer);
 }
@@ -132,18 +140,11 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
 void stage_end(struct stage *stage) {
     if (!stage)
         return;
-    struct stage **link = &keeper_of(stage->pool.ctx)->newest;
-    while (*link != stage)
-        link = &(*link)->older;
-    *link = stage->older;
+    *(stage->newer ? &stage->newer->older : &keeper_of(stage->pool.ctx)->newest) = stage->older;
+    if (stage->older)
+        stage->older->newer = stage->newer;
     pool_release(&stage->pool);
     free(stage);
-}
-
-void stage_drop(struct stage *stage) {
-    if (stage)
-        unlist(keeper_of(stage->pool.ctx), stage->entry);
-    stage_end(stage);
 }
 
 void stage_hold(struct stage *stage) {
@@ -178,9 +179,13 @@ static double unsaved_bytes(const struct keeper *keeper) {
     return bytes;
 }
 
+/* Oldest first, so that stages with equal keys are found again in their order. */
 static bool write_stages(struct keeper *keeper, double most_bytes) {
-    for (struct stage *stage = keeper->newest, *older = NULL; stage; stage = older) {
-        older = stage->older;
+    struct stage *oldest = keeper->newest;
+    while (oldest && oldest->older)
+        oldest = oldest->older;
+    for (struct stage *stage = oldest, *newer = NULL; stage; stage = newer) {
+        newer = stage->newer;
         if (stage->unsaved > 0) {
             if (!stage->write(stage, most_bytes))
                 return false;
@@ -259,9 +264,8 @@ static bool is_saved(const struct keeper *keeper, const char *what) {
 }
 
 static void announce(struct keeper *keeper, const char *what) {
-    if (is_saved(keeper, what) || json_object_get(keeper->announced, what))
+    if (is_saved(keeper, what) || !is_news(keeper, what))
         return;
-    json_object_set_new(keeper->announced, what, json_true());
     enum phase outer = phase_enter(keeper->ctx, PHASE_CHECKPOINT);
     note(keeper->ctx, "checkpoint: the phase '%s' is not saved; a resumed run goes through it anew",
          what);
@@ -276,9 +280,9 @@ static bool stop(const struct keeper *keeper, const char *what, bool requested) 
     else if (keeper->failing)
         outcome = "saving failed, so the next run resumes from the earlier checkpoint in";
     bool futile = !requested && !keeper->advanced && !keeper->failing;
-    return fail(keeper->ctx, MERCER_STOPPED, "stopped %s while %s%s; %s %s%s",
+    return fail(keeper->ctx, MERCER_STOPPED, "stopped %s in the phase '%s'%s; %s %s%s",
                 requested ? "on request" : "ahead of the time limit", what,
-                is_saved(keeper, what) ? "" : ", which cannot be saved", outcome,
+                is_saved(keeper, what) ? "" : ", which is not itself saved", outcome,
                 keeper->settings.directory,
                 futile ? ". This launch saved nothing new: give it more time or more ranks" : "");
 }

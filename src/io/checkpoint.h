@@ -59,20 +59,17 @@ struct stage {
 
     bool held;
     size_t order;
-    struct stage *older;
+    struct stage *older, *newer;
 };
 
 /* NULL where nothing is being saved, which all of the following take. */
 struct stage *stage_begin(context *ctx, const struct stage_key *key);
 
-/* Reports that saved work has been taken up, and notes `what` unless it is NULL. */
+/* Says that saved work has been taken up. */
 void stage_resumed(struct stage *stage, double spared_flops, const char *what);
 
 /* Ends it, and leaves what has been saved. */
 void stage_end(struct stage *stage);
-
-/* Ends it, and forgets what has been saved. */
-void stage_drop(struct stage *stage);
 
 /* Ends it once it is next written; its state must lie in its pool. It takes the place of the stages
  * that began within it. */

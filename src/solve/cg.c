@@ -152,8 +152,8 @@ static bool resume(struct iteration *it, struct cg_outcome *outcome) {
     outcome->residual = residual;
     outcome->iterations = it->earlier = json_field(it->stage->entry, "iterations");
     char what[64];
-    snprintf(what, sizeof what, "%lld iterations, at a residual of %.2g", (long long)it->earlier,
-             residual);
+    snprintf(what, sizeof what, "%lld iteration%s, at a residual of %.2g", (long long)it->earlier,
+             it->earlier == 1 ? "" : "s", residual);
     stage_resumed(it->stage, 0, what);
     return true;
 }

@@ -63,7 +63,7 @@ bool resume_or_solve(linear_solver *solve, const struct linear_system *system,
     bool saved = stage && stage_saved_columns(stage) == columns;
     ok = ok && (!saved || check_saved(stage, system, columns, y, solution));
     if (ok && saved && solution->residual <= settings->tolerance) {
-        stage_resumed(stage, 0, settings->quiet ? NULL : "the solution of a linear system");
+        stage_resumed(stage, 0, "linear systems that were solved");
         stage_end(stage);
         return true;
     }
