@@ -70,7 +70,8 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
 }
 
 double cholesky_workspace_bytes(const struct grid *grid, int64_t n, enum precision precision) {
-    return 2.0 * PBLAS_STRIP * (double)precision * (double)(n / grid->rows + PANEL_WIDTH);
+    int64_t rows = n / grid->rows + PANEL_WIDTH;
+    return 2.0 * PBLAS_STRIP * (double)precision * (double)rows;
 }
 
 bool cholesky_solve(const struct matrix *factor, const struct layout *layout, int64_t columns,
