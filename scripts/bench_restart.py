@@ -7,7 +7,6 @@ import random
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from benchlib import CORES, Bench, Job, clean_environment
@@ -48,8 +47,9 @@ def kill_after(bench: Bench, job: Job, seconds: float) -> bool:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     ) as process:
-        time.sleep(seconds)
-        for member in members(process.pid):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(seconds)
+        for member in members(process.pid) if process.returncode is None else []:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(member, signal.SIGKILL)
     if process.returncode > 0:

@@ -1,0 +1,226 @@
+/* Fits through the public calls, stopped on all ranks and resumed on one fewer. */
+#include "support/support.h"
+
+#include "core/random.h"
+#include "io/checkpoint.h"
+#include "methods/method.h"
+#include "solve/search.h"
+#include "support/stopping.h"
+
+#include <math.h>
+
+extern const struct method krr_method, gp_method, svr_method;
+
+enum { MOST_ROWS = 600, FEATURES = 3, PROBES = 5, MOST_OUTPUTS = 3 };
+
+struct scenario {
+    const struct method *method;
+    const char *settings[12]; /* names and values, to a NULL name */
+    int64_t rows;
+    const char *phase;
+    int64_t stop_at;
+    int64_t spared;      /* steps of that phase, at least */
+    const char *counted; /* another phase to count them in */
+    double tolerance;
+};
+
+struct outcome {
+    mercer_status status;
+    double resumed, outputs[PROBES * MOST_OUTPUTS];
+    int64_t steps;
+};
+
+static mercer_table *make_table(context *ctx, int64_t first, int64_t count, bool targets) {
+    static double values[MOST_ROWS][FEATURES + 1];
+    mercer_table *table = NULL;
+    for (int64_t i = 0; i < MOST_ROWS; i++) {
+        for (int64_t j = 0; j <= FEATURES; j++)
+            values[i][j] = random_normal(1, i * (FEATURES + 1) + j);
+        values[i][FEATURES] = sin(2 * values[i][0]) + values[i][1] + 0.2 * values[i][FEATURES];
+    }
+    assert_int_equal(mercer_table_create(ctx, count, &table), MERCER_OK);
+    mercer_table_add(table, "x", FEATURES, values[first], FEATURES + 1, 1);
+    if (targets)
+        mercer_table_add(table, "y", 1, values[first] + FEATURES, FEATURES + 1, 1);
+    return table;
+}
+
+static struct outcome launch(context *ctx, const struct scenario *s, const char *directory,
+                             bool stop) {
+    struct outcome outcome = {0};
+    struct stopper stopper = {.phase = stop || !s->counted ? s->phase : s->counted,
+                              .stop_at = stop ? s->stop_at : 0};
+    int64_t first = s->rows * ctx->rank / ctx->ranks;
+    mercer_table *table =
+        make_table(ctx, first, s->rows * (ctx->rank + 1) / ctx->ranks - first, true);
+    mercer_table *probes = make_table(ctx, 0, PROBES, false);
+    mercer_options *opts = NULL;
+    mercer_model *fitted = NULL;
+    assert_int_equal(mercer_options_create(ctx, s->method->kind.name, &opts), MERCER_OK);
+    for (const char *const *pair = s->settings; *pair; pair += 2)
+        assert_int_equal(mercer_options_set(opts, pair[0], pair[1]), MERCER_OK);
+    mercer_options_set(opts, "checkpoint", directory);
+    stopper_attach(ctx, &stopper);
+    outcome.status = mercer_model_fit(opts, table, &fitted);
+    mercer_context_set_progress(ctx, NULL, NULL);
+    outcome.steps = stopper.steps;
+    assert_succeeds(ctx, outcome.status == (stop ? MERCER_STOPPED : MERCER_OK));
+    mercer_context_number(ctx, "resumed", 0, &outcome.resumed);
+    if (fitted)
+        assert_succeeds(ctx, mercer_model_predict(fitted, probes, outcome.outputs, MOST_OUTPUTS,
+                                                  1) == MERCER_OK);
+    mercer_model_destroy(fitted);
+    mercer_options_destroy(opts);
+    mercer_table_destroy(probes);
+    mercer_table_destroy(table);
+    return outcome;
+}
+
+static void check(context *ctx, struct scenario s) {
+    const char *directory = checkpoint_directory(ctx);
+    struct outcome whole = launch(ctx, &s, directory, false);
+    assert_close(whole.resumed, 0, 0);
+    launch(ctx, &s, directory, true);
+    MPI_Comm fewer = MPI_COMM_NULL;
+    bool stays = ctx->rank == 0 || ctx->rank < ctx->ranks - 1;
+    MPI_Comm_split(ctx->comm, stays ? 0 : MPI_UNDEFINED, ctx->rank, &fewer);
+    if (stays) {
+        context *smaller = NULL;
+        assert_int_equal(mercer_context_create(fewer, &smaller), MERCER_OK);
+        struct outcome resumed = launch(smaller, &s, directory, false);
+        assert_close(resumed.resumed, 1, 0);
+        assert_in_range(resumed.steps, 1, whole.steps - s.spared);
+        for (int64_t i = 0; i < COUNT_OF(whole.outputs); i++)
+            assert_close(resumed.outputs[i], whole.outputs[i], s.tolerance);
+        mercer_context_destroy(smaller);
+        MPI_Comm_free(&fewer);
+    }
+    assert_int_equal(checkpoint_file_count(ctx), 0);
+}
+
+static void resumes_factorisations(void **state) {
+    check(*state, (struct scenario){&krr_method,
+                                    {"lambda", "0.1", "standardize", NULL, "intercept"},
+                                    MOST_ROWS,
+                                    "factoring",
+                                    2,
+                                    1,
+                                    NULL,
+                                    1e-10});
+    check(*state, (struct scenario){&krr_method,
+                                    {"lambda", "0.1", "solver", "mixed", "tolerance", "1e-12"},
+                                    MOST_ROWS,
+                                    "factoring",
+                                    2,
+                                    1,
+                                    NULL,
+                                    1e-9});
+    check(*state, (struct scenario){
+                      &gp_method, {"noise", "0.1"}, MOST_ROWS, "factoring", 2, 1, NULL, 1e-10});
+}
+
+static void resumes_conjugate_gradients(void **state) {
+    check(*state, (struct scenario){&krr_method,
+                                    {"lambda", "0.01", "solver", "cg", "tolerance", "1e-11",
+                                     "kernel", "matern(nu=0.5)"},
+                                    MOST_ROWS,
+                                    "iterating",
+                                    8,
+                                    3,
+                                    NULL,
+                                    1e-8});
+}
+
+/* These objectives keep more than they return, which a replay must restore. In the second fit the
+ * stop comes after the search. */
+static void resumes_tuning(void **state) {
+    check(*state,
+          (struct scenario){
+              &gp_method, {"tune", NULL, "tune-steps", "8"}, 60, "tuning", 6, 0, NULL, 1e-6});
+    check(*state,
+          (struct scenario){
+              &gp_method, {"tune", NULL, "tune-steps", "4"}, 60, "factoring", 1, 0, NULL, 1e-9});
+    check(*state,
+          (struct scenario){&svr_method,
+                            {"tune", NULL, "tune-steps", "4", "folds", "2", "tolerance", "1e-9"},
+                            30,
+                            "solving",
+                            1,
+                            0,
+                            NULL,
+                            1e-6});
+}
+
+struct bowl {
+    context *ctx;
+    double x, y, lowest;
+    int64_t calls;
+};
+
+static bool measure_bowl(void *state, double *value, double *gradient) {
+    struct bowl *bowl = state;
+    double u = log(bowl->x) - 0.7;
+    double v = log(bowl->y) + 1;
+    bowl->calls++;
+    if (u > 0.1)
+        return fail(bowl->ctx, MERCER_ERROR_NUMERICAL, "over the edge");
+    *value = u * u + v * v * v * v;
+    bowl->lowest = fmin(bowl->lowest, *value);
+    if (gradient) {
+        gradient[0] = 2 * u;
+        gradient[1] = 4 * v * v * v;
+    }
+    return true;
+}
+
+static bool descend(struct bowl *bowl, enum search_kind kind, int64_t stop_at,
+                    struct search_result *result) {
+    context *ctx = bowl->ctx;
+    struct stopper stopper = {.phase = "tuning", .stop_at = stop_at};
+    struct checkpoint_settings settings = {checkpoint_directory(ctx), .deadline = INFINITY};
+    double *const parameters[] = {&bowl->x, &bowl->y};
+    struct search search = {kind,
+                            measure_bowl,
+                            bowl,
+                            COUNT_OF(parameters),
+                            parameters,
+                            .max_evaluations = 30,
+                            .tolerance = 1e-12,
+                            .replayable = true,
+                            .kept = {{&bowl->lowest, 1}}};
+    stopper_attach(ctx, &stopper);
+    bool ok = checkpoint_open(ctx, &settings) && search_minimise(ctx, &search, result);
+    checkpoint_close(ctx, ok);
+    mercer_context_set_progress(ctx, NULL, NULL);
+    return ok;
+}
+
+/* The second launch starts from a value that differs in its last bit, as on other ranks. */
+static void replays_a_search_exactly(void **state) {
+    context *ctx = *state;
+    int64_t failures = 0;
+    for (enum search_kind kind = SEARCH_GRADIENT; kind <= SEARCH_ROUGH; kind++) {
+        struct bowl whole = {ctx, 1, 1, INFINITY, 0};
+        struct bowl stopped = whole;
+        struct bowl resumed = {ctx, nextafter(1, 2), 1, INFINITY, 0};
+        struct search_result expected = {0};
+        struct search_result result = {0};
+        assert_succeeds(ctx, descend(&whole, kind, 0, &expected));
+        assert_fails(ctx, descend(&stopped, kind, 8, &result), MERCER_STOPPED, "to resume");
+        assert_succeeds(ctx, descend(&resumed, kind, 0, &result));
+        assert_int_equal(resumed.calls, whole.calls - 7);
+        assert_int_equal(result.failures, expected.failures);
+        assert_close(resumed.x, whole.x, 0);
+        assert_close(resumed.y, whole.y, 0);
+        assert_close(resumed.lowest, whole.lowest, 0);
+        failures += result.failures;
+    }
+    assert_true(failures > 0);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(resumes_factorisations), cmocka_unit_test(resumes_conjugate_gradients),
+        cmocka_unit_test(resumes_tuning), cmocka_unit_test(replays_a_search_exactly)};
+    return RUN_WITH_CONTEXT(tests);
+}
