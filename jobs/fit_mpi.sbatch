@@ -1,5 +1,5 @@
 #!/bin/bash
-# A fit with one MPI rank per core, which is usually quickest.
+# A fit with one MPI rank per core.
 #   sbatch jobs/fit_mpi.sbatch krr train.csv --lambda 0.01 --model m.h5
 #SBATCH --job-name=mercer-mpi
 #SBATCH --nodes=2

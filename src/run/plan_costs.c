@@ -10,7 +10,7 @@ enum { MIB = 1 << 20, SAMPLED_PLACES = 8, MANY_COLUMNS = 50000, HOPELESS_COLUMNS
 enum { LARGEST_PRECONDITIONER = 6144, GUESSED_ITERATIONS = 100, REFINEMENTS = 4 };
 
 /* The share of GEMM's rate that the Cholesky loop reaches, apart from imbalance and messages. */
-static const double factor_efficiency = 0.9;
+static const double factor_efficiency = 0.82;
 
 /* In a factorisation, a rank sends this many n^2 bytes, over P, to the rest of its grid row; and
  * likewise along its column. Fitted to counts on 4 to 64 ranks. */
@@ -37,11 +37,14 @@ double entry_seconds(const struct site *site, double entries) {
     return entries / (site->problem->rates.entries * cores(site));
 }
 
-/* For so many bytes from every rank. Within a node, a message is copied in and out. */
+/* For so many bytes from every rank. Each is copied in and out. Half go along grid rows, which stay
+ * inside a node where they fit. */
 static double send_seconds(const struct site *site, double bytes) {
     const struct launch *launch = site->launch;
+    double along_rows = fmax(0, 1 - (double)launch->node_ranks / site->grid.columns);
+    double leaving = (along_rows + 1 - 1.0 / launch->nodes) / 2;
     return 2 * bytes / site->problem->rates.copied +
-           bytes * launch->node_ranks * (1 - 1.0 / launch->nodes) / network_rate;
+           leaving * bytes * launch->node_ranks / network_rate;
 }
 
 double factor_seconds(const struct site *site, int64_t n, enum precision precision) {

@@ -81,7 +81,8 @@ static int64_t folds_asked(const struct site *site) {
 
 /* Held-out errors at so many lambdas; 0 is a search. */
 static struct stage path_stage(const struct site *site, int64_t n, int64_t lambdas) {
-    int64_t fold = folds_asked(site) ? ceil_div(n, folds_asked(site)) : 0;
+    int64_t folds = folds_asked(site);
+    int64_t fold = folds > 0 ? ceil_div(n, folds) : 0;
     bool indexable =
         matrix_eigen_indexable(&site->grid, n, matrix_eigen_block(&site->grid, n), true);
     double factoring = (double)lambdas * inversion_cost;

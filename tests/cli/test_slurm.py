@@ -102,9 +102,10 @@ def test_scaling(mercer, slurm, kind, rows):
 
 
 def test_a_signalled_fit_requeues_itself(mercer, slurm):
-    mercer("generate", "friedman", "--rows", 7000, "--out", "train.npy")
-    job = slurm.submit("requeue", *FIT, "--solver", "cholesky", "--out", "p.npy")
-    slurm.wait_until(lambda: "rows:" in slurm.log())
+    mercer("generate", "friedman", "--rows", 10_000, "--out", "train.npy")
+    often = ("--checkpoint-interval", "0:01")
+    job = slurm.submit("requeue", *FIT, "--solver", "cholesky", "--out", "p.npy", *often)
+    slurm.wait_until(lambda: any(mercer.folder.glob("*.checkpoint/*manifest*")))
     slurm("scancel", "--signal=USR1", job)  # as --signal does ahead of the time limit
     assert slurm.finish(job) == ["COMPLETED"], slurm.log()
     assert "Restarts=1" in slurm("scontrol", "show", "job", job)
