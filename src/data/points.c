@@ -1,5 +1,7 @@
 #include "data/points.h"
 
+#include <string.h>
+
 bool points_fetch(struct pool *pool, const struct route *route, const struct points *owned,
                   struct points *wanted) {
     *wanted = (struct points){.kind = owned->kind, .count = route->wanted, .width = owned->width};
@@ -23,6 +25,29 @@ bool points_gather(struct pool *pool, const struct layout *layout, const struct 
               points_fetch(pool, &route, owned, wanted);
     pool_release(&scratch);
     return ok;
+}
+
+bool points_pick(struct pool *pool, const struct points *points, int64_t count, const int64_t *rows,
+                 struct points *picked) {
+    int64_t width = points->width;
+    *picked = (struct points){.kind = points->kind, .count = count, .width = width};
+    if (points->kind != POINTS_SPARSE) {
+        picked->values = NEW(pool, double, width *count);
+        for (int64_t i = 0; picked->values && i < count; i++)
+            memcpy(picked->values + i * width, points->values + rows[i] * width,
+                   (size_t)width * sizeof(double));
+        return picked->values != NULL;
+    }
+    int64_t *starts = picked->starts = NEW(pool, int64_t, count + 1);
+    if (!starts)
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        starts[i + 1] = starts[i] + points->starts[rows[i] + 1] - points->starts[rows[i]];
+    picked->entries = NEW(pool, struct sparse_entry, starts[count]);
+    for (int64_t i = 0; picked->entries && i < count; i++)
+        memcpy(picked->entries + starts[i], points->entries + points->starts[rows[i]],
+               (size_t)(starts[i + 1] - starts[i]) * sizeof *points->entries);
+    return picked->entries != NULL;
 }
 
 struct points points_slice(const struct points *points, int64_t first, int64_t count) {

@@ -27,6 +27,10 @@ bool points_fetch(struct pool *pool, const struct route *route, const struct poi
 bool points_gather(struct pool *pool, const struct layout *layout, const struct points *owned,
                    int64_t count, const int64_t *rows, struct points *wanted);
 
+/* Not collective. Copies some of this rank's points. */
+bool points_pick(struct pool *pool, const struct points *points, int64_t count, const int64_t *rows,
+                 struct points *picked);
+
 /* A view of some of the rows. */
 struct points points_slice(const struct points *points, int64_t first, int64_t count);
 

@@ -18,19 +18,19 @@ static bool is_iterative(const options *opts) {
     return option_is(opts, "solver", "mixed") || option_is(opts, "solver", "cg");
 }
 
-static const char *first_given(const options *opts, const char *first, const char *second) {
-    if (option_given(opts, first))
-        return first;
-    return option_given(opts, second) ? second : NULL;
+/* The option, if any, that asks for the joint posterior. */
+static const char *joint_option(const options *opts) {
+    if (option_given(opts, "samples"))
+        return "samples";
+    return option_given(opts, "covariance") ? "covariance" : NULL;
 }
 
 static bool check(const options *opts) {
     context *ctx = opts->pool.ctx;
-    const char *bound = first_given(opts, "tune-rows", "tune-steps");
-    const char *joint = first_given(opts, "samples", "covariance");
+    const char *joint = joint_option(opts);
     bool mean_only = option_given(opts, "mean-only");
-    if (bound && !option_given(opts, "tune"))
-        return fail(ctx, MERCER_ERROR_USAGE, "--%s goes with --tune; give that too", bound);
+    if (!fit_check_tuning(opts))
+        return false;
     if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--noise-column and --noise-std-column both give each row's noise; keep one");
@@ -61,7 +61,7 @@ static bool wants_factor(const struct fit *fit) {
 /* Refuses what would otherwise come to light after the tuning. */
 static bool check_data(const struct fit *fit, const struct observations *observations) {
     const options *opts = fit->opts;
-    const char *joint = first_given(opts, "samples", "covariance");
+    const char *joint = joint_option(opts);
     if (joint && option_given(opts, "test") && kernel_is_precomputed(&fit->model->kernel))
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--%s needs the kernel among the test rows, which a precomputed K(test, train) "

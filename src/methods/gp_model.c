@@ -110,6 +110,11 @@ bool gp_describe(model *m, const options *opts) {
     bool new_rows = option_given(opts, "test") || strcmp(opts->command, "predict") == 0;
     gp->deviations = !option_given(opts, "mean-only") &&
                      !json_is_true(json_object_get(m->settings, "mean_only"));
+    if (!gp->deviations && option_given(opts, "test-diagonal"))
+        return fail(m->ctx, MERCER_ERROR_USAGE,
+                    "--test-diagonal is for the deviations, which %s; leave it out",
+                    option_given(opts, "mean-only") ? "--mean-only skips"
+                                                    : "a model fitted with --mean-only lacks");
     if (gp->deviations && new_rows && kernel_is_precomputed(&m->kernel) &&
         !option_given(opts, "test-diagonal")) {
         gp->deviations = false;

@@ -18,12 +18,6 @@ static bool predict(model *m, const struct dataset *batch, double *outputs) {
     return (m->schema.class_count ? model_predict_largest : model_evaluate)(m, batch, outputs);
 }
 
-static bool check(const options *opts) {
-    const char *stray = option_given(opts, "tune-rows") ? "tune-rows" : "tune-steps";
-    return option_given(opts, "tune") || !option_given(opts, stray) ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE, "--%s goes with --tune; give that too", stray);
-}
-
 /* Without an intercept, the penalty pulls predictions towards 0 and not towards the mean. */
 static void advise_intercept(struct fit *fit) {
     const struct dataset *rows = fit->rows;
@@ -286,6 +280,6 @@ static bool fit_krr(struct fit *fit) {
 
 const struct method krr_method = {.kind = {.name = "krr", .describe = describe, .predict = predict},
                                   .targets = TARGET_NUMBERS,
-                                  .check = check,
+                                  .check = fit_check_tuning,
                                   .fit = fit_krr,
                                   .plot = krr_plot};

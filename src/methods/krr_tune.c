@@ -124,7 +124,8 @@ bool krr_tune(struct krr_task *task, struct candidates *candidates) {
                                     : BASE_STEPS + STEPS_PER_PARAMETER * tuning.count,
                             .tolerance = 1e-6,
                             .resolution = 5e-3,
-                            .on_bound = tuning.on_bound};
+                            .on_bound = tuning.on_bound,
+                            .replayable = true};
     struct search_result result;
     enum phase outer = phase_enter(fit->ctx, PHASE_TUNE);
     bool ok = search_minimise(fit->ctx, &search, &result);

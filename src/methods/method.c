@@ -4,6 +4,12 @@
 
 #include <math.h>
 
+bool fit_check_tuning(const options *opts) {
+    const char *stray = option_given(opts, "tune-rows") ? "tune-rows" : "tune-steps";
+    return option_given(opts, "tune") || !option_given(opts, stray) ||
+           fail(opts->pool.ctx, MERCER_ERROR_USAGE, "--%s goes with --tune; give that too", stray);
+}
+
 bool fit_gram(struct fit *fit) {
     gram_release(&fit->gram);
     return gram_create(&fit->grid, &fit->model->kernel, &fit->rows->layout, &fit->rows->points,

@@ -41,6 +41,9 @@ struct method {
     bool (*plot)(struct fit *fit, const char *path);
 };
 
+/* Not collective. The check of a method that has --tune. */
+bool fit_check_tuning(const options *opts);
+
 /* Collective. Makes `fit->gram` afresh, for the kernel's present parameters. */
 bool fit_gram(struct fit *fit);
 

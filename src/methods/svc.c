@@ -108,6 +108,6 @@ static bool fit_svc(struct fit *fit) {
 
 const struct method svc_method = {.kind = {.name = "svc", .describe = describe, .predict = predict},
                                   .targets = TARGET_CLASS,
-                                  .check = svm_check,
+                                  .check = fit_check_tuning,
                                   .fit = fit_svc,
                                   .plot = plot_predictions};

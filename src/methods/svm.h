@@ -52,8 +52,7 @@ bool svm_budget(context *ctx, double bytes, double *cache_bytes);
 /* Collective. Makes the support vectors the model's centres, and reports what all three do. */
 bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_machine *machine);
 
-/* For svc and svr. The second is collective, and tunes, cross-validates, trains and reports. */
-bool svm_check(const options *opts);
+/* Collective, for svc and svr. Tunes, cross-validates, trains and reports. */
 bool svm_fit(struct fit *fit, struct svm_task *task);
 
 /* For a model with one function and one target. */

@@ -24,16 +24,6 @@ struct errors {
     double squared, absolute, wrong, ramp;
 };
 
-bool svm_check(const options *opts) {
-    context *ctx = opts->pool.ctx;
-    const char *stray = option_given(opts, "tune-rows") ? "tune-rows" : "tune-steps";
-    if (option_given(opts, "tune"))
-        return true;
-    if (option_given(opts, stray))
-        return fail(ctx, MERCER_ERROR_USAGE, "--%s goes with --tune; give that too", stray);
-    return true;
-}
-
 static bool vote_held_out(struct pool *pool, const struct svm_task *task,
                           const struct svm_machine *machine, const bool *held_out,
                           double *outputs) {

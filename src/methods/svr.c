@@ -10,6 +10,6 @@ static bool fit_svr(struct fit *fit) {
 
 const struct method svr_method = {.kind = {.name = "svr", .describe = svm_describe_regression},
                                   .targets = TARGET_NUMBER,
-                                  .check = svm_check,
+                                  .check = fit_check_tuning,
                                   .fit = fit_svr,
                                   .plot = plot_predictions};

@@ -88,7 +88,8 @@ static double safe_curvature(const struct newton *s, int64_t row) {
     double implied = -s->ridge * s->coefficients[row] * copysign(1, s->slopes[row]);
     double goal = fmin(fmax(implied, 0), slope * (1 - 0.01 * fmin(s->residual, 1)));
     double size = fabs(s->values[row]) + fabs(s->targets[row]);
-    double low = (size > 0 ? log2(size) : 0) - REACH_OCTAVES;
+    /* Off the size itself, which is the very distance sought at first: rounding would decide. */
+    double low = (size > 0 ? log2(size) : 0) - REACH_OCTAVES + 0.01;
     double high = low + 2 * REACH_OCTAVES;
     if (goal == slope || !reaches(s, row, goal, fmin((slope - goal) / curvature / 2, exp2(high))))
         return curvature;

@@ -52,8 +52,4 @@ double qp_bytes(int64_t total, int64_t rows, double point_bytes);
 /* Not collective. The `point_bytes` of these points under this kernel, as stored and as packed. */
 double qp_point_bytes(const struct kernel *kernel, const struct points *points);
 
-/* Not collective. Copies some of this rank's points. */
-bool points_pick(struct pool *pool, const struct points *points, int64_t count, const int64_t *rows,
-                 struct points *picked);
-
 #endif

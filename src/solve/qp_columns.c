@@ -6,29 +6,6 @@
 /* Below this many coordinates, an entry is computed about as fast as it is read. */
 enum { CACHED_WIDTH = 32, STRIP = 2048 };
 
-bool points_pick(struct pool *pool, const struct points *points, int64_t count, const int64_t *rows,
-                 struct points *picked) {
-    int64_t width = points->width;
-    *picked = (struct points){.kind = points->kind, .count = count, .width = width};
-    if (points->kind != POINTS_SPARSE) {
-        picked->values = NEW(pool, double, width *count);
-        for (int64_t i = 0; picked->values && i < count; i++)
-            memcpy(picked->values + i * width, points->values + rows[i] * width,
-                   (size_t)width * sizeof(double));
-        return picked->values != NULL;
-    }
-    int64_t *starts = picked->starts = NEW(pool, int64_t, count + 1);
-    if (!starts)
-        return false;
-    for (int64_t i = 0; i < count; i++)
-        starts[i + 1] = starts[i] + points->starts[rows[i] + 1] - points->starts[rows[i]];
-    picked->entries = NEW(pool, struct sparse_entry, starts[count]);
-    for (int64_t i = 0; picked->entries && i < count; i++)
-        memcpy(picked->entries + starts[i], points->entries + points->starts[rows[i]],
-               (size_t)(starts[i + 1] - starts[i]) * sizeof *points->entries);
-    return picked->entries != NULL;
-}
-
 static bool pack_some(struct pool *pool, const struct kernel *kernel, const struct points *points,
                       int64_t count, const int64_t *rows, struct packed *packed) {
     struct points picked = *points;

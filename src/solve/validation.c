@@ -36,14 +36,22 @@ static bool require_two_folds(const struct job *job, const struct path *path) {
         ends[1] = path->scale[i] > 0 ? fmax(ends[1], fold) : ends[1];
     }
     max_across(path->ctx, ends, 2);
-    return (-ends[0] < ends[1] && path->held_weight > 0) ||
-           fail(path->ctx, MERCER_ERROR_INPUT,
+    if (-ends[0] < ends[1] && path->held_weight > 0)
+        return true;
+    const char *name = job->request->names[job->request->shared ? 0 : path->group->targets[0]];
+    const char *where = path->held_weight == 0 ? "in none of the held-out rows"
+                        : folds                ? "in only one fold"
+                                               : "on only one row";
+    if (job->request->growth > 1)
+        return fail(path->ctx, MERCER_ERROR_INPUT,
+                    "in the sample of %lld rows on which parameters are chosen, the target %s has "
+                    "values %s, which is too few to fit some and hold out others; choose on all "
+                    "rows with --lambda auto and no --tune, or fit that target apart",
+                    (long long)job->layout->total, name, where);
+    return fail(path->ctx, MERCER_ERROR_INPUT,
                 "the target %s has values %s, which is too few to fit some and hold out others; "
                 "give it more rows, or one --lambda and no cross-validation",
-                job->request->names[job->request->shared ? 0 : path->group->targets[0]],
-                path->held_weight == 0 ? "in none of the held-out rows"
-                : folds                ? "in only one fold"
-                                       : "on only one row");
+                name, where);
 }
 
 /* In units of n^3. A factor and its inverse cost 1/3 each and the whole inverse another, where the

@@ -159,6 +159,17 @@ def test_default_lambda_comes_from_a_sample(mercer):
     assert run.report["cv_rmse"] < 0.053  # the noise is 0.05
 
 
+def test_a_target_too_rare_for_the_sample(mercer):
+    _, x, y = sample(300)
+    rare = np.where(np.arange(300) < 2, y[:, 0], np.nan)
+    data = mercer.write("d.csv", np.c_[x[:, 0], y[:, 0], rare], "x,y,rare")
+    command = ("krr", data, "--target", "y,rare", "--missing", "drop")
+    error = mercer(*command, "--tune", "--tune-rows", 10, ranks=3, status=3).error
+    assert "sample of 10 rows" in error
+    assert "--lambda auto" in error
+    mercer(*command, "--lambda", "auto")
+
+
 def test_classes_share_a_lambda(mercer):
     _, x, y = sample(36)
     labels = np.digitize(y[:, 0], [0, 2])
