@@ -26,6 +26,30 @@ struct job {
     bool shows_progress;
 };
 
+static bool refuse_sample(const struct job *job, const char *name, const char *where) {
+    return fail(job->pool->ctx, MERCER_ERROR_INPUT,
+                "in the sample of %lld rows on which parameters are chosen, the target %s has "
+                "values %s, which is too few to fit some and hold out others; choose on all "
+                "rows with --lambda auto and no --tune, or fit that target apart",
+                (long long)job->layout->total, name, where);
+}
+
+/* A sample may miss every value of a rare target. */
+static bool require_sampled_values(const struct job *job) {
+    const struct validation_request *request = job->request;
+    int64_t rows = job->layout->count;
+    if (request->growth <= 1 || request->shared)
+        return true;
+    for (int64_t t = 0; t < request->problem->target_count; t++) {
+        bool seen = false;
+        for (int64_t i = 0; !seen && i < rows; i++)
+            seen = !isnan(request->problem->targets[i + t * rows]);
+        if (!any_across(job->pool->ctx, seen))
+            return refuse_sample(job, request->names[t], "on no row");
+    }
+    return true;
+}
+
 /* Some row with a target must be held out, and some other must be left to predict it. */
 static bool require_two_folds(const struct job *job, const struct path *path) {
     const struct folds *folds = job->request->folds;
@@ -43,11 +67,7 @@ static bool require_two_folds(const struct job *job, const struct path *path) {
                         : folds                ? "in only one fold"
                                                : "on only one row";
     if (job->request->growth > 1)
-        return fail(path->ctx, MERCER_ERROR_INPUT,
-                    "in the sample of %lld rows on which parameters are chosen, the target %s has "
-                    "values %s, which is too few to fit some and hold out others; choose on all "
-                    "rows with --lambda auto and no --tune, or fit that target apart",
-                    (long long)job->layout->total, name, where);
+        return refuse_sample(job, name, where);
     return fail(path->ctx, MERCER_ERROR_INPUT,
                 "the target %s has values %s, which is too few to fit some and hold out others; "
                 "give it more rows, or one --lambda and no cross-validation",
@@ -149,7 +169,7 @@ static bool validate(struct job *job) {
         problem.lambdas = NEW(pool, double, targets); /* so that only missing rows part targets */
     enum phase outer = phase_enter(pool->ctx, PHASE_TUNE);
     job->shows_progress = outer != PHASE_TUNE;
-    bool ok = agree(pool->ctx) &&
+    bool ok = agree(pool->ctx) && require_sampled_values(job) &&
               ridge_for_groups(pool->ctx, job->layout->count, &problem, validate_group, job);
     phase_leave(pool->ctx, outer);
     if (ok)

@@ -159,13 +159,15 @@ def test_default_lambda_comes_from_a_sample(mercer):
     assert run.report["cv_rmse"] < 0.053  # the noise is 0.05
 
 
-def test_a_target_too_rare_for_the_sample(mercer):
+@pytest.mark.parametrize(("rows", "words"), [(10, "rare has values on no"), (150, "only one row")])
+def test_a_target_too_rare_for_the_sample(mercer, rows, words):
     _, x, y = sample(300)
     rare = np.where(np.arange(300) < 2, y[:, 0], np.nan)
     data = mercer.write("d.csv", np.c_[x[:, 0], y[:, 0], rare], "x,y,rare")
     command = ("krr", data, "--target", "y,rare", "--missing", "drop")
-    error = mercer(*command, "--tune", "--tune-rows", 10, ranks=3, status=3).error
-    assert "sample of 10 rows" in error
+    error = mercer(*command, "--tune-rows", rows, "--tune", ranks=3, status=3).error
+    assert f"sample of {rows} rows" in error
+    assert words in error
     assert "--lambda auto" in error
     mercer(*command, "--lambda", "auto")
 
