@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-extern const struct method krr_method, gp_method, svr_method;
+extern const struct method krr_method, gp_method, huber_method, svr_method;
 
 enum { MOST_ROWS = 600, FEATURES = 3, PROBES = 5, MOST_OUTPUTS = 3 };
 
@@ -131,6 +131,17 @@ static void resumes_conjugate_gradients(void **state) {
                                     1e-8});
 }
 
+static void skips_finished_solves(void **state) {
+    check(*state, (struct scenario){&huber_method,
+                                    {"lambda", "0.1", "delta", "0.1", "solver", "cholesky"},
+                                    150,
+                                    "Newton steps",
+                                    3,
+                                    4,
+                                    "factoring",
+                                    1e-9});
+}
+
 /* These objectives keep more than they return, which a replay must restore. In the second fit the
  * stop comes after the search. */
 static void resumes_tuning(void **state) {
@@ -140,6 +151,14 @@ static void resumes_tuning(void **state) {
     check(*state,
           (struct scenario){
               &gp_method, {"tune", NULL, "tune-steps", "4"}, 60, "factoring", 1, 0, NULL, 1e-9});
+    check(*state, (struct scenario){&krr_method,
+                                    {"tune", NULL, "tune-steps", "8", "lambda", "fixed(0.1)"},
+                                    60,
+                                    "tuning",
+                                    6,
+                                    0,
+                                    NULL,
+                                    1e-6});
     check(*state,
           (struct scenario){&svr_method,
                             {"tune", NULL, "tune-steps", "4", "folds", "2", "tolerance", "1e-9"},
@@ -221,6 +240,7 @@ static void replays_a_search_exactly(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(resumes_factorisations), cmocka_unit_test(resumes_conjugate_gradients),
-        cmocka_unit_test(resumes_tuning), cmocka_unit_test(replays_a_search_exactly)};
+        cmocka_unit_test(resumes_tuning), cmocka_unit_test(replays_a_search_exactly),
+        cmocka_unit_test(skips_finished_solves)};
     return RUN_WITH_CONTEXT(tests);
 }
