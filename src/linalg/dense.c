@@ -23,6 +23,9 @@ void ssyrk_(const char *, const char *, const int *, const int *, const float *,
 void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,
             const double *, const double *, const int *, double *, const int *, size_t, size_t,
             size_t, size_t);
+void strsm_(const char *, const char *, const char *, const char *, const int *, const int *,
+            const float *, const float *, const int *, float *, const int *, size_t, size_t, size_t,
+            size_t);
 void dtrsv_(const char *, const char *, const char *, const int *, const double *, const int *,
             double *, const int *, size_t, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
@@ -70,6 +73,15 @@ void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const doub
         dtrsv_("L", &op, "N", SIZE(m), l, STRIDE(l_stride), b, SIZE(1), 1, 1, 1);
     else if (m > 0 && n > 0)
         dtrsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(double){1}, l, STRIDE(l_stride), b,
+               STRIDE(b_stride), 1, 1, 1, 1);
+}
+
+void dense_solve_triangular_as(enum precision precision, char side, char op, int64_t m, int64_t n,
+                               const void *l, int64_t l_stride, void *b, int64_t b_stride) {
+    if (precision == DOUBLE)
+        dense_solve_triangular(side, op, m, n, l, l_stride, b, b_stride);
+    else if (m > 0 && n > 0)
+        strsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(float){1}, l, STRIDE(l_stride), b,
                STRIDE(b_stride), 1, 1, 1, 1);
 }
 

@@ -23,6 +23,8 @@ void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, do
 /* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with B m x n and L lower triangular. */
 void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,
                             int64_t l_stride, double *b, int64_t b_stride);
+void dense_solve_triangular_as(enum precision precision, char side, char op, int64_t m, int64_t n,
+                               const void *l, int64_t l_stride, void *b, int64_t b_stride);
 
 /* Overwrites the lower triangle with its Cholesky factor; false if not positive definite. */
 bool dense_cholesky(int64_t n, double *a, int64_t stride);

@@ -22,6 +22,7 @@ bool grid_create(context *ctx, struct grid *grid) {
     grid->columns = ctx->ranks / grid->rows;
     grid->row = ctx->rank / grid->columns;
     grid->column = ctx->rank % grid->columns;
+    MPI_Comm_split(ctx->comm, grid->row, grid->column, &grid->row_comm);
     /* Cblacs_gridinit overwrites the handle that it is given. */
     int system_handle = grid->handle = Csys2blacs_handle(ctx->comm);
     Cblacs_gridinit(&grid->handle, "Row", grid->rows, grid->columns);
@@ -30,8 +31,10 @@ bool grid_create(context *ctx, struct grid *grid) {
 }
 
 void grid_destroy(struct grid *grid) {
-    if (grid->ctx)
+    if (grid->ctx) {
         Cblacs_gridexit(grid->handle);
+        MPI_Comm_free(&grid->row_comm);
+    }
     *grid = (struct grid){0};
 }
 

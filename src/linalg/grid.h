@@ -8,6 +8,7 @@
 struct grid {
     context *ctx;
     int handle;
+    MPI_Comm row_comm; /* the ranks of this grid row, by column */
     int rows, columns; /* P and Q */
     int row, column;   /* this rank's place */
 };
@@ -38,6 +39,12 @@ static inline int64_t cycle_count(struct cycle cycle, int64_t n) {
 
 static inline int64_t cycle_global(struct cycle cycle, int64_t local) {
     return (local / cycle.block * cycle.places + cycle.place) * cycle.block + local % cycle.block;
+}
+
+/* The cycle as the rank at `place` of the grid sees it, given that this rank is at `own`. */
+static inline struct cycle cycle_seen_from(struct cycle cycle, int own, int place) {
+    cycle.place = (cycle.place - own + place + cycle.places) % cycle.places;
+    return cycle;
 }
 
 static inline int cycle_owner(struct cycle cycle, int64_t global) {

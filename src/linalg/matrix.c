@@ -1,5 +1,7 @@
 #include "linalg/matrix.h"
 
+#include "linalg/tall_solve.h"
+
 #include <limits.h>
 #include <math.h>
 
@@ -128,6 +130,8 @@ void matrix_square(char op, double alpha, const struct matrix *a, double beta,
 }
 
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b) {
+    if (side == 'R' && op == 'T' && tall_solve(l, b))
+        return;
     trsm_fn *trsm = b->precision == SINGLE ? pstrsm_ : pdtrsm_;
     trsv_fn *trsv = b->precision == SINGLE ? pstrsv_ : pdtrsv_;
     if (b->rows > 0 && b->columns == 1 && side == 'L')

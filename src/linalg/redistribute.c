@@ -17,12 +17,6 @@ struct exchange {
     struct side rows, grid;
 };
 
-/* The cycle as the rank at `place` sees it, given that this rank is at `own`. */
-static struct cycle seen_from(struct cycle cycle, int own, int place) {
-    cycle.place = (cycle.place - own + place + cycle.places) % cycle.places;
-    return cycle;
-}
-
 enum action { COUNT, PACK, UNPACK };
 
 static void visit_rows(struct exchange *x, enum action action, const double *from, double *to) {
@@ -30,9 +24,9 @@ static void visit_rows(struct exchange *x, enum action action, const double *fro
     const struct layout *layout = x->layout;
     int64_t position = 0;
     for (int rank = 0; rank < grid->ctx->ranks; rank++) {
-        struct cycle rows = seen_from(x->matrix->row_cycle, grid->row, rank / grid->columns);
+        struct cycle rows = cycle_seen_from(x->matrix->row_cycle, grid->row, rank / grid->columns);
         struct cycle columns =
-            seen_from(x->matrix->column_cycle, grid->column, rank % grid->columns);
+            cycle_seen_from(x->matrix->column_cycle, grid->column, rank % grid->columns);
         int64_t top = cycle_count(rows, layout->first);
         int64_t bottom = cycle_count(rows, layout->first + layout->count);
         x->rows.offsets[rank] = narrow(position);
