@@ -116,7 +116,7 @@ const struct option option_table[] = {
      "how to solve linear systems"},
     {"solver", OPTION_CHOICE, "auto|dense|krylov", "auto", RUNNING, "eigen kpca spectral psd",
      "how to find eigenpairs"},
-    {"tolerance", OPTION_POSITIVE, "V", "1e-8", RUNNING, LINEAR " eigen kpca spectral psd",
+    {"tolerance", OPTION_FRACTION, "V", "1e-8", RUNNING, LINEAR " eigen kpca spectral psd",
      "the true relative residual that an iterative solver must reach"},
     {"tolerance", OPTION_POSITIVE, "V", "0.001", RUNNING, "svc svr",
      "the largest violation of optimality, as LIBSVM's -e"},

@@ -1,5 +1,6 @@
 /* Fits a parsed kernel to the data: its columns, and the lengths that it leaves out. */
 #include "core/collective.h"
+#include "core/memory.h"
 #include "core/random.h"
 #include "kernel/cross.h"
 #include "kernel/sparse.h"
@@ -167,18 +168,27 @@ static bool bind_term(const struct kernel *kernel, struct term *term, const stru
 bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struct layout *layout,
                  const struct points *points) {
     context *ctx = kernel->pool.ctx;
+    bool needs_length = false;
     int64_t width = points->kind == POINTS_DENSE ? max64(points->width, 1) : 1;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        struct term *term = &kernel->terms[t];
+        if (!bind_columns(&kernel->pool, schema, term))
+            break;
+        if (points->kind == POINTS_SPARSE && !term_stays_sparse(term))
+            width = max64(width, term->feature_count);
+        needs_length = needs_length || (term->length_count > 0 && !term->lengths[0].given);
+    }
     int64_t count =
-        min64(layout->total, min64(SAMPLE_ROWS, max64(FEWEST_SAMPLE_ROWS, SAMPLE_VALUES / width)));
+        min64(layout->total, max64(FEWEST_SAMPLE_ROWS,
+                                   needs_length ? min64(SAMPLE_ROWS, SAMPLE_VALUES / width) : 0));
     struct pool pool = {.ctx = ctx};
     int64_t *rows = NEW(&pool, int64_t, count);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = shuffle_row(random_stream(ctx->seed, "length"), layout->total, i);
-    for (int64_t t = 0; t < kernel->term_count; t++)
-        if (!bind_columns(&kernel->pool, schema, &kernel->terms[t]))
-            break;
+    double bytes = (double)(count * (3 * width + count)) * sizeof(double);
     struct points sample;
-    bool ok = agree(ctx) && points_gather(&pool, layout, points, count, rows, &sample);
+    bool ok = memory_require(ctx, bytes, "a sample of the points", "raise --memory") &&
+              points_gather(&pool, layout, points, count, rows, &sample);
     for (int64_t t = 0; ok && t < kernel->term_count; t++)
         ok = bind_term(kernel, &kernel->terms[t], &sample);
     if (ok)

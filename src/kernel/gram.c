@@ -32,6 +32,10 @@ static bool fetch(struct gram *gram, struct pool *pool, const struct gram_side *
 
 const struct packed *gram_own_points(struct gram *gram) {
     if (!gram->own.kernel) {
+        if (!memory_require(gram->ctx, kernel_pack_bytes(gram->kernel, gram->points),
+                            "laying out the points for this kernel",
+                            "raise --memory, or use more nodes or fewer features"))
+            return NULL;
         kernel_pack(&gram->pool, gram->kernel, gram->points, gram->points->kind, &gram->own);
         if (!agree(gram->ctx))
             return NULL;
@@ -48,10 +52,8 @@ static bool cache_points(struct gram *gram) {
         gram->rows.packed = gram->columns.packed = gram->own;
         return true;
     }
-    double raw = total_across(ctx, points_bytes(gram->points)) / (double)max64(gram->size, 1);
-    double each = gram->points->kind == POINTS_SPARSE
-                      ? raw * (1 + 3 * (double)gram->kernel->term_count)
-                      : raw + kernel_packed_bytes(gram->kernel);
+    double own = points_bytes(gram->points) + kernel_pack_bytes(gram->kernel, gram->points);
+    double each = total_across(ctx, own) / (double)max64(gram->size, 1);
     double room = memory_available(ctx) / 3 / each;
     if (any_across(ctx, (double)(gram->rows.count + gram->columns.count) > fmax(room, 2 * TILE))) {
         gram->chunk = TILE * max64(1, (int64_t)(room / 4) / TILE);

@@ -196,3 +196,16 @@ double kernel_packed_bytes(const struct kernel *kernel) {
     }
     return values * sizeof(double);
 }
+
+double kernel_pack_bytes(const struct kernel *kernel, const struct points *points) {
+    if (points->kind != POINTS_SPARSE)
+        return (double)points->count * kernel_packed_bytes(kernel);
+    double bytes = 0;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        bytes += term_stays_sparse(term)
+                     ? 3 * points_bytes(points)
+                     : 2.0 * sizeof(double) * (double)points->count * (double)term->width;
+    }
+    return bytes;
+}

@@ -33,8 +33,9 @@ struct packed {
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
                  enum points_kind partner, struct packed *packed);
 
-/* An upper bound on what kernel_pack() takes for each dense point. */
+/* What kernel_pack() takes for each dense point; and for these points, of any kind. */
 double kernel_packed_bytes(const struct kernel *kernel);
+double kernel_pack_bytes(const struct kernel *kernel, const struct points *points);
 
 /* Writes the `term->width` coordinates of one point. False outside the term's domain. */
 bool term_embed(context *ctx, const struct term *term, const struct points *points, int64_t row,

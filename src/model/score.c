@@ -115,6 +115,13 @@ bool score_report(struct score *score, struct pool *pool, const char *title) {
     double *nll = NEW(pool, double, targets);
     if (!agree(ctx))
         return false;
+    double scored = 0;
+    for (int64_t t = 0; t < targets; t++)
+        scored += score->tallies[t].rows;
+    if (total_across(ctx, scored) == 0) {
+        warning(ctx, "%s: no row has both a target and a prediction to score", title);
+        return true;
+    }
     if (schema->class_count > 0) {
         report_classes(score, title);
         return true;

@@ -13,7 +13,7 @@ static const struct command commands[] = {
      "mpirun -np 2 mercer krr train.csv --kernel 'rbf(l=2)' --lambda 0.01 --model m.h5 "
      "--test test.csv --out p.csv"},
     {"gp", "DATA", run_fit, &gp_method, "Gaussian-process regression and kriging",
-     "mercer gp train.csv --kernel 'matern(l=ard)' --tune --test test.csv --out p.csv"},
+     "mercer gp train.csv --kernel 'matern(l=ard)' --test test.csv --out p.csv --tune"},
     {"svc", "DATA", run_fit, &svc_method, "support vector classification",
      "mercer svc train.csv --standardize --cost 10 --holdout 0.2 --model m.h5"},
     {"svr", "DATA", run_fit, &svr_method, "support vector regression",

@@ -37,6 +37,15 @@ void linear_report(context *ctx, const struct linear_solution *solution) {
         report_number(ctx, "gflops", solution->flops / ctx->seconds[PHASE_FACTOR] * 1e-9);
 }
 
+void linear_warn_of_residual(context *ctx, const struct linear_settings *settings, double residual,
+                             const char *shift_option) {
+    if (!settings->quiet && residual > settings->tolerance)
+        warning(ctx,
+                "the residual is %.2g, above the tolerance of %g: the system is ill-conditioned, "
+                "and a larger %s would cure that",
+                residual, settings->tolerance, shift_option);
+}
+
 struct job {
     context *ctx;
     const struct linear_system *system;
@@ -98,11 +107,9 @@ static bool try_cholesky(struct job *job) {
                   (struct attempt){.inverse = invert_by_factor, .state = &factored, .exact = true},
                   INFINITY);
     pool_release(&pool);
-    if (ok && !job->settings->quiet && job->solution->residual > job->settings->tolerance)
-        warning(job->ctx,
-                "the residual is %.2g, above the tolerance of %g: the system is ill-conditioned, "
-                "and a larger %s would cure that",
-                job->solution->residual, job->settings->tolerance, system->shift_option);
+    if (ok)
+        linear_warn_of_residual(job->ctx, job->settings, job->solution->residual,
+                                system->shift_option);
     return ok;
 }
 
@@ -159,7 +166,7 @@ static bool iterate(struct job *job, struct low_rank *factor, const struct itera
     if (plan->storage == DOUBLE || isfinite(rival_cost) || job->end == CG_CONVERGED ||
         job->end == CG_TOO_SLOW)
         return true;
-    TELL(job, "solver: single precision was too coarse for K; starting again in double");
+    TELL(job, "solver: no convergence with K in single precision; starting again in double");
     return store_tiles(job, DOUBLE) && run(job, SOLVER_CG, attempt, INFINITY);
 }
 
@@ -167,9 +174,15 @@ static bool try_cg(struct job *job, double rival_cost, const char **reason) {
     struct low_rank factor = {0};
     struct iteration_plan plan;
     job->end = CG_TOO_SLOW;
+    /* The plan counts an earlier solve's tiles as free memory, and may grow into it. */
+    struct gram *gram = job->system->gram;
+    if (!memory_fits(job->ctx, checked_workspace_bytes(gram, job->outlook.columns) +
+                                   low_rank_bytes(gram->layout->count,
+                                                  min64(gram->size, LARGEST_RANK), DOUBLE)))
+        gram_forget(gram);
     bool ok = plan_iteration(&job->outlook, rival_cost, &factor, &plan) &&
               (!plan.worthwhile || iterate(job, &factor, &plan, rival_cost));
-    *reason = ok && plan.worthwhile ? "iterating did not converge soon enough"
+    *reason = ok && plan.worthwhile ? "iterating did not reach the tolerance in time"
                                     : "the spectrum falls too slowly for iterating to pay";
     low_rank_release(&factor);
     return ok;

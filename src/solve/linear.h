@@ -65,6 +65,10 @@ bool linear_solve(const struct linear_system *system, const struct linear_settin
  * is not positive definite fails with MERCER_ERROR_NUMERICAL, naming the rows and a cure. */
 bool linear_factor(struct pool *pool, const struct linear_system *system, struct matrix *factor);
 
+/* Not collective. For a direct solve, which returns whatever residual it reached. */
+void linear_warn_of_residual(context *ctx, const struct linear_settings *settings, double residual,
+                             const char *shift_option);
+
 /* Not collective. Sets the report's `solver`, `iterations` and `gflops`. */
 void linear_report(context *ctx, const struct linear_solution *solution);
 

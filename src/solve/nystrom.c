@@ -14,6 +14,8 @@
 /* The preconditioner may cost about as much as SAMPLE_ITERATIONS iterations. */
 enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6 };
 
+#define USABLE_RESIDUAL 1e-3
+
 struct equations {
     struct nystrom *basis;
     const struct linear_settings *settings;
@@ -137,13 +139,14 @@ static bool precondition(struct equations *e, int64_t samples) {
 }
 
 /* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
- * preconditioner is rebuilt from all. */
+ * preconditioner is rebuilt from all. That is a Cholesky solve, which may end with a warning. */
 static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     int64_t n = e->basis->rows->layout.total;
     int64_t most = e->settings->max_iterations ? e->settings->max_iterations : MOST_ITERATIONS;
     int64_t affordable =
         max64((int64_t)((double)n / samples_per_iteration(e->basis)), 4 * SAMPLE_ITERATIONS);
     bool sampled = e->samples < n;
+    bool remedy = sampled || nystrom_can_raise_floor(e->basis);
     double means[CG_BLOCK];
     double norms[CG_BLOCK];
     struct cg_outcome outcome;
@@ -154,15 +157,27 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
                                  .apply = apply,
                                  .residual = residual,
                                  .tolerance = e->settings->tolerance,
-                                 .most = sampled ? min64(most, affordable) : most,
-                                 .give_up_early = sampled};
+                                 .most = remedy ? min64(most, affordable) : most,
+                                 .give_up_early = remedy};
     if (!pose(e, first, columns, means, norms) ||
         !cg_solve(&problem, columns, e->x, e->r, &outcome))
         return false;
     e->solution->linear.iterations += outcome.iterations;
+    bool rounding = outcome.end != CG_CONVERGED && (!sampled || outcome.end != CG_TOO_SLOW);
+    if (rounding && nystrom_can_raise_floor(e->basis)) {
+        if (!e->settings->quiet)
+            note(problem.ctx,
+                 "solver: the centres are nearly dependent; preconditioning more coarsely");
+        return nystrom_raise_floor(e->basis) && precondition(e, e->samples) &&
+               solve_block(e, first, columns);
+    }
     if (outcome.end != CG_CONVERGED && sampled)
         return precondition(e, n) && solve_block(e, first, columns);
-    if (outcome.end != CG_CONVERGED)
+    bool usable =
+        rounding && outcome.residual < USABLE_RESIDUAL && e->settings->solver != SOLVER_CG;
+    if (usable)
+        e->solution->linear.solver = SOLVER_CHOLESKY;
+    if (outcome.end != CG_CONVERGED && !usable)
         return fail(problem.ctx, MERCER_ERROR_NUMERICAL,
                     "the fit with --centers stopped at a residual of %.2g after %lld iterations, "
                     "short of the tolerance of %g; use a larger --lambda or --tolerance, or fewer "
@@ -217,5 +232,9 @@ bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = ridge_for_groups(ctx, basis->rows->layout.count, problem, solve_group, &e);
     phase_leave(ctx, outer);
+    if (ok) {
+        linear_warn_of_residual(ctx, settings, solution->linear.residual, "--lambda");
+        ridge_warn_of_weights(ctx, basis->rows->layout.count, settings, problem, solution);
+    }
     return ok;
 }

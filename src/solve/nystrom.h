@@ -22,7 +22,8 @@ struct nystrom {
     struct packed packed_rows, packed_centers; /* this rank's rows, and all the centres */
     struct route everywhere;                   /* brings all the centres' values to every rank */
     struct matrix root;                        /* the Cholesky factor of K_mm + floor I */
-    double floor;                              /* at the level of K_mm's rounding */
+    double floor;
+    int64_t floors_tried;
 };
 
 /* Borrows all that it is given. Release it even after a failure; a zeroed one is harmless. */
@@ -39,6 +40,10 @@ bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings
                    const struct ridge_problem *problem, struct ridge_solution *solution);
 
 /* The rest is for the files that implement the above. */
+
+/* Factors the root anew, with the next larger floor. */
+bool nystrom_can_raise_floor(const struct nystrom *basis);
+bool nystrom_raise_floor(struct nystrom *basis);
 
 /* The Cholesky factor of L^-1 (K_mn W K_nm + lambda (K_mm + floor I)) L^-T, with L the root and
  * the first term estimated from a sample of the rows. */

@@ -7,7 +7,6 @@
 #include "solve/direct.h"
 #include "solve/nystrom.h"
 
-#include <float.h>
 #include <math.h>
 #include <omp.h>
 
@@ -15,36 +14,38 @@
 
 /* The preconditioner's rows come SAMPLE_CHUNK at a time. A strip of K_nm is
  * STRIP_ROWS high, so that it stays in cache between its two uses. */
-enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32, FLOOR_ATTEMPTS = 4 };
+enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32 };
 
 static const char sample_purpose[] = "centers";
 
-/* The floor only preconditions; the equations keep K_mm itself, singular or not. */
-static bool factor_centers(struct nystrom *basis) {
+/* The floor, over the trace of K_mm. It keeps the preconditioner from magnifying rounding where
+ * K_mm is singular; the equations themselves keep K_mm as it is. */
+static const double floors[] = {2e-11, 2e-9};
+
+bool nystrom_can_raise_floor(const struct nystrom *basis) {
+    return basis->floors_tried < COUNT_OF(floors);
+}
+
+bool nystrom_raise_floor(struct nystrom *basis) {
     struct gram *gram = &basis->gram;
-    struct linear_system system = {.gram = gram};
+    struct pool pool = {.ctx = gram->ctx};
     struct diagonal diagonal;
-    double *shift = NEW(&basis->pool, double, gram->layout->count);
-    if (!diagonal_create(&basis->pool, &system, &diagonal) ||
-        !matrix_create(&basis->pool, gram->grid, gram->size, gram->size, gram->block, DOUBLE,
-                       STORE_LOWER, &basis->root))
-        return false;
-    basis->floor = 16 * DBL_EPSILON * fmax(diagonal.trace, diagonal.largest_total);
-    for (int attempt = 0; attempt < FLOOR_ATTEMPTS; attempt++) {
-        int64_t bad_row = -1;
+    double *shift = NEW(&pool, double, gram->layout->count);
+    bool ok = diagonal_create(&pool, &(struct linear_system){.gram = gram}, &diagonal);
+    int64_t bad_row = 0;
+    while (ok && bad_row >= 0 && nystrom_can_raise_floor(basis)) {
+        basis->floor = floors[basis->floors_tried++] * fmax(diagonal.trace, diagonal.largest_total);
         for (int64_t i = 0; i < gram->layout->count; i++)
             shift[i] = basis->floor;
-        if (!gram_assemble(gram, (struct gram_form){.shift = shift}, 1, STORE_LOWER,
-                           &basis->root) ||
-            !cholesky_factor(&basis->root, &bad_row))
-            return false;
-        if (bad_row < 0)
-            return true;
-        basis->floor *= 100;
+        ok =
+            gram_assemble(gram, (struct gram_form){.shift = shift}, 1, STORE_LOWER, &basis->root) &&
+            cholesky_factor(&basis->root, &bad_row);
     }
-    return fail(gram->ctx, MERCER_ERROR_NUMERICAL,
-                "--centers needs a Mercer kernel, and this one has negative eigenvalues on the "
-                "centres; see 'mercer psd'");
+    pool_release(&pool);
+    return ok && (bad_row < 0 ||
+                  fail(gram->ctx, MERCER_ERROR_NUMERICAL,
+                       "--centers needs a Mercer kernel, and this one has negative eigenvalues on "
+                       "the centres; see 'mercer psd'"));
 }
 
 double nystrom_bytes(const struct grid *grid, double packed_point_bytes, int64_t rows,
@@ -60,9 +61,7 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
     *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows};
     const struct layout *layout = &basis->centers.layout;
     struct points all;
-    double point = kernel_packed_bytes(kernel);
-    if (rows->points.kind == POINTS_SPARSE)
-        point = 3 * points_bytes(&rows->points) / (double)max64(rows->layout.count, 1);
+    double point = kernel_pack_bytes(kernel, &rows->points) / (double)max64(rows->layout.count, 1);
     if (!memory_require(grid->ctx, nystrom_bytes(grid, point, rows->layout.count, centers),
                         "--centers", "use fewer centres or more nodes") ||
         !dataset_sample(rows, centers, sample_purpose, &basis->centers) ||
@@ -72,7 +71,9 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
         return false;
     if (kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
         kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
-    return agree(grid->ctx) && factor_centers(basis);
+    return matrix_create(&basis->pool, grid, layout->total, layout->total, basis->gram.block,
+                         DOUBLE, STORE_LOWER, &basis->root) &&
+           nystrom_raise_floor(basis);
 }
 
 void nystrom_release(struct nystrom *basis) {
@@ -155,7 +156,7 @@ bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weig
     double weight = 0;
     for (int64_t i = 0; i < basis->rows->layout.count; i++)
         weight += weights[i];
-    /* Rounding in that sum is about the floor for each unit of weight and each centre. */
+    /* The floor stands in for a smaller lambda here too, scaled as the sum is. */
     add_to_diagonal(gram, factor,
                     fmax(lambda, basis->floor * total_across(ctx, weight) / (double)m));
     int64_t bad_row = -1;

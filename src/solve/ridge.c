@@ -1,6 +1,7 @@
 #include "solve/ridge.h"
 
 #include "core/collective.h"
+#include "core/memory.h"
 
 #include <math.h>
 #include <string.h>
@@ -68,6 +69,28 @@ bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *pr
     return ok;
 }
 
+void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
+                           const struct ridge_problem *problem,
+                           const struct ridge_solution *solution) {
+    if (!problem->weights || settings->quiet || solution->linear.solver == SOLVER_CHOLESKY)
+        return;
+    double heaviest = 0;
+    double sums[2] = {0}; /* of rows, and of their weights' logarithms */
+    for (int64_t i = 0; i < rows; i++)
+        if (problem->weights[i] > 0) {
+            heaviest = fmax(heaviest, problem->weights[i]);
+            sums[0]++;
+            sums[1] += log(problem->weights[i]);
+        }
+    sum_across(ctx, sums, 2);
+    double spread = largest_across(ctx, heaviest) / exp(sums[1] / sums[0]);
+    if (spread > 1e6)
+        warning(ctx,
+                "the heaviest weight is %.1g times a typical one, so the residual says little of "
+                "the other rows; use --solver cholesky, or a smaller --tolerance",
+                spread);
+}
+
 struct exact_fit {
     struct gram *gram;
     const struct linear_settings *settings;
@@ -131,5 +154,12 @@ bool ridge_solve(struct gram *gram, const struct linear_settings *settings,
                  const struct ridge_problem *problem, struct ridge_solution *solution) {
     struct exact_fit fit = {gram, settings, problem, solution};
     solution->linear = (struct linear_solution){0};
-    return ridge_for_groups(gram->ctx, gram->layout->count, problem, solve_group, &fit);
+    int64_t rows = gram->layout->count;
+    double copies = 4.0 * sizeof(double) * (double)rows * (double)problem->target_count;
+    if (!memory_require(gram->ctx, copies, "holding the targets and their coefficients",
+                        "raise --memory, or use more nodes or fewer targets") ||
+        !ridge_for_groups(gram->ctx, rows, problem, solve_group, &fit))
+        return false;
+    ridge_warn_of_weights(gram->ctx, rows, settings, problem, solution);
+    return true;
 }

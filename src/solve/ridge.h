@@ -36,6 +36,12 @@ struct ridge_group {
 bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *problem,
                       bool (*visit)(const struct ridge_group *group, void *state), void *state);
 
+/* Collective. An iterative answer is judged by a residual in which a very heavy row drowns the
+ * rest. */
+void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
+                           const struct ridge_problem *problem,
+                           const struct ridge_solution *solution);
+
 /* Collective. Every row is a centre. */
 bool ridge_solve(struct gram *gram, const struct linear_settings *settings,
                  const struct ridge_problem *problem, struct ridge_solution *solution);

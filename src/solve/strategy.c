@@ -19,7 +19,7 @@ static const double exploration = 0.08;
 static const double margin = 0.8;
 static const double stake = 0.22;
 
-enum { LARGEST_RANK = 6144, FEWEST_ITERATIONS = 8 };
+enum { FEWEST_ITERATIONS = 8 };
 
 static double order(const struct outlook *outlook) {
     return (double)outlook->system->gram->size;

@@ -6,6 +6,8 @@
 
 #include "solve/low_rank.h"
 
+enum { LARGEST_RANK = 6144 };
+
 struct outlook {
     const struct linear_system *system;
     const struct diagonal *diagonal;

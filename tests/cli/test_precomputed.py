@@ -70,3 +70,10 @@ def test_a_diagonal_without_deviations_is_refused(mercer, fitting, predicting):
     mercer("gp", *GIVEN, "--target-file", "y.csv", "--noise", 1, "--model", "m.h5", *fitting)
     predict = ("predict", "m.h5", "new_k.npy", "--test-diagonal", "diagonal.npy")
     assert "--mean-only" in mercer(*predict, *predicting, ranks=2, status=2).error
+
+
+@pytest.mark.parametrize("option", ["--mean-only", "--test-diagonal=diagonal.npy"])
+def test_only_a_gaussian_process_takes_its_options(mercer, option):
+    mercer("svr", *GIVEN, "--target-file", "y.csv", "--target", "value", "--model", "m.h5")
+    error = mercer("predict", "m.h5", "new_k.npy", option, ranks=2, status=2).error
+    assert "is for a Gaussian process" in error

@@ -159,3 +159,32 @@ def test_centers_with_a_numerically_singular_kernel(mercer):
     centers, alpha, _ = expansion(mercer)
     exact = rbf(x, x) @ solve_ridge(rbf(x, x), y, 1e-3)[0]
     assert np.sqrt(((rbf(x, centers) @ alpha - exact) ** 2).mean()) < 1e-3
+
+
+@pytest.mark.parametrize("penalty", [1, 1e-6])
+def test_centers_on_many_rows_of_one_feature(mercer, penalty):
+    x, y = smooth_table(50_000, features=1)
+    run = fit(mercer, np.hstack([x, y]), "--centers", 200, penalty=penalty, ranks=2)
+    assert run.report["residual"] <= 1e-5
+    centers, alpha, _ = expansion(mercer)
+    values, vectors = np.linalg.eigh(rbf(centers, centers))
+    kept = values > 1e-12
+    features = rbf(x, centers) @ (vectors[:, kept] / np.sqrt(values[kept]))
+    beta = np.linalg.solve(features.T @ features + penalty * np.eye(kept.sum()), features.T @ y)
+    assert np.sqrt(((rbf(x, centers) @ alpha - features @ beta) ** 2).mean()) < 1e-3
+
+
+def test_a_second_system_stays_under_the_budget(mercer):
+    skip_if_sanitized(mercer)
+    x, y = smooth_table(7000, targets=2)
+    y[0, 1] = np.nan
+    options = ("--target", "4-5", "--missing", "drop", "--memory", "125M", "--solver", "cg")
+    assert fit(mercer, np.hstack([x, y]), *options, length=0.5).report["peak_rss_mb"] <= 125
+
+
+def test_a_weight_that_drowns_the_residual_is_pointed_out(mercer):
+    x, y = smooth_table(200)
+    w = np.where(np.arange(200) == 5, 1e10, 1)
+    for solver, warned in [("mixed", True), ("cholesky", False)]:
+        run = fit(mercer, np.column_stack([x, y, w]), "--weights", 5, "--solver", solver)
+        assert ("heaviest weight" in run.stderr) == warned
