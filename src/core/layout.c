@@ -2,7 +2,7 @@
 
 bool layout_from_count(struct pool *pool, int64_t count, struct layout *layout) {
     context *ctx = pool->ctx;
-    int64_t *starts = NEW(pool, int64_t, ctx->ranks + 1);
+    int64_t *starts = NEW(pool, ctx->ranks + 1, int64_t);
     if (!agree(ctx))
         return false;
     MPI_Allgather(&count, 1, MPI_INT64_T, starts + 1, 1, MPI_INT64_T, ctx->comm);

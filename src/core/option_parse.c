@@ -146,7 +146,7 @@ bool option_parse(struct pool *pool, const struct option *option, const char *te
         return fail(ctx, MERCER_ERROR_USAGE, "--%s needs a value: --%s %s", option->name,
                     option->name, option->argument);
     value->text = pool_format(pool, "%s", text);
-    value->numbers = NEW(pool, double, (int64_t)strlen(text) + 1);
+    value->numbers = NEW(pool, (int64_t)strlen(text) + 1, double);
     if (!value->text || !value->numbers)
         return false;
     const char *form = read_value(option, text, value);

@@ -12,8 +12,8 @@ static bool applies(const struct option *option, const char *command) {
 
 options *options_create(context *ctx, const char *command) {
     struct pool pool = {.ctx = ctx};
-    options *opts = NEW(&pool, options, 1);
-    struct option_value *values = NEW(&pool, struct option_value, option_table_size);
+    options *opts = NEW(&pool, 1, options);
+    struct option_value *values = NEW(&pool, option_table_size, struct option_value);
     bool ok = opts && values;
     for (int64_t i = 0; ok && i < option_table_size; i++)
         if (*option_table[i].fallback && applies(&option_table[i], command))

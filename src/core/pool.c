@@ -68,7 +68,7 @@ char *pool_format(struct pool *pool, const char *format, ...) {
     va_start(arguments, format);
     int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
-    char *text = NEW(pool, char, (int64_t)length + 1);
+    char *text = NEW(pool, (int64_t)length + 1, char);
     if (text) {
         va_start(arguments, format);
         vsnprintf(text, (size_t)length + 1, format, arguments);

@@ -13,7 +13,7 @@ struct pool {
 
 /* Zeroed and aligned to 64 bytes; a count of 0 is fine. Large arrays get huge pages. */
 void *pool_allocate(struct pool *pool, int64_t count, size_t size);
-#define NEW(pool, type, count) ((type *)pool_allocate(pool, count, sizeof(type)))
+#define NEW(pool, count, type) ((type *)pool_allocate(pool, count, sizeof(type)))
 
 /* Only the pages that get written take memory. */
 void *pool_reserve(struct pool *pool, int64_t count, size_t size);

@@ -24,10 +24,10 @@ static int64_t fill_offsets(context *ctx, const int *counts, int *offsets) {
 
 static bool allocate_counts(struct pool *pool, struct route *route) {
     int ranks = pool->ctx->ranks;
-    route->wanted_counts = NEW(pool, int, ranks);
-    route->wanted_offsets = NEW(pool, int, ranks);
-    route->served_counts = NEW(pool, int, ranks);
-    route->served_offsets = NEW(pool, int, ranks);
+    route->wanted_counts = NEW(pool, ranks, int);
+    route->wanted_offsets = NEW(pool, ranks, int);
+    route->served_counts = NEW(pool, ranks, int);
+    route->served_offsets = NEW(pool, ranks, int);
     return agree(pool->ctx);
 }
 
@@ -50,9 +50,9 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
     context *ctx = pool->ctx;
     *route = (struct route){.ctx = ctx, .owned = owners->count, .wanted = count};
     struct pool scratch = {.ctx = ctx};
-    int64_t *requests = NEW(&scratch, int64_t, count);
-    int *placed = NEW(&scratch, int, ctx->ranks);
-    route->wanted_slots = NEW(pool, int64_t, count);
+    int64_t *requests = NEW(&scratch, count, int64_t);
+    int *placed = NEW(&scratch, ctx->ranks, int);
+    route->wanted_slots = NEW(pool, count, int64_t);
     fits(ctx, count);
     bool ok = allocate_counts(pool, route);
     if (ok) {
@@ -67,7 +67,7 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
         }
         MPI_Alltoall(route->wanted_counts, 1, MPI_INT, route->served_counts, 1, MPI_INT, ctx->comm);
         route->served = fill_offsets(ctx, route->served_counts, route->served_offsets);
-        route->served_rows = NEW(pool, int64_t, route->served);
+        route->served_rows = NEW(pool, route->served, int64_t);
         ok = agree(ctx);
     }
     if (ok)
@@ -78,7 +78,7 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
 
 bool route_create_run(struct pool *pool, const struct layout *owners, int64_t first, int64_t count,
                       struct route *route) {
-    int64_t *rows = NEW(pool, int64_t, count);
+    int64_t *rows = NEW(pool, count, int64_t);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = first + i;
     bool ok = agree(pool->ctx) && route_create(pool, owners, count, rows, route);
@@ -134,8 +134,8 @@ bool route_fetch_ragged(const struct route *route, struct pool *pool, size_t siz
     context *ctx = route->ctx;
     struct pool scratch = {.ctx = ctx};
     struct route flat = {.ctx = ctx};
-    int64_t *lengths = NEW(&scratch, int64_t, route->owned);
-    int64_t *ends = *wanted_starts = NEW(pool, int64_t, route->wanted + 1);
+    int64_t *lengths = NEW(&scratch, route->owned, int64_t);
+    int64_t *ends = *wanted_starts = NEW(pool, route->wanted + 1, int64_t);
     for (int64_t i = 0; lengths && i < route->owned; i++)
         lengths[i] = starts[i + 1] - starts[i];
     bool ok =
@@ -183,8 +183,8 @@ static bool move_columns(const struct route *route, bool to_owners, int64_t colu
     const int64_t *from_rows = to_owners ? route->wanted_slots : route->served_rows;
     const int64_t *to_rows = to_owners ? route->served_rows : route->wanted_slots;
     struct pool pool = {.ctx = route->ctx};
-    double *sent = NEW(&pool, double, min64(columns, COLUMN_BATCH) * from_count);
-    double *received = NEW(&pool, double, min64(columns, COLUMN_BATCH) * to_count);
+    double *sent = NEW(&pool, min64(columns, COLUMN_BATCH) * from_count, double);
+    double *received = NEW(&pool, min64(columns, COLUMN_BATCH) * to_count, double);
     bool ok = agree(route->ctx);
     for (int64_t first = 0; ok && first < columns; first += COLUMN_BATCH) {
         int64_t width = min64(COLUMN_BATCH, columns - first);

@@ -35,9 +35,9 @@ static bool allocate(const struct chunk_list *list, struct extent extent, struct
     int64_t numbers = extent.rows * list->number_count;
     int64_t bytes = (extent.rows + starts + numbers) * (int64_t)sizeof(double) +
                     extent.entries * (int64_t)sizeof(struct sparse_entry) + extent.text_bytes;
-    struct chunk *chunk = NEW(&pool, struct chunk, 1);
+    struct chunk *chunk = NEW(&pool, 1, struct chunk);
     void *start = pool_allocate(&pool, bytes, 1);
-    const char **texts = NEW(&pool, const char *, extent.rows * list->text_count);
+    const char **texts = NEW(&pool, extent.rows * list->text_count, const char *);
     if (!chunk || !start || !texts) {
         pool_release(&pool);
         return false;

@@ -27,12 +27,12 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
                    const struct header *targets, struct schema *schema) {
     *schema = (struct schema){.pool = {.ctx = ctx}, .kind = kind};
     struct pool *pool = &schema->pool;
-    struct schema_columns *columns = schema->columns = NEW(pool, struct schema_columns, 1);
+    struct schema_columns *columns = schema->columns = NEW(pool, 1, struct schema_columns);
     if (!columns || !copy_header(pool, data, &columns->files[FILE_DATA]) ||
         (targets && !copy_header(pool, targets, &columns->files[FILE_TARGETS])))
         return false;
     columns->count = data->count + columns->files[FILE_TARGETS].count;
-    columns->items = NEW(pool, struct column, columns->count);
+    columns->items = NEW(pool, columns->count, struct column);
     for (int64_t i = 0; columns->items && i < columns->count; i++)
         columns->items[i] = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN};
     return columns->items != NULL;
@@ -68,7 +68,7 @@ bool columns_catalogue(struct pool *pool, const struct schema *schema,
                        struct catalogue *catalogue) {
     const struct header *data = &schema->columns->files[FILE_DATA];
     const struct header *targets = &schema->columns->files[FILE_TARGETS];
-    struct header *offered = NEW(pool, struct header, 1);
+    struct header *offered = NEW(pool, 1, struct header);
     *catalogue = (struct catalogue){0};
     if (!offered)
         return false;
@@ -88,8 +88,8 @@ static const char *item_title(struct schema *schema, int64_t item) {
 static bool name_features(struct schema *schema) {
     struct pool *pool = &schema->pool;
     struct schema_columns *columns = schema->columns;
-    const char **names = schema->feature_names = NEW(pool, const char *, schema->feature_count);
-    columns->feature_columns = NEW(pool, int64_t, schema->feature_count);
+    const char **names = schema->feature_names = NEW(pool, schema->feature_count, const char *);
+    columns->feature_columns = NEW(pool, schema->feature_count, int64_t);
     for (int64_t i = 0; i < columns->count && pool->ctx->status == MERCER_OK; i++) {
         const struct column *column = &columns->items[i];
         const char *title = column_makes_features(column) ? item_title(schema, i) : NULL;
@@ -128,9 +128,9 @@ static void count_roles(struct schema *schema) {
 bool schema_complete(struct schema *schema) {
     struct pool *pool = &schema->pool;
     count_roles(schema);
-    schema->target_names = NEW(pool, const char *, schema->target_count);
-    schema->trend_names = NEW(pool, const char *, schema->trend_count);
-    schema->id_names = NEW(pool, const char *, schema->id_count);
+    schema->target_names = NEW(pool, schema->target_count, const char *);
+    schema->trend_names = NEW(pool, schema->trend_count, const char *);
+    schema->id_names = NEW(pool, schema->id_count, const char *);
     for (int64_t i = 0; i < schema->columns->count && pool->ctx->status == MERCER_OK; i++) {
         const struct column *column = &schema->columns->items[i];
         if (column->role == ROLE_TARGET)

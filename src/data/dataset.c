@@ -17,7 +17,7 @@ static bool fetch_columns(struct pool *pool, const struct route *route, int64_t 
                           const double *owned, double **wanted) {
     if (!owned)
         return true;
-    *wanted = NEW(pool, double, columns * route->wanted);
+    *wanted = NEW(pool, columns * route->wanted, double);
     return agree(pool->ctx) && route_fetch_columns(route, columns, owned, *wanted);
 }
 
@@ -51,7 +51,7 @@ static bool gather_points(const struct dataset *from, const struct route *route,
     int64_t piece = ceil_div(PIECE_VALUES, max64(width, 1));
     int64_t most = -first_across(ctx, -route->wanted);
     to->points = (struct points){.kind = from->points.kind, .count = route->wanted, .width = width};
-    to->points.values = NEW(&to->pool, double, route->wanted *width);
+    to->points.values = NEW(&to->pool, route->wanted * width, double);
     bool ok = agree(ctx);
     for (int64_t done = 0; ok && done < most; done += piece) {
         struct pool scratch = {.ctx = ctx};
@@ -96,7 +96,7 @@ bool dataset_select(const struct dataset *from, const bool *keep, struct dataset
     *to = (struct dataset){.pool = {.ctx = ctx}};
     struct pool pool = {.ctx = ctx};
     struct pool scratch = {.ctx = ctx};
-    int64_t *kept = NEW(&scratch, int64_t, from->layout.count);
+    int64_t *kept = NEW(&scratch, from->layout.count, int64_t);
     int64_t count = 0;
     for (int64_t i = 0; kept && i < from->layout.count; i++)
         if (keep[i])
@@ -121,7 +121,7 @@ bool dataset_sample(const struct dataset *from, int64_t count, const char *purpo
     *to = (struct dataset){.pool = {.ctx = ctx}};
     struct pool pool = {.ctx = ctx};
     uint64_t stream = random_stream(ctx->seed, purpose);
-    bool *keep = NEW(&pool, bool, layout->count);
+    bool *keep = NEW(&pool, layout->count, bool);
     for (int64_t position = 0; keep && position < min64(count, layout->total); position++) {
         int64_t row = shuffle_row(stream, layout->total, position);
         if (layout_owns(layout, row))
@@ -136,10 +136,10 @@ bool dataset_from_points(context *ctx, int64_t count, int64_t width, const doubl
                          struct dataset *to) {
     *to = (struct dataset){.pool = {.ctx = ctx}, .name = "the points"};
     to->points = (struct points){.kind = POINTS_DENSE, .count = count, .width = width};
-    to->points.values = NEW(&to->pool, double, count *width);
-    to->origin = NEW(&to->pool, int64_t, count);
-    to->lines = NEW(&to->pool, int64_t, count);
-    to->usable = NEW(&to->pool, bool, count);
+    to->points.values = NEW(&to->pool, count * width, double);
+    to->origin = NEW(&to->pool, count, int64_t);
+    to->lines = NEW(&to->pool, count, int64_t);
+    to->usable = NEW(&to->pool, count, bool);
     if (!layout_from_count(&to->pool, count, &to->layout))
         return false;
     if (count > 0)

@@ -183,27 +183,27 @@ static void allocate_rows(const struct binding *binding, struct dataset *data) {
     struct pool *pool = &data->pool;
     int64_t count = data->layout.count;
     data->name = pool_format(pool, "%s", binding->inputs[FILE_DATA].header.file);
-    data->origin = NEW(pool, int64_t, count);
-    data->lines = NEW(pool, int64_t, count);
-    data->usable = NEW(pool, bool, count);
+    data->origin = NEW(pool, count, int64_t);
+    data->lines = NEW(pool, count, int64_t);
+    data->usable = NEW(pool, count, bool);
     if (binding_has(binding, ROLE_TARGET)) {
         const struct schema_columns *columns = binding->schema->columns;
         for (int64_t i = 0; i < columns->count; i++)
             data->target_count += columns->items[i].role == ROLE_TARGET;
-        data->targets = NEW(pool, double, count * data->target_count);
+        data->targets = NEW(pool, count * data->target_count, double);
     }
     for (int64_t i = 0; data->targets && i < count * data->target_count; i++)
         data->targets[i] = NAN;
     if (binding_has(binding, ROLE_WEIGHT))
-        data->weights = NEW(pool, double, count);
+        data->weights = NEW(pool, count, double);
     if (binding_has(binding, ROLE_NOISE) || binding_has(binding, ROLE_NOISE_STD))
-        data->noise = NEW(pool, double, count);
+        data->noise = NEW(pool, count, double);
     if (binding_has(binding, ROLE_DIAGONAL))
-        data->diagonal = NEW(pool, double, count);
+        data->diagonal = NEW(pool, count, double);
 }
 
 static struct picks notable_fields(struct pool *pool, const struct input *input) {
-    struct picks notable = {.columns = NEW(pool, int64_t, input->header.count)};
+    struct picks notable = {.columns = NEW(pool, input->header.count, int64_t)};
     for (int64_t i = 0; notable.columns && i < input->header.count; i++) {
         const struct column *column = input->fields[i].column;
         if (column && column->role != ROLE_FEATURE && column->role != ROLE_DROP)

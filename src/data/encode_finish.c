@@ -38,8 +38,8 @@ struct encoder {
 
 static void plan_input(struct pool *pool, struct input *input, struct input_encoder *encoder) {
     encoder->cursor = (struct cursor){.input = input, .consume = true};
-    encoder->plains = NEW(pool, struct plain, input->header.count);
-    encoder->others.columns = NEW(pool, int64_t, input->header.count);
+    encoder->plains = NEW(pool, input->header.count, struct plain);
+    encoder->others.columns = NEW(pool, input->header.count, int64_t);
     for (int64_t i = 0; encoder->plains && encoder->others.columns && i < input->header.count;
          i++) {
         const struct field *field = &input->fields[i];
@@ -67,8 +67,8 @@ static const char *id_text(const struct cursor *cursor, const struct field *fiel
 static void plan_ids(struct pool *scratch, struct encoder *encoder) {
     struct dataset *data = encoder->data;
     struct input *inputs = encoder->binding->inputs;
-    encoder->ids = NEW(scratch, struct id_field,
-                       inputs[FILE_DATA].header.count + inputs[FILE_TARGETS].header.count);
+    encoder->ids = NEW(scratch, inputs[FILE_DATA].header.count + inputs[FILE_TARGETS].header.count,
+                       struct id_field);
     int64_t bytes = 0;
     for (int file = 0; encoder->ids && file < FILE_DIAGONAL; file++)
         for (int64_t i = 0; i < inputs[file].header.count; i++) {
@@ -85,8 +85,8 @@ static void plan_ids(struct pool *scratch, struct encoder *encoder) {
             }
         }
     if (data->id_count > 0) {
-        data->id_starts = NEW(&data->pool, int64_t, data->layout.count + 1);
-        data->ids = NEW(&data->pool, char, bytes);
+        data->id_starts = NEW(&data->pool, data->layout.count + 1, int64_t);
+        data->ids = NEW(&data->pool, bytes, char);
     }
 }
 
@@ -240,12 +240,12 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
     double bytes = (double)count * (double)encoder->dense_width * sizeof(double);
     if (binding->training && !input_require_memory(input, fmax(0, bytes - input->chunks.bytes)))
         return false;
-    encoder->dense_row = NEW(scratch, double, encoder->dense_width);
+    encoder->dense_row = NEW(scratch, encoder->dense_width, double);
     if (points->kind == POINTS_SPARSE) {
-        points->starts = NEW(pool, int64_t, count + 1);
-        points->entries = NEW(pool, struct sparse_entry, beyond + count * encoder->dense_width);
+        points->starts = NEW(pool, count + 1, int64_t);
+        points->entries = NEW(pool, beyond + count * encoder->dense_width, struct sparse_entry);
     } else {
-        points->values = NEW(pool, double, count * points->width);
+        points->values = NEW(pool, count * points->width, double);
     }
     return agree(pool->ctx) && encoder->dense_row && (points->values || points->entries);
 }
@@ -258,10 +258,10 @@ bool encode_finish(struct binding *binding, struct dataset *data) {
         plan_input(&scratch, &binding->inputs[file], &encoder.inputs[file]);
     plan_ids(&scratch, &encoder);
     if (binding_has(binding, ROLE_FOLD))
-        data->folds = NEW(&data->pool, double, data->layout.count);
+        data->folds = NEW(&data->pool, data->layout.count, double);
     data->trend_count = binding->schema->trend_count;
     if (data->trend_count > 0)
-        data->trend = NEW(&data->pool, double, data->layout.count * data->trend_count);
+        data->trend = NEW(&data->pool, data->layout.count * data->trend_count, double);
     bool ok = allocate_points(&scratch, &encoder);
     for (; ok && encoder.row < data->layout.count; encoder.row++)
         encode_row(&encoder);

@@ -37,8 +37,8 @@ static bool share_header(struct input *input) {
     const struct source *source = ctx->rank == 0 ? input->source : NULL;
     struct outline outline = source ? outline_of(source) : (struct outline){0};
     broadcast(ctx, &outline, sizeof outline, 0);
-    char *text = NEW(&input->pool, char, outline.text_bytes);
-    const char **names = outline.named ? NEW(&input->pool, const char *, outline.columns) : NULL;
+    char *text = NEW(&input->pool, outline.text_bytes, char);
+    const char **names = outline.named ? NEW(&input->pool, outline.columns, const char *) : NULL;
     input_reset_fields(input, outline.columns);
     if (!agree(ctx))
         return false;
@@ -90,8 +90,8 @@ bool input_open(context *ctx, const char *path, const mercer_table *table,
 
 bool input_reset_fields(struct input *input, int64_t count) {
     input->header.count = count;
-    input->fields = NEW(&input->pool, struct field, count);
-    input->uses = NEW(&input->pool, enum cell_use, count);
+    input->fields = NEW(&input->pool, count, struct field);
+    input->uses = NEW(&input->pool, count, enum cell_use);
     for (int64_t i = 0; input->fields && i < count; i++)
         input->fields[i] = (struct field){.id_position = -1, .slot = -1};
     return input->fields && input->uses;
@@ -100,7 +100,7 @@ bool input_reset_fields(struct input *input, int64_t count) {
 bool input_spread(struct input *input, int64_t width, int64_t first_index) {
     input->spread = width;
     input->first_index = first_index;
-    input->spread_row = NEW(&input->pool, double, width + 1);
+    input->spread_row = NEW(&input->pool, width + 1, double);
     return input->spread_row && input_reset_fields(input, width + 1);
 }
 

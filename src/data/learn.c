@@ -54,7 +54,7 @@ static bool collect_levels(struct lesson *lesson, const struct field *field) {
 
 static bool count_shares(struct lesson *lesson, const struct field *field) {
     const struct levels *levels = &field->column->levels;
-    double *shares = field->column->shares = NEW(&lesson->schema->pool, double, levels->count);
+    double *shares = field->column->shares = NEW(&lesson->schema->pool, levels->count, double);
     if (!agree(lesson->pool.ctx))
         return false;
     struct cursor cursor = {.input = lesson->input};
@@ -252,7 +252,7 @@ static void warn_of_scales(const options *opts, const struct lesson *lesson,
 static bool learn_numbers(const options *opts, struct lesson *lesson) {
     const struct input *input = lesson->input;
     int64_t width = input->number_count;
-    double *all = NEW(&lesson->pool, double, 8 * width);
+    double *all = NEW(&lesson->pool, 8 * width, double);
     if (!agree(lesson->pool.ctx))
         return false;
     struct moments moments = {

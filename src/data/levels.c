@@ -65,9 +65,9 @@ static char *gather_keys(struct pool *pool, json_t *seen, int64_t *total) {
              "a column of categories has over 2 GiB of distinct labels; is it an id?");
         return NULL;
     }
-    char *keys = NEW(pool, char, layout.total);
-    int *counts = NEW(pool, int, ctx->ranks);
-    int *offsets = NEW(pool, int, ctx->ranks);
+    char *keys = NEW(pool, layout.total, char);
+    int *counts = NEW(pool, ctx->ranks, int);
+    int *offsets = NEW(pool, ctx->ranks, int);
     if (!agree(ctx))
         return NULL;
     char *next = keys + layout.first;
@@ -87,8 +87,8 @@ static void keep_distinct(struct pool *pool, struct pool *scratch, const char *k
     int64_t count = 0;
     for (int64_t i = 0; i < bytes; i++)
         count += !keys[i];
-    struct level *all = NEW(scratch, struct level, count);
-    const char **labels = NEW(scratch, const char *, count);
+    struct level *all = NEW(scratch, count, struct level);
+    const char **labels = NEW(scratch, count, const char *);
     if (!all || !labels)
         return;
     bool numeric = true;
@@ -106,7 +106,7 @@ static void keep_distinct(struct pool *pool, struct pool *scratch, const char *k
             all[kept++] = all[i];
         }
     *levels = (struct levels){kept, texts_copy(pool, kept, labels),
-                              numeric ? NEW(pool, double, kept) : NULL};
+                              numeric ? NEW(pool, kept, double) : NULL};
     for (int64_t i = 0; levels->values && i < kept; i++)
         levels->values[i] = all[i].value;
 }

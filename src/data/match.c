@@ -71,7 +71,7 @@ static bool is_selected(const struct matcher *matcher, int file, enum selection 
 static struct picks select_items(struct matcher *matcher, int file, enum selection selection) {
     int64_t first = 0;
     const struct header *trained = counterpart(matcher, file, &first);
-    struct picks picks = {.columns = NEW(&matcher->pool, int64_t, trained->count)};
+    struct picks picks = {.columns = NEW(&matcher->pool, trained->count, int64_t)};
     int64_t count = trained->count - (matcher->columns->libsvm && file == FILE_DATA);
     for (int64_t item = first; picks.columns && item < first + count; item++)
         if (is_selected(matcher, file, selection, item))
@@ -182,7 +182,7 @@ static bool match_input(struct matcher *matcher, int file) {
     const struct input *input = &matcher->binding->inputs[file];
     int64_t first = 0;
     const struct header *trained = counterpart(matcher, file, &first);
-    matcher->taken = NEW(&matcher->pool, bool, input->header.count);
+    matcher->taken = NEW(&matcher->pool, input->header.count, bool);
     if (!matcher->taken)
         return false;
     if (input->chunks.sparse && file == FILE_DATA)
@@ -201,7 +201,7 @@ static bool refuse_absent(const struct matcher *matcher, int64_t item) {
     const char *name = columns_name(matcher->columns, item);
     struct header spare = input->header;
     struct pool pool = {.ctx = matcher->pool.ctx};
-    spare.names = name && spare.names ? NEW(&pool, const char *, spare.count) : NULL;
+    spare.names = name && spare.names ? NEW(&pool, spare.count, const char *) : NULL;
     for (int64_t i = 0; spare.names && i < spare.count; i++)
         spare.names[i] = input->fields[i].column ? "" : input->header.names[i];
     const char *close = name ? name_suggest(&spare, name) : NULL;
@@ -281,7 +281,7 @@ static bool choose_ids(struct matcher *matcher, const char *ids) {
 static bool number_ids(struct matcher *matcher) {
     struct input *inputs = matcher->binding->inputs;
     int64_t most = matcher->binding->schema->id_count;
-    struct field **fields = NEW(&matcher->pool, struct field *, most);
+    struct field **fields = NEW(&matcher->pool, most, struct field *);
     for (int file = 0; fields && file <= FILE_TARGETS; file++)
         for (int64_t i = 0; i < inputs[file].header.count; i++)
             if (inputs[file].fields[i].id_position >= 0)
@@ -301,7 +301,7 @@ bool match_columns(struct binding *binding, const char *ids) {
     struct input *data = &binding->inputs[FILE_DATA];
     const struct schema_columns *columns = binding->schema->columns;
     struct matcher matcher = {{.ctx = data->pool.ctx}, binding, columns, ids != NULL, NULL, NULL};
-    matcher.found = NEW(&matcher.pool, bool, columns->count);
+    matcher.found = NEW(&matcher.pool, columns->count, bool);
     bool ok = matcher.found &&
               (!data->chunks.sparse || !columns->libsvm ||
                input_spread(data, columns->files[FILE_DATA].count - 1, columns->first_index)) &&

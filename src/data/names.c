@@ -15,8 +15,8 @@ const char **texts_copy(struct pool *pool, int64_t count, const char *const *tex
     int64_t bytes = 0;
     for (int64_t i = 0; i < count; i++)
         bytes += (int64_t)strlen(texts[i]) + 1;
-    const char **copies = NEW(pool, const char *, count);
-    char *next = NEW(pool, char, bytes);
+    const char **copies = NEW(pool, count, const char *);
+    char *next = NEW(pool, bytes, char);
     if (!copies || !next)
         return NULL;
     for (int64_t i = 0; i < count; i++) {
@@ -73,7 +73,7 @@ static int compare_exactly(const void *left, const void *right) {
 
 bool name_index_create(struct pool *pool, const struct header *header, struct name_index *index) {
     index->count = header->names ? header->count : 0;
-    index->entries = NEW(pool, struct name_entry, index->count);
+    index->entries = NEW(pool, index->count, struct name_entry);
     if (!index->entries)
         return false;
     for (int64_t i = 0; i < index->count; i++)
@@ -231,8 +231,8 @@ static char *next_item(char **list, bool *quoted) {
 
 bool catalogue_pick(struct pool *pool, const struct catalogue *catalogue, const char *what,
                     const char *cols, struct picks *picks) {
-    *picks = (struct picks){.columns = NEW(pool, int64_t, catalogue->end)};
-    struct picker picker = {pool->ctx, catalogue, what, NEW(pool, bool, catalogue->end), picks};
+    *picks = (struct picks){.columns = NEW(pool, catalogue->end, int64_t)};
+    struct picker picker = {pool->ctx, catalogue, what, NEW(pool, catalogue->end, bool), picks};
     char *list = pool_format(pool, "%s", cols);
     if (!picks->columns || !picker.taken || !list)
         return false;

@@ -32,18 +32,18 @@ bool points_pick(struct pool *pool, const struct points *points, int64_t count, 
     int64_t width = points->width;
     *picked = (struct points){.kind = points->kind, .count = count, .width = width};
     if (points->kind != POINTS_SPARSE) {
-        picked->values = NEW(pool, double, width *count);
+        picked->values = NEW(pool, width * count, double);
         for (int64_t i = 0; picked->values && i < count; i++)
             memcpy(picked->values + i * width, points->values + rows[i] * width,
                    (size_t)width * sizeof(double));
         return picked->values != NULL;
     }
-    int64_t *starts = picked->starts = NEW(pool, int64_t, count + 1);
+    int64_t *starts = picked->starts = NEW(pool, count + 1, int64_t);
     if (!starts)
         return false;
     for (int64_t i = 0; i < count; i++)
         starts[i + 1] = starts[i] + points->starts[rows[i] + 1] - points->starts[rows[i]];
-    picked->entries = NEW(pool, struct sparse_entry, starts[count]);
+    picked->entries = NEW(pool, starts[count], struct sparse_entry);
     for (int64_t i = 0; picked->entries && i < count; i++)
         memcpy(picked->entries + starts[i], points->entries + points->starts[rows[i]],
                (size_t)(starts[i + 1] - starts[i]) * sizeof *points->entries);

@@ -40,7 +40,7 @@ bool precomputed_open(const options *opts, const struct training_request *reques
     input->rows = matrix_file_size(*matrix);
     input->header = (struct header){request->path, input->rows + labelled, NULL, labelled};
     if (names)
-        input->header.names = NEW(&input->pool, const char *, input->header.count);
+        input->header.names = NEW(&input->pool, input->header.count, const char *);
     for (int64_t i = 0; names && input->header.names && i < input->header.count; i++)
         input->header.names[i] = i < labelled ? "" : names[i - labelled];
     return agree(ctx);
@@ -51,9 +51,9 @@ bool precomputed_rows(const struct matrix_file *matrix, const struct schema *sch
     struct pool *pool = &input->pool;
     bool labelled = matrix_file_ids(matrix) != NULL;
     const char *const *ids = labelled ? matrix_file_ids(matrix) : matrix_file_names(matrix);
-    struct column *number = NEW(pool, struct column, 1);
-    double *numbers = NEW(pool, double, layout->count);
-    int64_t *lines = NEW(pool, int64_t, layout->count);
+    struct column *number = NEW(pool, 1, struct column);
+    double *numbers = NEW(pool, layout->count, double);
+    int64_t *lines = NEW(pool, layout->count, int64_t);
     input->header.names = NULL;
     input->header.row_labels = ids != NULL;
     if (number && numbers && lines && input_reset_fields(input, 2)) {
@@ -173,9 +173,9 @@ bool precomputed_check(context *ctx, const struct matrix_file *matrix, const cha
     int64_t side = min64(size, TILE);
     struct survey survey = {.matrix = matrix,
                             .size = size,
-                            .indices = NEW(&pool, int64_t, size),
-                            .tile = NEW(&pool, double, side *side),
-                            .mirror = NEW(&pool, double, side *side),
+                            .indices = NEW(&pool, size, int64_t),
+                            .tile = NEW(&pool, side * side, double),
+                            .mirror = NEW(&pool, side * side, double),
                             .gap_entry = INT64_MAX,
                             .bad_entry = INT64_MAX};
     if (survey.indices && survey.tile && survey.mirror && !survey_share(ctx, &survey))

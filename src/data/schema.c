@@ -20,7 +20,7 @@ static bool dense_features(const struct schema *schema, struct pool *pool, const
                            struct picks *features) {
     struct catalogue catalogue;
     struct picks picks;
-    features->columns = NEW(pool, int64_t, schema->feature_count);
+    features->columns = NEW(pool, schema->feature_count, int64_t);
     if (!features->columns || !columns_catalogue(pool, schema, &catalogue) ||
         !catalogue_pick(pool, &catalogue, "--kernel", cols, &picks))
         return false;
@@ -48,7 +48,7 @@ bool schema_features(const struct schema *schema, struct pool *pool, const char 
     bool ok = schema->kind == POINTS_SPARSE ? sparse_features(schema, &scratch, cols, &picks)
                                             : dense_features(schema, &scratch, cols, &picks);
     *count = picks.count;
-    *features = ok ? NEW(pool, int64_t, picks.count) : NULL;
+    *features = ok ? NEW(pool, picks.count, int64_t) : NULL;
     if (*features)
         memcpy(*features, picks.columns, (size_t)picks.count * sizeof **features);
     pool_release(&scratch);

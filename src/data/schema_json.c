@@ -150,7 +150,7 @@ static bool read_whole(const json_t *json, int64_t least, int64_t most, int64_t 
 static const char **read_texts(struct pool *pool, const json_t *list, int64_t count) {
     if (!json_is_array(list) || (int64_t)json_array_size(list) != count)
         return NULL;
-    const char **texts = NEW(pool, const char *, count);
+    const char **texts = NEW(pool, count, const char *);
     for (int64_t i = 0; texts && i < count; i++) {
         texts[i] = json_string_value(json_array_get(list, (size_t)i));
         if (!texts[i])
@@ -162,7 +162,7 @@ static const char **read_texts(struct pool *pool, const json_t *list, int64_t co
 static double *read_numbers(struct pool *pool, const json_t *list, int64_t count) {
     if (!json_is_array(list) || (int64_t)json_array_size(list) != count)
         return NULL;
-    double *values = NEW(pool, double, count);
+    double *values = NEW(pool, count, double);
     return values && json_to_numbers(list, values, count) ? values : NULL;
 }
 

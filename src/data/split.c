@@ -62,7 +62,7 @@ static bool hold_out(double share, struct training *training, bool *fit, int64_t
                     "%s has only one row to fit, so none can be held out; leave out --holdout",
                     all->name);
     int64_t count = min64(max64(llround(share * (double)*total), 1), *total - 1);
-    training->held_out = NEW(&all->pool, bool, all->layout.count);
+    training->held_out = NEW(&all->pool, all->layout.count, bool);
     if (!draw(all, fit, count, "holdout", training->held_out))
         return false;
     for (int64_t i = 0; i < all->layout.count; i++)

@@ -44,8 +44,9 @@ static bool match_diagonal(struct stream_reader *reader) {
 static void name_ids(struct stream *stream) {
     struct stream_reader *reader = stream->reader;
     const struct input *inputs = reader->binding.inputs;
-    stream->id_names = NEW(&reader->pool, const char *,
-                           inputs[FILE_DATA].header.count + inputs[FILE_TARGETS].header.count);
+    stream->id_names =
+        NEW(&reader->pool, inputs[FILE_DATA].header.count + inputs[FILE_TARGETS].header.count,
+            const char *);
     const struct schema *schema = reader->binding.schema;
     for (int file = 0; stream->id_names && file <= FILE_TARGETS; file++)
         for (int64_t i = 0; i < inputs[file].header.count; i++) {
@@ -64,7 +65,7 @@ bool stream_open(const options *opts, const struct schema *schema,
                  const struct stream_request *request, struct stream *stream) {
     context *ctx = opts->pool.ctx;
     struct pool pool = {.ctx = ctx};
-    struct stream_reader *reader = NEW(&pool, struct stream_reader, 1);
+    struct stream_reader *reader = NEW(&pool, 1, struct stream_reader);
     *stream = (struct stream){.reader = reader};
     if (reader)
         *reader = (struct stream_reader){

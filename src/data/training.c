@@ -185,7 +185,7 @@ static bool select_rows(struct loader *loader, const bool *fit, int64_t total) {
 
 static bool prepare_rows(struct loader *loader) {
     struct dataset *all = &loader->training->all;
-    bool *fit = NEW(&all->pool, bool, all->layout.count);
+    bool *fit = NEW(&all->pool, all->layout.count, bool);
     int64_t total = 0;
     bool ok = encode_check(&loader->binding, all->layout.first, all) &&
               split_rows(loader->opts, loader->training, fit, &total) &&

@@ -85,7 +85,7 @@ struct source *array_source_create(context *ctx, const char *name, struct array 
     source->access = ACCESS_SLICES;
     source->rows = array->rows;
     source->columns = array->columns;
-    self->row = NEW(&self->reader.pool, double, array->columns);
+    self->row = NEW(&self->reader.pool, array->columns, double);
     if (self->row)
         return source;
     source_close(source);

@@ -160,7 +160,7 @@ static bool draw_points(const struct canvas *canvas, const struct layer *layer) 
     struct pool pool = {.ctx = canvas->ctx};
     struct box frame = canvas->frame;
     int64_t across = frame.width / POINT_CELL + 1, cells = across * (frame.height / POINT_CELL + 1);
-    bool *taken = NEW(&pool, bool, cells);
+    bool *taken = NEW(&pool, cells, bool);
     if (!taken)
         return false;
     fprintf(canvas->out, "<g stroke='%s' stroke-width='%d' fill-opacity='%s'>\n",
@@ -200,7 +200,7 @@ static bool draw_raster(const struct canvas *canvas, const struct layer *layer) 
         !has_place(canvas, layer->x_range[1], layer->y_range[1]))
         return true;
     struct pool pool = {.ctx = canvas->ctx};
-    uint32_t *pixels = NEW(&pool, uint32_t, rows * columns);
+    uint32_t *pixels = NEW(&pool, rows * columns, uint32_t);
     if (!pixels)
         return false;
     for (int64_t row = 0; row < rows; row++)

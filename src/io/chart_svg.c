@@ -104,9 +104,9 @@ bool svg_image(context *ctx, FILE *out, struct box box, const uint32_t *pixels, 
                int64_t columns) {
     struct pool pool = {.ctx = ctx};
     int64_t bytes = rows * (4 * columns + 1);
-    unsigned char *lines = NEW(&pool, unsigned char, bytes);
+    unsigned char *lines = NEW(&pool, bytes, unsigned char);
     unsigned char *png =
-        NEW(&pool, unsigned char, (int64_t)compressBound((uLong)bytes) + PNG_OVERHEAD);
+        NEW(&pool, (int64_t)compressBound((uLong)bytes) + PNG_OVERHEAD, unsigned char);
     int64_t size = lines && png ? encode_png(png, lines, pixels, rows, columns) : 0;
     if (size > 0) {
         fprintf(out,

@@ -71,7 +71,7 @@ void stage_offer(struct stage *stage, const struct layout *layout, int64_t colum
     if (!stage)
         return;
     if (!stage->state)
-        stage->state = NEW(&stage->pool, struct offered, 1);
+        stage->state = NEW(&stage->pool, 1, struct offered);
     if (stage->state)
         *(struct offered *)stage->state =
             (struct offered){layout->total, layout->first, layout->count, columns, values};
@@ -90,7 +90,7 @@ void stage_finish(struct stage *stage, const struct layout *layout, int64_t colu
         stage_end(stage);
         return;
     }
-    double *copy = NEW(&stage->pool, double, count);
+    double *copy = NEW(&stage->pool, count, double);
     if (copy)
         memcpy(copy, values, (size_t)count * sizeof *values);
     stage_offer(stage, layout, columns, copy);

@@ -94,7 +94,7 @@ static char *read_manifest(struct store *store, int64_t *length) {
     FILE *file = fopen(store->manifest_path, "rbe");
     char *text = NULL;
     if (file && fstat(fileno(file), &status) == 0) {
-        text = NEW(&store->pool, char, status.st_size + 1);
+        text = NEW(&store->pool, status.st_size + 1, char);
         *length = text ? (int64_t)fread(text, 1, (size_t)status.st_size, file) : 0;
     } else if (errno != ENOENT) {
         fail(store->pool.ctx, MERCER_ERROR_INPUT, "cannot read the checkpoint %s: %s",
@@ -129,7 +129,7 @@ static bool share_manifest(struct store *store) {
     char *text = ctx->rank == 0 ? read_manifest(store, &length) : NULL;
     broadcast(ctx, &length, sizeof length, 0);
     if (ctx->rank != 0)
-        text = NEW(&store->pool, char, length + 1);
+        text = NEW(&store->pool, length + 1, char);
     if (!agree(ctx))
         return false;
     store->published = length >= 0;

@@ -270,7 +270,7 @@ static bool take_marked_header(struct search *search, const struct record *top) 
         bool prose = memchr(first.text, ':', first.length) ||
                      (names.count == 1 && memchr(first.text, ' ', first.length));
         if (header_is(search, "yes") || (!prose && !record_count_kind(&names, KIND_NUMBER))) {
-            struct cell *cells = NEW(&search->sample->pool, struct cell, names.count);
+            struct cell *cells = NEW(&search->sample->pool, names.count, struct cell);
             ok = cells != NULL;
             if (ok) {
                 names.cells = memcpy(cells, names.cells, storage.size);
@@ -398,7 +398,7 @@ bool heading_find(struct text_input *input, struct sample *sample,
         return fail_empty(input, sample->delimiter);
     measure(sample, heading);
     struct search search = {input, sample, heading, settings->header,
-                            NEW(&sample->pool, bool, heading->columns)};
+                            NEW(&sample->pool, heading->columns, bool)};
     if (!search.numeric)
         return false;
     profile(&search);

@@ -25,7 +25,7 @@ static bool open_array(struct matrix_file *file, const char *path, enum format f
 struct matrix_file *matrix_file_open(context *ctx, const char *path,
                                      const struct source_settings *settings) {
     struct pool pool = {.ctx = ctx};
-    struct matrix_file *file = NEW(&pool, struct matrix_file, 1);
+    struct matrix_file *file = NEW(&pool, 1, struct matrix_file);
     if (!file)
         return NULL;
     *file = (struct matrix_file){

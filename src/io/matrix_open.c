@@ -11,7 +11,7 @@
 enum { BLOCK_ENTRIES = 1 << 16 };
 
 static bool point_at_ids(struct matrix_file *file, int64_t count) {
-    file->ids = NEW(&file->pool, const char *, count);
+    file->ids = NEW(&file->pool, count, const char *);
     const char *id = file->id_text.data;
     for (int64_t i = 0; file->ids && i < count; i++, id += strlen(id) + 1)
         file->ids[i] = id;
@@ -34,7 +34,7 @@ static bool add_block(struct matrix_file *file, const struct row_block *block,
 }
 
 static bool read_text(struct matrix_file *file, struct source *source, struct buffer *lines) {
-    enum cell_use *uses = NEW(&file->pool, enum cell_use, source->columns);
+    enum cell_use *uses = NEW(&file->pool, source->columns, enum cell_use);
     if (!uses)
         return false;
     for (int64_t j = 0; j < source->columns; j++)
@@ -92,7 +92,7 @@ static bool complete_rows(struct matrix_file *file, const struct source *source,
 static bool copy_names(struct matrix_file *file, const struct source *source) {
     if (!source->names)
         return true;
-    file->names = NEW(&file->pool, const char *, file->size);
+    file->names = NEW(&file->pool, file->size, const char *);
     for (int64_t j = 0; file->names && j < file->size; j++) {
         file->names[j] = pool_format(&file->pool, "%s", source->names[j + file->offset]);
         if (!file->names[j])

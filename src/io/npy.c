@@ -117,7 +117,7 @@ static char *read_header(struct pool *pool, const char *path, struct array *arra
         length = length << 8 | start[i];
     array->offset = prefix + length;
     char *text =
-        length <= LONGEST_HEADER && array->offset <= size ? NEW(pool, char, length + 1) : NULL;
+        length <= LONGEST_HEADER && array->offset <= size ? NEW(pool, length + 1, char) : NULL;
     if (text && read_exactly(array->descriptor, text, (size_t)length, prefix))
         return text;
     fail(pool->ctx, MERCER_ERROR_INPUT,

@@ -43,7 +43,7 @@ static int64_t commonest_width(const struct sample *sample) {
 }
 
 static bool keep(struct sample *sample, struct record record) {
-    struct cell *cells = NEW(&sample->pool, struct cell, record.count);
+    struct cell *cells = NEW(&sample->pool, record.count, struct cell);
     if (!cells)
         return false;
     record.cells = memcpy(cells, record.cells, (size_t)record.count * sizeof *cells);
@@ -55,7 +55,7 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
     *sample = (struct sample){.pool = {.ctx = input->ctx},
                               .delimiter = delimiter,
                               .marks_are_data = marks_are_data(input)};
-    sample->records = NEW(&sample->pool, struct record, MOST_RECORDS);
+    sample->records = NEW(&sample->pool, MOST_RECORDS, struct record);
     struct buffer storage = {.ctx = input->ctx};
     bool ok = sample->records != NULL;
     int64_t line = input->line, cells = 0;

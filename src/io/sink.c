@@ -130,7 +130,7 @@ static bool write_npy_header(struct sink *sink) {
 }
 
 static bool start_npy(struct sink *sink) {
-    sink->numeric_labels = NEW(&sink->pool, bool, sink->shape.number_count);
+    sink->numeric_labels = NEW(&sink->pool, sink->shape.number_count, bool);
     if (!sink->numeric_labels)
         return false;
     for (int64_t j = 0; j < sink->shape.number_count; j++) {
@@ -151,7 +151,7 @@ static bool start_npy(struct sink *sink) {
 
 struct sink *sink_open(context *ctx, const char *path, const struct sink_shape *shape) {
     struct pool pool = {.ctx = ctx};
-    struct sink *sink = NEW(&pool, struct sink, 1);
+    struct sink *sink = NEW(&pool, 1, struct sink);
     if (!sink)
         return NULL;
     *sink = (struct sink){

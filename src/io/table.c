@@ -111,8 +111,8 @@ struct source *source_from_table(const mercer_table *table) {
     if (!self)
         return NULL;
     struct source *source = &self->reader.source;
-    const char **names = NEW(&self->reader.pool, const char *, table->columns);
-    self->row = NEW(&self->reader.pool, double, table->columns);
+    const char **names = NEW(&self->reader.pool, table->columns, const char *);
+    self->row = NEW(&self->reader.pool, table->columns, double);
     if (!names || !self->row) {
         source_close(source);
         return NULL;

@@ -237,7 +237,7 @@ static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t 
 
 static bool set_names(struct text_reader *self, const struct record *header) {
     struct source *source = &self->reader.source;
-    const char **names = NEW(&self->reader.pool, const char *, source->columns);
+    const char **names = NEW(&self->reader.pool, source->columns, const char *);
     int64_t unnamed = header->count < source->columns;
     if (!names || (unnamed && !buffer_append(&self->names, "", 1)))
         return false;

@@ -25,7 +25,7 @@ static bool spread_lengths(struct pool *pool, struct term *term) {
                    (long long)term->feature_count);
     struct parameter unknown = term->lengths[0];
     term->length_count = term->feature_count;
-    term->lengths = NEW(pool, struct parameter, term->length_count);
+    term->lengths = NEW(pool, term->length_count, struct parameter);
     for (int64_t k = 0; term->lengths && k < term->length_count; k++)
         term->lengths[k] = unknown;
     return term->lengths != NULL;
@@ -56,16 +56,16 @@ static bool bind_columns(struct pool *pool, const struct schema *schema, struct 
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
         divide_by_features(&term->slots[slot], term->feature_count);
     if (term->family->metric == METRIC_SQUARED && !(sparse && term_stays_sparse(term)))
-        term->origin = NEW(pool, double, term->width);
+        term->origin = NEW(pool, term->width, double);
     if (term->ard)
-        term->weights = NEW(pool, double, term->width);
+        term->weights = NEW(pool, term->width, double);
     return pool->ctx->status == MERCER_OK;
 }
 
 /* The mean of each coordinate and, if asked for, its deviation; Welford's update. */
 static bool moments(struct pool *pool, const struct term *term, const struct points *sample,
                     double *mean, double *deviation) {
-    double *point = NEW(pool, double, term->width);
+    double *point = NEW(pool, term->width, double);
     bool ok = point != NULL;
     for (int64_t i = 0; ok && i < sample->count; i++) {
         ok = term_embed(pool->ctx, term, sample, i, point);
@@ -112,7 +112,7 @@ static bool median_distance(struct pool *pool, const struct kernel *kernel, stru
     kernel_refresh(&alone);
     term->profile = (struct profile){.shape = SHAPE_IDENTITY, .scale = 1};
     int64_t n = sample->count;
-    double *values = NEW(pool, double, n *n);
+    double *values = NEW(pool, n * n, double);
     struct packed packed;
     if (!values || !kernel_pack(pool, &alone, sample, sample->kind, &packed) ||
         !cross_fill(pool->ctx, &packed, &packed, values, n))
@@ -135,8 +135,8 @@ static bool median_distance(struct pool *pool, const struct kernel *kernel, stru
 static bool choose_lengths(struct pool *pool, const struct kernel *kernel, struct term *term,
                            const struct points *sample) {
     double factor = term->family->length;
-    double *mean = NEW(pool, double, term->ard ? term->width : 0);
-    double *deviation = NEW(pool, double, term->ard ? term->width : 0);
+    double *mean = NEW(pool, term->ard ? term->width : 0, double);
+    double *deviation = NEW(pool, term->ard ? term->width : 0, double);
     bool scaled = term->ard && factor == 0;
     if (!mean || !deviation || (scaled && !moments(pool, term, sample, mean, deviation)))
         return false;
@@ -182,7 +182,7 @@ bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struc
         min64(layout->total, max64(FEWEST_SAMPLE_ROWS,
                                    needs_length ? min64(SAMPLE_ROWS, SAMPLE_VALUES / width) : 0));
     struct pool pool = {.ctx = ctx};
-    int64_t *rows = NEW(&pool, int64_t, count);
+    int64_t *rows = NEW(&pool, count, int64_t);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = shuffle_row(random_stream(ctx->seed, "length"), layout->total, i);
     double bytes = (double)(count * (3 * width + count)) * sizeof(double);

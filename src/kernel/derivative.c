@@ -247,8 +247,8 @@ bool gram_derivatives(struct gram *gram, const double *scale, const struct matri
                         "the kernel's gradient", "use fewer threads, or fewer lengths"))
         return false;
     struct job job = {.weights = weights,
-                      .row_scale = NEW(&pool, double, gram->rows.count),
-                      .column_scale = NEW(&pool, double, gram->columns.count),
+                      .row_scale = NEW(&pool, gram->rows.count, double),
+                      .column_scale = NEW(&pool, gram->columns.count, double),
                       .count = count,
                       .parameters = parameters,
                       .space_size = size,

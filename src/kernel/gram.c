@@ -11,7 +11,7 @@
 static bool side_create(struct gram *gram, struct cycle cycle, struct gram_side *side) {
     side->cycle = cycle;
     side->count = cycle_count(cycle, gram->size);
-    side->globals = NEW(&gram->pool, int64_t, side->count);
+    side->globals = NEW(&gram->pool, side->count, int64_t);
     for (int64_t i = 0; side->globals && i < side->count; i++)
         side->globals[i] = cycle_global(cycle, i);
     return agree(gram->ctx) &&
@@ -77,7 +77,7 @@ bool gram_create(const struct grid *grid, const struct kernel *kernel, const str
     if (!side_create(gram, (struct cycle){block, grid->row, grid->rows}, &gram->rows) ||
         !side_create(gram, (struct cycle){block, grid->column, grid->columns}, &gram->columns))
         return false;
-    gram->first_rows = NEW(&gram->pool, int64_t, gram->columns.count);
+    gram->first_rows = NEW(&gram->pool, gram->columns.count, int64_t);
     for (int64_t j = 0; gram->first_rows && j < gram->columns.count; j++)
         gram->first_rows[j] = cycle_count(gram->rows.cycle, gram->columns.globals[j]);
     return agree(gram->ctx) && cache_points(gram);

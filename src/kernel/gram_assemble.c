@@ -44,7 +44,7 @@ static bool assemble_tile(const struct gram_tile *tile, void *state) {
 /* A vector over one side; `absent` everywhere if there is none. */
 static bool spread(struct pool *pool, const struct gram_side *side, const double *vector,
                    double absent, double **out) {
-    *out = NEW(pool, double, side->count);
+    *out = NEW(pool, side->count, double);
     for (int64_t i = 0; *out && i < side->count; i++)
         (*out)[i] = absent;
     return agree(pool->ctx) && (!vector || route_fetch_columns(&side->route, 1, vector, *out));

@@ -70,7 +70,7 @@ void gram_forget(struct gram *gram) {
 bool gram_store(struct gram *gram, enum precision precision, double bytes) {
     gram_forget(gram);
     gram->store_precision = precision;
-    gram->strip_offsets = NEW(&gram->pool, int64_t, ceil_div(gram->columns.count, TILE));
+    gram->strip_offsets = NEW(&gram->pool, ceil_div(gram->columns.count, TILE), int64_t);
     int64_t entries = 0;
     for (int64_t j = 0; gram->strip_offsets && j < gram->columns.count; j += TILE) {
         if ((double)(entries + strip_entries(gram, j)) * (double)precision > bytes)
@@ -171,10 +171,10 @@ bool gram_apply(struct gram *gram, struct gram_form form, enum accuracy accuracy
     struct pool pool = {.ctx = gram->ctx};
     struct product product = {.use_store = accuracy == AS_STORED ||
                                            (accuracy == EXACT && gram->store_precision == DOUBLE),
-                              .row_in = NEW(&pool, double, batch * gram->rows.count),
-                              .row_out = NEW(&pool, double, batch * gram->rows.count),
-                              .column_in = NEW(&pool, double, batch * gram->columns.count),
-                              .column_out = NEW(&pool, double, batch * gram->columns.count)};
+                              .row_in = NEW(&pool, batch * gram->rows.count, double),
+                              .row_out = NEW(&pool, batch * gram->rows.count, double),
+                              .column_in = NEW(&pool, batch * gram->columns.count, double),
+                              .column_out = NEW(&pool, batch * gram->columns.count, double)};
     bool ok = agree(gram->ctx);
     for (int64_t first = 0; ok && first < columns; first += batch) {
         int64_t offset = first * gram->layout->count;

@@ -74,7 +74,7 @@ int64_t kernel_tunables(struct kernel *kernel, double **values) {
 }
 
 double *kernel_add_amplitude(struct kernel *kernel, double amplitude) {
-    struct node *nodes = NEW(&kernel->pool, struct node, 2);
+    struct node *nodes = NEW(&kernel->pool, 2, struct node);
     if (!nodes)
         return NULL;
     nodes[0] = (struct node){.kind = NODE_PRODUCT, .left = &nodes[1], .right = kernel->root};

@@ -96,8 +96,8 @@ static double squared_norm(int64_t width, const double *values) {
 static bool pack_panels(struct pool *pool, const struct term *term, const struct points *points,
                         struct packed_term *packed) {
     int64_t width = term->width;
-    double *point = NEW(pool, double, width);
-    packed->panels = NEW(pool, double, padded(points->count) * width);
+    double *point = NEW(pool, width, double);
+    packed->panels = NEW(pool, padded(points->count) * width, double);
     bool ok = point && packed->panels;
     for (int64_t i = 0; ok && i < points->count; i++) {
         ok = term_embed(pool->ctx, term, points, i, point);
@@ -114,7 +114,7 @@ static bool pack_rows(struct pool *pool, const struct term *term, const struct p
     int64_t width = term->width;
     packed->coordinates = points->values;
     if (term->features || term->embedding != EMBED_PLAIN || points->kind != POINTS_DENSE) {
-        double *embedded = NEW(pool, double, points->count *width);
+        double *embedded = NEW(pool, points->count * width, double);
         if (!embedded)
             return false;
         for (int64_t i = 0; i < points->count; i++)
@@ -124,7 +124,7 @@ static bool pack_rows(struct pool *pool, const struct term *term, const struct p
     }
     packed->centred = packed->coordinates;
     if (term->family->metric == METRIC_SQUARED) {
-        double *centred = NEW(pool, double, points->count *width);
+        double *centred = NEW(pool, points->count * width, double);
         if (!centred)
             return false;
         for (int64_t i = 0; i < points->count; i++)
@@ -145,7 +145,7 @@ static bool pack_lookup(struct pool *pool, const struct points *points,
                         struct packed_term *packed) {
     if (points->kind != POINTS_INDEX)
         return true;
-    packed->indices = NEW(pool, int64_t, points->count);
+    packed->indices = NEW(pool, points->count, int64_t);
     for (int64_t i = 0; packed->indices && i < points->count; i++)
         packed->indices[i] = (int64_t)points->values[i];
     return packed->indices != NULL;
@@ -163,14 +163,14 @@ static enum packing choose_packing(const struct term *term, bool sparse) {
 
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
                  enum points_kind partner, struct packed *packed) {
-    *packed = (struct packed){kernel, *points, NEW(pool, struct packed_term, kernel->term_count)};
+    *packed = (struct packed){kernel, *points, NEW(pool, kernel->term_count, struct packed_term)};
     bool ok = packed->terms != NULL;
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         struct packed_term *out = &packed->terms[t];
         out->packing =
             choose_packing(term, points->kind == POINTS_SPARSE || partner == POINTS_SPARSE);
-        out->norms = NEW(pool, double, padded(points->count));
+        out->norms = NEW(pool, padded(points->count), double);
         if (!out->norms)
             ok = false;
         else if (out->packing == PACK_PANELS)

@@ -112,7 +112,7 @@ static bool parse_lengths(struct parser *parser, struct term *term) {
     int64_t room = 1;
     for (const char *at = parser->at; listed && *at && *at != ']'; at++)
         room += *at == ',';
-    term->lengths = NEW(&parser->kernel->pool, struct parameter, room);
+    term->lengths = NEW(&parser->kernel->pool, room, struct parameter);
     if (!term->lengths)
         return false;
     term->length_count = 1;
@@ -203,7 +203,7 @@ static bool fill_defaults(struct parser *parser, const char *start, struct term 
         !list_contains(family->arguments, ',', "l"))
         return true;
     term->length_count = 1;
-    term->lengths = NEW(&parser->kernel->pool, struct parameter, 1);
+    term->lengths = NEW(&parser->kernel->pool, 1, struct parameter);
     return term->lengths != NULL;
 }
 
@@ -254,7 +254,7 @@ static struct node *new_node(struct parser *parser, enum node_kind kind) {
         refuse(parser, parser->at, "more than %d terms, numbers and operators", KERNEL_MAX_NODES);
         return NULL;
     }
-    struct node *node = NEW(&parser->kernel->pool, struct node, 1);
+    struct node *node = NEW(&parser->kernel->pool, 1, struct node);
     if (node)
         node->kind = kind;
     return node;
@@ -312,7 +312,7 @@ bool kernel_parse(context *ctx, const char *text, struct kernel *kernel) {
     int64_t room = 1;
     for (const char *at = text; *at && room < KERNEL_MAX_NODES; at++)
         room += *at == '+' || *at == '*';
-    kernel->terms = NEW(&kernel->pool, struct term, room);
+    kernel->terms = NEW(&kernel->pool, room, struct term);
     kernel->root = kernel->terms ? parse_chain(&parser, NODE_SUM) : NULL;
     return kernel->root &&
            (!*skip_spaces(&parser) || refuse(&parser, parser.at, "expected '+', '*' or the end"));

@@ -79,15 +79,15 @@ static bool prepare_row(context *ctx, const struct term *term, struct posting *e
 
 bool sparse_pack(struct pool *pool, const struct term *term, const struct points *points,
                  struct packed_term *packed) {
-    struct sparse_index *index = packed->sparse = NEW(pool, struct sparse_index, 1);
-    int64_t *starts = NEW(pool, int64_t, points->count + 1);
+    struct sparse_index *index = packed->sparse = NEW(pool, 1, struct sparse_index);
+    int64_t *starts = NEW(pool, points->count + 1, int64_t);
     if (!index || !starts)
         return false;
     for (int64_t i = 0; i < points->count; i++)
         starts[i + 1] = starts[i] + list_entries(points, i, NULL);
     int64_t total = starts[points->count];
-    *index = (struct sparse_index){points->count, starts, NEW(pool, struct posting, total),
-                                   NEW(pool, struct posting, total)};
+    *index = (struct sparse_index){points->count, starts, NEW(pool, total, struct posting),
+                                   NEW(pool, total, struct posting)};
     if (!index->by_row || !index->by_index)
         return false;
     for (int64_t i = 0; i < points->count; i++) {

@@ -96,8 +96,8 @@ bool cholesky_solve(const struct matrix *factor, const struct layout *layout, in
 
 bool matrix_diagonal(const struct matrix *matrix, const struct layout *layout, double *diagonal) {
     struct pool pool = {.ctx = matrix->grid->ctx};
-    int64_t *rows = NEW(&pool, int64_t, matrix->local_columns);
-    double *values = NEW(&pool, double, matrix->local_columns);
+    int64_t *rows = NEW(&pool, matrix->local_columns, int64_t);
+    double *values = NEW(&pool, matrix->local_columns, double);
     bool ok = agree(pool.ctx);
     int64_t count = 0;
     for (int64_t j = 0; ok && j < matrix->local_columns; j++) {

@@ -101,8 +101,8 @@ bool dense_eigen(context *ctx, int64_t n, double *a, double *values) {
     struct pool pool = {.ctx = ctx};
     int64_t work_size = 1 + 64 * n + 2 * n * n;
     int64_t index_size = 3 + 5 * n;
-    double *work = NEW(&pool, double, work_size);
-    int *indices = NEW(&pool, int, index_size);
+    double *work = NEW(&pool, work_size, double);
+    int *indices = NEW(&pool, index_size, int);
     int info = 0;
     bool ok = work && indices;
     if (ok)

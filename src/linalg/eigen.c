@@ -218,10 +218,10 @@ bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, doub
     struct stages s = {.ctx = ctx, .a = a, .diagonal = values};
     s.work_size = (int64_t)work_size(grid->rows, grid->columns, n, block, count > 0);
     s.index_size = 7 * n + 8 * (int64_t)grid->columns + 3 + 2 * block;
-    s.subdiagonal = NEW(&scratch, double, n);
-    s.reflectors = NEW(&scratch, double, n);
-    s.work = NEW(&scratch, double, s.work_size);
-    s.indices = NEW(&scratch, int, s.index_size);
+    s.subdiagonal = NEW(&scratch, n, double);
+    s.reflectors = NEW(&scratch, n, double);
+    s.work = NEW(&scratch, s.work_size, double);
+    s.indices = NEW(&scratch, s.index_size, int);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     bool ok = agree(ctx) && run_stages(pool, &s, count, vectors);
     phase_leave(ctx, outer);

@@ -47,7 +47,7 @@ static bool shuttle_create(const struct matrix *a, struct shuttle *s) {
     MPI_Comm_split(grid->ctx->comm, a->column_cycle.place, a->row_cycle.place, &s->comm);
     int **lists[] = {&s->local_counts, &s->local_starts, &s->counts, &s->starts};
     for (int64_t k = 0; k < COUNT_OF(lists); k++)
-        *lists[k] = NEW(&s->pool, int, grid->rows);
+        *lists[k] = NEW(&s->pool, grid->rows, int);
     s->pieces = pool_allocate(&s->pool, a->rows, a->precision);
     s->column = pool_allocate(&s->pool, a->rows, a->precision);
     return agree(grid->ctx);
@@ -227,9 +227,9 @@ static double sign_of(const char *purpose, int64_t index) {
 static bool describe(const struct matrix *a, struct stage_key *key) {
     context *ctx = a->grid->ctx;
     struct pool pool = {.ctx = ctx};
-    double *signs = NEW(&pool, double, a->local_rows);
-    double *diagonal = NEW(&pool, double, a->local_columns);
-    double *column_sums = NEW(&pool, double, 2 * a->local_columns);
+    double *signs = NEW(&pool, a->local_rows, double);
+    double *diagonal = NEW(&pool, a->local_columns, double);
+    double *column_sums = NEW(&pool, 2 * a->local_columns, double);
     if (!agree(ctx)) {
         pool_release(&pool);
         return false;
@@ -273,7 +273,7 @@ static bool describe(const struct matrix *a, struct stage_key *key) {
 }
 
 static bool resume(const struct matrix *a, struct stage *stage, bool timed, int64_t *done) {
-    struct panels *panels = stage->state = NEW(&stage->pool, struct panels, 1);
+    struct panels *panels = stage->state = NEW(&stage->pool, 1, struct panels);
     if (!agree(stage->pool.ctx))
         return false;
     int64_t end =

@@ -67,8 +67,8 @@ static void visit_grid(struct exchange *x, enum action action) {
 }
 
 static struct side side_create(struct pool *pool, int64_t entries) {
-    return (struct side){NEW(pool, double, entries), NEW(pool, int, pool->ctx->ranks),
-                         NEW(pool, int, pool->ctx->ranks)};
+    return (struct side){NEW(pool, entries, double), NEW(pool, pool->ctx->ranks, int),
+                         NEW(pool, pool->ctx->ranks, int)};
 }
 
 static bool redistribute(const struct matrix *matrix, const struct layout *layout, bool to_grid,

@@ -20,8 +20,8 @@ struct end {
 
 static struct held find_held(struct pool *pool, int64_t count, const int64_t *list,
                              struct cycle from, struct cycle to, bool sending) {
-    struct held held = {0, NEW(pool, int64_t, count), NEW(pool, int64_t, count),
-                        NEW(pool, int, count)};
+    struct held held = {0, NEW(pool, count, int64_t), NEW(pool, count, int64_t),
+                        NEW(pool, count, int)};
     struct cycle own = sending ? from : to;
     for (int64_t i = 0; held.selected && held.local && held.partner && i < count; i++) {
         int64_t source = list ? list[i] : i;
@@ -79,10 +79,10 @@ bool matrix_select(const struct matrix *from, const int64_t *rows, const int64_t
             .rows = find_held(&pool, to->rows, rows, from->row_cycle, to->row_cycle, sending),
             .columns = find_held(&pool, to->columns, columns, from->column_cycle, to->column_cycle,
                                  sending),
-            .counts = NEW(&pool, int, ctx->ranks),
-            .offsets = NEW(&pool, int, ctx->ranks),
-            .cursors = NEW(&pool, int, ctx->ranks)};
-        end->buffer = NEW(&pool, double, batch * end->rows.count);
+            .counts = NEW(&pool, ctx->ranks, int),
+            .offsets = NEW(&pool, ctx->ranks, int),
+            .cursors = NEW(&pool, ctx->ranks, int)};
+        end->buffer = NEW(&pool, batch * end->rows.count, double);
     }
     struct end *in = &ends[0];
     struct end *out = &ends[1];

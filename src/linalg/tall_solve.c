@@ -95,10 +95,10 @@ bool tall_solve(const struct matrix *l, const struct matrix *b) {
                         .slab = pool_allocate(&pool, height * width, b->precision),
                         .buffer =
                             pool_allocate(&pool, height * block * grid->columns, b->precision),
-                        .counts = NEW(&pool, int, grid->columns),
-                        .offsets = NEW(&pool, int, grid->columns),
-                        .slab_counts = NEW(&pool, int, grid->columns),
-                        .slab_offsets = NEW(&pool, int, grid->columns)};
+                        .counts = NEW(&pool, grid->columns, int),
+                        .offsets = NEW(&pool, grid->columns, int),
+                        .slab_counts = NEW(&pool, grid->columns, int),
+                        .slab_offsets = NEW(&pool, grid->columns, int)};
     bool able = !any_across(grid->ctx, quiet.status != MERCER_OK);
     if (able)
         replicate(l, whole);

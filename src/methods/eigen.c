@@ -45,8 +45,8 @@ static bool place_nodes(struct fit *fit) {
     if (!memory_require(ctx, 256 * (double)n / ctx->ranks, "the quadrature", "use fewer --nodes") ||
         !layout_even(&fit->pool, n, &layout))
         return false;
-    double *nodes = NEW(&fit->pool, double, layout.count);
-    double *weights = NEW(&fit->pool, double, layout.count);
+    double *nodes = NEW(&fit->pool, layout.count, double);
+    double *weights = NEW(&fit->pool, layout.count, double);
     schema_single_feature(ctx, "x", &fit->model->schema);
     if (!agree(ctx))
         return false;
@@ -87,7 +87,7 @@ static bool fit_eigen(struct fit *fit) {
     const double *weights = fit->rows->weights;
     int64_t rows = fit->rows->layout.count;
     bool eigenfunctions = option_given(fit->opts, "eigenfunctions");
-    double *roots = NEW(&fit->pool, double, rows);
+    double *roots = NEW(&fit->pool, rows, double);
     double extremes[2] = {-INFINITY, 0}; /* the smallest negated, and the largest */
     if (!agree(fit->ctx) || !fit_eigen_gram(fit))
         return false;

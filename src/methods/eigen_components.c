@@ -100,14 +100,14 @@ struct components *components_find(struct fit *fit, const struct eigen_operator 
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
     int64_t count = wanted_count(fit);
     int64_t size = count * fit->rows->layout.count;
-    struct components *c = NEW(&fit->pool, struct components, 1);
+    struct components *c = NEW(&fit->pool, 1, struct components);
     /* The outputs, the coefficients and the model's copy of those. */
     if (!memory_require(ctx, 3 * 8 * (double)size, "holding the components",
                         "ask for fewer components, or use more nodes") ||
         !spectrum_leading(&fit->pool, op, &settings, count, &c->spectrum) ||
         !eigen_operator_trace(op, &c->trace))
         return NULL;
-    c->coefficients = NEW(&fit->pool, double, size);
+    c->coefficients = NEW(&fit->pool, size, double);
     if (!agree(ctx))
         return NULL;
     scale_vectors(op, eigenfunctions, c);

@@ -19,8 +19,8 @@ bool plot_spectrum(struct fit *fit, const struct spectrum *s, const char *path) 
     struct pool pool = {.ctx = fit->ctx};
     /* Krylov's lowest value is a result only where it was looked for. */
     int64_t n = fit->rows->layout.total;
-    double *values = NEW(&pool, double, s->known + 1);
-    double *places = NEW(&pool, double, s->known + 1);
+    double *values = NEW(&pool, s->known + 1, double);
+    double *places = NEW(&pool, s->known + 1, double);
     struct spectrum all = *s;
     struct layer layers[GROUPS + 1];
     int64_t count = 0;

@@ -22,7 +22,7 @@ static bool describe(model *m, const options *opts) {
     int64_t classes = m->schema.class_count;
     if (!model_require(m, m->width >= 1 && m->width < classes))
         return false;
-    double *centroids = m->cache = NEW(&m->pool, double, classes * m->width);
+    double *centroids = m->cache = NEW(&m->pool, classes * m->width, double);
     return centroids &&
            model_require(m, json_to_numbers(json_object_get(m->settings, "centroids"), centroids,
                                             classes * m->width) &&
@@ -90,18 +90,18 @@ static bool prepare(struct fisher *f) {
     if (!memory_require(pool->ctx, classes * (6 * (double)f->rows + 6 * classes) * sizeof(double),
                         "a direction for each class", "raise --memory, or merge classes"))
         return false;
-    double *sizes = NEW(pool, double, f->classes);
-    f->weights = NEW(pool, double, f->rows);
-    f->class_weights = NEW(pool, double, f->classes);
-    f->fits = NEW(pool, double, f->rows * f->classes);
-    f->turns = NEW(pool, double, 2 * f->classes * f->classes);
-    f->explained = NEW(pool, double, f->classes);
-    f->missed = NEW(pool, double, f->classes);
-    f->coefficients = NEW(pool, double, f->rows * f->components);
-    f->scores = NEW(pool, double, f->rows * f->components);
-    f->offsets = NEW(pool, double, f->components);
-    f->centroids = NEW(pool, double, f->classes * f->components);
-    f->ratios = NEW(pool, double, f->components);
+    double *sizes = NEW(pool, f->classes, double);
+    f->weights = NEW(pool, f->rows, double);
+    f->class_weights = NEW(pool, f->classes, double);
+    f->fits = NEW(pool, f->rows * f->classes, double);
+    f->turns = NEW(pool, 2 * f->classes * f->classes, double);
+    f->explained = NEW(pool, f->classes, double);
+    f->missed = NEW(pool, f->classes, double);
+    f->coefficients = NEW(pool, f->rows * f->components, double);
+    f->scores = NEW(pool, f->rows * f->components, double);
+    f->offsets = NEW(pool, f->components, double);
+    f->centroids = NEW(pool, f->classes * f->components, double);
+    f->ratios = NEW(pool, f->components, double);
     if (!ridge_solution_create(pool, f->rows, f->classes, &f->ridge))
         return false;
     for (int64_t i = 0; i < f->rows; i++) {

@@ -121,10 +121,10 @@ static bool condition_group(struct conditioning *c, int64_t index) {
     struct linear_settings settings = linear_settings_from(fit->opts);
     struct pool pool = {.ctx = fit->ctx};
     int64_t rows = m->layout.count;
-    struct linear_solution solution = {.x = NEW(&pool, double, rows * group->count),
-                                       .b = NEW(&pool, double, c->gp->basis_count * group->count),
-                                       .residuals = NEW(&pool, double, group->count),
-                                       .energies = NEW(&pool, double, group->count)};
+    struct linear_solution solution = {.x = NEW(&pool, rows * group->count, double),
+                                       .b = NEW(&pool, c->gp->basis_count * group->count, double),
+                                       .residuals = NEW(&pool, group->count, double),
+                                       .energies = NEW(&pool, group->count, double)};
     bool mean_only = option_given(fit->opts, "mean-only");
     bool ok = agree(fit->ctx) && (mean_only || gp_make_room(m)) &&
               process_create(&fit->gram, m->extras + index * rows, c->gp->basis_count,
@@ -145,8 +145,8 @@ static bool set_centres(struct fit *fit, const struct observations *observations
     int64_t rows = data->layout.count;
     int64_t groups = observations->group_count;
     struct pool pool = {.ctx = fit->ctx};
-    double *zeros = NEW(&pool, double, rows * data->target_count);
-    double *extras = NEW(&pool, double, (groups + data->trend_count) * rows);
+    double *zeros = NEW(&pool, rows * data->target_count, double);
+    double *extras = NEW(&pool, (groups + data->trend_count) * rows, double);
     for (int64_t g = 0; extras && g < groups; g++)
         observations_noise(observations, g, noise, extras + g * rows);
     if (extras && data->trend_count > 0)
@@ -205,9 +205,9 @@ static bool condition(struct fit *fit, const struct observations *observations, 
     struct conditioning c = {.fit = fit,
                              .observations = observations,
                              .factored = wants_factor(fit),
-                             .likelihoods = NEW(&fit->pool, double, rows->target_count),
-                             .residuals = NEW(&fit->pool, double, rows->target_count),
-                             .norms = NEW(&fit->pool, double, rows->target_count)};
+                             .likelihoods = NEW(&fit->pool, rows->target_count, double),
+                             .residuals = NEW(&fit->pool, rows->target_count, double),
+                             .norms = NEW(&fit->pool, rows->target_count, double)};
     c.gp = gp_create(m, &fit->grid, observations);
     if (!c.gp)
         return false;
@@ -237,7 +237,7 @@ static bool write_own_covariance(struct fit *fit) {
     if (!joint.covariance || option_given(fit->opts, "test"))
         return true;
     enum phase outer = phase_enter(fit->ctx, PHASE_PREDICT);
-    double *variances = NEW(&fit->pool, double, all->layout.count);
+    double *variances = NEW(&fit->pool, all->layout.count, double);
     bool ok = agree(fit->ctx) && gp_joint(fit->model, 0, all, &joint, variances);
     phase_leave(fit->ctx, outer);
     return ok;

@@ -19,12 +19,12 @@ static const int64_t all_rows = INT64_C(1) << 40;
 static const char *const reading_options[] = {"format", "delimiter", "decimal", "header"};
 
 static struct gp *allocate(model *m, int64_t group_count, int64_t targets) {
-    struct gp *gp = NEW(&m->pool, struct gp, 1);
+    struct gp *gp = NEW(&m->pool, 1, struct gp);
     if (gp) {
         gp->group_count = group_count;
-        gp->group_of = NEW(&m->pool, int64_t, targets);
-        gp->slopes = NEW(&m->pool, double, targets * m->schema.trend_count);
-        gp->processes = NEW(&m->pool, struct process, group_count);
+        gp->group_of = NEW(&m->pool, targets, int64_t);
+        gp->slopes = NEW(&m->pool, targets * m->schema.trend_count, double);
+        gp->processes = NEW(&m->pool, group_count, struct process);
     }
     m->cache = m->ctx->status == MERCER_OK ? gp : NULL;
     return m->cache;
@@ -141,8 +141,8 @@ bool gp_describe(model *m, const options *opts) {
 static bool take_fingerprint(struct gram *gram, double *fingerprint, double *tolerance) {
     const struct layout *layout = gram->layout;
     struct pool pool = {.ctx = gram->ctx};
-    double *probe = NEW(&pool, double, layout->count);
-    double *image = NEW(&pool, double, layout->count);
+    double *probe = NEW(&pool, layout->count, double);
+    double *image = NEW(&pool, layout->count, double);
     for (int64_t i = 0; probe && i < layout->count; i++)
         probe[i] = random_uniform(random_stream(0, "fingerprint"), layout->first + i) - 0.5;
     bool ok =
@@ -275,7 +275,7 @@ bool gp_predict(model *m, const struct dataset *batch, double *outputs) {
     add_trend(m, batch, outputs);
     int64_t count = batch->layout.count;
     struct pool pool = {.ctx = m->ctx};
-    double *variances = NEW(&pool, double, count);
+    double *variances = NEW(&pool, count, double);
     struct gp_joint joint = {.covariance = gp->covariance,
                              .samples = gp->drawing ? 0 : gp->samples,
                              .means = outputs,

@@ -73,9 +73,9 @@ static bool spread_open(model *m, int64_t group, const struct dataset *batch, st
     *s = (struct spread){{.ctx = m->ctx}, m, group, gp_process(m, group), .batch = batch};
     if (!s->process)
         return false;
-    s->priors = NEW(&s->pool, double, count);
-    s->variances = NEW(&s->pool, double, count);
-    s->doubts = NEW(&s->pool, double, count * gp->basis_count);
+    s->priors = NEW(&s->pool, count, double);
+    s->variances = NEW(&s->pool, count, double);
+    s->doubts = NEW(&s->pool, count * gp->basis_count, double);
     if (!agree(m->ctx))
         return false;
     find_priors(s);
@@ -105,7 +105,7 @@ static bool fill_strip(struct spread *s, bool training, int64_t first, const str
     int64_t q = training ? s->process->system.basis_count : 0;
     int64_t count = strip->columns;
     struct pool pool = {.ctx = m->ctx};
-    double *lifted = NEW(&pool, double, count *q);
+    double *lifted = NEW(&pool, count * q, double);
     struct packed rows;
     const struct packed *centers = NULL;
     bool ok = model_pack_rows(m, &pool, s->batch, first, count, &rows, &centers);
@@ -129,7 +129,7 @@ static bool fill(struct spread *s, bool training, int64_t first, const struct ma
     struct pool pool = {.ctx = s->m->ctx};
     int64_t step = min64(strip_width(matrix->column_cycle.block), matrix->columns);
     double *values =
-        NEW(&pool, double, step *(training ? &s->m->layout : &s->batch->layout)->count);
+        NEW(&pool, step * (training ? &s->m->layout : &s->batch->layout)->count, double);
     bool ok = agree(pool.ctx);
     for (int64_t j = 0; ok && j < matrix->columns; j += step) {
         struct matrix strip =
@@ -143,7 +143,7 @@ static bool fill(struct spread *s, bool training, int64_t first, const struct ma
 /* Makes V for the batch's rows from `first` on, and takes its squares from their variances. */
 static bool whiten(struct spread *s, int64_t first, const struct matrix *v) {
     struct pool pool = {.ctx = s->m->ctx};
-    double *squares = NEW(&pool, double, v->columns);
+    double *squares = NEW(&pool, v->columns, double);
     bool ok = agree(pool.ctx) && fill(s, true, first, v);
     if (ok) {
         bool flushed = subnormals_flush(true);
@@ -260,7 +260,7 @@ static bool write_band(const struct matrix *band, int64_t first, const double *b
                        struct sink *sink) {
     struct pool pool = {.ctx = band->grid->ctx};
     int64_t count = pool.ctx->rank == 0 ? band->rows : 0;
-    double *values = NEW(&pool, double, count * band->columns);
+    double *values = NEW(&pool, count * band->columns, double);
     struct layout layout;
     bool ok = layout_from_count(&pool, count, &layout) && matrix_to_rows(band, &layout, values);
     for (int64_t j = 0; ok && j < band->columns; j++)
@@ -276,8 +276,8 @@ static bool write_covariance(struct spread *s, const struct matrix *covariance, 
     context *ctx = s->m->ctx;
     const struct layout *layout = &s->batch->layout;
     int64_t total = layout->total;
-    struct sink_column *columns = NEW(&s->pool, struct sink_column, total);
-    double *blanks = NEW(&s->pool, double, total);
+    struct sink_column *columns = NEW(&s->pool, total, struct sink_column);
+    double *blanks = NEW(&s->pool, total, double);
     for (int64_t j = 0; columns && j < total; j++)
         columns[j].name = pool_format(&s->pool, "row_%lld", (long long)j + 1);
     if (!agree(ctx))

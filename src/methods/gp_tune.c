@@ -81,7 +81,7 @@ static bool make_gram(struct tuning *t, struct gram *gram) {
 
 static bool mean_prior_variance(struct tuning *t, double *mean) {
     const struct layout *layout = &t->observations.rows->layout;
-    double *diagonal = NEW(&t->pool, double, layout->count);
+    double *diagonal = NEW(&t->pool, layout->count, double);
     struct gram gram = {0};
     bool ok = agree(t->pool.ctx) && make_gram(t, &gram) && gram_diagonal(&gram, diagonal);
     *mean = 0;
@@ -118,13 +118,13 @@ static bool list_parameters(struct tuning *t) {
     t->kernel_count =
         t->everything ? kernel_tunables(kernel, NULL) : is_scalable(kernel->root, true);
     t->count = t->kernel_count + !noise->fixed;
-    t->parameters = NEW(&t->pool, double *, t->kernel_count + 1);
-    t->lower = NEW(&t->pool, double, t->count);
-    t->upper = NEW(&t->pool, double, t->count);
-    t->paces = NEW(&t->pool, double, t->count);
-    t->best_values = NEW(&t->pool, double, t->count);
-    t->on_bound = NEW(&t->pool, int, t->count);
-    t->best_on_bound = NEW(&t->pool, int, t->count);
+    t->parameters = NEW(&t->pool, t->kernel_count + 1, double *);
+    t->lower = NEW(&t->pool, t->count, double);
+    t->upper = NEW(&t->pool, t->count, double);
+    t->paces = NEW(&t->pool, t->count, double);
+    t->best_values = NEW(&t->pool, t->count, double);
+    t->on_bound = NEW(&t->pool, t->count, int);
+    t->best_on_bound = NEW(&t->pool, t->count, int);
     if (!agree(t->pool.ctx))
         return false;
     if (t->everything)
@@ -178,8 +178,8 @@ static bool find_extent(struct tuning *t, const struct term *term, double *exten
     struct term plain = *term;
     plain.embedding = EMBED_PLAIN;
     int64_t count = term->feature_count;
-    double *point = NEW(&t->pool, double, count);
-    double *edges = NEW(&t->pool, double, 2 * count); /* the highest of x, and of -x */
+    double *point = NEW(&t->pool, count, double);
+    double *edges = NEW(&t->pool, 2 * count, double); /* the highest of x, and of -x */
     if (!agree(ctx))
         return false;
     for (int64_t k = 0; k < 2 * count; k++)
@@ -276,7 +276,7 @@ static bool stretch_lengths(struct tuning *t, const double *start, double stretc
 
 static bool search_until_informative(struct tuning *t) {
     context *ctx = t->pool.ctx;
-    double *start = NEW(&t->pool, double, t->count);
+    double *start = NEW(&t->pool, t->count, double);
     for (int64_t p = 0; start && p < t->count; p++)
         start[p] = *t->parameters[p];
     bool ok = agree(ctx) && search_from_here(t);

@@ -15,7 +15,7 @@ static bool fill_rows_of(model *m, const struct dataset *batch, int owner, doubl
     int64_t first = batch->layout.starts[owner];
     int64_t count = batch->layout.starts[owner + 1] - first;
     struct pool pool = {.ctx = ctx};
-    double *own = NEW(&pool, double, count * m->layout.count);
+    double *own = NEW(&pool, count * m->layout.count, double);
     struct packed rows;
     const struct packed *centers = NULL;
     struct route route;

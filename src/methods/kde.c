@@ -80,8 +80,8 @@ static void add_centers(const model *m, const struct packed *centers, const stru
 static bool evaluate_logarithms(model *m, struct pool *pool, const struct dataset *batch,
                                 double *logs) {
     int64_t count = batch->layout.total;
-    struct log_sums own = {NEW(pool, double, count), NEW(pool, double, count)};
-    double *log_weights = NEW(pool, double, m->layout.count);
+    struct log_sums own = {NEW(pool, count, double), NEW(pool, count, double)};
+    double *log_weights = NEW(pool, m->layout.count, double);
     double *workspace = kernel_workspace(pool, &m->kernel);
     struct packed rows;
     const struct packed *centers = NULL;
@@ -110,8 +110,8 @@ static bool predict(model *m, const struct dataset *batch, double *outputs) {
     struct layout places = {0};
     int64_t count = batch->layout.count;
     int64_t far_count = 0;
-    bool *far = NEW(&pool, bool, count);
-    double *logs = NEW(&pool, double, batch->layout.total);
+    bool *far = NEW(&pool, count, bool);
+    double *logs = NEW(&pool, batch->layout.total, double);
     bool ok = agree(m->ctx) && model_evaluate(m, batch, outputs);
     for (int64_t i = 0; ok && i < count; i++)
         far_count += far[i] = outputs[i] < safe_sum;
@@ -160,7 +160,7 @@ static bool choose_bandwidth(struct fit *fit, const double *shares, double *band
     int64_t d = fit->model->schema.feature_count;
     if (!memory_require(ctx, (double)d * sizeof(double), "Scott's rule", "give --bandwidth H"))
         return false;
-    double *mean = NEW(&fit->pool, double, d);
+    double *mean = NEW(&fit->pool, d, double);
     if (!agree(ctx))
         return false;
     for (int64_t i = 0; i < points->count; i++)
@@ -198,7 +198,7 @@ static double log_scale_for(const struct schema *schema, double bandwidth) {
 static bool fit_kde(struct fit *fit) {
     const struct dataset *rows = fit->rows;
     model *m = fit->model;
-    double *shares = NEW(&fit->pool, double, rows->layout.count);
+    double *shares = NEW(&fit->pool, rows->layout.count, double);
     if (!agree(fit->ctx))
         return false;
     double total = 0;

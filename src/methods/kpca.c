@@ -7,7 +7,7 @@
 
 static bool report_variance(struct fit *fit, const struct components *c) {
     int64_t count = c->spectrum.count;
-    double *figures = NEW(&fit->pool, double, count);
+    double *figures = NEW(&fit->pool, count, double);
     double share = components_share(c);
     if (!agree(fit->ctx))
         return false;
@@ -43,7 +43,7 @@ static bool fit_kpca(struct fit *fit) {
     if (!c)
         return false;
     int64_t count = c->spectrum.count;
-    double *offsets = NEW(&fit->pool, double, count);
+    double *offsets = NEW(&fit->pool, count, double);
     if (!report_variance(fit, c))
         return false;
     advise_standardize(fit->ctx, &op, &c->spectrum);

@@ -115,7 +115,7 @@ static bool plan_lambda(struct plan *plan) {
 static bool classify_held_out(struct fit *fit, const double *values) {
     const struct dataset *rows = fit->rows;
     int64_t count = rows->layout.count;
-    double *winners = NEW(&fit->pool, double, count);
+    double *winners = NEW(&fit->pool, count, double);
     double weights[2] = {0};
     for (int64_t i = 0; winners && i < count; i++) {
         int64_t best = 0;
@@ -175,7 +175,7 @@ static bool cross_validate(struct plan *plan) {
     struct fit *fit = task->fit;
     struct validation_request request = krr_request(task, plan->candidates);
     request.predict_missing = option_given(fit->opts, "cv-out");
-    plan->validation = NEW(&fit->pool, struct validation, 1);
+    plan->validation = NEW(&fit->pool, 1, struct validation);
     return agree(fit->ctx) &&
            krr_validate(task, &fit->pool, &request, plan->validation, &plan->solution) &&
            record_validation(plan);
@@ -189,14 +189,14 @@ static bool solve_stragglers(struct plan *plan) {
     struct pool *pool = &task->fit->pool;
     int64_t rows = task->rows->layout.count;
     size_t bytes = (size_t)rows * sizeof(double);
-    int64_t *which = NEW(pool, int64_t, task->problem.target_count);
+    int64_t *which = NEW(pool, task->problem.target_count, int64_t);
     int64_t count = 0;
     max_across(pool->ctx, solution->residuals, task->problem.target_count);
     for (int64_t t = 0; which && t < task->problem.target_count; t++)
         if (!(solution->residuals[t] <= task->settings.tolerance))
             which[count++] = t;
-    double *targets = NEW(pool, double, count *rows);
-    double *lambdas = NEW(pool, double, count);
+    double *targets = NEW(pool, count * rows, double);
+    double *lambdas = NEW(pool, count, double);
     struct ridge_solution again;
     if (!ridge_solution_create(pool, rows, count, &again))
         return false;

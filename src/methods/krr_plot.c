@@ -8,8 +8,8 @@ enum { MOST_CURVES = 6 };
 
 /* The curve without the lambdas that were passed over, which would break its line. */
 static struct layer trace(struct pool *pool, const struct error_curve *curve, double scale) {
-    double *x = NEW(pool, double, curve->count);
-    double *y = NEW(pool, double, curve->count);
+    double *x = NEW(pool, curve->count, double);
+    double *y = NEW(pool, curve->count, double);
     struct layer layer = {.kind = LAYER_LINE, .x = x, .y = y};
     for (int64_t k = 0; x && y && k < curve->count; k++)
         if (isfinite(curve->errors[k])) {

@@ -11,8 +11,8 @@ static bool pose(struct krr_task *task) {
     int64_t count = rows->layout.count;
     int64_t classes = fit->model->schema.class_count;
     int64_t width = classes ? classes : rows->target_count;
-    double *signs = NEW(&fit->pool, double, classes * rows->layout.count);
-    task->lambdas = NEW(&fit->pool, double, width);
+    double *signs = NEW(&fit->pool, classes * rows->layout.count, double);
+    task->lambdas = NEW(&fit->pool, width, double);
     if (!agree(fit->ctx))
         return false;
     for (int64_t c = 0; c < classes; c++)

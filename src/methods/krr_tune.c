@@ -66,11 +66,11 @@ static bool prepare(struct tuning *tuning) {
     bool by_spectrum = several || kernel_may_be_indefinite(&fit->model->kernel);
     bool movable = !given->fixed && given->count <= 1;
     int64_t count = tuning->count = kernel_tunables(&fit->model->kernel, NULL);
-    tuning->parameters = NEW(&fit->pool, double *, count + 1);
-    tuning->lower = NEW(&fit->pool, double, count + 1);
-    tuning->upper = NEW(&fit->pool, double, count + 1);
-    tuning->on_bound = NEW(&fit->pool, int, count + 1);
-    tuning->lambda = movable && !by_spectrum ? NEW(&fit->pool, double, 1) : NULL;
+    tuning->parameters = NEW(&fit->pool, count + 1, double *);
+    tuning->lower = NEW(&fit->pool, count + 1, double);
+    tuning->upper = NEW(&fit->pool, count + 1, double);
+    tuning->on_bound = NEW(&fit->pool, count + 1, int);
+    tuning->lambda = movable && !by_spectrum ? NEW(&fit->pool, 1, double) : NULL;
     if (!agree(fit->ctx))
         return false;
     kernel_tunables(&fit->model->kernel, tuning->parameters);

@@ -55,7 +55,7 @@ static bool finish(struct plot *plot, struct chart chart, const struct layer *la
 static const double *jittered(struct plot *plot, const double *values, double first,
                               const char *purpose) {
     uint64_t stream = random_stream(plot->fit->ctx->seed, purpose);
-    double *spread = NEW(&plot->pool, double, plot->count);
+    double *spread = NEW(&plot->pool, plot->count, double);
     for (int64_t i = 0; spread && i < plot->count; i++)
         spread[i] = first + values[i] + 0.6 * (random_uniform(stream, i) - 0.5);
     return spread;
@@ -90,8 +90,8 @@ static bool paint_agreement(struct plot *plot, const char *path) {
 }
 
 static struct layer band_around(struct plot *plot, const struct plot_mesh *mesh, int64_t output) {
-    double *low = NEW(&plot->pool, double, mesh->columns);
-    double *high = NEW(&plot->pool, double, mesh->columns);
+    double *low = NEW(&plot->pool, mesh->columns, double);
+    double *high = NEW(&plot->pool, mesh->columns, double);
     for (int64_t i = 0; low && high && plot->count > 0 && i < mesh->columns; i++) {
         double reach = normal_95 * mesh->outputs[i + output * mesh->columns];
         low[i] = mesh->outputs[i] - reach;
@@ -269,7 +269,7 @@ static bool paint_density(struct plot *plot, const char *path) {
         return paint_rows(plot, 0, "the log density at each row", path);
     for (int64_t i = 0; plot->count > 0 && i < mesh.rows * mesh.columns; i++)
         mesh.outputs[i] = exp(mesh.outputs[i]);
-    const double *y = line ? NEW(&plot->pool, double, plot->count) : plot->features[1];
+    const double *y = line ? NEW(&plot->pool, plot->count, double) : plot->features[1];
     struct layer layers[] = {line ? line_along(&mesh, NULL) : plot_raster(&mesh, mesh.outputs),
                              points_at(plot, plot->features[0], y, NULL)};
     layers[1].count = min64(plot->count, POINTS_ON_MAP / 4);

@@ -10,7 +10,7 @@
 static bool label_sample(struct plot *plot) {
     const struct schema *schema = &plot->fit->model->schema;
     const struct dataset *sample = &plot->sample;
-    plot->numbers = NEW(&plot->pool, double, plot->count);
+    plot->numbers = NEW(&plot->pool, plot->count, double);
     for (int64_t i = 0; plot->numbers && i < plot->count; i++)
         plot->numbers[i] = (double)(1 + (sample->origin ? sample->origin : plot->rows)[i]);
     plot->axis_count = schema->kind == POINTS_DENSE ? min64(schema->feature_count, 2) : 0;
@@ -18,7 +18,7 @@ static bool label_sample(struct plot *plot) {
         const char *name = schema->feature_names[k];
         bool unnamed = name[strspn(name, "0123456789")] == '\0';
         plot->axes[k].label = unnamed ? pool_format(&plot->pool, "column %s", name) : name;
-        plot->features[k] = NEW(&plot->pool, double, plot->count);
+        plot->features[k] = NEW(&plot->pool, plot->count, double);
         for (int64_t i = 0; plot->features[k] && i < plot->count; i++)
             plot->features[k][i] = schema_original_value(
                 schema, k, sample->points.values[i * sample->points.width + k]);
@@ -31,7 +31,7 @@ bool plot_open(struct fit *fit, int64_t most, struct plot *plot) {
     int64_t total = fit->rows->layout.total;
     *plot = (struct plot){
         .fit = fit, .pool = {.ctx = ctx}, .count = ctx->rank == 0 ? min64(most, total) : 0};
-    plot->rows = NEW(&plot->pool, int64_t, plot->count);
+    plot->rows = NEW(&plot->pool, plot->count, int64_t);
     uint64_t stream = random_stream(ctx->seed, "plot");
     for (int64_t i = 0; plot->rows && i < plot->count; i++)
         plot->rows[i] = shuffle_row(stream, total, i);
@@ -51,8 +51,8 @@ static bool apply_batch(model *m, const struct dataset *data, bool functions, in
     struct dataset batch = {0};
     int64_t width = functions ? m->width : m->output_count;
     int64_t count = m->ctx->rank == 0 ? size : 0;
-    int64_t *rows = NEW(&pool, int64_t, count);
-    double *values = NEW(&pool, double, width *count);
+    int64_t *rows = NEW(&pool, count, int64_t);
+    double *values = NEW(&pool, width * count, double);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = first + i;
     bool ok = agree(m->ctx) && dataset_gather(data, count, rows, &batch) &&
@@ -69,7 +69,7 @@ static bool apply(struct plot *plot, const struct dataset *data, bool functions,
     model *m = plot->fit->model;
     int64_t total = data->layout.total;
     int64_t step = model_batch_rows(m);
-    *outputs = NEW(&plot->pool, double, data->layout.count *max64(m->width, m->output_count));
+    *outputs = NEW(&plot->pool, data->layout.count * max64(m->width, m->output_count), double);
     bool ok = agree(m->ctx);
     for (int64_t first = 0; ok && first < total; first += step)
         ok = progress_step(m->ctx, "plotting", (double)first / (double)total) &&
@@ -83,7 +83,7 @@ bool plot_predict(struct plot *plot) {
         return apply(plot, &plot->sample, false, &plot->outputs);
     int64_t width = fit->model->output_count;
     struct route route;
-    plot->outputs = NEW(&plot->pool, double, width * plot->count);
+    plot->outputs = NEW(&plot->pool, width * plot->count, double);
     return route_create(&plot->pool, &fit->rows->layout, plot->count, plot->rows, &route) &&
            route_fetch_columns(&route, width, fit->fitted, plot->outputs);
 }
@@ -131,8 +131,8 @@ static void place_mesh(const struct plot *plot, struct plot_mesh *mesh, double m
 static bool try_mesh(struct plot *plot, struct plot_mesh *mesh, double margin) {
     context *ctx = plot->fit->ctx;
     int64_t count = ctx->rank == 0 ? mesh->rows * mesh->columns : 0;
-    double *points = NEW(&plot->pool, double, count * plot->axis_count);
-    mesh->x = NEW(&plot->pool, double, mesh->columns);
+    double *points = NEW(&plot->pool, count * plot->axis_count, double);
+    mesh->x = NEW(&plot->pool, mesh->columns, double);
     if (!agree(ctx))
         return false;
     if (count > 0)

@@ -16,7 +16,7 @@ static bool fit_psd(struct fit *fit) {
     context *ctx = fit->ctx;
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
     struct eigen_operator op = {.gram = &fit->gram};
-    struct spectrum *s = fit->state = NEW(&fit->pool, struct spectrum, 1);
+    struct spectrum *s = fit->state = NEW(&fit->pool, 1, struct spectrum);
     if (!agree(ctx) || !fit_eigen_gram(fit) || !spectrum_extremes(&fit->pool, &op, &settings, s))
         return false;
     double n = (double)fit->rows->layout.total;

@@ -8,11 +8,11 @@ bool fit_smooth_loss(struct fit *fit, struct newton_problem problem) {
     int64_t count = rows->layout.count;
     int64_t targets = rows->target_count;
     int64_t width = max64(problem.class_count, targets);
-    double *coefficients = NEW(&fit->pool, double, count *width);
-    double *offsets = NEW(&fit->pool, double, width);
-    double *objectives = NEW(&fit->pool, double, targets);
-    double *norms = NEW(&fit->pool, double, targets);
-    double *residuals = NEW(&fit->pool, double, targets);
+    double *coefficients = NEW(&fit->pool, count * width, double);
+    double *offsets = NEW(&fit->pool, width, double);
+    double *objectives = NEW(&fit->pool, targets, double);
+    double *norms = NEW(&fit->pool, targets, double);
+    double *residuals = NEW(&fit->pool, targets, double);
     if (!agree(ctx) || !fit_gram(fit))
         return false;
     struct linear_settings settings = linear_settings_from(fit->opts);

@@ -34,8 +34,8 @@ static void report_graph(context *ctx, const struct graph *graph, int64_t cluste
 static bool embed(struct fit *fit, const struct graph *graph, int64_t clusters,
                   struct spectrum *s) {
     int64_t rows = fit->rows->layout.count;
-    double *scale = NEW(&fit->pool, double, rows);
-    double *shift = NEW(&fit->pool, double, rows);
+    double *scale = NEW(&fit->pool, rows, double);
+    double *shift = NEW(&fit->pool, rows, double);
     if (!agree(fit->ctx))
         return false;
     for (int64_t i = 0; i < rows; i++) {
@@ -89,10 +89,10 @@ static void cluster_parts(const struct layout *layout, struct graph *graph, int6
 
 static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const int64_t *labels) {
     const struct layout *layout = &fit->rows->layout;
-    double *earliness = NEW(&fit->pool, double, clusters); /* 0 for an empty cluster */
-    double *numbers = NEW(&fit->pool, double, clusters);
-    double *sizes = NEW(&fit->pool, double, clusters);
-    double *outputs = NEW(&fit->pool, double, layout->count);
+    double *earliness = NEW(&fit->pool, clusters, double); /* 0 for an empty cluster */
+    double *numbers = NEW(&fit->pool, clusters, double);
+    double *sizes = NEW(&fit->pool, clusters, double);
+    double *outputs = NEW(&fit->pool, layout->count, double);
     if (!agree(fit->ctx))
         return false;
     for (int64_t i = layout->count - 1; i >= 0; i--)
@@ -133,8 +133,8 @@ static bool fit_spectral(struct fit *fit) {
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "there are more clusters (%lld) than rows (%lld); lower --clusters",
                     (long long)clusters, (long long)layout->total);
-    int64_t *labels = NEW(&fit->pool, int64_t, layout->count);
-    double *ones = NEW(&fit->pool, double, clusters);
+    int64_t *labels = NEW(&fit->pool, layout->count, int64_t);
+    double *ones = NEW(&fit->pool, clusters, double);
     struct graph graph;
     struct spectrum spectrum;
     if (!agree(fit->ctx) || !fit_eigen_gram(fit) || !graph_survey(fit, &graph))

@@ -135,9 +135,9 @@ static bool find_degrees(struct gram *gram, double *ones, double *roots) {
 static bool survey(struct fit *fit, struct pool *pool, struct graph *graph) {
     struct gram *gram = &fit->gram;
     int64_t n = gram->size;
-    double *scratch = NEW(pool, double, n);
-    struct survey s = {.row_roots = NEW(pool, double, gram->rows.count),
-                       .column_roots = NEW(pool, double, gram->columns.count),
+    double *scratch = NEW(pool, n, double);
+    struct survey s = {.row_roots = NEW(pool, gram->rows.count, double),
+                       .column_roots = NEW(pool, gram->columns.count, double),
                        .parents = graph->parts,
                        .negative = INT64_MAX};
     if (!agree(fit->ctx))
@@ -159,9 +159,9 @@ static bool survey(struct fit *fit, struct pool *pool, struct graph *graph) {
 bool graph_survey(struct fit *fit, struct graph *graph) {
     struct pool pool = {.ctx = fit->ctx};
     int64_t n = fit->gram.size;
-    *graph = (struct graph){.roots = NEW(&fit->pool, double, fit->rows->layout.count),
-                            .parts = NEW(&fit->pool, int64_t, n),
-                            .sizes = NEW(&fit->pool, int64_t, n)};
+    *graph = (struct graph){.roots = NEW(&fit->pool, fit->rows->layout.count, double),
+                            .parts = NEW(&fit->pool, n, int64_t),
+                            .sizes = NEW(&fit->pool, n, int64_t)};
     enum phase outer = phase_enter(fit->ctx, PHASE_GRAM);
     bool ok = survey(fit, &pool, graph);
     phase_leave(fit->ctx, outer);

@@ -24,8 +24,8 @@ static bool prepare_voters(model *m) {
     if (!model_require(m, m->extra_count == 1 && (int64_t)json_array_size(listed) == pairs &&
                               known_classes(m)))
         return false;
-    double *offsets = NEW(&m->pool, double, pairs);
-    m->cache = NEW(&m->pool, struct svm_voters, 1);
+    double *offsets = NEW(&m->pool, pairs, double);
+    m->cache = NEW(&m->pool, 1, struct svm_voters);
     return offsets && m->cache &&
            model_require(m,
                          json_to_numbers(listed, offsets, pairs) && all_finite(pairs, offsets)) &&
@@ -92,7 +92,7 @@ static bool read_class_weights(struct fit *fit, char *text, double *weights) {
 static bool fit_svc(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
     if (option_given(fit->opts, "class-weight")) {
-        double *weights = NEW(&fit->pool, double, task.class_count);
+        double *weights = NEW(&fit->pool, task.class_count, double);
         char *text = pool_format(&fit->pool, "%s", option_text(fit->opts, "class-weight"));
         if (weights && text)
             read_class_weights(fit, text, weights);

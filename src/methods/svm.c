@@ -39,9 +39,9 @@ static bool train_one(const struct svm_task *task, const double *costs,
     const struct dataset *rows = task->rows;
     int64_t count = rows->layout.count;
     struct pool pool = {.ctx = task->ctx};
-    double *targets = NEW(&pool, double, count);
-    double *lower = NEW(&pool, double, count);
-    double *upper = NEW(&pool, double, count);
+    double *targets = NEW(&pool, count, double);
+    double *lower = NEW(&pool, count, double);
+    double *upper = NEW(&pool, count, double);
     struct qp_settings settings = task->settings;
     double point_bytes = qp_point_bytes(task->kernel, &rows->points);
     bool ok =
@@ -89,13 +89,13 @@ bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_
     if (!memory_require(ctx, bytes, "a coefficient for each row and class",
                         "check that the target holds classes, or use more nodes"))
         return false;
-    double *costs = NEW(pool, double, rows);
+    double *costs = NEW(pool, rows, double);
     *machine = (struct svm_machine){.width = classes - 1,
                                     .count = count,
-                                    .coefficients = NEW(pool, double, (classes - 1) * rows),
-                                    .fitted = count == 1 ? NEW(pool, double, rows) : NULL,
-                                    .figures = NEW(pool, struct qp_figures, count),
-                                    .offsets = NEW(pool, double, count)};
+                                    .coefficients = NEW(pool, (classes - 1) * rows, double),
+                                    .fitted = count == 1 ? NEW(pool, rows, double) : NULL,
+                                    .figures = NEW(pool, count, struct qp_figures),
+                                    .offsets = NEW(pool, count, double)};
     if (costs)
         fill_costs(task, held_out, costs);
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
@@ -124,8 +124,8 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
     const struct dataset *rows = task->rows;
     model *m = fit->model;
     int64_t count = rows->layout.count;
-    bool *keep = NEW(&fit->pool, bool, count);
-    double *norms = NEW(&fit->pool, double, machine->count);
+    bool *keep = NEW(&fit->pool, count, bool);
+    double *norms = NEW(&fit->pool, machine->count, double);
     if (!agree(fit->ctx))
         return false;
     for (int64_t j = 0; j < machine->width; j++)

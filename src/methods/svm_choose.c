@@ -29,10 +29,10 @@ static bool vote_held_out(struct pool *pool, const struct svm_task *task,
                           double *outputs) {
     const struct dataset *rows = task->rows;
     int64_t all = rows->layout.count;
-    int64_t *chosen = NEW(pool, int64_t, all);
-    double *truth = NEW(pool, double, all);
-    double *winners = NEW(pool, double, all);
-    double *margins = NEW(pool, double, all);
+    int64_t *chosen = NEW(pool, all, int64_t);
+    double *truth = NEW(pool, all, double);
+    double *winners = NEW(pool, all, double);
+    double *margins = NEW(pool, all, double);
     if (!agree(task->ctx))
         return false;
     int64_t count = 0;
@@ -61,7 +61,7 @@ static bool predict_fold(const struct svm_task *task, const struct folds *folds,
                          double *outputs) {
     struct pool pool = {.ctx = task->ctx};
     int64_t count = task->rows->layout.count;
-    bool *held_out = NEW(&pool, bool, count);
+    bool *held_out = NEW(&pool, count, bool);
     for (int64_t i = 0; held_out && i < count; i++)
         held_out[i] = folds->of_row[i] == fold;
     struct svm_machine machine;
@@ -177,9 +177,9 @@ static bool tune(struct fit *fit, struct svm_task *task) {
     bool ok = !sampled || dataset_sample(task->rows, most, "tune-rows", &sample);
     const struct dataset *rows = tuning.task.rows = sampled ? &sample : task->rows;
     int64_t room = 1 + kernel_tunables(tuning.kernel, NULL);
-    tuning.parameters = NEW(&pool, double *, room);
-    tuning.best = NEW(&pool, double, room);
-    tuning.outputs = NEW(&pool, double, 2 * rows->layout.count);
+    tuning.parameters = NEW(&pool, room, double *);
+    tuning.best = NEW(&pool, room, double);
+    tuning.outputs = NEW(&pool, 2 * rows->layout.count, double);
     ok = ok && agree(fit->ctx) &&
          folds_create(&pool, fit->opts, rows, task->class_count,
                       max64(2, min64(DEFAULT_FOLDS, rows->layout.total)), &tuning.folds) &&
@@ -203,7 +203,7 @@ static bool validate(struct fit *fit, const struct svm_task *task) {
         return false;
     if (folds.count == 0)
         return true;
-    double *outputs = NEW(&fit->pool, double, 2 * rows->layout.count);
+    double *outputs = NEW(&fit->pool, 2 * rows->layout.count, double);
     if (!agree(fit->ctx) || !cross_validate(task, &folds, outputs, &errors))
         return false;
     fit->cross_validated = outputs;
@@ -223,8 +223,8 @@ static bool validate(struct fit *fit, const struct svm_task *task) {
 }
 
 static bool report_objectives(struct fit *fit, const struct svm_machine *machine) {
-    double *objectives = NEW(&fit->pool, double, machine->count);
-    double *gaps = NEW(&fit->pool, double, machine->count);
+    double *objectives = NEW(&fit->pool, machine->count, double);
+    double *gaps = NEW(&fit->pool, machine->count, double);
     if (!agree(fit->ctx))
         return false;
     double objective = 0;

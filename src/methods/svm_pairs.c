@@ -51,9 +51,9 @@ static int64_t class_size(const struct pairs *pairs, int64_t c) {
 static bool list_members(struct pool *pool, struct pairs *pairs) {
     const struct layout *layout = &pairs->task->rows->layout;
     int64_t classes = pairs->task->class_count;
-    double *labels = NEW(pool, double, layout->total); /* from 1; 0 for a row without a cost */
-    int64_t *starts = pairs->starts = NEW(pool, int64_t, classes + 2);
-    pairs->members = NEW(pool, int64_t, layout->total);
+    double *labels = NEW(pool, layout->total, double); /* from 1; 0 for a row without a cost */
+    int64_t *starts = pairs->starts = NEW(pool, classes + 2, int64_t);
+    pairs->members = NEW(pool, layout->total, int64_t);
     if (!agree(pairs->ctx))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
@@ -77,10 +77,10 @@ static bool fetch(struct pairs *pairs, struct round *round) {
         pairs->pieces[p].start = round->count;
         round->count += pairs->pieces[p].count;
     }
-    round->rows = NEW(pool, int64_t, round->count);
+    round->rows = NEW(pool, round->count, int64_t);
     double **arrays[] = {&round->targets, &round->lower, &round->upper, &round->values};
     for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(pool, double, round->count);
+        *arrays[k] = NEW(pool, round->count, double);
     if (!agree(pairs->ctx))
         return false;
     for (int64_t p = 0; p < pairs->piece_count; p++) {
@@ -137,7 +137,7 @@ static bool solve_dealt(const struct pairs *pairs, struct round *round) {
     double cache = 0;
     if (!svm_budget(ctx, ctx->threads * qp_bytes(largest, largest, pairs->point_bytes), &cache))
         return false;
-    context *contexts = NEW(&round->pool, context, pairs->piece_count);
+    context *contexts = NEW(&round->pool, pairs->piece_count, context);
     int64_t count = contexts ? pairs->piece_count : 0;
 #pragma omp parallel for schedule(dynamic)
     for (int64_t p = 0; p < count; p++) {
@@ -248,8 +248,8 @@ bool svm_train_pairs(const struct svm_task *task, const double *costs,
         .costs = costs,
         .machine = machine,
         .point_bytes = largest_across(ctx, qp_point_bytes(task->kernel, &task->rows->points)),
-        .by_row = NEW(&pool, double, machine->width *rows),
-        .pieces = NEW(&pool, struct piece, ROUND_PAIRS * threads)};
+        .by_row = NEW(&pool, machine->width * rows, double),
+        .pieces = NEW(&pool, ROUND_PAIRS * threads, struct piece)};
     bool ok = layout_from_count(&pool, machine->width * rows, &pairs.entries) &&
               list_members(&pool, &pairs) && plan_and_play(&pairs);
     for (int64_t i = 0; ok && i < rows; i++)

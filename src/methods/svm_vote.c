@@ -18,9 +18,9 @@ bool svm_voters_create(struct pool *pool, const struct kernel *kernel, const str
                        const double *classes, int64_t class_count, const double *coefficients,
                        const double *offsets, struct svm_voters *voters) {
     int64_t width = class_count - 1;
-    int64_t *rows = NEW(pool, int64_t, points->count);
+    int64_t *rows = NEW(pool, points->count, int64_t);
     *voters = (struct svm_voters){kernel, class_count, offsets,
-                                  NEW(pool, struct svm_class, class_count), pool};
+                                  NEW(pool, class_count, struct svm_class), pool};
     if (!rows || !voters->classes)
         return false;
     for (int64_t c = 0; c < class_count; c++) {
@@ -29,7 +29,7 @@ bool svm_voters_create(struct pool *pool, const struct kernel *kernel, const str
         for (int64_t i = 0; i < points->count; i++)
             if (classes[i] == (double)c && supports(points->count, width, coefficients + i))
                 rows[count++] = i;
-        group->coefficients = NEW(pool, double, width *count);
+        group->coefficients = NEW(pool, width * count, double);
         if (!group->coefficients || !points_pick(pool, points, count, rows, &group->points))
             return false;
         for (int64_t j = 0; j < width; j++)
@@ -45,7 +45,7 @@ static bool add_decisions(struct svm_voters *voters, struct pool *pool, const st
                           double *decisions) {
     int64_t count = points->count;
     int64_t classes = voters->class_count;
-    double *sums = NEW(pool, double, (classes - 1) * count);
+    double *sums = NEW(pool, (classes - 1) * count, double);
     struct packed rows;
     if (!sums || !kernel_pack(pool, voters->kernel, points, voters->classes->points.kind, &rows))
         return false;
@@ -97,8 +97,8 @@ bool svm_vote(struct svm_voters *voters, const struct layout *layout, const stru
     for (int64_t first = 0; ok && first < layout->total; first += step) {
         struct pool pool = {.ctx = ctx};
         int64_t count = min64(step, layout->total - first);
-        double *decisions = NEW(&pool, double, pairs *count);
-        int64_t *votes = NEW(&pool, int64_t, voters->class_count);
+        double *decisions = NEW(&pool, pairs * count, double);
+        int64_t *votes = NEW(&pool, voters->class_count, int64_t);
         struct route route;
         struct points batch;
         if (route_create_run(&pool, layout, first, count, &route) &&

@@ -112,7 +112,7 @@ char *archive_read_text(hid_t file, const char *name, struct pool *pool) {
     if (H5Tget_class(type) == H5T_STRING && H5Tis_variable_str(type) == 0 &&
         H5Sget_simple_extent_npoints(space) == 1 &&
         H5Dget_storage_size(dataset) >= H5Tget_size(type))
-        text = NEW(pool, char, (int64_t)H5Tget_size(type) + 1);
+        text = NEW(pool, (int64_t)H5Tget_size(type) + 1, char);
     if (text && H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, text) < 0)
         text = NULL;
     hdf5_close(space);

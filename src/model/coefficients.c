@@ -12,7 +12,7 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
                                struct sink_shape *shape) {
     const struct schema *schema = &m->schema;
     int64_t lead = center_columns(m);
-    struct sink_column *columns = NEW(pool, struct sink_column, lead + m->width);
+    struct sink_column *columns = NEW(pool, lead + m->width, struct sink_column);
     if (!columns)
         return NULL;
     for (int64_t k = 0; k < lead; k++)
@@ -44,7 +44,7 @@ static double center_value(const model *m, const struct points *points, int64_t 
 static bool write_batch(const model *m, int64_t first, int64_t count, struct sink *sink) {
     struct pool pool = {.ctx = m->ctx};
     int64_t lead = center_columns(m);
-    double *values = NEW(&pool, double, (lead + m->width) * count);
+    double *values = NEW(&pool, (lead + m->width) * count, double);
     struct route route;
     struct points points;
     bool ok = route_create_run(&pool, &m->layout, first, count, &route) &&

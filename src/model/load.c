@@ -100,7 +100,7 @@ static bool read_metadata(struct loading *loading, kind_finder *find) {
 static bool read_finite(const struct loading *loading, struct archive_array array, int64_t first,
                         int64_t count, double **values) {
     int64_t size = count * (array.columns == VECTOR ? 1 : array.columns);
-    *values = NEW(&loading->m->pool, double, size);
+    *values = NEW(&loading->m->pool, size, double);
     return *values && check(loading,
                             archive_read(loading->file, array, first, count, *values) &&
                                 all_finite(size, *values),
@@ -111,7 +111,7 @@ static bool read_columns(const struct loading *loading, struct archive_array arr
                          double **columns) {
     model *m = loading->m;
     double *rows = NULL;
-    *columns = NEW(&m->pool, double, m->layout.count *array.columns);
+    *columns = NEW(&m->pool, m->layout.count * array.columns, double);
     bool ok = *columns && read_finite(loading, array, m->layout.first, m->layout.count, &rows);
     if (ok)
         transpose(m->layout.count, array.columns, rows, *columns);
@@ -123,7 +123,7 @@ static bool read_sparse(const struct loading *loading) {
     model *m = loading->m;
     const struct contents *contents = &loading->contents;
     int64_t count = m->layout.count;
-    int64_t *starts = m->centers.starts = NEW(&m->pool, int64_t, count + 1);
+    int64_t *starts = m->centers.starts = NEW(&m->pool, count + 1, int64_t);
     bool ok = starts &&
               archive_read(loading->file, contents->starts, m->layout.first, count + 1, starts) &&
               starts[0] >= 0 && starts[count] <= loading->entries;
@@ -133,9 +133,9 @@ static bool read_sparse(const struct loading *loading) {
         return check(loading, false, contents->starts.name);
     int64_t first = starts[0];
     int64_t size = starts[count] - first;
-    int64_t *indices = NEW(&m->pool, int64_t, size);
+    int64_t *indices = NEW(&m->pool, size, int64_t);
     double *values = NULL;
-    m->centers.entries = NEW(&m->pool, struct sparse_entry, size);
+    m->centers.entries = NEW(&m->pool, size, struct sparse_entry);
     ok = indices && m->centers.entries &&
          read_finite(loading, contents->values, first, size, &values) &&
          archive_read(loading->file, contents->indices, first, size, indices);

@@ -13,7 +13,7 @@ enum { BATCH_ROWS = 8192, BATCH_VALUES = 1 << 20 };
 
 model *model_create(context *ctx, const struct model_kind *kind) {
     struct pool pool = {.ctx = ctx};
-    model *m = NEW(&pool, model, 1);
+    model *m = NEW(&pool, 1, model);
     if (!agree(ctx)) {
         pool_release(&pool);
         return NULL;
@@ -37,7 +37,7 @@ void mercer_model_destroy(mercer_model *m) {
 /* The global rows that this rank holds once the kept ones are evenly spread. */
 static bool spread_kept(model *m, struct pool *pool, const struct layout *layout, const bool *keep,
                         int64_t **wanted) {
-    int64_t *kept = NEW(pool, int64_t, layout->count);
+    int64_t *kept = NEW(pool, layout->count, int64_t);
     int64_t count = 0;
     for (int64_t i = 0; kept && i < layout->count; i++)
         if (!keep || keep[i])
@@ -47,7 +47,7 @@ static bool spread_kept(model *m, struct pool *pool, const struct layout *layout
     if (!layout_from_count(pool, count, &uneven) ||
         !layout_even(&m->pool, uneven.total, &m->layout))
         return false;
-    *wanted = NEW(pool, int64_t, m->layout.count);
+    *wanted = NEW(pool, m->layout.count, int64_t);
     return route_create_run(pool, &uneven, m->layout.first, m->layout.count, &route) &&
            route_fetch(&route, sizeof *kept, kept, *wanted);
 }
@@ -62,9 +62,9 @@ bool model_set_expansion(model *m, const struct layout *layout, const struct poi
     if (ok) {
         m->width = width;
         m->extra_count = extra_count;
-        m->coefficients = NEW(&m->pool, double, width * m->layout.count);
-        m->extras = NEW(&m->pool, double, extra_count * m->layout.count);
-        m->offsets = NEW(&m->pool, double, width);
+        m->coefficients = NEW(&m->pool, width * m->layout.count, double);
+        m->extras = NEW(&m->pool, extra_count * m->layout.count, double);
+        m->offsets = NEW(&m->pool, width, double);
         m->packed[0] = m->packed[1] = (struct packed){0};
         if (!all_finite(width * layout->count, coefficients))
             fail(m->ctx, MERCER_ERROR_NUMERICAL,
@@ -80,7 +80,7 @@ bool model_set_expansion(model *m, const struct layout *layout, const struct poi
 
 bool model_add_output(model *m, const char *format, ...) {
     if ((m->output_count & (m->output_count - 1)) == 0) { /* full at each power of two */
-        struct sink_column *larger = NEW(&m->pool, struct sink_column, 2 * m->output_count + 1);
+        struct sink_column *larger = NEW(&m->pool, 2 * m->output_count + 1, struct sink_column);
         if (!larger)
             return false;
         for (int64_t i = 0; i < m->output_count; i++)
@@ -159,7 +159,7 @@ static bool evaluate_rows(model *m, const struct dataset *batch, int64_t first, 
                           double *values) {
     const struct layout *layout = &batch->layout;
     struct pool pool = {.ctx = m->ctx};
-    double *sums = NEW(&pool, double, count * m->width);
+    double *sums = NEW(&pool, count * m->width, double);
     struct packed rows;
     const struct packed *centers = NULL;
     bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
@@ -197,7 +197,7 @@ bool model_predict(model *m, const struct dataset *batch, double *outputs) {
 bool model_predict_largest(model *m, const struct dataset *batch, double *outputs) {
     struct pool pool = {.ctx = m->ctx};
     int64_t count = batch->layout.count;
-    double *values = NEW(&pool, double, count * m->width);
+    double *values = NEW(&pool, count * m->width, double);
     bool ok = agree(m->ctx) && model_evaluate(m, batch, values);
     for (int64_t i = 0; ok && i < count; i++) {
         int64_t best = 0;

@@ -24,7 +24,7 @@ static bool writer_open(const model *m, const char *path, int64_t id_count,
 static bool writer_add(struct writer *writer, const struct dataset *batch, const double *outputs) {
     struct pool pool = {.ctx = writer->ctx};
     int64_t ids = writer->shape.text_count;
-    const char **texts = NEW(&pool, const char *, ids * batch->layout.count);
+    const char **texts = NEW(&pool, ids * batch->layout.count, const char *);
     for (int64_t i = 0; texts && ids > 0 && i < batch->layout.count; i++) {
         const char *id = batch->ids + batch->id_starts[i];
         for (int64_t k = 0; k < ids; k++, id += strlen(id) + 1)
@@ -46,7 +46,7 @@ static bool writer_close(struct writer *writer, bool ok) {
 
 static bool predict_batch(model *m, struct pool *pool, const struct dataset *batch,
                           double **outputs) {
-    *outputs = NEW(pool, double, batch->layout.count * m->output_count);
+    *outputs = NEW(pool, batch->layout.count * m->output_count, double);
     return agree(m->ctx) && model_predict(m, batch, *outputs);
 }
 
@@ -109,8 +109,8 @@ struct training_output {
 
 static bool find_places(struct pool *pool, struct training_output *job) {
     const struct dataset *rows = job->training->rows;
-    double *places = NEW(pool, double, rows->layout.count);
-    job->places = NEW(pool, double, job->training->all.layout.count);
+    double *places = NEW(pool, rows->layout.count, double);
+    job->places = NEW(pool, job->training->all.layout.count, double);
     for (int64_t i = 0; places && i < rows->layout.count; i++)
         places[i] = (double)(1 + rows->layout.first + i);
     struct route route;
@@ -123,8 +123,8 @@ static bool find_places(struct pool *pool, struct training_output *job) {
 static bool overlay_known(const struct training_output *job, struct pool *pool, int64_t count,
                           int64_t *rows, double *outputs) {
     int64_t width = job->m->output_count;
-    double *places = NEW(pool, double, count);
-    double *known = NEW(pool, double, count *width);
+    double *places = NEW(pool, count, double);
+    double *known = NEW(pool, count * width, double);
     struct route route;
     if (!route_create(pool, &job->training->all.layout, count, rows, &route) ||
         !route_fetch_columns(&route, 1, job->places, places))
@@ -147,8 +147,8 @@ static bool write_training_batch(struct training_output *job, int64_t first, int
     struct pool pool = {.ctx = m->ctx};
     struct dataset batch = {0};
     count = m->ctx->rank == 0 ? count : 0;
-    int64_t *rows = NEW(&pool, int64_t, count);
-    double *outputs = NEW(&pool, double, count * m->output_count);
+    int64_t *rows = NEW(&pool, count, int64_t);
+    double *outputs = NEW(&pool, count * m->output_count, double);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = first + i;
     bool others = !job->known || training->rows->layout.total < training->all.layout.total;

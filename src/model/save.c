@@ -87,8 +87,8 @@ static bool write_centers(struct saving *saving, struct pool *pool, int64_t firs
         return archive_write(saving->file, contents->centers, first, points->count, points->values);
     int64_t entries = points->starts[points->count];
     int64_t before = saving->entries_written;
-    int64_t *indices = NEW(pool, int64_t, entries);
-    double *values = NEW(pool, double, entries);
+    int64_t *indices = NEW(pool, entries, int64_t);
+    double *values = NEW(pool, entries, double);
     if (!indices || !values)
         return false;
     for (int64_t k = 0; k < entries; k++) {
@@ -106,8 +106,8 @@ static bool write_centers(struct saving *saving, struct pool *pool, int64_t firs
 
 static bool write_columns(const struct saving *saving, struct pool *pool, const struct route *route,
                           struct archive_array array, int64_t first, const double *owned) {
-    double *columns = NEW(pool, double, route->wanted *array.columns);
-    double *rows = NEW(pool, double, route->wanted *array.columns);
+    double *columns = NEW(pool, route->wanted * array.columns, double);
+    double *rows = NEW(pool, route->wanted * array.columns, double);
     if (!agree(pool->ctx) || !route_fetch_columns(route, array.columns, owned, columns))
         return false;
     transpose(array.columns, route->wanted, columns, rows);

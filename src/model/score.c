@@ -19,8 +19,8 @@ static int64_t table_classes(const model *m) {
 }
 
 bool score_create(struct pool *pool, const model *m, struct score *score) {
-    *score = (struct score){m, -1, false, NEW(pool, struct tally, m->schema.target_count),
-                            NEW(pool, double, table_classes(m) * table_classes(m))};
+    *score = (struct score){m, -1, false, NEW(pool, m->schema.target_count, struct tally),
+                            NEW(pool, table_classes(m) * table_classes(m), double)};
     for (int64_t j = m->output_count - 1; j >= 0; j--)
         if (strncmp(m->outputs[j].name, "std_noisy", strlen("std_noisy")) == 0) {
             score->deviation = j;
@@ -109,10 +109,10 @@ bool score_report(struct score *score, struct pool *pool, const char *title) {
     context *ctx = pool->ctx;
     const struct schema *schema = &score->m->schema;
     int64_t targets = schema->target_count;
-    double *rmse = NEW(pool, double, targets);
-    double *mae = NEW(pool, double, targets);
-    double *r2 = NEW(pool, double, targets);
-    double *nll = NEW(pool, double, targets);
+    double *rmse = NEW(pool, targets, double);
+    double *mae = NEW(pool, targets, double);
+    double *r2 = NEW(pool, targets, double);
+    double *nll = NEW(pool, targets, double);
     if (!agree(ctx))
         return false;
     double scored = 0;

@@ -68,12 +68,12 @@ bool calibrate(context *ctx, int threads, const struct kernel *kernel, const str
                struct rates *rates) {
     struct bench b = {.pool = {.ctx = ctx}};
     int64_t entries = (int64_t)TALL * DEEP;
-    b.a = NEW(&b.pool, double, entries);
-    b.c = NEW(&b.pool, double, (int64_t)TALL *WIDE);
-    b.vector = NEW(&b.pool, double, sample->count);
-    b.product = NEW(&b.pool, double, sample->count);
-    b.from = NEW(&b.pool, char, COPIED);
-    b.to = NEW(&b.pool, char, COPIED);
+    b.a = NEW(&b.pool, entries, double);
+    b.c = NEW(&b.pool, (int64_t)TALL * WIDE, double);
+    b.vector = NEW(&b.pool, sample->count, double);
+    b.product = NEW(&b.pool, sample->count, double);
+    b.from = NEW(&b.pool, COPIED, char);
+    b.to = NEW(&b.pool, COPIED, char);
     kernel_pack(&b.pool, kernel, sample, sample->kind, &b.packed);
     if (agree(ctx)) {
         for (int64_t i = 0; i < entries; i++)

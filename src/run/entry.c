@@ -35,7 +35,7 @@ static bool enter(const options *opts, int *threads) {
     struct pool pool = {.ctx = opts->pool.ctx};
     options here = *opts;
     struct option_value *values =
-        plan_is_remote(opts) ? NEW(&pool, struct option_value, option_table_size) : NULL;
+        plan_is_remote(opts) ? NEW(&pool, option_table_size, struct option_value) : NULL;
     for (int64_t i = 0; values && i < option_table_size; i++)
         if (!list_contains("grid threads", ' ', option_table[i].name))
             values[i] = opts->values[i];
@@ -137,7 +137,7 @@ static bool predict_table(model *m, struct stream *stream, struct destination to
         ok = stream_next(stream, model_batch_rows(m), &batch);
         more = ok && batch.layout.total > 0;
         int64_t count = batch.layout.count;
-        double *outputs = NEW(&pool, double, count * m->output_count);
+        double *outputs = NEW(&pool, count * m->output_count, double);
         if (more && count > 0 && !to.values)
             fail(m->ctx, MERCER_ERROR_USAGE, "mercer_model_predict needs an array for the outputs");
         if (more)

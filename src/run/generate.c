@@ -57,8 +57,8 @@ static const struct generator {
 static bool write_rows(struct pool *pool, const struct generator *generator, int64_t total,
                        int64_t features, double noise, struct sink *sink) {
     int64_t step = max64(1, BATCH_VALUES / features);
-    double *x = NEW(pool, double, features);
-    double *batch = NEW(pool, double, (features + 1) * step);
+    double *x = NEW(pool, features, double);
+    double *batch = NEW(pool, (features + 1) * step, double);
     uint64_t stream = random_stream(pool->ctx->seed, generator->name);
     bool ok = x && batch;
     for (int64_t first = 0; ok && first < total; first += step) {
@@ -80,7 +80,7 @@ static bool write_rows(struct pool *pool, const struct generator *generator, int
 
 static void write_table(const options *opts, const struct generator *generator, int64_t features) {
     struct pool pool = {.ctx = opts->pool.ctx};
-    struct sink_column *columns = NEW(&pool, struct sink_column, features + 1);
+    struct sink_column *columns = NEW(&pool, features + 1, struct sink_column);
     for (int64_t k = 0; columns && k <= features; k++)
         columns[k].name = k < features ? pool_format(&pool, "x%lld", (long long)k + 1) : "y";
     struct sink_shape shape = {.number_count = features + 1, .numbers = columns};

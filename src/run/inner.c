@@ -69,7 +69,7 @@ static bool check_comparable(struct pool *pool, const model *f, const model *g) 
 /* Both groups start as the model's own coefficients; a single function is repeated. */
 static bool side_create(struct pool *pool, model *m, int64_t width, struct side *side) {
     int64_t count = m->layout.count;
-    *side = (struct side){m, NEW(pool, double, (2 * width * count))};
+    *side = (struct side){m, NEW(pool, 2 * width * count, double)};
     for (int64_t j = 0; side->coefficients && count > 0 && j < 2 * width; j++)
         memcpy(side->coefficients + j * count, m->coefficients + j % m->width * count,
                (size_t)count * sizeof(double));
@@ -81,8 +81,8 @@ static bool side_create(struct pool *pool, model *m, int64_t width, struct side 
 static bool subtract(struct pool *pool, int64_t width, const struct side *f, const struct side *g) {
     int64_t f_size = width * f->m->layout.count;
     int64_t g_size = width * g->m->layout.count;
-    double *from_f = NEW(pool, double, f_size);
-    double *from_g = NEW(pool, double, f_size);
+    double *from_f = NEW(pool, f_size, double);
+    double *from_g = NEW(pool, f_size, double);
     if (!agree(pool->ctx) ||
         !move_to_equal_centres(f->m, f->m, width, f->coefficients + f_size, from_f) ||
         !move_to_equal_centres(g->m, f->m, width, g->coefficients + g_size, from_g))
@@ -100,13 +100,13 @@ static bool multiply(struct pool *pool, int64_t columns, const struct side *from
     int64_t count = at->m->layout.count;
     struct pool scratch = {.ctx = pool->ctx};
     struct dataset centres = {.layout = at->m->layout, .points = at->m->centers};
-    double *values = NEW(&scratch, double, (count * columns));
+    double *values = NEW(&scratch, count * columns, double);
     model expansion = *from->m;
     expansion.pool = (struct pool){.ctx = pool->ctx};
     expansion.width = columns;
     expansion.coefficients = from->coefficients;
-    expansion.offsets = NEW(&scratch, double, columns);
-    *out = (struct products){NEW(pool, double, columns), NEW(pool, double, columns)};
+    expansion.offsets = NEW(&scratch, columns, double);
+    *out = (struct products){NEW(pool, columns, double), NEW(pool, columns, double)};
     bool ok = agree(pool->ctx) && model_evaluate(&expansion, &centres, values);
     for (int64_t i = 0; ok && i < count * columns; i++) {
         out->sums[i / count] += at->coefficients[i] * values[i];
@@ -135,7 +135,7 @@ static double norm_from(const model *m, double square, double magnitude) {
 static void show(struct pool *pool, const char *label, const char *key, const double *values,
                  int64_t count) {
     size_t size = (size_t)count * (sizeof(struct short_text) + 2) + 1;
-    char *text = NEW(pool, char, (int64_t)size);
+    char *text = NEW(pool, (int64_t)size, char);
     size_t used = 0;
     for (int64_t j = 0; text && j < count; j++)
         used += (size_t)snprintf(text + used, size - used, "%s%s", j ? ", " : "",
@@ -153,7 +153,7 @@ static bool compare(struct pool *pool, model *first, model *second) {
     struct products ff;
     struct products fg;
     struct products gg;
-    double *norms = NEW(pool, double, 3 * width);
+    double *norms = NEW(pool, 3 * width, double);
     if (!memory_require(ctx, bytes + 16 * (double)first->layout.total, "comparing the models",
                         "use more nodes") ||
         !side_create(pool, first, width, &f) || !side_create(pool, second, width, &g) ||

@@ -79,9 +79,9 @@ bool move_to_equal_centres(const model *from, const model *to, int64_t columns, 
         return true;
     struct pool pool = {.ctx = to->ctx};
     int64_t count = from->layout.count;
-    struct key *keys = NEW(&pool, struct key, to->layout.total);
-    int64_t *rows = NEW(&pool, int64_t, count);
-    double *moved = NEW(&pool, double, (count * columns));
+    struct key *keys = NEW(&pool, to->layout.total, struct key);
+    int64_t *rows = NEW(&pool, count, int64_t);
+    double *moved = NEW(&pool, count * columns, double);
     struct route route;
     struct points candidates;
     bool ok = agree(to->ctx);

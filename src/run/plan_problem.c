@@ -77,7 +77,7 @@ static bool imagine(const struct method *method, struct fit *fit, struct problem
     int64_t count = sample_rows(problem->point_bytes);
     int64_t values = count * size[1];
     *sample =
-        (struct points){POINTS_DENSE, count, size[1], .values = NEW(&fit->pool, double, values)};
+        (struct points){POINTS_DENSE, count, size[1], .values = NEW(&fit->pool, values, double)};
     uint64_t stream = random_stream(fit->ctx->seed, "plan");
     for (int64_t i = 0; sample->values && i < values; i++)
         sample->values[i] = random_uniform(stream, i);
@@ -151,8 +151,8 @@ static bool look_at_spectrum(struct fit *fit, struct problem *problem) {
         (settings.solver != SOLVER_CG && settings.solver != SOLVER_AUTO))
         return true;
     int64_t count = fit->rows->layout.count;
-    double *scales = NEW(&fit->pool, double, count);
-    double *shifts = NEW(&fit->pool, double, count);
+    double *scales = NEW(&fit->pool, count, double);
+    double *shifts = NEW(&fit->pool, count, double);
     for (int64_t i = 0; scales && shifts && i < count; i++) {
         scales[i] = fit->rows->weights ? sqrt(fit->rows->weights[i]) : 1;
         shifts[i] = shift;

@@ -130,8 +130,8 @@ static void add_points(struct digest *digest, const struct points *points) {
 static void add_matrix(struct digest *digest, struct pool *pool, const struct matrix_file *matrix,
                        const struct points *points) {
     int64_t n = matrix_file_size(matrix);
-    int64_t *columns = NEW(pool, int64_t, n);
-    double *values = NEW(pool, double, MATRIX_BATCH *(n));
+    int64_t *columns = NEW(pool, n, int64_t);
+    double *values = NEW(pool, MATRIX_BATCH * (n), double);
     for (int64_t j = 0; columns && j < n; j++)
         columns[j] = j;
     for (int64_t first = 0; columns && values && first < points->count; first += MATRIX_BATCH) {

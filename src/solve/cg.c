@@ -206,10 +206,10 @@ bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, doub
                            .columns = columns,
                            .x = x,
                            .r = r,
-                           .directions = NEW(&pool, double, size),
-                           .images = NEW(&pool, double, size),
-                           .fresh = NEW(&pool, double, size),
-                           .fresh_images = NEW(&pool, double, size)};
+                           .directions = NEW(&pool, size, double),
+                           .images = NEW(&pool, size, double),
+                           .fresh = NEW(&pool, size, double),
+                           .fresh_images = NEW(&pool, size, double)};
     *outcome = (struct cg_outcome){.end = CG_CONVERGED, .residual = largest_residual(&it)};
     bool ok =
         agree(problem->ctx) && resume(&it, outcome) &&

@@ -16,7 +16,7 @@ bool diagonal_create(struct pool *pool, const struct linear_system *system,
                      struct diagonal *diagonal) {
     context *ctx = pool->ctx;
     int64_t count = system->gram->layout->count;
-    double *values = NEW(pool, double, count);
+    double *values = NEW(pool, count, double);
     if (!agree(ctx) || !gram_diagonal(system->gram, values))
         return false;
     double trace = 0;
@@ -57,7 +57,7 @@ static bool find_lost_pivot(struct pool *pool, const struct linear_system *syste
                             const struct diagonal *diagonal, const struct matrix *factor,
                             int64_t *bad_row) {
     const struct layout *layout = system->gram->layout;
-    double *pivots = NEW(pool, double, layout->count);
+    double *pivots = NEW(pool, layout->count, double);
     if (!agree(pool->ctx) || !matrix_diagonal(factor, layout, pivots))
         return false;
     int64_t first = INT64_MAX;
@@ -81,8 +81,8 @@ static long long line_of(const struct linear_system *system, int64_t row) {
 /* The first earlier row that the kernel cannot tell from this one, or INT64_MAX. */
 static bool find_twin(struct pool *pool, struct gram *gram, int64_t row, int64_t *twin) {
     const struct layout *layout = gram->layout;
-    double *column = NEW(pool, double, layout->count);
-    double *selves = NEW(pool, double, layout->count);
+    double *column = NEW(pool, layout->count, double);
+    double *selves = NEW(pool, layout->count, double);
     if (!agree(pool->ctx) || !gram_columns(gram, 1, &row, column) || !gram_diagonal(gram, selves))
         return false;
     double self =
@@ -145,7 +145,7 @@ bool direct_factor_single(struct pool *pool, const struct linear_system *system,
                           const struct diagonal *diagonal, int attempts, struct matrix *factor,
                           bool *factored) {
     int64_t count = system->gram->layout->count;
-    double *shift = NEW(pool, double, count);
+    double *shift = NEW(pool, count, double);
     bool ok = agree(pool->ctx) && create_factor(pool, system->gram, SINGLE, factor);
     double least = 4 * single_noise(system, diagonal);
     *factored = false;

@@ -24,8 +24,8 @@ bool eigen_operator_centre(struct pool *pool, struct eigen_operator *op) {
     struct gram *gram = op->gram;
     int64_t count = gram->layout->count;
     double n = (double)gram->size;
-    double *shares = NEW(pool, double, count);
-    op->means = NEW(pool, double, count);
+    double *shares = NEW(pool, count, double);
+    op->means = NEW(pool, count, double);
     if (!agree(gram->ctx))
         return false;
     for (int64_t i = 0; i < count; i++)
@@ -46,7 +46,7 @@ bool eigen_operator_apply(const struct eigen_operator *op, enum accuracy accurac
         return gram_apply(gram, op->form, accuracy, columns, in, out);
     struct pool pool = {.ctx = gram->ctx};
     int64_t size = gram->layout->count * columns;
-    double *centred = NEW(&pool, double, size);
+    double *centred = NEW(&pool, size, double);
     bool ok = agree(gram->ctx);
     if (ok) {
         memcpy(centred, in, (size_t)size * sizeof *in);
@@ -67,8 +67,8 @@ struct sides {
 /* NULL stands for ones. */
 static bool spread(struct pool *pool, const struct gram *gram, const double *vector,
                    struct sides *sides) {
-    sides->rows = NEW(pool, double, gram->rows.count);
-    sides->columns = NEW(pool, double, gram->columns.count);
+    sides->rows = NEW(pool, gram->rows.count, double);
+    sides->columns = NEW(pool, gram->columns.count, double);
     if (!agree(gram->ctx))
         return false;
     if (vector)
@@ -100,7 +100,7 @@ bool eigen_operator_trace(const struct eigen_operator *op, double *trace) {
     struct gram *gram = op->gram;
     struct pool pool = {.ctx = gram->ctx};
     int64_t count = gram->layout->count;
-    double *diagonal = NEW(&pool, double, count);
+    double *diagonal = NEW(&pool, count, double);
     bool ok = agree(gram->ctx) && gram_diagonal(gram, diagonal);
     for (int64_t i = 0; ok && i < count; i++) {
         double scale = op->form.scale ? op->form.scale[i] : 1;
@@ -146,7 +146,7 @@ static bool square_tile(const struct gram_tile *tile, void *state) {
 bool eigen_operator_squares(const struct eigen_operator *op, double unit, double *squares) {
     struct gram *gram = op->gram;
     struct pool pool = {.ctx = gram->ctx};
-    struct squaring s = {.unit = unit, .sums = NEW(&pool, double, gram->columns.count)};
+    struct squaring s = {.unit = unit, .sums = NEW(&pool, gram->columns.count, double)};
     bool ok = spread(&pool, gram, op->form.scale, &s.scale) &&
               gram_sweep(gram, STORE_LOWER, "measuring the Gram matrix", square_tile, &s);
     if (ok)

@@ -19,11 +19,11 @@ static bool deal(struct pool *pool, const struct dataset *rows, int64_t class_co
     const struct layout *layout = &rows->layout;
     uint64_t stream = random_stream(pool->ctx->seed, "folds");
     int64_t classes = max64(class_count, 1);
-    int64_t *shuffled = NEW(pool, int64_t, layout->count);
-    double *values = NEW(pool, double, layout->count);
-    int64_t *counts = NEW(pool, int64_t, classes);
-    int64_t *totals = NEW(pool, int64_t, classes);
-    int64_t *places = NEW(pool, int64_t, classes);
+    int64_t *shuffled = NEW(pool, layout->count, int64_t);
+    double *values = NEW(pool, layout->count, double);
+    int64_t *counts = NEW(pool, classes, int64_t);
+    int64_t *totals = NEW(pool, classes, int64_t);
+    int64_t *places = NEW(pool, classes, int64_t);
     if (!agree(pool->ctx))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
@@ -47,10 +47,10 @@ static bool number(struct pool *pool, struct pool *scratch, int64_t rows, const 
     for (int64_t i = 0; i < rows; i++)
         range = max64(range, (int64_t)labels[i] + 1);
     range = (int64_t)largest_across(pool->ctx, (double)range);
-    double *sizes = NEW(scratch, double, range);
-    int64_t *numbers = NEW(scratch, int64_t, range);
-    folds->of_row = NEW(pool, int64_t, rows);
-    folds->sizes = NEW(pool, int64_t, range);
+    double *sizes = NEW(scratch, range, double);
+    int64_t *numbers = NEW(scratch, range, int64_t);
+    folds->of_row = NEW(pool, rows, int64_t);
+    folds->sizes = NEW(pool, range, int64_t);
     if (!agree(pool->ctx))
         return false;
     for (int64_t i = 0; i < rows; i++)
@@ -87,7 +87,7 @@ static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct d
                     "--folds, or more rows",
                     (long long)count, rows->layout.total == 1 ? "is" : "are",
                     (long long)rows->layout.total);
-    double *labels = NEW(scratch, double, rows->layout.count);
+    double *labels = NEW(scratch, rows->layout.count, double);
     return agree(pool->ctx) && deal(scratch, rows, class_count, count, labels) &&
            number(pool, scratch, rows->layout.count, labels, folds);
 }

@@ -126,11 +126,11 @@ bool kmeans(context *ctx, const struct layout *layout, int64_t width, const doub
                       .layout = layout,
                       .width = width,
                       .clusters = clusters,
-                      .points = NEW(&pool, double, width * layout->count),
-                      .centres = NEW(&pool, double, (width * clusters)),
-                      .sums = NEW(&pool, double, (width + 1) * clusters),
-                      .distances = NEW(&pool, double, layout->count),
-                      .labels = NEW(&pool, int64_t, layout->count)};
+                      .points = NEW(&pool, width * layout->count, double),
+                      .centres = NEW(&pool, width * clusters, double),
+                      .sums = NEW(&pool, (width + 1) * clusters, double),
+                      .distances = NEW(&pool, layout->count, double),
+                      .labels = NEW(&pool, layout->count, int64_t)};
     bool ok = agree(ctx);
     for (int64_t i = 0; ok && i < layout->count; i++)
         for (int64_t k = 0; k < width; k++)

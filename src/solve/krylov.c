@@ -287,13 +287,13 @@ static bool plan_memory(struct lanczos *l) {
 }
 
 static bool allocate(struct pool *pool, struct lanczos *l) {
-    l->basis = NEW(pool, double, (l->capacity + l->block) * l->rows);
-    l->remainder = NEW(pool, double, l->block * l->rows);
-    l->projected = NEW(pool, double, l->capacity * l->capacity);
-    l->coupling = NEW(pool, double, l->block * l->block);
-    l->ritz_values = NEW(pool, double, l->capacity);
-    l->ritz_vectors = NEW(pool, double, l->capacity * l->capacity);
-    l->scratch = NEW(pool, double, scratch_size(l->block, l->capacity));
+    l->basis = NEW(pool, (l->capacity + l->block) * l->rows, double);
+    l->remainder = NEW(pool, l->block * l->rows, double);
+    l->projected = NEW(pool, l->capacity * l->capacity, double);
+    l->coupling = NEW(pool, l->block * l->block, double);
+    l->ritz_values = NEW(pool, l->capacity, double);
+    l->ritz_vectors = NEW(pool, l->capacity * l->capacity, double);
+    l->scratch = NEW(pool, scratch_size(l->block, l->capacity), double);
     return agree(l->ctx);
 }
 

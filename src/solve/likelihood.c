@@ -17,10 +17,10 @@ bool process_create(struct gram *gram, const double *noise, int64_t basis_count,
     context *ctx = gram->ctx;
     int64_t rows = gram->layout->count;
     *process = (struct process){.pool = {.ctx = ctx}};
-    double *present = NEW(&process->pool, double, rows);
-    double *shift = NEW(&process->pool, double, rows);
+    double *present = NEW(&process->pool, rows, double);
+    double *shift = NEW(&process->pool, rows, double);
     double *basis = pool_allocate(&process->pool, rows * basis_count, sizeof(double));
-    process->centres = NEW(&process->pool, double, basis_count);
+    process->centres = NEW(&process->pool, basis_count, double);
     if (!agree(ctx))
         return false;
     for (int64_t i = 0; i < rows; i++) {
@@ -98,7 +98,7 @@ static bool lift_basis(struct process *process, struct pool *scratch) {
 bool process_factor(struct process *process) {
     const struct layout *layout = process->system.gram->layout;
     struct pool scratch = {.ctx = process->pool.ctx};
-    double *pivots = NEW(&scratch, double, layout->count);
+    double *pivots = NEW(&scratch, layout->count, double);
     bool ok = agree(scratch.ctx) &&
               linear_factor(&process->pool, &process->system, &process->factor) &&
               matrix_diagonal(&process->factor, layout, pivots);
@@ -182,11 +182,11 @@ static bool add_group(struct evaluation *e, int64_t index) {
     int64_t q = observations_basis_count(e->observations);
     struct pool pool = {.ctx = e->gram->ctx};
     struct process process = {0};
-    double *noise = NEW(&pool, double, rows);
-    double *diagonal = NEW(&pool, double, rows);
-    double *sums = NEW(&pool, double, e->count);
-    struct linear_solution solution = {.x = NEW(&pool, double, rows * group->count),
-                                       .b = NEW(&pool, double, q * group->count)};
+    double *noise = NEW(&pool, rows, double);
+    double *diagonal = NEW(&pool, rows, double);
+    double *sums = NEW(&pool, e->count, double);
+    struct linear_solution solution = {.x = NEW(&pool, rows * group->count, double),
+                                       .b = NEW(&pool, q * group->count, double)};
     if (noise)
         observations_noise(e->observations, index, e->noise, noise);
     bool ok = agree(pool.ctx) &&

@@ -40,9 +40,9 @@ static bool keep_group(const struct ridge_group *found, void *state) {
     struct observations *all = grouping->observations;
     int64_t rows = all->rows->layout.count;
     struct target_group *group = &all->groups[all->group_count++];
-    *group = (struct target_group){found->count, NEW(pool, int64_t, found->count),
-                                   NEW(pool, double, rows), NEW(pool, double, found->count),
-                                   NEW(pool, double, rows * found->count)};
+    *group = (struct target_group){found->count, NEW(pool, found->count, int64_t),
+                                   NEW(pool, rows, double), NEW(pool, found->count, double),
+                                   NEW(pool, rows * found->count, double)};
     if (!agree(pool->ctx))
         return false;
     memcpy(group->targets, found->targets, (size_t)found->count * sizeof(int64_t));
@@ -67,12 +67,12 @@ bool observations_create(struct pool *pool, const struct dataset *rows, enum pri
     *observations =
         (struct observations){.rows = rows,
                               .mean = mean,
-                              .groups = NEW(pool, struct target_group, rows->target_count),
+                              .groups = NEW(pool, rows->target_count, struct target_group),
                               .least_variance = INFINITY};
     struct ridge_problem problem = {.target_count = rows->target_count,
                                     .targets = rows->targets,
                                     .weights = rows->weights,
-                                    .lambdas = NEW(pool, double, rows->target_count)};
+                                    .lambdas = NEW(pool, rows->target_count, double)};
     double weight = 0;
     for (int64_t i = 0; i < rows->layout.count; i++)
         weight += rows->weights ? rows->weights[i] : 1;

@@ -48,7 +48,7 @@ bool low_rank_create(const struct linear_system *system, const struct diagonal *
                                 .trace = diagonal->trace,
                                 .gain = diagonal->trace};
     factor->columns = pool_allocate(&factor->pool, factor->stride * capacity, precision);
-    factor->left = NEW(&factor->pool, double, count);
+    factor->left = NEW(&factor->pool, count, double);
     for (int64_t i = 0; factor->left && i < count; i++)
         factor->left[i] = fmax(diagonal->values[i], 0) / diagonal->largest_total;
     return agree(factor->pool.ctx);
@@ -103,9 +103,9 @@ static bool subtract_known(const struct low_rank *factor, struct block *block) {
     const double *scale = factor->system->form.scale;
     enum precision precision = factor->precision;
     int64_t m = block->count;
-    block->known = NEW(&block->pool, double, m * factor->rank);
+    block->known = NEW(&block->pool, m * factor->rank, double);
     void *known = pool_allocate(&block->pool, m * factor->rank, precision);
-    block->entries = NEW(&block->pool, double, m * layout->count);
+    block->entries = NEW(&block->pool, m * layout->count, double);
     block->remainder = pool_allocate(&block->pool, m * factor->stride, precision);
     if (!agree(ctx) || !gram_columns(factor->system->gram, m, block->rows, block->entries))
         return false;
@@ -176,7 +176,7 @@ bool low_rank_grow(struct low_rank *factor) {
     struct block block = {.pool = {.ctx = ctx}};
     draw_pivots(factor, &block);
     int64_t m = block.count;
-    double *own = NEW(&block.pool, double, m *m);
+    double *own = NEW(&block.pool, m * m, double);
     void *transform = pool_allocate(&block.pool, m * m, factor->precision);
     bool ok = agree(ctx) && (m == 0 || subtract_known(factor, &block));
     if (ok && m > 0) {
@@ -204,9 +204,9 @@ bool low_rank_finish(struct low_rank *factor) {
     enum precision precision = factor->precision;
     int64_t count = factor->system->gram->layout->count;
     int64_t r = factor->rank;
-    factor->whitener = NEW(&factor->pool, double, count);
-    factor->core = NEW(&factor->pool, double, r *r);
-    void *square = precision == SINGLE ? (void *)NEW(&factor->pool, float, r *r) : factor->core;
+    factor->whitener = NEW(&factor->pool, count, double);
+    factor->core = NEW(&factor->pool, r * r, double);
+    void *square = precision == SINGLE ? (void *)NEW(&factor->pool, r * r, float) : factor->core;
     if (!agree(ctx))
         return false;
     /* E is D plus the mean of what is left. It must also outweigh the rounding in L^T L. */
@@ -281,9 +281,9 @@ bool low_rank_apply(const struct low_rank *factor, int64_t columns, const double
     struct pool pool = {.ctx = factor->pool.ctx};
     int64_t count = factor->system->gram->layout->count;
     int64_t r = factor->rank;
-    double *vectors = NEW(&pool, double, columns * factor->stride);
-    double *projections = NEW(&pool, double, columns *r);
-    double *shares = NEW(&pool, double, omp_get_max_threads() * factor->stride);
+    double *vectors = NEW(&pool, columns * factor->stride, double);
+    double *projections = NEW(&pool, columns * r, double);
+    double *shares = NEW(&pool, omp_get_max_threads() * factor->stride, double);
     bool ok = agree(pool.ctx);
     if (ok) {
         for (int64_t c = 0; c < columns; c++)

@@ -201,10 +201,10 @@ static bool prepare(struct newton *s) {
                         "raise --memory, or use more nodes or fewer rows"))
         return false;
     for (int64_t k = 0; k < COUNT_OF(columns); k++)
-        *columns[k] = NEW(&s->pool, double, s->rows);
+        *columns[k] = NEW(&s->pool, s->rows, double);
     for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(&s->pool, double, s->rows * s->width);
-    s->step_offsets = NEW(&s->pool, double, s->width);
+        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    s->step_offsets = NEW(&s->pool, s->width, double);
     if (!agree(s->ctx) || !gram_diagonal(problem->gram, s->diagonal))
         return false;
     memset(s->coefficients, 0, (size_t)(s->rows * s->width) * sizeof *s->coefficients);

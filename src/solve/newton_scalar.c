@@ -171,9 +171,9 @@ static bool solve(struct newton *s, const double *scale, const double *shift, co
 
 static bool step(struct newton *s, double forcing) {
     struct pool pool = {.ctx = s->ctx};
-    double *scale = NEW(&pool, double, s->rows);
-    double *shift = NEW(&pool, double, s->rows);
-    double *y = NEW(&pool, double, s->rows);
+    double *scale = NEW(&pool, s->rows, double);
+    double *shift = NEW(&pool, s->rows, double);
+    double *y = NEW(&pool, s->rows, double);
     struct curvature_sums sums = choose_curvatures(s);
     bool ok = agree(s->ctx);
     for (int64_t i = 0; ok && i < s->rows; i++) {

@@ -86,7 +86,7 @@ static bool build_basis(struct newton *s) {
     }
     cache->rank = 1 + factor.rank;
     cache->left = factor.trace / (double)system.gram->size;
-    cache->basis = NEW(&s->pool, double, s->rows * cache->rank);
+    cache->basis = NEW(&s->pool, s->rows * cache->rank, double);
     ok = ok && agree(s->ctx);
     const double *columns = factor.columns;
     for (int64_t j = 0; ok && j < cache->rank; j++)
@@ -111,18 +111,18 @@ static bool begin(struct newton *s) {
         s->offsets[c] -= mean;
 
     s->solver = SOLVER_CG;
-    struct softmax_cache *cache = s->cache = NEW(&s->pool, struct softmax_cache, 1);
+    struct softmax_cache *cache = s->cache = NEW(&s->pool, 1, struct softmax_cache);
     if (!agree(s->ctx) || !build_basis(s))
         return false;
     int64_t order = cache->rank * s->width;
     double **arrays[] = {&cache->roots, &cache->wide, &cache->images,
                          &cache->x,     &cache->y,    &cache->r};
     for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(&s->pool, double, s->rows * s->width);
-    cache->core = NEW(&s->pool, double, order *order);
-    cache->totals = NEW(&s->pool, double, s->width * s->width);
-    cache->chunk = NEW(&s->pool, double, order *CHUNK_ROWS);
-    cache->small = NEW(&s->pool, double, order);
+        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    cache->core = NEW(&s->pool, order * order, double);
+    cache->totals = NEW(&s->pool, s->width * s->width, double);
+    cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);
+    cache->small = NEW(&s->pool, order, double);
     double untouched = newton_bytes(s->rows, s->width) + checked_workspace_bytes(gram, s->width) +
                        (double)order * (double)(order + CHUNK_ROWS) * sizeof(double);
     return agree(s->ctx) && gram_store(gram, DOUBLE, memory_available(s->ctx) - untouched);

@@ -80,7 +80,7 @@ static bool pose(const struct equations *e, int64_t first, int64_t columns, doub
     int64_t rows = e->basis->rows->layout.count;
     const double *values = e->group->values + first * rows;
     struct pool pool = {.ctx = ctx};
-    double *centred = NEW(&pool, double, rows *columns);
+    double *centred = NEW(&pool, rows * columns, double);
     bool ok = agree(ctx);
     inner_products(ctx, rows, 1, e->group->weights, columns, values, means);
     for (int64_t c = 0; ok && c < columns; c++) {
@@ -193,11 +193,11 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     struct pool pool = {.ctx = e->basis->pool.ctx};
     int64_t rows = e->basis->rows->layout.count;
     int64_t size = e->count * min64(group->count, CG_BLOCK);
-    double *ones = NEW(&pool, double, e->problem->intercept ? rows : 0);
+    double *ones = NEW(&pool, e->problem->intercept ? rows : 0, double);
     double **blocks[] = {&e->y, &e->x, &e->r, &e->a, &e->image};
     for (int64_t k = 0; k < COUNT_OF(blocks); k++)
-        *blocks[k] = NEW(&pool, double, size);
-    e->u = NEW(&pool, double, e->count);
+        *blocks[k] = NEW(&pool, size, double);
+    e->u = NEW(&pool, e->count, double);
     e->group = group;
     e->weight = 0;
     for (int64_t i = 0; i < rows; i++)

@@ -30,7 +30,7 @@ bool nystrom_raise_floor(struct nystrom *basis) {
     struct gram *gram = &basis->gram;
     struct pool pool = {.ctx = gram->ctx};
     struct diagonal diagonal;
-    double *shift = NEW(&pool, double, gram->layout->count);
+    double *shift = NEW(&pool, gram->layout->count, double);
     bool ok = diagonal_create(&pool, &(struct linear_system){.gram = gram}, &diagonal);
     int64_t bad_row = 0;
     while (ok && bad_row >= 0 && nystrom_can_raise_floor(basis)) {
@@ -92,8 +92,8 @@ static bool fill_chunk(struct nystrom *basis, const struct packed *centers, cons
     const struct dataset *rows = basis->rows;
     struct pool pool = {.ctx = ctx};
     int64_t count = chunk->local_columns;
-    int64_t *wanted = NEW(&pool, int64_t, count);
-    double *own_weights = NEW(&pool, double, count);
+    int64_t *wanted = NEW(&pool, count, int64_t);
+    double *own_weights = NEW(&pool, count, double);
     for (int64_t j = 0; wanted && j < count; j++)
         wanted[j] = shuffle_row(random_stream(ctx->seed, sample_purpose), rows->layout.total,
                                 first + cycle_global(chunk->column_cycle, j));
@@ -223,9 +223,9 @@ bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t colu
     int64_t threads = omp_get_max_threads();
     int64_t strip_size = stride * STRIP_ROWS + kernel_tile_space(basis->gram.kernel);
     struct pool pool = {.ctx = ctx};
-    double *whole = NEW(&pool, double, stride *columns);
-    double *sums = NEW(&pool, double, threads *stride *columns);
-    double *middles = NEW(&pool, double, threads *columns *STRIP_ROWS);
+    double *whole = NEW(&pool, stride * columns, double);
+    double *sums = NEW(&pool, threads * stride * columns, double);
+    double *middles = NEW(&pool, threads * columns * STRIP_ROWS, double);
     double *strips = pool_reserve(&pool, threads * strip_size, sizeof(double));
     bool ok = agree(ctx);
     if (ok) {

@@ -74,13 +74,13 @@ bool path_create(context *ctx, int64_t rows, const struct validation_request *re
     struct pool *pool = &path->pool;
     double **tables[] = {&path->y, &path->residuals, &path->best_x, &path->best_residuals};
     for (int64_t k = 0; k < COUNT_OF(tables); k++)
-        *tables[k] = NEW(pool, double, rows * group->count);
-    path->scale = NEW(pool, double, rows);
-    path->along = request->problem->intercept ? NEW(pool, double, rows) : NULL;
-    path->means = NEW(pool, double, group->count);
-    path->norms = NEW(pool, double, group->count);
-    path->sums = NEW(pool, double, group->count);
-    path->best = NEW(pool, int64_t, group->count);
+        *tables[k] = NEW(pool, rows * group->count, double);
+    path->scale = NEW(pool, rows, double);
+    path->along = request->problem->intercept ? NEW(pool, rows, double) : NULL;
+    path->means = NEW(pool, group->count, double);
+    path->norms = NEW(pool, group->count, double);
+    path->sums = NEW(pool, group->count, double);
+    path->best = NEW(pool, group->count, int64_t);
     if (!agree(ctx))
         return false;
     weigh(path);
@@ -118,8 +118,8 @@ bool path_list(struct path *path, double low, double high) {
     int first = (int)floor(log10(low));
     int last = given.automatic ? (int)ceil(log10(high)) : first - 1;
     int64_t most = given.count + 3 * (int64_t)(last - first + 1);
-    path->lambdas = NEW(&path->pool, double, most);
-    path->errors = NEW(&path->pool, double, most * path->targets);
+    path->lambdas = NEW(&path->pool, most, double);
+    path->errors = NEW(&path->pool, most * path->targets, double);
     if (!agree(path->ctx))
         return false;
     int64_t count = list_round_numbers(low, high, first, last, path->lambdas);

@@ -47,7 +47,7 @@ static bool solve(const struct inversion *job) {
 /* The diagonal of M, as the squared norms of the columns of L^-1. */
 static bool find_diagonal(const struct inversion *job, struct pool *pool) {
     const struct matrix *inverse = &job->matrix;
-    double *sums = NEW(pool, double, inverse->local_columns);
+    double *sums = NEW(pool, inverse->local_columns, double);
     if (!agree(pool->ctx))
         return false;
 #pragma omp parallel for schedule(static, 16)
@@ -126,10 +126,10 @@ bool path_by_cholesky(struct path *path, struct gram *gram) {
     context *ctx = path->ctx;
     struct inversion job = {.path = path,
                             .gram = gram,
-                            .shift = NEW(&path->pool, double, path->rows),
-                            .x = NEW(&path->pool, double, path->rows * path->targets),
-                            .diagonal = NEW(&path->pool, double, path->rows),
-                            .u = NEW(&path->pool, double, gram->size)};
+                            .shift = NEW(&path->pool, path->rows, double),
+                            .x = NEW(&path->pool, path->rows * path->targets, double),
+                            .diagonal = NEW(&path->pool, path->rows, double),
+                            .u = NEW(&path->pool, gram->size, double)};
     struct linear_system system = {.gram = gram, .form = {.scale = path->scale}};
     struct diagonal diagonal = {0};
     bool ok = diagonal_create(&path->pool, &system, &diagonal) && path_list(path, 1, 1) &&

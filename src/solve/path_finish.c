@@ -47,7 +47,7 @@ static bool check_columns(const struct path *path, struct gram *gram, int64_t fi
 
 bool path_solution(const struct path *path, struct gram *gram, struct ridge_solution *solution) {
     struct pool pool = {.ctx = path->ctx};
-    double *images = NEW(&pool, double, path->rows *min64(path->targets, COLUMNS));
+    double *images = NEW(&pool, path->rows * min64(path->targets, COLUMNS), double);
     bool ok = agree(path->ctx);
     for (int64_t first = 0; ok && first < path->targets; first += COLUMNS)
         ok = check_columns(path, gram, first, min64(COLUMNS, path->targets - first), images,
@@ -65,7 +65,7 @@ static bool predict_folds(const struct path *path, struct gram *gram, int64_t t,
     const int64_t *of_row = request->folds ? request->folds->of_row : NULL;
     struct pool pool = {.ctx = path->ctx};
     int64_t rows = path->rows;
-    double *values = NEW(&pool, double, count * path->rows);
+    double *values = NEW(&pool, count * path->rows, double);
     double lambdas[COLUMNS];
     struct ridge_solution solution;
     bool ok = ridge_solution_create(&pool, rows, count, &solution);

@@ -46,11 +46,11 @@ bool path_batch_folds(struct path *path, const struct layout *layout) {
     const struct folds *folds = path->request->folds;
     struct pool *pool = &path->pool;
     int64_t n = layout->total;
-    double *labels = NEW(pool, double, n);
-    int64_t *batch_of = NEW(pool, int64_t, folds->count);
-    int64_t *all_rows = NEW(pool, int64_t, n);
-    int64_t *all_folds = NEW(pool, int64_t, n);
-    path->batches = NEW(pool, struct fold_batch, folds->count);
+    double *labels = NEW(pool, n, double);
+    int64_t *batch_of = NEW(pool, folds->count, int64_t);
+    int64_t *all_rows = NEW(pool, n, int64_t);
+    int64_t *all_folds = NEW(pool, n, int64_t);
+    path->batches = NEW(pool, folds->count, struct fold_batch);
     if (!agree(path->ctx))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
@@ -88,7 +88,7 @@ bool path_leave_folds_out(struct path *path, const struct gram *gram, block_fill
         const struct fold_batch *batch = &path->batches[b];
         struct pool pool = {.ctx = path->ctx};
         struct matrix block;
-        double *values = NEW(&pool, double, batch->layout.count * path->targets);
+        double *values = NEW(&pool, batch->layout.count * path->targets, double);
         ok = matrix_create(&pool, gram->grid, batch->size, batch->size, gram->block, DOUBLE,
                            STORE_FULL, &block) &&
              fill(state, b, &block);

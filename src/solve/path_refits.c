@@ -120,12 +120,12 @@ bool path_by_refits(struct path *path, struct nystrom *basis) {
     int64_t size = path->rows * path->targets;
     struct refits job = {.path = path,
                          .basis = basis,
-                         .lambdas = NEW(pool, double, path->targets),
-                         .targets = NEW(pool, double, size),
-                         .fitted = NEW(pool, double, size),
-                         .held = NEW(pool, double, size),
+                         .lambdas = NEW(pool, path->targets, double),
+                         .targets = NEW(pool, size, double),
+                         .fitted = NEW(pool, size, double),
+                         .held = NEW(pool, size, double),
                          .coefficients =
-                             NEW(pool, double, basis->centers.layout.total * path->targets)};
+                             NEW(pool, basis->centers.layout.total * path->targets, double)};
     if (!ridge_solution_create(pool, basis->centers.layout.count, path->targets, &job.solution) ||
         !list_lambdas(&job))
         return false;

@@ -42,8 +42,8 @@ static bool rotate(const struct spectrum *s, char op, int64_t columns, const dou
     struct pool pool = {.ctx = s->gram->ctx};
     int64_t rows = s->path->rows;
     int64_t step = ceil_div(columns, ceil_div(columns, WIDE));
-    double *factor = NEW(&pool, double, step * from->count);
-    double *product = NEW(&pool, double, step * to->count);
+    double *factor = NEW(&pool, step * from->count, double);
+    double *product = NEW(&pool, step * to->count, double);
     memset(out, 0, (size_t)(rows * columns) * sizeof *out);
     bool ok = agree(pool.ctx);
     for (int64_t first = 0; ok && first < columns; first += step) {
@@ -63,8 +63,8 @@ static bool rotate(const struct spectrum *s, char op, int64_t columns, const dou
 static bool subtract_outer(const struct gram *gram, const struct matrix *a, const double *u,
                            const double *v) {
     struct pool pool = {.ctx = gram->ctx};
-    double *left = NEW(&pool, double, a->local_rows);
-    double *right = NEW(&pool, double, a->local_columns);
+    double *left = NEW(&pool, a->local_rows, double);
+    double *right = NEW(&pool, a->local_columns, double);
     bool ok = agree(pool.ctx) && route_fetch_columns(&gram->rows.route, 1, u, left) &&
               route_fetch_columns(&gram->columns.route, 1, v, right);
     if (ok)
@@ -93,8 +93,8 @@ static bool decompose(struct spectrum *s) {
     struct linear_system system = {.gram = gram, .form = {.scale = path->scale}};
     struct diagonal diagonal = {0};
     struct matrix a;
-    double *work = NEW(&pool, double, path->rows);
-    s->values = NEW(s->pool, double, gram->size);
+    double *work = NEW(&pool, path->rows, double);
+    s->values = NEW(s->pool, gram->size, double);
     bool ok = diagonal_create(&pool, &system, &diagonal);
     double amid = diagonal.trace > 0 ? diagonal.trace / (double)gram->size : 1;
     for (int64_t i = 0; ok && i < path->rows; i++)
@@ -144,9 +144,9 @@ static bool find_diagonals(const struct spectrum *s, int64_t count, double *diag
     const struct matrix *q = &s->vectors;
     struct pool pool = {.ctx = s->gram->ctx};
     int64_t rows = q->local_rows;
-    double *squares = NEW(&pool, double, SLICE * q->local_rows);
-    double *inverses = NEW(&pool, double, SLICE *count);
-    double *sums = NEW(&pool, double, count * q->local_rows);
+    double *squares = NEW(&pool, SLICE * q->local_rows, double);
+    double *inverses = NEW(&pool, SLICE * count, double);
+    double *sums = NEW(&pool, count * q->local_rows, double);
     bool ok = agree(pool.ctx);
     for (int64_t first = 0; ok && first < q->local_columns; first += SLICE) {
         int64_t width = min64(SLICE, q->local_columns - first);
@@ -172,8 +172,8 @@ static bool select_batches(struct spectrum *s) {
     int64_t block = s->gram->block;
     int64_t largest = path->largest_batch;
     if (grid->rows == 1 && grid->columns > 1 && largest * grid->columns <= s->gram->size)
-        s->partial = NEW(s->pool, double, largest * path->largest_batch);
-    s->batch_rows = NEW(s->pool, struct matrix, path->batch_count);
+        s->partial = NEW(s->pool, largest * path->largest_batch, double);
+    s->batch_rows = NEW(s->pool, path->batch_count, struct matrix);
     bool ok = matrix_create(s->pool, grid, path->largest_batch, s->gram->size, block, DOUBLE,
                             STORE_FULL, &s->scaled);
     for (int64_t b = 0; ok && b < path->batch_count; b++)
@@ -250,10 +250,10 @@ static bool walk(struct spectrum *s, int64_t usable) {
     struct path *path = s->path;
     int64_t size = path->rows * path->targets;
     int64_t together = ceil_div(NARROW, path->targets);
-    double *diagonals = NEW(s->pool, double, usable * path->rows);
-    double *z = NEW(s->pool, double, size);
-    double *work = NEW(s->pool, double, size *together);
-    double *x = NEW(s->pool, double, size *together);
+    double *diagonals = NEW(s->pool, usable * path->rows, double);
+    double *z = NEW(s->pool, size, double);
+    double *work = NEW(s->pool, size * together, double);
+    double *x = NEW(s->pool, size * together, double);
     bool ok = agree(path->ctx) && rotate(s, 'T', path->targets, path->y, z) &&
               (path->batch_count ? select_batches(s) : find_diagonals(s, usable, diagonals));
     for (int64_t k = 0; ok && k < usable; k++)

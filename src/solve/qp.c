@@ -125,13 +125,13 @@ static bool start(struct solver *s) {
     const struct qp_problem *p = s->problem;
     struct pool *pool = &s->pool;
     int64_t capacity = set_capacity(s->total);
-    s->residuals = NEW(pool, double, s->count);
-    s->checked_values = NEW(pool, double, s->count);
-    s->checked_residuals = NEW(pool, double, s->count);
-    s->change = NEW(pool, double, s->count);
-    s->positions = NEW(pool, int64_t, s->count);
-    s->steps = NEW(pool, double, capacity);
-    s->lasting = NEW(pool, bool, capacity);
+    s->residuals = NEW(pool, s->count, double);
+    s->checked_values = NEW(pool, s->count, double);
+    s->checked_residuals = NEW(pool, s->count, double);
+    s->change = NEW(pool, s->count, double);
+    s->positions = NEW(pool, s->count, int64_t);
+    s->steps = NEW(pool, capacity, double);
+    s->lasting = NEW(pool, capacity, bool);
     if (working_set_create(pool, capacity, &s->set) &&
         qp_block_create(pool, capacity, p->epsilon, &s->block) &&
         qp_columns_create(pool, p, s->total, s->settings->cache_bytes, &s->columns))
@@ -274,8 +274,8 @@ static bool solve_block(struct solver *s) {
 /* Adds to the checked residuals what these rows have changed since the last check. */
 static bool check_rows(struct solver *s, int64_t first, int64_t count) {
     struct pool pool = {.ctx = s->ctx};
-    double *steps = NEW(&pool, double, count);
-    int64_t *rows = NEW(&pool, int64_t, count);
+    double *steps = NEW(&pool, count, double);
+    int64_t *rows = NEW(&pool, count, int64_t);
     bool ok = all_well(s);
     if (ok) {
         for (int64_t i = max64(0, first - s->first); i < min64(s->count, first + count - s->first);

@@ -11,7 +11,7 @@ static const double least_curvature = 1e-100;
 
 bool qp_block_create(struct pool *pool, int64_t capacity, double epsilon, struct qp_block *block) {
     int64_t stride = ceil_div(capacity, PANEL) * PANEL;
-    double *vectors = NEW(pool, double, 7 * stride);
+    double *vectors = NEW(pool, 7 * stride, double);
     double *matrix = pool_reserve(pool, stride * capacity, sizeof *matrix);
     if (!vectors || !matrix)
         return false;

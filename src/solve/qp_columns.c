@@ -27,12 +27,12 @@ bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int6
     context quiet = {0};
     *columns = (struct qp_columns){.pool = {.ctx = pool->ctx},
                                    .problem = problem,
-                                   .active = NEW(pool, int64_t, problem->points->count),
+                                   .active = NEW(pool, problem->points->count, int64_t),
                                    .slot_limit = min64(total, (int64_t)(2 * sqrt(size)))};
-    columns->slot_rows = NEW(pool, int64_t, columns->slot_limit);
+    columns->slot_rows = NEW(pool, columns->slot_limit, int64_t);
     /* A limit on the address space may refuse what the budget allows, which is no error. */
     pool->ctx = &quiet;
-    columns->cache = NEW(pool, double, (int64_t)size);
+    columns->cache = NEW(pool, (int64_t)size, double);
     pool->ctx = columns->pool.ctx;
     columns->cache_size = columns->cache ? (int64_t)size : 0;
     return columns->active && columns->slot_rows;
@@ -68,8 +68,8 @@ bool qp_columns_shrink(struct qp_columns *columns, int64_t count, const int64_t 
 bool qp_columns_multiply(const struct qp_columns *columns, const struct points *points,
                          const double *steps, double *out) {
     struct pool pool = {.ctx = columns->pool.ctx};
-    int64_t *moved = NEW(&pool, int64_t, points->count);
-    double *sizes = NEW(&pool, double, points->count);
+    int64_t *moved = NEW(&pool, points->count, int64_t);
+    double *sizes = NEW(&pool, points->count, double);
     int64_t count = 0;
     for (int64_t i = 0; moved && sizes && i < points->count; i++)
         if (steps[i] != 0) {
@@ -92,7 +92,7 @@ static bool apply_slots(const struct qp_columns *columns, const struct working_s
     struct hit {
         const double *column;
         double step;
-    } *hits = NEW(&pool, struct hit, set->count);
+    } *hits = NEW(&pool, set->count, struct hit);
     if (!hits)
         return false;
     int64_t count = 0;
@@ -123,7 +123,7 @@ static bool store(struct qp_columns *columns, const struct working_set *set,
                   int64_t *first) {
     struct pool pool = {.ctx = columns->pool.ctx};
     int64_t slots = min64(columns->slot_limit, columns->cache_size / columns->count);
-    int64_t *chosen = NEW(&pool, int64_t, set->count);
+    int64_t *chosen = NEW(&pool, set->count, int64_t);
     if (!chosen)
         return false;
     int64_t count = 0;

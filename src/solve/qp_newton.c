@@ -151,13 +151,13 @@ static void descend(struct face *face, double *change) {
 
 bool qp_block_newton(context *ctx, struct qp_block *block) {
     struct pool pool = {.ctx = ctx};
-    struct face face = {.block = block, .rows = NEW(&pool, int64_t, block->count)};
+    struct face face = {.block = block, .rows = NEW(&pool, block->count, int64_t)};
     for (int64_t i = 0; face.rows && i < block->count; i++)
         if (is_free(block->values[i], block->lower[i], block->upper[i], block->epsilon))
             face.rows[face.count++] = i;
     int64_t n = face.count;
-    double *space = NEW(&pool, double, (2 * n + 5) * n + block->count);
-    face.held = NEW(&pool, bool, n);
+    double *space = NEW(&pool, (2 * n + 5) * n + block->count, double);
+    face.held = NEW(&pool, n, bool);
     bool ok = face.rows && space && face.held;
     if (ok) {
         face.factor = space;

@@ -14,16 +14,16 @@ static bool better(struct candidate a, struct candidate b) {
 }
 
 bool working_set_create(struct pool *pool, int64_t capacity, struct working_set *set) {
-    struct candidate *items = NEW(pool, struct candidate, 2 * capacity);
+    struct candidate *items = NEW(pool, 2 * capacity, struct candidate);
     *set = (struct working_set){.capacity = capacity,
-                                .rows = NEW(pool, int64_t, capacity),
+                                .rows = NEW(pool, capacity, int64_t),
                                 .rising = {0, capacity, items},
                                 .falling = {0, capacity, items ? items + capacity : NULL},
-                                .kept = NEW(pool, int64_t, capacity),
+                                .kept = NEW(pool, capacity, int64_t),
                                 .table_size = 4};
     while (set->table_size < 4 * capacity)
         set->table_size *= 2;
-    set->table = NEW(pool, int64_t, set->table_size);
+    set->table = NEW(pool, set->table_size, int64_t);
     return items && set->rows && set->kept && set->table;
 }
 

@@ -21,7 +21,7 @@ static bool begin(const struct linear_system *system, const struct linear_settin
              (long long)layout->total, (long long)columns, (long long)system->basis_count,
              solver_names[settings->solver]);
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
-    double *column = NEW(&pool, double, layout->count);
+    double *column = NEW(&pool, layout->count, double);
     bool ok = agree(ctx) && gram_columns(system->gram, 1, &(int64_t){0}, column);
     if (ok) {
         key_add_array(ctx, &key, layout, 1, column, KEY_TOLERANCE);

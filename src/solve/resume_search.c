@@ -32,7 +32,7 @@ static bool make_room(struct replay *replay, int64_t records) {
     if (records <= replay->capacity)
         return true;
     struct pool *pool = &replay->stage->pool;
-    double *larger = NEW(pool, double, 2 * records * replay->layout.total);
+    double *larger = NEW(pool, 2 * records * replay->layout.total, double);
     if (!agree(pool->ctx))
         return false;
     copy(larger, replay->records, replay->next * replay->layout.total, false);

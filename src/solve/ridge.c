@@ -8,10 +8,10 @@
 
 bool ridge_solution_create(struct pool *pool, int64_t rows, int64_t targets,
                            struct ridge_solution *solution) {
-    *solution = (struct ridge_solution){.coefficients = NEW(pool, double, rows *targets),
-                                        .offsets = NEW(pool, double, targets),
-                                        .residuals = NEW(pool, double, targets),
-                                        .norms = NEW(pool, double, targets)};
+    *solution = (struct ridge_solution){.coefficients = NEW(pool, rows * targets, double),
+                                        .offsets = NEW(pool, targets, double),
+                                        .residuals = NEW(pool, targets, double),
+                                        .norms = NEW(pool, targets, double)};
     return agree(pool->ctx);
 }
 
@@ -39,11 +39,11 @@ bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *pr
                       bool (*visit)(const struct ridge_group *group, void *state), void *state) {
     struct pool pool = {.ctx = ctx};
     int64_t targets = problem->target_count;
-    bool *done = NEW(&pool, bool, targets);
-    double *differs = NEW(&pool, double, targets);
-    int64_t *members = NEW(&pool, int64_t, targets);
-    double *weights = NEW(&pool, double, rows);
-    double *values = NEW(&pool, double, rows *targets);
+    bool *done = NEW(&pool, targets, bool);
+    double *differs = NEW(&pool, targets, double);
+    int64_t *members = NEW(&pool, targets, int64_t);
+    double *weights = NEW(&pool, rows, double);
+    double *values = NEW(&pool, rows * targets, double);
     bool ok = agree(ctx);
     for (int64_t leader = 0; ok && leader < targets; leader++) {
         if (done[leader])
@@ -122,13 +122,13 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     const struct exact_fit *fit = state;
     struct pool pool = {.ctx = fit->gram->ctx};
     int64_t rows = fit->gram->layout->count;
-    double *scale = NEW(&pool, double, rows);
-    double *shift = NEW(&pool, double, rows);
-    double *y = NEW(&pool, double, rows * group->count);
-    struct linear_solution linear = {.x = NEW(&pool, double, rows * group->count),
-                                     .b = NEW(&pool, double, group->count),
-                                     .residuals = NEW(&pool, double, group->count),
-                                     .energies = NEW(&pool, double, group->count)};
+    double *scale = NEW(&pool, rows, double);
+    double *shift = NEW(&pool, rows, double);
+    double *y = NEW(&pool, rows * group->count, double);
+    struct linear_solution linear = {.x = NEW(&pool, rows * group->count, double),
+                                     .b = NEW(&pool, group->count, double),
+                                     .residuals = NEW(&pool, group->count, double),
+                                     .energies = NEW(&pool, group->count, double)};
     bool ok = agree(pool.ctx);
     for (int64_t i = 0; ok && i < rows; i++) {
         scale[i] = sqrt(group->weights[i]);

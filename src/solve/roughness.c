@@ -35,9 +35,9 @@ static bool find_groups(struct pool *pool, struct gram *gram, int64_t groups[][N
     const struct layout *layout = gram->layout;
     int64_t probes[PROBES];
     const struct candidate *heads[PROBES];
-    double *columns = NEW(pool, double, PROBES * layout->count);
-    double *selves = NEW(pool, double, layout->count);
-    struct candidate *lists = NEW(pool, struct candidate, (NEIGHBOURS + 1) * PROBES);
+    double *columns = NEW(pool, PROBES * layout->count, double);
+    double *selves = NEW(pool, layout->count, double);
+    struct candidate *lists = NEW(pool, (NEIGHBOURS + 1) * PROBES, struct candidate);
     for (int p = 0; p < PROBES; p++)
         groups[p][NEIGHBOURS] = probes[p] =
             shuffle_row(random_stream(gram->ctx->seed, "roughness"), gram->size, p);
@@ -90,7 +90,7 @@ bool unexplained_share(struct gram *gram, double *share) {
     struct pool pool = {.ctx = ctx};
     int64_t groups[PROBES][NEIGHBOURS + 1];
     double shares[PROBES] = {0};
-    double *block = NEW(&pool, double, (NEIGHBOURS + 1) * (NEIGHBOURS + 1));
+    double *block = NEW(&pool, (NEIGHBOURS + 1) * (NEIGHBOURS + 1), double);
     bool ok = find_groups(&pool, gram, groups);
     for (int first = 0; ok && first < PROBES; first += ctx->ranks) {
         struct pool scratch = {.ctx = ctx};

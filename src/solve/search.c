@@ -196,7 +196,7 @@ static bool prepare(struct pool *pool, struct walk *walk) {
     double **arrays[] = {&walk->start,   &walk->lower,      &walk->upper,        &walk->point,
                          &walk->outcome, &walk->best_point, &walk->best_outcome, &walk->trial};
     for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(pool, double, search->count + 1);
+        *arrays[k] = NEW(pool, search->count + 1, double);
     if (!agree(walk->ctx))
         return false;
     walk->point_bytes = (size_t)search->count * sizeof(double);

@@ -80,14 +80,14 @@ static bool decompose(struct pool *pool, const struct eigen_operator *op, struct
     struct pool scratch = {.ctx = gram->ctx};
     struct matrix a = {0};
     struct matrix vectors;
-    s->values = NEW(pool, double, gram->size);
+    s->values = NEW(pool, gram->size, double);
     bool ok = matrix_create(&scratch, gram->grid, gram->size, gram->size, gram->block, DOUBLE,
                             STORE_FULL, &a) &&
               eigen_operator_assemble(op, &a) &&
               matrix_eigen(&scratch, &a, s->count, s->values, &vectors);
     pool_free(&scratch, a.data);
     if (ok && s->count > 0) {
-        s->vectors = NEW(pool, double, s->count * gram->layout->count);
+        s->vectors = NEW(pool, s->count * gram->layout->count, double);
         ok = agree(gram->ctx) && matrix_to_rows(&vectors, gram->layout, s->vectors);
     }
     pool_release(&scratch);
@@ -131,8 +131,8 @@ static bool solve_krylov(struct pool *pool, const struct eigen_operator *op,
     if (!memory_require(gram->ctx, spectrum_bytes(gram->grid, gram->size, count, EIGEN_KRYLOV),
                         "the Krylov solver", "ask for fewer components, or use more nodes"))
         return false;
-    s->values = NEW(pool, double, count);
-    s->vectors = NEW(pool, double, count * gram->layout->count);
+    s->values = NEW(pool, count, double);
+    s->vectors = NEW(pool, count * gram->layout->count, double);
     struct krylov_result result = {.values = s->values, .vectors = s->vectors};
     if (!agree(gram->ctx) || !krylov_solve(op, request, &result))
         return false;

@@ -53,10 +53,10 @@ bool spectrum_check_pairs(const struct eigen_operator *op, bool probe, struct sp
     int64_t total = probe ? PROBES : count;
     int64_t widest = min64(total, BATCH);
     uint64_t stream = random_stream(pool.ctx->seed, "eigenpair check");
-    struct trial t = {.weights = NEW(&pool, double, count *widest),
-                      .products = NEW(&pool, double, count *widest),
-                      .x = NEW(&pool, double, rows *widest),
-                      .image = NEW(&pool, double, rows *widest)};
+    struct trial t = {.weights = NEW(&pool, count * widest, double),
+                      .products = NEW(&pool, count * widest, double),
+                      .x = NEW(&pool, rows * widest, double),
+                      .image = NEW(&pool, rows * widest, double)};
     spectrum->residual = spectrum->orthogonality = 0;
     bool ok = agree(pool.ctx);
     for (int64_t first = 0; ok && first < total; first += BATCH) {

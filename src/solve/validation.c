@@ -115,8 +115,8 @@ static double collect_predictions(const struct job *job, const struct path *path
 
 static bool collect(const struct job *job, const struct path *path) {
     struct validation *result = job->result;
-    double *lambdas = NEW(job->pool, double, path->count);
-    double *errors = NEW(job->pool, double, path->count * path->targets);
+    double *lambdas = NEW(job->pool, path->count, double);
+    double *errors = NEW(job->pool, path->count * path->targets, double);
     if (!agree(path->ctx))
         return false;
     memcpy(lambdas, path->lambdas, (size_t)path->count * sizeof *lambdas);
@@ -159,14 +159,14 @@ static bool validate(struct job *job) {
     if (!memory_require(pool->ctx, (double)size * TABLES * sizeof(double),
                         "cross-validating all the targets", "use more nodes, or fewer targets"))
         return false;
-    *job->result = (struct validation){.lambdas = NEW(pool, double, targets),
-                                       .rmse = NEW(pool, double, targets),
-                                       .mae = NEW(pool, double, targets),
-                                       .curves = NEW(pool, struct error_curve, targets),
-                                       .predictions = NEW(pool, double, size),
+    *job->result = (struct validation){.lambdas = NEW(pool, targets, double),
+                                       .rmse = NEW(pool, targets, double),
+                                       .mae = NEW(pool, targets, double),
+                                       .curves = NEW(pool, targets, struct error_curve),
+                                       .predictions = NEW(pool, size, double),
                                        .skipped = -1};
     if (candidates->automatic || candidates->count > 0)
-        problem.lambdas = NEW(pool, double, targets); /* so that only missing rows part targets */
+        problem.lambdas = NEW(pool, targets, double); /* so that only missing rows part targets */
     enum phase outer = phase_enter(pool->ctx, PHASE_TUNE);
     job->shows_progress = outer != PHASE_TUNE;
     bool ok = agree(pool->ctx) && require_sampled_values(job) &&

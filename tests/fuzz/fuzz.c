@@ -57,7 +57,7 @@ static void check_row(const struct source *source, const enum cell_use *uses,
 static bool read_table(struct source *source, unsigned choices) {
     static const enum cell_use kinds[] = {CELL_NUMBER, CELL_TEXT, CELL_SKIP, CELL_TEXT};
     struct pool pool = {.ctx = source->ctx};
-    enum cell_use *uses = NEW(&pool, enum cell_use, source->columns);
+    enum cell_use *uses = NEW(&pool, source->columns, enum cell_use);
     REQUIRE(uses && source->columns > 0);
     for (int64_t j = 0; j < source->columns; j++) {
         uses[j] = kinds[choices >> 2 * (j % 4) & 3];

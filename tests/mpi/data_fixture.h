@@ -122,7 +122,7 @@ static inline bool load(struct fixture *f, const char *command, const char *word
 /* All the rows on every rank, until the next call. */
 static inline const struct dataset *gathered(struct fixture *f, const struct dataset *data) {
     struct pool pool = {.ctx = f->ctx};
-    int64_t *rows = NEW(&pool, int64_t, data->layout.total);
+    int64_t *rows = NEW(&pool, data->layout.total, int64_t);
     for (int64_t i = 0; i < data->layout.total; i++)
         rows[i] = i;
     dataset_release(&f->whole);

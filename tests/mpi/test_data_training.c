@@ -304,7 +304,7 @@ static void wide_points_are_gathered_whole(void **state) {
     enum { OWN = 5, WIDE = 100000 };
     context *ctx = *state;
     struct pool pool = {.ctx = ctx};
-    double *values = NEW(&pool, double, OWN *WIDE);
+    double *values = NEW(&pool, OWN * WIDE, double);
     for (int64_t i = 0; i < OWN * WIDE; i++)
         values[i] = (double)(ctx->rank * OWN * WIDE + i);
     int64_t count = ctx->rank == 1 ? 0 : 8 - ctx->rank;

@@ -26,7 +26,7 @@ static double ones(int64_t j) {
 }
 
 static void fill(struct pool *pool, const struct problem *p, const struct matrix *a, bool lower) {
-    double *u = NEW(pool, double, p->n);
+    double *u = NEW(pool, p->n, double);
     double squares = 0;
     double mean = 0;
     for (int64_t i = 0; i < p->n; i++) {
@@ -81,7 +81,7 @@ static void check_on_every_grid(context *ctx, struct problem p, int64_t block, i
         assert_succeeds(ctx, grid_create(ctx, &grid));
         struct matrix a = create(&pool, &grid, p.n, p.n, block);
         struct matrix z;
-        double *values = NEW(&pool, double, p.n);
+        double *values = NEW(&pool, p.n, double);
         fill(&pool, &p, &a, true);
         assert_succeeds(ctx, matrix_eigen(&pool, &a, count, values, &z));
         for (int64_t j = 0; j < p.n; j++)

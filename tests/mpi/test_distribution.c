@@ -39,8 +39,8 @@ static void routes_fetch_rows_and_add_them_back(void **state) {
     struct layout layout = uneven_layout(&pool, 7);
     int64_t rows[WANTED];
     double fetched[WANTED * COLUMNS];
-    double *owned = NEW(&pool, double, COLUMNS *layout.count);
-    double *sums = NEW(&pool, double, COLUMNS *layout.count);
+    double *owned = NEW(&pool, COLUMNS * layout.count, double);
+    double *sums = NEW(&pool, COLUMNS * layout.count, double);
     for (int64_t i = 0; i < WANTED; i++)
         rows[i] = (int64_t)(random_bits((uint64_t)ctx->rank, i) % (uint64_t)layout.total);
     for (int64_t j = 0; j < COLUMNS; j++)
@@ -92,7 +92,7 @@ static void check_factor_and_solve(const struct matrix *a, const struct layout *
         }
     /* Column k of A solves to the k-th unit vector. One column and several take different paths. */
     for (int64_t columns = 1; columns <= 3; columns += 2) {
-        double *values = NEW(&pool, double, columns * layout->count);
+        double *values = NEW(&pool, columns * layout->count, double);
         for (int64_t c = 0; c < columns; c++)
             for (int64_t i = 0; i < layout->count; i++)
                 values[i + c * layout->count] = (double)min64(layout->first + i + 1, a->rows - c);

@@ -38,17 +38,17 @@ static void make_rows(context *ctx, struct design design, struct dataset *data) 
     struct layout layout;
     assert_succeeds(ctx, layout_even(&pool, design.rows, &layout));
     int64_t count = layout.count;
-    double *points = NEW(&pool, double, count *design.features);
+    double *points = NEW(&pool, count * design.features, double);
     for (int64_t i = 0; i < count * design.features; i++)
         points[i] = coordinate(design, layout.first + i / design.features, i % design.features);
     assert_succeeds(ctx, dataset_from_points(ctx, count, design.features, points, data));
     data->target_count = design.varied ? TARGETS : 1;
-    data->targets = NEW(&data->pool, double, count * data->target_count);
+    data->targets = NEW(&data->pool, count * data->target_count, double);
     if (design.varied) {
         data->trend_count = 1;
-        data->trend = NEW(&data->pool, double, count);
-        data->weights = NEW(&data->pool, double, count);
-        data->noise = NEW(&data->pool, double, count);
+        data->trend = NEW(&data->pool, count, double);
+        data->weights = NEW(&data->pool, count, double);
+        data->noise = NEW(&data->pool, count, double);
     }
     for (int64_t i = 0; i < count; i++) {
         int64_t row = layout.first + i;

@@ -13,7 +13,7 @@ static void check_selection(const struct grid *grid, int64_t n, int64_t m, bool 
     struct pool pool = {.ctx = ctx};
     struct matrix from;
     struct matrix to;
-    int64_t *list = NEW(&pool, int64_t, m);
+    int64_t *list = NEW(&pool, m, int64_t);
     assert_succeeds(ctx, matrix_create(&pool, grid, n, n, 7, DOUBLE, STORE_FULL, &from));
     assert_succeeds(ctx,
                     matrix_create(&pool, grid, m, all_columns ? n : m, 5, DOUBLE, STORE_FULL, &to));

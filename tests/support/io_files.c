@@ -113,7 +113,7 @@ const char *render_source(struct source *source, const char *uses) {
     if (!source)
         return NULL;
     struct pool pool = {.ctx = source->ctx};
-    enum cell_use *list = NEW(&pool, enum cell_use, source->columns);
+    enum cell_use *list = NEW(&pool, source->columns, enum cell_use);
     FILE *out = open_memstream(&text, &size);
     for (int64_t j = 0; j < source->columns; j++) {
         list[j] = CELL_NUMBER;

@@ -156,7 +156,7 @@ static void rasters_take_values_or_categories(void **state) {
 static void a_crowd_of_points_keeps_its_outlier(void **state) {
     enum { COUNT = 500000 };
     struct pool pool = {.ctx = *state};
-    double *y = NEW(&pool, double, COUNT), *category = NEW(&pool, double, COUNT);
+    double *y = NEW(&pool, COUNT, double), *category = NEW(&pool, COUNT, double);
     for (int i = 0; i < COUNT; i++)
         y[i] = sin(i);
     y[COUNT - 1] = 9;
