@@ -114,7 +114,8 @@ def every_case(bench: Bench) -> None:
 
 
 PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (headline, mixed, small_memory, past_memory, centers, every_case)
+    part.__name__: part
+    for part in (headline, mixed, small_memory, past_memory, centers, every_case)
 }
 
 if __name__ == "__main__":

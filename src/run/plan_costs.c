@@ -2,12 +2,12 @@
 #include "core/memory.h"
 #include "run/plan.h"
 #include "solve/checked.h"
-#include "solve/low_rank.h"
+#include "solve/strategy.h"
 
 #include <math.h>
 
 enum { MIB = 1 << 20, SAMPLED_PLACES = 8, MANY_COLUMNS = 50000, HOPELESS_COLUMNS = 2000000 };
-enum { LARGEST_PRECONDITIONER = 6144, GUESSED_ITERATIONS = 100, REFINEMENTS = 4 };
+enum { GUESSED_ITERATIONS = 100, REFINEMENTS = 4 };
 
 /* The share of GEMM's rate that the Cholesky loop reaches, apart from imbalance and messages. */
 static const double factor_efficiency = 0.82;
@@ -114,7 +114,7 @@ struct stage cholesky_stage(const struct site *site, int64_t columns) {
 
 /* Without a look at the spectrum: the most that conjugate gradients may take. */
 static struct linear_choice dearest_iteration(const struct site *site) {
-    int64_t rank = min64(LARGEST_PRECONDITIONER, site->problem->rows / 4);
+    int64_t rank = min64(LARGEST_RANK, site->problem->rows / 4);
     while (rank > 0 && low_rank_bytes(site_rows(site), rank, DOUBLE) > 0.8 * site->room)
         rank -= max64(1, rank / 32);
     return (struct linear_choice){SOLVER_CG, DOUBLE, DOUBLE, rank, GUESSED_ITERATIONS};

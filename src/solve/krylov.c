@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Tiles of up to this many coordinates are recomputed faster than memory delivers them. */
-enum { RECOMPUTED_WIDTH = 48 };
+enum { RECOMPUTED_COST = 120 };
 
 enum { LARGEST_BASIS = 16384, ROTATED_ROWS = 512, MOST_PASSES = 8 };
 
@@ -255,12 +255,7 @@ static bool may_hide_copies(const struct lanczos *l) {
 }
 
 static bool storing_pays(const struct gram *gram) {
-    int64_t width = 0;
-    for (int64_t t = 0; t < gram->kernel->term_count; t++) {
-        const struct term *term = &gram->kernel->terms[t];
-        width += 10 + term->width * (term->family->metric == METRIC_CHI2 ? 5 : 1);
-    }
-    return gram->points->kind != POINTS_DENSE || width > RECOMPUTED_WIDTH;
+    return gram_entry_cost(gram) > RECOMPUTED_COST;
 }
 
 /* A long basis saves products. Short of memory, it gets a third, and K's tiles the rest. */

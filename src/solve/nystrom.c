@@ -166,8 +166,9 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     bool rounding = outcome.end != CG_CONVERGED && (!sampled || outcome.end != CG_TOO_SLOW);
     if (rounding && nystrom_can_raise_floor(e->basis)) {
         if (!e->settings->quiet)
-            note(problem.ctx,
-                 "solver: the centres are nearly dependent; preconditioning more coarsely");
+            warning(problem.ctx, "the centres are nearly dependent for a lambda this small, so the "
+                                 "fit may miss its finest detail; a larger --lambda, a shorter "
+                                 "length or fewer centres would avoid that");
         return nystrom_raise_floor(e->basis) && precondition(e, e->samples) &&
                solve_block(e, first, columns);
     }

@@ -167,7 +167,9 @@ def test_sparse_points_give_the_dense_values(mercer):
     for row in x:
         row[rng.choice(40, 6, replace=False)] = rng.uniform(0.1, 1, 6)
     x[7] = x[3] * (1 + 1e-9)
-    lines = [" ".join(f"{1 + 9000 * k}:{v!r}" for k, v in enumerate(row) if v) for row in x.tolist()]
+    lines = [
+        " ".join(f"{1 + 9000 * k}:{v!r}" for k, v in enumerate(row) if v) for row in x.tolist()
+    ]
     mercer.write("x.svm", "".join(f"1 {line}\n" for line in lines))
     expected = families(x, x)
     for kernel in ["matern(nu=0.5,l=2)", "laplacian(gamma=0.3)", "chi2(gamma=0.4)", "cosine"]:

@@ -3,13 +3,16 @@
 import json
 import resource
 import signal
+from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 from ridge_reference import rbf, smooth_table, solve_ridge
 
 UNIT = ("--kernel", "rbf(l=1)", "--lambda", 0.1)
+FIXTURES = Path(__file__).resolve().parents[1] / "fixtures"
 
 
 @pytest.fixture
@@ -103,3 +106,10 @@ def test_a_failed_save_keeps_the_old_model(mercer, saved):
     assert "cannot write the model" in run.error
     assert mercer.path("m.h5").read_bytes() == before
     assert len(list(mercer.folder.iterdir())) == 4
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("models-*/*.h5")), ids=lambda path: path.stem)
+def test_saved_models_of_every_version_predict_as_they_did(mercer, path):
+    rows = path.with_name("new.svm" if path.stem == "sparse" else "new.csv")
+    expected = mercer.frame(path.with_suffix(".out.csv"))
+    pd.testing.assert_frame_equal(mercer("predict", path, rows).frame, expected, rtol=1e-10)

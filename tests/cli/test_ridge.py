@@ -155,7 +155,9 @@ def test_generate_is_seeded_and_nested(mercer):
     friedman = 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
     np.testing.assert_allclose(y, friedman, rtol=1e-14)
     assert abs(x.mean() - 0.5) < 0.02
-    assert long.stdout.startswith(mercer("generate", "friedman", "--rows", 9, "--noise-std=0").stdout)
+    assert long.stdout.startswith(
+        mercer("generate", "friedman", "--rows", 9, "--noise-std=0").stdout
+    )
     sine = mercer("generate", "sine", "--noise-std", 0.5).table
     assert (sine[:, 1] - np.sin(sine[:, 0])).std() == pytest.approx(0.5, rel=0.1)
     assert (mercer("generate", "sine", "--seed", 1).table[:, 0] != sine[:, 0]).all()

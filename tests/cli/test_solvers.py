@@ -9,7 +9,9 @@ from ridge_reference import rbf, smooth_table, solve_ridge
 def fit(mercer, table, *options, length=1, penalty=0.1, **launch):
     mercer.write("t.npy", table)
     problem = ("--kernel", f"rbf(l={length})", "--lambda", penalty)
-    return mercer("krr", "t.npy", *problem, "--model", "m.h5", "--report", "r.json", *options, **launch)
+    return mercer(
+        "krr", "t.npy", *problem, "--model", "m.h5", "--report", "r.json", *options, **launch
+    )
 
 
 def expansion(mercer):
@@ -82,7 +84,9 @@ def test_max_iterations_bounds_cg(mercer):
         (2600, 3, 1, 2, 1e-10, "cholesky", "ill-conditioned"),
     ],
 )
-def test_auto_chooses_and_says_why(mercer, rows, features, targets, length, penalty, solver, reason):
+def test_auto_chooses_and_says_why(
+    mercer, rows, features, targets, length, penalty, solver, reason
+):
     x, y = smooth_table(rows, features, targets)
     roles = ("--target", f"{features + 1}-{features + targets}")
     run = fit(mercer, np.hstack([x, y]), *roles, length=length, penalty=penalty)
