@@ -64,20 +64,44 @@ static void exchange(const struct sharing *s, bool back) {
     }
 }
 
-/* Every entry has one owner, so a bitwise or collects the lower triangle in either precision. */
-static void replicate(const struct matrix *l, char *whole) {
+enum action { COUNT, PACK, UNPACK };
+
+/* One rank's part of L's lower triangle, between L and `packed`, or `packed` and `whole`. Returns
+ * its bytes. */
+static int64_t visit_triangle(const struct matrix *l, int rank, enum action action, char *packed,
+                              char *whole) {
+    const struct grid *grid = l->grid;
+    struct cycle rows = cycle_seen_from(l->row_cycle, grid->row, rank / grid->columns);
+    struct cycle columns = cycle_seen_from(l->column_cycle, grid->column, rank % grid->columns);
     int64_t size = (int64_t)l->precision;
-    for (int64_t j = 0; j < l->local_columns; j++) {
-        int64_t column = cycle_global(l->column_cycle, j);
-        for (int64_t i = cycle_count(l->row_cycle, column); i < l->local_rows;) {
-            int64_t run = min64(l->row_cycle.block - i % l->row_cycle.block, l->local_rows - i);
-            memcpy(whole + (cycle_global(l->row_cycle, i) + column * l->rows) * size,
-                   matrix_at(l, i, j), (size_t)(run * size));
+    int64_t height = cycle_count(rows, l->rows);
+    int64_t bytes = 0;
+    for (int64_t j = 0; j < cycle_count(columns, l->columns); j++) {
+        int64_t column = cycle_global(columns, j);
+        for (int64_t i = cycle_count(rows, column); i < height;) {
+            int64_t run = min64(rows.block - i % rows.block, height - i);
+            if (action == PACK)
+                memcpy(packed + bytes, matrix_at(l, i, j), (size_t)(run * size));
+            if (action == UNPACK)
+                memcpy(whole + (cycle_global(rows, i) + column * l->rows) * size, packed + bytes,
+                       (size_t)(run * size));
+            bytes += run * size;
             i += run;
         }
     }
-    MPI_Allreduce(MPI_IN_PLACE, whole, narrow(l->rows * l->rows * size / 4), MPI_UINT32_T, MPI_BOR,
-                  l->grid->ctx->comm);
+    return bytes;
+}
+
+static void replicate(const struct sharing *s, const struct matrix *l, char *packed, char *whole) {
+    const context *ctx = l->grid->ctx;
+    for (int rank = 0; rank < ctx->ranks; rank++) {
+        s->counts[rank] = narrow(visit_triangle(l, rank, COUNT, packed, whole));
+        s->offsets[rank] = rank == 0 ? 0 : s->offsets[rank - 1] + s->counts[rank - 1];
+    }
+    visit_triangle(l, ctx->rank, PACK, packed + s->offsets[ctx->rank], whole);
+    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, packed, s->counts, s->offsets, MPI_BYTE, ctx->comm);
+    for (int rank = 0; rank < ctx->ranks; rank++)
+        visit_triangle(l, rank, UNPACK, packed + s->offsets[rank], whole);
 }
 
 bool tall_solve(const struct matrix *l, const struct matrix *b) {
@@ -90,18 +114,19 @@ bool tall_solve(const struct matrix *l, const struct matrix *b) {
     int64_t height = ceil_div(b->local_rows, grid->columns);
     int64_t block = min64(b->column_cycle.block, width);
     char *whole = pool_allocate(&pool, width * width, b->precision);
+    char *packed = pool_allocate(&pool, width * (width + 1) / 2, b->precision);
     struct sharing s = {.b = b,
                         .height = height,
                         .slab = pool_allocate(&pool, height * width, b->precision),
                         .buffer =
                             pool_allocate(&pool, height * block * grid->columns, b->precision),
-                        .counts = NEW(&pool, grid->columns, int),
-                        .offsets = NEW(&pool, grid->columns, int),
+                        .counts = NEW(&pool, grid->ctx->ranks, int),
+                        .offsets = NEW(&pool, grid->ctx->ranks, int),
                         .slab_counts = NEW(&pool, grid->columns, int),
                         .slab_offsets = NEW(&pool, grid->columns, int)};
     bool able = !any_across(grid->ctx, quiet.status != MERCER_OK);
     if (able)
-        replicate(l, whole);
+        replicate(&s, l, packed, whole);
     if (able && height > 0) {
         MPI_Type_contiguous(narrow(height), b->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE,
                             &s.column);

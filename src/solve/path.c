@@ -135,7 +135,7 @@ bool path_list(struct path *path, double low, double high) {
 }
 
 bool path_step(const struct path *path, int64_t index) {
-    return progress_step(path->ctx, path->shows_progress ? "tuning" : "cross-validating",
+    return progress_step(path->ctx, path->shows_progress ? "tuning lambda" : "cross-validating",
                          (double)index / (double)path->count);
 }
 
