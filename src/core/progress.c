@@ -27,7 +27,8 @@ enum phase phase_enter(context *ctx, enum phase phase) {
 }
 
 void progress(context *ctx, const char *what, double fraction) {
-    if (!ctx->progress || (ctx->phase == PHASE_TUNE && strncmp(what, "tuning", strlen("tuning")) != 0))
+    if (!ctx->progress ||
+        (ctx->phase == PHASE_TUNE && strncmp(what, "tuning", strlen("tuning")) != 0))
         return;
     if (ctx->progress(ctx->progress_user, what, fmin(fmax(fraction, 0), 1)))
         ctx->stop_requested = true;

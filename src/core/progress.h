@@ -11,7 +11,8 @@ double wall_seconds(void);
 enum phase phase_enter(context *ctx, enum phase phase);
 void phase_leave(context *ctx, enum phase outer);
 
-/* Tells the callback how far `what` has come. Muted while tuning, unless `what` starts with "tuning". */
+/* Tells the callback how far `what` has come. Muted while tuning, unless `what` starts with
+ * "tuning". */
 void progress(context *ctx, const char *what, double fraction);
 
 /* Collective. Has the callback asked for a stop on any rank? */

@@ -72,7 +72,7 @@ static bool survey_tile(const struct gram_tile *tile, void *state) {
     for (int64_t i = 0; i < view.count; i++)
         view.parts[i] = i < view.rows ? rows[i] : columns[i - view.rows];
     bool connected = false;
-#pragma omp critical(mercer_forest)
+#pragma omp critical
     connected = refresh(s->parents, &view);
     kernel_tile(tile->a, tile->b, tile->span, tile->space);
     for (int64_t j = 0; j < tile->span.columns; j++) {
@@ -84,7 +84,7 @@ static bool survey_tile(const struct gram_tile *tile, void *state) {
                     view.parts[view.rows + j], &negative, &bridge);
         if (!negative && !bridge)
             continue;
-#pragma omp critical(mercer_forest)
+#pragma omp critical
         {
             for (int64_t i = 0; i < view.rows; i++)
                 if (values[i] > faintest * roots[i])

@@ -168,7 +168,8 @@ bool run_fit(const struct invocation *call) {
         return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s takes either DATA or --interval A,B",
                     opts->command);
     if (option_given(opts, "samples") && !option_given(opts, "out"))
-        warning(opts->pool.ctx, "--samples adds columns to the output, which goes nowhere; add --out FILE");
+        warning(opts->pool.ctx,
+                "--samples adds columns to the output, which goes nowhere; add --out FILE");
     struct fit fit;
     struct stream stream = {0};
     bool tested = option_given(opts, "test");
