@@ -11,7 +11,7 @@ declare -A groups=(
     [test]="libcmocka-dev python3-numpy python3-scipy python3-sklearn python3-pandas python3-h5py
             python3-pytest git file dpkg-dev groff-base"
     [lint]="clang-format clang-tidy libomp-dev shellcheck"
-    [bench]="time"
+    [bench]="time libsvm-tools"
     [cluster]="iproute2 munge slurm-client slurmctld slurmd"
 )
 

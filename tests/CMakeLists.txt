@@ -98,6 +98,8 @@ foreach(folder cli package)
       set_tests_properties(cluster.${name} PROPERTIES SKIP_RETURN_CODE 77)
     else()
       mercer_add_test(${folder} ${name} 600 ${pytest})
+      # These start first, so that the short programs fill the cores at the end.
+      set_tests_properties(${folder}.${name} PROPERTIES COST 1)
     endif()
   endforeach()
 endforeach()

@@ -217,7 +217,8 @@ static bool objective(void *state, double *value, double *gradient) {
     gram_release(&gram);
     if (!ok)
         return false;
-    gradient[t->kernel_count] = t->count > t->kernel_count ? likelihood.noise_gradient : 0;
+    if (t->count > t->kernel_count)
+        gradient[t->kernel_count] = likelihood.noise_gradient;
     for (int64_t p = 0; p < t->count; p++)
         gradient[p] = -gradient[p];
     *value = -likelihood.value;
