@@ -13,8 +13,7 @@ enum { ROWS = 600 };
 /* Optional: makes the PBLAS work in wide strips, which is faster. Only a program can define it. */
 MERCER_API int pilaenv_(const int *context, const char *precision) {
     (void)context;
-    (void)precision;
-    return 256;
+    return *precision == 'S' ? 512 : 256;
 }
 
 static void check(mercer_context *context, mercer_status status) {

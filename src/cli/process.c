@@ -12,8 +12,7 @@
 /* The PBLAS ask this for the width of their strips. Their own answer, 32, starves the BLAS. */
 MERCER_API int pilaenv_(const int *context, const char *precision) {
     (void)context;
-    (void)precision;
-    return 256;
+    return *precision == 'S' ? 512 : 256;
 }
 
 static atomic_bool stop_signalled;

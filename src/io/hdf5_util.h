@@ -10,12 +10,7 @@ struct hdf5_handler {
     void *data;
 };
 
-static inline struct hdf5_handler hdf5_silence(void) {
-    struct hdf5_handler handler = {NULL, NULL};
-    H5Eget_auto2(H5E_DEFAULT, &handler.print, &handler.data);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    return handler;
-}
+struct hdf5_handler hdf5_silence(void);
 
 static inline void hdf5_restore(struct hdf5_handler handler) {
     H5Eset_auto2(H5E_DEFAULT, handler.print, handler.data);

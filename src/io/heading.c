@@ -296,8 +296,7 @@ static int64_t ascending_numbers(const struct record *record) {
     return count;
 }
 
-/* Numbers in the first row are data, but pandas' 0, 1, 2 and a row of wavelengths deserve a word.
- */
+/* Numbers in the first row are data, but pandas' 0, 1, 2, years and wavelengths deserve a word. */
 static void warn_of_numeric_names(const struct search *search, int64_t top) {
     const struct record *record = &search->sample->records[top];
     if (search->header || top + 1 == search->sample->count)
@@ -305,7 +304,10 @@ static void warn_of_numeric_names(const struct search *search, int64_t top) {
     bool fractions = true;
     for (int64_t j = 0; j < record[1].count; j++)
         fractions &= fmod(value_of(record[1].cells[j]), 1) != 0;
-    if ((counts_up(record, 2) && fractions) ||
+    bool whole = ascending_numbers(record) >= 3;
+    for (int64_t j = 0; j < record->count; j++)
+        whole &= fmod(value_of(record->cells[j]), 1) == 0;
+    if (((counts_up(record, 2) || whole) && fractions) ||
         (ascending_numbers(record) >= ASCENDING_NAMES && ascending_numbers(record + 1) == 0))
         warning(search->input->ctx,
                 "%s, line %lld: '%s' was read as data; if it holds names, give --header yes",

@@ -89,15 +89,7 @@ void gram_release(struct gram *gram) {
 }
 
 double gram_entry_cost(const struct gram *gram) {
-    double cost = 0;
-    for (int64_t t = 0; t < gram->kernel->term_count; t++) {
-        const struct term *term = &gram->kernel->terms[t];
-        if (term->family->metric == METRIC_LOOKUP || gram->points->kind == POINTS_SPARSE)
-            cost += 300;
-        else
-            cost += 25 + (double)term->width * (term->family->metric == METRIC_CHI2 ? 12 : 2.5);
-    }
-    return cost;
+    return kernel_entry_cost(gram->kernel, gram->points->kind);
 }
 
 struct sweep {

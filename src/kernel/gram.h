@@ -41,7 +41,7 @@ bool gram_create(const struct grid *grid, const struct kernel *kernel, const str
                  const struct points *points, struct gram *gram);
 void gram_release(struct gram *gram);
 
-/* Not collective. The time to compute one entry, in flops of a double-precision GEMM. */
+/* Not collective. kernel_entry_cost() on its points. */
 double gram_entry_cost(const struct gram *gram);
 
 /* S K S + D for diagonal S and D over the layout. NULL is S = I, or D = 0. */

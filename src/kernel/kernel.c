@@ -11,6 +11,18 @@ void kernel_release(struct kernel *kernel) {
     *kernel = (struct kernel){0};
 }
 
+double kernel_entry_cost(const struct kernel *kernel, enum points_kind kind) {
+    double cost = 0;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        if (term->family->metric == METRIC_LOOKUP || kind == POINTS_SPARSE)
+            cost += 300;
+        else
+            cost += 25 + (double)term->width * (term->family->metric == METRIC_CHI2 ? 12 : 2.5);
+    }
+    return cost;
+}
+
 bool kernel_is_precomputed(const struct kernel *kernel) {
     return kernel->term_count > 0 && kernel->terms[0].family->metric == METRIC_LOOKUP;
 }

@@ -97,6 +97,9 @@ void kernel_refresh(struct kernel *kernel);
 /* The expression with every value spelt out exactly, with or without its fixed() marks. */
 const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks);
 
+/* The time to compute one entry, in flops of a double-precision GEMM. */
+double kernel_entry_cost(const struct kernel *kernel, enum points_kind kind);
+
 bool kernel_is_precomputed(const struct kernel *kernel);
 bool kernel_may_be_indefinite(const struct kernel *kernel);
 

@@ -36,6 +36,7 @@ static bool prepare_voters(model *m) {
 static bool describe(model *m, const options *opts) {
     (void)opts;
     int64_t classes = m->schema.class_count;
+    m->classed = classes > 2;
     return model_require(m, classes >= 2 && m->width == classes - 1) && model_add_class_output(m) &&
            (classes == 2 ? model_add_output(m, "decision") : prepare_voters(m));
 }

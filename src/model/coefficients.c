@@ -12,7 +12,7 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
                                struct sink_shape *shape) {
     const struct schema *schema = &m->schema;
     int64_t lead = center_columns(m);
-    struct sink_column *columns = NEW(pool, lead + m->width, struct sink_column);
+    struct sink_column *columns = NEW(pool, lead + m->width + m->classed, struct sink_column);
     if (!columns)
         return NULL;
     for (int64_t k = 0; k < lead; k++)
@@ -28,7 +28,10 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
             columns[lead + j].name = pool_format(pool, "alpha_%s", schema->target_names[j]);
         else
             columns[lead + j].name = pool_format(pool, "alpha_%lld", (long long)j + 1);
-    *shape = (struct sink_shape){.number_count = lead + m->width, .numbers = columns};
+    if (m->classed)
+        columns[lead + m->width] =
+            (struct sink_column){"center_class", schema->class_labels, schema->class_count};
+    *shape = (struct sink_shape){.number_count = lead + m->width + m->classed, .numbers = columns};
     return pool->ctx->status == MERCER_OK ? sink_open(pool->ctx, path, shape) : NULL;
 }
 
@@ -44,12 +47,14 @@ static double center_value(const model *m, const struct points *points, int64_t 
 static bool write_batch(const model *m, int64_t first, int64_t count, struct sink *sink) {
     struct pool pool = {.ctx = m->ctx};
     int64_t lead = center_columns(m);
-    double *values = NEW(&pool, (lead + m->width) * count, double);
+    double *values = NEW(&pool, (lead + m->width + m->classed) * count, double);
     struct route route;
     struct points points;
     bool ok = route_create_run(&pool, &m->layout, first, count, &route) &&
               points_fetch(&pool, &route, &m->centers, &points) &&
-              route_fetch_columns(&route, m->width, m->coefficients, values + lead * count);
+              route_fetch_columns(&route, m->width, m->coefficients, values + lead * count) &&
+              (!m->classed ||
+               route_fetch_columns(&route, 1, m->extras, values + (lead + m->width) * count));
     for (int64_t k = 0; ok && k < lead; k++)
         for (int64_t i = 0; i < count; i++)
             values[i + k * count] = center_value(m, &points, first, i, k);

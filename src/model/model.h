@@ -45,6 +45,7 @@ struct mercer_model {
     int64_t output_count;
     struct sink_column *outputs;
     int64_t batch_rows; /* set by a kind that wants batches of another size than the usual */
+    bool classed;       /* set by a kind whose first extra column is each centre's class */
 
     struct packed packed[2]; /* the centres, for dense and for sparse rows, on first use */
     void *cache;             /* the kind's */

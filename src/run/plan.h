@@ -25,7 +25,7 @@ struct problem {
     int64_t rows, all_rows, features; /* to fit, and in DATA */
     int64_t columns;                  /* targets, or classes */
     int64_t predicted;                /* rows that the model is applied to */
-    bool sparse;
+    enum points_kind kind;
     double point_bytes, packed_bytes;
     double process_bytes; /* of a rank that has read nothing */
     double read_seconds;
@@ -57,6 +57,7 @@ struct forecast {
     bool bounding;      /* the fit may well take less */
     int64_t block;
     double held, peak, seconds;
+    double spare; /* bytes that must be free beyond the peak, though seldom touched */
     bool guessed; /* some stage's time is */
     bool cramped; /* more memory would be used */
     bool unindexable;

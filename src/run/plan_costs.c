@@ -236,6 +236,7 @@ void plan_launch(const struct problem *problem, const struct launch *launch, str
     plan->total_bytes = sum / (double)(down * across) * launch->ranks;
     plan->node_bytes =
         launch->nodes == 1 ? plan->total_bytes : plan->forecast.peak * launch->node_ranks;
-    plan->asked_bytes = plan->node_bytes + launch->node_ranks * memory_reserve(launch->threads);
+    plan->asked_bytes = plan->node_bytes + launch->node_ranks * (memory_reserve(launch->threads) +
+                                                                 plan->forecast.spare);
     plan->fits = plan->asked_bytes <= launch->budget && !plan->forecast.unindexable;
 }

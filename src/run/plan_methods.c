@@ -7,6 +7,7 @@
 #include "methods/krr.h"
 #include "run/plan.h"
 #include "solve/direct.h"
+#include "solve/krylov.h"
 #include "solve/likelihood.h"
 #include "solve/newton.h"
 #include "solve/qp.h"
@@ -16,8 +17,7 @@
 #include <string.h>
 
 enum { GUESSED_EVALUATIONS = 50, GUESSED_FOLDS = 5, NEWTON_STEPS = 10, KRYLOV_STEPS = 40 };
-enum { DEVIATION_ROWS = 2048, KRYLOV_BLOCK = 8, BATCH_BYTES = 16 << 20 };
-enum { DUAL_CACHED_WIDTH = 32, KRYLOV_STORED_WIDTH = 39, LARGEST_SOFTMAX_CORE = 3072 };
+enum { DEVIATION_ROWS = 2048, BATCH_BYTES = 16 << 20 };
 
 /* In n^3 flops of a GEMM: an eigendecomposition, and a factor with its inverse. */
 static const double decomposition_cost = 8;
@@ -169,24 +169,18 @@ static void forecast_gp(struct site *site) {
     predicting->seconds += flop_seconds(site, (double)n * (double)n * (double)rows);
 }
 
-/* Solvers keep values of K only where points have at least `width` coordinates. */
-static bool has_dear_entries(const struct problem *problem, int64_t width) {
-    for (int64_t t = 0; t < problem->kernel->term_count; t++)
-        width -= problem->kernel->terms[t].width;
-    return problem->sparse || kernel_is_precomputed(problem->kernel) || width <= 0;
-}
-
 static struct stage dual_stage(const struct site *site, int64_t n) {
     const struct problem *problem = site->problem;
     int64_t rows = ceil_div(n, site->launch->ranks);
     double bytes = qp_bytes(n, rows, problem->point_bytes + problem->packed_bytes);
-    double columns = has_dear_entries(problem, DUAL_CACHED_WIDTH)
-                         ? (double)n * (double)rows * sizeof(double)
-                         : 0;
+    double columns =
+        qp_caches(problem->kernel, problem->kind) ? (double)n * (double)rows * sizeof(double) : 0;
     site->forecast->bounding = columns > 0;
     if (columns > 0)
         site->forecast->remark = "with a full cache of columns, which few fits reach";
-    return (struct stage){"solve", bytes + fmin(columns, 0.7 * fmax(site->room - bytes, 0)),
+    double spare = qp_spare_bytes(n, site->grid.ctx->rank == 0);
+    site->forecast->spare = fmax(site->forecast->spare, qp_spare_bytes(n, false));
+    return (struct stage){"solve", bytes - spare + fmin(columns, 0.7 * fmax(site->room - bytes, 0)),
                           entry_seconds(site, 5 * (double)n * (double)n), "5 passes over K"};
 }
 
@@ -206,11 +200,10 @@ static void forecast_dual(struct site *site) {
 /* One Newton step: K in double precision, and a preconditioner whose core couples the classes. */
 static struct stage softmax_stage(const struct site *site) {
     const struct problem *problem = site->problem;
-    double order = fmin(LARGEST_SOFTMAX_CORE,
-                        sqrt(20 * (double)problem->rows * (double)max64(problem->columns, 8)));
-    double rank = order / (double)problem->columns;
-    double core = fmin(order * order + (double)site_rows(site) * rank, fmax(site->room, 0) / 16) *
-                  sizeof(double);
+    double rank =
+        (double)softmax_rank(problem->rows, site_rows(site), problem->columns, site->room);
+    double order = rank * (double)problem->columns;
+    double core = (order * order + (double)site_rows(site) * rank) * sizeof(double);
     double stored = stored_bytes(site, DOUBLE, core);
     double share = stored / tile_bytes(site, DOUBLE);
     struct stage step =
@@ -241,11 +234,11 @@ static void forecast_fisher(struct site *site) {
 
 static struct stage krylov_stage(const struct site *site, int64_t count) {
     const struct problem *problem = site->problem;
-    double basis = spectrum_bytes(&site->grid, problem->rows, count, EIGEN_KRYLOV);
+    double basis = krylov_spectrum_bytes(&site->grid, problem->rows, count, site->room);
     double stored =
-        has_dear_entries(problem, KRYLOV_STORED_WIDTH) ? stored_bytes(site, DOUBLE, basis) : 0;
+        krylov_stores(problem->kernel, problem->kind) ? stored_bytes(site, DOUBLE, basis) : 0;
     double step = product_seconds(site, DOUBLE, stored / tile_bytes(site, DOUBLE),
-                                  max64(KRYLOV_BLOCK, count / 4));
+                                  krylov_block(problem->rows, count));
     site->forecast->solver = "krylov";
     return (struct stage){"solve", basis + stored, KRYLOV_STEPS * step, "40 iterations"};
 }

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "core/text.h"
 #include "data/stream.h"
 #include "run/plan.h"
 
@@ -64,6 +65,7 @@ static bool imagine(const struct method *method, struct fit *fit, struct problem
         return false;
     int64_t kept = size[0] - llround(option_number(opts, "holdout") * (double)size[0]);
     bool classes = method->targets == TARGET_CLASS || option_given(opts, "classify");
+    problem->kind = POINTS_DENSE;
     problem->all_rows = size[0];
     problem->rows = max64(kept, 1);
     if (option_given(opts, "train-rows"))
@@ -118,7 +120,7 @@ static bool read_data(const struct invocation *call, struct fit *fit, struct pro
     problem->all_rows = fit->training.all.layout.total;
     problem->features = schema->feature_count;
     problem->columns = max64(1, max64(schema->class_count, schema->target_count));
-    problem->sparse = rows->points.kind == POINTS_SPARSE;
+    problem->kind = rows->points.kind;
     problem->point_bytes = total_across(ctx, points_bytes(&rows->points)) / (double)problem->rows;
     problem->predicted = llround(option_number(fit->opts, "holdout") * (double)problem->all_rows);
     if (option_given(fit->opts, "test") && !count_test_rows(fit, &problem->predicted))
@@ -139,6 +141,11 @@ static double known_shift(const struct fit *fit) {
         return NAN;
     if (strcmp(opts->command, "krr") == 0 && option_value(opts, "lambda")->count == 1)
         return option_number(opts, "lambda");
+    if (list_contains("huber fisher", ' ', opts->command))
+        return option_number(opts, "lambda");
+    /* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
+    if (strcmp(opts->command, "logistic") == 0 && fit->model->schema.class_count == 2)
+        return 8 * option_number(opts, "lambda");
     bool shared = option_given(opts, "noise") && !fit->rows->noise;
     return shared && option_given(opts, "mean-only") ? option_number(opts, "noise") : NAN;
 }
@@ -182,7 +189,7 @@ bool problem_measure(const struct invocation *call, struct fit *fit, struct prob
                    : read_data(call, fit, problem, &sample) && look_at_spectrum(fit, problem)))
         return false;
     problem->kernel = &fit->model->kernel;
-    problem->packed_bytes = problem->sparse
+    problem->packed_bytes = problem->kind == POINTS_SPARSE
                                 ? 3 * problem->point_bytes * (double)problem->kernel->term_count
                                 : kernel_packed_bytes(problem->kernel);
     if (option_text(opts, "out") && !option_given(opts, "test"))

@@ -57,13 +57,24 @@ static int64_t scratch_size(int64_t block, int64_t capacity) {
 static double basis_bytes(const struct grid *grid, int64_t n, int64_t block, int64_t capacity) {
     double rows = (double)ceil_div(n, grid->ctx->ranks);
     double sides = (double)n / grid->rows + (double)n / grid->columns;
-    return 8 * (rows * (double)(capacity + 3 * block) + 4 * sides * (double)max64(block, 32) +
+    return 8 * (rows * (double)(capacity + 3 * block) + 2 * sides * (double)block +
                 4 * (double)capacity * (double)capacity + (double)scratch_size(block, capacity));
 }
 
-double krylov_bytes(const struct grid *grid, int64_t n, int64_t count) {
+/* A long basis saves products. Short of memory, it gets a third, and K's tiles the rest. */
+static int64_t choose_capacity(const struct grid *grid, int64_t n, int64_t count, int64_t block,
+                               double available) {
+    int64_t least = least_capacity(n, count, block);
+    int64_t capacity = min64(LARGEST_BASIS, 3 * count + max64(16 * block, 160));
+    while (capacity > least &&
+           basis_bytes(grid, n, block, fit_capacity(n, block, capacity)) > available / 3)
+        capacity -= block;
+    return max64(least, fit_capacity(n, block, capacity));
+}
+
+double krylov_bytes(const struct grid *grid, int64_t n, int64_t count, double available) {
     int64_t block = krylov_block(n, count);
-    return basis_bytes(grid, n, block, least_capacity(n, count, block));
+    return basis_bytes(grid, n, block, choose_capacity(grid, n, count, block, available));
 }
 
 static double product_cost(const struct gram *gram, int64_t block) {
@@ -254,11 +265,10 @@ static bool may_hide_copies(const struct lanczos *l) {
     return false;
 }
 
-static bool storing_pays(const struct gram *gram) {
-    return gram_entry_cost(gram) > RECOMPUTED_COST;
+bool krylov_stores(const struct kernel *kernel, enum points_kind kind) {
+    return kernel_entry_cost(kernel, kind) > RECOMPUTED_COST;
 }
 
-/* A long basis saves products. Short of memory, it gets a third, and K's tiles the rest. */
 static bool plan_memory(struct lanczos *l) {
     struct gram *gram = l->op->gram;
     int64_t count = l->request->count;
@@ -272,13 +282,10 @@ static bool plan_memory(struct lanczos *l) {
                         "ask for fewer components, or use more nodes"))
         return false;
     double available = memory_available(l->ctx);
-    int64_t capacity = min64(LARGEST_BASIS, 3 * count + max64(16 * l->block, 160));
-    while (capacity > least && basis_bytes(gram->grid, l->n, l->block,
-                                           fit_capacity(l->n, l->block, capacity)) > available / 3)
-        capacity -= l->block;
-    l->capacity = max64(least, fit_capacity(l->n, l->block, capacity));
+    l->capacity = choose_capacity(gram->grid, l->n, count, l->block, available);
     double room = available - basis_bytes(gram->grid, l->n, l->block, l->capacity);
-    return !storing_pays(gram) || gram_store(gram, DOUBLE, 0.95 * room);
+    return !krylov_stores(gram->kernel, gram->points->kind) ||
+           gram_store(gram, DOUBLE, 0.95 * room);
 }
 
 static bool allocate(struct pool *pool, struct lanczos *l) {

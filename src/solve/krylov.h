@@ -31,8 +31,11 @@ bool krylov_solve(const struct eigen_operator *op, const struct krylov_request *
 /* How many vectors a block starts with. */
 int64_t krylov_block(int64_t n, int64_t count);
 
-/* The least that a rank needs beyond the result. */
-double krylov_bytes(const struct grid *grid, int64_t n, int64_t count);
+/* What a rank takes of `available` beyond the result and K's tiles; with 0, the least it needs. */
+double krylov_bytes(const struct grid *grid, int64_t n, int64_t count, double available);
+
+/* Does it pay to keep K's tiles? */
+bool krylov_stores(const struct kernel *kernel, enum points_kind kind);
 
 /* The cost of one iteration, in flops of a GEMM. */
 double krylov_step_cost(const struct gram *gram, int64_t count);

@@ -37,6 +37,10 @@ bool newton_solve(const struct newton_problem *problem, const struct linear_sett
  * linear solver and the softmax's preconditioner, which adapt to what is left. */
 double newton_bytes(int64_t rows, int64_t width);
 
+/* Not collective. The rank of that preconditioner, where so much is `available` beside the above.
+ */
+int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available);
+
 /* Overwrites `count` values, `stride` apart, with their softmax. Returns minus the logarithm of
  * the one numbered `chosen`, exactly even where that one rounds to 0 or 1. */
 double softmax(int64_t count, int64_t stride, double *values, int64_t chosen);

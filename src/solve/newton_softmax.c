@@ -61,14 +61,14 @@ static double assess(struct newton *s, int64_t row) {
 }
 
 /* The rank at which forming the core costs about as much as ten products with K. */
-static int64_t choose_rank(const struct newton *s) {
-    double n = (double)s->problem->gram->size;
-    double classes = (double)s->width;
-    double room = fmax(memory_available(s->ctx) - newton_bytes(s->rows, s->width), 0) / 4;
+int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available) {
+    double n = (double)total;
+    double classes = (double)width;
+    double room = fmax(available, 0) / 4;
     double rank = fmax(sqrt(20 * n * fmax(classes, 8)) / classes, fmin(128, CHEAP_CORE / classes));
     rank = fmin(rank, fmin(LARGEST_CORE, sqrt(room / sizeof(double)) - CHUNK_ROWS) / classes - 1);
-    rank = fmin(rank, room / (2 * sizeof(double) * (double)padded(s->rows + 1)) - 128);
-    return first_across(s->ctx, (int64_t)fmax(fmin(rank, n), 0));
+    rank = fmin(rank, room / (2 * sizeof(double) * (double)padded(rows + 1)) - 128);
+    return (int64_t)fmax(fmin(rank, n), 0);
 }
 
 static bool build_basis(struct newton *s) {
@@ -77,7 +77,9 @@ static bool build_basis(struct newton *s) {
     struct linear_system system = {.gram = s->problem->gram};
     struct diagonal diagonal;
     struct low_rank factor = {0};
-    int64_t capacity = choose_rank(s);
+    double available = memory_available(s->ctx) - newton_bytes(s->rows, s->width);
+    int64_t capacity =
+        first_across(s->ctx, softmax_rank(system.gram->size, s->rows, s->width, available));
     bool ok = diagonal_create(&pool, &system, &diagonal) &&
               low_rank_create(&system, &diagonal, DOUBLE, capacity, &factor);
     for (int64_t before = -1; ok && factor.rank > before && factor.rank < capacity;) {

@@ -58,11 +58,15 @@ static int64_t set_capacity(int64_t total) {
     return max64(2, min64(total, total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET));
 }
 
-double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
+double qp_spare_bytes(int64_t total, bool first_rank) {
     double set = (double)set_capacity(total);
+    return (first_rank ? 2 : 3) * set * set * sizeof(double);
+}
+
+double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
     double shared = (double)min64(total, CHECK_ROWS);
     return (double)rows * (point_bytes + ROW_VECTORS * sizeof(double)) + 2 * shared * point_bytes +
-           3 * set * set * sizeof(double);
+           qp_spare_bytes(total, false);
 }
 
 double qp_point_bytes(const struct kernel *kernel, const struct points *points) {

@@ -49,6 +49,13 @@ bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_se
  * where one point takes `point_bytes`. */
 double qp_bytes(int64_t total, int64_t rows, double point_bytes);
 
+/* Not collective. The part of that which is seldom touched: the working set is solved on the first
+ * rank alone, and a Newton step on all of it is rare. */
+double qp_spare_bytes(int64_t total, bool first_rank);
+
+/* Not collective. Does it pay to cache columns of K? */
+bool qp_caches(const struct kernel *kernel, enum points_kind kind);
+
 /* Not collective. The `point_bytes` of these points under this kernel, as stored and as packed. */
 double qp_point_bytes(const struct kernel *kernel, const struct points *points);
 

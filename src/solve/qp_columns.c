@@ -13,17 +13,19 @@ static bool pack_some(struct pool *pool, const struct kernel *kernel, const stru
            kernel_pack(pool, kernel, &picked, picked.kind, packed);
 }
 
-static bool worth_caching(const struct qp_problem *problem) {
+bool qp_caches(const struct kernel *kernel, enum points_kind kind) {
     int64_t width = 0;
-    for (int64_t t = 0; t < problem->kernel->term_count; t++)
-        width += problem->kernel->terms[t].width;
-    return problem->points->kind != POINTS_DENSE || width >= CACHED_WIDTH;
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        width += kernel->terms[t].width;
+    return kind != POINTS_DENSE || width >= CACHED_WIDTH;
 }
 
 bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int64_t total,
                        double cache_bytes, struct qp_columns *columns) {
     double whole = (double)total * (double)problem->points->count;
-    double size = worth_caching(problem) ? fmin(whole, fmax(cache_bytes, 0) / sizeof(double)) : 0;
+    double size = qp_caches(problem->kernel, problem->points->kind)
+                      ? fmin(whole, fmax(cache_bytes, 0) / sizeof(double))
+                      : 0;
     context quiet = {0};
     *columns = (struct qp_columns){.pool = {.ctx = pool->ctx},
                                    .problem = problem,

@@ -55,12 +55,21 @@ static void set_norm(const struct eigen_operator *op, double norm, struct spectr
     s->rounding = DBL_EPSILON * (fmax((double)op->gram->size, 16) * norm + 16 * op->removed);
 }
 
+static double vector_bytes(const struct grid *grid, int64_t n, int64_t count) {
+    return 8 * (double)ceil_div(n, grid->ctx->ranks) * (double)max64(count, 1);
+}
+
+/* The basis is released before the pairs are checked. */
+double krylov_spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, double available) {
+    return vector_bytes(grid, n, count) + fmax(krylov_bytes(grid, n, max64(count, 1), available),
+                                               spectrum_check_bytes(grid, n, count));
+}
+
 double spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, enum eigen_solver solver) {
-    double vectors = 8 * (double)ceil_div(n, grid->ctx->ranks) * (double)max64(count, 1);
     if (solver == EIGEN_KRYLOV)
-        return vectors + krylov_bytes(grid, n, max64(count, 1));
+        return krylov_spectrum_bytes(grid, n, count, 0);
     int64_t block = matrix_eigen_block(grid, n); /* the vectors take the place of the matrix */
-    return fmax(vectors, matrix_bytes(grid, n, n, block, DOUBLE, STORE_FULL)) +
+    return fmax(vector_bytes(grid, n, count), matrix_bytes(grid, n, n, block, DOUBLE, STORE_FULL)) +
            matrix_eigen_bytes(grid, n, block, count > 0);
 }
 

@@ -49,6 +49,9 @@ bool spectrum_extremes(struct pool *pool, const struct eigen_operator *op,
  * result included; a count of 0 is spectrum_extremes(). */
 double spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, enum eigen_solver solver);
 
+/* What the Krylov solver takes where so much is `available`, apart from K's tiles. */
+double krylov_spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, double available);
+
 /* Reports the solver and its checks. */
 void spectrum_report(context *ctx, const struct spectrum *spectrum);
 

@@ -46,6 +46,12 @@ static bool measure(const struct eigen_operator *op, const struct trial *t, stru
     return true;
 }
 
+double spectrum_check_bytes(const struct grid *grid, int64_t n, int64_t count) {
+    double rows = (double)ceil_div(n, grid->ctx->ranks);
+    double sides = (double)n / grid->rows + (double)n / grid->columns;
+    return 8 * (double)min64(count, BATCH) * (3 * rows + 3 * sides + 2 * (double)count);
+}
+
 bool spectrum_check_pairs(const struct eigen_operator *op, bool probe, struct spectrum *spectrum) {
     struct pool pool = {.ctx = op->gram->ctx};
     int64_t rows = op->gram->layout->count;

@@ -12,4 +12,7 @@ bool spectrum_check_pairs(const struct eigen_operator *op, bool probe, struct sp
  * squares are from the trace and the Frobenius norm. */
 bool spectrum_check_values(const struct eigen_operator *op, struct spectrum *spectrum);
 
+/* Not collective. What checking so many pairs takes on a rank, the product's vectors included. */
+double spectrum_check_bytes(const struct grid *grid, int64_t n, int64_t count);
+
 #endif

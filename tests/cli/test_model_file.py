@@ -72,6 +72,7 @@ def test_damage_is_refused_or_harmless(mercer, saved):
         mercer.write("bad.h5", bytes(damaged))
         run = mercer("predict", "bad.h5", "t.csv", status=(0, 3), env=leaks)
         assert run.stdout == expected if run.status == 0 else "bad.h5" in run.error
+        assert run.status == 0 or run.stderr.count("\n") == 1, run.stderr
         refused += run.status == 3
     assert refused >= 20
 

@@ -39,7 +39,8 @@ def test_every_command_plans_from_a_size(mercer, command):
         (("krr", "--lambda", 0.1, "--solver", "cg"), 2),
         (("krr", "--lambda", 1), 1),
         (("krr", "--lambda", 0.001, "--kernel", "laplacian(l=1)"), 1),
-    ],
+        (("huber",), 2),
+        ],
 )
 def test_the_plan_is_what_runs(mercer, words, ranks):
     fit = (*words, table(mercer, 5000), "--threads", 1)

@@ -96,7 +96,8 @@ def test_many_classes_match_libsvm_and_survive_saving(mercer, ranks):
     np.testing.assert_allclose(expansion(mercer)[1], -peer.dual_coef_.T[order], atol=5e-3)
     assert run.report["test"]["accuracy"] == pytest.approx(peer.score(x[500:], y[500:]))
     assert mercer("predict", "m.h5", test, ranks=5 - ranks).stdout == run.stdout
-    assert "model: svc" in mercer("info", "m.h5").stdout
+    assert "model: svc" in mercer("info", "m.h5", "--coefficients", "c.csv", ranks=ranks).stdout
+    np.testing.assert_array_equal(mercer.frame("c.csv").center_class, y[np.sort(peer.support_)])
 
 
 def test_a_large_pair_is_shared_and_small_ones_are_dealt(mercer):

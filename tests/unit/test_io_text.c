@@ -109,6 +109,7 @@ static void finds_the_header(void **state) {
         READS("400nm,410nm\n1.5,2\n", "400nm|410nm: 1.5|2;"),
         READS("0,1,y\n1.5,2,3\n", "0|1|y: 1.5|2|3;"),
         READS("0,1\n1.5,2.5\n", ": 0|1; 1.5|2.5;", .said = "--header yes"),
+        READS("40,45,50\n.5,1.5,2.5\n", ": 40|45|50; 0.5|1.5|2.5;", .said = "--header yes"),
         READS("0,1\n1.5,2.5\n", "0|1: 1.5|2.5;", .settings = {.header = "yes"}),
         READS("x,y\n1,2\n", ": <x>|<y>; <1>|<2>;", "tt", .settings = {.header = "no"}),
         READS("x,y\n", "x|y:"),
