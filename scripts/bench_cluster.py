@@ -7,9 +7,10 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from benchlib import ROOT, Bench, Job, show
+from benchlib import ROOT, Bench, Job, Result, run_parts, show
 
-MODEL = ("--kernel", "rbf(l=1)", "--lambda", 0.01)
+KERNEL = ("--kernel", "rbf(l=1)")
+MODEL = (*KERNEL, "--lambda", 0.01)
 
 
 def table(bench: Bench, rows: int) -> Path:
@@ -22,26 +23,50 @@ def fit(bench: Bench, data: Path, solver: str, *more: object, ranks: int) -> Job
     return bench.mercer("krr", data, *MODEL, "--solver", solver, *more, ranks=ranks, threads=1)
 
 
+def plan_row(
+    bench: Bench, what: str, planned: float, measured: float, unit: str, most: float
+) -> None:
+    error = planned / measured - 1
+    figures = f"{error:+.1%} ({show(planned)} / {show(measured)} {unit})"
+    bench.row(f"planned against measured {what}", f"within {most:.0%}", figures, abs(error) <= most)
+
+
+def memory_row(bench: Bench, what: str, planned: Result, real: Result) -> None:
+    figures = (planned["planned_memory_mb"], real["peak_rss_mb"])
+    plan_row(bench, f"memory, {what}, n = {real['n']:,.0f}", *figures, "MiB", 0.15)
+
+
 def plan(bench: Bench) -> None:
-    rows = bench.options.rows or 12_000
-    data = table(bench, rows)
+    data = table(bench, bench.options.rows or 12_000)
     for solver in ("cholesky", "mixed", "cg"):
         runs = bench.compare(
             plan=fit(bench, data, solver, "--dry-run", ranks=2),
             real=fit(bench, data, solver, ranks=2),
         )
-        figures = [("memory", "planned_memory_mb", "peak_rss_mb", "MiB", 0.15)]
+        memory_row(bench, f"`{solver}`", runs["plan"], runs["real"])
         if solver == "cholesky":
-            figures.append(("time", "planned_seconds", "seconds.total", "s", 0.30))
-        for what, planned_key, key, unit, most in figures:
-            planned, measured = runs["plan"][planned_key], runs["real"][key]
-            error = planned / measured - 1
-            bench.row(
-                f"planned against measured {what}, `{solver}`, n = {rows:,}",
-                f"within {most:.0%}",
-                f"{error:+.1%} ({show(planned)} / {show(measured)} {unit})",
-                abs(error) <= most,
-            )
+            seconds = (runs["plan"]["planned_seconds"], runs["real"]["seconds.total"])
+            plan_row(bench, "time, `cholesky`", *seconds, "s", 0.30)
+
+
+def plan_others(bench: Bench) -> None:
+    """Memory hardly varies between runs, so each is run once."""
+    data = table(bench, bench.options.rows or 10_000)
+    for words in (
+        "krr --lambda 0.01",
+        "krr --lambda 0.01 --centers 2000",
+        "gp --noise 0.1",
+        "huber",
+        "svr",
+        "kpca --target 11 --components 20",
+        "kpca --target 11 --components 20 --solver dense",
+    ):
+        command, *options = words.split()
+        planned, real = (
+            bench.once(bench.mercer(command, data, *KERNEL, *options, *more, ranks=2))
+            for more in (["--dry-run"], [])
+        )
+        memory_row(bench, f"`{words}` ({real.report['solver']})", planned, real)
 
 
 def efficiency(bench: Bench) -> None:
@@ -116,15 +141,7 @@ def traffic(bench: Bench) -> None:
         bench.row(f"{what}, from 4 to 64 ranks", "about p^-0.5", f"p^{power:.2f}", met)
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (plan, efficiency, balance, traffic)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--rows", type=int, help="in place of each part's own size")
-    bench = Bench("On a cluster", parser)
-    for name in bench.options.only or parts:
-        parts[name](bench)
-
-
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, help="in place of each part's own size")
+    run_parts("On a cluster", [plan, plan_others, efficiency, balance, traffic], parser)

@@ -1,9 +1,6 @@
 """Reading a large table beside pandas, and the memory of a precomputed kernel."""
 
-import argparse
-from collections.abc import Callable
-
-from benchlib import Bench, show
+from benchlib import Bench, run_parts, show
 
 READ_CSV = """
     import pandas as pd
@@ -43,11 +40,5 @@ def precomputed(bench: Bench) -> None:
         bench.at_most(what, 0.3, run["largest_rank_rss_mb"], size, "MiB")
 
 
-PARTS: dict[str, Callable[[Bench], None]] = {"reading": reading, "precomputed": precomputed}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    benchmark = Bench("Data", parser)
-    for name in benchmark.options.only:
-        PARTS[name](benchmark)
+    run_parts("Data", [reading, precomputed])

@@ -1,9 +1,6 @@
 """Eigenproblems beside scikit-learn and SciPy: kernel PCA, all pairs, a memory budget, clusters."""
 
-import argparse
-from collections.abc import Callable
-
-from benchlib import CORES, Bench, Result
+from benchlib import CORES, Bench, Result, run_parts
 
 GAMMA = 0.15
 KERNEL = f"rbf(gamma={GAMMA})"
@@ -100,21 +97,5 @@ def spectral(bench: Bench) -> None:
     bench.at_least("share of rows in the same cluster", 1, measure(bench, AGREEMENT)["share"])
 
 
-ROWS: dict[str, Callable[[Bench], None]] = {
-    "kpca": kernel_pca,
-    "all": all_pairs,
-    "budget": budget,
-    "spectral": spectral,
-}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=ROWS, action="append", help="run just this part")
-    bench = Bench("Decompositions and spectral clustering", parser)
-    for name in bench.options.only or ROWS:
-        ROWS[name](bench)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts("Decompositions and spectral clustering", [kernel_pca, all_pairs, budget, spectral])

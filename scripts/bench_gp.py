@@ -1,9 +1,8 @@
 """Gaussian processes on kin40k, beside scikit-learn."""
 
 import argparse
-from collections.abc import Callable
 
-from benchlib import Bench
+from benchlib import Bench, run_parts
 
 DATA = "kin40k.csv"
 TEST_START = 32_000
@@ -80,17 +79,7 @@ def accuracy(bench: Bench) -> None:
     bench.row("its cost, for the mean alone", "", cost, None)
 
 
-def main() -> None:
-    parts: dict[str, Callable[[Bench], None]] = {
-        part.__name__: part for part in (gradient, deviations, accuracy)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="run just this part")
-    parser.add_argument("--ranks", type=int, default=1, help="MPI ranks that share the cores (1)")
-    bench = Bench("Gaussian processes", parser)
-    for name in bench.options.only or parts:
-        parts[name](bench)
-
-
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ranks", type=int, default=1, help="MPI ranks that share the cores (1)")
+    run_parts("Gaussian processes", [gradient, deviations, accuracy], parser)

@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchlib import CORES, Bench, Job, clean_environment
+from benchlib import CORES, Bench, Job, clean_environment, run_parts
 
 FIT = ("--kernel", "rbf(l=1.3)", "--lambda", 0.01, "--intercept", "--solver", "cholesky")
 EVERY_SECOND = ("--checkpoint", "saved", "--checkpoint-interval", "0:01")
@@ -116,18 +116,10 @@ def eager(bench: Bench) -> None:
     bench.row(what, "", f"{share:.1f} %", None)
 
 
-def main() -> None:
-    parts = {"kills": kills, "cost": cost, "eager": eager}
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts, action="append", help="measure these rows")
     parser.add_argument("--kills", type=int, default=20, help="how many (20)")
     parser.add_argument("--seed", type=int, default=0, help="of their moments and rank counts")
     parser.add_argument("--kill-rows", type=int, default=12_000, help="n for the kills (12,000)")
     parser.add_argument("--cost-rows", type=int, default=28_000, help="n for the cost (28,000)")
-    bench = Bench("Checkpoints", parser)
-    for name in bench.options.only or parts:
-        parts[name](bench)
-
-
-if __name__ == "__main__":
-    main()
+    run_parts("Checkpoints", [kills, cost, eager], parser)

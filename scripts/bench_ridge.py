@@ -1,10 +1,7 @@
 """Kernel ridge regression by Cholesky, beside scikit-learn and LAPACK."""
 
-import argparse
-from collections.abc import Callable
-
 import numpy as np
-from benchlib import Bench
+from benchlib import Bench, run_parts
 
 ROWS = 12_000
 MODEL = ("--kernel", "rbf(gamma=0.15)", "--lambda", 0.01)
@@ -97,13 +94,5 @@ def all_rows(bench: Bench) -> None:
     bench.at_most(what, 7.5, run.memory_mb * 2**20 / 1e9, unit="GB")
 
 
-PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part for part in (whole_run, laplacian, streaming, all_rows)
-}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    benchmark = Bench("Ridge regression by Cholesky", parser)
-    for name in benchmark.options.only:
-        PARTS[name](benchmark)
+    run_parts("Ridge regression by Cholesky", [whole_run, laplacian, streaming, all_rows])

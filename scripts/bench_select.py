@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchlib import CORES, Bench
+from benchlib import CORES, Bench, run_parts
 
 ROWS = 4_000
 LENGTH = 2.0
@@ -40,7 +40,7 @@ np.save("one.npy", y[:, :1])
 """
 
 
-def path_against_grid_search(bench: Bench) -> None:
+def path(bench: Bench) -> None:
     lines = bench.rows("kin40k.csv", 0, ROWS).read_text().splitlines()
     train = bench.folder / "folded.csv"
     train.write_text("".join(f"{line},{row % FOLDS}\n" for row, line in enumerate(lines)))
@@ -59,7 +59,7 @@ def path_against_grid_search(bench: Bench) -> None:
     bench.at_most("its error, relative gap", 1e-7, abs(ours["cv_rmse"] / peer["cv_rmse"] - 1))
 
 
-def many_targets_against_one(bench: Bench) -> None:
+def many_targets(bench: Bench) -> None:
     bench.once(bench.peer(MAKE_TARGETS, train=bench.rows("kin40k.csv", 0, ROWS), count=TARGETS))
     command = ("krr", "x.npy", "--kernel", f"rbf(l={LENGTH})", "--lambda", "auto", "--target-file")
     runs = bench.compare(
@@ -73,16 +73,7 @@ def many_targets_against_one(bench: Bench) -> None:
     bench.at_most("their largest true residual", 1e-8, max(many.report["residual"]))
 
 
-def main() -> None:
-    rows = {"path": path_against_grid_search, "targets": many_targets_against_one}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=rows, help="measure one row")
-    parser.add_argument("--ranks", type=int, default=CORES, help="mercer's ranks (one per core)")
-    bench = Bench("Choosing lambda", parser)
-    for name, measure in rows.items():
-        if bench.options.only in (None, name):
-            measure(bench)
-
-
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ranks", type=int, default=CORES, help="mercer's ranks (one per core)")
+    run_parts("Choosing lambda", [path, many_targets], parser)

@@ -1,10 +1,7 @@
 """The auto, mixed and cg solvers and --centers, beside scikit-learn and --solver cholesky."""
 
-import argparse
-from collections.abc import Callable
-
 from bench_ridge import CHOLESKY, KERNEL_RIDGE, MODEL, difference
-from benchlib import Bench, Result, show
+from benchlib import Bench, Result, run_parts, show
 
 NYSTROEM = """
     import numpy as np
@@ -113,14 +110,5 @@ def every_case(bench: Bench) -> None:
                 bench.at_most(what, 1.3, run.seconds, seconds, "s")
 
 
-PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part
-    for part in (headline, mixed, small_memory, past_memory, centers, every_case)
-}
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
-    benchmark = Bench("Solvers", parser)
-    for part_name in benchmark.options.only:
-        PARTS[part_name](benchmark)
+    run_parts("Solvers", [headline, mixed, small_memory, past_memory, centers, every_case])

@@ -1,13 +1,14 @@
 """Support vector machines against LIBSVM's svm-train and svm-predict, as whole processes."""
 
-import argparse
 import random
 import re
 import shutil
 import sys
 from pathlib import Path
 
-from benchlib import CORES, Bench, Result, show
+from benchlib import CORES, Bench, Result, run_parts, show
+
+SPEED_UPS = {"a9a": 6, "letter": 2}
 
 
 def labels(path: Path, header: bool) -> list[float]:
@@ -82,19 +83,7 @@ def wide(bench: Bench) -> None:
     bench.row("wide sparse file: time", "", f"{show(run.seconds)} s", None)
 
 
-SPEED_UPS = {"a9a": 6, "letter": 2}
-CASES = {"a9a": a9a, "letter": letter, "wide": wide}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=CASES, action="append", help="run just these cases")
-    bench = Bench("Support vector machines", parser)
+if __name__ == "__main__":
     if not shutil.which("svm-train"):
         sys.exit("svm-train is needed: install libsvm-tools")
-    for name in bench.options.only or CASES:
-        CASES[name](bench)
-
-
-if __name__ == "__main__":
-    main()
+    run_parts("Support vector machines", [a9a, letter, wide])

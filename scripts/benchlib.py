@@ -1,6 +1,5 @@
 """What the benchmarks share: whole processes timed side by side, and a table of targets.
 
-    bench = Bench("Kernel ridge regression")
     train = bench.rows("kin40k.csv", 0, 12_000)
     runs = bench.compare(
         ours=bench.mercer("krr", train, "--lambda", 0.01, ranks=2),
@@ -11,6 +10,7 @@
     bench.at_least("Gram, speed-up", 4, peer["seconds.gram"], ours["seconds.gram"], "s")
     bench.at_most("share of the memory", 0.27, ours.memory_mb, peer.memory_mb, "MiB")
 
+That is one part, a function of `bench`, and run_parts() is the main program.
 Run benchmarks through scripts/bench.sh. Tables go to standard output, progress to standard error.
 """
 
@@ -27,6 +27,7 @@ import sys
 import tempfile
 import textwrap
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -148,11 +149,10 @@ def describe_hardware() -> str:
 class Bench:
     """One benchmark. Jobs run in `folder`, which is removed at the end.
 
-    Pass a `parser` to add options of your own; all of them end up in `options`.
+    The `parser` may have options of its own; all of them end up in `options`.
     """
 
-    def __init__(self, title: str, parser: argparse.ArgumentParser | None = None) -> None:
-        parser = parser or argparse.ArgumentParser(description=title)
+    def __init__(self, title: str, parser: argparse.ArgumentParser) -> None:
         binary = os.environ.get("MERCER_BINARY", str(ROOT / "build" / "mercer"))
         data = os.environ.get("MERCER_TEST_DATA")
         parser.add_argument("--mercer", type=Path, default=binary, help="the command to measure")
@@ -291,3 +291,17 @@ class Bench:
         print(f"- mercer: {'; '.join(blas)}")
         print(f"- Peers: {self._run(self.peer(PEER_DESCRIPTION)).report['text']}")
         print(f"- Repeated runs: the median of {self.options.repeats}, interleaved\n", flush=True)
+
+
+def run_parts(
+    title: str,
+    parts: list[Callable[[Bench], None]],
+    parser: argparse.ArgumentParser | None = None,
+) -> None:
+    """A benchmark's main program: runs all its parts, or those that --only names."""
+    named = {part.__name__: part for part in parts}
+    parser = parser or argparse.ArgumentParser(description=title)
+    parser.add_argument("--only", nargs="+", choices=named, default=named, help="these parts")
+    bench = Bench(title, parser)
+    for name in bench.options.only:
+        named[name](bench)

@@ -40,7 +40,7 @@ def test_every_command_plans_from_a_size(mercer, command):
         (("krr", "--lambda", 1), 1),
         (("krr", "--lambda", 0.001, "--kernel", "laplacian(l=1)"), 1),
         (("huber",), 2),
-        ],
+    ],
 )
 def test_the_plan_is_what_runs(mercer, words, ranks):
     fit = (*words, table(mercer, 5000), "--threads", 1)
