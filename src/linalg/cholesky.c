@@ -5,6 +5,7 @@
 #include "core/route.h"
 #include "linalg/panel_store.h"
 #include "linalg/subnormal.h"
+#include "linalg/tall_solve.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,6 +15,10 @@ typedef void potrf_fn(const char *, const int *, void *, const int *, const int 
 potrf_fn pdpotrf_, pspotrf_;
 
 enum { PANEL_WIDTH = 512, PBLAS_STRIP = 256, SOLVE_BATCH = 1024 };
+
+static int64_t panel_width(int64_t block) {
+    return block * max64(1, PANEL_WIDTH / block);
+}
 
 /* One left-looking step. Returns the panel's first bad row, or -1. */
 static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width) {
@@ -44,8 +49,7 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
  * routine's ceiling of 2^31 local elements. */
 bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     context *ctx = a->grid->ctx;
-    int64_t block = a->row_cycle.block;
-    int64_t width = block * max64(1, PANEL_WIDTH / block);
+    int64_t width = panel_width(a->row_cycle.block);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     struct stage *stage = NULL;
     int64_t done = 0;
@@ -71,7 +75,9 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
 
 double cholesky_workspace_bytes(const struct grid *grid, int64_t n, enum precision precision) {
     int64_t rows = n / grid->rows + PANEL_WIDTH;
-    return 2.0 * PBLAS_STRIP * (double)precision * (double)rows;
+    int64_t block = grid_block(grid, n);
+    return 2.0 * PBLAS_STRIP * (double)precision * (double)rows +
+           tall_solve_bytes(grid, n, panel_width(block), block, precision);
 }
 
 bool cholesky_solve(const struct matrix *factor, const struct layout *layout, int64_t columns,

@@ -104,6 +104,15 @@ static void replicate(const struct sharing *s, const struct matrix *l, char *pac
         visit_triangle(l, rank, UNPACK, packed + s->offsets[rank], whole);
 }
 
+double tall_solve_bytes(const struct grid *grid, int64_t rows, int64_t width, int64_t block,
+                        enum precision precision) {
+    if (grid->columns == 1 || width > WIDEST || rows < width)
+        return 0;
+    double height = (double)ceil_div(rows / grid->rows + block, grid->columns);
+    double columns = (double)(width + min64(block, width) * grid->columns);
+    return (height * columns + 1.5 * (double)(width * width)) * (double)precision;
+}
+
 bool tall_solve(const struct matrix *l, const struct matrix *b) {
     const struct grid *grid = b->grid;
     int64_t width = b->columns;
