@@ -23,6 +23,7 @@ DATA_SETS = {
     "--one-hot ocean_proximity --missing drop --standardize",
     "qm7_coulomb.csv.gz": "--target energy",
 }
+LAMBDAS = (1, 1e-2, 1e-4, 1e-6, 1e-8)
 
 
 def describe(run: Result) -> str:
@@ -93,21 +94,17 @@ def centers(bench: Bench) -> None:
 
 
 def every_case(bench: Bench) -> None:
-    """Cholesky's time does not depend on lambda, so it runs before and after each series."""
+    """Cholesky's time does not depend on lambda, so one series of it serves all."""
     for name, options in DATA_SETS.items():
         for kernel in ("rbf", "laplacian"):
             fit = ("krr", bench.data(name), *options.split(), "--intercept", "--kernel", kernel)
             direct = bench.mercer(*fit, "--lambda", 0.01, "--solver", "cholesky", ranks=2)
-            before = bench.once(direct)
-            runs = {
-                penalty: bench.once(bench.mercer(*fit, "--lambda", penalty, ranks=2))
-                for penalty in (1, 1e-2, 1e-4, 1e-6, 1e-8)
-            }
-            seconds = (before.seconds + bench.once(direct).seconds) / 2
-            for penalty, run in runs.items():
-                case = f"{name.split('.')[0]}, `{kernel}`, λ = {penalty:g}"
+            jobs = {f"{v:g}": bench.mercer(*fit, "--lambda", v, ranks=2) for v in LAMBDAS}
+            runs = bench.compare(cholesky=direct, **jobs)
+            for penalty in jobs:
+                run, case = runs[penalty], f"{name.split('.')[0]}, `{kernel}`, λ = {penalty}"
                 what = f"{case}: `auto` ({describe(run)}) over `cholesky`"
-                bench.at_most(what, 1.3, run.seconds, seconds, "s")
+                bench.at_most(what, 1.3, run.seconds, runs["cholesky"].seconds, "s")
 
 
 if __name__ == "__main__":

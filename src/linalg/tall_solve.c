@@ -4,11 +4,13 @@
 
 #include <string.h>
 
-enum { WIDEST = 1024 };
+/* Rows go round in shares of at most TALLEST, which stay in cache and need little memory. */
+enum { WIDEST = 1024, TALLEST = 512 };
 
 struct sharing {
     const struct matrix *b;
-    int64_t height; /* of each rank's share of the local rows; the last may be shorter */
+    int64_t top;    /* the first local row of this round */
+    int64_t height; /* of each rank's share of the round; the last may be shorter */
     char *slab;     /* this rank's share, with all of B's columns */
     char *buffer;   /* this rank's columns, share after share */
     int *counts, *offsets, *slab_counts, *slab_offsets; /* in columns of a share */
@@ -24,7 +26,7 @@ static void copy_shares(const struct sharing *s, int64_t first, int64_t count, b
     const struct matrix *b = s->b;
     int64_t global = cycle_global(b->column_cycle, first);
     for (int place = 0; place < b->grid->columns; place++) {
-        int64_t top = min64(place * s->height, b->local_rows);
+        int64_t top = min64(s->top + place * s->height, b->local_rows);
         size_t bytes = (size_t)min64(s->height, b->local_rows - top) * b->precision;
         for (int64_t j = 0; j < count; j++) {
             void *own = matrix_at(b, top, first + j);
@@ -108,7 +110,7 @@ double tall_solve_bytes(const struct grid *grid, int64_t rows, int64_t width, in
                         enum precision precision) {
     if (grid->columns == 1 || width > WIDEST || rows < width)
         return 0;
-    double height = (double)ceil_div(rows / grid->rows + block, grid->columns);
+    double height = (double)min64(TALLEST, ceil_div(rows / grid->rows + block, grid->columns));
     double columns = (double)(width + min64(block, width) * grid->columns);
     return (height * columns + 1.5 * (double)(width * width)) * (double)precision;
 }
@@ -120,7 +122,8 @@ bool tall_solve(const struct matrix *l, const struct matrix *b) {
         return false;
     context quiet = {0}; /* running short here is no error */
     struct pool pool = {.ctx = &quiet};
-    int64_t height = ceil_div(b->local_rows, grid->columns);
+    int64_t rounds = max64(1, ceil_div(b->local_rows, (int64_t)TALLEST * grid->columns));
+    int64_t height = ceil_div(b->local_rows, rounds * grid->columns);
     int64_t block = min64(b->column_cycle.block, width);
     char *whole = pool_allocate(&pool, width * width, b->precision);
     char *packed = pool_allocate(&pool, width * (width + 1) / 2, b->precision);
@@ -140,10 +143,12 @@ bool tall_solve(const struct matrix *l, const struct matrix *b) {
         MPI_Type_contiguous(narrow(height), b->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE,
                             &s.column);
         MPI_Type_commit(&s.column);
-        exchange(&s, false);
-        dense_solve_triangular_as(b->precision, 'R', 'T', height, width, whole, width, s.slab,
-                                  height);
-        exchange(&s, true);
+        for (; s.top < b->local_rows; s.top += height * grid->columns) {
+            exchange(&s, false);
+            dense_solve_triangular_as(b->precision, 'R', 'T', height, width, whole, width, s.slab,
+                                      height);
+            exchange(&s, true);
+        }
         MPI_Type_free(&s.column);
     }
     pool_release(&pool);
