@@ -8,6 +8,7 @@ set_property(TARGET mercer mercer_library PROPERTY INSTALL_RPATH_USE_LINK_PATH O
 install(TARGETS mercer)
 install(TARGETS mercer_library EXPORT mercer)
 install(FILES include/mercer.h TYPE INCLUDE)
+install(FILES README.md DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/mercer)
 install(DIRECTORY docs examples jobs DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/mercer)
 install(PROGRAMS scripts/scaling.py scripts/scaling_plots.py
   DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/mercer/scripts)

@@ -9,10 +9,13 @@
 #include <string.h>
 #include <unistd.h>
 
-/* The PBLAS ask this for the width of their strips. Their own answer, 32, starves the BLAS. */
+/* The PBLAS ask this for the width of their strips. Their own answer, 32, starves the BLAS.
+ * Between ranks, strips of more than 256 doubles cost memory and gain nothing. */
 MERCER_API int pilaenv_(const int *context, const char *precision) {
     (void)context;
-    return *precision == 'S' ? 512 : 256;
+    int ranks = 1;
+    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    return ranks == 1 || *precision == 'S' ? 512 : 256;
 }
 
 static atomic_bool stop_signalled;

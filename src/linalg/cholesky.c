@@ -14,7 +14,7 @@ typedef void potrf_fn(const char *, const int *, void *, const int *, const int 
                       int *, size_t);
 potrf_fn pdpotrf_, pspotrf_;
 
-enum { PANEL_WIDTH = 512, PBLAS_STRIP = 256, SOLVE_BATCH = 1024 };
+enum { PANEL_WIDTH = 512, STRIP_BYTES = 2048, SOLVE_BATCH = 1024 };
 
 static int64_t panel_width(int64_t block) {
     return block * max64(1, PANEL_WIDTH / block);
@@ -74,9 +74,10 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
 }
 
 double cholesky_workspace_bytes(const struct grid *grid, int64_t n, enum precision precision) {
-    int64_t rows = n / grid->rows + PANEL_WIDTH;
+    /* The PBLAS hold two strips of the local rows and, on several grid rows, one of the columns. */
+    int64_t length = 2 * (n / grid->rows + PANEL_WIDTH) + (grid->rows > 1 ? n / grid->columns : 0);
     int64_t block = grid_block(grid, n);
-    return 2.0 * PBLAS_STRIP * (double)precision * (double)rows +
+    return STRIP_BYTES * (double)length +
            tall_solve_bytes(grid, n, panel_width(block), block, precision);
 }
 
