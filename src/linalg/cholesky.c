@@ -74,10 +74,12 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
 }
 
 double cholesky_workspace_bytes(const struct grid *grid, int64_t n, enum precision precision) {
-    /* The PBLAS hold two strips of the local rows and, on several grid rows, one of the columns. */
-    int64_t length = 2 * (n / grid->rows + PANEL_WIDTH) + (grid->rows > 1 ? n / grid->columns : 0);
+    /* The PBLAS hold a panel of the local rows and, on several grid rows, a strip of the columns.
+     */
+    int64_t rows = n / grid->rows + PANEL_WIDTH;
+    int64_t columns = grid->rows > 1 ? n / grid->columns : 0;
     int64_t block = grid_block(grid, n);
-    return STRIP_BYTES * (double)length +
+    return PANEL_WIDTH * (double)precision * (double)rows + STRIP_BYTES * (double)columns +
            tall_solve_bytes(grid, n, panel_width(block), block, precision);
 }
 
