@@ -10,6 +10,11 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wvla -fno-math-errno)
 
+# Clang cannot vectorise a floating-point maximum without fast-math; there `omp simd` is a wish.
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+  add_compile_options(-Wno-pass-failed)
+endif()
+
 if(MERCER_WERROR)
   add_compile_options(-Werror)
 endif()
