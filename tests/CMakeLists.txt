@@ -19,6 +19,11 @@ if(MPI_C_LIB_NAMES MATCHES mpich AND NOT MERCER_SANITIZE)
   list(APPEND environment LD_PRELOAD=$<TARGET_FILE:mercer_yield>)
 endif()
 
+# The test cluster's default plugin is PMIx, which Debian's MPICH does not speak.
+if(MPI_C_LIB_NAMES MATCHES mpich)
+  list(APPEND environment MERCER_SLURM_MPI=pmi2)
+endif()
+
 function(mercer_add_test folder name seconds)
   add_test(NAME ${folder}.${name} COMMAND ${ARGN})
   set_tests_properties(${folder}.${name} PROPERTIES
