@@ -3,6 +3,7 @@
 #   mpi/test_*.c        cmocka programs, run on 1 to 4 ranks
 #   cli/test_*.py       pytest files that drive the command
 #   package/test_*.py   pytest files that install and package the build
+#   release/            what each release did, which the build must still do; see its record.py
 # cli/test_slurm.py and cli/test_hosts.py run inside the script of their name, labelled `cluster`.
 
 if(NOT MERCER_CMOCKA_FOUND)
@@ -70,6 +71,26 @@ if(TARGET example_own_loss)
     PASS_REGULAR_EXPRESSION "rate 54.33, truly 54.36")
 endif()
 
+# A release's program runs on today's shared library, built with its own header and with today's.
+file(GLOB release_programs CONFIGURE_DEPENDS release/*/program.c)
+foreach(source IN LISTS release_programs)
+  get_filename_component(folder ${source} DIRECTORY)
+  get_filename_component(version ${folder} NAME)
+  foreach(header frozen current)
+    set(program release_${version}_${header})
+    add_executable(${program} ${source})
+    target_link_libraries(${program} PRIVATE mercer::mercer m)
+    if(MERCER_SANITIZE)
+      target_sources(${program} PRIVATE support/leak_check.c)
+    endif()
+    foreach(ranks 1 3)
+      mercer_add_test(release ${version}.${header}_header.${ranks} 180
+        ${launch} ${ranks} $<TARGET_FILE:${program}> ${program}.${ranks}.h5)
+    endforeach()
+  endforeach()
+  target_include_directories(release_${version}_frozen BEFORE PRIVATE ${folder}/include)
+endforeach()
+
 # The fuzzers are built elsewhere; this gives the linters their flags.
 file(GLOB fuzz_sources CONFIGURE_DEPENDS fuzz/*.c)
 add_library(mercer_fuzz_objects OBJECT EXCLUDE_FROM_ALL ${fuzz_sources})
@@ -93,7 +114,7 @@ if(NOT MERCER_TEST_PYTHON)
 endif()
 
 # Python tests work outside the checkout, and leave nothing in it.
-foreach(folder cli package)
+foreach(folder cli package release)
   file(GLOB scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
   foreach(script IN LISTS scripts)
     string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
