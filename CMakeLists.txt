@@ -42,15 +42,15 @@ target_link_libraries(mercer_objects PUBLIC
   PkgConfig::MERCER_JANSSON PkgConfig::MERCER_NLOPT m ${CMAKE_DL_LIBS})
 
 # The vector routines are one source compiled per instruction set, and picked at run time.
-set_property(SOURCE src/kernel/simd_portable.c PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
+set_property(SOURCE src/kernel/simd/portable.c PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
   target_compile_definitions(mercer_objects PUBLIC MERCER_X86_SIMD)
-  set_property(SOURCE src/kernel/simd_avx2.c
+  set_property(SOURCE src/kernel/simd/avx2.c
     PROPERTY COMPILE_OPTIONS -mavx2 -mfma -ffp-contract=fast)
-  set_property(SOURCE src/kernel/simd_avx512.c
+  set_property(SOURCE src/kernel/simd/avx512.c
     PROPERTY COMPILE_OPTIONS -mavx512f -mavx512dq -mfma -ffp-contract=fast)
 else()
-  list(FILTER library_sources EXCLUDE REGEX "/simd_avx")
+  list(FILTER library_sources EXCLUDE REGEX "/simd/avx")
 endif()
 target_sources(mercer_objects PRIVATE ${library_sources})
 

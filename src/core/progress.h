@@ -18,7 +18,8 @@ void progress(context *ctx, const char *what, double fraction);
 /* Collective. Has the callback asked for a stop on any rank? */
 bool stop_requested(context *ctx);
 
-/* What is known here of a checkpoint, which takes over the safe points. See io/checkpoint.h. */
+/* What is known here of a checkpoint, which takes over the safe points. See
+ * checkpoint/checkpoint.h. */
 struct checkpoint {
     bool (*safe_point)(context *ctx, const char *what);
 };

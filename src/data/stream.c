@@ -1,6 +1,6 @@
 #include "data/stream.h"
 
-#include "data/match.h"
+#include "data/read/match.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
 #include "data/training.h"
 
 #include "core/collective.h"
-#include "data/learn.h"
-#include "data/pairing.h"
-#include "data/precomputed.h"
-#include "data/roles.h"
-#include "data/split.h"
+#include "data/read/learn.h"
+#include "data/read/pairing.h"
+#include "data/read/precomputed.h"
+#include "data/read/roles.h"
+#include "data/read/split.h"
 
 #include <stdio.h>
 #include <string.h>

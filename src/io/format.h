@@ -2,7 +2,7 @@
 #ifndef MERCER_IO_FORMAT_H
 #define MERCER_IO_FORMAT_H
 
-#include "io/array.h"
+#include "io/array/array.h"
 
 /* Text is told from LIBSVM only once it is open, since a pipe can be read once. */
 enum format { FORMAT_TEXT, FORMAT_NPY, FORMAT_HDF5, FORMAT_GRM };

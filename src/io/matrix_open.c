@@ -1,8 +1,8 @@
 #include "io/matrix_open.h"
 
-#include "io/cell.h"
 #include "io/reader.h"
-#include "io/text_input.h"
+#include "io/text/cell.h"
+#include "io/text/text_input.h"
 
 #include <math.h>
 #include <string.h>

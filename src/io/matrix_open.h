@@ -2,7 +2,7 @@
 #ifndef MERCER_IO_MATRIX_OPEN_H
 #define MERCER_IO_MATRIX_OPEN_H
 
-#include "io/array.h"
+#include "io/array/array.h"
 #include "io/buffer.h"
 
 struct matrix_file {

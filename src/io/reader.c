@@ -1,7 +1,7 @@
 #include "io/reader.h"
 
-#include "io/cell.h"
-#include "io/decimal.h"
+#include "io/text/cell.h"
+#include "io/text/decimal.h"
 
 #include <errno.h>
 #include <math.h>

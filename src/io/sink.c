@@ -1,10 +1,10 @@
 #include "io/sink.h"
 
+#include "io/array/npy.h"
 #include "io/atomic_file.h"
 #include "io/buffer.h"
-#include "io/decimal.h"
-#include "io/npy.h"
 #include "io/reader.h"
+#include "io/text/decimal.h"
 
 #include <errno.h>
 #include <math.h>

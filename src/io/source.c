@@ -1,12 +1,12 @@
 /* Opens a path in whichever format it holds. */
 #include "io/source.h"
 
+#include "io/array/hdf5_dataset.h"
+#include "io/array/npy.h"
 #include "io/format.h"
-#include "io/hdf5_dataset.h"
-#include "io/libsvm.h"
-#include "io/npy.h"
 #include "io/reader.h"
-#include "io/text_source.h"
+#include "io/text/libsvm.h"
+#include "io/text/text_source.h"
 
 #include <fcntl.h>
 #include <string.h>

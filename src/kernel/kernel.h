@@ -4,7 +4,7 @@
 
 #include "data/schema.h"
 #include "io/matrix_file.h"
-#include "kernel/simd.h"
+#include "kernel/simd/simd.h"
 
 enum { KERNEL_MAX_DEPTH = 64, KERNEL_MAX_NODES = 2048 };
 

@@ -2,7 +2,7 @@
 #ifndef MERCER_LINALG_PANEL_STORE_H
 #define MERCER_LINALG_PANEL_STORE_H
 
-#include "io/checkpoint.h"
+#include "checkpoint/checkpoint.h"
 #include "linalg/matrix.h"
 
 /* Given the lower triangle that is about to be factored, overwrites its first `*done` columns, a

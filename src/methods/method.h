@@ -4,8 +4,8 @@
 #define MERCER_METHODS_METHOD_H
 
 #include "data/training.h"
-#include "kernel/gram.h"
 #include "model/model.h"
+#include "operator/gram.h"
 
 struct fit {
     context *ctx;

@@ -1,287 +1,178 @@
+/* The samples and meshes that pictures are drawn from. */
 #include "methods/plot.h"
-
+#include "core/collective.h"
+#include "core/progress.h"
 #include "core/random.h"
 
 #include <math.h>
+#include <string.h>
 
-/* A raster's cells are square in the chart's frame. Fewer points go on a map, to leave it seen. */
-enum { CURVE_POINTS = 1000, MAP_COLUMNS = 200, MAP_ROWS = 140, POINTS_ON_MAP = 800 };
-static const double map_margin = 0.04;
-static const double normal_95 = 1.959963984540054;
-static const struct axis row_axis = {.label = "row", .whole = true};
+static bool label_sample(struct plot *plot) {
+    const struct schema *schema = &plot->fit->model->schema;
+    const struct dataset *sample = &plot->sample;
+    plot->numbers = NEW(&plot->pool, plot->count, double);
+    for (int64_t i = 0; plot->numbers && i < plot->count; i++)
+        plot->numbers[i] = (double)(1 + (sample->origin ? sample->origin : plot->rows)[i]);
+    plot->axis_count = schema->kind == POINTS_DENSE ? min64(schema->feature_count, 2) : 0;
+    for (int64_t k = 0; k < plot->axis_count; k++) {
+        const char *name = schema->feature_names[k];
+        bool unnamed = name[strspn(name, "0123456789")] == '\0';
+        plot->axes[k].label = unnamed ? pool_format(&plot->pool, "column %s", name) : name;
+        plot->features[k] = NEW(&plot->pool, plot->count, double);
+        for (int64_t i = 0; plot->features[k] && i < plot->count; i++)
+            plot->features[k][i] = schema_original_value(
+                schema, k, sample->points.values[i * sample->points.width + k]);
+    }
+    return agree(plot->fit->ctx);
+}
 
-typedef bool picture(struct plot *plot, const char *path);
+bool plot_open(struct fit *fit, int64_t most, struct plot *plot) {
+    context *ctx = fit->ctx;
+    int64_t total = fit->rows->layout.total;
+    *plot = (struct plot){
+        .fit = fit, .pool = {.ctx = ctx}, .count = ctx->rank == 0 ? min64(most, total) : 0};
+    plot->rows = NEW(&plot->pool, plot->count, int64_t);
+    uint64_t stream = random_stream(ctx->seed, "plot");
+    for (int64_t i = 0; plot->rows && i < plot->count; i++)
+        plot->rows[i] = shuffle_row(stream, total, i);
+    return agree(ctx) && dataset_gather(fit->rows, plot->count, plot->rows, &plot->sample) &&
+           label_sample(plot);
+}
 
-static bool draw(struct fit *fit, picture *paint, const char *path) {
-    struct plot plot;
-    bool ok = plot_open(fit, PLOT_ROWS, &plot) && paint(&plot, path);
-    plot_close(&plot);
+void plot_close(struct plot *plot) {
+    dataset_release(&plot->sample);
+    pool_release(&plot->pool);
+}
+
+/* Rows [first, first + size) of a dataset that rank 0 holds. */
+static bool apply_batch(model *m, const struct dataset *data, bool functions, int64_t first,
+                        int64_t size, double *outputs) {
+    struct pool pool = {.ctx = m->ctx};
+    struct dataset batch = {0};
+    int64_t width = functions ? m->width : m->output_count;
+    int64_t count = m->ctx->rank == 0 ? size : 0;
+    int64_t *rows = NEW(&pool, count, int64_t);
+    double *values = NEW(&pool, width * count, double);
+    for (int64_t i = 0; rows && i < count; i++)
+        rows[i] = first + i;
+    bool ok = agree(m->ctx) && dataset_gather(data, count, rows, &batch) &&
+              (functions ? model_evaluate : model_predict)(m, &batch, values);
+    for (int64_t j = 0; ok && j < width; j++)
+        for (int64_t i = 0; i < count; i++)
+            outputs[first + i + j * data->layout.count] = values[i + j * count];
+    dataset_release(&batch);
+    pool_release(&pool);
     return ok;
 }
 
-static struct layer points_at(const struct plot *plot, const double *x, const double *y,
-                              const double *values) {
-    return (struct layer){
-        .kind = LAYER_POINTS, .count = plot->count, .x = x, .y = y, .values = values};
+static bool apply(struct plot *plot, const struct dataset *data, bool functions, double **outputs) {
+    model *m = plot->fit->model;
+    int64_t total = data->layout.total;
+    int64_t step = model_batch_rows(m);
+    *outputs = NEW(&plot->pool, data->layout.count * max64(m->width, m->output_count), double);
+    bool ok = agree(m->ctx);
+    for (int64_t first = 0; ok && first < total; first += step)
+        ok = progress_step(m->ctx, "plotting", (double)first / (double)total) &&
+             apply_batch(m, data, functions, first, min64(step, total - first), *outputs);
+    return ok;
 }
 
-static struct layer line_along(const struct plot_mesh *mesh, const char *label) {
-    return (struct layer){.kind = LAYER_LINE,
-                          .label = label,
-                          .count = mesh->columns,
-                          .x = mesh->x,
-                          .y = mesh->outputs};
+bool plot_predict(struct plot *plot) {
+    const struct fit *fit = plot->fit;
+    if (!fit->fitted)
+        return apply(plot, &plot->sample, false, &plot->outputs);
+    int64_t width = fit->model->output_count;
+    struct route route;
+    plot->outputs = NEW(&plot->pool, width * plot->count, double);
+    return route_create(&plot->pool, &fit->rows->layout, plot->count, plot->rows, &route) &&
+           route_fetch_columns(&route, width, fit->fitted, plot->outputs);
 }
 
-static const char *target_label(struct plot *plot, const char *adjective) {
-    return pool_format(&plot->pool, "%s %s", adjective, plot->fit->model->schema.target_names[0]);
+int64_t plot_dimensions(const struct plot *plot) {
+    const struct schema *schema = &plot->fit->model->schema;
+    return schema->feature_count == plot->axis_count && schema->trend_count == 0 ? plot->axis_count
+                                                                                 : 0;
 }
 
-/* Where the model has classes, the layers' values stand for them. */
-static bool finish(struct plot *plot, struct chart chart, const struct layer *layers, int64_t count,
-                   const char *path) {
-    const model *m = plot->fit->model;
-    chart.title = pool_format(&plot->pool, "%s: %s", m->kind->name, chart.title);
-    chart.layers = layers;
-    chart.layer_count = count;
-    if (m->schema.class_count > 0) {
-        chart.category_count = m->schema.class_count;
-        chart.category_names = m->schema.class_labels;
-    }
-    return plot_write(m->ctx, &chart, path);
-}
-
-/* Whole numbers from 0 become numbers from `first`, spread so that equal ones can be seen. */
-static const double *jittered(struct plot *plot, const double *values, double first,
-                              const char *purpose) {
-    uint64_t stream = random_stream(plot->fit->ctx->seed, purpose);
-    double *spread = NEW(&plot->pool, plot->count, double);
-    for (int64_t i = 0; spread && i < plot->count; i++)
-        spread[i] = first + values[i] + 0.6 * (random_uniform(stream, i) - 0.5);
-    return spread;
-}
-
-static void span_targets(const struct plot *plot, double ends[2]) {
-    ends[0] = INFINITY;
-    ends[1] = -INFINITY;
+/* The sample's extent along a feature, as the kernel sees it. */
+static void span_feature(const struct plot *plot, int64_t feature, double margin, double edges[2]) {
+    const struct points *points = &plot->sample.points;
+    double low = INFINITY;
+    double high = -INFINITY;
     for (int64_t i = 0; i < plot->count; i++) {
-        ends[0] = fmin(ends[0], plot->sample.targets[i]);
-        ends[1] = fmax(ends[1], plot->sample.targets[i]);
+        low = fmin(low, points->values[i * points->width + feature]);
+        high = fmax(high, points->values[i * points->width + feature]);
     }
+    double extra = high > low ? margin * (high - low) : fmax(fabs(low), 1) / 2;
+    edges[0] = low - extra;
+    edges[1] = high + extra;
 }
 
-static bool paint_agreement(struct plot *plot, const char *path) {
-    if (!plot_predict(plot))
-        return false;
-    const double *observed = plot->sample.targets;
-    double ends[2];
-    span_targets(plot, ends);
-    struct layer layers[] = {points_at(plot, observed, plot->outputs, NULL),
-                             {.kind = LAYER_LINE,
-                              .colour = COLOUR_GREY,
-                              .dashed = true,
-                              .count = 2,
-                              .x = ends,
-                              .y = ends}};
-    struct chart chart = {.title = "predicted against observed, on training rows",
-                          .x.label = target_label(plot, "observed"),
-                          .y.label = target_label(plot, "predicted")};
-    return finish(plot, chart, layers, COUNT_OF(layers), path);
-}
-
-static struct layer band_around(struct plot *plot, const struct plot_mesh *mesh, int64_t output) {
-    double *low = NEW(&plot->pool, mesh->columns, double);
-    double *high = NEW(&plot->pool, mesh->columns, double);
-    for (int64_t i = 0; low && high && plot->count > 0 && i < mesh->columns; i++) {
-        double reach = normal_95 * mesh->outputs[i + output * mesh->columns];
-        low[i] = mesh->outputs[i] - reach;
-        high[i] = mesh->outputs[i] + reach;
+static void place_mesh(const struct plot *plot, struct plot_mesh *mesh, double margin,
+                       double *points) {
+    const struct schema *schema = &plot->fit->model->schema;
+    int64_t width = plot->axis_count;
+    for (int64_t k = 0; k < width; k++) {
+        double edges[2];
+        span_feature(plot, k, margin, edges);
+        for (int edge = 0; edge < 2; edge++)
+            mesh->range[k][edge] = schema_original_value(schema, k, edges[edge]);
+        for (int64_t i = 0; i < mesh->rows * mesh->columns; i++) {
+            int64_t cell = k == 0 ? i % mesh->columns : i / mesh->columns;
+            double share = ((double)cell + 0.5) / (double)(k == 0 ? mesh->columns : mesh->rows);
+            points[i * width + k] = (1 - share) * edges[0] + share * edges[1];
+        }
     }
-    return (struct layer){.kind = LAYER_BAND,
-                          .label = "95% for the function",
-                          .count = mesh->columns,
-                          .x = mesh->x,
-                          .y = low,
-                          .y_upper = high};
+    for (int64_t i = 0; i < mesh->columns; i++)
+        mesh->x[i] = schema_original_value(schema, 0, points[i * width]);
 }
 
-static bool paint_curve(struct plot *plot, const char *path) {
-    const model *m = plot->fit->model;
-    int64_t deviation = plot_find_output(m, "std");
-    struct plot_mesh mesh = {.rows = 1, .columns = CURVE_POINTS, .margin = deviation < 0 ? 0 : 0.1};
-    if (!plot_evaluate(plot, &mesh))
+/* A point outside the kernel's domain, or an overflow there, is no failure of the fit. */
+static bool try_mesh(struct plot *plot, struct plot_mesh *mesh, double margin) {
+    context *ctx = plot->fit->ctx;
+    int64_t count = ctx->rank == 0 ? mesh->rows * mesh->columns : 0;
+    double *points = NEW(&plot->pool, count * plot->axis_count, double);
+    mesh->x = NEW(&plot->pool, mesh->columns, double);
+    if (!agree(ctx))
         return false;
-    if (!mesh.filled)
-        return paint_agreement(plot, path);
-    struct layer layers[3];
-    int64_t count = 0;
-    if (deviation >= 0)
-        layers[count++] = band_around(plot, &mesh, deviation);
-    layers[count] = points_at(plot, plot->features[0], plot->sample.targets, NULL);
-    layers[count].label = "data";
-    layers[count++].colour = COLOUR_GREY;
-    layers[count++] = line_along(&mesh, "prediction");
-    struct chart chart = {
-        .title = "the fitted function", .x = plot->axes[0], .y.label = m->schema.target_names[0]};
-    return finish(plot, chart, layers, count, path);
-}
-
-/* Corners far from any row would otherwise take all the colours. Returns the colours' label. */
-static const char *clip_map(struct plot *plot, struct plot_mesh *mesh) {
-    const char *name = plot->fit->model->schema.target_names[0];
-    double ends[2];
-    span_targets(plot, ends);
-    bool clipped = false;
-    for (int64_t i = 0; ends[0] < ends[1] && i < mesh->rows * mesh->columns; i++) {
-        double inside = fmax(ends[0], fmin(mesh->outputs[i], ends[1]));
-        clipped = clipped || inside != mesh->outputs[i];
-        mesh->outputs[i] = inside;
-    }
-    return clipped ? pool_format(&plot->pool, "%s, clipped to the data's range", name) : name;
-}
-
-static bool paint_map(struct plot *plot, const char *path) {
-    struct plot_mesh mesh = {
-        .rows = MAP_ROWS, .columns = MAP_COLUMNS, .margin = map_margin, .functions = true};
-    if (!plot_evaluate(plot, &mesh))
+    if (count > 0)
+        place_mesh(plot, mesh, margin, points);
+    struct dataset data = {0};
+    mesh->filled = dataset_from_points(ctx, count, plot->axis_count, points, &data) &&
+                   apply(plot, &data, mesh->functions, &mesh->outputs);
+    dataset_release(&data);
+    if (ctx->status == MERCER_STOPPED || ctx->status == MERCER_ERROR_RESOURCE)
         return false;
-    if (!mesh.filled)
-        return paint_curve(plot, path);
-    struct layer layers[] = {
-        plot_raster(&mesh, mesh.outputs),
-        points_at(plot, plot->features[0], plot->features[1], plot->sample.targets)};
-    layers[1].count = min64(plot->count, POINTS_ON_MAP);
-    struct chart chart = {.title = "the fitted function, and the data as points",
-                          .x = plot->axes[0],
-                          .y = plot->axes[1],
-                          .value.label = clip_map(plot, &mesh)};
-    return finish(plot, chart, layers, COUNT_OF(layers), path);
+    forgive(ctx);
+    return true;
 }
 
-static const struct axis observed_class = {.label = "observed class, in the legend's order",
-                                           .whole = true};
-
-static bool paint_confusion(struct plot *plot, const char *path) {
-    if (!plot_predict(plot))
-        return false;
-    const double *observed = plot->sample.targets;
-    struct layer layer = points_at(plot, jittered(plot, observed, 1, "plot x"),
-                                   jittered(plot, plot->outputs, 1, "plot y"), observed);
-    struct chart chart = {.title = "predicted against observed, on training rows",
-                          .x = observed_class,
-                          .y = {.label = "predicted class", .whole = true}};
-    return finish(plot, chart, &layer, 1, path);
+bool plot_evaluate(struct plot *plot, struct plot_mesh *mesh) {
+    mesh->filled = false;
+    if (plot_dimensions(plot) != (mesh->rows == 1 ? 1 : 2))
+        return true;
+    return try_mesh(plot, mesh, mesh->margin) &&
+           (mesh->filled || mesh->margin == 0 || try_mesh(plot, mesh, 0));
 }
 
-static bool paint_regions(struct plot *plot, const char *path) {
-    bool line = plot_dimensions(plot) == 1;
-    struct plot_mesh mesh = {.rows = line ? 1 : MAP_ROWS,
-                             .columns = line ? CURVE_POINTS : MAP_COLUMNS,
-                             .margin = map_margin};
-    if (!plot_evaluate(plot, &mesh))
-        return false;
-    if (!mesh.filled)
-        return paint_confusion(plot, path);
-    const double *observed = plot->sample.targets;
-    if (line) {
-        mesh.range[1][0] = 0.5;
-        mesh.range[1][1] = 0.5 + (double)plot->fit->model->schema.class_count;
-    }
-    const double *y = line ? jittered(plot, observed, 1, "plot y") : plot->features[1];
-    struct layer layers[] = {plot_raster(&mesh, mesh.outputs),
-                             points_at(plot, plot->features[0], y, observed)};
-    struct chart chart = {.title = "predicted classes as regions, observed as points",
-                          .x = plot->axes[0],
-                          .y = line ? observed_class : plot->axes[1]};
-    return finish(plot, chart, layers, COUNT_OF(layers), path);
+struct layer plot_raster(const struct plot_mesh *mesh, const double *values) {
+    return (struct layer){.kind = LAYER_RASTER,
+                          .values = values,
+                          .rows = mesh->rows,
+                          .columns = mesh->columns,
+                          .x_range = {mesh->range[0][0], mesh->range[0][1]},
+                          .y_range = {mesh->range[1][0], mesh->range[1][1]}};
 }
 
-bool plot_predictions(struct fit *fit, const char *path) {
-    return draw(fit, fit->model->schema.class_count > 0 ? paint_regions : paint_curve, path);
+int64_t plot_find_output(const model *m, const char *prefix) {
+    for (int64_t j = 0; j < m->output_count; j++)
+        if (strncmp(m->outputs[j].name, prefix, strlen(prefix)) == 0)
+            return j;
+    return -1;
 }
 
-bool plot_posterior(struct fit *fit, const char *path) {
-    return draw(fit, paint_map, path);
-}
-
-static bool paint_clusters(struct plot *plot, const char *path) {
-    if (!plot_predict(plot))
-        return false;
-    struct layer layer = points_at(plot, plot->features[0], plot->features[1], plot->outputs);
-    struct chart chart = {.title = "clusters", .x = plot->axes[0], .y = plot->axes[1]};
-    if (plot->axis_count < 2) {
-        layer.y = jittered(plot, plot->outputs, 0, "plot y");
-        chart.y = (struct axis){.label = "cluster", .whole = true};
-    }
-    if (plot->axis_count < 1) {
-        layer.x = plot->numbers;
-        chart.x = row_axis;
-    }
-    for (int64_t i = 0; i < plot->count; i++)
-        if (plot->outputs[i] >= (double)chart.category_count)
-            chart.category_count = 1 + (int64_t)plot->outputs[i];
-    return finish(plot, chart, &layer, 1, path);
-}
-
-bool plot_clusters(struct fit *fit, const char *path) {
-    return draw(fit, paint_clusters, path);
-}
-
-/* One output of each row, for want of anything better to draw it against. */
-static bool paint_rows(struct plot *plot, int64_t output, const char *title, const char *path) {
-    const model *m = plot->fit->model;
-    if (!plot_predict(plot))
-        return false;
-    struct layer layer = points_at(plot, plot->numbers, plot->outputs + output * plot->count,
-                                   m->schema.class_count > 0 ? plot->sample.targets : NULL);
-    struct chart chart = {.title = title, .x = row_axis, .y.label = m->outputs[output].name};
-    return finish(plot, chart, &layer, 1, path);
-}
-
-static bool paint_components(struct plot *plot, const char *path) {
-    const model *m = plot->fit->model;
-    int64_t first = max64(plot_find_output(m, "component_1"), 0);
-    int64_t second = plot_find_output(m, "component_2");
-    if (second < 0)
-        return paint_rows(plot, first, "the component of each row", path);
-    if (!plot_predict(plot))
-        return false;
-    struct layer layer =
-        points_at(plot, plot->outputs + first * plot->count, plot->outputs + second * plot->count,
-                  m->schema.class_count > 0 ? plot->sample.targets : NULL);
-    struct chart chart = {.title = "the first two components",
-                          .x.label = m->outputs[first].name,
-                          .y.label = m->outputs[second].name};
-    return finish(plot, chart, &layer, 1, path);
-}
-
-bool plot_components(struct fit *fit, const char *path) {
-    return draw(fit, paint_components, path);
-}
-
-static bool paint_density(struct plot *plot, const char *path) {
-    bool line = plot_dimensions(plot) == 1;
-    struct plot_mesh mesh = {
-        .rows = line ? 1 : MAP_ROWS, .columns = line ? CURVE_POINTS : MAP_COLUMNS, .margin = 0.2};
-    if (!plot_evaluate(plot, &mesh))
-        return false;
-    if (!mesh.filled)
-        return paint_rows(plot, 0, "the log density at each row", path);
-    for (int64_t i = 0; plot->count > 0 && i < mesh.rows * mesh.columns; i++)
-        mesh.outputs[i] = exp(mesh.outputs[i]);
-    const double *y = line ? NEW(&plot->pool, plot->count, double) : plot->features[1];
-    struct layer layers[] = {line ? line_along(&mesh, NULL) : plot_raster(&mesh, mesh.outputs),
-                             points_at(plot, plot->features[0], y, NULL)};
-    layers[1].count = min64(plot->count, POINTS_ON_MAP / 4);
-    layers[1].colour = COLOUR_GREY;
-    struct axis density = {.label = "density"};
-    struct chart chart = {.title = "the density, and a sample of the data",
-                          .x = plot->axes[0],
-                          .y = line ? density : plot->axes[1],
-                          .value = density};
-    return finish(plot, chart, layers, COUNT_OF(layers), path);
-}
-
-bool plot_density(struct fit *fit, const char *path) {
-    return draw(fit, paint_density, path);
+bool plot_write(context *ctx, const struct chart *chart, const char *path) {
+    if (ctx->rank == 0 && ctx->status == MERCER_OK)
+        chart_write(ctx, chart, path);
+    return agree(ctx);
 }

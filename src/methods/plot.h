@@ -3,8 +3,8 @@
 #ifndef MERCER_METHODS_PLOT_H
 #define MERCER_METHODS_PLOT_H
 
-#include "io/chart.h"
 #include "methods/method.h"
+#include "plot/chart.h"
 
 /* Collective, for `struct method`. Of several targets, the first is drawn. */
 

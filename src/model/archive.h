@@ -4,7 +4,7 @@
 #define MERCER_MODEL_ARCHIVE_H
 
 #include "core/pool.h"
-#include "io/hdf5_util.h"
+#include "io/array/hdf5_util.h"
 
 enum element { ELEMENT_DOUBLE, ELEMENT_INT64 };
 

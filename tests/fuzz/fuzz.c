@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
-#include "io/cell.h"
 #include "io/matrix_file.h"
+#include "io/text/cell.h"
 
 #include <math.h>
 #include <stdio.h>

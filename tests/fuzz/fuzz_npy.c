@@ -2,8 +2,8 @@
  * input starts with the format's own signature. */
 #include "fuzz.h"
 
+#include "io/array/npy.h"
 #include "io/buffer.h"
-#include "io/npy.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Decimal numbers, against the C library. */
 #include "fuzz.h"
 
-#include "io/decimal.h"
+#include "io/text/decimal.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #include "support/support.h"
 
+#include "checkpoint/checkpoint.h"
 #include "core/collective.h"
 #include "core/report.h"
-#include "io/checkpoint.h"
 #include "linalg/cholesky.h"
 #include "support/stopping.h"
 

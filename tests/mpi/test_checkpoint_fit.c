@@ -1,10 +1,10 @@
 /* Fits through the public calls, stopped on all ranks and resumed on one fewer. */
 #include "support/support.h"
 
+#include "checkpoint/checkpoint.h"
 #include "core/random.h"
-#include "io/checkpoint.h"
 #include "methods/method.h"
-#include "solve/search.h"
+#include "select/search.h"
 #include "support/stopping.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "solve/likelihood.h"
+#include "solve/gp/likelihood.h"
 
 #include <math.h>
 

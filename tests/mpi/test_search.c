@@ -1,7 +1,7 @@
 #include "support/support.h"
 
 #include "core/collective.h"
-#include "solve/search.h"
+#include "select/search.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 #include "support/support.h"
 
 #include "core/pool.h"
-#include "io/chart_scale.h"
+#include "plot/scale.h"
 
 #include <float.h>
 #include <math.h>

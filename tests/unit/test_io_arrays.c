@@ -1,6 +1,6 @@
 /* .npy files, HDF5 datasets and tables in memory as sources, and precomputed matrices. */
 #include "core/random.h"
-#include "io/hdf5_util.h"
+#include "io/array/hdf5_util.h"
 #include "io/matrix_file.h"
 #include "support/io_files.h"
 #include "support/support.h"

@@ -1,6 +1,6 @@
 /* Decimal conversion against the C library's. */
 #include "core/random.h"
-#include "io/decimal.h"
+#include "io/text/decimal.h"
 #include "support/support.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 /* Text that is long, encoded, compressed, piped or beyond the limits; and the public files. */
 #include "io/reader.h"
-#include "io/text_input.h"
+#include "io/text/text_input.h"
 #include "support/io_files.h"
 #include "support/support.h"
 

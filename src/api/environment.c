@@ -1,0 +1,127 @@
+#include "api/environment.h"
+
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "linalg/dense.h"
+
+#include <math.h>
+#include <omp.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16 };
+
+/* The first two numbers in a file; 0 for what is not there. */
+static void read_pair(const char *path, double pair[2]) {
+    char line[128] = "";
+    FILE *file = fopen(path, "r");
+    if (file && !fgets(line, sizeof line, file))
+        line[0] = '\0';
+    if (file)
+        fclose(file);
+    const char *rest = line;
+    pair[0] = read_number(line, &rest);
+    pair[1] = read_number(rest, NULL);
+}
+
+/* A container's processor quota, under cgroup v2 or v1. */
+static double quota_cores(void) {
+    double quota[2];
+    double period[2];
+    read_pair("/sys/fs/cgroup/cpu.max", quota);
+    if (quota[0] > 0 && quota[1] > 0)
+        return quota[0] / quota[1];
+    read_pair("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
+    read_pair("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
+    return quota[0] > 0 && period[0] > 0 ? quota[0] / period[0] : INFINITY;
+}
+
+/* A core is known by its first hardware thread; the BLAS gains nothing from the others. */
+static int core_of(int cpu) {
+    char path[96];
+    double siblings[2];
+    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
+    read_pair(path, siblings);
+    return siblings[0] > 0 || siblings[1] != 0 || cpu == 0 ? (int)siblings[0] % CPU_SETSIZE : cpu;
+}
+
+/* Marks the cores that this rank may run on, and counts their hardware threads. */
+static int own_cores(int cores[CPU_SETSIZE]) {
+    cpu_set_t mask;
+    CPU_ZERO(&mask);
+    sched_getaffinity(0, sizeof mask, &mask);
+    /* Under OMP_PROC_BIND the mask has shrunk to the first place. */
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int cpus[CPU_SETSIZE];
+        int count = omp_get_place_num_procs(place);
+        if (count <= CPU_SETSIZE)
+            omp_get_place_proc_ids(place, cpus);
+        for (int i = 0; count <= CPU_SETSIZE && i < count; i++)
+            CPU_SET((size_t)cpus[i], &mask);
+    }
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET((size_t)cpu, &mask))
+            cores[core_of(cpu)] = 1;
+    return CPU_COUNT(&mask);
+}
+
+static void choose_threads(const options *opts, int outer_threads) {
+    context *ctx = opts->pool.ctx;
+    int own[CPU_SETSIZE] = {0};
+    int sharers[CPU_SETSIZE];
+    int hardware_threads = own_cores(own);
+    MPI_Allreduce(own, sharers, CPU_SETSIZE, MPI_INT, MPI_SUM, ctx->node);
+    double share = 0;
+    for (int core = 0; core < CPU_SETSIZE; core++)
+        share += own[core] ? 1.0 / sharers[core] : 0;
+    share = fmin(share, ceil(quota_cores()) / ctx->node_ranks);
+    int64_t threads = option_integer(opts, "threads");
+    if (threads == 0 && getenv("OMP_NUM_THREADS"))
+        threads = outer_threads;
+    if (threads == 0)
+        threads = min64(outer_threads, max64(1, (int64_t)(share + 1e-6)));
+    ctx->threads = (int)min64(threads, MOST_THREADS);
+    if (any_across(ctx, ctx->threads > hardware_threads && hardware_threads > 0))
+        warning(ctx,
+                "%d threads share the %d core%s that a rank may use, which is slow; use fewer, or "
+                "give ranks more cores (mpirun --bind-to none, srun --cpus-per-task)",
+                ctx->threads, hardware_threads, hardware_threads == 1 ? "" : "s");
+    blas_set_threads(ctx->threads);
+    omp_set_num_threads(ctx->threads);
+}
+
+static bool choose_grid(const options *opts) {
+    context *ctx = opts->pool.ctx;
+    const struct option_value *grid = option_value(opts, "grid");
+    if (grid->given && grid->numbers[0] * grid->numbers[1] != ctx->ranks)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--grid %s needs %.0f ranks, but there %s %d; leave it out, or change one",
+                    grid->text, grid->numbers[0] * grid->numbers[1], ctx->ranks == 1 ? "is" : "are",
+                    ctx->ranks);
+    if (option_integer(opts, "block") > LARGEST_BLOCK)
+        return fail(ctx, MERCER_ERROR_USAGE, "--block can be at most %d; 64 to 256 is usual",
+                    LARGEST_BLOCK);
+    ctx->grid_rows = grid->given ? (int)grid->numbers[0] : 0;
+    ctx->block = (int)option_integer(opts, "block");
+    return true;
+}
+
+bool environment_enter(const options *opts, int *outer_threads) {
+    context *ctx = opts->pool.ctx;
+    forgive(ctx);
+    ctx->stop_requested = false;
+    ctx->seed = (uint64_t)option_integer(opts, "seed");
+    *outer_threads = omp_get_max_threads();
+    choose_threads(opts, *outer_threads);
+    memory_set_budget(ctx, option_number(opts, "memory"));
+    choose_grid(opts);
+    return agree(ctx);
+}
+
+mercer_status environment_leave(context *ctx, int outer_threads) {
+    blas_set_threads(outer_threads);
+    omp_set_num_threads(outer_threads);
+    return ctx->status;
+}

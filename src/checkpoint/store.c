@@ -1,0 +1,357 @@
+/* The manifest is the line "mercer checkpoint FORMAT CRC32" and then JSON. The checksum is of the
+ * bytes as written, as JSON libraries differ in how they spell a number. */
+#include "checkpoint/store.h"
+
+#include "core/collective.h"
+#include "io/atomic_file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define MAGIC "mercer checkpoint "
+#define MANIFEST "mercer-checkpoint.manifest"
+#define DATA_PREFIX "mercer-checkpoint-"
+#define DATA_SUFFIX ".data"
+
+enum { FORMAT = 1, LOCK_ATTEMPTS = 100, LOCK_PAUSE_NS = 20000000, LONGEST_NAME = 64 };
+
+bool store_damaged(const struct store *store, const char *path, const char *reason) {
+    return fail(store->pool.ctx, MERCER_ERROR_INPUT,
+                "the checkpoint is damaged: %s %s; restore that file from a copy, or delete %s to "
+                "start afresh",
+                path, reason, store->manifest_path);
+}
+
+static inline uint64_t hash_value(uint64_t bits, int64_t position) {
+    bits += (uint64_t)(position + 1) * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
+    return bits ^ bits >> 32;
+}
+
+uint64_t checksum_values(int64_t position, const void *values, int64_t count, int64_t size) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; size == 8 && i < count; i++) {
+        uint64_t bits = 0;
+        memcpy(&bits, (const char *)values + 8 * i, sizeof bits);
+        sum += hash_value(bits, position + i);
+    }
+    for (int64_t i = 0; size == 4 && i < count; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, (const char *)values + 4 * i, sizeof bits);
+        sum += hash_value(bits, position + i);
+    }
+    return sum;
+}
+
+uint64_t checksum_across(context *ctx, uint64_t checksum) {
+    MPI_Allreduce(MPI_IN_PLACE, &checksum, 1, MPI_UINT64_T, MPI_SUM, ctx->comm);
+    return checksum;
+}
+
+json_t *checksum_to_json(uint64_t checksum) {
+    return json_sprintf("%016" PRIx64, checksum);
+}
+
+static void name_part(struct store *store, int64_t number, int64_t size, struct part *part) {
+    *part = (struct part){.store = store, .number = number, .size = size, .descriptor = -1};
+    snprintf(part->path, sizeof part->path, "%s/" DATA_PREFIX "%lld" DATA_SUFFIX, store->directory,
+             (long long)number);
+}
+
+/* The ranks of a run that was killed may take a moment to go. Not every file system has locks. */
+static bool claim_directory(struct store *store) {
+    context *ctx = store->pool.ctx;
+    if (strlen(store->directory) > PATH_MAX - LONGEST_NAME)
+        return fail_to_write(ctx, store->directory, ENAMETOOLONG);
+    if (mkdir(store->directory, 0777) != 0 && errno != EEXIST)
+        return fail_to_write(ctx, store->directory, errno);
+    store->lock = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->lock < 0)
+        return fail_to_write(ctx, store->directory, errno);
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
+        if (flock(store->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return true;
+        nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
+    }
+    return fail(ctx, MERCER_ERROR_USAGE,
+                "another run is using the checkpoint in %s; give each run its own directory",
+                store->directory);
+}
+
+/* Leaves `*length` at -1 if there is none. */
+static char *read_manifest(struct store *store, int64_t *length) {
+    struct stat status;
+    FILE *file = fopen(store->manifest_path, "rbe");
+    char *text = NULL;
+    if (file && fstat(fileno(file), &status) == 0) {
+        text = NEW(&store->pool, status.st_size + 1, char);
+        *length = text ? (int64_t)fread(text, 1, (size_t)status.st_size, file) : 0;
+    } else if (errno != ENOENT) {
+        fail(store->pool.ctx, MERCER_ERROR_INPUT, "cannot read the checkpoint %s: %s",
+             store->manifest_path, strerror(errno));
+    }
+    if (file)
+        fclose(file);
+    return text;
+}
+
+static bool parse_manifest(struct store *store, char *text, int64_t length) {
+    char *body = text;
+    long format = 0;
+    if (strncmp(text, MAGIC, strlen(MAGIC)) == 0)
+        format = strtol(text + strlen(MAGIC), &body, 10);
+    if (format > FORMAT)
+        return fail(store->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s has format %ld, from a later release of mercer; resume with that release, "
+                    "or delete the file to start afresh",
+                    store->manifest_path, format);
+    unsigned long expected = strtoul(body, &body, 16);
+    size_t rest = (size_t)(text + length - body);
+    if (format > 0 && rest > 0 && crc32_z(0, (const Bytef *)body + 1, rest - 1) == expected)
+        store->manifest = json_loadb(body, rest, 0, NULL);
+    return json_is_array(json_object_get(store->manifest, "stages")) ||
+           store_damaged(store, store->manifest_path, "fails its checksum");
+}
+
+static bool share_manifest(struct store *store) {
+    context *ctx = store->pool.ctx;
+    int64_t length = -1;
+    char *text = ctx->rank == 0 ? read_manifest(store, &length) : NULL;
+    broadcast(ctx, &length, sizeof length, 0);
+    if (ctx->rank != 0)
+        text = NEW(&store->pool, length + 1, char);
+    if (!agree(ctx))
+        return false;
+    store->published = length >= 0;
+    if (store->published && text) {
+        broadcast(ctx, text, length, 0);
+        parse_manifest(store, text, length);
+    } else {
+        store->manifest = json_pack("{s:[]}", "stages");
+    }
+    store->stages = json_object_get(store->manifest, "stages");
+    pool_free(&store->pool, text);
+    return agree(ctx);
+}
+
+/* The listings of all stages' parts, in a new list. */
+static json_t *list_parts(const struct store *store) {
+    json_t *parts = json_array();
+    for (size_t i = 0; i < json_array_size(store->stages); i++)
+        json_array_extend(parts, json_object_get(json_array_get(store->stages, i), "parts"));
+    return parts;
+}
+
+/* A file that is missing or cut short is found now, and not hours into the run. */
+static bool survey_parts(struct store *store) {
+    json_t *parts = list_parts(store);
+    for (size_t i = 0; i < json_array_size(parts); i++) {
+        const json_t *listing = json_array_get(parts, i);
+        struct part part;
+        struct stat status;
+        name_part(store, json_field(listing, "file"), 0, &part);
+        store->next_file = max64(store->next_file, part.number + 1);
+        if (store->pool.ctx->rank != 0)
+            continue;
+        if (stat(part.path, &status) != 0)
+            store_damaged(store, part.path, "is missing");
+        else if (status.st_size != json_field(listing, "bytes"))
+            store_damaged(store, part.path, "has the wrong size");
+    }
+    json_decref(parts);
+    return agree(store->pool.ctx);
+}
+
+bool store_open(context *ctx, const char *directory, struct store *store) {
+    *store = (struct store){.pool = {.ctx = ctx}, .directory = directory, .lock = -1};
+    store->manifest_path = pool_format(&store->pool, "%s/" MANIFEST, directory);
+    if (ctx->rank == 0)
+        claim_directory(store);
+    if (!agree(ctx))
+        return false;
+    if (access(directory, W_OK | X_OK) != 0)
+        fail(ctx, MERCER_ERROR_RESOURCE,
+             "rank %d cannot write in %s: %s; --checkpoint needs a directory that all nodes share",
+             ctx->rank, directory, strerror(errno));
+    return share_manifest(store) && survey_parts(store);
+}
+
+void store_close(struct store *store) {
+    if (store->lock >= 0)
+        close(store->lock);
+    json_decref(store->manifest);
+    pool_release(&store->pool);
+}
+
+/* A data file that is not listed, or the temporary of a manifest whose writer was killed. */
+static bool is_leftover(const char *name, const json_t *parts) {
+    if (strncmp(name, "." MANIFEST ".", strlen(MANIFEST) + 2) == 0)
+        return strcmp(strrchr(name, '.'), ".tmp") == 0;
+    if (strncmp(name, DATA_PREFIX, strlen(DATA_PREFIX)) != 0)
+        return false;
+    const char *digits = name + strlen(DATA_PREFIX);
+    size_t count = strspn(digits, "0123456789");
+    if (count == 0 || strcmp(digits + count, DATA_SUFFIX) != 0)
+        return false;
+    long long number = strtoll(digits, NULL, 10);
+    for (size_t i = 0; i < json_array_size(parts); i++)
+        if (json_field(json_array_get(parts, i), "file") == number)
+            return false;
+    return true;
+}
+
+static void sweep(const struct store *store, const json_t *parts) {
+    DIR *directory = opendir(store->directory);
+    if (!directory)
+        return;
+    for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory))
+        if (is_leftover(entry->d_name, parts))
+            unlinkat(store->lock, entry->d_name, 0);
+    closedir(directory);
+}
+
+static void write_manifest(const struct store *store) {
+    context *ctx = store->pool.ctx;
+    char *body = json_dumps(store->manifest, JSON_COMPACT);
+    json_t *parts = list_parts(store);
+    struct atomic_file file = {0};
+    fsync(store->lock); /* the data files' names must last if the manifest does */
+    if (!body || !parts) {
+        fail_to_write(ctx, store->manifest_path, ENOMEM);
+    } else if (atomic_file_open(ctx, store->manifest_path, &file)) {
+        fprintf(file.stream, MAGIC "%d %08lx\n%s", FORMAT,
+                crc32_z(0, (const Bytef *)body, strlen(body)), body);
+        if (atomic_file_commit(&file))
+            sweep(store, parts);
+    }
+    json_decref(parts);
+    free(body);
+}
+
+bool store_publish(struct store *store) {
+    if (store->pool.ctx->rank == 0)
+        write_manifest(store);
+    bool ok = agree(store->pool.ctx);
+    store->published = store->published || ok;
+    return ok;
+}
+
+void store_clear(struct store *store) {
+    if (store->pool.ctx->rank != 0)
+        return;
+    if (unlink(store->manifest_path) == 0 || errno == ENOENT)
+        sweep(store, NULL);
+    else
+        warning(store->pool.ctx, "cannot remove %s: %s", store->manifest_path, strerror(errno));
+}
+
+static void abandon(struct part *part) {
+    if (part->descriptor >= 0)
+        close(part->descriptor);
+    if (part->store->pool.ctx->rank == 0)
+        unlink(part->path);
+}
+
+bool part_create(struct store *store, int64_t size, struct part *part) {
+    context *ctx = store->pool.ctx;
+    name_part(store, store->next_file++, size, part);
+    if (ctx->rank == 0) {
+        unlink(part->path); /* a killed run's, whose last ranks may still be writing to it */
+        part->descriptor = open(part->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (part->descriptor < 0)
+            fail_to_write(ctx, part->path, errno);
+    }
+    if (!agree(ctx))
+        return false;
+    if (ctx->rank != 0)
+        part->descriptor = open(part->path, O_WRONLY | O_CLOEXEC);
+    if (part->descriptor < 0)
+        fail(ctx, MERCER_ERROR_RESOURCE,
+             "rank %d cannot open %s: %s; --checkpoint needs a directory that all nodes share",
+             ctx->rank, part->path, strerror(errno));
+    if (agree(ctx))
+        return true;
+    abandon(part);
+    return false;
+}
+
+bool part_open(struct store *store, const json_t *listing, int64_t size, struct part *part) {
+    context *ctx = store->pool.ctx;
+    name_part(store, json_field(listing, "file"), size, part);
+    part->descriptor = open(part->path, O_RDONLY | O_CLOEXEC);
+    if (part->descriptor < 0)
+        fail(ctx, MERCER_ERROR_INPUT,
+             "rank %d cannot read the checkpoint's file %s: %s; all nodes must share its directory",
+             ctx->rank, part->path, strerror(errno));
+    if (agree(ctx))
+        return true;
+    if (part->descriptor >= 0)
+        close(part->descriptor);
+    return false;
+}
+
+/* The bytes that a call moved. */
+static int64_t moved(struct part *part, ssize_t result) {
+    if (result == 0 || (result < 0 && errno != EINTR))
+        part->error = result == 0 ? -1 : errno;
+    return max64(result, 0);
+}
+
+void part_write(struct part *part, int64_t position, const void *values, int64_t count) {
+    for (int64_t done = 0, bytes = count * part->size; !part->error && done < bytes;)
+        done += moved(part, pwrite(part->descriptor, (const char *)values + done,
+                                   (size_t)(bytes - done), position * part->size + done));
+    part->checksum += checksum_values(position, values, count, part->size);
+}
+
+void part_read(struct part *part, int64_t position, void *values, int64_t count) {
+    for (int64_t done = 0, bytes = count * part->size; !part->error && done < bytes;)
+        done += moved(part, pread(part->descriptor, (char *)values + done, (size_t)(bytes - done),
+                                  position * part->size + done));
+    part->checksum += checksum_values(position, values, count, part->size);
+}
+
+json_t *part_finish(struct part *part, int64_t count) {
+    context *ctx = part->store->pool.ctx;
+    if (!part->error && fsync(part->descriptor) != 0 && errno != EINVAL)
+        part->error = errno;
+    /* Cached pages count against a job's memory. */
+    posix_fadvise(part->descriptor, 0, 0, POSIX_FADV_DONTNEED);
+    if (close(part->descriptor) != 0 && !part->error)
+        part->error = errno;
+    part->descriptor = -1;
+    if (part->error)
+        fail_to_write(ctx, part->path, part->error < 0 ? ENOSPC : part->error);
+    if (!agree(ctx)) {
+        abandon(part);
+        return NULL;
+    }
+    return json_pack("{s:I, s:I, s:o}", "file", (json_int_t)part->number, "bytes",
+                     (json_int_t)count * part->size, "checksum",
+                     checksum_to_json(checksum_across(ctx, part->checksum)));
+}
+
+bool part_verify(struct part *part, const json_t *listing) {
+    context *ctx = part->store->pool.ctx;
+    close(part->descriptor);
+    if (part->error > 0)
+        fail(ctx, MERCER_ERROR_INPUT, "cannot read the checkpoint's file %s: %s", part->path,
+             strerror(part->error));
+    if (!agree(ctx))
+        return false;
+    json_t *found = checksum_to_json(checksum_across(ctx, part->checksum));
+    if (part->error || !json_equal(found, json_object_get(listing, "checksum")))
+        store_damaged(part->store, part->path, "fails its checksum");
+    json_decref(found);
+    return agree(ctx);
+}

@@ -1,0 +1,183 @@
+/* What happens around every method: read, fit, save, predict, plot. */
+#include "commands/commands.h"
+#include "commands/restart.h"
+#include "commands/summary.h"
+#include "core/collective.h"
+#include "core/progress.h"
+#include "core/report.h"
+#include "model/output.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+enum { SHOWN_KERNEL = 2000 };
+
+static bool check_options(const struct method *method, const options *opts) {
+    context *ctx = opts->pool.ctx;
+    if (option_given(opts, "test-target-file") && !option_given(opts, "test"))
+        fail(ctx, MERCER_ERROR_USAGE, "--test-target-file goes with --test; give that too");
+    else if (option_given(opts, "holdout") && option_given(opts, "test"))
+        fail(ctx, MERCER_ERROR_USAGE, "--holdout and --test both give rows to score; keep one");
+    else if (option_given(opts, "folds") && option_given(opts, "fold-column"))
+        fail(ctx, MERCER_ERROR_USAGE, "--folds and --fold-column both give folds; keep one");
+    else if (restart_check(opts) && method->check)
+        method->check(opts);
+    return agree(ctx);
+}
+
+static bool load(const struct method *method, const char *path, const mercer_table *table,
+                 struct fit *fit) {
+    model *m = fit->model;
+    const char *text = option_text(fit->opts, "kernel");
+    kernel_parse(fit->ctx, text ? text : "rbf(l=1)", &m->kernel);
+    if (!agree(fit->ctx))
+        return false;
+    struct training_request request = {
+        .path = path,
+        .table = table,
+        .targets = option_given(fit->opts, "classify") ? TARGET_CLASS : method->targets,
+        .precomputed = kernel_is_precomputed(&m->kernel),
+        .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool)};
+    enum phase outer = phase_enter(fit->ctx, PHASE_READ);
+    bool ok = path || table ? training_load(fit->opts, &request, &m->schema, &fit->training)
+                            : method->synthesize(fit);
+    phase_leave(fit->ctx, outer);
+    fit->rows = fit->training.rows;
+    m->kernel.matrix = fit->training.matrix;
+    if (!ok || !kernel_bind(&m->kernel, &m->schema, &fit->rows->layout, &fit->rows->points))
+        return false;
+    int64_t total = fit->training.all.layout.total;
+    if (fit->rows->layout.total < total)
+        note(fit->ctx, "rows: %lld of %lld", (long long)fit->rows->layout.total, (long long)total);
+    else
+        note(fit->ctx, "rows: %lld", (long long)total);
+    schema_describe(&m->schema, note);
+    return true;
+}
+
+bool fit_prepare(const struct method *method, const options *opts, const char *path,
+                 const mercer_table *table, struct fit *fit) {
+    context *ctx = opts->pool.ctx;
+    *fit = (struct fit){.ctx = ctx, .opts = opts, .pool = {.ctx = ctx}};
+    fit->model = check_options(method, opts) ? model_create(ctx, &method->kind) : NULL;
+    return fit->model && load(method, path, table, fit) && grid_create(ctx, &fit->grid);
+}
+
+static bool compute(const struct method *method, struct fit *fit) {
+    model *m = fit->model;
+    bool ok = restart_begin(fit) && method->fit(fit);
+    gram_release(&fit->gram);
+    if (!ok)
+        return false;
+    restart_correct_report(fit->ctx);
+    summary_describe(m, fit->rows->layout.total);
+    const char *kernel = mercer_context_text(fit->ctx, "kernel");
+    if (kernel && option_text(fit->opts, "kernel"))
+        note(fit->ctx, "kernel: %.*s%s", SHOWN_KERNEL, kernel,
+             strlen(kernel) > SHOWN_KERNEL ? "... (--report has it whole)" : "");
+    m->kind->describe(m, fit->opts);
+    return agree(fit->ctx);
+}
+
+void fit_release(struct fit *fit) {
+    mercer_model_destroy(fit->model);
+    training_release(&fit->training);
+    pool_release(&fit->pool);
+    grid_destroy(&fit->grid);
+}
+
+model *fit_table(const struct method *method, const options *opts, const mercer_table *table) {
+    struct fit fit;
+    model *m = NULL;
+    if (fit_prepare(method, opts, NULL, table, &fit) && compute(method, &fit) &&
+        (!fit.training.held_out || output_score_held_out(fit.model, &fit.training))) {
+        m = fit.model;
+        fit.model = NULL;
+    }
+    restart_end(fit.ctx, m != NULL);
+    fit_release(&fit);
+    return m;
+}
+
+static bool can_reread(context *ctx, const char *path) {
+    struct pool pool = {.ctx = ctx};
+    const char *file = path ? source_file_path(&pool, path) : NULL;
+    struct stat status;
+    bool regular =
+        !path || ctx->rank != 0 ||
+        (file && strcmp(path, "-") != 0 && stat(file, &status) == 0 && S_ISREG(status.st_mode));
+    pool_release(&pool);
+    return !any_across(ctx, !regular);
+}
+
+/* Reads the test rows through once, silently, so that a fault in them costs no fit. */
+static bool rehearse(const struct fit *fit, const struct stream_request *request) {
+    context *ctx = fit->ctx;
+    mercer_log_fn log = ctx->log;
+    struct stream stream = {0};
+    ctx->log = NULL;
+    bool ok = stream_open(fit->opts, &fit->model->schema, request, &stream);
+    for (bool more = ok; more;) {
+        struct dataset batch = {0};
+        ok = stream_next(&stream, model_batch_rows(fit->model), &batch);
+        more = ok && batch.layout.total > 0;
+        progress(ctx, "checking the test rows", stream_fraction(&stream));
+        dataset_release(&batch);
+    }
+    stream_close(&stream);
+    ctx->log = log;
+    return ok;
+}
+
+static bool open_test(const struct fit *fit, struct stream *stream) {
+    const options *opts = fit->opts;
+    struct stream_request request = {.path = option_text(opts, "test"),
+                                     .target_path = option_text(opts, "test-target-file")};
+    enum phase outer = phase_enter(fit->ctx, PHASE_READ);
+    bool again = can_reread(fit->ctx, request.path) && can_reread(fit->ctx, request.target_path) &&
+                 can_reread(fit->ctx, option_text(opts, "test-diagonal"));
+    bool ok = (!again || rehearse(fit, &request)) &&
+              stream_open(opts, &fit->model->schema, &request, stream);
+    phase_leave(fit->ctx, outer);
+    if (ok && !stream->has_targets && !option_text(opts, "out") && !option_text(opts, "covariance"))
+        warning(fit->ctx, "%s has no targets to score, and its output goes nowhere; add --out FILE",
+                request.path);
+    return ok;
+}
+
+static bool deliver(const struct method *method, struct fit *fit, struct stream *test) {
+    model *m = fit->model;
+    const struct training *training = &fit->training;
+    const char *saved = option_text(fit->opts, "model");
+    const char *out = option_text(fit->opts, "out");
+    const char *cv_out = option_text(fit->opts, "cv-out");
+    const char *plot = option_text(fit->opts, "plot");
+    return (!saved || model_save(m, saved)) &&
+           (!cv_out || output_training_rows(m, training, fit->cross_validated, false, cv_out)) &&
+           (!training->held_out || output_score_held_out(m, training)) &&
+           (test ? output_stream(m, test, out)
+                 : !out || output_training_rows(m, training, fit->fitted, !method->transductive,
+                                                out)) &&
+           (!plot || method->plot(fit, plot));
+}
+
+bool run_fit(const struct invocation *call) {
+    const struct method *method = call->command->method;
+    const options *opts = call->opts;
+    if ((call->count == 0) != option_given(opts, "interval"))
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s takes either DATA or --interval A,B",
+                    opts->command);
+    if (option_given(opts, "samples") && !option_given(opts, "out"))
+        warning(opts->pool.ctx,
+                "--samples adds columns to the output, which goes nowhere; add --out FILE");
+    struct fit fit;
+    struct stream stream = {0};
+    bool tested = option_given(opts, "test");
+    bool ok = fit_prepare(method, opts, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
+              (!tested || open_test(&fit, &stream)) && compute(method, &fit) &&
+              deliver(method, &fit, tested ? &stream : NULL);
+    stream_close(&stream);
+    restart_end(fit.ctx, ok);
+    fit_release(&fit);
+    return ok;
+}

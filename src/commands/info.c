@@ -1,0 +1,87 @@
+/* Describes a model, or the build. */
+#include "commands/commands.h"
+#include "commands/summary.h"
+#include "core/report.h"
+#include "core/text.h"
+#include "io/array/hdf5_util.h"
+#include "linalg/dense.h"
+#include "model/output.h"
+
+#include <nlopt.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum { SHOWN_CHARACTERS = 400, SHOWN_OUTPUTS = 8 };
+
+static void describe_build(context *ctx) {
+    char mpi[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length = 0;
+    unsigned hdf5[3] = {0};
+    int nlopt[3] = {0};
+    MPI_Get_library_version(mpi, &length);
+    H5get_libversion(&hdf5[0], &hdf5[1], &hdf5[2]);
+    nlopt_version(&nlopt[0], &nlopt[1], &nlopt[2]);
+    answer(ctx, "mercer %s", mercer_version());
+    answer(ctx, "compiler: %s", __VERSION__);
+    answer(ctx, "MPI: %.*s", (int)strcspn(mpi, ",\n"), mpi);
+    answer(ctx, "BLAS: %s", blas_description());
+    answer(ctx, "kernel tiles: %s", simd_select()->name);
+    answer(ctx, "libraries: HDF5 %u.%u.%u, Jansson %s, NLopt %d.%d.%d, zlib %s", hdf5[0], hdf5[1],
+           hdf5[2], JANSSON_VERSION, nlopt[0], nlopt[1], nlopt[2], zlibVersion());
+    answer(ctx, "nodes: %d, ranks: %d, threads per rank: %d", ctx->nodes, ctx->ranks, ctx->threads);
+    answer(ctx, "memory per node: %s %s", ctx->memory_source, show_bytes(ctx->memory_budget).text);
+    report_text(ctx, "blas", blas_description());
+    report_text(ctx, "simd", simd_select()->name);
+}
+
+static void describe_settings(const model *m) {
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(m->settings, key, value) {
+        char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(10));
+        if (text)
+            answer(m->ctx, "%s: %.*s%s", key, SHOWN_CHARACTERS, text,
+                   strlen(text) > SHOWN_CHARACTERS ? "..." : "");
+        free(text);
+        if (!report_get(m->ctx, key))
+            report_set(m->ctx, key, json_incref(value));
+    }
+}
+
+static void describe_model(const model *m) {
+    context *ctx = m->ctx;
+    struct pool pool = {.ctx = ctx};
+    const char *outputs = "";
+    for (int64_t j = 0; outputs && j < min64(m->output_count, SHOWN_OUTPUTS); j++)
+        outputs = pool_format(&pool, "%s%s%s", outputs, j ? ", " : "", m->outputs[j].name);
+    const char *kernel = kernel_text(&m->kernel, &pool, true);
+    answer(ctx, "model: %s", m->kind->name);
+    answer(ctx, "kernel: %s", kernel ? kernel : "");
+    answer(ctx, "centres: %lld", (long long)m->layout.total);
+    schema_describe(&m->schema, answer);
+    answer(ctx, "outputs: %s%s", outputs ? outputs : "",
+           m->output_count > SHOWN_OUTPUTS ? ", ..." : "");
+    describe_settings(m);
+    pool_release(&pool);
+}
+
+bool run_info(const struct invocation *call) {
+    context *ctx = call->opts->pool.ctx;
+    const char *table = option_text(call->opts, "coefficients");
+    if (call->count == 0) {
+        if (table)
+            return fail(ctx, MERCER_ERROR_USAGE, "--coefficients needs a model: mercer info MODEL");
+        describe_build(ctx);
+        return true;
+    }
+    model *m = model_load(call->opts, call->arguments[0], command_find_kind);
+    if (!m)
+        return false;
+    summary_describe(m, m->layout.total);
+    if (!table || strcmp(table, "-") != 0)
+        describe_model(m);
+    bool ok = !table || output_coefficients(m, table);
+    mercer_model_destroy(m);
+    return ok;
+}

@@ -1,0 +1,240 @@
+/* A run is known by its command, the options that shape the model, and a checksum of its rows. */
+#include "commands/restart.h"
+
+#include "checkpoint/checkpoint.h"
+#include "core/progress.h"
+#include "core/report.h"
+#include "core/text.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { MATRIX_BATCH = 64, START_TIME_FIELD = 22 };
+
+/* Beside the groups "Files" and "Running". How the rows are read shows in their checksum. */
+static const char free_options[] = "format delimiter decimal header id target-file "
+                                   "test-target-file test-diagonal cv-out covariance samples";
+static const char binding_options[] = "seed tolerance";
+
+static const char unsaved_commands[] = "svc svr quantile eigen kpca spectral psd gram kde";
+
+bool restart_check(const options *opts) {
+    const char *stray = option_given(opts, "time-limit") ? "time-limit" : "checkpoint-interval";
+    return option_given(opts, "checkpoint") || !option_given(opts, stray) ||
+           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                "--%s goes with --checkpoint DIR; give that too", stray);
+}
+
+/* Seconds since this process started, which includes MPI's start; 0 if Linux does not say. */
+static double process_age(void) {
+    char line[1024] = "";
+    FILE *file = fopen("/proc/self/stat", "re");
+    const char *field = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+    if (file)
+        fclose(file);
+    for (int number = 2; field && number < START_TIME_FIELD; number++)
+        field = strchr(field + 1, ' ');
+    struct timespec now;
+    if (!field || clock_gettime(CLOCK_BOOTTIME, &now) != 0)
+        return 0;
+    double started = (double)strtoll(field, NULL, 10) / (double)sysconf(_SC_CLK_TCK);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec - started;
+}
+
+static struct checkpoint_settings settings_from(const options *opts) {
+    double limit = option_given(opts, "time-limit") ? option_number(opts, "time-limit") : INFINITY;
+    double launched = fmin(opts->pool.ctx->started, wall_seconds() - process_age());
+    return (struct checkpoint_settings){.directory = option_text(opts, "checkpoint"),
+                                        .interval = option_number(opts, "checkpoint-interval"),
+                                        .deadline = launched + limit,
+                                        .margin = fmin(0.3 + 0.02 * limit, 60)};
+}
+
+static bool shapes_model(const struct option *option) {
+    return list_contains(binding_options, ' ', option->name) ||
+           !(strcmp(option->group, "Files") == 0 || strcmp(option->group, "Running") == 0 ||
+             list_contains(free_options, ' ', option->name));
+}
+
+/* Numbers as numbers, so that 0.01 is 1e-2. */
+static json_t *json_from_option(const struct option_value *value) {
+    if (value->count == 0)
+        return json_from_text(value->text ? value->text : "");
+    return json_pack("{s:o, s:b}", "numbers", json_from_numbers(value->numbers, value->count),
+                     "fixed", value->fixed);
+}
+
+/* Those at their default are left out, so that options added later change nothing. */
+static json_t *describe_options(const options *opts) {
+    json_t *described = json_object();
+    struct pool pool = {.ctx = opts->pool.ctx};
+    for (int64_t i = 0; i < option_table_size; i++) {
+        const struct option *option = &option_table[i];
+        if (!opts->values[i].given || !shapes_model(option))
+            continue;
+        struct option_value usual = {0};
+        json_t *value = json_from_option(&opts->values[i]);
+        json_t *fallback =
+            option->fallback[0] && option_parse(&pool, option, option->fallback, &usual)
+                ? json_from_option(&usual)
+                : NULL;
+        if (!json_equal(value, fallback))
+            json_object_set(described, option->name, value);
+        json_decref(value);
+        json_decref(fallback);
+    }
+    pool_release(&pool);
+    return described;
+}
+
+/* A sum over cells, each hashed with its global row and its column. */
+struct digest {
+    const struct layout *layout;
+    int64_t columns; /* taken so far */
+    uint64_t sum;
+};
+
+static void add_cell(struct digest *digest, int64_t row, int64_t column, double value) {
+    const struct layout *layout = digest->layout;
+    double plain = isnan(value) ? NAN : value;
+    if (value != 0)
+        digest->sum +=
+            checksum_values(layout->first + row + (digest->columns + column) * layout->total,
+                            &plain, 1, sizeof plain);
+}
+
+static void add_columns(struct digest *digest, int64_t columns, const double *values) {
+    for (int64_t j = 0; values && j < columns; j++)
+        for (int64_t i = 0; i < digest->layout->count; i++)
+            add_cell(digest, i, j, values[i + j * digest->layout->count]);
+    digest->columns += columns;
+}
+
+static void add_points(struct digest *digest, const struct points *points) {
+    for (int64_t i = 0; i < points->count; i++) {
+        if (points->kind == POINTS_SPARSE)
+            for (int64_t k = points->starts[i]; k < points->starts[i + 1]; k++)
+                add_cell(digest, i, points->entries[k].index, points->entries[k].value);
+        else
+            for (int64_t j = 0; j < points->width; j++)
+                add_cell(digest, i, j, points->values[i * points->width + j]);
+    }
+    digest->columns += points->width;
+}
+
+/* The rows of a precomputed K that this rank's points stand for. */
+static void add_matrix(struct digest *digest, struct pool *pool, const struct matrix_file *matrix,
+                       const struct points *points) {
+    int64_t n = matrix_file_size(matrix);
+    int64_t *columns = NEW(pool, n, int64_t);
+    double *values = NEW(pool, MATRIX_BATCH * (n), double);
+    for (int64_t j = 0; columns && j < n; j++)
+        columns[j] = j;
+    for (int64_t first = 0; columns && values && first < points->count; first += MATRIX_BATCH) {
+        int64_t rows[MATRIX_BATCH];
+        int64_t count = min64(MATRIX_BATCH, points->count - first);
+        for (int64_t i = 0; i < count; i++)
+            rows[i] = (int64_t)points->values[first + i];
+        if (!matrix_file_read(matrix, count, rows, n, columns, values, count))
+            fail(pool->ctx, MERCER_ERROR_INPUT, "cannot read the precomputed matrix again");
+        for (int64_t j = 0; j < n; j++)
+            for (int64_t i = 0; i < count; i++)
+                add_cell(digest, first + i, j, values[i + j * count]);
+    }
+}
+
+static json_t *describe_data(const struct fit *fit) {
+    const struct dataset *rows = fit->rows;
+    struct pool pool = {.ctx = fit->ctx};
+    struct digest digest = {.layout = &rows->layout};
+    add_points(&digest, &rows->points);
+    add_columns(&digest, rows->target_count, rows->targets);
+    add_columns(&digest, 1, rows->weights);
+    add_columns(&digest, 1, rows->noise);
+    add_columns(&digest, 1, rows->folds);
+    add_columns(&digest, rows->trend_count, rows->trend);
+    if (fit->training.matrix)
+        add_matrix(&digest, &pool, fit->training.matrix, &rows->points);
+    pool_release(&pool);
+    return json_pack("{s:I, s:I, s:o}", "rows", (json_int_t)rows->layout.total, "columns",
+                     (json_int_t)digest.columns, "checksum",
+                     checksum_to_json(checksum_across(fit->ctx, digest.sum)));
+}
+
+/* The first of `a`'s options that `b` lacks or has otherwise, or NULL. */
+static const char *changed_option(json_t *a, const json_t *b) {
+    for (void *at = json_object_iter(a); at; at = json_object_iter_next(a, at))
+        if (!json_equal(json_object_iter_value(at), json_object_get(b, json_object_iter_key(at))))
+            return json_object_iter_key(at);
+    return NULL;
+}
+
+static bool check_same_run(const struct store *store, const json_t *saved, const json_t *run) {
+    json_t *before = json_object_get(saved, "options");
+    json_t *now = json_object_get(run, "options");
+    const char *option = changed_option(before, now);
+    option = option ? option : changed_option(now, before);
+    const char *difference = "other data";
+    if (!json_equal(json_object_get(saved, "command"), json_object_get(run, "command"))) {
+        difference = "another command";
+        option = NULL;
+    } else if (option) {
+        difference = "another setting of --";
+    }
+    return json_equal(saved, run) ||
+           fail(store->pool.ctx, MERCER_ERROR_USAGE,
+                "the checkpoint in %s is of a run with %s%s; repeat that run to resume it, name "
+                "another directory, or delete %s to start afresh",
+                store->directory, difference, option ? option : "", store->manifest_path);
+}
+
+static bool identify(const struct fit *fit) {
+    const struct store *store = checkpoint_store(fit->ctx);
+    json_t *data = describe_data(fit);
+    json_t *run = json_pack("{s:s, s:o, s:o}", "command", fit->opts->command, "options",
+                            describe_options(fit->opts), "data", data);
+    if (store->published)
+        check_same_run(store, json_object_get(store->manifest, "run"), run);
+    json_object_set_new(store->manifest, "run", run);
+    return agree(fit->ctx);
+}
+
+bool restart_begin(const struct fit *fit) {
+    const options *opts = fit->opts;
+    if (!option_given(opts, "checkpoint"))
+        return true;
+    struct checkpoint_settings settings = settings_from(opts);
+    enum phase outer = phase_enter(fit->ctx, PHASE_CHECKPOINT);
+    bool ok = checkpoint_open(fit->ctx, &settings) && identify(fit);
+    phase_leave(fit->ctx, outer);
+    if (ok && list_contains(unsaved_commands, ' ', opts->command))
+        warning(fit->ctx,
+                "%s cannot checkpoint its %s, so a run that is stopped begins that work again",
+                opts->command, option_given(opts, "tune") ? "final fit, only its tuning" : "work");
+    return ok;
+}
+
+void restart_correct_report(context *ctx) {
+    const json_t *gflops = report_get(ctx, "gflops");
+    double spared = checkpoint_spared_flops(ctx);
+    if (!gflops || spared == 0)
+        return;
+    double all = json_number_value(gflops);
+    double own = all - 1e-9 * spared / ctx->seconds[PHASE_FACTOR];
+    if (own > 1e-9 * all)
+        report_number(ctx, "gflops", own);
+    else
+        json_object_del(ctx->report, "gflops");
+}
+
+void restart_end(context *ctx, bool finished) {
+    if (!ctx->checkpoint)
+        return;
+    enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
+    checkpoint_close(ctx, finished);
+    phase_leave(ctx, outer);
+}

@@ -1,0 +1,106 @@
+#include "commands/summary.h"
+
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/progress.h"
+#include "core/report.h"
+#include "core/text.h"
+#include "io/atomic_file.h"
+#include "linalg/grid.h"
+
+#include <math.h>
+
+static const char *const phase_names[PHASE_COUNT] = {"total", "read", "gram",    "factor",
+                                                     "solve", "tune", "predict", "checkpoint"};
+
+static int grid_rows(const context *ctx) {
+    return ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks);
+}
+
+void summary_begin(const options *opts) {
+    context *ctx = opts->pool.ctx;
+    report_reset(ctx);
+    report_text(ctx, "version", mercer_version());
+    report_text(ctx, "command", opts->command);
+    report_integer(ctx, "n", 0);
+    report_integer(ctx, "d", 0);
+    report_integer(ctx, "nodes", ctx->nodes);
+    report_integer(ctx, "ranks", ctx->ranks);
+    report_integer(ctx, "threads", ctx->threads);
+    report_set(ctx, "grid", json_pack("[i, i]", grid_rows(ctx), ctx->ranks / grid_rows(ctx)));
+    report_integer(ctx, "block", 0);
+    report_text(ctx, "kernel", "");
+    report_text(ctx, "solver", "none");
+}
+
+void summary_describe(const model *m, int64_t rows) {
+    context *ctx = m->ctx;
+    struct pool pool = {.ctx = ctx};
+    struct grid shape = {
+        .ctx = ctx, .rows = grid_rows(ctx), .columns = ctx->ranks / grid_rows(ctx)};
+    report_integer(ctx, "n", rows);
+    report_integer(ctx, "d", m->schema.feature_count);
+    report_integer(ctx, "block", grid_block(&shape, rows));
+    report_text(ctx, "kernel", kernel_text(&m->kernel, &pool, true));
+    pool_release(&pool);
+}
+
+static const char *plural(int count) {
+    return count == 1 ? "" : "s";
+}
+
+static void note_solver(context *ctx) {
+    const json_t *residuals = report_get(ctx, "residual");
+    double residual = json_number_value(residuals);
+    for (size_t i = 0; i < json_array_size(residuals); i++)
+        residual = fmax(residual, json_number_value(json_array_get(residuals, i)));
+    char effort[64] = "";
+    const json_t *iterations = report_get(ctx, "iterations");
+    if (iterations)
+        snprintf(effort, sizeof effort, " after %lld iterations",
+                 (long long)json_integer_value(iterations));
+    if (residuals)
+        note(ctx, "residual: %.2g, from %s%s", residual, mercer_context_text(ctx, "solver"),
+             effort);
+}
+
+static void add_costs(context *ctx) {
+    double seconds[PHASE_COUNT];
+    for (enum phase phase = PHASE_NONE; phase < PHASE_COUNT; phase++)
+        seconds[phase] = phase == PHASE_NONE ? wall_seconds() - ctx->started : ctx->seconds[phase];
+    max_across(ctx, seconds, PHASE_COUNT);
+    double own_peak = memory_peak();
+    double peak = total_across(ctx, own_peak);
+    report_number(ctx, "peak_rss_mb", peak / (1 << 20));
+    report_number(ctx, "largest_rank_rss_mb", largest_across(ctx, own_peak) / (1 << 20));
+    char parts[256] = "";
+    size_t used = 0;
+    for (enum phase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {
+        char key[32];
+        snprintf(key, sizeof key, "seconds.%s", phase_names[phase]);
+        if (seconds[phase] > 0)
+            report_number(ctx, key, seconds[phase]);
+        if (phase != PHASE_NONE && seconds[phase] >= 0.005)
+            used += (size_t)snprintf(parts + used, sizeof parts - used, ", %s %.2f",
+                                     phase_names[phase], seconds[phase]);
+    }
+    if (seconds[PHASE_READ] == 0)
+        return;
+    note_solver(ctx);
+    note(ctx, "time: %.2f s%s; peak memory %s; %d rank%s with %d thread%s%s", seconds[PHASE_NONE],
+         parts, show_bytes(peak).text, ctx->ranks, plural(ctx->ranks), ctx->threads,
+         plural(ctx->threads), ctx->ranks == 1 ? "" : " each");
+}
+
+bool summary_finish(const options *opts) {
+    context *ctx = opts->pool.ctx;
+    const char *path = option_text(opts, "report");
+    struct atomic_file file = {0};
+    add_costs(ctx);
+    if (path && ctx->rank == 0 && atomic_file_open(ctx, path, &file)) {
+        json_dumpf(ctx->report, file.stream, JSON_INDENT(2));
+        fputc('\n', file.stream);
+        atomic_file_commit(&file);
+    }
+    return agree(ctx);
+}

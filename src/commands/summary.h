@@ -1,0 +1,17 @@
+/* The figures that every run reports, and the report's file. */
+#ifndef MERCER_COMMANDS_SUMMARY_H
+#define MERCER_COMMANDS_SUMMARY_H
+
+#include "model/model.h"
+
+/* Empties the report, and gives it the keys that are always there. */
+void summary_begin(const options *opts);
+
+/* Sets `n`, `d`, `block` and `kernel`. */
+void summary_describe(const model *m, int64_t rows);
+
+/* Collective. Adds time and memory, notes them if the run did any computing, and writes --report.
+ */
+bool summary_finish(const options *opts);
+
+#endif

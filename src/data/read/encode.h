@@ -1,0 +1,45 @@
+/* From the rows of inputs to a dataset: the one path for training rows and test rows. It has two
+ * steps, so that training can learn its levels and means in between. */
+#ifndef MERCER_DATA_READ_ENCODE_H
+#define MERCER_DATA_READ_ENCODE_H
+
+#include "data/dataset.h"
+#include "data/read/input.h"
+
+enum notice { NOTICE_LEVEL, NOTICE_CLASS, NOTICE_TARGET, NOTICE_COUNT };
+
+/* Inputs whose rows pair by position, with their fields bound to a schema. */
+struct binding {
+    const struct schema *schema;
+    struct input inputs[FILE_COUNT];
+    enum missing_policy missing;
+    bool training;
+    bool warned[NOTICE_COUNT];
+};
+
+/* Collective. For the rows of `data->layout`, the first of which on this rank is input row
+ * `origin`: checks every cell, and fills in usable rows, lines, numeric targets, weights and
+ * noise. A class is 0 or NaN for now. */
+bool encode_check(struct binding *binding, int64_t origin, struct dataset *data);
+
+/* Collective. Fills in the points, classes, folds, trend and ids, and empties the inputs. */
+bool encode_finish(struct binding *binding, struct dataset *data);
+
+/* Collective. Gives the lowest rank's `message`, if any has one, as a warning; but only once. */
+void binding_warn(struct binding *binding, enum notice notice, char message[MESSAGE_SIZE]);
+
+/* Such as "train.csv, line 7, column 3 ('age')", for the cursor's row. */
+struct place_text {
+    char text[MESSAGE_SIZE / 2];
+};
+struct place_text show_place(const struct cursor *cursor, const struct field *field);
+
+/* Has any input a field with this role? */
+bool binding_has(const struct binding *binding, enum role role);
+
+void binding_close(struct binding *binding);
+
+/* Does a row of the dataset have any target? */
+bool row_has_target(const struct dataset *data, int64_t row);
+
+#endif

@@ -1,0 +1,235 @@
+/* The first step of encoding: what is missing or wrong, and the numbers that need no learning. */
+#include "core/collective.h"
+#include "core/text.h"
+#include "data/read/encode.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const char *line_word(const struct input *input) {
+    return input->access == ACCESS_SEQUENTIAL ? "line" : "row";
+}
+
+static struct place_text show_entry(const struct cursor *cursor, int64_t index) {
+    struct place_text place;
+    snprintf(place.text, sizeof place.text, "%s, line %lld, index %lld", cursor->input->header.file,
+             (long long)cursor->line, (long long)index);
+    return place;
+}
+
+struct place_text show_place(const struct cursor *cursor, const struct field *field) {
+    const struct input *input = cursor->input;
+    int64_t column = field - input->fields;
+    if (column < input->spread)
+        return show_entry(cursor, column + input->first_index);
+    struct place_text place;
+    snprintf(place.text, sizeof place.text, "%s, %s %lld, %s", input->header.file, line_word(input),
+             (long long)cursor->line,
+             input->chunks.sparse ? "the label" : header_show(&input->header, column).text);
+    return place;
+}
+
+void binding_warn(struct binding *binding, enum notice notice, char message[MESSAGE_SIZE]) {
+    context *ctx = binding->inputs[FILE_DATA].pool.ctx;
+    if (binding->warned[notice])
+        return;
+    int64_t first = first_across(ctx, *message ? ctx->rank : ctx->ranks);
+    if (first == ctx->ranks)
+        return;
+    broadcast(ctx, message, MESSAGE_SIZE, narrow(first));
+    warning(ctx, "%s", message);
+    binding->warned[notice] = true;
+}
+
+bool binding_has(const struct binding *binding, enum role role) {
+    for (const struct input *input = binding->inputs; input < binding->inputs + FILE_COUNT; input++)
+        for (int64_t i = 0; i < input->header.count; i++)
+            if (input->fields[i].column && input->fields[i].column->role == role)
+                return true;
+    return false;
+}
+
+void binding_close(struct binding *binding) {
+    for (int file = 0; file < FILE_COUNT; file++)
+        input_close(&binding->inputs[file]);
+}
+
+bool row_has_target(const struct dataset *data, int64_t row) {
+    for (int64_t j = 0; j < data->target_count; j++)
+        if (!isnan(data->targets[row + j * data->layout.count]))
+            return true;
+    return false;
+}
+
+struct checker {
+    struct binding *binding;
+    struct dataset *data;
+    int64_t row;
+    struct cursor cursors[FILE_COUNT];
+    struct picks notable[FILE_COUNT];    /* the fields that need a look even if no number is NaN */
+    const struct cursor *lacking_cursor; /* this row's first missing weight, noise or fold */
+    const struct field *lacking;
+    char unscored[MESSAGE_SIZE];
+};
+
+static bool refuse_missing(const struct checker *checker, struct place_text place,
+                           const char *cure) {
+    return fail(checker->data->pool.ctx, MERCER_ERROR_INPUT, "%s: the value is missing; %s",
+                place.text, cure);
+}
+
+static bool check_missing(struct checker *checker, const struct cursor *cursor,
+                          const struct field *field) {
+    const struct binding *binding = checker->binding;
+    const struct column *column = field->column;
+    bool refuse = binding->missing == MISSING_REFUSE;
+    if (column_is_required(column)) {
+        if (refuse)
+            return refuse_missing(checker, show_place(cursor, field),
+                                  "say --missing drop to leave such rows out, or --missing mean");
+        bool has_mean = binding->training || column->categorical || !isnan(column->mean);
+        if (binding->missing == MISSING_DROP || !has_mean)
+            checker->data->usable[checker->row] = false;
+    } else if (column->role == ROLE_TARGET) {
+        if (refuse && binding->training)
+            return refuse_missing(checker, show_place(cursor, field),
+                                  "say --missing drop to leave the row out of this target's fit");
+        if (refuse && !*checker->unscored)
+            snprintf(checker->unscored, sizeof checker->unscored,
+                     "%s: the target is missing; such rows are predicted but not scored",
+                     show_place(cursor, field).text);
+    } else if (column->role == ROLE_DIAGONAL || (refuse && binding->training)) {
+        return refuse_missing(checker, show_place(cursor, field), "fill it in or remove the row");
+    } else if (!checker->lacking) {
+        checker->lacking_cursor = cursor;
+        checker->lacking = field;
+    }
+    return true;
+}
+
+static bool check_field(struct checker *checker, const struct cursor *cursor,
+                        const struct field *field) {
+    struct dataset *data = checker->data;
+    const struct column *column = field->column;
+    if (!column || column->role == ROLE_DROP)
+        return true;
+    double value = field->text ? 0 : cursor->numbers[field->slot];
+    if (field->text ? cell_is_missing(cursor->texts[field->slot]) : isnan(value))
+        return check_missing(checker, cursor, field);
+    double *amounts = NULL;
+    if (column->role == ROLE_TARGET)
+        data->targets[checker->row + column->position * data->layout.count] = value;
+    else if (column->role == ROLE_WEIGHT)
+        amounts = data->weights;
+    else if (column->role == ROLE_NOISE || column->role == ROLE_NOISE_STD)
+        amounts = data->noise;
+    else if (column->role == ROLE_DIAGONAL)
+        amounts = data->diagonal;
+    if (!amounts)
+        return true;
+    amounts[checker->row] = column->role == ROLE_NOISE_STD ? value * value : value;
+    return (value >= 0 && isfinite(amounts[checker->row])) ||
+           fail(data->pool.ctx, MERCER_ERROR_INPUT, "%s: %s is %s for --%s",
+                show_place(cursor, field).text, show_number(value).text,
+                value < 0 ? "negative, which is not allowed" : "too large",
+                role_names[column->role]);
+}
+
+static bool check_entries(struct checker *checker, const struct cursor *cursor) {
+    for (int64_t i = 0; i < cursor->entry_count; i++) {
+        const struct sparse_entry *entry = &cursor->entries[i];
+        if (!isnan(entry->value) || !input_is_beyond(cursor->input, entry->index))
+            continue;
+        if (checker->binding->missing != MISSING_DROP)
+            return refuse_missing(checker, show_entry(cursor, entry->index),
+                                  "say --missing drop to leave such rows out");
+        checker->data->usable[checker->row] = false;
+    }
+    return true;
+}
+
+static bool check_input(struct checker *checker, int file) {
+    struct cursor *cursor = &checker->cursors[file];
+    const struct input *input = cursor->input;
+    const struct picks *notable = &checker->notable[file];
+    cursor_advance(cursor);
+    bool holes = false;
+    for (int64_t i = 0; i < input->number_count; i++)
+        holes |= isnan(cursor->numbers[i]) != 0;
+    for (int64_t i = 0; i < (holes ? input->header.count : notable->count); i++)
+        if (!check_field(checker, cursor, &input->fields[holes ? i : notable->columns[i]]))
+            return false;
+    return check_entries(checker, cursor);
+}
+
+/* A weight, noise or fold may be missing only in a row that is neither fitted nor scored. */
+static bool check_row(struct checker *checker) {
+    const struct binding *binding = checker->binding;
+    struct dataset *data = checker->data;
+    checker->lacking = NULL;
+    data->usable[checker->row] = true;
+    for (int file = 0; file < FILE_COUNT; file++)
+        if (binding->inputs[file].header.count > 0 && !check_input(checker, file))
+            return false;
+    data->lines[checker->row] = checker->cursors[FILE_DATA].line;
+    if (checker->lacking && data->usable[checker->row] &&
+        (row_has_target(data, checker->row) || (binding->training && data->target_count == 0)))
+        return refuse_missing(checker, show_place(checker->lacking_cursor, checker->lacking),
+                              "fill it in or remove the row");
+    return true;
+}
+
+static void allocate_rows(const struct binding *binding, struct dataset *data) {
+    struct pool *pool = &data->pool;
+    int64_t count = data->layout.count;
+    data->name = pool_format(pool, "%s", binding->inputs[FILE_DATA].header.file);
+    data->origin = NEW(pool, count, int64_t);
+    data->lines = NEW(pool, count, int64_t);
+    data->usable = NEW(pool, count, bool);
+    if (binding_has(binding, ROLE_TARGET)) {
+        const struct schema_columns *columns = binding->schema->columns;
+        for (int64_t i = 0; i < columns->count; i++)
+            data->target_count += columns->items[i].role == ROLE_TARGET;
+        data->targets = NEW(pool, count * data->target_count, double);
+    }
+    for (int64_t i = 0; data->targets && i < count * data->target_count; i++)
+        data->targets[i] = NAN;
+    if (binding_has(binding, ROLE_WEIGHT))
+        data->weights = NEW(pool, count, double);
+    if (binding_has(binding, ROLE_NOISE) || binding_has(binding, ROLE_NOISE_STD))
+        data->noise = NEW(pool, count, double);
+    if (binding_has(binding, ROLE_DIAGONAL))
+        data->diagonal = NEW(pool, count, double);
+}
+
+static struct picks notable_fields(struct pool *pool, const struct input *input) {
+    struct picks notable = {.columns = NEW(pool, input->header.count, int64_t)};
+    for (int64_t i = 0; notable.columns && i < input->header.count; i++) {
+        const struct column *column = input->fields[i].column;
+        if (column && column->role != ROLE_FEATURE && column->role != ROLE_DROP)
+            notable.columns[notable.count++] = i;
+    }
+    return notable;
+}
+
+bool encode_check(struct binding *binding, int64_t origin, struct dataset *data) {
+    context *ctx = data->pool.ctx;
+    struct pool scratch = {.ctx = ctx};
+    struct checker checker = {.binding = binding, .data = data};
+    allocate_rows(binding, data);
+    for (int file = 0; file < FILE_COUNT; file++) {
+        checker.cursors[file].input = &binding->inputs[file];
+        checker.notable[file] = notable_fields(&scratch, &binding->inputs[file]);
+    }
+    for (bool ok = ctx->status == MERCER_OK; ok && checker.row < data->layout.count;
+         checker.row++) {
+        data->origin[checker.row] = origin + checker.row;
+        ok = check_row(&checker);
+    }
+    pool_release(&scratch);
+    /* The lowest failed rank holds the earliest row, so the error is the same on any count. */
+    if (!agree(ctx))
+        return false;
+    binding_warn(binding, NOTICE_TARGET, checker.unscored);
+    return true;
+}

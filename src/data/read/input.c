@@ -1,0 +1,196 @@
+#include "data/read/input.h"
+
+#include "core/collective.h"
+
+#include <string.h>
+
+/* A chunk of this many cells is large enough for huge pages, and small beside a large table. */
+enum { CHUNK_CELLS = 1100000, SPARSE_CHUNK_ROWS = 4096 };
+
+struct source_settings input_settings(const options *opts, bool detected) {
+    return (struct source_settings){detected ? NULL : option_text(opts, "format"),
+                                    option_text(opts, "delimiter"), option_text(opts, "decimal"),
+                                    option_text(opts, "header")};
+}
+
+/* What the other ranks learn of rank 0's source. */
+struct outline {
+    int64_t access, rows, columns, named, row_labels, sparse, text_bytes;
+};
+
+static struct outline outline_of(const struct source *source) {
+    bool named = source->names && !source->sparse;
+    struct outline outline = {source->access,
+                              source->rows,
+                              source->columns,
+                              named,
+                              source->index_column,
+                              source->sparse,
+                              (int64_t)strlen(source->name) + 1};
+    for (int64_t i = 0; named && i < source->columns; i++)
+        outline.text_bytes += (int64_t)strlen(source->names[i]) + 1;
+    return outline;
+}
+
+static bool share_header(struct input *input) {
+    context *ctx = input->pool.ctx;
+    const struct source *source = ctx->rank == 0 ? input->source : NULL;
+    struct outline outline = source ? outline_of(source) : (struct outline){0};
+    broadcast(ctx, &outline, sizeof outline, 0);
+    char *text = NEW(&input->pool, outline.text_bytes, char);
+    const char **names = outline.named ? NEW(&input->pool, outline.columns, const char *) : NULL;
+    input_reset_fields(input, outline.columns);
+    if (!agree(ctx))
+        return false;
+    char *next = source ? stpcpy(text, source->name) : NULL;
+    for (int64_t i = 0; next && names && i < outline.columns; i++)
+        next = stpcpy(next + 1, source->names[i]);
+    broadcast(ctx, text, outline.text_bytes, 0);
+    input->header = (struct header){text, outline.columns, names, outline.row_labels != 0};
+    for (int64_t i = 0; names && i < outline.columns; i++)
+        names[i] = text += strlen(text) + 1;
+    input->access = (enum source_access)outline.access;
+    input->rows = input->source ? input->source->rows : outline.rows;
+    input->chunks.sparse = outline.sparse != 0;
+    return true;
+}
+
+static bool has_same_columns(const struct source *source, const struct header *header) {
+    if (source->columns != header->count || !source->names != !header->names)
+        return false;
+    for (int64_t i = 0; source->names && i < header->count; i++)
+        if (strcmp(source->names[i], header->names[i]) != 0)
+            return false;
+    return true;
+}
+
+bool input_open(context *ctx, const char *path, const mercer_table *table,
+                struct source_settings settings, struct input *input) {
+    *input = (struct input){
+        .pool = {.ctx = ctx}, .settings = settings, .path = path, .chunks = {.ctx = ctx}};
+    if (!path)
+        input->source = source_from_table(table);
+    else if (ctx->rank == 0)
+        input->source = source_open(ctx, path, &settings);
+    if (!agree(ctx) || !share_header(input))
+        return false;
+    /* Rows leave the rank that gave them, so messages speak of the table as a whole. */
+    input->chunks.renumbered = !path;
+    if (!path)
+        input->header.file = "the table";
+    if (!path && input->source && !has_same_columns(input->source, &input->header))
+        fail(ctx, MERCER_ERROR_USAGE,
+             "the table's columns on rank %d differ from those on rank 0; add the same ones on "
+             "every rank, even where it has no rows",
+             ctx->rank);
+    else if (input->header.count == 0)
+        fail(ctx, MERCER_ERROR_INPUT, "%s has no columns", input->header.file);
+    return agree(ctx);
+}
+
+bool input_reset_fields(struct input *input, int64_t count) {
+    input->header.count = count;
+    input->fields = NEW(&input->pool, count, struct field);
+    input->uses = NEW(&input->pool, count, enum cell_use);
+    for (int64_t i = 0; input->fields && i < count; i++)
+        input->fields[i] = (struct field){.id_position = -1, .slot = -1};
+    return input->fields && input->uses;
+}
+
+bool input_spread(struct input *input, int64_t width, int64_t first_index) {
+    input->spread = width;
+    input->first_index = first_index;
+    input->spread_row = NEW(&input->pool, width + 1, double);
+    return input->spread_row && input_reset_fields(input, width + 1);
+}
+
+static enum cell_use use_of(const struct field *field, bool row_labels) {
+    const struct column *column = field->column;
+    if (column && column->role != ROLE_DROP)
+        return column->categorical ? CELL_TEXT : CELL_NUMBER;
+    return field->id_position >= 0 || row_labels ? CELL_TEXT : CELL_SKIP;
+}
+
+void input_plan(struct input *input) {
+    struct chunk_list *chunks = &input->chunks;
+    chunks->number_count = chunks->text_count = 0;
+    for (int64_t i = 0; i < input->header.count; i++) {
+        struct field *field = &input->fields[i];
+        enum cell_use use = use_of(field, i == 0 && input->header.row_labels);
+        field->text = use == CELL_TEXT;
+        if (i >= input->spread)
+            input->uses[i - input->spread] = use;
+        if (use == CELL_SKIP)
+            field->slot = -1;
+        else if (i < input->spread)
+            field->slot = i;
+        else
+            field->slot =
+                field->text ? chunks->text_count++ : input->spread + chunks->number_count++;
+    }
+    input->number_count = input->spread + chunks->number_count;
+}
+
+bool input_read(struct input *input, int64_t most, struct row_block *block) {
+    const struct chunk_list *chunks = &input->chunks;
+    int64_t rows = chunks->sparse
+                       ? SPARSE_CHUNK_ROWS
+                       : ceil_div(CHUNK_CELLS, 1 + chunks->number_count + 4 * chunks->text_count);
+    if (!source_read(input->source, input->uses, min64(most, rows), block))
+        return false;
+    double half = 0;
+    input->decimal_comma = source_cell_number(input->source, "0,5", &half) && half == 0.5;
+    return true;
+}
+
+bool input_take(struct input *input, int64_t first, int64_t most) {
+    struct row_block block = {.rows = 1};
+    for (int64_t done = 0; done < most && block.rows > 0; done += block.rows)
+        if (!input_read(input, most - done, &block) ||
+            (block.rows > 0 && !chunks_append(&input->chunks, &block, first + done)))
+            return false;
+    return true;
+}
+
+void input_close(struct input *input) {
+    if (input->source)
+        source_close(input->source);
+    chunks_clear(&input->chunks);
+    pool_release(&input->pool);
+    *input = (struct input){0};
+}
+
+static void spread_entries(struct cursor *cursor) {
+    const struct input *input = cursor->input;
+    double *row = input->spread_row;
+    memset(row, 0, (size_t)input->spread * sizeof *row);
+    for (int64_t i = 0; i < cursor->entry_count; i++)
+        if (!input_is_beyond(input, cursor->entries[i].index))
+            row[cursor->entries[i].index - input->first_index] = cursor->entries[i].value;
+    if (input->chunks.number_count > 0)
+        row[input->spread] = cursor->numbers[0];
+    cursor->numbers = row;
+}
+
+void cursor_advance(struct cursor *cursor) {
+    struct chunk_list *chunks = &cursor->input->chunks;
+    if (!cursor->chunk) {
+        cursor->chunk = chunks->head;
+    } else if (++cursor->index == cursor->chunk->block.rows) {
+        cursor->chunk = cursor->chunk->next;
+        cursor->index = 0;
+        if (cursor->consume)
+            pool_release(&chunks_pop(chunks)->pool);
+    }
+    const struct row_block *block = &cursor->chunk->block;
+    int64_t i = cursor->index;
+    cursor->line = block->lines[i];
+    cursor->numbers = block->numbers + i * chunks->number_count;
+    cursor->texts = block->texts + i * chunks->text_count;
+    if (!chunks->sparse)
+        return;
+    cursor->entries = block->entries + block->entry_starts[i];
+    cursor->entry_count = block->entry_starts[i + 1] - block->entry_starts[i];
+    if (cursor->input->spread > 0)
+        spread_entries(cursor);
+}

@@ -1,0 +1,89 @@
+/* One file or table being read: its header on every rank, what each of its columns is for, and
+ * this rank's rows until they are encoded. */
+#ifndef MERCER_DATA_READ_INPUT_H
+#define MERCER_DATA_READ_INPUT_H
+
+#include "data/columns.h"
+#include "data/read/chunk.h"
+
+struct field {
+    struct column *column; /* NULL if the schema has no use for it */
+    int64_t id_position;   /* -1 unless it is copied to the output */
+    bool text;
+    int64_t slot; /* in a row's texts or numbers; -1 if it is not read */
+};
+
+struct input {
+    struct pool pool;
+    struct header header; /* its count is 0 where there is no such input */
+    struct source_settings settings;
+    const char *path;
+    struct source *source; /* on the ranks that read */
+    enum source_access access;
+    int64_t rows; /* as struct source has them */
+    bool decimal_comma;
+
+    struct field *fields; /* one per column of the header */
+    enum cell_use *uses;
+    int64_t number_count; /* in a row that a cursor gives */
+    struct chunk_list chunks;
+
+    /* LIBSVM: a cursor spreads the indices from `first_index` over `spread` dense columns. */
+    int64_t spread, first_index;
+    double *spread_row;
+};
+
+/* --format is for DATA and the test rows; files that go with them are `detected`. */
+struct source_settings input_settings(const options *opts, bool detected);
+
+/* Collective. Opens the file on rank 0, or else the table on all. Close it even after a failure. */
+bool input_open(context *ctx, const char *path, const mercer_table *table,
+                struct source_settings settings, struct input *input);
+
+/* Gives the header `count` columns, none of them used. */
+bool input_reset_fields(struct input *input, int64_t count);
+
+/* Makes a LIBSVM input look like `width` dense columns and then its label, none of them used. */
+bool input_spread(struct input *input, int64_t width, int64_t first_index);
+
+/* Settles how each column is read, once the fields have their columns. */
+void input_plan(struct input *input);
+
+/* The source's next block: at most `most` rows, and no more than suits a chunk. */
+bool input_read(struct input *input, int64_t most, struct row_block *block);
+
+/* Appends up to `most` rows to this rank's chunks, the first of which is global row `first`. */
+bool input_take(struct input *input, int64_t first, int64_t most);
+
+/* Collective. Reads all rows, and leaves each rank with its share of an even layout. */
+bool input_load(struct input *input, struct pool *pool, struct layout *layout);
+
+/* Collective. memory_require() for rows, where `bytes` are enough to matter. */
+bool input_require_memory(const struct input *input, double bytes);
+
+void input_close(struct input *input);
+
+/* A walk over this rank's rows. Start with `{.input = input}`; with `.consume`, chunks are
+ * released as they are passed. */
+struct cursor {
+    struct input *input;
+    bool consume;
+    const struct chunk *chunk;
+    int64_t index;
+
+    int64_t line;
+    const double *numbers;
+    const char *const *texts;
+    const struct sparse_entry *entries;
+    int64_t entry_count;
+};
+
+/* Moves to the next row, which must exist. */
+void cursor_advance(struct cursor *cursor);
+
+/* Is a LIBSVM index outside the dense columns? */
+static inline bool input_is_beyond(const struct input *input, int64_t index) {
+    return index < input->first_index || index - input->first_index >= input->spread;
+}
+
+#endif

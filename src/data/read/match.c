@@ -1,0 +1,314 @@
+#include "data/read/match.h"
+
+#include <string.h>
+
+struct matcher {
+    struct pool pool;
+    struct binding *binding;
+    const struct schema_columns *columns;
+    bool own_ids; /* --id replaces the schema's */
+    bool *found;  /* per item of the schema */
+    bool *taken;  /* per column of the input at hand */
+};
+
+/* The training columns that a file without names may repeat, in their order. */
+enum selection { ALL_COLUMNS, ALL_BUT_TARGETS, REQUIRED_COLUMNS, TARGETS_ONLY };
+
+static bool has_target_file(const struct matcher *matcher) {
+    return matcher->binding->inputs[FILE_TARGETS].header.count > 0;
+}
+
+/* The training file that a test input stands for. */
+static const struct header *counterpart(const struct matcher *matcher, int file, int64_t *first) {
+    const struct header *files = matcher->columns->files;
+    bool second = file == FILE_TARGETS && files[FILE_TARGETS].count > 0;
+    *first = second ? files[FILE_DATA].count : 0;
+    return &files[second];
+}
+
+static void attach(struct matcher *matcher, int file, int64_t column, int64_t item) {
+    struct field *field = &matcher->binding->inputs[file].fields[column];
+    struct column *wanted = &matcher->columns->items[item];
+    if (matcher->found[item] ||
+        (wanted->role == ROLE_TARGET && file == FILE_DATA && has_target_file(matcher)))
+        return;
+    matcher->taken[column] = true;
+    matcher->found[item] = true;
+    if (wanted->role != ROLE_FOLD)
+        field->column = wanted;
+    if (!matcher->own_ids)
+        field->id_position = wanted->id_position;
+}
+
+/* Row labels and the columns of --id take no part in matching by position. */
+static bool is_set_aside(const struct input *input, int64_t column, const struct matcher *matcher) {
+    return (column == 0 && input->header.row_labels) ||
+           (matcher->own_ids && input->fields[column].id_position >= 0);
+}
+
+static int64_t width_of(const struct matcher *matcher, const struct input *input) {
+    int64_t width = 0;
+    for (int64_t i = 0; i < input->header.count; i++)
+        width += !is_set_aside(input, i, matcher);
+    return width;
+}
+
+static bool is_selected(const struct matcher *matcher, int file, enum selection selection,
+                        int64_t item) {
+    const struct column *column = &matcher->columns->items[item];
+    int64_t first = 0;
+    bool labels = counterpart(matcher, file, &first)->row_labels && item == first;
+    if ((labels && matcher->binding->inputs[file].header.row_labels) ||
+        (matcher->own_ids && column->role == ROLE_DROP && column->id_position >= 0))
+        return false;
+    if (selection == ALL_COLUMNS)
+        return true;
+    if (selection == REQUIRED_COLUMNS)
+        return column_is_required(column);
+    return (column->role == ROLE_TARGET) == (selection == TARGETS_ONLY);
+}
+
+static struct picks select_items(struct matcher *matcher, int file, enum selection selection) {
+    int64_t first = 0;
+    const struct header *trained = counterpart(matcher, file, &first);
+    struct picks picks = {.columns = NEW(&matcher->pool, trained->count, int64_t)};
+    int64_t count = trained->count - (matcher->columns->libsvm && file == FILE_DATA);
+    for (int64_t item = first; picks.columns && item < first + count; item++)
+        if (is_selected(matcher, file, selection, item))
+            picks.columns[picks.count++] = item;
+    return picks;
+}
+
+/* Binds the input's columns to the selection in order, if they are as many and, where `named`,
+ * have the very same names. */
+static bool try_selection(struct matcher *matcher, int file, enum selection selection, bool named) {
+    const struct input *input = &matcher->binding->inputs[file];
+    struct picks picks = select_items(matcher, file, selection);
+    if (picks.count != width_of(matcher, input))
+        return false;
+    for (int binding = !named; binding <= 1; binding++)
+        for (int64_t i = 0, next = 0; i < input->header.count; i++) {
+            if (is_set_aside(input, i, matcher))
+                continue;
+            int64_t item = picks.columns[next++];
+            if (binding)
+                attach(matcher, file, i, item);
+            else if (strcmp(input->header.names[i], columns_name(matcher->columns, item)) != 0)
+                return false;
+        }
+    return true;
+}
+
+static bool try_positions(struct matcher *matcher, int file, bool named) {
+    int64_t first = 0;
+    const struct header *trained = counterpart(matcher, file, &first);
+    if (file == FILE_TARGETS)
+        return (first > 0 && try_selection(matcher, file, ALL_COLUMNS, named)) ||
+               try_selection(matcher, file, TARGETS_ONLY, named);
+    /* One column short of a file with row labels could lack either them or the target. */
+    bool ambiguous = trained->row_labels && !matcher->binding->inputs[file].header.row_labels &&
+                     !matcher->own_ids && !named;
+    return try_selection(matcher, file, REQUIRED_COLUMNS, named) ||
+           try_selection(matcher, file, ALL_COLUMNS, named) ||
+           (!ambiguous && try_selection(matcher, file, ALL_BUT_TARGETS, named));
+}
+
+static bool refuse_width(struct matcher *matcher, int file) {
+    const struct input *input = &matcher->binding->inputs[file];
+    long long width = width_of(matcher, input);
+    if (file == FILE_TARGETS)
+        return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s has %lld columns but the model has %lld targets; without headers on both "
+                    "sides, give the targets alone or the columns of the training --target-file",
+                    input->header.file, width, (long long)matcher->binding->schema->target_count);
+    long long required = select_items(matcher, file, REQUIRED_COLUMNS).count;
+    long long all = select_items(matcher, file, ALL_COLUMNS).count;
+    if (select_items(matcher, file, ALL_BUT_TARGETS).count == width)
+        return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s has %lld columns and no header, which is ambiguous: it may lack the "
+                    "training file's row labels or its target; add a header, or give the %lld "
+                    "features alone",
+                    input->header.file, width, required);
+    return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                "%s has %lld columns, but the model needs %lld features; without headers on both "
+                "sides, give those alone, or the training file's %lld columns with or without its "
+                "targets",
+                input->header.file, width, required, all);
+}
+
+/* A precomputed matrix's names are those of rows, and so mean nothing in a target file. */
+static bool may_be_in(const struct matcher *matcher, int file, int64_t item) {
+    bool of_data = item < matcher->columns->files[FILE_DATA].count;
+    if (matcher->binding->schema->kind == POINTS_INDEX)
+        return of_data == (file == FILE_DATA);
+    return file == FILE_DATA || matcher->columns->items[item].role != ROLE_FEATURE;
+}
+
+static bool match_names(struct matcher *matcher, int file) {
+    const struct schema_columns *columns = matcher->columns;
+    const struct header *header = &matcher->binding->inputs[file].header;
+    struct name_index index;
+    if (!name_index_create(&matcher->pool, header, &index))
+        return false;
+    for (int exact = 1; exact >= 0; exact--)
+        for (int64_t item = 0; item < columns->count; item++) {
+            const char *name = columns_name(columns, item);
+            const struct column *wanted = &columns->items[item];
+            bool idle = wanted->role == ROLE_DROP && wanted->id_position < 0;
+            if (!name || !*name || matcher->found[item] || !may_be_in(matcher, file, item) ||
+                (idle && !exact))
+                continue;
+            int64_t column = name_find(&index, name, exact);
+            if (column >= 0 && !matcher->taken[column])
+                attach(matcher, file, column, item);
+            else if (column == NAME_REPEATED ? !idle
+                                             : column >= 0 && exact && column_is_required(wanted))
+                return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                            "%s cannot be matched to the training columns by name, since several "
+                            "are named '%s'; rename them, or keep the training file's header",
+                            header->file, name);
+        }
+    return true;
+}
+
+static bool match_libsvm(struct matcher *matcher) {
+    struct input *input = &matcher->binding->inputs[FILE_DATA];
+    for (int64_t i = 0; i < input->header.count; i++)
+        attach(matcher, FILE_DATA, i, i);
+    return true;
+}
+
+static bool match_input(struct matcher *matcher, int file) {
+    const struct input *input = &matcher->binding->inputs[file];
+    int64_t first = 0;
+    const struct header *trained = counterpart(matcher, file, &first);
+    matcher->taken = NEW(&matcher->pool, input->header.count, bool);
+    if (!matcher->taken)
+        return false;
+    if (input->chunks.sparse && file == FILE_DATA)
+        return match_libsvm(matcher);
+    if (input->header.row_labels && trained->row_labels && (file == FILE_DATA || first > 0))
+        attach(matcher, file, 0, first);
+    bool lone = matcher->columns->nameless && width_of(matcher, input) == 1;
+    if (!input->header.names || !trained->names || lone)
+        return try_positions(matcher, file, false) || refuse_width(matcher, file);
+    /* A header that repeats the training file's may have blank or repeated names. */
+    return (try_positions(matcher, file, true) && !matcher->own_ids) || match_names(matcher, file);
+}
+
+static bool refuse_absent(const struct matcher *matcher, int64_t item) {
+    const struct input *input = &matcher->binding->inputs[FILE_DATA];
+    const char *name = columns_name(matcher->columns, item);
+    struct header spare = input->header;
+    struct pool pool = {.ctx = matcher->pool.ctx};
+    spare.names = name && spare.names ? NEW(&pool, spare.count, const char *) : NULL;
+    for (int64_t i = 0; spare.names && i < spare.count; i++)
+        spare.names[i] = input->fields[i].column ? "" : input->header.names[i];
+    const char *close = name ? name_suggest(&spare, name) : NULL;
+    const char *cure = item < matcher->columns->files[FILE_DATA].count
+                           ? "add it, with the same name"
+                           : "give it in --test-target-file";
+    fail(pool.ctx, MERCER_ERROR_INPUT,
+         "%s lacks the training file's %s, which the model needs; %s%s%s", input->header.file,
+         columns_show(matcher->columns, item).text, close ? "did you mean '" : cure,
+         close ? close : "", close ? "'?" : "");
+    pool_release(&pool);
+    return false;
+}
+
+static bool check_found(const struct matcher *matcher) {
+    const struct input *targets = &matcher->binding->inputs[FILE_TARGETS];
+    const struct schema *schema = matcher->binding->schema;
+    for (int64_t item = 0; item < matcher->columns->count; item++)
+        if (!matcher->found[item] && column_is_required(&matcher->columns->items[item]))
+            return refuse_absent(matcher, item);
+    bool useful = targets->header.count == 0 || targets->header.row_labels;
+    for (int64_t i = 0; i < targets->header.count; i++) {
+        const struct field *field = &targets->fields[i];
+        useful = useful || field->id_position >= 0 ||
+                 (field->column && field->column->role != ROLE_DROP);
+    }
+    return useful || schema->target_count == 0 ||
+           fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                "%s has none of the model's targets, such as '%s'; name its columns as in training",
+                targets->header.file, schema->target_names[0]);
+}
+
+static bool check_form(const struct matcher *matcher) {
+    const struct schema *schema = matcher->binding->schema;
+    const struct input *input = &matcher->binding->inputs[FILE_DATA];
+    if (input->chunks.sparse ? !matcher->columns->libsvm : schema->kind == POINTS_SPARSE)
+        return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s is %s LIBSVM file, but the training data was%s; give both in one form",
+                    input->header.file, input->chunks.sparse ? "a" : "not a",
+                    input->chunks.sparse ? " not" : "");
+    if (schema->kind == POINTS_INDEX && width_of(matcher, input) != schema->feature_count)
+        return fail(
+            matcher->pool.ctx, MERCER_ERROR_INPUT,
+            "%s has %lld columns, but K(test, train) needs one for each of the %lld rows of "
+            "the training matrix",
+            input->header.file, (long long)width_of(matcher, input),
+            (long long)schema->feature_count);
+    return true;
+}
+
+static bool choose_ids(struct matcher *matcher, const char *ids) {
+    struct input *data = &matcher->binding->inputs[FILE_DATA];
+    struct input *targets = &matcher->binding->inputs[FILE_TARGETS];
+    bool matrix = matcher->binding->schema->kind == POINTS_INDEX;
+    struct catalogue catalogue = {0};
+    struct picks picks;
+    if (data->chunks.sparse && !has_target_file(matcher))
+        return fail(matcher->pool.ctx, MERCER_ERROR_USAGE,
+                    "--id: a LIBSVM file has no ids; name those of a --target-file");
+    bool in_data = !has_target_file(matcher) || !(matrix || data->chunks.sparse);
+    if ((in_data && !catalogue_add(&matcher->pool, &catalogue, &data->header, 0)) ||
+        (has_target_file(matcher) &&
+         !catalogue_add(&matcher->pool, &catalogue, &targets->header, data->header.count)) ||
+        !catalogue_pick(&matcher->pool, &catalogue, "--id", ids, &picks))
+        return false;
+    for (int64_t i = 0; i < picks.count; i++) {
+        int64_t column = picks.columns[i];
+        if (column < data->header.count)
+            data->fields[column].id_position = i;
+        else
+            targets->fields[column - data->header.count].id_position = i;
+    }
+    return true;
+}
+
+/* Closes the gaps that absent ids leave. Row labels that training lacked are an id if none is. */
+static bool number_ids(struct matcher *matcher) {
+    struct input *inputs = matcher->binding->inputs;
+    int64_t most = matcher->binding->schema->id_count;
+    struct field **fields = NEW(&matcher->pool, most, struct field *);
+    for (int file = 0; fields && file <= FILE_TARGETS; file++)
+        for (int64_t i = 0; i < inputs[file].header.count; i++)
+            if (inputs[file].fields[i].id_position >= 0)
+                fields[inputs[file].fields[i].id_position] = &inputs[file].fields[i];
+    int64_t count = 0;
+    for (int64_t i = 0; fields && i < most; i++)
+        if (fields[i])
+            fields[i]->id_position = count++;
+    bool matrix = matcher->binding->schema->kind == POINTS_INDEX;
+    for (int file = 0; count == 0 && file <= FILE_TARGETS; file++)
+        if (inputs[file].header.row_labels && (matrix || !inputs[file].fields[0].column))
+            inputs[file].fields[0].id_position = count++;
+    return fields != NULL;
+}
+
+bool match_columns(struct binding *binding, const char *ids) {
+    struct input *data = &binding->inputs[FILE_DATA];
+    const struct schema_columns *columns = binding->schema->columns;
+    struct matcher matcher = {{.ctx = data->pool.ctx}, binding, columns, ids != NULL, NULL, NULL};
+    matcher.found = NEW(&matcher.pool, columns->count, bool);
+    bool ok = matcher.found &&
+              (!data->chunks.sparse || !columns->libsvm ||
+               input_spread(data, columns->files[FILE_DATA].count - 1, columns->first_index)) &&
+              (!ids || choose_ids(&matcher, ids)) && check_form(&matcher) &&
+              match_input(&matcher, FILE_DATA) &&
+              (!has_target_file(&matcher) || match_input(&matcher, FILE_TARGETS)) &&
+              check_found(&matcher) && (ids || number_ids(&matcher));
+    pool_release(&matcher.pool);
+    return ok;
+}

@@ -1,0 +1,19 @@
+/* A precomputed kernel matrix as the training input. Everything here is collective. */
+#ifndef MERCER_DATA_READ_PRECOMPUTED_H
+#define MERCER_DATA_READ_PRECOMPUTED_H
+
+#include "data/read/input.h"
+#include "data/training.h"
+
+/* Opens the matrix on every rank, and gives `input` its header. */
+bool precomputed_open(const options *opts, const struct training_request *request,
+                      struct input *input, struct matrix_file **matrix);
+
+/* Gives `input` the layout's rows: each one's label, if the matrix has any, and its number. */
+bool precomputed_rows(const struct matrix_file *matrix, const struct schema *schema,
+                      const struct layout *layout, struct input *input);
+
+/* Fails unless the matrix is finite and symmetric. */
+bool precomputed_check(context *ctx, const struct matrix_file *matrix, const char *name);
+
+#endif

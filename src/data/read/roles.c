@@ -1,0 +1,217 @@
+#include "data/read/roles.h"
+
+#include <math.h>
+
+struct assigner {
+    struct pool pool;
+    const options *opts;
+    const struct training_request *request;
+    struct schema *schema;
+    struct catalogue catalogue;
+    int64_t target_count;
+};
+
+static struct column *item(const struct assigner *assigner, int64_t index) {
+    return &assigner->schema->columns->items[index];
+}
+
+static bool is_free(const struct column *column) {
+    return column->role == ROLE_FEATURE && column->id_position < 0;
+}
+
+/* Leaves `picks` empty if the option is not given. */
+static bool pick(struct assigner *assigner, const struct catalogue *catalogue, const char *option,
+                 struct picks *picks) {
+    const struct schema *schema = assigner->schema;
+    const char *cols = option_text(assigner->opts, option);
+    *picks = (struct picks){0};
+    if (!cols)
+        return true;
+    if (schema->kind != POINTS_DENSE && schema->columns->files[FILE_TARGETS].count == 0)
+        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                    "--%s: %s has no columns to choose from; name those of a --target-file", option,
+                    schema->kind == POINTS_INDEX ? "a precomputed matrix" : "a wide LIBSVM file");
+    const char *what = pool_format(&assigner->pool, "--%s", option);
+    return what && catalogue_pick(&assigner->pool, catalogue, what, cols, picks);
+}
+
+static bool refuse_conflict(const struct assigner *assigner, int64_t index, const char *option) {
+    return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                "%s is named by both --%s and --%s; give it one role",
+                columns_show(assigner->schema->columns, index).text,
+                role_names[item(assigner, index)->role], option);
+}
+
+static bool assign(struct assigner *assigner, const struct catalogue *catalogue, enum role role) {
+    struct picks picks;
+    if (!pick(assigner, catalogue, role_names[role], &picks))
+        return false;
+    if (picks.count > 1 && role >= ROLE_WEIGHT && role <= ROLE_FOLD)
+        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE, "--%s takes one column, not %lld",
+                    role_names[role], (long long)picks.count);
+    for (int64_t i = 0; i < picks.count; i++) {
+        struct column *column = item(assigner, picks.columns[i]);
+        if (column->role != ROLE_FEATURE)
+            return refuse_conflict(assigner, picks.columns[i], role_names[role]);
+        column->role = role;
+        column->position = role == ROLE_TARGET ? assigner->target_count++ : i;
+        column->categorical = role == ROLE_ONE_HOT || role == ROLE_FOLD;
+    }
+    return true;
+}
+
+/* Row labels come first. Those of the target file count only if DATA has none. */
+static int64_t assign_row_labels(struct assigner *assigner, const struct picks *ids) {
+    const struct header *files = assigner->schema->columns->files;
+    int64_t count = 0;
+    for (int64_t file = 0, first = 0; file < 2; first += files[file++].count) {
+        bool listed = false;
+        for (int64_t i = 0; i < ids->count; i++)
+            listed = listed || ids->columns[i] == first;
+        if (!files[file].row_labels || listed || !is_free(item(assigner, first)))
+            continue;
+        item(assigner, first)->role = ROLE_DROP;
+        bool replaced = ids->count > 0 && assigner->request->precomputed;
+        if (!replaced && (file == FILE_DATA || !files[FILE_DATA].row_labels))
+            item(assigner, first)->id_position = count++;
+    }
+    return count;
+}
+
+/* An id may also be a group or a category. */
+static bool assign_ids(struct assigner *assigner) {
+    struct picks picks;
+    if (!pick(assigner, &assigner->catalogue, "id", &picks))
+        return false;
+    int64_t first = assign_row_labels(assigner, &picks);
+    for (int64_t i = 0; i < picks.count; i++) {
+        struct column *column = item(assigner, picks.columns[i]);
+        if (column->role == ROLE_FEATURE)
+            column->role = ROLE_DROP;
+        if (column->role != ROLE_DROP && !column->categorical)
+            return refuse_conflict(assigner, picks.columns[i], "id");
+        column->id_position = first + i;
+    }
+    return true;
+}
+
+static bool assign_named_targets(struct assigner *assigner) {
+    const struct schema_columns *columns = assigner->schema->columns;
+    const struct header *data = &columns->files[FILE_DATA];
+    struct catalogue own = {0};
+    if (columns->files[FILE_TARGETS].count > 0)
+        return catalogue_add(&assigner->pool, &own, &columns->files[FILE_TARGETS], data->count) &&
+               assign(assigner, &own, ROLE_TARGET);
+    if (!columns->libsvm)
+        return assign(assigner, &assigner->catalogue, ROLE_TARGET);
+    return !option_given(assigner->opts, "target") ||
+           option_is(assigner->opts, "target", "label") ||
+           fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                "%s is a LIBSVM file, whose target is its label; leave out --target", data->file);
+}
+
+/* The target file's columns that no option names, or else the last such column of DATA. */
+static void assign_default_targets(struct assigner *assigner) {
+    const struct schema_columns *columns = assigner->schema->columns;
+    int64_t first = columns->files[FILE_DATA].count;
+    if (first == columns->count)
+        do
+            first--;
+        while (first > 0 && !is_free(item(assigner, first)));
+    for (int64_t i = first; i < columns->count; i++)
+        if (is_free(item(assigner, i))) {
+            item(assigner, i)->role = ROLE_TARGET;
+            item(assigner, i)->position = assigner->target_count++;
+        }
+}
+
+static bool settle_targets(struct assigner *assigner) {
+    context *ctx = assigner->pool.ctx;
+    const struct schema_columns *columns = assigner->schema->columns;
+    enum target_kind kind = assigner->request->targets;
+    int64_t data_count = columns->files[FILE_DATA].count;
+    const char *file = columns->files[data_count < columns->count].file;
+    if (kind != TARGET_NONE && assigner->target_count == 0)
+        assign_default_targets(assigner);
+    if (kind != TARGET_NONE && assigner->target_count == 0)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "other options name every column of %s, which leaves no target", file);
+    if (assigner->target_count > 1 && (kind == TARGET_NUMBER || kind == TARGET_CLASS))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%s takes one target here, not %lld; name one column of %s with --target",
+                    assigner->opts->command, (long long)assigner->target_count, file);
+    for (int64_t i = 0; i < columns->count; i++) {
+        struct column *column = item(assigner, i);
+        if ((column->role == ROLE_TARGET && kind == TARGET_NONE) ||
+            (column->role == ROLE_FEATURE && i >= data_count - columns->libsvm))
+            column->role = ROLE_DROP;
+        if (column->role == ROLE_TARGET)
+            column->categorical = kind == TARGET_CLASS;
+    }
+    return true;
+}
+
+static bool check_features(const struct assigner *assigner) {
+    context *ctx = assigner->pool.ctx;
+    const struct schema_columns *columns = assigner->schema->columns;
+    const struct header *data = &columns->files[FILE_DATA];
+    bool any = assigner->schema->kind == POINTS_SPARSE;
+    for (int64_t i = 0; i < columns->count; i++) {
+        const struct column *column = item(assigner, i);
+        any = any || column_makes_features(column);
+        if (columns->libsvm && i < data->count - 1 &&
+            (column->categorical || column->id_position >= 0))
+            return fail(ctx, MERCER_ERROR_USAGE,
+                        "--%s cannot take a feature of the LIBSVM file %s; put that column in a "
+                        "--target-file",
+                        column->categorical ? role_names[column->role] : "id", data->file);
+    }
+    return any || fail(ctx, data->count == 1 ? MERCER_ERROR_INPUT : MERCER_ERROR_USAGE,
+                       "no column of %s is left as a feature; %s", data->file,
+                       data->count == 1 ? "it has only one, so check the file and --delimiter"
+                                        : "name fewer of them in options");
+}
+
+static bool mark_scaled(struct assigner *assigner) {
+    struct picks unscaled = {0};
+    if (!option_given(assigner->opts, "standardize"))
+        return true;
+    if (assigner->request->unscaled &&
+        !catalogue_pick(&assigner->pool, &assigner->catalogue, "--kernel",
+                        assigner->request->unscaled, &unscaled))
+        return false;
+    for (int64_t i = 0; i < assigner->schema->columns->count; i++)
+        if (item(assigner, i)->role == ROLE_FEATURE)
+            item(assigner, i)->deviation = 1;
+    for (int64_t i = 0; i < unscaled.count; i++)
+        item(assigner, unscaled.columns[i])->deviation = NAN;
+    return true;
+}
+
+static bool check_options(const options *opts, const struct schema *schema) {
+    context *ctx = schema->pool.ctx;
+    if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
+        return fail(ctx, MERCER_ERROR_USAGE, "give --noise-column or --noise-std-column, not both");
+    const char *option = option_given(opts, "standardize") ? "standardize" : "one-hot";
+    if (schema->kind == POINTS_SPARSE && option_given(opts, option))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--%s needs dense points, but %s has %lld features and few of them set, so it "
+                    "is kept sparse; prepare the file beforehand, or leave the option out",
+                    option, schema->columns->files[FILE_DATA].file,
+                    (long long)schema->feature_count);
+    return true;
+}
+
+bool roles_assign(const options *opts, const struct training_request *request,
+                  struct schema *schema) {
+    struct assigner assigner = {{.ctx = schema->pool.ctx}, opts, request, schema, {0}, 0};
+    bool ok = check_options(opts, schema) &&
+              columns_catalogue(&assigner.pool, schema, &assigner.catalogue) &&
+              assign_named_targets(&assigner);
+    for (int role = ROLE_ONE_HOT; ok && role <= ROLE_DROP; role++)
+        ok = role == ROLE_TARGET || assign(&assigner, &assigner.catalogue, (enum role)role);
+    ok = ok && assign_ids(&assigner) && settle_targets(&assigner) && check_features(&assigner) &&
+         mark_scaled(&assigner);
+    pool_release(&assigner.pool);
+    return ok;
+}

@@ -1,0 +1,12 @@
+/* Giving the training files' columns their roles, from the options. Not collective. */
+#ifndef MERCER_DATA_READ_ROLES_H
+#define MERCER_DATA_READ_ROLES_H
+
+#include "data/columns.h"
+#include "data/training.h"
+
+/* With --standardize, marks the features to scale by a deviation of 1, which is learnt later. */
+bool roles_assign(const options *opts, const struct training_request *request,
+                  struct schema *schema);
+
+#endif

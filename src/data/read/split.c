@@ -1,0 +1,88 @@
+#include "data/read/split.h"
+
+#include "core/collective.h"
+#include "core/random.h"
+#include "data/read/encode.h"
+
+#include <math.h>
+
+enum verdict { ROW_FITS, ROW_UNUSABLE, ROW_TARGETLESS, ROW_WEIGHTLESS, VERDICT_COUNT };
+
+static enum verdict judge_row(const struct dataset *all, int64_t row) {
+    if (!all->usable[row])
+        return ROW_UNUSABLE;
+    if (all->target_count > 0 && !row_has_target(all, row))
+        return ROW_TARGETLESS;
+    return all->weights && all->weights[row] == 0 ? ROW_WEIGHTLESS : ROW_FITS;
+}
+
+static bool mark_fitting(const struct dataset *all, bool *fit, int64_t *total) {
+    static const char *const reasons[] = {"", "a missing feature", "no target", "a weight of zero"};
+    context *ctx = all->pool.ctx;
+    double counts[VERDICT_COUNT] = {0};
+    for (int64_t i = 0; i < all->layout.count; i++) {
+        enum verdict verdict = judge_row(all, i);
+        fit[i] = verdict == ROW_FITS;
+        counts[verdict]++;
+    }
+    sum_across(ctx, counts, VERDICT_COUNT);
+    *total = (int64_t)counts[ROW_FITS];
+    if (*total == 0)
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s has no row to fit: %.0f have %s, %.0f %s and %.0f %s", all->name, counts[1],
+                    reasons[1], counts[2], reasons[2], counts[3], reasons[3]);
+    for (int verdict = ROW_UNUSABLE; verdict < VERDICT_COUNT; verdict++)
+        if (counts[verdict] > 0)
+            note(ctx, "left out of the fit: %.0f of %lld rows, with %s", counts[verdict],
+                 (long long)all->layout.total, reasons[verdict]);
+    return true;
+}
+
+/* Collective. Draws `count` of the marked rows. They are numbered among themselves, so that a row
+ * that is left out is as good as absent from the file. `drawn` may be `marked`. */
+static bool draw(const struct dataset *all, const bool *marked, int64_t count, const char *purpose,
+                 bool *drawn) {
+    struct pool pool = {.ctx = all->pool.ctx};
+    uint64_t stream = random_stream(pool.ctx->seed, purpose);
+    int64_t own = 0;
+    for (int64_t i = 0; i < all->layout.count; i++)
+        own += marked[i];
+    struct layout layout = {0};
+    bool ok = layout_from_count(&pool, own, &layout);
+    for (int64_t i = 0, next = layout.first; ok && i < all->layout.count; i++)
+        drawn[i] = marked[i] && shuffle_position(stream, layout.total, next++) < count;
+    pool_release(&pool);
+    return ok;
+}
+
+static bool hold_out(double share, struct training *training, bool *fit, int64_t *total) {
+    struct dataset *all = &training->all;
+    if (*total < 2)
+        return fail(all->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s has only one row to fit, so none can be held out; leave out --holdout",
+                    all->name);
+    int64_t count = min64(max64(llround(share * (double)*total), 1), *total - 1);
+    training->held_out = NEW(&all->pool, all->layout.count, bool);
+    if (!draw(all, fit, count, "holdout", training->held_out))
+        return false;
+    for (int64_t i = 0; i < all->layout.count; i++)
+        fit[i] = fit[i] && !training->held_out[i];
+    *total -= count;
+    return true;
+}
+
+bool split_rows(const options *opts, struct training *training, bool *fit, int64_t *total) {
+    const struct dataset *all = &training->all;
+    if (!mark_fitting(all, fit, total) ||
+        (option_given(opts, "holdout") &&
+         !hold_out(option_number(opts, "holdout"), training, fit, total)))
+        return false;
+    int64_t wanted = option_given(opts, "train-rows") ? option_integer(opts, "train-rows") : *total;
+    if (wanted > *total)
+        warning(all->pool.ctx, "--train-rows asks for %lld rows, but there are only %lld to fit",
+                (long long)wanted, (long long)*total);
+    if (wanted >= *total)
+        return true;
+    *total = wanted;
+    return draw(all, fit, wanted, "train-rows", fit);
+}

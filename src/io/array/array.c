@@ -1,0 +1,120 @@
+#include "io/array/array.h"
+
+#include "io/array/hdf5_dataset.h"
+#include "io/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { STAGING_SIZE = 1 << 15 };
+
+bool array_open_file(context *ctx, const char *path, struct array *array, int64_t *size) {
+    struct stat status;
+    array->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (array->descriptor < 0 || fstat(array->descriptor, &status) != 0)
+        return fail_to_read(ctx, path, errno);
+    *size = status.st_size;
+    return S_ISREG(status.st_mode) ||
+           fail(ctx, MERCER_ERROR_INPUT,
+                "%s is not a regular file; an array is read in place, so save it to one", path);
+}
+
+void array_close(struct array *array) {
+    if (array->descriptor >= 0)
+        close(array->descriptor);
+    hdf5_dataset_close(array->dataset);
+    *array = (struct array){.descriptor = -1};
+}
+
+bool read_exactly(int descriptor, void *bytes, size_t count, int64_t offset) {
+    size_t done = 0;
+    do {
+        ssize_t got = pread(descriptor, (char *)bytes + done, count - done, offset + (off_t)done);
+        if (got > 0)
+            done += (size_t)got;
+        else if (got == 0 ? count > 0 : errno != EINTR)
+            return false;
+    } while (done < count);
+    return true;
+}
+
+static void swap_bytes(unsigned char *bytes, int size, int64_t count) {
+    for (; count > 0; count--, bytes += size)
+        for (int low = 0, high = size - 1; low < high; low++, high--) {
+            unsigned char kept = bytes[low];
+            bytes[low] = bytes[high];
+            bytes[high] = kept;
+        }
+}
+
+static double from_half(uint16_t bits) {
+    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(1024 + fraction, exponent - 25);
+    if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
+    return bits >> 15 ? -size : size;
+}
+
+#define CONVERT(letter, stored, to_double)                                                         \
+    if (type.kind == (letter) && type.size == (int)sizeof(stored)) {                               \
+        for (int64_t i = 0; i < count; i++) {                                                      \
+            stored value;                                                                          \
+            memcpy(&value, bytes + i * type.size, sizeof value);                                   \
+            out[i] = to_double(value);                                                             \
+        }                                                                                          \
+        return;                                                                                    \
+    }
+
+static void convert(struct element_type type, const unsigned char *bytes, int64_t count,
+                    double *out) {
+    CONVERT('f', uint16_t, from_half)
+    CONVERT('f', float, (double))
+    CONVERT('f', double, (double))
+    CONVERT('f', long double, (double))
+    CONVERT('i', int8_t, (double))
+    CONVERT('i', int16_t, (double))
+    CONVERT('i', int32_t, (double))
+    CONVERT('i', int64_t, (double))
+    CONVERT('u', uint8_t, (double))
+    CONVERT('u', uint16_t, (double))
+    CONVERT('u', uint32_t, (double))
+    CONVERT('u', uint64_t, (double))
+}
+
+static bool read_run(const struct array *array, int64_t first, int64_t count, double *out) {
+    struct element_type type = array->type;
+    int64_t offset = array->offset + first * type.size;
+    if (type.kind == 'f' && type.size == sizeof(double) && !type.swapped)
+        return read_exactly(array->descriptor, out, (size_t)count * sizeof(double), offset);
+    unsigned char staging[STAGING_SIZE];
+    for (int64_t done = 0; done < count;) {
+        int64_t step = min64(count - done, STAGING_SIZE / type.size);
+        if (!read_exactly(array->descriptor, staging, (size_t)(step * type.size),
+                          offset + done * type.size))
+            return false;
+        if (type.swapped)
+            swap_bytes(staging, type.size, step);
+        convert(type, staging, step, out + done);
+        done += step;
+    }
+    return true;
+}
+
+bool array_read(const struct array *array, struct rectangle part, double *out) {
+    if (array->dataset)
+        return hdf5_dataset_read(array->dataset, part, out);
+    int64_t length = array->column_major ? array->rows : array->columns;
+    if (!array->triangle && part.count == length)
+        return read_run(array, part.line * length, part.lines * length, out);
+    for (int64_t line = part.line; line < part.line + part.lines; line++, out += part.count) {
+        int64_t start = array->triangle ? line * (line + 1) / 2 : line * length;
+        int64_t count = array->triangle ? min64(part.count, line + 1 - part.first) : part.count;
+        if (count > 0 && !read_run(array, start + part.first, count, out))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,236 @@
+#include "io/text/cell.h"
+
+#include "io/reader.h"
+#include "io/text/decimal.h"
+#include "io/text/text_input.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+static bool ends_cell(char c, char delimiter) {
+    return c == delimiter || is_line_end(c) || (c == '\t' && delimiter == ' ');
+}
+
+static const char *skip_padding(const char *at, char delimiter) {
+    while (*at == ' ' || (*at == '\t' && delimiter != '\t'))
+        at++;
+    return at;
+}
+
+static const char *closing_quote(const char *at, const char *end) {
+    while ((at = memchr(at, '"', (size_t)(end - at))) && at[1] == '"')
+        at += 2;
+    return at;
+}
+
+/* Returns where the cell ends, or NULL if its quote stays open. Quotes that do not enclose the
+ * whole cell are ordinary characters. */
+static const char *split_cell(const char *at, const char *end, char delimiter, struct cell *cell) {
+    if (*at == '"') {
+        const char *quote = closing_quote(at + 1, end);
+        if (!quote)
+            return NULL;
+        const char *after = delimiter == ' ' ? quote + 1 : skip_padding(quote + 1, delimiter);
+        if (ends_cell(*after, delimiter)) {
+            *cell = (struct cell){at + 1, (uint32_t)(quote - at - 1), true};
+            return after;
+        }
+    }
+    const char *stop = at;
+    for (;; stop++) {
+        while ((unsigned char)*stop > '\r' && *stop != delimiter)
+            stop++;
+        if (ends_cell(*stop, delimiter))
+            break;
+    }
+    const char *last = stop;
+    while (last > at && is_blank(last[-1]))
+        last--;
+    *cell = (struct cell){at, (uint32_t)(last - at), false};
+    return stop;
+}
+
+enum split record_split(const char *at, const char *end, char delimiter, struct buffer *storage,
+                        struct record *record) {
+    const char *start = at;
+    int64_t count = 0, lines = 1;
+    storage->size = 0;
+    for (;; at++) {
+        at = skip_padding(at, delimiter);
+        if (delimiter == ' ' && count > 0 && is_line_end(*at))
+            break;
+        if (count++ == MOST_COLUMNS)
+            return SPLIT_TOO_WIDE;
+        struct cell *cell = buffer_extend(storage, sizeof *cell);
+        if (!cell)
+            return SPLIT_NO_MEMORY;
+        at = split_cell(at, end, delimiter, cell);
+        if (!at)
+            return SPLIT_OPEN_QUOTE;
+        if (cell->quoted)
+            lines += count_lines(cell->text, cell->text + cell->length);
+        if (is_line_end(*at))
+            break;
+    }
+    *record = (struct record){start, next_line(at), 0, lines, count, (void *)storage->data};
+    return SPLIT_DONE;
+}
+
+int64_t record_filled(const struct record *record) {
+    int64_t filled = 0;
+    for (int64_t j = 0; j < record->count; j++)
+        filled += record->cells[j].length > 0;
+    return filled;
+}
+
+bool line_is_marked(const char *line) {
+    static const char *const errors[] = {"#N/A",  "#DIV/0!", "#VALUE!", "#REF!",
+                                         "#NUM!", "#NAME?",  "#NULL!"};
+    while (*line == ' ')
+        line++;
+    if (*line != '#')
+        return false;
+    for (int64_t i = 0; i < COUNT_OF(errors); i++) {
+        size_t same = 0;
+        while (errors[i][same] && errors[i][same] == line[same])
+            same++;
+        if (!errors[i][same])
+            return false;
+    }
+    return true;
+}
+
+bool cell_is(struct cell cell, const char *word) {
+    return cell.length == strlen(word) && strncasecmp(cell.text, word, cell.length) == 0;
+}
+
+/* In a column of text, "None" and "Na" are ordinary words. */
+static bool spells_missing(const char *text, size_t length) {
+    static const char *const words[] = {"",     "NA",   "N/A",  "n/a",  "NaN",  "nan", "NAN",
+                                        "-nan", "NULL", "null", "#N/A", "<NA>", "?"};
+    for (int64_t i = 0; i < COUNT_OF(words); i++)
+        if (length == strlen(words[i]) && memcmp(text, words[i], length) == 0)
+            return true;
+    return false;
+}
+
+bool cell_is_missing(const char *text) {
+    return spells_missing(text, strlen(text));
+}
+
+bool cell_lacks_number(struct cell cell) {
+    cell = cell_trim(cell);
+    return spells_missing(cell.text, cell.length) || cell_is(cell, "na") || cell_is(cell, "nan") ||
+           cell_is(cell, "none") || cell_is(cell, "missing") || cell_is(cell, ".");
+}
+
+static bool cut_prefix(struct cell *cell, const char *prefix) {
+    uint32_t length = (uint32_t)strlen(prefix);
+    if (cell->length < length || memcmp(cell->text, prefix, length) != 0)
+        return false;
+    cell->text += length;
+    cell->length -= length;
+    return true;
+}
+
+static bool cut_suffix(struct cell *cell, const char *suffix) {
+    uint32_t length = (uint32_t)strlen(suffix);
+    if (cell->length < length || memcmp(cell->text + cell->length - length, suffix, length) != 0)
+        return false;
+    cell->length -= length;
+    return true;
+}
+
+struct cell cell_trim(struct cell cell) {
+    while (cut_prefix(&cell, " ") || cut_prefix(&cell, "\t") || cut_prefix(&cell, "\xC2\xA0"))
+        continue;
+    while (cut_suffix(&cell, " ") || cut_suffix(&cell, "\t") || cut_suffix(&cell, "\xC2\xA0"))
+        continue;
+    return cell;
+}
+
+bool cell_number(struct cell cell, char mark, double *value) {
+    if (decimal_read(cell.text, cell.text + cell.length, mark, value))
+        return true;
+    cell = cell_trim(cell);
+    bool negative = cut_prefix(&cell, "-") || cut_prefix(&cell, "\xE2\x88\x92");
+    if (!negative)
+        cut_prefix(&cell, "+");
+    if (cell_is(cell, "inf") || cell_is(cell, "infinity"))
+        *value = INFINITY;
+    else if (cut_prefix(&cell, "-") || cut_prefix(&cell, "+") ||
+             !decimal_read(cell.text, cell.text + cell.length, mark, value))
+        return false;
+    *value = negative ? -*value : *value;
+    return true;
+}
+
+enum cell_kind cell_kind(struct cell cell) {
+    double value = 0;
+    if (cell_number(cell, '.', &value) || cell_number(cell, ',', &value))
+        return KIND_NUMBER;
+    return cell_lacks_number(cell) ? KIND_MISSING : KIND_TEXT;
+}
+
+bool cell_could_be_thousands(struct cell cell, char mark) {
+    cell = cell_trim(cell);
+    if (!cut_prefix(&cell, "-") && !cut_prefix(&cell, "\xE2\x88\x92"))
+        cut_prefix(&cell, "+");
+    if (cell.length < 5 || cell.length > 7 || cell.text[0] == '0')
+        return false;
+    for (uint32_t i = 0; i < cell.length; i++)
+        if (i == cell.length - 4 ? cell.text[i] != mark : !is_digit(cell.text[i]))
+            return false;
+    return true;
+}
+
+size_t utf8_length(const char *text, size_t available) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *b = (const unsigned char *)text;
+    if (b[0] < 0x80)
+        return 1;
+    size_t length = (size_t)2 + (b[0] >= 0xE0) + (b[0] >= 0xF0);
+    if (b[0] < 0xC0 || b[0] > 0xF4 || length > available)
+        return 0;
+    uint32_t character = b[0] & (0x7FU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if (b[i] >> 6 != 2)
+            return 0;
+        character = character << 6 | (b[i] & 0x3FU);
+    }
+    bool surrogate = character >> 11 == 0x1B;
+    return character >= least[length] && character <= 0x10FFFF && !surrogate ? length : 0;
+}
+
+static bool is_utf8(struct cell cell) {
+    for (size_t at = 0, step = 0; at < cell.length; at += step) {
+        step = utf8_length(cell.text + at, cell.length - at);
+        if (step == 0)
+            return false;
+    }
+    return true;
+}
+
+static uint32_t from_windows_1252(unsigned char byte) {
+    static const uint16_t from_0x80[] = {
+        0x20AC, 0x0081, 0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
+        0x2039, 0x0152, 0x008D, 0x017D, 0x008F, 0x0090, 0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
+        0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0x009D, 0x017E, 0x0178};
+    return byte >= 0x80 && byte < 0xA0 ? from_0x80[byte - 0x80] : byte;
+}
+
+bool cell_append_text(struct cell cell, struct buffer *out) {
+    bool utf8 = is_utf8(cell), ok = true;
+    if (utf8 && !cell.quoted)
+        return buffer_append(out, cell.text, cell.length) && buffer_append(out, "", 1);
+    for (uint32_t i = 0; ok && i < cell.length; i++) {
+        ok = utf8 ? buffer_append(out, cell.text + i, 1)
+                  : buffer_append_character(out, from_windows_1252((unsigned char)cell.text[i]));
+        i += cell.quoted && cell.text[i] == '"';
+    }
+    return ok && buffer_append(out, "", 1);
+}

@@ -1,0 +1,225 @@
+#include "io/text/decimal.h"
+
+#include "core/text.h"
+
+#include <float.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+__extension__ typedef unsigned __int128 uint128;
+
+enum { LARGEST_POWER = 330, LIMBS = 32, MOST_DIGITS = 19, DECISIVE_DIGITS = 800 };
+
+/* A number as bits * 2^exponent, with the bits rounded down. */
+struct wide {
+    uint128 bits;
+    int exponent;
+};
+
+static struct wide powers_of_ten[2 * LARGEST_POWER + 1];
+
+/* The leading 128 bits of the integer in `limbs`, times 2^exponent. */
+static struct wide leading_bits(const uint32_t *limbs, int exponent) {
+    int top = LIMBS - 1;
+    while (limbs[top] == 0)
+        top--;
+    int length = 32 * top + 32 - __builtin_clz(limbs[top]);
+    struct wide leading = {0, exponent + length - 128};
+    for (int bit = length - 1; bit >= length - 128; bit--)
+        leading.bits = leading.bits << 1 | (bit >= 0 ? limbs[bit / 32] >> bit % 32 & 1 : 0);
+    return leading;
+}
+
+/* 10^q = 5^q 2^q, from the exact integers 5^q and floor(2^1023 / 5^q). */
+static void fill_powers(void) {
+    uint32_t rising[LIMBS] = {1}, falling[LIMBS] = {[LIMBS - 1] = 1U << 31};
+    for (int q = 0; q <= LARGEST_POWER; q++) {
+        powers_of_ten[LARGEST_POWER + q] = leading_bits(rising, q);
+        powers_of_ten[LARGEST_POWER - q] = leading_bits(falling, -q - (32 * LIMBS - 1));
+        uint64_t carry = 0, rest = 0;
+        for (int i = 0; i < LIMBS; i++) {
+            carry = (carry >> 32) + (uint64_t)rising[i] * 5;
+            rising[i] = (uint32_t)carry;
+            rest = rest % 5 << 32 | falling[LIMBS - 1 - i];
+            falling[LIMBS - 1 - i] = (uint32_t)(rest / 5);
+        }
+    }
+}
+
+/* digits * 10^power for digits > 0, with the top bit set; too small by less than 4 units. */
+static struct wide scale(uint64_t digits, int power) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, fill_powers);
+    struct wide ten = powers_of_ten[LARGEST_POWER + power];
+    int shift = __builtin_clzll(digits);
+    uint128 factor = digits << shift;
+    uint128 bits = factor * (uint64_t)(ten.bits >> 64) + (factor * (uint64_t)ten.bits >> 64);
+    int spare = !(bits >> 127);
+    return (struct wide){bits << spare, ten.exponent + 64 - shift - spare};
+}
+
+/* Rounds digits * 10^power, unless it is too near a tie to tell or outside the normal range. */
+static bool round_decimal(uint64_t digits, int64_t power, double *value) {
+    static const double exact[] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
+                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+    if (FLT_EVAL_METHOD == 0 && digits < 1ULL << 53 && llabs(power) < COUNT_OF(exact)) {
+        *value = power < 0 ? (double)digits / exact[-power] : (double)digits * exact[power];
+        return true;
+    }
+    if (digits == 0 || llabs(power) > LARGEST_POWER)
+        return false;
+    struct wide product = scale(digits, (int)power);
+    const uint128 half = (uint128)1 << 74;
+    uint128 rest = product.bits & (2 * half - 1);
+    int biased = product.exponent + 127 + 1023;
+    if ((rest <= half && rest + 4 >= half) || biased < 1 || biased > 2046)
+        return false;
+    /* The significand's leading bit, and any carry out of it, add to the exponent. */
+    uint64_t bits = ((uint64_t)(biased - 1) << 52) + (uint64_t)(product.bits >> 75) + (rest > half);
+    memcpy(value, &bits, sizeof bits);
+    return true;
+}
+
+/* The digits of [text, end), without the mark, times 10^power. */
+static double round_long_decimal(const char *text, const char *end, int64_t power) {
+    char plain[DECISIVE_DIGITS + 32];
+    int count = 0;
+    bool inexact = false;
+    for (; text < end; text++) {
+        if (!is_digit(*text) || (count == 0 && *text == '0'))
+            continue;
+        if (count < DECISIVE_DIGITS) {
+            plain[count++] = *text;
+        } else {
+            inexact |= *text != '0';
+            power++;
+        }
+    }
+    snprintf(plain + count, sizeof plain - (size_t)count, "%de%lld", inexact, (long long)power - 1);
+    return read_number(plain, NULL);
+}
+
+static const char *read_digits(const char *at, const char *end, uint64_t *digits) {
+    uint64_t sum = *digits;
+    for (; at < end && is_digit(*at); at++)
+        sum = sum * 10 + (uint64_t)(*at - '0');
+    *digits = sum;
+    return at;
+}
+
+static bool read_exponent(const char *at, const char *end, int64_t *power) {
+    if (*at != 'e' && *at != 'E' && *at != 'd' && *at != 'D')
+        return false;
+    at++;
+    bool negative = at < end && *at == '-';
+    at += at < end && (*at == '-' || *at == '+');
+    const char *first = at;
+    int64_t exponent = 0;
+    for (; at < end && is_digit(*at); at++)
+        exponent = min64(exponent * 10 + (*at - '0'), INT32_MAX);
+    *power += negative ? -exponent : exponent;
+    return at == end && at > first;
+}
+
+static int64_t leading_zeros(const char *at, const char *end) {
+    int64_t count = 0;
+    for (; at < end && (*at == '0' || !is_digit(*at)); at++)
+        count += *at == '0';
+    return count;
+}
+
+bool decimal_read(const char *text, const char *end, char mark, double *value) {
+    if (text == end)
+        return false;
+    bool negative = *text == '-';
+    text += negative || *text == '+';
+    uint64_t digits = 0;
+    const char *at = read_digits(text, end, &digits);
+    int64_t count = at - text, power = 0;
+    if (at < end && *at == mark) {
+        const char *fraction = at + 1;
+        at = read_digits(fraction, end, &digits);
+        power = fraction - at;
+        count -= power;
+        if (mark == ',' && (power == 0 || count == -power))
+            return false; /* "1," and ",5" are pieces of a list */
+    }
+    if (count == 0 || (at < end && !read_exponent(at, end, &power)))
+        return false;
+    bool fits = count <= MOST_DIGITS || count - leading_zeros(text, at) <= MOST_DIGITS;
+    double size = 0;
+    if (!fits || !round_decimal(digits, power, &size))
+        size = round_long_decimal(text, at, power);
+    *value = negative ? -size : size;
+    return true;
+}
+
+static char *copy(char *out, const char *text, int count) {
+    memcpy(out, text, (size_t)count);
+    return out + count;
+}
+
+/* Writes digits * 10^power in the manner of "%g". */
+static char *lay_out(uint64_t digits, int power, char *out) {
+    for (; digits % 10 == 0; digits /= 10)
+        power++;
+    char room[20], *first = room + sizeof room;
+    for (; digits > 0; digits /= 10)
+        *--first = (char)('0' + digits % 10);
+    int count = (int)(room + sizeof room - first), whole = count + power;
+    if (whole < -3 || whole > 17) {
+        *out++ = *first;
+        if (count > 1)
+            out = copy(copy(out, ".", 1), first + 1, count - 1);
+        int exponent = abs(whole - 1);
+        out = copy(out, whole < 0 ? "e-" : "e+", 2);
+        if (exponent >= 100)
+            *out++ = (char)('0' + exponent / 100);
+        *out++ = (char)('0' + exponent / 10 % 10);
+        *out++ = (char)('0' + exponent % 10);
+        return out;
+    }
+    if (whole <= 0)
+        return copy(copy(out, "0.000", 2 - whole), first, count);
+    if (power >= 0)
+        return copy(copy(out, first, count), "0000000000000000", power);
+    return copy(copy(copy(out, first, whole), ".", 1), first + whole, -power);
+}
+
+/* Rounds a positive normal number to 15, 16 and 17 digits, and keeps the first that reads back. */
+static char *write_checked(double size, char *out) {
+    int exponent = 0;
+    uint64_t significand = (uint64_t)(frexp(size, &exponent) * 0x1p53);
+    int power = 17 - (int)floor((exponent - 1) * 0.30102999566398120);
+    if (power > LARGEST_POWER)
+        return NULL;
+    struct wide product = scale(significand, power);
+    uint64_t eighteen = (uint64_t)(product.bits >> (53 - exponent - product.exponent));
+    if (eighteen >= 1000000000000000000ULL) {
+        eighteen /= 10;
+        power--;
+    }
+    const uint64_t rounded[] = {(eighteen + 500) / 1000, (eighteen + 50) / 100,
+                                (eighteen + 5) / 10};
+    for (int i = 0; i < COUNT_OF(rounded); i++) {
+        double back = 0;
+        if (round_decimal(rounded[i], 3 - i - power, &back) && back == size)
+            return lay_out(rounded[i], 3 - i - power, out);
+    }
+    return NULL;
+}
+
+char *decimal_write(double value, char *out) {
+    if (value == 0)
+        return signbit(value) ? copy(out, "-0", 2) : copy(out, "0", 1);
+    *out = '-';
+    char *end = isnormal(value) ? write_checked(fabs(value), out + (value < 0)) : NULL;
+    if (end)
+        return end;
+    struct short_text shown = show_number(value);
+    return copy(out, shown.text, (int)strlen(shown.text));
+}

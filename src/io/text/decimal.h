@@ -1,0 +1,22 @@
+/* Decimal text to and from doubles: exact, whatever the locale, and several times faster than the
+ * C library, which takes the rare cases that 128 bits cannot settle. */
+#ifndef MERCER_IO_TEXT_DECIMAL_H
+#define MERCER_IO_TEXT_DECIMAL_H
+
+#include <stdbool.h>
+
+enum { DECIMAL_SIZE = 32 };
+
+/* Is all of [text, end) a number such as -1.5e3 or 1.0D-3, with `mark` as its decimal mark? The
+ * value is correctly rounded, and infinite if it overflows. */
+bool decimal_read(const char *text, const char *end, char mark, double *value);
+
+/* Writes few digits that read back exactly, or "nan", "inf" or "-inf", in at most DECIMAL_SIZE
+ * bytes. Returns their end, where it puts no NUL. */
+char *decimal_write(double value, char *out);
+
+static inline bool is_digit(char c) {
+    return c >= '0' && c <= '9';
+}
+
+#endif

@@ -1,0 +1,87 @@
+#include "io/text/sample.h"
+
+#include <string.h>
+
+enum { MOST_RECORDS = 1000, ENOUGH_CELLS = 100000, FEWEST_RECORDS = 8 };
+
+int64_t record_count_kind(const struct record *record, enum cell_kind kind) {
+    int64_t count = 0;
+    for (int64_t j = 0; j < record->count; j++)
+        count += cell_kind(record->cells[j]) == kind;
+    return count;
+}
+
+/* Ids such as #17 or #ff0000 start most lines and the last, which comments do not. */
+static bool marks_are_data(const struct text_input *input) {
+    int64_t lines = 0, marked = 0;
+    bool last = false;
+    for (const char *at = input->at; at < input->end; at = next_line(at)) {
+        if (is_line_end(*at))
+            continue;
+        last = at[0] == '#' && at[1] != ' ' && at[1] != '#' && line_is_marked(at);
+        marked += last;
+        lines++;
+    }
+    return last && marked + 1 >= lines && marked > 1;
+}
+
+/* Rows with numbers outvote those without, which may be titles. Ties go to the earlier row. */
+static int64_t commonest_width(const struct sample *sample) {
+    int64_t weights[MOST_RECORDS], best = 0, most = 0;
+    for (int64_t i = 0; i < sample->count; i++)
+        weights[i] = record_count_kind(&sample->records[i], KIND_NUMBER) > 0 ? 4 : 1;
+    for (int64_t i = 0; i < sample->count; i++) {
+        int64_t width = sample->records[i].count, votes = 0;
+        for (int64_t k = i; width != best && k < sample->count; k++)
+            votes += sample->records[k].count == width ? weights[k] : 0;
+        if (votes > most) {
+            most = votes;
+            best = width;
+        }
+    }
+    return best;
+}
+
+static bool keep(struct sample *sample, struct record record) {
+    struct cell *cells = NEW(&sample->pool, record.count, struct cell);
+    if (!cells)
+        return false;
+    record.cells = memcpy(cells, record.cells, (size_t)record.count * sizeof *cells);
+    sample->records[sample->count++] = record;
+    return true;
+}
+
+bool sample_take(const struct text_input *input, char delimiter, struct sample *sample) {
+    *sample = (struct sample){.pool = {.ctx = input->ctx},
+                              .delimiter = delimiter,
+                              .marks_are_data = marks_are_data(input)};
+    sample->records = NEW(&sample->pool, MOST_RECORDS, struct record);
+    struct buffer storage = {.ctx = input->ctx};
+    bool ok = sample->records != NULL;
+    int64_t line = input->line, cells = 0;
+    for (const char *at = input->at; ok && at < input->end && sample->count < MOST_RECORDS &&
+                                     (cells < ENOUGH_CELLS || sample->count < FEWEST_RECORDS);) {
+        if (!sample->marks_are_data && line_is_marked(at)) {
+            at = next_line(at);
+            line++;
+            continue;
+        }
+        struct record record;
+        enum split split = record_split(at, input->end, delimiter, &storage, &record);
+        if (split != SPLIT_DONE) {
+            ok = split != SPLIT_NO_MEMORY;
+            break;
+        }
+        record.line = line;
+        if (record_filled(&record) > 0) {
+            ok = keep(sample, record);
+            cells += record.count;
+        }
+        at = record.next;
+        line += record.line_count;
+    }
+    buffer_release(&storage);
+    if (ok)
+        sample->width = commonest_width(sample);
+    return ok;
+}

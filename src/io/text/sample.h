@@ -1,0 +1,25 @@
+/* The first rows of a text file under one delimiter, for judging how it is laid out. */
+#ifndef MERCER_IO_TEXT_SAMPLE_H
+#define MERCER_IO_TEXT_SAMPLE_H
+
+#include "core/pool.h"
+#include "io/text/cell.h"
+#include "io/text/text_input.h"
+
+/* Leaves out comments and empty rows, and ends before a row that cannot be split. */
+struct sample {
+    struct pool pool;
+    char delimiter;
+    bool marks_are_data; /* most rows start with '#', so that is no comment here */
+    int64_t count;
+    struct record *records;
+    int64_t width; /* the commonest count of cells */
+};
+
+/* Consumes nothing. Release the sample's pool even after a failure. */
+bool sample_take(const struct text_input *input, char delimiter, struct sample *sample);
+
+/* How many of a record's cells are of this kind. */
+int64_t record_count_kind(const struct record *record, enum cell_kind kind);
+
+#endif

@@ -1,0 +1,228 @@
+#include "io/text/text_input.h"
+
+#include "io/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { READ_SIZE = 1 << 18, FIRST_LINES = 64, FIRST_WINDOW_LIMIT = 16 << 20 };
+
+int64_t count_lines(const char *at, const char *end) {
+    int64_t count = 0;
+    for (; at < end; at++)
+        count += *at == '\n' || (*at == '\r' && (at + 1 == end || at[1] != '\n'));
+    return count;
+}
+
+static bool starts_with(const struct buffer *bytes, const char *magic) {
+    return bytes->size >= strlen(magic) && memcmp(bytes->data, magic, strlen(magic)) == 0;
+}
+
+static bool refuse_other_formats(const struct text_input *input) {
+    static const struct {
+        const char *magic, *what;
+    } others[] = {
+        {"PK\x03\x04", "a zip archive, such as .xlsx or .npz; save the table as CSV or .npy"},
+        {"\xD0\xCF\x11\xE0", "an Excel workbook; save the sheet as CSV"},
+        {"PAR1\x15", "a Parquet file; save the table as CSV or .npy"},
+        {"MATLAB 5.0 MAT", "a MATLAB file; save the table with writematrix, or with -v7.3"},
+        {"BZh91AY", "compressed with bzip2; unpack it, or use gzip"},
+        {"\xFD\x37zXZ", "compressed with xz; unpack it, or use gzip"},
+        {"\x28\xB5\x2F\xFD", "compressed with zstd; unpack it, or use gzip"},
+        {"\x93NUMPY", "a piped or compressed .npy array, which is read in place; give the file"},
+        {"\x89HDF", "piped or compressed HDF5, which is read in place; give the file"}};
+    for (int64_t i = 0; i < COUNT_OF(others); i++)
+        if (starts_with(&input->undecoded, others[i].magic))
+            return fail(input->ctx, MERCER_ERROR_INPUT, "%s is %s", input->name, others[i].what);
+    return true;
+}
+
+static void drop_front(struct buffer *buffer, size_t count) {
+    buffer->size -= count;
+    if (count > 0)
+        memmove(buffer->data, buffer->data + count, buffer->size);
+}
+
+/* Without a byte-order mark, UTF-16 shows in the zero halves of its first characters. */
+static void detect_encoding(struct text_input *input) {
+    struct buffer *bytes = &input->undecoded;
+    const char *b = bytes->size >= 4 ? bytes->data : "text";
+    input->encoding = ENCODING_BYTES;
+    if (starts_with(bytes, "\xFF\xFE") || (b[0] && !b[1] && b[2] && !b[3]))
+        input->encoding = ENCODING_UTF16_LE;
+    else if (starts_with(bytes, "\xFE\xFF") || (!b[0] && b[1] && !b[2] && b[3]))
+        input->encoding = ENCODING_UTF16_BE;
+    if (starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF"))
+        drop_front(bytes, 2);
+    while (input->encoding == ENCODING_BYTES && starts_with(bytes, "\xEF\xBB\xBF"))
+        drop_front(bytes, 3);
+}
+
+static uint32_t utf16_unit(const struct text_input *input, size_t at) {
+    const unsigned char *b = (const unsigned char *)input->undecoded.data + at;
+    return (uint32_t)(input->encoding == ENCODING_UTF16_LE ? b[1] << 8 | b[0] : b[0] << 8 | b[1]);
+}
+
+/* Leaves a character that the next read completes. */
+static bool decode_utf16(struct text_input *input) {
+    size_t at = 0, size = input->undecoded.size;
+    while (at + 2 <= size) {
+        uint32_t character = utf16_unit(input, at);
+        if (character >> 10 == 0x36) {
+            if (at + 4 > size)
+                break;
+            uint32_t low = utf16_unit(input, at + 2);
+            if (low >> 10 == 0x37) {
+                character = 0x10000 + ((character & 0x3FF) << 10 | (low & 0x3FF));
+                at += 2;
+            }
+        }
+        at += 2;
+        if (!buffer_append_character(&input->window, character >> 11 == 0x1B ? 0xFFFD : character))
+            return false;
+    }
+    drop_front(&input->undecoded, at);
+    return !input->finished || input->undecoded.size == 0 ||
+           fail(input->ctx, MERCER_ERROR_INPUT,
+                "%s is truncated: it ends within a UTF-16 character; save it again", input->name);
+}
+
+static bool read_bytes(struct text_input *input, struct buffer *into) {
+    char *room = buffer_room(into, READ_SIZE);
+    if (!room)
+        return false;
+    int count = gzread(input->file, room, READ_SIZE), error = Z_OK;
+    gzerror(input->file, &error);
+    if (error == Z_ERRNO)
+        return fail_to_read(input->ctx, input->name, errno);
+    if (count < 0 || error != Z_OK)
+        return fail(input->ctx, MERCER_ERROR_INPUT, "%s is a %s gzip file; copy or save it again",
+                    input->name, error == Z_BUF_ERROR ? "truncated" : "damaged");
+    into->size += (size_t)count;
+    input->finished = count < READ_SIZE;
+    return true;
+}
+
+static bool read_text(struct text_input *input) {
+    if (input->encoding == ENCODING_BYTES)
+        return read_bytes(input, &input->window);
+    if (!read_bytes(input, &input->undecoded))
+        return false;
+    if (input->encoding == ENCODING_UNKNOWN) {
+        if (!refuse_other_formats(input))
+            return false;
+        detect_encoding(input);
+    }
+    if (input->encoding == ENCODING_BYTES)
+        return buffer_append(&input->window, input->undecoded.data, input->undecoded.size);
+    return decode_utf16(input);
+}
+
+/* Reads once, and moves `whole` past the last line end that is certain: an LF may follow a CR. */
+static bool read_lines(struct text_input *input, size_t *whole) {
+    struct buffer *window = &input->window;
+    size_t old = window->size;
+    if (!read_text(input) || !buffer_room(window, 2))
+        return false;
+    const char *zero = memchr(window->data + old, '\0', window->size - old);
+    if (zero)
+        return fail(input->ctx, MERCER_ERROR_INPUT,
+                    "%s, line %lld: a NUL byte, so this is not text or it is damaged; save it as "
+                    "CSV in UTF-8, or give --format",
+                    input->name, (long long)input->line + count_lines(window->data, zero));
+    if (input->finished) {
+        if (window->size > 0 && window->data[window->size - 1] == '\x1A')
+            window->size--; /* the end-of-file mark of DOS */
+        if (window->size > 0 && window->data[window->size - 1] != '\n')
+            window->data[window->size++] = '\n';
+        *whole = window->size;
+        return true;
+    }
+    for (size_t at = window->size; at > 0 && at >= old; at--)
+        if (window->data[at - 1] == '\n' || (window->data[at - 1] == '\r' && at < window->size)) {
+            *whole = at;
+            break;
+        }
+    return true;
+}
+
+bool text_input_extend(struct text_input *input) {
+    struct buffer *window = &input->window;
+    size_t unread = 0;
+    if (input->at) {
+        unread = (size_t)(input->end - input->at);
+        drop_front(window, (size_t)(input->at - window->data));
+    }
+    /* Doubling keeps the time linear when a reader starts a long row again after each call. */
+    size_t whole = unread;
+    while (!input->finished && whole <= 2 * unread) {
+        if (window->size > LONGEST_LINE) {
+            if (whole > unread)
+                break;
+            return fail(input->ctx, MERCER_ERROR_INPUT,
+                        "%s, line %lld: a row is longer than the limit of %d MiB; close any open "
+                        "quote, or save a table this wide as .npy",
+                        input->name, (long long)input->line, LONGEST_LINE >> 20);
+        }
+        if (!read_lines(input, &whole))
+            return false;
+    }
+    input->at = window->data;
+    input->end = window->data + whole;
+    return true;
+}
+
+/* Lines that are neither blank nor comments. */
+static int64_t count_rows(const struct text_input *input) {
+    int64_t count = 0;
+    for (const char *at = input->at; at < input->end; at = next_line(at))
+        count += *at != '#' && !is_line_end(*at);
+    return count;
+}
+
+bool text_input_open(context *ctx, const char *path, struct text_input *input) {
+    bool piped = strcmp(path, "-") == 0;
+    *input = (struct text_input){.ctx = ctx,
+                                 .name = piped ? "standard input" : path,
+                                 .line = 1,
+                                 .window = {.ctx = ctx},
+                                 .undecoded = {.ctx = ctx}};
+    int descriptor = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return fail_to_read(ctx, input->name, errno);
+    struct stat status;
+    if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
+        input->file_size = status.st_size;
+    input->file = gzdopen(descriptor, "rb");
+    if (!input->file) {
+        close(descriptor);
+        return fail(ctx, MERCER_ERROR_RESOURCE, "out of memory while opening %s", input->name);
+    }
+    gzbuffer(input->file, READ_SIZE / 4);
+    do {
+        if (!text_input_extend(input))
+            return false;
+    } while (!input->finished && input->end - input->at < FIRST_WINDOW_LIMIT &&
+             count_rows(input) < FIRST_LINES);
+    return true;
+}
+
+void text_input_close(struct text_input *input) {
+    if (input->file)
+        gzclose(input->file);
+    input->file = NULL;
+    buffer_release(&input->window);
+    buffer_release(&input->undecoded);
+}
+
+double text_input_fraction(const struct text_input *input) {
+    if (input->file_size == 0)
+        return -1;
+    double taken = (double)gzoffset(input->file) / (double)input->file_size;
+    double unread = (double)(input->end - input->at) / ((double)gztell(input->file) + 1);
+    return unread < 1 && taken <= 1 ? taken * (1 - unread) : 0;
+}

@@ -1,0 +1,52 @@
+/* A window of whole lines that moves through a text file or pipe, plain or gzipped. UTF-16 arrives
+ * as UTF-8, and other bytes as they are. A line ends in LF, CR or CR LF. */
+#ifndef MERCER_IO_TEXT_TEXT_INPUT_H
+#define MERCER_IO_TEXT_TEXT_INPUT_H
+
+#include "io/buffer.h"
+
+enum { LONGEST_LINE = 128 << 20 };
+
+struct text_input {
+    context *ctx;
+    const char *name;     /* borrowed */
+    const char *at, *end; /* the unread lines, the last with its line end; the reader moves `at` */
+    int64_t line;         /* the number of the line at `at`, which the reader keeps */
+    bool finished;        /* nothing follows `end` */
+
+    struct gzFile_s *file;
+    int64_t file_size; /* 0 for a pipe */
+    enum { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE } encoding;
+    struct buffer window, undecoded;
+};
+
+/* The first window is large enough to judge the file by. Close it even after a failure. */
+bool text_input_open(context *ctx, const char *path, struct text_input *input);
+void text_input_close(struct text_input *input);
+
+/* Adds at least a line to the unread ones, or finishes. Pointers into the window go stale. */
+bool text_input_extend(struct text_input *input);
+
+/* The share read so far, or -1. */
+double text_input_fraction(const struct text_input *input);
+
+static inline bool is_line_end(char c) {
+    return c == '\n' || c == '\r';
+}
+
+static inline const char *line_end(const char *at) {
+    while (!is_line_end(*at))
+        at++;
+    return at;
+}
+
+/* The start of the line after the one that `at` is in. The window must go on past a last CR. */
+static inline const char *next_line(const char *at) {
+    at = line_end(at);
+    return at + (at[0] == '\r' && at[1] == '\n' ? 2 : 1);
+}
+
+/* The line ends in [at, end). */
+int64_t count_lines(const char *at, const char *end);
+
+#endif

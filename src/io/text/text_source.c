@@ -1,0 +1,301 @@
+#include "io/text/text_source.h"
+
+#include "io/reader.h"
+#include "io/text/decimal.h"
+#include "io/text/dialect.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+struct text_reader {
+    struct reader reader;
+    struct text_input input;
+    struct buffer cells, names;
+    char delimiter;
+    int64_t padded_columns;
+    bool labelled, marks_are_data;
+    int64_t empty_row; /* the line of a row of bare delimiters that no data has followed yet */
+    bool told_of_comment, told_of_empty_row, told_of_total;
+};
+
+static bool consists_of(struct cell cell, const char *characters) {
+    for (uint32_t i = 0; i < cell.length; i++)
+        if (!strchr(characters, cell.text[i]))
+            return false;
+    return true;
+}
+
+static int64_t occurrences(struct cell cell, char c) {
+    int64_t count = 0;
+    for (uint32_t i = 0; i < cell.length; i++)
+        count += cell.text[i] == c;
+    return count;
+}
+
+static bool looks_like_date(struct cell cell) {
+    return consists_of(cell, "0123456789-/.:+ TZAPM") && is_digit(cell.text[0]) &&
+           (occurrences(cell, '-') >= 2 || occurrences(cell, '/') == 2 ||
+            occurrences(cell, ':') > 0 ||
+            (occurrences(cell, '.') == 2 && cell.text[cell.length - 4] != '.'));
+}
+
+/* What is wrong with a cell that should be a number and how to mend it, unless it is plain text. */
+static const char *diagnose(const struct text_reader *self, struct cell cell) {
+    double value = 0;
+    char mark = self->reader.decimal;
+    if (cell_number(cell, mark == ',' ? ',' : '.', &value) && isinf(value))
+        return "is infinite or too large; make it finite, or leave it empty if it is missing";
+    if (!mark && cell_could_be_thousands(cell, ','))
+        return "may have a decimal comma or a thousands separator; give --decimal comma, or save "
+               "the file without thousands separators";
+    if (!mark && cell_could_be_thousands(cell, '.'))
+        return "may have a decimal point or a thousands separator; give --decimal point, or save "
+               "the file without thousands separators";
+    if (cell_kind(cell) == KIND_NUMBER)
+        return mark == ',' ? "has a point, but the decimal mark is a comma; save the file with one "
+                             "mark and no thousands separators, or give --decimal point"
+                           : "has a comma, but the decimal mark is a point; save the file with one "
+                             "mark and no thousands separators, or give --decimal comma";
+    if (!looks_like_date(cell) && consists_of(cell, "0123456789+-.,' \xC2\xA0\xE2\x80\xAF") &&
+        is_digit(cell.text[cell.length - 1]) && cell.length > 4)
+        return "is not a number; save the file without thousands separators, or check --delimiter";
+    return NULL;
+}
+
+static bool fail_cell(const struct text_reader *self, const struct record *record, int64_t column) {
+    const struct source *source = &self->reader.source;
+    struct cell cell = record->cells[column];
+    const char *problem = diagnose(self, cell), *name = source->names ? source->names[column] : "";
+    char advice[512];
+    struct excerpt option = show_text(name, strlen(name));
+    if (!name[0] || strcmp(option.text, name) != 0 || strpbrk(name, " ,;'\"()<>&|$*?#"))
+        snprintf(option.text, sizeof option.text, "%lld", (long long)column + 1);
+    if (!problem && looks_like_date(cell))
+        snprintf(advice, sizeof advice,
+                 "is a date or time, not a number; convert it to a number, or give --drop %s or "
+                 "--id %s",
+                 option.text, option.text);
+    else if (!problem)
+        snprintf(advice, sizeof advice,
+                 "is not a number; correct it, or for a column of text give --drop %s, --id %s or "
+                 "--one-hot %s",
+                 option.text, option.text, option.text);
+    return fail(source->ctx, MERCER_ERROR_INPUT, "%s, line %lld, %s: '%s' %s", source->name,
+                (long long)record->line, show_column(source, column).text,
+                show_text(cell.text, cell.length).text, problem ? problem : advice);
+}
+
+/* The first number that can be read in one way only settles the mark. Semicolons come from
+ * countries where a point parts thousands. */
+static bool read_with_unknown_mark(struct text_reader *self, struct cell cell, double *value) {
+    char mark = memchr(cell.text, ',', cell.length) ? ',' : '.';
+    if (!cell_number(cell, mark, value))
+        return false;
+    if (cell_could_be_thousands(cell, mark))
+        return mark == '.' && self->delimiter != ';';
+    if (memchr(cell.text, mark, cell.length))
+        self->reader.decimal = mark;
+    return true;
+}
+
+static bool read_cell(struct text_reader *self, struct cell cell, double *value) {
+    char mark = self->reader.decimal;
+    if (decimal_read(cell.text, cell.text + cell.length, mark, value) ||
+        (mark ? cell_number(cell, mark, value) : read_with_unknown_mark(self, cell, value)))
+        return !isinf(*value);
+    *value = NAN;
+    return cell_lacks_number(cell);
+}
+
+static bool fits(const struct text_reader *self, const struct record *record) {
+    int64_t columns = self->reader.source.columns;
+    if (record->count < columns || record->count > self->padded_columns)
+        return false;
+    for (int64_t j = columns; j < record->count; j++)
+        if (record->cells[j].length > 0)
+            return false;
+    return true;
+}
+
+static bool add_row(struct text_reader *self, const struct record *record,
+                    const enum cell_use *uses) {
+    struct reader *reader = &self->reader;
+    const struct source *source = &reader->source;
+    if (!fits(self, record))
+        return fail(source->ctx, MERCER_ERROR_INPUT,
+                    "%s, line %lld: the row has %lld cell%s where the table has %lld columns; %s",
+                    source->name, (long long)record->line, (long long)record->count,
+                    record->count == 1 ? "" : "s", (long long)source->columns,
+                    record->count < source->columns
+                        ? "complete it, with NA for a missing value"
+                        : "remove the extra ones, or quote a cell that holds the delimiter");
+    double *numbers = buffer_room(&reader->numbers, (size_t)source->columns * sizeof *numbers);
+    if (!numbers)
+        return false;
+    int64_t count = 0;
+    for (int64_t j = 0; j < source->columns; j++) {
+        if (uses[j] == CELL_NUMBER && !read_cell(self, record->cells[j], &numbers[count++]))
+            return fail_cell(self, record, j);
+        if (uses[j] == CELL_TEXT && !cell_append_text(record->cells[j], &reader->texts))
+            return false;
+    }
+    reader->numbers.size += (size_t)count * sizeof *numbers;
+    return buffer_append(&reader->lines, &record->line, sizeof record->line);
+}
+
+/* A line that starts with '#' is a row if it looks like one and the first column holds text. */
+static bool is_comment(struct text_reader *self) {
+    const struct text_input *input = &self->input;
+    if (self->marks_are_data || !line_is_marked(input->at))
+        return false;
+    struct record record;
+    if (record_split(input->at, next_line(input->at), self->delimiter, &self->cells, &record) !=
+            SPLIT_DONE ||
+        !fits(self, &record) || record_count_kind(&record, KIND_NUMBER) == 0)
+        return true;
+    struct cell first = record.cells[0];
+    if (self->labelled && first.length > 1 && first.text[1] != ' ')
+        return false;
+    if (!self->told_of_comment)
+        note(input->ctx, "%s: skipped line %lld, and any others that start with #, as comments",
+             input->name, (long long)input->line);
+    self->told_of_comment = true;
+    return true;
+}
+
+/* In a table of one column, "" is how a missing value is written. */
+static bool is_empty(const struct text_reader *self, const struct record *record) {
+    return record->cells[0].length == 0 && record_filled(record) == 0 &&
+           !(self->reader.source.columns == 1 && record->cells[0].quoted);
+}
+
+static void remark(struct text_reader *self, const struct record *record) {
+    const struct text_input *input = &self->input;
+    if (self->empty_row && !self->told_of_empty_row) {
+        note(input->ctx, "%s: skipped line %lld, and any other rows of empty cells", input->name,
+             (long long)self->empty_row);
+        self->told_of_empty_row = true;
+    }
+    if (!self->told_of_total && cell_is(record->cells[0], "total")) {
+        warning(input->ctx,
+                "%s, line %lld: the row 'Total' was read as data; remove it if it sums "
+                "the others",
+                input->name, (long long)record->line);
+        self->told_of_total = true;
+    }
+}
+
+/* The next row with anything in it; it has no cells at the end. */
+static bool next_record(struct text_reader *self, struct record *record) {
+    struct text_input *input = &self->input;
+    while (input->at < input->end || !input->finished) {
+        if (input->at < input->end && is_comment(self)) {
+            input->at = next_line(input->at);
+            input->line++;
+            continue;
+        }
+        enum split split = SPLIT_OPEN_QUOTE;
+        if (input->at < input->end)
+            split = record_split(input->at, input->end, self->delimiter, &self->cells, record);
+        if (split == SPLIT_OPEN_QUOTE && !input->finished) {
+            if (!text_input_extend(input))
+                return false;
+            continue;
+        }
+        if (split != SPLIT_DONE) {
+            fail_to_split(input, split);
+            return false;
+        }
+        record->line = input->line;
+        input->at = record->next;
+        input->line += record->line_count;
+        if (!is_empty(self, record)) {
+            remark(self, record);
+            return true;
+        }
+        if ((record->count > 1 || self->reader.source.columns == 1) && !self->empty_row)
+            self->empty_row = record->line;
+    }
+    record->count = 0;
+    return true;
+}
+
+static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {
+    struct text_reader *self = (struct text_reader *)reader;
+    for (int64_t i = 0; i < most; i++) {
+        struct record record;
+        if (!next_record(self, &record))
+            return false;
+        if (record.count == 0)
+            break;
+        if (!add_row(self, &record, uses))
+            return false;
+    }
+    return true;
+}
+
+static bool set_names(struct text_reader *self, const struct record *header) {
+    struct source *source = &self->reader.source;
+    const char **names = NEW(&self->reader.pool, source->columns, const char *);
+    int64_t unnamed = header->count < source->columns;
+    if (!names || (unnamed && !buffer_append(&self->names, "", 1)))
+        return false;
+    for (int64_t j = 0; j < source->columns - unnamed; j++)
+        if (!cell_append_text(cell_trim(header->cells[j]), &self->names))
+            return false;
+    const char *name = self->names.data;
+    for (int64_t j = 0; j < source->columns; j++, name += strlen(name) + 1)
+        names[j] = name;
+    source->names = names;
+    /* pandas gives that name to an index that it has read back as a column. */
+    source->index_column =
+        source->columns > 1 && (!names[0][0] || strcmp(names[0], "Unnamed: 0") == 0);
+    return true;
+}
+
+static bool start(struct text_reader *self, const struct source_settings *settings) {
+    struct sample sample;
+    struct heading heading;
+    bool ok = dialect_choose_delimiter(&self->input, settings, &sample) &&
+              heading_find(&self->input, &sample, settings, &heading);
+    if (ok) {
+        self->reader.source.columns = heading.columns;
+        self->reader.decimal = dialect_decimal_mark(&sample, heading.first_row, settings);
+        self->delimiter = sample.delimiter;
+        self->marks_are_data = sample.marks_are_data;
+        self->padded_columns = heading.padded_columns;
+        self->labelled = heading.labelled;
+        ok = heading.names.count == 0 || set_names(self, &heading.names);
+    }
+    pool_release(&sample.pool);
+    return ok;
+}
+
+static double fraction(const struct reader *reader) {
+    return text_input_fraction(&((const struct text_reader *)reader)->input);
+}
+
+static void close_text(struct reader *reader) {
+    struct text_reader *self = (struct text_reader *)reader;
+    text_input_close(&self->input);
+    buffer_release(&self->cells);
+    buffer_release(&self->names);
+}
+
+struct source *text_source_create(struct text_input *input,
+                                  const struct source_settings *settings) {
+    static const struct source_methods methods = {read_rows, fraction, close_text};
+    struct text_reader *self = reader_create(input->ctx, sizeof *self, input->name, &methods);
+    if (!self) {
+        text_input_close(input);
+        return NULL;
+    }
+    self->input = *input;
+    self->input.name = self->reader.source.name;
+    self->cells.ctx = self->names.ctx = input->ctx;
+    if (start(self, settings))
+        return &self->reader.source;
+    source_close(&self->reader.source);
+    return NULL;
+}

@@ -1,0 +1,14 @@
+#include "kernel/simd/simd.h"
+
+#ifdef MERCER_X86_SIMD
+#include <immintrin.h>
+
+#define LANES 4
+#define ROW_VECTORS 2
+#define VECTOR_MIN _mm256_min_pd
+#define VECTOR_SQRT _mm256_sqrt_pd
+#define VECTOR_WIDEN(address) _mm256_cvtps_pd(_mm_loadu_ps(address))
+#include "kernel/simd/loops.h"
+
+const struct simd simd_avx2 = SIMD_TABLE("avx2");
+#endif

@@ -1,0 +1,14 @@
+#include "kernel/simd/simd.h"
+
+#ifdef MERCER_X86_SIMD
+#include <immintrin.h>
+
+#define LANES 8
+#define ROW_VECTORS 4
+#define VECTOR_MIN _mm512_min_pd
+#define VECTOR_SQRT _mm512_sqrt_pd
+#define VECTOR_WIDEN(address) _mm512_cvtps_pd(_mm256_loadu_ps(address))
+#include "kernel/simd/loops.h"
+
+const struct simd simd_avx512 = SIMD_TABLE("avx512");
+#endif

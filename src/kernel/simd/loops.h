@@ -1,0 +1,202 @@
+/* The loops behind struct simd. The including file defines LANES, ROW_VECTORS (how many vectors of
+ * rows stay in registers) and the few operations that C lacks. */
+#ifndef MERCER_KERNEL_SIMD_LOOPS_H
+#define MERCER_KERNEL_SIMD_LOOPS_H
+
+#include "kernel/simd/math.h"
+#include "kernel/simd/simd.h"
+
+enum { COLUMN_STEP = 4, ROW_STEP = ROW_VECTORS * LANES };
+
+INLINE vector shaped(enum shape shape, vector t, double power) {
+    if (shape == SHAPE_IDENTITY)
+        return t;
+    if (shape == SHAPE_EXP)
+        return decay(t);
+    if (shape == SHAPE_POWER)
+        return whole_power(t, (int64_t)power);
+    if (shape == SHAPE_TANH)
+        return hyperbolic_tangent(t);
+    vector finite = VECTOR_MIN(splat(1e300), t); /* so that an overflowed distance gives 0 */
+    if (shape == SHAPE_RATIONAL)
+        return decay(power * log_one_plus(finite));
+    vector u = VECTOR_SQRT(finite);
+    if (shape == SHAPE_MATERN_1)
+        return decay(u);
+    return (shape == SHAPE_MATERN_3 ? 1 + u : 1 + u + finite * (1.0 / 3)) * decay(u);
+}
+
+INLINE void apply_shape(enum shape shape, struct profile profile, int64_t count, double *values) {
+    for (int64_t i = 0; i < count; i += ROW_STEP) {
+        UNROLL for (int64_t lane = 0; lane < ROW_STEP; lane += LANES) {
+            vector t = load(values + i + lane) * profile.scale + profile.offset;
+            store(values + i + lane, profile.amplitude * shaped(shape, t, profile.power));
+        }
+    }
+}
+
+static void apply(const struct profile *profile, int64_t count, double *values) {
+#define SHAPE_CASE(shape)                                                                          \
+    case shape:                                                                                    \
+        apply_shape(shape, *profile, count, values);                                               \
+        break
+    switch (profile->shape) {
+        SHAPE_CASE(SHAPE_IDENTITY);
+        SHAPE_CASE(SHAPE_EXP);
+        SHAPE_CASE(SHAPE_MATERN_1);
+        SHAPE_CASE(SHAPE_MATERN_3);
+        SHAPE_CASE(SHAPE_MATERN_5);
+        SHAPE_CASE(SHAPE_RATIONAL);
+        SHAPE_CASE(SHAPE_POWER);
+        SHAPE_CASE(SHAPE_TANH);
+    }
+}
+
+/* Differences are taken before any scaling, which keeps close points far from the origin exact. */
+INLINE vector accumulate(enum metric metric, vector sum, vector x, vector z, double weight) {
+    vector difference = x - z;
+    if (metric == METRIC_SQUARED)
+        return sum + weight * difference * difference;
+    if (metric == METRIC_MANHATTAN)
+        return sum + weight * absolute(difference);
+    if (metric == METRIC_CHI2)
+        return sum + difference * difference / blend(x + z == 0, splat(1), x + z);
+    return metric == METRIC_DOT ? sum + x * z : sum * VECTOR_MIN(x, z);
+}
+
+INLINE void metric_strip(enum metric metric, bool weighted, int64_t width, const double *weights,
+                         int64_t rows, const double *a, const double *b, double *out) {
+    for (int64_t i = 0; i < rows; i += ROW_STEP) {
+        const double *x = a + i / PANEL * PANEL * width + i % PANEL;
+        vector sums[COLUMN_STEP][ROW_VECTORS];
+        UNROLL for (int64_t j = 0; j < COLUMN_STEP; j++) {
+            UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) sums[j][v] =
+                splat(metric == METRIC_MINIMUM);
+        }
+        for (int64_t k = 0; k < width; k++) {
+            UNROLL for (int64_t j = 0; j < COLUMN_STEP; j++) {
+                UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) sums[j][v] =
+                    accumulate(metric, sums[j][v], load(x + k * PANEL + v * LANES),
+                               splat(b[k * PANEL + j]), weighted ? weights[k] : 1);
+            }
+        }
+        UNROLL for (int64_t j = 0; j < COLUMN_STEP; j++) {
+            UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++)
+                store(out + i + v * LANES + j * rows, sums[j][v]);
+        }
+    }
+}
+
+static void tile(enum metric metric, const struct profile *profile, int64_t width,
+                 const double *weights, int64_t rows, const double *a, int64_t columns,
+                 const double *b, double *out) {
+    for (int64_t j = 0; j < columns; j += COLUMN_STEP, out += COLUMN_STEP * rows) {
+        const double *z = b + j / PANEL * PANEL * width + j % PANEL;
+        if (metric == METRIC_SQUARED && !weights)
+            metric_strip(METRIC_SQUARED, false, width, weights, rows, a, z, out);
+        else if (metric == METRIC_SQUARED)
+            metric_strip(METRIC_SQUARED, true, width, weights, rows, a, z, out);
+        else if (metric == METRIC_MANHATTAN && !weights)
+            metric_strip(METRIC_MANHATTAN, false, width, weights, rows, a, z, out);
+        else if (metric == METRIC_MANHATTAN)
+            metric_strip(METRIC_MANHATTAN, true, width, weights, rows, a, z, out);
+        else if (metric == METRIC_CHI2)
+            metric_strip(METRIC_CHI2, false, width, weights, rows, a, z, out);
+        else if (metric == METRIC_DOT)
+            metric_strip(METRIC_DOT, false, width, weights, rows, a, z, out);
+        else
+            metric_strip(METRIC_MINIMUM, false, width, weights, rows, a, z, out);
+        apply(profile, COLUMN_STEP * rows, out); /* while the strip is in the nearest cache */
+    }
+}
+
+static bool expand(int64_t rows, const double *row_norms, double column_norm, double tolerance,
+                   double *values) {
+    vector cancelled = splat(0);
+    for (int64_t i = 0; i < rows; i += LANES) {
+        vector norms = load(row_norms + i) + column_norm;
+        vector distance = norms - 2 * load(values + i);
+        cancelled = blend(distance > tolerance * norms, cancelled, splat(1));
+        store(values + i, distance);
+    }
+    return lane_sum(cancelled) > 0;
+}
+
+static double squared_distance(int64_t width, const double *weights, const double *x,
+                               const double *z) {
+    vector sums = splat(0);
+    int64_t k = 0;
+    for (; k + LANES <= width; k += LANES) {
+        vector difference = load(x + k) - load(z + k);
+        sums += (weights ? load(weights + k) * difference : difference) * difference;
+    }
+    double sum = lane_sum(sums);
+    for (; k < width; k++)
+        sum += (weights ? weights[k] : 1) * (x[k] - z[k]) * (x[k] - z[k]);
+    return sum;
+}
+
+/* Columns [first, first + step) of the tile. */
+INLINE void product_strip(int64_t step, bool single, bool forward, bool backward, int64_t rows,
+                          int64_t first, const void *values, const double *column_in,
+                          double *row_out, const double *row_in, double *column_out) {
+    enum { PREFETCH_BYTES = 4096 };
+    vector factors[2 * COLUMN_STEP];
+    vector sums[2 * COLUMN_STEP];
+    int64_t size = single ? sizeof(float) : sizeof(double);
+    const char *ahead = (const char *)values + (first + step) * rows * size + PREFETCH_BYTES;
+    UNROLL for (int64_t j = 0; j < step; j++) {
+        factors[j] = splat(forward ? column_in[first + j] : 0);
+        sums[j] = splat(0);
+    }
+    for (int64_t i = 0; i < rows; i += LANES) {
+        vector in = backward ? load(row_in + i) : splat(0);
+        vector out = forward ? load(row_out + i) : splat(0);
+        /* Stored tiles follow one another in memory, which is read in order ahead of the strips. */
+        UNROLL for (int64_t line = 0; line < step * LANES * size; line += 64)
+            __builtin_prefetch(ahead + i * step * size + line);
+        UNROLL for (int64_t j = 0; j < step; j++) {
+            int64_t at = i + (first + j) * rows;
+            vector entries = single ? (vector)VECTOR_WIDEN((const float *)values + at)
+                                    : load((const double *)values + at);
+            out += entries * factors[j];
+            sums[j] += entries * in;
+        }
+        if (forward)
+            store(row_out + i, out);
+    }
+    UNROLL for (int64_t j = 0; j < step; j++) if (backward) column_out[first + j] +=
+        lane_sum(sums[j]);
+}
+
+INLINE void product_as(bool single, bool forward, bool backward, int64_t rows, int64_t columns,
+                       const void *values, const double *column_in, double *row_out,
+                       const double *row_in, double *column_out) {
+    const int64_t step = (int64_t)2 * ROW_VECTORS;
+    int64_t j = 0;
+    for (; j + step <= columns; j += step)
+        product_strip(step, single, forward, backward, rows, j, values, column_in, row_out, row_in,
+                      column_out);
+    for (; j < columns; j++)
+        product_strip(1, single, forward, backward, rows, j, values, column_in, row_out, row_in,
+                      column_out);
+}
+
+static void product(int64_t rows, int64_t columns, const void *values, bool single,
+                    const double *column_in, double *row_out, const double *row_in,
+                    double *column_out) {
+#define PRODUCT_AS(single, forward, backward)                                                      \
+    product_as(single, forward, backward, rows, columns, values, column_in, row_out, row_in,       \
+               column_out)
+    if (row_out && column_out)
+        single ? PRODUCT_AS(true, true, true) : PRODUCT_AS(false, true, true);
+    else if (row_out)
+        single ? PRODUCT_AS(true, true, false) : PRODUCT_AS(false, true, false);
+    else if (column_out)
+        single ? PRODUCT_AS(true, false, true) : PRODUCT_AS(false, false, true);
+}
+
+#define SIMD_TABLE(name)                                                                           \
+    { name, tile, apply, expand, squared_distance, product }
+
+#endif

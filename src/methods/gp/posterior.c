@@ -1,0 +1,393 @@
+#include "methods/gp/posterior.h"
+
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/random.h"
+#include "linalg/cholesky.h"
+#include "linalg/subnormal.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { STRIP = 256, SOLVE_ROWS = 2048, FEWEST_SOLVE_ROWS = 16 };
+
+/* Shares of the prior variance: what sampling adds to a covariance that rounding has left singular,
+ * at first and at most; and a negative variance beyond rounding. */
+static const double FIRST_NUGGET = 1e-12;
+static const double LAST_NUGGET = 1e-6;
+static const double CLEARLY_NEGATIVE = 1e-6;
+
+struct spread {
+    struct pool pool;
+    model *m;
+    int64_t group;
+    const struct process *process;
+    const struct dataset *batch;
+    struct packed own; /* the batch's rows on this rank */
+    double *priors;    /* k(x, x) */
+    double *doubts;    /* G, the estimated mean's part */
+    double *variances;
+};
+
+/* A precomputed kernel's expression on one entry. */
+static double entry_value(const struct node *node, double entry) {
+    if (!node->left)
+        return node->kind == NODE_NUMBER ? node->number.value : entry;
+    double left = entry_value(node->left, entry);
+    double right = entry_value(node->right, entry);
+    return node->kind == NODE_SUM ? left + right : left * right;
+}
+
+static void find_priors(struct spread *s) {
+    const struct dataset *batch = s->batch;
+    const model *m = s->m;
+    if (batch->diagonal)
+        for (int64_t i = 0; i < batch->layout.count; i++)
+            s->priors[i] = entry_value(m->kernel.root, batch->diagonal[i]);
+    else if (kernel_pack(&s->pool, &m->kernel, &batch->points, m->centers.kind, &s->own))
+        cross_diagonal(m->ctx, &s->own, s->priors);
+}
+
+static bool is_usable(const struct dataset *batch, int64_t row) {
+    return !batch->usable || batch->usable[row];
+}
+
+static void start_doubts(struct spread *s) {
+    const struct dataset *batch = s->batch;
+    int64_t count = batch->layout.count;
+    int64_t q = s->process->system.basis_count;
+    for (int64_t k = 0; k < q; k++)
+        for (int64_t i = 0; i < count; i++) {
+            if (!is_usable(batch, i))
+                continue;
+            double h = k == 0 ? 1 : batch->trend[i + (k - 1) * count] - s->process->centres[k - 1];
+            for (int64_t j = k; j < q; j++)
+                s->doubts[i + j * count] += h * s->process->whitener[k + j * q];
+        }
+}
+
+static bool spread_open(model *m, int64_t group, const struct dataset *batch, struct spread *s) {
+    const struct gp *gp = m->cache;
+    int64_t count = batch->layout.count;
+    *s = (struct spread){{.ctx = m->ctx}, m, group, gp_process(m, group), .batch = batch};
+    if (!s->process)
+        return false;
+    s->priors = NEW(&s->pool, count, double);
+    s->variances = NEW(&s->pool, count, double);
+    s->doubts = NEW(&s->pool, count * gp->basis_count, double);
+    if (!agree(m->ctx))
+        return false;
+    find_priors(s);
+    start_doubts(s);
+    memcpy(s->variances, s->priors, (size_t)count * sizeof(double));
+    return agree(m->ctx);
+}
+
+static int64_t strip_width(int64_t block) {
+    return block * max64(1, STRIP / block);
+}
+
+/* Subtracts what every rank holds for the batch's rows from `first` on, on their owners. */
+static void subtract_own(const struct layout *layout, int64_t first, int64_t count,
+                         const double *values, double *own) {
+    for (int64_t row = max64(first, layout->first);
+         row < min64(first + count, layout->first + layout->count); row++)
+        own[row - layout->first] -= values[row - first];
+}
+
+/* Fills a strip with K(X, rows) for the batch's rows from `first` on, or else with K(batch, rows).
+ * `values` is scratch. */
+static bool fill_strip(struct spread *s, bool training, int64_t first, const struct matrix *strip,
+                       double *values) {
+    model *m = s->m;
+    const struct layout *layout = training ? &m->layout : &s->batch->layout;
+    int64_t q = training ? s->process->system.basis_count : 0;
+    int64_t count = strip->columns;
+    struct pool pool = {.ctx = m->ctx};
+    double *lifted = NEW(&pool, count * q, double);
+    struct packed rows;
+    const struct packed *centers = NULL;
+    bool ok = model_pack_rows(m, &pool, s->batch, first, count, &rows, &centers);
+    if (ok)
+        cross_fill(m->ctx, training ? centers : &s->own, &rows, values, layout->count);
+    ok = ok && agree(m->ctx);
+    const double *present = s->process->system.form.scale;
+    for (int64_t i = 0; ok && training && i < layout->count; i++)
+        for (int64_t j = 0; present[i] == 0 && j < count; j++)
+            values[i + j * layout->count] = 0;
+    if (ok && q > 0)
+        inner_products(m->ctx, layout->count, count, values, q, s->process->lifted, lifted);
+    for (int64_t k = 0; ok && k < q; k++)
+        subtract_own(&s->batch->layout, first, count, lifted + k * count,
+                     s->doubts + k * s->batch->layout.count);
+    pool_release(&pool);
+    return ok && matrix_from_rows(strip, layout, values);
+}
+
+static bool fill(struct spread *s, bool training, int64_t first, const struct matrix *matrix) {
+    struct pool pool = {.ctx = s->m->ctx};
+    int64_t step = min64(strip_width(matrix->column_cycle.block), matrix->columns);
+    double *values =
+        NEW(&pool, step * (training ? &s->m->layout : &s->batch->layout)->count, double);
+    bool ok = agree(pool.ctx);
+    for (int64_t j = 0; ok && j < matrix->columns; j += step) {
+        struct matrix strip =
+            matrix_view(matrix, 0, j, matrix->rows, min64(step, matrix->columns - j));
+        ok = fill_strip(s, training, first + j, &strip, values);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+/* Makes V for the batch's rows from `first` on, and takes its squares from their variances. */
+static bool whiten(struct spread *s, int64_t first, const struct matrix *v) {
+    struct pool pool = {.ctx = s->m->ctx};
+    double *squares = NEW(&pool, v->columns, double);
+    bool ok = agree(pool.ctx) && fill(s, true, first, v);
+    if (ok) {
+        bool flushed = subnormals_flush(true);
+        matrix_solve_triangular('L', 'N', &s->process->factor, v);
+#pragma omp parallel for
+        for (int64_t j = 0; j < v->local_columns; j++) {
+            const double *column = matrix_at(v, 0, j);
+            double sum = 0;
+#pragma omp simd reduction(+ : sum)
+            for (int64_t i = 0; i < v->local_rows; i++)
+                sum += column[i] * column[i];
+            squares[cycle_global(v->column_cycle, j)] = sum;
+        }
+        subnormals_flush(flushed);
+        sum_across(pool.ctx, squares, v->columns);
+        subtract_own(&s->batch->layout, first, v->columns, squares, s->variances);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+static void finish_variances(const struct spread *s, double *variances) {
+    struct gp *gp = s->m->cache;
+    int64_t count = s->batch->layout.count;
+    bool negative = false;
+    for (int64_t i = 0; i < count; i++) {
+        double variance = s->variances[i];
+        for (int64_t k = 0; k < gp->basis_count; k++)
+            variance += pow(s->doubts[i + k * count], 2);
+        negative |= is_usable(s->batch, i) && variance < -CLEARLY_NEGATIVE * s->priors[i];
+        variances[i] = variance < 0 ? 0 : variance;
+    }
+    if (!any_across(s->m->ctx, negative) || gp->warned)
+        return;
+    gp->warned = true;
+    warning(s->m->ctx, "some variances are negative, and are written as 0; %s, or raise --noise",
+            s->batch->diagonal ? "check --test-diagonal against the matrix"
+                               : "check the kernel with 'mercer psd'");
+}
+
+static double full_bytes(const struct grid *grid, int64_t rows, int64_t columns) {
+    return matrix_bytes(grid, rows, columns, grid_block(grid, rows), DOUBLE, STORE_FULL);
+}
+
+/* V; a strip of it, with the two buffers that move it; and the PBLAS's panels. */
+double gp_deviation_bytes(const struct grid *grid, int64_t n, int64_t rows) {
+    int64_t strip = min64(rows, strip_width(grid_block(grid, n)));
+    double share = (double)ceil_div(n, (int64_t)grid->rows * grid->columns);
+    return full_bytes(grid, n, rows) + 3 * share * (double)strip * sizeof(double) +
+           cholesky_workspace_bytes(grid, n, DOUBLE);
+}
+
+double gp_joint_bytes(const struct grid *grid, int64_t n, int64_t rows, int64_t samples) {
+    double strips = (double)min64(rows, strip_width(grid_block(grid, rows))) + (double)samples;
+    return gp_deviation_bytes(grid, n, rows) + (1 + (samples > 0)) * full_bytes(grid, rows, rows) +
+           2 * full_bytes(grid, rows, samples) + strips * (double)rows * sizeof(double);
+}
+
+static bool create_full(struct spread *s, int64_t rows, int64_t columns, struct matrix *matrix) {
+    const struct grid *grid = s->process->factor.grid;
+    return matrix_create(&s->pool, grid, rows, columns, grid_block(grid, rows), DOUBLE, STORE_FULL,
+                         matrix);
+}
+
+bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *variances) {
+    const struct grid *grid = &((const struct gp *)m->cache)->grid;
+    int64_t n = m->layout.total;
+    int64_t total = batch->layout.total;
+    struct spread s;
+    struct matrix space;
+    bool ok = spread_open(m, group, batch, &s);
+    int64_t step = min64(total, SOLVE_ROWS);
+    while (ok && step > FEWEST_SOLVE_ROWS &&
+           !memory_fits(m->ctx, gp_deviation_bytes(grid, n, step)))
+        step /= 2;
+    ok = ok &&
+         memory_require(m->ctx, gp_deviation_bytes(grid, n, step), "finding the deviations",
+                        "use more nodes, fewer rows (--train-rows), or --mean-only") &&
+         create_full(&s, n, step, &space);
+    for (int64_t first = 0; ok && first < total; first += step) {
+        struct matrix v = matrix_view(&space, 0, 0, n, min64(step, total - first));
+        ok = whiten(&s, first, &v);
+    }
+    if (ok)
+        finish_variances(&s, variances);
+    pool_release(&s.pool);
+    return ok;
+}
+
+/* The lower triangle, or all of it if `whole`. */
+static bool find_covariance(struct spread *s, bool whole, struct matrix *covariance) {
+    int64_t total = s->batch->layout.total;
+    int64_t q = s->process->system.basis_count;
+    struct matrix v;
+    struct matrix g;
+    if (!create_full(s, s->m->layout.total, total, &v) || !whiten(s, 0, &v) ||
+        !create_full(s, total, total, covariance) || !fill(s, false, 0, covariance) ||
+        !create_full(s, total, q, &g) || !matrix_from_rows(&g, &s->batch->layout, s->doubts))
+        return false;
+    bool flushed = subnormals_flush(true);
+    if (whole)
+        matrix_multiply("TN", -1, &v, &v, 1, covariance);
+    else
+        matrix_square('T', -1, &v, 1, covariance);
+    if (q > 0)
+        matrix_multiply("NT", 1, &g, &g, 1, covariance);
+    subnormals_flush(flushed);
+    pool_free(&s->pool, v.data);
+    return true;
+}
+
+/* Rank 0 gathers a band of rows and writes it. `blanks` is NaN for the rows without an output. */
+static bool write_band(const struct matrix *band, int64_t first, const double *blanks,
+                       struct sink *sink) {
+    struct pool pool = {.ctx = band->grid->ctx};
+    int64_t count = pool.ctx->rank == 0 ? band->rows : 0;
+    double *values = NEW(&pool, count * band->columns, double);
+    struct layout layout;
+    bool ok = layout_from_count(&pool, count, &layout) && matrix_to_rows(band, &layout, values);
+    for (int64_t j = 0; ok && j < band->columns; j++)
+        for (int64_t i = 0; i < count; i++)
+            values[i + j * count] += blanks[first + i] + blanks[j];
+    if (ok && sink)
+        sink_write(sink, count, NULL, values);
+    pool_release(&pool);
+    return agree(pool.ctx);
+}
+
+static bool write_covariance(struct spread *s, const struct matrix *covariance, const char *path) {
+    context *ctx = s->m->ctx;
+    const struct layout *layout = &s->batch->layout;
+    int64_t total = layout->total;
+    struct sink_column *columns = NEW(&s->pool, total, struct sink_column);
+    double *blanks = NEW(&s->pool, total, double);
+    for (int64_t j = 0; columns && j < total; j++)
+        columns[j].name = pool_format(&s->pool, "row_%lld", (long long)j + 1);
+    if (!agree(ctx))
+        return false;
+    for (int64_t i = 0; i < layout->count; i++)
+        blanks[layout->first + i] = is_usable(s->batch, i) ? 0 : NAN;
+    sum_across(ctx, blanks, total);
+    struct sink_shape shape = {.number_count = total, .numbers = columns};
+    struct sink *sink = ctx->rank == 0 ? sink_open(ctx, path, &shape) : NULL;
+    int64_t step = strip_width(covariance->row_cycle.block);
+    bool ok = agree(ctx);
+    for (int64_t first = 0; ok && first < total; first += step) {
+        struct matrix band = matrix_view(covariance, first, 0, min64(step, total - first), total);
+        ok = write_band(&band, first, blanks, sink);
+    }
+    if (ok && sink)
+        sink_commit(sink);
+    else
+        sink_discard(sink);
+    return agree(ctx);
+}
+
+static void copy_lower(const struct matrix *from, double nugget, const struct matrix *to) {
+    for (int64_t j = 0; j < from->local_columns; j++) {
+        int64_t column = cycle_global(from->column_cycle, j);
+        int64_t first = cycle_count(from->row_cycle, column);
+        double *values = matrix_at(to, first, j);
+        memcpy(values, matrix_at(from, first, j),
+               (size_t)(from->local_rows - first) * sizeof *values);
+        if (cycle_owner(from->row_cycle, column) == from->row_cycle.place)
+            values[0] += nugget;
+    }
+}
+
+/* A Cholesky factor whose upper triangle is zero. */
+static bool find_root(struct spread *s, const struct matrix *covariance, struct matrix *root) {
+    context *ctx = s->m->ctx;
+    double scale = 0;
+    for (int64_t i = 0; i < s->batch->layout.count; i++)
+        scale = fmax(scale, fmax(s->priors[i], s->variances[i]));
+    scale = largest_across(ctx, scale);
+    bool ok = create_full(s, covariance->rows, covariance->rows, root);
+    int64_t bad_row = 0;
+    double share = FIRST_NUGGET;
+    while (ok && share < 2 * LAST_NUGGET) {
+        copy_lower(covariance, fmax(share * scale, 1e-300), root);
+        ok = cholesky_factor(root, &bad_row);
+        if (bad_row < 0)
+            break;
+        share *= 100;
+    }
+    if (ok && bad_row < 0 && share > FIRST_NUGGET)
+        warning(ctx,
+                "rounding left the covariance indefinite, so the samples have white noise of "
+                "variance %.2g added; a larger --noise would cure that",
+                share * scale);
+    return ok &&
+           (bad_row < 0 || fail(ctx, MERCER_ERROR_NUMERICAL,
+                                "the posterior covariance is indefinite, so it has no samples; "
+                                "check the kernel with 'mercer psd', or raise --noise"));
+}
+
+static bool draw_samples(struct spread *s, const struct matrix *covariance,
+                         const struct gp_joint *joint) {
+    const model *m = s->m;
+    const struct gp *gp = m->cache;
+    const struct layout *layout = &s->batch->layout;
+    struct matrix root;
+    struct matrix normals;
+    struct matrix draws;
+    bool ok = find_root(s, covariance, &root) &&
+              create_full(s, layout->total, joint->samples, &normals) &&
+              create_full(s, layout->total, joint->samples, &draws);
+    for (int64_t t = 0; ok && t < m->width; t++) {
+        if (gp->group_of[t] != s->group)
+            continue;
+        uint64_t target = random_bits(random_stream(m->ctx->seed, "samples"), t);
+        for (int64_t j = 0; j < normals.local_columns; j++) {
+            uint64_t stream = random_bits(target, cycle_global(normals.column_cycle, j));
+            double *column = matrix_at(&normals, 0, j);
+            for (int64_t i = 0; i < normals.local_rows; i++)
+                column[i] = random_normal(stream, cycle_global(normals.row_cycle, i));
+        }
+        matrix_multiply("NN", 1, &root, &normals, 0, &draws);
+        double *out = joint->draws + t * joint->samples * layout->count;
+        ok = matrix_to_rows(&draws, layout, out);
+        for (int64_t k = 0; k < joint->samples; k++)
+            for (int64_t i = 0; i < layout->count; i++)
+                out[i + k * layout->count] += joint->means[i + t * layout->count];
+    }
+    return ok;
+}
+
+bool gp_joint(model *m, int64_t group, const struct dataset *batch, const struct gp_joint *joint,
+              double *variances) {
+    const struct grid *grid = &((const struct gp *)m->cache)->grid;
+    int64_t total = batch->layout.total;
+    char what[64];
+    snprintf(what, sizeof what, "the covariance of %lld rows", (long long)total);
+    struct spread s;
+    struct matrix covariance;
+    bool ok =
+        spread_open(m, group, batch, &s) &&
+        memory_require(m->ctx, gp_joint_bytes(grid, m->layout.total, total, joint->samples), what,
+                       "use more nodes, or fewer rows for --samples and --covariance") &&
+        find_covariance(&s, joint->covariance != NULL, &covariance) &&
+        (!joint->covariance || write_covariance(&s, &covariance, joint->covariance)) &&
+        (!joint->samples || draw_samples(&s, &covariance, joint));
+    if (ok)
+        finish_variances(&s, variances);
+    pool_release(&s.pool);
+    return ok;
+}

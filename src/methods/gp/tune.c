@@ -1,0 +1,448 @@
+#include "methods/gp/tune.h"
+
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/report.h"
+#include "select/search.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { DEFAULT_STEPS = 200, NAMED_BOUNDS = 4 };
+
+/* The noise, in units of the targets' variance. */
+static const double NOISE_START = 0.1;
+static const double NOISE_START_FOR_ZERO = 1e-6;
+static const double NOISE_LEAST = 1e-10;
+static const double NOISE_MOST = 1e2;
+
+static const double AMPLITUDE_RANGE = 1e12;
+
+/* A fit has collapsed if leaving one out errs by this share of what the prior mean does. The search
+ * then starts again, from the lengths times each of these in turn. */
+static const double COLLAPSED = 0.98;
+static const double stretches[] = {0.1, 100, 0.01, 1e4};
+
+struct tuning {
+    struct pool pool;
+    struct fit *fit;
+    struct kernel *kernel;
+    struct dataset sample;
+    struct observations observations;
+    bool everything; /* else the amplitude and the noise alone */
+
+    double noise;
+    int64_t kernel_count, count; /* the noise comes last, if it moves */
+    double **parameters;
+    double *lower, *upper, *paces;
+    int *on_bound;
+
+    struct likelihood best;
+    double *best_values;
+    int *best_on_bound;
+    int64_t evaluations, steps;
+    bool exhausted;
+};
+
+static bool has_fixed_number(const struct node *node) {
+    if (node->left)
+        return has_fixed_number(node->left) || has_fixed_number(node->right);
+    return node->kind == NODE_NUMBER && node->number.fixed;
+}
+
+/* Can its free numbers scale the whole node? With `single`, one of them alone? */
+static bool is_scalable(const struct node *node, bool single) {
+    if (node->kind == NODE_SUM)
+        return !single && is_scalable(node->left, single) && is_scalable(node->right, single);
+    if (node->kind == NODE_PRODUCT)
+        return is_scalable(node->left, single) || is_scalable(node->right, single);
+    return node->kind == NODE_NUMBER && !node->number.fixed && node->number.value > 0;
+}
+
+/* Scales a scalable node, and returns the last number that it changed. */
+static double *scale_node(struct node *node, bool single, double factor) {
+    if (node->kind == NODE_NUMBER) {
+        node->number.value *= factor;
+        return &node->number.value;
+    }
+    if (node->kind == NODE_PRODUCT && is_scalable(node->left, single))
+        return scale_node(node->left, single, factor);
+    if (node->kind == NODE_SUM)
+        scale_node(node->left, single, factor);
+    return scale_node(node->right, single, factor);
+}
+
+static bool make_gram(struct tuning *t, struct gram *gram) {
+    const struct dataset *rows = t->observations.rows;
+    kernel_refresh(t->kernel);
+    return gram_create(&t->fit->grid, t->kernel, &rows->layout, &rows->points, gram);
+}
+
+static bool mean_prior_variance(struct tuning *t, double *mean) {
+    const struct layout *layout = &t->observations.rows->layout;
+    double *diagonal = NEW(&t->pool, layout->count, double);
+    struct gram gram = {0};
+    bool ok = agree(t->pool.ctx) && make_gram(t, &gram) && gram_diagonal(&gram, diagonal);
+    *mean = 0;
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        *mean += fabs(diagonal[i]) / (double)layout->total;
+    *mean = total_across(t->pool.ctx, *mean);
+    gram_release(&gram);
+    return ok;
+}
+
+/* Gives the kernel the targets' variance, if it has the numbers for that. */
+static bool match_variance(struct tuning *t) {
+    double prior = 0;
+    if (!mean_prior_variance(t, &prior))
+        return false;
+    double factor = t->observations.variance / prior;
+    if (isnormal(factor) && is_scalable(t->kernel->root, !t->everything))
+        scale_node(t->kernel->root, !t->everything, factor);
+    return true;
+}
+
+static double noise_unit(const struct tuning *t) {
+    return t->observations.variance * t->observations.mean_weight;
+}
+
+static bool list_parameters(struct tuning *t) {
+    const struct option_value *noise = option_value(t->fit->opts, "noise");
+    struct kernel *kernel = t->kernel;
+    bool added = !is_scalable(kernel->root, !t->everything) && !has_fixed_number(kernel->root);
+    if (added)
+        kernel_add_amplitude(kernel, 1);
+    if (!agree(t->pool.ctx) || ((added || !t->everything) && !match_variance(t)))
+        return false;
+    t->kernel_count =
+        t->everything ? kernel_tunables(kernel, NULL) : is_scalable(kernel->root, true);
+    t->count = t->kernel_count + !noise->fixed;
+    t->parameters = NEW(&t->pool, t->kernel_count + 1, double *);
+    t->lower = NEW(&t->pool, t->count, double);
+    t->upper = NEW(&t->pool, t->count, double);
+    t->paces = NEW(&t->pool, t->count, double);
+    t->best_values = NEW(&t->pool, t->count, double);
+    t->on_bound = NEW(&t->pool, t->count, int);
+    t->best_on_bound = NEW(&t->pool, t->count, int);
+    if (!agree(t->pool.ctx))
+        return false;
+    if (t->everything)
+        kernel_tunables(kernel, t->parameters);
+    else if (t->kernel_count > 0)
+        t->parameters[0] = scale_node(kernel->root, true, 1);
+    t->parameters[t->kernel_count] = &t->noise;
+    if (!noise->fixed && t->noise == 0)
+        t->noise = noise_unit(t) * (noise->given ? NOISE_START_FOR_ZERO : NOISE_START);
+    return true;
+}
+
+/* A parameter of a term: a slot, or else a length. The term is NULL for any other number. */
+struct place {
+    const struct term *term;
+    int64_t length; /* -1 for a slot */
+    enum slot slot;
+};
+
+static struct place place_of(const struct kernel *kernel, const double *value) {
+    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count;
+         term++) {
+        for (int64_t k = 0; k < term->length_count; k++)
+            if (value == &term->lengths[k].value)
+                return (struct place){term, k, SLOT_COUNT};
+        for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+            if (value == &term->slots[slot].value)
+                return (struct place){term, -1, slot};
+    }
+    return (struct place){NULL, -1, SLOT_COUNT};
+}
+
+/* The terms' parameters stay where the kernel's text can say them. */
+static void set_bounds(struct tuning *t) {
+    for (int64_t p = 0; p < t->kernel_count; p++) {
+        double start = *t->parameters[p];
+        bool in_term = place_of(t->kernel, t->parameters[p]).term != NULL;
+        t->lower[p] = in_term ? fmax(start / SEARCH_RANGE, 1e-99) : start / AMPLITUDE_RANGE;
+        t->upper[p] = in_term ? fmin(start * SEARCH_RANGE, 1e99) : start * AMPLITUDE_RANGE;
+    }
+    if (t->count > t->kernel_count) {
+        t->lower[t->kernel_count] = NOISE_LEAST * noise_unit(t);
+        t->upper[t->kernel_count] = NOISE_MOST * noise_unit(t);
+    }
+}
+
+/* The widest range of a term's features. */
+static bool find_extent(struct tuning *t, const struct term *term, double *extent) {
+    context *ctx = t->pool.ctx;
+    const struct points *points = &t->observations.rows->points;
+    struct term plain = *term;
+    plain.embedding = EMBED_PLAIN;
+    int64_t count = term->feature_count;
+    double *point = NEW(&t->pool, count, double);
+    double *edges = NEW(&t->pool, 2 * count, double); /* the highest of x, and of -x */
+    if (!agree(ctx))
+        return false;
+    for (int64_t k = 0; k < 2 * count; k++)
+        edges[k] = -INFINITY;
+    for (int64_t i = 0; i < points->count && term_embed(ctx, &plain, points, i, point); i++)
+        for (int64_t k = 0; k < 2 * count; k++)
+            edges[k] = fmax(edges[k], k < count ? point[k] : -point[k - count]);
+    max_across(ctx, edges, 2 * count);
+    *extent = 0;
+    for (int64_t k = 0; k < count; k++)
+        *extent = fmax(*extent, edges[k] + edges[k + count]);
+    return agree(ctx);
+}
+
+/* Over many cycles the likelihood is far sharper in a period than in anything else, which would
+ * stall the search. So a period's pace turns the phase across the data by about a radian. */
+static bool set_paces(struct tuning *t) {
+    for (int64_t p = 0; p < t->count; p++) {
+        struct place place = place_of(t->kernel, t->parameters[p]);
+        double extent = 0;
+        if (place.slot == SLOT_PERIOD && !find_extent(t, place.term, &extent))
+            return false;
+        t->paces[p] = 1 / fmin(fmax(2 * M_PI * extent / *t->parameters[p], 1), 1e12);
+    }
+    return true;
+}
+
+static bool objective(void *state, double *value, double *gradient) {
+    struct tuning *t = state;
+    struct gram gram = {0};
+    struct likelihood likelihood;
+    bool ok = make_gram(t, &gram) &&
+              likelihood_evaluate(&gram, &t->observations, t->noise, t->kernel_count, t->parameters,
+                                  gradient, &likelihood);
+    gram_release(&gram);
+    if (!ok)
+        return false;
+    if (t->count > t->kernel_count)
+        gradient[t->kernel_count] = likelihood.noise_gradient;
+    for (int64_t p = 0; p < t->count; p++)
+        gradient[p] = -gradient[p];
+    *value = -likelihood.value;
+    broadcast(t->pool.ctx, &likelihood, sizeof likelihood, 0);
+    if (likelihood.value > t->best.value)
+        t->best = likelihood;
+    return true;
+}
+
+static bool search_from_here(struct tuning *t) {
+    const struct dataset *rows = t->observations.rows;
+    struct search search = {
+        .kind = SEARCH_GRADIENT,
+        .objective = objective,
+        .state = t,
+        .count = t->count,
+        .parameters = t->parameters,
+        .lower = t->lower,
+        .upper = t->upper,
+        .paces = t->paces,
+        .max_evaluations = t->steps - t->evaluations,
+        .tolerance = fmax(1e-5, 1e-6 * (double)(rows->layout.total * rows->target_count)),
+        .on_bound = t->on_bound,
+        .replayable = true,
+        .kept = {{&t->best.value, 1}, {&t->best.unexplained, 1}}};
+    struct search_result result;
+    double before = t->best.value;
+    set_bounds(t);
+    bool ok = search_minimise(t->pool.ctx, &search, &result);
+    t->evaluations += result.evaluations;
+    if (ok && t->best.value > before) {
+        t->exhausted = result.exhausted;
+        for (int64_t p = 0; p < t->count; p++)
+            t->best_values[p] = *t->parameters[p];
+        memcpy(t->best_on_bound, t->on_bound, (size_t)t->count * sizeof(int));
+    }
+    return ok;
+}
+
+/* Returns whether there was any length to stretch. */
+static bool stretch_lengths(struct tuning *t, const double *start, double stretch) {
+    bool any = false;
+    for (int64_t p = 0; p < t->count; p++) {
+        struct place place = place_of(t->kernel, t->parameters[p]);
+        double power = place.length >= 0;
+        if (place.slot == SLOT_GAMMA && place.term->profile.shape == SHAPE_EXP)
+            power = place.term->family->metric == METRIC_SQUARED ? -2 : -1;
+        *t->parameters[p] =
+            power == 0 ? start[p] : fmin(fmax(start[p] * pow(stretch, power), 1e-99), 1e99);
+        any = any || power != 0;
+    }
+    if (t->count > t->kernel_count)
+        t->noise = NOISE_START * noise_unit(t);
+    return any;
+}
+
+static bool search_until_informative(struct tuning *t) {
+    context *ctx = t->pool.ctx;
+    double *start = NEW(&t->pool, t->count, double);
+    for (int64_t p = 0; start && p < t->count; p++)
+        start[p] = *t->parameters[p];
+    bool ok = agree(ctx) && search_from_here(t);
+    for (int64_t k = 0; ok && k < COUNT_OF(stretches) && t->best.unexplained > COLLAPSED &&
+                        t->evaluations < t->steps && stretch_lengths(t, start, stretches[k]);
+         k++)
+        if (!match_variance(t) || !search_from_here(t)) {
+            ok = ctx->status == MERCER_ERROR_NUMERICAL;
+            if (ok)
+                forgive(ctx);
+        }
+    for (int64_t p = 0; ok && p < t->count; p++)
+        *t->parameters[p] = t->best_values[p];
+    kernel_refresh(t->kernel);
+    return ok;
+}
+
+static const char *name_parameter(struct tuning *t, int64_t p) {
+    struct place place = place_of(t->kernel, t->parameters[p]);
+    const struct term *term = place.term;
+    if (!term)
+        return p < t->kernel_count ? "an amplitude" : "the noise";
+    if (place.length < 0 || !term->ard)
+        return pool_format(&t->pool, "%s of %s", place.length < 0 ? slot_names[place.slot] : "l",
+                           term->family->name);
+    const char **names = t->fit->model->schema.feature_names;
+    int64_t feature = term->features ? term->features[place.length] : place.length;
+    if (names && term->embedding != EMBED_SPHERE)
+        return pool_format(&t->pool, "l of %s for %s", term->family->name, names[feature]);
+    return pool_format(&t->pool, "length %lld of %s", (long long)place.length + 1,
+                       term->family->name);
+}
+
+static const char *explain_bound(const struct tuning *t, int64_t p) {
+    bool upper = t->best_on_bound[p] > 0;
+    if (p == t->kernel_count && !upper)
+        return "the rows show no shared noise, which --noise 'fixed(V)' can say";
+    if (upper && place_of(t->kernel, t->parameters[p]).length >= 0)
+        return "the target hardly varies along it; drop what does not matter";
+    return "start it elsewhere, write it fixed(V), or simplify the kernel";
+}
+
+static void warn_of_bounds(struct tuning *t) {
+    int64_t count = 0;
+    for (int64_t p = 0; p < t->count; p++) {
+        const char *name =
+            t->best_on_bound[p] && count++ < NAMED_BOUNDS ? name_parameter(t, p) : NULL;
+        if (name)
+            warning(t->pool.ctx, "%s ended on its %s bound, %.3g: %s", name,
+                    t->best_on_bound[p] > 0 ? "upper" : "lower", *t->parameters[p],
+                    explain_bound(t, p));
+    }
+    if (count > NAMED_BOUNDS)
+        warning(t->pool.ctx, "%lld more parameters ended on a bound",
+                (long long)count - NAMED_BOUNDS);
+}
+
+static void summarise(struct tuning *t) {
+    context *ctx = t->pool.ctx;
+    report_integer(ctx, "evaluations", t->evaluations);
+    note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood",
+         t->everything ? "tuned" : "estimated the noise and an amplitude",
+         (long long)t->observations.rows->layout.total, (long long)t->evaluations);
+    if (t->exhausted)
+        warning(ctx, "the search stopped after %lld evaluations, before it had converged; %s",
+                (long long)t->evaluations, t->everything ? "raise --tune-steps" : "give --noise");
+    warn_of_bounds(t);
+    if (t->best.unexplained > COLLAPSED)
+        warning(ctx,
+                "the fit has collapsed to the mean, which predicts a row left out about as well; "
+                "try %s--standardize, or other lengths",
+                t->everything ? "" : "--tune, ");
+    if (t->observations.most_variance > 100 * t->observations.least_variance)
+        warning(ctx,
+                "the targets share one amplitude and noise, but their variances range from "
+                "%.3g to %.3g; rescale them, or fit them apart",
+                t->observations.least_variance, t->observations.most_variance);
+}
+
+/* Leaves out the targets that the sample happens to hold no value of. */
+static void keep_seen_targets(context *ctx, struct dataset *sample) {
+    int64_t count = sample->layout.count;
+    int64_t kept = 0;
+    for (int64_t t = 0; t < sample->target_count; t++) {
+        bool seen = false;
+        for (int64_t i = 0; i < count; i++)
+            seen = seen || !isnan(sample->targets[i + t * count]);
+        if (any_across(ctx, seen))
+            memmove(sample->targets + kept++ * count, sample->targets + t * count,
+                    (size_t)count * sizeof(double));
+    }
+    sample->target_count = kept;
+}
+
+static bool choose_rows(struct tuning *t, const struct observations *all) {
+    int64_t most = t->everything ? option_integer(t->fit->opts, "tune-rows") : GP_SAMPLE_ROWS;
+    t->observations = *all;
+    if (most > 0 && most < all->rows->layout.total) {
+        if (!dataset_sample(all->rows, most, "tuning", &t->sample))
+            return false;
+        keep_seen_targets(t->pool.ctx, &t->sample);
+        if (!observations_create(&t->pool, &t->sample, all->mean, &t->observations))
+            return false;
+    }
+    const struct dataset *rows = t->observations.rows;
+    return memory_require(t->pool.ctx,
+                          likelihood_bytes(&t->fit->grid, rows->layout.total, rows->target_count),
+                          t->everything ? "tuning" : "estimating the noise",
+                          t->everything ? "use more nodes, or --tune-rows N" : "give --noise");
+}
+
+/* A noise that let a sample be factored may be lost in the rounding of all the rows. */
+static bool keep_noise_above_rounding(struct tuning *t) {
+    double prior = 0;
+    if (t->observations.rows == t->fit->rows || t->count == t->kernel_count)
+        return true;
+    if (!mean_prior_variance(t, &prior))
+        return false;
+    double least =
+        4 * DBL_EPSILON * (double)t->fit->rows->layout.total * prior * t->observations.mean_weight;
+    if (t->noise < least)
+        note(t->pool.ctx,
+             "the noise is raised from %.3g to %.3g, to stay above rounding on all rows", t->noise,
+             least);
+    t->noise = fmax(t->noise, least);
+    return true;
+}
+
+/* The likelihood of a constant grows without end as the amplitude and the noise shrink. */
+static bool settle_for_constant(struct tuning *t) {
+    double prior = 0;
+    if (!mean_prior_variance(t, &prior))
+        return false;
+    if (t->noise == 0 && !option_value(t->fit->opts, "noise")->fixed)
+        t->noise = NOISE_START * (prior > 0 ? prior : 1) * t->observations.mean_weight;
+    warning(t->pool.ctx,
+            "the target is constant on the %lld rows in use, so nothing can be estimated; the "
+            "kernel stays as written, the noise is %.3g, and the deviations mean little",
+            (long long)t->observations.rows->layout.total, t->noise);
+    return true;
+}
+
+bool gp_choose_parameters(struct fit *fit, const struct observations *all, double *noise) {
+    const options *opts = fit->opts;
+    struct tuning t = {.pool = {.ctx = fit->ctx},
+                       .fit = fit,
+                       .kernel = &fit->model->kernel,
+                       .everything = option_given(opts, "tune"),
+                       .noise = option_number(opts, "noise"),
+                       .best = {.value = -INFINITY},
+                       .steps = option_given(opts, "tune-steps")
+                                    ? option_integer(opts, "tune-steps")
+                                    : DEFAULT_STEPS};
+    bool wanted = t.everything || !(option_given(opts, "noise") || fit->rows->noise);
+    bool ok = !wanted || choose_rows(&t, all);
+    if (ok && wanted && !isnormal(noise_unit(&t) * NOISE_LEAST)) {
+        ok = settle_for_constant(&t);
+    } else if (ok && wanted) {
+        ok = list_parameters(&t) && set_paces(&t) && search_until_informative(&t);
+        if (ok)
+            summarise(&t);
+        ok = ok && keep_noise_above_rounding(&t);
+    }
+    *noise = t.noise;
+    dataset_release(&t.sample);
+    pool_release(&t.pool);
+    return ok;
+}

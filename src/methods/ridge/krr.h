@@ -1,0 +1,53 @@
+/* What the files of kernel ridge regression share. Everything here is collective unless marked. */
+#ifndef MERCER_METHODS_RIDGE_KRR_H
+#define MERCER_METHODS_RIDGE_KRR_H
+
+#include "methods/method.h"
+#include "select/path/validation.h"
+
+/* The problem on some rows: all those to fit, or a sample of them. */
+struct krr_task {
+    struct fit *fit;
+    struct dataset sample;
+    const struct dataset *rows;
+    struct ridge_problem problem;
+    double *lambdas; /* the problem's */
+    struct linear_settings settings;
+    int64_t centers; /* 0 where every row is one */
+    struct folds folds;
+
+    /* After krr_task_bind(), one or the other. */
+    struct gram gram;
+    struct nystrom basis;
+};
+
+/* Takes at most `most` rows. Release the task even after a failure; a zeroed one is harmless. */
+bool krr_task_create(struct fit *fit, int64_t most, struct krr_task *task);
+void krr_task_release(struct krr_task *task);
+
+/* Makes the Gram operator or the centres afresh, for the kernel's present parameters. */
+bool krr_task_bind(struct krr_task *task);
+
+/* Not collective. The task's held-out errors, as --folds and --fold-column ask for them. */
+struct validation_request krr_request(const struct krr_task *task, struct candidates candidates);
+
+/* Judges the candidates, and sets the task's lambdas to the best. `solution` is optional, and is
+ * not filled where there are centres. */
+bool krr_validate(struct krr_task *task, struct pool *pool,
+                  const struct validation_request *request, struct validation *result,
+                  struct ridge_solution *solution);
+
+/* Not collective. Such as "leave-one-out" or "5 folds". */
+const char *krr_scheme(const struct krr_task *task);
+
+/* Without --lambda, it is chosen on this many rows. */
+enum { KRR_SAMPLE_ROWS = 2000 };
+
+/* Tunes the model's kernel on the task. Where lambda is tuned with it, that value replaces the
+ * candidates' values. */
+bool krr_tune(struct krr_task *task, struct candidates *candidates);
+
+/* Error against lambda if `fit->state` is a validation, and otherwise the predictions. */
+bool krr_plot(struct fit *fit, const char *path);
+
+#endif

@@ -1,0 +1,49 @@
+/* The held-out error against lambda, with the choice marked. */
+#include "methods/plot.h"
+#include "methods/ridge/krr.h"
+
+#include <math.h>
+
+enum { MOST_CURVES = 6 };
+
+/* The curve without the lambdas that were passed over, which would break its line. */
+static struct layer trace(struct pool *pool, const struct error_curve *curve, double scale) {
+    double *x = NEW(pool, curve->count, double);
+    double *y = NEW(pool, curve->count, double);
+    struct layer layer = {.kind = LAYER_LINE, .x = x, .y = y};
+    for (int64_t k = 0; x && y && k < curve->count; k++)
+        if (isfinite(curve->errors[k])) {
+            x[layer.count] = curve->lambdas[k];
+            y[layer.count++] = curve->errors[k] / scale;
+        }
+    return layer;
+}
+
+bool krr_plot(struct fit *fit, const char *path) {
+    const struct validation *result = fit->state;
+    if (!result)
+        return plot_predictions(fit, path);
+    const struct schema *schema = &fit->model->schema;
+    int64_t count = min64(schema->target_count, MOST_CURVES);
+    struct layer layers[2 * MOST_CURVES];
+    for (int64_t t = 0; t < count; t++) {
+        struct layer *line = &layers[2 * t];
+        *line = trace(&fit->pool, &result->curves[t],
+                      count > 1 && result->rmse[t] > 0 ? result->rmse[t] : 1);
+        line->label = schema->target_names[t];
+        line->colour = t;
+        line[1] = (struct layer){.kind = LAYER_MARKER,
+                                 .label = count == 1 ? "chosen" : NULL,
+                                 .colour = t,
+                                 .dashed = true,
+                                 .count = 1,
+                                 .x = &result->lambdas[t]};
+    }
+    struct chart chart = {
+        .title = "Held-out error against lambda",
+        .x = {.label = "lambda", .log = true},
+        .y = {.label = count > 1 ? "held-out RMSE over its least" : "held-out RMSE"},
+        .layers = layers,
+        .layer_count = 2 * count};
+    return agree(fit->ctx) && plot_write(fit->ctx, &chart, path);
+}

@@ -1,0 +1,108 @@
+/* Poses the ridge problem on the rows to fit or on a sample, and cross-validates it there. */
+#include "methods/ridge/krr.h"
+
+#include <string.h>
+
+enum { HELD_OUT_ONE_IN = 5 }; /* with centres and no folds asked for */
+
+static bool pose(struct krr_task *task) {
+    struct fit *fit = task->fit;
+    const struct dataset *rows = task->rows;
+    int64_t count = rows->layout.count;
+    int64_t classes = fit->model->schema.class_count;
+    int64_t width = classes ? classes : rows->target_count;
+    double *signs = NEW(&fit->pool, classes * rows->layout.count, double);
+    task->lambdas = NEW(&fit->pool, width, double);
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t c = 0; c < classes; c++)
+        for (int64_t i = 0; i < count; i++)
+            signs[i + c * count] = rows->targets[i] == (double)c ? 1 : -1;
+    task->problem = (struct ridge_problem){.target_count = width,
+                                           .targets = classes ? signs : rows->targets,
+                                           .weights = rows->weights,
+                                           .lambdas = task->lambdas,
+                                           .intercept = option_given(fit->opts, "intercept"),
+                                           .lines = rows->lines};
+    return true;
+}
+
+static bool has_folds(const options *opts) {
+    return option_given(opts, "folds") || option_given(opts, "fold-column");
+}
+
+bool krr_task_create(struct fit *fit, int64_t most, struct krr_task *task) {
+    *task = (struct krr_task){
+        .fit = fit, .rows = fit->rows, .settings = linear_settings_from(fit->opts)};
+    if (most < fit->rows->layout.total) {
+        task->rows = &task->sample;
+        if (!dataset_sample(fit->rows, most, "tune-rows", &task->sample))
+            return false;
+    }
+    int64_t total = task->rows->layout.total;
+    int64_t centers = option_integer(fit->opts, "centers");
+    task->centers = centers < total ? centers : 0;
+    if (task->centers && !option_given(fit->opts, "tolerance"))
+        task->settings.tolerance = NYSTROM_TOLERANCE;
+    /* More folds than a sample has rows would leave one out at a time. */
+    bool outnumbered =
+        task->rows != fit->rows && !task->centers && option_integer(fit->opts, "folds") > total;
+    return pose(task) &&
+           (outnumbered ||
+            folds_create(&fit->pool, fit->opts, task->rows, fit->model->schema.class_count,
+                         task->centers ? min64(HELD_OUT_ONE_IN, total) : 0, &task->folds));
+}
+
+static void unbind(struct krr_task *task) {
+    gram_release(&task->gram);
+    nystrom_release(&task->basis);
+}
+
+void krr_task_release(struct krr_task *task) {
+    unbind(task);
+    dataset_release(&task->sample);
+}
+
+bool krr_task_bind(struct krr_task *task) {
+    const struct grid *grid = &task->fit->grid;
+    const struct kernel *kernel = &task->fit->model->kernel;
+    unbind(task);
+    return task->centers
+               ? nystrom_create(grid, kernel, task->rows, task->centers, &task->basis)
+               : gram_create(grid, kernel, &task->rows->layout, &task->rows->points, &task->gram);
+}
+
+struct validation_request krr_request(const struct krr_task *task, struct candidates candidates) {
+    const struct fit *fit = task->fit;
+    return (struct validation_request){
+        .problem = &task->problem,
+        .settings = &task->settings,
+        .names = (const char *const *)fit->model->schema.target_names,
+        .candidates = candidates,
+        .shared = fit->model->schema.class_count > 0,
+        .growth = (double)fit->rows->layout.total / (double)task->rows->layout.total,
+        .folds = task->folds.count ? &task->folds : NULL,
+        .first_fold_only = task->centers && !has_folds(fit->opts)};
+}
+
+bool krr_validate(struct krr_task *task, struct pool *pool,
+                  const struct validation_request *request, struct validation *result,
+                  struct ridge_solution *solution) {
+    if (!(task->centers ? validate_centers(pool, &task->basis, request, result)
+                        : validate_exactly(pool, &task->gram, request, result, solution)))
+        return false;
+    memcpy(task->lambdas, result->lambdas,
+           (size_t)task->problem.target_count * sizeof *task->lambdas);
+    return true;
+}
+
+const char *krr_scheme(const struct krr_task *task) {
+    struct fit *fit = task->fit;
+    if (task->folds.count == 0)
+        return "leave-one-out";
+    const char *text =
+        has_folds(fit->opts)
+            ? pool_format(&fit->pool, "%lld folds", (long long)task->folds.count)
+            : pool_format(&fit->pool, "%lld held-out rows", (long long)task->folds.sizes[0]);
+    return text ? text : "";
+}

@@ -1,0 +1,122 @@
+#include "methods/spectral/components.h"
+
+#include "core/memory.h"
+#include "core/report.h"
+#include "linalg/eigen.h"
+
+#include <math.h>
+
+enum { SHOWN_VALUES = 6 };
+
+bool fit_eigen_gram(struct fit *fit) {
+    fit->ctx->block = narrow(matrix_eigen_block(&fit->grid, fit->rows->layout.total));
+    return fit_gram(fit);
+}
+
+void report_eigenvalues(struct fit *fit, const double *values, int64_t count) {
+    report_list(fit->ctx, "eigenvalues", values, count);
+    const char *text = "";
+    for (int64_t j = 0; text && j < count; j++) {
+        bool skips = j == SHOWN_VALUES - 1 && count > SHOWN_VALUES;
+        if (skips)
+            j = count - 1;
+        text = pool_format(&fit->pool, "%s%s%.6g", text,
+                           skips ? ", ..., "
+                           : j   ? ", "
+                                 : "",
+                           values[j]);
+    }
+    note(fit->ctx, "eigenvalues: %s", text ? text : "");
+}
+
+bool components_describe(model *m, const options *opts) {
+    (void)opts;
+    return model_require(m, m->width > 0) && model_add_components(m, m->width);
+}
+
+double components_share(const struct components *c) {
+    double kept = 0;
+    for (int64_t j = 0; j < c->spectrum.count; j++)
+        kept += kept_value(&c->spectrum, j);
+    return c->trace > c->spectrum.rounding ? kept / c->trace : NAN;
+}
+
+static int64_t wanted_count(const struct fit *fit) {
+    int64_t n = fit->rows->layout.total;
+    double asked = option_number(fit->opts, "components");
+    if (asked <= (double)n)
+        return (int64_t)asked;
+    if (isfinite(asked) && option_given(fit->opts, "components"))
+        warning(fit->ctx, "--components %s is more than the number of rows, so there are only %lld",
+                option_text(fit->opts, "components"), (long long)n);
+    return n;
+}
+
+/* The rank is known once the values reach down to rounding, and no negative ones are unseen. */
+static void report_rank(const struct fit *fit, const struct spectrum *s) {
+    int64_t rank = 0;
+    for (int64_t j = 0; j < s->known; j++)
+        rank += fabs(s->values[j]) > s->rounding;
+    if (s->known < fit->rows->layout.total && (rank == s->known || s->lowest < -s->rounding))
+        return;
+    report_integer(fit->ctx, "numerical_rank", rank);
+    note(fit->ctx, "numerical rank: %lld", (long long)rank);
+}
+
+static void report_zeros(context *ctx, const struct spectrum *s) {
+    int64_t positive = 0;
+    while (kept_value(s, positive) > 0)
+        positive++;
+    if (s->lowest < -s->rounding)
+        warning(
+            ctx,
+            "this is not a Mercer kernel on these points: it has a negative eigenvalue, %.6g%s; "
+            "components with negative eigenvalues are written as zeros",
+            s->lowest, s->solver == EIGEN_KRYLOV ? " or less" : "");
+    if (positive < s->count)
+        note(ctx,
+             "zeros: from component %lld on, as those eigenvalues are not above rounding (%.2g)",
+             (long long)positive + 1, s->rounding);
+}
+
+static void scale_vectors(const struct eigen_operator *op, bool eigenfunctions,
+                          struct components *c) {
+    int64_t rows = op->gram->layout->count;
+    for (int64_t j = 0; j < c->spectrum.count; j++) {
+        double value = kept_value(&c->spectrum, j);
+        double divisor = eigenfunctions ? value : sqrt(value);
+        double *vector = c->spectrum.vectors + j * rows;
+        for (int64_t i = 0; i < rows; i++) {
+            double scale = op->form.scale ? op->form.scale[i] : 1;
+            c->coefficients[i + j * rows] = value > 0 ? scale * vector[i] / divisor : 0;
+            vector[i] = value > 0 ? value / divisor * vector[i] / scale : 0;
+        }
+    }
+}
+
+struct components *components_find(struct fit *fit, const struct eigen_operator *op,
+                                   bool eigenfunctions) {
+    context *ctx = fit->ctx;
+    struct spectrum_settings settings = spectrum_settings_from(fit->opts);
+    int64_t count = wanted_count(fit);
+    int64_t size = count * fit->rows->layout.count;
+    struct components *c = NEW(&fit->pool, 1, struct components);
+    /* The outputs, the coefficients and the model's copy of those. */
+    if (!memory_require(ctx, 3 * 8 * (double)size, "holding the components",
+                        "ask for fewer components, or use more nodes") ||
+        !spectrum_leading(&fit->pool, op, &settings, count, &c->spectrum) ||
+        !eigen_operator_trace(op, &c->trace))
+        return NULL;
+    c->coefficients = NEW(&fit->pool, size, double);
+    if (!agree(ctx))
+        return NULL;
+    scale_vectors(op, eigenfunctions, c);
+    fit->state = c;
+    fit->fitted = c->spectrum.vectors;
+    report_eigenvalues(fit, c->spectrum.values, count);
+    json_object_set(fit->model->settings, "eigenvalues", report_get(ctx, "eigenvalues"));
+    report_rank(fit, &c->spectrum);
+    report_zeros(ctx, &c->spectrum);
+    report_number(ctx, "trace", c->trace);
+    return c;
+}

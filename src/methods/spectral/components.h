@@ -1,0 +1,46 @@
+/* What the methods built on a spectrum share. Everything that takes a fit is collective. */
+#ifndef MERCER_METHODS_SPECTRAL_COMPONENTS_H
+#define MERCER_METHODS_SPECTRAL_COMPONENTS_H
+
+#include "methods/method.h"
+#include "solve/eigen/spectrum.h"
+
+/* fit_gram(), with the block size that suits an eigenproblem. */
+bool fit_eigen_gram(struct fit *fit);
+
+/* With A = S K S and A v = value v, a component is f(x) = sum_i s_i v_i k(x_i, x) / value^p. At
+ * the points themselves it is value^(1 - p) v_i / s_i. */
+struct components {
+    struct spectrum spectrum;
+    double trace; /* of A */
+    double *coefficients;
+};
+
+/* Finds the pairs that --components asks for, reports them, and keeps them in `fit->state`. Unit
+ * eigenfunctions have p = 1, and features p = 1/2. Their values at the points replace the vectors,
+ * and become `fit->fitted`. A component whose eigenvalue is not clearly positive is zero. */
+struct components *components_find(struct fit *fit, const struct eigen_operator *op,
+                                   bool eigenfunctions);
+
+/* An eigenvalue as its component carries it: 0 unless it is clearly positive. */
+static inline double kept_value(const struct spectrum *spectrum, int64_t j) {
+    return j < spectrum->count && spectrum->values[j] > spectrum->rounding ? spectrum->values[j]
+                                                                           : 0;
+}
+
+/* The share of the trace that the components keep; NaN where the trace is not positive. */
+double components_share(const struct components *components);
+
+/* For `struct model_kind`. */
+bool components_describe(model *m, const options *opts);
+
+/* Reports the first `count` values as "eigenvalues", and notes a few of them. */
+void report_eigenvalues(struct fit *fit, const double *values, int64_t count);
+
+/* The known eigenvalues on a log scale, negative ones by their magnitude. */
+bool plot_spectrum(struct fit *fit, const struct spectrum *spectrum, const char *path);
+
+/* The first few outputs as curves; the spectrum unless they are functions of one variable. */
+bool plot_eigenfunctions(struct fit *fit, const struct spectrum *spectrum, const char *path);
+
+#endif

@@ -1,0 +1,122 @@
+/* The Mercer decomposition: eigenpairs of W^1/2 K W^1/2, which for quadrature weights W are those
+ * of the integral operator. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/report.h"
+#include "methods/spectral/components.h"
+#include "methods/spectral/quadrature.h"
+
+#include <math.h>
+
+/* Below this ratio of root weights, dividing a vector by them magnifies its error too much. */
+static const double least_scale_ratio = 1e-3;
+
+static bool check(const options *opts) {
+    /* The last few also say how to read --test. */
+    static const char *const for_data[] = {
+        "target",     "target-file", "drop",   "id",        "weights", "standardize", "one-hot",
+        "train-rows", "missing",     "format", "delimiter", "decimal", "header"};
+    context *ctx = opts->pool.ctx;
+    bool interval = option_given(opts, "interval");
+    if (!interval && option_given(opts, "nodes"))
+        return fail(ctx, MERCER_ERROR_USAGE, "--nodes goes with --interval A,B; give that too");
+    for (int64_t i = 0; interval && i < COUNT_OF(for_data) - (option_given(opts, "test") ? 5 : 0);
+         i++)
+        if (option_given(opts, for_data[i]))
+            return fail(ctx, MERCER_ERROR_USAGE,
+                        "--%s applies to DATA, which --interval replaces; leave it out",
+                        for_data[i]);
+    return spectrum_check_options(opts);
+}
+
+static bool place_nodes(struct fit *fit) {
+    context *ctx = fit->ctx;
+    const double *ends = option_value(fit->opts, "interval")->numbers;
+    int64_t n = option_integer(fit->opts, "nodes");
+    struct dataset *all = &fit->training.all;
+    struct layout layout;
+    fit->training.rows = all;
+    if (kernel_is_precomputed(&fit->model->kernel))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--interval needs a kernel that it can evaluate; give DATA for 'precomputed'");
+    if (!isnormal((ends[1] - ends[0]) / (double)n / (double)n))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "the width of --interval is beyond double precision; rescale it");
+    if (!memory_require(ctx, 256 * (double)n / ctx->ranks, "the quadrature", "use fewer --nodes") ||
+        !layout_even(&fit->pool, n, &layout))
+        return false;
+    double *nodes = NEW(&fit->pool, layout.count, double);
+    double *weights = NEW(&fit->pool, layout.count, double);
+    schema_single_feature(ctx, "x", &fit->model->schema);
+    if (!agree(ctx))
+        return false;
+    gauss_legendre(ends[0], ends[1], &layout, nodes, weights);
+    bool ok = dataset_from_points(ctx, layout.count, 1, nodes, all);
+    all->weights = weights;
+    all->name = "the interval";
+    json_object_set_new(fit->model->settings, "interval", json_from_numbers(ends, 2));
+    return ok;
+}
+
+/* |A - F F^T| / |A| in the Frobenius norm, for the features F that are kept. */
+static bool report_truncation(const struct eigen_operator *op, const struct components *c) {
+    context *ctx = op->gram->ctx;
+    const struct spectrum *s = &c->spectrum;
+    double unit = s->norm > 0 ? s->norm : 1;
+    double kept = 0;
+    double left = 0;
+    for (int64_t j = 0; j < s->known; j++)
+        *(kept_value(s, j) > 0 ? &kept : &left) += pow(s->values[j] / unit, 2);
+    if (s->known < op->gram->size) {
+        double all = 0;
+        if (!eigen_operator_squares(op, unit, &all))
+            return false;
+        left = fmax(left, all - kept);
+    }
+    double error = left > 0 ? sqrt(left / (kept + left)) : 0;
+    double share = components_share(c);
+    report_number(ctx, "trace_share", share);
+    report_number(ctx, "truncation_error", error);
+    if (!isnan(share))
+        note(ctx, "share of the trace kept: %.6g", share);
+    note(ctx, "relative error of the truncated expansion: %.3g", error);
+    return true;
+}
+
+static bool fit_eigen(struct fit *fit) {
+    const double *weights = fit->rows->weights;
+    int64_t rows = fit->rows->layout.count;
+    bool eigenfunctions = option_given(fit->opts, "eigenfunctions");
+    double *roots = NEW(&fit->pool, rows, double);
+    double extremes[2] = {-INFINITY, 0}; /* the smallest negated, and the largest */
+    if (!agree(fit->ctx) || !fit_eigen_gram(fit))
+        return false;
+    for (int64_t i = 0; i < rows; i++) {
+        roots[i] = weights ? sqrt(weights[i]) : 1;
+        extremes[0] = fmax(extremes[0], -roots[i]);
+        extremes[1] = fmax(extremes[1], roots[i]);
+    }
+    max_across(fit->ctx, extremes, 2);
+    struct eigen_operator op = {.gram = &fit->gram, .form.scale = weights ? roots : NULL};
+    struct components *c = components_find(fit, &op, eigenfunctions);
+    if (!c || !report_truncation(&op, c))
+        return false;
+    if (-extremes[0] < least_scale_ratio * extremes[1])
+        fit->fitted = NULL;
+    spectrum_report(fit->ctx, &c->spectrum);
+    json_object_set_new(fit->model->settings, "eigenfunctions", json_boolean(eigenfunctions));
+    return fit_set_expansion(fit, NULL, c->spectrum.count, c->coefficients, NULL);
+}
+
+static bool plot(struct fit *fit, const char *path) {
+    const struct components *c = fit->state;
+    bool curves = option_given(fit->opts, "eigenfunctions");
+    return (curves ? plot_eigenfunctions : plot_spectrum)(fit, &c->spectrum, path);
+}
+
+const struct method eigen_method = {.kind = {.name = "eigen", .describe = components_describe},
+                                    .targets = TARGET_NONE,
+                                    .check = check,
+                                    .synthesize = place_nodes,
+                                    .fit = fit_eigen,
+                                    .plot = plot};

@@ -1,0 +1,178 @@
+/* Each rank joins the edges of its own tiles into a forest over all rows; then the forests merge.
+ */
+#include "methods/spectral/graph.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+
+#include <math.h>
+
+static const double faintest_edge = 1e-14;
+
+struct survey {
+    double *row_roots, *column_roots; /* over the local rows and columns */
+    int64_t *parents;                 /* a parent never comes after its child */
+    int64_t negative;                 /* the first such entry, as column * n + row */
+};
+
+static int64_t find(int64_t *parents, int64_t i) {
+    while (parents[i] != i)
+        i = parents[i] = parents[parents[i]];
+    return i;
+}
+
+static bool join(int64_t *parents, int64_t a, int64_t b) {
+    a = find(parents, a);
+    b = find(parents, b);
+    parents[max64(a, b)] = min64(a, b);
+    return a != b;
+}
+
+/* The parts of a tile's rows and then its columns, as one thread last saw them. */
+struct view {
+    int64_t rows, count;
+    int64_t parts[2 * TILE];
+};
+
+/* Brings the view up to date, and says whether it is all one part. Call with the forest locked. */
+static bool refresh(int64_t *parents, struct view *view) {
+    bool connected = true;
+    for (int64_t i = 0; i < view->count; i++) {
+        view->parts[i] = find(parents, view->parts[i]);
+        connected = connected && view->parts[i] == view->parts[0];
+    }
+    return connected;
+}
+
+/* Has the column a negative entry, or an edge to another part? NULL `parts` are all its own. */
+static void scan_column(int64_t rows, const double *values, const double *roots, double faintest,
+                        const int64_t *parts, int64_t part, bool *negative, bool *bridge) {
+    double lowest = 0;
+    double highest = 0;
+#pragma omp simd reduction(min : lowest) reduction(max : highest)
+    for (int64_t i = 0; i < rows; i++) {
+        double below = values[i] + faintest * roots[i];
+        double above = values[i] - faintest * roots[i];
+        lowest = below < lowest ? below : lowest;
+        highest = above > highest ? above : highest;
+    }
+    *negative = lowest < 0;
+    *bridge = false;
+    for (int64_t i = 0; parts && highest > 0 && !*bridge && i < rows; i++)
+        *bridge = parts[i] != part && values[i] > faintest * roots[i];
+}
+
+static bool survey_tile(const struct gram_tile *tile, void *state) {
+    struct survey *s = state;
+    const struct gram *gram = tile->gram;
+    const int64_t *rows = gram->rows.globals + tile->row;
+    const int64_t *columns = gram->columns.globals + tile->column;
+    const double *roots = s->row_roots + tile->row;
+    struct view view = {.rows = tile->span.rows, .count = tile->span.rows + tile->span.columns};
+    for (int64_t i = 0; i < view.count; i++)
+        view.parts[i] = i < view.rows ? rows[i] : columns[i - view.rows];
+    bool connected = false;
+#pragma omp critical
+    connected = refresh(s->parents, &view);
+    kernel_tile(tile->a, tile->b, tile->span, tile->space);
+    for (int64_t j = 0; j < tile->span.columns; j++) {
+        const double *values = tile->space + j * padded(view.rows);
+        double faintest = faintest_edge * s->column_roots[tile->column + j];
+        bool negative = false;
+        bool bridge = false;
+        scan_column(view.rows, values, roots, faintest, connected ? NULL : view.parts,
+                    view.parts[view.rows + j], &negative, &bridge);
+        if (!negative && !bridge)
+            continue;
+#pragma omp critical
+        {
+            for (int64_t i = 0; i < view.rows; i++)
+                if (values[i] > faintest * roots[i])
+                    join(s->parents, rows[i], columns[j]);
+                else if (values[i] < -faintest * roots[i] && rows[i] >= columns[j])
+                    s->negative = min64(s->negative, columns[j] * gram->size + rows[i]);
+            connected = refresh(s->parents, &view);
+        }
+    }
+    return true;
+}
+
+static bool refuse_negative(struct fit *fit, int64_t entry) {
+    const struct layout *layout = &fit->rows->layout;
+    int64_t pair[2] = {entry / layout->total, entry % layout->total};
+    for (int k = 0; k < 2; k++)
+        pair[k] = count_across(fit->ctx, layout_owns(layout, pair[k])
+                                             ? fit->rows->origin[pair[k] - layout->first] + 1
+                                             : 0);
+    return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
+                "the affinity of rows %lld and %lld is negative, which spectral clustering cannot "
+                "use; choose a kernel that is never negative, such as rbf",
+                (long long)pair[0], (long long)pair[1]);
+}
+
+/* Each row joins the earliest root that any rank has for it, until nothing changes. */
+static void merge_forests(context *ctx, int64_t n, int64_t *parents, double *negated) {
+    for (bool changed = true; any_across(ctx, changed);) {
+        for (int64_t i = 0; i < n; i++)
+            negated[i] = (double)-find(parents, i);
+        max_across(ctx, negated, n);
+        changed = false;
+        for (int64_t i = 0; i < n; i++)
+            changed = join(parents, i, (int64_t)-negated[i]) || changed;
+    }
+}
+
+static bool find_degrees(struct gram *gram, double *ones, double *roots) {
+    for (int64_t i = 0; i < gram->layout->count; i++)
+        ones[i] = 1;
+    if (!gram_apply(gram, (struct gram_form){0}, EXACT, 1, ones, roots))
+        return false;
+    for (int64_t i = 0; i < gram->layout->count; i++)
+        roots[i] = sqrt(fmax(roots[i], 0));
+    return true;
+}
+
+static bool survey(struct fit *fit, struct pool *pool, struct graph *graph) {
+    struct gram *gram = &fit->gram;
+    int64_t n = gram->size;
+    double *scratch = NEW(pool, n, double);
+    struct survey s = {.row_roots = NEW(pool, gram->rows.count, double),
+                       .column_roots = NEW(pool, gram->columns.count, double),
+                       .parents = graph->parts,
+                       .negative = INT64_MAX};
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t i = 0; i < n; i++)
+        s.parents[i] = i;
+    if (!find_degrees(gram, scratch, graph->roots) ||
+        !route_fetch_columns(&gram->rows.route, 1, graph->roots, s.row_roots) ||
+        !route_fetch_columns(&gram->columns.route, 1, graph->roots, s.column_roots) ||
+        !gram_sweep(gram, STORE_LOWER, "connecting the graph", survey_tile, &s))
+        return false;
+    s.negative = first_across(fit->ctx, s.negative);
+    if (s.negative != INT64_MAX)
+        return refuse_negative(fit, s.negative);
+    merge_forests(fit->ctx, n, s.parents, scratch);
+    return true;
+}
+
+bool graph_survey(struct fit *fit, struct graph *graph) {
+    struct pool pool = {.ctx = fit->ctx};
+    int64_t n = fit->gram.size;
+    *graph = (struct graph){.roots = NEW(&fit->pool, fit->rows->layout.count, double),
+                            .parts = NEW(&fit->pool, n, int64_t),
+                            .sizes = NEW(&fit->pool, n, int64_t)};
+    enum phase outer = phase_enter(fit->ctx, PHASE_GRAM);
+    bool ok = survey(fit, &pool, graph);
+    phase_leave(fit->ctx, outer);
+    pool_release(&pool);
+    for (int64_t i = 0; ok && i < n; i++) {
+        graph->parts[i] = find(graph->parts, i);
+        graph->sizes[graph->parts[i]]++;
+    }
+    for (int64_t i = 0; ok && i < n; i++) {
+        graph->part_count += graph->sizes[i] > 0;
+        graph->isolated += graph->sizes[i] == 1;
+    }
+    return ok;
+}

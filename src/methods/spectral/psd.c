@@ -1,0 +1,53 @@
+/* Is K positive semidefinite on these points, to rounding? */
+#include "core/report.h"
+#include "core/text.h"
+#include "methods/spectral/components.h"
+
+#include <float.h>
+#include <math.h>
+
+/* No model is ever saved, so one that was loaded is damaged. */
+static bool describe(model *m, const options *opts) {
+    (void)opts;
+    return model_require(m, m->layout.total == 0);
+}
+
+static bool fit_psd(struct fit *fit) {
+    context *ctx = fit->ctx;
+    struct spectrum_settings settings = spectrum_settings_from(fit->opts);
+    struct eigen_operator op = {.gram = &fit->gram};
+    struct spectrum *s = fit->state = NEW(&fit->pool, 1, struct spectrum);
+    if (!agree(ctx) || !fit_eigen_gram(fit) || !spectrum_extremes(&fit->pool, &op, &settings, s))
+        return false;
+    double n = (double)fit->rows->layout.total;
+    s->rounding = n * DBL_EPSILON * s->norm;
+    bool psd = s->lowest >= -s->rounding;
+    answer(ctx, "smallest eigenvalue: %s%s", s->converged ? "" : "at most ",
+           show_number(s->lowest).text);
+    answer(ctx, "largest eigenvalue: %s", show_number(s->values[0]).text);
+    answer(ctx, "positive semidefinite: %s", psd ? "yes" : "no");
+    if (psd && s->solver == EIGEN_KRYLOV)
+        warning(ctx,
+                "the Krylov solver can miss a negative eigenvalue nearer to 0 than about %.1g; "
+                "--solver dense, given the memory, sees them all",
+                fmax(s->rounding, sqrt(n) * settings.tolerance * s->norm));
+    report_number(ctx, "min_eigenvalue", s->lowest);
+    report_number(ctx, "max_eigenvalue", s->values[0]);
+    report_number(ctx, "threshold", 0 - s->rounding);
+    report_set(ctx, "psd", json_boolean(psd));
+    if (s->solver == EIGEN_DENSE)
+        report_list(ctx, "eigenvalues", s->values, s->known);
+    spectrum_report(ctx, s);
+    return true;
+}
+
+static bool plot(struct fit *fit, const char *path) {
+    return plot_spectrum(fit, fit->state, path);
+}
+
+const struct method psd_method = {.kind = {.name = "psd", .describe = describe},
+                                  .targets = TARGET_NONE,
+                                  .transductive = true,
+                                  .check = spectrum_check_options,
+                                  .fit = fit_psd,
+                                  .plot = plot};

@@ -1,0 +1,162 @@
+/* Normalised spectral clustering (Ng, Jordan and Weiss, keeping K's diagonal): k-means on the unit
+ * rows of the leading eigenvectors of D^-1/2 K D^-1/2. */
+#include "core/collective.h"
+#include "core/progress.h"
+#include "core/report.h"
+#include "methods/plot.h"
+#include "methods/spectral/components.h"
+#include "methods/spectral/graph.h"
+#include "methods/spectral/kmeans.h"
+
+#include <math.h>
+
+/* No model is ever saved, so one that was loaded is damaged. */
+static bool describe(model *m, const options *opts) {
+    (void)opts;
+    return model_require(m, m->layout.total == 0) && model_add_output(m, "cluster");
+}
+
+static void report_graph(context *ctx, const struct graph *graph, int64_t clusters) {
+    report_integer(ctx, "connected_parts", graph->part_count);
+    report_integer(ctx, "isolated_points", graph->isolated);
+    if (graph->part_count > clusters)
+        warning(ctx,
+                "the graph is disconnected into %lld parts (isolated points: %lld), more than "
+                "--clusters %lld, so the smallest parts share a cluster; use a longer length, or "
+                "more clusters",
+                (long long)graph->part_count, (long long)graph->isolated, (long long)clusters);
+    else if (graph->part_count > 1)
+        note(ctx, "graph: disconnected into %lld parts; isolated points: %lld",
+             (long long)graph->part_count, (long long)graph->isolated);
+}
+
+/* A row of degree 0 gets an edge to itself, which makes it a part like any other. */
+static bool embed(struct fit *fit, const struct graph *graph, int64_t clusters,
+                  struct spectrum *s) {
+    int64_t rows = fit->rows->layout.count;
+    double *scale = NEW(&fit->pool, rows, double);
+    double *shift = NEW(&fit->pool, rows, double);
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t i = 0; i < rows; i++) {
+        scale[i] = graph->roots[i] > 0 ? 1 / graph->roots[i] : 0;
+        shift[i] = graph->roots[i] > 0 ? 0 : 1;
+    }
+    struct eigen_operator op = {.gram = &fit->gram, .form = {scale, shift}};
+    struct spectrum_settings settings = spectrum_settings_from(fit->opts);
+    if (!spectrum_leading(&fit->pool, &op, &settings, clusters, s))
+        return false;
+    report_eigenvalues(fit, s->values, clusters);
+    spectrum_report(fit->ctx, s);
+    return true;
+}
+
+/* Vectors of the null space are arbitrary, and would split equal rows. */
+static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t *labels) {
+    const struct layout *layout = &fit->rows->layout;
+    for (int64_t i = 0; i < layout->count; i++) {
+        double *row = s->vectors + i;
+        double norm = 0;
+        for (int64_t j = 0; j < s->count; j++) {
+            if (fabs(s->values[j]) <= s->rounding)
+                row[j * layout->count] = 0;
+            norm = hypot(norm, row[j * layout->count]);
+        }
+        for (int64_t j = 0; norm > 0 && j < s->count; j++)
+            row[j * layout->count] /= norm;
+    }
+    double inertia = 0;
+    enum phase outer = phase_enter(fit->ctx, PHASE_SOLVE);
+    bool ok = kmeans(fit->ctx, layout, s->count, s->vectors, s->count, labels, &inertia);
+    phase_leave(fit->ctx, outer);
+    report_number(fit->ctx, "objective", inertia);
+    return ok;
+}
+
+/* Each part has an eigenvalue of 1. With as many parts as clusters they are the answer; with more,
+ * the eigenvectors are an arbitrary choice, so the largest parts get the clusters instead. */
+static void cluster_parts(const struct layout *layout, struct graph *graph, int64_t clusters,
+                          int64_t *labels) {
+    for (int64_t c = 1; c < clusters; c++) {
+        int64_t largest = 0;
+        for (int64_t i = 1; i < layout->total; i++)
+            largest = graph->sizes[i] > graph->sizes[largest] ? i : largest;
+        graph->sizes[largest] = -c;
+    }
+    for (int64_t i = 0; i < layout->count; i++)
+        labels[i] = max64(-graph->sizes[graph->parts[layout->first + i]], 0);
+}
+
+static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const int64_t *labels) {
+    const struct layout *layout = &fit->rows->layout;
+    double *earliness = NEW(&fit->pool, clusters, double); /* 0 for an empty cluster */
+    double *numbers = NEW(&fit->pool, clusters, double);
+    double *sizes = NEW(&fit->pool, clusters, double);
+    double *outputs = NEW(&fit->pool, layout->count, double);
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t i = layout->count - 1; i >= 0; i--)
+        earliness[labels[i]] = (double)(layout->total - layout->first - i);
+    max_across(fit->ctx, earliness, clusters);
+    int64_t found = 0;
+    for (int64_t c = 0; c < clusters; c++) {
+        found += earliness[c] > 0;
+        for (int64_t other = 0; other < clusters; other++)
+            numbers[c] += earliness[other] > earliness[c];
+    }
+    for (int64_t i = 0; i < layout->count; i++) {
+        outputs[i] = numbers[labels[i]];
+        sizes[(int64_t)outputs[i]]++;
+    }
+    sum_across(fit->ctx, sizes, found);
+    json_t *list = json_array();
+    double least = INFINITY;
+    double most = 0;
+    for (int64_t c = 0; c < found; c++) {
+        json_array_append_new(list, json_integer((json_int_t)sizes[c]));
+        least = fmin(least, sizes[c]);
+        most = fmax(most, sizes[c]);
+    }
+    report_set(fit->ctx, "cluster_sizes", list);
+    note(fit->ctx, "clusters: %lld, of %.0f to %.0f rows", (long long)found, least, most);
+    if (found < clusters)
+        warning(fit->ctx, "the kernel tells too few rows apart for %lld clusters; it found %lld",
+                (long long)clusters, (long long)found);
+    fit->fitted = outputs;
+    return true;
+}
+
+static bool fit_spectral(struct fit *fit) {
+    const struct layout *layout = &fit->rows->layout;
+    int64_t clusters = option_integer(fit->opts, "clusters");
+    if (clusters > layout->total)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "there are more clusters (%lld) than rows (%lld); lower --clusters",
+                    (long long)clusters, (long long)layout->total);
+    int64_t *labels = NEW(&fit->pool, layout->count, int64_t);
+    double *ones = NEW(&fit->pool, clusters, double);
+    struct graph graph;
+    struct spectrum spectrum;
+    if (!agree(fit->ctx) || !fit_eigen_gram(fit) || !graph_survey(fit, &graph))
+        return false;
+    report_graph(fit->ctx, &graph, clusters);
+    bool settled = graph.part_count >= clusters;
+    if (settled && option_is(fit->opts, "solver", "auto")) {
+        for (int64_t c = 0; c < clusters; c++)
+            ones[c] = 1;
+        report_eigenvalues(fit, ones, clusters);
+    } else if (!embed(fit, &graph, clusters, &spectrum) ||
+               (!settled && !cluster_embedding(fit, &spectrum, labels))) {
+        return false;
+    }
+    if (settled)
+        cluster_parts(layout, &graph, clusters, labels);
+    return number_by_first_appearance(fit, clusters, labels);
+}
+
+const struct method spectral_method = {.kind = {.name = "spectral", .describe = describe},
+                                       .targets = TARGET_NONE,
+                                       .transductive = true,
+                                       .check = spectrum_check_options,
+                                       .fit = fit_spectral,
+                                       .plot = plot_clusters};

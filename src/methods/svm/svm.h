@@ -1,0 +1,88 @@
+/* What svc, svr and quantile share. A machine is one or more programmes of solve/qp/qp.h over the
+ * same rows: one for a regression or two classes, and otherwise one for each pair of classes. */
+#ifndef MERCER_METHODS_SVM_SVM_H
+#define MERCER_METHODS_SVM_SVM_H
+
+#include "methods/method.h"
+#include "solve/qp/qp.h"
+
+struct svm_task {
+    context *ctx;
+    const struct kernel *kernel;
+    const struct dataset *rows;
+    int64_t class_count; /* 0 for a regression */
+    const char *const *class_labels;
+    const double *class_weights; /* NULL for ones */
+    double cost, epsilon;
+    double below, above; /* a regression's box, as multiples of the cost */
+    struct qp_settings settings;
+};
+
+/* Pairs go (0, 1), (0, 2), ..., (1, 2), ..., and their functions are positive for the later class.
+ * A row has a coefficient against each other class, in order. */
+struct svm_machine {
+    int64_t width, count; /* coefficients for each row, and programmes */
+    double *coefficients; /* over the task's rows */
+    double *fitted;       /* f at those rows, where there is one programme */
+    struct qp_figures *figures;
+    double *offsets;
+};
+
+static inline int64_t pair_count(int64_t classes) {
+    return classes * (classes - 1) / 2;
+}
+
+static inline int64_t pair_number(int64_t classes, int64_t a, int64_t b) {
+    return pair_count(classes) - pair_count(classes - min64(a, b)) + max64(a, b) - min64(a, b) - 1;
+}
+
+/* The options that all three commands have, and a regression with the box [-1, 1]. */
+struct svm_task svm_task_from(const struct fit *fit);
+
+/* Collective. Rows marked in `held_out`, which may be NULL, get no coefficients. */
+bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_out,
+               struct svm_machine *machine);
+
+/* Collective. Its part for more than two classes. A row's cost may be zero. */
+bool svm_train_pairs(const struct svm_task *task, const double *costs, struct svm_machine *machine);
+
+/* Collective. Checks that `bytes` fit, and offers most of the rest as a cache. */
+bool svm_budget(context *ctx, double bytes, double *cache_bytes);
+
+/* Collective. Makes the support vectors the model's centres, and reports what all three do. */
+bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_machine *machine);
+
+/* Collective, for svc and svr. Tunes, cross-validates, trains and reports. */
+bool svm_fit(struct fit *fit, struct svm_task *task);
+
+/* For a model with one function and one target. */
+bool svm_describe_regression(model *m, const options *opts);
+
+/* Turns a column of decisions into the outputs of two classes: the class, then the decision. */
+void svm_decide(int64_t count, double *outputs);
+
+/* This rank's support vectors, sorted by class, so that each kernel value is computed once and
+ * meets only its own class's coefficients. */
+struct svm_voters {
+    const struct kernel *kernel;
+    int64_t class_count;
+    const double *offsets;
+    struct svm_class {
+        struct points points;
+        double *coefficients;
+        struct packed packed[2]; /* for dense and for sparse rows, on first use */
+    } * classes;
+    struct pool *pool;
+};
+
+/* Not collective. `classes` has each point's. The offsets are borrowed, and the pool kept. */
+bool svm_voters_create(struct pool *pool, const struct kernel *kernel, const struct points *points,
+                       const double *classes, int64_t class_count, const double *coefficients,
+                       const double *offsets, struct svm_voters *voters);
+
+/* Collective. The class with most votes for each row; ties go to the first. Given the rows'
+ * `truth`, also the smallest decision in favour of it. */
+bool svm_vote(struct svm_voters *voters, const struct layout *layout, const struct points *points,
+              double *winners, const double *truth, double *margins);
+
+#endif

@@ -1,0 +1,268 @@
+/* One reverse pass over the expression for each tile. A node's adjoint is the tile of derivatives
+ * of the whole sum with respect to the node's values. */
+#include "operator/derivative.h"
+
+#include "core/collective.h"
+#include "core/memory.h"
+#include "operator/derivative_metric.h"
+
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+enum { TERM_TILES = 3 };
+
+struct job {
+    const struct matrix *weights;
+    double *row_scale, *column_scale;
+    int64_t count;
+    double *const *parameters;
+    int64_t space_size;
+    double *spaces, *sums; /* a part for each thread */
+};
+
+struct pass {
+    const struct gram_tile *tile;
+    const struct job *job;
+    int64_t area; /* of the tile with its padding, where every adjoint is zero */
+    double *sums;
+    int64_t next; /* the pass meets the parameters in the order of kernel_tunables() */
+    double discarded;
+};
+
+static bool is_next(const struct pass *pass, const struct parameter *parameter) {
+    return pass->next < pass->job->count && pass->job->parameters[pass->next] == &parameter->value;
+}
+
+static double *sum_for(struct pass *pass, const struct parameter *parameter) {
+    return is_next(pass, parameter) ? &pass->sums[pass->next++] : &pass->discarded;
+}
+
+static bool holds_next(const struct pass *pass, const struct term *term) {
+    bool holds = false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        holds = holds || is_next(pass, &term->lengths[k]);
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
+        holds = holds || is_next(pass, &term->slots[slot]);
+    return holds;
+}
+
+static double dot(int64_t count, const double *a, const double *b) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+static double total(int64_t count, const double *values) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += values[i];
+    return sum;
+}
+
+static void multiply(int64_t count, const double *factors, double *values) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        values[i] *= factors[i];
+}
+
+static void apply(const struct pass *pass, struct profile profile, const double *metric,
+                  double *out) {
+    memcpy(out, metric, (size_t)pass->area * sizeof *out);
+    pass->tile->gram->kernel->simd->apply(&profile, pass->area, out);
+}
+
+/* The slopes of most shapes are multiples of other shapes. */
+static struct profile slope_profile(struct profile p) {
+    struct profile slope = p;
+    slope.amplitude = -p.scale;
+    if (p.shape == SHAPE_MATERN_3 || p.shape == SHAPE_MATERN_5) {
+        slope.shape = p.shape == SHAPE_MATERN_3 ? SHAPE_MATERN_1 : SHAPE_MATERN_3;
+        slope.amplitude /= p.shape == SHAPE_MATERN_3 ? 2 : 6;
+    } else if (p.shape == SHAPE_RATIONAL || p.shape == SHAPE_POWER) {
+        slope.power += p.shape == SHAPE_RATIONAL ? 1 : -1;
+        slope.amplitude *= p.shape == SHAPE_RATIONAL ? p.power : -p.power;
+    }
+    return slope;
+}
+
+/* The derivatives of a term's values with respect to its metric. */
+static void find_slopes(const struct pass *pass, struct profile p, const double *metric,
+                        const double *values, double *slopes) {
+    if (p.shape == SHAPE_TANH)
+        for (int64_t i = 0; i < pass->area; i++)
+            slopes[i] = p.scale * (1 - values[i] * values[i]);
+    else if (p.shape == SHAPE_MATERN_1) /* unbounded at 0, where the metric cannot change */
+        for (int64_t i = 0; i < pass->area; i++)
+            slopes[i] = metric[i] > 0 ? -0.5 * values[i] * sqrt(p.scale) / sqrt(metric[i]) : 0;
+    else
+        apply(pass, slope_profile(p), metric, slopes);
+}
+
+/* At a fixed argument, alpha d/d alpha of (1 + t)^-alpha is k log k. */
+static double exponent_sum(int64_t count, const double *adjoint, const double *values) {
+    double sum = 0;
+    for (int64_t i = 0; i < count; i++)
+        sum += values[i] > 0 ? adjoint[i] * values[i] * log(values[i]) : 0;
+    return sum;
+}
+
+static void find_metric(const struct pass *pass, int64_t index, double *metric) {
+    static const struct profile identity = {.shape = SHAPE_IDENTITY, .scale = 1, .amplitude = 1};
+    struct span span = pass->tile->span;
+    int64_t stride = padded(span.rows);
+    term_tile(pass->tile->a, pass->tile->b, index, &identity, span, metric);
+    for (int64_t j = 0; j < span.columns; j++)
+        memset(metric + span.rows + j * stride, 0, (size_t)(stride - span.rows) * sizeof *metric);
+}
+
+static double reverse_term(struct pass *pass, int64_t index, const double *adjoint, double factor,
+                           double *space) {
+    const struct term *term = &pass->tile->gram->kernel->terms[index];
+    const struct parameter *slots = term->slots;
+    struct profile profile = term->profile;
+    double *metric = space;
+    double *values = metric + TILE_AREA;
+    double *slopes = values + TILE_AREA;
+    double *parts = slopes + TILE_AREA;
+    double *scratch = parts + (term->ard ? term->width : 0);
+    find_metric(pass, index, metric);
+    apply(pass, profile, metric, values);
+    double sum = factor * dot(pass->area, adjoint, values);
+    if (!holds_next(pass, term))
+        return sum;
+    find_slopes(pass, profile, metric, values, slopes);
+    multiply(pass->area, adjoint, slopes);
+
+    double stretch = factor * dot(pass->area, slopes, metric); /* by log profile.scale */
+    double period = 0;
+    if (term->embedding == EMBED_CIRCLE && !slots[SLOT_PERIOD].fixed)
+        period = factor * metric_period(pass->tile, index, slopes, scratch);
+    if (term->ard)
+        metric_parts(pass->tile, index, metric, slopes, scratch, parts);
+    int64_t each = term->embedding == EMBED_CIRCLE ? 2 : 1; /* coordinates to a feature */
+    for (int64_t k = 0; k < term->length_count; k++)
+        *sum_for(pass, &term->lengths[k]) -=
+            (term->family->metric == METRIC_SQUARED ? 2 : 1) *
+            (term->ard ? factor * total(each, parts + k * each) : stretch);
+    *sum_for(pass, &slots[SLOT_GAMMA]) += stretch;
+    if (is_next(pass, &slots[SLOT_ALPHA]))
+        *sum_for(pass, &slots[SLOT_ALPHA]) +=
+            factor * exponent_sum(pass->area, adjoint, values) - stretch;
+    *sum_for(pass, &slots[SLOT_PERIOD]) += period;
+    if (is_next(pass, &slots[SLOT_COEF0]))
+        *sum_for(pass, &slots[SLOT_COEF0]) +=
+            factor * total(pass->area, slopes) * profile.offset / profile.scale;
+    return sum;
+}
+
+/* The adjoint of one operand of a product, from the values of the other. */
+static void operand_adjoint(const struct pass *pass, struct node *other, const double *adjoint,
+                            double *out) {
+    struct kernel part = *pass->tile->gram->kernel;
+    struct packed rows = *pass->tile->a;
+    part.root = other;
+    rows.kernel = &part;
+    kernel_tile(&rows, pass->tile->b, pass->tile->span, out);
+    multiply(pass->area, adjoint, out);
+}
+
+/* Adds to the sums of the node's parameters, given an adjoint of `factor` times `adjoint`. Returns
+ * the sum of that adjoint times the node's values. */
+static double reverse(struct pass *pass, const struct node *node, const double *adjoint,
+                      double factor, double *space) {
+    if (node->kind == NODE_TERM)
+        return reverse_term(pass, node->term, adjoint, factor, space);
+    if (node->kind == NODE_SUM) {
+        double left = reverse(pass, node->left, adjoint, factor, space);
+        return left + reverse(pass, node->right, adjoint, factor, space);
+    }
+    if (node->kind == NODE_NUMBER || node->left->kind == NODE_NUMBER) {
+        const struct parameter *number = node->left ? &node->left->number : &node->number;
+        double *own = sum_for(pass, number);
+        factor *= number->value;
+        double sum = node->left ? reverse(pass, node->right, adjoint, factor, space)
+                                : factor * total(pass->area, adjoint);
+        *own += sum;
+        return sum;
+    }
+    operand_adjoint(pass, node->right, adjoint, space);
+    reverse(pass, node->left, space, factor, space + TILE_AREA);
+    operand_adjoint(pass, node->left, adjoint, space);
+    return reverse(pass, node->right, space, factor, space + TILE_AREA);
+}
+
+static void read_weights(const struct gram_tile *tile, const struct job *job, double *out) {
+    int64_t rows = tile->span.rows;
+    const double *row_scale = job->row_scale + tile->row;
+    memset(out, 0, (size_t)(padded(rows) * tile->span.columns) * sizeof *out);
+    for (int64_t j = 0; j < tile->span.columns; j++) {
+        int64_t column = tile->column + j;
+        const double *weights = matrix_at(job->weights, tile->row, column);
+        double column_scale = job->column_scale[column];
+#pragma omp simd
+        for (int64_t i = max64(tile->gram->first_rows[column] - tile->row, 0); i < rows; i++)
+            out[i + j * padded(rows)] = weights[i] * row_scale[i] * column_scale;
+    }
+    gram_halve(tile, out);
+}
+
+static bool visit_tile(const struct gram_tile *tile, void *state) {
+    const struct job *job = state;
+    double *space = job->spaces + job->space_size * omp_get_thread_num();
+    struct pass pass = {.tile = tile,
+                        .job = job,
+                        .area = padded(tile->span.rows) * tile->span.columns,
+                        .sums = job->sums + job->count * omp_get_thread_num()};
+    read_weights(tile, job, space);
+    return isfinite(reverse(&pass, tile->gram->kernel->root, space, 2, space + TILE_AREA));
+}
+
+static int64_t product_depth(const struct node *node) {
+    if (!node->left)
+        return 0;
+    return (node->kind == NODE_PRODUCT && node->left->kind != NODE_NUMBER) +
+           max64(product_depth(node->left), product_depth(node->right));
+}
+
+static int64_t space_size(const struct kernel *kernel) {
+    int64_t most = kernel_tile_space(kernel);
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        most = max64(most, (int64_t)TERM_TILES * TILE_AREA + (term->ard ? term->width : 0) +
+                               metric_scratch(term));
+    }
+    return padded(most) + (1 + product_depth(kernel->root)) * TILE_AREA;
+}
+
+bool gram_derivatives(struct gram *gram, const double *scale, const struct matrix *weights,
+                      int64_t count, double *const *parameters, double *sums) {
+    struct pool pool = {.ctx = gram->ctx};
+    int64_t threads = omp_get_max_threads();
+    int64_t size = space_size(gram->kernel);
+    if (!memory_require(gram->ctx, (double)(size * threads) * sizeof(double),
+                        "the kernel's gradient", "use fewer threads, or fewer lengths"))
+        return false;
+    struct job job = {.weights = weights,
+                      .row_scale = NEW(&pool, gram->rows.count, double),
+                      .column_scale = NEW(&pool, gram->columns.count, double),
+                      .count = count,
+                      .parameters = parameters,
+                      .space_size = size,
+                      .spaces = pool_reserve(&pool, size * threads, sizeof(double)),
+                      .sums = pool_allocate(&pool, count * threads, sizeof(double))};
+    bool ok = agree(gram->ctx) && route_fetch_columns(&gram->rows.route, 1, scale, job.row_scale) &&
+              route_fetch_columns(&gram->columns.route, 1, scale, job.column_scale) &&
+              gram_sweep(gram, STORE_LOWER, NULL, visit_tile, &job);
+    for (int64_t p = 0; p < count; p++) {
+        sums[p] = 0;
+        for (int64_t thread = 0; ok && thread < threads; thread++)
+            sums[p] += job.sums[p + thread * count];
+    }
+    sum_across(gram->ctx, sums, count);
+    pool_release(&pool);
+    return ok;
+}

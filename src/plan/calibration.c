@@ -1,0 +1,91 @@
+#include "plan/calibration.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "kernel/cross.h"
+#include "linalg/dense.h"
+
+#include <omp.h>
+#include <string.h>
+
+/* The product has the shape of a Cholesky update, and the copy is too large for most caches. */
+enum { TALL = 2048, WIDE = 512, DEEP = 256, COPIED = 24 << 20, PAGE = 4096 };
+
+struct bench {
+    struct pool pool;
+    double *a, *c, *vector, *product;
+    char *from, *to;
+    struct packed packed;
+};
+
+/* Each of these does a piece of work, and returns its size. */
+
+static double multiply(struct bench *b) {
+    dense_multiply("NT", TALL, WIDE, DEEP, -1, b->a, TALL, b->a, TALL, 1, b->c, TALL);
+    return 2.0 * TALL * WIDE * DEEP;
+}
+
+static double evaluate(struct bench *b) {
+    cross_multiply(b->pool.ctx, &b->packed, &b->packed, 1, b->vector, b->product);
+    return (double)b->packed.points.count * (double)b->packed.points.count;
+}
+
+static double fill(struct bench *b) {
+    char *fresh = pool_reserve(&b->pool, COPIED, 1);
+    int pages = fresh ? COPIED / PAGE : 0;
+#pragma omp parallel for
+    for (int64_t page = 0; page < pages; page++)
+        memset(fresh + page * PAGE, 1, PAGE);
+    pool_free(&b->pool, fresh);
+    return COPIED;
+}
+
+static double copy(struct bench *b) {
+#pragma omp parallel for
+    for (int64_t page = 0; page < COPIED / PAGE; page++)
+        memcpy(b->to + page * PAGE, b->from + page * PAGE, PAGE);
+    return COPIED;
+}
+
+/* The mean over ranks, after a first piece that warms up. */
+static double rate(struct bench *b, double (*work)(struct bench *), double seconds, int threads) {
+    context *ctx = b->pool.ctx;
+    double done = 0;
+    work(b);
+    MPI_Barrier(ctx->comm);
+    double start = wall_seconds();
+    while (done == 0 || wall_seconds() - start < seconds)
+        done += work(b);
+    return total_across(ctx, done / (wall_seconds() - start) / threads) / ctx->ranks;
+}
+
+static void use_threads(int threads) {
+    blas_set_threads(threads);
+    omp_set_num_threads(threads);
+}
+
+bool calibrate(context *ctx, int threads, const struct kernel *kernel, const struct points *sample,
+               struct rates *rates) {
+    struct bench b = {.pool = {.ctx = ctx}};
+    int64_t entries = (int64_t)TALL * DEEP;
+    b.a = NEW(&b.pool, entries, double);
+    b.c = NEW(&b.pool, (int64_t)TALL * WIDE, double);
+    b.vector = NEW(&b.pool, sample->count, double);
+    b.product = NEW(&b.pool, sample->count, double);
+    b.from = NEW(&b.pool, COPIED, char);
+    b.to = NEW(&b.pool, COPIED, char);
+    kernel_pack(&b.pool, kernel, sample, sample->kind, &b.packed);
+    if (agree(ctx)) {
+        for (int64_t i = 0; i < entries; i++)
+            b.a[i] = 1 / (double)(1 + i % 97);
+        memset(b.from, 1, COPIED);
+        use_threads(threads);
+        rates->flops = rate(&b, multiply, 0.25, threads);
+        rates->entries = rate(&b, evaluate, 0.04, threads);
+        rates->filled = rate(&b, fill, 0.04, threads);
+        rates->copied = rate(&b, copy, 0.02, threads);
+        use_threads(ctx->threads);
+    }
+    pool_release(&b.pool);
+    return agree(ctx);
+}

@@ -1,0 +1,122 @@
+#include "plot/svg.h"
+
+#include "core/pool.h"
+
+#include <string.h>
+#include <zlib.h>
+
+/* The bytes of the UTF-8 character at `text`, or 0 if it is malformed or XML forbids it. */
+static int character_size(const char *text) {
+    static const uint32_t least[] = {0, 0x20, 0x80, 0x800, 0x10000};
+    uint32_t code = (unsigned char)text[0];
+    int size = code < 0x80 ? 1 : code < 0xc0 ? 0 : code < 0xe0 ? 2 : code < 0xf0 ? 3 : 4;
+    if (size > 1)
+        code &= 0xffU >> (unsigned)size;
+    for (int i = 1; i < size; i++) {
+        uint32_t byte = (unsigned char)text[i];
+        if ((byte & 0xc0U) != 0x80)
+            return 0;
+        code = code << 6U | (byte & 0x3fU);
+    }
+    bool forbidden = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
+    return code < least[size] || code > 0x10ffff || forbidden ? 0 : size;
+}
+
+int svg_text_length(const char *text, int most) {
+    int length = 0;
+    for (; text && *text && length < most; length++)
+        text += max64(character_size(text), 1);
+    return length;
+}
+
+void svg_escape(FILE *out, const char *text, int most) {
+    int length = svg_text_length(text, most + 1);
+    for (int shown = length > most ? most - 1 : length; shown > 0; shown--) {
+        int size = character_size(text);
+        if (size == 0)
+            fputs(strchr("\t\n\r", *text) ? " " : "&#xfffd;", out);
+        else if (strchr("<>&\"'", *text))
+            fprintf(out, "&#%d;", *text);
+        else
+            fwrite(text, 1, (size_t)size, out);
+        text += max64(size, 1);
+    }
+    if (length > most)
+        fputs("&#x2026;", out);
+}
+
+void svg_text(FILE *out, int x, int y, const char *attributes, const char *text, int most) {
+    if (!text)
+        return;
+    fprintf(out, "<text x='%d' y='%d' %s>", x, y, attributes);
+    svg_escape(out, text, most);
+    fputs("</text>\n", out);
+}
+
+static void write_base64(FILE *out, const unsigned char *bytes, int64_t count) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (int64_t start = 0; start < count; start += 3) {
+        uint32_t group = 0;
+        for (int64_t i = start; i < start + 3; i++)
+            group = group << 8U | (i < count ? bytes[i] : 0U);
+        for (unsigned i = 0; i < 4; i++)
+            fputc(start + i <= count ? digits[(group >> (18 - 6 * i)) & 63U] : '=', out);
+    }
+}
+
+static unsigned char *put_big_endian(unsigned char *at, uint64_t word) {
+    for (unsigned i = 0; i < 4; i++)
+        *at++ = (unsigned char)(word >> (24 - 8 * i));
+    return at;
+}
+
+enum { CHUNK_HEAD = 8, PNG_OVERHEAD = 64 };
+
+/* Frames the `size` bytes that lie CHUNK_HEAD past `chunk`, and returns the chunk's end. */
+static unsigned char *frame_chunk(unsigned char *chunk, const char *type, uLong size) {
+    memcpy(put_big_endian(chunk, size), type, 4);
+    return put_big_endian(chunk + CHUNK_HEAD + size, crc32_z(0, chunk + 4, size + 4));
+}
+
+/* Returns the PNG's size, or 0. `lines` is scratch for the pixels and a filter byte per row. */
+static int64_t encode_png(unsigned char *png, unsigned char *lines, const uint32_t *pixels,
+                          int64_t rows, int64_t columns) {
+    static const unsigned char signature[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1a, '\n'};
+    static const unsigned char eight_bit_rgba[] = {8, 6, 0, 0, 0};
+    unsigned char *end = lines;
+    for (int64_t i = 0; i < rows * columns; i++) {
+        if (i % columns == 0)
+            *end++ = 0;
+        end = put_big_endian(end, pixels[i] << 8U | pixels[i] >> 24U);
+    }
+    memcpy(png, signature, sizeof signature);
+    unsigned char *chunk = png + sizeof signature;
+    unsigned char *field = put_big_endian(chunk + CHUNK_HEAD, (uint64_t)columns);
+    memcpy(put_big_endian(field, (uint64_t)rows), eight_bit_rgba, sizeof eight_bit_rgba);
+    chunk = frame_chunk(chunk, "IHDR", 8 + sizeof eight_bit_rgba);
+    uLong size = compressBound((uLong)(end - lines));
+    if (compress(chunk + CHUNK_HEAD, &size, lines, (uLong)(end - lines)) != Z_OK)
+        return 0;
+    return frame_chunk(frame_chunk(chunk, "IDAT", size), "IEND", 0) - png;
+}
+
+bool svg_image(context *ctx, FILE *out, struct box box, const uint32_t *pixels, int64_t rows,
+               int64_t columns) {
+    struct pool pool = {.ctx = ctx};
+    int64_t bytes = rows * (4 * columns + 1);
+    unsigned char *lines = NEW(&pool, bytes, unsigned char);
+    unsigned char *png =
+        NEW(&pool, (int64_t)compressBound((uLong)bytes) + PNG_OVERHEAD, unsigned char);
+    int64_t size = lines && png ? encode_png(png, lines, pixels, rows, columns) : 0;
+    if (size > 0) {
+        fprintf(out,
+                "<image x='%d' y='%d' width='%d' height='%d' preserveAspectRatio='none' "
+                "image-rendering='optimizeSpeed' style='image-rendering:pixelated' "
+                "xlink:href='data:image/png;base64,",
+                box.left, box.top, box.width, box.height);
+        write_base64(out, png, size);
+        fputs("'/>\n", out);
+    }
+    pool_release(&pool);
+    return size > 0 || fail(ctx, MERCER_ERROR_RESOURCE, "out of memory while drawing a chart");
+}

@@ -1,0 +1,20 @@
+/* Each row's fold for cross-validation. It depends on the seed and the rows' order alone. */
+#ifndef MERCER_SELECT_FOLDS_H
+#define MERCER_SELECT_FOLDS_H
+
+#include "core/options.h"
+#include "data/dataset.h"
+
+struct folds {
+    int64_t count;   /* at least 2, and none is empty; or 0 where there are no folds */
+    int64_t *of_row; /* over the rows' layout, from 0 */
+    int64_t *sizes;  /* of each fold, over all ranks */
+};
+
+/* Collective. The groups of --fold-column; or else a seeded shuffle dealt into --folds folds, or
+ * into `fallback` (which may be 0) without that option. With `class_count` above 0, the target is
+ * a class, and the shuffle spreads each one evenly. */
+bool folds_create(struct pool *pool, const options *opts, const struct dataset *rows,
+                  int64_t class_count, int64_t fallback, struct folds *folds);
+
+#endif

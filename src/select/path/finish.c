@@ -1,0 +1,110 @@
+/* What follows from the chosen lambdas: the fit itself, and predictions where a target is missing.
+ */
+#include "core/collective.h"
+#include "select/path/path.h"
+
+#include <math.h>
+
+enum { COLUMNS = 512 };
+
+/* Turns `image`, which is S K S x, into the residual, and fills in all else of one target. */
+static void deliver(const struct path *path, int64_t t, double offset, double energy, double *image,
+                    struct ridge_solution *solution) {
+    int64_t target = path->group->targets[t];
+    const double *x = path->best_x + t * path->rows;
+    double lambda = path->lambdas[path->best[t]];
+    for (int64_t i = 0; i < path->rows; i++) {
+        double fitted = image[i] + lambda * x[i] + offset * path->scale[i];
+        image[i] = path->scale[i] > 0 ? path->y[i + t * path->rows] - fitted : 0;
+        solution->coefficients[i + target * path->rows] = path->scale[i] * x[i] * path->norms[t];
+    }
+    solution->offsets[target] = path->means[t] + offset * path->norms[t];
+    solution->norms[target] = sqrt(fmax(energy, 0)) * path->norms[t];
+}
+
+static bool check_columns(const struct path *path, struct gram *gram, int64_t first, int64_t count,
+                          double *images, struct ridge_solution *solution) {
+    int64_t rows = path->rows;
+    const double *x = path->best_x + first * rows;
+    const double *y = path->y + first * rows;
+    if (!gram_apply(gram, (struct gram_form){.scale = path->scale}, RECOMPUTED, count, x, images))
+        return false;
+    double sums[2 * COLUMNS] = {0};
+    for (int64_t c = 0; c < count; c++)
+        for (int64_t i = 0, at = c * rows; i < rows; i++, at++) {
+            sums[2 * c] += path->along ? path->scale[i] * (y[at] - images[at]) : 0;
+            sums[2 * c + 1] += x[at] * images[at];
+        }
+    sum_across(path->ctx, sums, 2 * count);
+    for (int64_t c = 0; c < count; c++)
+        deliver(path, first + c, sums[2 * c] / path->held_weight, sums[2 * c + 1],
+                images + c * rows, solution);
+    column_norms(path->ctx, rows, count, images, sums);
+    for (int64_t c = 0; c < count; c++)
+        solution->residuals[path->group->targets[first + c]] = sums[c];
+    return true;
+}
+
+bool path_solution(const struct path *path, struct gram *gram, struct ridge_solution *solution) {
+    struct pool pool = {.ctx = path->ctx};
+    double *images = NEW(&pool, path->rows * min64(path->targets, COLUMNS), double);
+    bool ok = agree(path->ctx);
+    for (int64_t first = 0; ok && first < path->targets; first += COLUMNS)
+        ok = check_columns(path, gram, first, min64(COLUMNS, path->targets - first), images,
+                           solution);
+    pool_release(&pool);
+    return ok;
+}
+
+/* The fit without a fold is the fit to all rows, with that fold's targets replaced by their
+ * held-out predictions. So all the folds of a target are columns of one system. Under
+ * leave-one-out, a row without a target is held out of the plain fit already. */
+static bool predict_folds(const struct path *path, struct gram *gram, int64_t t, int64_t first,
+                          int64_t count, double *predictions) {
+    const struct validation_request *request = path->request;
+    const int64_t *of_row = request->folds ? request->folds->of_row : NULL;
+    struct pool pool = {.ctx = path->ctx};
+    int64_t rows = path->rows;
+    double *values = NEW(&pool, count * path->rows, double);
+    double lambdas[COLUMNS];
+    struct ridge_solution solution;
+    bool ok = ridge_solution_create(&pool, rows, count, &solution);
+    for (int64_t c = 0; ok && c < count; c++) {
+        lambdas[c] = path->lambdas[path->best[t]];
+        for (int64_t i = 0; i < rows; i++)
+            values[i + c * rows] = path->scale[i] == 0 ? NAN
+                                   : of_row && of_row[i] == first + c
+                                       ? predictions[i]
+                                       : path->group->values[i + t * rows];
+    }
+    struct linear_settings settings = {
+        .solver = SOLVER_CHOLESKY, .tolerance = request->settings->tolerance, .quiet = true};
+    struct ridge_problem problem = *request->problem;
+    problem.target_count = count;
+    problem.targets = values;
+    problem.lambdas = lambdas;
+    ok = ok && ridge_solve(gram, &settings, &problem, &solution) &&
+         gram_apply(gram, (struct gram_form){0}, RECOMPUTED, count, solution.coefficients, values);
+    for (int64_t i = 0; ok && i < rows; i++) {
+        int64_t c = of_row ? of_row[i] - first : 0;
+        if (path->scale[i] == 0 && c >= 0 && c < count)
+            predictions[i] = values[i + c * rows] + solution.offsets[c];
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool path_predict_missing(const struct path *path, struct gram *gram, struct validation *result) {
+    bool missing = false;
+    for (int64_t i = 0; i < path->rows; i++)
+        missing = missing || path->scale[i] == 0;
+    if (!any_across(path->ctx, missing))
+        return true;
+    int64_t folds = path->request->folds ? path->request->folds->count : 1;
+    bool ok = true;
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t first = 0; ok && first < folds; first += COLUMNS)
+            ok = predict_folds(path, gram, t, first, min64(COLUMNS, folds - first),
+                               result->predictions + path->group->targets[t] * path->rows);
+    return ok;
+}

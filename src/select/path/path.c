@@ -1,0 +1,189 @@
+/* What the ways along a path share: the scaled targets, the list of lambdas, and the scores. */
+#include "select/path/path.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "core/text.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* From this many entries on, a pass over the targets is worth threads. */
+enum { THREADED_ENTRIES = 1 << 16 };
+
+bool path_holds_out(const struct path *path, int64_t row) {
+    const struct validation_request *request = path->request;
+    return path->scale[row] > 0 && (!request->first_fold_only || request->folds->of_row[row] == 0);
+}
+
+static void weigh(struct path *path) {
+    double weights[2] = {0};
+    for (int64_t i = 0; i < path->rows; i++) {
+        path->scale[i] = sqrt(path->group->weights[i]);
+        weights[0] += path->group->weights[i];
+        weights[1] += path_holds_out(path, i) ? path->group->weights[i] : 0;
+    }
+    sum_across(path->ctx, weights, 2);
+    path->held_weight = weights[1];
+    for (int64_t i = 0; path->along && i < path->rows; i++)
+        path->along[i] = path->scale[i] / sqrt(weights[0]);
+    if (path->along)
+        inner_products(path->ctx, path->rows, 1, path->group->weights, path->targets,
+                       path->group->values, path->means);
+    for (int64_t t = 0; t < path->targets; t++)
+        path->means[t] /= weights[0];
+}
+
+static void centre(struct path *path) {
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+            path->y[at] = path->scale[i] * (path->group->values[at] - path->means[t]);
+}
+
+/* The mean is corrected once, which leaves exact zeros of a constant target. */
+static void normalise(struct path *path) {
+    centre(path);
+    if (path->along) {
+        double root = 0;
+        inner_products(path->ctx, path->rows, 1, path->along, 1, path->scale, &root);
+        inner_products(path->ctx, path->rows, 1, path->along, path->targets, path->y, path->sums);
+        for (int64_t t = 0; t < path->targets; t++)
+            path->means[t] += path->sums[t] / root;
+        centre(path);
+    }
+    column_norms(path->ctx, path->rows, path->targets, path->y, path->norms);
+    for (int64_t t = 0; t < path->targets; t++) {
+        path->best[t] = -1;
+        for (int64_t i = 0; path->norms[t] > 0 && i < path->rows; i++)
+            path->y[i + t * path->rows] /= path->norms[t];
+    }
+}
+
+bool path_create(context *ctx, int64_t rows, const struct validation_request *request,
+                 const struct ridge_group *group, struct path *path) {
+    *path = (struct path){.pool = {.ctx = ctx},
+                          .ctx = ctx,
+                          .request = request,
+                          .group = group,
+                          .rows = rows,
+                          .targets = group->count,
+                          .skipped = -1};
+    struct pool *pool = &path->pool;
+    double **tables[] = {&path->y, &path->residuals, &path->best_x, &path->best_residuals};
+    for (int64_t k = 0; k < COUNT_OF(tables); k++)
+        *tables[k] = NEW(pool, rows * group->count, double);
+    path->scale = NEW(pool, rows, double);
+    path->along = request->problem->intercept ? NEW(pool, rows, double) : NULL;
+    path->means = NEW(pool, group->count, double);
+    path->norms = NEW(pool, group->count, double);
+    path->sums = NEW(pool, group->count, double);
+    path->best = NEW(pool, group->count, int64_t);
+    if (!agree(ctx))
+        return false;
+    weigh(path);
+    normalise(path);
+    return true;
+}
+
+static int descending(const void *a, const void *b) {
+    double left = *(const double *)a;
+    double right = *(const double *)b;
+    return (left < right) - (left > right);
+}
+
+/* Read from text, so that each is the very number that a user would type. */
+static int64_t list_round_numbers(double low, double high, int first, int last, double *values) {
+    static const int digits[] = {1, 2, 5};
+    int64_t count = 0;
+    for (int exponent = first; exponent <= last; exponent++)
+        for (int64_t k = 0; k < COUNT_OF(digits); k++) {
+            char text[32];
+            const char *end = NULL;
+            snprintf(text, sizeof text, "%de%d", digits[k], exponent);
+            values[count] = read_number(text, &end);
+            count += values[count] >= low * (1 - 1e-6) && values[count] <= high * (1 + 1e-6);
+        }
+    return count;
+}
+
+bool path_list(struct path *path, double low, double high) {
+    struct candidates given = path->request->candidates;
+    if (given.count == 0 && !given.automatic)
+        given = (struct candidates){.count = 1, .values = &path->group->lambda};
+    low = fmin(fmax(low, 1e-300), 1e300);
+    high = fmax(fmin(high, 1e300), 10 * low);
+    int first = (int)floor(log10(low));
+    int last = given.automatic ? (int)ceil(log10(high)) : first - 1;
+    int64_t most = given.count + 3 * (int64_t)(last - first + 1);
+    path->lambdas = NEW(&path->pool, most, double);
+    path->errors = NEW(&path->pool, most * path->targets, double);
+    if (!agree(path->ctx))
+        return false;
+    int64_t count = list_round_numbers(low, high, first, last, path->lambdas);
+    for (int64_t k = 0; k < given.count; k++)
+        path->lambdas[count++] = given.values[k];
+    qsort(path->lambdas, (size_t)count, sizeof *path->lambdas, descending);
+    for (int64_t k = 0; k < count; k++)
+        if (k == 0 || path->lambdas[k] != path->lambdas[path->count - 1])
+            path->lambdas[path->count++] = path->lambdas[k];
+    for (int64_t k = 0; k < path->count * path->targets; k++)
+        path->errors[k] = NAN;
+    return true;
+}
+
+bool path_step(const struct path *path, int64_t index) {
+    return progress_step(path->ctx, path->shows_progress ? "tuning lambda" : "cross-validating",
+                         (double)index / (double)path->count);
+}
+
+void path_leave_one_out(struct path *path, const double *diagonal, const double *x) {
+#pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+            path->residuals[at] = path->scale[i] > 0 ? x[at] / diagonal[i] : 0;
+}
+
+/* Leaves each target's root mean square error in `sums`. */
+static void measure(struct path *path) {
+#pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
+    for (int64_t t = 0; t < path->targets; t++) {
+        const double *residuals = path->residuals + t * path->rows;
+        double sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (int64_t i = 0; i < path->rows; i++)
+            sum += residuals[i] * residuals[i];
+        path->sums[t] = sum;
+    }
+    sum_across(path->ctx, path->sums, path->targets);
+    double pooled = 0;
+    for (int64_t t = 0; t < path->targets; t++) {
+        path->sums[t] = path->norms[t] * sqrt(path->sums[t] / path->held_weight);
+        pooled = hypot(pooled, path->sums[t]);
+    }
+    for (int64_t t = 0; path->request->shared && t < path->targets; t++)
+        path->sums[t] = pooled / sqrt((double)path->targets);
+    broadcast(path->ctx, path->sums, path->targets * (int64_t)sizeof *path->sums, 0);
+}
+
+void path_judge(struct path *path, int64_t index, double condition, const double *x) {
+    double margin = 1 + 1e-12 + 4 * DBL_EPSILON * condition;
+    size_t bytes = (size_t)path->rows * sizeof *x;
+    measure(path);
+#pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
+    for (int64_t t = 0; t < path->targets; t++) {
+        double *errors = path->errors + t * path->count;
+        int64_t best = path->best[t];
+        errors[index] = path->sums[t];
+        bool wins = best < 0       ? isfinite(errors[index])
+                    : index < best ? errors[index] <= errors[best] * margin
+                                   : errors[index] * margin < errors[best];
+        if (!wins)
+            continue;
+        path->best[t] = index;
+        memcpy(path->best_x + t * path->rows, x + t * path->rows, bytes);
+        memcpy(path->best_residuals + t * path->rows, path->residuals + t * path->rows, bytes);
+    }
+}

@@ -1,0 +1,140 @@
+/* With centres there is no shortcut: each lambda and each fold is a fit of its own. All of them
+ * share the final model's centres, so a held-out row may lend its point, but never its target. */
+#include "core/collective.h"
+#include "select/path/path.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { DECADE = 3 }; /* automatic lambdas to a power of ten */
+
+/* An error this many times the least is overfitting, and no plateau that may yet fall. */
+#define OVERFITTED 1.05
+
+struct refits {
+    struct path *path;
+    struct nystrom *basis;
+    struct ridge_solution solution;
+    double *lambdas;                 /* per target */
+    double *targets, *fitted, *held; /* over the rows; `held` gathers the held-out part */
+    double *coefficients;            /* of all the centres */
+};
+
+static bool refit(struct refits *job, int64_t fold) {
+    const struct path *path = job->path;
+    const struct validation_request *request = path->request;
+    const int64_t *of_row = request->folds->of_row;
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+            job->targets[at] =
+                path->scale[i] > 0 && of_row[i] != fold ? path->group->values[at] : NAN;
+    struct ridge_problem problem = *request->problem;
+    problem.target_count = path->targets;
+    problem.targets = job->targets;
+    problem.lambdas = job->lambdas;
+    if (!nystrom_solve(job->basis, request->settings, &problem, &job->solution) ||
+        !route_fetch_columns(&job->basis->everywhere, path->targets, job->solution.coefficients,
+                             job->coefficients))
+        return false;
+    memset(job->fitted, 0, (size_t)(path->rows * path->targets) * sizeof *job->fitted);
+    cross_multiply(path->ctx, &job->basis->packed_rows, &job->basis->packed_centers, path->targets,
+                   job->coefficients, job->fitted);
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+            if (of_row[i] == fold)
+                job->held[at] = job->fitted[at] + job->solution.offsets[t];
+    return agree(path->ctx);
+}
+
+/* A lambda at which the solver fails is skipped, once another has been judged. */
+static bool try_lambda(struct refits *job, int64_t index) {
+    struct path *path = job->path;
+    int64_t folds = path->request->first_fold_only ? 1 : path->request->folds->count;
+    for (int64_t t = 0; t < path->targets; t++)
+        job->lambdas[t] = path->lambdas[index];
+    bool ok = true;
+    for (int64_t fold = 0; ok && fold < folds; fold++)
+        ok = refit(job, fold);
+    if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
+        return false;
+    if (!ok) {
+        forgive(path->ctx);
+        path->skipped = fmax(path->skipped, path->lambdas[index]);
+        return true;
+    }
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+            path->residuals[at] =
+                path_holds_out(path, i) && path->norms[t] > 0
+                    ? path->scale[i] * (path->group->values[at] - job->held[at]) / path->norms[t]
+                    : 0;
+    path_judge(path, index, 1, job->held);
+    return true;
+}
+
+static bool all_overfit(const struct path *path, int64_t index) {
+    for (int64_t t = 0; t < path->targets; t++) {
+        const double *errors = path->errors + t * path->count;
+        if (path->best[t] < 0 || errors[index] < OVERFITTED * errors[path->best[t]])
+            return false;
+    }
+    return true;
+}
+
+static bool is_beside_a_best(const struct path *path, int64_t index) {
+    for (int64_t t = 0; t < path->targets; t++)
+        if (path->best[t] >= 0 && (path->best[t] == index - 1 || path->best[t] == index + 1))
+            return true;
+    return false;
+}
+
+/* Descends a power of ten at a time, then looks beside the best. */
+static bool search(struct refits *job) {
+    const struct path *path = job->path;
+    bool ok = true;
+    for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k += DECADE) {
+        ok = path_step(path, k) && try_lambda(job, k);
+        if (all_overfit(path, k))
+            break;
+    }
+    for (int64_t k = 0; ok && k < path->count; k++)
+        if (k % DECADE > 0 && is_beside_a_best(path, k) && path->lambdas[k] > path->skipped)
+            ok = try_lambda(job, k);
+    return ok;
+}
+
+/* The trace of S K S bounds its spectrum. */
+static bool list_lambdas(const struct refits *job) {
+    struct path *path = job->path;
+    double trace = 0;
+    cross_diagonal(path->ctx, &job->basis->packed_rows, job->fitted);
+    for (int64_t i = 0; i < path->rows; i++)
+        trace += path->group->weights[i] * fabs(job->fitted[i]);
+    trace = total_across(path->ctx, trace);
+    trace = trace > 0 ? trace : 1;
+    return agree(path->ctx) && path_list(path, 1e-12 * trace * path->request->growth, trace);
+}
+
+bool path_by_refits(struct path *path, struct nystrom *basis) {
+    struct pool *pool = &path->pool;
+    int64_t size = path->rows * path->targets;
+    struct refits job = {.path = path,
+                         .basis = basis,
+                         .lambdas = NEW(pool, path->targets, double),
+                         .targets = NEW(pool, size, double),
+                         .fitted = NEW(pool, size, double),
+                         .held = NEW(pool, size, double),
+                         .coefficients =
+                             NEW(pool, basis->centers.layout.total * path->targets, double)};
+    if (!ridge_solution_create(pool, basis->centers.layout.count, path->targets, &job.solution) ||
+        !list_lambdas(&job))
+        return false;
+    for (int64_t i = 0; i < size; i++)
+        job.held[i] = NAN;
+    if (path->request->candidates.automatic)
+        return search(&job);
+    bool ok = true;
+    for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k++)
+        ok = path_step(path, k) && try_lambda(&job, k);
+    return ok;
+}

@@ -1,0 +1,243 @@
+#include "select/search.h"
+
+#include "core/collective.h"
+#include "core/pool.h"
+#include "core/progress.h"
+#include "select/replay.h"
+
+#include <math.h>
+#include <nlopt.h>
+#include <string.h>
+
+enum { MAX_RESTARTS = 8, REMEMBERED_STEPS = 30 };
+static const double DEFAULT_RESOLUTION = 0.01;
+static const double BOUND_MARGIN = 1e-3;
+
+/* A point is the logarithm of each parameter over its start, in paces, so the origin is the start
+ * exactly. An outcome is the objective's value, and then its gradient. */
+struct walk {
+    context *ctx;
+    const struct search *search;
+    struct search_result *result;
+    size_t point_bytes;
+    double *start, *lower, *upper;
+    double *point, *outcome;
+    double *best_point, *best_outcome;
+    double worst;
+    struct replay replay;
+
+    /* Rank 0 only. */
+    double *trial;
+    double unit; /* of the objective, as NLopt sees it */
+    nlopt_opt optimiser;
+};
+
+static double pace(const struct walk *walk, int64_t i) {
+    return walk->search->paces ? walk->search->paces[i] : 1;
+}
+
+static void move_to(const struct walk *walk, const double *point) {
+    for (int64_t i = 0; i < walk->search->count; i++)
+        *walk->search->parameters[i] = walk->start[i] * exp(pace(walk, i) * point[i]);
+}
+
+/* Collective. The one place where the objective is called. */
+static bool call_objective(struct walk *walk) {
+    const struct search *search = walk->search;
+    bool sloped = search->kind == SEARCH_GRADIENT;
+    move_to(walk, walk->point);
+    if (!search->objective(search->state, walk->outcome, sloped ? walk->outcome + 1 : NULL))
+        return false;
+    for (int64_t i = 0; sloped && i < search->count; i++)
+        walk->outcome[1 + i] *= pace(walk, i);
+    broadcast(walk->ctx, walk->outcome, (int64_t)(walk->point_bytes + sizeof(double)), 0);
+    for (int64_t i = 0; i <= search->count; i++)
+        if (!isfinite(walk->outcome[i]))
+            return fail(walk->ctx, MERCER_ERROR_NUMERICAL,
+                        "tuning cannot start, because its objective is not finite at the values "
+                        "given; give others, or try --standardize");
+    return true;
+}
+
+static bool recall_or_call(struct walk *walk) {
+    if (replay_recall(&walk->replay, walk->point, walk->outcome))
+        return walk->ctx->status == MERCER_OK;
+    bool ok = call_objective(walk);
+    replay_record(&walk->replay, walk->point, walk->outcome);
+    return ok;
+}
+
+/* Collective. False if the point was of no use; the context keeps an error that ends the search. */
+static bool evaluate(struct walk *walk) {
+    struct search_result *result = walk->result;
+    double share = (double)result->evaluations / (double)max64(walk->search->max_evaluations, 1);
+    if (!progress_step(walk->ctx, "tuning", share))
+        return false;
+    bool first = result->evaluations++ == 0;
+    if (!recall_or_call(walk)) {
+        if (!first && walk->ctx->status == MERCER_ERROR_NUMERICAL) {
+            forgive(walk->ctx);
+            result->failures++;
+        }
+        return false;
+    }
+    double value = walk->outcome[0];
+    walk->worst = first ? value : fmax(walk->worst, value);
+    if (first || value < result->best) {
+        result->best = value;
+        memcpy(walk->best_point, walk->point, walk->point_bytes);
+        memcpy(walk->best_outcome, walk->outcome, walk->point_bytes + sizeof(double));
+    }
+    return true;
+}
+
+/* Collective. Rank 0 says whether there is another point, and which. */
+static bool next_point(struct walk *walk, bool more) {
+    broadcast(walk->ctx, &more, sizeof more, 0);
+    if (more)
+        broadcast(walk->ctx, walk->point, (int64_t)walk->point_bytes, 0);
+    return more;
+}
+
+/* Stands in for a failed point with a cone that rises from the best one. Infinity would spoil the
+ * optimisers' interpolation. */
+static void invent_outcome(struct walk *walk) {
+    int64_t count = walk->search->count;
+    double distance = 0;
+    for (int64_t i = 0; i < count; i++)
+        distance = hypot(distance, walk->point[i] - walk->best_point[i]);
+    double slope = walk->unit;
+    walk->outcome[0] = walk->worst + slope * distance;
+    for (int64_t i = 0; i < count; i++)
+        walk->outcome[1 + i] =
+            distance > 0 ? slope * (walk->point[i] - walk->best_point[i]) / distance : 0;
+}
+
+static bool must_stop(const struct walk *walk) {
+    return walk->ctx->status != MERCER_OK || walk->result->exhausted;
+}
+
+static double answer_nlopt(unsigned count, const double *point, double *gradient, void *state) {
+    struct walk *walk = state;
+    const double *outcome = walk->best_outcome;
+    if (memcmp(point, walk->best_point, walk->point_bytes) != 0) {
+        walk->result->exhausted = walk->result->evaluations >= walk->search->max_evaluations;
+        memcpy(walk->point, point, walk->point_bytes);
+        if (must_stop(walk) || !(next_point(walk, true) && evaluate(walk)))
+            invent_outcome(walk);
+        outcome = walk->outcome;
+    }
+    if (must_stop(walk))
+        nlopt_force_stop(walk->optimiser);
+    for (unsigned i = 0; gradient && i < count; i++)
+        gradient[i] = outcome[1 + i] / walk->unit;
+    return (outcome[0] - walk->result->start) / walk->unit;
+}
+
+/* L-BFGS first steps by the gradient itself; in this unit that is one pace at most. */
+static double choose_unit(const struct walk *walk) {
+    double unit = 0;
+    for (int64_t i = 0; i < walk->search->count; i++)
+        unit = fmax(unit, fabs(walk->best_outcome[1 + i]));
+    if (walk->search->kind != SEARCH_GRADIENT)
+        unit = fabs(walk->result->best);
+    return unit > 0 ? unit : 1;
+}
+
+/* One run of NLopt from the best point so far. */
+static void descend(struct walk *walk) {
+    static const nlopt_algorithm algorithms[] = {NLOPT_LD_LBFGS, NLOPT_LN_BOBYQA,
+                                                 NLOPT_LN_NELDERMEAD};
+    const struct search *search = walk->search;
+    nlopt_opt optimiser = nlopt_create(algorithms[search->kind], (unsigned)search->count);
+    if (!optimiser) {
+        fail(walk->ctx, MERCER_ERROR_RESOURCE, "out of memory while tuning");
+        return;
+    }
+    walk->optimiser = optimiser;
+    walk->unit = choose_unit(walk);
+    nlopt_set_min_objective(optimiser, answer_nlopt, walk);
+    nlopt_set_lower_bounds(optimiser, walk->lower);
+    nlopt_set_upper_bounds(optimiser, walk->upper);
+    nlopt_set_ftol_abs(optimiser, search->tolerance / walk->unit);
+    nlopt_set_vector_storage(optimiser, REMEMBERED_STEPS);
+    if (search->kind != SEARCH_GRADIENT) {
+        for (int64_t i = 0; i < search->count; i++) {
+            double width = walk->upper[i] - walk->lower[i];
+            walk->trial[i] = width > 0 ? fmin(1, width / 4) : 1;
+        }
+        nlopt_set_initial_step(optimiser, walk->trial);
+        nlopt_set_xtol_abs1(optimiser,
+                            search->resolution > 0 ? search->resolution : DEFAULT_RESOLUTION);
+    }
+    memcpy(walk->trial, walk->best_point, walk->point_bytes);
+    double value = 0;
+    /* However it ends, the best point seen stands. */
+    if (nlopt_optimize(optimiser, walk->trial, &value) == NLOPT_OUT_OF_MEMORY)
+        fail(walk->ctx, MERCER_ERROR_RESOURCE, "out of memory while tuning");
+    nlopt_destroy(optimiser);
+}
+
+/* L-BFGS gives up when a line search fails or one step gains little, so it starts afresh until a
+ * whole run gains little. */
+static void steer(struct walk *walk) {
+    int runs = walk->search->kind == SEARCH_GRADIENT ? 1 + MAX_RESTARTS : 1;
+    double before = INFINITY;
+    while (runs-- > 0 && !must_stop(walk) &&
+           before - walk->result->best > 10 * walk->search->tolerance) {
+        before = walk->result->best;
+        descend(walk);
+    }
+    next_point(walk, false);
+}
+
+static bool prepare(struct pool *pool, struct walk *walk) {
+    const struct search *search = walk->search;
+    double **arrays[] = {&walk->start,   &walk->lower,      &walk->upper,        &walk->point,
+                         &walk->outcome, &walk->best_point, &walk->best_outcome, &walk->trial};
+    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
+        *arrays[k] = NEW(pool, search->count + 1, double);
+    if (!agree(walk->ctx))
+        return false;
+    walk->point_bytes = (size_t)search->count * sizeof(double);
+    for (int64_t i = 0; i < search->count; i++) {
+        double start = walk->start[i] = *search->parameters[i];
+        double least = search->lower ? search->lower[i] / start : 1 / SEARCH_RANGE;
+        double most = search->upper ? search->upper[i] / start : SEARCH_RANGE;
+        walk->lower[i] = fmin(0, log(least)) / pace(walk, i);
+        walk->upper[i] = fmax(0, log(most)) / pace(walk, i);
+    }
+    return true;
+}
+
+static void conclude(const struct walk *walk) {
+    move_to(walk, walk->best_point);
+    for (int64_t i = 0; walk->search->on_bound && i < walk->search->count; i++)
+        walk->search->on_bound[i] = (walk->best_point[i] > walk->upper[i] - BOUND_MARGIN) -
+                                    (walk->best_point[i] < walk->lower[i] + BOUND_MARGIN);
+}
+
+bool search_minimise(context *ctx, const struct search *search, struct search_result *result) {
+    struct pool pool = {.ctx = ctx};
+    struct walk walk = {.ctx = ctx, .search = search, .result = result};
+    *result = (struct search_result){0};
+    enum phase outer = phase_enter(ctx, PHASE_TUNE);
+    bool ok = prepare(&pool, &walk) &&
+              replay_begin(ctx, search, walk.start, walk.lower, walk.upper, &walk.replay) &&
+              evaluate(&walk);
+    result->start = result->best;
+    if (ok && search->count > 0) {
+        if (ctx->rank == 0)
+            steer(&walk);
+        else
+            while (next_point(&walk, false))
+                evaluate(&walk);
+        result->exhausted = any_across(ctx, result->exhausted);
+        conclude(&walk);
+        ok = agree(ctx);
+    }
+    replay_end(&walk.replay, ok);
+    phase_leave(ctx, outer);
+    pool_release(&pool);
+    return ok;
+}

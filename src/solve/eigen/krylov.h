@@ -1,0 +1,43 @@
+/* A few eigenpairs from one end of the spectrum, by block Lanczos with full reorthogonalisation
+ * and thick restarts. */
+#ifndef MERCER_SOLVE_EIGEN_KRYLOV_H
+#define MERCER_SOLVE_EIGEN_KRYLOV_H
+
+#include "solve/eigen/eigen_operator.h"
+
+/* A pair has converged when |A v - value v| <= tolerance max(|value|, least_scale), or when
+ * rounding is all that is left of it. */
+struct krylov_request {
+    int64_t count;
+    bool smallest;
+    double tolerance, least_scale;
+    int64_t max_iterations; /* products of A with a block */
+};
+
+/* The caller provides `values` and `vectors`, which get the best pairs found, the outermost first.
+ * Not converging is a result, and no error. */
+struct krylov_result {
+    double *values, *vectors;
+    double norm;      /* the largest magnitude among all Ritz values */
+    double innermost; /* the Ritz value nearest the other end */
+    int64_t iterations;
+    bool converged;
+};
+
+/* Collective. Keeps as much of K as pays and fits, and forgets it again. */
+bool krylov_solve(const struct eigen_operator *op, const struct krylov_request *request,
+                  struct krylov_result *result);
+
+/* How many vectors a block starts with. */
+int64_t krylov_block(int64_t n, int64_t count);
+
+/* What a rank takes of `available` beyond the result and K's tiles; with 0, the least it needs. */
+double krylov_bytes(const struct grid *grid, int64_t n, int64_t count, double available);
+
+/* Does it pay to keep K's tiles? */
+bool krylov_stores(const struct kernel *kernel, enum points_kind kind);
+
+/* The cost of one iteration, in flops of a GEMM. */
+double krylov_step_cost(const struct gram *gram, int64_t count);
+
+#endif

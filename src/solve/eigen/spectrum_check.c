@@ -1,0 +1,96 @@
+#include "solve/eigen/spectrum_check.h"
+
+#include "core/random.h"
+
+#include <math.h>
+
+enum { BATCH = 32, PROBES = 4 };
+
+/* Combinations x = V g of the eigenvectors. */
+struct trial {
+    int64_t width;
+    double *weights; /* g */
+    double *products;
+    double *x, *image;
+};
+
+/* Unlike fmax(), lets a NaN through. */
+static double worse(double a, double b) {
+    return a >= b || isnan(a) ? a : b;
+}
+
+static bool measure(const struct eigen_operator *op, const struct trial *t, struct spectrum *s) {
+    context *ctx = op->gram->ctx;
+    int64_t rows = op->gram->layout->count;
+    int64_t count = s->count;
+    double norms[BATCH];
+    dense_multiply("NN", rows, t->width, count, 1, s->vectors, rows, t->weights, count, 0, t->x,
+                   rows);
+    inner_products(ctx, rows, count, s->vectors, t->width, t->x, t->products);
+    for (int64_t j = 0; j < t->width; j++) {
+        double squares = 0;
+        for (int64_t i = 0; i < count; i++) {
+            squares += pow(t->products[i + j * count] - t->weights[i + j * count], 2);
+            t->weights[i + j * count] *= s->values[i];
+        }
+        s->orthogonality = worse(s->orthogonality, sqrt(squares));
+    }
+    if (!eigen_operator_apply(op, RECOMPUTED, t->width, t->x, t->image))
+        return false;
+    dense_multiply("NN", rows, t->width, count, -1, s->vectors, rows, t->weights, count, 1,
+                   t->image, rows);
+    column_norms(ctx, rows, t->width, t->image, norms);
+    double unit = fmax(s->norm, s->rounding);
+    for (int64_t j = 0; j < t->width; j++)
+        s->residual = worse(s->residual, unit > 0 ? norms[j] / unit : norms[j]);
+    return true;
+}
+
+double spectrum_check_bytes(const struct grid *grid, int64_t n, int64_t count) {
+    double rows = (double)ceil_div(n, grid->ctx->ranks);
+    double sides = (double)n / grid->rows + (double)n / grid->columns;
+    return 8 * (double)min64(count, BATCH) * (3 * rows + 3 * sides + 2 * (double)count);
+}
+
+bool spectrum_check_pairs(const struct eigen_operator *op, bool probe, struct spectrum *spectrum) {
+    struct pool pool = {.ctx = op->gram->ctx};
+    int64_t rows = op->gram->layout->count;
+    int64_t count = spectrum->count;
+    int64_t total = probe ? PROBES : count;
+    int64_t widest = min64(total, BATCH);
+    uint64_t stream = random_stream(pool.ctx->seed, "eigenpair check");
+    struct trial t = {.weights = NEW(&pool, count * widest, double),
+                      .products = NEW(&pool, count * widest, double),
+                      .x = NEW(&pool, rows * widest, double),
+                      .image = NEW(&pool, rows * widest, double)};
+    spectrum->residual = spectrum->orthogonality = 0;
+    bool ok = agree(pool.ctx);
+    for (int64_t first = 0; ok && first < total; first += BATCH) {
+        t.width = min64(BATCH, total - first);
+        for (int64_t at = 0; at < count * t.width; at++)
+            t.weights[at] = probe ? copysign(1, random_uniform(stream, at) - 0.5)
+                                  : at % count == first + at / count;
+        ok = measure(op, &t, spectrum);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool spectrum_check_values(const struct eigen_operator *op, struct spectrum *spectrum) {
+    double unit = spectrum->norm > 0 ? spectrum->norm : 1;
+    double trace = 0;
+    double squares = 0;
+    if (!eigen_operator_trace(op, &trace) || !eigen_operator_squares(op, unit, &squares))
+        return false;
+    long double sums[3] = {0};
+    for (int64_t j = 0; j < spectrum->known; j++) {
+        double value = spectrum->values[j] / unit;
+        sums[0] += value;
+        sums[1] += fabs(value);
+        sums[2] += value * value;
+    }
+    spectrum->residual =
+        worse(fabs((double)sums[0] - trace / unit) / fmax((double)sums[1], 1),
+              fabs(sqrt((double)sums[2]) - sqrt(squares)) / fmax(sqrt(squares), 1));
+    return true;
+}

@@ -1,0 +1,92 @@
+/* A dataset's targets as a Gaussian process sees them. */
+#include "core/collective.h"
+#include "solve/gp/likelihood.h"
+#include "solve/ridge/ridge.h"
+
+#include <math.h>
+#include <string.h>
+
+struct grouping {
+    struct pool *pool;
+    struct observations *observations;
+};
+
+static double weighted_mean(context *ctx, int64_t rows, const double *weights, const double *values,
+                            int power) {
+    double sums[2] = {0};
+    for (int64_t i = 0; i < rows; i++) {
+        sums[0] += weights[i];
+        sums[1] += weights[i] * (power == 1 ? values[i] : values[i] * values[i]);
+    }
+    sum_across(ctx, sums, 2);
+    return sums[1] / sums[0];
+}
+
+/* The second pass removes the first one's rounding, so that a constant leaves exact zeros. */
+static double centre(context *ctx, int64_t rows, const double *weights, const double *from,
+                     double *to) {
+    double average = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        average += weighted_mean(ctx, rows, weights, to, 1);
+        for (int64_t i = 0; i < rows; i++)
+            to[i] = weights[i] > 0 ? from[i] - average : 0;
+    }
+    return average;
+}
+
+static bool keep_group(const struct ridge_group *found, void *state) {
+    const struct grouping *grouping = state;
+    struct pool *pool = grouping->pool;
+    struct observations *all = grouping->observations;
+    int64_t rows = all->rows->layout.count;
+    struct target_group *group = &all->groups[all->group_count++];
+    *group = (struct target_group){found->count, NEW(pool, found->count, int64_t),
+                                   NEW(pool, rows, double), NEW(pool, found->count, double),
+                                   NEW(pool, rows * found->count, double)};
+    if (!agree(pool->ctx))
+        return false;
+    memcpy(group->targets, found->targets, (size_t)found->count * sizeof(int64_t));
+    memcpy(group->weights, found->weights, (size_t)rows * sizeof(double));
+    memcpy(group->values, found->values, (size_t)(rows * found->count) * sizeof(double));
+    for (int64_t k = 0; k < group->count; k++) {
+        double *values = group->values + k * rows;
+        if (all->mean != MEAN_ZERO)
+            group->averages[k] =
+                centre(pool->ctx, rows, group->weights, found->values + k * rows, values);
+        double variance = weighted_mean(pool->ctx, rows, group->weights, values, 2);
+        all->variance += variance / (double)all->rows->target_count;
+        all->least_variance = fmin(all->least_variance, variance);
+        all->most_variance = fmax(all->most_variance, variance);
+    }
+    return isfinite(all->variance) ||
+           fail(pool->ctx, MERCER_ERROR_NUMERICAL, "the targets' variance overflows; rescale them");
+}
+
+bool observations_create(struct pool *pool, const struct dataset *rows, enum prior_mean mean,
+                         struct observations *observations) {
+    *observations =
+        (struct observations){.rows = rows,
+                              .mean = mean,
+                              .groups = NEW(pool, rows->target_count, struct target_group),
+                              .least_variance = INFINITY};
+    struct ridge_problem problem = {.target_count = rows->target_count,
+                                    .targets = rows->targets,
+                                    .weights = rows->weights,
+                                    .lambdas = NEW(pool, rows->target_count, double)};
+    double weight = 0;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        weight += rows->weights ? rows->weights[i] : 1;
+    observations->mean_weight = total_across(pool->ctx, weight) / (double)rows->layout.total;
+    return agree(pool->ctx) && ridge_for_groups(pool->ctx, rows->layout.count, &problem, keep_group,
+                                                &(struct grouping){pool, observations});
+}
+
+void observations_noise(const struct observations *observations, int64_t group, double shared,
+                        double *noise) {
+    const struct dataset *rows = observations->rows;
+    const double *weights = observations->groups[group].weights;
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        double variance = shared + (rows->noise ? rows->noise[i] : 0);
+        noise[i] = weights[i] > 0 ? variance / weights[i] : NOISE_ABSENT;
+    }
+}

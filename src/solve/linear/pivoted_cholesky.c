@@ -1,0 +1,304 @@
+#include "solve/linear/pivoted_cholesky.h"
+
+#include "core/collective.h"
+#include "core/random.h"
+#include "linalg/dense.h"
+
+#include <float.h>
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+enum { PIVOT_BLOCK = 128 };
+
+static double roundoff(const struct low_rank *factor) {
+    return factor->precision == SINGLE ? FLT_EPSILON : DBL_EPSILON;
+}
+
+static double get(enum precision precision, const void *values, int64_t at) {
+    return precision == SINGLE ? ((const float *)values)[at] : ((const double *)values)[at];
+}
+
+static void put(enum precision precision, void *values, int64_t at, double value) {
+    if (precision == SINGLE) /* products of what is left would be subnormal, and slow */
+        ((float *)values)[at] = fabs(value) < 1e-15 ? 0 : (float)value;
+    else
+        ((double *)values)[at] = value;
+}
+
+static void *column_at(const struct low_rank *factor, int64_t column) {
+    return (char *)factor->columns + column * factor->stride * (int64_t)factor->precision;
+}
+
+double low_rank_bytes(int64_t rows, int64_t rank, enum precision precision) {
+    return (double)padded(rows) *
+               ((double)rank * (double)precision + PIVOT_BLOCK * (8.0 + (double)precision)) +
+           (double)rank * (double)rank * (precision == SINGLE ? 12 : 8);
+}
+
+bool low_rank_create(const struct linear_system *system, const struct diagonal *diagonal,
+                     enum precision precision, int64_t capacity, struct low_rank *factor) {
+    int64_t count = system->gram->layout->count;
+    *factor = (struct low_rank){.pool = {.ctx = system->gram->ctx},
+                                .system = system,
+                                .diagonal = diagonal,
+                                .precision = precision,
+                                .capacity = capacity,
+                                .stride = padded(count),
+                                .trace = diagonal->trace,
+                                .gain = diagonal->trace};
+    factor->columns = pool_allocate(&factor->pool, factor->stride * capacity, precision);
+    factor->left = NEW(&factor->pool, count, double);
+    for (int64_t i = 0; factor->left && i < count; i++)
+        factor->left[i] = fmax(diagonal->values[i], 0) / diagonal->largest_total;
+    return agree(factor->pool.ctx);
+}
+
+void low_rank_release(struct low_rank *factor) {
+    pool_release(&factor->pool);
+    *factor = (struct low_rank){0};
+}
+
+/* One block of candidate pivots, the same on every rank. */
+struct block {
+    struct pool pool;
+    int64_t count;
+    int64_t rows[PIVOT_BLOCK];
+    double scales[PIVOT_BLOCK];
+    double *known;   /* count x rank: their rows of L */
+    double *entries; /* their columns of K */
+    void *remainder; /* their columns of what L L^T leaves */
+};
+
+/* Draws rows in proportion to the diagonal that is left, one from each equal share of its sum. */
+static void draw_pivots(struct low_rank *factor, struct block *block) {
+    context *ctx = factor->pool.ctx;
+    const struct layout *layout = factor->system->gram->layout;
+    double own = 0;
+    for (int64_t i = 0; i < layout->count; i++)
+        own += factor->left[i];
+    double sum = 0;
+    MPI_Exscan(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, ctx->comm);
+    sum = ctx->rank == 0 ? 0 : sum;
+    double total = total_across(ctx, own);
+    int64_t wanted = min64(PIVOT_BLOCK, factor->capacity - factor->rank);
+    double drawn[PIVOT_BLOCK];
+    uint64_t stream = random_stream(ctx->seed, "pivots");
+    for (int64_t k = 0, i = 0; k < wanted; k++) {
+        double target =
+            ((double)k + random_uniform(stream, factor->draws++)) / (double)wanted * total;
+        for (; i < layout->count && sum + factor->left[i] <= target; i++)
+            sum += factor->left[i];
+        drawn[k] = i < layout->count && sum <= target ? (double)(layout->first + i) : -1;
+    }
+    max_across(ctx, drawn, wanted);
+    for (int64_t k = 0; k < wanted; k++)
+        if (drawn[k] >= 0 && (k == 0 || drawn[k] != drawn[k - 1]))
+            block->rows[block->count++] = (int64_t)drawn[k];
+}
+
+static bool subtract_known(const struct low_rank *factor, struct block *block) {
+    context *ctx = factor->pool.ctx;
+    const struct layout *layout = factor->system->gram->layout;
+    const double *scale = factor->system->form.scale;
+    enum precision precision = factor->precision;
+    int64_t m = block->count;
+    block->known = NEW(&block->pool, m * factor->rank, double);
+    void *known = pool_allocate(&block->pool, m * factor->rank, precision);
+    block->entries = NEW(&block->pool, m * layout->count, double);
+    block->remainder = pool_allocate(&block->pool, m * factor->stride, precision);
+    if (!agree(ctx) || !gram_columns(factor->system->gram, m, block->rows, block->entries))
+        return false;
+    for (int64_t k = 0; k < m; k++) {
+        int64_t i = block->rows[k] - layout->first;
+        if (!layout_owns(layout, block->rows[k]))
+            continue;
+        block->scales[k] = (scale ? scale[i] : 1) / factor->diagonal->largest_total;
+        for (int64_t j = 0; j < factor->rank; j++)
+            block->known[k + j * m] = get(precision, factor->columns, i + j * factor->stride);
+    }
+    sum_across(ctx, block->scales, m);
+    sum_across(ctx, block->known, m * factor->rank);
+    for (int64_t i = 0; i < m * factor->rank; i++)
+        put(precision, known, i, block->known[i]);
+#pragma omp parallel for
+    for (int64_t k = 0; k < m; k++)
+        for (int64_t i = 0; i < layout->count; i++)
+            put(precision, block->remainder, i + k * factor->stride,
+                block->entries[i + k * layout->count] * block->scales[k] * (scale ? scale[i] : 1));
+    dense_multiply_as(precision, "NT", layout->count, m, factor->rank, -1, factor->columns,
+                      factor->stride, known, m, 1, block->remainder, factor->stride);
+    return true;
+}
+
+/* Finds T (m x kept) with T^T G T = I from the eigenvectors of the candidates' own block G,
+ * leaving out directions that are rounding, or that would magnify it. */
+static int64_t whiten_block(const struct low_rank *factor, int64_t m, double *block) {
+    double values[PIVOT_BLOCK];
+    if (!dense_eigen(factor->pool.ctx, m, block, values))
+        return 0;
+    double largest = factor->diagonal->largest / factor->diagonal->largest_total;
+    double floor = fmax(256 * roundoff(factor) * largest, 1e-4 * values[m - 1]);
+    int64_t kept = 0;
+    for (int64_t j = 0; j < m; j++) {
+        for (int64_t i = 0; values[j] > floor && i < m; i++)
+            block[i + kept * m] = block[i + j * m] / sqrt(values[j]);
+        kept += values[j] > floor;
+    }
+    return kept;
+}
+
+static void append_columns(struct low_rank *factor, const struct block *block, int64_t kept,
+                           const void *transform) {
+    int64_t count = factor->system->gram->layout->count;
+    void *added = column_at(factor, factor->rank);
+    dense_multiply_as(factor->precision, "NN", count, kept, block->count, 1, block->remainder,
+                      factor->stride, transform, block->count, 0, added, factor->stride);
+    double left = 0;
+#pragma omp parallel for
+    for (int64_t first = 0; first < count; first += TILE)
+        for (int64_t j = 0; j < kept; j++)
+            for (int64_t i = first; i < min64(first + TILE, count); i++) {
+                double value = get(factor->precision, added, i + j * factor->stride);
+                factor->left[i] -= value * value;
+            }
+    for (int64_t i = 0; i < count; i++)
+        left += factor->left[i] = fmax(factor->left[i], 0);
+    left = total_across(factor->pool.ctx, left) * factor->diagonal->largest_total;
+    factor->gain = kept > 0 ? fmax(factor->trace - left, 0) / (double)kept : factor->gain;
+    factor->trace = left;
+    factor->rank += kept;
+}
+
+bool low_rank_grow(struct low_rank *factor) {
+    context *ctx = factor->pool.ctx;
+    const struct layout *layout = factor->system->gram->layout;
+    struct block block = {.pool = {.ctx = ctx}};
+    draw_pivots(factor, &block);
+    int64_t m = block.count;
+    double *own = NEW(&block.pool, m * m, double);
+    void *transform = pool_allocate(&block.pool, m * m, factor->precision);
+    bool ok = agree(ctx) && (m == 0 || subtract_known(factor, &block));
+    if (ok && m > 0) {
+        for (int64_t k = 0; k < m; k++)
+            for (int64_t j = 0; layout_owns(layout, block.rows[k]) && j < m; j++)
+                own[k + j * m] = get(factor->precision, block.remainder,
+                                     block.rows[k] - layout->first + j * factor->stride);
+        sum_across(ctx, own, m * m);
+        int64_t kept = ctx->rank == 0 ? whiten_block(factor, m, own) : 0;
+        broadcast(ctx, &kept, sizeof kept, 0);
+        broadcast(ctx, own, m * kept * (int64_t)sizeof *own, 0);
+        for (int64_t i = 0; i < m * kept; i++)
+            put(factor->precision, transform, i, own[i]);
+        append_columns(factor, &block, kept, transform);
+        ok = agree(ctx);
+    }
+    pool_release(&block.pool);
+    return ok;
+}
+
+bool low_rank_finish(struct low_rank *factor) {
+    context *ctx = factor->pool.ctx;
+    const struct diagonal *diagonal = factor->diagonal;
+    const double *shift = factor->system->form.shift;
+    enum precision precision = factor->precision;
+    int64_t count = factor->system->gram->layout->count;
+    int64_t r = factor->rank;
+    factor->whitener = NEW(&factor->pool, count, double);
+    factor->core = NEW(&factor->pool, r * r, double);
+    void *square = precision == SINGLE ? (void *)NEW(&factor->pool, r * r, float) : factor->core;
+    if (!agree(ctx))
+        return false;
+    /* E is D plus the mean of what is left. It must also outweigh the rounding in L^T L. */
+    double extra = factor->trace / (double)factor->system->gram->size;
+    double least = fmax(4 * roundoff(factor) * diagonal->trace, 1e-20 * diagonal->largest_total);
+    for (int64_t i = 0; i < count; i++)
+        factor->whitener[i] =
+            sqrt(diagonal->largest_total / fmax((shift ? shift[i] : 0) + extra, least));
+#pragma omp parallel for
+    for (int64_t j = 0; j < r; j++)
+        for (int64_t i = 0, at = j * factor->stride; i < count; i++, at++)
+            put(precision, factor->columns, at,
+                get(precision, factor->columns, at) * factor->whitener[i]);
+    dense_square_as(precision, 'T', r, count, 1, factor->columns, factor->stride, 0, square, r);
+    for (int64_t i = 0; precision == SINGLE && i < r * r; i++)
+        factor->core[i] = get(precision, square, i);
+    if (precision == SINGLE)
+        pool_free(&factor->pool, square);
+    sum_across(ctx, factor->core, r * r);
+    for (int64_t j = 0; j < r; j++)
+        factor->core[j + j * r] += 1;
+    if (any_across(ctx, !dense_cholesky(r, factor->core, r)))
+        factor->rank = 0; /* E alone is still a preconditioner */
+    return true;
+}
+
+/* projection = L^T vector, or vector += L projection, in double precision whatever L's own. Each
+ * thread takes a share of L's columns; for the second, the shares are summed in order. */
+static void multiply_one(const struct low_rank *factor, bool transposed, double *vector,
+                         double *projection, double *shares) {
+    const struct simd *simd = factor->system->gram->kernel->simd;
+    bool single = factor->precision == SINGLE;
+    int64_t stride = factor->stride;
+#pragma omp parallel
+    {
+        int64_t team = omp_get_num_threads();
+        int64_t thread = omp_get_thread_num();
+        int64_t first = factor->rank * thread / team;
+        int64_t count = factor->rank * (thread + 1) / team - first;
+        double *share = shares + thread * stride;
+        if (transposed) {
+            simd->product(stride, count, column_at(factor, first), single, NULL, NULL, vector,
+                          projection + first);
+        } else {
+            memset(share, 0, (size_t)stride * sizeof *share);
+            simd->product(stride, count, column_at(factor, first), single, projection + first,
+                          share, NULL, NULL);
+#pragma omp barrier
+#pragma omp for
+            for (int64_t i = 0; i < stride; i++)
+                for (int64_t t = 0; t < team; t++)
+                    vector[i] += shares[i + t * stride];
+        }
+    }
+}
+
+static void multiply(const struct low_rank *factor, bool transposed, int64_t columns,
+                     double *vectors, double *projections, double *shares) {
+    int64_t r = factor->rank;
+    int64_t n = factor->stride;
+    if (factor->precision == SINGLE || columns == 1)
+        for (int64_t c = 0; c < columns; c++)
+            multiply_one(factor, transposed, vectors + c * n, projections + c * r, shares);
+    else if (transposed)
+        dense_multiply("TN", r, columns, n, 1, factor->columns, n, vectors, n, 0, projections, r);
+    else
+        dense_multiply("NN", n, columns, r, 1, factor->columns, n, projections, r, 1, vectors, n);
+}
+
+/* Woodbury's identity, with U = E^-1/2 L:  E^-1/2 (I - U (I + U^T U)^-1 U^T) E^-1/2. */
+bool low_rank_apply(const struct low_rank *factor, int64_t columns, const double *in, double *out) {
+    struct pool pool = {.ctx = factor->pool.ctx};
+    int64_t count = factor->system->gram->layout->count;
+    int64_t r = factor->rank;
+    double *vectors = NEW(&pool, columns * factor->stride, double);
+    double *projections = NEW(&pool, columns * r, double);
+    double *shares = NEW(&pool, omp_get_max_threads() * factor->stride, double);
+    bool ok = agree(pool.ctx);
+    if (ok) {
+        for (int64_t c = 0; c < columns; c++)
+            for (int64_t i = 0; i < count; i++)
+                vectors[i + c * factor->stride] = in[i + c * count] * factor->whitener[i];
+        multiply(factor, true, columns, vectors, projections, shares);
+        sum_across(pool.ctx, projections, r * columns);
+        dense_cholesky_solve(r, columns, factor->core, r, projections, r);
+        for (int64_t i = 0; i < r * columns; i++)
+            projections[i] = -projections[i];
+        multiply(factor, false, columns, vectors, projections, shares);
+        for (int64_t c = 0; c < columns; c++)
+            for (int64_t i = 0; i < count; i++)
+                out[i + c * count] = vectors[i + c * factor->stride] * factor->whitener[i];
+    }
+    pool_release(&pool);
+    return ok;
+}

@@ -1,0 +1,27 @@
+/* Turns any approximate inverse of S K S + D into checked solutions of the whole system, basis
+ * included. Everything here is collective. */
+#ifndef MERCER_SOLVE_LINEAR_SADDLE_POINT_H
+#define MERCER_SOLVE_LINEAR_SADDLE_POINT_H
+
+#include "solve/linear/cg.h"
+#include "solve/linear/linear.h"
+
+struct attempt {
+    cg_map *inverse; /* NULL, with `exact`, checks the x that the solution already holds */
+    void *state;
+    bool exact;             /* one application is the answer */
+    enum accuracy accuracy; /* of the products between checks */
+    double tolerance;
+    int64_t most; /* iterations for each block of columns */
+    bool give_up_early;
+};
+
+/* Fills the solution's arrays, `iterations` and `residual`. */
+bool checked_solve(const struct linear_system *system, const struct attempt *attempt,
+                   int64_t columns, const double *y, struct linear_solution *solution,
+                   enum cg_end *end);
+
+/* Not collective. */
+double checked_workspace_bytes(const struct gram *gram, int64_t columns);
+
+#endif

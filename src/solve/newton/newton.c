@@ -1,0 +1,251 @@
+/* The outer iteration: line search, stopping, and the check against K itself. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/progress.h"
+#include "linalg/dense.h"
+#include "solve/newton/step.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { MOST_STEPS = 300, MOST_SETBACKS = 3, MOST_CHECKS = 3, BISECTIONS = 60, ARRAYS = 24 };
+
+/* Where rounding stalls a direct solver below this residual, the fit stands with a warning. */
+static const double usable_residual = 1e-4;
+
+double newton_bytes(int64_t rows, int64_t width) {
+    return (double)width * (ARRAYS * (double)rows + 4 * (double)width) * sizeof(double);
+}
+
+bool newton_apply(const struct newton *s, const double *in, double *out) {
+    return gram_apply(s->problem->gram, (struct gram_form){0}, EXACT, s->width, in, out);
+}
+
+double newton_inner_tolerance(const struct newton *s, double forcing, double largest, double norm) {
+    double allowed = forcing * s->gradient_norm / sqrt(largest_across(s->ctx, largest));
+    return fmax(1e-7, fmin(allowed / norm, 0.1));
+}
+
+/* The objective at some length along the step, what rounding may hide in it, and its slope. */
+struct probe {
+    double objective, rounding, slope, energy;
+};
+
+static struct probe assess(struct newton *s, const struct newton_loss *loss, double length) {
+    double sums[4] = {0};
+    for (int64_t i = 0; i < s->rows; i++) {
+        if (s->weights[i] == 0)
+            continue;
+        for (int64_t c = 0, at = i; c < s->width; c++, at += s->rows)
+            s->values[at] = s->images[at] + length * s->step_images[at] +
+                            (s->offsets[c] + length * s->step_offsets[c]);
+        double cost = loss->assess(s, i);
+        sums[0] += cost;
+        sums[1] += fabs(cost);
+        for (int64_t c = 0, at = i; c < s->width; c++, at += s->rows) {
+            double coefficient = s->coefficients[at] + length * s->step[at];
+            double energy = coefficient * (s->images[at] + length * s->step_images[at]);
+            s->gradient[at] = s->slopes[at] + s->ridge * coefficient;
+            sums[1] += s->ridge * fabs(energy);
+            sums[2] += s->gradient[at] * (s->step_images[at] + s->step_offsets[c]);
+            sums[3] += energy;
+        }
+    }
+    sum_across(s->ctx, sums, COUNT_OF(sums));
+    column_norms(s->ctx, s->rows * s->width, 1, s->gradient, &s->gradient_norm);
+    return (struct probe){sums[0] + s->problem->lambda * sums[3], 256 * DBL_EPSILON * sums[1],
+                          sums[2], sums[3]};
+}
+
+struct descent {
+    const struct newton_loss *loss;
+    struct probe here;
+    double reference;     /* the gradient's norm at the start */
+    double best_gradient; /* the least since K a was last recomputed */
+    int64_t steps, most;
+};
+
+/* The whole step if it gains enough, or halves the gradient: the objective cannot see a gain in
+ * the null space of K. Otherwise nearly the minimum along it, found by the sign of the slope. */
+static double choose_length(struct newton *s, const struct descent *d) {
+    struct probe start = assess(s, d->loss, 0);
+    struct probe end = assess(s, d->loss, 1);
+    if (isfinite(end.objective) &&
+        (end.objective <= start.objective + 1e-4 * fmin(start.slope, 0) + start.rounding ||
+         s->gradient_norm <= d->best_gradient / 2))
+        return 1;
+    double low = 0;
+    double high = 1;
+    for (int k = 0; k < BISECTIONS && start.slope < 0 && high - low > 0.01 * low; k++) {
+        double middle = (low + high) / 2;
+        struct probe there = assess(s, d->loss, middle);
+        *(isfinite(there.objective) && there.slope <= 0 ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static void settle(struct newton *s, struct descent *d) {
+    d->here = assess(s, d->loss, 0);
+    s->residual = s->gradient_norm == 0 ? 0 : s->gradient_norm / d->reference;
+}
+
+static void advance(struct newton *s, struct descent *d, double length) {
+    for (int64_t i = 0; i < s->rows * s->width; i++) {
+        s->coefficients[i] += length * s->step[i];
+        s->images[i] += length * s->step_images[i];
+    }
+    for (int64_t c = 0; c < s->width; c++)
+        s->offsets[c] += length * s->step_offsets[c];
+    settle(s, d);
+}
+
+/* Where the loss is nearly zero, as on separable classes, the gradient must be small beside the
+ * slopes that are left and not only beside those at the start. That is pursued while it pays. */
+static bool is_finished(const struct newton *s, double previous_gradient) {
+    double tolerance = s->settings->tolerance;
+    double slopes = 0;
+    column_norms(s->ctx, s->rows * s->width, 1, s->slopes, &slopes);
+    return s->residual <= tolerance && (s->gradient_norm <= 100 * tolerance * slopes ||
+                                        s->gradient_norm > 0.9 * previous_gradient);
+}
+
+static bool descend(struct newton *s, struct descent *d) {
+    double previous = INFINITY;
+    double caution = 1;
+    d->best_gradient = s->gradient_norm;
+    for (int setbacks = 0; setbacks < MOST_SETBACKS && d->steps < d->most; d->steps++) {
+        if (is_finished(s, previous))
+            break;
+        double tolerance = s->settings->tolerance;
+        double forcing = fmin(0.03, fmax(s->residual, 0.1 * tolerance / s->residual));
+        double objective = d->here.objective;
+        previous = s->gradient_norm;
+        if (!progress_step(s->ctx, "Newton steps", log(fmin(s->residual, 1)) / log(tolerance)) ||
+            !d->loss->step(s, caution * forcing))
+            return false;
+        if (!all_finite(s->width, s->step_offsets))
+            return fail(s->ctx, MERCER_ERROR_NUMERICAL,
+                        "a Newton step overflows; rescale the data, or use a larger --lambda");
+        double length = choose_length(s, d);
+        advance(s, d, length);
+        if (!agree(s->ctx))
+            return false;
+        bool gained = d->here.objective < objective - d->here.rounding ||
+                      s->gradient_norm < 0.9 * d->best_gradient;
+        setbacks = gained ? 0 : setbacks + 1;
+        caution *= gained ? 1 : 1e-3; /* the step may have been too rough to descend */
+        d->best_gradient = fmin(d->best_gradient, s->gradient_norm);
+    }
+    return true;
+}
+
+static bool judge(const struct newton *s, const struct descent *d) {
+    const struct linear_settings *settings = s->settings;
+    bool direct = settings->solver == SOLVER_AUTO || settings->solver == SOLVER_CHOLESKY;
+    if (s->residual <= settings->tolerance)
+        return true;
+    if (d->steps >= d->most)
+        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
+                    "Newton's method stopped at a residual of %.2g after %lld steps, short of the "
+                    "tolerance of %g; use more --max-iterations, or a larger --lambda",
+                    s->residual, (long long)d->steps, settings->tolerance);
+    if (!direct || !(s->residual <= usable_residual))
+        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
+                    "Newton's method stalled at a residual of %.2g, short of the tolerance of %g; "
+                    "use --standardize, or a larger --lambda or --tolerance%s",
+                    s->residual, settings->tolerance,
+                    kernel_may_be_indefinite(s->problem->gram->kernel)
+                        ? ", and check the kernel with 'mercer psd'"
+                        : "");
+    warning(s->ctx,
+            "the residual is %.2g, above the tolerance of %g: the problem is ill-conditioned, and "
+            "--standardize or a larger --lambda would cure that",
+            s->residual, settings->tolerance);
+    return true;
+}
+
+/* The gradient that the offset's last digits cause: all that is left of it for a constant target.
+ * A softmax has two classes at least, and so no such case. */
+static double offset_rounding(const struct newton *s) {
+    double norm = 0;
+    if (s->width == 1)
+        column_norms(s->ctx, s->rows, 1, s->curvatures, &norm);
+    return 16 * DBL_EPSILON * fabs(s->offsets[0]) * norm;
+}
+
+/* K a is updated step by step, which hides its rounding; so the answer is checked afresh. */
+static bool minimise(struct newton *s, struct descent *d) {
+    settle(s, d);
+    d->reference = s->gradient_norm;
+    s->residual = d->reference > offset_rounding(s);
+    if (!agree(s->ctx))
+        return false;
+    if (!isfinite(d->here.objective) || !isfinite(d->reference))
+        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
+                    "the loss overflows; rescale the targets or the weights");
+    for (int check = 0; check < MOST_CHECKS && s->residual > s->settings->tolerance; check++) {
+        if (!descend(s, d) || !newton_apply(s, s->coefficients, s->images))
+            return false;
+        settle(s, d);
+    }
+    return agree(s->ctx) && judge(s, d);
+}
+
+static bool prepare(struct newton *s) {
+    const struct newton_problem *problem = s->problem;
+    double **columns[] = {&s->targets, &s->weights, &s->diagonal};
+    double **arrays[] = {&s->images, &s->step,       &s->step_images, &s->values,
+                         &s->slopes, &s->curvatures, &s->gradient};
+    if (!memory_require(s->ctx, newton_bytes(s->rows, s->width), "Newton's method",
+                        "raise --memory, or use more nodes or fewer rows"))
+        return false;
+    for (int64_t k = 0; k < COUNT_OF(columns); k++)
+        *columns[k] = NEW(&s->pool, s->rows, double);
+    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
+        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    s->step_offsets = NEW(&s->pool, s->width, double);
+    if (!agree(s->ctx) || !gram_diagonal(problem->gram, s->diagonal))
+        return false;
+    memset(s->coefficients, 0, (size_t)(s->rows * s->width) * sizeof *s->coefficients);
+    for (int64_t i = 0; i < s->rows; i++) {
+        if (isnan(problem->targets[i]))
+            continue;
+        s->targets[i] = problem->targets[i];
+        s->weights[i] = problem->weights ? problem->weights[i] : 1;
+    }
+    return true;
+}
+
+bool newton_solve(const struct newton_problem *problem, const struct linear_settings *settings,
+                  struct newton_solution *solution) {
+    context *ctx = problem->gram->ctx;
+    struct newton s = {.pool = {.ctx = ctx},
+                       .ctx = ctx,
+                       .problem = problem,
+                       .settings = settings,
+                       .rows = problem->gram->layout->count,
+                       .width = max64(problem->class_count, 1),
+                       .ridge = 2 * problem->lambda,
+                       .coefficients = solution->coefficients,
+                       .offsets = solution->offsets,
+                       .solver = settings->solver};
+    struct descent d = {.loss = problem->class_count ? &softmax_loss : &scalar_loss,
+                        .reference = 1,
+                        .most = settings->max_iterations ? settings->max_iterations : MOST_STEPS};
+    enum phase outer = phase_enter(ctx, PHASE_SOLVE);
+    bool ok = prepare(&s) && d.loss->begin(&s) && minimise(&s, &d);
+    if (ok && d.here.energy * problem->lambda < -1e-6 * fabs(d.here.objective) &&
+        kernel_may_be_indefinite(problem->gram->kernel))
+        warning(ctx, "the kernel is not positive semidefinite here, so the fit is a stationary "
+                     "point and no minimum; see 'mercer psd'");
+    solution->offsets[0] += s.level;
+    solution->objective = d.here.objective;
+    solution->norm = sqrt(fmax(d.here.energy, 0));
+    solution->residual = s.residual;
+    solution->iterations = d.steps;
+    solution->solver = s.solver;
+    phase_leave(ctx, outer);
+    pool_release(&s.pool);
+    return ok;
+}

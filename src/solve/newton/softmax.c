@@ -1,0 +1,373 @@
+/* Newton steps for the softmax. A row with probabilities p has W = w (diag p - p p^T), which
+ * couples the classes, and R = sqrt(w) (I - p 1^T) diag sqrt(p). The whole system is solved by
+ * conjugate gradients, preconditioned by its exact inverse for a low-rank K = L L^T:
+ *
+ *     I - R^T M (E + M^T W M)^-1 M^T R,    M = [1, L] for each class,
+ *
+ * where E is the ridge on L's columns and 0 on the constant, which the constraint stands for. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "linalg/dense.h"
+#include "solve/linear/pivoted_cholesky.h"
+#include "solve/linear/saddle_point.h"
+#include "solve/newton/step.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { CHEAP_CORE = 1024, LARGEST_CORE = 3072, CHUNK_ROWS = 512, MOST_ITERATIONS = 2000 };
+static const double least_probability = 1e-30; /* in W only */
+
+struct softmax_cache {
+    int64_t rank;   /* M's columns */
+    double *basis;  /* M, over the layout */
+    double left;    /* the mean diagonal of what L L^T leaves of K */
+    double *core;   /* the Cholesky factor of E + M^T W M, class by class */
+    double *totals; /* the same for the constant alone */
+    double *chunk, *small, *roots, *wide, *images, *x, *y, *r;
+};
+
+double softmax(int64_t count, int64_t stride, double *values, int64_t chosen) {
+    int64_t top = 0;
+    for (int64_t c = 1; c < count; c++)
+        top = values[c * stride] > values[top * stride] ? c : top;
+    double peak = values[top * stride];
+    double gap = peak - values[chosen * stride];
+    double others = 0;
+    for (int64_t c = 0; c < count; c++) {
+        values[c * stride] = exp(values[c * stride] - peak);
+        others += c == top ? 0 : values[c * stride];
+    }
+    for (int64_t c = 0; c < count; c++)
+        values[c * stride] /= 1 + others;
+    return gap + log1p(others);
+}
+
+/* The curvatures hold p. */
+static double assess(struct newton *s, int64_t row) {
+    int64_t own = (int64_t)s->targets[row];
+    double *p = s->curvatures + row;
+    for (int64_t c = 0; c < s->width; c++)
+        p[c * s->rows] = s->values[row + c * s->rows];
+    double loss = softmax(s->width, s->rows, p, own);
+    double others = 0;
+    for (int64_t c = 0; c < s->width; c++) {
+        s->slopes[row + c * s->rows] = s->weights[row] * p[c * s->rows];
+        others += c == own ? 0 : s->slopes[row + c * s->rows];
+    }
+    s->slopes[row + own * s->rows] = -others;
+    return s->weights[row] * loss;
+}
+
+/* The rank at which forming the core costs about as much as ten products with K. */
+int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available) {
+    double n = (double)total;
+    double classes = (double)width;
+    double room = fmax(available, 0) / 4;
+    double rank = fmax(sqrt(20 * n * fmax(classes, 8)) / classes, fmin(128, CHEAP_CORE / classes));
+    rank = fmin(rank, fmin(LARGEST_CORE, sqrt(room / sizeof(double)) - CHUNK_ROWS) / classes - 1);
+    rank = fmin(rank, room / (2 * sizeof(double) * (double)padded(rows + 1)) - 128);
+    return (int64_t)fmax(fmin(rank, n), 0);
+}
+
+static bool build_basis(struct newton *s) {
+    struct softmax_cache *cache = s->cache;
+    struct pool pool = {.ctx = s->ctx};
+    struct linear_system system = {.gram = s->problem->gram};
+    struct diagonal diagonal;
+    struct low_rank factor = {0};
+    double available = memory_available(s->ctx) - newton_bytes(s->rows, s->width);
+    int64_t capacity =
+        first_across(s->ctx, softmax_rank(system.gram->size, s->rows, s->width, available));
+    bool ok = diagonal_create(&pool, &system, &diagonal) &&
+              low_rank_create(&system, &diagonal, DOUBLE, capacity, &factor);
+    for (int64_t before = -1; ok && factor.rank > before && factor.rank < capacity;) {
+        before = factor.rank;
+        ok = low_rank_grow(&factor);
+    }
+    cache->rank = 1 + factor.rank;
+    cache->left = factor.trace / (double)system.gram->size;
+    cache->basis = NEW(&s->pool, s->rows * cache->rank, double);
+    ok = ok && agree(s->ctx);
+    const double *columns = factor.columns;
+    for (int64_t j = 0; ok && j < cache->rank; j++)
+        for (int64_t i = 0; i < s->rows; i++)
+            cache->basis[i + j * s->rows] =
+                j == 0 ? 1 : sqrt(diagonal.largest_total) * columns[i + (j - 1) * factor.stride];
+    low_rank_release(&factor);
+    pool_release(&pool);
+    return ok;
+}
+
+static bool begin(struct newton *s) {
+    struct gram *gram = s->problem->gram;
+    memset(s->offsets, 0, (size_t)s->width * sizeof *s->offsets);
+    for (int64_t i = 0; i < s->rows; i++)
+        s->offsets[(int64_t)s->targets[i]] += s->weights[i];
+    sum_across(s->ctx, s->offsets, s->width);
+    double mean = 0;
+    for (int64_t c = 0; c < s->width; c++)
+        mean += (s->offsets[c] = log(s->offsets[c])) / (double)s->width;
+    for (int64_t c = 0; c < s->width; c++)
+        s->offsets[c] -= mean;
+
+    s->solver = SOLVER_CG;
+    struct softmax_cache *cache = s->cache = NEW(&s->pool, 1, struct softmax_cache);
+    if (!agree(s->ctx) || !build_basis(s))
+        return false;
+    int64_t order = cache->rank * s->width;
+    double **arrays[] = {&cache->roots, &cache->wide, &cache->images,
+                         &cache->x,     &cache->y,    &cache->r};
+    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
+        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    cache->core = NEW(&s->pool, order * order, double);
+    cache->totals = NEW(&s->pool, s->width * s->width, double);
+    cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);
+    cache->small = NEW(&s->pool, order, double);
+    double untouched = newton_bytes(s->rows, s->width) + checked_workspace_bytes(gram, s->width) +
+                       (double)order * (double)(order + CHUNK_ROWS) * sizeof(double);
+    return agree(s->ctx) && gram_store(gram, DOUBLE, memory_available(s->ctx) - untouched);
+}
+
+/* out = R in. */
+static void spread(const struct newton *s, const double *in, double *out) {
+    const double *roots = s->cache->roots; /* sqrt(w p) */
+#pragma omp parallel for
+    for (int64_t i = 0; i < s->rows; i++) {
+        double sum = 0;
+        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
+            sum += roots[at] * in[at];
+        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
+            out[at] = roots[at] * in[at] - s->curvatures[at] * sum;
+    }
+}
+
+/* out = factor * base + sign * R^T in, where `out` may be `base`. */
+static void collect(const struct newton *s, double factor, const double *base, double sign,
+                    const double *in, double *out) {
+    const double *roots = s->cache->roots;
+#pragma omp parallel for
+    for (int64_t i = 0; i < s->rows; i++) {
+        double mean = 0;
+        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
+            mean += s->curvatures[at] * in[at];
+        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
+            out[at] = factor * base[at] + sign * roots[at] * (in[at] - mean);
+    }
+}
+
+/* The lower triangle of M^T W M for M's first `rank` columns. The blocks off the diagonal are
+ * those of -Z^T Z, with rows sqrt(w) p (x) m. W's rows sum to 0, which gives the blocks on it
+ * without the cancellation in p - p^2. */
+static void form_core(const struct newton *s, int64_t rank, double *core) {
+    const struct softmax_cache *cache = s->cache;
+    int64_t order = rank * s->width;
+    memset(core, 0, (size_t)(order * order) * sizeof *core);
+    for (int64_t first = 0; first < s->rows; first += CHUNK_ROWS) {
+        int64_t count = min64(CHUNK_ROWS, s->rows - first);
+#pragma omp parallel for
+        for (int64_t j = 0; j < order; j++)
+            for (int64_t i = first, at = first + j / rank * s->rows; i < first + count; i++, at++)
+                cache->chunk[i - first + j * count] =
+                    sqrt(s->weights[i]) * s->curvatures[at] * cache->basis[i + j % rank * s->rows];
+        dense_square_as(DOUBLE, 'T', order, count, -1, cache->chunk, count, 1, core, order);
+    }
+    sum_across(s->ctx, core, order * order);
+    for (int64_t c = 0; c < s->width; c++)
+        for (int64_t j = 0; j < rank; j++) {
+            double *own = core + c * rank + (c * rank + j) * order;
+            memset(own, 0, (size_t)rank * sizeof *own);
+            for (int64_t d = 0; d < s->width; d++)
+                for (int64_t i = j; d != c && i < rank; i++)
+                    own[i] -= core[max64(c, d) * rank + i + (min64(c, d) * rank + j) * order];
+        }
+}
+
+/* The same constant for every class changes nothing, so the heaviest class's is held still. */
+static bool factor_core(const struct newton *s, int64_t rank, double ridge, double *core) {
+    int64_t order = rank * s->width;
+    int64_t heaviest = 0;
+    form_core(s, rank, core);
+    for (int64_t j = 0; j < order; j++) {
+        double *entry = core + j * (order + 1);
+        *entry = *entry * (1 + 16 * DBL_EPSILON * (double)order) + (j % rank ? ridge : 0);
+        heaviest = j % rank == 0 && *entry > core[heaviest * (order + 1)] ? j : heaviest;
+    }
+    core[heaviest * (order + 1)] *= 2;
+    return !any_across(s->ctx, !dense_cholesky(order, core, order)) ||
+           fail(s->ctx, MERCER_ERROR_NUMERICAL,
+                "the softmax's Newton system is singular to rounding; use --standardize, or a "
+                "larger --lambda");
+}
+
+/* wide = M core^-1 M^T wide, leaving the coefficients in `small`. */
+static void through_core(const struct newton *s, int64_t rank, const double *core) {
+    const struct softmax_cache *cache = s->cache;
+    int64_t order = rank * s->width;
+    inner_products(s->ctx, s->rows, rank, cache->basis, s->width, cache->wide, cache->small);
+    dense_cholesky_solve(order, 1, core, order, cache->small, order);
+    dense_multiply("NN", s->rows, s->width, rank, 1, cache->basis, s->rows, cache->small, rank, 0,
+                   cache->wide, s->rows);
+}
+
+static void deflate(const struct newton *s, int64_t rank, const double *core, const double *in,
+                    double *out) {
+    spread(s, in, s->cache->wide);
+    through_core(s, rank, core);
+    collect(s, 1, in, -1, s->cache->wide, out);
+}
+
+/* Removes the part along R^T 1, which the offsets take up. */
+static void project(const struct newton *s, double *x) {
+    deflate(s, 1, s->cache->totals, x, x);
+}
+
+static bool precondition(void *state, int64_t columns, const double *in, double *out) {
+    const struct newton *s = state;
+    (void)columns;
+    deflate(s, s->cache->rank, s->cache->core, in, out);
+    project(s, out);
+    return true;
+}
+
+static bool apply(void *state, int64_t columns, const double *in, double *out) {
+    const struct newton *s = state;
+    (void)columns;
+    spread(s, in, s->cache->wide);
+    if (!newton_apply(s, s->cache->wide, s->cache->images))
+        return false;
+    collect(s, s->ridge, in, 1, s->cache->images, out);
+    project(s, out);
+    return true;
+}
+
+static bool residual(void *state, int64_t columns, const double *x, double *r) {
+    const struct newton *s = state;
+    bool ok = apply(state, columns, x, r);
+    for (int64_t i = 0; i < s->rows * s->width; i++)
+        r[i] = s->cache->y[i] - r[i];
+    return ok;
+}
+
+/* Sets the roots, and returns the trace of W K and this rank's largest curvature. */
+static void weigh(struct newton *s, double *trace, double *largest) {
+    for (int64_t c = 0; c < s->width; c++)
+        for (int64_t i = 0, at = c * s->rows; i < s->rows; i++, at++) {
+            double p = s->curvatures[at] = fmax(s->curvatures[at], least_probability);
+            s->cache->roots[at] = sqrt(s->weights[i] * p);
+            double curvature = s->weights[i] * p * fmax(1 - p, least_probability);
+            *trace += curvature * fabs(s->diagonal[i]);
+            *largest = fmax(*largest, curvature);
+        }
+    *trace = total_across(s->ctx, *trace);
+}
+
+/* Each row of G and of u sums to 0 over the classes: the likeliest class takes the balance. */
+static void split_row(struct newton *s, int64_t row, double trace) {
+    const struct softmax_cache *cache = s->cache;
+    int64_t top = row;
+    for (int64_t at = row; at < s->rows * s->width; at += s->rows)
+        top = s->curvatures[at] > s->curvatures[top] ? at : top;
+    double direct = 0;
+    double divided = 0;
+    for (int64_t at = row; at < s->rows * s->width; at += s->rows) {
+        if (at == top)
+            continue;
+        bool flat = newton_is_flat(s, row, s->weights[row] * s->curvatures[at], trace);
+        s->step[at] = flat ? -s->gradient[at] / s->ridge : 0;
+        cache->y[at] = flat ? 0 : -s->gradient[at] / cache->roots[at];
+        direct += s->step[at];
+        divided += flat ? 0 : s->gradient[at];
+    }
+    s->step[top] = -direct;
+    cache->y[top] = divided == 0 ? 0 : divided / cache->roots[top];
+}
+
+/* out = base + sign * W in. */
+static void add_curved(const struct newton *s, const double *base, double sign, const double *in,
+                       double *out) {
+    collect(s, 0, in, sign, in, s->cache->r);
+    spread(s, s->cache->r, s->cache->images);
+    for (int64_t i = 0; i < s->rows * s->width; i++)
+        out[i] = base[i] + s->cache->images[i];
+}
+
+/* Leaves u in the step, with a part along W 1 that makes the constraint on x homogeneous. */
+static bool pose(struct newton *s, double trace) {
+    const struct softmax_cache *cache = s->cache;
+    for (int64_t i = 0; i < s->rows; i++)
+        split_row(s, i, trace);
+    for (int64_t i = 0; i < s->rows * s->width; i++)
+        cache->wide[i] = s->coefficients[i] + s->step[i];
+    through_core(s, 1, cache->totals);
+    add_curved(s, s->step, -1, cache->wide, s->step);
+    if (!newton_apply(s, s->step, s->step_images))
+        return false;
+    collect(s, 1, cache->y, -1, s->step_images, cache->y);
+    project(s, cache->y);
+    project(s, cache->y);
+    return true;
+}
+
+/* A step that falls short of its tolerance is still tried: the outer iteration judges it. */
+static bool solve(struct newton *s, double forcing, double largest) {
+    const struct softmax_cache *cache = s->cache;
+    int64_t size = s->rows * s->width;
+    double norm = 0;
+    column_norms(s->ctx, size, 1, cache->y, &norm);
+    if (norm == 0)
+        return true;
+    for (int64_t i = 0; i < size; i++) {
+        cache->r[i] = cache->y[i] /= norm;
+        cache->x[i] = 0;
+    }
+    struct cg_problem problem = {.ctx = s->ctx,
+                                 .rows = size,
+                                 .state = s,
+                                 .apply = apply,
+                                 .precondition = precondition,
+                                 .residual = residual,
+                                 .tolerance = newton_inner_tolerance(s, forcing, largest, norm),
+                                 .trust = 1e-12,
+                                 .most = MOST_ITERATIONS};
+    struct cg_outcome outcome;
+    if (!cg_solve(&problem, 1, cache->x, cache->r, &outcome))
+        return false;
+    if (outcome.end == CG_INDEFINITE)
+        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
+                    "the softmax's Newton system is not positive definite; use a larger --lambda, "
+                    "and check the kernel with 'mercer psd'");
+    spread(s, cache->x, cache->wide);
+    for (int64_t i = 0; i < size; i++) { /* the last residual left K R x in `images` */
+        s->step[i] += norm * cache->wide[i];
+        s->step_images[i] += norm * cache->images[i];
+    }
+    return true;
+}
+
+static bool step(struct newton *s, double forcing) {
+    const struct softmax_cache *cache = s->cache;
+    double trace = 0;
+    double largest = 0;
+    weigh(s, &trace, &largest);
+    double total = 0;
+    for (int64_t i = 0; i < s->rows; i++)
+        total += fabs(s->diagonal[i]) * (double)s->width;
+    total = total_across(s->ctx, total);
+    /* The ridge also stands for what L leaves of K, and must outweigh the core's rounding. */
+    double ridge = s->ridge + (total > 0 ? cache->left * trace / total : 0) + 1e-13 * trace;
+    if (!factor_core(s, 1, 0, cache->totals) || !factor_core(s, cache->rank, ridge, cache->core) ||
+        !pose(s, trace) || !solve(s, forcing, largest))
+        return false;
+    add_curved(s, s->slopes, 1, s->step_images, cache->wide);
+    through_core(s, 1, cache->totals);
+    double mean = 0;
+    for (int64_t c = 0; c < s->width; c++)
+        mean += cache->small[c] / (double)s->width;
+    for (int64_t c = 0; c < s->width; c++)
+        s->step_offsets[c] = mean - cache->small[c];
+    return true;
+}
+
+const struct newton_loss softmax_loss = {begin, assess, step};

@@ -1,0 +1,62 @@
+/* The quadratic programme behind svc, svr and quantile, with one coefficient per row:
+ *
+ *     min 1/2 a^T K a - y^T a + epsilon |a|_1   with   lower <= a <= upper   and   sum a = 0.
+ *
+ * It is the dual of fitting f = K a + offset under a loss that is zero where |y - f| <= epsilon and
+ * has the slopes `upper` and `lower` on either side. */
+#ifndef MERCER_SOLVE_QP_QP_H
+#define MERCER_SOLVE_QP_QP_H
+
+#include "kernel/cross.h"
+
+/* Arrays cover the points. lower <= 0 <= upper; a row with both zero is only predicted. */
+struct qp_problem {
+    const struct kernel *kernel;
+    const struct layout *layout; /* NULL where the calling thread has the whole problem */
+    const struct points *points;
+    const double *targets, *lower, *upper;
+    double epsilon;
+};
+
+struct qp_settings {
+    double tolerance;       /* on the largest violation of optimality by any two rows */
+    int64_t max_iterations; /* steps on two rows; 0 for a limit that grows with the rows */
+    double cache_bytes;     /* for columns of K, on this rank */
+    const char *cure;       /* how to make the box smaller, for messages */
+};
+
+struct qp_figures {
+    double offset;
+    double objective; /* as above */
+    double gap;       /* between the primal and the dual: the objective's error is no larger */
+    double squared_norm;
+    double violation, iterations;
+};
+
+/* The caller gives the arrays. */
+struct qp_solution {
+    double *coefficients;
+    double *fitted; /* f at each row; may be NULL */
+    struct qp_figures figures;
+};
+
+/* Collective over a layout. Without one it calls no MPI, so any thread may run it with a context of
+ * its own. Fails with MERCER_ERROR_NUMERICAL, and advice, if it cannot reach the tolerance. */
+bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
+              struct qp_solution *solution);
+
+/* Not collective. What a rank needs beside the points and the cache, for its `rows` of `total`,
+ * where one point takes `point_bytes`. */
+double qp_bytes(int64_t total, int64_t rows, double point_bytes);
+
+/* Not collective. The part of that which is seldom touched: the working set is solved on the first
+ * rank alone, and a Newton step on all of it is rare. */
+double qp_spare_bytes(int64_t total, bool first_rank);
+
+/* Not collective. Does it pay to cache columns of K? */
+bool qp_caches(const struct kernel *kernel, enum points_kind kind);
+
+/* Not collective. The `point_bytes` of these points under this kernel, as stored and as packed. */
+double qp_point_bytes(const struct kernel *kernel, const struct points *points);
+
+#endif

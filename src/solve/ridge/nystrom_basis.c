@@ -1,0 +1,256 @@
+/* The centres of a Nystrom fit: products with K_nm, and the factors of the preconditioner. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/progress.h"
+#include "core/random.h"
+#include "linalg/cholesky.h"
+#include "solve/linear/direct.h"
+#include "solve/ridge/nystrom.h"
+
+#include <math.h>
+#include <omp.h>
+
+#include <string.h>
+
+/* The preconditioner's rows come SAMPLE_CHUNK at a time. A strip of K_nm is
+ * STRIP_ROWS high, so that it stays in cache between its two uses. */
+enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32 };
+
+static const char sample_purpose[] = "centers";
+
+/* The floor, over the trace of K_mm. It keeps the preconditioner from magnifying rounding where
+ * K_mm is singular; the equations themselves keep K_mm as it is. */
+static const double floors[] = {2e-11, 2e-9};
+
+bool nystrom_can_raise_floor(const struct nystrom *basis) {
+    return basis->floors_tried < COUNT_OF(floors);
+}
+
+bool nystrom_raise_floor(struct nystrom *basis) {
+    struct gram *gram = &basis->gram;
+    struct pool pool = {.ctx = gram->ctx};
+    struct diagonal diagonal;
+    double *shift = NEW(&pool, gram->layout->count, double);
+    bool ok = diagonal_create(&pool, &(struct linear_system){.gram = gram}, &diagonal);
+    int64_t bad_row = 0;
+    while (ok && bad_row >= 0 && nystrom_can_raise_floor(basis)) {
+        basis->floor = floors[basis->floors_tried++] * fmax(diagonal.trace, diagonal.largest_total);
+        for (int64_t i = 0; i < gram->layout->count; i++)
+            shift[i] = basis->floor;
+        ok =
+            gram_assemble(gram, (struct gram_form){.shift = shift}, 1, STORE_LOWER, &basis->root) &&
+            cholesky_factor(&basis->root, &bad_row);
+    }
+    pool_release(&pool);
+    return ok && (bad_row < 0 ||
+                  fail(gram->ctx, MERCER_ERROR_NUMERICAL,
+                       "--centers needs a Mercer kernel, and this one has negative eigenvalues on "
+                       "the centres; see 'mercer psd'"));
+}
+
+double nystrom_bytes(const struct grid *grid, double packed_point_bytes, int64_t rows,
+                     int64_t centers) {
+    return 2 * direct_bytes(grid, centers, DOUBLE) +
+           matrix_bytes(grid, centers, SAMPLE_CHUNK, grid_block(grid, centers), DOUBLE,
+                        STORE_FULL) +
+           packed_point_bytes * (double)(rows + 4 * centers) + 4.0 * sizeof(double) * (double)rows;
+}
+
+bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
+                    const struct dataset *rows, int64_t centers, struct nystrom *basis) {
+    *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows};
+    const struct layout *layout = &basis->centers.layout;
+    struct points all;
+    double point = kernel_pack_bytes(kernel, &rows->points) / (double)max64(rows->layout.count, 1);
+    if (!memory_require(grid->ctx, nystrom_bytes(grid, point, rows->layout.count, centers),
+                        "--centers", "use fewer centres or more nodes") ||
+        !dataset_sample(rows, centers, sample_purpose, &basis->centers) ||
+        !gram_create(grid, kernel, layout, &basis->centers.points, &basis->gram) ||
+        !route_create_run(&basis->pool, layout, 0, layout->total, &basis->everywhere) ||
+        !points_fetch(&basis->pool, &basis->everywhere, &basis->centers.points, &all))
+        return false;
+    if (kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
+        kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
+    return matrix_create(&basis->pool, grid, layout->total, layout->total, basis->gram.block,
+                         DOUBLE, STORE_LOWER, &basis->root) &&
+           nystrom_raise_floor(basis);
+}
+
+void nystrom_release(struct nystrom *basis) {
+    gram_release(&basis->gram);
+    dataset_release(&basis->centers);
+    pool_release(&basis->pool);
+    *basis = (struct nystrom){0};
+}
+
+/* Fills `chunk` with K(centres, some sampled rows) W^1/2. The sample starts with the centres, which
+ * stand for themselves: an outlying one has no other row near it. Each later row stands for
+ * `stands_for` rows. */
+static bool fill_chunk(struct nystrom *basis, const struct packed *centers, const double *weights,
+                       int64_t first, const struct matrix *chunk, double stands_for) {
+    context *ctx = basis->pool.ctx;
+    const struct dataset *rows = basis->rows;
+    struct pool pool = {.ctx = ctx};
+    int64_t count = chunk->local_columns;
+    int64_t *wanted = NEW(&pool, count, int64_t);
+    double *own_weights = NEW(&pool, count, double);
+    for (int64_t j = 0; wanted && j < count; j++)
+        wanted[j] = shuffle_row(random_stream(ctx->seed, sample_purpose), rows->layout.total,
+                                first + cycle_global(chunk->column_cycle, j));
+    struct route route;
+    struct points points;
+    struct packed packed;
+    bool ok = agree(ctx) && route_create(&pool, &rows->layout, count, wanted, &route) &&
+              route_fetch_columns(&route, 1, weights, own_weights) &&
+              points_fetch(&pool, &route, &rows->points, &points);
+    if (ok && kernel_pack(&pool, basis->gram.kernel, &points, points.kind, &packed) &&
+        cross_fill(ctx, centers, &packed, chunk->data, chunk->stride))
+        for (int64_t j = 0; j < count; j++) {
+            double *column = matrix_at(chunk, 0, j);
+            bool center = first + cycle_global(chunk->column_cycle, j) < chunk->rows;
+            double scale = sqrt(own_weights[j] * (center ? 1 : stands_for));
+            for (int64_t i = 0; i < chunk->local_rows; i++)
+                column[i] *= scale;
+        }
+    pool_release(&pool);
+    return ok && agree(ctx);
+}
+
+static void add_to_diagonal(const struct gram *gram, const struct matrix *matrix, double shift) {
+    for (int64_t j = 0; j < matrix->local_columns; j++) {
+        int64_t i = gram->first_rows[j];
+        if (i < matrix->local_rows && gram->rows.globals[i] == gram->columns.globals[j])
+            *(double *)matrix_at(matrix, i, j) += shift;
+    }
+}
+
+bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights, double lambda,
+                    int64_t samples, struct matrix *factor) {
+    struct gram *gram = &basis->gram;
+    context *ctx = gram->ctx;
+    int64_t m = gram->size;
+
+    struct pool scratch = {.ctx = ctx};
+    struct matrix space;
+    struct points points;
+    struct packed centers;
+    bool ok = matrix_create(pool, gram->grid, m, m, gram->block, DOUBLE, STORE_LOWER, factor) &&
+              matrix_create(&scratch, gram->grid, m, SAMPLE_CHUNK, gram->block, DOUBLE, STORE_FULL,
+                            &space) &&
+              points_fetch(&scratch, &gram->rows.route, gram->points, &points);
+    if (ok)
+        kernel_pack(&scratch, gram->kernel, &points, points.kind, &centers);
+    double stands_for = (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
+    for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
+        struct matrix chunk = matrix_view(&space, 0, 0, m, min64(SAMPLE_CHUNK, samples - first));
+        ok = fill_chunk(basis, &centers, weights, first, &chunk, stands_for) &&
+             progress_step(ctx, "building the preconditioner", (double)first / (double)samples);
+        if (ok) {
+            matrix_solve_triangular('L', 'N', &basis->root, &chunk);
+            matrix_square('N', 1, &chunk, 1, factor);
+        }
+    }
+    pool_release(&scratch);
+    if (!ok)
+        return false;
+    double weight = 0;
+    for (int64_t i = 0; i < basis->rows->layout.count; i++)
+        weight += weights[i];
+    /* The floor stands in for a smaller lambda here too, scaled as the sum is. */
+    add_to_diagonal(gram, factor,
+                    fmax(lambda, basis->floor * total_across(ctx, weight) / (double)m));
+    int64_t bad_row = -1;
+    return cholesky_factor(factor, &bad_row) &&
+           (bad_row < 0 ||
+            fail(ctx, MERCER_ERROR_NUMERICAL,
+                 "the preconditioner is not positive definite; use a larger --lambda"));
+}
+
+struct strip_product {
+    const struct nystrom *basis;
+    const double *weights, *in, *added;
+    int64_t columns, m, stride; /* of `in` and the sums: m, padded */
+};
+
+/* The strip is held as tiles of K(centres, rows), each with its centres down the columns. */
+static void multiply_tiles(const struct strip_product *p, bool to_rows, int64_t rows,
+                           const double *strip, double *middle, double *sums) {
+    const struct simd *simd = p->basis->gram.kernel->simd;
+    for (int64_t i = 0; i < p->m; i += TILE) {
+        int64_t height = padded(min64(TILE, p->m - i));
+        const double *tile = strip + i * STRIP_ROWS;
+        if (p->columns > FEW_VECTORS && to_rows)
+            dense_multiply("TN", rows, p->columns, height, 1, tile, height, p->in + i, p->stride, 1,
+                           middle, STRIP_ROWS);
+        else if (p->columns > FEW_VECTORS)
+            dense_multiply("NN", height, p->columns, rows, 1, tile, height, middle, STRIP_ROWS, 1,
+                           sums + i, p->stride);
+        for (int64_t c = 0; p->columns <= FEW_VECTORS && c < p->columns; c++)
+            if (to_rows)
+                simd->product(height, rows, tile, false, NULL, NULL, p->in + i + c * p->stride,
+                              middle + c * STRIP_ROWS);
+            else
+                simd->product(height, rows, tile, false, middle + c * STRIP_ROWS,
+                              sums + i + c * p->stride, NULL, NULL);
+    }
+}
+
+static void multiply_strip(const struct strip_product *p, int64_t first, double *strip,
+                           double *middle, double *sums) {
+    int64_t count = p->basis->rows->layout.count;
+    int64_t rows = min64(STRIP_ROWS, count - first);
+    /* Each tile is evaluated in place; what it uses beyond itself is overwritten by the next. */
+    for (int64_t i = 0; i < p->m; i += TILE)
+        kernel_tile(&p->basis->packed_centers, &p->basis->packed_rows,
+                    (struct span){i, min64(TILE, p->m - i), first, rows}, strip + i * STRIP_ROWS);
+    for (int64_t c = 0; c < p->columns; c++)
+        for (int64_t j = 0; j < rows; j++)
+            middle[j + c * STRIP_ROWS] = p->added ? p->added[first + j + c * count] : 0;
+    if (p->in)
+        multiply_tiles(p, true, rows, strip, middle, sums);
+    for (int64_t c = 0; c < p->columns; c++)
+        for (int64_t j = 0; j < rows; j++)
+            middle[j + c * STRIP_ROWS] *= p->weights[first + j];
+    multiply_tiles(p, false, rows, strip, middle, sums);
+}
+
+bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t columns,
+                      const double *in, const double *added, double *out) {
+    context *ctx = basis->pool.ctx;
+    const struct layout *layout = &basis->centers.layout;
+    int64_t m = layout->total;
+    int64_t stride = padded(m);
+    int64_t threads = omp_get_max_threads();
+    int64_t strip_size = stride * STRIP_ROWS + kernel_tile_space(basis->gram.kernel);
+    struct pool pool = {.ctx = ctx};
+    double *whole = NEW(&pool, stride * columns, double);
+    double *sums = NEW(&pool, threads * stride * columns, double);
+    double *middles = NEW(&pool, threads * columns * STRIP_ROWS, double);
+    double *strips = pool_reserve(&pool, threads * strip_size, sizeof(double));
+    bool ok = agree(ctx);
+    if (ok) {
+        for (int64_t c = 0; in && c < columns; c++)
+            memcpy(whole + layout->first + c * stride, in + c * layout->count,
+                   (size_t)layout->count * sizeof *in);
+        sum_across(ctx, whole, stride * columns);
+        struct strip_product product = {basis, weights, in ? whole : NULL, added, columns,
+                                        m,     stride};
+#pragma omp parallel for schedule(static, 8)
+        for (int64_t first = 0; first < basis->rows->layout.count; first += STRIP_ROWS) {
+            int64_t thread = omp_get_thread_num();
+            multiply_strip(&product, first, strips + thread * strip_size,
+                           middles + thread * columns * STRIP_ROWS,
+                           sums + thread * stride * columns);
+        }
+        for (int64_t i = stride * columns; i < threads * stride * columns; i++)
+            sums[i % (stride * columns)] += sums[i];
+        sum_across(ctx, sums, stride * columns);
+        for (int64_t c = 0; c < columns; c++)
+            memcpy(out + c * layout->count, sums + layout->first + c * stride,
+                   (size_t)layout->count * sizeof *out);
+        if (!all_finite(stride * columns, sums))
+            refuse_overflow(ctx, basis->gram.kernel);
+    }
+    pool_release(&pool);
+    return ok && agree(ctx);
+}
