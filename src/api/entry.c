@@ -94,7 +94,7 @@ mercer_status mercer_model_fit(const mercer_options *opts, const mercer_table *t
 
 /* Calls on a model run with the defaults of `predict`. NULL on failure. */
 static options *default_options(context *ctx) {
-    forgive(ctx);
+    clear_error(ctx);
     options *opts = options_create(ctx, "predict");
     if (agree(ctx))
         return opts;
@@ -119,7 +119,7 @@ mercer_status mercer_model_load(mercer_context *ctx, const char *path, mercer_mo
 mercer_status mercer_model_save(const mercer_model *m, const char *path) {
     if (!m || !path)
         return MERCER_ERROR_USAGE;
-    forgive(m->ctx);
+    clear_error(m->ctx);
     model_save(m, path);
     return m->ctx->status;
 }

@@ -110,7 +110,7 @@ static bool choose_grid(const options *opts) {
 
 bool environment_enter(const options *opts, int *outer_threads) {
     context *ctx = opts->pool.ctx;
-    forgive(ctx);
+    clear_error(ctx);
     ctx->stop_requested = false;
     ctx->seed = (uint64_t)option_integer(opts, "seed");
     *outer_threads = omp_get_max_threads();

@@ -97,7 +97,7 @@ void stage_finish(struct stage *stage, const struct layout *layout, int64_t colu
     if (agree(ctx)) {
         stage_hold(stage);
     } else {
-        forgive(ctx);
+        clear_error(ctx);
         stage_end(stage);
     }
 }

@@ -16,7 +16,7 @@ static const double ASSUMED_RATE = 100e6; /* bytes a second, until a write has b
 static const double TELLING_BYTES = 4e6;  /* a smaller write shows latency, and not the rate */
 static const double SAFETY = 1.5;         /* on the expected length of a step or a write */
 
-struct keeper {
+struct scheduler {
     struct checkpoint hook; /* first, so that the context's pointer is also this one */
     context *ctx;
     struct checkpoint_settings settings;
@@ -36,27 +36,28 @@ struct keeper {
     double rate, growth, unsaved_before; /* growth: the bytes that a step adds */
 };
 
-static struct keeper *keeper_of(const context *ctx) {
-    return (struct keeper *)ctx->checkpoint;
+static struct scheduler *scheduler_of(const context *ctx) {
+    return (struct scheduler *)ctx->checkpoint;
 }
 
 struct store *checkpoint_store(const context *ctx) {
-    return &keeper_of(ctx)->store;
+    return &scheduler_of(ctx)->store;
 }
 
 double checkpoint_spared_flops(const context *ctx) {
-    return ctx->checkpoint ? keeper_of(ctx)->spared_flops : 0;
+    return ctx->checkpoint ? scheduler_of(ctx)->spared_flops : 0;
 }
 
-static bool is_within_exclusive(const struct keeper *keeper) {
-    for (const struct stage *stage = keeper->newest; stage; stage = stage->older)
+static bool is_within_exclusive(const struct scheduler *scheduler) {
+    for (const struct stage *stage = scheduler->newest; stage; stage = stage->older)
         if (stage->exclusive && !stage->held)
             return true;
     return false;
 }
 
 bool checkpoint_active(const context *ctx) {
-    return ctx->checkpoint && ctx->phase != PHASE_PREDICT && !is_within_exclusive(keeper_of(ctx));
+    return ctx->checkpoint && ctx->phase != PHASE_PREDICT &&
+           !is_within_exclusive(scheduler_of(ctx));
 }
 
 /* The list's size if it is not there. */
@@ -67,8 +68,8 @@ static size_t index_of(const json_t *list, const json_t *entry) {
     return index;
 }
 
-static void unlist(struct keeper *keeper, const json_t *entry) {
-    json_array_remove(keeper->store.stages, index_of(keeper->store.stages, entry));
+static void unlist(struct scheduler *scheduler, const json_t *entry) {
+    json_array_remove(scheduler->store.stages, index_of(scheduler->store.stages, entry));
 }
 
 static bool same_field(const json_t *a, const json_t *b, const char *name) {
@@ -76,16 +77,16 @@ static bool same_field(const json_t *a, const json_t *b, const char *name) {
 }
 
 /* The first saved entry with that key which no stage of this launch has taken. */
-static json_t *find_saved(const struct keeper *keeper, const struct stage_key *key,
+static json_t *find_saved(const struct scheduler *scheduler, const struct stage_key *key,
                           const json_t *fresh) {
-    for (size_t i = 0; i < json_array_size(keeper->store.stages); i++) {
-        json_t *entry = json_array_get(keeper->store.stages, i);
+    for (size_t i = 0; i < json_array_size(scheduler->store.stages); i++) {
+        json_t *entry = json_array_get(scheduler->store.stages, i);
         double figures[KEY_FIGURES];
         bool same = same_field(entry, fresh, "kind") && same_field(entry, fresh, "label") &&
                     json_to_numbers(json_object_get(entry, "figures"), figures, key->count);
         for (int k = 0; same && k < key->count; k++)
             same = fabs(figures[k] - key->figures[k]) <= key->slacks[k];
-        if (same && index_of(keeper->begun, entry) == json_array_size(keeper->begun))
+        if (same && index_of(scheduler->begun, entry) == json_array_size(scheduler->begun))
             return entry;
     }
     return NULL;
@@ -94,7 +95,7 @@ static json_t *find_saved(const struct keeper *keeper, const struct stage_key *k
 struct stage *stage_begin(context *ctx, const struct stage_key *key) {
     if (!checkpoint_active(ctx))
         return NULL;
-    struct keeper *keeper = keeper_of(ctx);
+    struct scheduler *scheduler = scheduler_of(ctx);
     struct stage_key agreed = *key;
     broadcast(ctx, agreed.figures, sizeof agreed.figures, 0);
     broadcast(ctx, agreed.slacks, sizeof agreed.slacks, 0);
@@ -106,33 +107,33 @@ struct stage *stage_begin(context *ctx, const struct stage_key *key) {
         json_decref(fresh);
         return NULL;
     }
-    json_t *saved = find_saved(keeper, &agreed, fresh);
+    json_t *saved = find_saved(scheduler, &agreed, fresh);
     json_t *entry = saved ? saved : fresh;
     *stage = (struct stage){.pool = {.ctx = ctx},
                             .entry = entry,
                             .parts = json_object_get(entry, "parts"),
-                            .order = json_array_size(keeper->begun),
-                            .older = keeper->newest};
-    json_array_append(keeper->begun, entry);
+                            .order = json_array_size(scheduler->begun),
+                            .older = scheduler->newest};
+    json_array_append(scheduler->begun, entry);
     json_decref(fresh);
     if (stage->older)
         stage->older->newer = stage;
-    keeper->newest = stage;
+    scheduler->newest = stage;
     return stage;
 }
 
-static bool is_news(struct keeper *keeper, const char *text) {
-    bool said = json_object_get(keeper->announced, text) != NULL;
-    json_object_set_new(keeper->announced, text, json_true());
+static bool is_news(struct scheduler *scheduler, const char *text) {
+    bool said = json_object_get(scheduler->announced, text) != NULL;
+    json_object_set_new(scheduler->announced, text, json_true());
     return !said;
 }
 
 void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
     context *ctx = stage->pool.ctx;
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
-    keeper_of(ctx)->spared_flops += spared_flops;
+    scheduler_of(ctx)->spared_flops += spared_flops;
     report_set(ctx, "resumed", json_true());
-    if (is_news(keeper_of(ctx), what))
+    if (is_news(scheduler_of(ctx), what))
         note(ctx, "resumed: %s", what);
     phase_leave(ctx, outer);
 }
@@ -140,7 +141,7 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
 void stage_end(struct stage *stage) {
     if (!stage)
         return;
-    *(stage->newer ? &stage->newer->older : &keeper_of(stage->pool.ctx)->newest) = stage->older;
+    *(stage->newer ? &stage->newer->older : &scheduler_of(stage->pool.ctx)->newest) = stage->older;
     if (stage->older)
         stage->older->newer = stage->newer;
     pool_release(&stage->pool);
@@ -150,20 +151,20 @@ void stage_end(struct stage *stage) {
 void stage_hold(struct stage *stage) {
     if (!stage)
         return;
-    struct keeper *keeper = keeper_of(stage->pool.ctx);
-    for (struct stage *inner = keeper->newest, *older = NULL; inner != stage; inner = older) {
+    struct scheduler *scheduler = scheduler_of(stage->pool.ctx);
+    for (struct stage *inner = scheduler->newest, *older = NULL; inner != stage; inner = older) {
         older = inner->older;
         stage_end(inner);
     }
-    for (size_t i = stage->order + 1; i < json_array_size(keeper->begun); i++)
-        unlist(keeper, json_array_get(keeper->begun, i));
+    for (size_t i = stage->order + 1; i < json_array_size(scheduler->begun); i++)
+        unlist(scheduler, json_array_get(scheduler->begun, i));
     stage->held = true;
 }
 
 /* Puts the stage last in the manifest, in place of the oldest of its kind beyond the limit. */
-static void enlist(struct keeper *keeper, const struct stage *stage) {
-    json_t *stages = keeper->store.stages;
-    unlist(keeper, stage->entry);
+static void enlist(struct scheduler *scheduler, const struct stage *stage) {
+    json_t *stages = scheduler->store.stages;
+    unlist(scheduler, stage->entry);
     json_array_append(stages, stage->entry);
     int kept = 0;
     for (size_t i = json_array_size(stages); stage->most_kept > 0 && i-- > 0;)
@@ -172,16 +173,16 @@ static void enlist(struct keeper *keeper, const struct stage *stage) {
             json_array_remove(stages, i);
 }
 
-static double unsaved_bytes(const struct keeper *keeper) {
+static double unsaved_bytes(const struct scheduler *scheduler) {
     double bytes = 0;
-    for (const struct stage *stage = keeper->newest; stage; stage = stage->older)
+    for (const struct stage *stage = scheduler->newest; stage; stage = stage->older)
         bytes += stage->unsaved;
     return bytes;
 }
 
 /* Oldest first, so that stages with equal keys are found again in their order. */
-static bool write_stages(struct keeper *keeper, double most_bytes) {
-    struct stage *oldest = keeper->newest;
+static bool write_stages(struct scheduler *scheduler, double most_bytes) {
+    struct stage *oldest = scheduler->newest;
     while (oldest && oldest->older)
         oldest = oldest->older;
     for (struct stage *stage = oldest, *newer = NULL; stage; stage = newer) {
@@ -189,7 +190,7 @@ static bool write_stages(struct keeper *keeper, double most_bytes) {
         if (stage->unsaved > 0) {
             if (!stage->write(stage, most_bytes))
                 return false;
-            enlist(keeper, stage);
+            enlist(scheduler, stage);
         }
         if (stage->held)
             stage_end(stage);
@@ -197,162 +198,164 @@ static bool write_stages(struct keeper *keeper, double most_bytes) {
     return true;
 }
 
-static void read_clock(struct keeper *keeper) {
-    keeper->now = largest_across(keeper->ctx, wall_seconds() - keeper->opened);
+static void read_clock(struct scheduler *scheduler) {
+    scheduler->now = largest_across(scheduler->ctx, wall_seconds() - scheduler->opened);
 }
 
 /* A failure costs the run nothing but this checkpoint. */
-static void save(struct keeper *keeper, double most_bytes) {
-    context *ctx = keeper->ctx;
-    double bytes = unsaved_bytes(keeper);
-    if (bytes == 0 && !keeper->failing)
+static void save(struct scheduler *scheduler, double most_bytes) {
+    context *ctx = scheduler->ctx;
+    double bytes = unsaved_bytes(scheduler);
+    if (bytes == 0 && !scheduler->failing)
         return;
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
-    double started = keeper->now;
-    bool ok = write_stages(keeper, most_bytes) && store_publish(&keeper->store);
-    if (!ok && !keeper->failing)
+    double started = scheduler->now;
+    bool ok = write_stages(scheduler, most_bytes) && store_publish(&scheduler->store);
+    if (!ok && !scheduler->failing)
         warning(ctx, "no checkpoint was saved%s: %s",
-                keeper->store.published ? ", and the last one stands" : "", ctx->message);
-    forgive(ctx);
-    keeper->failing = !ok;
-    keeper->advanced = keeper->advanced || ok;
-    read_clock(keeper);
-    keeper->last_save = keeper->now;
-    keeper->writing += keeper->now - started;
-    bytes -= unsaved_bytes(keeper);
+                scheduler->store.published ? ", and the last one stands" : "", ctx->message);
+    clear_error(ctx);
+    scheduler->failing = !ok;
+    scheduler->advanced = scheduler->advanced || ok;
+    read_clock(scheduler);
+    scheduler->last_save = scheduler->now;
+    scheduler->writing += scheduler->now - started;
+    bytes -= unsaved_bytes(scheduler);
     if (ok && bytes >= TELLING_BYTES)
-        keeper->rate = bytes / fmax(keeper->now - started, 1e-6);
+        scheduler->rate = bytes / fmax(scheduler->now - started, 1e-6);
     phase_leave(ctx, outer);
 }
 
 /* At the default interval a slow disk falls behind, rather than hold up the fit. The first round
  * may go by a rate that is only assumed. */
-static void save_if_due(struct keeper *keeper) {
-    double interval = keeper->settings.interval;
-    if (keeper->now - keeper->last_save < (interval > 0 ? interval : DEFAULT_INTERVAL))
+static void save_if_due(struct scheduler *scheduler) {
+    double interval = scheduler->settings.interval;
+    if (scheduler->now - scheduler->last_save < (interval > 0 ? interval : DEFAULT_INTERVAL))
         return;
     if (interval > 0)
-        save(keeper, INFINITY);
+        save(scheduler, INFINITY);
     for (int round = 0; interval == 0 && round < 2; round++) {
-        double allowed = DEFAULT_SHARE * keeper->now - keeper->writing;
-        if (allowed > 0 && (round == 0 || !keeper->failing))
-            save(keeper, allowed * keeper->rate / SAFETY);
+        double allowed = DEFAULT_SHARE * scheduler->now - scheduler->writing;
+        if (allowed > 0 && (round == 0 || !scheduler->failing))
+            save(scheduler, allowed * scheduler->rate / SAFETY);
     }
 }
 
 /* Might one more step, and writing all that is unsaved by then, overrun the limit? */
-static bool is_late(const struct keeper *keeper) {
-    double writing = (unsaved_bytes(keeper) + keeper->growth) / keeper->rate;
-    return keeper->now + SAFETY * (keeper->step + writing) >= keeper->limit;
+static bool is_late(const struct scheduler *scheduler) {
+    double writing = (unsaved_bytes(scheduler) + scheduler->growth) / scheduler->rate;
+    return scheduler->now + SAFETY * (scheduler->step + writing) >= scheduler->limit;
 }
 
 /* The time between two phases says nothing about a step of either, unless they take turns. */
-static void measure_step(struct keeper *keeper, const char *what) {
-    if (strncmp(what, keeper->phase, sizeof keeper->phase - 1) == 0 ||
-        (keeper->within && is_within_exclusive(keeper)))
-        keeper->step = fmax(keeper->now - keeper->last_step, 0.9 * keeper->step);
-    keeper->within = is_within_exclusive(keeper);
-    snprintf(keeper->phase, sizeof keeper->phase, "%s", what);
-    keeper->growth = fmax(unsaved_bytes(keeper) - keeper->unsaved_before, 0);
+static void measure_step(struct scheduler *scheduler, const char *what) {
+    if (strncmp(what, scheduler->phase, sizeof scheduler->phase - 1) == 0 ||
+        (scheduler->within && is_within_exclusive(scheduler)))
+        scheduler->step = fmax(scheduler->now - scheduler->last_step, 0.9 * scheduler->step);
+    scheduler->within = is_within_exclusive(scheduler);
+    snprintf(scheduler->phase, sizeof scheduler->phase, "%s", what);
+    scheduler->growth = fmax(unsaved_bytes(scheduler) - scheduler->unsaved_before, 0);
 }
 
-static bool is_saved(const struct keeper *keeper, const char *what) {
-    for (const struct stage *stage = keeper->newest; stage; stage = stage->older)
+static bool is_saved(const struct scheduler *scheduler, const char *what) {
+    for (const struct stage *stage = scheduler->newest; stage; stage = stage->older)
         if (!stage->held && stage->phase && (stage->exclusive || strcmp(stage->phase, what) == 0))
             return true;
     return false;
 }
 
-static void announce(struct keeper *keeper, const char *what) {
-    if (is_saved(keeper, what) || !is_news(keeper, what))
+static void announce(struct scheduler *scheduler, const char *what) {
+    if (is_saved(scheduler, what) || !is_news(scheduler, what))
         return;
-    enum phase outer = phase_enter(keeper->ctx, PHASE_CHECKPOINT);
-    note(keeper->ctx, "checkpoint: the phase '%s' is not saved; a resumed run goes through it anew",
-         what);
-    phase_leave(keeper->ctx, outer);
+    enum phase outer = phase_enter(scheduler->ctx, PHASE_CHECKPOINT);
+    note(scheduler->ctx,
+         "checkpoint: the phase '%s' is not saved; a resumed run goes through it anew", what);
+    phase_leave(scheduler->ctx, outer);
 }
 
-static bool stop(const struct keeper *keeper, const char *what, bool requested) {
+static bool stop(const struct scheduler *scheduler, const char *what, bool requested) {
     const char *outcome = "run the same command to resume from the checkpoint in";
-    if (!keeper->store.published)
-        outcome = keeper->failing ? "saving failed, so the next run starts afresh: nothing is in"
-                                  : "the next run starts afresh, as there was nothing to save in";
-    else if (keeper->failing)
+    if (!scheduler->store.published)
+        outcome = scheduler->failing
+                      ? "saving failed, so the next run starts afresh: nothing is in"
+                      : "the next run starts afresh, as there was nothing to save in";
+    else if (scheduler->failing)
         outcome = "saving failed, so the next run resumes from the earlier checkpoint in";
-    bool futile = !requested && !keeper->advanced && !keeper->failing;
-    return fail(keeper->ctx, MERCER_STOPPED, "stopped %s in the phase '%s'%s; %s %s%s",
+    bool futile = !requested && !scheduler->advanced && !scheduler->failing;
+    return fail(scheduler->ctx, MERCER_STOPPED, "stopped %s in the phase '%s'%s; %s %s%s",
                 requested ? "on request" : "ahead of the time limit", what,
-                is_saved(keeper, what) ? "" : ", which is not itself saved", outcome,
-                keeper->settings.directory,
+                is_saved(scheduler, what) ? "" : ", which is not itself saved", outcome,
+                scheduler->settings.directory,
                 futile ? ". This launch saved nothing new: give it more time or more ranks" : "");
 }
 
 static bool safe_point(context *ctx, const char *what) {
-    struct keeper *keeper = keeper_of(ctx);
-    double agreed[] = {wall_seconds() - keeper->opened, ctx->stop_requested,
+    struct scheduler *scheduler = scheduler_of(ctx);
+    double agreed[] = {wall_seconds() - scheduler->opened, ctx->stop_requested,
                        ctx->status != MERCER_OK};
     max_across(ctx, agreed, COUNT_OF(agreed));
-    if (agreed[2] > 0) /* an error that a failed save must not forgive */
+    if (agreed[2] > 0) /* an error that a failed save must not clear_error */
         return agree(ctx);
-    keeper->now = agreed[0];
+    scheduler->now = agreed[0];
     ctx->stop_requested = agreed[1] > 0;
-    measure_step(keeper, what);
-    announce(keeper, what);
-    if (ctx->stop_requested || is_late(keeper))
-        save(keeper, INFINITY);
+    measure_step(scheduler, what);
+    announce(scheduler, what);
+    if (ctx->stop_requested || is_late(scheduler))
+        save(scheduler, INFINITY);
     else
-        save_if_due(keeper);
-    keeper->last_step = keeper->now;
-    keeper->unsaved_before = unsaved_bytes(keeper);
-    return !(ctx->stop_requested || is_late(keeper)) || stop(keeper, what, ctx->stop_requested);
+        save_if_due(scheduler);
+    scheduler->last_step = scheduler->now;
+    scheduler->unsaved_before = unsaved_bytes(scheduler);
+    return !(ctx->stop_requested || is_late(scheduler)) ||
+           stop(scheduler, what, ctx->stop_requested);
 }
 
 /* Late in a launch, what follows may well be cut short, and would then never get further. */
 bool stage_last_step(struct stage *stage) {
     if (!stage)
         return true;
-    struct keeper *keeper = keeper_of(stage->pool.ctx);
-    if (!progress_step(keeper->ctx, stage->phase, 1))
+    struct scheduler *scheduler = scheduler_of(stage->pool.ctx);
+    if (!progress_step(scheduler->ctx, stage->phase, 1))
         return false;
-    if (keeper->now > keeper->limit / 3)
-        save(keeper, INFINITY);
+    if (scheduler->now > scheduler->limit / 3)
+        save(scheduler, INFINITY);
     return true;
 }
 
 bool checkpoint_open(context *ctx, const struct checkpoint_settings *settings) {
-    struct keeper *keeper = calloc(1, sizeof *keeper);
-    if (any_across(ctx, !keeper) || !keeper) {
-        free(keeper);
+    struct scheduler *scheduler = calloc(1, sizeof *scheduler);
+    if (any_across(ctx, !scheduler) || !scheduler) {
+        free(scheduler);
         return fail(ctx, MERCER_ERROR_RESOURCE, "out of memory");
     }
     double now = wall_seconds();
-    *keeper =
-        (struct keeper){.hook = {safe_point},
-                        .ctx = ctx,
-                        .settings = *settings,
-                        .begun = json_array(),
-                        .announced = json_object(),
-                        .opened = now,
-                        .limit = -largest_across(ctx, now + settings->margin - settings->deadline),
-                        .rate = ASSUMED_RATE};
-    ctx->checkpoint = &keeper->hook;
+    *scheduler = (struct scheduler){
+        .hook = {safe_point},
+        .ctx = ctx,
+        .settings = *settings,
+        .begun = json_array(),
+        .announced = json_object(),
+        .opened = now,
+        .limit = -largest_across(ctx, now + settings->margin - settings->deadline),
+        .rate = ASSUMED_RATE};
+    ctx->checkpoint = &scheduler->hook;
     report_set(ctx, "resumed", json_false());
-    return store_open(ctx, settings->directory, &keeper->store);
+    return store_open(ctx, settings->directory, &scheduler->store);
 }
 
 void checkpoint_close(context *ctx, bool finished) {
-    struct keeper *keeper = keeper_of(ctx);
-    if (!keeper)
+    struct scheduler *scheduler = scheduler_of(ctx);
+    if (!scheduler)
         return;
-    for (struct stage *stage = keeper->newest, *older = NULL; stage; stage = older) {
+    for (struct stage *stage = scheduler->newest, *older = NULL; stage; stage = older) {
         older = stage->older;
         stage_end(stage);
     }
     if (finished)
-        store_clear(&keeper->store);
-    store_close(&keeper->store);
-    json_decref(keeper->begun);
-    json_decref(keeper->announced);
-    free(keeper);
+        store_clear(&scheduler->store);
+    store_close(&scheduler->store);
+    json_decref(scheduler->begun);
+    json_decref(scheduler->announced);
+    free(scheduler);
     ctx->checkpoint = NULL;
 }

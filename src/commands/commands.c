@@ -74,7 +74,7 @@ const char *mercer_command_describe(int64_t index, mercer_field field) {
 mercer_status mercer_options_create(mercer_context *ctx, const char *name, mercer_options **opts) {
     if (!ctx || !name || !opts)
         return MERCER_ERROR_USAGE;
-    forgive(ctx);
+    clear_error(ctx);
     const struct command *command = command_find(name);
     *opts = command ? options_create(ctx, command->name) : NULL;
     struct suggestion suggestion = {.word = name};

@@ -86,7 +86,7 @@ bool agree(context *ctx) {
     return false;
 }
 
-void forgive(context *ctx) {
+void clear_error(context *ctx) {
     ctx->status = MERCER_OK;
     ctx->message[0] = '\0';
 }

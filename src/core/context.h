@@ -3,7 +3,7 @@
  * Internal functions return true on success and leave the cause of a failure in the context. A
  * function marked "Collective" returns the same on every rank, so `a() && b()` skips b everywhere
  * or nowhere. Any other function may fail on one rank alone: call agree() before the next
- * collective step. The first error sticks until forgive(). */
+ * collective step. The first error sticks until clear_error(). */
 #ifndef MERCER_CORE_CONTEXT_H
 #define MERCER_CORE_CONTEXT_H
 
@@ -65,7 +65,7 @@ bool fail(context *ctx, mercer_status status, const char *format, ...) PRINTF_LI
 bool agree(context *ctx);
 
 /* Clears the error, to try something else. */
-void forgive(context *ctx);
+void clear_error(context *ctx);
 
 /* One line each, heard from rank 0 only. Notes and warnings are muted while tuning. */
 void answer(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);

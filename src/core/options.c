@@ -58,7 +58,7 @@ mercer_status mercer_options_set(mercer_options *opts, const char *name, const c
     if (!opts || !name)
         return MERCER_ERROR_USAGE;
     context *ctx = opts->pool.ctx;
-    forgive(ctx);
+    clear_error(ctx);
     int64_t row = find_row(opts->command, name);
     struct option_value value = {.given = true};
     if (row < 0)
@@ -75,7 +75,7 @@ mercer_status mercer_options_set_loss(mercer_options *opts, mercer_loss_fn loss,
     if (!opts)
         return MERCER_ERROR_USAGE;
     context *ctx = opts->pool.ctx;
-    forgive(ctx);
+    clear_error(ctx);
     if (strcmp(opts->command, "huber") == 0) {
         opts->loss = loss;
         opts->loss_user = user;

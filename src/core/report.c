@@ -103,7 +103,7 @@ mercer_status mercer_context_number(mercer_context *ctx, const char *key, int64_
                                     double *value) {
     if (!ctx || !key || !value)
         return MERCER_ERROR_USAGE;
-    forgive(ctx);
+    clear_error(ctx);
     const json_t *item = report_get(ctx, key);
     if (json_is_array(item) || index != 0)
         item = json_array_get(item, (size_t)index);

@@ -73,18 +73,19 @@ double matrix_file_roundoff(const struct matrix_file *file) {
 }
 
 /* The wanted indices along one direction of the file, and the step between them in the output. */
-struct axis {
+struct index_list {
     int64_t count;
     const int64_t *indices;
     int64_t stride;
 };
 
-static struct axis axis_part(struct axis axis, int64_t first, int64_t count) {
-    return (struct axis){count, axis.indices + first, axis.stride};
+static struct index_list axis_part(struct index_list axis, int64_t first, int64_t count) {
+    return (struct index_list){count, axis.indices + first, axis.stride};
 }
 
 /* The indices from `first` that ascend by at most `gap` and span at most `longest`. */
-static struct axis next_run(struct axis axis, int64_t first, int64_t gap, int64_t longest) {
+static struct index_list next_run(struct index_list axis, int64_t first, int64_t gap,
+                                  int64_t longest) {
     const int64_t *index = axis.indices + first;
     int64_t count = 1;
     while (first + count < axis.count && index[count] >= index[count - 1] &&
@@ -93,12 +94,12 @@ static struct axis next_run(struct axis axis, int64_t first, int64_t gap, int64_
     return axis_part(axis, first, count);
 }
 
-static int64_t span(struct axis run) {
+static int64_t span(struct index_list run) {
     return run.indices[run.count - 1] - run.indices[0] + 1;
 }
 
-static bool copy_rectangle(const struct array *array, struct axis lines, struct axis entries,
-                           double *scratch, double *out) {
+static bool copy_rectangle(const struct array *array, struct index_list lines,
+                           struct index_list entries, double *scratch, double *out) {
     struct rectangle part = {lines.indices[0], span(lines), entries.indices[0], span(entries)};
     bool ok = array_read(array, part, scratch);
     for (int64_t i = 0; i < lines.count; i++) {
@@ -111,13 +112,13 @@ static bool copy_rectangle(const struct array *array, struct axis lines, struct 
     return ok;
 }
 
-static bool gather(const struct array *array, struct axis lines, struct axis entries,
+static bool gather(const struct array *array, struct index_list lines, struct index_list entries,
                    double *scratch, double *out) {
     bool ok = true;
     for (int64_t j = 0; j < entries.count;) {
-        struct axis run = next_run(entries, j, WIDEST_GAP, LONGEST_SPAN);
+        struct index_list run = next_run(entries, j, WIDEST_GAP, LONGEST_SPAN);
         for (int64_t i = 0; i < lines.count;) {
-            struct axis group = next_run(lines, i, 1, SCRATCH_ENTRIES / span(run));
+            struct index_list group = next_run(lines, i, 1, SCRATCH_ENTRIES / span(run));
             ok &= copy_rectangle(array, group, run, scratch,
                                  out + i * lines.stride + j * entries.stride);
             i += group.count;
@@ -127,15 +128,15 @@ static bool gather(const struct array *array, struct axis lines, struct axis ent
     return ok;
 }
 
-static bool within(struct axis axis, int64_t size) {
+static bool within(struct index_list axis, int64_t size) {
     for (int64_t i = 0; i < axis.count; i++)
         if (axis.indices[i] < 0 || axis.indices[i] >= size)
             return false;
     return true;
 }
 
-static void copy_from_memory(const struct matrix_file *file, struct axis lines, struct axis entries,
-                             double *out) {
+static void copy_from_memory(const struct matrix_file *file, struct index_list lines,
+                             struct index_list entries, double *out) {
     const double *values = (const double *)(void *)file->values.data + file->offset;
     for (int64_t i = 0; i < lines.count; i++)
         for (int64_t j = 0; j < entries.count; j++)
@@ -143,8 +144,8 @@ static void copy_from_memory(const struct matrix_file *file, struct axis lines, 
                 values[lines.indices[i] * file->stride + entries.indices[j]];
 }
 
-static bool read_stored(const struct matrix_file *file, struct axis lines, struct axis entries,
-                        double *out) {
+static bool read_stored(const struct matrix_file *file, struct index_list lines,
+                        struct index_list entries, double *out) {
     bool ok = within(lines, file->size) && within(entries, file->size);
     if (ok && file->values.data) {
         copy_from_memory(file, lines, entries, out);
@@ -159,7 +160,7 @@ static bool read_stored(const struct matrix_file *file, struct axis lines, struc
     }
     ok = gather(&file->array, lines, entries, scratch, out);
     if (file->array.triangle) {
-        struct axis mirrored_lines = entries, mirrored_entries = lines;
+        struct index_list mirrored_lines = entries, mirrored_entries = lines;
         ok &= gather(&file->array, mirrored_lines, mirrored_entries, scratch, out);
     }
     free(scratch);
@@ -168,12 +169,12 @@ static bool read_stored(const struct matrix_file *file, struct axis lines, struc
 
 bool matrix_file_read(const struct matrix_file *file, int64_t row_count, const int64_t *rows,
                       int64_t column_count, const int64_t *columns, double *out, int64_t stride) {
-    struct axis down = {row_count, rows, 1}, across = {column_count, columns, stride};
+    struct index_list down = {row_count, rows, 1}, across = {column_count, columns, stride};
     return file->array.column_major ? read_stored(file, across, down, out)
                                     : read_stored(file, down, across, out);
 }
 
-static int64_t count_runs(struct axis axis) {
+static int64_t count_runs(struct index_list axis) {
     int64_t runs = 0;
     for (int64_t i = 0; i < axis.count; i += next_run(axis, i, WIDEST_GAP, LONGEST_SPAN).count)
         runs++;
@@ -183,7 +184,7 @@ static int64_t count_runs(struct axis axis) {
 bool matrix_file_read_symmetric(const struct matrix_file *file, int64_t row_count,
                                 const int64_t *rows, int64_t column_count, const int64_t *columns,
                                 double *out, int64_t stride) {
-    struct axis down = {row_count, rows, 1}, across = {column_count, columns, stride};
+    struct index_list down = {row_count, rows, 1}, across = {column_count, columns, stride};
     bool by_columns = column_count * count_runs(down) <= row_count * count_runs(across);
     return by_columns ? read_stored(file, across, down, out) : read_stored(file, down, across, out);
 }

@@ -14,7 +14,7 @@ mercer_status mercer_table_create(mercer_context *ctx, int64_t rows, mercer_tabl
         *table = NULL;
     if (!ctx)
         return MERCER_ERROR_USAGE;
-    forgive(ctx);
+    clear_error(ctx);
     if (!table || rows < 0) {
         fail(ctx, MERCER_ERROR_USAGE,
              "mercer_table_create needs 0 or more rows, not %lld, and a place for the table",
@@ -61,7 +61,7 @@ mercer_status mercer_table_add(mercer_table *table, const char *name, int64_t co
     if (!table)
         return MERCER_ERROR_USAGE;
     context *ctx = table->ctx;
-    forgive(ctx);
+    clear_error(ctx);
     int64_t before = table->columns;
     if (!name || !name[0])
         fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add needs a name for the columns");

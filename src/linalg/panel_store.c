@@ -29,7 +29,7 @@ static double bytes_between(const struct matrix *a, int64_t first, int64_t end) 
 }
 
 /* Moves one column for each rank of a grid column between the matrix and the file. */
-struct shuttle {
+struct column_exchange {
     struct pool pool;
     const struct matrix *a;
     MPI_Comm comm;
@@ -39,11 +39,11 @@ struct shuttle {
     char *pieces, *column;
 };
 
-static bool shuttle_create(const struct matrix *a, struct shuttle *s) {
+static bool exchange_create(const struct matrix *a, struct column_exchange *s) {
     const struct grid *grid = a->grid;
-    *s = (struct shuttle){.pool = {.ctx = grid->ctx},
-                          .a = a,
-                          .type = a->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE};
+    *s = (struct column_exchange){.pool = {.ctx = grid->ctx},
+                                  .a = a,
+                                  .type = a->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE};
     MPI_Comm_split(grid->ctx->comm, a->column_cycle.place, a->row_cycle.place, &s->comm);
     int **lists[] = {&s->local_counts, &s->local_starts, &s->counts, &s->starts};
     for (int64_t k = 0; k < COUNT_OF(lists); k++)
@@ -53,13 +53,13 @@ static bool shuttle_create(const struct matrix *a, struct shuttle *s) {
     return agree(grid->ctx);
 }
 
-static void shuttle_release(struct shuttle *s) {
+static void exchange_release(struct column_exchange *s) {
     MPI_Comm_free(&s->comm);
     pool_release(&s->pool);
 }
 
 /* Lays out a round that starts at a local column, without the global columns from `end` on. */
-static void plan_round(struct shuttle *s, int64_t local, int64_t end) {
+static void plan_round(struct column_exchange *s, int64_t local, int64_t end) {
     const struct matrix *a = s->a;
     struct cycle rows = a->row_cycle;
     int64_t own = cycle_global(a->column_cycle, local + rows.place);
@@ -76,7 +76,7 @@ static void plan_round(struct shuttle *s, int64_t local, int64_t end) {
 }
 
 /* Copies between the order of the ranks and that of the rows. */
-static void reorder(const struct shuttle *s, int64_t column, bool into_rows) {
+static void reorder(const struct column_exchange *s, int64_t column, bool into_rows) {
     struct cycle rows = s->a->row_cycle;
     int64_t size = s->a->precision;
     for (int64_t row = column, count = 0; row < s->a->rows; row += count) {
@@ -89,7 +89,8 @@ static void reorder(const struct shuttle *s, int64_t column, bool into_rows) {
     }
 }
 
-static void write_columns(struct shuttle *s, struct part *part, int64_t first, int64_t end) {
+static void write_columns(struct column_exchange *s, struct part *part, int64_t first,
+                          int64_t end) {
     const struct matrix *a = s->a;
     for (int64_t local = cycle_count(a->column_cycle, first);
          local < cycle_count(a->column_cycle, end); local += a->row_cycle.places) {
@@ -110,7 +111,7 @@ static void write_columns(struct shuttle *s, struct part *part, int64_t first, i
 }
 
 /* Reads all of [first, end), for the checksum, and keeps the columns before `kept`. */
-static void read_columns(struct shuttle *s, struct part *part, int64_t first, int64_t end,
+static void read_columns(struct column_exchange *s, struct part *part, int64_t first, int64_t end,
                          int64_t kept) {
     const struct matrix *a = s->a;
     for (int64_t local = cycle_count(a->column_cycle, first);
@@ -135,15 +136,15 @@ static bool write_panels(struct stage *stage, double most_bytes) {
     int64_t block = a->row_cycle.block;
     while (end > first + block && bytes_between(a, first, end) > most_bytes)
         end = (end - 1) / block * block;
-    struct shuttle shuttle;
+    struct column_exchange exchange;
     struct part part;
     json_t *listing = NULL;
-    if (shuttle_create(a, &shuttle) &&
+    if (exchange_create(a, &exchange) &&
         part_create(checkpoint_store(stage->pool.ctx), a->precision, &part)) {
-        write_columns(&shuttle, &part, first, end);
+        write_columns(&exchange, &part, first, end);
         listing = part_finish(&part, entries_before(a, end) - entries_before(a, first));
     }
-    shuttle_release(&shuttle);
+    exchange_release(&exchange);
     if (!listing)
         return false;
     json_object_set_new(listing, "first", json_integer(first));
@@ -168,8 +169,8 @@ void panels_offer(struct stage *stage, int64_t done) {
 static bool load_panels(struct stage *stage, int64_t done) {
     const struct matrix *a = ((const struct panels *)stage->state)->a;
     struct store *store = checkpoint_store(stage->pool.ctx);
-    struct shuttle shuttle;
-    bool ok = shuttle_create(a, &shuttle);
+    struct column_exchange exchange;
+    bool ok = exchange_create(a, &exchange);
     int64_t reached = 0;
     for (size_t i = 0; ok && i < json_array_size(stage->parts); i++) {
         const json_t *listing = json_array_get(stage->parts, i);
@@ -180,11 +181,11 @@ static bool load_panels(struct stage *stage, int64_t done) {
              store_damaged(store, store->manifest_path, "lists columns out of order");
         ok = ok && part_open(store, listing, a->precision, &part);
         if (ok)
-            read_columns(&shuttle, &part, first, end, min64(end, done));
+            read_columns(&exchange, &part, first, end, min64(end, done));
         ok = ok && part_verify(&part, listing);
         reached = end;
     }
-    shuttle_release(&shuttle);
+    exchange_release(&exchange);
     return ok;
 }
 

@@ -5,7 +5,7 @@
 enum { BUFFER_ENTRIES = 1 << 20 };
 
 /* One side of the exchange: a buffer, divided among the ranks. */
-struct side {
+struct exchange_buffer {
     double *buffer;
     int *counts, *offsets;
 };
@@ -14,12 +14,13 @@ struct exchange {
     const struct matrix *matrix;
     const struct layout *layout;
     int64_t first, last; /* the batch of columns */
-    struct side rows, grid;
+    struct exchange_buffer rows, grid;
 };
 
-enum action { COUNT, PACK, UNPACK };
+enum buffer_pass { COUNT, PACK, UNPACK };
 
-static void visit_rows(struct exchange *x, enum action action, const double *from, double *to) {
+static void visit_rows(struct exchange *x, enum buffer_pass action, const double *from,
+                       double *to) {
     const struct grid *grid = x->matrix->grid;
     const struct layout *layout = x->layout;
     int64_t position = 0;
@@ -42,7 +43,7 @@ static void visit_rows(struct exchange *x, enum action action, const double *fro
     }
 }
 
-static void visit_grid(struct exchange *x, enum action action) {
+static void visit_grid(struct exchange *x, enum buffer_pass action) {
     const struct matrix *matrix = x->matrix;
     bool single = matrix->precision == SINGLE;
     int64_t position = 0;
@@ -66,9 +67,9 @@ static void visit_grid(struct exchange *x, enum action action) {
     }
 }
 
-static struct side side_create(struct pool *pool, int64_t entries) {
-    return (struct side){NEW(pool, entries, double), NEW(pool, pool->ctx->ranks, int),
-                         NEW(pool, pool->ctx->ranks, int)};
+static struct exchange_buffer side_create(struct pool *pool, int64_t entries) {
+    return (struct exchange_buffer){NEW(pool, entries, double), NEW(pool, pool->ctx->ranks, int),
+                                    NEW(pool, pool->ctx->ranks, int)};
 }
 
 static bool redistribute(const struct matrix *matrix, const struct layout *layout, bool to_grid,
@@ -88,8 +89,8 @@ static bool redistribute(const struct matrix *matrix, const struct layout *layou
         x.last = min64(x.first + batch, matrix->columns);
         visit_rows(&x, to_grid ? PACK : COUNT, from, to);
         visit_grid(&x, to_grid ? COUNT : PACK);
-        struct side sent = to_grid ? x.rows : x.grid;
-        struct side received = to_grid ? x.grid : x.rows;
+        struct exchange_buffer sent = to_grid ? x.rows : x.grid;
+        struct exchange_buffer received = to_grid ? x.grid : x.rows;
         MPI_Alltoallv(sent.buffer, sent.counts, sent.offsets, MPI_DOUBLE, received.buffer,
                       received.counts, received.offsets, MPI_DOUBLE, ctx->comm);
         if (to_grid)

@@ -66,12 +66,12 @@ static void exchange(const struct sharing *s, bool back) {
     }
 }
 
-enum action { COUNT, PACK, UNPACK };
+enum triangle_pass { COUNT, PACK, UNPACK };
 
 /* One rank's part of L's lower triangle, between L and `packed`, or `packed` and `whole`. Returns
  * its bytes. */
-static int64_t visit_triangle(const struct matrix *l, int rank, enum action action, char *packed,
-                              char *whole) {
+static int64_t visit_triangle(const struct matrix *l, int rank, enum triangle_pass action,
+                              char *packed, char *whole) {
     const struct grid *grid = l->grid;
     struct cycle rows = cycle_seen_from(l->row_cycle, grid->row, rank / grid->columns);
     struct cycle columns = cycle_seen_from(l->column_cycle, grid->column, rank % grid->columns);

@@ -143,7 +143,7 @@ static bool try_mesh(struct plot *plot, struct plot_mesh *mesh, double margin) {
     dataset_release(&data);
     if (ctx->status == MERCER_STOPPED || ctx->status == MERCER_ERROR_RESOURCE)
         return false;
-    forgive(ctx);
+    clear_error(ctx);
     return true;
 }
 

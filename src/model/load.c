@@ -89,7 +89,7 @@ static bool read_metadata(struct loading *loading, kind_finder *find) {
                   "%s comes from the command '%s', which this mercer lacks; use a newer mercer",
                   m->name, command);
     if (ok && !kernel_parse(m->ctx, kernel, &m->kernel)) {
-        forgive(m->ctx);
+        clear_error(m->ctx);
         ok = check(loading, false, "metadata");
     }
     ok = ok && read_shapes(loading, schema, sizes);

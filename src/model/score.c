@@ -11,7 +11,7 @@ enum { TABLE_CLASSES = 30, LISTED_TARGETS = 8, LABEL_WIDTH = 12 };
 
 /* Sums over rows, but for the targets' running mean, about which `spread` is taken. */
 struct tally {
-    double rows, squared, absolute, surprise, correct, spread, mean;
+    double rows, squared, absolute, log_loss, correct, spread, mean;
 };
 
 static int64_t table_classes(const model *m) {
@@ -39,7 +39,7 @@ static void add_row(struct tally *tally, double target, double output, double de
     tally->absolute += fabs(error);
     tally->correct += error == 0;
     if (!isnan(deviation))
-        tally->surprise += 0.5 * (log(2 * M_PI) + pow(error / deviation, 2)) + log(deviation);
+        tally->log_loss += 0.5 * (log(2 * M_PI) + pow(error / deviation, 2)) + log(deviation);
 }
 
 void score_add(struct score *score, const struct dataset *batch, const double *outputs) {
@@ -63,7 +63,7 @@ void score_add(struct score *score, const struct dataset *batch, const double *o
 
 static struct tally merged(context *ctx, struct tally own) {
     double sums[] = {own.rows,     own.squared, own.absolute,
-                     own.surprise, own.correct, own.rows * own.mean};
+                     own.log_loss, own.correct, own.rows * own.mean};
     sum_across(ctx, sums, COUNT_OF(sums));
     double mean = sums[5] / fmax(sums[0], 1);
     double spread = total_across(ctx, own.spread + own.rows * pow(own.mean - mean, 2));
@@ -133,7 +133,7 @@ bool score_report(struct score *score, struct pool *pool, const char *title) {
         rmse[t] = sqrt(tally.squared / tally.rows);
         mae[t] = tally.absolute / tally.rows;
         r2[t] = tally.spread > 0 ? 1 - tally.squared / tally.spread : NAN;
-        nll[t] = tally.surprise / tally.rows;
+        nll[t] = tally.log_loss / tally.rows;
         char likelihood[48] = "";
         if (score->deviation >= 0)
             snprintf(likelihood, sizeof likelihood, ", NLL %.6g", nll[t]);

@@ -12,7 +12,7 @@
 
 enum { TERM_TILES = 3 };
 
-struct job {
+struct contraction {
     const struct matrix *weights;
     double *row_scale, *column_scale;
     int64_t count;
@@ -23,7 +23,7 @@ struct job {
 
 struct pass {
     const struct gram_tile *tile;
-    const struct job *job;
+    const struct contraction *contraction;
     int64_t area; /* of the tile with its padding, where every adjoint is zero */
     double *sums;
     int64_t next; /* the pass meets the parameters in the order of kernel_tunables() */
@@ -31,7 +31,8 @@ struct pass {
 };
 
 static bool is_next(const struct pass *pass, const struct parameter *parameter) {
-    return pass->next < pass->job->count && pass->job->parameters[pass->next] == &parameter->value;
+    return pass->next < pass->contraction->count &&
+           pass->contraction->parameters[pass->next] == &parameter->value;
 }
 
 static double *sum_for(struct pass *pass, const struct parameter *parameter) {
@@ -195,14 +196,15 @@ static double reverse(struct pass *pass, const struct node *node, const double *
     return reverse(pass, node->right, space, factor, space + TILE_AREA);
 }
 
-static void read_weights(const struct gram_tile *tile, const struct job *job, double *out) {
+static void read_weights(const struct gram_tile *tile, const struct contraction *contraction,
+                         double *out) {
     int64_t rows = tile->span.rows;
-    const double *row_scale = job->row_scale + tile->row;
+    const double *row_scale = contraction->row_scale + tile->row;
     memset(out, 0, (size_t)(padded(rows) * tile->span.columns) * sizeof *out);
     for (int64_t j = 0; j < tile->span.columns; j++) {
         int64_t column = tile->column + j;
-        const double *weights = matrix_at(job->weights, tile->row, column);
-        double column_scale = job->column_scale[column];
+        const double *weights = matrix_at(contraction->weights, tile->row, column);
+        double column_scale = contraction->column_scale[column];
 #pragma omp simd
         for (int64_t i = max64(tile->gram->first_rows[column] - tile->row, 0); i < rows; i++)
             out[i + j * padded(rows)] = weights[i] * row_scale[i] * column_scale;
@@ -211,13 +213,13 @@ static void read_weights(const struct gram_tile *tile, const struct job *job, do
 }
 
 static bool visit_tile(const struct gram_tile *tile, void *state) {
-    const struct job *job = state;
-    double *space = job->spaces + job->space_size * omp_get_thread_num();
+    const struct contraction *contraction = state;
+    double *space = contraction->spaces + contraction->space_size * omp_get_thread_num();
     struct pass pass = {.tile = tile,
-                        .job = job,
+                        .contraction = contraction,
                         .area = padded(tile->span.rows) * tile->span.columns,
-                        .sums = job->sums + job->count * omp_get_thread_num()};
-    read_weights(tile, job, space);
+                        .sums = contraction->sums + contraction->count * omp_get_thread_num()};
+    read_weights(tile, contraction, space);
     return isfinite(reverse(&pass, tile->gram->kernel->root, space, 2, space + TILE_AREA));
 }
 
@@ -246,21 +248,23 @@ bool gram_derivatives(struct gram *gram, const double *scale, const struct matri
     if (!memory_require(gram->ctx, (double)(size * threads) * sizeof(double),
                         "the kernel's gradient", "use fewer threads, or fewer lengths"))
         return false;
-    struct job job = {.weights = weights,
-                      .row_scale = NEW(&pool, gram->rows.count, double),
-                      .column_scale = NEW(&pool, gram->columns.count, double),
-                      .count = count,
-                      .parameters = parameters,
-                      .space_size = size,
-                      .spaces = pool_reserve(&pool, size * threads, sizeof(double)),
-                      .sums = pool_allocate(&pool, count * threads, sizeof(double))};
-    bool ok = agree(gram->ctx) && route_fetch_columns(&gram->rows.route, 1, scale, job.row_scale) &&
-              route_fetch_columns(&gram->columns.route, 1, scale, job.column_scale) &&
-              gram_sweep(gram, STORE_LOWER, NULL, visit_tile, &job);
+    struct contraction contraction = {.weights = weights,
+                                      .row_scale = NEW(&pool, gram->rows.count, double),
+                                      .column_scale = NEW(&pool, gram->columns.count, double),
+                                      .count = count,
+                                      .parameters = parameters,
+                                      .space_size = size,
+                                      .spaces = pool_reserve(&pool, size * threads, sizeof(double)),
+                                      .sums =
+                                          pool_allocate(&pool, count * threads, sizeof(double))};
+    bool ok = agree(gram->ctx) &&
+              route_fetch_columns(&gram->rows.route, 1, scale, contraction.row_scale) &&
+              route_fetch_columns(&gram->columns.route, 1, scale, contraction.column_scale) &&
+              gram_sweep(gram, STORE_LOWER, NULL, visit_tile, &contraction);
     for (int64_t p = 0; p < count; p++) {
         sums[p] = 0;
         for (int64_t thread = 0; ok && thread < threads; thread++)
-            sums[p] += job.sums[p + thread * count];
+            sums[p] += contraction.sums[p + thread * count];
     }
     sum_across(gram->ctx, sums, count);
     pool_release(&pool);

@@ -1,4 +1,4 @@
-/* The cost model: time from rates, the stages of linear systems, and the sum over ranks. */
+/* The cost model: time from rates, the steps of linear systems, and the sum over ranks. */
 #include "core/memory.h"
 #include "plan/plan.h"
 #include "solve/linear/saddle_point.h"
@@ -86,7 +86,7 @@ static double workspace_bytes(const struct site *site, int64_t columns) {
     struct gram gram = {.layout = &layout,
                         .rows.count = ceil_div(n, site->grid.rows),
                         .columns.count = ceil_div(n, site->grid.columns)};
-    return checked_workspace_bytes(&gram, columns);
+    return saddle_point_bytes(&gram, columns);
 }
 
 static double factor_bytes(const struct site *site, const struct grid *grid,
@@ -97,18 +97,18 @@ static double factor_bytes(const struct site *site, const struct grid *grid,
                                                  : direct_bytes(grid, n, precision));
 }
 
-static struct stage direct_stage(const struct site *site, enum precision precision,
-                                 int64_t columns) {
+static struct forecast_step direct_stage(const struct site *site, enum precision precision,
+                                         int64_t columns) {
     double step = product_seconds(site, precision, 0, columns) +
                   2 * product_seconds(site, precision, 1, columns);
     site->forecast->solver = solver_names[precision == DOUBLE ? SOLVER_CHOLESKY : SOLVER_MIXED];
-    return (struct stage){.name = "solve",
-                          .bytes = factor_bytes(site, &site->grid, precision, columns),
-                          .seconds = factor_seconds(site, site->problem->rows, precision) +
-                                     (precision == DOUBLE ? 1 : REFINEMENTS) * step};
+    return (struct forecast_step){.name = "solve",
+                                  .bytes = factor_bytes(site, &site->grid, precision, columns),
+                                  .seconds = factor_seconds(site, site->problem->rows, precision) +
+                                             (precision == DOUBLE ? 1 : REFINEMENTS) * step};
 }
 
-struct stage cholesky_stage(const struct site *site, int64_t columns) {
+struct forecast_step cholesky_stage(const struct site *site, int64_t columns) {
     return direct_stage(site, DOUBLE, columns);
 }
 
@@ -120,7 +120,7 @@ static struct linear_choice dearest_iteration(const struct site *site) {
     return (struct linear_choice){SOLVER_CG, DOUBLE, DOUBLE, rank, GUESSED_ITERATIONS};
 }
 
-static struct stage cg_stage(const struct site *site, int64_t columns) {
+static struct forecast_step cg_stage(const struct site *site, int64_t columns) {
     bool seen = site->problem->choice.solver == SOLVER_CG;
     struct linear_choice choice = seen ? site->problem->choice : dearest_iteration(site);
     double n = (double)site->problem->rows;
@@ -138,13 +138,13 @@ static struct stage cg_stage(const struct site *site, int64_t columns) {
     site->forecast->bounding |= !seen;
     if (!seen && !site->forecast->remark)
         site->forecast->remark = "at its largest; a smooth kernel may need half the memory";
-    return (struct stage){"solve", others + stored,
-                          building + choice.iterations *
-                                         product_seconds(site, choice.storage, share, columns),
-                          seen ? "the iterations that the spectrum suggests" : "100 iterations"};
+    return (struct forecast_step){
+        "solve", others + stored,
+        building + choice.iterations * product_seconds(site, choice.storage, share, columns),
+        seen ? "the iterations that the spectrum suggests" : "100 iterations"};
 }
 
-struct stage linear_stage(const struct site *site, int64_t columns) {
+struct forecast_step linear_stage(const struct site *site, int64_t columns) {
     enum solver solver = linear_settings_from(site->problem->opts).solver;
     if (solver == SOLVER_AUTO && site->problem->choice.solver != SOLVER_AUTO) {
         solver = site->problem->choice.solver;
@@ -167,8 +167,8 @@ struct stage linear_stage(const struct site *site, int64_t columns) {
                : direct_stage(site, solver == SOLVER_MIXED ? SINGLE : DOUBLE, columns);
 }
 
-struct stage *add_stage(const struct site *site, struct stage stage) {
-    struct stage *added = &site->forecast->stages[site->forecast->stage_count++];
+struct forecast_step *add_step(const struct site *site, struct forecast_step stage) {
+    struct forecast_step *added = &site->forecast->steps[site->forecast->step_count++];
     *added = stage;
     return added;
 }
@@ -199,19 +199,20 @@ void forecast_rank(const struct problem *problem, const struct launch *launch, i
                                   .held = problem->process_bytes + buffers + data};
     site.room =
         launch->budget / launch->node_ranks - forecast->held - memory_reserve(launch->threads);
-    add_stage(&site, (struct stage){"read", .bytes = data, .seconds = problem->read_seconds});
+    add_step(&site,
+             (struct forecast_step){"read", .bytes = data, .seconds = problem->read_seconds});
     forecast_method(&site);
-    for (int s = 0; s < forecast->stage_count; s++) {
-        forecast->peak = fmax(forecast->peak, forecast->held + forecast->stages[s].bytes);
-        forecast->seconds += forecast->stages[s].seconds;
-        forecast->guessed |= forecast->stages[s].guess != NULL;
+    for (int s = 0; s < forecast->step_count; s++) {
+        forecast->peak = fmax(forecast->peak, forecast->held + forecast->steps[s].bytes);
+        forecast->seconds += forecast->steps[s].seconds;
+        forecast->guessed |= forecast->steps[s].guess != NULL;
     }
 }
 
 static void keep_larger(struct forecast *kept, const struct forecast *other) {
     kept->peak = fmax(kept->peak, other->peak);
-    for (int s = 0; s < kept->stage_count; s++)
-        kept->stages[s].bytes = fmax(kept->stages[s].bytes, other->stages[s].bytes);
+    for (int s = 0; s < kept->step_count; s++)
+        kept->steps[s].bytes = fmax(kept->steps[s].bytes, other->steps[s].bytes);
 }
 
 /* A large grid is sampled evenly, as neighbouring ranks hardly differ. */

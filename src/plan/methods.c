@@ -1,4 +1,4 @@
-/* The stages of each command. Memory comes from the solvers; where only the fit itself can tell how
+/* The steps of each command. Memory comes from the solvers; where only the fit itself can tell how
  * many steps it takes, the stage says what it guesses. */
 #include "core/text.h"
 #include "linalg/eigen.h"
@@ -52,15 +52,15 @@ static void cache_points(struct site *site) {
 }
 
 /* The model's own copy of the centres, and a batch of rows. */
-static struct stage prediction_stage(const struct site *site, int64_t centers) {
+static struct forecast_step prediction_stage(const struct site *site, int64_t centers) {
     const struct problem *problem = site->problem;
     double entries = (double)centers * (double)problem->predicted;
     double rows = (double)ceil_div(centers, site->launch->ranks);
     double batch = fmin(BATCH_BYTES, 2 * (double)problem->predicted * problem->point_bytes);
-    return (struct stage){"predict",
-                          .bytes = batch + rows * (problem->point_bytes + problem->packed_bytes),
-                          .seconds = entry_seconds(site, entries) +
-                                     flop_seconds(site, 2 * entries * (double)problem->columns)};
+    return (struct forecast_step){
+        "predict", .bytes = batch + rows * (problem->point_bytes + problem->packed_bytes),
+        .seconds = entry_seconds(site, entries) +
+                   flop_seconds(site, 2 * entries * (double)problem->columns)};
 }
 
 static int64_t tuning_rows(const struct site *site, int64_t untuned) {
@@ -68,11 +68,11 @@ static int64_t tuning_rows(const struct site *site, int64_t untuned) {
                  given(site, "tune") ? integer_or(site, "tune-rows", INT64_MAX) : untuned);
 }
 
-static void add_tuning(const struct site *site, struct stage evaluation) {
+static void add_tuning(const struct site *site, struct forecast_step evaluation) {
     evaluation.name = "tune";
     evaluation.seconds *= (double)integer_or(site, "tune-steps", GUESSED_EVALUATIONS);
     evaluation.guess = given(site, "tune-steps") ? "all of --tune-steps" : "50 evaluations";
-    add_stage(site, evaluation);
+    add_step(site, evaluation);
 }
 
 static int64_t folds_asked(const struct site *site) {
@@ -80,7 +80,7 @@ static int64_t folds_asked(const struct site *site) {
 }
 
 /* Held-out errors at so many lambdas; 0 is a search. */
-static struct stage path_stage(const struct site *site, int64_t n, int64_t lambdas) {
+static struct forecast_step path_stage(const struct site *site, int64_t n, int64_t lambdas) {
     int64_t folds = folds_asked(site);
     int64_t fold = folds > 0 ? ceil_div(n, folds) : 0;
     bool indexable =
@@ -88,19 +88,20 @@ static struct stage path_stage(const struct site *site, int64_t n, int64_t lambd
     double factoring = (double)lambdas * inversion_cost;
     if (lambdas > 0 && (factoring <= decomposition_cost || !indexable ||
                         path_spectral_bytes(&site->fullest, n, fold) > site->room))
-        return (struct stage){"validate", .bytes = path_cholesky_bytes(&site->grid, n, fold),
-                              .seconds = cube_seconds(site, n, factoring)};
+        return (struct forecast_step){"validate",
+                                      .bytes = path_cholesky_bytes(&site->grid, n, fold),
+                                      .seconds = cube_seconds(site, n, factoring)};
     site->forecast->unindexable |= !indexable;
-    return (struct stage){"validate", .bytes = path_spectral_bytes(&site->grid, n, fold),
-                          .seconds = cube_seconds(site, n, decomposition_cost)};
+    return (struct forecast_step){"validate", .bytes = path_spectral_bytes(&site->grid, n, fold),
+                                  .seconds = cube_seconds(site, n, decomposition_cost)};
 }
 
-static struct stage centers_stage(const struct site *site, int64_t n, int64_t centers) {
+static struct forecast_step centers_stage(const struct site *site, int64_t n, int64_t centers) {
     double bytes = nystrom_bytes(&site->grid, site->problem->packed_bytes,
                                  ceil_div(n, site->launch->ranks), centers);
     double products = entry_seconds(site, 30 * (double)n * (double)centers);
-    return (struct stage){"solve", bytes, cube_seconds(site, centers, 6) + products,
-                          "30 iterations"};
+    return (struct forecast_step){"solve", bytes, cube_seconds(site, centers, 6) + products,
+                                  "30 iterations"};
 }
 
 static void forecast_centers(struct site *site, int64_t centers) {
@@ -108,14 +109,14 @@ static void forecast_centers(struct site *site, int64_t centers) {
     int64_t rows = tuning_rows(site, 0);
     if (given(site, "tune"))
         add_tuning(site, centers_stage(site, rows, min64(centers, rows)));
-    struct stage *stage = add_stage(site, centers_stage(site, site->problem->rows, centers));
+    struct forecast_step *stage = add_step(site, centers_stage(site, site->problem->rows, centers));
     if ((lambda->given && lambda->count != 1) || folds_asked(site) || given(site, "cv-out")) {
         int64_t fits = (lambda->count ? lambda->count : 10) * max64(1, folds_asked(site));
         stage->seconds *= (double)(1 + fits);
         stage->guess = "30 iterations for each lambda and fold";
     }
     site->forecast->solver = solver_names[SOLVER_CG];
-    add_stage(site, prediction_stage(site, centers));
+    add_step(site, prediction_stage(site, centers));
 }
 
 static void forecast_krr(struct site *site) {
@@ -131,15 +132,15 @@ static void forecast_krr(struct site *site) {
     if (given(site, "tune"))
         add_tuning(site, path_stage(site, sample, 1));
     if (!lambda->given && !given(site, "tune"))
-        add_stage(site, path_stage(site, sample, 0))->name = "choose lambda";
+        add_step(site, path_stage(site, sample, 0))->name = "choose lambda";
     bool validates = path || folds_asked(site) || given(site, "cv-out");
     if (validates) {
-        add_stage(site, path_stage(site, problem->rows, path ? lambda->count : 1));
+        add_step(site, path_stage(site, problem->rows, path ? lambda->count : 1));
         site->forecast->solver = path && lambda->count == 0 ? "eigen" : "cholesky";
     }
     if (!validates || linear_settings_from(problem->opts).solver != SOLVER_AUTO)
-        add_stage(site, linear_stage(site, problem->columns));
-    add_stage(site, prediction_stage(site, problem->rows));
+        add_step(site, linear_stage(site, problem->columns));
+    add_step(site, prediction_stage(site, problem->rows));
 }
 
 static void forecast_gp(struct site *site) {
@@ -149,13 +150,13 @@ static void forecast_gp(struct site *site) {
     cache_points(site);
     if (given(site, "tune") ||
         !(given(site, "noise") || given(site, "noise-column") || given(site, "noise-std-column")))
-        add_tuning(site,
-                   (struct stage){.bytes = likelihood_bytes(&site->grid, sample, problem->columns),
-                                  .seconds = cube_seconds(site, sample, inversion_cost)});
+        add_tuning(site, (struct forecast_step){
+                             .bytes = likelihood_bytes(&site->grid, sample, problem->columns),
+                             .seconds = cube_seconds(site, sample, inversion_cost)});
     bool mean_only = given(site, "mean-only");
     double factor =
-        add_stage(site, (mean_only ? linear_stage : cholesky_stage)(site, problem->columns))->bytes;
-    struct stage *predicting = add_stage(site, prediction_stage(site, n));
+        add_step(site, (mean_only ? linear_stage : cholesky_stage)(site, problem->columns))->bytes;
+    struct forecast_step *predicting = add_step(site, prediction_stage(site, n));
     int64_t rows = problem->predicted;
     if (mean_only || rows == 0)
         return;
@@ -169,7 +170,7 @@ static void forecast_gp(struct site *site) {
     predicting->seconds += flop_seconds(site, (double)n * (double)n * (double)rows);
 }
 
-static struct stage dual_stage(const struct site *site, int64_t n) {
+static struct forecast_step dual_stage(const struct site *site, int64_t n) {
     const struct problem *problem = site->problem;
     int64_t rows = ceil_div(n, site->launch->ranks);
     double bytes = qp_bytes(n, rows, problem->point_bytes + problem->packed_bytes);
@@ -180,25 +181,26 @@ static struct stage dual_stage(const struct site *site, int64_t n) {
         site->forecast->remark = "with a full cache of columns, which few fits reach";
     double spare = qp_spare_bytes(n, site->grid.ctx->rank == 0);
     site->forecast->spare = fmax(site->forecast->spare, qp_spare_bytes(n, false));
-    return (struct stage){"solve", bytes - spare + fmin(columns, 0.7 * fmax(site->room - bytes, 0)),
-                          entry_seconds(site, 5 * (double)n * (double)n), "5 passes over K"};
+    return (struct forecast_step){
+        "solve", bytes - spare + fmin(columns, 0.7 * fmax(site->room - bytes, 0)),
+        entry_seconds(site, 5 * (double)n * (double)n), "5 passes over K"};
 }
 
 static void forecast_dual(struct site *site) {
     int64_t n = site->problem->rows;
     int64_t folds = folds_asked(site);
     if (given(site, "tune")) {
-        struct stage evaluation = dual_stage(site, tuning_rows(site, 0));
+        struct forecast_step evaluation = dual_stage(site, tuning_rows(site, 0));
         evaluation.seconds *= (double)(folds ? folds : GUESSED_FOLDS);
         add_tuning(site, evaluation);
     }
-    add_stage(site, dual_stage(site, n))->seconds *= (double)(1 + folds);
+    add_step(site, dual_stage(site, n))->seconds *= (double)(1 + folds);
     site->forecast->solver = "smo";
-    add_stage(site, prediction_stage(site, n));
+    add_step(site, prediction_stage(site, n));
 }
 
 /* One Newton step: K in double precision, and a preconditioner whose core couples the classes. */
-static struct stage softmax_stage(const struct site *site) {
+static struct forecast_step softmax_stage(const struct site *site) {
     const struct problem *problem = site->problem;
     double rank =
         (double)softmax_rank(problem->rows, site_rows(site), problem->columns, site->room);
@@ -206,9 +208,9 @@ static struct stage softmax_stage(const struct site *site) {
     double core = (order * order + (double)site_rows(site) * rank) * sizeof(double);
     double stored = stored_bytes(site, DOUBLE, core);
     double share = stored / tile_bytes(site, DOUBLE);
-    struct stage step =
-        (struct stage){"solve", .bytes = core + stored,
-                       .seconds = 20 * product_seconds(site, DOUBLE, share, problem->columns)};
+    struct forecast_step step = (struct forecast_step){
+        "solve", .bytes = core + stored,
+        .seconds = 20 * product_seconds(site, DOUBLE, share, problem->columns)};
     site->forecast->solver = solver_names[SOLVER_CG];
     site->forecast->cramped |= share < 1;
     return step;
@@ -220,19 +222,19 @@ static void forecast_newton(struct site *site) {
     double arrays = newton_bytes(site_rows(site), softmax ? problem->columns : 1);
     cache_points(site);
     site->room -= arrays;
-    struct stage step = softmax ? softmax_stage(site) : linear_stage(site, 1);
-    add_stage(site, (struct stage){"solve", step.bytes + arrays, NEWTON_STEPS * step.seconds,
-                                   "10 Newton steps"});
-    add_stage(site, prediction_stage(site, problem->rows));
+    struct forecast_step step = softmax ? softmax_stage(site) : linear_stage(site, 1);
+    add_step(site, (struct forecast_step){"solve", step.bytes + arrays, NEWTON_STEPS * step.seconds,
+                                          "10 Newton steps"});
+    add_step(site, prediction_stage(site, problem->rows));
 }
 
 static void forecast_fisher(struct site *site) {
     cache_points(site);
-    add_stage(site, linear_stage(site, site->problem->columns));
-    add_stage(site, prediction_stage(site, site->problem->rows));
+    add_step(site, linear_stage(site, site->problem->columns));
+    add_step(site, prediction_stage(site, site->problem->rows));
 }
 
-static struct stage krylov_stage(const struct site *site, int64_t count) {
+static struct forecast_step krylov_stage(const struct site *site, int64_t count) {
     const struct problem *problem = site->problem;
     double basis = krylov_spectrum_bytes(&site->grid, problem->rows, count, site->room);
     double stored =
@@ -240,7 +242,7 @@ static struct stage krylov_stage(const struct site *site, int64_t count) {
     double step = product_seconds(site, DOUBLE, stored / tile_bytes(site, DOUBLE),
                                   krylov_block(problem->rows, count));
     site->forecast->solver = "krylov";
-    return (struct stage){"solve", basis + stored, KRYLOV_STEPS * step, "40 iterations"};
+    return (struct forecast_step){"solve", basis + stored, KRYLOV_STEPS * step, "40 iterations"};
 }
 
 /* `count` is 0 for the extreme eigenvalues alone, which `auto` finds densely where it can. */
@@ -255,18 +257,18 @@ static void forecast_spectrum(struct site *site, int64_t count) {
     if (asked == EIGEN_DENSE || (automatic && count > n / 2) ||
         (automatic && fits && (count == 0 || n <= max64(1000, 16 * count)))) {
         double cost = 6 + 2 * (double)count / (double)n;
-        add_stage(site,
-                  (struct stage){"solve", .seconds = cube_seconds(site, n, cost),
-                                 .bytes = spectrum_bytes(&site->grid, n, count, EIGEN_DENSE)});
+        add_step(site, (struct forecast_step){
+                           "solve", .seconds = cube_seconds(site, n, cost),
+                           .bytes = spectrum_bytes(&site->grid, n, count, EIGEN_DENSE)});
         site->forecast->solver = "dense";
         site->forecast->unindexable |= !indexable;
     } else {
-        add_stage(site, krylov_stage(site, count));
+        add_step(site, krylov_stage(site, count));
         site->forecast->cramped |= automatic && count == 0;
         if (automatic && fits)
             site->forecast->remark = "auto goes dense, with more memory, if that does not converge";
     }
-    struct stage *outputs = add_stage(site, prediction_stage(site, n));
+    struct forecast_step *outputs = add_step(site, prediction_stage(site, n));
     outputs->bytes += 4 * sizeof(double) * (double)site_rows(site) * (double)count;
 }
 
@@ -285,12 +287,12 @@ static void forecast_psd(struct site *site) {
 }
 
 static void forecast_density(struct site *site) {
-    add_stage(site, prediction_stage(site, site->problem->rows));
+    add_step(site, prediction_stage(site, site->problem->rows));
 }
 
 static void forecast_gram(struct site *site) {
     double entries = (double)site->problem->rows * (double)site->problem->predicted;
-    struct stage *stage = add_stage(site, prediction_stage(site, site->problem->rows));
+    struct forecast_step *stage = add_step(site, prediction_stage(site, site->problem->rows));
     stage->bytes += fmin(entries * sizeof(double), BATCH_BYTES);
     stage->seconds += entries / 20e6;
     stage->guess = "20 million values written a second";

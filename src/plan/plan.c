@@ -149,8 +149,8 @@ static void tell_costs(context *ctx, say_fn *say, const struct outcome *outcome)
     say(ctx, "time:            %s %s, at the %.0f GFlop/s of a core here",
         forecast->guessed ? "very roughly" : "about", show_seconds(forecast->seconds).text,
         outcome->problem.rates.flops * 1e-9);
-    for (int s = 0; s < forecast->stage_count; s++) {
-        const struct stage *stage = &forecast->stages[s];
+    for (int s = 0; s < forecast->step_count; s++) {
+        const struct forecast_step *stage = &forecast->steps[s];
         say(ctx, "  %-14s %s, %s per rank%s%s", stage->name, show_seconds(stage->seconds).text,
             show_bytes(forecast->held + stage->bytes).text, stage->guess ? "; assumes " : "",
             stage->guess ? stage->guess : "");

@@ -1,6 +1,6 @@
 /* --dry-run and --sbatch: what a fit would need on this launch, or on nodes elsewhere.
  *
- * A problem is measured once. A forecast then follows the method's stages on one rank of a launch
+ * A problem is measured once. A forecast then follows the method's steps on one rank of a launch
  * that need not exist, asking each solver for its bytes, and a plan sums the ranks up. */
 #ifndef MERCER_PLAN_PLAN_H
 #define MERCER_PLAN_PLAN_H
@@ -42,14 +42,14 @@ struct launch {
     double budget; /* bytes per node */
 };
 
-struct stage {
+struct forecast_step {
     const char *name;
     double bytes; /* on top of what the rank holds throughout */
     double seconds;
     const char *guess; /* what the time assumes, or NULL */
 };
 
-enum { MOST_STAGES = 8 };
+enum { MOST_STEPS = 8 };
 
 struct forecast {
     const char *solver;
@@ -61,8 +61,8 @@ struct forecast {
     bool guessed; /* some stage's time is */
     bool cramped; /* more memory would be used */
     bool unindexable;
-    int stage_count;
-    struct stage stages[MOST_STAGES];
+    int step_count;
+    struct forecast_step steps[MOST_STEPS];
 };
 
 /* One rank of a launch. */
@@ -71,18 +71,18 @@ struct site {
     const struct launch *launch;
     struct grid grid;
     struct grid fullest; /* the rank with most of a triangle, by which all of them choose */
-    double room;         /* the bytes that stages may take */
+    double room;         /* the bytes that steps may take */
     struct forecast *forecast;
 };
 
 void forecast_rank(const struct problem *problem, const struct launch *launch, int rank,
                    struct forecast *forecast);
 
-/* Adds the stages of the problem's command. */
+/* Adds the steps of the problem's command. */
 void forecast_method(const struct site *site);
 
 /* Adds a stage, and returns it. */
-struct stage *add_stage(const struct site *site, struct stage stage);
+struct forecast_step *add_step(const struct site *site, struct forecast_step stage);
 
 /* The time that the launch takes for so many flops of products, and for so many kernel values. */
 double flop_seconds(const struct site *site, double flops);
@@ -101,8 +101,8 @@ double stored_bytes(const struct site *site, enum precision precision, double ot
 int64_t site_rows(const struct site *site);
 
 /* The stage of linear_solve() with --solver, and of its Cholesky solver. */
-struct stage linear_stage(const struct site *site, int64_t columns);
-struct stage cholesky_stage(const struct site *site, int64_t columns);
+struct forecast_step linear_stage(const struct site *site, int64_t columns);
+struct forecast_step cholesky_stage(const struct site *site, int64_t columns);
 
 struct plan {
     struct launch launch;

@@ -173,7 +173,7 @@ static bool look_at_spectrum(struct fit *fit, struct problem *problem) {
     gram_release(&fit->gram);
     if (fit->ctx->status != MERCER_ERROR_RESOURCE)
         return ok;
-    forgive(fit->ctx); /* the plan will say how much is missing */
+    clear_error(fit->ctx); /* the plan will say how much is missing */
     return true;
 }
 

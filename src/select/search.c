@@ -76,7 +76,7 @@ static bool evaluate(struct walk *walk) {
     bool first = result->evaluations++ == 0;
     if (!recall_or_call(walk)) {
         if (!first && walk->ctx->status == MERCER_ERROR_NUMERICAL) {
-            forgive(walk->ctx);
+            clear_error(walk->ctx);
             result->failures++;
         }
         return false;

@@ -81,7 +81,7 @@ static void check_outcome(context *ctx, bool ok) {
     REQUIRE(ctx->status == (ok ? MERCER_OK : MERCER_ERROR_INPUT));
     check_utf8(ctx->message);
     REQUIRE(!strchr(ctx->message, '\n'));
-    forgive(ctx);
+    clear_error(ctx);
 }
 
 void fuzz_read(const char *path, const struct source_settings *settings, unsigned choices) {

@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         pool_release(&pool);
     }
     kernel_release(&kernel);
-    forgive(&ctx);
+    clear_error(&ctx);
     free(text);
     return 0;
 }

@@ -264,7 +264,7 @@ static void damaged_schemas_do_no_harm(void **state) {
         } else if (stream_open(f.opts, &f.schema, &request, &f.stream) && next_batch(&f, 9)) {
             assert_int_equal(f.batch.points.width, f.schema.feature_count);
         }
-        forgive(f.ctx);
+        clear_error(f.ctx);
         json_decref(json);
         free(damaged);
     }

@@ -26,7 +26,7 @@ void check_failure(context *ctx, bool succeeded, mercer_status status, const cha
     if (succeeded || ctx->status != status || !strstr(ctx->message, words))
         fail_test(file, line, "expected status %d and \"%s\", but got %s, status %d and \"%s\"",
                   status, words, succeeded ? "true" : "false", ctx->status, ctx->message);
-    forgive(ctx);
+    clear_error(ctx);
 }
 
 /* ScaLAPACK's own version prints and carries on. */

@@ -42,7 +42,7 @@ static void check(context *ctx, const struct example *examples, int64_t count, b
             print_error("%s\ngave: %s\n%snot: %s\n\n", e->text, got ? got : ctx->message, heard,
                         e->expected);
         wrong += !right;
-        forgive(ctx);
+        clear_error(ctx);
     }
     assert_int_equal(wrong, 0);
 }

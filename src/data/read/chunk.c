@@ -9,7 +9,7 @@ struct extent {
 };
 
 /* A chunk's one buffer. All before `texts` is what travels; the pointers are made on arrival. */
-struct storage {
+struct chunk_arrays {
     struct chunk *chunk;
     char *start;
     int64_t *lines, *entry_starts;
@@ -29,7 +29,8 @@ static struct extent measure(const struct chunk_list *list, const struct row_blo
     return extent;
 }
 
-static bool allocate(const struct chunk_list *list, struct extent extent, struct storage *storage) {
+static bool allocate(const struct chunk_list *list, struct extent extent,
+                     struct chunk_arrays *storage) {
     struct pool pool = {.ctx = list->ctx};
     int64_t starts = list->sparse ? extent.rows + 1 : 0;
     int64_t numbers = extent.rows * list->number_count;
@@ -42,7 +43,7 @@ static bool allocate(const struct chunk_list *list, struct extent extent, struct
         pool_release(&pool);
         return false;
     }
-    *storage = (struct storage){chunk, start, start, .bytes = bytes, .texts = texts};
+    *storage = (struct chunk_arrays){chunk, start, start, .bytes = bytes, .texts = texts};
     storage->entry_starts = storage->lines + extent.rows;
     storage->numbers = (double *)(storage->entry_starts + starts);
     storage->entries = (struct sparse_entry *)(storage->numbers + numbers);
@@ -54,7 +55,7 @@ static bool allocate(const struct chunk_list *list, struct extent extent, struct
 }
 
 static void fill(const struct chunk_list *list, const struct row_block *block,
-                 const struct storage *storage) {
+                 const struct chunk_arrays *storage) {
     size_t rows = (size_t)block->rows;
     memcpy(storage->lines, block->lines, rows * sizeof *block->lines);
     if (list->number_count > 0)
@@ -70,7 +71,7 @@ static void fill(const struct chunk_list *list, const struct row_block *block,
                (size_t)storage->entry_starts[rows] * sizeof *block->entries);
 }
 
-static void link_chunk(struct chunk_list *list, const struct storage *storage, int64_t first) {
+static void link_chunk(struct chunk_list *list, const struct chunk_arrays *storage, int64_t first) {
     struct chunk *chunk = storage->chunk;
     const char *text = storage->text;
     for (int64_t i = 0; i < chunk->block.rows * list->text_count; i++, text += strlen(text) + 1)
@@ -85,7 +86,7 @@ static void link_chunk(struct chunk_list *list, const struct storage *storage, i
 }
 
 bool chunks_append(struct chunk_list *list, const struct row_block *block, int64_t first) {
-    struct storage storage;
+    struct chunk_arrays storage;
     if (!allocate(list, measure(list, block), &storage))
         return false;
     fill(list, block, &storage);
@@ -93,7 +94,7 @@ bool chunks_append(struct chunk_list *list, const struct row_block *block, int64
     return true;
 }
 
-static void transfer(context *ctx, const struct storage *storage, int from, int to) {
+static void transfer(context *ctx, const struct chunk_arrays *storage, int from, int to) {
     enum { PIECE = 1 << 30 };
     for (int64_t done = 0; done < storage->bytes; done += PIECE) {
         int bytes = narrow(min64(PIECE, storage->bytes - done));
@@ -114,7 +115,7 @@ bool chunks_send(struct chunk_list *list, const struct row_block *block, int64_t
     }
     struct extent extent = ctx->rank == from ? measure(list, block) : (struct extent){0};
     broadcast(ctx, &extent, sizeof extent, from);
-    struct storage storage;
+    struct chunk_arrays storage;
     bool involved = (ctx->rank == from || ctx->rank == to) && allocate(list, extent, &storage);
     bool ok = agree(ctx);
     if (!involved)

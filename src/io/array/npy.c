@@ -10,14 +10,14 @@
 enum { LONGEST_HEADER = 1 << 20 };
 
 /* The header is a Python dictionary: {'descr': '<f8', 'fortran_order': False, 'shape': (2, 3)}. */
-struct header {
+struct npy_header {
     const char *at;
     char type[32];
     bool has_order, fortran_order, has_shape, structured;
     int64_t dimensions, shape[2];
 };
 
-static bool accept(struct header *header, const char *token) {
+static bool accept(struct npy_header *header, const char *token) {
     header->at += strspn(header->at, " \t\r\n");
     size_t length = strlen(token);
     if (strncmp(header->at, token, length) != 0)
@@ -26,7 +26,7 @@ static bool accept(struct header *header, const char *token) {
     return true;
 }
 
-static bool parse_string(struct header *header, char text[32]) {
+static bool parse_string(struct npy_header *header, char text[32]) {
     if (!accept(header, "'") && !accept(header, "\""))
         return false;
     const char *end = strchr(header->at, header->at[-1]);
@@ -37,7 +37,7 @@ static bool parse_string(struct header *header, char text[32]) {
     return true;
 }
 
-static bool parse_shape(struct header *header) {
+static bool parse_shape(struct npy_header *header) {
     if (header->has_shape || !accept(header, "("))
         return false;
     header->has_shape = true;
@@ -56,7 +56,7 @@ static bool parse_shape(struct header *header) {
     return true;
 }
 
-static bool parse_entry(struct header *header) {
+static bool parse_entry(struct npy_header *header) {
     char key[32];
     if (!parse_string(header, key) || !accept(header, ":"))
         return false;
@@ -72,7 +72,7 @@ static bool parse_entry(struct header *header) {
     return strcmp(key, "shape") == 0 && parse_shape(header);
 }
 
-static bool parse_dictionary(struct header *header) {
+static bool parse_dictionary(struct npy_header *header) {
     if (!accept(header, "{"))
         return false;
     for (bool more = true; !accept(header, "}"); more = accept(header, ","))
@@ -128,7 +128,7 @@ static char *read_header(struct pool *pool, const char *path, struct array *arra
 }
 
 static bool describe(context *ctx, const char *path, const char *text, struct array *array) {
-    struct header header = {.at = text, .shape = {1, 1}};
+    struct npy_header header = {.at = text, .shape = {1, 1}};
     if (!parse_dictionary(&header))
         return fail(ctx, MERCER_ERROR_INPUT,
                     header.structured

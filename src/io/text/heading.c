@@ -10,7 +10,7 @@
 
 enum { MOST_TITLES = 100, ASCENDING_NAMES = 8 };
 
-struct search {
+struct heading_search {
     struct text_input *input;
     struct sample *sample;
     struct heading *heading;
@@ -18,9 +18,9 @@ struct search {
     bool *numeric;      /* per column */
 };
 
-enum verdict { VERDICT_DATA, VERDICT_NAMES, VERDICT_UNCLEAR };
+enum header_verdict { VERDICT_DATA, VERDICT_NAMES, VERDICT_UNCLEAR };
 
-static bool header_is(const struct search *search, const char *answer) {
+static bool header_is(const struct heading_search *search, const char *answer) {
     return search->header && strcmp(search->header, answer) == 0;
 }
 
@@ -53,13 +53,13 @@ static void measure(const struct sample *sample, struct heading *heading) {
             heading->columns = max64(heading->columns, used_width(&sample->records[i]));
 }
 
-static bool fits(const struct search *search, const struct record *record) {
+static bool fits(const struct heading_search *search, const struct record *record) {
     return record->count >= search->heading->columns &&
            used_width(record) <= search->heading->columns;
 }
 
 /* A column is numeric if numbers are at least half of its values, from the first row with any. */
-static void profile(struct search *search) {
+static void profile(struct heading_search *search) {
     const struct sample *sample = search->sample;
     int64_t first = 0;
     while (first < sample->count && (!fits(search, &sample->records[first]) ||
@@ -115,7 +115,7 @@ static bool has_row_labels(const struct sample *sample, int64_t first) {
     return first < sample->count;
 }
 
-static bool recurs_below(const struct search *search, int64_t index) {
+static bool recurs_below(const struct heading_search *search, int64_t index) {
     const struct record *records = search->sample->records;
     for (int64_t i = index + 1; i < search->sample->count; i++)
         for (int64_t j = 0; j < min64(records[i].count, records[index].count); j++)
@@ -137,7 +137,7 @@ static bool names_the_rows(const struct sample *sample, int64_t index) {
 }
 
 /* An empty corner and then numbers: names above row labels, or data with a missing value. */
-static enum verdict judge_corner(const struct search *search, int64_t index) {
+static enum header_verdict judge_corner(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     if (index + 1 == search->sample->count)
         return VERDICT_DATA;
@@ -151,7 +151,7 @@ static enum verdict judge_corner(const struct search *search, int64_t index) {
 }
 
 /* Judges a record that fits the table by what it has in the numeric columns. */
-static enum verdict judge(const struct search *search, int64_t index) {
+static enum header_verdict judge(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     int64_t seen[3] = {0}, words = 0, digits = 0;
     for (int64_t j = 0; j < search->heading->columns; j++)
@@ -178,7 +178,7 @@ static enum verdict judge(const struct search *search, int64_t index) {
 }
 
 /* A row of words with a gap or a comment sign between it and the header. */
-static bool is_set_apart(const struct search *search, int64_t index) {
+static bool is_set_apart(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     return index + 1 < search->sample->count && fits(search, record + 1) &&
            (record->start[0] == '%' || record->next < record[1].start) &&
@@ -188,7 +188,7 @@ static bool is_set_apart(const struct search *search, int64_t index) {
 }
 
 /* A row of the full width is a title when a clearly fuller row of names follows it. */
-static bool is_padded_title(const struct search *search, int64_t index) {
+static bool is_padded_title(const struct heading_search *search, int64_t index) {
     const struct sample *sample = search->sample;
     const struct record *record = &sample->records[index];
     int64_t filled = record_filled(record), columns = search->heading->columns;
@@ -207,7 +207,7 @@ static bool is_padded_title(const struct search *search, int64_t index) {
            is_wordy(record->start, line_end(record->start));
 }
 
-static bool fail_width(const struct search *search, const struct record *record,
+static bool fail_width(const struct heading_search *search, const struct record *record,
                        const struct record *below, const char *cure) {
     return fail(search->input->ctx, MERCER_ERROR_INPUT,
                 "%s, line %lld: '%s' has %lld cells, but line %lld has %lld; %s",
@@ -217,7 +217,7 @@ static bool fail_width(const struct search *search, const struct record *record,
 }
 
 /* R's write.table() leaves out the name above its row labels. */
-static bool take_short_header(struct search *search, int64_t top) {
+static bool take_short_header(struct heading_search *search, int64_t top) {
     const struct record *record = &search->sample->records[top - 1];
     if (used_width(record) + 1 != search->heading->columns || record->start[0] == '%' ||
         (record->count == 1 && record->next < record[1].start))
@@ -235,7 +235,7 @@ static bool take_short_header(struct search *search, int64_t top) {
 }
 
 /* What stands above the table may be skipped only if it cannot be a damaged row or header. */
-static bool check_title(const struct search *search, const struct record *record,
+static bool check_title(const struct heading_search *search, const struct record *record,
                         const struct record *top) {
     int64_t numbers = record_count_kind(record, KIND_NUMBER);
     bool wordy = is_wordy(record->start, line_end(record->start));
@@ -251,7 +251,7 @@ static bool check_title(const struct search *search, const struct record *record
 }
 
 /* The last comment above the table, if it has a name for each column. */
-static bool take_marked_header(struct search *search, const struct record *top) {
+static bool take_marked_header(struct heading_search *search, const struct record *top) {
     const char *found = NULL, *at = search->input->at;
     for (; at < top->start; at = next_line(at)) {
         const char *text = at + strspn(at, "#% \t");
@@ -297,7 +297,7 @@ static int64_t ascending_numbers(const struct record *record) {
 }
 
 /* Numbers in the first row are data, but pandas' 0, 1, 2, years and wavelengths deserve a word. */
-static void warn_of_numeric_names(const struct search *search, int64_t top) {
+static void warn_of_numeric_names(const struct heading_search *search, int64_t top) {
     const struct record *record = &search->sample->records[top];
     if (search->header || top + 1 == search->sample->count)
         return;
@@ -314,7 +314,7 @@ static void warn_of_numeric_names(const struct search *search, int64_t top) {
                 search->input->name, (long long)record->line, show_line(record).text);
 }
 
-static bool fail_unclear(const struct search *search, const struct record *record) {
+static bool fail_unclear(const struct heading_search *search, const struct record *record) {
     int64_t j = 0;
     while (j + 1 < search->heading->columns &&
            !(search->numeric[j] && cell_kind(record->cells[j]) == KIND_TEXT))
@@ -328,10 +328,10 @@ static bool fail_unclear(const struct search *search, const struct record *recor
 }
 
 /* `top` is the first record of the table's width. */
-static bool find_names(struct search *search, int64_t top) {
+static bool find_names(struct heading_search *search, int64_t top) {
     struct heading *heading = search->heading;
     const struct record *record = &search->sample->records[top];
-    enum verdict verdict = header_is(search, "no") ? VERDICT_DATA : judge(search, top);
+    enum header_verdict verdict = header_is(search, "no") ? VERDICT_DATA : judge(search, top);
     heading->first_row = top;
     if (verdict == VERDICT_DATA && !header_is(search, "no")) {
         if (!take_marked_header(search, record) ||
@@ -356,7 +356,7 @@ static void move_past(struct text_input *input, const struct record *record) {
     }
 }
 
-static bool skip_titles(const struct search *search, int64_t top) {
+static bool skip_titles(const struct heading_search *search, int64_t top) {
     const struct record *records = search->sample->records, *names = &search->heading->names;
     int64_t titles = top - (top > 0 && names->count && names->line == records[top - 1].line);
     for (int64_t i = 0; i < titles; i++) {
@@ -399,8 +399,8 @@ bool heading_find(struct text_input *input, struct sample *sample,
     if (sample->count == 0)
         return fail_empty(input, sample->delimiter);
     measure(sample, heading);
-    struct search search = {input, sample, heading, settings->header,
-                            NEW(&sample->pool, heading->columns, bool)};
+    struct heading_search search = {input, sample, heading, settings->header,
+                                    NEW(&sample->pool, heading->columns, bool)};
     if (!search.numeric)
         return false;
     profile(&search);

@@ -195,7 +195,7 @@ static bool reopen_matrix(model *m) {
         return false;
     gp->matrix = matrix_file_open(m->ctx, matrix_setting(m, "path"), &settings);
     if (!gp->matrix && m->ctx->status != MERCER_ERROR_RESOURCE) {
-        forgive(m->ctx);
+        clear_error(m->ctx);
         refuse_matrix(m, "cannot be read");
     }
     if (gp->matrix && matrix_file_size(gp->matrix) != m->schema.feature_count)

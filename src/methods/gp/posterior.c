@@ -24,9 +24,9 @@ struct spread {
     int64_t group;
     const struct process *process;
     const struct dataset *batch;
-    struct packed own; /* the batch's rows on this rank */
-    double *priors;    /* k(x, x) */
-    double *doubts;    /* G, the estimated mean's part */
+    struct packed own;   /* the batch's rows on this rank */
+    double *priors;      /* k(x, x) */
+    double *mean_factor; /* G, the estimated mean's part */
     double *variances;
 };
 
@@ -53,7 +53,7 @@ static bool is_usable(const struct dataset *batch, int64_t row) {
     return !batch->usable || batch->usable[row];
 }
 
-static void start_doubts(struct spread *s) {
+static void start_mean_factor(struct spread *s) {
     const struct dataset *batch = s->batch;
     int64_t count = batch->layout.count;
     int64_t q = s->process->system.basis_count;
@@ -63,7 +63,7 @@ static void start_doubts(struct spread *s) {
                 continue;
             double h = k == 0 ? 1 : batch->trend[i + (k - 1) * count] - s->process->centres[k - 1];
             for (int64_t j = k; j < q; j++)
-                s->doubts[i + j * count] += h * s->process->whitener[k + j * q];
+                s->mean_factor[i + j * count] += h * s->process->whitener[k + j * q];
         }
 }
 
@@ -75,11 +75,11 @@ static bool spread_open(model *m, int64_t group, const struct dataset *batch, st
         return false;
     s->priors = NEW(&s->pool, count, double);
     s->variances = NEW(&s->pool, count, double);
-    s->doubts = NEW(&s->pool, count * gp->basis_count, double);
+    s->mean_factor = NEW(&s->pool, count * gp->basis_count, double);
     if (!agree(m->ctx))
         return false;
     find_priors(s);
-    start_doubts(s);
+    start_mean_factor(s);
     memcpy(s->variances, s->priors, (size_t)count * sizeof(double));
     return agree(m->ctx);
 }
@@ -120,7 +120,7 @@ static bool fill_strip(struct spread *s, bool training, int64_t first, const str
         inner_products(m->ctx, layout->count, count, values, q, s->process->lifted, lifted);
     for (int64_t k = 0; ok && k < q; k++)
         subtract_own(&s->batch->layout, first, count, lifted + k * count,
-                     s->doubts + k * s->batch->layout.count);
+                     s->mean_factor + k * s->batch->layout.count);
     pool_release(&pool);
     return ok && matrix_from_rows(strip, layout, values);
 }
@@ -172,7 +172,7 @@ static void finish_variances(const struct spread *s, double *variances) {
     for (int64_t i = 0; i < count; i++) {
         double variance = s->variances[i];
         for (int64_t k = 0; k < gp->basis_count; k++)
-            variance += pow(s->doubts[i + k * count], 2);
+            variance += pow(s->mean_factor[i + k * count], 2);
         negative |= is_usable(s->batch, i) && variance < -CLEARLY_NEGATIVE * s->priors[i];
         variances[i] = variance < 0 ? 0 : variance;
     }
@@ -241,7 +241,7 @@ static bool find_covariance(struct spread *s, bool whole, struct matrix *covaria
     struct matrix g;
     if (!create_full(s, s->m->layout.total, total, &v) || !whiten(s, 0, &v) ||
         !create_full(s, total, total, covariance) || !fill(s, false, 0, covariance) ||
-        !create_full(s, total, q, &g) || !matrix_from_rows(&g, &s->batch->layout, s->doubts))
+        !create_full(s, total, q, &g) || !matrix_from_rows(&g, &s->batch->layout, s->mean_factor))
         return false;
     bool flushed = subnormals_flush(true);
     if (whole)

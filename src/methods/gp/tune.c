@@ -24,7 +24,7 @@ static const double AMPLITUDE_RANGE = 1e12;
 static const double COLLAPSED = 0.98;
 static const double stretches[] = {0.1, 100, 0.01, 1e4};
 
-struct tuning {
+struct gp_tuning {
     struct pool pool;
     struct fit *fit;
     struct kernel *kernel;
@@ -73,13 +73,13 @@ static double *scale_node(struct node *node, bool single, double factor) {
     return scale_node(node->right, single, factor);
 }
 
-static bool make_gram(struct tuning *t, struct gram *gram) {
+static bool make_gram(struct gp_tuning *t, struct gram *gram) {
     const struct dataset *rows = t->observations.rows;
     kernel_refresh(t->kernel);
     return gram_create(&t->fit->grid, t->kernel, &rows->layout, &rows->points, gram);
 }
 
-static bool mean_prior_variance(struct tuning *t, double *mean) {
+static bool mean_prior_variance(struct gp_tuning *t, double *mean) {
     const struct layout *layout = &t->observations.rows->layout;
     double *diagonal = NEW(&t->pool, layout->count, double);
     struct gram gram = {0};
@@ -93,7 +93,7 @@ static bool mean_prior_variance(struct tuning *t, double *mean) {
 }
 
 /* Gives the kernel the targets' variance, if it has the numbers for that. */
-static bool match_variance(struct tuning *t) {
+static bool match_variance(struct gp_tuning *t) {
     double prior = 0;
     if (!mean_prior_variance(t, &prior))
         return false;
@@ -103,11 +103,11 @@ static bool match_variance(struct tuning *t) {
     return true;
 }
 
-static double noise_unit(const struct tuning *t) {
+static double noise_unit(const struct gp_tuning *t) {
     return t->observations.variance * t->observations.mean_weight;
 }
 
-static bool list_parameters(struct tuning *t) {
+static bool list_parameters(struct gp_tuning *t) {
     const struct option_value *noise = option_value(t->fit->opts, "noise");
     struct kernel *kernel = t->kernel;
     bool added = !is_scalable(kernel->root, !t->everything) && !has_fixed_number(kernel->root);
@@ -158,7 +158,7 @@ static struct place place_of(const struct kernel *kernel, const double *value) {
 }
 
 /* The terms' parameters stay where the kernel's text can say them. */
-static void set_bounds(struct tuning *t) {
+static void set_bounds(struct gp_tuning *t) {
     for (int64_t p = 0; p < t->kernel_count; p++) {
         double start = *t->parameters[p];
         bool in_term = place_of(t->kernel, t->parameters[p]).term != NULL;
@@ -172,7 +172,7 @@ static void set_bounds(struct tuning *t) {
 }
 
 /* The widest range of a term's features. */
-static bool find_extent(struct tuning *t, const struct term *term, double *extent) {
+static bool find_extent(struct gp_tuning *t, const struct term *term, double *extent) {
     context *ctx = t->pool.ctx;
     const struct points *points = &t->observations.rows->points;
     struct term plain = *term;
@@ -196,7 +196,7 @@ static bool find_extent(struct tuning *t, const struct term *term, double *exten
 
 /* Over many cycles the likelihood is far sharper in a period than in anything else, which would
  * stall the search. So a period's pace turns the phase across the data by about a radian. */
-static bool set_paces(struct tuning *t) {
+static bool set_paces(struct gp_tuning *t) {
     for (int64_t p = 0; p < t->count; p++) {
         struct place place = place_of(t->kernel, t->parameters[p]);
         double extent = 0;
@@ -208,7 +208,7 @@ static bool set_paces(struct tuning *t) {
 }
 
 static bool objective(void *state, double *value, double *gradient) {
-    struct tuning *t = state;
+    struct gp_tuning *t = state;
     struct gram gram = {0};
     struct likelihood likelihood;
     bool ok = make_gram(t, &gram) &&
@@ -228,7 +228,7 @@ static bool objective(void *state, double *value, double *gradient) {
     return true;
 }
 
-static bool search_from_here(struct tuning *t) {
+static bool search_from_here(struct gp_tuning *t) {
     const struct dataset *rows = t->observations.rows;
     struct search search = {
         .kind = SEARCH_GRADIENT,
@@ -259,7 +259,7 @@ static bool search_from_here(struct tuning *t) {
 }
 
 /* Returns whether there was any length to stretch. */
-static bool stretch_lengths(struct tuning *t, const double *start, double stretch) {
+static bool stretch_lengths(struct gp_tuning *t, const double *start, double stretch) {
     bool any = false;
     for (int64_t p = 0; p < t->count; p++) {
         struct place place = place_of(t->kernel, t->parameters[p]);
@@ -275,7 +275,7 @@ static bool stretch_lengths(struct tuning *t, const double *start, double stretc
     return any;
 }
 
-static bool search_until_informative(struct tuning *t) {
+static bool search_until_informative(struct gp_tuning *t) {
     context *ctx = t->pool.ctx;
     double *start = NEW(&t->pool, t->count, double);
     for (int64_t p = 0; start && p < t->count; p++)
@@ -287,7 +287,7 @@ static bool search_until_informative(struct tuning *t) {
         if (!match_variance(t) || !search_from_here(t)) {
             ok = ctx->status == MERCER_ERROR_NUMERICAL;
             if (ok)
-                forgive(ctx);
+                clear_error(ctx);
         }
     for (int64_t p = 0; ok && p < t->count; p++)
         *t->parameters[p] = t->best_values[p];
@@ -295,7 +295,7 @@ static bool search_until_informative(struct tuning *t) {
     return ok;
 }
 
-static const char *name_parameter(struct tuning *t, int64_t p) {
+static const char *name_parameter(struct gp_tuning *t, int64_t p) {
     struct place place = place_of(t->kernel, t->parameters[p]);
     const struct term *term = place.term;
     if (!term)
@@ -311,7 +311,7 @@ static const char *name_parameter(struct tuning *t, int64_t p) {
                        term->family->name);
 }
 
-static const char *explain_bound(const struct tuning *t, int64_t p) {
+static const char *explain_bound(const struct gp_tuning *t, int64_t p) {
     bool upper = t->best_on_bound[p] > 0;
     if (p == t->kernel_count && !upper)
         return "the rows show no shared noise, which --noise 'fixed(V)' can say";
@@ -320,7 +320,7 @@ static const char *explain_bound(const struct tuning *t, int64_t p) {
     return "start it elsewhere, write it fixed(V), or simplify the kernel";
 }
 
-static void warn_of_bounds(struct tuning *t) {
+static void warn_of_bounds(struct gp_tuning *t) {
     int64_t count = 0;
     for (int64_t p = 0; p < t->count; p++) {
         const char *name =
@@ -335,7 +335,7 @@ static void warn_of_bounds(struct tuning *t) {
                 (long long)count - NAMED_BOUNDS);
 }
 
-static void summarise(struct tuning *t) {
+static void summarise(struct gp_tuning *t) {
     context *ctx = t->pool.ctx;
     report_integer(ctx, "evaluations", t->evaluations);
     note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood",
@@ -372,7 +372,7 @@ static void keep_seen_targets(context *ctx, struct dataset *sample) {
     sample->target_count = kept;
 }
 
-static bool choose_rows(struct tuning *t, const struct observations *all) {
+static bool choose_rows(struct gp_tuning *t, const struct observations *all) {
     int64_t most = t->everything ? option_integer(t->fit->opts, "tune-rows") : GP_SAMPLE_ROWS;
     t->observations = *all;
     if (most > 0 && most < all->rows->layout.total) {
@@ -390,7 +390,7 @@ static bool choose_rows(struct tuning *t, const struct observations *all) {
 }
 
 /* A noise that let a sample be factored may be lost in the rounding of all the rows. */
-static bool keep_noise_above_rounding(struct tuning *t) {
+static bool keep_noise_above_rounding(struct gp_tuning *t) {
     double prior = 0;
     if (t->observations.rows == t->fit->rows || t->count == t->kernel_count)
         return true;
@@ -407,7 +407,7 @@ static bool keep_noise_above_rounding(struct tuning *t) {
 }
 
 /* The likelihood of a constant grows without end as the amplitude and the noise shrink. */
-static bool settle_for_constant(struct tuning *t) {
+static bool settle_for_constant(struct gp_tuning *t) {
     double prior = 0;
     if (!mean_prior_variance(t, &prior))
         return false;
@@ -422,15 +422,15 @@ static bool settle_for_constant(struct tuning *t) {
 
 bool gp_choose_parameters(struct fit *fit, const struct observations *all, double *noise) {
     const options *opts = fit->opts;
-    struct tuning t = {.pool = {.ctx = fit->ctx},
-                       .fit = fit,
-                       .kernel = &fit->model->kernel,
-                       .everything = option_given(opts, "tune"),
-                       .noise = option_number(opts, "noise"),
-                       .best = {.value = -INFINITY},
-                       .steps = option_given(opts, "tune-steps")
-                                    ? option_integer(opts, "tune-steps")
-                                    : DEFAULT_STEPS};
+    struct gp_tuning t = {.pool = {.ctx = fit->ctx},
+                          .fit = fit,
+                          .kernel = &fit->model->kernel,
+                          .everything = option_given(opts, "tune"),
+                          .noise = option_number(opts, "noise"),
+                          .best = {.value = -INFINITY},
+                          .steps = option_given(opts, "tune-steps")
+                                       ? option_integer(opts, "tune-steps")
+                                       : DEFAULT_STEPS};
     bool wanted = t.everything || !(option_given(opts, "noise") || fit->rows->noise);
     bool ok = !wanted || choose_rows(&t, all);
     if (ok && wanted && !isnormal(noise_unit(&t) * NOISE_LEAST)) {

@@ -39,7 +39,7 @@ static void advise_intercept(struct fit *fit) {
     }
 }
 
-struct plan {
+struct krr_fit {
     struct krr_task task;         /* on all the rows */
     struct candidates candidates; /* none once the task's lambdas are settled */
     bool validates;               /* on all the rows */
@@ -52,27 +52,27 @@ static bool asks_for_path(const options *opts) {
     return option_given(opts, "lambda") && option_value(opts, "lambda")->count != 1;
 }
 
-static void settle(struct plan *plan, const double *lambdas, int64_t stride) {
-    for (int64_t t = 0; t < plan->task.problem.target_count; t++)
-        plan->task.lambdas[t] = lambdas[t * stride];
-    plan->candidates = (struct candidates){0};
+static void settle(struct krr_fit *krr, const double *lambdas, int64_t stride) {
+    for (int64_t t = 0; t < krr->task.problem.target_count; t++)
+        krr->task.lambdas[t] = lambdas[t * stride];
+    krr->candidates = (struct candidates){0};
 }
 
-static bool choose_on_sample(struct plan *plan, struct krr_task *sample) {
+static bool choose_on_sample(struct krr_fit *krr, struct krr_task *sample) {
     struct fit *fit = sample->fit;
-    struct validation_request request = krr_request(sample, plan->candidates);
+    struct validation_request request = krr_request(sample, krr->candidates);
     struct validation result;
     if (!krr_task_bind(sample) || !krr_validate(sample, &fit->pool, &request, &result, NULL))
         return false;
     note(fit->ctx, "choosing lambda by %s, on a sample of %lld rows", krr_scheme(sample),
          (long long)sample->rows->layout.total);
-    settle(plan, result.lambdas, 1);
+    settle(krr, result.lambdas, 1);
     return true;
 }
 
 /* Tunes the kernel, and settles lambda unless all the rows are to choose it. */
-static bool choose_ahead(struct plan *plan) {
-    struct fit *fit = plan->task.fit;
+static bool choose_ahead(struct krr_fit *krr) {
+    struct fit *fit = krr->task.fit;
     const options *opts = fit->opts;
     int64_t total = fit->rows->layout.total;
     bool tunes = option_given(opts, "tune");
@@ -81,33 +81,33 @@ static bool choose_ahead(struct plan *plan) {
                                                    : KRR_SAMPLE_ROWS;
     struct krr_task sample;
     bool ok =
-        krr_task_create(fit, most, &sample) && (!tunes || krr_tune(&sample, &plan->candidates));
+        krr_task_create(fit, most, &sample) && (!tunes || krr_tune(&sample, &krr->candidates));
     if (asks_for_path(opts))
-        plan->candidates.automatic = option_is(opts, "lambda", "auto");
+        krr->candidates.automatic = option_is(opts, "lambda", "auto");
     else if (most >= total)
-        plan->validates = true;
-    else if (ok && plan->candidates.automatic)
-        ok = choose_on_sample(plan, &sample);
+        krr->validates = true;
+    else if (ok && krr->candidates.automatic)
+        ok = choose_on_sample(krr, &sample);
     krr_task_release(&sample);
     return ok;
 }
 
-static bool plan_lambda(struct plan *plan) {
-    struct fit *fit = plan->task.fit;
+static bool plan_lambda(struct krr_fit *krr) {
+    struct fit *fit = krr->task.fit;
     const options *opts = fit->opts;
     const struct option_value *given = option_value(opts, "lambda");
-    plan->candidates = (struct candidates){given->count, given->numbers, given->count == 0};
-    plan->validates = asks_for_path(opts) || option_given(opts, "cv-out") ||
-                      option_given(opts, "folds") || option_given(opts, "fold-column");
+    krr->candidates = (struct candidates){given->count, given->numbers, given->count == 0};
+    krr->validates = asks_for_path(opts) || option_given(opts, "cv-out") ||
+                     option_given(opts, "folds") || option_given(opts, "fold-column");
     bool tunes = option_given(opts, "tune");
     if (!given->given && !tunes && fit->rows->layout.total == 1) {
         warning(fit->ctx, "one row cannot choose lambda, so it is 1; give --lambda");
-        settle(plan, &(double){1}, 0);
-    } else if ((!given->given || tunes) && !choose_ahead(plan)) {
+        settle(krr, &(double){1}, 0);
+    } else if ((!given->given || tunes) && !choose_ahead(krr)) {
         return false;
     }
-    if (plan->candidates.count == 1 && !plan->candidates.automatic)
-        settle(plan, plan->candidates.values, 0);
+    if (krr->candidates.count == 1 && !krr->candidates.automatic)
+        settle(krr, krr->candidates.values, 0);
     return true;
 }
 
@@ -133,14 +133,14 @@ static bool classify_held_out(struct fit *fit, const double *values) {
     return agree(fit->ctx);
 }
 
-static void advise_on_list(const struct plan *plan) {
-    const struct fit *fit = plan->task.fit;
-    const struct validation *result = plan->validation;
-    if (plan->candidates.automatic || plan->candidates.count < 2)
+static void advise_on_list(const struct krr_fit *krr) {
+    const struct fit *fit = krr->task.fit;
+    const struct validation *result = krr->validation;
+    if (krr->candidates.automatic || krr->candidates.count < 2)
         return;
     if (result->skipped >= 0)
         warning(fit->ctx, "skipped lambda %g and below, where the system is %s", result->skipped,
-                plan->task.centers ? "too ill-conditioned to solve" : "not positive definite");
+                krr->task.centers ? "too ill-conditioned to solve" : "not positive definite");
     for (int64_t t = 0; t < fit->model->schema.target_count; t++) {
         const struct error_curve *curve = &result->curves[t];
         double lambda = result->lambdas[t];
@@ -153,9 +153,9 @@ static void advise_on_list(const struct plan *plan) {
     }
 }
 
-static bool record_validation(const struct plan *plan) {
-    struct fit *fit = plan->task.fit;
-    struct validation *result = plan->validation;
+static bool record_validation(const struct krr_fit *krr) {
+    struct fit *fit = krr->task.fit;
+    struct validation *result = krr->validation;
     int64_t targets = fit->model->schema.target_count;
     int64_t classes = fit->model->schema.class_count;
     double pooled = 0;
@@ -163,29 +163,29 @@ static bool record_validation(const struct plan *plan) {
         pooled += result->mae[c] / (double)classes;
     const char *rmse = fit_record(fit, "cv_rmse", result->rmse, targets);
     const char *mae = fit_record(fit, "cv_mae", classes ? &pooled : result->mae, targets);
-    note(fit->ctx, "held-out error, by %s: RMSE %s, MAE %s", krr_scheme(&plan->task), rmse, mae);
-    advise_on_list(plan);
+    note(fit->ctx, "held-out error, by %s: RMSE %s, MAE %s", krr_scheme(&krr->task), rmse, mae);
+    advise_on_list(krr);
     fit->state = asks_for_path(fit->opts) ? result : NULL;
     fit->cross_validated = result->predictions;
     return classes == 0 || classify_held_out(fit, result->predictions);
 }
 
-static bool cross_validate(struct plan *plan) {
-    struct krr_task *task = &plan->task;
+static bool cross_validate(struct krr_fit *krr) {
+    struct krr_task *task = &krr->task;
     struct fit *fit = task->fit;
-    struct validation_request request = krr_request(task, plan->candidates);
+    struct validation_request request = krr_request(task, krr->candidates);
     request.predict_missing = option_given(fit->opts, "cv-out");
-    plan->validation = NEW(&fit->pool, 1, struct validation);
+    krr->validation = NEW(&fit->pool, 1, struct validation);
     return agree(fit->ctx) &&
-           krr_validate(task, &fit->pool, &request, plan->validation, &plan->solution) &&
-           record_validation(plan);
+           krr_validate(task, &fit->pool, &request, krr->validation, &krr->solution) &&
+           record_validation(krr);
 }
 
 /* Solves afresh for the targets whose coefficients, a by-product of cross-validation, miss the
  * tolerance. */
-static bool solve_stragglers(struct plan *plan) {
-    struct krr_task *task = &plan->task;
-    struct ridge_solution *solution = &plan->solution;
+static bool solve_stragglers(struct krr_fit *krr) {
+    struct krr_task *task = &krr->task;
+    struct ridge_solution *solution = &krr->solution;
     struct pool *pool = &task->fit->pool;
     int64_t rows = task->rows->layout.count;
     size_t bytes = (size_t)rows * sizeof(double);
@@ -219,23 +219,23 @@ static bool solve_stragglers(struct plan *plan) {
     solution->linear =
         count > 0 ? again.linear : (struct linear_solution){.solver = SOLVER_CHOLESKY};
     linear_report(pool->ctx, &solution->linear);
-    if (count == 0 && plan->validation->decomposed)
+    if (count == 0 && krr->validation->decomposed)
         report_text(pool->ctx, "solver", "eigen");
     return true;
 }
 
-static bool solve(struct plan *plan) {
-    struct krr_task *task = &plan->task;
+static bool solve(struct krr_fit *krr) {
+    struct krr_task *task = &krr->task;
     context *ctx = task->fit->ctx;
     enum solver solver = task->settings.solver;
-    if (plan->validation && !task->centers &&
-        (solver == SOLVER_AUTO || (solver == SOLVER_CHOLESKY && !plan->validation->decomposed)))
-        return solve_stragglers(plan);
+    if (krr->validation && !task->centers &&
+        (solver == SOLVER_AUTO || (solver == SOLVER_CHOLESKY && !krr->validation->decomposed)))
+        return solve_stragglers(krr);
     if (!(task->centers
-              ? nystrom_solve(&task->basis, &task->settings, &task->problem, &plan->solution)
-              : ridge_solve(&task->gram, &task->settings, &task->problem, &plan->solution)))
+              ? nystrom_solve(&task->basis, &task->settings, &task->problem, &krr->solution)
+              : ridge_solve(&task->gram, &task->settings, &task->problem, &krr->solution)))
         return false;
-    linear_report(ctx, &plan->solution.linear);
+    linear_report(ctx, &krr->solution.linear);
     if (task->centers)
         report_integer(ctx, "centers", task->centers);
     return true;
@@ -245,10 +245,10 @@ static const struct dataset *centers_of(const struct krr_task *task) {
     return task->centers ? &task->basis.centers : task->rows;
 }
 
-static bool keep(struct plan *plan) {
-    struct krr_task *task = &plan->task;
+static bool keep(struct krr_fit *krr) {
+    struct krr_task *task = &krr->task;
     struct fit *fit = task->fit;
-    const struct ridge_solution *solution = &plan->solution;
+    const struct ridge_solution *solution = &krr->solution;
     const struct dataset *centers = centers_of(task);
     int64_t width = task->problem.target_count;
     gram_release(&task->gram); /* makes room for the copy */
@@ -266,14 +266,14 @@ static bool keep(struct plan *plan) {
 }
 
 static bool fit_krr(struct fit *fit) {
-    struct plan plan = {0};
-    struct krr_task *task = &plan.task;
+    struct krr_fit krr = {0};
+    struct krr_task *task = &krr.task;
     if (!option_given(fit->opts, "intercept") && fit->model->schema.class_count == 0)
         advise_intercept(fit);
-    bool ok = krr_task_create(fit, INT64_MAX, task) && plan_lambda(&plan) && krr_task_bind(task) &&
+    bool ok = krr_task_create(fit, INT64_MAX, task) && plan_lambda(&krr) && krr_task_bind(task) &&
               ridge_solution_create(&fit->pool, centers_of(task)->layout.count,
-                                    task->problem.target_count, &plan.solution) &&
-              (!plan.validates || cross_validate(&plan)) && solve(&plan) && keep(&plan);
+                                    task->problem.target_count, &krr.solution) &&
+              (!krr.validates || cross_validate(&krr)) && solve(&krr) && keep(&krr);
     krr_task_release(task);
     return ok;
 }

@@ -11,7 +11,7 @@
 
 enum { BASE_STEPS = 40, STEPS_PER_PARAMETER = 30 };
 
-struct tuning {
+struct krr_tuning {
     struct krr_task *task;
     struct candidates candidates;
     double *lambda; /* where it is searched, or NULL */
@@ -23,7 +23,7 @@ struct tuning {
 /* The mean logarithm of the errors, so that no target counts for more because of its units. */
 static bool held_out_error(void *state, double *value, double *gradient) {
     (void)gradient;
-    const struct tuning *tuning = state;
+    const struct krr_tuning *tuning = state;
     struct krr_task *task = tuning->task;
     struct pool pool = {.ctx = task->fit->ctx};
     struct validation_request request = krr_request(task, tuning->candidates);
@@ -38,7 +38,7 @@ static bool held_out_error(void *state, double *value, double *gradient) {
 }
 
 /* Finds the range of lambda on a sample, and its best value there unless a start is given. */
-static bool start_lambda(struct tuning *tuning, double start) {
+static bool start_lambda(struct krr_tuning *tuning, double start) {
     struct fit *fit = tuning->task->fit;
     struct krr_task sample;
     struct validation result;
@@ -59,7 +59,7 @@ static bool start_lambda(struct tuning *tuning, double start) {
     return true;
 }
 
-static bool prepare(struct tuning *tuning) {
+static bool prepare(struct krr_tuning *tuning) {
     struct fit *fit = tuning->task->fit;
     const struct option_value *given = option_value(fit->opts, "lambda");
     bool several = !fit->model->schema.class_count && tuning->task->problem.target_count > 1;
@@ -82,7 +82,7 @@ static bool prepare(struct tuning *tuning) {
     return !tuning->lambda || start_lambda(tuning, option_number(fit->opts, "lambda"));
 }
 
-static void tell(const struct tuning *tuning, const struct search_result *result) {
+static void tell(const struct krr_tuning *tuning, const struct search_result *result) {
     const struct fit *fit = tuning->task->fit;
     report_integer(fit->ctx, "evaluations", result->evaluations);
     note(fit->ctx, "tuned on %lld rows by %s: the error went from %.6g to %.6g in %lld evaluations",
@@ -103,7 +103,7 @@ static void tell(const struct tuning *tuning, const struct search_result *result
 
 bool krr_tune(struct krr_task *task, struct candidates *candidates) {
     struct fit *fit = task->fit;
-    struct tuning tuning = {.task = task, .candidates = *candidates};
+    struct krr_tuning tuning = {.task = task, .candidates = *candidates};
     if (!prepare(&tuning))
         return false;
     *candidates = tuning.candidates;

@@ -9,7 +9,7 @@
 
 static const double faintest_edge = 1e-14;
 
-struct survey {
+struct graph_sweep {
     double *row_roots, *column_roots; /* over the local rows and columns */
     int64_t *parents;                 /* a parent never comes after its child */
     int64_t negative;                 /* the first such entry, as column * n + row */
@@ -63,7 +63,7 @@ static void scan_column(int64_t rows, const double *values, const double *roots,
 }
 
 static bool survey_tile(const struct gram_tile *tile, void *state) {
-    struct survey *s = state;
+    struct graph_sweep *s = state;
     const struct gram *gram = tile->gram;
     const int64_t *rows = gram->rows.globals + tile->row;
     const int64_t *columns = gram->columns.globals + tile->column;
@@ -136,10 +136,10 @@ static bool survey(struct fit *fit, struct pool *pool, struct graph *graph) {
     struct gram *gram = &fit->gram;
     int64_t n = gram->size;
     double *scratch = NEW(pool, n, double);
-    struct survey s = {.row_roots = NEW(pool, gram->rows.count, double),
-                       .column_roots = NEW(pool, gram->columns.count, double),
-                       .parents = graph->parts,
-                       .negative = INT64_MAX};
+    struct graph_sweep s = {.row_roots = NEW(pool, gram->rows.count, double),
+                            .column_roots = NEW(pool, gram->columns.count, double),
+                            .parents = graph->parts,
+                            .negative = INT64_MAX};
     if (!agree(fit->ctx))
         return false;
     for (int64_t i = 0; i < n; i++)

@@ -102,7 +102,7 @@ static bool cross_validate(const struct svm_task *task, const struct folds *fold
     return true;
 }
 
-struct tuning {
+struct svm_tuning {
     struct svm_task task;
     struct kernel *kernel;
     struct folds folds;
@@ -115,7 +115,7 @@ struct tuning {
 
 static bool evaluate(void *state, double *value, double *gradient) {
     (void)gradient;
-    struct tuning *tuning = state;
+    struct svm_tuning *tuning = state;
     struct errors errors;
     kernel_refresh(tuning->kernel);
     if (!cross_validate(&tuning->task, &tuning->folds, tuning->outputs, &errors))
@@ -133,7 +133,7 @@ static bool evaluate(void *state, double *value, double *gradient) {
     return true;
 }
 
-static bool run_search(struct fit *fit, struct tuning *tuning) {
+static bool run_search(struct fit *fit, struct svm_tuning *tuning) {
     const options *opts = fit->opts;
     if (!option_value(opts, "cost")->fixed)
         tuning->parameters[tuning->count++] = &tuning->task.cost;
@@ -171,7 +171,7 @@ static bool run_search(struct fit *fit, struct tuning *tuning) {
 static bool tune(struct fit *fit, struct svm_task *task) {
     struct pool pool = {.ctx = fit->ctx};
     struct dataset sample = {0};
-    struct tuning tuning = {.task = *task, .kernel = &fit->model->kernel, .error = INFINITY};
+    struct svm_tuning tuning = {.task = *task, .kernel = &fit->model->kernel, .error = INFINITY};
     int64_t most = option_integer(fit->opts, "tune-rows");
     bool sampled = most > 0 && most < task->rows->layout.total;
     bool ok = !sampled || dataset_sample(task->rows, most, "tune-rows", &sample);

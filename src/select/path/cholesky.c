@@ -142,7 +142,7 @@ bool path_by_cholesky(struct path *path, struct gram *gram) {
         ok = path_step(path, k) && try_lambda(&job, &pool, k);
         pool_release(&pool);
         if (!ok && k > 0 && ctx->status == MERCER_ERROR_NUMERICAL) {
-            forgive(ctx); /* the smaller ones would fail as well */
+            clear_error(ctx); /* the smaller ones would fail as well */
             path->skipped = path->lambdas[k];
             return true;
         }

@@ -58,7 +58,7 @@ static bool try_lambda(struct refits *job, int64_t index) {
     if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
         return false;
     if (!ok) {
-        forgive(path->ctx);
+        clear_error(path->ctx);
         path->skipped = fmax(path->skipped, path->lambdas[index]);
         return true;
     }

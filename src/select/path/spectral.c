@@ -20,7 +20,7 @@ enum {
     SLICE = 256
 };
 
-struct spectrum {
+struct decomposition {
     struct path *path;
     struct gram *gram;
     struct pool *pool;
@@ -35,7 +35,7 @@ struct spectrum {
 };
 
 /* out = Q in for op 'N', or Q^T in for 'T', over the layout. */
-static bool rotate(const struct spectrum *s, char op, int64_t columns, const double *in,
+static bool rotate(const struct decomposition *s, char op, int64_t columns, const double *in,
                    double *out) {
     const struct gram_side *from = op == 'N' ? &s->gram->columns : &s->gram->rows;
     const struct gram_side *to = op == 'N' ? &s->gram->rows : &s->gram->columns;
@@ -75,7 +75,7 @@ static bool subtract_outer(const struct gram *gram, const struct matrix *a, cons
 }
 
 /* P A P + c q q^T = A - q v^T - v q^T, with v = A q - (q^T A q + c) q / 2. */
-static bool project_matrix(struct spectrum *s, const struct matrix *a, double c, double *v) {
+static bool project_matrix(struct decomposition *s, const struct matrix *a, double c, double *v) {
     const struct path *path = s->path;
     if (!gram_apply(s->gram, (struct gram_form){.scale = path->scale}, RECOMPUTED, 1, path->along,
                     v))
@@ -86,7 +86,7 @@ static bool project_matrix(struct spectrum *s, const struct matrix *a, double c,
     return subtract_outer(s->gram, a, path->along, v) && subtract_outer(s->gram, a, v, path->along);
 }
 
-static bool decompose(struct spectrum *s) {
+static bool decompose(struct decomposition *s) {
     const struct path *path = s->path;
     struct gram *gram = s->gram;
     struct pool pool = {.ctx = path->ctx};
@@ -118,7 +118,7 @@ static bool decompose(struct spectrum *s) {
  * The range also keeps clear of a negative eigenvalue: near that pole, the held-out errors can be
  * small by accident. Lambdas that leave the matrix indefinite, or singular to rounding, come last
  * and are dropped. */
-static bool list_lambdas(struct spectrum *s, int64_t *usable) {
+static bool list_lambdas(struct decomposition *s, int64_t *usable) {
     struct path *path = s->path;
     const struct candidates *given = &path->request->candidates;
     double least = s->values[s->gram->size - 1];
@@ -140,7 +140,7 @@ static bool list_lambdas(struct spectrum *s, int64_t *usable) {
 }
 
 /* The diagonal of G for each lambda, as (Q o Q) (E + lambda)^-1. */
-static bool find_diagonals(const struct spectrum *s, int64_t count, double *diagonals) {
+static bool find_diagonals(const struct decomposition *s, int64_t count, double *diagonals) {
     const struct matrix *q = &s->vectors;
     struct pool pool = {.ctx = s->gram->ctx};
     int64_t rows = q->local_rows;
@@ -166,7 +166,7 @@ static bool find_diagonals(const struct spectrum *s, int64_t count, double *diag
     return ok;
 }
 
-static bool select_batches(struct spectrum *s) {
+static bool select_batches(struct decomposition *s) {
     const struct path *path = s->path;
     const struct grid *grid = s->gram->grid;
     int64_t block = s->gram->block;
@@ -198,7 +198,7 @@ static void square_by_parts(const struct matrix *a, double *partial, const struc
 }
 
 static bool fill_block(void *state, int64_t batch, const struct matrix *block) {
-    const struct spectrum *s = state;
+    const struct decomposition *s = state;
     const struct matrix *rows = &s->batch_rows[batch];
     struct matrix scaled = matrix_view(&s->scaled, 0, 0, rows->rows, rows->columns);
 #pragma omp parallel for
@@ -217,7 +217,7 @@ static bool fill_block(void *state, int64_t batch, const struct matrix *block) {
 }
 
 /* x for `count` lambdas from number `first`, side by side, from z = Q^T y. */
-static bool solve(const struct spectrum *s, int64_t first, int64_t count, const double *z,
+static bool solve(const struct decomposition *s, int64_t first, int64_t count, const double *z,
                   double *work, double *x) {
     const struct path *path = s->path;
     const double *values = s->values + s->gram->layout->first;
@@ -231,7 +231,8 @@ static bool solve(const struct spectrum *s, int64_t first, int64_t count, const 
     return rotate(s, 'N', count * path->targets, work, x);
 }
 
-static bool try_lambda(struct spectrum *s, int64_t index, const double *diagonal, const double *x) {
+static bool try_lambda(struct decomposition *s, int64_t index, const double *diagonal,
+                       const double *x) {
     struct path *path = s->path;
     bool definite = true;
     s->lambda = path->lambdas[index];
@@ -246,7 +247,7 @@ static bool try_lambda(struct spectrum *s, int64_t index, const double *diagonal
     return true;
 }
 
-static bool walk(struct spectrum *s, int64_t usable) {
+static bool walk(struct decomposition *s, int64_t usable) {
     struct path *path = s->path;
     int64_t size = path->rows * path->targets;
     int64_t together = ceil_div(NARROW, path->targets);
@@ -273,7 +274,7 @@ double path_spectral_bytes(const struct grid *grid, int64_t n, int64_t largest_f
 
 bool path_by_spectrum(struct path *path, struct gram *gram) {
     struct pool pool = {.ctx = path->ctx};
-    struct spectrum s = {.path = path, .gram = gram, .pool = &pool};
+    struct decomposition s = {.path = path, .gram = gram, .pool = &pool};
     int64_t usable = 0;
     bool ok =
         matrix_eigen_require_indexable(gram->grid, gram->size, gram->block, true) &&

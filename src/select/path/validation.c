@@ -15,7 +15,7 @@
 
 enum { TABLES = 10 }; /* arrays of all targets that are held at once */
 
-struct job {
+struct validator {
     struct pool *pool;
     const struct layout *layout;
     struct gram *gram; /* or else */
@@ -26,48 +26,49 @@ struct job {
     bool shows_progress;
 };
 
-static bool refuse_sample(const struct job *job, const char *name, const char *where) {
-    return fail(job->pool->ctx, MERCER_ERROR_INPUT,
+static bool refuse_sample(const struct validator *validator, const char *name, const char *where) {
+    return fail(validator->pool->ctx, MERCER_ERROR_INPUT,
                 "in the sample of %lld rows on which parameters are chosen, the target %s has "
                 "values %s, which is too few to fit some and hold out others; choose on all "
                 "rows with --lambda auto and no --tune, or fit that target apart",
-                (long long)job->layout->total, name, where);
+                (long long)validator->layout->total, name, where);
 }
 
 /* A sample may miss every value of a rare target. */
-static bool require_sampled_values(const struct job *job) {
-    const struct validation_request *request = job->request;
-    int64_t rows = job->layout->count;
+static bool require_sampled_values(const struct validator *validator) {
+    const struct validation_request *request = validator->request;
+    int64_t rows = validator->layout->count;
     if (request->growth <= 1 || request->shared)
         return true;
     for (int64_t t = 0; t < request->problem->target_count; t++) {
         bool seen = false;
         for (int64_t i = 0; !seen && i < rows; i++)
             seen = !isnan(request->problem->targets[i + t * rows]);
-        if (!any_across(job->pool->ctx, seen))
-            return refuse_sample(job, request->names[t], "on no row");
+        if (!any_across(validator->pool->ctx, seen))
+            return refuse_sample(validator, request->names[t], "on no row");
     }
     return true;
 }
 
 /* Some row with a target must be held out, and some other must be left to predict it. */
-static bool require_two_folds(const struct job *job, const struct path *path) {
-    const struct folds *folds = job->request->folds;
+static bool require_two_folds(const struct validator *validator, const struct path *path) {
+    const struct folds *folds = validator->request->folds;
     double ends[2] = {-INFINITY, -INFINITY};
     for (int64_t i = 0; i < path->rows; i++) {
-        double fold = (double)(folds ? folds->of_row[i] : job->layout->first + i);
+        double fold = (double)(folds ? folds->of_row[i] : validator->layout->first + i);
         ends[0] = path->scale[i] > 0 ? fmax(ends[0], -fold) : ends[0];
         ends[1] = path->scale[i] > 0 ? fmax(ends[1], fold) : ends[1];
     }
     max_across(path->ctx, ends, 2);
     if (-ends[0] < ends[1] && path->held_weight > 0)
         return true;
-    const char *name = job->request->names[job->request->shared ? 0 : path->group->targets[0]];
+    const char *name =
+        validator->request->names[validator->request->shared ? 0 : path->group->targets[0]];
     const char *where = path->held_weight == 0 ? "in none of the held-out rows"
                         : folds                ? "in only one fold"
                                                : "on only one row";
-    if (job->request->growth > 1)
-        return refuse_sample(job, name, where);
+    if (validator->request->growth > 1)
+        return refuse_sample(validator, name, where);
     return fail(path->ctx, MERCER_ERROR_INPUT,
                 "the target %s has values %s, which is too few to fit some and hold out others; "
                 "give it more rows, or one --lambda and no cross-validation",
@@ -87,36 +88,38 @@ static bool prefers_spectrum(const struct path *path, const struct gram *gram) {
            memory_fits(path->ctx, path_spectral_bytes(gram->grid, gram->size, path->largest_batch));
 }
 
-static bool walk(const struct job *job, struct path *path) {
-    const struct folds *folds = job->request->folds;
-    if (job->basis)
-        return path_by_refits(path, job->basis);
-    if (folds && folds->count < job->layout->total && !path_batch_folds(path, job->layout))
+static bool walk(const struct validator *validator, struct path *path) {
+    const struct folds *folds = validator->request->folds;
+    if (validator->basis)
+        return path_by_refits(path, validator->basis);
+    if (folds && folds->count < validator->layout->total &&
+        !path_batch_folds(path, validator->layout))
         return false;
-    if (!prefers_spectrum(path, job->gram))
-        return path_by_cholesky(path, job->gram);
-    job->result->decomposed = true;
-    return path_by_spectrum(path, job->gram);
+    if (!prefers_spectrum(path, validator->gram))
+        return path_by_cholesky(path, validator->gram);
+    validator->result->decomposed = true;
+    return path_by_spectrum(path, validator->gram);
 }
 
 /* Returns this rank's part of the mean absolute error. */
-static double collect_predictions(const struct job *job, const struct path *path, int64_t t) {
-    double *predictions = job->result->predictions + path->group->targets[t] * path->rows;
+static double collect_predictions(const struct validator *validator, const struct path *path,
+                                  int64_t t) {
+    double *predictions = validator->result->predictions + path->group->targets[t] * path->rows;
     double sum = 0;
     for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++) {
         double scaled = path->norms[t] * path->best_residuals[at];
         sum += path->scale[i] * fabs(scaled) / path->held_weight;
-        predictions[i] = job->basis           ? path->best_x[at]
+        predictions[i] = validator->basis     ? path->best_x[at]
                          : path->scale[i] > 0 ? path->group->values[at] - scaled / path->scale[i]
                                               : NAN;
     }
     return sum;
 }
 
-static bool collect(const struct job *job, const struct path *path) {
-    struct validation *result = job->result;
-    double *lambdas = NEW(job->pool, path->count, double);
-    double *errors = NEW(job->pool, path->count * path->targets, double);
+static bool collect(const struct validator *validator, const struct path *path) {
+    struct validation *result = validator->result;
+    double *lambdas = NEW(validator->pool, path->count, double);
+    double *errors = NEW(validator->pool, path->count * path->targets, double);
     if (!agree(path->ctx))
         return false;
     memcpy(lambdas, path->lambdas, (size_t)path->count * sizeof *lambdas);
@@ -131,49 +134,52 @@ static bool collect(const struct job *job, const struct path *path) {
         result->curves[target] = (struct error_curve){path->count, lambdas, errors};
         result->lambdas[target] = lambdas[path->best[t]];
         result->rmse[target] = errors[path->best[t]];
-        result->mae[target] = collect_predictions(job, path, t);
+        result->mae[target] = collect_predictions(validator, path, t);
         errors += path->count;
     }
     return true;
 }
 
 static bool validate_group(const struct ridge_group *group, void *state) {
-    const struct job *job = state;
+    const struct validator *validator = state;
     struct path path;
-    bool ok = path_create(job->pool->ctx, job->layout->count, job->request, group, &path);
-    path.shows_progress = job->shows_progress;
-    ok = ok && require_two_folds(job, &path) && walk(job, &path) && collect(job, &path) &&
-         (!job->solution || path_solution(&path, job->gram, job->solution)) &&
-         (job->basis || !job->request->predict_missing ||
-          path_predict_missing(&path, job->gram, job->result));
+    bool ok = path_create(validator->pool->ctx, validator->layout->count, validator->request, group,
+                          &path);
+    path.shows_progress = validator->shows_progress;
+    ok = ok && require_two_folds(validator, &path) && walk(validator, &path) &&
+         collect(validator, &path) &&
+         (!validator->solution || path_solution(&path, validator->gram, validator->solution)) &&
+         (validator->basis || !validator->request->predict_missing ||
+          path_predict_missing(&path, validator->gram, validator->result));
     pool_release(&path.pool);
     return ok;
 }
 
-static bool validate(struct job *job) {
-    struct pool *pool = job->pool;
-    const struct candidates *candidates = &job->request->candidates;
-    struct ridge_problem problem = *job->request->problem;
+static bool validate(struct validator *validator) {
+    struct pool *pool = validator->pool;
+    const struct candidates *candidates = &validator->request->candidates;
+    struct ridge_problem problem = *validator->request->problem;
     int64_t targets = problem.target_count;
-    int64_t size = targets * job->layout->count;
+    int64_t size = targets * validator->layout->count;
     if (!memory_require(pool->ctx, (double)size * TABLES * sizeof(double),
                         "cross-validating all the targets", "use more nodes, or fewer targets"))
         return false;
-    *job->result = (struct validation){.lambdas = NEW(pool, targets, double),
-                                       .rmse = NEW(pool, targets, double),
-                                       .mae = NEW(pool, targets, double),
-                                       .curves = NEW(pool, targets, struct error_curve),
-                                       .predictions = NEW(pool, size, double),
-                                       .skipped = -1};
+    *validator->result = (struct validation){.lambdas = NEW(pool, targets, double),
+                                             .rmse = NEW(pool, targets, double),
+                                             .mae = NEW(pool, targets, double),
+                                             .curves = NEW(pool, targets, struct error_curve),
+                                             .predictions = NEW(pool, size, double),
+                                             .skipped = -1};
     if (candidates->automatic || candidates->count > 0)
         problem.lambdas = NEW(pool, targets, double); /* so that only missing rows part targets */
     enum phase outer = phase_enter(pool->ctx, PHASE_TUNE);
-    job->shows_progress = outer != PHASE_TUNE;
-    bool ok = agree(pool->ctx) && require_sampled_values(job) &&
-              ridge_for_groups(pool->ctx, job->layout->count, &problem, validate_group, job);
+    validator->shows_progress = outer != PHASE_TUNE;
+    bool ok =
+        agree(pool->ctx) && require_sampled_values(validator) &&
+        ridge_for_groups(pool->ctx, validator->layout->count, &problem, validate_group, validator);
     phase_leave(pool->ctx, outer);
     if (ok)
-        sum_across(pool->ctx, job->result->mae, targets);
+        sum_across(pool->ctx, validator->result->mae, targets);
     return ok;
 }
 
@@ -181,11 +187,11 @@ bool validate_exactly(struct pool *pool, struct gram *gram,
                       const struct validation_request *request, struct validation *result,
                       struct ridge_solution *solution) {
     return validate(
-        &(struct job){pool, gram->layout, gram, NULL, request, result, solution, false});
+        &(struct validator){pool, gram->layout, gram, NULL, request, result, solution, false});
 }
 
 bool validate_centers(struct pool *pool, struct nystrom *basis,
                       const struct validation_request *request, struct validation *result) {
     return validate(
-        &(struct job){pool, &basis->rows->layout, NULL, basis, request, result, NULL, false});
+        &(struct validator){pool, &basis->rows->layout, NULL, basis, request, result, NULL, false});
 }

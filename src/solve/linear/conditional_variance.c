@@ -8,19 +8,19 @@
 
 enum { PROBES = 16, FEW_NEIGHBOURS = 16, NEIGHBOURS = 128 };
 
-struct candidate {
+struct neighbour {
     double closeness;
     int row; /* as MPI_DOUBLE_INT has it */
 };
 
 /* This rank's closest rows to a probe, best first, by 2 k(x, z) - k(x, x). One more ends the list.
  */
-static void rank_candidates(const struct layout *layout, int64_t probe, const double *column,
-                            const double *selves, struct candidate *best) {
+static void rank_neighbours(const struct layout *layout, int64_t probe, const double *column,
+                            const double *selves, struct neighbour *best) {
     for (int k = 0; k <= NEIGHBOURS; k++)
-        best[k] = (struct candidate){-INFINITY, 0};
+        best[k] = (struct neighbour){-INFINITY, 0};
     for (int64_t i = 0; i < layout->count; i++) {
-        struct candidate next = {2 * column[i] - selves[i], narrow(layout->first + i)};
+        struct neighbour next = {2 * column[i] - selves[i], narrow(layout->first + i)};
         if (next.row == probe || !(next.closeness > best[NEIGHBOURS - 1].closeness))
             continue;
         int k = NEIGHBOURS - 1;
@@ -34,10 +34,10 @@ static void rank_candidates(const struct layout *layout, int64_t probe, const do
 static bool find_groups(struct pool *pool, struct gram *gram, int64_t groups[][NEIGHBOURS + 1]) {
     const struct layout *layout = gram->layout;
     int64_t probes[PROBES];
-    const struct candidate *heads[PROBES];
+    const struct neighbour *heads[PROBES];
     double *columns = NEW(pool, PROBES * layout->count, double);
     double *selves = NEW(pool, layout->count, double);
-    struct candidate *lists = NEW(pool, (NEIGHBOURS + 1) * PROBES, struct candidate);
+    struct neighbour *lists = NEW(pool, (NEIGHBOURS + 1) * PROBES, struct neighbour);
     for (int p = 0; p < PROBES; p++)
         groups[p][NEIGHBOURS] = probes[p] =
             shuffle_row(random_stream(gram->ctx->seed, "roughness"), gram->size, p);
@@ -46,11 +46,11 @@ static bool find_groups(struct pool *pool, struct gram *gram, int64_t groups[][N
         return false;
     for (int64_t p = 0; p < PROBES; p++) {
         heads[p] = lists + p * (NEIGHBOURS + 1);
-        rank_candidates(layout, probes[p], columns + p * layout->count, selves,
+        rank_neighbours(layout, probes[p], columns + p * layout->count, selves,
                         lists + p * (NEIGHBOURS + 1));
     }
     for (int k = 0; k < NEIGHBOURS; k++) {
-        struct candidate winners[PROBES];
+        struct neighbour winners[PROBES];
         for (int p = 0; p < PROBES; p++)
             winners[p] = *heads[p];
         MPI_Allreduce(MPI_IN_PLACE, winners, PROBES, MPI_DOUBLE_INT, MPI_MAXLOC, gram->ctx->comm);
@@ -82,7 +82,7 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-bool unexplained_share(struct gram *gram, double *share) {
+bool conditional_variance_share(struct gram *gram, double *share) {
     context *ctx = gram->ctx;
     *share = 0;
     if (gram->size <= NEIGHBOURS || gram->size > INT32_MAX)

@@ -8,6 +8,6 @@
 
 /* Collective. That share, for all but a few of some seeded rows; near 0 for a smooth kernel. It is
  * an estimate, and no bound: repeated rows go unseen. */
-bool unexplained_share(struct gram *gram, double *share);
+bool conditional_variance_share(struct gram *gram, double *share);
 
 #endif

@@ -41,8 +41,9 @@ static bool check_saved(struct stage *stage, const struct linear_system *system,
     const char *saved = json_string_value(json_object_get(stage->entry, "solver"));
     enum cg_end end = CG_CONVERGED;
     enum phase outer = phase_enter(stage->pool.ctx, PHASE_SOLVE);
-    bool ok = stage_load(stage, system->gram->layout, columns, solution->x) &&
-              checked_solve(system, &(struct attempt){.exact = true}, columns, y, solution, &end);
+    bool ok =
+        stage_load(stage, system->gram->layout, columns, solution->x) &&
+        saddle_point_solve(system, &(struct attempt){.exact = true}, columns, y, solution, &end);
     phase_leave(stage->pool.ctx, outer);
     solution->solver = SOLVER_CHOLESKY;
     for (enum solver solver = SOLVER_MIXED; saved && solver <= SOLVER_CG; solver++)

@@ -28,7 +28,7 @@ static int64_t block_width(bool exact, int64_t columns) {
     return min64(columns, exact ? DIRECT_BLOCK : CG_BLOCK);
 }
 
-double checked_workspace_bytes(const struct gram *gram, int64_t columns) {
+double saddle_point_bytes(const struct gram *gram, int64_t columns) {
     double sides = (double)(gram->rows.count + gram->columns.count);
     return cg_workspace_bytes(gram->layout->count, columns) +
            (double)block_width(true, columns) * (2 * (double)gram->layout->count + 3 * sides) *
@@ -187,9 +187,9 @@ static bool solve_block(struct solving *s, int64_t columns, double *x, struct cg
     return cg_solve(&problem, columns, x, s->r, outcome);
 }
 
-bool checked_solve(const struct linear_system *system, const struct attempt *attempt,
-                   int64_t columns, const double *y, struct linear_solution *solution,
-                   enum cg_end *end) {
+bool saddle_point_solve(const struct linear_system *system, const struct attempt *attempt,
+                        int64_t columns, const double *y, struct linear_solution *solution,
+                        enum cg_end *end) {
     struct pool pool = {.ctx = system->gram->ctx};
     int64_t rows = system->gram->layout->count;
     int64_t q = system->basis_count;

@@ -17,11 +17,11 @@ struct attempt {
 };
 
 /* Fills the solution's arrays, `iterations` and `residual`. */
-bool checked_solve(const struct linear_system *system, const struct attempt *attempt,
-                   int64_t columns, const double *y, struct linear_solution *solution,
-                   enum cg_end *end);
+bool saddle_point_solve(const struct linear_system *system, const struct attempt *attempt,
+                        int64_t columns, const double *y, struct linear_solution *solution,
+                        enum cg_end *end);
 
 /* Not collective. */
-double checked_workspace_bytes(const struct gram *gram, int64_t columns);
+double saddle_point_bytes(const struct gram *gram, int64_t columns);
 
 #endif

@@ -8,7 +8,7 @@
 
 enum { LARGEST_RANK = 6144 };
 
-struct outlook {
+struct linear_problem {
     const struct linear_system *system;
     const struct diagonal *diagonal;
     int64_t columns;
@@ -17,27 +17,27 @@ struct outlook {
     double memory;       /* bytes that each rank may use */
 };
 
-double cholesky_cost(const struct outlook *outlook);
+double cholesky_cost(const struct linear_problem *problem);
 
 /* Infinite where single precision cannot be relied on. */
-double mixed_cost(const struct outlook *outlook);
+double mixed_cost(const struct linear_problem *problem);
 
 /* One refinement of a single-precision solution. */
-double mixed_step_cost(const struct outlook *outlook);
+double mixed_step_cost(const struct linear_problem *problem);
 
 /* Could conjugate gradients beat that cost, given a perfect preconditioner? */
-bool iteration_may_pay(const struct outlook *outlook, double rival_cost);
+bool iteration_may_pay(const struct linear_problem *problem, double fallback_cost);
 
 struct iteration_plan {
-    bool worthwhile; /* expected to cost less than the rival */
+    bool worthwhile; /* expected to cost less than the fallback */
     enum precision storage;
     double iterations; /* expected */
-    double affordable; /* iterations, after which to turn to the rival */
+    double affordable; /* iterations, after which to turn to the fallback */
 };
 
-/* Collective. Grows the preconditioner while that pays, giving up early where `rival_cost`, which
- * may be infinite, is out of reach. */
-bool plan_iteration(const struct outlook *outlook, double rival_cost, struct low_rank *factor,
-                    struct iteration_plan *plan);
+/* Collective. Grows the preconditioner while that pays, giving up early where `fallback_cost`,
+ * which may be infinite, is out of reach. */
+bool plan_iteration(const struct linear_problem *problem, double fallback_cost,
+                    struct low_rank *factor, struct iteration_plan *plan);
 
 #endif

@@ -125,7 +125,7 @@ static bool begin(struct newton *s) {
     cache->totals = NEW(&s->pool, s->width * s->width, double);
     cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);
     cache->small = NEW(&s->pool, order, double);
-    double untouched = newton_bytes(s->rows, s->width) + checked_workspace_bytes(gram, s->width) +
+    double untouched = newton_bytes(s->rows, s->width) + saddle_point_bytes(gram, s->width) +
                        (double)order * (double)(order + CHUNK_ROWS) * sizeof(double);
     return agree(s->ctx) && gram_store(gram, DOUBLE, memory_available(s->ctx) - untouched);
 }

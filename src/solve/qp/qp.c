@@ -28,7 +28,7 @@ static const double check_reduction = 0.02;
 /* Packing the active points anew pays once no more than this share of them stays. */
 static const double shrink_share = 0.8;
 
-struct solver {
+struct smo {
     struct pool pool;
     context *ctx;
     const struct qp_problem *problem;
@@ -77,17 +77,17 @@ double qp_point_bytes(const struct kernel *kernel, const struct points *points) 
     return stored + kernel_packed_bytes(kernel);
 }
 
-static bool all_well(const struct solver *s) {
+static bool all_well(const struct smo *s) {
     return s->shared ? agree(s->ctx) : s->ctx->status == MERCER_OK;
 }
 
-static void add_up(const struct solver *s, double *values, int64_t count) {
+static void add_up(const struct smo *s, double *values, int64_t count) {
     if (s->shared)
         sum_across(s->ctx, values, count);
 }
 
 /* Takes the largest of `high` and the smallest of `low`. */
-static void widen(const struct solver *s, double *high, double *low) {
+static void widen(const struct smo *s, double *high, double *low) {
     double ends[] = {*high, -*low};
     if (s->shared)
         max_across(s->ctx, ends, 2);
@@ -95,22 +95,22 @@ static void widen(const struct solver *s, double *high, double *low) {
     *low = -ends[1];
 }
 
-static bool share_points(const struct solver *s, struct pool *pool, int64_t count,
-                         const int64_t *rows, struct points *points) {
+static bool share_points(const struct smo *s, struct pool *pool, int64_t count, const int64_t *rows,
+                         struct points *points) {
     const struct qp_problem *p = s->problem;
     return s->shared ? points_gather(pool, p->layout, p->points, count, rows, points)
                      : points_pick(pool, p->points, count, rows, points);
 }
 
-static double gain(const struct solver *s, int64_t i) {
+static double gain(const struct smo *s, int64_t i) {
     return s->residuals[i] + rise_shift(s->values[i], s->problem->upper[i], s->problem->epsilon);
 }
 
-static double loss(const struct solver *s, int64_t i) {
+static double loss(const struct smo *s, int64_t i) {
     return s->residuals[i] + fall_shift(s->values[i], s->problem->lower[i], s->problem->epsilon);
 }
 
-static double measure_violation(struct solver *s) {
+static double measure_violation(struct smo *s) {
     double high = -INFINITY;
     double low = INFINITY;
     for (int64_t k = 0; k < s->columns.count; k++) {
@@ -125,7 +125,7 @@ static double measure_violation(struct solver *s) {
     return high - low;
 }
 
-static bool start(struct solver *s) {
+static bool start(struct smo *s) {
     const struct qp_problem *p = s->problem;
     struct pool *pool = &s->pool;
     int64_t capacity = set_capacity(s->total);
@@ -158,7 +158,7 @@ static bool start(struct solver *s) {
 }
 
 /* Leaves aside the rows that no other could now trade with. */
-static bool shrink(struct solver *s) {
+static bool shrink(struct smo *s) {
     int64_t count = 0;
     for (int64_t k = 0; k < s->columns.count; k++) {
         int64_t i = s->columns.active[k];
@@ -175,7 +175,7 @@ static bool shrink(struct solver *s) {
 
 /* The block's residuals are measured from below all that matter, so that order_key() resolves them
  * in proportion to the violation. */
-static void choose_block(struct solver *s) {
+static void choose_block(struct smo *s) {
     struct qp_block *block = &s->block;
     double floor = s->low - (s->high - s->low);
     for (int64_t k = 0; k < s->columns.count; k++) {
@@ -203,7 +203,7 @@ static void choose_block(struct solver *s) {
 }
 
 /* On the first rank. Leaves the steps taken and the largest k(x, x) of a row that moved. */
-static void optimise_block(struct solver *s, struct pool *pool, const struct points *points,
+static void optimise_block(struct smo *s, struct pool *pool, const struct points *points,
                            double outcome[2]) {
     const struct kernel *kernel = s->problem->kernel;
     struct qp_block *block = &s->block;
@@ -220,7 +220,7 @@ static void optimise_block(struct solver *s, struct pool *pool, const struct poi
 }
 
 /* Leaves each row's step, and returns whether any moved. */
-static bool adopt_block(struct solver *s) {
+static bool adopt_block(struct smo *s) {
     const struct qp_block *block = &s->block;
     bool moved = false;
     s->set.kept_count = 0;
@@ -242,14 +242,14 @@ static bool adopt_block(struct solver *s) {
     return moved;
 }
 
-static bool refuse_rounding(const struct solver *s) {
+static bool refuse_rounding(const struct smo *s) {
     return fail(s->ctx, MERCER_ERROR_NUMERICAL,
                 "rounding errors exceed the tolerance of %.3g, with kernel values up to %.3g; use "
                 "--standardize, %s or a larger --tolerance",
                 s->settings->tolerance, s->largest_entry, s->settings->cure);
 }
 
-static bool solve_block(struct solver *s) {
+static bool solve_block(struct smo *s) {
     struct pool pool = {.ctx = s->ctx};
     struct points points;
     double outcome[2] = {0};
@@ -276,7 +276,7 @@ static bool solve_block(struct solver *s) {
 }
 
 /* Adds to the checked residuals what these rows have changed since the last check. */
-static bool check_rows(struct solver *s, int64_t first, int64_t count) {
+static bool check_rows(struct smo *s, int64_t first, int64_t count) {
     struct pool pool = {.ctx = s->ctx};
     double *steps = NEW(&pool, count, double);
     int64_t *rows = NEW(&pool, count, int64_t);
@@ -302,7 +302,7 @@ static bool check_rows(struct solver *s, int64_t first, int64_t count) {
 }
 
 /* Uses neither the cache nor the running residuals, whose errors add up round by round. */
-static bool check(struct solver *s) {
+static bool check(struct smo *s) {
     qp_columns_reset(&s->columns);
     bool ok = all_well(s);
     for (int64_t first = 0; ok && first < s->total; first += CHECK_ROWS)
@@ -312,7 +312,7 @@ static bool check(struct solver *s) {
     return ok;
 }
 
-static bool may_go_on(const struct solver *s, double initial) {
+static bool may_go_on(const struct smo *s, double initial) {
     double violation = s->high - s->low;
     double tolerance = s->settings->tolerance;
     if (violation < 4 * DBL_EPSILON * fabs(s->high))
@@ -327,7 +327,7 @@ static bool may_go_on(const struct solver *s, double initial) {
            progress_step(s->ctx, "solving", log(initial / violation) / log(initial / tolerance));
 }
 
-static bool iterate(struct solver *s) {
+static bool iterate(struct smo *s) {
     double tolerance = s->settings->tolerance;
     double initial = measure_violation(s);
     while (measure_violation(s) > tolerance) {
@@ -346,7 +346,7 @@ static bool iterate(struct solver *s) {
 }
 
 /* Every free row gives the offset, to the tolerance. Without any, it is only bracketed. */
-static double find_offset(const struct solver *s) {
+static double find_offset(const struct smo *s) {
     const struct qp_problem *p = s->problem;
     double sums[2] = {0};
     for (int64_t i = 0; i < s->count; i++)
@@ -362,7 +362,7 @@ static double find_offset(const struct solver *s) {
     return isfinite(s->low) ? s->low : 0;
 }
 
-static void finish(const struct solver *s, struct qp_solution *solution) {
+static void finish(const struct smo *s, struct qp_solution *solution) {
     const struct qp_problem *p = s->problem;
     double offset = find_offset(s);
     double sums[3] = {0};
@@ -393,15 +393,15 @@ static void finish(const struct solver *s, struct qp_solution *solution) {
 bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
               struct qp_solution *solution) {
     const struct layout *layout = problem->layout;
-    struct solver s = {.pool = {.ctx = ctx},
-                       .ctx = ctx,
-                       .problem = problem,
-                       .settings = settings,
-                       .shared = layout && ctx->ranks > 1,
-                       .first = layout ? layout->first : 0,
-                       .count = problem->points->count,
-                       .total = layout ? layout->total : problem->points->count,
-                       .values = solution->coefficients};
+    struct smo s = {.pool = {.ctx = ctx},
+                    .ctx = ctx,
+                    .problem = problem,
+                    .settings = settings,
+                    .shared = layout && ctx->ranks > 1,
+                    .first = layout ? layout->first : 0,
+                    .count = problem->points->count,
+                    .total = layout ? layout->total : problem->points->count,
+                    .values = solution->coefficients};
     s.limit = settings->max_iterations ? settings->max_iterations
                                        : max64(LEAST_LIMIT, LIMIT_PER_ROW * s.total);
     bool ok = start(&s) && iterate(&s);
