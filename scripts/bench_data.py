@@ -1,6 +1,6 @@
 """Reading a large table beside pandas, and the memory of a precomputed kernel."""
 
-from benchlib import Bench, run_parts, show
+from benchlib import Bench, Words, run_parts, show, workload
 
 READ_CSV = """
     import pandas as pd
@@ -9,13 +9,18 @@ READ_CSV = """
 """
 
 
-def reading(bench: Bench) -> None:
+@workload("csv", rows=950_000, quick=950_000, outputs=False)
+def reading_job(bench: Bench, rows: int) -> Words:
     """The fit is on 100 rows; `seconds.read` covers parsing and spreading all of them."""
+    bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "table.csv"))
+    return ["krr", "table.csv", "--lambda", 1, "--train-rows", 100]
+
+
+def reading(bench: Bench) -> None:
     results = []
-    for rows in (95_000, 950_000):
-        bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "table.csv"))
+    for rows in (reading_job.rows // 10, reading_job.rows):
         runs = bench.compare(
-            ours=bench.mercer("krr", "table.csv", "--lambda", 1, "--train-rows", 100),
+            ours=bench.mercer(*reading_job(bench, rows)),
             peer=bench.peer(READ_CSV, table="table.csv"),
         )
         results.append(runs["ours"])
@@ -28,14 +33,20 @@ def reading(bench: Bench) -> None:
     bench.row("the same over a tenth of the rows", "", f"{times}, {memory}", None)
 
 
-def precomputed(bench: Bench) -> None:
-    train = bench.rows("kin40k.csv", 0, 16_000)
+@workload("precomputed", rows=16_000)
+def precomputed_job(bench: Bench, rows: int) -> Words:
+    train = bench.rows("kin40k.csv", 0, rows)
     kernel = ("--target", 9, "--kernel", "rbf(gamma=0.15)")
     bench.once(bench.mercer("gram", train, *kernel, "--out", "k.npy", ranks=2))
+    targets = ("--target-file", train, "--target", 9)
+    return ["krr", "k.npy", "--kernel", "precomputed", *targets, "--lambda", 0.01]
+
+
+def precomputed(bench: Bench) -> None:
+    fit = precomputed_job(bench)
     size = (bench.folder / "k.npy").stat().st_size / 2**20
-    fit = ("k.npy", "--kernel", "precomputed", "--target-file", train, "--target", 9)
     for solver in ("cholesky", "auto"):
-        run = bench.once(bench.mercer("krr", *fit, "--lambda", 0.01, "--solver", solver, ranks=4))
+        run = bench.once(bench.mercer(*fit, "--solver", solver, ranks=4))
         what = f"precomputed, n = 16,000, 4 ranks, `{solver}`: largest rank over the file"
         bench.at_most(what, 0.3, run["largest_rank_rss_mb"], size, "MiB")
 

@@ -1,6 +1,6 @@
 """Eigenproblems beside scikit-learn and SciPy: kernel PCA, all pairs, a memory budget, clusters."""
 
-from benchlib import CORES, Bench, Result, run_parts
+from benchlib import CORES, Bench, Result, Words, run_parts, workload
 
 GAMMA = 0.15
 KERNEL = f"rbf(gamma={GAMMA})"
@@ -51,7 +51,7 @@ report["share"] = float(max(same, 1 - same))
 
 
 def race(
-    bench: Bench, what: str, target: float, arguments: list[object], code: str, **names: object
+    bench: Bench, what: str, target: float, arguments: Words, code: str, **names: object
 ) -> None:
     """Our whole process, on one rank and on a rank per core, against the peer's work alone."""
     ours = {f"{ranks} rank(s)": bench.mercer(*arguments, ranks=ranks) for ranks in (1, CORES)}
@@ -65,33 +65,56 @@ def measure(bench: Bench, code: str, **names: object) -> Result:
     return bench.once(bench.peer(code, None, **names))
 
 
+def points(bench: Bench, rows: int) -> Words:
+    return [bench.rows("kin40k.csv", 0, rows), "--drop", 9, "--kernel", KERNEL]
+
+
+@workload("krylov", rows=12_000, quick=8_000)
+def kernel_pca_job(bench: Bench, rows: int) -> Words:
+    return ["kpca", *points(bench, rows), "--components", 50]
+
+
 def kernel_pca(bench: Bench) -> None:
-    data = bench.rows("kin40k.csv", 0, 12_000)
-    arguments = ["kpca", data, "--drop", 9, "--kernel", KERNEL, "--components", 50]
+    arguments = kernel_pca_job(bench)
+    data = arguments[1]
     what = "50 components, n = 12,000"
     race(bench, what, 2.5, [*arguments, "--out", "ours.npy"], KERNEL_PCA, data=data, gamma=GAMMA)
     bench.at_most("scores against scikit-learn's", 1e-6, measure(bench, SCORE_ERROR)["error"])
 
 
+@workload("dense", rows=4_000, quick=2_400)
+def all_pairs_job(bench: Bench, rows: int) -> Words:
+    return ["eigen", *points(bench, rows), "--components", "all"]
+
+
 def all_pairs(bench: Bench) -> None:
-    data = bench.rows("kin40k.csv", 0, 4_000)
-    arguments = ["eigen", data, "--drop", 9, "--kernel", KERNEL, "--components", "all"]
+    arguments = all_pairs_job(bench)
+    data = arguments[1]
     what = "all pairs, n = 4,000"
     race(bench, what, 0.7, [*arguments, "--out", "ours.npy"], ALL_PAIRS, data=data, gamma=GAMMA)
     error = measure(bench, EXPANSION_ERROR, data=data, gamma=GAMMA)["error"]
     bench.at_most("the features' products against K", 1e-8, error)
 
 
+@workload("krylov_small_memory", rows=40_000)
+def budget_job(bench: Bench, rows: int) -> Words:
+    return ["kpca", *points(bench, rows), "--components", 20, "--memory", "1G"]
+
+
 def budget(bench: Bench) -> None:
-    arguments = ["kpca", bench.data("kin40k.csv"), "--drop", 9, "--kernel", KERNEL]
-    run = bench.once(bench.mercer(*arguments, "--components", 20, "--memory", "1G", ranks=CORES))
+    run = bench.once(bench.mercer(*budget_job(bench), ranks=CORES))
     bench.at_most("20 components, n = 40,000, --memory 1G", 1024, run.memory_mb, unit="MiB")
     bench.row("its time", "", f"{run.seconds:.1f} s", None)
 
 
+@workload("spectral", rows=10_000)
+def spectral_job(bench: Bench, rows: int) -> Words:
+    bench.once(bench.mercer("generate", "rings", "--rows", rows, "--out", "rings.csv"))
+    return ["spectral", "rings.csv", "--drop", "y", "--kernel", "rbf(gamma=50)"]
+
+
 def spectral(bench: Bench) -> None:
-    bench.once(bench.mercer("generate", "rings", "--rows", 10_000, "--out", "rings.csv"))
-    arguments: list[object] = ["spectral", "rings.csv", "--drop", "y", "--kernel", "rbf(gamma=50)"]
+    arguments = spectral_job(bench)
     what = "spectral, n = 10,000"
     race(bench, what, 4, [*arguments, "--out", "ours.npy"], SPECTRAL, gamma=50)
     bench.at_least("share of rows in the same cluster", 1, measure(bench, AGREEMENT)["share"])

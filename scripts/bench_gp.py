@@ -1,8 +1,9 @@
 """Gaussian processes on kin40k, beside scikit-learn."""
 
 import argparse
+from pathlib import Path
 
-from benchlib import Bench, run_parts
+from benchlib import Bench, Words, run_parts, workload
 
 DATA = "kin40k.csv"
 TEST_START = 32_000
@@ -39,13 +40,18 @@ def likelihood_row(bench: Bench, ours: float, peer: float) -> None:
     bench.at_most("its log likelihood, relative difference", 1e-7, abs(ours / peer - 1))
 
 
-def gradient(bench: Bench) -> None:
-    train = bench.rows(DATA, 0, 5_000)
+@workload("gp_gradient", rows=5_000, quick=4_000)
+def gradient_job(bench: Bench, rows: int) -> Words:
     kernel = f"1*rbf(l=[{','.join('2' * 8)}])"
     options = ("--kernel", kernel, "--noise", 0.01, "--tune", "--tune-steps", 1)
+    return ["gp", bench.rows(DATA, 0, rows), *options]
+
+
+def gradient(bench: Bench) -> None:
+    fit = gradient_job(bench)
     runs = bench.compare(
-        ours=bench.mercer("gp", train, *options, ranks=bench.options.ranks),
-        peer=bench.peer(GRADIENT, train=train),
+        ours=bench.mercer(*fit, ranks=bench.options.ranks),
+        peer=bench.peer(GRADIENT, train=fit[1]),
     )
     ours, peer = runs["ours"], runs["peer"]
     title = "one gradient, n = 5,000, a length per feature, speed-up"
@@ -54,12 +60,21 @@ def gradient(bench: Bench) -> None:
     likelihood_row(bench, ours["log_marginal_likelihood"], peer["log_marginal_likelihood"])
 
 
+def split(bench: Bench, rows: int) -> tuple[Path, Path]:
+    """The rows to fit, and a third as many to test."""
+    return bench.rows(DATA, 0, rows), bench.rows(DATA, TEST_START, TEST_START + rows // 3)
+
+
+@workload("gp_deviations", rows=12_000, quick=6_000)
+def deviations_job(bench: Bench, rows: int) -> Words:
+    train, test = split(bench, rows)
+    return ["gp", train, "--kernel", "rbf(l=2)", "--noise", 0.01, "--test", test]
+
+
 def deviations(bench: Bench) -> None:
-    train = bench.rows(DATA, 0, 12_000)
-    test = bench.rows(DATA, TEST_START, TEST_START + 4_000)
-    options = ("--kernel", "rbf(l=2)", "--noise", 0.01, "--test", test, "--out", "ours.npy")
+    train, test = split(bench, deviations_job.rows)
     runs = bench.compare(
-        ours=bench.mercer("gp", train, *options, ranks=bench.options.ranks),
+        ours=bench.mercer(*deviations_job(bench), "--out", "ours.npy", ranks=bench.options.ranks),
         peer=bench.peer(DEVIATIONS, train=train, test=test, ours="ours.npy"),
     )
     ours, peer = runs["ours"], runs["peer"]
@@ -69,11 +84,16 @@ def deviations(bench: Bench) -> None:
     likelihood_row(bench, ours["log_marginal_likelihood"], peer["log_marginal_likelihood"])
 
 
-def accuracy(bench: Bench) -> None:
-    train = bench.rows(DATA, 0, 25_600)
-    options = ("--kernel", "matern(nu=1.5)", "--tune", "--tune-rows", 3_000, "--mean-only")
+@workload("gp_tune", rows=25_600, quick=6_000)
+def accuracy_job(bench: Bench, rows: int) -> Words:
+    tuning = ("--tune-rows", rows * 3_000 // 25_600, "--tune")
     test = ("--test", bench.rows(DATA, TEST_START))
-    run = bench.once(bench.mercer("gp", train, *options, *test, ranks=bench.options.ranks))
+    options = ("--kernel", "matern(nu=1.5)", *tuning, "--mean-only", *test)
+    return ["gp", bench.rows(DATA, 0, rows), *options]
+
+
+def accuracy(bench: Bench) -> None:
+    run = bench.once(bench.mercer(*accuracy_job(bench), ranks=bench.options.ranks))
     bench.at_most("25,600 rows, tuned on 3,000: RMSE on 8,000", 0.099, run["test.rmse"])
     cost = f"{run.seconds:.0f} s ({run['seconds.tune']:.1f} s tuning), {run.memory_mb:,.0f} MiB"
     bench.row("its cost, for the mean alone", "", cost, None)

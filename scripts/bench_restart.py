@@ -9,7 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from benchlib import CORES, Bench, Job, clean_environment, run_parts
+from benchlib import CORES, Bench, Job, Words, clean_environment, run_parts, workload
 
 FIT = ("--kernel", "rbf(l=1.3)", "--lambda", 0.01, "--intercept", "--solver", "cholesky")
 EVERY_SECOND = ("--checkpoint", "saved", "--checkpoint-interval", "0:01")
@@ -20,6 +20,11 @@ def generate(bench: Bench, rows: int) -> str:
     name = f"friedman_{rows}.npy"
     bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", name))
     return name
+
+
+@workload("checkpoints", rows=12_000)
+def checkpointed_job(bench: Bench, rows: int) -> Words:
+    return ["krr", generate(bench, rows), *FIT, *EVERY_SECOND]
 
 
 def read_column(path: Path) -> list[float]:
@@ -66,7 +71,7 @@ def was_writing(folder: Path) -> bool:
 
 def kills(bench: Bench) -> None:
     options = bench.options
-    fit = ("krr", generate(bench, options.kill_rows), *FIT, *EVERY_SECOND, "--out", "fit.csv")
+    fit = (*checkpointed_job(bench, options.kill_rows), "--out", "fit.csv")
     seconds = bench.once(bench.mercer(*fit, ranks=min(CORES, max(RANKS)))).seconds
     expected = read_column(bench.folder / "fit.csv")
     chance = random.Random(options.seed)

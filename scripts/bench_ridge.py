@@ -1,9 +1,11 @@
 """Kernel ridge regression by Cholesky, beside scikit-learn and LAPACK."""
 
-import numpy as np
-from benchlib import Bench, run_parts
+from pathlib import Path
 
-ROWS = 12_000
+import numpy as np
+from benchlib import Bench, Words, run_parts, workload
+
+QM7 = "qm7_coulomb.csv.gz"
 MODEL = ("--kernel", "rbf(gamma=0.15)", "--lambda", 0.01)
 CHOLESKY = (*MODEL, "--solver", "cholesky")
 
@@ -42,9 +44,20 @@ def difference(bench: Bench, ours: str, theirs: str) -> float:
     return float(np.abs(np.load(bench.folder / ours)[:, 0] - np.load(bench.folder / theirs)).max())
 
 
+def kin40k(bench: Bench, rows: int) -> tuple[Path, Path]:
+    """The rows to fit, and those to test."""
+    return bench.rows("kin40k.csv", 0, rows), bench.rows("kin40k.csv", -4000)
+
+
+@workload("cholesky", rows=12_000, quick=8_000)
+def cholesky_job(bench: Bench, rows: int) -> Words:
+    train, test = kin40k(bench, rows)
+    return ["krr", train, *CHOLESKY, "--test", test]
+
+
 def whole_run(bench: Bench) -> None:
-    train, test = bench.rows("kin40k.csv", 0, ROWS), bench.rows("kin40k.csv", -4000)
-    fit = ("krr", train, *CHOLESKY, "--test", test, "--out")
+    train, test = kin40k(bench, cholesky_job.rows)
+    fit = (*cholesky_job(bench), "--out")
     runs = bench.compare(
         ranks=bench.mercer(*fit, "2.npy", ranks=2),
         phases=bench.peer(PHASES, train=train, test=test),
@@ -58,7 +71,7 @@ def whole_run(bench: Bench) -> None:
     bench.at_most("predictions against SciPy, on 1, 2, 3, 4 and 6 ranks", 1e-9, worst)
     gram = "seconds.gram"
     bench.at_least("Gram phase, speed-up over `rbf_kernel`", 4, phases[gram], ours[gram], "s")
-    rate = ROWS**3 / 3e9 / phases["seconds.factor"]
+    rate = cholesky_job.rows**3 / 3e9 / phases["seconds.factor"]
     for label, run, target in (("2 ranks", ours, 0.85), ("2 threads", runs["threads"], 0.75)):
         what = f"factorisation on {label}, share of `dpotrf`'s rate"
         bench.at_least(what, target, run["gflops"], rate, "GFlop/s")
@@ -66,30 +79,45 @@ def whole_run(bench: Bench) -> None:
     bench.at_most("whole run, share of its memory", 0.27, ours.memory_mb, peer.memory_mb, "MiB")
 
 
+@workload("laplacian", rows=7_101)
+def laplacian_job(bench: Bench, rows: int) -> Words:
+    table = (bench.data(QM7), "--target", "energy", "--train-rows", rows)
+    options = ("--kernel", "laplacian(l=4000)", "--lambda", 1e-8, "--solver", "cholesky")
+    return ["krr", *table, *options]
+
+
 def laplacian(bench: Bench) -> None:
-    table = bench.data("qm7_coulomb.csv.gz")
-    options = ("--target", "energy", "--kernel", "laplacian(l=4000)", "--lambda", 1e-8)
     runs = bench.compare(
-        ours=bench.mercer("krr", table, *options, "--solver", "cholesky", ranks=2),
-        peer=bench.peer(LAPLACIAN, table=table),
+        ours=bench.mercer(*laplacian_job(bench), ranks=2),
+        peer=bench.peer(LAPLACIAN, table=bench.data(QM7)),
     )
     seconds = (runs["peer"]["seconds.gram"], runs["ours"]["seconds.gram"])
     bench.at_least("Gram phase on QM7, speed-up over `laplacian_kernel`", 8, *seconds, "s")
 
 
-def streaming(bench: Bench) -> None:
+@workload("predict", rows=1_000_000)
+def predict_job(bench: Bench, rows: int) -> Words:
     bench.once(bench.mercer("generate", "friedman", "--rows", 2000, "--out", "train.csv"))
     bench.once(bench.mercer("krr", "train.csv", "--lambda", 0.01, "--model", "m.h5"))
+    bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "test.csv"))
+    return ["predict", "m.h5", "test.csv"]
+
+
+def streaming(bench: Bench) -> None:
     peaks = []
-    for rows in (1_000_000, 100_000):
-        bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "test.csv"))
-        job = bench.mercer("predict", "m.h5", "test.csv", "--out", "p.csv", ranks=2)
+    for rows in (predict_job.rows, predict_job.rows // 10):
+        job = bench.mercer(*predict_job(bench, rows), "--out", "p.csv", ranks=2)
         peaks.append(bench.once(job).memory_mb)
     bench.at_most("memory for 1,000,000 test rows over 100,000", 1.05, peaks[0], peaks[1], "MiB")
 
 
+@workload("cholesky_large", rows=40_000)
+def large_cholesky_job(bench: Bench, rows: int) -> Words:
+    return ["krr", bench.rows("kin40k.csv", 0, rows), *CHOLESKY]
+
+
 def all_rows(bench: Bench) -> None:
-    run = bench.once(bench.mercer("krr", bench.data("kin40k.csv"), *CHOLESKY, ranks=2))
+    run = bench.once(bench.mercer(*large_cholesky_job(bench), ranks=2))
     what = f"memory for all 40,000 rows ({run.seconds:.0f} s, {run['gflops']:.0f} GFlop/s)"
     bench.at_most(what, 7.5, run.memory_mb * 2**20 / 1e9, unit="GB")
 

@@ -2,7 +2,7 @@
 
 import argparse
 
-from benchlib import CORES, Bench, run_parts
+from benchlib import CORES, Bench, Words, run_parts, workload
 
 ROWS = 4_000
 LENGTH = 2.0
@@ -40,16 +40,20 @@ np.save("one.npy", y[:, :1])
 """
 
 
-def path(bench: Bench) -> None:
-    lines = bench.rows("kin40k.csv", 0, ROWS).read_text().splitlines()
+@workload("lambda_path", rows=ROWS, quick=2_000)
+def path_job(bench: Bench, rows: int) -> Words:
+    lines = bench.rows("kin40k.csv", 0, rows).read_text().splitlines()
     train = bench.folder / "folded.csv"
     train.write_text("".join(f"{line},{row % FOLDS}\n" for row, line in enumerate(lines)))
     options = ("--target", 9, "--fold-column", 10, "--lambda", ",".join(map(repr, LAMBDAS)))
+    return ["krr", train, "--kernel", f"rbf(l={LENGTH})", *options]
+
+
+def path(bench: Bench) -> None:
+    fit = path_job(bench)
     runs = bench.compare(
-        ours=bench.mercer(
-            "krr", train, "--kernel", f"rbf(l={LENGTH})", *options, ranks=bench.options.ranks
-        ),
-        peer=bench.peer(GRID_SEARCH, train=train, gamma=0.5 / LENGTH**2, lambdas=LAMBDAS),
+        ours=bench.mercer(*fit, ranks=bench.options.ranks),
+        peer=bench.peer(GRID_SEARCH, train=fit[1], gamma=0.5 / LENGTH**2, lambdas=LAMBDAS),
     )
     ours, peer = runs["ours"], runs["peer"]
     what = f"{len(LAMBDAS)} values of λ, {FOLDS} folds, n = {ROWS:,}"
@@ -59,12 +63,18 @@ def path(bench: Bench) -> None:
     bench.at_most("its error, relative gap", 1e-7, abs(ours["cv_rmse"] / peer["cv_rmse"] - 1))
 
 
+@workload("many_targets", rows=ROWS)
+def many_targets_job(bench: Bench, rows: int) -> Words:
+    bench.once(bench.peer(MAKE_TARGETS, train=bench.rows("kin40k.csv", 0, rows), count=TARGETS))
+    options = ("--kernel", f"rbf(l={LENGTH})", "--lambda", "auto")
+    return ["krr", "x.npy", *options, "--target-file", "many.npy"]
+
+
 def many_targets(bench: Bench) -> None:
-    bench.once(bench.peer(MAKE_TARGETS, train=bench.rows("kin40k.csv", 0, ROWS), count=TARGETS))
-    command = ("krr", "x.npy", "--kernel", f"rbf(l={LENGTH})", "--lambda", "auto", "--target-file")
+    *command, targets = many_targets_job(bench)
     runs = bench.compare(
         one=bench.mercer(*command, "one.npy", ranks=bench.options.ranks),
-        many=bench.mercer(*command, "many.npy", ranks=bench.options.ranks),
+        many=bench.mercer(*command, targets, ranks=bench.options.ranks),
     )
     one, many = runs["one"], runs["many"]
     distinct = len(set(many.report["lambda"]))

@@ -1,7 +1,9 @@
 """The auto, mixed and cg solvers and --centers, beside scikit-learn and --solver cholesky."""
 
-from bench_ridge import CHOLESKY, KERNEL_RIDGE, MODEL, difference
-from benchlib import Bench, Result, run_parts, show
+from functools import partial
+
+from bench_ridge import KERNEL_RIDGE, MODEL, QM7, difference, kin40k, large_cholesky_job
+from benchlib import Bench, Result, Words, run_parts, show, workload
 
 NYSTROEM = """
     import numpy as np
@@ -14,15 +16,19 @@ NYSTROEM = """
     report["rmse"] = np.sqrt(np.mean(errors**2))
 """
 
-FRIEDMAN = ("--kernel", "rbf(gamma=0.5)", "--intercept", "--test", "test.npy")
+FRIEDMAN = ("--kernel", "rbf(gamma=0.5)", "--lambda", 0.01, "--intercept", "--test", "test.npy")
 
 # Lengths are the default, the median distance. Each is cut to at most 10,000 seeded rows.
 DATA_SETS = {
-    "kin40k.csv": "--train-rows 10000",
-    "california_housing.csv": "--train-rows 10000 --target median_house_value "
-    "--one-hot ocean_proximity --missing drop --standardize",
-    "qm7_coulomb.csv.gz": "--target energy",
+    "kin40k": ("kin40k.csv", 10_000, ""),
+    "california": (
+        "california_housing.csv",
+        10_000,
+        "--target median_house_value --one-hot ocean_proximity --missing drop --standardize",
+    ),
+    "qm7": (QM7, 7_101, "--target energy"),
 }
+KERNELS = ("rbf", "laplacian")
 LAMBDAS = (1, 1e-2, 1e-4, 1e-6, 1e-8)
 
 
@@ -31,10 +37,17 @@ def describe(run: Result) -> str:
     return str(run.report["solver"]) + (f", {iterations} iterations" if iterations else "")
 
 
+@workload("cg", rows=20_000, quick=12_000)
+def headline_job(bench: Bench, rows: int) -> Words:
+    """`auto` takes cg for this."""
+    train, test = kin40k(bench, rows)
+    return ["krr", train, *MODEL, "--test", test]
+
+
 def headline(bench: Bench) -> None:
-    train, test = bench.rows("kin40k.csv", 0, 20_000), bench.rows("kin40k.csv", -4000)
+    train, test = kin40k(bench, headline_job.rows)
     runs = bench.compare(
-        ours=bench.mercer("krr", train, *MODEL, "--test", test, "--out", "p.npy", ranks=2),
+        ours=bench.mercer(*headline_job(bench), "--out", "p.npy", ranks=2),
         peer=bench.peer(KERNEL_RIDGE, train=train, test=test),
     )
     ours, peer = runs["ours"], runs["peer"]
@@ -44,11 +57,15 @@ def headline(bench: Bench) -> None:
     bench.at_most("its predictions' difference", 1e-6, difference(bench, "p.npy", "peer.npy"))
 
 
+@workload("mixed", rows=20_000, quick=10_000)
+def mixed_job(bench: Bench, rows: int) -> Words:
+    return ["krr", bench.rows("kin40k.csv", 0, rows), *MODEL, "--solver", "mixed"]
+
+
 def mixed(bench: Bench) -> None:
-    train = bench.rows("kin40k.csv", 0, 20_000)
     runs = bench.compare(
-        mixed=bench.mercer("krr", train, *MODEL, "--solver", "mixed", ranks=2),
-        cholesky=bench.mercer("krr", train, *CHOLESKY, ranks=2),
+        mixed=bench.mercer(*mixed_job(bench), ranks=2),
+        cholesky=bench.mercer(*large_cholesky_job(bench, mixed_job.rows), ranks=2),
     )
     ours, double = runs["mixed"], runs["cholesky"]
     what = "`mixed`, n = 20,000, speed-up over `cholesky`"
@@ -56,9 +73,13 @@ def mixed(bench: Bench) -> None:
     bench.at_most("its share of the memory", 0.6, ours.memory_mb, double.memory_mb, "MiB")
 
 
+@workload("cg_small_memory", rows=30_000)
+def small_memory_job(bench: Bench, rows: int) -> Words:
+    return ["krr", bench.rows("kin40k.csv", 0, rows), *MODEL, "--memory", "1G"]
+
+
 def small_memory(bench: Bench) -> None:
-    train = bench.rows("kin40k.csv", 0, 30_000)
-    run = bench.once(bench.mercer("krr", train, *MODEL, "--memory", "1G", ranks=2))
+    run = bench.once(bench.mercer(*small_memory_job(bench), ranks=2))
     what = f"n = 30,000 with `--memory 1G` ({run.seconds:.1f} s, residual {run['residual']:.1e})"
     bench.at_most(what, 1024, run.memory_mb, unit="MiB")
 
@@ -70,39 +91,61 @@ def generate(bench: Bench, rows: int) -> str:
     return f"{rows}.npy"
 
 
+@workload("cg_past_memory", rows=100_000)
+def past_memory_job(bench: Bench, rows: int) -> Words:
+    return ["krr", generate(bench, rows), *FRIEDMAN]
+
+
 def past_memory(bench: Bench) -> None:
-    job = bench.mercer("krr", generate(bench, 100_000), *FRIEDMAN, "--lambda", 0.01, ranks=2)
-    run = bench.once(job)
+    run = bench.once(bench.mercer(*past_memory_job(bench), ranks=2))
     figures = f"{run.seconds:.0f} s, {show(run.memory_mb)} MiB, {describe(run)}"
     bench.at_most(f"residual of Friedman, n = 100,000 ({figures})", 1e-8, run["residual"])
 
 
+@workload("centers", rows=200_000, quick=80_000)
+def centers_job(bench: Bench, rows: int) -> Words:
+    return ["krr", generate(bench, rows), *FRIEDMAN, "--centers", min(2000, rows // 100)]
+
+
 def centers(bench: Bench) -> None:
-    options = (*FRIEDMAN, "--lambda", 0.01, "--centers", 2000)
-    train = generate(bench, 200_000)
-    runs = bench.compare(
-        ours=bench.mercer("krr", train, *options, ranks=2), peer=bench.peer(NYSTROEM, train=train)
-    )
+    fit = centers_job(bench)
+    runs = bench.compare(ours=bench.mercer(*fit, ranks=2), peer=bench.peer(NYSTROEM, train=fit[1]))
     ours, peer = runs["ours"], runs["peer"]
     what = f"`--centers 2000` ({describe(ours)}), n = 200,000, speed-up over `Nystroem` + `Ridge`"
     bench.at_least(what, 2, peer.seconds, ours.seconds, "s")
     bench.at_most("its share of the memory", 0.15, ours.memory_mb, peer.memory_mb, "MiB")
     bench.at_most("its test RMSE over the peer's", 1.01, ours["test.rmse"], peer["rmse"])
-    large = bench.once(bench.mercer("krr", generate(bench, 2_000_000), *options, ranks=2))
+    large = bench.once(bench.mercer(*centers_job(bench, 10 * centers_job.rows), ranks=2))
     bench.at_most("n = 2,000,000, time over that", 10, large.seconds, ours.seconds, "s")
     bench.at_most("n = 2,000,000, memory over that", 10, large.memory_mb, ours.memory_mb, "MiB")
 
 
+def case_job(name: str, kernel: str, penalty: float, bench: Bench, rows: int) -> Words:
+    file, _, options = DATA_SETS[name]
+    table = (bench.data(file), "--train-rows", rows, *options.split())
+    return ["krr", *table, "--intercept", "--kernel", kernel, "--lambda", penalty]
+
+
+CASES = {
+    (name, kernel, penalty): workload(f"auto_{name}_{kernel}_{penalty:g}", rows)(
+        partial(case_job, name, kernel, penalty)
+    )
+    for name, (_, rows, _) in DATA_SETS.items()
+    for kernel in KERNELS
+    for penalty in LAMBDAS
+}
+
+
 def every_case(bench: Bench) -> None:
     """Cholesky's time does not depend on lambda, so one series of it serves all."""
-    for name, options in DATA_SETS.items():
-        for kernel in ("rbf", "laplacian"):
-            fit = ("krr", bench.data(name), *options.split(), "--intercept", "--kernel", kernel)
-            direct = bench.mercer(*fit, "--lambda", 0.01, "--solver", "cholesky", ranks=2)
-            jobs = {f"{v:g}": bench.mercer(*fit, "--lambda", v, ranks=2) for v in LAMBDAS}
+    for name in DATA_SETS:
+        for kernel in KERNELS:
+            fits = {v: CASES[name, kernel, v](bench) for v in LAMBDAS}
+            direct = bench.mercer(*fits[0.01], "--solver", "cholesky", ranks=2)
+            jobs = {f"{v:g}": bench.mercer(*fit, ranks=2) for v, fit in fits.items()}
             runs = bench.compare(cholesky=direct, **jobs)
             for penalty in jobs:
-                run, case = runs[penalty], f"{name.split('.')[0]}, `{kernel}`, λ = {penalty}"
+                run, case = runs[penalty], f"{name}, `{kernel}`, λ = {penalty}"
                 what = f"{case}: `auto` ({describe(run)}) over `cholesky`"
                 bench.at_most(what, 1.3, run.seconds, runs["cholesky"].seconds, "s")
 

@@ -6,8 +6,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchlib import CORES, Bench, Result, run_parts, show
+from benchlib import CORES, Bench, Result, Words, run_parts, show, workload
 
+GAMMA = 0.05
+COSTS = {"a9a": 1, "letter": 10}
 SPEED_UPS = {"a9a": 6, "letter": 2}
 
 
@@ -21,10 +23,14 @@ def objectives(run: Result) -> list[float]:
     return figure if isinstance(figure, list) else [figure]
 
 
-def classify(bench: Bench, name: str, files: list[Path], gamma: float, cost: float) -> None:
-    train, test = files
-    flags = ["-m", 4000, "-g", gamma, "-c", cost]
-    ours = ["svc", train, "--kernel", f"rbf(gamma={gamma})", "--cost", cost, "--test", test]
+def classifier(command: str, files: list[Path], *options: object) -> Words:
+    return [command, files[0], "--kernel", f"rbf(gamma={GAMMA})", *options, "--test", files[1]]
+
+
+def classify(bench: Bench, name: str, ours: Words) -> None:
+    """`ours` comes from classifier(), so its files are the second word and the last."""
+    train, test = ours[1], Path(str(ours[-1]))
+    flags = ["-m", 4000, "-g", GAMMA, "-c", COSTS[name]]
     runs = bench.compare(
         train=bench.program("svm-train", *flags, train, "peer.model"),
         predict=bench.program("svm-predict", test, "peer.model", "peer.txt"),
@@ -52,33 +58,67 @@ def percent_equal(first: list[float], second: list[float]) -> float:
     return 100 * sum(a == b for a, b in zip(first, second, strict=True)) / len(first)
 
 
+def a9a_files(bench: Bench, rows: int) -> list[Path]:
+    return [bench.rows("a9a", 0, rows), bench.rows("a9a.t", 0, (rows + 1) // 2)]
+
+
+@workload("svc_two", rows=32_561, quick=16_000)
+def a9a_job(bench: Bench, rows: int) -> Words:
+    return classifier("svc", a9a_files(bench, rows), "--cost", COSTS["a9a"])
+
+
 def a9a(bench: Bench) -> None:
-    classify(bench, "a9a", [bench.data("a9a"), bench.data("a9a.t")], gamma=0.05, cost=1)
+    classify(bench, "a9a", a9a_job(bench))
 
 
-def letter(bench: Bench) -> None:
+def letter_files(bench: Bench, rows: int) -> list[Path]:
     lines = []
     for line in bench.data("letter.csv").read_text().splitlines()[1:]:
         label, *values = line.replace('"', "").split(",")
         entries = (f"{index}:{value}" for index, value in enumerate(values, 1))
         lines.append(f"{ord(label) - ord('A') + 1} {' '.join(entries)}\n")
     files = [bench.folder / "letter", bench.folder / "letter.t"]
-    files[0].write_text("".join(lines[:16_000]))
+    files[0].write_text("".join(lines[:rows]))
     files[1].write_text("".join(lines[16_000:]))
-    classify(bench, "letter", files, gamma=0.05, cost=10)
+    return files
 
 
-def wide(bench: Bench) -> None:
-    """20,000 rows with 50 of a million indices set; ten come from a range that the class picks."""
+@workload("svc_many", rows=16_000, quick=16_000)
+def letter_job(bench: Bench, rows: int) -> Words:
+    return classifier("svc", letter_files(bench, rows), "--cost", COSTS["letter"])
+
+
+def letter(bench: Bench) -> None:
+    classify(bench, "letter", letter_job(bench))
+
+
+# These two have no peer, and so no part.
+@workload("logistic_two", rows=12_000, quick=4_000)
+def two_class_logistic_job(bench: Bench, rows: int) -> Words:
+    return classifier("logistic", a9a_files(bench, rows))
+
+
+@workload("logistic_many", rows=6_000, quick=2_000)
+def many_class_logistic_job(bench: Bench, rows: int) -> Words:
+    return classifier("logistic", letter_files(bench, rows))
+
+
+@workload("svc_sparse", rows=20_000)
+def wide_job(bench: Bench, rows: int) -> Words:
+    """Rows with 50 of a million indices set; ten come from a range that the class picks."""
     generator = random.Random(0)
     path = bench.folder / "wide"
     with path.open("w") as file:
-        for row in range(20_000):
+        for row in range(rows):
             first = 1 + 1000 * (row % 2)
             indices = generator.sample(range(first, first + 1500), 10)
             indices += generator.sample(range(3000, 1_000_001), 40)
             print(row % 2, *(f"{index}:1" for index in sorted(indices)), file=file)
-    run = bench.once(bench.mercer("svc", path, "--kernel", "rbf(gamma=0.02)", "--memory", "1G"))
+    return ["svc", path, "--kernel", "rbf(gamma=0.02)", "--memory", "1G"]
+
+
+def wide(bench: Bench) -> None:
+    run = bench.once(bench.mercer(*wide_job(bench)))
     bench.at_most("wide sparse file, --memory 1G: memory", 1024, run.memory_mb, unit="MiB")
     bench.row("wide sparse file: time", "", f"{show(run.seconds)} s", None)
 

@@ -1,16 +1,21 @@
 """What the benchmarks share: whole processes timed side by side, and a table of targets.
 
-    train = bench.rows("kin40k.csv", 0, 12_000)
+    @workload("ridge", rows=12_000, quick=8_000)
+    def ridge_job(bench: Bench, rows: int) -> Words:
+        return ["krr", bench.rows("kin40k.csv", 0, rows), "--lambda", 0.01]
+
+A workload is a command line of mercer's at any size. A part, a function of `bench`, measures it:
+
     runs = bench.compare(
-        ours=bench.mercer("krr", train, "--lambda", 0.01, ranks=2),
-        peer=bench.peer(SNIPPET, train=train),
+        ours=bench.mercer(*ridge_job(bench), ranks=2),
+        peer=bench.peer(SNIPPET, train=bench.rows("kin40k.csv", 0, ridge_job.rows)),
     )
     ours, peer = runs["ours"], runs["peer"]
     bench.at_least("whole run, speed-up", 1.4, peer.seconds, ours.seconds, "s")
     bench.at_least("Gram, speed-up", 4, peer["seconds.gram"], ours["seconds.gram"], "s")
     bench.at_most("share of the memory", 0.27, ours.memory_mb, peer.memory_mb, "MiB")
 
-That is one part, a function of `bench`, and run_parts() is the main program.
+run_parts() is the main program.
 Run benchmarks through scripts/bench.sh. Tables go to standard output, progress to standard error.
 """
 
@@ -291,6 +296,40 @@ class Bench:
         print(f"- mercer: {'; '.join(blas)}")
         print(f"- Peers: {self._run(self.peer(PEER_DESCRIPTION)).report['text']}")
         print(f"- Repeated runs: the median of {self.options.repeats}, interleaved\n", flush=True)
+
+
+Words = list[object]
+Recipe = Callable[[Bench, int], Words]
+
+
+@dataclass
+class Workload:
+    """A command line, without --out. Its recipe also writes the files that it reads."""
+
+    recipe: Recipe
+    rows: int
+    quick: int | None  # its rows in the quick subset, if it belongs to that
+    outputs: bool  # false where --out would add work that drowns what is measured
+
+    def __call__(self, bench: Bench, rows: int | None = None) -> Words:
+        return self.recipe(bench, rows or self.rows)
+
+
+WORKLOADS: dict[str, Workload] = {}
+
+
+def workload(
+    name: str, rows: int, quick: int | None = None, outputs: bool = True
+) -> Callable[[Recipe], Workload]:
+    """Turns a recipe into a workload, and lists it in WORKLOADS."""
+
+    def register(recipe: Recipe) -> Workload:
+        if name in WORKLOADS:
+            raise ValueError(f"two workloads are called {name}")
+        WORKLOADS[name] = Workload(recipe, rows, quick, outputs)
+        return WORKLOADS[name]
+
+    return register
 
 
 def run_parts(
