@@ -84,7 +84,7 @@ def deviations(bench: Bench) -> None:
     likelihood_row(bench, ours["log_marginal_likelihood"], peer["log_marginal_likelihood"])
 
 
-@workload("gp_tune", rows=25_600, quick=6_000)
+@workload("gp_tune", rows=25_600, quick=4_000)
 def accuracy_job(bench: Bench, rows: int) -> Words:
     tuning = ("--tune-rows", rows * 3_000 // 25_600, "--tune")
     test = ("--test", bench.rows(DATA, TEST_START))

@@ -98,7 +98,7 @@ def two_class_logistic_job(bench: Bench, rows: int) -> Words:
     return classifier("logistic", a9a_files(bench, rows))
 
 
-@workload("logistic_many", rows=6_000, quick=2_000)
+@workload("logistic_many", rows=6_000, quick=1_500)
 def many_class_logistic_job(bench: Bench, rows: int) -> Words:
     return classifier("logistic", letter_files(bench, rows))
 

@@ -15,7 +15,7 @@ A workload is a command line of mercer's at any size. A part, a function of `ben
     bench.at_least("Gram, speed-up", 4, peer["seconds.gram"], ours["seconds.gram"], "s")
     bench.at_most("share of the memory", 0.27, ours.memory_mb, peer.memory_mb, "MiB")
 
-run_parts() is the main program.
+run_parts() is the main program. benchagainst.py runs every workload beside an earlier build.
 Run benchmarks through scripts/bench.sh. Tables go to standard output, progress to standard error.
 """
 
@@ -157,7 +157,7 @@ class Bench:
     The `parser` may have options of its own; all of them end up in `options`.
     """
 
-    def __init__(self, title: str, parser: argparse.ArgumentParser) -> None:
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
         binary = os.environ.get("MERCER_BINARY", str(ROOT / "build" / "mercer"))
         data = os.environ.get("MERCER_TEST_DATA")
         parser.add_argument("--mercer", type=Path, default=binary, help="the command to measure")
@@ -174,7 +174,6 @@ class Bench:
         self.folder = Path(self._scratch.name)
         self._numbers = itertools.count()
         self._table_started = False
-        self._print_heading(title)
 
     def data(self, name: str) -> Path:
         """A public data set."""
@@ -189,10 +188,17 @@ class Bench:
         path.write_text("".join(lines[: int(header)] + lines[int(header) :][start:stop]))
         return path
 
-    def mercer(self, *arguments: object, ranks: int = 1, threads: int | None = None) -> Job:
+    def mercer(
+        self,
+        *arguments: object,
+        ranks: int = 1,
+        threads: int | None = None,
+        binary: Path | None = None,
+    ) -> Job:
         """The command, with --report added. Left alone, it shares the cores among the ranks."""
+        binary = binary or self.binary
         report = self._new_report()
-        launcher = [find_launcher(self.binary), "-n", str(ranks)] if ranks > 1 else []
+        launcher = [find_launcher(binary), "-n", str(ranks)] if ranks > 1 else []
         variables = {"OMP_NUM_THREADS": str(threads)} if threads else {}
         if ranks > CORES:
             variables |= {
@@ -201,7 +207,7 @@ class Bench:
             }
         if 1 < ranks != CORES:  # Open MPI would confine each rank's threads to one core
             variables["OMPI_MCA_hwloc_base_binding_policy"] = "none"
-        command = [str(word) for word in (self.binary, *arguments, "--report", report)]
+        command = [str(word) for word in (binary, *arguments, "--report", report)]
         return Job(launcher, command, variables, report)
 
     def peer(self, code: str, threads: int | None = None, **names: object) -> Job:
@@ -288,13 +294,15 @@ class Bench:
         report = json.loads(job.report.read_text()) if job.report.exists() else {}
         return Run(seconds, memory_mb, report, process.stdout)
 
-    def _print_heading(self, title: str) -> None:
-        info = self._run(self.program(self.binary, "info")).stdout.splitlines()
-        blas = [" ".join(line.split()) for line in info if "blas" in line.lower()]
+    def describe_build(self, binary: Path) -> str:
+        info = self._run(self.program(binary, "info")).stdout.splitlines()
+        return "; ".join(" ".join(line.split()) for line in info if "blas" in line.lower())
+
+    def print_heading(self, title: str, beside: str) -> None:
         print(f"\n### {title}\n")
         print(f"- Hardware: {describe_hardware()}")
-        print(f"- mercer: {'; '.join(blas)}")
-        print(f"- Peers: {self._run(self.peer(PEER_DESCRIPTION)).report['text']}")
+        print(f"- mercer: {self.describe_build(self.binary)}")
+        print(f"- Beside: {beside}")
         print(f"- Repeated runs: the median of {self.options.repeats}, interleaved\n", flush=True)
 
 
@@ -341,6 +349,7 @@ def run_parts(
     named = {part.__name__: part for part in parts}
     parser = parser or argparse.ArgumentParser(description=title)
     parser.add_argument("--only", nargs="+", choices=named, default=named, help="these parts")
-    bench = Bench(title, parser)
+    bench = Bench(parser)
+    bench.print_heading(title, bench.once(bench.peer(PEER_DESCRIPTION)).report["text"])
     for name in bench.options.only:
         named[name](bench)
