@@ -26,7 +26,7 @@ conda_environment() {
     shift
     [[ -f $folder/.packages && $(<"$folder/.packages") == "$*" ]] && return
     if ! command -v micromamba >/dev/null; then
-        echo "micromamba is needed to fetch: $*. See docs/install.md for ways without it." >&2
+        echo "micromamba is needed to fetch: $*. See docs/contributing.md for ways without it." >&2
         return 1
     fi
     rm -rf "$folder"
