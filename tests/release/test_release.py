@@ -7,10 +7,11 @@ nor change an output's columns, an exit status, or a number by more than the cas
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from record import HERE, ROOT, observe, read_library, read_options
+from record import HERE, ROOT, launch, observe, read_library, read_options, read_table
 
 BINARY = Path(os.environ.get("MERCER_BINARY", ROOT / "build" / "mercer")).resolve()
 RELEASES = sorted(path.parent.name for path in HERE.glob("*/cases.json"))
@@ -18,6 +19,13 @@ NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 
 # A solver's measures of its own error. They are mostly rounding, so they only may not grow.
 ERRORS = {"residual", "orthogonality", "gap", "violation"}
+
+# Runs that 1.0.0 stopped, of the kinds that cli/test_checkpoints.py lacks, and what they had saved.
+CHECKPOINTS = {
+    "single_factor": ("krr --lambda 0.01 --solver mixed", "40 of 40 columns"),
+    "krr_search": ("krr --lambda 0.1 --tune-steps 8 --tune", "3 evaluations"),
+    "svr_search": ("svr --tolerance 1e-10 --tune-steps 8 --tune", "3 evaluations"),
+}
 
 
 def load(release, name):
@@ -88,6 +96,22 @@ def test_a_command_line_does_what_it_did(release, name, case, tmp_path):
 def test_a_command_keeps_its_options(release, command, options):
     assert options, f"{release} recorded none"
     assert list(differences(options, read_options(BINARY, command), 0)) == []
+
+
+@pytest.mark.parametrize("name", CHECKPOINTS)
+def test_a_checkpoint_resumes(name, tmp_path):
+    fixtures = ROOT / "tests" / "fixtures" / "checkpoint_format_1"
+    shutil.copy(fixtures / "rows.csv", tmp_path)
+    shutil.copytree(fixtures / name, tmp_path / "ck")
+    arguments, saved = CHECKPOINTS[name]
+    command, *options = arguments.split()
+    words = [command, "rows.csv", "--kernel=rbf(l=1)", "--checkpoint=ck", "--out=-", *options]
+    resumed = launch(BINARY, words, 3, tmp_path)
+    whole = launch(BINARY, words, 1, tmp_path)
+    assert resumed.returncode == whole.returncode == 0, resumed.stderr + whole.stderr
+    assert f"resumed: {saved}" in resumed.stderr
+    assert "resumed:" not in whole.stderr
+    assert list(differences(read_table(whole.stdout), read_table(resumed.stdout), 1e-6)) == []
 
 
 @pytest.mark.parametrize("release", RELEASES)
