@@ -66,9 +66,10 @@ if(TARGET example_own_loss)
   if(MERCER_SANITIZE)
     target_sources(example_own_loss PRIVATE support/leak_check.c)
   endif()
-  mercer_add_test(mpi own_loss_example 180 ${launch} 2 $<TARGET_FILE:example_own_loss>)
-  set_tests_properties(mpi.own_loss_example PROPERTIES
-    PASS_REGULAR_EXPRESSION "rate 54.33, truly 54.36")
+  # Both the exit status and the output count; PASS_REGULAR_EXPRESSION would ignore the first.
+  mercer_add_test(mpi own_loss_example 180
+    sh -c [[out=$("$@") && echo "$out" && echo "$out" | grep -qF "rate 54.33, truly 54.36"]] sh
+    ${launch} 2 $<TARGET_FILE:example_own_loss>)
 endif()
 
 # A release's program runs on today's shared library, built with its own header and with today's.

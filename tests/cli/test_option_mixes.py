@@ -1,6 +1,7 @@
 """Seeded mixes of commands and options. Whatever the mix, the answer does not depend on the launch,
 and the saved model repeats it. MERCER_TEST_MIXES asks for more than the usual number."""
 
+import itertools
 import os
 import random
 
@@ -86,6 +87,19 @@ def draw_mix(chance):
     return [command, "train.csv", "--drop", unused, *kernel, *words]
 
 
+def refused_option(words):
+    """The option that the rest of a mix excludes, or None if the mix must fit."""
+    given = dict(itertools.pairwise(words))
+    solver, target = given.get("--solver"), given["--target"]
+    if "--centers" in given and solver == "mixed":
+        return "--centers"
+    if "--covariance" in given and target == "y,z":  # z has gaps that y has not
+        return "--covariance"
+    if words[0] == "logistic" and target == "label" and solver in ("cholesky", "mixed"):
+        return "--solver"
+    return None
+
+
 @pytest.mark.parametrize("seed", range(int(os.environ.get("MERCER_TEST_MIXES", "12"))))
 def test_a_mix_of_options(mercer, seed):
     chance = random.Random(seed)
@@ -94,12 +108,13 @@ def test_a_mix_of_options(mercer, seed):
     words = draw_mix(chance)
     fit = (*words, "--test", "test.csv", "--out", "-", "--model", "m.h5")
     ranks, grid = chance.choice([(2, "2x1"), (3, "1x3"), (4, "2x2")])
-    alone = mercer(*fit, status=(0, 2))
+    refused = refused_option(words)
+    alone = mercer(*fit, status=2 if refused else 0)
     layout = ("--grid", grid, "--block", chance.choice([7, 16, 200]))
     shared = mercer(*fit, *layout, ranks=ranks, status=alone.status)
-    if alone.status == 2:  # options that exclude each other
+    if refused:
         assert shared.error == alone.error
-        assert alone.error.startswith(("--centers", "--covariance", "--solver"))
+        assert alone.error.startswith(refused)
         return
     again = mercer("predict", "m.h5", "test.csv", *{"--mean-only"}.intersection(words))
     pd.testing.assert_frame_equal(shared.frame, alone.frame, rtol=1e-5, atol=1e-5, obj=str(words))

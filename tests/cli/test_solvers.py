@@ -151,9 +151,21 @@ def test_centers_solve_the_restricted_problem(mercer, ranks, targets, intercept)
     np.testing.assert_allclose(rbf(x, centers, 0.7) @ alpha + b, features @ beta, atol=2e-6)
 
 
-def test_all_rows_as_centers_give_the_exact_fit(mercer):
+def test_centers_that_span_all_rows_give_the_exact_fit(mercer):
     x, y = smooth_table(300)
-    fit(mercer, np.hstack([x, y]), "--centers", 300, ranks=2)
+    x[150:] = x[:150]  # so the one row that is no centre has a twin that is
+    options = ("--centers", 299, "--tolerance", 1e-10)
+    run = fit(mercer, np.hstack([x, y]), *options, length=0.3, ranks=2)
+    centers, alpha, _ = expansion(mercer)
+    assert run.report["centers"] == len(centers) == 299
+    exact = rbf(x, x, 0.3) @ solve_ridge(rbf(x, x, 0.3), y, 0.1)[0]
+    np.testing.assert_allclose(rbf(x, centers, 0.3) @ alpha, exact, rtol=0, atol=1e-8)
+
+
+def test_as_many_centers_as_rows_take_the_exact_solver(mercer):
+    x, y = smooth_table(300)
+    run = fit(mercer, np.hstack([x, y]), "--centers", 300, ranks=2)
+    assert "centers" not in run.report
     np.testing.assert_allclose(expansion(mercer)[1], solve_ridge(rbf(x, x), y, 0.1)[0], atol=1e-10)
 
 
