@@ -1,5 +1,6 @@
 #include "core/report.h"
 
+#include "core/encoding.h"
 #include "core/progress.h"
 
 #include <math.h>
@@ -66,16 +67,12 @@ void report_per_target(context *ctx, const char *key, const double *values, int6
 
 json_t *json_from_text(const char *text) {
     json_t *value = json_string(text);
-    char *recoded = value || !text ? NULL : calloc(2 * strlen(text) + 1, 1);
-    if (!recoded)
+    if (value || !text)
         return value;
-    char *next = recoded;
-    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
-        if (*byte >= 0x80)
-            *next++ = (char)(0xc0 | *byte >> 6);
-        *next++ = (char)(*byte >= 0x80 ? 0x80 | (*byte & 0x3f) : *byte);
-    }
-    value = json_string(recoded);
+    size_t length = strlen(text);
+    char *recoded = calloc(length + 1, UTF8_GROWTH);
+    if (recoded && convert_to_utf8(ENCODING_LATIN_1, text, &length, recoded))
+        value = json_string(recoded);
     free(recoded);
     return value;
 }

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,15 +28,15 @@ bool buffer_append(struct buffer *buffer, const void *bytes, size_t count) {
     return room != NULL;
 }
 
-bool buffer_append_character(struct buffer *buffer, uint32_t character) {
-    static const unsigned char lead[] = {0x00, 0xC0, 0xE0, 0xF0};
-    size_t tail = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    unsigned char *out = buffer_extend(buffer, tail + 1);
-    if (!out)
-        return false;
-    for (size_t i = tail; i > 0; i--, character >>= 6)
-        out[i] = (unsigned char)(0x80 | (character & 0x3F));
-    out[0] = (unsigned char)(lead[tail] | character);
+bool buffer_append_utf8(struct buffer *buffer, enum encoding from, const char *text, size_t *left) {
+    char *out = buffer_room(buffer, UTF8_GROWTH * *left);
+    char *end = out ? convert_to_utf8(from, text, left, out) : NULL;
+    if (!end)
+        return fail(buffer->ctx, MERCER_ERROR_RESOURCE,
+                    "cannot convert text to UTF-8: %s; install the C library's iconv modules, or "
+                    "save the file as UTF-8",
+                    strerror(errno));
+    buffer->size += (size_t)(end - out);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #define MERCER_IO_BUFFER_H
 
 #include "core/context.h"
+#include "core/encoding.h"
 
 struct buffer {
     context *ctx;
@@ -28,8 +29,8 @@ static inline void *buffer_extend(struct buffer *buffer, size_t more) {
 
 bool buffer_append(struct buffer *buffer, const void *bytes, size_t count);
 
-/* Appends a Unicode character as UTF-8. */
-bool buffer_append_character(struct buffer *buffer, uint32_t character);
+/* Appends what convert_to_utf8() makes of the text. */
+bool buffer_append_utf8(struct buffer *buffer, enum encoding from, const char *text, size_t *left);
 
 /* Leaves it empty and usable. */
 void buffer_release(struct buffer *buffer);

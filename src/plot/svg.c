@@ -1,5 +1,6 @@
 #include "plot/svg.h"
 
+#include "core/encoding.h"
 #include "core/pool.h"
 
 #include <string.h>
@@ -7,19 +8,9 @@
 
 /* The bytes of the UTF-8 character at `text`, or 0 if it is malformed or XML forbids it. */
 static int character_size(const char *text) {
-    static const uint32_t least[] = {0, 0x20, 0x80, 0x800, 0x10000};
-    uint32_t code = (unsigned char)text[0];
-    int size = code < 0x80 ? 1 : code < 0xc0 ? 0 : code < 0xe0 ? 2 : code < 0xf0 ? 3 : 4;
-    if (size > 1)
-        code &= 0xffU >> (unsigned)size;
-    for (int i = 1; i < size; i++) {
-        uint32_t byte = (unsigned char)text[i];
-        if ((byte & 0xc0U) != 0x80)
-            return 0;
-        code = code << 6U | (byte & 0x3fU);
-    }
-    bool forbidden = (code >= 0xd800 && code < 0xe000) || code == 0xfffe || code == 0xffff;
-    return code < least[size] || code > 0x10ffff || forbidden ? 0 : size;
+    bool forbidden = (unsigned char)*text < ' ' || strncmp(text, "\xEF\xBF\xBE", 3) == 0 ||
+                     strncmp(text, "\xEF\xBF\xBF", 3) == 0;
+    return forbidden ? 0 : (int)utf8_length(text, strnlen(text, 4));
 }
 
 int svg_text_length(const char *text, int most) {

@@ -1,8 +1,8 @@
 #include "fuzz.h"
 
 #include "io/matrix_file.h"
-#include "io/text/cell.h"
 
+#include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,13 +26,14 @@ const char *fuzz_file(const uint8_t *data, size_t size) {
     return path;
 }
 
+/* By another judge than the product's. */
 static void check_utf8(const char *text) {
-    for (size_t left = strlen(text); left > 0;) {
-        size_t length = utf8_length(text, left);
-        REQUIRE(length > 0);
-        text += length;
-        left -= length;
-    }
+    static locale_t utf8;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    locale_t outer = uselocale(utf8);
+    REQUIRE(mbstowcs(NULL, text, 0) != (size_t)-1);
+    uselocale(outer);
 }
 
 static void check_row(const struct source *source, const enum cell_use *uses,

@@ -1,4 +1,5 @@
 /* Text that is long, encoded, compressed, piped or beyond the limits; and the public files. */
+#include "core/report.h"
 #include "io/reader.h"
 #include "io/text/text_input.h"
 #include "support/io_files.h"
@@ -32,6 +33,44 @@ static void reads_utf16(void **state) {
         path = scratch_bytes("wide.txt", bytes, sizeof bytes - 1);
         assert_fails(*state, read_path(*state, path, "nt"), MERCER_ERROR_INPUT, "truncated");
     }
+}
+
+static void replaces_lone_surrogates(void **state) {
+    static const char bytes[] = "x\0\n\0\x3D\xD8z\0\0\xDE\n\0\x3D\xD8";
+    const char *path = scratch_bytes("lone.txt", bytes, sizeof bytes - 3);
+    assert_string_equal(read_path(*state, path, "t"), "x: <\xEF\xBF\xBDz\xEF\xBF\xBD>;");
+    path = scratch_bytes("lone.txt", bytes, sizeof bytes - 1);
+    assert_fails(*state, read_path(*state, path, "t"), MERCER_ERROR_INPUT, "truncated");
+}
+
+/* After three units, every pair straddles a multiple of four bytes. */
+static void surrogate_pairs_cross_the_window(void **state) {
+    enum { PAIRS = 100000 };
+    context *ctx = *state;
+    static uint16_t units[3 + 2 * PAIRS] = {0xFEFF, 'x', '\n'};
+    for (int i = 0; i < 2 * PAIRS; i++)
+        units[3 + i] = i % 2 ? 0xDE00 : 0xD83D;
+    struct source *source = source_open(ctx, scratch_bytes("pairs.txt", units, sizeof units), NULL);
+    const enum cell_use use = CELL_TEXT;
+    struct row_block block;
+    assert_succeeds(ctx, source);
+    assert_succeeds(ctx, source_read(source, &use, 1, &block));
+    assert_int_equal(strlen(block.texts[0]), 4 * PAIRS);
+    source_close(source);
+}
+
+static void reads_every_byte_of_windows_1252(void **state) {
+    static const char bytes[] = "x\n\"\x80\x81\"\"\x8D\x8F\x90\x9D\xE9\"\n\xF4\x90\x80\x80\n";
+    assert_string_equal(read_path(*state, scratch_bytes("west.csv", bytes, sizeof bytes - 1), "t"),
+                        "x: <\u20AC\xC2\x81\"\xC2\x8D\xC2\x8F\xC2\x90\xC2\x9D\u00E9>; "
+                        "<\u00F4\xC2\x90\u20AC\u20AC>;");
+}
+
+static void json_takes_other_bytes_as_latin_1(void **state) {
+    (void)state;
+    json_t *text = json_from_text("\x80\xE9");
+    assert_string_equal(json_string_value(text), "\xC2\x80\xC3\xA9");
+    json_decref(text);
 }
 
 /* Rows of two lines each, whose first decimal comma comes long after the sample. */
@@ -192,6 +231,10 @@ static void agrees_with_csv_spectrum(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(reads_utf16),
+                                       cmocka_unit_test(replaces_lone_surrogates),
+                                       cmocka_unit_test(surrogate_pairs_cross_the_window),
+                                       cmocka_unit_test(reads_every_byte_of_windows_1252),
+                                       cmocka_unit_test(json_takes_other_bytes_as_latin_1),
                                        cmocka_unit_test(rows_cross_the_window_at_any_byte),
                                        cmocka_unit_test(reads_gzip_unless_it_is_damaged),
                                        cmocka_unit_test(reads_a_pipe),

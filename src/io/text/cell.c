@@ -188,49 +188,16 @@ bool cell_could_be_thousands(struct cell cell, char mark) {
     return true;
 }
 
-size_t utf8_length(const char *text, size_t available) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *b = (const unsigned char *)text;
-    if (b[0] < 0x80)
-        return 1;
-    size_t length = (size_t)2 + (b[0] >= 0xE0) + (b[0] >= 0xF0);
-    if (b[0] < 0xC0 || b[0] > 0xF4 || length > available)
-        return 0;
-    uint32_t character = b[0] & (0x7FU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if (b[i] >> 6 != 2)
-            return 0;
-        character = character << 6 | (b[i] & 0x3FU);
-    }
-    bool surrogate = character >> 11 == 0x1B;
-    return character >= least[length] && character <= 0x10FFFF && !surrogate ? length : 0;
-}
-
-static bool is_utf8(struct cell cell) {
-    for (size_t at = 0, step = 0; at < cell.length; at += step) {
-        step = utf8_length(cell.text + at, cell.length - at);
-        if (step == 0)
-            return false;
-    }
-    return true;
-}
-
-static uint32_t from_windows_1252(unsigned char byte) {
-    static const uint16_t from_0x80[] = {
-        0x20AC, 0x0081, 0x201A, 0x0192, 0x201E, 0x2026, 0x2020, 0x2021, 0x02C6, 0x2030, 0x0160,
-        0x2039, 0x0152, 0x008D, 0x017D, 0x008F, 0x0090, 0x2018, 0x2019, 0x201C, 0x201D, 0x2022,
-        0x2013, 0x2014, 0x02DC, 0x2122, 0x0161, 0x203A, 0x0153, 0x009D, 0x017E, 0x0178};
-    return byte >= 0x80 && byte < 0xA0 ? from_0x80[byte - 0x80] : byte;
-}
-
 bool cell_append_text(struct cell cell, struct buffer *out) {
-    bool utf8 = is_utf8(cell), ok = true;
-    if (utf8 && !cell.quoted)
-        return buffer_append(out, cell.text, cell.length) && buffer_append(out, "", 1);
-    for (uint32_t i = 0; ok && i < cell.length; i++) {
-        ok = utf8 ? buffer_append(out, cell.text + i, 1)
-                  : buffer_append_character(out, from_windows_1252((unsigned char)cell.text[i]));
-        i += cell.quoted && cell.text[i] == '"';
+    bool utf8 = is_utf8(cell.text, cell.length);
+    for (const char *at = cell.text, *end = at + cell.length; at < end;) {
+        /* Within quotes a quote is doubled: take the first with its piece, and skip the second. */
+        const char *quote = cell.quoted ? memchr(at, '"', (size_t)(end - at)) : NULL;
+        size_t length = (size_t)((quote ? quote + 1 : end) - at);
+        if (!(utf8 ? buffer_append(out, at, length)
+                   : buffer_append_utf8(out, ENCODING_WINDOWS_1252, at, &length)))
+            return false;
+        at = quote ? quote + 2 : end;
     }
-    return ok && buffer_append(out, "", 1);
+    return buffer_append(out, "", 1);
 }

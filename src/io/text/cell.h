@@ -53,7 +53,4 @@ struct cell cell_trim(struct cell cell);
 /* Appends the text and a NUL. What is not valid UTF-8 is taken as Windows-1252. */
 bool cell_append_text(struct cell cell, struct buffer *out);
 
-/* The bytes in the UTF-8 character that starts `text`, or 0 if it is not one. */
-size_t utf8_length(const char *text, size_t available);
-
 #endif

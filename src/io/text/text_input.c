@@ -51,42 +51,25 @@ static void drop_front(struct buffer *buffer, size_t count) {
 static void detect_encoding(struct text_input *input) {
     struct buffer *bytes = &input->undecoded;
     const char *b = bytes->size >= 4 ? bytes->data : "text";
-    input->encoding = ENCODING_BYTES;
-    if (starts_with(bytes, "\xFF\xFE") || (b[0] && !b[1] && b[2] && !b[3]))
-        input->encoding = ENCODING_UTF16_LE;
-    else if (starts_with(bytes, "\xFE\xFF") || (!b[0] && b[1] && !b[2] && b[3]))
-        input->encoding = ENCODING_UTF16_BE;
+    bool little = starts_with(bytes, "\xFF\xFE") || (b[0] && !b[1] && b[2] && !b[3]);
+    bool big = starts_with(bytes, "\xFE\xFF") || (!b[0] && b[1] && !b[2] && b[3]);
+    input->detected = true;
+    input->utf16 = little || big;
+    input->byte_order = little ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
     if (starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF"))
         drop_front(bytes, 2);
-    while (input->encoding == ENCODING_BYTES && starts_with(bytes, "\xEF\xBB\xBF"))
+    while (!input->utf16 && starts_with(bytes, "\xEF\xBB\xBF"))
         drop_front(bytes, 3);
-}
-
-static uint32_t utf16_unit(const struct text_input *input, size_t at) {
-    const unsigned char *b = (const unsigned char *)input->undecoded.data + at;
-    return (uint32_t)(input->encoding == ENCODING_UTF16_LE ? b[1] << 8 | b[0] : b[0] << 8 | b[1]);
 }
 
 /* Leaves a character that the next read completes. */
 static bool decode_utf16(struct text_input *input) {
-    size_t at = 0, size = input->undecoded.size;
-    while (at + 2 <= size) {
-        uint32_t character = utf16_unit(input, at);
-        if (character >> 10 == 0x36) {
-            if (at + 4 > size)
-                break;
-            uint32_t low = utf16_unit(input, at + 2);
-            if (low >> 10 == 0x37) {
-                character = 0x10000 + ((character & 0x3FF) << 10 | (low & 0x3FF));
-                at += 2;
-            }
-        }
-        at += 2;
-        if (!buffer_append_character(&input->window, character >> 11 == 0x1B ? 0xFFFD : character))
-            return false;
-    }
-    drop_front(&input->undecoded, at);
-    return !input->finished || input->undecoded.size == 0 ||
+    struct buffer *bytes = &input->undecoded;
+    size_t left = bytes->size;
+    if (!buffer_append_utf8(&input->window, input->byte_order, bytes->data, &left))
+        return false;
+    drop_front(bytes, bytes->size - left);
+    return !input->finished || left == 0 ||
            fail(input->ctx, MERCER_ERROR_INPUT,
                 "%s is truncated: it ends within a UTF-16 character; save it again", input->name);
 }
@@ -108,16 +91,16 @@ static bool read_bytes(struct text_input *input, struct buffer *into) {
 }
 
 static bool read_text(struct text_input *input) {
-    if (input->encoding == ENCODING_BYTES)
+    if (input->detected && !input->utf16)
         return read_bytes(input, &input->window);
     if (!read_bytes(input, &input->undecoded))
         return false;
-    if (input->encoding == ENCODING_UNKNOWN) {
+    if (!input->detected) {
         if (!refuse_other_formats(input))
             return false;
         detect_encoding(input);
     }
-    if (input->encoding == ENCODING_BYTES)
+    if (!input->utf16)
         return buffer_append(&input->window, input->undecoded.data, input->undecoded.size);
     return decode_utf16(input);
 }

@@ -16,7 +16,8 @@ struct text_input {
 
     struct gzFile_s *file;
     int64_t file_size; /* 0 for a pipe */
-    enum { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LE, ENCODING_UTF16_BE } encoding;
+    bool detected, utf16;
+    enum encoding byte_order; /* of UTF-16 */
     struct buffer window, undecoded;
 };
 
