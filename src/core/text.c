@@ -102,3 +102,8 @@ bool list_contains(const char *list, char separator, const char *word) {
     }
     return false;
 }
+
+bool has_suffix(const char *text, const char *suffix) {
+    size_t length = strlen(text), tail = strlen(suffix);
+    return length >= tail && strcasecmp(text + length - tail, suffix) == 0;
+}

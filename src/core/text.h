@@ -29,4 +29,7 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate);
 /* Is `word` in the list, whose items are parted by `separator`? */
 bool list_contains(const char *list, char separator, const char *word);
 
+/* Ignores letter case. */
+bool has_suffix(const char *text, const char *suffix);
+
 #endif

@@ -1,5 +1,6 @@
 #include "io/matrix_open.h"
 
+#include "core/text.h"
 #include "io/reader.h"
 #include "io/text/cell.h"
 #include "io/text/text_input.h"

@@ -1,6 +1,5 @@
 #include "io/reader.h"
 
-#include "io/text/cell.h"
 #include "io/text/decimal.h"
 
 #include <errno.h>
@@ -116,12 +115,6 @@ void source_close(struct source *source) {
     pool_release(&reader->pool);
 }
 
-bool source_cell_number(const struct source *source, const char *text, double *value) {
-    struct cell cell = {text, (uint32_t)strlen(text), false};
-    char mark = ((const struct reader *)source)->decimal;
-    return cell_number(cell, mark == ',' ? ',' : '.', value) && isfinite(*value);
-}
-
 struct excerpt show_text(const char *text, size_t length) {
     struct excerpt shown = {""};
     size_t at = 0;
@@ -146,11 +139,6 @@ struct excerpt show_column(const struct source *source, int64_t column) {
     snprintf(shown.text, sizeof shown.text, "column %lld%s%.70s%s", (long long)column + 1,
              name[0] ? " (" : "", show_text(name, strlen(name)).text, name[0] ? ")" : "");
     return shown;
-}
-
-bool has_suffix(const char *text, const char *suffix) {
-    size_t length = strlen(text), tail = strlen(suffix);
-    return length >= tail && strcasecmp(text + length - tail, suffix) == 0;
 }
 
 bool fail_to_read(context *ctx, const char *path, int error) {

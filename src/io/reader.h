@@ -42,9 +42,6 @@ struct excerpt show_text(const char *text, size_t length);
 /* Such as "column 3 (age)". */
 struct excerpt show_column(const struct source *source, int64_t column);
 
-/* Ignores letter case. */
-bool has_suffix(const char *text, const char *suffix);
-
 /* Fails with MERCER_ERROR_INPUT, naming the errno value `error`. */
 bool fail_to_read(context *ctx, const char *path, int error);
 

@@ -1,9 +1,9 @@
 #include "io/sink.h"
 
+#include "core/text.h"
 #include "io/array/npy.h"
 #include "io/atomic_file.h"
 #include "io/buffer.h"
-#include "io/reader.h"
 #include "io/text/decimal.h"
 
 #include <errno.h>

@@ -1,11 +1,11 @@
 #include "io/array/array.h"
 
-#include "io/array/hdf5_dataset.h"
 #include "io/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,7 +26,7 @@ bool array_open_file(context *ctx, const char *path, struct array *array, int64_
 void array_close(struct array *array) {
     if (array->descriptor >= 0)
         close(array->descriptor);
-    hdf5_dataset_close(array->dataset);
+    hdf5_close(array->dataset);
     *array = (struct array){.descriptor = -1};
 }
 
@@ -104,9 +104,28 @@ static bool read_run(const struct array *array, int64_t first, int64_t count, do
     return true;
 }
 
+/* One thread is in the library at a time. */
+static bool read_dataset(hid_t dataset, struct rectangle part, double *out) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const hsize_t start[] = {(hsize_t)part.line, (hsize_t)part.first};
+    const hsize_t count[] = {(hsize_t)part.lines, (hsize_t)part.count};
+    pthread_mutex_lock(&lock);
+    struct hdf5_handler handler = hdf5_silence();
+    hid_t stored = H5Dget_space(dataset);
+    hid_t memory = H5Screate_simple(H5Sget_simple_extent_ndims(stored), count, NULL);
+    bool ok = H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
+              H5Dread(dataset, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, out) >= 0;
+    hdf5_close(memory);
+    hdf5_close(stored);
+    H5Eclear2(H5E_DEFAULT);
+    hdf5_restore(handler);
+    pthread_mutex_unlock(&lock);
+    return ok;
+}
+
 bool array_read(const struct array *array, struct rectangle part, double *out) {
     if (array->dataset)
-        return hdf5_dataset_read(array->dataset, part, out);
+        return read_dataset(array->dataset, part, out);
     int64_t length = array->column_major ? array->rows : array->columns;
     if (!array->triangle && part.count == length)
         return read_run(array, part.line * length, part.lines * length, out);

@@ -3,6 +3,7 @@
 #ifndef MERCER_IO_ARRAY_ARRAY_H
 #define MERCER_IO_ARRAY_ARRAY_H
 
+#include "io/array/hdf5_util.h"
 #include "io/source.h"
 
 struct element_type {
@@ -20,7 +21,7 @@ struct array {
     /* The entries are packed from `offset` in an open file, unless `dataset` is set. */
     int descriptor;
     int64_t offset;
-    struct hdf5_dataset *dataset;
+    hid_t dataset;
 };
 
 /* `count` entries from `first`, in each of `lines` lines from `line`. */

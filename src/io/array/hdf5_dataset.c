@@ -1,20 +1,12 @@
 #include "io/array/hdf5_dataset.h"
 
-#include "io/array/hdf5_util.h"
 #include "io/reader.h"
 
 #include <limits.h>
-#include <pthread.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { CACHE_BYTES = 32 << 20, CACHE_SLOTS = 10007, LISTED_DATASETS = 8 };
-
-struct hdf5_dataset {
-    hid_t handle;
-};
 
 struct listing {
     int count;
@@ -160,10 +152,7 @@ static bool adopt(context *ctx, const char *path, hid_t dataset, struct array *a
     haddr_t offset = plain && H5Dget_storage_size(dataset) ? H5Dget_offset(dataset) : HADDR_UNDEF;
     if (offset != HADDR_UNDEF)
         return open_in_place(ctx, dataset, offset, array);
-    array->dataset = malloc(sizeof *array->dataset);
-    if (!array->dataset)
-        return fail(ctx, MERCER_ERROR_RESOURCE, "out of memory while opening %s", path);
-    array->dataset->handle = dataset;
+    array->dataset = dataset;
     H5Iinc_ref(dataset);
     return true;
 }
@@ -185,28 +174,4 @@ bool hdf5_dataset_open(context *ctx, const char *path, const char *name, struct 
     hdf5_close(file);
     hdf5_restore(handler);
     return ok;
-}
-
-bool hdf5_dataset_read(const struct hdf5_dataset *dataset, struct rectangle part, double *out) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    const hsize_t start[] = {(hsize_t)part.line, (hsize_t)part.first};
-    const hsize_t count[] = {(hsize_t)part.lines, (hsize_t)part.count};
-    pthread_mutex_lock(&lock);
-    struct hdf5_handler handler = hdf5_silence();
-    hid_t stored = H5Dget_space(dataset->handle);
-    hid_t memory = H5Screate_simple(H5Sget_simple_extent_ndims(stored), count, NULL);
-    bool ok = H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
-              H5Dread(dataset->handle, H5T_NATIVE_DOUBLE, memory, stored, H5P_DEFAULT, out) >= 0;
-    hdf5_close(memory);
-    hdf5_close(stored);
-    H5Eclear2(H5E_DEFAULT);
-    hdf5_restore(handler);
-    pthread_mutex_unlock(&lock);
-    return ok;
-}
-
-void hdf5_dataset_close(struct hdf5_dataset *dataset) {
-    if (dataset)
-        hdf5_close(dataset->handle);
-    free(dataset);
 }

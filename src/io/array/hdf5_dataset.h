@@ -8,10 +8,4 @@
 /* A NULL `name` means the file's only dataset. Close the array even after a failure. */
 bool hdf5_dataset_open(context *ctx, const char *path, const char *name, struct array *array);
 
-/* Thread-safe: one thread is in the library at a time. */
-bool hdf5_dataset_read(const struct hdf5_dataset *dataset, struct rectangle part, double *out);
-
-/* NULL is fine. */
-void hdf5_dataset_close(struct hdf5_dataset *dataset);
-
 #endif

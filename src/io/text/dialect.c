@@ -1,21 +1,11 @@
 #include "io/text/dialect.h"
 
+#include "core/text.h"
 #include "io/reader.h"
 #include "io/text/decimal.h"
 
 #include <ctype.h>
 #include <string.h>
-
-bool fail_to_split(const struct text_input *input, enum split split) {
-    if (split == SPLIT_TOO_WIDE)
-        return fail(input->ctx, MERCER_ERROR_INPUT,
-                    "%s, line %lld: more columns than the limit of %d; write a row per line",
-                    input->name, (long long)input->line, MOST_COLUMNS);
-    return fail(input->ctx, MERCER_ERROR_INPUT,
-                "%s, line %lld: a quote opens and never closes; close it, and write a quote "
-                "within quotes as \"\"",
-                input->name, (long long)input->line);
-}
 
 static bool parse_delimiter(context *ctx, const char *text, char *delimiter) {
     static const struct {

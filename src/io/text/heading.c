@@ -1,5 +1,4 @@
-/* Tells titles and the header from the first row of data, by what the rows below them hold. */
-#include "io/text/dialect.h"
+#include "io/text/heading.h"
 
 #include "io/reader.h"
 #include "io/text/decimal.h"

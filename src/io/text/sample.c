@@ -1,5 +1,7 @@
 #include "io/text/sample.h"
 
+#include "io/reader.h"
+
 #include <string.h>
 
 enum { MOST_RECORDS = 1000, ENOUGH_CELLS = 100000, FEWEST_RECORDS = 8 };
@@ -84,4 +86,15 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
     if (ok)
         sample->width = commonest_width(sample);
     return ok;
+}
+
+bool fail_to_split(const struct text_input *input, enum split split) {
+    if (split == SPLIT_TOO_WIDE)
+        return fail(input->ctx, MERCER_ERROR_INPUT,
+                    "%s, line %lld: more columns than the limit of %d; write a row per line",
+                    input->name, (long long)input->line, MOST_COLUMNS);
+    return fail(input->ctx, MERCER_ERROR_INPUT,
+                "%s, line %lld: a quote opens and never closes; close it, and write a quote "
+                "within quotes as \"\"",
+                input->name, (long long)input->line);
 }

@@ -22,4 +22,7 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
 /* How many of a record's cells are of this kind. */
 int64_t record_count_kind(const struct record *record, enum cell_kind kind);
 
+/* Fails for a row that is too wide or has an open quote, at the input's current line. */
+bool fail_to_split(const struct text_input *input, enum split split);
+
 #endif

@@ -3,6 +3,7 @@
 #include "io/reader.h"
 #include "io/text/decimal.h"
 #include "io/text/dialect.h"
+#include "io/text/heading.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -298,4 +299,10 @@ struct source *text_source_create(struct text_input *input,
         return &self->reader.source;
     source_close(&self->reader.source);
     return NULL;
+}
+
+bool source_cell_number(const struct source *source, const char *text, double *value) {
+    struct cell cell = {text, (uint32_t)strlen(text), false};
+    char mark = ((const struct reader *)source)->decimal;
+    return cell_number(cell, mark == ',' ? ',' : '.', value) && isfinite(*value);
 }
