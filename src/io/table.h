@@ -16,4 +16,8 @@ struct mercer_table {
     struct buffer storage; /* of struct table_column */
 };
 
+static inline struct table_column *table_columns(const mercer_table *table) {
+    return (void *)table->storage.data;
+}
+
 #endif

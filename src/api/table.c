@@ -1,0 +1,76 @@
+#include "io/table.h"
+
+#include "io/reader.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+mercer_status mercer_table_create(mercer_context *ctx, int64_t rows, mercer_table **table) {
+    if (table)
+        *table = NULL;
+    if (!ctx)
+        return MERCER_ERROR_USAGE;
+    clear_error(ctx);
+    if (!table || rows < 0) {
+        fail(ctx, MERCER_ERROR_USAGE,
+             "mercer_table_create needs 0 or more rows, not %lld, and a place for the table",
+             (long long)rows);
+        return ctx->status;
+    }
+    *table = malloc(sizeof **table);
+    if (*table)
+        **table = (mercer_table){.ctx = ctx, .rows = rows, .storage = {.ctx = ctx}};
+    else
+        fail(ctx, MERCER_ERROR_RESOURCE, "out of memory while creating a table");
+    return ctx->status;
+}
+
+static void keep_columns(mercer_table *table, int64_t count) {
+    while (table->columns > count)
+        free(table_columns(table)[--table->columns].name);
+    table->storage.size = (size_t)count * sizeof(struct table_column);
+}
+
+void mercer_table_destroy(mercer_table *table) {
+    if (!table)
+        return;
+    keep_columns(table, 0);
+    buffer_release(&table->storage);
+    free(table);
+}
+
+/* A `number` of 0 adds none to the name. */
+static bool add_column(mercer_table *table, const char *name, int64_t number, const double *values,
+                       int64_t stride) {
+    struct table_column *column = buffer_extend(&table->storage, sizeof *column);
+    if (!column)
+        return false;
+    *column = (struct table_column){.values = values, .stride = stride};
+    if (asprintf(&column->name, "%s%.0lld", name, (long long)number) < 0)
+        return fail(table->ctx, MERCER_ERROR_RESOURCE, "out of memory while adding a column");
+    table->columns++;
+    return true;
+}
+
+mercer_status mercer_table_add(mercer_table *table, const char *name, int64_t columns,
+                               const double *values, int64_t row_stride, int64_t column_stride) {
+    if (!table)
+        return MERCER_ERROR_USAGE;
+    context *ctx = table->ctx;
+    clear_error(ctx);
+    int64_t before = table->columns;
+    if (!name || !name[0])
+        fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add needs a name for the columns");
+    else if (columns < 1 || columns > MOST_COLUMNS - before)
+        fail(ctx, MERCER_ERROR_USAGE,
+             "mercer_table_add was given %lld columns for '%s'; a table has 1 to %d",
+             (long long)columns, name, MOST_COLUMNS);
+    else if (!values && table->rows > 0)
+        fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add was given no values for '%s'", name);
+    for (int64_t j = 0; ctx->status == MERCER_OK && j < columns; j++) {
+        const double *first = values && table->rows > 0 ? values + j * column_stride : NULL;
+        if (!add_column(table, name, columns > 1 ? j + 1 : 0, first, row_stride))
+            keep_columns(table, before);
+    }
+    return ctx->status;
+}
