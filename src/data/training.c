@@ -7,9 +7,6 @@
 #include "data/read/roles.h"
 #include "data/read/split.h"
 
-#include <stdio.h>
-#include <string.h>
-
 /* LIBSVM points are dense if they are this narrow, or have this share of their entries set. */
 enum { ALWAYS_DENSE_WIDTH = 512, DENSE_PERCENT = 10 };
 
@@ -23,30 +20,10 @@ struct loader {
     int64_t libsvm_width;
 };
 
-/* A source advises on a column of text without knowing that it is the target. */
-static void advise_on_text_target(const struct input *input) {
-    char *message = input->pool.ctx->message;
-    char *advice = strstr(message, "for a column of text");
-    for (int64_t i = 0; advice && i < input->header.count; i++) {
-        const struct column *column = input->fields[i].column;
-        char place[48];
-        if (!column || column->role != ROLE_TARGET)
-            continue;
-        snprintf(place, sizeof place, ", column %lld%c", (long long)i + 1,
-                 input->header.names ? ' ' : ':');
-        if (strstr(message, place))
-            snprintf(advice, (size_t)(message + MESSAGE_SIZE - advice),
-                     "name another --target, or for classes use svc, logistic or krr --classify");
-    }
-}
-
 static bool load_rows(struct input *input, struct pool *pool, struct layout *layout) {
-    if (!input_load(input, pool, layout)) {
-        advise_on_text_target(input);
-        return false;
-    }
-    return layout->total > 0 ||
-           fail(pool->ctx, MERCER_ERROR_INPUT, "%s has no rows", input->header.file);
+    return input_load(input, pool, layout) &&
+           (layout->total > 0 ||
+            fail(pool->ctx, MERCER_ERROR_INPUT, "%s has no rows", input->header.file));
 }
 
 static bool measure_libsvm(struct loader *loader, struct input *input) {
@@ -106,10 +83,16 @@ static bool open_inputs(struct loader *loader) {
 }
 
 static void bind_fields(struct input *input, struct column *columns) {
+    const char **cures =
+        input->source ? NEW(&input->pool, input->header.count, const char *) : NULL;
     for (int64_t i = 0; i < input->header.count; i++) {
         input->fields[i].column = &columns[i];
         input->fields[i].id_position = columns[i].id_position;
+        if (cures && columns[i].role == ROLE_TARGET)
+            cures[i] = "name another --target, or for classes use svc, logistic or krr --classify";
     }
+    if (cures)
+        input->source->text_cures = cures;
     input_plan(input);
 }
 
@@ -131,7 +114,7 @@ static bool create_schema(struct loader *loader) {
     bind_fields(targets, schema->columns->items + data->header.count);
     if (loader->kind != POINTS_INDEX)
         bind_fields(data, schema->columns->items);
-    return true;
+    return agree(ctx);
 }
 
 static bool load_data(struct loader *loader) {

@@ -24,6 +24,8 @@ struct source {
     const char *const *names; /* UTF-8 and trimmed; NULL without a header */
     bool index_column;        /* column 0 holds the unnamed row labels of pandas or R */
     bool sparse;              /* LIBSVM: the one column is the label, and features are entries */
+    /* The caller may set these, per column: what to advise for text where a number should be. */
+    const char *const *text_cures;
     const struct source_methods *methods;
 };
 

@@ -77,6 +77,9 @@ static bool fail_cell(const struct text_reader *self, const struct record *recor
                  "is a date or time, not a number; convert it to a number, or give --drop %s or "
                  "--id %s",
                  option.text, option.text);
+    else if (!problem && source->text_cures && source->text_cures[column])
+        snprintf(advice, sizeof advice, "is not a number; correct it, or %s",
+                 source->text_cures[column]);
     else if (!problem)
         snprintf(advice, sizeof advice,
                  "is not a number; correct it, or for a column of text give --drop %s, --id %s or "
