@@ -11,9 +11,21 @@
 struct loading {
     model *m;
     hid_t file;
-    int64_t entries;
+    int64_t version, entries;
     struct contents contents;
 };
+
+/* Row v - 1 turns the metadata of format version v into that of v + 1. The newest has no step. */
+typedef bool migration(struct loading *loading, json_t *metadata);
+static migration *const migrations[] = {NULL};
+_Static_assert(COUNT_OF(migrations) == FORMAT_VERSION, "each format version needs a row");
+
+static bool migrate(struct loading *loading, json_t *metadata) {
+    bool ok = json_is_object(metadata);
+    for (int64_t version = loading->version; ok && version < FORMAT_VERSION; version++)
+        ok = migrations[version - 1](loading, metadata);
+    return ok;
+}
 
 static bool check(const struct loading *loading, bool whole, const char *part) {
     return whole || fail(loading->m->ctx, MERCER_ERROR_INPUT,
@@ -30,15 +42,16 @@ static bool open_file(struct loading *loading) {
                     "cannot open the model %s: %s; check the path, which every node must see", path,
                     strerror(errno));
     loading->file = hdf5_open_to_read(path);
-    int64_t version = 0;
-    if (loading->file < 0 || !archive_read_integer(loading->file, "format_version", &version))
+    if (loading->file < 0 ||
+        !archive_read_integer(loading->file, "format_version", &loading->version) ||
+        loading->version < 1)
         return fail(ctx, MERCER_ERROR_INPUT,
                     "%s is not a model, or is truncated or damaged; give a file that --model wrote",
                     path);
-    return version == FORMAT_VERSION ||
+    return loading->version <= FORMAT_VERSION ||
            fail(ctx, MERCER_ERROR_INPUT,
                 "%s has format version %lld, and this mercer reads up to %d; use a newer mercer",
-                path, (long long)version, FORMAT_VERSION);
+                path, (long long)loading->version, FORMAT_VERSION);
 }
 
 static bool read_shapes(struct loading *loading, const json_t *schema, const json_int_t sizes[4]) {
@@ -77,10 +90,11 @@ static bool read_metadata(struct loading *loading, kind_finder *find) {
     json_t *settings = NULL;
     json_t *schema = NULL;
     bool ok = check(loading,
-                    json_unpack(metadata, "{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "command",
-                                &command, "kernel", &kernel, "centers", &sizes[0], "entries",
-                                &sizes[1], "functions", &sizes[2], "extras", &sizes[3], "settings",
-                                &settings, "schema", &schema) == 0 &&
+                    migrate(loading, metadata) &&
+                        json_unpack(metadata, "{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "command",
+                                    &command, "kernel", &kernel, "centers", &sizes[0], "entries",
+                                    &sizes[1], "functions", &sizes[2], "extras", &sizes[3],
+                                    "settings", &settings, "schema", &schema) == 0 &&
                         json_object_update(m->settings, settings) == 0,
                     "metadata");
     m->kind = ok ? find(command) : NULL;

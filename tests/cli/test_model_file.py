@@ -81,10 +81,12 @@ def test_damage_is_refused_or_harmless(mercer, saved):
 def test_what_is_no_model_is_refused(mercer, saved, ranks):
     whole = mercer.path("m.h5").read_bytes()
     mercer.write("short.h5", whole[:-100])
-    for name in ("newer.h5", "lying.h5"):
+    for name in ("newer.h5", "zero.h5", "lying.h5"):
         mercer.write(name, whole)
     with h5py.File(mercer.path("newer.h5"), "r+") as model:
         model.attrs["format_version"] = 99
+    with h5py.File(mercer.path("zero.h5"), "r+") as model:
+        model.attrs["format_version"] = 0
     with h5py.File(mercer.path("lying.h5"), "r+") as model:
         del model["centers"]
         model.create_dataset("centers", (10**9, 3), "f8", chunks=True)
@@ -93,6 +95,7 @@ def test_what_is_no_model_is_refused(mercer, saved, ranks):
         ("t.csv", "not a model"),
         ("short.h5", "truncated"),
         ("newer.h5", "version 99"),
+        ("zero.h5", "damaged"),
         ("lying.h5", "/centers"),
     ]:
         assert words in mercer("predict", name, "t.csv", status=3, ranks=ranks).error
