@@ -11,7 +11,10 @@
 
 __extension__ typedef unsigned __int128 uint128;
 
-enum { LARGEST_POWER = 330, LIMBS = 32, MOST_DIGITS = 19, DECISIVE_DIGITS = 800 };
+enum { LARGEST_POWER = 330, MOST_DIGITS = 19, DECISIVE_DIGITS = 800 };
+
+/* Each step to a power of ten loses under 16 units of its last bit. */
+enum { MOST_ERROR = 32 * LARGEST_POWER };
 
 /* A number as bits * 2^exponent, with the bits rounded down. */
 struct wide {
@@ -21,35 +24,21 @@ struct wide {
 
 static struct wide powers_of_ten[2 * LARGEST_POWER + 1];
 
-/* The leading 128 bits of the integer in `limbs`, times 2^exponent. */
-static struct wide leading_bits(const uint32_t *limbs, int exponent) {
-    int top = LIMBS - 1;
-    while (limbs[top] == 0)
-        top--;
-    int length = 32 * top + 32 - __builtin_clz(limbs[top]);
-    struct wide leading = {0, exponent + length - 128};
-    for (int bit = length - 1; bit >= length - 128; bit--)
-        leading.bits = leading.bits << 1 | (bit >= 0 ? limbs[bit / 32] >> bit % 32 & 1 : 0);
-    return leading;
+static struct wide normalized(uint128 bits, int exponent) {
+    int shift = __builtin_clzll((uint64_t)(bits >> 64));
+    return (struct wide){bits << shift, exponent - shift};
 }
 
-/* 10^q = 5^q 2^q, from the exact integers 5^q and floor(2^1023 / 5^q). */
 static void fill_powers(void) {
-    uint32_t rising[LIMBS] = {1}, falling[LIMBS] = {[LIMBS - 1] = 1U << 31};
-    for (int q = 0; q <= LARGEST_POWER; q++) {
-        powers_of_ten[LARGEST_POWER + q] = leading_bits(rising, q);
-        powers_of_ten[LARGEST_POWER - q] = leading_bits(falling, -q - (32 * LIMBS - 1));
-        uint64_t carry = 0, rest = 0;
-        for (int i = 0; i < LIMBS; i++) {
-            carry = (carry >> 32) + (uint64_t)rising[i] * 5;
-            rising[i] = (uint32_t)carry;
-            rest = rest % 5 << 32 | falling[LIMBS - 1 - i];
-            falling[LIMBS - 1 - i] = (uint32_t)(rest / 5);
-        }
+    struct wide *ten = powers_of_ten + LARGEST_POWER;
+    ten[0] = (struct wide){(uint128)1 << 127, -127};
+    for (int q = 0; q < LARGEST_POWER; q++) {
+        ten[q + 1] = normalized(ten[q].bits / 8 * 5, ten[q].exponent + 4);
+        ten[-q - 1] = normalized(ten[-q].bits / 5, ten[-q].exponent - 1);
     }
 }
 
-/* digits * 10^power for digits > 0, with the top bit set; too small by less than 4 units. */
+/* digits * 10^power for digits > 0, with the top bit set; too small by under MOST_ERROR units. */
 static struct wide scale(uint64_t digits, int power) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, fill_powers);
@@ -57,8 +46,7 @@ static struct wide scale(uint64_t digits, int power) {
     int shift = __builtin_clzll(digits);
     uint128 factor = digits << shift;
     uint128 bits = factor * (uint64_t)(ten.bits >> 64) + (factor * (uint64_t)ten.bits >> 64);
-    int spare = !(bits >> 127);
-    return (struct wide){bits << spare, ten.exponent + 64 - shift - spare};
+    return normalized(bits, ten.exponent + 64 - shift);
 }
 
 /* Rounds digits * 10^power, unless it is too near a tie to tell or outside the normal range. */
@@ -76,7 +64,7 @@ static bool round_decimal(uint64_t digits, int64_t power, double *value) {
     const uint128 half = (uint128)1 << 74;
     uint128 rest = product.bits & (2 * half - 1);
     int biased = product.exponent + 127 + 1023;
-    if ((rest <= half && rest + 4 >= half) || biased < 1 || biased > 2046)
+    if ((rest <= half && rest + MOST_ERROR >= half) || biased < 1 || biased > 2046)
         return false;
     /* The significand's leading bit, and any carry out of it, add to the exponent. */
     uint64_t bits = ((uint64_t)(biased - 1) << 52) + (uint64_t)(product.bits >> 75) + (rest > half);
@@ -125,13 +113,6 @@ static bool read_exponent(const char *at, const char *end, int64_t *power) {
     return at == end && at > first;
 }
 
-static int64_t leading_zeros(const char *at, const char *end) {
-    int64_t count = 0;
-    for (; at < end && (*at == '0' || !is_digit(*at)); at++)
-        count += *at == '0';
-    return count;
-}
-
 bool decimal_read(const char *text, const char *end, char mark, double *value) {
     if (text == end)
         return false;
@@ -150,17 +131,18 @@ bool decimal_read(const char *text, const char *end, char mark, double *value) {
     }
     if (count == 0 || (at < end && !read_exponent(at, end, &power)))
         return false;
-    bool fits = count <= MOST_DIGITS || count - leading_zeros(text, at) <= MOST_DIGITS;
+    for (const char *lead = text;
+         count > MOST_DIGITS && lead < at && (*lead == '0' || *lead == mark); lead++)
+        count -= *lead == '0';
     double size = 0;
-    if (!fits || !round_decimal(digits, power, &size))
+    if (count > MOST_DIGITS || !round_decimal(digits, power, &size))
         size = round_long_decimal(text, at, power);
     *value = negative ? -size : size;
     return true;
 }
 
 static char *copy(char *out, const char *text, int count) {
-    memcpy(out, text, (size_t)count);
-    return out + count;
+    return mempcpy(out, text, (size_t)count);
 }
 
 /* Writes digits * 10^power in the manner of "%g". */

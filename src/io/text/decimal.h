@@ -1,5 +1,6 @@
-/* Decimal text to and from doubles: exact, whatever the locale, and several times faster than the
- * C library, which takes the rare cases that 128 bits cannot settle. */
+/* Decimal text to and from doubles: exact, whatever the locale. With strtod() alone, reading falls
+ * behind pandas, and with printf() writing takes ten times as long. So the C library takes only the
+ * cases that 128 bits cannot settle. */
 #ifndef MERCER_IO_TEXT_DECIMAL_H
 #define MERCER_IO_TEXT_DECIMAL_H
 
