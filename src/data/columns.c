@@ -38,7 +38,8 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
     return columns->items != NULL;
 }
 
-const struct header *columns_locate(const struct schema_columns *columns, int64_t *item) {
+/* The file that an item is in; `*item` becomes its column there. */
+static const struct header *columns_locate(const struct schema_columns *columns, int64_t *item) {
     if (*item < columns->files[FILE_DATA].count)
         return &columns->files[FILE_DATA];
     *item -= columns->files[FILE_DATA].count;

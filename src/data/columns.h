@@ -64,9 +64,6 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
  * schema keeps the `feature_count` that it was given. */
 bool schema_complete(struct schema *schema);
 
-/* The file that an item is in; `*item` becomes its column there. */
-const struct header *columns_locate(const struct schema_columns *columns, int64_t *item);
-
 /* An item's name in its file's header; NULL if it has none. */
 const char *columns_name(const struct schema_columns *columns, int64_t item);
 

@@ -201,7 +201,6 @@ bool training_load(const options *opts, const struct training_request *request,
 void training_release(struct training *training) {
     dataset_release(&training->all);
     dataset_release(&training->subset);
-    if (training->matrix)
-        matrix_file_close(training->matrix);
+    matrix_file_close(training->matrix);
     *training = (struct training){0};
 }

@@ -6,26 +6,19 @@
 #include <math.h>
 #include <stdio.h>
 
-static const char *line_word(const struct input *input) {
-    return input->access == ACCESS_SEQUENTIAL ? "line" : "row";
-}
-
-static struct place_text show_entry(const struct cursor *cursor, int64_t index) {
-    struct place_text place;
-    snprintf(place.text, sizeof place.text, "%s, line %lld, index %lld", cursor->input->header.file,
-             (long long)cursor->line, (long long)index);
-    return place;
-}
-
 struct place_text show_place(const struct cursor *cursor, const struct field *field) {
     const struct input *input = cursor->input;
     int64_t column = field - input->fields;
+    struct column_text shown = {"the label"};
     if (column < input->spread)
-        return show_entry(cursor, column + input->first_index);
+        snprintf(shown.text, sizeof shown.text, "index %lld",
+                 (long long)column + input->first_index);
+    else if (!input->chunks.sparse)
+        shown = header_show(&input->header, column);
     struct place_text place;
-    snprintf(place.text, sizeof place.text, "%s, %s %lld, %s", input->header.file, line_word(input),
-             (long long)cursor->line,
-             input->chunks.sparse ? "the label" : header_show(&input->header, column).text);
+    snprintf(place.text, sizeof place.text, "%s, %s %lld, %s", input->header.file,
+             input->access == ACCESS_SEQUENTIAL ? "line" : "row", (long long)cursor->line,
+             shown.text);
     return place;
 }
 
@@ -135,19 +128,6 @@ static bool check_field(struct checker *checker, const struct cursor *cursor,
                 role_names[column->role]);
 }
 
-static bool check_entries(struct checker *checker, const struct cursor *cursor) {
-    for (int64_t i = 0; i < cursor->entry_count; i++) {
-        const struct sparse_entry *entry = &cursor->entries[i];
-        if (!isnan(entry->value) || !input_is_beyond(cursor->input, entry->index))
-            continue;
-        if (checker->binding->missing != MISSING_DROP)
-            return refuse_missing(checker, show_entry(cursor, entry->index),
-                                  "say --missing drop to leave such rows out");
-        checker->data->usable[checker->row] = false;
-    }
-    return true;
-}
-
 static bool check_input(struct checker *checker, int file) {
     struct cursor *cursor = &checker->cursors[file];
     const struct input *input = cursor->input;
@@ -159,7 +139,7 @@ static bool check_input(struct checker *checker, int file) {
     for (int64_t i = 0; i < (holes ? input->header.count : notable->count); i++)
         if (!check_field(checker, cursor, &input->fields[holes ? i : notable->columns[i]]))
             return false;
-    return check_entries(checker, cursor);
+    return true;
 }
 
 /* A weight, noise or fold may be missing only in a row that is neither fitted nor scored. */

@@ -153,8 +153,7 @@ bool input_take(struct input *input, int64_t first, int64_t most) {
 }
 
 void input_close(struct input *input) {
-    if (input->source)
-        source_close(input->source);
+    source_close(input->source);
     chunks_clear(&input->chunks);
     pool_release(&input->pool);
     *input = (struct input){0};

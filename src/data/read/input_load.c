@@ -125,8 +125,7 @@ bool input_load(struct input *input, struct pool *pool, struct layout *layout) {
     else
         ok = layout_from_count(&input->pool, input->rows, &own) && read_run(input, &own) &&
              layout_even(pool, own.total, layout);
-    if (input->source)
-        source_close(input->source);
+    source_close(input->source);
     input->source = NULL;
     input->decimal_comma = any_across(ctx, input->decimal_comma);
     return ok && even_out(&input->chunks, layout);
