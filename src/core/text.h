@@ -1,8 +1,8 @@
-/* Numbers to and from text whatever the locale, and spelling suggestions. */
+/* Numbers to and from text whatever the locale, spelling suggestions, and lists of texts. */
 #ifndef MERCER_CORE_TEXT_H
 #define MERCER_CORE_TEXT_H
 
-#include "core/context.h"
+#include "core/pool.h"
 
 /* Returned by value, so that `show_number(x).text` can be a printf argument. */
 struct short_text {
@@ -31,5 +31,11 @@ bool list_contains(const char *list, char separator, const char *word);
 
 /* Ignores letter case. */
 bool has_suffix(const char *text, const char *suffix);
+
+/* Points at `count` texts that follow each other, each ended by a NUL. NULL `texts` is fine. */
+const char **texts_unpack(const char *packed, int64_t count, const char **texts);
+
+/* Copies of the texts, in the pool. NULL on failure. */
+const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts);
 
 #endif

@@ -1,5 +1,7 @@
 #include "data/columns.h"
 
+#include "core/text.h"
+
 #include <math.h>
 #include <string.h>
 

@@ -2,7 +2,6 @@
 
 #include "core/layout.h"
 #include "core/text.h"
-#include "data/names.h"
 
 #include <limits.h>
 #include <math.h>

@@ -11,9 +11,6 @@ struct header {
     bool row_labels;    /* column 0 holds the unnamed row labels of pandas or R */
 };
 
-/* Copies of the texts, in the pool. NULL on failure. */
-const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts);
-
 /* Such as "column 3 ('age')", by value so that it can be a printf argument. */
 struct column_text {
     char text[160];

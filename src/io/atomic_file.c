@@ -10,19 +10,6 @@
 
 enum { MOST_LINKS = 40, MOST_ATTEMPTS = 1000 };
 
-bool fail_to_write(context *ctx, const char *path, int error) {
-    const char *cure = "choose another path";
-    if (error == ENOSPC || error == EDQUOT || error == EFBIG)
-        cure = "free some space or write elsewhere";
-    else if (error == EPIPE)
-        cure = "its reader stopped before the end";
-    else if (error == ENOENT)
-        cure = "create its directory first";
-    return fail(ctx, MERCER_ERROR_RESOURCE, "cannot write %s: %s; %s",
-                strcmp(path, "-") == 0 ? "standard output" : path, strerror(error ? error : EIO),
-                cure);
-}
-
 /* The length of the directory part, with its slash. */
 static int directory_length(const char *path) {
     const char *slash = strrchr(path, '/');

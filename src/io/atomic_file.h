@@ -3,7 +3,7 @@
 #ifndef MERCER_IO_ATOMIC_FILE_H
 #define MERCER_IO_ATOMIC_FILE_H
 
-#include "core/context.h"
+#include "io/file_error.h"
 
 #include <stdio.h>
 
@@ -25,9 +25,6 @@ bool atomic_file_commit(struct atomic_file *file);
 
 /* Closes and removes the temporary. Harmless on a zeroed or committed file. */
 void atomic_file_discard(struct atomic_file *file);
-
-/* Fails with MERCER_ERROR_RESOURCE, naming the errno value `error` and its cure. */
-bool fail_to_write(context *ctx, const char *path, int error);
 
 /* Do two paths name one regular file, existing or yet to be made? */
 bool same_file(const char *a, const char *b);

@@ -2,7 +2,6 @@
 
 #include "io/text/decimal.h"
 
-#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -28,6 +27,18 @@ void *reader_create(context *ctx, size_t size, const char *name,
                               .entry_starts = empty,
                               .entries = empty,
                               .text_pointers = empty};
+    return reader;
+}
+
+void *reader_from_text(struct text_input *input, size_t size,
+                       const struct source_methods *methods) {
+    struct reader *reader = reader_create(input->ctx, size, input->name, methods);
+    if (reader) {
+        reader->text = *input;
+        reader->text.name = reader->source.name;
+    } else {
+        text_input_close(input);
+    }
     return reader;
 }
 
@@ -95,8 +106,8 @@ bool source_seek(struct source *source, int64_t row) {
 
 double source_fraction(const struct source *source) {
     const struct reader *reader = (const struct reader *)source;
-    if (source->methods->fraction)
-        return source->methods->fraction(reader);
+    if (source->access == ACCESS_SEQUENTIAL)
+        return text_input_fraction(&reader->text);
     return source->rows > 0 ? (double)reader->position / (double)source->rows : 1;
 }
 
@@ -106,6 +117,7 @@ void source_close(struct source *source) {
         return;
     if (source->methods->close)
         source->methods->close(reader);
+    text_input_close(&reader->text);
     buffer_release(&reader->lines);
     buffer_release(&reader->numbers);
     buffer_release(&reader->texts);
@@ -139,9 +151,4 @@ struct excerpt show_column(const struct source *source, int64_t column) {
     snprintf(shown.text, sizeof shown.text, "column %lld%s%.70s%s", (long long)column + 1,
              name[0] ? " (" : "", show_text(name, strlen(name)).text, name[0] ? ")" : "");
     return shown;
-}
-
-bool fail_to_read(context *ctx, const char *path, int error) {
-    return fail(ctx, MERCER_ERROR_INPUT, "cannot read %s: %s%s", path, strerror(error),
-                error == ENOENT ? "; check the path" : "");
 }

@@ -4,15 +4,17 @@
 
 #include "io/buffer.h"
 #include "io/source.h"
+#include "io/text/text_input.h"
 
 enum { MOST_COLUMNS = 5000000 };
 
 /* The part of a source that is common to all formats, and the first member of each one's own. */
 struct reader {
     struct source source;
-    struct pool pool; /* holds the reader itself */
-    char decimal;     /* '.' or ',', or 0 while a text file has shown neither */
-    int64_t position; /* the next row of an array or a table */
+    struct pool pool;       /* holds the reader itself */
+    char decimal;           /* '.' or ',', or 0 while a text file has shown neither */
+    int64_t position;       /* the next row of an array or a table */
+    struct text_input text; /* of a sequential source */
 
     /* The block being filled. Texts follow each other, each ended by a NUL. */
     struct buffer lines, numbers, texts, entry_starts, entries;
@@ -22,13 +24,15 @@ struct reader {
 struct source_methods {
     /* Appends `most` rows to the block, or as many as are left. */
     bool (*read)(struct reader *reader, const enum cell_use *uses, int64_t most);
-    double (*fraction)(const struct reader *reader); /* optional where the rows are known */
-    void (*close)(struct reader *reader);            /* optional */
+    void (*close)(struct reader *reader); /* optional */
 };
 
 /* A zeroed struct of `size` bytes that starts with a reader. Release it with source_close(). */
 void *reader_create(context *ctx, size_t size, const char *name,
                     const struct source_methods *methods);
+
+/* The same for a format of lines. Takes over the input, even on failure. */
+void *reader_from_text(struct text_input *input, size_t size, const struct source_methods *methods);
 
 /* Appends the row at `position`, given a value for every column, and steps past it. */
 bool reader_add_values(struct reader *reader, const enum cell_use *uses, const double *values);
@@ -39,10 +43,11 @@ struct excerpt {
 };
 struct excerpt show_text(const char *text, size_t length);
 
+static inline struct excerpt show_line(const char *line) {
+    return show_text(line, (size_t)(line_end(line) - line));
+}
+
 /* Such as "column 3 (age)". */
 struct excerpt show_column(const struct source *source, int64_t column);
-
-/* Fails with MERCER_ERROR_INPUT, naming the errno value `error`. */
-bool fail_to_read(context *ctx, const char *path, int error);
 
 #endif

@@ -1,6 +1,7 @@
 #include "data/read/chunk.h"
 
 #include "core/collective.h"
+#include "core/text.h"
 
 #include <string.h>
 
@@ -73,9 +74,7 @@ static void fill(const struct chunk_list *list, const struct row_block *block,
 
 static void link_chunk(struct chunk_list *list, const struct chunk_arrays *storage, int64_t first) {
     struct chunk *chunk = storage->chunk;
-    const char *text = storage->text;
-    for (int64_t i = 0; i < chunk->block.rows * list->text_count; i++, text += strlen(text) + 1)
-        storage->texts[i] = text;
+    texts_unpack(storage->text, chunk->block.rows * list->text_count, storage->texts);
     for (int64_t i = 0; list->renumbered && i < chunk->block.rows; i++)
         storage->lines[i] = first + i + 1;
     chunk->first = first;

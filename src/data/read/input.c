@@ -1,6 +1,7 @@
 #include "data/read/input.h"
 
 #include "core/collective.h"
+#include "core/text.h"
 
 #include <string.h>
 
@@ -47,8 +48,7 @@ static bool share_header(struct input *input) {
         next = stpcpy(next + 1, source->names[i]);
     broadcast(ctx, text, outline.text_bytes, 0);
     input->header = (struct header){text, outline.columns, names, outline.row_labels != 0};
-    for (int64_t i = 0; names && i < outline.columns; i++)
-        names[i] = text += strlen(text) + 1;
+    texts_unpack(text + strlen(text) + 1, outline.columns, names);
     input->access = (enum source_access)outline.access;
     input->rows = input->source ? input->source->rows : outline.rows;
     input->chunks.sparse = outline.sparse != 0;

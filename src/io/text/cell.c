@@ -87,6 +87,13 @@ int64_t record_filled(const struct record *record) {
     return filled;
 }
 
+int64_t record_used_width(const struct record *record) {
+    int64_t width = record->count;
+    while (width > 0 && record->cells[width - 1].length == 0)
+        width--;
+    return width;
+}
+
 bool line_is_marked(const char *line) {
     static const char *const errors[] = {"#N/A",  "#DIV/0!", "#VALUE!", "#REF!",
                                          "#NUM!", "#NAME?",  "#NULL!"};
@@ -145,6 +152,11 @@ static bool cut_suffix(struct cell *cell, const char *suffix) {
     return true;
 }
 
+/* Was it a minus? */
+static bool cut_sign(struct cell *cell) {
+    return !cut_prefix(cell, "+") && (cut_prefix(cell, "-") || cut_prefix(cell, "\xE2\x88\x92"));
+}
+
 struct cell cell_trim(struct cell cell) {
     while (cut_prefix(&cell, " ") || cut_prefix(&cell, "\t") || cut_prefix(&cell, "\xC2\xA0"))
         continue;
@@ -157,9 +169,7 @@ bool cell_number(struct cell cell, char mark, double *value) {
     if (decimal_read(cell.text, cell.text + cell.length, mark, value))
         return true;
     cell = cell_trim(cell);
-    bool negative = cut_prefix(&cell, "-") || cut_prefix(&cell, "\xE2\x88\x92");
-    if (!negative)
-        cut_prefix(&cell, "+");
+    bool negative = cut_sign(&cell);
     if (cell_is(cell, "inf") || cell_is(cell, "infinity"))
         *value = INFINITY;
     else if (cut_prefix(&cell, "-") || cut_prefix(&cell, "+") ||
@@ -169,17 +179,20 @@ bool cell_number(struct cell cell, char mark, double *value) {
     return true;
 }
 
-enum cell_kind cell_kind(struct cell cell) {
+double cell_value(struct cell cell) {
     double value = 0;
-    if (cell_number(cell, '.', &value) || cell_number(cell, ',', &value))
+    return cell_number(cell, '.', &value) || cell_number(cell, ',', &value) ? value : NAN;
+}
+
+enum cell_kind cell_kind(struct cell cell) {
+    if (!isnan(cell_value(cell)))
         return KIND_NUMBER;
     return cell_lacks_number(cell) ? KIND_MISSING : KIND_TEXT;
 }
 
 bool cell_could_be_thousands(struct cell cell, char mark) {
     cell = cell_trim(cell);
-    if (!cut_prefix(&cell, "-") && !cut_prefix(&cell, "\xE2\x88\x92"))
-        cut_prefix(&cell, "+");
+    cut_sign(&cell);
     if (cell.length < 5 || cell.length > 7 || cell.text[0] == '0')
         return false;
     for (uint32_t i = 0; i < cell.length; i++)

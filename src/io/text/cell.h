@@ -30,6 +30,9 @@ enum split record_split(const char *at, const char *end, char delimiter, struct 
 /* How many cells are not empty. */
 int64_t record_filled(const struct record *record);
 
+/* The count of cells up to the last that is not empty. */
+int64_t record_used_width(const struct record *record);
+
 /* Does the line start with '#', other than in a spreadsheet's error value such as #N/A? */
 bool line_is_marked(const char *line);
 
@@ -37,6 +40,7 @@ enum cell_kind { KIND_MISSING, KIND_NUMBER, KIND_TEXT };
 
 /* A number may have either decimal mark here, or be infinite. */
 enum cell_kind cell_kind(struct cell cell);
+double cell_value(struct cell cell); /* NaN unless it is a number */
 
 /* Allows padding within quotes, no-break spaces, a typographic minus and infinity. */
 bool cell_number(struct cell cell, char mark, double *value);

@@ -117,8 +117,7 @@ static bool detect_delimiter(const struct text_input *input, const struct source
         return fail(input->ctx, MERCER_ERROR_INPUT,
                     "%s: rows such as '%s' may be parted at commas, or at spaces with decimal "
                     "commas; give --delimiter , or --delimiter space",
-                    input->name,
-                    show_text(best.example, (size_t)(line_end(best.example) - best.example)).text);
+                    input->name, show_line(best.example).text);
     *delimiter = (spaces_win(other, best) ? other : best).delimiter;
     return true;
 }
@@ -151,8 +150,7 @@ static bool settle_comma(const struct text_input *input, const struct source_set
         pool_release(&sample->pool);
         return sample_take(input, NO_DELIMITER, sample);
     }
-    struct excerpt shown =
-        show_text(example->start, (size_t)(line_end(example->start) - example->start));
+    struct excerpt shown = show_line(example->start);
     bool named_csv = has_suffix(input->name, ".csv") || has_suffix(input->name, ".csv.gz") ||
                      (settings->format && strcmp(settings->format, "csv") == 0);
     if (suspicious || !named_csv)

@@ -23,25 +23,8 @@ static bool header_is(const struct heading_search *search, const char *answer) {
     return search->header && strcmp(search->header, answer) == 0;
 }
 
-static struct excerpt show_line(const struct record *record) {
-    return show_text(record->start, (size_t)(line_end(record->start) - record->start));
-}
-
-static double value_of(struct cell cell) {
-    double value = 0;
-    return cell_number(cell, '.', &value) || cell_number(cell, ',', &value) ? value : NAN;
-}
-
 static bool same_text(struct cell a, struct cell b) {
     return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
-}
-
-/* The count of cells up to the last that is not empty. */
-static int64_t used_width(const struct record *record) {
-    int64_t width = record->count;
-    while (width > 0 && record->cells[width - 1].length == 0)
-        width--;
-    return width;
 }
 
 static void measure(const struct sample *sample, struct heading *heading) {
@@ -49,12 +32,12 @@ static void measure(const struct sample *sample, struct heading *heading) {
     heading->columns = 1;
     for (int64_t i = 0; i < sample->count; i++)
         if (sample->records[i].count == sample->width)
-            heading->columns = max64(heading->columns, used_width(&sample->records[i]));
+            heading->columns = max64(heading->columns, record_used_width(&sample->records[i]));
 }
 
 static bool fits(const struct heading_search *search, const struct record *record) {
     return record->count >= search->heading->columns &&
-           used_width(record) <= search->heading->columns;
+           record_used_width(record) <= search->heading->columns;
 }
 
 /* A column is numeric if numbers are at least half of its values, from the first row with any. */
@@ -93,7 +76,7 @@ static bool counts_up(const struct record *record, int64_t least) {
     for (int64_t j = 0; j < record->count; j++) {
         struct cell cell = record->cells[j];
         if (cell_kind(cell) == KIND_NUMBER &&
-            (value_of(cell) != (double)count++ || memchr(cell.text, '.', cell.length)))
+            (cell_value(cell) != (double)count++ || memchr(cell.text, '.', cell.length)))
             return false;
     }
     return count >= least;
@@ -103,8 +86,9 @@ static bool counts_up(const struct record *record, int64_t least) {
 static bool has_row_labels(const struct sample *sample, int64_t first) {
     for (int64_t i = first; i < sample->count; i++) {
         struct cell label = sample->records[i].cells[0];
-        double start = value_of(sample->records[first].cells[0]);
-        bool counted = (start == 0 || start == 1) && value_of(label) == start + (double)(i - first);
+        double start = cell_value(sample->records[first].cells[0]);
+        bool counted =
+            (start == 0 || start == 1) && cell_value(label) == start + (double)(i - first);
         if (!counted && !label.quoted && cell_kind(label) != KIND_TEXT)
             return false;
         for (int64_t k = first; k < i; k++)
@@ -210,7 +194,7 @@ static bool fail_width(const struct heading_search *search, const struct record 
                        const struct record *below, const char *cure) {
     return fail(search->input->ctx, MERCER_ERROR_INPUT,
                 "%s, line %lld: '%s' has %lld cells, but line %lld has %lld; %s",
-                search->input->name, (long long)record->line, show_line(record).text,
+                search->input->name, (long long)record->line, show_line(record->start).text,
                 (long long)record->count, (long long)below->line,
                 (long long)search->heading->columns, cure);
 }
@@ -218,13 +202,13 @@ static bool fail_width(const struct heading_search *search, const struct record 
 /* R's write.table() leaves out the name above its row labels. */
 static bool take_short_header(struct heading_search *search, int64_t top) {
     const struct record *record = &search->sample->records[top - 1];
-    if (used_width(record) + 1 != search->heading->columns || record->start[0] == '%' ||
+    if (record_used_width(record) + 1 != search->heading->columns || record->start[0] == '%' ||
         (record->count == 1 && record->next < record[1].start))
         return true;
     bool words = record_count_kind(record, KIND_NUMBER) == 0 || record->cells[0].quoted;
     if (header_is(search, "yes") || (words && has_row_labels(search->sample, top))) {
         search->heading->names = *record;
-        search->heading->names.count = used_width(record);
+        search->heading->names.count = record_used_width(record);
         return true;
     }
     return !words || record->count == 1 ||
@@ -269,13 +253,8 @@ static bool take_marked_header(struct heading_search *search, const struct recor
         bool prose = memchr(first.text, ':', first.length) ||
                      (names.count == 1 && memchr(first.text, ' ', first.length));
         if (header_is(search, "yes") || (!prose && !record_count_kind(&names, KIND_NUMBER))) {
-            struct cell *cells = NEW(&search->sample->pool, names.count, struct cell);
-            ok = cells != NULL;
-            if (ok) {
-                names.cells = memcpy(cells, names.cells, storage.size);
-                names.line = search->input->line + count_lines(search->input->at, found);
-                search->heading->names = names;
-            }
+            names.line = search->input->line + count_lines(search->input->at, found);
+            ok = sample_copy_record(search->sample, names, &search->heading->names);
         }
     }
     buffer_release(&storage);
@@ -286,7 +265,7 @@ static int64_t ascending_numbers(const struct record *record) {
     int64_t count = 0;
     double last = -INFINITY;
     for (int64_t j = 0; j < record->count; j++) {
-        double value = value_of(record->cells[j]);
+        double value = cell_value(record->cells[j]);
         if (value <= last)
             return 0;
         count += !isnan(value);
@@ -302,15 +281,15 @@ static void warn_of_numeric_names(const struct heading_search *search, int64_t t
         return;
     bool fractions = true;
     for (int64_t j = 0; j < record[1].count; j++)
-        fractions &= fmod(value_of(record[1].cells[j]), 1) != 0;
+        fractions &= fmod(cell_value(record[1].cells[j]), 1) != 0;
     bool whole = ascending_numbers(record) >= 3;
     for (int64_t j = 0; j < record->count; j++)
-        whole &= fmod(value_of(record->cells[j]), 1) == 0;
+        whole &= fmod(cell_value(record->cells[j]), 1) == 0;
     if (((counts_up(record, 2) || whole) && fractions) ||
         (ascending_numbers(record) >= ASCENDING_NAMES && ascending_numbers(record + 1) == 0))
         warning(search->input->ctx,
                 "%s, line %lld: '%s' was read as data; if it holds names, give --header yes",
-                search->input->name, (long long)record->line, show_line(record).text);
+                search->input->name, (long long)record->line, show_line(record->start).text);
 }
 
 static bool fail_unclear(const struct heading_search *search, const struct record *record) {
@@ -362,7 +341,7 @@ static bool skip_titles(const struct heading_search *search, int64_t top) {
         if (!check_title(search, &records[i], &records[top]))
             return false;
         note(search->input->ctx, "%s: skipped line %lld as a title: '%s'", search->input->name,
-             (long long)records[i].line, show_line(&records[i]).text);
+             (long long)records[i].line, show_line(records[i].start).text);
         move_past(search->input, &records[i]);
     }
     if (names->count)

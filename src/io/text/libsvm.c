@@ -9,11 +9,6 @@
 
 enum { LARGEST_INDEX = INT32_MAX };
 
-struct libsvm_reader {
-    struct reader reader;
-    struct text_input input;
-};
-
 /* Empty at the end of the line, or at a comment. */
 static struct cell next_word(const char **at) {
     const char *start = *at;
@@ -70,38 +65,38 @@ static bool fail_word(const struct text_input *input, struct cell word, const ch
                 (long long)input->line, show_text(word.text, word.length).text, problem);
 }
 
-static bool add_label(struct libsvm_reader *self, struct cell label, enum cell_use use) {
+static bool add_label(struct reader *reader, struct cell label, enum cell_use use) {
     double value = NAN;
     if (memchr(label.text, ',', label.length))
-        return fail_word(&self->input, label,
+        return fail_word(&reader->text, label,
                          "is several labels; keep one to a row, or give the targets with "
                          "--target-file");
     if (use == CELL_TEXT)
-        return cell_append_text(label, &self->reader.texts);
+        return cell_append_text(label, &reader->texts);
     if (use == CELL_SKIP)
         return true;
     if (cell_number(label, '.', &value) ? isinf(value) : !cell_lacks_number(label))
-        return fail_word(&self->input, label, "is not a finite number, as this label must be");
-    return buffer_append(&self->reader.numbers, &value, sizeof value);
+        return fail_word(&reader->text, label, "is not a finite number, as this label must be");
+    return buffer_append(&reader->numbers, &value, sizeof value);
 }
 
-static bool add_entries(struct libsvm_reader *self, const char **at) {
+static bool add_entries(struct reader *reader, const char **at) {
     int64_t last = -1;
     for (struct cell word = next_word(at); word.length > 0; word = next_word(at)) {
         if (is_query_id(word))
             continue;
-        struct sparse_entry *entry = buffer_extend(&self->reader.entries, sizeof *entry);
+        struct sparse_entry *entry = buffer_extend(&reader->entries, sizeof *entry);
         if (!entry)
             return false;
         if (!read_entry(word, entry) || isinf(entry->value))
-            return fail_word(&self->input, word,
+            return fail_word(&reader->text, word,
                              "is not index:value with a finite value; correct it, or give "
                              "--format text if this is no LIBSVM file");
         if (entry->index > LARGEST_INDEX)
-            return fail_word(&self->input, word,
+            return fail_word(&reader->text, word,
                              "has an index above the limit of 2147483647; renumber the features");
         if (entry->index <= last)
-            return fail_word(&self->input, word,
+            return fail_word(&reader->text, word,
                              "repeats an index or is out of order; a row's indices must ascend");
         last = entry->index;
     }
@@ -114,8 +109,7 @@ static bool mark_row_start(struct reader *reader) {
 }
 
 static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {
-    struct libsvm_reader *self = (struct libsvm_reader *)reader;
-    struct text_input *input = &self->input;
+    struct text_input *input = &reader->text;
     bool ok = mark_row_start(reader) && buffer_room(&reader->entries, 0);
     for (int64_t rows = 0; ok && rows < most && (input->at < input->end || !input->finished);) {
         if (input->at == input->end) {
@@ -129,7 +123,7 @@ static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t 
                 at = label.text;
                 label.length = 0;
             }
-            ok = add_label(self, label, uses[0]) && add_entries(self, &at) &&
+            ok = add_label(reader, label, uses[0]) && add_entries(reader, &at) &&
                  mark_row_start(reader) &&
                  buffer_append(&reader->lines, &input->line, sizeof input->line);
             rows++;
@@ -140,25 +134,12 @@ static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t 
     return ok;
 }
 
-static double fraction(const struct reader *reader) {
-    return text_input_fraction(&((const struct libsvm_reader *)reader)->input);
-}
-
-static void close_libsvm(struct reader *reader) {
-    text_input_close(&((struct libsvm_reader *)reader)->input);
-}
-
 struct source *libsvm_source_create(struct text_input *input) {
-    static const struct source_methods methods = {read_rows, fraction, close_libsvm};
-    struct libsvm_reader *self = reader_create(input->ctx, sizeof *self, input->name, &methods);
-    if (!self) {
-        text_input_close(input);
+    static const struct source_methods methods = {.read = read_rows};
+    struct reader *reader = reader_from_text(input, sizeof *reader, &methods);
+    if (!reader)
         return NULL;
-    }
-    struct source *source = &self->reader.source;
-    self->input = *input;
-    self->input.name = source->name;
-    source->columns = 1;
-    source->sparse = true;
-    return source;
+    reader->source.columns = 1;
+    reader->source.sparse = true;
+    return &reader->source;
 }

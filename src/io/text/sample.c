@@ -44,12 +44,12 @@ static int64_t commonest_width(const struct sample *sample) {
     return best;
 }
 
-static bool keep(struct sample *sample, struct record record) {
+bool sample_copy_record(struct sample *sample, struct record record, struct record *copy) {
     struct cell *cells = NEW(&sample->pool, record.count, struct cell);
     if (!cells)
         return false;
     record.cells = memcpy(cells, record.cells, (size_t)record.count * sizeof *cells);
-    sample->records[sample->count++] = record;
+    *copy = record;
     return true;
 }
 
@@ -76,7 +76,7 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
         }
         record.line = line;
         if (record_filled(&record) > 0) {
-            ok = keep(sample, record);
+            ok = sample_copy_record(sample, record, &sample->records[sample->count++]);
             cells += record.count;
         }
         at = record.next;

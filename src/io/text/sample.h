@@ -19,6 +19,9 @@ struct sample {
 /* Consumes nothing. Release the sample's pool even after a failure. */
 bool sample_take(const struct text_input *input, char delimiter, struct sample *sample);
 
+/* The copy's cells last as long as the sample. */
+bool sample_copy_record(struct sample *sample, struct record record, struct record *copy);
+
 /* How many of a record's cells are of this kind. */
 int64_t record_count_kind(const struct record *record, enum cell_kind kind);
 

@@ -1,6 +1,6 @@
 #include "io/text/text_input.h"
 
-#include "io/reader.h"
+#include "io/file_error.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,6 @@
 #include "io/text/text_source.h"
 
+#include "core/text.h"
 #include "io/reader.h"
 #include "io/text/decimal.h"
 #include "io/text/dialect.h"
@@ -11,7 +12,6 @@
 
 struct text_reader {
     struct reader reader;
-    struct text_input input;
     struct buffer cells, names;
     char delimiter;
     int64_t padded_columns;
@@ -114,12 +114,8 @@ static bool read_cell(struct text_reader *self, struct cell cell, double *value)
 
 static bool fits(const struct text_reader *self, const struct record *record) {
     int64_t columns = self->reader.source.columns;
-    if (record->count < columns || record->count > self->padded_columns)
-        return false;
-    for (int64_t j = columns; j < record->count; j++)
-        if (record->cells[j].length > 0)
-            return false;
-    return true;
+    return record->count >= columns && record->count <= self->padded_columns &&
+           record_used_width(record) <= columns;
 }
 
 static bool add_row(struct text_reader *self, const struct record *record,
@@ -150,7 +146,7 @@ static bool add_row(struct text_reader *self, const struct record *record,
 
 /* A line that starts with '#' is a row if it looks like one and the first column holds text. */
 static bool is_comment(struct text_reader *self) {
-    const struct text_input *input = &self->input;
+    const struct text_input *input = &self->reader.text;
     if (self->marks_are_data || !line_is_marked(input->at))
         return false;
     struct record record;
@@ -170,12 +166,12 @@ static bool is_comment(struct text_reader *self) {
 
 /* In a table of one column, "" is how a missing value is written. */
 static bool is_empty(const struct text_reader *self, const struct record *record) {
-    return record->cells[0].length == 0 && record_filled(record) == 0 &&
+    return record_used_width(record) == 0 &&
            !(self->reader.source.columns == 1 && record->cells[0].quoted);
 }
 
 static void remark(struct text_reader *self, const struct record *record) {
-    const struct text_input *input = &self->input;
+    const struct text_input *input = &self->reader.text;
     if (self->empty_row && !self->told_of_empty_row) {
         note(input->ctx, "%s: skipped line %lld, and any other rows of empty cells", input->name,
              (long long)self->empty_row);
@@ -192,7 +188,7 @@ static void remark(struct text_reader *self, const struct record *record) {
 
 /* The next row with anything in it; it has no cells at the end. */
 static bool next_record(struct text_reader *self, struct record *record) {
-    struct text_input *input = &self->input;
+    struct text_input *input = &self->reader.text;
     while (input->at < input->end || !input->finished) {
         if (input->at < input->end && is_comment(self)) {
             input->at = next_line(input->at);
@@ -248,10 +244,7 @@ static bool set_names(struct text_reader *self, const struct record *header) {
     for (int64_t j = 0; j < source->columns - unnamed; j++)
         if (!cell_append_text(cell_trim(header->cells[j]), &self->names))
             return false;
-    const char *name = self->names.data;
-    for (int64_t j = 0; j < source->columns; j++, name += strlen(name) + 1)
-        names[j] = name;
-    source->names = names;
+    source->names = texts_unpack(self->names.data, source->columns, names);
     /* pandas gives that name to an index that it has read back as a column. */
     source->index_column =
         source->columns > 1 && (!names[0][0] || strcmp(names[0], "Unnamed: 0") == 0);
@@ -261,8 +254,8 @@ static bool set_names(struct text_reader *self, const struct record *header) {
 static bool start(struct text_reader *self, const struct source_settings *settings) {
     struct sample sample;
     struct heading heading;
-    bool ok = dialect_choose_delimiter(&self->input, settings, &sample) &&
-              heading_find(&self->input, &sample, settings, &heading);
+    bool ok = dialect_choose_delimiter(&self->reader.text, settings, &sample) &&
+              heading_find(&self->reader.text, &sample, settings, &heading);
     if (ok) {
         self->reader.source.columns = heading.columns;
         self->reader.decimal = dialect_decimal_mark(&sample, heading.first_row, settings);
@@ -276,27 +269,18 @@ static bool start(struct text_reader *self, const struct source_settings *settin
     return ok;
 }
 
-static double fraction(const struct reader *reader) {
-    return text_input_fraction(&((const struct text_reader *)reader)->input);
-}
-
 static void close_text(struct reader *reader) {
     struct text_reader *self = (struct text_reader *)reader;
-    text_input_close(&self->input);
     buffer_release(&self->cells);
     buffer_release(&self->names);
 }
 
 struct source *text_source_create(struct text_input *input,
                                   const struct source_settings *settings) {
-    static const struct source_methods methods = {read_rows, fraction, close_text};
-    struct text_reader *self = reader_create(input->ctx, sizeof *self, input->name, &methods);
-    if (!self) {
-        text_input_close(input);
+    static const struct source_methods methods = {read_rows, close_text};
+    struct text_reader *self = reader_from_text(input, sizeof *self, &methods);
+    if (!self)
         return NULL;
-    }
-    self->input = *input;
-    self->input.name = self->reader.source.name;
     self->cells.ctx = self->names.ctx = input->ctx;
     if (start(self, settings))
         return &self->reader.source;
