@@ -11,10 +11,10 @@
 #include <string.h>
 
 static const double DEFAULT_INTERVAL = 30;
-static const double DEFAULT_SHARE = 0.03; /* of the time, for writing at the default interval */
-static const double ASSUMED_RATE = 100e6; /* bytes a second, until a write has been timed */
-static const double TELLING_BYTES = 4e6;  /* a smaller write shows latency, and not the rate */
-static const double SAFETY = 1.5;         /* on the expected length of a step or a write */
+static const double DEFAULT_SHARE = 0.03;    /* of the time, for writing at the default interval */
+static const double ASSUMED_RATE = 100e6;    /* bytes a second, until a write has been timed */
+static const double LEAST_TIMED_BYTES = 4e6; /* a smaller write shows latency, and not the rate */
+static const double SAFETY = 1.5;            /* on the expected length of a step or a write */
 
 struct scheduler {
     struct checkpoint hook; /* first, so that the context's pointer is also this one */
@@ -68,7 +68,7 @@ static size_t index_of(const json_t *list, const json_t *entry) {
     return index;
 }
 
-static void unlist(struct scheduler *scheduler, const json_t *entry) {
+static void remove_from_manifest(struct scheduler *scheduler, const json_t *entry) {
     json_array_remove(scheduler->store.stages, index_of(scheduler->store.stages, entry));
 }
 
@@ -122,7 +122,7 @@ struct stage *stage_begin(context *ctx, const struct stage_key *key) {
     return stage;
 }
 
-static bool is_news(struct scheduler *scheduler, const char *text) {
+static bool is_first_mention(struct scheduler *scheduler, const char *text) {
     bool said = json_object_get(scheduler->announced, text) != NULL;
     json_object_set_new(scheduler->announced, text, json_true());
     return !said;
@@ -133,7 +133,7 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
     scheduler_of(ctx)->spared_flops += spared_flops;
     report_set(ctx, "resumed", json_true());
-    if (is_news(scheduler_of(ctx), what))
+    if (is_first_mention(scheduler_of(ctx), what))
         note(ctx, "resumed: %s", what);
     phase_leave(ctx, outer);
 }
@@ -157,14 +157,14 @@ void stage_hold(struct stage *stage) {
         stage_end(inner);
     }
     for (size_t i = stage->order + 1; i < json_array_size(scheduler->begun); i++)
-        unlist(scheduler, json_array_get(scheduler->begun, i));
+        remove_from_manifest(scheduler, json_array_get(scheduler->begun, i));
     stage->held = true;
 }
 
 /* Puts the stage last in the manifest, in place of the oldest of its kind beyond the limit. */
-static void enlist(struct scheduler *scheduler, const struct stage *stage) {
+static void add_to_manifest(struct scheduler *scheduler, const struct stage *stage) {
     json_t *stages = scheduler->store.stages;
-    unlist(scheduler, stage->entry);
+    remove_from_manifest(scheduler, stage->entry);
     json_array_append(stages, stage->entry);
     int kept = 0;
     for (size_t i = json_array_size(stages); stage->most_kept > 0 && i-- > 0;)
@@ -190,7 +190,7 @@ static bool write_stages(struct scheduler *scheduler, double most_bytes) {
         if (stage->unsaved > 0) {
             if (!stage->write(stage, most_bytes))
                 return false;
-            enlist(scheduler, stage);
+            add_to_manifest(scheduler, stage);
         }
         if (stage->held)
             stage_end(stage);
@@ -221,7 +221,7 @@ static void save(struct scheduler *scheduler, double most_bytes) {
     scheduler->last_save = scheduler->now;
     scheduler->writing += scheduler->now - started;
     bytes -= unsaved_bytes(scheduler);
-    if (ok && bytes >= TELLING_BYTES)
+    if (ok && bytes >= LEAST_TIMED_BYTES)
         scheduler->rate = bytes / fmax(scheduler->now - started, 1e-6);
     phase_leave(ctx, outer);
 }
@@ -264,8 +264,8 @@ static bool is_saved(const struct scheduler *scheduler, const char *what) {
     return false;
 }
 
-static void announce(struct scheduler *scheduler, const char *what) {
-    if (is_saved(scheduler, what) || !is_news(scheduler, what))
+static void note_unsaved_phase(struct scheduler *scheduler, const char *what) {
+    if (is_saved(scheduler, what) || !is_first_mention(scheduler, what))
         return;
     enum phase outer = phase_enter(scheduler->ctx, PHASE_CHECKPOINT);
     note(scheduler->ctx,
@@ -281,12 +281,13 @@ static bool stop(const struct scheduler *scheduler, const char *what, bool reque
                       : "the next run starts afresh, as there was nothing to save in";
     else if (scheduler->failing)
         outcome = "saving failed, so the next run resumes from the earlier checkpoint in";
-    bool futile = !requested && !scheduler->advanced && !scheduler->failing;
+    bool no_progress = !requested && !scheduler->advanced && !scheduler->failing;
     return fail(scheduler->ctx, MERCER_STOPPED, "stopped %s in the phase '%s'%s; %s %s%s",
                 requested ? "on request" : "ahead of the time limit", what,
                 is_saved(scheduler, what) ? "" : ", which is not itself saved", outcome,
                 scheduler->settings.directory,
-                futile ? ". This launch saved nothing new: give it more time or more ranks" : "");
+                no_progress ? ". This launch saved nothing new: give it more time or more ranks"
+                            : "");
 }
 
 static bool safe_point(context *ctx, const char *what) {
@@ -299,7 +300,7 @@ static bool safe_point(context *ctx, const char *what) {
     scheduler->now = agreed[0];
     ctx->stop_requested = agreed[1] > 0;
     measure_step(scheduler, what);
-    announce(scheduler, what);
+    note_unsaved_phase(scheduler, what);
     if (ctx->stop_requested || is_late(scheduler))
         save(scheduler, INFINITY);
     else

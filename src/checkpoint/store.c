@@ -69,7 +69,7 @@ static void name_part(struct store *store, int64_t number, int64_t size, struct 
 }
 
 /* The ranks of a run that was killed may take a moment to go. Not every file system has locks. */
-static bool claim_directory(struct store *store) {
+static bool lock_directory(struct store *store) {
     context *ctx = store->pool.ctx;
     if (strlen(store->directory) > PATH_MAX - LONGEST_NAME)
         return fail_to_write(ctx, store->directory, ENAMETOOLONG);
@@ -153,7 +153,7 @@ static json_t *list_parts(const struct store *store) {
 }
 
 /* A file that is missing or cut short is found now, and not hours into the run. */
-static bool survey_parts(struct store *store) {
+static bool check_part_files(struct store *store) {
     json_t *parts = list_parts(store);
     for (size_t i = 0; i < json_array_size(parts); i++) {
         const json_t *listing = json_array_get(parts, i);
@@ -176,14 +176,14 @@ bool store_open(context *ctx, const char *directory, struct store *store) {
     *store = (struct store){.pool = {.ctx = ctx}, .directory = directory, .lock = -1};
     store->manifest_path = pool_format(&store->pool, "%s/" MANIFEST, directory);
     if (ctx->rank == 0)
-        claim_directory(store);
+        lock_directory(store);
     if (!agree(ctx))
         return false;
     if (access(directory, W_OK | X_OK) != 0)
         fail(ctx, MERCER_ERROR_RESOURCE,
              "rank %d cannot write in %s: %s; --checkpoint needs a directory that all nodes share",
              ctx->rank, directory, strerror(errno));
-    return share_manifest(store) && survey_parts(store);
+    return share_manifest(store) && check_part_files(store);
 }
 
 void store_close(struct store *store) {
@@ -210,7 +210,7 @@ static bool is_leftover(const char *name, const json_t *parts) {
     return true;
 }
 
-static void sweep(const struct store *store, const json_t *parts) {
+static void remove_leftovers(const struct store *store, const json_t *parts) {
     DIR *directory = opendir(store->directory);
     if (!directory)
         return;
@@ -232,7 +232,7 @@ static void write_manifest(const struct store *store) {
         fprintf(file.stream, MAGIC "%d %08lx\n%s", FORMAT,
                 crc32_z(0, (const Bytef *)body, strlen(body)), body);
         if (atomic_file_commit(&file))
-            sweep(store, parts);
+            remove_leftovers(store, parts);
     }
     json_decref(parts);
     free(body);
@@ -250,12 +250,12 @@ void store_clear(struct store *store) {
     if (store->pool.ctx->rank != 0)
         return;
     if (unlink(store->manifest_path) == 0 || errno == ENOENT)
-        sweep(store, NULL);
+        remove_leftovers(store, NULL);
     else
         warning(store->pool.ctx, "cannot remove %s: %s", store->manifest_path, strerror(errno));
 }
 
-static void abandon(struct part *part) {
+static void discard_part(struct part *part) {
     if (part->descriptor >= 0)
         close(part->descriptor);
     if (part->store->pool.ctx->rank == 0)
@@ -281,7 +281,7 @@ bool part_create(struct store *store, int64_t size, struct part *part) {
              ctx->rank, part->path, strerror(errno));
     if (agree(ctx))
         return true;
-    abandon(part);
+    discard_part(part);
     return false;
 }
 
@@ -333,7 +333,7 @@ json_t *part_finish(struct part *part, int64_t count) {
     if (part->error)
         fail_to_write(ctx, part->path, part->error < 0 ? ENOSPC : part->error);
     if (!agree(ctx)) {
-        abandon(part);
+        discard_part(part);
         return NULL;
     }
     return json_pack("{s:I, s:I, s:o}", "file", (json_int_t)part->number, "bytes",

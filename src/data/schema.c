@@ -93,28 +93,28 @@ static bool same_scale(const struct column *a, const struct column *b) {
 }
 
 /* A failed allocation must not read as "no difference". */
-static const char *or_vaguely(const char *text) {
+static const char *or_generic(const char *text) {
     return text ? text : "their features differ";
 }
 
 const char *schema_difference(struct pool *pool, const struct schema *a, const struct schema *b) {
     static const char *const kinds[] = {"dense points", "sparse points", "a precomputed matrix"};
     if (a->kind != b->kind)
-        return or_vaguely(
+        return or_generic(
             pool_format(pool, "one has %s and the other %s", kinds[a->kind], kinds[b->kind]));
     if (a->columns->libsvm && b->columns->libsvm &&
         a->columns->first_index != b->columns->first_index)
         return "one counts LIBSVM indices from 0 and the other from 1";
     if (a->kind != POINTS_SPARSE && a->feature_count != b->feature_count)
-        return or_vaguely(pool_format(pool, "one has %lld features and the other %lld",
+        return or_generic(pool_format(pool, "one has %lld features and the other %lld",
                                       (long long)a->feature_count, (long long)b->feature_count));
     for (int64_t i = 0; a->kind == POINTS_DENSE && i < a->feature_count; i++) {
         if (!same_meaning(a, b, i))
-            return or_vaguely(pool_format(pool, "feature %lld is '%s' in one and '%s' in the other",
+            return or_generic(pool_format(pool, "feature %lld is '%s' in one and '%s' in the other",
                                           (long long)i + 1, a->feature_names[i],
                                           b->feature_names[i]));
         if (!same_scale(feature_column(a, i), feature_column(b, i)))
-            return or_vaguely(
+            return or_generic(
                 pool_format(pool, "they standardize '%s' differently", a->feature_names[i]));
     }
     return NULL;

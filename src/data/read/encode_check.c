@@ -133,11 +133,11 @@ static bool check_input(struct checker *checker, int file) {
     const struct input *input = cursor->input;
     const struct picks *notable = &checker->notable[file];
     cursor_advance(cursor);
-    bool holes = false;
+    bool has_nan = false;
     for (int64_t i = 0; i < input->number_count; i++)
-        holes |= isnan(cursor->numbers[i]) != 0;
-    for (int64_t i = 0; i < (holes ? input->header.count : notable->count); i++)
-        if (!check_field(checker, cursor, &input->fields[holes ? i : notable->columns[i]]))
+        has_nan |= isnan(cursor->numbers[i]) != 0;
+    for (int64_t i = 0; i < (has_nan ? input->header.count : notable->count); i++)
+        if (!check_field(checker, cursor, &input->fields[has_nan ? i : notable->columns[i]]))
             return false;
     return true;
 }

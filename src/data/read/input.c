@@ -15,43 +15,43 @@ struct source_settings input_settings(const options *opts, bool detected) {
 }
 
 /* What the other ranks learn of rank 0's source. */
-struct outline {
+struct source_summary {
     int64_t access, rows, columns, named, row_labels, sparse, text_bytes;
 };
 
-static struct outline outline_of(const struct source *source) {
+static struct source_summary summarize(const struct source *source) {
     bool named = source->names && !source->sparse;
-    struct outline outline = {source->access,
-                              source->rows,
-                              source->columns,
-                              named,
-                              source->index_column,
-                              source->sparse,
-                              (int64_t)strlen(source->name) + 1};
+    struct source_summary summary = {source->access,
+                                     source->rows,
+                                     source->columns,
+                                     named,
+                                     source->index_column,
+                                     source->sparse,
+                                     (int64_t)strlen(source->name) + 1};
     for (int64_t i = 0; named && i < source->columns; i++)
-        outline.text_bytes += (int64_t)strlen(source->names[i]) + 1;
-    return outline;
+        summary.text_bytes += (int64_t)strlen(source->names[i]) + 1;
+    return summary;
 }
 
 static bool share_header(struct input *input) {
     context *ctx = input->pool.ctx;
     const struct source *source = ctx->rank == 0 ? input->source : NULL;
-    struct outline outline = source ? outline_of(source) : (struct outline){0};
-    broadcast(ctx, &outline, sizeof outline, 0);
-    char *text = NEW(&input->pool, outline.text_bytes, char);
-    const char **names = outline.named ? NEW(&input->pool, outline.columns, const char *) : NULL;
-    input_reset_fields(input, outline.columns);
+    struct source_summary summary = source ? summarize(source) : (struct source_summary){0};
+    broadcast(ctx, &summary, sizeof summary, 0);
+    char *text = NEW(&input->pool, summary.text_bytes, char);
+    const char **names = summary.named ? NEW(&input->pool, summary.columns, const char *) : NULL;
+    input_reset_fields(input, summary.columns);
     if (!agree(ctx))
         return false;
     char *next = source ? stpcpy(text, source->name) : NULL;
-    for (int64_t i = 0; next && names && i < outline.columns; i++)
+    for (int64_t i = 0; next && names && i < summary.columns; i++)
         next = stpcpy(next + 1, source->names[i]);
-    broadcast(ctx, text, outline.text_bytes, 0);
-    input->header = (struct header){text, outline.columns, names, outline.row_labels != 0};
-    texts_unpack(text + strlen(text) + 1, outline.columns, names);
-    input->access = (enum source_access)outline.access;
-    input->rows = input->source ? input->source->rows : outline.rows;
-    input->chunks.sparse = outline.sparse != 0;
+    broadcast(ctx, text, summary.text_bytes, 0);
+    input->header = (struct header){text, summary.columns, names, summary.row_labels != 0};
+    texts_unpack(text + strlen(text) + 1, summary.columns, names);
+    input->access = (enum source_access)summary.access;
+    input->rows = input->source ? input->source->rows : summary.rows;
+    input->chunks.sparse = summary.sparse != 0;
     return true;
 }
 

@@ -18,7 +18,7 @@ bool input_require_memory(const struct input *input, double bytes) {
 
 /* Rank 0 reads, and the ranks take its blocks in turn. The size is unknown until the end, so the
  * budget is checked on the way. */
-static bool deal(struct input *input, int64_t *total) {
+static bool scatter_round_robin(struct input *input, int64_t *total) {
     context *ctx = input->pool.ctx;
     double checked = 0;
     for (int turn = 0;; turn = (turn + 1) % ctx->ranks) {
@@ -50,8 +50,8 @@ static bool deal(struct input *input, int64_t *total) {
 }
 
 /* Sends on the chunk of `held` that starts at `*row`, and moves `*row` past it. */
-static bool pass_on(struct chunk_list *held, struct chunk_list *list, const struct layout *layout,
-                    int64_t *row) {
+static bool forward_chunk(struct chunk_list *held, struct chunk_list *list,
+                          const struct layout *layout, int64_t *row) {
     context *ctx = list->ctx;
     struct chunk *chunk = held->head && held->head->first == *row ? chunks_pop(held) : NULL;
     int from = narrow(count_across(ctx, chunk ? ctx->rank : 0));
@@ -71,7 +71,7 @@ static bool pass_on(struct chunk_list *held, struct chunk_list *list, const stru
     return ok;
 }
 
-static bool even_out(struct chunk_list *list, const struct layout *layout) {
+static bool rebalance(struct chunk_list *list, const struct layout *layout) {
     bool misplaced = false;
     for (const struct chunk *chunk = list->head; chunk; chunk = chunk->next)
         misplaced = misplaced || !layout_owns(layout, chunk->first) ||
@@ -84,7 +84,7 @@ static bool even_out(struct chunk_list *list, const struct layout *layout) {
     list->bytes = 0;
     bool ok = true;
     for (int64_t row = 0; ok && row < layout->total;)
-        ok = pass_on(&held, list, layout, &row);
+        ok = forward_chunk(&held, list, layout, &row);
     chunks_clear(&held);
     return ok;
 }
@@ -119,7 +119,7 @@ bool input_load(struct input *input, struct pool *pool, struct layout *layout) {
     int64_t total = 0;
     bool ok = false;
     if (input->access == ACCESS_SEQUENTIAL)
-        ok = deal(input, &total) && layout_even(pool, total, layout);
+        ok = scatter_round_robin(input, &total) && layout_even(pool, total, layout);
     else if (input->access == ACCESS_SLICES)
         ok = layout_even(pool, input->rows, layout) && read_run(input, layout);
     else
@@ -128,5 +128,5 @@ bool input_load(struct input *input, struct pool *pool, struct layout *layout) {
     source_close(input->source);
     input->source = NULL;
     input->decimal_comma = any_across(ctx, input->decimal_comma);
-    return ok && even_out(&input->chunks, layout);
+    return ok && rebalance(&input->chunks, layout);
 }

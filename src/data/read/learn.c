@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-struct lesson {
+struct learner {
     struct pool pool;
     struct schema *schema;
     struct input *input;
@@ -15,60 +15,60 @@ struct lesson {
 };
 
 /* Moves the cursor to the next row to fit; `*row` starts at 0. */
-static bool next_row(const struct lesson *lesson, struct cursor *cursor, int64_t *row) {
-    while (*row < lesson->input->chunks.rows) {
+static bool next_row(const struct learner *learner, struct cursor *cursor, int64_t *row) {
+    while (*row < learner->input->chunks.rows) {
         cursor_advance(cursor);
-        if (lesson->fit[(*row)++])
+        if (learner->fit[(*row)++])
             return true;
     }
     return false;
 }
 
-static bool refuse_column(const struct lesson *lesson, const struct field *field,
+static bool refuse_column(const struct learner *learner, const struct field *field,
                           const char *problem) {
-    const struct schema_columns *columns = lesson->schema->columns;
+    const struct schema_columns *columns = learner->schema->columns;
     return problem &&
-           fail(lesson->pool.ctx, MERCER_ERROR_INPUT, "%s: %s %s", lesson->input->header.file,
+           fail(learner->pool.ctx, MERCER_ERROR_INPUT, "%s: %s %s", learner->input->header.file,
                 columns_show(columns, field->column - columns->items).text, problem);
 }
 
 static const char *const no_value = "has no value in any row to fit; leave it out with --drop";
 
-static bool collect_levels(struct lesson *lesson, const struct field *field) {
+static bool collect_levels(struct learner *learner, const struct field *field) {
     json_t *seen = json_object(); /* a hash set that keeps the order of appearance */
-    struct cursor cursor = {.input = lesson->input};
+    struct cursor cursor = {.input = learner->input};
     bool ok = seen != NULL;
-    for (int64_t row = 0; ok && next_row(lesson, &cursor, &row);) {
+    for (int64_t row = 0; ok && next_row(learner, &cursor, &row);) {
         const char *label = cursor.texts[field->slot];
         if (!json_object_get(seen, label) && !cell_is_missing(label))
             ok = json_object_set_new_nocheck(seen, label, json_null()) == 0;
     }
     if (!ok)
-        fail(lesson->pool.ctx, MERCER_ERROR_RESOURCE, "out of memory for the labels in %s",
-             lesson->input->header.file);
-    ok = levels_merge(&lesson->schema->pool, seen, lesson->input->decimal_comma,
+        fail(learner->pool.ctx, MERCER_ERROR_RESOURCE, "out of memory for the labels in %s",
+             learner->input->header.file);
+    ok = levels_merge(&learner->schema->pool, seen, learner->input->decimal_comma,
                       &field->column->levels);
     json_decref(seen);
     return ok;
 }
 
-static bool count_shares(struct lesson *lesson, const struct field *field) {
+static bool count_shares(struct learner *learner, const struct field *field) {
     const struct levels *levels = &field->column->levels;
-    double *shares = field->column->shares = NEW(&lesson->schema->pool, levels->count, double);
-    if (!agree(lesson->pool.ctx))
+    double *shares = field->column->shares = NEW(&learner->schema->pool, levels->count, double);
+    if (!agree(learner->pool.ctx))
         return false;
-    struct cursor cursor = {.input = lesson->input};
+    struct cursor cursor = {.input = learner->input};
     int64_t present = 0;
-    for (int64_t row = 0; next_row(lesson, &cursor, &row);) {
+    for (int64_t row = 0; next_row(learner, &cursor, &row);) {
         int64_t level =
-            levels_find(levels, cursor.texts[field->slot], lesson->input->decimal_comma);
+            levels_find(levels, cursor.texts[field->slot], learner->input->decimal_comma);
         if (level >= 0) {
             shares[level]++;
             present++;
         }
     }
-    sum_across(lesson->pool.ctx, shares, levels->count);
-    present = count_across(lesson->pool.ctx, present);
+    sum_across(learner->pool.ctx, shares, levels->count);
+    present = count_across(learner->pool.ctx, present);
     for (int64_t i = 0; i < levels->count; i++)
         shares[i] /= (double)present;
     return true;
@@ -89,21 +89,21 @@ static const char *class_problem(struct pool *pool, const struct levels *classes
     return NULL;
 }
 
-static bool learn_levels(struct lesson *lesson, const struct field *field) {
+static bool learn_levels(struct learner *learner, const struct field *field) {
     const struct column *column = field->column;
-    if (!collect_levels(lesson, field))
+    if (!collect_levels(learner, field))
         return false;
     if (column->levels.count == 0)
-        return refuse_column(lesson, field, no_value);
+        return refuse_column(learner, field, no_value);
     if (column->role == ROLE_ONE_HOT)
-        return count_shares(lesson, field);
+        return count_shares(learner, field);
     if (column->role == ROLE_TARGET) {
-        refuse_column(lesson, field, class_problem(&lesson->pool, &column->levels));
-        return agree(lesson->pool.ctx);
+        refuse_column(learner, field, class_problem(&learner->pool, &column->levels));
+        return agree(learner->pool.ctx);
     }
-    lesson->schema->fold_count = column->levels.count;
+    learner->schema->fold_count = column->levels.count;
     return column->levels.count > 1 ||
-           refuse_column(lesson, field,
+           refuse_column(learner, field,
                          "has only one value in the rows to fit, but --fold-column needs at least "
                          "two groups");
 }
@@ -116,14 +116,14 @@ struct moments {
     double *sums; /* three per entry, one array after another */
 };
 
-static void find_ranges(const struct lesson *lesson, const struct moments *moments) {
+static void find_ranges(const struct learner *learner, const struct moments *moments) {
     double *present = moments->present;
     double *highest = moments->highest;
     double *negated = moments->negated_lowest;
     for (int64_t j = 0; j < moments->width; j++)
         highest[j] = negated[j] = -INFINITY;
-    struct cursor cursor = {.input = lesson->input};
-    for (int64_t row = 0; next_row(lesson, &cursor, &row);) {
+    struct cursor cursor = {.input = learner->input};
+    for (int64_t row = 0; next_row(learner, &cursor, &row);) {
         const double *numbers = cursor.numbers;
 #pragma omp simd
         for (int64_t j = 0; j < moments->width; j++) {
@@ -135,17 +135,18 @@ static void find_ranges(const struct lesson *lesson, const struct moments *momen
             negated[j] = -value > low ? -value : low;
         }
     }
-    sum_across(lesson->pool.ctx, present, moments->width);
-    max_across(lesson->pool.ctx, highest, moments->width);
-    max_across(lesson->pool.ctx, negated, moments->width);
+    sum_across(learner->pool.ctx, present, moments->width);
+    max_across(learner->pool.ctx, highest, moments->width);
+    max_across(learner->pool.ctx, negated, moments->width);
 }
 
 /* Sums t or t^2 for t = (x - centre) / unit in [-1, 1], into the first array of sums. Each term is
  * split over three fixed grids so coarse that no addition rounds (Demmel and Nguyen's
  * pre-rounding), which makes the sum independent of the order of the rows, and so of the ranks. */
-static void sum_exactly(const struct lesson *lesson, const struct moments *moments, bool squares) {
+static void sum_exactly(const struct learner *learner, const struct moments *moments,
+                        bool squares) {
     int64_t width = moments->width;
-    int bits = DBL_MANT_DIG - 4 - ilogb((double)lesson->total);
+    int bits = DBL_MANT_DIG - 4 - ilogb((double)learner->total);
     double coarse = ldexp(1.5, DBL_MANT_DIG - 1 - bits);
     double middle = ldexp(coarse, -bits);
     double fine = ldexp(middle, -bits);
@@ -154,8 +155,8 @@ static void sum_exactly(const struct lesson *lesson, const struct moments *momen
     const double *inverse = moments->inverse_unit;
     double *sums = moments->sums;
     memset(sums, 0, 3 * (size_t)width * sizeof *sums);
-    struct cursor cursor = {.input = lesson->input};
-    for (int64_t row = 0; next_row(lesson, &cursor, &row);) {
+    struct cursor cursor = {.input = learner->input};
+    for (int64_t row = 0; next_row(learner, &cursor, &row);) {
         const double *numbers = cursor.numbers;
 #pragma omp simd
         for (int64_t j = 0; j < width; j++) {
@@ -169,7 +170,7 @@ static void sum_exactly(const struct lesson *lesson, const struct moments *momen
             sums[j + 2 * width] += ((term - first - second) + fine) - fine;
         }
     }
-    sum_across(lesson->pool.ctx, sums, 3 * width);
+    sum_across(learner->pool.ctx, sums, 3 * width);
     for (int64_t j = 0; j < width; j++)
         sums[j] += sums[j + width] + sums[j + 2 * width];
 }
@@ -179,11 +180,11 @@ static double inverse_unit(double bound) {
     return bound >= DBL_MIN && bound <= DBL_MAX ? ldexp(0.5, -ilogb(bound)) : 1;
 }
 
-static void find_means(const struct lesson *lesson, const struct moments *moments) {
+static void find_means(const struct learner *learner, const struct moments *moments) {
     for (int64_t j = 0; j < moments->width; j++)
         moments->inverse_unit[j] =
             inverse_unit(fmax(moments->highest[j], moments->negated_lowest[j]));
-    sum_exactly(lesson, moments, false);
+    sum_exactly(learner, moments, false);
     for (int64_t j = 0; j < moments->width; j++) {
         double mean = moments->sums[j] / moments->present[j] / moments->inverse_unit[j];
         moments->centre[j] = fmin(fmax(mean, -moments->negated_lowest[j]), moments->highest[j]);
@@ -195,19 +196,19 @@ static double range_of(const struct moments *moments, int64_t slot) {
 }
 
 /* A cell that takes the mean counts as a row with no deviation. */
-static bool find_deviations(const struct lesson *lesson, const struct moments *moments) {
+static bool find_deviations(const struct learner *learner, const struct moments *moments) {
     for (int64_t j = 0; j < moments->width; j++)
         moments->inverse_unit[j] = inverse_unit(range_of(moments, j));
-    sum_exactly(lesson, moments, true);
-    for (int64_t i = 0; i < lesson->input->header.count; i++) {
-        const struct field *field = &lesson->input->fields[i];
+    sum_exactly(learner, moments, true);
+    for (int64_t i = 0; i < learner->input->header.count; i++) {
+        const struct field *field = &learner->input->fields[i];
         struct column *column = field->column;
         if (isnan(column->deviation))
             continue;
         double range = range_of(moments, field->slot);
         if (!isfinite(range))
-            return refuse_column(lesson, field, "has values too far apart to standardize");
-        double deviation = sqrt(moments->sums[field->slot] / (double)lesson->total) /
+            return refuse_column(learner, field, "has values too far apart to standardize");
+        double deviation = sqrt(moments->sums[field->slot] / (double)learner->total) /
                            moments->inverse_unit[field->slot];
         bool constant = range <= 8 * DBL_EPSILON * fabs(column->mean) || deviation < DBL_MIN;
         column->deviation = constant ? 1 : deviation;
@@ -216,10 +217,10 @@ static bool find_deviations(const struct lesson *lesson, const struct moments *m
 }
 
 /* Kernels with a length per feature, or terms on chosen columns, take care of scales themselves. */
-static void warn_of_scales(const options *opts, const struct lesson *lesson,
+static void warn_of_scales(const options *opts, const struct learner *learner,
                            const struct moments *moments) {
     enum { NOTABLE_RATIO = 100 };
-    const struct input *input = lesson->input;
+    const struct input *input = learner->input;
     const char *kernel = option_text(opts, "kernel");
     if (kernel && (strstr(kernel, "ard") || strchr(kernel, '[')))
         return;
@@ -242,30 +243,30 @@ static void warn_of_scales(const options *opts, const struct lesson *lesson,
         }
     }
     if (widest >= NOTABLE_RATIO * narrowest)
-        warning(lesson->pool.ctx,
+        warning(learner->pool.ctx,
                 "the features' scales differ widely: %s spans %.3g and %s only %.3g; "
                 "--standardize is likely wanted",
                 header_show(&input->header, wide).text, widest,
                 header_show(&input->header, slim).text, narrowest);
 }
 
-static bool learn_numbers(const options *opts, struct lesson *lesson) {
-    const struct input *input = lesson->input;
+static bool learn_numbers(const options *opts, struct learner *learner) {
+    const struct input *input = learner->input;
     int64_t width = input->number_count;
-    double *all = NEW(&lesson->pool, 8 * width, double);
-    if (!agree(lesson->pool.ctx))
+    double *all = NEW(&learner->pool, 8 * width, double);
+    if (!agree(learner->pool.ctx))
         return false;
     struct moments moments = {
         width,          all, all + width, all + 2 * width, all + 3 * width, all + 4 * width,
         all + 5 * width};
-    find_ranges(lesson, &moments);
-    find_means(lesson, &moments);
+    find_ranges(learner, &moments);
+    find_means(learner, &moments);
     for (int64_t i = 0; i < input->header.count; i++) {
         const struct field *field = &input->fields[i];
         if (field->text || field->slot < 0)
             continue;
         if (moments.present[field->slot] == 0)
-            return refuse_column(lesson, field,
+            return refuse_column(learner, field,
                                  field->column->role == ROLE_TARGET
                                      ? "has no value in any row to fit; leave it out of --target"
                                      : no_value);
@@ -273,19 +274,19 @@ static bool learn_numbers(const options *opts, struct lesson *lesson) {
             field->column->mean = moments.centre[field->slot];
     }
     if (option_given(opts, "standardize"))
-        return find_deviations(lesson, &moments);
-    warn_of_scales(opts, lesson, &moments);
+        return find_deviations(learner, &moments);
+    warn_of_scales(opts, learner, &moments);
     return true;
 }
 
 bool learn_columns(const options *opts, struct schema *schema, struct input *input, const bool *fit,
                    int64_t total) {
-    struct lesson lesson = {{.ctx = schema->pool.ctx}, schema, input, fit, total};
+    struct learner learner = {{.ctx = schema->pool.ctx}, schema, input, fit, total};
     bool ok = true;
     for (int64_t i = 0; ok && i < input->header.count; i++)
         if (input->fields[i].column->categorical)
-            ok = learn_levels(&lesson, &input->fields[i]);
-    ok = ok && (input->number_count == 0 || learn_numbers(opts, &lesson));
-    pool_release(&lesson.pool);
+            ok = learn_levels(&learner, &input->fields[i]);
+    ok = ok && (input->number_count == 0 || learn_numbers(opts, &learner));
+    pool_release(&learner.pool);
     return ok;
 }

@@ -19,7 +19,8 @@ static bool has_target_file(const struct matcher *matcher) {
 }
 
 /* The training file that a test input stands for. */
-static const struct header *counterpart(const struct matcher *matcher, int file, int64_t *first) {
+static const struct header *training_header(const struct matcher *matcher, int file,
+                                            int64_t *first) {
     const struct header *files = matcher->columns->files;
     bool second = file == FILE_TARGETS && files[FILE_TARGETS].count > 0;
     *first = second ? files[FILE_DATA].count : 0;
@@ -57,7 +58,7 @@ static bool is_selected(const struct matcher *matcher, int file, enum selection 
                         int64_t item) {
     const struct column *column = &matcher->columns->items[item];
     int64_t first = 0;
-    bool labels = counterpart(matcher, file, &first)->row_labels && item == first;
+    bool labels = training_header(matcher, file, &first)->row_labels && item == first;
     if ((labels && matcher->binding->inputs[file].header.row_labels) ||
         (matcher->own_ids && column->role == ROLE_DROP && column->id_position >= 0))
         return false;
@@ -70,7 +71,7 @@ static bool is_selected(const struct matcher *matcher, int file, enum selection 
 
 static struct picks select_items(struct matcher *matcher, int file, enum selection selection) {
     int64_t first = 0;
-    const struct header *trained = counterpart(matcher, file, &first);
+    const struct header *trained = training_header(matcher, file, &first);
     struct picks picks = {.columns = NEW(&matcher->pool, trained->count, int64_t)};
     int64_t count = trained->count - (matcher->columns->libsvm && file == FILE_DATA);
     for (int64_t item = first; picks.columns && item < first + count; item++)
@@ -101,7 +102,7 @@ static bool try_selection(struct matcher *matcher, int file, enum selection sele
 
 static bool try_positions(struct matcher *matcher, int file, bool named) {
     int64_t first = 0;
-    const struct header *trained = counterpart(matcher, file, &first);
+    const struct header *trained = training_header(matcher, file, &first);
     if (file == FILE_TARGETS)
         return (first > 0 && try_selection(matcher, file, ALL_COLUMNS, named)) ||
                try_selection(matcher, file, TARGETS_ONLY, named);
@@ -154,14 +155,14 @@ static bool match_names(struct matcher *matcher, int file) {
         for (int64_t item = 0; item < columns->count; item++) {
             const char *name = columns_name(columns, item);
             const struct column *wanted = &columns->items[item];
-            bool idle = wanted->role == ROLE_DROP && wanted->id_position < 0;
+            bool unused = wanted->role == ROLE_DROP && wanted->id_position < 0;
             if (!name || !*name || matcher->found[item] || !may_be_in(matcher, file, item) ||
-                (idle && !exact))
+                (unused && !exact))
                 continue;
             int64_t column = name_find(&index, name, exact);
             if (column >= 0 && !matcher->taken[column])
                 attach(matcher, file, column, item);
-            else if (column == NAME_REPEATED ? !idle
+            else if (column == NAME_REPEATED ? !unused
                                              : column >= 0 && exact && column_is_required(wanted))
                 return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                             "%s cannot be matched to the training columns by name, since several "
@@ -181,7 +182,7 @@ static bool match_libsvm(struct matcher *matcher) {
 static bool match_input(struct matcher *matcher, int file) {
     const struct input *input = &matcher->binding->inputs[file];
     int64_t first = 0;
-    const struct header *trained = counterpart(matcher, file, &first);
+    const struct header *trained = training_header(matcher, file, &first);
     matcher->taken = NEW(&matcher->pool, input->header.count, bool);
     if (!matcher->taken)
         return false;

@@ -74,7 +74,7 @@ bool precomputed_rows(const struct matrix_file *matrix, const struct schema *sch
 }
 
 /* Entries are known by row * size + column, and ties go to the first, on any number of ranks. */
-struct survey {
+struct symmetry_scan {
     const struct matrix_file *matrix;
     int64_t size;
     int64_t *indices;
@@ -83,104 +83,104 @@ struct survey {
     int64_t gap_entry, bad_entry;
 };
 
-static void note_entry(struct survey *survey, int64_t row, int64_t column, double value,
-                       double mirrored) {
-    int64_t entry = row * survey->size + column;
-    int64_t opposite = column * survey->size + row;
+static void record_mismatch(struct symmetry_scan *scan, int64_t row, int64_t column, double value,
+                            double mirrored) {
+    int64_t entry = row * scan->size + column;
+    int64_t opposite = column * scan->size + row;
     if (!isfinite(value))
-        survey->bad_entry = min64(survey->bad_entry, entry);
+        scan->bad_entry = min64(scan->bad_entry, entry);
     if (!isfinite(mirrored))
-        survey->bad_entry = min64(survey->bad_entry, opposite);
+        scan->bad_entry = min64(scan->bad_entry, opposite);
     double gap = fabs(value - mirrored);
-    if (gap > survey->gap || (gap == survey->gap && min64(entry, opposite) < survey->gap_entry)) {
-        survey->gap = gap;
-        survey->gap_entry = min64(entry, opposite);
+    if (gap > scan->gap || (gap == scan->gap && min64(entry, opposite) < scan->gap_entry)) {
+        scan->gap = gap;
+        scan->gap_entry = min64(entry, opposite);
     }
 }
 
-static bool survey_tile(struct survey *survey, int64_t top, int64_t left) {
-    int64_t rows = min64(TILE, survey->size - top);
-    int64_t columns = min64(TILE, survey->size - left);
-    const int64_t *indices = survey->indices;
-    const double *mirror = top == left ? survey->tile : survey->mirror;
-    if (!matrix_file_read(survey->matrix, rows, indices + top, columns, indices + left,
-                          survey->tile, rows) ||
-        (top != left && !matrix_file_read(survey->matrix, columns, indices + left, rows,
-                                          indices + top, survey->mirror, columns)))
+static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
+    int64_t rows = min64(TILE, scan->size - top);
+    int64_t columns = min64(TILE, scan->size - left);
+    const int64_t *indices = scan->indices;
+    const double *mirror = top == left ? scan->tile : scan->mirror;
+    if (!matrix_file_read(scan->matrix, rows, indices + top, columns, indices + left, scan->tile,
+                          rows) ||
+        (top != left && !matrix_file_read(scan->matrix, columns, indices + left, rows,
+                                          indices + top, scan->mirror, columns)))
         return false;
-    double largest = survey->largest;
+    double largest = scan->largest;
     for (int64_t patch = 0; patch < rows; patch += PATCH)
         for (int64_t j = 0; j < columns; j++)
             for (int64_t i = patch; i < min64(patch + PATCH, rows); i++) {
-                double value = survey->tile[i + j * rows];
+                double value = scan->tile[i + j * rows];
                 double mirrored = mirror[j + i * columns];
                 largest = fabs(value) > largest ? fabs(value) : largest;
                 if (value - mirrored != 0)
-                    note_entry(survey, top + i, left + j, value, mirrored);
+                    record_mismatch(scan, top + i, left + j, value, mirrored);
             }
-    survey->largest = largest;
+    scan->largest = largest;
     return true;
 }
 
-static bool survey_share(context *ctx, struct survey *survey) {
-    int64_t side = ceil_div(survey->size, TILE);
+static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan) {
+    int64_t side = ceil_div(scan->size, TILE);
     int64_t count = side * (side + 1) / 2;
     int64_t turn = 0;
-    for (int64_t i = 0; i < survey->size; i++)
-        survey->indices[i] = i;
-    for (int64_t top = 0; top < survey->size; top += TILE)
+    for (int64_t i = 0; i < scan->size; i++)
+        scan->indices[i] = i;
+    for (int64_t top = 0; top < scan->size; top += TILE)
         for (int64_t left = 0; left <= top; left += TILE) {
             if (turn++ % ctx->ranks != ctx->rank)
                 continue;
-            if (!survey_tile(survey, top, left))
+            if (!scan_tile(scan, top, left))
                 return false;
             progress(ctx, "reading", (double)turn / (double)count);
         }
     return true;
 }
 
-static struct short_text show_entry(const struct survey *survey, int64_t row, int64_t column) {
+static struct short_text show_entry(const struct symmetry_scan *scan, int64_t row, int64_t column) {
     double value = NAN;
-    matrix_file_read(survey->matrix, 1, &row, 1, &column, &value, 1);
+    matrix_file_read(scan->matrix, 1, &row, 1, &column, &value, 1);
     return show_number(value);
 }
 
-static bool judge(context *ctx, const struct survey *survey, const char *name) {
-    int64_t bad = first_across(ctx, survey->bad_entry);
-    double gap = largest_across(ctx, survey->gap);
-    int64_t worst = first_across(ctx, survey->gap == gap ? survey->gap_entry : INT64_MAX);
-    double allowed = fmax(1e-8, 16 * matrix_file_roundoff(survey->matrix)) *
-                     largest_across(ctx, survey->largest);
+static bool check_scan(context *ctx, const struct symmetry_scan *scan, const char *name) {
+    int64_t bad = first_across(ctx, scan->bad_entry);
+    double gap = largest_across(ctx, scan->gap);
+    int64_t worst = first_across(ctx, scan->gap == gap ? scan->gap_entry : INT64_MAX);
+    double allowed =
+        fmax(1e-8, 16 * matrix_file_roundoff(scan->matrix)) * largest_across(ctx, scan->largest);
     if (bad == INT64_MAX && gap <= allowed)
         return true;
-    long long row = (bad < INT64_MAX ? bad : worst) / survey->size;
-    long long column = (bad < INT64_MAX ? bad : worst) % survey->size;
+    long long row = (bad < INT64_MAX ? bad : worst) / scan->size;
+    long long column = (bad < INT64_MAX ? bad : worst) % scan->size;
     if (bad < INT64_MAX)
         return fail(
             ctx, MERCER_ERROR_INPUT,
             "%s, row %lld, column %lld: the entry is %s, but a kernel matrix must be finite", name,
-            row + 1, column + 1, show_entry(survey, row, column).text);
+            row + 1, column + 1, show_entry(scan, row, column).text);
     return fail(ctx, MERCER_ERROR_INPUT,
                 "%s is not symmetric: entry (%lld, %lld) is %s but (%lld, %lld) is %s; if that is "
                 "only rounding, save (K + K')/2",
-                name, row + 1, column + 1, show_entry(survey, row, column).text, column + 1,
-                row + 1, show_entry(survey, column, row).text);
+                name, row + 1, column + 1, show_entry(scan, row, column).text, column + 1, row + 1,
+                show_entry(scan, column, row).text);
 }
 
 bool precomputed_check(context *ctx, const struct matrix_file *matrix, const char *name) {
     struct pool pool = {.ctx = ctx};
     int64_t size = matrix_file_size(matrix);
     int64_t side = min64(size, TILE);
-    struct survey survey = {.matrix = matrix,
-                            .size = size,
-                            .indices = NEW(&pool, size, int64_t),
-                            .tile = NEW(&pool, side * side, double),
-                            .mirror = NEW(&pool, side * side, double),
-                            .gap_entry = INT64_MAX,
-                            .bad_entry = INT64_MAX};
-    if (survey.indices && survey.tile && survey.mirror && !survey_share(ctx, &survey))
+    struct symmetry_scan scan = {.matrix = matrix,
+                                 .size = size,
+                                 .indices = NEW(&pool, size, int64_t),
+                                 .tile = NEW(&pool, side * side, double),
+                                 .mirror = NEW(&pool, side * side, double),
+                                 .gap_entry = INT64_MAX,
+                                 .bad_entry = INT64_MAX};
+    if (scan.indices && scan.tile && scan.mirror && !scan_own_tiles(ctx, &scan))
         fail(ctx, MERCER_ERROR_INPUT, "cannot read all of %s; is it truncated or damaged?", name);
-    bool ok = agree(ctx) && judge(ctx, &survey, name);
+    bool ok = agree(ctx) && check_scan(ctx, &scan, name);
     pool_release(&pool);
     return ok;
 }

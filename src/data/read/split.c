@@ -6,9 +6,9 @@
 
 #include <math.h>
 
-enum verdict { ROW_FITS, ROW_UNUSABLE, ROW_TARGETLESS, ROW_WEIGHTLESS, VERDICT_COUNT };
+enum row_status { ROW_FITS, ROW_UNUSABLE, ROW_TARGETLESS, ROW_WEIGHTLESS, ROW_STATUS_COUNT };
 
-static enum verdict judge_row(const struct dataset *all, int64_t row) {
+static enum row_status classify_row(const struct dataset *all, int64_t row) {
     if (!all->usable[row])
         return ROW_UNUSABLE;
     if (all->target_count > 0 && !row_has_target(all, row))
@@ -19,29 +19,29 @@ static enum verdict judge_row(const struct dataset *all, int64_t row) {
 static bool mark_fitting(const struct dataset *all, bool *fit, int64_t *total) {
     static const char *const reasons[] = {"", "a missing feature", "no target", "a weight of zero"};
     context *ctx = all->pool.ctx;
-    double counts[VERDICT_COUNT] = {0};
+    double counts[ROW_STATUS_COUNT] = {0};
     for (int64_t i = 0; i < all->layout.count; i++) {
-        enum verdict verdict = judge_row(all, i);
-        fit[i] = verdict == ROW_FITS;
-        counts[verdict]++;
+        enum row_status status = classify_row(all, i);
+        fit[i] = status == ROW_FITS;
+        counts[status]++;
     }
-    sum_across(ctx, counts, VERDICT_COUNT);
+    sum_across(ctx, counts, ROW_STATUS_COUNT);
     *total = (int64_t)counts[ROW_FITS];
     if (*total == 0)
         return fail(ctx, MERCER_ERROR_INPUT,
                     "%s has no row to fit: %.0f have %s, %.0f %s and %.0f %s", all->name, counts[1],
                     reasons[1], counts[2], reasons[2], counts[3], reasons[3]);
-    for (int verdict = ROW_UNUSABLE; verdict < VERDICT_COUNT; verdict++)
-        if (counts[verdict] > 0)
-            note(ctx, "left out of the fit: %.0f of %lld rows, with %s", counts[verdict],
-                 (long long)all->layout.total, reasons[verdict]);
+    for (int status = ROW_UNUSABLE; status < ROW_STATUS_COUNT; status++)
+        if (counts[status] > 0)
+            note(ctx, "left out of the fit: %.0f of %lld rows, with %s", counts[status],
+                 (long long)all->layout.total, reasons[status]);
     return true;
 }
 
 /* Collective. Draws `count` of the marked rows. They are numbered among themselves, so that a row
  * that is left out is as good as absent from the file. `drawn` may be `marked`. */
-static bool draw(const struct dataset *all, const bool *marked, int64_t count, const char *purpose,
-                 bool *drawn) {
+static bool sample_rows(const struct dataset *all, const bool *marked, int64_t count,
+                        const char *purpose, bool *drawn) {
     struct pool pool = {.ctx = all->pool.ctx};
     uint64_t stream = random_stream(pool.ctx->seed, purpose);
     int64_t own = 0;
@@ -63,7 +63,7 @@ static bool hold_out(double share, struct training *training, bool *fit, int64_t
                     all->name);
     int64_t count = min64(max64(llround(share * (double)*total), 1), *total - 1);
     training->held_out = NEW(&all->pool, all->layout.count, bool);
-    if (!draw(all, fit, count, "holdout", training->held_out))
+    if (!sample_rows(all, fit, count, "holdout", training->held_out))
         return false;
     for (int64_t i = 0; i < all->layout.count; i++)
         fit[i] = fit[i] && !training->held_out[i];
@@ -84,5 +84,5 @@ bool split_rows(const options *opts, struct training *training, bool *fit, int64
     if (wanted >= *total)
         return true;
     *total = wanted;
-    return draw(all, fit, wanted, "train-rows", fit);
+    return sample_rows(all, fit, wanted, "train-rows", fit);
 }

@@ -144,7 +144,7 @@ static bool open_in_place(context *ctx, hid_t dataset, haddr_t offset, struct ar
     return true;
 }
 
-static bool adopt(context *ctx, const char *path, hid_t dataset, struct array *array) {
+static bool describe_dataset(context *ctx, const char *path, hid_t dataset, struct array *array) {
     bool plain = false;
     if (!read_shape(ctx, path, dataset, array) || !read_type(ctx, path, dataset, array, &plain) ||
         !check_storage(ctx, path, dataset, array))
@@ -169,7 +169,7 @@ bool hdf5_dataset_open(context *ctx, const char *path, const char *name, struct 
         fail(ctx, MERCER_ERROR_INPUT,
              "%s is not an HDF5 file, or is truncated or damaged; save it again", path);
     hid_t dataset = file < 0 ? -1 : find_dataset(ctx, file, path, name);
-    bool ok = dataset >= 0 && adopt(ctx, path, dataset, array);
+    bool ok = dataset >= 0 && describe_dataset(ctx, path, dataset, array);
     hdf5_close(dataset);
     hdf5_close(file);
     hdf5_restore(handler);

@@ -33,17 +33,17 @@ static char given_mark(const struct source_settings *settings) {
 }
 
 /* How well a delimiter explains the sample. */
-struct evidence {
+struct delimiter_trial {
     char delimiter;
     bool splits; /* most rows */
     bool even;   /* into one number of cells */
-    bool tears;  /* some cell is left with a loose quote or comma at its edge */
+    bool strays; /* some cell is left with a loose quote or comma at its edge */
     bool named;  /* some row has no numbers, as a header has none */
     int64_t score, texts;
     const char *example; /* a row */
 };
 
-static bool is_torn(const struct record *record) {
+static bool has_stray_mark(const struct record *record) {
     for (int64_t j = 0; j < record->count; j++) {
         struct cell cell = record->cells[j];
         if (!cell.quoted && cell.length > 0 &&
@@ -53,8 +53,9 @@ static bool is_torn(const struct record *record) {
     return false;
 }
 
-static bool weigh(const struct text_input *input, char delimiter, struct evidence *evidence) {
-    *evidence = (struct evidence){.delimiter = delimiter, .even = true, .example = input->at};
+static bool try_delimiter(const struct text_input *input, char delimiter,
+                          struct delimiter_trial *trial) {
+    *trial = (struct delimiter_trial){.delimiter = delimiter, .even = true, .example = input->at};
     size_t size = (size_t)(input->end - input->at);
     if (delimiter != ' ' && !memchr(input->at, delimiter, size))
         return true;
@@ -63,55 +64,55 @@ static bool weigh(const struct text_input *input, char delimiter, struct evidenc
     int64_t split = 0, numbers = 0, indented = 0;
     for (int64_t i = 0; ok && i < sample.count; i++) {
         const struct record *record = &sample.records[i];
-        evidence->example = record->start;
+        trial->example = record->start;
         split += record->count > 1;
         indented += record->start[0] == '\t';
         bool title = i == 0 && sample.count > 1 && record->next < record[1].start &&
                      record_count_kind(record, KIND_TEXT) > 0;
-        evidence->even &= record->count == sample.width || title;
-        evidence->tears |= is_torn(record);
-        evidence->named |= !title && record_count_kind(record, KIND_NUMBER) == 0;
+        trial->even &= record->count == sample.width || title;
+        trial->strays |= has_stray_mark(record);
+        trial->named |= !title && record_count_kind(record, KIND_NUMBER) == 0;
         numbers += record_count_kind(record, KIND_NUMBER);
-        evidence->texts += record_count_kind(record, KIND_TEXT);
+        trial->texts += record_count_kind(record, KIND_TEXT);
     }
-    evidence->even &= delimiter != '\t' || indented < sample.count;
+    trial->even &= delimiter != '\t' || indented < sample.count;
     /* Per row, because the samples differ in length. Spaces also occur within titles and names. */
     int64_t rows = max64(sample.count, 1);
     bool overflows = sample.count == 0; /* as a row beyond the limit does, which must be refused */
-    evidence->splits = sample.width > 1 || overflows || (delimiter != ' ' && 2 * split >= rows);
-    evidence->score = (1000 * numbers / rows + 1) * (evidence->even && !overflows ? 2 : 1);
-    evidence->texts = 1000 * evidence->texts / rows;
+    trial->splits = sample.width > 1 || overflows || (delimiter != ' ' && 2 * split >= rows);
+    trial->score = (1000 * numbers / rows + 1) * (trial->even && !overflows ? 2 : 1);
+    trial->texts = 1000 * trial->texts / rows;
     pool_release(&sample.pool);
     return ok;
 }
 
 /* Tabs and semicolons that part every row evenly are meant; commas may be decimal marks. */
-static bool spaces_win(struct evidence spaces, struct evidence best) {
+static bool spaces_win(struct delimiter_trial spaces, struct delimiter_trial best) {
     if (!spaces.splits || !best.splits)
         return spaces.splits;
     if (best.delimiter != ',')
         return !best.even && spaces.score > best.score && spaces.even;
-    if (spaces.even && spaces.tears != best.tears)
-        return best.tears;
+    if (spaces.even && spaces.strays != best.strays)
+        return best.strays;
     return spaces.score > best.score || (spaces.score == best.score && spaces.texts < best.texts);
 }
 
 /* As for "Line 12,5" without a header. */
-static bool spaces_tie(struct evidence spaces, struct evidence best) {
+static bool spaces_tie(struct delimiter_trial spaces, struct delimiter_trial best) {
     return best.delimiter == ',' && best.texts > 0 && !best.named && spaces.splits && spaces.even &&
-           spaces.tears == best.tears && spaces.score == best.score && spaces.texts == best.texts;
+           spaces.strays == best.strays && spaces.score == best.score && spaces.texts == best.texts;
 }
 
 static bool detect_delimiter(const struct text_input *input, const struct source_settings *settings,
                              char *delimiter) {
-    struct evidence best = {.delimiter = NO_DELIMITER}, other;
+    struct delimiter_trial best = {.delimiter = NO_DELIMITER}, other;
     for (const char *candidate = "\t;|,"; *candidate; candidate++) {
-        if (!weigh(input, *candidate, &other))
+        if (!try_delimiter(input, *candidate, &other))
             return false;
         if (other.splits && other.score > best.score)
             best = other;
     }
-    if (!weigh(input, ' ', &other))
+    if (!try_delimiter(input, ' ', &other))
         return false;
     if (spaces_tie(other, best) && given_mark(settings) != '.')
         return fail(input->ctx, MERCER_ERROR_INPUT,
@@ -123,7 +124,7 @@ static bool detect_delimiter(const struct text_input *input, const struct source
 }
 
 /* Could the comma in each row of numbers be a decimal mark, with nothing to say otherwise? */
-static const struct record *doubtful_comma(const struct sample *sample, bool *suspicious) {
+static const struct record *ambiguous_comma(const struct sample *sample, bool *suspicious) {
     const struct record *example = NULL;
     for (int64_t i = 0; i < sample->count; i++) {
         const struct record *record = &sample->records[i];
@@ -140,10 +141,10 @@ static const struct record *doubtful_comma(const struct sample *sample, bool *su
     return example;
 }
 
-static bool settle_comma(const struct text_input *input, const struct source_settings *settings,
-                         struct sample *sample) {
+static bool resolve_comma(const struct text_input *input, const struct source_settings *settings,
+                          struct sample *sample) {
     bool suspicious = false;
-    const struct record *example = doubtful_comma(sample, &suspicious);
+    const struct record *example = ambiguous_comma(sample, &suspicious);
     if (!example || given_mark(settings) == '.')
         return true;
     if (given_mark(settings) == ',') {
@@ -163,7 +164,7 @@ static bool settle_comma(const struct text_input *input, const struct source_set
     return true;
 }
 
-static char take_hint(struct text_input *input) {
+static char take_sep_line(struct text_input *input) {
     const char *at = input->at;
     if (input->end - at < 6 || strncasecmp(at, "sep=", 4) != 0 || !strchr(",;|\t", at[4]) ||
         !is_line_end(at[5]))
@@ -176,13 +177,13 @@ static char take_hint(struct text_input *input) {
 bool dialect_choose_delimiter(struct text_input *input, const struct source_settings *settings,
                               struct sample *sample) {
     *sample = (struct sample){0};
-    char delimiter = take_hint(input);
+    char delimiter = take_sep_line(input);
     if (settings->delimiter && !parse_delimiter(input->ctx, settings->delimiter, &delimiter))
         return false;
     if (delimiter)
         return sample_take(input, delimiter, sample);
     return detect_delimiter(input, settings, &delimiter) && sample_take(input, delimiter, sample) &&
-           (delimiter != ',' || settle_comma(input, settings, sample));
+           (delimiter != ',' || resolve_comma(input, settings, sample));
 }
 
 static bool proves_mark(struct cell cell, char mark) {

@@ -27,7 +27,7 @@ static bool same_text(struct cell a, struct cell b) {
     return a.length == b.length && memcmp(a.text, b.text, a.length) == 0;
 }
 
-static void measure(const struct sample *sample, struct heading *heading) {
+static void count_columns(const struct sample *sample, struct heading *heading) {
     heading->padded_columns = sample->width;
     heading->columns = 1;
     for (int64_t i = 0; i < sample->count; i++)
@@ -41,7 +41,7 @@ static bool fits(const struct heading_search *search, const struct record *recor
 }
 
 /* A column is numeric if numbers are at least half of its values, from the first row with any. */
-static void profile(struct heading_search *search) {
+static void find_numeric_columns(struct heading_search *search) {
     const struct sample *sample = search->sample;
     int64_t first = 0;
     while (first < sample->count && (!fits(search, &sample->records[first]) ||
@@ -120,7 +120,7 @@ static bool names_the_rows(const struct sample *sample, int64_t index) {
 }
 
 /* An empty corner and then numbers: names above row labels, or data with a missing value. */
-static enum header_verdict judge_corner(const struct heading_search *search, int64_t index) {
+static enum header_verdict classify_corner_row(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     if (index + 1 == search->sample->count)
         return VERDICT_DATA;
@@ -134,7 +134,7 @@ static enum header_verdict judge_corner(const struct heading_search *search, int
 }
 
 /* Judges a record that fits the table by what it has in the numeric columns. */
-static enum header_verdict judge(const struct heading_search *search, int64_t index) {
+static enum header_verdict classify_row(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     int64_t seen[3] = {0}, words = 0, digits = 0;
     for (int64_t j = 0; j < search->heading->columns; j++)
@@ -152,7 +152,7 @@ static enum header_verdict judge(const struct heading_search *search, int64_t in
                    ? VERDICT_NAMES
                    : VERDICT_DATA;
     if (seen[KIND_TEXT] == 0)
-        return corner && seen[KIND_NUMBER] > 0 ? judge_corner(search, index) : VERDICT_DATA;
+        return corner && seen[KIND_NUMBER] > 0 ? classify_corner_row(search, index) : VERDICT_DATA;
     if (words == 1 && digits > 0 && recurs_below(search, index))
         return VERDICT_UNCLEAR; /* 5.1x,setosa */
     if (words > seen[KIND_NUMBER] || (words > 0 && counts_up(record, 2)))
@@ -166,7 +166,7 @@ static bool is_set_apart(const struct heading_search *search, int64_t index) {
     return index + 1 < search->sample->count && fits(search, record + 1) &&
            (record->start[0] == '%' || record->next < record[1].start) &&
            record_count_kind(record, KIND_NUMBER) == 0 &&
-           judge(search, index + 1) == VERDICT_NAMES &&
+           classify_row(search, index + 1) == VERDICT_NAMES &&
            search->numeric[search->heading->columns - 1];
 }
 
@@ -181,7 +181,7 @@ static bool is_padded_title(const struct heading_search *search, int64_t index) 
     for (int64_t i = index + 1; i < min64(sample->count, MOST_TITLES); i++) {
         const struct record *below = &sample->records[i];
         if (fits(search, below) && record_filled(below) >= filled + 2 - lone) {
-            if (judge(search, i) == VERDICT_NAMES)
+            if (classify_row(search, i) == VERDICT_NAMES)
                 return true;
             break;
         }
@@ -309,7 +309,8 @@ static bool fail_unclear(const struct heading_search *search, const struct recor
 static bool find_names(struct heading_search *search, int64_t top) {
     struct heading *heading = search->heading;
     const struct record *record = &search->sample->records[top];
-    enum header_verdict verdict = header_is(search, "no") ? VERDICT_DATA : judge(search, top);
+    enum header_verdict verdict =
+        header_is(search, "no") ? VERDICT_DATA : classify_row(search, top);
     heading->first_row = top;
     if (verdict == VERDICT_DATA && !header_is(search, "no")) {
         if (!take_marked_header(search, record) ||
@@ -376,12 +377,12 @@ bool heading_find(struct text_input *input, struct sample *sample,
     *heading = (struct heading){0};
     if (sample->count == 0)
         return fail_empty(input, sample->delimiter);
-    measure(sample, heading);
+    count_columns(sample, heading);
     struct heading_search search = {input, sample, heading, settings->header,
                                     NEW(&sample->pool, heading->columns, bool)};
     if (!search.numeric)
         return false;
-    profile(&search);
+    find_numeric_columns(&search);
     heading->labelled = !search.numeric[0];
     int64_t top = 0;
     while (top + 1 < sample->count && (!fits(&search, &sample->records[top]) ||

@@ -170,7 +170,7 @@ static bool is_empty(const struct text_reader *self, const struct record *record
            !(self->reader.source.columns == 1 && record->cells[0].quoted);
 }
 
-static void remark(struct text_reader *self, const struct record *record) {
+static void note_odd_rows(struct text_reader *self, const struct record *record) {
     const struct text_input *input = &self->reader.text;
     if (self->empty_row && !self->told_of_empty_row) {
         note(input->ctx, "%s: skipped line %lld, and any other rows of empty cells", input->name,
@@ -211,7 +211,7 @@ static bool next_record(struct text_reader *self, struct record *record) {
         input->at = record->next;
         input->line += record->line_count;
         if (!is_empty(self, record)) {
-            remark(self, record);
+            note_odd_rows(self, record);
             return true;
         }
         if ((record->count > 1 || self->reader.source.columns == 1) && !self->empty_row)
