@@ -111,6 +111,8 @@ static void bad_requests_name_their_cause(void **state) {
         {"kpca", "kernel=precomputed", "1,.9\n.1,1\n", INPUT, "(1, 2) is 0.9 but (2, 1) is 0.1"},
         {"kpca", "kernel=precomputed", "1,.5\n.5000001,1\n", INPUT, "not symmetric"},
         {"kpca", "kernel=precomputed", "1,0\nnan,1\n", INPUT, "column 1"},
+        {"krr", "", "x,y\n1,a\n", INPUT, "correct it, or name another --target, or for classes"},
+        {"krr", "", "x,y\na,1\n", INPUT, "correct it, or for a column of text give --drop x"},
     };
     struct fixture f;
     fixture_start(&f, *state);
