@@ -22,8 +22,8 @@ _Static_assert(COUNT_OF(migrations) == FORMAT_VERSION, "each format version need
 
 static bool migrate(struct loading *loading, json_t *metadata) {
     bool ok = json_is_object(metadata);
-    for (int64_t version = loading->version; ok && version < FORMAT_VERSION; version++)
-        ok = migrations[version - 1](loading, metadata);
+    for (int64_t version = 1; ok && version < FORMAT_VERSION; version++)
+        ok = version < loading->version || migrations[version - 1](loading, metadata);
     return ok;
 }
 
