@@ -76,33 +76,6 @@ static void apply(const struct pass *pass, struct profile profile, const double 
     pass->tile->gram->kernel->simd->apply(&profile, pass->area, out);
 }
 
-/* The slopes of most shapes are multiples of other shapes. */
-static struct profile slope_profile(struct profile p) {
-    struct profile slope = p;
-    slope.amplitude = -p.scale;
-    if (p.shape == SHAPE_MATERN_3 || p.shape == SHAPE_MATERN_5) {
-        slope.shape = p.shape == SHAPE_MATERN_3 ? SHAPE_MATERN_1 : SHAPE_MATERN_3;
-        slope.amplitude /= p.shape == SHAPE_MATERN_3 ? 2 : 6;
-    } else if (p.shape == SHAPE_RATIONAL || p.shape == SHAPE_POWER) {
-        slope.power += p.shape == SHAPE_RATIONAL ? 1 : -1;
-        slope.amplitude *= p.shape == SHAPE_RATIONAL ? p.power : -p.power;
-    }
-    return slope;
-}
-
-/* The derivatives of a term's values with respect to its metric. */
-static void find_slopes(const struct pass *pass, struct profile p, const double *metric,
-                        const double *values, double *slopes) {
-    if (p.shape == SHAPE_TANH)
-        for (int64_t i = 0; i < pass->area; i++)
-            slopes[i] = p.scale * (1 - values[i] * values[i]);
-    else if (p.shape == SHAPE_MATERN_1) /* unbounded at 0, where the metric cannot change */
-        for (int64_t i = 0; i < pass->area; i++)
-            slopes[i] = metric[i] > 0 ? -0.5 * values[i] * sqrt(p.scale) / sqrt(metric[i]) : 0;
-    else
-        apply(pass, slope_profile(p), metric, slopes);
-}
-
 /* At a fixed argument, alpha d/d alpha of (1 + t)^-alpha is k log k. */
 static double exponent_sum(int64_t count, const double *adjoint, const double *values) {
     double sum = 0;
@@ -135,7 +108,7 @@ static double reverse_term(struct pass *pass, int64_t index, const double *adjoi
     double sum = factor * dot(pass->area, adjoint, values);
     if (!holds_next(pass, term))
         return sum;
-    find_slopes(pass, profile, metric, values, slopes);
+    pass->tile->gram->kernel->simd->slopes(&profile, pass->area, metric, values, slopes);
     multiply(pass->area, adjoint, slopes);
 
     double stretch = factor * dot(pass->area, slopes, metric); /* by log profile.scale */

@@ -1,5 +1,3 @@
-#include "kernel/simd/simd.h"
-
 #ifdef MERCER_X86_SIMD
 #include <immintrin.h>
 

@@ -3,53 +3,43 @@
 #ifndef MERCER_KERNEL_SIMD_LOOPS_H
 #define MERCER_KERNEL_SIMD_LOOPS_H
 
-#include "kernel/simd/math.h"
 #include "kernel/simd/simd.h"
 
 enum { COLUMN_STEP = 4, ROW_STEP = ROW_VECTORS * LANES };
 
-INLINE vector shaped(enum shape shape, vector t, double power) {
-    if (shape == SHAPE_IDENTITY)
-        return t;
-    if (shape == SHAPE_EXP)
-        return decay(t);
-    if (shape == SHAPE_POWER)
-        return whole_power(t, (int64_t)power);
-    if (shape == SHAPE_TANH)
-        return hyperbolic_tangent(t);
-    vector finite = VECTOR_MIN(splat(1e300), t); /* so that an overflowed distance gives 0 */
-    if (shape == SHAPE_RATIONAL)
-        return decay(power * log_one_plus(finite));
-    vector u = VECTOR_SQRT(finite);
-    if (shape == SHAPE_MATERN_1)
-        return decay(u);
-    return (shape == SHAPE_MATERN_3 ? 1 + u : 1 + u + finite * (1.0 / 3)) * decay(u);
-}
-
-INLINE void apply_shape(enum shape shape, struct profile profile, int64_t count, double *values) {
+INLINE void apply_shape(vector (*shape)(vector, double), struct profile profile, int64_t count,
+                        double *values) {
     for (int64_t i = 0; i < count; i += ROW_STEP) {
         UNROLL for (int64_t lane = 0; lane < ROW_STEP; lane += LANES) {
             vector t = load(values + i + lane) * profile.scale + profile.offset;
-            store(values + i + lane, profile.amplitude * shaped(shape, t, profile.power));
+            store(values + i + lane, profile.amplitude * shape(t, profile.power));
         }
     }
 }
 
 static void apply(const struct profile *profile, int64_t count, double *values) {
-#define SHAPE_CASE(shape)                                                                          \
-    case shape:                                                                                    \
-        apply_shape(shape, *profile, count, values);                                               \
-        break
-    switch (profile->shape) {
-        SHAPE_CASE(SHAPE_IDENTITY);
-        SHAPE_CASE(SHAPE_EXP);
-        SHAPE_CASE(SHAPE_MATERN_1);
-        SHAPE_CASE(SHAPE_MATERN_3);
-        SHAPE_CASE(SHAPE_MATERN_5);
-        SHAPE_CASE(SHAPE_RATIONAL);
-        SHAPE_CASE(SHAPE_POWER);
-        SHAPE_CASE(SHAPE_TANH);
+#define VALUE_CASE(constant, name)                                                                 \
+    case constant:                                                                                 \
+        apply_shape(name##_value, *profile, count, values);                                        \
+        break;
+    switch (profile->shape) { SHAPES(VALUE_CASE) }
+}
+
+INLINE void apply_slope(vector (*slope)(vector, vector, double), struct profile profile,
+                        int64_t count, const double *metric, const double *values, double *out) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        vector t = load(metric + i) * profile.scale + profile.offset;
+        store(out + i, profile.scale * slope(t, load(values + i), profile.power));
     }
+}
+
+static void slopes(const struct profile *profile, int64_t count, const double *metric,
+                   const double *values, double *out) {
+#define SLOPE_CASE(constant, name)                                                                 \
+    case constant:                                                                                 \
+        apply_slope(name##_slope, *profile, count, metric, values, out);                           \
+        break;
+    switch (profile->shape) { SHAPES(SLOPE_CASE) }
 }
 
 /* Differences are taken before any scaling, which keeps close points far from the origin exact. */
@@ -197,6 +187,6 @@ static void product(int64_t rows, int64_t columns, const void *values, bool sing
 }
 
 #define SIMD_TABLE(name)                                                                           \
-    { name, tile, apply, expand, squared_distance, product }
+    { name, tile, apply, slopes, expand, squared_distance, product }
 
 #endif

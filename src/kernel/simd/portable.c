@@ -1,5 +1,3 @@
-#include "kernel/simd/simd.h"
-
 #include <math.h>
 
 #define LANES 2

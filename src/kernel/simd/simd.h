@@ -3,6 +3,8 @@
 #ifndef MERCER_KERNEL_SIMD_SIMD_H
 #define MERCER_KERNEL_SIMD_SIMD_H
 
+#include "kernel/simd/shapes.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -20,17 +22,9 @@ enum metric {
     METRIC_LOOKUP     /* an entry of a precomputed matrix */
 };
 
-/* The kernel as a function of t = scale * s + offset. */
-enum shape {
-    SHAPE_IDENTITY,
-    SHAPE_EXP,      /* exp(-t) */
-    SHAPE_MATERN_1, /* exp(-u) with u = sqrt(t) */
-    SHAPE_MATERN_3, /* (1 + u) exp(-u) */
-    SHAPE_MATERN_5, /* (1 + u + t / 3) exp(-u) */
-    SHAPE_RATIONAL, /* (1 + t)^-power */
-    SHAPE_POWER,    /* t^power, for a whole power */
-    SHAPE_TANH
-};
+/* What turns s into the kernel. */
+#define SHAPE_CONSTANT(constant, name) constant,
+enum shape { SHAPES(SHAPE_CONSTANT) };
 
 struct profile {
     enum shape shape;
@@ -49,6 +43,10 @@ struct simd {
 
     /* Applies a profile in place to a multiple of PANEL values. */
     void (*apply)(const struct profile *profile, int64_t count, double *values);
+
+    /* The derivatives of a profile with respect to s, given its values at an amplitude of 1. */
+    void (*slopes)(const struct profile *profile, int64_t count, const double *metric,
+                   const double *values, double *slopes);
 
     /* Turns a column of dot products into squared distances. Returns whether any has cancelled to
      * no more than `tolerance` times the sum of its two squared norms. */

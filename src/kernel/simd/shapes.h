@@ -1,0 +1,103 @@
+/* The shapes that turn a metric into a kernel, as functions of t = scale * s + offset. Each is a
+ * row of SHAPES and a pair of functions: its value, and its slope in t, given that value. */
+#ifndef MERCER_KERNEL_SIMD_SHAPES_H
+#define MERCER_KERNEL_SIMD_SHAPES_H
+
+#define SHAPES(ROW)                                                                                \
+    ROW(SHAPE_IDENTITY, identity)                                                                  \
+    ROW(SHAPE_EXP, exp)                                                                            \
+    ROW(SHAPE_MATERN_1, matern_1)                                                                  \
+    ROW(SHAPE_MATERN_3, matern_3)                                                                  \
+    ROW(SHAPE_MATERN_5, matern_5)                                                                  \
+    ROW(SHAPE_RATIONAL, rational)                                                                  \
+    ROW(SHAPE_POWER, power)                                                                        \
+    ROW(SHAPE_TANH, tanh)
+
+/* The rest is for the files that compile the loops for an instruction set. */
+#ifdef LANES
+#include "kernel/simd/math.h"
+
+#define UNUSED __attribute__((unused))
+#define VALUE(name) INLINE vector name##_value(vector t, UNUSED double power)
+#define SLOPE(name)                                                                                \
+    INLINE vector name##_slope(UNUSED vector t, UNUSED vector value, UNUSED double power)
+
+/* So that an overflowed distance gives 0. */
+INLINE vector capped(vector t) {
+    return VECTOR_MIN(splat(1e300), t);
+}
+
+INLINE vector root(vector t) {
+    return VECTOR_SQRT(capped(t));
+}
+
+VALUE(identity) {
+    return t;
+}
+
+SLOPE(identity) {
+    return splat(1);
+}
+
+VALUE(exp) {
+    return decay(t);
+}
+
+SLOPE(exp) {
+    return -value;
+}
+
+VALUE(matern_1) {
+    return decay(root(t));
+}
+
+/* Unbounded at 0, where the metric cannot change. */
+SLOPE(matern_1) {
+    return blend(t > 0, -0.5 * value / root(t), splat(0));
+}
+
+VALUE(matern_3) {
+    return (1 + root(t)) * decay(root(t));
+}
+
+SLOPE(matern_3) {
+    return -0.5 * decay(root(t));
+}
+
+VALUE(matern_5) {
+    return (1 + root(t) + capped(t) * (1.0 / 3)) * decay(root(t));
+}
+
+SLOPE(matern_5) {
+    return matern_3_value(t, power) * (-1.0 / 6);
+}
+
+/* (1 + t)^-power */
+VALUE(rational) {
+    return decay(power * log_one_plus(capped(t)));
+}
+
+SLOPE(rational) {
+    return -power * value / (1 + t);
+}
+
+/* For a whole power. */
+VALUE(power) {
+    return whole_power(t, (int64_t)power);
+}
+
+SLOPE(power) {
+    return power * whole_power(t, (int64_t)power - 1);
+}
+
+VALUE(tanh) {
+    return hyperbolic_tangent(t);
+}
+
+SLOPE(tanh) {
+    return 1 - value * value;
+}
+
+#endif
+
+#endif
