@@ -108,6 +108,9 @@ MERCER_API const char *mercer_command_describe(int64_t index, mercer_field field
 MERCER_API const char *mercer_option_describe(const char *command, int64_t index,
                                               mercer_field field);
 
+/* Local. The index-th family that a kernel expression can name; NULL past the last. */
+MERCER_API const char *mercer_kernel_name(int64_t index);
+
 /* ---- Tables: each rank's own rows, in memory. Rank order is row order. ---- */
 
 /* Local. `rows` is this rank's count and may be 0. */

@@ -3,7 +3,7 @@
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "linalg/dense.h"
+#include "plan/problem.h"
 
 #include <math.h>
 #include <omp.h>
@@ -67,6 +67,12 @@ static int own_cores(int cores[CPU_SETSIZE]) {
     return CPU_COUNT(&mask);
 }
 
+/* In a plan for other nodes, --grid and --threads describe those and not this launch. */
+static const struct option_value *launch_option(const options *opts, const char *name) {
+    static const struct option_value absent = {0};
+    return plan_is_remote(opts) ? &absent : option_value(opts, name);
+}
+
 static void choose_threads(const options *opts, int outer_threads) {
     context *ctx = opts->pool.ctx;
     int own[CPU_SETSIZE] = {0};
@@ -77,7 +83,7 @@ static void choose_threads(const options *opts, int outer_threads) {
     for (int core = 0; core < CPU_SETSIZE; core++)
         share += own[core] ? 1.0 / sharers[core] : 0;
     share = fmin(share, ceil(quota_cores()) / ctx->node_ranks);
-    int64_t threads = option_integer(opts, "threads");
+    int64_t threads = launch_option(opts, "threads")->given ? option_integer(opts, "threads") : 0;
     if (threads == 0 && getenv("OMP_NUM_THREADS"))
         threads = outer_threads;
     if (threads == 0)
@@ -94,7 +100,7 @@ static void choose_threads(const options *opts, int outer_threads) {
 
 static bool choose_grid(const options *opts) {
     context *ctx = opts->pool.ctx;
-    const struct option_value *grid = option_value(opts, "grid");
+    const struct option_value *grid = launch_option(opts, "grid");
     if (grid->given && grid->numbers[0] * grid->numbers[1] != ctx->ranks)
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--grid %s needs %.0f ranks, but there %s %d; leave it out, or change one",

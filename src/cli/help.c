@@ -48,7 +48,9 @@ static void print_entry(FILE *out, int indent, const char *dashes, const struct 
 }
 
 static void print_definition(FILE *out, const struct definition *definition) {
-    struct option_row entry = {.name = definition->term, .help = definition->meaning};
+    char meaning[1024];
+    definition_text(definition, meaning, sizeof meaning);
+    struct option_row entry = {.name = definition->term, .help = meaning};
     print_entry(out, TERM_INDENT, "", &entry);
 }
 

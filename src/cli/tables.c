@@ -1,28 +1,28 @@
 #include "tables.h"
 
+#include <stdio.h>
 #include <string.h>
 
 const char program_summary[] =
     "Kernel methods on one core or a whole cluster. Run it directly, or under mpirun or srun.";
 
 const struct definition notation[] = {
-    {"DATA", "a table: delimited text (plain or .gz), .npy, LIBSVM, or FILE.h5:/dataset"},
-    {"MODEL", "a file that --model wrote"},
-    {"COLS", "column names, 1-based numbers and ranges such as 2-5, separated by commas"},
-    {"EXPR", "sums and products of numbers and kernels: rbf, laplacian, matern, rq, periodic, "
-             "linear, cosine, poly, sigmoid, chi2, tanimoto, brownian; or precomputed"},
-    {NULL, NULL},
+    {"DATA", "a table: delimited text (plain or .gz), .npy, LIBSVM, or FILE.h5:/dataset", NULL},
+    {"MODEL", "a file that --model wrote", NULL},
+    {"COLS", "column names, 1-based numbers and ranges such as 2-5, separated by commas", NULL},
+    {"EXPR", "sums and products of numbers and kernels:", mercer_kernel_name},
+    {NULL, NULL, NULL},
 };
 
 const struct definition exit_statuses[] = {
-    {"0", "done"},
-    {"1", "psd says no"},
-    {"2", "a mistake on the command line"},
-    {"3", "a bad input file"},
-    {"4", "a numerical failure"},
-    {"5", "not enough memory, disk or another resource"},
-    {"75", "stopped on request; with a checkpoint, run again to resume"},
-    {NULL, NULL},
+    {"0", "done", NULL},
+    {"1", "psd says no", NULL},
+    {"2", "a mistake on the command line", NULL},
+    {"3", "a bad input file", NULL},
+    {"4", "a numerical failure", NULL},
+    {"5", "not enough memory, disk or another resource", NULL},
+    {"75", "stopped on request; with a checkpoint, run again to resume", NULL},
+    {NULL, NULL, NULL},
 };
 
 bool command_at(int64_t index, struct command_row *row) {
@@ -58,4 +58,11 @@ bool option_named(const char *command, const char *name, size_t length, struct o
         if (strlen(row->name) == length && strncmp(row->name, name, length) == 0)
             return true;
     return false;
+}
+
+void definition_text(const struct definition *definition, char *text, size_t size) {
+    size_t used = (size_t)snprintf(text, size, "%s", definition->meaning);
+    for (int64_t i = 0; used < size && definition->word && definition->word(i); i++)
+        used +=
+            (size_t)snprintf(text + used, size - used, "%s %s", i ? "," : "", definition->word(i));
 }

@@ -27,11 +27,15 @@ bool option_named(const char *command, const char *name, size_t length, struct o
 
 struct definition {
     const char *term, *meaning;
+    const char *(*word)(int64_t index); /* if set, the meaning goes on with a list of these */
 };
 
 extern const char program_summary[];
 
 /* Each ends with a NULL term. */
 extern const struct definition notation[], exit_statuses[];
+
+/* The meaning with its list, cut to the size. */
+void definition_text(const struct definition *definition, char *text, size_t size);
 
 #endif

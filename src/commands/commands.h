@@ -1,8 +1,10 @@
-/* The table of commands, and the functions that run them. Those are collective. */
+/* The commands: one for each method, and a few others. */
 #ifndef MERCER_COMMANDS_COMMANDS_H
 #define MERCER_COMMANDS_COMMANDS_H
 
 #include "methods/method.h"
+
+struct command;
 
 struct invocation {
     const struct command *command;
@@ -13,30 +15,18 @@ struct invocation {
 
 struct command {
     const char *name;
-    const char *arguments; /* as --help shows them; one in brackets is optional */
-    bool (*run)(const struct invocation *call);
+    bool (*run)(const struct invocation *call); /* collective */
+    struct usage usage;
     const struct method *method; /* for those that fit */
-    const char *summary, *example;
 };
 
-const struct command *command_find(const char *name);
-const struct model_kind *command_find_kind(const char *name);
+extern const struct command predict_command, inner_command, info_command, generate_command;
 
-bool run_fit(const struct invocation *call);
-bool run_predict(const struct invocation *call);
-bool run_info(const struct invocation *call);
-bool run_inner(const struct invocation *call);
-bool run_generate(const struct invocation *call);
+/* In the order of --help. The name is NULL past the last, or if there is no such command. */
+struct command command_at(int64_t index);
+struct command command_named(const char *name);
 
-/* Refuses outputs that cannot be written, or that would overwrite an input or each other. */
-bool check_files(const struct invocation *call);
-
-/* Reads the file or the table, and binds the kernel. Release the fit even after a failure. */
-bool fit_prepare(const struct method *method, const options *opts, const char *path,
-                 const mercer_table *table, struct fit *fit);
-void fit_release(struct fit *fit);
-
-/* Fits a table in memory; NULL on failure. */
-model *fit_table(const struct method *method, const options *opts, const mercer_table *table);
+/* Its options in the order of --help, and then NULL. */
+const struct option *command_option(const char *name, int64_t index);
 
 #endif

@@ -1,43 +1,41 @@
-/* What happens around every method: read, fit, save, predict, plot. */
-#include "commands/commands.h"
+#include "commands/fit.h"
+
 #include "commands/restart.h"
 #include "commands/summary.h"
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "methods/advice.h"
 #include "model/output.h"
+#include "operator/gram.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 enum { SHOWN_KERNEL = 2000 };
 
-static bool check_options(const struct method *method, const options *opts) {
+bool fit_begin(const struct method *method, const options *opts, struct fit *fit) {
     context *ctx = opts->pool.ctx;
-    if (option_given(opts, "test-target-file") && !option_given(opts, "test"))
-        fail(ctx, MERCER_ERROR_USAGE, "--test-target-file goes with --test; give that too");
-    else if (option_given(opts, "holdout") && option_given(opts, "test"))
-        fail(ctx, MERCER_ERROR_USAGE, "--holdout and --test both give rows to score; keep one");
-    else if (option_given(opts, "folds") && option_given(opts, "fold-column"))
-        fail(ctx, MERCER_ERROR_USAGE, "--folds and --fold-column both give folds; keep one");
-    else if (restart_check(opts) && method->check)
+    const char *kernel = option_text(opts, "kernel");
+    *fit = (struct fit){.ctx = ctx, .opts = opts, .pool = {.ctx = ctx}};
+    advise_for(ctx, method);
+    if (options_check(opts) && method->check)
         method->check(opts);
+    fit->model = model_create(ctx, &method->kind);
+    if (fit->model)
+        kernel_parse(ctx, kernel ? kernel : "rbf(l=1)", &fit->model->kernel);
     return agree(ctx);
 }
 
-static bool load(const struct method *method, const char *path, const mercer_table *table,
-                 struct fit *fit) {
+bool fit_read(const struct method *method, const char *path, const mercer_table *table,
+              struct fit *fit) {
     model *m = fit->model;
-    const char *text = option_text(fit->opts, "kernel");
-    kernel_parse(fit->ctx, text ? text : "rbf(l=1)", &m->kernel);
-    if (!agree(fit->ctx))
-        return false;
-    struct training_request request = {
-        .path = path,
-        .table = table,
-        .targets = option_given(fit->opts, "classify") ? TARGET_CLASS : method->targets,
-        .precomputed = kernel_is_precomputed(&m->kernel),
-        .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool)};
+
+    struct training_request request = {.path = path,
+                                       .table = table,
+                                       .targets = method_targets(method, fit->opts),
+                                       .precomputed = kernel_is_precomputed(&m->kernel),
+                                       .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool)};
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
     bool ok = path || table ? training_load(fit->opts, &request, &m->schema, &fit->training)
                             : method->synthesize(fit);
@@ -52,26 +50,18 @@ static bool load(const struct method *method, const char *path, const mercer_tab
     else
         note(fit->ctx, "rows: %lld", (long long)total);
     schema_describe(&m->schema, note);
-    return true;
-}
-
-bool fit_prepare(const struct method *method, const options *opts, const char *path,
-                 const mercer_table *table, struct fit *fit) {
-    context *ctx = opts->pool.ctx;
-    *fit = (struct fit){.ctx = ctx, .opts = opts, .pool = {.ctx = ctx}};
-    fit->model = check_options(method, opts) ? model_create(ctx, &method->kind) : NULL;
-    return fit->model && load(method, path, table, fit) && grid_create(ctx, &fit->grid);
+    return grid_create(fit->ctx, &fit->grid);
 }
 
 static bool compute(const struct method *method, struct fit *fit) {
     model *m = fit->model;
-    bool ok = restart_begin(fit) && method->fit(fit);
+    bool ok = restart_begin(method, fit) && method->fit(fit);
     gram_release(&fit->gram);
     if (!ok)
         return false;
     restart_correct_report(fit->ctx);
-    summary_describe(m, fit->rows->layout.total);
-    const char *kernel = mercer_context_text(fit->ctx, "kernel");
+    summary_describe(m, fit->grid.place, fit->rows->layout.total);
+    const char *kernel = json_string_value(report_get(fit->ctx, "kernel"));
     if (kernel && option_text(fit->opts, "kernel"))
         note(fit->ctx, "kernel: %.*s%s", SHOWN_KERNEL, kernel,
              strlen(kernel) > SHOWN_KERNEL ? "... (--report has it whole)" : "");
@@ -80,7 +70,7 @@ static bool compute(const struct method *method, struct fit *fit) {
 }
 
 void fit_release(struct fit *fit) {
-    mercer_model_destroy(fit->model);
+    model_destroy(fit->model);
     training_release(&fit->training);
     pool_release(&fit->pool);
     grid_destroy(&fit->grid);
@@ -89,7 +79,8 @@ void fit_release(struct fit *fit) {
 model *fit_table(const struct method *method, const options *opts, const mercer_table *table) {
     struct fit fit;
     model *m = NULL;
-    if (fit_prepare(method, opts, NULL, table, &fit) && compute(method, &fit) &&
+    if (fit_begin(method, opts, &fit) && fit_read(method, NULL, table, &fit) &&
+        compute(method, &fit) &&
         (!fit.training.held_out || output_score_held_out(fit.model, &fit.training))) {
         m = fit.model;
         fit.model = NULL;
@@ -111,35 +102,49 @@ static bool can_reread(context *ctx, const char *path) {
 }
 
 /* Reads the test rows through once, silently, so that a fault in them costs no fit. */
-static bool rehearse(const struct fit *fit, const struct stream_request *request) {
-    context *ctx = fit->ctx;
-    mercer_log_fn log = ctx->log;
+static struct stream_request test_request(const options *opts) {
+    return (struct stream_request){.path = option_text(opts, "test"),
+                                   .target_path = option_text(opts, "test-target-file")};
+}
+
+bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
+    struct stream_request request = test_request(fit->opts);
     struct stream stream = {0};
-    ctx->log = NULL;
-    bool ok = stream_open(fit->opts, &fit->model->schema, request, &stream);
+    enum phase outer = phase_enter(fit->ctx, PHASE_READ);
+    bool ok = stream_open(fit->opts, &fit->model->schema, &request, &stream);
     for (bool more = ok; more;) {
         struct dataset batch = {0};
         ok = stream_next(&stream, model_batch_rows(fit->model), &batch);
         more = ok && batch.layout.total > 0;
-        progress(ctx, "checking the test rows", stream_fraction(&stream));
+        *count += batch.layout.total;
+        progress(fit->ctx, "checking the test rows", stream_fraction(&stream));
         dataset_release(&batch);
     }
     stream_close(&stream);
-    ctx->log = log;
+    phase_leave(fit->ctx, outer);
+    return ok;
+}
+
+/* Reads them through once, silently, so that a fault in them costs no fit. */
+static bool check_test_rows(const struct fit *fit) {
+    mercer_log_fn log = fit->ctx->log;
+    fit->ctx->log = NULL;
+    bool ok = fit_count_test_rows(fit, &(int64_t){0});
+    fit->ctx->log = log;
     return ok;
 }
 
 static bool open_test(const struct fit *fit, struct stream *stream) {
     const options *opts = fit->opts;
-    struct stream_request request = {.path = option_text(opts, "test"),
-                                     .target_path = option_text(opts, "test-target-file")};
+    struct stream_request request = test_request(opts);
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
     bool again = can_reread(fit->ctx, request.path) && can_reread(fit->ctx, request.target_path) &&
                  can_reread(fit->ctx, option_text(opts, "test-diagonal"));
-    bool ok = (!again || rehearse(fit, &request)) &&
+    bool ok = (!again || check_test_rows(fit)) &&
               stream_open(opts, &fit->model->schema, &request, stream);
     phase_leave(fit->ctx, outer);
-    if (ok && !stream->has_targets && !option_text(opts, "out") && !option_text(opts, "covariance"))
+    if (ok && !stream->has_targets && !option_text(opts, "out") &&
+        !option_flagged(opts, OPTION_PREDICTIONS))
         warning(fit->ctx, "%s has no targets to score, and its output goes nowhere; add --out FILE",
                 request.path);
     return ok;
@@ -164,16 +169,22 @@ static bool deliver(const struct method *method, struct fit *fit, struct stream 
 bool run_fit(const struct invocation *call) {
     const struct method *method = call->command->method;
     const options *opts = call->opts;
-    if ((call->count == 0) != option_given(opts, "interval"))
-        return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s takes either DATA or --interval A,B",
-                    opts->command);
-    if (option_given(opts, "samples") && !option_given(opts, "out"))
+    const struct option *adding = option_flagged(opts, OPTION_ADDS_COLUMNS);
+    for (int64_t i = 0; i < opts->count; i++) {
+        const struct option *option = opts->values[i].option;
+        if (option->flags & OPTION_REPLACES_DATA && (call->count == 0) != opts->values[i].given)
+            return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s takes either DATA or --%s %s",
+                        opts->command, option->name, option->argument);
+    }
+    if (adding && !option_given(opts, "out"))
         warning(opts->pool.ctx,
-                "--samples adds columns to the output, which goes nowhere; add --out FILE");
+                "--%s adds columns to the output, which goes nowhere; add --out FILE",
+                adding->name);
     struct fit fit;
     struct stream stream = {0};
     bool tested = option_given(opts, "test");
-    bool ok = fit_prepare(method, opts, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
+    bool ok = fit_begin(method, opts, &fit) &&
+              fit_read(method, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
               (!tested || open_test(&fit, &stream)) && compute(method, &fit) &&
               deliver(method, &fit, tested ? &stream : NULL);
     stream_close(&stream);

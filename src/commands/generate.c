@@ -1,9 +1,9 @@
 /* Seeded example data. A row depends only on the seed and its number. */
 #include "commands/commands.h"
+
 #include "core/progress.h"
 #include "core/random.h"
 #include "core/report.h"
-#include "io/sink.h"
 
 #include <math.h>
 #include <string.h>
@@ -96,7 +96,7 @@ static void write_table(const options *opts, const struct generator *generator, 
     pool_release(&pool);
 }
 
-bool run_generate(const struct invocation *call) {
+static bool run(const struct invocation *call) {
     const options *opts = call->opts;
     context *ctx = opts->pool.ctx;
     const struct generator *generator = NULL;
@@ -118,3 +118,19 @@ bool run_generate(const struct invocation *call) {
         write_table(opts, generator, features);
     return agree(ctx);
 }
+
+static const struct option own_options[] = {
+    {"rows", OPTION_COUNT, "N", "1000", GROUP_METHOD, .help = "how many rows; fewer give a prefix"},
+    {"features", OPTION_COUNT, "D", "", GROUP_METHOD,
+     .help = "how many features; those that y does not use are noise"},
+    {"noise-std", OPTION_NON_NEGATIVE, "V", "", GROUP_METHOD,
+     .help = "the standard deviation of the noise"},
+    {0}};
+
+const struct command generate_command = {
+    "generate", run,
+    .usage = {"seeded data: friedman, xor, rings or sine",
+              "mercer generate friedman --rows 100000 --out train.npy",
+              TAKES_STANDARD_OUT | TAKES_SEED,
+              {own_options},
+              "NAME"}};

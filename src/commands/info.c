@@ -1,12 +1,13 @@
 /* Describes a model, or the build. */
 #include "commands/commands.h"
+
 #include "commands/summary.h"
 #include "core/report.h"
 #include "core/text.h"
-#include "io/array/hdf5_util.h"
-#include "linalg/dense.h"
+#include "methods/registry.h"
 #include "model/output.h"
 
+#include <hdf5.h>
 #include <nlopt.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +23,7 @@ static void describe_build(context *ctx) {
     MPI_Get_library_version(mpi, &length);
     H5get_libversion(&hdf5[0], &hdf5[1], &hdf5[2]);
     nlopt_version(&nlopt[0], &nlopt[1], &nlopt[2]);
-    answer(ctx, "mercer %s", mercer_version());
+    answer(ctx, "mercer %s", MERCER_VERSION);
     answer(ctx, "compiler: %s", __VERSION__);
     answer(ctx, "MPI: %.*s", (int)strcspn(mpi, ",\n"), mpi);
     answer(ctx, "BLAS: %s", blas_description());
@@ -66,7 +67,7 @@ static void describe_model(const model *m) {
     pool_release(&pool);
 }
 
-bool run_info(const struct invocation *call) {
+static bool run(const struct invocation *call) {
     context *ctx = call->opts->pool.ctx;
     const char *table = option_text(call->opts, "coefficients");
     if (call->count == 0) {
@@ -75,13 +76,26 @@ bool run_info(const struct invocation *call) {
         describe_build(ctx);
         return true;
     }
-    model *m = model_load(call->opts, call->arguments[0], command_find_kind);
+    model *m = method_load_model(call->opts, call->arguments[0]);
     if (!m)
         return false;
-    summary_describe(m, m->layout.total);
+    summary_describe(m, grid_placement(ctx), m->layout.total);
     if (!table || strcmp(table, "-") != 0)
         describe_model(m);
     bool ok = !table || output_coefficients(m, table);
-    mercer_model_destroy(m);
+    model_destroy(m);
     return ok;
 }
+
+static const struct option own_options[] = {{"coefficients", OPTION_TEXT, "FILE", "", GROUP_FILES,
+                                             "write the centres and coefficients as a table",
+                                             .flags = OPTION_OUTPUT},
+                                            {0}};
+
+const struct command info_command = {
+    "info", run,
+    .usage = {"a model's contents; without one, the build and its libraries",
+              "mercer info m.h5 --coefficients alpha.csv",
+              0,
+              {own_options},
+              "[MODEL]"}};

@@ -3,6 +3,7 @@
  * |f|^2 - 2 <f, g> + |g|^2 loses all of a small distance to cancellation. So f - g is formed first,
  * as an expansion of its own in which the coefficients of equal centres are subtracted. */
 #include "commands/commands.h"
+
 #include "commands/inner_match.h"
 #include "commands/summary.h"
 #include "core/collective.h"
@@ -10,8 +11,10 @@
 #include "core/progress.h"
 #include "core/report.h"
 #include "core/text.h"
+#include "methods/registry.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 /* A squared norm below this share of its terms' magnitudes is rounding. */
@@ -19,7 +22,7 @@ static const double resolution = 1e-13;
 
 /* One model's centres. Coefficients come in two groups of `width` columns: its own functions, and
  * its centres' part of f - g. */
-struct side {
+struct operand {
     model *m;
     double *coefficients;
 };
@@ -31,7 +34,7 @@ struct products {
 
 /* A machine of many classes packs the functions of all its pairs into fewer columns. */
 static bool check_functions(const model *m) {
-    if (strcmp(m->kind->name, "svc") == 0 && m->width > 1)
+    if (m->classed)
         return fail(m->ctx, MERCER_ERROR_INPUT,
                     "%s votes among pairs of classes, which is no single expansion; fit svc to two "
                     "classes at a time",
@@ -67,18 +70,19 @@ static bool check_comparable(struct pool *pool, const model *f, const model *g) 
 }
 
 /* Both groups start as the model's own coefficients; a single function is repeated. */
-static bool side_create(struct pool *pool, model *m, int64_t width, struct side *side) {
+static bool operand_create(struct pool *pool, model *m, int64_t width, struct operand *operand) {
     int64_t count = m->layout.count;
-    *side = (struct side){m, NEW(pool, 2 * width * count, double)};
-    for (int64_t j = 0; side->coefficients && count > 0 && j < 2 * width; j++)
-        memcpy(side->coefficients + j * count, m->coefficients + j % m->width * count,
+    *operand = (struct operand){m, NEW(pool, 2 * width * count, double)};
+    for (int64_t j = 0; operand->coefficients && count > 0 && j < 2 * width; j++)
+        memcpy(operand->coefficients + j * count, m->coefficients + j % m->width * count,
                (size_t)count * sizeof(double));
     return agree(pool->ctx);
 }
 
 /* Makes the second groups the coefficients of f - g. Those of equal centres are summed per model,
  * in the same order, before they are subtracted, so equal models leave exact zeros. */
-static bool subtract(struct pool *pool, int64_t width, const struct side *f, const struct side *g) {
+static bool subtract(struct pool *pool, int64_t width, const struct operand *f,
+                     const struct operand *g) {
     int64_t f_size = width * f->m->layout.count;
     int64_t g_size = width * g->m->layout.count;
     double *from_f = NEW(pool, f_size, double);
@@ -94,9 +98,9 @@ static bool subtract(struct pool *pool, int64_t width, const struct side *f, con
     return true;
 }
 
-/* b^T K(Z, X) a for each column, with (X, a) from one side and (Z, b) from the other. */
-static bool multiply(struct pool *pool, int64_t columns, const struct side *from,
-                     const struct side *at, struct products *out) {
+/* b^T K(Z, X) a for each column, with (X, a) from one operand and (Z, b) from the other. */
+static bool multiply(struct pool *pool, int64_t columns, const struct operand *from,
+                     const struct operand *at, struct products *out) {
     int64_t count = at->m->layout.count;
     struct pool scratch = {.ctx = pool->ctx};
     struct dataset centres = {.layout = at->m->layout, .points = at->m->centers};
@@ -148,15 +152,15 @@ static bool compare(struct pool *pool, model *first, model *second) {
     context *ctx = pool->ctx;
     int64_t width = max64(first->width, second->width);
     double bytes = 8 * 6 * (double)width * (double)(first->layout.count + second->layout.count);
-    struct side f;
-    struct side g;
+    struct operand f;
+    struct operand g;
     struct products ff;
     struct products fg;
     struct products gg;
     double *norms = NEW(pool, 3 * width, double);
     if (!memory_require(ctx, bytes + 16 * (double)first->layout.total, "comparing the models",
                         "use more nodes") ||
-        !side_create(pool, first, width, &f) || !side_create(pool, second, width, &g) ||
+        !operand_create(pool, first, width, &f) || !operand_create(pool, second, width, &g) ||
         !subtract(pool, width, &f, &g) || !progress_step(ctx, "comparing", 0) ||
         !multiply(pool, 2 * width, &f, &f, &ff) || !progress_step(ctx, "comparing", 1.0 / 3) ||
         !multiply(pool, 2 * width, &f, &g, &fg) || !progress_step(ctx, "comparing", 2.0 / 3) ||
@@ -192,16 +196,16 @@ static void note_reading(const model *m, const char *role) {
          offset ? "; the constant offset is outside the RKHS, and left out" : "");
 }
 
-bool run_inner(const struct invocation *call) {
+static bool run(const struct invocation *call) {
     context *ctx = call->opts->pool.ctx;
     struct pool pool = {.ctx = ctx};
     enum phase outer = phase_enter(ctx, PHASE_READ);
-    model *f = model_load(call->opts, call->arguments[0], command_find_kind);
-    model *g = f ? model_load(call->opts, call->arguments[1], command_find_kind) : NULL;
+    model *f = method_load_model(call->opts, call->arguments[0]);
+    model *g = f ? method_load_model(call->opts, call->arguments[1]) : NULL;
     phase_leave(ctx, outer);
     bool ok = g && check_functions(f) && check_functions(g) && check_comparable(&pool, f, g);
     if (ok) {
-        summary_describe(f, f->layout.total);
+        summary_describe(f, grid_placement(ctx), f->layout.total);
         note_reading(f, "f");
         note_reading(g, "g");
         if (f->width > 1 || g->width > 1)
@@ -213,7 +217,12 @@ bool run_inner(const struct invocation *call) {
         phase_leave(ctx, outer);
     }
     pool_release(&pool);
-    mercer_model_destroy(g);
-    mercer_model_destroy(f);
+    model_destroy(g);
+    model_destroy(f);
     return ok;
 }
+
+const struct command inner_command = {
+    "inner", run,
+    .usage = {"the inner product, norms and distance of two models in the RKHS",
+              "mercer inner f.h5 g.h5", TAKES_LAUNCH | TAKES_SEED, .arguments = "MODEL MODEL"}};

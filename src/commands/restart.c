@@ -4,7 +4,7 @@
 #include "checkpoint/checkpoint.h"
 #include "core/progress.h"
 #include "core/report.h"
-#include "core/text.h"
+#include "select/selection.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -14,20 +14,6 @@
 #include <unistd.h>
 
 enum { MATRIX_BATCH = 64, START_TIME_FIELD = 22 };
-
-/* Beside the groups "Files" and "Running". How the rows are read shows in their checksum. */
-static const char free_options[] = "format delimiter decimal header id target-file "
-                                   "test-target-file test-diagonal cv-out covariance samples";
-static const char binding_options[] = "seed tolerance";
-
-static const char unsaved_commands[] = "svc svr quantile eigen kpca spectral psd gram kde";
-
-bool restart_check(const options *opts) {
-    const char *stray = option_given(opts, "time-limit") ? "time-limit" : "checkpoint-interval";
-    return option_given(opts, "checkpoint") || !option_given(opts, stray) ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                "--%s goes with --checkpoint DIR; give that too", stray);
-}
 
 /* Seconds since this process started, which includes MPI's start; 0 if Linux does not say. */
 static double process_age(void) {
@@ -54,12 +40,6 @@ static struct checkpoint_settings settings_from(const options *opts) {
                                         .margin = fmin(0.3 + 0.02 * limit, 60)};
 }
 
-static bool shapes_model(const struct option *option) {
-    return list_contains(binding_options, ' ', option->name) ||
-           !(strcmp(option->group, "Files") == 0 || strcmp(option->group, "Running") == 0 ||
-             list_contains(free_options, ' ', option->name));
-}
-
 /* Numbers as numbers, so that 0.01 is 1e-2. */
 static json_t *json_from_option(const struct option_value *value) {
     if (value->count == 0)
@@ -72,9 +52,10 @@ static json_t *json_from_option(const struct option_value *value) {
 static json_t *describe_options(const options *opts) {
     json_t *described = json_object();
     struct pool pool = {.ctx = opts->pool.ctx};
-    for (int64_t i = 0; i < option_table_size; i++) {
-        const struct option *option = &option_table[i];
-        if (!opts->values[i].given || !shapes_model(option))
+    for (int64_t i = 0; i < opts->count; i++) {
+        const struct option *option = opts->values[i].option;
+        if (!opts->values[i].given ||
+            option->flags & (OPTION_INPUT | OPTION_OUTPUT | OPTION_INCIDENTAL))
             continue;
         struct option_value usual = {0};
         json_t *value = json_from_option(&opts->values[i]);
@@ -203,7 +184,7 @@ static bool identify(const struct fit *fit) {
     return agree(fit->ctx);
 }
 
-bool restart_begin(const struct fit *fit) {
+bool restart_begin(const struct method *method, const struct fit *fit) {
     const options *opts = fit->opts;
     if (!option_given(opts, "checkpoint"))
         return true;
@@ -211,10 +192,10 @@ bool restart_begin(const struct fit *fit) {
     enum phase outer = phase_enter(fit->ctx, PHASE_CHECKPOINT);
     bool ok = checkpoint_open(fit->ctx, &settings) && identify(fit);
     phase_leave(fit->ctx, outer);
-    if (ok && list_contains(unsaved_commands, ' ', opts->command))
+    if (ok && !method->resumable)
         warning(fit->ctx,
                 "%s cannot checkpoint its %s, so a run that is stopped begins that work again",
-                opts->command, option_given(opts, "tune") ? "final fit, only its tuning" : "work");
+                opts->command, selection_from(opts).tunes ? "final fit, only its tuning" : "work");
     return ok;
 }
 

@@ -4,12 +4,9 @@
 
 #include "methods/method.h"
 
-/* Not collective. Refuses options that need --checkpoint without it. */
-bool restart_check(const options *opts);
-
 /* Opens the checkpoint, if one is asked for, and refuses that of another run. Call restart_end()
  * even after a failure. */
-bool restart_begin(const struct fit *fit);
+bool restart_begin(const struct method *method, const struct fit *fit);
 
 /* Not collective. Takes the work of earlier launches out of the report's `gflops`. */
 void restart_correct_report(context *ctx);

@@ -6,41 +6,37 @@
 #include "core/report.h"
 #include "core/text.h"
 #include "io/atomic_file.h"
-#include "linalg/grid.h"
 
 #include <math.h>
+#include <stdio.h>
 
 static const char *const phase_names[PHASE_COUNT] = {"total", "read", "gram",    "factor",
                                                      "solve", "tune", "predict", "checkpoint"};
 
-static int grid_rows(const context *ctx) {
-    return ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks);
-}
-
 void summary_begin(const options *opts) {
     context *ctx = opts->pool.ctx;
     report_reset(ctx);
-    report_text(ctx, "version", mercer_version());
+    report_text(ctx, "version", MERCER_VERSION);
     report_text(ctx, "command", opts->command);
     report_integer(ctx, "n", 0);
     report_integer(ctx, "d", 0);
     report_integer(ctx, "nodes", ctx->nodes);
     report_integer(ctx, "ranks", ctx->ranks);
     report_integer(ctx, "threads", ctx->threads);
-    report_set(ctx, "grid", json_pack("[i, i]", grid_rows(ctx), ctx->ranks / grid_rows(ctx)));
+    report_set(ctx, "grid",
+               json_pack("[i, i]", grid_placement(ctx).rows, grid_placement(ctx).columns));
     report_integer(ctx, "block", 0);
     report_text(ctx, "kernel", "");
     report_text(ctx, "solver", "none");
 }
 
-void summary_describe(const model *m, int64_t rows) {
+void summary_describe(const model *m, struct placement place, int64_t rows) {
     context *ctx = m->ctx;
     struct pool pool = {.ctx = ctx};
-    struct grid shape = {
-        .ctx = ctx, .rows = grid_rows(ctx), .columns = ctx->ranks / grid_rows(ctx)};
+
     report_integer(ctx, "n", rows);
     report_integer(ctx, "d", m->schema.feature_count);
-    report_integer(ctx, "block", grid_block(&shape, rows));
+    report_integer(ctx, "block", grid_block(place, rows));
     report_text(ctx, "kernel", kernel_text(&m->kernel, &pool, true));
     pool_release(&pool);
 }
@@ -60,8 +56,8 @@ static void note_solver(context *ctx) {
         snprintf(effort, sizeof effort, " after %lld iterations",
                  (long long)json_integer_value(iterations));
     if (residuals)
-        note(ctx, "residual: %.2g, from %s%s", residual, mercer_context_text(ctx, "solver"),
-             effort);
+        note(ctx, "residual: %.2g, from %s%s", residual,
+             json_string_value(report_get(ctx, "solver")), effort);
 }
 
 static void add_costs(context *ctx) {

@@ -2,13 +2,14 @@
 #ifndef MERCER_COMMANDS_SUMMARY_H
 #define MERCER_COMMANDS_SUMMARY_H
 
+#include "linalg/grid.h"
 #include "model/model.h"
 
 /* Empties the report, and gives it the keys that are always there. */
 void summary_begin(const options *opts);
 
 /* Sets `n`, `d`, `block` and `kernel`. */
-void summary_describe(const model *m, int64_t rows);
+void summary_describe(const model *m, struct placement place, int64_t rows);
 
 /* Collective. Adds time and memory, notes them if the run did any computing, and writes --report.
  */

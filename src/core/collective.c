@@ -18,7 +18,7 @@ void max_across(context *ctx, double *values, int64_t count) {
 }
 
 void broadcast(context *ctx, void *data, int64_t bytes, int root) {
-    for (int64_t done = 0; done < bytes; done += CHUNK)
+    for (int64_t done = 0; done < bytes && ctx->ranks > 1; done += CHUNK)
         MPI_Bcast((char *)data + done, narrow(min64(CHUNK, bytes - done)), MPI_BYTE, root,
                   ctx->comm);
 }
@@ -34,12 +34,14 @@ double largest_across(context *ctx, double value) {
 }
 
 int64_t count_across(context *ctx, int64_t count) {
-    MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT64_T, MPI_SUM, ctx->comm);
+    if (ctx->ranks > 1)
+        MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT64_T, MPI_SUM, ctx->comm);
     return count;
 }
 
 int64_t first_across(context *ctx, int64_t index) {
-    MPI_Allreduce(MPI_IN_PLACE, &index, 1, MPI_INT64_T, MPI_MIN, ctx->comm);
+    if (ctx->ranks > 1)
+        MPI_Allreduce(MPI_IN_PLACE, &index, 1, MPI_INT64_T, MPI_MIN, ctx->comm);
     return index;
 }
 

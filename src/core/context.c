@@ -1,66 +1,17 @@
 #include "core/context.h"
 
-#include "core/report.h"
-
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-const char *mercer_version(void) {
-    return MERCER_VERSION;
-}
-
-mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
-    int initialised = 0;
-    MPI_Initialized(&initialised);
-    if (!created || !initialised || comm == MPI_COMM_NULL)
-        return MERCER_ERROR_USAGE;
-    *created = NULL;
-    context *ctx = calloc(1, sizeof *ctx);
-    int missing = !ctx;
-    MPI_Allreduce(MPI_IN_PLACE, &missing, 1, MPI_INT, MPI_MAX, comm);
-    if (missing || !ctx) {
-        free(ctx);
-        return MERCER_ERROR_RESOURCE;
-    }
-    MPI_Comm_dup(comm, &ctx->comm);
-    MPI_Comm_set_errhandler(ctx->comm, MPI_ERRORS_ARE_FATAL);
-    MPI_Comm_rank(ctx->comm, &ctx->rank);
-    MPI_Comm_size(ctx->comm, &ctx->ranks);
-    MPI_Comm_split_type(ctx->comm, MPI_COMM_TYPE_SHARED, ctx->rank, MPI_INFO_NULL, &ctx->node);
-    MPI_Comm_size(ctx->node, &ctx->node_ranks);
-    int node_rank = 0;
-    MPI_Comm_rank(ctx->node, &node_rank);
-    ctx->nodes = node_rank == 0;
-    MPI_Allreduce(MPI_IN_PLACE, &ctx->nodes, 1, MPI_INT, MPI_SUM, ctx->comm);
-    ctx->threads = 1;
-    report_reset(ctx);
-    *created = ctx;
-    return MERCER_OK;
-}
-
-void mercer_context_destroy(mercer_context *ctx) {
-    if (!ctx)
-        return;
-    json_decref(ctx->report);
-    MPI_Comm_free(&ctx->node);
-    MPI_Comm_free(&ctx->comm);
-    free(ctx);
-}
-
-const char *mercer_context_message(const mercer_context *ctx) {
-    return ctx ? ctx->message : "no context; initialise MPI, then call mercer_context_create";
-}
-
-void mercer_context_set_log(mercer_context *ctx, mercer_log_fn log, void *user) {
-    ctx->log = log;
-    ctx->log_user = user;
-}
-
-void mercer_context_set_progress(mercer_context *ctx, mercer_progress_fn progress, void *user) {
-    ctx->progress = progress;
-    ctx->progress_user = user;
+context context_alone(const context *ctx) {
+    return (context){.comm = MPI_COMM_NULL,
+                     .node = MPI_COMM_NULL,
+                     .ranks = 1,
+                     .threads = 1,
+                     .seed = ctx->seed,
+                     .adviser = ctx->adviser};
 }
 
 bool fail(context *ctx, mercer_status status, const char *format, ...) {
@@ -74,7 +25,21 @@ bool fail(context *ctx, mercer_status status, const char *format, ...) {
     return false;
 }
 
+bool fail_for(context *ctx, mercer_status status, struct reason reason) {
+    char text[MESSAGE_SIZE];
+    ctx->adviser.explain(ctx, &reason, text);
+    return fail(ctx, status, "%s", text);
+}
+
+void warn_of(context *ctx, struct reason reason) {
+    char text[MESSAGE_SIZE];
+    ctx->adviser.explain(ctx, &reason, text);
+    warning(ctx, "%s", text);
+}
+
 bool agree(context *ctx) {
+    if (ctx->ranks == 1)
+        return ctx->status == MERCER_OK;
     int first = ctx->status == MERCER_OK ? ctx->ranks : ctx->rank;
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, ctx->comm);
     if (first == ctx->ranks)

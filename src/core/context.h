@@ -7,8 +7,9 @@
 #ifndef MERCER_CORE_CONTEXT_H
 #define MERCER_CORE_CONTEXT_H
 
-#include <mercer.h>
+#include "core/reason.h"
 
+#include <mercer.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -32,6 +33,12 @@ enum { MESSAGE_SIZE = 2048 };
 
 typedef struct mercer_context context;
 
+/* Puts reasons into words, for the method at work. */
+struct adviser {
+    void (*explain)(const context *ctx, const struct reason *reason, char text[MESSAGE_SIZE]);
+    const char *penalty, *stronger; /* the option that regularises, and "larger" or "smaller" */
+};
+
 struct mercer_context {
     MPI_Comm comm;
     MPI_Comm node; /* the ranks that share this one's memory */
@@ -45,6 +52,7 @@ struct mercer_context {
 
     mercer_status status;
     char message[MESSAGE_SIZE];
+    struct adviser adviser;
 
     mercer_log_fn log;
     void *log_user;
@@ -58,8 +66,15 @@ struct mercer_context {
     struct checkpoint *checkpoint; /* NULL without --checkpoint */
 };
 
+/* A context of one rank and no messages, for a thread's own errors. It never calls MPI. */
+context context_alone(const context *ctx);
+
 /* Records an error on this rank and returns false. Name the cause, then the cure. */
 bool fail(context *ctx, mercer_status status, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The same in the adviser's words; and those words as a warning. */
+bool fail_for(context *ctx, mercer_status status, struct reason reason);
+void warn_of(context *ctx, struct reason reason);
 
 /* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error. */
 bool agree(context *ctx);

@@ -134,10 +134,25 @@ bool memory_fits(context *ctx, double bytes) {
     return !any_across(ctx, node_need(ctx, bytes) > ctx->memory_budget);
 }
 
+void memory_explain(const context *ctx, double bytes, const char *what, const char *cure,
+                    char text[MESSAGE_SIZE]) {
+    snprintf(text, MESSAGE_SIZE, "%s needs %s of memory per node, but %s %s; %s", what,
+             show_bytes(bytes).text, ctx->memory_source, show_bytes(ctx->memory_budget).text, cure);
+}
+
 bool memory_require(context *ctx, double bytes, const char *what, const char *cure) {
     double need = node_need(ctx, bytes);
-    if (need > ctx->memory_budget)
-        fail(ctx, MERCER_ERROR_RESOURCE, "%s needs %s of memory per node, but %s %s; %s", what,
-             show_bytes(need).text, ctx->memory_source, show_bytes(ctx->memory_budget).text, cure);
+    char text[MESSAGE_SIZE];
+    if (need > ctx->memory_budget) {
+        memory_explain(ctx, need, what, cure, text);
+        fail(ctx, MERCER_ERROR_RESOURCE, "%s", text);
+    }
+    return agree(ctx);
+}
+
+bool memory_require_for(context *ctx, double bytes, struct reason reason) {
+    reason.bytes = node_need(ctx, bytes);
+    if (reason.bytes > ctx->memory_budget)
+        fail_for(ctx, MERCER_ERROR_RESOURCE, reason);
     return agree(ctx);
 }

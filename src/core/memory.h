@@ -17,6 +17,12 @@ bool memory_fits(context *ctx, double bytes);
 /* Collective. The same, but fails with "<what> needs ... ; <cure>". */
 bool memory_require(context *ctx, double bytes, const char *what, const char *cure);
 
+bool memory_require_for(context *ctx, double bytes, struct reason reason);
+
+/* That message, for a node that needs `bytes`. */
+void memory_explain(const context *ctx, double bytes, const char *what, const char *cure,
+                    char text[MESSAGE_SIZE]);
+
 /* This process's resident bytes, now and at its highest. */
 double memory_resident(void);
 double memory_peak(void);

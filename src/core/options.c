@@ -1,110 +1,62 @@
 #include "core/options.h"
 
-#include "core/text.h"
-
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
-static bool applies(const struct option *option, const char *command) {
-    return list_contains(option->commands, ' ', command);
-}
-
-options *options_create(context *ctx, const char *command) {
+options *options_create(context *ctx, const char *command,
+                        const struct option *(*row)(const char *command, int64_t index)) {
     struct pool pool = {.ctx = ctx};
+    int64_t count = 0;
+    while (row(command, count))
+        count++;
     options *opts = NEW(&pool, 1, options);
-    struct option_value *values = NEW(&pool, option_table_size, struct option_value);
+    struct option_value *values = NEW(&pool, count, struct option_value);
     bool ok = opts && values;
-    for (int64_t i = 0; ok && i < option_table_size; i++)
-        if (*option_table[i].fallback && applies(&option_table[i], command))
-            ok = option_parse(&pool, &option_table[i], option_table[i].fallback, &values[i]);
+    for (int64_t i = 0; ok && i < count; i++) {
+        const struct option *option = values[i].option = row(command, i);
+        ok = !*option->fallback || option_parse(&pool, option, option->fallback, &values[i]);
+    }
     if (!ok) {
         pool_release(&pool);
         return NULL;
     }
-    *opts = (options){.pool = pool, .command = command, .values = values};
+    *opts = (options){.pool = pool, .command = command, .count = count, .values = values};
     return opts;
 }
 
-void mercer_options_destroy(mercer_options *opts) {
-    if (opts)
-        pool_release(&opts->pool);
+/* The name ends at a space. */
+struct option_value *option_find(const options *opts, const char *name) {
+    size_t length = strcspn(name, " ");
+    for (int64_t i = 0; i < opts->count; i++)
+        if (strncmp(opts->values[i].option->name, name, length) == 0 &&
+            !opts->values[i].option->name[length])
+            return &opts->values[i];
+    return NULL;
 }
 
-/* The row for this command, else any row of that name, else -1. */
-static int64_t find_row(const char *command, const char *name) {
-    int64_t found = -1;
-    for (int64_t i = 0; i < option_table_size; i++)
-        if (strcmp(option_table[i].name, name) == 0 &&
-            (found < 0 || applies(&option_table[i], command)))
-            found = i;
-    return found;
-}
-
-static void refuse_unknown(const options *opts, const char *name) {
-    struct suggestion suggestion = {.word = name};
-    for (int64_t i = 0; i < option_table_size; i++)
-        if (applies(&option_table[i], opts->command))
-            suggestion_consider(&suggestion, option_table[i].name);
-    if (suggestion.best)
-        fail(opts->pool.ctx, MERCER_ERROR_USAGE, "unknown option --%s; did you mean --%s?", name,
-             suggestion.best);
-    else
-        fail(opts->pool.ctx, MERCER_ERROR_USAGE, "unknown option --%s; see 'mercer %s --help'",
-             name, opts->command);
-}
-
-mercer_status mercer_options_set(mercer_options *opts, const char *name, const char *text) {
-    if (!opts || !name)
-        return MERCER_ERROR_USAGE;
-    context *ctx = opts->pool.ctx;
-    clear_error(ctx);
-    int64_t row = find_row(opts->command, name);
-    struct option_value value = {.given = true};
-    if (row < 0)
-        refuse_unknown(opts, name);
-    else if (!applies(&option_table[row], opts->command))
-        fail(ctx, MERCER_ERROR_USAGE, "%s has no option --%s; see 'mercer %s --help'",
-             opts->command, name, opts->command);
-    else if (option_parse(&opts->pool, &option_table[row], text, &value))
-        opts->values[row] = value;
-    return ctx->status;
-}
-
-mercer_status mercer_options_set_loss(mercer_options *opts, mercer_loss_fn loss, void *user) {
-    if (!opts)
-        return MERCER_ERROR_USAGE;
-    context *ctx = opts->pool.ctx;
-    clear_error(ctx);
-    if (strcmp(opts->command, "huber") == 0) {
-        opts->loss = loss;
-        opts->loss_user = user;
-    } else {
-        fail(ctx, MERCER_ERROR_USAGE, "%s takes no loss of your own; create options for huber",
-             opts->command);
+bool options_check(const options *opts) {
+    for (int64_t i = 0; i < opts->count; i++) {
+        const struct option *option = opts->values[i].option;
+        if (opts->values[i].given && option->with && !option_given(opts, option->with))
+            return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "--%s goes with --%s; give that too",
+                        option->name, option->with);
+        if (opts->values[i].given && option->without && option_given(opts, option->without))
+            return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "--%s and --%s both give %s; keep one",
+                        option->name, option->without, option->both);
     }
-    return ctx->status;
+    return true;
 }
 
-const char *mercer_option_describe(const char *command, int64_t index, mercer_field field) {
-    for (int64_t i = 0; command && i < option_table_size; i++) {
-        const struct option *option = &option_table[i];
-        if (!applies(option, command) || index-- != 0)
-            continue;
-        const char *fields[] = {option->name, option->argument, option->help,
-                                "",           option->fallback, option->group};
-        return (int64_t)field < COUNT_OF(fields) ? fields[field] : "";
-    }
+const struct option *option_flagged(const options *opts, unsigned flags) {
+    for (int64_t i = 0; i < opts->count; i++)
+        if (opts->values[i].given && opts->values[i].option->flags & flags)
+            return opts->values[i].option;
     return NULL;
 }
 
 const struct option_value *option_value(const options *opts, const char *name) {
-    int64_t row = find_row(opts->command, name);
-    if (row < 0) {
-        fprintf(stderr, "mercer: internal error: there is no option '%s'\n", name);
-        abort();
-    }
-    return &opts->values[row];
+    static const struct option_value absent = {0};
+    const struct option_value *value = option_find(opts, name);
+    return value ? value : &absent;
 }
 
 bool option_given(const options *opts, const char *name) {

@@ -1,5 +1,6 @@
-/* The one table of options, and a command's values for them. The table drives the C API, the
- * command line and --help. Values are checked as they are set, so the getters cannot fail. */
+/* Options, and a command's values for them. Whatever an option is for declares it, and its row
+ * drives the C API, the command line and --help. Values are checked as they are set, so the getters
+ * cannot fail. */
 #ifndef MERCER_CORE_OPTIONS_H
 #define MERCER_CORE_OPTIONS_H
 
@@ -25,20 +26,50 @@ enum option_type {
     OPTION_DURATION /* SLURM's formats, read as seconds */
 };
 
+/* In the order of --help. */
+enum option_group {
+    GROUP_METHOD,
+    GROUP_CHOOSING,
+    GROUP_DATA,
+    GROUP_FILES,
+    GROUP_RUNNING,
+    GROUP_COUNT
+};
+
+enum option_flag {
+    OPTION_INPUT = 1 << 0,  /* names a file that is read, */
+    OPTION_OUTPUT = 1 << 1, /* or written */
+    OPTION_INCIDENTAL =
+        1 << 2, /* like those two, leaves the model as it is: a checkpoint may change it */
+    OPTION_RUN_ONLY = 1 << 3, /* has no meaning for a table in memory */
+
+    OPTION_PLANS = 1 << 4, /* asks for a plan, or says what it is for */
+
+    OPTION_FROM_SLURM = 1 << 5, /* a job has no need of it */
+
+    OPTION_REPLACES_DATA = 1 << 6,
+    OPTION_OF_DATA = 1 << 7,      /* applies to DATA alone, */
+    OPTION_OF_TABLES = 1 << 8,    /* or to the test rows too */
+    OPTION_CLASSIFIES = 1 << 9,   /* makes the target a class */
+    OPTION_PREDICTIONS = 1 << 10, /* is somewhere for predictions to go */
+    OPTION_ADDS_COLUMNS = 1 << 11
+};
+
+/* A set of options is an array that ends with {0}. */
 struct option {
     const char *name;
     enum option_type type;
     const char *argument;
     const char *fallback; /* the default, or "" */
-    const char *group;
-    const char *commands; /* separated by spaces */
+    enum option_group group;
     const char *help;
+    unsigned flags;
+    const char *with;           /* an option that it needs, as in "checkpoint DIR" */
+    const char *without, *both; /* one that it rules out, as they both give this */
 };
 
-extern const struct option option_table[];
-extern const int64_t option_table_size;
-
 struct option_value {
+    const struct option *option;
     const char *text; /* as given, or the default, or NULL */
     bool given, fixed;
     int64_t count;
@@ -50,15 +81,27 @@ typedef struct mercer_options options;
 struct mercer_options {
     struct pool pool;
     const char *command;
-    struct option_value *values; /* one per row of the table */
+    int64_t count;
+    struct option_value *values; /* one for each of the command's options */
     mercer_loss_fn loss;
     void *loss_user;
 };
 
-/* `command` must outlive the options. Release them with mercer_options_destroy(). */
-options *options_create(context *ctx, const char *command);
+/* `row` gives the command's options in turn, and then NULL. `command` must outlive the options,
+ * which go with their pool. */
+options *options_create(context *ctx, const char *command,
+                        const struct option *(*row)(const char *command, int64_t index));
 
-/* An option of another command reads as not given. A name that is in no row is a bug and aborts. */
+/* Refuses an option without the one that it needs, or beside one that it rules out. */
+bool options_check(const options *opts);
+
+/* NULL unless the command has it. */
+struct option_value *option_find(const options *opts, const char *name);
+
+/* The first that was given with any of these flags, or NULL. */
+const struct option *option_flagged(const options *opts, unsigned flags);
+
+/* An option of another command reads as not given. */
 const struct option_value *option_value(const options *opts, const char *name);
 bool option_given(const options *opts, const char *name);
 const char *option_text(const options *opts, const char *name);

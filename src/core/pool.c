@@ -7,8 +7,13 @@
 #include <sys/mman.h>
 
 /* From MAP_THRESHOLD on, memory is mapped directly, so that releasing it lowers the resident size
- * at once. */
-enum { ALIGNMENT = 64, MAP_THRESHOLD = 1 << 20, HUGE_THRESHOLD = 4 << 20 };
+ * at once. A reservation is mapped sooner, as zeroing it would take its pages. */
+enum {
+    ALIGNMENT = 64,
+    MAP_THRESHOLD = 1 << 20,
+    RESERVE_THRESHOLD = 1 << 16,
+    HUGE_THRESHOLD = 4 << 20
+};
 
 struct allocation {
     struct allocation *older;
@@ -35,7 +40,7 @@ static void *allocate(struct pool *pool, int64_t count, size_t size, bool dense)
     size_t bytes = 0;
     struct allocation *entry = calloc(1, sizeof *entry);
     if (entry && count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes)) {
-        if (bytes >= MAP_THRESHOLD) {
+        if (bytes >= (dense ? MAP_THRESHOLD : RESERVE_THRESHOLD)) {
             entry->data = map(bytes, dense);
             entry->mapped = bytes;
         } else if (posix_memalign(&entry->data, ALIGNMENT, bytes ? bytes : 1) == 0) {
@@ -44,10 +49,6 @@ static void *allocate(struct pool *pool, int64_t count, size_t size, bool dense)
     }
     if (!entry || !entry->data) {
         free(entry);
-        fail(pool->ctx, MERCER_ERROR_RESOURCE,
-             "out of memory: could not allocate %.1f MiB; use more nodes or fewer rows, or raise "
-             "the limit (ulimit -v)",
-             (double)count * (double)size / (1 << 20));
         return NULL;
     }
     entry->older = pool->newest;
@@ -55,12 +56,26 @@ static void *allocate(struct pool *pool, int64_t count, size_t size, bool dense)
     return entry->data;
 }
 
+static void *insist(struct pool *pool, int64_t count, size_t size, bool dense) {
+    void *data = allocate(pool, count, size, dense);
+    if (!data)
+        fail(pool->ctx, MERCER_ERROR_RESOURCE,
+             "out of memory: could not allocate %.1f MiB; use more nodes or fewer rows, or raise "
+             "the limit (ulimit -v)",
+             (double)count * (double)size / (1 << 20));
+    return data;
+}
+
 void *pool_allocate(struct pool *pool, int64_t count, size_t size) {
-    return allocate(pool, count, size, true);
+    return insist(pool, count, size, true);
 }
 
 void *pool_reserve(struct pool *pool, int64_t count, size_t size) {
-    return allocate(pool, count, size, false);
+    return insist(pool, count, size, false);
+}
+
+void *pool_try(struct pool *pool, int64_t count, size_t size) {
+    return allocate(pool, count, size, true);
 }
 
 char *pool_format(struct pool *pool, const char *format, ...) {

@@ -18,6 +18,9 @@ void *pool_allocate(struct pool *pool, int64_t count, size_t size);
 /* Only the pages that get written take memory. */
 void *pool_reserve(struct pool *pool, int64_t count, size_t size);
 
+/* pool_allocate() for what one can do without: running short is no error. */
+void *pool_try(struct pool *pool, int64_t count, size_t size);
+
 /* Gives the start of a reservation huge pages, which are far quicker to touch but taken whole. */
 void pool_use_huge_pages(void *reserved, size_t bytes);
 

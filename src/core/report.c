@@ -84,7 +84,7 @@ json_t *json_from_numbers(const double *values, int64_t count) {
     return list;
 }
 
-static bool json_to_number(const json_t *item, double *value) {
+bool json_to_number(const json_t *item, double *value) {
     *value = json_is_number(item) ? json_number_value(item) : NAN;
     return json_is_number(item) || json_is_null(item);
 }
@@ -94,24 +94,4 @@ bool json_to_numbers(const json_t *list, double *values, int64_t count) {
     for (int64_t i = 0; ok && i < count; i++)
         ok = json_to_number(json_array_get(list, (size_t)i), &values[i]);
     return ok;
-}
-
-mercer_status mercer_context_number(mercer_context *ctx, const char *key, int64_t index,
-                                    double *value) {
-    if (!ctx || !key || !value)
-        return MERCER_ERROR_USAGE;
-    clear_error(ctx);
-    const json_t *item = report_get(ctx, key);
-    if (json_is_array(item) || index != 0)
-        item = json_array_get(item, (size_t)index);
-    if (json_is_boolean(item))
-        *value = json_is_true(item);
-    else if (!json_to_number(item, value))
-        fail(ctx, MERCER_ERROR_USAGE, "the report has no number '%s' at index %lld", key,
-             (long long)index);
-    return ctx->status;
-}
-
-const char *mercer_context_text(const mercer_context *ctx, const char *key) {
-    return ctx && key ? json_string_value(report_get(ctx, key)) : NULL;
 }

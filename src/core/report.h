@@ -24,6 +24,7 @@ void report_per_target(context *ctx, const char *key, const double *values, int6
 /* JSON from and to C values. Bytes that are not UTF-8 are read as Latin-1, and null as NaN. */
 json_t *json_from_text(const char *text);
 json_t *json_from_numbers(const double *values, int64_t count);
+bool json_to_number(const json_t *item, double *value);
 bool json_to_numbers(const json_t *list, double *values, int64_t count);
 
 #endif

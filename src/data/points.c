@@ -19,6 +19,8 @@ bool points_fetch(struct pool *pool, const struct route *route, const struct poi
 
 bool points_gather(struct pool *pool, const struct layout *layout, const struct points *owned,
                    int64_t count, const int64_t *rows, struct points *wanted) {
+    if (pool->ctx->ranks == 1)
+        return points_pick(pool, owned, count, rows, wanted);
     struct pool scratch = {.ctx = pool->ctx};
     struct route route;
     bool ok = route_create(&scratch, layout, count, rows, &route) &&

@@ -24,12 +24,11 @@ bool refuse_overflow(context *ctx, const struct kernel *kernel) {
         return fail(ctx, MERCER_ERROR_INPUT,
                     "the precomputed kernel could not be read, or has changed since it was "
                     "checked; run again once the file is whole");
-    return fail(ctx, MERCER_ERROR_NUMERICAL,
-                "the kernel overflows on these points; use --standardize, or smaller parameters");
+    return fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_KERNEL_OVERFLOWS));
 }
 
-bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, double *out,
-                int64_t stride) {
+bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, tile_visitor *visit,
+                 void *state) {
     struct pool pool = {.ctx = ctx};
     double *workspace = kernel_workspace(&pool, a->kernel);
     if (!workspace)
@@ -41,15 +40,31 @@ bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, do
     for (int64_t j = 0; j < columns; j += TILE)
         for (int64_t i = 0; i < rows; i += TILE) {
             struct span span = {i, min64(TILE, rows - i), j, min64(TILE, columns - j)};
-            double *tile = thread_workspace(a->kernel, workspace);
-            kernel_tile(a, b, span, tile);
-            finite = finite && all_finite(padded(span.rows) * span.columns, tile);
-            for (int64_t k = 0; k < span.columns; k++)
-                memcpy(out + i + (j + k) * stride, tile + k * padded(span.rows),
-                       (size_t)span.rows * sizeof *out);
+            struct tile tile = {i,
+                                j,
+                                span.rows,
+                                span.columns,
+                                padded(span.rows),
+                                .values = thread_workspace(a->kernel, workspace)};
+            kernel_tile(a, b, span, tile.values);
+            finite = all_finite(tile.stride * tile.columns, tile.values) && visit(&tile, state) &&
+                     finite;
         }
     pool_release(&pool);
     return finite || refuse_overflow(ctx, a->kernel);
+}
+
+static bool copy_tile(const struct tile *tile, void *state) {
+    const struct tile *whole = state;
+    for (int64_t j = 0; j < tile->columns; j++)
+        memcpy(whole->values + tile->row + (tile->column + j) * whole->stride,
+               tile->values + j * tile->stride, (size_t)tile->rows * sizeof(double));
+    return true;
+}
+
+bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, double *out,
+                int64_t stride) {
+    return cross_visit(ctx, a, b, copy_tile, &(struct tile){.stride = stride, .values = out});
 }
 
 static void multiply_rows(const struct packed *a, const struct packed *b, struct span span,

@@ -4,6 +4,11 @@
 #define MERCER_KERNEL_CROSS_H
 
 #include "kernel/packed.h"
+#include "linalg/tiling.h"
+
+/* Each tile of the matrix in turn. */
+bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, tile_visitor *visit,
+                 void *state);
 
 /* The matrix itself, column-major. */
 bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, double *out,

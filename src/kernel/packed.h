@@ -46,6 +46,12 @@ struct span {
     int64_t first_row, rows, first_column, columns;
 };
 
+/* That part, of these points. */
+struct point_tile {
+    const struct packed *a, *b;
+    struct span span;
+};
+
 /* A tile's stride: its rows, padded to whole panels. */
 static inline int64_t padded(int64_t rows) {
     return ceil_div(rows, PANEL) * PANEL;

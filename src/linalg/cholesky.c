@@ -2,12 +2,13 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
-#include "core/route.h"
+#include "linalg/local.h"
 #include "linalg/panel_store.h"
+#include "linalg/pblas.h"
+#include "linalg/redistribute.h"
 #include "linalg/subnormal.h"
 #include "linalg/tall_solve.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 typedef void potrf_fn(const char *, const int *, void *, const int *, const int *, const int *,
@@ -15,6 +16,10 @@ typedef void potrf_fn(const char *, const int *, void *, const int *, const int 
 potrf_fn pdpotrf_, pspotrf_;
 
 enum { PANEL_WIDTH = 512, STRIP_BYTES = 2048, SOLVE_BATCH = 1024 };
+
+/* In a factorisation, a rank sends this many n^2 bytes, over P, to the rest of its grid row; and
+ * likewise along its column. Fitted to counts on 4 to 64 ranks. */
+static const double traffic = 8.75;
 
 static int64_t panel_width(int64_t block) {
     return block * max64(1, PANEL_WIDTH / block);
@@ -73,56 +78,45 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     return ok;
 }
 
-double cholesky_workspace_bytes(const struct grid *grid, int64_t n, enum precision precision) {
+double cholesky_workspace_bytes(struct placement place, int64_t n, enum precision precision) {
     /* The PBLAS hold a panel of the local rows and, on several grid rows, a strip of the columns.
      */
-    int64_t rows = n / grid->rows + PANEL_WIDTH;
-    int64_t columns = grid->rows > 1 ? n / grid->columns : 0;
-    int64_t block = grid_block(grid, n);
+    int64_t rows = n / place.rows + PANEL_WIDTH;
+    int64_t columns = place.rows > 1 ? n / place.columns : 0;
+    int64_t block = grid_block(place, n);
     return PANEL_WIDTH * (double)precision * (double)rows + STRIP_BYTES * (double)columns +
-           tall_solve_bytes(grid, n, panel_width(block), block, precision);
+           tall_solve_bytes(place, n, panel_width(block), block, precision);
 }
 
-bool cholesky_solve(const struct matrix *factor, const struct layout *layout, int64_t columns,
-                    double *values) {
+struct estimate cholesky_estimate(struct placement place, int64_t n, enum precision precision) {
+    int64_t block = grid_block(place, n);
+    double triangle = (double)n * (double)n / 2;
+    double width = (double)precision / DOUBLE;
+    double others = place.rows + place.columns - 2;
+    struct work even = {.flops = width * triangle * (double)n * 2 / 3,
+                        .entries = triangle,
+                        .filled = triangle * (double)precision};
+    struct work messages = {.sent = traffic * 2 * triangle * width * others / grid_ranks(place)};
+    double imbalance = 1 + 2 * (double)block * others / (double)n;
+    return (struct estimate){.bytes = matrix_bytes(place, n, n, block, precision, STORE_LOWER) +
+                                      cholesky_workspace_bytes(place, n, precision),
+                             .work = work_plus(messages, imbalance, even)};
+}
+
+bool cholesky_solve(const struct matrix *factor, const char *ops, const struct layout *layout,
+                    int64_t columns, double *values) {
     struct pool pool = {.ctx = factor->grid->ctx};
-    struct matrix space;
-    bool ok = matrix_create(&pool, factor->grid, factor->rows, min64(columns, SOLVE_BATCH),
-                            factor->row_cycle.block, factor->precision, STORE_FULL, &space);
+    struct matrix *batch =
+        matrix_create(&pool, factor->grid, factor->rows, min64(columns, SOLVE_BATCH),
+                      factor->row_cycle.block, factor->precision, STORE_FULL);
+    bool ok = batch != NULL;
     for (int64_t first = 0; ok && first < columns; first += SOLVE_BATCH) {
-        struct matrix batch =
-            matrix_view(&space, 0, 0, space.rows, min64(SOLVE_BATCH, columns - first));
-        ok = matrix_from_rows(&batch, layout, values + first * layout->count);
-        if (ok) {
-            matrix_solve_triangular('L', 'N', factor, &batch);
-            matrix_solve_triangular('L', 'T', factor, &batch);
-            ok = matrix_to_rows(&batch, layout, values + first * layout->count);
-        }
+        matrix_resize(batch, factor->rows, min64(SOLVE_BATCH, columns - first));
+        ok = matrix_from_rows(batch, layout, values + first * layout->count);
+        for (const char *op = ops; ok && *op; op++)
+            matrix_solve_triangular('L', *op, factor, batch);
+        ok = ok && matrix_to_rows(batch, layout, values + first * layout->count);
     }
-    pool_release(&pool);
-    return ok;
-}
-
-bool matrix_diagonal(const struct matrix *matrix, const struct layout *layout, double *diagonal) {
-    struct pool pool = {.ctx = matrix->grid->ctx};
-    int64_t *rows = NEW(&pool, matrix->local_columns, int64_t);
-    double *values = NEW(&pool, matrix->local_columns, double);
-    bool ok = agree(pool.ctx);
-    int64_t count = 0;
-    for (int64_t j = 0; ok && j < matrix->local_columns; j++) {
-        int64_t row = cycle_global(matrix->column_cycle, j);
-        if (cycle_owner(matrix->row_cycle, row) != matrix->row_cycle.place)
-            continue;
-        const void *entry = matrix_at(matrix, cycle_count(matrix->row_cycle, row), j);
-        values[count] =
-            matrix->precision == SINGLE ? *(const float *)entry : *(const double *)entry;
-        rows[count++] = row;
-    }
-    for (int64_t i = 0; i < layout->count; i++)
-        diagonal[i] = 0;
-    struct route route;
-    ok = ok && route_create(&pool, layout, count, rows, &route) &&
-         route_add_back(&route, 1, values, diagonal);
     pool_release(&pool);
     return ok;
 }

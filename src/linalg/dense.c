@@ -109,8 +109,8 @@ bool dense_eigen(context *ctx, int64_t n, double *a, double *values) {
         dsyevd_("V", "L", SIZE(n), a, STRIDE(n), values, work, SIZE(work_size), indices,
                 SIZE(index_size), &info, 1, 1);
     pool_release(&pool);
-    return ok && (info == 0 || fail(ctx, MERCER_ERROR_NUMERICAL,
-                                    "LAPACK's eigensolver did not converge; try --standardize"));
+    return ok &&
+           (info == 0 || fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_LAPACK_FAILED)));
 }
 
 void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double *a,
@@ -119,6 +119,13 @@ void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double 
     if (rows > 0)
         dense_multiply("TN", a_columns, b_columns, rows, 1, a, rows, b, rows, 0, c, a_columns);
     sum_across(ctx, c, a_columns * b_columns);
+}
+
+double accurate_total(context *ctx, int64_t rows, const double *a, const double *b) {
+    long double sum = 0;
+    for (int64_t i = 0; i < rows; i++)
+        sum += b ? a[i] * b[i] : a[i];
+    return total_across(ctx, (double)sum);
 }
 
 void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms) {

@@ -41,6 +41,9 @@ bool dense_eigen(context *ctx, int64_t n, double *a, double *values);
 void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double *a,
                     int64_t b_columns, const double *b, double *c);
 
+/* Collective. The sum across ranks of a, or of a times b, in extended precision on each. */
+double accurate_total(context *ctx, int64_t rows, const double *a, const double *b);
+
 /* Collective. The Euclidean norm of each column across ranks, safe from overflow. */
 void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms);
 

@@ -6,11 +6,11 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "linalg/local.h"
 
 #include <limits.h>
 #include <math.h>
 
-#define OPERAND double *, const int *, const int *, const int *
 void pdsytrd_(const char *, const int *, OPERAND, double *, double *, double *, double *,
               const int *, int *, size_t);
 void pdstedc_(const char *, const int *, double *, double *, OPERAND, double *, const int *, int *,
@@ -26,9 +26,6 @@ void dormtr_(const char *, const char *, const char *, const int *, const int *,
              size_t, size_t);
 void dsterf_(const int *, double *, double *, int *);
 
-#define SIZE(value) (&(int){narrow(value)})
-#define WHOLE(matrix) (matrix)->data, SIZE(1), SIZE(1), matrix_descriptor(matrix).fields
-
 enum { WIDEST_BLOCK = 64, LAPACK_PANEL = 64, ROW_PADDING = 16 };
 
 struct stages {
@@ -41,9 +38,8 @@ struct stages {
     int64_t work_size, index_size;
 };
 
-int64_t matrix_eigen_block(const struct grid *grid, int64_t n) {
-    int64_t block = grid_block(grid, n);
-    return grid->ctx->block ? block : min64(block, WIDEST_BLOCK);
+int64_t matrix_eigen_block(struct placement place, int64_t n) {
+    return place.block ? grid_block(place, n) : min64(grid_block(place, n), WIDEST_BLOCK);
 }
 
 /* The local size of the first rank, which has the most. */
@@ -53,44 +49,39 @@ static double largest_share(int64_t n, int64_t block, int places) {
 
 /* From the stages' documented needs. Their queries overflow silently, and fall short for small n.
  */
-static double work_size(int rows, int columns, int64_t n, int64_t block, bool vectors) {
-    double np = largest_share(n, block, rows) + ROW_PADDING;
-    double nq = largest_share(n, block, columns);
-    bool alone = rows * columns == 1;
+static double work_size(struct placement place, int64_t n, int64_t block, bool vectors) {
+    double np = largest_share(n, block, place.rows) + ROW_PADDING;
+    double nq = largest_share(n, block, place.columns);
+    bool alone = grid_ranks(place) == 1;
     double nb = alone ? LAPACK_PANEL + 1 : (double)block;
     double squares = !vectors ? 0 : alone ? 1 : 2;
     return 1 + 8 * (double)n + squares * np * nq + (np + nq) * nb + 2 * nb * nb;
 }
 
-static bool indexable(int rows, int columns, int64_t n, int64_t block, bool vectors) {
-    double local = (largest_share(n, block, rows) + ROW_PADDING) * largest_share(n, block, columns);
-    return fmax(local, work_size(rows, columns, n, block, vectors)) <= INT_MAX;
-}
-
-bool matrix_eigen_indexable(const struct grid *grid, int64_t n, int64_t block, bool vectors) {
-    return indexable(grid->rows, grid->columns, n, block, vectors);
+bool matrix_eigen_indexable(struct placement place, int64_t n, int64_t block, bool vectors) {
+    double local = (largest_share(n, block, place.rows) + ROW_PADDING) *
+                   largest_share(n, block, place.columns);
+    return fmax(local, work_size(place, n, block, vectors)) <= INT_MAX;
 }
 
 bool matrix_eigen_require_indexable(const struct grid *grid, int64_t n, int64_t block,
                                     bool vectors) {
-    if (matrix_eigen_indexable(grid, n, block, vectors))
+    if (matrix_eigen_indexable(grid->place, n, block, vectors))
         return true;
-    int side = 2;
-    while (side < 1 << 15 && !indexable(side, side, n, grid_default_block(n, side, side), vectors))
-        side++;
+    struct placement square = {.rows = 2, .columns = 2};
+    while (square.rows < 1 << 15 &&
+           !matrix_eigen_indexable(square, n, grid_block(square, n), vectors))
+        square.rows = ++square.columns;
     return fail(grid->ctx, MERCER_ERROR_RESOURCE,
                 "a dense eigenproblem of order %lld overflows ScaLAPACK's 32-bit indices on a "
                 "%dx%d grid with blocks of %lld; use %d ranks with the default grid and block",
-                (long long)n, grid->rows, grid->columns, (long long)block, side * side);
+                (long long)n, grid->place.rows, grid->place.columns, (long long)block,
+                grid_ranks(square));
 }
 
-double matrix_eigen_bytes(const struct grid *grid, int64_t n, int64_t block, bool vectors) {
-    double bytes = 8 * (work_size(grid->rows, grid->columns, n, block, vectors) + 8 * (double)n);
-    return bytes + (vectors ? matrix_bytes(grid, n, n, block, DOUBLE, STORE_FULL) : 0);
-}
-
-static int64_t first_lower_row(const struct matrix *a, int64_t local_column) {
-    return cycle_count(a->row_cycle, cycle_global(a->column_cycle, local_column));
+double matrix_eigen_bytes(struct placement place, int64_t n, int64_t block, bool vectors) {
+    double bytes = 8 * (work_size(place, n, block, vectors) + 8 * (double)n);
+    return bytes + (vectors ? matrix_bytes(place, n, n, block, DOUBLE, STORE_FULL) : 0);
 }
 
 /* Replaces A by -A / 2^exponent. The sign makes the ascending solvers put the leading pairs first,
@@ -106,8 +97,7 @@ static bool negate_and_scale(const struct matrix *a, int *exponent) {
     }
     largest = largest_across(ctx, largest);
     if (!isfinite(largest * (double)a->rows))
-        return fail(ctx, MERCER_ERROR_NUMERICAL,
-                    "the matrix to decompose overflows; try --standardize, or a smaller kernel");
+        return fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_EIGEN_OVERFLOWS));
     *exponent = largest > 0 ? (int)max64(ilogb(largest), -1000) : 0;
     double factor = -ldexp(1, -*exponent);
     for (int64_t j = 0; j < a->local_columns; j++) {
@@ -121,8 +111,8 @@ static bool negate_and_scale(const struct matrix *a, int *exponent) {
 /* A failure is known only to the ranks that met it. */
 static bool succeeded(context *ctx, const char *stage, int info) {
     if (info != 0)
-        fail(ctx, MERCER_ERROR_NUMERICAL,
-             "the dense eigensolver failed in %s with code %d; try another --block", stage, info);
+        fail_for(ctx, MERCER_ERROR_NUMERICAL,
+                 BECAUSE(REASON_EIGEN_STAGE_FAILED, .solver = stage, .count = info));
     return agree(ctx);
 }
 
@@ -187,25 +177,25 @@ static bool transform_back(const struct stages *s, const struct matrix *z) {
 }
 
 static bool run_stages(struct pool *pool, const struct stages *s, int64_t count,
-                       struct matrix *vectors) {
+                       struct matrix **vectors) {
     const struct matrix *a = s->a;
     const char *what = "decomposing";
     if (!progress_step(s->ctx, what, 0) || !reduce(s))
         return false;
     if (count == 0)
         return solve_tridiagonal(s, NULL);
-    struct matrix z;
-    if (!progress_step(s->ctx, what, 0.6) ||
-        !matrix_create(pool, a->grid, a->rows, a->rows, a->row_cycle.block, DOUBLE, STORE_FULL,
-                       &z) ||
-        !solve_tridiagonal(s, &z))
+    if (!progress_step(s->ctx, what, 0.6))
         return false;
-    *vectors = matrix_view(&z, 0, 0, a->rows, count);
-    return progress_step(s->ctx, what, 0.75) && transform_back(s, vectors);
+    *vectors =
+        matrix_create(pool, a->grid, a->rows, a->rows, a->row_cycle.block, DOUBLE, STORE_FULL);
+    if (!*vectors || !solve_tridiagonal(s, *vectors))
+        return false;
+    matrix_resize(*vectors, a->rows, count);
+    return progress_step(s->ctx, what, 0.75) && transform_back(s, *vectors);
 }
 
 bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, double *values,
-                  struct matrix *vectors) {
+                  struct matrix **vectors) {
     const struct grid *grid = a->grid;
     context *ctx = grid->ctx;
     int64_t n = a->rows;
@@ -216,8 +206,8 @@ bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, doub
         return false;
     struct pool scratch = {.ctx = ctx};
     struct stages s = {.ctx = ctx, .a = a, .diagonal = values};
-    s.work_size = (int64_t)work_size(grid->rows, grid->columns, n, block, count > 0);
-    s.index_size = 7 * n + 8 * (int64_t)grid->columns + 3 + 2 * block;
+    s.work_size = (int64_t)work_size(grid->place, n, block, count > 0);
+    s.index_size = 7 * n + 8 * (int64_t)grid->place.columns + 3 + 2 * block;
     s.subdiagonal = NEW(&scratch, n, double);
     s.reflectors = NEW(&scratch, n, double);
     s.work = NEW(&scratch, s.work_size, double);

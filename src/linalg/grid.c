@@ -13,19 +13,23 @@ int grid_default_rows(int ranks) {
     return best;
 }
 
+struct placement grid_placement(const context *ctx) {
+    int rows = ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks);
+    int columns = ctx->ranks / rows;
+    return (struct placement){rows, columns, ctx->rank / columns, ctx->rank % columns, ctx->block};
+}
+
 bool grid_create(context *ctx, struct grid *grid) {
     *grid = (struct grid){0};
     if (!agree(ctx))
         return false;
+    struct placement place = grid->place = grid_placement(ctx);
     grid->ctx = ctx;
-    grid->rows = ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks);
-    grid->columns = ctx->ranks / grid->rows;
-    grid->row = ctx->rank / grid->columns;
-    grid->column = ctx->rank % grid->columns;
-    MPI_Comm_split(ctx->comm, grid->row, grid->column, &grid->row_comm);
+    MPI_Comm_split(ctx->comm, place.row, place.column, &grid->row_comm);
+    MPI_Comm_split(ctx->comm, place.column, place.row, &grid->column_comm);
     /* Cblacs_gridinit overwrites the handle that it is given. */
     int system_handle = grid->handle = Csys2blacs_handle(ctx->comm);
-    Cblacs_gridinit(&grid->handle, "Row", grid->rows, grid->columns);
+    Cblacs_gridinit(&grid->handle, "Row", place.rows, place.columns);
     Cfree_blacs_system_handle(system_handle); /* now, as other grids of this context share it */
     return true;
 }
@@ -34,20 +38,17 @@ void grid_destroy(struct grid *grid) {
     if (grid->ctx) {
         Cblacs_gridexit(grid->handle);
         MPI_Comm_free(&grid->row_comm);
+        MPI_Comm_free(&grid->column_comm);
     }
     *grid = (struct grid){0};
 }
 
-int64_t grid_default_block(int64_t n, int rows, int columns) {
+int64_t grid_block(struct placement place, int64_t n) {
+    if (place.block)
+        return min64(place.block, max64(n, 1));
     /* Large blocks suit the BLAS; a dozen to each rank balance the triangle. */
     int64_t block = 256;
-    while (block > 32 && n < 12 * block * max64(rows, columns))
+    while (block > 32 && n < 12 * block * max64(place.rows, place.columns))
         block /= 2;
     return block;
-}
-
-int64_t grid_block(const struct grid *grid, int64_t n) {
-    if (grid->ctx->block)
-        return min64(grid->ctx->block, max64(n, 1));
-    return grid_default_block(n, grid->rows, grid->columns);
 }

@@ -1,54 +1,54 @@
-/* The BLACS process grid, and the arithmetic of a block-cyclic distribution. */
+/* The BLACS process grid. */
 #ifndef MERCER_LINALG_GRID_H
 #define MERCER_LINALG_GRID_H
 
 #include "core/context.h"
 
+/* One rank's place in a grid, which a plan may only imagine. */
+struct placement {
+    int rows, columns; /* P and Q */
+    int row, column;
+    int64_t block; /* as requested; 0 leaves it to each matrix's order */
+};
+
 /* All of the context's ranks, row by row. */
 struct grid {
     context *ctx;
+    struct placement place;
     int handle;
-    MPI_Comm row_comm; /* the ranks of this grid row, by column */
-    int rows, columns; /* P and Q */
-    int row, column;   /* this rank's place */
+    MPI_Comm row_comm, column_comm; /* the ranks of this grid row, and of this grid column */
 };
 
-/* Collective. The requested shape, or else the squarest. Destroying a zeroed grid is harmless. */
+/* Collective. Destroying a zeroed grid is harmless. */
 bool grid_create(context *ctx, struct grid *grid);
 void grid_destroy(struct grid *grid);
+
+/* This rank's place in the requested grid, or else in the squarest. */
+struct placement grid_placement(const context *ctx);
 
 /* The rows P <= Q of the squarest grid. */
 int grid_default_rows(int ranks);
 
-/* The requested block size, or else one that suits a matrix of order n on that grid. */
-int64_t grid_default_block(int64_t n, int rows, int columns);
-int64_t grid_block(const struct grid *grid, int64_t n);
+/* The requested block size, or else one that suits a matrix of order n. */
+int64_t grid_block(struct placement place, int64_t n);
 
-/* One dimension of the distribution, from one rank's place in it. */
-struct cycle {
-    int64_t block;
-    int place, places;
-};
-
-/* How many of the indices below n are local; so also the local index of the first from n on. */
-static inline int64_t cycle_count(struct cycle cycle, int64_t n) {
-    int64_t round = cycle.block * cycle.places;
-    return n / round * cycle.block +
-           min64(max64(n % round - cycle.place * cycle.block, 0), cycle.block);
+static inline int grid_ranks(struct placement place) {
+    return place.rows * place.columns;
 }
 
-static inline int64_t cycle_global(struct cycle cycle, int64_t local) {
-    return (local / cycle.block * cycle.places + cycle.place) * cycle.block + local % cycle.block;
+/* Of n rows: the most that a rank owns; and those that its tiles span, down and across. */
+static inline int64_t grid_share(struct placement place, int64_t n) {
+    return ceil_div(n, grid_ranks(place));
 }
 
-/* The cycle as the rank at `place` of the grid sees it, given that this rank is at `own`. */
-static inline struct cycle cycle_seen_from(struct cycle cycle, int own, int place) {
-    cycle.place = (cycle.place - own + place + cycle.places) % cycle.places;
-    return cycle;
+static inline double grid_sides(struct placement place, int64_t n) {
+    return (double)n / place.rows + (double)n / place.columns;
 }
 
-static inline int cycle_owner(struct cycle cycle, int64_t global) {
-    return (int)(global / cycle.block % cycle.places);
+/* The rank with most of a full matrix. A choice that all must share goes by its needs. */
+static inline struct placement grid_first(struct placement place) {
+    place.row = place.column = 0;
+    return place;
 }
 
 #endif

@@ -2,6 +2,8 @@
 #include "linalg/inverse.h"
 
 #include "core/progress.h"
+#include "linalg/local.h"
+#include "linalg/pblas.h"
 #include "linalg/subnormal.h"
 
 void pdtrtri_(const char *, const char *, const int *, void *, const int *, const int *,
@@ -10,9 +12,6 @@ void pdlauum_(const char *, const int *, void *, const int *, const int *, const
 void pdtrmm_(const char *, const char *, const char *, const char *, const int *, const int *,
              const double *, void *, const int *, const int *, const int *, void *, const int *,
              const int *, const int *);
-
-#define SIZE(value) (&(int){narrow(value)})
-#define WHOLE(matrix) (matrix)->data, SIZE(1), SIZE(1), matrix_descriptor(matrix).fields
 
 enum { PANEL_WIDTH = 256 };
 

@@ -7,6 +7,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "linalg/local.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -32,7 +33,7 @@ static double bytes_between(const struct matrix *a, int64_t first, int64_t end) 
 struct column_exchange {
     struct pool pool;
     const struct matrix *a;
-    MPI_Comm comm;
+
     MPI_Datatype type;
     int *local_counts, *local_starts; /* this rank's pieces of the columns, in the matrix */
     int *counts, *starts;             /* all ranks' pieces of this rank's column, in `pieces` */
@@ -44,18 +45,13 @@ static bool exchange_create(const struct matrix *a, struct column_exchange *s) {
     *s = (struct column_exchange){.pool = {.ctx = grid->ctx},
                                   .a = a,
                                   .type = a->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE};
-    MPI_Comm_split(grid->ctx->comm, a->column_cycle.place, a->row_cycle.place, &s->comm);
+
     int **lists[] = {&s->local_counts, &s->local_starts, &s->counts, &s->starts};
     for (int64_t k = 0; k < COUNT_OF(lists); k++)
-        *lists[k] = NEW(&s->pool, grid->rows, int);
+        *lists[k] = NEW(&s->pool, grid->place.rows, int);
     s->pieces = pool_allocate(&s->pool, a->rows, a->precision);
     s->column = pool_allocate(&s->pool, a->rows, a->precision);
     return agree(grid->ctx);
-}
-
-static void exchange_release(struct column_exchange *s) {
-    MPI_Comm_free(&s->comm);
-    pool_release(&s->pool);
 }
 
 /* Lays out a round that starts at a local column, without the global columns from `end` on. */
@@ -99,7 +95,7 @@ static void write_columns(struct column_exchange *s, struct part *part, int64_t 
         if (a->row_cycle.places > 1) {
             plan_round(s, local, end);
             MPI_Alltoallv(matrix_at(a, 0, local), s->local_counts, s->local_starts, s->type,
-                          s->pieces, s->counts, s->starts, s->type, s->comm);
+                          s->pieces, s->counts, s->starts, s->type, a->grid->column_comm);
             if (own < end)
                 reorder(s, own, true);
             column = s->column;
@@ -124,7 +120,7 @@ static void read_columns(struct column_exchange *s, struct part *part, int64_t f
         if (own < kept)
             reorder(s, own, false);
         MPI_Alltoallv(s->pieces, s->counts, s->starts, s->type, matrix_at(a, 0, local),
-                      s->local_counts, s->local_starts, s->type, s->comm);
+                      s->local_counts, s->local_starts, s->type, a->grid->column_comm);
     }
 }
 
@@ -144,7 +140,7 @@ static bool write_panels(struct stage *stage, double most_bytes) {
         write_columns(&exchange, &part, first, end);
         listing = part_finish(&part, entries_before(a, end) - entries_before(a, first));
     }
-    exchange_release(&exchange);
+    pool_release(&exchange.pool);
     if (!listing)
         return false;
     json_object_set_new(listing, "first", json_integer(first));
@@ -185,13 +181,8 @@ static bool load_panels(struct stage *stage, int64_t done) {
         ok = ok && part_verify(&part, listing);
         reached = end;
     }
-    exchange_release(&exchange);
+    pool_release(&exchange.pool);
     return ok;
-}
-
-static double entry_of(const struct matrix *a, int64_t row, int64_t column) {
-    const void *entry = matrix_at(a, row, column);
-    return a->precision == SINGLE ? *(const float *)entry : *(const double *)entry;
 }
 
 /* The sums of a local column's entries from `top` on: with the signs, and of their squares. */
@@ -241,7 +232,7 @@ static bool describe(const struct matrix *a, struct stage_key *key) {
     for (int64_t j = 0; j < a->local_columns; j++) {
         int64_t column = cycle_global(a->column_cycle, j);
         if (cycle_owner(a->row_cycle, column) == a->row_cycle.place)
-            diagonal[j] = entry_of(a, cycle_count(a->row_cycle, column), j);
+            diagonal[j] = matrix_entry(a, cycle_count(a->row_cycle, column), j);
         largest = fmax(largest, fabs(diagonal[j]));
     }
     largest = largest_across(ctx, largest);

@@ -1,6 +1,8 @@
-/* Moves a matrix between the block-cyclic grid and a row layout, each entry once. pdgemr2d cannot
- * describe uneven runs of rows, and stops at 2 GiB a rank. */
-#include "linalg/matrix.h"
+/* Each entry moves once. pdgemr2d cannot describe uneven runs of rows, and stops at 2 GiB a rank.
+ */
+#include "linalg/redistribute.h"
+
+#include "linalg/local.h"
 
 enum { BUFFER_ENTRIES = 1 << 20 };
 
@@ -25,9 +27,10 @@ static void visit_rows(struct exchange *x, enum buffer_pass action, const double
     const struct layout *layout = x->layout;
     int64_t position = 0;
     for (int rank = 0; rank < grid->ctx->ranks; rank++) {
-        struct cycle rows = cycle_seen_from(x->matrix->row_cycle, grid->row, rank / grid->columns);
-        struct cycle columns =
-            cycle_seen_from(x->matrix->column_cycle, grid->column, rank % grid->columns);
+        struct cycle rows =
+            cycle_seen_from(x->matrix->row_cycle, grid->place.row, rank / grid->place.columns);
+        struct cycle columns = cycle_seen_from(x->matrix->column_cycle, grid->place.column,
+                                               rank % grid->place.columns);
         int64_t top = cycle_count(rows, layout->first);
         int64_t bottom = cycle_count(rows, layout->first + layout->count);
         x->rows.offsets[rank] = narrow(position);
@@ -67,7 +70,7 @@ static void visit_grid(struct exchange *x, enum buffer_pass action) {
     }
 }
 
-static struct exchange_buffer side_create(struct pool *pool, int64_t entries) {
+static struct exchange_buffer buffer_create(struct pool *pool, int64_t entries) {
     return (struct exchange_buffer){NEW(pool, entries, double), NEW(pool, pool->ctx->ranks, int),
                                     NEW(pool, pool->ctx->ranks, int)};
 }
@@ -75,15 +78,15 @@ static struct exchange_buffer side_create(struct pool *pool, int64_t entries) {
 static bool redistribute(const struct matrix *matrix, const struct layout *layout, bool to_grid,
                          const double *from, double *to) {
     context *ctx = matrix->grid->ctx;
-    int64_t tallest = matrix->rows / matrix->grid->rows + matrix->row_cycle.block;
+    int64_t tallest = matrix->rows / matrix->grid->place.rows + matrix->row_cycle.block;
     for (int rank = 0; rank < ctx->ranks; rank++)
         tallest = max64(tallest, layout->starts[rank + 1] - layout->starts[rank]);
     int64_t batch = min64(max64(1, BUFFER_ENTRIES / tallest), matrix->columns);
     struct pool pool = {.ctx = ctx};
     struct exchange x = {.matrix = matrix,
                          .layout = layout,
-                         .rows = side_create(&pool, layout->count * batch),
-                         .grid = side_create(&pool, matrix->local_rows * batch)};
+                         .rows = buffer_create(&pool, layout->count * batch),
+                         .grid = buffer_create(&pool, matrix->local_rows * batch)};
     bool ok = agree(ctx);
     for (x.first = 0; ok && x.first < matrix->columns; x.first += batch) {
         x.last = min64(x.first + batch, matrix->columns);
@@ -109,4 +112,16 @@ bool matrix_from_rows(const struct matrix *matrix, const struct layout *layout,
 
 bool matrix_to_rows(const struct matrix *matrix, const struct layout *layout, double *values) {
     return redistribute(matrix, layout, false, NULL, values);
+}
+
+bool matrix_set_columns(const struct matrix *matrix, int64_t first, int64_t count,
+                        const struct layout *layout, const double *values) {
+    struct matrix strip = matrix_view(matrix, 0, first, matrix->rows, count);
+    return matrix_from_rows(&strip, layout, values);
+}
+
+bool matrix_get_rows(const struct matrix *matrix, int64_t first, const struct layout *layout,
+                     double *values) {
+    struct matrix band = matrix_view(matrix, first, 0, layout->total, matrix->columns);
+    return matrix_to_rows(&band, layout, values);
 }

@@ -1,6 +1,8 @@
 /* Both ends walk the selection column by column, so entries need no labels on their way. */
 #include "linalg/select.h"
 
+#include "linalg/local.h"
+
 enum { BUFFER_ENTRIES = 1 << 20 };
 
 /* The selected rows, or columns, that this rank holds at one end. */
@@ -46,14 +48,14 @@ static void advance(struct end *end, int64_t limit) {
     for (int64_t i = 0; i < end->rows.count; i++)
         heights[end->rows.partner[i]]++;
     for (int64_t j = end->first; j < end->last; j++)
-        for (int row = 0; row < grid->rows; row++)
-            end->counts[row * grid->columns + end->columns.partner[j]] += heights[row];
+        for (int row = 0; row < grid->place.rows; row++)
+            end->counts[row * grid->place.columns + end->columns.partner[j]] += heights[row];
     for (int rank = 0, offset = 0; rank < grid->ctx->ranks; offset += end->counts[rank++])
         end->offsets[rank] = end->cursors[rank] = offset;
 }
 
 static void transfer(struct end *end, bool sending) {
-    int width = end->matrix->grid->columns;
+    int width = end->matrix->grid->place.columns;
     for (int64_t j = end->first; j < end->last; j++) {
         double *column = matrix_at(end->matrix, 0, end->columns.local[j]);
         for (int64_t i = 0; i < end->rows.count; i++) {

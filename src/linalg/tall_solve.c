@@ -1,6 +1,7 @@
 #include "linalg/tall_solve.h"
 
 #include "core/collective.h"
+#include "linalg/local.h"
 
 #include <string.h>
 
@@ -25,13 +26,14 @@ static void *slab_column(const struct sharing *s, char *base, int64_t column) {
 static void copy_shares(const struct sharing *s, int64_t first, int64_t count, bool back) {
     const struct matrix *b = s->b;
     int64_t global = cycle_global(b->column_cycle, first);
-    for (int place = 0; place < b->grid->columns; place++) {
+    for (int place = 0; place < b->grid->place.columns; place++) {
         int64_t top = min64(s->top + place * s->height, b->local_rows);
         size_t bytes = (size_t)min64(s->height, b->local_rows - top) * b->precision;
         for (int64_t j = 0; j < count; j++) {
             void *own = matrix_at(b, top, first + j);
-            void *shared = place == b->grid->column ? slab_column(s, s->slab, global + j)
-                                                    : slab_column(s, s->buffer, place * count + j);
+            void *shared = place == b->grid->place.column
+                               ? slab_column(s, s->slab, global + j)
+                               : slab_column(s, s->buffer, place * count + j);
             memcpy(back ? own : shared, back ? shared : own, bytes);
         }
     }
@@ -43,12 +45,12 @@ static void exchange(const struct sharing *s, bool back) {
     const struct matrix *b = s->b;
     const struct grid *grid = b->grid;
     int64_t block = b->column_cycle.block;
-    for (int64_t first = 0; first * grid->columns < b->columns; first += block) {
+    for (int64_t first = 0; first * grid->place.columns < b->columns; first += block) {
         int64_t count = max64(0, min64(block, b->local_columns - first));
-        for (int place = 0; place < grid->columns; place++) {
-            struct cycle theirs = cycle_seen_from(b->column_cycle, grid->column, place);
+        for (int place = 0; place < grid->place.columns; place++) {
+            struct cycle theirs = cycle_seen_from(b->column_cycle, grid->place.column, place);
             int64_t global = min64(cycle_global(theirs, first), b->columns);
-            bool other = place != grid->column;
+            bool other = place != grid->place.column;
             s->counts[place] = other ? narrow(count) : 0;
             s->offsets[place] = narrow(place * count);
             s->slab_counts[place] = other ? narrow(min64(block, b->columns - global)) : 0;
@@ -73,8 +75,9 @@ enum triangle_pass { COUNT, PACK, UNPACK };
 static int64_t visit_triangle(const struct matrix *l, int rank, enum triangle_pass action,
                               char *packed, char *whole) {
     const struct grid *grid = l->grid;
-    struct cycle rows = cycle_seen_from(l->row_cycle, grid->row, rank / grid->columns);
-    struct cycle columns = cycle_seen_from(l->column_cycle, grid->column, rank % grid->columns);
+    struct cycle rows = cycle_seen_from(l->row_cycle, grid->place.row, rank / grid->place.columns);
+    struct cycle columns =
+        cycle_seen_from(l->column_cycle, grid->place.column, rank % grid->place.columns);
     int64_t size = (int64_t)l->precision;
     int64_t height = cycle_count(rows, l->rows);
     int64_t bytes = 0;
@@ -106,44 +109,49 @@ static void replicate(const struct sharing *s, const struct matrix *l, char *pac
         visit_triangle(l, rank, UNPACK, packed + s->offsets[rank], whole);
 }
 
-double tall_solve_bytes(const struct grid *grid, int64_t rows, int64_t width, int64_t block,
+static bool suits(struct placement place, int64_t rows, int64_t width) {
+    return place.columns > 1 && width <= WIDEST && rows >= width;
+}
+
+double tall_solve_bytes(struct placement place, int64_t rows, int64_t width, int64_t block,
                         enum precision precision) {
-    if (grid->columns == 1 || width > WIDEST || rows < width)
+    if (!suits(place, rows, width))
         return 0;
-    double height = (double)min64(TALLEST, ceil_div(rows / grid->rows + block, grid->columns));
-    double columns = (double)(width + min64(block, width) * grid->columns);
+    double height = (double)min64(TALLEST, ceil_div(rows / place.rows + block, place.columns));
+    double columns = (double)(width + min64(block, width) * place.columns);
     return (height * columns + 1.5 * (double)(width * width)) * (double)precision;
 }
 
 bool tall_solve(const struct matrix *l, const struct matrix *b) {
     const struct grid *grid = b->grid;
     int64_t width = b->columns;
-    if (grid->columns == 1 || width > WIDEST || b->rows < width)
+    if (!suits(grid->place, b->rows, width))
         return false;
-    context quiet = {0}; /* running short here is no error */
-    struct pool pool = {.ctx = &quiet};
-    int64_t rounds = max64(1, ceil_div(b->local_rows, (int64_t)TALLEST * grid->columns));
-    int64_t height = ceil_div(b->local_rows, rounds * grid->columns);
+    struct pool pool = {.ctx = grid->ctx};
+    int64_t rounds = max64(1, ceil_div(b->local_rows, (int64_t)TALLEST * grid->place.columns));
+    int64_t height = ceil_div(b->local_rows, rounds * grid->place.columns);
     int64_t block = min64(b->column_cycle.block, width);
-    char *whole = pool_allocate(&pool, width * width, b->precision);
-    char *packed = pool_allocate(&pool, width * (width + 1) / 2, b->precision);
-    struct sharing s = {.b = b,
-                        .height = height,
-                        .slab = pool_allocate(&pool, height * width, b->precision),
-                        .buffer =
-                            pool_allocate(&pool, height * block * grid->columns, b->precision),
-                        .counts = NEW(&pool, grid->ctx->ranks, int),
-                        .offsets = NEW(&pool, grid->ctx->ranks, int),
-                        .slab_counts = NEW(&pool, grid->columns, int),
-                        .slab_offsets = NEW(&pool, grid->columns, int)};
-    bool able = !any_across(grid->ctx, quiet.status != MERCER_OK);
-    if (able)
+    char *whole = pool_try(&pool, width * width, b->precision);
+    char *packed = pool_try(&pool, width * (width + 1) / 2, b->precision);
+    struct sharing s = {
+        .b = b,
+        .height = height,
+        .slab = pool_try(&pool, height * width, b->precision),
+        .buffer = pool_try(&pool, height * block * grid->place.columns, b->precision),
+        .counts =
+            pool_try(&pool, 2 * (int64_t)(grid->ctx->ranks + grid->place.columns), sizeof(int))};
+    bool able = !any_across(grid->ctx, !(whole && packed && s.slab && s.buffer && s.counts));
+    if (able) {
+        s.offsets = s.counts + grid->ctx->ranks;
+        s.slab_counts = s.offsets + grid->ctx->ranks;
+        s.slab_offsets = s.slab_counts + grid->place.columns;
         replicate(&s, l, packed, whole);
+    }
     if (able && height > 0) {
         MPI_Type_contiguous(narrow(height), b->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE,
                             &s.column);
         MPI_Type_commit(&s.column);
-        for (; s.top < b->local_rows; s.top += height * grid->columns) {
+        for (; s.top < b->local_rows; s.top += height * grid->place.columns) {
             exchange(&s, false);
             dense_solve_triangular_as(b->precision, 'R', 'T', height, width, whole, width, s.slab,
                                       height);

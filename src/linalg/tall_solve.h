@@ -9,7 +9,7 @@
 bool tall_solve(const struct matrix *l, const struct matrix *b);
 
 /* Not collective. What it takes on a rank for a B of this shape. */
-double tall_solve_bytes(const struct grid *grid, int64_t rows, int64_t width, int64_t block,
+double tall_solve_bytes(struct placement place, int64_t rows, int64_t width, int64_t block,
                         enum precision precision);
 
 #endif

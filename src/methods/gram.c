@@ -1,5 +1,8 @@
 /* The Gram matrix as a model: its outputs are the kernel's values against each centre. */
+#include "kernel/cross.h"
 #include "methods/method.h"
+
+#include <math.h>
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -41,5 +44,17 @@ static bool keep_rows(struct fit *fit) {
     return fit_set_expansion(fit, NULL, 0, NULL, NULL);
 }
 
-const struct method gram_method = {
-    .kind = {"gram", describe, .predict = predict}, .targets = TARGET_NONE, .fit = keep_rows};
+/* A batch of the output is held while it is written. */
+static void forecast(struct forecast *f) {
+    enum { BATCH_BYTES = 16 << 20 };
+    struct estimate *step = forecast_prediction(f, f->workload->rows);
+    step->work.written = step->work.entries;
+    step->bytes += fmin(step->work.entries * sizeof(double), BATCH_BYTES);
+    step->assumes = "20 million values written a second";
+}
+
+DEFINE_METHOD(gram, keep_rows, forecast, .kind.describe = describe, .kind.predict = predict,
+              .usage = {"the kernel matrix K, or K(test, DATA)",
+                        "mercer gram points.csv --kernel 'matern(nu=2.5)' --out K.npy",
+                        .takes = TAKES_KERNEL | TAKES_TEST | TAKES_STANDARD_OUT},
+              .targets = TARGET_NONE);

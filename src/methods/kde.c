@@ -9,6 +9,11 @@
 /* Above this, the terms of f that underflowed are too small to matter. */
 static const double safe_sum = 1e-250;
 
+static const struct option own_options[] = {{"bandwidth", OPTION_BANDWIDTH, "H|scott", "scott",
+                                             GROUP_METHOD,
+                                             .help = "the Gaussian's standard deviation"},
+                                            {0}};
+
 static bool describe(model *m, const options *opts) {
     (void)opts;
     const struct kernel *kernel = &m->kernel;
@@ -219,12 +224,17 @@ static bool fit_kde(struct fit *fit) {
                     bandwidth);
     m->kernel.terms[0].lengths[0].value = bandwidth;
     kernel_refresh(&m->kernel);
-    note(fit->ctx, "bandwidth: %s", fit_record(fit, "bandwidth", &bandwidth, 1));
+    note(fit->ctx, "bandwidth: %s", model_record(fit->model, "bandwidth", &bandwidth, 1));
     json_object_set_new(m->settings, "log_scale", json_real(log_scale));
     return fit_set_expansion(fit, NULL, 1, shares, NULL);
 }
 
-const struct method kde_method = {.kind = {.name = "kde", .describe = describe, .predict = predict},
-                                  .targets = TARGET_NONE,
-                                  .fit = fit_kde,
-                                  .plot = plot_density};
+static void forecast(struct forecast *f) {
+    forecast_prediction(f, f->workload->rows);
+}
+
+DEFINE_METHOD(kde, fit_kde, forecast, .kind.describe = describe, .kind.predict = predict,
+              .usage = {"Gaussian kernel density estimation",
+                        "mercer kde points.csv --bandwidth 0.3 --test grid.csv --out density.csv",
+                        TAKES_SAVING | TAKES_WEIGHTS, .options = {own_options}},
+              .targets = TARGET_NONE, .plot = plot_density);

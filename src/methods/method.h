@@ -4,8 +4,9 @@
 #define MERCER_METHODS_METHOD_H
 
 #include "data/training.h"
+#include "methods/forecast.h"
+#include "methods/usage.h"
 #include "model/model.h"
-#include "operator/gram.h"
 
 struct fit {
     context *ctx;
@@ -15,7 +16,8 @@ struct fit {
     struct training training;
     const struct dataset *rows; /* to fit */
     model *model;               /* its schema is read, and its kernel bound */
-    struct gram gram; /* over `rows`, after fit_gram(); released once the method returns */
+    struct linear_operator
+        *gram; /* over `rows`, from fit_gram(); released once the method returns */
 
     /* Optional, from the method: the model's outputs over `rows`, where fitting gives them better
      * than predicting; and the held-out outputs for --cv-out. */
@@ -24,25 +26,47 @@ struct fit {
 };
 
 struct method {
+    /* Collective. Fills the model's expansion and settings, the report, and notes the results. */
+    bool (*fit)(struct fit *fit);
+
+    /* Not collective. Lists the steps of that fit, by the same decisions. */
+    void (*forecast)(struct forecast *f);
+
     struct model_kind kind;
-    enum target_kind targets; /* --classify makes it TARGET_CLASS */
-    bool transductive;        /* has outputs for the fitted rows only */
+    struct usage usage;
+    const struct option *prediction_options; /* those of `predict` that are for its models, */
+    const char *model_noun; /* and what those are called, as in "a Gaussian process" */
+    enum target_kind targets;
+    bool transductive; /* has outputs for the fitted rows only */
+    bool resumable;    /* its solver saves checkpoints */
+
+    /* For advice: the option that regularises, and which way does so more. NULL for a larger
+     * --lambda. */
+    const char *penalty, *stronger;
 
     /* Optional, and not collective. Refuses options that do not go together, before any reading. */
     bool (*check)(const options *opts);
 
     /* Collective, and optional. Fills the schema and `training` where there is no DATA. */
     bool (*synthesize)(struct fit *fit);
-
-    /* Collective. Fills the model's expansion and settings, the report, and notes the results. */
-    bool (*fit)(struct fit *fit);
+    /* Collective, and optional. If the fit leaves a linear system to `auto`, and its shift is cheap
+     * to know, gives that: a plan then looks at the spectrum as the fit would. */
+    bool (*known_shift)(struct fit *fit, double *shift);
 
     /* Collective. Draws --plot from the finished model. */
     bool (*plot)(struct fit *fit, const char *path);
 };
 
-/* Not collective. The check of a method that has --tune. */
-bool fit_check_tuning(const options *opts);
+/* Defines the method `name`, which is then a row of METHODS in registry.c. The rest are its other
+ * fields, by name. */
+#define DEFINE_METHOD(name_, fit_, forecast_, ...)                                                 \
+    const struct method name_##_method = {                                                         \
+        .fit = &(fit_), .forecast = &(forecast_), .kind.name = #name_, __VA_ARGS__}
+
+/* What the options make of its targets. */
+static inline enum target_kind method_targets(const struct method *method, const options *opts) {
+    return option_flagged(opts, OPTION_CLASSIFIES) ? TARGET_CLASS : method->targets;
+}
 
 /* Collective. Makes `fit->gram` afresh, for the kernel's present parameters. */
 bool fit_gram(struct fit *fit);
@@ -51,9 +75,5 @@ bool fit_gram(struct fit *fit);
  * NULL. */
 bool fit_set_expansion(struct fit *fit, const bool *keep, int64_t width, const double *coefficients,
                        const double *offsets);
-
-/* Reports a figure that exists per target, keeps it in the model's settings, and returns it as text
- * for the summary: the number, or the range of several. */
-const char *fit_record(struct fit *fit, const char *key, const double *values, int64_t count);
 
 #endif

@@ -1,6 +1,6 @@
 /* The samples and meshes that pictures are drawn from. */
 #include "methods/plot.h"
-#include "core/collective.h"
+
 #include "core/progress.h"
 #include "core/random.h"
 

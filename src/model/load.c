@@ -4,7 +4,6 @@
 #include "model/contents.h"
 
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -212,6 +211,6 @@ model *model_load(const options *opts, const char *path, kind_finder *find) {
     if (ok && agree(ctx))
         return m;
     m->kind = NULL; /* it has made nothing to release, and not every rank may know it */
-    mercer_model_destroy(m);
+    model_destroy(m);
     return NULL;
 }

@@ -1,13 +1,13 @@
 #include "model/model.h"
 
 #include "core/collective.h"
+#include "core/report.h"
 #include "kernel/cross.h"
 
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum { BATCH_ROWS = 8192, BATCH_VALUES = 1 << 20 };
 
@@ -23,7 +23,7 @@ model *model_create(context *ctx, const struct model_kind *kind) {
     return m;
 }
 
-void mercer_model_destroy(mercer_model *m) {
+void model_destroy(model *m) {
     if (!m)
         return;
     if (m->kind && m->kind->release)
@@ -209,14 +209,16 @@ bool model_predict_largest(model *m, const struct dataset *batch, double *output
     return ok;
 }
 
-int64_t mercer_model_output_count(const mercer_model *m) {
-    return m ? m->output_count : 0;
-}
-
-const char *mercer_model_output_name(const mercer_model *m, int64_t column) {
-    return m && column >= 0 && column < m->output_count ? m->outputs[column].name : NULL;
-}
-
-const char *mercer_model_class_label(const mercer_model *m, int64_t index) {
-    return m && index >= 0 && index < m->schema.class_count ? m->schema.class_labels[index] : NULL;
+const char *model_record(model *m, const char *key, const double *values, int64_t count) {
+    report_per_target(m->ctx, key, values, count);
+    json_object_set(m->settings, key, report_get(m->ctx, key));
+    double least = INFINITY;
+    double most = -INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        least = fmin(least, values[i]);
+        most = fmax(most, values[i]);
+    }
+    const char *text = least == most ? pool_format(&m->pool, "%.6g", least)
+                                     : pool_format(&m->pool, "%.6g to %.6g", least, most);
+    return text ? text : "";
 }

@@ -51,7 +51,7 @@ struct mercer_model {
     void *cache;             /* the kind's */
 };
 
-/* Collective. An empty model, or NULL. Destroy it with mercer_model_destroy(). */
+/* Collective. An empty model, or NULL. Destroy it with model_destroy(). */
 model *model_create(context *ctx, const struct model_kind *kind);
 
 /* Collective. Copies the rows marked in `keep` (NULL for all) as centres, evenly spread, with their
@@ -59,6 +59,13 @@ model *model_create(context *ctx, const struct model_kind *kind);
 bool model_set_expansion(model *m, const struct layout *layout, const struct points *points,
                          const bool *keep, int64_t width, const double *coefficients,
                          int64_t extra_count, const double *extras);
+
+/* Harmless on NULL. */
+void model_destroy(model *m);
+
+/* Reports a figure that exists per target, keeps it in the settings, and returns it as text for the
+ * summary: the number, or the range of several. */
+const char *model_record(model *m, const char *key, const double *values, int64_t count);
 
 /* For describe(). Each appends outputs. */
 bool model_add_output(model *m, const char *format, ...) PRINTF_LIKE(2, 3);

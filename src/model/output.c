@@ -1,6 +1,5 @@
 #include "model/output.h"
 
-#include "core/collective.h"
 #include "core/progress.h"
 #include "model/score.h"
 

@@ -30,7 +30,7 @@ static bool check(const struct saving *saving, bool written) {
 static char *metadata_text(const struct saving *saving, struct pool *pool) {
     const model *m = saving->m;
     json_t *metadata = json_pack(
-        "{s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:O, s:o}", "written_by", mercer_version(), "command",
+        "{s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:O, s:o}", "written_by", MERCER_VERSION, "command",
         m->kind->name, "kernel", json_from_text(kernel_text(&m->kernel, pool, true)), "centers",
         (json_int_t)m->layout.total, "entries", (json_int_t)saving->entries, "functions",
         (json_int_t)m->width, "extras", (json_int_t)m->extra_count, "settings", m->settings,

@@ -1,219 +1,165 @@
-/* The Gram operator's distribution, and its sweep over tiles. */
 #include "operator/gram.h"
 
 #include "core/collective.h"
 #include "core/memory.h"
-#include "core/progress.h"
+#include "kernel/cross.h"
+#include "operator/product.h"
+#include "operator/sweep.h"
 
 #include <math.h>
-#include <omp.h>
 
-static bool side_create(struct gram *gram, struct cycle cycle, struct gram_side *side) {
-    side->cycle = cycle;
-    side->count = cycle_count(cycle, gram->size);
-    side->globals = NEW(&gram->pool, side->count, int64_t);
-    for (int64_t i = 0; side->globals && i < side->count; i++)
-        side->globals[i] = cycle_global(cycle, i);
-    return agree(gram->ctx) &&
-           route_create(&gram->pool, gram->layout, side->count, side->globals, &side->route);
+struct operator_traits gram_traits(const struct kernel *kernel, enum points_kind kind, int64_t n) {
+    return (struct operator_traits){n, kernel_entry_cost(kernel, kind),
+                                    kernel_may_be_indefinite(kernel),
+                                    kernel_is_precomputed(kernel)};
 }
 
-/* Fetches and packs up to `count` of a side's points. */
-static bool fetch(struct gram *gram, struct pool *pool, const struct gram_side *side, int64_t first,
-                  int64_t count, struct packed *packed) {
-    first = min64(first, side->count);
-    struct points points;
-    if (!points_gather(pool, gram->layout, gram->points, min64(count, side->count - first),
-                       side->globals + first, &points))
+/* Points of `each` bytes are cached if they leave most of the memory to the solver, which gives 0
+ * here, and else come in chunks. */
+static int64_t choose_chunk(struct placement place, int64_t n, double each, double room) {
+    double points = room / 3 / each;
+    return grid_sides(place, n) > fmax(points, 2 * TILE)
+               ? TILE * max64(1, (int64_t)(points / 4) / TILE)
+               : 0;
+}
+
+double gram_bytes(struct placement place, int64_t n, double point_bytes, double packed_bytes,
+                  double room) {
+    double indices = 4 * sizeof(int64_t) * grid_sides(place, n);
+    double each = point_bytes + packed_bytes;
+    if (grid_ranks(place) == 1)
+        return indices + (double)n * packed_bytes;
+    int64_t chunk = choose_chunk(place, n, each, room);
+    return indices + each * (chunk ? 2 * (double)chunk : grid_sides(place, n));
+}
+
+struct estimate gram_estimate(struct placement place, int64_t n, enum precision storage,
+                              double room, double products, int64_t columns) {
+    double triangle = (double)n * (double)n / 2;
+    double ragged = (double)n * (double)min64(n, TILE * (int64_t)place.rows) /
+                    2; /* whole tiles cover the diagonal */
+    double all = (triangle + ragged) * (double)storage / grid_ranks(place);
+    double share = fmin(1, fmax(room, 0) / all);
+    struct work storing = {.entries = share * triangle,
+                           .filled = share * triangle * (double)storage};
+    struct work product = {.flops = 4 * triangle * (double)columns,
+                           .entries = (1 - share) * triangle,
+                           .read = storing.filled,
+                           .sent = 2 * sizeof(double) * (double)columns * grid_sides(place, n)};
+    return (struct estimate){
+        .bytes = share * all, .work = work_plus(storing, products, product), .cramped = share < 1};
+}
+
+static bool pack_own(struct gram *gram) {
+    if (gram->own.kernel)
+        return true;
+    if (!memory_require_for(gram->op.ctx, kernel_pack_bytes(gram->op.kernel, gram->points),
+                            BECAUSE(REASON_MEMORY_POINTS)))
         return false;
-    kernel_pack(pool, gram->kernel, &points, points.kind, packed);
-    return agree(gram->ctx);
+    kernel_pack(&gram->pool, gram->op.kernel, gram->points, gram->points->kind, &gram->own);
+    return agree(gram->op.ctx);
 }
 
-const struct packed *gram_own_points(struct gram *gram) {
-    if (!gram->own.kernel) {
-        if (!memory_require(gram->ctx, kernel_pack_bytes(gram->kernel, gram->points),
-                            "laying out the points for this kernel",
-                            "raise --memory, or use more nodes or fewer features"))
-            return NULL;
-        kernel_pack(&gram->pool, gram->kernel, gram->points, gram->points->kind, &gram->own);
-        if (!agree(gram->ctx))
-            return NULL;
-    }
-    return &gram->own;
-}
-
-/* Points are cached if they leave most of the memory to the solver, and else come in chunks. */
 static bool cache_points(struct gram *gram) {
-    context *ctx = gram->ctx;
+    context *ctx = gram->op.ctx;
+    int64_t n = gram->op.traits.order;
     if (ctx->ranks == 1) {
-        if (!gram_own_points(gram))
-            return false;
-        gram->rows.packed = gram->columns.packed = gram->own;
-        return true;
+        bool ok = pack_own(gram);
+        gram->rows = gram->columns = gram->own;
+        return ok;
     }
-    double own = points_bytes(gram->points) + kernel_pack_bytes(gram->kernel, gram->points);
-    double each = total_across(ctx, own) / (double)max64(gram->size, 1);
-    double room = memory_available(ctx) / 3 / each;
-    if (any_across(ctx, (double)(gram->rows.count + gram->columns.count) > fmax(room, 2 * TILE))) {
-        gram->chunk = TILE * max64(1, (int64_t)(room / 4) / TILE);
-        return true;
-    }
-    return fetch(gram, &gram->pool, &gram->rows, 0, gram->size, &gram->rows.packed) &&
-           fetch(gram, &gram->pool, &gram->columns, 0, gram->size, &gram->columns.packed);
+    double own = points_bytes(gram->points) + kernel_pack_bytes(gram->op.kernel, gram->points);
+    double each = total_across(ctx, own) / (double)max64(n, 1);
+    gram->chunk = choose_chunk(gram->tiling.grid->place, n, each, memory_available(ctx));
+    return gram->chunk ||
+           (gram_fetch(gram, &gram->pool, &gram->tiling.rows, 0, n, &gram->rows) &&
+            gram_fetch(gram, &gram->pool, &gram->tiling.columns, 0, n, &gram->columns));
 }
 
-bool gram_create(const struct grid *grid, const struct kernel *kernel, const struct layout *layout,
-                 const struct points *points, struct gram *gram) {
-    int64_t block = grid_block(grid, layout->total);
-    *gram = (struct gram){.pool = {.ctx = grid->ctx},
-                          .ctx = grid->ctx,
-                          .grid = grid,
-                          .kernel = kernel,
-                          .layout = layout,
-                          .points = points,
-                          .size = layout->total,
-                          .block = block};
-    if (!side_create(gram, (struct cycle){block, grid->row, grid->rows}, &gram->rows) ||
-        !side_create(gram, (struct cycle){block, grid->column, grid->columns}, &gram->columns))
-        return false;
-    gram->first_rows = NEW(&gram->pool, gram->columns.count, int64_t);
-    for (int64_t j = 0; gram->first_rows && j < gram->columns.count; j++)
-        gram->first_rows[j] = cycle_count(gram->rows.cycle, gram->columns.globals[j]);
-    return agree(gram->ctx) && cache_points(gram);
+static bool find_diagonal(void *state, double *diagonal) {
+    struct gram *gram = state;
+    if (pack_own(gram))
+        cross_diagonal(gram->op.ctx, &gram->own, diagonal);
+    return agree(gram->op.ctx);
 }
 
-void gram_release(struct gram *gram) {
-    pool_release(&gram->pool);
-    *gram = (struct gram){0};
-}
-
-double gram_entry_cost(const struct gram *gram) {
-    return kernel_entry_cost(gram->kernel, gram->points->kind);
-}
-
-struct sweep {
-    struct gram *gram;
-    enum storage storage;
-    const char *what;
-    gram_visitor *visit;
-    void *state;
-    double *workspace;
-    int64_t done, total; /* tiles, for progress */
-    bool finite;
-};
-
-static bool reaches(const struct sweep *sweep, int64_t row, int64_t column) {
-    return sweep->storage == STORE_FULL ||
-           sweep->gram->first_rows[column] < min64(row + TILE, sweep->gram->rows.count);
-}
-
-/* In round r, thread t of T takes the tile columns t mod T and the tile rows t + r mod T. So sums
- * along rows and columns need neither locks nor a copy per thread. */
-static void sweep_block(struct sweep *sweep, const struct packed *a, int64_t first_row,
-                        const struct packed *b, int64_t first_column) {
-    bool finite = true;
-#pragma omp parallel reduction(&& : finite)
-    {
-        int64_t team = omp_get_num_threads();
-        int64_t thread = omp_get_thread_num();
-        struct gram_tile tile = {.gram = sweep->gram, .a = a, .b = b};
-        tile.space = thread_workspace(a->kernel, sweep->workspace);
-        for (int64_t round = 0; round < team; round++) {
-            for (int64_t j = thread * TILE; j < b->points.count; j += team * TILE) {
-                for (int64_t i = (thread + round) % team * TILE; i < a->points.count;
-                     i += team * TILE) {
-                    tile.row = first_row + i;
-                    tile.column = first_column + j;
-                    tile.span = (struct span){i, min64(TILE, a->points.count - i), j,
-                                              min64(TILE, b->points.count - j)};
-                    if (!reaches(sweep, tile.row, tile.column))
-                        continue;
-                    finite = sweep->visit(&tile, sweep->state) && finite;
-                    if (thread == 0)
-                        sweep->done += team;
-                }
-                if (thread == 0 && sweep->what)
-                    progress(sweep->gram->ctx, sweep->what,
-                             (double)sweep->done / (double)sweep->total);
-            }
-#pragma omp barrier
-        }
-    }
-    sweep->finite = sweep->finite && finite;
-}
-
-static bool sweep_chunks(struct sweep *sweep) {
-    struct gram *gram = sweep->gram;
-    /* Every rank serves points for as long as the first, which holds the most, asks for them. */
-    int64_t rows = cycle_count((struct cycle){gram->block, 0, gram->grid->rows}, gram->size);
-    int64_t columns = cycle_count((struct cycle){gram->block, 0, gram->grid->columns}, gram->size);
-    bool ok = true;
-    for (int64_t j = 0; ok && j < columns; j += gram->chunk) {
-        struct pool column_pool = {.ctx = gram->ctx};
-        struct packed b;
-        ok = fetch(gram, &column_pool, &gram->columns, j, gram->chunk, &b);
-        for (int64_t i = 0; ok && i < rows; i += gram->chunk) {
-            struct pool row_pool = {.ctx = gram->ctx};
-            struct packed a;
-            bool needed = j < gram->columns.count && reaches(sweep, i + gram->chunk - TILE, j);
-            ok = fetch(gram, &row_pool, &gram->rows, i, needed ? gram->chunk : 0, &a);
-            if (ok)
-                sweep_block(sweep, &a, i, &b, j);
-            pool_release(&row_pool);
-        }
-        pool_release(&column_pool);
-    }
-    return ok;
-}
-
-bool gram_sweep(struct gram *gram, enum storage storage, const char *what, gram_visitor *visit,
-                void *state) {
-    struct pool pool = {.ctx = gram->ctx};
-    struct sweep sweep = {gram,       storage,       what,
-                          visit,      state,         kernel_workspace(&pool, gram->kernel),
-                          .total = 1, .finite = true};
-    for (int64_t j = 0; j < gram->columns.count; j += TILE)
-        sweep.total += ceil_div(gram->rows.count, TILE) -
-                       (storage == STORE_FULL ? 0 : gram->first_rows[j] / TILE);
-    bool ok = agree(gram->ctx);
-    if (ok && gram->chunk)
-        ok = sweep_chunks(&sweep);
-    else if (ok)
-        sweep_block(&sweep, &gram->rows.packed, 0, &gram->columns.packed, 0);
-    if (!sweep.finite)
-        refuse_overflow(gram->ctx, gram->kernel);
-    pool_release(&pool);
-    return ok && agree(gram->ctx);
-}
-
-void gram_halve(const struct gram_tile *tile, double *values) {
-    const struct gram *gram = tile->gram;
-    for (int64_t j = 0; j < tile->span.columns; j++, values += padded(tile->span.rows)) {
-        int64_t first = gram->first_rows[tile->column + j] - tile->row;
-        for (int64_t i = 0; i < min64(first, tile->span.rows); i++)
-            values[i] = 0;
-        if (first >= 0 && first < tile->span.rows &&
-            gram->rows.globals[tile->row + first] == gram->columns.globals[tile->column + j])
-            values[first] /= 2;
-    }
-}
-
-bool gram_diagonal(struct gram *gram, double *diagonal) {
-    const struct packed *own = gram_own_points(gram);
-    if (own)
-        cross_diagonal(gram->ctx, own, diagonal);
-    return own && agree(gram->ctx);
-}
-
-bool gram_columns(struct gram *gram, int64_t count, const int64_t *columns, double *out) {
-    struct pool pool = {.ctx = gram->ctx};
-    const struct packed *own = gram_own_points(gram);
+/* K(left, listed rows), or K among those rows without `left`. */
+static bool fill_listed(struct gram *gram, const struct packed *left, int64_t count,
+                        const int64_t *rows, double *out) {
+    struct pool pool = {.ctx = gram->op.ctx};
     struct points chosen;
     struct packed packed;
-    bool ok = own && points_gather(&pool, gram->layout, gram->points, count, columns, &chosen);
-    if (ok && kernel_pack(&pool, gram->kernel, &chosen, chosen.kind, &packed))
-        cross_fill(gram->ctx, own, &packed, out, gram->layout->count);
+    if (points_gather(&pool, gram->op.layout, gram->points, count, rows, &chosen) &&
+        kernel_pack(&pool, gram->op.kernel, &chosen, chosen.kind, &packed))
+        cross_fill(pool.ctx, left ? left : &packed, &packed, out,
+                   left ? left->points.count : count);
     pool_release(&pool);
-    return ok && agree(gram->ctx);
+    return agree(gram->op.ctx);
+}
+
+static bool find_columns(void *state, int64_t count, const int64_t *columns, double *out) {
+    struct gram *gram = state;
+    return pack_own(gram) && fill_listed(gram, &gram->own, count, columns, out);
+}
+
+static bool find_block(void *state, int64_t count, const int64_t *rows, double *out) {
+    return fill_listed(state, NULL, count, rows, out);
+}
+
+struct tile_client {
+    tile_visitor *visit;
+    void *state;
+    const struct contraction *contraction;
+};
+
+static bool evaluate_tile(const struct tile *tile, const struct point_tile *points, void *state) {
+    const struct tile_client *client = state;
+    kernel_tile(points->a, points->b, points->span, tile->values);
+    return client->visit(tile, client->state);
+}
+
+static bool sweep(void *state, const char *what, tile_visitor *visit, void *visitor) {
+    return gram_sweep(state, what, evaluate_tile, &(struct tile_client){visit, visitor, NULL});
+}
+
+static bool contract_tile(const struct tile *tile, const struct point_tile *points, void *state) {
+    const struct tile_client *client = state;
+    struct tile weights = *tile;
+    weights.values = contraction_weights(client->contraction);
+    client->visit(&weights, client->state);
+    tile_halve(&weights);
+    return contraction_add(client->contraction, points);
+}
+
+static bool contract(void *state, tile_visitor *weigh, void *weigher,
+                     const struct contraction *contraction) {
+    return gram_sweep(state, NULL, contract_tile,
+                      &(struct tile_client){weigh, weigher, contraction});
+}
+
+struct linear_operator *gram_create(const struct grid *grid, const struct kernel *kernel,
+                                    const struct layout *layout, const struct points *points) {
+    static const struct operator_type type = {gram_apply, find_diagonal, find_columns, find_block,
+                                              sweep,      contract,      gram_store,   gram_forget};
+    struct pool pool = {.ctx = grid->ctx};
+    struct gram *gram = NEW(&pool, 1, struct gram);
+    if (!agree(grid->ctx)) {
+        pool_release(&pool);
+        return NULL;
+    }
+    *gram =
+        (struct gram){.op = {&type, gram, grid->ctx, layout, kernel, &gram->tiling,
+                             gram_traits(kernel, points->kind, layout->total), .source = &gram->op},
+                      .pool = pool,
+                      .points = points};
+    struct linear_operator *op = &gram->op;
+    if (!tiling_create(&gram->pool, grid, layout, &gram->tiling) || !cache_points(gram))
+        gram_release(&op);
+    return op;
+}
+
+void gram_release(struct linear_operator **op) {
+    if (*op)
+        pool_release(&((struct gram *)(*op)->state)->pool);
+    *op = NULL;
 }

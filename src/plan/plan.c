@@ -1,24 +1,17 @@
 /* Chooses the launch to plan for, and tells the plan. */
 #include "plan/plan.h"
 
+#include "commands/fit.h"
 #include "core/collective.h"
 #include "core/report.h"
 #include "core/text.h"
+#include "plan/problem.h"
 #include "plan/sbatch.h"
 
 #include <math.h>
 #include <stdio.h>
 
 enum { MIB = 1 << 20, MOST_NODES = 1 << 16, MOST_CORES = 4096, SCANNED_NODES = 64 };
-
-bool plan_is_remote(const options *opts) {
-    return option_given(opts, "plan-nodes") || option_given(opts, "plan-cores");
-}
-
-bool plan_wanted(const options *opts) {
-    return option_given(opts, "dry-run") || option_given(opts, "sbatch") ||
-           option_given(opts, "plan-size") || plan_is_remote(opts);
-}
 
 static bool check_request(const struct invocation *call) {
     const options *opts = call->opts;
@@ -29,9 +22,10 @@ static bool check_request(const struct invocation *call) {
                     sized                              ? "plan-size"
                     : option_given(opts, "plan-nodes") ? "plan-nodes"
                                                        : "plan-cores");
-    if (call->count + sized + option_given(opts, "interval") != 1)
-        return fail(ctx, MERCER_ERROR_USAGE, "a plan takes either DATA or %s",
-                    option_given(opts, "interval") ? "--interval or --plan-size" : "--plan-size");
+    const struct option *instead = option_flagged(opts, OPTION_REPLACES_DATA);
+    if (call->count + sized + (instead != NULL) != 1)
+        return fail(ctx, MERCER_ERROR_USAGE, "a plan takes either DATA or %s%s%s--plan-size",
+                    instead ? "--" : "", instead ? instead->name : "", instead ? " or " : "");
     if (option_integer(opts, "plan-nodes") > MOST_NODES ||
         option_integer(opts, "plan-cores") > MOST_CORES)
         return fail(ctx, MERCER_ERROR_USAGE, "a plan can be for at most %d nodes of %d cores",
@@ -86,16 +80,17 @@ static bool describe_remote(const options *opts, struct launch *launch) {
     return true;
 }
 
-static bool will_do(const struct problem *problem, struct launch launch, int nodes, bool roomy) {
+static bool will_do(const struct planned_fit *problem, struct launch launch, int nodes,
+                    bool roomy) {
     struct plan plan;
     launch = on_nodes(launch, nodes);
     plan_launch(problem, &launch, &plan);
-    return plan.fits && !(roomy && plan.forecast.cramped);
+    return plan.fits && !(roomy && plan.cramped);
 }
 
 /* 0 if no number will do. A count with a lopsided grid may fail where a smaller one does not, so
  * bisection is followed by a look at those below. */
-static int fewest_nodes(const struct problem *problem, struct launch launch, bool roomy) {
+static int fewest_nodes(const struct planned_fit *problem, struct launch launch, bool roomy) {
     int enough = 1;
     while (enough <= MOST_NODES && !will_do(problem, launch, enough, roomy))
         enough *= 2;
@@ -131,7 +126,7 @@ static const char *plural(int64_t count) {
 }
 
 struct outcome {
-    struct problem problem;
+    struct planned_fit problem;
     struct plan plan;
     int fewest, roomy; /* nodes that fit; and that leave no solver short of memory */
 };
@@ -141,25 +136,26 @@ typedef void say_fn(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
 static void tell_costs(context *ctx, say_fn *say, const struct outcome *outcome) {
     const struct plan *plan = &outcome->plan;
     const struct forecast *forecast = &plan->forecast;
-    const char *bound = forecast->bounding ? "at most " : "";
-    say(ctx, "memory per rank: %s%s", bound, show_bytes(forecast->peak).text);
+    const char *bound = plan->bound ? "at most " : "";
+    say(ctx, "memory per rank: %s%s", bound, show_bytes(plan->rank_bytes).text);
     say(ctx, "memory per node: %s%s, where %s %s", bound, show_bytes(plan->node_bytes).text,
         ctx->memory_source, show_bytes(plan->launch.budget).text);
     say(ctx, "memory in all:   %s%s", bound, show_bytes(plan->total_bytes).text);
     say(ctx, "time:            %s %s, at the %.0f GFlop/s of a core here",
-        forecast->guessed ? "very roughly" : "about", show_seconds(forecast->seconds).text,
+        plan->guessed ? "very roughly" : "about", show_seconds(plan->total_seconds).text,
         outcome->problem.rates.flops * 1e-9);
     for (int s = 0; s < forecast->step_count; s++) {
-        const struct forecast_step *stage = &forecast->steps[s];
-        say(ctx, "  %-14s %s, %s per rank%s%s", stage->name, show_seconds(stage->seconds).text,
-            show_bytes(forecast->held + stage->bytes).text, stage->guess ? "; assumes " : "",
-            stage->guess ? stage->guess : "");
+        const struct forecast_step *step = &forecast->steps[s];
+        say(ctx, "  %-14s %s, %s per rank%s%s", step->name, show_seconds(plan->seconds[s]).text,
+            show_bytes(forecast->held + step->estimate.bytes).text,
+            step->estimate.assumes ? "; assumes " : "",
+            step->estimate.assumes ? step->estimate.assumes : "");
     }
 }
 
 static void tell(const options *opts, const struct outcome *outcome) {
     context *ctx = opts->pool.ctx;
-    const struct problem *problem = &outcome->problem;
+    const struct workload *problem = &outcome->problem.workload;
     const struct launch *launch = &outcome->plan.launch;
     const struct forecast *forecast = &outcome->plan.forecast;
     say_fn *say = option_is(opts, "report", "-") || option_is(opts, "sbatch", "-") ? note : answer;
@@ -169,10 +165,10 @@ static void tell(const options *opts, const struct outcome *outcome) {
     say(ctx, "launch:          %d node%s, %d rank%s, %d thread%s per rank", launch->nodes,
         plural(launch->nodes), launch->ranks, plural(launch->ranks), launch->threads,
         plural(launch->threads));
-    say(ctx, "solver:          %s%s%s", forecast->solver, forecast->remark ? ", " : "",
-        forecast->remark ? forecast->remark : "");
+    say(ctx, "solver:          %s%s%s", forecast->solver, *forecast->remark ? ", " : "",
+        forecast->remark);
     say(ctx, "grid:            %dx%d", launch->grid_rows, launch->ranks / launch->grid_rows);
-    say(ctx, "block:           %lld", (long long)forecast->block);
+    say(ctx, "block:           %lld", (long long)grid_block(forecast->place, problem->rows));
     tell_costs(ctx, say, outcome);
     if (outcome->fewest == 0)
         say(ctx, "fewest nodes:    none; %d of these would not do", MOST_NODES);
@@ -190,22 +186,22 @@ static void report_plan(struct fit *fit, const struct outcome *outcome) {
     const struct plan *plan = &outcome->plan;
     const struct launch *launch = &plan->launch;
     const char *written = option_text(fit->opts, "kernel");
-    report_integer(ctx, "n", outcome->problem.rows);
-    report_integer(ctx, "d", outcome->problem.features);
+    report_integer(ctx, "n", outcome->problem.workload.rows);
+    report_integer(ctx, "d", outcome->problem.workload.features);
     report_integer(ctx, "nodes", launch->nodes);
     report_integer(ctx, "ranks", launch->ranks);
     report_integer(ctx, "threads", launch->threads);
     report_set(ctx, "grid",
                json_pack("[i, i]", launch->grid_rows, launch->ranks / launch->grid_rows));
-    report_integer(ctx, "block", plan->forecast.block);
+    report_integer(ctx, "block", grid_block(plan->forecast.place, outcome->problem.workload.rows));
     if (written) /* lengths that were bound to imagined points mean nothing */
         report_text(ctx, "kernel",
                     fit->rows ? kernel_text(&fit->model->kernel, &fit->pool, true) : written);
     report_text(ctx, "solver", plan->forecast.solver);
     report_number(ctx, "planned_memory_mb", plan->total_bytes / MIB);
-    report_number(ctx, "planned_rank_memory_mb", plan->forecast.peak / MIB);
+    report_number(ctx, "planned_rank_memory_mb", plan->rank_bytes / MIB);
     report_number(ctx, "planned_node_memory_mb", plan->node_bytes / MIB);
-    report_number(ctx, "planned_seconds", plan->forecast.seconds);
+    report_number(ctx, "planned_seconds", plan->total_seconds);
     report_set(ctx, "fits", json_boolean(plan->fits));
     report_set(ctx, "fewest_nodes", outcome->fewest ? json_integer(outcome->fewest) : json_null());
 }
@@ -239,8 +235,8 @@ bool run_plan(const struct invocation *call) {
     struct outcome outcome;
     bool ok = problem_measure(call, &fit, &outcome.problem);
     if (ok) {
-        struct problem anywhere = outcome.problem; /* the choice holds for this launch only */
-        anywhere.choice.solver = SOLVER_AUTO;
+        struct planned_fit anywhere = outcome.problem; /* the choice holds for this launch only */
+        anywhere.workload.choice.solver = NULL;
         outcome.fewest = fewest_nodes(&anywhere, launch, false);
         outcome.roomy = fewest_nodes(&anywhere, launch, true);
         if (launch.nodes == 0)
@@ -248,7 +244,7 @@ bool run_plan(const struct invocation *call) {
         plan_launch(&outcome.problem, &launch, &outcome.plan);
         if (outcome.plan.fits && (outcome.fewest == 0 || outcome.fewest > launch.nodes))
             outcome.fewest = launch.nodes;
-        if (!outcome.plan.forecast.cramped && outcome.plan.fits)
+        if (!outcome.plan.cramped && outcome.plan.fits)
             outcome.roomy = (int)min64(outcome.roomy, launch.nodes);
         tell(opts, &outcome);
         report_plan(&fit, &outcome);

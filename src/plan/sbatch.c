@@ -1,20 +1,17 @@
 /* Users' text goes only into quoted words below the header, never into an #SBATCH line. */
 #include "plan/sbatch.h"
 
-#include "core/text.h"
 #include "io/atomic_file.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { MIB = 1 << 20, SPARE_MINUTES = 10, MOST_MINUTES = 365 * 24 * 60, MOST_RESTARTS = 20 };
-
-/* The job learns its memory from SLURM, so --memory goes too. */
-static const char *const planning_options = "dry-run sbatch plan-nodes plan-cores plan-size memory";
 
 bool sbatch_check(const struct invocation *call) {
     bool piped = call->count > 0 && strcmp(call->arguments[0], "-") == 0;
@@ -47,21 +44,21 @@ static void put_quoted(FILE *out, const char *word) {
     fputc('\'', out);
 }
 
-static long long minutes(const options *opts, const struct forecast *forecast) {
+static long long minutes(const options *opts, const struct plan *plan) {
     double wanted = option_given(opts, "time-limit")
                         ? option_number(opts, "time-limit") / 60 + 1
-                        : (forecast->guessed ? 4 : 2) * forecast->seconds / 60 + SPARE_MINUTES;
+                        : (plan->guessed ? 4 : 2) * plan->total_seconds / 60 + SPARE_MINUTES;
     return llround(fmin(ceil(wanted), MOST_MINUTES));
 }
 
 static void put_header(FILE *out, const options *opts, const struct plan *plan) {
     const struct launch *launch = &plan->launch;
     double memory = fmin(launch->budget, 1.2 * plan->asked_bytes + 64.0 * MIB * launch->node_ranks);
-    long long time = minutes(opts, &plan->forecast);
+    long long time = minutes(opts, plan);
     fprintf(
         out,
         "#!/bin/bash\n# Written by mercer %s. Add your site's partition, account and modules.\n",
-        mercer_version());
+        MERCER_VERSION);
     fprintf(out, "#SBATCH --job-name=mercer-%s\n", opts->command);
     fprintf(out, "#SBATCH --nodes=%d\n", launch->nodes);
     if (launch->ranks == launch->nodes * launch->node_ranks)
@@ -97,9 +94,9 @@ static void put_command(FILE *out, const struct invocation *call) {
         fputs(*path == '-' || strcmp(path, ":") == 0 ? " ./" : " ", out);
         put_quoted(out, path);
     }
-    for (int64_t i = 0; i < option_table_size; i++) {
-        const struct option *option = &option_table[i];
-        if (!opts->values[i].given || list_contains(planning_options, ' ', option->name))
+    for (int64_t i = 0; i < opts->count; i++) {
+        const struct option *option = opts->values[i].option;
+        if (!opts->values[i].given || option->flags & (OPTION_PLANS | OPTION_FROM_SLURM))
             continue;
         fprintf(out, " \\\n    --%s%s", option->name, option->type == OPTION_FLAG ? "" : "=");
         if (option->type != OPTION_FLAG)

@@ -2,7 +2,8 @@
 #ifndef MERCER_PLAN_SBATCH_H
 #define MERCER_PLAN_SBATCH_H
 
-#include "plan/plan.h"
+#include "commands/commands.h"
+#include "plan/costs.h"
 
 /* Refuses a command that could not run as a job. */
 bool sbatch_check(const struct invocation *call);

@@ -1,6 +1,7 @@
 #include "select/folds.h"
 
 #include "core/collective.h"
+#include "core/progress.h"
 #include "core/random.h"
 
 /* Turns this rank's count of each class into where its first row of that class stands, once all
@@ -66,14 +67,14 @@ static bool number(struct pool *pool, struct pool *scratch, int64_t rows, const 
     return true;
 }
 
-static bool from_column(struct pool *pool, struct pool *scratch, const options *opts,
+static bool from_column(struct pool *pool, struct pool *scratch, const struct selection *selection,
                         const struct dataset *rows, struct folds *folds) {
     return number(pool, scratch, rows->layout.count, rows->folds, folds) &&
            (folds->count > 1 ||
             fail(pool->ctx, MERCER_ERROR_INPUT,
                  "--fold-column %s has one value on all %lld rows to fit, so holding it out leaves "
                  "nothing; name a column with at least two groups, or use --folds N",
-                 option_text(opts, "fold-column"), (long long)rows->layout.total));
+                 selection->fold_column, (long long)rows->layout.total));
 }
 
 static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct dataset *rows,
@@ -92,14 +93,29 @@ static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct d
            number(pool, scratch, rows->layout.count, labels, folds);
 }
 
-bool folds_create(struct pool *pool, const options *opts, const struct dataset *rows,
+bool folds_create(struct pool *pool, const struct selection *selection, const struct dataset *rows,
                   int64_t class_count, int64_t fallback, struct folds *folds) {
     struct pool scratch = {.ctx = pool->ctx};
-    int64_t count = option_given(opts, "folds") ? option_integer(opts, "folds") : fallback;
+    int64_t count = selection->folds ? selection->folds : fallback;
     *folds = (struct folds){0};
     bool ok = rows->folds
-                  ? from_column(pool, &scratch, opts, rows, folds)
+                  ? from_column(pool, &scratch, selection, rows, folds)
                   : count == 0 || from_shuffle(pool, &scratch, rows, class_count, count, folds);
     pool_release(&scratch);
+    return ok;
+}
+
+bool cross_validate(const struct dataset *rows, const struct folds *folds, int64_t count,
+                    fit_and_predict *predict, void *state, double *outputs) {
+    struct pool pool = {.ctx = rows->pool.ctx};
+    bool *held_out = NEW(&pool, rows->layout.count, bool);
+    bool ok = agree(pool.ctx);
+    for (int64_t fold = 0; ok && fold < count; fold++) {
+        for (int64_t i = 0; i < rows->layout.count; i++)
+            held_out[i] = folds->of_row[i] == fold;
+        ok = progress_step(pool.ctx, "cross-validating", (double)fold / (double)count) &&
+             predict(state, rows, held_out, outputs);
+    }
+    pool_release(&pool);
     return ok;
 }

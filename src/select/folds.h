@@ -2,8 +2,7 @@
 #ifndef MERCER_SELECT_FOLDS_H
 #define MERCER_SELECT_FOLDS_H
 
-#include "core/options.h"
-#include "data/dataset.h"
+#include "select/selection.h"
 
 struct folds {
     int64_t count;   /* at least 2, and none is empty; or 0 where there are no folds */
@@ -14,7 +13,15 @@ struct folds {
 /* Collective. The groups of --fold-column; or else a seeded shuffle dealt into --folds folds, or
  * into `fallback` (which may be 0) without that option. With `class_count` above 0, the target is
  * a class, and the shuffle spreads each one evenly. */
-bool folds_create(struct pool *pool, const options *opts, const struct dataset *rows,
+bool folds_create(struct pool *pool, const struct selection *selection, const struct dataset *rows,
                   int64_t class_count, int64_t fallback, struct folds *folds);
+
+/* Collective. Fits the rows that are not marked, and writes its outputs for those that are. */
+typedef bool fit_and_predict(void *state, const struct dataset *rows, const bool *held_out,
+                             double *outputs);
+
+/* Collective. Holds out each of the first `count` folds in turn. */
+bool cross_validate(const struct dataset *rows, const struct folds *folds, int64_t count,
+                    fit_and_predict *predict, void *state, double *outputs);
 
 #endif

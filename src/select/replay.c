@@ -2,7 +2,6 @@
  * (NaN for a numerical failure), the gradient, and what the objective keeps. */
 #include "select/replay.h"
 
-#include "checkpoint/checkpoint.h"
 #include "core/collective.h"
 
 #include <math.h>

@@ -3,8 +3,8 @@
 #ifndef MERCER_SELECT_REPLAY_H
 #define MERCER_SELECT_REPLAY_H
 
-#include "core/layout.h"
-#include "select/search.h"
+#include "checkpoint/checkpoint.h"
+#include "select/objective.h"
 
 struct replay {
     struct stage *stage; /* NULL where nothing is being saved */

@@ -1,7 +1,6 @@
 #include "select/search.h"
 
 #include "core/collective.h"
-#include "core/pool.h"
 #include "core/progress.h"
 #include "select/replay.h"
 
@@ -33,12 +32,12 @@ struct walk {
 };
 
 static double pace(const struct walk *walk, int64_t i) {
-    return walk->search->paces ? walk->search->paces[i] : 1;
+    return walk->search->parameters[i].pace > 0 ? walk->search->parameters[i].pace : 1;
 }
 
 static void move_to(const struct walk *walk, const double *point) {
     for (int64_t i = 0; i < walk->search->count; i++)
-        *walk->search->parameters[i] = walk->start[i] * exp(pace(walk, i) * point[i]);
+        *walk->search->parameters[i].value = walk->start[i] * exp(pace(walk, i) * point[i]);
 }
 
 /* Collective. The one place where the objective is called. */
@@ -201,9 +200,10 @@ static bool prepare(struct pool *pool, struct walk *walk) {
         return false;
     walk->point_bytes = (size_t)search->count * sizeof(double);
     for (int64_t i = 0; i < search->count; i++) {
-        double start = walk->start[i] = *search->parameters[i];
-        double least = search->lower ? search->lower[i] / start : 1 / SEARCH_RANGE;
-        double most = search->upper ? search->upper[i] / start : SEARCH_RANGE;
+        const struct tunable *parameter = &search->parameters[i];
+        double start = walk->start[i] = *parameter->value;
+        double least = parameter->lower > 0 ? parameter->lower / start : 1 / SEARCH_RANGE;
+        double most = parameter->upper > 0 ? parameter->upper / start : SEARCH_RANGE;
         walk->lower[i] = fmin(0, log(least)) / pace(walk, i);
         walk->upper[i] = fmax(0, log(most)) / pace(walk, i);
     }
@@ -212,9 +212,10 @@ static bool prepare(struct pool *pool, struct walk *walk) {
 
 static void conclude(const struct walk *walk) {
     move_to(walk, walk->best_point);
-    for (int64_t i = 0; walk->search->on_bound && i < walk->search->count; i++)
-        walk->search->on_bound[i] = (walk->best_point[i] > walk->upper[i] - BOUND_MARGIN) -
-                                    (walk->best_point[i] < walk->lower[i] + BOUND_MARGIN);
+    for (int64_t i = 0; i < walk->search->count; i++)
+        walk->search->parameters[i].on_bound =
+            (walk->best_point[i] > walk->upper[i] - BOUND_MARGIN) -
+            (walk->best_point[i] < walk->lower[i] + BOUND_MARGIN);
 }
 
 bool search_minimise(context *ctx, const struct search *search, struct search_result *result) {

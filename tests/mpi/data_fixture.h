@@ -88,7 +88,7 @@ static inline void set_options(struct fixture *f, const char *command, const cha
     char *rest = copy;
     snprintf(copy, sizeof copy, "%s", words);
     mercer_options_destroy(f->opts);
-    f->opts = options_create(f->ctx, command);
+    mercer_options_create(f->ctx, command, &f->opts);
     for (char *word = strsep(&rest, " "); word && *word; word = strsep(&rest, " ")) {
         const char *name = strsep(&word, "=");
         assert_succeeds(f->ctx, mercer_options_set(f->opts, name, word) == MERCER_OK);

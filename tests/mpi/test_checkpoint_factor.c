@@ -1,3 +1,4 @@
+#include "support/matrices.h"
 #include "support/support.h"
 
 #include "checkpoint/checkpoint.h"
@@ -62,7 +63,7 @@ static bool factor(context *ctx, struct launch *launch) {
     ctx->grid_rows = launch->grid_rows;
     stopper_attach(ctx, &stopper);
     assert_succeeds(ctx, grid_create(ctx, &grid) && checkpoint_open(ctx, &settings) &&
-                             matrix_create(&pool, &grid, ORDER, ORDER, launch->block,
+                             create_matrix(&pool, &grid, ORDER, ORDER, launch->block,
                                            launch->precision, STORE_LOWER, &a));
     visit(&a, launch->rho, true);
     bool ok = cholesky_factor(&a, &bad_row);

@@ -197,7 +197,7 @@ static bool descend(struct bowl *bowl, enum search_kind kind, int64_t stop_at,
     context *ctx = bowl->ctx;
     struct stopper stopper = {.phase = "tuning", .stop_at = stop_at};
     struct checkpoint_settings settings = {checkpoint_directory(ctx), .deadline = INFINITY};
-    double *const parameters[] = {&bowl->x, &bowl->y};
+    struct tunable parameters[] = {{&bowl->x, .name = "x"}, {&bowl->y, .name = "y"}};
     struct search search = {kind,
                             measure_bowl,
                             bowl,

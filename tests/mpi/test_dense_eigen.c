@@ -1,7 +1,9 @@
+#include "support/matrices.h"
 #include "support/support.h"
 
 #include "core/random.h"
 #include "linalg/eigen.h"
+#include "linalg/pblas.h"
 
 #include <math.h>
 
@@ -49,7 +51,7 @@ static struct matrix create(struct pool *pool, const struct grid *grid, int64_t 
                             int64_t columns, int64_t block) {
     struct matrix a;
     assert_succeeds(pool->ctx,
-                    matrix_create(pool, grid, rows, columns, block, DOUBLE, STORE_FULL, &a));
+                    create_matrix(pool, grid, rows, columns, block, DOUBLE, STORE_FULL, &a));
     return a;
 }
 
@@ -80,14 +82,14 @@ static void check_on_every_grid(context *ctx, struct problem p, int64_t block, i
         struct grid grid;
         assert_succeeds(ctx, grid_create(ctx, &grid));
         struct matrix a = create(&pool, &grid, p.n, p.n, block);
-        struct matrix z;
+        struct matrix *z = NULL;
         double *values = NEW(&pool, p.n, double);
         fill(&pool, &p, &a, true);
         assert_succeeds(ctx, matrix_eigen(&pool, &a, count, values, &z));
         for (int64_t j = 0; j < p.n; j++)
             assert_close(values[j] / p.scale, p.spectrum(j), 1e-13);
         if (count > 0)
-            check_vectors(&pool, &p, &z);
+            check_vectors(&pool, &p, z);
         grid_destroy(&grid);
         pool_release(&pool);
     }
@@ -141,12 +143,12 @@ static void refuses_what_is_not_finite(void **state) {
 
 static void refuses_orders_beyond_32_bits(void **state) {
     context *ctx = *state;
-    struct grid one = {.ctx = ctx, .rows = 1, .columns = 1};
-    struct grid four = {.ctx = ctx, .rows = 2, .columns = 2};
-    assert_true(matrix_eigen_indexable(&one, 46000, 64, true));
-    assert_false(matrix_eigen_indexable(&one, 46341, 64, false));
-    assert_true(matrix_eigen_indexable(&four, 65000, 64, true));
-    assert_true(matrix_eigen_indexable(&four, 92000, 64, false));
+    struct placement one = {.rows = 1, .columns = 1};
+    struct grid four = {.ctx = ctx, .place = {.rows = 2, .columns = 2}};
+    assert_true(matrix_eigen_indexable(one, 46000, 64, true));
+    assert_false(matrix_eigen_indexable(one, 46341, 64, false));
+    assert_true(matrix_eigen_indexable(four.place, 65000, 64, true));
+    assert_true(matrix_eigen_indexable(four.place, 92000, 64, false));
     assert_fails(ctx, matrix_eigen_require_indexable(&four, 65600, 64, true), MERCER_ERROR_RESOURCE,
                  "use 9 ranks");
 }

@@ -3,6 +3,7 @@
 #include "core/random.h"
 #include "core/route.h"
 #include "linalg/cholesky.h"
+#include "support/matrices.h"
 #include "support/support.h"
 
 #include <limits.h>
@@ -96,7 +97,7 @@ static void check_factor_and_solve(const struct matrix *a, const struct layout *
         for (int64_t c = 0; c < columns; c++)
             for (int64_t i = 0; i < layout->count; i++)
                 values[i + c * layout->count] = (double)min64(layout->first + i + 1, a->rows - c);
-        assert_succeeds(ctx, cholesky_solve(a, layout, columns, values));
+        assert_succeeds(ctx, cholesky_solve(a, "NT", layout, columns, values));
         for (int64_t c = 0; c < columns; c++)
             for (int64_t i = 0; i < layout->count; i++)
                 assert_close(values[i + c * layout->count], layout->first + i + 1 == a->rows - c,
@@ -116,7 +117,7 @@ static void cholesky_on_every_grid(void **state) {
         struct layout layout = uneven_layout(&pool, ctx->ranks < 3 ? 1103 : 139);
         int64_t n = layout.total;
         assert_succeeds(ctx, grid_create(ctx, &grid) &&
-                                 matrix_create(&pool, &grid, n, n, 47, DOUBLE, STORE_FULL, &a));
+                                 create_matrix(&pool, &grid, n, n, 47, DOUBLE, STORE_FULL, &a));
         check_factor_and_solve(&a, &layout);
         int64_t bad_row = 0;
         fill_minimum(&a, n - 5);
@@ -136,8 +137,8 @@ static void cholesky_past_32_bit_offsets(void **state) {
     struct matrix a;
     struct layout layout;
     assert_succeeds(ctx, grid_create(ctx, &grid) && layout_even(&pool, N, &layout) &&
-                             matrix_create(&pool, &grid, N, N, 64, DOUBLE, STORE_LOWER, &a));
-    a.stride = (int64_t)1100000 * grid.columns + 8;
+                             create_matrix(&pool, &grid, N, N, 64, DOUBLE, STORE_LOWER, &a));
+    a.stride = (int64_t)1100000 * grid.place.columns + 8;
     a.data = pool_reserve(&pool, a.stride * a.local_columns, sizeof(double));
     assert_true(a.stride * (a.local_columns - 1) > INT_MAX);
     if (!agree(ctx))

@@ -1,3 +1,4 @@
+#include "support/matrices.h"
 #include "support/support.h"
 
 #include "linalg/cholesky.h"
@@ -47,7 +48,7 @@ static void check(context *ctx, int64_t n, int64_t block, int64_t stride) {
     struct matrix a;
     int64_t bad_row = 0;
     assert_succeeds(ctx, grid_create(ctx, &grid));
-    assert_succeeds(ctx, matrix_create(&pool, &grid, n, n, block, DOUBLE, STORE_LOWER, &a));
+    assert_succeeds(ctx, create_matrix(&pool, &grid, n, n, block, DOUBLE, STORE_LOWER, &a));
     if (stride) {
         a.stride = stride;
         a.data = pool_reserve(&pool, stride * a.local_columns, sizeof(double));

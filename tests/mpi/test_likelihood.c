@@ -3,6 +3,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "operator/gram.h"
 #include "solve/gp/likelihood.h"
 
 #include <math.h>
@@ -67,13 +68,14 @@ static void make_rows(context *ctx, struct design design, struct dataset *data) 
 }
 
 static double evaluate(struct problem *p, double *gradient) {
-    struct gram gram;
+
     struct likelihood likelihood;
     kernel_refresh(&p->kernel);
+    struct linear_operator *gram =
+        gram_create(&p->grid, &p->kernel, &p->data.layout, &p->data.points);
     assert_succeeds(p->grid.ctx,
-                    gram_create(&p->grid, &p->kernel, &p->data.layout, &p->data.points, &gram) &&
-                        likelihood_evaluate(&gram, &p->observations, p->noise, p->count,
-                                            p->parameters, gradient, &likelihood));
+                    gram && likelihood_evaluate(gram, &p->observations, p->noise, p->count,
+                                                p->parameters, gradient, &likelihood));
     gradient[p->count] = likelihood.noise_gradient;
     gram_release(&gram);
     return likelihood.value;

@@ -40,17 +40,20 @@ static struct valley valley_of(context *ctx, double cliff, mercer_status failure
 
 static bool descend(struct valley *v, enum search_kind kind, const double *upper, int64_t most,
                     struct search_result *result) {
+    struct tunable parameters[] = {{&v->x, "x", .upper = upper ? upper[0] : 0},
+                                   {&v->y, "y", .upper = upper ? upper[1] : 0}};
     struct search search = {.kind = kind,
                             .objective = height,
                             .state = v,
                             .count = 2,
-                            .parameters = (double *[]){&v->x, &v->y},
-                            .upper = upper,
+                            .parameters = parameters,
                             .max_evaluations = most,
                             .tolerance = 1e-12,
-                            .resolution = 1e-6,
-                            .on_bound = v->on_bound};
-    return search_minimise(v->ctx, &search, result);
+                            .resolution = 1e-6};
+    bool ok = search_minimise(v->ctx, &search, result);
+    for (int k = 0; k < 2; k++)
+        v->on_bound[k] = parameters[k].on_bound;
+    return ok;
 }
 
 static void finds_the_minimum_beside_a_cliff(void **state) {

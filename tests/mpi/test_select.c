@@ -1,3 +1,4 @@
+#include "support/matrices.h"
 #include "support/support.h"
 
 #include "core/random.h"
@@ -14,9 +15,9 @@ static void check_selection(const struct grid *grid, int64_t n, int64_t m, bool 
     struct matrix from;
     struct matrix to;
     int64_t *list = NEW(&pool, m, int64_t);
-    assert_succeeds(ctx, matrix_create(&pool, grid, n, n, 7, DOUBLE, STORE_FULL, &from));
+    assert_succeeds(ctx, create_matrix(&pool, grid, n, n, 7, DOUBLE, STORE_FULL, &from));
     assert_succeeds(ctx,
-                    matrix_create(&pool, grid, m, all_columns ? n : m, 5, DOUBLE, STORE_FULL, &to));
+                    create_matrix(&pool, grid, m, all_columns ? n : m, 5, DOUBLE, STORE_FULL, &to));
     for (int64_t i = 0; i < m; i++)
         list[i] = shuffle_row(1, n, i);
     for (int64_t j = 0; j < from.local_columns; j++)

@@ -34,7 +34,9 @@ static void put_term(const char *dashes, const char *name, const char *argument)
 static void put_definitions(const struct definition *definition) {
     for (; definition->term; definition++) {
         put_term("", definition->term, "");
-        put_line(definition->meaning);
+        char meaning[1024];
+        definition_text(definition, meaning, sizeof meaning);
+        put_line(meaning);
     }
 }
 

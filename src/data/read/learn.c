@@ -6,7 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-struct learner {
+struct column_statistics {
     struct pool pool;
     struct schema *schema;
     struct input *input;
@@ -15,7 +15,7 @@ struct learner {
 };
 
 /* Moves the cursor to the next row to fit; `*row` starts at 0. */
-static bool next_row(const struct learner *learner, struct cursor *cursor, int64_t *row) {
+static bool next_row(const struct column_statistics *learner, struct cursor *cursor, int64_t *row) {
     while (*row < learner->input->chunks.rows) {
         cursor_advance(cursor);
         if (learner->fit[(*row)++])
@@ -24,7 +24,7 @@ static bool next_row(const struct learner *learner, struct cursor *cursor, int64
     return false;
 }
 
-static bool refuse_column(const struct learner *learner, const struct field *field,
+static bool refuse_column(const struct column_statistics *learner, const struct field *field,
                           const char *problem) {
     const struct schema_columns *columns = learner->schema->columns;
     return problem &&
@@ -34,7 +34,7 @@ static bool refuse_column(const struct learner *learner, const struct field *fie
 
 static const char *const no_value = "has no value in any row to fit; leave it out with --drop";
 
-static bool collect_levels(struct learner *learner, const struct field *field) {
+static bool collect_levels(struct column_statistics *learner, const struct field *field) {
     json_t *seen = json_object(); /* a hash set that keeps the order of appearance */
     struct cursor cursor = {.input = learner->input};
     bool ok = seen != NULL;
@@ -52,7 +52,7 @@ static bool collect_levels(struct learner *learner, const struct field *field) {
     return ok;
 }
 
-static bool count_shares(struct learner *learner, const struct field *field) {
+static bool count_shares(struct column_statistics *learner, const struct field *field) {
     const struct levels *levels = &field->column->levels;
     double *shares = field->column->shares = NEW(&learner->schema->pool, levels->count, double);
     if (!agree(learner->pool.ctx))
@@ -89,7 +89,7 @@ static const char *class_problem(struct pool *pool, const struct levels *classes
     return NULL;
 }
 
-static bool learn_levels(struct learner *learner, const struct field *field) {
+static bool learn_levels(struct column_statistics *learner, const struct field *field) {
     const struct column *column = field->column;
     if (!collect_levels(learner, field))
         return false;
@@ -116,7 +116,7 @@ struct moments {
     double *sums; /* three per entry, one array after another */
 };
 
-static void find_ranges(const struct learner *learner, const struct moments *moments) {
+static void find_ranges(const struct column_statistics *learner, const struct moments *moments) {
     double *present = moments->present;
     double *highest = moments->highest;
     double *negated = moments->negated_lowest;
@@ -143,7 +143,7 @@ static void find_ranges(const struct learner *learner, const struct moments *mom
 /* Sums t or t^2 for t = (x - centre) / unit in [-1, 1], into the first array of sums. Each term is
  * split over three fixed grids so coarse that no addition rounds (Demmel and Nguyen's
  * pre-rounding), which makes the sum independent of the order of the rows, and so of the ranks. */
-static void sum_exactly(const struct learner *learner, const struct moments *moments,
+static void sum_exactly(const struct column_statistics *learner, const struct moments *moments,
                         bool squares) {
     int64_t width = moments->width;
     int bits = DBL_MANT_DIG - 4 - ilogb((double)learner->total);
@@ -180,7 +180,7 @@ static double inverse_unit(double bound) {
     return bound >= DBL_MIN && bound <= DBL_MAX ? ldexp(0.5, -ilogb(bound)) : 1;
 }
 
-static void find_means(const struct learner *learner, const struct moments *moments) {
+static void find_means(const struct column_statistics *learner, const struct moments *moments) {
     for (int64_t j = 0; j < moments->width; j++)
         moments->inverse_unit[j] =
             inverse_unit(fmax(moments->highest[j], moments->negated_lowest[j]));
@@ -196,7 +196,8 @@ static double range_of(const struct moments *moments, int64_t slot) {
 }
 
 /* A cell that takes the mean counts as a row with no deviation. */
-static bool find_deviations(const struct learner *learner, const struct moments *moments) {
+static bool find_deviations(const struct column_statistics *learner,
+                            const struct moments *moments) {
     for (int64_t j = 0; j < moments->width; j++)
         moments->inverse_unit[j] = inverse_unit(range_of(moments, j));
     sum_exactly(learner, moments, true);
@@ -217,7 +218,7 @@ static bool find_deviations(const struct learner *learner, const struct moments 
 }
 
 /* Kernels with a length per feature, or terms on chosen columns, take care of scales themselves. */
-static void warn_of_scales(const options *opts, const struct learner *learner,
+static void warn_of_scales(const options *opts, const struct column_statistics *learner,
                            const struct moments *moments) {
     enum { NOTABLE_RATIO = 100 };
     const struct input *input = learner->input;
@@ -250,7 +251,7 @@ static void warn_of_scales(const options *opts, const struct learner *learner,
                 header_show(&input->header, slim).text, narrowest);
 }
 
-static bool learn_numbers(const options *opts, struct learner *learner) {
+static bool learn_numbers(const options *opts, struct column_statistics *learner) {
     const struct input *input = learner->input;
     int64_t width = input->number_count;
     double *all = NEW(&learner->pool, 8 * width, double);
@@ -281,7 +282,7 @@ static bool learn_numbers(const options *opts, struct learner *learner) {
 
 bool learn_columns(const options *opts, struct schema *schema, struct input *input, const bool *fit,
                    int64_t total) {
-    struct learner learner = {{.ctx = schema->pool.ctx}, schema, input, fit, total};
+    struct column_statistics learner = {{.ctx = schema->pool.ctx}, schema, input, fit, total};
     bool ok = true;
     for (int64_t i = 0; ok && i < input->header.count; i++)
         if (input->fields[i].column->categorical)

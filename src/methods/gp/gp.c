@@ -1,12 +1,18 @@
 /* Gaussian-process regression and kriging. */
-#include "core/collective.h"
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "kernel/cross.h"
+#include "methods/gp/factors.h"
+#include "methods/gp/model.h"
 #include "methods/gp/posterior.h"
 #include "methods/gp/tune.h"
 #include "methods/plot.h"
-#include "solve/linear/direct.h"
+#include "methods/solving.h"
+#include "operator/gram.h"
+#include "select/tuning.h"
+#include "solve/gp/likelihood.h"
+#include "solve/linear/linear.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,80 +20,48 @@
 /* Up to here, --mean-only factors all the same, and so has a likelihood. */
 enum { FACTOR_ANYWAY_ROWS = 2500, SHOWN_SLOPES = 8 };
 
-static bool is_iterative(const options *opts) {
-    return option_is(opts, "solver", "mixed") || option_is(opts, "solver", "cg");
-}
-
-/* The option, if any, that asks for the joint posterior. */
-static const char *joint_option(const options *opts) {
-    if (option_given(opts, "samples"))
-        return "samples";
-    return option_given(opts, "covariance") ? "covariance" : NULL;
-}
-
-static bool check(const options *opts) {
-    context *ctx = opts->pool.ctx;
-    const char *joint = joint_option(opts);
-    bool mean_only = option_given(opts, "mean-only");
-    if (!fit_check_tuning(opts))
-        return false;
-    if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--noise-column and --noise-std-column both give each row's noise; keep one");
-    if (option_given(opts, "trend") && option_given(opts, "mean") &&
-        !option_is(opts, "mean", "constant"))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--trend estimates a constant with its slopes; leave out --mean %s",
-                    option_text(opts, "mean"));
-    if (mean_only && (joint || option_given(opts, "test-diagonal")))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--%s is for the posterior's spread, which --mean-only skips; keep one",
-                    joint ? joint : "test-diagonal");
-    if (option_given(opts, "test-diagonal") && !option_given(opts, "test"))
-        return fail(ctx, MERCER_ERROR_USAGE, "--test-diagonal goes with --test; give that too");
-    return mean_only || !is_iterative(opts) ||
-           fail(ctx, MERCER_ERROR_USAGE,
-                "deviations and the likelihood need a Cholesky factor in double precision, which "
-                "--solver %s does not make; add --mean-only, or leave out --solver",
-                option_text(opts, "solver"));
-}
-
-static bool wants_factor(const struct fit *fit) {
-    return !option_given(fit->opts, "mean-only") || option_is(fit->opts, "solver", "cholesky") ||
-           (!is_iterative(fit->opts) && fit->rows->layout.total <= FACTOR_ANYWAY_ROWS &&
-            memory_fits(fit->ctx, direct_bytes(&fit->grid, fit->rows->layout.total, DOUBLE)));
+/* The one decision of whether the mean comes from a factor, on ranks with so much room. */
+static bool wants_factor(const struct gp_settings *settings, struct placement place, double room,
+                         int64_t n) {
+    const struct linear_solver *solver = settings->linear.solver;
+    return !settings->mean_only ||
+           (solver ? solver->exact
+                   : n <= FACTOR_ANYWAY_ROWS &&
+                         dense_factor.estimate(grid_first(place), n).bytes <= room);
 }
 
 /* Refuses what would otherwise come to light after the tuning. */
-static bool check_data(const struct fit *fit, const struct observations *observations) {
-    const options *opts = fit->opts;
-    const char *joint = joint_option(opts);
-    if (joint && option_given(opts, "test") && kernel_is_precomputed(&fit->model->kernel))
+static bool check_data(const struct fit *fit, const struct gp_settings *settings,
+                       const struct observations *observations) {
+    const char *joint = gp_joint_option(settings);
+    if (joint && settings->new_rows && kernel_is_precomputed(&fit->model->kernel))
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--%s needs the kernel among the test rows, which a precomputed K(test, train) "
                     "lacks; put all rows into DATA, and leave the new ones' targets empty under "
                     "--missing drop",
                     joint);
-    if (option_given(opts, "covariance") && observations->group_count > 1)
+    if (settings->covariance && observations->group_count > 1)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--covariance writes one matrix, but targets that are missing on different "
                     "rows have one each; fit them apart");
-    return option_given(opts, "mean-only") ||
-           memory_require(fit->ctx, direct_bytes(&fit->grid, fit->rows->layout.total, DOUBLE),
+    return settings->mean_only ||
+           memory_require(fit->ctx,
+                          dense_factor.estimate(fit->grid.place, fit->rows->layout.total).bytes,
                           "the factorisation behind the deviations",
                           "use more nodes, fewer rows (--train-rows), or --mean-only");
 }
 
-struct conditioning {
+struct posterior_fit {
     struct fit *fit;
+    const struct gp_settings *settings;
     struct gp *gp;
     const struct observations *observations;
     bool factored;
-    struct linear_solution effort;
+    struct linear_effort effort;
     double *likelihoods, *residuals, *norms; /* per target */
 };
 
-static void collect(struct conditioning *c, const struct target_group *group,
+static void collect(struct posterior_fit *c, const struct target_group *group,
                     const struct process *process, const struct linear_solution *solution) {
     model *m = c->fit->model;
     int64_t rows = m->layout.count;
@@ -107,30 +81,27 @@ static void collect(struct conditioning *c, const struct target_group *group,
         if (c->factored)
             c->likelihoods[t] = process_log_likelihood(process, group->values + k * rows, alpha);
     }
-    c->effort.solver = solution->solver;
-    c->effort.iterations += solution->iterations;
-    c->effort.flops += solution->flops;
+    linear_effort_add(&c->effort, solution->effort);
 }
 
 /* Leaves the factor in the model, for the deviations. */
-static bool condition_group(struct conditioning *c, int64_t index) {
+static bool condition_group(struct posterior_fit *c, int64_t index) {
     struct fit *fit = c->fit;
     model *m = fit->model;
     const struct target_group *group = &c->observations->groups[index];
     struct process *process = &c->gp->processes[index];
-    struct linear_settings settings = linear_settings_from(fit->opts);
+
     struct pool pool = {.ctx = fit->ctx};
     int64_t rows = m->layout.count;
-    struct linear_solution solution = {.x = NEW(&pool, rows * group->count, double),
-                                       .b = NEW(&pool, c->gp->basis_count * group->count, double),
-                                       .residuals = NEW(&pool, group->count, double),
-                                       .energies = NEW(&pool, group->count, double)};
-    bool mean_only = option_given(fit->opts, "mean-only");
-    bool ok = agree(fit->ctx) && (mean_only || gp_make_room(m)) &&
-              process_create(&fit->gram, m->extras + index * rows, c->gp->basis_count,
+    struct linear_solution solution;
+    bool mean_only = c->settings->mean_only;
+    bool ok = linear_solution_create(&pool, rows, c->gp->basis_count, group->count, &solution) &&
+              (mean_only || gp_make_room(m)) &&
+              process_create(fit->gram, m->extras + index * rows, c->gp->basis_count,
                              fit->rows->trend, fit->rows->lines, process) &&
               (!c->factored || process_factor(process)) &&
-              linear_solve(&process->system, &settings, group->count, group->values, &solution);
+              linear_solve(&process->system, &c->settings->linear, group->count, group->values,
+                           &solution);
     if (ok)
         collect(c, group, process, &solution);
     if (mean_only)
@@ -162,7 +133,7 @@ static bool set_centres(struct fit *fit, const struct observations *observations
     return ok;
 }
 
-static void record_trend(const struct conditioning *c) {
+static void record_trend(const struct posterior_fit *c) {
     model *m = c->fit->model;
     int64_t trends = m->schema.trend_count;
     report_list(m->ctx, "trend", c->gp->slopes, trends * m->width);
@@ -171,13 +142,13 @@ static void record_trend(const struct conditioning *c) {
         note(m->ctx, "slope for %s: %.6g", m->schema.trend_names[k], c->gp->slopes[k]);
 }
 
-static void record(const struct conditioning *c) {
+static void record(const struct posterior_fit *c) {
     static const char *const mean_names[] = {"zero", "average", "constant"};
     struct fit *fit = c->fit;
     model *m = fit->model;
     const char *mean = mean_names[c->observations->mean];
     json_object_set_new(m->settings, "mean", json_string(mean));
-    if (option_given(fit->opts, "mean-only"))
+    if (c->settings->mean_only)
         json_object_set_new(m->settings, "mean_only", json_true());
     if (c->gp->group_count > 1) {
         json_t *groups = json_array();
@@ -185,35 +156,41 @@ static void record(const struct conditioning *c) {
             json_array_append_new(groups, json_integer(c->gp->group_of[t] + 1));
         json_object_set_new(m->settings, "groups", groups);
     }
-    note(fit->ctx, "noise: %s%s", fit_record(fit, "noise", &c->gp->noise, 1),
+    note(fit->ctx, "noise: %s%s", model_record(fit->model, "noise", &c->gp->noise, 1),
          fit->rows->noise ? ", plus each row's own" : "");
     if (c->observations->mean != MEAN_ZERO)
-        note(fit->ctx, "mean (%s): %s", mean, fit_record(fit, "intercept", m->offsets, m->width));
+        note(fit->ctx, "mean (%s): %s", mean,
+             model_record(fit->model, "intercept", m->offsets, m->width));
     if (m->schema.trend_count > 0)
         record_trend(c);
     if (c->factored)
         note(fit->ctx, "log marginal likelihood: %s",
-             fit_record(fit, "log_marginal_likelihood", c->likelihoods, m->width));
-    fit_record(fit, "rkhs_norm", c->norms, m->width);
-    fit_record(fit, "residual", c->residuals, m->width);
+             model_record(fit->model, "log_marginal_likelihood", c->likelihoods, m->width));
+    model_record(fit->model, "rkhs_norm", c->norms, m->width);
+    model_record(fit->model, "residual", c->residuals, m->width);
     linear_report(fit->ctx, &c->effort);
 }
 
-static bool condition(struct fit *fit, const struct observations *observations, double noise) {
+static bool condition(struct fit *fit, const struct gp_settings *settings,
+                      const struct observations *observations, double noise) {
     model *m = fit->model;
     const struct dataset *rows = fit->rows;
-    struct conditioning c = {.fit = fit,
-                             .observations = observations,
-                             .factored = wants_factor(fit),
-                             .likelihoods = NEW(&fit->pool, rows->target_count, double),
-                             .residuals = NEW(&fit->pool, rows->target_count, double),
-                             .norms = NEW(&fit->pool, rows->target_count, double)};
-    c.gp = gp_create(m, &fit->grid, observations);
+    struct posterior_fit c = {
+        .fit = fit,
+        .observations = observations,
+        .settings = settings,
+        .factored =
+            wants_factor(settings, fit->grid.place, memory_available(fit->ctx), rows->layout.total),
+        .likelihoods = NEW(&fit->pool, rows->target_count, double),
+        .residuals = NEW(&fit->pool, rows->target_count, double),
+        .norms = NEW(&fit->pool, rows->target_count, double)};
+    c.gp = gp_create(m, observations);
     if (!c.gp)
         return false;
     c.gp->noise = noise;
-    bool ok = set_centres(fit, observations, noise) &&
-              gram_create(&c.gp->grid, &m->kernel, &m->layout, &m->centers, &fit->gram);
+    if (set_centres(fit, observations, noise))
+        fit->gram = gram_create(&c.gp->grid, &m->kernel, &m->layout, &m->centers);
+    bool ok = fit->gram != NULL;
     for (int64_t g = 0; ok && g < observations->group_count; g++)
         ok = condition_group(&c, g);
     if (ok && !(all_finite(m->width * m->layout.count, m->coefficients) &&
@@ -222,8 +199,8 @@ static bool condition(struct fit *fit, const struct observations *observations, 
              "the coefficients overflow; rescale the targets, or raise --noise");
     ok = ok && agree(fit->ctx);
     if (ok && kernel_is_precomputed(&m->kernel) && option_given(fit->opts, "model") &&
-        !option_given(fit->opts, "mean-only"))
-        ok = gp_remember_matrix(m, fit->opts, rows->name, &fit->gram);
+        !settings->mean_only)
+        ok = gp_remember_matrix(m, fit->opts, rows->name, fit->gram);
     if (ok)
         record(&c);
     gram_release(&fit->gram);
@@ -231,10 +208,10 @@ static bool condition(struct fit *fit, const struct observations *observations, 
 }
 
 /* With --test, the covariance is written as its rows are predicted. */
-static bool write_own_covariance(struct fit *fit) {
+static bool write_own_covariance(struct fit *fit, const struct gp_settings *settings) {
     const struct dataset *all = &fit->training.all;
-    struct gp_joint joint = {.covariance = option_text(fit->opts, "covariance")};
-    if (!joint.covariance || option_given(fit->opts, "test"))
+    struct gp_joint joint = {.covariance = settings->covariance};
+    if (!joint.covariance || settings->new_rows)
         return true;
     enum phase outer = phase_enter(fit->ctx, PHASE_PREDICT);
     double *variances = NEW(&fit->pool, all->layout.count, double);
@@ -243,18 +220,45 @@ static bool write_own_covariance(struct fit *fit) {
     return ok;
 }
 
-static enum prior_mean prior_mean(const options *opts) {
-    if (option_given(opts, "trend") || option_is(opts, "mean", "constant"))
-        return MEAN_ESTIMATED;
-    return option_is(opts, "mean", "zero") ? MEAN_ZERO : MEAN_AVERAGE;
-}
-
 static bool fit_gp(struct fit *fit) {
+    struct gp_settings settings = gp_settings_from(fit->opts);
     struct observations observations;
     double noise = 0;
-    return observations_create(&fit->pool, fit->rows, prior_mean(fit->opts), &observations) &&
-           check_data(fit, &observations) && gp_choose_parameters(fit, &observations, &noise) &&
-           condition(fit, &observations, noise) && write_own_covariance(fit);
+    return observations_create(&fit->pool, fit->rows, settings.mean, &observations) &&
+           check_data(fit, &settings, &observations) &&
+           gp_choose_parameters(fit, &settings, &observations, &noise) &&
+           condition(fit, &settings, &observations, noise) && write_own_covariance(fit, &settings);
+}
+
+static void forecast(struct forecast *f) {
+    const struct workload *w = f->workload;
+    struct gp_settings settings = gp_settings_from(f->opts);
+    int64_t n = forecast_gram(f).order;
+    int64_t sample = gp_likelihood_rows(&settings, n);
+    if (sample > 0)
+        forecast_add(f, "tune",
+                     tuning_estimate(&settings.selection,
+                                     likelihood_estimate(f->place, sample, w->columns)));
+    if (wants_factor(&settings, f->place, f->room, n))
+        settings.linear.solver = &cholesky_solver;
+    double factor =
+        forecast_add(f, "solve", forecast_linear(f, settings.linear, w->columns))->bytes;
+    struct estimate *predicting = forecast_prediction(f, n);
+    if (settings.mean_only || w->predicted == 0)
+        return;
+    struct estimate spread =
+        gp_spread_estimate(f->place, 0.9 * f->room - factor, n, w->predicted,
+                           gp_joint_option(&settings) != NULL, settings.samples);
+    predicting->bytes += factor + spread.bytes;
+    predicting->work = work_plus(predicting->work, 1, spread.work);
+}
+
+static bool known_shift(struct fit *fit, double *shift) {
+    struct gp_settings settings = gp_settings_from(fit->opts);
+    if (settings.mean_only && settings.noise_given && !settings.row_noise &&
+        !settings.selection.tunes)
+        *shift = settings.noise;
+    return true;
 }
 
 static bool plot(struct fit *fit, const char *path) {
@@ -262,8 +266,13 @@ static bool plot(struct fit *fit, const char *path) {
     return plot_posterior(fit, path);
 }
 
-const struct method gp_method = {.kind = {"gp", gp_describe, gp_predict, gp_release},
-                                 .targets = TARGET_NUMBERS,
-                                 .check = check,
-                                 .fit = fit_gp,
-                                 .plot = plot};
+DEFINE_METHOD(
+    gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict = gp_predict,
+    .kind.release = gp_release,
+    .usage = {"Gaussian-process regression and kriging",
+              "mercer gp train.csv --kernel 'matern(l=ard)' --test test.csv --out p.csv --tune",
+              TAKES_SUPERVISED,
+              .options = {gp_options, gp_prediction_options, tuning_options, linear_options}},
+    .prediction_options = gp_prediction_options, .model_noun = "a Gaussian process",
+    .targets = TARGET_NUMBERS, .resumable = true, .penalty = "--noise", .stronger = "larger",
+    .check = gp_check_options, .known_shift = known_shift, .plot = plot);

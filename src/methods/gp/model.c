@@ -1,58 +1,17 @@
 #include "methods/gp/model.h"
 
-#include "core/collective.h"
-#include "core/memory.h"
-#include "core/random.h"
 #include "core/report.h"
 #include "core/text.h"
+#include "kernel/cross.h"
+#include "methods/gp/factors.h"
 #include "methods/gp/posterior.h"
-#include "solve/linear/direct.h"
+#include "methods/gp/settings.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { DEVIATION_ROWS = 1024, DEVIATION_VALUES = 1 << 23, MOST_SAMPLE_COLUMNS = 1000000 };
+enum { DEVIATION_VALUES = 1 << 23, MOST_SAMPLE_COLUMNS = 1000000 };
 static const int64_t all_rows = INT64_C(1) << 40;
-
-static const char *const reading_options[] = {"format", "delimiter", "decimal", "header"};
-
-static struct gp *allocate(model *m, int64_t group_count, int64_t targets) {
-    struct gp *gp = NEW(&m->pool, 1, struct gp);
-    if (gp) {
-        gp->group_count = group_count;
-        gp->group_of = NEW(&m->pool, targets, int64_t);
-        gp->slopes = NEW(&m->pool, targets * m->schema.trend_count, double);
-        gp->processes = NEW(&m->pool, group_count, struct process);
-    }
-    m->cache = m->ctx->status == MERCER_OK ? gp : NULL;
-    return m->cache;
-}
-
-struct gp *gp_create(model *m, struct grid *grid, const struct observations *observations) {
-    struct gp *gp = allocate(m, observations->group_count, observations->rows->target_count);
-    if (!agree(m->ctx))
-        return NULL;
-    gp->grid = *grid;
-    *grid = (struct grid){0};
-    gp->basis_count = observations_basis_count(observations);
-    for (int64_t g = 0; g < gp->group_count; g++)
-        for (int64_t k = 0; k < observations->groups[g].count; k++)
-            gp->group_of[observations->groups[g].targets[k]] = g;
-    return gp;
-}
-
-void gp_release(model *m) {
-    struct gp *gp = m->cache;
-    if (!gp)
-        return;
-    for (int64_t g = 0; g < gp->group_count; g++)
-        process_release(&gp->processes[g]);
-    if (gp->matrix)
-        matrix_file_close(gp->matrix);
-    grid_destroy(&gp->grid);
-}
 
 static bool read_settings(model *m) {
     int64_t trends = m->schema.trend_count;
@@ -60,7 +19,7 @@ static bool read_settings(model *m) {
     if (!model_require(m, m->width == m->schema.target_count && group_count >= 1 &&
                               group_count <= m->width && m->layout.total > 0))
         return false;
-    struct gp *gp = allocate(m, group_count, m->width);
+    struct gp *gp = gp_allocate(m, group_count, m->width);
     const char *mean = "";
     json_t *slopes = NULL;
     json_t *groups = NULL;
@@ -107,23 +66,23 @@ bool gp_describe(model *m, const options *opts) {
     if (!m->cache && !read_settings(m))
         return false;
     struct gp *gp = m->cache;
-    bool new_rows = option_given(opts, "test") || strcmp(opts->command, "predict") == 0;
-    gp->deviations = !option_given(opts, "mean-only") &&
-                     !json_is_true(json_object_get(m->settings, "mean_only"));
-    if (!gp->deviations && option_given(opts, "test-diagonal"))
+    struct gp_settings settings = gp_settings_from(opts);
+    gp->deviations =
+        !settings.mean_only && !json_is_true(json_object_get(m->settings, "mean_only"));
+    if (!gp->deviations && settings.test_diagonal)
         return fail(m->ctx, MERCER_ERROR_USAGE,
                     "--test-diagonal is for the deviations, which %s; leave it out",
-                    option_given(opts, "mean-only") ? "--mean-only skips"
-                                                    : "a model fitted with --mean-only lacks");
-    if (gp->deviations && new_rows && kernel_is_precomputed(&m->kernel) &&
-        !option_given(opts, "test-diagonal")) {
+                    settings.mean_only ? "--mean-only skips"
+                                       : "a model fitted with --mean-only lacks");
+    if (gp->deviations && settings.new_rows && kernel_is_precomputed(&m->kernel) &&
+        !settings.test_diagonal) {
         gp->deviations = false;
         warning(m->ctx, "there are no deviations, as they need k(x, x) of each new row; give it "
                         "with --test-diagonal FILE, or say --mean-only");
     }
-    gp->samples = option_integer(opts, "samples");
-    if (new_rows && option_given(opts, "covariance"))
-        gp->covariance = pool_format(&m->pool, "%s", option_text(opts, "covariance"));
+    gp->samples = settings.samples;
+    if (settings.new_rows && settings.covariance)
+        gp->covariance = pool_format(&m->pool, "%s", settings.covariance);
     bool ok = model_add_target_outputs(m) &&
               (!gp->deviations || (add_deviation_outputs(m, gp, "std") &&
                                    add_deviation_outputs(m, gp, "std_noisy"))) &&
@@ -135,115 +94,6 @@ bool gp_describe(model *m, const options *opts) {
         m->batch_rows = max64(model_batch_rows(m),
                               min64(DEVIATION_ROWS, DEVIATION_VALUES / (1 + features + m->width)));
     return ok;
-}
-
-/* z^T K z for a fixed random z, which any changed entry moves; and the size of its rounding. */
-static bool take_fingerprint(struct gram *gram, double *fingerprint, double *tolerance) {
-    const struct layout *layout = gram->layout;
-    struct pool pool = {.ctx = gram->ctx};
-    double *probe = NEW(&pool, layout->count, double);
-    double *image = NEW(&pool, layout->count, double);
-    for (int64_t i = 0; probe && i < layout->count; i++)
-        probe[i] = random_uniform(random_stream(0, "fingerprint"), layout->first + i) - 0.5;
-    bool ok =
-        agree(pool.ctx) && gram_apply(gram, (struct gram_form){0}, RECOMPUTED, 1, probe, image);
-    if (ok)
-        inner_products(pool.ctx, layout->count, 1, probe, 1, image, fingerprint);
-    ok = ok && gram_diagonal(gram, image);
-    double trace = 0;
-    for (int64_t i = 0; ok && i < layout->count; i++)
-        trace += fabs(image[i]);
-    *tolerance = 1e-12 * total_across(pool.ctx, trace);
-    pool_release(&pool);
-    return ok;
-}
-
-bool gp_remember_matrix(model *m, const options *opts, const char *path, struct gram *gram) {
-    double fingerprint = 0;
-    double tolerance = 0;
-    if (!take_fingerprint(gram, &fingerprint, &tolerance))
-        return false;
-    char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    const char *whole = folder ? pool_format(&m->pool, "%s/%s", folder, path) : path;
-    free(folder);
-    json_t *matrix = json_pack("{s:o, s:f}", "path", json_from_text(whole ? whole : path),
-                               "fingerprint", fingerprint);
-    for (int64_t k = 0; k < COUNT_OF(reading_options); k++)
-        if (option_text(opts, reading_options[k]))
-            json_object_set_new(matrix, reading_options[k],
-                                json_from_text(option_text(opts, reading_options[k])));
-    json_object_set_new(m->settings, "matrix", matrix);
-    return agree(m->ctx);
-}
-
-static const char *matrix_setting(const model *m, const char *key) {
-    return json_string_value(json_object_get(json_object_get(m->settings, "matrix"), key));
-}
-
-static bool refuse_matrix(const model *m, const char *fault) {
-    return fail(m->ctx, MERCER_ERROR_INPUT,
-                "deviations need the kernel matrix that %s was fitted to, but %s %s; put it back, "
-                "or say --mean-only",
-                m->name, matrix_setting(m, "path"), fault);
-}
-
-static bool reopen_matrix(model *m) {
-    struct gp *gp = m->cache;
-    struct source_settings settings = {matrix_setting(m, "format"), matrix_setting(m, "delimiter"),
-                                       matrix_setting(m, "decimal"), matrix_setting(m, "header")};
-    if (!model_require(m, matrix_setting(m, "path") != NULL))
-        return false;
-    gp->matrix = matrix_file_open(m->ctx, matrix_setting(m, "path"), &settings);
-    if (!gp->matrix && m->ctx->status != MERCER_ERROR_RESOURCE) {
-        clear_error(m->ctx);
-        refuse_matrix(m, "cannot be read");
-    }
-    if (gp->matrix && matrix_file_size(gp->matrix) != m->schema.feature_count)
-        refuse_matrix(m, "has another size");
-    m->kernel.matrix = gp->matrix;
-    return agree(m->ctx);
-}
-
-static bool check_matrix(const model *m, struct gram *gram) {
-    double fingerprint = 0;
-    double tolerance = 0;
-    double expected =
-        json_number_value(json_object_get(json_object_get(m->settings, "matrix"), "fingerprint"));
-    if (take_fingerprint(gram, &fingerprint, &tolerance) &&
-        !(fabs(fingerprint - expected) <= tolerance))
-        refuse_matrix(m, "has changed");
-    return agree(m->ctx);
-}
-
-bool gp_make_room(model *m) {
-    struct gp *gp = m->cache;
-    int64_t n = m->layout.total;
-    double bytes = direct_bytes(&gp->grid, n, DOUBLE);
-    if (!memory_fits(m->ctx, bytes + gp_deviation_bytes(&gp->grid, n, DEVIATION_ROWS)))
-        for (int64_t g = 0; g < gp->group_count; g++)
-            process_release(&gp->processes[g]);
-    return memory_require(m->ctx, bytes, "the factorisation behind the deviations",
-                          "use more nodes, fewer rows (--train-rows), or --mean-only");
-}
-
-const struct process *gp_process(model *m, int64_t group) {
-    struct gp *gp = m->cache;
-    struct process *process = &gp->processes[group];
-    if (process->system.factor)
-        return process;
-    int64_t count = m->layout.count;
-    struct gram gram = {0};
-    bool ok = (gp->grid.ctx || grid_create(m->ctx, &gp->grid)) && gp_make_room(m) &&
-              (!kernel_is_precomputed(&m->kernel) || m->kernel.matrix || reopen_matrix(m)) &&
-              gram_create(&gp->grid, &m->kernel, &m->layout, &m->centers, &gram) &&
-              (!gp->matrix || check_matrix(m, &gram)) &&
-              process_create(&gram, m->extras + group * count, gp->basis_count,
-                             m->extras + gp->group_count * count, NULL, process) &&
-              process_factor(process);
-    gram_release(&gram);
-    if (!ok)
-        process_release(process);
-    return ok ? process : NULL;
 }
 
 static void add_trend(const model *m, const struct dataset *batch, double *means) {

@@ -3,14 +3,19 @@
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "kernel/cross.h"
 #include "linalg/cholesky.h"
+#include "linalg/entries.h"
+#include "linalg/pblas.h"
+#include "linalg/redistribute.h"
 #include "linalg/subnormal.h"
+#include "methods/gp/factors.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { STRIP = 256, SOLVE_ROWS = 2048, FEWEST_SOLVE_ROWS = 16 };
+enum { SOLVE_ROWS = 2048, FEWEST_SOLVE_ROWS = 16 };
 
 /* Shares of the prior variance: what sampling adds to a covariance that rounding has left singular,
  * at first and at most; and a negative variance beyond rounding. */
@@ -21,6 +26,7 @@ static const double CLEARLY_NEGATIVE = 1e-6;
 struct spread {
     struct pool pool;
     model *m;
+    const struct grid *grid;
     int64_t group;
     const struct process *process;
     const struct dataset *batch;
@@ -70,7 +76,8 @@ static void start_mean_factor(struct spread *s) {
 static bool spread_open(model *m, int64_t group, const struct dataset *batch, struct spread *s) {
     const struct gp *gp = m->cache;
     int64_t count = batch->layout.count;
-    *s = (struct spread){{.ctx = m->ctx}, m, group, gp_process(m, group), .batch = batch};
+    *s =
+        (struct spread){{.ctx = m->ctx}, m, &gp->grid, group, gp_process(m, group), .batch = batch};
     if (!s->process)
         return false;
     s->priors = NEW(&s->pool, count, double);
@@ -84,10 +91,6 @@ static bool spread_open(model *m, int64_t group, const struct dataset *batch, st
     return agree(m->ctx);
 }
 
-static int64_t strip_width(int64_t block) {
-    return block * max64(1, STRIP / block);
-}
-
 /* Subtracts what every rank holds for the batch's rows from `first` on, on their owners. */
 static void subtract_own(const struct layout *layout, int64_t first, int64_t count,
                          const double *values, double *own) {
@@ -96,14 +99,13 @@ static void subtract_own(const struct layout *layout, int64_t first, int64_t cou
         own[row - layout->first] -= values[row - first];
 }
 
-/* Fills a strip with K(X, rows) for the batch's rows from `first` on, or else with K(batch, rows).
- * `values` is scratch. */
-static bool fill_strip(struct spread *s, bool training, int64_t first, const struct matrix *strip,
+/* Fills `values` with K(X, rows) for some of the batch's rows, or else with K(batch, rows). */
+static bool fill_strip(struct spread *s, bool training, int64_t first, int64_t count,
                        double *values) {
     model *m = s->m;
     const struct layout *layout = training ? &m->layout : &s->batch->layout;
     int64_t q = training ? s->process->system.basis_count : 0;
-    int64_t count = strip->columns;
+
     struct pool pool = {.ctx = m->ctx};
     double *lifted = NEW(&pool, count * q, double);
     struct packed rows;
@@ -112,7 +114,7 @@ static bool fill_strip(struct spread *s, bool training, int64_t first, const str
     if (ok)
         cross_fill(m->ctx, training ? centers : &s->own, &rows, values, layout->count);
     ok = ok && agree(m->ctx);
-    const double *present = s->process->system.form.scale;
+    const double *present = s->process->system.scale;
     for (int64_t i = 0; ok && training && i < layout->count; i++)
         for (int64_t j = 0; present[i] == 0 && j < count; j++)
             values[i + j * layout->count] = 0;
@@ -122,44 +124,36 @@ static bool fill_strip(struct spread *s, bool training, int64_t first, const str
         subtract_own(&s->batch->layout, first, count, lifted + k * count,
                      s->mean_factor + k * s->batch->layout.count);
     pool_release(&pool);
-    return ok && matrix_from_rows(strip, layout, values);
+    return ok;
 }
 
-static bool fill(struct spread *s, bool training, int64_t first, const struct matrix *matrix) {
+static bool fill(struct spread *s, bool training, int64_t first, int64_t columns,
+                 const struct matrix *matrix) {
+    const struct layout *layout = training ? &s->m->layout : &s->batch->layout;
     struct pool pool = {.ctx = s->m->ctx};
-    int64_t step = min64(strip_width(matrix->column_cycle.block), matrix->columns);
-    double *values =
-        NEW(&pool, step * (training ? &s->m->layout : &s->batch->layout)->count, double);
+    int64_t step = gp_strip_width(s->grid->place, layout->total);
+    double *values = NEW(&pool, min64(step, columns) * layout->count, double);
     bool ok = agree(pool.ctx);
-    for (int64_t j = 0; ok && j < matrix->columns; j += step) {
-        struct matrix strip =
-            matrix_view(matrix, 0, j, matrix->rows, min64(step, matrix->columns - j));
-        ok = fill_strip(s, training, first + j, &strip, values);
+    for (int64_t j = 0; ok && j < columns; j += step) {
+        int64_t count = min64(step, columns - j);
+        ok = fill_strip(s, training, first + j, count, values) &&
+             matrix_set_columns(matrix, j, count, layout, values);
     }
     pool_release(&pool);
     return ok;
 }
 
 /* Makes V for the batch's rows from `first` on, and takes its squares from their variances. */
-static bool whiten(struct spread *s, int64_t first, const struct matrix *v) {
+static bool whiten(struct spread *s, int64_t first, int64_t count, const struct matrix *v) {
     struct pool pool = {.ctx = s->m->ctx};
-    double *squares = NEW(&pool, v->columns, double);
-    bool ok = agree(pool.ctx) && fill(s, true, first, v);
+    double *squares = NEW(&pool, count, double);
+    bool ok = agree(pool.ctx) && fill(s, true, first, count, v);
     if (ok) {
         bool flushed = subnormals_flush(true);
-        matrix_solve_triangular('L', 'N', &s->process->factor, v);
-#pragma omp parallel for
-        for (int64_t j = 0; j < v->local_columns; j++) {
-            const double *column = matrix_at(v, 0, j);
-            double sum = 0;
-#pragma omp simd reduction(+ : sum)
-            for (int64_t i = 0; i < v->local_rows; i++)
-                sum += column[i] * column[i];
-            squares[cycle_global(v->column_cycle, j)] = sum;
-        }
+        matrix_solve_triangular('L', 'N', s->process->factor.lower, v);
+        matrix_column_squares(v, STORE_FULL, squares);
         subnormals_flush(flushed);
-        sum_across(pool.ctx, squares, v->columns);
-        subtract_own(&s->batch->layout, first, v->columns, squares, s->variances);
+        subtract_own(&s->batch->layout, first, count, squares, s->variances);
     }
     pool_release(&pool);
     return ok;
@@ -184,48 +178,48 @@ static void finish_variances(const struct spread *s, double *variances) {
                                : "check the kernel with 'mercer psd'");
 }
 
-static double full_bytes(const struct grid *grid, int64_t rows, int64_t columns) {
-    return matrix_bytes(grid, rows, columns, grid_block(grid, rows), DOUBLE, STORE_FULL);
+static double joint_bytes(struct placement place, int64_t n, int64_t rows, int64_t samples) {
+    double strips = (double)min64(rows, gp_strip_width(place, rows)) + (double)samples;
+    return gp_deviation_bytes(place, n, rows) +
+           (1 + (samples > 0)) * matrix_full_bytes(place, rows, rows, rows) +
+           2 * matrix_full_bytes(place, rows, rows, samples) +
+           strips * (double)rows * sizeof(double);
 }
 
-/* V; a strip of it, with the two buffers that move it; and the PBLAS's panels. */
-double gp_deviation_bytes(const struct grid *grid, int64_t n, int64_t rows) {
-    int64_t strip = min64(rows, strip_width(grid_block(grid, n)));
-    double share = (double)ceil_div(n, (int64_t)grid->rows * grid->columns);
-    return full_bytes(grid, n, rows) + 3 * share * (double)strip * sizeof(double) +
-           cholesky_workspace_bytes(grid, n, DOUBLE);
+/* The one decision of how many rows to solve for at once. */
+static int64_t choose_step(struct placement place, double room, int64_t n, int64_t rows) {
+    int64_t step = min64(rows, SOLVE_ROWS);
+    while (step > FEWEST_SOLVE_ROWS && gp_deviation_bytes(grid_first(place), n, step) > room)
+        step /= 2;
+    return step;
 }
 
-double gp_joint_bytes(const struct grid *grid, int64_t n, int64_t rows, int64_t samples) {
-    double strips = (double)min64(rows, strip_width(grid_block(grid, rows))) + (double)samples;
-    return gp_deviation_bytes(grid, n, rows) + (1 + (samples > 0)) * full_bytes(grid, rows, rows) +
-           2 * full_bytes(grid, rows, samples) + strips * (double)rows * sizeof(double);
+struct estimate gp_spread_estimate(struct placement place, double room, int64_t n, int64_t rows,
+                                   bool joint, int64_t samples) {
+    return (struct estimate){
+        .bytes = joint ? joint_bytes(place, n, rows, samples)
+                       : gp_deviation_bytes(place, n, choose_step(place, room, n, rows)),
+        .work.flops = (double)n * (double)n * (double)rows};
 }
 
-static bool create_full(struct spread *s, int64_t rows, int64_t columns, struct matrix *matrix) {
-    const struct grid *grid = s->process->factor.grid;
-    return matrix_create(&s->pool, grid, rows, columns, grid_block(grid, rows), DOUBLE, STORE_FULL,
-                         matrix);
+static struct matrix *create_full(struct spread *s, int64_t rows, int64_t columns) {
+    return matrix_create_full(&s->pool, s->grid, rows, rows, columns);
 }
 
 bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *variances) {
-    const struct grid *grid = &((const struct gp *)m->cache)->grid;
     int64_t n = m->layout.total;
     int64_t total = batch->layout.total;
     struct spread s;
-    struct matrix space;
     bool ok = spread_open(m, group, batch, &s);
-    int64_t step = min64(total, SOLVE_ROWS);
-    while (ok && step > FEWEST_SOLVE_ROWS &&
-           !memory_fits(m->ctx, gp_deviation_bytes(grid, n, step)))
-        step /= 2;
-    ok = ok &&
-         memory_require(m->ctx, gp_deviation_bytes(grid, n, step), "finding the deviations",
-                        "use more nodes, fewer rows (--train-rows), or --mean-only") &&
-         create_full(&s, n, step, &space);
+    int64_t step = ok ? choose_step(s.grid->place, memory_available(m->ctx), n, total) : 0;
+    ok = ok && memory_require(m->ctx, gp_deviation_bytes(s.grid->place, n, step),
+                              "finding the deviations",
+                              "use more nodes, fewer rows (--train-rows), or --mean-only");
+    struct matrix *v = ok ? create_full(&s, n, step) : NULL;
+    ok = v != NULL;
     for (int64_t first = 0; ok && first < total; first += step) {
-        struct matrix v = matrix_view(&space, 0, 0, n, min64(step, total - first));
-        ok = whiten(&s, first, &v);
+        matrix_resize(v, n, min64(step, total - first));
+        ok = whiten(&s, first, min64(step, total - first), v);
     }
     if (ok)
         finish_variances(&s, variances);
@@ -234,36 +228,38 @@ bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *
 }
 
 /* The lower triangle, or all of it if `whole`. */
-static bool find_covariance(struct spread *s, bool whole, struct matrix *covariance) {
+static struct matrix *find_covariance(struct spread *s, bool whole) {
     int64_t total = s->batch->layout.total;
     int64_t q = s->process->system.basis_count;
-    struct matrix v;
-    struct matrix g;
-    if (!create_full(s, s->m->layout.total, total, &v) || !whiten(s, 0, &v) ||
-        !create_full(s, total, total, covariance) || !fill(s, false, 0, covariance) ||
-        !create_full(s, total, q, &g) || !matrix_from_rows(&g, &s->batch->layout, s->mean_factor))
-        return false;
+    struct matrix *v = create_full(s, s->m->layout.total, total);
+    struct matrix *covariance = create_full(s, total, total);
+    struct matrix *g = create_full(s, total, q);
+    if (!g || !whiten(s, 0, total, v) || !fill(s, false, 0, total, covariance) ||
+        !matrix_from_rows(g, &s->batch->layout, s->mean_factor))
+        return NULL;
     bool flushed = subnormals_flush(true);
     if (whole)
-        matrix_multiply("TN", -1, &v, &v, 1, covariance);
+        matrix_multiply("TN", -1, v, v, 1, covariance);
     else
-        matrix_square('T', -1, &v, 1, covariance);
+        matrix_square('T', -1, v, 1, covariance);
     if (q > 0)
-        matrix_multiply("NT", 1, &g, &g, 1, covariance);
+        matrix_multiply("NT", 1, g, g, 1, covariance);
     subnormals_flush(flushed);
-    pool_free(&s->pool, v.data);
-    return true;
+    matrix_free(&s->pool, v);
+    return covariance;
 }
 
 /* Rank 0 gathers a band of rows and writes it. `blanks` is NaN for the rows without an output. */
-static bool write_band(const struct matrix *band, int64_t first, const double *blanks,
-                       struct sink *sink) {
-    struct pool pool = {.ctx = band->grid->ctx};
-    int64_t count = pool.ctx->rank == 0 ? band->rows : 0;
-    double *values = NEW(&pool, count * band->columns, double);
+static bool write_band(const struct spread *s, const struct matrix *covariance, int64_t first,
+                       int64_t rows, const double *blanks, struct sink *sink) {
+    struct pool pool = {.ctx = s->m->ctx};
+    int64_t total = s->batch->layout.total;
+    int64_t count = pool.ctx->rank == 0 ? rows : 0;
+    double *values = NEW(&pool, count * total, double);
     struct layout layout;
-    bool ok = layout_from_count(&pool, count, &layout) && matrix_to_rows(band, &layout, values);
-    for (int64_t j = 0; ok && j < band->columns; j++)
+    bool ok = layout_from_count(&pool, count, &layout) &&
+              matrix_get_rows(covariance, first, &layout, values);
+    for (int64_t j = 0; ok && j < total; j++)
         for (int64_t i = 0; i < count; i++)
             values[i + j * count] += blanks[first + i] + blanks[j];
     if (ok && sink)
@@ -287,12 +283,10 @@ static bool write_covariance(struct spread *s, const struct matrix *covariance, 
     sum_across(ctx, blanks, total);
     struct sink_shape shape = {.number_count = total, .numbers = columns};
     struct sink *sink = ctx->rank == 0 ? sink_open(ctx, path, &shape) : NULL;
-    int64_t step = strip_width(covariance->row_cycle.block);
+    int64_t step = gp_strip_width(s->grid->place, total);
     bool ok = agree(ctx);
-    for (int64_t first = 0; ok && first < total; first += step) {
-        struct matrix band = matrix_view(covariance, first, 0, min64(step, total - first), total);
-        ok = write_band(&band, first, blanks, sink);
-    }
+    for (int64_t first = 0; ok && first < total; first += step)
+        ok = write_band(s, covariance, first, min64(step, total - first), blanks, sink);
     if (ok && sink)
         sink_commit(sink);
     else
@@ -300,30 +294,19 @@ static bool write_covariance(struct spread *s, const struct matrix *covariance, 
     return agree(ctx);
 }
 
-static void copy_lower(const struct matrix *from, double nugget, const struct matrix *to) {
-    for (int64_t j = 0; j < from->local_columns; j++) {
-        int64_t column = cycle_global(from->column_cycle, j);
-        int64_t first = cycle_count(from->row_cycle, column);
-        double *values = matrix_at(to, first, j);
-        memcpy(values, matrix_at(from, first, j),
-               (size_t)(from->local_rows - first) * sizeof *values);
-        if (cycle_owner(from->row_cycle, column) == from->row_cycle.place)
-            values[0] += nugget;
-    }
-}
-
-/* A Cholesky factor whose upper triangle is zero. */
-static bool find_root(struct spread *s, const struct matrix *covariance, struct matrix *root) {
+/* Leaves a Cholesky factor in the lower triangle of `root`. */
+static bool find_root(struct spread *s, const struct matrix *covariance,
+                      const struct matrix *root) {
     context *ctx = s->m->ctx;
     double scale = 0;
     for (int64_t i = 0; i < s->batch->layout.count; i++)
         scale = fmax(scale, fmax(s->priors[i], s->variances[i]));
     scale = largest_across(ctx, scale);
-    bool ok = create_full(s, covariance->rows, covariance->rows, root);
+    bool ok = true;
     int64_t bad_row = 0;
     double share = FIRST_NUGGET;
     while (ok && share < 2 * LAST_NUGGET) {
-        copy_lower(covariance, fmax(share * scale, 1e-300), root);
+        matrix_shift(covariance, fmax(share * scale, 1e-300), root);
         ok = cholesky_factor(root, &bad_row);
         if (bad_row < 0)
             break;
@@ -340,30 +323,28 @@ static bool find_root(struct spread *s, const struct matrix *covariance, struct 
                                 "check the kernel with 'mercer psd', or raise --noise"));
 }
 
+static double draw_normal(const void *state, int64_t row, int64_t column, double value) {
+    (void)value;
+    return random_normal(random_bits(*(const uint64_t *)state, column), row);
+}
+
 static bool draw_samples(struct spread *s, const struct matrix *covariance,
                          const struct gp_joint *joint) {
     const model *m = s->m;
     const struct gp *gp = m->cache;
     const struct layout *layout = &s->batch->layout;
-    struct matrix root;
-    struct matrix normals;
-    struct matrix draws;
-    bool ok = find_root(s, covariance, &root) &&
-              create_full(s, layout->total, joint->samples, &normals) &&
-              create_full(s, layout->total, joint->samples, &draws);
+    struct matrix *root = create_full(s, layout->total, layout->total);
+    struct matrix *normals = create_full(s, layout->total, joint->samples);
+    struct matrix *draws = create_full(s, layout->total, joint->samples);
+    bool ok = draws && find_root(s, covariance, root);
     for (int64_t t = 0; ok && t < m->width; t++) {
         if (gp->group_of[t] != s->group)
             continue;
         uint64_t target = random_bits(random_stream(m->ctx->seed, "samples"), t);
-        for (int64_t j = 0; j < normals.local_columns; j++) {
-            uint64_t stream = random_bits(target, cycle_global(normals.column_cycle, j));
-            double *column = matrix_at(&normals, 0, j);
-            for (int64_t i = 0; i < normals.local_rows; i++)
-                column[i] = random_normal(stream, cycle_global(normals.row_cycle, i));
-        }
-        matrix_multiply("NN", 1, &root, &normals, 0, &draws);
+        matrix_map(normals, STORE_FULL, draw_normal, &target);
+        matrix_multiply("NN", 1, root, normals, 0, draws);
         double *out = joint->draws + t * joint->samples * layout->count;
-        ok = matrix_to_rows(&draws, layout, out);
+        ok = matrix_to_rows(draws, layout, out);
         for (int64_t k = 0; k < joint->samples; k++)
             for (int64_t i = 0; i < layout->count; i++)
                 out[i + k * layout->count] += joint->means[i + t * layout->count];
@@ -373,19 +354,20 @@ static bool draw_samples(struct spread *s, const struct matrix *covariance,
 
 bool gp_joint(model *m, int64_t group, const struct dataset *batch, const struct gp_joint *joint,
               double *variances) {
-    const struct grid *grid = &((const struct gp *)m->cache)->grid;
+
     int64_t total = batch->layout.total;
     char what[64];
     snprintf(what, sizeof what, "the covariance of %lld rows", (long long)total);
     struct spread s;
-    struct matrix covariance;
+
     bool ok =
         spread_open(m, group, batch, &s) &&
-        memory_require(m->ctx, gp_joint_bytes(grid, m->layout.total, total, joint->samples), what,
-                       "use more nodes, or fewer rows for --samples and --covariance") &&
-        find_covariance(&s, joint->covariance != NULL, &covariance) &&
-        (!joint->covariance || write_covariance(&s, &covariance, joint->covariance)) &&
-        (!joint->samples || draw_samples(&s, &covariance, joint));
+        memory_require(m->ctx, joint_bytes(s.grid->place, m->layout.total, total, joint->samples),
+                       what, "use more nodes, or fewer rows for --samples and --covariance");
+    const struct matrix *covariance = ok ? find_covariance(&s, joint->covariance != NULL) : NULL;
+    ok = covariance &&
+         (!joint->covariance || write_covariance(&s, covariance, joint->covariance)) &&
+         (!joint->samples || draw_samples(&s, covariance, joint));
     if (ok)
         finish_variances(&s, variances);
     pool_release(&s.pool);

@@ -4,7 +4,9 @@
 #ifndef MERCER_METHODS_GP_POSTERIOR_H
 #define MERCER_METHODS_GP_POSTERIOR_H
 
-#include "methods/gp/model.h"
+#include "core/estimate.h"
+#include "linalg/grid.h"
+#include "model/model.h"
 
 /* Collective. The diagonal alone, a few rows at a time. */
 bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *variances);
@@ -21,9 +23,9 @@ struct gp_joint {
 bool gp_joint(model *m, int64_t group, const struct dataset *batch, const struct gp_joint *joint,
               double *variances);
 
-/* What this rank needs beside the factor of n rows, for the deviations of `rows` at once; and for
- * their covariance and samples. */
-double gp_deviation_bytes(const struct grid *grid, int64_t n, int64_t rows);
-double gp_joint_bytes(const struct grid *grid, int64_t n, int64_t rows, int64_t samples);
+/* Of the deviations of so many rows beside the factor of n, on a rank with `room`; or of their
+ * covariance and samples, if they are `joint`. */
+struct estimate gp_spread_estimate(struct placement place, double room, int64_t n, int64_t rows,
+                                   bool joint, int64_t samples);
 
 #endif

@@ -2,14 +2,15 @@
 
 #include "core/collective.h"
 #include "core/memory.h"
-#include "core/report.h"
-#include "select/search.h"
+#include "operator/gram.h"
+#include "select/tuning.h"
+#include "solve/gp/likelihood.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum { DEFAULT_STEPS = 200, NAMED_BOUNDS = 4 };
+enum { DEFAULT_STEPS = 200 };
 
 /* The noise, in units of the targets' variance. */
 static const double NOISE_START = 0.1;
@@ -25,23 +26,20 @@ static const double COLLAPSED = 0.98;
 static const double stretches[] = {0.1, 100, 0.01, 1e4};
 
 struct gp_tuning {
-    struct pool pool;
+    struct tuning tuning; /* the noise comes last, if it moves */
     struct fit *fit;
+    const struct gp_settings *settings;
     struct kernel *kernel;
     struct dataset sample;
     struct observations observations;
     bool everything; /* else the amplitude and the noise alone */
-
     double noise;
-    int64_t kernel_count, count; /* the noise comes last, if it moves */
-    double **parameters;
-    double *lower, *upper, *paces;
-    int *on_bound;
+    int64_t kernel_count;
+    double **kernel_values;
 
     struct likelihood best;
     double *best_values;
     int *best_on_bound;
-    int64_t evaluations, steps;
     bool exhausted;
 };
 
@@ -73,21 +71,21 @@ static double *scale_node(struct node *node, bool single, double factor) {
     return scale_node(node->right, single, factor);
 }
 
-static bool make_gram(struct gp_tuning *t, struct gram *gram) {
+static struct linear_operator *make_gram(const struct gp_tuning *t) {
     const struct dataset *rows = t->observations.rows;
     kernel_refresh(t->kernel);
-    return gram_create(&t->fit->grid, t->kernel, &rows->layout, &rows->points, gram);
+    return gram_create(&t->fit->grid, t->kernel, &rows->layout, &rows->points);
 }
 
 static bool mean_prior_variance(struct gp_tuning *t, double *mean) {
     const struct layout *layout = &t->observations.rows->layout;
-    double *diagonal = NEW(&t->pool, layout->count, double);
-    struct gram gram = {0};
-    bool ok = agree(t->pool.ctx) && make_gram(t, &gram) && gram_diagonal(&gram, diagonal);
+    double *diagonal = NEW(&t->tuning.pool, layout->count, double);
+    struct linear_operator *gram = make_gram(t);
+    bool ok = gram && operator_diagonal(gram, diagonal);
     *mean = 0;
     for (int64_t i = 0; ok && i < layout->count; i++)
         *mean += fabs(diagonal[i]) / (double)layout->total;
-    *mean = total_across(t->pool.ctx, *mean);
+    *mean = total_across(t->fit->ctx, *mean);
     gram_release(&gram);
     return ok;
 }
@@ -108,78 +106,52 @@ static double noise_unit(const struct gp_tuning *t) {
 }
 
 static bool list_parameters(struct gp_tuning *t) {
-    const struct option_value *noise = option_value(t->fit->opts, "noise");
+    const struct gp_settings *settings = t->settings;
     struct kernel *kernel = t->kernel;
     bool added = !is_scalable(kernel->root, !t->everything) && !has_fixed_number(kernel->root);
     if (added)
         kernel_add_amplitude(kernel, 1);
-    if (!agree(t->pool.ctx) || ((added || !t->everything) && !match_variance(t)))
-        return false;
-    t->kernel_count =
-        t->everything ? kernel_tunables(kernel, NULL) : is_scalable(kernel->root, true);
-    t->count = t->kernel_count + !noise->fixed;
-    t->parameters = NEW(&t->pool, t->kernel_count + 1, double *);
-    t->lower = NEW(&t->pool, t->count, double);
-    t->upper = NEW(&t->pool, t->count, double);
-    t->paces = NEW(&t->pool, t->count, double);
-    t->best_values = NEW(&t->pool, t->count, double);
-    t->on_bound = NEW(&t->pool, t->count, int);
-    t->best_on_bound = NEW(&t->pool, t->count, int);
-    if (!agree(t->pool.ctx))
+    if (!agree(t->fit->ctx) || ((added || !t->everything) && !match_variance(t)))
         return false;
     if (t->everything)
-        kernel_tunables(kernel, t->parameters);
-    else if (t->kernel_count > 0)
-        t->parameters[0] = scale_node(kernel->root, true, 1);
-    t->parameters[t->kernel_count] = &t->noise;
-    if (!noise->fixed && t->noise == 0)
-        t->noise = noise_unit(t) * (noise->given ? NOISE_START_FOR_ZERO : NOISE_START);
-    return true;
-}
-
-/* A parameter of a term: a slot, or else a length. The term is NULL for any other number. */
-struct place {
-    const struct term *term;
-    int64_t length; /* -1 for a slot */
-    enum slot slot;
-};
-
-static struct place place_of(const struct kernel *kernel, const double *value) {
-    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count;
-         term++) {
-        for (int64_t k = 0; k < term->length_count; k++)
-            if (value == &term->lengths[k].value)
-                return (struct place){term, k, SLOT_COUNT};
-        for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
-            if (value == &term->slots[slot].value)
-                return (struct place){term, -1, slot};
+        tuning_add_kernel(&t->tuning);
+    else if (is_scalable(kernel->root, true))
+        tuning_add(&t->tuning, "an amplitude", scale_node(kernel->root, true, 1));
+    t->kernel_count = t->tuning.count;
+    if (!settings->noise_fixed) {
+        struct tunable *noise = tuning_add(&t->tuning, "the noise", &t->noise);
+        noise->lower = NOISE_LEAST * noise_unit(t);
+        noise->upper = NOISE_MOST * noise_unit(t);
+        noise->at_lower = "the rows show no shared noise, which --noise 'fixed(V)' can say";
+        if (t->noise == 0)
+            t->noise = noise_unit(t) * (settings->noise_given ? NOISE_START_FOR_ZERO : NOISE_START);
     }
-    return (struct place){NULL, -1, SLOT_COUNT};
+    t->kernel_values = NEW(&t->tuning.pool, t->kernel_count, double *);
+    t->best_values = NEW(&t->tuning.pool, t->tuning.count, double);
+    t->best_on_bound = NEW(&t->tuning.pool, t->tuning.count, int);
+    for (int64_t p = 0; t->kernel_values && p < t->kernel_count; p++)
+        t->kernel_values[p] = t->tuning.parameters[p].value;
+    return agree(t->fit->ctx);
 }
 
 /* The terms' parameters stay where the kernel's text can say them. */
 static void set_bounds(struct gp_tuning *t) {
-    for (int64_t p = 0; p < t->kernel_count; p++) {
-        double start = *t->parameters[p];
-        bool in_term = place_of(t->kernel, t->parameters[p]).term != NULL;
-        t->lower[p] = in_term ? fmax(start / SEARCH_RANGE, 1e-99) : start / AMPLITUDE_RANGE;
-        t->upper[p] = in_term ? fmin(start * SEARCH_RANGE, 1e99) : start * AMPLITUDE_RANGE;
-    }
-    if (t->count > t->kernel_count) {
-        t->lower[t->kernel_count] = NOISE_LEAST * noise_unit(t);
-        t->upper[t->kernel_count] = NOISE_MOST * noise_unit(t);
+    for (struct tunable *p = t->tuning.parameters; p < t->tuning.parameters + t->kernel_count;
+         p++) {
+        p->lower = p->term ? fmax(*p->value / SEARCH_RANGE, 1e-99) : *p->value / AMPLITUDE_RANGE;
+        p->upper = p->term ? fmin(*p->value * SEARCH_RANGE, 1e99) : *p->value * AMPLITUDE_RANGE;
     }
 }
 
 /* The widest range of a term's features. */
 static bool find_extent(struct gp_tuning *t, const struct term *term, double *extent) {
-    context *ctx = t->pool.ctx;
+    context *ctx = t->fit->ctx;
     const struct points *points = &t->observations.rows->points;
     struct term plain = *term;
     plain.embedding = EMBED_PLAIN;
     int64_t count = term->feature_count;
-    double *point = NEW(&t->pool, count, double);
-    double *edges = NEW(&t->pool, 2 * count, double); /* the highest of x, and of -x */
+    double *point = NEW(&t->tuning.pool, count, double);
+    double *edges = NEW(&t->tuning.pool, 2 * count, double); /* the highest of x, and of -x */
     if (!agree(ctx))
         return false;
     for (int64_t k = 0; k < 2 * count; k++)
@@ -197,32 +169,32 @@ static bool find_extent(struct gp_tuning *t, const struct term *term, double *ex
 /* Over many cycles the likelihood is far sharper in a period than in anything else, which would
  * stall the search. So a period's pace turns the phase across the data by about a radian. */
 static bool set_paces(struct gp_tuning *t) {
-    for (int64_t p = 0; p < t->count; p++) {
-        struct place place = place_of(t->kernel, t->parameters[p]);
+    for (int64_t p = 0; p < t->tuning.count; p++) {
+        struct tunable place = t->tuning.parameters[p];
         double extent = 0;
         if (place.slot == SLOT_PERIOD && !find_extent(t, place.term, &extent))
             return false;
-        t->paces[p] = 1 / fmin(fmax(2 * M_PI * extent / *t->parameters[p], 1), 1e12);
+        t->tuning.parameters[p].pace =
+            1 / fmin(fmax(2 * M_PI * extent / *t->tuning.parameters[p].value, 1), 1e12);
     }
     return true;
 }
 
 static bool objective(void *state, double *value, double *gradient) {
     struct gp_tuning *t = state;
-    struct gram gram = {0};
+    struct linear_operator *gram = make_gram(t);
     struct likelihood likelihood;
-    bool ok = make_gram(t, &gram) &&
-              likelihood_evaluate(&gram, &t->observations, t->noise, t->kernel_count, t->parameters,
-                                  gradient, &likelihood);
+    bool ok = gram && likelihood_evaluate(gram, &t->observations, t->noise, t->kernel_count,
+                                          t->kernel_values, gradient, &likelihood);
     gram_release(&gram);
     if (!ok)
         return false;
-    if (t->count > t->kernel_count)
+    if (t->tuning.count > t->kernel_count)
         gradient[t->kernel_count] = likelihood.noise_gradient;
-    for (int64_t p = 0; p < t->count; p++)
+    for (int64_t p = 0; p < t->tuning.count; p++)
         gradient[p] = -gradient[p];
     *value = -likelihood.value;
-    broadcast(t->pool.ctx, &likelihood, sizeof likelihood, 0);
+    broadcast(t->fit->ctx, &likelihood, sizeof likelihood, 0);
     if (likelihood.value > t->best.value)
         t->best = likelihood;
     return true;
@@ -234,26 +206,19 @@ static bool search_from_here(struct gp_tuning *t) {
         .kind = SEARCH_GRADIENT,
         .objective = objective,
         .state = t,
-        .count = t->count,
-        .parameters = t->parameters,
-        .lower = t->lower,
-        .upper = t->upper,
-        .paces = t->paces,
-        .max_evaluations = t->steps - t->evaluations,
         .tolerance = fmax(1e-5, 1e-6 * (double)(rows->layout.total * rows->target_count)),
-        .on_bound = t->on_bound,
-        .replayable = true,
+
         .kept = {{&t->best.value, 1}, {&t->best.unexplained, 1}}};
     struct search_result result;
     double before = t->best.value;
     set_bounds(t);
-    bool ok = search_minimise(t->pool.ctx, &search, &result);
-    t->evaluations += result.evaluations;
+    bool ok = tuning_search(&t->tuning, search, DEFAULT_STEPS, &result);
     if (ok && t->best.value > before) {
         t->exhausted = result.exhausted;
-        for (int64_t p = 0; p < t->count; p++)
-            t->best_values[p] = *t->parameters[p];
-        memcpy(t->best_on_bound, t->on_bound, (size_t)t->count * sizeof(int));
+        for (int64_t p = 0; p < t->tuning.count; p++) {
+            t->best_values[p] = *t->tuning.parameters[p].value;
+            t->best_on_bound[p] = t->tuning.parameters[p].on_bound;
+        }
     }
     return ok;
 }
@@ -261,90 +226,54 @@ static bool search_from_here(struct gp_tuning *t) {
 /* Returns whether there was any length to stretch. */
 static bool stretch_lengths(struct gp_tuning *t, const double *start, double stretch) {
     bool any = false;
-    for (int64_t p = 0; p < t->count; p++) {
-        struct place place = place_of(t->kernel, t->parameters[p]);
+    for (int64_t p = 0; p < t->tuning.count; p++) {
+        struct tunable place = t->tuning.parameters[p];
         double power = place.length >= 0;
         if (place.slot == SLOT_GAMMA && place.term->profile.shape == SHAPE_EXP)
             power = place.term->family->metric == METRIC_SQUARED ? -2 : -1;
-        *t->parameters[p] =
+        *t->tuning.parameters[p].value =
             power == 0 ? start[p] : fmin(fmax(start[p] * pow(stretch, power), 1e-99), 1e99);
         any = any || power != 0;
     }
-    if (t->count > t->kernel_count)
+    if (t->tuning.count > t->kernel_count)
         t->noise = NOISE_START * noise_unit(t);
     return any;
 }
 
 static bool search_until_informative(struct gp_tuning *t) {
-    context *ctx = t->pool.ctx;
-    double *start = NEW(&t->pool, t->count, double);
-    for (int64_t p = 0; start && p < t->count; p++)
-        start[p] = *t->parameters[p];
+    context *ctx = t->fit->ctx;
+    double *start = NEW(&t->tuning.pool, t->tuning.count, double);
+    for (int64_t p = 0; start && p < t->tuning.count; p++)
+        start[p] = *t->tuning.parameters[p].value;
     bool ok = agree(ctx) && search_from_here(t);
-    for (int64_t k = 0; ok && k < COUNT_OF(stretches) && t->best.unexplained > COLLAPSED &&
-                        t->evaluations < t->steps && stretch_lengths(t, start, stretches[k]);
+    for (int64_t k = 0;
+         ok && k < COUNT_OF(stretches) && t->best.unexplained > COLLAPSED &&
+         t->tuning.evaluations < t->tuning.steps && stretch_lengths(t, start, stretches[k]);
          k++)
         if (!match_variance(t) || !search_from_here(t)) {
             ok = ctx->status == MERCER_ERROR_NUMERICAL;
             if (ok)
                 clear_error(ctx);
         }
-    for (int64_t p = 0; ok && p < t->count; p++)
-        *t->parameters[p] = t->best_values[p];
+    for (int64_t p = 0; ok && p < t->tuning.count; p++) {
+        *t->tuning.parameters[p].value = t->best_values[p];
+        t->tuning.parameters[p].on_bound = t->best_on_bound[p];
+    }
     kernel_refresh(t->kernel);
     return ok;
 }
 
-static const char *name_parameter(struct gp_tuning *t, int64_t p) {
-    struct place place = place_of(t->kernel, t->parameters[p]);
-    const struct term *term = place.term;
-    if (!term)
-        return p < t->kernel_count ? "an amplitude" : "the noise";
-    if (place.length < 0 || !term->ard)
-        return pool_format(&t->pool, "%s of %s", place.length < 0 ? slot_names[place.slot] : "l",
-                           term->family->name);
-    const char **names = t->fit->model->schema.feature_names;
-    int64_t feature = term->features ? term->features[place.length] : place.length;
-    if (names && term->embedding != EMBED_SPHERE)
-        return pool_format(&t->pool, "l of %s for %s", term->family->name, names[feature]);
-    return pool_format(&t->pool, "length %lld of %s", (long long)place.length + 1,
-                       term->family->name);
-}
-
-static const char *explain_bound(const struct gp_tuning *t, int64_t p) {
-    bool upper = t->best_on_bound[p] > 0;
-    if (p == t->kernel_count && !upper)
-        return "the rows show no shared noise, which --noise 'fixed(V)' can say";
-    if (upper && place_of(t->kernel, t->parameters[p]).length >= 0)
-        return "the target hardly varies along it; drop what does not matter";
-    return "start it elsewhere, write it fixed(V), or simplify the kernel";
-}
-
-static void warn_of_bounds(struct gp_tuning *t) {
-    int64_t count = 0;
-    for (int64_t p = 0; p < t->count; p++) {
-        const char *name =
-            t->best_on_bound[p] && count++ < NAMED_BOUNDS ? name_parameter(t, p) : NULL;
-        if (name)
-            warning(t->pool.ctx, "%s ended on its %s bound, %.3g: %s", name,
-                    t->best_on_bound[p] > 0 ? "upper" : "lower", *t->parameters[p],
-                    explain_bound(t, p));
-    }
-    if (count > NAMED_BOUNDS)
-        warning(t->pool.ctx, "%lld more parameters ended on a bound",
-                (long long)count - NAMED_BOUNDS);
-}
-
 static void summarise(struct gp_tuning *t) {
-    context *ctx = t->pool.ctx;
-    report_integer(ctx, "evaluations", t->evaluations);
+    context *ctx = t->fit->ctx;
+
     note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood",
          t->everything ? "tuned" : "estimated the noise and an amplitude",
-         (long long)t->observations.rows->layout.total, (long long)t->evaluations);
+         (long long)t->observations.rows->layout.total, (long long)t->tuning.evaluations);
     if (t->exhausted)
         warning(ctx, "the search stopped after %lld evaluations, before it had converged; %s",
-                (long long)t->evaluations, t->everything ? "raise --tune-steps" : "give --noise");
-    warn_of_bounds(t);
+                (long long)t->tuning.evaluations,
+                t->everything ? "raise --tune-steps" : "give --noise");
+    tuning_warn_of_bounds(&t->tuning, t->tuning.count);
     if (t->best.unexplained > COLLAPSED)
         warning(ctx,
                 "the fit has collapsed to the mean, which predicts a row left out about as well; "
@@ -372,34 +301,34 @@ static void keep_seen_targets(context *ctx, struct dataset *sample) {
     sample->target_count = kept;
 }
 
-static bool choose_rows(struct gp_tuning *t, const struct observations *all) {
-    int64_t most = t->everything ? option_integer(t->fit->opts, "tune-rows") : GP_SAMPLE_ROWS;
+static bool choose_rows(struct gp_tuning *t, const struct observations *all, int64_t most) {
     t->observations = *all;
-    if (most > 0 && most < all->rows->layout.total) {
+    if (most < all->rows->layout.total) {
         if (!dataset_sample(all->rows, most, "tuning", &t->sample))
             return false;
-        keep_seen_targets(t->pool.ctx, &t->sample);
-        if (!observations_create(&t->pool, &t->sample, all->mean, &t->observations))
+        keep_seen_targets(t->fit->ctx, &t->sample);
+        if (!observations_create(&t->tuning.pool, &t->sample, all->mean, &t->observations))
             return false;
     }
     const struct dataset *rows = t->observations.rows;
-    return memory_require(t->pool.ctx,
-                          likelihood_bytes(&t->fit->grid, rows->layout.total, rows->target_count),
-                          t->everything ? "tuning" : "estimating the noise",
-                          t->everything ? "use more nodes, or --tune-rows N" : "give --noise");
+    return memory_require(
+        t->fit->ctx,
+        likelihood_estimate(t->fit->grid.place, rows->layout.total, rows->target_count).bytes,
+        t->everything ? "tuning" : "estimating the noise",
+        t->everything ? "use more nodes, or --tune-rows N" : "give --noise");
 }
 
 /* A noise that let a sample be factored may be lost in the rounding of all the rows. */
 static bool keep_noise_above_rounding(struct gp_tuning *t) {
     double prior = 0;
-    if (t->observations.rows == t->fit->rows || t->count == t->kernel_count)
+    if (t->observations.rows == t->fit->rows || t->tuning.count == t->kernel_count)
         return true;
     if (!mean_prior_variance(t, &prior))
         return false;
     double least =
         4 * DBL_EPSILON * (double)t->fit->rows->layout.total * prior * t->observations.mean_weight;
     if (t->noise < least)
-        note(t->pool.ctx,
+        note(t->fit->ctx,
              "the noise is raised from %.3g to %.3g, to stay above rounding on all rows", t->noise,
              least);
     t->noise = fmax(t->noise, least);
@@ -411,28 +340,27 @@ static bool settle_for_constant(struct gp_tuning *t) {
     double prior = 0;
     if (!mean_prior_variance(t, &prior))
         return false;
-    if (t->noise == 0 && !option_value(t->fit->opts, "noise")->fixed)
+    if (t->noise == 0 && !t->settings->noise_fixed)
         t->noise = NOISE_START * (prior > 0 ? prior : 1) * t->observations.mean_weight;
-    warning(t->pool.ctx,
+    warning(t->fit->ctx,
             "the target is constant on the %lld rows in use, so nothing can be estimated; the "
             "kernel stays as written, the noise is %.3g, and the deviations mean little",
             (long long)t->observations.rows->layout.total, t->noise);
     return true;
 }
 
-bool gp_choose_parameters(struct fit *fit, const struct observations *all, double *noise) {
-    const options *opts = fit->opts;
-    struct gp_tuning t = {.pool = {.ctx = fit->ctx},
-                          .fit = fit,
+bool gp_choose_parameters(struct fit *fit, const struct gp_settings *settings,
+                          const struct observations *all, double *noise) {
+    struct gp_tuning t = {.fit = fit,
+                          .settings = settings,
                           .kernel = &fit->model->kernel,
-                          .everything = option_given(opts, "tune"),
-                          .noise = option_number(opts, "noise"),
-                          .best = {.value = -INFINITY},
-                          .steps = option_given(opts, "tune-steps")
-                                       ? option_integer(opts, "tune-steps")
-                                       : DEFAULT_STEPS};
-    bool wanted = t.everything || !(option_given(opts, "noise") || fit->rows->noise);
-    bool ok = !wanted || choose_rows(&t, all);
+                          .everything = settings->selection.tunes,
+                          .noise = settings->noise,
+                          .best = {.value = -INFINITY}};
+    int64_t rows = gp_likelihood_rows(settings, all->rows->layout.total);
+    bool wanted = rows > 0;
+    bool ok = !wanted || (tuning_create(fit->model, &settings->selection, &t.tuning) &&
+                          choose_rows(&t, all, rows));
     if (ok && wanted && !isnormal(noise_unit(&t) * NOISE_LEAST)) {
         ok = settle_for_constant(&t);
     } else if (ok && wanted) {
@@ -443,6 +371,6 @@ bool gp_choose_parameters(struct fit *fit, const struct observations *all, doubl
     }
     *noise = t.noise;
     dataset_release(&t.sample);
-    pool_release(&t.pool);
+    pool_release(&t.tuning.pool);
     return ok;
 }

@@ -1,8 +1,12 @@
 /* Kernel regression under Huber's loss, or under the caller's own. */
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
+#include "methods/solving.h"
 
 #include <math.h>
+
+static const struct option own_options[] = {
+    {"delta", OPTION_POSITIVE, "V", "1", GROUP_METHOD, .help = "where the loss turns linear"}, {0}};
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -33,14 +37,20 @@ static bool fit_huber(struct fit *fit) {
         return fit_smooth_loss(
             fit, (struct newton_problem){.loss = opts->loss, .loss_user = opts->loss_user});
     double delta = option_number(opts, "delta");
-    note(fit->ctx, "delta: %s", fit_record(fit, "delta", &delta, 1));
+    note(fit->ctx, "delta: %s", model_record(fit->model, "delta", &delta, 1));
     return fit_smooth_loss(
         fit,
         (struct newton_problem){.loss = huber_loss, .loss_user = &delta, .of_difference = true});
 }
 
-const struct method huber_method = {.kind = {.name = "huber", .describe = describe},
-                                    .targets = TARGET_NUMBERS,
-                                    .check = check,
-                                    .fit = fit_huber,
-                                    .plot = plot_predictions};
+static void forecast(struct forecast *f) {
+    forecast_smooth_loss(f, 0);
+}
+
+DEFINE_METHOD(huber, fit_huber, forecast, .kind.describe = describe,
+              .usage = {"kernel regression that resists outliers",
+                        "mercer huber train.csv --delta 0.5 --lambda 0.1 --model m.h5",
+                        TAKES_SUPERVISED | TAKES_LOSS,
+                        .options = {lambda_options, own_options, linear_options}},
+              .targets = TARGET_NUMBERS, .resumable = true, .check = check,
+              .known_shift = shift_is_lambda, .plot = plot_predictions);

@@ -2,8 +2,8 @@
  * the softmax of a function for each past that. */
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
-
-#include <math.h>
+#include "methods/solving.h"
+#include "solve/newton/softmax.h"
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -46,16 +46,29 @@ static bool fit_logistic(struct fit *fit) {
     int64_t classes = fit->model->schema.class_count;
     if (classes == 2)
         return fit_smooth_loss(fit, (struct newton_problem){.loss = log_loss});
-    if (option_is(fit->opts, "solver", "cholesky") || option_is(fit->opts, "solver", "mixed"))
+    const struct linear_solver *solver = linear_settings_from(fit->opts).solver;
+    if (solver && solver->factors)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--solver %s serves two classes only: %lld classes couple into a system %lld "
                     "times the order of K; use --solver auto or cg",
-                    option_text(fit->opts, "solver"), (long long)classes, (long long)classes);
+                    solver->name, (long long)classes, (long long)classes);
     return fit_smooth_loss(fit, (struct newton_problem){.class_count = classes});
 }
 
-const struct method logistic_method = {
-    .kind = {.name = "logistic", .describe = describe, .predict = predict},
-    .targets = TARGET_CLASS,
-    .fit = fit_logistic,
-    .plot = plot_predictions};
+static void forecast(struct forecast *f) {
+    forecast_smooth_loss(f, f->workload->columns > 2 ? f->workload->columns : 0);
+}
+
+/* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
+static bool known_shift(struct fit *fit, double *shift) {
+    if (fit->model->schema.class_count == 2)
+        *shift = 8 * option_number(fit->opts, "lambda");
+    return true;
+}
+
+DEFINE_METHOD(logistic, fit_logistic, forecast, .kind.describe = describe, .kind.predict = predict,
+              .usage = {"kernel logistic regression, with probabilities",
+                        "mercer logistic train.csv --lambda 0.1 --test test.csv --out p.csv",
+                        TAKES_SUPERVISED, .options = {lambda_options, linear_options}},
+              .targets = TARGET_CLASS, .resumable = true, .known_shift = known_shift,
+              .plot = plot_predictions);

@@ -8,4 +8,7 @@
 /* Collective. `problem` need only say what the loss is. */
 bool fit_smooth_loss(struct fit *fit, struct newton_problem problem);
 
+/* For so many classes under a softmax, or else 0. */
+void forecast_smooth_loss(struct forecast *f, int64_t class_count);
+
 #endif

@@ -4,8 +4,9 @@
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/report.h"
-#include "linalg/dense.h"
+#include "kernel/cross.h"
 #include "methods/plot.h"
+#include "methods/solving.h"
 #include "solve/eigen/spectrum.h"
 #include "solve/ridge/ridge.h"
 
@@ -16,6 +17,11 @@
 /* A within-class deviation this small beside the total is rounding. No scale makes it 1, so the
  * total is made large enough for the component to decide. */
 static const double vanishing = 1e-9, decisive_deviation = 1000;
+
+static const struct option own_options[] = {
+    {"components", OPTION_COUNT, "K", "", GROUP_METHOD,
+     .help = "how many directions; left out, one fewer than the classes"},
+    {0}};
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -62,9 +68,13 @@ struct fisher {
     double *weights;
     double *class_weights, total_weight, freedom;
     struct ridge_solution ridge;
-    double *fits;               /* F; before that, Y */
-    double *turns;              /* the eigenvectors, and room for another such matrix */
+    double *indicators, *fits;  /* Y and F */
+    double *turns, *leading;    /* the eigenvectors; and those of the components, in their order */
+    double *left;               /* -lambda Y^T a */
     double *explained, *missed; /* the eigenvalues, ascending; and 1 less each */
+    double *lambdas, *means;    /* per class */
+    double *diagonal,
+        *oriented; /* per row: of K, and the scores in hand with their standard sign */
 
     double *coefficients, *scores, *offsets, *centroids, *ratios;
 };
@@ -87,16 +97,22 @@ static void sum_by_class(const struct fisher *f, int64_t columns, const double *
 static bool prepare(struct fisher *f) {
     struct pool *pool = &f->fit->pool;
     double classes = (double)f->classes;
-    if (!memory_require(pool->ctx, classes * (6 * (double)f->rows + 6 * classes) * sizeof(double),
+    if (!memory_require(pool->ctx, classes * (7 * (double)f->rows + 7 * classes) * sizeof(double),
                         "a direction for each class", "raise --memory, or merge classes"))
         return false;
-    double *sizes = NEW(pool, f->classes, double);
-    f->weights = NEW(pool, f->rows, double);
-    f->class_weights = NEW(pool, f->classes, double);
+    double *sizes = NULL;
+    double **per_class[] = {&sizes,     &f->class_weights, &f->explained,
+                            &f->missed, &f->lambdas,       &f->means};
+    double **per_row[] = {&f->weights, &f->diagonal, &f->oriented};
+    for (int64_t k = 0; k < COUNT_OF(per_class); k++)
+        *per_class[k] = NEW(pool, f->classes, double);
+    for (int64_t k = 0; k < COUNT_OF(per_row); k++)
+        *per_row[k] = NEW(pool, f->rows, double);
+    f->indicators = NEW(pool, f->rows * f->classes, double);
     f->fits = NEW(pool, f->rows * f->classes, double);
-    f->turns = NEW(pool, 2 * f->classes * f->classes, double);
-    f->explained = NEW(pool, f->classes, double);
-    f->missed = NEW(pool, f->classes, double);
+    f->turns = NEW(pool, f->classes * f->classes, double);
+    f->left = NEW(pool, f->classes * f->classes, double);
+    f->leading = NEW(pool, f->classes * f->components, double);
     f->coefficients = NEW(pool, f->rows * f->components, double);
     f->scores = NEW(pool, f->rows * f->components, double);
     f->offsets = NEW(pool, f->components, double);
@@ -120,17 +136,16 @@ static bool prepare(struct fisher *f) {
 /* Leaves K a in `fits`, centred, and the offsets that centre it. */
 static bool regress(struct fisher *f) {
     struct fit *fit = f->fit;
-    double *lambdas = f->explained;
+
     for (int64_t c = 0; c < f->classes; c++)
-        lambdas[c] = f->lambda;
+        f->lambdas[c] = f->lambda;
     for (int64_t i = 0; i < f->rows; i++)
-        f->fits[i + class_of(f, i) * f->rows] = 1 / sqrt(f->class_weights[class_of(f, i)]);
+        f->indicators[i + class_of(f, i) * f->rows] = 1 / sqrt(f->class_weights[class_of(f, i)]);
     struct linear_settings settings = linear_settings_from(fit->opts);
-    struct ridge_problem problem = {f->classes, f->fits, fit->rows->weights,
-                                    lambdas,    true,    fit->rows->lines};
-    if (!fit_gram(fit) || !ridge_solve(&fit->gram, &settings, &problem, &f->ridge) ||
-        !gram_apply(&fit->gram, (struct gram_form){0}, EXACT, f->classes, f->ridge.coefficients,
-                    f->fits))
+    struct ridge_problem problem = {f->classes, f->indicators, fit->rows->weights,
+                                    f->lambdas, true,          fit->rows->lines};
+    if (!fit_gram(fit) || !ridge_solve(fit->gram, &settings, &problem, &f->ridge) ||
+        !operator_apply(fit->gram, EXACT, f->classes, f->ridge.coefficients, f->fits))
         return false;
     inner_products(fit->ctx, f->rows, 1, f->weights, f->classes, f->fits, f->ridge.offsets);
     for (int64_t c = 0; c < f->classes; c++) {
@@ -147,7 +162,7 @@ static bool decompose(struct fisher *f) {
     context *ctx = f->fit->ctx;
     int64_t n = f->classes;
     double *fitted = f->turns;
-    double *left = f->turns + n * n;
+    double *left = f->left;
     sum_by_class(f, n, f->fits, f->weights, fitted);
     sum_by_class(f, n, f->ridge.coefficients, NULL, left);
     double traces[2] = {0};
@@ -182,7 +197,7 @@ static double eigenvalue_noise(const struct fisher *f, double trace, const doubl
     for (int64_t i = 0; i < f->rows; i++)
         square += coefficients[i] * coefficients[i] / f->weights[i];
     return 4 * DBL_EPSILON * trace * sqrt(total_across(f->fit->ctx, square)) +
-           (4 * f->ridge.linear.residual + 4 * (double)f->classes * DBL_EPSILON) *
+           (4 * f->ridge.effort.residual + 4 * (double)f->classes * DBL_EPSILON) *
                fabs(f->explained[f->classes - 1]);
 }
 
@@ -190,7 +205,7 @@ static double eigenvalue_noise(const struct fisher *f, double trace, const doubl
 static double standard_scale(struct fisher *f, int64_t component, const double *means) {
     context *ctx = f->fit->ctx;
     const double *scores = f->scores + component * f->rows;
-    double *oriented = f->fits;
+    double *oriented = f->oriented;
     memcpy(oriented, scores, (size_t)f->rows * sizeof *scores);
     orient_columns(ctx, &f->fit->rows->layout, 1, oriented);
     double within = 0;
@@ -213,7 +228,7 @@ static double standard_scale(struct fisher *f, int64_t component, const double *
 static void finish_component(struct fisher *f, int64_t j, double trace) {
     int64_t place = f->classes - 1 - j;
     double *coefficients = f->coefficients + j * f->rows;
-    double *means = f->turns + f->classes * f->classes;
+    double *means = f->means;
     bool real =
         any_across(f->fit->ctx, f->explained[place] > eigenvalue_noise(f, trace, coefficients));
     sum_by_class(f, 1, f->scores + j * f->rows, f->weights, means);
@@ -236,15 +251,15 @@ static void finish_component(struct fisher *f, int64_t j, double trace) {
 static bool project(struct fisher *f) {
     int64_t n = f->classes;
     int64_t k = f->components;
-    double *leading = f->turns + n * n;
+    double *leading = f->leading;
     for (int64_t j = 0; j < k; j++)
         memcpy(leading + j * n, f->turns + (n - 1 - j) * n, (size_t)n * sizeof *leading);
     dense_multiply("NN", f->rows, k, n, 1, f->ridge.coefficients, f->rows, leading, n, 0,
                    f->coefficients, f->rows);
     dense_multiply("NN", f->rows, k, n, 1, f->fits, f->rows, leading, n, 0, f->scores, f->rows);
     dense_multiply("NN", 1, k, n, 1, f->ridge.offsets, 1, leading, n, 0, f->offsets, 1);
-    double *diagonal = f->fits;
-    if (!gram_diagonal(&f->fit->gram, diagonal))
+    double *diagonal = f->diagonal;
+    if (!operator_diagonal(f->fit->gram, diagonal))
         return false;
     double trace = 0;
     for (int64_t i = 0; i < f->rows; i++)
@@ -272,11 +287,11 @@ static bool fit_fisher(struct fit *fit) {
                        .lambda = option_number(fit->opts, "lambda")};
     if (!prepare(&f) || !regress(&f) || !decompose(&f) || !project(&f))
         return false;
-    note(fit->ctx, "lambda: %s", fit_record(fit, "lambda", &f.lambda, 1));
+    note(fit->ctx, "lambda: %s", model_record(fit->model, "lambda", &f.lambda, 1));
     note(fit->ctx, "components: %lld", (long long)f.components);
     report_list(fit->ctx, "eigenvalues", f.ratios, f.components);
-    report_number(fit->ctx, "residual", f.ridge.linear.residual);
-    linear_report(fit->ctx, &f.ridge.linear);
+    report_number(fit->ctx, "residual", f.ridge.effort.residual);
+    linear_report(fit->ctx, &f.ridge.effort);
     json_object_set_new(fit->model->settings, "centroids",
                         json_from_numbers(f.centroids, classes * f.components));
     return fit_set_expansion(fit, NULL, f.components, f.coefficients, f.offsets);
@@ -289,8 +304,16 @@ static bool plot(struct fit *fit, const char *path) {
     return (flat ? plot_predictions : plot_components)(fit, path);
 }
 
-const struct method fisher_method = {
-    .kind = {.name = "fisher", .describe = describe, .predict = predict},
-    .targets = TARGET_CLASS,
-    .fit = fit_fisher,
-    .plot = plot};
+static void forecast(struct forecast *f) {
+    int64_t n = forecast_gram(f).order;
+    forecast_add(f, "solve",
+                 forecast_linear(f, linear_settings_from(f->opts), f->workload->columns));
+    forecast_prediction(f, n);
+}
+
+DEFINE_METHOD(
+    fisher, fit_fisher, forecast, .kind.describe = describe, .kind.predict = predict,
+    .usage = {"kernel Fisher discriminant analysis",
+              "mercer fisher train.csv --standardize --out projections.csv --plot classes.svg",
+              TAKES_SUPERVISED, .options = {lambda_options, own_options, linear_options}},
+    .targets = TARGET_CLASS, .resumable = true, .known_shift = shift_is_lambda, .plot = plot);

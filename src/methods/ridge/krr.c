@@ -3,9 +3,62 @@
 
 #include "core/collective.h"
 #include "core/report.h"
+#include "methods/solving.h"
+#include "operator/gram.h"
+#include "select/path/validation.h"
+#include "select/tuning.h"
+#include "solve/linear/linear.h"
+#include "solve/ridge/nystrom.h"
 
 #include <math.h>
 #include <string.h>
+
+enum { GUESSED_FOLDS = 5, GUESSED_LAMBDAS = 10 };
+
+static const struct option own_options[] = {
+    {"lambda", OPTION_LAMBDAS, "V|V,V,...|auto", "", GROUP_METHOD,
+     .help = "the weight of the squared RKHS norm; a list or 'auto' chooses by held-out error; "
+             "left out, it is chosen on a sample"},
+    {"intercept", OPTION_FLAG, "", "", GROUP_METHOD, .help = "fit an unpenalised constant"},
+    {"classify", OPTION_FLAG, "", "", GROUP_METHOD,
+     "the target is a class: fit +1 or -1 for each, and the largest wins",
+     .flags = OPTION_CLASSIFIES},
+    {"centers", OPTION_COUNT, "M", "", GROUP_METHOD,
+     .help = "approximate with M rows as centres (Nystrom)"},
+    {0}};
+
+static struct krr_settings settings_from(const options *opts) {
+    const struct option_value *lambda = option_value(opts, "lambda");
+    return (struct krr_settings){.lambdas = {lambda->count, lambda->numbers, lambda->count == 0},
+                                 .given = lambda->given,
+                                 .fixed = lambda->fixed,
+                                 .path = lambda->given && lambda->count != 1,
+                                 .intercept = option_given(opts, "intercept"),
+                                 .centers = option_integer(opts, "centers"),
+                                 .linear = linear_settings_from(opts),
+                                 .own_tolerance = option_given(opts, "tolerance"),
+                                 .selection = selection_from(opts)};
+}
+
+/* What a fit of so many rows does before it solves, for the fit and for its plan. */
+struct krr_steps {
+    int64_t ahead;  /* rows on which the kernel is tuned, or lambda chosen; 0 for neither */
+    bool validates; /* on all the rows */
+};
+
+static struct krr_steps choose_steps(const struct krr_settings *krr, int64_t rows) {
+    const struct selection *selection = &krr->selection;
+    int64_t ahead = selection->tunes          ? selection_rows(selection, rows)
+                    : krr->given || rows == 1 ? 0
+                                              : min64(rows, KRR_SAMPLE_ROWS);
+    return (struct krr_steps){ahead, krr->path || selection->writes || selection->has_folds ||
+                                         ahead == rows};
+}
+
+/* Do the coefficients that exact cross-validation leaves stand for a solve? */
+static bool reuses_validation(const struct krr_settings *krr, bool decomposed) {
+    return !krr->linear.solver || (krr->linear.solver->exact && !decomposed);
+}
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -40,17 +93,13 @@ static void advise_intercept(struct fit *fit) {
 }
 
 struct krr_fit {
+    struct krr_settings settings;
+    struct krr_steps steps;
     struct krr_task task;         /* on all the rows */
     struct candidates candidates; /* none once the task's lambdas are settled */
-    bool validates;               /* on all the rows */
     struct validation *validation;
     struct ridge_solution solution;
 };
-
-/* Does --lambda ask for a choice on all the rows? */
-static bool asks_for_path(const options *opts) {
-    return option_given(opts, "lambda") && option_value(opts, "lambda")->count != 1;
-}
 
 static void settle(struct krr_fit *krr, const double *lambdas, int64_t stride) {
     for (int64_t t = 0; t < krr->task.problem.target_count; t++)
@@ -72,39 +121,28 @@ static bool choose_on_sample(struct krr_fit *krr, struct krr_task *sample) {
 
 /* Tunes the kernel, and settles lambda unless all the rows are to choose it. */
 static bool choose_ahead(struct krr_fit *krr) {
-    struct fit *fit = krr->task.fit;
-    const options *opts = fit->opts;
-    int64_t total = fit->rows->layout.total;
-    bool tunes = option_given(opts, "tune");
-    int64_t most = option_given(opts, "tune-rows") ? option_integer(opts, "tune-rows")
-                   : tunes                         ? total
-                                                   : KRR_SAMPLE_ROWS;
     struct krr_task sample;
-    bool ok =
-        krr_task_create(fit, most, &sample) && (!tunes || krr_tune(&sample, &krr->candidates));
-    if (asks_for_path(opts))
-        krr->candidates.automatic = option_is(opts, "lambda", "auto");
-    else if (most >= total)
-        krr->validates = true;
-    else if (ok && krr->candidates.automatic)
+    bool ok = krr_task_create(krr->task.fit, &krr->settings, krr->steps.ahead, &sample) &&
+              (!krr->settings.selection.tunes || krr_tune(&sample, &krr->candidates));
+    if (krr->settings.path)
+        krr->candidates.automatic = krr->settings.lambdas.automatic;
+    else if (ok && krr->candidates.automatic && sample.rows != krr->task.rows)
         ok = choose_on_sample(krr, &sample);
     krr_task_release(&sample);
     return ok;
 }
 
-static bool plan_lambda(struct krr_fit *krr) {
-    struct fit *fit = krr->task.fit;
-    const options *opts = fit->opts;
-    const struct option_value *given = option_value(opts, "lambda");
-    krr->candidates = (struct candidates){given->count, given->numbers, given->count == 0};
-    krr->validates = asks_for_path(opts) || option_given(opts, "cv-out") ||
-                     option_given(opts, "folds") || option_given(opts, "fold-column");
-    bool tunes = option_given(opts, "tune");
-    if (!given->given && !tunes && fit->rows->layout.total == 1) {
+/* Release the task even after a failure. */
+static bool begin(struct fit *fit, struct krr_fit *krr) {
+    *krr = (struct krr_fit){.settings = settings_from(fit->opts)};
+    krr->steps = choose_steps(&krr->settings, fit->rows->layout.total);
+    krr->candidates = krr->settings.lambdas;
+    if (!krr_task_create(fit, &krr->settings, INT64_MAX, &krr->task) ||
+        (krr->steps.ahead && !choose_ahead(krr)))
+        return false;
+    if (!krr->settings.given && !krr->steps.ahead) {
         warning(fit->ctx, "one row cannot choose lambda, so it is 1; give --lambda");
         settle(krr, &(double){1}, 0);
-    } else if ((!given->given || tunes) && !choose_ahead(krr)) {
-        return false;
     }
     if (krr->candidates.count == 1 && !krr->candidates.automatic)
         settle(krr, krr->candidates.values, 0);
@@ -127,7 +165,7 @@ static bool classify_held_out(struct fit *fit, const double *values) {
     }
     sum_across(fit->ctx, weights, 2);
     double accuracy = weights[1] / (weights[0] + weights[1]);
-    fit_record(fit, "cv_accuracy", &accuracy, 1);
+    model_record(fit->model, "cv_accuracy", &accuracy, 1);
     note(fit->ctx, "held-out accuracy: %.2f%%", 100 * accuracy);
     fit->cross_validated = winners;
     return agree(fit->ctx);
@@ -161,20 +199,20 @@ static bool record_validation(const struct krr_fit *krr) {
     double pooled = 0;
     for (int64_t c = 0; c < classes; c++)
         pooled += result->mae[c] / (double)classes;
-    const char *rmse = fit_record(fit, "cv_rmse", result->rmse, targets);
-    const char *mae = fit_record(fit, "cv_mae", classes ? &pooled : result->mae, targets);
+    const char *rmse = model_record(fit->model, "cv_rmse", result->rmse, targets);
+    const char *mae = model_record(fit->model, "cv_mae", classes ? &pooled : result->mae, targets);
     note(fit->ctx, "held-out error, by %s: RMSE %s, MAE %s", krr_scheme(&krr->task), rmse, mae);
     advise_on_list(krr);
-    fit->state = asks_for_path(fit->opts) ? result : NULL;
+    fit->state = krr->settings.path ? result : NULL;
     fit->cross_validated = result->predictions;
     return classes == 0 || classify_held_out(fit, result->predictions);
 }
 
-static bool cross_validate(struct krr_fit *krr) {
+static bool validate(struct krr_fit *krr) {
     struct krr_task *task = &krr->task;
     struct fit *fit = task->fit;
     struct validation_request request = krr_request(task, krr->candidates);
-    request.predict_missing = option_given(fit->opts, "cv-out");
+    request.predict_missing = krr->settings.selection.writes;
     krr->validation = NEW(&fit->pool, 1, struct validation);
     return agree(fit->ctx) &&
            krr_validate(task, &fit->pool, &request, krr->validation, &krr->solution) &&
@@ -208,7 +246,7 @@ static bool solve_stragglers(struct krr_fit *krr) {
     problem.target_count = count;
     problem.targets = targets;
     problem.lambdas = lambdas;
-    if (count > 0 && !ridge_solve(&task->gram, &task->settings, &problem, &again))
+    if (count > 0 && !ridge_solve(task->gram, &task->settings, &problem, &again))
         return false;
     for (int64_t k = 0; k < count; k++) {
         memcpy(solution->coefficients + which[k] * rows, again.coefficients + k * rows, bytes);
@@ -216,9 +254,9 @@ static bool solve_stragglers(struct krr_fit *krr) {
         solution->residuals[which[k]] = again.residuals[k];
         solution->norms[which[k]] = again.norms[k];
     }
-    solution->linear =
-        count > 0 ? again.linear : (struct linear_solution){.solver = SOLVER_CHOLESKY};
-    linear_report(pool->ctx, &solution->linear);
+    solution->effort =
+        count > 0 ? again.effort : (struct linear_effort){.solver = &cholesky_solver};
+    linear_report(pool->ctx, &solution->effort);
     if (count == 0 && krr->validation->decomposed)
         report_text(pool->ctx, "solver", "eigen");
     return true;
@@ -227,15 +265,14 @@ static bool solve_stragglers(struct krr_fit *krr) {
 static bool solve(struct krr_fit *krr) {
     struct krr_task *task = &krr->task;
     context *ctx = task->fit->ctx;
-    enum solver solver = task->settings.solver;
     if (krr->validation && !task->centers &&
-        (solver == SOLVER_AUTO || (solver == SOLVER_CHOLESKY && !krr->validation->decomposed)))
+        reuses_validation(&krr->settings, krr->validation->decomposed))
         return solve_stragglers(krr);
     if (!(task->centers
               ? nystrom_solve(&task->basis, &task->settings, &task->problem, &krr->solution)
-              : ridge_solve(&task->gram, &task->settings, &task->problem, &krr->solution)))
+              : ridge_solve(task->gram, &task->settings, &task->problem, &krr->solution)))
         return false;
-    linear_report(ctx, &krr->solution.linear);
+    linear_report(ctx, &krr->solution.effort);
     if (task->centers)
         report_integer(ctx, "centers", task->centers);
     return true;
@@ -257,29 +294,101 @@ static bool keep(struct krr_fit *krr) {
         return false;
     memcpy(fit->model->offsets, solution->offsets, (size_t)width * sizeof *solution->offsets);
     note(fit->ctx, "lambda: %s",
-         fit_record(fit, "lambda", task->lambdas, fit->model->schema.target_count));
+         model_record(fit->model, "lambda", task->lambdas, fit->model->schema.target_count));
     if (task->problem.intercept)
-        note(fit->ctx, "intercept: %s", fit_record(fit, "intercept", solution->offsets, width));
-    note(fit->ctx, "RKHS norm: %s", fit_record(fit, "rkhs_norm", solution->norms, width));
-    fit_record(fit, "residual", solution->residuals, width);
+        note(fit->ctx, "intercept: %s",
+             model_record(fit->model, "intercept", solution->offsets, width));
+    note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", solution->norms, width));
+    model_record(fit->model, "residual", solution->residuals, width);
     return true;
 }
 
 static bool fit_krr(struct fit *fit) {
-    struct krr_fit krr = {0};
+    struct krr_fit krr;
     struct krr_task *task = &krr.task;
     if (!option_given(fit->opts, "intercept") && fit->model->schema.class_count == 0)
         advise_intercept(fit);
-    bool ok = krr_task_create(fit, INT64_MAX, task) && plan_lambda(&krr) && krr_task_bind(task) &&
+    bool ok = begin(fit, &krr) && krr_task_bind(task) &&
               ridge_solution_create(&fit->pool, centers_of(task)->layout.count,
                                     task->problem.target_count, &krr.solution) &&
-              (!krr.validates || cross_validate(&krr)) && solve(&krr) && keep(&krr);
+              (!krr.steps.validates || validate(&krr)) && solve(&krr) && keep(&krr);
     krr_task_release(task);
     return ok;
 }
 
-const struct method krr_method = {.kind = {.name = "krr", .describe = describe, .predict = predict},
-                                  .targets = TARGET_NUMBERS,
-                                  .check = fit_check_tuning,
-                                  .fit = fit_krr,
-                                  .plot = krr_plot};
+/* Held-out errors on n rows at so many lambdas, or along a whole path for 0. */
+static struct estimate estimate_validation(const struct forecast *f, const struct krr_settings *krr,
+                                           int64_t n, int64_t lambdas, bool *decomposes) {
+    int64_t folds = krr->selection.fold_column ? GUESSED_FOLDS : krr->selection.folds;
+    if (!krr->centers || krr->centers >= n)
+        return validation_estimate(f->place, f->room, n, folds, lambdas, decomposes);
+    struct estimate fits = nystrom_estimate(f->place, f->workload->packed_bytes, n, krr->centers);
+    fits.work =
+        work_times((double)((lambdas ? lambdas : GUESSED_LAMBDAS) * max64(folds, 1)), fits.work);
+    fits.assumes = "30 iterations for each lambda and fold";
+    return fits;
+}
+
+static void forecast(struct forecast *f) {
+    const struct workload *w = f->workload;
+    struct krr_settings krr = settings_from(f->opts);
+    struct krr_steps steps = choose_steps(&krr, w->rows);
+    bool tunes = krr.selection.tunes;
+    bool exact = !krr.centers || krr.centers >= w->rows;
+    bool by_path =
+        tunes ? krr_tunes_by_path(&krr, w->kernel,
+                                  w->columns > 1 && !option_flagged(f->opts, OPTION_CLASSIFIES))
+              : !krr.given;
+    bool decomposes = false;
+    if (exact)
+        forecast_gram(f);
+    if (tunes)
+        forecast_add(f, "tune",
+                     tuning_estimate(&krr.selection,
+                                     estimate_validation(f, &krr, steps.ahead,
+                                                         by_path ? 0 : max64(krr.lambdas.count, 1),
+                                                         &decomposes)));
+    if (tunes ? !by_path && !krr.fixed && krr.lambdas.count <= 1
+              : steps.ahead && steps.ahead < w->rows)
+        forecast_add(
+            f, "choose lambda",
+            estimate_validation(f, &krr, min64(steps.ahead, KRR_SAMPLE_ROWS), 0, &decomposes));
+    if (steps.validates)
+        forecast_add(
+            f, "validate",
+            estimate_validation(f, &krr, w->rows,
+                                krr.path ? krr.lambdas.count : !by_path || steps.ahead < w->rows,
+                                &decomposes));
+
+    f->solver = !exact       ? nystrom_solver(&krr.linear)->name
+                : decomposes ? "eigen"
+                             : cholesky_solver.name;
+    if (!exact)
+        forecast_add(f, "solve", nystrom_estimate(f->place, w->packed_bytes, w->rows, krr.centers));
+    else if (!steps.validates || !reuses_validation(&krr, decomposes))
+        forecast_add(f, "solve", forecast_linear(f, krr.linear, w->columns));
+    forecast_prediction(f, exact ? w->rows : krr.centers);
+}
+
+/* A lambda that is left out is chosen on the sample, as in the fit. */
+static bool known_shift(struct fit *fit, double *shift) {
+    struct krr_fit krr = {.settings = settings_from(fit->opts)};
+    if (krr.settings.selection.tunes || krr.settings.centers || krr.settings.path ||
+        (choose_steps(&krr.settings, fit->rows->layout.total).validates &&
+         !krr.settings.linear.solver))
+        return true;
+    bool ok = begin(fit, &krr);
+    if (ok && !krr.candidates.automatic)
+        *shift = krr.task.lambdas[0];
+    krr_task_release(&krr.task);
+    return ok;
+}
+
+DEFINE_METHOD(krr, fit_krr, forecast, .kind.describe = describe, .kind.predict = predict,
+              .usage = {"kernel ridge regression and classification",
+                        "mpirun -np 2 mercer krr train.csv --kernel 'rbf(l=2)' --lambda 0.01 "
+                        "--model m.h5 --test test.csv --out p.csv",
+                        TAKES_SUPERVISED,
+                        .options = {own_options, tuning_options, fold_options, linear_options}},
+              .targets = TARGET_NUMBERS, .resumable = true, .known_shift = known_shift,
+              .plot = krr_plot);

@@ -3,11 +3,24 @@
 #define MERCER_METHODS_RIDGE_KRR_H
 
 #include "methods/method.h"
-#include "select/path/validation.h"
+#include "select/path/request.h"
+#include "solve/ridge/nystrom_basis.h"
+
+struct krr_settings {
+    struct candidates lambdas; /* as given; automatic if none are */
+    bool given, fixed;
+    bool path; /* asks for a choice on all the rows */
+    bool intercept;
+    int64_t centers;
+    struct linear_settings linear;
+    bool own_tolerance;
+    struct selection selection;
+};
 
 /* The problem on some rows: all those to fit, or a sample of them. */
 struct krr_task {
     struct fit *fit;
+    const struct krr_settings *krr;
     struct dataset sample;
     const struct dataset *rows;
     struct ridge_problem problem;
@@ -17,12 +30,13 @@ struct krr_task {
     struct folds folds;
 
     /* After krr_task_bind(), one or the other. */
-    struct gram gram;
+    struct linear_operator *gram;
     struct nystrom basis;
 };
 
 /* Takes at most `most` rows. Release the task even after a failure; a zeroed one is harmless. */
-bool krr_task_create(struct fit *fit, int64_t most, struct krr_task *task);
+bool krr_task_create(struct fit *fit, const struct krr_settings *krr, int64_t most,
+                     struct krr_task *task);
 void krr_task_release(struct krr_task *task);
 
 /* Makes the Gram operator or the centres afresh, for the kernel's present parameters. */
@@ -42,6 +56,11 @@ const char *krr_scheme(const struct krr_task *task);
 
 /* Without --lambda, it is chosen on this many rows. */
 enum { KRR_SAMPLE_ROWS = 2000 };
+
+/* Not collective. Does tuning move lambda by taking the best of a whole path at each step, rather
+ * than as one more parameter? */
+bool krr_tunes_by_path(const struct krr_settings *krr, const struct kernel *kernel,
+                       bool several_targets);
 
 /* Tunes the model's kernel on the task. Where lambda is tuned with it, that value replaces the
  * candidates' values. */

@@ -1,6 +1,10 @@
 /* Poses the ridge problem on the rows to fit or on a sample, and cross-validates it there. */
 #include "methods/ridge/krr.h"
 
+#include "operator/gram.h"
+#include "select/path/validation.h"
+#include "solve/ridge/nystrom.h"
+
 #include <string.h>
 
 enum { HELD_OUT_ONE_IN = 5 }; /* with centres and no folds asked for */
@@ -22,34 +26,29 @@ static bool pose(struct krr_task *task) {
                                            .targets = classes ? signs : rows->targets,
                                            .weights = rows->weights,
                                            .lambdas = task->lambdas,
-                                           .intercept = option_given(fit->opts, "intercept"),
+                                           .intercept = task->krr->intercept,
                                            .lines = rows->lines};
     return true;
 }
 
-static bool has_folds(const options *opts) {
-    return option_given(opts, "folds") || option_given(opts, "fold-column");
-}
-
-bool krr_task_create(struct fit *fit, int64_t most, struct krr_task *task) {
-    *task = (struct krr_task){
-        .fit = fit, .rows = fit->rows, .settings = linear_settings_from(fit->opts)};
-    if (most < fit->rows->layout.total) {
-        task->rows = &task->sample;
-        if (!dataset_sample(fit->rows, most, "tune-rows", &task->sample))
-            return false;
-    }
+bool krr_task_create(struct fit *fit, const struct krr_settings *krr, int64_t most,
+                     struct krr_task *task) {
+    *task = (struct krr_task){.fit = fit, .krr = krr, .settings = krr->linear};
+    task->rows = selection_sample(fit->rows, most, "tune-rows", &task->sample);
+    if (!task->rows)
+        return false;
     int64_t total = task->rows->layout.total;
-    int64_t centers = option_integer(fit->opts, "centers");
-    task->centers = centers < total ? centers : 0;
-    if (task->centers && !option_given(fit->opts, "tolerance"))
+    task->centers = krr->centers < total ? krr->centers : 0;
+    if (task->centers && krr->linear.solver && krr->linear.solver != nystrom_solver(&krr->linear))
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--centers works in double precision; use --solver auto, cg or cholesky");
+    if (task->centers && !krr->own_tolerance)
         task->settings.tolerance = NYSTROM_TOLERANCE;
     /* More folds than a sample has rows would leave one out at a time. */
-    bool outnumbered =
-        task->rows != fit->rows && !task->centers && option_integer(fit->opts, "folds") > total;
+    bool outnumbered = task->rows != fit->rows && !task->centers && krr->selection.folds > total;
     return pose(task) &&
            (outnumbered ||
-            folds_create(&fit->pool, fit->opts, task->rows, fit->model->schema.class_count,
+            folds_create(&fit->pool, &krr->selection, task->rows, fit->model->schema.class_count,
                          task->centers ? min64(HELD_OUT_ONE_IN, total) : 0, &task->folds));
 }
 
@@ -67,9 +66,10 @@ bool krr_task_bind(struct krr_task *task) {
     const struct grid *grid = &task->fit->grid;
     const struct kernel *kernel = &task->fit->model->kernel;
     unbind(task);
-    return task->centers
-               ? nystrom_create(grid, kernel, task->rows, task->centers, &task->basis)
-               : gram_create(grid, kernel, &task->rows->layout, &task->rows->points, &task->gram);
+    if (task->centers)
+        return nystrom_create(grid, kernel, task->rows, task->centers, &task->basis);
+    task->gram = gram_create(grid, kernel, &task->rows->layout, &task->rows->points);
+    return task->gram != NULL;
 }
 
 struct validation_request krr_request(const struct krr_task *task, struct candidates candidates) {
@@ -82,14 +82,14 @@ struct validation_request krr_request(const struct krr_task *task, struct candid
         .shared = fit->model->schema.class_count > 0,
         .growth = (double)fit->rows->layout.total / (double)task->rows->layout.total,
         .folds = task->folds.count ? &task->folds : NULL,
-        .first_fold_only = task->centers && !has_folds(fit->opts)};
+        .first_fold_only = task->centers && !task->krr->selection.has_folds};
 }
 
 bool krr_validate(struct krr_task *task, struct pool *pool,
                   const struct validation_request *request, struct validation *result,
                   struct ridge_solution *solution) {
     if (!(task->centers ? validate_centers(pool, &task->basis, request, result)
-                        : validate_exactly(pool, &task->gram, request, result, solution)))
+                        : validate_exactly(pool, task->gram, request, result, solution)))
         return false;
     memcpy(task->lambdas, result->lambdas,
            (size_t)task->problem.target_count * sizeof *task->lambdas);
@@ -101,7 +101,7 @@ const char *krr_scheme(const struct krr_task *task) {
     if (task->folds.count == 0)
         return "leave-one-out";
     const char *text =
-        has_folds(fit->opts)
+        task->krr->selection.has_folds
             ? pool_format(&fit->pool, "%lld folds", (long long)task->folds.count)
             : pool_format(&fit->pool, "%lld held-out rows", (long long)task->folds.sizes[0]);
     return text ? text : "";

@@ -2,16 +2,12 @@
 
 #include "core/memory.h"
 #include "core/report.h"
-#include "linalg/eigen.h"
+#include "methods/spectral/solving.h"
+#include "solve/eigen/spectrum.h"
 
 #include <math.h>
 
 enum { SHOWN_VALUES = 6 };
-
-bool fit_eigen_gram(struct fit *fit) {
-    fit->ctx->block = narrow(matrix_eigen_block(&fit->grid, fit->rows->layout.total));
-    return fit_gram(fit);
-}
 
 void report_eigenvalues(struct fit *fit, const double *values, int64_t count) {
     report_list(fit->ctx, "eigenvalues", values, count);
@@ -32,6 +28,10 @@ void report_eigenvalues(struct fit *fit, const double *values, int64_t count) {
 bool components_describe(model *m, const options *opts) {
     (void)opts;
     return model_require(m, m->width > 0) && model_add_components(m, m->width);
+}
+
+void components_forecast(struct forecast *f) {
+    forecast_spectrum(f, option_integer(f->opts, "components"));
 }
 
 double components_share(const struct components *c) {
@@ -72,29 +72,28 @@ static void report_zeros(context *ctx, const struct spectrum *s) {
             ctx,
             "this is not a Mercer kernel on these points: it has a negative eigenvalue, %.6g%s; "
             "components with negative eigenvalues are written as zeros",
-            s->lowest, s->solver == EIGEN_KRYLOV ? " or less" : "");
+            s->lowest, s->solver->complete ? "" : " or less");
     if (positive < s->count)
         note(ctx,
              "zeros: from component %lld on, as those eigenvalues are not above rounding (%.2g)",
              (long long)positive + 1, s->rounding);
 }
 
-static void scale_vectors(const struct eigen_operator *op, bool eigenfunctions,
+static void scale_vectors(int64_t rows, const double *scales, bool eigenfunctions,
                           struct components *c) {
-    int64_t rows = op->gram->layout->count;
     for (int64_t j = 0; j < c->spectrum.count; j++) {
         double value = kept_value(&c->spectrum, j);
         double divisor = eigenfunctions ? value : sqrt(value);
         double *vector = c->spectrum.vectors + j * rows;
         for (int64_t i = 0; i < rows; i++) {
-            double scale = op->form.scale ? op->form.scale[i] : 1;
+            double scale = scales ? scales[i] : 1;
             c->coefficients[i + j * rows] = value > 0 ? scale * vector[i] / divisor : 0;
             vector[i] = value > 0 ? value / divisor * vector[i] / scale : 0;
         }
     }
 }
 
-struct components *components_find(struct fit *fit, const struct eigen_operator *op,
+struct components *components_find(struct fit *fit, struct linear_operator *op, const double *scale,
                                    bool eigenfunctions) {
     context *ctx = fit->ctx;
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
@@ -104,13 +103,13 @@ struct components *components_find(struct fit *fit, const struct eigen_operator 
     /* The outputs, the coefficients and the model's copy of those. */
     if (!memory_require(ctx, 3 * 8 * (double)size, "holding the components",
                         "ask for fewer components, or use more nodes") ||
-        !spectrum_leading(&fit->pool, op, &settings, count, &c->spectrum) ||
-        !eigen_operator_trace(op, &c->trace))
+        !spectrum_find(&fit->pool, op, &settings, count, &c->spectrum) ||
+        !operator_trace(op, &c->trace))
         return NULL;
     c->coefficients = NEW(&fit->pool, size, double);
     if (!agree(ctx))
         return NULL;
-    scale_vectors(op, eigenfunctions, c);
+    scale_vectors(fit->rows->layout.count, scale, eigenfunctions, c);
     fit->state = c;
     fit->fitted = c->spectrum.vectors;
     report_eigenvalues(fit, c->spectrum.values, count);

@@ -3,10 +3,7 @@
 #define MERCER_METHODS_SPECTRAL_COMPONENTS_H
 
 #include "methods/method.h"
-#include "solve/eigen/spectrum.h"
-
-/* fit_gram(), with the block size that suits an eigenproblem. */
-bool fit_eigen_gram(struct fit *fit);
+#include "solve/eigen/solver.h"
 
 /* With A = S K S and A v = value v, a component is f(x) = sum_i s_i v_i k(x_i, x) / value^p. At
  * the points themselves it is value^(1 - p) v_i / s_i. */
@@ -16,10 +13,11 @@ struct components {
     double *coefficients;
 };
 
-/* Finds the pairs that --components asks for, reports them, and keeps them in `fit->state`. Unit
- * eigenfunctions have p = 1, and features p = 1/2. Their values at the points replace the vectors,
- * and become `fit->fitted`. A component whose eigenvalue is not clearly positive is zero. */
-struct components *components_find(struct fit *fit, const struct eigen_operator *op,
+/* `scale` is S, or NULL. Finds the pairs that --components asks for, reports them, and keeps them
+ * in `fit->state`. Unit eigenfunctions have p = 1, and features p = 1/2. Their values at the points
+ * replace the vectors, and become `fit->fitted`. A component whose eigenvalue is not clearly
+ * positive is zero. */
+struct components *components_find(struct fit *fit, struct linear_operator *op, const double *scale,
                                    bool eigenfunctions);
 
 /* An eigenvalue as its component carries it: 0 unless it is clearly positive. */
@@ -30,6 +28,8 @@ static inline double kept_value(const struct spectrum *spectrum, int64_t j) {
 
 /* The share of the trace that the components keep; NaN where the trace is not positive. */
 double components_share(const struct components *components);
+
+void components_forecast(struct forecast *f);
 
 /* For `struct model_kind`. */
 bool components_describe(model *m, const options *opts);

@@ -5,27 +5,30 @@
 #include "core/report.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/quadrature.h"
+#include "methods/spectral/solving.h"
+#include "operator/wrappers.h"
 
 #include <math.h>
 
 /* Below this ratio of root weights, dividing a vector by them magnifies its error too much. */
 static const double least_scale_ratio = 1e-3;
 
+static const struct option own_options[] = {
+    {"components", OPTION_COUNT_OR_ALL, "K|all", "10", GROUP_METHOD, .help = "how many eigenpairs"},
+    {"eigenfunctions", OPTION_FLAG, "", "", GROUP_METHOD,
+     .help = "write eigenfunctions, not scaled by the roots of their eigenvalues"},
+    {"interval", OPTION_INTERVAL, "A,B", "", GROUP_METHOD,
+     "in place of DATA, decompose the integral operator on [A, B]", .flags = OPTION_REPLACES_DATA},
+    {"nodes", OPTION_COUNT, "N", "200", GROUP_METHOD, "Gauss-Legendre nodes for --interval",
+     .with = "interval A,B"},
+    {0}};
+
 static bool check(const options *opts) {
-    /* The last few also say how to read --test. */
-    static const char *const for_data[] = {
-        "target",     "target-file", "drop",   "id",        "weights", "standardize", "one-hot",
-        "train-rows", "missing",     "format", "delimiter", "decimal", "header"};
-    context *ctx = opts->pool.ctx;
-    bool interval = option_given(opts, "interval");
-    if (!interval && option_given(opts, "nodes"))
-        return fail(ctx, MERCER_ERROR_USAGE, "--nodes goes with --interval A,B; give that too");
-    for (int64_t i = 0; interval && i < COUNT_OF(for_data) - (option_given(opts, "test") ? 5 : 0);
-         i++)
-        if (option_given(opts, for_data[i]))
-            return fail(ctx, MERCER_ERROR_USAGE,
-                        "--%s applies to DATA, which --interval replaces; leave it out",
-                        for_data[i]);
+    const struct option *stray = option_flagged(
+        opts, option_given(opts, "test") ? OPTION_OF_DATA : OPTION_OF_DATA | OPTION_OF_TABLES);
+    if (stray && option_given(opts, "interval"))
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--%s applies to DATA, which --interval replaces; leave it out", stray->name);
     return spectrum_check_options(opts);
 }
 
@@ -59,17 +62,17 @@ static bool place_nodes(struct fit *fit) {
 }
 
 /* |A - F F^T| / |A| in the Frobenius norm, for the features F that are kept. */
-static bool report_truncation(const struct eigen_operator *op, const struct components *c) {
-    context *ctx = op->gram->ctx;
+static bool report_truncation(struct linear_operator *op, const struct components *c) {
+    context *ctx = operator_context(op);
     const struct spectrum *s = &c->spectrum;
     double unit = s->norm > 0 ? s->norm : 1;
     double kept = 0;
     double left = 0;
     for (int64_t j = 0; j < s->known; j++)
         *(kept_value(s, j) > 0 ? &kept : &left) += pow(s->values[j] / unit, 2);
-    if (s->known < op->gram->size) {
+    if (s->known < operator_traits(op).order) {
         double all = 0;
-        if (!eigen_operator_squares(op, unit, &all))
+        if (!operator_squares(op, unit, &all))
             return false;
         left = fmax(left, all - kept);
     }
@@ -97,9 +100,10 @@ static bool fit_eigen(struct fit *fit) {
         extremes[1] = fmax(extremes[1], roots[i]);
     }
     max_across(fit->ctx, extremes, 2);
-    struct eigen_operator op = {.gram = &fit->gram, .form.scale = weights ? roots : NULL};
-    struct components *c = components_find(fit, &op, eigenfunctions);
-    if (!c || !report_truncation(&op, c))
+    const double *scale = weights ? roots : NULL;
+    struct linear_operator *op = operator_scaled(&fit->pool, fit->gram, scale, NULL);
+    struct components *c = op ? components_find(fit, op, scale, eigenfunctions) : NULL;
+    if (!c || !report_truncation(op, c))
         return false;
     if (-extremes[0] < least_scale_ratio * extremes[1])
         fit->fitted = NULL;
@@ -114,9 +118,11 @@ static bool plot(struct fit *fit, const char *path) {
     return (curves ? plot_eigenfunctions : plot_spectrum)(fit, &c->spectrum, path);
 }
 
-const struct method eigen_method = {.kind = {.name = "eigen", .describe = components_describe},
-                                    .targets = TARGET_NONE,
-                                    .check = check,
-                                    .synthesize = place_nodes,
-                                    .fit = fit_eigen,
-                                    .plot = plot};
+DEFINE_METHOD(eigen, fit_eigen, components_forecast, .kind.describe = components_describe,
+              .usage = {"the Mercer decomposition: eigenvalues, features and eigenfunctions",
+                        "mercer eigen --interval 0,1 --kernel brownian --components 4 "
+                        "--eigenfunctions --plot e.svg",
+                        TAKES_SAVING | TAKES_KERNEL | TAKES_WEIGHTS | TAKES_ITERATIONS,
+                        {own_options, eigen_options},
+                        "[DATA]"},
+              .targets = TARGET_NONE, .check = check, .synthesize = place_nodes, .plot = plot);

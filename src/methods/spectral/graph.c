@@ -10,6 +10,7 @@
 static const double faintest_edge = 1e-14;
 
 struct graph_sweep {
+    int64_t n;
     double *row_roots, *column_roots; /* over the local rows and columns */
     int64_t *parents;                 /* a parent never comes after its child */
     int64_t negative;                 /* the first such entry, as column * n + row */
@@ -62,21 +63,21 @@ static void scan_column(int64_t rows, const double *values, const double *roots,
         *bridge = parts[i] != part && values[i] > faintest * roots[i];
 }
 
-static bool survey_tile(const struct gram_tile *tile, void *state) {
+static bool survey_tile(const struct tile *tile, void *state) {
     struct graph_sweep *s = state;
-    const struct gram *gram = tile->gram;
-    const int64_t *rows = gram->rows.globals + tile->row;
-    const int64_t *columns = gram->columns.globals + tile->column;
+    const struct tiling *tiling = tile->tiling;
+    const int64_t *rows = tiling->rows.globals + tile->row;
+    const int64_t *columns = tiling->columns.globals + tile->column;
     const double *roots = s->row_roots + tile->row;
-    struct view view = {.rows = tile->span.rows, .count = tile->span.rows + tile->span.columns};
+    struct view view = {.rows = tile->rows, .count = tile->rows + tile->columns};
     for (int64_t i = 0; i < view.count; i++)
         view.parts[i] = i < view.rows ? rows[i] : columns[i - view.rows];
     bool connected = false;
 #pragma omp critical
     connected = refresh(s->parents, &view);
-    kernel_tile(tile->a, tile->b, tile->span, tile->space);
-    for (int64_t j = 0; j < tile->span.columns; j++) {
-        const double *values = tile->space + j * padded(view.rows);
+
+    for (int64_t j = 0; j < tile->columns; j++) {
+        const double *values = tile->values + j * tile->stride;
         double faintest = faintest_edge * s->column_roots[tile->column + j];
         bool negative = false;
         bool bridge = false;
@@ -90,14 +91,14 @@ static bool survey_tile(const struct gram_tile *tile, void *state) {
                 if (values[i] > faintest * roots[i])
                     join(s->parents, rows[i], columns[j]);
                 else if (values[i] < -faintest * roots[i] && rows[i] >= columns[j])
-                    s->negative = min64(s->negative, columns[j] * gram->size + rows[i]);
+                    s->negative = min64(s->negative, columns[j] * s->n + rows[i]);
             connected = refresh(s->parents, &view);
         }
     }
     return true;
 }
 
-static bool refuse_negative(struct fit *fit, int64_t entry) {
+static bool refuse_affinity(struct fit *fit, int64_t entry) {
     const struct layout *layout = &fit->rows->layout;
     int64_t pair[2] = {entry / layout->total, entry % layout->total};
     for (int k = 0; k < 2; k++)
@@ -122,43 +123,45 @@ static void merge_forests(context *ctx, int64_t n, int64_t *parents, double *neg
     }
 }
 
-static bool find_degrees(struct gram *gram, double *ones, double *roots) {
-    for (int64_t i = 0; i < gram->layout->count; i++)
+static bool find_degrees(struct linear_operator *gram, double *ones, double *roots) {
+    for (int64_t i = 0; i < operator_layout(gram)->count; i++)
         ones[i] = 1;
-    if (!gram_apply(gram, (struct gram_form){0}, EXACT, 1, ones, roots))
+    if (!operator_apply(gram, EXACT, 1, ones, roots))
         return false;
-    for (int64_t i = 0; i < gram->layout->count; i++)
+    for (int64_t i = 0; i < operator_layout(gram)->count; i++)
         roots[i] = sqrt(fmax(roots[i], 0));
     return true;
 }
 
 static bool survey(struct fit *fit, struct pool *pool, struct graph *graph) {
-    struct gram *gram = &fit->gram;
-    int64_t n = gram->size;
+    const struct tiling *tiling = operator_tiling(fit->gram);
+    int64_t n = fit->rows->layout.total;
     double *scratch = NEW(pool, n, double);
-    struct graph_sweep s = {.row_roots = NEW(pool, gram->rows.count, double),
-                            .column_roots = NEW(pool, gram->columns.count, double),
+    struct graph_sweep s = {.n = n,
+                            .row_roots = NEW(pool, tiling->rows.count, double),
+                            .column_roots = NEW(pool, tiling->columns.count, double),
                             .parents = graph->parts,
                             .negative = INT64_MAX};
     if (!agree(fit->ctx))
         return false;
     for (int64_t i = 0; i < n; i++)
         s.parents[i] = i;
-    if (!find_degrees(gram, scratch, graph->roots) ||
-        !route_fetch_columns(&gram->rows.route, 1, graph->roots, s.row_roots) ||
-        !route_fetch_columns(&gram->columns.route, 1, graph->roots, s.column_roots) ||
-        !gram_sweep(gram, STORE_LOWER, "connecting the graph", survey_tile, &s))
+    if (!find_degrees(fit->gram, scratch, graph->roots))
+        return false;
+    side_broadcast(&tiling->rows, 1, graph->roots, s.row_roots);
+    side_broadcast(&tiling->columns, 1, graph->roots, s.column_roots);
+    if (!operator_sweep(fit->gram, "connecting the graph", survey_tile, &s))
         return false;
     s.negative = first_across(fit->ctx, s.negative);
     if (s.negative != INT64_MAX)
-        return refuse_negative(fit, s.negative);
+        return refuse_affinity(fit, s.negative);
     merge_forests(fit->ctx, n, s.parents, scratch);
     return true;
 }
 
 bool graph_survey(struct fit *fit, struct graph *graph) {
     struct pool pool = {.ctx = fit->ctx};
-    int64_t n = fit->gram.size;
+    int64_t n = fit->rows->layout.total;
     *graph = (struct graph){.roots = NEW(&fit->pool, fit->rows->layout.count, double),
                             .parts = NEW(&fit->pool, n, int64_t),
                             .sizes = NEW(&fit->pool, n, int64_t)};

@@ -2,6 +2,8 @@
 #include "core/report.h"
 #include "core/text.h"
 #include "methods/spectral/components.h"
+#include "methods/spectral/solving.h"
+#include "solve/eigen/spectrum.h"
 
 #include <float.h>
 #include <math.h>
@@ -15,9 +17,10 @@ static bool describe(model *m, const options *opts) {
 static bool fit_psd(struct fit *fit) {
     context *ctx = fit->ctx;
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
-    struct eigen_operator op = {.gram = &fit->gram};
+
     struct spectrum *s = fit->state = NEW(&fit->pool, 1, struct spectrum);
-    if (!agree(ctx) || !fit_eigen_gram(fit) || !spectrum_extremes(&fit->pool, &op, &settings, s))
+    if (!agree(ctx) || !fit_eigen_gram(fit) ||
+        !spectrum_find(&fit->pool, fit->gram, &settings, 0, s))
         return false;
     double n = (double)fit->rows->layout.total;
     s->rounding = n * DBL_EPSILON * s->norm;
@@ -26,7 +29,7 @@ static bool fit_psd(struct fit *fit) {
            show_number(s->lowest).text);
     answer(ctx, "largest eigenvalue: %s", show_number(s->values[0]).text);
     answer(ctx, "positive semidefinite: %s", psd ? "yes" : "no");
-    if (psd && s->solver == EIGEN_KRYLOV)
+    if (psd && !s->solver->complete)
         warning(ctx,
                 "the Krylov solver can miss a negative eigenvalue nearer to 0 than about %.1g; "
                 "--solver dense, given the memory, sees them all",
@@ -35,7 +38,7 @@ static bool fit_psd(struct fit *fit) {
     report_number(ctx, "max_eigenvalue", s->values[0]);
     report_number(ctx, "threshold", 0 - s->rounding);
     report_set(ctx, "psd", json_boolean(psd));
-    if (s->solver == EIGEN_DENSE)
+    if (s->solver->complete)
         report_list(ctx, "eigenvalues", s->values, s->known);
     spectrum_report(ctx, s);
     return true;
@@ -45,9 +48,14 @@ static bool plot(struct fit *fit, const char *path) {
     return plot_spectrum(fit, fit->state, path);
 }
 
-const struct method psd_method = {.kind = {.name = "psd", .describe = describe},
-                                  .targets = TARGET_NONE,
-                                  .transductive = true,
-                                  .check = spectrum_check_options,
-                                  .fit = fit_psd,
-                                  .plot = plot};
+static void forecast(struct forecast *f) {
+    forecast_spectrum(f, 0);
+}
+
+DEFINE_METHOD(psd, fit_psd, forecast, .kind.describe = describe,
+              .usage = {"is this a Mercer kernel on these points?",
+                        "mercer psd points.csv --kernel 'sigmoid(gamma=2,coef0=-1)'",
+                        TAKES_KERNEL | TAKES_SUBSET | TAKES_PLOT | TAKES_ITERATIONS,
+                        .options = {eigen_options}},
+              .targets = TARGET_NONE, .transductive = true, .check = spectrum_check_options,
+              .plot = plot);

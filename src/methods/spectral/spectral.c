@@ -7,8 +7,14 @@
 #include "methods/spectral/components.h"
 #include "methods/spectral/graph.h"
 #include "methods/spectral/kmeans.h"
+#include "methods/spectral/solving.h"
+#include "operator/wrappers.h"
+#include "solve/eigen/spectrum.h"
 
 #include <math.h>
+
+static const struct option own_options[] = {
+    {"clusters", OPTION_COUNT, "K", "2", GROUP_METHOD, .help = "how many clusters"}, {0}};
 
 /* No model is ever saved, so one that was loaded is damaged. */
 static bool describe(model *m, const options *opts) {
@@ -42,9 +48,9 @@ static bool embed(struct fit *fit, const struct graph *graph, int64_t clusters,
         scale[i] = graph->roots[i] > 0 ? 1 / graph->roots[i] : 0;
         shift[i] = graph->roots[i] > 0 ? 0 : 1;
     }
-    struct eigen_operator op = {.gram = &fit->gram, .form = {scale, shift}};
+    struct linear_operator *op = operator_scaled(&fit->pool, fit->gram, scale, shift);
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
-    if (!spectrum_leading(&fit->pool, &op, &settings, clusters, s))
+    if (!op || !spectrum_find(&fit->pool, op, &settings, clusters, s))
         return false;
     report_eigenvalues(fit, s->values, clusters);
     spectrum_report(fit->ctx, s);
@@ -141,7 +147,7 @@ static bool fit_spectral(struct fit *fit) {
         return false;
     report_graph(fit->ctx, &graph, clusters);
     bool settled = graph.part_count >= clusters;
-    if (settled && option_is(fit->opts, "solver", "auto")) {
+    if (settled && !spectrum_settings_from(fit->opts).solver) {
         for (int64_t c = 0; c < clusters; c++)
             ones[c] = 1;
         report_eigenvalues(fit, ones, clusters);
@@ -154,9 +160,15 @@ static bool fit_spectral(struct fit *fit) {
     return number_by_first_appearance(fit, clusters, labels);
 }
 
-const struct method spectral_method = {.kind = {.name = "spectral", .describe = describe},
-                                       .targets = TARGET_NONE,
-                                       .transductive = true,
-                                       .check = spectrum_check_options,
-                                       .fit = fit_spectral,
-                                       .plot = plot_clusters};
+static void forecast(struct forecast *f) {
+    forecast_spectrum(f, option_integer(f->opts, "clusters"));
+}
+
+DEFINE_METHOD(
+    spectral, fit_spectral, forecast, .kind.describe = describe,
+    .usage = {"spectral clustering",
+              "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
+              TAKES_KERNEL | TAKES_OUT | TAKES_PLOT | TAKES_ITERATIONS,
+              .options = {own_options, eigen_options}},
+    .targets = TARGET_NONE, .transductive = true, .check = spectrum_check_options,
+    .plot = plot_clusters);

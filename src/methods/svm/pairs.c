@@ -104,7 +104,6 @@ static bool fetch(struct pairs *pairs, struct round *round) {
     return true;
 }
 
-/* Runs in a context of its own, so that threads may, and so that an error can name the pair. */
 static void solve_piece(const struct pairs *pairs, const struct round *round, struct piece piece,
                         const struct layout *layout, double cache_bytes, context *own) {
     const struct svm_task *task = pairs->task;
@@ -118,15 +117,20 @@ static void solve_piece(const struct pairs *pairs, const struct round *round, st
     struct qp_settings settings = task->settings;
     struct qp_solution solution = {.coefficients = round->values + piece.start};
     settings.cache_bytes = cache_bytes;
-    if (qp_solve(own, &problem, &settings, &solution) && (!layout || own->rank == 0))
+    if (qp_solve(own, &problem, &settings, &solution) && own->rank == 0)
         pairs->machine->figures[pair_number(task->class_count, piece.a, piece.b)] =
             solution.figures;
 }
 
-static void blame(const struct pairs *pairs, struct piece piece, const context *own) {
-    if (own->status != MERCER_OK)
-        fail(pairs->ctx, own->status, "classes %s and %s: %s", pairs->task->class_labels[piece.a],
-             pairs->task->class_labels[piece.b], own->message);
+/* Takes over the error of `own`, which may be the same context, and names the pair in it. */
+static void blame(const struct pairs *pairs, struct piece piece, context *own) {
+    char cause[MESSAGE_SIZE];
+    mercer_status status = own->status;
+    memcpy(cause, own->message, sizeof cause);
+    clear_error(own);
+    if (status != MERCER_OK)
+        fail(pairs->ctx, status, "classes %s and %s: %s", pairs->task->class_labels[piece.a],
+             pairs->task->class_labels[piece.b], cause);
 }
 
 static bool solve_dealt(const struct pairs *pairs, struct round *round) {
@@ -142,7 +146,11 @@ static bool solve_dealt(const struct pairs *pairs, struct round *round) {
 #pragma omp parallel for schedule(dynamic)
     for (int64_t p = 0; p < count; p++) {
         omp_set_num_threads(1); /* for this thread's own calls, until the loop ends */
-        solve_piece(pairs, round, pairs->pieces[p], NULL, cache / ctx->threads, &contexts[p]);
+        struct piece piece = pairs->pieces[p];
+        contexts[p] = context_alone(ctx);
+        solve_piece(pairs, round, piece,
+                    &(struct layout){.total = piece.count, .count = piece.count},
+                    cache / ctx->threads, &contexts[p]);
     }
     for (int64_t p = 0; p < count; p++)
         blame(pairs, pairs->pieces[p], &contexts[p]);
@@ -154,10 +162,8 @@ static bool solve_shared(const struct pairs *pairs, const struct round *round,
     double cache = 0;
     if (!svm_budget(pairs->ctx, qp_bytes(layout->total, layout->count, pairs->point_bytes), &cache))
         return false;
-    context own = *pairs->ctx;
-    solve_piece(pairs, round, pairs->pieces[0], layout, cache, &own);
-    pairs->ctx->stop_requested = own.stop_requested;
-    blame(pairs, pairs->pieces[0], &own);
+    solve_piece(pairs, round, pairs->pieces[0], layout, cache, pairs->ctx);
+    blame(pairs, pairs->pieces[0], pairs->ctx);
     return agree(pairs->ctx);
 }
 

@@ -3,10 +3,17 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "methods/plot.h"
+#include "methods/solving.h"
 #include "methods/svm/svm.h"
 
 #include <float.h>
 #include <math.h>
+
+static const struct option own_options[] = {
+    {"tau", OPTION_FRACTION, "V", "0.5", GROUP_METHOD, .help = "the quantile"},
+    {"tolerance", OPTION_POSITIVE, "V", "1e-6", GROUP_RUNNING,
+     .help = "the largest violation of optimality, relative to the target's spread"},
+    {0}};
 
 /* The target with `place` others below it, by bisection. */
 static double target_at(context *ctx, const struct dataset *rows, int64_t place) {
@@ -51,11 +58,11 @@ static bool fit_quantile(struct fit *fit) {
     task.below = tau - 1;
     task.above = tau;
     task.settings.tolerance *= target_spread(fit->ctx, fit->rows);
-    task.settings.cure = "a larger --lambda";
+
     if (!svm_train(&fit->pool, &task, NULL, &machine))
         return false;
-    note(fit->ctx, "tau: %s", fit_record(fit, "tau", &tau, 1));
-    note(fit->ctx, "lambda: %s", fit_record(fit, "lambda", &lambda, 1));
+    note(fit->ctx, "tau: %s", model_record(fit->model, "tau", &tau, 1));
+    note(fit->ctx, "lambda: %s", model_record(fit->model, "lambda", &lambda, 1));
     if (!svm_keep(fit, &task, &machine))
         return false;
     double gap = 2 * lambda * machine.figures->gap;
@@ -66,8 +73,9 @@ static bool fit_quantile(struct fit *fit) {
     return true;
 }
 
-const struct method quantile_method = {
-    .kind = {.name = "quantile", .describe = svm_describe_regression},
-    .targets = TARGET_NUMBER,
-    .fit = fit_quantile,
-    .plot = plot_predictions};
+DEFINE_METHOD(
+    quantile, fit_quantile, svm_forecast, .kind.describe = svm_describe_regression,
+    .usage = {"kernel quantile regression",
+              "mercer quantile train.csv --tau 0.9 --lambda 0.1 --test test.csv --out upper.csv",
+              TAKES_SUPERVISED, .options = {lambda_options, own_options}},
+    .targets = TARGET_NUMBER, .plot = plot_predictions);

@@ -2,11 +2,18 @@
  * of classes. */
 #include "core/report.h"
 #include "core/text.h"
+#include "kernel/cross.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
+#include "select/selection.h"
 
 #include <math.h>
 #include <string.h>
+
+static const struct option own_options[] = {{"class-weight", OPTION_TEXT, "LABEL=W,...", "",
+                                             GROUP_METHOD,
+                                             .help = "multiply the cost of these classes"},
+                                            {0}};
 
 static bool known_classes(const model *m) {
     for (int64_t i = 0; i < m->layout.count; i++) {
@@ -102,13 +109,15 @@ static bool fit_svc(struct fit *fit) {
         for (int64_t c = 0; c < task.class_count; c++)
             weights[c] = weights[c] > 0 ? weights[c] : 1;
         task.class_weights = weights;
-        fit_record(fit, "class_weights", weights, task.class_count);
+        model_record(fit->model, "class_weights", weights, task.class_count);
     }
     return svm_fit(fit, &task);
 }
 
-const struct method svc_method = {.kind = {.name = "svc", .describe = describe, .predict = predict},
-                                  .targets = TARGET_CLASS,
-                                  .check = fit_check_tuning,
-                                  .fit = fit_svc,
-                                  .plot = plot_predictions};
+DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predict = predict,
+              .usage = {"support vector classification",
+                        "mercer svc train.csv --standardize --cost 10 --holdout 0.2 --model m.h5",
+                        TAKES_SUPERVISED,
+                        .options = {svm_options, own_options, tuning_options, fold_options}},
+              .targets = TARGET_CLASS, .penalty = "--cost", .stronger = "smaller",
+              .plot = plot_predictions);

@@ -1,38 +1,11 @@
 /* Trains a machine, and turns it into a model. */
 #include "methods/svm/svm.h"
 
-#include "core/collective.h"
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
 
 #include <math.h>
-
-/* Of the memory that is left once all else is counted. */
-static const double cache_share = 0.7;
-
-struct svm_task svm_task_from(const struct fit *fit) {
-    const options *opts = fit->opts;
-    return (struct svm_task){.ctx = fit->ctx,
-                             .kernel = &fit->model->kernel,
-                             .rows = fit->rows,
-                             .class_count = fit->model->schema.class_count,
-                             .class_labels = fit->model->schema.class_labels,
-                             .cost = option_number(opts, "cost"),
-                             .epsilon = option_number(opts, "epsilon"),
-                             .below = -1,
-                             .above = 1,
-                             .settings = {.tolerance = option_number(opts, "tolerance"),
-                                          .max_iterations = option_integer(opts, "max-iterations"),
-                                          .cure = "a smaller --cost"}};
-}
-
-bool svm_budget(context *ctx, double bytes, double *cache_bytes) {
-    if (!memory_require(ctx, bytes, "training", "use more nodes, or fewer rows (--train-rows)"))
-        return false;
-    *cache_bytes = cache_share * (memory_available(ctx) - largest_across(ctx, bytes));
-    return true;
-}
 
 static bool train_one(const struct svm_task *task, const double *costs,
                       struct svm_machine *machine) {
@@ -140,8 +113,9 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
         norms[p] = sqrt(fmax(machine->figures[p].squared_norm, 0));
     report_integer(fit->ctx, "support_vectors", m->layout.total);
     note(fit->ctx, "support vectors: %lld", (long long)m->layout.total);
-    note(fit->ctx, "intercept: %s", fit_record(fit, "intercept", machine->offsets, machine->count));
-    note(fit->ctx, "RKHS norm: %s", fit_record(fit, "rkhs_norm", norms, machine->count));
+    note(fit->ctx, "intercept: %s",
+         model_record(fit->model, "intercept", machine->offsets, machine->count));
+    note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, machine->count));
     report_effort(fit, machine);
     if (kernel_may_be_indefinite(task->kernel) && !kernel_is_precomputed(task->kernel))
         warning(fit->ctx, "this kernel may not be a Mercer kernel, and then the optimum found is "

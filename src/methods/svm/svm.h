@@ -6,6 +6,9 @@
 #include "methods/method.h"
 #include "solve/qp/qp.h"
 
+/* Of svc and svr. */
+extern const struct option svm_options[];
+
 struct svm_task {
     context *ctx;
     const struct kernel *kernel;
@@ -54,6 +57,9 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
 
 /* Collective, for svc and svr. Tunes, cross-validates, trains and reports. */
 bool svm_fit(struct fit *fit, struct svm_task *task);
+
+/* For all three. */
+void svm_forecast(struct forecast *f);
 
 /* For a model with one function and one target. */
 bool svm_describe_regression(model *m, const options *opts);

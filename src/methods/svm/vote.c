@@ -1,5 +1,6 @@
 /* Predicts among more than two classes: each pair's function gives one of its classes a vote. */
 #include "core/collective.h"
+#include "kernel/cross.h"
 #include "methods/svm/svm.h"
 
 #include <math.h>

@@ -1,7 +1,9 @@
 /* What follows from the chosen lambdas: the fit itself, and predictions where a target is missing.
  */
 #include "core/collective.h"
+#include "operator/wrappers.h"
 #include "select/path/path.h"
+#include "solve/linear/linear.h"
 
 #include <math.h>
 
@@ -22,17 +24,17 @@ static void deliver(const struct path *path, int64_t t, double offset, double en
     solution->norms[target] = sqrt(fmax(energy, 0)) * path->norms[t];
 }
 
-static bool check_columns(const struct path *path, struct gram *gram, int64_t first, int64_t count,
-                          double *images, struct ridge_solution *solution) {
+static bool check_columns(const struct path *path, struct linear_operator *scaled, int64_t first,
+                          int64_t count, double *images, struct ridge_solution *solution) {
     int64_t rows = path->rows;
     const double *x = path->best_x + first * rows;
     const double *y = path->y + first * rows;
-    if (!gram_apply(gram, (struct gram_form){.scale = path->scale}, RECOMPUTED, count, x, images))
+    if (!operator_apply(scaled, RECOMPUTED, count, x, images))
         return false;
     double sums[2 * COLUMNS] = {0};
     for (int64_t c = 0; c < count; c++)
         for (int64_t i = 0, at = c * rows; i < rows; i++, at++) {
-            sums[2 * c] += path->along ? path->scale[i] * (y[at] - images[at]) : 0;
+            sums[2 * c] += path->basis.count ? path->scale[i] * (y[at] - images[at]) : 0;
             sums[2 * c + 1] += x[at] * images[at];
         }
     sum_across(path->ctx, sums, 2 * count);
@@ -45,12 +47,14 @@ static bool check_columns(const struct path *path, struct gram *gram, int64_t fi
     return true;
 }
 
-bool path_solution(const struct path *path, struct gram *gram, struct ridge_solution *solution) {
+bool path_solution(const struct path *path, struct linear_operator *kernel,
+                   struct ridge_solution *solution) {
     struct pool pool = {.ctx = path->ctx};
     double *images = NEW(&pool, path->rows * min64(path->targets, COLUMNS), double);
-    bool ok = agree(path->ctx);
+    struct linear_operator *scaled = operator_scaled(&pool, kernel, path->scale, NULL);
+    bool ok = scaled != NULL;
     for (int64_t first = 0; ok && first < path->targets; first += COLUMNS)
-        ok = check_columns(path, gram, first, min64(COLUMNS, path->targets - first), images,
+        ok = check_columns(path, scaled, first, min64(COLUMNS, path->targets - first), images,
                            solution);
     pool_release(&pool);
     return ok;
@@ -59,8 +63,8 @@ bool path_solution(const struct path *path, struct gram *gram, struct ridge_solu
 /* The fit without a fold is the fit to all rows, with that fold's targets replaced by their
  * held-out predictions. So all the folds of a target are columns of one system. Under
  * leave-one-out, a row without a target is held out of the plain fit already. */
-static bool predict_folds(const struct path *path, struct gram *gram, int64_t t, int64_t first,
-                          int64_t count, double *predictions) {
+static bool predict_folds(const struct path *path, struct linear_operator *kernel, int64_t t,
+                          int64_t first, int64_t count, double *predictions) {
     const struct validation_request *request = path->request;
     const int64_t *of_row = request->folds ? request->folds->of_row : NULL;
     struct pool pool = {.ctx = path->ctx};
@@ -78,13 +82,13 @@ static bool predict_folds(const struct path *path, struct gram *gram, int64_t t,
                                        : path->group->values[i + t * rows];
     }
     struct linear_settings settings = {
-        .solver = SOLVER_CHOLESKY, .tolerance = request->settings->tolerance, .quiet = true};
+        .solver = &cholesky_solver, .tolerance = request->settings->tolerance, .quiet = true};
     struct ridge_problem problem = *request->problem;
     problem.target_count = count;
     problem.targets = values;
     problem.lambdas = lambdas;
-    ok = ok && ridge_solve(gram, &settings, &problem, &solution) &&
-         gram_apply(gram, (struct gram_form){0}, RECOMPUTED, count, solution.coefficients, values);
+    ok = ok && ridge_solve(kernel, &settings, &problem, &solution) &&
+         operator_apply(kernel, RECOMPUTED, count, solution.coefficients, values);
     for (int64_t i = 0; ok && i < rows; i++) {
         int64_t c = of_row ? of_row[i] - first : 0;
         if (path->scale[i] == 0 && c >= 0 && c < count)
@@ -94,7 +98,8 @@ static bool predict_folds(const struct path *path, struct gram *gram, int64_t t,
     return ok;
 }
 
-bool path_predict_missing(const struct path *path, struct gram *gram, struct validation *result) {
+bool path_predict_missing(const struct path *path, struct linear_operator *kernel,
+                          struct validation *result) {
     bool missing = false;
     for (int64_t i = 0; i < path->rows; i++)
         missing = missing || path->scale[i] == 0;
@@ -104,7 +109,7 @@ bool path_predict_missing(const struct path *path, struct gram *gram, struct val
     bool ok = true;
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t first = 0; ok && first < folds; first += COLUMNS)
-            ok = predict_folds(path, gram, t, first, min64(COLUMNS, folds - first),
+            ok = predict_folds(path, kernel, t, first, min64(COLUMNS, folds - first),
                                result->predictions + path->group->targets[t] * path->rows);
     return ok;
 }

@@ -1,11 +1,10 @@
 /* Held-out residuals of whole folds. A fold's block of G is itself a distributed matrix. */
 #include "core/collective.h"
 #include "linalg/cholesky.h"
+#include "linalg/entries.h"
 #include "select/path/path.h"
 
 #include <string.h>
-
-enum { BATCH_ROWS = 256 };
 
 /* Gives each fold a batch, and each batch its size. `labels` are 1 + a row's fold, or 0. */
 static void assign_batches(struct path *path, int64_t n, const double *labels, int64_t *batch_of) {
@@ -15,7 +14,7 @@ static void assign_batches(struct path *path, int64_t n, const double *labels, i
     struct fold_batch *batch = path->batches;
     for (int64_t fold = 0; fold < path->request->folds->count; fold++) {
         int64_t size = batch_of[fold];
-        if (size > 0 && batch->size > 0 && batch->size + size > BATCH_ROWS)
+        if (size > 0 && batch->size > 0 && batch->size + size > FOLD_BATCH_ROWS)
             batch++;
         batch->size += size;
         batch_of[fold] = batch - path->batches;
@@ -69,17 +68,12 @@ bool path_batch_folds(struct path *path, const struct layout *layout) {
 }
 
 /* Zeroes what joins two folds of a batch. */
-static void separate(const struct fold_batch *batch, const struct matrix *block) {
-    for (int64_t j = 0; batch->size <= BATCH_ROWS && j < block->local_columns; j++) {
-        int64_t fold = batch->folds[cycle_global(block->column_cycle, j)];
-        double *column = matrix_at(block, 0, j);
-        for (int64_t i = 0; i < block->local_rows; i++)
-            if (batch->folds[cycle_global(block->row_cycle, i)] != fold)
-                column[i] = 0;
-    }
+static double separate(const void *state, int64_t row, int64_t column, double value) {
+    const struct fold_batch *batch = state;
+    return batch->folds[row] == batch->folds[column] ? value : 0;
 }
 
-bool path_leave_folds_out(struct path *path, const struct gram *gram, block_filler *fill,
+bool path_leave_folds_out(struct path *path, const struct tiling *tiling, block_filler *fill,
                           void *state, const double *x, bool *definite) {
     memset(path->residuals, 0, (size_t)(path->rows * path->targets) * sizeof *x);
     int64_t bad_row = -1;
@@ -87,24 +81,20 @@ bool path_leave_folds_out(struct path *path, const struct gram *gram, block_fill
     for (int64_t b = 0; ok && bad_row < 0 && b < path->batch_count; b++) {
         const struct fold_batch *batch = &path->batches[b];
         struct pool pool = {.ctx = path->ctx};
-        struct matrix block;
+
         double *values = NEW(&pool, batch->layout.count * path->targets, double);
-        ok = matrix_create(&pool, gram->grid, batch->size, batch->size, gram->block, DOUBLE,
-                           STORE_FULL, &block) &&
-             fill(state, b, &block);
-        if (ok)
-            separate(batch, &block);
-        ok = ok && cholesky_factor(&block, &bad_row) &&
+        struct matrix *block = matrix_create(&pool, tiling->grid, batch->size, batch->size,
+                                             tiling->block, DOUBLE, STORE_FULL);
+        ok = block && fill(state, b, block);
+        if (ok && batch->size <= FOLD_BATCH_ROWS)
+            matrix_map(block, STORE_LOWER, separate, batch);
+        ok = ok && cholesky_factor(block, &bad_row) &&
              (bad_row >= 0 ||
               (route_fetch_columns(&batch->route, path->targets, x, values) &&
-               cholesky_solve(&block, &batch->layout, path->targets, values) &&
+               cholesky_solve(block, "NT", &batch->layout, path->targets, values) &&
                route_add_back(&batch->route, path->targets, values, path->residuals)));
         pool_release(&pool);
     }
     *definite = bad_row < 0;
     return ok;
-}
-
-double path_block_bytes(const struct grid *grid, int64_t n, int64_t largest_fold) {
-    return matrix_bytes(grid, largest_fold, largest_fold, grid_block(grid, n), DOUBLE, STORE_FULL);
 }

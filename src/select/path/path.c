@@ -19,47 +19,28 @@ bool path_holds_out(const struct path *path, int64_t row) {
     return path->scale[row] > 0 && (!request->first_fold_only || request->folds->of_row[row] == 0);
 }
 
-static void weigh(struct path *path) {
-    double weights[2] = {0};
+static bool normalise(struct path *path) {
+    const struct ridge_group *group = path->group;
+    bool intercept = path->request->problem->intercept;
     for (int64_t i = 0; i < path->rows; i++) {
-        path->scale[i] = sqrt(path->group->weights[i]);
-        weights[0] += path->group->weights[i];
-        weights[1] += path_holds_out(path, i) ? path->group->weights[i] : 0;
+        path->scale[i] = sqrt(group->weights[i]);
+        path->held_weight += path_holds_out(path, i) ? group->weights[i] : 0;
     }
-    sum_across(path->ctx, weights, 2);
-    path->held_weight = weights[1];
-    for (int64_t i = 0; path->along && i < path->rows; i++)
-        path->along[i] = path->scale[i] / sqrt(weights[0]);
-    if (path->along)
-        inner_products(path->ctx, path->rows, 1, path->group->weights, path->targets,
-                       path->group->values, path->means);
-    for (int64_t t = 0; t < path->targets; t++)
-        path->means[t] /= weights[0];
-}
-
-static void centre(struct path *path) {
+    path->held_weight = total_across(path->ctx, path->held_weight);
+    if (intercept)
+        ridge_centre(path->ctx, path->rows, group->weights, path->targets, group->values,
+                     path->means, path->y);
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            path->y[at] = path->scale[i] * (path->group->values[at] - path->means[t]);
-}
+            path->y[at] = path->scale[i] * (intercept ? path->y : group->values)[at];
 
-/* The mean is corrected once, which leaves exact zeros of a constant target. */
-static void normalise(struct path *path) {
-    centre(path);
-    if (path->along) {
-        double root = 0;
-        inner_products(path->ctx, path->rows, 1, path->along, 1, path->scale, &root);
-        inner_products(path->ctx, path->rows, 1, path->along, path->targets, path->y, path->sums);
-        for (int64_t t = 0; t < path->targets; t++)
-            path->means[t] += path->sums[t] / root;
-        centre(path);
-    }
     column_norms(path->ctx, path->rows, path->targets, path->y, path->norms);
     for (int64_t t = 0; t < path->targets; t++) {
         path->best[t] = -1;
         for (int64_t i = 0; path->norms[t] > 0 && i < path->rows; i++)
             path->y[i + t * path->rows] /= path->norms[t];
     }
+    return basis_create(&path->pool, path->rows, intercept, path->scale, &path->basis);
 }
 
 bool path_create(context *ctx, int64_t rows, const struct validation_request *request,
@@ -76,16 +57,12 @@ bool path_create(context *ctx, int64_t rows, const struct validation_request *re
     for (int64_t k = 0; k < COUNT_OF(tables); k++)
         *tables[k] = NEW(pool, rows * group->count, double);
     path->scale = NEW(pool, rows, double);
-    path->along = request->problem->intercept ? NEW(pool, rows, double) : NULL;
+
     path->means = NEW(pool, group->count, double);
     path->norms = NEW(pool, group->count, double);
     path->sums = NEW(pool, group->count, double);
     path->best = NEW(pool, group->count, int64_t);
-    if (!agree(ctx))
-        return false;
-    weigh(path);
-    normalise(path);
-    return true;
+    return agree(ctx) && normalise(path);
 }
 
 static int descending(const void *a, const void *b) {

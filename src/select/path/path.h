@@ -6,8 +6,11 @@
 #ifndef MERCER_SELECT_PATH_PATH_H
 #define MERCER_SELECT_PATH_PATH_H
 
-#include "select/path/validation.h"
+#include "operator/basis.h"
+#include "select/path/request.h"
+#include "solve/ridge/nystrom_basis.h"
 
+enum { FOLD_BATCH_ROWS = 256 };
 /* Some whole folds, less their missing rows. Small folds share a batch, to make its work worth a
  * collective step. */
 struct fold_batch {
@@ -26,7 +29,7 @@ struct path {
     bool shows_progress;
 
     double *scale;         /* S */
-    double *along;         /* S 1 with norm 1, or NULL without an intercept */
+    struct basis basis;    /* S 1, or empty without an intercept */
     double *y;             /* S (y - mean) / norm, for each target */
     double *means, *norms; /* the mean is 0 without an intercept */
     double held_weight;    /* of all the rows that get held out */
@@ -69,24 +72,28 @@ void path_leave_one_out(struct path *path, const double *diagonal, const double 
 bool path_batch_folds(struct path *path, const struct layout *layout);
 
 /* Writes the lower triangle of G on the batch's rows. */
-typedef bool block_filler(void *state, int64_t batch, const struct matrix *block);
+typedef bool block_filler(void *state, int64_t batch, struct matrix *block);
 
 /* Fills `path->residuals` for folds, unless rounding has made a block indefinite. */
-bool path_leave_folds_out(struct path *path, const struct gram *gram, block_filler *fill,
+bool path_leave_folds_out(struct path *path, const struct tiling *tiling, block_filler *fill,
                           void *state, const double *x, bool *definite);
 
-/* Not collective. What that takes on this rank. */
-double path_block_bytes(const struct grid *grid, int64_t n, int64_t largest_fold);
+/* Not collective. What a rank needs for the matrices of each exact way, on n rows. `largest_batch`
+ * is 0 for leave-one-out. */
+double path_spectral_bytes(struct placement place, int64_t n, int64_t largest_batch);
+double path_cholesky_bytes(struct placement place, int64_t n, int64_t largest_batch);
 
 /* The three ways along the path. With centres, `best_x` holds the predictions. */
-bool path_by_spectrum(struct path *path, struct gram *gram);
-bool path_by_cholesky(struct path *path, struct gram *gram);
+bool path_by_spectrum(struct path *path, struct linear_operator *kernel);
+bool path_by_cholesky(struct path *path, struct linear_operator *kernel);
 bool path_by_refits(struct path *path, struct nystrom *basis);
 
 /* Predicts the rows that miss the group's targets, each by the fit without its fold. */
-bool path_predict_missing(const struct path *path, struct gram *gram, struct validation *result);
+bool path_predict_missing(const struct path *path, struct linear_operator *kernel,
+                          struct validation *result);
 
 /* Fills the group's part of the solution from `best_x`, with residuals against a recomputed K. */
-bool path_solution(const struct path *path, struct gram *gram, struct ridge_solution *solution);
+bool path_solution(const struct path *path, struct linear_operator *kernel,
+                   struct ridge_solution *solution);
 
 #endif

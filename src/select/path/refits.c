@@ -1,7 +1,9 @@
 /* With centres there is no shortcut: each lambda and each fold is a fit of its own. All of them
  * share the final model's centres, so a held-out row may lend its point, but never its target. */
 #include "core/collective.h"
+#include "kernel/cross.h"
 #include "select/path/path.h"
+#include "solve/ridge/nystrom.h"
 
 #include <math.h>
 #include <string.h>
@@ -20,14 +22,14 @@ struct refits {
     double *coefficients;            /* of all the centres */
 };
 
-static bool refit(struct refits *job, int64_t fold) {
+static bool refit(void *state, const struct dataset *rows, const bool *held_out, double *held) {
+    (void)rows;
+    struct refits *job = state;
     const struct path *path = job->path;
     const struct validation_request *request = path->request;
-    const int64_t *of_row = request->folds->of_row;
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            job->targets[at] =
-                path->scale[i] > 0 && of_row[i] != fold ? path->group->values[at] : NAN;
+            job->targets[at] = path->scale[i] > 0 && !held_out[i] ? path->group->values[at] : NAN;
     struct ridge_problem problem = *request->problem;
     problem.target_count = path->targets;
     problem.targets = job->targets;
@@ -41,8 +43,8 @@ static bool refit(struct refits *job, int64_t fold) {
                    job->coefficients, job->fitted);
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            if (of_row[i] == fold)
-                job->held[at] = job->fitted[at] + job->solution.offsets[t];
+            if (held_out[i])
+                held[at] = job->fitted[at] + job->solution.offsets[t];
     return agree(path->ctx);
 }
 
@@ -52,9 +54,7 @@ static bool try_lambda(struct refits *job, int64_t index) {
     int64_t folds = path->request->first_fold_only ? 1 : path->request->folds->count;
     for (int64_t t = 0; t < path->targets; t++)
         job->lambdas[t] = path->lambdas[index];
-    bool ok = true;
-    for (int64_t fold = 0; ok && fold < folds; fold++)
-        ok = refit(job, fold);
+    bool ok = cross_validate(job->basis->rows, path->request->folds, folds, refit, job, job->held);
     if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
         return false;
     if (!ok) {

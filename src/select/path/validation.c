@@ -10,15 +10,15 @@
 #include <math.h>
 #include <string.h>
 
-/* A decomposition takes as long as this many n^3 flops of GEMM. */
-#define DECOMPOSITION_COST 8.0
+/* In n^3 flops of a GEMM: a decomposition, and a factor with its inverse. */
+static const double decomposition_cost = 8, inversion_cost = 0.85;
 
 enum { TABLES = 10 }; /* arrays of all targets that are held at once */
 
 struct validator {
     struct pool *pool;
     const struct layout *layout;
-    struct gram *gram; /* or else */
+    struct linear_operator *kernel; /* or else */
     struct nystrom *basis;
     const struct validation_request *request;
     struct validation *result;
@@ -75,17 +75,29 @@ static bool require_two_folds(const struct validator *validator, const struct pa
                 name, where);
 }
 
-/* In units of n^3. A factor and its inverse cost 1/3 each and the whole inverse another, where the
+/* The one decision, for a fit and for its plan. Folds need the whole inverse, at 0.4 more; and the
  * decomposition needs a product for each fold's block. */
-static bool prefers_spectrum(const struct path *path, const struct gram *gram) {
-    const struct candidates *candidates = &path->request->candidates;
-    if (candidates->automatic)
-        return true;
-    double factoring = path->batch_count ? 1.25 : 0.85;
-    double blocks = (double)path->largest_batch / (double)gram->size;
-    return (double)candidates->count * (factoring - blocks) > DECOMPOSITION_COST &&
-           matrix_eigen_indexable(gram->grid, gram->size, gram->block, true) &&
-           memory_fits(path->ctx, path_spectral_bytes(gram->grid, gram->size, path->largest_batch));
+static bool prefers_spectrum(struct placement place, double room, int64_t n, int64_t largest_batch,
+                             int64_t lambdas) {
+    double factoring = inversion_cost + (largest_batch ? 0.4 : 0);
+    return lambdas == 0 || ((double)lambdas * (factoring - (double)largest_batch / (double)n) >
+                                decomposition_cost &&
+                            matrix_eigen_indexable(place, n, grid_block(place, n), true) &&
+                            path_spectral_bytes(grid_first(place), n, largest_batch) <= room);
+}
+
+struct estimate validation_estimate(struct placement place, double room, int64_t n, int64_t folds,
+                                    int64_t lambdas, bool *decomposes) {
+    int64_t fold = folds > 0 && folds < n ? ceil_div(n, folds) : 0;
+    int64_t batch = fold ? min64(n, fold * max64(1, FOLD_BATCH_ROWS / fold)) : 0;
+    *decomposes = prefers_spectrum(place, room, n, batch, lambdas);
+    if (!*decomposes)
+        return (struct estimate){.bytes = path_cholesky_bytes(place, n, batch),
+                                 .work = cubic_work(n, 1.1 * (double)lambdas)};
+    return (struct estimate){.bytes = path_spectral_bytes(place, n, batch),
+                             .work = cubic_work(n, decomposition_cost),
+                             .unindexable =
+                                 !matrix_eigen_indexable(place, n, grid_block(place, n), true)};
 }
 
 static bool walk(const struct validator *validator, struct path *path) {
@@ -95,10 +107,13 @@ static bool walk(const struct validator *validator, struct path *path) {
     if (folds && folds->count < validator->layout->total &&
         !path_batch_folds(path, validator->layout))
         return false;
-    if (!prefers_spectrum(path, validator->gram))
-        return path_by_cholesky(path, validator->gram);
+    const struct candidates *candidates = &validator->request->candidates;
+    if (!prefers_spectrum(operator_placement(validator->kernel), memory_available(path->ctx),
+                          validator->layout->total, path->largest_batch,
+                          candidates->automatic ? 0 : max64(candidates->count, 1)))
+        return path_by_cholesky(path, validator->kernel);
     validator->result->decomposed = true;
-    return path_by_spectrum(path, validator->gram);
+    return path_by_spectrum(path, validator->kernel);
 }
 
 /* Returns this rank's part of the mean absolute error. */
@@ -148,9 +163,9 @@ static bool validate_group(const struct ridge_group *group, void *state) {
     path.shows_progress = validator->shows_progress;
     ok = ok && require_two_folds(validator, &path) && walk(validator, &path) &&
          collect(validator, &path) &&
-         (!validator->solution || path_solution(&path, validator->gram, validator->solution)) &&
+         (!validator->solution || path_solution(&path, validator->kernel, validator->solution)) &&
          (validator->basis || !validator->request->predict_missing ||
-          path_predict_missing(&path, validator->gram, validator->result));
+          path_predict_missing(&path, validator->kernel, validator->result));
     pool_release(&path.pool);
     return ok;
 }
@@ -183,11 +198,11 @@ static bool validate(struct validator *validator) {
     return ok;
 }
 
-bool validate_exactly(struct pool *pool, struct gram *gram,
+bool validate_exactly(struct pool *pool, struct linear_operator *kernel,
                       const struct validation_request *request, struct validation *result,
                       struct ridge_solution *solution) {
-    return validate(
-        &(struct validator){pool, gram->layout, gram, NULL, request, result, solution, false});
+    return validate(&(struct validator){pool, operator_layout(kernel), kernel, NULL, request,
+                                        result, solution, false});
 }
 
 bool validate_centers(struct pool *pool, struct nystrom *basis,

@@ -6,6 +6,7 @@
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "operator/gram.h"
 
 #include <float.h>
 #include <math.h>
@@ -14,14 +15,17 @@
 /* Tiles of up to this many coordinates are recomputed faster than memory delivers them. */
 enum { RECOMPUTED_COST = 120 };
 
-enum { LARGEST_BASIS = 16384, ROTATED_ROWS = 512, MOST_PASSES = 8 };
+enum { LARGEST_BASIS = 16384, ROTATED_ROWS = 512, MOST_PASSES = 8, USUAL_STEPS = 40 };
+
+/* Of the memory that the basis leaves. */
+static const double STORED_SHARE = 0.95;
 
 /* Flops that GEMM does in the time it takes to read or recompute an entry of K. */
 static const double entry_cost = 40;
 
 struct lanczos {
     context *ctx;
-    const struct eigen_operator *op;
+    struct linear_operator *op;
     const struct krylov_request *request;
     struct krylov_result *result;
     int64_t n, rows; /* in all, and on this rank */
@@ -37,7 +41,7 @@ struct lanczos {
 };
 
 /* Narrow blocks need the fewest products, and wide ones suit the BLAS. */
-int64_t krylov_block(int64_t n, int64_t count) {
+static int64_t krylov_block(int64_t n, int64_t count) {
     return min64(n, count <= 64 ? 8 : min64(8 * (1 + count / 32), 64));
 }
 
@@ -54,49 +58,61 @@ static int64_t scratch_size(int64_t block, int64_t capacity) {
     return (capacity + block) * max64(block, ROTATED_ROWS);
 }
 
-static double basis_bytes(const struct grid *grid, int64_t n, int64_t block, int64_t capacity) {
-    double rows = (double)ceil_div(n, grid->ctx->ranks);
-    double sides = (double)n / grid->rows + (double)n / grid->columns;
+static double basis_bytes(struct placement place, int64_t n, int64_t block, int64_t capacity) {
+    double rows = (double)grid_share(place, n);
+    double sides = grid_sides(place, n);
     return 8 * (rows * (double)(capacity + 3 * block) + 2 * sides * (double)block +
                 4 * (double)capacity * (double)capacity + (double)scratch_size(block, capacity));
 }
 
 /* A long basis saves products. Short of memory, it gets a third, and K's tiles the rest. */
-static int64_t choose_capacity(const struct grid *grid, int64_t n, int64_t count, int64_t block,
+static int64_t choose_capacity(struct placement place, int64_t n, int64_t count, int64_t block,
                                double available) {
     int64_t least = least_capacity(n, count, block);
     int64_t capacity = min64(LARGEST_BASIS, 3 * count + max64(16 * block, 160));
     while (capacity > least &&
-           basis_bytes(grid, n, block, fit_capacity(n, block, capacity)) > available / 3)
+           basis_bytes(place, n, block, fit_capacity(n, block, capacity)) > available / 3)
         capacity -= block;
     return max64(least, fit_capacity(n, block, capacity));
 }
 
-double krylov_bytes(const struct grid *grid, int64_t n, int64_t count, double available) {
+struct estimate krylov_estimate(struct operator_traits traits, struct placement place,
+                                int64_t count, double available) {
+    int64_t n = traits.order;
     int64_t block = krylov_block(n, count);
-    return basis_bytes(grid, n, block, choose_capacity(grid, n, count, block, available));
+    double basis = basis_bytes(place, n, block, choose_capacity(place, n, count, block, available));
+    double room = traits.entry_cost > RECOMPUTED_COST ? STORED_SHARE * (available - basis) : 0;
+    struct estimate estimate = gram_estimate(place, n, DOUBLE, room, USUAL_STEPS, block);
+    estimate.bytes += basis;
+    estimate.cramped = false;
+    estimate.assumes = "40 iterations";
+    return estimate;
 }
 
-static double product_cost(const struct gram *gram, int64_t block) {
-    double n = (double)gram->size;
-    return n * n / 2 * (entry_cost + 5 * (double)block);
+double krylov_usual_steps(int64_t n, int64_t count) {
+    return USUAL_STEPS + 4 * (double)count / (double)krylov_block(n, count);
 }
 
-double krylov_step_cost(const struct gram *gram, int64_t count) {
-    double block = (double)krylov_block(gram->size, count);
+static double product_cost(int64_t n, int64_t block) {
+    return (double)n * (double)n / 2 * (entry_cost + 5 * (double)block);
+}
+
+double krylov_step_cost(int64_t n, int64_t count) {
+    double block = (double)krylov_block(n, count);
     double basis = 3 * (double)count + 20 * block;
-    return 2 * product_cost(gram, (int64_t)block) + (double)gram->size * basis * (12 * block + 100);
+    return 2 * product_cost(n, (int64_t)block) + (double)n * basis * (12 * block + 100);
 }
 
 /* The error of one product with a unit vector. */
 static double noise(const struct lanczos *l) {
-    return DBL_EPSILON * fmax(16, sqrt((double)l->n)) * (l->result->norm + l->op->removed);
+    return DBL_EPSILON * fmax(16, sqrt((double)l->n)) *
+           (l->result->norm + operator_cancelled(l->op));
 }
 
 static void draw(struct lanczos *l, double *column) {
     uint64_t stream = random_bits(random_stream(l->ctx->seed, "krylov"), l->draws++);
     for (int64_t i = 0; i < l->rows; i++)
-        column[i] = random_uniform(stream, l->op->gram->layout->first + i) - 0.5;
+        column[i] = random_uniform(stream, operator_layout(l->op)->first + i) - 0.5;
 }
 
 /* Takes from `w` its part along some columns, and leaves the coefficients in the scratch. */
@@ -132,7 +148,7 @@ static double normalise_block(struct lanczos *l, double negligible) {
 
 /* Gram-Schmidt is exact to rounding once a pass removes little, so it is repeated until then. */
 static void orthonormalise(struct lanczos *l) {
-    normalise_block(l, DBL_EPSILON * (l->result->norm + l->op->removed));
+    normalise_block(l, DBL_EPSILON * (l->result->norm + operator_cancelled(l->op)));
     for (int pass = 0; pass < MOST_PASSES; pass++) {
         project_out(l, l->basis, l->size, l->basis + l->size * l->rows, l->next);
         if (normalise_block(l, 1e-10) > 0.7)
@@ -143,7 +159,7 @@ static void orthonormalise(struct lanczos *l) {
 /* Takes Q into the basis, and makes the next Q from its product with A. */
 static bool extend(struct lanczos *l) {
     int64_t first = l->size;
-    if (!eigen_operator_apply(l->op, EXACT, l->next, l->basis + first * l->rows, l->remainder))
+    if (!operator_apply(l->op, EXACT, l->next, l->basis + first * l->rows, l->remainder))
         return false;
     l->result->iterations++;
     l->latest = l->next;
@@ -225,7 +241,7 @@ static void restart(struct lanczos *l, int64_t kept) {
 
 static bool iterate(struct lanczos *l) {
     const struct krylov_request *request = l->request;
-    double step_cost = product_cost(l->op->gram, l->block);
+    double step_cost = product_cost(l->n, l->block);
     double unchecked = 0; /* the cost since the last look at T, which should outweigh a look */
     double done = 0;
     for (;;) {
@@ -265,27 +281,21 @@ static bool may_hide_copies(const struct lanczos *l) {
     return false;
 }
 
-bool krylov_stores(const struct kernel *kernel, enum points_kind kind) {
-    return kernel_entry_cost(kernel, kind) > RECOMPUTED_COST;
-}
-
 static bool plan_memory(struct lanczos *l) {
-    struct gram *gram = l->op->gram;
+    struct placement place = operator_placement(l->op);
     int64_t count = l->request->count;
     int64_t least = least_capacity(l->n, count, l->block);
     if (least > LARGEST_BASIS)
-        return fail(l->ctx, MERCER_ERROR_RESOURCE,
-                    "%lld eigenpairs are too many for the Krylov solver; ask for fewer, or use "
-                    "--solver dense",
-                    (long long)count);
-    if (!memory_require(l->ctx, basis_bytes(gram->grid, l->n, l->block, least), "the Krylov basis",
+        return fail_for(l->ctx, MERCER_ERROR_RESOURCE,
+                        BECAUSE(REASON_TOO_MANY_PAIRS, .count = count));
+    if (!memory_require(l->ctx, basis_bytes(place, l->n, l->block, least), "the Krylov basis",
                         "ask for fewer components, or use more nodes"))
         return false;
     double available = memory_available(l->ctx);
-    l->capacity = choose_capacity(gram->grid, l->n, count, l->block, available);
-    double room = available - basis_bytes(gram->grid, l->n, l->block, l->capacity);
-    return !krylov_stores(gram->kernel, gram->points->kind) ||
-           gram_store(gram, DOUBLE, 0.95 * room);
+    l->capacity = choose_capacity(place, l->n, count, l->block, available);
+    double room = available - basis_bytes(place, l->n, l->block, l->capacity);
+    return operator_traits(l->op).entry_cost <= RECOMPUTED_COST ||
+           operator_store(l->op, DOUBLE, STORED_SHARE * room);
 }
 
 static bool allocate(struct pool *pool, struct lanczos *l) {
@@ -316,28 +326,28 @@ static bool solve_with_block(struct lanczos *l, bool *doubtful) {
                        l->size, 0, l->result->vectors, l->rows);
         *doubtful = any_across(l->ctx, l->result->converged && may_hide_copies(l));
     }
-    gram_forget(l->op->gram);
+    operator_forget(l->op);
     pool_release(&pool);
     return ok;
 }
 
-bool krylov_solve(const struct eigen_operator *op, const struct krylov_request *request,
+bool krylov_solve(struct linear_operator *op, const struct krylov_request *request,
                   struct krylov_result *result) {
-    struct gram *gram = op->gram;
-    struct lanczos l = {.ctx = gram->ctx,
+    const struct layout *layout = operator_layout(op);
+    struct lanczos l = {.ctx = operator_context(op),
                         .op = op,
                         .request = request,
                         .result = result,
-                        .n = gram->size,
-                        .rows = gram->layout->count,
-                        .block = krylov_block(gram->size, request->count)};
+                        .n = layout->total,
+                        .rows = layout->count,
+                        .block = krylov_block(layout->total, request->count)};
     result->norm = 0;
     result->innermost = NAN;
     result->iterations = 0;
-    enum phase outer = phase_enter(gram->ctx, PHASE_SOLVE);
+    enum phase outer = phase_enter(l.ctx, PHASE_SOLVE);
     bool ok = true;
     for (bool doubtful = true; ok && doubtful; l.block = min64(4 * l.block, request->count))
         ok = solve_with_block(&l, &doubtful);
-    phase_leave(gram->ctx, outer);
+    phase_leave(l.ctx, outer);
     return ok;
 }

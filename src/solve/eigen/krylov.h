@@ -3,7 +3,8 @@
 #ifndef MERCER_SOLVE_EIGEN_KRYLOV_H
 #define MERCER_SOLVE_EIGEN_KRYLOV_H
 
-#include "solve/eigen/eigen_operator.h"
+#include "core/estimate.h"
+#include "operator/operator.h"
 
 /* A pair has converged when |A v - value v| <= tolerance max(|value|, least_scale), or when
  * rounding is all that is left of it. */
@@ -25,19 +26,15 @@ struct krylov_result {
 };
 
 /* Collective. Keeps as much of K as pays and fits, and forgets it again. */
-bool krylov_solve(const struct eigen_operator *op, const struct krylov_request *request,
+bool krylov_solve(struct linear_operator *op, const struct krylov_request *request,
                   struct krylov_result *result);
 
-/* How many vectors a block starts with. */
-int64_t krylov_block(int64_t n, int64_t count);
+/* What a rank takes of `available` beyond the result; with 0, the least that it needs. */
+struct estimate krylov_estimate(struct operator_traits traits, struct placement place,
+                                int64_t count, double available);
 
-/* What a rank takes of `available` beyond the result and K's tiles; with 0, the least it needs. */
-double krylov_bytes(const struct grid *grid, int64_t n, int64_t count, double available);
-
-/* Does it pay to keep K's tiles? */
-bool krylov_stores(const struct kernel *kernel, enum points_kind kind);
-
-/* The cost of one iteration, in flops of a GEMM. */
-double krylov_step_cost(const struct gram *gram, int64_t count);
+/* The cost of one iteration, in flops of a GEMM; and how many a spectrum usually takes. */
+double krylov_step_cost(int64_t n, int64_t count);
+double krylov_usual_steps(int64_t n, int64_t count);
 
 #endif

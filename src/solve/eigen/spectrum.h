@@ -1,59 +1,30 @@
-/* Eigenpairs of an operator, from the dense or the Krylov solver, checked against the operator
- * itself. Everything that takes an operator is collective. */
+/* Eigenpairs of an operator, checked against the operator itself. */
 #ifndef MERCER_SOLVE_EIGEN_SPECTRUM_H
 #define MERCER_SOLVE_EIGEN_SPECTRUM_H
 
-#include "core/options.h"
-#include "solve/eigen/eigen_operator.h"
+#include "solve/eigen/solver.h"
 
-enum eigen_solver { EIGEN_AUTO, EIGEN_DENSE, EIGEN_KRYLOV };
+/* A row `name` is the `struct eigen_solver name_eigensolver` of some file. */
+#define EIGEN_SOLVERS(ROW) ROW(dense) ROW(krylov)
 
-struct spectrum_settings {
-    enum eigen_solver solver;
-    double tolerance;
-    int64_t max_iterations; /* 0 for the default */
+#define DECLARE_EIGEN_SOLVER(name) extern const struct eigen_solver name##_eigensolver;
+EIGEN_SOLVERS(DECLARE_EIGEN_SOLVER)
+
+/* Ends with NULL. */
+extern const struct eigen_solver *const eigen_solvers[];
+
+struct eigen_choice {
+    struct spectrum_settings first;
+    const struct eigen_solver *fallback; /* if that does not converge; or NULL */
 };
 
-struct spectrum_settings spectrum_settings_from(const options *opts);
+/* The one decision, for a fit and for its plan. */
+struct eigen_choice spectrum_choose(struct eigenproblem problem, struct spectrum_settings asked);
 
-/* Refuses options that do not go with --solver. */
-bool spectrum_check_options(const options *opts);
-
-struct spectrum {
-    enum eigen_solver solver;
-    int64_t count;   /* of vectors */
-    int64_t known;   /* of values: all n from the dense solver */
-    double *values;  /* descending */
-    double *vectors; /* over the layout: orthonormal, and signed by orient_columns() */
-    double lowest;   /* the smallest eigenvalue, or from Krylov an upper bound on it */
-    double norm;     /* the largest magnitude of an eigenvalue */
-    double rounding; /* an eigenvalue within this of 0 cannot be told from it */
-
-    double residual;      /* the largest |A v - value v| / norm */
-    double orthogonality; /* the largest column norm of V^T V - I */
-    int64_t iterations;
-    bool converged; /* false only from spectrum_extremes() */
-};
-
-/* The leading `count` pairs, from 1 to n of them. */
-bool spectrum_leading(struct pool *pool, const struct eigen_operator *op,
-                      const struct spectrum_settings *settings, int64_t count,
-                      struct spectrum *spectrum);
-
-/* values[0] and `lowest`, with no vectors. If Krylov does not converge on the lowest but has seen a
- * value below -rounding, that is returned as a bound. */
-bool spectrum_extremes(struct pool *pool, const struct eigen_operator *op,
-                       const struct spectrum_settings *settings, struct spectrum *spectrum);
-
-/* Not collective. What a rank needs for `count` pairs from the dense or the Krylov solver, the
- * result included; a count of 0 is spectrum_extremes(). */
-double spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, enum eigen_solver solver);
-
-/* What the Krylov solver takes where so much is `available`, apart from K's tiles. */
-double krylov_spectrum_bytes(const struct grid *grid, int64_t n, int64_t count, double available);
-
-/* Reports the solver and its checks. */
-void spectrum_report(context *ctx, const struct spectrum *spectrum);
+/* Collective. The leading `count` pairs, up to n of them; for 0, values[0] and `lowest` alone. */
+bool spectrum_find(struct pool *pool, struct linear_operator *op,
+                   const struct spectrum_settings *settings, int64_t count,
+                   struct spectrum *spectrum);
 
 /* Collective. Makes each column's entry of largest magnitude positive: the first, among those
  * within 1e-6 of it. */

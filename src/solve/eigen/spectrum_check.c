@@ -19,9 +19,9 @@ static double worse(double a, double b) {
     return a >= b || isnan(a) ? a : b;
 }
 
-static bool measure(const struct eigen_operator *op, const struct trial *t, struct spectrum *s) {
-    context *ctx = op->gram->ctx;
-    int64_t rows = op->gram->layout->count;
+static bool measure(struct linear_operator *op, const struct trial *t, struct spectrum *s) {
+    context *ctx = operator_context(op);
+    int64_t rows = operator_layout(op)->count;
     int64_t count = s->count;
     double norms[BATCH];
     dense_multiply("NN", rows, t->width, count, 1, s->vectors, rows, t->weights, count, 0, t->x,
@@ -35,7 +35,7 @@ static bool measure(const struct eigen_operator *op, const struct trial *t, stru
         }
         s->orthogonality = worse(s->orthogonality, sqrt(squares));
     }
-    if (!eigen_operator_apply(op, RECOMPUTED, t->width, t->x, t->image))
+    if (!operator_apply(op, RECOMPUTED, t->width, t->x, t->image))
         return false;
     dense_multiply("NN", rows, t->width, count, -1, s->vectors, rows, t->weights, count, 1,
                    t->image, rows);
@@ -46,15 +46,15 @@ static bool measure(const struct eigen_operator *op, const struct trial *t, stru
     return true;
 }
 
-double spectrum_check_bytes(const struct grid *grid, int64_t n, int64_t count) {
-    double rows = (double)ceil_div(n, grid->ctx->ranks);
-    double sides = (double)n / grid->rows + (double)n / grid->columns;
+double spectrum_check_bytes(struct placement place, int64_t n, int64_t count) {
+    double rows = (double)grid_share(place, n);
+    double sides = grid_sides(place, n);
     return 8 * (double)min64(count, BATCH) * (3 * rows + 3 * sides + 2 * (double)count);
 }
 
-bool spectrum_check_pairs(const struct eigen_operator *op, bool probe, struct spectrum *spectrum) {
-    struct pool pool = {.ctx = op->gram->ctx};
-    int64_t rows = op->gram->layout->count;
+bool spectrum_check_pairs(struct linear_operator *op, bool probe, struct spectrum *spectrum) {
+    struct pool pool = {.ctx = operator_context(op)};
+    int64_t rows = operator_layout(op)->count;
     int64_t count = spectrum->count;
     int64_t total = probe ? PROBES : count;
     int64_t widest = min64(total, BATCH);
@@ -76,11 +76,11 @@ bool spectrum_check_pairs(const struct eigen_operator *op, bool probe, struct sp
     return ok;
 }
 
-bool spectrum_check_values(const struct eigen_operator *op, struct spectrum *spectrum) {
+bool spectrum_check_values(struct linear_operator *op, struct spectrum *spectrum) {
     double unit = spectrum->norm > 0 ? spectrum->norm : 1;
     double trace = 0;
     double squares = 0;
-    if (!eigen_operator_trace(op, &trace) || !eigen_operator_squares(op, unit, &squares))
+    if (!operator_trace(op, &trace) || !operator_squares(op, unit, &squares))
         return false;
     long double sums[3] = {0};
     for (int64_t j = 0; j < spectrum->known; j++) {

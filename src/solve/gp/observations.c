@@ -1,6 +1,6 @@
-/* A dataset's targets as a Gaussian process sees them. */
+#include "solve/gp/observations.h"
+
 #include "core/collective.h"
-#include "solve/gp/likelihood.h"
 #include "solve/ridge/ridge.h"
 
 #include <math.h>
@@ -11,27 +11,14 @@ struct grouping {
     struct observations *observations;
 };
 
-static double weighted_mean(context *ctx, int64_t rows, const double *weights, const double *values,
-                            int power) {
+static double mean_square(context *ctx, int64_t rows, const double *weights, const double *values) {
     double sums[2] = {0};
     for (int64_t i = 0; i < rows; i++) {
         sums[0] += weights[i];
-        sums[1] += weights[i] * (power == 1 ? values[i] : values[i] * values[i]);
+        sums[1] += weights[i] * values[i] * values[i];
     }
     sum_across(ctx, sums, 2);
     return sums[1] / sums[0];
-}
-
-/* The second pass removes the first one's rounding, so that a constant leaves exact zeros. */
-static double centre(context *ctx, int64_t rows, const double *weights, const double *from,
-                     double *to) {
-    double average = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        average += weighted_mean(ctx, rows, weights, to, 1);
-        for (int64_t i = 0; i < rows; i++)
-            to[i] = weights[i] > 0 ? from[i] - average : 0;
-    }
-    return average;
 }
 
 static bool keep_group(const struct ridge_group *found, void *state) {
@@ -48,12 +35,11 @@ static bool keep_group(const struct ridge_group *found, void *state) {
     memcpy(group->targets, found->targets, (size_t)found->count * sizeof(int64_t));
     memcpy(group->weights, found->weights, (size_t)rows * sizeof(double));
     memcpy(group->values, found->values, (size_t)(rows * found->count) * sizeof(double));
+    if (all->mean != MEAN_ZERO)
+        ridge_centre(pool->ctx, rows, group->weights, group->count, found->values, group->averages,
+                     group->values);
     for (int64_t k = 0; k < group->count; k++) {
-        double *values = group->values + k * rows;
-        if (all->mean != MEAN_ZERO)
-            group->averages[k] =
-                centre(pool->ctx, rows, group->weights, found->values + k * rows, values);
-        double variance = weighted_mean(pool->ctx, rows, group->weights, values, 2);
+        double variance = mean_square(pool->ctx, rows, group->weights, group->values + k * rows);
         all->variance += variance / (double)all->rows->target_count;
         all->least_variance = fmin(all->least_variance, variance);
         all->most_variance = fmax(all->most_variance, variance);

@@ -6,7 +6,6 @@
 #include "checkpoint/checkpoint.h"
 #include "core/collective.h"
 #include "core/progress.h"
-#include "linalg/dense.h"
 
 #include <float.h>
 #include <math.h>
@@ -20,6 +19,8 @@ static const double KEY_TOLERANCE = 1e-7;
 
 struct iteration {
     const struct cg_problem *problem;
+    context *ctx;
+    const struct layout *layout;
     int64_t columns;
     double *x, *r;
     int64_t count;                /* of directions */
@@ -64,19 +65,19 @@ static int64_t whiten(context *ctx, int64_t m, double *gram) {
 
 static bool next_directions(struct iteration *it) {
     const struct cg_problem *problem = it->problem;
-    context *ctx = problem->ctx;
-    int64_t n = problem->rows;
+    context *ctx = it->ctx;
+    int64_t n = it->layout->count;
     int64_t m = it->columns;
-    if (!problem->precondition)
+    if (!problem->preconditioner)
         memcpy(it->fresh, it->r, (size_t)(n * m) * sizeof *it->r);
-    else if (!problem->precondition(problem->state, m, it->r, it->fresh))
+    else if (!operator_apply(problem->preconditioner, EXACT, m, it->r, it->fresh))
         return false;
     if (it->count > 0) {
         inner_products(ctx, n, it->count, it->images, m, it->fresh, it->small);
         dense_multiply("NN", n, m, it->count, -1, it->directions, n, it->small, it->count, 1,
                        it->fresh, n);
     }
-    if (!problem->apply(problem->state, m, it->fresh, it->fresh_images))
+    if (!operator_apply(problem->a, AS_STORED, m, it->fresh, it->fresh_images))
         return false;
     inner_products(ctx, n, m, it->fresh, m, it->fresh_images, it->small);
     it->count = ctx->rank == 0 ? whiten(ctx, m, it->small) : 0;
@@ -90,8 +91,8 @@ static bool next_directions(struct iteration *it) {
 }
 
 static void advance(struct iteration *it) {
-    int64_t n = it->problem->rows;
-    inner_products(it->problem->ctx, n, it->count, it->directions, it->columns, it->r, it->small);
+    int64_t n = it->layout->count;
+    inner_products(it->ctx, n, it->count, it->directions, it->columns, it->r, it->small);
     dense_multiply("NN", n, it->columns, it->count, 1, it->directions, n, it->small, it->count, 1,
                    it->x, n);
     dense_multiply("NN", n, it->columns, it->count, -1, it->images, n, it->small, it->count, 1,
@@ -101,10 +102,17 @@ static void advance(struct iteration *it) {
 static double largest_residual(const struct iteration *it) {
     double norms[CG_BLOCK];
     double largest = 0;
-    column_norms(it->problem->ctx, it->problem->rows, it->columns, it->r, norms);
+    column_norms(it->ctx, it->layout->count, it->columns, it->r, norms);
     for (int64_t j = 0; j < it->columns; j++)
         largest = isnan(norms[j]) ? INFINITY : fmax(largest, norms[j]);
     return largest;
+}
+
+static bool find_residual(const struct iteration *it) {
+    bool ok = operator_apply(it->problem->a, RECOMPUTED, it->columns, it->x, it->r);
+    for (int64_t i = 0; ok && i < it->layout->count * it->columns; i++)
+        it->r[i] = it->problem->b[i] - it->r[i];
+    return ok;
 }
 
 /* Would the recent rate, with half as much again for speeding up, miss the limit? */
@@ -119,34 +127,34 @@ static void offer(const struct iteration *it, int64_t iterations, double residua
         return;
     json_object_set_new(it->stage->entry, "iterations", json_integer(iterations));
     json_object_set_new(it->stage->entry, "residual", json_real(fmin(residual, DBL_MAX)));
-    stage_offer(it->stage, it->problem->layout, it->columns, it->x);
+    stage_offer(it->stage, it->layout, it->columns, it->x);
 }
 
 /* Starts from a saved x, unless it is worse than the start and than it was, as one of another
  * operator would be. The directions are not saved, which costs some iterations. */
 static bool resume(struct iteration *it, struct cg_outcome *outcome) {
     const struct cg_problem *problem = it->problem;
-    if (!problem->layout || !checkpoint_active(problem->ctx))
+    if (!problem->checkpointed || !checkpoint_active(it->ctx))
         return true;
     struct stage_key key = {.kind = "iterate"};
-    snprintf(key.label, sizeof key.label, "%lld x %lld", (long long)problem->layout->total,
+    snprintf(key.label, sizeof key.label, "%lld x %lld", (long long)it->layout->total,
              (long long)it->columns);
-    key_add_array(problem->ctx, &key, problem->layout, it->columns, it->r, KEY_TOLERANCE);
-    it->stage = stage_begin(problem->ctx, &key);
+    key_add_array(it->ctx, &key, it->layout, it->columns, it->r, KEY_TOLERANCE);
+    it->stage = stage_begin(it->ctx, &key);
     if (it->stage)
         it->stage->phase = "iterating";
     if (!it->stage || stage_saved_columns(it->stage) != it->columns)
         return true;
-    struct iteration saved = {
-        .problem = problem, .columns = it->columns, .x = it->fresh, .r = it->fresh_images};
-    if (!stage_load(it->stage, problem->layout, it->columns, saved.x) ||
-        !problem->residual(problem->state, it->columns, saved.x, saved.r))
+    struct iteration saved = *it;
+    saved.x = it->fresh;
+    saved.r = it->fresh_images;
+    if (!stage_load(it->stage, it->layout, it->columns, saved.x) || !find_residual(&saved))
         return false;
     double residual = largest_residual(&saved);
     double expected = json_number_value(json_object_get(it->stage->entry, "residual"));
     if (!(residual < fmax(outcome->residual, 1.1 * expected)))
         return true;
-    size_t bytes = (size_t)(problem->rows * it->columns) * sizeof *it->x;
+    size_t bytes = (size_t)(it->layout->count * it->columns) * sizeof *it->x;
     memcpy(it->x, saved.x, bytes);
     memcpy(it->r, saved.r, bytes);
     outcome->residual = residual;
@@ -176,14 +184,14 @@ static bool iterate(struct iteration *it, struct cg_outcome *outcome) {
         history[step % RATE_WINDOW] = best;
         outcome->iterations = it->earlier + step;
         offer(it, outcome->iterations, estimate);
-        if (!progress_step(problem->ctx, "iterating",
+        if (!progress_step(it->ctx, "iterating",
                            log(best / start) / log(problem->tolerance / start)))
             return false;
         if (!slow && !it->indefinite &&
             estimate > fmax(0.9 * problem->tolerance, problem->trust * outcome->residual))
             continue;
         double before = outcome->residual;
-        if (!problem->residual(problem->state, it->columns, it->x, it->r))
+        if (!find_residual(it))
             return false;
         best = outcome->residual = largest_residual(it);
         setbacks += !(best < before / 2);
@@ -200,9 +208,12 @@ static bool iterate(struct iteration *it, struct cg_outcome *outcome) {
 
 bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, double *r,
               struct cg_outcome *outcome) {
-    struct pool pool = {.ctx = problem->ctx};
-    int64_t size = problem->rows * columns;
+    struct pool pool = {.ctx = operator_context(problem->a)};
+    const struct layout *layout = operator_layout(problem->a);
+    int64_t size = layout->count * columns;
     struct iteration it = {.problem = problem,
+                           .ctx = pool.ctx,
+                           .layout = layout,
                            .columns = columns,
                            .x = x,
                            .r = r,
@@ -210,13 +221,14 @@ bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, doub
                            .images = NEW(&pool, size, double),
                            .fresh = NEW(&pool, size, double),
                            .fresh_images = NEW(&pool, size, double)};
+    memset(x, 0, (size_t)size * sizeof *x);
+    memcpy(r, problem->b, (size_t)size * sizeof *r);
     *outcome = (struct cg_outcome){.end = CG_CONVERGED, .residual = largest_residual(&it)};
     bool ok =
-        agree(problem->ctx) && resume(&it, outcome) &&
-        (outcome->residual <= problem->tolerance ? problem->residual(problem->state, columns, x, r)
-                                                 : iterate(&it, outcome));
+        agree(pool.ctx) && resume(&it, outcome) &&
+        (outcome->residual <= problem->tolerance ? find_residual(&it) : iterate(&it, outcome));
     if (ok && outcome->end == CG_CONVERGED)
-        stage_finish(it.stage, problem->layout, columns, x);
+        stage_finish(it.stage, layout, columns, x);
     else
         stage_end(it.stage);
     pool_release(&pool);

@@ -2,27 +2,22 @@
 #ifndef MERCER_SOLVE_LINEAR_CG_H
 #define MERCER_SOLVE_LINEAR_CG_H
 
-#include "core/layout.h"
+#include "operator/operator.h"
 
 /* The most vectors to solve for at once. */
 enum { CG_BLOCK = 32 };
 
-/* Collective, on column-major arrays of the problem's local rows. */
-typedef bool cg_map(void *state, int64_t columns, const double *in, double *out);
-
-/* Right-hand sides should have norm 1: residuals are absolute. */
+/* The operator's AS_STORED product may be an approximation. The last that is RECOMPUTED is of the
+ * final x. Right-hand sides should have norm 1: residuals are absolute. */
 struct cg_problem {
-    context *ctx;
-    int64_t rows;
-    const struct layout *layout; /* of those rows; without it, x is not checkpointed */
-    void *state;
-    cg_map *apply;        /* the operator, or an approximation to it */
-    cg_map *precondition; /* NULL for none */
-    cg_map *residual;     /* b - A x with the true operator; its last call is on the final x */
+    struct linear_operator *a;
+    struct linear_operator *preconditioner; /* NULL for none */
+    const double *b;
     double tolerance;
     double trust;       /* check the true residual each time it should have fallen by this factor */
     int64_t most;       /* iterations */
     bool give_up_early; /* as soon as the rate shows that `most` will not do */
+    bool checkpointed;
 };
 
 enum cg_end { CG_CONVERGED, CG_TOO_SLOW, CG_STALLED, CG_INDEFINITE };
@@ -33,7 +28,8 @@ struct cg_outcome {
     double residual; /* the largest true one */
 };
 
-/* Collective. Improves `x`, given its residual in `r`. Not converging is an outcome, not an error.
+/* Collective. Finds `x`, and leaves its true residual in `r`. Not converging is an outcome, not an
+ * error.
  */
 bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, double *r,
               struct cg_outcome *outcome);

@@ -31,8 +31,9 @@ static void rank_neighbours(const struct layout *layout, int64_t probe, const do
 }
 
 /* Each probe's group is its neighbours, nearest first, and then itself. */
-static bool find_groups(struct pool *pool, struct gram *gram, int64_t groups[][NEIGHBOURS + 1]) {
-    const struct layout *layout = gram->layout;
+static bool find_groups(struct pool *pool, struct linear_operator *kernel,
+                        int64_t groups[][NEIGHBOURS + 1]) {
+    const struct layout *layout = operator_layout(kernel);
     int64_t probes[PROBES];
     const struct neighbour *heads[PROBES];
     double *columns = NEW(pool, PROBES * layout->count, double);
@@ -40,9 +41,9 @@ static bool find_groups(struct pool *pool, struct gram *gram, int64_t groups[][N
     struct neighbour *lists = NEW(pool, (NEIGHBOURS + 1) * PROBES, struct neighbour);
     for (int p = 0; p < PROBES; p++)
         groups[p][NEIGHBOURS] = probes[p] =
-            shuffle_row(random_stream(gram->ctx->seed, "roughness"), gram->size, p);
-    if (!agree(gram->ctx) || !gram_columns(gram, PROBES, probes, columns) ||
-        !gram_diagonal(gram, selves))
+            shuffle_row(random_stream(pool->ctx->seed, "roughness"), layout->total, p);
+    if (!agree(pool->ctx) || !operator_columns(kernel, PROBES, probes, columns) ||
+        !operator_diagonal(kernel, selves))
         return false;
     for (int64_t p = 0; p < PROBES; p++) {
         heads[p] = lists + p * (NEIGHBOURS + 1);
@@ -53,7 +54,7 @@ static bool find_groups(struct pool *pool, struct gram *gram, int64_t groups[][N
         struct neighbour winners[PROBES];
         for (int p = 0; p < PROBES; p++)
             winners[p] = *heads[p];
-        MPI_Allreduce(MPI_IN_PLACE, winners, PROBES, MPI_DOUBLE_INT, MPI_MAXLOC, gram->ctx->comm);
+        MPI_Allreduce(MPI_IN_PLACE, winners, PROBES, MPI_DOUBLE_INT, MPI_MAXLOC, pool->ctx->comm);
         for (int p = 0; p < PROBES; p++) {
             groups[p][k] = winners[p].row;
             heads[p] += layout_owns(layout, winners[p].row);
@@ -82,29 +83,22 @@ static int ascending(const void *a, const void *b) {
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-bool conditional_variance_share(struct gram *gram, double *share) {
-    context *ctx = gram->ctx;
+bool conditional_variance_share(struct linear_operator *kernel, double *share) {
+    context *ctx = operator_context(kernel);
+    int64_t n = operator_traits(kernel).order;
     *share = 0;
-    if (gram->size <= NEIGHBOURS || gram->size > INT32_MAX)
+    if (n <= NEIGHBOURS || n > INT32_MAX)
         return true;
     struct pool pool = {.ctx = ctx};
     int64_t groups[PROBES][NEIGHBOURS + 1];
     double shares[PROBES] = {0};
     double *block = NEW(&pool, (NEIGHBOURS + 1) * (NEIGHBOURS + 1), double);
-    bool ok = find_groups(&pool, gram, groups);
+    bool ok = find_groups(&pool, kernel, groups);
     for (int first = 0; ok && first < PROBES; first += ctx->ranks) {
-        struct pool scratch = {.ctx = ctx};
         int p = first + ctx->rank;
-        struct points points;
-        struct packed packed;
-        ok = points_gather(&scratch, gram->layout, gram->points, p < PROBES ? NEIGHBOURS + 1 : 0,
-                           groups[p % PROBES], &points);
-        if (ok && p < PROBES &&
-            kernel_pack(&scratch, gram->kernel, &points, points.kind, &packed) &&
-            cross_fill(ctx, &packed, &packed, block, NEIGHBOURS + 1))
+        ok = operator_block(kernel, p < PROBES ? NEIGHBOURS + 1 : 0, groups[p % PROBES], block);
+        if (ok && p < PROBES)
             shares[p] = extrapolated_share(block);
-        pool_release(&scratch);
-        ok = agree(ctx);
     }
     sum_across(ctx, shares, PROBES);
     qsort(shares, PROBES, sizeof *shares, ascending);

@@ -4,10 +4,10 @@
 #ifndef MERCER_SOLVE_LINEAR_CONDITIONAL_VARIANCE_H
 #define MERCER_SOLVE_LINEAR_CONDITIONAL_VARIANCE_H
 
-#include "solve/linear/direct.h"
+#include "operator/operator.h"
 
 /* Collective. That share, for all but a few of some seeded rows; near 0 for a smooth kernel. It is
  * an estimate, and no bound: repeated rows go unseen. */
-bool conditional_variance_share(struct gram *gram, double *share);
+bool conditional_variance_share(struct linear_operator *kernel, double *share);
 
 #endif

@@ -1,75 +1,45 @@
-/* Linear systems in the Gram operator:
- *
- *     (S K S + D) x + H b = y,    H^T x = 0,
- *
- * where the optional basis H holds what is fitted without a penalty, such as an intercept. Every
- * answer is checked against K in double precision. Everything here is collective. */
+/* Solves the systems of system.h. Every answer is checked against K in double precision. */
 #ifndef MERCER_SOLVE_LINEAR_LINEAR_H
 #define MERCER_SOLVE_LINEAR_LINEAR_H
 
-#include "core/options.h"
-#include "operator/gram.h"
+#include "solve/linear/solver.h"
 
-enum solver { SOLVER_AUTO, SOLVER_CHOLESKY, SOLVER_MIXED, SOLVER_CG };
-extern const char *const solver_names[];
+/* The surest comes first. A row `name` is the `struct linear_solver name_solver` of some file. */
+#define LINEAR_SOLVERS(ROW) ROW(cholesky) ROW(mixed) ROW(cg)
 
-/* Up to this order, `auto` factors without a look at the spectrum. */
-enum { SMALL_ORDER = 2500 };
+#define DECLARE_LINEAR_SOLVER(name) extern const struct linear_solver name##_solver;
+LINEAR_SOLVERS(DECLARE_LINEAR_SOLVER)
 
-/* The solver that is tried first; the rest is for conjugate gradients. */
-struct linear_choice {
-    enum solver solver;
-    enum precision storage, factor_precision;
-    int64_t rank;      /* of the preconditioner */
-    double iterations; /* expected */
+#define LINEAR_SOLVER_INDEX(name) LINEAR_SOLVER_##name,
+enum { LINEAR_SOLVERS(LINEAR_SOLVER_INDEX) LINEAR_SOLVER_COUNT };
+extern const struct linear_solver *const linear_solvers[LINEAR_SOLVER_COUNT];
+
+/* NULL for any other name. */
+const struct linear_solver *linear_solver_named(const char *name);
+
+/* The solvers to try in turn. */
+struct linear_order {
+    int count;
+    int solvers[LINEAR_SOLVER_COUNT]; /* in the table */
+    double fallback_costs[LINEAR_SOLVER_COUNT];
 };
 
-struct linear_settings {
-    enum solver solver;
-    double tolerance;
-    int64_t max_iterations;          /* 0 leaves it to the solver */
-    bool quiet;                      /* no notes or warnings: for inner solves */
-    struct linear_choice *foresight; /* if set, the choice goes here and nothing is solved */
-};
+/* The one decision, for a fit and for its plan: `asked` alone, or else each solver that fits and
+ * expects to beat all the surer ones. `*objection` says why the last row is left out, or is NULL.
+ */
+struct linear_order linear_choose(const struct linear_problem *problem,
+                                  const struct linear_solver *asked, const char **objection);
 
-/* Not collective. From --solver, --tolerance and --max-iterations. */
-struct linear_settings linear_settings_from(const options *opts);
+/* The problem of a rank that has `room` bytes, without its conditioning. */
+struct linear_problem linear_problem(struct operator_traits traits, struct placement place,
+                                     double room, double tolerance, int64_t columns);
 
-struct linear_system {
-    struct gram *gram;
-    struct gram_form form;
-    int64_t basis_count;
-    const double *basis;
-    const struct matrix *factor; /* from linear_factor(), if the caller has it already */
-    const int64_t *lines;        /* of the rows, for messages; optional */
-    const char *shift_option;    /* the option that raises D, such as "--lambda" */
-};
-
-/* The arrays are the caller's; all but `x` are optional. */
-struct linear_solution {
-    double *x;
-    double *b;         /* basis_count x columns */
-    double *residuals; /* per column: |y - A x - H b| over |y| without its part along H */
-    double *energies;  /* per column: x^T S K S x */
-
-    enum solver solver; /* the one that gave the answer */
-    int64_t iterations;
-    double residual; /* the largest */
-    double flops;    /* of the factorisation that gave the answer */
-};
-
+/* Collective. */
 bool linear_solve(const struct linear_system *system, const struct linear_settings *settings,
                   int64_t columns, const double *y, struct linear_solution *solution);
 
-/* Assembles S K S + D and factors it in double precision, within the memory budget. A matrix that
- * is not positive definite fails with MERCER_ERROR_NUMERICAL, naming the rows and a cure. */
-bool linear_factor(struct pool *pool, const struct linear_system *system, struct matrix *factor);
-
-/* Not collective. For a direct solve, which returns whatever residual it reached. */
-void linear_warn_of_residual(context *ctx, const struct linear_settings *settings, double residual,
-                             const char *shift_option);
-
-/* Not collective. Sets the report's `solver`, `iterations` and `gflops`. */
-void linear_report(context *ctx, const struct linear_solution *solution);
+/* Collective. Goes as far as linear_solve() would before it commits itself to a solver. */
+bool linear_foresee(const struct linear_system *system, const struct linear_settings *settings,
+                    int64_t columns, struct linear_choice *choice);
 
 #endif

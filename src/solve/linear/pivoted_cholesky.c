@@ -2,7 +2,8 @@
 
 #include "core/collective.h"
 #include "core/random.h"
-#include "linalg/dense.h"
+#include "kernel/packed.h"
+#include "operator/wrappers.h"
 
 #include <float.h>
 #include <math.h>
@@ -11,7 +12,7 @@
 
 enum { PIVOT_BLOCK = 128 };
 
-static double roundoff(const struct low_rank *factor) {
+static double roundoff(const struct pivoted_cholesky *factor) {
     return factor->precision == SINGLE ? FLT_EPSILON : DBL_EPSILON;
 }
 
@@ -26,54 +27,58 @@ static void put(enum precision precision, void *values, int64_t at, double value
         ((double *)values)[at] = value;
 }
 
-static void *column_at(const struct low_rank *factor, int64_t column) {
+static void *column_at(const struct pivoted_cholesky *factor, int64_t column) {
     return (char *)factor->columns + column * factor->stride * (int64_t)factor->precision;
 }
 
-double low_rank_bytes(int64_t rows, int64_t rank, enum precision precision) {
+double pivoted_cholesky_bytes(int64_t rows, int64_t rank, enum precision precision) {
     return (double)padded(rows) *
                ((double)rank * (double)precision + PIVOT_BLOCK * (8.0 + (double)precision)) +
            (double)rank * (double)rank * (precision == SINGLE ? 12 : 8);
 }
 
-bool low_rank_create(const struct linear_system *system, const struct diagonal *diagonal,
-                     enum precision precision, int64_t capacity, struct low_rank *factor) {
-    int64_t count = system->gram->layout->count;
-    *factor = (struct low_rank){.pool = {.ctx = system->gram->ctx},
-                                .system = system,
-                                .diagonal = diagonal,
-                                .precision = precision,
-                                .capacity = capacity,
-                                .stride = padded(count),
-                                .trace = diagonal->trace,
-                                .gain = diagonal->trace};
-    factor->columns = pool_allocate(&factor->pool, factor->stride * capacity, precision);
-    factor->left = NEW(&factor->pool, count, double);
-    for (int64_t i = 0; factor->left && i < count; i++)
-        factor->left[i] = fmax(diagonal->values[i], 0) / diagonal->largest_total;
-    return agree(factor->pool.ctx);
-}
-
-void low_rank_release(struct low_rank *factor) {
-    pool_release(&factor->pool);
-    *factor = (struct low_rank){0};
+struct pivoted_cholesky *pivoted_cholesky_create(struct pool *pool,
+                                                 const struct linear_system *system,
+                                                 const struct conditioning *conditioning,
+                                                 enum precision precision, int64_t capacity) {
+    const struct layout *layout = operator_layout(system->kernel);
+    struct pivoted_cholesky *factor = NEW(pool, 1, struct pivoted_cholesky);
+    struct pivoted_cholesky empty = {
+        .pool = pool,
+        .system = system,
+        .scaled = operator_scaled(pool, system->kernel, system->scale, NULL),
+        .layout = layout,
+        .conditioning = conditioning,
+        .precision = precision,
+        .capacity = capacity,
+        .stride = padded(layout->count),
+        .columns = pool_allocate(pool, padded(layout->count) * capacity, precision),
+        .left = NEW(pool, layout->count, double),
+        .trace = conditioning->trace,
+        .gain = conditioning->trace};
+    if (!agree(pool->ctx))
+        return NULL;
+    *factor = empty;
+    for (int64_t i = 0; i < layout->count; i++)
+        factor->left[i] = fmax(conditioning->diagonal[i], 0) / conditioning->largest_total;
+    return factor;
 }
 
 /* One block of candidate pivots, the same on every rank. */
-struct block {
+struct pivot_block {
     struct pool pool;
     int64_t count;
     int64_t rows[PIVOT_BLOCK];
-    double scales[PIVOT_BLOCK];
+
     double *known;   /* count x rank: their rows of L */
-    double *entries; /* their columns of K */
+    double *entries; /* their columns of S K S */
     void *remainder; /* their columns of what L L^T leaves */
 };
 
 /* Draws rows in proportion to the diagonal that is left, one from each equal share of its sum. */
-static void draw_pivots(struct low_rank *factor, struct block *block) {
-    context *ctx = factor->pool.ctx;
-    const struct layout *layout = factor->system->gram->layout;
+static void draw_pivots(struct pivoted_cholesky *factor, struct pivot_block *block) {
+    context *ctx = factor->pool->ctx;
+    const struct layout *layout = factor->layout;
     double own = 0;
     for (int64_t i = 0; i < layout->count; i++)
         own += factor->left[i];
@@ -97,27 +102,27 @@ static void draw_pivots(struct low_rank *factor, struct block *block) {
             block->rows[block->count++] = (int64_t)drawn[k];
 }
 
-static bool subtract_known(const struct low_rank *factor, struct block *block) {
-    context *ctx = factor->pool.ctx;
-    const struct layout *layout = factor->system->gram->layout;
-    const double *scale = factor->system->form.scale;
+static bool subtract_known(const struct pivoted_cholesky *factor, struct pivot_block *block) {
+    context *ctx = factor->pool->ctx;
+    const struct layout *layout = factor->layout;
+    double unit = 1 / factor->conditioning->largest_total;
     enum precision precision = factor->precision;
     int64_t m = block->count;
     block->known = NEW(&block->pool, m * factor->rank, double);
     void *known = pool_allocate(&block->pool, m * factor->rank, precision);
     block->entries = NEW(&block->pool, m * layout->count, double);
     block->remainder = pool_allocate(&block->pool, m * factor->stride, precision);
-    if (!agree(ctx) || !gram_columns(factor->system->gram, m, block->rows, block->entries))
+    if (!agree(ctx) || !operator_columns(factor->scaled, m, block->rows, block->entries))
         return false;
     for (int64_t k = 0; k < m; k++) {
         int64_t i = block->rows[k] - layout->first;
         if (!layout_owns(layout, block->rows[k]))
             continue;
-        block->scales[k] = (scale ? scale[i] : 1) / factor->diagonal->largest_total;
+
         for (int64_t j = 0; j < factor->rank; j++)
             block->known[k + j * m] = get(precision, factor->columns, i + j * factor->stride);
     }
-    sum_across(ctx, block->scales, m);
+
     sum_across(ctx, block->known, m * factor->rank);
     for (int64_t i = 0; i < m * factor->rank; i++)
         put(precision, known, i, block->known[i]);
@@ -125,7 +130,7 @@ static bool subtract_known(const struct low_rank *factor, struct block *block) {
     for (int64_t k = 0; k < m; k++)
         for (int64_t i = 0; i < layout->count; i++)
             put(precision, block->remainder, i + k * factor->stride,
-                block->entries[i + k * layout->count] * block->scales[k] * (scale ? scale[i] : 1));
+                block->entries[i + k * layout->count] * unit);
     dense_multiply_as(precision, "NT", layout->count, m, factor->rank, -1, factor->columns,
                       factor->stride, known, m, 1, block->remainder, factor->stride);
     return true;
@@ -133,11 +138,11 @@ static bool subtract_known(const struct low_rank *factor, struct block *block) {
 
 /* Finds T (m x kept) with T^T G T = I from the eigenvectors of the candidates' own block G,
  * leaving out directions that are rounding, or that would magnify it. */
-static int64_t whiten_block(const struct low_rank *factor, int64_t m, double *block) {
+static int64_t whiten_block(const struct pivoted_cholesky *factor, int64_t m, double *block) {
     double values[PIVOT_BLOCK];
-    if (!dense_eigen(factor->pool.ctx, m, block, values))
+    if (!dense_eigen(factor->pool->ctx, m, block, values))
         return 0;
-    double largest = factor->diagonal->largest / factor->diagonal->largest_total;
+    double largest = factor->conditioning->largest / factor->conditioning->largest_total;
     double floor = fmax(256 * roundoff(factor) * largest, 1e-4 * values[m - 1]);
     int64_t kept = 0;
     for (int64_t j = 0; j < m; j++) {
@@ -148,9 +153,9 @@ static int64_t whiten_block(const struct low_rank *factor, int64_t m, double *bl
     return kept;
 }
 
-static void append_columns(struct low_rank *factor, const struct block *block, int64_t kept,
-                           const void *transform) {
-    int64_t count = factor->system->gram->layout->count;
+static void append_columns(struct pivoted_cholesky *factor, const struct pivot_block *block,
+                           int64_t kept, const void *transform) {
+    int64_t count = factor->layout->count;
     void *added = column_at(factor, factor->rank);
     dense_multiply_as(factor->precision, "NN", count, kept, block->count, 1, block->remainder,
                       factor->stride, transform, block->count, 0, added, factor->stride);
@@ -164,16 +169,16 @@ static void append_columns(struct low_rank *factor, const struct block *block, i
             }
     for (int64_t i = 0; i < count; i++)
         left += factor->left[i] = fmax(factor->left[i], 0);
-    left = total_across(factor->pool.ctx, left) * factor->diagonal->largest_total;
+    left = total_across(factor->pool->ctx, left) * factor->conditioning->largest_total;
     factor->gain = kept > 0 ? fmax(factor->trace - left, 0) / (double)kept : factor->gain;
     factor->trace = left;
     factor->rank += kept;
 }
 
-bool low_rank_grow(struct low_rank *factor) {
-    context *ctx = factor->pool.ctx;
-    const struct layout *layout = factor->system->gram->layout;
-    struct block block = {.pool = {.ctx = ctx}};
+bool pivoted_cholesky_grow(struct pivoted_cholesky *factor) {
+    context *ctx = factor->pool->ctx;
+    const struct layout *layout = factor->layout;
+    struct pivot_block block = {.pool = {.ctx = ctx}};
     draw_pivots(factor, &block);
     int64_t m = block.count;
     double *own = NEW(&block.pool, m * m, double);
@@ -197,24 +202,25 @@ bool low_rank_grow(struct low_rank *factor) {
     return ok;
 }
 
-bool low_rank_finish(struct low_rank *factor) {
-    context *ctx = factor->pool.ctx;
-    const struct diagonal *diagonal = factor->diagonal;
-    const double *shift = factor->system->form.shift;
+bool pivoted_cholesky_finish(void *state) {
+    struct pivoted_cholesky *factor = state;
+    context *ctx = factor->pool->ctx;
+    const struct conditioning *conditioning = factor->conditioning;
     enum precision precision = factor->precision;
-    int64_t count = factor->system->gram->layout->count;
+    int64_t count = factor->layout->count;
     int64_t r = factor->rank;
-    factor->whitener = NEW(&factor->pool, count, double);
-    factor->core = NEW(&factor->pool, r * r, double);
-    void *square = precision == SINGLE ? (void *)NEW(&factor->pool, r * r, float) : factor->core;
+    factor->whitener = NEW(factor->pool, count, double);
+    factor->core = NEW(factor->pool, r * r, double);
+    void *square = precision == SINGLE ? (void *)NEW(factor->pool, r * r, float) : factor->core;
     if (!agree(ctx))
         return false;
     /* E is D plus the mean of what is left. It must also outweigh the rounding in L^T L. */
-    double extra = factor->trace / (double)factor->system->gram->size;
-    double least = fmax(4 * roundoff(factor) * diagonal->trace, 1e-20 * diagonal->largest_total);
+    double extra = factor->trace / (double)factor->layout->total;
+    double least =
+        fmax(4 * roundoff(factor) * conditioning->trace, 1e-20 * conditioning->largest_total);
     for (int64_t i = 0; i < count; i++)
-        factor->whitener[i] =
-            sqrt(diagonal->largest_total / fmax((shift ? shift[i] : 0) + extra, least));
+        factor->whitener[i] = sqrt(conditioning->largest_total /
+                                   fmax(system_shift(factor->system, i) + extra, least));
 #pragma omp parallel for
     for (int64_t j = 0; j < r; j++)
         for (int64_t i = 0, at = j * factor->stride; i < count; i++, at++)
@@ -224,7 +230,7 @@ bool low_rank_finish(struct low_rank *factor) {
     for (int64_t i = 0; precision == SINGLE && i < r * r; i++)
         factor->core[i] = get(precision, square, i);
     if (precision == SINGLE)
-        pool_free(&factor->pool, square);
+        pool_free(factor->pool, square);
     sum_across(ctx, factor->core, r * r);
     for (int64_t j = 0; j < r; j++)
         factor->core[j + j * r] += 1;
@@ -235,9 +241,9 @@ bool low_rank_finish(struct low_rank *factor) {
 
 /* projection = L^T vector, or vector += L projection, in double precision whatever L's own. Each
  * thread takes a share of L's columns; for the second, the shares are summed in order. */
-static void multiply_one(const struct low_rank *factor, bool transposed, double *vector,
+static void multiply_one(const struct pivoted_cholesky *factor, bool transposed, double *vector,
                          double *projection, double *shares) {
-    const struct simd *simd = factor->system->gram->kernel->simd;
+    const struct simd *simd = simd_select();
     bool single = factor->precision == SINGLE;
     int64_t stride = factor->stride;
 #pragma omp parallel
@@ -263,7 +269,7 @@ static void multiply_one(const struct low_rank *factor, bool transposed, double 
     }
 }
 
-static void multiply(const struct low_rank *factor, bool transposed, int64_t columns,
+static void multiply(const struct pivoted_cholesky *factor, bool transposed, int64_t columns,
                      double *vectors, double *projections, double *shares) {
     int64_t r = factor->rank;
     int64_t n = factor->stride;
@@ -277,9 +283,12 @@ static void multiply(const struct low_rank *factor, bool transposed, int64_t col
 }
 
 /* Woodbury's identity, with U = E^-1/2 L:  E^-1/2 (I - U (I + U^T U)^-1 U^T) E^-1/2. */
-bool low_rank_apply(const struct low_rank *factor, int64_t columns, const double *in, double *out) {
-    struct pool pool = {.ctx = factor->pool.ctx};
-    int64_t count = factor->system->gram->layout->count;
+bool pivoted_cholesky_apply(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                            double *out) {
+    (void)accuracy;
+    const struct pivoted_cholesky *factor = state;
+    struct pool pool = {.ctx = factor->pool->ctx};
+    int64_t count = factor->layout->count;
     int64_t r = factor->rank;
     double *vectors = NEW(&pool, columns * factor->stride, double);
     double *projections = NEW(&pool, columns * r, double);

@@ -3,12 +3,14 @@
 #ifndef MERCER_SOLVE_LINEAR_PIVOTED_CHOLESKY_H
 #define MERCER_SOLVE_LINEAR_PIVOTED_CHOLESKY_H
 
-#include "solve/linear/direct.h"
+#include "solve/linear/system.h"
 
-struct low_rank {
-    struct pool pool;
+struct pivoted_cholesky {
+    struct pool *pool;
     const struct linear_system *system;
-    const struct diagonal *diagonal;
+    struct linear_operator *scaled; /* S K S */
+    const struct layout *layout;
+    const struct conditioning *conditioning;
     enum precision precision;
     int64_t rank, capacity, draws;
     int64_t stride;
@@ -20,21 +22,22 @@ struct low_rank {
     double *core;     /* the Cholesky factor of I + L^T E^-1 L */
 };
 
-/* Release it even after a failure; a zeroed one is harmless. */
-bool low_rank_create(const struct linear_system *system, const struct diagonal *diagonal,
-                     enum precision precision, int64_t capacity, struct low_rank *factor);
-void low_rank_release(struct low_rank *factor);
+/* Of rank 0, and as long-lived as the pool; NULL on failure. */
+struct pivoted_cholesky *pivoted_cholesky_create(struct pool *pool,
+                                                 const struct linear_system *system,
+                                                 const struct conditioning *conditioning,
+                                                 enum precision precision, int64_t capacity);
 
 /* Not collective. The memory of a finished preconditioner on a rank with this many rows. */
-double low_rank_bytes(int64_t rows, int64_t rank, enum precision precision);
+double pivoted_cholesky_bytes(int64_t rows, int64_t rank, enum precision precision);
 
 /* Adds up to a block of columns; none once rounding is all that is left. */
-bool low_rank_grow(struct low_rank *factor);
+bool pivoted_cholesky_grow(struct pivoted_cholesky *factor);
 
 /* Ends growth, and makes it ready to apply. */
-bool low_rank_finish(struct low_rank *factor);
+bool pivoted_cholesky_finish(void *state);
 
 /* out = (L L^T + E)^-1 in, up to a constant factor. */
-bool low_rank_apply(const struct low_rank *factor, int64_t columns, const double *in, double *out);
+operator_product pivoted_cholesky_apply;
 
 #endif

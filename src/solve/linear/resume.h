@@ -3,16 +3,19 @@
 #ifndef MERCER_SOLVE_LINEAR_RESUME_H
 #define MERCER_SOLVE_LINEAR_RESUME_H
 
-#include "solve/linear/linear.h"
+#include "checkpoint/checkpoint.h"
+#include "solve/linear/system.h"
 
-typedef bool linear_solver(const struct linear_system *system,
-                           const struct linear_settings *settings, int64_t columns, const double *y,
-                           struct linear_solution *solution);
+/* Collective. `solver` names the one asked for. `*stage` is NULL where nothing is being saved; end
+ * it even after a failure. Fills the solution from a saved one and checks it, if there is any, and
+ * then
+ * `*saved_by` is the name of the solver that found it. */
+bool solution_recall(const struct linear_system *system, const char *solver, int64_t columns,
+                     const double *y, struct linear_solution *solution, struct stage **stage,
+                     const char **saved_by);
 
-/* Collective. Takes a saved solution if its true residual meets the tolerance, and otherwise calls
- * `solve` and keeps what that finds. */
-bool resume_or_solve(linear_solver *solve, const struct linear_system *system,
-                     const struct linear_settings *settings, int64_t columns, const double *y,
-                     struct linear_solution *solution);
+/* Collective. Ends the stage, with this solution saved. */
+void solution_keep(struct stage *stage, const struct layout *layout, const char *solver,
+                   int64_t columns, const struct linear_solution *solution);
 
 #endif

@@ -1,10 +1,9 @@
 /* With H = Q R and P = I - Q Q^T, the system is P A x = P y on the x with Q^T x = 0, and then
- * b = R^-1 Q^T (y - A x). An inverse M of A becomes one of that system as
- * M - M Q (Q^T M Q)^-1 (M Q)^T. */
+ * b = R^-1 Q^T (y - A x). */
 #include "solve/linear/saddle_point.h"
 
 #include "core/collective.h"
-#include "linalg/dense.h"
+#include "operator/wrappers.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,9 +15,8 @@ struct solving {
     const struct attempt *attempt;
     context *ctx;
     int64_t rows, q;
-    double *basis, *triangle; /* Q, and R^T */
-    double *inverted, *schur; /* M Q, and the Cholesky factor of Q^T M Q */
-    double *small;            /* q x a block of columns */
+    struct basis basis;
+    struct linear_operator *scaled, *projected, *inverse; /* S K S, P A, and the constrained one */
     double *y, *y_along, *r;  /* the block's P y with norm 1, its Q^T y, and the residual */
     double *norms, *energies; /* of P y; and x^T S K S x */
     double *fitted_along;     /* Q^T A x */
@@ -28,109 +26,37 @@ static int64_t block_width(bool exact, int64_t columns) {
     return min64(columns, exact ? DIRECT_BLOCK : CG_BLOCK);
 }
 
-double saddle_point_bytes(const struct gram *gram, int64_t columns) {
-    double sides = (double)(gram->rows.count + gram->columns.count);
-    return cg_workspace_bytes(gram->layout->count, columns) +
-           (double)block_width(true, columns) * (2 * (double)gram->layout->count + 3 * sides) *
-               sizeof(double);
+double saddle_point_bytes(struct placement place, int64_t n, int64_t columns) {
+    int64_t rows = grid_share(place, n);
+    return cg_workspace_bytes(rows, columns) + (double)block_width(true, columns) *
+                                                   (2 * (double)rows + 3 * grid_sides(place, n)) *
+                                                   sizeof(double);
 }
 
-/* Removes the part along the first `count` columns of Q, and leaves its coefficients in `along`. */
-static void project(const struct solving *s, int64_t count, int64_t columns, double *vectors,
-                    double *along) {
-    if (count == 0)
-        return;
-    inner_products(s->ctx, s->rows, count, s->basis, columns, vectors, along);
-    dense_multiply("NN", s->rows, columns, count, -1, s->basis, s->rows, along, count, 1, vectors,
-                   s->rows);
-}
-
-/* Twice, so that what is left is orthogonal even where it is a tiny part of the whole. */
-static void project_twice(const struct solving *s, int64_t count, int64_t columns, double *vectors,
-                          double *along) {
-    project(s, count, columns, vectors, along);
-    project(s, count, columns, vectors, s->small);
-    for (int64_t i = 0; i < count * columns; i++)
-        along[i] += s->small[i];
-}
-
-static bool orthonormalise_basis(struct solving *s) {
-    for (int64_t j = 0; j < s->q; j++) {
-        double *column = s->basis + j * s->rows;
-        double before = 0;
-        double after = 0;
-        memcpy(column, s->system->basis + j * s->rows, (size_t)s->rows * sizeof *column);
-        column_norms(s->ctx, s->rows, 1, column, &before);
-        project_twice(s, j, 1, column, s->schur);
-        column_norms(s->ctx, s->rows, 1, column, &after);
-        if (!(after > 1e-13 * before))
-            return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                        "the constant and the trend's columns are linearly dependent on these "
-                        "rows; leave one out");
-        for (int64_t i = 0; i < s->rows; i++)
-            column[i] /= after;
-        for (int64_t k = 0; k <= j; k++)
-            s->triangle[j + k * s->q] = k < j ? s->schur[k] : after;
-    }
-    return true;
-}
-
-static bool invert_basis(struct solving *s, enum cg_end *end) {
-    if (s->q == 0 || !s->attempt->inverse)
-        return true;
-    if (!s->attempt->inverse(s->attempt->state, s->q, s->basis, s->inverted))
-        return false;
-    inner_products(s->ctx, s->rows, s->q, s->basis, s->q, s->inverted, s->schur);
-    if (any_across(s->ctx, !dense_cholesky(s->q, s->schur, s->q)))
-        *end = CG_INDEFINITE;
-    return true;
-}
-
-static bool precondition(void *state, int64_t columns, const double *in, double *out) {
+/* A true product also leaves the energies and Q^T A x. */
+static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *x,
+                  double *out) {
     const struct solving *s = state;
-    if (!s->attempt->inverse(s->attempt->state, columns, in, out))
-        return false;
-    if (s->q > 0) {
-        inner_products(s->ctx, s->rows, s->q, s->basis, columns, out, s->small);
-        dense_cholesky_solve(s->q, columns, s->schur, s->q, s->small, s->q);
-        dense_multiply("NN", s->rows, columns, s->q, -1, s->inverted, s->rows, s->small, s->q, 1,
-                       out, s->rows);
-    }
-    return true;
-}
-
-static bool apply(void *state, int64_t columns, const double *in, double *out) {
-    const struct solving *s = state;
-    if (!gram_apply(s->system->gram, s->system->form, s->attempt->accuracy, columns, in, out))
-        return false;
-    project(s, s->q, columns, out, s->small);
-    return true;
-}
-
-static bool residual(void *state, int64_t columns, const double *x, double *r) {
-    const struct solving *s = state;
-    struct gram_form form = s->system->form;
-    if (!gram_apply(s->system->gram, (struct gram_form){.scale = form.scale}, RECOMPUTED, columns,
-                    x, r))
+    bool checking = accuracy == RECOMPUTED;
+    if (!operator_apply(s->scaled, checking ? accuracy : s->attempt->accuracy, columns, x, out))
         return false;
     for (int64_t c = 0; c < columns; c++) {
         s->energies[c] = 0;
         for (int64_t i = 0, at = c * s->rows; i < s->rows; i++, at++) {
-            s->energies[c] += x[at] * r[at];
-            r[at] += form.shift ? form.shift[i] * x[at] : 0;
+            s->energies[c] += x[at] * out[at];
+            out[at] += system_shift(s->system, i) * x[at];
         }
     }
-    sum_across(s->ctx, s->energies, columns);
-    project_twice(s, s->q, columns, r, s->fitted_along);
-    for (int64_t i = 0; i < s->rows * columns; i++)
-        r[i] = s->y[i] - r[i];
+    if (checking)
+        sum_across(s->ctx, s->energies, columns);
+    basis_project(&s->basis, checking ? 2 : 1, columns, out, s->fitted_along);
     return true;
 }
 
 static void normalise(struct solving *s, int64_t columns, const double *y) {
     memcpy(s->y, y, (size_t)(s->rows * columns) * sizeof *y);
     column_norms(s->ctx, s->rows, columns, s->y, s->energies);
-    project_twice(s, s->q, columns, s->y, s->y_along);
+    basis_project(&s->basis, 2, columns, s->y, s->y_along);
     column_norms(s->ctx, s->rows, columns, s->y, s->norms);
     for (int64_t c = 0; c < columns; c++) {
         bool rounding = s->norms[c] <= 4e-16 * s->energies[c]; /* such as a constant's remainder */
@@ -154,10 +80,10 @@ static void deliver(struct solving *s, int64_t first, int64_t columns,
             solution->energies[first + c] = fmax(s->energies[c], 0) * norm * norm;
         if (solution->residuals)
             solution->residuals[first + c] = residuals[c];
-        solution->residual = fmax(solution->residual, residuals[c]);
+        solution->effort.residual = fmax(solution->effort.residual, residuals[c]);
     }
     if (solution->b)
-        dense_solve_triangular('L', 'T', s->q, columns, s->triangle, s->q,
+        dense_solve_triangular('L', 'T', s->q, columns, s->basis.triangle, s->q,
                                solution->b + first * s->q, s->q);
 }
 
@@ -166,32 +92,41 @@ static bool solve_block(struct solving *s, int64_t columns, double *x, struct cg
     for (int64_t c = 0; !attempt->inverse && c < columns; c++)
         for (int64_t i = c * s->rows; i < (c + 1) * s->rows; i++)
             x[i] = s->norms[c] > 0 ? x[i] / s->norms[c] : 0;
-    if (attempt->exact)
-        return (!attempt->inverse || precondition(s, columns, s->y, x)) &&
-               residual(s, columns, x, s->r);
-    memset(x, 0, (size_t)(s->rows * columns) * sizeof *x);
-    memcpy(s->r, s->y, (size_t)(s->rows * columns) * sizeof *x);
-    const struct gram *gram = s->system->gram;
-    bool rounded = attempt->accuracy == AS_STORED && gram->store_precision == SINGLE;
-    struct cg_problem problem = {.ctx = s->ctx,
-                                 .rows = s->rows,
-                                 .layout = gram->layout,
-                                 .state = s,
-                                 .apply = apply,
-                                 .precondition = precondition,
-                                 .residual = residual,
+    if (attempt->exact) {
+        bool ok = (!s->inverse || operator_apply(s->inverse, EXACT, columns, s->y, x)) &&
+                  apply(s, RECOMPUTED, columns, x, s->r);
+        for (int64_t i = 0; ok && i < s->rows * columns; i++)
+            s->r[i] = s->y[i] - s->r[i];
+        return ok;
+    }
+    bool rounded = attempt->accuracy == AS_STORED && operator_stored(s->scaled).precision == SINGLE;
+    struct cg_problem problem = {.a = s->projected,
+                                 .preconditioner = s->inverse,
+                                 .b = s->y,
                                  .tolerance = attempt->tolerance,
                                  .trust = rounded ? 1e-4 : 1e-12,
                                  .most = attempt->most,
-                                 .give_up_early = attempt->give_up_early};
+                                 .give_up_early = attempt->give_up_early,
+                                 .checkpointed = true};
     return cg_solve(&problem, columns, x, s->r, outcome);
+}
+
+static bool create_operators(struct pool *pool, struct solving *s, bool *definite) {
+    const struct linear_system *system = s->system;
+    if (!basis_create(pool, s->rows, s->q, system->basis, &s->basis))
+        return false;
+    s->scaled = operator_scaled(pool, system->kernel, system->scale, NULL);
+    s->projected = operator_from_product(pool, operator_layout(system->kernel), apply, s);
+    if (s->attempt->inverse)
+        s->inverse = operator_constrained(pool, s->attempt->inverse, &s->basis, NULL, definite);
+    return agree(pool->ctx);
 }
 
 bool saddle_point_solve(const struct linear_system *system, const struct attempt *attempt,
                         int64_t columns, const double *y, struct linear_solution *solution,
                         enum cg_end *end) {
-    struct pool pool = {.ctx = system->gram->ctx};
-    int64_t rows = system->gram->layout->count;
+    struct pool pool = {.ctx = operator_context(system->kernel)};
+    int64_t rows = operator_layout(system->kernel)->count;
     int64_t q = system->basis_count;
     int64_t width = block_width(attempt->exact, columns);
     struct solving s = {.system = system,
@@ -199,21 +134,17 @@ bool saddle_point_solve(const struct linear_system *system, const struct attempt
                         .ctx = pool.ctx,
                         .rows = rows,
                         .q = q,
-                        .basis = NEW(&pool, q * rows, double),
-                        .triangle = NEW(&pool, q * q, double),
-                        .inverted = NEW(&pool, q * rows, double),
-                        .schur = NEW(&pool, q * q, double),
-                        .small = NEW(&pool, q * width, double),
                         .y = NEW(&pool, width * rows, double),
                         .y_along = NEW(&pool, q * width, double),
                         .r = NEW(&pool, width * rows, double),
                         .norms = NEW(&pool, width, double),
                         .energies = NEW(&pool, width, double),
                         .fitted_along = NEW(&pool, q * width, double)};
-    *end = CG_CONVERGED;
-    solution->iterations = 0;
-    solution->residual = 0;
-    bool ok = agree(pool.ctx) && orthonormalise_basis(&s) && invert_basis(&s, end);
+    bool definite = true;
+    solution->effort.iterations = 0;
+    solution->effort.residual = 0;
+    bool ok = create_operators(&pool, &s, &definite);
+    *end = definite ? CG_CONVERGED : CG_INDEFINITE;
     for (int64_t first = 0; ok && *end == CG_CONVERGED && first < columns; first += width) {
         int64_t count = min64(width, columns - first);
         struct cg_outcome outcome = {0};
@@ -222,7 +153,7 @@ bool saddle_point_solve(const struct linear_system *system, const struct attempt
         if (ok)
             deliver(&s, first, count, solution);
         *end = outcome.end;
-        solution->iterations = max64(solution->iterations, outcome.iterations);
+        solution->effort.iterations = max64(solution->effort.iterations, outcome.iterations);
     }
     pool_release(&pool);
     return ok;

@@ -4,24 +4,23 @@
 #define MERCER_SOLVE_LINEAR_SADDLE_POINT_H
 
 #include "solve/linear/cg.h"
-#include "solve/linear/linear.h"
+#include "solve/linear/system.h"
 
 struct attempt {
-    cg_map *inverse; /* NULL, with `exact`, checks the x that the solution already holds */
-    void *state;
-    bool exact;             /* one application is the answer */
-    enum accuracy accuracy; /* of the products between checks */
+    struct linear_operator *inverse; /* NULL, with `exact`, checks the solution's present x */
+    bool exact;                      /* one application is the answer */
+    enum accuracy accuracy;          /* of the products between checks */
     double tolerance;
     int64_t most; /* iterations for each block of columns */
     bool give_up_early;
 };
 
-/* Fills the solution's arrays, `iterations` and `residual`. */
+/* Fills the solution's arrays, and its effort's `iterations` and `residual`. */
 bool saddle_point_solve(const struct linear_system *system, const struct attempt *attempt,
                         int64_t columns, const double *y, struct linear_solution *solution,
                         enum cg_end *end);
 
 /* Not collective. */
-double saddle_point_bytes(const struct gram *gram, int64_t columns);
+double saddle_point_bytes(struct placement place, int64_t n, int64_t columns);
 
 #endif

@@ -1,31 +1,19 @@
 /* The outer iteration: line search, stopping, and the check against K itself. */
-#include "core/collective.h"
+#include "solve/newton/newton.h"
+
 #include "core/memory.h"
 #include "core/progress.h"
-#include "linalg/dense.h"
+#include "kernel/cross.h"
 #include "solve/newton/step.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum { MOST_STEPS = 300, MOST_SETBACKS = 3, MOST_CHECKS = 3, BISECTIONS = 60, ARRAYS = 24 };
+enum { MOST_STEPS = 300, MOST_SETBACKS = 3, MOST_CHECKS = 3, BISECTIONS = 60 };
 
 /* Where rounding stalls a direct solver below this residual, the fit stands with a warning. */
 static const double usable_residual = 1e-4;
-
-double newton_bytes(int64_t rows, int64_t width) {
-    return (double)width * (ARRAYS * (double)rows + 4 * (double)width) * sizeof(double);
-}
-
-bool newton_apply(const struct newton *s, const double *in, double *out) {
-    return gram_apply(s->problem->gram, (struct gram_form){0}, EXACT, s->width, in, out);
-}
-
-double newton_inner_tolerance(const struct newton *s, double forcing, double largest, double norm) {
-    double allowed = forcing * s->gradient_norm / sqrt(largest_across(s->ctx, largest));
-    return fmax(1e-7, fmin(allowed / norm, 0.1));
-}
 
 /* The objective at some length along the step, what rounding may hide in it, and its slope. */
 struct probe {
@@ -125,8 +113,7 @@ static bool descend(struct newton *s, struct descent *d) {
             !d->loss->step(s, caution * forcing))
             return false;
         if (!all_finite(s->width, s->step_offsets))
-            return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                        "a Newton step overflows; rescale the data, or use a larger --lambda");
+            return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_NEWTON_OVERFLOWS));
         double length = choose_length(s, d);
         advance(s, d, length);
         if (!agree(s->ctx))
@@ -142,27 +129,20 @@ static bool descend(struct newton *s, struct descent *d) {
 
 static bool judge(const struct newton *s, const struct descent *d) {
     const struct linear_settings *settings = s->settings;
-    bool direct = settings->solver == SOLVER_AUTO || settings->solver == SOLVER_CHOLESKY;
+    struct reason reason = {REASON_NEWTON_INACCURATE, .iterations = d->steps,
+                            .residual = s->residual, .tolerance = settings->tolerance};
     if (s->residual <= settings->tolerance)
         return true;
-    if (d->steps >= d->most)
-        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                    "Newton's method stopped at a residual of %.2g after %lld steps, short of the "
-                    "tolerance of %g; use more --max-iterations, or a larger --lambda",
-                    s->residual, (long long)d->steps, settings->tolerance);
-    if (!direct || !(s->residual <= usable_residual))
-        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                    "Newton's method stalled at a residual of %.2g, short of the tolerance of %g; "
-                    "use --standardize, or a larger --lambda or --tolerance%s",
-                    s->residual, settings->tolerance,
-                    kernel_may_be_indefinite(s->problem->gram->kernel)
-                        ? ", and check the kernel with 'mercer psd'"
-                        : "");
-    warning(s->ctx,
-            "the residual is %.2g, above the tolerance of %g: the problem is ill-conditioned, and "
-            "--standardize or a larger --lambda would cure that",
-            s->residual, settings->tolerance);
-    return true;
+    if (d->steps < d->most && (!settings->solver || settings->solver->exact) &&
+        s->residual <= usable_residual) {
+        warn_of(s->ctx, reason);
+        return true;
+    }
+    reason.code = d->steps >= d->most ? REASON_NEWTON_STOPPED
+                  : operator_traits(s->problem->kernel).may_be_indefinite
+                      ? REASON_NEWTON_STALLED_INDEFINITE
+                      : REASON_NEWTON_STALLED;
+    return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, reason);
 }
 
 /* The gradient that the offset's last digits cause: all that is left of it for a constant target.
@@ -197,15 +177,14 @@ static bool prepare(struct newton *s) {
     double **columns[] = {&s->targets, &s->weights, &s->diagonal};
     double **arrays[] = {&s->images, &s->step,       &s->step_images, &s->values,
                          &s->slopes, &s->curvatures, &s->gradient};
-    if (!memory_require(s->ctx, newton_bytes(s->rows, s->width), "Newton's method",
-                        "raise --memory, or use more nodes or fewer rows"))
+    if (!memory_require_for(s->ctx, newton_bytes(s->rows, s->width), BECAUSE(REASON_MEMORY_NEWTON)))
         return false;
     for (int64_t k = 0; k < COUNT_OF(columns); k++)
         *columns[k] = NEW(&s->pool, s->rows, double);
     for (int64_t k = 0; k < COUNT_OF(arrays); k++)
         *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
     s->step_offsets = NEW(&s->pool, s->width, double);
-    if (!agree(s->ctx) || !gram_diagonal(problem->gram, s->diagonal))
+    if (!agree(s->ctx) || !operator_diagonal(problem->kernel, s->diagonal))
         return false;
     memset(s->coefficients, 0, (size_t)(s->rows * s->width) * sizeof *s->coefficients);
     for (int64_t i = 0; i < s->rows; i++) {
@@ -219,12 +198,12 @@ static bool prepare(struct newton *s) {
 
 bool newton_solve(const struct newton_problem *problem, const struct linear_settings *settings,
                   struct newton_solution *solution) {
-    context *ctx = problem->gram->ctx;
+    context *ctx = operator_context(problem->kernel);
     struct newton s = {.pool = {.ctx = ctx},
                        .ctx = ctx,
                        .problem = problem,
                        .settings = settings,
-                       .rows = problem->gram->layout->count,
+                       .rows = operator_layout(problem->kernel)->count,
                        .width = max64(problem->class_count, 1),
                        .ridge = 2 * problem->lambda,
                        .coefficients = solution->coefficients,
@@ -236,9 +215,8 @@ bool newton_solve(const struct newton_problem *problem, const struct linear_sett
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = prepare(&s) && d.loss->begin(&s) && minimise(&s, &d);
     if (ok && d.here.energy * problem->lambda < -1e-6 * fabs(d.here.objective) &&
-        kernel_may_be_indefinite(problem->gram->kernel))
-        warning(ctx, "the kernel is not positive semidefinite here, so the fit is a stationary "
-                     "point and no minimum; see 'mercer psd'");
+        operator_traits(problem->kernel).may_be_indefinite)
+        warn_of(ctx, BECAUSE(REASON_NEWTON_STATIONARY));
     solution->offsets[0] += s.level;
     solution->objective = d.here.objective;
     solution->norm = sqrt(fmax(d.here.energy, 0));

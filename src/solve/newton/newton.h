@@ -2,11 +2,11 @@
 #ifndef MERCER_SOLVE_NEWTON_NEWTON_H
 #define MERCER_SOLVE_NEWTON_NEWTON_H
 
-#include "solve/linear/linear.h"
+#include "solve/linear/solver.h"
 
 /* Arrays are over the rows' layout. */
 struct newton_problem {
-    struct gram *gram;
+    struct linear_operator *kernel;
     double lambda;
     const double *targets; /* NaN leaves the row out */
     const double *weights; /* optional */
@@ -26,23 +26,18 @@ struct newton_solution {
     double objective, norm;
     double residual;    /* the gradient's norm, over its norm at the best constant */
     int64_t iterations; /* Newton steps */
-    enum solver solver; /* of the last one */
+    const struct linear_solver *solver; /* of the last one */
 };
 
 /* Collective. `max_iterations` counts Newton steps. */
 bool newton_solve(const struct newton_problem *problem, const struct linear_settings *settings,
                   struct newton_solution *solution);
 
-/* Not collective. What a rank with `rows` rows needs for `width` functions, apart from tiles, the
- * linear solver and the softmax's preconditioner, which adapt to what is left. */
-double newton_bytes(int64_t rows, int64_t width);
-
-/* Not collective. The rank of that preconditioner, where so much is `available` beside the above.
- */
-int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available);
-
-/* Overwrites `count` values, `stride` apart, with their softmax. Returns minus the logarithm of
- * the one numbered `chosen`, exactly even where that one rounds to 0 or 1. */
-double softmax(int64_t count, int64_t stride, double *values, int64_t chosen);
+/* What a rank with `rows` rows needs for `width` functions, apart from tiles, the linear solver
+ * and the softmax's preconditioner, which adapt to what is left. */
+static inline double newton_bytes(int64_t rows, int64_t width) {
+    enum { ARRAYS = 24 };
+    return (double)width * (ARRAYS * (double)rows + 4 * (double)width) * sizeof(double);
+}
 
 #endif

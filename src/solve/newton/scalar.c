@@ -1,6 +1,5 @@
 /* Newton steps for a loss of one value: W is diagonal, and each step is a weighted ridge system. */
-#include "core/collective.h"
-#include "linalg/dense.h"
+#include "solve/linear/linear.h"
 #include "solve/newton/step.h"
 
 #include <math.h>
@@ -153,17 +152,13 @@ static bool pose(struct newton *s, struct curvature_sums sums, const double *sca
 
 static bool solve(struct newton *s, const double *scale, const double *shift, const double *y,
                   double tolerance) {
-    struct linear_system system = {.gram = s->problem->gram,
-                                   .form = {scale, shift},
-                                   .basis_count = 1,
-                                   .basis = scale,
-                                   .lines = s->problem->lines,
-                                   .shift_option = "--lambda"};
+    struct linear_system system = {s->problem->kernel,        scale, shift, 1, scale,
+                                   .lines = s->problem->lines};
     struct linear_settings settings = {s->settings->solver, tolerance, .quiet = true};
     struct linear_solution solution = {.x = s->values};
     if (!linear_solve(&system, &settings, 1, y, &solution))
         return false;
-    s->solver = solution.solver;
+    s->solver = solution.effort.solver;
     for (int64_t i = 0; i < s->rows; i++)
         s->step[i] += scale[i] * solution.x[i];
     return newton_apply(s, s->step, s->step_images);

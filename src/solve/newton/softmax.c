@@ -5,26 +5,36 @@
  *     I - R^T M (E + M^T W M)^-1 M^T R,    M = [1, L] for each class,
  *
  * where E is the ridge on L's columns and 0 on the constant, which the constraint stands for. */
-#include "core/collective.h"
+#include "solve/newton/softmax.h"
+
 #include "core/memory.h"
-#include "linalg/dense.h"
+#include "kernel/packed.h"
+#include "operator/gram.h"
+#include "solve/linear/linear.h"
 #include "solve/linear/pivoted_cholesky.h"
-#include "solve/linear/saddle_point.h"
 #include "solve/newton/step.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum { CHEAP_CORE = 1024, LARGEST_CORE = 3072, CHUNK_ROWS = 512, MOST_ITERATIONS = 2000 };
+enum {
+    CHEAP_CORE = 1024,
+    LARGEST_CORE = 3072,
+    CHUNK_ROWS = 512,
+    MOST_ITERATIONS = 2000,
+    USUAL_ITERATIONS = 20
+};
 static const double least_probability = 1e-30; /* in W only */
 
 struct softmax_cache {
-    int64_t rank;   /* M's columns */
-    double *basis;  /* M, over the layout */
-    double left;    /* the mean diagonal of what L L^T leaves of K */
-    double *core;   /* the Cholesky factor of E + M^T W M, class by class */
-    double *totals; /* the same for the constant alone */
+    int64_t rank;         /* M's columns */
+    double *basis;        /* M, over the layout */
+    double left;          /* the mean diagonal of what L L^T leaves of K */
+    double *core;         /* the Cholesky factor of E + M^T W M, class by class */
+    double *totals;       /* the same for the constant alone */
+    struct layout layout; /* of all the classes' rows as one vector */
+    struct linear_operator *system, *preconditioner;
     double *chunk, *small, *roots, *wide, *images, *x, *y, *r;
 };
 
@@ -61,7 +71,7 @@ static double assess(struct newton *s, int64_t row) {
 }
 
 /* The rank at which forming the core costs about as much as ten products with K. */
-int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available) {
+static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available) {
     double n = (double)total;
     double classes = (double)width;
     double room = fmax(available, 0) / 4;
@@ -71,63 +81,48 @@ int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double availabl
     return (int64_t)fmax(fmin(rank, n), 0);
 }
 
+struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room) {
+    int64_t rows = grid_share(place, n);
+    double rank = (double)softmax_rank(n, rows, classes, room);
+    double order = (1 + rank) * (double)classes;
+    double core = (order * (order + CHUNK_ROWS) + (double)rows * rank) * sizeof(double);
+    struct estimate estimate =
+        gram_estimate(place, n, DOUBLE, room - core, USUAL_ITERATIONS, classes);
+    estimate.bytes += core;
+    return estimate;
+}
+
 static bool build_basis(struct newton *s) {
     struct softmax_cache *cache = s->cache;
     struct pool pool = {.ctx = s->ctx};
-    struct linear_system system = {.gram = s->problem->gram};
-    struct diagonal diagonal;
-    struct low_rank factor = {0};
+    struct linear_system system = {.kernel = s->problem->kernel};
+    struct conditioning conditioning;
+    int64_t n = operator_traits(system.kernel).order;
     double available = memory_available(s->ctx) - newton_bytes(s->rows, s->width);
-    int64_t capacity =
-        first_across(s->ctx, softmax_rank(system.gram->size, s->rows, s->width, available));
-    bool ok = diagonal_create(&pool, &system, &diagonal) &&
-              low_rank_create(&system, &diagonal, DOUBLE, capacity, &factor);
-    for (int64_t before = -1; ok && factor.rank > before && factor.rank < capacity;) {
-        before = factor.rank;
-        ok = low_rank_grow(&factor);
+    int64_t capacity = first_across(s->ctx, softmax_rank(n, s->rows, s->width, available));
+    struct pivoted_cholesky *factor =
+        conditioning_create(&pool, &system, &conditioning)
+            ? pivoted_cholesky_create(&pool, &system, &conditioning, DOUBLE, capacity)
+            : NULL;
+    bool ok = factor != NULL;
+    for (int64_t before = -1; ok && factor->rank > before && factor->rank < capacity;) {
+        before = factor->rank;
+        ok = pivoted_cholesky_grow(factor);
     }
-    cache->rank = 1 + factor.rank;
-    cache->left = factor.trace / (double)system.gram->size;
-    cache->basis = NEW(&s->pool, s->rows * cache->rank, double);
-    ok = ok && agree(s->ctx);
-    const double *columns = factor.columns;
+    if (ok) {
+        cache->rank = 1 + factor->rank;
+        cache->left = factor->trace / (double)n;
+        cache->basis = NEW(&s->pool, s->rows * cache->rank, double);
+        ok = agree(s->ctx);
+    }
     for (int64_t j = 0; ok && j < cache->rank; j++)
         for (int64_t i = 0; i < s->rows; i++)
             cache->basis[i + j * s->rows] =
-                j == 0 ? 1 : sqrt(diagonal.largest_total) * columns[i + (j - 1) * factor.stride];
-    low_rank_release(&factor);
+                j == 0 ? 1
+                       : sqrt(conditioning.largest_total) *
+                             ((const double *)factor->columns)[i + (j - 1) * factor->stride];
     pool_release(&pool);
     return ok;
-}
-
-static bool begin(struct newton *s) {
-    struct gram *gram = s->problem->gram;
-    memset(s->offsets, 0, (size_t)s->width * sizeof *s->offsets);
-    for (int64_t i = 0; i < s->rows; i++)
-        s->offsets[(int64_t)s->targets[i]] += s->weights[i];
-    sum_across(s->ctx, s->offsets, s->width);
-    double mean = 0;
-    for (int64_t c = 0; c < s->width; c++)
-        mean += (s->offsets[c] = log(s->offsets[c])) / (double)s->width;
-    for (int64_t c = 0; c < s->width; c++)
-        s->offsets[c] -= mean;
-
-    s->solver = SOLVER_CG;
-    struct softmax_cache *cache = s->cache = NEW(&s->pool, 1, struct softmax_cache);
-    if (!agree(s->ctx) || !build_basis(s))
-        return false;
-    int64_t order = cache->rank * s->width;
-    double **arrays[] = {&cache->roots, &cache->wide, &cache->images,
-                         &cache->x,     &cache->y,    &cache->r};
-    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
-    cache->core = NEW(&s->pool, order * order, double);
-    cache->totals = NEW(&s->pool, s->width * s->width, double);
-    cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);
-    cache->small = NEW(&s->pool, order, double);
-    double untouched = newton_bytes(s->rows, s->width) + saddle_point_bytes(gram, s->width) +
-                       (double)order * (double)(order + CHUNK_ROWS) * sizeof(double);
-    return agree(s->ctx) && gram_store(gram, DOUBLE, memory_available(s->ctx) - untouched);
 }
 
 /* out = R in. */
@@ -196,9 +191,7 @@ static bool factor_core(const struct newton *s, int64_t rank, double ridge, doub
     }
     core[heaviest * (order + 1)] *= 2;
     return !any_across(s->ctx, !dense_cholesky(order, core, order)) ||
-           fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                "the softmax's Newton system is singular to rounding; use --standardize, or a "
-                "larger --lambda");
+           fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_SOFTMAX_SINGULAR));
 }
 
 /* wide = M core^-1 M^T wide, leaving the coefficients in `small`. */
@@ -223,16 +216,20 @@ static void project(const struct newton *s, double *x) {
     deflate(s, 1, s->cache->totals, x, x);
 }
 
-static bool precondition(void *state, int64_t columns, const double *in, double *out) {
+static bool precondition(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                         double *out) {
     const struct newton *s = state;
+    (void)accuracy;
     (void)columns;
     deflate(s, s->cache->rank, s->cache->core, in, out);
     project(s, out);
     return true;
 }
 
-static bool apply(void *state, int64_t columns, const double *in, double *out) {
+static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                  double *out) {
     const struct newton *s = state;
+    (void)accuracy;
     (void)columns;
     spread(s, in, s->cache->wide);
     if (!newton_apply(s, s->cache->wide, s->cache->images))
@@ -242,12 +239,39 @@ static bool apply(void *state, int64_t columns, const double *in, double *out) {
     return true;
 }
 
-static bool residual(void *state, int64_t columns, const double *x, double *r) {
-    const struct newton *s = state;
-    bool ok = apply(state, columns, x, r);
-    for (int64_t i = 0; i < s->rows * s->width; i++)
-        r[i] = s->cache->y[i] - r[i];
-    return ok;
+static bool begin(struct newton *s) {
+    struct linear_operator *kernel = s->problem->kernel;
+    memset(s->offsets, 0, (size_t)s->width * sizeof *s->offsets);
+    for (int64_t i = 0; i < s->rows; i++)
+        s->offsets[(int64_t)s->targets[i]] += s->weights[i];
+    sum_across(s->ctx, s->offsets, s->width);
+    double mean = 0;
+    for (int64_t c = 0; c < s->width; c++)
+        mean += (s->offsets[c] = log(s->offsets[c])) / (double)s->width;
+    for (int64_t c = 0; c < s->width; c++)
+        s->offsets[c] -= mean;
+
+    s->solver = &cg_solver;
+    struct softmax_cache *cache = s->cache = NEW(&s->pool, 1, struct softmax_cache);
+    if (!agree(s->ctx) || !build_basis(s))
+        return false;
+    int64_t order = cache->rank * s->width;
+    double **arrays[] = {&cache->roots, &cache->wide, &cache->images,
+                         &cache->x,     &cache->y,    &cache->r};
+    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
+        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    cache->core = NEW(&s->pool, order * order, double);
+    cache->totals = NEW(&s->pool, s->width * s->width, double);
+    cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);
+    cache->small = NEW(&s->pool, order, double);
+    double untouched =
+        newton_bytes(s->rows, s->width) +
+        saddle_point_bytes(operator_placement(kernel), operator_traits(kernel).order, s->width) +
+        (double)order * (double)(order + CHUNK_ROWS) * sizeof(double);
+    cache->system = operator_from_product(&s->pool, &cache->layout, apply, s);
+    cache->preconditioner = operator_from_product(&s->pool, &cache->layout, precondition, s);
+    return layout_from_count(&s->pool, s->rows * s->width, &cache->layout) &&
+           operator_store(kernel, DOUBLE, memory_available(s->ctx) - untouched);
 }
 
 /* Sets the roots, and returns the trace of W K and this rank's largest curvature. */
@@ -318,16 +342,11 @@ static bool solve(struct newton *s, double forcing, double largest) {
     column_norms(s->ctx, size, 1, cache->y, &norm);
     if (norm == 0)
         return true;
-    for (int64_t i = 0; i < size; i++) {
-        cache->r[i] = cache->y[i] /= norm;
-        cache->x[i] = 0;
-    }
-    struct cg_problem problem = {.ctx = s->ctx,
-                                 .rows = size,
-                                 .state = s,
-                                 .apply = apply,
-                                 .precondition = precondition,
-                                 .residual = residual,
+    for (int64_t i = 0; i < size; i++)
+        cache->y[i] /= norm;
+    struct cg_problem problem = {.a = cache->system,
+                                 .preconditioner = cache->preconditioner,
+                                 .b = cache->y,
                                  .tolerance = newton_inner_tolerance(s, forcing, largest, norm),
                                  .trust = 1e-12,
                                  .most = MOST_ITERATIONS};
@@ -335,9 +354,7 @@ static bool solve(struct newton *s, double forcing, double largest) {
     if (!cg_solve(&problem, 1, cache->x, cache->r, &outcome))
         return false;
     if (outcome.end == CG_INDEFINITE)
-        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                    "the softmax's Newton system is not positive definite; use a larger --lambda, "
-                    "and check the kernel with 'mercer psd'");
+        return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_SOFTMAX_INDEFINITE));
     spread(s, cache->x, cache->wide);
     for (int64_t i = 0; i < size; i++) { /* the last residual left K R x in `images` */
         s->step[i] += norm * cache->wide[i];

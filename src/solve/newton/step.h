@@ -1,4 +1,4 @@
-/* Private to the Newton solver: its state, and the two kinds of loss.
+/* The inside of the Newton solver: its state, and the two kinds of loss.
  *
  * With slopes g and curvatures W of the weighted loss at v = K a + b, the optimum has
  * G = g + 2 lambda a = 0 and sum a = 0. A step solves
@@ -13,7 +13,10 @@
 #ifndef MERCER_SOLVE_NEWTON_STEP_H
 #define MERCER_SOLVE_NEWTON_STEP_H
 
+#include "core/collective.h"
 #include "solve/newton/newton.h"
+
+#include <math.h>
 
 /* Arrays have `width` columns over the layout, unless they are of offsets. */
 struct newton {
@@ -32,7 +35,7 @@ struct newton {
     double *values, *slopes, *curvatures, *gradient; /* v, g, what W is made from, and G */
     double gradient_norm, residual;
 
-    enum solver solver;
+    const struct linear_solver *solver;
     struct softmax_cache *cache;
 };
 
@@ -59,10 +62,16 @@ static inline bool newton_is_flat(const struct newton *s, int64_t row, double cu
 }
 
 /* Collective. out = K in, for `width` columns. */
-bool newton_apply(const struct newton *s, const double *in, double *out);
+static inline bool newton_apply(const struct newton *s, const double *in, double *out) {
+    return operator_apply(s->problem->kernel, EXACT, s->width, in, out);
+}
 
 /* Collective. The relative residual that leaves an error of `forcing` times the gradient, for a
  * right-hand side of this norm. `largest` is this rank's largest curvature. */
-double newton_inner_tolerance(const struct newton *s, double forcing, double largest, double norm);
+static inline double newton_inner_tolerance(const struct newton *s, double forcing, double largest,
+                                            double norm) {
+    double allowed = forcing * s->gradient_norm / sqrt(largest_across(s->ctx, largest));
+    return fmax(1e-7, fmin(allowed / norm, 0.1));
+}
 
 #endif

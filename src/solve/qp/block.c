@@ -2,7 +2,10 @@
  * and Lin, 2005). */
 #include "solve/qp/block.h"
 
+#include "solve/qp/newton.h"
+
 #include <float.h>
+#include <math.h>
 
 #define INLINE static inline __attribute__((always_inline))
 

@@ -53,8 +53,4 @@ bool qp_block_create(struct pool *pool, int64_t capacity, double epsilon, struct
 int64_t qp_block_solve(context *ctx, const struct simd *simd, struct qp_block *block,
                        double tolerance, int64_t limit);
 
-/* Moves the free coefficients together towards their optimum, if that lowers the objective. Steps
- * on two rows crawl where K is ill-conditioned, and this does not. */
-bool qp_block_newton(context *ctx, struct qp_block *block);
-
 #endif

@@ -1,7 +1,8 @@
 #include "solve/qp/columns.h"
 
+#include "kernel/cross.h"
+
 #include <math.h>
-#include <string.h>
 
 /* Below this many coordinates, an entry is computed about as fast as it is read. */
 enum { CACHED_WIDTH = 32, STRIP = 2048 };
@@ -26,16 +27,14 @@ bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int6
     double size = qp_caches(problem->kernel, problem->points->kind)
                       ? fmin(whole, fmax(cache_bytes, 0) / sizeof(double))
                       : 0;
-    context quiet = {0};
+
     *columns = (struct qp_columns){.pool = {.ctx = pool->ctx},
                                    .problem = problem,
                                    .active = NEW(pool, problem->points->count, int64_t),
                                    .slot_limit = min64(total, (int64_t)(2 * sqrt(size)))};
     columns->slot_rows = NEW(pool, columns->slot_limit, int64_t);
     /* A limit on the address space may refuse what the budget allows, which is no error. */
-    pool->ctx = &quiet;
-    columns->cache = NEW(pool, (int64_t)size, double);
-    pool->ctx = columns->pool.ctx;
+    columns->cache = pool_try(pool, (int64_t)size, sizeof(double));
     columns->cache_size = columns->cache ? (int64_t)size : 0;
     return columns->active && columns->slot_rows;
 }

@@ -3,6 +3,7 @@
 #ifndef MERCER_SOLVE_QP_COLUMNS_H
 #define MERCER_SOLVE_QP_COLUMNS_H
 
+#include "kernel/packed.h"
 #include "solve/qp/qp.h"
 #include "solve/qp/working_set.h"
 
@@ -19,7 +20,10 @@ struct qp_columns {
     int64_t *slot_rows;             /* the global row of each */
 };
 
-/* Caches only if evaluating the kernel costs more than reading memory. Release `pool` in the result
+/* Does evaluating the kernel cost more than reading memory? */
+bool qp_caches(const struct kernel *kernel, enum points_kind kind);
+
+/* Caches only if so. Release `pool` in the result
  * even after a failure. */
 bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int64_t total,
                        double cache_bytes, struct qp_columns *columns);

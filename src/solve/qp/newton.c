@@ -1,8 +1,12 @@
 /* With L L^T the free rows' matrix and z = L^T d, the best move d is the projection of L^-1 r onto
  * the constraints. It is followed to the first bound, which becomes one more constraint, and so on;
  * each costs two triangular solves. */
+#include "solve/qp/newton.h"
+
 #include "linalg/dense.h"
-#include "solve/qp/block.h"
+
+#include <math.h>
+#include <string.h>
 
 /* Relative to the diagonal. It lets a singular matrix be factored, and only shapes the direction.
  */

@@ -5,10 +5,13 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "kernel/cross.h"
 #include "solve/qp/block.h"
 #include "solve/qp/columns.h"
 
 #include <float.h>
+#include <math.h>
+#include <string.h>
 
 enum {
     CHECK_ROWS = 4096,      /* whose points are shared at a time */
@@ -33,7 +36,7 @@ struct smo {
     context *ctx;
     const struct qp_problem *problem;
     const struct qp_settings *settings;
-    bool shared; /* with other ranks */
+
     int64_t first, count, total, limit;
 
     double centre; /* taken off the targets, which changes only the offset */
@@ -58,15 +61,35 @@ static int64_t set_capacity(int64_t total) {
     return max64(2, min64(total, total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET));
 }
 
-double qp_spare_bytes(int64_t total, bool first_rank) {
-    double set = (double)set_capacity(total);
-    return (first_rank ? 2 : 3) * set * set * sizeof(double);
+/* The working set's matrix. Its Newton step takes two more. */
+static double block_bytes(int64_t total) {
+    return pow((double)set_capacity(total), 2) * sizeof(double);
 }
 
 double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
     double shared = (double)min64(total, CHECK_ROWS);
     return (double)rows * (point_bytes + ROW_VECTORS * sizeof(double)) + 2 * shared * point_bytes +
-           qp_spare_bytes(total, false);
+           3 * block_bytes(total);
+}
+
+double qp_cache_bytes(double room) {
+    return 0.7 * room;
+}
+
+/* The working set is solved on the first rank alone, and a Newton step on all of it is rare. */
+struct estimate qp_estimate(const struct kernel *kernel, enum points_kind kind,
+                            struct placement place, int64_t total, double point_bytes,
+                            double room) {
+    int64_t rows = grid_share(place, total);
+    double bytes = qp_bytes(total, rows, point_bytes);
+    double spare = (place.row == 0 && place.column == 0 ? 2 : 3) * block_bytes(total);
+    double columns = qp_caches(kernel, kind) ? (double)total * (double)rows * sizeof(double) : 0;
+    return (struct estimate){.bytes = bytes - spare +
+                                      fmin(columns, qp_cache_bytes(fmax(room - bytes, 0))),
+                             .spare = spare,
+                             .work.entries = 5 * (double)total * (double)total,
+                             .assumes = "5 passes over K",
+                             .bound = columns > 0};
 }
 
 double qp_point_bytes(const struct kernel *kernel, const struct points *points) {
@@ -77,29 +100,12 @@ double qp_point_bytes(const struct kernel *kernel, const struct points *points) 
     return stored + kernel_packed_bytes(kernel);
 }
 
-static bool all_well(const struct smo *s) {
-    return s->shared ? agree(s->ctx) : s->ctx->status == MERCER_OK;
-}
-
-static void add_up(const struct smo *s, double *values, int64_t count) {
-    if (s->shared)
-        sum_across(s->ctx, values, count);
-}
-
 /* Takes the largest of `high` and the smallest of `low`. */
 static void widen(const struct smo *s, double *high, double *low) {
     double ends[] = {*high, -*low};
-    if (s->shared)
-        max_across(s->ctx, ends, 2);
+    max_across(s->ctx, ends, 2);
     *high = ends[0];
     *low = -ends[1];
-}
-
-static bool share_points(const struct smo *s, struct pool *pool, int64_t count, const int64_t *rows,
-                         struct points *points) {
-    const struct qp_problem *p = s->problem;
-    return s->shared ? points_gather(pool, p->layout, p->points, count, rows, points)
-                     : points_pick(pool, p->points, count, rows, points);
 }
 
 static double gain(const struct smo *s, int64_t i) {
@@ -140,7 +146,7 @@ static bool start(struct smo *s) {
         qp_block_create(pool, capacity, p->epsilon, &s->block) &&
         qp_columns_create(pool, p, s->total, s->settings->cache_bytes, &s->columns))
         qp_columns_reset(&s->columns);
-    if (!all_well(s))
+    if (!agree(s->ctx))
         return false;
     double most = -DBL_MAX;
     double least = DBL_MAX;
@@ -166,11 +172,11 @@ static bool shrink(struct smo *s) {
             s->positions[count++] = k;
     }
     double counts[] = {(double)count, (double)s->columns.count};
-    add_up(s, counts, 2);
+    sum_across(s->ctx, counts, 2);
     if (counts[0] > shrink_share * counts[1] || counts[1] <= (double)s->set.capacity)
         return true;
     qp_columns_shrink(&s->columns, count, s->positions);
-    return all_well(s);
+    return agree(s->ctx);
 }
 
 /* The block's residuals are measured from below all that matter, so that order_key() resolves them
@@ -187,7 +193,7 @@ static void choose_block(struct smo *s) {
         if (falling < INFINITY)
             shortlist_offer(&s->set.falling, floor - falling, s->first + i);
     }
-    working_set_choose(s->shared ? s->ctx : NULL, &s->set);
+    working_set_choose(s->ctx, &s->set);
     block->count = s->set.count;
     memset(block->values, 0, 4 * (size_t)block->stride * sizeof(double));
     for (int64_t k = 0; k < block->count; k++) {
@@ -199,7 +205,7 @@ static void choose_block(struct smo *s) {
         block->lower[k] = s->problem->lower[i];
         block->upper[k] = s->problem->upper[i];
     }
-    add_up(s, block->values, 4 * block->stride);
+    sum_across(s->ctx, block->values, 4 * block->stride);
 }
 
 /* On the first rank. Leaves the steps taken and the largest k(x, x) of a row that moved. */
@@ -243,10 +249,9 @@ static bool adopt_block(struct smo *s) {
 }
 
 static bool refuse_rounding(const struct smo *s) {
-    return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                "rounding errors exceed the tolerance of %.3g, with kernel values up to %.3g; use "
-                "--standardize, %s or a larger --tolerance",
-                s->settings->tolerance, s->largest_entry, s->settings->cure);
+    return fail_for(s->ctx, MERCER_ERROR_NUMERICAL,
+                    BECAUSE(REASON_QP_ROUNDING, .tolerance = s->settings->tolerance,
+                            .value = s->largest_entry));
 }
 
 static bool solve_block(struct smo *s) {
@@ -255,11 +260,12 @@ static bool solve_block(struct smo *s) {
     double outcome[2] = {0};
     choose_block(s);
     memcpy(s->steps, s->block.values, (size_t)s->set.count * sizeof(double));
-    bool ok = share_points(s, &pool, s->set.count, s->set.rows, &points);
-    if (ok && (!s->shared || s->ctx->rank == 0))
+    bool ok = points_gather(&pool, s->problem->layout, s->problem->points, s->set.count,
+                            s->set.rows, &points);
+    if (ok && s->ctx->rank == 0)
         optimise_block(s, &pool, &points, outcome);
-    ok = ok && all_well(s);
-    if (ok && s->shared) {
+    ok = ok && agree(s->ctx);
+    if (ok) {
         broadcast(s->ctx, outcome, sizeof outcome, 0);
         broadcast(s->ctx, s->block.values, s->set.count * (int64_t)sizeof(double), 0);
     }
@@ -272,7 +278,7 @@ static bool solve_block(struct smo *s) {
     for (int64_t k = 0; k < s->columns.count; k++)
         s->residuals[s->columns.active[k]] -= s->change[k];
     pool_release(&pool);
-    return ok && all_well(s);
+    return ok && agree(s->ctx);
 }
 
 /* Adds to the checked residuals what these rows have changed since the last check. */
@@ -280,12 +286,12 @@ static bool check_rows(struct smo *s, int64_t first, int64_t count) {
     struct pool pool = {.ctx = s->ctx};
     double *steps = NEW(&pool, count, double);
     int64_t *rows = NEW(&pool, count, int64_t);
-    bool ok = all_well(s);
+    bool ok = agree(s->ctx);
     if (ok) {
         for (int64_t i = max64(0, first - s->first); i < min64(s->count, first + count - s->first);
              i++)
             steps[s->first + i - first] = s->checked_values[i] - s->values[i];
-        add_up(s, steps, count);
+        sum_across(s->ctx, steps, count);
         int64_t moved = 0;
         for (int64_t k = 0; k < count; k++)
             if (steps[k] != 0) {
@@ -293,9 +299,9 @@ static bool check_rows(struct smo *s, int64_t first, int64_t count) {
                 steps[moved++] = steps[k];
             }
         struct points points;
-        if (share_points(s, &pool, moved, rows, &points))
+        if (points_gather(&pool, s->problem->layout, s->problem->points, moved, rows, &points))
             qp_columns_multiply(&s->columns, &points, steps, s->checked_residuals);
-        ok = all_well(s);
+        ok = agree(s->ctx);
     }
     pool_release(&pool);
     return ok;
@@ -304,7 +310,7 @@ static bool check_rows(struct smo *s, int64_t first, int64_t count) {
 /* Uses neither the cache nor the running residuals, whose errors add up round by round. */
 static bool check(struct smo *s) {
     qp_columns_reset(&s->columns);
-    bool ok = all_well(s);
+    bool ok = agree(s->ctx);
     for (int64_t first = 0; ok && first < s->total; first += CHECK_ROWS)
         ok = check_rows(s, first, min64(CHECK_ROWS, s->total - first));
     memcpy(s->checked_values, s->values, (size_t)s->count * sizeof(double));
@@ -318,13 +324,10 @@ static bool may_go_on(const struct smo *s, double initial) {
     if (violation < 4 * DBL_EPSILON * fabs(s->high))
         return refuse_rounding(s);
     if (s->iterations >= s->limit)
-        return fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                    "no convergence after %lld steps: optimality is violated by %.3g, above the "
-                    "tolerance of %.3g; use --standardize, %s, a larger --tolerance or more "
-                    "--max-iterations",
-                    (long long)s->iterations, violation, tolerance, s->settings->cure);
-    return !s->problem->layout ||
-           progress_step(s->ctx, "solving", log(initial / violation) / log(initial / tolerance));
+        return fail_for(s->ctx, MERCER_ERROR_NUMERICAL,
+                        BECAUSE(REASON_QP_STOPPED, .iterations = s->iterations,
+                                .residual = violation, .tolerance = tolerance));
+    return progress_step(s->ctx, "solving", log(initial / violation) / log(initial / tolerance));
 }
 
 static bool iterate(struct smo *s) {
@@ -354,7 +357,7 @@ static double find_offset(const struct smo *s) {
             sums[0] += gain(s, i);
             sums[1]++;
         }
-    add_up(s, sums, 2);
+    sum_across(s->ctx, sums, 2);
     if (sums[1] > 0)
         return sums[0] / sums[1];
     if (isfinite(s->high))
@@ -378,7 +381,7 @@ static void finish(const struct smo *s, struct qp_solution *solution) {
         if (solution->fitted)
             solution->fitted[i] = p->targets[i] - error;
     }
-    add_up(s, sums, 3);
+    sum_across(s->ctx, sums, 3);
     solution->figures = (struct qp_figures){.offset = s->centre + offset,
                                             .objective = sums[0],
                                             .gap = fmax(sums[1], 0),
@@ -386,8 +389,7 @@ static void finish(const struct smo *s, struct qp_solution *solution) {
                                             .violation = fmax(s->high - s->low, 0),
                                             .iterations = (double)s->iterations};
     if (!all_finite(3, sums))
-        fail(s->ctx, MERCER_ERROR_NUMERICAL,
-             "the objective overflows; rescale the target, or use %s", s->settings->cure);
+        fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_QP_OVERFLOWS));
 }
 
 bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
@@ -397,10 +399,9 @@ bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_se
                     .ctx = ctx,
                     .problem = problem,
                     .settings = settings,
-                    .shared = layout && ctx->ranks > 1,
-                    .first = layout ? layout->first : 0,
-                    .count = problem->points->count,
-                    .total = layout ? layout->total : problem->points->count,
+                    .first = layout->first,
+                    .count = layout->count,
+                    .total = layout->total,
                     .values = solution->coefficients};
     s.limit = settings->max_iterations ? settings->max_iterations
                                        : max64(LEAST_LIMIT, LIMIT_PER_ROW * s.total);
@@ -409,5 +410,5 @@ bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_se
         finish(&s, solution);
     pool_release(&s.columns.pool);
     pool_release(&s.pool);
-    return ok && all_well(&s);
+    return ok && agree(ctx);
 }

@@ -7,12 +7,14 @@
 #ifndef MERCER_SOLVE_QP_QP_H
 #define MERCER_SOLVE_QP_QP_H
 
-#include "kernel/cross.h"
+#include "core/estimate.h"
+#include "kernel/kernel.h"
+#include "linalg/grid.h"
 
 /* Arrays cover the points. lower <= 0 <= upper; a row with both zero is only predicted. */
 struct qp_problem {
     const struct kernel *kernel;
-    const struct layout *layout; /* NULL where the calling thread has the whole problem */
+    const struct layout *layout;
     const struct points *points;
     const double *targets, *lower, *upper;
     double epsilon;
@@ -22,7 +24,6 @@ struct qp_settings {
     double tolerance;       /* on the largest violation of optimality by any two rows */
     int64_t max_iterations; /* steps on two rows; 0 for a limit that grows with the rows */
     double cache_bytes;     /* for columns of K, on this rank */
-    const char *cure;       /* how to make the box smaller, for messages */
 };
 
 struct qp_figures {
@@ -40,8 +41,8 @@ struct qp_solution {
     struct qp_figures figures;
 };
 
-/* Collective over a layout. Without one it calls no MPI, so any thread may run it with a context of
- * its own. Fails with MERCER_ERROR_NUMERICAL, and advice, if it cannot reach the tolerance. */
+/* Collective; any thread may run it in a context_alone(). Fails with MERCER_ERROR_NUMERICAL if it
+ * cannot reach the tolerance. */
 bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
               struct qp_solution *solution);
 
@@ -49,12 +50,12 @@ bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_se
  * where one point takes `point_bytes`. */
 double qp_bytes(int64_t total, int64_t rows, double point_bytes);
 
-/* Not collective. The part of that which is seldom touched: the working set is solved on the first
- * rank alone, and a Newton step on all of it is rare. */
-double qp_spare_bytes(int64_t total, bool first_rank);
+/* Not collective. What a rank may give to the cache, where it has `room` beside the above. */
+double qp_cache_bytes(double room);
 
-/* Not collective. Does it pay to cache columns of K? */
-bool qp_caches(const struct kernel *kernel, enum points_kind kind);
+/* Not collective. The whole solve on a rank with so much room. */
+struct estimate qp_estimate(const struct kernel *kernel, enum points_kind kind,
+                            struct placement place, int64_t total, double point_bytes, double room);
 
 /* Not collective. The `point_bytes` of these points under this kernel, as stored and as packed. */
 double qp_point_bytes(const struct kernel *kernel, const struct points *points);

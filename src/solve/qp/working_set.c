@@ -2,6 +2,8 @@
 
 #include "solve/qp/block.h"
 
+#include <string.h>
+
 static const struct candidate nobody = {INT64_MIN, -1};
 
 /* Neighbouring rows are often alike, so ties are scattered over the input. */
@@ -130,7 +132,7 @@ static void admit_offers(struct working_set *set, int64_t until) {
 void working_set_choose(context *ctx, struct working_set *set) {
     close_offers(&set->rising);
     close_offers(&set->falling);
-    if (ctx)
+    if (ctx->ranks > 1)
         merge_across(ctx, set);
     memset(set->table, 0, (size_t)set->table_size * sizeof *set->table);
     set->count = 0;

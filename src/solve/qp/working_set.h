@@ -30,7 +30,7 @@ bool working_set_create(struct pool *pool, int64_t capacity, struct working_set 
 /* Offers one of this rank's rows for the next set; a larger merit is better. */
 void shortlist_offer(struct shortlist *list, double merit, int64_t row);
 
-/* Makes the next set from the offers and the kept rows. Collective unless `ctx` is NULL. */
+/* Makes the next set from the offers and the kept rows. Collective. */
 void working_set_choose(context *ctx, struct working_set *set);
 
 /* The row's position in the set, or -1. */

@@ -3,16 +3,15 @@
  * is eliminated: it turns K_mn W K_nm into itself minus u u^T / sum w, with u = K_mn w. */
 #include "solve/ridge/nystrom.h"
 
-#include "core/collective.h"
 #include "core/progress.h"
 #include "linalg/cholesky.h"
-#include "solve/linear/cg.h"
+#include "solve/linear/linear.h"
 
 #include <math.h>
 #include <string.h>
 
 /* The preconditioner may cost about as much as SAMPLE_ITERATIONS iterations. */
-enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6 };
+enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6, GUESSED_ITERATIONS = 30 };
 
 #define USABLE_RESIDUAL 1e-3
 
@@ -25,36 +24,42 @@ struct equations {
     const struct ridge_group *group;
     int64_t count; /* of this rank's centres */
     struct pool factor_pool;
-    struct matrix factor;
-    int64_t samples; /* the rows that the factor has seen */
+    struct matrix *factor;
+    struct linear_operator *preconditioned; /* B */
+    int64_t samples;                        /* the rows that the factor has seen */
     double weight, *u;
     double *y, *x, *r, *a, *image; /* a block of columns each */
 };
 
+const struct linear_solver *nystrom_solver(const struct linear_settings *settings) {
+    return settings->solver && settings->solver->exact ? settings->solver : &cg_solver;
+}
+
+struct estimate nystrom_estimate(struct placement place, double packed_point_bytes, int64_t rows,
+                                 int64_t centers) {
+    struct work product = {.entries = (double)rows * (double)centers};
+    return (struct estimate){
+        .bytes = nystrom_bytes(place, packed_point_bytes, grid_share(place, rows), centers),
+        .work = work_plus(cubic_work(centers, 6), GUESSED_ITERATIONS, product),
+        .assumes = "30 iterations"};
+}
+
 /* values = C values for op 'T', and C^T values for 'N'. */
 static bool transform(const struct equations *e, char op, int64_t columns, double *values) {
-    const struct gram *gram = &e->basis->gram;
-    struct pool pool = {.ctx = gram->ctx};
-    struct matrix block;
-    bool ok = matrix_create(&pool, gram->grid, gram->size, columns, gram->block, DOUBLE, STORE_FULL,
-                            &block) &&
-              matrix_from_rows(&block, gram->layout, values);
-    if (ok) {
-        matrix_solve_triangular('L', op, op == 'T' ? &e->factor : &e->basis->root, &block);
-        matrix_solve_triangular('L', op, op == 'T' ? &e->basis->root : &e->factor, &block);
-        ok = matrix_to_rows(&block, gram->layout, values);
-    }
-    pool_release(&pool);
-    return ok;
+    const struct layout *layout = &e->basis->centers.layout;
+    const char ops[] = {op, '\0'};
+    return cholesky_solve(op == 'T' ? e->factor : e->basis->root, ops, layout, columns, values) &&
+           cholesky_solve(op == 'T' ? e->basis->root : e->factor, ops, layout, columns, values);
 }
 
 /* Leaves C in in `a`, and K_mm a in `image`. */
-static bool apply(void *state, int64_t columns, const double *in, double *out) {
+static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                  double *out) {
     const struct equations *e = state;
     memcpy(e->a, in, (size_t)(e->count * columns) * sizeof *in);
     if (!transform(e, 'T', columns, e->a) ||
         !nystrom_multiply(e->basis, e->group->weights, columns, e->a, NULL, out) ||
-        !gram_apply(&e->basis->gram, (struct gram_form){0}, RECOMPUTED, columns, e->a, e->image))
+        !operator_apply(e->basis->gram, accuracy, columns, e->a, e->image))
         return false;
     double along[CG_BLOCK];
     inner_products(e->basis->pool.ctx, e->count, 1, e->u, columns, e->a, along);
@@ -62,15 +67,6 @@ static bool apply(void *state, int64_t columns, const double *in, double *out) {
         for (int64_t i = 0, at = c * e->count; i < e->count; i++, at++)
             out[at] += e->group->lambda * e->image[at] - e->u[i] * along[c] / e->weight;
     return transform(e, 'N', columns, out);
-}
-
-static bool residual(void *state, int64_t columns, const double *x, double *r) {
-    const struct equations *e = state;
-    if (!apply(state, columns, x, r))
-        return false;
-    for (int64_t i = 0; i < e->count * columns; i++)
-        r[i] = e->y[i] - r[i];
-    return true;
 }
 
 /* The right-hand sides, each of norm 1, from targets less their means if there is an intercept. */
@@ -82,21 +78,18 @@ static bool pose(const struct equations *e, int64_t first, int64_t columns, doub
     struct pool pool = {.ctx = ctx};
     double *centred = NEW(&pool, rows * columns, double);
     bool ok = agree(ctx);
-    inner_products(ctx, rows, 1, e->group->weights, columns, values, means);
-    for (int64_t c = 0; ok && c < columns; c++) {
-        means[c] = e->problem->intercept ? means[c] / e->weight : 0;
-        for (int64_t i = c * rows; i < (c + 1) * rows; i++)
-            centred[i] = values[i] - means[c];
-    }
-    ok = ok && nystrom_multiply(e->basis, e->group->weights, columns, NULL, centred, e->y) &&
+    memset(means, 0, (size_t)columns * sizeof *means);
+    if (ok && e->problem->intercept)
+        ridge_centre(ctx, rows, e->group->weights, columns, values, means, centred);
+    ok = ok &&
+         nystrom_multiply(e->basis, e->group->weights, columns, NULL,
+                          e->problem->intercept ? centred : values, e->y) &&
          transform(e, 'N', columns, e->y);
     pool_release(&pool);
     column_norms(ctx, e->count, columns, e->y, norms);
     for (int64_t c = 0; ok && c < columns; c++)
-        for (int64_t i = c * e->count; i < (c + 1) * e->count; i++) {
-            e->r[i] = e->y[i] = norms[c] > 0 ? e->y[i] / norms[c] : 0;
-            e->x[i] = 0;
-        }
+        for (int64_t i = c * e->count; i < (c + 1) * e->count; i++)
+            e->y[i] = norms[c] > 0 ? e->y[i] / norms[c] : 0;
     return ok;
 }
 
@@ -114,28 +107,29 @@ static void collect(const struct equations *e, int64_t target, int64_t column, d
         solution->coefficients[i + target * e->count] = a[i] * norm;
     solution->offsets[target] = mean - norm * along / e->weight;
     solution->norms[target] = norm * sqrt(fmax(energy, 0));
-    solution->linear.residual = fmax(solution->linear.residual, solution->residuals[target]);
+    solution->effort.residual = fmax(solution->effort.residual, solution->residuals[target]);
 }
 
 /* A sampled row costs 2 M^2 flops, and an iteration n M kernel values. */
 static double samples_per_iteration(const struct nystrom *basis) {
-    return (double)basis->rows->layout.total * gram_entry_cost(&basis->gram) /
-           (2 * (double)basis->gram.size);
+    return (double)basis->rows->layout.total * operator_traits(basis->gram).entry_cost /
+           (2 * (double)basis->centers.layout.total);
 }
 
 /* With every row in the sample, the preconditioner is a Cholesky factorisation of the equations. */
 static int64_t first_sample_size(const struct equations *e) {
     int64_t n = e->basis->rows->layout.total;
-    int64_t balanced =
-        2 * e->basis->gram.size + (int64_t)(SAMPLE_ITERATIONS * samples_per_iteration(e->basis));
-    return e->settings->solver == SOLVER_CHOLESKY || 2 * balanced > n ? n : balanced;
+    int64_t balanced = 2 * e->basis->centers.layout.total +
+                       (int64_t)(SAMPLE_ITERATIONS * samples_per_iteration(e->basis));
+    return nystrom_solver(e->settings)->exact || 2 * balanced > n ? n : balanced;
 }
 
 static bool precondition(struct equations *e, int64_t samples) {
     pool_release(&e->factor_pool);
     e->samples = samples;
-    return nystrom_factor(e->basis, &e->factor_pool, e->group->weights, e->group->lambda, samples,
-                          &e->factor);
+    e->factor =
+        nystrom_factor(e->basis, &e->factor_pool, e->group->weights, e->group->lambda, samples);
+    return e->factor != NULL;
 }
 
 /* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
@@ -150,40 +144,34 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     double means[CG_BLOCK];
     double norms[CG_BLOCK];
     struct cg_outcome outcome;
-    struct cg_problem problem = {.ctx = e->basis->pool.ctx,
-                                 .rows = e->count,
-                                 .layout = e->basis->gram.layout,
-                                 .state = e,
-                                 .apply = apply,
-                                 .residual = residual,
+    struct cg_problem problem = {.a = e->preconditioned,
+                                 .b = e->y,
                                  .tolerance = e->settings->tolerance,
                                  .most = remedy ? min64(most, affordable) : most,
-                                 .give_up_early = remedy};
+                                 .give_up_early = remedy,
+                                 .checkpointed = true};
+    context *ctx = e->basis->pool.ctx;
     if (!pose(e, first, columns, means, norms) ||
         !cg_solve(&problem, columns, e->x, e->r, &outcome))
         return false;
-    e->solution->linear.iterations += outcome.iterations;
+    e->solution->effort.iterations += outcome.iterations;
     bool rounding = outcome.end != CG_CONVERGED && (!sampled || outcome.end != CG_TOO_SLOW);
     if (rounding && nystrom_can_raise_floor(e->basis)) {
         if (!e->settings->quiet)
-            warning(problem.ctx, "the centres are nearly dependent for a lambda this small, so the "
-                                 "fit may miss its finest detail; a larger --lambda, a shorter "
-                                 "length or fewer centres would avoid that");
+            warn_of(ctx, BECAUSE(REASON_CENTERS_DEPENDENT));
         return nystrom_raise_floor(e->basis) && precondition(e, e->samples) &&
                solve_block(e, first, columns);
     }
     if (outcome.end != CG_CONVERGED && sampled)
         return precondition(e, n) && solve_block(e, first, columns);
     bool usable =
-        rounding && outcome.residual < USABLE_RESIDUAL && e->settings->solver != SOLVER_CG;
+        rounding && outcome.residual < USABLE_RESIDUAL && e->settings->solver != &cg_solver;
     if (usable)
-        e->solution->linear.solver = SOLVER_CHOLESKY;
+        e->solution->effort.solver = &cholesky_solver;
     if (outcome.end != CG_CONVERGED && !usable)
-        return fail(problem.ctx, MERCER_ERROR_NUMERICAL,
-                    "the fit with --centers stopped at a residual of %.2g after %lld iterations, "
-                    "short of the tolerance of %g; use a larger --lambda or --tolerance, or fewer "
-                    "centres",
-                    outcome.residual, (long long)outcome.iterations, problem.tolerance);
+        return fail_for(ctx, MERCER_ERROR_NUMERICAL,
+                        BECAUSE(REASON_CENTERS_STOPPED, .iterations = outcome.iterations,
+                                .residual = outcome.residual, .tolerance = problem.tolerance));
     for (int64_t c = 0; c < columns; c++)
         collect(e, e->group->targets[first + c], c, means[c], norms[c]);
     return true;
@@ -200,14 +188,12 @@ static bool solve_group(const struct ridge_group *group, void *state) {
         *blocks[k] = NEW(&pool, size, double);
     e->u = NEW(&pool, e->count, double);
     e->group = group;
-    e->weight = 0;
-    for (int64_t i = 0; i < rows; i++)
-        e->weight += group->weights[i];
+    e->weight = accurate_total(pool.ctx, rows, group->weights, NULL);
     for (int64_t i = 0; ones && e->problem->intercept && i < rows; i++)
         ones[i] = 1;
-    e->weight = total_across(pool.ctx, e->weight);
+    e->preconditioned = operator_from_product(&pool, &e->basis->centers.layout, apply, e);
     bool ok =
-        precondition(e, first_sample_size(e)) &&
+        e->preconditioned && precondition(e, first_sample_size(e)) &&
         (!e->problem->intercept || nystrom_multiply(e->basis, group->weights, 1, NULL, ones, e->u));
     for (int64_t first = 0; ok && first < group->count; first += CG_BLOCK)
         ok = solve_block(e, first, min64(CG_BLOCK, group->count - first));
@@ -225,17 +211,14 @@ bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings
                           solution,
                           .count = basis->centers.layout.count,
                           .factor_pool = {.ctx = ctx}};
-    if (settings->solver == SOLVER_MIXED)
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--centers works in double precision; use --solver auto, cg or cholesky");
-    solution->linear = (struct linear_solution){
-        .solver = settings->solver == SOLVER_CHOLESKY ? SOLVER_CHOLESKY : SOLVER_CG};
+    solution->effort = (struct linear_effort){.solver = nystrom_solver(settings)};
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = ridge_for_groups(ctx, basis->rows->layout.count, problem, solve_group, &e);
     phase_leave(ctx, outer);
-    if (ok) {
-        linear_warn_of_residual(ctx, settings, solution->linear.residual, "--lambda");
+    if (ok && !settings->quiet && solution->effort.residual > settings->tolerance)
+        warn_of(ctx, BECAUSE(REASON_LINEAR_INACCURATE, .residual = solution->effort.residual,
+                             .tolerance = settings->tolerance));
+    if (ok)
         ridge_warn_of_weights(ctx, basis->rows->layout.count, settings, problem, solution);
-    }
     return ok;
 }

@@ -3,56 +3,28 @@
  *     (K_mn W K_nm + lambda K_mm) a = K_mn W y
  *
  * are solved by conjugate gradients, preconditioned as in the Falkon method (Rudi, Carratino and
- * Rosasco 2017). K_nm is recomputed in strips and never held. Everything here is collective. */
+ * Rosasco 2017).  Everything here is collective. */
 #ifndef MERCER_SOLVE_RIDGE_NYSTROM_H
 #define MERCER_SOLVE_RIDGE_NYSTROM_H
 
-#include "data/dataset.h"
+#include "solve/linear/solver.h"
+#include "solve/ridge/nystrom_basis.h"
 #include "solve/ridge/ridge.h"
 
 /* The default for the residual of the preconditioned equations, which is about the error of the
  * fitted values relative to the targets. */
 #define NYSTROM_TOLERANCE 1e-5
 
-struct nystrom {
-    struct pool pool;
-    const struct dataset *rows;
-    struct dataset centers;                    /* a seeded sample of the rows */
-    struct gram gram;                          /* of the centres */
-    struct packed packed_rows, packed_centers; /* this rank's rows, and all the centres */
-    struct route everywhere;                   /* brings all the centres' values to every rank */
-    struct matrix root;                        /* the Cholesky factor of K_mm + floor I */
-    double floor;
-    int64_t floors_tried;
-};
+/* Not collective. */
+struct estimate nystrom_estimate(struct placement place, double packed_point_bytes, int64_t rows,
+                                 int64_t centers);
 
-/* Borrows all that it is given. Release it even after a failure; a zeroed one is harmless. */
-bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
-                    const struct dataset *rows, int64_t centers, struct nystrom *basis);
-void nystrom_release(struct nystrom *basis);
-
-/* Not collective. What a rank with this many rows needs. */
-double nystrom_bytes(const struct grid *grid, double packed_point_bytes, int64_t rows,
-                     int64_t centers);
+/* Not collective. The solver that a fit reports, unless rounding stops it. The settings may ask
+ * for an exact one, but for no other that factors. */
+const struct linear_solver *nystrom_solver(const struct linear_settings *settings);
 
 /* The problem's arrays are over the rows, and the solution's over `basis->centers`. */
 bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings,
                    const struct ridge_problem *problem, struct ridge_solution *solution);
-
-/* The rest is for the files that implement the above. */
-
-/* Factors the root anew, with the next larger floor. */
-bool nystrom_can_raise_floor(const struct nystrom *basis);
-bool nystrom_raise_floor(struct nystrom *basis);
-
-/* The Cholesky factor of L^-1 (K_mn W K_nm + lambda (K_mm + floor I)) L^-T, with L the root and
- * the first term estimated from a sample of the rows. */
-bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights, double lambda,
-                    int64_t samples, struct matrix *factor);
-
-/* out = K_mn W (K_nm in + added), with `in` and `out` over the centres and `added` over the rows.
- * One of `in` and `added` may be NULL. */
-bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t columns,
-                      const double *in, const double *added, double *out);
 
 #endif

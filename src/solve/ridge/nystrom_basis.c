@@ -1,15 +1,18 @@
-/* The centres of a Nystrom fit: products with K_nm, and the factors of the preconditioner. */
+#include "solve/ridge/nystrom_basis.h"
+
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "kernel/cross.h"
 #include "linalg/cholesky.h"
-#include "solve/linear/direct.h"
-#include "solve/ridge/nystrom.h"
+#include "linalg/entries.h"
+#include "linalg/pblas.h"
+#include "operator/gram.h"
+#include "solve/linear/system.h"
 
 #include <math.h>
 #include <omp.h>
-
 #include <string.h>
 
 /* The preconditioner's rows come SAMPLE_CHUNK at a time. A strip of K_nm is
@@ -27,53 +30,50 @@ bool nystrom_can_raise_floor(const struct nystrom *basis) {
 }
 
 bool nystrom_raise_floor(struct nystrom *basis) {
-    struct gram *gram = &basis->gram;
-    struct pool pool = {.ctx = gram->ctx};
-    struct diagonal diagonal;
-    double *shift = NEW(&pool, gram->layout->count, double);
-    bool ok = diagonal_create(&pool, &(struct linear_system){.gram = gram}, &diagonal);
+    struct pool pool = {.ctx = basis->pool.ctx};
+    struct conditioning conditioning;
+    bool ok =
+        conditioning_create(&pool, &(struct linear_system){.kernel = basis->gram}, &conditioning);
     int64_t bad_row = 0;
     while (ok && bad_row >= 0 && nystrom_can_raise_floor(basis)) {
-        basis->floor = floors[basis->floors_tried++] * fmax(diagonal.trace, diagonal.largest_total);
-        for (int64_t i = 0; i < gram->layout->count; i++)
-            shift[i] = basis->floor;
-        ok =
-            gram_assemble(gram, (struct gram_form){.shift = shift}, 1, STORE_LOWER, &basis->root) &&
-            cholesky_factor(&basis->root, &bad_row);
+        basis->floor =
+            floors[basis->floors_tried++] * fmax(conditioning.trace, conditioning.largest_total);
+        ok = operator_assemble(basis->gram, 1, basis->root);
+        matrix_shift(basis->root, basis->floor, basis->root);
+        ok = ok && cholesky_factor(basis->root, &bad_row);
     }
     pool_release(&pool);
-    return ok && (bad_row < 0 ||
-                  fail(gram->ctx, MERCER_ERROR_NUMERICAL,
-                       "--centers needs a Mercer kernel, and this one has negative eigenvalues on "
-                       "the centres; see 'mercer psd'"));
+    return ok && (bad_row < 0 || fail_for(basis->pool.ctx, MERCER_ERROR_NUMERICAL,
+                                          BECAUSE(REASON_CENTERS_INDEFINITE)));
 }
 
-double nystrom_bytes(const struct grid *grid, double packed_point_bytes, int64_t rows,
+double nystrom_bytes(struct placement place, double packed_point_bytes, int64_t rows,
                      int64_t centers) {
-    return 2 * direct_bytes(grid, centers, DOUBLE) +
-           matrix_bytes(grid, centers, SAMPLE_CHUNK, grid_block(grid, centers), DOUBLE,
-                        STORE_FULL) +
+    return 2 * cholesky_estimate(place, centers, DOUBLE).bytes +
+           matrix_full_bytes(place, centers, centers, SAMPLE_CHUNK) +
            packed_point_bytes * (double)(rows + 4 * centers) + 4.0 * sizeof(double) * (double)rows;
 }
 
 bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
                     const struct dataset *rows, int64_t centers, struct nystrom *basis) {
-    *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows};
+    *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows, .kernel = kernel};
     const struct layout *layout = &basis->centers.layout;
     struct points all;
     double point = kernel_pack_bytes(kernel, &rows->points) / (double)max64(rows->layout.count, 1);
-    if (!memory_require(grid->ctx, nystrom_bytes(grid, point, rows->layout.count, centers),
-                        "--centers", "use fewer centres or more nodes") ||
+    if (!memory_require_for(grid->ctx,
+                            nystrom_bytes(grid->place, point, rows->layout.count, centers),
+                            BECAUSE(REASON_MEMORY_CENTERS)) ||
         !dataset_sample(rows, centers, sample_purpose, &basis->centers) ||
-        !gram_create(grid, kernel, layout, &basis->centers.points, &basis->gram) ||
+
         !route_create_run(&basis->pool, layout, 0, layout->total, &basis->everywhere) ||
         !points_fetch(&basis->pool, &basis->everywhere, &basis->centers.points, &all))
         return false;
     if (kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
         kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
-    return matrix_create(&basis->pool, grid, layout->total, layout->total, basis->gram.block,
-                         DOUBLE, STORE_LOWER, &basis->root) &&
-           nystrom_raise_floor(basis);
+    basis->gram = gram_create(grid, kernel, layout, &basis->centers.points);
+    basis->root =
+        basis->gram ? operator_matrix(&basis->pool, basis->gram, DOUBLE, STORE_LOWER) : NULL;
+    return basis->root && nystrom_raise_floor(basis);
 }
 
 void nystrom_release(struct nystrom *basis) {
@@ -86,84 +86,89 @@ void nystrom_release(struct nystrom *basis) {
 /* Fills `chunk` with K(centres, some sampled rows) W^1/2. The sample starts with the centres, which
  * stand for themselves: an outlying one has no other row near it. Each later row stands for
  * `stands_for` rows. */
-static bool fill_chunk(struct nystrom *basis, const struct packed *centers, const double *weights,
-                       int64_t first, const struct matrix *chunk, double stands_for) {
+struct sample_chunk {
+    struct matrix *matrix;
+    struct packed centers; /* of this rank's rows of it */
+    double *scales;        /* of its columns */
+};
+
+static bool put_scaled(const struct tile *tile, void *state) {
+    const struct sample_chunk *chunk = state;
+    for (int64_t j = 0; j < tile->columns; j++)
+        for (int64_t i = 0; i < tile->rows; i++)
+            tile->values[i + j * tile->stride] *= chunk->scales[tile->column + j];
+    matrix_put_tile(chunk->matrix, tile, 1);
+    return true;
+}
+
+/* Fills the chunk with K(centres, some sampled rows) W^1/2. The sample starts with the centres,
+ * which stand for themselves: an outlying one has no other row near it. Each later row stands for
+ * `stands_for` rows. */
+static bool fill_chunk(const struct nystrom *basis, struct sample_chunk *chunk,
+                       const double *weights, int64_t first, double stands_for) {
     context *ctx = basis->pool.ctx;
     const struct dataset *rows = basis->rows;
     struct pool pool = {.ctx = ctx};
-    int64_t count = chunk->local_columns;
-    int64_t *wanted = NEW(&pool, count, int64_t);
-    double *own_weights = NEW(&pool, count, double);
-    for (int64_t j = 0; wanted && j < count; j++)
+    int64_t places[SAMPLE_CHUNK];
+    int64_t wanted[SAMPLE_CHUNK];
+    int64_t count = matrix_own_columns(chunk->matrix, places);
+    for (int64_t j = 0; j < count; j++)
         wanted[j] = shuffle_row(random_stream(ctx->seed, sample_purpose), rows->layout.total,
-                                first + cycle_global(chunk->column_cycle, j));
+                                first + places[j]);
     struct route route;
     struct points points;
     struct packed packed;
-    bool ok = agree(ctx) && route_create(&pool, &rows->layout, count, wanted, &route) &&
-              route_fetch_columns(&route, 1, weights, own_weights) &&
+    bool ok = route_create(&pool, &rows->layout, count, wanted, &route) &&
+              route_fetch_columns(&route, 1, weights, chunk->scales) &&
               points_fetch(&pool, &route, &rows->points, &points);
-    if (ok && kernel_pack(&pool, basis->gram.kernel, &points, points.kind, &packed) &&
-        cross_fill(ctx, centers, &packed, chunk->data, chunk->stride))
-        for (int64_t j = 0; j < count; j++) {
-            double *column = matrix_at(chunk, 0, j);
-            bool center = first + cycle_global(chunk->column_cycle, j) < chunk->rows;
-            double scale = sqrt(own_weights[j] * (center ? 1 : stands_for));
-            for (int64_t i = 0; i < chunk->local_rows; i++)
-                column[i] *= scale;
-        }
+    for (int64_t j = 0; ok && j < count; j++)
+        chunk->scales[j] = sqrt(chunk->scales[j] *
+                                (first + places[j] < basis->centers.layout.total ? 1 : stands_for));
+    if (ok && kernel_pack(&pool, basis->kernel, &points, points.kind, &packed))
+        cross_visit(ctx, &chunk->centers, &packed, put_scaled, chunk);
     pool_release(&pool);
     return ok && agree(ctx);
 }
 
-static void add_to_diagonal(const struct gram *gram, const struct matrix *matrix, double shift) {
-    for (int64_t j = 0; j < matrix->local_columns; j++) {
-        int64_t i = gram->first_rows[j];
-        if (i < matrix->local_rows && gram->rows.globals[i] == gram->columns.globals[j])
-            *(double *)matrix_at(matrix, i, j) += shift;
-    }
-}
-
-bool nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights, double lambda,
-                    int64_t samples, struct matrix *factor) {
-    struct gram *gram = &basis->gram;
-    context *ctx = gram->ctx;
-    int64_t m = gram->size;
-
+struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
+                              double lambda, int64_t samples) {
+    context *ctx = pool->ctx;
+    const struct tiling *tiling = operator_tiling(basis->gram);
+    int64_t m = basis->centers.layout.total;
     struct pool scratch = {.ctx = ctx};
-    struct matrix space;
     struct points points;
-    struct packed centers;
-    bool ok = matrix_create(pool, gram->grid, m, m, gram->block, DOUBLE, STORE_LOWER, factor) &&
-              matrix_create(&scratch, gram->grid, m, SAMPLE_CHUNK, gram->block, DOUBLE, STORE_FULL,
-                            &space) &&
-              points_fetch(&scratch, &gram->rows.route, gram->points, &points);
+    struct matrix *factor = operator_matrix(pool, basis->gram, DOUBLE, STORE_LOWER);
+    struct sample_chunk chunk = {.scales = NEW(&scratch, SAMPLE_CHUNK, double)};
+    chunk.matrix = matrix_create_full(&scratch, tiling->grid, m, m, SAMPLE_CHUNK);
+    bool ok =
+        chunk.matrix && points_gather(&scratch, &basis->centers.layout, &basis->centers.points,
+                                      tiling->rows.count, tiling->rows.globals, &points);
     if (ok)
-        kernel_pack(&scratch, gram->kernel, &points, points.kind, &centers);
+        kernel_pack(&scratch, basis->kernel, &points, points.kind, &chunk.centers);
+    ok = agree(ctx);
+
     double stands_for = (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
     for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
-        struct matrix chunk = matrix_view(&space, 0, 0, m, min64(SAMPLE_CHUNK, samples - first));
-        ok = fill_chunk(basis, &centers, weights, first, &chunk, stands_for) &&
+        matrix_resize(chunk.matrix, m, min64(SAMPLE_CHUNK, samples - first));
+        ok = fill_chunk(basis, &chunk, weights, first, stands_for) &&
              progress_step(ctx, "building the preconditioner", (double)first / (double)samples);
         if (ok) {
-            matrix_solve_triangular('L', 'N', &basis->root, &chunk);
-            matrix_square('N', 1, &chunk, 1, factor);
+            matrix_solve_triangular('L', 'N', basis->root, chunk.matrix);
+            matrix_square('N', 1, chunk.matrix, 1, factor);
         }
     }
     pool_release(&scratch);
     if (!ok)
-        return false;
-    double weight = 0;
-    for (int64_t i = 0; i < basis->rows->layout.count; i++)
-        weight += weights[i];
+        return NULL;
+
     /* The floor stands in for a smaller lambda here too, scaled as the sum is. */
-    add_to_diagonal(gram, factor,
-                    fmax(lambda, basis->floor * total_across(ctx, weight) / (double)m));
+    double weight = accurate_total(ctx, basis->rows->layout.count, weights, NULL);
+    matrix_shift(factor, fmax(lambda, basis->floor * weight / (double)m), factor);
     int64_t bad_row = -1;
-    return cholesky_factor(factor, &bad_row) &&
-           (bad_row < 0 ||
-            fail(ctx, MERCER_ERROR_NUMERICAL,
-                 "the preconditioner is not positive definite; use a larger --lambda"));
+    ok = cholesky_factor(factor, &bad_row) &&
+         (bad_row < 0 ||
+          fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_PRECONDITIONER)));
+    return ok ? factor : NULL;
 }
 
 struct strip_product {
@@ -175,7 +180,7 @@ struct strip_product {
 /* The strip is held as tiles of K(centres, rows), each with its centres down the columns. */
 static void multiply_tiles(const struct strip_product *p, bool to_rows, int64_t rows,
                            const double *strip, double *middle, double *sums) {
-    const struct simd *simd = p->basis->gram.kernel->simd;
+    const struct simd *simd = p->basis->kernel->simd;
     for (int64_t i = 0; i < p->m; i += TILE) {
         int64_t height = padded(min64(TILE, p->m - i));
         const double *tile = strip + i * STRIP_ROWS;
@@ -221,7 +226,7 @@ bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t colu
     int64_t m = layout->total;
     int64_t stride = padded(m);
     int64_t threads = omp_get_max_threads();
-    int64_t strip_size = stride * STRIP_ROWS + kernel_tile_space(basis->gram.kernel);
+    int64_t strip_size = stride * STRIP_ROWS + kernel_tile_space(basis->kernel);
     struct pool pool = {.ctx = ctx};
     double *whole = NEW(&pool, stride * columns, double);
     double *sums = NEW(&pool, threads * stride * columns, double);
@@ -249,7 +254,7 @@ bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t colu
             memcpy(out + c * layout->count, sums + layout->first + c * stride,
                    (size_t)layout->count * sizeof *out);
         if (!all_finite(stride * columns, sums))
-            refuse_overflow(ctx, basis->gram.kernel);
+            refuse_overflow(ctx, basis->kernel);
     }
     pool_release(&pool);
     return ok && agree(ctx);

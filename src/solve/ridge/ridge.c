@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "core/memory.h"
+#include "solve/linear/linear.h"
 
 #include <math.h>
 #include <string.h>
@@ -60,19 +61,49 @@ bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *pr
                 values[i + k * rows] = weights[i] > 0 ? problem->targets[i + members[k] * rows] : 0;
         struct ridge_group group = {count, members, problem->lambdas[leader], weights, values};
         ok = any_across(ctx, any) ? visit(&group, state)
-                                  : fail(ctx, MERCER_ERROR_INPUT,
-                                         "target %lld has no value on any row to fit; leave it out "
-                                         "of --target",
-                                         (long long)leader + 1);
+                                  : fail_for(ctx, MERCER_ERROR_INPUT,
+                                             BECAUSE(REASON_EMPTY_TARGET, .count = leader + 1));
     }
     pool_release(&pool);
     return ok;
 }
 
+void ridge_centre(context *ctx, int64_t rows, const double *weights, int64_t columns,
+                  const double *values, double *means, double *centred) {
+    enum { BATCH = 256 };
+    double weight = accurate_total(ctx, rows, weights, NULL);
+    memcpy(centred, values, (size_t)(rows * columns) * sizeof *values);
+    for (int64_t first = 0; first < columns; first += BATCH)
+        for (int pass = 0; pass < 2; pass++) {
+            double sums[BATCH];
+            int64_t count = min64(BATCH, columns - first);
+            inner_products(ctx, rows, 1, weights, count, centred + first * rows, sums);
+            for (int64_t c = first; c < first + count; c++) {
+                means[c] = (pass > 0 ? means[c] : 0) + sums[c - first] / weight;
+                for (int64_t i = 0; i < rows; i++)
+                    centred[i + c * rows] = weights[i] > 0 ? values[i + c * rows] - means[c] : 0;
+            }
+        }
+}
+
+bool ridge_system(struct pool *pool, struct linear_operator *kernel, const double *weights,
+                  double lambda, struct linear_system *system) {
+    int64_t rows = operator_layout(kernel)->count;
+    double *scale = NEW(pool, rows, double);
+    double *shift = NEW(pool, rows, double);
+    for (int64_t i = 0; scale && shift && i < rows; i++) {
+        scale[i] = weights ? sqrt(weights[i]) : 1;
+        shift[i] = scale[i] == 0 && lambda == 0 ? 1 : lambda; /* x = 0 either way */
+    }
+    *system =
+        (struct linear_system){.kernel = kernel, .scale = scale, .shift = shift, .basis = scale};
+    return agree(pool->ctx);
+}
+
 void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
                            const struct ridge_problem *problem,
                            const struct ridge_solution *solution) {
-    if (!problem->weights || settings->quiet || solution->linear.solver == SOLVER_CHOLESKY)
+    if (!problem->weights || settings->quiet || solution->effort.solver->exact)
         return;
     double heaviest = 0;
     double sums[2] = {0}; /* of rows, and of their weights' logarithms */
@@ -85,14 +116,11 @@ void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_setti
     sum_across(ctx, sums, 2);
     double spread = largest_across(ctx, heaviest) / exp(sums[1] / sums[0]);
     if (spread > 1e6)
-        warning(ctx,
-                "the heaviest weight is %.1g times a typical one, so the residual says little of "
-                "the other rows; use --solver cholesky, or a smaller --tolerance",
-                spread);
+        warn_of(ctx, BECAUSE(REASON_UNEVEN_WEIGHTS, .value = spread));
 }
 
 struct exact_fit {
-    struct gram *gram;
+    struct linear_operator *kernel;
     const struct linear_settings *settings;
     const struct ridge_problem *problem;
     struct ridge_solution *solution;
@@ -101,7 +129,7 @@ struct exact_fit {
 static void collect(const struct exact_fit *fit, const struct ridge_group *group,
                     const double *scale, const struct linear_solution *linear) {
     struct ridge_solution *solution = fit->solution;
-    int64_t rows = fit->gram->layout->count;
+    int64_t rows = operator_layout(fit->kernel)->count;
     for (int64_t k = 0; k < group->count; k++) {
         int64_t t = group->targets[k];
         for (int64_t i = 0; i < rows; i++)
@@ -110,56 +138,41 @@ static void collect(const struct exact_fit *fit, const struct ridge_group *group
         solution->residuals[t] = linear->residuals[k];
         solution->norms[t] = sqrt(linear->energies[k]);
     }
-    solution->linear.solver = linear->solver;
-    solution->linear.iterations += linear->iterations;
-    solution->linear.flops += linear->flops;
-    solution->linear.residual = fmax(solution->linear.residual, linear->residual);
+    linear_effort_add(&solution->effort, linear->effort);
 }
 
-/* With S = W^1/2 and alpha = S x, (W K + lambda I) alpha = W (y - b) becomes the symmetric
- * (S K S + lambda I) x + S b = S y. */
+/* Each group is one linear system. */
 static bool solve_group(const struct ridge_group *group, void *state) {
     const struct exact_fit *fit = state;
-    struct pool pool = {.ctx = fit->gram->ctx};
-    int64_t rows = fit->gram->layout->count;
-    double *scale = NEW(&pool, rows, double);
-    double *shift = NEW(&pool, rows, double);
+    struct pool pool = {.ctx = operator_context(fit->kernel)};
+    int64_t rows = operator_layout(fit->kernel)->count;
     double *y = NEW(&pool, rows * group->count, double);
-    struct linear_solution linear = {.x = NEW(&pool, rows * group->count, double),
-                                     .b = NEW(&pool, group->count, double),
-                                     .residuals = NEW(&pool, group->count, double),
-                                     .energies = NEW(&pool, group->count, double)};
-    bool ok = agree(pool.ctx);
-    for (int64_t i = 0; ok && i < rows; i++) {
-        scale[i] = sqrt(group->weights[i]);
-        shift[i] = scale[i] == 0 && group->lambda == 0 ? 1 : group->lambda; /* x = 0 either way */
-    }
+    struct linear_system system;
+    struct linear_solution linear;
+    bool ok = ridge_system(&pool, fit->kernel, group->weights, group->lambda, &system) &&
+              linear_solution_create(&pool, rows, 1, group->count, &linear);
     for (int64_t k = 0; ok && k < group->count; k++)
         for (int64_t i = 0; i < rows; i++)
-            y[i + k * rows] = scale[i] * group->values[i + k * rows];
-    struct linear_system system = {.gram = fit->gram,
-                                   .form = {scale, shift},
-                                   .basis_count = fit->problem->intercept,
-                                   .basis = scale,
-                                   .lines = fit->problem->lines,
-                                   .shift_option = "--lambda"};
+            y[i + k * rows] = system.scale[i] * group->values[i + k * rows];
+    system.basis_count = fit->problem->intercept;
+    system.lines = fit->problem->lines;
     ok = ok && linear_solve(&system, fit->settings, group->count, y, &linear);
     if (ok)
-        collect(fit, group, scale, &linear);
+        collect(fit, group, system.scale, &linear);
     pool_release(&pool);
     return ok;
 }
 
-bool ridge_solve(struct gram *gram, const struct linear_settings *settings,
+bool ridge_solve(struct linear_operator *kernel, const struct linear_settings *settings,
                  const struct ridge_problem *problem, struct ridge_solution *solution) {
-    struct exact_fit fit = {gram, settings, problem, solution};
-    solution->linear = (struct linear_solution){0};
-    int64_t rows = gram->layout->count;
+    struct exact_fit fit = {kernel, settings, problem, solution};
+    context *ctx = operator_context(kernel);
+    solution->effort = (struct linear_effort){0};
+    int64_t rows = operator_layout(kernel)->count;
     double copies = 4.0 * sizeof(double) * (double)rows * (double)problem->target_count;
-    if (!memory_require(gram->ctx, copies, "holding the targets and their coefficients",
-                        "raise --memory, or use more nodes or fewer targets") ||
-        !ridge_for_groups(gram->ctx, rows, problem, solve_group, &fit))
+    if (!memory_require_for(ctx, copies, BECAUSE(REASON_MEMORY_TARGETS)) ||
+        !ridge_for_groups(ctx, rows, problem, solve_group, &fit))
         return false;
-    ridge_warn_of_weights(gram->ctx, rows, settings, problem, solution);
+    ridge_warn_of_weights(ctx, rows, settings, problem, solution);
     return true;
 }

@@ -2,7 +2,7 @@
 #ifndef MERCER_SOLVE_RIDGE_RIDGE_H
 #define MERCER_SOLVE_RIDGE_RIDGE_H
 
-#include "solve/linear/linear.h"
+#include "solve/linear/system.h"
 
 /* Arrays are over the rows' layout. */
 struct ridge_problem {
@@ -17,7 +17,7 @@ struct ridge_problem {
 struct ridge_solution {
     double *coefficients;                /* over the centres' layout */
     double *offsets, *residuals, *norms; /* per target */
-    struct linear_solution linear;       /* the solver and its effort, without arrays */
+    struct linear_effort effort;
 };
 
 bool ridge_solution_create(struct pool *pool, int64_t rows, int64_t targets,
@@ -36,6 +36,17 @@ struct ridge_group {
 bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *problem,
                       bool (*visit)(const struct ridge_group *group, void *state), void *state);
 
+/* Collective. Takes each column's weighted mean from it, and leaves 0 where the weight is. The mean
+ * is corrected once, which leaves exact zeros of a constant. */
+void ridge_centre(context *ctx, int64_t rows, const double *weights, int64_t columns,
+                  const double *values, double *means, double *centred);
+
+/* Collective. The weighted rows as a symmetric system: with S = W^1/2 and alpha = S x,
+ * (W K + lambda I) alpha = W (y - b) becomes (S K S + lambda I) x + S b = S y. `weights` may be
+ * NULL. */
+bool ridge_system(struct pool *pool, struct linear_operator *kernel, const double *weights,
+                  double lambda, struct linear_system *system);
+
 /* Collective. An iterative answer is judged by a residual in which a very heavy row drowns the
  * rest. */
 void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
@@ -43,7 +54,7 @@ void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_setti
                            const struct ridge_solution *solution);
 
 /* Collective. Every row is a centre. */
-bool ridge_solve(struct gram *gram, const struct linear_settings *settings,
+bool ridge_solve(struct linear_operator *kernel, const struct linear_settings *settings,
                  const struct ridge_problem *problem, struct ridge_solution *solution);
 
 #endif

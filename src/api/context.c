@@ -1,0 +1,83 @@
+/* The public calls on a context. */
+#include "core/collective.h"
+#include "core/report.h"
+#include "methods/advice.h"
+
+#include <stdlib.h>
+
+const char *mercer_version(void) {
+    return MERCER_VERSION;
+}
+
+mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
+    int initialised = 0;
+    MPI_Initialized(&initialised);
+    if (!created || !initialised || comm == MPI_COMM_NULL)
+        return MERCER_ERROR_USAGE;
+    *created = NULL;
+    context *ctx = calloc(1, sizeof *ctx);
+    int missing = !ctx;
+    MPI_Allreduce(MPI_IN_PLACE, &missing, 1, MPI_INT, MPI_MAX, comm);
+    if (missing || !ctx) {
+        free(ctx);
+        return MERCER_ERROR_RESOURCE;
+    }
+
+    MPI_Comm_dup(comm, &ctx->comm);
+    MPI_Comm_set_errhandler(ctx->comm, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_rank(ctx->comm, &ctx->rank);
+    MPI_Comm_size(ctx->comm, &ctx->ranks);
+    MPI_Comm_split_type(ctx->comm, MPI_COMM_TYPE_SHARED, ctx->rank, MPI_INFO_NULL, &ctx->node);
+    MPI_Comm_size(ctx->node, &ctx->node_ranks);
+    int node_rank = 0;
+    MPI_Comm_rank(ctx->node, &node_rank);
+    ctx->nodes = narrow(count_across(ctx, node_rank == 0));
+    ctx->threads = 1;
+    advise_for(ctx, NULL);
+    report_reset(ctx);
+    *created = ctx;
+    return MERCER_OK;
+}
+
+void mercer_context_destroy(mercer_context *ctx) {
+    if (!ctx)
+        return;
+    json_decref(ctx->report);
+    MPI_Comm_free(&ctx->node);
+    MPI_Comm_free(&ctx->comm);
+    free(ctx);
+}
+
+const char *mercer_context_message(const mercer_context *ctx) {
+    return ctx ? ctx->message : "no context; initialise MPI, then call mercer_context_create";
+}
+
+void mercer_context_set_log(mercer_context *ctx, mercer_log_fn log, void *user) {
+    ctx->log = log;
+    ctx->log_user = user;
+}
+
+void mercer_context_set_progress(mercer_context *ctx, mercer_progress_fn progress, void *user) {
+    ctx->progress = progress;
+    ctx->progress_user = user;
+}
+
+mercer_status mercer_context_number(mercer_context *ctx, const char *key, int64_t index,
+                                    double *value) {
+    if (!ctx || !key || !value)
+        return MERCER_ERROR_USAGE;
+    clear_error(ctx);
+    const json_t *item = report_get(ctx, key);
+    if (json_is_array(item) || index != 0)
+        item = json_array_get(item, (size_t)index);
+    if (json_is_boolean(item))
+        *value = json_is_true(item);
+    else if (!json_to_number(item, value))
+        fail(ctx, MERCER_ERROR_USAGE, "the report has no number '%s' at index %lld", key,
+             (long long)index);
+    return ctx->status;
+}
+
+const char *mercer_context_text(const mercer_context *ctx, const char *key) {
+    return ctx && key ? json_string_value(report_get(ctx, key)) : NULL;
+}

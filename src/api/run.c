@@ -1,0 +1,45 @@
+/* The public call that runs a whole command. */
+#include "api/environment.h"
+#include "commands/files.h"
+#include "commands/summary.h"
+#include "core/report.h"
+#include "plan/plan.h"
+
+#include <string.h>
+
+static bool check_arguments(const struct invocation *call) {
+    const struct command *command = call->command;
+    int64_t most = 1 + (strchr(command->usage.arguments, ' ') != NULL);
+    int64_t least =
+        most - (command->usage.arguments[0] == '[' || option_flagged(call->opts, OPTION_PLANS));
+    context *ctx = call->opts->pool.ctx;
+    if (call->count > most)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "unexpected argument '%s'; usage: mercer %s %s [OPTIONS]",
+                    call->arguments[most], command->name, command->usage.arguments);
+    return call->count >= least ||
+           fail(ctx, MERCER_ERROR_USAGE, "an argument is missing; usage: mercer %s %s [OPTIONS]",
+                command->name, command->usage.arguments);
+}
+
+/* `psd` has done its work, and written its report, when it answers no. */
+static void finish(const options *opts) {
+    context *ctx = opts->pool.ctx;
+    if (summary_finish(opts) && json_is_false(report_get(ctx, "psd")))
+        fail(ctx, MERCER_NOT_PSD, "the kernel is not positive semidefinite on these points");
+}
+
+mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *const *arguments) {
+    if (!opts || count < 0 || (count > 0 && !arguments))
+        return MERCER_ERROR_USAGE;
+    struct command command = command_named(opts->command);
+    struct invocation call = {&command, opts, count, arguments};
+    bool (*run)(const struct invocation *) =
+        option_flagged(opts, OPTION_PLANS) ? run_plan : command.run;
+    int threads = 0;
+    bool ok = environment_enter(opts, &threads);
+    summary_begin(opts);
+    if (ok && check_arguments(&call) && check_files(&call) && run(&call))
+        finish(opts);
+    return environment_leave(opts->pool.ctx, threads);
+}

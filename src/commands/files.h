@@ -1,0 +1,11 @@
+/* Checks a run's files before any work is done. */
+#ifndef MERCER_COMMANDS_FILES_H
+#define MERCER_COMMANDS_FILES_H
+
+#include "commands/commands.h"
+
+/* Collective. Refuses outputs that cannot be written, or that would overwrite an input or each
+ * other. */
+bool check_files(const struct invocation *call);
+
+#endif

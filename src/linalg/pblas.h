@@ -1,0 +1,18 @@
+/* Arithmetic on block-cyclic matrices. Everything here is collective. */
+#ifndef MERCER_LINALG_PBLAS_H
+#define MERCER_LINALG_PBLAS_H
+
+#include "linalg/matrix.h"
+
+/* C = alpha op(A) op(B) + beta C. `ops` is "NN", "NT", "TN" or "TT". */
+void matrix_multiply(const char *ops, double alpha, const struct matrix *a, const struct matrix *b,
+                     double beta, const struct matrix *c);
+
+/* The lower triangle of C = alpha A^T A + beta C for op 'T', or with A A^T for 'N'. */
+void matrix_square(char op, double alpha, const struct matrix *a, double beta,
+                   const struct matrix *c);
+
+/* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with L lower triangular. */
+void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b);
+
+#endif

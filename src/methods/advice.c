@@ -1,0 +1,219 @@
+#include "methods/advice.h"
+
+#include "core/memory.h"
+#include "core/text.h"
+
+#include <stdio.h>
+
+#define SAY(...) (void)snprintf(text, MESSAGE_SIZE, __VA_ARGS__)
+
+/* Those without figures, or NULL. */
+static const char *fixed_words(enum reason_code code) {
+    static const char *const words[REASON_MEMORY_POINTS] = {
+        [REASON_KERNEL_OVERFLOWS] =
+            "the kernel overflows on these points; use --standardize, or smaller parameters",
+        [REASON_CENTERS_DEPENDENT] =
+            "the centres are nearly dependent for a lambda this small, so the fit may miss its "
+            "finest detail; a larger --lambda, a shorter length or fewer centres would avoid that",
+        [REASON_CENTERS_INDEFINITE] = "--centers needs a Mercer kernel, and this one has negative "
+                                      "eigenvalues on the centres; see 'mercer psd'",
+        [REASON_CENTERS_PRECONDITIONER] =
+            "the preconditioner is not positive definite; use a larger --lambda",
+        [REASON_NEWTON_OVERFLOWS] =
+            "a Newton step overflows; rescale the data, or use a larger --lambda",
+        [REASON_NEWTON_STATIONARY] = "the kernel is not positive semidefinite here, so the fit is "
+                                     "a stationary point and no minimum; see 'mercer psd'",
+        [REASON_SOFTMAX_SINGULAR] = "the softmax's Newton system is singular to rounding; use "
+                                    "--standardize, or a larger --lambda",
+        [REASON_SOFTMAX_INDEFINITE] = "the softmax's Newton system is not positive definite; use a "
+                                      "larger --lambda, and check the kernel with 'mercer psd'",
+        [REASON_EIGEN_OVERFLOWS] =
+            "the matrix to decompose overflows; try --standardize, or a smaller kernel",
+        [REASON_LAPACK_FAILED] = "LAPACK's eigensolver did not converge; try --standardize"};
+    return words[code];
+}
+
+static void explain_memory(const context *ctx, const struct reason *r, char text[MESSAGE_SIZE]) {
+    static const char *const words[][2] = {
+        [REASON_MEMORY_POINTS] = {"laying out the points for this kernel",
+                                  "raise --memory, or use more nodes or fewer features"},
+        [REASON_MEMORY_TARGETS] = {"holding the targets and their coefficients",
+                                   "raise --memory, or use more nodes or fewer targets"},
+        [REASON_MEMORY_ITERATION] = {"solving, even without storing K,",
+                                     "raise --memory, or use more nodes or fewer rows"},
+        [REASON_MEMORY_FACTOR] =
+            {NULL,
+             "use more nodes, fewer rows (--train-rows), or --solver cg, which need not store K"},
+        [REASON_MEMORY_CENTERS] = {"--centers", "use fewer centres or more nodes"},
+        [REASON_MEMORY_NEWTON] = {"Newton's method",
+                                  "raise --memory, or use more nodes or fewer rows"},
+        [REASON_MEMORY_DENSE_EIGEN] = {
+            "the dense eigensolver",
+            "use more nodes or fewer rows, or --solver krylov for a few eigenpairs"}};
+    char factor[96] = "";
+    if (r->code == REASON_MEMORY_FACTOR)
+        snprintf(factor, sizeof factor, "a %s-precision Cholesky factor of %lld rows", r->solver,
+                 (long long)r->count);
+    memory_explain(ctx, r->bytes, *factor ? factor : words[r->code][0], words[r->code][1], text);
+}
+
+static void explain_linear(const char *penalty, const struct reason *r, char text[MESSAGE_SIZE]) {
+    long long line = r->lines[0];
+    long long steps = r->iterations;
+    bool stalled = r->code == REASON_LINEAR_STALLED;
+    switch (r->code) {
+    case REASON_DEPENDENT_BASIS:
+        if (r->count > 0)
+            SAY("the constant and the columns of --trend are linearly dependent on the %lld rows "
+                "in use, or nearly so; leave a column out",
+                (long long)r->count);
+        else
+            SAY("the constant and the trend's columns are linearly dependent on these rows; leave "
+                "one out");
+        break;
+    case REASON_REPEATED_ROWS:
+        SAY("the matrix is not positive definite: the rows on lines %lld and %lld are the same "
+            "point to this kernel; merge repeated rows, or use %s %g",
+            (long long)r->lines[1], line, penalty, r->value);
+        break;
+    case REASON_NO_MERCER_KERNEL:
+        SAY("the matrix is not positive definite from line %lld on. This may be no Mercer kernel: "
+            "'mercer psd' shows its smallest eigenvalue, and %s must be larger than minus that, "
+            "and at least %g",
+            line, penalty, r->value);
+        break;
+    case REASON_DEPENDENT_ROW:
+        SAY("the matrix is not positive definite in double precision: the row on line %lld depends "
+            "on those before it; use %s %g or more, or a shorter length",
+            line, penalty, r->value);
+        break;
+    case REASON_INDEFINITE_SYSTEM:
+        SAY("the matrix is not positive definite to the precision of %s; use a larger %s, check "
+            "the kernel with 'mercer psd', or use --solver cholesky, which needs %s",
+            r->solver, penalty, show_bytes(r->bytes).text);
+        break;
+    case REASON_WRONG_FACTOR:
+        SAY("the Cholesky factor fails its check (residual %.2g); try another --block or --grid",
+            r->residual);
+        break;
+    case REASON_LINEAR_STOPPED:
+    case REASON_LINEAR_STALLED:
+        SAY("%s %s at a residual of %.2g after %lld iterations, short of the tolerance of %g; use "
+            "a larger %s or --tolerance%s, or --solver cholesky, which needs %s",
+            r->solver, stalled ? "stalled" : "stopped", r->residual, steps, r->tolerance, penalty,
+            stalled ? "" : ", more --max-iterations", show_bytes(r->bytes).text);
+        break;
+    case REASON_LINEAR_INACCURATE:
+        SAY("the residual is %.2g, above the tolerance of %g: the system is ill-conditioned, and a "
+            "larger %s would cure that",
+            r->residual, r->tolerance, penalty);
+        break;
+    case REASON_CENTERS_STOPPED:
+        SAY("the fit with --centers stopped at a residual of %.2g after %lld iterations, short of "
+            "the tolerance of %g; use a larger --lambda or --tolerance, or fewer centres",
+            r->residual, steps, r->tolerance);
+        break;
+    case REASON_UNEVEN_WEIGHTS:
+        SAY("the heaviest weight is %.1g times a typical one, so the residual says little of the "
+            "other rows; use --solver cholesky, or a smaller --tolerance",
+            r->value);
+        break;
+    case REASON_EMPTY_TARGET:
+        SAY("target %lld has no value on any row to fit; leave it out of --target",
+            (long long)r->count);
+        break;
+    default:
+        break;
+    }
+}
+
+static void explain_optimiser(const struct adviser *a, const struct reason *r,
+                              char text[MESSAGE_SIZE]) {
+    long long steps = r->iterations;
+    switch (r->code) {
+    case REASON_NEWTON_STOPPED:
+        SAY("Newton's method stopped at a residual of %.2g after %lld steps, short of the "
+            "tolerance of %g; use more --max-iterations, or a larger --lambda",
+            r->residual, steps, r->tolerance);
+        break;
+    case REASON_NEWTON_STALLED:
+    case REASON_NEWTON_STALLED_INDEFINITE:
+        SAY("Newton's method stalled at a residual of %.2g, short of the tolerance of %g; use "
+            "--standardize, or a larger --lambda or --tolerance%s",
+            r->residual, r->tolerance,
+            r->code == REASON_NEWTON_STALLED ? "" : ", and check the kernel with 'mercer psd'");
+        break;
+    case REASON_NEWTON_INACCURATE:
+        SAY("the residual is %.2g, above the tolerance of %g: the problem is ill-conditioned, and "
+            "--standardize or a larger --lambda would cure that",
+            r->residual, r->tolerance);
+        break;
+    case REASON_QP_STOPPED:
+        SAY("no convergence after %lld steps: optimality is violated by %.3g, above the tolerance "
+            "of %.3g; use --standardize, a %s %s, a larger --tolerance or more --max-iterations",
+            steps, r->residual, r->tolerance, a->stronger, a->penalty);
+        break;
+    case REASON_QP_ROUNDING:
+        SAY("rounding errors exceed the tolerance of %.3g, with kernel values up to %.3g; use "
+            "--standardize, a %s %s or a larger --tolerance",
+            r->tolerance, r->value, a->stronger, a->penalty);
+        break;
+    case REASON_QP_OVERFLOWS:
+        SAY("the objective overflows; rescale the target, or use a %s %s", a->stronger, a->penalty);
+        break;
+    default:
+        break;
+    }
+}
+
+static void explain_eigen(const struct reason *r, char text[MESSAGE_SIZE]) {
+    switch (r->code) {
+    case REASON_KRYLOV_STOPPED:
+    case REASON_KRYLOV_STALLED:
+        SAY("the Krylov solver did not reach the tolerance %g in %lld iterations (residual %.2g); "
+            "%s --tolerance, or use --solver dense",
+            r->tolerance, (long long)r->iterations, r->residual,
+            r->code == REASON_KRYLOV_STOPPED ? "raise --max-iterations or"
+                                             : "rounding is in the way, so raise");
+        break;
+    case REASON_EIGEN_INACCURATE:
+    case REASON_EIGEN_CANCELLED:
+        SAY("rounding leaves a residual of %.2g, above the tolerance %g%s", r->residual,
+            r->tolerance, r->code == REASON_EIGEN_CANCELLED ? "; try --standardize" : "");
+        break;
+    case REASON_EIGEN_WRONG:
+        SAY("the dense eigensolver's answer fails its check (residual %.2g, orthogonality %.2g); "
+            "try another --block or --grid, or --solver krylov",
+            r->residual, r->value);
+        break;
+    case REASON_EIGEN_STAGE_FAILED:
+        SAY("the dense eigensolver failed in %s with code %lld; try another --block", r->solver,
+            (long long)r->count);
+        break;
+    case REASON_TOO_MANY_PAIRS:
+        SAY("%lld eigenpairs are too many for the Krylov solver; ask for fewer, or use --solver "
+            "dense",
+            (long long)r->count);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Each part words the reasons that it knows, and leaves the rest. */
+static void explain(const context *ctx, const struct reason *reason, char text[MESSAGE_SIZE]) {
+    if (reason->code >= REASON_MEMORY_POINTS) {
+        explain_memory(ctx, reason, text);
+        return;
+    }
+    SAY("%s", fixed_words(reason->code) ? fixed_words(reason->code) : "");
+    explain_linear(ctx->adviser.penalty, reason, text);
+    explain_optimiser(&ctx->adviser, reason, text);
+    explain_eigen(reason, text);
+}
+
+void advise_for(context *ctx, const struct method *method) {
+    ctx->adviser = method && method->penalty
+                       ? (struct adviser){explain, method->penalty, method->stronger}
+                       : (struct adviser){explain, "--lambda", "larger"};
+}

@@ -1,0 +1,10 @@
+/* The words for what numerics report: each reason's cause, and its cure in terms of options. */
+#ifndef MERCER_METHODS_ADVICE_H
+#define MERCER_METHODS_ADVICE_H
+
+#include "methods/method.h"
+
+/* Makes the context speak for this method, or for none in particular. */
+void advise_for(context *ctx, const struct method *method);
+
+#endif

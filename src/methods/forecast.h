@@ -1,0 +1,55 @@
+/* What a fit would take on one rank of a launch that need not exist. A method lists its steps, and
+ * asks the solvers for each. Nothing here is collective. */
+#ifndef MERCER_METHODS_FORECAST_H
+#define MERCER_METHODS_FORECAST_H
+
+#include "core/options.h"
+#include "kernel/kernel.h"
+#include "solve/linear/solver.h"
+
+/* The size of a fit. */
+struct workload {
+    const struct kernel *kernel;
+    enum points_kind kind;
+    int64_t rows, all_rows, features; /* to fit, and in DATA */
+    int64_t columns;                  /* targets, or classes */
+    int64_t predicted;                /* rows that the model is applied to */
+    double point_bytes, packed_bytes;
+    struct linear_choice choice; /* has no solver without a look at the spectrum */
+};
+
+enum { FORECAST_STEPS = 8 };
+
+struct forecast {
+    const options *opts;
+    const struct workload *workload;
+    struct placement place;
+    double held; /* bytes, throughout */
+    double room; /* that a step may take on top */
+
+    const char *solver;
+    char remark[96]; /* on the choice of solver */
+    int step_count;
+    struct forecast_step {
+        const char *name;
+        struct estimate estimate;
+    } steps[FORECAST_STEPS];
+};
+
+/* Returns the step's estimate, to amend. */
+struct estimate *forecast_add(struct forecast *f, const char *name, struct estimate estimate);
+
+/* Counts these bytes as held from here on. */
+void forecast_hold(struct forecast *f, double bytes);
+
+/* Holds what the Gram operator does, and returns its traits. */
+struct operator_traits forecast_gram(struct forecast *f);
+
+/* Adds the step that applies a model with so many centres. */
+struct estimate *forecast_prediction(struct forecast *f, int64_t centers);
+
+/* Names the solver that linear_solve() would take, and returns its estimate. */
+struct estimate forecast_linear(struct forecast *f, struct linear_settings settings,
+                                int64_t columns);
+
+#endif

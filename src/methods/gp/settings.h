@@ -1,0 +1,37 @@
+/* The options of a Gaussian process. */
+#ifndef MERCER_METHODS_GP_SETTINGS_H
+#define MERCER_METHODS_GP_SETTINGS_H
+
+#include "select/selection.h"
+#include "solve/gp/observations.h"
+#include "solve/linear/system.h"
+
+/* Of a fit; and of a fit or of `predict`. */
+extern const struct option gp_options[], gp_prediction_options[];
+
+/* Without --tune, the noise and an amplitude are estimated on this many rows. */
+enum { GP_SAMPLE_ROWS = 2000 };
+
+struct gp_settings {
+    double noise;
+    bool noise_given, noise_fixed;
+    bool row_noise; /* each row has its own */
+    enum prior_mean mean;
+    bool mean_only;
+    int64_t samples;
+    const char *covariance;
+    bool new_rows, test_diagonal; /* are there rows to apply it to, and k(x, x) for them? */
+    struct linear_settings linear;
+    struct selection selection;
+};
+
+struct gp_settings gp_settings_from(const options *opts);
+bool gp_check_options(const options *opts);
+
+/* The option, if any, that asks for the joint posterior. */
+const char *gp_joint_option(const struct gp_settings *settings);
+
+/* On how many of so many rows the likelihood is maximised; 0 if it is not. */
+int64_t gp_likelihood_rows(const struct gp_settings *settings, int64_t rows);
+
+#endif

@@ -1,0 +1,49 @@
+#include "methods/registry.h"
+
+#include "methods/advice.h"
+
+#include <string.h>
+
+#define METHODS(ROW)                                                                               \
+    ROW(krr)                                                                                       \
+    ROW(gp)                                                                                        \
+    ROW(svc)                                                                                       \
+    ROW(svr)                                                                                       \
+    ROW(logistic)                                                                                  \
+    ROW(huber)                                                                                     \
+    ROW(quantile)                                                                                  \
+    ROW(fisher)                                                                                    \
+    ROW(eigen)                                                                                     \
+    ROW(kpca)                                                                                      \
+    ROW(spectral)                                                                                  \
+    ROW(kde)                                                                                       \
+    ROW(psd)                                                                                       \
+    ROW(gram)
+
+#define DECLARE_METHOD(name) extern const struct method name##_method;
+METHODS(DECLARE_METHOD)
+
+const struct method *method_at(int64_t index) {
+#define METHOD_ADDRESS(name) &name##_method,
+    static const struct method *const methods[] = {METHODS(METHOD_ADDRESS) NULL};
+    return methods[min64(index, COUNT_OF(methods) - 1)];
+}
+
+const struct method *method_named(const char *name) {
+    int64_t i = 0;
+    while (method_at(i) && strcmp(method_at(i)->kind.name, name) != 0)
+        i++;
+    return method_at(i);
+}
+
+static const struct model_kind *find_kind(const char *name) {
+    const struct method *method = method_named(name);
+    return method ? &method->kind : NULL;
+}
+
+model *method_load_model(const options *opts, const char *path) {
+    model *m = model_load(opts, path, find_kind);
+    if (m)
+        advise_for(m->ctx, method_named(m->kind->name));
+    return m;
+}

@@ -1,0 +1,33 @@
+#include "methods/solving.h"
+
+#include "core/report.h"
+#include "solve/linear/linear.h"
+
+const struct option linear_options[] = {
+    {"solver", OPTION_CHOICE, "auto" LINEAR_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
+     "how to solve linear systems", .flags = OPTION_INCIDENTAL},
+    TOLERANCE_OPTION,
+    {0}};
+
+const struct option lambda_options[] = {{"lambda", OPTION_POSITIVE, "V", "1", GROUP_METHOD,
+                                         .help = "the weight of the squared RKHS norm"},
+                                        {0}};
+
+struct linear_settings linear_settings_from(const options *opts) {
+    return (struct linear_settings){.solver = linear_solver_named(option_text(opts, "solver")),
+                                    .tolerance = option_number(opts, "tolerance"),
+                                    .max_iterations = option_integer(opts, "max-iterations")};
+}
+
+bool shift_is_lambda(struct fit *fit, double *shift) {
+    *shift = option_number(fit->opts, "lambda");
+    return true;
+}
+
+void linear_report(context *ctx, const struct linear_effort *effort) {
+    report_text(ctx, "solver", effort->solver->name);
+    if (!effort->solver->exact)
+        report_integer(ctx, "iterations", effort->iterations);
+    if (effort->flops > 0 && ctx->seconds[PHASE_FACTOR] > 0)
+        report_number(ctx, "gflops", effort->flops / ctx->seconds[PHASE_FACTOR] * 1e-9);
+}

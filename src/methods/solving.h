@@ -1,0 +1,29 @@
+/* The options and the report of the methods that solve linear systems. */
+#ifndef MERCER_METHODS_SOLVING_H
+#define MERCER_METHODS_SOLVING_H
+
+#include "methods/method.h"
+
+extern const struct option linear_options[];
+
+/* A --lambda that is one positive number. */
+extern const struct option lambda_options[];
+
+#define TOLERANCE_OPTION                                                                           \
+    {                                                                                              \
+        "tolerance", OPTION_FRACTION, "V", "1e-8", GROUP_RUNNING,                                  \
+            .help = "the true relative residual that an iterative solver must reach"               \
+    }
+
+/* For a list of solvers, as the argument of --solver. */
+#define SOLVER_CHOICE(name) "|" #name
+
+struct linear_settings linear_settings_from(const options *opts);
+
+/* For `known_shift`, where that is --lambda. */
+bool shift_is_lambda(struct fit *fit, double *shift);
+
+/* Sets the report's `solver`, `iterations` and `gflops`. */
+void linear_report(context *ctx, const struct linear_effort *effort);
+
+#endif

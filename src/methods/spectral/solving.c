@@ -1,0 +1,62 @@
+#include "methods/spectral/solving.h"
+
+#include "core/report.h"
+#include "linalg/eigen.h"
+#include "methods/solving.h"
+#include "solve/eigen/spectrum.h"
+
+#include <stdio.h>
+
+const struct option eigen_options[] = {{"solver", OPTION_CHOICE,
+                                        "auto" EIGEN_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
+                                        "how to find eigenpairs", .flags = OPTION_INCIDENTAL},
+                                       TOLERANCE_OPTION,
+                                       {0}};
+
+struct spectrum_settings spectrum_settings_from(const options *opts) {
+    const struct eigen_solver *const *solver = eigen_solvers;
+    while (*solver && !option_is(opts, "solver", (*solver)->name))
+        solver++;
+    return (struct spectrum_settings){*solver, option_number(opts, "tolerance"),
+                                      option_integer(opts, "max-iterations")};
+}
+
+bool spectrum_check_options(const options *opts) {
+    struct spectrum_settings settings = spectrum_settings_from(opts);
+    return !settings.solver || !settings.solver->complete || !settings.max_iterations ||
+           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                "--solver %s does not iterate; leave out --max-iterations", settings.solver->name);
+}
+
+bool fit_eigen_gram(struct fit *fit) {
+    fit->grid.place.block = matrix_eigen_block(fit->grid.place, fit->rows->layout.total);
+    return fit_gram(fit);
+}
+
+void spectrum_report(context *ctx, const struct spectrum *spectrum) {
+    report_text(ctx, "solver", spectrum->solver->name);
+    report_number(ctx, "residual", spectrum->residual);
+    if (!spectrum->solver->complete)
+        report_integer(ctx, "iterations", spectrum->iterations);
+    if (spectrum->count > 0) {
+        report_number(ctx, "orthogonality", spectrum->orthogonality);
+        note(ctx, "orthogonality: %.2g", spectrum->orthogonality);
+    }
+}
+
+void forecast_spectrum(struct forecast *f, int64_t count) {
+    struct operator_traits traits = forecast_gram(f);
+    f->place.block = matrix_eigen_block(f->place, traits.order);
+    struct eigenproblem problem = {traits, f->place, min64(count, traits.order), f->room};
+    struct spectrum_settings asked = spectrum_settings_from(f->opts);
+    struct eigen_choice choice = spectrum_choose(problem, asked);
+    const struct eigen_solver *solver = choice.first.solver;
+    forecast_add(f, "solve", solver->estimate(&problem))->cramped =
+        !asked.solver && !solver->complete && count == 0;
+    f->solver = solver->name;
+    if (choice.fallback)
+        snprintf(f->remark, sizeof f->remark,
+                 "auto goes %s, with more memory, if that does not converge",
+                 choice.fallback->name);
+    forecast_prediction(f, traits.order)->bytes += 4 * eigenvector_bytes(&problem);
+}

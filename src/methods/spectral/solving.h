@@ -1,0 +1,24 @@
+/* The options, the report and the forecast of the methods that find eigenpairs. */
+#ifndef MERCER_METHODS_SPECTRAL_SOLVING_H
+#define MERCER_METHODS_SPECTRAL_SOLVING_H
+
+#include "methods/method.h"
+#include "solve/eigen/solver.h"
+
+extern const struct option eigen_options[];
+
+struct spectrum_settings spectrum_settings_from(const options *opts);
+
+/* Refuses options that do not go with --solver. */
+bool spectrum_check_options(const options *opts);
+
+/* Collective. fit_gram(), with the block size that suits an eigenproblem. */
+bool fit_eigen_gram(struct fit *fit);
+
+/* Reports the solver and its checks. */
+void spectrum_report(context *ctx, const struct spectrum *spectrum);
+
+/* For spectrum_find() with this count, and the outputs. */
+void forecast_spectrum(struct forecast *f, int64_t count);
+
+#endif

@@ -1,0 +1,33 @@
+/* What svc, svr and quantile ask of a machine, and the memory that it gets. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "methods/svm/svm.h"
+
+const struct option svm_options[] = {
+    {"cost", OPTION_TUNABLE_POSITIVE, "C", "1", GROUP_METHOD, .help = "the cost of a margin error"},
+    {"tolerance", OPTION_POSITIVE, "V", "0.001", GROUP_RUNNING,
+     .help = "the largest violation of optimality, as LIBSVM's -e"},
+    {0}};
+
+struct svm_task svm_task_from(const struct fit *fit) {
+    const options *opts = fit->opts;
+    return (struct svm_task){
+        .ctx = fit->ctx,
+        .kernel = &fit->model->kernel,
+        .rows = fit->rows,
+        .class_count = fit->model->schema.class_count,
+        .class_labels = fit->model->schema.class_labels,
+        .cost = option_number(opts, "cost"),
+        .epsilon = option_number(opts, "epsilon"),
+        .below = -1,
+        .above = 1,
+        .settings = {.tolerance = option_number(opts, "tolerance"),
+                     .max_iterations = option_integer(opts, "max-iterations")}};
+}
+
+bool svm_budget(context *ctx, double bytes, double *cache_bytes) {
+    if (!memory_require(ctx, bytes, "training", "use more nodes, or fewer rows (--train-rows)"))
+        return false;
+    *cache_bytes = qp_cache_bytes(memory_available(ctx) - largest_across(ctx, bytes));
+    return true;
+}

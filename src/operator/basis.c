@@ -1,0 +1,102 @@
+#include "operator/basis.h"
+
+#include "core/collective.h"
+
+#include <string.h>
+
+enum { COLUMN_BATCH = 512 };
+
+void basis_project(const struct basis *basis, int passes, int64_t columns, double *vectors,
+                   double *along) {
+    int64_t q = basis->count;
+    int64_t n = basis->rows;
+    for (int64_t first = 0; q > 0 && first < columns; first += COLUMN_BATCH) {
+        int64_t width = min64(COLUMN_BATCH, columns - first);
+        for (int pass = 0; pass < passes; pass++) {
+            inner_products(basis->ctx, n, q, basis->vectors, width, vectors + first * n,
+                           basis->scratch);
+            dense_multiply("NN", n, width, q, -1, basis->vectors, n, basis->scratch, q, 1,
+                           vectors + first * n, n);
+            for (int64_t i = 0; along && i < q * width; i++)
+                along[first * q + i] = (pass > 0 ? along[first * q + i] : 0) + basis->scratch[i];
+        }
+    }
+}
+
+/* By Gram-Schmidt, with the basis as it is so far. */
+bool basis_create(struct pool *pool, int64_t rows, int64_t count, const double *columns,
+                  struct basis *basis) {
+    *basis = (struct basis){pool->ctx,
+                            rows,
+                            0,
+                            NEW(pool, rows * count, double),
+                            NEW(pool, count * count, double),
+                            NEW(pool, count * COLUMN_BATCH, double)};
+    double *along = NEW(pool, count, double);
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t j = 0; j < count; basis->count = ++j) {
+        double *column = basis->vectors + j * rows;
+        double before = 0;
+        for (int64_t i = 0; i < rows; i++)
+            column[i] = columns ? columns[i + j * rows] : 1;
+        column_norms(pool->ctx, rows, 1, column, &before);
+        basis_project(basis, 2, 1, column, along);
+        column_norms(pool->ctx, rows, 1, column, &along[j]);
+        if (!(along[j] > 1e-13 * before))
+            return fail_for(pool->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_DEPENDENT_BASIS));
+        for (int64_t i = 0; i < rows; i++)
+            column[i] /= along[j];
+        for (int64_t k = 0; k <= j; k++)
+            basis->triangle[j + k * count] = along[k];
+    }
+    return true;
+}
+
+struct constrained {
+    struct linear_operator *inverse;
+    const struct basis *basis;
+    double *inverted, *schur; /* M Q, and the Cholesky factor of Q^T M Q */
+};
+
+/* The correction comes from Q^T M in and not from U^T in, so that it removes M's errors along Q
+ * too. */
+static bool apply_constrained(void *state, enum accuracy accuracy, int64_t columns,
+                              const double *in, double *out) {
+    const struct constrained *c = state;
+    const struct basis *basis = c->basis;
+    int64_t q = basis->count;
+    int64_t n = basis->rows;
+    if (!operator_apply(c->inverse, accuracy, columns, in, out))
+        return false;
+    for (int64_t first = 0; first < columns; first += COLUMN_BATCH) {
+        int64_t width = min64(COLUMN_BATCH, columns - first);
+        inner_products(basis->ctx, n, q, basis->vectors, width, out + first * n, basis->scratch);
+        dense_cholesky_solve(q, width, c->schur, q, basis->scratch, q);
+        dense_multiply("NN", n, width, q, -1, c->inverted, n, basis->scratch, q, 1, out + first * n,
+                       n);
+    }
+    return true;
+}
+
+struct linear_operator *operator_constrained(struct pool *pool, struct linear_operator *inverse,
+                                             const struct basis *basis, double *lifted,
+                                             bool *definite) {
+    int64_t q = basis->count;
+    int64_t n = basis->rows;
+    *definite = true;
+    if (q == 0)
+        return inverse;
+    struct constrained *c = NEW(pool, 1, struct constrained);
+    struct constrained made = {inverse, basis, NEW(pool, n * q, double), NEW(pool, q * q, double)};
+    if (!agree(pool->ctx) || !operator_apply(inverse, EXACT, q, basis->vectors, made.inverted))
+        return NULL;
+    *c = made;
+    inner_products(pool->ctx, n, q, basis->vectors, q, c->inverted, c->schur);
+    *definite = !any_across(pool->ctx, !dense_cholesky(q, c->schur, q));
+    if (lifted) {
+        memcpy(lifted, c->inverted, (size_t)(n * q) * sizeof *lifted);
+        dense_solve_triangular('R', 'T', n, q, c->schur, q, lifted, n);
+    }
+    return operator_from_product(pool, operator_layout(inverse), apply_constrained, c);
+}

@@ -1,0 +1,174 @@
+/* The calls on any operator, and what follows from the few that each kind provides. */
+#include "operator/operator.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "kernel/cross.h"
+#include "linalg/entries.h"
+#include "operator/implementation.h"
+
+#include <math.h>
+
+struct operator_traits operator_traits(const struct linear_operator *op) {
+    return op->traits;
+}
+
+context *operator_context(const struct linear_operator *op) {
+    return op->ctx;
+}
+
+const struct layout *operator_layout(const struct linear_operator *op) {
+    return op->layout;
+}
+
+const struct tiling *operator_tiling(const struct linear_operator *op) {
+    return op->tiling;
+}
+
+struct placement operator_placement(const struct linear_operator *op) {
+    return op->tiling->grid->place;
+}
+
+double operator_cancelled(const struct linear_operator *op) {
+    return op->cancelled;
+}
+
+bool operator_apply(struct linear_operator *op, enum accuracy accuracy, int64_t columns,
+                    const double *in, double *out) {
+    bool ok = op->type->apply(op->state, accuracy, columns, in, out);
+    if (!ok || !op->kernel)
+        return ok;
+    if (!all_finite(op->layout->count * columns, out))
+        refuse_overflow(op->ctx, op->kernel);
+    return agree(op->ctx);
+}
+
+struct linear_operator *operator_from_product(struct pool *pool, const struct layout *layout,
+                                              operator_product *product, void *state) {
+    struct linear_operator *op = NEW(pool, 1, struct linear_operator);
+    struct operator_type *type = NEW(pool, 1, struct operator_type);
+    if (!agree(pool->ctx))
+        return NULL;
+    type->apply = product;
+    *op =
+        (struct linear_operator){.type = type, .state = state, .ctx = pool->ctx, .layout = layout};
+    return op;
+}
+
+bool operator_diagonal(struct linear_operator *op, double *diagonal) {
+    return op->type->diagonal(op->state, diagonal);
+}
+
+bool operator_columns(struct linear_operator *op, int64_t count, const int64_t *columns,
+                      double *out) {
+    return op->type->columns(op->state, count, columns, out);
+}
+
+bool operator_block(struct linear_operator *op, int64_t count, const int64_t *rows, double *out) {
+    return op->type->block(op->state, count, rows, out);
+}
+
+bool operator_sweep(struct linear_operator *op, const char *what, tile_visitor *visit,
+                    void *state) {
+    return op->type->sweep(op->state, what, visit, state);
+}
+
+struct matrix *operator_matrix(struct pool *pool, const struct linear_operator *op,
+                               enum precision precision, enum storage storage) {
+    int64_t n = op->traits.order;
+    return matrix_create(pool, op->tiling->grid, n, n, op->tiling->block, precision, storage);
+}
+
+struct assembly {
+    const struct matrix *matrix;
+    double factor;
+};
+
+static bool assemble_tile(const struct tile *tile, void *state) {
+    const struct assembly *assembly = state;
+    matrix_put_tile(assembly->matrix, tile, assembly->factor);
+    return all_finite(tile->stride * tile->columns, tile->values); /* pdpotrf accepts NaN */
+}
+
+bool operator_assemble(struct linear_operator *op, double factor, const struct matrix *matrix) {
+    enum phase outer = phase_enter(op->ctx, PHASE_GRAM);
+    bool ok = operator_sweep(op, "computing the Gram matrix", assemble_tile,
+                             &(struct assembly){matrix, factor});
+    phase_leave(op->ctx, outer);
+    return ok;
+}
+
+bool operator_trace(struct linear_operator *op, double *trace) {
+    struct pool pool = {.ctx = op->ctx};
+    double *diagonal = NEW(&pool, op->layout->count, double);
+    bool ok = agree(op->ctx) && operator_diagonal(op, diagonal);
+    if (ok)
+        *trace = accurate_total(op->ctx, op->layout->count, diagonal, NULL);
+    pool_release(&pool);
+    return ok;
+}
+
+struct squaring {
+    double unit;
+    double *sums; /* per local column */
+};
+
+static bool square_tile(const struct tile *tile, void *state) {
+    const struct squaring *s = state;
+    double scale = 1 / s->unit;
+    for (int64_t j = 0; j < tile->columns; j++) {
+        const double *values = tile->values + j * tile->stride;
+        int64_t top = tile_top(tile, j);
+        double sum = 0;
+#pragma omp simd reduction(+ : sum)
+        for (int64_t i = top; i < tile->rows; i++)
+            sum += (scale * values[i]) * (scale * values[i]);
+        s->sums[tile->column + j] +=
+            2 * sum - (tile_meets_diagonal(tile, j) ? pow(scale * values[top], 2) : 0);
+    }
+    return true;
+}
+
+bool operator_squares(struct linear_operator *op, double unit, double *squares) {
+    struct pool pool = {.ctx = op->ctx};
+    struct squaring s = {unit, NEW(&pool, op->tiling->columns.count, double)};
+    bool ok = agree(op->ctx) && operator_sweep(op, "measuring the Gram matrix", square_tile, &s);
+    if (ok)
+        *squares = accurate_total(op->ctx, op->tiling->columns.count, s.sums, NULL);
+    pool_release(&pool);
+    return ok;
+}
+
+static bool read_weights(const struct tile *tile, void *state) {
+    matrix_get_tile(*(const struct matrix **)state, tile);
+    return true;
+}
+
+bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
+                       double *const *parameters, double *sums) {
+    struct pool pool = {.ctx = op->ctx};
+    struct contraction contraction;
+    bool ok = contraction_create(&pool, op->kernel, count, parameters, &contraction) &&
+              op->type->contract(op->state, read_weights, &weights, &contraction);
+    if (ok) {
+        contraction_total(&contraction, sums);
+        sum_across(op->ctx, sums, count);
+    }
+    for (int64_t p = 0; ok && p < count; p++)
+        sums[p] *= 2; /* for the upper triangle */
+    pool_release(&pool);
+    return ok;
+}
+
+bool operator_store(struct linear_operator *op, enum precision precision, double bytes) {
+    operator_forget(op);
+    return op->source->type->store(op->source->state, precision, bytes);
+}
+
+void operator_forget(struct linear_operator *op) {
+    op->source->type->forget(op->source->state);
+}
+
+struct stored_tiles operator_stored(const struct linear_operator *op) {
+    return op->source->stored;
+}

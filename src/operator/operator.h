@@ -1,0 +1,85 @@
+/* A symmetric linear operator A on distributed vectors, which are arrays over its layout. Solvers
+ * see K only through this, whether its entries are stored, recomputed or read from a file, and
+ * whatever is wrapped around it. Everything that returns bool, or an operator, is collective; an
+ * operator that could not be made is NULL on all ranks. */
+#ifndef MERCER_OPERATOR_OPERATOR_H
+#define MERCER_OPERATOR_OPERATOR_H
+
+#include "linalg/matrix.h"
+#include "linalg/tiling.h"
+
+struct linear_operator;
+
+/* What is known without computing an entry. A plan fills it in with no operator. */
+struct operator_traits {
+    int64_t order;
+    double entry_cost; /* in flops of a double-precision GEMM */
+    bool may_be_indefinite;
+    bool tabulated; /* its entries come from a file */
+};
+
+struct operator_traits operator_traits(const struct linear_operator *op);
+context *operator_context(const struct linear_operator *op);
+const struct layout *operator_layout(const struct linear_operator *op);
+const struct tiling *operator_tiling(const struct linear_operator *op);
+struct placement operator_placement(const struct linear_operator *op);
+
+/* The norm of what the operator cancels, as centring does, whose rounding stays behind; or 0. */
+double operator_cancelled(const struct linear_operator *op);
+
+enum accuracy {
+    AS_STORED, /* tiles kept in single precision will do */
+    EXACT,     /* tiles kept in double precision will do */
+    RECOMPUTED
+};
+
+/* out = A in. The two do not overlap. */
+bool operator_apply(struct linear_operator *op, enum accuracy accuracy, int64_t columns,
+                    const double *in, double *out);
+
+/* An operator that offers nothing but that product. It lasts as long as the pool. */
+typedef bool operator_product(void *state, enum accuracy accuracy, int64_t columns,
+                              const double *in, double *out);
+struct linear_operator *operator_from_product(struct pool *pool, const struct layout *layout,
+                                              operator_product *product, void *state);
+
+bool operator_diagonal(struct linear_operator *op, double *diagonal);
+
+/* The listed columns, the same on every rank. */
+bool operator_columns(struct linear_operator *op, int64_t count, const int64_t *columns,
+                      double *out);
+
+/* The count x count matrix on the listed rows, which differ by rank and do not repeat. */
+bool operator_block(struct linear_operator *op, int64_t count, const int64_t *rows, double *out);
+
+/* Offers this rank's tiles of the lower triangle. No two at once share rows or columns, and the
+ * order is reproducible. `what` names it for progress, or is NULL. */
+bool operator_sweep(struct linear_operator *op, const char *what, tile_visitor *visit, void *state);
+
+/* Writes the lower triangle of `factor` times A into a matrix from operator_matrix(). */
+struct matrix *operator_matrix(struct pool *pool, const struct linear_operator *op,
+                               enum precision precision, enum storage storage);
+bool operator_assemble(struct linear_operator *op, double factor, const struct matrix *matrix);
+
+/* The sum of the diagonal, and of the squared entries of A / unit. */
+bool operator_trace(struct linear_operator *op, double *trace);
+bool operator_squares(struct linear_operator *op, double unit, double *squares);
+
+/* For each of the kernel's parameters p, the sum of W_ij dA_ij / d log p, where the symmetric W is
+ * the lower triangle of such a matrix. A projected operator does not offer this. */
+bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
+                       double *const *parameters, double *sums);
+
+/* Keeps as many of K's tiles as fit in `bytes` on this rank, in place of any kept before. */
+bool operator_store(struct linear_operator *op, enum precision precision, double bytes);
+void operator_forget(struct linear_operator *op);
+
+/* What this rank keeps. */
+struct stored_tiles {
+    enum precision precision; /* 0 for none */
+    double bytes, share;
+};
+
+struct stored_tiles operator_stored(const struct linear_operator *op);
+
+#endif

@@ -1,0 +1,30 @@
+/* Private to the Gram operator: its state, and the sweep over its tiles. Collective. */
+#ifndef MERCER_OPERATOR_SWEEP_H
+#define MERCER_OPERATOR_SWEEP_H
+
+#include "operator/implementation.h"
+
+struct gram {
+    struct linear_operator op;
+    struct pool pool;
+    const struct points *points;
+    struct tiling tiling;
+
+    struct packed own;           /* this rank's own points, packed on first use */
+    struct packed rows, columns; /* the points of the two sides, if they are cached; */
+    int64_t chunk;               /* or else how many are fetched at a time */
+
+    void *store;
+    int64_t stored_strips; /* the leading strips of TILE local columns that `store` holds */
+    int64_t *strip_offsets;
+};
+
+/* Fetches and packs up to `count` of a side's points. */
+bool gram_fetch(struct gram *gram, struct pool *pool, const struct side *side, int64_t first,
+                int64_t count, struct packed *packed);
+
+/* operator_sweep(), but the visitor evaluates a tile only if it needs to. */
+typedef bool gram_visitor(const struct tile *tile, const struct point_tile *points, void *state);
+bool gram_sweep(struct gram *gram, const char *what, gram_visitor *visit, void *state);
+
+#endif

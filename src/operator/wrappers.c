@@ -1,0 +1,270 @@
+/* A wrapper changes entry (i, j) by a formula in a few factors of row i and of row j. So it gives
+ * that formula and its product, and all other ways to the entries are written once. */
+#include "operator/wrappers.h"
+
+#include "operator/implementation.h"
+
+#include <string.h>
+
+/* `width` columns of factors. */
+struct row_factors {
+    const double *values;
+    int64_t count;
+};
+
+struct wrapper {
+    struct linear_operator op;
+    struct linear_operator *inner;
+    void (*adjust)(const struct tile *tile, int64_t width, struct row_factors left,
+                   struct row_factors right);
+    int64_t width;
+    struct row_factors own; /* over the layout */
+    const double *shift;    /* added to the diagonal afterwards, or NULL */
+    const struct basis *basis;
+    double along_basis;
+};
+
+static bool find_diagonal(void *state, double *diagonal) {
+    const struct wrapper *w = state;
+    bool ok = operator_diagonal(w->inner, diagonal);
+    for (int64_t i = 0; ok && i < w->own.count; i++) {
+        w->adjust(&(struct tile){i, i, 1, 1, 1, .values = diagonal + i}, w->width, w->own, w->own);
+        diagonal[i] += w->shift ? w->shift[i] : 0;
+    }
+    return ok;
+}
+
+/* Adjusts the entries between the listed rows and either the own rows or themselves. */
+static bool adjust_listed(const struct wrapper *w, bool square, int64_t count, const int64_t *rows,
+                          double *out) {
+    const struct layout *layout = w->op.layout;
+    struct pool pool = {.ctx = w->op.ctx};
+    double *factors = NEW(&pool, w->width * count, double);
+    double *shifts = NEW(&pool, count, double);
+    struct row_factors listed = {factors, count};
+    struct row_factors left = square ? listed : w->own;
+    struct route route;
+    bool ok = route_create(&pool, layout, count, rows, &route) &&
+              route_fetch_columns(&route, w->width, w->own.values, factors) &&
+              (!w->shift || route_fetch_columns(&route, 1, w->shift, shifts));
+    if (ok)
+        w->adjust(&(struct tile){0, 0, left.count, count, left.count, .values = out}, w->width,
+                  left, listed);
+    for (int64_t j = 0; ok && j < count; j++)
+        if (square || layout_owns(layout, rows[j]))
+            out[(square ? j : rows[j] - layout->first) + j * left.count] += shifts[j];
+    pool_release(&pool);
+    return ok;
+}
+
+static bool find_columns(void *state, int64_t count, const int64_t *columns, double *out) {
+    const struct wrapper *w = state;
+    return operator_columns(w->inner, count, columns, out) &&
+           adjust_listed(w, false, count, columns, out);
+}
+
+static bool find_block(void *state, int64_t count, const int64_t *rows, double *out) {
+    const struct wrapper *w = state;
+    return operator_block(w->inner, count, rows, out) && adjust_listed(w, true, count, rows, out);
+}
+
+/* Stands between the inner operator's tiles and the client's visitor. */
+struct relay {
+    const struct wrapper *w;
+    tile_visitor *visit;
+    void *state;
+    struct row_factors rows, columns;
+    double *shifts; /* over the columns */
+};
+
+static bool relay_create(struct pool *pool, struct relay *relay) {
+    const struct wrapper *w = relay->w;
+    const struct tiling *tiling = w->op.tiling;
+    double *rows = NEW(pool, w->width * tiling->rows.count, double);
+    double *columns = NEW(pool, w->width * tiling->columns.count, double);
+    relay->rows = (struct row_factors){rows, tiling->rows.count};
+    relay->columns = (struct row_factors){columns, tiling->columns.count};
+    relay->shifts = NEW(pool, tiling->columns.count, double);
+    if (!agree(pool->ctx))
+        return false;
+    side_broadcast(&tiling->rows, w->width, w->own.values, rows);
+    side_broadcast(&tiling->columns, w->width, w->own.values, columns);
+    side_broadcast(&tiling->columns, w->shift != NULL, w->shift, relay->shifts);
+    return true;
+}
+
+static bool relay_entries(const struct tile *tile, void *state) {
+    const struct relay *relay = state;
+    relay->w->adjust(tile, relay->w->width, relay->rows, relay->columns);
+    for (int64_t j = 0; j < tile->columns; j++)
+        if (tile_meets_diagonal(tile, j))
+            tile->values[tile_top(tile, j) + j * tile->stride] += relay->shifts[tile->column + j];
+    return relay->visit(tile, relay->state);
+}
+
+static bool sweep(void *state, const char *what, tile_visitor *visit, void *visitor) {
+    struct relay relay = {.w = state, .visit = visit, .state = visitor};
+    struct pool pool = {.ctx = relay.w->op.ctx};
+    bool ok =
+        relay_create(&pool, &relay) && operator_sweep(relay.w->inner, what, relay_entries, &relay);
+    pool_release(&pool);
+    return ok;
+}
+
+static struct linear_operator *wrap(struct pool *pool, const struct operator_type *type,
+                                    struct wrapper wrapper) {
+    struct wrapper *w = NEW(pool, 1, struct wrapper);
+    if (!agree(pool->ctx))
+        return NULL;
+    *w = wrapper;
+    w->op = *w->inner;
+    w->op.type = type;
+    w->op.state = w;
+    w->own.count = w->op.layout->count;
+    return &w->op;
+}
+
+/* out = A times a copy of `in` that `change` has been applied to. */
+static bool apply_inner(const struct wrapper *w,
+                        void (*change)(const struct wrapper *, int64_t, double *),
+                        enum accuracy accuracy, int64_t columns, const double *in, double *out) {
+    struct pool pool = {.ctx = w->op.ctx};
+    double *changed = NEW(&pool, w->own.count * columns, double);
+    bool ok = agree(pool.ctx);
+    if (ok) {
+        memcpy(changed, in, (size_t)(w->own.count * columns) * sizeof *in);
+        change(w, columns, changed);
+        ok = w->inner->type->apply(w->inner->state, accuracy, columns, changed, out);
+    }
+    if (ok)
+        change(w, columns, out);
+    pool_release(&pool);
+    return ok;
+}
+
+static void scale_entries(const struct tile *tile, int64_t width, struct row_factors left,
+                          struct row_factors right) {
+    for (int64_t j = 0; width > 0 && j < tile->columns; j++) {
+        const double *scales = left.values + tile->row;
+        double *values = tile->values + j * tile->stride;
+        double scale = right.values[tile->column + j];
+#pragma omp simd
+        for (int64_t i = 0; i < tile->rows; i++)
+            values[i] *= scale * scales[i];
+    }
+}
+
+static void scale_vectors(const struct wrapper *w, int64_t columns, double *vectors) {
+    for (int64_t j = 0; w->width > 0 && j < columns; j++)
+        for (int64_t i = 0; i < w->own.count; i++)
+            vectors[i + j * w->own.count] *= w->own.values[i];
+}
+
+static bool apply_scaled(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                         double *out) {
+    const struct wrapper *w = state;
+    bool ok = apply_inner(w, scale_vectors, accuracy, columns, in, out);
+    for (int64_t j = 0; ok && w->shift && j < columns; j++)
+        for (int64_t i = 0, at = j * w->own.count; i < w->own.count; i++, at++)
+            out[at] += w->shift[i] * in[at];
+    return ok;
+}
+
+/* W * (S dA S) = (S W S) * dA, entry by entry. */
+static bool relay_weights(const struct tile *tile, void *state) {
+    const struct relay *relay = state;
+    relay->visit(tile, relay->state);
+    scale_entries(tile, relay->w->width, relay->rows, relay->columns);
+    return true;
+}
+
+static bool contract_scaled(void *state, tile_visitor *weigh, void *weigher,
+                            const struct contraction *contraction) {
+    struct relay relay = {.w = state, .visit = weigh, .state = weigher};
+    const struct linear_operator *inner = relay.w->inner;
+    struct pool pool = {.ctx = inner->ctx};
+    bool ok = relay_create(&pool, &relay) &&
+              inner->type->contract(inner->state, relay_weights, &relay, contraction);
+    pool_release(&pool);
+    return ok;
+}
+
+struct linear_operator *operator_scaled(struct pool *pool, struct linear_operator *a,
+                                        const double *scale, const double *shift) {
+    static const struct operator_type type = {
+        apply_scaled, find_diagonal, find_columns, find_block, sweep, .contract = contract_scaled};
+    if (!a || (!scale && !shift))
+        return a;
+    return wrap(pool, &type,
+                (struct wrapper){.inner = a,
+                                 .adjust = scale_entries,
+                                 .width = scale != NULL,
+                                 .own.values = scale,
+                                 .shift = shift});
+}
+
+/* The factors are Q and then V, with P A P + c Q Q^T = A - Q V^T - V Q^T. */
+static void project_entries(const struct tile *tile, int64_t width, struct row_factors left,
+                            struct row_factors right) {
+    for (int64_t j = 0; j < tile->columns; j++)
+        for (int64_t k = 0; k < width; k++) {
+            const double *factors = left.values + tile->row + k * left.count;
+            double *values = tile->values + j * tile->stride;
+            double partner = right.values[tile->column + j + (k + width / 2) % width * right.count];
+#pragma omp simd
+            for (int64_t i = 0; i < tile->rows; i++)
+                values[i] -= factors[i] * partner;
+        }
+}
+
+static void project_vectors(const struct wrapper *w, int64_t columns, double *vectors) {
+    basis_project(w->basis, 2, columns, vectors, NULL);
+}
+
+static bool apply_projected(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                            double *out) {
+    const struct wrapper *w = state;
+    const struct basis *basis = w->basis;
+    int64_t n = basis->rows;
+    bool ok = apply_inner(w, project_vectors, accuracy, columns, in, out);
+    for (int64_t j = 0; ok && w->along_basis != 0 && j < columns; j++) {
+        inner_products(basis->ctx, n, basis->count, basis->vectors, 1, in + j * n, basis->scratch);
+        dense_multiply("NN", n, 1, basis->count, w->along_basis, basis->vectors, n, basis->scratch,
+                       basis->count, 1, out + j * n, n);
+    }
+    return ok;
+}
+
+/* V = A Q - Q (Q^T A Q + c I) / 2. The long sums must not leave more behind than the product does.
+ */
+struct linear_operator *operator_projected(struct pool *pool, struct linear_operator *a,
+                                           const struct basis *basis, double c, double *images) {
+    static const struct operator_type type = {apply_projected, find_diagonal, find_columns,
+                                              find_block, .sweep = sweep};
+    int64_t n = basis->rows;
+    int64_t q = basis->count;
+    if (!a || q == 0)
+        return a;
+    double *factors = NEW(pool, 2 * n * q, double);
+    struct linear_operator *op = wrap(pool, &type,
+                                      (struct wrapper){.inner = a,
+                                                       .adjust = project_entries,
+                                                       .width = 2 * q,
+                                                       .own.values = factors,
+                                                       .basis = basis,
+                                                       .along_basis = c});
+    if (!op || !operator_apply(a, EXACT, q, basis->vectors, images))
+        return NULL;
+    double *v = factors + n * q;
+    memcpy(factors, basis->vectors, (size_t)(n * q) * sizeof *factors);
+    memcpy(v, images, (size_t)(n * q) * sizeof *factors);
+    for (int64_t j = 0; j < q; j++)
+        for (int64_t k = 0; k < q; k++) {
+            double along =
+                accurate_total(pool->ctx, n, factors + k * n, images + j * n) + (j == k ? c : 0);
+            for (int64_t i = 0; i < n; i++)
+                v[i + j * n] -= along / 2 * factors[i + k * n];
+        }
+    column_norms(pool->ctx, n * q, 1, images, &op->cancelled);
+    return op;
+}

@@ -1,0 +1,90 @@
+/* The eigensolver that iterates, with its answers checked. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "solve/eigen/krylov.h"
+#include "solve/eigen/spectrum.h"
+#include "solve/eigen/spectrum_check.h"
+
+#include <math.h>
+
+enum { DEFAULT_ITERATIONS = 2000 };
+
+/* The basis is released before the pairs are checked. */
+static struct estimate estimate(const struct eigenproblem *problem) {
+    struct estimate whole =
+        krylov_estimate(problem->traits, problem->place, max64(problem->count, 1), problem->memory);
+    whole.bytes = eigenvector_bytes(problem) +
+                  fmax(whole.bytes,
+                       spectrum_check_bytes(problem->place, problem->traits.order, problem->count));
+    return whole;
+}
+
+/* Leaves `converged` false unless the recomputed residuals bear the solver out. */
+static bool find_pairs(struct pool *pool, struct linear_operator *op,
+                       const struct krylov_request *request, struct spectrum *s) {
+    int64_t count = request->count;
+    struct eigenproblem cramped = eigenproblem_of(op, count, 0);
+    struct estimate least = estimate(&cramped);
+    *s = (struct spectrum){.count = count, .known = count};
+    if (!memory_require(pool->ctx, least.bytes + least.spare, "the Krylov solver",
+                        "ask for fewer components, or use more nodes"))
+        return false;
+    s->values = NEW(pool, count, double);
+    s->vectors = NEW(pool, count * operator_layout(op)->count, double);
+    struct krylov_result result = {.values = s->values, .vectors = s->vectors};
+    if (!agree(pool->ctx) || !krylov_solve(op, request, &result))
+        return false;
+    s->iterations = result.iterations;
+    s->lowest = fmin(result.innermost, s->values[0]);
+    spectrum_set_norm(op, fmax(result.norm, request->least_scale), s);
+    if (!spectrum_check_pairs(op, false, s))
+        return false;
+    bool accurate = s->residual <= request->tolerance || s->norm <= s->rounding;
+    s->converged = !any_across(
+        pool->ctx, !(result.converged && accurate && s->orthogonality <= WORST_ORTHOGONALITY));
+    return true;
+}
+
+static bool refuse_unconverged(context *ctx, const struct krylov_request *request,
+                               const struct spectrum *s) {
+    return fail_for(ctx, MERCER_ERROR_NUMERICAL,
+                    BECAUSE(s->iterations >= request->max_iterations ? REASON_KRYLOV_STOPPED
+                                                                     : REASON_KRYLOV_STALLED,
+                            .iterations = s->iterations, .residual = s->residual,
+                            .tolerance = request->tolerance));
+}
+
+/* A value below -rounding settles the sign of the lowest, even if it has not converged. */
+static bool add_lowest(struct pool *pool, struct linear_operator *op, struct krylov_request request,
+                       struct spectrum *s) {
+    struct spectrum low;
+    request.smallest = true;
+    request.least_scale = s->norm;
+    if (!find_pairs(pool, op, &request, &low))
+        return false;
+    if (!low.converged && low.lowest >= -low.rounding)
+        return refuse_unconverged(pool->ctx, &request, &low);
+    spectrum_set_norm(op, low.norm, s);
+    s->count = 0;
+    s->lowest = fmin(s->lowest, low.lowest);
+    s->residual = fmax(s->residual, low.residual);
+    s->iterations += low.iterations;
+    s->converged = low.converged;
+    return true;
+}
+
+static bool solve(struct pool *pool, struct linear_operator *op,
+                  const struct spectrum_settings *settings, int64_t count, bool fallback,
+                  struct spectrum *s) {
+    struct krylov_request request = {
+        .count = max64(count, 1),
+        .tolerance = settings->tolerance,
+        .max_iterations = settings->max_iterations ? settings->max_iterations : DEFAULT_ITERATIONS};
+    if (!find_pairs(pool, op, &request, s))
+        return false;
+    if (!s->converged)
+        return fallback || refuse_unconverged(pool->ctx, &request, s);
+    return count > 0 || add_lowest(pool, op, request, s);
+}
+
+const struct eigen_solver krylov_eigensolver = {"krylov", false, estimate, solve};

@@ -1,0 +1,74 @@
+/* What an eigensolver provides. Each is a row of EIGEN_SOLVERS in spectrum.h. */
+#ifndef MERCER_SOLVE_EIGEN_SOLVER_H
+#define MERCER_SOLVE_EIGEN_SOLVER_H
+
+#include "core/estimate.h"
+#include "operator/operator.h"
+
+#include <float.h>
+#include <math.h>
+
+#define WORST_ORTHOGONALITY 1e-9
+
+struct eigen_solver;
+struct spectrum_settings {
+    const struct eigen_solver *solver; /* NULL leaves the choice to spectrum_choose() */
+    double tolerance;
+    int64_t max_iterations; /* 0 for the default */
+};
+
+struct spectrum {
+    const struct eigen_solver *solver;
+    int64_t count;   /* of vectors */
+    int64_t known;   /* of values: all n from a complete solver */
+    double *values;  /* descending */
+    double *vectors; /* over the layout: orthonormal, and signed by orient_columns() */
+    double lowest;   /* the smallest eigenvalue, or an upper bound on it */
+    double norm;     /* the largest magnitude of an eigenvalue */
+    double rounding; /* an eigenvalue within this of 0 cannot be told from it */
+
+    double residual;      /* the largest |A v - value v| / norm */
+    double orthogonality; /* the largest column norm of V^T V - I */
+    int64_t iterations;
+    bool converged; /* false where `lowest` is only a bound that shows it to be negative */
+};
+
+/* All that a choice of solver depends on. */
+struct eigenproblem {
+    struct operator_traits traits;
+    struct placement place;
+    int64_t count; /* of leading pairs; 0 for the largest and the smallest value alone */
+    double memory; /* bytes that each rank may use */
+};
+
+struct eigen_solver {
+    const char *name;
+    bool complete; /* finds every eigenvalue, without iterating */
+
+    /* Not collective. The bytes include the result. */
+    struct estimate (*estimate)(const struct eigenproblem *problem);
+
+    /* Collective. With a `fallback`, not converging is a result, and otherwise a failure. */
+    bool (*solve)(struct pool *pool, struct linear_operator *op,
+                  const struct spectrum_settings *settings, int64_t count, bool fallback,
+                  struct spectrum *spectrum);
+};
+
+static inline void spectrum_set_norm(const struct linear_operator *op, double norm,
+                                     struct spectrum *s) {
+    s->norm = norm;
+    s->rounding = DBL_EPSILON * (fmax((double)operator_traits(op).order, 16) * norm +
+                                 16 * operator_cancelled(op));
+}
+
+static inline double eigenvector_bytes(const struct eigenproblem *problem) {
+    return 8 * (double)grid_share(problem->place, problem->traits.order) *
+           (double)max64(problem->count, 1);
+}
+
+static inline struct eigenproblem eigenproblem_of(const struct linear_operator *op, int64_t count,
+                                                  double memory) {
+    return (struct eigenproblem){operator_traits(op), operator_placement(op), count, memory};
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* A dataset's targets as a Gaussian process sees them. Arrays are over the rows' layout. */
+#ifndef MERCER_SOLVE_GP_OBSERVATIONS_H
+#define MERCER_SOLVE_GP_OBSERVATIONS_H
+
+#include "data/dataset.h"
+
+enum prior_mean {
+    MEAN_ZERO,
+    MEAN_AVERAGE,  /* each target's own, taken as known */
+    MEAN_ESTIMATED /* a constant, and a slope for each column of the trend */
+};
+
+/* Targets that are missing on the same rows share one factorisation. */
+struct target_group {
+    int64_t count;
+    int64_t *targets; /* which ones */
+    double *weights;  /* 0 where they are missing */
+    double *averages; /* weighted; 0 for MEAN_ZERO */
+    double *values;   /* less their averages, and 0 where missing */
+};
+
+struct observations {
+    const struct dataset *rows;
+    enum prior_mean mean;
+    int64_t group_count;
+    struct target_group *groups;
+    double variance, least_variance, most_variance; /* of the values: mean and range over targets */
+    double mean_weight;
+};
+
+/* Collective. */
+bool observations_create(struct pool *pool, const struct dataset *rows, enum prior_mean mean,
+                         struct observations *observations);
+
+/* Not collective. Each row's noise variance: the shared one plus its own, over its weight. */
+void observations_noise(const struct observations *observations, int64_t group, double shared,
+                        double *noise);
+
+/* Stands for the noise of a row that is left out. */
+#define NOISE_ABSENT (-1.0)
+
+static inline int64_t observations_basis_count(const struct observations *observations) {
+    return observations->mean == MEAN_ESTIMATED ? 1 + observations->rows->trend_count : 0;
+}
+
+#endif

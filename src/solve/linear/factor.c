@@ -1,0 +1,62 @@
+#include "solve/linear/factor.h"
+
+#include "core/random.h"
+#include "operator/wrappers.h"
+
+#include <string.h>
+
+/* Far above what rounding leaves for a right-hand side A z, however ill-conditioned A is. */
+static const double worst_residual = 1e-7;
+
+bool factor_create(const struct factor_type *type, const struct linear_system *system,
+                   const struct conditioning *conditioning, int attempts, struct factor *factor) {
+    *factor = (struct factor){.type = type,
+                              .pool = {.ctx = operator_context(system->kernel)},
+                              .layout = operator_layout(system->kernel)};
+    struct conditioning own;
+    return (conditioning || conditioning_create(&factor->pool, system, &own)) &&
+           type->build(factor, system, conditioning ? conditioning : &own, attempts);
+}
+
+void factor_release(struct factor *factor) {
+    pool_release(&factor->pool);
+    *factor = (struct factor){0};
+}
+
+static bool apply_inverse(void *state, enum accuracy accuracy, int64_t columns, const double *in,
+                          double *out) {
+    (void)accuracy;
+    const struct factor *factor = state;
+    memcpy(out, in, (size_t)(factor->layout->count * columns) * sizeof *in);
+    return factor->type->solve(factor, "NT", columns, out);
+}
+
+struct linear_operator *factor_inverse(struct pool *pool, struct factor *factor) {
+    return operator_from_product(pool, factor->layout, apply_inverse, factor);
+}
+
+bool factor_verify(const struct factor *factor, const struct linear_system *system) {
+    const struct layout *layout = factor->layout;
+    struct pool pool = {.ctx = factor->pool.ctx};
+    double *x = NEW(&pool, layout->count, double);
+    double *images = NEW(&pool, 2 * layout->count, double);
+    double *again = images + layout->count;
+    struct linear_operator *a =
+        operator_scaled(&pool, system->kernel, system->scale, system->shift);
+    for (int64_t i = 0; x && i < layout->count; i++)
+        x[i] = random_normal(random_stream(0, "factor check"), layout->first + i);
+    bool ok = agree(pool.ctx) && operator_apply(a, RECOMPUTED, 1, x, images);
+    if (ok)
+        memcpy(x, images, (size_t)layout->count * sizeof *x);
+    ok =
+        ok && factor->type->solve(factor, "NT", 1, x) && operator_apply(a, RECOMPUTED, 1, x, again);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        again[i] -= images[i];
+    double norms[2] = {0};
+    if (ok)
+        column_norms(pool.ctx, layout->count, 2, images, norms);
+    pool_release(&pool);
+    return ok && (norms[1] <= worst_residual * norms[0] ||
+                  fail_for(factor->pool.ctx, MERCER_ERROR_NUMERICAL,
+                           BECAUSE(REASON_WRONG_FACTOR, .residual = norms[1] / norms[0])));
+}

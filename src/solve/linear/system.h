@@ -1,0 +1,75 @@
+/* Linear systems in a kernel operator:
+ *
+ *     (S K S + D) x + H b = y,    H^T x = 0,
+ *
+ * where the optional basis H holds what is fitted without a penalty, such as an intercept. */
+#ifndef MERCER_SOLVE_LINEAR_SYSTEM_H
+#define MERCER_SOLVE_LINEAR_SYSTEM_H
+
+#include "operator/operator.h"
+
+struct factor;
+struct linear_solver;
+struct preconditioner_type;
+
+/* Arrays are over the operator's layout. */
+struct linear_system {
+    struct linear_operator *kernel;
+    const double *scale, *shift; /* NULL is S = I, or D = 0 */
+    int64_t basis_count;
+    const double *basis;
+    struct factor *factor; /* an exact one, if the caller has it already */
+    const int64_t *lines;  /* of the rows, for messages; optional */
+};
+
+struct linear_settings {
+    const struct linear_solver *solver; /* NULL leaves the choice to linear_choose() */
+    double tolerance;
+    int64_t max_iterations; /* 0 leaves it to the solver */
+    bool quiet;             /* no notes or warnings: for inner solves */
+};
+
+struct linear_effort {
+    const struct linear_solver *solver; /* the one that gave the answer */
+    int64_t iterations;
+    double residual; /* the largest */
+    double flops;    /* of the factorisations that gave the answer */
+};
+
+/* The arrays are the caller's; all but `x` are optional. */
+struct linear_solution {
+    double *x;
+    double *b;         /* basis_count x columns */
+    double *residuals; /* per column: |y - A x - H b| over |y| without its part along H */
+    double *energies;  /* per column: x^T S K S x */
+    struct linear_effort effort;
+};
+
+/* Collective. A solution with all its arrays. */
+bool linear_solution_create(struct pool *pool, int64_t rows, int64_t basis_count, int64_t columns,
+                            struct linear_solution *solution);
+
+/* Counts one more solve in a total. */
+void linear_effort_add(struct linear_effort *total, struct linear_effort effort);
+
+/* The diagonal of S K S, and the figures that conditioning is judged by. */
+struct conditioning {
+    int64_t order;
+    double *diagonal;
+    double trace, largest;
+    double smallest_shift, largest_total; /* of D, and of S K S + D */
+    double likely_floor; /* what most eigenvalues are thought to stay above; D alone is sure */
+};
+
+/* Collective. */
+bool conditioning_create(struct pool *pool, const struct linear_system *system,
+                         struct conditioning *conditioning);
+
+/* About the 2-norm of the error that rounding to single precision leaves in the matrix. */
+double single_precision_noise(const struct conditioning *conditioning);
+
+static inline double system_shift(const struct linear_system *system, int64_t row) {
+    return system->shift ? system->shift[row] : 0;
+}
+
+#endif

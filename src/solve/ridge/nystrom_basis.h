@@ -1,0 +1,48 @@
+/* The centres of a Nystrom fit: products with K_nm, which is recomputed in strips and never held,
+ * and the factors of the preconditioner. Everything here is collective. */
+#ifndef MERCER_SOLVE_RIDGE_NYSTROM_BASIS_H
+#define MERCER_SOLVE_RIDGE_NYSTROM_BASIS_H
+
+#include "data/dataset.h"
+#include "kernel/packed.h"
+#include "operator/operator.h"
+
+struct nystrom {
+    struct pool pool;
+    const struct dataset *rows;
+    const struct kernel *kernel;
+    struct dataset centers;                    /* a seeded sample of the rows */
+    struct linear_operator *gram;              /* of the centres */
+    struct packed packed_rows, packed_centers; /* this rank's rows, and all the centres */
+    struct route everywhere;                   /* brings all the centres' values to every rank */
+    struct matrix *root;                       /* the Cholesky factor of K_mm + floor I */
+    double floor;
+    int64_t floors_tried;
+};
+
+/* Borrows all that it is given. Release it even after a failure; a zeroed one is harmless. */
+bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
+                    const struct dataset *rows, int64_t centers, struct nystrom *basis);
+
+void nystrom_release(struct nystrom *basis);
+
+/* Not collective. What a rank with this many rows needs. */
+double nystrom_bytes(struct placement place, double packed_point_bytes, int64_t rows,
+                     int64_t centers);
+
+/* Factors the root anew, with the next larger floor. */
+bool nystrom_can_raise_floor(const struct nystrom *basis);
+
+bool nystrom_raise_floor(struct nystrom *basis);
+
+/* The Cholesky factor of L^-1 (K_mn W K_nm + lambda (K_mm + floor I)) L^-T, with L the root and
+ * the first term estimated from a sample of the rows; NULL on failure. */
+struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
+                              double lambda, int64_t samples);
+
+/* out = K_mn W (K_nm in + added), with `in` and `out` over the centres and `added` over the rows.
+ * One of `in` and `added` may be NULL. */
+bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t columns,
+                      const double *in, const double *added, double *out);
+
+#endif
