@@ -101,7 +101,6 @@ static bool can_reread(context *ctx, const char *path) {
     return !any_across(ctx, !regular);
 }
 
-/* Reads the test rows through once, silently, so that a fault in them costs no fit. */
 static struct stream_request test_request(const options *opts) {
     return (struct stream_request){.path = option_text(opts, "test"),
                                    .target_path = option_text(opts, "test-target-file")};
@@ -125,7 +124,7 @@ bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
     return ok;
 }
 
-/* Reads them through once, silently, so that a fault in them costs no fit. */
+/* Reads the test rows through once, silently, so that a fault in them costs no fit. */
 static bool check_test_rows(const struct fit *fit) {
     mercer_log_fn log = fit->ctx->log;
     fit->ctx->log = NULL;

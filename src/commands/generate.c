@@ -89,10 +89,8 @@ static void write_table(const options *opts, const struct generator *generator, 
                             : NULL;
     double noise =
         option_given(opts, "noise-std") ? option_number(opts, "noise-std") : generator->noise;
-    if (sink && write_rows(&pool, generator, option_integer(opts, "rows"), features, noise, sink))
-        sink_commit(sink);
-    else
-        sink_discard(sink);
+    int64_t rows = option_integer(opts, "rows");
+    sink_close(sink, sink && write_rows(&pool, generator, rows, features, noise, sink));
     pool_release(&pool);
 }
 

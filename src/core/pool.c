@@ -70,6 +70,11 @@ void *pool_allocate(struct pool *pool, int64_t count, size_t size) {
     return insist(pool, count, size, true);
 }
 
+void pool_allocate_each(struct pool *pool, int64_t count, double **const *arrays) {
+    for (; *arrays; arrays++)
+        **arrays = NEW(pool, count, double);
+}
+
 void *pool_reserve(struct pool *pool, int64_t count, size_t size) {
     return insist(pool, count, size, false);
 }

@@ -15,6 +15,9 @@ struct pool {
 void *pool_allocate(struct pool *pool, int64_t count, size_t size);
 #define NEW(pool, count, type) ((type *)pool_allocate(pool, count, sizeof(type)))
 
+/* Gives `count` doubles to each array of a list that ends with NULL. */
+void pool_allocate_each(struct pool *pool, int64_t count, double **const *arrays);
+
 /* Only the pages that get written take memory. */
 void *pool_reserve(struct pool *pool, int64_t count, size_t size);
 

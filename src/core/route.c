@@ -116,6 +116,26 @@ bool route_fetch(const struct route *route, size_t size, const void *owned, void
     return ok;
 }
 
+bool route_spread_kept(struct pool *pool, const struct layout *owners, const bool *keep,
+                       int64_t *count, int64_t **rows) {
+    struct pool scratch = {.ctx = pool->ctx};
+    int64_t *kept = NEW(&scratch, owners->count, int64_t);
+    int64_t own = 0;
+    for (int64_t i = 0; kept && i < owners->count; i++)
+        if (!keep || keep[i])
+            kept[own++] = owners->first + i;
+    struct layout held;
+    struct layout even = {0};
+    struct route route;
+    bool ok = layout_from_count(&scratch, own, &held) && layout_even(&scratch, held.total, &even);
+    *count = even.count;
+    *rows = NEW(pool, even.count, int64_t);
+    ok = ok && route_create_run(&scratch, &held, even.first, even.count, &route) &&
+         route_fetch(&route, sizeof *kept, kept, *rows);
+    pool_release(&scratch);
+    return ok;
+}
+
 /* Turns counts of rows per rank into counts of items, and returns their total. */
 static int64_t count_items(context *ctx, const int *row_counts, const int64_t *rows,
                            const int64_t *starts, int *counts, int *offsets) {

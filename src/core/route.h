@@ -22,6 +22,11 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
 bool route_create_run(struct pool *pool, const struct layout *owners, int64_t first, int64_t count,
                       struct route *route);
 
+/* The `count` global rows that this rank holds once those marked in `keep` (NULL for all) are
+ * evenly spread. */
+bool route_spread_kept(struct pool *pool, const struct layout *owners, const bool *keep,
+                       int64_t *count, int64_t **rows);
+
 /* Rows of `size` contiguous bytes each. */
 bool route_fetch(const struct route *route, size_t size, const void *owned, void *wanted);
 

@@ -92,24 +92,12 @@ bool dataset_gather(const struct dataset *from, int64_t count, const int64_t *ro
 }
 
 bool dataset_select(const struct dataset *from, const bool *keep, struct dataset *to) {
-    context *ctx = from->pool.ctx;
-    *to = (struct dataset){.pool = {.ctx = ctx}};
-    struct pool pool = {.ctx = ctx};
-    struct pool scratch = {.ctx = ctx};
-    int64_t *kept = NEW(&scratch, from->layout.count, int64_t);
+    struct pool pool = {.ctx = from->pool.ctx};
     int64_t count = 0;
-    for (int64_t i = 0; kept && i < from->layout.count; i++)
-        if (keep[i])
-            kept[count++] = from->layout.first + i;
-    struct layout held;
-    struct layout even;
-    struct route route;
-    void *rows = NULL;
-    bool ok = layout_from_count(&pool, count, &held) && layout_even(&pool, held.total, &even) &&
-              route_create_run(&scratch, &held, even.first, even.count, &route) &&
-              fetch_items(&pool, &route, sizeof *kept, kept, &rows);
-    pool_release(&scratch);
-    ok = ok && dataset_gather(from, even.count, rows, to);
+    int64_t *rows = NULL;
+    *to = (struct dataset){.pool = pool};
+    bool ok = route_spread_kept(&pool, &from->layout, keep, &count, &rows) &&
+              dataset_gather(from, count, rows, to);
     pool_release(&pool);
     return ok;
 }

@@ -158,7 +158,7 @@ struct sink *sink_open(context *ctx, const char *path, const struct sink_shape *
         .pool = pool, .shape = *shape, .pending = {.ctx = ctx}, .npy = has_suffix(path, ".npy")};
     if (atomic_file_open(ctx, path, &sink->file) && (sink->npy ? start_npy(sink) : start_csv(sink)))
         return sink;
-    sink_discard(sink);
+    sink_close(sink, false);
     return NULL;
 }
 
@@ -176,24 +176,15 @@ bool sink_write(struct sink *sink, int64_t rows, const char *const *texts, const
     return ok && flush(sink);
 }
 
-bool sink_commit(struct sink *sink) {
-    bool ok = flush(sink) && (!sink->npy || write_npy_header(sink));
-    if (ok && sink->compressed) {
-        ok = gzclose(sink->compressed) == Z_OK ||
-             fail_to_write(sink->pool.ctx, sink->file.path, errno);
-        sink->compressed = NULL;
-    }
-    ok = ok && atomic_file_commit(&sink->file);
-    sink_discard(sink);
-    return ok;
-}
-
-void sink_discard(struct sink *sink) {
+bool sink_close(struct sink *sink, bool keep) {
     if (!sink)
-        return;
-    if (sink->compressed)
-        gzclose(sink->compressed);
+        return false;
+    bool ok = keep && flush(sink) && (!sink->npy || write_npy_header(sink));
+    if (sink->compressed && gzclose(sink->compressed) != Z_OK && ok)
+        ok = fail_to_write(sink->pool.ctx, sink->file.path, errno);
+    ok = ok && atomic_file_commit(&sink->file);
     atomic_file_discard(&sink->file);
     buffer_release(&sink->pending);
     pool_release(&sink->pool);
+    return ok;
 }

@@ -13,7 +13,8 @@ struct sink_column {
     int64_t label_count;
 };
 
-/* Leading text columns (ids; .npy leaves them out), then numbers. Must outlive the sink. */
+/* Leading text columns (ids; .npy leaves them out), then numbers. The arrays must outlive the sink.
+ */
 struct sink_shape {
     int64_t text_count;
     const char *const *text_names;
@@ -28,8 +29,7 @@ struct sink *sink_open(context *ctx, const char *path, const struct sink_shape *
 /* `texts` is row-major, and `numbers` column-major with `rows` to a column. */
 bool sink_write(struct sink *sink, int64_t rows, const char *const *texts, const double *numbers);
 
-/* Both free the sink; NULL is fine for sink_discard(). */
-bool sink_commit(struct sink *sink);
-void sink_discard(struct sink *sink);
+/* Frees the sink, and commits its file if `keep`. NULL is fine. Returns whether it committed. */
+bool sink_close(struct sink *sink, bool keep);
 
 #endif

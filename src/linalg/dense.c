@@ -113,6 +113,21 @@ bool dense_eigen(context *ctx, int64_t n, double *a, double *values) {
            (info == 0 || fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_LAPACK_FAILED)));
 }
 
+bool shared_eigen(context *ctx, int64_t n, double *a, double *values) {
+    if (ctx->rank == 0)
+        dense_eigen(ctx, n, a, values);
+    broadcast(ctx, a, n * n * (int64_t)sizeof *a, 0);
+    broadcast(ctx, values, n * (int64_t)sizeof *values, 0);
+    return agree(ctx);
+}
+
+int64_t index_of_largest(int64_t count, const double *values, int64_t stride) {
+    int64_t best = 0;
+    for (int64_t k = 1; k < count; k++)
+        best = values[k * stride] > values[best * stride] ? k : best;
+    return best;
+}
+
 void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double *a,
                     int64_t b_columns, const double *b, double *c) {
     memset(c, 0, (size_t)(a_columns * b_columns) * sizeof *c);

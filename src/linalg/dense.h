@@ -37,6 +37,12 @@ void dense_cholesky_solve(int64_t n, int64_t columns, const double *l, int64_t l
  * values ascend. May fail on this rank alone. */
 bool dense_eigen(context *ctx, int64_t n, double *a, double *values);
 
+/* Collective. The same by rank 0 for all, as ranks on different processors round differently. */
+bool shared_eigen(context *ctx, int64_t n, double *a, double *values);
+
+/* Among `count` values that lie `stride` apart; ties go to the first. */
+int64_t index_of_largest(int64_t count, const double *values, int64_t stride);
+
 /* Collective. C = A^T B summed over ranks, for A and B of `rows` local rows. */
 void inner_products(context *ctx, int64_t rows, int64_t a_columns, const double *a,
                     int64_t b_columns, const double *b, double *c);

@@ -6,12 +6,10 @@
 #include "linalg/pblas.h"
 #include "linalg/subnormal.h"
 
-void pdtrtri_(const char *, const char *, const int *, void *, const int *, const int *,
-              const int *, int *, size_t, size_t);
-void pdlauum_(const char *, const int *, void *, const int *, const int *, const int *, size_t);
+void pdtrtri_(const char *, const char *, const int *, OPERAND, int *, size_t, size_t);
+void pdlauum_(const char *, const int *, OPERAND, size_t);
 void pdtrmm_(const char *, const char *, const char *, const char *, const int *, const int *,
-             const double *, void *, const int *, const int *, const int *, void *, const int *,
-             const int *, const int *);
+             const double *, OPERAND, OPERAND);
 
 enum { PANEL_WIDTH = 256 };
 

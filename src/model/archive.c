@@ -6,10 +6,7 @@ enum { CHUNK_VALUES = 1 << 15 };
 
 hid_t archive_create(const char *path) {
     /* From the 1.10 format on, HDF5's own structures carry checksums too. */
-    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
-    H5Pset_file_locking(access, 0, 1);
-#endif
+    hid_t access = hdf5_unlocked_access();
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
     hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     hdf5_close(access);

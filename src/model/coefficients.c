@@ -8,8 +8,7 @@ static int64_t center_columns(const model *m) {
     return m->centers.kind == POINTS_DENSE ? m->centers.width : 1;
 }
 
-static struct sink *open_table(const model *m, struct pool *pool, const char *path,
-                               struct sink_shape *shape) {
+static struct sink *open_table(const model *m, struct pool *pool, const char *path) {
     const struct schema *schema = &m->schema;
     int64_t lead = center_columns(m);
     struct sink_column *columns = NEW(pool, lead + m->width + m->classed, struct sink_column);
@@ -31,8 +30,8 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
     if (m->classed)
         columns[lead + m->width] =
             (struct sink_column){"center_class", schema->class_labels, schema->class_count};
-    *shape = (struct sink_shape){.number_count = lead + m->width + m->classed, .numbers = columns};
-    return pool->ctx->status == MERCER_OK ? sink_open(pool->ctx, path, shape) : NULL;
+    struct sink_shape shape = {.number_count = lead + m->width + m->classed, .numbers = columns};
+    return pool->ctx->status == MERCER_OK ? sink_open(pool->ctx, path, &shape) : NULL;
 }
 
 static double center_value(const model *m, const struct points *points, int64_t first, int64_t row,
@@ -66,16 +65,12 @@ static bool write_batch(const model *m, int64_t first, int64_t count, struct sin
 
 bool output_coefficients(const model *m, const char *path) {
     struct pool pool = {.ctx = m->ctx};
-    struct sink_shape shape;
-    struct sink *sink = m->ctx->rank == 0 ? open_table(m, &pool, path, &shape) : NULL;
+    struct sink *sink = m->ctx->rank == 0 ? open_table(m, &pool, path) : NULL;
     int64_t step = max64(1, BATCH_VALUES / (center_columns(m) + m->width));
     bool ok = agree(m->ctx);
     for (int64_t first = 0; ok && first < m->layout.total; first += step)
         ok = write_batch(m, first, sink ? min64(step, m->layout.total - first) : 0, sink);
-    if (ok && sink)
-        sink_commit(sink);
-    else
-        sink_discard(sink);
+    sink_close(sink, ok);
     pool_release(&pool);
     return agree(m->ctx);
 }

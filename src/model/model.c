@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "kernel/cross.h"
+#include "linalg/dense.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -34,31 +35,15 @@ void model_destroy(model *m) {
     pool_release(&m->pool);
 }
 
-/* The global rows that this rank holds once the kept ones are evenly spread. */
-static bool spread_kept(model *m, struct pool *pool, const struct layout *layout, const bool *keep,
-                        int64_t **wanted) {
-    int64_t *kept = NEW(pool, layout->count, int64_t);
-    int64_t count = 0;
-    for (int64_t i = 0; kept && i < layout->count; i++)
-        if (!keep || keep[i])
-            kept[count++] = layout->first + i;
-    struct layout uneven;
-    struct route route;
-    if (!layout_from_count(pool, count, &uneven) ||
-        !layout_even(&m->pool, uneven.total, &m->layout))
-        return false;
-    *wanted = NEW(pool, m->layout.count, int64_t);
-    return route_create_run(pool, &uneven, m->layout.first, m->layout.count, &route) &&
-           route_fetch(&route, sizeof *kept, kept, *wanted);
-}
-
 bool model_set_expansion(model *m, const struct layout *layout, const struct points *points,
                          const bool *keep, int64_t width, const double *coefficients,
                          int64_t extra_count, const double *extras) {
     struct pool pool = {.ctx = m->ctx};
+    int64_t count = 0;
     int64_t *wanted = NULL;
     struct route route;
-    bool ok = spread_kept(m, &pool, layout, keep, &wanted);
+    bool ok = route_spread_kept(&pool, layout, keep, &count, &wanted) &&
+              layout_from_count(&m->pool, count, &m->layout);
     if (ok) {
         m->width = width;
         m->extra_count = extra_count;
@@ -199,12 +184,8 @@ bool model_predict_largest(model *m, const struct dataset *batch, double *output
     int64_t count = batch->layout.count;
     double *values = NEW(&pool, count * m->width, double);
     bool ok = agree(m->ctx) && model_evaluate(m, batch, values);
-    for (int64_t i = 0; ok && i < count; i++) {
-        int64_t best = 0;
-        for (int64_t j = 1; j < m->width; j++)
-            best = values[i + j * count] > values[i + best * count] ? j : best;
-        outputs[i] = (double)best;
-    }
+    for (int64_t i = 0; ok && i < count; i++)
+        outputs[i] = (double)index_of_largest(m->width, values + i, count);
     pool_release(&pool);
     return ok;
 }

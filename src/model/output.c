@@ -1,46 +1,29 @@
 #include "model/output.h"
 
 #include "core/progress.h"
+#include "core/text.h"
 #include "model/score.h"
 
 #include <math.h>
-#include <string.h>
 
-struct writer {
-    context *ctx;
-    struct sink_shape shape;
-    struct sink *sink; /* on rank 0, if there is a file */
-};
-
-static bool writer_open(const model *m, const char *path, int64_t id_count,
-                        const char *const *id_names, struct writer *writer) {
-    *writer = (struct writer){m->ctx, {id_count, id_names, m->output_count, m->outputs}, NULL};
-    if (path && m->ctx->rank == 0)
-        writer->sink = sink_open(m->ctx, path, &writer->shape);
+/* Only rank 0 gets a sink, and only if there is a file. */
+static bool open_output(const model *m, const char *path, int64_t id_count,
+                        const char *const *id_names, struct sink **sink) {
+    struct sink_shape shape = {id_count, id_names, m->output_count, m->outputs};
+    *sink = path && m->ctx->rank == 0 ? sink_open(m->ctx, path, &shape) : NULL;
     return agree(m->ctx);
 }
 
-static bool writer_add(struct writer *writer, const struct dataset *batch, const double *outputs) {
-    struct pool pool = {.ctx = writer->ctx};
-    int64_t ids = writer->shape.text_count;
+static bool write_batch(struct sink *sink, int64_t ids, const struct dataset *batch,
+                        const double *outputs) {
+    struct pool pool = {.ctx = batch->pool.ctx};
     const char **texts = NEW(&pool, ids * batch->layout.count, const char *);
-    for (int64_t i = 0; texts && ids > 0 && i < batch->layout.count; i++) {
-        const char *id = batch->ids + batch->id_starts[i];
-        for (int64_t k = 0; k < ids; k++, id += strlen(id) + 1)
-            texts[i * ids + k] = id;
-    }
-    if (texts && writer->sink)
-        sink_write(writer->sink, batch->layout.count, texts, outputs);
+    for (int64_t i = 0; texts && ids > 0 && i < batch->layout.count; i++)
+        texts_unpack(batch->ids + batch->id_starts[i], ids, texts + i * ids);
+    if (texts && sink)
+        sink_write(sink, batch->layout.count, texts, outputs);
     pool_release(&pool);
-    return agree(writer->ctx);
-}
-
-static bool writer_close(struct writer *writer, bool ok) {
-    if (ok && writer->sink)
-        sink_commit(writer->sink);
-    else
-        sink_discard(writer->sink);
-    return agree(writer->ctx);
+    return agree(pool.ctx);
 }
 
 static bool predict_batch(model *m, struct pool *pool, const struct dataset *batch,
@@ -52,12 +35,12 @@ static bool predict_batch(model *m, struct pool *pool, const struct dataset *bat
 bool output_stream(model *m, struct stream *stream, const char *path) {
     context *ctx = m->ctx;
     struct pool pool = {.ctx = ctx};
-    struct writer writer = {.ctx = ctx};
+    struct sink *sink = NULL;
     struct score score;
     bool scored = stream->has_targets && m->schema.target_count > 0;
     enum phase outer = phase_enter(ctx, PHASE_PREDICT);
     bool ok = score_create(&pool, m, &score) &&
-              writer_open(m, path, stream->id_count, stream->id_names, &writer);
+              open_output(m, path, stream->id_count, stream->id_names, &sink);
     for (bool more = ok; more;) {
         struct pool scratch = {.ctx = ctx};
         struct dataset batch = {0};
@@ -66,14 +49,15 @@ bool output_stream(model *m, struct stream *stream, const char *path) {
         more = ok && batch.layout.total > 0;
         if (more)
             more = ok = predict_batch(m, &scratch, &batch, &outputs) &&
-                        writer_add(&writer, &batch, outputs) &&
+                        write_batch(sink, stream->id_count, &batch, outputs) &&
                         progress_step(ctx, "predicting", stream_fraction(stream));
         if (more && scored)
             score_add(&score, &batch, outputs);
         dataset_release(&batch);
         pool_release(&scratch);
     }
-    ok = writer_close(&writer, ok) && (!scored || score_report(&score, &pool, "test"));
+    sink_close(sink, ok);
+    ok = agree(ctx) && (!scored || score_report(&score, &pool, "test"));
     phase_leave(ctx, outer);
     pool_release(&pool);
     return ok;
@@ -103,7 +87,7 @@ struct training_output {
     const double *known;
     bool predict_others;
     double *places; /* per input row, 1 + its row among those fitted, or 0 */
-    struct writer writer;
+    struct sink *sink;
 };
 
 static bool find_places(struct pool *pool, struct training_output *job) {
@@ -154,7 +138,7 @@ static bool write_training_batch(struct training_output *job, int64_t first, int
     bool ok = agree(m->ctx) && dataset_gather(&training->all, count, rows, &batch) &&
               (!others || !job->predict_others || model_predict(m, &batch, outputs)) &&
               (!job->known || overlay_known(job, &pool, count, rows, outputs)) &&
-              writer_add(&job->writer, &batch, outputs);
+              write_batch(job->sink, training->all.id_count, &batch, outputs);
     dataset_release(&batch);
     pool_release(&pool);
     return ok;
@@ -163,16 +147,17 @@ static bool write_training_batch(struct training_output *job, int64_t first, int
 bool output_training_rows(model *m, const struct training *training, const double *known,
                           bool predict_others, const char *path) {
     struct pool pool = {.ctx = m->ctx};
-    struct training_output job = {m, training, known, predict_others, .writer = {.ctx = m->ctx}};
+    struct training_output job = {m, training, known, predict_others, .sink = NULL};
     int64_t total = training->all.layout.total;
     int64_t step = model_batch_rows(m);
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
     bool ok = (!known || find_places(&pool, &job)) &&
-              writer_open(m, path, training->all.id_count, m->schema.id_names, &job.writer);
+              open_output(m, path, training->all.id_count, m->schema.id_names, &job.sink);
     for (int64_t first = 0; ok && first < total; first += step)
         ok = progress_step(m->ctx, "predicting", (double)first / (double)total) &&
              write_training_batch(&job, first, min64(step, total - first));
-    ok = writer_close(&job.writer, ok);
+    sink_close(job.sink, ok);
+    ok = agree(m->ctx);
     phase_leave(m->ctx, outer);
     pool_release(&pool);
     return ok;

@@ -192,10 +192,10 @@ static void steer(struct walk *walk) {
 
 static bool prepare(struct pool *pool, struct walk *walk) {
     const struct search *search = walk->search;
-    double **arrays[] = {&walk->start,   &walk->lower,      &walk->upper,        &walk->point,
-                         &walk->outcome, &walk->best_point, &walk->best_outcome, &walk->trial};
-    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(pool, search->count + 1, double);
+    double **arrays[] = {&walk->start,        &walk->lower,   &walk->upper,
+                         &walk->point,        &walk->outcome, &walk->best_point,
+                         &walk->best_outcome, &walk->trial,   NULL};
+    pool_allocate_each(pool, search->count + 1, arrays);
     if (!agree(walk->ctx))
         return false;
     walk->point_bytes = (size_t)search->count * sizeof(double);

@@ -21,8 +21,8 @@ static bool write_table(context *ctx, const char *path, const struct sink_shape 
                         int64_t rows, const char *const *texts, const double *numbers) {
     struct sink *sink = sink_open(ctx, path, shape);
     if (sink && sink_write(sink, rows, texts, numbers))
-        return sink_commit(sink);
-    sink_discard(sink);
+        return sink_close(sink, true);
+    sink_close(sink, false);
     return false;
 }
 
@@ -48,7 +48,8 @@ static void npy_holds_labels_by_value_or_position(void **state) {
     struct sink *sink = sink_open(ctx, path, &shape);
     assert_succeeds(ctx, sink && sink_write(sink, 2, words, (double[]){0, 1, 1, NAN}) &&
                              sink_write(sink, 0, NULL, NULL) &&
-                             sink_write(sink, 1, words, (double[]){1, 0}) && sink_commit(sink));
+                             sink_write(sink, 1, words, (double[]){1, 0}) &&
+                             sink_close(sink, true));
     assert_string_equal(render_source(source_open(ctx, path, NULL), NULL), ": -1|1; 7|nan; 7|0;");
     assert_non_null(strstr(file_contents(path, NULL) + 10, "'shape': (3, 2)"));
 }
@@ -171,7 +172,7 @@ static void writes_into_a_pipe_until_it_closes(void **state) {
     struct sink *sink = sink_open(ctx, path, &shape);
     assert_succeeds(ctx, sink);
     close(ends[0]);
-    assert_fails(ctx, sink_commit(sink), MERCER_ERROR_RESOURCE, "reader stopped");
+    assert_fails(ctx, sink_close(sink, true), MERCER_ERROR_RESOURCE, "reader stopped");
     close(ends[1]);
 }
 

@@ -22,12 +22,18 @@ static inline void hdf5_close(hid_t handle) {
         H5Idec_ref(handle);
 }
 
-/* Without locking, which many cluster file systems refuse. Negative on failure. */
-static inline hid_t hdf5_open_to_read(const char *path) {
+/* File access without locking, which many cluster file systems refuse. */
+static inline hid_t hdf5_unlocked_access(void) {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
     H5Pset_file_locking(access, 0, 1);
 #endif
+    return access;
+}
+
+/* Negative on failure. */
+static inline hid_t hdf5_open_to_read(const char *path) {
+    hid_t access = hdf5_unlocked_access();
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
     hdf5_close(access);
     return file;

@@ -287,10 +287,7 @@ static bool write_covariance(struct spread *s, const struct matrix *covariance, 
     bool ok = agree(ctx);
     for (int64_t first = 0; ok && first < total; first += step)
         ok = write_band(s, covariance, first, min64(step, total - first), blanks, sink);
-    if (ok && sink)
-        sink_commit(sink);
-    else
-        sink_discard(sink);
+    sink_close(sink, ok);
     return agree(ctx);
 }
 

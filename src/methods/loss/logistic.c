@@ -1,5 +1,6 @@
 /* Kernel logistic regression: one function, the log odds of the last class, for two classes, and
  * the softmax of a function for each past that. */
+#include "linalg/dense.h"
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
 #include "methods/solving.h"
@@ -24,9 +25,7 @@ static bool predict(model *m, const struct dataset *batch, double *outputs) {
         double *values = outputs + count + i;
         if (classes == 2)
             values[0] = 0;
-        int64_t best = 0;
-        for (int64_t c = 1; c < classes; c++)
-            best = values[c * count] > values[best * count] ? c : best;
+        int64_t best = index_of_largest(classes, values, count);
         outputs[i] = (double)best;
         softmax(classes, count, values, best);
     }

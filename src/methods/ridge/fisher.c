@@ -73,8 +73,7 @@ struct fisher {
     double *left;               /* -lambda Y^T a */
     double *explained, *missed; /* the eigenvalues, ascending; and 1 less each */
     double *lambdas, *means;    /* per class */
-    double *diagonal,
-        *oriented; /* per row: of K, and the scores in hand with their standard sign */
+    double *oriented;           /* the scores in hand with their standard sign */
 
     double *coefficients, *scores, *offsets, *centroids, *ratios;
 };
@@ -100,14 +99,12 @@ static bool prepare(struct fisher *f) {
     if (!memory_require(pool->ctx, classes * (7 * (double)f->rows + 7 * classes) * sizeof(double),
                         "a direction for each class", "raise --memory, or merge classes"))
         return false;
-    double *sizes = NULL;
-    double **per_class[] = {&sizes,     &f->class_weights, &f->explained,
-                            &f->missed, &f->lambdas,       &f->means};
-    double **per_row[] = {&f->weights, &f->diagonal, &f->oriented};
-    for (int64_t k = 0; k < COUNT_OF(per_class); k++)
-        *per_class[k] = NEW(pool, f->classes, double);
-    for (int64_t k = 0; k < COUNT_OF(per_row); k++)
-        *per_row[k] = NEW(pool, f->rows, double);
+    double *sizes = NEW(pool, f->classes, double);
+    pool_allocate_each(
+        pool, f->classes,
+        (double **[]){&f->class_weights, &f->explained, &f->missed, &f->lambdas, &f->means, NULL});
+    f->weights = NEW(pool, f->rows, double);
+    f->oriented = NEW(pool, f->rows, double);
     f->indicators = NEW(pool, f->rows * f->classes, double);
     f->fits = NEW(pool, f->rows * f->classes, double);
     f->turns = NEW(pool, f->classes * f->classes, double);
@@ -180,15 +177,12 @@ static bool decompose(struct fisher *f) {
                                   2 * traces[by_left] *
                                       sqrt(f->class_weights[i] / f->total_weight) *
                                       sqrt(f->class_weights[j] / f->total_weight);
-    if (ctx->rank == 0)
-        dense_eigen(ctx, n, f->turns, f->explained);
-    broadcast(ctx, f->turns, n * n * (int64_t)sizeof(double), 0);
-    broadcast(ctx, f->explained, n * (int64_t)sizeof(double), 0);
+    bool ok = shared_eigen(ctx, n, f->turns, f->explained);
     for (int64_t j = 0; j < n; j++) {
         f->missed[j] = !by_left - f->explained[j];
         f->explained[j] += by_left;
     }
-    return agree(ctx);
+    return ok;
 }
 
 /* What the solver's residual and the rounding of K a may have put into an eigenvalue. */
@@ -258,15 +252,13 @@ static bool project(struct fisher *f) {
                    f->coefficients, f->rows);
     dense_multiply("NN", f->rows, k, n, 1, f->fits, f->rows, leading, n, 0, f->scores, f->rows);
     dense_multiply("NN", 1, k, n, 1, f->ridge.offsets, 1, leading, n, 0, f->offsets, 1);
-    double *diagonal = f->diagonal;
-    if (!operator_diagonal(f->fit->gram, diagonal))
+    struct linear_system system;
+    struct conditioning conditioning;
+    if (!ridge_system(&f->fit->pool, f->fit->gram, f->weights, f->lambda, &system) ||
+        !conditioning_create(&f->fit->pool, &system, &conditioning))
         return false;
-    double trace = 0;
-    for (int64_t i = 0; i < f->rows; i++)
-        trace += f->weights[i] * fabs(diagonal[i]);
-    trace = total_across(f->fit->ctx, trace);
     for (int64_t j = 0; j < k; j++)
-        finish_component(f, j, trace);
+        finish_component(f, j, conditioning.trace);
     return all_finite(n * k, f->centroids) ||
            fail(f->fit->ctx, MERCER_ERROR_NUMERICAL,
                 "the components are beyond double precision; use --standardize, or a --lambda "

@@ -3,6 +3,7 @@
 
 #include "core/collective.h"
 #include "core/report.h"
+#include "linalg/dense.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
@@ -156,9 +157,7 @@ static bool classify_held_out(struct fit *fit, const double *values) {
     double *winners = NEW(&fit->pool, count, double);
     double weights[2] = {0};
     for (int64_t i = 0; winners && i < count; i++) {
-        int64_t best = 0;
-        for (int64_t c = 1; c < fit->model->schema.class_count; c++)
-            best = values[i + c * count] > values[i + best * count] ? c : best;
+        int64_t best = index_of_largest(fit->model->schema.class_count, values + i, count);
         winners[i] = isnan(values[i]) ? NAN : (double)best;
         if (!isnan(winners[i]))
             weights[winners[i] == rows->targets[i]] += rows->weights ? rows->weights[i] : 1;

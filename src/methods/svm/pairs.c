@@ -78,9 +78,8 @@ static bool fetch(struct pairs *pairs, struct round *round) {
         round->count += pairs->pieces[p].count;
     }
     round->rows = NEW(pool, round->count, int64_t);
-    double **arrays[] = {&round->targets, &round->lower, &round->upper, &round->values};
-    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(pool, round->count, double);
+    double **arrays[] = {&round->targets, &round->lower, &round->upper, &round->values, NULL};
+    pool_allocate_each(pool, round->count, arrays);
     if (!agree(pairs->ctx))
         return false;
     for (int64_t p = 0; p < pairs->piece_count; p++) {

@@ -53,9 +53,9 @@ bool path_create(context *ctx, int64_t rows, const struct validation_request *re
                           .targets = group->count,
                           .skipped = -1};
     struct pool *pool = &path->pool;
-    double **tables[] = {&path->y, &path->residuals, &path->best_x, &path->best_residuals};
-    for (int64_t k = 0; k < COUNT_OF(tables); k++)
-        *tables[k] = NEW(pool, rows * group->count, double);
+    pool_allocate_each(
+        pool, rows * group->count,
+        (double **[]){&path->y, &path->residuals, &path->best_x, &path->best_residuals, NULL});
     path->scale = NEW(pool, rows, double);
 
     path->means = NEW(pool, group->count, double);

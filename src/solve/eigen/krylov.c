@@ -179,19 +179,15 @@ static bool extend(struct lanczos *l) {
     return true;
 }
 
-/* One rank decides, so that all rotate alike. The sign puts the wanted end first. */
+/* The sign puts the wanted end first. */
 static bool find_ritz_pairs(struct lanczos *l) {
     int64_t size = l->size;
     double sign = l->request->smallest ? 1 : -1;
     for (int64_t j = 0; j < size; j++)
         for (int64_t i = j; i < size; i++)
             l->ritz_vectors[i + j * size] = sign * l->projected[i + j * l->capacity];
-    if (l->ctx->rank == 0)
-        dense_eigen(l->ctx, size, l->ritz_vectors, l->ritz_values);
-    if (!agree(l->ctx))
+    if (!shared_eigen(l->ctx, size, l->ritz_vectors, l->ritz_values))
         return false;
-    broadcast(l->ctx, l->ritz_values, size * (int64_t)sizeof(double), 0);
-    broadcast(l->ctx, l->ritz_vectors, size * size * (int64_t)sizeof(double), 0);
     for (int64_t j = 0; j < size; j++) {
         l->ritz_values[j] = sign * l->ritz_values[j] + 0.0; /* never -0 */
         l->result->norm = fmax(l->result->norm, fabs(l->ritz_values[j]));

@@ -140,7 +140,7 @@ static bool subtract_known(const struct pivoted_cholesky *factor, struct pivot_b
  * leaving out directions that are rounding, or that would magnify it. */
 static int64_t whiten_block(const struct pivoted_cholesky *factor, int64_t m, double *block) {
     double values[PIVOT_BLOCK];
-    if (!dense_eigen(factor->pool->ctx, m, block, values))
+    if (!shared_eigen(factor->pool->ctx, m, block, values))
         return 0;
     double largest = factor->conditioning->largest / factor->conditioning->largest_total;
     double floor = fmax(256 * roundoff(factor) * largest, 1e-4 * values[m - 1]);
@@ -190,9 +190,7 @@ bool pivoted_cholesky_grow(struct pivoted_cholesky *factor) {
                 own[k + j * m] = get(factor->precision, block.remainder,
                                      block.rows[k] - layout->first + j * factor->stride);
         sum_across(ctx, own, m * m);
-        int64_t kept = ctx->rank == 0 ? whiten_block(factor, m, own) : 0;
-        broadcast(ctx, &kept, sizeof kept, 0);
-        broadcast(ctx, own, m * kept * (int64_t)sizeof *own, 0);
+        int64_t kept = whiten_block(factor, m, own);
         for (int64_t i = 0; i < m * kept; i++)
             put(factor->precision, transform, i, own[i]);
         append_columns(factor, &block, kept, transform);

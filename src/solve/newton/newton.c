@@ -174,15 +174,13 @@ static bool minimise(struct newton *s, struct descent *d) {
 
 static bool prepare(struct newton *s) {
     const struct newton_problem *problem = s->problem;
-    double **columns[] = {&s->targets, &s->weights, &s->diagonal};
     double **arrays[] = {&s->images, &s->step,       &s->step_images, &s->values,
-                         &s->slopes, &s->curvatures, &s->gradient};
+                         &s->slopes, &s->curvatures, &s->gradient,    NULL};
     if (!memory_require_for(s->ctx, newton_bytes(s->rows, s->width), BECAUSE(REASON_MEMORY_NEWTON)))
         return false;
-    for (int64_t k = 0; k < COUNT_OF(columns); k++)
-        *columns[k] = NEW(&s->pool, s->rows, double);
-    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    pool_allocate_each(&s->pool, s->rows,
+                       (double **[]){&s->targets, &s->weights, &s->diagonal, NULL});
+    pool_allocate_each(&s->pool, s->rows * s->width, arrays);
     s->step_offsets = NEW(&s->pool, s->width, double);
     if (!agree(s->ctx) || !operator_diagonal(problem->kernel, s->diagonal))
         return false;

@@ -256,10 +256,9 @@ static bool begin(struct newton *s) {
     if (!agree(s->ctx) || !build_basis(s))
         return false;
     int64_t order = cache->rank * s->width;
-    double **arrays[] = {&cache->roots, &cache->wide, &cache->images,
-                         &cache->x,     &cache->y,    &cache->r};
-    for (int64_t k = 0; k < COUNT_OF(arrays); k++)
-        *arrays[k] = NEW(&s->pool, s->rows * s->width, double);
+    double **arrays[] = {&cache->roots, &cache->wide, &cache->images, &cache->x, &cache->y,
+                         &cache->r,     NULL};
+    pool_allocate_each(&s->pool, s->rows * s->width, arrays);
     cache->core = NEW(&s->pool, order * order, double);
     cache->totals = NEW(&s->pool, s->width * s->width, double);
     cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);

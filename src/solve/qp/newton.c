@@ -23,12 +23,6 @@ struct face {
     double *values, *bottom, *top;
 };
 
-static double dot(int64_t count, const double *x, const double *y) {
-    double sum = 0;
-    dense_multiply("TN", 1, 1, count, 1, x, count, y, count, 0, &sum, 1);
-    return sum;
-}
-
 /* Twice, as once loses orthogonality. Overwrites the direction. */
 static void project(struct face *face, double *vector) {
     int64_t n = face->count;
@@ -47,7 +41,9 @@ static void constrain(struct face *face, int64_t row) {
         normal[i] = row < 0 || i == row;
     dense_solve_triangular('L', 'N', n, 1, face->factor, n, normal, n);
     project(face, normal);
-    double length = sqrt(dot(n, normal, normal));
+    double square = 0;
+    dense_multiply("TN", 1, 1, n, 1, normal, n, normal, n, 0, &square, 1);
+    double length = sqrt(square);
     for (int64_t i = 0; i < n; i++)
         normal[i] /= length;
     face->constraints++;

@@ -183,9 +183,7 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     int64_t rows = e->basis->rows->layout.count;
     int64_t size = e->count * min64(group->count, CG_BLOCK);
     double *ones = NEW(&pool, e->problem->intercept ? rows : 0, double);
-    double **blocks[] = {&e->y, &e->x, &e->r, &e->a, &e->image};
-    for (int64_t k = 0; k < COUNT_OF(blocks); k++)
-        *blocks[k] = NEW(&pool, size, double);
+    pool_allocate_each(&pool, size, (double **[]){&e->y, &e->x, &e->r, &e->a, &e->image, NULL});
     e->u = NEW(&pool, e->count, double);
     e->group = group;
     e->weight = accurate_total(pool.ctx, rows, group->weights, NULL);

@@ -83,9 +83,6 @@ void nystrom_release(struct nystrom *basis) {
     *basis = (struct nystrom){0};
 }
 
-/* Fills `chunk` with K(centres, some sampled rows) W^1/2. The sample starts with the centres, which
- * stand for themselves: an outlying one has no other row near it. Each later row stands for
- * `stands_for` rows. */
 struct sample_chunk {
     struct matrix *matrix;
     struct packed centers; /* of this rank's rows of it */
