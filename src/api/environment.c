@@ -15,14 +15,9 @@ enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16 };
 
 /* The first two numbers in a file; 0 for what is not there. */
 static void read_pair(const char *path, double pair[2]) {
-    char line[128] = "";
-    FILE *file = fopen(path, "r");
-    if (file && !fgets(line, sizeof line, file))
-        line[0] = '\0';
-    if (file)
-        fclose(file);
-    const char *rest = line;
-    pair[0] = read_number(line, &rest);
+    char line[128];
+    const char *rest = read_line_after(path, "", line, sizeof line);
+    pair[0] = read_number(rest, &rest);
     pair[1] = read_number(rest, NULL);
 }
 

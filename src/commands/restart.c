@@ -4,10 +4,10 @@
 #include "checkpoint/checkpoint.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "core/text.h"
 #include "select/selection.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -17,11 +17,8 @@ enum { MATRIX_BATCH = 64, START_TIME_FIELD = 22 };
 
 /* Seconds since this process started, which includes MPI's start; 0 if Linux does not say. */
 static double process_age(void) {
-    char line[1024] = "";
-    FILE *file = fopen("/proc/self/stat", "re");
-    const char *field = file && fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
-    if (file)
-        fclose(file);
+    char line[1024];
+    const char *field = strrchr(read_line_after("/proc/self/stat", "", line, sizeof line), ')');
     for (int number = 2; field && number < START_TIME_FIELD; number++)
         field = strchr(field + 1, ' ');
     struct timespec now;
@@ -112,7 +109,7 @@ static void add_matrix(struct digest *digest, struct pool *pool, const struct ma
                        const struct points *points) {
     int64_t n = matrix_file_size(matrix);
     int64_t *columns = NEW(pool, n, int64_t);
-    double *values = NEW(pool, MATRIX_BATCH * (n), double);
+    double *values = NEW(pool, MATRIX_BATCH * n, double);
     for (int64_t j = 0; columns && j < n; j++)
         columns[j] = j;
     for (int64_t first = 0; columns && values && first < points->count; first += MATRIX_BATCH) {

@@ -14,21 +14,11 @@ enum { KIB = 1024, MIB = 1 << 20, PATH_SIZE = 4096 };
 
 /* The number after `key` on the first line that starts with it, or infinity. */
 static double number_in_file(const char *path, const char *key) {
-    double value = INFINITY;
     char line[256];
-    FILE *file = fopen(path, "r");
-    while (file && fgets(line, sizeof line, file)) {
-        if (strncmp(line, key, strlen(key)) != 0)
-            continue;
-        const char *start = line + strlen(key);
-        const char *end = NULL;
-        double number = read_number(start, &end);
-        value = end == start ? INFINITY : number;
-        break;
-    }
-    if (file)
-        fclose(file);
-    return value;
+    const char *start = read_line_after(path, key, line, sizeof line);
+    const char *end = NULL;
+    double number = read_number(start, &end);
+    return end == start ? INFINITY : number;
 }
 
 double memory_peak(void) {

@@ -30,6 +30,16 @@ double read_number(const char *text, const char **end) {
     return value;
 }
 
+const char *read_line_after(const char *path, const char *key, char *line, int size) {
+    FILE *file = fopen(path, "re");
+    bool found = false;
+    while (file && !found && fgets(line, size, file))
+        found = strncmp(line, key, strlen(key)) == 0;
+    if (file)
+        fclose(file);
+    return found ? line + strlen(key) : "";
+}
+
 struct short_text show_number(double value) {
     struct short_text shown = {"nan"};
     locale_t outer = enter_c_locale();

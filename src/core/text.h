@@ -18,6 +18,10 @@ struct short_text show_bytes(double bytes);
 /* strtod() in the C locale. */
 double read_number(const char *text, const char **end);
 
+/* Reads into `line` the file's first line that starts with `key`, and returns what follows the key;
+ * "" if there is no such line or file. */
+const char *read_line_after(const char *path, const char *key, char *line, int size);
+
 /* Finds the candidate that `word` is most likely a slip for. Start with `{.word = word}`. */
 struct suggestion {
     const char *word;

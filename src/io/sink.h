@@ -13,8 +13,7 @@ struct sink_column {
     int64_t label_count;
 };
 
-/* Leading text columns (ids; .npy leaves them out), then numbers. The arrays must outlive the sink.
- */
+/* Leading text columns (ids; .npy leaves them out), then numbers. Arrays must outlive the sink. */
 struct sink_shape {
     int64_t text_count;
     const char *const *text_names;

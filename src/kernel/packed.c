@@ -4,7 +4,6 @@
 #include "kernel/sparse.h"
 
 #include <math.h>
-#include <string.h>
 
 /* From this many coordinates on, GEMM beats the direct loops. */
 enum { GEMM_WIDTH = 48 };

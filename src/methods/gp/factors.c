@@ -1,6 +1,5 @@
 #include "methods/gp/factors.h"
 
-#include "core/collective.h"
 #include "core/memory.h"
 #include "core/random.h"
 #include "core/report.h"
@@ -58,11 +57,9 @@ static bool take_fingerprint(struct linear_operator *gram, double *fingerprint, 
     bool ok = agree(pool.ctx) && operator_apply(gram, RECOMPUTED, 1, probe, image);
     if (ok)
         inner_products(pool.ctx, layout->count, 1, probe, 1, image, fingerprint);
-    ok = ok && operator_diagonal(gram, image);
-    double trace = 0;
-    for (int64_t i = 0; ok && i < layout->count; i++)
-        trace += fabs(image[i]);
-    *tolerance = 1e-12 * total_across(pool.ctx, trace);
+    struct conditioning conditioning = {0};
+    ok = ok && conditioning_create(&pool, &(struct linear_system){.kernel = gram}, &conditioning);
+    *tolerance = 1e-12 * conditioning.trace;
     pool_release(&pool);
     return ok;
 }

@@ -51,10 +51,12 @@ static bool describe(model *m, const options *opts) {
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
     if (m->schema.class_count > 2)
         return svm_vote(m->cache, &batch->layout, &batch->points, outputs, NULL, NULL);
-    if (!model_evaluate(m, batch, outputs))
-        return false;
-    svm_decide(batch->layout.count, outputs);
-    return true;
+    bool ok = model_evaluate(m, batch, outputs);
+    for (int64_t i = 0; ok && i < batch->layout.count; i++) {
+        outputs[batch->layout.count + i] = outputs[i];
+        outputs[i] = outputs[i] > 0;
+    }
+    return ok;
 }
 
 static bool refuse_label(struct fit *fit, const char *label) {

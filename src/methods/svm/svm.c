@@ -129,10 +129,3 @@ bool svm_describe_regression(model *m, const options *opts) {
                                 m->schema.class_count == 0) &&
            model_add_target_outputs(m);
 }
-
-void svm_decide(int64_t count, double *outputs) {
-    for (int64_t i = 0; i < count; i++) {
-        outputs[count + i] = outputs[i];
-        outputs[i] = outputs[i] > 0;
-    }
-}

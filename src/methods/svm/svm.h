@@ -64,9 +64,6 @@ void svm_forecast(struct forecast *f);
 /* For a model with one function and one target. */
 bool svm_describe_regression(model *m, const options *opts);
 
-/* Turns a column of decisions into the outputs of two classes: the class, then the decision. */
-void svm_decide(int64_t count, double *outputs);
-
 /* This rank's support vectors, sorted by class, so that each kernel value is computed once and
  * meets only its own class's coefficients. */
 struct svm_voters {
