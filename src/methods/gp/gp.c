@@ -250,6 +250,7 @@ static void forecast(struct forecast *f) {
         gp_spread_estimate(f->place, 0.9 * f->room - factor, n, w->predicted,
                            gp_joint_option(&settings) != NULL, settings.samples);
     predicting->bytes += factor + spread.bytes;
+    predicting->spare = spread.spare;
     predicting->work = work_plus(predicting->work, 1, spread.work);
 }
 

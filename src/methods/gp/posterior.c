@@ -194,12 +194,17 @@ static int64_t choose_step(struct placement place, double room, int64_t n, int64
     return step;
 }
 
+/* The PBLAS's panels are those that the factorisation used. V is gone before the samples' root is
+ * made. */
 struct estimate gp_spread_estimate(struct placement place, double room, int64_t n, int64_t rows,
                                    bool joint, int64_t samples) {
+    double bytes = joint ? joint_bytes(place, n, rows, samples)
+                         : gp_deviation_bytes(place, n, choose_step(place, room, n, rows));
+    double spare = cholesky_workspace_bytes(place, n, DOUBLE);
+    if (samples > 0)
+        spare += matrix_full_bytes(place, min64(n, rows), min64(n, rows), rows);
     return (struct estimate){
-        .bytes = joint ? joint_bytes(place, n, rows, samples)
-                       : gp_deviation_bytes(place, n, choose_step(place, room, n, rows)),
-        .work.flops = (double)n * (double)n * (double)rows};
+        .bytes = bytes - spare, .spare = spare, .work.flops = (double)n * (double)n * (double)rows};
 }
 
 static struct matrix *create_full(struct spread *s, int64_t rows, int64_t columns) {

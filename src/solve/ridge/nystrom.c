@@ -35,11 +35,14 @@ const struct linear_solver *nystrom_solver(const struct linear_settings *setting
     return settings->solver && settings->solver->exact ? settings->solver : &cg_solver;
 }
 
+/* The two factorisations take turns with one workspace. */
 struct estimate nystrom_estimate(struct placement place, double packed_point_bytes, int64_t rows,
                                  int64_t centers) {
     struct work product = {.entries = (double)rows * (double)centers};
+    double spare = cholesky_workspace_bytes(place, centers, DOUBLE);
     return (struct estimate){
-        .bytes = nystrom_bytes(place, packed_point_bytes, grid_share(place, rows), centers),
+        .bytes = nystrom_bytes(place, packed_point_bytes, grid_share(place, rows), centers) - spare,
+        .spare = spare,
         .work = work_plus(cubic_work(centers, 6), GUESSED_ITERATIONS, product),
         .assumes = "30 iterations"};
 }
