@@ -86,9 +86,15 @@ bool route_create_run(struct pool *pool, const struct layout *owners, int64_t fi
     return ok;
 }
 
+enum { BUFFER_BYTES = 16 << 20 };
+
+double route_buffer_bytes(double bytes) {
+    return bytes < BUFFER_BYTES ? bytes : BUFFER_BYTES;
+}
+
 /* Long rows travel in slices, so that the buffers stay a small part of the data. */
 static size_t slice_bytes(const struct route *route, size_t size) {
-    enum { BUFFER_BYTES = 16 << 20, SHORTEST_SLICE = 64 };
+    enum { SHORTEST_SLICE = 64 };
     if (size <= SHORTEST_SLICE)
         return size;
     int64_t most = max64(1, max64(route->served, route->wanted));

@@ -41,4 +41,7 @@ bool route_fetch_columns(const struct route *route, int64_t columns, const doubl
 bool route_add_back(const struct route *route, int64_t columns, const double *wanted,
                     double *owned);
 
+/* Not collective. The buffer through which route_fetch() sends, or receives, so many bytes. */
+double route_buffer_bytes(double bytes);
+
 #endif

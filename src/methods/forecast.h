@@ -13,6 +13,7 @@ struct workload {
     enum points_kind kind;
     int64_t rows, all_rows, features; /* to fit, and in DATA */
     int64_t columns;                  /* targets, or classes */
+    int64_t pair_rows;                /* in the two largest classes; all, if unknown */
     int64_t predicted;                /* rows that the model is applied to */
     double point_bytes, packed_bytes;
     struct linear_choice choice; /* has no solver without a look at the spectrum */
@@ -24,6 +25,7 @@ struct forecast {
     const options *opts;
     const struct workload *workload;
     struct placement place;
+    int threads;
     double held; /* bytes, throughout */
     double room; /* that a step may take on top */
 

@@ -36,7 +36,10 @@ static struct forecast forecast_rank(const struct planned_fit *fit, const struct
                                      struct placement place) {
     double data = data_bytes(&fit->workload, launch->ranks);
     double buffers = (4.0 + 2.0 * launch->threads) * MIB; /* of the BLAS and MPI, as measured */
-    struct forecast f = {fit->opts, &fit->workload, place,
+    struct forecast f = {fit->opts,
+                         &fit->workload,
+                         place,
+                         launch->threads,
                          .room =
                              launch->budget / launch->node_ranks - memory_reserve(launch->threads),
                          .solver = "none"};

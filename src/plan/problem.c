@@ -65,6 +65,7 @@ static bool imagine(const struct method *method, struct fit *fit, struct workloa
     workload->rows = max64(kept, 1);
     if (option_given(opts, "train-rows"))
         workload->rows = min64(workload->rows, option_integer(opts, "train-rows"));
+    workload->pair_rows = workload->rows;
     workload->predicted = size[0] - kept;
     workload->features = fit->model->schema.feature_count = size[1];
     workload->columns = max64(size[2], classes ? 2 : 1);
@@ -83,6 +84,29 @@ static bool imagine(const struct method *method, struct fit *fit, struct workloa
            kernel_bind(&fit->model->kernel, &fit->model->schema, &layout, sample);
 }
 
+static bool count_largest_pair(struct fit *fit, int64_t *pair_rows) {
+    const struct dataset *rows = fit->rows;
+    int64_t classes = fit->model->schema.class_count;
+    *pair_rows = rows->layout.total;
+    if (classes <= 2)
+        return true;
+    double *sizes = NEW(&fit->pool, classes, double);
+    if (!agree(fit->ctx) || !sizes)
+        return false;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        if (!isnan(rows->targets[i]))
+            sizes[(int64_t)rows->targets[i]]++;
+    sum_across(fit->ctx, sizes, classes);
+    double largest = 0;
+    double pair = 0;
+    for (int64_t c = 0; c < classes; c++) {
+        pair = fmax(pair, largest + sizes[c]);
+        largest = fmax(largest, sizes[c]);
+    }
+    *pair_rows = (int64_t)pair;
+    return true;
+}
+
 static bool read_data(const struct invocation *call, struct fit *fit, struct workload *workload,
                       struct points *sample) {
     const char *path = call->count ? call->arguments[0] : NULL;
@@ -99,6 +123,8 @@ static bool read_data(const struct invocation *call, struct fit *fit, struct wor
     workload->point_bytes = total_across(ctx, points_bytes(&rows->points)) / (double)workload->rows;
     workload->predicted = llround(option_number(fit->opts, "holdout") * (double)workload->all_rows);
     if (option_given(fit->opts, "test") && !fit_count_test_rows(fit, &workload->predicted))
+        return false;
+    if (!count_largest_pair(fit, &workload->pair_rows))
         return false;
 
     int64_t chosen[SAMPLE_ROWS];

@@ -96,8 +96,10 @@ bool svm_fit(struct fit *fit, struct svm_task *task) {
 
 static struct estimate estimate_fits(const struct forecast *f, int64_t rows, int64_t fits) {
     const struct workload *w = f->workload;
-    struct estimate estimate =
-        qp_estimate(w->kernel, w->kind, f->place, rows, w->point_bytes + w->packed_bytes, f->room);
+    struct estimate estimate = w->columns > 2
+                                   ? svm_pairs_estimate(f, rows)
+                                   : qp_estimate(w->kernel, w->kind, f->place, rows,
+                                                 w->point_bytes + w->packed_bytes, f->room);
     estimate.work = work_times((double)fits, estimate.work);
     return estimate;
 }

@@ -228,17 +228,55 @@ static bool play(struct pairs *pairs, int64_t most, int64_t hand) {
     return ok;
 }
 
+/* The most rows of a pair that is dealt, where a rank's solvers may take `room`. */
+static int64_t most_dealt(int64_t pairs, int64_t ranks, int64_t threads, double point_bytes,
+                          double room) {
+    int64_t most = pairs >= PAIRS_TO_BALANCE * threads * ranks ? MEDIUM_ROWS : SMALL_ROWS;
+    while (most > 0 && (double)threads * qp_bytes(most, most, point_bytes) > room)
+        most /= 2;
+    return most;
+}
+
+/* The pairs of a round, which a rank fetches together. */
+static int64_t hand_size(int64_t most, int64_t threads, double point_bytes, double room) {
+    double hand = room / ((double)max64(most, 1) * (point_bytes + 8 * sizeof(double)));
+    return (int64_t)fmax(1, fmin(hand, (double)(ROUND_PAIRS * threads)));
+}
+
+/* As if every dealt pair were as large as the largest may be. Each row is in a pair with each other
+ * class, which is what bounds a round's points. */
+struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
+    const struct workload *w = f->workload;
+    int64_t ranks = grid_ranks(f->place);
+    int64_t pairs = pair_count(w->columns);
+    int64_t largest = min64(rows, w->pair_rows);
+    double point = w->point_bytes + w->packed_bytes;
+    int64_t most = most_dealt(pairs, ranks, f->threads, point, f->room / 4);
+    int64_t size = min64(largest, most);
+    int64_t hand = min64(ceil_div(pairs, ranks), hand_size(most, f->threads, point, f->room / 4));
+    double fetched =
+        (double)min64(hand * size, rows * (w->columns - 1)) * (w->point_bytes + 8 * sizeof(double));
+    double busy = (double)min64(hand, f->threads);
+    struct estimate estimate =
+        qp_estimate(w->kernel, w->kind, (struct placement){.rows = 1, .columns = 1}, size, point,
+                    (f->room - fetched) / f->threads);
+    estimate.bytes = fetched + fmax(2 * route_buffer_bytes(fetched), busy * estimate.bytes);
+    estimate.spare *= busy;
+    if (largest > most)
+        estimate.bytes =
+            fmax(estimate.bytes,
+                 qp_estimate(w->kernel, w->kind, f->place, largest, point, f->room).bytes);
+    estimate.work = qp_estimate(w->kernel, w->kind, f->place, rows, point, f->room).work;
+    return estimate;
+}
+
 /* A quarter of the memory is for the threads' solvers, and a quarter for a round's points. */
 static bool plan_and_play(struct pairs *pairs) {
     context *ctx = pairs->ctx;
     int64_t threads = (int64_t)largest_across(ctx, ctx->threads);
-    bool many = pairs->machine->count >= PAIRS_TO_BALANCE * threads * ctx->ranks;
-    int64_t most = many ? MEDIUM_ROWS : SMALL_ROWS;
     double room = memory_available(ctx) / 4;
-    while (most > 0 && (double)threads * qp_bytes(most, most, pairs->point_bytes) > room)
-        most /= 2;
-    double hand = room / ((double)max64(most, 1) * (pairs->point_bytes + 8 * sizeof(double)));
-    return play(pairs, most, (int64_t)fmax(1, fmin(hand, (double)(ROUND_PAIRS * threads))));
+    int64_t most = most_dealt(pairs->machine->count, ctx->ranks, threads, pairs->point_bytes, room);
+    return play(pairs, most, hand_size(most, threads, pairs->point_bytes, room));
 }
 
 bool svm_train_pairs(const struct svm_task *task, const double *costs,

@@ -49,6 +49,9 @@ bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_
 /* Collective. Its part for more than two classes. A row's cost may be zero. */
 bool svm_train_pairs(const struct svm_task *task, const double *costs, struct svm_machine *machine);
 
+/* What that takes on so many of the rows. */
+struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows);
+
 /* Collective. Checks that `bytes` fit, and offers most of the rest as a cache. */
 bool svm_budget(context *ctx, double bytes, double *cache_bytes);
 
