@@ -44,12 +44,17 @@ static bool keep_rows(struct fit *fit) {
     return fit_set_expansion(fit, NULL, 0, NULL, NULL);
 }
 
-/* A batch of the output is held while it is written. */
+/* Each rank fills its columns of a batch and sends them. The first receives and holds it all. */
 static void forecast(struct forecast *f) {
-    enum { BATCH_BYTES = 16 << 20 };
+    enum { BATCH_VALUES = 1 << 20 };
     struct estimate *step = forecast_prediction(f, f->workload->rows);
     step->work.written = step->work.entries;
-    step->bytes += fmin(step->work.entries * sizeof(double), BATCH_BYTES);
+    double values = fmax(BATCH_VALUES, PANEL * (double)f->workload->rows);
+    double batch = fmin(step->work.entries, values) * sizeof(double);
+    double own = batch / grid_ranks(f->place);
+    step->bytes += own + route_buffer_bytes(own);
+    if (f->place.row == 0 && f->place.column == 0)
+        step->bytes += batch + route_buffer_bytes(batch);
     step->assumes = "20 million values written a second";
 }
 
