@@ -54,9 +54,10 @@ void forecast_smooth_loss(struct forecast *f, int64_t class_count) {
     f->solver = cg_solver.name;
     struct estimate *step =
         forecast_add(f, "solve",
-                     class_count ? softmax_estimate(f->place, n, class_count, f->room)
+                     class_count ? softmax_estimate(f->place, n, class_count, f->room, USUAL_STEPS)
                                  : forecast_linear(f, linear_settings_from(f->opts), 1));
-    step->work = work_times(USUAL_STEPS, step->work);
+    if (!class_count)
+        step->work = work_times(USUAL_STEPS, step->work);
     step->assumes = "10 Newton steps";
     forecast_prediction(f, n);
 }

@@ -81,13 +81,14 @@ static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double a
     return (int64_t)fmax(fmin(rank, n), 0);
 }
 
-struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room) {
+struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room,
+                                 double steps) {
     int64_t rows = grid_share(place, n);
     double rank = (double)softmax_rank(n, rows, classes, room);
     double order = (1 + rank) * (double)classes;
     double core = (order * (order + CHUNK_ROWS) + (double)rows * rank) * sizeof(double);
     struct estimate estimate =
-        gram_estimate(place, n, DOUBLE, room - core, USUAL_ITERATIONS, classes);
+        gram_estimate(place, n, DOUBLE, room - core, steps * USUAL_ITERATIONS, classes);
     estimate.bytes += core;
     return estimate;
 }

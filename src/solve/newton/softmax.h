@@ -9,7 +9,8 @@
  * the one numbered `chosen`, exactly even where that one rounds to 0 or 1. */
 double softmax(int64_t count, int64_t stride, double *values, int64_t chosen);
 
-/* Of one step on a rank that has `room` beside newton_bytes(). */
-struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room);
+/* Of so many steps on a rank that has `room` beside newton_bytes(). */
+struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room,
+                                 double steps);
 
 #endif
