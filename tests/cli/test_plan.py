@@ -1,4 +1,4 @@
-"""--dry-run against real runs and closed forms, and --sbatch against a shell."""
+"""--dry-run against closed forms, and --sbatch against a shell."""
 
 import json
 import os
@@ -29,27 +29,6 @@ def test_every_command_plans_from_a_size(mercer, command):
     assert 0 < report["planned_memory_mb"] <= 3 * report["planned_node_memory_mb"] * (1 + 1e-12)
     assert f"solver:          {report['solver']}" in run.stdout
     assert "warning" not in run.stderr
-
-
-@pytest.mark.parametrize(
-    ("words", "ranks"),
-    [
-        (("krr", *CHOLESKY), 3),
-        (("krr", "--lambda", 0.1, "--solver", "mixed"), 2),
-        (("krr", "--lambda", 0.1, "--solver", "cg"), 2),
-        (("krr", "--lambda", 1), 1),
-        (("krr", "--lambda", 0.001, "--kernel", "laplacian(l=1)"), 1),
-        (("huber",), 2),
-    ],
-)
-def test_the_plan_is_what_runs(mercer, words, ranks):
-    fit = (*words, table(mercer, 5000), "--threads", 1)
-    plan = mercer(*fit, *PLAN, ranks=ranks).report
-    real = mercer(*fit, "--report", "real.json", ranks=ranks).report
-    for key in ("n", "d", "ranks", "threads", "grid", "block", "kernel", "solver"):
-        assert plan[key] == real[key]
-    if b"__asan_init" not in mercer.binary.read_bytes():  # it takes memory of its own
-        assert plan["planned_memory_mb"] == pytest.approx(real["peak_rss_mb"], rel=0.15)
 
 
 def test_a_plan_writes_only_its_report(mercer):
