@@ -295,7 +295,7 @@ static bool safe_point(context *ctx, const char *what) {
     double agreed[] = {wall_seconds() - scheduler->opened, ctx->stop_requested,
                        ctx->status != MERCER_OK};
     max_across(ctx, agreed, COUNT_OF(agreed));
-    if (agreed[2] > 0) /* an error that a failed save must not clear_error */
+    if (agreed[2] > 0) /* an error that a failed save must not clear */
         return agree(ctx);
     scheduler->now = agreed[0];
     ctx->stop_requested = agreed[1] > 0;

@@ -103,8 +103,8 @@ struct estimate cholesky_estimate(struct placement place, int64_t n, enum precis
                              .work = work_plus(messages, imbalance, even)};
 }
 
-bool cholesky_solve(const struct matrix *factor, const char *ops, const struct layout *layout,
-                    int64_t columns, double *values) {
+static bool solve(const struct matrix *factor, const struct matrix *later, const char *ops,
+                  const struct layout *layout, int64_t columns, double *values) {
     struct pool pool = {.ctx = factor->grid->ctx};
     struct matrix *batch =
         matrix_create(&pool, factor->grid, factor->rows, min64(columns, SOLVE_BATCH),
@@ -114,9 +114,19 @@ bool cholesky_solve(const struct matrix *factor, const char *ops, const struct l
         matrix_resize(batch, factor->rows, min64(SOLVE_BATCH, columns - first));
         ok = matrix_from_rows(batch, layout, values + first * layout->count);
         for (const char *op = ops; ok && *op; op++)
-            matrix_solve_triangular('L', *op, factor, batch);
+            matrix_solve_triangular('L', *op, op == ops ? factor : later, batch);
         ok = ok && matrix_to_rows(batch, layout, values + first * layout->count);
     }
     pool_release(&pool);
     return ok;
+}
+
+bool cholesky_solve(const struct matrix *factor, const char *ops, const struct layout *layout,
+                    int64_t columns, double *values) {
+    return solve(factor, factor, ops, layout, columns, values);
+}
+
+bool cholesky_solve_twice(const struct matrix *inner, const struct matrix *outer, char op,
+                          const struct layout *layout, int64_t columns, double *values) {
+    return solve(inner, outer, (char[]){op, op, '\0'}, layout, columns, values);
 }

@@ -15,6 +15,10 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row);
 bool cholesky_solve(const struct matrix *factor, const char *ops, const struct layout *layout,
                     int64_t columns, double *values);
 
+/* The same with one op, by `inner` and then by `outer`, in one trip from the layout. */
+bool cholesky_solve_twice(const struct matrix *inner, const struct matrix *outer, char op,
+                          const struct layout *layout, int64_t columns, double *values);
+
 /* Not collective. The buffers that the PBLAS take on a rank while factoring; and the whole of
  * assembling and factoring a matrix of order n. */
 double cholesky_workspace_bytes(struct placement place, int64_t n, enum precision precision);

@@ -105,15 +105,15 @@ bool folds_create(struct pool *pool, const struct selection *selection, const st
     return ok;
 }
 
-bool cross_validate(const struct dataset *rows, const struct folds *folds, int64_t count,
-                    fit_and_predict *predict, void *state, double *outputs) {
+bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
+                    int64_t count, fit_and_predict *predict, void *state, double *outputs) {
     struct pool pool = {.ctx = rows->pool.ctx};
     bool *held_out = NEW(&pool, rows->layout.count, bool);
     bool ok = agree(pool.ctx);
     for (int64_t fold = 0; ok && fold < count; fold++) {
         for (int64_t i = 0; i < rows->layout.count; i++)
             held_out[i] = folds->of_row[i] == fold;
-        ok = progress_step(pool.ctx, "cross-validating", (double)fold / (double)count) &&
+        ok = (!what || progress_step(pool.ctx, what, (double)fold / (double)count)) &&
              predict(state, rows, held_out, outputs);
     }
     pool_release(&pool);

@@ -20,8 +20,9 @@ bool folds_create(struct pool *pool, const struct selection *selection, const st
 typedef bool fit_and_predict(void *state, const struct dataset *rows, const bool *held_out,
                              double *outputs);
 
-/* Collective. Holds out each of the first `count` folds in turn. */
-bool cross_validate(const struct dataset *rows, const struct folds *folds, int64_t count,
-                    fit_and_predict *predict, void *state, double *outputs);
+/* Collective. Holds out each of the first `count` folds in turn. `what` names that for progress,
+ * or is NULL. */
+bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
+                    int64_t count, fit_and_predict *predict, void *state, double *outputs);
 
 #endif

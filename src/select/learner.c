@@ -52,8 +52,8 @@ static bool measure(const struct trial_rows *t, struct errors *errors) {
     const struct dataset *rows = t->rows;
     const double *outputs = t->outputs;
     int64_t count = rows->layout.count;
-    if (!cross_validate(rows, &t->folds, t->folds.count, t->learner->predict, t->learner->state,
-                        t->outputs))
+    if (!cross_validate("cross-validating", rows, &t->folds, t->folds.count, t->learner->predict,
+                        t->learner->state, t->outputs))
         return false;
     double sums[5] = {0};
     for (int64_t i = 0; i < count; i++) {

@@ -179,8 +179,11 @@ static bool condition(struct fit *fit, const struct gp_settings *settings,
         .fit = fit,
         .observations = observations,
         .settings = settings,
-        .factored =
-            wants_factor(settings, fit->grid.place, memory_available(fit->ctx), rows->layout.total),
+        .factored = wants_factor(
+            settings, fit->grid.place,
+            memory_room_for(fit->ctx,
+                            dense_factor.estimate(fit->grid.place, rows->layout.total).bytes),
+            rows->layout.total),
         .likelihoods = NEW(&fit->pool, rows->target_count, double),
         .residuals = NEW(&fit->pool, rows->target_count, double),
         .norms = NEW(&fit->pool, rows->target_count, double)};

@@ -377,7 +377,7 @@ static bool known_shift(struct fit *fit, double *shift) {
          !krr.settings.linear.solver))
         return true;
     bool ok = begin(fit, &krr);
-    if (ok && !krr.candidates.automatic)
+    if (ok && !krr.candidates.automatic && krr.task.lambdas)
         *shift = krr.task.lambdas[0];
     krr_task_release(&krr.task);
     return ok;

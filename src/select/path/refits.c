@@ -54,7 +54,8 @@ static bool try_lambda(struct refits *job, int64_t index) {
     int64_t folds = path->request->first_fold_only ? 1 : path->request->folds->count;
     for (int64_t t = 0; t < path->targets; t++)
         job->lambdas[t] = path->lambdas[index];
-    bool ok = cross_validate(job->basis->rows, path->request->folds, folds, refit, job, job->held);
+    bool ok =
+        cross_validate(NULL, job->basis->rows, path->request->folds, folds, refit, job, job->held);
     if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
         return false;
     if (!ok) {

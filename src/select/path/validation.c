@@ -108,8 +108,10 @@ static bool walk(const struct validator *validator, struct path *path) {
         !path_batch_folds(path, validator->layout))
         return false;
     const struct candidates *candidates = &validator->request->candidates;
-    if (!prefers_spectrum(operator_placement(validator->kernel), memory_available(path->ctx),
-                          validator->layout->total, path->largest_batch,
+    struct placement place = operator_placement(validator->kernel);
+    int64_t n = validator->layout->total;
+    double room = memory_room_for(path->ctx, path_spectral_bytes(place, n, path->largest_batch));
+    if (!prefers_spectrum(place, room, n, path->largest_batch,
                           candidates->automatic ? 0 : max64(candidates->count, 1)))
         return path_by_cholesky(path, validator->kernel);
     validator->result->decomposed = true;

@@ -56,8 +56,9 @@ bool spectrum_find(struct pool *pool, struct linear_operator *op,
                    struct spectrum *spectrum) {
     context *ctx = pool->ctx;
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
-    struct eigen_choice choice =
-        spectrum_choose(eigenproblem_of(op, count, memory_available(ctx)), *settings);
+    struct eigenproblem problem = eigenproblem_of(op, count, 0);
+    problem.memory = memory_room_for(ctx, dense_eigensolver.estimate(&problem).bytes);
+    struct eigen_choice choice = spectrum_choose(problem, *settings);
     const struct eigen_solver *solver = choice.first.solver;
     bool ok = solver->solve(pool, op, &choice.first, count, choice.fallback != NULL, spectrum);
     if (ok && !spectrum->converged && choice.fallback) {

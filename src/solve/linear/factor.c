@@ -1,8 +1,10 @@
 #include "solve/linear/factor.h"
 
+#include "core/collective.h"
 #include "core/random.h"
 #include "operator/wrappers.h"
 
+#include <math.h>
 #include <string.h>
 
 /* Far above what rounding leaves for a right-hand side A z, however ill-conditioned A is. */
@@ -43,8 +45,12 @@ bool factor_verify(const struct factor *factor, const struct linear_system *syst
     double *again = images + layout->count;
     struct linear_operator *a =
         operator_scaled(&pool, system->kernel, system->scale, system->shift);
+    double unit = 1; /* so that a huge shift does not overflow */
+    for (int64_t i = 0; i < layout->count; i++)
+        unit = fmax(unit, system_shift(system, i));
+    unit = largest_across(pool.ctx, unit);
     for (int64_t i = 0; x && i < layout->count; i++)
-        x[i] = random_normal(random_stream(0, "factor check"), layout->first + i);
+        x[i] = random_normal(random_stream(0, "factor check"), layout->first + i) / unit;
     bool ok = agree(pool.ctx) && operator_apply(a, RECOMPUTED, 1, x, images);
     if (ok)
         memcpy(x, images, (size_t)layout->count * sizeof *x);

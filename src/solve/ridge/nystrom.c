@@ -50,9 +50,9 @@ struct estimate nystrom_estimate(struct placement place, double packed_point_byt
 /* values = C values for op 'T', and C^T values for 'N'. */
 static bool transform(const struct equations *e, char op, int64_t columns, double *values) {
     const struct layout *layout = &e->basis->centers.layout;
-    const char ops[] = {op, '\0'};
-    return cholesky_solve(op == 'T' ? e->factor : e->basis->root, ops, layout, columns, values) &&
-           cholesky_solve(op == 'T' ? e->basis->root : e->factor, ops, layout, columns, values);
+    return cholesky_solve_twice(op == 'T' ? e->factor : e->basis->root,
+                                op == 'T' ? e->basis->root : e->factor, op, layout, columns,
+                                values);
 }
 
 /* Leaves C in in `a`, and K_mm a in `image`. */
