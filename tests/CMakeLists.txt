@@ -2,7 +2,7 @@
 #   unit/test_*.c       cmocka programs, run without a launcher
 #   mpi/test_*.c        cmocka programs, run on 1 to 4 ranks
 #   cli/test_*.py       pytest files that drive the command
-#   package/test_*.py   pytest files that install and package the build
+#   package/test_*.py   pytest files that install and package the build, and check its structure
 #   release/            what each release did, which the build must still do; see its record.py
 # cli/test_slurm.py and cli/test_hosts.py run inside the script of their name, labelled `cluster`.
 
