@@ -76,6 +76,9 @@ static bool apply_constrained(void *state, enum accuracy accuracy, int64_t colum
         dense_multiply("NN", n, width, q, -1, c->inverted, n, basis->scratch, q, 1, out + first * n,
                        n);
     }
+    /* An approximate M leaves Q^T M Q symmetric only to its own rounding. */
+    if (q > 1)
+        basis_project(basis, 1, columns, out, NULL);
     return true;
 }
 

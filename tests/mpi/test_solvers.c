@@ -51,12 +51,6 @@ static double *plain_saddle_point(struct scene *s, const double *a, int64_t q, c
     return answer;
 }
 
-/* A known defect: with two or more columns in H, iterating leaves H^T x above rounding, and
- * without a shift far enough to spoil x. */
-static bool drifts(const struct linear_solver *solver, int64_t q) {
-    return !solver->exact && q > 1;
-}
-
 static void check_constraint(struct scene *s, int64_t q, const double *own) {
     const double *x = all_rows(s, 1, own);
     const double *h = plain_basis(s, q);
@@ -80,8 +74,7 @@ static void check_system(struct scene *s, const double *scale, const double *shi
     for (int i = 0; i < LINEAR_SOLVER_COUNT; i++) {
         struct linear_settings settings = {.solver = linear_solvers[i], .tolerance = tolerance};
         struct linear_solution solution;
-        if (!shift && drifts(settings.solver, q))
-            continue;
+
         snprintf(s->label, sizeof s->label, "%s, scale %d, shift %d, basis %d",
                  settings.solver->name, scale != NULL, shift != NULL, (int)q);
         if (!linear_solution_create(&s->pool, s->layout.count, q, COLUMNS, &solution) ||
@@ -96,8 +89,7 @@ static void check_system(struct scene *s, const double *scale, const double *shi
             expect(s, "b", q, solution.b + j * q, x + s->n, error);
             expect(s, "energy", 1, solution.energies + j, &energy, error);
             expect(s, "residual", 1, solution.residuals + j, &(double){0}, tolerance);
-            if (!drifts(settings.solver, q))
-                check_constraint(s, q, solution.x + j * s->layout.count);
+            check_constraint(s, q, solution.x + j * s->layout.count);
         }
         operator_forget(s->gram);
     }
