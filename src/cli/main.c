@@ -50,7 +50,7 @@ static mercer_status conclude(mercer_status status, const char *message) {
 static bool describe(const struct request *request, bool speaks) {
     struct command_row command = {0};
     if (request->action == ACTION_RUN || (request->action == ACTION_HELP && request->command &&
-                                          !command_named(request->command, &command)))
+                                          !command_row_named(request->command, &command)))
         return false;
     if (!speaks)
         return true;

@@ -46,7 +46,7 @@ bool option_at(const char *command, int64_t index, struct option_row *row) {
     return row->name != NULL;
 }
 
-bool command_named(const char *name, struct command_row *row) {
+bool command_row_named(const char *name, struct command_row *row) {
     for (int64_t i = 0; command_at(i, row); i++)
         if (strcmp(row->name, name) == 0)
             return true;

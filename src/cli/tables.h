@@ -20,7 +20,7 @@ struct option_row {
 bool command_at(int64_t index, struct command_row *row);
 bool option_at(const char *command, int64_t index, struct option_row *row);
 
-bool command_named(const char *name, struct command_row *row);
+bool command_row_named(const char *name, struct command_row *row);
 
 /* The name is the first `length` characters. */
 bool option_named(const char *command, const char *name, size_t length, struct option_row *row);

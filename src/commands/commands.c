@@ -22,6 +22,8 @@ struct command command_at(int64_t index) {
     struct command command = {method->kind.name, run_fit, method->usage, method};
     command.usage.arguments = command.usage.arguments ? command.usage.arguments : "DATA";
     command.usage.takes |= TAKES_FIT | TAKES_TABLES | TAKES_LAUNCH | TAKES_SEED;
+    if (method->plot)
+        command.usage.takes |= TAKES_PLOT;
     return command;
 }
 

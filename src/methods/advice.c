@@ -13,20 +13,22 @@ static const char *fixed_words(enum reason_code code) {
         [REASON_KERNEL_OVERFLOWS] =
             "the kernel overflows on these points; use --standardize, or smaller parameters",
         [REASON_CENTERS_DEPENDENT] =
-            "the centres are nearly dependent for a lambda this small, so the fit may miss its "
-            "finest detail; a larger --lambda, a shorter length or fewer centres would avoid that",
-        [REASON_CENTERS_INDEFINITE] = "--centers needs a Mercer kernel, and this one has negative "
-                                      "eigenvalues on the centres; see 'mercer psd'",
+            ("the centres are nearly dependent for a lambda this small, so the fit may miss its "
+             "finest detail; a larger --lambda, a shorter length or fewer centres would avoid "
+             "that"),
+        [REASON_CENTERS_INDEFINITE] = ("--centers needs a Mercer kernel, and this one has negative "
+                                       "eigenvalues on the centres; see 'mercer psd'"),
         [REASON_CENTERS_PRECONDITIONER] =
             "the preconditioner is not positive definite; use a larger --lambda",
         [REASON_NEWTON_OVERFLOWS] =
             "a Newton step overflows; rescale the data, or use a larger --lambda",
-        [REASON_NEWTON_STATIONARY] = "the kernel is not positive semidefinite here, so the fit is "
-                                     "a stationary point and no minimum; see 'mercer psd'",
-        [REASON_SOFTMAX_SINGULAR] = "the softmax's Newton system is singular to rounding; use "
-                                    "--standardize, or a larger --lambda",
-        [REASON_SOFTMAX_INDEFINITE] = "the softmax's Newton system is not positive definite; use a "
-                                      "larger --lambda, and check the kernel with 'mercer psd'",
+        [REASON_NEWTON_STATIONARY] = ("the kernel is not positive semidefinite here, so the fit is "
+                                      "a stationary point and no minimum; see 'mercer psd'"),
+        [REASON_SOFTMAX_SINGULAR] = ("the softmax's Newton system is singular to rounding; use "
+                                     "--standardize, or a larger --lambda"),
+        [REASON_SOFTMAX_INDEFINITE] =
+            ("the softmax's Newton system is not positive definite; use a "
+             "larger --lambda, and check the kernel with 'mercer psd'"),
         [REASON_EIGEN_OVERFLOWS] =
             "the matrix to decompose overflows; try --standardize, or a smaller kernel",
         [REASON_LAPACK_FAILED] = "LAPACK's eigensolver did not converge; try --standardize"};

@@ -53,7 +53,7 @@ struct method {
      * to know, gives that: a plan then looks at the spectrum as the fit would. */
     bool (*known_shift)(struct fit *fit, double *shift);
 
-    /* Collective. Draws --plot from the finished model. */
+    /* Collective, and optional. Draws --plot from the finished model. */
     bool (*plot)(struct fit *fit, const char *path);
 };
 

@@ -171,9 +171,6 @@ def test_no_tag_is_defined_twice():
     for _, place, match in find(r"\b(?:struct|enum|union)\s+(\w+)\s*\{"):
         places[match[1]].append(place)
     twice = {tag: at for tag, at in places.items() if len(at) > 1}
-    known = ["src/data/read/match.c", "src/select/selection.h"]
-    if list(twice) == ["selection"] and [at.split(":")[0] for at in twice["selection"]] == known:
-        pytest.xfail(f"selection is defined in {' and '.join(known)}: rename the enum")
     forbid(f"{tag} is defined at {' and '.join(at)}" for tag, at in twice.items())
 
 

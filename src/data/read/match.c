@@ -12,7 +12,7 @@ struct matcher {
 };
 
 /* The training columns that a file without names may repeat, in their order. */
-enum selection { ALL_COLUMNS, ALL_BUT_TARGETS, REQUIRED_COLUMNS, TARGETS_ONLY };
+enum column_set { ALL_COLUMNS, ALL_BUT_TARGETS, REQUIRED_COLUMNS, TARGETS_ONLY };
 
 static bool has_target_file(const struct matcher *matcher) {
     return matcher->binding->inputs[FILE_TARGETS].header.count > 0;
@@ -54,7 +54,7 @@ static int64_t width_of(const struct matcher *matcher, const struct input *input
     return width;
 }
 
-static bool is_selected(const struct matcher *matcher, int file, enum selection selection,
+static bool is_selected(const struct matcher *matcher, int file, enum column_set selection,
                         int64_t item) {
     const struct column *column = &matcher->columns->items[item];
     int64_t first = 0;
@@ -69,7 +69,7 @@ static bool is_selected(const struct matcher *matcher, int file, enum selection 
     return (column->role == ROLE_TARGET) == (selection == TARGETS_ONLY);
 }
 
-static struct picks select_items(struct matcher *matcher, int file, enum selection selection) {
+static struct picks select_items(struct matcher *matcher, int file, enum column_set selection) {
     int64_t first = 0;
     const struct header *trained = training_header(matcher, file, &first);
     struct picks picks = {.columns = NEW(&matcher->pool, trained->count, int64_t)};
@@ -82,7 +82,8 @@ static struct picks select_items(struct matcher *matcher, int file, enum selecti
 
 /* Binds the input's columns to the selection in order, if they are as many and, where `named`,
  * have the very same names. */
-static bool try_selection(struct matcher *matcher, int file, enum selection selection, bool named) {
+static bool try_selection(struct matcher *matcher, int file, enum column_set selection,
+                          bool named) {
     const struct input *input = &matcher->binding->inputs[file];
     struct picks picks = select_items(matcher, file, selection);
     if (picks.count != width_of(matcher, input))

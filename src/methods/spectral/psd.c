@@ -55,7 +55,6 @@ static void forecast(struct forecast *f) {
 DEFINE_METHOD(psd, fit_psd, forecast, .kind.describe = describe,
               .usage = {"is this a Mercer kernel on these points?",
                         "mercer psd points.csv --kernel 'sigmoid(gamma=2,coef0=-1)'",
-                        TAKES_KERNEL | TAKES_SUBSET | TAKES_PLOT | TAKES_ITERATIONS,
-                        .options = {eigen_options}},
+                        TAKES_KERNEL | TAKES_SUBSET | TAKES_ITERATIONS, .options = {eigen_options}},
               .targets = TARGET_NONE, .transductive = true, .check = spectrum_check_options,
               .plot = plot);

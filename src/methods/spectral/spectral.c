@@ -168,7 +168,6 @@ DEFINE_METHOD(
     spectral, fit_spectral, forecast, .kind.describe = describe,
     .usage = {"spectral clustering",
               "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
-              TAKES_KERNEL | TAKES_OUT | TAKES_PLOT | TAKES_ITERATIONS,
-              .options = {own_options, eigen_options}},
+              TAKES_KERNEL | TAKES_OUT | TAKES_ITERATIONS, .options = {own_options, eigen_options}},
     .targets = TARGET_NONE, .transductive = true, .check = spectrum_check_options,
     .plot = plot_clusters);

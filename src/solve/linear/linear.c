@@ -118,6 +118,7 @@ static bool solve_afresh(struct linear_run *run, int64_t columns) {
     struct conditioning conditioning;
     struct linear_order order;
     bool ok = survey(&pool, run, columns, &conditioning, &order) && try_in_turn(run, &order);
+    run->problem.conditioning = NULL;
     pool_release(&pool);
     return ok;
 }

@@ -97,13 +97,14 @@ bool ridge_system(struct pool *pool, struct linear_operator *kernel, const doubl
     }
     *system =
         (struct linear_system){.kernel = kernel, .scale = scale, .shift = shift, .basis = scale};
-    return agree(pool->ctx);
+    return agree(pool->ctx) && scale;
 }
 
 void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
                            const struct ridge_problem *problem,
                            const struct ridge_solution *solution) {
-    if (!problem->weights || settings->quiet || solution->effort.solver->exact)
+    const struct linear_solver *solver = solution->effort.solver;
+    if (!problem->weights || settings->quiet || !solver || solver->exact)
         return;
     double heaviest = 0;
     double sums[2] = {0}; /* of rows, and of their weights' logarithms */
