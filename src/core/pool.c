@@ -7,11 +7,11 @@
 #include <sys/mman.h>
 
 /* From MAP_THRESHOLD on, memory is mapped directly, so that releasing it lowers the resident size
- * at once. A reservation is mapped sooner, as zeroing it would take its pages. */
+ * at once. Below it, faulting pages in anew would cost more than the work on them. */
 enum {
     ALIGNMENT = 64,
     MAP_THRESHOLD = 1 << 20,
-    RESERVE_THRESHOLD = 1 << 16,
+
     HUGE_THRESHOLD = 4 << 20
 };
 
@@ -40,7 +40,7 @@ static void *allocate(struct pool *pool, int64_t count, size_t size, bool dense)
     size_t bytes = 0;
     struct allocation *entry = calloc(1, sizeof *entry);
     if (entry && count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes)) {
-        if (bytes >= (dense ? MAP_THRESHOLD : RESERVE_THRESHOLD)) {
+        if (bytes >= MAP_THRESHOLD) {
             entry->data = map(bytes, dense);
             entry->mapped = bytes;
         } else if (posix_memalign(&entry->data, ALIGNMENT, bytes ? bytes : 1) == 0) {
