@@ -36,31 +36,34 @@ void matrix_multiply(const char *ops, double alpha, const struct matrix *a, cons
 /* On a grid of one row each rank has whole columns of A, so A A^T is a sum of local products. That
  * takes a third less time than the PBLAS, and is used where C is no larger than a rank's part of A.
  */
-static bool square_by_parts(double alpha, const struct matrix *a, const struct matrix *c) {
+double *matrix_square_room(struct pool *pool, const struct matrix *a) {
     struct placement place = a->grid->place;
-    int64_t m = a->rows;
-    if (place.rows > 1 || place.columns == 1 || m * place.columns > a->columns ||
-        c->precision != DOUBLE)
-        return false;
-    struct pool pool = {.ctx = a->grid->ctx};
-    double *partial = pool_try(&pool, m * m, sizeof *partial);
-    bool able = !any_across(pool.ctx, !partial) && partial;
-    if (able && a->local_columns > 0)
-        dense_square_as(DOUBLE, 'N', m, a->local_columns, alpha, a->data, a->stride, 1, partial, m);
-    if (able)
-        sum_across(pool.ctx, partial, m * m);
-    for (int64_t j = 0; able && j < c->local_columns; j++) {
-        int64_t top = cycle_global(c->column_cycle, j);
-        memcpy(matrix_at(c, top, j), partial + top * (m + 1), (size_t)(m - top) * sizeof *partial);
+    if (place.rows > 1 || place.columns == 1 || a->rows * place.columns > a->columns)
+        return NULL;
+    double *room = pool_try(pool, a->rows * a->rows, sizeof *room);
+    return any_across(pool->ctx, !room) ? NULL : room;
+}
+
+void matrix_square_wide(const struct matrix *a, double *room, const struct matrix *c) {
+    if (!room) {
+        matrix_square('N', 1, a, 0, c);
+        return;
     }
-    pool_release(&pool);
-    return able;
+    int64_t m = a->rows;
+    memset(room, 0, (size_t)(m * m) * sizeof *room);
+    if (a->local_columns > 0)
+        dense_square_as(DOUBLE, 'N', m, a->local_columns, 1, a->data, a->stride, 1, room, m);
+    sum_across(a->grid->ctx, room, m * m);
+    for (int64_t j = 0; j < c->local_columns; j++) {
+        int64_t top = cycle_global(c->column_cycle, j);
+        memcpy(matrix_at(c, top, j), room + top * (m + 1), (size_t)(m - top) * sizeof *room);
+    }
 }
 
 void matrix_square(char op, double alpha, const struct matrix *a, double beta,
                    const struct matrix *c) {
     syrk_fn *syrk = c->precision == SINGLE ? pssyrk_ : pdsyrk_;
-    if (c->rows > 0 && !(op == 'N' && beta == 0 && square_by_parts(alpha, a, c)))
+    if (c->rows > 0)
         syrk("L", &op, SIZE(c->rows), SIZE(op == 'N' ? a->columns : a->rows), SCALAR(c, alpha),
              WHOLE(a), SCALAR(c, beta), WHOLE(c));
 }

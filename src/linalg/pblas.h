@@ -12,6 +12,11 @@ void matrix_multiply(const char *ops, double alpha, const struct matrix *a, cons
 void matrix_square(char op, double alpha, const struct matrix *a, double beta,
                    const struct matrix *c);
 
+/* The lower triangle of C = A A^T in double precision, for many a wide A. The room is made once,
+ * for the tallest of them, and is NULL where it would not help. */
+double *matrix_square_room(struct pool *pool, const struct matrix *a);
+void matrix_square_wide(const struct matrix *a, double *room, const struct matrix *c);
+
 /* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with L lower triangular. */
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b);
 

@@ -31,6 +31,7 @@ struct decomposition {
     struct matrix **batch_rows; /* the rows of Q in each batch of folds */
     struct matrix *scaled;      /* room for the largest of them */
     double *roots;              /* (E + lambda)^-1/2 for the lambda in hand */
+    double *square_room;
 };
 
 /* out = Q in for op 'N', or Q^T in for 'T', over the layout. */
@@ -114,6 +115,7 @@ static bool select_batches(struct decomposition *s) {
     s->batch_rows = NEW(s->pool, path->batch_count, struct matrix *);
     s->scaled = matrix_create_full(s->pool, s->tiling->grid, n, path->largest_batch, n);
     bool ok = s->scaled != NULL;
+    s->square_room = ok ? matrix_square_room(s->pool, s->scaled) : NULL;
     for (int64_t b = 0; ok && b < path->batch_count; b++) {
         s->batch_rows[b] =
             matrix_create_full(s->pool, s->tiling->grid, n, path->batches[b].size, n);
@@ -127,7 +129,7 @@ static bool fill_block(void *state, int64_t batch, struct matrix *block) {
     const struct decomposition *s = state;
     matrix_resize(s->scaled, s->path->batches[batch].size, s->layout->total);
     matrix_scale_columns(s->batch_rows[batch], s->roots, s->scaled);
-    matrix_square('N', 1, s->scaled, 0, block);
+    matrix_square_wide(s->scaled, s->square_room, block);
     return true;
 }
 
