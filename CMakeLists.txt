@@ -13,9 +13,11 @@ endif()
 include(GNUInstallDirs)
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
 find_package(MercerBLAS REQUIRED)
 find_package(MercerScaLAPACK REQUIRED)
-find_package(HDF5 REQUIRED COMPONENTS C)
+include(cmake/CheckLinearAlgebra.cmake)
+find_package(HDF5 1.10.2 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(MERCER_JANSSON REQUIRED IMPORTED_TARGET jansson)
@@ -41,6 +43,15 @@ target_link_libraries(mercer_objects PUBLIC
   MercerScaLAPACK::ScaLAPACK MercerBLAS::BLAS MPI::MPI_C OpenMP::OpenMP_C HDF5::HDF5 ZLIB::ZLIB
   PkgConfig::MERCER_JANSSON PkgConfig::MERCER_NLOPT m ${CMAKE_DL_LIBS})
 
+# In a prefix such as conda's, GNU libiconv's header hides the C library's, and needs its own library.
+find_path(MERCER_ICONV_HEADERS iconv.h NO_DEFAULT_PATH
+  PATHS ${MPI_C_INCLUDE_DIRS} ${HDF5_INCLUDE_DIRS} ${ZLIB_INCLUDE_DIRS}
+        ${MERCER_JANSSON_INCLUDE_DIRS} ${MERCER_NLOPT_INCLUDE_DIRS})
+find_library(MERCER_ICONV_LIBRARY iconv PATHS ${MERCER_ICONV_HEADERS}/../lib NO_DEFAULT_PATH)
+if(MERCER_ICONV_LIBRARY)
+  target_link_libraries(mercer_objects PUBLIC ${MERCER_ICONV_LIBRARY})
+endif()
+
 # The vector routines are one source compiled per instruction set, and picked at run time.
 set_property(SOURCE src/kernel/simd/portable.c PROPERTY COMPILE_OPTIONS -ffp-contract=fast)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")
@@ -63,11 +74,18 @@ set_target_properties(mercer_library PROPERTIES
   OUTPUT_NAME mercer EXPORT_NAME mercer
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-# The command sees only the public header. It exports pilaenv_ to the PBLAS.
+# MKL's pdgemm keeps 32 bits of Open MPI's communicator, a pointer. Without PIE the heap lies that low.
+if(scalapack_libraries MATCHES "mkl_blacs_openmpi")
+  set(low_heap "$<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>")
+  target_link_options(mercer_objects INTERFACE ${low_heap})
+  target_link_options(mercer_library INTERFACE ${low_heap})
+endif()
+
+# The command sees only the public header.
 file(GLOB command_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(mercer ${command_sources})
-target_link_libraries(mercer PRIVATE mercer::mercer m)
-set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ON)
+target_link_libraries(mercer PRIVATE mercer::mercer Threads::Threads m)
+set_target_properties(mercer PROPERTIES ENABLE_EXPORTS ${MERCER_SANITIZE})
 
 include(cmake/Install.cmake)
 if(top_level)
@@ -76,6 +94,7 @@ if(top_level)
     target_link_libraries(example_${example} PRIVATE mercer::mercer m)
   endforeach()
   include(cmake/Packages.cmake)
+  include(cmake/Python.cmake)
 endif()
 
 if(MERCER_BUILD_TESTS)

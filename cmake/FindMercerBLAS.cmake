@@ -41,5 +41,5 @@ find_package_handle_standard_args(MercerBLAS REQUIRED_VARS blas_origin REASON_FA
 
 if(MercerBLAS_FOUND AND NOT TARGET MercerBLAS::BLAS)
   add_library(MercerBLAS::BLAS INTERFACE IMPORTED)
-  target_link_libraries(MercerBLAS::BLAS INTERFACE ${blas_libraries})
+  target_link_libraries(MercerBLAS::BLAS INTERFACE ${blas_libraries} m) # MKL leaves it out
 endif()

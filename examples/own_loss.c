@@ -1,6 +1,7 @@
 /* A loss of your own through the C API: Poisson regression, where f is the logarithm of a rate.
  *
- *     mpicc own_loss.c $(pkg-config --cflags --libs mercer) -lm -o own_loss
+ *     mpicc own_loss.c $(pkg-config --cflags --libs mercer) -lm -o own_loss \
+ *         -Wl,-rpath,"$(pkg-config --variable=libdir mercer)"
  *     mpirun -np 2 ./own_loss
  */
 #include <mercer.h>

@@ -1,6 +1,8 @@
 /* Kernel ridge regression through the C API: learns sin(x) from rows spread over the ranks.
  *
- *     mpicc ridge.c $(pkg-config --cflags --libs mercer) -lm -o ridge && mpirun -np 2 ./ridge
+ *     mpicc ridge.c $(pkg-config --cflags --libs mercer) -lm -o ridge \
+ *         -Wl,-rpath,"$(pkg-config --variable=libdir mercer)"
+ *     mpirun -np 2 ./ridge
  */
 #include <mercer.h>
 
@@ -9,12 +11,6 @@
 #include <stdlib.h>
 
 enum { ROWS = 600 };
-
-/* Optional: makes the PBLAS work in wide strips, which is faster. Only a program can define it. */
-MERCER_API int pilaenv_(const int *context, const char *precision) {
-    (void)context;
-    return *precision == 'S' ? 512 : 256;
-}
 
 static void check(mercer_context *context, mercer_status status) {
     if (status != MERCER_OK) {

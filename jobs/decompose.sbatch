@@ -5,10 +5,12 @@
 #SBATCH --job-name=mercer-eigen
 #SBATCH --nodes=1
 #SBATCH --ntasks-per-node=32
+#SBATCH --hint=nomultithread
 #SBATCH --exclusive
 #SBATCH --mem=0
 #SBATCH --time=01:00:00
 set -euo pipefail
+export MERCER_ONE_JOB=1
 : "${1:?give the table and any options of mercer eigen}"
 
 results=mercer-$SLURM_JOB_ID

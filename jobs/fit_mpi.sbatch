@@ -4,10 +4,12 @@
 #SBATCH --job-name=mercer-mpi
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=32
+#SBATCH --hint=nomultithread
 #SBATCH --exclusive
 #SBATCH --mem=0
 #SBATCH --time=01:00:00
 set -euo pipefail
+export MERCER_ONE_JOB=1
 : "${1:?give the command and its arguments, such as: krr train.csv --lambda 0.01}"
 
 export OMP_NUM_THREADS=1

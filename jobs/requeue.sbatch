@@ -5,6 +5,7 @@
 #SBATCH --job-name=mercer-requeue
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=32
+#SBATCH --hint=nomultithread
 #SBATCH --exclusive
 #SBATCH --mem=0
 #SBATCH --time=04:00:00
@@ -12,6 +13,7 @@
 #SBATCH --requeue
 #SBATCH --open-mode=append
 set -euo pipefail
+export MERCER_ONE_JOB=1
 : "${1:?give the command and its arguments, such as: krr train.csv --lambda 0.01}"
 most_restarts=${MERCER_RESTARTS:-20}
 

@@ -6,9 +6,11 @@
 #SBATCH --job-name=mercer-sweep
 #SBATCH --nodes=1
 #SBATCH --ntasks-per-node=8
+#SBATCH --hint=nomultithread
 #SBATCH --mem=16G
 #SBATCH --time=00:30:00
 set -euo pipefail
+export MERCER_ONE_JOB=1
 : "${2:?give the file of options, then the command and its arguments}"
 task=${SLURM_ARRAY_TASK_ID:?submit this with --array=1-LINES}
 

@@ -25,7 +25,7 @@ lint_python() {
     local status=0
     ruff check . || status=1
     ruff format --check . || status=1
-    sources 'scripts/*.py' 'jobs/*.py' 'examples/*.py' | xargs -0 mypy || status=1
+    sources 'scripts/*.py' 'jobs/*.py' 'examples/*.py' 'python/*.py' | xargs -0 mypy || status=1
     return "$status"
 }
 

@@ -8,8 +8,8 @@ declare -A groups=(
     [build]="gcc libc6-dev cmake ninja-build pkg-config openmpi-bin libopenmpi-dev
              libscalapack-openmpi-dev libopenblas-openmp-dev libhdf5-dev libjansson-dev
              libnlopt-dev zlib1g-dev"
-    [test]="libcmocka-dev python3-numpy python3-scipy python3-sklearn python3-pandas python3-h5py
-            python3-pytest git file dpkg-dev groff-base"
+    [test]="g++ libcmocka-dev python3-numpy python3-scipy python3-sklearn python3-pandas python3-h5py
+            python3-mpi4py python3-pytest git file dpkg-dev groff-base"
     [lint]="clang-format clang-tidy libomp-dev shellcheck"
     [bench]="time libsvm-tools"
     [cluster]="iproute2 munge slurm-client slurmctld slurmd"
@@ -26,7 +26,7 @@ if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
 This system has no apt, so nothing was installed. mercer needs these packages or modules:
   a C11 compiler with OpenMP, CMake 3.20, pkg-config, MPI, ScaLAPACK, a BLAS with LAPACK
   (OpenBLAS's OpenMP build, MKL or LibSci), HDF5, Jansson, NLopt and zlib.
-Its tests also need cmocka, and Python with pytest, NumPy, SciPy, scikit-learn, pandas and h5py.
+Its tests also need cmocka, and Python with pytest, NumPy, SciPy, scikit-learn, pandas, h5py and mpi4py.
 See docs/install.md.
 END
     exit 0

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # scripts/slurm.sh COMMAND [ARGUMENT...]
-# Runs a command beside a real SLURM of one node with four CPUs, and stops SLURM again. Everything
+# Runs a command beside a real SLURM of one node with four cores, and stops SLURM again. Everything
 # lives in network and process namespaces of its own, which hold only a loopback device, so no
 # cluster can be reached and no process outlives the command. Exits 77 where it cannot run.
 set -euo pipefail
@@ -22,6 +22,8 @@ SlurmUser=root
 AuthInfo=socket=$folder/munge.socket,cred_expire=5
 StateSaveLocation=$folder/state
 SlurmdSpoolDir=$folder/spool
+# PMIx names its folder by job number, and those start afresh here.
+TmpFS=$folder
 SlurmctldPidFile=$folder/slurmctld.pid
 SlurmdPidFile=$folder/slurmd.pid
 ProctrackType=proctrack/linuxproc
@@ -33,7 +35,7 @@ SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 # The node claims these CPUs and this memory whatever the machine has.
 SlurmdParameters=config_overrides
-NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000
+NodeName=localhost NodeAddr=127.0.0.1 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=16000
 PartitionName=test Nodes=localhost Default=YES State=UP
 END
 

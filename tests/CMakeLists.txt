@@ -1,10 +1,11 @@
 # Tests are found by name, and labelled by folder (ctest -L unit):
 #   unit/test_*.c       cmocka programs, run without a launcher
 #   mpi/test_*.c        cmocka programs, run on 1 to 4 ranks
-#   cli/test_*.py       pytest files that drive the command
+#   cli/test_*.py       pytest files that drive the command, in any subfolder
+#   python/test_*.py    pytest files that import the Python package
 #   package/test_*.py   pytest files that install and package the build, and check its structure
 #   release/            what each release did, which the build must still do; see its record.py
-# cli/test_slurm.py and cli/test_hosts.py run inside the script of their name, labelled `cluster`.
+# test_slurm.py and test_hosts.py run inside the script of their name, labelled `cluster`.
 
 if(NOT MERCER_CMOCKA_FOUND)
   message(FATAL_ERROR "The tests need cmocka; install it, or pass -DMERCER_BUILD_TESTS=OFF")
@@ -25,10 +26,20 @@ if(MPI_C_LIB_NAMES MATCHES mpich)
   list(APPEND environment MERCER_SLURM_MPI=pmi2)
 endif()
 
+# These also get the label `extended`. scripts/test.sh leaves them out unless asked; CI runs them.
+set(extended_commands advice data_values data_whole gp_mixed gp_tuning krr_choosing memory
+  mixed_models_page option_mixes plan plan_against_run precomputed solvers)
+list(JOIN extended_commands "|" extended_commands)
+set(extended "^(cluster.*|package.packages|mpi.*[.][23]|cli.(${extended_commands}))$")
+
 function(mercer_add_test folder name seconds)
+  set(labels ${folder})
+  if("${folder}.${name}" MATCHES "${extended}")
+    list(APPEND labels extended)
+  endif()
   add_test(NAME ${folder}.${name} COMMAND ${ARGN})
   set_tests_properties(${folder}.${name} PROPERTIES
-    LABELS ${folder} TIMEOUT ${seconds} ENVIRONMENT "${environment}")
+    LABELS "${labels}" TIMEOUT ${seconds} ENVIRONMENT "${environment}")
 endfunction()
 
 # An archive, so that each program takes only the objects that it uses.
@@ -99,7 +110,7 @@ target_link_libraries(mercer_fuzz_objects PRIVATE mercer_testing)
 
 # The first Python that has the reference libraries; a version manager's often has none.
 set(MERCER_TEST_PYTHON "" CACHE FILEPATH "A Python with pytest and the reference libraries")
-set(modules "numpy scipy sklearn pandas h5py pytest")
+set(modules "numpy scipy sklearn pandas h5py mpi4py pytest")
 foreach(candidate /usr/bin/python3 python3)
   if(NOT MERCER_TEST_PYTHON)
     execute_process(RESULT_VARIABLE lacking OUTPUT_QUIET ERROR_QUIET COMMAND ${candidate} -c
@@ -115,8 +126,14 @@ if(NOT MERCER_TEST_PYTHON)
 endif()
 
 # Python tests work outside the checkout, and leave nothing in it.
-foreach(folder cli package release)
-  file(GLOB scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
+foreach(folder cli python package release)
+  file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
+  # Python cannot load a library that needs ASan, and Debian's mpi4py is Open MPI's.
+  if(folder STREQUAL python AND (MERCER_SANITIZE OR NOT TARGET mercer_python))
+    continue()
+  elseif(MPI_C_LIB_NAMES MATCHES mpich)
+    list(FILTER scripts EXCLUDE REGEX "/python/test_ranks\\.py$")
+  endif()
   foreach(script IN LISTS scripts)
     string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
     set(pytest ${MERCER_TEST_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})

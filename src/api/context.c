@@ -1,6 +1,8 @@
 /* The public calls on a context. */
 #include "core/collective.h"
+#include "core/ledger.h"
 #include "core/report.h"
+#include "io/temporary.h"
 #include "methods/advice.h"
 
 #include <stdlib.h>
@@ -9,10 +11,19 @@ const char *mercer_version(void) {
     return MERCER_VERSION;
 }
 
-mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
-    int initialised = 0;
+void mercer_remove_temporaries(void) {
+    temporaries_remove();
+}
+
+static bool mpi_is_running(void) {
+    int initialised = 0, finalised = 0;
     MPI_Initialized(&initialised);
-    if (!created || !initialised || comm == MPI_COMM_NULL)
+    MPI_Finalized(&finalised);
+    return initialised && !finalised;
+}
+
+mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
+    if (!created || !mpi_is_running() || comm == MPI_COMM_NULL)
         return MERCER_ERROR_USAGE;
     *created = NULL;
     context *ctx = calloc(1, sizeof *ctx);
@@ -29,9 +40,8 @@ mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
     MPI_Comm_size(ctx->comm, &ctx->ranks);
     MPI_Comm_split_type(ctx->comm, MPI_COMM_TYPE_SHARED, ctx->rank, MPI_INFO_NULL, &ctx->node);
     MPI_Comm_size(ctx->node, &ctx->node_ranks);
-    int node_rank = 0;
-    MPI_Comm_rank(ctx->node, &node_rank);
-    ctx->nodes = narrow(count_across(ctx, node_rank == 0));
+    MPI_Comm_rank(ctx->node, &ctx->node_rank);
+    ctx->nodes = narrow(count_across(ctx, ctx->node_rank == 0));
     ctx->threads = 1;
     advise_for(ctx, NULL);
     report_reset(ctx);
@@ -39,10 +49,22 @@ mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
     return MERCER_OK;
 }
 
+mercer_status mercer_context_create_fortran(MPI_Fint comm, mercer_context **created) {
+    return mpi_is_running() ? mercer_context_create(MPI_Comm_f2c(comm), created)
+                            : MERCER_ERROR_USAGE;
+}
+
+void mercer_context_own_process(mercer_context *ctx) {
+    if (ctx)
+        ctx->owns_process = true;
+}
+
 void mercer_context_destroy(mercer_context *ctx) {
     if (!ctx)
         return;
+    ledger_close(ctx);
     json_decref(ctx->report);
+    free(ctx->report_text);
     MPI_Comm_free(&ctx->node);
     MPI_Comm_free(&ctx->comm);
     free(ctx);
@@ -67,12 +89,7 @@ mercer_status mercer_context_number(mercer_context *ctx, const char *key, int64_
     if (!ctx || !key || !value)
         return MERCER_ERROR_USAGE;
     clear_error(ctx);
-    const json_t *item = report_get(ctx, key);
-    if (json_is_array(item) || index != 0)
-        item = json_array_get(item, (size_t)index);
-    if (json_is_boolean(item))
-        *value = json_is_true(item);
-    else if (!json_to_number(item, value))
+    if (!json_item_number(report_get(ctx, key), index, value))
         fail(ctx, MERCER_ERROR_USAGE, "the report has no number '%s' at index %lld", key,
              (long long)index);
     return ctx->status;
@@ -80,4 +97,12 @@ mercer_status mercer_context_number(mercer_context *ctx, const char *key, int64_
 
 const char *mercer_context_text(const mercer_context *ctx, const char *key) {
     return ctx && key ? json_string_value(report_get(ctx, key)) : NULL;
+}
+
+const char *mercer_context_report(mercer_context *ctx) {
+    if (!ctx)
+        return NULL;
+    free(ctx->report_text);
+    ctx->report_text = json_dumps(ctx->report, JSON_COMPACT);
+    return ctx->report_text;
 }

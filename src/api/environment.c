@@ -1,17 +1,21 @@
 #include "api/environment.h"
 
+#include "api/agreement.h"
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "linalg/threads.h"
 #include "plan/problem.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <omp.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16 };
+enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16, LEAST_STACK = 256 << 10 };
 
 /* The first two numbers in a file; 0 for what is not there. */
 static void read_pair(const char *path, double pair[2]) {
@@ -68,6 +72,31 @@ static const struct option_value *launch_option(const options *opts, const char 
     return plan_is_remote(opts) ? &absent : option_value(opts, name);
 }
 
+/* A size in OpenMP's notation, whose plain unit is the kilobyte. */
+static bool is_small_stack(const char *size) {
+    char *unit = NULL;
+    double number = strtod(size, &unit);
+    int letter = toupper((unsigned char)unit[strspn(unit, " \t")]);
+    int power = letter == 'B' ? 0 : letter == 'M' ? 2 : letter == 'G' ? 3 : 1;
+    return number > 0 && ldexp(number, 10 * power) < LEAST_STACK;
+}
+
+/* OpenBLAS waits for ever for threads that it asked for and did not get. So no more are asked for
+ * than OpenMP will give, and can run. */
+static int obtainable_threads(context *ctx, int wanted) {
+    const char *variable = getenv("OMP_STACKSIZE") ? "OMP_STACKSIZE" : "GOMP_STACKSIZE";
+    const char *stack = getenv(variable);
+    bool may_fork = omp_get_active_level() < omp_get_max_active_levels();
+    int threads = may_fork ? (int)min64(wanted, omp_get_thread_limit()) : 1;
+    bool cramped = threads > 1 && stack && is_small_stack(stack);
+    if (any_across(ctx, cramped))
+        warning(ctx,
+                "%s leaves threads too small a stack, so each rank uses only one; unset it, or "
+                "make it at least %dK",
+                variable, LEAST_STACK >> 10);
+    return cramped ? 1 : threads;
+}
+
 static void choose_threads(const options *opts, int outer_threads) {
     context *ctx = opts->pool.ctx;
     int own[CPU_SETSIZE] = {0};
@@ -83,13 +112,14 @@ static void choose_threads(const options *opts, int outer_threads) {
         threads = outer_threads;
     if (threads == 0)
         threads = min64(outer_threads, max64(1, (int64_t)(share + 1e-6)));
-    ctx->threads = (int)min64(threads, MOST_THREADS);
+    omp_set_dynamic(0);
+    omp_set_max_active_levels((int)min64(omp_get_max_active_levels(), 1));
+    ctx->threads = obtainable_threads(ctx, (int)min64(threads, MOST_THREADS));
     if (any_across(ctx, ctx->threads > hardware_threads && hardware_threads > 0))
         warning(ctx,
                 "%d threads share the %d core%s that a rank may use, which is slow; use fewer, or "
                 "give ranks more cores (mpirun --bind-to none, srun --cpus-per-task)",
                 ctx->threads, hardware_threads, hardware_threads == 1 ? "" : "s");
-    blas_set_threads(ctx->threads);
     omp_set_num_threads(ctx->threads);
 }
 
@@ -109,20 +139,26 @@ static bool choose_grid(const options *opts) {
     return true;
 }
 
-bool environment_enter(const options *opts, int *outer_threads) {
+bool environment_enter(const options *opts, struct host_threads *host) {
     context *ctx = opts->pool.ctx;
     clear_error(ctx);
     ctx->stop_requested = false;
     ctx->seed = (uint64_t)option_integer(opts, "seed");
-    *outer_threads = omp_get_max_threads();
-    choose_threads(opts, *outer_threads);
+    *host = (struct host_threads){omp_get_max_threads(), blas_set_threads(1), omp_get_dynamic(),
+                                  omp_get_max_active_levels()};
+    if (!options_agree(opts))
+        return false;
+    choose_threads(opts, host->openmp);
+    memory_find_address_limits(ctx);
     memory_set_budget(ctx, option_number(opts, "memory"));
     choose_grid(opts);
     return agree(ctx);
 }
 
-mercer_status environment_leave(context *ctx, int outer_threads) {
-    blas_set_threads(outer_threads);
-    omp_set_num_threads(outer_threads);
+mercer_status environment_leave(context *ctx, struct host_threads host) {
+    blas_set_threads(host.blas);
+    omp_set_num_threads(host.openmp);
+    omp_set_dynamic(host.dynamic);
+    omp_set_max_active_levels(host.levels);
     return ctx->status;
 }

@@ -4,10 +4,17 @@
 
 #include "core/options.h"
 
-/* Collective. Clears the last error. Call environment_leave() even after a failure. */
-bool environment_enter(const options *opts, int *outer_threads);
+/* The caller's own settings. */
+struct host_threads {
+    int openmp, blas;
+    int dynamic, levels; /* may OpenMP shrink a team; and how deeply may teams nest */
+};
 
-/* Gives the caller its own number of OpenMP threads back, and returns the status. */
-mercer_status environment_leave(context *ctx, int outer_threads);
+/* Collective. Clears the last error, and refuses options that differ between ranks. Call
+ * environment_leave() even after a failure. */
+bool environment_enter(const options *opts, struct host_threads *host);
+
+/* Gives the caller its own settings back, and returns the status. */
+mercer_status environment_leave(context *ctx, struct host_threads host);
 
 #endif

@@ -1,63 +1,75 @@
-/* The public calls on a model. */
+/* The public calls that load, set up, save and destroy a model. */
+#include "api/model.h"
+
+#include "api/agreement.h"
 #include "api/environment.h"
-#include "commands/fit.h"
-#include "commands/summary.h"
-#include "data/stream.h"
-#include "methods/advice.h"
+#include "commands/commands.h"
 #include "methods/registry.h"
+#include "model/gradient.h"
 
-static bool check_fit(const options *opts, const struct method *method, const mercer_table *table) {
-    context *ctx = opts->pool.ctx;
-    if (!table)
-        fail(ctx, MERCER_ERROR_USAGE,
-             "mercer_model_fit needs a table on every rank, if only an empty one");
-    if (!method || method->transductive)
-        fail(ctx, MERCER_ERROR_USAGE, "%s makes no model; use mercer_run", opts->command);
-    const struct option *stray = option_flagged(opts, OPTION_RUN_ONLY);
-    if (stray)
-        fail(ctx, MERCER_ERROR_USAGE,
-             "mercer_model_fit does not use the option '%s'; use mercer_run", stray->name);
-    return agree(ctx);
+#include <stdlib.h>
+#include <string.h>
+
+/* A fit's options on data speak of its own table, and the schema remembers what it must. */
+static bool carries_over(const options *from, const struct option *option) {
+    return strcmp(from->command, "predict") == 0 ||
+           (option->group != GROUP_DATA && !(option->flags & (OPTION_INPUT | OPTION_OUTPUT)));
 }
 
-mercer_status mercer_model_fit(const mercer_options *opts, const mercer_table *table,
-                               mercer_model **fitted) {
-    if (!opts || !fitted)
-        return MERCER_ERROR_USAGE;
-    const struct method *method = method_named(opts->command);
-    int threads = 0;
-    bool ok = environment_enter(opts, &threads) && check_fit(opts, method, table);
-    summary_begin(opts);
-    *fitted = ok ? fit_table(method, opts, table) : NULL;
-    if (*fitted && !summary_finish(opts)) {
-        mercer_model_destroy(*fitted);
-        *fitted = NULL;
-    }
-    return environment_leave(opts->pool.ctx, threads);
-}
-
-/* Calls on a model run with the defaults of `predict`. NULL on failure. */
-static options *default_options(context *ctx) {
-    clear_error(ctx);
+/* Collective. Options of `predict`, with what `from` has of them, if it is not NULL. */
+static options *prediction_options(context *ctx, const options *from) {
     options *opts = options_create(ctx, "predict", command_option);
+    for (int64_t i = 0; opts && from && i < from->count; i++) {
+        const struct option_value *value = &from->values[i];
+        struct option_value *slot = option_find(opts, value->option->name);
+        if (value->given && slot && carries_over(from, value->option)) {
+            *slot = (struct option_value){.option = slot->option, .given = true};
+            option_parse(&opts->pool, slot->option, value->text, slot);
+        }
+    }
     if (agree(ctx))
         return opts;
     mercer_options_destroy(opts);
     return NULL;
 }
 
-mercer_status mercer_model_load(mercer_context *ctx, const char *path, mercer_model **loaded) {
-    if (!ctx || !path || !loaded)
-        return MERCER_ERROR_USAGE;
+model *model_hand_over(model *m, const options *opts) {
+    if (!m)
+        return NULL;
+    struct model_handle *handle = m->handle = NEW(&m->pool, 1, struct model_handle);
+    const char *kernel = kernel_text(&m->kernel, &m->pool, true);
+    options *kept = prediction_options(m->ctx, opts);
+    if (kept && handle) {
+        *handle = (struct model_handle){.opts = kept, .kernel = kernel};
+        return m;
+    }
+    model_destroy(m);
+    return NULL;
+}
+
+static mercer_status load(mercer_context *ctx, const char *name, const struct archive_image *image,
+                          mercer_model **loaded) {
     *loaded = NULL;
-    options *opts = default_options(ctx);
+    clear_error(ctx);
+    options *opts = prediction_options(ctx, NULL);
     if (!opts)
         return ctx->status;
-    int threads = 0;
-    if (environment_enter(opts, &threads))
-        *loaded = method_load_model(opts, path);
+    struct host_threads host;
+    if (environment_enter(opts, &host))
+        *loaded = model_hand_over(method_load_image(opts, name, image), opts);
     mercer_options_destroy(opts);
-    return environment_leave(ctx, threads);
+    return environment_leave(ctx, host);
+}
+
+mercer_status mercer_model_load(mercer_context *ctx, const char *path, mercer_model **loaded) {
+    return ctx && path && loaded ? load(ctx, path, NULL, loaded) : MERCER_ERROR_USAGE;
+}
+
+mercer_status mercer_model_load_buffer(mercer_context *ctx, const void *bytes, int64_t size,
+                                       mercer_model **loaded) {
+    if (!ctx || !bytes || size < 0 || !loaded)
+        return MERCER_ERROR_USAGE;
+    return load(ctx, "the buffer", &(struct archive_image){(void *)bytes, (size_t)size}, loaded);
 }
 
 mercer_status mercer_model_save(const mercer_model *m, const char *path) {
@@ -68,67 +80,71 @@ mercer_status mercer_model_save(const mercer_model *m, const char *path) {
     return m->ctx->status;
 }
 
-struct destination {
-    double *values;
-    int64_t row_stride, column_stride;
-};
-
-static bool predict_table(model *m, struct stream *stream, struct destination to) {
-    bool ok = true;
-    for (bool more = true; more;) {
-        struct dataset batch = {0};
-        struct pool pool = {.ctx = m->ctx};
-        ok = stream_next(stream, model_batch_rows(m), &batch);
-        more = ok && batch.layout.total > 0;
-        int64_t count = batch.layout.count;
-        double *outputs = NEW(&pool, count * m->output_count, double);
-        if (more && count > 0 && !to.values)
-            fail(m->ctx, MERCER_ERROR_USAGE, "mercer_model_predict needs an array for the outputs");
-        if (more)
-            more = ok = agree(m->ctx) && model_predict(m, &batch, outputs);
-        for (int64_t i = 0; more && to.values && i < count; i++, to.values += to.row_stride)
-            for (int64_t j = 0; j < m->output_count; j++)
-                to.values[j * to.column_stride] = outputs[i + j * count];
-        pool_release(&pool);
-        dataset_release(&batch);
+mercer_status mercer_model_save_buffer(const mercer_model *m, void **bytes, int64_t *size) {
+    if (!m || !bytes || !size)
+        return MERCER_ERROR_USAGE;
+    clear_error(m->ctx);
+    struct archive_image image = {0};
+    if (!model_save_image(m, &image)) {
+        free(image.bytes);
+        image = (struct archive_image){0};
     }
-    return ok;
+    *bytes = image.bytes;
+    *size = (int64_t)image.size;
+    return m->ctx->status;
 }
 
-mercer_status mercer_model_predict(mercer_model *m, const mercer_table *table, double *outputs,
-                                   int64_t row_stride, int64_t column_stride) {
-    if (!m)
+void mercer_buffer_destroy(void *bytes) {
+    free(bytes);
+}
+
+static bool check_prediction_options(const model *m, const options *opts) {
+    const struct option *file = option_flagged(opts, OPTION_INPUT | OPTION_OUTPUT);
+    if (opts->pool.ctx != m->ctx || strcmp(opts->command, "predict") != 0)
+        fail(m->ctx, MERCER_ERROR_USAGE,
+             "mercer_model_set_options takes options for 'predict', of the model's context");
+    else if (file)
+        fail(m->ctx, MERCER_ERROR_USAGE,
+             "mercer_model_set_options does not use the option '%s'; use mercer_run", file->name);
+    else
+        method_check_prediction(opts, m);
+    return agree(m->ctx) && options_agree(opts);
+}
+
+/* Only a method with options for `predict` has outputs of its own that depend on them. */
+static bool declare_outputs(model *m, const options *opts) {
+    model_drop_gradient(m);
+    if (method_named(m->kind->name)->prediction_options) {
+        model_clear_outputs(m);
+        m->kind->describe(m, opts);
+    }
+    return agree(m->ctx) && (!option_given(opts, "gradient") || model_add_gradient(m));
+}
+
+mercer_status mercer_model_set_options(mercer_model *m, const mercer_options *opts) {
+    if (!m || !opts)
         return MERCER_ERROR_USAGE;
     context *ctx = m->ctx;
-    options *opts = default_options(ctx);
-    if (!opts)
+    clear_error(ctx);
+    options *copy = check_prediction_options(m, opts) ? prediction_options(ctx, opts) : NULL;
+    if (!copy)
         return ctx->status;
-    advise_for(ctx, method_named(m->kind->name));
-    struct stream stream = {0};
-    int threads = 0;
-    if (environment_enter(opts, &threads) && !table)
-        fail(ctx, MERCER_ERROR_USAGE,
-             "mercer_model_predict needs a table on every rank, if only an empty one");
-    if (agree(ctx) &&
-        stream_open(opts, &m->schema, &(struct stream_request){.table = table}, &stream))
-        predict_table(m, &stream, (struct destination){outputs, row_stride, column_stride});
-    stream_close(&stream);
-    mercer_options_destroy(opts);
-    return environment_leave(ctx, threads);
+    if (declare_outputs(m, copy)) {
+        mercer_options_destroy(m->handle->opts);
+        m->handle->opts = copy;
+        return MERCER_OK;
+    }
+    /* The earlier options stand. */
+    context refusal = *ctx;
+    mercer_options_destroy(copy);
+    clear_error(ctx);
+    declare_outputs(m, m->handle->opts);
+    fail(ctx, refusal.status, "%s", refusal.message);
+    return ctx->status;
 }
 
 void mercer_model_destroy(mercer_model *m) {
+    if (m)
+        mercer_options_destroy(m->handle->opts);
     model_destroy(m);
-}
-
-int64_t mercer_model_output_count(const mercer_model *m) {
-    return m ? m->output_count : 0;
-}
-
-const char *mercer_model_output_name(const mercer_model *m, int64_t column) {
-    return m && column >= 0 && column < m->output_count ? m->outputs[column].name : NULL;
-}
-
-const char *mercer_model_class_label(const mercer_model *m, int64_t index) {
-    return m && index >= 0 && index < m->schema.class_count ? m->schema.class_labels[index] : NULL;
 }

@@ -1,4 +1,7 @@
 /* The public call that runs a whole command. */
+#include "api/run.h"
+
+#include "api/agreement.h"
 #include "api/environment.h"
 #include "commands/files.h"
 #include "commands/summary.h"
@@ -23,7 +26,7 @@ static bool check_arguments(const struct invocation *call) {
 }
 
 /* `psd` has done its work, and written its report, when it answers no. */
-static void finish(const options *opts) {
+void run_finish(const options *opts) {
     context *ctx = opts->pool.ctx;
     if (summary_finish(opts) && json_is_false(report_get(ctx, "psd")))
         fail(ctx, MERCER_NOT_PSD, "the kernel is not positive semidefinite on these points");
@@ -36,10 +39,11 @@ mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *
     struct invocation call = {&command, opts, count, arguments};
     bool (*run)(const struct invocation *) =
         option_flagged(opts, OPTION_PLANS) ? run_plan : command.run;
-    int threads = 0;
-    bool ok = environment_enter(opts, &threads);
+    struct host_threads host;
+    bool ok = environment_enter(opts, &host) &&
+              texts_agree(opts->pool.ctx, count, arguments, "the arguments");
     summary_begin(opts);
     if (ok && check_arguments(&call) && check_files(&call) && run(&call))
-        finish(opts);
-    return environment_leave(opts->pool.ctx, threads);
+        run_finish(opts);
+    return environment_leave(opts->pool.ctx, host);
 }

@@ -9,7 +9,8 @@
 #include <string.h>
 
 struct offered {
-    int64_t total, first, count, columns;
+    struct layout layout; /* a copy, as a held stage outlives the original; without its starts */
+    int64_t columns;
     const double *values;
 };
 
@@ -46,20 +47,28 @@ bool stage_load(struct stage *stage, const struct layout *layout, int64_t column
     return ok;
 }
 
+json_t *array_write(context *ctx, const struct layout *layout, int64_t columns,
+                    const double *values) {
+    struct part part;
+    if (!part_create(checkpoint_store(ctx), sizeof(double), &part))
+        return NULL;
+    for (int64_t j = 0; j < columns; j++)
+        part_write(&part, layout->first + j * layout->total, values + j * layout->count,
+                   layout->count);
+    json_t *listing = part_finish(&part, layout->total * columns);
+    if (listing)
+        json_object_set_new(listing, "columns", json_integer(columns));
+    return listing;
+}
+
 static bool write_array(struct stage *stage, double most_bytes) {
     (void)most_bytes; /* a part of it is of no use */
+    context *ctx = stage->pool.ctx;
     const struct offered *array = stage->state;
-    struct part part;
-    if (!agree(stage->pool.ctx) ||
-        !part_create(checkpoint_store(stage->pool.ctx), sizeof(double), &part))
-        return false;
-    for (int64_t j = 0; j < array->columns; j++)
-        part_write(&part, array->first + j * array->total, array->values + j * array->count,
-                   array->count);
-    json_t *listing = part_finish(&part, array->total * array->columns);
+    json_t *listing =
+        agree(ctx) ? array_write(ctx, &array->layout, array->columns, array->values) : NULL;
     if (!listing)
         return false;
-    json_object_set_new(listing, "columns", json_integer(array->columns));
     json_array_clear(stage->parts);
     json_array_append_new(stage->parts, listing);
     stage->unsaved = 0;
@@ -73,8 +82,10 @@ void stage_offer(struct stage *stage, const struct layout *layout, int64_t colum
     if (!stage->state)
         stage->state = NEW(&stage->pool, 1, struct offered);
     if (stage->state)
-        *(struct offered *)stage->state =
-            (struct offered){layout->total, layout->first, layout->count, columns, values};
+        *(struct offered *)stage->state = (struct offered){
+            {.total = layout->total, .first = layout->first, .count = layout->count},
+            columns,
+            values};
     stage->write = write_array;
     stage->unsaved = (double)layout->total * (double)columns * sizeof *values;
 }

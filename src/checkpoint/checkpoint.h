@@ -85,6 +85,11 @@ int64_t stage_saved_columns(const struct stage *stage);
 
 bool stage_load(struct stage *stage, const struct layout *layout, int64_t columns, double *values);
 
+/* For a stage that has more: writes the part that stage_load() reads, which goes first among its
+ * parts. Returns the listing; NULL on failure. */
+json_t *array_write(context *ctx, const struct layout *layout, int64_t columns,
+                    const double *values);
+
 /* Not collective. The values are borrowed, and replace those saved before. */
 void stage_offer(struct stage *stage, const struct layout *layout, int64_t columns,
                  const double *values);

@@ -4,14 +4,14 @@
 
 #include "core/collective.h"
 #include "io/atomic_file.h"
+#include "io/temporary.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,10 +19,15 @@
 
 #define MAGIC "mercer checkpoint "
 #define MANIFEST "mercer-checkpoint.manifest"
-#define DATA_PREFIX "mercer-checkpoint-"
-#define DATA_SUFFIX ".data"
+#define LOCK "mercer-checkpoint.lock"
 
 enum { FORMAT = 1, LOCK_ATTEMPTS = 100, LOCK_PAUSE_NS = 20000000, LONGEST_NAME = 64 };
+
+void part_name(struct store *store, int64_t number, int64_t size, struct part *part) {
+    *part = (struct part){.store = store, .number = number, .size = size, .descriptor = -1};
+    snprintf(part->path, sizeof part->path, "%s/" DATA_PREFIX "%lld" DATA_SUFFIX, store->directory,
+             (long long)number);
+}
 
 bool store_damaged(const struct store *store, const char *path, const char *reason) {
     return fail(store->pool.ctx, MERCER_ERROR_INPUT,
@@ -31,55 +36,35 @@ bool store_damaged(const struct store *store, const char *path, const char *reas
                 path, reason, store->manifest_path);
 }
 
-static inline uint64_t hash_value(uint64_t bits, int64_t position) {
-    bits += (uint64_t)(position + 1) * 0x9e3779b97f4a7c15U;
-    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
-    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
-    return bits ^ bits >> 32;
-}
-
-uint64_t checksum_values(int64_t position, const void *values, int64_t count, int64_t size) {
-    uint64_t sum = 0;
-    for (int64_t i = 0; size == 8 && i < count; i++) {
-        uint64_t bits = 0;
-        memcpy(&bits, (const char *)values + 8 * i, sizeof bits);
-        sum += hash_value(bits, position + i);
+/* On NFS and Lustre only a regular file's lock reaches other nodes. The directory's is the one that
+ * release 1.0.0 takes. Not every file system has locks. */
+static bool try_to_lock(struct store *store) {
+    if (lock_file(store->folder, store->directory) == LOCK_BUSY)
+        return false;
+    int lock = open(store->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (lock < 0)
+        return fail_to_write(store->pool.ctx, store->directory, errno);
+    if (lock_file(lock, store->lock_path) == LOCK_BUSY) {
+        close(lock);
+        return false;
     }
-    for (int64_t i = 0; size == 4 && i < count; i++) {
-        uint32_t bits = 0;
-        memcpy(&bits, (const char *)values + 4 * i, sizeof bits);
-        sum += hash_value(bits, position + i);
-    }
-    return sum;
+    store->lock = lock;
+    temporary_track(store->lock_path, store->lock_path);
+    return true;
 }
 
-uint64_t checksum_across(context *ctx, uint64_t checksum) {
-    MPI_Allreduce(MPI_IN_PLACE, &checksum, 1, MPI_UINT64_T, MPI_SUM, ctx->comm);
-    return checksum;
-}
-
-json_t *checksum_to_json(uint64_t checksum) {
-    return json_sprintf("%016" PRIx64, checksum);
-}
-
-static void name_part(struct store *store, int64_t number, int64_t size, struct part *part) {
-    *part = (struct part){.store = store, .number = number, .size = size, .descriptor = -1};
-    snprintf(part->path, sizeof part->path, "%s/" DATA_PREFIX "%lld" DATA_SUFFIX, store->directory,
-             (long long)number);
-}
-
-/* The ranks of a run that was killed may take a moment to go. Not every file system has locks. */
+/* The ranks of a run that was killed may take a moment to go. */
 static bool lock_directory(struct store *store) {
     context *ctx = store->pool.ctx;
     if (strlen(store->directory) > PATH_MAX - LONGEST_NAME)
         return fail_to_write(ctx, store->directory, ENAMETOOLONG);
     if (mkdir(store->directory, 0777) != 0 && errno != EEXIST)
         return fail_to_write(ctx, store->directory, errno);
-    store->lock = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (store->lock < 0)
+    store->folder = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->folder < 0)
         return fail_to_write(ctx, store->directory, errno);
-    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
-        if (flock(store->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS && ctx->status == MERCER_OK; attempt++) {
+        if (try_to_lock(store))
             return true;
         nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
     }
@@ -159,7 +144,7 @@ static bool check_part_files(struct store *store) {
         const json_t *listing = json_array_get(parts, i);
         struct part part;
         struct stat status;
-        name_part(store, json_field(listing, "file"), 0, &part);
+        part_name(store, json_field(listing, "file"), 0, &part);
         store->next_file = max64(store->next_file, part.number + 1);
         if (store->pool.ctx->rank != 0)
             continue;
@@ -173,9 +158,10 @@ static bool check_part_files(struct store *store) {
 }
 
 bool store_open(context *ctx, const char *directory, struct store *store) {
-    *store = (struct store){.pool = {.ctx = ctx}, .directory = directory, .lock = -1};
+    *store = (struct store){.pool = {.ctx = ctx}, .directory = directory, .folder = -1, .lock = -1};
     store->manifest_path = pool_format(&store->pool, "%s/" MANIFEST, directory);
-    if (ctx->rank == 0)
+    store->lock_path = pool_format(&store->pool, "%s/" LOCK, directory);
+    if (ctx->rank == 0 && store->lock_path)
         lock_directory(store);
     if (!agree(ctx))
         return false;
@@ -187,8 +173,14 @@ bool store_open(context *ctx, const char *directory, struct store *store) {
 }
 
 void store_close(struct store *store) {
-    if (store->lock >= 0)
+    temporary_forget(store);
+    if (store->lock >= 0) {
+        temporary_forget(store->lock_path);
+        unlink(store->lock_path);
         close(store->lock);
+    }
+    if (store->folder >= 0)
+        close(store->folder);
     json_decref(store->manifest);
     pool_release(&store->pool);
 }
@@ -216,8 +208,21 @@ static void remove_leftovers(const struct store *store, const json_t *parts) {
         return;
     for (const struct dirent *entry = readdir(directory); entry; entry = readdir(directory))
         if (is_leftover(entry->d_name, parts))
-            unlinkat(store->lock, entry->d_name, 0);
+            unlinkat(store->folder, entry->d_name, 0);
     closedir(directory);
+}
+
+/* The new data files stop being temporary as the manifest lists them, with no signal in between. */
+static void commit_manifest(const struct store *store, struct atomic_file *file,
+                            const json_t *parts) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    if (atomic_file_commit(file)) {
+        temporary_forget(store);
+        remove_leftovers(store, parts);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 static void write_manifest(const struct store *store) {
@@ -225,14 +230,13 @@ static void write_manifest(const struct store *store) {
     char *body = json_dumps(store->manifest, JSON_COMPACT);
     json_t *parts = list_parts(store);
     struct atomic_file file = {0};
-    fsync(store->lock); /* the data files' names must last if the manifest does */
+    fsync(store->folder); /* the data files' names must last if the manifest does */
     if (!body || !parts) {
         fail_to_write(ctx, store->manifest_path, ENOMEM);
     } else if (atomic_file_open(ctx, store->manifest_path, &file)) {
         fprintf(file.stream, MAGIC "%d %08lx\n%s", FORMAT,
                 crc32_z(0, (const Bytef *)body, strlen(body)), body);
-        if (atomic_file_commit(&file))
-            remove_leftovers(store, parts);
+        commit_manifest(store, &file, parts);
     }
     json_decref(parts);
     free(body);
@@ -253,105 +257,4 @@ void store_clear(struct store *store) {
         remove_leftovers(store, NULL);
     else
         warning(store->pool.ctx, "cannot remove %s: %s", store->manifest_path, strerror(errno));
-}
-
-static void discard_part(struct part *part) {
-    if (part->descriptor >= 0)
-        close(part->descriptor);
-    if (part->store->pool.ctx->rank == 0)
-        unlink(part->path);
-}
-
-bool part_create(struct store *store, int64_t size, struct part *part) {
-    context *ctx = store->pool.ctx;
-    name_part(store, store->next_file++, size, part);
-    if (ctx->rank == 0) {
-        unlink(part->path); /* a killed run's, whose last ranks may still be writing to it */
-        part->descriptor = open(part->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (part->descriptor < 0)
-            fail_to_write(ctx, part->path, errno);
-    }
-    if (!agree(ctx))
-        return false;
-    if (ctx->rank != 0)
-        part->descriptor = open(part->path, O_WRONLY | O_CLOEXEC);
-    if (part->descriptor < 0)
-        fail(ctx, MERCER_ERROR_RESOURCE,
-             "rank %d cannot open %s: %s; --checkpoint needs a directory that all nodes share",
-             ctx->rank, part->path, strerror(errno));
-    if (agree(ctx))
-        return true;
-    discard_part(part);
-    return false;
-}
-
-bool part_open(struct store *store, const json_t *listing, int64_t size, struct part *part) {
-    context *ctx = store->pool.ctx;
-    name_part(store, json_field(listing, "file"), size, part);
-    part->descriptor = open(part->path, O_RDONLY | O_CLOEXEC);
-    if (part->descriptor < 0)
-        fail(ctx, MERCER_ERROR_INPUT,
-             "rank %d cannot read the checkpoint's file %s: %s; all nodes must share its directory",
-             ctx->rank, part->path, strerror(errno));
-    if (agree(ctx))
-        return true;
-    if (part->descriptor >= 0)
-        close(part->descriptor);
-    return false;
-}
-
-/* The bytes that a call moved. */
-static int64_t moved(struct part *part, ssize_t result) {
-    if (result == 0 || (result < 0 && errno != EINTR))
-        part->error = result == 0 ? -1 : errno;
-    return max64(result, 0);
-}
-
-void part_write(struct part *part, int64_t position, const void *values, int64_t count) {
-    for (int64_t done = 0, bytes = count * part->size; !part->error && done < bytes;)
-        done += moved(part, pwrite(part->descriptor, (const char *)values + done,
-                                   (size_t)(bytes - done), position * part->size + done));
-    part->checksum += checksum_values(position, values, count, part->size);
-}
-
-void part_read(struct part *part, int64_t position, void *values, int64_t count) {
-    for (int64_t done = 0, bytes = count * part->size; !part->error && done < bytes;)
-        done += moved(part, pread(part->descriptor, (char *)values + done, (size_t)(bytes - done),
-                                  position * part->size + done));
-    part->checksum += checksum_values(position, values, count, part->size);
-}
-
-json_t *part_finish(struct part *part, int64_t count) {
-    context *ctx = part->store->pool.ctx;
-    if (!part->error && fsync(part->descriptor) != 0 && errno != EINVAL)
-        part->error = errno;
-    /* Cached pages count against a job's memory. */
-    posix_fadvise(part->descriptor, 0, 0, POSIX_FADV_DONTNEED);
-    if (close(part->descriptor) != 0 && !part->error)
-        part->error = errno;
-    part->descriptor = -1;
-    if (part->error)
-        fail_to_write(ctx, part->path, part->error < 0 ? ENOSPC : part->error);
-    if (!agree(ctx)) {
-        discard_part(part);
-        return NULL;
-    }
-    return json_pack("{s:I, s:I, s:o}", "file", (json_int_t)part->number, "bytes",
-                     (json_int_t)count * part->size, "checksum",
-                     checksum_to_json(checksum_across(ctx, part->checksum)));
-}
-
-bool part_verify(struct part *part, const json_t *listing) {
-    context *ctx = part->store->pool.ctx;
-    close(part->descriptor);
-    if (part->error > 0)
-        fail(ctx, MERCER_ERROR_INPUT, "cannot read the checkpoint's file %s: %s", part->path,
-             strerror(part->error));
-    if (!agree(ctx))
-        return false;
-    json_t *found = checksum_to_json(checksum_across(ctx, part->checksum));
-    if (part->error || !json_equal(found, json_object_get(listing, "checksum")))
-        store_damaged(part->store, part->path, "fails its checksum");
-    json_decref(found);
-    return agree(ctx);
 }

@@ -9,17 +9,20 @@
 #include <jansson.h>
 #include <limits.h>
 
+#define DATA_PREFIX "mercer-checkpoint-"
+#define DATA_SUFFIX ".data"
+
 struct store {
     struct pool pool;
-    const char *directory, *manifest_path;
-    int lock;          /* the directory, held by rank 0; else -1 */
+    const char *directory, *manifest_path, *lock_path;
+    int folder, lock;  /* descriptors of the directory and the lock file on rank 0; else -1 */
     json_t *manifest;  /* the same on all ranks */
     json_t *stages;    /* its list; each stage has a list "parts" */
     int64_t next_file; /* above every listed number */
     bool published;    /* there is a manifest on disk */
 };
 
-/* Makes the directory or reads its manifest, and changes no file. Close it even after a failure. */
+/* Makes the directory or reads its manifest, and locks it. Close it even after a failure. */
 bool store_open(context *ctx, const char *directory, struct store *store);
 void store_close(struct store *store);
 
@@ -44,9 +47,13 @@ struct part {
     char path[PATH_MAX];
     int64_t number, size;
     int descriptor;
-    int error; /* this rank's first errno value; -1 for the end of the file */
+    int error;    /* this rank's first errno value; -1 for the end of the file */
+    bool locking; /* each write locks its range, as other ranks write too */
     uint64_t checksum;
 };
+
+/* Not collective. Gives it its path, and opens nothing. */
+void part_name(struct store *store, int64_t number, int64_t size, struct part *part);
 
 bool part_create(struct store *store, int64_t size, struct part *part);
 bool part_open(struct store *store, const json_t *listing, int64_t size, struct part *part);

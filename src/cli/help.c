@@ -72,7 +72,7 @@ void print_overview(FILE *out) {
     print_sentence(out, program_summary);
     fputs("\nCommands:\n", out);
     struct command_row row;
-    for (int64_t i = 0; command_at(i, &row); i++) {
+    for (int64_t i = 0; command_row_at(i, &row); i++) {
         struct option_row entry = {.name = row.name, .argument = row.arguments, .help = row.help};
         print_entry(out, COMMAND_INDENT, "", &entry);
     }

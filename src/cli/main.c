@@ -1,4 +1,5 @@
 /* The `mercer` command: a command line in, the library's messages and status out. */
+#include "headroom.h"
 #include "help.h"
 #include "meter.h"
 #include "process.h"
@@ -101,6 +102,7 @@ static int run_on_all_ranks(const struct request *request) {
     const char *message = "out of memory";
     mercer_status status = mercer_context_create(MPI_COMM_WORLD, &context);
     if (status == MERCER_OK && !describe(request, console.speaks)) {
+        mercer_context_own_process(context);
         mercer_context_set_log(context, print_line, &console);
         mercer_context_set_progress(context, show_progress, &console);
         status = execute(context, request, &message);
@@ -115,6 +117,7 @@ static int run_on_all_ranks(const struct request *request) {
 }
 
 int main(int argc, char **argv) {
+    headroom_note_loaded();
     process_prepare();
     struct request request;
     request_parse(&request, argc - 1, argv + 1);
@@ -124,8 +127,9 @@ int main(int argc, char **argv) {
     if (!process_has_launcher() && describe(&request, true)) {
         exit_status = (int)conclude(MERCER_OK, "");
     } else {
+        headroom_require_for_mpi();
         process_start_mpi();
-        exit_status = run_on_all_ranks(&request);
+        exit_status = process_check_launch() ? run_on_all_ranks(&request) : MERCER_ERROR_USAGE;
         MPI_Finalize();
     }
     request_release(&request);

@@ -22,15 +22,18 @@ static void format_duration(char *text, size_t size, double seconds) {
         snprintf(text, size, "%lld h %lld min", whole / 3600, whole / 60 % 60);
 }
 
-/* The rate is that since the phase was first seen, which after a restart is not at 0. */
+/* The rate is that since the phase was first seen, which after a restart is not at 0. A
+ * search counts against its limit on evaluations, and cannot know how much sooner it will end. */
 static void show(struct meter *meter, double elapsed) {
     double gained = meter->fraction - meter->first_fraction;
     char duration[48];
+    bool search = strcmp(meter->phase, "tuning") == 0;
+    bool foreseen = gained > 0 && !search;
     format_duration(duration, sizeof duration,
-                    gained > 0 ? elapsed * (1 - meter->fraction) / gained : elapsed);
-    fprintf(meter->out, "%s%s: %d%%, %s %s%s", meter->terminal ? "\r" : "", meter->phase,
-            (int)(100 * meter->fraction), duration, gained > 0 ? "left" : "so far",
-            meter->terminal ? "\033[K" : "\n");
+                    foreseen ? elapsed * (1 - meter->fraction) / gained : elapsed);
+    fprintf(meter->out, "%s%s: %d%%%s, %s %s%s", meter->terminal ? "\r" : "", meter->phase,
+            (int)(100 * meter->fraction), search ? " of its limit" : "", duration,
+            foreseen ? "left" : "so far", meter->terminal ? "\033[K" : "\n");
     meter->line_open = meter->terminal;
 }
 

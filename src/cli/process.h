@@ -15,4 +15,8 @@ bool process_has_launcher(void);
 
 void process_start_mpi(void);
 
+/* Says so if srun has started several tasks that MPI has not joined. Those may be meant as separate
+ * runs, so it is false only where MERCER_ONE_JOB is set. */
+bool process_check_launch(void);
+
 #endif

@@ -13,8 +13,14 @@ refuse(struct request *request, mercer_status status, const char *format, ...) {
         return;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(request->message, sizeof request->message, format, arguments);
+    char text[sizeof request->message];
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    /* The library escapes its own messages. These quote options, which are plain ASCII. */
+    size_t used = 0;
+    for (const unsigned char *c = (unsigned char *)text; *c && used + 4 < sizeof text; c++)
+        used += (size_t)snprintf(request->message + used, sizeof text - used,
+                                 *c < ' ' || *c > '~' ? "\\x%02x" : "%c", *c);
     request->status = status;
 }
 

@@ -25,7 +25,7 @@ const struct definition exit_statuses[] = {
     {NULL, NULL, NULL},
 };
 
-bool command_at(int64_t index, struct command_row *row) {
+bool command_row_at(int64_t index, struct command_row *row) {
     *row = (struct command_row){
         .name = mercer_command_describe(index, MERCER_FIELD_NAME),
         .arguments = mercer_command_describe(index, MERCER_FIELD_ARGUMENT),
@@ -47,7 +47,7 @@ bool option_at(const char *command, int64_t index, struct option_row *row) {
 }
 
 bool command_row_named(const char *name, struct command_row *row) {
-    for (int64_t i = 0; command_at(i, row); i++)
+    for (int64_t i = 0; command_row_at(i, row); i++)
         if (strcmp(row->name, name) == 0)
             return true;
     return false;

@@ -17,7 +17,7 @@ struct option_row {
 };
 
 /* False past the last row. A command's options come group by group. */
-bool command_at(int64_t index, struct command_row *row);
+bool command_row_at(int64_t index, struct command_row *row);
 bool option_at(const char *command, int64_t index, struct option_row *row);
 
 bool command_row_named(const char *name, struct command_row *row);

@@ -3,9 +3,13 @@
 #define MERCER_COMMANDS_FILES_H
 
 #include "commands/commands.h"
+#include "model/model.h"
 
 /* Collective. Refuses outputs that cannot be written, or that would overwrite an input or each
  * other. */
 bool check_files(const struct invocation *call);
+
+/* Collective. Refuses outputs that would overwrite the kernel matrix that a loaded model needs. */
+bool check_model_files(const struct invocation *call, const model *m);
 
 #endif

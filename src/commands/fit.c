@@ -2,15 +2,18 @@
 
 #include "commands/restart.h"
 #include "commands/summary.h"
+#include "commands/workload.h"
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/report.h"
 #include "methods/advice.h"
+#include "methods/input_warnings.h"
+#include "methods/useless_fit.h"
 #include "model/output.h"
 #include "operator/gram.h"
 
+#include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
 enum { SHOWN_KERNEL = 2000 };
 
@@ -35,27 +38,34 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
                                        .table = table,
                                        .targets = method_targets(method, fit->opts),
                                        .precomputed = kernel_is_precomputed(&m->kernel),
-                                       .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool)};
+                                       .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),
+                                       .named = kernel_named_columns(&m->kernel, &fit->pool),
+                                       .named_only = !kernel_sees_features(&m->kernel, true),
+                                       .lookup_count = m->kernel.lookup_count,
+                                       .lookups = m->kernel.lookups};
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
     bool ok = path || table ? training_load(fit->opts, &request, &m->schema, &fit->training)
                             : method->synthesize(fit);
     phase_leave(fit->ctx, outer);
     fit->rows = fit->training.rows;
     m->kernel.matrix = fit->training.matrix;
-    if (!ok || !kernel_bind(&m->kernel, &m->schema, &fit->rows->layout, &fit->rows->points))
+    if (ok)
+        advise_for_data(fit);
+    if (!ok || !model_bind_kernel(m, &fit->rows->layout, &fit->rows->points))
         return false;
-    int64_t total = fit->training.all.layout.total;
+    int64_t total = training_observations(&fit->training)->layout.total;
     if (fit->rows->layout.total < total)
         note(fit->ctx, "rows: %lld of %lld", (long long)fit->rows->layout.total, (long long)total);
     else
         note(fit->ctx, "rows: %lld", (long long)total);
     schema_describe(&m->schema, note);
-    return grid_create(fit->ctx, &fit->grid);
+    return warn_about_input(fit) && grid_create(fit->ctx, &fit->grid);
 }
 
-static bool compute(const struct method *method, struct fit *fit) {
+static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {
     model *m = fit->model;
-    bool ok = restart_begin(method, fit) && method->fit(fit);
+    bool ok = workload_foresee_memory(method, fit, test_rows) && restart_begin(method, fit) &&
+              method->fit(fit);
     gram_release(&fit->gram);
     if (!ok)
         return false;
@@ -69,36 +79,30 @@ static bool compute(const struct method *method, struct fit *fit) {
     return agree(fit->ctx);
 }
 
+static bool score_held_out(struct fit *fit) {
+    return !fit->training.held_out ||
+           output_held_out(fit->model, &fit->training, option_text(fit->opts, "holdout-out"),
+                           &fit->score);
+}
+
 void fit_release(struct fit *fit) {
+    score_release(&fit->score);
     model_destroy(fit->model);
     training_release(&fit->training);
     pool_release(&fit->pool);
     grid_destroy(&fit->grid);
 }
 
-model *fit_table(const struct method *method, const options *opts, const mercer_table *table) {
-    struct fit fit;
-    model *m = NULL;
-    if (fit_begin(method, opts, &fit) && fit_read(method, NULL, table, &fit) &&
-        compute(method, &fit) &&
-        (!fit.training.held_out || output_score_held_out(fit.model, &fit.training))) {
-        m = fit.model;
-        fit.model = NULL;
-    }
-    restart_end(fit.ctx, m != NULL);
-    fit_release(&fit);
-    return m;
+bool fit_table(const struct method *method, const options *opts, const mercer_table *table,
+               struct fit *fit) {
+    bool ok = fit_begin(method, opts, fit) && fit_read(method, NULL, table, fit) &&
+              compute(method, fit, 0) && score_held_out(fit) && warn_of_useless_fit(method, fit);
+    restart_end(fit->ctx, ok);
+    return ok;
 }
 
 static bool can_reread(context *ctx, const char *path) {
-    struct pool pool = {.ctx = ctx};
-    const char *file = path ? source_file_path(&pool, path) : NULL;
-    struct stat status;
-    bool regular =
-        !path || ctx->rank != 0 ||
-        (file && strcmp(path, "-") != 0 && stat(file, &status) == 0 && S_ISREG(status.st_mode));
-    pool_release(&pool);
-    return !any_across(ctx, !regular);
+    return !any_across(ctx, path && ctx->rank == 0 && !source_can_reopen(ctx, path));
 }
 
 static struct stream_request test_request(const options *opts) {
@@ -106,7 +110,8 @@ static struct stream_request test_request(const options *opts) {
                                    .target_path = option_text(opts, "test-target-file")};
 }
 
-bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
+/* Counts rows to the end, or until there are `most`. */
+static bool read_test_rows(const struct fit *fit, double most, int64_t *count) {
     struct stream_request request = test_request(fit->opts);
     struct stream stream = {0};
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
@@ -114,8 +119,8 @@ bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
     for (bool more = ok; more;) {
         struct dataset batch = {0};
         ok = stream_next(&stream, model_batch_rows(fit->model), &batch);
-        more = ok && batch.layout.total > 0;
         *count += batch.layout.total;
+        more = ok && batch.layout.total > 0 && (double)*count < most;
         progress(fit->ctx, "checking the test rows", stream_fraction(&stream));
         dataset_release(&batch);
     }
@@ -124,28 +129,48 @@ bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
     return ok;
 }
 
-/* Reads the test rows through once, silently, so that a fault in them costs no fit. */
-static bool check_test_rows(const struct fit *fit) {
+bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
+    return read_test_rows(fit, INFINITY, count);
+}
+
+/* Reads the test rows through once, silently, so that a fault in them costs no fit. Rank 0 does
+ * that alone, so it stops where it would take longer than a fit: at a cell for each entry of its K.
+ */
+static bool check_test_rows(const struct fit *fit, int64_t *count) {
+    enum { ALWAYS_CHECKED_CELLS = 1 << 21 };
+    double n = (double)fit->rows->layout.total;
+    double cells = fmax(ALWAYS_CHECKED_CELLS, n * n / 2 / fit->ctx->ranks);
+    const struct schema *schema = &fit->model->schema;
+    int64_t width = schema->kind == POINTS_SPARSE ? 1 : schema->feature_count;
     mercer_log_fn log = fit->ctx->log;
     fit->ctx->log = NULL;
-    bool ok = fit_count_test_rows(fit, &(int64_t){0});
+    bool ok = read_test_rows(fit, cells / (double)(1 + width), count);
     fit->ctx->log = log;
     return ok;
 }
 
-static bool open_test(const struct fit *fit, struct stream *stream) {
+static bool open_test(const struct fit *fit, struct stream *stream, int64_t *count) {
     const options *opts = fit->opts;
     struct stream_request request = test_request(opts);
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
     bool again = can_reread(fit->ctx, request.path) && can_reread(fit->ctx, request.target_path) &&
                  can_reread(fit->ctx, option_text(opts, "test-diagonal"));
-    bool ok = (!again || check_test_rows(fit)) &&
+    bool ok = (!again || check_test_rows(fit, count)) &&
               stream_open(opts, &fit->model->schema, &request, stream);
     phase_leave(fit->ctx, outer);
     if (ok && !stream->has_targets && !option_text(opts, "out") &&
         !option_flagged(opts, OPTION_PREDICTIONS))
         warning(fit->ctx, "%s has no targets to score, and its output goes nowhere; add --out FILE",
                 request.path);
+    return ok;
+}
+
+static bool write_cross_validated(const struct fit *fit, const char *path) {
+    model *m = fit->model;
+    int64_t all = m->output_count;
+    m->output_count = fit->cv_outputs ? min64(fit->cv_outputs, all) : all;
+    bool ok = output_training_rows(m, &fit->training, fit->cross_validated, false, path);
+    m->output_count = all;
     return ok;
 }
 
@@ -156,13 +181,12 @@ static bool deliver(const struct method *method, struct fit *fit, struct stream 
     const char *out = option_text(fit->opts, "out");
     const char *cv_out = option_text(fit->opts, "cv-out");
     const char *plot = option_text(fit->opts, "plot");
-    return (!saved || model_save(m, saved)) &&
-           (!cv_out || output_training_rows(m, training, fit->cross_validated, false, cv_out)) &&
-           (!training->held_out || output_score_held_out(m, training)) &&
-           (test ? output_stream(m, test, out)
+    return (!saved || model_save(m, saved)) && (!cv_out || write_cross_validated(fit, cv_out)) &&
+           score_held_out(fit) &&
+           (test ? output_stream(m, test, out, NULL, &fit->score)
                  : !out || output_training_rows(m, training, fit->fitted, !method->transductive,
                                                 out)) &&
-           (!plot || method->plot(fit, plot));
+           warn_of_useless_fit(method, fit) && (!plot || method->plot(fit, plot));
 }
 
 bool run_fit(const struct invocation *call) {
@@ -175,17 +199,18 @@ bool run_fit(const struct invocation *call) {
             return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s takes either DATA or --%s %s",
                         opts->command, option->name, option->argument);
     }
-    if (adding && !option_given(opts, "out"))
+    if (adding && !option_given(opts, "out") && !option_given(opts, "holdout-out"))
         warning(opts->pool.ctx,
                 "--%s adds columns to the output, which goes nowhere; add --out FILE",
                 adding->name);
     struct fit fit;
     struct stream stream = {0};
+    int64_t test_rows = 0;
     bool tested = option_given(opts, "test");
     bool ok = fit_begin(method, opts, &fit) &&
               fit_read(method, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
-              (!tested || open_test(&fit, &stream)) && compute(method, &fit) &&
-              deliver(method, &fit, tested ? &stream : NULL);
+              (!tested || open_test(&fit, &stream, &test_rows)) &&
+              compute(method, &fit, test_rows) && deliver(method, &fit, tested ? &stream : NULL);
     stream_close(&stream);
     restart_end(fit.ctx, ok);
     fit_release(&fit);

@@ -19,7 +19,8 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
 /* Reads --test through once, and counts its rows. */
 bool fit_count_test_rows(const struct fit *fit, int64_t *count);
 
-/* Fits a table in memory; NULL on failure. */
-model *fit_table(const struct method *method, const options *opts, const mercer_table *table);
+/* Fits a table in memory. Release the fit even after a failure. */
+bool fit_table(const struct method *method, const options *opts, const mercer_table *table,
+               struct fit *fit);
 
 #endif

@@ -1,6 +1,7 @@
 /* Describes a model, or the build. */
 #include "commands/commands.h"
 
+#include "commands/files.h"
 #include "commands/summary.h"
 #include "core/report.h"
 #include "core/text.h"
@@ -77,8 +78,10 @@ static bool run(const struct invocation *call) {
         return true;
     }
     model *m = method_load_model(call->opts, call->arguments[0]);
-    if (!m)
+    if (!m || !check_model_files(call, m)) {
+        model_destroy(m);
         return false;
+    }
     summary_describe(m, grid_placement(ctx), m->layout.total);
     if (!table || strcmp(table, "-") != 0)
         describe_model(m);

@@ -4,6 +4,7 @@
  * as an expansion of its own in which the coefficients of equal centres are subtracted. */
 #include "commands/commands.h"
 
+#include "commands/files.h"
 #include "commands/inner_match.h"
 #include "commands/summary.h"
 #include "core/collective.h"
@@ -39,6 +40,9 @@ static bool check_functions(const model *m) {
                     "%s votes among pairs of classes, which is no single expansion; fit svc to two "
                     "classes at a time",
                     m->name);
+    if (m->no_expansion)
+        return fail(m->ctx, MERCER_ERROR_INPUT, "inner products need one expansion, but %s %s",
+                    m->name, m->no_expansion);
     return model_require(m, m->width > 0);
 }
 
@@ -106,7 +110,8 @@ static bool multiply(struct pool *pool, int64_t columns, const struct operand *f
     struct dataset centres = {.layout = at->m->layout, .points = at->m->centers};
     double *values = NEW(&scratch, count * columns, double);
     model expansion = *from->m;
-    expansion.pool = (struct pool){.ctx = pool->ctx};
+    expansion.pool = expansion.packing = (struct pool){.ctx = pool->ctx};
+    memset(expansion.packed, 0, sizeof expansion.packed);
     expansion.width = columns;
     expansion.coefficients = from->coefficients;
     expansion.offsets = NEW(&scratch, columns, double);
@@ -120,6 +125,7 @@ static bool multiply(struct pool *pool, int64_t columns, const struct operand *f
         sum_across(pool->ctx, out->sums, columns);
         sum_across(pool->ctx, out->magnitudes, columns);
     }
+    pool_release(&expansion.packing);
     pool_release(&expansion.pool);
     pool_release(&scratch);
     return ok;
@@ -203,7 +209,8 @@ static bool run(const struct invocation *call) {
     model *f = method_load_model(call->opts, call->arguments[0]);
     model *g = f ? method_load_model(call->opts, call->arguments[1]) : NULL;
     phase_leave(ctx, outer);
-    bool ok = g && check_functions(f) && check_functions(g) && check_comparable(&pool, f, g);
+    bool ok = g && check_model_files(call, f) && check_model_files(call, g) && check_functions(f) &&
+              check_functions(g) && check_comparable(&pool, f, g);
     if (ok) {
         summary_describe(f, grid_placement(ctx), f->layout.total);
         note_reading(f, "f");

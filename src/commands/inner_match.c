@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct key {
+struct center_key {
     double hash, row; /* whole numbers, which a sum across ranks keeps exact */
 };
 
@@ -43,14 +43,14 @@ static bool same_point(const struct points *a, const struct points *b, int64_t r
 }
 
 static int compare_keys(const void *left, const void *right) {
-    const struct key *a = left;
-    const struct key *b = right;
+    const struct center_key *a = left;
+    const struct center_key *b = right;
     return a->hash != b->hash ? (a->hash > b->hash) - (a->hash < b->hash)
                               : (a->row > b->row) - (a->row < b->row);
 }
 
 /* The first row with this hash, if there is one; else some other row. */
-static int64_t look_up(const struct key *keys, int64_t count, double hash) {
+static int64_t look_up(const struct center_key *keys, int64_t count, double hash) {
     int64_t low = 0;
     for (int64_t high = count - 1; low < high;) {
         int64_t middle = (low + high) / 2;
@@ -62,11 +62,12 @@ static int64_t look_up(const struct key *keys, int64_t count, double hash) {
     return (int64_t)keys[low].row;
 }
 
-static void find_candidates(const model *from, const model *to, struct key *keys, int64_t *rows) {
+static void find_candidates(const model *from, const model *to, struct center_key *keys,
+                            int64_t *rows) {
     const struct layout *layout = &to->layout;
     for (int64_t i = 0; i < layout->count; i++)
         keys[layout->first + i] =
-            (struct key){hash_of(&to->centers, i), (double)(layout->first + i)};
+            (struct center_key){hash_of(&to->centers, i), (double)(layout->first + i)};
     sum_across(to->ctx, (double *)keys, 2 * layout->total);
     qsort(keys, (size_t)layout->total, sizeof *keys, compare_keys);
     for (int64_t i = 0; i < from->layout.count; i++)
@@ -79,7 +80,7 @@ bool move_to_equal_centres(const model *from, const model *to, int64_t columns, 
         return true;
     struct pool pool = {.ctx = to->ctx};
     int64_t count = from->layout.count;
-    struct key *keys = NEW(&pool, to->layout.total, struct key);
+    struct center_key *keys = NEW(&pool, to->layout.total, struct center_key);
     int64_t *rows = NEW(&pool, count, int64_t);
     double *moved = NEW(&pool, count * columns, double);
     struct route route;

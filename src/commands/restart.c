@@ -30,7 +30,8 @@ static double process_age(void) {
 
 static struct checkpoint_settings settings_from(const options *opts) {
     double limit = option_given(opts, "time-limit") ? option_number(opts, "time-limit") : INFINITY;
-    double launched = fmin(opts->pool.ctx->started, wall_seconds() - process_age());
+    const context *ctx = opts->pool.ctx;
+    double launched = fmin(ctx->started, wall_seconds() - (ctx->owns_process ? process_age() : 0));
     return (struct checkpoint_settings){.directory = option_text(opts, "checkpoint"),
                                         .interval = option_number(opts, "checkpoint-interval"),
                                         .deadline = launched + limit,
@@ -116,7 +117,7 @@ static void add_matrix(struct digest *digest, struct pool *pool, const struct ma
         int64_t rows[MATRIX_BATCH];
         int64_t count = min64(MATRIX_BATCH, points->count - first);
         for (int64_t i = 0; i < count; i++)
-            rows[i] = (int64_t)points->values[first + i];
+            rows[i] = (int64_t)points->values[(first + i) * points->width];
         if (!matrix_file_read(matrix, count, rows, n, columns, values, count))
             fail(pool->ctx, MERCER_ERROR_INPUT, "cannot read the precomputed matrix again");
         for (int64_t j = 0; j < n; j++)
@@ -135,6 +136,8 @@ static json_t *describe_data(const struct fit *fit) {
     add_columns(&digest, 1, rows->noise);
     add_columns(&digest, 1, rows->folds);
     add_columns(&digest, rows->trend_count, rows->trend);
+    for (int64_t k = 0; fit->ctx->rank == 0 && k < fit->model->schema.lookup_count; k++)
+        digest.sum += fit->model->schema.lookups[k].checksum * (uint64_t)(2 * k + 1);
     if (fit->training.matrix)
         add_matrix(&digest, &pool, fit->training.matrix, &rows->points);
     pool_release(&pool);

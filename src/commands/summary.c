@@ -16,6 +16,7 @@ static const char *const phase_names[PHASE_COUNT] = {"total", "read", "gram",   
 void summary_begin(const options *opts) {
     context *ctx = opts->pool.ctx;
     report_reset(ctx);
+    ctx->traffic = (struct traffic){0};
     report_text(ctx, "version", MERCER_VERSION);
     report_text(ctx, "command", opts->command);
     report_integer(ctx, "n", 0);
@@ -69,6 +70,14 @@ static void add_costs(context *ctx) {
     double peak = total_across(ctx, own_peak);
     report_number(ctx, "peak_rss_mb", peak / (1 << 20));
     report_number(ctx, "largest_rank_rss_mb", largest_across(ctx, own_peak) / (1 << 20));
+    struct traffic own = ctx->traffic;
+    double traffic[] = {(double)own.collectives, (double)own.exchanges, own.bytes,
+                        own.largest_buffer};
+    max_across(ctx, traffic, COUNT_OF(traffic));
+    report_integer(ctx, "traffic.collectives", (int64_t)traffic[0]);
+    report_integer(ctx, "traffic.exchanges", (int64_t)traffic[1]);
+    report_number(ctx, "traffic.sent_mb", traffic[2] / (1 << 20));
+    report_number(ctx, "largest_buffer_mb", traffic[3] / (1 << 20));
     char parts[256] = "";
     size_t used = 0;
     for (enum phase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {

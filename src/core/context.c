@@ -1,9 +1,12 @@
 #include "core/context.h"
 
+#include "core/escape.h"
+
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 context context_alone(const context *ctx) {
     return (context){.comm = MPI_COMM_NULL,
@@ -11,6 +14,16 @@ context context_alone(const context *ctx) {
                      .ranks = 1,
                      .threads = 1,
                      .seed = ctx->seed,
+                     .node_rank = ctx->node_rank,
+                     .node_ranks = ctx->node_ranks,
+                     .node_counts = ctx->node_counts,
+                     .memory_budget = ctx->memory_budget,
+                     .memory_source = ctx->memory_source,
+                     .host_bytes = ctx->host_bytes,
+                     .whole_need = ctx->whole_need,
+                     .need_is_guessed = ctx->need_is_guessed,
+                     .size_limit = ctx->size_limit,
+                     .data_limit = ctx->data_limit,
                      .adviser = ctx->adviser};
 }
 
@@ -18,8 +31,11 @@ bool fail(context *ctx, mercer_status status, const char *format, ...) {
     if (ctx->status == MERCER_OK) {
         va_list arguments;
         va_start(arguments, format);
-        vsnprintf(ctx->message, sizeof ctx->message, format, arguments);
+        char text[MESSAGE_SIZE];
+        vsnprintf(text, sizeof text, format, arguments);
         va_end(arguments);
+        bool lines = strchr(format, '\n') != NULL;
+        escape_text(text, strlen(text), lines, ctx->message, sizeof ctx->message);
         ctx->status = status;
     }
     return false;
@@ -40,6 +56,9 @@ void warn_of(context *ctx, struct reason reason) {
 bool agree(context *ctx) {
     if (ctx->ranks == 1)
         return ctx->status == MERCER_OK;
+    if (ctx->repeating)
+        return true;
+    ctx->traffic.collectives++;
     int first = ctx->status == MERCER_OK ? ctx->ranks : ctx->rank;
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, ctx->comm);
     if (first == ctx->ranks)
@@ -62,7 +81,13 @@ static void say(context *ctx, mercer_log_kind kind, const char *format, va_list 
     if (ctx->rank != 0 || !ctx->log || ctx->phase == PHASE_TUNE ||
         vasprintf(&line, format, arguments) < 0)
         return;
-    ctx->log(ctx->log_user, kind, line);
+    size_t length = strlen(line), size = ESCAPE_GROWTH * length + 1;
+    char *shown = malloc(size);
+    if (shown) {
+        escape_text(line, length, false, shown, size);
+        ctx->log(ctx->log_user, kind, shown);
+    }
+    free(shown);
     free(line);
 }
 

@@ -39,16 +39,36 @@ struct adviser {
     const char *penalty, *stronger; /* the option that regularises, and "larger" or "smaller" */
 };
 
+/* A limit on the addresses of one process; 0 bytes for none. */
+struct address_limit {
+    double bytes;
+    const char *source;
+};
+
+/* What this rank has asked of MPI itself, apart from ScaLAPACK; and its largest allocation. */
+struct traffic {
+    int64_t collectives, exchanges; /* over all ranks; and with those that it has business with */
+    double bytes, largest_buffer;
+};
+
 struct mercer_context {
     MPI_Comm comm;
     MPI_Comm node; /* the ranks that share this one's memory */
-    int rank, ranks, node_ranks, nodes;
+    int rank, ranks, node_rank, node_ranks, nodes;
 
     int threads;
     int grid_rows, block; /* as requested; 0 leaves the choice to the grid */
     uint64_t seed;
     double memory_budget;      /* bytes for this node */
     const char *memory_source; /* who set that budget, for messages */
+    double host_bytes;         /* what this rank's program held already, outside that budget */
+    bool owns_process;         /* then all its memory and its age count */
+    double whole_need;         /* the least that the job at hand was forecast to need; or 0 */
+    bool need_is_guessed;      /* from the size of the data alone */
+    struct address_limit size_limit, data_limit;
+    _Atomic int64_t *node_counts; /* the ledger's, one for each of the node's ranks; or NULL */
+    struct traffic traffic;
+    bool repeating; /* see agree() */
 
     mercer_status status;
     char message[MESSAGE_SIZE];
@@ -63,6 +83,7 @@ struct mercer_context {
     enum phase phase;
     double started, phase_started, seconds[PHASE_COUNT];
     struct json_t *report;
+    char *report_text;             /* the last that the caller asked for */
     struct checkpoint *checkpoint; /* NULL without --checkpoint */
 };
 
@@ -76,7 +97,10 @@ bool fail(context *ctx, mercer_status status, const char *format, ...) PRINTF_LI
 bool fail_for(context *ctx, mercer_status status, struct reason reason);
 void warn_of(context *ctx, struct reason reason);
 
-/* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error. */
+/* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error.
+ *
+ * A loop may set `repeating` around a step that has succeeded once, with allocations of the same
+ * sizes. Then this is true without asking, and the loop agrees on errors itself. */
 bool agree(context *ctx);
 
 /* Clears the error, to try something else. */

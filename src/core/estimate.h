@@ -2,6 +2,8 @@
 #ifndef MERCER_CORE_ESTIMATE_H
 #define MERCER_CORE_ESTIMATE_H
 
+#include "core/reason.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -17,11 +19,13 @@ struct work {
 struct estimate {
     double bytes; /* on one rank */
     double spare; /* bytes that must be free beyond those, though seldom touched */
+    double saved; /* bytes in a checkpoint, over all ranks */
     struct work work;
-    const char *assumes; /* what only the fit itself can tell, such as "40 iterations"; or NULL */
-    bool bound;          /* it may well take less memory */
-    bool cramped;        /* it would use more */
-    bool unindexable;    /* ScaLAPACK's indices would overflow */
+    const char *assumes;   /* what only the fit itself can tell, such as "40 iterations"; or NULL */
+    bool bound;            /* it may well take less memory */
+    bool cramped;          /* it would use more */
+    bool unindexable;      /* ScaLAPACK's indices would overflow */
+    struct reason refusal; /* what it says where the memory is short; optional */
 };
 
 /* a + times b */

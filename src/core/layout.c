@@ -1,10 +1,13 @@
 #include "core/layout.h"
 
+#include "core/collective.h"
+
 bool layout_from_count(struct pool *pool, int64_t count, struct layout *layout) {
     context *ctx = pool->ctx;
     int64_t *starts = NEW(pool, ctx->ranks + 1, int64_t);
     if (!agree(ctx))
         return false;
+    count_traffic(ctx, ctx->comm, (double)ctx->ranks * sizeof count);
     MPI_Allgather(&count, 1, MPI_INT64_T, starts + 1, 1, MPI_INT64_T, ctx->comm);
     for (int rank = 0; rank < ctx->ranks; rank++)
         starts[rank + 1] += starts[rank];

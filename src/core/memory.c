@@ -1,6 +1,7 @@
 #include "core/memory.h"
 
 #include "core/collective.h"
+#include "core/ledger.h"
 #include "core/text.h"
 
 #include <math.h>
@@ -10,7 +11,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { KIB = 1024, MIB = 1 << 20, PATH_SIZE = 4096 };
+enum { KIB = 1024, MIB = 1 << 20, PATH_SIZE = 4096, STRICT_OVERCOMMIT = 2 };
 
 /* The number after `key` on the first line that starts with it, or infinity. */
 static double number_in_file(const char *path, const char *key) {
@@ -40,7 +41,9 @@ double memory_reserve(int threads) {
 }
 
 /* The smallest limit from a cgroup up to the root. */
-static double limit_along(const char *mount, char *group, const char *name) {
+static double limit_along(const char *mount, const char *lowest, const char *name) {
+    char group[PATH_SIZE];
+    snprintf(group, sizeof group, "%s", lowest);
     double limit = INFINITY;
     for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
         char path[2 * PATH_SIZE];
@@ -62,8 +65,9 @@ static double cgroup_limit(void) {
         if (!group)
             continue;
         *group++ = '\0';
-        if (!*controllers)
-            limit = fmin(limit, limit_along("/sys/fs/cgroup", group, "memory.max"));
+        if (!*controllers) /* past memory.high, a job crawls */
+            limit = fmin(limit, fmin(limit_along("/sys/fs/cgroup", group, "memory.max"),
+                                     limit_along("/sys/fs/cgroup", group, "memory.high")));
         else if (list_contains(controllers, ',', "memory"))
             limit =
                 fmin(limit, limit_along("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
@@ -98,11 +102,30 @@ static void lower_budget(context *ctx, double limit, const char *source) {
     }
 }
 
-void memory_set_budget(context *ctx, double requested) {
-    ctx->memory_budget = requested > 0 ? requested : INFINITY;
-    ctx->memory_source = "--memory allows";
-    if (requested > 0)
+static struct address_limit limit_of(struct rlimit limit, const char *source) {
+    return (struct address_limit){limit.rlim_cur != RLIM_INFINITY ? (double)limit.rlim_cur : 0,
+                                  source};
+}
+
+/* Strict overcommit counts what ulimit -d does, for the whole node. */
+void memory_find_address_limits(context *ctx) {
+    struct rlimit size = {RLIM_INFINITY, RLIM_INFINITY};
+    struct rlimit data = size;
+    getrlimit(RLIMIT_AS, &size);
+    getrlimit(RLIMIT_DATA, &data);
+    ctx->size_limit = limit_of(size, "ulimit -v");
+    ctx->data_limit = limit_of(data, "ulimit -d");
+    if (number_in_file("/proc/sys/vm/overcommit_memory", "") != STRICT_OVERCOMMIT)
         return;
+    double unused = number_in_file("/proc/meminfo", "CommitLimit:") -
+                    number_in_file("/proc/meminfo", "Committed_AS:");
+    double share =
+        KIB * (number_in_file("/proc/self/status", "VmData:") + unused / ctx->node_ranks);
+    if (ctx->data_limit.bytes == 0 || share < ctx->data_limit.bytes)
+        ctx->data_limit = (struct address_limit){fmax(share, 1), "vm.overcommit_memory=2"};
+}
+
+static void find_budget(context *ctx) {
     double held = node_total(ctx, memory_resident());
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double unused = number_in_file("/proc/meminfo", "MemAvailable:") * KIB;
@@ -111,38 +134,65 @@ void memory_set_budget(context *ctx, double requested) {
     lower_budget(ctx, slurm_limit(), "SLURM allows");
 }
 
-static double node_need(context *ctx, double bytes) {
-    return node_total(ctx, memory_resident() + memory_reserve(ctx->threads) + bytes);
+void memory_set_budget(context *ctx, double requested) {
+    ctx->memory_budget = requested > 0 ? requested : INFINITY;
+    ctx->memory_source = "--memory allows";
+    ctx->whole_need = 0;
+    ctx->need_is_guessed = false;
+    ctx->host_bytes = requested > 0 && !ctx->owns_process ? memory_resident() : 0;
+    if (!(requested > 0))
+        find_budget(ctx);
+    ledger_open(ctx);
+}
+
+double memory_need(context *ctx, double bytes) {
+    return node_total(ctx, ledger_held(ctx) + memory_reserve(ctx->threads) + bytes);
+}
+
+static double address_room(const context *ctx) {
+    return ledger_address_room(ctx) - memory_reserve(ctx->threads);
 }
 
 double memory_available(context *ctx) {
-    double share = (ctx->memory_budget - node_need(ctx, 0)) / ctx->node_ranks;
-    return -largest_across(ctx, -share);
+    double share = (ctx->memory_budget - memory_need(ctx, 0)) / ctx->node_ranks;
+    return -largest_across(ctx, -fmin(share, address_room(ctx)));
+}
+
+double memory_mappable(context *ctx) {
+    return -largest_across(ctx, -address_room(ctx));
 }
 
 bool memory_fits(context *ctx, double bytes) {
-    return !any_across(ctx, node_need(ctx, bytes) > ctx->memory_budget);
+    return !any_across(ctx,
+                       memory_need(ctx, bytes) > ctx->memory_budget || bytes > address_room(ctx));
 }
 
 void memory_explain(const context *ctx, double bytes, const char *what, const char *cure,
                     char text[MESSAGE_SIZE]) {
-    snprintf(text, MESSAGE_SIZE, "%s needs %s of memory per node, but %s %s; %s", what,
-             show_bytes(bytes).text, ctx->memory_source, show_bytes(ctx->memory_budget).text, cure);
+    char whole[96] = "";
+    if (ctx->whole_need > 1.02 * bytes)
+        snprintf(whole, sizeof whole, ", and the whole job needs about %s%s",
+                 show_bytes(ctx->whole_need).text, ctx->need_is_guessed ? " or more" : "");
+    snprintf(text, MESSAGE_SIZE, "%s needs %s of memory per node, but %s %s%s; %s", what,
+             show_bytes(bytes).text, ctx->memory_source, show_bytes(ctx->memory_budget).text, whole,
+             cure);
 }
 
 bool memory_require(context *ctx, double bytes, const char *what, const char *cure) {
-    double need = node_need(ctx, bytes);
+    double need = memory_need(ctx, bytes);
     char text[MESSAGE_SIZE];
     if (need > ctx->memory_budget) {
         memory_explain(ctx, need, what, cure, text);
         fail(ctx, MERCER_ERROR_RESOURCE, "%s", text);
     }
+    ledger_require_addresses(ctx, bytes + memory_reserve(ctx->threads));
     return agree(ctx);
 }
 
 bool memory_require_for(context *ctx, double bytes, struct reason reason) {
-    reason.bytes = node_need(ctx, bytes);
+    reason.bytes = memory_need(ctx, bytes);
     if (reason.bytes > ctx->memory_budget)
         fail_for(ctx, MERCER_ERROR_RESOURCE, reason);
+    ledger_require_addresses(ctx, bytes + memory_reserve(ctx->threads));
     return agree(ctx);
 }

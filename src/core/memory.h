@@ -1,5 +1,5 @@
-/* The memory budget of a node, shared by its ranks. malloc succeeds and the kill comes on first
- * touch, so anything large is asked for here first. */
+/* The memory budget of a node, shared by its ranks. Pools refuse what would pass it, by
+ * ledger.h. A step asks here to size itself to the room, or to be refused with its own cure. */
 #ifndef MERCER_CORE_MEMORY_H
 #define MERCER_CORE_MEMORY_H
 
@@ -9,8 +9,17 @@
 /* Collective. Sets the budget: `requested` bytes, or for 0 what cgroup, SLURM and machine allow. */
 void memory_set_budget(context *ctx, double requested);
 
+/* Reads ulimit -v and -d, and the kernel's policy on overcommitting. */
+void memory_find_address_limits(context *ctx);
+
+/* Collective. The addresses that every rank can still map, touched or not; mostly infinite. */
+double memory_mappable(context *ctx);
+
 /* Collective. The bytes that every rank can still take at once; may be negative. */
 double memory_available(context *ctx);
+
+/* Collective. What this node would need if each rank took its own `bytes` more. */
+double memory_need(context *ctx, double bytes);
 
 /* Collective. Can each rank take its own `bytes` more? */
 bool memory_fits(context *ctx, double bytes);

@@ -49,6 +49,13 @@ static bool read_tunables(const char *text, struct option_value *value) {
     return (!value->fixed || take(&text, ")")) && !*text;
 }
 
+static bool all_positive(const struct option_value *value) {
+    for (int64_t k = 0; k < value->count; k++)
+        if (value->numbers[k] <= 0)
+            return false;
+    return true;
+}
+
 static bool read_bytes(const char *text, struct option_value *value) {
     static const char units[] = "KMGTP";
     if (!take_number(&text, value) || value->numbers[0] <= 0 || !*text)
@@ -115,6 +122,10 @@ static const char *read_value(const struct option *option, const char *text,
         return strcmp(text, "auto") == 0 || read_tunables(text, value)
                    ? NULL
                    : "a number that is not negative, a list of them, fixed(V) or 'auto'";
+    case OPTION_POSITIVE_LAMBDAS:
+        return strcmp(text, "auto") == 0 || (read_tunables(text, value) && all_positive(value))
+                   ? NULL
+                   : "a number above 0, a list of them, fixed(V) or 'auto'";
     case OPTION_BANDWIDTH:
         return strcmp(text, "scott") == 0 || (read_single(text, value) && numbers[0] > 0)
                    ? NULL

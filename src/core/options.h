@@ -19,6 +19,7 @@ enum option_type {
     OPTION_TUNABLE,          /* V or fixed(V), from 0 */
     OPTION_TUNABLE_POSITIVE, /* V or fixed(V), above 0 */
     OPTION_LAMBDAS,          /* "auto" (no numbers), or a list of V, or fixed(V), from 0 */
+    OPTION_POSITIVE_LAMBDAS, /* the same, above 0 */
     OPTION_BANDWIDTH,        /* "scott" (no numbers), or above 0 */
     OPTION_INTERVAL,         /* A,B with A < B */
     OPTION_GRID,             /* PxQ */
@@ -66,6 +67,7 @@ struct option {
     unsigned flags;
     const char *with;           /* an option that it needs, as in "checkpoint DIR" */
     const char *without, *both; /* one that it rules out, as they both give this */
+    const char *means;          /* the option that holds its value, if it is another name for one */
 };
 
 struct option_value {

@@ -1,5 +1,8 @@
 #include "core/pool.h"
 
+#include "core/ledger.h"
+
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,17 +11,17 @@
 
 /* From MAP_THRESHOLD on, memory is mapped directly, so that releasing it lowers the resident size
  * at once. Below it, faulting pages in anew would cost more than the work on them. */
-enum {
-    ALIGNMENT = 64,
-    MAP_THRESHOLD = 1 << 20,
+enum { ALIGNMENT = 64, MAP_THRESHOLD = 1 << 20, HUGE_THRESHOLD = 4 << 20 };
 
-    HUGE_THRESHOLD = 4 << 20
-};
+enum use { USE_ALL, USE_SOME, USE_SCRATCH, USE_IF_POSSIBLE };
+
+/* Beyond any address space, and short of overflowing the ledger. */
+static const int64_t LARGEST = (int64_t)1 << 56;
 
 struct allocation {
     struct allocation *older;
     void *data;
-    size_t mapped; /* 0 for heap memory */
+    struct charge charge;
 };
 
 void pool_use_huge_pages(void *reserved, size_t bytes) {
@@ -36,38 +39,51 @@ static void *map(size_t bytes, bool dense) {
     return data;
 }
 
-static void *allocate(struct pool *pool, int64_t count, size_t size, bool dense) {
-    size_t bytes = 0;
-    struct allocation *entry = calloc(1, sizeof *entry);
-    if (entry && count >= 0 && !__builtin_mul_overflow((size_t)count, size, &bytes)) {
-        if (bytes >= MAP_THRESHOLD) {
-            entry->data = map(bytes, dense);
-            entry->mapped = bytes;
-        } else if (posix_memalign(&entry->data, ALIGNMENT, bytes ? bytes : 1) == 0) {
-            memset(entry->data, 0, bytes);
-        }
-    }
-    if (!entry || !entry->data) {
-        free(entry);
+static void *obtain(size_t bytes, enum use use) {
+    if (bytes >= MAP_THRESHOLD)
+        return map(bytes, use == USE_ALL);
+    void *data = NULL;
+    if (posix_memalign(&data, ALIGNMENT, bytes ? bytes : 1) != 0)
         return NULL;
-    }
-    entry->older = pool->newest;
-    pool->newest = entry;
-    return entry->data;
+    return use == USE_SCRATCH ? data : memset(data, 0, bytes);
 }
 
-static void *insist(struct pool *pool, int64_t count, size_t size, bool dense) {
-    void *data = allocate(pool, count, size, dense);
-    if (!data)
-        fail(pool->ctx, MERCER_ERROR_RESOURCE,
-             "out of memory: could not allocate %.1f MiB; use more nodes or fewer rows, or raise "
-             "the limit (ulimit -v)",
-             (double)count * (double)size / (1 << 20));
+static void *refuse(context *ctx, double bytes) {
+    fail(ctx, MERCER_ERROR_RESOURCE,
+         "out of memory: could not allocate %.1f MiB; use more nodes or fewer rows",
+         bytes / (1 << 20));
+    if (ctx->repeating && ctx->ranks > 1) { /* the others do not ask, and would wait for ever */
+        fprintf(stderr, "mercer: error: %s\n", ctx->message);
+        MPI_Abort(ctx->comm, MERCER_ERROR_RESOURCE);
+    }
+    return NULL;
+}
+
+static void *allocate(struct pool *pool, int64_t count, size_t size, enum use use, double written) {
+    context *ctx = pool->ctx;
+    bool insists = use != USE_IF_POSSIBLE;
+    int64_t bytes = 0;
+    if (count < 0 || __builtin_mul_overflow(count, size, &bytes) || bytes > LARGEST)
+        return insists ? refuse(ctx, (double)count * (double)size) : NULL;
+    struct charge charge = {bytes < MAP_THRESHOLD ? bytes : (int64_t)fmin(written, (double)bytes),
+                            bytes};
+    if (!ledger_add(ctx, charge, insists))
+        return NULL;
+    struct allocation *entry = malloc(sizeof *entry);
+    void *data = entry ? obtain((size_t)bytes, insists ? use : USE_ALL) : NULL;
+    if (!data) {
+        free(entry);
+        ledger_remove(charge);
+        return insists ? refuse(ctx, (double)bytes) : NULL;
+    }
+    *entry = (struct allocation){pool->newest, data, charge};
+    pool->newest = entry;
+    ctx->traffic.largest_buffer = fmax(ctx->traffic.largest_buffer, (double)charge.resident);
     return data;
 }
 
 void *pool_allocate(struct pool *pool, int64_t count, size_t size) {
-    return insist(pool, count, size, true);
+    return allocate(pool, count, size, USE_ALL, INFINITY);
 }
 
 void pool_allocate_each(struct pool *pool, int64_t count, double **const *arrays) {
@@ -76,11 +92,34 @@ void pool_allocate_each(struct pool *pool, int64_t count, double **const *arrays
 }
 
 void *pool_reserve(struct pool *pool, int64_t count, size_t size) {
-    return insist(pool, count, size, false);
+    return allocate(pool, count, size, USE_SOME, INFINITY);
+}
+
+void *pool_reserve_part(struct pool *pool, int64_t count, size_t size, double written) {
+    return allocate(pool, count, size, USE_SOME, written);
+}
+
+bool pool_will_write(struct pool *pool, void *reserved, double written) {
+    struct allocation *entry = pool->newest;
+    while (entry && entry->data != reserved)
+        entry = entry->older;
+    if (!entry)
+        return false;
+    int64_t wanted = (int64_t)fmin(written, (double)entry->charge.mapped);
+    struct charge more = {max64(0, wanted - entry->charge.resident), 0};
+    if (!ledger_add(pool->ctx, more, true))
+        return false;
+    entry->charge.resident += more.resident;
+    pool->ctx->traffic.largest_buffer = fmax(pool->ctx->traffic.largest_buffer, (double)wanted);
+    return true;
+}
+
+void *pool_scratch(struct pool *pool, int64_t count, size_t size) {
+    return allocate(pool, count, size, USE_SCRATCH, INFINITY);
 }
 
 void *pool_try(struct pool *pool, int64_t count, size_t size) {
-    return allocate(pool, count, size, true);
+    return allocate(pool, count, size, USE_IF_POSSIBLE, INFINITY);
 }
 
 char *pool_format(struct pool *pool, const char *format, ...) {
@@ -97,11 +136,27 @@ char *pool_format(struct pool *pool, const char *format, ...) {
     return text;
 }
 
+const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts) {
+    int64_t bytes = 0;
+    for (int64_t i = 0; i < count; i++)
+        bytes += (int64_t)strlen(texts[i]) + 1;
+    const char **copies = NEW(pool, count, const char *);
+    char *next = NEW(pool, bytes, char);
+    if (!copies || !next)
+        return NULL;
+    for (int64_t i = 0; i < count; i++) {
+        copies[i] = next;
+        next = stpcpy(next, texts[i]) + 1;
+    }
+    return copies;
+}
+
 static void discard(struct allocation *entry) {
-    if (entry->mapped)
-        munmap(entry->data, entry->mapped);
+    if (entry->charge.mapped >= MAP_THRESHOLD)
+        munmap(entry->data, (size_t)entry->charge.mapped);
     else
         free(entry->data);
+    ledger_remove(entry->charge);
     free(entry);
 }
 

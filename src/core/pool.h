@@ -1,6 +1,6 @@
 /* Allocations that are released together. Start with `struct pool pool = {.ctx = ctx};`.
- * A failed allocation returns NULL and fails the context, so allocate several, then agree().
- * Not thread-safe. */
+ * Each is counted against the memory budget. One that fails, or would pass it, returns NULL and
+ * fails the context, so allocate several, then agree(). Not thread-safe. */
 #ifndef MERCER_CORE_POOL_H
 #define MERCER_CORE_POOL_H
 
@@ -18,8 +18,15 @@ void *pool_allocate(struct pool *pool, int64_t count, size_t size);
 /* Gives `count` doubles to each array of a list that ends with NULL. */
 void pool_allocate_each(struct pool *pool, int64_t count, double **const *arrays);
 
-/* Only the pages that get written take memory. */
+/* Only the pages that get written take memory, though all count against the budget. */
 void *pool_reserve(struct pool *pool, int64_t count, size_t size);
+
+/* The same where only so many bytes will be written; and a new figure for those. */
+void *pool_reserve_part(struct pool *pool, int64_t count, size_t size, double written);
+bool pool_will_write(struct pool *pool, void *reserved, double written);
+
+/* pool_reserve() for what is written before it is read: it need not be zeros. */
+void *pool_scratch(struct pool *pool, int64_t count, size_t size);
 
 /* pool_allocate() for what one can do without: running short is no error. */
 void *pool_try(struct pool *pool, int64_t count, size_t size);
@@ -28,6 +35,9 @@ void *pool_try(struct pool *pool, int64_t count, size_t size);
 void pool_use_huge_pages(void *reserved, size_t bytes);
 
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Copies of the texts; NULL on failure. */
+const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts);
 
 /* Releases one allocation ahead of the rest; NULL is fine. */
 void pool_free(struct pool *pool, void *data);

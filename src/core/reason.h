@@ -34,6 +34,8 @@ enum reason_code {
     REASON_QP_STOPPED,
     REASON_QP_ROUNDING, /* value: the largest kernel value */
 
+    REASON_NEGATIVE_SPECTRUM,
+    REASON_NO_NEARNESS,
     REASON_UNEVEN_WEIGHTS, /* value: the heaviest over a typical one */
     REASON_CENTERS_DEPENDENT,
     REASON_CENTERS_INDEFINITE,
@@ -51,10 +53,13 @@ enum reason_code {
 
     /* What does not fit, with the bytes that a node would need. */
     REASON_MEMORY_POINTS,
+    REASON_MEMORY_STEP, /* whatever the phase is at */
+    REASON_MEMORY_JOB,  /* solver: a step of the forecast */
     REASON_MEMORY_TARGETS,
     REASON_MEMORY_ITERATION,
     REASON_MEMORY_FACTOR, /* solver: the precision; count: the rows */
     REASON_MEMORY_CENTERS,
+    REASON_MEMORY_NEIGHBORS,
     REASON_MEMORY_NEWTON,
     REASON_MEMORY_DENSE_EIGEN,
     REASON_COUNT

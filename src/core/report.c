@@ -95,3 +95,11 @@ bool json_to_numbers(const json_t *list, double *values, int64_t count) {
         ok = json_to_number(json_array_get(list, (size_t)i), &values[i]);
     return ok;
 }
+
+bool json_item_number(const json_t *item, int64_t index, double *value) {
+    if (json_is_array(item) || index != 0)
+        item = json_array_get(item, (size_t)index);
+    if (json_is_boolean(item))
+        *value = json_is_true(item);
+    return json_is_boolean(item) || json_to_number(item, value);
+}

@@ -27,4 +27,7 @@ json_t *json_from_numbers(const double *values, int64_t count);
 bool json_to_number(const json_t *item, double *value);
 bool json_to_numbers(const json_t *list, double *values, int64_t count);
 
+/* One of a list of numbers or truth values; a single one has index 0. */
+bool json_item_number(const json_t *item, int64_t index, double *value);
+
 #endif

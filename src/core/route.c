@@ -1,5 +1,7 @@
 #include "core/route.h"
 
+#include "core/collective.h"
+
 #include <limits.h>
 #include <string.h>
 
@@ -37,11 +39,13 @@ static void exchange(const struct route *route, bool to_owners, size_t size, con
     MPI_Type_contiguous(narrow((int64_t)size), MPI_BYTE, &item);
     MPI_Type_commit(&item);
     if (to_owners)
-        MPI_Alltoallv(sent, route->wanted_counts, route->wanted_offsets, item, received,
-                      route->served_counts, route->served_offsets, item, route->ctx->comm);
+        exchange_across(route->ctx, route->ctx->comm, item, sent, route->wanted_counts,
+                        route->wanted_offsets, received, route->served_counts,
+                        route->served_offsets);
     else
-        MPI_Alltoallv(sent, route->served_counts, route->served_offsets, item, received,
-                      route->wanted_counts, route->wanted_offsets, item, route->ctx->comm);
+        exchange_across(route->ctx, route->ctx->comm, item, sent, route->served_counts,
+                        route->served_offsets, received, route->wanted_counts,
+                        route->wanted_offsets);
     MPI_Type_free(&item);
 }
 
@@ -65,6 +69,7 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
             route->wanted_slots[position] = i;
             requests[position] = rows[i] - owners->starts[owner];
         }
+        count_traffic(ctx, ctx->comm, (double)ctx->ranks * sizeof(int));
         MPI_Alltoall(route->wanted_counts, 1, MPI_INT, route->served_counts, 1, MPI_INT, ctx->comm);
         route->served = fill_offsets(ctx, route->served_counts, route->served_offsets);
         route->served_rows = NEW(pool, route->served, int64_t);
@@ -86,6 +91,18 @@ bool route_create_run(struct pool *pool, const struct layout *owners, int64_t fi
     return ok;
 }
 
+bool route_create_to_ranks(struct pool *pool, int64_t count, const int64_t *ranks,
+                           struct route *route) {
+    struct layout one_each;
+    if (!layout_from_count(pool, 1, &one_each) ||
+        !route_create(pool, &one_each, count, ranks, route))
+        return false;
+    route->owned = route->served;
+    for (int64_t i = 0; i < route->served; i++)
+        route->served_rows[i] = i;
+    return true;
+}
+
 enum { BUFFER_BYTES = 16 << 20 };
 
 double route_buffer_bytes(double bytes) {
@@ -97,8 +114,7 @@ static size_t slice_bytes(const struct route *route, size_t size) {
     enum { SHORTEST_SLICE = 64 };
     if (size <= SHORTEST_SLICE)
         return size;
-    int64_t most = max64(1, max64(route->served, route->wanted));
-    MPI_Allreduce(MPI_IN_PLACE, &most, 1, MPI_INT64_T, MPI_MAX, route->ctx->comm);
+    int64_t most = -first_across(route->ctx, -max64(1, max64(route->served, route->wanted)));
     return (size_t)min64((int64_t)size, max64(SHORTEST_SLICE, BUFFER_BYTES / most));
 }
 
@@ -118,6 +134,30 @@ bool route_fetch(const struct route *route, size_t size, const void *owned, void
             memcpy((char *)wanted + (size_t)route->wanted_slots[i] * size + done,
                    received + i * part, part);
     }
+    pool_release(&pool);
+    return ok;
+}
+
+bool route_send(const struct route *route, size_t size, const void *wanted, void *served) {
+    struct pool pool = {.ctx = route->ctx};
+    char *sent = pool_allocate(&pool, route->wanted, size);
+    bool ok = agree(route->ctx);
+    for (size_t i = 0; ok && i < (size_t)route->wanted; i++)
+        memcpy(sent + i * size, (const char *)wanted + (size_t)route->wanted_slots[i] * size, size);
+    if (ok)
+        exchange(route, true, size, sent, served);
+    pool_release(&pool);
+    return ok;
+}
+
+bool route_reply(const struct route *route, size_t size, const void *served, void *wanted) {
+    struct pool pool = {.ctx = route->ctx};
+    char *received = pool_allocate(&pool, route->wanted, size);
+    bool ok = agree(route->ctx);
+    if (ok)
+        exchange(route, false, size, served, received);
+    for (size_t i = 0; ok && i < (size_t)route->wanted; i++)
+        memcpy((char *)wanted + (size_t)route->wanted_slots[i] * size, received + i * size, size);
     pool_release(&pool);
     return ok;
 }

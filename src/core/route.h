@@ -22,6 +22,11 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
 bool route_create_run(struct pool *pool, const struct layout *owners, int64_t first, int64_t count,
                       struct route *route);
 
+/* A route that takes each of `count` items to a rank of its own choice. `served` items arrive here,
+ * in the order of their senders' ranks, and route_fetch() carries an answer back for each. */
+bool route_create_to_ranks(struct pool *pool, int64_t count, const int64_t *ranks,
+                           struct route *route);
+
 /* The `count` global rows that this rank holds once those marked in `keep` (NULL for all) are
  * evenly spread. */
 bool route_spread_kept(struct pool *pool, const struct layout *owners, const bool *keep,
@@ -29,6 +34,11 @@ bool route_spread_kept(struct pool *pool, const struct layout *owners, const boo
 
 /* Rows of `size` contiguous bytes each. */
 bool route_fetch(const struct route *route, size_t size, const void *owned, void *wanted);
+
+/* A message of `size` bytes from each wanted row to its owner, and one back. The owner has one
+ * for each of its `served_rows`: those of lower ranks first, and each rank's in its own order. */
+bool route_send(const struct route *route, size_t size, const void *wanted, void *served);
+bool route_reply(const struct route *route, size_t size, const void *served, void *wanted);
 
 /* Rows of different lengths: row i is items [starts[i], starts[i + 1]), of `size` bytes each. */
 bool route_fetch_ragged(const struct route *route, struct pool *pool, size_t size,

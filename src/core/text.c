@@ -123,18 +123,3 @@ const char **texts_unpack(const char *packed, int64_t count, const char **texts)
         texts[i] = packed;
     return texts;
 }
-
-const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts) {
-    int64_t bytes = 0;
-    for (int64_t i = 0; i < count; i++)
-        bytes += (int64_t)strlen(texts[i]) + 1;
-    const char **copies = NEW(pool, count, const char *);
-    char *next = NEW(pool, bytes, char);
-    if (!copies || !next)
-        return NULL;
-    for (int64_t i = 0; i < count; i++) {
-        copies[i] = next;
-        next = stpcpy(next, texts[i]) + 1;
-    }
-    return copies;
-}

@@ -39,7 +39,4 @@ bool has_suffix(const char *text, const char *suffix);
 /* Points at `count` texts that follow each other, each ended by a NUL. NULL `texts` is fine. */
 const char **texts_unpack(const char *packed, int64_t count, const char **texts);
 
-/* Copies of the texts, in the pool. NULL on failure. */
-const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts);
-
 #endif

@@ -36,7 +36,8 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
     columns->count = data->count + columns->files[FILE_TARGETS].count;
     columns->items = NEW(pool, columns->count, struct column);
     for (int64_t i = 0; columns->items && i < columns->count; i++)
-        columns->items[i] = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN};
+        columns->items[i] =
+            (struct column){.id_position = -1, .trend_position = -1, .mean = NAN, .deviation = NAN};
     return columns->items != NULL;
 }
 
@@ -117,7 +118,7 @@ static void count_roles(struct schema *schema) {
             features += column->categorical ? column->levels.count : 1;
         }
         schema->target_count += column->role == ROLE_TARGET;
-        schema->trend_count += column->role == ROLE_TREND;
+        schema->trend_count += column_trend_width(column);
         schema->id_count += column->id_position >= 0;
         if (column->role == ROLE_TARGET && column->categorical) {
             schema->class_count = column->levels.count;
@@ -126,6 +127,24 @@ static void count_roles(struct schema *schema) {
     }
     if (schema->kind != POINTS_SPARSE)
         schema->feature_count = features;
+}
+
+static void name_trends(struct schema *schema) {
+    struct schema_columns *columns = schema->columns;
+    for (int64_t next = 0, position = 0; next < schema->trend_count && position < columns->count;
+         position++)
+        for (int64_t i = 0; i < columns->count; i++) {
+            struct column *column = &columns->items[i];
+            if (column->trend_position != position)
+                continue;
+            const char *title = item_title(schema, i);
+            column->first_trend = next;
+            for (int64_t j = 1; title && j <= column_trend_width(column); j++)
+                schema->trend_names[next++] =
+                    column->categorical
+                        ? pool_format(&schema->pool, "%s=%s", title, column->levels.labels[j])
+                        : title;
+        }
 }
 
 bool schema_complete(struct schema *schema) {
@@ -138,11 +157,11 @@ bool schema_complete(struct schema *schema) {
         const struct column *column = &schema->columns->items[i];
         if (column->role == ROLE_TARGET)
             schema->target_names[column->position] = item_title(schema, i);
-        if (column->role == ROLE_TREND)
-            schema->trend_names[column->position] = item_title(schema, i);
         if (column->id_position >= 0)
             schema->id_names[column->id_position] = item_title(schema, i);
     }
+    if (pool->ctx->status == MERCER_OK)
+        name_trends(schema);
     return pool->ctx->status == MERCER_OK &&
            (schema->kind != POINTS_DENSE || name_features(schema));
 }

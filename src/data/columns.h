@@ -4,6 +4,7 @@
 
 #include "core/options.h"
 #include "data/levels.h"
+#include "data/missing_codes.h"
 #include "data/names.h"
 #include "data/schema.h"
 
@@ -34,9 +35,14 @@ struct column {
     enum role role;
     int64_t position;    /* among its role's columns; for features, the first one that it makes */
     int64_t id_position; /* -1 unless it is also copied to the output */
-    bool categorical;    /* read as text, and looked up in `levels` */
-    double mean;         /* stands in for a missing cell; NaN where there is none */
-    double deviation;    /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */
+    int64_t trend_position; /* in --trend's list, or -1 */
+    int64_t first_trend;    /* of the trend's columns that it makes */
+    bool kept;              /* a feature, though in --trend or --id, for the terms that name it */
+    bool unused;            /* a feature that no term sees */
+    bool grouping;          /* a lookup compares its cells, whatever its role */
+    bool categorical;       /* read as text, and looked up in `levels` */
+    double mean;            /* stands in for a missing cell; NaN where there is none */
+    double deviation;       /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */
     struct levels levels;
     double *shares; /* one-hot: the means of the indicators */
 };
@@ -50,7 +56,9 @@ struct schema_columns {
     int64_t count;
     struct column *items; /* of both files, in order */
     enum missing_policy missing;
+    struct missing_codes codes;
     bool nameless; /* the one feature came from no file, so a lone column of any name matches */
+    bool matrix_labels; /* the target file is the labels of a matrix in LIBSVM's form */
     bool libsvm;
     int64_t first_index;      /* LIBSVM's index of feature 0 */
     int64_t *feature_columns; /* the item that each dense feature comes from */
@@ -80,9 +88,26 @@ static inline bool column_makes_features(const struct column *column) {
     return column->role == ROLE_FEATURE || column->role == ROLE_ONE_HOT;
 }
 
-/* Can nothing be predicted without it? */
+static inline bool column_is_in_trend(const struct column *column) {
+    return column->role == ROLE_TREND || (column->kept && column->trend_position >= 0);
+}
+
+/* A factor has an indicator for each level but its first. */
+static inline int64_t column_trend_width(const struct column *column) {
+    return !column_is_in_trend(column) ? 0 : column->categorical ? column->levels.count - 1 : 1;
+}
+
+/* Does it go into the points or the trend? */
 static inline bool column_is_required(const struct column *column) {
-    return column_makes_features(column) || column->role == ROLE_TREND;
+    return column_makes_features(column) || column->role == ROLE_TREND || column->grouping;
+}
+
+/* Has it cells of text, and is it known for a new row? */
+static inline bool column_may_group(const struct schema *schema, int64_t item) {
+    const struct schema_columns *columns = schema->columns;
+    return columns->items[item].role != ROLE_TARGET &&
+           (item >= columns->files[FILE_DATA].count ||
+            (schema->kind == POINTS_DENSE && !columns->libsvm));
 }
 
 #endif

@@ -1,5 +1,6 @@
 #include "data/levels.h"
 
+#include "core/collective.h"
 #include "core/layout.h"
 #include "core/text.h"
 
@@ -8,8 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* From 2^53 on, different whole numbers could round to one value, so such labels stay text. */
-static bool label_value(const char *label, bool decimal_comma, double *value) {
+bool label_value(const char *label, bool decimal_comma, double *value) {
     char plain[64];
     size_t length = strspn(label, decimal_comma ? "+-0123456789.eEdD," : "+-0123456789.eEdD");
     if (length == 0 || length >= sizeof plain || label[length])
@@ -76,6 +76,7 @@ static char *gather_keys(struct pool *pool, json_t *seen, int64_t *total) {
         offsets[rank] = narrow(layout.starts[rank]);
         counts[rank] = narrow(layout.starts[rank + 1] - layout.starts[rank]);
     }
+    count_traffic(ctx, ctx->comm, (double)layout.total);
     MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_CHAR, keys, counts, offsets, MPI_CHAR, ctx->comm);
     *total = layout.total;
     return keys;

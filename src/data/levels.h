@@ -13,6 +13,10 @@ struct levels {
     double *values;      /* NULL unless all are numeric */
 };
 
+/* Is the label a number? From 2^53 on, different whole numbers could round to one value, so such
+ * labels stay text. */
+bool label_value(const char *label, bool decimal_comma, double *value);
+
 /* Collective. From the keys of each rank's `seen`, in order of appearance. */
 bool levels_merge(struct pool *pool, json_t *seen, bool decimal_comma, struct levels *levels);
 

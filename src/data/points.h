@@ -27,6 +27,13 @@ bool points_fetch(struct pool *pool, const struct route *route, const struct poi
 bool points_gather(struct pool *pool, const struct layout *layout, const struct points *owned,
                    int64_t count, const int64_t *rows, struct points *wanted);
 
+/* Collective. For a list that is the same on every rank, or for the run [first, first + count).
+ * Through a route, an owner would hold a copy of its rows for each rank. */
+bool points_share(struct pool *pool, const struct layout *layout, const struct points *owned,
+                  int64_t count, const int64_t *rows, struct points *shared);
+bool points_share_run(struct pool *pool, const struct layout *layout, const struct points *owned,
+                      int64_t first, int64_t count, struct points *shared);
+
 /* Not collective. Copies some of this rank's points. */
 bool points_pick(struct pool *pool, const struct points *points, int64_t count, const int64_t *rows,
                  struct points *picked);

@@ -38,18 +38,94 @@ static bool dense_features(const struct schema *schema, struct pool *pool, const
     return true;
 }
 
+/* A table that is only a size has no names, so as many of its first features stand in. */
+static bool imagined_features(const struct schema *schema, struct pool *pool, const char *cols,
+                              struct picks *features) {
+    for (const char *comma = cols; comma; comma = strchr(comma + 1, ',')) {
+        const char *item = comma + (*comma == ',');
+        const char *end = NULL;
+        double first = read_number(item, &end);
+        double last = end > item && *end == '-' ? read_number(end + 1, NULL) : first;
+        features->count += last > first ? (int64_t)fmin(last - first, INT32_MAX) + 1 : 1;
+    }
+    if (features->count > schema->feature_count)
+        return fail(pool->ctx, MERCER_ERROR_USAGE,
+                    "--kernel: [%s] lists more columns than the %lld of --plan-size; raise that",
+                    cols, (long long)schema->feature_count);
+    features->columns = NEW(pool, features->count, int64_t);
+    for (int64_t k = 0; features->columns && k < features->count; k++)
+        features->columns[k] = k;
+    return features->columns != NULL;
+}
+
+static const struct column *feature_column(const struct schema *schema, int64_t feature) {
+    return &schema->columns->items[schema->columns->feature_columns[feature]];
+}
+
+bool schema_has_factors(const struct schema *schema) {
+    for (int64_t i = 0; schema->columns && i < schema->columns->count; i++)
+        if (schema->columns->items[i].role == ROLE_TREND && schema->columns->items[i].categorical)
+            return true;
+    return false;
+}
+
+bool schema_has_kept_features(const struct schema *schema) {
+    for (int64_t i = 0; schema->columns && i < schema->columns->count; i++)
+        if (schema->columns->items[i].kept)
+            return true;
+    return false;
+}
+
+static bool default_features(const struct schema *schema, struct pool *pool, int64_t *count,
+                             int64_t **features) {
+    *count = schema->feature_count;
+    *features = NULL;
+    if (!schema_has_kept_features(schema) && schema->lookup_count == 0)
+        return true;
+    *count = 0;
+    *features = NEW(pool, schema->feature_count, int64_t);
+    for (int64_t k = 0; *features && k < schema->feature_count; k++)
+        if (!feature_column(schema, k)->kept)
+            (*features)[(*count)++] = k;
+    return *features &&
+           (*count > 0 || fail(pool->ctx, MERCER_ERROR_USAGE,
+                               "--kernel: --trend, --id and same() leave no feature for a "
+                               "term without cols=; name its columns too"));
+}
+
+void schema_set_used(struct schema *schema, const bool *used) {
+    for (int64_t i = 0; i < schema->columns->count; i++) {
+        struct column *column = &schema->columns->items[i];
+        column->unused = column_makes_features(column) && !column->kept && !column->grouping &&
+                         !used[column->position];
+    }
+}
+
+int64_t schema_trend_feature(const struct schema *schema, int64_t trend) {
+    for (int64_t i = 0; i < schema->columns->count; i++) {
+        const struct column *column = &schema->columns->items[i];
+        int64_t place = trend - column->first_trend;
+        if (column->kept && place >= 0 && place < column_trend_width(column))
+            return column->position + place + column->categorical;
+    }
+    return -1;
+}
+
 bool schema_features(const struct schema *schema, struct pool *pool, const char *cols,
                      int64_t *count, int64_t **features) {
+    if (!cols)
+        return default_features(schema, pool, count, features);
     if (schema->kind == POINTS_INDEX)
         return fail(pool->ctx, MERCER_ERROR_USAGE,
                     "--kernel: a precomputed matrix has no features to choose from");
     struct pool scratch = {.ctx = pool->ctx};
     struct picks picks = {0};
-    bool ok = schema->kind == POINTS_SPARSE ? sparse_features(schema, &scratch, cols, &picks)
-                                            : dense_features(schema, &scratch, cols, &picks);
+    bool ok = !schema->columns                ? imagined_features(schema, &scratch, cols, &picks)
+              : schema->kind == POINTS_SPARSE ? sparse_features(schema, &scratch, cols, &picks)
+                                              : dense_features(schema, &scratch, cols, &picks);
     *count = picks.count;
     *features = ok ? NEW(pool, picks.count, int64_t) : NULL;
-    if (*features)
+    if (*features && picks.columns)
         memcpy(*features, picks.columns, (size_t)picks.count * sizeof **features);
     pool_release(&scratch);
     return *features != NULL;
@@ -62,8 +138,9 @@ int64_t schema_class(const struct schema *schema, const char *label) {
     return -1;
 }
 
-static const struct column *feature_column(const struct schema *schema, int64_t feature) {
-    return &schema->columns->items[schema->columns->feature_columns[feature]];
+double schema_feature_unit(const struct schema *schema, int64_t feature) {
+    double deviation = feature_column(schema, feature)->deviation;
+    return isnan(deviation) ? 1 : deviation;
 }
 
 double schema_original_value(const struct schema *schema, int64_t feature, double value) {
@@ -79,7 +156,7 @@ static bool same_meaning(const struct schema *a, const struct schema *b, int64_t
     const char *left_name = columns_name(a->columns, a->columns->feature_columns[feature]);
     const char *right_name = columns_name(b->columns, b->columns->feature_columns[feature]);
     if ((left_name && right_name && strcasecmp(left_name, right_name) != 0) ||
-        left->categorical != right->categorical)
+        left->categorical != right->categorical || left->kept != right->kept)
         return false;
     return !left->categorical ||
            levels_find(&right->levels, left->levels.labels[feature - left->position], true) ==
@@ -102,6 +179,9 @@ const char *schema_difference(struct pool *pool, const struct schema *a, const s
     if (a->kind != b->kind)
         return or_generic(
             pool_format(pool, "one has %s and the other %s", kinds[a->kind], kinds[b->kind]));
+    for (int64_t k = 0; k < min64(a->lookup_count, b->lookup_count); k++)
+        if (a->lookups[k].checksum != b->lookups[k].checksum)
+            return "they have different matrices";
     if (a->columns->libsvm && b->columns->libsvm &&
         a->columns->first_index != b->columns->first_index)
         return "one counts LIBSVM indices from 0 and the other from 1";
@@ -147,13 +227,19 @@ static struct name_list list_of(int64_t count, const char *const *names) {
     return list;
 }
 
+static void list_add_column(struct name_list *list, const struct schema_columns *columns,
+                            int64_t item) {
+    const char *name = columns_name(columns, item);
+    list_add(list, name && *name ? name : columns_show(columns, item).text);
+}
+
 static struct name_list list_role(const struct schema_columns *columns, enum role role) {
     struct name_list list = {0};
     for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = &columns->items[i];
-        const char *name = columns_name(columns, i);
-        if (column->role == role && (role != ROLE_DROP || column->id_position < 0))
-            list_add(&list, name && *name ? name : columns_show(columns, i).text);
+        bool has_role = role == ROLE_TREND ? column_is_in_trend(column) : column->role == role;
+        if (has_role && (role != ROLE_DROP || (column->id_position < 0 && !column->grouping)))
+            list_add_column(&list, columns, i);
     }
     return list;
 }
@@ -168,6 +254,8 @@ static void describe_features(const struct schema *schema,
         scaled += !isnan(columns->items[i].deviation);
     if (schema->kind == POINTS_INDEX)
         say(ctx, "features: none; a precomputed %lld x %lld kernel matrix", count, count);
+    else if (count == 0)
+        say(ctx, "features: none");
     else if (columns->libsvm)
         say(ctx, "features (%lld): LIBSVM indices from %lld%s", count,
             (long long)columns->first_index, schema->kind == POINTS_SPARSE ? ", kept sparse" : "");
@@ -176,6 +264,18 @@ static void describe_features(const struct schema *schema,
             list_of(count, schema->feature_names).text);
     if (scaled > 0)
         say(ctx, "standardized: %lld of %lld features", (long long)scaled, count);
+}
+
+static void describe_lookup(const struct schema *schema, const struct lookup *lookup,
+                            void (*say)(context *, const char *, ...)) {
+    struct name_list list = {0};
+    for (int64_t j = 0; j < lookup->columns.count; j++)
+        list_add_column(&list, schema->columns, lookup->columns.columns[j]);
+    if (lookup->path)
+        say(schema->pool.ctx, "matrix: %s, of %lld rows, matched by %s", lookup->name,
+            (long long)lookup->size, lookup->by_id ? "id" : "position");
+    else
+        say(schema->pool.ctx, "groups: %s", list.text);
 }
 
 void schema_describe(const struct schema *schema, void (*say)(context *, const char *, ...)) {
@@ -193,6 +293,8 @@ void schema_describe(const struct schema *schema, void (*say)(context *, const c
         say(ctx, "classes (%lld): %s", (long long)schema->class_count,
             list_of(schema->class_count, schema->class_labels).text);
     describe_features(schema, say);
+    for (int64_t k = 0; k < schema->lookup_count; k++)
+        describe_lookup(schema, &schema->lookups[k], say);
     for (int role = 0; role < ROLE_COUNT; role++) {
         struct name_list list =
             titles[role] ? list_role(columns, (enum role)role) : (struct name_list){0};
@@ -205,6 +307,8 @@ void schema_describe(const struct schema *schema, void (*say)(context *, const c
         if (columns->files[file].row_labels && columns->items[first].id_position >= 0)
             say(ctx, "the unnamed row labels of %s are an id, not a feature",
                 columns->files[file].file);
+    if (columns->codes.count > 0)
+        say(ctx, "codes for a missing value: %s", missing_codes_show(columns->codes).text);
     if (columns->missing != MISSING_REFUSE)
         say(ctx, "missing values: %s",
             columns->missing == MISSING_DROP ? "their rows are left out"
@@ -220,6 +324,8 @@ bool schema_single_feature(context *ctx, const char *name, struct schema *schema
 }
 
 void schema_release(struct schema *schema) {
+    for (int64_t k = 0; k < schema->lookup_count; k++)
+        matrix_file_close(schema->lookups[k].matrix);
     pool_release(&schema->pool);
     *schema = (struct schema){.pool = schema->pool};
 }

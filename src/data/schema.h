@@ -3,6 +3,7 @@
 #ifndef MERCER_DATA_SCHEMA_H
 #define MERCER_DATA_SCHEMA_H
 
+#include "data/lookup/lookup.h"
 #include "data/points.h"
 
 #include <jansson.h>
@@ -20,19 +21,42 @@ struct schema {
     const char **id_names;
     int64_t trend_count;
     const char **trend_names;
-    int64_t fold_count;             /* distinct values in --fold-column */
+    int64_t fold_count;   /* distinct values in --fold-column */
+    int64_t lookup_count; /* each adds a code to the end of a point */
+    struct lookup *lookups;
     struct schema_columns *columns; /* private to data/ */
 };
 
-/* The features that come from the input columns COLS, in the order listed. */
+/* The values in a training point, or in a model's centre. */
+static inline int64_t schema_point_width(const struct schema *schema) {
+    return (schema->kind == POINTS_INDEX ? 1 : schema->feature_count) + schema->lookup_count;
+}
+
+/* The features that come from the input columns COLS, in the order listed. Without COLS, those that
+ * --trend and --id leave; `features` is then NULL if that is the whole point. */
 bool schema_features(const struct schema *schema, struct pool *pool, const char *cols,
                      int64_t *count, int64_t **features);
+
+/* Is any column of the trend a factor? */
+bool schema_has_factors(const struct schema *schema);
+
+/* Is any column a feature only because a term names it? */
+bool schema_has_kept_features(const struct schema *schema);
+
+/* Lets test files lack the columns of the dense features that are not `used`. */
+void schema_set_used(struct schema *schema, const bool *used);
+
+/* The feature that has the same cells as a column of the trend, or -1. */
+int64_t schema_trend_feature(const struct schema *schema, int64_t trend);
 
 /* The index of the class that a label names (`+1` is `1` if all are numeric), or -1. */
 int64_t schema_class(const struct schema *schema, const char *label);
 
 /* A dense feature's value in the units of the input, before --standardize. */
 double schema_original_value(const struct schema *schema, int64_t feature, double value);
+
+/* What --standardize divides a dense feature by. */
+double schema_feature_unit(const struct schema *schema, int64_t feature);
 
 /* NULL if both make the same points from the same rows; otherwise the first difference. */
 const char *schema_difference(struct pool *pool, const struct schema *a, const struct schema *b);

@@ -2,6 +2,7 @@
 #include "core/report.h"
 #include "core/text.h"
 #include "data/columns.h"
+#include "data/lookup/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -53,9 +54,11 @@ static json_t *roles_to_json(const struct schema_columns *columns, bool *ok) {
     json_t *roles = json_object();
     for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = &columns->items[i];
-        bool ordered = column->role == ROLE_TARGET || column->role == ROLE_TREND;
-        if (column->role != ROLE_FEATURE)
+        bool ordered = column->role == ROLE_TARGET;
+        if (column->role != ROLE_FEATURE && column->role != ROLE_TREND)
             list_column(roles, role_names[column->role], ordered ? column->position : -1, i, ok);
+        if (column_is_in_trend(column))
+            list_column(roles, role_names[ROLE_TREND], column->trend_position, i, ok);
         if (column->id_position >= 0)
             list_column(roles, "id", column->id_position, i, ok);
     }
@@ -112,8 +115,13 @@ json_t *schema_to_json(const struct schema *schema) {
     put(json, "points", json_string(kind_names[schema->kind]), &ok);
     put(json, "features", json_integer(schema->feature_count), &ok);
     put(json, "missing", json_string(missing_names[columns->missing]), &ok);
+    if (columns->codes.count > 0)
+        put(json, "missing_codes", json_from_numbers(columns->codes.values, columns->codes.count),
+            &ok);
     for (int file = 0; file < 2 && columns->files[file].count > 0; file++)
         put(json, file_keys[file], header_to_json(&columns->files[file], &ok), &ok);
+    if (columns->matrix_labels)
+        put(json, "matrix_labels", json_true(), &ok);
     if (columns->libsvm)
         put(json, "libsvm_first_index", json_integer(columns->first_index), &ok);
     if (columns->nameless)
@@ -121,7 +129,12 @@ json_t *schema_to_json(const struct schema *schema) {
     if (schema->fold_count > 0)
         put(json, "folds", json_integer(schema->fold_count), &ok);
     put(json, "roles", roles_to_json(columns, &ok), &ok);
+    for (int64_t i = 0; i < columns->count; i++)
+        if (columns->items[i].kept)
+            list_column(json, "kept_features", -1, i, &ok);
     put(json, "levels", levels_to_json(columns, &ok), &ok);
+    if (schema->lookup_count > 0)
+        put(json, "lookups", lookups_to_json(schema), &ok);
     if (has_moments(schema))
         put_moments(json, columns, &ok);
     if (ok)
@@ -193,6 +206,16 @@ static bool read_files(struct pool *scratch, const json_t *json, struct schema *
     return schema_create(ctx, (enum points_kind)kind, &files[0], &files[1], schema);
 }
 
+static bool read_codes(const json_t *list, struct schema *schema) {
+    int64_t count = (int64_t)json_array_size(list);
+    const double *values = read_numbers(&schema->pool, list, count);
+    for (int64_t i = 0; values && i < count; i++)
+        if (isnan(values[i]))
+            return false;
+    schema->columns->codes = (struct missing_codes){values ? count : 0, values};
+    return values || !list;
+}
+
 static bool read_settings(const json_t *json, struct schema *schema) {
     context *ctx = schema->pool.ctx;
     struct schema_columns *columns = schema->columns;
@@ -202,7 +225,10 @@ static bool read_settings(const json_t *json, struct schema *schema) {
     if (missing < 0)
         return damaged(ctx, "missing");
     columns->missing = (enum missing_policy)missing;
+    if (!read_codes(json_object_get(json, "missing_codes"), schema))
+        return damaged(ctx, "missing_codes");
     columns->nameless = json_is_true(json_object_get(json, "any_name"));
+    columns->matrix_labels = json_is_true(json_object_get(json, "matrix_labels"));
     columns->libsvm = first_index != NULL;
     if (columns->libsvm
             ? !read_whole(first_index, 0, 1, &columns->first_index) || schema->kind == POINTS_INDEX
@@ -210,8 +236,8 @@ static bool read_settings(const json_t *json, struct schema *schema) {
         return damaged(ctx, "libsvm_first_index");
     if (folds && !read_whole(folds, 0, INT64_MAX, &schema->fold_count))
         return damaged(ctx, "folds");
-    return read_whole(json_object_get(json, "features"), 1, INT64_MAX / 2,
-                      &schema->feature_count) ||
+    return read_whole(json_object_get(json, "features"), !json_object_get(json, "lookups"),
+                      INT64_MAX / 2, &schema->feature_count) ||
            damaged(ctx, "features");
 }
 
@@ -224,16 +250,28 @@ static struct column *read_column(const struct schema_columns *columns, const js
 static bool read_role(struct schema_columns *columns, const json_t *list, enum role role) {
     for (size_t i = 0; i < json_array_size(list); i++) {
         struct column *column = read_column(columns, json_array_get(list, i));
-        if (!column || (role == ROLE_FEATURE ? column->id_position >= 0 : column->role != 0))
+        if (!column)
             return false;
-        if (role == ROLE_FEATURE) {
-            column->id_position = (int64_t)i;
-        } else {
-            column->role = role;
-            column->position = (int64_t)i;
-        }
+        int64_t *position = role == ROLE_FEATURE ? &column->id_position
+                            : role == ROLE_TREND ? &column->trend_position
+                                                 : NULL;
+        bool sets_role = role != ROLE_FEATURE && !(role == ROLE_TREND && column->kept);
+        if ((position && *position >= 0) || (sets_role && column->role != ROLE_FEATURE))
+            return false;
+        *(position ? position : &column->position) = (int64_t)i;
+        column->role = sets_role ? role : column->role;
     }
     return json_is_array(list);
+}
+
+static bool read_kept(const json_t *list, struct schema *schema) {
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        struct column *column = read_column(schema->columns, json_array_get(list, i));
+        if (!column)
+            return damaged(schema->pool.ctx, "kept_features");
+        column->kept = true;
+    }
+    return true;
 }
 
 static bool read_roles(const json_t *roles, struct schema *schema) {
@@ -265,9 +303,9 @@ static bool read_levels(struct pool *scratch, const json_t *json, struct schema 
         if (!(column->shares[i] >= 0 && column->shares[i] <= 1))
             return false;
     return column->levels.labels && (column->levels.values || !values) &&
-           levels_sorted(&column->levels) &&
-           (column->role == ROLE_ONE_HOT ? column->shares != NULL
-                                         : column->role == ROLE_TARGET && count > 1);
+           levels_sorted(&column->levels) && (column->role == ROLE_TARGET || column->shares) &&
+           (column->role == ROLE_ONE_HOT ||
+            ((column->role == ROLE_TARGET || column->role == ROLE_TREND) && count > 1));
 }
 
 static bool read_moments(struct pool *scratch, const json_t *json, struct schema *schema) {
@@ -297,7 +335,8 @@ static bool is_possible(const struct schema *schema, int64_t item) {
     const struct column *column = &columns->items[item];
     int64_t data_count = columns->files[FILE_DATA].count;
     if ((column->role == ROLE_ONE_HOT && (!column->categorical || schema->kind != POINTS_DENSE)) ||
-        (column->role == ROLE_FEATURE && item >= data_count))
+        (column->role == ROLE_FEATURE && item >= data_count) ||
+        (column->kept && (!column_makes_features(column) || schema->kind != POINTS_DENSE)))
         return false;
     if (!columns->libsvm || item >= data_count)
         return true;
@@ -309,6 +348,7 @@ static bool is_possible(const struct schema *schema, int64_t item) {
 static bool read_schema(struct pool *scratch, const json_t *json, struct schema *schema) {
     context *ctx = scratch->ctx;
     if (!read_files(scratch, json, schema) || !read_settings(json, schema) ||
+        !read_kept(json_object_get(json, "kept_features"), schema) ||
         !read_roles(json_object_get(json, "roles"), schema) || !read_moments(scratch, json, schema))
         return false;
     const json_t *levels = json_object_get(json, "levels");
@@ -320,6 +360,8 @@ static bool read_schema(struct pool *scratch, const json_t *json, struct schema 
     for (int64_t i = 0; i < schema->columns->count; i++)
         if (!is_possible(schema, i))
             return damaged(ctx, "roles");
+    if (!lookups_from_json(json_object_get(json, "lookups"), schema))
+        return damaged(ctx, "lookups");
     int64_t features = schema->feature_count;
     if (!schema_complete(schema))
         return false;

@@ -1,6 +1,11 @@
 #include "data/stream.h"
 
+#include "data/lookup/codes.h"
+#include "data/read/empty_rows.h"
+#include "data/read/join/test_join.h"
 #include "data/read/match.h"
+#include "data/read/suspects.h"
+#include "io/table.h"
 
 #include <string.h>
 
@@ -8,7 +13,9 @@ struct stream_reader {
     struct pool pool; /* owns the reader itself */
     struct binding binding;
     struct column diagonal;
+    struct test_join join;
     int64_t origin; /* of this rank's next row */
+    int64_t total;  /* of all ranks' rows so far */
 };
 
 static bool open_inputs(const options *opts, const struct stream_request *request,
@@ -21,12 +28,23 @@ static bool open_inputs(const options *opts, const struct stream_request *reques
     if (!request->path && (paths[FILE_TARGETS] || paths[FILE_DIAGONAL]))
         return fail(ctx, MERCER_ERROR_USAGE,
                     "a table in memory cannot be paired with a file; add the columns to the table");
+    struct source_settings of_data = input_settings(opts, false);
+    if (binding->schema->kind == POINTS_INDEX)
+        of_data.content = CONTENT_TEST_KERNEL;
     for (int file = 0; file < FILE_COUNT; file++)
-        if ((paths[file] || file == FILE_DATA) &&
-            !input_open(ctx, paths[file], request->table, input_settings(opts, file != FILE_DATA),
+        if ((paths[file] || file == FILE_DATA ||
+             (file == FILE_TARGETS && table_has_companion(request->table))) &&
+            !input_open(ctx, paths[file], request->table,
+                        file == FILE_DATA ? of_data : input_settings(opts, true),
                         &binding->inputs[file]))
             return false;
-    return true;
+    struct input *data = &binding->inputs[FILE_DATA], *targets = &binding->inputs[FILE_TARGETS];
+    keep_empty_rows_to_pair(targets, data, data->rows);
+    targets->codes = binding->schema->columns->codes;
+    missing_codes_option(opts, &data->pool, &targets->codes);
+    if (binding->schema->kind != POINTS_INDEX)
+        data->codes = targets->codes;
+    return agree(ctx);
 }
 
 static bool match_diagonal(struct stream_reader *reader) {
@@ -61,6 +79,16 @@ static void name_ids(struct stream *stream) {
         }
 }
 
+/* The model has settled each column's role, so no option can excuse text in one. */
+static void set_cures(struct input *input) {
+    const char **cures =
+        input->source ? NEW(&input->pool, input->header.count, const char *) : NULL;
+    for (int64_t i = 0; cures && i < input->header.count; i++)
+        cures[i] = "remove the row";
+    if (cures)
+        input->source->text_cures = cures;
+}
+
 bool stream_open(const options *opts, const struct schema *schema,
                  const struct stream_request *request, struct stream *stream) {
     context *ctx = opts->pool.ctx;
@@ -77,9 +105,14 @@ bool stream_open(const options *opts, const struct schema *schema,
     struct binding *binding = &reader->binding;
     /* In a fit, --id speaks of the training file, and the schema already has it. */
     const char *ids = strcmp(opts->command, "predict") == 0 ? option_text(opts, "id") : NULL;
-    if (match_columns(binding, ids) && match_diagonal(reader)) {
-        for (int file = 0; file < FILE_COUNT; file++)
+    struct key_search search = {0};
+    if (match_columns(binding, ids) && match_diagonal(reader) && codes_plan(binding) &&
+        key_search_plan(opts, NULL, &binding->inputs[FILE_DATA], &binding->inputs[FILE_TARGETS],
+                        &search)) {
+        for (int file = 0; file < FILE_COUNT; file++) {
+            set_cures(&binding->inputs[file]);
             input_plan(&binding->inputs[file]);
+        }
         stream->has_targets = binding_has(binding, ROLE_TARGET);
         name_ids(stream);
     }
@@ -88,7 +121,7 @@ bool stream_open(const options *opts, const struct schema *schema,
                            &own))
         return false;
     reader->origin = own.first;
-    return true;
+    return search.count == 0 || test_join_create(&reader->pool, &search, &reader->join);
 }
 
 /* Reads as many rows as the data has given, and at its end makes sure that there are no more. */
@@ -108,18 +141,61 @@ static bool take_paired(struct input *input, const struct input *data, int64_t f
                 (shorter == input ? data : input)->header.file);
 }
 
+/* A table in memory is left alone, as it may be predicted row by row in a loop. */
+static bool warn_of_test_codes(struct binding *binding) {
+    for (int file = binding->schema->kind == POINTS_INDEX ? FILE_TARGETS : FILE_DATA;
+         file <= FILE_TARGETS; file++)
+        if (binding->inputs[file].path &&
+            !warn_of_codes_in_batch(&binding->inputs[file], binding->missing))
+            return false;
+    return true;
+}
+
+/* `counts` has the number of each row's records, if the rows were repeated for them. */
+static bool encode(struct binding *binding, int64_t origin, const int64_t *counts,
+                   struct dataset *batch) {
+    if (!layout_from_count(&batch->pool, binding->inputs[FILE_DATA].chunks.rows, &batch->layout) ||
+        !encode_check(binding, origin, batch))
+        return false;
+    if (counts)
+        join_set_origins(batch, origin, counts);
+    return warn_of_test_codes(binding) && codes_find(binding, batch) &&
+           encode_finish(binding, batch);
+}
+
+static bool encode_repeats(struct stream *stream, int64_t origin, const int64_t *counts,
+                           struct dataset *batch) {
+    struct binding *binding = &stream->reader->binding;
+    stream->repeated.pool.ctx = batch->pool.ctx;
+    if (!join_repeat_rows(&binding->inputs[FILE_DATA], counts) ||
+        (binding->inputs[FILE_DIAGONAL].header.count > 0 &&
+         !join_repeat_rows(&binding->inputs[FILE_DIAGONAL], counts)) ||
+        !encode(binding, origin, counts, &stream->repeated))
+        return false;
+    return join_first_observations(&stream->repeated, batch);
+}
+
 bool stream_next(struct stream *stream, int64_t most, struct dataset *batch) {
     struct stream_reader *reader = stream->reader;
     struct binding *binding = &reader->binding;
     struct input *data = &binding->inputs[FILE_DATA];
+    struct pool pool = {.ctx = reader->pool.ctx};
     int64_t origin = reader->origin;
-    *batch = (struct dataset){.pool = {.ctx = reader->pool.ctx}};
+    int64_t *counts = NULL;
+    *batch = (struct dataset){.pool = pool};
+    dataset_release(&stream->repeated);
     bool ok = !data->source || input_take(data, origin, most);
+    if (reader->join.rows.total > 0)
+        ok = agree(pool.ctx) && test_join_take(&reader->join, &pool, most, &counts);
     for (int file = FILE_TARGETS; ok && file < FILE_COUNT; file++)
         ok = take_paired(&binding->inputs[file], data, origin, data->chunks.rows < most);
     reader->origin += data->chunks.rows;
-    return layout_from_count(&batch->pool, data->chunks.rows, &batch->layout) &&
-           encode_check(binding, origin, batch) && encode_finish(binding, batch);
+    ok = agree(pool.ctx) && (counts ? encode_repeats(stream, origin, counts, batch)
+                                    : encode(binding, origin, NULL, batch));
+    reader->total += batch->layout.total;
+    ok = ok && (batch->layout.total > 0 || codes_check_count(binding, reader->total));
+    pool_release(&pool);
+    return ok;
 }
 
 double stream_fraction(const struct stream *stream) {
@@ -130,6 +206,8 @@ double stream_fraction(const struct stream *stream) {
 void stream_close(struct stream *stream) {
     if (stream->reader) {
         binding_close(&stream->reader->binding);
+        test_join_release(&stream->reader->join);
+        dataset_release(&stream->repeated);
         pool_release(&stream->reader->pool);
     }
     *stream = (struct stream){0};

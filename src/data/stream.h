@@ -1,6 +1,6 @@
 /* New rows in batches, matched to a schema and preprocessed as the training rows were. Memory does
- * not grow with their number. With a precomputed kernel a point is its dense row of K(test, train).
- * Everything here is collective. */
+ * not grow with their number, but for a join. With a precomputed kernel a point is its dense row of
+ * K(test, train). Everything here is collective. */
 #ifndef MERCER_DATA_STREAM_H
 #define MERCER_DATA_STREAM_H
 
@@ -21,6 +21,9 @@ struct stream {
     bool has_targets;
     int64_t id_count; /* the id columns that this input has */
     const char **id_names;
+    /* If a join gave some of the last batch's rows several records, it has each one's first, and
+     * this has a row for every record, to be scored in its place. Otherwise it has no rows. */
+    struct dataset repeated;
 };
 
 /* Reads the header and matches the columns, so that a wrong file is refused before a fit.

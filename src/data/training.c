@@ -1,8 +1,13 @@
 #include "data/training.h"
 
 #include "core/collective.h"
+#include "data/lookup/codes.h"
+#include "data/lookup/matrices.h"
+#include "data/lookup/pairing.h"
+#include "data/matrix_check.h"
+#include "data/read/empty_rows.h"
+#include "data/read/join/join.h"
 #include "data/read/learn.h"
-#include "data/read/pairing.h"
 #include "data/read/precomputed.h"
 #include "data/read/roles.h"
 #include "data/read/split.h"
@@ -18,6 +23,8 @@ struct loader {
     struct binding binding;
     enum points_kind kind;
     int64_t libsvm_width;
+    struct key_search search;
+    struct join join;
 };
 
 static bool load_rows(struct input *input, struct pool *pool, struct layout *layout) {
@@ -31,10 +38,15 @@ static bool measure_libsvm(struct loader *loader, struct input *input) {
     int64_t lowest = 1;
     int64_t highest = -1;
     int64_t entries = 0;
+    const struct layout *layout = &loader->training->all.layout;
+    bool kernel_form = layout->total > 2;
     struct cursor cursor = {.input = input};
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
         entries += cursor.entry_count;
+        kernel_form = kernel_form && cursor.entry_count == layout->total + 1 &&
+                      cursor.entries[0].index == 0 &&
+                      cursor.entries[0].value == (double)(layout->first + row + 1);
         if (cursor.entry_count > 0) {
             lowest = min64(lowest, cursor.entries[0].index);
             highest = max64(highest, cursor.entries[cursor.entry_count - 1].index);
@@ -44,8 +56,13 @@ static bool measure_libsvm(struct loader *loader, struct input *input) {
     highest = -first_across(ctx, -highest);
     if (highest < 0)
         return fail(ctx, MERCER_ERROR_INPUT, "%s has labels but no features", input->header.file);
+    if (!any_across(ctx, !kernel_form))
+        warning(ctx,
+                "%s is in LIBSVM's precomputed form, with 0:1, 0:2, ... and a value for each row, "
+                "but is read as features; give --kernel precomputed",
+                input->header.file);
     int64_t width = loader->libsvm_width = highest - lowest + 1;
-    double cells = (double)width * (double)loader->training->all.layout.total;
+    double cells = (double)width * (double)layout->total;
     if (100 * (double)count_across(ctx, entries) < DENSE_PERCENT * cells &&
         width > ALWAYS_DENSE_WIDTH)
         loader->kind = POINTS_SPARSE;
@@ -59,11 +76,23 @@ static bool load_libsvm(struct loader *loader) {
     struct dataset *all = &loader->training->all;
     enum target_kind targets = loader->request->targets;
     struct column label = {.role = ROLE_TARGET, .categorical = targets == TARGET_CLASS};
-    if (targets != TARGET_NONE && !option_given(loader->opts, "target-file"))
+    if (targets != TARGET_NONE && !training_has_target_file(loader->opts, loader->request))
         input->fields[0].column = &label;
     input_plan(input);
     input->fields[0].column = NULL;
     return load_rows(input, &all->pool, &all->layout) && measure_libsvm(loader, input);
+}
+
+/* Only LIBSVM's form holds its targets. The others are refused before they are read, as a table of
+ * features would else be blamed for its shape. */
+static bool check_matrix_has_targets(const options *opts, const struct training_request *request) {
+    context *ctx = opts->pool.ctx;
+    if (request->path && request->targets != TARGET_NONE && !option_given(opts, "target-file") &&
+        ctx->rank == 0 && !source_may_be_libsvm(ctx, request->path))
+        fail(ctx, MERCER_ERROR_USAGE,
+             "with a precomputed kernel, DATA is the square matrix alone; give the targets with "
+             "--target-file FILE");
+    return agree(ctx);
 }
 
 static bool open_inputs(struct loader *loader) {
@@ -74,22 +103,44 @@ static bool open_inputs(struct loader *loader) {
     struct input *targets = &loader->binding.inputs[FILE_TARGETS];
     const char *target_path = option_text(opts, "target-file");
     loader->kind = request->precomputed ? POINTS_INDEX : POINTS_DENSE;
-    if (!(request->precomputed ? precomputed_open(opts, request, data, &loader->training->matrix)
+    if (!(request->precomputed ? check_matrix_has_targets(opts, request) &&
+                                     precomputed_open(opts, request, data, loader->training)
                                : input_open(ctx, request->path, request->table,
                                             input_settings(opts, false), data)) ||
-        (target_path && !input_open(ctx, target_path, NULL, input_settings(opts, true), targets)))
+        (training_has_target_file(opts, request) &&
+         !input_open(ctx, target_path, request->table, input_settings(opts, true), targets)))
         return false;
-    return !data->chunks.sparse || load_libsvm(loader);
+    if (request->precomputed &&
+        !precomputed_targets(opts, request, loader->training->matrix, targets))
+        return false;
+    missing_codes_option(opts, &data->pool, &targets->codes);
+    if (!request->precomputed)
+        data->codes = targets->codes;
+    return agree(ctx) && (!data->chunks.sparse || load_libsvm(loader));
 }
 
-static void bind_fields(struct input *input, struct column *columns) {
+/* For text where a number should be; the reader puts the column for COL. NULL leaves it to say. */
+static const char *text_cure(const struct loader *loader, const struct column *column) {
+    if (column->role == ROLE_TARGET)
+        return "name another --target, or for classes use svc, logistic or krr --classify";
+    if (column->role != ROLE_FEATURE)
+        return "name a column of numbers in its place";
+    bool guessed = loader->request->targets == TARGET_CLASS &&
+                   !option_given(loader->opts, "target") &&
+                   !training_has_target_file(loader->opts, loader->request);
+    return guessed ? "give --target COL if it holds the classes, or else --drop COL, --id COL or "
+                     "--one-hot COL"
+                   : NULL;
+}
+
+static void bind_fields(const struct loader *loader, struct input *input, struct column *columns) {
     const char **cures =
         input->source ? NEW(&input->pool, input->header.count, const char *) : NULL;
     for (int64_t i = 0; i < input->header.count; i++) {
         input->fields[i].column = &columns[i];
         input->fields[i].id_position = columns[i].id_position;
-        if (cures && columns[i].role == ROLE_TARGET)
-            cures[i] = "name another --target, or for classes use svc, logistic or krr --classify";
+        if (cures)
+            cures[i] = text_cure(loader, &columns[i]);
     }
     if (cures)
         input->source->text_cures = cures;
@@ -105,44 +156,54 @@ static bool create_schema(struct loader *loader) {
                       targets->header.count > 0 ? &targets->header : NULL, schema)) {
         schema->feature_count = loader->libsvm_width;
         schema->columns->libsvm = data->chunks.sparse;
+        schema->columns->matrix_labels =
+            targets->header.count > 0 && !training_has_target_file(loader->opts, loader->request);
         schema->columns->first_index = data->first_index;
         schema->columns->missing = loader->binding.missing;
-        roles_assign(loader->opts, loader->request, schema);
+        if (missing_codes_option(loader->opts, &schema->pool, &schema->columns->codes))
+            roles_assign(loader->opts, loader->request, schema);
     }
     if (!agree(ctx))
         return false;
-    bind_fields(targets, schema->columns->items + data->header.count);
+    bind_fields(loader, targets, schema->columns->items + data->header.count);
     if (loader->kind != POINTS_INDEX)
-        bind_fields(data, schema->columns->items);
+        bind_fields(loader, data, schema->columns->items);
+    lookups_watch_ignored(schema, loader->request->lookups, &loader->binding);
     return agree(ctx);
 }
 
 static bool load_data(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
     struct dataset *all = &loader->training->all;
-    if (loader->kind == POINTS_INDEX)
-        return layout_even(&all->pool, data->rows, &all->layout) &&
-               precomputed_rows(loader->training->matrix, loader->schema, &all->layout, data);
-    return data->chunks.sparse || load_rows(data, &all->pool, &all->layout);
+    bool matrix = loader->kind == POINTS_INDEX;
+    if (matrix && !(layout_even(&all->pool, data->rows, &all->layout) &&
+                    precomputed_rows(loader->training->matrix, loader->schema, &all->layout, data)))
+        return false;
+    struct key_search *search = &loader->search;
+    bool open = false; /* which columns are targets */
+    key_search_plan(loader->opts, loader->schema, data, &loader->binding.inputs[FILE_TARGETS],
+                    search);
+    for (int64_t i = 0; i < search->count; i++)
+        open |= search->candidates[i].tentative;
+    if (!open)
+        roles_check_targets(loader->opts, loader->request->targets, loader->schema);
+    if (!agree(all->pool.ctx))
+        return false;
+    return matrix || data->chunks.sparse || load_rows(data, &all->pool, &all->layout);
 }
 
 static bool load_targets(struct loader *loader) {
     struct input *targets = &loader->binding.inputs[FILE_TARGETS];
-    int64_t total = loader->training->all.layout.total;
+    struct training *training = loader->training;
     struct layout layout;
     if (targets->header.count == 0)
         return true;
     struct input *data = &loader->binding.inputs[FILE_DATA];
-    if (!load_rows(targets, &targets->pool, &layout))
-        return false;
-    if (layout.total != total)
-        return fail(targets->pool.ctx, MERCER_ERROR_INPUT,
-                    "%s has %lld rows but %s has %lld; they pair by position, so check both files "
-                    "and --header",
-                    data->header.file, (long long)total, targets->header.file,
-                    (long long)layout.total);
-    pairing_check(data, targets);
-    return true;
+    keep_empty_rows_to_pair(targets, data, training->all.layout.total);
+    return load_rows(targets, &targets->pool, &layout) &&
+           join_records(&training->repeated.pool, &loader->search, &training->all.layout, &layout,
+                        &loader->join) &&
+           roles_check_targets(loader->opts, loader->request->targets, loader->schema);
 }
 
 static bool learn_schema(struct loader *loader, const bool *fit, int64_t total) {
@@ -156,8 +217,8 @@ static bool learn_schema(struct loader *loader, const bool *fit, int64_t total) 
 
 static bool select_rows(struct loader *loader, const bool *fit, int64_t total) {
     struct training *training = loader->training;
-    const struct dataset *all = &training->all;
-    if (total == all->layout.total)
+    const struct dataset *all = training_observations(training);
+    if (total == all->layout.total && all == &training->all)
         return true;
     double share = (double)total / (double)all->layout.total;
     training->rows = &training->subset;
@@ -167,14 +228,34 @@ static bool select_rows(struct loader *loader, const bool *fit, int64_t total) {
 }
 
 static bool prepare_rows(struct loader *loader) {
-    struct dataset *all = &loader->training->all;
-    bool *fit = NEW(&all->pool, all->layout.count, bool);
+    struct training *training = loader->training;
+    const struct join *join = &loader->join;
+    struct dataset *all = &training->all, *encoded = all;
+    struct layout rows = all->layout;
+    if (join->observations.total > rows.total) {
+        encoded = &training->repeated;
+        encoded->layout = join->observations;
+        if (!join_repeat_rows(&loader->binding.inputs[FILE_DATA], join->counts))
+            return false;
+    }
+    struct pool pool = {.ctx = all->pool.ctx};
+    bool *fit = NEW(&pool, encoded->layout.count, bool);
     int64_t total = 0;
-    bool ok = encode_check(&loader->binding, all->layout.first, all) &&
-              split_rows(loader->opts, loader->training, fit, &total) &&
-              learn_schema(loader, fit, total) && encode_finish(&loader->binding, all) &&
-              select_rows(loader, fit, total);
-    pool_free(&all->pool, fit);
+    bool ok = encode_check(&loader->binding, rows.first, encoded);
+    if (ok && encoded != all)
+        join_set_origins(encoded, rows.first, join->counts);
+    ok = ok &&
+         lookups_pair(loader->schema, loader->request->lookups, &loader->binding, encoded,
+                      rows.total) &&
+         codes_find(&loader->binding, encoded) &&
+         split_rows(loader->opts, training, join->counts, fit, &total) &&
+         learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&
+         select_rows(loader, fit, total);
+    if (ok && encoded != all) {
+        dataset_release(all);
+        ok = join_first_observations(encoded, all);
+    }
+    pool_release(&pool);
     return ok;
 }
 
@@ -182,8 +263,10 @@ bool training_load(const options *opts, const struct training_request *request,
                    struct schema *schema, struct training *training) {
     context *ctx = opts->pool.ctx;
     *schema = (struct schema){.pool = {.ctx = ctx}};
-    *training = (struct training){
-        .all = {.pool = {.ctx = ctx}}, .rows = &training->all, .subset = {.pool = {.ctx = ctx}}};
+    *training = (struct training){.all = {.pool = {.ctx = ctx}},
+                                  .rows = &training->all,
+                                  .subset = {.pool = {.ctx = ctx}},
+                                  .repeated = {.pool = {.ctx = ctx}}};
     struct loader loader = {.opts = opts,
                             .request = request,
                             .schema = schema,
@@ -192,15 +275,30 @@ bool training_load(const options *opts, const struct training_request *request,
                                         .missing = missing_option(opts, MISSING_REFUSE),
                                         .training = true}};
     bool ok = open_inputs(&loader) && create_schema(&loader) && load_data(&loader) &&
-              load_targets(&loader) && prepare_rows(&loader) &&
-              (!training->matrix || precomputed_check(ctx, training->matrix, request->path));
+              load_targets(&loader) &&
+              lookups_open(schema, request->lookups, input_settings(opts, true)) &&
+              prepare_rows(&loader) &&
+              (!training->matrix || matrix_check(ctx, training->matrix, training->all.name));
     binding_close(&loader.binding);
+    return ok;
+}
+
+bool training_held_out(const struct training *training, struct dataset *held) {
+    const struct dataset *observations = training_observations(training);
+    struct pool pool = {.ctx = observations->pool.ctx};
+    bool *keep = NEW(&pool, observations->layout.count, bool);
+    *held = (struct dataset){.pool = {.ctx = pool.ctx}};
+    for (int64_t i = 0; keep && i < observations->layout.count; i++)
+        keep[i] = training->held_out[observations->origin[i] - training->all.layout.first];
+    bool ok = agree(pool.ctx) && dataset_select(observations, keep, held);
+    pool_release(&pool);
     return ok;
 }
 
 void training_release(struct training *training) {
     dataset_release(&training->all);
     dataset_release(&training->subset);
+    dataset_release(&training->repeated);
     matrix_file_close(training->matrix);
     *training = (struct training){0};
 }

@@ -6,6 +6,7 @@
 #include "data/dataset.h"
 #include "data/schema.h"
 #include "io/matrix_file.h"
+#include "io/table.h"
 
 enum target_kind {
     TARGET_NONE,    /* columns that --target names are only left out */
@@ -18,14 +19,25 @@ struct training_request {
     const char *path; /* or else */
     const mercer_table *table;
     enum target_kind targets;
-    bool precomputed;     /* the input is K itself */
-    const char *unscaled; /* COLS that --standardize must skip, or NULL */
+    bool precomputed;         /* the input is K itself */
+    const char *unscaled;     /* COLS that --standardize must skip, or NULL */
+    const char *const *named; /* the COLS of the kernel's terms, ending in NULL; or NULL */
+    bool named_only;          /* no term sees features that it does not name */
+    int64_t lookup_count;
+    const struct lookup_request *lookups;
 };
+
+/* A table's named columns are one, if it also has features. */
+static inline bool training_has_target_file(const options *opts,
+                                            const struct training_request *request) {
+    return option_given(opts, "target-file") || table_has_companion(request->table);
+}
 
 struct training {
     struct dataset all;         /* one row per input row, evenly spread */
     struct dataset *rows;       /* those to fit, evenly spread: `&all` or `&subset` */
     struct dataset subset;      /* without unusable, weightless, targetless and held-out rows */
+    struct dataset repeated;    /* where a join gave rows several records: a row for each */
     bool *held_out;             /* per local row of `all`; NULL without --holdout */
     struct matrix_file *matrix; /* if precomputed: square, finite and symmetric */
 };
@@ -35,5 +47,13 @@ struct training {
 bool training_load(const options *opts, const struct training_request *request,
                    struct schema *schema, struct training *training);
 void training_release(struct training *training);
+
+/* `all`, with a row repeated for each of its records. Repeats share their origin and their rank. */
+static inline const struct dataset *training_observations(const struct training *training) {
+    return training->repeated.layout.total > 0 ? &training->repeated : &training->all;
+}
+
+/* Collective. The observations of the held-out rows. Release them even after a failure. */
+bool training_held_out(const struct training *training, struct dataset *held);
 
 #endif

@@ -1,20 +1,17 @@
 #include "io/atomic_file.h"
 
+#include "io/temporary.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MOST_LINKS = 40, MOST_ATTEMPTS = 1000 };
-
-/* The length of the directory part, with its slash. */
-static int directory_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash - path) + 1 : 0;
-}
+enum { MOST_LINKS = 40 };
 
 /* Unlike realpath(), also follows a link to a file that is yet to be made. */
 static char *follow_links(const char *path) {
@@ -50,26 +47,21 @@ static bool is_written_directly(const char *path) {
            (stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode));
 }
 
-/* mkstemp() would ignore the umask, which a threaded program cannot safely read. */
+/* The lock must outlast the stream, until the file has its name. */
 static int create_temporary(struct atomic_file *file, mode_t mode) {
-    int kept = directory_length(file->target);
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
-        char *name = NULL;
-        if (asprintf(&name, "%.*s.%.100s.%ld-%d.tmp", kept, file->target, file->target + kept,
-                     (long)getpid(), attempt) < 0)
-            return -1;
-        int descriptor = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (descriptor >= 0) {
-            file->temporary = name;
-            return descriptor;
-        }
-        int error = errno;
-        free(name);
-        errno = error;
-        if (error != EEXIST)
-            break;
-    }
-    return -1;
+    file->lock = temporary_create(file->target, mode, &file->temporary);
+    return file->lock < 0 ? -1 : fcntl(file->lock, F_DUPFD_CLOEXEC, 0);
+}
+
+static void release_temporary(struct atomic_file *file) {
+    temporary_forget(file->temporary);
+    close(file->lock);
+    free(file->temporary);
+    file->temporary = NULL;
+}
+
+void atomic_file_unlock(const struct atomic_file *file) {
+    flock(file->lock, LOCK_UN);
 }
 
 static int open_replacement(struct atomic_file *file) {
@@ -152,8 +144,7 @@ bool atomic_file_commit(struct atomic_file *file) {
         fail_to_write(file->ctx, file->path, errno);
     } else if (file->temporary) {
         sync_directory(file->target);
-        free(file->temporary);
-        file->temporary = NULL;
+        release_temporary(file);
     }
     atomic_file_discard(file);
     return ok;
@@ -162,9 +153,10 @@ bool atomic_file_commit(struct atomic_file *file) {
 void atomic_file_discard(struct atomic_file *file) {
     if (file->stream && file->stream != stdout)
         fclose(file->stream);
-    if (file->temporary)
+    if (file->temporary) {
         unlink(file->temporary);
-    free(file->temporary);
+        release_temporary(file);
+    }
     free(file->target);
     free(file->path);
     *file = (struct atomic_file){0};

@@ -12,6 +12,7 @@ struct atomic_file {
     char *path;
     char *target;    /* the path with its links followed */
     char *temporary; /* NULL when written directly; a library that wants a name may write to it */
+    int lock;        /* a descriptor of the temporary, which shows other runs that it is in use */
     FILE *stream;
 };
 
@@ -19,6 +20,9 @@ struct atomic_file {
 bool atomic_file_check(context *ctx, const char *path);
 
 bool atomic_file_open(context *ctx, const char *path, struct atomic_file *file);
+
+/* For a library that takes that lock itself as it writes to the temporary. */
+void atomic_file_unlock(const struct atomic_file *file);
 
 /* Flushes, syncs and renames, reporting any write error on the stream. Closes in every case. */
 bool atomic_file_commit(struct atomic_file *file);

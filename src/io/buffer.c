@@ -1,5 +1,6 @@
 #include "io/buffer.h"
 
+#include "core/ledger.h"
 #include "core/text.h"
 
 #include <errno.h>
@@ -10,6 +11,8 @@ enum { SMALLEST_CAPACITY = 256 };
 
 bool buffer_grow(struct buffer *buffer, size_t more) {
     size_t capacity = buffer->size + more + buffer->size / 2 + SMALLEST_CAPACITY;
+    if (!ledger_allows(buffer->ctx, (double)capacity - (double)buffer->size))
+        return false;
     char *data = more < SIZE_MAX / 4 ? realloc(buffer->data, capacity) : NULL;
     if (!data)
         return fail(buffer->ctx, MERCER_ERROR_RESOURCE,

@@ -5,7 +5,7 @@
 #include "io/array/array.h"
 
 /* Text is told from LIBSVM only once it is open, since a pipe can be read once. */
-enum format { FORMAT_TEXT, FORMAT_NPY, FORMAT_HDF5, FORMAT_GRM };
+enum format { FORMAT_TEXT, FORMAT_NPY, FORMAT_HDF5, FORMAT_GRM, FORMAT_GRM_LIST };
 
 enum format format_detect(const char *path, const struct source_settings *settings);
 

@@ -1,5 +1,5 @@
 /* A precomputed square kernel matrix, read entry by entry as tiles need it: .npy, HDF5 or GCTA's
- * .grm.bin in place, and text from memory. Not collective. */
+ * .grm.bin in place, and text or a .grm.gz from a binary copy. Only opening is collective. */
 #ifndef MERCER_IO_MATRIX_FILE_H
 #define MERCER_IO_MATRIX_FILE_H
 
@@ -10,6 +10,10 @@ struct matrix_file;
 /* Fails unless the matrix is square. NULL on failure. */
 struct matrix_file *matrix_file_open(context *ctx, const char *path,
                                      const struct source_settings *settings);
+
+/* The same for an array that outlasts it. */
+struct matrix_file *matrix_file_borrow(context *ctx, int64_t size, const double *values,
+                                       int64_t row_stride, int64_t column_stride);
 void matrix_file_close(struct matrix_file *file);
 
 int64_t matrix_file_size(const struct matrix_file *file);
@@ -18,11 +22,21 @@ int64_t matrix_file_size(const struct matrix_file *file);
 const char *const *matrix_file_names(const struct matrix_file *file);
 const char *const *matrix_file_ids(const struct matrix_file *file);
 
+/* The .grm.id that gave the ids, or NULL. */
+const char *matrix_file_id_path(const struct matrix_file *file);
+
+/* Only LIBSVM's precomputed form has labels. Rank 0 can take them once, as a table; NULL on
+ * failure.
+ */
+bool matrix_file_has_labels(const struct matrix_file *file);
+struct source *matrix_file_take_labels(struct matrix_file *file, const char *name);
+
 /* The unit roundoff of the stored type, for judging symmetry. */
 double matrix_file_roundoff(const struct matrix_file *file);
 
-/* out[i + j * stride] = K(rows[i], columns[j]), quickest where the indices form ascending runs.
- * Thread-safe, so it leaves the context alone: what cannot be read is NaN, and false returned. */
+/* out[i + j * stride] = K(rows[i], columns[j]), quickest where the indices lie close together.
+ * Thread-safe, so it leaves the context alone: if any cannot be read, all are NaN and it gives
+ * false. */
 bool matrix_file_read(const struct matrix_file *file, int64_t row_count, const int64_t *rows,
                       int64_t column_count, const int64_t *columns, double *out, int64_t stride);
 

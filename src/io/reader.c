@@ -1,5 +1,6 @@
 #include "io/reader.h"
 
+#include "core/escape.h"
 #include "io/text/decimal.h"
 
 #include <math.h>
@@ -26,7 +27,8 @@ void *reader_create(context *ctx, size_t size, const char *name,
                               .texts = empty,
                               .entry_starts = empty,
                               .entries = empty,
-                              .text_pointers = empty};
+                              .text_pointers = empty,
+                              .worded = empty};
     return reader;
 }
 
@@ -49,14 +51,15 @@ bool reader_add_values(struct reader *reader, const enum cell_use *uses, const d
     if (!numbers)
         return false;
     for (int64_t j = 0; j < source->columns; j++) {
-        if (uses[j] == CELL_NUMBER) {
+        if (uses[j] & CELL_NUMBER) {
             if (isinf(values[j]))
                 return fail(source->ctx, MERCER_ERROR_INPUT,
                             "%s, row %lld, %s: the value is infinite; make it finite, or NaN if "
                             "it is missing",
                             source->name, (long long)row, show_column(source, j).text);
             numbers[count++] = values[j];
-        } else if (uses[j] == CELL_TEXT) {
+        }
+        if (uses[j] & CELL_TEXT) {
             char text[DECIMAL_SIZE + 1];
             *decimal_write(values[j], text) = '\0';
             if (!buffer_append(&reader->texts, text, strlen(text) + 1))
@@ -81,7 +84,7 @@ bool source_read(struct source *source, const enum cell_use *uses, int64_t most,
                  struct row_block *block) {
     struct reader *reader = (struct reader *)source;
     *block = (struct row_block){0};
-    reader->lines.size = reader->numbers.size = reader->texts.size = 0;
+    reader->lines.size = reader->numbers.size = reader->texts.size = reader->worded.size = 0;
     reader->entry_starts.size = reader->entries.size = reader->text_pointers.size = 0;
     if (source->rows >= 0)
         most = min64(most, source->rows - reader->position);
@@ -124,24 +127,16 @@ void source_close(struct source *source) {
     buffer_release(&reader->entry_starts);
     buffer_release(&reader->entries);
     buffer_release(&reader->text_pointers);
+    buffer_release(&reader->worded);
     pool_release(&reader->pool);
 }
 
 struct excerpt show_text(const char *text, size_t length) {
     struct excerpt shown = {""};
-    size_t at = 0;
-    while (at < length && at < EXCERPT_LENGTH) {
-        size_t size = utf8_length(text + at, length - at);
-        unsigned char first = (unsigned char)text[at];
-        if (size == 0 || first < ' ' || first == 0x7F) {
-            shown.text[at++] = first == '\t' ? ' ' : '?';
-        } else {
-            memcpy(shown.text + at, text + at, size);
-            at += size;
-        }
-    }
-    if (at < length)
-        memcpy(shown.text + at, "...", 4);
+    if (escape_text(text, length, false, shown.text, EXCERPT_LENGTH + 1) < length)
+        memcpy(shown.text + strlen(shown.text), "...", 4);
+    for (char *tab = strchr(shown.text, '\t'); tab; tab = strchr(tab, '\t'))
+        *tab = ' ';
     return shown;
 }
 

@@ -8,6 +8,12 @@
 
 enum { MOST_COLUMNS = 5000000 };
 
+/* Rows of empty cells in delimited text. */
+struct empty_rows {
+    int64_t skipped, amid_data; /* so far; and those of them that data has followed */
+    int64_t to_keep;            /* set this to read the next so many as rows of missing values */
+};
+
 /* The part of a source that is common to all formats, and the first member of each one's own. */
 struct reader {
     struct source source;
@@ -19,6 +25,9 @@ struct reader {
     /* The block being filled. Texts follow each other, each ended by a NUL. */
     struct buffer lines, numbers, texts, entry_starts, entries;
     struct buffer text_pointers;
+    struct buffer worded; /* see source_worded_numbers() */
+
+    struct empty_rows empty_rows;
 };
 
 struct source_methods {
@@ -36,6 +45,18 @@ void *reader_from_text(struct text_input *input, size_t size, const struct sourc
 
 /* Appends the row at `position`, given a value for every column, and steps past it. */
 bool reader_add_values(struct reader *reader, const enum cell_use *uses, const double *values);
+
+/* The ascending places, among the last block's numbers, of those written as dates, true or false.
+ */
+static inline const int64_t *source_worded_numbers(const struct source *source, int64_t *count) {
+    const struct buffer *worded = &((const struct reader *)source)->worded;
+    *count = (int64_t)(worded->size / sizeof(int64_t));
+    return (const void *)worded->data;
+}
+
+static inline struct empty_rows *source_empty_rows(struct source *source) {
+    return &((struct reader *)source)->empty_rows;
+}
 
 /* Text from a file, cut short and made printable for a message. */
 struct excerpt {

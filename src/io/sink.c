@@ -1,9 +1,11 @@
 #include "io/sink.h"
 
+#include "core/escape.h"
 #include "core/text.h"
 #include "io/array/npy.h"
 #include "io/atomic_file.h"
 #include "io/buffer.h"
+#include "io/standard_streams.h"
 #include "io/text/decimal.h"
 
 #include <errno.h>
@@ -19,8 +21,8 @@ struct sink {
     struct sink_shape shape;
     struct atomic_file file;
     gzFile compressed; /* for a path in .gz */
-    struct buffer pending;
-    bool npy;
+    struct buffer pending, escaped;
+    bool npy, terminal;
     bool *numeric_labels; /* .npy only: per column, whether its labels are written by value */
     int64_t rows;
 };
@@ -52,6 +54,14 @@ static bool could_be_formula(const char *text) {
 
 /* Each cell is followed by a comma, and end_row() replaces the last. */
 static bool put_text(struct sink *sink, const char *text) {
+    if (sink->terminal) {
+        size_t size = ESCAPE_GROWTH * strlen(text) + 1;
+        char *shown = buffer_room(&sink->escaped, size);
+        if (!shown)
+            return false;
+        escape_text(text, strlen(text), true, shown, size);
+        text = shown;
+    }
     size_t length = strlen(text);
     char *out = buffer_room(&sink->pending, 2 * length + 4);
     if (!out)
@@ -107,6 +117,8 @@ static bool put_value(struct sink *sink, int64_t j, double value) {
 
 static bool start_csv(struct sink *sink) {
     const struct sink_shape *shape = &sink->shape;
+    sink->terminal = shows_on_terminal(fileno(sink->file.stream));
+    sink->escaped.ctx = sink->pool.ctx;
     if (has_suffix(sink->file.path, ".gz")) {
         int descriptor = dup(fileno(sink->file.stream));
         sink->compressed = descriptor < 0 ? NULL : gzdopen(descriptor, "wb1");
@@ -185,6 +197,7 @@ bool sink_close(struct sink *sink, bool keep) {
     ok = ok && atomic_file_commit(&sink->file);
     atomic_file_discard(&sink->file);
     buffer_release(&sink->pending);
+    buffer_release(&sink->escaped);
     pool_release(&sink->pool);
     return ok;
 }

@@ -6,6 +6,7 @@
 #include "io/array/npy.h"
 #include "io/format.h"
 #include "io/reader.h"
+#include "io/text/grm_list.h"
 #include "io/text/libsvm.h"
 #include "io/text/text_source.h"
 
@@ -28,14 +29,34 @@ static const char *dataset_colon(const char *path) {
     return colon && colon[2] != '/' ? colon : NULL;
 }
 
+static bool is_regular(const char *path) {
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 const char *source_file_path(struct pool *pool, const char *path) {
     const char *colon = dataset_colon(path);
     return colon ? pool_format(pool, "%.*s", (int)(colon - path), path) : path;
 }
 
+const char *source_id_path(struct pool *pool, const char *path) {
+    if (has_suffix(path, ".grm"))
+        return pool_format(pool, "%s.id", path);
+    if (!has_suffix(path, ".bin") && !has_suffix(path, ".grm.gz"))
+        return NULL;
+    return pool_format(pool, "%.*s.id", (int)(strrchr(path, '.') - path), path);
+}
+
+bool source_can_reopen(context *ctx, const char *path) {
+    struct pool pool = {.ctx = ctx};
+    const char *file = source_file_path(&pool, path);
+    bool regular = file && is_regular(file);
+    pool_release(&pool);
+    return regular;
+}
+
 static bool file_has(const char *path, const char *magic, int64_t offset) {
-    struct stat status;
-    if (strcmp(path, "-") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!is_regular(path))
         return false;
     char found[8];
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
@@ -47,17 +68,33 @@ static bool file_has(const char *path, const char *magic, int64_t offset) {
     return has;
 }
 
+/* It follows any user block, whose size is a power of two from 512. */
+static bool has_hdf5_signature(const char *path) {
+    struct stat status;
+    int64_t size = stat(path, &status) == 0 ? status.st_size : 0;
+    for (int64_t offset = 0; offset < size; offset += min64(max64(512, offset), size - offset))
+        if (file_has(path, "\x89HDF\r\n\x1a\n", offset))
+            return true;
+    return false;
+}
+
 static bool format_is(const struct source_settings *settings, const char *name) {
     return settings && settings->format && strcmp(settings->format, name) == 0;
 }
 
+static bool is_grm_list(const char *path) {
+    return (has_suffix(path, ".grm.gz") || has_suffix(path, ".grm")) && is_regular(path) &&
+           grm_list_recognise(path);
+}
+
 enum format format_detect(const char *path, const struct source_settings *settings) {
-    static const char hdf5_magic[] = "\x89HDF\r\n\x1a\n";
     /* A signature outranks --format, which also applies to the run's other files. */
     if (file_has(path, NPY_MAGIC, 0))
         return FORMAT_NPY;
-    if (dataset_colon(path) || file_has(path, hdf5_magic, 0) || file_has(path, hdf5_magic, 512))
+    if (dataset_colon(path) || has_hdf5_signature(path))
         return FORMAT_HDF5;
+    if ((!settings || !settings->format || format_is(settings, "grm")) && is_grm_list(path))
+        return FORMAT_GRM_LIST;
     if (!settings || !settings->format) {
         if (has_suffix(path, ".grm.bin"))
             return FORMAT_GRM;
@@ -89,16 +126,26 @@ static struct source *open_text(context *ctx, const char *path,
         return NULL;
     }
     if (format_is(settings, "libsvm") || (!settings->format && libsvm_recognise(&input)))
-        return libsvm_source_create(&input);
+        return settings->content == CONTENT_POINTS
+                   ? libsvm_source_create(&input)
+                   : libsvm_kernel_create(&input, settings->content);
     return text_source_create(&input, settings);
 }
 
 struct source *source_open(context *ctx, const char *path, const struct source_settings *settings) {
     static const struct source_settings detect_all = {0};
     enum format format = format_detect(path, settings);
+    if (format == FORMAT_TEXT && settings && settings->transpose && !settings->companion &&
+        (strcmp(path, "-") == 0 || access(path, F_OK) == 0)) {
+        fail(ctx, MERCER_ERROR_USAGE,
+             "--transpose is for .npy and HDF5 arrays, but %s is text; save it as .npy, or leave "
+             "the option out and give a row per point, as 'datamash transpose' writes",
+             strcmp(path, "-") == 0 ? "standard input" : path);
+        return NULL;
+    }
     if (format == FORMAT_TEXT)
         return open_text(ctx, path, settings ? settings : &detect_all);
-    if (format == FORMAT_GRM) {
+    if (format == FORMAT_GRM || format == FORMAT_GRM_LIST) {
         fail(ctx, MERCER_ERROR_INPUT,
              "%s is a relationship matrix, not a table; give it as DATA with --kernel precomputed",
              path);
@@ -106,7 +153,18 @@ struct source *source_open(context *ctx, const char *path, const struct source_s
     }
     struct array array;
     if (format_open_array(ctx, path, format, &array))
-        return array_source_create(ctx, path, &array);
+        return array_source_create(ctx, path, settings ? settings : &detect_all, &array);
     array_close(&array);
     return NULL;
+}
+
+bool source_may_be_libsvm(context *ctx, const char *path) {
+    if (format_detect(path, NULL) != FORMAT_TEXT)
+        return false;
+    if (!is_regular(path))
+        return true;
+    struct text_input input;
+    bool found = text_input_open(ctx, path, &input) && libsvm_recognise(&input);
+    text_input_close(&input);
+    return found;
 }

@@ -4,9 +4,15 @@
 
 #include "core/pool.h"
 
+/* What the rows are known to be, which decides how LIBSVM's format is read. */
+enum source_content { CONTENT_POINTS, CONTENT_KERNEL, CONTENT_TEST_KERNEL };
+
 /* The values of --format, --delimiter, --decimal and --header; NULL detects. */
 struct source_settings {
     const char *format, *delimiter, *decimal, *header;
+    bool transpose; /* --transpose */
+    bool companion; /* the file goes with DATA or the test rows, as a file of targets does */
+    enum source_content content;
 };
 
 enum source_access {
@@ -14,6 +20,9 @@ enum source_access {
     ACCESS_SLICES,     /* arrays: any rank may open it and seek */
     ACCESS_OWN_ROWS    /* memory: each rank reads its own rows */
 };
+
+/* What a column's first rows hold. Dates and truth values count as whole numbers. */
+enum column_cells { CELLS_WHOLE, CELLS_FRACTIONS, CELLS_TEXT };
 
 struct source {
     context *ctx;
@@ -24,12 +33,19 @@ struct source {
     const char *const *names; /* UTF-8 and trimmed; NULL without a header */
     bool index_column;        /* column 0 holds the unnamed row labels of pandas or R */
     bool sparse;              /* LIBSVM: the one column is the label, and features are entries */
+    bool label_last;          /* LIBSVM's precomputed form: the kernel's values, then the label */
+    const enum column_cells *cells; /* per column of a companion in delimited text; else NULL */
     /* The caller may set these, per column: what to advise for text where a number should be. */
     const char *const *text_cures;
     const struct source_methods *methods;
 };
 
-enum cell_use { CELL_SKIP, CELL_NUMBER, CELL_TEXT };
+enum cell_use {
+    CELL_SKIP = 0,
+    CELL_NUMBER = 1,
+    CELL_TEXT = 2,
+    CELL_BOTH = CELL_NUMBER | CELL_TEXT
+};
 
 struct sparse_entry {
     int64_t index; /* as the file has it; ascending within a row */
@@ -70,6 +86,15 @@ bool cell_is_missing(const char *text);
 
 /* Reads a CELL_TEXT cell as a finite number in the source's own notation, if it is one. */
 bool source_cell_number(const struct source *source, const char *text, double *value);
+
+/* Can the path be read again from its start, as a pipe cannot? */
+bool source_can_reopen(context *ctx, const char *path);
+
+/* False if it is a file in another format. A pipe cannot be looked into beforehand. */
+bool source_may_be_libsvm(context *ctx, const char *path);
+
+/* The .grm.id that goes with a relationship matrix of this name; NULL for any other name. */
+const char *source_id_path(struct pool *pool, const char *path);
 
 /* The file behind a source's path: the path without any ":/dataset". */
 const char *source_file_path(struct pool *pool, const char *path);

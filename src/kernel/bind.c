@@ -1,8 +1,8 @@
 /* Fits a parsed kernel to the data: its columns, and the lengths that it leaves out. */
 #include "core/collective.h"
-#include "core/memory.h"
 #include "core/random.h"
 #include "kernel/cross.h"
+#include "kernel/nonzeros.h"
 #include "kernel/sparse.h"
 
 #include <math.h>
@@ -31,15 +31,35 @@ static bool spread_lengths(struct pool *pool, struct term *term) {
     return term->lengths != NULL;
 }
 
+/* A pool does not align to cache lines. */
+static struct matern_table *new_table(struct pool *pool) {
+    const size_t line = _Alignof(struct matern_table);
+    char *bytes = NEW(pool, (int64_t)(sizeof(struct matern_table) + line), char);
+    return bytes ? (void *)(bytes + (line - (uintptr_t)bytes % line)) : NULL;
+}
+
 static bool bind_columns(struct pool *pool, const struct schema *schema, struct term *term) {
-    term->feature_count = schema->feature_count;
-    if (term->cols &&
-        !schema_features(schema, pool, term->cols, &term->feature_count, &term->features))
+    if (term->family->metric == METRIC_LOOKUP) {
+        term->matrix = term->lookup == DATA_MATRIX ? NULL : schema->lookups[term->lookup].matrix;
+        return true;
+    }
+    if (!schema_features(schema, pool, term->cols, &term->feature_count, &term->features))
         return false;
     if (term->embedding == EMBED_SPHERE && term->feature_count != 2)
         return fail(pool->ctx, MERCER_ERROR_USAGE,
                     "--kernel: sphere=[%s] must name two columns, longitude and then latitude",
                     term->cols);
+    if (term->embedding == EMBED_ROTATED && term->feature_count != 2)
+        return fail(pool->ctx, MERCER_ERROR_USAGE,
+                    "--kernel: an angle turns two columns, but this %s term has %lld; name two "
+                    "with cols=[X,Y], and give any others a term of their own",
+                    term->family->name, (long long)term->feature_count);
+    int64_t most = term->family->most_features;
+    if (most > 0 && term->feature_count > most)
+        return fail(pool->ctx, MERCER_ERROR_USAGE,
+                    "--kernel: %s is a covariance in at most %lld columns, but has %lld; name "
+                    "fewer with cols=, or use matern",
+                    term->family->name, (long long)most, (long long)term->feature_count);
     bool sparse = schema->kind == POINTS_SPARSE;
     if (sparse && !term_stays_sparse(term) && term->feature_count > WIDEST_DENSE)
         return fail(pool->ctx, MERCER_ERROR_USAGE,
@@ -59,6 +79,8 @@ static bool bind_columns(struct pool *pool, const struct schema *schema, struct 
         term->origin = NEW(pool, term->width, double);
     if (term->ard)
         term->weights = NEW(pool, term->width, double);
+    if (term_needs_table(term))
+        term->table = new_table(pool);
     return pool->ctx->status == MERCER_OK;
 }
 
@@ -88,9 +110,9 @@ static double select_smallest(double *values, int64_t count, int64_t k) {
         int64_t i = low;
         int64_t j = high;
         while (i <= j) {
-            while (values[i] < pivot)
+            while (i < high && values[i] < pivot)
                 i++;
-            while (pivot < values[j])
+            while (j > low && pivot < values[j])
                 j--;
             if (i <= j) {
                 double swapped = values[i];
@@ -149,19 +171,53 @@ static bool choose_lengths(struct pool *pool, const struct kernel *kernel, struc
     return true;
 }
 
+/* The median of each feature, over the rows that every sample has. */
+static bool choose_pivot(context *ctx, struct term *term, const struct points *sample) {
+    struct term plain = *term;
+    plain.embedding = EMBED_PLAIN;
+    int64_t count = min64(sample->count, FEWEST_SAMPLE_ROWS);
+    double features[2][FEWEST_SAMPLE_ROWS];
+    for (int64_t i = 0; i < count; i++) {
+        double point[2];
+        if (!term_embed(ctx, &plain, sample, i, point))
+            return false;
+        features[0][i] = point[0];
+        features[1][i] = point[1];
+    }
+    for (int k = 0; count > 0 && k < 2; k++)
+        term->pivot[k] = select_smallest(features[k], count, count / 2);
+    term_turn(term);
+    return true;
+}
+
+static bool look_for_zeros(struct pool *pool, struct term *term, const struct points *sample) {
+    if (choose_packing(term, sample->kind == POINTS_SPARSE) != PACK_ROWS)
+        return true;
+    int64_t count = min64(sample->count, FEWEST_SAMPLE_ROWS);
+    double *points = NEW(pool, count * term->width, double);
+    bool ok = points != NULL;
+    for (int64_t i = 0; ok && i < count; i++)
+        ok = term_embed(pool->ctx, term, sample, i, points + i * term->width);
+    return ok && nonzeros_survey(pool, term, count, points);
+}
+
 static bool bind_term(const struct kernel *kernel, struct term *term, const struct points *sample) {
     context *ctx = kernel->pool.ctx;
     struct pool pool = {.ctx = ctx};
     bool unknown = term->length_count > 0 && !term->lengths[0].given;
-    if ((!term->origin || moments(&pool, term, sample, term->origin, NULL)) && unknown)
+    if ((term->embedding != EMBED_ROTATED || choose_pivot(ctx, term, sample)) &&
+        (!term->origin || moments(&pool, term, sample, term->origin, NULL)) &&
+        look_for_zeros(&pool, term, sample) && unknown)
         choose_lengths(&pool, kernel, term, sample);
     pool_release(&pool);
     if (!agree(ctx))
         return false;
     for (int64_t k = 0; k < term->length_count; k++)
         term->lengths[k].given = true;
-    /* Ranks on different processors round differently. */
+    /* Only the first rank has the whole sample. */
     broadcast(ctx, term->lengths, term->length_count * (int64_t)sizeof *term->lengths, 0);
+    broadcast(ctx, term->origin, term->origin ? term->width * (int64_t)sizeof *term->origin : 0, 0);
+    broadcast(ctx, &term->nonzero_share, sizeof term->nonzero_share, 0);
     return true;
 }
 
@@ -178,17 +234,16 @@ bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struc
             width = max64(width, term->feature_count);
         needs_length = needs_length || (term->length_count > 0 && !term->lengths[0].given);
     }
-    int64_t count =
-        min64(layout->total, max64(FEWEST_SAMPLE_ROWS,
-                                   needs_length ? min64(SAMPLE_ROWS, SAMPLE_VALUES / width) : 0));
+    int64_t count = min64(layout->total,
+                          max64(FEWEST_SAMPLE_ROWS, needs_length && ctx->rank == 0
+                                                        ? min64(SAMPLE_ROWS, SAMPLE_VALUES / width)
+                                                        : 0));
     struct pool pool = {.ctx = ctx};
     int64_t *rows = NEW(&pool, count, int64_t);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = shuffle_row(random_stream(ctx->seed, "length"), layout->total, i);
-    double bytes = (double)(count * (3 * width + count)) * sizeof(double);
     struct points sample;
-    bool ok = memory_require(ctx, bytes, "a sample of the points", "raise --memory") &&
-              points_gather(&pool, layout, points, count, rows, &sample);
+    bool ok = agree(ctx) && points_gather(&pool, layout, points, count, rows, &sample);
     for (int64_t t = 0; ok && t < kernel->term_count; t++)
         ok = bind_term(kernel, &kernel->terms[t], &sample);
     if (ok)

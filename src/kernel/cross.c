@@ -1,6 +1,6 @@
 #include "kernel/cross.h"
 
-#include "linalg/dense.h"
+#include "kernel/tile_product.h"
 
 #include <omp.h>
 #include <string.h>
@@ -20,7 +20,7 @@ bool all_finite(int64_t count, const double *values) {
 }
 
 bool refuse_overflow(context *ctx, const struct kernel *kernel) {
-    if (kernel_is_precomputed(kernel))
+    if (kernel_is_taken_on_trust(kernel) && !kernel_sees_features(kernel, false))
         return fail(ctx, MERCER_ERROR_INPUT,
                     "the precomputed kernel could not be read, or has changed since it was "
                     "checked; run again once the file is whole");
@@ -70,23 +70,15 @@ bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, do
 static void multiply_rows(const struct packed *a, const struct packed *b, struct span span,
                           int64_t columns, const double *in, double *out, double *tile) {
     int64_t count = b->points.count;
-    int64_t stride = padded(span.rows);
-    double sums[FEW_VECTORS][TILE] = {{0}};
-    out += span.first_row;
+    struct tile_product product = {columns, a->points.count, count,
+                                   .row_out = out + span.first_row};
     for (int64_t j = 0; j < count; j += TILE) {
         span.first_column = j;
         span.columns = min64(TILE, count - j);
+        product.column_in = in + j;
         kernel_tile(a, b, span, tile);
-        if (columns > FEW_VECTORS)
-            dense_multiply("NN", span.rows, columns, span.columns, 1, tile, stride, in + j, count,
-                           1, out, a->points.count);
-        for (int64_t c = 0; columns <= FEW_VECTORS && c < columns; c++)
-            a->kernel->simd->product(stride, span.columns, tile, false, in + j + c * count, sums[c],
-                                     NULL, NULL);
+        tile_multiply(a->kernel->simd, span.rows, span.columns, tile, DOUBLE, &product);
     }
-    for (int64_t c = 0; columns <= FEW_VECTORS && c < columns; c++)
-        for (int64_t i = 0; i < span.rows; i++)
-            out[i + c * a->points.count] += sums[c][i];
 }
 
 bool cross_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,

@@ -26,7 +26,7 @@ bool all_finite(int64_t count, const double *values);
 /* The error for a kernel value that is not finite. */
 bool refuse_overflow(context *ctx, const struct kernel *kernel);
 
-/* Up to this many vectors, a tile is multiplied by each in turn; more go to GEMM. */
+/* Up to this many vectors, a product costs little more than with one. */
 enum { FEW_VECTORS = 4 };
 
 #endif

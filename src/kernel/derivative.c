@@ -1,32 +1,34 @@
-/* One reverse pass over the expression for each tile. A node's adjoint is the tile of derivatives
- * of the whole sum with respect to the node's values. */
+/* One reverse pass over the expression for each tile. It gives each parameter the weights times its
+ * derivative, either summed or entry by entry. */
 #include "kernel/derivative.h"
 
 #include "core/memory.h"
+#include "kernel/adjoint.h"
 #include "kernel/derivative_metric.h"
 
 #include <math.h>
 #include <omp.h>
 #include <string.h>
 
-enum { TERM_TILES = 3 };
+enum { TERM_TILES = 4 };
 
 struct pass {
     const struct point_tile *tile;
-    const struct contraction *contraction;
-    int64_t area; /* of the tile with its padding, where every adjoint is zero */
-    double *sums;
-    int64_t next; /* the pass meets the parameters in the order of kernel_tunables() */
-    double discarded;
+    int64_t count;
+    double *const *parameters;
+    int64_t area;    /* of the tile with its padding, where every adjoint is zero */
+    int64_t size;    /* of a result: 1 for a sum, or else the area */
+    double *results; /* one for each parameter */
+    int64_t next;    /* the pass meets the parameters in the order of kernel_tunables() */
 };
 
 static bool is_next(const struct pass *pass, const struct parameter *parameter) {
-    return pass->next < pass->contraction->count &&
-           pass->contraction->parameters[pass->next] == &parameter->value;
+    return pass->next < pass->count && pass->parameters[pass->next] == &parameter->value;
 }
 
-static double *sum_for(struct pass *pass, const struct parameter *parameter) {
-    return is_next(pass, parameter) ? &pass->sums[pass->next++] : &pass->discarded;
+/* NULL for a parameter that is not wanted. */
+static double *result_for(struct pass *pass, const struct parameter *parameter) {
+    return is_next(pass, parameter) ? pass->results + pass->size * pass->next++ : NULL;
 }
 
 static bool holds_next(const struct pass *pass, const struct term *term) {
@@ -54,109 +56,163 @@ static double total(int64_t count, const double *values) {
     return sum;
 }
 
-static void multiply(int64_t count, const double *factors, double *values) {
+static void add_scaled(int64_t count, double factor, const double *values, double *to) {
 #pragma omp simd
     for (int64_t i = 0; i < count; i++)
-        values[i] *= factors[i];
+        to[i] += factor * values[i];
 }
 
-static void apply(const struct pass *pass, struct profile profile, const double *metric,
-                  double *out) {
-    memcpy(out, metric, (size_t)pass->area * sizeof *out);
-    pass->tile->a->kernel->simd->apply(&profile, pass->area, out);
+/* Each adds a multiple of a tile, or of the product of two, to a result that may be NULL. */
+static void add_tile(const struct pass *pass, double *result, double factor, const double *a) {
+    if (result && pass->size == 1)
+        *result += factor * total(pass->area, a);
+    else if (result)
+        add_scaled(pass->area, factor, a, result);
 }
 
-/* At a fixed argument, alpha d/d alpha of (1 + t)^-alpha is k log k. */
-static double exponent_sum(int64_t count, const double *adjoint, const double *values) {
-    double sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += values[i] > 0 ? adjoint[i] * values[i] * log(values[i]) : 0;
-    return sum;
+static void add_product(const struct pass *pass, double *result, double factor, const double *a,
+                        const double *b) {
+    if (result && pass->size == 1) {
+        *result += factor * dot(pass->area, a, b);
+    } else if (result) {
+#pragma omp simd
+        for (int64_t i = 0; i < pass->area; i++)
+            result[i] += factor * a[i] * b[i];
+    }
 }
 
-static void find_metric(const struct pass *pass, int64_t index, double *metric) {
-    static const struct profile identity = {.shape = SHAPE_IDENTITY, .scale = 1, .amplitude = 1};
-    struct span span = pass->tile->span;
-    int64_t stride = padded(span.rows);
-    term_tile(pass->tile->a, pass->tile->b, index, &identity, span, metric);
-    for (int64_t j = 0; j < span.columns; j++)
-        memset(metric + span.rows + j * stride, 0, (size_t)(stride - span.rows) * sizeof *metric);
-}
+/* A term on a tile, under an adjoint of `factor` times `adjoint`. */
+struct term_tiles {
+    int64_t index;
+    const struct term *term;
+    const double *adjoint;
+    double factor;
+    double *metric, *values;
+    double *slopes; /* the adjoint of the metric, without the factor */
+    double *change; /* a derivative of the metric or of the values */
+    double *scratch;
+};
 
-static double reverse_term(struct pass *pass, int64_t index, const double *adjoint, double factor,
-                           double *space) {
-    const struct term *term = &pass->tile->a->kernel->terms[index];
-    const struct parameter *slots = term->slots;
-    struct profile profile = term->profile;
-    double *metric = space;
-    double *values = metric + TILE_AREA;
-    double *slopes = values + TILE_AREA;
-    double *parts = slopes + TILE_AREA;
-    double *scratch = parts + (term->ard ? term->width : 0);
-    find_metric(pass, index, metric);
-    apply(pass, profile, metric, values);
-    double sum = factor * dot(pass->area, adjoint, values);
-    if (!holds_next(pass, term))
-        return sum;
-    pass->tile->a->kernel->simd->slopes(&profile, pass->area, metric, values, slopes);
-    multiply(pass->area, adjoint, slopes);
-
-    double stretch = factor * dot(pass->area, slopes, metric); /* by log profile.scale */
-    double period = 0;
-    if (term->embedding == EMBED_CIRCLE && !slots[SLOT_PERIOD].fixed)
-        period = factor * metric_period(pass->tile, index, slopes, scratch);
-    if (term->ard)
-        metric_parts(pass->tile, index, metric, slopes, scratch, parts);
+static void reverse_lengths(struct pass *pass, const struct term_tiles *t) {
+    const struct term *term = t->term;
+    double factor = t->factor * (term->family->metric == METRIC_SQUARED ? -2 : -1);
     int64_t each = term->embedding == EMBED_CIRCLE ? 2 : 1; /* coordinates to a feature */
-    for (int64_t k = 0; k < term->length_count; k++)
-        *sum_for(pass, &term->lengths[k]) -=
-            (term->family->metric == METRIC_SQUARED ? 2 : 1) *
-            (term->ard ? factor * total(each, parts + k * each) : stretch);
-    *sum_for(pass, &slots[SLOT_GAMMA]) += stretch;
-    if (is_next(pass, &slots[SLOT_ALPHA]))
-        *sum_for(pass, &slots[SLOT_ALPHA]) +=
-            factor * exponent_sum(pass->area, adjoint, values) - stretch;
-    *sum_for(pass, &slots[SLOT_PERIOD]) += period;
-    if (is_next(pass, &slots[SLOT_COEF0]))
-        *sum_for(pass, &slots[SLOT_COEF0]) +=
-            factor * total(pass->area, slopes) * profile.offset / profile.scale;
-    return sum;
-}
-
-/* The adjoint of one operand of a product, from the values of the other. */
-static void operand_adjoint(const struct pass *pass, struct node *other, const double *adjoint,
-                            double *out) {
-    struct kernel part = *pass->tile->a->kernel;
-    struct packed rows = *pass->tile->a;
-    part.root = other;
-    rows.kernel = &part;
-    kernel_tile(&rows, pass->tile->b, pass->tile->span, out);
-    multiply(pass->area, adjoint, out);
-}
-
-/* Adds to the sums of the node's parameters, given an adjoint of `factor` times `adjoint`. Returns
- * the sum of that adjoint times the node's values. */
-static double reverse(struct pass *pass, const struct node *node, const double *adjoint,
-                      double factor, double *space) {
-    if (node->kind == NODE_TERM)
-        return reverse_term(pass, node->term, adjoint, factor, space);
-    if (node->kind == NODE_SUM) {
-        double left = reverse(pass, node->left, adjoint, factor, space);
-        return left + reverse(pass, node->right, adjoint, factor, space);
+    double *parts = t->scratch;
+    if (term->ard && pass->size == 1)
+        metric_parts(pass->tile, t->index, t->metric, t->slopes, parts + term->width, parts);
+    for (int64_t k = 0; k < term->length_count; k++) {
+        double *result = result_for(pass, &term->lengths[k]);
+        if (!term->ard)
+            add_product(pass, result, factor, t->slopes, t->metric);
+        else if (result && pass->size == 1)
+            *result += factor * total(each, parts + k * each);
+        else
+            for (int64_t c = k * each; result && c < (k + 1) * each; c++)
+                metric_add_part(pass->tile, t->index, c, factor, t->slopes, result);
     }
-    if (node->kind == NODE_NUMBER || node->left->kind == NODE_NUMBER) {
+}
+
+static void reverse_slot(const struct pass *pass, const struct term_tiles *t, enum slot slot,
+                         double *result) {
+    const struct profile *profile = &t->term->profile;
+    if (slot == SLOT_NU) {
+        pass->tile->a->kernel->simd->by_nu(profile, pass->area, t->metric, t->values, t->change);
+        add_product(pass, result, t->factor, t->adjoint, t->change);
+    } else if (slot == SLOT_GAMMA) {
+        add_product(pass, result, t->factor, t->slopes, t->metric);
+    } else if (slot == SLOT_ALPHA) {
+        /* At a fixed argument, alpha d/d alpha of (1 + t)^-alpha is k log k; t goes as 1 / alpha.
+         */
+        for (int64_t i = 0; i < pass->area; i++)
+            t->change[i] = t->values[i] > 0 ? t->values[i] * log(t->values[i]) : 0;
+        add_product(pass, result, t->factor, t->adjoint, t->change);
+        add_product(pass, result, -t->factor, t->slopes, t->metric);
+    } else if (slot == SLOT_COEF0) {
+        add_tile(pass, result, t->factor * profile->offset / profile->scale, t->slopes);
+    } else {
+        if (slot == SLOT_PERIOD)
+            metric_by_period(pass->tile, t->index, t->scratch, t->change);
+        else
+            metric_by_angle(pass->tile, t->index, t->change);
+        add_product(pass, result, t->factor, t->slopes, t->change);
+    }
+}
+
+static void reverse_term(struct pass *pass, int64_t index, const double *adjoint, double factor,
+                         double *whole, double *space) {
+    const struct term *term = &pass->tile->a->kernel->terms[index];
+    /* A small tile's parts lie close together. term_tile() writes a few columns past the last. */
+    int64_t step = padded(pass->tile->span.rows) * padded(pass->tile->span.columns);
+    struct term_tiles t = {index,
+                           term,
+                           adjoint,
+                           factor,
+                           space,
+                           space + step,
+                           space + 2 * step,
+                           space + 3 * step,
+                           space + TERM_TILES * step};
+    term_forward(pass->tile, index, t.metric, t.values);
+    add_product(pass, whole, factor, adjoint, t.values);
+    if (!holds_next(pass, term))
+        return;
+    adjoint_of_metric(pass->tile, index, adjoint, t.metric, t.values, t.slopes);
+    reverse_lengths(pass, &t);
+    for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
+        double *result = result_for(pass, &term->slots[slot]);
+        if (result)
+            reverse_slot(pass, &t, slot, result);
+    }
+}
+
+/* Fills the results of the node's parameters, given an adjoint of `factor` times `adjoint`. Adds
+ * that adjoint times the node's values to `whole`, unless it is NULL. */
+static void reverse(struct pass *pass, const struct node *node, const double *adjoint,
+                    double factor, double *whole, double *space) {
+    if (node->kind == NODE_TERM) {
+        reverse_term(pass, node->term, adjoint, factor, whole, space);
+    } else if (node->kind == NODE_SUM) {
+        reverse(pass, node->left, adjoint, factor, whole, space);
+        reverse(pass, node->right, adjoint, factor, whole, space);
+    } else if (node->kind == NODE_NUMBER || node->left->kind == NODE_NUMBER) {
         const struct parameter *number = node->left ? &node->left->number : &node->number;
-        double *own = sum_for(pass, number);
+        double *own = result_for(pass, number);
         factor *= number->value;
-        double sum = node->left ? reverse(pass, node->right, adjoint, factor, space)
-                                : factor * total(pass->area, adjoint);
-        *own += sum;
-        return sum;
+        if (node->left)
+            reverse(pass, node->right, adjoint, factor, own ? own : whole, space);
+        else
+            add_tile(pass, own ? own : whole, factor, adjoint);
+        if (own && whole)
+            add_scaled(pass->size, 1, own, whole);
+    } else {
+        adjoint_of_operand(pass->tile, node->right, adjoint, space);
+        reverse(pass, node->left, space, factor, NULL, space + TILE_AREA);
+        adjoint_of_operand(pass->tile, node->left, adjoint, space);
+        reverse(pass, node->right, space, factor, whole, space + TILE_AREA);
     }
-    operand_adjoint(pass, node->right, adjoint, space);
-    reverse(pass, node->left, space, factor, space + TILE_AREA);
-    operand_adjoint(pass, node->left, adjoint, space);
-    return reverse(pass, node->right, space, factor, space + TILE_AREA);
+}
+
+/* The weights start the space. The results are the kernel's own, and then the parameters'. */
+static void run_pass(const struct point_tile *tile, int64_t count, double *const *parameters,
+                     int64_t size, double *space, double *results) {
+    struct pass pass = {tile, count, parameters, tile_area(tile), size, results + size, 0};
+    memset(results, 0, (size_t)((1 + count) * size) * sizeof *results);
+    reverse(&pass, tile->a->kernel->root, space, 1, results, space + TILE_AREA);
+}
+
+int64_t derivative_space(const struct kernel *kernel) {
+    int64_t most = 0;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        most = max64(most, (term->ard ? term->width : 0) + metric_scratch(term));
+    }
+    return adjoint_space(kernel, (int64_t)TERM_TILES * TILE_AREA + most);
+}
+
+void derivative_tiles(const struct point_tile *tile, int64_t count, double *const *parameters,
+                      double *space, double *out) {
+    adjoint_of_root(tile->span, space);
+    run_pass(tile, count, parameters, tile_area(tile), space, out);
 }
 
 double *contraction_weights(const struct contraction *contraction) {
@@ -164,35 +220,18 @@ double *contraction_weights(const struct contraction *contraction) {
 }
 
 bool contraction_add(const struct contraction *contraction, const struct point_tile *tile) {
-    double *weights = contraction_weights(contraction);
-    struct pass pass = {.tile = tile,
-                        .contraction = contraction,
-                        .area = padded(tile->span.rows) * tile->span.columns,
-                        .sums = contraction->sums + contraction->count * omp_get_thread_num()};
-    return isfinite(reverse(&pass, tile->a->kernel->root, weights, 1, weights + TILE_AREA));
-}
-
-static int64_t product_depth(const struct node *node) {
-    if (!node->left)
-        return 0;
-    return (node->kind == NODE_PRODUCT && node->left->kind != NODE_NUMBER) +
-           max64(product_depth(node->left), product_depth(node->right));
-}
-
-static int64_t space_size(const struct kernel *kernel) {
-    int64_t most = kernel_tile_space(kernel);
-    for (int64_t t = 0; t < kernel->term_count; t++) {
-        const struct term *term = &kernel->terms[t];
-        most = max64(most, (int64_t)TERM_TILES * TILE_AREA + (term->ard ? term->width : 0) +
-                               metric_scratch(term));
-    }
-    return padded(most) + (1 + product_depth(kernel->root)) * TILE_AREA;
+    int64_t count = contraction->count;
+    double *space = contraction_weights(contraction);
+    double *results = space + contraction->space_size - (1 + count);
+    run_pass(tile, count, contraction->parameters, 1, space, results);
+    add_scaled(count, 1, results + 1, contraction->sums + count * omp_get_thread_num());
+    return isfinite(results[0]);
 }
 
 bool contraction_create(struct pool *pool, const struct kernel *kernel, int64_t count,
                         double *const *parameters, struct contraction *contraction) {
     int64_t threads = omp_get_max_threads();
-    int64_t size = space_size(kernel);
+    int64_t size = derivative_space(kernel) + padded(1 + count);
     if (!memory_require(pool->ctx, (double)(size * threads) * sizeof(double),
                         "the kernel's gradient", "use fewer threads, or fewer lengths"))
         return false;

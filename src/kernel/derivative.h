@@ -1,4 +1,4 @@
-/* Derivatives of the kernel, summed against weights tile by tile and never held. */
+/* Derivatives of the kernel by its parameters: summed against weights tile by tile, or as tiles. */
 #ifndef MERCER_KERNEL_DERIVATIVE_H
 #define MERCER_KERNEL_DERIVATIVE_H
 
@@ -24,5 +24,12 @@ bool contraction_add(const struct contraction *contraction, const struct point_t
 
 /* Over this rank's threads. */
 void contraction_total(const struct contraction *contraction, double *sums);
+
+/* Not collective. Writes the tile of K, and then that of dK / d log p for each parameter, with no
+ * gap between them and their padding zero. Terms with a length per feature are packed in panels.
+ * See block.h for a few chosen points. */
+int64_t derivative_space(const struct kernel *kernel);
+void derivative_tiles(const struct point_tile *tile, int64_t count, double *const *parameters,
+                      double *space, double *out);
 
 #endif

@@ -8,9 +8,8 @@
 enum { WAYS = 8 }; /* independent sums, which compilers keep in vector registers */
 
 int64_t metric_scratch(const struct term *term) {
-    if (term->embedding == EMBED_CIRCLE)
-        return 3 * term->feature_count * 2 * TILE;
-    return term->ard ? term->width * TILE : 0;
+    return max64(term->embedding == EMBED_CIRCLE ? 3 * term->feature_count * 2 * TILE : 0,
+                 term->ard ? TILE_AREA + term->width * TILE : 0);
 }
 
 static inline double panel_sum(bool squared, const double *x, const double *z, int64_t width,
@@ -96,15 +95,42 @@ static void parts_of_rows(const struct point_tile *tile, int64_t index, const do
     }
 }
 
-void metric_parts(const struct point_tile *tile, int64_t term, const double *metric, double *slopes,
-                  double *scratch, double *parts) {
+void metric_parts(const struct point_tile *tile, int64_t term, const double *metric,
+                  const double *slopes, double *scratch, double *parts) {
     if (tile->a->terms[term].packing == PACK_PANELS) {
         parts_of_panels(tile, term, slopes, parts);
         return;
     }
     memset(parts, 0, (size_t)tile->a->kernel->terms[term].width * sizeof *parts);
-    take_close_pairs(tile, term, metric, slopes, parts);
-    parts_of_rows(tile, term, slopes, scratch, parts);
+    double *far = scratch;
+    memcpy(far, slopes, (size_t)(padded(tile->span.rows) * tile->span.columns) * sizeof *far);
+    take_close_pairs(tile, term, metric, far, parts);
+    parts_of_rows(tile, term, far, scratch + TILE_AREA, parts);
+}
+
+static inline void add_panel_part(bool squared, const double *x, double z, double factor,
+                                  const double *slopes, double *out) {
+#pragma omp simd
+    for (int64_t i = 0; i < PANEL; i++)
+        out[i] += factor * slopes[i] * (squared ? (x[i] - z) * (x[i] - z) : fabs(x[i] - z));
+}
+
+void metric_add_part(const struct point_tile *tile, int64_t index, int64_t coordinate,
+                     double factor, const double *slopes, double *out) {
+    const struct term *term = &tile->a->kernel->terms[index];
+    struct span span = tile->span;
+    factor *= term->weights[coordinate];
+    for (int64_t j = span.first_column; j < span.first_column + span.columns; j++) {
+        double z = tile->b->terms[index].panels[panel_index(term->width, j, coordinate)];
+        for (int64_t i = 0; i < span.rows; i += PANEL, slopes += PANEL, out += PANEL) {
+            const double *x = tile->a->terms[index].panels +
+                              panel_index(term->width, span.first_row + i, coordinate);
+            if (term->family->metric == METRIC_SQUARED)
+                add_panel_part(true, x, z, factor, slopes, out);
+            else
+                add_panel_part(false, x, z, factor, slopes, out);
+        }
+    }
 }
 
 /* Each point's cosines and sines, and then its features. Packing has shown that none can fail. */
@@ -119,26 +145,41 @@ static void read_phases(const struct point_tile *tile, const struct term *term,
 }
 
 /* A feature adds w (2 - 2 cos a) to s, with a = 2 pi (x - z) / period. */
-double metric_period(const struct point_tile *tile, int64_t index, const double *slopes,
-                     double *scratch) {
+void metric_by_period(const struct point_tile *tile, int64_t index, double *scratch, double *out) {
     const struct term *term = &tile->a->kernel->terms[index];
     struct span span = tile->span;
     int64_t step = 3 * term->feature_count;
     double *columns = scratch + step * TILE;
+    double rate = -4 * M_PI / term->slots[SLOT_PERIOD].value;
     read_phases(tile, term, &tile->a->points, span.first_row, span.rows, scratch);
     read_phases(tile, term, &tile->b->points, span.first_column, span.columns, columns);
-    double total = 0;
-    for (int64_t j = 0; j < span.columns; j++, slopes += padded(span.rows))
+    memset(out, 0, (size_t)(padded(span.rows) * span.columns) * sizeof *out);
+    for (int64_t j = 0; j < span.columns; j++, out += padded(span.rows))
         for (int64_t k = 0; k < term->feature_count; k++) {
             const double *z = columns + j * step;
-            double sum = 0;
-#pragma omp simd reduction(+ : sum)
+            double factor = rate * (term->weights ? term->weights[2 * k] : 1);
+#pragma omp simd
             for (int64_t i = 0; i < span.rows; i++) {
                 const double *x = scratch + i * step;
                 double sine = x[2 * k + 1] * z[2 * k] - x[2 * k] * z[2 * k + 1];
-                sum += slopes[i] * sine * (x[term->width + k] - z[term->width + k]);
+                out[i] += factor * sine * (x[term->width + k] - z[term->width + k]);
             }
-            total += (term->weights ? term->weights[2 * k] : 1) * sum;
         }
-    return -4 * M_PI / term->slots[SLOT_PERIOD].value * total;
+}
+
+/* Turning moves the gaps (u, v) along and across at the rate (v, -u). */
+void metric_by_angle(const struct point_tile *tile, int64_t index, double *out) {
+    const double *weights = tile->a->kernel->terms[index].weights;
+    double factor = 2 * (weights[0] - weights[1]);
+    struct span span = tile->span;
+    for (int64_t j = span.first_column; j < span.first_column + span.columns; j++) {
+        double along = tile->b->terms[index].panels[panel_index(2, j, 0)];
+        double across = tile->b->terms[index].panels[panel_index(2, j, 1)];
+        for (int64_t first = 0; first < span.rows; first += PANEL, out += PANEL) {
+            const double *x = tile->a->terms[index].panels + (span.first_row + first) * 2;
+#pragma omp simd
+            for (int64_t i = 0; i < PANEL; i++)
+                out[i] = factor * (x[i] - along) * (x[PANEL + i] - across);
+        }
+    }
 }

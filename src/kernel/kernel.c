@@ -3,8 +3,10 @@
 
 #include "core/text.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void kernel_release(struct kernel *kernel) {
     pool_release(&kernel->pool);
@@ -15,8 +17,12 @@ double kernel_entry_cost(const struct kernel *kernel, enum points_kind kind) {
     double cost = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        if (term->family->metric == METRIC_LOOKUP || kind == POINTS_SPARSE)
+        if (term->family->groups)
+            cost += 25;
+        else if (term->family->metric == METRIC_LOOKUP || kind == POINTS_SPARSE)
             cost += 300;
+        else if (term->nonzero_share > 0)
+            cost += 50 + 4 * term->nonzero_share * (double)term->width;
         else
             cost += 25 + (double)term->width * (term->family->metric == METRIC_CHI2 ? 12 : 2.5);
     }
@@ -24,14 +30,53 @@ double kernel_entry_cost(const struct kernel *kernel, enum points_kind kind) {
 }
 
 bool kernel_is_precomputed(const struct kernel *kernel) {
-    return kernel->term_count > 0 && kernel->terms[0].family->metric == METRIC_LOOKUP;
+    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
+        if (term->family->metric == METRIC_LOOKUP && term->lookup == DATA_MATRIX)
+            return true;
+    return false;
+}
+
+bool kernel_sees_features(const struct kernel *kernel, bool unnamed) {
+    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
+        if (term->family->metric != METRIC_LOOKUP && !(unnamed && term->cols))
+            return true;
+    return false;
+}
+
+static bool has_indefinite_term(const struct kernel *kernel, bool matrices) {
+    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
+        if ((term->family->indefinite || term->slots[SLOT_COEF0].value < 0) &&
+            (matrices || term->family->metric != METRIC_LOOKUP))
+            return true;
+    return false;
 }
 
 bool kernel_may_be_indefinite(const struct kernel *kernel) {
-    for (int64_t i = 0; i < kernel->term_count; i++)
-        if (kernel->terms[i].family->indefinite || kernel->terms[i].slots[SLOT_COEF0].value < 0)
-            return true;
-    return false;
+    return has_indefinite_term(kernel, true);
+}
+
+bool kernel_is_taken_on_trust(const struct kernel *kernel) {
+    return has_indefinite_term(kernel, true) && !has_indefinite_term(kernel, false);
+}
+
+static bool has_zero(const struct node *node) {
+    return node->left ? has_zero(node->left) || has_zero(node->right)
+                      : node->kind == NODE_NUMBER && node->number.value == 0;
+}
+
+bool kernel_is_in_format_1(const struct kernel *kernel) {
+    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
+        if (term->family->format_2 || term->embedding == EMBED_ROTATED || term_needs_table(term))
+            return false;
+    return kernel->lookup_count == 0 && !has_zero(kernel->root);
+}
+
+const char *const *kernel_named_columns(const struct kernel *kernel, struct pool *pool) {
+    const char **list = NEW(pool, kernel->term_count + 1, const char *);
+    for (int64_t i = 0, count = 0; list && i < kernel->term_count; i++)
+        if (kernel->terms[i].cols && !kernel->terms[i].family->groups)
+            list[count++] = kernel->terms[i].cols;
+    return list;
 }
 
 const char *kernel_sphere_columns(const struct kernel *kernel, struct pool *pool) {
@@ -44,12 +89,29 @@ const char *kernel_sphere_columns(const struct kernel *kernel, struct pool *pool
     return list;
 }
 
+/* Half a turn changes nothing, so a tuned angle is given between -90 and 90. */
+double term_angle(const struct term *term) {
+    double turn = log(term->slots[SLOT_ANGLE].value) * (180 / M_PI);
+    return turn == 0 ? term->written_angle
+                     : remainder(remainder(term->written_angle, 180) + turn, 180);
+}
+
+void term_turn(struct term *term) {
+    double radians = remainder(term_angle(term), 180) * (M_PI / 180);
+    term->cosine = cos(radians);
+    term->sine = sin(radians);
+}
+
 void kernel_refresh(struct kernel *kernel) {
     for (int64_t i = 0; i < kernel->term_count; i++) {
         struct term *term = &kernel->terms[i];
         bool one_length = term->length_count > 0 && !term->ard;
         term->profile = term->family->profile(term, one_length ? term->lengths[0].value : 1);
         term->profile.amplitude = 1;
+        if (term->embedding == EMBED_ROTATED)
+            term_turn(term);
+        if (term->table)
+            matern_tabulate(term->slots[SLOT_NU].value, term->table);
         for (int64_t k = 0; term->ard && k < term->width; k++) {
             double length = term->lengths[term->embedding == EMBED_CIRCLE ? k / 2 : k].value;
             term->weights[k] =
@@ -66,7 +128,7 @@ static int64_t add_tunable(struct parameter *parameter, double **values, int64_t
     return count + 1;
 }
 
-static int64_t add_tunables(struct kernel *kernel, struct node *node, double **values,
+static int64_t add_tunables(const struct kernel *kernel, struct node *node, double **values,
                             int64_t count) {
     if (node->kind == NODE_NUMBER)
         return add_tunable(&node->number, values, count);
@@ -76,12 +138,14 @@ static int64_t add_tunables(struct kernel *kernel, struct node *node, double **v
     struct term *term = &kernel->terms[node->term];
     for (int64_t k = 0; k < term->length_count; k++)
         count = add_tunable(&term->lengths[k], values, count);
+    if (term->slots[SLOT_NU].free)
+        count = add_tunable(&term->slots[SLOT_NU], values, count);
     for (enum slot slot = SLOT_GAMMA; slot < SLOT_COUNT; slot++)
         count = add_tunable(&term->slots[slot], values, count);
     return count;
 }
 
-int64_t kernel_tunables(struct kernel *kernel, double **values) {
+int64_t kernel_tunables(const struct kernel *kernel, double **values) {
     return add_tunables(kernel, kernel->root, values, 0);
 }
 
@@ -103,8 +167,9 @@ struct printer {
 };
 
 static void print_value(const struct printer *printer, const struct parameter *parameter) {
-    bool marked = printer->marks && parameter->fixed;
-    fprintf(printer->out, "%s%s%s", marked ? "fixed(" : "", show_number(parameter->value).text,
+    bool marked = printer->marks && (parameter->fixed || parameter->free);
+    const char *mark = parameter->free ? "free(" : "fixed(";
+    fprintf(printer->out, "%s%s%s", marked ? mark : "", show_number(parameter->value).text,
             marked ? ")" : "");
 }
 
@@ -117,9 +182,23 @@ static void print_slots(struct printer *printer, const struct term *term, enum s
                         enum slot end) {
     for (enum slot slot = first; slot < end; slot++)
         if (term->slots[slot].given) {
+            struct parameter shown = term->slots[slot];
+            shown.value = slot == SLOT_ANGLE ? term_angle(term) : shown.value;
             print_name(printer, slot_names[slot]);
-            print_value(printer, &term->slots[slot]);
+            print_value(printer, &shown);
         }
+}
+
+/* Quoted unless the parser would read it back bare. */
+static void print_file(struct printer *printer, const struct lookup_request *lookup) {
+    const char *path = lookup->file;
+    bool bare = !strpbrk(path, ",()'\" \t\n\v\f\r");
+    print_name(printer, "file");
+    fputs(bare ? "" : "\"", printer->out);
+    for (; *path; path++)
+        fprintf(printer->out, "%s%c", *path == '"' ? "\"" : "", *path);
+    fputs(bare ? "" : "\"", printer->out);
+    fputs(lookup->by_position ? ",by=position" : "", printer->out);
 }
 
 static void print_term(struct printer *printer, const struct term *term) {
@@ -139,12 +218,16 @@ static void print_term(struct printer *printer, const struct term *term) {
         print_name(printer, term->embedding == EMBED_SPHERE ? "sphere" : "cols");
         fprintf(printer->out, "[%s]", term->cols);
     }
+    if (term->family->metric == METRIC_LOOKUP && term->lookup != DATA_MATRIX && !term->cols)
+        print_file(printer, &printer->kernel->lookups[term->lookup]);
     fputs(*printer->separator == ',' ? ")" : "", printer->out);
 }
 
 static void print_node(struct printer *printer, const struct node *node, enum node_kind parent) {
     if (node->kind == NODE_NUMBER) {
-        print_value(printer, &node->number);
+        struct parameter shown = node->number;
+        shown.fixed |= shown.value == 0;
+        print_value(printer, &shown);
     } else if (node->kind == NODE_TERM) {
         print_term(printer, &printer->kernel->terms[node->term]);
     } else {

@@ -12,10 +12,22 @@ struct parameter {
     double value;
     bool given;
     bool fixed;       /* written fixed(V): tuning leaves it alone */
+    bool free;        /* written free(V): tuning moves it, though it is a nu */
     bool per_feature; /* written V/d: divided by the number of features when bound */
 };
 
-enum slot { SLOT_NU, SLOT_DEGREE, SLOT_GAMMA, SLOT_ALPHA, SLOT_PERIOD, SLOT_COEF0, SLOT_COUNT };
+/* Tuning moves logarithms, so the angle's slot holds exp(the radians turned since it was written).
+ */
+enum slot {
+    SLOT_NU,
+    SLOT_DEGREE,
+    SLOT_GAMMA,
+    SLOT_ALPHA,
+    SLOT_PERIOD,
+    SLOT_COEF0,
+    SLOT_ANGLE,
+    SLOT_COUNT
+};
 extern const char *const slot_names[SLOT_COUNT];
 
 /* How a point's features become the coordinates that the metric sees. */
@@ -24,7 +36,8 @@ enum embedding {
     EMBED_UNIT,   /* divided by the point's norm */
     EMBED_CIRCLE, /* each to the cosine and sine of its phase; a chord is 2 sin(pi (x - z) / period)
                    */
-    EMBED_SPHERE  /* longitude and latitude to kilometres in space */
+    EMBED_SPHERE, /* longitude and latitude to kilometres in space */
+    EMBED_ROTATED /* two features to the distances along and across the term's angle */
 };
 
 struct term;
@@ -35,7 +48,11 @@ struct family {
     enum metric metric;
     enum embedding embedding;
     bool jaccard;                /* s becomes s / (|x|^2 + |z|^2 - s) */
+    bool groups;                 /* its matrix is the identity, with a row for each group */
     bool indefinite;             /* not a Mercer kernel in general */
+    bool format_2;               /* unknown to readers of model format 1 */
+    int64_t most_features;       /* for it to be positive definite; 0 for any number */
+    double gamma_power;          /* gamma goes as a length to this power; 0 if it is no length */
     double length;               /* the default; 0 takes it from the data */
     double defaults[SLOT_COUNT]; /* 0 for none; a negative one is -V for V/d */
     /* `length` is the term's one length, or 1 where the weights carry one per feature. */
@@ -45,6 +62,9 @@ struct family {
 extern const struct family family_table[];
 extern const int64_t family_count;
 
+/* In place of a lookup, for the matrix that is DATA itself. */
+enum { DATA_MATRIX = -1 };
+
 struct term {
     const struct family *family;
     struct parameter slots[SLOT_COUNT];
@@ -53,16 +73,23 @@ struct term {
     bool ard;             /* a length per feature, even if there is one feature */
     const char *cols;     /* the COLS of cols= or sphere=, or NULL */
     enum embedding embedding;
+    double written_angle; /* in degrees; see term_angle() */
+    int64_t lookup;       /* METRIC_LOOKUP: its place in the kernel's list, or DATA_MATRIX */
 
     /* Set by kernel_bind(). */
     int64_t feature_count;
-    int64_t *features; /* NULL for all */
-    int64_t width;     /* coordinates after embedding */
-    double *origin;    /* a point amid the data, for expanding distances into dot products */
+    int64_t *features;    /* NULL for all */
+    int64_t width;        /* coordinates after embedding */
+    double *origin;       /* a point amid the data, for expanding distances into dot products */
+    double nonzero_share; /* of the coordinates, where tiles skip the zeros; or else 0 */
+    double pivot[2]; /* EMBED_ROTATED: features amid the data, so that turning loses few digits */
+    const struct matrix_file *matrix; /* of file=; the schema's */
 
     /* Set from the parameters by kernel_refresh(). */
     struct profile profile;
-    double *weights; /* per coordinate; NULL unless `ard` */
+    double *weights;            /* per coordinate; NULL unless `ard` */
+    double cosine, sine;        /* of the angle */
+    struct matern_table *table; /* NULL unless term_needs_table() */
 };
 
 enum node_kind { NODE_NUMBER, NODE_TERM, NODE_SUM, NODE_PRODUCT };
@@ -79,8 +106,10 @@ struct kernel {
     struct node *root;
     struct term *terms;
     int64_t term_count;
+    struct lookup_request *lookups; /* each once, however many terms share it */
+    int64_t lookup_count;
     const struct simd *simd;
-    const struct matrix_file *matrix; /* borrowed; the caller sets it for `precomputed` */
+    const struct matrix_file *matrix; /* DATA_MATRIX; borrowed, and set by the caller */
 };
 
 /* An error points at its place in the text. Release the kernel even after a failure. */
@@ -94,21 +123,46 @@ bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struc
 /* Call after changing parameters. Points packed and Gram operators made before are then stale. */
 void kernel_refresh(struct kernel *kernel);
 
-/* The expression with every value spelt out exactly, with or without its fixed() marks. */
+/* Is it a Matern term with no closed form? */
+bool term_needs_table(const struct term *term);
+
+/* Can it be differentiated with respect to a point, wherever that lies? */
+bool term_is_smooth(const struct term *term);
+
+/* The term's angle as it now stands, in degrees; and the part of a refresh that follows it. */
+double term_angle(const struct term *term);
+void term_turn(struct term *term);
+
+/* The expression with every value spelt out exactly, with or without its fixed() and free() marks.
+ */
 const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks);
 
 /* The time to compute one entry, in flops of a double-precision GEMM. */
 double kernel_entry_cost(const struct kernel *kernel, enum points_kind kind);
 
+/* Is DATA its matrix, so that new points are rows of K(test, train)? */
 bool kernel_is_precomputed(const struct kernel *kernel);
+
+/* Does any term see the points' features? With `unnamed`, those that it does not name? */
+bool kernel_sees_features(const struct kernel *kernel, bool unnamed);
+
 bool kernel_may_be_indefinite(const struct kernel *kernel);
+
+/* Are its matrices the only reason for that? They count as Mercer kernels until they prove not. */
+bool kernel_is_taken_on_trust(const struct kernel *kernel);
+
+/* Can release 1.0.0 read its text? */
+bool kernel_is_in_format_1(const struct kernel *kernel);
+
+/* The COLS of the features that each term names, ending in NULL. */
+const char *const *kernel_named_columns(const struct kernel *kernel, struct pool *pool);
 
 /* The COLS of all sphere= arguments, or NULL. */
 const char *kernel_sphere_columns(const struct kernel *kernel, struct pool *pool);
 
 /* Writes the addresses of the values that tuning may move, all of them positive, and returns how
  * many there are. `values` may be NULL to count them. */
-int64_t kernel_tunables(struct kernel *kernel, double **values);
+int64_t kernel_tunables(const struct kernel *kernel, double **values);
 
 /* Multiplies the whole kernel by a new number, and returns that number's address or NULL. */
 double *kernel_add_amplitude(struct kernel *kernel, double amplitude);

@@ -1,9 +1,11 @@
 #include "kernel/packed.h"
 
 #include "core/text.h"
+#include "kernel/nonzeros.h"
 #include "kernel/sparse.h"
 
 #include <math.h>
+#include <string.h>
 
 /* From this many coordinates on, GEMM beats the direct loops. */
 enum { GEMM_WIDTH = 48 };
@@ -71,6 +73,13 @@ static void embed_unit(int64_t count, double *values) {
         values[k] /= norm;
 }
 
+static void embed_rotated(const struct term *term, double *values) {
+    double x = values[0] - term->pivot[0];
+    double y = values[1] - term->pivot[1];
+    values[0] = term->cosine * x + term->sine * y;
+    values[1] = term->cosine * y - term->sine * x;
+}
+
 bool term_embed(context *ctx, const struct term *term, const struct points *points, int64_t row,
                 double *coordinates) {
     if (!read_features(ctx, term, points, row, coordinates))
@@ -80,6 +89,8 @@ bool term_embed(context *ctx, const struct term *term, const struct points *poin
             return refuse_negative(ctx, coordinates[k]);
     if (term->embedding == EMBED_CIRCLE)
         embed_circle(term->feature_count, term->slots[SLOT_PERIOD].value, coordinates);
+    if (term->embedding == EMBED_ROTATED)
+        embed_rotated(term, coordinates);
     if (term->embedding == EMBED_UNIT)
         embed_unit(term->feature_count, coordinates);
     return term->embedding != EMBED_SPHERE || embed_sphere(ctx, term, coordinates);
@@ -87,6 +98,7 @@ bool term_embed(context *ctx, const struct term *term, const struct points *poin
 
 static double squared_norm(int64_t width, const double *values) {
     double sum = 0;
+#pragma omp simd reduction(+ : sum)
     for (int64_t k = 0; k < width; k++)
         sum += values[k] * values[k];
     return sum;
@@ -101,7 +113,7 @@ static bool pack_panels(struct pool *pool, const struct term *term, const struct
     for (int64_t i = 0; ok && i < points->count; i++) {
         ok = term_embed(pool->ctx, term, points, i, point);
         for (int64_t k = 0; k < width; k++)
-            packed->panels[(i / PANEL * width + k) * PANEL + i % PANEL] = point[k];
+            packed->panels[panel_index(width, i, k)] = point[k];
         if (term->family->jaccard)
             packed->norms[i] = squared_norm(width, point);
     }
@@ -137,20 +149,27 @@ static bool pack_rows(struct pool *pool, const struct term *term, const struct p
     /* Padding stands far from every point, so that it never looks like a cancellation. */
     for (int64_t i = points->count; i < padded(points->count); i++)
         packed->norms[i] = 1;
-    return true;
+    return term->nonzero_share == 0 || nonzeros_pack(pool, points->count, width, packed);
 }
 
-static bool pack_lookup(struct pool *pool, const struct points *points,
-                        struct packed_term *packed) {
-    if (points->kind != POINTS_INDEX)
+static bool pack_lookup(struct pool *pool, const struct kernel *kernel, const struct term *term,
+                        const struct points *points, struct packed_term *packed) {
+    bool own = term->lookup == DATA_MATRIX;
+    if (own && points->kind != POINTS_INDEX)
         return true;
     packed->indices = NEW(pool, points->count, int64_t);
-    for (int64_t i = 0; packed->indices && i < points->count; i++)
-        packed->indices[i] = (int64_t)points->values[i];
+    for (int64_t i = 0; packed->indices && i < points->count; i++) {
+        double code = own ? points->values[i * points->width]
+                          : point_code(points, i, kernel->lookup_count, term->lookup);
+        if (term->family->groups)
+            memcpy(&packed->indices[i], &code, sizeof code);
+        else
+            packed->indices[i] = (int64_t)code;
+    }
     return packed->indices != NULL;
 }
 
-static enum packing choose_packing(const struct term *term, bool sparse) {
+enum packing choose_packing(const struct term *term, bool sparse) {
     enum metric metric = term->family->metric;
     if (metric == METRIC_LOOKUP)
         return PACK_LOOKUP;
@@ -162,7 +181,8 @@ static enum packing choose_packing(const struct term *term, bool sparse) {
 
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
                  enum points_kind partner, struct packed *packed) {
-    *packed = (struct packed){kernel, *points, NEW(pool, kernel->term_count, struct packed_term)};
+    *packed = (struct packed){kernel, *points,
+                              .terms = NEW(pool, kernel->term_count, struct packed_term)};
     bool ok = packed->terms != NULL;
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
@@ -179,7 +199,7 @@ bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct po
         else if (out->packing == PACK_SPARSE)
             ok = sparse_pack(pool, term, points, out);
         else
-            ok = pack_lookup(pool, points, out);
+            ok = pack_lookup(pool, kernel, term, points, out);
     }
     return ok;
 }
@@ -192,6 +212,7 @@ double kernel_packed_bytes(const struct kernel *kernel) {
         enum packing packing = choose_packing(term, false);
         int copies = packing == PACK_ROWS ? copied + (term->family->metric == METRIC_SQUARED) : 1;
         values += 1 + (packing == PACK_LOOKUP ? 1 : (double)term->width * copies);
+        values += nonzeros_bytes(term) / sizeof(double);
     }
     return values * sizeof(double);
 }

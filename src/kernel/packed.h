@@ -18,15 +18,32 @@ struct packed_term {
     const double *coordinates; /* PACK_ROWS: row-major, as embedded */
     const double *centred;     /* PACK_ROWS: the same, moved to the origin and weighted */
     double *norms;             /* each point's metric with the origin; with itself for METRIC_DOT */
+    struct nonzeros *nonzeros; /* PACK_ROWS: those of `centred`, where they are few; or NULL */
     struct sparse_index *sparse;
     int64_t *indices; /* PACK_LOOKUP: NULL where the points are rows of K(test, train) */
 };
+
+static inline int64_t panel_index(int64_t width, int64_t row, int64_t coordinate) {
+    return (row / PANEL * width + coordinate) * PANEL + row % PANEL;
+}
+
+/* As embedded, from panels or rows. */
+static inline double packed_coordinate(const struct packed_term *packed, int64_t width, int64_t row,
+                                       int64_t coordinate) {
+    return packed->packing == PACK_PANELS ? packed->panels[panel_index(width, row, coordinate)]
+                                          : packed->coordinates[row * width + coordinate];
+}
 
 struct packed {
     const struct kernel *kernel;
     struct points points; /* borrowed */
     struct packed_term *terms;
+    const double
+        *diagonal; /* the caller may set DATA_MATRIX's k(x, x) for rows of K(test, train) */
 };
+
+/* How the term's points are packed, where they or their partners are sparse or not. */
+enum packing choose_packing(const struct term *term, bool sparse);
 
 /* Refuses points outside a term's domain. Dense points that will meet sparse ones are packed with
  * `partner` POINTS_SPARSE; otherwise pass their own kind. */

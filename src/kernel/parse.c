@@ -19,6 +19,7 @@ struct parser {
     struct kernel *kernel;
     const char *text, *at;
     int depth, nodes;
+    struct lookup_request lookup; /* of the term at hand */
 };
 
 PRINTF_LIKE(3, 4)
@@ -77,6 +78,9 @@ static bool parse_number(struct parser *parser, double *value) {
 }
 
 static bool parse_value(struct parser *parser, struct parameter *parameter) {
+    const char *word = skip_spaces(parser);
+    if (accept_name(parser, "free"))
+        return refuse(parser, word, "only nu takes free(); the rest are tuned unless fixed()");
     *parameter = (struct parameter){.given = true, .fixed = accept_name(parser, "fixed")};
     if ((parameter->fixed && !expect(parser, '(')) || !parse_number(parser, &parameter->value))
         return false;
@@ -102,6 +106,17 @@ static bool parse_positive(struct parser *parser, const char *name, struct param
         return refuse(parser, start, "%s must be above 0", name);
     return (parameter->value >= 1e-100 && parameter->value <= 1e100) ||
            refuse(parser, start, "%s must be between 1e-100 and 1e100; rescale the data", name);
+}
+
+/* A variance that was estimated as zero is written fixed(0), since tuning cannot move it. */
+static bool parse_amplitude(struct parser *parser, struct parameter *parameter) {
+    const char *start = parser->at;
+    if (!parse_value(parser, parameter))
+        return false;
+    if (parameter->fixed && parameter->value == 0)
+        return true;
+    parser->at = start;
+    return parse_positive(parser, "a number in a sum or product", parameter);
 }
 
 static bool parse_lengths(struct parser *parser, struct term *term) {
@@ -145,16 +160,78 @@ static bool parse_columns(struct parser *parser, struct term *term) {
     return term->cols && expect(parser, ']');
 }
 
+/* Between quotes, where a quote is doubled; or up to a comma or the term's closing bracket. */
+static bool parse_file(struct parser *parser) {
+    const char *start = skip_spaces(parser);
+    const char *at = start;
+    char *path = NEW(&parser->kernel->pool, (int64_t)strlen(start) + 1, char);
+    size_t length = 0;
+    if (!path)
+        return false;
+    if (*start == '"' || *start == '\'') {
+        for (at++; *at && (*at != *start || *++at == *start); at++)
+            path[length++] = *at;
+        if (!*at && (at == start + 1 || at[-1] != *start))
+            return refuse(parser, start, "the quote is never closed");
+    } else {
+        for (int64_t open = 0; *at && (open > 0 || (*at != ',' && *at != ')')); at++) {
+            open += (*at == '(') - (*at == ')');
+            path[length++] = *at;
+        }
+        while (length > 0 && isspace((unsigned char)path[length - 1]))
+            path[--length] = '\0';
+    }
+    parser->at = at;
+    if (parser->lookup.file)
+        return refuse(parser, start, "file is given twice; give each matrix a term of its own");
+    parser->lookup.file = pool_format(&parser->kernel->pool, "%s", path);
+    bool named = length > 0 && strcmp(path, "-") != 0;
+    pool_free(&parser->kernel->pool, path);
+    return parser->lookup.file &&
+           (named || refuse(parser, start, "expected the name of a matrix's file, such as A.npy"));
+}
+
+static bool parse_pairing(struct parser *parser) {
+    parser->lookup.by_position = true;
+    return accept_name(parser, "position") ||
+           refuse(parser, parser->at, "expected position; leave out by= to match by id");
+}
+
+static bool parse_nu(struct parser *parser, struct parameter *nu) {
+    const char *start = skip_spaces(parser);
+    bool freed = accept_name(parser, "free");
+    if ((freed && !expect(parser, '(')) || !parse_positive(parser, "nu", nu))
+        return false;
+    nu->free = freed;
+    if (freed && nu->fixed)
+        return refuse(parser, start, "nu is either free or fixed; keep one");
+    if (nu->per_feature)
+        return refuse(parser, start, "nu cannot divide by d");
+    return !freed || expect(parser, ')');
+}
+
+static bool parse_angle(struct parser *parser, struct term *term) {
+    const char *start = skip_spaces(parser);
+    struct parameter *parameter = &term->slots[SLOT_ANGLE];
+    if (!parse_value(parser, parameter))
+        return false;
+    term->written_angle = parameter->value;
+    parameter->value = 1;
+    return !parameter->per_feature || refuse(parser, start, "an angle cannot divide by d");
+}
+
 static bool parse_slot(struct parser *parser, struct term *term, enum slot slot) {
     const char *start = skip_spaces(parser);
     struct parameter *parameter = &term->slots[slot];
+    if (slot == SLOT_NU)
+        return parse_nu(parser, parameter);
+    if (slot == SLOT_ANGLE)
+        return parse_angle(parser, term);
     if (slot == SLOT_COEF0)
         return parse_value(parser, parameter);
     if (!parse_positive(parser, slot_names[slot], parameter))
         return false;
     double value = parameter->per_feature ? NAN : parameter->value;
-    if (slot == SLOT_NU && value != 0.5 && value != 1.5 && value != 2.5)
-        return refuse(parser, start, "nu must be 0.5, 1.5 or 2.5");
     if (slot == SLOT_DEGREE && (value != floor(value) || value > MAX_DEGREE))
         return refuse(parser, start, "degree must be a whole number up to %d", MAX_DEGREE);
     return true;
@@ -164,13 +241,15 @@ static bool parse_argument(struct parser *parser, struct term *term) {
     const struct family *family = term->family;
     const char *start = skip_spaces(parser);
     char name[NAME_SIZE];
-    if (!*family->arguments)
-        return refuse(parser, start, "%s takes no arguments", family->name);
     if (!read_name(parser, name) || !list_contains(family->arguments, ',', name))
         return refuse(parser, start, "%s takes name=value, where the names are %s", family->name,
                       family->arguments);
     if (!expect(parser, '='))
         return false;
+    if (strcmp(name, "file") == 0)
+        return parse_file(parser);
+    if (strcmp(name, "by") == 0)
+        return parse_pairing(parser);
     bool sphere = strcmp(name, "sphere") == 0;
     if (sphere || strcmp(name, "cols") == 0) {
         term->embedding = sphere ? EMBED_SPHERE : term->embedding;
@@ -187,6 +266,16 @@ static bool parse_argument(struct parser *parser, struct term *term) {
     return parse_lengths(parser, term);
 }
 
+static bool rotate(struct parser *parser, const char *start, struct term *term) {
+    if (term->embedding == EMBED_SPHERE)
+        return refuse(parser, start, "a sphere has no angle; give cols= in place of sphere=");
+    if (!term->ard && (term->lengths || term->slots[SLOT_GAMMA].given))
+        return refuse(parser, start, "an angle needs two lengths; give l=[ALONG,ACROSS], or l=ard");
+    term->embedding = EMBED_ROTATED;
+    term->ard = true;
+    return true;
+}
+
 static bool fill_defaults(struct parser *parser, const char *start, struct term *term) {
     const struct family *family = term->family;
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
@@ -197,6 +286,8 @@ static bool fill_defaults(struct parser *parser, const char *start, struct term 
     }
     if (term->embedding == EMBED_CIRCLE && !term->slots[SLOT_PERIOD].given)
         return refuse(parser, start, "periodic needs a period, as in periodic(period=1)");
+    if (term->slots[SLOT_ANGLE].given && !rotate(parser, start, term))
+        return false;
     if (term->embedding == EMBED_SPHERE && term->ard)
         return refuse(parser, start, "a sphere has one length, in km");
     if (term->lengths || term->slots[SLOT_GAMMA].given ||
@@ -230,14 +321,36 @@ static const struct family *parse_family(struct parser *parser) {
     return NULL;
 }
 
+static bool same_text(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static bool list_lookup(struct parser *parser, const char *start, struct term *term) {
+    struct kernel *kernel = parser->kernel;
+    struct lookup_request wanted = {term->cols, parser->lookup.file, parser->lookup.by_position};
+    if (term->family->groups && !wanted.cols)
+        return refuse(parser, start, "same needs a column of groups, as in same(cols=[site])");
+    if (wanted.by_position && !wanted.file)
+        return refuse(parser, start, "by= is for a further matrix; name it with file=");
+    term->lookup = wanted.cols || wanted.file ? 0 : DATA_MATRIX;
+    for (; term->lookup >= 0 && term->lookup < kernel->lookup_count; term->lookup++) {
+        const struct lookup_request *listed = &kernel->lookups[term->lookup];
+        if (same_text(listed->cols, wanted.cols) && same_text(listed->file, wanted.file) &&
+            listed->by_position == wanted.by_position)
+            return true;
+    }
+    if (term->lookup != DATA_MATRIX)
+        kernel->lookups[kernel->lookup_count++] = wanted;
+    return true;
+}
+
 static bool parse_term(struct parser *parser, struct term *term) {
     const char *start = skip_spaces(parser);
     term->family = parse_family(parser);
     if (!term->family)
         return false;
     term->embedding = term->family->embedding;
-    if ((term->family->metric == METRIC_LOOKUP) != kernel_is_precomputed(parser->kernel))
-        return refuse(parser, start, "precomputed combines only with numbers and itself");
+    parser->lookup = (struct lookup_request){0};
     if (accept(parser, '(') && !accept(parser, ')')) {
         do {
             if (!parse_argument(parser, term))
@@ -246,6 +359,12 @@ static bool parse_term(struct parser *parser, struct term *term) {
         if (!accept(parser, ')'))
             return refuse(parser, parser->at, "expected ',' or ')'");
     }
+    if (term->family->metric == METRIC_LOOKUP && !list_lookup(parser, start, term))
+        return false;
+    if (kernel_is_precomputed(parser->kernel) && kernel_sees_features(parser->kernel, false))
+        return refuse(parser, start,
+                      "a plain precomputed makes DATA the matrix, which has no features; give the "
+                      "table as DATA, and the matrix as precomputed(file=PATH)");
     return fill_defaults(parser, start, term);
 }
 
@@ -284,7 +403,7 @@ static struct node *parse_factor(struct parser *parser) {
         return parse_term(parser, &parser->kernel->terms[node->term]) ? node : NULL;
     }
     bool ok =
-        parse_positive(parser, "a number in a sum or product", &node->number) &&
+        parse_amplitude(parser, &node->number) &&
         (!node->number.per_feature || refuse(parser, start, "only arguments can divide by d"));
     return ok ? node : NULL;
 }
@@ -313,7 +432,8 @@ bool kernel_parse(context *ctx, const char *text, struct kernel *kernel) {
     for (const char *at = text; *at && room < KERNEL_MAX_NODES; at++)
         room += *at == '+' || *at == '*';
     kernel->terms = NEW(&kernel->pool, room, struct term);
-    kernel->root = kernel->terms ? parse_chain(&parser, NODE_SUM) : NULL;
+    kernel->lookups = NEW(&kernel->pool, room, struct lookup_request);
+    kernel->root = kernel->terms && kernel->lookups ? parse_chain(&parser, NODE_SUM) : NULL;
     return kernel->root &&
            (!*skip_spaces(&parser) || refuse(&parser, parser.at, "expected '+', '*' or the end"));
 }

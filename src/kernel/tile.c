@@ -1,4 +1,5 @@
 /* Evaluates a kernel expression on one tile. */
+#include "kernel/nonzeros.h"
 #include "kernel/packed.h"
 #include "kernel/sparse.h"
 #include "linalg/dense.h"
@@ -12,8 +13,11 @@ static void product_tile(const struct kernel *kernel, const struct term *term,
                          double *out) {
     int64_t width = term->width;
     int64_t stride = padded(span.rows);
-    dense_multiply("TN", span.rows, span.columns, width, 1, a->centred + span.first_row * width,
-                   width, b->centred + span.first_column * width, width, 0, out, stride);
+    if (a->nonzeros && b->nonzeros)
+        nonzeros_tile(kernel->simd, a->nonzeros, b->nonzeros, span, out);
+    else
+        dense_multiply("TN", span.rows, span.columns, width, 1, a->centred + span.first_row * width,
+                       width, b->centred + span.first_column * width, width, 0, out, stride);
     const double *row_norms = a->norms + span.first_row;
     for (int64_t j = 0; j < span.columns; j++, out += stride) {
         int64_t column = span.first_column + j;
@@ -29,15 +33,27 @@ static void product_tile(const struct kernel *kernel, const struct term *term,
     }
 }
 
+static void group_tile(const int64_t *rows, const int64_t *columns, struct span span, double *out) {
+    rows += span.first_row;
+    for (int64_t j = 0; j < span.columns; j++, out += padded(span.rows)) {
+        int64_t group = columns[span.first_column + j];
+#pragma omp simd
+        for (int64_t i = 0; i < span.rows; i++)
+            out[i] = rows[i] == group ? 1 : 0;
+    }
+}
+
 static void lookup_tile(const struct packed *a, const struct packed *b, int64_t term,
                         struct span span, double *out) {
     const int64_t *rows = a->terms[term].indices;
     const int64_t *columns = b->terms[term].indices;
     int64_t stride = padded(span.rows);
-    if (rows && columns && a->kernel->matrix) {
+    const struct term *own = &a->kernel->terms[term];
+    const struct matrix_file *matrix = own->lookup == DATA_MATRIX ? a->kernel->matrix : own->matrix;
+    if (rows && columns && matrix) {
         /* What cannot be read is NaN, which every user of a tile refuses. */
-        (void)matrix_file_read_symmetric(a->kernel->matrix, span.rows, rows + span.first_row,
-                                         span.columns, columns + span.first_column, out, stride);
+        (void)matrix_file_read_symmetric(matrix, span.rows, rows + span.first_row, span.columns,
+                                         columns + span.first_column, out, stride);
         return;
     }
     for (int64_t j = span.first_column; j < span.first_column + span.columns; j++, out += stride)
@@ -48,7 +64,7 @@ static void lookup_tile(const struct packed *a, const struct packed *b, int64_t 
             else if (columns && !rows)
                 *value = a->points.values[i * a->points.width + columns[j]];
             else
-                *value = NAN;
+                *value = a->diagonal && a->diagonal == b->diagonal && i == j ? a->diagonal[i] : NAN;
         }
 }
 
@@ -83,7 +99,9 @@ void term_tile(const struct packed *a, const struct packed *b, int64_t index,
     else if (x->packing == PACK_ROWS)
         product_tile(kernel, term, x, z, span, out);
     else if (x->packing == PACK_SPARSE)
-        sparse_tile(term->family->metric, x, z, span, out);
+        sparse_tile(kernel->simd, term->family->metric, x, z, span, out);
+    else if (term->family->groups)
+        group_tile(x->indices, z->indices, span, out);
     else
         lookup_tile(a, b, index, span, out);
     if (jaccard)
@@ -132,7 +150,7 @@ int64_t kernel_tile_space(const struct kernel *kernel) {
 }
 
 double *kernel_workspace(struct pool *pool, const struct kernel *kernel) {
-    return pool_reserve(pool, kernel_tile_space(kernel) * omp_get_max_threads(), sizeof(double));
+    return pool_scratch(pool, kernel_tile_space(kernel) * omp_get_max_threads(), sizeof(double));
 }
 
 double *thread_workspace(const struct kernel *kernel, double *workspace) {

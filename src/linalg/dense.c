@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "core/pool.h"
+#include "linalg/threads.h"
 
 #include <dlfcn.h>
 #include <math.h>
@@ -29,6 +30,7 @@ void strsm_(const char *, const char *, const char *, const char *, const int *,
 void dtrsv_(const char *, const char *, const char *, const int *, const double *, const int *,
             double *, const int *, size_t, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
+void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
 void dsyevd_(const char *, const char *, const int *, double *, const int *, double *, double *,
              const int *, int *, const int *, int *, size_t, size_t);
 
@@ -38,6 +40,7 @@ void dsyevd_(const char *, const char *, const int *, double *, const int *, dou
 void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
                     int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,
                     int64_t c_stride) {
+    int threads = blas_threads_for(2 * (double)m * (double)n * (double)k);
     bool plain = ops[0] == 'N';
     if (m > 0 && n == 1 && k > 0) /* GEMM would copy all of A first. */
         dgemv_(ops, SIZE(plain ? m : k), SIZE(plain ? k : m), &alpha, a, STRIDE(a_stride), b,
@@ -45,50 +48,78 @@ void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alp
     else if (m > 0 && n > 0)
         dgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), b,
                STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
+    blas_set_threads(threads);
 }
 
 void dense_multiply_as(enum precision precision, const char *ops, int64_t m, int64_t n, int64_t k,
                        double alpha, const void *a, int64_t a_stride, const void *b,
                        int64_t b_stride, double beta, void *c, int64_t c_stride) {
+    int threads = blas_threads_for(2 * (double)m * (double)n * (double)k);
     if (precision == DOUBLE)
         dense_multiply(ops, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
     else if (m > 0 && n > 0)
         sgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &(float){(float)alpha}, a, STRIDE(a_stride),
                b, STRIDE(b_stride), &(float){(float)beta}, c, STRIDE(c_stride), 1, 1);
+    blas_set_threads(threads);
 }
 
 void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, double alpha,
                      const void *a, int64_t a_stride, double beta, void *c, int64_t c_stride) {
+    int threads = blas_threads_for((double)n * (double)n * (double)k);
     if (n > 0 && precision == DOUBLE)
         dsyrk_("L", &op, SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), &beta, c, STRIDE(c_stride),
                1, 1);
     else if (n > 0)
         ssyrk_("L", &op, SIZE(n), SIZE(k), &(float){(float)alpha}, a, STRIDE(a_stride),
                &(float){(float)beta}, c, STRIDE(c_stride), 1, 1);
+    blas_set_threads(threads);
 }
 
 void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,
                             int64_t l_stride, double *b, int64_t b_stride) {
+    int threads = blas_threads_for((double)m * (double)n * (double)(side == 'L' ? m : n));
     if (m > 0 && n == 1 && side == 'L')
         dtrsv_("L", &op, "N", SIZE(m), l, STRIDE(l_stride), b, SIZE(1), 1, 1, 1);
     else if (m > 0 && n > 0)
         dtrsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(double){1}, l, STRIDE(l_stride), b,
                STRIDE(b_stride), 1, 1, 1, 1);
+    blas_set_threads(threads);
 }
 
 void dense_solve_triangular_as(enum precision precision, char side, char op, int64_t m, int64_t n,
                                const void *l, int64_t l_stride, void *b, int64_t b_stride) {
+    int threads = blas_threads_for((double)m * (double)n * (double)(side == 'L' ? m : n));
     if (precision == DOUBLE)
         dense_solve_triangular(side, op, m, n, l, l_stride, b, b_stride);
     else if (m > 0 && n > 0)
         strsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(float){1}, l, STRIDE(l_stride), b,
                STRIDE(b_stride), 1, 1, 1, 1);
+    blas_set_threads(threads);
 }
 
 bool dense_cholesky(int64_t n, double *a, int64_t stride) {
     int info = 0;
+    int threads = blas_threads_for(pow((double)n, 3) / 3);
     dpotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
+    blas_set_threads(threads);
     return info == 0 && (n == 0 || isfinite(a[(n - 1) * (stride + 1)]));
+}
+
+bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t stride) {
+    if (precision == DOUBLE)
+        return dense_cholesky(n, a, stride);
+    int info = 0;
+    spotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
+    return info == 0 && (n == 0 || isfinite(((float *)a)[(n - 1) * (stride + 1)]));
+}
+
+void dense_narrow(enum precision precision, int64_t count, const double *values, void *out) {
+    if (precision == DOUBLE)
+        memcpy(out, values, (size_t)count * sizeof *values);
+    else
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            ((float *)out)[i] = (float)values[i];
 }
 
 void dense_cholesky_solve(int64_t n, int64_t columns, const double *l, int64_t l_stride, double *b,
@@ -105,9 +136,11 @@ bool dense_eigen(context *ctx, int64_t n, double *a, double *values) {
     int *indices = NEW(&pool, index_size, int);
     int info = 0;
     bool ok = work && indices;
+    int threads = blas_threads_for(pow((double)n, 3));
     if (ok)
         dsyevd_("V", "L", SIZE(n), a, STRIDE(n), values, work, SIZE(work_size), indices,
                 SIZE(index_size), &info, 1, 1);
+    blas_set_threads(threads);
     pool_release(&pool);
     return ok &&
            (info == 0 || fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_LAPACK_FAILED)));
@@ -174,11 +207,4 @@ const char *blas_description(void) {
     Dl_info library;
     void *symbol = dlsym(RTLD_DEFAULT, "dgemm_");
     return symbol && dladdr(symbol, &library) ? library.dli_fname : "unknown";
-}
-
-void blas_set_threads(int threads) {
-    void (*set)(int) = NULL;
-    *(void **)&set = dlsym(RTLD_DEFAULT, "openblas_set_num_threads");
-    if (set)
-        set(threads);
 }

@@ -5,8 +5,27 @@
 
 #include "core/context.h"
 
+#include <float.h>
+#include <math.h>
+
 /* Each is its size in bytes. */
 enum precision { SINGLE = 4, DOUBLE = 8 };
+
+static inline double precision_epsilon(enum precision precision) {
+    return precision == SINGLE ? FLT_EPSILON : DBL_EPSILON;
+}
+
+static inline double precision_get(enum precision precision, const void *values, int64_t at) {
+    return precision == SINGLE ? ((const float *)values)[at] : ((const double *)values)[at];
+}
+
+/* For values of order 1: a float whose products would be subnormal, and slow, becomes 0. */
+static inline void precision_put(enum precision precision, void *values, int64_t at, double value) {
+    if (precision == SINGLE)
+        ((float *)values)[at] = fabs(value) < 1e-15 ? 0 : (float)value;
+    else
+        ((double *)values)[at] = value;
+}
 
 /* C = alpha op(A) op(B) + beta C, with C m x n. `ops` is "NN", "NT", "TN" or "TT". */
 void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
@@ -28,6 +47,10 @@ void dense_solve_triangular_as(enum precision precision, char side, char op, int
 
 /* Overwrites the lower triangle with its Cholesky factor; false if not positive definite. */
 bool dense_cholesky(int64_t n, double *a, int64_t stride);
+bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t stride);
+
+/* Copies doubles into an array of that precision. */
+void dense_narrow(enum precision precision, int64_t count, const double *values, void *out);
 
 /* B = (L L^T)^-1 B. */
 void dense_cholesky_solve(int64_t n, int64_t columns, const double *l, int64_t l_stride, double *b,
@@ -53,8 +76,7 @@ double accurate_total(context *ctx, int64_t rows, const double *a, const double 
 /* Collective. The Euclidean norm of each column across ranks, safe from overflow. */
 void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms);
 
-/* The BLAS in use, as far as it tells; and making it use as many threads as OpenMP. */
+/* The BLAS in use, as far as it tells. */
 const char *blas_description(void);
-void blas_set_threads(int threads);
 
 #endif

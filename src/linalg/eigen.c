@@ -7,6 +7,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "linalg/local.h"
+#include "linalg/threads.h"
 
 #include <limits.h>
 #include <math.h>
@@ -61,7 +62,8 @@ static double work_size(struct placement place, int64_t n, int64_t block, bool v
 bool matrix_eigen_indexable(struct placement place, int64_t n, int64_t block, bool vectors) {
     double local = (largest_share(n, block, place.rows) + ROW_PADDING) *
                    largest_share(n, block, place.columns);
-    return fmax(local, work_size(place, n, block, vectors)) <= INT_MAX;
+    return matrix_indexable(place, n, n, block) &&
+           fmax(local, work_size(place, n, block, vectors)) <= INT_MAX;
 }
 
 bool matrix_eigen_require_indexable(const struct grid *grid, int64_t n, int64_t block,
@@ -213,7 +215,9 @@ bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, doub
     s.work = NEW(&scratch, s.work_size, double);
     s.indices = NEW(&scratch, s.index_size, int);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
+    int threads = blas_threads_for(pow((double)n, 3) / ctx->ranks);
     bool ok = agree(ctx) && run_stages(pool, &s, count, vectors);
+    blas_set_threads(threads);
     phase_leave(ctx, outer);
     for (int64_t i = 0; ok && i < n; i++)
         values[i] = 0 - ldexp(values[i], exponent); /* a plain minus would make -0 */

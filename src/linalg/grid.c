@@ -1,5 +1,9 @@
 #include "linalg/grid.h"
 
+#include <limits.h>
+
+enum { ROW_PADDING = 32 };
+
 int Csys2blacs_handle(MPI_Comm comm);
 void Cfree_blacs_system_handle(int handle);
 void Cblacs_gridinit(int *handle, const char *order, int rows, int columns);
@@ -43,9 +47,25 @@ void grid_destroy(struct grid *grid) {
     *grid = (struct grid){0};
 }
 
+/* Their own choice, 32, starves the BLAS. Between ranks, strips of more than 256 doubles cost
+ * memory and gain nothing. */
+int grid_strip(int ranks, bool single) {
+    return ranks == 1 || single ? 512 : 256;
+}
+
+bool matrix_indexable(struct placement place, int64_t rows, int64_t columns, int64_t block) {
+    int64_t width = max64(block, grid_strip(grid_ranks(place), false));
+    int64_t down = min64(rows, rows / place.rows + block) + ROW_PADDING;
+    int64_t across = min64(columns, columns / place.columns + block);
+    int64_t most = INT_MAX / (int64_t)sizeof(double);
+    return max64(rows, columns) <= INT_MAX / 2 && down * min64(width, columns) <= most &&
+           across * min64(width, rows) <= most;
+}
+
 int64_t grid_block(struct placement place, int64_t n) {
-    if (place.block)
-        return min64(place.block, max64(n, 1));
+    int64_t requested = min64(place.block, max64(n, 1));
+    if (requested && matrix_indexable(place, n, n, requested))
+        return requested;
     /* Large blocks suit the BLAS; a dozen to each rank balance the triangle. */
     int64_t block = 256;
     while (block > 32 && n < 12 * block * max64(place.rows, place.columns))

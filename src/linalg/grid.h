@@ -29,7 +29,14 @@ struct placement grid_placement(const context *ctx);
 /* The rows P <= Q of the squarest grid. */
 int grid_default_rows(int ranks);
 
-/* The requested block size, or else one that suits a matrix of order n. */
+/* The width of the strips that the PBLAS work in. */
+int grid_strip(int ranks, bool single);
+
+/* Can the PBLAS take such a matrix? They count the bytes of a rank's part of a strip, or of a block
+ * column, in 32 bits. That allows a million local rows with the usual blocks. */
+bool matrix_indexable(struct placement place, int64_t rows, int64_t columns, int64_t block);
+
+/* The requested block size, unless it is too large for that; or else one that suits the order n. */
 int64_t grid_block(struct placement place, int64_t n);
 
 static inline int grid_ranks(struct placement place) {

@@ -39,7 +39,8 @@ struct matrix {
     int64_t rows, columns;
     struct cycle row_cycle, column_cycle; /* places count from the rank that holds entry (0, 0) */
     int64_t local_rows, local_columns, stride;
-    void *data; /* column-major */
+    int64_t longest_stride; /* no rank's is longer */
+    void *data;             /* column-major */
 };
 
 /* A part that starts at multiples of the block size. Its pointer is moved in 64 bits, so a narrow

@@ -2,7 +2,6 @@
 
 #include "linalg/local.h"
 
-#include <limits.h>
 #include <math.h>
 
 enum { PAGE = 4096, MOST_WASTE = 64 << 20, MEASURED_COLUMNS = 2048 };
@@ -19,6 +18,8 @@ static struct matrix describe(struct placement place, int64_t rows, int64_t colu
     /* Columns start on cache lines, an odd number of them apart to spread over the cache's sets. */
     int64_t line = 64 / (int64_t)precision;
     matrix.stride = (ceil_div(matrix.local_rows, line) | 1) * line;
+    int64_t tallest = cycle_count((struct cycle){block, 0, place.rows}, rows);
+    matrix.longest_stride = (ceil_div(tallest, line) | 1) * line;
     return matrix;
 }
 
@@ -37,13 +38,17 @@ struct matrix *matrix_create(struct pool *pool, const struct grid *grid, int64_t
     struct matrix *created = NEW(pool, 1, struct matrix);
     struct matrix matrix = describe(grid->place, rows, columns, block, precision);
     int64_t count = matrix.stride * matrix.local_columns;
-    if (max64(rows, columns) > INT_MAX / 2)
+    if (!matrix_indexable(grid->place, rows, columns, block))
         fail(pool->ctx, MERCER_ERROR_RESOURCE,
-             "a matrix of order %lld is more than ScaLAPACK can index; use fewer rows",
-             (long long)max64(rows, columns));
+             "a %lld x %lld matrix overflows ScaLAPACK's 32-bit indices on a %dx%d grid; use more "
+             "ranks, in a square grid",
+             (long long)rows, (long long)columns, grid->place.rows, grid->place.columns);
     else
-        matrix.data =
-            (storage == STORE_LOWER ? pool_reserve : pool_allocate)(pool, count, precision);
+        matrix.data = storage == STORE_LOWER
+                          ? pool_reserve_part(
+                                pool, count, precision,
+                                matrix_bytes(grid->place, rows, columns, block, precision, storage))
+                          : pool_allocate(pool, count, precision);
     pool_use_huge_pages(matrix.data, (size_t)(huge_columns(&matrix) * matrix.stride) * precision);
     if (!agree(pool->ctx))
         return NULL;

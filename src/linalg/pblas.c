@@ -3,9 +3,11 @@
 #include "linalg/pblas.h"
 
 #include "core/collective.h"
+#include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
-#include "linalg/tall_solve.h"
+#include "linalg/threads.h"
 
+#include <limits.h>
 #include <string.h>
 
 typedef void gemm_fn(const char *, const char *, const int *, const int *, const int *,
@@ -24,13 +26,31 @@ trsv_fn pdtrsv_, pstrsv_;
 #define SCALAR(matrix, value)                                                                      \
     ((matrix)->precision == SINGLE ? (void *)&(float){(float)(value)} : (void *)&(double){value})
 
+/* For a step that costs each entry of C a product of this length. */
+static int threads_for(const struct matrix *c, int64_t length) {
+    double entries = (double)c->rows * (double)c->columns / c->grid->ctx->ranks;
+    return blas_threads_for(2 * entries * (double)length);
+}
+
+/* The ranks of the grid in a call from this file. Any other call is taken to have several. */
+static _Thread_local int calling_ranks;
+
+#define CALL_ON(matrix, call)                                                                      \
+    (calling_ranks = grid_ranks((matrix)->grid->place), (call), calling_ranks = 0)
+
+int pblas_strip(bool single) {
+    return grid_strip(calling_ranks, single);
+}
+
 void matrix_multiply(const char *ops, double alpha, const struct matrix *a, const struct matrix *b,
                      double beta, const struct matrix *c) {
     gemm_fn *gemm = c->precision == SINGLE ? psgemm_ : pdgemm_;
+    int64_t length = ops[0] == 'N' ? a->columns : a->rows;
+    int threads = threads_for(c, length);
     if (c->rows > 0 && c->columns > 0)
-        gemm(ops, ops + 1, SIZE(c->rows), SIZE(c->columns),
-             SIZE(ops[0] == 'N' ? a->columns : a->rows), SCALAR(c, alpha), WHOLE(a), WHOLE(b),
-             SCALAR(c, beta), WHOLE(c));
+        CALL_ON(c, gemm(ops, ops + 1, SIZE(c->rows), SIZE(c->columns), SIZE(length),
+                        SCALAR(c, alpha), WHOLE(a), WHOLE(b), SCALAR(c, beta), WHOLE(c)));
+    blas_set_threads(threads);
 }
 
 /* On a grid of one row each rank has whole columns of A, so A A^T is a sum of local products. That
@@ -60,22 +80,91 @@ void matrix_square_wide(const struct matrix *a, double *room, const struct matri
     }
 }
 
+/* The PBLAS go along a triangle in stretches of 2 lcm(P, Q) strips, and count the bytes across one
+ * in 32 bits. Returns where to cut a triangle in two so that they need not, or 0. */
+static int64_t cut_for_offsets(const struct matrix *triangle, const struct matrix *other) {
+    struct placement place = triangle->grid->place;
+    int64_t block = triangle->column_cycle.block;
+    int64_t strip = grid_strip(grid_ranks(place), triangle->precision == SINGLE);
+    int64_t columns = min64(cycle_count((struct cycle){block, 0, place.columns}, triangle->rows),
+                            2 * strip * place.rows + block);
+    int64_t stride = max64(triangle->longest_stride, other->longest_stride);
+    int64_t unit = block;
+    while (unit % other->column_cycle.block != 0)
+        unit += block;
+    if (columns * stride * (int64_t)triangle->precision <= INT_MAX)
+        return 0;
+    return ceil_div(triangle->rows, unit) / 2 * unit;
+}
+
+struct halves {
+    struct matrix first, second;
+};
+
+static struct halves halves_of(const struct matrix *a, int64_t cut, bool by_rows) {
+    if (by_rows)
+        return (struct halves){matrix_view(a, 0, 0, cut, a->columns),
+                               matrix_view(a, cut, 0, a->rows - cut, a->columns)};
+    return (struct halves){matrix_view(a, 0, 0, a->rows, cut),
+                           matrix_view(a, 0, cut, a->rows, a->columns - cut)};
+}
+
+/* The two triangles on the diagonal, and the rectangle between them. */
+static struct halves triangles_of(const struct matrix *l, int64_t cut, struct matrix *corner) {
+    int64_t rest = l->rows - cut;
+    *corner = matrix_view(l, cut, 0, rest, cut);
+    return (struct halves){matrix_view(l, 0, 0, cut, cut), matrix_view(l, cut, cut, rest, rest)};
+}
+
 void matrix_square(char op, double alpha, const struct matrix *a, double beta,
                    const struct matrix *c) {
     syrk_fn *syrk = c->precision == SINGLE ? pssyrk_ : pdsyrk_;
-    if (c->rows > 0)
-        syrk("L", &op, SIZE(c->rows), SIZE(op == 'N' ? a->columns : a->rows), SCALAR(c, alpha),
-             WHOLE(a), SCALAR(c, beta), WHOLE(c));
+    int64_t cut = cut_for_offsets(c, a);
+    if (cut) {
+        struct matrix corner;
+        struct halves cs = triangles_of(c, cut, &corner);
+        struct halves as = halves_of(a, cut, op == 'N');
+        matrix_square(op, alpha, &as.first, beta, &cs.first);
+        matrix_multiply(op == 'N' ? "NT" : "TN", alpha, &as.second, &as.first, beta, &corner);
+        matrix_square(op, alpha, &as.second, beta, &cs.second);
+    } else if (c->rows > 0) {
+        int64_t length = op == 'N' ? a->columns : a->rows;
+        int threads = threads_for(c, length / 2);
+        CALL_ON(c, syrk("L", &op, SIZE(c->rows), SIZE(length), SCALAR(c, alpha), WHOLE(a),
+                        SCALAR(c, beta), WHOLE(c)));
+        blas_set_threads(threads);
+    }
+}
+
+static void solve_by_halves(char side, char op, const struct matrix *l, const struct matrix *b,
+                            int64_t cut) {
+    struct matrix corner;
+    struct halves ls = triangles_of(l, cut, &corner);
+    struct halves bs = halves_of(b, cut, side == 'L');
+    bool forward = (side == 'L') == (op == 'N');
+    const struct matrix *sooner = forward ? &bs.first : &bs.second;
+    const struct matrix *later = forward ? &bs.second : &bs.first;
+    matrix_solve_triangular(side, op, forward ? &ls.first : &ls.second, sooner);
+    if (side == 'L')
+        matrix_multiply((char[]){op, 'N'}, -1, &corner, sooner, 1, later);
+    else
+        matrix_multiply((char[]){'N', op}, -1, sooner, &corner, 1, later);
+    matrix_solve_triangular(side, op, forward ? &ls.second : &ls.first, later);
 }
 
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b) {
-    if (side == 'R' && op == 'T' && tall_solve(l, b))
+    if (b->rows == 0 || b->columns == 0 || (side == 'R' && op == 'T' && tall_solve(l, b)))
         return;
     trsm_fn *trsm = b->precision == SINGLE ? pstrsm_ : pdtrsm_;
     trsv_fn *trsv = b->precision == SINGLE ? pstrsv_ : pdtrsv_;
-    if (b->rows > 0 && b->columns == 1 && side == 'L')
-        trsv("L", &op, "N", SIZE(b->rows), WHOLE(l), WHOLE(b), SIZE(1));
-    else if (b->rows > 0 && b->columns > 0)
-        trsm(&side, "L", &op, "N", SIZE(b->rows), SIZE(b->columns), SCALAR(b, 1), WHOLE(l),
-             WHOLE(b));
+    int threads = threads_for(b, l->rows / 2);
+    int64_t cut = cut_for_offsets(l, b);
+    if (cut)
+        solve_by_halves(side, op, l, b, cut);
+    else if (b->columns == 1 && side == 'L')
+        CALL_ON(b, trsv("L", &op, "N", SIZE(b->rows), WHOLE(l), WHOLE(b), SIZE(1)));
+    else
+        CALL_ON(b, trsm(&side, "L", &op, "N", SIZE(b->rows), SIZE(b->columns), SCALAR(b, 1),
+                        WHOLE(l), WHOLE(b)));
+    blas_set_threads(threads);
 }

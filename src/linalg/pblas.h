@@ -20,4 +20,7 @@ void matrix_square_wide(const struct matrix *a, double *room, const struct matri
 /* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with L lower triangular. */
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b);
 
+/* Not collective. The width of the strips for the call of the PBLAS that this thread is in. */
+int pblas_strip(bool single);
+
 #endif

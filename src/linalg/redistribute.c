@@ -2,6 +2,7 @@
  */
 #include "linalg/redistribute.h"
 
+#include "core/collective.h"
 #include "linalg/local.h"
 
 enum { BUFFER_ENTRIES = 1 << 20 };
@@ -94,8 +95,8 @@ static bool redistribute(const struct matrix *matrix, const struct layout *layou
         visit_grid(&x, to_grid ? COUNT : PACK);
         struct exchange_buffer sent = to_grid ? x.rows : x.grid;
         struct exchange_buffer received = to_grid ? x.grid : x.rows;
-        MPI_Alltoallv(sent.buffer, sent.counts, sent.offsets, MPI_DOUBLE, received.buffer,
-                      received.counts, received.offsets, MPI_DOUBLE, ctx->comm);
+        exchange_across(ctx, ctx->comm, MPI_DOUBLE, sent.buffer, sent.counts, sent.offsets,
+                        received.buffer, received.counts, received.offsets);
         if (to_grid)
             visit_grid(&x, UNPACK);
         else

@@ -1,6 +1,7 @@
 /* Both ends walk the selection column by column, so entries need no labels on their way. */
 #include "linalg/select.h"
 
+#include "core/collective.h"
 #include "linalg/local.h"
 
 enum { BUFFER_ENTRIES = 1 << 20 };
@@ -93,8 +94,8 @@ bool matrix_select(const struct matrix *from, const int64_t *rows, const int64_t
         advance(out, first + batch);
         advance(in, first + batch);
         transfer(out, true);
-        MPI_Alltoallv(out->buffer, out->counts, out->offsets, MPI_DOUBLE, in->buffer, in->counts,
-                      in->offsets, MPI_DOUBLE, ctx->comm);
+        exchange_across(ctx, ctx->comm, MPI_DOUBLE, out->buffer, out->counts, out->offsets,
+                        in->buffer, in->counts, in->offsets);
         transfer(in, false);
     }
     pool_release(&pool);

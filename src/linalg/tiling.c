@@ -3,6 +3,7 @@
  * talks only to its own grid row and column. A reduction goes the other way. */
 #include "linalg/tiling.h"
 
+#include "core/collective.h"
 #include "linalg/local.h"
 
 #include <string.h>
@@ -15,6 +16,7 @@ struct side_exchange {
     int peer, peers;
     int place_stride, peer_stride; /* of ranks */
     MPI_Comm place_comm, peer_comm;
+    context *ctx;
     int64_t batch;
     double *dealt, *gathered; /* this rank's own rows by place, and its side's by peer */
     int *dealt_counts, *dealt_offsets, *taken_counts, *taken_offsets, *peer_counts, *peer_offsets;
@@ -35,13 +37,17 @@ bool side_create(struct pool *pool, const struct grid *grid, enum side_kind kind
         x = (struct side_exchange){
             layout,         {block, p.column, p.columns},  p.row, p.rows, 1, p.columns,
             grid->row_comm, .peer_comm = grid->column_comm};
+    x.ctx = grid->ctx;
     side->count = cycle_count(x.cycle, layout->total);
     side->most = cycle_count((struct cycle){block, 0, x.cycle.places}, layout->total);
     side->globals = NEW(pool, side->count, int64_t);
     side->exchange = NEW(pool, 1, struct side_exchange);
     x.batch = min64(COLUMN_BATCH, 1 + BUFFER_VALUES / max64(side->most, 1));
-    x.dealt = pool_reserve(pool, x.batch * layout->count, sizeof(double));
-    x.gathered = pool_reserve(pool, x.batch * side->count, sizeof(double));
+    /* Most sides carry one column at a time; those who bring more count the room for it. */
+    x.dealt = pool_reserve_part(pool, x.batch * layout->count, sizeof(double),
+                                (double)layout->count * sizeof(double));
+    x.gathered = pool_reserve_part(pool, x.batch * side->count, sizeof(double),
+                                   (double)side->count * sizeof(double));
     int **lists[] = {&x.dealt_counts,  &x.dealt_offsets, &x.taken_counts,
                      &x.taken_offsets, &x.peer_counts,   &x.peer_offsets};
     for (int64_t k = 0; k < COUNT_OF(lists); k++)
@@ -110,9 +116,10 @@ void side_broadcast(const struct side *side, int64_t columns, const double *owne
         int64_t width = min64(x->batch, columns - first);
         visit_owned(x, width, owned + first * x->layout->count, NULL);
         visit_side(side, width, NULL, NULL);
-        MPI_Alltoallv(x->dealt, x->dealt_counts, x->dealt_offsets, MPI_DOUBLE,
-                      x->gathered + x->peer_offsets[x->peer], x->taken_counts, x->taken_offsets,
-                      MPI_DOUBLE, x->place_comm);
+        exchange_across(x->ctx, x->place_comm, MPI_DOUBLE, x->dealt, x->dealt_counts,
+                        x->dealt_offsets, x->gathered + x->peer_offsets[x->peer], x->taken_counts,
+                        x->taken_offsets);
+        count_traffic(x->ctx, x->peer_comm, (double)(width * side->count) * sizeof *out);
         MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_DOUBLE, x->gathered, x->peer_counts, x->peer_offsets,
                        MPI_DOUBLE, x->peer_comm);
         visit_side(side, width, NULL, out + first * side->count);
@@ -125,10 +132,11 @@ void side_reduce(const struct side *side, int64_t columns, const double *in, dou
         int64_t width = min64(x->batch, columns - first);
         visit_side(side, width, in + first * side->count, NULL);
         visit_owned(x, width, NULL, NULL);
+        count_traffic(x->ctx, x->peer_comm, (double)(width * side->count) * sizeof *in);
         MPI_Reduce_scatter(MPI_IN_PLACE, x->gathered, x->peer_counts, MPI_DOUBLE, MPI_SUM,
                            x->peer_comm);
-        MPI_Alltoallv(x->gathered, x->taken_counts, x->taken_offsets, MPI_DOUBLE, x->dealt,
-                      x->dealt_counts, x->dealt_offsets, MPI_DOUBLE, x->place_comm);
+        exchange_across(x->ctx, x->place_comm, MPI_DOUBLE, x->gathered, x->taken_counts,
+                        x->taken_offsets, x->dealt, x->dealt_counts, x->dealt_offsets);
         visit_owned(x, width, NULL, owned + first * x->layout->count);
     }
 }
@@ -146,12 +154,17 @@ bool tiling_create(struct pool *pool, const struct grid *grid, const struct layo
     return agree(pool->ctx);
 }
 
-void tile_halve(const struct tile *tile) {
+void tile_halve(const struct tile *tile, enum precision precision, void *values) {
+    int64_t last = tile->columns - 1;
+    if (tile_top(tile, last) == 0 && !tile_meets_diagonal(tile, last))
+        return;
     for (int64_t j = 0; j < tile->columns; j++) {
-        double *column = tile->values + j * tile->stride;
+        void *column = (char *)values + j * tile->stride * (int64_t)precision;
         int64_t top = tile_top(tile, j);
-        memset(column, 0, (size_t)top * sizeof *column);
-        if (tile_meets_diagonal(tile, j))
-            column[top] /= 2;
+        memset(column, 0, (size_t)top * precision);
+        if (tile_meets_diagonal(tile, j) && precision == SINGLE)
+            ((float *)column)[top] /= 2;
+        else if (tile_meets_diagonal(tile, j))
+            ((double *)column)[top] /= 2;
     }
 }

@@ -4,6 +4,7 @@
 #define MERCER_LINALG_TILING_H
 
 #include "core/layout.h"
+#include "linalg/dense.h"
 #include "linalg/grid.h"
 
 enum side_kind { SIDE_ROWS, SIDE_COLUMNS };
@@ -61,7 +62,7 @@ static inline bool tile_meets_diagonal(const struct tile *tile, int64_t j) {
 }
 
 /* Zeroes the entries above the diagonal and halves those on it, so that the tiles add up to T with
- * A = T + T^T. */
-void tile_halve(const struct tile *tile);
+ * A = T + T^T. The `values` stand for the tile's own. */
+void tile_halve(const struct tile *tile, enum precision precision, void *values);
 
 #endif

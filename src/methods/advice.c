@@ -10,8 +10,11 @@
 /* Those without figures, or NULL. */
 static const char *fixed_words(enum reason_code code) {
     static const char *const words[REASON_MEMORY_POINTS] = {
-        [REASON_KERNEL_OVERFLOWS] =
-            "the kernel overflows on these points; use --standardize, or smaller parameters",
+        [REASON_NEGATIVE_SPECTRUM] =
+            ("the kernel has a negative eigenvalue that the noise does not "
+             "make up for; see 'mercer psd', and use a larger --noise"),
+        [REASON_NO_NEARNESS] = ("this preconditioner needs dense features and a kernel that falls "
+                                "with distance, such as matern; leave --preconditioner out"),
         [REASON_CENTERS_DEPENDENT] =
             ("the centres are nearly dependent for a lambda this small, so the fit may miss its "
              "finest detail; a larger --lambda, a shorter length or fewer centres would avoid "
@@ -24,14 +27,9 @@ static const char *fixed_words(enum reason_code code) {
             "a Newton step overflows; rescale the data, or use a larger --lambda",
         [REASON_NEWTON_STATIONARY] = ("the kernel is not positive semidefinite here, so the fit is "
                                       "a stationary point and no minimum; see 'mercer psd'"),
-        [REASON_SOFTMAX_SINGULAR] = ("the softmax's Newton system is singular to rounding; use "
-                                     "--standardize, or a larger --lambda"),
         [REASON_SOFTMAX_INDEFINITE] =
             ("the softmax's Newton system is not positive definite; use a "
-             "larger --lambda, and check the kernel with 'mercer psd'"),
-        [REASON_EIGEN_OVERFLOWS] =
-            "the matrix to decompose overflows; try --standardize, or a smaller kernel",
-        [REASON_LAPACK_FAILED] = "LAPACK's eigensolver did not converge; try --standardize"};
+             "larger --lambda, and check the kernel with 'mercer psd'")};
     return words[code];
 }
 
@@ -39,6 +37,8 @@ static void explain_memory(const context *ctx, const struct reason *r, char text
     static const char *const words[][2] = {
         [REASON_MEMORY_POINTS] = {"laying out the points for this kernel",
                                   "raise --memory, or use more nodes or fewer features"},
+        [REASON_MEMORY_STEP] = {NULL, "raise --memory, or use more nodes or fewer rows"},
+        [REASON_MEMORY_JOB] = {NULL, "raise --memory, or use more nodes or fewer rows"},
         [REASON_MEMORY_TARGETS] = {"holding the targets and their coefficients",
                                    "raise --memory, or use more nodes or fewer targets"},
         [REASON_MEMORY_ITERATION] = {"solving, even without storing K,",
@@ -47,16 +47,28 @@ static void explain_memory(const context *ctx, const struct reason *r, char text
             {NULL,
              "use more nodes, fewer rows (--train-rows), or --solver cg, which need not store K"},
         [REASON_MEMORY_CENTERS] = {"--centers", "use fewer centres or more nodes"},
+        [REASON_MEMORY_NEIGHBORS] = {"conditioning on neighbours",
+                                     "use fewer --neighbors, more nodes, or a larger --memory"},
         [REASON_MEMORY_NEWTON] = {"Newton's method",
                                   "raise --memory, or use more nodes or fewer rows"},
         [REASON_MEMORY_DENSE_EIGEN] = {
             "the dense eigensolver",
             "use more nodes or fewer rows, or --solver krylov for a few eigenpairs"}};
-    char factor[96] = "";
+    static const char *const doing[PHASE_COUNT] = {
+        [PHASE_NONE] = "fitting",       [PHASE_READ] = "reading the data",
+        [PHASE_GRAM] = "computing K",   [PHASE_FACTOR] = "factoring",
+        [PHASE_SOLVE] = "solving",      [PHASE_TUNE] = "tuning",
+        [PHASE_PREDICT] = "predicting", [PHASE_CHECKPOINT] = "the checkpoint"};
+    char what[96];
     if (r->code == REASON_MEMORY_FACTOR)
-        snprintf(factor, sizeof factor, "a %s-precision Cholesky factor of %lld rows", r->solver,
+        snprintf(what, sizeof what, "a %s-precision Cholesky factor of %lld rows", r->solver,
                  (long long)r->count);
-    memory_explain(ctx, r->bytes, *factor ? factor : words[r->code][0], words[r->code][1], text);
+    else if (r->code == REASON_MEMORY_JOB)
+        snprintf(what, sizeof what, "the step '%s'", r->solver);
+    else
+        snprintf(what, sizeof what, "%s",
+                 r->code == REASON_MEMORY_STEP ? doing[ctx->phase] : words[r->code][0]);
+    memory_explain(ctx, r->bytes, what, words[r->code][1], text);
 }
 
 static void explain_linear(const char *penalty, const struct reason *r, char text[MESSAGE_SIZE]) {
@@ -86,7 +98,7 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
         break;
     case REASON_DEPENDENT_ROW:
         SAY("the matrix is not positive definite in double precision: the row on line %lld depends "
-            "on those before it; use %s %g or more, or a shorter length",
+            "on those before it; use %s %g or more, or a shorter length if the kernel has one",
             line, penalty, r->value);
         break;
     case REASON_INDEFINITE_SYSTEM:
@@ -129,10 +141,18 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
     }
 }
 
-static void explain_optimiser(const struct adviser *a, const struct reason *r,
-                              char text[MESSAGE_SIZE]) {
+static void explain_optimiser(const context *ctx, const struct reason *r, char text[MESSAGE_SIZE]) {
+    const struct adviser *a = &ctx->adviser;
+    const char *scaling = advice_scaling(ctx);
     long long steps = r->iterations;
     switch (r->code) {
+    case REASON_KERNEL_OVERFLOWS:
+        SAY("the kernel overflows on these points; use %s, or smaller parameters", scaling);
+        break;
+    case REASON_SOFTMAX_SINGULAR:
+        SAY("the softmax's Newton system is singular to rounding; use %s, or a larger --lambda",
+            scaling);
+        break;
     case REASON_NEWTON_STOPPED:
         SAY("Newton's method stopped at a residual of %.2g after %lld steps, short of the "
             "tolerance of %g; use more --max-iterations, or a larger --lambda",
@@ -141,24 +161,24 @@ static void explain_optimiser(const struct adviser *a, const struct reason *r,
     case REASON_NEWTON_STALLED:
     case REASON_NEWTON_STALLED_INDEFINITE:
         SAY("Newton's method stalled at a residual of %.2g, short of the tolerance of %g; use "
-            "--standardize, or a larger --lambda or --tolerance%s",
-            r->residual, r->tolerance,
+            "%s, or a larger --lambda or --tolerance%s",
+            r->residual, r->tolerance, scaling,
             r->code == REASON_NEWTON_STALLED ? "" : ", and check the kernel with 'mercer psd'");
         break;
     case REASON_NEWTON_INACCURATE:
         SAY("the residual is %.2g, above the tolerance of %g: the problem is ill-conditioned, and "
-            "--standardize or a larger --lambda would cure that",
-            r->residual, r->tolerance);
+            "%s or a larger --lambda would cure that",
+            r->residual, r->tolerance, scaling);
         break;
     case REASON_QP_STOPPED:
         SAY("no convergence after %lld steps: optimality is violated by %.3g, above the tolerance "
-            "of %.3g; use --standardize, a %s %s, a larger --tolerance or more --max-iterations",
-            steps, r->residual, r->tolerance, a->stronger, a->penalty);
+            "of %.3g; use %s, a %s %s, a larger --tolerance or more --max-iterations",
+            steps, r->residual, r->tolerance, scaling, a->stronger, a->penalty);
         break;
     case REASON_QP_ROUNDING:
         SAY("rounding errors exceed the tolerance of %.3g, with kernel values up to %.3g; use "
-            "--standardize, a %s %s or a larger --tolerance",
-            r->tolerance, r->value, a->stronger, a->penalty);
+            "%s, a %s %s or a larger --tolerance",
+            r->tolerance, r->value, scaling, a->stronger, a->penalty);
         break;
     case REASON_QP_OVERFLOWS:
         SAY("the objective overflows; rescale the target, or use a %s %s", a->stronger, a->penalty);
@@ -168,20 +188,29 @@ static void explain_optimiser(const struct adviser *a, const struct reason *r,
     }
 }
 
-static void explain_eigen(const struct reason *r, char text[MESSAGE_SIZE]) {
+static void explain_eigen(const char *scaling, const struct reason *r, char text[MESSAGE_SIZE]) {
     switch (r->code) {
+    case REASON_EIGEN_OVERFLOWS:
+        SAY("the matrix to decompose overflows; try %s, or a smaller kernel", scaling);
+        break;
+    case REASON_LAPACK_FAILED:
+        SAY("LAPACK's eigensolver did not converge; try %s", scaling);
+        break;
     case REASON_KRYLOV_STOPPED:
     case REASON_KRYLOV_STALLED:
         SAY("the Krylov solver did not reach the tolerance %g in %lld iterations (residual %.2g); "
-            "%s --tolerance, or use --solver dense",
+            "%s --tolerance, or use --solver dense with no --max-iterations",
             r->tolerance, (long long)r->iterations, r->residual,
             r->code == REASON_KRYLOV_STOPPED ? "raise --max-iterations or"
                                              : "rounding is in the way, so raise");
         break;
     case REASON_EIGEN_INACCURATE:
+        SAY("rounding leaves a residual of %.2g, above the tolerance %g", r->residual,
+            r->tolerance);
+        break;
     case REASON_EIGEN_CANCELLED:
-        SAY("rounding leaves a residual of %.2g, above the tolerance %g%s", r->residual,
-            r->tolerance, r->code == REASON_EIGEN_CANCELLED ? "; try --standardize" : "");
+        SAY("rounding leaves a residual of %.2g, above the tolerance %g; try %s", r->residual,
+            r->tolerance, scaling);
         break;
     case REASON_EIGEN_WRONG:
         SAY("the dense eigensolver's answer fails its check (residual %.2g, orthogonality %.2g); "
@@ -194,12 +223,20 @@ static void explain_eigen(const struct reason *r, char text[MESSAGE_SIZE]) {
         break;
     case REASON_TOO_MANY_PAIRS:
         SAY("%lld eigenpairs are too many for the Krylov solver; ask for fewer, or use --solver "
-            "dense",
+            "dense with no --max-iterations",
             (long long)r->count);
         break;
     default:
         break;
     }
+}
+
+/* Weights multiply K, so heavy ones are as bad as a small penalty. */
+static void explain_weights(const char *penalty, const struct reason *r, char text[MESSAGE_SIZE]) {
+    if ((r->code == REASON_DEPENDENT_ROW || r->code == REASON_REPEATED_ROWS) && r->count > 0)
+        SAY("the matrix is not positive definite in double precision, as %s is lost beside "
+            "weights of about 1e%lld; scale the weights down to about 1, or use %s %g or more",
+            penalty, (long long)r->count, penalty, r->value);
 }
 
 /* Each part words the reasons that it knows, and leaves the rest. */
@@ -210,8 +247,29 @@ static void explain(const context *ctx, const struct reason *reason, char text[M
     }
     SAY("%s", fixed_words(reason->code) ? fixed_words(reason->code) : "");
     explain_linear(ctx->adviser.penalty, reason, text);
-    explain_optimiser(&ctx->adviser, reason, text);
-    explain_eigen(reason, text);
+    explain_weights(ctx->adviser.penalty, reason, text);
+    explain_optimiser(ctx, reason, text);
+    explain_eigen(advice_scaling(ctx), reason, text);
+}
+
+/* The adviser of a fit that could take --standardize, and has not. */
+static void explain_unscaled(const context *ctx, const struct reason *reason,
+                             char text[MESSAGE_SIZE]) {
+    explain(ctx, reason, text);
+}
+
+const char *advice_scaling(const context *ctx) {
+    return ctx->adviser.explain == explain_unscaled ? "--standardize" : "rescaled input";
+}
+
+void advise_for_data(const struct fit *fit) {
+    const struct kernel *kernel = &fit->model->kernel;
+    bool open = fit->model->schema.kind == POINTS_DENSE &&
+                !option_given(fit->opts, "standardize") &&
+                !option_flagged(fit->opts, OPTION_REPLACES_DATA);
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        open = open && kernel->terms[t].family->metric != METRIC_CHI2;
+    fit->ctx->adviser.explain = open ? explain_unscaled : explain;
 }
 
 void advise_for(context *ctx, const struct method *method) {

@@ -7,4 +7,10 @@
 /* Makes the context speak for this method, or for none in particular. */
 void advise_for(context *ctx, const struct method *method);
 
+/* Narrows that to what the fit's data and kernel allow, once they are read. */
+void advise_for_data(const struct fit *fit);
+
+/* What to "use" against bad scales: --standardize, unless it is given or would be refused. */
+const char *advice_scaling(const context *ctx);
+
 #endif

@@ -1,6 +1,8 @@
 #include "methods/forecast.h"
 
 #include "operator/gram.h"
+#include "select/learner.h"
+#include "select/tuning.h"
 #include "solve/linear/linear.h"
 
 #include <math.h>
@@ -35,8 +37,31 @@ struct estimate *forecast_prediction(struct forecast *f, int64_t centers) {
     return forecast_add(
         f, "predict",
         (struct estimate){.bytes = batch + (double)grid_share(f->place, centers) *
-                                               (w->point_bytes + w->packed_bytes),
+                                               (w->point_bytes + w->packed_bytes +
+                                                (double)(2 * w->columns + 3) * sizeof(double)),
                           .work = {.flops = 2 * entries * (double)w->columns, .entries = entries}});
+}
+
+static struct estimate repeated(int64_t times, struct estimate estimate) {
+    estimate.work = work_times((double)times, estimate.work);
+    estimate.saved *= (double)min64(times, 2); /* the last fit's factor may still be there */
+    return estimate;
+}
+
+struct estimate *forecast_learner(struct forecast *f,
+                                  struct estimate (*fit)(struct forecast *f, int64_t rows)) {
+    struct selection selection = selection_from(f->opts);
+    const struct workload *all = f->workload;
+    if (selection.tunes) {
+        struct workload sample = *all;
+        sample.rows = selection_rows(&selection, all->rows);
+        f->workload = &sample;
+        struct estimate round = repeated(learner_tuning_fits(&selection), fit(f, sample.rows));
+        f->workload = all;
+        forecast_add(f, "tune", tuning_estimate(&selection, round));
+    }
+    int64_t fits = 1 + learner_validation_fits(&selection) + learner_lambda_fits(f->opts);
+    return forecast_add(f, "solve", repeated(fits, fit(f, all->rows)));
 }
 
 /* Without a look at the spectrum, the last resort is the dearest that may be needed. */
@@ -45,7 +70,7 @@ struct estimate forecast_linear(struct forecast *f, struct linear_settings setti
     const struct workload *w = f->workload;
     struct linear_problem problem =
         linear_problem(gram_traits(w->kernel, w->kind, w->rows), f->place, choice_margin * f->room,
-                       settings.tolerance, columns);
+                       &settings, columns);
     const char *objection = NULL;
     struct linear_order order = linear_choose(&problem, settings.solver, &objection);
     const struct linear_choice *seen = w->choice.solver ? &w->choice : NULL;

@@ -29,6 +29,7 @@ struct forecast {
     double held; /* bytes, throughout */
     double room; /* that a step may take on top */
 
+    bool guarded; /* the fit checks the memory of its later steps before it starts */
     const char *solver;
     char remark[96]; /* on the choice of solver */
     int step_count;
@@ -49,6 +50,11 @@ struct operator_traits forecast_gram(struct forecast *f);
 
 /* Adds the step that applies a model with so many centres. */
 struct estimate *forecast_prediction(struct forecast *f, int64_t centers);
+
+/* For a method that uses fit_select(): adds the steps "tune" and "solve", where one fit of so many
+ * rows takes `fit`. Returns the last, to amend. */
+struct estimate *forecast_learner(struct forecast *f,
+                                  struct estimate (*fit)(struct forecast *f, int64_t rows));
 
 /* Names the solver that linear_solve() would take, and returns its estimate. */
 struct estimate forecast_linear(struct forecast *f, struct linear_settings settings,

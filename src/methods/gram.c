@@ -46,7 +46,8 @@ static bool keep_rows(struct fit *fit) {
 
 /* Each rank fills its columns of a batch and sends them. The first receives and holds it all. */
 static void forecast(struct forecast *f) {
-    enum { BATCH_VALUES = 1 << 20 };
+    enum { BATCH_VALUES = 1 << 20, NAME_BYTES = 200 };
+    forecast_hold(f, NAME_BYTES * (double)f->workload->rows);
     struct estimate *step = forecast_prediction(f, f->workload->rows);
     step->work.written = step->work.entries;
     double values = fmax(BATCH_VALUES, PANEL * (double)f->workload->rows);

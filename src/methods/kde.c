@@ -234,6 +234,7 @@ static void forecast(struct forecast *f) {
 }
 
 DEFINE_METHOD(kde, fit_kde, forecast, .kind.describe = describe, .kind.predict = predict,
+              .kind.logarithmic = true,
               .usage = {"Gaussian kernel density estimation",
                         "mercer kde points.csv --bandwidth 0.3 --test grid.csv --out density.csv",
                         TAKES_SAVING | TAKES_WEIGHTS, .options = {own_options}},

@@ -6,7 +6,9 @@
 #include "data/training.h"
 #include "methods/forecast.h"
 #include "methods/usage.h"
-#include "model/model.h"
+#include "model/score.h"
+#include "select/learner.h"
+#include "select/scales.h"
 
 struct fit {
     context *ctx;
@@ -22,7 +24,12 @@ struct fit {
     /* Optional, from the method: the model's outputs over `rows`, where fitting gives them better
      * than predicting; and the held-out outputs for --cv-out. */
     const double *fitted, *cross_validated;
+    int64_t cv_outputs; /* how many of the leading outputs those are; 0 for all */
+    bool loaded; /* `predict` draws a saved model: there are `rows`, maybe without targets, and no
+                    more */
     void *state; /* the method's own, for its plot */
+
+    struct score score; /* of the test or held-out rows, by the time of the plot */
 };
 
 struct method {
@@ -37,8 +44,9 @@ struct method {
     const struct option *prediction_options; /* those of `predict` that are for its models, */
     const char *model_noun; /* and what those are called, as in "a Gaussian process" */
     enum target_kind targets;
-    bool transductive; /* has outputs for the fitted rows only */
-    bool resumable;    /* its solver saves checkpoints */
+    bool transductive;  /* has outputs for the fitted rows only */
+    bool judges_itself; /* warns of a fit that has collapsed on its own rows */
+    bool resumable;     /* its solver saves checkpoints */
 
     /* For advice: the option that regularises, and which way does so more. NULL for a larger
      * --lambda. */
@@ -70,6 +78,13 @@ static inline enum target_kind method_targets(const struct method *method, const
 
 /* Collective. Makes `fit->gram` afresh, for the kernel's present parameters. */
 bool fit_gram(struct fit *fit);
+bool fit_gram_on(struct fit *fit, const struct dataset *rows); /* such as a sample */
+
+/* Collective. The data's scales for learner_add(), where the options ask for a search. */
+bool fit_scales(const struct fit *fit, struct scales *scales);
+
+/* Collective. Tunes and cross-validates the learner on the fit's rows, as the options ask. */
+bool fit_select(struct fit *fit, const struct learner *learner);
 
 /* Collective. Makes the rows marked in `keep` (NULL for all) the model's centres. `offsets` may be
  * NULL. */

@@ -9,6 +9,7 @@
     ROW(gp)                                                                                        \
     ROW(svc)                                                                                       \
     ROW(svr)                                                                                       \
+    ROW(oneclass)                                                                                  \
     ROW(logistic)                                                                                  \
     ROW(huber)                                                                                     \
     ROW(quantile)                                                                                  \
@@ -42,8 +43,25 @@ static const struct model_kind *find_kind(const char *name) {
 }
 
 model *method_load_model(const options *opts, const char *path) {
-    model *m = model_load(opts, path, find_kind);
+    return method_load_image(opts, path, NULL);
+}
+
+model *method_load_image(const options *opts, const char *path, const struct archive_image *image) {
+    model *m = model_load(opts, path, image, find_kind);
     if (m)
         advise_for(m->ctx, method_named(m->kind->name));
     return m;
+}
+
+bool method_check_prediction(const options *opts, const model *m) {
+    for (int64_t i = 0; method_at(i); i++) {
+        const struct method *owner = method_at(i);
+        for (const struct option *option = owner->prediction_options; option && option->name;
+             option++)
+            if (&owner->kind != m->kind && option_given(opts, option->name))
+                return fail(m->ctx, MERCER_ERROR_USAGE,
+                            "--%s is for %s, but %s was fitted by %s; leave it out", option->name,
+                            owner->model_noun, m->name, m->kind->name);
+    }
+    return true;
 }

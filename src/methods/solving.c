@@ -2,10 +2,15 @@
 
 #include "core/report.h"
 #include "solve/linear/linear.h"
+#include "solve/linear/preconditioner/preconditioner.h"
+
+#define PRECONDITIONER_CHOICE(name, text) "|" text
 
 const struct option linear_options[] = {
     {"solver", OPTION_CHOICE, "auto" LINEAR_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
      "how to solve linear systems", .flags = OPTION_INCIDENTAL},
+    {"preconditioner", OPTION_CHOICE, "auto" PRECONDITIONERS(PRECONDITIONER_CHOICE), "auto",
+     GROUP_RUNNING, "that of --solver cg", .flags = OPTION_INCIDENTAL},
     TOLERANCE_OPTION,
     {0}};
 
@@ -15,12 +20,15 @@ const struct option lambda_options[] = {{"lambda", OPTION_POSITIVE, "V", "1", GR
 
 struct linear_settings linear_settings_from(const options *opts) {
     return (struct linear_settings){.solver = linear_solver_named(option_text(opts, "solver")),
+                                    .preconditioner =
+                                        preconditioner_named(option_text(opts, "preconditioner")),
                                     .tolerance = option_number(opts, "tolerance"),
                                     .max_iterations = option_integer(opts, "max-iterations")};
 }
 
 bool shift_is_lambda(struct fit *fit, double *shift) {
-    *shift = option_number(fit->opts, "lambda");
+    if (!learner_searches(fit->opts))
+        *shift = option_number(fit->opts, "lambda");
     return true;
 }
 

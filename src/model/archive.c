@@ -5,8 +5,11 @@
 enum { CHUNK_VALUES = 1 << 15 };
 
 hid_t archive_create(const char *path) {
+    return archive_create_with(path, hdf5_unlocked_access());
+}
+
+hid_t archive_create_with(const char *path, hid_t access) {
     /* From the 1.10 format on, HDF5's own structures carry checksums too. */
-    hid_t access = hdf5_unlocked_access();
     H5Pset_libver_bounds(access, H5F_LIBVER_V110, H5F_LIBVER_V110);
     hid_t file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     hdf5_close(access);

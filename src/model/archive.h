@@ -19,6 +19,9 @@ struct archive_array {
 
 hid_t archive_create(const char *path);
 
+/* The same with a list of access properties, which it closes. */
+hid_t archive_create_with(const char *path, hid_t access);
+
 bool archive_add(hid_t file, struct archive_array array);
 
 /* Is the array there, whole, and of this shape? */

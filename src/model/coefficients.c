@@ -4,8 +4,16 @@
 enum { BATCH_VALUES = 1 << 20 };
 
 /* Centres that are sparse, or rows of a precomputed matrix, are listed by number. */
+static int64_t feature_columns(const model *m) {
+    return m->centers.kind == POINTS_DENSE ? m->schema.feature_count : 1;
+}
+
+/* Their rows in any further matrices follow. */
 static int64_t center_columns(const model *m) {
-    return m->centers.kind == POINTS_DENSE ? m->centers.width : 1;
+    int64_t count = feature_columns(m);
+    for (int64_t k = 0; k < m->schema.lookup_count; k++)
+        count += m->schema.lookups[k].path != NULL;
+    return count;
 }
 
 static struct sink *open_table(const model *m, struct pool *pool, const char *path) {
@@ -14,7 +22,10 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
     struct sink_column *columns = NEW(pool, lead + m->width + m->classed, struct sink_column);
     if (!columns)
         return NULL;
-    for (int64_t k = 0; k < lead; k++)
+    for (int64_t k = 0, next = feature_columns(m); k < schema->lookup_count; k++)
+        if (schema->lookups[k].path)
+            columns[next++].name = pool_format(pool, "row_%s", m->kernel.lookups[k].file);
+    for (int64_t k = 0; k < feature_columns(m); k++)
         if (m->centers.kind != POINTS_DENSE)
             columns[k].name = m->centers.kind == POINTS_INDEX ? "row" : "center";
         else
@@ -54,9 +65,13 @@ static bool write_batch(const model *m, int64_t first, int64_t count, struct sin
               route_fetch_columns(&route, m->width, m->coefficients, values + lead * count) &&
               (!m->classed ||
                route_fetch_columns(&route, 1, m->extras, values + (lead + m->width) * count));
-    for (int64_t k = 0; ok && k < lead; k++)
+    double *next = values;
+    for (int64_t k = 0; ok && k < feature_columns(m); k++)
         for (int64_t i = 0; i < count; i++)
-            values[i + k * count] = center_value(m, &points, first, i, k);
+            *next++ = center_value(m, &points, first, i, k);
+    for (int64_t k = 0; ok && k < m->schema.lookup_count; k++)
+        for (int64_t i = 0; m->schema.lookups[k].path && i < count; i++)
+            *next++ = point_code(&points, i, m->schema.lookup_count, k) + 1;
     if (ok && sink)
         sink_write(sink, count, NULL, values);
     pool_release(&pool);

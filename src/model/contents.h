@@ -5,7 +5,7 @@
 #include "model/archive.h"
 #include "model/model.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 struct contents {
     struct archive_array centers;                 /* dense, or a precomputed kernel's row numbers */

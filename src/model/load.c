@@ -1,5 +1,6 @@
 /* Every rank opens the model file and reads its own share of the centres. */
 #include "core/memory.h"
+#include "data/lookup/matrices.h"
 #include "kernel/cross.h"
 #include "model/contents.h"
 
@@ -16,7 +17,15 @@ struct loading {
 
 /* Row v - 1 turns the metadata of format version v into that of v + 1. The newest has no step. */
 typedef bool migration(struct loading *loading, json_t *metadata);
-static migration *const migrations[] = {NULL};
+
+/* For a version that only adds optional keys. */
+static bool keep_metadata(struct loading *loading, json_t *metadata) {
+    (void)loading;
+    (void)metadata;
+    return true;
+}
+
+static migration *const migrations[] = {keep_metadata, NULL};
 _Static_assert(COUNT_OF(migrations) == FORMAT_VERSION, "each format version needs a row");
 
 static bool migrate(struct loading *loading, json_t *metadata) {
@@ -33,14 +42,14 @@ static bool check(const struct loading *loading, bool whole, const char *part) {
                          loading->m->name, part);
 }
 
-static bool open_file(struct loading *loading) {
+static bool open_file(struct loading *loading, const struct archive_image *image) {
     context *ctx = loading->m->ctx;
     const char *path = loading->m->name;
-    if (access(path, R_OK) != 0)
+    if (!image && access(path, R_OK) != 0)
         return fail(ctx, MERCER_ERROR_INPUT,
                     "cannot open the model %s: %s; check the path, which every node must see", path,
                     strerror(errno));
-    loading->file = hdf5_open_to_read(path);
+    loading->file = image ? archive_open_image(image) : hdf5_open_to_read(path);
     if (loading->file < 0 ||
         !archive_read_integer(loading->file, "format_version", &loading->version) ||
         loading->version < 1)
@@ -51,6 +60,14 @@ static bool open_file(struct loading *loading) {
            fail(ctx, MERCER_ERROR_INPUT,
                 "%s has format version %lld, and this mercer reads up to %d; use a newer mercer",
                 path, (long long)loading->version, FORMAT_VERSION);
+}
+
+static bool kernel_suits_schema(const struct kernel *kernel, const struct schema *schema) {
+    bool suits = kernel_is_precomputed(kernel) == (schema->kind == POINTS_INDEX) &&
+                 kernel->lookup_count == schema->lookup_count;
+    for (int64_t k = 0; suits && k < schema->lookup_count; k++)
+        suits = !kernel->lookups[k].file == !schema->lookups[k].path;
+    return suits;
 }
 
 static bool read_shapes(struct loading *loading, const json_t *schema, const json_int_t sizes[4]) {
@@ -65,7 +82,7 @@ static bool read_shapes(struct loading *loading, const json_t *schema, const jso
     m->width = sizes[2];
     m->extra_count = sizes[3];
     m->centers.kind = m->schema.kind;
-    m->centers.width = m->schema.kind == POINTS_INDEX ? 1 : m->schema.feature_count;
+    m->centers.width = schema_point_width(&m->schema);
     loading->contents = model_contents(m, loading->entries);
     const struct contents *c = &loading->contents;
     bool sparse = m->centers.kind == POINTS_SPARSE;
@@ -75,7 +92,8 @@ static bool read_shapes(struct loading *loading, const json_t *schema, const jso
     for (int64_t i = 0; i < COUNT_OF(arrays) - (sparse ? 0 : 2); i++)
         if (!check(loading, archive_has(loading->file, arrays[i]), arrays[i].name))
             return false;
-    return model_require(m, kernel_is_precomputed(&m->kernel) == (m->schema.kind == POINTS_INDEX));
+    return model_require(m, kernel_suits_schema(&m->kernel, &m->schema)) &&
+           lookups_locate(&m->schema, m->name);
 }
 
 static bool read_metadata(struct loading *loading, kind_finder *find) {
@@ -164,6 +182,18 @@ static bool read_sparse(const struct loading *loading) {
     return check(loading, ok, contents->indices.name);
 }
 
+static bool names_rows_that_exist(const struct schema *schema, const struct points *centers,
+                                  int64_t i) {
+    const double *point = centers->values + i * centers->width;
+    bool exist =
+        centers->kind != POINTS_INDEX || (*point >= 0 && *point < (double)schema->feature_count);
+    for (int64_t k = 0; exist && k < schema->lookup_count; k++) {
+        double row = point_code(centers, i, schema->lookup_count, k);
+        exist = !schema->lookups[k].path || (row >= 0 && row < (double)schema->lookups[k].size);
+    }
+    return exist;
+}
+
 static bool read_centers(const struct loading *loading) {
     model *m = loading->m;
     m->centers.count = m->layout.count;
@@ -171,9 +201,8 @@ static bool read_centers(const struct loading *loading) {
         return read_sparse(loading);
     bool ok = read_finite(loading, loading->contents.centers, m->layout.first, m->layout.count,
                           &m->centers.values);
-    for (int64_t i = 0; ok && m->centers.kind == POINTS_INDEX && i < m->centers.count; i++)
-        ok = model_require(m, m->centers.values[i] >= 0 &&
-                                  m->centers.values[i] < (double)m->schema.feature_count);
+    for (int64_t i = 0; ok && i < m->centers.count; i++)
+        ok = model_require(m, names_rows_that_exist(&m->schema, &m->centers, i));
     return ok;
 }
 
@@ -192,7 +221,8 @@ static bool read_arrays(const struct loading *loading) {
     return agree(m->ctx);
 }
 
-model *model_load(const options *opts, const char *path, kind_finder *find) {
+model *model_load(const options *opts, const char *path, const struct archive_image *image,
+                  kind_finder *find) {
     context *ctx = opts->pool.ctx;
     model *m = model_create(ctx, NULL);
     if (!m)
@@ -200,10 +230,12 @@ model *model_load(const options *opts, const char *path, kind_finder *find) {
     struct loading loading = {.m = m, .file = -1};
     struct hdf5_handler handler = hdf5_silence();
     m->name = pool_format(&m->pool, "%s", path);
-    if (m->name && open_file(&loading))
+    if (m->name && open_file(&loading, image))
         read_metadata(&loading, find);
+    bool evaluated = strcmp(opts->command, "info") != 0;
     bool ok = agree(ctx) && layout_even(&m->pool, m->layout.total, &m->layout) &&
-              read_arrays(&loading) && kernel_bind(&m->kernel, &m->schema, &m->layout, &m->centers);
+              read_arrays(&loading) && (!evaluated || lookups_reopen(&m->schema, m->name)) &&
+              model_bind_kernel(m, &m->layout, &m->centers);
     hdf5_close(loading.file);
     hdf5_restore(handler);
     if (ok && m->kind->describe(m, opts))

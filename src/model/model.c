@@ -9,6 +9,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { BATCH_ROWS = 8192, BATCH_VALUES = 1 << 20 };
 
@@ -19,8 +20,12 @@ model *model_create(context *ctx, const struct model_kind *kind) {
         pool_release(&pool);
         return NULL;
     }
-    *m = (model){
-        .pool = pool, .ctx = ctx, .kind = kind, .name = "the model", .settings = json_object()};
+    *m = (model){.pool = pool,
+                 .packing = {.ctx = ctx},
+                 .ctx = ctx,
+                 .kind = kind,
+                 .name = "the model",
+                 .settings = json_object()};
     return m;
 }
 
@@ -32,12 +37,36 @@ void model_destroy(model *m) {
     json_decref(m->settings);
     kernel_release(&m->kernel);
     schema_release(&m->schema);
+    pool_release(&m->packing);
     pool_release(&m->pool);
 }
 
-bool model_set_expansion(model *m, const struct layout *layout, const struct points *points,
-                         const bool *keep, int64_t width, const double *coefficients,
-                         int64_t extra_count, const double *extras) {
+void model_refresh_kernel(model *m) {
+    kernel_refresh(&m->kernel);
+    pool_release(&m->packing);
+    m->packed[0] = m->packed[1] = (struct packed){0};
+}
+
+bool model_bind_kernel(model *m, const struct layout *layout, const struct points *points) {
+    if (!kernel_bind(&m->kernel, &m->schema, layout, points))
+        return false;
+    if (m->schema.kind != POINTS_DENSE)
+        return true;
+    bool *used = NEW(&m->pool, m->schema.feature_count, bool);
+    for (int64_t t = 0; used && t < m->kernel.term_count; t++) {
+        const struct term *term = &m->kernel.terms[t];
+        for (int64_t k = 0; k < term->feature_count; k++)
+            used[term->features ? term->features[k] : k] = true;
+    }
+    if (used)
+        schema_set_used(&m->schema, used);
+    pool_free(&m->pool, used);
+    return agree(m->ctx);
+}
+
+bool model_set_expansion(model *m, const struct dataset *rows, const bool *keep, int64_t width,
+                         const double *coefficients, int64_t extra_count, const double *extras) {
+    const struct layout *layout = &rows->layout;
     struct pool pool = {.ctx = m->ctx};
     int64_t count = 0;
     int64_t *wanted = NULL;
@@ -50,17 +79,25 @@ bool model_set_expansion(model *m, const struct layout *layout, const struct poi
         m->coefficients = NEW(&m->pool, width * m->layout.count, double);
         m->extras = NEW(&m->pool, extra_count * m->layout.count, double);
         m->offsets = NEW(&m->pool, width, double);
+        m->origins = rows->origin ? NEW(&m->pool, m->layout.count, int64_t) : NULL;
         m->packed[0] = m->packed[1] = (struct packed){0};
         if (!all_finite(width * layout->count, coefficients))
             fail(m->ctx, MERCER_ERROR_NUMERICAL,
                  "the coefficients overflow; rescale the targets, or regularise more");
         ok = route_create(&pool, layout, m->layout.count, wanted, &route) &&
-             points_fetch(&m->pool, &route, points, &m->centers) &&
+             points_fetch(&m->pool, &route, &rows->points, &m->centers) &&
+             (!rows->origin || route_fetch(&route, sizeof *m->origins, rows->origin, m->origins)) &&
              route_fetch_columns(&route, width, coefficients, m->coefficients) &&
              route_fetch_columns(&route, extra_count, extras, m->extras);
     }
     pool_release(&pool);
     return ok;
+}
+
+void model_clear_outputs(model *m) {
+    while (m->output_count > 0)
+        pool_free(&m->pool, (void *)m->outputs[--m->output_count].name);
+    m->batch_rows = 0;
 }
 
 bool model_add_output(model *m, const char *format, ...) {
@@ -70,6 +107,7 @@ bool model_add_output(model *m, const char *format, ...) {
             return false;
         for (int64_t i = 0; i < m->output_count; i++)
             larger[i] = m->outputs[i];
+        pool_free(&m->pool, m->outputs);
         m->outputs = larger;
     }
     char *text = NULL;
@@ -109,6 +147,13 @@ bool model_add_components(model *m, int64_t count) {
     return ok;
 }
 
+int64_t model_find_output(const model *m, const char *prefix) {
+    for (int64_t j = 0; j < m->output_count; j++)
+        if (strncmp(m->outputs[j].name, prefix, strlen(prefix)) == 0)
+            return j;
+    return -1;
+}
+
 bool model_require(const model *m, bool holds) {
     return holds || fail(m->ctx, MERCER_ERROR_INPUT,
                          "%s is damaged: its parts do not fit together; restore it from a copy, or "
@@ -126,13 +171,11 @@ int64_t model_batch_rows(const model *m) {
 
 bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
                      int64_t count, struct packed *rows, const struct packed **centers) {
-    struct route route;
     struct points points;
-    if (!route_create_run(pool, &batch->layout, first, count, &route) ||
-        !points_fetch(pool, &route, &batch->points, &points))
+    if (!points_share_run(pool, &batch->layout, &batch->points, first, count, &points))
         return false;
     struct packed *packed = &m->packed[points.kind == POINTS_SPARSE];
-    if (!packed->kernel && !kernel_pack(&m->pool, &m->kernel, &m->centers, points.kind, packed))
+    if (!packed->kernel && !kernel_pack(&m->packing, &m->kernel, &m->centers, points.kind, packed))
         *packed = (struct packed){0};
     kernel_pack(pool, &m->kernel, &points, m->centers.kind, rows);
     *centers = packed;
@@ -171,7 +214,10 @@ bool model_evaluate(model *m, const struct dataset *batch, double *values) {
 }
 
 bool model_predict(model *m, const struct dataset *batch, double *outputs) {
+    m->output_count -= m->gradient_count; /* the kind knows only its own */
     bool ok = (m->kind->predict ? m->kind->predict : model_evaluate)(m, batch, outputs);
+    m->output_count += m->gradient_count;
+    ok = ok && (m->gradient_count == 0 || m->differentiate(m, batch, outputs));
     int64_t count = batch->layout.count;
     for (int64_t i = 0; ok && batch->usable && i < count; i++)
         for (int64_t j = 0; !batch->usable[i] && j < m->output_count; j++)

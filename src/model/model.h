@@ -7,6 +7,7 @@
 #include "data/dataset.h"
 #include "io/sink.h"
 #include "kernel/packed.h"
+#include "model/image.h"
 
 typedef struct mercer_model model;
 
@@ -20,8 +21,15 @@ struct model_kind {
     /* Collective. The outputs for a batch, as an array over its layout. NULL for f itself. */
     bool (*predict)(model *m, const struct dataset *batch, double *outputs);
 
+    /* Collective, and optional. The decisions between pairs of classes, of a `classed` model; and
+     * the covariance of this rank's rows of a batch with all of them. */
+    bool (*decide)(model *m, const struct dataset *batch, double *decisions);
+    bool (*covariance)(model *m, const struct dataset *batch, double *covariance);
+
     /* Collective, and optional. Frees what `cache` holds outside the model's pool. */
     void (*release)(model *m);
+
+    bool logarithmic; /* its output is log f, up to a constant */
 };
 
 struct mercer_model {
@@ -44,11 +52,21 @@ struct mercer_model {
     /* Scores compare the first outputs with the targets; "std_noisy" gives the likelihood. */
     int64_t output_count;
     struct sink_column *outputs;
-    int64_t batch_rows; /* set by a kind that wants batches of another size than the usual */
-    bool classed;       /* set by a kind whose first extra column is each centre's class */
+    int64_t batch_rows;       /* set by a kind that wants batches of another size than the usual */
+    bool format_2;            /* set by a kind whose settings format 1 lacks */
+    bool classed;             /* set by a kind whose first extra column is each centre's class */
+    const char *no_expansion; /* set by a kind whose predictions are not f: why, after its name */
+    const double *trend_slopes; /* set by a kind that adds a trend to f: function by function */
 
-    struct packed packed[2]; /* the centres, for dense and for sparse rows, on first use */
-    void *cache;             /* the kind's */
+    /* The last outputs may be those of model_add_gradient(). This fills them in, given the rest. */
+    int64_t gradient_count;
+    bool (*differentiate)(model *m, const struct dataset *batch, double *outputs);
+
+    struct packed packed[2];     /* the centres, for dense and for sparse rows, on first use */
+    struct pool packing;         /* holds those */
+    void *cache;                 /* the kind's */
+    int64_t *origins;            /* each centre's row in the input; NULL once loaded */
+    struct model_handle *handle; /* the public interface's */
 };
 
 /* Collective. An empty model, or NULL. Destroy it with model_destroy(). */
@@ -56,9 +74,14 @@ model *model_create(context *ctx, const struct model_kind *kind);
 
 /* Collective. Copies the rows marked in `keep` (NULL for all) as centres, evenly spread, with their
  * coefficients and extras. The offsets start as zeros. */
-bool model_set_expansion(model *m, const struct layout *layout, const struct points *points,
-                         const bool *keep, int64_t width, const double *coefficients,
-                         int64_t extra_count, const double *extras);
+bool model_set_expansion(model *m, const struct dataset *rows, const bool *keep, int64_t width,
+                         const double *coefficients, int64_t extra_count, const double *extras);
+
+/* Not collective. Call after changing the parameters of a finished model's kernel. */
+void model_refresh_kernel(model *m);
+
+/* Collective. Binds the kernel to the schema, and tells the schema which features it sees. */
+bool model_bind_kernel(model *m, const struct layout *layout, const struct points *points);
 
 /* Harmless on NULL. */
 void model_destroy(model *m);
@@ -67,11 +90,17 @@ void model_destroy(model *m);
  * summary: the number, or the range of several. */
 const char *model_record(model *m, const char *key, const double *values, int64_t count);
 
+/* So that describe() can declare them afresh. */
+void model_clear_outputs(model *m);
+
 /* For describe(). Each appends outputs. */
 bool model_add_output(model *m, const char *format, ...) PRINTF_LIKE(2, 3);
 bool model_add_class_output(model *m);   /* "prediction", the index of a class */
 bool model_add_target_outputs(model *m); /* "prediction", or "prediction_<target>" each */
 bool model_add_components(model *m, int64_t count); /* "component_1", ... */
+
+/* The first output whose name starts with `prefix`, or -1. */
+int64_t model_find_output(const model *m, const char *prefix);
 
 /* For describe(): unless `holds`, fails saying that the file is inconsistent. */
 bool model_require(const model *m, bool holds);
@@ -95,7 +124,13 @@ int64_t model_batch_rows(const model *m);
 
 /* Collective. The format is described in docs/model-format.md. */
 bool model_save(const model *m, const char *path);
+
+/* Collective. The same bytes, on rank 0. Free them even after a failure. */
+bool model_save_image(const model *m, struct archive_image *image);
+
+/* Collective. From the image if there is one, which messages then call `path`. */
 typedef const struct model_kind *kind_finder(const char *name);
-model *model_load(const options *opts, const char *path, kind_finder *find);
+model *model_load(const options *opts, const char *path, const struct archive_image *image,
+                  kind_finder *find);
 
 #endif

@@ -2,9 +2,10 @@
 
 #include "core/progress.h"
 #include "core/text.h"
-#include "model/score.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 /* Only rank 0 gets a sink, and only if there is a file. */
 static bool open_output(const model *m, const char *path, int64_t id_count,
@@ -32,52 +33,158 @@ static bool predict_batch(model *m, struct pool *pool, const struct dataset *bat
     return agree(m->ctx) && model_predict(m, batch, *outputs);
 }
 
-bool output_stream(model *m, struct stream *stream, const char *path) {
+static bool score_repeats(model *m, struct pool *pool, const struct dataset *records,
+                          struct score *score) {
+    double *outputs = NULL;
+    if (!predict_batch(m, pool, records, &outputs))
+        return false;
+    score_add(score, records, outputs);
+    return true;
+}
+
+bool output_stream(model *m, struct stream *stream, const char *path, struct dataset *whole,
+                   struct score *score) {
     context *ctx = m->ctx;
-    struct pool pool = {.ctx = ctx};
     struct sink *sink = NULL;
-    struct score score;
     bool scored = stream->has_targets && m->schema.target_count > 0;
     enum phase outer = phase_enter(ctx, PHASE_PREDICT);
-    bool ok = score_create(&pool, m, &score) &&
+    bool ok = score_create(m, "test", score) &&
               open_output(m, path, stream->id_count, stream->id_names, &sink);
     for (bool more = ok; more;) {
         struct pool scratch = {.ctx = ctx};
         struct dataset batch = {0};
         double *outputs = NULL;
-        ok = stream_next(stream, model_batch_rows(m), &batch);
+        ok = stream_next(stream, whole ? INT64_C(1) << 40 : model_batch_rows(m), &batch);
         more = ok && batch.layout.total > 0;
+        bool repeats = stream->repeated.layout.total > 0;
+        if (more && scored && repeats)
+            more = ok = score_repeats(m, &scratch, &stream->repeated, score);
         if (more)
             more = ok = predict_batch(m, &scratch, &batch, &outputs) &&
                         write_batch(sink, stream->id_count, &batch, outputs) &&
                         progress_step(ctx, "predicting", stream_fraction(stream));
-        if (more && scored)
-            score_add(&score, &batch, outputs);
-        dataset_release(&batch);
+        if (more && scored && !repeats)
+            score_add(score, &batch, outputs);
+        if (more && whole)
+            *whole = batch;
+        else
+            dataset_release(&batch);
         pool_release(&scratch);
     }
     sink_close(sink, ok);
-    ok = agree(ctx) && (!scored || score_report(&score, &pool, "test"));
+    ok = agree(ctx) && (!scored || (score_finish(score) && score_report(score)));
     phase_leave(ctx, outer);
-    pool_release(&pool);
     return ok;
 }
 
-bool output_score_held_out(model *m, const struct training *training) {
-    struct pool pool = {.ctx = m->ctx};
+/* The held-out rows' file. Their numbers go ahead of any ids, and so are then text as well. */
+struct held_out_file {
+    struct sink *sink;
+    int64_t ids;
+};
+
+static bool open_held_out(struct pool *pool, const model *m, int64_t ids, const char *path,
+                          struct held_out_file *file) {
+    const struct schema *schema = &m->schema;
+    ids = has_suffix(path, ".npy") ? 0 : ids;
+    int64_t count = 1 + schema->target_count + m->output_count;
+    const char **names = NEW(pool, 1 + ids, const char *);
+    struct sink_column *columns = NEW(pool, count, struct sink_column);
+    if (names && columns && m->ctx->rank == 0) {
+        names[0] = columns[0].name = "row";
+        for (int64_t j = 0; j < ids; j++)
+            names[1 + j] = schema->id_names[j];
+        for (int64_t t = 0; t < schema->target_count; t++)
+            columns[1 + t] = (struct sink_column){schema->target_names[t],
+                                                  schema->class_count ? schema->class_labels : NULL,
+                                                  schema->class_count};
+        for (int64_t j = 0; j < m->output_count; j++)
+            columns[1 + schema->target_count + j] = m->outputs[j];
+        struct sink_shape shape = {ids ? 1 + ids : 0, names, count - (ids > 0),
+                                   columns + (ids > 0)};
+        *file = (struct held_out_file){sink_open(m->ctx, path, &shape), ids};
+    }
+    return agree(m->ctx);
+}
+
+static void write_held_out(struct pool *pool, const model *m, struct held_out_file file,
+                           const struct dataset *batch, const double *outputs) {
+    int64_t count = batch->layout.count;
+    int64_t observed = count * m->schema.target_count;
+    double *numbers = NEW(pool, count + observed + count * m->output_count, double);
+    const char **texts = NEW(pool, count * (1 + file.ids), const char *);
+    struct short_text *rows = NEW(pool, count, struct short_text);
+    if (!numbers || !texts || !rows)
+        return;
+    for (int64_t i = 0; i < count; i++) {
+        numbers[i] = (double)(batch->origin[i] + 1);
+        snprintf(rows[i].text, sizeof rows[i].text, "%.0f", numbers[i]);
+        texts[i * (1 + file.ids)] = rows[i].text;
+        if (file.ids > 0)
+            texts_unpack(batch->ids + batch->id_starts[i], file.ids,
+                         texts + i * (1 + file.ids) + 1);
+    }
+    memcpy(numbers + count, batch->targets, (size_t)observed * sizeof *numbers);
+    memcpy(numbers + count + observed, outputs,
+           (size_t)(count * m->output_count) * sizeof *numbers);
+    sink_write(file.sink, count, texts, numbers + (file.ids > 0 ? count : 0));
+}
+
+/* Brings rows [first, first + size) to rank 0. */
+static bool gather_run(struct pool *pool, const struct dataset *from, int64_t first, int64_t size,
+                       struct dataset *batch) {
+    int64_t count = pool->ctx->rank == 0 ? size : 0;
+    int64_t *rows = NEW(pool, count, int64_t);
+    for (int64_t i = 0; rows && i < count; i++)
+        rows[i] = first + i;
+    return agree(pool->ctx) && dataset_gather(from, count, rows, batch);
+}
+
+static bool score_in_batches(model *m, const struct dataset *rows, struct held_out_file file,
+                             struct score *score) {
+    int64_t total = rows->layout.total;
+    int64_t step = model_batch_rows(m);
+    bool ok = true;
+    for (int64_t first = 0; ok && first < total; first += step) {
+        struct pool pool = {.ctx = m->ctx};
+        struct dataset batch = {0};
+        double *outputs = NULL;
+        ok = progress_step(m->ctx, "predicting", (double)first / (double)total) &&
+             gather_run(&pool, rows, first, min64(step, total - first), &batch) &&
+             predict_batch(m, &pool, &batch, &outputs);
+        if (ok)
+            score_add(score, &batch, outputs);
+        if (ok && file.sink)
+            write_held_out(&pool, m, file, &batch, outputs);
+        ok = agree(m->ctx);
+        dataset_release(&batch);
+        pool_release(&pool);
+    }
+    return ok && score_finish(score);
+}
+
+bool output_held_out(model *m, const struct training *training, const char *path,
+                     struct score *score) {
     struct dataset held = {0};
-    struct score score;
-    double *outputs = NULL;
+    struct held_out_file file = {0};
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
-    bool ok = score_create(&pool, m, &score) &&
-              dataset_select(&training->all, training->held_out, &held) &&
-              predict_batch(m, &pool, &held, &outputs);
-    if (ok)
-        score_add(&score, &held, outputs);
-    ok = ok && score_report(&score, &pool, "held out");
+    bool ok = score_create(m, "held out", score) && training_held_out(training, &held) &&
+              (!path || open_held_out(&held.pool, m, held.id_count, path, &file)) &&
+              score_in_batches(m, &held, file, score);
+    sink_close(file.sink, ok);
+    ok = agree(m->ctx) && score_report(score);
     phase_leave(m->ctx, outer);
     dataset_release(&held);
-    pool_release(&pool);
+    return ok;
+}
+
+bool output_score_sample(model *m, const struct dataset *rows, int64_t most, struct score *score) {
+    struct dataset sample = {0};
+    enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
+    bool ok = score_create(m, "training", score) && dataset_sample(rows, most, "plot", &sample) &&
+              score_in_batches(m, &sample, (struct held_out_file){0}, score);
+    phase_leave(m->ctx, outer);
+    dataset_release(&sample);
     return ok;
 }
 
@@ -86,7 +193,7 @@ struct training_output {
     const struct training *training;
     const double *known;
     bool predict_others;
-    double *places; /* per input row, 1 + its row among those fitted, or 0 */
+    double *places; /* per input row, 1 + its first row among those fitted, or 0 */
     struct sink *sink;
 };
 
@@ -97,9 +204,14 @@ static bool find_places(struct pool *pool, struct training_output *job) {
     for (int64_t i = 0; places && i < rows->layout.count; i++)
         places[i] = (double)(1 + rows->layout.first + i);
     struct route route;
-    return route_create(pool, &job->training->all.layout, rows->layout.count, rows->origin,
-                        &route) &&
-           route_add_back(&route, 1, places, job->places);
+    if (!route_create(pool, &job->training->all.layout, rows->layout.count, rows->origin, &route))
+        return false;
+    double *arrived = NEW(pool, route.served, double);
+    if (!agree(pool->ctx) || !route_send(&route, sizeof *places, places, arrived))
+        return false;
+    for (int64_t i = route.served - 1; i >= 0; i--)
+        job->places[route.served_rows[i]] = arrived[i];
+    return true;
 }
 
 /* Overwrites the outputs of the batch's fitted rows. `rows` are its input rows. */
@@ -134,7 +246,7 @@ static bool write_training_batch(struct training_output *job, int64_t first, int
     double *outputs = NEW(&pool, count * m->output_count, double);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = first + i;
-    bool others = !job->known || training->rows->layout.total < training->all.layout.total;
+    bool others = !job->known || training->rows != &training->all;
     bool ok = agree(m->ctx) && dataset_gather(&training->all, count, rows, &batch) &&
               (!others || !job->predict_others || model_predict(m, &batch, outputs)) &&
               (!job->known || overlay_known(job, &pool, count, rows, outputs)) &&

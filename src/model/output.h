@@ -5,13 +5,22 @@
 
 #include "data/stream.h"
 #include "data/training.h"
-#include "model/model.h"
+#include "model/score.h"
 
-/* Writes to `path`, if there is one, and scores if the rows have targets. */
-bool output_stream(model *m, struct stream *stream, const char *path);
+/* Each of these three fills a score, which is to be released even after a failure. */
 
-/* Scores the rows that --holdout kept from the fit. */
-bool output_score_held_out(model *m, const struct training *training);
+/* Writes to `path`, if there is one, and reports the score if the rows have targets. Given
+ * `whole`, it takes them in one batch and leaves that there, to be released likewise. */
+bool output_stream(model *m, struct stream *stream, const char *path, struct dataset *whole,
+                   struct score *score);
+
+/* Reports the score of the rows that --holdout kept from the fit. `path`, if there is one, gets
+ * their numbers, ids, targets and outputs. */
+bool output_held_out(model *m, const struct training *training, const char *path,
+                     struct score *score);
+
+/* In silence, of a seeded sample of the fitted rows. */
+bool output_score_sample(model *m, const struct dataset *rows, int64_t most, struct score *score);
 
 /* Writes a row for each row of the training input. `known` is NULL, or the model's outputs over the
  * rows that were fitted; the other rows are predicted, or else NaN. */

@@ -1,6 +1,8 @@
 /* Rank 0 gathers the model a batch of centres at a time, and writes it. */
 #include "core/collective.h"
 #include "core/report.h"
+#include "data/missing_codes.h"
+#include "io/array/hdf5_util.h"
 #include "io/atomic_file.h"
 #include "model/contents.h"
 
@@ -14,6 +16,7 @@ enum { BATCH_VALUES = 1 << 20 };
 struct saving {
     const model *m;
     const char *path;
+    struct archive_image *image; /* takes the place of the file, if it is set */
     struct atomic_file output;
     hid_t file;
     struct contents contents;
@@ -53,19 +56,38 @@ static bool has_room(const struct saving *saving, size_t text_size) {
     return errno == 0 || errno == EOPNOTSUPP || errno == EINVAL;
 }
 
+/* The oldest that can hold the model, so that older releases open all that they can read rightly.
+ */
+static int64_t version_needed(const model *m) {
+    return m->format_2 || schema_has_factors(&m->schema) || schema_has_missing_codes(&m->schema) ||
+                   schema_has_kept_features(&m->schema) || !kernel_is_in_format_1(&m->kernel)
+               ? 2
+               : 1;
+}
+
+static bool open_output(struct saving *saving, size_t text_size) {
+    context *ctx = saving->m->ctx;
+    return atomic_file_open(ctx, saving->path, &saving->output) &&
+           (saving->output.temporary ||
+            fail(ctx, MERCER_ERROR_USAGE, "a model cannot go to %s; name an ordinary file",
+                 saving->path)) &&
+           check(saving, has_room(saving, text_size));
+}
+
 static bool begin(struct saving *saving) {
     const model *m = saving->m;
     const struct contents *contents = &saving->contents;
     struct pool pool = {.ctx = m->ctx};
     const char *metadata = metadata_text(saving, &pool);
-    bool ok = check(saving, metadata != NULL) &&
-              atomic_file_open(m->ctx, saving->path, &saving->output) &&
-              (saving->output.temporary ||
-               fail(m->ctx, MERCER_ERROR_USAGE, "a model cannot go to %s; name an ordinary file",
-                    saving->path)) &&
-              check(saving, has_room(saving, strlen(metadata)));
-    hid_t file = saving->file = ok ? archive_create(saving->output.temporary) : -1;
-    ok = ok && check(saving, archive_write_integer(file, "format_version", FORMAT_VERSION) &&
+    bool ok =
+        check(saving, metadata != NULL) && (saving->image || open_output(saving, strlen(metadata)));
+    if (ok && !saving->image && hdf5_insists_on_locks())
+        atomic_file_unlock(&saving->output);
+    if (ok)
+        saving->file = saving->image ? archive_create_image(saving->image)
+                                     : archive_create(saving->output.temporary);
+    hid_t file = saving->file;
+    ok = ok && check(saving, archive_write_integer(file, "format_version", version_needed(m)) &&
                                  archive_write_text(file, "metadata", metadata) &&
                                  archive_add(file, contents->offsets) &&
                                  archive_write(file, contents->offsets, 0, m->width, m->offsets) &&
@@ -132,11 +154,11 @@ static bool write_batch(struct saving *saving, int64_t first, int64_t count) {
     return ok;
 }
 
-bool model_save(const model *m, const char *path) {
+static bool save(const model *m, const char *path, struct archive_image *image) {
     context *ctx = m->ctx;
     bool sparse = m->centers.kind == POINTS_SPARSE;
     int64_t n = m->layout.total;
-    struct saving saving = {.m = m, .path = path, .file = -1};
+    struct saving saving = {.m = m, .path = path, .image = image, .file = -1};
     saving.entries = count_across(ctx, sparse ? m->centers.starts[m->centers.count] : 0);
     saving.contents = model_contents(m, saving.entries);
     int64_t width = sparse ? 2 * saving.entries / max64(n, 1) : m->centers.width;
@@ -147,9 +169,17 @@ bool model_save(const model *m, const char *path) {
     bool ok = agree(ctx);
     for (int64_t first = 0; ok && first < max64(n, 1); first += step)
         ok = write_batch(&saving, first, min64(step, n - first));
-    if (saving.file >= 0 && check(&saving, H5Fclose(saving.file) >= 0) && ok)
+    if (saving.file >= 0 && check(&saving, H5Fclose(saving.file) >= 0) && ok && !image)
         atomic_file_commit(&saving.output);
     atomic_file_discard(&saving.output);
     hdf5_restore(handler);
     return agree(ctx);
+}
+
+bool model_save(const model *m, const char *path) {
+    return save(m, path, NULL);
+}
+
+bool model_save_image(const model *m, struct archive_image *image) {
+    return save(m, "memory", image);
 }

@@ -1,35 +1,42 @@
 #include "model/score.h"
 
 #include "core/collective.h"
+#include "core/random.h"
 #include "core/report.h"
 
-#include <math.h>
-#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { TABLE_CLASSES = 30, LISTED_TARGETS = 8, LABEL_WIDTH = 12 };
-
-/* Sums over rows, but for the targets' running mean, about which `spread` is taken. */
-struct tally {
-    double rows, squared, absolute, log_loss, correct, spread, mean;
-};
-
-static int64_t table_classes(const model *m) {
-    return m->schema.class_count <= TABLE_CLASSES ? m->schema.class_count : 0;
+bool score_create(const model *m, const char *title, struct score *score) {
+    int64_t classes = m->schema.class_count;
+    const json_t *tau = json_object_get(m->settings, "tau");
+    *score = (struct score){.pool = {.ctx = m->ctx},
+                            .m = m,
+                            .title = title,
+                            .deviation = model_find_output(m, "std_noisy"),
+                            .probability = classes ? model_find_output(m, "probability_") : -1,
+                            .decision = classes == 2 ? model_find_output(m, "decision") : -1,
+                            .tau = json_is_number(tau) ? json_number_value(tau) : NAN};
+    struct pool *pool = &score->pool;
+    score->deviation_per_target =
+        score->deviation >= 0 && strcmp(m->outputs[score->deviation].name, "std_noisy") != 0;
+    score->tallies = NEW(pool, m->schema.target_count, struct tally);
+    if (classes > 0 && classes <= SCORE_CONFUSED_CLASSES)
+        score->confusion = NEW(pool, classes * classes, double);
+    pool_allocate_each(pool, classes, (double **[]){&score->class_rows, &score->class_hits, NULL});
+    pool_allocate_each(pool, SCORE_KEPT_ROWS,
+                       (double **[]){&score->observed, &score->predicted, &score->deviations,
+                                     &score->feature, NULL});
+    return agree(m->ctx);
 }
 
-bool score_create(struct pool *pool, const model *m, struct score *score) {
-    *score = (struct score){m, -1, false, NEW(pool, m->schema.target_count, struct tally),
-                            NEW(pool, table_classes(m) * table_classes(m), double)};
-    for (int64_t j = m->output_count - 1; j >= 0; j--)
-        if (strncmp(m->outputs[j].name, "std_noisy", strlen("std_noisy")) == 0) {
-            score->deviation = j;
-            score->deviation_per_target = strcmp(m->outputs[j].name, "std_noisy") != 0;
-        }
-    return agree(pool->ctx);
+void score_release(struct score *score) {
+    pool_release(&score->pool);
+    *score = (struct score){0};
 }
 
-static void add_row(struct tally *tally, double target, double output, double deviation) {
+static void add_number(struct tally *tally, double tau, double target, double output,
+                       double deviation) {
     double error = output - target;
     double step = target - tally->mean;
     tally->rows++;
@@ -38,117 +45,143 @@ static void add_row(struct tally *tally, double target, double output, double de
     tally->squared += error * error;
     tally->absolute += fabs(error);
     tally->correct += error == 0;
+    tally->covered += isnan(tau) ? fabs(error) <= NORMAL_95 * deviation : target <= output;
+    tally->pinball += score_pinball(tau, target, output);
     if (!isnan(deviation))
         tally->log_loss += 0.5 * (log(2 * M_PI) + pow(error / deviation, 2)) + log(deviation);
 }
 
+/* A class of -1 is one that the model never saw. */
+static void add_class(struct score *score, int64_t truth, const double *outputs, int64_t stride) {
+    int64_t classes = score->m->schema.class_count;
+    int64_t predicted = (int64_t)outputs[0];
+    const double *p = score->probability < 0 ? NULL : outputs + score->probability * stride;
+    if (p)
+        score->tallies->log_loss += score_log_loss(truth < 0 ? 0 : p[truth * stride]);
+    if (truth < 0)
+        return;
+    score->class_rows[truth]++;
+    score->class_hits[truth] += predicted == truth;
+    if (score->confusion)
+        score->confusion[truth * classes + predicted]++;
+    /* The odds tell rows apart where a probability has rounded to 1. */
+    double value = score->decision >= 0 ? outputs[score->decision * stride]
+                   : p && classes == 2  ? p[stride] / p[0]
+                                        : NAN;
+    if (!isnan(value))
+        ranking_add(&score->pool, &score->ranking, value, truth == 1);
+}
+
+/* Reservoir sampling, in a random order, so that any leading part is a fair sample too. */
+static void keep_row(struct score *score, const struct dataset *batch, int64_t row, double output,
+                     double deviation) {
+    const struct schema *schema = &score->m->schema;
+    int64_t seen = (int64_t)score->tallies->rows;
+    uint64_t stream = random_stream(score->m->ctx->seed, "scored rows");
+    int64_t place = (int64_t)(random_bits(stream, seen) % (uint64_t)seen);
+    if (place >= SCORE_KEPT_ROWS)
+        return;
+    double *columns[] = {score->observed, score->predicted, score->deviations, score->feature};
+    double values[] = {batch->targets[row], output, deviation, NAN};
+    const struct points *points = &batch->points;
+    if (schema->kind == POINTS_DENSE && points->kind == POINTS_DENSE && schema->feature_count > 0)
+        values[3] = schema_original_value(schema, 0, points->values[row * points->width]);
+    for (int64_t k = 0; k < COUNT_OF(columns); k++) {
+        if (seen <= SCORE_KEPT_ROWS)
+            columns[k][seen - 1] = columns[k][place];
+        columns[k][place] = values[k];
+    }
+    score->kept = min64(seen, SCORE_KEPT_ROWS);
+}
+
 void score_add(struct score *score, const struct dataset *batch, const double *outputs) {
+    const struct schema *schema = &score->m->schema;
     int64_t count = batch->layout.count;
-    int64_t classes = table_classes(score->m);
-    for (int64_t t = 0; t < min64(batch->target_count, score->m->schema.target_count); t++)
+    for (int64_t t = 0; t < min64(batch->target_count, schema->target_count); t++)
         for (int64_t i = 0; i < count; i++) {
             double target = batch->targets[i + t * count];
             double output = outputs[i + t * count];
             if (isnan(target) || isnan(output))
                 continue;
-            add_row(
-                &score->tallies[t], target, output,
-                score->deviation < 0
-                    ? NAN
-                    : outputs[i + (score->deviation + t * score->deviation_per_target) * count]);
-            if (classes > 0 && target >= 0)
-                score->confusion[(int64_t)target * classes + (int64_t)output]++;
+            int64_t column = score->deviation + t * score->deviation_per_target;
+            double deviation = score->deviation < 0 ? NAN : outputs[i + column * count];
+            add_number(&score->tallies[t], score->tau, target, output, deviation);
+            if (schema->class_count > 0)
+                add_class(score, (int64_t)target, outputs + i, count);
+            if (t == 0)
+                keep_row(score, batch, i, output, deviation);
         }
 }
 
-static struct tally merged(context *ctx, struct tally own) {
-    double sums[] = {own.rows,     own.squared, own.absolute,
-                     own.log_loss, own.correct, own.rows * own.mean};
-    sum_across(ctx, sums, COUNT_OF(sums));
-    double mean = sums[5] / fmax(sums[0], 1);
-    double spread = total_across(ctx, own.spread + own.rows * pow(own.mean - mean, 2));
-    return (struct tally){sums[0], sums[1], sums[2], sums[3], sums[4], spread, mean};
+static double avoided(double loss, double constant_loss) {
+    return constant_loss > 0 ? 1 - loss / constant_loss : NAN;
 }
 
-static void note_confusion(const struct score *score) {
+/* By mistakes, with the classes counting by their rows or equally; and by log loss. */
+static double skill_at_classes(const struct score *score) {
+    double rows = score->tallies->rows;
+    double present = 0;
+    double recall = 0;
+    double largest = 0;
+    double entropy = 0;
+    for (int64_t c = 0; c < score->m->schema.class_count; c++)
+        if (score->class_rows[c] > 0) {
+            present++;
+            recall += score->class_hits[c] / score->class_rows[c];
+            largest = fmax(largest, score->class_rows[c]);
+            entropy -= score->class_rows[c] * log(score->class_rows[c] / rows);
+        }
+    double skill = fmax(avoided(present - recall, present - 1),
+                        avoided(rows - score->tallies->correct, rows - largest));
+    return score->probability < 0 ? skill : fmax(skill, avoided(score->tallies->log_loss, entropy));
+}
+
+static int ascending(const void *a, const void *b) {
+    double left = *(const double *)a;
+    double right = *(const double *)b;
+    return (left > right) - (left < right);
+}
+
+/* By the pinball loss of the kept rows; and but for a quantile, by any target's squared error. */
+static double skill_at_numbers(struct score *score) {
+    double tau = isnan(score->tau) ? 0.5 : score->tau;
+    double *sorted = NEW(&score->pool, score->kept, double);
+    double losses[2] = {0};
+    if (sorted && score->kept > 0) {
+        memcpy(sorted, score->observed, (size_t)score->kept * sizeof *sorted);
+        qsort(sorted, (size_t)score->kept, sizeof *sorted, ascending);
+        double constant = sorted[min64((int64_t)(tau * (double)score->kept), score->kept - 1)];
+        for (int64_t i = 0; i < score->kept; i++) {
+            losses[0] += score_pinball(tau, score->observed[i], score->predicted[i]);
+            losses[1] += score_pinball(tau, score->observed[i], constant);
+        }
+    }
+    double skill = avoided(losses[0], losses[1]);
+    for (int64_t t = 0; isnan(score->tau) && t < score->m->schema.target_count; t++)
+        skill = fmax(skill, avoided(score->tallies[t].squared, score->tallies[t].spread));
+    return skill;
+}
+
+bool score_finish(struct score *score) {
+    context *ctx = score->pool.ctx;
     const struct schema *schema = &score->m->schema;
-    int64_t classes = table_classes(score->m);
-    int width = 1;
-    for (int64_t i = 0; i < classes * classes; i++)
-        width = (int)max64(width, snprintf(NULL, 0, "%.0f", score->confusion[i]));
-    for (int64_t c = 0; c < classes; c++)
-        width = (int)max64(width, (int64_t)strnlen(schema->class_labels[c], LABEL_WIDTH));
-    note(score->m->ctx, "confusion table, with a row for each true class:");
-    for (int64_t row = -1; row < classes; row++) {
-        char line[(TABLE_CLASSES + 2) * 24];
-        int used = snprintf(line, sizeof line, "  %*.*s", width, width,
-                            row < 0 ? "" : schema->class_labels[row]);
-        for (int64_t c = 0; c < classes; c++)
-            used += row < 0 ? snprintf(line + used, sizeof line - (size_t)used, " %*.*s", width,
-                                       width, schema->class_labels[c])
-                            : snprintf(line + used, sizeof line - (size_t)used, " %*.0f", width,
-                                       score->confusion[row * classes + c]);
-        note(score->m->ctx, "%s", line);
-    }
+    int64_t classes = schema->class_count;
+    double figures[] = {ranking_finish(&score->ranking),
+                        classes > 0 ? skill_at_classes(score) : skill_at_numbers(score)};
+    broadcast(ctx, figures, sizeof figures, 0);
+    score->auc = figures[0];
+    score->skill = figures[1];
+    broadcast(ctx, score->tallies, schema->target_count * (int64_t)sizeof *score->tallies, 0);
+    sum_across(ctx, score->class_rows, classes);
+    sum_across(ctx, score->class_hits, classes);
+    if (score->confusion)
+        sum_across(ctx, score->confusion, classes * classes);
+    return agree(ctx);
 }
 
-static void report_classes(struct score *score, const char *title) {
-    context *ctx = score->m->ctx;
-    struct tally tally = merged(ctx, score->tallies[0]);
-    int64_t classes = table_classes(score->m);
-    sum_across(ctx, score->confusion, classes * classes);
-    report_integer(ctx, "test.rows", (int64_t)tally.rows);
-    report_number(ctx, "test.accuracy", tally.correct / tally.rows);
-    note(ctx, "%s: accuracy %.2f%% (%.0f of %.0f rows)", title, 100 * tally.correct / tally.rows,
-         tally.correct, tally.rows);
-    if (classes > 0)
-        note_confusion(score);
-}
-
-bool score_report(struct score *score, struct pool *pool, const char *title) {
-    context *ctx = pool->ctx;
-    const struct schema *schema = &score->m->schema;
-    int64_t targets = schema->target_count;
-    double *rmse = NEW(pool, targets, double);
-    double *mae = NEW(pool, targets, double);
-    double *r2 = NEW(pool, targets, double);
-    double *nll = NEW(pool, targets, double);
-    if (!agree(ctx))
-        return false;
-    double scored = 0;
-    for (int64_t t = 0; t < targets; t++)
-        scored += score->tallies[t].rows;
-    if (total_across(ctx, scored) == 0) {
-        warning(ctx, "%s: no row has both a target and a prediction to score", title);
-        return true;
-    }
-    if (schema->class_count > 0) {
-        report_classes(score, title);
-        return true;
-    }
+int64_t score_rows(const struct score *score) {
     double rows = 0;
-    for (int64_t t = 0; t < targets; t++) {
-        struct tally tally = merged(ctx, score->tallies[t]);
-        rows = fmax(rows, tally.rows);
-        rmse[t] = sqrt(tally.squared / tally.rows);
-        mae[t] = tally.absolute / tally.rows;
-        r2[t] = tally.spread > 0 ? 1 - tally.squared / tally.spread : NAN;
-        nll[t] = tally.log_loss / tally.rows;
-        char likelihood[48] = "";
-        if (score->deviation >= 0)
-            snprintf(likelihood, sizeof likelihood, ", NLL %.6g", nll[t]);
-        if (t < LISTED_TARGETS)
-            note(ctx, "%s%s%s: RMSE %.6g, MAE %.6g, R2 %.6g%s (%.0f rows)", title,
-                 targets > 1 ? ", " : "", targets > 1 ? schema->target_names[t] : "", rmse[t],
-                 mae[t], r2[t], likelihood, tally.rows);
-    }
-    if (targets > LISTED_TARGETS)
-        note(ctx, "%s: --report has all %lld targets", title, (long long)targets);
-    report_integer(ctx, "test.rows", (int64_t)rows);
-    report_per_target(ctx, "test.rmse", rmse, targets);
-    report_per_target(ctx, "test.mae", mae, targets);
-    report_per_target(ctx, "test.r2", r2, targets);
-    if (score->deviation >= 0)
-        report_per_target(ctx, "test.nll", nll, targets);
-    return true;
+    for (int64_t t = 0; score->tallies && t < score->m->schema.target_count; t++)
+        rows = fmax(rows, score->tallies[t].rows);
+    return (int64_t)rows;
 }

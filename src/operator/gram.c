@@ -9,9 +9,12 @@
 #include <math.h>
 
 struct operator_traits gram_traits(const struct kernel *kernel, enum points_kind kind, int64_t n) {
-    return (struct operator_traits){n, kernel_entry_cost(kernel, kind),
+    return (struct operator_traits){n,
+                                    kernel_entry_cost(kernel, kind),
+                                    single_entry_cost(kernel, kind),
+                                    kernel_space(kernel, kind).width,
                                     kernel_may_be_indefinite(kernel),
-                                    kernel_is_precomputed(kernel)};
+                                    kernel_is_taken_on_trust(kernel)};
 }
 
 /* Points of `each` bytes are cached if they leave most of the memory to the solver, which gives 0
@@ -53,10 +56,10 @@ struct estimate gram_estimate(struct placement place, int64_t n, enum precision 
 static bool pack_own(struct gram *gram) {
     if (gram->own.kernel)
         return true;
-    if (!memory_require_for(gram->op.ctx, kernel_pack_bytes(gram->op.kernel, gram->points),
+    if (!memory_require_for(gram->op.ctx, kernel_pack_bytes(gram->op.kernel, gram->op.points),
                             BECAUSE(REASON_MEMORY_POINTS)))
         return false;
-    kernel_pack(&gram->pool, gram->op.kernel, gram->points, gram->points->kind, &gram->own);
+    kernel_pack(&gram->pool, gram->op.kernel, gram->op.points, gram->op.points->kind, &gram->own);
     return agree(gram->op.ctx);
 }
 
@@ -68,7 +71,8 @@ static bool cache_points(struct gram *gram) {
         gram->rows = gram->columns = gram->own;
         return ok;
     }
-    double own = points_bytes(gram->points) + kernel_pack_bytes(gram->op.kernel, gram->points);
+    double own =
+        points_bytes(gram->op.points) + kernel_pack_bytes(gram->op.kernel, gram->op.points);
     double each = total_across(ctx, own) / (double)max64(n, 1);
     gram->chunk = choose_chunk(gram->tiling.grid->place, n, each, memory_available(ctx));
     return gram->chunk ||
@@ -89,7 +93,7 @@ static bool fill_listed(struct gram *gram, const struct packed *left, int64_t co
     struct pool pool = {.ctx = gram->op.ctx};
     struct points chosen;
     struct packed packed;
-    if (points_gather(&pool, gram->op.layout, gram->points, count, rows, &chosen) &&
+    if (points_gather(&pool, gram->op.layout, gram->op.points, count, rows, &chosen) &&
         kernel_pack(&pool, gram->op.kernel, &chosen, chosen.kind, &packed))
         cross_fill(pool.ctx, left ? left : &packed, &packed, out,
                    left ? left->points.count : count);
@@ -127,7 +131,7 @@ static bool contract_tile(const struct tile *tile, const struct point_tile *poin
     struct tile weights = *tile;
     weights.values = contraction_weights(client->contraction);
     client->visit(&weights, client->state);
-    tile_halve(&weights);
+    tile_halve(&weights, DOUBLE, weights.values);
     return contraction_add(client->contraction, points);
 }
 
@@ -148,10 +152,10 @@ struct linear_operator *gram_create(const struct grid *grid, const struct kernel
         return NULL;
     }
     *gram =
-        (struct gram){.op = {&type, gram, grid->ctx, layout, kernel, &gram->tiling,
+        (struct gram){.op = {&type, gram, grid->ctx, layout, kernel, points, &gram->tiling,
                              gram_traits(kernel, points->kind, layout->total), .source = &gram->op},
                       .pool = pool,
-                      .points = points};
+                      .store_pool = {.ctx = grid->ctx}};
     struct linear_operator *op = &gram->op;
     if (!tiling_create(&gram->pool, grid, layout, &gram->tiling) || !cache_points(gram))
         gram_release(&op);
@@ -159,7 +163,9 @@ struct linear_operator *gram_create(const struct grid *grid, const struct kernel
 }
 
 void gram_release(struct linear_operator **op) {
-    if (*op)
+    if (*op) {
+        gram_forget((*op)->state);
         pool_release(&((struct gram *)(*op)->state)->pool);
+    }
     *op = NULL;
 }

@@ -30,6 +30,7 @@ struct linear_operator {
 
     /* Only where there are entries. */
     const struct kernel *kernel;
+    const struct points *points;
     const struct tiling *tiling;
     struct operator_traits traits;
     double cancelled;

@@ -29,6 +29,12 @@ struct placement operator_placement(const struct linear_operator *op) {
     return op->tiling->grid->place;
 }
 
+const struct points *operator_points(const struct linear_operator *op,
+                                     const struct kernel **kernel) {
+    *kernel = op->kernel;
+    return op->points;
+}
+
 double operator_cancelled(const struct linear_operator *op) {
     return op->cancelled;
 }

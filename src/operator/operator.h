@@ -8,12 +8,15 @@
 #include "linalg/matrix.h"
 #include "linalg/tiling.h"
 
+struct kernel;
 struct linear_operator;
+struct points;
 
 /* What is known without computing an entry. A plan fills it in with no operator. */
 struct operator_traits {
     int64_t order;
-    double entry_cost; /* in flops of a double-precision GEMM */
+    double entry_cost, single_entry_cost; /* in flops of a double-precision GEMM */
+    int64_t dimensions; /* of the space that its points are near each other in; 0 for none */
     bool may_be_indefinite;
     bool tabulated; /* its entries come from a file */
 };
@@ -24,11 +27,15 @@ const struct layout *operator_layout(const struct linear_operator *op);
 const struct tiling *operator_tiling(const struct linear_operator *op);
 struct placement operator_placement(const struct linear_operator *op);
 
+/* What an operator with `dimensions` is the Gram matrix of. */
+const struct points *operator_points(const struct linear_operator *op,
+                                     const struct kernel **kernel);
+
 /* The norm of what the operator cancels, as centring does, whose rounding stays behind; or 0. */
 double operator_cancelled(const struct linear_operator *op);
 
 enum accuracy {
-    AS_STORED, /* tiles kept in single precision will do */
+    AS_STORED, /* the precision that operator_store() was given will do */
     EXACT,     /* tiles kept in double precision will do */
     RECOMPUTED
 };
@@ -70,7 +77,8 @@ bool operator_squares(struct linear_operator *op, double unit, double *squares);
 bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
                        double *const *parameters, double *sums);
 
-/* Keeps as many of K's tiles as fit in `bytes` on this rank, in place of any kept before. */
+/* Keeps as many of K's tiles as fit in `bytes` on this rank, in place of any kept before. Even
+ * with none, products AS_STORED are then of that precision. */
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes);
 void operator_forget(struct linear_operator *op);
 

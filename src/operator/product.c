@@ -2,7 +2,7 @@
 #include "operator/product.h"
 
 #include "core/progress.h"
-#include "kernel/cross.h"
+#include "kernel/tile_product.h"
 #include "operator/sweep.h"
 
 #include <string.h>
@@ -27,27 +27,35 @@ static void *stored_tile(const struct gram *gram, const struct tile *tile) {
     return (char *)gram->store + offset * (int64_t)gram->op.stored.precision;
 }
 
+/* Into the thread's workspace. Returns the precision that it came in. */
+static enum precision evaluate(const struct gram *gram, bool single_will_do,
+                               const struct tile *tile, const struct point_tile *points) {
+    enum precision precision = single_will_do && gram->single.a ? SINGLE : DOUBLE;
+    if (precision == SINGLE)
+        single_tile(&gram->single, points->span, (float *)tile->values);
+    else
+        kernel_tile(points->a, points->b, points->span, tile->values);
+    tile_halve(tile, precision, tile->values);
+    return precision;
+}
+
+/* Rounded from double precision, a tile has several times less error than one computed in single.
+ */
 static bool store_tile(const struct tile *tile, const struct point_tile *points, void *state) {
     const struct gram *gram = state;
     void *target = stored_tile(gram, tile);
     int64_t count = tile->stride * tile->columns;
-    if (!target)
-        return true;
-    kernel_tile(points->a, points->b, points->span, tile->values);
-    tile_halve(tile);
-    if (gram->op.stored.precision == DOUBLE)
-        memcpy(target, tile->values, (size_t)count * sizeof(double));
-    else
-        for (int64_t i = 0; i < count; i++)
-            ((float *)target)[i] = (float)tile->values[i];
+    if (target) {
+        evaluate(gram, false, tile, points);
+        dense_narrow(gram->op.stored.precision, count, tile->values, target);
+    }
     return true;
 }
 
 void gram_forget(void *state) {
     struct gram *gram = state;
-    pool_free(&gram->pool, gram->store);
-    pool_free(&gram->pool, gram->strip_offsets);
-    gram->store = gram->strip_offsets = NULL;
+    pool_release(&gram->store_pool);
+    gram->single = (struct single_pair){0};
     gram->stored_strips = 0;
     gram->op.stored = (struct stored_tiles){0};
 }
@@ -55,7 +63,10 @@ void gram_forget(void *state) {
 bool gram_store(void *state, enum precision precision, double bytes) {
     struct gram *gram = state;
     const struct tiling *tiling = &gram->tiling;
-    gram->strip_offsets = NEW(&gram->pool, ceil_div(tiling->columns.count, TILE), int64_t);
+    gram->strip_offsets = NEW(&gram->store_pool, ceil_div(tiling->columns.count, TILE), int64_t);
+    if (precision == SINGLE && !gram->chunk)
+        single_pair_create(&gram->store_pool, gram->op.kernel, &gram->rows.points,
+                           &gram->columns.points, &gram->single);
     int64_t all = 0;
     int64_t kept = 0;
     for (int64_t j = 0; gram->strip_offsets && j < tiling->columns.count; j += TILE) {
@@ -65,7 +76,7 @@ bool gram_store(void *state, enum precision precision, double bytes) {
             kept = all;
         }
     }
-    gram->store = pool_allocate(&gram->pool, kept, precision);
+    gram->store = pool_allocate(&gram->store_pool, kept, precision);
     gram->op.stored = (struct stored_tiles){precision, (double)kept * (double)precision,
                                             all > 0 ? (double)kept / (double)all : 1};
     enum phase outer = phase_enter(gram->op.ctx, PHASE_GRAM);
@@ -83,47 +94,17 @@ struct product {
     double *row_in, *row_out, *column_in, *column_out;
 };
 
-static void multiply_few(const struct tile *tile, const struct product *product, const void *values,
-                         bool single) {
-    size_t bytes = (size_t)tile->rows * sizeof(double);
-    double in[TILE] = {0};
-    double out[TILE] = {0};
-    for (int64_t v = 0; v < product->vectors; v++) {
-        int64_t row = tile->row + v * tile->tiling->rows.count;
-        int64_t column = tile->column + v * tile->tiling->columns.count;
-        memcpy(in, product->row_in + row, bytes);
-        memcpy(out, product->row_out + row, bytes);
-        product->gram->op.kernel->simd->product(tile->stride, tile->columns, values, single,
-                                                product->column_in + column, out, in,
-                                                product->column_out + column);
-        memcpy(product->row_out + row, out, bytes);
-    }
-}
-
 static bool multiply_tile(const struct tile *tile, const struct point_tile *points, void *state) {
-    const struct product *product = state;
-    const void *values = product->use_store ? stored_tile(product->gram, tile) : NULL;
-    bool single = values && product->gram->op.stored.precision == SINGLE;
-    if (!values) {
-        kernel_tile(points->a, points->b, points->span, tile->values);
-        tile_halve(tile);
-        values = tile->values;
-    }
-    if (product->vectors <= FEW_VECTORS) {
-        multiply_few(tile, product, values, single);
-        return true;
-    }
-    for (int64_t i = 0; single && i < tile->stride * tile->columns; i++)
-        tile->values[i] = ((const float *)values)[i];
-    const double *doubles = single ? tile->values : values;
-    int64_t rows = tile->tiling->rows.count;
-    int64_t columns = tile->tiling->columns.count;
-    dense_multiply("NN", tile->rows, product->vectors, tile->columns, 1, doubles, tile->stride,
-                   product->column_in + tile->column, columns, 1, product->row_out + tile->row,
-                   rows);
-    dense_multiply("TN", tile->columns, product->vectors, tile->rows, 1, doubles, tile->stride,
-                   product->row_in + tile->row, rows, 1, product->column_out + tile->column,
-                   columns);
+    const struct product *p = state;
+    const void *stored = p->use_store ? stored_tile(p->gram, tile) : NULL;
+    enum precision precision =
+        stored ? p->gram->op.stored.precision : evaluate(p->gram, p->use_store, tile, points);
+    tile_multiply(p->gram->op.kernel->simd, tile->rows, tile->columns,
+                  stored ? stored : tile->values, precision,
+                  &(struct tile_product){p->vectors, tile->tiling->rows.count,
+                                         tile->tiling->columns.count, p->column_in + tile->column,
+                                         p->row_in + tile->row, p->row_out + tile->row,
+                                         p->column_out + tile->column});
     return true;
 }
 

@@ -9,7 +9,7 @@ bool gram_fetch(struct gram *gram, struct pool *pool, const struct side *side, i
                 int64_t count, struct packed *packed) {
     first = min64(first, side->count);
     struct points points;
-    if (!points_gather(pool, gram->op.layout, gram->points, min64(count, side->count - first),
+    if (!points_gather(pool, gram->op.layout, gram->op.points, min64(count, side->count - first),
                        side->globals + first, &points))
         return false;
     kernel_pack(pool, gram->op.kernel, &points, points.kind, packed);

@@ -2,18 +2,21 @@
 #ifndef MERCER_OPERATOR_SWEEP_H
 #define MERCER_OPERATOR_SWEEP_H
 
+#include "kernel/single.h"
 #include "operator/implementation.h"
 
 struct gram {
     struct linear_operator op;
     struct pool pool;
-    const struct points *points;
+
     struct tiling tiling;
 
     struct packed own;           /* this rank's own points, packed on first use */
     struct packed rows, columns; /* the points of the two sides, if they are cached; */
     int64_t chunk;               /* or else how many are fetched at a time */
 
+    struct pool store_pool;
+    struct single_pair single; /* of the two sides, while the store is in single precision */
     void *store;
     int64_t stored_strips; /* the leading strips of TILE local columns that `store` holds */
     int64_t *strip_offsets;

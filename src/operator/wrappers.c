@@ -120,6 +120,7 @@ static struct linear_operator *wrap(struct pool *pool, const struct operator_typ
     w->op = *w->inner;
     w->op.type = type;
     w->op.state = w;
+    w->op.traits.dimensions = 0;
     w->own.count = w->op.layout->count;
     return &w->op;
 }

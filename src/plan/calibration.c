@@ -59,11 +59,6 @@ static double rate(struct bench *b, double (*work)(struct bench *), double secon
     return total_across(ctx, done / (wall_seconds() - start) / threads) / ctx->ranks;
 }
 
-static void use_threads(int threads) {
-    blas_set_threads(threads);
-    omp_set_num_threads(threads);
-}
-
 bool calibrate(context *ctx, int threads, const struct kernel *kernel, const struct points *sample,
                struct rates *rates) {
     struct bench b = {.pool = {.ctx = ctx}};
@@ -79,12 +74,12 @@ bool calibrate(context *ctx, int threads, const struct kernel *kernel, const str
         for (int64_t i = 0; i < entries; i++)
             b.a[i] = 1 / (double)(1 + i % 97);
         memset(b.from, 1, COPIED);
-        use_threads(threads);
+        omp_set_num_threads(threads);
         rates->flops = rate(&b, multiply, 0.25, threads);
         rates->entries = rate(&b, evaluate, 0.04, threads);
         rates->filled = rate(&b, fill, 0.04, threads);
         rates->copied = rate(&b, copy, 0.02, threads);
-        use_threads(ctx->threads);
+        omp_set_num_threads(ctx->threads);
     }
     pool_release(&b.pool);
     return agree(ctx);

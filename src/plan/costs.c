@@ -86,6 +86,7 @@ void plan_launch(const struct planned_fit *fit, const struct launch *launch, str
         plan->bound |= step->bound;
         plan->cramped |= step->cramped;
         plan->fits &= !step->unindexable;
+        plan->saved_bytes = fmax(plan->saved_bytes, step->saved);
         spare = fmax(spare, step->spare);
     }
     plan->node_bytes =

@@ -1,17 +1,18 @@
-/* Chooses the launch to plan for, and tells the plan. */
+/* Makes the plan, and tells it. */
 #include "plan/plan.h"
 
 #include "commands/fit.h"
 #include "core/collective.h"
 #include "core/report.h"
 #include "core/text.h"
+#include "plan/launch.h"
 #include "plan/problem.h"
 #include "plan/sbatch.h"
 
 #include <math.h>
 #include <stdio.h>
 
-enum { MIB = 1 << 20, MOST_NODES = 1 << 16, MOST_CORES = 4096, SCANNED_NODES = 64 };
+enum { MIB = 1 << 20 };
 
 static bool check_request(const struct invocation *call) {
     const options *opts = call->opts;
@@ -19,9 +20,10 @@ static bool check_request(const struct invocation *call) {
     bool sized = option_given(opts, "plan-size");
     if (!option_given(opts, "dry-run") && !option_given(opts, "sbatch"))
         return fail(ctx, MERCER_ERROR_USAGE, "--%s goes with --dry-run or --sbatch; give one too",
-                    sized                              ? "plan-size"
-                    : option_given(opts, "plan-nodes") ? "plan-nodes"
-                                                       : "plan-cores");
+                    option_flagged(opts, OPTION_PLANS)->name);
+    if (option_given(opts, "plan-fastest") && option_given(opts, "grid"))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--plan-fastest and --grid both give the number of ranks; give one");
     const struct option *instead = option_flagged(opts, OPTION_REPLACES_DATA);
     if (call->count + sized + (instead != NULL) != 1)
         return fail(ctx, MERCER_ERROR_USAGE, "a plan takes either DATA or %s%s%s--plan-size",
@@ -31,79 +33,6 @@ static bool check_request(const struct invocation *call) {
         return fail(ctx, MERCER_ERROR_USAGE, "a plan can be for at most %d nodes of %d cores",
                     MOST_NODES, MOST_CORES);
     return !option_given(opts, "sbatch") || sbatch_check(call);
-}
-
-static struct launch on_nodes(struct launch launch, int nodes) {
-    launch.nodes = nodes;
-    launch.ranks = nodes * launch.node_ranks;
-    launch.grid_rows = grid_default_rows(launch.ranks);
-    return launch;
-}
-
-static struct launch this_launch(context *ctx) {
-    return (struct launch){.nodes = ctx->nodes,
-                           .ranks = ctx->ranks,
-                           .node_ranks = (int)largest_across(ctx, ctx->node_ranks),
-                           .threads = (int)largest_across(ctx, ctx->threads),
-                           .grid_rows =
-                               ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks),
-                           .budget = -largest_across(ctx, -ctx->memory_budget)};
-}
-
-/* Leaves `nodes` 0 where the options leave it open. */
-static bool describe_remote(const options *opts, struct launch *launch) {
-    context *ctx = opts->pool.ctx;
-    int64_t cores = option_given(opts, "plan-cores")
-                        ? option_integer(opts, "plan-cores")
-                        : (int64_t)launch->node_ranks * launch->threads;
-    int64_t threads = max64(1, option_integer(opts, "threads"));
-    if (threads > cores)
-        return fail(
-            ctx, MERCER_ERROR_USAGE,
-            "--threads %lld is more than a node's %lld cores; lower it, or raise --plan-cores",
-            (long long)threads, (long long)cores);
-    launch->threads = narrow(threads);
-    launch->node_ranks = narrow(cores / threads);
-    *launch = on_nodes(*launch, narrow(option_integer(opts, "plan-nodes")));
-    const struct option_value *grid = option_value(opts, "grid");
-    if (!grid->given)
-        return true;
-    double ranks = grid->numbers[0] * grid->numbers[1];
-    if (launch->nodes == 0)
-        *launch = on_nodes(*launch, (int)fmin(ceil(ranks / launch->node_ranks), MOST_NODES));
-    if (ranks != launch->ranks)
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--grid %s needs %.0f ranks, but the planned nodes hold %d; leave it out, or "
-                    "change one",
-                    grid->text, ranks, launch->ranks);
-    launch->grid_rows = (int)grid->numbers[0];
-    return true;
-}
-
-static bool will_do(const struct planned_fit *problem, struct launch launch, int nodes,
-                    bool roomy) {
-    struct plan plan;
-    launch = on_nodes(launch, nodes);
-    plan_launch(problem, &launch, &plan);
-    return plan.fits && !(roomy && plan.cramped);
-}
-
-/* 0 if no number will do. A count with a lopsided grid may fail where a smaller one does not, so
- * bisection is followed by a look at those below. */
-static int fewest_nodes(const struct planned_fit *problem, struct launch launch, bool roomy) {
-    int enough = 1;
-    while (enough <= MOST_NODES && !will_do(problem, launch, enough, roomy))
-        enough *= 2;
-    if (enough > MOST_NODES)
-        return 0;
-    for (int short_of = enough / 2; enough - short_of > 1;) {
-        int middle = (short_of + enough) / 2;
-        *(will_do(problem, launch, middle, roomy) ? &enough : &short_of) = middle;
-    }
-    int least = (int)max64(enough - enough / 4, enough - SCANNED_NODES);
-    while (least < enough && !will_do(problem, launch, least, roomy))
-        least++;
-    return least;
 }
 
 static struct short_text show_seconds(double seconds) {
@@ -141,9 +70,12 @@ static void tell_costs(context *ctx, say_fn *say, const struct outcome *outcome)
     say(ctx, "memory per node: %s%s, where %s %s", bound, show_bytes(plan->node_bytes).text,
         ctx->memory_source, show_bytes(plan->launch.budget).text);
     say(ctx, "memory in all:   %s%s", bound, show_bytes(plan->total_bytes).text);
-    say(ctx, "time:            %s %s, at the %.0f GFlop/s of a core here",
+    say(ctx, "checkpoint:      %s%s", plan->saved_bytes > 0 ? "up to " : "",
+        plan->saved_bytes > 0 ? show_bytes(plan->saved_bytes).text : "next to nothing");
+    say(ctx, "time:            %s %s, at the %.0f GFlop/s of %s",
         plan->guessed ? "very roughly" : "about", show_seconds(plan->total_seconds).text,
-        outcome->problem.rates.flops * 1e-9);
+        outcome->problem.rates.flops * 1e-9,
+        option_given(outcome->problem.opts, "plan-gflops") ? "--plan-gflops" : "a core here");
     for (int s = 0; s < forecast->step_count; s++) {
         const struct forecast_step *step = &forecast->steps[s];
         say(ctx, "  %-14s %s, %s per rank%s%s", step->name, show_seconds(plan->seconds[s]).text,
@@ -201,6 +133,7 @@ static void report_plan(struct fit *fit, const struct outcome *outcome) {
     report_number(ctx, "planned_memory_mb", plan->total_bytes / MIB);
     report_number(ctx, "planned_rank_memory_mb", plan->rank_bytes / MIB);
     report_number(ctx, "planned_node_memory_mb", plan->node_bytes / MIB);
+    report_number(ctx, "planned_checkpoint_mb", plan->saved_bytes / MIB);
     report_number(ctx, "planned_seconds", plan->total_seconds);
     report_set(ctx, "fits", json_boolean(plan->fits));
     report_set(ctx, "fewest_nodes", outcome->fewest ? json_integer(outcome->fewest) : json_null());
@@ -226,26 +159,46 @@ static bool judge_fit(const options *opts, const struct outcome *outcome) {
     return true;
 }
 
+static void plan_for(struct launch launch, struct outcome *outcome) {
+    struct planned_fit anywhere = outcome->problem; /* the choice holds for this launch only */
+    anywhere.workload.choice.solver = NULL;
+    outcome->fewest = launch_fewest_nodes(&anywhere, launch, false);
+    outcome->roomy = launch_fewest_nodes(&anywhere, launch, true);
+    if (launch.nodes == 0)
+        launch = launch_on_nodes(launch, outcome->fewest ? outcome->fewest : 1);
+    plan_launch(&outcome->problem, &launch, &outcome->plan);
+    if (outcome->plan.fits && (outcome->fewest == 0 || outcome->fewest > launch.nodes))
+        outcome->fewest = launch.nodes;
+    if (!outcome->plan.cramped && outcome->plan.fits)
+        outcome->roomy = (int)min64(outcome->roomy, launch.nodes);
+}
+
+/* A rank per core is the default, so a better division is taken only when asked for. */
+static void plan_with_threads(const options *opts, struct launch launch, struct outcome *outcome) {
+    bool open = option_given(opts, "plan-cores") && !option_given(opts, "threads") &&
+                !option_given(opts, "grid");
+    struct launch fastest = open ? launch_fastest(&outcome->problem, launch) : launch;
+    plan_for(fastest, outcome);
+    if (fastest.threads == launch.threads || option_given(opts, "plan-fastest"))
+        return;
+    struct plan better = outcome->plan;
+    plan_for(launch, outcome);
+    warning(opts->pool.ctx,
+            "by the model, %d node%s with %d rank%s of %d threads each would take %s; add "
+            "--plan-fastest to plan for that, or --threads 1 to keep a rank per core",
+            better.launch.nodes, plural(better.launch.nodes), fastest.node_ranks,
+            plural(fastest.node_ranks), fastest.threads, show_seconds(better.total_seconds).text);
+}
+
 bool run_plan(const struct invocation *call) {
     const options *opts = call->opts;
-    struct launch launch = this_launch(opts->pool.ctx);
-    if (!check_request(call) || (plan_is_remote(opts) && !describe_remote(opts, &launch)))
+    struct launch launch;
+    if (!check_request(call) || !launch_from_options(opts, &launch))
         return false;
     struct fit fit;
     struct outcome outcome;
-    bool ok = problem_measure(call, &fit, &outcome.problem);
-    if (ok) {
-        struct planned_fit anywhere = outcome.problem; /* the choice holds for this launch only */
-        anywhere.workload.choice.solver = NULL;
-        outcome.fewest = fewest_nodes(&anywhere, launch, false);
-        outcome.roomy = fewest_nodes(&anywhere, launch, true);
-        if (launch.nodes == 0)
-            launch = on_nodes(launch, outcome.fewest ? outcome.fewest : 1);
-        plan_launch(&outcome.problem, &launch, &outcome.plan);
-        if (outcome.plan.fits && (outcome.fewest == 0 || outcome.fewest > launch.nodes))
-            outcome.fewest = launch.nodes;
-        if (!outcome.plan.cramped && outcome.plan.fits)
-            outcome.roomy = (int)min64(outcome.roomy, launch.nodes);
+    if (problem_measure(call, &fit, &outcome.problem)) {
+        plan_with_threads(opts, launch, &outcome);
         tell(opts, &outcome);
         report_plan(&fit, &outcome);
         if (judge_fit(opts, &outcome) && option_given(opts, "sbatch"))

@@ -1,9 +1,11 @@
 #include "plan/problem.h"
 
 #include "commands/fit.h"
+#include "commands/workload.h"
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "core/text.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
@@ -11,30 +13,43 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
+#include <stdio.h>
+#include <string.h>
 
 enum { SAMPLE_ROWS = 1024, FEWEST_SAMPLE_ROWS = 16, SAMPLE_VALUES = 1 << 18 };
 enum { MOST_ROWS = 1000000000, MOST_COLUMNS = 1000000, MOST_PROBED_ROWS = 50000 };
 
 static const double assumed_read_rate = 300e6; /* bytes a second */
 
+/* strtod() would take the x of 0x2 for hexadecimal, so each number is cut out first. */
 static bool read_size(const options *opts, int64_t size[3]) {
     const char *text = option_text(opts, "plan-size");
-    const char *next = text;
+    double numbers[3] = {0, 0, 1};
     int count = 0;
-    for (bool more = true; more && count < 3 && isdigit((unsigned char)*next);) {
-        char *end = NULL;
-        size[count++] = strtoll(next, &end, 10);
-        more = count < 3 && *end == 'x' && end[1];
-        next = end + more;
+    bool ok = true;
+    for (const char *next = text; ok && next; count++) {
+        char word[64];
+        const char *end = word;
+        size_t length = strcspn(next, "x");
+        snprintf(word, sizeof word, "%.*s", (int)min64((int64_t)length, sizeof word - 1), next);
+        ok = count < 3 && isdigit((unsigned char)*word);
+        if (ok)
+            numbers[count] = read_number(word, &end);
+        ok = ok && !*end && numbers[count] >= 1 && numbers[count] == floor(numbers[count]);
+        next = next[length] ? next + length + 1 : NULL;
     }
-    if (*next || count < 2 || size[0] < 1 || size[1] < 1 || size[2] < 1)
+    if (!ok || count < 2)
+        return fail(
+            opts->pool.ctx, MERCER_ERROR_USAGE,
+            "--plan-size takes ROWSxFEATURES[xTARGETS], such as 200000x10 or 1e6x10, not '%s'",
+            text);
+    if (numbers[0] > MOST_ROWS || fmax(numbers[1], numbers[2]) > MOST_COLUMNS)
         return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                    "--plan-size takes ROWSxFEATURES[xTARGETS], such as 200000x10, not '%s'", text);
-    return (size[0] <= MOST_ROWS && max64(size[1], size[2]) <= MOST_COLUMNS) ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                "--plan-size can be at most %d rows, and %d features or targets", MOST_ROWS,
-                MOST_COLUMNS);
+                    "--plan-size can be at most %d rows, and %d features or targets", MOST_ROWS,
+                    MOST_COLUMNS);
+    for (int k = 0; k < 3; k++)
+        size[k] = (int64_t)numbers[k];
+    return true;
 }
 
 static int64_t sample_rows(double point_bytes) {
@@ -44,9 +59,9 @@ static int64_t sample_rows(double point_bytes) {
 
 static bool check_kernel(const options *opts, const struct kernel *kernel) {
     for (int64_t t = 0; t < kernel->term_count; t++)
-        if (kernel->terms[t].cols || kernel_is_precomputed(kernel))
+        if (kernel->terms[t].family->metric == METRIC_LOOKUP)
             return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                        "--plan-size has no columns for cols=, sphere= or precomputed; give DATA, "
+                        "--plan-size has no columns for precomputed or same; give DATA, "
                         "or plan with a kernel without them");
     return true;
 }
@@ -84,47 +99,15 @@ static bool imagine(const struct method *method, struct fit *fit, struct workloa
            kernel_bind(&fit->model->kernel, &fit->model->schema, &layout, sample);
 }
 
-static bool count_largest_pair(struct fit *fit, int64_t *pair_rows) {
-    const struct dataset *rows = fit->rows;
-    int64_t classes = fit->model->schema.class_count;
-    *pair_rows = rows->layout.total;
-    if (classes <= 2)
-        return true;
-    double *sizes = NEW(&fit->pool, classes, double);
-    if (!agree(fit->ctx) || !sizes)
-        return false;
-    for (int64_t i = 0; i < rows->layout.count; i++)
-        if (!isnan(rows->targets[i]))
-            sizes[(int64_t)rows->targets[i]]++;
-    sum_across(fit->ctx, sizes, classes);
-    double largest = 0;
-    double pair = 0;
-    for (int64_t c = 0; c < classes; c++) {
-        pair = fmax(pair, largest + sizes[c]);
-        largest = fmax(largest, sizes[c]);
-    }
-    *pair_rows = (int64_t)pair;
-    return true;
-}
-
 static bool read_data(const struct invocation *call, struct fit *fit, struct workload *workload,
                       struct points *sample) {
     const char *path = call->count ? call->arguments[0] : NULL;
     if (!fit_read(call->command->method, path, NULL, fit))
         return false;
-    context *ctx = fit->ctx;
-    const struct schema *schema = &fit->model->schema;
     const struct dataset *rows = fit->rows;
-    workload->rows = rows->layout.total;
-    workload->all_rows = fit->training.all.layout.total;
-    workload->features = schema->feature_count;
-    workload->columns = max64(1, max64(schema->class_count, schema->target_count));
-    workload->kind = rows->points.kind;
-    workload->point_bytes = total_across(ctx, points_bytes(&rows->points)) / (double)workload->rows;
-    workload->predicted = llround(option_number(fit->opts, "holdout") * (double)workload->all_rows);
-    if (option_given(fit->opts, "test") && !fit_count_test_rows(fit, &workload->predicted))
-        return false;
-    if (!count_largest_pair(fit, &workload->pair_rows))
+    int64_t test_rows = 0;
+    if ((option_given(fit->opts, "test") && !fit_count_test_rows(fit, &test_rows)) ||
+        !workload_measure(fit, test_rows, workload))
         return false;
 
     int64_t chosen[SAMPLE_ROWS];
@@ -171,15 +154,17 @@ bool problem_measure(const struct invocation *call, struct fit *fit, struct plan
     planned->read_seconds =
         imagined ? (double)workload->all_rows * workload->point_bytes / assumed_read_rate
                  : largest_across(ctx, ctx->seconds[PHASE_READ]);
-    workload->kernel = &fit->model->kernel;
-    workload->packed_bytes = workload->kind == POINTS_SPARSE
-                                 ? 3 * workload->point_bytes * (double)workload->kernel->term_count
-                                 : kernel_packed_bytes(workload->kernel);
-    if (option_text(opts, "out") && !option_given(opts, "test"))
-        workload->predicted += workload->all_rows;
+    workload_complete(fit, workload);
     /* A login node's other cores are not ours to take. */
-    return calibrate(ctx, plan_is_remote(opts) ? 1 : ctx->threads, workload->kernel, &sample,
-                     &planned->rates);
+    struct rates *rates = &planned->rates;
+    if (!calibrate(ctx, plan_is_remote(opts) ? 1 : ctx->threads, workload->kernel, &sample, rates))
+        return false;
+    if (option_given(opts, "plan-gflops")) {
+        double flops = 1e9 * option_number(opts, "plan-gflops");
+        rates->entries *= flops / rates->flops;
+        rates->flops = flops;
+    }
+    return true;
 }
 
 bool plan_is_remote(const options *opts) {

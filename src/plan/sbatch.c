@@ -66,6 +66,7 @@ static void put_header(FILE *out, const options *opts, const struct plan *plan) 
     else
         fprintf(out, "#SBATCH --ntasks=%d\n", launch->ranks);
     fprintf(out, "#SBATCH --cpus-per-task=%d\n", launch->threads);
+    fputs("#SBATCH --hint=nomultithread\n", out); /* else a hardware thread counts as a CPU */
     fprintf(out, "#SBATCH --mem=%.0fM\n", floor(memory / MIB));
     fprintf(out, "#SBATCH --time=%lld:%02lld:00\n", time / 60, time % 60);
     if (option_given(opts, "checkpoint") && !option_given(opts, "time-limit"))
@@ -102,13 +103,15 @@ static void put_command(FILE *out, const struct invocation *call) {
         if (option->type != OPTION_FLAG)
             put_quoted(out, opts->values[i].text);
     }
+    if (!option_given(opts, "report"))
+        fputs(" \\\n    --report=\"mercer-${SLURM_JOB_ID:-job}.json\"", out);
 }
 
 static void put_body(FILE *out, const struct invocation *call, int threads, const char *folder) {
     bool resumes = option_given(call->opts, "checkpoint");
     fputs("set -euo pipefail\n\ncd ", out);
     put_quoted(out, folder);
-    fprintf(out, "\nexport OMP_NUM_THREADS=%d\n", threads);
+    fprintf(out, "\nexport OMP_NUM_THREADS=%d MERCER_ONE_JOB=1\n", threads);
     /* Killing the others as the first rank exits 75 would hide that status. */
     fprintf(out, "%s --cpus-per-task=%d ",
             resumes ? "status=0\nsrun --kill-on-bad-exit=0 --wait=60" : "srun --kill-on-bad-exit=1",

@@ -3,8 +3,10 @@
 #include "core/pool.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { POINT_RADIUS = 32, POINT_CELL = 20 };
+enum { POINT_RADIUS = 32, FINE_RADIUS = 11, POINT_CELL = 20 };
+enum { SMALLEST_FONT = 60, LARGEST_FONT = 160 };
 static const uint32_t opaque = 0xff000000;
 
 static double x_at(const struct layer *layer, int64_t i) {
@@ -23,9 +25,13 @@ static bool has_place(const struct canvas *canvas, double x, double y) {
     return scale_accepts(&canvas->x, x) && scale_accepts(&canvas->y, y);
 }
 
+static bool has_upper(const struct layer *layer) {
+    return layer->kind == LAYER_BAND || layer->kind == LAYER_BARS;
+}
+
 static bool is_visible(const struct canvas *canvas, const struct layer *layer, int64_t i) {
     return has_place(canvas, x_at(layer, i), y_at(layer, layer->y, i)) &&
-           (layer->kind != LAYER_BAND || scale_accepts(&canvas->y, y_at(layer, layer->y_upper, i)));
+           (!has_upper(layer) || scale_accepts(&canvas->y, y_at(layer, layer->y_upper, i)));
 }
 
 static void include_series(struct canvas *canvas, const struct layer *layer) {
@@ -34,7 +40,7 @@ static void include_series(struct canvas *canvas, const struct layer *layer) {
             continue;
         scale_include(&canvas->x, x_at(layer, i));
         scale_include(&canvas->y, y_at(layer, layer->y, i));
-        if (layer->kind == LAYER_BAND)
+        if (has_upper(layer))
             scale_include(&canvas->y, y_at(layer, layer->y_upper, i));
         if (layer->values)
             scale_include(&canvas->value, value_at(layer, i));
@@ -60,6 +66,7 @@ void canvas_fit_scales(struct canvas *canvas) {
         if (layer->kind == LAYER_RASTER) {
             include_raster(canvas, layer);
             canvas->has_raster = true;
+            canvas->has_table = layer->tallies != NULL;
         } else if (layer->kind == LAYER_MARKER) {
             scale_include(&canvas->x, x_at(layer, 0));
         } else {
@@ -72,6 +79,10 @@ void canvas_fit_scales(struct canvas *canvas) {
     scale_finish(&canvas->value, 0);
 }
 
+uint32_t canvas_colour(const struct canvas *canvas, double share) {
+    return canvas->has_table ? blend_colours(0xdeebf7, 0x08306b, share) : ramp_colour(share);
+}
+
 static int place_x(const struct canvas *canvas, double x) {
     return canvas->frame.left + (int)lround(scale_share(&canvas->x, x) * canvas->frame.width);
 }
@@ -80,11 +91,15 @@ static int place_y(const struct canvas *canvas, double y) {
     return canvas->frame.top + (int)lround((1 - scale_share(&canvas->y, y)) * canvas->frame.height);
 }
 
-/* Opens a path's data, in the style of a line or a band. */
+/* Opens a path's data, in the style of a line, a band or bars. */
 static void begin_path(FILE *out, const struct layer *layer) {
     unsigned colour = palette_colour(layer->colour);
     if (layer->kind == LAYER_BAND)
         fprintf(out, "<path fill='#%06x' fill-opacity='0.25' d='", colour);
+    else if (layer->kind == LAYER_BARS)
+        fprintf(out,
+                "<path class='bars' stroke='#%06x' stroke-width='10' stroke-opacity='0.35' d='",
+                colour);
     else
         fprintf(out,
                 "<path fill='none' stroke='#%06x' stroke-width='18' stroke-linejoin='round' "
@@ -119,6 +134,16 @@ static void draw_path(const struct canvas *canvas, const struct layer *layer) {
             trace(canvas, layer, layer->y_upper, end - 1, start);
         fputs(layer->kind == LAYER_BAND ? "Z" : "h0", canvas->out); /* h0 shows a lone point */
     }
+    fputs("'/>\n", canvas->out);
+}
+
+static void draw_bars(const struct canvas *canvas, const struct layer *layer) {
+    begin_path(canvas->out, layer);
+    for (int64_t i = 0; i < layer->count; i++)
+        if (is_visible(canvas, layer, i))
+            fprintf(canvas->out, "M%d,%dV%d", place_x(canvas, x_at(layer, i)),
+                    place_y(canvas, y_at(layer, layer->y, i)),
+                    place_y(canvas, y_at(layer, layer->y_upper, i)));
     fputs("'/>\n", canvas->out);
 }
 
@@ -164,7 +189,7 @@ static bool draw_points(const struct canvas *canvas, const struct layer *layer) 
     if (!taken)
         return false;
     fprintf(canvas->out, "<g stroke='%s' stroke-width='%d' fill-opacity='%s'>\n",
-            canvas->has_raster ? "#222" : "#fff", layer->count > 2000 ? 0 : 5,
+            canvas->has_raster ? "#222" : "#fff", layer->count > 2000 && !layer->fine ? 0 : 5,
             layer->count > 2000 ? "0.6" : "0.9");
     for (int64_t i = 0; i < layer->count; i++) {
         if (!is_visible(canvas, layer, i))
@@ -174,7 +199,10 @@ static bool draw_points(const struct canvas *canvas, const struct layer *layer) 
         if (*cell)
             continue;
         *cell = true;
-        if (layer->values)
+        if (layer->fine)
+            fprintf(canvas->out, "<circle cx='%d' cy='%d' r='%d' fill='#fff'/>\n", x, y,
+                    FINE_RADIUS);
+        else if (layer->values)
             draw_valued_point(canvas, x, y, value_at(layer, i));
         else
             draw_point(canvas->out, x, y, layer->colour, palette_colour(layer->colour));
@@ -194,11 +222,46 @@ static uint32_t cell_pixel(const struct canvas *canvas, double value) {
     return 0;
 }
 
+/* Viewers blur an image's pixels, so a table's cells are shapes. */
+static void draw_table(const struct canvas *canvas, const struct layer *layer, struct box box) {
+    int64_t rows = layer->rows, columns = layer->columns, digits = 1;
+    for (int64_t i = 0; i < rows * columns; i++)
+        digits = max64(digits, (int64_t)strlen(show_number(layer->tallies[i]).text));
+    int font = (int)min64(min64(LARGEST_FONT, 7 * (int64_t)box.height / (10 * rows)),
+                          14 * (int64_t)box.width / (10 * digits * columns));
+    for (int64_t i = 0; i < rows * columns; i++) {
+        if (!scale_accepts(&canvas->value, value_at(layer, i)))
+            continue;
+        double share = scale_share(&canvas->value, value_at(layer, i));
+        int64_t column = i % columns, row = rows - 1 - i / columns;
+        int left = (int)(column * box.width / columns), top = (int)(row * box.height / rows);
+        int width = (int)((column + 1) * box.width / columns) - left;
+        int height = (int)((row + 1) * box.height / rows) - top;
+        fprintf(canvas->out, "<rect x='%d' y='%d' width='%d' height='%d' fill='#%06x'/>\n",
+                box.left + left, box.top + top, width, height,
+                (unsigned)canvas_colour(canvas, share));
+        char style[96];
+        snprintf(style, sizeof style, "class='tally' text-anchor='middle' font-size='%d' fill='%s'",
+                 font, share > 0.5 ? "#fff" : "#222");
+        if (font >= SMALLEST_FONT)
+            svg_text(canvas->out, box.left + left + width / 2,
+                     box.top + top + height / 2 + font / 3, style,
+                     show_number(layer->tallies[i]).text, (int)digits);
+    }
+}
+
 static bool draw_raster(const struct canvas *canvas, const struct layer *layer) {
     int64_t rows = layer->rows, columns = layer->columns;
     if (rows < 1 || columns < 1 || !has_place(canvas, layer->x_range[0], layer->y_range[0]) ||
         !has_place(canvas, layer->x_range[1], layer->y_range[1]))
         return true;
+    int left = place_x(canvas, layer->x_range[0]), top = place_y(canvas, layer->y_range[1]);
+    struct box box = {left, top, (int)max64(place_x(canvas, layer->x_range[1]) - left, 10),
+                      (int)max64(place_y(canvas, layer->y_range[0]) - top, 10)};
+    if (layer->tallies) {
+        draw_table(canvas, layer, box);
+        return true;
+    }
     struct pool pool = {.ctx = canvas->ctx};
     uint32_t *pixels = NEW(&pool, rows * columns, uint32_t);
     if (!pixels)
@@ -207,9 +270,6 @@ static bool draw_raster(const struct canvas *canvas, const struct layer *layer) 
         for (int64_t column = 0; column < columns; column++)
             pixels[(rows - 1 - row) * columns + column] =
                 cell_pixel(canvas, value_at(layer, row * columns + column));
-    int left = place_x(canvas, layer->x_range[0]), top = place_y(canvas, layer->y_range[1]);
-    struct box box = {left, top, (int)max64(place_x(canvas, layer->x_range[1]) - left, 10),
-                      (int)max64(place_y(canvas, layer->y_range[0]) - top, 10)};
     bool ok = svg_image(canvas->ctx, canvas->out, box, pixels, rows, columns);
     pool_release(&pool);
     return ok;
@@ -222,6 +282,8 @@ bool canvas_draw_layer(const struct canvas *canvas, const struct layer *layer) {
         return draw_points(canvas, layer);
     if (layer->kind == LAYER_MARKER)
         draw_marker(canvas, layer);
+    else if (layer->kind == LAYER_BARS)
+        draw_bars(canvas, layer);
     else
         draw_path(canvas, layer);
     return true;
@@ -235,5 +297,7 @@ void canvas_draw_sample(const struct canvas *canvas, const struct layer *layer, 
     }
     begin_path(canvas->out, layer);
     fprintf(canvas->out, "M%d,%d%s'/>\n", x - 90, y,
-            layer->kind == LAYER_BAND ? "v-55h180v110h-180z" : "h180");
+            layer->kind == LAYER_BAND   ? "v-55h180v110h-180z"
+            : layer->kind == LAYER_BARS ? "m90-70v140"
+                                        : "h180");
 }

@@ -11,11 +11,14 @@ struct canvas {
     FILE *out;
     struct box frame;
     struct scale x, y, value;
-    bool has_raster;
+    bool has_raster, has_table;
 };
 
 /* Sets the three scales to span the layers. */
 void canvas_fit_scales(struct canvas *canvas);
+
+/* The colour for a share of the value's scale. A table's is palest where it is least. */
+uint32_t canvas_colour(const struct canvas *canvas, double share);
 
 bool canvas_draw_layer(const struct canvas *canvas, const struct layer *layer);
 

@@ -1,5 +1,7 @@
 #include "plot/scale.h"
 
+#include "plot/svg.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -7,7 +9,10 @@
 #include <string.h>
 
 struct scale scale_start(struct axis axis) {
-    return (struct scale){.axis = axis, .low = INFINITY, .high = -INFINITY};
+    struct scale scale = {.axis = axis, .low = INFINITY, .high = -INFINITY};
+    scale_include(&scale, axis.zero ? 0 : NAN);
+    scale_include(&scale, axis.one ? 1 : NAN);
+    return scale;
 }
 
 bool scale_accepts(const struct scale *scale, double value) {
@@ -45,7 +50,7 @@ static void add_tick(struct scale *scale, int64_t digits, int exponent) {
     if (share < -1e-9 || share > 1 + 1e-9)
         return;
     bool long_power = scale->axis.log && digits < 10 && (exponent > 4 || exponent < -3);
-    struct tick tick = {share, long_power ? text : show_number(value)};
+    struct tick tick = {share, long_power ? text : show_number(value), NULL};
     scale->ticks[scale->tick_count++] = tick;
     scale->longest_label = (int)max64(scale->longest_label, (int64_t)strlen(tick.label.text));
 }
@@ -74,9 +79,22 @@ static void add_log_ticks(struct scale *scale) {
     }
 }
 
+static void add_named_ticks(struct scale *scale) {
+    int64_t step = ceil_div(scale->axis.name_count, MOST_TICKS);
+    for (int64_t i = 0; i < scale->axis.name_count; i += step) {
+        const char *name = scale->axis.names[i];
+        scale->ticks[scale->tick_count++] =
+            (struct tick){scale_share(scale, (double)i + 1), .name = name};
+        scale->longest_label =
+            (int)max64(scale->longest_label, svg_text_length(name, LONGEST_NAME));
+    }
+}
+
 static void add_ticks(struct scale *scale, int most) {
     scale->tick_count = scale->longest_label = 0;
-    if (!scale->axis.log)
+    if (scale->axis.names)
+        add_named_ticks(scale);
+    else if (!scale->axis.log)
         add_even_ticks(scale, scale->low, scale->high, most);
     else if (scale->high - scale->low >= 1 || fabs(scale->high) > 290)
         add_log_ticks(scale);
@@ -99,6 +117,11 @@ void scale_finish(struct scale *scale, double margin) {
     add_ticks(scale, 9);
     if (scale->longest_label > 8)
         add_ticks(scale, 5);
+}
+
+void scale_thin(struct scale *scale, int most) {
+    if (scale->tick_count > most)
+        add_ticks(scale, most);
 }
 
 uint32_t blend_colours(uint32_t from, uint32_t to, double share) {

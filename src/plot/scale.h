@@ -5,12 +5,17 @@
 #include "core/text.h"
 #include "plot/chart.h"
 
-enum { MOST_TICKS = 16 };
+enum { MOST_TICKS = 32, LONGEST_NAME = 14 };
 
 struct tick {
     double share; /* of the axis's length */
     struct short_text label;
+    const char *name; /* stands for the label, unless it is NULL */
 };
+
+static inline const char *tick_text(const struct tick *tick) {
+    return tick->name ? tick->name : tick->label.text;
+}
 
 struct scale {
     struct axis axis;
@@ -24,6 +29,9 @@ struct scale scale_start(struct axis axis);
 bool scale_accepts(const struct scale *scale, double value);
 void scale_include(struct scale *scale, double value);
 void scale_finish(struct scale *scale, double margin);
+
+/* Replaces the ticks by about so many at most, if there are more. */
+void scale_thin(struct scale *scale, int most);
 
 /* 0 at the low end and 1 at the high end. */
 double scale_share(const struct scale *scale, double value);

@@ -4,11 +4,15 @@
 #include "core/progress.h"
 #include "core/random.h"
 
+#include <stdio.h>
+
 /* Turns this rank's count of each class into where its first row of that class stands, once all
  * rows are sorted by class. `totals` is workspace. */
 static void place_classes(context *ctx, int64_t classes, const int64_t *counts, int64_t *totals,
                           int64_t *places) {
+    count_traffic(ctx, ctx->comm, (double)classes * sizeof *counts);
     MPI_Allreduce(counts, totals, narrow(classes), MPI_INT64_T, MPI_SUM, ctx->comm);
+    count_traffic(ctx, ctx->comm, (double)classes * sizeof *counts);
     MPI_Scan(counts, places, narrow(classes), MPI_INT64_T, MPI_SUM, ctx->comm);
     for (int64_t c = 0, before = 0; c < classes; before += totals[c++])
         places[c] += before - counts[c];
@@ -73,7 +77,7 @@ static bool from_column(struct pool *pool, struct pool *scratch, const struct se
            (folds->count > 1 ||
             fail(pool->ctx, MERCER_ERROR_INPUT,
                  "--fold-column %s has one value on all %lld rows to fit, so holding it out leaves "
-                 "nothing; name a column with at least two groups, or use --folds N",
+                 "nothing; name a column with at least two groups, or use --folds N in its place",
                  selection->fold_column, (long long)rows->layout.total));
 }
 
@@ -105,17 +109,43 @@ bool folds_create(struct pool *pool, const struct selection *selection, const st
     return ok;
 }
 
-bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
-                    int64_t count, fit_and_predict *predict, void *state, double *outputs) {
-    struct pool pool = {.ctx = rows->pool.ctx};
-    bool *held_out = NEW(&pool, rows->layout.count, bool);
-    bool ok = agree(pool.ctx);
-    for (int64_t fold = 0; ok && fold < count; fold++) {
-        for (int64_t i = 0; i < rows->layout.count; i++)
-            held_out[i] = folds->of_row[i] == fold;
-        ok = (!what || progress_step(pool.ctx, what, (double)fold / (double)count)) &&
-             predict(state, rows, held_out, outputs);
+static bool resume_folds(struct fold_rounds *rounds, struct saved_work *saved) {
+    double done = 0;
+    if (!saved_begin(rounds->rows->pool.ctx, rounds->key, "cross-validating", &rounds->rows->layout,
+                     rounds->width, 1, saved))
+        return false;
+    if (saved_recall(saved, rounds->outputs, &done)) {
+        char what[64];
+        snprintf(what, sizeof what, "%.0f of %lld folds", done, (long long)rounds->count);
+        stage_resumed(saved->stage, 0, what);
     }
+    rounds->fold = (int64_t)done;
+    return true;
+}
+
+bool cross_validate_saving(struct fold_rounds *rounds) {
+    const struct dataset *rows = rounds->rows;
+    struct pool pool = {.ctx = rows->pool.ctx};
+    struct saved_work saved = {0};
+    bool *held_out = NEW(&pool, rows->layout.count, bool);
+    rounds->fold = 0;
+    bool ok = agree(pool.ctx) && (!rounds->key || resume_folds(rounds, &saved));
+    for (; ok && rounds->fold < rounds->count; rounds->fold++) {
+        for (int64_t i = 0; i < rows->layout.count; i++)
+            held_out[i] = rounds->folds->of_row[i] == rounds->fold;
+        ok = (!rounds->what || progress_step(pool.ctx, rounds->what,
+                                             (double)rounds->fold / (double)rounds->count)) &&
+             rounds->predict(rounds->state, rows, held_out, rounds->outputs);
+        if (ok)
+            saved_offer(&saved, rounds->outputs, &(double){(double)rounds->fold + 1});
+    }
+    saved_end(&saved, ok);
     pool_release(&pool);
     return ok;
+}
+
+bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
+                    int64_t count, fit_and_predict *predict, void *state, double *outputs) {
+    return cross_validate_saving(
+        &(struct fold_rounds){what, rows, folds, count, predict, state, outputs, .key = NULL});
 }

@@ -2,6 +2,7 @@
 #ifndef MERCER_SELECT_FOLDS_H
 #define MERCER_SELECT_FOLDS_H
 
+#include "select/saved.h"
 #include "select/selection.h"
 
 struct folds {
@@ -24,5 +25,21 @@ typedef bool fit_and_predict(void *state, const struct dataset *rows, const bool
  * or is NULL. */
 bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
                     int64_t count, fit_and_predict *predict, void *state, double *outputs);
+
+/* The same as a stage of the checkpoint, which keeps the outputs of the finished folds. */
+struct fold_rounds {
+    const char *what;
+    const struct dataset *rows;
+    const struct folds *folds;
+    int64_t count;
+    fit_and_predict *predict;
+    void *state;
+    double *outputs;
+    int64_t width;               /* of the outputs */
+    const struct stage_key *key; /* NULL saves nothing */
+    int64_t fold;                /* the one in hand */
+};
+
+bool cross_validate_saving(struct fold_rounds *rounds);
 
 #endif

@@ -1,28 +1,73 @@
 #include "select/learner.h"
 
-#include "core/collective.h"
 #include "core/report.h"
-#include "select/tuning.h"
+#include "select/refit/ladder.h"
+#include "select/refit/optimize.h"
 
 #include <math.h>
 
-enum { DEFAULT_FOLDS = 5, STEPS_PER_PARAMETER = 20 };
+enum { GUESSED_RUNGS = 7 };
 
-/* A count of errors is flat almost everywhere, so the search also sees this much of a bounded loss
- * of the margins. */
-static const double margin_weight = 0.25;
+/* A default within this factor of the data's scale is as good a start. */
+static const double near_enough = 30;
 
-/* Tuning ends at these: a relative gain in the error, and a step in a parameter's logarithm. */
-static const double least_gain = 1e-4;
-static const double least_step = 0.05;
+const struct option learner_lambda_options[] = {
+    {"lambda", OPTION_POSITIVE_LAMBDAS, "V|V,V,...|auto", "1", GROUP_METHOD,
+     .help = "the weight of the squared RKHS norm; a list or 'auto' chooses by held-out loss"},
+    {0}};
 
-/* Means over the held-out rows, by weight. */
-struct errors {
-    double squared, absolute, wrong, ramp;
-};
+static bool asks_for_choice(const struct option_value *lambdas) {
+    return lambdas && lambdas->given && lambdas->count != 1;
+}
+
+bool learner_searches(const options *opts) {
+    return selection_from(opts).tunes || asks_for_choice(option_value(opts, "lambda"));
+}
+
+double learner_start(const options *opts, const char *option, double scale) {
+    double value = option_number(opts, option);
+    bool far = value > near_enough * scale || scale > near_enough * value;
+    return far && selection_from(opts).tunes && !option_given(opts, option) ? scale : value;
+}
+
+struct learner_parameter *learner_add(struct learner *learner, const options *opts,
+                                      const char *option, double *value, double scale) {
+    const struct option_value *given = option_value(opts, option);
+    *value = learner_start(opts, option, scale);
+    struct learner_parameter *added = &learner->parameters[learner->count++];
+    *added = (struct learner_parameter){.tunable = {.value = value,
+                                                    .name = given->option->name,
+                                                    .lower = fmin(*value, scale) / SEARCH_RANGE,
+                                                    .upper = fmax(*value, scale) * SEARCH_RANGE,
+                                                    .length = -1,
+                                                    .slot = SLOT_COUNT},
+                                        .fixed = given->fixed || *value == 0};
+    return added;
+}
+
+void learner_add_lambda(struct learner *learner, const options *opts, double *lambda,
+                        double scale) {
+    struct learner_parameter *added = learner_add(learner, opts, "lambda", lambda, scale);
+    const struct option_value *list = learner->lambdas = option_value(opts, "lambda");
+    struct tunable *p = &added->tunable;
+    learner->lambda_scale = scale;
+    added->fixed = list->fixed;
+    p->lower = scale * pow(10, -LADDER_DECADES_BELOW);
+    p->upper = scale * pow(10, LADDER_DECADES_ABOVE);
+    p->at_lower = "the rows are fitted almost exactly, as if they had no noise";
+    p->at_upper = "the fit is almost a constant; try another kernel, or other features";
+    if (list->count < 2)
+        return;
+    p->lower = p->upper = list->numbers[0];
+    for (int64_t k = 1; k < list->count; k++) {
+        p->lower = fmin(p->lower, list->numbers[k]);
+        p->upper = fmax(p->upper, list->numbers[k]);
+    }
+    p->at_lower = p->at_upper = "that is the end of its list, and one beyond it may do better";
+}
 
 int64_t learner_tuning_fits(const struct selection *selection) {
-    return selection->folds ? selection->folds : DEFAULT_FOLDS;
+    return selection->folds ? selection->folds : TRIAL_FOLDS;
 }
 
 /* Tuning on a subset is for saving time, so it brings no cross-validation of all rows unasked. */
@@ -32,143 +77,61 @@ int64_t learner_validation_fits(const struct selection *selection) {
     return wanted ? learner_tuning_fits(selection) : 0;
 }
 
-/* A learner on some rows and their folds. */
-struct trial_rows {
-    const struct learner *learner;
-    const struct dataset *rows;
-    int64_t class_count;
-    struct folds folds;
-    double *outputs;
-};
-
-static bool prepare(struct pool *pool, const struct selection *selection, struct trial_rows *t) {
-    t->outputs = NEW(pool, 2 * t->rows->layout.count, double);
-    return agree(pool->ctx) &&
-           folds_create(pool, selection, t->rows, t->class_count,
-                        max64(2, min64(DEFAULT_FOLDS, t->rows->layout.total)), &t->folds);
+int64_t learner_lambda_fits(const options *opts) {
+    const struct option_value *list = option_value(opts, "lambda");
+    struct selection selection = selection_from(opts);
+    if (!asks_for_choice(list))
+        return 0;
+    return (list->count ? list->count : GUESSED_RUNGS) * learner_tuning_fits(&selection);
 }
 
-static bool measure(const struct trial_rows *t, struct errors *errors) {
-    const struct dataset *rows = t->rows;
-    const double *outputs = t->outputs;
-    int64_t count = rows->layout.count;
-    if (!cross_validate("cross-validating", rows, &t->folds, t->folds.count, t->learner->predict,
-                        t->learner->state, t->outputs))
-        return false;
-    double sums[5] = {0};
-    for (int64_t i = 0; i < count; i++) {
-        double weight = rows->weights ? rows->weights[i] : 1;
-        double error = outputs[i] - rows->targets[i];
-        double margin = outputs[i + count] * (t->class_count == 2 ? 2 * rows->targets[i] - 1 : 1);
-        double terms[] = {error * error, fabs(error), error != 0,
-                          fmin(fmax((1 - margin) / 2, 0), 1), 1};
-        for (int64_t k = 0; k < COUNT_OF(terms); k++)
-            sums[k] += weight * terms[k];
-    }
-    sum_across(rows->pool.ctx, sums, COUNT_OF(sums));
-    *errors =
-        (struct errors){sums[0] / sums[4], sums[1] / sums[4], sums[2] / sums[4], sums[3] / sums[4]};
-    return true;
+double learner_bytes(const options *opts, int64_t rows, int64_t width, int64_t warm_columns) {
+    struct selection selection = selection_from(opts);
+    int64_t folds = learner_tuning_fits(&selection);
+    if (!learner_searches(opts) && learner_validation_fits(&selection) == 0)
+        return 0;
+    return (double)rows * sizeof(double) *
+           (double)(width + (folds <= TRIAL_WARM_FOLDS ? folds * warm_columns : 0));
 }
 
-struct refitting {
-    struct tuning tuning;
-    struct trial_rows trial;
-    double *best; /* the parameters with the least error, then the least guide */
-    double error, guide;
-};
-
-static bool evaluate(void *state, double *value, double *gradient) {
-    (void)gradient;
-    struct refitting *r = state;
-    struct errors errors;
-    if (!measure(&r->trial, &errors))
-        return false;
-    bool classes = r->trial.class_count > 0;
-    /* In single precision, so that the order of the sums decides nothing. */
-    double error = classes ? (float)errors.wrong : (float)log(errors.squared + 1e-300) / 2;
-    *value = error + (classes ? margin_weight * (float)errors.ramp : 0);
-    if (error < r->error || (error == r->error && *value < r->guide)) {
-        r->error = error;
-        r->guide = *value;
-        for (int64_t k = 0; k < r->tuning.count; k++)
-            r->best[k] = *r->tuning.parameters[k].value;
-    }
-    return true;
-}
-
-static bool run_search(struct refitting *r) {
-    struct tuning *tuning = &r->tuning;
-    context *ctx = tuning->pool.ctx;
-    const struct learner *learner = r->trial.learner;
-    if (learner->parameter)
-        tuning_add(tuning, learner->name, learner->parameter);
-    tuning_add_kernel(tuning);
-    r->best = NEW(&tuning->pool, tuning->count, double);
-    if (!agree(ctx))
-        return false;
-    if (tuning->count == 0)
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--tune has nothing to move, as %s is fixed() and the kernel has no free "
-                    "parameter; free one, or leave --tune out",
-                    learner->name);
-    struct search search = {.kind = SEARCH_ROUGH,
-                            .objective = evaluate,
-                            .state = r,
-                            .tolerance = least_gain,
-                            .resolution = least_step,
-                            .kept = {{&r->error, 1}, {&r->guide, 1}, {r->best, tuning->count}}};
-    struct search_result result;
-    if (!tuning_search(tuning, search, STEPS_PER_PARAMETER * (tuning->count + 1), &result))
-        return false;
-    for (int64_t k = 0; k < tuning->count; k++)
-        *tuning->parameters[k].value = r->best[k];
-    kernel_refresh(&tuning->m->kernel);
-    note(ctx, "tuning: %lld evaluations on %lld rows in %lld folds%s",
-         (long long)result.evaluations, (long long)r->trial.rows->layout.total,
-         (long long)r->trial.folds.count, result.exhausted ? "; --tune-steps allows more" : "");
-    return true;
-}
-
-static bool tune(model *m, const struct selection *selection, struct trial_rows all) {
-    struct dataset sample = {0};
-    struct refitting r = {.trial = all, .error = INFINITY};
-    r.trial.rows = selection_sample(all.rows, selection_rows(selection, all.rows->layout.total),
-                                    "tune-rows", &sample);
-    bool ok = r.trial.rows && tuning_create(m, selection, &r.tuning) &&
-              prepare(&r.tuning.pool, selection, &r.trial) && run_search(&r);
-    dataset_release(&sample);
-    pool_release(&r.tuning.pool);
-    return ok;
-}
-
-static void report_errors(model *m, int64_t folds, const struct errors *errors) {
-    double accuracy = 1 - errors->wrong;
-    double rmse = sqrt(errors->squared);
+static void report_errors(model *m, const struct refit_trial *t,
+                          const struct trial_errors *errors) {
+    const struct learner_loss *loss = &t->learner->loss;
+    int64_t targets = t->rows->target_count;
+    const char *own = loss->of_row ? pool_format(t->pool, ", %s %s", loss->name,
+                                                 model_record(m, loss->key, errors->loss, targets))
+                                   : NULL;
+    long long folds = t->folds.count;
     report_integer(m->ctx, "folds", folds);
-    if (m->schema.class_count > 0) {
+    if (t->class_count > 0) {
+        double accuracy = 1 - errors->wrong;
         model_record(m, "cv_accuracy", &accuracy, 1);
-        note(m->ctx, "cross-validation in %lld folds: accuracy %.2f%%", (long long)folds,
-             100 * accuracy);
+        note(m->ctx, "cross-validation in %lld folds: accuracy %.2f%%%s", folds, 100 * accuracy,
+             own ? own : "");
     } else {
-        const char *text = model_record(m, "cv_rmse", &rmse, 1);
-        note(m->ctx, "cross-validation in %lld folds: RMSE %s, MAE %s", (long long)folds, text,
-             model_record(m, "cv_mae", &errors->absolute, 1));
+        const char *rmse = model_record(m, "cv_rmse", errors->rmse, targets);
+        note(m->ctx, "cross-validation in %lld folds: RMSE %s, MAE %s%s", folds, rmse,
+             model_record(m, "cv_mae", errors->mae, targets), own ? own : "");
     }
 }
 
 bool learner_select(struct pool *pool, model *m, const struct selection *selection,
                     const struct dataset *rows, const struct learner *learner,
                     const double **outputs) {
-    struct trial_rows all = {learner, rows, .class_count = m->schema.class_count};
-    struct errors errors;
-    if (selection->tunes && !tune(m, selection, all))
+    bool chooses = asks_for_choice(learner->lambdas);
+    bool validates = learner_validation_fits(selection) > 0;
+    if (selection->tunes && !optimize_learner(m, selection, rows, learner))
         return false;
-    if (learner_validation_fits(selection) == 0)
+    if (!chooses && !validates)
         return true;
-    if (!prepare(pool, selection, &all) || !measure(&all, &errors))
+    struct refit_trial all;
+    struct trial_errors errors;
+    if (!trial_create(pool, selection, learner, rows, m, &all) ||
+        (chooses && !ladder_choose(&all, &errors)) ||
+        (validates && !trial_measure(&all, false, &errors)))
         return false;
-    report_errors(m, all.folds.count, &errors);
-    *outputs = all.outputs;
-    return true;
+    report_errors(m, &all, &errors);
+    *outputs = validates ? all.outputs : NULL;
+    trial_forget(&all);
+    return agree(m->ctx);
 }

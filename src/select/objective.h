@@ -12,7 +12,9 @@ struct tunable {
     const char *name;
     double lower, upper; /* 0 for SEARCH_RANGE; widened to hold the start */
     double pace;         /* a typical step in its logarithm; 0 for 1 */
-    int on_bound;        /* after a search: -1 on the lower bound, 1 on the upper, else 0 */
+    bool additive; /* it scales a part of a sum, as a variance does: scoring steps in it, not its
+                      logarithm */
+    int on_bound;  /* after a search: -1 on the lower bound, 1 on the upper, else 0 */
     const char *at_lower, *at_upper; /* what ending there means, where that is known */
 
     /* Where it lies in the kernel. The term is NULL for any other number. */
@@ -25,13 +27,23 @@ struct tunable {
 enum search_kind {
     SEARCH_GRADIENT, /* L-BFGS */
     SEARCH_SMOOTH,   /* BOBYQA, without a gradient */
-    SEARCH_ROUGH     /* Nelder-Mead, for an objective with steps in it */
+    SEARCH_ROUGH,    /* Nelder-Mead, for an objective with steps in it */
+    SEARCH_SCORING   /* Newton's method on an information matrix; see scoring.h */
 };
 
 /* Collective. Evaluates at the parameters as they now stand. `gradient` is NULL unless the kind is
- * SEARCH_GRADIENT, and is with respect to the logarithms. The search backs off from a value that is
- * not finite or a failure with MERCER_ERROR_NUMERICAL; any other failure ends it. */
+ * SEARCH_GRADIENT or SEARCH_SCORING, and is with respect to the logarithms. The search backs off
+ * from a value that is not finite or a failure with MERCER_ERROR_NUMERICAL; any other failure ends
+ * it. */
 typedef bool search_objective(void *state, double *value, double *gradient);
+
+/* The latest steps of scoring, each followed by what it did to the gradient. Where a model fits
+ * badly, its information is far from the Hessian, and these make up for that. They carry over to a
+ * search of much the same objective. */
+struct secants {
+    int64_t room, count;
+    double *pairs; /* 2 x room vectors over the parameters */
+};
 
 struct search {
     enum search_kind kind;
@@ -45,6 +57,13 @@ struct search {
     double tolerance;        /* a gain in the objective too small to pursue */
     double resolution;       /* without a gradient, a step in a logarithm too small to pursue */
 
+    /* For scoring: where the objective leaves its information about the logarithms, count x count.
+     * It takes the last place in `kept`. */
+    double *information;
+    struct secants *secants; /* optional */
+
+    int64_t number; /* tells a checkpoint which of several like searches this is */
+
     /* May a checkpoint replay the objective in place of calling it? Then all that it changes, and
      * that is read later, must be in `kept`. */
     bool replayable;
@@ -52,6 +71,13 @@ struct search {
         double *values;
         int64_t count;
     } kept[3];
+};
+
+struct search_result {
+    double start, best; /* the objective's values */
+    int64_t evaluations, failures;
+    bool exhausted; /* stopped by max_evaluations */
+    bool stalled;   /* the optimiser gave up on a slope */
 };
 
 #endif

@@ -48,6 +48,10 @@ static struct stage *begin_stage(context *ctx, const struct replay *replay, cons
     struct stage_key key = {.kind = "search", .count = 1};
     snprintf(key.label, sizeof key.label, "method %d, %lld parameters, records of %lld",
              (int)search->kind, (long long)search->count, (long long)replay->layout.total);
+    size_t used = strlen(key.label);
+    if (search->number > 0)
+        snprintf(key.label + used, sizeof key.label - used, ", number %lld",
+                 (long long)search->number);
     for (int64_t i = 0; i < search->count; i++) {
         key.figures[0] += log(start[i]) * sqrt((double)i + 2);
         key.slacks[0] += KEY_TOLERANCE * sqrt((double)i + 2);

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "select/replay.h"
+#include "select/scoring.h"
 
 #include <math.h>
 #include <nlopt.h>
@@ -11,6 +12,9 @@
 enum { MAX_RESTARTS = 8, REMEMBERED_STEPS = 30 };
 static const double DEFAULT_RESOLUTION = 0.01;
 static const double BOUND_MARGIN = 1e-3;
+
+/* A gain per pace, in tolerances, that no minimum has. */
+static const double STEEP = 1e4;
 
 /* A point is the logarithm of each parameter over its start, in paces, so the origin is the start
  * exactly. An outcome is the objective's value, and then its gradient. */
@@ -54,7 +58,7 @@ static bool call_objective(struct walk *walk) {
         if (!isfinite(walk->outcome[i]))
             return fail(walk->ctx, MERCER_ERROR_NUMERICAL,
                         "tuning cannot start, because its objective is not finite at the values "
-                        "given; give others, or try --standardize");
+                        "given; give others, or rescale the input");
     return true;
 }
 
@@ -143,6 +147,29 @@ static double choose_unit(const struct walk *walk) {
     return unit > 0 ? unit : 1;
 }
 
+static bool is_on_a_slope(const struct walk *walk) {
+    for (int64_t i = 0; i < walk->search->count; i++) {
+        double slope = walk->best_outcome[1 + i];
+        double room = (slope > 0 ? walk->lower[i] : walk->upper[i]) - walk->best_point[i];
+        if (fabs(room) > BOUND_MARGIN && fabs(slope) > STEEP * walk->search->tolerance)
+            return true;
+    }
+    return false;
+}
+
+/* L-BFGS also reports a failure when its line search meets rounding at a minimum. */
+static void judge_ending(struct walk *walk, nlopt_result code) {
+    bool sloped = walk->search->kind == SEARCH_GRADIENT;
+    const char *words = nlopt_get_errmsg(walk->optimiser);
+    if (code == NLOPT_OUT_OF_MEMORY)
+        fail(walk->ctx, MERCER_ERROR_RESOURCE, "out of memory while tuning");
+    else if (code == NLOPT_INVALID_ARGS || (code == NLOPT_FAILURE && !sloped))
+        fail(walk->ctx, MERCER_ERROR_NUMERICAL,
+             "the optimiser failed (NLopt: %s); start from other values, or write some fixed(V)",
+             words ? words : nlopt_result_to_string(code));
+    walk->result->stalled = sloped && code < 0 && code != NLOPT_FORCED_STOP && is_on_a_slope(walk);
+}
+
 /* One run of NLopt from the best point so far. */
 static void descend(struct walk *walk) {
     static const nlopt_algorithm algorithms[] = {NLOPT_LD_LBFGS, NLOPT_LN_BOBYQA,
@@ -155,25 +182,23 @@ static void descend(struct walk *walk) {
     }
     walk->optimiser = optimiser;
     walk->unit = choose_unit(walk);
-    nlopt_set_min_objective(optimiser, answer_nlopt, walk);
-    nlopt_set_lower_bounds(optimiser, walk->lower);
-    nlopt_set_upper_bounds(optimiser, walk->upper);
-    nlopt_set_ftol_abs(optimiser, search->tolerance / walk->unit);
-    nlopt_set_vector_storage(optimiser, REMEMBERED_STEPS);
+    bool ready = nlopt_set_min_objective(optimiser, answer_nlopt, walk) > 0 &&
+                 nlopt_set_lower_bounds(optimiser, walk->lower) > 0 &&
+                 nlopt_set_upper_bounds(optimiser, walk->upper) > 0 &&
+                 nlopt_set_ftol_abs(optimiser, search->tolerance / walk->unit) > 0 &&
+                 nlopt_set_vector_storage(optimiser, REMEMBERED_STEPS) > 0;
     if (search->kind != SEARCH_GRADIENT) {
         for (int64_t i = 0; i < search->count; i++) {
             double width = walk->upper[i] - walk->lower[i];
             walk->trial[i] = width > 0 ? fmin(1, width / 4) : 1;
         }
-        nlopt_set_initial_step(optimiser, walk->trial);
-        nlopt_set_xtol_abs1(optimiser,
-                            search->resolution > 0 ? search->resolution : DEFAULT_RESOLUTION);
+        ready = ready && nlopt_set_initial_step(optimiser, walk->trial) > 0 &&
+                nlopt_set_xtol_abs1(optimiser, search->resolution > 0 ? search->resolution
+                                                                      : DEFAULT_RESOLUTION) > 0;
     }
     memcpy(walk->trial, walk->best_point, walk->point_bytes);
     double value = 0;
-    /* However it ends, the best point seen stands. */
-    if (nlopt_optimize(optimiser, walk->trial, &value) == NLOPT_OUT_OF_MEMORY)
-        fail(walk->ctx, MERCER_ERROR_RESOURCE, "out of memory while tuning");
+    judge_ending(walk, ready ? nlopt_optimize(optimiser, walk->trial, &value) : NLOPT_INVALID_ARGS);
     nlopt_destroy(optimiser);
 }
 
@@ -219,6 +244,8 @@ static void conclude(const struct walk *walk) {
 }
 
 bool search_minimise(context *ctx, const struct search *search, struct search_result *result) {
+    if (search->kind == SEARCH_SCORING)
+        return scoring_minimise(ctx, search, result);
     struct pool pool = {.ctx = ctx};
     struct walk walk = {.ctx = ctx, .search = search, .result = result};
     *result = (struct search_result){0};
@@ -234,6 +261,7 @@ bool search_minimise(context *ctx, const struct search *search, struct search_re
             while (next_point(&walk, false))
                 evaluate(&walk);
         result->exhausted = any_across(ctx, result->exhausted);
+        result->stalled = any_across(ctx, result->stalled);
         conclude(&walk);
         ok = agree(ctx);
     }

@@ -5,12 +5,6 @@
 
 #include "select/objective.h"
 
-struct search_result {
-    double start, best; /* the objective's values */
-    int64_t evaluations, failures;
-    bool exhausted; /* stopped by max_evaluations */
-};
-
 /* Collective. Leaves the parameters at the best point seen, which need not be the last evaluated:
  * refresh whatever depends on them. A start that cannot be evaluated is a numerical failure. */
 bool search_minimise(context *ctx, const struct search *search, struct search_result *result);

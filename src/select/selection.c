@@ -1,12 +1,16 @@
 #include "select/selection.h"
 
-const struct option tuning_options[] = {{"tune", OPTION_FLAG, "", "", GROUP_CHOOSING,
-                                         .help = "optimise every parameter not in fixed()"},
-                                        {"tune-rows", OPTION_COUNT, "N", "", GROUP_CHOOSING,
-                                         "tune on N seeded rows, then fit all", .with = "tune"},
-                                        {"tune-steps", OPTION_COUNT, "N", "", GROUP_CHOOSING,
-                                         "the most evaluations to spend", .with = "tune"},
-                                        {0}};
+/* Checkpoints know the option as "tune", so that name holds the value. */
+const struct option tuning_options[] = {
+    {"optimize", OPTION_FLAG, "", "", GROUP_CHOOSING, "tune every parameter not in fixed()",
+     .means = "tune"},
+    {"tune", OPTION_FLAG, "", "", GROUP_CHOOSING,
+     .help = "the same, under a name that Open MPI's mpirun takes for its own"},
+    {"tune-rows", OPTION_COUNT, "N", "", GROUP_CHOOSING, "tune on N seeded rows, then fit all",
+     .with = "optimize"},
+    {"tune-steps", OPTION_COUNT, "N", "", GROUP_CHOOSING, "the most evaluations to spend",
+     .with = "optimize"},
+    {0}};
 
 const struct option fold_options[] = {
     {"folds", OPTION_COUNT, "N", "", GROUP_CHOOSING, "cross-validate on N seeded folds",

@@ -34,7 +34,7 @@ static const char *name_in_term(struct tuning *tuning, const struct tunable *p) 
         return pool_format(&tuning->pool, "%s of %s", p->length < 0 ? slot_names[p->slot] : "l",
                            term->family->name);
     const char **names = tuning->m->schema.feature_names;
-    if (names && term->embedding != EMBED_SPHERE)
+    if (names && term->embedding != EMBED_SPHERE && term->embedding != EMBED_ROTATED)
         return pool_format(&tuning->pool, "l of %s for %s", term->family->name,
                            names[term->features ? term->features[p->length] : p->length]);
     return pool_format(&tuning->pool, "length %lld of %s", (long long)p->length + 1,
@@ -51,6 +51,8 @@ void tuning_add_kernel(struct tuning *tuning) {
         p->name = p->term ? name_in_term(tuning, p) : p->name;
         if (p->length >= 0)
             p->at_upper = "the target hardly varies along it; drop what does not matter";
+        if (p->slot == SLOT_NU)
+            p->at_upper = "the target is as smooth as rbf, which is the same kernel and faster";
     }
 }
 
@@ -102,6 +104,7 @@ struct estimate tuning_estimate(const struct selection *selection, struct estima
     evaluation.work =
         work_times((double)(selection->tune_steps ? selection->tune_steps : GUESSED_EVALUATIONS),
                    evaluation.work);
+    evaluation.saved = 0;
     evaluation.assumes = selection->tune_steps ? "all of --tune-steps" : "50 evaluations";
     return evaluation;
 }

@@ -104,6 +104,31 @@ class Mercer:
             **(pipes | options),
         )
 
+    def shell(self, blocks, timeout):
+        """Runs a page's blocks of commands in one shell, and returns the output of each."""
+        separator = "=== next step ==="
+        launch = self.root / "tests" / "support" / "launch.sh"
+        script = 'set -e; exec 2>&1; mercer() { "$LAUNCH" 1 "$BINARY" "$@"; }\n'
+        run = subprocess.run(
+            ["sh", "-c", script + f"echo '{separator}'\n".join(blocks)],
+            cwd=self.folder,
+            env=os.environ | {"LAUNCH": str(launch), "BINARY": str(self.binary)},
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+        )
+        assert run.returncode == 0, run.stdout
+        return run.stdout.split(separator)
+
+    def skip_if_linked_with(self, library, reason):
+        if library in subprocess.run(["ldd", self.binary], capture_output=True, text=True).stdout:
+            pytest.skip(reason)
+
+    def skip_if_sanitized(self):
+        if b"__asan_init" in self.binary.read_bytes():
+            pytest.skip("ASan takes memory and addresses of its own")
+
     def path(self, name):
         return self.folder / name
 

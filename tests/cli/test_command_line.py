@@ -162,7 +162,7 @@ def test_lone_runs_start_side_by_side_with_no_settings(mercer):
     assert [float(table.split()[1]) for table in tables] == pytest.approx([AT_HALF] * 8, abs=1e-9)
 
 
-def test_the_pblas_take_their_strip_width_from_the_command(mercer):
+def test_the_pblas_take_their_strip_width_from_the_library(mercer):
     bindings = mercer("--version", env={"LD_DEBUG": "bindings", "LD_BIND_NOW": 1}).stderr
     providers = set(re.findall(r" to (\S+) \[\d+\]: normal symbol `pilaenv_'", bindings))
-    assert providers == {str(mercer.binary)}
+    assert {name.rpartition("/")[2] for name in providers} == {"libmercer.so.1"}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist
+from scipy.special import gamma, kve
 
 SIMD = ["avx512", "avx2", "portable"]
 
@@ -18,6 +19,17 @@ def matern(r, nu):
 
 def periodic(a, b, length, period):
     return np.exp(-2 * (np.sin(np.pi * (a[:, None] - b[None]) / period) ** 2 / length**2).sum(2))
+
+
+def spherical(r):
+    return np.where(r < 1, 1 - 1.5 * r + 0.5 * r**3, 0)
+
+
+def rotated(a, b, lengths, degrees):
+    """The distance in the first two features, with the lengths along and across a direction."""
+    gaps = a[:, None, :2] - b[None, :, :2]
+    turned = (gaps[..., 0] + 1j * gaps[..., 1]) * np.exp(-1j * np.radians(degrees))
+    return np.hypot(turned.real / lengths[0], turned.imag / lengths[1])
 
 
 def chi2(a, b):
@@ -43,6 +55,11 @@ def families(a, b):
         "matern(nu=0.5,l=2)": matern(r / 2, 0.5),
         "matern(l=2)": matern(r / 2, 1.5),
         f"matern(nu=2.5,l={listed})": matern(distance(a, b, lengths), 2.5),
+        "exponential(l=2) + spherical(l=0.6,cols=[1-3])*rbf(l=[2,0.5],angle=120,cols=[1,2])": (
+            np.exp(-r / 2)
+            + spherical(distance(a[:, :3], b[:, :3], 0.6))
+            * np.exp(-(rotated(a, b, [2, 0.5], 120) ** 2) / 2)
+        ),
         "rq(l=0.8,alpha=2.5)": (1 + (r / 0.8) ** 2 / 5) ** -2.5,
         "periodic(l=3,period=0.7)": periodic(a, b, 3, 0.7),
         f"periodic(l={listed},period=2)": periodic(a, b, lengths, 2),
@@ -102,6 +119,39 @@ def test_elementary_functions_are_good_to_a_few_ulp(mercer, simd):
         assert abs(actual[-1, 0] - expected[-1, 0]) < 1e-149
 
 
+def matern_by_bessel(r, nu):
+    u = np.sqrt(2 * nu) * r
+    return 2 / gamma(nu) * (u / 2) ** nu * kve(nu, u) * np.exp(-u)
+
+
+def matern_of_half_integer(r, order):
+    """For nu = order + 1/2, where kv overflows: a polynomial times exp(-u), in long doubles."""
+    u = np.minimum(np.sqrt(np.longdouble(2 * order + 1)) * r.astype(np.longdouble), 1e4)
+    term = total = np.ones_like(u)
+    for k in range(1, order + 1):
+        term = term * u * (2 * (order - k + 1)) / (k * (2 * order - k + 1))
+        total = total + term
+    return total * np.exp(-u)
+
+
+@pytest.mark.parametrize("simd", SIMD)
+def test_matern_of_any_nu_is_good_to_rounding(mercer, simd):
+    r = np.concatenate([np.geomspace(1e-14, 2000, 3000), [1e-30]])
+    mercer.write("t.npy", np.concatenate([r, [0, 1e200]])[:, None])
+    # SciPy's own error reaches 1e-13 near u = 2.
+    cases = [(nu, matern_by_bessel(r, nu), 3e-13) for nu in [0.002, 0.3, 0.8, 1, 1.001, 2, 7.3]]
+    cases += [(f"free({k + 0.5})", matern_of_half_integer(r, k), 2e-15) for k in [0, 1, 30, 900]]
+    cases += [(1e30, np.exp(-(r.astype(np.longdouble) ** 2) / 2), 2e-15)]
+    for nu, expected, tolerance in cases if simd == "avx512" else cases[2::5]:
+        kernel = f"matern(nu={nu},l=1)"
+        options = {"env": {"MERCER_SIMD": simd}}
+        actual = gram(mercer, np.zeros((1, 1)), kernel, "--test", "t.npy", **options)[0][:, 0]
+        assert list(actual[-2:]) == [1, 0] and actual.max() == 1
+        # Rounding the distance alone moves the value by eps times its logarithm.
+        allowed = tolerance * expected * (1 - np.log(expected + 1e-300)) + 1e-290
+        assert (np.abs(actual[:-2] - expected) <= allowed).all(), kernel
+
+
 @pytest.mark.parametrize("features", [1, 64])
 @pytest.mark.parametrize("kernel", ["rbf(l=1)", "matern(nu=0.5,l=1)"])
 def test_close_points_far_from_the_origin(mercer, features, kernel):
@@ -120,6 +170,14 @@ def test_points_1e_8_apart_have_a_diagonal_of_one(mercer, features):
     actual, _ = gram(mercer, x, "matern(nu=0.5,l=1)")
     assert (np.diag(actual) == 1).all()
     np.testing.assert_allclose(actual, matern(distance(x, x), 0.5), rtol=1e-12)
+
+
+def test_a_rotation_keeps_its_digits_far_from_the_origin(mercer):
+    x = np.random.default_rng(6).normal(size=(70, 2)) + np.array([4e8, -7e9])
+    x[0] = 0
+    actual, resolved = gram(mercer, x, "exponential(l=[3,0.4],angle=fixed(-25))", ranks=3)
+    assert resolved == "exponential(l=[3,0.4],angle=fixed(-25))"
+    np.testing.assert_allclose(actual, np.exp(-rotated(x, x, [3, 0.4], -25)), rtol=1e-13)
 
 
 def test_sphere_uses_the_chord_in_km(mercer):
@@ -186,12 +244,16 @@ def test_sparse_points_give_the_dense_values(mercer):
         ("rbf(l=nan)", "finite number", 6),
         ("rbf(length=1)", "the names are l,gamma", 4),
         ("rbf(l=1,gamma=2)", "twice", 8),
-        ("matern(nu=2)", "0.5, 1.5 or 2.5", 10),
+        ("matern(nu=free(-1))", "nu must be above 0", 15),
+        ("matern(l=free(1))", "only nu takes free()", 9),
+        ("matern(nu=0)", "nu must be above 0", 10),
+        ("2*rbf(l=1,angle=30)", "two lengths", 2),
+        ("rbf(sphere=[a,b],angle=30)", "no angle", 0),
         ("poly(degree=1.5)", "whole number", 12),
         ("2*periodic", "needs a period", 2),
         ("(rbf", "expected ')'", 4),
         ("rbf linear", "expected '+'", 4),
-        ("rbf+precomputed", "combines only", 4),
+        ("rbf+precomputed", "as precomputed(file=PATH)", 4),
     ],
 )
 def test_a_bad_expression_is_pointed_at(mercer, kernel, words, place):
@@ -205,6 +267,7 @@ def test_what_does_not_suit_the_data_is_refused(mercer):
     for kernel, status, words in [
         ("rbf(l=[1,2,3])", 2, "3 lengths for 2 features"),
         ("rbf(cols=[c])", 2, "'c'"),
+        ("rbf(angle=0,cols=[a])", 2, "an angle turns two columns"),
         ("chi2", 3, "not negative"),
         ("poly", 4, "overflows"),
         ("(" * 1000 + "rbf" + ")" * 1000, 2, "64 deep"),

@@ -5,6 +5,7 @@ import xml.etree.ElementTree as ET
 
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 
 LIST = [float(f"{value:.2g}") for value in np.logspace(-4, 2, 30)]  # long enough to decompose
 OUTPUTS = ("--cv-out", "cv.csv", "--out", "p.csv", "--report", "r.json")
@@ -290,6 +291,39 @@ def test_tuning_reaches_the_best_of_a_grid(mercer):
     assert fixed.report["lambda"] == 0.3
     assert fixed.report["evaluations"] <= 6
     assert fixed.report["cv_rmse"] < leave_one_out_error(x, y[:, 0], 0.3, 0.3)
+
+
+def lengths_in(report):
+    return np.array(re.findall(r"[\d.]+(?:e.\d+)?", report["kernel"]), dtype=float)
+
+
+def test_lengths_for_each_feature_end_at_one_minimum_on_any_ranks(mercer):
+    _, x, y = sample(60)
+    command = ("krr", write_xy(mercer, x, y), "--kernel", "rbf(l=ard)", "--report", "r.json")
+    runs = [mercer(*command, "--optimize", ranks=ranks).report for ranks in (1, 3)]
+    best = minimize(
+        lambda p: np.log(leave_one_out_error(x / np.exp(p[:2]), y[:, 0], 1, np.exp(p[2]))),
+        np.log([*lengths_in(runs[0]), runs[0]["lambda"]]),
+        method="Nelder-Mead",
+        options={"xatol": 1e-5, "fatol": 1e-10},
+    )
+    for run in runs:
+        assert run["evaluations"] < 60
+        assert run["cv_rmse"] == pytest.approx(np.exp(best.fun), rel=1e-6)
+        np.testing.assert_allclose([*lengths_in(run), run["lambda"]], np.exp(best.x), 0.01)
+
+
+def test_lengths_for_several_targets_end_where_their_best_lambdas_leave_no_slope(mercer):
+    _, x, ys = sample(60, targets=2)
+    command = ("krr", write_xy(mercer, x, ys), "--target", "3-4", "--kernel", "rbf(l=ard)")
+    run = mercer(*command, "--optimize", "--report", "r.json", ranks=2)
+
+    def error(lengths):
+        pairs = zip(ys.T, run.report["lambda"], strict=True)
+        return np.prod([leave_one_out_error(x / lengths, y, 1, lam) for y, lam in pairs])
+
+    for change in [1.01, 1], [0.99, 1], [1, 1.01], [1, 0.99]:
+        assert error(lengths_in(run.report)) < error(lengths_in(run.report) * change)
 
 
 def test_tuning_on_a_sample_with_several_targets(mercer):

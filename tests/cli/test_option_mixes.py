@@ -40,7 +40,8 @@ COMMANDS = {
         ["--noise 0.1", "--noise fixed(0.2)"],
         ["--noise-column noise", "--noise-std-column noise"],
         ["--mean zero", "--mean constant", "--trend fold"],
-        ["--mean-only", "--covariance cov.npy"],
+        ["--mean-only", "--covariance cov.npy", "--folds 3", "--separate --fit-amplitude"],
+        ["--terms"],
         [TUNE],
     ),
     "svc": ([f"label {TIGHT}", f"sign {TIGHT}"], ["--cost 5", "--cost fixed(2)"], FOLDS, [TUNE]),
@@ -95,6 +96,9 @@ def refused_option(words):
         return "--centers"
     if "--covariance" in given and target == "y,z":  # z has gaps that y has not
         return "--covariance"
+    if "--fit-amplitude" in words and given["--kernel"].startswith("fixed("):
+        noisy = any(word.startswith("--noise") for word in words)
+        return "--fit-amplitude" if noisy and "--tune" not in words else None
     if words[0] == "logistic" and target == "label" and solver in ("cholesky", "mixed"):
         return "--solver"
     return None
@@ -116,6 +120,6 @@ def test_a_mix_of_options(mercer, seed):
         assert shared.error == alone.error
         assert alone.error.startswith(refused)
         return
-    again = mercer("predict", "m.h5", "test.csv", *{"--mean-only"}.intersection(words))
+    again = mercer("predict", "m.h5", "test.csv", *{"--mean-only", "--terms"}.intersection(words))
     pd.testing.assert_frame_equal(shared.frame, alone.frame, rtol=1e-5, atol=1e-5, obj=str(words))
     pd.testing.assert_frame_equal(again.frame, shared.frame, rtol=1e-9, atol=1e-9, obj=str(words))

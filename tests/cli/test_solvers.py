@@ -25,11 +25,6 @@ def true_residuals(mercer, x, y, length, penalty):
     return np.linalg.norm(y - image - penalty * alpha, axis=0) / np.linalg.norm(y, axis=0)
 
 
-def skip_if_sanitized(mercer):
-    if b"__asan_init" in mercer.binary.read_bytes():
-        pytest.skip("the sanitizer's own memory counts against the budget")
-
-
 @pytest.mark.parametrize("solver", ["mixed", "cg"])
 @pytest.mark.parametrize(("ranks", "targets", "block"), [(1, 1, 64), (3, 3, 37), (4, 40, 100)])
 def test_weights_and_intercept(mercer, solver, ranks, targets, block):
@@ -108,7 +103,7 @@ def test_auto_falls_back_when_iterating_fails(mercer):
 
 @pytest.mark.parametrize(("ranks", "budget"), [(1, 110), (1, 200), (2, 260)])
 def test_the_peak_stays_under_the_budget(mercer, ranks, budget):
-    skip_if_sanitized(mercer)
+    mercer.skip_if_sanitized()
     x, y = smooth_table(9000)
     run = fit(mercer, np.hstack([x, y]), "--memory", f"{budget}M", ranks=ranks)
     assert run.report["peak_rss_mb"] <= budget
@@ -117,7 +112,8 @@ def test_the_peak_stays_under_the_budget(mercer, ranks, budget):
 
 
 def test_wide_points_come_in_chunks_when_memory_is_short(mercer):
-    skip_if_sanitized(mercer)
+    mercer.skip_if_linked_with("libmkl", "the budget leaves too little beside MKL")
+    mercer.skip_if_sanitized()
     x, y = smooth_table(1300, features=4000)
     options = ("--memory", "420M", "--solver", "cholesky", "--threads", 1, "--block", 100)
     run = fit(mercer, np.hstack([x, y]), *options, length=60, ranks=4)
@@ -191,7 +187,7 @@ def test_centers_on_many_rows_of_one_feature(mercer, penalty):
 
 
 def test_a_second_system_stays_under_the_budget(mercer):
-    skip_if_sanitized(mercer)
+    mercer.skip_if_sanitized()
     x, y = smooth_table(7000, targets=2)
     y[0, 1] = np.nan
     options = ("--target", "4-5", "--missing", "drop", "--memory", "125M", "--solver", "cg")

@@ -210,7 +210,7 @@ def test_tuning_finds_a_boundary_that_the_start_misses(mercer):
     data = table(mercer, "d.csv", x, np.sin(4 * x[:, 0]) * x[:, 1] > 0)
     arguments = ("svc", data, "--kernel", "rbf(l=2)", "--folds", 3, "--report", "r.json")
     start = mercer(*arguments).report
-    tuned = mercer(*arguments, "--tune", "--plot", "p.svg").report
+    tuned = mercer(*arguments, "--optimize", "--plot", "p.svg").report
     assert start["cv_accuracy"] < 0.7 < 0.9 < tuned["cv_accuracy"]
     assert "<svg" in mercer.path("p.svg").read_text()
     pasted = ("--kernel", tuned["kernel"], "--cost", tuned["cost"], "--folds", 3)
@@ -289,7 +289,7 @@ def test_an_indefinite_kernel_ends_at_a_stationary_point(mercer):
         (("--class-weight", "7=2"), 2, "there is no class '7'"),
         (("--class-weight", "1=0"), 2, "one weight, above 0"),
         (("--class-weight", "1=2,"), 2, "takes LABEL=W"),
-        (("--tune-steps", 3), 2, "goes with --tune"),
+        (("--tune-steps", 3), 2, "goes with --optimize"),
         (("--tune", "--kernel", "linear", "--cost", "fixed(1)"), 2, "nothing to move"),
     ],
 )

@@ -86,7 +86,7 @@ static void check_outcome(context *ctx, bool ok) {
 }
 
 void fuzz_read(const char *path, const struct source_settings *settings, unsigned choices) {
-    static context ctx;
+    static context ctx = {.ranks = 1};
     struct source *source = source_open(&ctx, path, settings);
     check_outcome(&ctx, source && read_table(source, choices));
     source_close(source);

@@ -11,7 +11,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     unsigned options = data[size - 2];
     struct source_settings settings = {.delimiter = delimiters[options & 7],
                                        .decimal = decimals[options >> 3 & 3],
-                                       .header = headers[options >> 5 & 3]};
+                                       .header = headers[options >> 5 & 3],
+                                       .companion = options >> 7};
     fuzz_read(fuzz_file(data, size - 2), &settings, data[size - 1]);
     return 0;
 }

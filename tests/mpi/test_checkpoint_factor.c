@@ -4,7 +4,7 @@
 #include "checkpoint/checkpoint.h"
 #include "core/collective.h"
 #include "core/report.h"
-#include "linalg/cholesky.h"
+#include "linalg/factor/cholesky.h"
 #include "support/stopping.h"
 
 #include <math.h>

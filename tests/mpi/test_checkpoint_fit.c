@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-extern const struct method krr_method, gp_method, huber_method, svr_method;
+extern const struct method krr_method, gp_method, huber_method, svr_method, kpca_method;
 
 enum { MOST_ROWS = 600, FEATURES = 3, PROBES = 5, MOST_OUTPUTS = 3 };
 
@@ -51,8 +51,8 @@ static struct outcome launch(context *ctx, const struct scenario *s, const char 
     struct stopper stopper = {.phase = stop || !s->counted ? s->phase : s->counted,
                               .stop_at = stop ? s->stop_at : 0};
     int64_t first = s->rows * ctx->rank / ctx->ranks;
-    mercer_table *table =
-        make_table(ctx, first, s->rows * (ctx->rank + 1) / ctx->ranks - first, true);
+    mercer_table *table = make_table(ctx, first, s->rows * (ctx->rank + 1) / ctx->ranks - first,
+                                     s->method->targets != TARGET_NONE);
     mercer_table *probes = make_table(ctx, 0, PROBES, false);
     mercer_options *opts = NULL;
     mercer_model *fitted = NULL;
@@ -131,6 +131,17 @@ static void resumes_conjugate_gradients(void **state) {
                                     1e-8});
 }
 
+static void resumes_krylov(void **state) {
+    check(*state, (struct scenario){&kpca_method,
+                                    {"components", "3", "solver", "krylov", "tolerance", "1e-12"},
+                                    200,
+                                    "finding eigenpairs",
+                                    3,
+                                    1,
+                                    NULL,
+                                    1e-9});
+}
+
 static void skips_finished_solves(void **state) {
     check(*state, (struct scenario){&huber_method,
                                     {"lambda", "0.1", "delta", "0.1", "solver", "cholesky"},
@@ -142,9 +153,48 @@ static void skips_finished_solves(void **state) {
                                     1e-9});
 }
 
+/* Stops come between folds, between candidates that are refitted, and between a list's factors. */
+static void resumes_cross_validation(void **state) {
+    check(*state, (struct scenario){&huber_method,
+                                    {"lambda", "0.1", "folds", "4"},
+                                    60,
+                                    "cross-validating",
+                                    4,
+                                    3,
+                                    NULL,
+                                    1e-9});
+    check(*state, (struct scenario){&huber_method,
+                                    {"lambda", "0.01,0.1,1", "folds", "3"},
+                                    60,
+                                    "tuning lambda",
+                                    3,
+                                    0,
+                                    NULL,
+                                    1e-9});
+    check(*state, (struct scenario){&krr_method,
+                                    {"lambda", "0.01,0.1,1,10", "folds", "3"},
+                                    60,
+                                    "tuning lambda",
+                                    4,
+                                    3,
+                                    NULL,
+                                    1e-10});
+    check(*state, (struct scenario){&krr_method,
+                                    {"lambda", "0.01,0.1,1", "centers", "20"},
+                                    60,
+                                    "tuning lambda",
+                                    3,
+                                    0,
+                                    NULL,
+                                    1e-5});
+}
+
 /* These objectives keep more than they return, which a replay must restore. In the second fit the
  * stop comes after the search. */
 static void resumes_tuning(void **state) {
+    check(*state,
+          (struct scenario){
+              &gp_method, {"tune", NULL, "neighbors", "8"}, 200, "tuning", 4, 0, NULL, 1e-6});
     check(*state,
           (struct scenario){
               &gp_method, {"tune", NULL, "tune-steps", "8"}, 60, "tuning", 6, 0, NULL, 1e-6});
@@ -239,8 +289,9 @@ static void replays_a_search_exactly(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(resumes_factorisations), cmocka_unit_test(resumes_conjugate_gradients),
-        cmocka_unit_test(resumes_tuning), cmocka_unit_test(replays_a_search_exactly),
+        cmocka_unit_test(resumes_factorisations),   cmocka_unit_test(resumes_conjugate_gradients),
+        cmocka_unit_test(resumes_cross_validation), cmocka_unit_test(resumes_tuning),
+        cmocka_unit_test(replays_a_search_exactly), cmocka_unit_test(resumes_krylov),
         cmocka_unit_test(skips_finished_solves)};
     return RUN_WITH_CONTEXT(tests);
 }

@@ -60,10 +60,10 @@ static void a_target_file_supplies_what_data_lacks(void **state) {
 
     assert_succeeds(
         f.ctx, load(&f, "krr", "target-file=y.csv target=u id=name", ",x\nn1,1\nn3,2\nn2,3\n"));
-    assert_int_equal(warnings_with(&f, "in another order"), 1);
+    assert_int_equal(warnings_with(&f, "pair by position"), 0);
     assert_succeeds(
         f.ctx, load(&f, "krr", "target-file=y.csv target=u id=name", ",x\nm1,1\nm3,2\nm2,3\n"));
-    assert_int_equal(warnings_with(&f, "in another order"), 0);
+    assert_int_equal(warnings_with(&f, "pair by position"), 1);
     fixture_end(&f);
 }
 
@@ -168,7 +168,7 @@ static void standardizing_is_stable(void **state) {
     struct fixture f;
     fixture_start(&f, *state);
     put_file(&f, "train.csv", text);
-    struct training_request request = {"train.csv", NULL, TARGET_NUMBER, false, "lon"};
+    struct training_request request = {"train.csv", .targets = TARGET_NUMBER, .unscaled = "lon"};
     assert_succeeds(f.ctx, load_request(&f, "krr", "standardize", request));
     const double *points = gathered(&f, &f.training.all)->points.values;
     const double expected[] = {-1, 0, 1, 1, 1, 0, -1, 900};
@@ -177,7 +177,7 @@ static void standardizing_is_stable(void **state) {
     assert_close(schema_original_value(&f.schema, 0, 1), 1700000003, 0);
     assert_int_equal(warnings_with(&f, "--standardize"), 0);
     assert_succeeds(f.ctx, load(&f, "krr", "drop=huge", text));
-    assert_int_equal(warnings_with(&f, "--standardize is likely wanted"), 1);
+    assert_int_equal(warnings_with(&f, "if their units differ, use --standardize"), 1);
     fixture_end(&f);
 }
 

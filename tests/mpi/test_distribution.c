@@ -2,7 +2,8 @@
 #include "core/collective.h"
 #include "core/random.h"
 #include "core/route.h"
-#include "linalg/cholesky.h"
+#include "data/points.h"
+#include "linalg/factor/cholesky.h"
 #include "support/matrices.h"
 #include "support/support.h"
 
@@ -31,6 +32,42 @@ static void shuffles_are_permutations(void **state) {
         counts[shuffle_row(seed, N, 0)]++;
     for (int row = 0; row < N; row++)
         assert_close((double)counts[row] / TRIALS, 1.0 / N, 0.01);
+}
+
+/* Row r has the value -r, which tells the zeros apart; when sparse, r % 3 entries of it. */
+static void points_are_shared_to_the_bit(void **state) {
+    context *ctx = *state;
+    enum { WANTED = 20 };
+    struct pool pool = {.ctx = ctx};
+    struct layout layout = uneven_layout(&pool, 7);
+    struct points owned = {.count = layout.count,
+                           .width = 1,
+                           .values = NEW(&pool, layout.count, double),
+                           .starts = NEW(&pool, layout.count + 1, int64_t),
+                           .entries = NEW(&pool, 2 * layout.count, struct sparse_entry)};
+    for (int64_t i = 0, next = 0; i < layout.count; i++) {
+        owned.values[i] = -(double)(layout.first + i);
+        for (int64_t k = 0; k < (layout.first + i) % 3; k++)
+            owned.entries[next++] = (struct sparse_entry){INT64_MAX - 2 + k, owned.values[i]};
+        owned.starts[i + 1] = next;
+    }
+    int64_t rows[WANTED] = {0};
+    for (int64_t i = 1; i < WANTED; i++)
+        rows[i] = (int64_t)(random_bits(1, i) % (uint64_t)layout.total);
+    struct points dense;
+    struct points sparse;
+    assert_succeeds(ctx, points_share(&pool, &layout, &owned, WANTED, rows, &dense));
+    owned.kind = POINTS_SPARSE;
+    assert_succeeds(ctx, points_share(&pool, &layout, &owned, WANTED, rows, &sparse));
+    for (int64_t i = 0; i < WANTED; i++) {
+        assert_memory_equal(&dense.values[i], &(double){-(double)rows[i]}, sizeof(double));
+        assert_int_equal(sparse.starts[i + 1] - sparse.starts[i], rows[i] % 3);
+        for (int64_t k = 0; k < rows[i] % 3; k++) {
+            assert_int_equal(sparse.entries[sparse.starts[i] + k].index, INT64_MAX - 2 + k);
+            assert_close(sparse.entries[sparse.starts[i] + k].value, -(double)rows[i], 0);
+        }
+    }
+    pool_release(&pool);
 }
 
 static void routes_fetch_rows_and_add_them_back(void **state) {
@@ -151,6 +188,7 @@ static void cholesky_past_32_bit_offsets(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(shuffles_are_permutations),
                                        cmocka_unit_test(routes_fetch_rows_and_add_them_back),
+                                       cmocka_unit_test(points_are_shared_to_the_bit),
                                        cmocka_unit_test(cholesky_on_every_grid),
                                        cmocka_unit_test(cholesky_past_32_bit_offsets)};
     return RUN_WITH_CONTEXT(tests);

@@ -1,8 +1,8 @@
 #include "support/matrices.h"
 #include "support/support.h"
 
-#include "linalg/cholesky.h"
-#include "linalg/inverse.h"
+#include "linalg/factor/cholesky.h"
+#include "linalg/factor/inverse.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -68,16 +68,12 @@ static void make_rows(context *ctx, struct design design, struct dataset *data) 
 }
 
 static double evaluate(struct problem *p, double *gradient) {
-
-    struct likelihood likelihood;
+    struct likelihood likelihood = {0};
+    struct likelihood_problem problem = {&p->grid, &p->kernel, &p->observations,
+                                         p->noise, p->count,   p->parameters};
+    likelihood.gradient = gradient;
     kernel_refresh(&p->kernel);
-    struct linear_operator *gram =
-        gram_create(&p->grid, &p->kernel, &p->data.layout, &p->data.points);
-    assert_succeeds(p->grid.ctx,
-                    gram && likelihood_evaluate(gram, &p->observations, p->noise, p->count,
-                                                p->parameters, gradient, &likelihood));
-    gradient[p->count] = likelihood.noise_gradient;
-    gram_release(&gram);
+    assert_succeeds(p->grid.ctx, likelihood_evaluate(&problem, &likelihood));
     return likelihood.value;
 }
 
@@ -121,6 +117,11 @@ static void every_family(void **state) {
         {"laplacian(l=0.7) + laplacian(gamma=2) + laplacian(l=[0.3,0.8])", 4},
         {"matern(nu=0.5,l=0.5) + matern(nu=1.5,l=0.4) + matern(nu=2.5,l=0.3)", 3},
         {"matern(nu=0.5,l=ard) + matern(nu=1.5,l=ard) + matern(nu=2.5,l=ard)", 6},
+        {"exponential(l=0.5) + spherical(l=0.7) + spherical(l=[0.5,2])", 4},
+        {"exponential(l=[0.9,0.3],angle=0) + rbf(l=[0.2,0.5],angle=-130) + rq(angle=fixed(20))", 9},
+        {"matern(nu=free(0.8),l=0.5) + matern(nu=free(1),l=[0.9,0.4],angle=50) + matern(nu=0.3)",
+         7},
+        {"matern(nu=free(0.05),l=40) + matern(nu=free(2.5),l=0.3) + matern(nu=free(40),l=0.2)", 6},
         {"rq(l=0.4,alpha=0.7) + rq(l=[0.3,0.9],alpha=30)", 5},
         {"periodic(l=0.8,period=0.6) + periodic(l=[0.7,2],period=1.3)", 5},
         {"poly(degree=3,gamma=0.6,coef0=0.5) + poly(degree=1)", 4},

@@ -14,6 +14,7 @@ struct valley {
     int64_t calls;
     double least;
     int on_bound[2];
+    double information[4]; /* Gauss and Newton's */
 };
 
 static bool height(void *state, double *value, double *gradient) {
@@ -30,12 +31,15 @@ static bool height(void *state, double *value, double *gradient) {
         gradient[0] = 2 * (u - 1) - 40 * u * rise;
         gradient[1] = 20 * rise;
     }
+    v->information[0] = 2 + 80 * u * u;
+    v->information[1] = v->information[2] = -40 * u;
+    v->information[3] = 20;
     *value += v->ctx->rank; /* only rank 0's may count */
     return true;
 }
 
 static struct valley valley_of(context *ctx, double cliff, mercer_status failure) {
-    return (struct valley){ctx, 0.3, 2, cliff, failure, 0, INFINITY, {0}};
+    return (struct valley){ctx, 0.3, 2, cliff, failure, 0, INFINITY, {0}, {0}};
 }
 
 static bool descend(struct valley *v, enum search_kind kind, const double *upper, int64_t most,
@@ -48,6 +52,7 @@ static bool descend(struct valley *v, enum search_kind kind, const double *upper
                             .count = 2,
                             .parameters = parameters,
                             .max_evaluations = most,
+                            .information = v->information,
                             .tolerance = 1e-12,
                             .resolution = 1e-6};
     bool ok = search_minimise(v->ctx, &search, result);
@@ -67,6 +72,22 @@ static void finds_the_minimum_beside_a_cliff(void **state) {
         assert_int_equal(result.evaluations, v.calls);
         assert_true(result.failures > 0 && !result.exhausted && !v.on_bound[0] && !v.on_bound[1]);
     }
+}
+
+static void scores_in_few_steps_up_to_a_bound_or_a_cliff(void **state) {
+    struct search_result result;
+    struct valley v = valley_of(*state, 2.73, MERCER_ERROR_NUMERICAL);
+    assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, NULL, 1000, &result));
+    assert_close(v.x, M_E, 1e-5);
+    assert_close(v.y, M_E, 1e-5);
+    assert_true(v.calls == result.evaluations && v.calls < 30 && !result.stalled);
+    v = valley_of(*state, INFINITY, MERCER_OK);
+    assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, (double[]){2, 100}, 1000, &result));
+    assert_close(log(v.y), M_LN2 * M_LN2, 1e-5);
+    assert_true(v.on_bound[0] == 1 && v.on_bound[1] == 0);
+    v = valley_of(*state, 1.5, MERCER_ERROR_NUMERICAL);
+    assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, NULL, 1000, &result));
+    assert_true(result.stalled && result.failures > 0 && v.x <= 1.5);
 }
 
 static void names_the_bound_that_it_ends_on(void **state) {
@@ -105,6 +126,7 @@ static void ends_on_a_bad_start_or_another_error(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_the_minimum_beside_a_cliff),
+        cmocka_unit_test(scores_in_few_steps_up_to_a_bound_or_a_cliff),
         cmocka_unit_test(names_the_bound_that_it_ends_on),
         cmocka_unit_test(keeps_the_best_of_its_few_evaluations),
         cmocka_unit_test(ends_on_a_bad_start_or_another_error),

@@ -5,6 +5,7 @@
 #include "solve/eigen/spectrum.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/linear.h"
+#include "solve/linear/preconditioner/preconditioner.h"
 
 enum { COLUMNS = 3, MOST_ROWS = 101 };
 
@@ -71,12 +72,16 @@ static void check_system(struct scene *s, const double *scale, const double *shi
                                    .shift = own_rows(s, 1, shift),
                                    .basis_count = q,
                                    .basis = q ? own_rows(s, q, plain_basis(s, q)) : NULL};
-    for (int i = 0; i < LINEAR_SOLVER_COUNT; i++) {
-        struct linear_settings settings = {.solver = linear_solvers[i], .tolerance = tolerance};
+    for (int i = 0; i < LINEAR_SOLVER_COUNT + PRECONDITIONER_COUNT; i++) {
+        struct linear_settings settings = {&cg_solver, .tolerance = tolerance};
+        if (i < LINEAR_SOLVER_COUNT)
+            settings.solver = linear_solvers[i];
+        else
+            settings.preconditioner = preconditioners[i - LINEAR_SOLVER_COUNT];
         struct linear_solution solution;
 
-        snprintf(s->label, sizeof s->label, "%s, scale %d, shift %d, basis %d",
-                 settings.solver->name, scale != NULL, shift != NULL, (int)q);
+        snprintf(s->label, sizeof s->label, "%s (%d), scale %d, shift %d, basis %d",
+                 settings.solver->name, i, scale != NULL, shift != NULL, (int)q);
         if (!linear_solution_create(&s->pool, s->layout.count, q, COLUMNS, &solution) ||
             !linear_solve(&system, &settings, COLUMNS, own_rows(s, COLUMNS, y), &solution))
             fail_msg("%s, %d rows: %s", s->label, (int)s->n, s->ctx->message);

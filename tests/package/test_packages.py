@@ -78,7 +78,7 @@ def test_library_exports_exactly_its_header(prefix):
     library = prefix / CACHE["CMAKE_INSTALL_LIBDIR"] / "libmercer.so"
     symbols = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", library).split()
     declared = re.findall(r"MERCER_API [^(;#]*?(\w+)\(", (prefix / "include/mercer.h").read_text())
-    assert set(symbols) == {name for name in declared if name.startswith("mercer_")}
+    assert set(symbols) - {"pilaenv_"} == {name for name in declared if name.startswith("mercer_")}
 
 
 def test_installed_command_keeps_the_openblas_it_was_built_with(prefix):
@@ -90,6 +90,49 @@ def test_installed_command_keeps_the_openblas_it_was_built_with(prefix):
 
 def test_cmake_package(prefix, tmp_path):
     check_example(build_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}"), ranks=3)
+
+
+def configure(source, folder, *options):
+    command = ["cmake", "-S", source, "-B", folder / "build", "-G", CACHE["CMAKE_GENERATOR"]]
+    return subprocess.run([*command, *options], capture_output=True, text=True, check=False)
+
+
+def test_cmake_package_in_a_project_without_c(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.20)\nproject(app LANGUAGES CXX)\n"
+        "find_package(mercer 1.0 REQUIRED)\nadd_executable(app app.cpp)\n"
+        "target_link_libraries(app PRIVATE mercer::mercer)\n"
+    )
+    (tmp_path / "app.cpp").write_text(
+        "#include <mercer.h>\n#include <cstdio>\nint main() { std::puts(mercer_version()); }\n"
+    )
+    configured = configure(tmp_path, tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+    assert configured.returncode == 0, configured.stderr
+    run("cmake", "--build", tmp_path / "build")
+    assert run(tmp_path / "build" / "app").strip() == CACHE["CMAKE_PROJECT_VERSION"]
+
+
+@pytest.mark.parametrize(
+    ("library", "source", "cause"),
+    [
+        (
+            "BLAS",
+            "double ddot_(const long *n, const double *x) { return *n > 0 ? *x * *x : 0; }",
+            "64-bit integers",
+        ),
+        (
+            "SCALAPACK",
+            "int calls; int *pdgemm_(void) { return &calls; } void blacs_gridinit_(void) {}",
+            "-DBUILD_SHARED_LIBS=ON",
+        ),
+    ],
+)
+def test_unusable_libraries_are_refused(tmp_path, library, source, cause):
+    (tmp_path / "mock.c").write_text(source)
+    run("cc", "-fno-pic", "-c", "mock.c", cwd=tmp_path)
+    run("ar", "rc", "libmock.a", "mock.o", cwd=tmp_path)
+    configured = configure(ROOT, tmp_path, f"-DMERCER_{library}_LIBRARIES={tmp_path}/libmock.a")
+    assert configured.returncode != 0 and cause in " ".join(configured.stderr.split())
 
 
 def test_pkg_config(prefix, tmp_path):

@@ -20,7 +20,7 @@ NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 # A solver's measures of its own error. They are mostly rounding, so they only may not grow.
 ERRORS = {"residual", "orthogonality", "gap", "violation"}
 
-# Runs that 1.0.0 stopped, of the kinds that cli/test_checkpoints.py lacks, and what they had saved.
+# Runs that 1.0.0 stopped, of kinds that test_checkpoints.py lacks, and what they had saved.
 CHECKPOINTS = {
     "single_factor": ("krr --lambda 0.01 --solver mixed", "40 of 40 columns"),
     "krr_search": ("krr --lambda 0.1 --tune-steps 8 --tune", "3 evaluations"),
@@ -127,3 +127,11 @@ def test_the_programs_call_every_function(release):
     assert [
         name for name in load(release, "interface")["symbols"] if f"{name}(" not in source
     ] == []
+
+
+def test_functions_that_await_a_release_are_called_by_a_test():
+    programs = [*HERE.glob("*/program.c"), *HERE.parent.glob("*/test_api*.c")]
+    source = "".join(path.read_text() for path in programs)
+    names = [name for name in read_library(BINARY)["symbols"] if name.startswith("mercer_")]
+    assert names
+    assert [name for name in names if f"{name}(" not in source] == []

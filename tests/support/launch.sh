@@ -11,6 +11,7 @@ fi
 
 # Ranks and threads outnumber the cores, so none may spin while it waits.
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+export PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe PRTE_MCA_hwloc_default_binding_policy=none
 export OMPI_MCA_mpi_yield_when_idle=1 OMP_WAIT_POLICY=passive
 
 # Probing for fabrics, starting a daemon and waiting before a kill outlast most tests.

@@ -328,7 +328,7 @@ static void reads_a_matrix_from_text(void **state) {
                                              {"a,b\n", "0 rows"},
                                              {"1 2\nNA 4\n", "line 2, column 1"},
                                              {"1 NaN\n3 4\n", "line 1, column 2"},
-                                             {"1 0:1 1:1\n", "LIBSVM"}};
+                                             {"1 1:1 2:1\n", "LIBSVM"}};
     for (int64_t i = 0; i < COUNT_OF(refused); i++)
         assert_fails(ctx, matrix_file_open(ctx, scratch_text("k", refused[i][0]), NULL),
                      MERCER_ERROR_INPUT, refused[i][1]);

@@ -167,7 +167,7 @@ static void refuses_what_is_wrong_or_ambiguous(void **state) {
         READS("x,y\n5,234.5,2\n7,100.5,3\n", "--header yes"),
         READS("x,y\n\"a\nb\",1\nc,d\n", "line 4, column 2 (y): 'd'", "t"),
         READS("x,kind\n1,a\n", "--drop kind, --id kind or --one-hot kind"),
-        READS("day,y\n2024-01-31,1\n", "'2024-01-31' is a date"),
+        READS("day,y\n31/01/2024,1\n", "'31/01/2024' is a date"),
         READS("x,y\n1,inf\n", "line 2, column 2 (y): 'inf' is infinite"),
         READS("x,y\n1,1e999\n", "too large"),
         READS("x,y\n1,0x10\n", "'0x10' is not a number"),

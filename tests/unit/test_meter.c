@@ -43,7 +43,8 @@ static void a_terminal_gets_one_line_that_is_erased(void **state) {
     const struct update updates[] = {{"tuning", 0, 0},   {"tuning", 0.25, 3}, {"tuning", 0.3, 3.1},
                                      {"tuning", 0.5, 4}, {"solving", 0, 5},   {0}};
     check_shown(true, updates,
-                "\rtuning: 25%, 9 s left\033[K\rtuning: 50%, 4 s left\033[K\r\033[K");
+                "\rtuning: 25% of its limit, 3 s so far\033[K"
+                "\rtuning: 50% of its limit, 4 s so far\033[K\r\033[K");
 }
 
 static void a_resumed_phase_is_timed_from_where_it_resumed(void **state) {

@@ -53,10 +53,10 @@ int main(void) {
          "    [[ $current == = ]] && current=''\n"
          "    [[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}");
     fputs("    local commands='", stdout);
-    for (int64_t i = 0; command_at(i, &command); i++)
+    for (int64_t i = 0; command_row_at(i, &command); i++)
         printf(" %s", command.name);
     puts("'\n    case ${COMP_WORDS[1]} in");
-    for (int64_t i = 0; command_at(i, &command); i++)
+    for (int64_t i = 0; command_row_at(i, &command); i++)
         put_command(command.name);
     puts(script_end);
     return fflush(stdout) != 0 || ferror(stdout);

@@ -42,7 +42,7 @@ static void put_definitions(const struct definition *definition) {
 
 static void put_commands(void) {
     struct command_row command;
-    for (int64_t i = 0; command_at(i, &command); i++) {
+    for (int64_t i = 0; command_row_at(i, &command); i++) {
         put_term("", command.name, command.arguments);
         put_line(command.help);
         puts(".IP\n.EX");
@@ -60,7 +60,7 @@ static bool takes(const char *command, const struct option_row *option) {
 
 static bool is_first_to_take(int64_t index, const struct option_row *option) {
     struct command_row command;
-    for (int64_t i = 0; i < index && command_at(i, &command); i++)
+    for (int64_t i = 0; i < index && command_row_at(i, &command); i++)
         if (takes(command.name, option))
             return false;
     return true;
@@ -76,7 +76,7 @@ static void put_option(const struct option_row *option) {
     }
     const char *separator = ".br\nFor ";
     struct command_row command;
-    for (int64_t i = 0; command_at(i, &command); i++)
+    for (int64_t i = 0; command_row_at(i, &command); i++)
         if (takes(command.name, option)) {
             printf("%s%s", separator, command.name);
             separator = ", ";
@@ -88,7 +88,7 @@ static void put_group(const char *group) {
     printf(".SS %s\n", group);
     struct command_row command;
     struct option_row option;
-    for (int64_t i = 0; command_at(i, &command); i++)
+    for (int64_t i = 0; command_row_at(i, &command); i++)
         for (int64_t j = 0; option_at(command.name, j, &option); j++)
             if (strcmp(option.group, group) == 0 && is_first_to_take(i, &option))
                 put_option(&option);
@@ -98,7 +98,7 @@ static void put_group(const char *group) {
 static bool group_came_earlier(const char *group, int64_t i, int64_t j) {
     struct command_row command;
     struct option_row option;
-    for (int64_t k = 0; k <= i && command_at(k, &command); k++)
+    for (int64_t k = 0; k <= i && command_row_at(k, &command); k++)
         for (int64_t l = 0; (k < i || l < j) && option_at(command.name, l, &option); l++)
             if (strcmp(option.group, group) == 0)
                 return true;
@@ -108,7 +108,7 @@ static bool group_came_earlier(const char *group, int64_t i, int64_t j) {
 static void put_options(void) {
     struct command_row command;
     struct option_row option;
-    for (int64_t i = 0; command_at(i, &command); i++)
+    for (int64_t i = 0; command_row_at(i, &command); i++)
         for (int64_t j = 0; option_at(command.name, j, &option); j++)
             if (!group_came_earlier(option.group, i, j))
                 put_group(option.group);

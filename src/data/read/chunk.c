@@ -23,7 +23,7 @@ struct chunk_arrays {
 
 static struct extent measure(const struct chunk_list *list, const struct row_block *block) {
     struct extent extent = {.rows = block->rows};
-    if (list->sparse)
+    if (list->sparse && block->entry_starts)
         extent.entries = block->entry_starts[block->rows] - block->entry_starts[0];
     for (int64_t i = 0; i < block->rows * list->text_count; i++)
         extent.text_bytes += (int64_t)strlen(block->texts[i]) + 1;
@@ -58,6 +58,8 @@ static bool allocate(const struct chunk_list *list, struct extent extent,
 static void fill(const struct chunk_list *list, const struct row_block *block,
                  const struct chunk_arrays *storage) {
     size_t rows = (size_t)block->rows;
+    if (rows == 0)
+        return;
     memcpy(storage->lines, block->lines, rows * sizeof *block->lines);
     if (list->number_count > 0)
         memcpy(storage->numbers, block->numbers,
@@ -97,6 +99,7 @@ static void transfer(context *ctx, const struct chunk_arrays *storage, int from,
     enum { PIECE = 1 << 30 };
     for (int64_t done = 0; done < storage->bytes; done += PIECE) {
         int bytes = narrow(min64(PIECE, storage->bytes - done));
+        count_traffic(ctx, MPI_COMM_NULL, ctx->rank == from ? bytes : 0);
         if (ctx->rank == from)
             MPI_Send(storage->start + done, bytes, MPI_BYTE, to, 0, ctx->comm);
         else
@@ -130,7 +133,7 @@ bool chunks_send(struct chunk_list *list, const struct row_block *block, int64_t
     return ok;
 }
 
-struct row_block chunks_slice(const struct chunk_list *list, const struct row_block *block,
+static struct row_block slice(const struct chunk_list *list, const struct row_block *block,
                               int64_t first, int64_t count) {
     return (struct row_block){count,
                               block->lines + first,
@@ -138,6 +141,34 @@ struct row_block chunks_slice(const struct chunk_list *list, const struct row_bl
                               block->texts + first * list->text_count,
                               list->sparse ? block->entry_starts + first : NULL,
                               block->entries};
+}
+
+bool chunks_move(struct chunk_list *held, struct chunk_list *list, int64_t *row, int64_t end,
+                 int to) {
+    context *ctx = list->ctx;
+    bool ok = true;
+    while (ok && *row < end) {
+        const struct chunk *chunk = held->head && held->head->first <= *row ? held->head : NULL;
+        int from = narrow(count_across(ctx, chunk ? ctx->rank : 0));
+        int64_t chunk_end = count_across(ctx, chunk ? chunk->first + chunk->block.rows : 0);
+        int64_t count = min64(end, chunk_end) - *row;
+        struct row_block part = {0};
+        if (chunk)
+            part = slice(held, &chunk->block, *row - chunk->first, count);
+        ok = chunks_send(list, &part, *row, from, to);
+        *row += count;
+        if (chunk && *row == chunk_end)
+            pool_release(&chunks_pop(held)->pool);
+    }
+    return ok;
+}
+
+struct chunk_list chunks_take_all(struct chunk_list *list) {
+    struct chunk_list taken = *list;
+    list->head = NULL;
+    list->rows = 0;
+    list->bytes = 0;
+    return taken;
 }
 
 struct chunk *chunks_pop(struct chunk_list *list) {

@@ -29,9 +29,13 @@ bool chunks_append(struct chunk_list *list, const struct row_block *block, int64
 bool chunks_send(struct chunk_list *list, const struct row_block *block, int64_t first, int from,
                  int to);
 
-/* A view of some rows of a block with the list's shape. */
-struct row_block chunks_slice(const struct chunk_list *list, const struct row_block *block,
-                              int64_t first, int64_t count);
+/* Collective. Moves the global rows from `*row` up to `end`, with which the ranks' `held` lists
+ * start, to rank `to`'s `list`, and leaves `*row` at `end`. */
+bool chunks_move(struct chunk_list *held, struct chunk_list *list, int64_t *row, int64_t end,
+                 int to);
+
+/* Leaves the list empty, with its shape. */
+struct chunk_list chunks_take_all(struct chunk_list *list);
 
 /* Takes the first chunk off the list; the caller releases its pool. */
 struct chunk *chunks_pop(struct chunk_list *list);

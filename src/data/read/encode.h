@@ -6,7 +6,7 @@
 #include "data/dataset.h"
 #include "data/read/input.h"
 
-enum notice { NOTICE_LEVEL, NOTICE_CLASS, NOTICE_TARGET, NOTICE_COUNT };
+enum notice { NOTICE_LEVEL, NOTICE_CLASS, NOTICE_TARGET, NOTICE_ID, NOTICE_COUNT };
 
 /* Inputs whose rows pair by position, with their fields bound to a schema. */
 struct binding {
@@ -15,6 +15,7 @@ struct binding {
     enum missing_policy missing;
     bool training;
     bool warned[NOTICE_COUNT];
+    double *codes; /* of the rows at hand, a column per lookup; see data/lookup/codes.h */
 };
 
 /* Collective. For the rows of `data->layout`, the first of which on this rank is input row
@@ -27,6 +28,9 @@ bool encode_finish(struct binding *binding, struct dataset *data);
 
 /* Collective. Gives the lowest rank's `message`, if any has one, as a warning; but only once. */
 void binding_warn(struct binding *binding, enum notice notice, char message[MESSAGE_SIZE]);
+
+/* Such as "column 3 (age)", or a LIBSVM file's "index 7". */
+struct column_text show_field(const struct input *input, const struct field *field);
 
 /* Such as "train.csv, line 7, column 3 ('age')", for the cursor's row. */
 struct place_text {

@@ -6,8 +6,7 @@
 #include <math.h>
 #include <stdio.h>
 
-struct place_text show_place(const struct cursor *cursor, const struct field *field) {
-    const struct input *input = cursor->input;
+struct column_text show_field(const struct input *input, const struct field *field) {
     int64_t column = field - input->fields;
     struct column_text shown = {"the label"};
     if (column < input->spread)
@@ -15,10 +14,15 @@ struct place_text show_place(const struct cursor *cursor, const struct field *fi
                  (long long)column + input->first_index);
     else if (!input->chunks.sparse)
         shown = header_show(&input->header, column);
+    return shown;
+}
+
+struct place_text show_place(const struct cursor *cursor, const struct field *field) {
+    const struct input *input = cursor->input;
     struct place_text place;
     snprintf(place.text, sizeof place.text, "%s, %s %lld, %s", input->header.file,
              input->access == ACCESS_SEQUENTIAL ? "line" : "row", (long long)cursor->line,
-             shown.text);
+             show_field(input, field).text);
     return place;
 }
 
@@ -75,13 +79,14 @@ static bool check_missing(struct checker *checker, const struct cursor *cursor,
                           const struct field *field) {
     const struct binding *binding = checker->binding;
     const struct column *column = field->column;
-    bool refuse = binding->missing == MISSING_REFUSE;
+    bool recorded = cursor->line > 0; /* else a join found no record for the row */
+    bool refuse = binding->missing == MISSING_REFUSE && recorded;
     if (column_is_required(column)) {
         if (refuse)
             return refuse_missing(checker, show_place(cursor, field),
                                   "say --missing drop to leave such rows out, or --missing mean");
         bool has_mean = binding->training || column->categorical || !isnan(column->mean);
-        if (binding->missing == MISSING_DROP || !has_mean)
+        if (binding->missing != MISSING_MEAN || !has_mean)
             checker->data->usable[checker->row] = false;
     } else if (column->role == ROLE_TARGET) {
         if (refuse && binding->training)
@@ -93,7 +98,7 @@ static bool check_missing(struct checker *checker, const struct cursor *cursor,
                      show_place(cursor, field).text);
     } else if (column->role == ROLE_DIAGONAL || (refuse && binding->training)) {
         return refuse_missing(checker, show_place(cursor, field), "fill it in or remove the row");
-    } else if (!checker->lacking) {
+    } else if (recorded && !checker->lacking) {
         checker->lacking_cursor = cursor;
         checker->lacking = field;
     }
@@ -128,6 +133,23 @@ static bool check_field(struct checker *checker, const struct cursor *cursor,
                 role_names[column->role]);
 }
 
+/* Only a code makes an entry missing. Outside the dense columns there is no mean to take. */
+static bool check_entries(const struct checker *checker, const struct cursor *cursor) {
+    const struct input *input = cursor->input;
+    for (int64_t i = 0; input->codes.count > 0 && i < cursor->entry_count; i++) {
+        struct sparse_entry entry = cursor->entries[i];
+        if (!isnan(entry.value) || !input_is_beyond(input, entry.index))
+            continue;
+        if (checker->binding->missing != MISSING_DROP)
+            return fail(input->pool.ctx, MERCER_ERROR_INPUT,
+                        "%s, line %lld, index %lld: the value is missing, and a sparse feature has "
+                        "no mean; say --missing drop to leave such rows out",
+                        input->header.file, (long long)cursor->line, (long long)entry.index);
+        checker->data->usable[checker->row] = false;
+    }
+    return true;
+}
+
 static bool check_input(struct checker *checker, int file) {
     struct cursor *cursor = &checker->cursors[file];
     const struct input *input = cursor->input;
@@ -139,7 +161,7 @@ static bool check_input(struct checker *checker, int file) {
     for (int64_t i = 0; i < (has_nan ? input->header.count : notable->count); i++)
         if (!check_field(checker, cursor, &input->fields[has_nan ? i : notable->columns[i]]))
             return false;
-    return true;
+    return check_entries(checker, cursor);
 }
 
 /* A weight, noise or fold may be missing only in a row that is neither fitted nor scored. */

@@ -1,6 +1,5 @@
 /* The second step of encoding: all that depends on what was learnt from the training rows. */
 #include "core/collective.h"
-#include "core/text.h"
 #include "data/read/encode.h"
 
 #include <math.h>
@@ -49,19 +48,10 @@ static void plan_input(struct pool *pool, struct input *input, struct input_enco
             encoder->plains[encoder->plain_count++] =
                 (struct plain){field->slot, column->position, scaled ? column->mean : 0,
                                scaled ? column->deviation : 1, column->mean};
-        } else if (column && (column->categorical || column->role == ROLE_TREND)) {
-            encoder->others.columns[encoder->others.count++] = i;
         }
+        if (column && (column->categorical || column_is_in_trend(column)))
+            encoder->others.columns[encoder->others.count++] = i;
     }
-}
-
-/* A column that is also read as a number is written back from its value. */
-static const char *id_text(const struct cursor *cursor, const struct field *field,
-                           struct short_text *spare) {
-    if (field->text)
-        return cursor->texts[field->slot];
-    *spare = show_number(cursor->numbers[field->slot]);
-    return spare->text;
 }
 
 static void plan_ids(struct pool *scratch, struct encoder *encoder) {
@@ -78,10 +68,9 @@ static void plan_ids(struct pool *scratch, struct encoder *encoder) {
             encoder->ids[field->id_position] = (struct id_field){file, field};
             data->id_count++;
             struct cursor cursor = {.input = &inputs[file]};
-            struct short_text spare;
             for (int64_t row = 0; row < data->layout.count; row++) {
                 cursor_advance(&cursor);
-                bytes += (int64_t)strlen(id_text(&cursor, field, &spare)) + 1;
+                bytes += (int64_t)strlen(cursor.texts[field->text_slot]) + 1;
             }
         }
     if (data->id_count > 0) {
@@ -95,8 +84,7 @@ static void encode_ids(const struct encoder *encoder) {
     char *next = data->ids + data->id_starts[encoder->row];
     for (int64_t i = 0; i < data->id_count; i++) {
         const struct id_field *id = &encoder->ids[i];
-        struct short_text spare;
-        next = stpcpy(next, id_text(&encoder->inputs[id->file].cursor, id->field, &spare)) + 1;
+        next = stpcpy(next, encoder->inputs[id->file].cursor.texts[id->field->text_slot]) + 1;
     }
     data->id_starts[encoder->row + 1] = next - data->ids;
 }
@@ -115,6 +103,27 @@ static void encode_indicators(struct encoder *encoder, const struct cursor *curs
     else if (!*encoder->unseen_level)
         snprintf(encoder->unseen_level, MESSAGE_SIZE,
                  "%s: the level '%.200s' is in no training row; unseen levels give zeros",
+                 show_place(cursor, field).text, label);
+}
+
+/* The effect of a level that no fitted row has is unknown, and not that of the reference. */
+static void encode_factor(struct encoder *encoder, const struct cursor *cursor,
+                          const struct field *field) {
+    struct dataset *data = encoder->data;
+    const struct column *column = field->column;
+    const char *label = cursor->texts[field->slot];
+    bool missing = cell_is_missing(label);
+    int64_t level = missing ? 0 : levels_find(&column->levels, label, cursor->input->decimal_comma);
+    for (int64_t j = 1; j < column->levels.count; j++)
+        data->trend[encoder->row + (column->first_trend + j - 1) * data->layout.count] =
+            missing ? column->shares[j] : j == level;
+    if (level >= 0)
+        return;
+    data->usable[encoder->row] = false;
+    if (!*encoder->unseen_level)
+        snprintf(encoder->unseen_level, MESSAGE_SIZE,
+                 "%s: the level '%.200s' is in no training row, so its effect is unknown; such "
+                 "rows get no prediction",
                  show_place(cursor, field).text, label);
 }
 
@@ -150,11 +159,14 @@ static void encode_input(struct encoder *encoder, struct input_encoder *input, d
             data->targets[row] = encode_label(encoder, cursor, field);
         } else if (column->role == ROLE_FOLD) {
             data->folds[row] = encode_label(encoder, cursor, field);
-        } else if (usable && column->role == ROLE_ONE_HOT) {
-            encode_indicators(encoder, cursor, field, features + column->position);
+        } else if (usable && column->categorical) {
+            if (column_is_in_trend(column))
+                encode_factor(encoder, cursor, field);
+            if (column->role == ROLE_ONE_HOT)
+                encode_indicators(encoder, cursor, field, features + column->position);
         } else if (usable) {
             double value = cursor->numbers[field->slot];
-            data->trend[row + column->position * data->layout.count] =
+            data->trend[row + column->first_trend * data->layout.count] =
                 isnan(value) ? column->mean : value;
         }
     }
@@ -204,6 +216,10 @@ static void encode_row(struct encoder *encoder) {
         cursor_advance(&encoder->inputs[file].cursor);
         encode_input(encoder, &encoder->inputs[file], features);
     }
+    int64_t lookups = encoder->binding->schema->lookup_count;
+    for (int64_t k = 0; k < lookups; k++)
+        features[points->width - lookups + k] =
+            encoder->binding->codes[encoder->row + k * points->count];
     if (sparse)
         encode_entries(encoder);
     if (encoder->data->id_count > 0)
@@ -236,6 +252,12 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
         points->kind = POINTS_SPARSE;
     if (binding->training && schema->kind == POINTS_INDEX)
         *points = (struct points){.kind = POINTS_INDEX, .count = count, .width = 1};
+    if (points->kind == POINTS_SPARSE && schema->lookup_count > 0)
+        return fail(pool->ctx, MERCER_ERROR_INPUT,
+                    "%s has indices that training never saw, which same() and precomputed(file=) "
+                    "cannot go with; remove those entries",
+                    input->header.file);
+    points->width += schema->lookup_count;
     encoder->dense_width = schema->kind == POINTS_SPARSE ? 0 : points->width;
     double bytes = (double)count * (double)encoder->dense_width * sizeof(double);
     if (binding->training && !input_require_memory(input, fmax(0, bytes - input->chunks.bytes)))

@@ -2,6 +2,9 @@
 
 #include "core/collective.h"
 #include "core/text.h"
+#include "data/read/blank_codes.h"
+#include "io/standard_streams.h"
+#include "io/table.h"
 
 #include <string.h>
 
@@ -9,25 +12,25 @@
 enum { CHUNK_CELLS = 1100000, SPARSE_CHUNK_ROWS = 4096 };
 
 struct source_settings input_settings(const options *opts, bool detected) {
-    return (struct source_settings){detected ? NULL : option_text(opts, "format"),
-                                    option_text(opts, "delimiter"), option_text(opts, "decimal"),
-                                    option_text(opts, "header")};
+    return (struct source_settings){.format = detected ? NULL : option_text(opts, "format"),
+                                    .delimiter = option_text(opts, "delimiter"),
+                                    .decimal = option_text(opts, "decimal"),
+                                    .header = option_text(opts, "header"),
+                                    .transpose = option_given(opts, "transpose"),
+                                    .companion = detected};
 }
 
 /* What the other ranks learn of rank 0's source. */
 struct source_summary {
-    int64_t access, rows, columns, named, row_labels, sparse, text_bytes;
+    int64_t access, rows, columns, named, row_labels, sparse, label_last, text_bytes;
 };
 
 static struct source_summary summarize(const struct source *source) {
     bool named = source->names && !source->sparse;
-    struct source_summary summary = {source->access,
-                                     source->rows,
-                                     source->columns,
-                                     named,
-                                     source->index_column,
-                                     source->sparse,
-                                     (int64_t)strlen(source->name) + 1};
+    struct source_summary summary = {source->access,       source->rows,
+                                     source->columns,      named,
+                                     source->index_column, source->sparse,
+                                     source->label_last,   (int64_t)strlen(source->name) + 1};
     for (int64_t i = 0; named && i < source->columns; i++)
         summary.text_bytes += (int64_t)strlen(source->names[i]) + 1;
     return summary;
@@ -40,6 +43,7 @@ static bool share_header(struct input *input) {
     broadcast(ctx, &summary, sizeof summary, 0);
     char *text = NEW(&input->pool, summary.text_bytes, char);
     const char **names = summary.named ? NEW(&input->pool, summary.columns, const char *) : NULL;
+    enum column_cells *cells = NEW(&input->pool, summary.columns, enum column_cells);
     input_reset_fields(input, summary.columns);
     if (!agree(ctx))
         return false;
@@ -47,16 +51,24 @@ static bool share_header(struct input *input) {
     for (int64_t i = 0; next && names && i < summary.columns; i++)
         next = stpcpy(next + 1, source->names[i]);
     broadcast(ctx, text, summary.text_bytes, 0);
+    if (source && source->cells)
+        memcpy(cells, source->cells, (size_t)summary.columns * sizeof *cells);
+    broadcast(ctx, cells, summary.columns * (int64_t)sizeof *cells, 0);
+    for (int64_t i = 0; i < summary.columns; i++)
+        input->fields[i].cells = cells[i];
     input->header = (struct header){text, summary.columns, names, summary.row_labels != 0};
     texts_unpack(text + strlen(text) + 1, summary.columns, names);
     input->access = (enum source_access)summary.access;
     input->rows = input->source ? input->source->rows : summary.rows;
+    input->label_last = summary.label_last != 0;
     input->chunks.sparse = summary.sparse != 0;
     return true;
 }
 
-static bool has_same_columns(const struct source *source, const struct header *header) {
-    if (source->columns != header->count || !source->names != !header->names)
+static bool has_same_columns(const struct source *source, const struct header *header,
+                             bool sparse) {
+    if (source->columns != header->count || !source->names != !header->names ||
+        source->sparse != sparse)
         return false;
     for (int64_t i = 0; source->names && i < header->count; i++)
         if (strcmp(source->names[i], header->names[i]) != 0)
@@ -69,16 +81,21 @@ bool input_open(context *ctx, const char *path, const mercer_table *table,
     *input = (struct input){
         .pool = {.ctx = ctx}, .settings = settings, .path = path, .chunks = {.ctx = ctx}};
     if (!path)
-        input->source = source_from_table(table);
+        input->source = table->features.count > 0 && !settings.companion
+                            ? source_from_features(table)
+                            : source_from_table(table);
     else if (ctx->rank == 0)
         input->source = source_open(ctx, path, &settings);
+    else if (strcmp(path, "-") == 0)
+        standard_input_decline();
     if (!agree(ctx) || !share_header(input))
         return false;
     /* Rows leave the rank that gave them, so messages speak of the table as a whole. */
     input->chunks.renumbered = !path;
     if (!path)
         input->header.file = "the table";
-    if (!path && input->source && !has_same_columns(input->source, &input->header))
+    if (!path && input->source &&
+        !has_same_columns(input->source, &input->header, input->chunks.sparse))
         fail(ctx, MERCER_ERROR_USAGE,
              "the table's columns on rank %d differ from those on rank 0; add the same ones on "
              "every rank, even where it has no rows",
@@ -88,12 +105,17 @@ bool input_open(context *ctx, const char *path, const mercer_table *table,
     return agree(ctx);
 }
 
+bool input_adopt(context *ctx, struct source *source, struct input *input) {
+    *input = (struct input){.pool = {.ctx = ctx}, .source = source, .chunks = {.ctx = ctx}};
+    return agree(ctx) && share_header(input);
+}
+
 bool input_reset_fields(struct input *input, int64_t count) {
     input->header.count = count;
     input->fields = NEW(&input->pool, count, struct field);
     input->uses = NEW(&input->pool, count, enum cell_use);
     for (int64_t i = 0; input->fields && i < count; i++)
-        input->fields[i] = (struct field){.id_position = -1, .slot = -1};
+        input->fields[i] = (struct field){.id_position = -1, .slot = -1, .text_slot = -1};
     return input->fields && input->uses;
 }
 
@@ -106,9 +128,15 @@ bool input_spread(struct input *input, int64_t width, int64_t first_index) {
 
 static enum cell_use use_of(const struct field *field, bool row_labels) {
     const struct column *column = field->column;
-    if (column && column->role != ROLE_DROP)
-        return column->categorical ? CELL_TEXT : CELL_NUMBER;
-    return field->id_position >= 0 || row_labels ? CELL_TEXT : CELL_SKIP;
+    bool id =
+        field->id_position >= 0 || field->compared || row_labels || (column && column->grouping);
+    if (!column || column->role == ROLE_DROP)
+        return id ? CELL_TEXT : CELL_SKIP;
+    /* A default target of words is either the key, or refused once it has proved not to be. */
+    if (column->categorical ||
+        (field->compared && field->cells == CELLS_TEXT && column->role == ROLE_TARGET))
+        return CELL_TEXT;
+    return id ? CELL_BOTH : CELL_NUMBER;
 }
 
 void input_plan(struct input *input) {
@@ -120,13 +148,13 @@ void input_plan(struct input *input) {
         field->text = use == CELL_TEXT;
         if (i >= input->spread)
             input->uses[i - input->spread] = use;
+        field->text_slot = use & CELL_TEXT ? chunks->text_count++ : -1;
         if (use == CELL_SKIP)
             field->slot = -1;
         else if (i < input->spread)
             field->slot = i;
         else
-            field->slot =
-                field->text ? chunks->text_count++ : input->spread + chunks->number_count++;
+            field->slot = field->text ? field->text_slot : input->spread + chunks->number_count++;
     }
     input->number_count = input->spread + chunks->number_count;
 }
@@ -138,6 +166,7 @@ bool input_read(struct input *input, int64_t most, struct row_block *block) {
                        : ceil_div(CHUNK_CELLS, 1 + chunks->number_count + 4 * chunks->text_count);
     if (!source_read(input->source, input->uses, min64(most, rows), block))
         return false;
+    blank_codes(input, block);
     double half = 0;
     input->decimal_comma = source_cell_number(input->source, "0,5", &half) && half == 0.5;
     return true;
@@ -150,6 +179,16 @@ bool input_take(struct input *input, int64_t first, int64_t most) {
             (block.rows > 0 && !chunks_append(&input->chunks, &block, first + done)))
             return false;
     return true;
+}
+
+const char **input_texts(struct pool *pool, const struct input *input, int64_t column) {
+    const struct chunk_list *list = &input->chunks;
+    const char **texts = NEW(pool, list->rows, const char *);
+    const char **next = texts;
+    for (const struct chunk *chunk = list->head; texts && chunk; chunk = chunk->next)
+        for (int64_t i = 0; i < chunk->block.rows; i++)
+            *next++ = chunk->block.texts[i * list->text_count + input->fields[column].text_slot];
+    return texts;
 }
 
 void input_close(struct input *input) {

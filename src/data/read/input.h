@@ -10,7 +10,10 @@ struct field {
     struct column *column; /* NULL if the schema has no use for it */
     int64_t id_position;   /* -1 unless it is copied to the output */
     bool text;
-    int64_t slot; /* in a row's texts or numbers; -1 if it is not read */
+    int64_t slot;      /* in a row's texts or numbers; -1 if it is not read */
+    bool compared;     /* with the other file's ids, and so read as text, whatever else it is for */
+    int64_t text_slot; /* in a row's texts, where ids and compared columns are too; or -1 */
+    enum column_cells cells;
 };
 
 struct input {
@@ -20,8 +23,12 @@ struct input {
     const char *path;
     struct source *source; /* on the ranks that read */
     enum source_access access;
-    int64_t rows; /* as struct source has them */
+    int64_t rows;             /* as struct source has them */
+    const char *given_labels; /* the file that lists the rows' ids, if they have one of their own */
     bool decimal_comma;
+    bool label_last;            /* as struct source has it */
+    struct missing_codes codes; /* read as missing; set them before the first row is read */
+    bool told_of_codes;         /* that are not among those */
 
     struct field *fields; /* one per column of the header */
     enum cell_use *uses;
@@ -39,6 +46,9 @@ struct source_settings input_settings(const options *opts, bool detected);
 /* Collective. Opens the file on rank 0, or else the table on all. Close it even after a failure. */
 bool input_open(context *ctx, const char *path, const mercer_table *table,
                 struct source_settings settings, struct input *input);
+
+/* Collective. The same for a sequential source that rank 0 has opened, or failed to. */
+bool input_adopt(context *ctx, struct source *source, struct input *input);
 
 /* Gives the header `count` columns, none of them used. */
 bool input_reset_fields(struct input *input, int64_t count);
@@ -60,6 +70,9 @@ bool input_load(struct input *input, struct pool *pool, struct layout *layout);
 
 /* Collective. memory_require() for rows, where `bytes` are enough to matter. */
 bool input_require_memory(const struct input *input, double bytes);
+
+/* This rank's cells of a column that was read as text. NULL on failure. */
+const char **input_texts(struct pool *pool, const struct input *input, int64_t column);
 
 void input_close(struct input *input);
 

@@ -4,9 +4,18 @@
 #include "core/progress.h"
 #include "data/read/input.h"
 
+#include <math.h>
 #include <stdio.h>
 
 enum { NOTABLE_BYTES = 16 << 20 };
+
+/* Until a method can forecast it: the rows as read, as points, as packed, and in the model. */
+static void guess_whole_need(context *ctx, double held, double all) {
+    enum { USUAL_COPIES = 4 };
+    ctx->need_is_guessed = true;
+    ctx->whole_need =
+        fmax(ctx->whole_need, largest_across(ctx, memory_need(ctx, USUAL_COPIES * all - held)));
+}
 
 bool input_require_memory(const struct input *input, double bytes) {
     context *ctx = input->pool.ctx;
@@ -43,32 +52,11 @@ static bool scatter_round_robin(struct input *input, int64_t *total) {
         double held = largest_across(ctx, input->chunks.bytes);
         if (held >= checked + NOTABLE_BYTES) {
             checked = held;
+            guess_whole_need(ctx, held, step.fraction > 0 ? held / step.fraction : held);
             if (!input_require_memory(input, NOTABLE_BYTES))
                 return false;
         }
     }
-}
-
-/* Sends on the chunk of `held` that starts at `*row`, and moves `*row` past it. */
-static bool forward_chunk(struct chunk_list *held, struct chunk_list *list,
-                          const struct layout *layout, int64_t *row) {
-    context *ctx = list->ctx;
-    struct chunk *chunk = held->head && held->head->first == *row ? chunks_pop(held) : NULL;
-    int from = narrow(count_across(ctx, chunk ? ctx->rank : 0));
-    int64_t end = *row + count_across(ctx, chunk ? chunk->block.rows : 0);
-    bool ok = true;
-    while (ok && *row < end) {
-        int to = layout_owner(layout, ctx->ranks, *row);
-        int64_t count = min64(end, layout->starts[to + 1]) - *row;
-        struct row_block part = {0};
-        if (chunk)
-            part = chunks_slice(held, &chunk->block, *row - chunk->first, count);
-        ok = chunks_send(list, &part, *row, from, to);
-        *row += count;
-    }
-    if (chunk)
-        pool_release(&chunk->pool);
-    return ok;
 }
 
 static bool rebalance(struct chunk_list *list, const struct layout *layout) {
@@ -78,13 +66,11 @@ static bool rebalance(struct chunk_list *list, const struct layout *layout) {
                     !layout_owns(layout, chunk->first + chunk->block.rows - 1);
     if (!any_across(list->ctx, misplaced))
         return true;
-    struct chunk_list held = *list;
-    list->head = NULL;
-    list->rows = 0;
-    list->bytes = 0;
+    struct chunk_list held = chunks_take_all(list);
     bool ok = true;
-    for (int64_t row = 0; ok && row < layout->total;)
-        ok = forward_chunk(&held, list, layout, &row);
+    int64_t row = 0;
+    for (int to = 0; ok && to < list->ctx->ranks; to++)
+        ok = chunks_move(&held, list, &row, layout->starts[to + 1], to);
     chunks_clear(&held);
     return ok;
 }
@@ -95,7 +81,9 @@ static bool read_run(struct input *input, const struct layout *layout) {
     context *ctx = input->pool.ctx;
     const struct chunk_list *chunks = &input->chunks;
     int64_t cells = 1 + chunks->number_count + 3 * chunks->text_count;
-    if (!input_require_memory(input, (double)layout->count * (double)cells * sizeof(double)))
+    double bytes = (double)layout->count * (double)cells * sizeof(double);
+    guess_whole_need(ctx, 0, bytes);
+    if (!input_require_memory(input, bytes))
         return false;
     bool ok = true;
     if (input->access == ACCESS_SLICES && layout->count > 0) {

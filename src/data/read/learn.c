@@ -1,6 +1,7 @@
 #include "data/read/learn.h"
 
 #include "core/collective.h"
+#include "data/read/suspects.h"
 
 #include <float.h>
 #include <math.h>
@@ -95,7 +96,11 @@ static bool learn_levels(struct column_statistics *learner, const struct field *
         return false;
     if (column->levels.count == 0)
         return refuse_column(learner, field, no_value);
-    if (column->role == ROLE_ONE_HOT)
+    if (column_is_in_trend(column) && column->levels.count == 1)
+        return refuse_column(learner, field,
+                             "has only one level in the rows to fit, so it is confounded with the "
+                             "constant; leave it out of --trend");
+    if (column->role == ROLE_ONE_HOT || column->role == ROLE_TREND)
         return count_shares(learner, field);
     if (column->role == ROLE_TARGET) {
         refuse_column(learner, field, class_problem(&learner->pool, &column->levels));
@@ -217,13 +222,14 @@ static bool find_deviations(const struct column_statistics *learner,
     return true;
 }
 
-/* Kernels with a length per feature, or terms on chosen columns, take care of scales themselves. */
+/* Kernels with a length per feature, or terms on chosen columns, take care of scales themselves.
+ * chi2 refuses the negative values that standardising makes. */
 static void warn_of_scales(const options *opts, const struct column_statistics *learner,
                            const struct moments *moments) {
     enum { NOTABLE_RATIO = 100 };
     const struct input *input = learner->input;
     const char *kernel = option_text(opts, "kernel");
-    if (kernel && (strstr(kernel, "ard") || strchr(kernel, '[')))
+    if (kernel && (strstr(kernel, "ard") || strchr(kernel, '[') || strstr(kernel, "chi2")))
         return;
     double widest = 0;
     double narrowest = INFINITY;
@@ -246,7 +252,7 @@ static void warn_of_scales(const options *opts, const struct column_statistics *
     if (widest >= NOTABLE_RATIO * narrowest)
         warning(learner->pool.ctx,
                 "the features' scales differ widely: %s spans %.3g and %s only %.3g; "
-                "--standardize is likely wanted",
+                "the widest count most, so if their units differ, use --standardize",
                 header_show(&input->header, wide).text, widest,
                 header_show(&input->header, slim).text, narrowest);
 }
@@ -261,6 +267,9 @@ static bool learn_numbers(const options *opts, struct column_statistics *learner
         width,          all, all + width, all + 2 * width, all + 3 * width, all + 4 * width,
         all + 5 * width};
     find_ranges(learner, &moments);
+    if (!warn_of_codes(learner->input, learner->schema->columns->missing, moments.highest,
+                       moments.negated_lowest))
+        return false;
     find_means(learner, &moments);
     for (int64_t i = 0; i < input->header.count; i++) {
         const struct field *field = &input->fields[i];
@@ -283,11 +292,15 @@ static bool learn_numbers(const options *opts, struct column_statistics *learner
 bool learn_columns(const options *opts, struct schema *schema, struct input *input, const bool *fit,
                    int64_t total) {
     struct column_statistics learner = {{.ctx = schema->pool.ctx}, schema, input, fit, total};
+    if (input->header.count == 0)
+        return true;
     bool ok = true;
     for (int64_t i = 0; ok && i < input->header.count; i++)
         if (input->fields[i].column->categorical)
             ok = learn_levels(&learner, &input->fields[i]);
-    ok = ok && (input->number_count == 0 || learn_numbers(opts, &learner));
+    ok =
+        ok && (input->number_count == 0 ? warn_of_codes(input, schema->columns->missing, NULL, NULL)
+                                        : learn_numbers(opts, &learner));
     pool_release(&learner.pool);
     return ok;
 }

@@ -12,7 +12,7 @@ struct matcher {
 };
 
 /* The training columns that a file without names may repeat, in their order. */
-enum column_set { ALL_COLUMNS, ALL_BUT_TARGETS, REQUIRED_COLUMNS, TARGETS_ONLY };
+enum column_set { ALL_COLUMNS, ALL_BUT_TARGETS, REQUIRED_COLUMNS, USED_COLUMNS, TARGETS_ONLY };
 
 static bool has_target_file(const struct matcher *matcher) {
     return matcher->binding->inputs[FILE_TARGETS].header.count > 0;
@@ -35,15 +35,16 @@ static void attach(struct matcher *matcher, int file, int64_t column, int64_t it
         return;
     matcher->taken[column] = true;
     matcher->found[item] = true;
-    if (wanted->role != ROLE_FOLD)
+    if (wanted->role != ROLE_FOLD || wanted->grouping)
         field->column = wanted;
     if (!matcher->own_ids)
         field->id_position = wanted->id_position;
 }
 
-/* Row labels and the columns of --id take no part in matching by position. */
+/* Labels and the columns of --id take no part in matching by position. */
 static bool is_set_aside(const struct input *input, int64_t column, const struct matcher *matcher) {
     return (column == 0 && input->header.row_labels) ||
+           (input->label_last && column == input->header.count - 1) ||
            (matcher->own_ids && input->fields[column].id_position >= 0);
 }
 
@@ -64,8 +65,8 @@ static bool is_selected(const struct matcher *matcher, int file, enum column_set
         return false;
     if (selection == ALL_COLUMNS)
         return true;
-    if (selection == REQUIRED_COLUMNS)
-        return column_is_required(column);
+    if (selection == REQUIRED_COLUMNS || selection == USED_COLUMNS)
+        return column_is_required(column) && !(selection == USED_COLUMNS && column->unused);
     return (column->role == ROLE_TARGET) == (selection == TARGETS_ONLY);
 }
 
@@ -112,7 +113,8 @@ static bool try_positions(struct matcher *matcher, int file, bool named) {
                      !matcher->own_ids && !named;
     return try_selection(matcher, file, REQUIRED_COLUMNS, named) ||
            try_selection(matcher, file, ALL_COLUMNS, named) ||
-           (!ambiguous && try_selection(matcher, file, ALL_BUT_TARGETS, named));
+           (!ambiguous && try_selection(matcher, file, ALL_BUT_TARGETS, named)) ||
+           try_selection(matcher, file, USED_COLUMNS, named);
 }
 
 static bool refuse_width(struct matcher *matcher, int file) {
@@ -156,7 +158,7 @@ static bool match_names(struct matcher *matcher, int file) {
         for (int64_t item = 0; item < columns->count; item++) {
             const char *name = columns_name(columns, item);
             const struct column *wanted = &columns->items[item];
-            bool unused = wanted->role == ROLE_DROP && wanted->id_position < 0;
+            bool unused = wanted->role == ROLE_DROP && wanted->id_position < 0 && !wanted->grouping;
             if (!name || !*name || matcher->found[item] || !may_be_in(matcher, file, item) ||
                 (unused && !exact))
                 continue;
@@ -189,6 +191,9 @@ static bool match_input(struct matcher *matcher, int file) {
         return false;
     if (input->chunks.sparse && file == FILE_DATA)
         return match_libsvm(matcher);
+    if (input->label_last && matcher->columns->matrix_labels &&
+        trained->count < matcher->columns->count)
+        attach(matcher, file, input->header.count - 1, trained->count);
     if (input->header.row_labels && trained->row_labels && (file == FILE_DATA || first > 0))
         attach(matcher, file, 0, first);
     bool lone = matcher->columns->nameless && width_of(matcher, input) == 1;
@@ -222,13 +227,14 @@ static bool check_found(const struct matcher *matcher) {
     const struct input *targets = &matcher->binding->inputs[FILE_TARGETS];
     const struct schema *schema = matcher->binding->schema;
     for (int64_t item = 0; item < matcher->columns->count; item++)
-        if (!matcher->found[item] && column_is_required(&matcher->columns->items[item]))
+        if (!matcher->found[item] && column_is_required(&matcher->columns->items[item]) &&
+            !matcher->columns->items[item].unused)
             return refuse_absent(matcher, item);
     bool useful = targets->header.count == 0 || targets->header.row_labels;
     for (int64_t i = 0; i < targets->header.count; i++) {
         const struct field *field = &targets->fields[i];
         useful = useful || field->id_position >= 0 ||
-                 (field->column && field->column->role != ROLE_DROP);
+                 (field->column && (field->column->role != ROLE_DROP || field->column->grouping));
     }
     return useful || schema->target_count == 0 ||
            fail(matcher->pool.ctx, MERCER_ERROR_INPUT,

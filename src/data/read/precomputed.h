@@ -7,13 +7,14 @@
 
 /* Opens the matrix on every rank, and gives `input` its header. */
 bool precomputed_open(const options *opts, const struct training_request *request,
-                      struct input *input, struct matrix_file **matrix);
+                      struct input *input, struct training *training);
+
+/* Where targets are needed and there is no --target-file, opens the matrix's own labels as one. */
+bool precomputed_targets(const options *opts, const struct training_request *request,
+                         struct matrix_file *matrix, struct input *targets);
 
 /* Gives `input` the layout's rows: each one's label, if the matrix has any, and its number. */
 bool precomputed_rows(const struct matrix_file *matrix, const struct schema *schema,
                       const struct layout *layout, struct input *input);
-
-/* Fails unless the matrix is finite and symmetric. */
-bool precomputed_check(context *ctx, const struct matrix_file *matrix, const char *name);
 
 #endif

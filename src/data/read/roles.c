@@ -9,6 +9,7 @@ struct assigner {
     struct schema *schema;
     struct catalogue catalogue;
     int64_t target_count;
+    bool *named; /* per item: may a kernel term keep it? */
 };
 
 static struct column *item(const struct assigner *assigner, int64_t index) {
@@ -16,7 +17,7 @@ static struct column *item(const struct assigner *assigner, int64_t index) {
 }
 
 static bool is_free(const struct column *column) {
-    return column->role == ROLE_FEATURE && column->id_position < 0;
+    return column->role == ROLE_FEATURE && column->id_position < 0 && !column->kept;
 }
 
 /* Leaves `picks` empty if the option is not given. */
@@ -36,10 +37,28 @@ static bool pick(struct assigner *assigner, const struct catalogue *catalogue, c
 }
 
 static bool refuse_conflict(const struct assigner *assigner, int64_t index, const char *option) {
+    const struct column *column = item(assigner, index);
     return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                 "%s is named by both --%s and --%s; give it one role",
                 columns_show(assigner->schema->columns, index).text,
-                role_names[item(assigner, index)->role], option);
+                role_names[column->kept ? ROLE_TREND : column->role], option);
+}
+
+static bool find_named(struct assigner *assigner) {
+    const struct schema_columns *columns = assigner->schema->columns;
+    bool contested = assigner->schema->kind == POINTS_DENSE &&
+                     (option_given(assigner->opts, "trend") || option_given(assigner->opts, "id") ||
+                      assigner->request->lookup_count > 0);
+    assigner->named = NEW(&assigner->pool, columns->count, bool);
+    const char *const *cols = contested && assigner->named ? assigner->request->named : NULL;
+    for (; cols && *cols; cols++) {
+        struct picks picks;
+        if (!catalogue_pick(&assigner->pool, &assigner->catalogue, "--kernel", *cols, &picks))
+            return false;
+        for (int64_t i = 0; i < picks.count; i++)
+            assigner->named[picks.columns[i]] = picks.columns[i] < columns->files[FILE_DATA].count;
+    }
+    return assigner->named != NULL;
 }
 
 static bool assign(struct assigner *assigner, const struct catalogue *catalogue, enum role role) {
@@ -51,11 +70,16 @@ static bool assign(struct assigner *assigner, const struct catalogue *catalogue,
                     role_names[role], (long long)picks.count);
     for (int64_t i = 0; i < picks.count; i++) {
         struct column *column = item(assigner, picks.columns[i]);
-        if (column->role != ROLE_FEATURE)
+        bool factor = role == ROLE_TREND && column->role == ROLE_ONE_HOT;
+        if (column->kept || (column->role != ROLE_FEATURE && !factor))
             return refuse_conflict(assigner, picks.columns[i], role_names[role]);
+        column->trend_position = role == ROLE_TREND ? i : -1;
+        column->kept = role == ROLE_TREND && assigner->named[picks.columns[i]];
+        if (column->kept)
+            continue;
         column->role = role;
         column->position = role == ROLE_TARGET ? assigner->target_count++ : i;
-        column->categorical = role == ROLE_ONE_HOT || role == ROLE_FOLD;
+        column->categorical = factor || role == ROLE_ONE_HOT || role == ROLE_FOLD;
     }
     return true;
 }
@@ -86,13 +110,71 @@ static bool assign_ids(struct assigner *assigner) {
     int64_t first = assign_row_labels(assigner, &picks);
     for (int64_t i = 0; i < picks.count; i++) {
         struct column *column = item(assigner, picks.columns[i]);
-        if (column->role == ROLE_FEATURE)
+        if (column->role == ROLE_FEATURE && assigner->named[picks.columns[i]])
+            column->kept = true;
+        else if (column->role == ROLE_FEATURE)
             column->role = ROLE_DROP;
-        if (column->role != ROLE_DROP && !column->categorical)
+        if (column->role != ROLE_DROP && !column->categorical && !column->kept)
             return refuse_conflict(assigner, picks.columns[i], "id");
         column->id_position = first + i;
     }
     return true;
+}
+
+/* A column of groups may have any other role too. It stays a feature only for a term that names it.
+ */
+static bool assign_group(struct assigner *assigner, const char *cols, struct picks *picks) {
+    struct schema *schema = assigner->schema;
+    if (assigner->catalogue.count == 0)
+        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                    "--kernel: a precomputed matrix has no columns for same(); give them in a "
+                    "--target-file");
+    if (!catalogue_pick(&schema->pool, &assigner->catalogue, "--kernel", cols, picks))
+        return false;
+    for (int64_t i = 0; i < picks->count; i++) {
+        struct column *column = item(assigner, picks->columns[i]);
+        if (!column_may_group(schema, picks->columns[i]))
+            return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                        "--kernel: same() cannot take %s, %s",
+                        columns_show(schema->columns, picks->columns[i]).text,
+                        column->role == ROLE_TARGET
+                            ? "which is a target; name a column of groups"
+                            : "a feature of a LIBSVM file; put that column in a --target-file");
+        column->grouping = true;
+        if (column->role == ROLE_FEATURE && assigner->named[picks->columns[i]])
+            column->kept = true;
+        else if (column->role == ROLE_FEATURE)
+            column->role = ROLE_DROP;
+    }
+    return true;
+}
+
+static bool assign_lookups(struct assigner *assigner) {
+    struct schema *schema = assigner->schema;
+    const struct training_request *request = assigner->request;
+    if (request->lookup_count > 0 && schema->kind == POINTS_SPARSE)
+        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                    "--kernel: same() and precomputed(file=) need dense points, but %s has %lld "
+                    "features and few of them set, so it is kept sparse; save it as .npy, or give "
+                    "its kernel matrix as DATA",
+                    schema->columns->files[FILE_DATA].file, (long long)schema->feature_count);
+    schema->lookups = NEW(&schema->pool, request->lookup_count, struct lookup);
+    bool ok = schema->lookups != NULL;
+    schema->lookup_count = ok ? request->lookup_count : 0;
+    for (int64_t k = 0; ok && k < request->lookup_count; k++)
+        ok = !request->lookups[k].cols ||
+             assign_group(assigner, request->lookups[k].cols, &schema->lookups[k].columns);
+    return ok;
+}
+
+/* A table of records may hold anything beside its ids, groups and targets. */
+static void drop_unnamed(struct assigner *assigner) {
+    const struct schema *schema = assigner->schema;
+    if (schema->lookup_count == 0 || !assigner->request->named_only || schema->kind != POINTS_DENSE)
+        return;
+    for (int64_t i = 0; i < schema->columns->count; i++)
+        if (item(assigner, i)->role == ROLE_FEATURE && !assigner->named[i])
+            item(assigner, i)->role = ROLE_DROP;
 }
 
 static bool assign_named_targets(struct assigner *assigner) {
@@ -125,21 +207,12 @@ static void assign_default_targets(struct assigner *assigner) {
         }
 }
 
-static bool settle_targets(struct assigner *assigner) {
-    context *ctx = assigner->pool.ctx;
+static void settle_targets(struct assigner *assigner) {
     const struct schema_columns *columns = assigner->schema->columns;
     enum target_kind kind = assigner->request->targets;
     int64_t data_count = columns->files[FILE_DATA].count;
-    const char *file = columns->files[data_count < columns->count].file;
     if (kind != TARGET_NONE && assigner->target_count == 0)
         assign_default_targets(assigner);
-    if (kind != TARGET_NONE && assigner->target_count == 0)
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "other options name every column of %s, which leaves no target", file);
-    if (assigner->target_count > 1 && (kind == TARGET_NUMBER || kind == TARGET_CLASS))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "%s takes one target here, not %lld; name one column of %s with --target",
-                    assigner->opts->command, (long long)assigner->target_count, file);
     for (int64_t i = 0; i < columns->count; i++) {
         struct column *column = item(assigner, i);
         if ((column->role == ROLE_TARGET && kind == TARGET_NONE) ||
@@ -148,17 +221,45 @@ static bool settle_targets(struct assigner *assigner) {
         if (column->role == ROLE_TARGET)
             column->categorical = kind == TARGET_CLASS;
     }
-    return true;
+}
+
+void roles_drop_target(struct schema *schema, struct column *target) {
+    struct schema_columns *columns = schema->columns;
+    target->role = ROLE_DROP;
+    target->categorical = false;
+    for (struct column *column = columns->items; column < columns->items + columns->count; column++)
+        column->position -= column->role == ROLE_TARGET && column->position > target->position;
+}
+
+bool roles_check_targets(const options *opts, enum target_kind kind, const struct schema *schema) {
+    const struct schema_columns *columns = schema->columns;
+    const char *file = columns->files[columns->files[FILE_TARGETS].count > 0].file;
+    long long count = 0;
+    for (int64_t i = 0; i < columns->count; i++)
+        count += columns->items[i].role == ROLE_TARGET;
+    if (kind != TARGET_NONE && count == 0)
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "other options name every column of %s, which leaves no target", file);
+    return count < 2 || kind == TARGET_NUMBERS ||
+           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                "%s takes one target here, not %lld; name one column of %s with --target",
+                opts->command, count, file);
 }
 
 static bool check_features(const struct assigner *assigner) {
     context *ctx = assigner->pool.ctx;
     const struct schema_columns *columns = assigner->schema->columns;
     const struct header *data = &columns->files[FILE_DATA];
-    bool any = assigner->schema->kind == POINTS_SPARSE;
+    bool any = assigner->schema->kind == POINTS_SPARSE ||
+               (assigner->schema->lookup_count > 0 && assigner->request->named_only);
     for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = item(assigner, i);
         any = any || column_makes_features(column);
+        if (column->role == ROLE_ONE_HOT && assigner->schema->kind != POINTS_DENSE)
+            return fail(ctx, MERCER_ERROR_USAGE,
+                        "--one-hot cannot add features to a precomputed kernel or to sparse "
+                        "points; name %s in --trend too, or leave it out",
+                        columns_show(columns, i).text);
         if (columns->libsvm && i < data->count - 1 &&
             (column->categorical || column->id_position >= 0))
             return fail(ctx, MERCER_ERROR_USAGE,
@@ -193,7 +294,8 @@ static bool check_options(const options *opts, const struct schema *schema) {
     if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
         return fail(ctx, MERCER_ERROR_USAGE, "give --noise-column or --noise-std-column, not both");
     const char *option = option_given(opts, "standardize") ? "standardize" : "one-hot";
-    if (schema->kind == POINTS_SPARSE && option_given(opts, option))
+    if (schema->kind == POINTS_SPARSE && option_given(opts, option) &&
+        (option_given(opts, "standardize") || !option_given(opts, "trend")))
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--%s needs dense points, but %s has %lld features and few of them set, so it "
                     "is kept sparse; prepare the file beforehand, or leave the option out",
@@ -204,14 +306,21 @@ static bool check_options(const options *opts, const struct schema *schema) {
 
 bool roles_assign(const options *opts, const struct training_request *request,
                   struct schema *schema) {
-    struct assigner assigner = {{.ctx = schema->pool.ctx}, opts, request, schema, {0}, 0};
+    struct assigner assigner = {{.ctx = schema->pool.ctx}, opts, request, schema, {0}, 0, NULL};
     bool ok = check_options(opts, schema) &&
               columns_catalogue(&assigner.pool, schema, &assigner.catalogue) &&
-              assign_named_targets(&assigner);
+              find_named(&assigner) && assign_named_targets(&assigner);
     for (int role = ROLE_ONE_HOT; ok && role <= ROLE_DROP; role++)
         ok = role == ROLE_TARGET || assign(&assigner, &assigner.catalogue, (enum role)role);
-    ok = ok && assign_ids(&assigner) && settle_targets(&assigner) && check_features(&assigner) &&
-         mark_scaled(&assigner);
+    ok = ok && assign_ids(&assigner) && assign_lookups(&assigner);
+    if (ok) {
+        settle_targets(&assigner);
+        drop_unnamed(&assigner);
+    }
+    ok = ok &&
+         (option_given(opts, "target-file") ||
+          roles_check_targets(opts, request->targets, schema)) &&
+         check_features(&assigner) && mark_scaled(&assigner);
     pool_release(&assigner.pool);
     return ok;
 }

@@ -9,4 +9,11 @@
 bool roles_assign(const options *opts, const struct training_request *request,
                   struct schema *schema);
 
+/* For a default target that turns out to hold ids. */
+void roles_drop_target(struct schema *schema, struct column *target);
+
+/* Are there as many targets as the method takes? With a target file, roles_assign() leaves this
+ * check until the key is known. */
+bool roles_check_targets(const options *opts, enum target_kind kind, const struct schema *schema);
+
 #endif

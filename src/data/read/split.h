@@ -4,8 +4,9 @@
 
 #include "data/training.h"
 
-/* Collective. Marks them among the local rows of `training->all`, counts them over all ranks,
- * and sets `training->held_out`. Fails if there is none. */
-bool split_rows(const options *opts, struct training *training, bool *fit, int64_t *total);
+/* Collective. Marks them among the local observations, counts them over all ranks, and sets
+ * `training->held_out`. Fails if there is none. `records` are a join's counts, or NULL. */
+bool split_rows(const options *opts, struct training *training, const int64_t *records, bool *fit,
+                int64_t *total);
 
 #endif

@@ -16,6 +16,7 @@ struct array {
     int64_t rows, columns;
     bool column_major;
     bool triangle; /* symmetric, and line i ends at entry i */
+    bool matlab;   /* MATLAB wrote it, and shows its lines as columns */
     struct element_type type;
 
     /* The entries are packed from `offset` in an open file, unless `dataset` is set. */
@@ -42,7 +43,8 @@ bool array_read(const struct array *array, struct rectangle part, double *out);
 bool read_exactly(int descriptor, void *bytes, size_t count, int64_t offset);
 
 /* Takes over the array, even on failure. */
-struct source *array_source_create(context *ctx, const char *name, struct array *array);
+struct source *array_source_create(context *ctx, const char *name,
+                                   const struct source_settings *settings, struct array *array);
 
 static inline bool host_is_big_endian(void) {
     return __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;

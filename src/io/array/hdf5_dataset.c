@@ -1,12 +1,33 @@
 #include "io/array/hdf5_dataset.h"
 
+#include "io/array/hdf5_storage.h"
 #include "io/reader.h"
 
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-enum { CACHE_BYTES = 32 << 20, CACHE_SLOTS = 10007, LISTED_DATASETS = 8 };
+enum { LEAST_CACHE = 32 << 20, LEAST_SLOTS = 10007, MOST_SLOTS = 1000003, LISTED_DATASETS = 8 };
+
+static herr_t spot_version(unsigned depth, const H5E_error2_t *error, void *newer) {
+    (void)depth;
+    const char *text = error->desc ? error->desc : "";
+    *(bool *)newer |= error->min_num == H5E_VERSION || strstr(text, "version") != NULL;
+    return 0;
+}
+
+/* An error handler that notes whether the library met a structure of a version it doesn't know. */
+static herr_t watch_versions(hid_t stack, void *newer) {
+    return H5Ewalk2(stack, H5E_WALK_UPWARD, spot_version, newer);
+}
+
+static bool refuse_newer(context *ctx, const char *path) {
+    return fail(ctx, MERCER_ERROR_INPUT,
+                "%s was written by a newer HDF5 library than this mercer's %d.%d, or is damaged; "
+                "save it in an older form, as h5py does with libver='earliest', or as .npy",
+                path, H5_VERS_MAJOR, H5_VERS_MINOR);
+}
 
 struct listing {
     int count;
@@ -28,19 +49,22 @@ static herr_t list_dataset(hid_t root, const char *name, const H5L_info_t *link,
     return full;
 }
 
-static hid_t find_dataset(context *ctx, hid_t file, const char *path, const char *name) {
-    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, CACHE_SLOTS, CACHE_BYTES, H5D_CHUNK_CACHE_W0_DEFAULT);
-    hid_t dataset = name ? H5Dopen2(file, name, access) : -1;
+/* Leaves the dataset's name in `found`. */
+static hid_t find_dataset(context *ctx, hid_t file, const char *path, const char *name,
+                          const bool *newer, char found[PATH_MAX]) {
+    hid_t dataset = name ? H5Dopen2(file, name, H5P_DEFAULT) : -1;
+    bool named_is_newer = *newer;
     struct listing listing = {0};
     if (dataset < 0)
         H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, list_dataset, &listing);
     if (!name && listing.count == 1)
-        dataset = H5Dopen2(file, listing.first, access);
-    hdf5_close(access);
+        dataset = H5Dopen2(file, listing.first, H5P_DEFAULT);
+    snprintf(found, PATH_MAX, "%s", name ? name : listing.first);
     if (dataset >= 0)
         return dataset;
-    if (listing.count == 0)
+    if (named_is_newer || (*newer && listing.count == 0))
+        refuse_newer(ctx, path);
+    else if (listing.count == 0)
         fail(ctx, MERCER_ERROR_INPUT, "%s holds no dataset that can be read", path);
     else if (name)
         fail(ctx, MERCER_ERROR_INPUT, "%s has no dataset %s; it has %s", path, name, listing.names);
@@ -105,28 +129,27 @@ static bool read_type(context *ctx, const char *path, hid_t dataset, struct arra
                            path);
 }
 
-static bool check_storage(context *ctx, const char *path, hid_t dataset,
-                          const struct array *array) {
+/* A chunk that the cache cannot hold is unpacked again for each read. So it holds two, and within
+ * an eighth of the rank's memory all those that a row or a column crosses. */
+static hid_t cached_access(const context *ctx, hid_t dataset, const struct array *array,
+                           double chunk_bytes) {
+    hsize_t chunk[2] = {1, 1};
     hid_t creation = H5Dget_create_plist(dataset);
-    H5D_layout_t layout = H5Pget_layout(creation);
-    bool here =
-        (layout == H5D_CONTIGUOUS || layout == H5D_CHUNKED) && H5Pget_external_count(creation) == 0;
-    bool ok = true;
-    for (int i = 0; ok && i < H5Pget_nfilters(creation); i++) {
-        char name[64] = "";
-        H5Z_filter_t filter =
-            H5Pget_filter2(creation, (unsigned)i, NULL, NULL, NULL, sizeof name - 1, name, NULL);
-        if (H5Zfilter_avail(filter) <= 0)
-            ok = fail(ctx, MERCER_ERROR_INPUT,
-                      "%s: the dataset needs the filter '%s' (%d), which this HDF5 lacks; save it "
-                      "with gzip or no compression, or set HDF5_PLUGIN_PATH",
-                      path, show_text(name, strlen(name)).text, (int)filter);
+    double crossed = 1;
+    if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, 2, chunk) == 2) {
+        double down = ceil((double)array->rows / (double)chunk[0]);
+        double across = ceil((double)array->columns / (double)chunk[1]);
+        /* The points are taken to lie along the longer side. */
+        crossed = array->rows >= array->columns ? across : down;
     }
     hdf5_close(creation);
-    if (ok && here && array->rows * array->columns > 0 && H5Dget_storage_size(dataset) == 0)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s: the dataset was created but never written; save it again", path);
-    return ok;
+    double spare = ctx->memory_budget / fmax(ctx->node_ranks, 1) / 8;
+    double bytes =
+        fmax(fmax(LEAST_CACHE, 2 * chunk_bytes), fmin((crossed + 1) * chunk_bytes, spare));
+    size_t slots = (size_t)fmin(fmax(LEAST_SLOTS, 10 * crossed + 1), MOST_SLOTS);
+    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, slots, (size_t)fmin(bytes, 0x1p40), H5D_CHUNK_CACHE_W0_DEFAULT);
+    return access;
 }
 
 /* A link may have led to another file than the one that was opened. */
@@ -144,16 +167,19 @@ static bool open_in_place(context *ctx, hid_t dataset, haddr_t offset, struct ar
     return true;
 }
 
-static bool describe_dataset(context *ctx, const char *path, hid_t dataset, struct array *array) {
+/* Gives the access that the library should read it with, unless it is read in place. */
+static bool describe_dataset(context *ctx, const char *path, hid_t dataset, struct array *array,
+                             hid_t *access) {
     bool plain = false;
+    double chunk_bytes = 0;
     if (!read_shape(ctx, path, dataset, array) || !read_type(ctx, path, dataset, array, &plain) ||
-        !check_storage(ctx, path, dataset, array))
+        !hdf5_check_storage(ctx, path, dataset, &chunk_bytes))
         return false;
+    array->matlab = H5Aexists(dataset, "MATLAB_class") > 0;
     haddr_t offset = plain && H5Dget_storage_size(dataset) ? H5Dget_offset(dataset) : HADDR_UNDEF;
     if (offset != HADDR_UNDEF)
         return open_in_place(ctx, dataset, offset, array);
-    array->dataset = dataset;
-    H5Iinc_ref(dataset);
+    *access = cached_access(ctx, dataset, array, chunk_bytes);
     return true;
 }
 
@@ -164,13 +190,25 @@ bool hdf5_dataset_open(context *ctx, const char *path, const char *name, struct 
         return false;
     array_close(array);
     struct hdf5_handler handler = hdf5_silence();
+    bool newer = false;
+    H5Eset_auto2(H5E_DEFAULT, watch_versions, &newer);
     hid_t file = hdf5_open_to_read(path);
-    if (file < 0)
+    if (file < 0 && newer)
+        refuse_newer(ctx, path);
+    else if (file < 0)
         fail(ctx, MERCER_ERROR_INPUT,
              "%s is not an HDF5 file, or is truncated or damaged; save it again", path);
-    hid_t dataset = file < 0 ? -1 : find_dataset(ctx, file, path, name);
-    bool ok = dataset >= 0 && describe_dataset(ctx, path, dataset, array);
+    char found[PATH_MAX];
+    hid_t dataset = file < 0 ? -1 : find_dataset(ctx, file, path, name, &newer, found);
+    hid_t access = H5P_DEFAULT;
+    bool ok = dataset >= 0 && describe_dataset(ctx, path, dataset, array, &access);
     hdf5_close(dataset);
+    if (access != H5P_DEFAULT) { /* a cache is set only as a dataset is opened */
+        array->dataset = H5Dopen2(file, found, access);
+        ok = array->dataset >= 0 ||
+             fail(ctx, MERCER_ERROR_INPUT, "%s changed while it was read; run again", path);
+    }
+    hdf5_close(access);
     hdf5_close(file);
     hdf5_restore(handler);
     return ok;

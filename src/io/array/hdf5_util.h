@@ -3,6 +3,9 @@
 #define MERCER_IO_ARRAY_HDF5_UTIL_H
 
 #include <hdf5.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* The caller's way of printing HDF5's error stack. */
 struct hdf5_handler {
@@ -22,10 +25,18 @@ static inline void hdf5_close(hid_t handle) {
         H5Idec_ref(handle);
 }
 
+#define HDF5_CAN_UNLOCK (H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7))
+
+/* Might it lock a file all the same? The site's variable outranks a program's wish. */
+static inline bool hdf5_insists_on_locks(void) {
+    const char *setting = getenv("HDF5_USE_FILE_LOCKING");
+    return setting ? strcmp(setting, "FALSE") != 0 : !HDF5_CAN_UNLOCK;
+}
+
 /* File access without locking, which many cluster file systems refuse. */
 static inline hid_t hdf5_unlocked_access(void) {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERS_MINOR == 10 && H5_VERS_RELEASE >= 7)
+#if HDF5_CAN_UNLOCK
     H5Pset_file_locking(access, 0, 1);
 #endif
     return access;

@@ -1,6 +1,7 @@
 #include "io/text/cell.h"
 
 #include "io/reader.h"
+#include "io/text/date.h"
 #include "io/text/decimal.h"
 #include "io/text/text_input.h"
 
@@ -177,6 +178,17 @@ bool cell_number(struct cell cell, char mark, double *value) {
         return false;
     *value = negative ? -*value : *value;
     return true;
+}
+
+enum worded cell_worded_number(struct cell cell, double *value) {
+    cell = cell_trim(cell);
+    if (date_read(cell.text, cell.text + cell.length, value))
+        return WORDED_DATE;
+    bool truth = cell_is(cell, "true");
+    if (!truth && !cell_is(cell, "false"))
+        return WORDED_NOT;
+    *value = truth;
+    return WORDED_TRUTH;
 }
 
 double cell_value(struct cell cell) {

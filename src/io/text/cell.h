@@ -45,6 +45,11 @@ double cell_value(struct cell cell); /* NaN unless it is a number */
 /* Allows padding within quotes, no-break spaces, a typographic minus and infinity. */
 bool cell_number(struct cell cell, char mark, double *value);
 
+/* What else may stand where a number is wanted: an ISO 8601 date, as days since 1970, or true or
+ * false. To cell_kind() these are text, since they are also ids and labels. */
+enum worded { WORDED_NOT, WORDED_DATE, WORDED_TRUTH };
+enum worded cell_worded_number(struct cell cell, double *value);
+
 /* Is it missing, in a column of numbers? That allows more spellings than cell_is_missing(). */
 bool cell_lacks_number(struct cell cell);
 

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TITLES = 100, ASCENDING_NAMES = 8 };
+enum { MOST_TITLES = 100, TITLES_NAMED = 5, ASCENDING_NAMES = 8 };
 
 struct heading_search {
     struct text_input *input;
@@ -338,13 +338,17 @@ static void move_past(struct text_input *input, const struct record *record) {
 static bool skip_titles(const struct heading_search *search, int64_t top) {
     const struct record *records = search->sample->records, *names = &search->heading->names;
     int64_t titles = top - (top > 0 && names->count && names->line == records[top - 1].line);
-    for (int64_t i = 0; i < titles; i++) {
+    for (int64_t i = 0; i < titles; i++)
         if (!check_title(search, &records[i], &records[top]))
             return false;
+    for (int64_t i = 0; i < min64(titles, TITLES_NAMED); i++)
         note(search->input->ctx, "%s: skipped line %lld as a title: '%s'", search->input->name,
              (long long)records[i].line, show_line(records[i].start).text);
-        move_past(search->input, &records[i]);
-    }
+    if (titles > TITLES_NAMED)
+        note(search->input->ctx, "%s: the titles go on to line %lld", search->input->name,
+             (long long)records[titles - 1].line);
+    if (titles > 0)
+        move_past(search->input, &records[titles - 1]);
     if (names->count)
         move_past(search->input, names);
     return true;

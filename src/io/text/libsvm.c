@@ -39,12 +39,28 @@ static bool read_entry(struct cell word, struct sparse_entry *entry) {
     return value && decimal_read(value, word.text + word.length, '.', &entry->value);
 }
 
+/* Such as 0,4,17. */
+static bool is_label_list(struct cell label) {
+    return is_digit(label.text[0]) && strspn(label.text, "0123456789,") == label.length;
+}
+
+/* Such as 9:30 or 12:30.5. */
+static bool could_be_time(struct cell word) {
+    int64_t hours = 0;
+    const char *minutes = read_index(word, &hours);
+    return minutes && hours < 60 && strspn(minutes, "0123456789") == 2;
+}
+
 bool libsvm_recognise(const struct text_input *input) {
     for (const char *at = input->at; at < input->end; at = next_line(at)) {
         struct sparse_entry entry;
         struct cell label = next_word(&at), word = next_word(&at);
         if (word.length == 0)
             continue;
+        double value = 0;
+        bool labelled =
+            (is_label_list(label) || cell_worded_number(label, &value) == WORDED_TRUTH) &&
+            !could_be_time(word);
         int64_t pairs = 0, others = 0;
         for (; word.length > 0; word = next_word(&at)) {
             bool pair = is_query_id(word) || read_entry(word, &entry);
@@ -52,10 +68,9 @@ bool libsvm_recognise(const struct text_input *input) {
             others += !pair;
         }
         /* A word and a time of day look like a label and one pair. */
-        double value = 0;
         if (cell_number(label, '.', &value) || read_entry(label, &entry))
             return pairs > others;
-        return pairs > 1 && others == 0;
+        return (pairs > 1 || labelled) && others == 0;
     }
     return false;
 }
@@ -67,15 +82,19 @@ static bool fail_word(const struct text_input *input, struct cell word, const ch
 
 static bool add_label(struct reader *reader, struct cell label, enum cell_use use) {
     double value = NAN;
+    if (use == CELL_SKIP)
+        return true;
     if (memchr(label.text, ',', label.length))
         return fail_word(&reader->text, label,
                          "is several labels; keep one to a row, or give the targets with "
-                         "--target-file");
+                         "--target-file, and those of test rows with --test-target-file");
+    if (use & CELL_TEXT && !cell_append_text(label, &reader->texts))
+        return false;
     if (use == CELL_TEXT)
-        return cell_append_text(label, &reader->texts);
-    if (use == CELL_SKIP)
         return true;
-    if (cell_number(label, '.', &value) ? isinf(value) : !cell_lacks_number(label))
+    if (cell_number(label, '.', &value)
+            ? isinf(value)
+            : !cell_lacks_number(label) && cell_worded_number(label, &value) == WORDED_NOT)
         return fail_word(&reader->text, label, "is not a finite number, as this label must be");
     return buffer_append(&reader->numbers, &value, sizeof value);
 }
@@ -108,28 +127,49 @@ static bool mark_row_start(struct reader *reader) {
     return buffer_append(&reader->entry_starts, &start, sizeof start);
 }
 
+/* Moves to the next row, or to the end. */
+static bool find_row(struct text_input *input) {
+    while (input->at < input->end || !input->finished) {
+        const char *at = input->at;
+        if (at == input->end) {
+            if (!text_input_extend(input))
+                return false;
+        } else if (next_word(&at).length > 0) {
+            break;
+        } else {
+            input->at = next_line(at);
+            input->line++;
+        }
+    }
+    return true;
+}
+
+/* Empty for a row without one. */
+static struct cell take_label(const char **at) {
+    struct cell label = next_word(at);
+    if (memchr(label.text, ':', label.length)) {
+        *at = label.text;
+        label.length = 0;
+    }
+    return label;
+}
+
+static bool end_row(struct reader *reader, const char *at) {
+    int64_t line = reader->text.line++;
+    reader->text.at = next_line(at);
+    return buffer_append(&reader->lines, &line, sizeof line);
+}
+
 static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {
     struct text_input *input = &reader->text;
     bool ok = mark_row_start(reader) && buffer_room(&reader->entries, 0);
-    for (int64_t rows = 0; ok && rows < most && (input->at < input->end || !input->finished);) {
-        if (input->at == input->end) {
-            ok = text_input_extend(input);
-            continue;
-        }
+    for (int64_t rows = 0; ok && rows < most; rows++) {
+        ok = find_row(input);
+        if (!ok || input->at == input->end)
+            break;
         const char *at = input->at;
-        struct cell label = next_word(&at);
-        if (label.length > 0) {
-            if (memchr(label.text, ':', label.length)) { /* a row without a label */
-                at = label.text;
-                label.length = 0;
-            }
-            ok = add_label(reader, label, uses[0]) && add_entries(reader, &at) &&
-                 mark_row_start(reader) &&
-                 buffer_append(&reader->lines, &input->line, sizeof input->line);
-            rows++;
-        }
-        input->at = next_line(at);
-        input->line++;
+        ok = add_label(reader, take_label(&at), uses[0]) && add_entries(reader, &at) &&
+             mark_row_start(reader) && end_row(reader, at);
     }
     return ok;
 }
@@ -142,4 +182,121 @@ struct source *libsvm_source_create(struct text_input *input) {
     reader->source.columns = 1;
     reader->source.sparse = true;
     return &reader->source;
+}
+
+struct source *libsvm_labels_create(const char *name, struct buffer *lines) {
+    struct text_input input = {.ctx = lines->ctx,
+                               .name = name,
+                               .at = lines->data,
+                               .end = lines->data + lines->size,
+                               .line = 1,
+                               .finished = true,
+                               .window = *lines};
+    *lines = (struct buffer){.ctx = input.ctx};
+    struct source *source = libsvm_source_create(&input);
+    if (source)
+        source->sparse = false;
+    return source;
+}
+
+struct kernel_reader {
+    struct reader reader;
+    bool training; /* the serial numbers say which column is each row's own */
+};
+
+static bool check_serial(struct kernel_reader *self, struct cell word) {
+    struct sparse_entry entry = {0};
+    self->reader.position++;
+    if (!read_index(word, &entry.index) || entry.index != 0)
+        return fail_word(&self->reader.text, word,
+                         "is not the 0:serial that follows the label in LIBSVM's precomputed "
+                         "form; add it, or if the rows are features, choose another --kernel");
+    if (!self->training ||
+        (read_entry(word, &entry) && entry.value == (double)self->reader.position))
+        return true;
+    return fail_word(&self->reader.text, word,
+                     "is out of turn; the training rows of a precomputed kernel must be numbered "
+                     "0:1, 0:2, ... in the order of its columns, so sort them and leave none out");
+}
+
+static bool add_kernel_row(struct kernel_reader *self, const enum cell_use *uses) {
+    struct reader *reader = &self->reader;
+    const struct text_input *input = &reader->text;
+    const char *at = input->at;
+    struct cell label = take_label(&at);
+    int64_t width = reader->source.columns - 1, count = 0;
+    if (!check_serial(self, next_word(&at)))
+        return false;
+    for (struct cell word = next_word(&at); word.length > 0; word = next_word(&at)) {
+        struct sparse_entry entry;
+        if (!read_entry(word, &entry) || isinf(entry.value))
+            return fail_word(input, word, "is not index:value with a finite value; correct it");
+        if (entry.index != ++count)
+            return fail_word(input, word,
+                             "is out of turn; a precomputed kernel's row lists every index from "
+                             "1, so write its zeros too");
+        enum cell_use use = count <= width ? uses[count - 1] : CELL_SKIP;
+        const char *value = read_index(word, &entry.index);
+        struct cell text = {value, (uint32_t)(at - value), false};
+        if ((use & CELL_NUMBER &&
+             !buffer_append(&reader->numbers, &entry.value, sizeof entry.value)) ||
+            (use & CELL_TEXT && !cell_append_text(text, &reader->texts)))
+            return false;
+    }
+    if (count != width)
+        return fail(input->ctx, MERCER_ERROR_INPUT,
+                    "%s, line %lld: the row has %lld kernel values, but the first has %lld; give "
+                    "each row all of them, zeros too",
+                    input->name, (long long)input->line, (long long)count, (long long)width);
+    /* The matrix keeps its labels as they are, until they are known to be needed. */
+    return (self->training && uses[width] == CELL_TEXT ? cell_append_text(label, &reader->texts)
+                                                       : add_label(reader, label, uses[width])) &&
+           end_row(reader, at);
+}
+
+static bool read_kernel_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {
+    for (int64_t rows = 0; rows < most; rows++) {
+        if (!find_row(&reader->text))
+            return false;
+        if (reader->text.at == reader->text.end)
+            break;
+        if (!add_kernel_row((struct kernel_reader *)reader, uses))
+            return false;
+    }
+    return true;
+}
+
+/* The first row gives the width. */
+static bool measure_kernel(struct kernel_reader *self) {
+    struct text_input *input = &self->reader.text;
+    if (!find_row(input))
+        return false;
+    const char *at = input->at;
+    int64_t width = 0;
+    if (at < input->end) {
+        take_label(&at);
+        if (!check_serial(self, next_word(&at)))
+            return false;
+        while (next_word(&at).length > 0)
+            width++;
+    }
+    self->reader.position = 0;
+    self->reader.source.columns = width + 1;
+    return width > 0 || fail(input->ctx, MERCER_ERROR_INPUT,
+                             "%s has no kernel values; write LIBSVM's precomputed form as 'label "
+                             "0:serial 1:value 2:value ...'",
+                             input->name);
+}
+
+struct source *libsvm_kernel_create(struct text_input *input, enum source_content content) {
+    static const struct source_methods methods = {.read = read_kernel_rows};
+    struct kernel_reader *self = reader_from_text(input, sizeof *self, &methods);
+    if (!self)
+        return NULL;
+    self->training = content == CONTENT_KERNEL;
+    self->reader.source.label_last = true;
+    if (measure_kernel(self))
+        return &self->reader.source;
+    source_close(&self->reader.source);
+    return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include "io/reader.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MOST_RECORDS = 1000, ENOUGH_CELLS = 100000, FEWEST_RECORDS = 8 };
@@ -53,7 +54,53 @@ bool sample_copy_record(struct sample *sample, struct record record, struct reco
     return true;
 }
 
-bool sample_take(const struct text_input *input, char delimiter, struct sample *sample) {
+/* What the rows that do not start with '%' show of the table. */
+struct outline {
+    int64_t columns;
+    bool labelled;
+    const char *first_row; /* NULL if there is none */
+    bool headless;         /* the first row holds numbers */
+};
+
+static struct outline outline_of(const struct sample *sample) {
+    struct outline outline = {0};
+    int64_t seen[3] = {0};
+    for (int64_t i = 0; i < sample->count; i++) {
+        const struct record *record = &sample->records[i];
+        if (record->count != sample->width)
+            continue;
+        if (!outline.first_row) {
+            outline.first_row = record->start;
+            outline.headless = record_count_kind(record, KIND_NUMBER) > 0;
+        }
+        outline.columns = max64(outline.columns, record_used_width(record));
+        seen[cell_kind(record->cells[0])]++;
+    }
+    outline.labelled = seen[KIND_TEXT] > seen[KIND_NUMBER];
+    return outline;
+}
+
+/* A line that starts with '%' is a comment, unless it is a header such as %Cu,%Zn or could be a
+ * labelled row. */
+static bool percent_is_row(const struct outline *table, const struct record *record) {
+    if (!table->first_row)
+        return true;
+    if (record->count < table->columns || record_used_width(record) > table->columns)
+        return false;
+    int64_t numbers = record_count_kind(record, KIND_NUMBER);
+    if (table->labelled && (numbers > 0 || record->start > table->first_row))
+        return true;
+    const char *below = record->next;
+    while (below < table->first_row &&
+           (line_is_marked(below) || is_line_end(below[strspn(below, ",;|\t ")])))
+        below = next_line(below);
+    return below == table->first_row && (table->headless || table->labelled) &&
+           (numbers == 0 || (record->cells[0].length > 1 && 2 * numbers < record->count));
+}
+
+/* Without an outline, leaves out all lines that start with '%', and tells whether it met any. */
+static bool take_records(const struct text_input *input, char delimiter,
+                         const struct outline *table, struct sample *sample, bool *percent) {
     *sample = (struct sample){.pool = {.ctx = input->ctx},
                               .delimiter = delimiter,
                               .marks_are_data = marks_are_data(input)};
@@ -63,12 +110,19 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
     int64_t line = input->line, cells = 0;
     for (const char *at = input->at; ok && at < input->end && sample->count < MOST_RECORDS &&
                                      (cells < ENOUGH_CELLS || sample->count < FEWEST_RECORDS);) {
-        if (!sample->marks_are_data && line_is_marked(at)) {
+        struct record record;
+        bool comment = !sample->marks_are_data && line_is_marked(at);
+        if (*at == '%') {
+            *percent = true;
+            comment = !table ||
+                      record_split(at, next_line(at), delimiter, &storage, &record) != SPLIT_DONE ||
+                      !percent_is_row(table, &record);
+        }
+        if (comment) {
             at = next_line(at);
             line++;
             continue;
         }
-        struct record record;
         enum split split = record_split(at, input->end, delimiter, &storage, &record);
         if (split != SPLIT_DONE) {
             ok = split != SPLIT_NO_MEMORY;
@@ -86,6 +140,40 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
     if (ok)
         sample->width = commonest_width(sample);
     return ok;
+}
+
+bool sample_take(const struct text_input *input, char delimiter, struct sample *sample) {
+    bool percent = false;
+    if (!take_records(input, delimiter, NULL, sample, &percent))
+        return false;
+    if (!percent)
+        return true;
+    struct outline table = outline_of(sample);
+    pool_release(&sample->pool);
+    return take_records(input, delimiter, &table, sample, &percent);
+}
+
+enum column_cells *sample_column_cells(struct pool *pool, const struct sample *sample,
+                                       int64_t first, int64_t columns) {
+    enum column_cells *cells = NEW(pool, columns, enum column_cells);
+    for (int64_t j = 0; cells && j < columns; j++) {
+        int64_t words = 0, numbers = 0;
+        for (int64_t i = first; i < sample->count; i++) {
+            if (j >= sample->records[i].count)
+                continue;
+            struct cell cell = sample->records[i].cells[j];
+            double value = cell_value(cell);
+            if (fmod(fabs(value), 1) > 0)
+                cells[j] = CELLS_FRACTIONS;
+            if (!isnan(value) || cell_worded_number(cell, &value) != WORDED_NOT)
+                numbers++;
+            else
+                words += !cell_lacks_number(cell);
+        }
+        if (words > numbers)
+            cells[j] = CELLS_TEXT;
+    }
+    return cells;
 }
 
 bool fail_to_split(const struct text_input *input, enum split split) {

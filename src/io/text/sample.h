@@ -2,7 +2,7 @@
 #ifndef MERCER_IO_TEXT_SAMPLE_H
 #define MERCER_IO_TEXT_SAMPLE_H
 
-#include "core/pool.h"
+#include "io/source.h"
 #include "io/text/cell.h"
 #include "io/text/text_input.h"
 
@@ -24,6 +24,10 @@ bool sample_copy_record(struct sample *sample, struct record record, struct reco
 
 /* How many of a record's cells are of this kind. */
 int64_t record_count_kind(const struct record *record, enum cell_kind kind);
+
+/* What each of the columns holds, from record `first` on. NULL on failure. */
+enum column_cells *sample_column_cells(struct pool *pool, const struct sample *sample,
+                                       int64_t first, int64_t columns);
 
 /* Fails for a row that is too wide or has an open quote, at the input's current line. */
 bool fail_to_split(const struct text_input *input, enum split split);

@@ -1,5 +1,6 @@
 #include "io/text/text_input.h"
 
+#include "io/byte_stream.h"
 #include "io/file_error.h"
 
 #include <errno.h>
@@ -7,7 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { READ_SIZE = 1 << 18, FIRST_LINES = 64, FIRST_WINDOW_LIMIT = 16 << 20 };
 
@@ -30,6 +30,17 @@ static bool refuse_other_formats(const struct text_input *input) {
         {"\xD0\xCF\x11\xE0", "an Excel workbook; save the sheet as CSV"},
         {"PAR1\x15", "a Parquet file; save the table as CSV or .npy"},
         {"MATLAB 5.0 MAT", "a MATLAB file; save the table with writematrix, or with -v7.3"},
+        {"CDF\x01", "a NetCDF file; convert it to HDF5 with nccopy -k nc4"},
+        {"CDF\x02", "a NetCDF file; convert it to HDF5 with nccopy -k nc4"},
+        {"RDX2\nX\n", "an R workspace; load it, and save the table with write.csv"},
+        {"RDX3\nX\n", "an R workspace; load it, and save the table with write.csv"},
+        {"l\x1B\x01", "a PLINK .bed file; convert it with plink --recode A, or --make-grm-bin"},
+        {"ARROW1", "an Arrow or Feather file; save the table as CSV or .npy"},
+        {"SQLite format 3", "an SQLite database; export the table with sqlite3 -header -csv"},
+        {"<stata_dta>", "a Stata file; save the table with export delimited"},
+        {"$FL2@(#)", "an SPSS file; save the table as CSV"},
+        {"\x80\x04\x95", "a Python pickle; save the table as CSV or .npy"},
+        {"\x80\x05\x95", "a Python pickle; save the table as CSV or .npy"},
         {"BZh91AY", "compressed with bzip2; unpack it, or use gzip"},
         {"\xFD\x37zXZ", "compressed with xz; unpack it, or use gzip"},
         {"\x28\xB5\x2F\xFD", "compressed with zstd; unpack it, or use gzip"},
@@ -76,16 +87,10 @@ static bool decode_utf16(struct text_input *input) {
 
 static bool read_bytes(struct text_input *input, struct buffer *into) {
     char *room = buffer_room(into, READ_SIZE);
-    if (!room)
+    size_t count = 0;
+    if (!room || !byte_stream_read(input->file, input->name, room, READ_SIZE, &count))
         return false;
-    int count = gzread(input->file, room, READ_SIZE), error = Z_OK;
-    gzerror(input->file, &error);
-    if (error == Z_ERRNO)
-        return fail_to_read(input->ctx, input->name, errno);
-    if (count < 0 || error != Z_OK)
-        return fail(input->ctx, MERCER_ERROR_INPUT, "%s is a %s gzip file; copy or save it again",
-                    input->name, error == Z_BUF_ERROR ? "truncated" : "damaged");
-    into->size += (size_t)count;
+    into->size += count;
     input->finished = count < READ_SIZE;
     return true;
 }
@@ -163,7 +168,7 @@ bool text_input_extend(struct text_input *input) {
 static int64_t count_rows(const struct text_input *input) {
     int64_t count = 0;
     for (const char *at = input->at; at < input->end; at = next_line(at))
-        count += *at != '#' && !is_line_end(*at);
+        count += *at != '#' && *at != '%' && !is_line_end(*at);
     return count;
 }
 
@@ -180,12 +185,9 @@ bool text_input_open(context *ctx, const char *path, struct text_input *input) {
     struct stat status;
     if (fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
         input->file_size = status.st_size;
-    input->file = gzdopen(descriptor, "rb");
-    if (!input->file) {
-        close(descriptor);
-        return fail(ctx, MERCER_ERROR_RESOURCE, "out of memory while opening %s", input->name);
-    }
-    gzbuffer(input->file, READ_SIZE / 4);
+    input->file = byte_stream_open(ctx, input->name, descriptor);
+    if (!input->file)
+        return false;
     do {
         if (!text_input_extend(input))
             return false;
@@ -195,8 +197,7 @@ bool text_input_open(context *ctx, const char *path, struct text_input *input) {
 }
 
 void text_input_close(struct text_input *input) {
-    if (input->file)
-        gzclose(input->file);
+    byte_stream_close(input->file);
     input->file = NULL;
     buffer_release(&input->window);
     buffer_release(&input->undecoded);
@@ -205,7 +206,7 @@ void text_input_close(struct text_input *input) {
 double text_input_fraction(const struct text_input *input) {
     if (input->file_size == 0)
         return -1;
-    double taken = (double)gzoffset(input->file) / (double)input->file_size;
-    double unread = (double)(input->end - input->at) / ((double)gztell(input->file) + 1);
+    double taken = (double)byte_stream_taken(input->file) / (double)input->file_size;
+    double unread = (double)(input->end - input->at) / ((double)byte_stream_given(input->file) + 1);
     return unread < 1 && taken <= 1 ? taken * (1 - unread) : 0;
 }

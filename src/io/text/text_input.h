@@ -14,7 +14,7 @@ struct text_input {
     int64_t line;         /* the number of the line at `at`, which the reader keeps */
     bool finished;        /* nothing follows `end` */
 
-    struct gzFile_s *file;
+    struct byte_stream *file;
     int64_t file_size; /* 0 for a pipe */
     bool detected, utf16;
     enum encoding byte_order; /* of UTF-16 */

@@ -6,6 +6,8 @@
 #define VECTOR_MIN _mm256_min_pd
 #define VECTOR_SQRT _mm256_sqrt_pd
 #define VECTOR_WIDEN(address) _mm256_cvtps_pd(_mm_loadu_ps(address))
+#define FLOATS_MIN _mm256_min_ps
+#define FLOATS_SQRT _mm256_sqrt_ps
 #include "kernel/simd/loops.h"
 
 const struct simd simd_avx2 = SIMD_TABLE("avx2");

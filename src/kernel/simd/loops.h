@@ -5,14 +5,18 @@
 
 #include "kernel/simd/simd.h"
 
+#include "kernel/simd/factor_loops.h"
+#include "kernel/simd/product_loops.h"
+#include "kernel/simd/single_loops.h"
+
 enum { COLUMN_STEP = 4, ROW_STEP = ROW_VECTORS * LANES };
 
-INLINE void apply_shape(vector (*shape)(vector, double), struct profile profile, int64_t count,
+INLINE void apply_shape(vector (*shape)(vector, CONSTANTS), struct profile profile, int64_t count,
                         double *values) {
     for (int64_t i = 0; i < count; i += ROW_STEP) {
         UNROLL for (int64_t lane = 0; lane < ROW_STEP; lane += LANES) {
             vector t = load(values + i + lane) * profile.scale + profile.offset;
-            store(values + i + lane, profile.amplitude * shape(t, profile.power));
+            store(values + i + lane, profile.amplitude * shape(t, profile.power, profile.table));
         }
     }
 }
@@ -25,11 +29,11 @@ static void apply(const struct profile *profile, int64_t count, double *values) 
     switch (profile->shape) { SHAPES(VALUE_CASE) }
 }
 
-INLINE void apply_slope(vector (*slope)(vector, vector, double), struct profile profile,
+INLINE void apply_slope(vector (*slope)(vector, vector, CONSTANTS), struct profile profile,
                         int64_t count, const double *metric, const double *values, double *out) {
     for (int64_t i = 0; i < count; i += LANES) {
         vector t = load(metric + i) * profile.scale + profile.offset;
-        store(out + i, profile.scale * slope(t, load(values + i), profile.power));
+        store(out + i, profile.scale * slope(t, load(values + i), profile.power, profile.table));
     }
 }
 
@@ -40,6 +44,14 @@ static void slopes(const struct profile *profile, int64_t count, const double *m
         apply_slope(name##_slope, *profile, count, metric, values, out);                           \
         break;
     switch (profile->shape) { SHAPES(SLOPE_CASE) }
+}
+
+static void by_nu(const struct profile *profile, int64_t count, const double *metric,
+                  const double *values, double *out) {
+    for (int64_t i = 0; i < count; i += LANES) {
+        vector t = load(metric + i) * profile->scale;
+        store(out + i, load(values + i) * matern_lookup(profile->table, MATERN_BY_NU, t));
+    }
 }
 
 /* Differences are taken before any scaling, which keeps close points far from the origin exact. */
@@ -126,67 +138,28 @@ static double squared_distance(int64_t width, const double *weights, const doubl
     return sum;
 }
 
-/* Columns [first, first + step) of the tile. */
-INLINE void product_strip(int64_t step, bool single, bool forward, bool backward, int64_t rows,
-                          int64_t first, const void *values, const double *column_in,
-                          double *row_out, const double *row_in, double *column_out) {
-    enum { PREFETCH_BYTES = 4096 };
-    vector factors[2 * COLUMN_STEP];
-    vector sums[2 * COLUMN_STEP];
-    int64_t size = single ? sizeof(float) : sizeof(double);
-    const char *ahead = (const char *)values + (first + step) * rows * size + PREFETCH_BYTES;
-    UNROLL for (int64_t j = 0; j < step; j++) {
-        factors[j] = splat(forward ? column_in[first + j] : 0);
-        sums[j] = splat(0);
-    }
-    for (int64_t i = 0; i < rows; i += LANES) {
-        vector in = backward ? load(row_in + i) : splat(0);
-        vector out = forward ? load(row_out + i) : splat(0);
-        /* Stored tiles follow one another in memory, which is read in order ahead of the strips. */
-        UNROLL for (int64_t line = 0; line < step * LANES * size; line += 64)
-            __builtin_prefetch(ahead + i * step * size + line);
-        UNROLL for (int64_t j = 0; j < step; j++) {
-            int64_t at = i + (first + j) * rows;
-            vector entries = single ? (vector)VECTOR_WIDEN((const float *)values + at)
-                                    : load((const double *)values + at);
-            out += entries * factors[j];
-            sums[j] += entries * in;
+static void combine(const double *panel, int64_t columns, const int64_t *starts,
+                    const int32_t *places, const double *values, bool adds, double *out,
+                    int64_t stride) {
+    enum { VECTORS = LANES == 8 ? 4 : 8, STEP = VECTORS * LANES };
+    for (int64_t j = 0; j < columns; j++, out += stride)
+        for (int64_t i = 0; i < PANEL; i += STEP) {
+            vector sums[VECTORS];
+            UNROLL for (int64_t v = 0; v < VECTORS; v++) sums[v] =
+                adds ? load(out + i + v * LANES) : splat(0);
+            for (int64_t k = starts[j]; k < starts[j + 1]; k++) {
+                UNROLL for (int64_t v = 0; v < VECTORS; v++) sums[v] +=
+                    values[k] * load(panel + places[k] + i + v * LANES);
+            }
+            UNROLL for (int64_t v = 0; v < VECTORS; v++) store(out + i + v * LANES, sums[v]);
         }
-        if (forward)
-            store(row_out + i, out);
-    }
-    UNROLL for (int64_t j = 0; j < step; j++) if (backward) column_out[first + j] +=
-        lane_sum(sums[j]);
-}
-
-INLINE void product_as(bool single, bool forward, bool backward, int64_t rows, int64_t columns,
-                       const void *values, const double *column_in, double *row_out,
-                       const double *row_in, double *column_out) {
-    const int64_t step = (int64_t)2 * ROW_VECTORS;
-    int64_t j = 0;
-    for (; j + step <= columns; j += step)
-        product_strip(step, single, forward, backward, rows, j, values, column_in, row_out, row_in,
-                      column_out);
-    for (; j < columns; j++)
-        product_strip(1, single, forward, backward, rows, j, values, column_in, row_out, row_in,
-                      column_out);
-}
-
-static void product(int64_t rows, int64_t columns, const void *values, bool single,
-                    const double *column_in, double *row_out, const double *row_in,
-                    double *column_out) {
-#define PRODUCT_AS(single, forward, backward)                                                      \
-    product_as(single, forward, backward, rows, columns, values, column_in, row_out, row_in,       \
-               column_out)
-    if (row_out && column_out)
-        single ? PRODUCT_AS(true, true, true) : PRODUCT_AS(false, true, true);
-    else if (row_out)
-        single ? PRODUCT_AS(true, true, false) : PRODUCT_AS(false, true, false);
-    else if (column_out)
-        single ? PRODUCT_AS(true, false, true) : PRODUCT_AS(false, false, true);
 }
 
 #define SIMD_TABLE(name)                                                                           \
-    { name, tile, apply, slopes, expand, squared_distance, product }
+    {                                                                                              \
+        name, tile, apply, slopes, by_nu, expand, squared_distance, product, combine,              \
+            product_of_four, single_tile, small_cholesky, last_inverse_row, small_solve,           \
+            gathered_product                                                                       \
+    }
 
 #endif

@@ -54,20 +54,6 @@ static const double ln2_low = 0x1.a39ef35793c76p-33;
 
 /* exp(-t) for t >= 0, as 2^n exp(r) with a small r. It is 0 where it would be subnormal. */
 INLINE vector decay(vector t) {
-    static const double taylor[] = {1.0,
-                                    1.0,
-                                    1.0 / 2,
-                                    1.0 / 6,
-                                    1.0 / 24,
-                                    1.0 / 120,
-                                    1.0 / 720,
-                                    1.0 / 5040,
-                                    1.0 / 40320,
-                                    1.0 / 362880,
-                                    1.0 / 3628800,
-                                    1.0 / 39916800,
-                                    1.0 / 479001600,
-                                    1.0 / 6227020800};
     const double limit = 708;
     /* Adding this rounds n to sixteenths or to a whole number, which lands in the lowest bits. */
     const double shifter = LANES == 8 ? 0x1.8p48 : 0x1.8p52;
@@ -75,6 +61,8 @@ INLINE vector decay(vector t) {
     vector n = shifted - shifter;
     vector r = (n * -ln2_high - t) - n * ln2_low;
 #if LANES == 8
+    static const double taylor[] = {1.0,      1.0,       1.0 / 2,   1.0 / 6,
+                                    1.0 / 24, 1.0 / 120, 1.0 / 720, 1.0 / 5040};
     static const double sixteenth_roots[] = {
         0x1.0000000000000p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
         0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0,
@@ -85,8 +73,19 @@ INLINE vector decay(vector t) {
     return _mm512_maskz_scalef_pd(_mm512_cmp_pd_mask(t, splat(limit), _CMP_NGT_UQ),
                                   root * polynomial(r, taylor, 7), n);
 #else
+    /* (exp r - 1 - r) / r^2, economised by Chebyshev's polynomials. Estrin's scheme sums it, as
+     * Horner's would leave the multipliers waiting. */
+    static const double c[] = {0x1.0000000000001p-1,  0x1.5555555555557p-3,  0x1.5555555553d55p-5,
+                               0x1.11111111100d2p-7,  0x1.6c16c17891214p-10, 0x1.a01a01abecf31p-13,
+                               0x1.a019b8f8c56ffp-16, 0x1.71de0221ee58cp-19, 0x1.28919d85e600cp-22,
+                               0x1.af4e09f575337p-26};
+    vector square = r * r;
+    vector fourth = square * square;
+    vector low = polynomial(r, c, 1) + square * polynomial(r, c + 2, 1);
+    vector high = polynomial(r, c + 4, 1) + square * polynomial(r, c + 6, 1) +
+                  fourth * polynomial(r, c + 8, 1);
     vector power = (vector)(((vector_bits)shifted + 1023) << 52);
-    return blend(t > limit, splat(0), polynomial(r, taylor, 13) * power);
+    return blend(t > limit, splat(0), (1 + (r + square * (low + fourth * high))) * power);
 #endif
 }
 

@@ -9,18 +9,20 @@
     ROW(SHAPE_MATERN_1, matern_1)                                                                  \
     ROW(SHAPE_MATERN_3, matern_3)                                                                  \
     ROW(SHAPE_MATERN_5, matern_5)                                                                  \
+    ROW(SHAPE_MATERN, matern)                                                                      \
+    ROW(SHAPE_SPHERICAL, spherical)                                                                \
     ROW(SHAPE_RATIONAL, rational)                                                                  \
     ROW(SHAPE_POWER, power)                                                                        \
     ROW(SHAPE_TANH, tanh)
 
 /* The rest is for the files that compile the loops for an instruction set. */
 #ifdef LANES
-#include "kernel/simd/math.h"
+#include "kernel/simd/matern_lookup.h"
 
 #define UNUSED __attribute__((unused))
-#define VALUE(name) INLINE vector name##_value(vector t, UNUSED double power)
-#define SLOPE(name)                                                                                \
-    INLINE vector name##_slope(UNUSED vector t, UNUSED vector value, UNUSED double power)
+#define CONSTANTS UNUSED double power, UNUSED const struct matern_table *table
+#define VALUE(name) INLINE vector name##_value(vector t, CONSTANTS)
+#define SLOPE(name) INLINE vector name##_slope(UNUSED vector t, UNUSED vector value, CONSTANTS)
 
 /* So that an overflowed distance gives 0. */
 INLINE vector capped(vector t) {
@@ -69,7 +71,26 @@ VALUE(matern_5) {
 }
 
 SLOPE(matern_5) {
-    return matern_3_value(t, power) * (-1.0 / 6);
+    return matern_3_value(t, power, table) * (-1.0 / 6);
+}
+
+/* Rounding may leave the exponent just below 0, but no value may pass the diagonal's. */
+VALUE(matern) {
+    return decay(absolute(matern_lookup(table, MATERN_EXPONENT, t)));
+}
+
+SLOPE(matern) {
+    return value * matern_lookup(table, MATERN_RATE, t);
+}
+
+/* 1 - 1.5 r + 0.5 r^3, in factors that do not cancel near the range. */
+VALUE(spherical) {
+    vector r = VECTOR_SQRT(VECTOR_MIN(splat(1), t));
+    return (1 - r) * (1 - r) * (1 + 0.5 * r);
+}
+
+SLOPE(spherical) {
+    return blend((t > 0) & (t < 1), 0.75 * (t - 1) / root(t), splat(0));
 }
 
 /* (1 + t)^-power */

@@ -3,9 +3,9 @@
 #include "core/report.h"
 #include "core/text.h"
 #include "kernel/cross.h"
-#include "methods/gp/factors.h"
-#include "methods/gp/posterior.h"
-#include "methods/gp/settings.h"
+#include "kernel/summands.h"
+#include "methods/gp/engines/engine.h"
+#include "methods/gp/separate.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,12 +23,13 @@ static bool read_settings(model *m) {
     const char *mean = "";
     json_t *slopes = NULL;
     json_t *groups = NULL;
+    json_t *noise = NULL;
     if (!gp ||
-        !model_require(m, json_unpack(m->settings, "{s:F, s:s, s?o, s?o}", "noise", &gp->noise,
-                                      "mean", &mean, "trend", &slopes, "groups", &groups) == 0))
+        !model_require(m, json_unpack(m->settings, "{s:o, s:s, s?o, s?o}", "noise", &noise, "mean",
+                                      &mean, "trend", &slopes, "groups", &groups) == 0))
         return false;
     gp->basis_count = strcmp(mean, "constant") == 0 ? 1 + trends : 0;
-    bool whole = gp->noise >= 0 && list_contains("average|zero|constant", '|', mean) &&
+    bool whole = list_contains("average|zero|constant", '|', mean) &&
                  (trends == 0 ||
                   (gp->basis_count > 0 && json_to_numbers(slopes, gp->slopes, trends * m->width) &&
                    all_finite(trends * m->width, gp->slopes)));
@@ -36,11 +37,17 @@ static bool read_settings(model *m) {
         gp->group_of[t] = json_integer_value(json_array_get(groups, (size_t)t)) - 1;
         whole = gp->group_of[t] >= 0 && gp->group_of[t] < group_count;
     }
-    return model_require(m, whole);
+    gp->named = json_is_true(json_object_get(m->settings, "separate"));
+    if (json_object_get(m->settings, "kernels"))
+        return model_require(m, whole) && gp_read_kernels(m) && gp_load_engine(m);
+    for (int64_t g = 0; g < group_count; g++)
+        gp->groups[g].noise = json_number_value(noise);
+    return model_require(m, whole && json_is_number(noise) && json_number_value(noise) >= 0) &&
+           gp_load_engine(m);
 }
 
-static bool add_deviation_outputs(model *m, const struct gp *gp, const char *name) {
-    if (gp->group_count == 1)
+static bool add_deviation_outputs(model *m, const char *name) {
+    if (gp_deviation_columns(m) == 1)
         return model_add_output(m, "%s", name);
     bool ok = true;
     for (int64_t t = 0; ok && t < m->width; t++)
@@ -62,6 +69,34 @@ static bool add_sample_outputs(model *m, const struct gp *gp) {
     return ok;
 }
 
+/* A fit has refused these before it began; a saved model has not. */
+static bool check_joint(const model *m, const struct gp *gp, const struct gp_settings *settings) {
+    const char *joint = gp_joint_option(settings);
+    if (joint && settings->new_rows && kernel_is_precomputed(&m->kernel))
+        return fail(m->ctx, MERCER_ERROR_USAGE,
+                    "--%s needs the kernel among the new rows, which a precomputed K(test, train) "
+                    "lacks; leave it out",
+                    joint);
+    if (joint && !gp->deviations)
+        return fail(m->ctx, MERCER_ERROR_USAGE,
+                    "--%s is for the posterior's spread, which %s; leave it out", joint,
+                    settings->mean_only ? "--mean-only skips"
+                                        : "a model fitted with --mean-only lacks");
+    return !settings->covariance || gp->group_count == 1 ||
+           fail(m->ctx, MERCER_ERROR_USAGE,
+                "--covariance writes one matrix, but the targets have one each; fit them apart");
+}
+
+static bool add_term_outputs(model *m, struct gp *gp) {
+    gp->terms = kernel_summands(&m->pool, &m->kernel, &gp->term_count);
+    bool ok = gp->terms != NULL;
+    for (int64_t t = 0; ok && t < m->width; t++)
+        for (long long k = 1; ok && k <= gp->term_count; k++)
+            ok = m->width == 1 ? model_add_output(m, "term_%lld", k)
+                               : model_add_output(m, "term_%s_%lld", m->schema.target_names[t], k);
+    return ok;
+}
+
 bool gp_describe(model *m, const options *opts) {
     if (!m->cache && !read_settings(m))
         return false;
@@ -69,6 +104,9 @@ bool gp_describe(model *m, const options *opts) {
     struct gp_settings settings = gp_settings_from(opts);
     gp->deviations =
         !settings.mean_only && !json_is_true(json_object_get(m->settings, "mean_only"));
+    m->trend_slopes = gp->slopes;
+    if (!check_joint(m, gp, &settings))
+        return false;
     if (!gp->deviations && settings.test_diagonal)
         return fail(m->ctx, MERCER_ERROR_USAGE,
                     "--test-diagonal is for the deviations, which %s; leave it out",
@@ -81,12 +119,19 @@ bool gp_describe(model *m, const options *opts) {
                         "with --test-diagonal FILE, or say --mean-only");
     }
     gp->samples = settings.samples;
+    gp->term_count = 0;
+    m->format_2 = gp->named || gp->engine->setting;
+    m->no_expansion =
+        gp->own_kernels ? "has a kernel for each target; fit them apart" : gp->engine->no_expansion;
+    if (settings.terms && gp->engine->no_expansion)
+        return fail(m->ctx, MERCER_ERROR_USAGE, "--terms splits an expansion, but the model %s",
+                    gp->engine->no_expansion);
     if (settings.new_rows && settings.covariance)
         gp->covariance = pool_format(&m->pool, "%s", settings.covariance);
     bool ok = model_add_target_outputs(m) &&
-              (!gp->deviations || (add_deviation_outputs(m, gp, "std") &&
-                                   add_deviation_outputs(m, gp, "std_noisy"))) &&
-              add_sample_outputs(m, gp);
+              (!gp->deviations ||
+               (add_deviation_outputs(m, "std") && add_deviation_outputs(m, "std_noisy"))) &&
+              add_sample_outputs(m, gp) && (!settings.terms || add_term_outputs(m, gp));
     int64_t features = m->schema.kind == POINTS_SPARSE ? 1 : m->schema.feature_count;
     if (gp->samples > 0 || gp->covariance)
         m->batch_rows = all_rows;
@@ -105,40 +150,117 @@ static void add_trend(const model *m, const struct dataset *batch, double *means
                        means, count);
 }
 
-static void write_deviations(const model *m, const struct dataset *batch, int64_t group,
-                             const double *variances, double *outputs) {
+/* Some of the functions, with a part of the kernel in its place. */
+static bool evaluate_part(model *m, struct node *part, int64_t first, int64_t width,
+                          double *offsets, const struct dataset *batch, double *values) {
+    const model whole = *m;
+    m->kernel.root = part;
+    m->coefficients += first * m->layout.count;
+    m->offsets = offsets;
+    m->width = width;
+    bool ok = model_evaluate(m, batch, values);
+    m->kernel.root = whole.kernel.root;
+    m->coefficients = whole.coefficients;
+    m->offsets = whole.offsets;
+    m->width = whole.width;
+    return ok;
+}
+
+/* The terms' columns follow the samples', target by target. */
+static bool find_means(model *m, const struct dataset *batch, double *outputs) {
     const struct gp *gp = m->cache;
     int64_t count = batch->layout.count;
-    int64_t columns = gp->group_count == 1 ? 1 : m->width;
-    for (int64_t t = 0; t < columns; t++)
-        for (int64_t i = 0; gp->group_of[t] == group && i < count; i++) {
-            double noise = gp->noise + (batch->noise ? batch->noise[i] : 0);
-            outputs[i + (m->width + t) * count] = sqrt(variances[i]);
-            outputs[i + (m->width + columns + t) * count] = sqrt(variances[i] + noise);
+    int64_t width = gp->own_kernels ? 1 : m->width;
+    double *terms =
+        outputs + (m->output_count - m->gradient_count - gp->term_count * m->width) * count;
+    struct pool pool = {.ctx = m->ctx};
+    double *zeros = NEW(&pool, width, double);
+    double *parts = NEW(&pool, gp->term_count ? count * width : 0, double);
+    bool ok = agree(m->ctx);
+    for (int64_t t = 0; ok && t < m->width; t += width) {
+        gp_select(m, gp->own_kernels ? t : GP_BASE);
+        ok = evaluate_part(m, m->kernel.root, t, width, m->offsets + t, batch, outputs + t * count);
+        for (int64_t k = 0; ok && k < gp->term_count; k++) {
+            ok = evaluate_part(m, gp->terms[k].whole, t, width, zeros, batch, parts);
+            for (int64_t j = 0; j < width; j++)
+                memcpy(terms + (k + (t + j) * gp->term_count) * count, parts + j * count,
+                       (size_t)count * sizeof *parts);
         }
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+static void write_deviations(const model *m, const struct dataset *batch, const double *variances,
+                             double *outputs) {
+    const struct gp *gp = m->cache;
+    int64_t count = batch->layout.count;
+    int64_t columns = gp_deviation_columns(m);
+    for (int64_t t = 0; t < columns; t++)
+        for (int64_t i = 0; i < count; i++) {
+            double variance = variances[i + gp->group_of[t] * count];
+            double noise = gp->groups[gp->group_of[t]].noise + (batch->noise ? batch->noise[i] : 0);
+            outputs[i + (m->width + t) * count] = sqrt(variance);
+            outputs[i + (m->width + columns + t) * count] = sqrt(variance + noise);
+        }
+}
+
+/* The draws are about the whole mean. */
+static bool find_jointly(model *m, const struct dataset *batch, struct gp_joint joint,
+                         double *outputs, double *variances) {
+    const struct gp *gp = m->cache;
+    int64_t count = batch->layout.count;
+    joint.means = outputs;
+    joint.draws = outputs + (m->width + 2 * gp_deviation_columns(m)) * count;
+    bool ok = true;
+    for (int64_t g = 0; ok && g < gp->group_count; g++)
+        ok = gp->engine->joint(m, g, batch, &joint, variances + g * count);
+    return ok;
 }
 
 bool gp_predict(model *m, const struct dataset *batch, double *outputs) {
     struct gp *gp = m->cache;
-    if (!model_evaluate(m, batch, outputs))
-        return false;
-    add_trend(m, batch, outputs);
-    int64_t count = batch->layout.count;
-    struct pool pool = {.ctx = m->ctx};
-    double *variances = NEW(&pool, count, double);
+    const struct gp_engine *engine = gp->engine;
     struct gp_joint joint = {.covariance = gp->covariance,
-                             .samples = gp->drawing ? 0 : gp->samples,
-                             .means = outputs,
-                             .draws = outputs + (m->output_count - gp->samples * m->width) * count};
+                             .samples = gp->drawing ? 0 : gp->samples};
     gp->covariance = NULL;
-    bool ok = agree(m->ctx);
-    for (int64_t g = 0; ok && gp->deviations && batch->layout.total > 0 && g < gp->group_count;
-         g++) {
-        ok = joint.covariance || joint.samples ? gp_joint(m, g, batch, &joint, variances)
-                                               : gp_variances(m, g, batch, variances);
-        if (ok)
-            write_deviations(m, batch, g, variances, outputs);
-    }
+    bool spread = gp->deviations && batch->layout.total > 0;
+    bool jointly = spread && (joint.covariance || joint.samples);
+    struct pool pool = {.ctx = m->ctx};
+    double *variances = NEW(&pool, spread ? batch->layout.count * gp->group_count : 0, double);
+    bool ok = agree(m->ctx) && (engine->no_expansion || find_means(m, batch, outputs));
+    if (ok && engine->no_expansion)
+        ok = engine->predict(m, batch, outputs, spread && !jointly ? variances : NULL);
+    else if (ok && spread && !jointly)
+        ok = engine->variances(m, batch, variances);
+    if (ok)
+        add_trend(m, batch, outputs);
+    ok = ok && (!jointly || find_jointly(m, batch, joint, outputs, variances));
+    if (ok && spread)
+        write_deviations(m, batch, variances, outputs);
+    pool_release(&pool);
+    gp_select(m, GP_BASE);
+    return ok;
+}
+
+void gp_destroy(model *m) {
+    const struct gp *gp = m->cache;
+    if (gp && gp->engine && gp->engine->release)
+        gp->engine->release(m);
+    gp_release(m);
+}
+
+bool gp_covariance(model *m, const struct dataset *batch, double *covariance) {
+    const struct gp *gp = m->cache;
+    if (!gp->deviations || gp->group_count > 1)
+        return fail(m->ctx, MERCER_ERROR_USAGE, "%s",
+                    gp->deviations ? "the targets have a covariance each; fit them apart"
+                                   : "the covariance goes with the deviations, which --mean-only "
+                                     "and a precomputed kernel rule out");
+    struct pool pool = {.ctx = m->ctx};
+    double *variances = NEW(&pool, batch->layout.count, double);
+    bool ok = agree(m->ctx) &&
+              gp->engine->joint(m, 0, batch, &(struct gp_joint){.rows = covariance}, variances);
     pool_release(&pool);
     return ok;
 }

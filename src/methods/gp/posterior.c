@@ -4,12 +4,12 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "kernel/cross.h"
-#include "linalg/cholesky.h"
 #include "linalg/entries.h"
+#include "linalg/factor/cholesky.h"
 #include "linalg/pblas.h"
 #include "linalg/redistribute.h"
 #include "linalg/subnormal.h"
-#include "methods/gp/factors.h"
+#include "methods/gp/engines/factors.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -36,23 +36,20 @@ struct spread {
     double *variances;
 };
 
-/* A precomputed kernel's expression on one entry. */
-static double entry_value(const struct node *node, double entry) {
-    if (!node->left)
-        return node->kind == NODE_NUMBER ? node->number.value : entry;
-    double left = entry_value(node->left, entry);
-    double right = entry_value(node->right, entry);
-    return node->kind == NODE_SUM ? left + right : left * right;
+static void find_priors(struct pool *pool, const model *m, const struct dataset *batch,
+                        struct packed *own, double *priors) {
+    if (!kernel_pack(pool, &m->kernel, &batch->points, m->centers.kind, own))
+        return;
+    own->diagonal = batch->diagonal;
+    cross_diagonal(m->ctx, own, priors);
 }
 
-static void find_priors(struct spread *s) {
-    const struct dataset *batch = s->batch;
-    const model *m = s->m;
-    if (batch->diagonal)
-        for (int64_t i = 0; i < batch->layout.count; i++)
-            s->priors[i] = entry_value(m->kernel.root, batch->diagonal[i]);
-    else if (kernel_pack(&s->pool, &m->kernel, &batch->points, m->centers.kind, &s->own))
-        cross_diagonal(m->ctx, &s->own, s->priors);
+bool gp_prior_variances(const model *m, const struct dataset *batch, double *priors) {
+    struct pool pool = {.ctx = m->ctx};
+    struct packed own;
+    find_priors(&pool, m, batch, &own, priors);
+    pool_release(&pool);
+    return agree(m->ctx);
 }
 
 static bool is_usable(const struct dataset *batch, int64_t row) {
@@ -85,7 +82,7 @@ static bool spread_open(model *m, int64_t group, const struct dataset *batch, st
     s->mean_factor = NEW(&s->pool, count * gp->basis_count, double);
     if (!agree(m->ctx))
         return false;
-    find_priors(s);
+    find_priors(&s->pool, m, batch, &s->own, s->priors);
     start_mean_factor(s);
     memcpy(s->variances, s->priors, (size_t)count * sizeof(double));
     return agree(m->ctx);
@@ -159,23 +156,31 @@ static bool whiten(struct spread *s, int64_t first, int64_t count, const struct 
     return ok;
 }
 
-static void finish_variances(const struct spread *s, double *variances) {
-    struct gp *gp = s->m->cache;
-    int64_t count = s->batch->layout.count;
+void gp_clamp_variances(const model *m, const struct dataset *batch, double scale,
+                        const double *priors, double *variances) {
+    struct gp *gp = m->cache;
     bool negative = false;
-    for (int64_t i = 0; i < count; i++) {
-        double variance = s->variances[i];
-        for (int64_t k = 0; k < gp->basis_count; k++)
-            variance += pow(s->mean_factor[i + k * count], 2);
-        negative |= is_usable(s->batch, i) && variance < -CLEARLY_NEGATIVE * s->priors[i];
-        variances[i] = variance < 0 ? 0 : variance;
+    for (int64_t i = 0; i < batch->layout.count; i++) {
+        negative |= is_usable(batch, i) && variances[i] < -CLEARLY_NEGATIVE * scale * priors[i];
+        variances[i] = variances[i] < 0 ? 0 : variances[i];
     }
-    if (!any_across(s->m->ctx, negative) || gp->warned)
+    if (!any_across(m->ctx, negative) || gp->warned)
         return;
     gp->warned = true;
-    warning(s->m->ctx, "some variances are negative, and are written as 0; %s, or raise --noise",
-            s->batch->diagonal ? "check --test-diagonal against the matrix"
-                               : "check the kernel with 'mercer psd'");
+    warning(m->ctx, "some variances are negative, and are written as 0; %s, or fit with more noise",
+            batch->diagonal ? "check --test-diagonal against the matrix"
+                            : "check the kernel with 'mercer psd'");
+}
+
+static void finish_variances(const struct spread *s, double *variances) {
+    const struct gp *gp = s->m->cache;
+    int64_t count = s->batch->layout.count;
+    for (int64_t i = 0; i < count; i++) {
+        variances[i] = s->variances[i];
+        for (int64_t k = 0; k < gp->basis_count; k++)
+            variances[i] += pow(s->mean_factor[i + k * count], 2);
+    }
+    gp_clamp_variances(s->m, s->batch, 1, s->priors, variances);
 }
 
 static double joint_bytes(struct placement place, int64_t n, int64_t rows, int64_t samples) {
@@ -219,7 +224,7 @@ bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *
     int64_t step = ok ? choose_step(s.grid->place, memory_available(m->ctx), n, total) : 0;
     ok = ok && memory_require(m->ctx, gp_deviation_bytes(s.grid->place, n, step),
                               "finding the deviations",
-                              "use more nodes, fewer rows (--train-rows), or --mean-only");
+                              "use more nodes, a model fitted to fewer rows, or --mean-only");
     struct matrix *v = ok ? create_full(&s, n, step) : NULL;
     ok = v != NULL;
     for (int64_t first = 0; ok && first < total; first += step) {
@@ -317,12 +322,12 @@ static bool find_root(struct spread *s, const struct matrix *covariance,
     if (ok && bad_row < 0 && share > FIRST_NUGGET)
         warning(ctx,
                 "rounding left the covariance indefinite, so the samples have white noise of "
-                "variance %.2g added; a larger --noise would cure that",
+                "variance %.2g added; a fit with more noise would cure that",
                 share * scale);
     return ok &&
            (bad_row < 0 || fail(ctx, MERCER_ERROR_NUMERICAL,
                                 "the posterior covariance is indefinite, so it has no samples; "
-                                "check the kernel with 'mercer psd', or raise --noise"));
+                                "check the kernel with 'mercer psd', or fit with more noise"));
 }
 
 static double draw_normal(const void *state, int64_t row, int64_t column, double value) {
@@ -366,9 +371,11 @@ bool gp_joint(model *m, int64_t group, const struct dataset *batch, const struct
         spread_open(m, group, batch, &s) &&
         memory_require(m->ctx, joint_bytes(s.grid->place, m->layout.total, total, joint->samples),
                        what, "use more nodes, or fewer rows for --samples and --covariance");
-    const struct matrix *covariance = ok ? find_covariance(&s, joint->covariance != NULL) : NULL;
+    const struct matrix *covariance =
+        ok ? find_covariance(&s, joint->covariance || joint->rows) : NULL;
     ok = covariance &&
          (!joint->covariance || write_covariance(&s, covariance, joint->covariance)) &&
+         (!joint->rows || matrix_to_rows(covariance, &batch->layout, joint->rows)) &&
          (!joint->samples || draw_samples(&s, covariance, joint));
     if (ok)
         finish_variances(&s, variances);

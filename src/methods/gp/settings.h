@@ -9,15 +9,17 @@
 /* Of a fit; and of a fit or of `predict`. */
 extern const struct option gp_options[], gp_prediction_options[];
 
-/* Without --tune, the noise and an amplitude are estimated on this many rows. */
+/* Without --optimize, the noise and an amplitude are estimated on this many rows. */
 enum { GP_SAMPLE_ROWS = 2000 };
 
 struct gp_settings {
     double noise;
-    bool noise_given, noise_fixed;
-    bool row_noise; /* each row has its own */
+    bool noise_given, noise_fixed; /* --fit-amplitude fixes it too */
+    bool row_noise;                /* each row has its own */
     enum prior_mean mean;
-    bool mean_only;
+    bool mean_only, fit_amplitude, separate, terms;
+    int64_t neighbors; /* 0 for the exact fit */
+    bool exact_mean;
     int64_t samples;
     const char *covariance;
     bool new_rows, test_diagonal; /* are there rows to apply it to, and k(x, x) for them? */
@@ -31,7 +33,19 @@ bool gp_check_options(const options *opts);
 /* The option, if any, that asks for the joint posterior. */
 const char *gp_joint_option(const struct gp_settings *settings);
 
+/* The option, if any, that cannot do with the mean alone. */
+const char *gp_spread_option(const struct gp_settings *settings);
+
+/* Does a fit of so many rows use neighbours? As many as there are rows give the exact one. */
+bool gp_approximates(const struct gp_settings *settings, int64_t rows);
+
+bool gp_cross_validates(const struct gp_settings *settings);
+
+/* Is any parameter estimated? And for each of so many targets on its own? */
+bool gp_estimates(const struct gp_settings *settings);
+bool gp_separates(const struct gp_settings *settings, int64_t targets);
+
 /* On how many of so many rows the likelihood is maximised; 0 if it is not. */
-int64_t gp_likelihood_rows(const struct gp_settings *settings, int64_t rows);
+int64_t gp_likelihood_rows(const struct gp_settings *settings, int64_t rows, int64_t targets);
 
 #endif

@@ -1,226 +1,143 @@
 #include "methods/gp/tune.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
-#include "operator/gram.h"
-#include "select/tuning.h"
-#include "solve/gp/likelihood.h"
+#include "methods/advice.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum { DEFAULT_STEPS = 200 };
+/* The dense information costs two products for each parameter that is no variance. */
+enum { DEFAULT_STEPS = 200, MOST_INFORMED = 32, KEPT_SECANTS = 8 };
 
-/* The noise, in units of the targets' variance. */
-static const double NOISE_START = 0.1;
-static const double NOISE_START_FOR_ZERO = 1e-6;
-static const double NOISE_LEAST = 1e-10;
-static const double NOISE_MOST = 1e2;
+/* A gain in the log likelihood too small for scoring to pursue, which leaves about 1e-4 of a
+ * standard error; and one that makes a second search the better. */
+static const double SCORING_TOLERANCE = 1e-8;
+static const double CLEAR_GAIN = 0.01;
 
-static const double AMPLITUDE_RANGE = 1e12;
+/* A likelihood whose solve errs by more is mostly rounding, and may be far too high. */
+static const double WORST_RESIDUAL = 1e-4;
+
+static const double UNLIKE_SCALES = 100;
 
 /* A fit has collapsed if leaving one out errs by this share of what the prior mean does. The search
  * then starts again, from the lengths times each of these in turn. */
 static const double COLLAPSED = 0.98;
 static const double stretches[] = {0.1, 100, 0.01, 1e4};
 
-struct gp_tuning {
-    struct tuning tuning; /* the noise comes last, if it moves */
-    struct fit *fit;
-    const struct gp_settings *settings;
-    struct kernel *kernel;
-    struct dataset sample;
-    struct observations observations;
-    bool everything; /* else the amplitude and the noise alone */
-    double noise;
-    int64_t kernel_count;
-    double **kernel_values;
+struct climb {
+    struct gp_tuning *t;
+    enum search_kind kind;
+    int searches;
+    struct gp_round round;
+    struct secants secants;         /* from round to round */
+    bool measuring;                 /* only the information is wanted */
+    double *gradient, *information; /* with the noise, whether or not it moves */
 
     struct likelihood best;
     double *best_values;
     int *best_on_bound;
-    bool exhausted;
+    struct search_result result; /* of the search that found those */
 };
 
-static bool has_fixed_number(const struct node *node) {
-    if (node->left)
-        return has_fixed_number(node->left) || has_fixed_number(node->right);
-    return node->kind == NODE_NUMBER && node->number.fixed;
-}
-
-/* Can its free numbers scale the whole node? With `single`, one of them alone? */
-static bool is_scalable(const struct node *node, bool single) {
-    if (node->kind == NODE_SUM)
-        return !single && is_scalable(node->left, single) && is_scalable(node->right, single);
-    if (node->kind == NODE_PRODUCT)
-        return is_scalable(node->left, single) || is_scalable(node->right, single);
-    return node->kind == NODE_NUMBER && !node->number.fixed && node->number.value > 0;
-}
-
-/* Scales a scalable node, and returns the last number that it changed. */
-static double *scale_node(struct node *node, bool single, double factor) {
-    if (node->kind == NODE_NUMBER) {
-        node->number.value *= factor;
-        return &node->number.value;
-    }
-    if (node->kind == NODE_PRODUCT && is_scalable(node->left, single))
-        return scale_node(node->left, single, factor);
-    if (node->kind == NODE_SUM)
-        scale_node(node->left, single, factor);
-    return scale_node(node->right, single, factor);
-}
-
-static struct linear_operator *make_gram(const struct gp_tuning *t) {
-    const struct dataset *rows = t->observations.rows;
-    kernel_refresh(t->kernel);
-    return gram_create(&t->fit->grid, t->kernel, &rows->layout, &rows->points);
-}
-
-static bool mean_prior_variance(struct gp_tuning *t, double *mean) {
-    const struct layout *layout = &t->observations.rows->layout;
-    double *diagonal = NEW(&t->tuning.pool, layout->count, double);
-    struct linear_operator *gram = make_gram(t);
-    bool ok = gram && operator_diagonal(gram, diagonal);
-    *mean = 0;
-    for (int64_t i = 0; ok && i < layout->count; i++)
-        *mean += fabs(diagonal[i]) / (double)layout->total;
-    *mean = total_across(t->fit->ctx, *mean);
-    gram_release(&gram);
-    return ok;
-}
-
-/* Gives the kernel the targets' variance, if it has the numbers for that. */
-static bool match_variance(struct gp_tuning *t) {
-    double prior = 0;
-    if (!mean_prior_variance(t, &prior))
-        return false;
-    double factor = t->observations.variance / prior;
-    if (isnormal(factor) && is_scalable(t->kernel->root, !t->everything))
-        scale_node(t->kernel->root, !t->everything, factor);
-    return true;
-}
-
-static double noise_unit(const struct gp_tuning *t) {
-    return t->observations.variance * t->observations.mean_weight;
-}
-
-static bool list_parameters(struct gp_tuning *t) {
-    const struct gp_settings *settings = t->settings;
-    struct kernel *kernel = t->kernel;
-    bool added = !is_scalable(kernel->root, !t->everything) && !has_fixed_number(kernel->root);
-    if (added)
-        kernel_add_amplitude(kernel, 1);
-    if (!agree(t->fit->ctx) || ((added || !t->everything) && !match_variance(t)))
-        return false;
-    if (t->everything)
-        tuning_add_kernel(&t->tuning);
-    else if (is_scalable(kernel->root, true))
-        tuning_add(&t->tuning, "an amplitude", scale_node(kernel->root, true, 1));
-    t->kernel_count = t->tuning.count;
-    if (!settings->noise_fixed) {
-        struct tunable *noise = tuning_add(&t->tuning, "the noise", &t->noise);
-        noise->lower = NOISE_LEAST * noise_unit(t);
-        noise->upper = NOISE_MOST * noise_unit(t);
-        noise->at_lower = "the rows show no shared noise, which --noise 'fixed(V)' can say";
-        if (t->noise == 0)
-            t->noise = noise_unit(t) * (settings->noise_given ? NOISE_START_FOR_ZERO : NOISE_START);
-    }
-    t->kernel_values = NEW(&t->tuning.pool, t->kernel_count, double *);
-    t->best_values = NEW(&t->tuning.pool, t->tuning.count, double);
-    t->best_on_bound = NEW(&t->tuning.pool, t->tuning.count, int);
-    for (int64_t p = 0; t->kernel_values && p < t->kernel_count; p++)
-        t->kernel_values[p] = t->tuning.parameters[p].value;
-    return agree(t->fit->ctx);
-}
-
-/* The terms' parameters stay where the kernel's text can say them. */
-static void set_bounds(struct gp_tuning *t) {
-    for (struct tunable *p = t->tuning.parameters; p < t->tuning.parameters + t->kernel_count;
-         p++) {
-        p->lower = p->term ? fmax(*p->value / SEARCH_RANGE, 1e-99) : *p->value / AMPLITUDE_RANGE;
-        p->upper = p->term ? fmin(*p->value * SEARCH_RANGE, 1e99) : *p->value * AMPLITUDE_RANGE;
-    }
-}
-
-/* The widest range of a term's features. */
-static bool find_extent(struct gp_tuning *t, const struct term *term, double *extent) {
-    context *ctx = t->fit->ctx;
-    const struct points *points = &t->observations.rows->points;
-    struct term plain = *term;
-    plain.embedding = EMBED_PLAIN;
-    int64_t count = term->feature_count;
-    double *point = NEW(&t->tuning.pool, count, double);
-    double *edges = NEW(&t->tuning.pool, 2 * count, double); /* the highest of x, and of -x */
-    if (!agree(ctx))
-        return false;
-    for (int64_t k = 0; k < 2 * count; k++)
-        edges[k] = -INFINITY;
-    for (int64_t i = 0; i < points->count && term_embed(ctx, &plain, points, i, point); i++)
-        for (int64_t k = 0; k < 2 * count; k++)
-            edges[k] = fmax(edges[k], k < count ? point[k] : -point[k - count]);
-    max_across(ctx, edges, 2 * count);
-    *extent = 0;
-    for (int64_t k = 0; k < count; k++)
-        *extent = fmax(*extent, edges[k] + edges[k + count]);
-    return agree(ctx);
-}
-
-/* Over many cycles the likelihood is far sharper in a period than in anything else, which would
- * stall the search. So a period's pace turns the phase across the data by about a radian. */
-static bool set_paces(struct gp_tuning *t) {
-    for (int64_t p = 0; p < t->tuning.count; p++) {
-        struct tunable place = t->tuning.parameters[p];
-        double extent = 0;
-        if (place.slot == SLOT_PERIOD && !find_extent(t, place.term, &extent))
-            return false;
-        t->tuning.parameters[p].pace =
-            1 / fmin(fmax(2 * M_PI * extent / *t->tuning.parameters[p].value, 1), 1e12);
-    }
-    return true;
-}
-
 static bool objective(void *state, double *value, double *gradient) {
-    struct gp_tuning *t = state;
-    struct linear_operator *gram = make_gram(t);
-    struct likelihood likelihood;
-    bool ok = gram && likelihood_evaluate(gram, &t->observations, t->noise, t->kernel_count,
-                                          t->kernel_values, gradient, &likelihood);
-    gram_release(&gram);
-    if (!ok)
+    struct climb *c = state;
+    struct gp_tuning *t = c->t;
+    context *ctx = t->f->fit->ctx;
+    int64_t count = t->tuning.count;
+    struct likelihood_problem problem = {&t->f->fit->grid, t->kernel,       &t->observations,
+                                         t->noise,         t->kernel_count, t->kernel_values};
+    struct likelihood found = {.gradient = c->measuring ? NULL : c->gradient,
+                               .information = c->kind == SEARCH_SCORING ? c->information : NULL};
+    if (!t->f->gp->engine->likelihood(t->f, t->target, &problem, &found))
         return false;
-    if (t->tuning.count > t->kernel_count)
-        gradient[t->kernel_count] = likelihood.noise_gradient;
-    for (int64_t p = 0; p < t->tuning.count; p++)
-        gradient[p] = -gradient[p];
-    *value = -likelihood.value;
-    broadcast(t->fit->ctx, &likelihood, sizeof likelihood, 0);
-    if (likelihood.value > t->best.value)
-        t->best = likelihood;
+    *value = -found.value;
+    for (int64_t j = 0; j < count; j++) {
+        gradient[j] = found.gradient ? -found.gradient[j] : 0;
+        if (found.information)
+            memcpy(t->information + j * count, found.information + j * (t->kernel_count + 1),
+                   (size_t)count * sizeof(double));
+    }
+    broadcast(ctx, &found, sizeof found, 0);
+    if (c->measuring || !(found.value > c->best.value))
+        return true;
+    if (found.residual > WORST_RESIDUAL && isfinite(c->best.value))
+        return fail(ctx, MERCER_ERROR_NUMERICAL, "the likelihood is lost in rounding");
+    c->best = found;
     return true;
 }
 
-static bool search_from_here(struct gp_tuning *t) {
-    const struct dataset *rows = t->observations.rows;
-    struct search search = {
-        .kind = SEARCH_GRADIENT,
-        .objective = objective,
-        .state = t,
-        .tolerance = fmax(1e-5, 1e-6 * (double)(rows->layout.total * rows->target_count)),
+static struct search search_of(struct climb *c, enum search_kind kind) {
+    const struct dataset *rows = c->t->observations.rows;
+    double values = (double)(rows->layout.total * rows->target_count);
+    c->kind = kind;
+    return (struct search){.kind = kind,
+                           .objective = objective,
+                           .state = c,
+                           .tolerance = kind == SEARCH_SCORING
+                                            ? fmax(SCORING_TOLERANCE, c->round.tolerance)
+                                            : fmax(1e-5, 1e-6 * values),
+                           .information = c->t->information,
+                           .secants = c->secants.pairs ? &c->secants : NULL,
+                           .number = 2 * c->t->target + c->measuring,
+                           .kept = {{&c->best.value, 1}, {&c->best.unexplained, 1}}};
+}
 
-        .kept = {{&t->best.value, 1}, {&t->best.unexplained, 1}}};
-    struct search_result result;
-    double before = t->best.value;
-    set_bounds(t);
-    bool ok = tuning_search(&t->tuning, search, DEFAULT_STEPS, &result);
-    if (ok && t->best.value > before) {
-        t->exhausted = result.exhausted;
-        for (int64_t p = 0; p < t->tuning.count; p++) {
-            t->best_values[p] = *t->tuning.parameters[p].value;
-            t->best_on_bound[p] = t->tuning.parameters[p].on_bound;
-        }
+static void return_to_best(const struct climb *c) {
+    for (int64_t p = 0; p < c->t->tuning.count; p++) {
+        *c->t->tuning.parameters[p].value = c->best_values[p];
+        c->t->tuning.parameters[p].on_bound = c->best_on_bound[p];
     }
-    return ok;
+    kernel_refresh(c->t->kernel);
+}
+
+/* Its end stands if it beats the best so far by the margin. */
+static bool search_from_here(struct climb *c, enum search_kind kind, double margin) {
+    struct tuning *tuning = &c->t->tuning;
+    struct search_result result;
+    struct likelihood before = c->best;
+    if (!tuning_search(tuning, search_of(c, kind), DEFAULT_STEPS, &result))
+        return false;
+    c->searches++;
+    if (!(c->best.value > before.value + margin)) {
+        c->best = before;
+        return true;
+    }
+    c->result = result;
+    for (int64_t p = 0; p < tuning->count; p++) {
+        c->best_values[p] = *tuning->parameters[p].value;
+        c->best_on_bound[p] = tuning->parameters[p].on_bound;
+    }
+    return true;
+}
+
+/* A further search that cannot start is no loss. */
+static bool forgive(context *ctx) {
+    if (ctx->status != MERCER_ERROR_NUMERICAL)
+        return false;
+    clear_error(ctx);
+    return true;
+}
+
+/* A start that cannot be factored is given more noise. If none helps, the first error stands. */
+static bool search_first(struct climb *c) {
+    struct gp_tuning *t = c->t;
+    context *ctx = t->f->fit->ctx;
+    enum search_kind kind = t->scoring ? SEARCH_SCORING : SEARCH_GRADIENT;
+    if (search_from_here(c, kind, 0))
+        return true;
+    char message[MESSAGE_SIZE];
+    memcpy(message, ctx->message, sizeof message);
+    double most =
+        t->tuning.count > t->kernel_count ? t->tuning.parameters[t->kernel_count].upper : 0;
+    double noise = t->noise;
+    while (!isfinite(c->best.value) && noise < most && forgive(ctx)) {
+        t->noise = noise = fmin(fmax(10 * noise, 1e-6 * gp_noise_unit(t)), most);
+        if (search_from_here(c, kind, 0))
+            return true;
+    }
+    if (ctx->status == MERCER_ERROR_NUMERICAL && !isfinite(c->best.value))
+        memcpy(ctx->message, message, sizeof message);
+    return false;
 }
 
 /* Returns whether there was any length to stretch. */
@@ -229,148 +146,175 @@ static bool stretch_lengths(struct gp_tuning *t, const double *start, double str
     for (int64_t p = 0; p < t->tuning.count; p++) {
         struct tunable place = t->tuning.parameters[p];
         double power = place.length >= 0;
-        if (place.slot == SLOT_GAMMA && place.term->profile.shape == SHAPE_EXP)
-            power = place.term->family->metric == METRIC_SQUARED ? -2 : -1;
+        if (place.slot == SLOT_GAMMA)
+            power = place.term->family->gamma_power;
         *t->tuning.parameters[p].value =
             power == 0 ? start[p] : fmin(fmax(start[p] * pow(stretch, power), 1e-99), 1e99);
         any = any || power != 0;
     }
     if (t->tuning.count > t->kernel_count)
-        t->noise = NOISE_START * noise_unit(t);
+        t->noise = NOISE_START * gp_noise_unit(t);
     return any;
 }
 
-static bool search_until_informative(struct gp_tuning *t) {
-    context *ctx = t->fit->ctx;
-    double *start = NEW(&t->tuning.pool, t->tuning.count, double);
-    for (int64_t p = 0; start && p < t->tuning.count; p++)
-        start[p] = *t->tuning.parameters[p].value;
-    bool ok = agree(ctx) && search_from_here(t);
-    for (int64_t k = 0;
-         ok && k < COUNT_OF(stretches) && t->best.unexplained > COLLAPSED &&
-         t->tuning.evaluations < t->tuning.steps && stretch_lengths(t, start, stretches[k]);
-         k++)
-        if (!match_variance(t) || !search_from_here(t)) {
-            ok = ctx->status == MERCER_ERROR_NUMERICAL;
-            if (ok)
-                clear_error(ctx);
-        }
-    for (int64_t p = 0; ok && p < t->tuning.count; p++) {
-        *t->tuning.parameters[p].value = t->best_values[p];
-        t->tuning.parameters[p].on_bound = t->best_on_bound[p];
+static bool has_steps_left(const struct gp_tuning *t) {
+    return t->tuning.evaluations < t->tuning.steps;
+}
+
+static bool search_until_informative(struct climb *c, const double *start) {
+    struct gp_tuning *t = c->t;
+    context *ctx = t->f->fit->ctx;
+    bool ok = search_first(c);
+    for (int64_t k = 0; ok && k < COUNT_OF(stretches) && c->best.unexplained > COLLAPSED &&
+                        has_steps_left(t) && stretch_lengths(t, start, stretches[k]);
+         k++) {
+        ok = gp_match_variance(t);
+        gp_set_bounds(t);
+        ok = (ok && search_from_here(c, c->kind, 0)) || forgive(ctx);
     }
-    kernel_refresh(t->kernel);
+    if (ok)
+        return_to_best(c);
     return ok;
 }
 
-static void summarise(struct gp_tuning *t) {
-    context *ctx = t->fit->ctx;
+/* L-BFGS may leap to where the matrix is lost in rounding, and not find its way back. Scoring takes
+ * bounded steps, and goes on from its best point. */
+static bool rescue(struct climb *c) {
+    struct gp_tuning *t = c->t;
+    bool lost = c->result.stalled || c->result.failures > 0;
+    for (int64_t p = 0; p < t->kernel_count; p++)
+        lost = lost || (t->tuning.parameters[p].additive && t->tuning.parameters[p].on_bound > 0);
+    if (t->scoring || !lost || !t->information || !has_steps_left(t))
+        return true;
+    bool ok = search_from_here(c, SEARCH_SCORING, CLEAR_GAIN) || forgive(t->f->fit->ctx);
+    return_to_best(c);
+    return ok;
+}
 
+/* In a dot product of features on unlike scales, the likelihood has a peak for each scale, and the
+ * start lies by that of the widest. This one lies by that of the narrowest. */
+static bool try_narrow_features(struct climb *c, const double *start) {
+    struct gp_tuning *t = c->t;
+    double ratio = 1;
+    if (!t->information || !has_steps_left(t) || !gp_feature_spread(t, &ratio) ||
+        ratio < UNLIKE_SCALES)
+        return t->f->fit->ctx->status == MERCER_OK;
+    for (int64_t p = 0; p < t->tuning.count; p++) {
+        const struct tunable *parameter = &t->tuning.parameters[p];
+        bool amplitude = p < t->kernel_count && parameter->additive;
+        *parameter->value = start[p] * (amplitude ? fmin(ratio * ratio, 1e10) : 1);
+    }
+    bool ok = search_from_here(c, SEARCH_SCORING, CLEAR_GAIN) || forgive(t->f->fit->ctx);
+    return_to_best(c);
+    return ok;
+}
+
+static bool begin_round(struct climb *c) {
+    const struct gp_engine *engine = c->t->f->gp->engine;
+    c->round.last = true;
+    kernel_refresh(c->t->kernel);
+    return !engine->approximate || engine->approximate(c->t->f, &c->t->observations, &c->round);
+}
+
+/* Each round has a likelihood of its own, so no value from before counts in it. */
+static bool finish_rounds(struct climb *c) {
+    while (!c->round.last && has_steps_left(c->t)) {
+        c->round.number++;
+        c->best.value = -INFINITY;
+        c->searches = 0;
+        if (!begin_round(c) || !search_first(c))
+            return false;
+        return_to_best(c);
+    }
+    c->result.exhausted = c->result.exhausted || !c->round.last;
+    return true;
+}
+
+/* The information at the end, as a search of one evaluation, which a checkpoint can replay. */
+static bool measure(struct climb *c) {
+    struct gp_tuning *t = c->t;
+    context *ctx = t->f->fit->ctx;
+    if (c->result.exhausted || c->result.stalled)
+        t->information = NULL;
+    if (!t->information || (t->scoring && c->searches == 1))
+        return true;
+    c->measuring = true;
+    struct search search = search_of(c, SEARCH_SCORING);
+    search.count = t->tuning.count;
+    search.parameters = t->tuning.parameters;
+    search.replayable = true;
+    struct search_result result;
+    bool measured = search_minimise(ctx, &search, &result);
+    return_to_best(c);
+    t->information = measured ? t->information : NULL;
+    return measured || forgive(ctx);
+}
+
+static void warn_of_bounds(struct gp_tuning *t, const struct climb *c) {
+    for (int64_t p = 0; t->scoring && t->information && p < t->kernel_count; p++)
+        if (t->tuning.parameters[p].additive && c->best_on_bound[p] < 0)
+            t->tuning.parameters[p].on_bound = 0; /* it will be zero, which is an answer */
+    tuning_warn_of_bounds(&t->tuning, t->tuning.count);
+    return_to_best(c);
+}
+
+static void summarise(const struct climb *c) {
+    struct gp_tuning *t = c->t;
+    context *ctx = t->f->fit->ctx;
+    bool alone = t->f->settings.fit_amplitude;
     note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood",
-         t->everything ? "tuned" : "estimated the noise and an amplitude",
+         t->everything ? "tuned"
+         : alone       ? "estimated an amplitude"
+                       : "estimated the noise and an amplitude",
          (long long)t->observations.rows->layout.total, (long long)t->tuning.evaluations);
-    if (t->exhausted)
+    if (c->result.exhausted)
         warning(ctx, "the search stopped after %lld evaluations, before it had converged; %s",
                 (long long)t->tuning.evaluations,
-                t->everything ? "raise --tune-steps" : "give --noise");
-    tuning_warn_of_bounds(&t->tuning, t->tuning.count);
-    if (t->best.unexplained > COLLAPSED)
+                t->everything ? "raise --tune-steps"
+                : alone       ? "try --optimize"
+                              : "give --noise");
+    else if (c->result.stalled)
+        warning(
+            ctx,
+            "the search stalled while the likelihood still rose, as it does where the matrix is "
+            "nearly singular; try %s, or more noise by --noise 'fixed(V)'",
+            advice_scaling(ctx));
+    warn_of_bounds(t, c);
+    bool lengths = false;
+    for (int64_t k = 0; k < t->kernel->term_count; k++)
+        lengths = lengths || t->kernel->terms[k].length_count > 0;
+    if (c->best.unexplained > COLLAPSED && (lengths || !t->scoring))
         warning(ctx,
                 "the fit has collapsed to the mean, which predicts a row left out about as well; "
-                "try %s--standardize, or other lengths",
-                t->everything ? "" : "--tune, ");
+                "try %s%s, or other lengths",
+                t->everything ? "" : "--optimize, ", advice_scaling(ctx));
     if (t->observations.most_variance > 100 * t->observations.least_variance)
         warning(ctx,
                 "the targets share one amplitude and noise, but their variances range from "
-                "%.3g to %.3g; rescale them, or fit them apart",
+                "%.3g to %.3g; rescale them, or say --separate",
                 t->observations.least_variance, t->observations.most_variance);
 }
 
-/* Leaves out the targets that the sample happens to hold no value of. */
-static void keep_seen_targets(context *ctx, struct dataset *sample) {
-    int64_t count = sample->layout.count;
-    int64_t kept = 0;
-    for (int64_t t = 0; t < sample->target_count; t++) {
-        bool seen = false;
-        for (int64_t i = 0; i < count; i++)
-            seen = seen || !isnan(sample->targets[i + t * count]);
-        if (any_across(ctx, seen))
-            memmove(sample->targets + kept++ * count, sample->targets + t * count,
-                    (size_t)count * sizeof(double));
-    }
-    sample->target_count = kept;
-}
-
-static bool choose_rows(struct gp_tuning *t, const struct observations *all, int64_t most) {
-    t->observations = *all;
-    if (most < all->rows->layout.total) {
-        if (!dataset_sample(all->rows, most, "tuning", &t->sample))
-            return false;
-        keep_seen_targets(t->fit->ctx, &t->sample);
-        if (!observations_create(&t->tuning.pool, &t->sample, all->mean, &t->observations))
-            return false;
-    }
-    const struct dataset *rows = t->observations.rows;
-    return memory_require(
-        t->fit->ctx,
-        likelihood_estimate(t->fit->grid.place, rows->layout.total, rows->target_count).bytes,
-        t->everything ? "tuning" : "estimating the noise",
-        t->everything ? "use more nodes, or --tune-rows N" : "give --noise");
-}
-
-/* A noise that let a sample be factored may be lost in the rounding of all the rows. */
-static bool keep_noise_above_rounding(struct gp_tuning *t) {
-    double prior = 0;
-    if (t->observations.rows == t->fit->rows || t->tuning.count == t->kernel_count)
-        return true;
-    if (!mean_prior_variance(t, &prior))
-        return false;
-    double least =
-        4 * DBL_EPSILON * (double)t->fit->rows->layout.total * prior * t->observations.mean_weight;
-    if (t->noise < least)
-        note(t->fit->ctx,
-             "the noise is raised from %.3g to %.3g, to stay above rounding on all rows", t->noise,
-             least);
-    t->noise = fmax(t->noise, least);
-    return true;
-}
-
-/* The likelihood of a constant grows without end as the amplitude and the noise shrink. */
-static bool settle_for_constant(struct gp_tuning *t) {
-    double prior = 0;
-    if (!mean_prior_variance(t, &prior))
-        return false;
-    if (t->noise == 0 && !t->settings->noise_fixed)
-        t->noise = NOISE_START * (prior > 0 ? prior : 1) * t->observations.mean_weight;
-    warning(t->fit->ctx,
-            "the target is constant on the %lld rows in use, so nothing can be estimated; the "
-            "kernel stays as written, the noise is %.3g, and the deviations mean little",
-            (long long)t->observations.rows->layout.total, t->noise);
-    return true;
-}
-
-bool gp_choose_parameters(struct fit *fit, const struct gp_settings *settings,
-                          const struct observations *all, double *noise) {
-    struct gp_tuning t = {.fit = fit,
-                          .settings = settings,
-                          .kernel = &fit->model->kernel,
-                          .everything = settings->selection.tunes,
-                          .noise = settings->noise,
-                          .best = {.value = -INFINITY}};
-    int64_t rows = gp_likelihood_rows(settings, all->rows->layout.total);
-    bool wanted = rows > 0;
-    bool ok = !wanted || (tuning_create(fit->model, &settings->selection, &t.tuning) &&
-                          choose_rows(&t, all, rows));
-    if (ok && wanted && !isnormal(noise_unit(&t) * NOISE_LEAST)) {
-        ok = settle_for_constant(&t);
-    } else if (ok && wanted) {
-        ok = list_parameters(&t) && set_paces(&t) && search_until_informative(&t);
-        if (ok)
-            summarise(&t);
-        ok = ok && keep_noise_above_rounding(&t);
-    }
-    *noise = t.noise;
-    dataset_release(&t.sample);
-    pool_release(&t.tuning.pool);
+bool gp_search(struct gp_tuning *t) {
+    struct pool *pool = &t->tuning.pool;
+    int64_t count = t->tuning.count;
+    int64_t order = t->kernel_count + 1;
+    bool informed = t->scoring || count <= MOST_INFORMED;
+    struct climb c = {t,
+                      .gradient = NEW(pool, order, double),
+                      .information = informed ? NEW(pool, order * order, double) : NULL,
+                      .best = {.value = -INFINITY},
+                      .best_values = NEW(pool, count, double),
+                      .best_on_bound = NEW(pool, count, int)};
+    t->information = informed ? NEW(pool, count * count, double) : NULL;
+    if (t->f->gp->engine->approximate && !gp_scores(&t->f->settings, t->kernel, 1))
+        c.secants = (struct secants){KEPT_SECANTS, 0, NEW(pool, count * 2 * KEPT_SECANTS, double)};
+    double *start = NEW(pool, count, double);
+    for (int64_t p = 0; start && p < count; p++)
+        start[p] = *t->tuning.parameters[p].value;
+    bool ok = agree(pool->ctx) && begin_round(&c) && search_until_informative(&c, start) &&
+              rescue(&c) && try_narrow_features(&c, start) && finish_rounds(&c) && measure(&c);
+    if (ok)
+        summarise(&c);
     return ok;
 }

@@ -1,12 +1,14 @@
-/* Chooses a Gaussian process's parameters by marginal likelihood. */
+/* Chooses one set of a Gaussian process's parameters by marginal likelihood. Collective. */
 #ifndef MERCER_METHODS_GP_TUNE_H
 #define MERCER_METHODS_GP_TUNE_H
 
-#include "methods/gp/settings.h"
-#include "methods/method.h"
+#include "methods/gp/start.h"
 
-/* Collective. Finds the shared noise, and moves the model's kernel as far as the options ask. */
-bool gp_choose_parameters(struct fit *fit, const struct gp_settings *settings,
-                          const struct observations *all, double *noise);
+/* Leaves the kernel and the noise at the best values found, and warns of what went amiss. */
+bool gp_search(struct gp_tuning *t);
+
+/* Lists the variance components for the report, with such standard errors as the search's
+ * information gives. A scored one that belongs at zero is put there. */
+bool gp_components(struct gp_tuning *t, bool aloud, json_t **components);
 
 #endif

@@ -4,6 +4,7 @@
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
 #include "methods/solving.h"
+#include "model/score.h"
 #include "solve/newton/softmax.h"
 
 static bool describe(model *m, const options *opts) {
@@ -41,17 +42,65 @@ static double log_loss(void *user, double target, double value, double *slope, d
     return loss;
 }
 
+/* Turns the values of the classes that were fitted into a row of the model's outputs. */
+static void deliver_row(const struct fold_classes *fitted, int64_t classes, int64_t stride,
+                        double *values, double *outputs) {
+    int64_t best = index_of_largest(fitted->count, values, stride);
+    softmax(fitted->count, stride, values, best);
+    outputs[0] = (double)fitted->original[best];
+    for (int64_t c = 0; c < classes; c++)
+        outputs[(1 + c) * stride] = 0;
+    for (int64_t c = 0; c < fitted->count; c++)
+        outputs[(1 + fitted->original[c]) * stride] = values[c * stride];
+}
+
+static bool predict_fold(void *state, const struct learner_fold *fold, double *outputs) {
+    const struct smooth_fit *s = state;
+    struct pool pool = {.ctx = s->fit->ctx};
+    int64_t count = fold->rows->layout.count;
+    int64_t classes = s->fit->model->schema.class_count;
+    double *values = NEW(&pool, classes * count, double);
+    struct fold_classes fitted;
+    bool ok = fold_classes_create(&pool, fold, classes, &fitted) &&
+              (fitted.count == 1 ||
+               smooth_loss_fit_fold(s, fold, fitted.targets, classes > 2 ? fitted.count : 0, 0,
+                                    classes > 2 ? values : values + count));
+    for (int64_t i = 0; ok && i < count; i++)
+        if (fold->held_out[i])
+            deliver_row(&fitted, classes, count, values + i, outputs + i);
+    pool_release(&pool);
+    return ok;
+}
+
+static double held_out_loss(void *state, const struct dataset *rows, const double *outputs,
+                            int64_t row, int64_t target) {
+    (void)state;
+    (void)target;
+    return score_log_loss(outputs[row + (1 + (int64_t)rows->targets[row]) * rows->layout.count]);
+}
+
 static bool fit_logistic(struct fit *fit) {
     int64_t classes = fit->model->schema.class_count;
-    if (classes == 2)
-        return fit_smooth_loss(fit, (struct newton_problem){.loss = log_loss});
     const struct linear_solver *solver = linear_settings_from(fit->opts).solver;
-    if (solver && solver->factors)
+    if (classes > 2 && solver && solver->factors)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--solver %s serves two classes only: %lld classes couple into a system %lld "
                     "times the order of K; use --solver auto or cg",
                     solver->name, (long long)classes, (long long)classes);
-    return fit_smooth_loss(fit, (struct newton_problem){.class_count = classes});
+    struct smooth_fit s = {fit, {.loss = log_loss, .class_count = classes > 2 ? classes : 0}};
+    struct learner learner = {
+        predict_fold,
+        &s,
+        smooth_loss_bind,
+        .width = 1 + classes,
+        .loss = {held_out_loss, "log loss", "cv_log_loss", .may_be_negative = false},
+        .warm_columns = classes > 2 ? classes : 1};
+    struct scales scales;
+    if (!fit_scales(fit, &scales))
+        return false;
+    /* The loss's curvature is about 1 / classes. */
+    learner_add_lambda(&learner, fit->opts, &s.problem.lambda, scales.kernel / (double)classes);
+    return fit_select(fit, &learner) && smooth_loss_fit(&s);
 }
 
 static void forecast(struct forecast *f) {
@@ -60,14 +109,16 @@ static void forecast(struct forecast *f) {
 
 /* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
 static bool known_shift(struct fit *fit, double *shift) {
-    if (fit->model->schema.class_count == 2)
+    if (fit->model->schema.class_count == 2 && !learner_searches(fit->opts))
         *shift = 8 * option_number(fit->opts, "lambda");
     return true;
 }
 
 DEFINE_METHOD(logistic, fit_logistic, forecast, .kind.describe = describe, .kind.predict = predict,
               .usage = {"kernel logistic regression, with probabilities",
-                        "mercer logistic train.csv --lambda 0.1 --test test.csv --out p.csv",
-                        TAKES_SUPERVISED, .options = {lambda_options, linear_options}},
+                        "mercer logistic train.csv --lambda auto --test test.csv --out p.csv",
+                        TAKES_SUPERVISED,
+                        .options = {learner_lambda_options, tuning_options, fold_options,
+                                    linear_options}},
               .targets = TARGET_CLASS, .resumable = true, .known_shift = known_shift,
               .plot = plot_predictions);

@@ -1,18 +1,68 @@
 #include "methods/loss/smooth_loss.h"
 
+#include "core/collective.h"
 #include "core/report.h"
 #include "methods/solving.h"
 #include "solve/linear/linear.h"
 #include "solve/newton/softmax.h"
 
+#include <string.h>
+
 enum { USUAL_STEPS = 10 };
 
-bool fit_smooth_loss(struct fit *fit, struct newton_problem problem) {
+/* The residual at which a fit that only steers a search may stop. */
+static const double searching_tolerance = 1e-4;
+
+bool smooth_loss_bind(void *state, const struct dataset *rows) {
+    return fit_gram_on(((const struct smooth_fit *)state)->fit, rows);
+}
+
+static struct newton_problem pose(const struct smooth_fit *s, const struct dataset *rows) {
+    struct newton_problem problem = s->problem;
+    problem.kernel = s->fit->gram;
+    problem.weights = rows->weights;
+    problem.lines = rows->lines;
+    return problem;
+}
+
+bool smooth_loss_fit_fold(const struct smooth_fit *s, const struct learner_fold *fold,
+                          const double *targets, int64_t class_count, int64_t column,
+                          double *values) {
+    struct pool pool = {.ctx = s->fit->ctx};
+    int64_t count = fold->rows->layout.count;
+    int64_t width = max64(class_count, 1);
+    struct linear_settings settings = linear_settings_from(s->fit->opts);
+    struct newton_problem problem = pose(s, fold->rows);
+    problem.targets = targets;
+    problem.class_count = class_count;
+    if (fold->searching && !option_given(s->fit->opts, "tolerance"))
+        settings.tolerance = searching_tolerance;
+
+    double *warm = fold->warm ? fold->warm + column * (count + 1) : NULL;
+    bool started = false;
+    for (int64_t i = 0; warm && !started && i < width * count; i++)
+        started = warm[i] != 0;
+    if (any_across(pool.ctx, started) && warm) {
+        problem.start_coefficients = warm;
+        problem.start_offsets = warm + width * count;
+    }
+    double *found = NEW(&pool, width * (count + 1), double);
+    struct newton_solution solution = {found, found ? found + width * count : NULL,
+                                       .values = values};
+    bool ok = agree(pool.ctx) && found && newton_solve(&problem, &settings, &solution);
+    if (ok && warm)
+        memcpy(warm, found, (size_t)(width * (count + 1)) * sizeof *warm);
+    pool_release(&pool);
+    return ok;
+}
+
+bool smooth_loss_fit(const struct smooth_fit *s) {
+    struct fit *fit = s->fit;
     context *ctx = fit->ctx;
     const struct dataset *rows = fit->rows;
     int64_t count = rows->layout.count;
     int64_t targets = rows->target_count;
-    int64_t width = max64(problem.class_count, targets);
+    int64_t width = max64(s->problem.class_count, targets);
     double *coefficients = NEW(&fit->pool, count * width, double);
     double *offsets = NEW(&fit->pool, width, double);
     double *objectives = NEW(&fit->pool, targets, double);
@@ -21,10 +71,7 @@ bool fit_smooth_loss(struct fit *fit, struct newton_problem problem) {
     if (!agree(ctx) || !fit_gram(fit))
         return false;
     struct linear_settings settings = linear_settings_from(fit->opts);
-    problem.kernel = fit->gram;
-    problem.lambda = option_number(fit->opts, "lambda");
-    problem.weights = rows->weights;
-    problem.lines = rows->lines;
+    struct newton_problem problem = pose(s, rows);
     int64_t steps = 0;
     for (int64_t t = 0; t < targets; t++) {
         struct newton_solution solution = {.coefficients = coefficients + t * count,
@@ -48,16 +95,27 @@ bool fit_smooth_loss(struct fit *fit, struct newton_problem problem) {
     return fit_set_expansion(fit, NULL, width, coefficients, offsets);
 }
 
+static struct estimate estimate_softmax(struct forecast *f, int64_t rows) {
+    return softmax_estimate(f->place, rows, f->workload->columns, f->room, USUAL_STEPS);
+}
+
+static struct estimate estimate_scalar(struct forecast *f, int64_t rows) {
+    (void)rows;
+    struct linear_settings settings = linear_settings_from(f->opts);
+    settings.quiet = true;
+    struct estimate estimate = forecast_linear(f, settings, 1);
+    estimate.work = work_times(USUAL_STEPS, estimate.work);
+    return estimate;
+}
+
 void forecast_smooth_loss(struct forecast *f, int64_t class_count) {
     int64_t n = forecast_gram(f).order;
-    forecast_hold(f, newton_bytes(grid_share(f->place, n), max64(class_count, 1)));
+    int64_t share = grid_share(f->place, n);
+    int64_t columns = f->workload->columns;
+    forecast_hold(f, newton_bytes(share, max64(class_count, 1)) +
+                         learner_bytes(f->opts, share, 1 + columns, columns));
     f->solver = cg_solver.name;
-    struct estimate *step =
-        forecast_add(f, "solve",
-                     class_count ? softmax_estimate(f->place, n, class_count, f->room, USUAL_STEPS)
-                                 : forecast_linear(f, linear_settings_from(f->opts), 1));
-    if (!class_count)
-        step->work = work_times(USUAL_STEPS, step->work);
-    step->assumes = "10 Newton steps";
+    forecast_learner(f, class_count ? estimate_softmax : estimate_scalar)->assumes =
+        "10 Newton steps";
     forecast_prediction(f, n);
 }

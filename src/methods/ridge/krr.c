@@ -288,8 +288,7 @@ static bool keep(struct krr_fit *krr) {
     const struct dataset *centers = centers_of(task);
     int64_t width = task->problem.target_count;
     gram_release(&task->gram); /* makes room for the copy */
-    if (!model_set_expansion(fit->model, &centers->layout, &centers->points, NULL, width,
-                             solution->coefficients, 0, NULL))
+    if (!model_set_expansion(fit->model, centers, NULL, width, solution->coefficients, 0, NULL))
         return false;
     memcpy(fit->model->offsets, solution->offsets, (size_t)width * sizeof *solution->offsets);
     note(fit->ctx, "lambda: %s",
@@ -328,6 +327,19 @@ static struct estimate estimate_validation(const struct forecast *f, const struc
     return fits;
 }
 
+static struct estimate estimate_evaluation(const struct forecast *f, const struct krr_settings *krr,
+                                           int64_t n, int64_t lambdas, bool *decomposes) {
+    int64_t folds = krr->selection.fold_column ? GUESSED_FOLDS : krr->selection.folds;
+    struct estimate errors = estimate_validation(f, krr, n, lambdas, decomposes);
+    struct estimate slopes =
+        krr_slopes_estimate(krr, f->workload->kernel, f->place, n, folds, f->workload->columns);
+    if (slopes.bytes == 0 || slopes.bytes > f->room)
+        return errors;
+    errors.bytes = fmax(errors.bytes, slopes.bytes);
+    errors.work = work_plus(slopes.work, lambdas != 1, errors.work);
+    return errors;
+}
+
 static void forecast(struct forecast *f) {
     const struct workload *w = f->workload;
     struct krr_settings krr = settings_from(f->opts);
@@ -339,12 +351,15 @@ static void forecast(struct forecast *f) {
                                   w->columns > 1 && !option_flagged(f->opts, OPTION_CLASSIFIES))
               : !krr.given;
     bool decomposes = false;
+    double targets = (double)grid_share(f->place, w->rows) * (double)w->columns * sizeof(double);
+    if (option_flagged(f->opts, OPTION_CLASSIFIES))
+        forecast_hold(f, targets);
     if (exact)
         forecast_gram(f);
     if (tunes)
         forecast_add(f, "tune",
                      tuning_estimate(&krr.selection,
-                                     estimate_validation(f, &krr, steps.ahead,
+                                     estimate_evaluation(f, &krr, steps.ahead,
                                                          by_path ? 0 : max64(krr.lambdas.count, 1),
                                                          &decomposes)));
     if (tunes ? !by_path && !krr.fixed && krr.lambdas.count <= 1
@@ -362,10 +377,12 @@ static void forecast(struct forecast *f) {
     f->solver = !exact       ? nystrom_solver(&krr.linear)->name
                 : decomposes ? "eigen"
                              : cholesky_solver.name;
+    /* The solver works on a copy of the targets; an exact one has as many coefficients, twice. */
     if (!exact)
-        forecast_add(f, "solve", nystrom_estimate(f->place, w->packed_bytes, w->rows, krr.centers));
+        forecast_add(f, "solve", nystrom_estimate(f->place, w->packed_bytes, w->rows, krr.centers))
+            ->bytes += targets * (1 + fmin(1, CG_BLOCK / (double)w->columns));
     else if (!steps.validates || !reuses_validation(&krr, decomposes))
-        forecast_add(f, "solve", forecast_linear(f, krr.linear, w->columns));
+        forecast_add(f, "solve", forecast_linear(f, krr.linear, w->columns))->bytes += 3 * targets;
     forecast_prediction(f, exact ? w->rows : krr.centers);
 }
 

@@ -62,6 +62,12 @@ enum { KRR_SAMPLE_ROWS = 2000 };
 bool krr_tunes_by_path(const struct krr_settings *krr, const struct kernel *kernel,
                        bool several_targets);
 
+/* Not collective. What the slopes add to an evaluation on n rows, or take in its place where lambda
+ * is searched too. No bytes, where the search does without them whatever the memory. */
+struct estimate krr_slopes_estimate(const struct krr_settings *krr, const struct kernel *kernel,
+                                    struct placement place, int64_t n, int64_t folds,
+                                    int64_t targets);
+
 /* Tunes the model's kernel on the task. Where lambda is tuned with it, that value replaces the
  * candidates' values. */
 bool krr_tune(struct krr_task *task, struct candidates *candidates);

@@ -19,10 +19,9 @@ static struct layer trace(struct pool *pool, const struct error_curve *curve, do
     return layer;
 }
 
-bool krr_plot(struct fit *fit, const char *path) {
+static bool paint_errors(struct plot *plot) {
+    struct fit *fit = plot->fit;
     const struct validation *result = fit->state;
-    if (!result)
-        return plot_predictions(fit, path);
     const struct schema *schema = &fit->model->schema;
     int64_t count = min64(schema->target_count, MOST_CURVES);
     struct layer layers[2 * MOST_CURVES];
@@ -40,10 +39,13 @@ bool krr_plot(struct fit *fit, const char *path) {
                                  .x = &result->lambdas[t]};
     }
     struct chart chart = {
-        .title = "Held-out error against lambda",
+        .title = "held-out error against lambda",
         .x = {.label = "lambda", .log = true},
-        .y = {.label = count > 1 ? "held-out RMSE over its least" : "held-out RMSE"},
-        .layers = layers,
-        .layer_count = 2 * count};
-    return agree(fit->ctx) && plot_write(fit->ctx, &chart, path);
+        .y = {.label = count > 1 ? "held-out RMSE over its least" : "held-out RMSE"}};
+    plot_add(plot, chart, layers, 2 * count);
+    return agree(fit->ctx) && plot_scores(plot);
+}
+
+bool krr_plot(struct fit *fit, const char *path) {
+    return fit->state ? plot_draw(fit, paint_errors, path) : plot_predictions(fit, path);
 }

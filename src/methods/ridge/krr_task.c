@@ -1,6 +1,7 @@
 /* Poses the ridge problem on the rows to fit or on a sample, and cross-validates it there. */
 #include "methods/ridge/krr.h"
 
+#include "core/memory.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
 #include "solve/ridge/nystrom.h"
@@ -15,6 +16,9 @@ static bool pose(struct krr_task *task) {
     int64_t count = rows->layout.count;
     int64_t classes = fit->model->schema.class_count;
     int64_t width = classes ? classes : rows->target_count;
+    if (classes && !memory_require_for(fit->ctx, (double)(classes * count) * sizeof(double),
+                                       BECAUSE(REASON_MEMORY_TARGETS)))
+        return false;
     double *signs = NEW(&fit->pool, classes * rows->layout.count, double);
     task->lambdas = NEW(&fit->pool, width, double);
     if (!agree(fit->ctx))

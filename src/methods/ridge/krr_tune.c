@@ -1,12 +1,18 @@
-/* --tune: the kernel's parameters by held-out error. One target's lambda is searched with them, at
- * a Cholesky factor a step. Several targets each take their best lambda at every step, and so does
- * an indefinite kernel, whose spectrum says how small a lambda is safe. */
+/* --optimize: the kernel's parameters by held-out error. One target's lambda is searched with them,
+ * at a Cholesky factor a step. Several targets each take their best lambda at every step, and so
+ * does an indefinite kernel, whose spectrum says how small a lambda is safe.
+ *
+ * Where each target takes its best lambda, the slope of the least error is that at those lambdas.
+ */
 #include "methods/ridge/krr.h"
 
+#include "core/memory.h"
+#include "select/path/validation.h"
 #include "select/tuning.h"
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 enum { BASE_STEPS = 40, STEPS_PER_PARAMETER = 30 };
 
@@ -14,6 +20,8 @@ struct krr_tuning {
     struct tuning tuning;
     struct krr_task *task;
     struct candidates candidates;
+    int64_t kernel_count; /* lambda may follow the kernel's parameters */
+    double **parameters;  /* the kernel's */
 };
 
 static bool lambda_may_move(const struct krr_settings *krr) {
@@ -25,16 +33,37 @@ bool krr_tunes_by_path(const struct krr_settings *krr, const struct kernel *kern
     return lambda_may_move(krr) && (several_targets || kernel_may_be_indefinite(kernel));
 }
 
+/* With one parameter the slopes save nothing, and with very many folds and targets they cost more
+ * than they save. */
+struct estimate krr_slopes_estimate(const struct krr_settings *krr, const struct kernel *kernel,
+                                    struct placement place, int64_t n, int64_t folds,
+                                    int64_t targets) {
+    if (kernel_tunables(kernel, NULL) < 2 || kernel_may_be_indefinite(kernel) ||
+        (krr->centers && krr->centers < n) || (folds < n && folds * targets > 4 * n))
+        return (struct estimate){0};
+    return validation_slopes_estimate(place, n, folds, targets);
+}
+
 /* The mean logarithm of the errors, so that no target counts for more because of its units. */
 static bool held_out_error(void *state, double *value, double *gradient) {
-    (void)gradient;
     const struct krr_tuning *tuning = state;
     struct krr_task *task = tuning->task;
     struct pool pool = {.ctx = task->fit->ctx};
     struct validation_request request = krr_request(task, tuning->candidates);
+    struct error_slopes slopes = {tuning->kernel_count, tuning->parameters, gradient, 0};
     struct validation result;
-
-    bool ok = krr_task_bind(task) && krr_validate(task, &pool, &request, &result, NULL);
+    bool ok = krr_task_bind(task);
+    if (gradient) {
+        if (request.candidates.automatic || request.candidates.count > 1) {
+            ok = ok && krr_validate(task, &pool, &request, &result, NULL);
+            request.candidates = (struct candidates){0};
+        }
+        memset(gradient, 0, (size_t)slopes.count * sizeof *gradient);
+        request.slopes = &slopes;
+    }
+    ok = ok && krr_validate(task, &pool, &request, &result, NULL);
+    if (gradient && tuning->tuning.count > slopes.count)
+        gradient[slopes.count] = slopes.by_lambda;
     *value = 0;
     for (int64_t t = 0; ok && t < task->problem.target_count; t++)
         *value += log(fmax(result.rmse[t], DBL_MIN)) / (double)task->problem.target_count;
@@ -68,12 +97,20 @@ static bool add_lambda(struct krr_tuning *t) {
 
 /* Lambda on its bound is interpolation or a constant, which the error shows; so that is no warning.
  */
-static bool search(struct krr_tuning *t, int64_t kernel_count) {
+static bool search(struct krr_tuning *t) {
     context *ctx = t->tuning.pool.ctx;
-    struct search search = {.kind = SEARCH_SMOOTH,
+    const struct krr_task *task = t->task;
+    double bytes =
+        krr_slopes_estimate(task->krr, &task->fit->model->kernel, task->fit->grid.place,
+                            task->rows->layout.total, task->folds.count, task->problem.target_count)
+            .bytes;
+    bool sloped = bytes > 0 && memory_fits(ctx, bytes);
+    if (bytes > 0 && !sloped)
+        note(ctx, "tuning without derivatives, for lack of memory; --tune-rows would allow them");
+    struct search search = {.kind = sloped ? SEARCH_GRADIENT : SEARCH_SMOOTH,
                             .objective = held_out_error,
                             .state = t,
-                            .tolerance = 1e-6,
+                            .tolerance = sloped ? 1e-8 : 1e-6,
                             .resolution = 5e-3};
     struct search_result result;
     if (!tuning_search(&t->tuning, search, BASE_STEPS + STEPS_PER_PARAMETER * t->tuning.count,
@@ -85,7 +122,7 @@ static bool search(struct krr_tuning *t, int64_t kernel_count) {
     if (result.exhausted && !t->task->krr->selection.tune_steps)
         warning(ctx, "tuning stopped after %lld evaluations; --tune-steps allows more",
                 (long long)result.evaluations);
-    tuning_warn_of_bounds(&t->tuning, kernel_count);
+    tuning_warn_of_bounds(&t->tuning, t->kernel_count);
     return true;
 }
 
@@ -96,13 +133,16 @@ bool krr_tune(struct krr_task *task, struct candidates *candidates) {
     bool ok = tuning_create(m, &task->krr->selection, &t.tuning);
     if (ok)
         tuning_add_kernel(&t.tuning);
-    int64_t kernel_count = t.tuning.count;
+    t.kernel_count = t.tuning.count;
+    t.parameters = NEW(&t.tuning.pool, t.kernel_count, double *);
+    for (int64_t k = 0; t.parameters && k < t.kernel_count; k++)
+        t.parameters[k] = t.tuning.parameters[k].value;
     t.candidates.automatic = by_path;
     ok = agree(m->ctx) && (by_path || !lambda_may_move(task->krr) || add_lambda(&t));
     *candidates = t.candidates;
     if (ok && t.tuning.count == 0)
-        note(m->ctx, "--tune: the kernel has no parameter that may move");
-    ok = ok && (t.tuning.count == 0 || search(&t, kernel_count));
+        note(m->ctx, "--optimize: the kernel has no parameter that may move");
+    ok = ok && (t.tuning.count == 0 || search(&t));
     pool_release(&t.tuning.pool);
     return ok;
 }

@@ -63,11 +63,11 @@ static void report_rank(const struct fit *fit, const struct spectrum *s) {
     note(fit->ctx, "numerical rank: %lld", (long long)rank);
 }
 
-static void report_zeros(context *ctx, const struct spectrum *s) {
+static void report_zeros(context *ctx, const struct spectrum *s, double entry_error) {
     int64_t positive = 0;
     while (kept_value(s, positive) > 0)
         positive++;
-    if (s->lowest < -s->rounding)
+    if (s->lowest < -s->rounding - entry_error)
         warning(
             ctx,
             "this is not a Mercer kernel on these points: it has a negative eigenvalue, %.6g%s; "
@@ -93,6 +93,16 @@ static void scale_vectors(int64_t rows, const double *scales, bool eigenfunction
     }
 }
 
+/* Signs each vector by its entries over `scale`, which repeating a row leaves as they are. */
+static void orient_by_values(const struct fit *fit, const double *scale, const struct spectrum *s) {
+    const struct layout *layout = &fit->rows->layout;
+    for (int64_t k = 0; k < s->count * layout->count; k++)
+        s->vectors[k] /= scale[k % layout->count];
+    orient_columns(fit->ctx, layout, s->count, s->vectors);
+    for (int64_t k = 0; k < s->count * layout->count; k++)
+        s->vectors[k] *= scale[k % layout->count];
+}
+
 struct components *components_find(struct fit *fit, struct linear_operator *op, const double *scale,
                                    bool eigenfunctions) {
     context *ctx = fit->ctx;
@@ -104,18 +114,22 @@ struct components *components_find(struct fit *fit, struct linear_operator *op, 
     if (!memory_require(ctx, 3 * 8 * (double)size, "holding the components",
                         "ask for fewer components, or use more nodes") ||
         !spectrum_find(&fit->pool, op, &settings, count, &c->spectrum) ||
-        !operator_trace(op, &c->trace))
+        !operator_trace(op, &c->trace) ||
+        (c->spectrum.lowest < -c->spectrum.rounding &&
+         !fit_entry_error(fit, scale ? op : fit->gram, &settings.entry_error)))
         return NULL;
     c->coefficients = NEW(&fit->pool, size, double);
     if (!agree(ctx))
         return NULL;
+    if (scale && option_given(fit->opts, "sign-by-values"))
+        orient_by_values(fit, scale, &c->spectrum);
     scale_vectors(fit->rows->layout.count, scale, eigenfunctions, c);
     fit->state = c;
     fit->fitted = c->spectrum.vectors;
     report_eigenvalues(fit, c->spectrum.values, count);
     json_object_set(fit->model->settings, "eigenvalues", report_get(ctx, "eigenvalues"));
     report_rank(fit, &c->spectrum);
-    report_zeros(ctx, &c->spectrum);
+    report_zeros(ctx, &c->spectrum, settings.entry_error);
     report_number(ctx, "trace", c->trace);
     return c;
 }

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/report.h"
+#include "methods/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/quadrature.h"
 #include "methods/spectral/solving.h"
@@ -17,6 +18,8 @@ static const struct option own_options[] = {
     {"components", OPTION_COUNT_OR_ALL, "K|all", "10", GROUP_METHOD, .help = "how many eigenpairs"},
     {"eigenfunctions", OPTION_FLAG, "", "", GROUP_METHOD,
      .help = "write eigenfunctions, not scaled by the roots of their eigenvalues"},
+    {"sign-by-values", OPTION_FLAG, "", "", GROUP_METHOD,
+     .help = "make each eigenfunction's largest value positive, whatever the weights"},
     {"interval", OPTION_INTERVAL, "A,B", "", GROUP_METHOD,
      "in place of DATA, decompose the integral operator on [A, B]", .flags = OPTION_REPLACES_DATA},
     {"nodes", OPTION_COUNT, "N", "200", GROUP_METHOD, "Gauss-Legendre nodes for --interval",
@@ -39,9 +42,10 @@ static bool place_nodes(struct fit *fit) {
     struct dataset *all = &fit->training.all;
     struct layout layout;
     fit->training.rows = all;
-    if (kernel_is_precomputed(&fit->model->kernel))
+    if (kernel_is_precomputed(&fit->model->kernel) || fit->model->kernel.lookup_count > 0)
         return fail(ctx, MERCER_ERROR_USAGE,
-                    "--interval needs a kernel that it can evaluate; give DATA for 'precomputed'");
+                    "--interval needs a kernel that it can evaluate; give DATA for 'precomputed' "
+                    "or 'same'");
     if (!isnormal((ends[1] - ends[0]) / (double)n / (double)n))
         return fail(ctx, MERCER_ERROR_USAGE,
                     "the width of --interval is beyond double precision; rescale it");
@@ -113,6 +117,8 @@ static bool fit_eigen(struct fit *fit) {
 }
 
 static bool plot(struct fit *fit, const char *path) {
+    if (fit->loaded)
+        return plot_components(fit, path);
     const struct components *c = fit->state;
     bool curves = option_given(fit->opts, "eigenfunctions");
     return (curves ? plot_eigenfunctions : plot_spectrum)(fit, &c->spectrum, path);
@@ -125,4 +131,5 @@ DEFINE_METHOD(eigen, fit_eigen, components_forecast, .kind.describe = components
                         TAKES_SAVING | TAKES_KERNEL | TAKES_WEIGHTS | TAKES_ITERATIONS,
                         {own_options, eigen_options},
                         "[DATA]"},
-              .targets = TARGET_NONE, .check = check, .synthesize = place_nodes, .plot = plot);
+              .targets = TARGET_NONE, .resumable = true, .check = check, .synthesize = place_nodes,
+              .plot = plot);

@@ -1,5 +1,6 @@
 /* Kernel principal component analysis: the Mercer features of K centred in feature space. */
 #include "core/report.h"
+#include "methods/advice.h"
 #include "methods/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/solving.h"
@@ -36,7 +37,8 @@ static void advise_standardize(context *ctx, const struct linear_operator *op,
         warning(
             ctx,
             "the variance is tiny beside the kernel's mean value, so centring leaves few digits; "
-            "unless the rows are all alike, try --standardize or a shorter length");
+            "unless the rows are all alike, try %s or a shorter length",
+            advice_scaling(ctx));
 }
 
 /* With coefficients that sum to 0, centring a new row's kernel values comes down to an offset. */
@@ -69,4 +71,5 @@ DEFINE_METHOD(kpca, fit_kpca, components_forecast, .kind.describe = components_d
                         "mercer kpca points.csv --standardize --components 5 --out scores.csv",
                         TAKES_SAVING | TAKES_KERNEL | TAKES_ITERATIONS,
                         .options = {own_options, eigen_options}},
-              .targets = TARGET_NONE, .check = spectrum_check_options, .plot = plot_components);
+              .targets = TARGET_NONE, .resumable = true, .check = spectrum_check_options,
+              .plot = plot_components);

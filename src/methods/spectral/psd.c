@@ -20,10 +20,11 @@ static bool fit_psd(struct fit *fit) {
 
     struct spectrum *s = fit->state = NEW(&fit->pool, 1, struct spectrum);
     if (!agree(ctx) || !fit_eigen_gram(fit) ||
+        !fit_entry_error(fit, fit->gram, &settings.entry_error) ||
         !spectrum_find(&fit->pool, fit->gram, &settings, 0, s))
         return false;
     double n = (double)fit->rows->layout.total;
-    s->rounding = n * DBL_EPSILON * s->norm;
+    s->rounding = n * DBL_EPSILON * s->norm + settings.entry_error;
     bool psd = s->lowest >= -s->rounding;
     answer(ctx, "smallest eigenvalue: %s%s", s->converged ? "" : "at most ",
            show_number(s->lowest).text);
@@ -32,7 +33,7 @@ static bool fit_psd(struct fit *fit) {
     if (psd && !s->solver->complete)
         warning(ctx,
                 "the Krylov solver can miss a negative eigenvalue nearer to 0 than about %.1g; "
-                "--solver dense, given the memory, sees them all",
+                "--solver dense, given the memory and no --max-iterations, sees them all",
                 fmax(s->rounding, sqrt(n) * settings.tolerance * s->norm));
     report_number(ctx, "min_eigenvalue", s->lowest);
     report_number(ctx, "max_eigenvalue", s->values[0]);
@@ -56,5 +57,5 @@ DEFINE_METHOD(psd, fit_psd, forecast, .kind.describe = describe,
               .usage = {"is this a Mercer kernel on these points?",
                         "mercer psd points.csv --kernel 'sigmoid(gamma=2,coef0=-1)'",
                         TAKES_KERNEL | TAKES_SUBSET | TAKES_ITERATIONS, .options = {eigen_options}},
-              .targets = TARGET_NONE, .transductive = true, .check = spectrum_check_options,
-              .plot = plot);
+              .targets = TARGET_NONE, .resumable = true, .transductive = true,
+              .check = spectrum_check_options, .plot = plot);

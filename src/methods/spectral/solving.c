@@ -18,7 +18,7 @@ struct spectrum_settings spectrum_settings_from(const options *opts) {
     while (*solver && !option_is(opts, "solver", (*solver)->name))
         solver++;
     return (struct spectrum_settings){*solver, option_number(opts, "tolerance"),
-                                      option_integer(opts, "max-iterations")};
+                                      option_integer(opts, "max-iterations"), 0};
 }
 
 bool spectrum_check_options(const options *opts) {
@@ -31,6 +31,21 @@ bool spectrum_check_options(const options *opts) {
 bool fit_eigen_gram(struct fit *fit) {
     fit->grid.place.block = matrix_eigen_block(fit->grid.place, fit->rows->layout.total);
     return fit_gram(fit);
+}
+
+/* With |E_ij| <= u |K_ij|, no eigenvalue moves by more than |E|_2 <= u |K|_F. */
+bool fit_entry_error(const struct fit *fit, struct linear_operator *op, double *error) {
+    double roundoff = fit->training.matrix ? matrix_file_roundoff(fit->training.matrix) : 0;
+    const struct schema *schema = &fit->model->schema;
+    for (int64_t k = 0; k < schema->lookup_count; k++) {
+        const struct matrix_file *matrix = schema->lookups[k].matrix;
+        roundoff +=
+            matrix && matrix_file_roundoff(matrix) > DBL_EPSILON ? matrix_file_roundoff(matrix) : 0;
+    }
+    double squares = 0;
+    bool ok = roundoff <= DBL_EPSILON || operator_squares(op, 1, &squares);
+    *error = roundoff * sqrt(squares);
+    return ok;
 }
 
 void spectrum_report(context *ctx, const struct spectrum *spectrum) {

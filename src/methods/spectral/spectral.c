@@ -14,7 +14,14 @@
 #include <math.h>
 
 static const struct option own_options[] = {
-    {"clusters", OPTION_COUNT, "K", "2", GROUP_METHOD, .help = "how many clusters"}, {0}};
+    {"clusters", OPTION_COUNT, "K", "2", GROUP_METHOD, .help = "how many clusters"},
+    {"components", OPTION_COUNT, "M", "", GROUP_METHOD,
+     .help = "how many eigenvectors to cluster by; left out, as many as clusters"},
+    {0}};
+
+static int64_t component_count(const options *opts) {
+    return option_integer(opts, option_given(opts, "components") ? "components" : "clusters");
+}
 
 /* No model is ever saved, so one that was loaded is damaged. */
 static bool describe(model *m, const options *opts) {
@@ -37,8 +44,8 @@ static void report_graph(context *ctx, const struct graph *graph, int64_t cluste
 }
 
 /* A row of degree 0 gets an edge to itself, which makes it a part like any other. */
-static bool embed(struct fit *fit, const struct graph *graph, int64_t clusters,
-                  struct spectrum *s) {
+static bool embed(struct fit *fit, const struct graph *graph, struct spectrum *s) {
+    int64_t count = min64(component_count(fit->opts), fit->rows->layout.total);
     int64_t rows = fit->rows->layout.count;
     double *scale = NEW(&fit->pool, rows, double);
     double *shift = NEW(&fit->pool, rows, double);
@@ -50,15 +57,16 @@ static bool embed(struct fit *fit, const struct graph *graph, int64_t clusters,
     }
     struct linear_operator *op = operator_scaled(&fit->pool, fit->gram, scale, shift);
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
-    if (!op || !spectrum_find(&fit->pool, op, &settings, clusters, s))
+    if (!op || !spectrum_find(&fit->pool, op, &settings, count, s))
         return false;
-    report_eigenvalues(fit, s->values, clusters);
+    report_eigenvalues(fit, s->values, count);
     spectrum_report(fit->ctx, s);
     return true;
 }
 
 /* Vectors of the null space are arbitrary, and would split equal rows. */
-static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t *labels) {
+static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t clusters,
+                              int64_t *labels) {
     const struct layout *layout = &fit->rows->layout;
     for (int64_t i = 0; i < layout->count; i++) {
         double *row = s->vectors + i;
@@ -73,7 +81,7 @@ static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t
     }
     double inertia = 0;
     enum phase outer = phase_enter(fit->ctx, PHASE_SOLVE);
-    bool ok = kmeans(fit->ctx, layout, s->count, s->vectors, s->count, labels, &inertia);
+    bool ok = kmeans(fit->ctx, layout, s->count, s->vectors, clusters, labels, &inertia);
     phase_leave(fit->ctx, outer);
     report_number(fit->ctx, "objective", inertia);
     return ok;
@@ -151,8 +159,8 @@ static bool fit_spectral(struct fit *fit) {
         for (int64_t c = 0; c < clusters; c++)
             ones[c] = 1;
         report_eigenvalues(fit, ones, clusters);
-    } else if (!embed(fit, &graph, clusters, &spectrum) ||
-               (!settled && !cluster_embedding(fit, &spectrum, labels))) {
+    } else if (!embed(fit, &graph, &spectrum) ||
+               (!settled && !cluster_embedding(fit, &spectrum, clusters, labels))) {
         return false;
     }
     if (settled)
@@ -161,7 +169,7 @@ static bool fit_spectral(struct fit *fit) {
 }
 
 static void forecast(struct forecast *f) {
-    forecast_spectrum(f, option_integer(f->opts, "clusters"));
+    forecast_spectrum(f, component_count(f->opts));
 }
 
 DEFINE_METHOD(
@@ -169,5 +177,5 @@ DEFINE_METHOD(
     .usage = {"spectral clustering",
               "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
               TAKES_KERNEL | TAKES_OUT | TAKES_ITERATIONS, .options = {own_options, eigen_options}},
-    .targets = TARGET_NONE, .transductive = true, .check = spectrum_check_options,
-    .plot = plot_clusters);
+    .targets = TARGET_NONE, .resumable = true, .transductive = true,
+    .check = spectrum_check_options, .plot = plot_clusters);

@@ -1,12 +1,14 @@
 /* One against one. Small programmes are dealt whole to ranks and threads, a round at a time; a
  * large one is a round of its own, shared by all ranks. */
+#include "methods/svm/pairs.h"
+
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/progress.h"
-#include "methods/svm/svm.h"
+#include "solve/qp/resume.h"
 
 #include <math.h>
-#include <omp.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -16,214 +18,169 @@ enum {
     ROUND_PAIRS = 16 /* at most, for each thread */
 };
 
-/* This rank's run of a pair's rows: those of the first class, then those of the second. */
-struct piece {
-    int64_t a, b;
-    int64_t skipped, count;
-    int64_t start; /* among the round's rows */
-};
+static const char phase[] = "solving pairs of classes";
 
-struct pairs {
-    const struct svm_task *task;
-    context *ctx;
-    const double *costs;
-    struct svm_machine *machine;
-    double point_bytes;
-    int64_t *members, *starts; /* the rows with a cost, by class; the same on every rank */
-    struct layout entries;     /* of the coefficients, row by row */
-    double *by_row;
-    int64_t piece_count;
-    struct piece *pieces;
-};
-
-struct round {
-    struct pool pool;
-    int64_t count;
-    int64_t *rows;
-    struct points points;
-    double *targets, *lower, *upper, *values;
-};
-
-static int64_t class_size(const struct pairs *pairs, int64_t c) {
-    return pairs->starts[c + 1] - pairs->starts[c];
-}
-
+/* A counting sort of the rows with a cost, whose result stays spread over the ranks. */
 static bool list_members(struct pool *pool, struct pairs *pairs) {
-    const struct layout *layout = &pairs->task->rows->layout;
-    int64_t classes = pairs->task->class_count;
-    double *labels = NEW(pool, layout->total, double); /* from 1; 0 for a row without a cost */
-    int64_t *starts = pairs->starts = NEW(pool, classes + 2, int64_t);
-    pairs->members = NEW(pool, layout->total, int64_t);
-    if (!agree(pairs->ctx))
-        return false;
-    for (int64_t i = 0; i < layout->count; i++)
-        labels[layout->first + i] = pairs->costs[i] > 0 ? pairs->task->rows->targets[i] + 1 : 0;
-    sum_across(pairs->ctx, labels, layout->total);
-    for (int64_t row = 0; row < layout->total; row++)
-        starts[(int64_t)labels[row] + 1] += labels[row] > 0;
-    for (int64_t c = 0; c < classes; c++)
-        starts[c + 1] += starts[c];
-    for (int64_t row = 0; row < layout->total; row++)
-        if (labels[row] > 0)
-            pairs->members[starts[(int64_t)labels[row]]++] = row;
-    pool_free(pool, labels);
-    return true;
-}
-
-static bool fetch(struct pairs *pairs, struct round *round) {
-    const struct dataset *rows = pairs->task->rows;
-    struct pool *pool = &round->pool;
-    for (int64_t p = 0; p < pairs->piece_count; p++) {
-        pairs->pieces[p].start = round->count;
-        round->count += pairs->pieces[p].count;
-    }
-    round->rows = NEW(pool, round->count, int64_t);
-    double **arrays[] = {&round->targets, &round->lower, &round->upper, &round->values, NULL};
-    pool_allocate_each(pool, round->count, arrays);
-    if (!agree(pairs->ctx))
-        return false;
-    for (int64_t p = 0; p < pairs->piece_count; p++) {
-        struct piece piece = pairs->pieces[p];
-        for (int64_t i = 0; i < piece.count; i++) {
-            int64_t beyond = piece.skipped + i - class_size(pairs, piece.a);
-            round->rows[piece.start + i] =
-                pairs->members[pairs->starts[beyond < 0 ? piece.a + 1 : piece.b] + beyond];
-            round->targets[piece.start + i] = beyond < 0 ? -1 : 1;
-        }
-    }
-    struct route route;
-    if (!route_create(pool, &rows->layout, round->count, round->rows, &route) ||
-        !points_fetch(pool, &route, &rows->points, &round->points) ||
-        !route_fetch_columns(&route, 1, pairs->costs, round->values))
-        return false;
-    for (int64_t i = 0; i < round->count; i++) {
-        round->lower[i] = round->values[i] * fmin(round->targets[i], 0);
-        round->upper[i] = round->values[i] * fmax(round->targets[i], 0);
-    }
-    return true;
-}
-
-static void solve_piece(const struct pairs *pairs, const struct round *round, struct piece piece,
-                        const struct layout *layout, double cache_bytes, context *own) {
-    const struct svm_task *task = pairs->task;
-    struct points points = points_slice(&round->points, piece.start, piece.count);
-    struct qp_problem problem = {.kernel = task->kernel,
-                                 .layout = layout,
-                                 .points = &points,
-                                 .targets = round->targets + piece.start,
-                                 .lower = round->lower + piece.start,
-                                 .upper = round->upper + piece.start};
-    struct qp_settings settings = task->settings;
-    struct qp_solution solution = {.coefficients = round->values + piece.start};
-    settings.cache_bytes = cache_bytes;
-    if (qp_solve(own, &problem, &settings, &solution) && own->rank == 0)
-        pairs->machine->figures[pair_number(task->class_count, piece.a, piece.b)] =
-            solution.figures;
-}
-
-/* Takes over the error of `own`, which may be the same context, and names the pair in it. */
-static void blame(const struct pairs *pairs, struct piece piece, context *own) {
-    char cause[MESSAGE_SIZE];
-    mercer_status status = own->status;
-    memcpy(cause, own->message, sizeof cause);
-    clear_error(own);
-    if (status != MERCER_OK)
-        fail(pairs->ctx, status, "classes %s and %s: %s", pairs->task->class_labels[piece.a],
-             pairs->task->class_labels[piece.b], cause);
-}
-
-static bool solve_dealt(const struct pairs *pairs, struct round *round) {
     context *ctx = pairs->ctx;
-    int64_t largest = 0;
-    for (int64_t p = 0; p < pairs->piece_count; p++)
-        largest = max64(largest, pairs->pieces[p].count);
-    double cache = 0;
-    if (!svm_budget(ctx, ctx->threads * qp_bytes(largest, largest, pairs->point_bytes), &cache))
-        return false;
-    context *contexts = NEW(&round->pool, pairs->piece_count, context);
-    int64_t count = contexts ? pairs->piece_count : 0;
-#pragma omp parallel for schedule(dynamic)
-    for (int64_t p = 0; p < count; p++) {
-        omp_set_num_threads(1); /* for this thread's own calls, until the loop ends */
-        struct piece piece = pairs->pieces[p];
-        contexts[p] = context_alone(ctx);
-        solve_piece(pairs, round, piece,
-                    &(struct layout){.total = piece.count, .count = piece.count},
-                    cache / ctx->threads, &contexts[p]);
-    }
-    for (int64_t p = 0; p < count; p++)
-        blame(pairs, pairs->pieces[p], &contexts[p]);
-    return agree(ctx);
-}
-
-static bool solve_shared(const struct pairs *pairs, const struct round *round,
-                         const struct layout *layout) {
-    double cache = 0;
-    if (!svm_budget(pairs->ctx, qp_bytes(layout->total, layout->count, pairs->point_bytes), &cache))
-        return false;
-    solve_piece(pairs, round, pairs->pieces[0], layout, cache, pairs->ctx);
-    blame(pairs, pairs->pieces[0], pairs->ctx);
-    return agree(pairs->ctx);
-}
-
-/* Sends the coefficients that are not zero to their rows' owners. */
-static bool deliver(const struct pairs *pairs, struct round *round) {
+    const struct dataset *rows = pairs->task->rows;
+    int64_t classes = pairs->task->class_count;
+    struct pool scratch = {.ctx = ctx};
+    int64_t *starts = pairs->starts = NEW(pool, classes + 1, int64_t);
+    double *sizes = NEW(&scratch, classes, double);
+    double *next = NEW(&scratch, classes, double);
+    double *numbers = NEW(&scratch, rows->layout.count, double);
+    int64_t *places = NEW(&scratch, rows->layout.count, int64_t);
+    bool ok = agree(ctx);
     int64_t count = 0;
-    for (int64_t p = 0; p < pairs->piece_count; p++) {
-        struct piece piece = pairs->pieces[p];
-        for (int64_t i = piece.start; i < piece.start + piece.count; i++)
-            if (round->values[i] != 0) {
-                int64_t column = round->targets[i] < 0 ? piece.b - 1 : piece.a;
-                round->rows[count] = round->rows[i] * pairs->machine->width + column;
-                round->values[count++] = round->values[i];
+    if (ok) {
+        for (int64_t i = 0; i < rows->layout.count; i++)
+            next[(int64_t)rows->targets[i]] += pairs->costs[i] > 0;
+        memcpy(sizes, next, (size_t)classes * sizeof *sizes);
+        sum_before(ctx, next, classes);
+        sum_across(ctx, sizes, classes);
+        for (int64_t c = 0; c < classes; c++)
+            starts[c + 1] = starts[c] + (int64_t)sizes[c];
+        for (int64_t i = 0; i < rows->layout.count; i++)
+            if (pairs->costs[i] > 0) {
+                int64_t c = (int64_t)rows->targets[i];
+                places[count] = starts[c] + (int64_t)next[c]++;
+                numbers[count++] = (double)(rows->layout.first + i);
             }
     }
     struct route route;
-    return route_create(&round->pool, &pairs->entries, count, round->rows, &route) &&
-           route_add_back(&route, 1, round->values, pairs->by_row);
-}
-
-/* Solves the waiting pieces, which have a layout if the ranks share them. */
-static bool play_round(struct pairs *pairs, const struct layout *layout) {
-    struct round round = {.pool = {.ctx = pairs->ctx}};
-    bool ok = fetch(pairs, &round) &&
-              (layout ? solve_shared(pairs, &round, layout) : solve_dealt(pairs, &round)) &&
-              deliver(pairs, &round);
-    pairs->piece_count = 0;
-    pool_release(&round.pool);
+    ok = ok && layout_even(pool, starts[classes], &pairs->sorted);
+    pairs->members = NEW(pool, pairs->sorted.count, double);
+    ok = ok && route_create(&scratch, &pairs->sorted, count, places, &route) &&
+         route_add_back(&route, 1, numbers, pairs->members);
+    pool_release(&scratch);
     return ok;
 }
 
-static bool share_pair(struct pairs *pairs, int64_t a, int64_t b, int64_t size) {
+static int64_t outcome_values(const struct pairs *pairs) {
+    return pairs->machine->count * (int64_t)(sizeof(struct pair_outcome) / sizeof(double));
+}
+
+/* What a checkpoint holds: all ranks' coefficients, and then the last rank's outcomes. */
+static struct layout saved_layout(const struct pairs *pairs) {
+    bool last = pairs->ctx->rank == pairs->ctx->ranks - 1;
+    return (struct layout){.total = pairs->entries.total + outcome_values(pairs),
+                           .first = pairs->entries.first,
+                           .count = pairs->entries.count + (last ? outcome_values(pairs) : 0)};
+}
+
+static void pool_outcomes(const struct pairs *pairs) {
+    overlay_across(pairs->ctx, pairs->outcomes, outcome_values(pairs) * (int64_t)sizeof(double));
+}
+
+static bool write_pairs(struct stage *stage, double most_bytes) {
+    const struct pairs *pairs = stage->state;
+    struct layout layout = saved_layout(pairs);
+    (void)most_bytes;
+    pool_outcomes(pairs);
+    return qp_stage_write(stage, &layout, 1, pairs->by_row);
+}
+
+static bool resume(struct pairs *pairs) {
+    context *ctx = pairs->ctx;
+    const struct svm_task *task = pairs->task;
+    const struct layout *rows = &task->rows->layout;
+    if (!checkpoint_active(ctx))
+        return true;
+    struct stage_key key = {.kind = "pairs"};
+    snprintf(key.label, sizeof key.label, "%lld rows, %lld classes%s", (long long)rows->total,
+             (long long)task->class_count, pairs->folds ? ", calibrated" : "");
+    key_add_array(ctx, &key, rows, 1, task->rows->targets, QP_KEY_TOLERANCE);
+    key_add_array(ctx, &key, rows, 1, pairs->costs, QP_KEY_TOLERANCE);
+    if (!qp_key_add_solver(ctx, &key, task->kernel, &task->settings))
+        return false;
+    struct stage *stage = pairs->stage = stage_begin(ctx, &key);
+    if (!stage)
+        return true;
+    stage->phase = phase;
+    stage->write = write_pairs;
+    stage->state = pairs;
+    struct layout layout = saved_layout(pairs);
+    if (stage_saved_columns(stage) != 1)
+        return true;
+    if (!stage_load(stage, &layout, 1, pairs->by_row))
+        return false;
+    pool_outcomes(pairs);
+    for (int64_t p = 0; p < pairs->machine->count; p++)
+        pairs->done += pairs->resumed[p] = pairs->outcomes[p].solved != 0;
+    stage_resumed(stage, 0, "the pairs of classes that were solved before");
+    return true;
+}
+
+/* Ends a round of so many pairs, over all ranks. */
+static bool finish_round(struct pairs *pairs, int64_t count, const struct layout *layout) {
+    if (!pairs_play_round(pairs, layout))
+        return false;
+    pairs->done += count;
+    if (pairs->stage)
+        pairs->stage->unsaved = (double)saved_layout(pairs).total * sizeof(double);
+    return progress_step(pairs->ctx, phase, (double)pairs->done / (double)pairs->machine->count);
+}
+
+static bool share_pair(struct pairs *pairs, struct piece piece) {
     struct pool pool = {.ctx = pairs->ctx};
     struct layout layout = {0};
-    bool ok = layout_even(&pool, size, &layout);
-    pairs->pieces[pairs->piece_count++] = (struct piece){a, b, layout.first, layout.count, 0};
-    ok = ok && play_round(pairs, &layout);
+    bool ok = layout_even(&pool, piece.count, &layout);
+    pairs->pieces[pairs->piece_count++] =
+        (struct piece){piece.a, piece.b, layout.first, layout.count, 0};
+    ok = ok && finish_round(pairs, 1, &layout);
     pool_release(&pool);
     return ok;
+}
+
+/* Near the golden section of the classes, and with no factor in common with their number. */
+static int64_t scattering_stride(int64_t classes) {
+    for (int64_t stride = (int64_t)(0.618 * (double)classes);; stride++) {
+        int64_t divisor = classes;
+        for (int64_t rest = stride, next = 0; rest > 0; divisor = rest, rest = next)
+            next = divisor % rest;
+        if (divisor == 1)
+            return stride;
+    }
+}
+
+/* With the classes on a circle, neighbours pair first, then those two apart, and so on. Any run of
+ * turns thus draws on all classes alike, and no rank has to send its rows to all the others. */
+static struct piece pair_in_turn(const struct pairs *pairs, int64_t stride, int64_t turn) {
+    int64_t classes = pairs->task->class_count;
+    int64_t gap = turn / classes + 1;
+    int64_t a = turn % classes * stride % (2 * gap == classes ? gap : classes);
+    int64_t b = (a + gap) % classes;
+    return (struct piece){min64(a, b), max64(a, b),
+                          .count = class_size(pairs, a) + class_size(pairs, b)};
 }
 
 /* Takes the pairs of at most `most` rows, `hand` to a rank and round, and then the rest. */
 static bool play(struct pairs *pairs, int64_t most, int64_t hand) {
     context *ctx = pairs->ctx;
     int64_t classes = pairs->task->class_count;
-    int64_t done = 0;
+    int64_t stride = scattering_stride(classes);
+    int64_t waiting = 0;
     bool ok = true;
     for (int shared = 0; ok && shared < 2; shared++) {
-        for (int64_t a = 0; ok && a < classes; a++)
-            for (int64_t b = a + 1; ok && b < classes; b++) {
-                int64_t size = class_size(pairs, a) + class_size(pairs, b);
-                if ((size > most) != shared)
-                    continue;
-                if (!shared && done % ctx->ranks == ctx->rank)
-                    pairs->pieces[pairs->piece_count++] = (struct piece){a, b, 0, size, 0};
-                if (++done % (hand * ctx->ranks) == 0 || shared)
-                    ok = (shared ? share_pair(pairs, a, b, size) : play_round(pairs, NULL)) &&
-                         progress_step(ctx, "solving pairs of classes",
-                                       (double)done / (double)pairs->machine->count);
+        for (int64_t turn = 0; ok && turn < pairs->machine->count; turn++) {
+            struct piece piece = pair_in_turn(pairs, stride, turn);
+            if ((piece.count > most) != shared ||
+                pairs->resumed[pair_number(classes, piece.a, piece.b)])
+                continue;
+            if (shared) {
+                ok = share_pair(pairs, piece);
+                continue;
             }
-        ok = ok && (shared || play_round(pairs, NULL));
+            if (waiting % ctx->ranks == ctx->rank)
+                pairs->pieces[pairs->piece_count++] = piece;
+            if (++waiting == hand * ctx->ranks) {
+                ok = finish_round(pairs, waiting, NULL);
+                waiting = 0;
+            }
+        }
+        ok = ok && (waiting == 0 || finish_round(pairs, waiting, NULL));
+        waiting = 0;
     }
     return ok;
 }
@@ -262,6 +219,7 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
                     (f->room - fetched) / f->threads);
     estimate.bytes = fetched + fmax(2 * route_buffer_bytes(fetched), busy * estimate.bytes);
     estimate.spare *= busy;
+    estimate.saved += (double)rows * (double)(w->columns - 1) * sizeof(double);
     if (largest > most)
         estimate.bytes =
             fmax(estimate.bytes,
@@ -279,28 +237,48 @@ static bool plan_and_play(struct pairs *pairs) {
     return play(pairs, most, hand_size(most, threads, pairs->point_bytes, room));
 }
 
-bool svm_train_pairs(const struct svm_task *task, const double *costs,
+static void fill_machine(const struct pairs *pairs) {
+    struct svm_machine *machine = pairs->machine;
+    int64_t rows = pairs->task->rows->layout.count;
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < machine->width; j++)
+            machine->coefficients[i + j * rows] = pairs->by_row[i * machine->width + j];
+    pool_outcomes(pairs);
+    for (int64_t p = 0; p < machine->count; p++) {
+        machine->figures[p] = pairs->outcomes[p].figures;
+        if (machine->sigmoids)
+            machine->sigmoids[p] = pairs->outcomes[p].sigmoid;
+    }
+}
+
+bool svm_train_pairs(const struct svm_task *task, const double *costs, const double *folds,
                      struct svm_machine *machine) {
     context *ctx = task->ctx;
     struct pool pool = {.ctx = ctx};
     int64_t rows = task->rows->layout.count;
+    int64_t entries = machine->width * rows;
     int64_t threads = (int64_t)largest_across(ctx, ctx->threads);
     struct pairs pairs = {
         .task = task,
         .ctx = ctx,
         .costs = costs,
+        .folds = folds,
         .machine = machine,
         .point_bytes = largest_across(ctx, qp_point_bytes(task->kernel, &task->rows->points)),
-        .by_row = NEW(&pool, machine->width * rows, double),
+        .guess_by_row = task->guess ? NEW(&pool, entries, double) : NULL,
+        .resumed = NEW(&pool, machine->count, bool),
         .pieces = NEW(&pool, ROUND_PAIRS * threads, struct piece)};
-    bool ok = layout_from_count(&pool, machine->width * rows, &pairs.entries) &&
-              list_members(&pool, &pairs) && plan_and_play(&pairs);
-    for (int64_t i = 0; ok && i < rows; i++)
+    pairs.by_row = NEW(&pool, entries + outcome_values(&pairs), double);
+    pairs.outcomes = pairs.by_row ? (struct pair_outcome *)(pairs.by_row + entries) : NULL;
+    for (int64_t i = 0; pairs.guess_by_row && i < rows; i++)
         for (int64_t j = 0; j < machine->width; j++)
-            machine->coefficients[i + j * rows] = pairs.by_row[i * machine->width + j];
-    if (ok) /* one rank has each pair's figures, which are all doubles */
-        sum_across(ctx, (double *)machine->figures,
-                   machine->count * (int64_t)(sizeof(struct qp_figures) / sizeof(double)));
+            pairs.guess_by_row[i * machine->width + j] = task->guess[i + j * rows];
+    bool ok = layout_from_count(&pool, entries, &pairs.entries) && list_members(&pool, &pairs) &&
+              resume(&pairs) && plan_and_play(&pairs);
+    if (ok)
+        fill_machine(&pairs);
+    struct layout saved = saved_layout(&pairs);
+    qp_stage_leave(pairs.stage, ok, &saved, 1, pairs.by_row);
     pool_release(&pool);
     return ok;
 }

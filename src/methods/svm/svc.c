@@ -10,10 +10,31 @@
 #include <math.h>
 #include <string.h>
 
-static const struct option own_options[] = {{"class-weight", OPTION_TEXT, "LABEL=W,...", "",
-                                             GROUP_METHOD,
-                                             .help = "multiply the cost of these classes"},
-                                            {0}};
+static const struct option own_options[] = {
+    {"class-weight", OPTION_TEXT, "LABEL=W,...", "", GROUP_METHOD,
+     .help = "multiply the cost of these classes; 'balanced' gives each class the same total"},
+    {"probability", OPTION_FLAG, "", "", GROUP_METHOD,
+     .help = "add each class's probability, which takes five more fits"},
+    {0}};
+
+/* The model's cache. */
+struct classifier {
+    struct sigmoid *sigmoids; /* NULL without probabilities */
+    struct svm_voters voters; /* past two classes */
+};
+
+/* A setting that model_record() wrote for each pair of classes; NULL on failure. */
+static const double *read_per_pair(model *m, const char *key) {
+    int64_t pairs = pair_count(m->schema.class_count);
+    const json_t *item = json_object_get(m->settings, key);
+    if (!model_require(m, pairs == 1 || (int64_t)json_array_size(item) == pairs))
+        return NULL;
+    double *values = NEW(&m->pool, pairs, double);
+    bool ok = values && model_require(m, (pairs == 1 ? json_to_number(item, values)
+                                                     : json_to_numbers(item, values, pairs)) &&
+                                             all_finite(pairs, values));
+    return ok ? values : NULL;
+}
 
 static bool known_classes(const model *m) {
     for (int64_t i = 0; i < m->layout.count; i++) {
@@ -24,39 +45,61 @@ static bool known_classes(const model *m) {
     return true;
 }
 
-static bool prepare_voters(model *m) {
-    int64_t classes = m->schema.class_count;
-    int64_t pairs = pair_count(classes);
-    const json_t *listed = json_object_get(m->settings, "intercept");
-    if (!model_require(m, m->extra_count == 1 && (int64_t)json_array_size(listed) == pairs &&
-                              known_classes(m)))
-        return false;
-    double *offsets = NEW(&m->pool, pairs, double);
-    m->cache = NEW(&m->pool, 1, struct svm_voters);
-    return offsets && m->cache &&
-           model_require(m,
-                         json_to_numbers(listed, offsets, pairs) && all_finite(pairs, offsets)) &&
-           svm_voters_create(&m->pool, &m->kernel, &m->centers, m->extras, classes, m->coefficients,
-                             offsets, m->cache);
+static bool prepare_voters(model *m, struct svm_voters *voters) {
+    const double *offsets = read_per_pair(m, "intercept");
+    return offsets && model_require(m, m->extra_count == 1 && known_classes(m)) &&
+           svm_voters_create(&m->pool, &m->kernel, &m->centers, m->extras, m->schema.class_count,
+                             m->coefficients, offsets, voters);
+}
+
+static bool prepare_probabilities(model *m, struct classifier *classifier) {
+    int64_t pairs = pair_count(m->schema.class_count);
+    const double *slopes = read_per_pair(m, "platt_slope");
+    const double *offsets = read_per_pair(m, "platt_offset");
+    struct sigmoid *sigmoids = slopes && offsets ? NEW(&m->pool, pairs, struct sigmoid) : NULL;
+    bool ok = sigmoids != NULL;
+    for (int64_t p = 0; ok && p < pairs; p++)
+        sigmoids[p] = (struct sigmoid){slopes[p], offsets[p]};
+    classifier->voters.sigmoids = classifier->sigmoids = sigmoids;
+    for (int64_t c = 0; ok && c < m->schema.class_count; c++)
+        ok = model_add_output(m, "probability_%s", m->schema.class_labels[c]);
+    return ok;
 }
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
     int64_t classes = m->schema.class_count;
+    struct classifier *classifier = m->cache = NEW(&m->pool, 1, struct classifier);
     m->classed = classes > 2;
-    return model_require(m, classes >= 2 && m->width == classes - 1) && model_add_class_output(m) &&
-           (classes == 2 ? model_add_output(m, "decision") : prepare_voters(m));
+    return classifier && model_require(m, classes >= 2 && m->width == classes - 1) &&
+           model_add_class_output(m) &&
+           (classes == 2 ? model_add_output(m, "decision")
+                         : prepare_voters(m, &classifier->voters)) &&
+           (!json_object_get(m->settings, "platt_slope") || prepare_probabilities(m, classifier));
 }
 
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
+    struct classifier *classifier = m->cache;
+    int64_t count = batch->layout.count;
     if (m->schema.class_count > 2)
-        return svm_vote(m->cache, &batch->layout, &batch->points, outputs, NULL, NULL);
+        return svm_vote(
+            &classifier->voters, &batch->layout, &batch->points,
+            (struct svm_poll){.winners = outputs, .probabilities = count ? outputs + count : NULL});
     bool ok = model_evaluate(m, batch, outputs);
-    for (int64_t i = 0; ok && i < batch->layout.count; i++) {
-        outputs[batch->layout.count + i] = outputs[i];
-        outputs[i] = outputs[i] > 0;
+    for (int64_t i = 0; ok && i < count; i++) {
+        double decision = outputs[i + count] = outputs[i];
+        outputs[i] = decision > 0;
+        if (classifier->sigmoids)
+            svm_couple_two(*classifier->sigmoids, decision, outputs + i + 2 * count, count);
     }
     return ok;
+}
+
+static bool decide(model *m, const struct dataset *batch, double *decisions) {
+    struct classifier *classifier = m->cache;
+    return m->classed ? svm_vote(&classifier->voters, &batch->layout, &batch->points,
+                                 (struct svm_poll){.decisions = decisions})
+                      : model_evaluate(m, batch, decisions);
 }
 
 static bool refuse_label(struct fit *fit, const char *label) {
@@ -95,13 +138,15 @@ static bool read_class_weights(struct fit *fit, char *text, double *weights) {
         label = text + (end - text) + 1;
     }
     return fail(fit->ctx, MERCER_ERROR_USAGE,
-                "--class-weight takes LABEL=W,..., such as 'spam=5,ham=1', not '%s'",
+                "--class-weight takes LABEL=W,..., such as 'spam=5,ham=1', or 'balanced', "
+                "not '%s'",
                 option_text(fit->opts, "class-weight"));
 }
 
 static bool fit_svc(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
-    if (option_given(fit->opts, "class-weight")) {
+    task.balanced = option_is(fit->opts, "class-weight", "balanced");
+    if (option_given(fit->opts, "class-weight") && !task.balanced) {
         double *weights = NEW(&fit->pool, task.class_count, double);
         char *text = pool_format(&fit->pool, "%s", option_text(fit->opts, "class-weight"));
         if (weights && text)
@@ -111,15 +156,23 @@ static bool fit_svc(struct fit *fit) {
         for (int64_t c = 0; c < task.class_count; c++)
             weights[c] = weights[c] > 0 ? weights[c] : 1;
         task.class_weights = weights;
-        model_record(fit->model, "class_weights", weights, task.class_count);
     }
-    return svm_fit(fit, &task);
+    task.calibrates = option_given(fit->opts, "probability");
+    task.calibrates_folds = task.calibrates && option_given(fit->opts, "cv-out");
+    struct learner learner = svm_learner(&task);
+    struct scales scales;
+    if (!fit_scales(fit, &scales))
+        return false;
+    svm_add_cost(&learner, fit->opts, &task, 1 / scales.kernel);
+    return svm_fit(fit, &task, &learner);
 }
 
 DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predict = predict,
+              .kind.decide = decide,
               .usage = {"support vector classification",
                         "mercer svc train.csv --standardize --cost 10 --holdout 0.2 --model m.h5",
                         TAKES_SUPERVISED,
-                        .options = {svm_options, own_options, tuning_options, fold_options}},
+                        .options = {svm_options, svm_tolerance_options, own_options, tuning_options,
+                                    fold_options}},
               .targets = TARGET_CLASS, .penalty = "--cost", .stronger = "smaller",
               .plot = plot_predictions);

@@ -1,13 +1,16 @@
 /* Trains a machine, and turns it into a model. */
 #include "methods/svm/svm.h"
 
+#include "core/collective.h"
 #include "core/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "select/folds.h"
+#include "solve/qp/start.h"
 
 #include <math.h>
 
-static bool train_one(const struct svm_task *task, const double *costs,
+static bool train_one(const struct svm_task *task, const double *costs, const double *folds,
                       struct svm_machine *machine) {
     const struct dataset *rows = task->rows;
     int64_t count = rows->layout.count;
@@ -15,31 +18,82 @@ static bool train_one(const struct svm_task *task, const double *costs,
     double *targets = NEW(&pool, count, double);
     double *lower = NEW(&pool, count, double);
     double *upper = NEW(&pool, count, double);
+    double *start = task->nu > 0 ? NEW(&pool, count, double) : NULL;
     struct qp_settings settings = task->settings;
     double point_bytes = qp_point_bytes(task->kernel, &rows->points);
     bool ok =
         agree(task->ctx) && svm_budget(task->ctx, qp_bytes(rows->layout.total, count, point_bytes),
                                        &settings.cache_bytes);
     for (int64_t i = 0; ok && i < count; i++) {
-        double y = targets[i] = task->class_count ? 2 * rows->targets[i] - 1 : rows->targets[i];
+        double y = task->nu > 0 ? 0 : rows->targets[i];
+        targets[i] = y = task->class_count ? 2 * y - 1 : y;
         lower[i] = costs[i] * (task->class_count ? fmin(y, 0) : task->below);
         upper[i] = costs[i] * (task->class_count ? fmax(y, 0) : task->above);
     }
-    struct qp_problem problem = {task->kernel, &rows->layout, &rows->points, targets,
-                                 lower,        upper,         task->epsilon};
+    struct qp_problem problem = {task->kernel,
+                                 &rows->layout,
+                                 &rows->points,
+                                 targets,
+                                 lower,
+                                 upper,
+                                 task->epsilon,
+                                 .start = start ? start : task->guess,
+                                 .rescales = task->guess != NULL};
+    if (ok && start)
+        problem.sum = qp_start_filled(task->ctx, count, upper, task->nu, start);
     struct qp_solution solution = {.coefficients = machine->coefficients,
                                    .fitted = machine->fitted};
-    ok = ok && qp_solve(task->ctx, &problem, &settings, &solution);
+    ok = ok &&
+         svm_solve(task->ctx, &problem, &settings, (struct calibration_rows){folds, rows->weights},
+                   &solution, machine->sigmoids);
     machine->figures[0] = solution.figures;
     pool_release(&pool);
     return ok;
 }
 
-static void fill_costs(const struct svm_task *task, const bool *held_out, double *costs) {
+/* Balanced weights count the rows that are fitted, and the classes among them. Collective. */
+static void weigh_classes(const struct svm_task *task, const bool *held_out, double *weights) {
+    const struct dataset *rows = task->rows;
+    double total = 0;
+    double present = 0;
+    if (task->balanced) {
+        for (int64_t i = 0; i < rows->layout.count; i++)
+            weights[(int64_t)rows->targets[i]] += !(held_out && held_out[i]);
+        sum_across(task->ctx, weights, task->class_count);
+    }
+    for (int64_t c = 0; c < task->class_count; c++) {
+        total += weights[c];
+        present += weights[c] > 0;
+    }
+    for (int64_t c = 0; c < task->class_count; c++)
+        weights[c] = weights[c] > 0        ? total / (present * weights[c])
+                     : task->class_weights ? task->class_weights[c]
+                                           : 1;
+}
+
+/* Seeded folds that spread each class evenly, whatever folds the rows bring. Collective. */
+static bool deal_calibration(struct pool *pool, const struct svm_task *task, double **numbers) {
+    struct dataset rows = *task->rows;
+    struct folds folds;
+    rows.folds = NULL;
+    if (rows.layout.total < 2)
+        return fail(task->ctx, MERCER_ERROR_INPUT,
+                    "--probability holds rows out, but there is only one to fit; give more rows");
+    *numbers = NEW(pool, rows.layout.count, double);
+    if (!folds_create(pool, &(struct selection){0}, &rows, task->class_count,
+                      min64(CALIBRATION_FOLDS, rows.layout.total), &folds))
+        return false;
+    for (int64_t i = 0; i < rows.layout.count; i++)
+        (*numbers)[i] = (double)folds.of_row[i];
+    return true;
+}
+
+static void fill_costs(const struct svm_task *task, const bool *held_out,
+                       const double *class_weights, double *costs) {
     const struct dataset *rows = task->rows;
     for (int64_t i = 0; i < rows->layout.count; i++) {
         costs[i] = task->cost * (rows->weights ? rows->weights[i] : 1) *
-                   (task->class_weights ? task->class_weights[(int64_t)rows->targets[i]] : 1);
+                   (task->class_count ? class_weights[(int64_t)rows->targets[i]] : 1);
         if (!(costs[i] > 0 && isfinite(costs[i])))
             fail(task->ctx, MERCER_ERROR_NUMERICAL,
                  "a row's weight and the regularisation give it a cost of %g; bring both nearer "
@@ -62,21 +116,30 @@ bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_
     if (!memory_require(ctx, bytes, "a coefficient for each row and class",
                         "check that the target holds classes, or use more nodes"))
         return false;
-    double *costs = NEW(pool, rows, double);
+    struct pool scratch = {.ctx = ctx};
+    double *costs = NEW(&scratch, rows, double);
+    double *folds = NULL;
     *machine = (struct svm_machine){.width = classes - 1,
                                     .count = count,
                                     .coefficients = NEW(pool, (classes - 1) * rows, double),
                                     .fitted = count == 1 ? NEW(pool, rows, double) : NULL,
                                     .figures = NEW(pool, count, struct qp_figures),
-                                    .offsets = NEW(pool, count, double)};
-    if (costs)
-        fill_costs(task, held_out, costs);
+                                    .offsets = NEW(pool, count, double),
+                                    .class_weights = NEW(pool, classes, double),
+                                    .sigmoids =
+                                        task->calibrates ? NEW(pool, count, struct sigmoid) : NULL};
+    bool ok = agree(ctx) && (!task->calibrates || deal_calibration(&scratch, task, &folds));
+    if (ok) {
+        weigh_classes(task, held_out, machine->class_weights);
+        fill_costs(task, held_out, machine->class_weights, costs);
+    }
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
-    bool ok = agree(ctx) && (count == 1 ? train_one : svm_train_pairs)(task, costs, machine);
+    ok =
+        ok && agree(ctx) && (count == 1 ? train_one : svm_train_pairs)(task, costs, folds, machine);
     phase_leave(ctx, outer);
     for (int64_t p = 0; ok && p < count; p++)
         machine->offsets[p] = machine->figures[p].offset;
-    pool_free(pool, costs);
+    pool_release(&scratch);
     return ok;
 }
 
@@ -104,8 +167,8 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
     for (int64_t j = 0; j < machine->width; j++)
         for (int64_t i = 0; i < count; i++)
             keep[i] = keep[i] || machine->coefficients[i + j * count] != 0;
-    if (!model_set_expansion(m, &rows->layout, &rows->points, keep, machine->width,
-                             machine->coefficients, machine->count > 1, rows->targets))
+    if (!model_set_expansion(m, rows, keep, machine->width, machine->coefficients,
+                             machine->count > 1, rows->targets))
         return false;
     if (machine->count == 1)
         m->offsets[0] = machine->offsets[0];
@@ -117,9 +180,27 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
          model_record(fit->model, "intercept", machine->offsets, machine->count));
     note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, machine->count));
     report_effort(fit, machine);
-    if (kernel_may_be_indefinite(task->kernel) && !kernel_is_precomputed(task->kernel))
+    if (kernel_may_be_indefinite(task->kernel) && !kernel_is_taken_on_trust(task->kernel))
         warning(fit->ctx, "this kernel may not be a Mercer kernel, and then the optimum found is "
                           "only a local one; 'mercer psd' tells");
+    return true;
+}
+
+bool svm_report_objectives(struct fit *fit, const struct svm_machine *machine) {
+    double *objectives = NEW(&fit->pool, machine->count, double);
+    double *gaps = NEW(&fit->pool, machine->count, double);
+    if (!agree(fit->ctx))
+        return false;
+    double objective = 0;
+    double gap = 0;
+    for (int64_t p = 0; p < machine->count; p++) {
+        objective += objectives[p] = machine->figures[p].objective;
+        gap += gaps[p] = machine->figures[p].gap;
+    }
+    report_per_target(fit->ctx, "objective", objectives, machine->count);
+    report_per_target(fit->ctx, "gap", gaps, machine->count);
+    note(fit->ctx, "dual objective%s: %.9g, with a gap of %.2g",
+         machine->count > 1 ? ", summed over the pairs of classes" : "", objective, gap);
     return true;
 }
 

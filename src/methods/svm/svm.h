@@ -1,13 +1,14 @@
-/* What svc, svr and quantile share. A machine is one or more programmes of solve/qp/qp.h over the
- * same rows: one for a regression or two classes, and otherwise one for each pair of classes. */
+/* What svc, svr, quantile and oneclass share. A machine is one or more programmes of solve/qp/qp.h
+ * over the same rows: one for a regression or two classes, and otherwise one for each pair of
+ * classes. */
 #ifndef MERCER_METHODS_SVM_SVM_H
 #define MERCER_METHODS_SVM_SVM_H
 
 #include "methods/method.h"
-#include "solve/qp/qp.h"
+#include "methods/svm/probability.h"
 
-/* Of svc and svr. */
-extern const struct option svm_options[];
+/* The cost of svc and svr, and the tolerance as LIBSVM means it. */
+extern const struct option svm_options[], svm_tolerance_options[];
 
 struct svm_task {
     context *ctx;
@@ -16,9 +17,14 @@ struct svm_task {
     int64_t class_count; /* 0 for a regression */
     const char *const *class_labels;
     const double *class_weights; /* NULL for ones */
+    bool balanced;               /* in their place, weights that give each class the same total */
+    bool calibrates, calibrates_folds; /* are probabilities wanted, and for held-out rows too? */
     double cost, epsilon;
     double below, above; /* a regression's box, as multiples of the cost */
+    double nu; /* above 0 for one class: the share of the box that the coefficients fill */
+    const double *guess; /* optional: the coefficients of the same rows under other parameters */
     struct qp_settings settings;
+    double searching_tolerance; /* what will do for a fit that only steers a search */
 };
 
 /* Pairs go (0, 1), (0, 2), ..., (1, 2), ..., and their functions are positive for the later class.
@@ -29,6 +35,8 @@ struct svm_machine {
     double *fitted;       /* f at those rows, where there is one programme */
     struct qp_figures *figures;
     double *offsets;
+    double *class_weights;    /* as used */
+    struct sigmoid *sigmoids; /* for each programme, if the task calibrates */
 };
 
 static inline int64_t pair_count(int64_t classes) {
@@ -39,15 +47,17 @@ static inline int64_t pair_number(int64_t classes, int64_t a, int64_t b) {
     return pair_count(classes) - pair_count(classes - min64(a, b)) + max64(a, b) - min64(a, b) - 1;
 }
 
-/* The options that all three commands have, and a regression with the box [-1, 1]. */
+/* The options that all the commands have, and a regression with the box [-1, 1]. */
 struct svm_task svm_task_from(const struct fit *fit);
 
 /* Collective. Rows marked in `held_out`, which may be NULL, get no coefficients. */
 bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_out,
                struct svm_machine *machine);
 
-/* Collective. Its part for more than two classes. A row's cost may be zero. */
-bool svm_train_pairs(const struct svm_task *task, const double *costs, struct svm_machine *machine);
+/* Collective. Its part for more than two classes. A row's cost may be zero, and there are `folds`
+ * if the task calibrates. */
+bool svm_train_pairs(const struct svm_task *task, const double *costs, const double *folds,
+                     struct svm_machine *machine);
 
 /* What that takes on so many of the rows. */
 struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows);
@@ -55,13 +65,24 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows);
 /* Collective. Checks that `bytes` fit, and offers most of the rest as a cache. */
 bool svm_budget(context *ctx, double bytes, double *cache_bytes);
 
-/* Collective. Makes the support vectors the model's centres, and reports what all three do. */
+/* Collective. Makes the support vectors the model's centres, and reports what all the commands do.
+ */
 bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_machine *machine);
 
-/* Collective, for svc and svr. Tunes, cross-validates, trains and reports. */
-bool svm_fit(struct fit *fit, struct svm_task *task);
+/* Collective. Reports the dual objectives and their gaps. */
+bool svm_report_objectives(struct fit *fit, const struct svm_machine *machine);
 
-/* For all three. */
+/* Fits folds of the task, which must outlive it. The caller adds the parameters. */
+struct learner svm_learner(struct svm_task *task);
+
+/* Adds --cost, for which `scale` suits the data. */
+void svm_add_cost(struct learner *learner, const options *opts, struct svm_task *task,
+                  double scale);
+
+/* Collective, for svc and svr. Tunes, cross-validates, trains and reports. */
+bool svm_fit(struct fit *fit, struct svm_task *task, const struct learner *learner);
+
+/* For all the commands. */
 void svm_forecast(struct forecast *f);
 
 /* For a model with one function and one target. */
@@ -73,6 +94,7 @@ struct svm_voters {
     const struct kernel *kernel;
     int64_t class_count;
     const double *offsets;
+    const struct sigmoid *sigmoids; /* the caller's to set, for probabilities */
     struct svm_class {
         struct points points;
         double *coefficients;
@@ -86,9 +108,17 @@ bool svm_voters_create(struct pool *pool, const struct kernel *kernel, const str
                        const double *classes, int64_t class_count, const double *coefficients,
                        const double *offsets, struct svm_voters *voters);
 
-/* Collective. The class with most votes for each row; ties go to the first. Given the rows'
- * `truth`, also the smallest decision in favour of it. */
+/* Arrays over the rows that are voted on. */
+struct svm_poll {
+    double *winners;       /* the class with most votes; ties go to the first */
+    const double *truth;   /* optional: each row's own class, */
+    double *margins;       /* and then the smallest decision in favour of it */
+    double *probabilities; /* a column for each class, if the voters have sigmoids */
+    double *decisions;     /* if set, a column for each pair is all that is wanted */
+};
+
+/* Collective. */
 bool svm_vote(struct svm_voters *voters, const struct layout *layout, const struct points *points,
-              double *winners, const double *truth, double *margins);
+              struct svm_poll poll);
 
 #endif

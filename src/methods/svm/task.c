@@ -1,10 +1,13 @@
-/* What svc, svr and quantile ask of a machine, and the memory that it gets. */
+/* What the commands ask of a machine, and the memory that it gets. */
 #include "core/collective.h"
 #include "core/memory.h"
 #include "methods/svm/svm.h"
 
 const struct option svm_options[] = {
     {"cost", OPTION_TUNABLE_POSITIVE, "C", "1", GROUP_METHOD, .help = "the cost of a margin error"},
+    {0}};
+
+const struct option svm_tolerance_options[] = {
     {"tolerance", OPTION_POSITIVE, "V", "0.001", GROUP_RUNNING,
      .help = "the largest violation of optimality, as LIBSVM's -e"},
     {0}};

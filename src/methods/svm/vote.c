@@ -20,8 +20,8 @@ bool svm_voters_create(struct pool *pool, const struct kernel *kernel, const str
                        const double *offsets, struct svm_voters *voters) {
     int64_t width = class_count - 1;
     int64_t *rows = NEW(pool, points->count, int64_t);
-    *voters = (struct svm_voters){kernel, class_count, offsets,
-                                  NEW(pool, class_count, struct svm_class), pool};
+    *voters = (struct svm_voters){
+        kernel, class_count, offsets, NULL, NEW(pool, class_count, struct svm_class), pool};
     if (!rows || !voters->classes)
         return false;
     for (int64_t c = 0; c < class_count; c++) {
@@ -79,7 +79,7 @@ static double elect(const struct svm_voters *voters, const double *decisions, in
     *margin = INFINITY;
     for (int64_t a = 0, pair = 0; a < classes; a++) {
         for (int64_t b = a + 1; b < classes; b++, pair++) {
-            double decision = decisions[pair * stride] + voters->offsets[pair];
+            double decision = decisions[pair * stride];
             votes[decision > 0 ? b : a]++;
             if (a == truth || b == truth)
                 *margin = fmin(*margin, b == truth ? decision : -decision);
@@ -90,30 +90,42 @@ static double elect(const struct svm_voters *voters, const double *decisions, in
 }
 
 bool svm_vote(struct svm_voters *voters, const struct layout *layout, const struct points *points,
-              double *winners, const double *truth, double *margins) {
+              struct svm_poll poll) {
     context *ctx = voters->pool->ctx;
-    int64_t pairs = pair_count(voters->class_count);
+    int64_t classes = voters->class_count;
+    int64_t pairs = pair_count(classes);
     int64_t step = min64(BATCH_ROWS, ceil_div(BATCH_VALUES, pairs));
     bool ok = true;
     for (int64_t first = 0; ok && first < layout->total; first += step) {
         struct pool pool = {.ctx = ctx};
         int64_t count = min64(step, layout->total - first);
         double *decisions = NEW(&pool, pairs * count, double);
-        int64_t *votes = NEW(&pool, voters->class_count, int64_t);
-        struct route route;
+        int64_t *votes = NEW(&pool, classes, int64_t);
+        double *space = NEW(&pool, voters->sigmoids ? classes * (classes + 1) : 0, double);
         struct points batch;
-        if (route_create_run(&pool, layout, first, count, &route) &&
-            points_fetch(&pool, &route, points, &batch))
+        if (points_share_run(&pool, layout, points, first, count, &batch))
             add_decisions(voters, &pool, &batch, decisions);
         ok = agree(ctx);
         if (ok)
             sum_across(ctx, decisions, pairs * count);
+        for (int64_t pair = 0; ok && pair < pairs; pair++)
+            for (int64_t k = 0; k < count; k++)
+                decisions[k + pair * count] += voters->offsets[pair];
         for (int64_t k = 0; ok && k < count; k++) {
             int64_t i = first + k - layout->first;
             double unused = 0;
-            if (layout_owns(layout, first + k))
-                winners[i] = elect(voters, decisions + k, count, votes,
-                                   truth ? (int64_t)truth[i] : -1, truth ? &margins[i] : &unused);
+            if (!layout_owns(layout, first + k))
+                continue;
+            for (int64_t pair = 0; poll.decisions && pair < pairs; pair++)
+                poll.decisions[i + pair * layout->count] = decisions[k + pair * count];
+            if (poll.decisions)
+                continue;
+            poll.winners[i] =
+                elect(voters, decisions + k, count, votes, poll.truth ? (int64_t)poll.truth[i] : -1,
+                      poll.truth ? &poll.margins[i] : &unused);
+            if (voters->sigmoids)
+                svm_couple(classes, voters->sigmoids, decisions + k, count, space,
+                           poll.probabilities + i, layout->count);
         }
         pool_release(&pool);
     }

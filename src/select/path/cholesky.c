@@ -3,8 +3,9 @@
 #include "core/collective.h"
 #include "core/memory.h"
 #include "linalg/entries.h"
-#include "linalg/inverse.h"
+#include "linalg/factor/inverse.h"
 #include "linalg/select.h"
+#include "linalg/symmetric.h"
 #include "select/path/path.h"
 #include "solve/linear/factor.h"
 
@@ -16,9 +17,12 @@ struct inversion {
     struct linear_operator *kernel;
     struct factor factor; /* its matrix is L, then its inverse, then M if there are folds */
     double trace;         /* of S K S */
-    double *x, *diagonal;
-    double *u;           /* all of it, on every rank; zeros without an intercept */
-    const int64_t *rows; /* of the batch in hand */
+    double *x, *diagonal, *twice;
+    double *u; /* all of it, on every rank; zeros without an intercept */
+
+    /* Those of the block in hand. */
+    const int64_t *rows;
+    int64_t count;
 };
 
 static bool solve(struct inversion *job, struct pool *pool) {
@@ -39,14 +43,57 @@ static double confine(const void *state, int64_t row, int64_t column, double val
     return value - job->u[job->rows[row]] * job->u[job->rows[column]];
 }
 
-/* The rows of a batch ascend, so its lower triangle comes from that of M. */
-static bool fill_block(void *state, int64_t batch, struct matrix *block) {
+static bool open_round(void *state, struct pool *pool, const struct fold_round *round,
+                       const struct layout *layout) {
+    (void)pool;
     struct inversion *job = state;
-    job->rows = job->path->batches[batch].rows;
+    job->rows = round->rows + (round->shared ? 0 : layout->first);
+    job->count = layout->count;
+    return true;
+}
+
+/* The rows of a fold ascend, so its lower triangle comes from that of M. */
+static bool fill_shared(void *state, int64_t k, const struct matrix *block) {
+    (void)k;
+    const struct inversion *job = state;
     bool ok = matrix_select(job->factor.lower, job->rows, job->rows, block);
     if (ok && job->path->basis.count > 0)
         matrix_map(block, STORE_LOWER, confine, job);
     return ok;
+}
+
+static bool fill_own(void *state, int64_t k, double *block) {
+    (void)k;
+    const struct inversion *job = state;
+    bool ok = symmetric_gather(job->factor.lower, job->count, job->rows, block);
+    for (int64_t j = 0; ok && j < job->count; j++)
+        for (int64_t i = j; i < job->count; i++)
+            block[i + j * job->count] = confine(job, i, j, block[i + j * job->count]);
+    return ok;
+}
+
+/* Fills the path's residuals, and `twice` if there are slopes to find. */
+static bool hold_out(struct inversion *job, int64_t index) {
+    struct path *path = job->path;
+    bool sloped = path->request->slopes != NULL;
+    if ((sloped || path->round_count > 0) && !inverse_from_inverted_factor(job->factor.lower))
+        return false;
+    if (path->round_count == 0) {
+        path_leave_one_out(path, job->diagonal, job->x, path->residuals);
+        if (sloped)
+            path_leave_one_out(path, job->diagonal, path->residuals, job->twice);
+        return true;
+    }
+    double indefinite = 0;
+    struct fold_job folds = {
+        index,       1,          job->x,      path->residuals, sloped ? job->twice : NULL,
+        &indefinite, open_round, fill_shared, fill_own,        job};
+    return path_leave_folds_out(path, job->kernel, &folds) &&
+           (indefinite == 0 ||
+            fail(path->ctx, MERCER_ERROR_NUMERICAL,
+                 "at lambda %g the matrix is too ill-conditioned to hold out whole folds; use a "
+                 "larger --lambda",
+                 path->lambdas[index]));
 }
 
 /* Turns the diagonal of M into that of G, and returns an estimate of the condition number. */
@@ -74,44 +121,41 @@ static bool try_lambda(struct inversion *job, struct pool *pool, int64_t index) 
         return false;
     job->trace = conditioning.trace;
     double condition = confine_diagonal(job);
-
-    bool definite = true;
-    if (path->batch_count == 0)
-        path_leave_one_out(path, job->diagonal, job->x);
-    else if (!inverse_from_inverted_factor(job->factor.lower) ||
-             !path_leave_folds_out(path, operator_tiling(job->kernel), fill_block, job, job->x,
-                                   &definite))
+    if (!hold_out(job, index))
         return false;
-    if (!definite)
-        return fail(path->ctx, MERCER_ERROR_NUMERICAL,
-                    "at lambda %g the matrix is too ill-conditioned to hold out whole folds; use a "
-                    "larger --lambda",
-                    lambda);
-    path_judge(path, index, condition, job->x);
-    return true;
+    path_judge(path, index, condition, job->x, path->residuals);
+    path_offer(path);
+    return !path->request->slopes ||
+           path_add_slopes(path, job->kernel, lambda, job->factor.lower,
+                           job->u + job->factor.layout->first, job->x, job->twice);
 }
 
-double path_cholesky_bytes(struct placement place, int64_t n, int64_t largest_batch) {
+double path_cholesky_bytes(struct placement place, int64_t n, struct fold_sizes sizes) {
+    double batch = (double)path_batch_rows(grid_ranks(place), n, sizes);
     return dense_factor.estimate(place, n).bytes +
-           matrix_full_bytes(place, n, largest_batch, largest_batch);
+           fmax(matrix_full_bytes(place, n, sizes.large, sizes.large),
+                4 * batch * batch * sizeof(double));
 }
 
 bool path_by_cholesky(struct path *path, struct linear_operator *kernel) {
     context *ctx = path->ctx;
     int64_t n = operator_traits(kernel).order;
-    struct inversion job = {.path = path,
-                            .kernel = kernel,
-                            .x = NEW(&path->pool, path->rows * path->targets, double),
-                            .diagonal = NEW(&path->pool, path->rows, double),
-                            .u = NEW(&path->pool, n, double)};
+    struct inversion job = {
+        .path = path,
+        .kernel = kernel,
+        .x = NEW(&path->pool, path->rows * path->targets, double),
+        .diagonal = NEW(&path->pool, path->rows, double),
+        .twice = NEW(&path->pool, path->request->slopes ? path->rows * path->targets : 0, double),
+        .u = NEW(&path->pool, n, double)};
     bool ok =
         path_list(path, 1, 1) &&
-        memory_require(ctx, path_cholesky_bytes(operator_placement(kernel), n, path->largest_batch),
-                       "exact cross-validation",
-                       "use more nodes, fewer rows (--train-rows, --tune-rows) or --centers");
+        memory_require(
+            ctx, path_cholesky_bytes(operator_placement(kernel), n, path->sizes),
+            "exact cross-validation",
+            "use more nodes, fewer rows (--train-rows, or --tune-rows with --tune) or --centers");
     for (int64_t k = 0; ok && k < path->count; k++) {
         struct pool pool = {.ctx = ctx};
-        ok = path_step(path, k) && try_lambda(&job, &pool, k);
+        ok = !isnan(path->errors[k]) || (path_step(path, (double)k) && try_lambda(&job, &pool, k));
         factor_release(&job.factor);
         pool_release(&pool);
         if (!ok && k > 0 && ctx->status == MERCER_ERROR_NUMERICAL) {

@@ -53,9 +53,9 @@ bool path_create(context *ctx, int64_t rows, const struct validation_request *re
                           .targets = group->count,
                           .skipped = -1};
     struct pool *pool = &path->pool;
-    pool_allocate_each(
-        pool, rows * group->count,
-        (double **[]){&path->y, &path->residuals, &path->best_x, &path->best_residuals, NULL});
+    pool_allocate_each(pool, rows * group->count, (double **[]){&path->y, &path->residuals, NULL});
+    path->best_x = NEW(pool, 2 * rows * group->count, double);
+    path->best_residuals = path->best_x ? path->best_x + rows * group->count : NULL;
     path->scale = NEW(pool, rows, double);
 
     path->means = NEW(pool, group->count, double);
@@ -88,6 +88,8 @@ static int64_t list_round_numbers(double low, double high, int first, int last, 
 
 bool path_list(struct path *path, double low, double high) {
     struct candidates given = path->request->candidates;
+    if (path->count > 0) /* from a checkpoint */
+        return true;
     if (given.count == 0 && !given.automatic)
         given = (struct candidates){.count = 1, .values = &path->group->lambda};
     low = fmin(fmax(low, 1e-300), 1e300);
@@ -111,23 +113,23 @@ bool path_list(struct path *path, double low, double high) {
     return true;
 }
 
-bool path_step(const struct path *path, int64_t index) {
-    return progress_step(path->ctx, path->shows_progress ? "tuning lambda" : "cross-validating",
-                         (double)index / (double)path->count);
+bool path_step(const struct path *path, double done) {
+    return progress_step(path->ctx, path_phase(path), done / (double)path->count);
 }
 
-void path_leave_one_out(struct path *path, const double *diagonal, const double *x) {
+void path_leave_one_out(const struct path *path, const double *diagonal, const double *x,
+                        double *residuals) {
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            path->residuals[at] = path->scale[i] > 0 ? x[at] / diagonal[i] : 0;
+            residuals[at] = path->scale[i] > 0 ? x[at] / diagonal[i] : 0;
 }
 
 /* Leaves each target's root mean square error in `sums`. */
-static void measure(struct path *path) {
+static void measure(struct path *path, const double *all_residuals) {
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
     for (int64_t t = 0; t < path->targets; t++) {
-        const double *residuals = path->residuals + t * path->rows;
+        const double *residuals = all_residuals + t * path->rows;
         double sum = 0;
 #pragma omp simd reduction(+ : sum)
         for (int64_t i = 0; i < path->rows; i++)
@@ -145,10 +147,11 @@ static void measure(struct path *path) {
     broadcast(path->ctx, path->sums, path->targets * (int64_t)sizeof *path->sums, 0);
 }
 
-void path_judge(struct path *path, int64_t index, double condition, const double *x) {
+void path_judge(struct path *path, int64_t index, double condition, const double *x,
+                const double *residuals) {
     double margin = 1 + 1e-12 + 4 * DBL_EPSILON * condition;
     size_t bytes = (size_t)path->rows * sizeof *x;
-    measure(path);
+    measure(path, residuals);
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
     for (int64_t t = 0; t < path->targets; t++) {
         double *errors = path->errors + t * path->count;
@@ -161,6 +164,6 @@ void path_judge(struct path *path, int64_t index, double condition, const double
             continue;
         path->best[t] = index;
         memcpy(path->best_x + t * path->rows, x + t * path->rows, bytes);
-        memcpy(path->best_residuals + t * path->rows, path->residuals + t * path->rows, bytes);
+        memcpy(path->best_residuals + t * path->rows, residuals + t * path->rows, bytes);
     }
 }

@@ -54,8 +54,19 @@ static bool try_lambda(struct refits *job, int64_t index) {
     int64_t folds = path->request->first_fold_only ? 1 : path->request->folds->count;
     for (int64_t t = 0; t < path->targets; t++)
         job->lambdas[t] = path->lambdas[index];
-    bool ok =
-        cross_validate(NULL, job->basis->rows, path->request->folds, folds, refit, job, job->held);
+    struct stage_key key = saved_key("folds", "on centres", job->basis->rows->layout.total);
+    saved_key_add(&key, (double)path->group->targets[0]);
+    saved_key_add(&key, path->lambdas[index]);
+    saved_key_add_kernel(&key, job->basis->packed_rows.kernel);
+    struct fold_rounds rounds = {.rows = job->basis->rows,
+                                 .folds = path->request->folds,
+                                 .count = folds,
+                                 .predict = refit,
+                                 .state = job,
+                                 .outputs = job->held,
+                                 .width = path->targets,
+                                 .key = &key};
+    bool ok = cross_validate_saving(&rounds);
     if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
         return false;
     if (!ok) {
@@ -69,7 +80,7 @@ static bool try_lambda(struct refits *job, int64_t index) {
                 path_holds_out(path, i) && path->norms[t] > 0
                     ? path->scale[i] * (path->group->values[at] - job->held[at]) / path->norms[t]
                     : 0;
-    path_judge(path, index, 1, job->held);
+    path_judge(path, index, 1, job->held, path->residuals);
     return true;
 }
 
@@ -94,7 +105,7 @@ static bool search(struct refits *job) {
     const struct path *path = job->path;
     bool ok = true;
     for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k += DECADE) {
-        ok = path_step(path, k) && try_lambda(job, k);
+        ok = path_step(path, (double)k) && try_lambda(job, k);
         if (all_overfit(path, k))
             break;
     }
@@ -136,6 +147,6 @@ bool path_by_refits(struct path *path, struct nystrom *basis) {
         return search(&job);
     bool ok = true;
     for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k++)
-        ok = path_step(path, k) && try_lambda(&job, k);
+        ok = path_step(path, (double)k) && try_lambda(&job, k);
     return ok;
 }

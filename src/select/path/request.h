@@ -12,6 +12,14 @@ struct candidates {
     bool automatic; /* adds a range that suits the spectrum */
 };
 
+/* Derivatives of the targets' mean log RMSE, by the logarithms of a kernel's parameters and by that
+ * of all the lambdas together. They are added to. */
+struct error_slopes {
+    int64_t count;
+    double *const *parameters;
+    double *by_parameters, by_lambda;
+};
+
 struct validation_request {
     const struct ridge_problem *problem;
     const struct linear_settings *settings;
@@ -23,6 +31,8 @@ struct validation_request {
     const struct folds *folds; /* NULL leaves out one row at a time */
     bool first_fold_only;      /* with centres: the other folds are never held out */
     bool predict_missing;      /* fill `predictions` where a target is missing, too */
+
+    struct error_slopes *slopes; /* optional; needs one lambda for each target, and no centres */
 };
 
 /* Error against lambda, which descends. NaN where it was not tried or not positive definite. */

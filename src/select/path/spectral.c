@@ -8,6 +8,7 @@
 #include "linalg/eigen.h"
 #include "linalg/entries.h"
 #include "linalg/pblas.h"
+#include "linalg/redistribute.h"
 #include "linalg/select.h"
 #include "operator/wrappers.h"
 #include "select/path/path.h"
@@ -17,6 +18,9 @@
 
 /* The fewest columns that keep a product with Q from waiting for memory. */
 enum { NARROW = 48 };
+
+/* So many lambdas repay fetching a fold's rows of Q. */
+enum { LAMBDAS_TO_A_FETCH = 16 };
 
 struct decomposition {
     struct path *path;
@@ -28,9 +32,11 @@ struct decomposition {
     double *values;         /* E, descending, on every rank */
     double norm;            /* of S K S, which sets the size of rounding errors */
 
-    struct matrix **batch_rows; /* the rows of Q in each batch of folds */
-    struct matrix *scaled;      /* room for the largest of them */
-    double *roots;              /* (E + lambda)^-1/2 for the lambda in hand */
+    /* The folds in hand, at the lambdas from number `first`. */
+    int64_t first, own;
+    struct matrix *fold, *scaled; /* a large one's rows of Q, and those times the roots */
+    double *batch, *scaled_batch; /* the same for this rank's `own` rows of small ones */
+    double *roots;                /* (E + lambda)^-1/2 */
     double *square_room;
 };
 
@@ -108,28 +114,50 @@ static bool find_diagonals(const struct decomposition *s, int64_t count, double 
     return rotate(s, 'S', count, inverses, diagonals);
 }
 
-static bool select_batches(struct decomposition *s) {
-    const struct path *path = s->path;
+static bool open_round(void *state, struct pool *pool, const struct fold_round *round,
+                       const struct layout *layout) {
+    struct decomposition *s = state;
     int64_t n = s->layout->total;
-    s->roots = NEW(s->pool, n, double);
-    s->batch_rows = NEW(s->pool, path->batch_count, struct matrix *);
-    s->scaled = matrix_create_full(s->pool, s->tiling->grid, n, path->largest_batch, n);
-    bool ok = s->scaled != NULL;
-    s->square_room = ok ? matrix_square_room(s->pool, s->scaled) : NULL;
-    for (int64_t b = 0; ok && b < path->batch_count; b++) {
-        s->batch_rows[b] =
-            matrix_create_full(s->pool, s->tiling->grid, n, path->batches[b].size, n);
-        ok = s->batch_rows[b] &&
-             matrix_select(s->vectors, path->batches[b].rows, NULL, s->batch_rows[b]);
+    s->own = round->own;
+    s->batch = NEW(pool, s->own * n, double);
+    s->fold = matrix_create_full(pool, s->tiling->grid, n, round->size, n);
+    if (!s->fold || !matrix_select(s->vectors, round->rows, NULL, s->fold))
+        return false;
+    if (round->shared) {
+        s->scaled = matrix_create_full(pool, s->tiling->grid, n, round->size, n);
+        s->square_room = s->scaled ? matrix_square_room(pool, s->scaled) : NULL;
+        return s->scaled != NULL;
     }
-    return ok;
+    if (!matrix_to_rows(s->fold, layout, s->batch))
+        return false;
+    matrix_free(pool, s->fold);
+    s->scaled_batch = NEW(pool, s->own * n, double);
+    return agree(pool->ctx);
 }
 
-static bool fill_block(void *state, int64_t batch, struct matrix *block) {
+static void find_roots(const struct decomposition *s, int64_t k) {
+    for (int64_t j = 0; j < s->layout->total; j++)
+        s->roots[j] = 1 / sqrt(s->values[j] + s->path->lambdas[s->first + k]);
+}
+
+static bool fill_shared(void *state, int64_t k, const struct matrix *block) {
     const struct decomposition *s = state;
-    matrix_resize(s->scaled, s->path->batches[batch].size, s->layout->total);
-    matrix_scale_columns(s->batch_rows[batch], s->roots, s->scaled);
+    find_roots(s, k);
+    matrix_scale_columns(s->fold, s->roots, s->scaled);
     matrix_square_wide(s->scaled, s->square_room, block);
+    return true;
+}
+
+static bool fill_own(void *state, int64_t k, double *block) {
+    const struct decomposition *s = state;
+    int64_t n = s->layout->total;
+    find_roots(s, k);
+#pragma omp parallel for
+    for (int64_t j = 0; j < n; j++)
+        for (int64_t at = j * s->own; at < (j + 1) * s->own; at++)
+            s->scaled_batch[at] = s->roots[j] * s->batch[at];
+    if (s->own > 0)
+        dense_square_as(DOUBLE, 'N', s->own, n, 1, s->scaled_batch, s->own, 0, block, s->own);
     return true;
 }
 
@@ -148,46 +176,68 @@ static bool solve(const struct decomposition *s, int64_t first, int64_t count, c
     return rotate(s, 'N', count * path->targets, work, x);
 }
 
-static bool try_lambda(struct decomposition *s, int64_t index, const double *diagonal,
-                       const double *x) {
+/* Judges the job's lambdas, whose x is known. `diagonals` are those of leave-one-out. */
+static bool try_lambdas(struct decomposition *s, const struct fold_job *job,
+                        const double *diagonals) {
     struct path *path = s->path;
-    bool definite = true;
-    double lambda = path->lambdas[index];
-    for (int64_t j = 0; s->roots && j < s->layout->total; j++)
-        s->roots[j] = 1 / sqrt(s->values[j] + lambda);
-    if (path->batch_count == 0)
-        path_leave_one_out(path, diagonal, x);
-    else if (!path_leave_folds_out(path, s->tiling, fill_block, s, x, &definite))
+    int64_t size = path->rows * path->targets;
+    s->first = job->first;
+    if (path->round_count > 0 && !path_leave_folds_out(path, s->kernel, job))
         return false;
-    if (definite)
-        path_judge(path, index, s->norm / (s->values[s->layout->total - 1] + lambda), x);
-    else
-        path->skipped = fmax(path->skipped, lambda);
+    for (int64_t k = 0, index = job->first; k < job->count; k++, index++) {
+        double lambda = path->lambdas[index];
+        const double *x = job->x + k * size;
+        double *residuals = job->residuals + k * size;
+        if (path->round_count == 0)
+            path_leave_one_out(path, diagonals + index * path->rows, x, residuals);
+        if (job->indefinite[k] == 0)
+            path_judge(path, index, s->norm / (s->values[s->layout->total - 1] + lambda), x,
+                       residuals);
+        else
+            path->skipped = fmax(path->skipped, lambda);
+    }
     return true;
 }
 
 static bool walk(struct decomposition *s, int64_t usable) {
     struct path *path = s->path;
+    int64_t n = s->layout->total;
     int64_t size = path->rows * path->targets;
     int64_t together = ceil_div(NARROW, path->targets);
+    if (path->round_count > 0) /* within the memory that the decomposed matrix has left */
+        together = max64(together, min64(LAMBDAS_TO_A_FETCH, n / (4 * path->targets)));
     double *diagonals = NEW(s->pool, usable * path->rows, double);
     double *z = NEW(s->pool, size, double);
     double *work = NEW(s->pool, size * together, double);
     double *x = NEW(s->pool, size * together, double);
+    struct fold_job job = {.x = x,
+                           .residuals = work,
+                           .indefinite = NEW(s->pool, together, double),
+                           .open = open_round,
+                           .fill_shared = fill_shared,
+                           .fill_own = fill_own,
+                           .state = s};
+    s->roots = NEW(s->pool, n, double);
     bool ok = agree(path->ctx) && rotate(s, 'T', path->targets, path->y, z) &&
-              (path->batch_count ? select_batches(s) : find_diagonals(s, usable, diagonals));
-    for (int64_t k = 0; ok && k < usable; k++)
-        ok = path_step(path, k) &&
-             (k % together > 0 || solve(s, k, min64(together, usable - k), z, work, x)) &&
-             try_lambda(s, k, diagonals + k * path->rows, x + k % together * size);
+              (path->round_count > 0 || find_diagonals(s, usable, diagonals));
+    for (; ok && job.first < usable; job.first += together) {
+        job.count = min64(together, usable - job.first);
+        ok = path_step(path, (double)job.first) && solve(s, job.first, job.count, z, work, x) &&
+             try_lambdas(s, &job, diagonals);
+    }
     return ok;
 }
 
-double path_spectral_bytes(struct placement place, int64_t n, int64_t largest_batch) {
+double path_spectral_bytes(struct placement place, int64_t n, struct fold_sizes sizes) {
+    int64_t batch = path_batch_rows(grid_ranks(place), n, sizes);
     double square = matrix_full_bytes(place, n, n, n);
-    double folds = square + matrix_full_bytes(place, n, largest_batch, largest_batch) +
-                   2 * matrix_full_bytes(place, n, largest_batch, n);
-    return square + fmax(matrix_eigen_bytes(place, n, grid_block(place, n), true), folds);
+    double own = (double)batch * (double)n * sizeof(double);
+    double small =
+        own + fmax(own, matrix_full_bytes(place, n, min64(n, batch * grid_ranks(place)), n));
+    double large = matrix_full_bytes(place, n, sizes.large, sizes.large) +
+                   2 * matrix_full_bytes(place, n, sizes.large, n);
+    return square + fmax(matrix_eigen_bytes(place, n, grid_block(place, n), true),
+                         square + fmax(small, large));
 }
 
 bool path_by_spectrum(struct path *path, struct linear_operator *kernel) {
@@ -195,11 +245,12 @@ bool path_by_spectrum(struct path *path, struct linear_operator *kernel) {
     struct decomposition s = {path, kernel, operator_layout(kernel), operator_tiling(kernel),
                               .pool = &pool};
     int64_t usable = 0;
+    path->decomposed = true;
     bool ok =
         matrix_eigen_require_indexable(s.tiling->grid, s.layout->total, s.tiling->block, true) &&
         memory_require(
             path->ctx,
-            path_spectral_bytes(operator_placement(kernel), s.layout->total, path->largest_batch),
+            path_spectral_bytes(operator_placement(kernel), s.layout->total, path->sizes),
             "the eigendecomposition that chooses lambda",
             "give --lambda one value or a list, which need far less; or "
             "use more nodes, or fewer rows (--train-rows)") &&

@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "core/progress.h"
 #include "linalg/eigen.h"
+#include "linalg/factor/cholesky.h"
 #include "select/path/path.h"
 
 #include <math.h>
@@ -30,7 +31,7 @@ static bool refuse_sample(const struct validator *validator, const char *name, c
     return fail(validator->pool->ctx, MERCER_ERROR_INPUT,
                 "in the sample of %lld rows on which parameters are chosen, the target %s has "
                 "values %s, which is too few to fit some and hold out others; choose on all "
-                "rows with --lambda auto and no --tune, or fit that target apart",
+                "rows with --lambda auto and no --optimize, or fit that target apart",
                 (long long)validator->layout->total, name, where);
 }
 
@@ -77,45 +78,83 @@ static bool require_two_folds(const struct validator *validator, const struct pa
 
 /* The one decision, for a fit and for its plan. Folds need the whole inverse, at 0.4 more; and the
  * decomposition needs a product for each fold's block. */
-static bool prefers_spectrum(struct placement place, double room, int64_t n, int64_t largest_batch,
-                             int64_t lambdas) {
-    double factoring = inversion_cost + (largest_batch ? 0.4 : 0);
-    return lambdas == 0 || ((double)lambdas * (factoring - (double)largest_batch / (double)n) >
-                                decomposition_cost &&
-                            matrix_eigen_indexable(place, n, grid_block(place, n), true) &&
-                            path_spectral_bytes(grid_first(place), n, largest_batch) <= room);
+static bool prefers_spectrum(struct placement place, double room, int64_t n,
+                             struct fold_sizes sizes, int64_t lambdas) {
+    int64_t block = max64(sizes.large, sizes.small);
+    double factoring = inversion_cost + (block ? 0.4 : 0);
+    return lambdas == 0 ||
+           ((double)lambdas * (factoring - (double)block / (double)n) > decomposition_cost &&
+            matrix_eigen_indexable(place, n, grid_block(place, n), true) &&
+            path_spectral_bytes(grid_first(place), n, sizes) <= room);
+}
+
+static struct fold_sizes even_folds(int64_t n, int64_t folds) {
+    int64_t size = folds > 0 && folds < n ? ceil_div(n, folds) : 0;
+    return size > FOLD_BATCH_ROWS ? (struct fold_sizes){.large = size}
+                                  : (struct fold_sizes){.small = size};
 }
 
 struct estimate validation_estimate(struct placement place, double room, int64_t n, int64_t folds,
                                     int64_t lambdas, bool *decomposes) {
-    int64_t fold = folds > 0 && folds < n ? ceil_div(n, folds) : 0;
-    int64_t batch = fold ? min64(n, fold * max64(1, FOLD_BATCH_ROWS / fold)) : 0;
-    *decomposes = prefers_spectrum(place, room, n, batch, lambdas);
+    struct fold_sizes sizes = even_folds(n, folds);
+    *decomposes = prefers_spectrum(place, room, n, sizes, lambdas);
     if (!*decomposes)
-        return (struct estimate){.bytes = path_cholesky_bytes(place, n, batch),
+        return (struct estimate){.bytes = path_cholesky_bytes(place, n, sizes),
+                                 .saved = (double)min64(lambdas, 2) *
+                                          cholesky_estimate(place, n, DOUBLE).saved,
                                  .work = cubic_work(n, 1.1 * (double)lambdas)};
-    return (struct estimate){.bytes = path_spectral_bytes(place, n, batch),
+    return (struct estimate){.bytes = path_spectral_bytes(place, n, sizes),
                              .work = cubic_work(n, decomposition_cost),
                              .unindexable =
                                  !matrix_eigen_indexable(place, n, grid_block(place, n), true)};
 }
 
-static bool walk(const struct validator *validator, struct path *path) {
+/* Leave-one-out squares G; folds multiply it by two vectors each, for each target. */
+struct estimate validation_slopes_estimate(struct placement place, int64_t n, int64_t folds,
+                                           int64_t targets) {
+    bool singly = folds == 0 || folds >= n;
+    int64_t columns = targets * (singly ? 1 : folds);
+    return (struct estimate){.bytes = path_cholesky_bytes(place, n, even_folds(n, folds)) +
+                                      path_slopes_bytes(place, n, columns),
+                             .work = cubic_work(n, 1.1 + singly + 6 * (double)columns / (double)n)};
+}
+
+/* The refits save their own folds, so only an exact path is a stage. */
+static bool resume(const struct validator *validator, struct path *path) {
+    if (!checkpoint_active(path->ctx))
+        return true;
+    return operator_apply(validator->kernel, RECOMPUTED, path->targets, path->y, path->residuals) &&
+           path_resume(path, validator->layout, path->residuals);
+}
+
+static bool walk_exactly(const struct validator *validator, struct path *path) {
     const struct folds *folds = validator->request->folds;
-    if (validator->basis)
-        return path_by_refits(path, validator->basis);
     if (folds && folds->count < validator->layout->total &&
-        !path_batch_folds(path, validator->layout))
+        !path_plan_rounds(path, validator->layout))
         return false;
     const struct candidates *candidates = &validator->request->candidates;
     struct placement place = operator_placement(validator->kernel);
     int64_t n = validator->layout->total;
-    double room = memory_room_for(path->ctx, path_spectral_bytes(place, n, path->largest_batch));
-    if (!prefers_spectrum(place, room, n, path->largest_batch,
-                          candidates->automatic ? 0 : max64(candidates->count, 1)))
-        return path_by_cholesky(path, validator->kernel);
-    validator->result->decomposed = true;
-    return path_by_spectrum(path, validator->kernel);
+    double room = memory_room_for(path->ctx, path_spectral_bytes(place, n, path->sizes));
+    bool resumed = path->count > 0; /* amid its factors, with which it goes on */
+    return !resumed && prefers_spectrum(place, room, n, path->sizes,
+                                        candidates->automatic ? 0 : max64(candidates->count, 1))
+               ? path_by_spectrum(path, validator->kernel)
+               : path_by_cholesky(path, validator->kernel);
+}
+
+static bool walk(const struct validator *validator, struct path *path) {
+    if (validator->basis)
+        return path_by_refits(path, validator->basis);
+    bool ok = resume(validator, path);
+    if (ok && !path->finished) {
+        path->finished = ok = walk_exactly(validator, path);
+        if (ok)
+            path_offer(path);
+    }
+    saved_end(&path->saved, ok);
+    validator->result->decomposed = validator->result->decomposed || path->decomposed;
+    return ok;
 }
 
 /* Returns this rank's part of the mean absolute error. */

@@ -22,4 +22,8 @@ bool validate_centers(struct pool *pool, struct nystrom *basis,
 struct estimate validation_estimate(struct placement place, double room, int64_t n, int64_t folds,
                                     int64_t lambdas, bool *decomposes);
 
+/* Not collective. Of validate_exactly() with slopes. */
+struct estimate validation_slopes_estimate(struct placement place, int64_t n, int64_t folds,
+                                           int64_t targets);
+
 #endif

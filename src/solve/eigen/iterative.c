@@ -54,15 +54,16 @@ static bool refuse_unconverged(context *ctx, const struct krylov_request *reques
                             .tolerance = request->tolerance));
 }
 
-/* A value below -rounding settles the sign of the lowest, even if it has not converged. */
+/* A value below -rounding, and the entries' own error, settles the sign of the lowest, even if it
+ * has not converged. */
 static bool add_lowest(struct pool *pool, struct linear_operator *op, struct krylov_request request,
-                       struct spectrum *s) {
+                       double entry_error, struct spectrum *s) {
     struct spectrum low;
     request.smallest = true;
     request.least_scale = s->norm;
     if (!find_pairs(pool, op, &request, &low))
         return false;
-    if (!low.converged && low.lowest >= -low.rounding)
+    if (!low.converged && low.lowest >= -low.rounding - entry_error)
         return refuse_unconverged(pool->ctx, &request, &low);
     spectrum_set_norm(op, low.norm, s);
     s->count = 0;
@@ -84,7 +85,7 @@ static bool solve(struct pool *pool, struct linear_operator *op,
         return false;
     if (!s->converged)
         return fallback || refuse_unconverged(pool->ctx, &request, s);
-    return count > 0 || add_lowest(pool, op, request, s);
+    return count > 0 || add_lowest(pool, op, request, settings->entry_error, s);
 }
 
 const struct eigen_solver krylov_eigensolver = {"krylov", false, estimate, solve};

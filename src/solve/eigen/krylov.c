@@ -7,13 +7,11 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "operator/gram.h"
+#include "solve/eigen/krylov_resume.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
-
-/* Tiles of up to this many coordinates are recomputed faster than memory delivers them. */
-enum { RECOMPUTED_COST = 120 };
 
 enum { LARGEST_BASIS = 16384, ROTATED_ROWS = 512, MOST_PASSES = 8, USUAL_STEPS = 40 };
 
@@ -38,6 +36,7 @@ struct lanczos {
     double *coupling;                   /* R */
     double *ritz_values, *ritz_vectors; /* of T, descending */
     double *scratch;
+    struct krylov_resume resume;
 };
 
 /* Narrow blocks need the fewest products, and wide ones suit the BLAS. */
@@ -80,10 +79,12 @@ struct estimate krylov_estimate(struct operator_traits traits, struct placement 
                                 int64_t count, double available) {
     int64_t n = traits.order;
     int64_t block = krylov_block(n, count);
-    double basis = basis_bytes(place, n, block, choose_capacity(place, n, count, block, available));
-    double room = traits.entry_cost > RECOMPUTED_COST ? STORED_SHARE * (available - basis) : 0;
+    int64_t capacity = choose_capacity(place, n, count, block, available);
+    double basis = basis_bytes(place, n, block, capacity);
+    double room = STORED_SHARE * (available - basis);
     struct estimate estimate = gram_estimate(place, n, DOUBLE, room, USUAL_STEPS, block);
     estimate.bytes += basis;
+    estimate.saved = (double)n * (double)(capacity + block) * sizeof(double);
     estimate.cramped = false;
     estimate.assumes = "40 iterations";
     return estimate;
@@ -235,19 +236,25 @@ static void restart(struct lanczos *l, int64_t kept) {
     l->size = kept;
 }
 
+static struct krylov_state state_of(const struct lanczos *l) {
+    return (struct krylov_state){l->size, l->next, l->draws, l->capacity, l->basis, l->projected};
+}
+
 static bool iterate(struct lanczos *l) {
     const struct krylov_request *request = l->request;
     double step_cost = product_cost(l->n, l->block);
     double unchecked = 0; /* the cost since the last look at T, which should outweigh a look */
+    double patience = 100;
     double done = 0;
     for (;;) {
-        if (!progress_step(l->ctx, "finding eigenpairs", done) || !extend(l))
+        krylov_resume_offer(&l->resume, state_of(l));
+        if (!progress_step(l->ctx, KRYLOV_PHASE, done) || !extend(l))
             return false;
         unchecked += step_cost;
         bool full = l->next == 0 || l->size + l->next > l->capacity;
         bool last = l->result->iterations >= request->max_iterations;
         if (l->size < request->count ||
-            (!full && !last && unchecked < 100 * pow((double)l->size, 3)))
+            (!full && !last && unchecked < patience * pow((double)l->size, 3)))
             continue;
         unchecked = 0;
         if (!find_ritz_pairs(l))
@@ -256,6 +263,7 @@ static bool iterate(struct lanczos *l) {
         l->result->converged = excess <= 0.5;
         if (l->result->converged || last)
             return true;
+        patience = excess > 1e4 ? 1000 : 100;
         done = fmax(done, 1 - log(2 * excess) / log(2 / fmin(request->tolerance, 0.1)));
         if (full)
             restart(l, request->count + (l->capacity - request->count - l->block) / 3);
@@ -290,8 +298,7 @@ static bool plan_memory(struct lanczos *l) {
     double available = memory_available(l->ctx);
     l->capacity = choose_capacity(place, l->n, count, l->block, available);
     double room = available - basis_bytes(place, l->n, l->block, l->capacity);
-    return operator_traits(l->op).entry_cost <= RECOMPUTED_COST ||
-           operator_store(l->op, DOUBLE, STORED_SHARE * room);
+    return operator_store(l->op, DOUBLE, STORED_SHARE * room);
 }
 
 static bool allocate(struct pool *pool, struct lanczos *l) {
@@ -305,17 +312,25 @@ static bool allocate(struct pool *pool, struct lanczos *l) {
     return agree(l->ctx);
 }
 
-/* Starts from a random block: orthonormalise() draws in place of the zeros. */
+/* From a saved basis, or else from a random block: orthonormalise() draws in place of the zeros. */
+static bool start(struct lanczos *l) {
+    struct krylov_state state = state_of(l);
+    if (!krylov_resume_recall(&l->resume, &state))
+        return false;
+    l->size = state.size;
+    l->next = state.next;
+    l->draws = state.draws;
+    if (l->size == 0)
+        orthonormalise(l);
+    return true;
+}
+
 static bool solve_with_block(struct lanczos *l, bool *doubtful) {
     struct pool pool = {.ctx = l->ctx};
     int64_t count = l->request->count;
     l->size = 0;
     l->next = l->block;
-    bool ok = plan_memory(l) && allocate(&pool, l);
-    if (ok) {
-        orthonormalise(l);
-        ok = iterate(l);
-    }
+    bool ok = plan_memory(l) && allocate(&pool, l) && start(l) && iterate(l);
     if (ok) {
         memcpy(l->result->values, l->ritz_values, (size_t)count * sizeof(double));
         dense_multiply("NN", l->rows, count, l->size, 1, l->basis, l->rows, l->ritz_vectors,
@@ -342,8 +357,12 @@ bool krylov_solve(struct linear_operator *op, const struct krylov_request *reque
     result->iterations = 0;
     enum phase outer = phase_enter(l.ctx, PHASE_SOLVE);
     bool ok = true;
-    for (bool doubtful = true; ok && doubtful; l.block = min64(4 * l.block, request->count))
-        ok = solve_with_block(&l, &doubtful);
+    for (bool doubtful = true; ok && doubtful; l.block = min64(4 * l.block, request->count)) {
+        ok = krylov_resume_begin(op, request, l.block, result, &l.resume);
+        doubtful = l.resume.doubtful;
+        ok = ok && (l.resume.finished || solve_with_block(&l, &doubtful));
+        krylov_resume_end(&l.resume, ok, doubtful);
+    }
     phase_leave(l.ctx, outer);
     return ok;
 }

@@ -15,6 +15,7 @@ struct spectrum_settings {
     const struct eigen_solver *solver; /* NULL leaves the choice to spectrum_choose() */
     double tolerance;
     int64_t max_iterations; /* 0 for the default */
+    double entry_error; /* how far the rounding of stored entries may have moved an eigenvalue */
 };
 
 struct spectrum {

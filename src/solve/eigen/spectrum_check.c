@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { BATCH = 32, PROBES = 4 };
+enum { BATCH = 64, PROBES = 4 };
 
 /* Combinations x = V g of the eigenvectors. */
 struct trial {

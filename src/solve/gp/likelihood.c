@@ -1,9 +1,7 @@
 #include "solve/gp/likelihood.h"
 
 #include "core/collective.h"
-#include "linalg/inverse.h"
-#include "linalg/pblas.h"
-#include "linalg/redistribute.h"
+#include "operator/gram.h"
 #include "operator/wrappers.h"
 #include "solve/gp/process.h"
 #include "solve/linear/linear.h"
@@ -11,34 +9,11 @@
 #include <math.h>
 #include <string.h>
 
-enum { UPDATE_COLUMNS = 1024 };
-
-/* The lower triangle of the factor's matrix -= weight V V^T. */
-static bool subtract_square(const struct process *process, double weight, int64_t columns,
-                            const double *vectors) {
-    const struct layout *layout = process->factor.layout;
-    const struct grid *grid = operator_tiling(process->system.kernel)->grid;
-    bool ok = true;
-    for (int64_t first = 0; ok && first < columns; first += UPDATE_COLUMNS) {
-        struct pool pool = {.ctx = grid->ctx};
-        struct matrix *part = matrix_create_full(&pool, grid, layout->total, layout->total,
-                                                 min64(UPDATE_COLUMNS, columns - first));
-        ok = part && matrix_from_rows(part, layout, vectors + first * layout->count);
-        if (ok)
-            matrix_square('N', -weight, part, 1, process->factor.lower);
-        pool_release(&pool);
-    }
-    return ok;
-}
-
 struct evaluation {
+    const struct likelihood_problem *problem;
     struct linear_operator *kernel;
-    const struct observations *observations;
-    double noise;
-    int64_t count;
-    double *const *parameters;
-    double *gradient;
-    double value;
+    struct likelihood *likelihood;
+    double *fits;
     double sums[3]; /* on this rank: the noise's gradient, and the two squared errors */
 };
 
@@ -58,7 +33,7 @@ static void add_rows(struct evaluation *e, const struct target_group *group,
             double value = group->values[i + t * rows];
             for (int64_t k = 0; k < q; k++)
                 value -= process->system.basis[i + k * rows] * solution->b[k + t * q];
-            e->sums[0] += 0.5 * (alpha * alpha - precision) * e->noise / weight;
+            e->sums[0] += 0.5 * (alpha * alpha - precision) * e->problem->noise / weight;
             e->sums[1] += precision > 1e-8 * diagonal[i] ? weight * pow(alpha / precision, 2) : 0;
             e->sums[2] += weight * value * value;
         }
@@ -66,54 +41,83 @@ static void add_rows(struct evaluation *e, const struct target_group *group,
 }
 
 /* d log p = sum((alpha alpha^T - P) dA) / 2 for each target. The factor becomes those weights. */
+static bool add_gradient(struct evaluation *e, struct pool *pool, const struct target_group *group,
+                         const struct process *process, const struct linear_solution *solution) {
+    const struct likelihood_problem *problem = e->problem;
+    double *diagonal = NEW(pool, operator_layout(e->kernel)->count, double);
+    double *sums = NEW(pool, problem->count, double);
+    bool ok = agree(pool->ctx) &&
+              process->factor.type->inverse_diagonal(&process->factor, diagonal) &&
+              process_finish_precision(process, problem->grid) &&
+              process_subtract_square(process, problem->grid, 1 / (double)group->count,
+                                      group->count, solution->x);
+    struct linear_operator *present =
+        ok ? operator_scaled(pool, e->kernel, process->system.scale, NULL) : NULL;
+    if (!present || !operator_contract(present, process->factor.lower, problem->count,
+                                       problem->parameters, sums))
+        return false;
+    for (int64_t p = 0; p < problem->count; p++)
+        e->likelihood->gradient[p] -= 0.5 * (double)group->count * sums[p];
+    add_rows(e, group, process, solution, diagonal);
+    return true;
+}
+
 static bool add_group(struct evaluation *e, int64_t index) {
     static const struct linear_settings settings = {.tolerance = 1, .quiet = true};
-    const struct dataset *data = e->observations->rows;
-    const struct target_group *group = &e->observations->groups[index];
+    const struct observations *observations = e->problem->observations;
+    const struct dataset *data = observations->rows;
+    const struct target_group *group = &observations->groups[index];
+    struct likelihood *likelihood = e->likelihood;
     int64_t rows = data->layout.count;
-    int64_t q = observations_basis_count(e->observations);
+    int64_t q = observations_basis_count(observations);
     struct pool pool = {.ctx = operator_context(e->kernel)};
     struct process process = {0};
     double *noise = NEW(&pool, rows, double);
-    double *diagonal = NEW(&pool, rows, double);
-    double *sums = NEW(&pool, e->count, double);
     struct linear_solution solution;
     if (noise)
-        observations_noise(e->observations, index, e->noise, noise);
+        observations_noise(observations, index, e->problem->noise, noise);
     bool ok = linear_solution_create(&pool, rows, q, group->count, &solution) &&
               process_create(e->kernel, noise, q, data->trend, data->lines, &process) &&
               process_factor(&process) &&
               linear_solve(&process.system, &settings, group->count, group->values, &solution) &&
-              process.factor.type->inverse_diagonal(&process.factor, diagonal) &&
-              inverse_from_inverted_factor(process.factor.lower) &&
-              subtract_square(&process, 1, q, process.lifted) &&
-              subtract_square(&process, 1 / (double)group->count, group->count, solution.x);
-    struct linear_operator *present =
-        ok ? operator_scaled(&pool, e->kernel, process.system.scale, NULL) : NULL;
-    ok = present && operator_contract(present, process.factor.lower, e->count, e->parameters, sums);
+              (!likelihood->information ||
+               information_add(e->problem, &process, group->weights, group->count, solution.x,
+                               likelihood->information, e->fits)) &&
+              (!likelihood->gradient || add_gradient(e, &pool, group, &process, &solution));
     for (int64_t t = 0; ok && t < group->count; t++)
-        e->value +=
+        likelihood->value +=
             process_log_likelihood(&process, group->values + t * rows, solution.x + t * rows);
-    for (int64_t p = 0; ok && p < e->count; p++)
-        e->gradient[p] -= 0.5 * (double)group->count * sums[p];
     if (ok)
-        add_rows(e, group, &process, &solution, diagonal);
+        likelihood->residual = fmax(likelihood->residual, solution.effort.residual);
     process_release(&process);
     pool_release(&pool);
     return ok;
 }
 
-bool likelihood_evaluate(struct linear_operator *kernel, const struct observations *observations,
-                         double noise, int64_t count, double *const *parameters, double *gradient,
-                         struct likelihood *likelihood) {
-    struct evaluation e = {kernel, observations, noise, count, parameters, gradient, 0, {0}};
-    memset(gradient, 0, (size_t)count * sizeof *gradient);
-    bool ok = true;
-    for (int64_t g = 0; ok && g < observations->group_count; g++)
+bool likelihood_evaluate(const struct likelihood_problem *problem, struct likelihood *likelihood) {
+    const struct dataset *rows = problem->observations->rows;
+    struct pool pool = {.ctx = problem->grid->ctx};
+    int64_t order = problem->count + 1;
+    double *gradient = likelihood->gradient;
+    double *information = likelihood->information;
+    *likelihood = (struct likelihood){.gradient = gradient, .information = information};
+    if (gradient)
+        memset(gradient, 0, (size_t)order * sizeof *gradient);
+    if (information)
+        memset(information, 0, (size_t)(order * order) * sizeof *information);
+    struct evaluation e = {problem, .likelihood = likelihood, .fits = NEW(&pool, order, double)};
+    e.kernel = gram_create(problem->grid, problem->kernel, &rows->layout, &rows->points);
+    bool ok = e.kernel != NULL;
+    for (int64_t g = 0; ok && g < problem->observations->group_count; g++)
         ok = add_group(&e, g);
-    sum_across(operator_context(kernel), e.sums, COUNT_OF(e.sums));
-    *likelihood =
-        (struct likelihood){e.value, e.sums[0], e.sums[2] > 0 ? e.sums[1] / e.sums[2] : 0};
+    sum_across(pool.ctx, e.sums, COUNT_OF(e.sums));
+    likelihood->unexplained = e.sums[2] > 0 ? e.sums[1] / e.sums[2] : 0;
+    if (gradient)
+        gradient[problem->count] = e.sums[0];
+    if (ok && gradient && information)
+        information_temper(order, e.fits, gradient, information);
+    gram_release(&e.kernel);
+    pool_release(&pool);
     return ok;
 }
 

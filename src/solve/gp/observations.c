@@ -27,8 +27,11 @@ static bool keep_group(const struct ridge_group *found, void *state) {
     struct observations *all = grouping->observations;
     int64_t rows = all->rows->layout.count;
     struct target_group *group = &all->groups[all->group_count++];
-    *group = (struct target_group){found->count, NEW(pool, found->count, int64_t),
-                                   NEW(pool, rows, double), NEW(pool, found->count, double),
+    *group = (struct target_group){found->count,
+                                   NEW(pool, found->count, int64_t),
+                                   all->pattern_count++,
+                                   NEW(pool, rows, double),
+                                   NEW(pool, found->count, double),
                                    NEW(pool, rows * found->count, double)};
     if (!agree(pool->ctx))
         return false;
@@ -65,6 +68,27 @@ bool observations_create(struct pool *pool, const struct dataset *rows, enum pri
     observations->mean_weight = total_across(pool->ctx, weight) / (double)rows->layout.total;
     return agree(pool->ctx) && ridge_for_groups(pool->ctx, rows->layout.count, &problem, keep_group,
                                                 &(struct grouping){pool, observations});
+}
+
+bool observations_separate(struct pool *pool, struct observations *observations) {
+    const struct dataset *rows = observations->rows;
+    struct target_group *single = NEW(pool, rows->target_count, struct target_group);
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t g = 0; g < observations->group_count; g++) {
+        const struct target_group *group = &observations->groups[g];
+        for (int64_t k = 0; k < group->count; k++)
+            single[group->targets[k]] =
+                (struct target_group){1,
+                                      group->targets + k,
+                                      group->pattern,
+                                      group->weights,
+                                      group->averages + k,
+                                      group->values + k * rows->layout.count};
+    }
+    observations->groups = single;
+    observations->group_count = rows->target_count;
+    return true;
 }
 
 void observations_noise(const struct observations *observations, int64_t group, double shared,

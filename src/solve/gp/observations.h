@@ -14,6 +14,7 @@ enum prior_mean {
 struct target_group {
     int64_t count;
     int64_t *targets; /* which ones */
+    int64_t pattern;  /* the same for groups that miss the same rows */
     double *weights;  /* 0 where they are missing */
     double *averages; /* weighted; 0 for MEAN_ZERO */
     double *values;   /* less their averages, and 0 where missing */
@@ -22,7 +23,7 @@ struct target_group {
 struct observations {
     const struct dataset *rows;
     enum prior_mean mean;
-    int64_t group_count;
+    int64_t group_count, pattern_count;
     struct target_group *groups;
     double variance, least_variance, most_variance; /* of the values: mean and range over targets */
     double mean_weight;
@@ -31,6 +32,9 @@ struct observations {
 /* Collective. */
 bool observations_create(struct pool *pool, const struct dataset *rows, enum prior_mean mean,
                          struct observations *observations);
+
+/* Collective. Makes each target a group of its own, in the targets' order. */
+bool observations_separate(struct pool *pool, struct observations *observations);
 
 /* Not collective. Each row's noise variance: the shared one plus its own, over its weight. */
 void observations_noise(const struct observations *observations, int64_t group, double shared,

@@ -1,15 +1,16 @@
 #include "solve/gp/process.h"
 
 #include "core/collective.h"
+#include "linalg/factor/inverse.h"
+#include "linalg/pblas.h"
+#include "linalg/redistribute.h"
 
 #include <math.h>
 #include <string.h>
 
 /* A row that is left out becomes a row of the identity. */
-bool process_create(struct linear_operator *kernel, const double *noise, int64_t basis_count,
-                    const double *trend, const int64_t *lines, struct process *process) {
-    context *ctx = operator_context(kernel);
-    int64_t rows = operator_layout(kernel)->count;
+bool process_describe(context *ctx, int64_t rows, const double *noise, int64_t basis_count,
+                      const double *trend, struct process *process) {
     *process = (struct process){.pool = {.ctx = ctx}};
     double *present = NEW(&process->pool, rows, double);
     double *shift = NEW(&process->pool, rows, double);
@@ -31,9 +32,17 @@ bool process_create(struct linear_operator *kernel, const double *noise, int64_t
         for (int64_t i = 0; i < rows; i++)
             basis[i + k * rows] =
                 present[i] * (k == 0 ? 1 : trend[i + (k - 1) * rows] - process->centres[k - 1]);
-    process->system =
-        (struct linear_system){kernel, present, shift, basis_count, basis, .lines = lines};
+    process->system = (struct linear_system){.scale = present, shift, basis_count, basis};
     return true;
+}
+
+bool process_create(struct linear_operator *kernel, const double *noise, int64_t basis_count,
+                    const double *trend, const int64_t *lines, struct process *process) {
+    bool ok = process_describe(operator_context(kernel), operator_layout(kernel)->count, noise,
+                               basis_count, trend, process);
+    process->system.kernel = kernel;
+    process->system.lines = lines;
+    return ok;
 }
 
 void process_release(struct process *process) {
@@ -42,38 +51,45 @@ void process_release(struct process *process) {
     *process = (struct process){0};
 }
 
-/* Makes the columns in `lifted` orthonormal by one Cholesky QR, and keeps track of R. */
-static bool orthonormalise(struct process *process, int64_t rows, double *triangle) {
-    context *ctx = process->pool.ctx;
+/* By Cholesky QR. A second pass restores what forming the columns' products loses. */
+bool process_orthonormalise(const struct process *process, int64_t rows, double *columns,
+                            double *whitener, double *log_determinant) {
+    struct pool pool = {.ctx = process->pool.ctx};
     int64_t q = process->system.basis_count;
-    inner_products(ctx, rows, q, process->lifted, q, process->lifted, triangle);
-    if (any_across(ctx, !dense_cholesky(q, triangle, q)))
-        return fail_for(ctx, MERCER_ERROR_NUMERICAL,
-                        BECAUSE(REASON_DEPENDENT_BASIS, .count = (int64_t)process->rows));
-    dense_solve_triangular('R', 'T', rows, q, triangle, q, process->lifted, rows);
-    dense_solve_triangular('R', 'T', q, q, triangle, q, process->whitener, q);
+    double *triangle = NEW(&pool, q * q, double);
+    bool ok = agree(pool.ctx);
     for (int64_t k = 0; k < q; k++)
-        process->log_determinant += 2 * log(triangle[k * (q + 1)]);
-    return true;
+        whitener[k * (q + 1)] = 1;
+    for (int pass = 0; ok && q > 0 && pass < 2; pass++) {
+        inner_products(pool.ctx, rows, q, columns, q, columns, triangle);
+        if (any_across(pool.ctx, !dense_cholesky(q, triangle, q))) {
+            ok = fail_for(pool.ctx, MERCER_ERROR_NUMERICAL,
+                          BECAUSE(REASON_DEPENDENT_BASIS, .count = (int64_t)process->rows));
+            break;
+        }
+        dense_solve_triangular('R', 'T', rows, q, triangle, q, columns, rows);
+        dense_solve_triangular('R', 'T', q, q, triangle, q, whitener, q);
+        for (int64_t k = 0; k < q; k++)
+            *log_determinant += 2 * log(triangle[k * (q + 1)]);
+    }
+    pool_release(&pool);
+    return ok;
 }
 
-/* L^-1 H = Q R, and U = L^-T Q. A second QR restores what forming H^T A^-1 H loses. */
+/* L^-1 H = Q R, and U = L^-T Q. */
 static bool lift_basis(struct process *process) {
     const struct factor *factor = &process->factor;
     int64_t rows = factor->layout->count;
     int64_t q = process->system.basis_count;
-    double *triangle = NEW(&process->pool, q * q, double);
     process->whitener = NEW(&process->pool, q * q, double);
     process->lifted = NEW(&process->pool, rows * q, double);
     if (!agree(process->pool.ctx))
         return false;
-    for (int64_t k = 0; k < q; k++)
-        process->whitener[k * (q + 1)] = 1;
     memcpy(process->lifted, process->system.basis, (size_t)(rows * q) * sizeof(double));
-    return q == 0 ||
-           (factor->type->solve(factor, "N", q, process->lifted) &&
-            orthonormalise(process, rows, triangle) && orthonormalise(process, rows, triangle) &&
-            factor->type->solve(factor, "T", q, process->lifted));
+    return q == 0 || (factor->type->solve(factor, "N", q, process->lifted) &&
+                      process_orthonormalise(process, rows, process->lifted, process->whitener,
+                                             &process->log_determinant) &&
+                      factor->type->solve(factor, "T", q, process->lifted));
 }
 
 bool process_factor(struct process *process) {
@@ -91,4 +107,39 @@ double process_log_likelihood(const struct process *process, const double *value
     inner_products(process->pool.ctx, process->factor.layout->count, 1, values, 1, alpha, &misfit);
     double freedom = process->rows - (double)process->system.basis_count;
     return -0.5 * (misfit + process->log_determinant + freedom * log(2 * M_PI));
+}
+
+/* The coefficients have the covariance R^-1 R^-T, and the intercept is b_0 - sum c_k b_k. */
+void process_mean_errors(const struct process *process, const double *whitener, double *errors) {
+    int64_t q = process->system.basis_count;
+    memset(errors, 0, (size_t)q * sizeof *errors);
+    for (int64_t j = 0; j < q; j++) {
+        double intercept = whitener[j * q];
+        for (int64_t k = 1; k < q; k++) {
+            intercept -= process->centres[k - 1] * whitener[k + j * q];
+            errors[k] = hypot(errors[k], whitener[k + j * q]);
+        }
+        errors[0] = hypot(errors[0], intercept);
+    }
+}
+
+bool process_subtract_square(const struct process *process, const struct grid *grid, double weight,
+                             int64_t columns, const double *vectors) {
+    const struct layout *layout = process->factor.layout;
+    bool ok = true;
+    for (int64_t first = 0; ok && first < columns; first += UPDATE_COLUMNS) {
+        struct pool pool = {.ctx = grid->ctx};
+        struct matrix *part = matrix_create_full(&pool, grid, layout->total, layout->total,
+                                                 min64(UPDATE_COLUMNS, columns - first));
+        ok = part && matrix_from_rows(part, layout, vectors + first * layout->count);
+        if (ok)
+            matrix_square('N', -weight, part, 1, process->factor.lower);
+        pool_release(&pool);
+    }
+    return ok;
+}
+
+bool process_finish_precision(const struct process *process, const struct grid *grid) {
+    return inverse_from_inverted_factor(process->factor.lower) &&
+           process_subtract_square(process, grid, 1, process->system.basis_count, process->lifted);
 }

@@ -28,6 +28,10 @@ struct process {
 bool process_create(struct linear_operator *kernel, const double *noise, int64_t basis_count,
                     const double *trend, const int64_t *lines, struct process *process);
 
+/* The same for so many rows of this rank, without a kernel: only the rows and H are of use. */
+bool process_describe(context *ctx, int64_t rows, const double *noise, int64_t basis_count,
+                      const double *trend, struct process *process);
+
 bool process_factor(struct process *process);
 
 void process_release(struct process *process);
@@ -35,5 +39,21 @@ void process_release(struct process *process);
 /* Of one column of values, given its solution alpha = P y and the factor. */
 double process_log_likelihood(const struct process *process, const double *values,
                               const double *alpha);
+
+/* Overwrites q whitened columns of H with their Q, writes R^-1 over zeros, and adds log det R^T R.
+ */
+bool process_orthonormalise(const struct process *process, int64_t rows, double *columns,
+                            double *whitener, double *log_determinant);
+
+/* Not collective. The standard errors of the intercept and the slopes, given R^-1. */
+void process_mean_errors(const struct process *process, const double *whitener, double *errors);
+
+/* Once the factor's inverse_diagonal() has run, leaves the lower triangle of P in its matrix. */
+bool process_finish_precision(const struct process *process, const struct grid *grid);
+
+/* That triangle -= weight V V^T, so many columns at a time. */
+enum { UPDATE_COLUMNS = 1024 };
+bool process_subtract_square(const struct process *process, const struct grid *grid, double weight,
+                             int64_t columns, const double *vectors);
 
 #endif

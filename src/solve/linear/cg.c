@@ -26,7 +26,7 @@ struct iteration {
     int64_t count;                /* of directions */
     double *directions, *images;  /* P with P^T A P = I, and A P */
     double *fresh, *fresh_images; /* the next ones, before they are made orthonormal */
-    double small[CG_BLOCK * CG_BLOCK];
+    double small[2 * CG_BLOCK * CG_BLOCK];
     bool indefinite;
 
     struct stage *stage;
@@ -37,35 +37,46 @@ double cg_workspace_bytes(int64_t rows, int64_t columns) {
     return 4.0 * (double)rows * (double)min64(columns, CG_BLOCK) * sizeof(double);
 }
 
-/* Overwrites the m x m Gram matrix G with T such that T^T G T = I. Returns its number of columns,
- * or -1 if G is not positive semidefinite. */
-static int64_t whiten(context *ctx, int64_t m, double *gram) {
+/* Finds T such that T^T G T = I, by Gram-Schmidt in the inner product of the m x m Gram matrix G,
+ * the longest remainder first. Returns T's number of columns, or -1 if G is not positive
+ * semidefinite. It calls no library, so all ranks round alike, whatever their processors. */
+static int64_t whiten(int64_t m, double *gram, double *t) {
     double scales[CG_BLOCK];
-    double values[CG_BLOCK];
+    double left[CG_BLOCK * CG_BLOCK] = {0}; /* what remains of each vector, in terms of all */
     for (int64_t j = 0; j < m; j++) {
-        if (!(gram[j + j * m] >= 0))
+        if (!(gram[j + j * m] >= 0) || isinf(gram[j + j * m]))
             return -1;
-        scales[j] = gram[j + j * m] > 0 ? 1 / sqrt(gram[j + j * m]) : 0;
+        left[j + j * m] = scales[j] = gram[j + j * m] > 0 ? 1 / sqrt(gram[j + j * m]) : 0;
     }
     for (int64_t j = 0; j < m; j++)
-        for (int64_t i = 0; i < m; i++)
-            gram[i + j * m] *= scales[i] * scales[j];
-    if (!dense_eigen(ctx, m, gram, values) || values[0] < -1e-3)
-        return -1;
-    int64_t kept = 0;
-    for (int64_t j = 0; j < m; j++) {
-        if (values[j] <= 1e-12 * values[m - 1])
-            continue;
-        for (int64_t i = 0; i < m; i++)
-            gram[i + kept * m] = gram[i + j * m] * scales[i] / sqrt(values[j]);
-        kept++;
+        for (int64_t i = j; i < m; i++)
+            gram[i + j * m] = gram[j + i * m] = gram[i + j * m] * scales[i] * scales[j];
+    for (int64_t kept = 0;; kept++) {
+        int64_t best = 0;
+        for (int64_t j = 0; j < m; j++) {
+            if (!(gram[j + j * m] > -1e-3))
+                return -1;
+            best = gram[j + j * m] > gram[best + best * m] ? j : best;
+        }
+        if (kept == m || gram[best + best * m] <= 1e-11)
+            return kept;
+        double along[CG_BLOCK];
+        double norm = sqrt(gram[best + best * m]);
+        for (int64_t i = 0; i < m; i++) {
+            t[i + kept * m] = left[i + best * m] / norm;
+            along[i] = gram[i + best * m] / norm;
+        }
+        for (int64_t j = 0; j < m; j++)
+            for (int64_t i = 0; i < m; i++) {
+                left[i + j * m] -= along[j] * t[i + kept * m];
+                gram[i + j * m] -= along[i] * along[j];
+            }
     }
-    return kept;
 }
 
+/* The fresh directions, conjugate to the last, and their images. */
 static bool next_directions(struct iteration *it) {
     const struct cg_problem *problem = it->problem;
-    context *ctx = it->ctx;
     int64_t n = it->layout->count;
     int64_t m = it->columns;
     if (!problem->preconditioner)
@@ -73,39 +84,50 @@ static bool next_directions(struct iteration *it) {
     else if (!operator_apply(problem->preconditioner, EXACT, m, it->r, it->fresh))
         return false;
     if (it->count > 0) {
-        inner_products(ctx, n, it->count, it->images, m, it->fresh, it->small);
+        inner_products(it->ctx, n, it->count, it->images, m, it->fresh, it->small);
         dense_multiply("NN", n, m, it->count, -1, it->directions, n, it->small, it->count, 1,
                        it->fresh, n);
     }
-    if (!operator_apply(problem->a, AS_STORED, m, it->fresh, it->fresh_images))
-        return false;
-    inner_products(ctx, n, m, it->fresh, m, it->fresh_images, it->small);
-    it->count = ctx->rank == 0 ? whiten(ctx, m, it->small) : 0;
-    broadcast(ctx, &it->count, sizeof it->count, 0);
-    broadcast(ctx, it->small, m * m * (int64_t)sizeof *it->small, 0);
-    it->indefinite = it->count <= 0;
-    it->count = max64(it->count, 0);
-    dense_multiply("NN", n, it->count, m, 1, it->fresh, n, it->small, m, 0, it->directions, n);
-    dense_multiply("NN", n, it->count, m, 1, it->fresh_images, n, it->small, m, 0, it->images, n);
-    return agree(ctx);
+    return operator_apply(problem->a, AS_STORED, m, it->fresh, it->fresh_images);
 }
 
+/* One sum gives both the directions' Gram matrix and the residuals' parts along them. */
 static void advance(struct iteration *it) {
     int64_t n = it->layout->count;
-    inner_products(it->ctx, n, it->count, it->directions, it->columns, it->r, it->small);
-    dense_multiply("NN", n, it->columns, it->count, 1, it->directions, n, it->small, it->count, 1,
-                   it->x, n);
-    dense_multiply("NN", n, it->columns, it->count, -1, it->images, n, it->small, it->count, 1,
-                   it->r, n);
+    int64_t m = it->columns;
+    double *along = it->small + m * m;
+    double t[CG_BLOCK * CG_BLOCK];
+    double steps[CG_BLOCK * CG_BLOCK];
+    memset(it->small, 0, sizeof it->small);
+    dense_multiply("TN", m, m, n, 1, it->fresh, n, it->fresh_images, n, 1, it->small, m);
+    dense_multiply("TN", m, m, n, 1, it->fresh, n, it->r, n, 1, along, m);
+    sum_across(it->ctx, it->small, 2 * m * m);
+    int64_t count = it->count = max64(whiten(m, it->small, t), 0);
+    it->indefinite = count == 0;
+    dense_multiply("NN", n, count, m, 1, it->fresh, n, t, m, 0, it->directions, n);
+    dense_multiply("NN", n, count, m, 1, it->fresh_images, n, t, m, 0, it->images, n);
+    dense_multiply("TN", count, m, m, 1, t, m, along, m, 0, steps, count);
+    dense_multiply("NN", n, m, count, 1, it->directions, n, steps, count, 1, it->x, n);
+    dense_multiply("NN", n, m, count, -1, it->images, n, steps, count, 1, it->r, n);
+}
+
+/* One sum gives the largest residual, and whether any rank has an error or is asked to stop. */
+static double take_stock(const struct iteration *it, bool *calm) {
+    int64_t n = it->layout->count;
+    double sums[CG_BLOCK + 1] = {it->ctx->status != MERCER_OK || it->ctx->stop_requested};
+    for (int64_t j = 0; j < it->columns; j++)
+        for (int64_t i = j * n; i < (j + 1) * n; i++)
+            sums[1 + j] += it->r[i] * it->r[i];
+    sum_across(it->ctx, sums, 1 + it->columns);
+    *calm = sums[0] == 0;
+    double largest = 0;
+    for (int64_t j = 1; j <= it->columns; j++)
+        largest = isnan(sums[j]) ? INFINITY : fmax(largest, sqrt(sums[j]));
+    return largest;
 }
 
 static double largest_residual(const struct iteration *it) {
-    double norms[CG_BLOCK];
-    double largest = 0;
-    column_norms(it->ctx, it->layout->count, it->columns, it->r, norms);
-    for (int64_t j = 0; j < it->columns; j++)
-        largest = isnan(norms[j]) ? INFINITY : fmax(largest, norms[j]);
-    return largest;
+    return take_stock(it, &(bool){false});
 }
 
 static bool find_residual(const struct iteration *it) {
@@ -115,11 +137,15 @@ static bool find_residual(const struct iteration *it) {
     return ok;
 }
 
-/* Would the recent rate, with half as much again for speeding up, miss the limit? */
-static bool hopeless(const struct cg_problem *problem, int64_t step, double best, double earlier) {
-    double rate = log(earlier / best) / RATE_WINDOW;
+/* By the recent rate. Early on, it is allowed half as much again for speeding up. */
+static bool too_slow(const struct cg_problem *problem, int64_t step, double best, double earlier) {
+    double rate = step > RATE_WINDOW ? log(earlier / best) / RATE_WINDOW : 0;
+    double left = log(best / problem->tolerance);
+    int64_t limit = problem->most + problem->overtime;
+    if (step >= problem->most)
+        return step >= limit || !(left <= rate * (double)(limit - step));
     return problem->give_up_early && step >= (int64_t)2 * RATE_WINDOW &&
-           log(best / problem->tolerance) > 1.5 * rate * (double)problem->most;
+           left > 1.5 * rate * (double)problem->most;
 }
 
 static void offer(const struct iteration *it, int64_t iterations, double residual) {
@@ -173,19 +199,25 @@ static bool iterate(struct iteration *it, struct cg_outcome *outcome) {
     double history[RATE_WINDOW] = {0};
     int setbacks = 0;
     for (int64_t step = 1;; step++) {
-        if (!next_directions(it))
+        it->ctx->repeating = step > 1;
+        bool ok = next_directions(it);
+        it->ctx->repeating = false;
+        if (!ok)
             return false;
-        if (!it->indefinite)
-            advance(it);
-        double estimate = largest_residual(it);
+        advance(it);
+        bool calm = true;
+        double estimate = take_stock(it, &calm);
+        if (!calm && !agree(it->ctx))
+            return false;
         best = fmin(best, estimate);
-        bool slow =
-            step >= problem->most || hopeless(problem, step, best, history[step % RATE_WINDOW]);
+        bool slow = too_slow(problem, step, best, history[step % RATE_WINDOW]);
         history[step % RATE_WINDOW] = best;
         outcome->iterations = it->earlier + step;
         offer(it, outcome->iterations, estimate);
-        if (!progress_step(it->ctx, "iterating",
-                           log(best / start) / log(problem->tolerance / start)))
+        double done = log(best / start) / log(problem->tolerance / start);
+        if (calm && !it->ctx->checkpoint)
+            progress(it->ctx, "iterating", done);
+        else if (!progress_step(it->ctx, "iterating", done))
             return false;
         if (!slow && !it->indefinite &&
             estimate > fmax(0.9 * problem->tolerance, problem->trust * outcome->residual))

@@ -16,6 +16,7 @@ struct cg_problem {
     double tolerance;
     double trust;       /* check the true residual each time it should have fallen by this factor */
     int64_t most;       /* iterations */
+    int64_t overtime;   /* more of them, for as long as the rate shows that they will do */
     bool give_up_early; /* as soon as the rate shows that `most` will not do */
     bool checkpointed;
 };

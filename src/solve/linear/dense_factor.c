@@ -1,9 +1,9 @@
 /* Cholesky factors of the assembled matrix, in either precision. */
 #include "core/collective.h"
 #include "core/memory.h"
-#include "linalg/cholesky.h"
 #include "linalg/entries.h"
-#include "linalg/inverse.h"
+#include "linalg/factor/cholesky.h"
+#include "linalg/factor/inverse.h"
 #include "operator/wrappers.h"
 #include "solve/linear/factor.h"
 
@@ -13,11 +13,9 @@
 
 static bool create_matrix(struct factor *factor, const struct linear_operator *kernel,
                           enum precision precision) {
-    int64_t n = factor->layout->total;
-    if (memory_require_for(
-            factor->pool.ctx, factor->type->estimate(operator_placement(kernel), n).bytes,
-            BECAUSE(REASON_MEMORY_FACTOR, .solver = precision == DOUBLE ? "double" : "single",
-                    .count = n)))
+    struct estimate estimate =
+        factor->type->estimate(operator_placement(kernel), factor->layout->total);
+    if (memory_require_for(factor->pool.ctx, estimate.bytes, estimate.refusal))
         factor->lower = operator_matrix(&factor->pool, kernel, precision, STORE_LOWER);
     return factor->lower != NULL;
 }
@@ -78,6 +76,15 @@ static bool find_twin(struct pool *pool, struct linear_operator *kernel, int64_t
     return true;
 }
 
+/* Collective. The heaviest weight's power of ten, or 0 if that is too small to be at fault. */
+static int64_t weight_decades(const struct linear_system *system) {
+    double heaviest = 1;
+    for (int64_t i = 0; system->scale && i < operator_layout(system->kernel)->count; i++)
+        heaviest = fmax(heaviest, system->scale[i] * system->scale[i]);
+    heaviest = largest_across(operator_context(system->kernel), fmin(heaviest, DBL_MAX));
+    return heaviest < 1e4 ? 0 : llround(log10(heaviest));
+}
+
 static bool refuse_indefinite(struct pool *pool, const struct linear_system *system,
                               const struct conditioning *conditioning, int64_t row) {
     int64_t twin = 0;
@@ -90,6 +97,7 @@ static bool refuse_indefinite(struct pool *pool, const struct linear_system *sys
                                                                   : REASON_DEPENDENT_ROW,
         .lines = {line_of(system, row)},
         .value = pow(10, ceil(log10(fmax(enough, 10 * conditioning->smallest_shift)) - 1e-9))};
+    reason.count = weight_decades(system);
     if (twin != INT64_MAX) {
         reason.code = REASON_REPEATED_ROWS;
         reason.lines[1] = line_of(system, twin);
@@ -125,12 +133,19 @@ static bool build_single(struct factor *factor, const struct linear_system *syst
     return ok;
 }
 
+static struct estimate estimate_as(struct placement place, int64_t n, enum precision precision) {
+    struct estimate estimate = cholesky_estimate(place, n, precision);
+    estimate.refusal = BECAUSE(REASON_MEMORY_FACTOR,
+                               .solver = precision == DOUBLE ? "double" : "single", .count = n);
+    return estimate;
+}
+
 static struct estimate estimate_double(struct placement place, int64_t n) {
-    return cholesky_estimate(place, n, DOUBLE);
+    return estimate_as(place, n, DOUBLE);
 }
 
 static struct estimate estimate_single(struct placement place, int64_t n) {
-    return cholesky_estimate(place, n, SINGLE);
+    return estimate_as(place, n, SINGLE);
 }
 
 static bool solve(const struct factor *factor, const char *ops, int64_t columns, double *values) {

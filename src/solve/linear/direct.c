@@ -7,13 +7,16 @@
 
 enum { MOST_REFINEMENTS = 300, USUAL_REFINEMENTS = 4 };
 
-/* The most of a triangle is at the first or the last rank of the first grid column. */
+/* The most of a triangle is at the first or the last rank of the first grid column. The whole
+ * square takes addresses. */
 static bool fits(const struct linear_problem *problem, const struct factor_type *type) {
     struct placement first = grid_first(problem->place);
     struct placement last = first;
     last.row = last.rows - 1;
-    return fmax(type->estimate(first, problem->traits.order).bytes,
-                type->estimate(last, problem->traits.order).bytes) <= problem->memory;
+    struct estimate estimate = type->estimate(first, problem->traits.order);
+    double bytes = fmax(estimate.bytes, type->estimate(last, problem->traits.order).bytes);
+    return !estimate.unindexable && bytes <= problem->memory &&
+           2 * bytes + estimate.spare <= problem->addresses;
 }
 
 static double factor_cost(const struct linear_problem *problem, enum precision precision) {

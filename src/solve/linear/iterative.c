@@ -5,22 +5,13 @@
 #include "kernel/cross.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
-#include "solve/linear/preconditioner.h"
+#include "solve/linear/preconditioner/iteration_cost.h"
+#include "solve/linear/preconditioner/preconditioner.h"
 
 #include <math.h>
+#include <stdio.h>
 
 enum { MOST_ITERATIONS = 5000, GUESSED_ITERATIONS = 100 };
-
-static const struct preconditioner_type *const preconditioners[] = {&low_rank_preconditioner};
-
-static const struct preconditioner_type *most_promising(const struct linear_problem *problem) {
-    const struct preconditioner_type *best = preconditioners[0];
-    for (int64_t i = 1; problem->conditioning && i < COUNT_OF(preconditioners); i++)
-        best = preconditioners[i]->least_cost(problem) < best->least_cost(problem)
-                   ? preconditioners[i]
-                   : best;
-    return best;
-}
 
 static const char *objection(const struct linear_problem *problem, double fallback_cost) {
     const struct conditioning *c = problem->conditioning;
@@ -29,7 +20,7 @@ static const char *objection(const struct linear_problem *problem, double fallba
     if (problem->traits.may_be_indefinite && !problem->traits.tabulated)
         return "only a factorisation shows whether this kernel is positive definite";
     if (!c || (iteration_attainable(problem, c->likely_floor) &&
-               most_promising(problem)->least_cost(problem) <
+               preconditioner_least_cost(problem) <
                    (iteration_attainable(problem, c->smallest_shift) ? SURE_SHARE : RISKED_SHARE) *
                        fallback_cost))
         return NULL;
@@ -47,89 +38,121 @@ static struct bid bid(const struct linear_problem *problem, double fallback_cost
 static struct estimate estimate(const struct linear_problem *problem,
                                 const struct linear_choice *seen) {
     int64_t n = problem->traits.order;
-    const struct preconditioner_type *type = seen ? seen->preconditioner : most_promising(problem);
-    struct iteration_plan largest = type->largest(problem, n / 4);
-    struct linear_choice choice = seen ? *seen
-                                       : (struct linear_choice){.storage = DOUBLE,
-                                                                .precision = largest.precision,
-                                                                .rank = largest.rank,
-                                                                .iterations = GUESSED_ITERATIONS};
-    struct estimate building = type->estimate(problem, choice.rank, choice.precision);
-    struct estimate whole =
-        gram_estimate(problem->place, n, choice.storage, problem->memory - building.bytes,
-                      choice.iterations, problem->columns);
-    whole.bytes += building.bytes;
-    whole.work = work_plus(whole.work, 1, building.work);
-    whole.work.entries += 2 * problem_triangle(problem); /* the checks */
+    struct linear_choice choice =
+        seen ? *seen
+             : (struct linear_choice){.size = preconditioner_largest(problem, n / 4),
+                                      .precision = DOUBLE,
+
+                                      .iterations = GUESSED_ITERATIONS};
+    bool stores = iteration_stores(problem, choice.precision, choice.iterations);
+    struct footprint footprint = preconditioner_footprint(problem, &choice.size);
+    struct estimate whole = gram_estimate(problem->place, n, choice.precision,
+                                          stores ? problem->memory - footprint.kept : 0,
+                                          choice.iterations, problem->columns);
+    if (seen && seen->precision == SINGLE && (whole.cramped || !stores))
+        whole.work.entries *= problem->traits.single_entry_cost / problem->traits.entry_cost;
+    whole.bytes = fmax(whole.bytes + footprint.kept, footprint.peak);
+    whole.cramped = whole.cramped && stores;
+    whole.work =
+        work_plus(whole.work, 1, preconditioner_work(problem, &choice.size, choice.iterations));
     whole.assumes = seen ? "the iterations that the spectrum suggests" : "100 iterations";
     whole.bound = !seen;
+    whole.saved = (double)n * (double)problem->columns * sizeof(double);
     return whole;
 }
 
 /* Tiles that an earlier solve stored are kept if they suit this one. */
-static bool store_tiles(struct linear_run *run, enum precision precision) {
+static bool store_tiles(struct linear_run *run, enum precision precision, bool any) {
     struct linear_operator *kernel = run->system->kernel;
-    if (!any_across(run->ctx, operator_stored(kernel).precision != precision))
+    struct stored_tiles stored = operator_stored(kernel);
+    if (!any_across(run->ctx, stored.precision != precision || (any && stored.share == 0)))
         return true;
     operator_forget(kernel);
     double workspace =
         saddle_point_bytes(run->problem.place, run->problem.traits.order, run->problem.columns);
-    return operator_store(kernel, precision, memory_available(run->ctx) - workspace);
+    return operator_store(kernel, precision, any ? memory_available(run->ctx) - workspace : 0);
 }
 
 static void tell(const struct linear_run *run, const struct linear_choice *choice) {
     context *ctx = run->ctx;
     double stored = total_across(ctx, operator_stored(run->system->kernel).share) / ctx->ranks;
+    const struct preconditioner_size *size = &choice->size;
+    char neighbors[64] = "";
+    if (size->pattern.neighbors > 0)
+        snprintf(neighbors, sizeof neighbors, " and %lld neighbours a %s",
+                 (long long)size->pattern.neighbors, size->pattern.block > 1 ? "block" : "row");
     note(ctx,
-         "solver: cg, expecting about %.0f iterations with a preconditioner of rank %lld; "
+         "solver: cg, expecting about %.0f iterations with a preconditioner of rank %lld%s; "
          "%.0f%% of K is stored, in %s precision",
-         choice->iterations, (long long)choice->rank, 100 * stored,
-         choice->storage == SINGLE ? "single" : "double");
-    report_integer(ctx, "preconditioner_rank", choice->rank);
+         choice->iterations, (long long)size->rank, neighbors, 100 * stored,
+         choice->precision == SINGLE ? "single" : "double");
+    report_text(ctx, "preconditioner", preconditioner_name(choice->preconditioner));
+    report_integer(ctx, "preconditioner_rank", size->rank);
+    report_integer(ctx, "preconditioner_neighbors", size->pattern.neighbors);
     report_number(ctx, "stored_share", stored);
+}
+
+/* A true residual that differs much from the estimate costs the directions, so it is found before
+ * rounding has come that close. Stored tiles have less of it. */
+static double trust(const struct conditioning *c, enum precision precision, bool stored) {
+    if (precision == DOUBLE)
+        return 0;
+    return single_precision_noise(c) < (stored ? 1e-3 : 1e-4) * c->likely_floor ? 1e-4 : 2e-3;
 }
 
 static bool iterate(struct linear_run *run, const struct linear_choice *choice,
                     struct attempt attempt, double affordable, double fallback_cost) {
-    if (!store_tiles(run, choice->storage))
+    bool stores = any_across(
+        run->ctx, iteration_stores(&run->problem, choice->precision, choice->iterations));
+    attempt.trust = trust(run->problem.conditioning, choice->precision, stores);
+    broadcast(run->ctx, &attempt.trust, sizeof attempt.trust, 0);
+    if (!store_tiles(run, choice->precision, stores))
         return false;
     if (!run->settings->quiet)
         tell(run, choice);
     run->excuse = "iterating did not reach the tolerance in time";
     if (!linear_attempt(run, attempt, MOST_ITERATIONS, affordable))
         return false;
-    if (choice->storage == DOUBLE || isfinite(fallback_cost) || run->end == CG_CONVERGED ||
+    if (choice->precision == DOUBLE || isfinite(fallback_cost) || run->end == CG_CONVERGED ||
         run->end == CG_TOO_SLOW)
         return true;
     if (!run->settings->quiet)
         note(run->ctx,
              "solver: no convergence with K in single precision; starting again in double");
-    return store_tiles(run, DOUBLE) && linear_attempt(run, attempt, MOST_ITERATIONS, INFINITY);
+    attempt.trust = 0;
+    return store_tiles(run, DOUBLE, stores) &&
+           linear_attempt(run, attempt, MOST_ITERATIONS, INFINITY);
 }
 
-/* Returns the preconditioner's state, or NULL on failure. */
-static void *prepare(struct pool *pool, struct linear_run *run, double fallback_cost,
-                     struct linear_choice *choice, struct iteration_plan *plan) {
+/* NULL on failure. */
+static struct pivoted_cholesky *prepare(struct pool *pool, struct linear_run *run,
+                                        double fallback_cost, struct linear_choice *choice,
+                                        struct iteration_plan *plan) {
     const struct linear_problem *problem = &run->problem;
-    const struct preconditioner_type *type = most_promising(problem);
+    *plan = (struct iteration_plan){0};
+    if (problem->preconditioner && problem->preconditioner->needs_nearness &&
+        problem->traits.dimensions == 0) {
+        fail_for(run->ctx, MERCER_ERROR_USAGE, BECAUSE(REASON_NO_NEARNESS));
+        return NULL;
+    }
     /* The plan counts an earlier solve's tiles as free memory, and may grow into it. */
-    struct iteration_plan largest = type->largest(problem, problem->traits.order);
+    struct preconditioner_size largest = preconditioner_largest(problem, problem->traits.order);
+    largest.precision = DOUBLE;
     if (!memory_fits(run->ctx,
                      saddle_point_bytes(problem->place, problem->traits.order, problem->columns) +
-                         type->estimate(problem, largest.rank, DOUBLE).bytes))
+                         preconditioner_footprint(problem, &largest).peak))
         operator_forget(run->system->kernel);
-    *plan = (struct iteration_plan){0};
-    void *state = type->choose(pool, run->system, problem, fallback_cost, plan);
+    struct pivoted_cholesky *factor =
+        preconditioner_choose(pool, run->system, problem, fallback_cost, plan);
     *choice = (struct linear_choice){plan->worthwhile ? choice->solver : NULL,
-                                     type,
-                                     iteration_storage(problem),
-                                     plan->precision,
-                                     plan->rank,
+                                     preconditioners[plan->type], plan->size,
+                                     iteration_precision(problem),
+
                                      plan->iterations};
-    broadcast(run->ctx, &choice->storage, sizeof choice->storage, 0);
+    broadcast(run->ctx, &choice->precision, sizeof choice->precision, 0);
     run->end = CG_TOO_SLOW;
     run->excuse = "the spectrum falls too slowly for iterating to pay";
-    return state;
+    return factor;
 }
 
 static bool foresee(struct linear_run *run, double fallback_cost, struct linear_choice *choice) {
@@ -140,18 +163,27 @@ static bool foresee(struct linear_run *run, double fallback_cost, struct linear_
     return ok;
 }
 
+/* For what the preconditioner needs beyond L, which it has. Stored tiles give way. */
+static bool make_room(struct linear_run *run, const struct preconditioner_size *size) {
+    int64_t rows = grid_share(run->problem.place, run->problem.traits.order);
+    double bytes = preconditioner_footprint(&run->problem, size).peak -
+                   pivoted_cholesky_bytes(rows, size->rank, size->precision);
+    if (size->pattern.neighbors == 0 || memory_fits(run->ctx, bytes))
+        return true;
+    operator_forget(run->system->kernel);
+    return memory_require_for(run->ctx, bytes, BECAUSE(REASON_MEMORY_ITERATION));
+}
+
 static bool solve(struct linear_run *run, double fallback_cost) {
     struct pool pool = {.ctx = run->ctx};
     struct linear_choice choice = {0};
     struct iteration_plan plan;
-    void *state = prepare(&pool, run, fallback_cost, &choice, &plan);
-    bool ok = state != NULL;
+    struct pivoted_cholesky *factor = prepare(&pool, run, fallback_cost, &choice, &plan);
+    bool ok = factor != NULL;
     if (ok && plan.worthwhile) {
-        struct attempt attempt = {
-            .inverse = operator_from_product(&pool, operator_layout(run->system->kernel),
-                                             choice.preconditioner->apply, state),
-            .accuracy = AS_STORED};
-        ok = attempt.inverse && choice.preconditioner->finish(state) &&
+        struct attempt attempt = {.accuracy = AS_STORED};
+        ok = make_room(run, &plan.size) &&
+             (attempt.inverse = woodbury_create(factor, plan.size.pattern)) != NULL &&
              iterate(run, &choice, attempt, plan.affordable, fallback_cost);
     }
     pool_release(&pool);

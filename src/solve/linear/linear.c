@@ -3,8 +3,8 @@
 #include "core/collective.h"
 #include "core/memory.h"
 #include "core/progress.h"
-#include "solve/linear/conditional_variance.h"
 #include "solve/linear/factor.h"
+#include "solve/linear/preconditioner/conditional_variance.h"
 #include "solve/linear/resume.h"
 
 #include <math.h>
@@ -45,10 +45,17 @@ struct linear_order linear_choose(const struct linear_problem *problem,
 }
 
 struct linear_problem linear_problem(struct operator_traits traits, struct placement place,
-                                     double room, double tolerance, int64_t columns) {
-    return (struct linear_problem){traits, place, columns, tolerance,
+                                     double room, const struct linear_settings *settings,
+                                     int64_t columns) {
+    return (struct linear_problem){traits,
+                                   place,
+                                   columns,
+                                   settings->tolerance,
                                    .memory =
-                                       room - saddle_point_bytes(place, traits.order, columns)};
+                                       room - saddle_point_bytes(place, traits.order, columns),
+                                   .addresses = INFINITY,
+                                   .preconditioner = settings->preconditioner,
+                                   .repeated = settings->quiet};
 }
 
 /* Measures the system, and orders the solvers. Tiles that an earlier solve stored count as free. */
@@ -63,11 +70,11 @@ static bool survey(struct pool *pool, struct linear_run *run, int64_t columns,
         !memory_require_for(run->ctx, saddle_point_bytes(place, n, columns),
                             BECAUSE(REASON_MEMORY_ITERATION)))
         return false;
-    double room =
-        memory_available(run->ctx) - largest_across(run->ctx, -operator_stored(kernel).bytes);
-    run->problem =
-        linear_problem(operator_traits(kernel), place, room, run->settings->tolerance, columns);
+    double stored = -largest_across(run->ctx, -operator_stored(kernel).bytes);
+    double room = memory_available(run->ctx) + stored;
+    run->problem = linear_problem(operator_traits(kernel), place, room, run->settings, columns);
     run->problem.conditioning = c;
+    run->problem.addresses = memory_mappable(run->ctx) + stored - (room - run->problem.memory);
     double share = 0;
     if ((asked ? !asked->factors : n > SMALL_ORDER) && !conditional_variance_share(kernel, &share))
         return false;

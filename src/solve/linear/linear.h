@@ -32,7 +32,8 @@ struct linear_order linear_choose(const struct linear_problem *problem,
 
 /* The problem of a rank that has `room` bytes, without its conditioning. */
 struct linear_problem linear_problem(struct operator_traits traits, struct placement place,
-                                     double room, double tolerance, int64_t columns);
+                                     double room, const struct linear_settings *settings,
+                                     int64_t columns);
 
 /* Collective. */
 bool linear_solve(const struct linear_system *system, const struct linear_settings *settings,

@@ -99,13 +99,14 @@ static bool solve_block(struct solving *s, int64_t columns, double *x, struct cg
             s->r[i] = s->y[i] - s->r[i];
         return ok;
     }
-    bool rounded = attempt->accuracy == AS_STORED && operator_stored(s->scaled).precision == SINGLE;
+
     struct cg_problem problem = {.a = s->projected,
                                  .preconditioner = s->inverse,
                                  .b = s->y,
                                  .tolerance = attempt->tolerance,
-                                 .trust = rounded ? 1e-4 : 1e-12,
+                                 .trust = fmax(attempt->trust, 1e-12),
                                  .most = attempt->most,
+                                 .overtime = attempt->overtime,
                                  .give_up_early = attempt->give_up_early,
                                  .checkpointed = true};
     return cg_solve(&problem, columns, x, s->r, outcome);

@@ -10,8 +10,9 @@ struct attempt {
     struct linear_operator *inverse; /* NULL, with `exact`, checks the solution's present x */
     bool exact;                      /* one application is the answer */
     enum accuracy accuracy;          /* of the products between checks */
+    double trust;                    /* as in cg.h; 0 where those are exact */
     double tolerance;
-    int64_t most; /* iterations for each block of columns */
+    int64_t most, overtime; /* iterations for each block of columns, as in cg.h */
     bool give_up_early;
 };
 

@@ -6,6 +6,7 @@
 #define MERCER_SOLVE_LINEAR_SOLVER_H
 
 #include "core/estimate.h"
+#include "kernel/neighbors/conditioning.h"
 #include "solve/linear/saddle_point.h"
 
 #include <math.h>
@@ -23,7 +24,10 @@ struct linear_problem {
     int64_t columns;
     double tolerance;
     double memory;                           /* bytes that each rank may use */
+    double addresses;                        /* that it may map, touched or not */
     const struct conditioning *conditioning; /* NULL in a plan that has not seen the entries */
+    const struct preconditioner_type *preconditioner; /* the one asked for, or NULL */
+    bool repeated;                                    /* more systems in this kernel will follow */
 };
 
 struct bid {
@@ -32,13 +36,19 @@ struct bid {
     const char *objection; /* why it should not be tried ahead of the earlier rows, or NULL */
 };
 
+struct preconditioner_size {
+    enum precision precision;
+    int64_t rank;
+    struct pattern pattern;
+};
+
 /* The solver that a look at the system led to, and what an iterative one settled on. */
 struct linear_choice {
     const struct linear_solver *solver;
     const struct preconditioner_type *preconditioner;
-    enum precision storage, precision; /* of K's tiles, and of the preconditioner */
-    int64_t rank;
-    double iterations; /* expected */
+    struct preconditioner_size size;
+    enum precision precision; /* of K's tiles */
+    double iterations;        /* expected */
 };
 
 /* One call of linear_solve(). */
@@ -80,6 +90,7 @@ static inline bool linear_attempt(struct linear_run *run, struct attempt attempt
     attempt.tolerance = run->settings->tolerance;
     attempt.give_up_early = isfinite(affordable);
     attempt.most = (int64_t)fmin((double)most, fmax(affordable, 4));
+    attempt.overtime = min64(attempt.most, most - attempt.most);
     return attempt.inverse && saddle_point_solve(run->system, &attempt, run->problem.columns,
                                                  run->y, run->solution, &run->end);
 }

@@ -24,9 +24,10 @@ struct linear_system {
 
 struct linear_settings {
     const struct linear_solver *solver; /* NULL leaves the choice to linear_choose() */
+    const struct preconditioner_type *preconditioner; /* NULL leaves it to the solver */
     double tolerance;
     int64_t max_iterations; /* 0 leaves it to the solver */
-    bool quiet;             /* no notes or warnings: for inner solves */
+    bool quiet;             /* one of many inner solves, so no notes or warnings */
 };
 
 struct linear_effort {

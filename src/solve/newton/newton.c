@@ -154,6 +154,19 @@ static double offset_rounding(const struct newton *s) {
     return 16 * DBL_EPSILON * fabs(s->offsets[0]) * norm;
 }
 
+/* The way to a warm start is a step like any other, so a poor one is cut short. */
+static bool head_for_start(struct newton *s, struct descent *d) {
+    const struct newton_problem *problem = s->problem;
+    memcpy(s->step, problem->start_coefficients, (size_t)(s->rows * s->width) * sizeof *s->step);
+    for (int64_t c = 0; c < s->width; c++)
+        s->step_offsets[c] = problem->start_offsets[c] - s->level - s->offsets[c];
+    if (!newton_apply(s, s->step, s->step_images))
+        return false;
+    d->best_gradient = s->gradient_norm;
+    advance(s, d, choose_length(s, d));
+    return agree(s->ctx);
+}
+
 /* K a is updated step by step, which hides its rounding; so the answer is checked afresh. */
 static bool minimise(struct newton *s, struct descent *d) {
     settle(s, d);
@@ -164,6 +177,8 @@ static bool minimise(struct newton *s, struct descent *d) {
     if (!isfinite(d->here.objective) || !isfinite(d->reference))
         return fail(s->ctx, MERCER_ERROR_NUMERICAL,
                     "the loss overflows; rescale the targets or the weights");
+    if (s->problem->start_coefficients && s->residual > 0 && !head_for_start(s, d))
+        return false;
     for (int check = 0; check < MOST_CHECKS && s->residual > s->settings->tolerance; check++) {
         if (!descend(s, d) || !newton_apply(s, s->coefficients, s->images))
             return false;
@@ -216,6 +231,8 @@ bool newton_solve(const struct newton_problem *problem, const struct linear_sett
         operator_traits(problem->kernel).may_be_indefinite)
         warn_of(ctx, BECAUSE(REASON_NEWTON_STATIONARY));
     solution->offsets[0] += s.level;
+    for (int64_t at = 0; ok && solution->values && at < s.rows * s.width; at++)
+        solution->values[at] = s.images[at] + solution->offsets[at / s.rows];
     solution->objective = d.here.objective;
     solution->norm = sqrt(fmax(d.here.energy, 0));
     solution->residual = s.residual;

@@ -19,10 +19,14 @@ struct newton_problem {
     /* In place of `loss`: the softmax's log loss, with a function for each class. Targets are
      * classes from 0, and each class has a row. */
     int64_t class_count;
+
+    /* Optional: the solution on the same rows for other parameters, to start from. */
+    const double *start_coefficients, *start_offsets;
 };
 
 struct newton_solution {
     double *coefficients, *offsets; /* the caller's: a column, and a number, for each function */
+    double *values;                 /* optional: the functions at every row, left out or not */
     double objective, norm;
     double residual;    /* the gradient's norm, over its norm at the best constant */
     int64_t iterations; /* Newton steps */

@@ -11,31 +11,27 @@
 #include "kernel/packed.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
-#include "solve/linear/pivoted_cholesky.h"
-#include "solve/newton/step.h"
+#include "solve/linear/preconditioner/pivoted_cholesky.h"
+#include "solve/newton/softmax_core.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum {
-    CHEAP_CORE = 1024,
-    LARGEST_CORE = 3072,
-    CHUNK_ROWS = 512,
-    MOST_ITERATIONS = 2000,
-    USUAL_ITERATIONS = 20
-};
+enum { CHEAP_CORE = 1024, LARGEST_CORE = 3072, MOST_ITERATIONS = 2000, USUAL_ITERATIONS = 20 };
+
+/* Rows whose sums over the classes are taken side by side. */
+enum { STRIP_ROWS = 256 };
+
 static const double least_probability = 1e-30; /* in W only */
 
 struct softmax_cache {
-    int64_t rank;         /* M's columns */
-    double *basis;        /* M, over the layout */
-    double left;          /* the mean diagonal of what L L^T leaves of K */
-    double *core;         /* the Cholesky factor of E + M^T W M, class by class */
-    double *totals;       /* the same for the constant alone */
-    struct layout layout; /* of all the classes' rows as one vector */
+    struct softmax_basis basis; /* M */
+    double left;                /* the mean diagonal of what L L^T leaves of K */
+    double *core;               /* the Cholesky factor of E + M^T W M, class by class */
+    double *totals;             /* the same for the constant alone */
+    struct layout layout;       /* of all the classes' rows as one vector */
     struct linear_operator *system, *preconditioner;
-    double *chunk, *small, *roots, *wide, *images, *x, *y, *r;
+    double *small, *roots, *wide, *images, *x, *y, *r;
 };
 
 double softmax(int64_t count, int64_t stride, double *values, int64_t chosen) {
@@ -70,13 +66,14 @@ static double assess(struct newton *s, int64_t row) {
     return s->weights[row] * loss;
 }
 
-/* The rank at which forming the core costs about as much as ten products with K. */
+/* The rank at which forming the core costs at most five products with K. */
 static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double available) {
     double n = (double)total;
     double classes = (double)width;
     double room = fmax(available, 0) / 4;
     double rank = fmax(sqrt(20 * n * fmax(classes, 8)) / classes, fmin(128, CHEAP_CORE / classes));
-    rank = fmin(rank, fmin(LARGEST_CORE, sqrt(room / sizeof(double)) - CHUNK_ROWS) / classes - 1);
+    rank =
+        fmin(rank, fmin(LARGEST_CORE, sqrt(room / sizeof(double)) - CORE_CHUNK_ROWS) / classes - 1);
     rank = fmin(rank, room / (2 * sizeof(double) * (double)padded(rows + 1)) - 128);
     return (int64_t)fmax(fmin(rank, n), 0);
 }
@@ -86,7 +83,7 @@ struct estimate softmax_estimate(struct placement place, int64_t n, int64_t clas
     int64_t rows = grid_share(place, n);
     double rank = (double)softmax_rank(n, rows, classes, room);
     double order = (1 + rank) * (double)classes;
-    double core = (order * (order + CHUNK_ROWS) + (double)rows * rank) * sizeof(double);
+    double core = (order * (order + CORE_CHUNK_ROWS) + (double)rows * rank) * sizeof(double);
     struct estimate estimate =
         gram_estimate(place, n, DOUBLE, room - core, steps * USUAL_ITERATIONS, classes);
     estimate.bytes += core;
@@ -111,31 +108,36 @@ static bool build_basis(struct newton *s) {
         ok = pivoted_cholesky_grow(factor);
     }
     if (ok) {
-        cache->rank = 1 + factor->rank;
         cache->left = factor->trace / (double)n;
-        cache->basis = NEW(&s->pool, s->rows * cache->rank, double);
-        ok = agree(s->ctx);
+        ok = softmax_basis_create(s, factor->rank, factor->columns, factor->stride,
+                                  sqrt(conditioning.largest_total), &cache->basis);
     }
-    for (int64_t j = 0; ok && j < cache->rank; j++)
-        for (int64_t i = 0; i < s->rows; i++)
-            cache->basis[i + j * s->rows] =
-                j == 0 ? 1
-                       : sqrt(conditioning.largest_total) *
-                             ((const double *)factor->columns)[i + (j - 1) * factor->stride];
     pool_release(&pool);
     return ok;
+}
+
+/* For the rows [first, first + count): the sum over the classes of a times b. */
+static void sum_classes(const struct newton *s, int64_t first, int64_t count, const double *a,
+                        const double *b, double *sums) {
+    memset(sums, 0, (size_t)count * sizeof *sums);
+    for (int64_t at = first; at < s->rows * s->width; at += s->rows)
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += a[at + i] * b[at + i];
 }
 
 /* out = R in. */
 static void spread(const struct newton *s, const double *in, double *out) {
     const double *roots = s->cache->roots; /* sqrt(w p) */
 #pragma omp parallel for
-    for (int64_t i = 0; i < s->rows; i++) {
-        double sum = 0;
-        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
-            sum += roots[at] * in[at];
-        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
-            out[at] = roots[at] * in[at] - s->curvatures[at] * sum;
+    for (int64_t first = 0; first < s->rows; first += STRIP_ROWS) {
+        int64_t count = min64(STRIP_ROWS, s->rows - first);
+        double sums[STRIP_ROWS];
+        sum_classes(s, first, count, roots, in, sums);
+        for (int64_t at = first; at < s->rows * s->width; at += s->rows)
+#pragma omp simd
+            for (int64_t i = 0; i < count; i++)
+                out[at + i] = roots[at + i] * in[at + i] - s->curvatures[at + i] * sums[i];
     }
 }
 
@@ -144,65 +146,31 @@ static void collect(const struct newton *s, double factor, const double *base, d
                     const double *in, double *out) {
     const double *roots = s->cache->roots;
 #pragma omp parallel for
-    for (int64_t i = 0; i < s->rows; i++) {
-        double mean = 0;
-        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
-            mean += s->curvatures[at] * in[at];
-        for (int64_t at = i; at < s->rows * s->width; at += s->rows)
-            out[at] = factor * base[at] + sign * roots[at] * (in[at] - mean);
+    for (int64_t first = 0; first < s->rows; first += STRIP_ROWS) {
+        int64_t count = min64(STRIP_ROWS, s->rows - first);
+        double means[STRIP_ROWS];
+        sum_classes(s, first, count, s->curvatures, in, means);
+        for (int64_t at = first; at < s->rows * s->width; at += s->rows)
+#pragma omp simd
+            for (int64_t i = 0; i < count; i++)
+                out[at + i] =
+                    factor * base[at + i] + sign * roots[at + i] * (in[at + i] - means[i]);
     }
-}
-
-/* The lower triangle of M^T W M for M's first `rank` columns. The blocks off the diagonal are
- * those of -Z^T Z, with rows sqrt(w) p (x) m. W's rows sum to 0, which gives the blocks on it
- * without the cancellation in p - p^2. */
-static void form_core(const struct newton *s, int64_t rank, double *core) {
-    const struct softmax_cache *cache = s->cache;
-    int64_t order = rank * s->width;
-    memset(core, 0, (size_t)(order * order) * sizeof *core);
-    for (int64_t first = 0; first < s->rows; first += CHUNK_ROWS) {
-        int64_t count = min64(CHUNK_ROWS, s->rows - first);
-#pragma omp parallel for
-        for (int64_t j = 0; j < order; j++)
-            for (int64_t i = first, at = first + j / rank * s->rows; i < first + count; i++, at++)
-                cache->chunk[i - first + j * count] =
-                    sqrt(s->weights[i]) * s->curvatures[at] * cache->basis[i + j % rank * s->rows];
-        dense_square_as(DOUBLE, 'T', order, count, -1, cache->chunk, count, 1, core, order);
-    }
-    sum_across(s->ctx, core, order * order);
-    for (int64_t c = 0; c < s->width; c++)
-        for (int64_t j = 0; j < rank; j++) {
-            double *own = core + c * rank + (c * rank + j) * order;
-            memset(own, 0, (size_t)rank * sizeof *own);
-            for (int64_t d = 0; d < s->width; d++)
-                for (int64_t i = j; d != c && i < rank; i++)
-                    own[i] -= core[max64(c, d) * rank + i + (min64(c, d) * rank + j) * order];
-        }
-}
-
-/* The same constant for every class changes nothing, so the heaviest class's is held still. */
-static bool factor_core(const struct newton *s, int64_t rank, double ridge, double *core) {
-    int64_t order = rank * s->width;
-    int64_t heaviest = 0;
-    form_core(s, rank, core);
-    for (int64_t j = 0; j < order; j++) {
-        double *entry = core + j * (order + 1);
-        *entry = *entry * (1 + 16 * DBL_EPSILON * (double)order) + (j % rank ? ridge : 0);
-        heaviest = j % rank == 0 && *entry > core[heaviest * (order + 1)] ? j : heaviest;
-    }
-    core[heaviest * (order + 1)] *= 2;
-    return !any_across(s->ctx, !dense_cholesky(order, core, order)) ||
-           fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_SOFTMAX_SINGULAR));
 }
 
 /* wide = M core^-1 M^T wide, leaving the coefficients in `small`. */
 static void through_core(const struct newton *s, int64_t rank, const double *core) {
     const struct softmax_cache *cache = s->cache;
     int64_t order = rank * s->width;
-    inner_products(s->ctx, s->rows, rank, cache->basis, s->width, cache->wide, cache->small);
+    const struct softmax_basis *basis = &cache->basis;
+    memset(cache->small, 0, (size_t)order * sizeof *cache->small);
+    if (s->rows > 0)
+        dense_multiply("NN", rank, s->width, s->rows, 1, basis->rows, basis->rank, cache->wide,
+                       s->rows, 0, cache->small, rank);
+    sum_across(s->ctx, cache->small, order);
     dense_cholesky_solve(order, 1, core, order, cache->small, order);
-    dense_multiply("NN", s->rows, s->width, rank, 1, cache->basis, s->rows, cache->small, rank, 0,
-                   cache->wide, s->rows);
+    dense_multiply("TN", s->rows, s->width, rank, 1, basis->rows, basis->rank, cache->small, rank,
+                   0, cache->wide, s->rows);
 }
 
 static void deflate(const struct newton *s, int64_t rank, const double *core, const double *in,
@@ -222,7 +190,7 @@ static bool precondition(void *state, enum accuracy accuracy, int64_t columns, c
     const struct newton *s = state;
     (void)accuracy;
     (void)columns;
-    deflate(s, s->cache->rank, s->cache->core, in, out);
+    deflate(s, s->cache->basis.rank, s->cache->core, in, out);
     project(s, out);
     return true;
 }
@@ -256,18 +224,17 @@ static bool begin(struct newton *s) {
     struct softmax_cache *cache = s->cache = NEW(&s->pool, 1, struct softmax_cache);
     if (!agree(s->ctx) || !build_basis(s))
         return false;
-    int64_t order = cache->rank * s->width;
+    int64_t order = cache->basis.rank * s->width;
     double **arrays[] = {&cache->roots, &cache->wide, &cache->images, &cache->x, &cache->y,
                          &cache->r,     NULL};
     pool_allocate_each(&s->pool, s->rows * s->width, arrays);
     cache->core = NEW(&s->pool, order * order, double);
     cache->totals = NEW(&s->pool, s->width * s->width, double);
-    cache->chunk = NEW(&s->pool, order * CHUNK_ROWS, double);
     cache->small = NEW(&s->pool, order, double);
     double untouched =
         newton_bytes(s->rows, s->width) +
         saddle_point_bytes(operator_placement(kernel), operator_traits(kernel).order, s->width) +
-        (double)order * (double)(order + CHUNK_ROWS) * sizeof(double);
+        (double)order * (double)(order + CORE_CHUNK_ROWS) * sizeof(double);
     cache->system = operator_from_product(&s->pool, &cache->layout, apply, s);
     cache->preconditioner = operator_from_product(&s->pool, &cache->layout, precondition, s);
     return layout_from_count(&s->pool, s->rows * s->width, &cache->layout) &&
@@ -374,7 +341,8 @@ static bool step(struct newton *s, double forcing) {
     total = total_across(s->ctx, total);
     /* The ridge also stands for what L leaves of K, and must outweigh the core's rounding. */
     double ridge = s->ridge + (total > 0 ? cache->left * trace / total : 0) + 1e-13 * trace;
-    if (!factor_core(s, 1, 0, cache->totals) || !factor_core(s, cache->rank, ridge, cache->core) ||
+    if (!softmax_core_factor(s, &cache->basis, 1, 0, cache->totals) ||
+        !softmax_core_factor(s, &cache->basis, cache->basis.rank, ridge, cache->core) ||
         !pose(s, trace) || !solve(s, forcing, largest))
         return false;
     add_curved(s, s->slopes, 1, s->step_images, cache->wide);

@@ -31,6 +31,15 @@ bool qp_block_create(struct pool *pool, int64_t capacity, double epsilon, struct
     return true;
 }
 
+/* The loops run on into the padding, whose rows cannot move, so that they have no scalar tail. */
+INLINE int64_t whole_vectors(const struct qp_block *block) {
+    return (block->count + 7) & ~(int64_t)7;
+}
+
+INLINE double smaller(double a, double b) {
+    return b < a ? b : a;
+}
+
 INLINE void set_shifts(struct qp_block *block, int64_t i) {
     block->rise[i] = rise_shift(block->values[i], block->upper[i], block->epsilon);
     block->fall[i] = fall_shift(block->values[i], block->lower[i], block->epsilon);
@@ -48,7 +57,7 @@ INLINE struct extremes update(struct qp_block *block, int64_t i, int64_t j, doub
     const double *restrict rise = block->rise;
     const double *restrict fall = block->fall;
     double *restrict residuals = block->residuals;
-    int64_t count = block->count;
+    int64_t count = whole_vectors(block);
     int64_t high = INT64_MIN;
     int64_t low = INT64_MAX;
 #pragma omp simd reduction(max : high) reduction(min : low)
@@ -67,7 +76,7 @@ INLINE int64_t best_partner(const struct qp_block *block, int64_t i, double gain
     const double *restrict fall = block->fall;
     const double *restrict diagonal = block->diagonal;
     double own = diagonal[i];
-    int64_t count = block->count;
+    int64_t count = whole_vectors(block);
     int64_t best = INT64_MIN;
 #pragma omp simd reduction(max : best)
     for (int64_t k = 0; k < count; k++) {
@@ -87,8 +96,8 @@ INLINE double move(struct qp_block *block, int64_t i, int64_t j, double slope) {
     double bottom = values[j] > 0 && block->epsilon > 0 ? 0 : block->lower[j];
     double curvature =
         block->diagonal[i] + block->diagonal[j] - 2 * block->matrix[j + i * block->stride];
-    double step = fmin(fmin(top - values[i], values[j] - bottom),
-                       curvature > 0 ? slope / curvature : INFINITY);
+    double step = smaller(smaller(top - values[i], values[j] - bottom),
+                          curvature > 0 ? slope / curvature : INFINITY);
     /* What is left of a coefficient by rounding alone would make its row a support vector. */
     double reach = step * (1 + 64 * DBL_EPSILON);
     values[i] = reach >= top - values[i] ? top : values[i] + step;
@@ -129,8 +138,8 @@ __attribute__((target("avx2"))) static int64_t steps_avx2(struct qp_block *block
 
 static int64_t run_steps(const struct simd *simd, struct qp_block *block, double tolerance,
                          int64_t limit) {
-    for (int64_t i = 0; i < block->count; i++) {
-        block->diagonal[i] = block->matrix[i * (block->stride + 1)];
+    for (int64_t i = 0; i < whole_vectors(block); i++) {
+        block->diagonal[i] = i < block->count ? block->matrix[i * (block->stride + 1)] : 0;
         set_shifts(block, i);
     }
 #ifdef MERCER_X86_SIMD

@@ -41,7 +41,7 @@ struct qp_block {
     int64_t count, stride;
     double epsilon;
     double *matrix;
-    double *values, *residuals, *lower, *upper; /* `stride` each, and one after the other */
+    double *values, *residuals, *lower, *upper; /* `stride` each, in a row; zeros past `count` */
     double *rise, *fall, *diagonal;
 };
 

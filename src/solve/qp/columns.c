@@ -21,6 +21,13 @@ bool qp_caches(const struct kernel *kernel, enum points_kind kind) {
     return kind != POINTS_DENSE || width >= CACHED_WIDTH;
 }
 
+static void activate_all(struct qp_columns *columns) {
+    columns->count = columns->problem->points->count;
+    columns->used = columns->next = 0;
+    for (int64_t i = 0; i < columns->count; i++)
+        columns->active[i] = i;
+}
+
 bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int64_t total,
                        double cache_bytes, struct qp_columns *columns) {
     double whole = (double)total * (double)problem->points->count;
@@ -36,22 +43,23 @@ bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int6
     /* A limit on the address space may refuse what the budget allows, which is no error. */
     columns->cache = pool_try(pool, (int64_t)size, sizeof(double));
     columns->cache_size = columns->cache ? (int64_t)size : 0;
-    return columns->active && columns->slot_rows;
+    if (!columns->active || !columns->slot_rows)
+        return false;
+    activate_all(columns);
+    return true;
 }
 
 static bool pack_active(struct qp_columns *columns) {
     pool_release(&columns->pool);
-    return pack_some(&columns->pool, columns->problem->kernel, columns->problem->points,
+    return columns->problem->store ||
+           pack_some(&columns->pool, columns->problem->kernel, columns->problem->points,
                      columns->count, columns->active, &columns->packed);
 }
 
 bool qp_columns_reset(struct qp_columns *columns) {
     if (columns->packed.kernel && columns->count == columns->problem->points->count)
         return true;
-    columns->count = columns->problem->points->count;
-    columns->used = columns->next = 0;
-    for (int64_t i = 0; i < columns->count; i++)
-        columns->active[i] = i;
+    activate_all(columns);
     return pack_active(columns);
 }
 

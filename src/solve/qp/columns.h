@@ -23,8 +23,8 @@ struct qp_columns {
 /* Does evaluating the kernel cost more than reading memory? */
 bool qp_caches(const struct kernel *kernel, enum points_kind kind);
 
-/* Caches only if so. Release `pool` in the result
- * even after a failure. */
+/* Caches only if so. Every row is active, but has no columns until the first reset. Release `pool`
+ * in the result even after a failure. */
 bool qp_columns_create(struct pool *pool, const struct qp_problem *problem, int64_t total,
                        double cache_bytes, struct qp_columns *columns);
 

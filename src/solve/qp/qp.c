@@ -4,101 +4,30 @@
 #include "solve/qp/qp.h"
 
 #include "core/collective.h"
-#include "core/progress.h"
 #include "kernel/cross.h"
-#include "solve/qp/block.h"
-#include "solve/qp/columns.h"
+#include "solve/qp/sizes.h"
+#include "solve/qp/smo.h"
+#include "solve/qp/start.h"
+#include "solve/qp/store.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
 enum {
-    CHECK_ROWS = 4096,      /* whose points are shared at a time */
     BLOCK_STEPS = 100,      /* at most, for each row of a working set */
     LEAST_LIMIT = 10000000, /* the default limit on steps is this, */
     LIMIT_PER_ROW = 1000,   /* or this many for each row */
-    ROW_VECTORS = 8,
-    SMALL_SET = 256, /* rows in a working set, */
-    LARGE_SET = 1024 /* and in one of a problem at least four times as large */
 };
 
 /* A working set is solved, and a check falls due, once the violation has fallen by these factors.
  */
 static const double block_reduction = 0.1;
 static const double check_reduction = 0.02;
+static const double whole_reduction = 1e-4; /* for a set of all the rows */
 
 /* Packing the active points anew pays once no more than this share of them stays. */
 static const double shrink_share = 0.8;
-
-struct smo {
-    struct pool pool;
-    context *ctx;
-    const struct qp_problem *problem;
-    const struct qp_settings *settings;
-
-    int64_t first, count, total, limit;
-
-    double centre; /* taken off the targets, which changes only the offset */
-    double *values, *residuals;
-    double *checked_values, *checked_residuals;
-    double *change; /* per active row */
-    int64_t *positions;
-    struct qp_columns columns;
-
-    struct working_set set;
-    struct qp_block block;
-    double *steps;
-    bool *lasting;
-
-    /* The same on every rank. */
-    double high, low;             /* the largest gain and the smallest loss among the active rows */
-    double length, largest_entry; /* |a|^2, and the largest k(x, x) of a row that has moved */
-    int64_t iterations;
-};
-
-static int64_t set_capacity(int64_t total) {
-    return max64(2, min64(total, total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET));
-}
-
-/* The working set's matrix. Its Newton step takes two more. */
-static double block_bytes(int64_t total) {
-    return pow((double)set_capacity(total), 2) * sizeof(double);
-}
-
-double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
-    double shared = (double)min64(total, CHECK_ROWS);
-    return (double)rows * (point_bytes + ROW_VECTORS * sizeof(double)) + 2 * shared * point_bytes +
-           3 * block_bytes(total);
-}
-
-double qp_cache_bytes(double room) {
-    return 0.7 * room;
-}
-
-/* The working set is solved on the first rank alone, and a Newton step on all of it is rare. */
-struct estimate qp_estimate(const struct kernel *kernel, enum points_kind kind,
-                            struct placement place, int64_t total, double point_bytes,
-                            double room) {
-    int64_t rows = grid_share(place, total);
-    double bytes = qp_bytes(total, rows, point_bytes);
-    double spare = (place.row == 0 && place.column == 0 ? 2 : 3) * block_bytes(total);
-    double columns = qp_caches(kernel, kind) ? (double)total * (double)rows * sizeof(double) : 0;
-    return (struct estimate){.bytes = bytes - spare +
-                                      fmin(columns, qp_cache_bytes(fmax(room - bytes, 0))),
-                             .spare = spare,
-                             .work.entries = 5 * (double)total * (double)total,
-                             .assumes = "5 passes over K",
-                             .bound = columns > 0};
-}
-
-double qp_point_bytes(const struct kernel *kernel, const struct points *points) {
-    enum { PACKED_ENTRY = 3 }; /* a sparse entry is packed in three times its size */
-    double stored = points_bytes(points) / (double)max64(1, points->count);
-    if (points->kind == POINTS_SPARSE)
-        return stored * (double)(1 + PACKED_ENTRY * kernel->term_count);
-    return stored + kernel_packed_bytes(kernel);
-}
 
 /* Takes the largest of `high` and the smallest of `low`. */
 static void widen(const struct smo *s, double *high, double *low) {
@@ -134,20 +63,23 @@ static double measure_violation(struct smo *s) {
 static bool start(struct smo *s) {
     const struct qp_problem *p = s->problem;
     struct pool *pool = &s->pool;
-    int64_t capacity = set_capacity(s->total);
-    s->residuals = NEW(pool, s->count, double);
-    s->checked_values = NEW(pool, s->count, double);
-    s->checked_residuals = NEW(pool, s->count, double);
-    s->change = NEW(pool, s->count, double);
+    int64_t capacity = qp_set_capacity(s->total);
+    s->values = NEW(pool, SMO_COLUMNS * s->count, double);
     s->positions = NEW(pool, s->count, int64_t);
     s->steps = NEW(pool, capacity, double);
     s->lasting = NEW(pool, capacity, bool);
+    bool whole = s->total <= capacity;
+    double cache_bytes = whole || p->store ? 0 : s->settings->cache_bytes;
     if (working_set_create(pool, capacity, &s->set) &&
         qp_block_create(pool, capacity, p->epsilon, &s->block) &&
-        qp_columns_create(pool, p, s->total, s->settings->cache_bytes, &s->columns))
+        qp_columns_create(pool, p, s->total, cache_bytes, &s->columns) && !whole)
         qp_columns_reset(&s->columns);
     if (!agree(s->ctx))
         return false;
+    s->residuals = s->values + s->count;
+    s->checked_values = s->residuals + s->count;
+    s->checked_residuals = s->checked_values + s->count;
+    s->change = s->checked_residuals + s->count;
     double most = -DBL_MAX;
     double least = DBL_MAX;
     for (int64_t i = 0; i < s->count; i++) {
@@ -157,9 +89,11 @@ static bool start(struct smo *s) {
     widen(s, &most, &least);
     s->centre = s->total ? fmin(fmax(0, least), most) : 0;
     for (int64_t i = 0; i < s->count; i++) {
-        s->values[i] = 0;
+        s->values[i] = p->start ? p->start[i] : 0;
+        s->length += s->values[i] * s->values[i];
         s->residuals[i] = s->checked_residuals[i] = p->targets[i] - s->centre;
     }
+    s->length = total_across(s->ctx, s->length);
     return true;
 }
 
@@ -179,11 +113,14 @@ static bool shrink(struct smo *s) {
     return agree(s->ctx);
 }
 
-/* The block's residuals are measured from below all that matter, so that order_key() resolves them
- * in proportion to the violation. */
-static void choose_block(struct smo *s) {
-    struct qp_block *block = &s->block;
-    double floor = s->low - (s->high - s->low);
+/* Gains are measured from below all that matter, so that order_key() resolves them in proportion to
+ * the violation. */
+static double gain_floor(const struct smo *s) {
+    return s->low - (s->high - s->low);
+}
+
+static void choose_set(struct smo *s) {
+    double floor = gain_floor(s);
     for (int64_t k = 0; k < s->columns.count; k++) {
         int64_t i = s->columns.active[k];
         double rising = gain(s, i);
@@ -194,6 +131,12 @@ static void choose_block(struct smo *s) {
             shortlist_offer(&s->set.falling, floor - falling, s->first + i);
     }
     working_set_choose(s->ctx, &s->set);
+}
+
+/* Leaves the values in `steps` too. */
+static void load_block(struct smo *s) {
+    struct qp_block *block = &s->block;
+    double floor = gain_floor(s);
     block->count = s->set.count;
     memset(block->values, 0, 4 * (size_t)block->stride * sizeof(double));
     for (int64_t k = 0; k < block->count; k++) {
@@ -206,23 +149,7 @@ static void choose_block(struct smo *s) {
         block->upper[k] = s->problem->upper[i];
     }
     sum_across(s->ctx, block->values, 4 * block->stride);
-}
-
-/* On the first rank. Leaves the steps taken and the largest k(x, x) of a row that moved. */
-static void optimise_block(struct smo *s, struct pool *pool, const struct points *points,
-                           double outcome[2]) {
-    const struct kernel *kernel = s->problem->kernel;
-    struct qp_block *block = &s->block;
-    double tolerance = fmax(0.5 * s->settings->tolerance, block_reduction * (s->high - s->low));
-    int64_t limit = min64(BLOCK_STEPS * block->stride, s->limit - s->iterations);
-    struct packed packed;
-    if (!kernel_pack(pool, kernel, points, points->kind, &packed) ||
-        !cross_fill(s->ctx, &packed, &packed, block->matrix, block->stride))
-        return;
-    outcome[0] = (double)qp_block_solve(s->ctx, kernel->simd, block, tolerance, limit);
-    for (int64_t k = 0; k < block->count; k++)
-        if (block->values[k] != s->steps[k])
-            outcome[1] = fmax(outcome[1], fabs(block->diagonal[k]));
+    memcpy(s->steps, block->values, (size_t)block->count * sizeof(double));
 }
 
 /* Leaves each row's step, and returns whether any moved. */
@@ -254,29 +181,60 @@ static bool refuse_rounding(const struct smo *s) {
                             .value = s->largest_entry));
 }
 
-static bool solve_block(struct smo *s) {
-    struct pool pool = {.ctx = s->ctx};
-    struct points points;
-    double outcome[2] = {0};
-    choose_block(s);
-    memcpy(s->steps, s->block.values, (size_t)s->set.count * sizeof(double));
-    bool ok = points_gather(&pool, s->problem->layout, s->problem->points, s->set.count,
-                            s->set.rows, &points);
-    if (ok && s->ctx->rank == 0)
-        optimise_block(s, &pool, &points, outcome);
-    ok = ok && agree(s->ctx);
-    if (ok) {
-        broadcast(s->ctx, outcome, sizeof outcome, 0);
-        broadcast(s->ctx, s->block.values, s->set.count * (int64_t)sizeof(double), 0);
+/* Gives every rank the working set's points, and the first their matrix. */
+static bool fill_block(struct smo *s, struct pool *pool, struct points *points) {
+    struct packed packed;
+    if (s->problem->store)
+        return qp_store_block(s->problem->store, s->set.count, s->set.rows, s->block.matrix,
+                              s->block.stride);
+    if (!points_share(pool, s->problem->layout, s->problem->points, s->set.count, s->set.rows,
+                      points))
+        return false;
+    if (s->ctx->rank == 0 && kernel_pack(pool, s->problem->kernel, points, points->kind, &packed))
+        cross_fill(s->ctx, &packed, &packed, s->block.matrix, s->block.stride);
+    return agree(s->ctx);
+}
+
+/* The first rank lowers the violation in the working set by this factor, and all adopt that. */
+static bool optimise_block(struct smo *s, double reduction) {
+    struct qp_block *block = &s->block;
+    double outcome[2] = {0}; /* the steps taken, and the largest k(x, x) of a row that moved */
+    load_block(s);
+    if (s->ctx->rank == 0) {
+        double tolerance = fmax(0.5 * s->settings->tolerance, reduction * (s->high - s->low));
+        int64_t limit = min64(BLOCK_STEPS * block->stride, s->limit - s->iterations);
+        outcome[0] =
+            (double)qp_block_solve(s->ctx, s->problem->kernel->simd, block, tolerance, limit);
+        for (int64_t k = 0; k < block->count; k++)
+            if (block->values[k] != s->steps[k] && fabs(block->diagonal[k]) > outcome[1])
+                outcome[1] = fabs(block->diagonal[k]);
     }
+    if (!agree(s->ctx))
+        return false;
+    broadcast(s->ctx, outcome, sizeof outcome, 0);
+    broadcast(s->ctx, block->values, block->count * (int64_t)sizeof(double), 0);
     s->iterations += (int64_t)outcome[0];
     s->largest_entry = fmax(s->largest_entry, outcome[1]);
-    ok = ok && (adopt_block(s) || refuse_rounding(s));
-    memset(s->change, 0, (size_t)s->columns.count * sizeof(double));
-    if (ok)
+    bool moved = adopt_block(s);
+    /* The errors in K's entries alone move a residual by about this much. */
+    double rounding = DBL_EPSILON * s->largest_entry * sqrt(fabs(s->length));
+    return (moved && rounding < s->settings->tolerance) || refuse_rounding(s);
+}
+
+static bool play_round(struct smo *s) {
+    struct pool pool = {.ctx = s->ctx};
+    struct points points;
+    choose_set(s);
+    bool ok = fill_block(s, &pool, &points) && optimise_block(s, block_reduction);
+    struct qp_store *store = s->problem->store;
+    const int64_t *active = s->columns.active;
+    memset(s->change, 0, (size_t)(store ? s->count : s->columns.count) * sizeof(double));
+    if (ok && store)
+        qp_store_multiply(store, s->set.count, s->set.rows, s->steps, s->change);
+    else if (ok)
         qp_columns_apply(&s->columns, &s->set, &points, s->lasting, s->steps, s->change);
     for (int64_t k = 0; k < s->columns.count; k++)
-        s->residuals[s->columns.active[k]] -= s->change[k];
+        s->residuals[active[k]] -= s->change[store ? active[k] : k];
     pool_release(&pool);
     return ok && agree(s->ctx);
 }
@@ -286,25 +244,29 @@ static bool check_rows(struct smo *s, int64_t first, int64_t count) {
     struct pool pool = {.ctx = s->ctx};
     double *steps = NEW(&pool, count, double);
     int64_t *rows = NEW(&pool, count, int64_t);
+    int64_t moved = 0;
     bool ok = agree(s->ctx);
     if (ok) {
         for (int64_t i = max64(0, first - s->first); i < min64(s->count, first + count - s->first);
-             i++)
+             i++) {
             steps[s->first + i - first] = s->checked_values[i] - s->values[i];
+            s->checked_values[i] = s->values[i];
+        }
         sum_across(s->ctx, steps, count);
-        int64_t moved = 0;
         for (int64_t k = 0; k < count; k++)
             if (steps[k] != 0) {
                 rows[moved] = first + k;
                 steps[moved++] = steps[k];
             }
         struct points points;
-        if (points_gather(&pool, s->problem->layout, s->problem->points, moved, rows, &points))
+        if (s->problem->store)
+            qp_store_multiply(s->problem->store, moved, rows, steps, s->checked_residuals);
+        else if (points_share(&pool, s->problem->layout, s->problem->points, moved, rows, &points))
             qp_columns_multiply(&s->columns, &points, steps, s->checked_residuals);
         ok = agree(s->ctx);
     }
     pool_release(&pool);
-    return ok;
+    return ok && (moved == 0 || smo_safe_point(s));
 }
 
 /* Uses neither the cache nor the running residuals, whose errors add up round by round. */
@@ -313,12 +275,11 @@ static bool check(struct smo *s) {
     bool ok = agree(s->ctx);
     for (int64_t first = 0; ok && first < s->total; first += CHECK_ROWS)
         ok = check_rows(s, first, min64(CHECK_ROWS, s->total - first));
-    memcpy(s->checked_values, s->values, (size_t)s->count * sizeof(double));
     memcpy(s->residuals, s->checked_residuals, (size_t)s->count * sizeof(double));
     return ok;
 }
 
-static bool may_go_on(const struct smo *s, double initial) {
+static bool may_go_on(struct smo *s) {
     double violation = s->high - s->low;
     double tolerance = s->settings->tolerance;
     if (violation < 4 * DBL_EPSILON * fabs(s->high))
@@ -327,25 +288,80 @@ static bool may_go_on(const struct smo *s, double initial) {
         return fail_for(s->ctx, MERCER_ERROR_NUMERICAL,
                         BECAUSE(REASON_QP_STOPPED, .iterations = s->iterations,
                                 .residual = violation, .tolerance = tolerance));
-    return progress_step(s->ctx, "solving", log(initial / violation) / log(initial / tolerance));
+    s->initial = fmax(s->initial, violation);
+    s->done = log(s->initial / violation) / log(s->initial / tolerance);
+    return smo_safe_point(s);
 }
 
+/* Follows the check of the start. */
+static void rescale(struct smo *s) {
+    s->length *= pow(qp_start_rescaled(s->ctx, s->problem, s->centre, s->values, s->residuals), 2);
+    memcpy(s->checked_values, s->values, (size_t)s->count * sizeof(double));
+    memcpy(s->checked_residuals, s->residuals, (size_t)s->count * sizeof(double));
+}
+
+static bool play_to_goal(struct smo *s) {
+    while (measure_violation(s) > s->goal)
+        if (!may_go_on(s) || !shrink(s) || !play_round(s))
+            return false;
+    return true;
+}
+
+/* Goes on from any step, as a resumed solve must. */
 static bool iterate(struct smo *s) {
     double tolerance = s->settings->tolerance;
-    double initial = measure_violation(s);
-    while (measure_violation(s) > tolerance) {
-        double goal = fmax(tolerance, check_reduction * (s->high - s->low));
-        do {
-            if (!may_go_on(s, initial) || !shrink(s) || !solve_block(s))
+    while (s->step != SMO_CHECKED || measure_violation(s) > tolerance) {
+        if (s->step == SMO_CHECKED) {
+            s->goal = fmax(tolerance, check_reduction * (s->high - s->low));
+            s->step = SMO_PLAYING;
+        } else if (s->step == SMO_PLAYING) {
+            if (!play_to_goal(s))
                 return false;
-            /* The errors in K's entries alone move a residual by about this much. */
-            if (!(DBL_EPSILON * s->largest_entry * sqrt(fabs(s->length)) < tolerance))
-                return refuse_rounding(s);
-        } while (measure_violation(s) > goal);
-        if (!check(s))
-            return false;
+            s->step = SMO_CHECKING;
+        } else {
+            if (!check(s))
+                return false;
+            if (s->step == SMO_STARTING && s->problem->rescales)
+                rescale(s);
+            s->step = SMO_CHECKED;
+        }
     }
     return true;
+}
+
+/* The check where the block's matrix is all of K. */
+static void check_whole(struct smo *s) {
+    struct qp_block *block = &s->block;
+    load_block(s);
+    double *products = memset(block->residuals, 0, (size_t)block->stride * sizeof(double));
+    if (s->ctx->rank == 0)
+        s->problem->kernel->simd->product(block->stride, block->count, block->matrix, false,
+                                          block->values, products, NULL, NULL);
+    broadcast(s->ctx, products, block->count * (int64_t)sizeof(double), 0);
+    for (int64_t i = 0; i < s->count; i++)
+        s->residuals[i] = s->problem->targets[i] - s->centre - products[s->first + i];
+}
+
+/* A problem that fits one working set needs its matrix once, and no other kernel value. */
+static bool iterate_whole(struct smo *s) {
+    struct pool pool = {.ctx = s->ctx};
+    struct points points;
+    for (s->set.count = 0; s->set.count < s->total; s->set.count++)
+        s->set.rows[s->set.count] = s->set.count;
+    bool ok = fill_block(s, &pool, &points);
+    pool_release(&pool);
+    if (ok && s->step == SMO_STARTING) {
+        check_whole(s);
+        if (s->problem->rescales)
+            rescale(s);
+        s->step = SMO_CHECKED;
+    }
+    while (ok && measure_violation(s) > s->settings->tolerance) {
+        ok = may_go_on(s) && optimise_block(s, whole_reduction);
+        if (ok)
+            check_whole(s);
+    }
+    return ok;
 }
 
 /* Every free row gives the offset, to the tolerance. Without any, it is only bracketed. */
@@ -378,12 +394,13 @@ static void finish(const struct smo *s, struct qp_solution *solution) {
         sums[1] += p->upper[i] * fmax(error - p->epsilon, 0) +
                    p->lower[i] * fmin(error + p->epsilon, 0) - value * error + corner;
         sums[2] += value * (target - s->residuals[i]);
+        solution->coefficients[i] = value;
         if (solution->fitted)
             solution->fitted[i] = p->targets[i] - error;
     }
     sum_across(s->ctx, sums, 3);
     solution->figures = (struct qp_figures){.offset = s->centre + offset,
-                                            .objective = sums[0],
+                                            .objective = sums[0] - s->centre * p->sum,
                                             .gap = fmax(sums[1], 0),
                                             .squared_norm = sums[2],
                                             .violation = fmax(s->high - s->low, 0),
@@ -402,13 +419,16 @@ bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_se
                     .first = layout->first,
                     .count = layout->count,
                     .total = layout->total,
-                    .values = solution->coefficients};
+                    .step = problem->start ? SMO_STARTING : SMO_CHECKED};
     s.limit = settings->max_iterations ? settings->max_iterations
                                        : max64(LEAST_LIMIT, LIMIT_PER_ROW * s.total);
-    bool ok = start(&s) && iterate(&s);
+    bool ok =
+        start(&s) && smo_resume(&s) && (s.total <= s.set.capacity ? iterate_whole : iterate)(&s);
     if (ok)
         finish(&s, solution);
+    ok = ok && agree(ctx);
+    smo_leave(&s, ok);
     pool_release(&s.columns.pool);
     pool_release(&s.pool);
-    return ok && agree(ctx);
+    return ok;
 }

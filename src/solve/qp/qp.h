@@ -1,9 +1,10 @@
-/* The quadratic programme behind svc, svr and quantile, with one coefficient per row:
+/* The quadratic programme behind the support vector machines, with one coefficient per row:
  *
- *     min 1/2 a^T K a - y^T a + epsilon |a|_1   with   lower <= a <= upper   and   sum a = 0.
+ *     min 1/2 a^T K a - y^T a + epsilon |a|_1   with   lower <= a <= upper   and   a given sum of
+ * a.
  *
- * It is the dual of fitting f = K a + offset under a loss that is zero where |y - f| <= epsilon and
- * has the slopes `upper` and `lower` on either side. */
+ * For a sum of zero it is the dual of fitting f = K a + offset under a loss that is zero where |y -
+ * f| <= epsilon and has the slopes `upper` and `lower` on either side. */
 #ifndef MERCER_SOLVE_QP_QP_H
 #define MERCER_SOLVE_QP_QP_H
 
@@ -18,6 +19,10 @@ struct qp_problem {
     const struct points *points;
     const double *targets, *lower, *upper;
     double epsilon;
+    double sum;
+    const double *start; /* within the bounds, and with that sum; NULL for zeros */
+    bool rescales; /* start from its best multiple within the bounds instead; for a sum of zero */
+    struct qp_store *store; /* optional: the source of all kernel values; see store.h */
 };
 
 struct qp_settings {
@@ -42,7 +47,7 @@ struct qp_solution {
 };
 
 /* Collective; any thread may run it in a context_alone(). Fails with MERCER_ERROR_NUMERICAL if it
- * cannot reach the tolerance. */
+ * cannot reach the tolerance. Under a checkpoint it is a stage. */
 bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
               struct qp_solution *solution);
 

@@ -1,5 +1,6 @@
 #include "solve/qp/working_set.h"
 
+#include "core/collective.h"
 #include "solve/qp/block.h"
 
 #include <string.h>
@@ -96,6 +97,7 @@ static void merge_across(context *ctx, struct working_set *set) {
     MPI_Type_contiguous(narrow(2 * set->capacity), MPI_INT64_T, &list);
     MPI_Type_commit(&list);
     MPI_Op_create(merge_lists, 1, &operation);
+    count_traffic(ctx, ctx->comm, 4.0 * (double)set->capacity * sizeof(int64_t));
     MPI_Allreduce(MPI_IN_PLACE, set->rising.items, 2, list, operation, ctx->comm);
     MPI_Op_free(&operation);
     MPI_Type_free(&list);

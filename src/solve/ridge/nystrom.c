@@ -1,10 +1,12 @@
 /* With L the root and R the sample's factor, conjugate gradients run on B = C^T H C, where
- * C = L^-T R^-T and H is the matrix of the normal equations; B is near the identity. An intercept
- * is eliminated: it turns K_mn W K_nm into itself minus u u^T / sum w, with u = K_mn w. */
+ * C = L^-T R^-T and H is the matrix of the normal equations; B is near the identity. Where H is
+ * well conditioned, R is the sample's own factor and L is left out. An intercept is eliminated: it
+ * turns K_mn W K_nm into itself minus u u^T / sum w, with u = K_mn w. */
 #include "solve/ridge/nystrom.h"
 
+#include "core/collective.h"
 #include "core/progress.h"
-#include "linalg/cholesky.h"
+#include "linalg/factor/cholesky.h"
 #include "solve/linear/linear.h"
 
 #include <math.h>
@@ -14,6 +16,9 @@
 enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6, GUESSED_ITERATIONS = 30 };
 
 #define USABLE_RESIDUAL 1e-3
+
+/* A well-conditioned B in single precision is still only good to a few parts in a thousand. */
+#define SINGLE_TRUST 2e-2
 
 struct equations {
     struct nystrom *basis;
@@ -27,6 +32,7 @@ struct equations {
     struct matrix *factor;
     struct linear_operator *preconditioned; /* B */
     int64_t samples;                        /* the rows that the factor has seen */
+    bool plain;                             /* no L, and single precision between checks */
     double weight, *u;
     double *y, *x, *r, *a, *image; /* a block of columns each */
 };
@@ -44,12 +50,15 @@ struct estimate nystrom_estimate(struct placement place, double packed_point_byt
         .bytes = nystrom_bytes(place, packed_point_bytes, grid_share(place, rows), centers) - spare,
         .spare = spare,
         .work = work_plus(cubic_work(centers, 6), GUESSED_ITERATIONS, product),
-        .assumes = "30 iterations"};
+        .assumes = "30 iterations",
+        .refusal = BECAUSE(REASON_MEMORY_CENTERS)};
 }
 
 /* values = C values for op 'T', and C^T values for 'N'. */
 static bool transform(const struct equations *e, char op, int64_t columns, double *values) {
     const struct layout *layout = &e->basis->centers.layout;
+    if (e->plain)
+        return cholesky_solve(e->factor, op == 'T' ? "T" : "N", layout, columns, values);
     return cholesky_solve_twice(op == 'T' ? e->factor : e->basis->root,
                                 op == 'T' ? e->basis->root : e->factor, op, layout, columns,
                                 values);
@@ -61,7 +70,8 @@ static bool apply(void *state, enum accuracy accuracy, int64_t columns, const do
     const struct equations *e = state;
     memcpy(e->a, in, (size_t)(e->count * columns) * sizeof *in);
     if (!transform(e, 'T', columns, e->a) ||
-        !nystrom_multiply(e->basis, e->group->weights, columns, e->a, NULL, out) ||
+        !nystrom_multiply(e->basis, e->plain && accuracy == AS_STORED ? SINGLE : DOUBLE,
+                          e->group->weights, columns, e->a, NULL, out) ||
         !operator_apply(e->basis->gram, accuracy, columns, e->a, e->image))
         return false;
     double along[CG_BLOCK];
@@ -72,22 +82,28 @@ static bool apply(void *state, enum accuracy accuracy, int64_t columns, const do
     return transform(e, 'N', columns, out);
 }
 
-/* The right-hand sides, each of norm 1, from targets less their means if there is an intercept. */
+/* The right-hand sides, each of norm 1, from targets less their means if there is an intercept.
+ * Then one more column gives u. */
 static bool pose(const struct equations *e, int64_t first, int64_t columns, double *means,
                  double *norms) {
     context *ctx = e->basis->pool.ctx;
     int64_t rows = e->basis->rows->layout.count;
     const double *values = e->group->values + first * rows;
     struct pool pool = {.ctx = ctx};
-    double *centred = NEW(&pool, rows * columns, double);
+    bool intercept = e->problem->intercept;
+    double *centred = NEW(&pool, intercept ? rows * (columns + 1) : 0, double);
     bool ok = agree(ctx);
     memset(means, 0, (size_t)columns * sizeof *means);
-    if (ok && e->problem->intercept)
+    if (ok && intercept)
         ridge_centre(ctx, rows, e->group->weights, columns, values, means, centred);
+    for (int64_t i = 0; ok && intercept && i < rows; i++)
+        centred[i + columns * rows] = 1;
     ok = ok &&
-         nystrom_multiply(e->basis, e->group->weights, columns, NULL,
-                          e->problem->intercept ? centred : values, e->y) &&
+         nystrom_multiply(e->basis, DOUBLE, e->group->weights, columns + intercept, NULL,
+                          intercept ? centred : values, e->y) &&
          transform(e, 'N', columns, e->y);
+    if (ok && intercept)
+        memcpy(e->u, e->y + columns * e->count, (size_t)e->count * sizeof *e->u);
     pool_release(&pool);
     column_norms(ctx, e->count, columns, e->y, norms);
     for (int64_t c = 0; ok && c < columns; c++)
@@ -130,9 +146,12 @@ static int64_t first_sample_size(const struct equations *e) {
 static bool precondition(struct equations *e, int64_t samples) {
     pool_release(&e->factor_pool);
     e->samples = samples;
-    e->factor =
-        nystrom_factor(e->basis, &e->factor_pool, e->group->weights, e->group->lambda, samples);
-    return e->factor != NULL;
+    e->factor = nystrom_factor(e->basis, &e->factor_pool, e->group->weights, e->group->lambda,
+                               samples, !e->plain);
+    if (e->factor || !e->plain || e->basis->pool.ctx->status != MERCER_OK)
+        return e->factor != NULL;
+    e->plain = false;
+    return precondition(e, samples);
 }
 
 /* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
@@ -143,13 +162,14 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     int64_t affordable =
         max64((int64_t)((double)n / samples_per_iteration(e->basis)), 4 * SAMPLE_ITERATIONS);
     bool sampled = e->samples < n;
-    bool remedy = sampled || nystrom_can_raise_floor(e->basis);
+    bool remedy = sampled || e->plain || nystrom_can_raise_floor(e->basis);
     double means[CG_BLOCK];
     double norms[CG_BLOCK];
     struct cg_outcome outcome;
     struct cg_problem problem = {.a = e->preconditioned,
                                  .b = e->y,
                                  .tolerance = e->settings->tolerance,
+                                 .trust = e->plain ? SINGLE_TRUST : 0,
                                  .most = remedy ? min64(most, affordable) : most,
                                  .give_up_early = remedy,
                                  .checkpointed = true};
@@ -159,6 +179,10 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
         return false;
     e->solution->effort.iterations += outcome.iterations;
     bool rounding = outcome.end != CG_CONVERGED && (!sampled || outcome.end != CG_TOO_SLOW);
+    if (rounding && e->plain) {
+        e->plain = false;
+        return precondition(e, e->samples) && solve_block(e, first, columns);
+    }
     if (rounding && nystrom_can_raise_floor(e->basis)) {
         if (!e->settings->quiet)
             warn_of(ctx, BECAUSE(REASON_CENTERS_DEPENDENT));
@@ -184,18 +208,16 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     struct equations *e = state;
     struct pool pool = {.ctx = e->basis->pool.ctx};
     int64_t rows = e->basis->rows->layout.count;
-    int64_t size = e->count * min64(group->count, CG_BLOCK);
-    double *ones = NEW(&pool, e->problem->intercept ? rows : 0, double);
+    int64_t size = e->count * (min64(group->count, CG_BLOCK) + 1);
     pool_allocate_each(&pool, size, (double **[]){&e->y, &e->x, &e->r, &e->a, &e->image, NULL});
     e->u = NEW(&pool, e->count, double);
     e->group = group;
     e->weight = accurate_total(pool.ctx, rows, group->weights, NULL);
-    for (int64_t i = 0; ones && e->problem->intercept && i < rows; i++)
-        ones[i] = 1;
+    e->plain =
+        !any_across(pool.ctx, nystrom_solver(e->settings)->exact ||
+                                  !nystrom_well_conditioned(e->basis, e->weight, group->lambda));
     e->preconditioned = operator_from_product(&pool, &e->basis->centers.layout, apply, e);
-    bool ok =
-        e->preconditioned && precondition(e, first_sample_size(e)) &&
-        (!e->problem->intercept || nystrom_multiply(e->basis, group->weights, 1, NULL, ones, e->u));
+    bool ok = e->preconditioned && precondition(e, first_sample_size(e));
     for (int64_t first = 0; ok && first < group->count; first += CG_BLOCK)
         ok = solve_block(e, first, min64(CG_BLOCK, group->count - first));
     pool_release(&e->factor_pool);

@@ -5,19 +5,21 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "kernel/cross.h"
-#include "linalg/cholesky.h"
+#include "kernel/tile_product.h"
 #include "linalg/entries.h"
+#include "linalg/factor/cholesky.h"
 #include "linalg/pblas.h"
 #include "operator/gram.h"
 #include "solve/linear/system.h"
 
+#include <float.h>
 #include <math.h>
 #include <omp.h>
 #include <string.h>
 
 /* The preconditioner's rows come SAMPLE_CHUNK at a time. A strip of K_nm is
  * STRIP_ROWS high, so that it stays in cache between its two uses. */
-enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32 };
+enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32, INVERSE_ITERATIONS = 4 };
 
 static const char sample_purpose[] = "centers";
 
@@ -27,6 +29,32 @@ static const double floors[] = {2e-11, 2e-9};
 
 bool nystrom_can_raise_floor(const struct nystrom *basis) {
     return basis->floors_tried < COUNT_OF(floors);
+}
+
+static bool estimate_lowest(struct pool *pool, struct nystrom *basis) {
+    const struct layout *layout = &basis->centers.layout;
+    uint64_t stream = random_stream(pool->ctx->seed, "inverse iteration");
+    double *vector = NEW(pool, layout->count, double);
+    bool ok = agree(pool->ctx);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        vector[i] = random_uniform(stream, layout->first + i) - 0.5;
+    for (int step = 0; ok && step < INVERSE_ITERATIONS; step++) {
+        double norm = 0;
+        ok = cholesky_solve(basis->root, "NT", layout, 1, vector);
+        column_norms(pool->ctx, layout->count, 1, vector, &norm);
+        for (int64_t i = 0; i < layout->count; i++)
+            vector[i] /= norm;
+        basis->lowest = 1 / norm;
+    }
+    broadcast(pool->ctx, &basis->lowest, sizeof basis->lowest, 0);
+    return ok;
+}
+
+/* Errors of d in K_nm add about d^2 times the weight to every eigenvalue. */
+bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double lambda) {
+    double lowest =
+        basis->lowest * (lambda + basis->lowest * weight / (double)basis->centers.layout.total);
+    return weight * pow(FLT_EPSILON * basis->largest, 2) < 0.02 * lowest;
 }
 
 bool nystrom_raise_floor(struct nystrom *basis) {
@@ -42,6 +70,8 @@ bool nystrom_raise_floor(struct nystrom *basis) {
         matrix_shift(basis->root, basis->floor, basis->root);
         ok = ok && cholesky_factor(basis->root, &bad_row);
     }
+    basis->largest = ok ? conditioning.largest : 0;
+    ok = ok && (bad_row >= 0 || estimate_lowest(&pool, basis));
     pool_release(&pool);
     return ok && (bad_row < 0 || fail_for(basis->pool.ctx, MERCER_ERROR_NUMERICAL,
                                           BECAUSE(REASON_CENTERS_INDEFINITE)));
@@ -51,7 +81,8 @@ double nystrom_bytes(struct placement place, double packed_point_bytes, int64_t 
                      int64_t centers) {
     return 2 * cholesky_estimate(place, centers, DOUBLE).bytes +
            matrix_full_bytes(place, centers, centers, SAMPLE_CHUNK) +
-           packed_point_bytes * (double)(rows + 4 * centers) + 4.0 * sizeof(double) * (double)rows;
+           packed_point_bytes * (1.5 * (double)rows + 4 * (double)centers) +
+           4.0 * sizeof(double) * (double)rows;
 }
 
 bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
@@ -68,7 +99,9 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
         !route_create_run(&basis->pool, layout, 0, layout->total, &basis->everywhere) ||
         !points_fetch(&basis->pool, &basis->everywhere, &basis->centers.points, &all))
         return false;
-    if (kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
+    /* First, as it needs the room of the packed rows for a moment. */
+    if (single_pair_create(&basis->pool, kernel, &all, &rows->points, &basis->single) &&
+        kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
         kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
     basis->gram = gram_create(grid, kernel, layout, &basis->centers.points);
     basis->root =
@@ -128,7 +161,7 @@ static bool fill_chunk(const struct nystrom *basis, struct sample_chunk *chunk,
 }
 
 struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
-                              double lambda, int64_t samples) {
+                              double lambda, int64_t samples, bool whitened) {
     context *ctx = pool->ctx;
     const struct tiling *tiling = operator_tiling(basis->gram);
     int64_t m = basis->centers.layout.total;
@@ -142,17 +175,17 @@ struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const do
                                       tiling->rows.count, tiling->rows.globals, &points);
     if (ok)
         kernel_pack(&scratch, basis->kernel, &points, points.kind, &chunk.centers);
-    ok = agree(ctx);
+    ok = agree(ctx) && (whitened || operator_assemble(basis->gram, lambda, factor));
 
     double stands_for = (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
     for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
         matrix_resize(chunk.matrix, m, min64(SAMPLE_CHUNK, samples - first));
         ok = fill_chunk(basis, &chunk, weights, first, stands_for) &&
              progress_step(ctx, "building the preconditioner", (double)first / (double)samples);
-        if (ok) {
+        if (ok && whitened)
             matrix_solve_triangular('L', 'N', basis->root, chunk.matrix);
+        if (ok)
             matrix_square('N', 1, chunk.matrix, 1, factor);
-        }
     }
     pool_release(&scratch);
     if (!ok)
@@ -160,64 +193,63 @@ struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const do
 
     /* The floor stands in for a smaller lambda here too, scaled as the sum is. */
     double weight = accurate_total(ctx, basis->rows->layout.count, weights, NULL);
-    matrix_shift(factor, fmax(lambda, basis->floor * weight / (double)m), factor);
+    matrix_shift(factor,
+                 whitened ? fmax(lambda, basis->floor * weight / (double)m) : lambda * basis->floor,
+                 factor);
     int64_t bad_row = -1;
-    ok = cholesky_factor(factor, &bad_row) &&
-         (bad_row < 0 ||
-          fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_PRECONDITIONER)));
-    return ok ? factor : NULL;
+    ok = cholesky_factor(factor, &bad_row);
+    if (ok && bad_row >= 0 && whitened)
+        fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_PRECONDITIONER));
+    return ok && bad_row < 0 ? factor : NULL;
 }
 
 struct strip_product {
     const struct nystrom *basis;
+    enum precision precision;
     const double *weights, *in, *added;
     int64_t columns, m, stride; /* of `in` and the sums: m, padded */
 };
 
 /* The strip is held as tiles of K(centres, rows), each with its centres down the columns. */
-static void multiply_tiles(const struct strip_product *p, bool to_rows, int64_t rows,
-                           const double *strip, double *middle, double *sums) {
-    const struct simd *simd = p->basis->kernel->simd;
-    for (int64_t i = 0; i < p->m; i += TILE) {
-        int64_t height = padded(min64(TILE, p->m - i));
-        const double *tile = strip + i * STRIP_ROWS;
-        if (p->columns > FEW_VECTORS && to_rows)
-            dense_multiply("TN", rows, p->columns, height, 1, tile, height, p->in + i, p->stride, 1,
-                           middle, STRIP_ROWS);
-        else if (p->columns > FEW_VECTORS)
-            dense_multiply("NN", height, p->columns, rows, 1, tile, height, middle, STRIP_ROWS, 1,
-                           sums + i, p->stride);
-        for (int64_t c = 0; p->columns <= FEW_VECTORS && c < p->columns; c++)
-            if (to_rows)
-                simd->product(height, rows, tile, false, NULL, NULL, p->in + i + c * p->stride,
-                              middle + c * STRIP_ROWS);
-            else
-                simd->product(height, rows, tile, false, middle + c * STRIP_ROWS,
-                              sums + i + c * p->stride, NULL, NULL);
-    }
+static void *strip_tile(const struct strip_product *p, double *strip, int64_t center) {
+    return (char *)strip + center * STRIP_ROWS * (int64_t)p->precision;
 }
 
 static void multiply_strip(const struct strip_product *p, int64_t first, double *strip,
                            double *middle, double *sums) {
     int64_t count = p->basis->rows->layout.count;
     int64_t rows = min64(STRIP_ROWS, count - first);
-    /* Each tile is evaluated in place; what it uses beyond itself is overwritten by the next. */
-    for (int64_t i = 0; i < p->m; i += TILE)
-        kernel_tile(&p->basis->packed_centers, &p->basis->packed_rows,
-                    (struct span){i, min64(TILE, p->m - i), first, rows}, strip + i * STRIP_ROWS);
+    const struct simd *simd = p->basis->kernel->simd;
+    struct tile_product to_rows = {p->columns, p->stride, STRIP_ROWS, .column_out = middle};
+    struct tile_product to_centers = {p->columns, p->stride, STRIP_ROWS, .column_in = middle};
     for (int64_t c = 0; c < p->columns; c++)
         for (int64_t j = 0; j < rows; j++)
             middle[j + c * STRIP_ROWS] = p->added ? p->added[first + j + c * count] : 0;
-    if (p->in)
-        multiply_tiles(p, true, rows, strip, middle, sums);
+    /* Each tile is evaluated in place; what it uses beyond itself is overwritten by the next. */
+    for (int64_t i = 0; i < p->m; i += TILE) {
+        struct span span = {i, min64(TILE, p->m - i), first, rows};
+        void *tile = strip_tile(p, strip, i);
+        if (p->precision == SINGLE)
+            single_tile(&p->basis->single, span, tile);
+        else
+            kernel_tile(&p->basis->packed_centers, &p->basis->packed_rows, span, tile);
+        if (!p->in)
+            continue;
+        to_rows.row_in = p->in + i;
+        tile_multiply(simd, span.rows, rows, tile, p->precision, &to_rows);
+    }
     for (int64_t c = 0; c < p->columns; c++)
         for (int64_t j = 0; j < rows; j++)
             middle[j + c * STRIP_ROWS] *= p->weights[first + j];
-    multiply_tiles(p, false, rows, strip, middle, sums);
+    for (int64_t i = 0; i < p->m; i += TILE) {
+        to_centers.row_out = sums + i;
+        tile_multiply(simd, min64(TILE, p->m - i), rows, strip_tile(p, strip, i), p->precision,
+                      &to_centers);
+    }
 }
 
-bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t columns,
-                      const double *in, const double *added, double *out) {
+bool nystrom_multiply(struct nystrom *basis, enum precision precision, const double *weights,
+                      int64_t columns, const double *in, const double *added, double *out) {
     context *ctx = basis->pool.ctx;
     const struct layout *layout = &basis->centers.layout;
     int64_t m = layout->total;
@@ -235,8 +267,10 @@ bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t colu
             memcpy(whole + layout->first + c * stride, in + c * layout->count,
                    (size_t)layout->count * sizeof *in);
         sum_across(ctx, whole, stride * columns);
-        struct strip_product product = {basis, weights, in ? whole : NULL, added, columns,
-                                        m,     stride};
+        struct strip_product product = {basis,   basis->single.a ? precision : DOUBLE,
+                                        weights, in ? whole : NULL,
+                                        added,   columns,
+                                        m,       stride};
 #pragma omp parallel for schedule(static, 8)
         for (int64_t first = 0; first < basis->rows->layout.count; first += STRIP_ROWS) {
             int64_t thread = omp_get_thread_num();

@@ -4,7 +4,7 @@
 #define MERCER_SOLVE_RIDGE_NYSTROM_BASIS_H
 
 #include "data/dataset.h"
-#include "kernel/packed.h"
+#include "kernel/single.h"
 #include "operator/operator.h"
 
 struct nystrom {
@@ -16,8 +16,10 @@ struct nystrom {
     struct packed packed_rows, packed_centers; /* this rank's rows, and all the centres */
     struct route everywhere;                   /* brings all the centres' values to every rank */
     struct matrix *root;                       /* the Cholesky factor of K_mm + floor I */
+    struct single_pair single;                 /* the centres and the rows */
     double floor;
     int64_t floors_tried;
+    double lowest, largest; /* about the root's least eigenvalue, squared; K_mm's largest entry */
 };
 
 /* Borrows all that it is given. Release it even after a failure; a zeroed one is harmless. */
@@ -35,14 +37,19 @@ bool nystrom_can_raise_floor(const struct nystrom *basis);
 
 bool nystrom_raise_floor(struct nystrom *basis);
 
-/* The Cholesky factor of L^-1 (K_mn W K_nm + lambda (K_mm + floor I)) L^-T, with L the root and
- * the first term estimated from a sample of the rows; NULL on failure. */
+/* Not collective. Are the normal equations far enough from singular to be formed as they stand, and
+ * to bear K_nm in single precision? `weight` is that of all rows. */
+bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double lambda);
+
+/* The Cholesky factor of H = K_mn W K_nm + lambda (K_mm + floor I), with the first term estimated
+ * from a sample of the rows; or, if `whitened`, of L^-1 H L^-T with L the root, at twice the cost.
+ * NULL on failure, and with no error if H itself is too near singular. */
 struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
-                              double lambda, int64_t samples);
+                              double lambda, int64_t samples, bool whitened);
 
 /* out = K_mn W (K_nm in + added), with `in` and `out` over the centres and `added` over the rows.
- * One of `in` and `added` may be NULL. */
-bool nystrom_multiply(struct nystrom *basis, const double *weights, int64_t columns,
-                      const double *in, const double *added, double *out);
+ * One of `in` and `added` may be NULL. SINGLE is a wish, which not every kernel can meet. */
+bool nystrom_multiply(struct nystrom *basis, enum precision precision, const double *weights,
+                      int64_t columns, const double *in, const double *added, double *out);
 
 #endif

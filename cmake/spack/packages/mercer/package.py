@@ -20,7 +20,7 @@ class Mercer(CMakePackage):
     depends_on("blas")
     depends_on("lapack")
     depends_on("openblas threads=openmp ~ilp64", when="^[virtuals=blas] openblas")
-    depends_on("hdf5@1.10:")
+    depends_on("hdf5@1.10.2:")
     depends_on("jansson")
     depends_on("nlopt")
     depends_on("zlib-api")

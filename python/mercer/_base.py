@@ -1,0 +1,337 @@
+"""What all estimators share: the way from scikit-learn's arguments to a table, and back."""
+
+import copy
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils.validation import check_is_fitted
+
+from ._arguments import Options, Rows
+from ._context import Listener, check_comm, gather, shared_by_copies, together
+from ._library import Size
+from ._model import Model, StrPath
+from ._validation import cells, per_row, seed_from, validate_data
+
+E = TypeVar("E", bound="Estimator")
+M = TypeVar("M", bound="ModelEstimator")
+
+# A term `precomputed` without a file of its own.
+_DATA_IS_THE_MATRIX = re.compile(r"(^|[+*(])\s*precomputed\s*(\(\s*\))?\s*($|[+*)])")
+
+# Arrays among the parameters may be per row, and nodes may differ in the rest.
+_PER_RANK = ("comm", "threads", "memory", "verbose")
+
+# Up to so many rows and features, waking a second thread takes longer than it saves.
+_SMALL = 512
+
+
+@dataclass
+class Training:
+    """One rank's checked rows. `roles` has the columns beside X, under their options' names."""
+
+    X: Any
+    y: Any = None
+    roles: dict[str, np.ndarray] = field(default_factory=dict)
+    target_names: list[Any] = field(default_factory=list)
+    first: int = 0  # among the rows of all ranks
+    total: int = 0
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class Estimator(BaseEstimator):
+    """standardize : scale the features to mean 0 and deviation 1, by the training rows.
+    memory : the budget per node, in bytes or as "8G". What the process holds already is not in it.
+    threads : per rank. By default OMP_NUM_THREADS or the rank's share of the cores, but one for a
+        job of up to 512 rows.
+    options : further options of the command, such as {"train_rows": 5000}. True sets a flag.
+    random_state : seeds every random choice. None is the seed 0.
+    verbose : show progress and the summary on standard error.
+    comm : an mpi4py communicator. Every rank then makes each call, with its own rows.
+    """
+
+    standardize: bool = False
+    memory: int | str | None = None
+    threads: int | None = None
+    options: Mapping[str, Any] | None = None
+    random_state: Any = None
+    verbose: bool | int = False
+    comm: Any = None
+
+    _command: ClassVar[str]
+    # The options that are parameters as they stand, each with its parameter's name.
+    _passed: ClassVar[Mapping[str, str]] = {}
+    _needs_y: ClassVar[bool] = False
+    _multi_output: ClassVar[bool] = False
+
+    def _is_pairwise(self) -> bool:
+        kernel = getattr(self, "kernel", None)
+        return isinstance(kernel, str) and _DATA_IS_THE_MATRIX.search(kernel) is not None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = self._is_pairwise()
+        tags.target_tags.multi_output = self._multi_output
+        return tags
+
+    def _more_tags(self) -> dict[str, bool]:
+        """The same before scikit-learn 1.6."""
+        return {"pairwise": self._is_pairwise(), "multioutput": self._multi_output}
+
+    def __sklearn_clone__(self: E) -> E:
+        """A communicator is shared, as it cannot be copied."""
+        if self.comm is None:
+            return super().__sklearn_clone__()
+        alone = copy.copy(self)
+        alone.comm = None
+        return clone(alone).set_params(comm=self.comm)
+
+    if not hasattr(BaseEstimator, "__sklearn_clone__"):
+
+        def get_params(self, deep: bool = True) -> dict[str, Any]:
+            """Before scikit-learn 1.3, `clone` deep-copies whatever this gives."""
+            return super().get_params(deep) | {"comm": shared_by_copies(self.comm)}
+
+    def _listener(self) -> Listener:
+        return Listener(bool(self.verbose), self._passed)
+
+    def _check_arrays(self, *arrays: Any, **checks: Any) -> Any:
+        return validate_data(
+            self,
+            *arrays,
+            allow_nan="missing" in (self.options or {}),
+            accept_sparse="csr",
+            dtype=np.float64,
+            ensure_min_samples=int(self.comm is None),
+            **checks,
+        )
+
+    def _check_pair(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """scikit-learn refuses an empty y, which a rank may have."""
+        if self.comm is None or np.shape(X)[:1] != (0,) or np.shape(y)[:1] != (0,):
+            return self._check_arrays(X, y, multi_output=self._multi_output)
+        return self._check_arrays(X), np.asarray(y) if self._multi_output else np.ravel(y)
+
+    def _check_targets(self, y: np.ndarray) -> np.ndarray:
+        return np.asarray(y, np.float64)
+
+    def _check_training(self, X: Any, y: Any = None, **roles: Any) -> Training:
+        """Collective. Afterwards all ranks have the same parameters, and so fail alike."""
+        check_comm(self.comm)
+        with together(self.comm):
+            if self._needs_y:
+                names = list(getattr(y, "columns", [getattr(y, "name", None)]))
+                X, y = self._check_pair(X, y)
+                y = self._check_targets(y.toarray() if sparse.issparse(y) else y)
+                training = Training(X, y, target_names=names)
+            else:
+                training = Training(self._check_arrays(X))
+            count = training.X.shape[0]
+            for role, values in roles.items():
+                if values is not None:
+                    training.roles[role] = self._check_role(role, values, count)
+        counts = gather(self.comm, count)
+        training.total = sum(counts)
+        if self.comm is not None:
+            training.first = sum(counts[: self.comm.rank])
+            self._check_agreement(training)
+        weights = training.roles.get("weights")
+        if weights is not None and not any(gather(self.comm, weights.any())):
+            raise ValueError("sample_weight must have at least one non-zero weight")
+        return training
+
+    @staticmethod
+    def _check_role(role: str, values: Any, count: int) -> np.ndarray:
+        if role != "fold-column":
+            return per_row(values, "sample_weight" if role == "weights" else "alpha", count)
+        if np.shape(values) != (count,):
+            raise ValueError(f"groups.shape == {np.shape(values)}, expected {(count,)}")
+        return np.array([f"group {group}" for group in values], dtype=object)
+
+    def _check_agreement(self, training: Training) -> None:
+        settings = {
+            name: "array" if isinstance(value, np.ndarray | list) else repr(value)
+            for name, value in self.get_params(deep=False).items()
+            if name not in _PER_RANK and not isinstance(value, np.random.RandomState)
+        }
+        settings["the number of features"] = repr(training.X.shape[1])
+        settings["the shape of y"] = repr(np.shape(training.y)[1:])
+        settings["the arguments of fit"] = repr((list(training.roles), sparse.issparse(training.X)))
+        first, *others = gather(self.comm, settings)
+        for name in first:
+            if any(other.get(name) != first[name] for other in others):
+                raise ValueError(f"the ranks differ in {name}; give all of them the same")
+
+    def _running_options(self, *sizes: int) -> dict[str, Any]:
+        small = self.threads is None and max(sizes) <= _SMALL
+        memory = f"{self.memory / 1024}K" if isinstance(self.memory, Real) else self.memory
+        return {"memory": memory, "threads": 1 if small else self.threads}
+
+    def _request(self, training: Training, own: Options) -> tuple[Options, Rows]:
+        """The options and the table of a fit. `own` are those that need translating."""
+        X = training.X
+        rows = Rows(X.shape[0], X)
+        names = getattr(self, "feature_names_in_", None)
+        named = names is not None and all(names) and len(set(names)) == len(names)
+        if named and not self._is_pairwise() and not sparse.issparse(X):
+            rows = Rows(X.shape[0], None, dict(zip(names, X.T, strict=True)))  # type: ignore[arg-type]
+
+        def add(name: str, column: np.ndarray) -> str:
+            while name in rows.columns:
+                name += "_"
+            rows.columns[name] = column
+            return name
+
+        options = {option: getattr(self, name) for option, name in self._passed.items()}
+        options |= self._running_options(training.total, X.shape[1])
+        options |= {"standardize": bool(self.standardize), "seed": seed_from(self.random_state)}
+        if training.y is not None:
+            targets = [training.y] if training.y.ndim == 1 else list(training.y.T)
+            given = training.target_names
+            if len(given) != len(targets) or not all(str(n).isidentifier() and n for n in given):
+                given = ["y"] if len(targets) == 1 else [f"y{j + 1}" for j in range(len(targets))]
+            options["target"] = ",".join(map(add, map(str, given), targets))
+        for role, column in training.roles.items():
+            options[role] = add(role.replace("-", "_"), column)
+        further = {name.replace("_", "-"): value for name, value in (self.options or {}).items()}
+        return {**options, **own, **further}, rows
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ModelEstimator(Estimator):
+    """An estimator whose fit leaves a model."""
+
+    def _own_options(self, training: Training) -> Options:
+        """Collective."""
+        return {"kernel": self._kernel_expression(training.X)}  # type: ignore[attr-defined]
+
+    def _describe(self, training: Training | None) -> None:
+        """Collective. Sets the fitted attributes from the model; a loaded one has no rows."""
+
+    def _drop_model(self) -> None:
+        """A failed fit then leaves none, and a Gaussian process's factor makes room."""
+        if self.__sklearn_is_fitted__():
+            del self._model
+
+    def _fit_model(self, training: Training, own: Options) -> None:
+        self._drop_model()
+        request = self._request(training, own)
+        self._model, self.report_ = Model.fit(self.comm, self._command, *request, self._listener())
+        self._not_saved_because = ""
+        self._matches_names = False
+        self.kernel_: Any = self.report_["kernel"]
+
+    def _fit(self: M, X: Any, y: Any = None, **roles: Any) -> M:
+        self._drop_model()
+        training = self._check_training(X, y, **roles)
+        self._fit_model(training, self._own_options(training))
+        self._describe(training)
+        return self
+
+    @classmethod
+    def _parameters_of(cls, metadata: dict[str, Any]) -> dict[str, Any]:
+        """Those that a model's file records."""
+        settings = metadata["settings"]
+        return {"kernel": metadata["kernel"]} | {
+            name: settings[option] for option, name in cls._passed.items() if option in settings
+        }
+
+    @classmethod
+    def _from_model(cls: type[M], model: Model, metadata: dict[str, Any]) -> M:
+        schema = metadata["schema"]
+        self = cls(
+            comm=model.context.comm,
+            standardize="deviations" in schema,
+            options=None if schema["missing"] == "refuse" else {"missing": schema["missing"]},
+            **cls._parameters_of(metadata),
+        )
+        self._model, self._not_saved_because, self.kernel_ = model, "", metadata["kernel"]
+        self.report_ = {key: metadata[key] for key in ("command", "kernel")} | metadata["settings"]
+        self._read_schema(schema)
+        self._describe(None)
+        return self
+
+    def _read_schema(self, schema: dict[str, Any]) -> None:
+        roles, data = schema.get("roles", {}), schema["data"]
+        self._matches_names = False
+        self.n_features_in_ = schema["features"]
+        if schema["points"] != "dense" or "libsvm_first_index" in schema:
+            return
+        unused = {c for role in roles.keys() - {"id", "one-hot", "trend"} for c in roles[role]}
+        columns = [c for c in range(data["columns"]) if c + 1 not in unused]
+        self.n_features_in_ = len(columns)
+        if "names" in data:
+            self.feature_names_in_ = np.array([data["names"][c] for c in columns], dtype=object)
+            self._matches_names = True
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_model" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The communicator goes last, as a model on several ranks has the clearer refusal."""
+        state = dict(super().__getstate__())
+        state["comm"] = state.pop("comm")
+        return state
+
+    def save(self, path: StrPath) -> None:
+        """Writes the model file that `mercer predict` and `mercer.load` read."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+            raise ValueError(f"this {type(self).__name__} has no model to save; call fit first")
+        if self._not_saved_because:
+            raise ValueError(f"{self._not_saved_because}; pickle the estimator instead")
+        self._model.save(path)
+
+    def _new_rows(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        with together(self.comm):
+            if self._matches_names and set(self.feature_names_in_) <= set(
+                getattr(X, "columns", ())
+            ):
+                return Rows(len(X), None, {name: cells(X[name]) for name in self.feature_names_in_})
+            X = self._check_arrays(X, reset=False)
+            return Rows(X.shape[0], X)
+
+    def _prediction_options(self, rows: Rows) -> dict[str, Any]:
+        sizes = rows.count, self._model.size(Size.CENTERS), self.n_features_in_
+        return self._running_options(*sizes)
+
+    def _outputs(self, X: Any, **options: Any) -> np.ndarray:
+        """The command's output columns for these rows."""
+        rows = self._new_rows(X)
+        return self._model.predict(rows, self._prediction_options(rows) | options, self._listener())
+
+    def _decisions(self, X: Any) -> np.ndarray:
+        rows = self._new_rows(X)
+        return self._model.decisions(rows, self._prediction_options(rows), self._listener())
+
+    def _score(self, metric: Callable[..., Any], X: Any, y: Any, weights: Any) -> float:
+        """Over the rows of all ranks, so that a search makes the same choice on each."""
+        predicted = self.predict(X)  # type: ignore[attr-defined]
+        if self.comm is not None:
+            parts = [part for part in gather(self.comm, (y, predicted, weights)) if len(part[1])]
+            y, predicted, weights = (
+                None if own[0] is None else np.concatenate(own) for own in zip(*parts, strict=True)
+            )
+        return float(metric(y, predicted, sample_weight=weights))
+
+    def _rows_of(self, training: Training | None) -> Any:
+        """This rank's training rows, or else its share of the centres."""
+        if training:
+            return training.X
+        return np.empty((0, 0)) if self._is_pairwise() else self._model.own_centers()
+
+    def _row_coefficients(self, training: Training | None) -> np.ndarray:
+        """A row for each training row of all ranks, with zeros for those that are no centres."""
+        coefficients = self._model.coefficients()
+        if training is None:
+            return coefficients
+        whole = np.zeros((training.total, self._model.size(Size.FUNCTIONS)))
+        whole[self._model.center_rows()] = coefficients
+        return whole

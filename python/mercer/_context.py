@@ -1,0 +1,192 @@
+"""The ranks that work together, and how the library's statuses and messages reach Python."""
+
+import json
+import re
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from ctypes import byref, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import _process
+from ._library import LOG_WARNING, LogCallback, ProgressCallback, Status, library
+
+T = TypeVar("T")
+_PACKAGE = str(Path(__file__).parent)
+
+
+class MercerWarning(UserWarning):
+    """A warning from the library, about the data or the fit."""
+
+
+def gather(comm: Any, value: T) -> list[T]:
+    """Every rank's value, in order."""
+    return [value] if comm is None else comm.allgather(value)
+
+
+def concatenate(comm: Any, rows: np.ndarray) -> np.ndarray:
+    return rows if comm is None else np.concatenate(comm.allgather(rows))
+
+
+@contextmanager
+def together(comm: Any) -> Iterator[None]:
+    """Raises on every rank what the block raises on any, so that none is left waiting."""
+    if comm is None:
+        yield
+        return
+    try:
+        yield
+    except BaseException as error:
+        comm.allgather(f"{type(error).__name__}: {error}")
+        raise
+    for rank, message in enumerate(comm.allgather(None)):
+        if message is not None:
+            kind = KeyboardInterrupt if message.startswith("KeyboardInterrupt") else ValueError
+            raise kind(f"rank {rank} failed with {message}")
+
+
+def warn(message: str) -> None:
+    """Blames the first caller outside this package and contextlib."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and (
+        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals["__name__"] == "contextlib"
+    ):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, MercerWarning, stacklevel=level)
+
+
+class Listener:
+    """Takes one call's messages. `names` are the parameters that differ from their options."""
+
+    def __init__(self, verbose: bool = False, names: Mapping[str, str] | None = None) -> None:
+        self.verbose, self.names = verbose, names or {}
+        self.warnings: list[str] = []
+        self.raised: list[BaseException] = []
+        self.phase, self.shown = b"", 0.0
+
+    def reword(self, text: bytes) -> str:
+        return re.sub(
+            r"(?<![\w-])--(?!help)([a-z][a-z-]*)",
+            lambda option: f"`{self.names.get(option[1], option[1].replace('-', '_'))}`",
+            text.decode(errors="replace"),
+        )
+
+    def log(self, kind: int, line: bytes) -> None:
+        if kind == LOG_WARNING:
+            self.warnings.append(self.reword(line))
+        elif self.verbose:
+            print(self.reword(line), file=sys.stderr, flush=True)
+
+    def progress(self, phase: bytes, fraction: float) -> None:
+        if self.verbose and (phase != self.phase or time.monotonic() > self.shown + 1):
+            self.phase, self.shown = phase, time.monotonic()
+            print(f"{phase.decode()}: {fraction:.0%}", file=sys.stderr, flush=True)
+
+
+_listener = Listener()
+
+
+def _relay(method: Callable[..., None]) -> Callable[..., int]:
+    def callback(_user: Any, *arguments: Any) -> int:
+        try:
+            method(_listener, *arguments)
+        except BaseException as error:
+            _listener.raised.append(error)
+        return len(_listener.raised)
+
+    return callback
+
+
+_log, _progress = LogCallback(_relay(Listener.log)), ProgressCallback(_relay(Listener.progress))
+
+
+class Context:
+    """A mercer_context on an mpi4py communicator, or on this process alone for None."""
+
+    def __init__(self, comm: Any) -> None:
+        if comm is None:
+            _process.let_mpi4py_start_mpi()
+        self.comm, self.handle = comm, c_void_p()
+        self.rank: int = 0 if comm is None else comm.rank
+        self.ranks: int = 1 if comm is None else comm.size
+        with _process.exclusive():
+            if comm is None:
+                status = library.mercer_context_create_alone(byref(self.handle))
+            else:
+                status = library.mercer_context_create_fortran(comm.py2f(), byref(self.handle))
+        if status != Status.OK:
+            raise RuntimeError("mercer cannot use MPI; is it the one that mpi4py was built with?")
+        _process.destroy_with(self, library.mercer_context_destroy, self.handle, None)
+        library.mercer_context_set_log(self.handle, _log, None)
+        library.mercer_context_set_progress(self.handle, _progress, None)
+
+    @contextmanager
+    def call(self, listener: Listener | None = None) -> Iterator[None]:
+        """Surrounds calls of the library. Warnings follow them, as a filter may make one raise."""
+        global _listener
+        listener = listener or Listener()
+        listener.verbose = listener.verbose and self.rank == 0
+        with _process.exclusive(), _process.deferred_interrupts(listener.raised):
+            _listener = listener
+            yield
+        with together(self.comm):
+            if listener.raised:
+                raise listener.raised[0]
+            for message in listener.warnings:
+                warn(message)
+
+    def check(self, status: int) -> None:
+        if status in (Status.OK, Status.NOT_PSD):
+            return
+        message = _listener.reword(library.mercer_context_message(self.handle))
+        if status == Status.STOPPED:
+            if _listener.raised:
+                raise _listener.raised[0]
+            raise (TimeoutError if "time limit" in message else KeyboardInterrupt)(message)
+        if status == Status.RESOURCE:
+            raise (OSError if message.startswith("cannot") else MemoryError)(message)
+        raise (np.linalg.LinAlgError if status == Status.NUMERICAL else ValueError)(message)
+
+    def report(self) -> dict[str, Any]:
+        return json.loads(library.mercer_context_report(self.handle))
+
+
+_alone: Context | None = None
+
+
+def _is_comm(comm: Any) -> bool:
+    mpi = sys.modules.get("mpi4py.MPI")
+    return bool(mpi and isinstance(comm, mpi.Intracomm) and comm)
+
+
+def check_comm(comm: Any) -> None:
+    if comm is not None and not _is_comm(comm):
+        raise TypeError(f"comm must be an mpi4py intra-communicator or None, not {comm!r}")
+
+
+@cache
+def _shared_type() -> type:
+    intracomm = sys.modules["mpi4py.MPI"].Intracomm
+    return type("Intracomm", (intracomm,), {"__deepcopy__": lambda self, _memo: self})
+
+
+def shared_by_copies(comm: Any) -> Any:
+    """The same communicator, in a form that `copy.deepcopy` hands on."""
+    plain = _is_comm(comm) and not isinstance(comm, _shared_type())
+    return _shared_type()(comm) if plain else comm
+
+
+def context_for(comm: Any) -> Context:
+    """Collective."""
+    global _alone
+    check_comm(comm)
+    if comm is not None:
+        return Context(comm)
+    _alone = _alone or Context(None)
+    return _alone

@@ -1,0 +1,312 @@
+"""The command `gp`."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import cholesky
+from sklearn.gaussian_process.kernels import RBF, ConstantKernel
+from sklearn.utils import check_array, check_random_state
+
+from ._arguments import spell
+from ._base import ModelEstimator, Training
+from ._context import concatenate, gather
+from ._kernel_objects import KernelObject
+from ._library import Size
+from ._supervised import LINEAR, LinearSolver, RegressorScore
+from ._validation import require, seed_from
+
+
+def _deviations(comm: Any, targets: np.ndarray, total: int) -> np.ndarray:
+    """Of each column over all ranks; 1 for a constant one."""
+    mean = sum(gather(comm, targets.sum(axis=0))) / total
+    deviations = np.sqrt(sum(gather(comm, np.square(targets - mean).sum(axis=0))) / total)
+    return np.where(deviations < 10 * np.finfo(float).eps, 1.0, deviations)
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
+    """Gaussian-process regression, as `sklearn.gaussian_process.GaussianProcessRegressor`.
+
+    kernel : one of scikit-learn's kernel objects, or an expression. The optimiser moves all of an
+        expression's parameters that are not `fixed()`, and gives it an amplitude if it has none.
+    noise : with an expression, a noise variance beside `alpha` that the optimiser also moves, or
+        "auto" for the command's estimate. Unlike a WhiteKernel, it is not in the deviations.
+    mean : "zero", "average", or "constant" for ordinary kriging; by default as `normalize_y` says.
+    neighbors : Vecchia's approximation, which conditions each row on so many others.
+    exact_mean : with `neighbors`, solve for the exact mean all the same.
+    fit_amplitude : with an expression and optimizer=None, estimate its amplitude alone.
+    separate : with an expression, give each target its own parameters. `kernel_` is then a list.
+    folds : put the held-out scores of so many folds into `report_`.
+    mean_only : give up the deviations, so that no factor need be held.
+
+    After a fit: `kernel_`, `noise_`, `alpha_`, `log_marginal_likelihood_value_`, `X_train_`,
+    `y_train_` and `report_`. X is not copied, whatever `copy_X_train` says.
+    """
+
+    kernel: Any = field(default=None, kw_only=False)
+    alpha: ArrayLike = 1e-10
+    optimizer: str | None = "fmin_l_bfgs_b"
+    n_restarts_optimizer: int = 0
+    normalize_y: bool = False
+    copy_X_train: bool = True
+    n_targets: int | None = None
+    noise: float | str | None = None
+    mean: str | None = None
+    neighbors: int | None = None
+    exact_mean: bool = False
+    fit_amplitude: bool = False
+    separate: bool = False
+    folds: int | None = None
+    mean_only: bool = False
+
+    _command: ClassVar[str] = "gp"
+    _needs_y: ClassVar[bool] = True
+    _multi_output: ClassVar[bool] = True
+    _passed: ClassVar[Mapping[str, str]] = {
+        "neighbors": "neighbors",
+        "exact-mean": "exact_mean",
+        "fit-amplitude": "fit_amplitude",
+        "separate": "separate",
+        "folds": "folds",
+        "mean-only": "mean_only",
+        **LINEAR,
+    }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = isinstance(self.kernel, str)
+        return tags
+
+    def _more_tags(self) -> dict[str, bool]:
+        return {"requires_fit": isinstance(self.kernel, str)}
+
+    @classmethod
+    def _parameters_of(cls, metadata: dict[str, Any]) -> dict[str, Any]:
+        settings = metadata["settings"]
+        return super()._parameters_of(metadata) | {
+            "alpha": 0.0,
+            "optimizer": None,
+            "noise": "auto" if np.ndim(settings["noise"]) else settings["noise"],
+            "mean": settings["mean"],
+            "mean_only": settings.get("mean_only", False),
+        }
+
+    def _prior(self) -> Any:
+        return ConstantKernel() * RBF() if self.kernel is None else self.kernel
+
+    def fit(self, X: Any, y: ArrayLike) -> "GaussianProcessRegressor":
+        """Conditions on the rows, after maximising their likelihood unless `optimizer` is None."""
+        self._drop_model()
+        alpha = np.ravel(self.alpha)[0] if np.size(self.alpha) == 1 else self.alpha
+        training = self._check_training(X, y, **{"noise-column": alpha})
+        require(self, "optimizer", "fmin_l_bfgs_b", None)
+        targets = training.y[:, None] if training.y.ndim == 1 else training.y
+        if self.n_targets not in (None, targets.shape[1]):
+            raise ValueError(f"n_targets is {self.n_targets}, but y has {targets.shape[1]}")
+
+        # The kernel takes the first target's variance, so that the model is in that one's units.
+        self._deviations = np.ones(targets.shape[1])
+        if self.normalize_y:
+            self._deviations = _deviations(self.comm, targets, training.total)
+        scaled = copy.copy(training)
+        scaled.y = targets / self._units()
+        scaled.roles = {"noise-column": training.roles["noise-column"] * self._variance()}
+        if isinstance(self.kernel, str):
+            self._fit_expression(scaled)
+        else:
+            self._fit_object(scaled)
+        if (self._units() != 1).any():
+            self._not_saved_because = "a model file cannot give each target its own variance"
+        self._describe(training)
+        return self
+
+    def _units(self) -> np.ndarray:
+        return self._deviations / self._deviations[0]
+
+    def _variance(self) -> float:
+        return float(self._deviations[0] ** 2)
+
+    def _condition(
+        self, training: Training, kernel: str, noise: Any, optimize: bool, free_noise: bool
+    ) -> None:
+        """`noise` is a variance in the kernel's units, or None to leave it to the library."""
+        training = copy.copy(training)
+        if not free_noise and np.ndim(self.alpha) == 0:  # then no column is needed
+            noise, training.roles = noise + float(self.alpha) * self._variance(), {}  # type: ignore[arg-type]
+        elif noise is None:
+            training.roles = {}
+        mean = self.mean or ("average" if self.normalize_y else "zero")
+        own = {
+            "kernel": kernel,
+            "noise": noise if free_noise else f"fixed({spell(noise)})",
+            "mean": self.mean if "trend" in (self.options or {}) else mean,
+            "optimize": optimize,
+        }
+        self._fit_model(training, own)
+
+    def _fit_expression(self, training: Training) -> None:
+        require(self, "n_restarts_optimizer", 0, cure="an expression has no bounds to start within")
+        optimize, scale, kernel = self.optimizer is not None, self._variance(), self.kernel
+        if scale != 1:
+            kernel = f"{spell(scale)}*({kernel})"
+        if self.noise == "auto":
+            if np.ndim(self.alpha) or self.alpha > 1e-10:  # type: ignore[operator]
+                raise ValueError("noise='auto' estimates all the noise; leave out alpha")
+            self._condition(training, kernel, None, optimize, free_noise=True)
+        else:
+            noise = float(self.noise or 0) * scale
+            self._condition(training, kernel, noise, optimize, free_noise=optimize and noise > 0)
+        self._white = 0.0
+
+    def _search(self, training: Training, kernel: KernelObject) -> None:
+        scale = self._variance()
+        while True:
+            optimize = self.optimizer is not None and kernel.is_free
+            free_noise = optimize and kernel.noise_is_free
+            self._condition(
+                training, kernel.expression(scale), kernel.noise * scale, optimize, free_noise
+            )
+            if not optimize or kernel.take(self.report_, scale):
+                return
+
+    def _fit_object(self, training: Training) -> None:
+        require(self, "noise", None, cure="add a WhiteKernel to a kernel object")
+        for name in ("fit_amplitude", "separate"):
+            require(self, name, False, cure="it needs an expression, not a kernel object")
+        prior, features = self._prior(), training.X.shape[1]
+        best = KernelObject(prior, features)
+        restarts = self.n_restarts_optimizer if self.optimizer and best.is_free else 0
+        if restarts and not np.isfinite(prior.bounds).all():
+            raise ValueError("n_restarts_optimizer needs finite bounds to draw its starts from")
+        self._search(training, best)
+        if restarts:
+            generator = np.random.RandomState(seed_from(self.random_state) or 0)
+            starts = generator.uniform(*prior.bounds.T, (restarts, prior.n_dims))
+            best = self._restart(training, best, [prior.clone_with_theta(s) for s in starts])
+        self.kernel_, self._white = best.kernel, best.noise * self._variance()
+
+    def _restart(self, training: Training, best: KernelObject, starts: list[Any]) -> KernelObject:
+        """Holds one factor at a time, and so conditions on the best kernel again at the end."""
+        highest = np.sum(self.report_["log_marginal_likelihood"])
+        for start in starts:
+            kernel = KernelObject(start, training.X.shape[1])
+            try:
+                self._search(training, kernel)
+            except np.linalg.LinAlgError:  # a random start may be singular
+                continue
+            if np.sum(self.report_["log_marginal_likelihood"]) > highest:
+                best, highest = kernel, np.sum(self.report_["log_marginal_likelihood"])
+        scale = self._variance()
+        self._condition(training, best.expression(scale), best.noise * scale, False, False)
+        return best
+
+    def _describe(self, training: Training | None) -> None:
+        width = self._model.size(Size.FUNCTIONS)
+        if training is None:
+            self._deviations, self._white = np.ones(width), 0.0
+        self.X_train_ = self._rows_of(training)
+        self.kernel_ = self.report_.get("kernels", self.kernel_)
+        self.noise_ = self.report_["noise"]
+        # scikit-learn gives these three for the normalised targets.
+        self.alpha_ = self._row_coefficients(training) * self._deviations[0]
+        if "log_marginal_likelihood" in self.report_:
+            shift = self._model.size(Size.CENTERS) * width * np.log(self._deviations[0])
+            likelihood = np.sum(self.report_["log_marginal_likelihood"]) + shift
+            self.log_marginal_likelihood_value_ = float(likelihood)
+        if training:
+            self._y = self.y_train_ = training.y
+            if self.normalize_y:
+                means = sum(gather(self.comm, training.y.sum(axis=0))) / training.total
+                self.y_train_ = (training.y - means) / self._deviations
+        if training.y.ndim == 1 if training else width == 1:
+            self.alpha_ = self.alpha_[:, 0]
+
+    @property
+    def L_(self) -> np.ndarray:
+        """The Cholesky factor, which SciPy makes anew from a kernel object, on one rank."""
+        if isinstance(self.kernel, str) or self._model.context.ranks > 1 or self.standardize:
+            raise AttributeError("L_ needs a kernel object, one rank, and no `standardize`")
+        matrix = self.kernel_(self.X_train_)
+        matrix[np.diag_indices_from(matrix)] += self.alpha
+        return cholesky(matrix, lower=True, overwrite_a=True)
+
+    def _predict_prior(self, X: Any, return_std: bool, return_cov: bool) -> Any:
+        X = check_array(X)
+        prior, shape = self._prior(), (self.n_targets or 1,)
+        mean = self._squeeze(np.zeros((len(X), *shape)))
+        if not return_std and not return_cov:
+            return mean
+        spread = prior(X) if return_cov else np.sqrt(prior.diag(X))
+        return mean, self._squeeze(spread[..., None] * np.ones(shape))
+
+    @staticmethod
+    def _squeeze(values: np.ndarray) -> np.ndarray:
+        return values[..., 0] if values.shape[-1] == 1 else values
+
+    def predict(self, X: Any, return_std: bool = False, return_cov: bool = False) -> Any:
+        """The posterior mean, and on request the deviations or the covariance too.
+
+        With a communicator, the covariance has this rank's rows and the columns of all ranks."""
+        if return_std and return_cov:
+            raise RuntimeError("At most one of return_std or return_cov can be requested.")
+        if not self.__sklearn_is_fitted__() and not isinstance(self.kernel, str):
+            return self._predict_prior(X, return_std, return_cov)
+        if return_std or return_cov:
+            require(self, "mean_only", False, cure="deviations need a fit without it")
+        outputs = self._outputs(X, mean_only=not return_std)
+        units = self._units()
+        width = len(units)
+        mean = self._squeeze(outputs[:, :width] * units)
+        if return_std:
+            columns = (outputs.shape[1] - width) // 2  # `std`, and then `std_noisy`
+            if columns == 0:
+                raise ValueError("this model has no deviations; see its warning, or `mean_only`")
+            deviations = np.hypot(outputs[:, width : width + columns], np.sqrt(self._white))
+            return mean, self._squeeze(deviations * units)
+        if not return_cov:
+            return mean
+        rows = self._new_rows(X)
+        covariance = self._model.covariance(rows, self._prediction_options(rows), self._listener())
+        own = np.arange(rows.count)
+        covariance[own, self._first_of(rows.count) + own] += self._white
+        return mean, self._squeeze(covariance[..., None] * units**2)
+
+    def _first_of(self, count: int) -> int:
+        return sum(gather(self.comm, count)[: 0 if self.comm is None else self.comm.rank])
+
+    def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
+        """Joint draws at the rows, along the last axis. Ranks need the same `random_state`."""
+        if self.comm is not None and random_state is None:
+            raise ValueError("with comm, the ranks need the same random_state; give a number")
+        mean, covariance = self.predict(X, return_cov=True)
+        first, count = self._first_of(len(mean)), len(mean)
+        mean, covariance = concatenate(self.comm, mean), concatenate(self.comm, covariance)
+        generator = check_random_state(random_state)
+        if mean.ndim == 1:
+            draws = generator.multivariate_normal(mean, covariance, n_samples).T
+        else:
+            pairs = zip(mean.T, np.moveaxis(covariance, -1, 0), strict=True)
+            draws = np.stack([generator.multivariate_normal(*p, n_samples).T for p in pairs], 1)
+        return draws[first : first + count]
+
+    def log_marginal_likelihood(
+        self, theta: ArrayLike | None = None, eval_gradient: bool = False, clone_kernel: bool = True
+    ) -> float:
+        """At the fitted parameters, or at the `theta` of a kernel object, which takes a fit."""
+        if eval_gradient:
+            raise ValueError("eval_gradient=True is not supported by mercer")
+        if theta is None:
+            return self.log_marginal_likelihood_value_
+        if isinstance(self.kernel, str):
+            raise ValueError("theta needs one of scikit-learn's kernel objects, not an expression")
+        parameters = self.get_params(deep=False)
+        parameters |= {"kernel": self.kernel_.clone_with_theta(theta), "optimizer": None}
+        try:
+            fitted = type(self)(**parameters).fit(self.X_train_, self._y)
+        except np.linalg.LinAlgError:
+            return -np.inf
+        return fitted.log_marginal_likelihood_value_

@@ -1,0 +1,82 @@
+"""scikit-learn's names for kernels, as mercer's expressions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ._arguments import spell
+from ._context import gather
+
+# Each name's family, and the parameters that it takes.
+_FAMILIES = {
+    "rbf": ("rbf", ["gamma"]),
+    "laplacian": ("laplacian", ["gamma"]),
+    "chi2": ("chi2", ["gamma"]),
+    "poly": ("poly", ["degree", "gamma", "coef0"]),
+    "polynomial": ("poly", ["degree", "gamma", "coef0"]),
+    "sigmoid": ("sigmoid", ["gamma", "coef0"]),
+}
+_WITHOUT_PARAMETERS = ("linear", "cosine", "precomputed")
+
+
+def takes_gamma(kernel: Any) -> bool:
+    return isinstance(kernel, str) and kernel in _FAMILIES
+
+
+def expression(estimator: Any, kernel: Any, gamma: Any, features: int) -> str:
+    """Any text that is not one of scikit-learn's names is an expression already."""
+    if not isinstance(kernel, str) or kernel == "additive_chi2":
+        raise ValueError(
+            f"kernel={kernel!r} is not supported by mercer; give a name, an expression such as "
+            "'matern(nu=2.5)', or its matrix with kernel='precomputed'"
+        )
+    if kernel not in _FAMILIES:
+        for name in () if kernel in _WITHOUT_PARAMETERS else ("gamma", "degree", "coef0"):
+            if getattr(estimator, name) != estimator.__dataclass_fields__[name].default:
+                raise ValueError(
+                    f"{name} belongs to scikit-learn's names for kernels, and {kernel!r} is an "
+                    "expression; write its parameters into it, as in 'matern(nu=2.5,l=2)'"
+                )
+        return kernel
+    family, names = _FAMILIES[kernel]
+    if gamma is None:
+        gamma = 1 if kernel == "chi2" else 1 / features
+    values = {"degree": estimator.degree, "gamma": gamma, "coef0": estimator.coef0}
+    return f"{family}({','.join(f'{name}={spell(values[name])}' for name in names)})"
+
+
+def variance(comm: Any, X: Any) -> float:
+    """Of all ranks' entries together, with no copy of them."""
+    values = X.data if sparse.issparse(X) else X
+    own = X.shape[0] * X.shape[1]
+    count, total = np.sum(gather(comm, (own, values.sum())), axis=0)
+    mean = total / max(count, 1)
+    squares = (own - values.size) * mean**2
+    step = max(1, 2**16 * len(values) // max(values.size, 1))
+    for first in range(0, len(values), step):
+        squares += np.square(values[first : first + step] - mean).sum()
+    return float(sum(gather(comm, squares)) / max(count, 1))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class PairwiseKernel:
+    """The parameters with which scikit-learn's `pairwise_kernels` names a kernel."""
+
+    kernel: str = "rbf"
+    gamma: float | None = None
+    degree: float = 3
+    coef0: float = 1
+
+    def _kernel_expression(self, X: Any) -> str:
+        return expression(self, self.kernel, self.gamma, X.shape[1])
+
+
+def refuse_kernel_params(parameters: Mapping[str, Any] | None) -> None:
+    if parameters:
+        raise ValueError(
+            "kernel_params is for a callable kernel, which is not supported by mercer; write the "
+            "parameters into an expression, such as 'matern(nu=2.5,l=2)'"
+        )

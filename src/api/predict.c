@@ -1,0 +1,107 @@
+/* The public calls that apply a model to a table. */
+#include "api/environment.h"
+#include "api/model.h"
+#include "core/progress.h"
+#include "data/columns.h"
+#include "data/stream.h"
+#include "io/table.h"
+#include "methods/advice.h"
+#include "methods/registry.h"
+
+#include <math.h>
+
+struct prediction {
+    const char *function; /* the public one, for messages */
+    bool (*compute)(model *m, const struct dataset *batch, double *values);
+    int64_t width; /* 0 for a column per row, which takes all rows in one batch */
+    double *values;
+    int64_t row_stride, column_stride;
+};
+
+static bool predict_batch(model *m, const struct dataset *batch, struct prediction *p) {
+    struct pool pool = {.ctx = m->ctx};
+    int64_t count = batch->layout.count;
+    int64_t width = p->width ? p->width : batch->layout.total;
+    double *values = NEW(&pool, count * width, double);
+    if (count > 0 && !p->values)
+        fail(m->ctx, MERCER_ERROR_USAGE, "%s needs an array for the outputs", p->function);
+    bool ok = agree(m->ctx) && p->compute(m, batch, values);
+    for (int64_t i = 0; ok && p->values && i < count; i++, p->values += p->row_stride)
+        for (int64_t j = 0; j < width; j++)
+            p->values[j * p->column_stride] = batch->usable[i] ? values[i + j * count] : NAN;
+    pool_release(&pool);
+    return ok;
+}
+
+static bool predict_stream(model *m, struct stream *stream, int64_t rows, struct prediction *p) {
+    bool ok = true;
+    for (bool more = true; more;) {
+        struct dataset batch = {0};
+        ok = stream_next(stream, p->width ? model_batch_rows(m) : rows + 1, &batch);
+        more = ok && batch.layout.total > 0;
+        if (more)
+            more = ok = predict_batch(m, &batch, p) &&
+                        progress_step(m->ctx, "predicting", stream_fraction(stream));
+        dataset_release(&batch);
+    }
+    return ok;
+}
+
+/* The table with its features read in a form that the model takes. */
+static mercer_table in_form_of(const struct schema *schema, mercer_table table) {
+    struct table_features *f = &table.features;
+    f->read_sparse = schema->kind == POINTS_SPARSE || (f->starts && schema->columns->libsvm);
+    f->first_index = schema->columns->first_index;
+    return table;
+}
+
+static mercer_status predict(model *m, const mercer_table *table, struct prediction p) {
+    context *ctx = m->ctx;
+    const options *opts = m->handle->opts;
+    advise_for(ctx, method_named(m->kind->name));
+    struct host_threads host;
+    if (environment_enter(opts, &host) && !table)
+        fail(ctx, MERCER_ERROR_USAGE, "%s needs a table on every rank, if only an empty one",
+             p.function);
+    if (!p.compute)
+        fail(ctx, MERCER_ERROR_USAGE, "%s is not for a model of %s", p.function, m->kind->name);
+    struct stream stream = {0};
+    mercer_table rows = table ? in_form_of(&m->schema, *table) : (mercer_table){0};
+    if (agree(ctx) && p.compute &&
+        stream_open(opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
+        predict_stream(m, &stream, rows.rows, &p);
+    stream_close(&stream);
+    return environment_leave(ctx, host);
+}
+
+mercer_status mercer_model_predict(mercer_model *m, const mercer_table *table, double *outputs,
+                                   int64_t row_stride, int64_t column_stride) {
+    if (!m)
+        return MERCER_ERROR_USAGE;
+    return predict(m, table,
+                   (struct prediction){__func__, model_predict, m->output_count, outputs,
+                                       row_stride, column_stride});
+}
+
+mercer_status mercer_model_decisions(mercer_model *m, const mercer_table *table, double *decisions,
+                                     int64_t row_stride, int64_t column_stride) {
+    if (!m)
+        return MERCER_ERROR_USAGE;
+    int64_t count = mercer_model_size(m, MERCER_SIZE_DECISIONS);
+    struct prediction p = {__func__,   m->kind->decide ? m->kind->decide : model_evaluate,
+                           count,      decisions,
+                           row_stride, column_stride};
+    if (count == 0)
+        p.compute = NULL;
+    return predict(m, table, p);
+}
+
+mercer_status mercer_model_covariance(mercer_model *m, const mercer_table *table,
+                                      double *covariance, int64_t row_stride,
+                                      int64_t column_stride) {
+    if (!m)
+        return MERCER_ERROR_USAGE;
+    return predict(m, table,
+                   (struct prediction){__func__, m->kind->covariance, 0, covariance, row_stride,
+                                       column_stride});
+}

@@ -1,0 +1,54 @@
+#include "data/missing_codes.h"
+
+#include "core/text.h"
+#include "data/columns.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+bool missing_codes_option(const options *opts, struct pool *pool, struct missing_codes *codes) {
+    const char *list = option_text(opts, "missing-code");
+    if (!list)
+        return true;
+    double *values = NEW(pool, (int64_t)strlen(list) + 1, double);
+    *codes = (struct missing_codes){0, values};
+    for (const char *at = list, *end = NULL; values; at = end + 1) {
+        double value = read_number(at, &end);
+        bool number = end != at && isfinite(value);
+        end += strspn(end, " ");
+        if (!number || (*end && *end != ','))
+            return fail(pool->ctx, MERCER_ERROR_USAGE,
+                        "--missing-code takes a list of numbers, such as -9,-99.99, not '%s'",
+                        list);
+        values[codes->count++] = value;
+        if (!*end)
+            return true;
+    }
+    return false;
+}
+
+/* A whole number stays as it is, or 99999999 would take 100000000 with it. */
+double missing_code_rounded(double code) {
+    double size = fabs(code);
+    bool whole = size < 0x1p53 && code == floor(code);
+    return whole || size < (double)FLT_MIN || size >= 0x1.ffffffp127 ? code : (double)(float)code;
+}
+
+struct codes_text missing_codes_show(struct missing_codes codes) {
+    struct codes_text shown = {""};
+    for (int64_t i = 0; i < codes.count; i++) {
+        size_t used = strlen(shown.text);
+        bool full = used + 2 * sizeof(struct short_text) > sizeof shown.text;
+        snprintf(shown.text + used, sizeof shown.text - used, "%s%s", i ? "," : "",
+                 full ? "..." : show_number(codes.values[i]).text);
+        if (full)
+            break;
+    }
+    return shown;
+}
+
+bool schema_has_missing_codes(const struct schema *schema) {
+    return schema->columns->codes.count > 0;
+}

@@ -1,0 +1,351 @@
+#include "data/read/join/join.h"
+
+#include "core/collective.h"
+#include "core/route.h"
+#include "core/text.h"
+#include "io/reader.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { BLOCK_CELLS = 1 << 18 };
+
+struct row_place {
+    long long line;
+    struct excerpt id;
+};
+
+struct joiner {
+    struct pool pool;
+    const struct key_search *search;
+    const struct layout *rows, *records;
+    struct key key;
+    int64_t *counts;
+    int64_t *wanted; /* the global records of the local rows, in order */
+    int64_t wanted_count;
+    struct excerpt spare; /* the id of the first record without a row */
+};
+
+static struct row_place locate(struct input *input, const struct layout *layout, int64_t column,
+                               int64_t row) {
+    context *ctx = input->pool.ctx;
+    struct row_place place = {0};
+    if (layout_owns(layout, row)) {
+        struct cursor cursor = {.input = input};
+        for (int64_t i = layout->first; i <= row; i++)
+            cursor_advance(&cursor);
+        const char *id = cursor.texts[input->fields[column].text_slot];
+        place = (struct row_place){cursor.line, show_text(id, strlen(id))};
+    }
+    broadcast(ctx, &place, sizeof place, layout_owner(layout, ctx->ranks, row));
+    return place;
+}
+
+static struct row_place locate_row(const struct joiner *joiner, int64_t row) {
+    return locate(joiner->search->data, joiner->rows, joiner->key.id, row);
+}
+
+/* Collective. The first global row whose entry is `value`; there must be one. */
+static int64_t first_with(context *ctx, const struct layout *layout, const int64_t *entries,
+                          int64_t value) {
+    int64_t i = 0;
+    while (i < layout->count && entries[i] != value)
+        i++;
+    return first_across(ctx, i < layout->count ? layout->first + i : INT64_MAX);
+}
+
+/* Tells each row's rank of its records. They arrive in the file's order, and keep it. */
+static bool list_records(struct joiner *joiner) {
+    struct pool pool = {.ctx = joiner->pool.ctx};
+    int64_t *rows = joiner->key.rows, count = 0;
+    int64_t *records = NEW(&pool, joiner->records->count, int64_t);
+    int64_t *places = NEW(&pool, joiner->rows->count, int64_t);
+    for (int64_t i = 0; records && i < joiner->records->count; i++)
+        if (rows[i] >= 0) {
+            records[count] = joiner->records->first + i;
+            rows[count++] = rows[i];
+        }
+    struct route route = {0};
+    bool ok = route_create(&pool, joiner->rows, count, rows, &route);
+    int64_t *arrived = NEW(&pool, route.served, int64_t);
+    joiner->wanted = NEW(&joiner->pool, route.served, int64_t);
+    joiner->wanted_count = route.served;
+    ok = ok && agree(pool.ctx) && route_send(&route, sizeof *records, records, arrived);
+    for (int64_t i = 0; ok && i < route.served; i++)
+        joiner->counts[route.served_rows[i]]++;
+    for (int64_t i = 1; ok && i < joiner->rows->count; i++)
+        places[i] = places[i - 1] + joiner->counts[i - 1];
+    for (int64_t i = 0; ok && i < route.served; i++)
+        joiner->wanted[places[route.served_rows[i]]++] = arrived[i];
+    pool_release(&pool);
+    return ok;
+}
+
+/* An id may repeat in DATA as long as no record has to choose between its rows. */
+static bool check_repeats(struct joiner *joiner) {
+    context *ctx = joiner->pool.ctx;
+    const struct layout *rows = joiner->rows;
+    const struct input *data = joiner->search->data;
+    const int64_t *firsts = joiner->key.firsts;
+    int64_t count = 0;
+    for (int64_t i = 0; i < rows->count; i++)
+        count += firsts[i] >= 0 && firsts[i] < rows->first + i;
+    int64_t *later = NEW(&joiner->pool, count, int64_t);
+    int64_t *earlier = NEW(&joiner->pool, count, int64_t);
+    int64_t *records = NEW(&joiner->pool, count, int64_t);
+    if (!agree(ctx))
+        return false;
+    for (int64_t i = 0, k = 0; k < count; i++)
+        if (firsts[i] >= 0 && firsts[i] < rows->first + i) {
+            later[k] = rows->first + i;
+            earlier[k++] = firsts[i];
+        }
+    struct route route;
+    if (!joiner->key.in_order && !(route_create(&joiner->pool, rows, count, earlier, &route) &&
+                                   route_fetch(&route, sizeof *records, joiner->counts, records)))
+        return false;
+    int64_t k = 0;
+    while (!joiner->key.in_order && k < count && records[k] == 0)
+        k++;
+    int64_t row = first_across(ctx, k < count ? later[k] : INT64_MAX);
+    if (row == INT64_MAX)
+        return true;
+    struct row_place first = locate_row(
+        joiner, first_across(ctx, k < count && later[k] == row ? earlier[k] : INT64_MAX));
+    struct row_place second = locate_row(joiner, row);
+    const char *unit = data->access == ACCESS_SEQUENTIAL || data->given_labels ? "lines" : "rows";
+    const char *file = data->given_labels ? data->given_labels : data->header.file;
+    const char *other = joiner->search->targets->header.file;
+    if (!joiner->key.in_order)
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s, %s %lld and %lld: both have the id '%s', so its record in %s could belong "
+                    "to either; make the ids distinct%s",
+                    file, unit, first.line, second.line, first.id.text, other,
+                    key_position_cure(rows, joiner->records));
+    warning(ctx,
+            "%s, %s %lld and %lld: both have the id '%s', so the rows of %s, whose ids run alike, "
+            "pair by position; give --join none if that is right",
+            file, unit, first.line, second.line, first.id.text, other);
+    return true;
+}
+
+static int64_t text_words(size_t bytes) {
+    return ceil_div((int64_t)bytes, sizeof(int64_t));
+}
+
+/* A chunk's texts follow each other. */
+static size_t text_bytes(const struct cursor *cursor) {
+    const char *last = cursor->texts[cursor->input->chunks.text_count - 1];
+    return (size_t)(last - cursor->texts[0]) + strlen(last) + 1;
+}
+
+/* A record travels as words: its line, its numbers, and then its texts. */
+static bool fetch_records(struct joiner *joiner, int64_t **fetched_starts, void **fetched) {
+    struct pool pool = {.ctx = joiner->pool.ctx};
+    struct input *targets = joiner->search->targets;
+    int64_t count = joiner->records->count, numbers = targets->chunks.number_count;
+    int64_t *starts = NEW(&pool, count + 1, int64_t);
+    struct cursor cursor = {.input = targets};
+    for (int64_t i = 0; starts && i < count; i++) {
+        cursor_advance(&cursor);
+        starts[i + 1] = starts[i] + 1 + numbers + text_words(text_bytes(&cursor));
+    }
+    int64_t size = starts ? starts[count] : 0;
+    bool ok = input_require_memory(targets, 3 * sizeof(int64_t) * (double)size);
+    int64_t *words = ok ? NEW(&pool, size, int64_t) : NULL;
+    cursor = (struct cursor){.input = targets, .consume = true};
+    for (int64_t i = 0; starts && words && i < count; i++) {
+        cursor_advance(&cursor);
+        words[starts[i]] = cursor.line;
+        memcpy(words + starts[i] + 1, cursor.numbers, (size_t)numbers * sizeof(double));
+        memcpy(words + starts[i] + 1 + numbers, cursor.texts[0], text_bytes(&cursor));
+    }
+    chunks_clear(&targets->chunks);
+    struct route route;
+    ok = ok && route_create(&pool, joiner->records, joiner->wanted_count, joiner->wanted, &route) &&
+         route_fetch_ragged(&route, &joiner->pool, sizeof *words, starts, words, fetched_starts,
+                            fetched);
+    pool_release(&pool);
+    return ok;
+}
+
+/* Rows on their way into a list of chunks. */
+struct block_writer {
+    struct chunk_list *list;
+    int64_t first, rows, most;
+    int64_t *lines;
+    double *numbers;
+    const char **texts;
+};
+
+static bool writer_create(struct pool *pool, struct chunk_list *list, int64_t first, int64_t count,
+                          struct block_writer *writer) {
+    int64_t most = min64(count, ceil_div(BLOCK_CELLS, 1 + list->number_count + list->text_count));
+    *writer = (struct block_writer){list,
+                                    first,
+                                    0,
+                                    most,
+                                    NEW(pool, most, int64_t),
+                                    NEW(pool, most * list->number_count, double),
+                                    NEW(pool, most * list->text_count, const char *)};
+    return writer->lines && writer->numbers && writer->texts;
+}
+
+static bool writer_flush(struct block_writer *writer) {
+    struct row_block block = {writer->rows,  writer->lines, writer->numbers,
+                              writer->texts, NULL,          NULL};
+    writer->first += block.rows;
+    writer->rows = 0;
+    return block.rows == 0 || chunks_append(writer->list, &block, writer->first - block.rows);
+}
+
+/* Without numbers, they are all missing. The texts must last until the next flush. */
+static bool writer_add(struct block_writer *writer, int64_t line, const void *numbers,
+                       const char *const *texts) {
+    int64_t number_count = writer->list->number_count, text_count = writer->list->text_count;
+    double *row = writer->numbers + writer->rows * number_count;
+    writer->lines[writer->rows] = line;
+    if (numbers)
+        memcpy(row, numbers, (size_t)number_count * sizeof *row);
+    for (int64_t j = 0; !numbers && j < number_count; j++)
+        row[j] = NAN;
+    for (int64_t j = 0; j < text_count; j++)
+        writer->texts[writer->rows * text_count + j] = texts[j];
+    return ++writer->rows < writer->most || writer_flush(writer);
+}
+
+/* A blank record has the row's id as its key, which may be the id of the output. */
+static bool arrange_records(struct joiner *joiner, const struct layout *observations) {
+    struct input *data = joiner->search->data, *targets = joiner->search->targets;
+    struct chunk_list *list = &targets->chunks;
+    int64_t *starts = NULL;
+    void *words = NULL;
+    if (!fetch_records(joiner, &starts, &words))
+        return false;
+    const char **texts = NEW(&joiner->pool, list->text_count, const char *);
+    const char **blanks = NEW(&joiner->pool, list->text_count, const char *);
+    struct block_writer writer;
+    bool ok =
+        writer_create(&joiner->pool, list, observations->first, observations->count, &writer) &&
+        texts && blanks;
+    for (int64_t j = 0; ok && j < list->text_count; j++)
+        blanks[j] = "";
+    struct cursor cursor = {.input = data};
+    for (int64_t i = 0; ok && i < joiner->rows->count; i++) {
+        cursor_advance(&cursor);
+        blanks[targets->fields[joiner->key.column].text_slot] =
+            cursor.texts[data->fields[joiner->key.id].text_slot];
+        ok = joiner->counts[i] > 0 || writer_add(&writer, 0, NULL, blanks);
+        for (int64_t k = 0; ok && k < joiner->counts[i]; k++) {
+            const int64_t *record = (const int64_t *)words + *starts++;
+            texts_unpack((const char *)(record + 1 + list->number_count), list->text_count, texts);
+            ok = writer_add(&writer, record[0], record + 1, texts);
+        }
+    }
+    if (ok)
+        writer_flush(&writer);
+    return agree(list->ctx);
+}
+
+static void describe(const struct joiner *joiner) {
+    context *ctx = joiner->pool.ctx;
+    const struct header *header = &joiner->search->targets->header;
+    const char *file = joiner->search->data->header.file;
+    long long rows = joiner->rows->total, records = joiner->records->total;
+    long long matched = joiner->key.matched_rows, used = joiner->key.matched_records;
+    note(ctx, "joined: %s to %s by its %s", header->file, file,
+         joiner->key.column == 0 && header->row_labels
+             ? "row labels"
+             : header_show(header, joiner->key.column).text);
+    if (joiner->key.in_order)
+        return;
+    if (matched < rows)
+        note(ctx,
+             "without a record: %lld of %lld rows, which are only predicted; the first is '%s'",
+             rows - matched, rows,
+             locate_row(joiner, first_with(ctx, joiner->rows, joiner->counts, 0)).id.text);
+    if (used < records)
+        note(ctx, "without a row: %lld of %lld records, which are left out; the first is '%s'",
+             records - used, records, joiner->spare.text);
+    if (used > matched)
+        note(ctx, "repeated records: %lld observations of %lld rows", used, matched);
+    if (2 * matched < rows && 2 * used < records)
+        warning(ctx,
+                "only %lld of the %lld rows of %s have one of the %lld records of %s; check that "
+                "the ids are spelt alike, and that %s is the key",
+                matched, rows, file, records, header->file,
+                header_show(header, joiner->key.column).text);
+}
+
+static bool move_records(struct pool *pool, struct joiner *joiner, struct join *join) {
+    if (joiner->key.matched_records < joiner->records->total)
+        joiner->spare = locate(joiner->search->targets, joiner->records, joiner->key.column,
+                               first_with(pool->ctx, joiner->records, joiner->key.rows, -1))
+                            .id;
+    join->counts = joiner->counts = NEW(pool, joiner->rows->count, int64_t);
+    if (!agree(pool->ctx) || !list_records(joiner) || !check_repeats(joiner))
+        return false;
+    int64_t count = 0;
+    for (int64_t i = 0; i < joiner->rows->count; i++)
+        count += max64(join->counts[i], 1);
+    return layout_from_count(pool, count, &join->observations) &&
+           arrange_records(joiner, &join->observations);
+}
+
+bool join_records(struct pool *pool, const struct key_search *search, const struct layout *rows,
+                  const struct layout *records, struct join *join) {
+    struct joiner joiner = {{.ctx = pool->ctx}, search, rows, records, .counts = NULL};
+    *join = (struct join){.observations = *rows};
+    bool ok = key_find(&joiner.pool, search, rows, records, &joiner.key);
+    if (ok && joiner.key.column >= 0) {
+        ok = joiner.key.in_order ? check_repeats(&joiner) : move_records(pool, &joiner, join);
+        if (ok)
+            describe(&joiner);
+    }
+    pool_release(&joiner.pool);
+    return ok;
+}
+
+bool join_repeat_rows(struct input *data, const int64_t *counts) {
+    struct pool pool = {.ctx = data->pool.ctx};
+    struct chunk_list *list = &data->chunks;
+    struct chunk_list repeated = {
+        .ctx = list->ctx, .number_count = list->number_count, .text_count = list->text_count};
+    int64_t count = 0;
+    for (int64_t i = 0; i < list->rows; i++)
+        count += max64(counts[i], 1);
+    struct block_writer writer;
+    bool ok = input_require_memory(data, (double)count * (double)(1 + list->number_count) *
+                                             sizeof(double)) &&
+              writer_create(&pool, &repeated, 0, count, &writer);
+    struct cursor cursor = {.input = data};
+    for (int64_t i = 0; ok && i < list->rows; i++) {
+        cursor_advance(&cursor);
+        for (int64_t k = 0; ok && k < max64(counts[i], 1); k++)
+            ok = writer_add(&writer, cursor.line, cursor.numbers, cursor.texts);
+    }
+    if (ok)
+        writer_flush(&writer);
+    chunks_clear(list);
+    *list = repeated;
+    pool_release(&pool);
+    return agree(pool.ctx);
+}
+
+void join_set_origins(struct dataset *observations, int64_t first, const int64_t *counts) {
+    for (int64_t i = 0, next = 0; next < observations->layout.count; i++)
+        for (int64_t k = 0; k < max64(counts[i], 1); k++)
+            observations->origin[next++] = first + i;
+}
+
+bool join_first_observations(const struct dataset *observations, struct dataset *rows) {
+    struct pool pool = {.ctx = observations->pool.ctx};
+    int64_t *leading = NEW(&pool, observations->layout.count, int64_t);
+    int64_t count = 0;
+    for (int64_t i = 0; leading && i < observations->layout.count; i++)
+        if (i == 0 || observations->origin[i] != observations->origin[i - 1])
+            leading[count++] = observations->layout.first + i;
+    bool ok = agree(pool.ctx) && dataset_gather(observations, count, leading, rows);
+    pool_release(&pool);
+    return ok;
+}

@@ -1,0 +1,148 @@
+/* Chosen rows and columns of a stored matrix, in few reads. */
+#include "io/matrix/stored.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Reading over a gap of WIDEST_GAP entries costs about as much as another call. */
+enum { WIDEST_GAP = 256, LONGEST_SPAN = 4096, SCRATCH_ENTRIES = 1 << 16 };
+
+/* A wanted index along one direction of the file, and what it adds to a position in the output. */
+struct wanted_index {
+    int64_t index, place;
+};
+
+/* In ascending order. */
+struct index_list {
+    int64_t count;
+    const struct wanted_index *items;
+};
+
+static int compare_indices(const void *left, const void *right) {
+    const struct wanted_index *a = left, *b = right;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+/* False if one is outside the matrix. */
+static bool sort_indices(int64_t count, const int64_t *indices, int64_t stride, int64_t size,
+                         struct wanted_index *items) {
+    bool sorted = true;
+    for (int64_t i = 0; i < count; i++) {
+        items[i] = (struct wanted_index){indices[i], i * stride};
+        sorted = sorted && (i == 0 || indices[i - 1] <= indices[i]);
+    }
+    if (!sorted)
+        qsort(items, (size_t)count, sizeof *items, compare_indices);
+    return count <= 0 || (items[0].index >= 0 && items[count - 1].index < size);
+}
+
+/* The indices from `first` that ascend by at most `gap` and span at most `longest`. */
+static struct index_list next_run(struct index_list axis, int64_t first, int64_t gap,
+                                  int64_t longest) {
+    const struct wanted_index *items = axis.items + first;
+    int64_t count = 1;
+    while (first + count < axis.count && items[count].index - items[count - 1].index <= gap &&
+           items[count].index - items[0].index < longest)
+        count++;
+    return (struct index_list){count, items};
+}
+
+static int64_t span(struct index_list run) {
+    return run.items[run.count - 1].index - run.items[0].index + 1;
+}
+
+static bool copy_rectangle(const struct array *array, struct index_list lines,
+                           struct index_list entries, double *scratch, double *out) {
+    struct rectangle part = {lines.items[0].index, span(lines), entries.items[0].index,
+                             span(entries)};
+    if (!array_read(array, part, scratch))
+        return false;
+    for (const struct wanted_index *i = lines.items; i < lines.items + lines.count; i++) {
+        const double *line = scratch + (i->index - part.line) * part.count;
+        int64_t last = array->triangle ? i->index : INT64_MAX;
+        for (const struct wanted_index *j = entries.items;
+             j < entries.items + entries.count && j->index <= last; j++)
+            out[i->place + j->place] = line[j->index - part.first];
+    }
+    return true;
+}
+
+static bool gather(const struct array *array, struct index_list lines, struct index_list entries,
+                   double *scratch, double *out) {
+    bool ok = true;
+    for (int64_t j = 0; ok && j < entries.count;) {
+        struct index_list run = next_run(entries, j, WIDEST_GAP, LONGEST_SPAN);
+        for (int64_t i = 0; ok && i < lines.count;) {
+            struct index_list group = next_run(lines, i, 1, SCRATCH_ENTRIES / span(run));
+            ok = copy_rectangle(array, group, run, scratch, out);
+            i += group.count;
+        }
+        j += run.count;
+    }
+    return ok;
+}
+
+static void copy_from_memory(const struct matrix_file *file, struct index_list lines,
+                             struct index_list entries, double *out) {
+    for (const struct wanted_index *i = lines.items; i < lines.items + lines.count; i++)
+        for (const struct wanted_index *j = entries.items; j < entries.items + entries.count; j++) {
+            int64_t last = max64(i->index, j->index);
+            out[i->place + j->place] =
+                file->values[file->array.triangle
+                                 ? last * (last + 1) / 2 + min64(i->index, j->index)
+                                 : i->index * file->stride + j->index * file->step];
+        }
+}
+
+static bool read_stored(const struct matrix_file *file, struct index_list lines,
+                        struct index_list entries, double *out) {
+    if (file->values) {
+        copy_from_memory(file, lines, entries, out);
+        return true;
+    }
+    struct index_list mirrored_lines = entries, mirrored_entries = lines;
+    double *scratch = malloc(SCRATCH_ENTRIES * sizeof *scratch);
+    bool ok = scratch && gather(&file->array, lines, entries, scratch, out) &&
+              (!file->array.triangle ||
+               gather(&file->array, mirrored_lines, mirrored_entries, scratch, out));
+    free(scratch);
+    return ok;
+}
+
+static int64_t count_runs(struct index_list axis) {
+    int64_t runs = 0;
+    for (int64_t i = 0; i < axis.count; i += next_run(axis, i, WIDEST_GAP, LONGEST_SPAN).count)
+        runs++;
+    return runs;
+}
+
+static bool read_entries(const struct matrix_file *file, bool symmetric, int64_t row_count,
+                         const int64_t *rows, int64_t column_count, const int64_t *columns,
+                         double *out, int64_t stride) {
+    struct wanted_index *items = malloc((size_t)(row_count + column_count + 1) * sizeof *items);
+    bool ok = items && sort_indices(row_count, rows, 1, file->size, items) &&
+              sort_indices(column_count, columns, stride, file->size, items + row_count);
+    if (ok) {
+        struct index_list down = {row_count, items}, across = {column_count, items + row_count};
+        bool by_columns = symmetric
+                              ? column_count * count_runs(down) <= row_count * count_runs(across)
+                              : file->array.column_major;
+        ok = read_stored(file, by_columns ? across : down, by_columns ? down : across, out);
+    }
+    free(items);
+    for (int64_t j = 0; !ok && j < column_count; j++)
+        for (int64_t i = 0; i < row_count; i++)
+            out[i + j * stride] = NAN;
+    return ok;
+}
+
+bool matrix_file_read(const struct matrix_file *file, int64_t row_count, const int64_t *rows,
+                      int64_t column_count, const int64_t *columns, double *out, int64_t stride) {
+    return read_entries(file, false, row_count, rows, column_count, columns, out, stride);
+}
+
+bool matrix_file_read_symmetric(const struct matrix_file *file, int64_t row_count,
+                                const int64_t *rows, int64_t column_count, const int64_t *columns,
+                                double *out, int64_t stride) {
+    return read_entries(file, true, row_count, rows, column_count, columns, out, stride);
+}

@@ -1,0 +1,205 @@
+/* Weka's ARFF: @relation, an @attribute for each column, @data, and dense or sparse rows. */
+#include "io/reader.h"
+#include "io/text/decimal.h"
+#include "io/text/declared.h"
+
+#include <string.h>
+
+static const char *skip_blanks(const char *at) {
+    while (*at == ' ' || *at == '\t')
+        at++;
+    return at;
+}
+
+static bool ends_line(char c) {
+    return c == '%' || is_line_end(c);
+}
+
+static bool take_keyword(const char **at, const char *keyword) {
+    const char *stop = *at;
+    while (*stop != ' ' && *stop != '\t' && !ends_line(*stop))
+        stop++;
+    if (!cell_is((struct cell){*at, (uint32_t)(stop - *at), false}, keyword))
+        return false;
+    *at = skip_blanks(stop);
+    return true;
+}
+
+bool arff_recognise(const struct text_input *input) {
+    for (const char *at = input->at; at < input->end; at = next_line(at)) {
+        at = skip_blanks(at);
+        if (!ends_line(*at))
+            return take_keyword(&at, "@relation");
+    }
+    return false;
+}
+
+static bool fail_line(const struct text_input *input, const char *problem) {
+    return fail(input->ctx, MERCER_ERROR_INPUT, "%s, line %lld: '%s' %s", input->name,
+                (long long)input->line, show_line(input->at).text, problem);
+}
+
+static void step(struct text_input *input) {
+    input->at = next_line(input->at);
+    input->line++;
+}
+
+/* Moves to a line that is neither blank nor a comment, or to the end, and makes room for its
+ * values. */
+static bool find_line(struct text_input *input, struct arff *arff) {
+    while (input->at < input->end ? ends_line(*skip_blanks(input->at)) : !input->finished) {
+        if (input->at < input->end)
+            step(input);
+        else if (!text_input_extend(input))
+            return false;
+    }
+    arff->scratch.size = 0;
+    return input->at == input->end ||
+           buffer_room(&arff->scratch, (size_t)(next_line(input->at) - input->at));
+}
+
+/* A value in either kind of quotes, or else up to one of `stops`. Moves past the blanks after it.
+ */
+static bool take_value(const struct text_input *input, struct arff *arff, const char **at,
+                       const char *stops, struct cell *cell) {
+    const char *from = *at;
+    char quote = *from;
+    if (quote != '\'' && quote != '"') {
+        while (!ends_line(**at) && (is_digit(**at) || !strchr(stops, **at)))
+            ++*at;
+        *cell = cell_trim((struct cell){from, (uint32_t)(*at - from), false});
+        *at = skip_blanks(*at);
+        return true;
+    }
+    char *text = arff->scratch.data + arff->scratch.size;
+    uint32_t length = 0;
+    for (from++; *from != quote; from++) {
+        bool escaped = *from == '\\';
+        from += escaped;
+        if (is_line_end(*from))
+            return fail_line(input, "has a quote that never closes; close it, and write a quote "
+                                    "within quotes as \\'");
+        static const char letters[] = "ntr", controls[] = "\n\t\r";
+        const char *letter = escaped ? strchr(letters, *from) : NULL;
+        text[length++] = *(letter ? &controls[letter - letters] : from);
+    }
+    text[length] = '\0';
+    arff->scratch.size += length + 1;
+    *cell = (struct cell){text, length, false};
+    *at = skip_blanks(from + 1);
+    return true;
+}
+
+static bool add_attribute(const struct text_input *input, const char *at, struct buffer *names,
+                          struct arff *arff) {
+    struct cell name = {0}, zero = {"0", 1, false};
+    if (!take_value(input, arff, &at, " \t{", &name))
+        return false;
+    if (take_keyword(&at, "relational"))
+        return fail_line(input, "nests a table in each row, which cannot be read; flatten it, as "
+                                "Weka's MultiInstanceToPropositional filter does");
+    if (*at == '{') {
+        at = skip_blanks(at + 1);
+        if (!take_value(input, arff, &at, ",}", &zero))
+            return false;
+    }
+    if (arff->columns++ == MOST_COLUMNS)
+        return fail_line(input, "is past the limit on columns; save the rows in LIBSVM's format");
+    return cell_append_text(cell_trim(name), names) && cell_append_text(zero, &arff->zeros);
+}
+
+bool arff_read_heading(struct text_input *input, struct buffer *names, struct arff *arff) {
+    *arff = (struct arff){.zeros = {.ctx = input->ctx}, .scratch = {.ctx = input->ctx}};
+    for (bool done = false; !done; step(input)) {
+        if (!find_line(input, arff))
+            return false;
+        if (input->at == input->end)
+            return fail(input->ctx, MERCER_ERROR_INPUT,
+                        "%s is an ARFF file that ends before its @data line; copy or save it again",
+                        input->name);
+        const char *at = skip_blanks(input->at);
+        if (take_keyword(&at, "@attribute")) {
+            if (!add_attribute(input, at, names, arff))
+                return false;
+        } else if (arff->columns > 0 && take_keyword(&at, "@data")) {
+            done = true;
+        } else if (!take_keyword(&at, "@relation")) {
+            return fail_line(input, "is out of place; an ARFF file has @relation, an @attribute "
+                                    "for each column and then @data, and comments start with %");
+        }
+    }
+    return true;
+}
+
+static bool fail_weight(const struct text_input *input) {
+    return fail_line(input, "ends in a weight in braces; make the weights an attribute, and name "
+                            "it with --weights");
+}
+
+static bool split_dense(const struct text_input *input, struct arff *arff, const char *at,
+                        struct buffer *storage) {
+    bool commas = arff->columns == 1 || memchr(at, ',', (size_t)(line_end(at) - at));
+    for (bool more = true; more;) {
+        if (*at == '{')
+            return fail_weight(input);
+        struct cell *cell = buffer_extend(storage, sizeof *cell);
+        if (!cell || !take_value(input, arff, &at, commas ? ",\t" : " \t", cell))
+            return false;
+        more = !ends_line(*at);
+        if (*at == ',')
+            at = skip_blanks(at + 1);
+    }
+    return true;
+}
+
+static bool split_sparse(const struct text_input *input, struct arff *arff, const char *at,
+                         struct buffer *storage) {
+    struct cell *cells = buffer_extend(storage, (size_t)arff->columns * sizeof *cells);
+    if (!cells)
+        return false;
+    const char *zero = arff->zeros.data;
+    for (int64_t j = 0; j < arff->columns; zero += cells[j++].length + 1)
+        cells[j] = (struct cell){zero, (uint32_t)strlen(zero), false};
+    int64_t last = -1;
+    for (at = skip_blanks(at + 1); *at != '}'; at = skip_blanks(at + (*at == ','))) {
+        int64_t index = 0;
+        const char *digits = at;
+        for (; is_digit(*at); at++)
+            index = min64(index * 10 + (*at - '0'), arff->columns);
+        if (at == digits || at == skip_blanks(at) || index <= last || index == arff->columns)
+            return fail_line(input, "is not a sparse row; write {index value, ...}, with the "
+                                    "attributes' indices from 0 and in ascending order");
+        at = skip_blanks(at);
+        last = index;
+        if (!take_value(input, arff, &at, ",}", &cells[index]))
+            return false;
+    }
+    at = skip_blanks(at + 1);
+    return ends_line(*at) ||
+           (*skip_blanks(at + (*at == ',')) == '{'
+                ? fail_weight(input)
+                : fail_line(input, "goes on after its closing brace; write a row per line"));
+}
+
+bool arff_read_record(struct text_input *input, struct arff *arff, struct buffer *storage,
+                      struct record *record) {
+    *record = (struct record){0};
+    storage->size = 0;
+    if (!find_line(input, arff))
+        return false;
+    if (input->at == input->end)
+        return true;
+    const char *at = skip_blanks(input->at);
+    if (!(*at == '{' ? split_sparse : split_dense)(input, arff, at, storage))
+        return false;
+    *record = (struct record){.line = input->line,
+                              .count = (int64_t)(storage->size / sizeof(struct cell)),
+                              .cells = (const void *)storage->data};
+    step(input);
+    return true;
+}
+
+void arff_release(struct arff *arff) {
+    buffer_release(&arff->zeros);
+    buffer_release(&arff->scratch);
+}

@@ -1,0 +1,130 @@
+#include "kernel/block.h"
+
+#include "kernel/adjoint.h"
+#include "kernel/derivative.h"
+
+#include <string.h>
+
+/* The derivative by a period reads the features themselves. */
+static int64_t features_kept(const struct kernel *kernel, const struct points *like) {
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (kernel->terms[t].embedding == EMBED_CIRCLE)
+            return like->width;
+    return 0;
+}
+
+static int64_t space_size(const struct kernel *kernel, int64_t count) {
+    return count > 0 ? derivative_space(kernel) : kernel_tile_space(kernel);
+}
+
+static int64_t tiles_size(int64_t most, int64_t count) {
+    return most > TILE ? (1 + count) * TILE_AREA : 0;
+}
+
+bool block_create(struct pool *pool, const struct kernel *kernel, const struct points *like,
+                  int64_t most, int64_t count, double *const *parameters, struct block *block) {
+    int64_t places = padded(most);
+    struct points points = {
+        .kind = like->kind, .count = most, .width = features_kept(kernel, like)};
+    points.values = NEW(pool, most * points.width, double);
+    *block = (struct block){
+        .count = count,
+        .parameters = parameters,
+        .matrices = NEW(pool, (1 + count) * places * most, double),
+        .points = {kernel, points, .terms = NEW(pool, kernel->term_count, struct packed_term)},
+        .space = pool_reserve(pool, space_size(kernel, count), sizeof(double)),
+        .tiles = NEW(pool, tiles_size(most, count), double)};
+    for (int64_t t = 0; block->points.terms && t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        block->points.terms[t] =
+            term->family->metric == METRIC_LOOKUP
+                ? (struct packed_term){PACK_LOOKUP, .indices = NEW(pool, most, int64_t)}
+                : (struct packed_term){PACK_PANELS, NEW(pool, places * term->width, double),
+                                       .norms = NEW(pool, places, double)};
+    }
+    return pool->ctx->status == MERCER_OK;
+}
+
+double block_bytes(const struct kernel *kernel, const struct points *like, int64_t most,
+                   int64_t count) {
+    double per_place = (double)(1 + count) * (double)most + (double)features_kept(kernel, like);
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        per_place +=
+            1 +
+            (double)(kernel->terms[t].family->metric == METRIC_LOOKUP ? 0 : kernel->terms[t].width);
+    return sizeof(double) * ((double)padded(most) * per_place +
+                             (double)(space_size(kernel, count) + tiles_size(most, count)));
+}
+
+static void copy_term(const struct term *term, int64_t size, const struct packed_term *source,
+                      const int64_t *rows, struct packed_term *own) {
+    int64_t width = term->width;
+    bool panels = source->packing == PACK_PANELS;
+    for (int64_t i = 0; i < size; i++) {
+        if (own->packing == PACK_LOOKUP) {
+            own->indices[i] = source->indices[rows[i]];
+            continue;
+        }
+        const double *from = panels ? source->panels + panel_index(width, rows[i], 0)
+                                    : source->coordinates + rows[i] * width;
+        double *to = own->panels + panel_index(width, i, 0);
+        for (int64_t k = 0; k < width; k++)
+            to[k * PANEL] = from[panels ? k * PANEL : k];
+    }
+    for (int64_t i = 0; term->family->jaccard && i < size; i++)
+        own->norms[i] = source->norms[rows[i]];
+}
+
+void block_set_points(struct block *block, int64_t size, const struct packed *from,
+                      const int64_t *rows) {
+    const struct kernel *kernel = block->points.kernel;
+    int64_t width = block->points.points.width;
+    for (int64_t i = 0; width > 0 && i < size; i++)
+        memcpy(block->points.points.values + i * width, from->points.values + rows[i] * width,
+               (size_t)width * sizeof(double));
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        copy_term(&kernel->terms[t], size, &from->terms[t], rows, &block->points.terms[t]);
+}
+
+/* The tiles of all the matrices, one after another. */
+static void evaluate_span(const struct block *block, struct span span, double *out) {
+    struct point_tile tile = {&block->points, &block->points, span};
+    if (block->count > 0) {
+        derivative_tiles(&tile, block->count, block->parameters, block->space, out);
+    } else {
+        kernel_tile(tile.a, tile.b, span, block->space);
+        memcpy(out, block->space, (size_t)tile_area(&tile) * sizeof *out);
+    }
+}
+
+static void copy_tiles(const struct block *block, struct span span, const double *tiles) {
+    int64_t stride = padded(span.rows);
+    for (int64_t m = 0; m <= block->count; m++)
+        for (int64_t j = 0; j < span.columns; j++)
+            memcpy(block->matrices + span.first_row +
+                       (m * block->size + span.first_column + j) * block->stride,
+                   tiles + (m * span.columns + j) * stride, (size_t)stride * sizeof(double));
+}
+
+void block_evaluate(struct block *block, int64_t size) {
+    block->size = size;
+    block->stride = padded(size);
+    for (int64_t j = 0; j < size; j += TILE)
+        for (int64_t i = 0; i < size; i += TILE) {
+            struct span span = {i, min64(TILE, size - i), j, min64(TILE, size - j)};
+            evaluate_span(block, span, size > TILE ? block->tiles : block->matrices);
+            if (size > TILE)
+                copy_tiles(block, span, block->tiles);
+        }
+}
+
+void block_evaluate_lower(struct block *block, int64_t size) {
+    block->size = size;
+    block->stride = padded(size);
+    for (int64_t j = 0; j < size; j += PANEL)
+        for (int64_t i = j; i < size; i += TILE) {
+            struct span span = {i, min64(TILE, size - i), j, min64(PANEL, size - j)};
+            kernel_tile(&block->points, &block->points, span, block->space);
+            copy_tiles(block, span, block->space);
+        }
+}

@@ -1,0 +1,156 @@
+/* A query goes to the rank whose region holds it, and then to those that could better the answer.
+ */
+#include "kernel/neighbors/index.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Of the queries and answers that all ranks have under way, as one rank might get them all. */
+enum { BATCH_BYTES = 8 << 20 };
+
+double neighbor_index_bytes(int64_t width, int64_t count) {
+    return tree_bytes(width, count) + (double)count * sizeof(int64_t);
+}
+
+double neighbor_index_workspace(int64_t width, int64_t count) {
+    return fmax((double)count * (double)(3 * width + 6) * sizeof(double), 2.0 * BATCH_BYTES);
+}
+
+bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
+                           const struct layout *layout, const struct points *points,
+                           struct neighbor_index *index) {
+    context *ctx = pool->ctx;
+    struct pool scratch = {.ctx = ctx};
+    struct space space = kernel_space(kernel, points->kind);
+    struct route route = {0};
+    *index = (struct neighbor_index){.ctx = ctx};
+    double *coordinates = kernel_coordinates(&scratch, kernel, points);
+    int64_t *numbers = NEW(&scratch, layout->count, int64_t);
+    bool ok =
+        agree(ctx) && regions_create(pool, space, layout->count, coordinates, &index->regions);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        numbers[i] = regions_home(&index->regions, coordinates + i * space.width);
+    ok = ok && route_create_to_ranks(&scratch, layout->count, numbers, &route);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        numbers[i] = layout->first + i;
+    double *arrived = NEW(&scratch, route.served * space.width, double);
+    int64_t *rows = NEW(&scratch, route.served, int64_t);
+    index->rows = NEW(pool, route.served, int64_t);
+    ok = ok && route_send(&route, (size_t)space.width * sizeof(double), coordinates, arrived) &&
+         route_send(&route, sizeof *rows, numbers, rows);
+    pool_free(&scratch, coordinates);
+    if (ok)
+        tree_create(pool, space, route.served, arrived, &index->tree);
+    ok = ok && layout_from_count(pool, route.served, &index->layout);
+    index->tree.first = index->layout.first;
+    for (int64_t i = 0; ok && i < route.served; i++)
+        index->rows[i] = rows[index->tree.order[i]];
+    pool_release(&scratch);
+    return ok;
+}
+
+int64_t neighbor_batch(const struct neighbor_index *index, int64_t k) {
+    int64_t each = k * (int64_t)sizeof(struct neighbor) + (int64_t)sizeof(struct query) +
+                   index->tree.space.width * (int64_t)sizeof(double);
+    return max64(1, BATCH_BYTES / (each * index->ctx->ranks * PANEL)) * PANEL;
+}
+
+/* Queries, each for one rank. */
+struct inquiry {
+    int64_t count;
+    int64_t *ranks;
+    const struct query *queries;
+    const double *coordinates;
+};
+
+static bool ask(const struct neighbor_index *index, const struct inquiry *inquiry, int64_t k,
+                struct neighbor *found) {
+    struct pool pool = {.ctx = index->ctx};
+    int64_t width = index->tree.space.width;
+    struct route route = {0};
+    bool ok = route_create_to_ranks(&pool, inquiry->count, inquiry->ranks, &route);
+    struct query *queries = NEW(&pool, route.served, struct query);
+    double *coordinates = NEW(&pool, route.served * width, double);
+    struct neighbor *answers = NEW(&pool, route.served * k, struct neighbor);
+    ok = ok && route_send(&route, sizeof *queries, inquiry->queries, queries) &&
+         route_send(&route, (size_t)width * sizeof(double), inquiry->coordinates, coordinates);
+    if (ok)
+        tree_search(index->ctx, &index->tree, route.served, queries, coordinates, k, answers);
+    ok = ok && route_fetch(&route, (size_t)k * sizeof *answers, answers, found);
+    pool_release(&pool);
+    return ok;
+}
+
+/* Leaves the first k of both sorted lists in `best`. */
+static void merge(int64_t k, struct neighbor *best, const struct neighbor *more) {
+    int64_t kept = 0;
+    int64_t taken = 0;
+    while (kept + taken < k)
+        ++*(more[taken].position >= 0 && neighbor_before(more[taken], best[kept]) ? &taken : &kept);
+    while (taken > 0) {
+        int64_t last = kept + taken - 1;
+        best[last] = kept > 0 && neighbor_before(more[taken - 1], best[kept - 1]) ? best[--kept]
+                                                                                  : more[--taken];
+    }
+}
+
+static bool ask_the_others(const struct neighbor_index *index, const struct inquiry *first,
+                           int64_t k, struct neighbor *found) {
+    struct pool pool = {.ctx = index->ctx};
+    int64_t width = index->tree.space.width;
+    int64_t count = 0;
+    for (int64_t i = 0; i < first->count; i++)
+        count += regions_near(&index->regions, first->coordinates + i * width,
+                              found[i * k + k - 1].distance, NULL);
+    double *coordinates = NEW(&pool, count * width, double);
+    int64_t *askers = NEW(&pool, count, int64_t);
+    struct neighbor *more = NEW(&pool, count * k, struct neighbor);
+    struct query *queries = NEW(&pool, count, struct query);
+    struct inquiry second = {count, NEW(&pool, count, int64_t), queries, coordinates};
+    bool ok = agree(index->ctx);
+    for (int64_t i = 0, at = 0; ok && i < first->count; i++) {
+        const double *point = first->coordinates + i * width;
+        struct neighbor worst = found[i * k + k - 1];
+        int64_t end = at + regions_near(&index->regions, point, worst.distance, second.ranks + at);
+        for (; at < end; at++) {
+            askers[at] = i;
+            queries[at] = first->queries[i];
+            queries[at].bound = worst;
+            memcpy(coordinates + at * width, point, (size_t)width * sizeof *point);
+        }
+    }
+    ok = ok && ask(index, &second, k, more);
+    for (int64_t at = 0; ok && at < count; at++)
+        merge(k, found + askers[at] * k, more + at * k);
+    pool_release(&pool);
+    return ok;
+}
+
+bool neighbor_search_for(const struct neighbor_index *index, int64_t count,
+                         const double *coordinates, const struct query *queries, int64_t k,
+                         struct neighbor *found) {
+    context *ctx = index->ctx;
+    if (ctx->ranks == 1)
+        return tree_search(ctx, &index->tree, count, queries, coordinates, k, found);
+    struct pool pool = {.ctx = ctx};
+    struct inquiry first = {count, NEW(&pool, count, int64_t), queries, coordinates};
+    bool ok = agree(ctx);
+    for (int64_t i = 0; ok && i < count; i++)
+        first.ranks[i] = regions_home(&index->regions, coordinates + i * index->tree.space.width);
+    ok =
+        ok && (k == 0 || (ask(index, &first, k, found) && ask_the_others(index, &first, k, found)));
+    pool_release(&pool);
+    return ok;
+}
+
+bool neighbor_search(const struct neighbor_index *index, int64_t count, const double *coordinates,
+                     const int64_t *limits, int64_t k, struct neighbor *found) {
+    struct pool pool = {.ctx = index->ctx};
+    struct query *queries = NEW(&pool, count, struct query);
+    for (int64_t i = 0; queries && i < count; i++)
+        queries[i] = query_below(limits ? limits[i] : KEY_ABSENT);
+    bool ok = agree(pool.ctx) && queries &&
+              neighbor_search_for(index, count, coordinates, queries, k, found);
+    pool_release(&pool);
+    return ok;
+}

@@ -1,0 +1,20 @@
+/* One tile times some vectors, on the calling thread. */
+#ifndef MERCER_KERNEL_TILE_PRODUCT_H
+#define MERCER_KERNEL_TILE_PRODUCT_H
+
+#include "kernel/packed.h"
+#include "linalg/dense.h"
+
+/* row_out += T column_in, and column_out += T^T row_in. Either output may be NULL with its input.
+ * The vectors are column-major, and start at the tile's first row or column. */
+struct tile_product {
+    int64_t vectors, row_stride, column_stride;
+    const double *column_in, *row_in;
+    double *row_out, *column_out;
+};
+
+/* The tile is at most TILE each way, and its rows are padded with zeros. */
+void tile_multiply(const struct simd *simd, int64_t rows, int64_t columns, const void *values,
+                   enum precision precision, const struct tile_product *product);
+
+#endif

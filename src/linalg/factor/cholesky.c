@@ -1,0 +1,138 @@
+#include "linalg/factor/cholesky.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "linalg/factor/panel_store.h"
+#include "linalg/factor/tall_solve.h"
+#include "linalg/local.h"
+#include "linalg/pblas.h"
+#include "linalg/redistribute.h"
+#include "linalg/subnormal.h"
+#include "linalg/threads.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+typedef void potrf_fn(const char *, const int *, void *, const int *, const int *, const int *,
+                      int *, size_t);
+potrf_fn pdpotrf_, pspotrf_;
+
+enum { PANEL_WIDTH = 512, STRIP_BYTES = 2048, SOLVE_BATCH = 1024 };
+
+/* In a factorisation, a rank sends this many n^2 bytes, over P, to the rest of its grid row; and
+ * likewise along its column. Fitted to counts on 4 to 64 ranks. */
+static const double traffic = 8.75;
+
+static int64_t panel_width(int64_t block) {
+    return block * max64(1, PANEL_WIDTH / block);
+}
+
+/* One left-looking step. Returns the panel's first bad row, or -1. */
+static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width) {
+    int64_t below = a->rows - first - width;
+    struct matrix diagonal = matrix_view(a, first, first, width, width);
+    struct matrix left = matrix_view(a, first, 0, width, first);
+    if (first > 0)
+        matrix_square('N', -1, &left, 1, &diagonal);
+    potrf_fn *potrf = a->precision == SINGLE ? pspotrf_ : pdpotrf_;
+    int order = narrow(width);
+    int one = 1;
+    int info = 0;
+    potrf("L", &order, diagonal.data, &one, &one, matrix_descriptor(&diagonal).fields, &info, 1);
+    int64_t bad = first_across(a->grid->ctx, info == 0 ? INT64_MAX : first + abs(info) - 1);
+    if (bad != INT64_MAX)
+        return bad;
+    if (below > 0) {
+        struct matrix panel = matrix_view(a, first + width, first, below, width);
+        struct matrix below_left = matrix_view(a, first + width, 0, below, first);
+        if (first > 0)
+            matrix_multiply("NT", -1, &below_left, &left, 1, &panel);
+        matrix_solve_triangular('R', 'T', &diagonal, &panel);
+    }
+    return -1;
+}
+
+/* A loop over views, and not one pdpotrf, reports progress, can be checkpointed, and lifts that
+ * routine's ceiling of 2^31 local elements. */
+bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
+    context *ctx = a->grid->ctx;
+    int64_t width = panel_width(a->row_cycle.block);
+    enum phase outer = phase_enter(ctx, PHASE_FACTOR);
+    struct stage *stage = NULL;
+    int64_t done = 0;
+    bool ok = panels_begin(a, &stage, &done);
+    bool flushed = subnormals_flush(true);
+    int threads = blas_threads_for(pow((double)a->rows, 3) / 3 / ctx->ranks);
+    *bad_row = -1;
+    for (int64_t first = done; ok && first < a->rows && *bad_row < 0; first += width) {
+        double share = (double)first / (double)a->rows;
+        panels_offer(stage, first);
+        ok = progress_step(ctx, "factoring", share * share * (3 - 2 * share));
+        if (ok)
+            *bad_row = factor_panel(a, first, min64(width, a->rows - first));
+    }
+    blas_set_threads(threads);
+    subnormals_flush(flushed);
+    if (ok && *bad_row < 0) {
+        panels_offer(stage, a->rows);
+        ok = stage_last_step(stage);
+    }
+    stage_end(stage);
+    phase_leave(ctx, outer);
+    return ok;
+}
+
+double cholesky_workspace_bytes(struct placement place, int64_t n, enum precision precision) {
+    /* The PBLAS hold a panel of the local rows and, on several grid rows, a strip of the columns.
+     */
+    int64_t rows = n / place.rows + PANEL_WIDTH;
+    int64_t columns = place.rows > 1 ? n / place.columns : 0;
+    int64_t block = grid_block(place, n);
+    return PANEL_WIDTH * (double)precision * (double)rows + STRIP_BYTES * (double)columns +
+           tall_solve_bytes(place, n, panel_width(block), block, precision);
+}
+
+struct estimate cholesky_estimate(struct placement place, int64_t n, enum precision precision) {
+    int64_t block = grid_block(place, n);
+    double triangle = (double)n * (double)n / 2;
+    double width = (double)precision / DOUBLE;
+    double others = place.rows + place.columns - 2;
+    struct work even = {.flops = width * triangle * (double)n * 2 / 3,
+                        .entries = triangle,
+                        .filled = triangle * (double)precision};
+    struct work messages = {.sent = traffic * 2 * triangle * width * others / grid_ranks(place)};
+    double imbalance = 1 + 2 * (double)block * others / (double)n;
+    return (struct estimate){.bytes = matrix_bytes(place, n, n, block, precision, STORE_LOWER) +
+                                      cholesky_workspace_bytes(place, n, precision),
+                             .saved = triangle * (double)precision,
+                             .work = work_plus(messages, imbalance, even),
+                             .unindexable = !matrix_indexable(place, n, n, block)};
+}
+
+static bool solve(const struct matrix *factor, const struct matrix *later, const char *ops,
+                  const struct layout *layout, int64_t columns, double *values) {
+    struct pool pool = {.ctx = factor->grid->ctx};
+    struct matrix *batch =
+        matrix_create(&pool, factor->grid, factor->rows, min64(columns, SOLVE_BATCH),
+                      factor->row_cycle.block, factor->precision, STORE_FULL);
+    bool ok = batch != NULL;
+    for (int64_t first = 0; ok && first < columns; first += SOLVE_BATCH) {
+        matrix_resize(batch, factor->rows, min64(SOLVE_BATCH, columns - first));
+        ok = matrix_from_rows(batch, layout, values + first * layout->count);
+        for (const char *op = ops; ok && *op; op++)
+            matrix_solve_triangular('L', *op, op == ops ? factor : later, batch);
+        ok = ok && matrix_to_rows(batch, layout, values + first * layout->count);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool cholesky_solve(const struct matrix *factor, const char *ops, const struct layout *layout,
+                    int64_t columns, double *values) {
+    return solve(factor, factor, ops, layout, columns, values);
+}
+
+bool cholesky_solve_twice(const struct matrix *inner, const struct matrix *outer, char op,
+                          const struct layout *layout, int64_t columns, double *values) {
+    return solve(inner, outer, (char[]){op, op, '\0'}, layout, columns, values);
+}

@@ -1,0 +1,305 @@
+/* A data file holds the columns [first, end) of L, each from its diagonal down, whatever the grid.
+ * The ranks of a grid column take its columns in turn, so that each read or write is a whole one. A
+ * later file overrides an earlier one from its `first` on: another block size may have to go back a
+ * few columns, and a factor is accurate only with the very columns that it was computed from. */
+#include "linalg/factor/panel_store.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "core/random.h"
+#include "linalg/local.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Two, so that neither of a pair that one fit needs drives out the other. */
+enum { KEPT_FACTORS = 2 };
+
+struct panels {
+    const struct matrix *a;
+    int64_t saved, done;
+};
+
+static int64_t entries_before(const struct matrix *a, int64_t column) {
+    return column * a->rows - column * (column - 1) / 2;
+}
+
+static double bytes_between(const struct matrix *a, int64_t first, int64_t end) {
+    return (double)(entries_before(a, end) - entries_before(a, first)) * (double)a->precision;
+}
+
+/* Moves one column for each rank of a grid column between the matrix and the file. */
+struct column_exchange {
+    struct pool pool;
+    const struct matrix *a;
+
+    MPI_Datatype type;
+    int *local_counts, *local_starts; /* this rank's pieces of the columns, in the matrix */
+    int *counts, *starts;             /* all ranks' pieces of this rank's column, in `pieces` */
+    char *pieces, *column;
+};
+
+static bool exchange_create(const struct matrix *a, struct column_exchange *s) {
+    const struct grid *grid = a->grid;
+    *s = (struct column_exchange){.pool = {.ctx = grid->ctx},
+                                  .a = a,
+                                  .type = a->precision == SINGLE ? MPI_FLOAT : MPI_DOUBLE};
+
+    int **lists[] = {&s->local_counts, &s->local_starts, &s->counts, &s->starts};
+    for (int64_t k = 0; k < COUNT_OF(lists); k++)
+        *lists[k] = NEW(&s->pool, grid->place.rows, int);
+    s->pieces = pool_allocate(&s->pool, a->rows, a->precision);
+    s->column = pool_allocate(&s->pool, a->rows, a->precision);
+    return agree(grid->ctx);
+}
+
+/* Lays out a round that starts at a local column, without the global columns from `end` on. */
+static void plan_round(struct column_exchange *s, int64_t local, int64_t end) {
+    const struct matrix *a = s->a;
+    struct cycle rows = a->row_cycle;
+    int64_t own = cycle_global(a->column_cycle, local + rows.place);
+    for (int place = 0, start = 0; place < rows.places; start += s->counts[place++]) {
+        int64_t column = cycle_global(a->column_cycle, local + place);
+        int64_t top = cycle_count(rows, column);
+        struct cycle other = {rows.block, place, rows.places};
+        s->local_counts[place] = column < end ? narrow(a->local_rows - top) : 0;
+        s->local_starts[place] = column < end ? narrow(place * a->stride + top) : 0;
+        s->counts[place] =
+            own < end ? narrow(cycle_count(other, a->rows) - cycle_count(other, own)) : 0;
+        s->starts[place] = start;
+    }
+}
+
+/* Copies between the order of the ranks and that of the rows. */
+static void reorder(const struct column_exchange *s, int64_t column, bool into_rows) {
+    struct cycle rows = s->a->row_cycle;
+    int64_t size = s->a->precision;
+    for (int64_t row = column, count = 0; row < s->a->rows; row += count) {
+        struct cycle owner = {rows.block, cycle_owner(rows, row), rows.places};
+        int64_t at = s->starts[owner.place] + cycle_count(owner, row) - cycle_count(owner, column);
+        char *piece = s->pieces + at * size;
+        char *run = s->column + (row - column) * size;
+        count = min64(rows.block - row % rows.block, s->a->rows - row);
+        memcpy(into_rows ? run : piece, into_rows ? piece : run, (size_t)(count * size));
+    }
+}
+
+static void write_columns(struct column_exchange *s, struct part *part, int64_t first,
+                          int64_t end) {
+    const struct matrix *a = s->a;
+    for (int64_t local = cycle_count(a->column_cycle, first);
+         local < cycle_count(a->column_cycle, end); local += a->row_cycle.places) {
+        int64_t own = cycle_global(a->column_cycle, local + a->row_cycle.place);
+        const void *column = matrix_at(a, own, local);
+        if (a->row_cycle.places > 1) {
+            plan_round(s, local, end);
+            exchange_across(a->grid->ctx, a->grid->column_comm, s->type, matrix_at(a, 0, local),
+                            s->local_counts, s->local_starts, s->pieces, s->counts, s->starts);
+            if (own < end)
+                reorder(s, own, true);
+            column = s->column;
+        }
+        if (own < end)
+            part_write(part, entries_before(a, own) - entries_before(a, first), column,
+                       a->rows - own);
+    }
+}
+
+/* Reads all of [first, end), for the checksum, and keeps the columns before `kept`. */
+static void read_columns(struct column_exchange *s, struct part *part, int64_t first, int64_t end,
+                         int64_t kept) {
+    const struct matrix *a = s->a;
+    for (int64_t local = cycle_count(a->column_cycle, first);
+         local < cycle_count(a->column_cycle, end); local += a->row_cycle.places) {
+        int64_t own = cycle_global(a->column_cycle, local + a->row_cycle.place);
+        if (own < end)
+            part_read(part, entries_before(a, own) - entries_before(a, first), s->column,
+                      a->rows - own);
+        plan_round(s, local, kept);
+        if (own < kept)
+            reorder(s, own, false);
+        exchange_across(a->grid->ctx, a->grid->column_comm, s->type, s->pieces, s->counts,
+                        s->starts, matrix_at(a, 0, local), s->local_counts, s->local_starts);
+    }
+}
+
+static bool write_panels(struct stage *stage, double most_bytes) {
+    struct panels *panels = stage->state;
+    const struct matrix *a = panels->a;
+    int64_t first = panels->saved;
+    int64_t end = panels->done;
+    int64_t block = a->row_cycle.block;
+    while (end > first + block && bytes_between(a, first, end) > most_bytes)
+        end = (end - 1) / block * block;
+    struct column_exchange exchange;
+    struct part part;
+    json_t *listing = NULL;
+    if (exchange_create(a, &exchange) &&
+        part_create(checkpoint_store(stage->pool.ctx), a->precision, &part)) {
+        write_columns(&exchange, &part, first, end);
+        listing = part_finish(&part, entries_before(a, end) - entries_before(a, first));
+    }
+    pool_release(&exchange.pool);
+    if (!listing)
+        return false;
+    json_object_set_new(listing, "first", json_integer(first));
+    json_object_set_new(listing, "end", json_integer(end));
+    for (size_t i = json_array_size(stage->parts); i-- > 0;)
+        if (json_field(json_array_get(stage->parts, i), "first") >= first)
+            json_array_remove(stage->parts, i);
+    json_array_append_new(stage->parts, listing);
+    panels->saved = end;
+    panels_offer(stage, panels->done);
+    return true;
+}
+
+void panels_offer(struct stage *stage, int64_t done) {
+    if (!stage)
+        return;
+    struct panels *panels = stage->state;
+    panels->done = done;
+    stage->unsaved = bytes_between(panels->a, panels->saved, done);
+}
+
+static bool load_panels(struct stage *stage, int64_t done) {
+    const struct matrix *a = ((const struct panels *)stage->state)->a;
+    struct store *store = checkpoint_store(stage->pool.ctx);
+    struct column_exchange exchange;
+    bool ok = exchange_create(a, &exchange);
+    int64_t reached = 0;
+    for (size_t i = 0; ok && i < json_array_size(stage->parts); i++) {
+        const json_t *listing = json_array_get(stage->parts, i);
+        int64_t first = json_field(listing, "first");
+        int64_t end = json_field(listing, "end");
+        struct part part;
+        ok = (first >= 0 && first <= reached && first < end && end <= a->rows) ||
+             store_damaged(store, store->manifest_path, "lists columns out of order");
+        ok = ok && part_open(store, listing, a->precision, &part);
+        if (ok)
+            read_columns(&exchange, &part, first, end, min64(end, done));
+        ok = ok && part_verify(&part, listing);
+        reached = end;
+    }
+    pool_release(&exchange.pool);
+    return ok;
+}
+
+/* The sums of a local column's entries from `top` on: with the signs, and of their squares. */
+static void sum_column(const struct matrix *a, int64_t top, int64_t j, const double *signs,
+                       double unit, double sums[2]) {
+    double projection = 0;
+    double square = 0;
+#define SUM_AS(type)                                                                               \
+    _Pragma("omp simd reduction(+ : projection, square)") for (int64_t i = top; i < a->local_rows; \
+                                                               i++) {                              \
+        double value = unit * ((const type *)column)[i];                                           \
+        projection += signs[i] * value;                                                            \
+        square += value * value;                                                                   \
+    }
+    const void *column = matrix_at(a, 0, j);
+    if (a->precision == SINGLE) {
+        SUM_AS(float)
+    } else {
+        SUM_AS(double)
+    }
+#undef SUM_AS
+    sums[0] = projection;
+    sums[1] = square;
+}
+
+static double sign_of(const char *purpose, int64_t index) {
+    return random_bits(random_stream(0, purpose), index) & 1 ? 1 : -1;
+}
+
+/* The key is of the entries themselves, and so covers the kernel, the weights and the diagonal
+ * terms of any caller. With random signs, u^T A v moves by about the Frobenius norm of a change in
+ * A, so a matrix that matches is within the rounding that its factorisation would add anyway. The
+ * diagonal, where a small lambda would be lost among the rest, is judged on its own. */
+static bool describe(const struct matrix *a, struct stage_key *key) {
+    context *ctx = a->grid->ctx;
+    struct pool pool = {.ctx = ctx};
+    double *signs = NEW(&pool, a->local_rows, double);
+    double *diagonal = NEW(&pool, a->local_columns, double);
+    double *column_sums = NEW(&pool, 2 * a->local_columns, double);
+    if (!agree(ctx)) {
+        pool_release(&pool);
+        return false;
+    }
+    double largest = 0;
+    for (int64_t i = 0; i < a->local_rows; i++)
+        signs[i] = sign_of("checkpoint rows", cycle_global(a->row_cycle, i));
+    for (int64_t j = 0; j < a->local_columns; j++) {
+        int64_t column = cycle_global(a->column_cycle, j);
+        if (cycle_owner(a->row_cycle, column) == a->row_cycle.place)
+            diagonal[j] = matrix_entry(a, cycle_count(a->row_cycle, column), j);
+        largest = fmax(largest, fabs(diagonal[j]));
+    }
+    largest = largest_across(ctx, largest);
+    double unit = isnormal(largest) ? 1 / largest : 1;
+#pragma omp parallel for schedule(static, 16)
+    for (int64_t j = 0; j < a->local_columns; j++)
+        sum_column(a, cycle_count(a->row_cycle, cycle_global(a->column_cycle, j)), j, signs, unit,
+                   column_sums + 2 * j);
+    long double exact[4] = {0}; /* a long sum must not itself use up the slack */
+    for (int64_t j = 0; j < a->local_columns; j++) {
+        double sign = sign_of("checkpoint columns", cycle_global(a->column_cycle, j));
+        exact[0] += sign * column_sums[2 * j];
+        exact[1] += column_sums[2 * j + 1];
+        exact[2] += unit * diagonal[j];
+        exact[3] += sign * unit * diagonal[j];
+    }
+    double sums[] = {(double)exact[0], (double)exact[1], (double)exact[2], (double)exact[3]};
+    sum_across(ctx, sums, COUNT_OF(sums));
+    double slack = a->precision == SINGLE ? 2e-7 : 2e-14;
+    *key = (struct stage_key){.kind = "factor",
+                              .count = 5,
+                              .figures = {largest, sums[0], sums[1], sums[2], sums[3]},
+                              .slacks = {slack * largest, 10 * slack * sqrt(sums[1]),
+                                         10 * slack * sums[1], slack * fabs(sums[2]),
+                                         10 * slack * sqrt((double)a->rows)}};
+    snprintf(key->label, sizeof key->label, "order %lld, %d bytes", (long long)a->rows,
+             (int)a->precision);
+    pool_release(&pool);
+    return true;
+}
+
+static bool resume(const struct matrix *a, struct stage *stage, bool timed, int64_t *done) {
+    struct panels *panels = stage->state = NEW(&stage->pool, 1, struct panels);
+    if (!agree(stage->pool.ctx))
+        return false;
+    int64_t end =
+        json_field(json_array_get(stage->parts, json_array_size(stage->parts) - 1), "end");
+    *done = end == a->rows ? end : end - end % a->row_cycle.block;
+    *panels = (struct panels){a, *done, *done};
+    stage->phase = "factoring";
+    stage->most_kept = KEPT_FACTORS;
+    stage->write = write_panels;
+    if (*done == 0)
+        return true;
+    if (!load_panels(stage, *done))
+        return false;
+    char what[96];
+    double n = (double)a->rows;
+    double k = (double)*done;
+    snprintf(what, sizeof what, "%lld of %lld columns of a Cholesky factor", (long long)*done,
+             (long long)a->rows);
+    stage_resumed(stage, timed ? k * k * (n - 2 * k / 3) : 0, what);
+    return true;
+}
+
+bool panels_begin(const struct matrix *a, struct stage **stage, int64_t *done) {
+    context *ctx = a->grid->ctx;
+    *stage = NULL;
+    *done = 0;
+    if (!checkpoint_active(ctx))
+        return true;
+    enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
+    struct stage_key key;
+    bool ok = describe(a, &key);
+    if (ok)
+        *stage = stage_begin(ctx, &key);
+    ok = ok && (!*stage || resume(a, *stage, outer == PHASE_FACTOR, done));
+    phase_leave(ctx, outer);
+    return ok;
+}

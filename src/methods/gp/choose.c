@@ -1,0 +1,205 @@
+/* Which rows and targets each search for a Gaussian process's parameters sees. */
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/report.h"
+#include "methods/gp/separate.h"
+#include "methods/gp/steps.h"
+#include "methods/gp/tune.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Leaves out the targets that the sample happens to hold no value of. */
+static void keep_seen_targets(context *ctx, struct dataset *sample) {
+    int64_t count = sample->layout.count;
+    int64_t kept = 0;
+    for (int64_t t = 0; t < sample->target_count; t++) {
+        bool seen = false;
+        for (int64_t i = 0; i < count; i++)
+            seen = seen || !isnan(sample->targets[i + t * count]);
+        if (any_across(ctx, seen))
+            memmove(sample->targets + kept++ * count, sample->targets + t * count,
+                    (size_t)count * sizeof(double));
+    }
+    sample->target_count = kept;
+}
+
+static bool choose_rows(struct gp_tuning *t, int64_t most, struct dataset *sample) {
+    struct fit *fit = t->f->fit;
+    const struct dataset *all = t->observations.rows;
+    if (most < all->layout.total) {
+        if (!dataset_sample(all, most, "tuning", sample))
+            return false;
+        keep_seen_targets(fit->ctx, sample);
+        if (sample->target_count == 0)
+            return fail(fit->ctx, MERCER_ERROR_INPUT,
+                        "%s has no value on the %lld rows to tune on; raise --tune-rows",
+                        fit->model->schema.target_names[t->target], (long long)most);
+        if (!observations_create(&t->tuning.pool, sample, t->observations.mean, &t->observations))
+            return false;
+    }
+    const struct dataset *rows = t->observations.rows;
+    double bytes =
+        t->f->gp->engine
+            ->likelihood_estimate(fit->grid.place, rows->layout.total, rows->target_count)
+            .bytes;
+    if (t->everything)
+        return memory_require(fit->ctx, bytes, "tuning",
+                              gp_memory_cure(t->f, "use more nodes, or --tune-rows N"));
+    return t->f->settings.fit_amplitude
+               ? memory_require(
+                     fit->ctx, bytes, "--fit-amplitude",
+                     gp_memory_cure(t->f, "use more nodes, or --optimize with --tune-rows N"))
+               : memory_require(fit->ctx, bytes, "estimating the noise", "give --noise");
+}
+
+/* A noise that let a sample be factored may be lost in the rounding of all the rows. */
+static bool keep_noise_above_rounding(struct gp_tuning *t) {
+    double prior = 0;
+    if (t->observations.rows->layout.total == t->f->fit->rows->layout.total ||
+        t->tuning.count == t->kernel_count)
+        return true;
+    if (!gp_mean_prior_variance(t, &prior))
+        return false;
+    double least = 4 * DBL_EPSILON * (double)t->f->fit->rows->layout.total * prior *
+                   t->observations.mean_weight;
+    if (t->noise < least)
+        note(t->f->fit->ctx,
+             "the noise is raised from %.3g to %.3g, to stay above rounding on all rows", t->noise,
+             least);
+    t->noise = fmax(t->noise, least);
+    return true;
+}
+
+/* The likelihood of a constant grows without end as the amplitude and the noise shrink. */
+static bool settle_for_constant(struct gp_tuning *t) {
+    double prior = 0;
+    if (!gp_mean_prior_variance(t, &prior))
+        return false;
+    if (t->noise == 0 && !t->f->settings.noise_fixed)
+        t->noise = NOISE_START * (prior > 0 ? prior : 1) * t->observations.mean_weight;
+    warning(t->f->fit->ctx,
+            "the target is constant on the %lld rows in use, so nothing can be estimated; the "
+            "kernel stays as written, the noise is %.3g, and the deviations mean little",
+            (long long)t->observations.rows->layout.total, t->noise);
+    return true;
+}
+
+/* Leaves the kernel at its chosen values. */
+static bool choose(struct gp_tuning *t, json_t **components) {
+    struct gp_fit *f = t->f;
+    model *m = f->fit->model;
+    struct dataset sample = {0};
+    int64_t rows = gp_likelihood_rows(&f->settings, m->layout.total, m->width);
+    t->kernel = &m->kernel;
+    t->everything = f->settings.selection.tunes;
+    t->scoring = f->gp->engine->informs || gp_scores(&f->settings, t->kernel, m->width);
+    t->noise = f->settings.noise;
+    bool ok = tuning_create(m, &f->settings.selection, &t->tuning) &&
+              (rows == 0 || choose_rows(t, rows, &sample));
+    if (ok && rows > 0 && !isnormal(gp_noise_unit(t) * NOISE_LEAST))
+        ok = settle_for_constant(t);
+    else if (ok && rows > 0)
+        ok = gp_list_parameters(t) && gp_search(t) && keep_noise_above_rounding(t);
+    ok = ok && gp_components(t, t->tuning.count > 0 && (t->everything || t->scoring), components);
+    dataset_release(&sample);
+    pool_release(&t->tuning.pool);
+    return ok;
+}
+
+/* Puts a target's name before its lines, and keeps their number down. */
+struct target_log {
+    mercer_log_fn log;
+    void *user;
+    const char *name;
+    bool notes;
+    int64_t warnings;
+};
+
+static void log_for_target(void *user, mercer_log_kind kind, const char *line) {
+    struct target_log *state = user;
+    char text[MESSAGE_SIZE];
+    snprintf(text, sizeof text, "%.100s: %s", state->name, line);
+    if (kind == MERCER_LOG_WARNING ? state->warnings++ < GP_SHOWN_TARGETS : state->notes)
+        state->log(state->user, kind, text);
+}
+
+static bool choose_for_target(struct gp_tuning *t, json_t *lists) {
+    struct gp_fit *f = t->f;
+    model *m = f->fit->model;
+    struct pool pool = {.ctx = m->ctx};
+    struct dataset rows = *f->fit->rows;
+    rows.targets += t->target * rows.layout.count;
+    rows.target_count = 1;
+    json_t *components = NULL;
+    gp_select(m, GP_BASE);
+    bool ok = observations_create(&pool, &rows, f->settings.mean, &t->observations) &&
+              choose(t, &components);
+    json_array_append_new(lists, components);
+    gp_keep_kernel(m, t->target);
+    f->gp->groups[t->target].noise = t->noise;
+    f->gp->groups[t->target].scale = f->amplitude ? *f->amplitude / f->base_amplitude : 1;
+    pool_release(&pool);
+    return ok;
+}
+
+static bool choose_separately(struct gp_fit *f, struct gp_start *start, json_t *lists) {
+    model *m = f->fit->model;
+    context *ctx = m->ctx;
+    struct target_log log = {ctx->log, ctx->log_user, .name = ""};
+    ctx->log = ctx->log ? log_for_target : NULL;
+    ctx->log_user = &log;
+    int64_t evaluations = 0;
+    bool ok = true;
+    for (int64_t target = 0; ok && target < m->width; target++) {
+        struct gp_tuning t = {.f = f, .start = start, .target = target};
+        log.name = m->schema.target_names[target];
+        log.notes = target < GP_SHOWN_TARGETS;
+        ok = choose_for_target(&t, lists);
+        evaluations = max64(evaluations, t.tuning.evaluations);
+    }
+    ctx->log = log.log;
+    ctx->log_user = log.user;
+    report_integer(ctx, "evaluations", evaluations);
+    if (ok && m->width > GP_SHOWN_TARGETS)
+        note(ctx, "--report has the parameters of all %lld targets", (long long)m->width);
+    if (log.warnings > GP_SHOWN_TARGETS)
+        warning(ctx, "%lld more warnings about single targets are left out",
+                (long long)log.warnings - GP_SHOWN_TARGETS);
+    if (f->gp->own_kernels) { /* the first target's stands for them where one kernel is shown */
+        gp_select(m, 0);
+        gp_keep_kernel(m, GP_BASE);
+    }
+    return ok;
+}
+
+/* The targets' kernels must be one expression, so the amplitude is added for all. */
+static bool separate_kernels(struct gp_fit *f, struct gp_start *start) {
+    model *m = f->fit->model;
+    bool everything = f->settings.selection.tunes;
+    f->gp->own_kernels = !gp_only_scales(&m->kernel, everything);
+    const double *amplitude = gp_add_amplitude(&m->kernel, everything, start);
+    if (amplitude && !f->gp->own_kernels) {
+        f->amplitude = amplitude;
+        f->base_amplitude = *amplitude;
+    }
+    gp_separate(m);
+    return agree(m->ctx);
+}
+
+bool gp_choose_parameters(struct gp_fit *f) {
+    struct gp_start start = {0};
+    struct gp_tuning t = {.f = f, .start = &start, .observations = f->observations};
+    bool separate = gp_separates(&f->settings, f->fit->model->width);
+    json_t *components = separate ? json_array() : NULL;
+    bool ok = (!separate || separate_kernels(f, &start)) && f->gp->engine->prepare(f) &&
+              (separate ? choose_separately(f, &start, components) : choose(&t, &components));
+    for (int64_t g = 0; !separate && g < f->gp->group_count; g++)
+        f->gp->groups[g].noise = t.noise;
+    model_refresh_kernel(f->fit->model);
+    if (components)
+        report_set(f->fit->ctx, "variance_components", components);
+    return ok;
+}

@@ -1,0 +1,31 @@
+#include "methods/gp/engines/engine.h"
+
+#include "methods/gp/start.h"
+#include "solve/gp/eigenbasis.h"
+
+/* A decomposition costs about as much as one target's search, so it pays from two targets on. */
+const struct gp_engine *gp_engine_for(const struct gp_settings *settings,
+                                      const struct kernel *kernel, int64_t n, int64_t targets,
+                                      int64_t patterns, struct placement place, double room) {
+    if (gp_approximates(settings, n))
+        return settings->exact_mean ? &exact_mean_engine : &local_mean_engine;
+    if (!gp_shares_spectrum(settings, kernel, n, targets) || targets < 2 * patterns)
+        return &dense_engine;
+    struct estimate estimate = eigenbasis_estimate(grid_first(place), n, patterns);
+    return estimate.bytes <= room && !estimate.unindexable ? &shared_engine : &dense_engine;
+}
+
+bool gp_load_engine(model *m) {
+    static const struct gp_engine *const marked[] = {&shared_engine, &local_mean_engine,
+                                                     &exact_mean_engine};
+    struct gp *gp = m->cache;
+    for (int64_t k = 0; k < COUNT_OF(marked); k++) {
+        const json_t *value = json_object_get(m->settings, marked[k]->setting);
+        if (value) {
+            gp->engine = marked[k];
+            return gp->engine->load(m, value);
+        }
+    }
+    gp->engine = &dense_engine;
+    return true;
+}

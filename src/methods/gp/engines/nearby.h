@@ -1,0 +1,39 @@
+/* The engines of --neighbors: what their fit and their model share. Without --exact-mean, the
+ * model's coefficients are the rows' residuals about the mean. */
+#ifndef MERCER_METHODS_GP_ENGINES_NEARBY_H
+#define MERCER_METHODS_GP_ENGINES_NEARBY_H
+
+#include "methods/gp/engines/engine.h"
+#include "solve/gp/local.h"
+#include "solve/gp/ordered.h"
+
+/* The cache's state. Arrays are per group. */
+struct nearby {
+    int64_t neighbors;
+    uint64_t seed;     /* of the fit */
+    double *whiteners; /* R^-1 of solve/gp/process.h */
+
+    struct ordered *ordered; /* while fitting */
+    struct local *locals;    /* made on first use */
+};
+
+/* Not collective. Gives the cache its state; NULL on failure. */
+struct nearby *nearby_create(model *m, int64_t neighbors, uint64_t seed);
+
+/* Collective. Selects the group's kernel and describes its rows, with no targets. The cache's
+ * process of the group holds what that takes. */
+bool nearby_rows(model *m, int64_t group, struct local_rows *rows);
+
+/* For the engines' tables. */
+bool nearby_predict(model *m, const struct dataset *batch, double *means, double *variances);
+bool nearby_variances(model *m, const struct dataset *batch, double *variances);
+bool nearby_joint(model *m, int64_t group, const struct dataset *batch,
+                  const struct gp_joint *joint, double *variances);
+json_t *nearby_save(const struct gp_fit *f);
+bool nearby_load(model *m, const json_t *value);
+void nearby_release(model *m);
+
+/* Not collective. Fails, as the joint posterior is not to be had. */
+bool nearby_refuse_joint(context *ctx);
+
+#endif

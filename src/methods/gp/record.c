@@ -1,0 +1,144 @@
+/* What a fit keeps in the model's settings and says in the report, and its fixed effects. */
+#include "core/report.h"
+#include "methods/gp/separate.h"
+#include "methods/gp/steps.h"
+#include "operator/basis.h"
+
+#include <math.h>
+
+enum { SHOWN_SLOPES = 12 };
+
+/* Gram-Schmidt stops at the first column that those before it span. */
+static bool check_pattern(const struct gp_fit *f, const struct target_group *group) {
+    const struct dataset *data = f->fit->rows;
+    const struct schema *schema = &f->fit->model->schema;
+    struct pool pool = {.ctx = f->fit->ctx};
+    int64_t rows = data->layout.count;
+    int64_t q = f->gp->basis_count;
+    double *columns = NEW(&pool, rows * q, double);
+    struct basis basis = {0};
+    for (int64_t k = 0; columns && k < q; k++)
+        for (int64_t i = 0; i < rows; i++)
+            if (group->weights[i] > 0)
+                columns[i + k * rows] = k == 0 ? 1 : data->trend[i + (k - 1) * rows];
+    bool ok = agree(pool.ctx) && basis_create(&pool, rows, q, columns, &basis);
+    pool_release(&pool);
+    if (ok || pool.ctx->status != MERCER_ERROR_NUMERICAL || basis.count == 0)
+        return ok;
+    clear_error(pool.ctx);
+    bool gaps = f->observations.pattern_count > 1;
+    return fail(
+        pool.ctx, MERCER_ERROR_NUMERICAL,
+        "%s is confounded with the constant%s: they are linearly dependent on the rows %s%s; "
+        "leave a column out of --trend",
+        schema->trend_names[basis.count - 1],
+        basis.count > 1 ? " and the columns before it in --trend" : "",
+        gaps ? "that have " : "in use", gaps ? schema->target_names[group->targets[0]] : "");
+}
+
+bool gp_check_mean(const struct gp_fit *f) {
+    const struct observations *observations = &f->observations;
+    bool ok = true;
+    for (int64_t g = 0, next = 0; ok && f->gp->basis_count > 1 && g < observations->group_count;
+         g++)
+        if (observations->groups[g].pattern >= next) {
+            ok = check_pattern(f, &observations->groups[g]);
+            next = observations->groups[g].pattern + 1;
+        }
+    return ok;
+}
+
+static json_t *effects_of(const struct gp_fit *f, int64_t target) {
+    const model *m = f->fit->model;
+    int64_t q = f->gp->basis_count;
+    json_t *list = json_array();
+    for (int64_t k = 0; k < q; k++) {
+        const char *name = k == 0 ? "intercept" : m->schema.trend_names[k - 1];
+        double estimate = k == 0 ? m->offsets[target] : f->gp->slopes[k - 1 + target * (q - 1)];
+        double error = f->has_likelihood ? f->mean_errors[k + target * q] : NAN;
+        json_array_append_new(list, json_pack("{s:o, s:f, s:o}", "name", json_from_text(name),
+                                              "estimate", estimate, "se",
+                                              isfinite(error) ? json_real(error) : json_null()));
+    }
+    return list;
+}
+
+static const char *error_text(const struct gp_fit *f, int64_t target, int64_t effect) {
+    int64_t q = f->gp->basis_count;
+    const char *text = f->has_likelihood && q > 0 ? pool_format(&f->fit->pool, " (se %.3g)",
+                                                                f->mean_errors[effect + target * q])
+                                                  : NULL;
+    return text ? text : "";
+}
+
+static void note_slopes(const struct gp_fit *f) {
+    const model *m = f->fit->model;
+    int64_t trends = m->schema.trend_count;
+    int64_t count = trends * m->width;
+    bool several = m->width > 1;
+    for (int64_t at = 0; at < min64(count, SHOWN_SLOPES); at++)
+        note(m->ctx, "%s%sslope for %s: %.6g%s", several ? m->schema.target_names[at / trends] : "",
+             several ? ": " : "", m->schema.trend_names[at % trends], f->gp->slopes[at],
+             error_text(f, at / trends, at % trends + 1));
+    if (count > SHOWN_SLOPES)
+        note(m->ctx, "--report has all %lld slopes, under fixed_effects", (long long)count);
+}
+
+static void record_mean(const struct gp_fit *f) {
+    static const char *const mean_names[] = {"zero", "average", "constant"};
+    model *m = f->fit->model;
+    const char *mean = mean_names[f->observations.mean];
+    int64_t trends = m->schema.trend_count;
+    json_object_set_new(m->settings, "mean", json_string(mean));
+    if (f->observations.mean != MEAN_ZERO)
+        note(m->ctx, "mean (%s): %s%s", mean, model_record(m, "intercept", m->offsets, m->width),
+             m->width == 1 ? error_text(f, 0, 0) : "");
+    if (trends > 0) {
+        report_list(m->ctx, "trend", f->gp->slopes, trends * m->width);
+        json_object_set(m->settings, "trend", report_get(m->ctx, "trend"));
+    }
+    note_slopes(f);
+    if (f->gp->basis_count == 0)
+        return;
+    json_t *effects = m->width == 1 ? effects_of(f, 0) : json_array();
+    for (int64_t t = 0; m->width > 1 && t < m->width; t++)
+        json_array_append_new(effects, effects_of(f, t));
+    report_set(m->ctx, "fixed_effects", effects);
+}
+
+bool gp_record(const struct gp_fit *f) {
+    struct fit *fit = f->fit;
+    const struct gp *gp = f->gp;
+    model *m = fit->model;
+    double *noises = NEW(&fit->pool, gp->group_count, double);
+    if (!agree(fit->ctx))
+        return false;
+    if (f->settings.mean_only)
+        json_object_set_new(m->settings, "mean_only", json_true());
+    if (gp->named)
+        json_object_set_new(m->settings, "separate", json_true());
+    if (gp->group_count > 1) {
+        json_t *groups = json_array();
+        for (int64_t t = 0; t < m->width; t++)
+            json_array_append_new(groups, json_integer(gp->group_of[t] + 1));
+        json_object_set_new(m->settings, "groups", groups);
+    }
+    if (gp->separate)
+        gp_record_kernels(m);
+    if (gp->engine->setting)
+        json_object_set_new(m->settings, gp->engine->setting, gp->engine->save(f));
+    for (int64_t g = 0; g < gp->group_count; g++)
+        noises[g] = gp->groups[g].noise;
+    note(fit->ctx, "noise: %s%s",
+         model_record(m, "noise", noises, gp->separate ? gp->group_count : 1),
+         fit->rows->noise ? ", plus each row's own" : "");
+    record_mean(f);
+    if (f->has_likelihood)
+        note(fit->ctx, "log marginal likelihood: %s",
+             model_record(m, "log_marginal_likelihood", f->likelihoods, m->width));
+    if (!gp->engine->no_expansion) {
+        model_record(m, "rkhs_norm", f->norms, m->width);
+        model_record(m, "residual", f->residuals, m->width);
+    }
+    return agree(fit->ctx);
+}

@@ -1,0 +1,65 @@
+/* What a search of the likelihood moves, where it starts, and within what bounds. */
+#ifndef MERCER_METHODS_GP_START_H
+#define MERCER_METHODS_GP_START_H
+
+#include "methods/gp/engines/engine.h"
+#include "select/tuning.h"
+
+/* Not collective. With or without tuning `everything`: does one factor of the whole kernel move,
+ * and nothing else of it? And do the options and the kernel call for scoring? */
+bool gp_only_scales(const struct kernel *kernel, bool everything);
+bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel, int64_t targets);
+
+/* Not collective. Can an eigendecomposition of the kernel on n rows serve each target's search? */
+bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel *kernel, int64_t n,
+                        int64_t targets);
+
+/* What the searches of all targets have in common. */
+struct gp_start {
+    bool added;     /* the kernel has been given an amplitude */
+    double *priors; /* each summand's mean k(x, x) without its numbers, on first use */
+};
+
+struct gp_tuning {
+    struct tuning tuning; /* the noise comes last, if it moves */
+    struct gp_fit *f;
+    struct gp_start *start;
+    struct kernel *kernel;
+    int64_t target; /* with --separate; else 0 */
+    struct observations observations;
+    bool everything; /* else the amplitude and the noise alone */
+    bool scoring;
+    double noise;
+    int64_t kernel_count;
+    double **kernel_values;
+
+    double *information; /* of the tuning's parameters at the end, or NULL */
+};
+
+/* The noise, in units of the targets' variance. */
+#define NOISE_START 0.1
+#define NOISE_LEAST 1e-10
+
+static inline double gp_noise_unit(const struct gp_tuning *t) {
+    return t->observations.variance * t->observations.mean_weight;
+}
+
+/* Not collective. Adds an amplitude unless the kernel can do without. Returns the number that
+ * scales it all, if there is one. */
+double *gp_add_amplitude(struct kernel *kernel, bool everything, struct gp_start *start);
+
+/* The rest is collective, unless it returns nothing. */
+
+bool gp_list_parameters(struct gp_tuning *t);
+
+/* The largest ratio of two features' ranges within a dot product. */
+bool gp_feature_spread(struct gp_tuning *t, double *ratio);
+
+/* Around where the parameters are now. */
+void gp_set_bounds(struct gp_tuning *t);
+
+/* The mean of k(x, x); and giving the kernel the targets' variance, if it has the numbers. */
+bool gp_mean_prior_variance(struct gp_tuning *t, double *mean);
+bool gp_match_variance(struct gp_tuning *t);
+
+#endif

@@ -1,0 +1,181 @@
+/* Held-out predictions at the fitted parameters: their scores, and what they say of the error bars.
+ */
+#include "core/collective.h"
+#include "core/report.h"
+#include "methods/gp/steps.h"
+#include "model/score.h"
+
+#include <math.h>
+
+/* The errors' root mean square, in their own deviations, may be this factor away from 1. A small
+ * sample tends to miss the few large errors, and so may fall further below. Fewer rows than these
+ * say too little. */
+static const double HONEST_FACTOR = 2;
+static const double SAMPLE_FACTOR = 3;
+static const double FEWEST_ROWS = 20;
+
+enum validation_figure {
+    CV_RMSE,
+    CV_NLL,
+    CV_COVERAGE,
+    CV_CORRELATION,
+    CV_Z,
+    CV_ROWS,
+    CV_MISSED,
+    CV_FIGURES
+};
+
+struct validating {
+    struct gp_fit *f;
+    double *errors, *variances; /* per target, and per group */
+    double *outputs;            /* as for --cv-out */
+    double *figures;            /* each for all targets in turn */
+};
+
+static double *figures_of(const struct validating *v, enum validation_figure which) {
+    return v->figures + which * v->f->fit->model->width;
+}
+
+/* Of the observed and the predicted, which are taken about the average to spare their digits. */
+static double correlation(context *ctx, int64_t rows, const double *values, const double *errors) {
+    double sums[6] = {0};
+    for (int64_t i = 0; i < rows; i++) {
+        double x = values[i];
+        double y = values[i] - errors[i];
+        double terms[] = {1, x, y, x * x, y * y, x * y};
+        for (int k = 0; !isnan(y) && k < 6; k++)
+            sums[k] += terms[k];
+    }
+    sum_across(ctx, sums, 6);
+    return (sums[5] - sums[1] * sums[2] / sums[0]) / sqrt(sums[3] - sums[1] * sums[1] / sums[0]) /
+           sqrt(sums[4] - sums[2] * sums[2] / sums[0]);
+}
+
+/* An error's variance holds the row's noise over its weight, and std_noisy that of weight 1. */
+static void score_target(const struct validating *v, int64_t g, int64_t k) {
+    const struct gp *gp = v->f->gp;
+    const model *m = v->f->fit->model;
+    const struct dataset *data = v->f->fit->rows;
+    const struct target_group *group = &v->f->observations.groups[g];
+    int64_t rows = m->layout.count;
+    int64_t t = group->targets[k];
+    int64_t columns = gp_deviation_columns(m);
+    double *deviations = v->outputs + (m->width + (columns > 1 ? t : 0)) * rows;
+    double sums[CV_FIGURES] = {0};
+    for (int64_t i = 0; i < rows; i++) {
+        double error = v->errors[i + t * rows];
+        double spread = v->variances[i + g * rows];
+        double variance = isnan(spread) ? NAN : fmax(spread - m->extras[i + g * rows], 0);
+        double noisy = sqrt(variance + gp->groups[g].noise + (data->noise ? data->noise[i] : 0));
+        v->outputs[i + t * rows] = data->targets[i + t * rows] - error;
+        deviations[i] = sqrt(variance);
+        deviations[i + columns * rows] = noisy;
+        sums[CV_MISSED] += isnan(error) && group->weights[i] > 0;
+        if (isnan(error))
+            continue;
+        sums[CV_RMSE] += error * error;
+        sums[CV_NLL] += 0.5 * (log(2 * M_PI) + pow(error / noisy, 2)) + log(noisy);
+        sums[CV_COVERAGE] += fabs(error) <= NORMAL_95 * noisy;
+        sums[CV_Z] += error * error / spread;
+        sums[CV_ROWS]++;
+    }
+    sum_across(m->ctx, sums, CV_FIGURES);
+    for (enum validation_figure which = 0; which < CV_FIGURES; which++) {
+        double figure = which < CV_ROWS ? sums[which] / sums[CV_ROWS] : sums[which];
+        figures_of(v, which)[t] = which == CV_RMSE || which == CV_Z ? sqrt(figure) : figure;
+    }
+    figures_of(v, CV_CORRELATION)[t] =
+        correlation(m->ctx, rows, group->values + k * rows, v->errors + t * rows);
+}
+
+static void report_scores(const struct validating *v, const struct folds *folds) {
+    static const char *const keys[] = {"cv_rmse", "cv_nll", "cv_coverage", "cv_correlation",
+                                       "cv_z"};
+    struct fit *fit = v->f->fit;
+    const model *m = fit->model;
+    const char *title = folds->count
+                            ? pool_format(&fit->pool, "%lld folds", (long long)folds->count)
+                            : "leave-one-out";
+    double missed = 0;
+    for (enum validation_figure which = 0; which < CV_ROWS; which++)
+        report_per_target(m->ctx, keys[which], figures_of(v, which), m->width);
+    for (int64_t t = 0; title && t < m->width; t++) {
+        missed = fmax(missed, figures_of(v, CV_MISSED)[t]);
+        if (t < GP_SHOWN_TARGETS && figures_of(v, CV_ROWS)[t] > 0)
+            note(m->ctx,
+                 "%s%s%s: RMSE %.6g, NLL %.6g, 95%% coverage %.3g, correlation %.4g, z-scores' RMS "
+                 "%.3g",
+                 title, m->width > 1 ? ", " : "", m->width > 1 ? m->schema.target_names[t] : "",
+                 figures_of(v, CV_RMSE)[t], figures_of(v, CV_NLL)[t], figures_of(v, CV_COVERAGE)[t],
+                 figures_of(v, CV_CORRELATION)[t], figures_of(v, CV_Z)[t]);
+    }
+    if (missed > 0)
+        warning(
+            m->ctx,
+            "no held-out prediction for %.0f row%s: the others cannot estimate the mean, as "
+            "when a fold holds a whole level of a factor, or the matrix is too ill-conditioned; "
+            "use other folds, fewer --trend columns or more noise",
+            missed, missed > 1 ? "s" : "");
+}
+
+static void judge_error_bars(const struct validating *v) {
+    const model *m = v->f->fit->model;
+    const struct gp_settings *settings = &v->f->settings;
+    const double *z = figures_of(v, CV_Z);
+    double least = 1 / (gp_cross_validates(settings) ? HONEST_FACTOR : SAMPLE_FACTOR);
+    int64_t worst = -1;
+    for (int64_t t = 0; t < m->width; t++)
+        if (figures_of(v, CV_ROWS)[t] >= FEWEST_ROWS && z[t] > 0 &&
+            (z[t] < least || z[t] > HONEST_FACTOR) &&
+            (worst < 0 || fabs(log(z[t])) > fabs(log(z[worst]))))
+            worst = t;
+    if (worst < 0)
+        return;
+    bool estimated = gp_estimates(settings);
+    warning(m->ctx,
+            "the error bars%s%s are too %s: on %.0f held-out rows, the z-scores have a root mean "
+            "square of %.3g, not 1; %s",
+            m->width > 1 ? " of " : "", m->width > 1 ? m->schema.target_names[worst] : "",
+            z[worst] > 1 ? "narrow" : "wide", figures_of(v, CV_ROWS)[worst], z[worst],
+            !estimated ? ("a noise option leaves the kernel's amplitude as written, so add "
+                          "--fit-amplitude, or --optimize to estimate the noise too")
+            : m->width > 1 && !v->f->gp->separate ? "try --separate"
+            : settings->selection.tunes           ? "try another kernel, or fix fewer values"
+                                                  : "try --optimize");
+}
+
+/* Maximum likelihood has matched the bars to the errors, if it was free to. */
+static bool doubts_error_bars(const struct gp_settings *settings) {
+    return !settings->mean_only && (!gp_estimates(settings) || settings->noise_fixed);
+}
+
+bool gp_validate(struct gp_fit *f, const struct folds *folds) {
+    struct fit *fit = f->fit;
+    const model *m = fit->model;
+    bool asked = gp_cross_validates(&f->settings);
+    if (!asked && !doubts_error_bars(&f->settings))
+        return true;
+    int64_t rows = m->layout.count;
+    int64_t width = m->width + 2 * gp_deviation_columns(m);
+    struct pool pool = {.ctx = fit->ctx};
+    struct validating v = {f, NEW(&pool, rows * m->width, double),
+                           NEW(&pool, rows * f->gp->group_count, double),
+                           NEW(asked ? &fit->pool : &pool, rows * width, double),
+                           NEW(&pool, CV_FIGURES * m->width, double)};
+    bool ok = agree(fit->ctx);
+    for (int64_t i = 0; ok && i < rows * m->width; i++)
+        v.errors[i] = v.variances[i % (rows * f->gp->group_count)] = NAN;
+    ok = ok && f->gp->engine->hold_out(f, asked ? folds : NULL, v.errors, v.variances);
+    for (int64_t g = 0; ok && g < f->gp->group_count; g++)
+        for (int64_t k = 0; k < f->observations.groups[g].count; k++)
+            score_target(&v, g, k);
+    if (ok && asked) {
+        report_scores(&v, folds);
+        fit->cross_validated = v.outputs;
+        fit->cv_outputs = width;
+    }
+    if (ok)
+        judge_error_bars(&v);
+    pool_release(&pool);
+    return agree(fit->ctx);
+}

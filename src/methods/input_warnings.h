@@ -1,0 +1,10 @@
+/* Warnings about input that can be fitted, but is unlikely to be what was meant. */
+#ifndef MERCER_METHODS_INPUT_WARNINGS_H
+#define MERCER_METHODS_INPUT_WARNINGS_H
+
+#include "methods/method.h"
+
+/* Collective. Call once the kernel is bound. It costs one pass over the rows. */
+bool warn_about_input(const struct fit *fit);
+
+#endif

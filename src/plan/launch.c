@@ -1,0 +1,118 @@
+#include "plan/launch.h"
+
+#include "core/collective.h"
+#include "plan/problem.h"
+
+#include <math.h>
+
+/* The model knows no cost of threading, so a rank is kept to about one memory domain, and is made
+ * wider only for a clear gain. */
+enum { SCANNED_NODES = 64, MOST_THREADS = 16 };
+static const double clear_gain = 1.1;
+
+struct launch launch_on_nodes(struct launch launch, int nodes) {
+    launch.nodes = nodes;
+    launch.ranks = nodes * launch.node_ranks;
+    launch.grid_rows = grid_default_rows(launch.ranks);
+    return launch;
+}
+
+static struct launch this_launch(context *ctx) {
+    return (struct launch){.nodes = ctx->nodes,
+                           .ranks = ctx->ranks,
+                           .node_ranks = (int)largest_across(ctx, ctx->node_ranks),
+                           .threads = (int)largest_across(ctx, ctx->threads),
+                           .grid_rows =
+                               ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks),
+                           .budget = -largest_across(ctx, -ctx->memory_budget)};
+}
+
+static bool describe_remote(const options *opts, struct launch *launch) {
+    context *ctx = opts->pool.ctx;
+    int64_t cores = option_given(opts, "plan-cores")
+                        ? option_integer(opts, "plan-cores")
+                        : (int64_t)launch->node_ranks * launch->threads;
+    int64_t threads = max64(1, option_integer(opts, "threads"));
+    if (threads > cores)
+        return fail(
+            ctx, MERCER_ERROR_USAGE,
+            "--threads %lld is more than a node's %lld cores; lower it, or raise --plan-cores",
+            (long long)threads, (long long)cores);
+    launch->threads = narrow(threads);
+    launch->node_ranks = narrow(cores / threads);
+    *launch = launch_on_nodes(*launch, narrow(option_integer(opts, "plan-nodes")));
+    const struct option_value *grid = option_value(opts, "grid");
+    if (!grid->given)
+        return true;
+    double ranks = grid->numbers[0] * grid->numbers[1];
+    if (launch->nodes == 0)
+        *launch = launch_on_nodes(*launch, (int)fmin(ceil(ranks / launch->node_ranks), MOST_NODES));
+    if (ranks != launch->ranks)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--grid %s needs %.0f ranks, but the planned nodes hold %d; leave it out, or "
+                    "change one",
+                    grid->text, ranks, launch->ranks);
+    launch->grid_rows = (int)grid->numbers[0];
+    return true;
+}
+
+bool launch_from_options(const options *opts, struct launch *launch) {
+    *launch = this_launch(opts->pool.ctx);
+    return !plan_is_remote(opts) || describe_remote(opts, launch);
+}
+
+static bool will_do(const struct planned_fit *problem, struct launch launch, int nodes,
+                    bool roomy) {
+    struct plan plan;
+    launch = launch_on_nodes(launch, nodes);
+    plan_launch(problem, &launch, &plan);
+    return plan.fits && !(roomy && plan.cramped);
+}
+
+/* A count with a lopsided grid may fail where a smaller one does not, so
+ * bisection is followed by a look at those below. */
+int launch_fewest_nodes(const struct planned_fit *problem, struct launch launch, bool roomy) {
+    int enough = 1;
+    while (enough <= MOST_NODES && !will_do(problem, launch, enough, roomy))
+        enough *= 2;
+    if (enough > MOST_NODES)
+        return 0;
+    for (int short_of = enough / 2; enough - short_of > 1;) {
+        int middle = (short_of + enough) / 2;
+        *(will_do(problem, launch, middle, roomy) ? &enough : &short_of) = middle;
+    }
+    int least = (int)max64(enough - enough / 4, enough - SCANNED_NODES);
+    while (least < enough && !will_do(problem, launch, least, roomy))
+        least++;
+    return least;
+}
+
+/* Infinite if it does not fit. */
+static double node_seconds(const struct planned_fit *problem, struct launch launch) {
+    int nodes = launch.nodes ? launch.nodes : launch_fewest_nodes(problem, launch, false);
+    struct plan plan;
+    launch = launch_on_nodes(launch, nodes ? nodes : 1);
+    plan_launch(problem, &launch, &plan);
+    return plan.fits ? plan.total_seconds * launch.nodes : INFINITY;
+}
+
+struct launch launch_fastest(const struct planned_fit *problem, struct launch launch) {
+    int cores = launch.node_ranks * launch.threads;
+    struct launch divisions[MOST_THREADS];
+    double costs[MOST_THREADS];
+    double least = INFINITY;
+    int count = 0;
+    for (int threads = 1; threads <= MOST_THREADS; threads++) {
+        if (cores % threads != 0)
+            continue;
+        launch.threads = threads;
+        launch.node_ranks = cores / threads;
+        divisions[count] = launch_on_nodes(launch, launch.nodes);
+        costs[count] = node_seconds(problem, divisions[count]);
+        least = fmin(least, costs[count++]);
+    }
+    int narrowest = 0;
+    while (narrowest + 1 < count && costs[narrowest] > clear_gain * least)
+        narrowest++;
+    return divisions[narrowest];
+}

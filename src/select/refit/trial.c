@@ -1,0 +1,126 @@
+#include "select/refit/trial.h"
+
+#include "core/collective.h"
+
+#include <math.h>
+
+/* A count of errors is flat almost everywhere, so the search also sees this much of a bounded loss
+ * of the margins. */
+static const double margin_weight = 0.25;
+
+static int64_t warm_size(const struct refit_trial *t) {
+    return t->learner->warm_columns * (t->rows->layout.count + 1);
+}
+
+bool trial_create(struct pool *pool, const struct selection *selection,
+                  const struct learner *learner, const struct dataset *rows, const model *m,
+                  struct refit_trial *t) {
+    int64_t class_count = m->schema.class_count;
+    *t = (struct refit_trial){
+        pool,       learner,     rows,
+        &m->kernel, class_count, .outputs = NEW(pool, learner->width * rows->layout.count, double)};
+    if (!agree(pool->ctx) ||
+        !folds_create(pool, selection, rows, class_count,
+                      max64(2, min64(TRIAL_FOLDS, rows->layout.total)), &t->folds))
+        return false;
+    if (learner->warm_columns > 0 && t->folds.count <= TRIAL_WARM_FOLDS)
+        t->warm = NEW(pool, t->folds.count * warm_size(t), double);
+    return agree(pool->ctx);
+}
+
+void trial_forget(struct refit_trial *t) {
+    pool_free(t->pool, t->warm);
+    t->warm = NULL;
+}
+
+struct measurement {
+    const struct refit_trial *trial;
+    bool searching;
+    struct fold_rounds rounds;
+};
+
+static bool predict_next(void *state, const struct dataset *rows, const bool *held_out,
+                         double *outputs) {
+    const struct measurement *job = state;
+    const struct refit_trial *t = job->trial;
+    struct learner_fold fold = {rows, held_out, job->searching,
+                                t->warm ? t->warm + job->rounds.fold * warm_size(t) : NULL};
+    return t->learner->predict(t->learner->state, &fold, outputs);
+}
+
+static bool predict_all(const struct refit_trial *t, bool searching) {
+    const struct learner *learner = t->learner;
+    struct stage_key key =
+        saved_key("folds", searching ? "of a candidate" : "of the choice", t->rows->layout.total);
+    for (int64_t k = 0; k < learner->count; k++)
+        saved_key_add(&key, *learner->parameters[k].tunable.value);
+    saved_key_add_kernel(&key, t->kernel);
+    struct measurement job = {t,
+                              searching,
+                              {"cross-validating", t->rows, &t->folds, t->folds.count, predict_next,
+                               &job, t->outputs, learner->width, &key, 0}};
+    return (!learner->bind || learner->bind(learner->state, t->rows)) &&
+           cross_validate_saving(&job.rounds);
+}
+
+struct means {
+    double squared, absolute, wrong, ramp, loss;
+};
+
+static struct means average(const struct refit_trial *t, int64_t target) {
+    const struct dataset *rows = t->rows;
+    const struct learner *learner = t->learner;
+    int64_t count = rows->layout.count;
+    double sums[6] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        double y = rows->targets[i + target * count];
+        if (isnan(y))
+            continue;
+        double error = t->outputs[i + target * count] - y;
+        double margin =
+            t->outputs[i + (learner->width - 1) * count] * (t->class_count == 2 ? 2 * y - 1 : 1);
+        double loss = learner->loss.of_row
+                          ? learner->loss.of_row(learner->state, rows, t->outputs, i, target)
+                          : 0;
+        double terms[] = {
+            error * error, fabs(error), error != 0, fmin(fmax((1 - margin) / 2, 0), 1), loss, 1};
+        for (int64_t k = 0; k < COUNT_OF(terms); k++)
+            sums[k] += (rows->weights ? rows->weights[i] : 1) * terms[k];
+    }
+    sum_across(t->pool->ctx, sums, COUNT_OF(sums));
+    broadcast(t->pool->ctx, sums, sizeof sums, 0);
+    return (struct means){sums[0] / sums[5], sums[1] / sums[5], sums[2] / sums[5],
+                          sums[3] / sums[5], sums[4] / sums[5]};
+}
+
+/* In single precision, so that the order of the sums decides nothing. */
+static double deciding_error(const struct refit_trial *t, struct means means) {
+    const struct learner_loss *loss = &t->learner->loss;
+    if (loss->of_row)
+        return (float)(loss->may_be_negative ? asinh(means.loss) : log(means.loss + 1e-300));
+    return t->class_count > 0 ? (float)means.wrong : (float)log(means.squared + 1e-300) / 2;
+}
+
+bool trial_measure(const struct refit_trial *t, bool searching, struct trial_errors *errors) {
+    const struct learner *learner = t->learner;
+    int64_t targets = t->rows->target_count;
+    *errors = (struct trial_errors){0};
+    pool_allocate_each(t->pool, targets,
+                       (double **[]){&errors->rmse, &errors->mae, &errors->loss, NULL});
+    if (!agree(t->pool->ctx) || !predict_all(t, searching))
+        return false;
+    double ramp = 0;
+    for (int64_t target = 0; target < targets; target++) {
+        struct means means = average(t, target);
+        errors->rmse[target] = sqrt(means.squared);
+        errors->mae[target] = means.absolute;
+        errors->loss[target] = means.loss;
+        errors->wrong = means.wrong;
+        ramp = means.ramp;
+        if (!isnan(means.wrong)) /* a sample may miss every value of a rare target */
+            errors->error += deciding_error(t, means) / (double)targets;
+    }
+    bool counts = t->class_count > 0 && !learner->loss.of_row;
+    errors->guide = errors->error + (counts ? margin_weight * (float)ramp : 0);
+    return true;
+}

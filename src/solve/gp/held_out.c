@@ -1,0 +1,216 @@
+#include "solve/gp/held_out.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "core/random.h"
+#include "core/route.h"
+#include "linalg/entries.h"
+#include "linalg/factor/cholesky.h"
+#include "linalg/factor/inverse.h"
+#include "linalg/select.h"
+#include "operator/basis.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Small folds share a block of up to BATCH_ROWS, to make its work worth a collective step. */
+enum { SAMPLED_ROWS = 64, BATCH_ROWS = 256 };
+
+/* The least share of a direction of the mean that the other rows must hold. */
+static const double LEAST_SHARE = 1e-10;
+
+/* With H = Q R, the rows outside F have full rank if I - Q_F^T Q_F is positive definite. */
+static bool leaves_full_rank(const struct basis *basis, const int64_t *fold_of, int64_t fold,
+                             double *rest) {
+    int64_t q = basis->count;
+    memset(rest, 0, (size_t)(q * q) * sizeof *rest);
+    for (int64_t i = 0; i < basis->rows; i++)
+        for (int64_t k = 0; fold_of[i] == fold && k < q; k++)
+            for (int64_t j = k; j < q; j++)
+                rest[j + k * q] -=
+                    basis->vectors[i + j * basis->rows] * basis->vectors[i + k * basis->rows];
+    sum_across(basis->ctx, rest, q * q);
+    for (int64_t k = 0; k < q; k++)
+        rest[k * (q + 1)] += 1 - LEAST_SHARE;
+    return !any_across(basis->ctx, !dense_cholesky(q, rest, q));
+}
+
+bool held_out_possible(const struct process *process, const struct layout *layout,
+                       const struct held_out *job, bool *possible) {
+    struct pool pool = {.ctx = process->pool.ctx};
+    int64_t rows = layout->count;
+    int64_t q = process->system.basis_count;
+    double *rest = NEW(&pool, q * q, double);
+    bool *estimable = NEW(&pool, job->fold_count, bool);
+    struct basis basis;
+    bool ok = basis_create(&pool, rows, q, process->system.basis, &basis);
+    for (int64_t fold = 0; ok && fold < job->fold_count; fold++)
+        estimable[fold] = q == 0 || leaves_full_rank(&basis, job->fold_of, fold, rest);
+    for (int64_t i = 0; ok && i < rows; i++) {
+        double leverage = 0;
+        for (int64_t k = 0; k < q; k++)
+            leverage += pow(basis.vectors[i + k * rows], 2);
+        possible[i] = process->system.scale[i] > 0 &&
+                      (job->fold_count ? estimable[job->fold_of[i]] : 1 - leverage > LEAST_SHARE);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+/* From the diagonal of A^-1 in `variances`, for the marked rows. */
+static void leave_each_out(const struct process *process, const struct held_out *job,
+                           const bool *marked) {
+    int64_t rows = process->factor.layout->count;
+    for (int64_t i = 0; i < rows; i++) {
+        double precision = job->variances[i];
+        for (int64_t k = 0; k < process->system.basis_count; k++)
+            precision -= pow(process->lifted[i + k * rows], 2);
+        job->variances[i] = marked[i] && precision > 0 ? 1 / precision : NAN;
+        for (int64_t t = 0; t < job->columns; t++)
+            job->errors[i + t * rows] = job->alpha[i + t * rows] * job->variances[i];
+    }
+}
+
+/* The rows that get held out, fold by fold and ascending within each, on every rank. */
+struct fold_order {
+    int64_t *rows, *folds;
+    int64_t *ends; /* of each fold */
+};
+
+static bool order_by_fold(struct pool *pool, const struct layout *layout,
+                          const struct held_out *job, const bool *possible,
+                          struct fold_order *order) {
+    int64_t n = layout->total;
+    double *labels = NEW(pool, n, double);
+    *order = (struct fold_order){NEW(pool, n, int64_t), NEW(pool, n, int64_t),
+                                 NEW(pool, job->fold_count + 1, int64_t)};
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t i = 0; i < layout->count; i++)
+        labels[layout->first + i] = possible[i] ? (double)job->fold_of[i] + 1 : 0;
+    sum_across(pool->ctx, labels, n);
+    for (int64_t row = 0; row < n; row++)
+        order->ends[(int64_t)labels[row]] += labels[row] > 0;
+    for (int64_t fold = 0; fold < job->fold_count; fold++)
+        order->ends[fold + 1] += order->ends[fold];
+    for (int64_t row = 0; row < n; row++) { /* each fold's start moves up to its end */
+        int64_t fold = (int64_t)labels[row] - 1;
+        if (fold >= 0) {
+            order->folds[order->ends[fold]] = fold;
+            order->rows[order->ends[fold]++] = row;
+        }
+    }
+    return true;
+}
+
+static double keep_within_folds(const void *state, int64_t row, int64_t column, double value) {
+    const int64_t *folds = state;
+    return folds[row] == folds[column] ? value : 0;
+}
+
+/* The factor's matrix holds P. A block that rounding has made indefinite leaves its rows zero. */
+static bool leave_batch_out(const struct process *process, const struct grid *grid,
+                            const struct held_out *job, int64_t size, const int64_t *rows,
+                            const int64_t *folds) {
+    const struct layout *all = process->factor.layout;
+    struct pool pool = {.ctx = grid->ctx};
+    struct layout layout = {0};
+    struct route route;
+    bool ok = layout_even(&pool, size, &layout) &&
+              route_create(&pool, all, layout.count, rows + layout.first, &route);
+    double *values = NEW(&pool, layout.count * job->columns, double);
+    double *squares = NEW(&pool, size, double);
+    struct matrix *block = ok ? matrix_create_full(&pool, grid, all->total, size, size) : NULL;
+    int64_t bad_row = -1;
+    ok = block && matrix_select(process->factor.lower, rows, rows, block);
+    if (ok)
+        matrix_map(block, STORE_LOWER, keep_within_folds, folds);
+    ok = ok && cholesky_factor(block, &bad_row);
+    if (ok && bad_row < 0) {
+        ok = route_fetch_columns(&route, job->columns, job->alpha, values) &&
+             cholesky_solve(block, "NT", &layout, job->columns, values) &&
+             route_add_back(&route, job->columns, values, job->errors) && inverse_of_factor(block);
+        if (ok)
+            matrix_column_squares(block, STORE_LOWER, squares);
+        ok = ok && route_add_back(&route, 1, squares + layout.first, job->variances);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+static bool leave_folds_out(struct pool *pool, const struct process *process,
+                            const struct grid *grid, const struct held_out *job,
+                            const bool *possible) {
+    const struct layout *layout = process->factor.layout;
+    struct fold_order order;
+    bool ok = order_by_fold(pool, layout, job, possible, &order) &&
+              process_finish_precision(process, grid);
+    memset(job->variances, 0, (size_t)layout->count * sizeof(double));
+    memset(job->errors, 0, (size_t)(layout->count * job->columns) * sizeof(double));
+    for (int64_t fold = 0, first = 0; ok && fold < job->fold_count; fold++) {
+        int64_t size = order.ends[fold] - first;
+        if (size == 0 || (fold + 1 < job->fold_count && order.ends[fold + 1] - first <= BATCH_ROWS))
+            continue;
+        ok = progress_step(pool->ctx, "holding out folds", (double)first / (double)layout->total) &&
+             leave_batch_out(process, grid, job, size, order.rows + first, order.folds + first);
+        first += size;
+    }
+    for (int64_t i = 0; ok && i < layout->count; i++) {
+        if (job->variances[i] > 0)
+            continue;
+        job->variances[i] = NAN;
+        for (int64_t t = 0; t < job->columns; t++)
+            job->errors[i + t * layout->count] = NAN;
+    }
+    return ok;
+}
+
+bool held_out_exactly(struct process *process, const struct grid *grid,
+                      const struct held_out *job) {
+    struct pool pool = {.ctx = grid->ctx};
+    const struct layout *layout = process->factor.layout;
+    bool *possible = NEW(&pool, layout->count, bool);
+    bool ok = agree(pool.ctx) && held_out_possible(process, layout, job, possible) &&
+              process->factor.type->inverse_diagonal(&process->factor, job->variances);
+    if (ok && job->fold_count == 0)
+        leave_each_out(process, job, possible);
+    else
+        ok = ok && leave_folds_out(&pool, process, grid, job, possible);
+    pool_release(&pool);
+    return ok;
+}
+
+/* The diagonal of A^-1 at row i is the squared norm of L^-1 e_i. */
+bool held_out_sample(const struct process *process, const struct held_out *job) {
+    const struct layout *layout = process->factor.layout;
+    struct pool pool = {.ctx = process->pool.ctx};
+    uint64_t stream = random_stream(pool.ctx->seed, "error bars");
+    int64_t count = min64(SAMPLED_ROWS, layout->total);
+    double *units = NEW(&pool, layout->count * count, double);
+    bool *possible = NEW(&pool, layout->count, bool);
+    bool ok = agree(pool.ctx) && held_out_possible(process, layout, job, possible);
+    for (int64_t i = 0; ok && i < layout->count; i++) {
+        int64_t place = shuffle_position(stream, layout->total, layout->first + i);
+        possible[i] = possible[i] && place < count;
+        if (possible[i])
+            units[i + place * layout->count] = 1;
+    }
+    double norms[SAMPLED_ROWS];
+    ok = ok && process->factor.type->solve(&process->factor, "N", count, units);
+    if (ok) {
+        column_norms(pool.ctx, layout->count, count, units, norms);
+        for (int64_t i = 0; i < layout->count; i++)
+            job->variances[i] =
+                possible[i]
+                    ? pow(norms[shuffle_position(stream, layout->total, layout->first + i)], 2)
+                    : 0;
+        leave_each_out(process, job, possible);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+double held_out_bytes(struct placement place, int64_t n, int64_t largest_fold) {
+    int64_t size = largest_fold > 0 ? max64(largest_fold, min64(n, BATCH_ROWS)) : 0;
+    return matrix_full_bytes(place, n, size, size);
+}

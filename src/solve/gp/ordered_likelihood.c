@@ -1,0 +1,363 @@
+/* One pass over the rows gives Z = G [Q y], and sums of Z's products with its derivatives. The rest
+ * is least squares on Z. */
+#include "solve/gp/ordered.h"
+
+#include "core/collective.h"
+#include "core/memory.h"
+#include "core/progress.h"
+#include "solve/linear/conditional.h"
+
+#include <float.h>
+#include <math.h>
+#include <omp.h>
+#include <string.h>
+
+enum { RUN_ROWS = 64 };
+
+/* A thread's work between two safe points, in cubes of a set's size. */
+static const double ROUND_WORK = 2e9;
+
+/* A thread's sums. Each has a row of the conditional's `sides` for each entry. */
+enum sum {
+    SUM_GROWTH,      /* d log v */
+    SUM_OWN,         /* Z_y dZ_y, over the targets */
+    SUM_INFORMATION, /* for each parameter */
+    SUM_BASIS,       /* Z_Q dZ, for each column of Z and then of Q */
+    SUM_TARGETS,     /* Z_y dZ_Q, for each target and then column of Q */
+    SUM_END
+};
+
+struct likelihood_pass {
+    context *ctx;
+    struct pool pool;
+    const struct ordered *o;
+    int64_t rows, q, width;
+    double noise, *noises;
+    struct packed packed;
+    struct conditional *conditionals;
+
+    /* Over this rank's positions; 0 for a row that does not count. */
+    double *whitened, *variances;
+    double amplification; /* the most that a row's prior exceeds its variance */
+    int64_t failed;       /* the least row whose set cannot be factored */
+
+    bool sloped;
+    int64_t order, sides, starts[SUM_END + 1];
+    double *sums, *products; /* a part for each thread */
+};
+
+static void condition_row(const struct likelihood_pass *p, int64_t place, struct conditional *c) {
+    int64_t size = group_members(&p->o->sets, place, c->members);
+    conditional_assemble(c, &p->packed, size, p->noises);
+    conditional_solve(c, (double)(size + 4) * DBL_EPSILON);
+}
+
+static void add_multiple(int64_t count, double multiple, const double *values, double *to) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        to[i] += multiple * values[i];
+}
+
+static void add_changes(const struct likelihood_pass *p, int64_t place, struct conditional *c) {
+    int64_t sides = p->sides;
+    int64_t q = p->q;
+    double *sums = p->sums + omp_get_thread_num() * p->starts[SUM_END];
+    double *products = p->products + omp_get_thread_num() * p->width * sides;
+    double emphasis = p->o->emphases[place];
+    conditional_differentiate(c, p->noise, p->o->shares);
+    p->packed.kernel->simd->gathered_product(c->block.size, c->members, p->o->columns, p->width,
+                                             p->width, c->changes, sides, products);
+    add_multiple(sides, emphasis, c->growth, sums + p->starts[SUM_GROWTH]);
+    add_multiple(p->order * sides, emphasis, c->information, sums + p->starts[SUM_INFORMATION]);
+    for (int64_t k = 0; k < p->width; k++) {
+        double z = emphasis * products[k * sides + p->order];
+        p->whitened[place + k * p->rows] = sqrt(emphasis) * products[k * sides + p->order];
+        if (k < q) {
+            add_multiple(p->width * sides, z, products,
+                         sums + p->starts[SUM_BASIS] + k * p->width * sides);
+            continue;
+        }
+        add_multiple(sides, z, products + k * sides, sums + p->starts[SUM_OWN]);
+        add_multiple(q * sides, z, products, sums + p->starts[SUM_TARGETS] + (k - q) * q * sides);
+    }
+}
+
+static void whiten_row(const struct likelihood_pass *p, int64_t place,
+                       const struct conditional *c) {
+    for (int64_t k = 0; k < p->width; k++) {
+        double sum = 0;
+        for (int64_t i = 0; i < c->block.size; i++)
+            sum += c->row[i] * p->o->columns[c->members[i] * p->width + k];
+        p->whitened[place + k * p->rows] =
+            sqrt(p->o->emphases[place]) * sum * c->scales[c->block.size - 1];
+    }
+}
+
+/* Each thread has the same rows every time, so the sums are reproducible. */
+static void sweep_rows(struct likelihood_pass *p, int64_t first, int64_t end) {
+    const struct conditioning_sets *sets = &p->o->sets;
+    double amplification = p->amplification;
+    int64_t failed = p->failed;
+#pragma omp parallel for schedule(static, RUN_ROWS) reduction(max                                  \
+                                                              : amplification) reduction(min       \
+                                                                                         : failed)
+    for (int64_t place = first; place < end; place++) {
+        struct conditional *c = &p->conditionals[omp_get_thread_num()];
+        if (sets->parts[place] != ROW_CONDITIONED)
+            continue;
+        condition_row(p, place, c);
+        if (c->dropped >= 0) {
+            failed = min64(failed, sets->rows[place]);
+            continue;
+        }
+        p->variances[place] = c->variance;
+        amplification = fmax(amplification, c->prior / c->variance);
+        if (p->sloped)
+            add_changes(p, place, c);
+        else
+            whiten_row(p, place, c);
+    }
+    p->amplification = amplification;
+    p->failed = failed;
+}
+
+static int64_t line_of_row(context *ctx, const struct dataset *data, int64_t row) {
+    bool own = layout_owns(&data->layout, row);
+    return count_across(ctx, !own          ? 0
+                             : data->lines ? data->lines[row - data->layout.first]
+                                           : row + 1);
+}
+
+/* Why a set failed, as the rank that has it finds. */
+struct fault {
+    int64_t row, twin; /* the second is -1 if there is none */
+    double largest, least_noise;
+    bool overflows;
+};
+
+static struct fault examine(const struct likelihood_pass *p, int64_t place) {
+    struct conditional *c = p->conditionals;
+    condition_row(p, place, c);
+    int64_t at = c->dropped;
+    int64_t stride = c->block.stride;
+    const double *k = block_values(&c->block);
+    conditional_assemble(c, &p->packed, c->block.size, NULL);
+    struct fault fault = {p->o->sets.rows[c->members[at]], -1,
+                          .least_noise = p->noises[c->members[at]]};
+    for (int64_t i = 0; i <= at; i++) {
+        double own = k[i * (stride + 1)];
+        fault.largest = fmax(fault.largest, own);
+        fault.overflows |= !isfinite(own + k[at + i * stride] + p->noises[c->members[i]]);
+        if (i < at && own == k[at + i * stride] && own == k[at * (stride + 1)])
+            fault.twin = p->o->sets.rows[c->members[i]];
+    }
+    return fault;
+}
+
+static bool refuse(const struct likelihood_pass *p) {
+    context *ctx = p->ctx;
+    struct fault fault = {0};
+    for (int64_t place = 0; place < p->rows; place++)
+        if (p->o->sets.rows[place] == p->failed)
+            fault = examine(p, place);
+    overlay_across(ctx, &fault, sizeof fault);
+    double enough = fmax(1e-8 * fault.largest, 10 * fault.least_noise);
+    struct reason reason = {.code = fault.overflows   ? REASON_KERNEL_OVERFLOWS
+                                    : fault.twin >= 0 ? REASON_REPEATED_ROWS
+                                    : kernel_may_be_indefinite(p->packed.kernel)
+                                        ? REASON_NO_MERCER_KERNEL
+                                        : REASON_DEPENDENT_ROW,
+                            .value = pow(10, ceil(log10(enough > 0 ? enough : 1e-8) - 1e-9))};
+    reason.lines[0] = line_of_row(ctx, p->o->data, max64(fault.row, fault.twin));
+    reason.lines[1] = line_of_row(ctx, p->o->data, min64(fault.row, fault.twin));
+    return fail_for(ctx, MERCER_ERROR_NUMERICAL, reason);
+}
+
+static bool sweep(struct likelihood_pass *p) {
+    context *ctx = p->ctx;
+    double work = p->o->terms / ctx->ranks * pow((double)padded(p->o->sets.largest), 3);
+    int64_t rounds = (int64_t)largest_across(ctx, 1 + work / ROUND_WORK / omp_get_max_threads());
+    bool ok = true;
+    for (int64_t round = 0; ok && round < rounds; round++) {
+        sweep_rows(p, p->rows * round / rounds, p->rows * (round + 1) / rounds);
+        ok = progress_step(ctx, "conditioning on neighbours", (double)(round + 1) / (double)rounds);
+    }
+    p->failed = first_across(ctx, p->failed);
+    p->amplification = largest_across(ctx, p->amplification);
+    return ok && (p->failed == INT64_MAX || refuse(p));
+}
+
+static bool pass_open(struct likelihood_pass *p, const struct ordered *o,
+                      const struct kernel *kernel, double noise, int64_t count,
+                      double *const *parameters) {
+    struct pool *pool = &p->pool;
+    int64_t q = o->process.system.basis_count;
+    int64_t threads = omp_get_max_threads();
+    p->ctx = pool->ctx = o->pool.ctx;
+    p->o = o;
+    p->rows = o->sets.count;
+    p->q = q;
+    p->width = q + o->group->count;
+    p->order = count + 1;
+    p->noise = noise;
+    p->failed = INT64_MAX;
+    if (!memory_require_for(p->ctx,
+                            conditionals_bytes(kernel, o->points.width, o->sets.largest, count),
+                            BECAUSE(REASON_MEMORY_NEIGHBORS)))
+        return false;
+    p->conditionals =
+        conditionals_create(pool, kernel, &o->points, max64(o->sets.largest, 1), count, parameters);
+    p->sides = p->conditionals ? p->conditionals->sides : 0;
+    int64_t entries[SUM_END] = {1, 1, p->order, q * p->width, o->group->count * q};
+    for (enum sum s = 0; s < SUM_END; s++)
+        p->starts[s + 1] = p->starts[s] + (p->sloped ? entries[s] * p->sides : 0);
+    p->sums = NEW(pool, threads * p->starts[SUM_END], double);
+    p->products = NEW(pool, threads * p->width * p->sides, double);
+    p->noises = NEW(pool, o->sets.reach, double);
+    p->whitened = NEW(pool, p->rows * p->width, double);
+    p->variances = NEW(pool, p->rows, double);
+    for (int64_t i = 0; p->noises && i < o->sets.reach; i++)
+        p->noises[i] = noise * o->shares[i] + o->own_noise[i];
+    kernel_pack(pool, kernel, &o->points, POINTS_DENSE, &p->packed);
+    return agree(p->ctx);
+}
+
+/* Generalised least squares on Q. */
+struct regression {
+    double *whitener;     /* R^-1, where R^T R = Z_Q^T Z_Q */
+    double *coefficients; /* a column per target */
+    double *likelihoods;
+};
+
+/* Leaves the residuals in place of Z_y. */
+static bool regress(struct likelihood_pass *p, struct regression *r) {
+    const struct ordered *o = p->o;
+    int64_t q = p->q;
+    int64_t rows = p->rows;
+    int64_t targets = p->width - q;
+    double *residuals = p->whitened + rows * q;
+    double *along = NEW(&p->pool, q * targets, double);
+    *r = (struct regression){NEW(&p->pool, q * q, double), NEW(&p->pool, q * targets, double),
+                             NEW(&p->pool, targets, double)};
+    double log_determinant = o->log_determinant;
+    if (!agree(p->ctx) ||
+        !process_orthonormalise(&o->process, rows, p->whitened, r->whitener, &log_determinant))
+        return false;
+    if (q > 0) {
+        inner_products(p->ctx, rows, q, p->whitened, targets, residuals, along);
+        dense_multiply("NN", rows, targets, q, -1, p->whitened, rows, along, q, 1, residuals, rows);
+        dense_multiply("NN", q, targets, q, 1, r->whitener, q, along, q, 0, r->coefficients, q);
+    }
+    long double logarithms = 0;
+    for (int64_t i = 0; i < rows; i++)
+        logarithms += p->variances[i] > 0 ? o->emphases[i] * log(p->variances[i]) : 0;
+    log_determinant += total_across(p->ctx, (double)logarithms);
+    for (int64_t t = 0; t < targets; t++) {
+        double misfit = accurate_total(p->ctx, rows, residuals + t * rows, residuals + t * rows);
+        r->likelihoods[t] =
+            -0.5 * (misfit + log_determinant + (o->process.rows - (double)q) * log(2 * M_PI));
+    }
+    return true;
+}
+
+/* With e = Z_y - Z_Q b, each target has d log p = -d log det A / 2 - e^T (dZ_y - dZ_Q b)
+ * - tr((Z_Q^T Z_Q)^-1 Z_Q^T dZ_Q). */
+static double gradient_of(const struct likelihood_pass *p, const struct regression *r,
+                          const double *weights, int64_t parameter) {
+    int64_t q = p->q;
+    int64_t targets = p->width - q;
+    const double *sums = p->sums + parameter;
+    const double *basis = sums + p->starts[SUM_BASIS];
+    double slope = -0.5 * (double)targets * sums[p->starts[SUM_GROWTH]] - sums[p->starts[SUM_OWN]];
+    for (int64_t k = 0; k < q; k++) {
+        for (int64_t t = 0; t < targets; t++)
+            slope += r->coefficients[k + t * q] *
+                     (basis[(k * p->width + q + t) * p->sides] +
+                      sums[p->starts[SUM_TARGETS] + (t * q + k) * p->sides]);
+        for (int64_t j = 0; j < q; j++)
+            slope -= weights[j + k * q] * basis[(k * p->width + j) * p->sides];
+    }
+    return slope;
+}
+
+static bool add_derivatives(struct likelihood_pass *p, const struct regression *r,
+                            struct likelihood *likelihood) {
+    int64_t q = p->q;
+    int64_t targets = p->width - q;
+    int64_t size = p->starts[SUM_END];
+    double *weights = NEW(&p->pool, q * q, double);
+    if (!agree(p->ctx))
+        return false;
+    for (int64_t thread = 1; thread < omp_get_max_threads(); thread++)
+        add_multiple(size, 1, p->sums + thread * size, p->sums);
+    sum_across(p->ctx, p->sums, size);
+    dense_multiply("NT", q, q, q, (double)targets, r->whitener, q, r->whitener, q, 0, weights, q);
+    dense_multiply("NT", q, q, targets, 1, r->coefficients, q, r->coefficients, q, 1, weights, q);
+    for (int64_t j = 0; j < p->order; j++) {
+        if (likelihood->gradient)
+            likelihood->gradient[j] += gradient_of(p, r, weights, j);
+        for (int64_t i = 0; likelihood->information && i < p->order; i++)
+            likelihood->information[i + j * p->order] +=
+                (double)targets * p->sums[p->starts[SUM_INFORMATION] + j * p->sides + i];
+    }
+    return true;
+}
+
+/* The weighted squares of the errors in predicting each row from its set. */
+static double squared_errors(const struct likelihood_pass *p) {
+    double sum = 0;
+    for (int64_t k = p->q; k < p->width; k++)
+        for (int64_t i = 0; i < p->rows; i++) {
+            double z = p->whitened[i + k * p->rows];
+            sum += p->variances[i] > 0 ? z * z * p->variances[i] / p->o->shares[i] : 0;
+        }
+    return total_across(p->ctx, sum);
+}
+
+bool ordered_likelihood(const struct ordered *groups, const struct likelihood_problem *problem,
+                        struct likelihood *likelihood) {
+    int64_t order = problem->count + 1;
+    double *gradient = likelihood->gradient;
+    double *information = likelihood->information;
+    *likelihood = (struct likelihood){.gradient = gradient, .information = information};
+    if (gradient)
+        memset(gradient, 0, (size_t)order * sizeof *gradient);
+    if (information)
+        memset(information, 0, (size_t)(order * order) * sizeof *information);
+    double errors = 0;
+    double spread = 0;
+    bool ok = true;
+    for (int64_t g = 0; ok && g < problem->observations->group_count; g++) {
+        struct likelihood_pass p = {.sloped = gradient || information};
+        struct regression r;
+        ok = pass_open(&p, &groups[g], problem->kernel, problem->noise,
+                       p.sloped ? problem->count : 0, problem->parameters) &&
+             sweep(&p) && regress(&p, &r) && (!p.sloped || add_derivatives(&p, &r, likelihood));
+        for (int64_t t = 0; ok && t < groups[g].group->count; t++)
+            likelihood->value += r.likelihoods[t];
+        errors += ok ? squared_errors(&p) : 0;
+        spread += groups[g].spread;
+        likelihood->residual = fmax(likelihood->residual, DBL_EPSILON * p.amplification);
+        pool_release(&p.pool);
+    }
+    likelihood->unexplained = spread > 0 ? errors / spread : 0;
+    return ok;
+}
+
+bool ordered_fit(const struct ordered *o, const struct kernel *kernel, double noise,
+                 struct ordered_mean *mean) {
+    struct likelihood_pass p = {0};
+    struct regression r;
+    bool ok = pass_open(&p, o, kernel, noise, 0, NULL) && sweep(&p) && regress(&p, &r);
+    if (ok) {
+        int64_t q = p.q;
+        int64_t targets = o->group->count;
+        memcpy(mean->likelihoods, r.likelihoods, (size_t)targets * sizeof(double));
+        add_multiple(q * targets, 1, o->along, r.coefficients);
+        dense_multiply("NN", q, targets, q, 1, o->whitener, q, r.coefficients, q, 0,
+                       mean->coefficients, q);
+        dense_multiply("NN", q, q, q, 1, o->whitener, q, r.whitener, q, 0, mean->whitener, q);
+    }
+    pool_release(&p.pool);
+    return ok;
+}

@@ -1,0 +1,17 @@
+/* The sizes that the solver works in. sizes.c also has the estimates of qp.h, which follow from
+ * them. */
+#ifndef MERCER_SOLVE_QP_SIZES_H
+#define MERCER_SOLVE_QP_SIZES_H
+
+#include "solve/qp/qp.h"
+
+enum {
+    CHECK_ROWS = 4096, /* whose points are shared at a time */
+    SMALL_SET = 256,   /* rows in a working set, */
+    LARGE_SET = 1024   /* and in one of a problem at least four times as large */
+};
+
+/* The rows in a working set of a problem with so many. */
+int64_t qp_set_capacity(int64_t total);
+
+#endif

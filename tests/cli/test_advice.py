@@ -1,0 +1,219 @@
+"""Unlikely input is named, and following a message's advice gets past it."""
+
+import re
+
+import numpy as np
+import pytest
+
+RANKS = pytest.mark.parametrize("ranks", [1, 3])
+GIVEN = ["--kernel", "precomputed"]
+
+
+def warned(run):
+    return [line for line in run.stderr.splitlines() if "warning: " in line]
+
+
+def said(run, words):
+    return sum(words in line for line in warned(run))
+
+
+def distances(n):
+    x = np.random.default_rng(0).normal(size=(n, 2))
+    return np.linalg.norm(x[:, None] - x, axis=2)
+
+
+def table(mercer, scale=1.0):
+    x = np.random.default_rng(1).normal(size=(60, 2))
+    rows = np.c_[x * scale, x[:, 0] + x[:, 1] ** 2 > 1]
+    return mercer.write("d.csv", rows, header="a,b,y")
+
+
+SUPERVISED = ["krr", "gp", "svc", "svr", "quantile", "logistic", "huber", "fisher"]
+
+
+@pytest.mark.parametrize("command", [*SUPERVISED, "eigen", "kpca", "psd", "spectral", "gram"])
+def test_every_command_names_distances(mercer, command):
+    mercer.write("k.csv", distances(20))
+    mercer.write("y.csv", np.arange(20) % 2)
+    extra = ["--target-file", "y.csv"] if command in SUPERVISED else []
+    extra += ["--clusters", 2] if command == "spectral" else []
+    run = mercer(command, "k.csv", *GIVEN, *extra, status=(0, 1, 3, 4))
+    assert said(run, "k.csv has a zero diagonal") == 1
+
+
+@RANKS
+def test_entries_that_no_kernel_has(mercer, ranks):
+    def plan(matrix):
+        name = mercer.write("k.npy", matrix)
+        return mercer("kpca", name, *GIVEN, "--dry-run", ranks=ranks)
+
+    n = 1100  # more than one tile
+    scales = np.linspace(1, 3, n)
+    kernel = np.exp(-(distances(n) ** 2)) * np.outer(scales, scales)
+    assert not warned(plan(kernel.round(3).astype(np.float32)))
+    assert said(plan(distances(n)), "zero diagonal") == 1
+    kernel[4, 1050] = kernel[1050, 4] = -4  # smaller than the largest diagonal entry
+    assert said(plan(kernel), "entry (5, 1051) is -4") == 1
+    kernel[1070, 1070] = -1
+    assert said(plan(kernel), "diagonal entry (1071, 1071) is -1") == 1
+    assert said(plan(np.zeros((5, 5))), "only zeros") == 1
+
+
+def test_scales_are_advised_on_with_a_condition(mercer):
+    name = table(mercer, [1, 1000])
+    assert said(mercer("kpca", name), "if their units differ, use --standardize") == 1
+    assert not warned(mercer("kpca", name, "--standardize"))
+    mercer.write("counts.csv", np.abs(mercer.read(name)))
+    assert not warned(mercer("kpca", "counts.csv", "--kernel", "chi2"))
+
+
+@RANKS
+def test_standardize_is_advised_only_where_it_is_taken(mercer, ranks):
+    def advice(*words):
+        return mercer("svc", *words, "--max-iterations", 1, ranks=ranks, status=4).error
+
+    name = table(mercer)
+    assert "--standardize" in advice(name)
+    mercer.write("k.csv", np.exp(-distances(60)))
+    mercer.write("y.csv", np.arange(60) % 2)
+    mercer.write("wide.txt", "".join(f"{i % 2} 1:{i / 9} {1000 + i}:1\n" for i in range(60)))
+    for words in ["k.csv", *GIVEN, "--target-file", "y.csv"], ["wide.txt"], [name, "--standardize"]:
+        error = advice(*words)
+        assert "rescaled input" in error and "--standardize" not in error
+
+
+def test_the_dense_solver_is_advised_as_it_is_taken(mercer):
+    mercer.write("d.csv", np.random.default_rng(2).normal(size=(400, 8)))
+    words = ["kpca", "d.csv", "--components", 3, "--solver"]
+    error = mercer(*words, "krylov", "--max-iterations", 1, status=4).error
+    assert "--solver dense with no --max-iterations" in error
+    mercer(*words, "dense")
+
+
+@RANKS
+def test_a_class_in_the_first_column(mercer, ranks):
+    mercer.write("d.csv", "kind,a,b\n" + "".join(f"{'pq'[i % 2]},{i},{i % 3}\n" for i in range(9)))
+    cures = re.findall(r"(--[a-z-]+) kind", mercer("svc", "d.csv", ranks=ranks, status=3).error)
+    assert cures == ["--target", "--drop", "--id", "--one-hot"]
+    for cure in cures:
+        mercer("svc", "d.csv", cure, "kind")
+    assert "--target" not in mercer("svc", "d.csv", "--target", "b", status=3).error
+    assert "--drop" not in mercer("svc", "d.csv", "--weights", "kind", status=3).error
+
+
+def test_text_in_test_rows_or_a_matrix_is_cured_by_no_option(mercer):
+    mercer("krr", table(mercer), "--lambda", 1, "--model", "m.h5")
+    mercer.write("t.csv", "a,b\n1,2\n3,oops\n")
+    error = mercer("predict", "m.h5", "t.csv", status=3).error
+    assert "'oops' is not a number" in error and "--" not in error
+    error = mercer(
+        "kpca", mercer.write("k.csv", "1,0,0\n0,1,0\n0,0,oops\n"), *GIVEN, status=3
+    ).error
+    assert "'oops' is not a number" in error and "--" not in error
+
+
+@RANKS
+def test_classes_that_look_like_ids(mercer, ranks):
+    def plan(labels):
+        mercer.write("d.csv", np.c_[np.arange(2000) / 7, labels], header="x,who")
+        return mercer("svc", "d.csv", "--dry-run", ranks=ranks)
+
+    assert said(plan(np.arange(2000)), "2000 classes in 2000 rows, so it looks like an id") == 1
+    assert not warned(plan(np.arange(2000) % 100))
+
+
+@pytest.mark.parametrize(
+    ("north", "east", "ranks"),
+    [("latitude", "longitude", 3), ("LAT_deg", "x", 1), ("y", "decimalLongitude", 1)],
+)
+def test_a_swapped_sphere(mercer, north, east, ranks):
+    def fit(columns):
+        kernel = f"rbf(sphere=[{columns}],l=300)"
+        return mercer("krr", "d.csv", "--kernel", kernel, "--lambda", 1, "--intercept", ranks=ranks)
+
+    mercer.write("d.csv", f"{north},{east},t\n66,10,1\n59,14,2\n62,6,4\n")
+    assert said(fit(f"{north},{east}"), f"write sphere=[{east},{north}]") == 1
+    assert not warned(fit(f"{east},{north}"))
+
+
+@RANKS
+def test_huge_weights(mercer, ranks):
+    random = np.random.default_rng(3)
+    x = random.uniform(-1, 1, size=(100, 2))
+    y = x @ [30, 70] + 5
+    weights = random.uniform(1e10, 2e11, 100)
+
+    def fit(weights, penalty, status=0):
+        mercer.write("d.csv", np.c_[x, weights, y], header="a,b,w,y")
+        words = f"--kernel linear --weights w --intercept --out - --lambda {penalty}".split()
+        return mercer("krr", "d.csv", *words, ranks=ranks, status=status)
+
+    error = fit(weights, 1e-6, status=4).error
+    assert "weights of about 1e11" in error and "length" not in error
+    for run in (
+        fit(weights, re.search(r"--lambda (\S+) or more", error)[1]),
+        fit(weights / 1e11, 1e-3),
+    ):
+        np.testing.assert_allclose(run.table[:, 0], y, atol=0.02)
+
+
+@RANKS
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_extreme_scales(mercer, unit, ranks):
+    def fit(x, y, *words, status=0):
+        mercer.write("d.csv", np.c_[x, y], header="x,y")
+        words = ["--lambda", 0.001, "--intercept", "--out", "-", *words]
+        return mercer("krr", "d.csv", *words, ranks=ranks, status=status)
+
+    x, y = np.array([1, 2, 3]), np.array([1, 2, 5])
+    assert fit(x * unit, y, status=0 if unit < 1 else 4).stderr.count("use --standardize") == 1
+    cured = fit(x * unit, y, "--standardize")
+    assert not warned(cured)
+    np.testing.assert_allclose(cured.table[:, 0], y, atol=0.02)
+    assert said(fit(x, y * unit, status=(0, 4)), "rescale it to about 1") == 1
+
+
+PLAIN = "x,y\n0,1\n1,-2\n3,1\n"
+NAMED = "who,x\np,0\nq,1\nr,3\n"
+KERNEL = "1 0:1 1:2 2:1 3:0\n-2 0:2 1:1 2:2 3:1\n1 0:3 1:0 2:1 3:2\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "targets", "words", "status", "cures"),
+    [
+        ("x,y\n0,1\nNA,2\n3,-1\n", "", "krr", 3, ["--missing drop", "--missing mean"]),
+        ("x,y\n0,1\n1,NA\n3,-1\n", "", "krr", 3, ["--missing drop"]),
+        ("x,t\n0,31-Jan-24\n1,1-Feb-24\n", "", "kpca", 3, ["--drop t", "--id t"]),
+        ("x,t\n0,p\n1,q\n", "", "kpca", 3, ["--drop t", "--id t", "--one-hot t"]),
+        ("x,y\n0,p\n1,q\n", "", "krr", 3, ["--classify"]),
+        ("1,5\n2,25\n4,5\n", "", "kpca", 3, ["--delimiter ,", "--decimal comma"]),
+        ("a;b\n1,234;2\n3;5\n", "", "kpca", 3, ["--decimal comma"]),
+        ("a;b\n1.234;2\n3;5\n", "", "kpca", 3, ["--decimal point"]),
+        ("x,2019,2020\n1,2,3\n4,5,7\n", "", "kpca", 3, ["--header yes"]),
+        ("1 2\n2 0\n0 2\n", "", "kpca --kernel precomputed", 3, ["--header yes"]),
+        ("0,1 1:2\n1 1:3\n2 2:1\n", "1\n-2\n1\n", "krr", 3, ["--target-file"]),
+        ("2 0\n0 2\n", "1\n-1\n", "krr --kernel precomputed", 2, ["--target-file"]),
+        (KERNEL, "", "krr", 0, ["--kernel precomputed"]),
+        (NAMED, "who,y\nP,1\nQ,-2\nR,1\n", "krr --id who --target-file t", 0, ["--join none"]),
+        (
+            ",x\n0,0\n1,1\n2,3\n",
+            "n,y\n2,1\n0,-2\n1,1\n",
+            "krr --target y --target-file t",
+            0,
+            ["--join 1"],
+        ),
+    ],
+)
+def test_each_cure_gets_past_its_message(mercer, data, targets, words, status, cures):
+    mercer.write("t", targets)
+    words = *words.split(), mercer.write("d", data)
+    told = mercer(*words, status=status).stderr.splitlines()
+    for cure in cures:
+        (message,) = (line for line in told if cure in line)
+        cured = mercer(*words, *cure.split(), *(["t"] if cure.endswith("-file") else []))
+        assert message not in cured.stderr
+
+
+def test_a_table_for_a_matrix_is_a_usage_error(mercer):
+    error = mercer("krr", mercer.write("d.csv", PLAIN), *GIVEN, ranks=2, status=2).error
+    assert "the square matrix alone" in error
