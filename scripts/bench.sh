@@ -2,7 +2,8 @@
 # scripts/bench.sh [NAME...] [OPTION...]
 # Builds, and runs scripts/bench_NAME.py for each name (by default all) with those options. The
 # peers come from conda-forge, unless MERCER_PEER_PYTHON names a Python that has scikit-learn,
-# pandas and threadpoolctl.
+# pandas and threadpoolctl, MERCER_PEER_GPYTORCH one that has GPyTorch, MERCER_PEER_INTELEX one that
+# has scikit-learn-intelex, and MERCER_PEER_RSCRIPT an Rscript that has gaston.
 #
 # scripts/bench.sh --against COMMIT|BINARY [OPTION...]
 # Runs the same jobs beside an earlier mercer, and needs no peer. A commit is built once, in
@@ -25,6 +26,7 @@ build_this_tree() {
     scripts/setup.sh build
     configure build
     compile build mercer
+    compile build mercer_python
 }
 
 # build_commit COMMIT FOLDER: leaves FOLDER/build/mercer.
@@ -85,6 +87,18 @@ beside_peers() {
     if [[ -z ${MERCER_PEER_PYTHON:-} ]]; then
         conda_environment .tools/peers scikit-learn pandas threadpoolctl >&2
         MERCER_PEER_PYTHON=$root/.tools/peers/bin/python
+    fi
+    if [[ -z ${MERCER_PEER_RSCRIPT:-} && ${benchmarks[*]} == */bench_gp.py* ]]; then
+        conda_environment .tools/r-peers r-gaston >&2
+        export MERCER_PEER_RSCRIPT=$root/.tools/r-peers/bin/Rscript
+    fi
+    if [[ -z ${MERCER_PEER_GPYTORCH:-} && ${benchmarks[*]} == */bench_hard.py* ]]; then
+        conda_environment .tools/torch-peers gpytorch pytorch-cpu >&2
+        export MERCER_PEER_GPYTORCH=$root/.tools/torch-peers/bin/python
+    fi
+    if [[ -z ${MERCER_PEER_INTELEX:-} && ${benchmarks[*]} == */bench_svm.py* && $(uname -m) == x86_64 ]]; then
+        conda_environment .tools/intel-peers scikit-learn-intelex >&2
+        export MERCER_PEER_INTELEX=$root/.tools/intel-peers/bin/python
     fi
     cd "$caller"
     for benchmark in "${benchmarks[@]}"; do

@@ -1,4 +1,6 @@
-"""Reading a large table beside pandas, and the memory of a precomputed kernel."""
+"""Reading a large table beside pandas, joining by id, and the memory of a precomputed kernel."""
+
+import random
 
 from benchlib import Bench, Words, run_parts, show, workload
 
@@ -33,6 +35,31 @@ def reading(bench: Bench) -> None:
     bench.row("the same over a tenth of the rows", "", f"{times}, {memory}", None)
 
 
+def joining(bench: Bench) -> None:
+    """`seconds.read` covers both files, and the join unless the rows pair by position."""
+    rows = 1_000_000
+    rng = random.Random(0)
+    ids = [f"line_{i:07d}" for i in range(rows)]
+    with (bench.folder / "points.csv").open("w") as file:
+        file.write("line,a,b,c\n")
+        file.writelines(
+            f"{name},{rng.random():.6f},{rng.random():.6f},{rng.random():.6f}\n" for name in ids
+        )
+    rng.shuffle(ids)
+    with (bench.folder / "records.csv").open("w") as file:
+        file.write("line,y\n")
+        file.writelines(f"{name},{rng.gauss(0, 1):.6f}\n" for name in ids)
+    files = ("points.csv", "--id", "line", "--target-file", "records.csv", "--target", "y")
+    fit = ("krr", *files, "--lambda", 1, "--train-rows", 100)
+    for ranks in (1, 2):
+        runs = bench.compare(
+            joined=bench.mercer(*fit, ranks=ranks),
+            paired=bench.mercer(*fit, "--join", "none", ranks=ranks),
+        )
+        what = f"joining 1,000,000 shuffled ids, over reading both files (ranks: {ranks})"
+        bench.at_most(what, 2, runs["joined"]["seconds.read"], runs["paired"]["seconds.read"], "s")
+
+
 @workload("precomputed", rows=16_000)
 def precomputed_job(bench: Bench, rows: int) -> Words:
     train = bench.rows("kin40k.csv", 0, rows)
@@ -52,4 +79,4 @@ def precomputed(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts("Data", [reading, precomputed])
+    run_parts("Data", [reading, joining, precomputed])

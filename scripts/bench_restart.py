@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import math
 import os
 import random
 import signal
@@ -9,6 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 from benchlib import CORES, Bench, Job, Words, clean_environment, run_parts, workload
 
 FIT = ("--kernel", "rbf(l=1.3)", "--lambda", 0.01, "--intercept", "--solver", "cholesky")
@@ -27,8 +29,24 @@ def checkpointed_job(bench: Bench, rows: int) -> Words:
     return ["krr", generate(bench, rows), *FIT, *EVERY_SECOND]
 
 
-def read_column(path: Path) -> list[float]:
-    return [float(line) for line in path.read_text().splitlines()[1:]]
+def killed_jobs(bench: Bench) -> dict[str, tuple[Words, float]]:
+    """One for each kind of stage, of a few seconds, with the share of the largest output by which
+    a resumed run may differ: rounding, or about what the solver's tolerance leaves open."""
+
+    def job(command: str, rows: int, options: str) -> Words:
+        size = round(rows * bench.options.kill_scale)
+        return [command, generate(bench, size), *options.split(), "--test", generate(bench, 200)]
+
+    return {
+        "Cholesky": (job("krr", 8_000, "--lambda 0.01 --intercept --solver cholesky"), 1e-9),
+        "cg": (job("krr", 14_000, "--lambda 1e-3 --kernel laplacian --solver cg"), 1e-6),
+        "Newton": (job("huber", 5_000, "--lambda 0.1 --solver cholesky"), 1e-6),
+        "Krylov": (job("kpca", 14_000, "--components 40 --solver krylov --drop 11"), 1e-6),
+        "SVM": (job("svr", 14_000, "--cost 100 --tolerance 1e-6"), 1e-5),
+        "folds": (job("krr", 4_000, "--lambda 0.001,0.01,0.1,1 --folds 5"), 1e-9),
+        "search": (job("gp", 2_200, "--kernel rbf --optimize"), 1e-4),
+        "neighbours": (job("gp", 60_000, "--kernel matern --neighbors 20 --optimize"), 1e-4),
+    }
 
 
 def members(session: int) -> list[int]:
@@ -65,34 +83,38 @@ def kill_after(bench: Bench, job: Job, seconds: float) -> bool:
 def was_writing(folder: Path) -> bool:
     """Is there a file that the manifest does not list?"""
     manifest = folder / "mercer-checkpoint.manifest"
-    listed = manifest.read_text().count('"file"') + 1 if manifest.exists() else 0
-    return len(list(folder.glob("*"))) > listed
+    listed = manifest.read_text().count('"file"') if manifest.exists() else 0
+    return len(list(folder.glob("*.data"))) > listed
 
 
-def kills(bench: Bench) -> None:
-    options = bench.options
-    fit = (*checkpointed_job(bench, options.kill_rows), "--out", "fit.csv")
+def kill_often(bench: Bench, name: str, words: Words, tolerance: float, count: int) -> None:
+    fit = (*words, *EVERY_SECOND, "--out", "fit.npy")
     seconds = bench.once(bench.mercer(*fit, ranks=min(CORES, max(RANKS)))).seconds
-    expected = read_column(bench.folder / "fit.csv")
-    chance = random.Random(options.seed)
+    expected = np.load(bench.folder / "fit.npy")
+    chance = random.Random(f"{bench.options.seed} {name}")
     errors: list[float] = []
     resumed = writing = 0
-    while len(errors) < options.kills:
+    while len(errors) < count:
         before, after = chance.sample(RANKS, 2)
         moment = chance.uniform(0, seconds)
         if not kill_after(bench, bench.mercer(*fit, ranks=before), moment):
             continue
         writing += was_writing(bench.folder / "saved")
-        (bench.folder / "fit.csv").unlink(missing_ok=True)
+        (bench.folder / "fit.npy").unlink(missing_ok=True)
         resumed += bench.once(bench.mercer(*fit, ranks=after)).report["resumed"]
-        pairs = zip(read_column(bench.folder / "fit.csv"), expected, strict=True)
-        errors.append(max(abs(actual - wanted) for actual, wanted in pairs))
-        print(f"{before} to {after} ranks at {moment:.2f} s: {errors[-1]:.2g}", file=sys.stderr)
+        errors.append(abs(np.load(bench.folder / "fit.npy") - expected).max() / abs(expected).max())
+        print(f"{name}, {before} to {after} at {moment:.2f} s: {errors[-1]:.2g}", file=sys.stderr)
     what = (
-        f"largest difference in a prediction after {len(errors)} kills, n = {options.kill_rows:,} "
+        f"{name}, a run of {seconds:.1f} s: the largest difference after {count} kills "
         f"({writing} amid a write; {resumed} had a checkpoint to resume from)"
     )
-    bench.at_most(what, 1e-9, max(errors))
+    bench.at_most(what, tolerance, max(errors))
+
+
+def kills(bench: Bench) -> None:
+    jobs = killed_jobs(bench)
+    for name, (words, tolerance) in jobs.items():
+        kill_often(bench, name, words, tolerance, math.ceil(bench.options.kills / len(jobs)))
 
 
 def share_of_time(bench: Bench, rows: int, *options: object) -> tuple[float, float]:
@@ -115,7 +137,7 @@ def cost(bench: Bench) -> None:
 
 
 def eager(bench: Bench) -> None:
-    rows = bench.options.kill_rows
+    rows = checkpointed_job.rows
     share, total = share_of_time(bench, rows, *EVERY_SECOND)
     what = f"cost at an interval of 1 s, n = {rows:,}, in a run of {total:.1f} s"
     bench.row(what, "", f"{share:.1f} %", None)
@@ -123,8 +145,8 @@ def eager(bench: Bench) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=20, help="how many (20)")
+    parser.add_argument("--kills", type=int, default=200, help="how many in all (200)")
     parser.add_argument("--seed", type=int, default=0, help="of their moments and rank counts")
-    parser.add_argument("--kill-rows", type=int, default=12_000, help="n for the kills (12,000)")
+    parser.add_argument("--kill-scale", type=float, default=1, help="a factor on their jobs' rows")
     parser.add_argument("--cost-rows", type=int, default=28_000, help="n for the cost (28,000)")
     run_parts("Checkpoints", [kills, cost, eager], parser)

@@ -1,4 +1,4 @@
-"""Choosing lambda: a path against scikit-learn's grid search, and many targets against one."""
+"""Choosing parameters: paths and searches against scikit-learn's, and what they reach."""
 
 import argparse
 
@@ -37,6 +37,22 @@ y = signal + rng.permutation(np.geomspace(0.01, 3, count)) * rng.standard_normal
 np.save("x.npy", x)
 np.save("many.npy", y)
 np.save("one.npy", y[:, :1])
+"""
+
+# With every row as a component, the features span the kernel's whole space: it is the same model.
+LOGISTIC_CV = """
+import warnings
+import pandas as pd
+from sklearn.kernel_approximation import Nystroem
+from sklearn.linear_model import LogisticRegressionCV
+from sklearn.pipeline import make_pipeline
+
+warnings.simplefilter("ignore")
+x, new = pd.read_csv(train), pd.read_csv(test)
+y, truth = x.pop("lettr"), new.pop("lettr")
+features = Nystroem(gamma=gamma, n_components=len(x), random_state=0)
+fitted = make_pipeline(features, LogisticRegressionCV(cv=5)).fit(x, y)
+report["accuracy"] = (fitted.predict(new) == truth).mean()
 """
 
 
@@ -83,7 +99,58 @@ def many_targets(bench: Bench) -> None:
     bench.at_most("their largest true residual", 1e-8, max(many.report["residual"]))
 
 
+@workload("softmax_lambda", rows=2_000)
+def softmax_job(bench: Bench, rows: int) -> Words:
+    train = bench.rows("letter.csv", 0, rows, header=True)
+    test = bench.rows("letter.csv", 16_000, header=True)
+    return ["logistic", train, "--target", "lettr", "--test", test, "--lambda", "auto"]
+
+
+def softmax(bench: Bench) -> None:
+    fit = softmax_job(bench)
+    _, train, *_, test, _, _ = fit
+    kernel = bench.once(bench.mercer(*fit[:-1], 1e6)).report["kernel"]
+    length = float(kernel.removeprefix("rbf(l=").removesuffix(")"))
+    runs = bench.compare(
+        ours=bench.mercer(*fit, ranks=bench.options.ranks),
+        peer=bench.peer(LOGISTIC_CV, train=train, test=test, gamma=0.5 / length**2),
+    )
+    ours, peer = runs["ours"], runs["peer"]
+    what = f"letter, {softmax_job.rows:,} rows, logistic --lambda auto"
+    bench.at_least(
+        f"{what}: speed-up over LogisticRegressionCV", 1, peer.seconds, ours.seconds, "s"
+    )
+    bench.at_least("its accuracy on the last 4,000 rows", 87, 100 * ours["test.accuracy"], unit="%")
+    bench.row("scikit-learn's", "", f"{100 * peer['accuracy']:.1f} %", None)
+
+
+def huber(bench: Bench) -> None:
+    columns = ("--target", "median_house_value", "--one-hot", "ocean_proximity")
+    rows = ("--missing", "mean", "--standardize", "--holdout", 0.2)
+    search = ("--optimize", "--tune-rows", 2_000)
+    data = bench.data("california_housing.csv")
+    run = bench.once(
+        bench.mercer("huber", data, *columns, *rows, *search, ranks=bench.options.ranks)
+    )
+    bench.at_least(
+        f"California housing, tuned huber ({run.seconds:.0f} s): R²", 0.72, run["test.r2"]
+    )
+
+
+@workload("krr_ard", rows=1_000)
+def ard_job(bench: Bench, rows: int) -> Words:
+    options = ("--kernel", "matern(l=ard)", "--intercept", "--optimize")
+    return ["krr", bench.rows("kin40k.csv", 0, rows), *options]
+
+
+def ard(bench: Bench) -> None:
+    runs = [bench.once(bench.mercer(*ard_job(bench), ranks=ranks)) for ranks in (1, 2, 3, 4)]
+    what = f"krr --optimize with l=ard, {runs[0]['evaluations']:.0f} evaluations"
+    errors = [run["cv_rmse"] for run in runs]
+    bench.at_most(f"{what}: gap in error on 1 to 4 ranks", 1e-6, max(errors) / min(errors) - 1)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ranks", type=int, default=CORES, help="mercer's ranks (one per core)")
-    run_parts("Choosing lambda", [path, many_targets], parser)
+    run_parts("Choosing parameters", [path, many_targets, softmax, huber, ard], parser)

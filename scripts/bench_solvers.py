@@ -93,7 +93,7 @@ def generate(bench: Bench, rows: int) -> str:
 
 @workload("cg_past_memory", rows=100_000)
 def past_memory_job(bench: Bench, rows: int) -> Words:
-    return ["krr", generate(bench, rows), *FRIEDMAN]
+    return ["krr", generate(bench, rows), *FRIEDMAN, "--memory", "8G"]
 
 
 def past_memory(bench: Bench) -> None:
