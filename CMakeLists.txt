@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(mercer VERSION 1.0.0 DESCRIPTION "Distributed kernel methods over MPI" LANGUAGES C)
+project(mercer VERSION 1.1.0 DESCRIPTION "Distributed kernel methods over MPI" LANGUAGES C)
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} top_level)

@@ -7,7 +7,7 @@ Add the release's new commands and options to cases.txt, build it, and run
 with the tests' Python. Commit the folder, and never record it again: test_release.py holds every
 later build to it.
 
-    cases.json       each command line, with its exit status, report and outputs
+    cases.json       each command line that no earlier release has, with its status, report and outputs
     interface.json   each command's options, and the shared library's name and symbols
     inputs/          the files that the cases read, with models that the release saved
     include/         the release's mercer.h
@@ -38,7 +38,7 @@ REPORT = "report.json"
 # Figures of the machine, the clock, the planner's estimates or a solver's effort.
 VARYING = re.compile(
     r"version|seconds|gflops|.*_mb|planned_.*|fewest_nodes|iterations|evaluations"
-    r"|preconditioner_rank|stored_share"
+    r"|preconditioner_rank|preconditioner_neighbors|stored_share|traffic"
 )
 
 Record = dict[str, Any]
@@ -126,7 +126,8 @@ def read_output(path: Path) -> Record:
 def observe(binary: Path, case: Record, inputs: Path, folder: Path) -> tuple[Record, str]:
     """Runs a case in an empty folder. Returns what it did, and its standard error."""
     command, *rest = words = case["arguments"].split()
-    given = {word for word in rest if (inputs / word).is_file()}
+    named = [*rest, *re.findall(r"file=([\w.]+)", case["arguments"])]
+    given = {word for word in named if (inputs / word).is_file()}
     if command not in ("predict", "info", "inner"):
         given = {name for name in given if not name.endswith(".h5")}
     for name in given:
@@ -206,6 +207,22 @@ def write_tables(folder: Path, suffix: str, rows: int, rng: np.random.Generator)
             print(1 if i % 2 else -1, *entries, file=file)
 
 
+def write_field_files(folder: Path, rng: np.random.Generator) -> None:
+    """Records to join by id, dates, codes for gaps, and the formats of other programs."""
+    a, b, y = rng.normal(size=(3, 12))
+    write_table(
+        folder / "records.csv", name=[f"row {i}" for i in rng.integers(50, size=12)], trait=y
+    )
+    days = np.datetime64("2020-02-20") + 3 * np.arange(12)
+    depth = np.where(np.arange(12) == 4, -999.0, a)
+    write_table(folder / "coded.csv", day=days, wet=b > 0, depth=depth, y=y)
+    np.save(folder / "transposed.npy", np.array([a, b, y]))
+    rows = "".join(f"{east:.3f} {grade:.3f}\n" for east, grade in zip(a, y, strict=True))
+    (folder / "named.dat").write_text(f"samples\n2\neast\ngrade\n{rows}")
+    attributes = "@relation samples\n@attribute east numeric\n@attribute grade numeric\n"
+    (folder / "named.arff").write_text(f"{attributes}@data\n{rows.replace(' ', ',')}")
+
+
 def write_inputs(folder: Path) -> None:
     rng = np.random.default_rng(1)
     write_tables(folder, "", 48, rng)
@@ -214,6 +231,7 @@ def write_inputs(folder: Path) -> None:
     y = np.sin(x[:, 0]) + x[:, 1] + 0.2 * rng.normal(size=len(x))
     gram = np.exp(-np.linalg.norm(x[:, None] - x[None], axis=2) / 2)
     np.save(folder / "k.npy", gram[:24, :24])
+    np.save(folder / "k_other.npy", x[:24] @ x[:24].T)
     np.save(folder / "k_new.npy", gram[24:, :24])
     np.save(folder / "k_new_diagonal.npy", np.diag(gram)[24:])
     write_table(folder / "k_y.csv", y=y[:24])
@@ -223,16 +241,18 @@ def write_inputs(folder: Path) -> None:
     (folder / "dialect.txt").write_text("0,5;1,25\n1,5;2\n2,25;0,75\n4;-1,5\n")
     (folder / "twins.csv").write_text("x,y\n1,1\n1,2\n3,0\n")
     (folder / "ragged.csv").write_text("x,y\n1,1\n2\n3,0\n")
+    write_field_files(folder, rng)
 
 
-def read_cases() -> dict[str, Record]:
+def read_new_cases() -> dict[str, Record]:
+    recorded = {name for path in HERE.glob("*/cases.json") for name in json.loads(path.read_text())}
     cases = {}
     for line in (HERE / "cases.txt").read_text().splitlines():
         if line and not line.startswith("#"):
             name, ranks, tolerance, arguments = line.split(maxsplit=3)
             case = {"arguments": arguments, "ranks": int(ranks), "tolerance": float(tolerance)}
             cases[name] = case
-    return cases
+    return {name: case for name, case in cases.items() if name not in recorded}
 
 
 def format_json(value: Any, levels: int, indent: str = "") -> str:
@@ -251,7 +271,7 @@ def record(binary: Path, release: Path) -> None:
     inputs = release / "inputs"
     inputs.mkdir(parents=True, exist_ok=True)
     write_inputs(inputs)
-    cases = read_cases()
+    cases = read_new_cases()
     for name, case in cases.items():
         with tempfile.TemporaryDirectory() as folder:
             case["expected"], stderr = observe(binary, case, inputs, Path(folder))
@@ -259,6 +279,10 @@ def record(binary: Path, release: Path) -> None:
                 raise SystemExit(f"{name} exited {case['expected']['status']}:\n{stderr}")
             if name.startswith("save_"):
                 shutil.copy(Path(folder, name.removeprefix("save_") + ".h5"), inputs)
+    arguments = " ".join(case["arguments"] for case in cases.values())
+    for path in list(inputs.iterdir()):
+        if path.name not in re.findall(r"[\w.]+", arguments):
+            path.unlink()
     options = {command: read_options(binary, command) for command in read_commands(binary)}
     interface = {"options": options, **read_library(binary)}
     (release / "include").mkdir(exist_ok=True)

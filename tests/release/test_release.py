@@ -20,11 +20,21 @@ NUMBER = re.compile(r"(-?\d+\.?\d*(?:e[-+]?\d+)?)")
 # A solver's measures of its own error. They are mostly rounding, so they only may not grow.
 ERRORS = {"residual", "orthogonality", "gap", "violation"}
 
-# Runs that 1.0.0 stopped, of kinds that test_checkpoints.py lacks, and what they had saved.
+# Keys whose text is a kernel's, with fitted numbers in it.
+EXPRESSIONS = {"kernel", "kernels", "term"}
+
+# Runs that a release stopped, of kinds that test_checkpoints.py lacks, and what they had saved.
 CHECKPOINTS = {
-    "single_factor": ("krr --lambda 0.01 --solver mixed", "40 of 40 columns"),
-    "krr_search": ("krr --lambda 0.1 --tune-steps 8 --tune", "3 evaluations"),
-    "svr_search": ("svr --tolerance 1e-10 --tune-steps 8 --tune", "3 evaluations"),
+    "single_factor": ("krr rows.csv --lambda 0.01 --solver mixed", "40 of 40 columns"),
+    "krr_search": ("krr rows.csv --lambda 0.1 --tune-steps 8 --tune", "3 evaluations"),
+    "svr_search": ("svr rows.csv --tolerance 1e-10 --tune-steps 8 --tune", "3 evaluations"),
+    # From 1.1.0 on.
+    "krylov": ("kpca rows.csv --solver krylov --components 2", "2 steps"),
+    "programme": ("svr rows.csv --tolerance 1e-10", "the coefficients"),
+    "pairs": ("svc levels.csv --tolerance 1e-10", "the pairs of classes"),
+    "folds": ("huber rows.csv --folds 3", "1 of 3 folds"),
+    "path": ("krr rows.csv --lambda 0.01,0.1", "the cross-validation"),
+    "neighbors_search": ("gp rows.csv --neighbors 5 --optimize", "2 evaluations"),
 }
 
 
@@ -62,7 +72,7 @@ def differences(old, new, tolerance, path=(), scale=0.0):
             agree = abs(new) <= max(10 * abs(old), tolerance)
         elif isinstance(old, float):
             agree = abs(new - old) <= tolerance * max(abs(old), scale)
-        elif "kernel" in path and isinstance(old, str):
+        elif isinstance(old, str) and EXPRESSIONS.intersection(path):
             agree = texts_agree(old, new, tolerance)
         else:
             agree = old == new
@@ -80,7 +90,7 @@ def each(members):
 
 
 def test_the_releases_are_found():
-    assert "1.0.0" in RELEASES
+    assert {"1.0.0", "1.1.0"} <= set(RELEASES)
 
 
 @pytest.mark.parametrize(("release", "name", "case"), each(lambda release: load(release, "cases")))
@@ -101,11 +111,11 @@ def test_a_command_keeps_its_options(release, command, options):
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_resumes(name, tmp_path):
     fixtures = ROOT / "tests" / "fixtures" / "checkpoint_format_1"
-    shutil.copy(fixtures / "rows.csv", tmp_path)
-    shutil.copytree(fixtures / name, tmp_path / "ck")
     arguments, saved = CHECKPOINTS[name]
-    command, *options = arguments.split()
-    words = [command, "rows.csv", "--kernel=rbf(l=1)", "--checkpoint=ck", "--out=-", *options]
+    command, data, *options = arguments.split()
+    shutil.copy(fixtures / data, tmp_path)
+    shutil.copytree(fixtures / name, tmp_path / "ck")
+    words = [command, data, "--kernel=rbf(l=1)", "--checkpoint=ck", "--out=-", *options]
     resumed = launch(BINARY, words, 3, tmp_path)
     whole = launch(BINARY, words, 1, tmp_path)
     assert resumed.returncode == whole.returncode == 0, resumed.stderr + whole.stderr
@@ -124,9 +134,8 @@ def test_the_library_keeps_its_name_and_symbols(release):
 @pytest.mark.parametrize("release", RELEASES)
 def test_the_programs_call_every_function(release):
     source = "".join(path.read_text() for path in HERE.glob("*/program.c"))
-    assert [
-        name for name in load(release, "interface")["symbols"] if f"{name}(" not in source
-    ] == []
+    names = set(load(release, "interface")["symbols"]) - {"pilaenv_"}  # the PBLAS call that one
+    assert [name for name in names if f"{name}(" not in source] == []
 
 
 def test_functions_that_await_a_release_are_called_by_a_test():
