@@ -7,7 +7,7 @@ Add the release's new commands and options to cases.txt, build it, and run
 with the tests' Python. Commit the folder, and never record it again: test_release.py holds every
 later build to it.
 
-    cases.json       each command line that no earlier release has, with its status, report and outputs
+    cases.json       each new command line, with its exit status, report and outputs
     interface.json   each command's options, and the shared library's name and symbols
     inputs/          the files that the cases read, with models that the release saved
     include/         the release's mercer.h
