@@ -23,9 +23,10 @@ void basis_project(const struct basis *basis, int passes, int64_t columns, doubl
     }
 }
 
-/* By Gram-Schmidt, with the basis as it is so far. */
-bool basis_create(struct pool *pool, int64_t rows, int64_t count, const double *columns,
-                  struct basis *basis) {
+/* By Gram-Schmidt, with the basis as it is so far. With `kept`, dependent columns are passed over.
+ */
+static bool orthonormalise(struct pool *pool, int64_t rows, int64_t count, const double *columns,
+                           bool *kept, struct basis *basis) {
     *basis = (struct basis){pool->ctx,
                             rows,
                             0,
@@ -35,22 +36,42 @@ bool basis_create(struct pool *pool, int64_t rows, int64_t count, const double *
     double *along = NEW(pool, count, double);
     if (!agree(pool->ctx))
         return false;
-    for (int64_t j = 0; j < count; basis->count = ++j) {
+    for (int64_t given = 0; given < count; given++) {
+        int64_t j = basis->count;
         double *column = basis->vectors + j * rows;
         double before = 0;
         for (int64_t i = 0; i < rows; i++)
-            column[i] = columns ? columns[i + j * rows] : 1;
+            column[i] = columns ? columns[i + given * rows] : 1;
         column_norms(pool->ctx, rows, 1, column, &before);
         basis_project(basis, 2, 1, column, along);
         column_norms(pool->ctx, rows, 1, column, &along[j]);
-        if (!(along[j] > 1e-13 * before))
+        bool independent = along[j] > 1e-13 * before;
+        if (!independent && !kept)
             return fail_for(pool->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_DEPENDENT_BASIS));
+        if (kept)
+            kept[given] = independent;
+        if (!independent)
+            continue;
         for (int64_t i = 0; i < rows; i++)
             column[i] /= along[j];
         for (int64_t k = 0; k <= j; k++)
             basis->triangle[j + k * count] = along[k];
+        basis->count++;
     }
     return true;
+}
+
+bool basis_create(struct pool *pool, int64_t rows, int64_t count, const double *columns,
+                  struct basis *basis) {
+    return orthonormalise(pool, rows, count, columns, NULL, basis);
+}
+
+bool basis_find_independent(context *ctx, int64_t rows, int64_t count, const double *columns,
+                            bool *independent) {
+    struct pool pool = {.ctx = ctx};
+    bool ok = orthonormalise(&pool, rows, count, columns, independent, &(struct basis){0});
+    pool_release(&pool);
+    return ok;
 }
 
 struct constrained {

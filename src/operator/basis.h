@@ -17,6 +17,10 @@ struct basis {
 bool basis_create(struct pool *pool, int64_t rows, int64_t count, const double *columns,
                   struct basis *basis);
 
+/* Marks the columns that those before them do not span. */
+bool basis_find_independent(context *ctx, int64_t rows, int64_t count, const double *columns,
+                            bool *independent);
+
 /* Applies P so many times; twice leaves what is orthogonal even where it is a tiny part of the
  * whole. `along` is NULL, or receives Q^T times the vectors. */
 void basis_project(const struct basis *basis, int passes, int64_t columns, double *vectors,

@@ -66,7 +66,7 @@ struct checker {
     struct picks notable[FILE_COUNT];    /* the fields that need a look even if no number is NaN */
     const struct cursor *lacking_cursor; /* this row's first missing weight, noise or fold */
     const struct field *lacking;
-    char unscored[MESSAGE_SIZE];
+    char unscored[MESSAGE_SIZE], unrecorded[MESSAGE_SIZE];
 };
 
 static bool refuse_missing(const struct checker *checker, struct place_text place,
@@ -75,19 +75,26 @@ static bool refuse_missing(const struct checker *checker, struct place_text plac
                 place.text, cure);
 }
 
+/* A group that same() lacks is judged where the groups are coded. */
 static bool check_missing(struct checker *checker, const struct cursor *cursor,
                           const struct field *field) {
     const struct binding *binding = checker->binding;
     const struct column *column = field->column;
     bool recorded = cursor->line > 0; /* else a join found no record for the row */
     bool refuse = binding->missing == MISSING_REFUSE && recorded;
-    if (column_is_required(column)) {
+    if (column_makes_features(column) || column->role == ROLE_TREND) {
         if (refuse)
             return refuse_missing(checker, show_place(cursor, field),
                                   "say --missing drop to leave such rows out, or --missing mean");
         bool has_mean = binding->training || column->categorical || !isnan(column->mean);
-        if (binding->missing != MISSING_MEAN || !has_mean)
+        if ((recorded && binding->missing != MISSING_MEAN) || !has_mean)
             checker->data->usable[checker->row] = false;
+        else if (!recorded && !*checker->unrecorded)
+            snprintf(
+                checker->unrecorded, sizeof checker->unrecorded,
+                "%s: rows without a record lack %s, and are predicted at its training mean; "
+                "for another value, give them a record with an empty target, under --missing drop",
+                cursor->input->header.file, show_field(cursor->input, field).text);
     } else if (column->role == ROLE_TARGET) {
         if (refuse && binding->training)
             return refuse_missing(checker, show_place(cursor, field),
@@ -98,7 +105,7 @@ static bool check_missing(struct checker *checker, const struct cursor *cursor,
                      show_place(cursor, field).text);
     } else if (column->role == ROLE_DIAGONAL || (refuse && binding->training)) {
         return refuse_missing(checker, show_place(cursor, field), "fill it in or remove the row");
-    } else if (recorded && !checker->lacking) {
+    } else if (recorded && !checker->lacking && (binding->training || column->role != ROLE_FOLD)) {
         checker->lacking_cursor = cursor;
         checker->lacking = field;
     }
@@ -233,5 +240,6 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
     if (!agree(ctx))
         return false;
     binding_warn(binding, NOTICE_TARGET, checker.unscored);
+    binding_warn(binding, NOTICE_RECORD, checker.unrecorded);
     return true;
 }

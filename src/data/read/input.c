@@ -133,7 +133,7 @@ static enum cell_use use_of(const struct field *field, bool row_labels) {
     if (!column || column->role == ROLE_DROP)
         return id ? CELL_TEXT : CELL_SKIP;
     /* A default target of words is either the key, or refused once it has proved not to be. */
-    if (column->categorical ||
+    if (column->categorical || column->role == ROLE_FOLD ||
         (field->compared && field->cells == CELLS_TEXT && column->role == ROLE_TARGET))
         return CELL_TEXT;
     return id ? CELL_BOTH : CELL_NUMBER;

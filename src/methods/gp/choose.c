@@ -37,7 +37,7 @@ static bool choose_rows(struct gp_tuning *t, int64_t most, struct dataset *sampl
             return fail(fit->ctx, MERCER_ERROR_INPUT,
                         "%s has no value on the %lld rows to tune on; raise --tune-rows",
                         fit->model->schema.target_names[t->target], (long long)most);
-        if (!observations_create(&t->tuning.pool, sample, t->observations.mean, &t->observations))
+        if (!gp_observe_sample(&t->tuning.pool, sample, t->observations.mean, &t->observations))
             return false;
     }
     const struct dataset *rows = t->observations.rows;

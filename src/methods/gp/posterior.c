@@ -172,14 +172,17 @@ void gp_clamp_variances(const model *m, const struct dataset *batch, double scal
                             : "check the kernel with 'mercer psd'");
 }
 
+/* With the estimated mean's part. */
+static double variance_of(const struct spread *s, int64_t row) {
+    double variance = s->variances[row];
+    for (int64_t k = 0; k < s->process->system.basis_count; k++)
+        variance += pow(s->mean_factor[row + k * s->batch->layout.count], 2);
+    return variance;
+}
+
 static void finish_variances(const struct spread *s, double *variances) {
-    const struct gp *gp = s->m->cache;
-    int64_t count = s->batch->layout.count;
-    for (int64_t i = 0; i < count; i++) {
-        variances[i] = s->variances[i];
-        for (int64_t k = 0; k < gp->basis_count; k++)
-            variances[i] += pow(s->mean_factor[i + k * count], 2);
-    }
+    for (int64_t i = 0; i < s->batch->layout.count; i++)
+        variances[i] = variance_of(s, i);
     gp_clamp_variances(s->m, s->batch, 1, s->priors, variances);
 }
 
@@ -307,7 +310,7 @@ static bool find_root(struct spread *s, const struct matrix *covariance,
     context *ctx = s->m->ctx;
     double scale = 0;
     for (int64_t i = 0; i < s->batch->layout.count; i++)
-        scale = fmax(scale, fmax(s->priors[i], s->variances[i]));
+        scale = fmax(scale, fmax(s->priors[i], variance_of(s, i)));
     scale = largest_across(ctx, scale);
     bool ok = true;
     int64_t bad_row = 0;

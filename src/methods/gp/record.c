@@ -2,51 +2,10 @@
 #include "core/report.h"
 #include "methods/gp/separate.h"
 #include "methods/gp/steps.h"
-#include "operator/basis.h"
 
 #include <math.h>
 
 enum { SHOWN_SLOPES = 12 };
-
-/* Gram-Schmidt stops at the first column that those before it span. */
-static bool check_pattern(const struct gp_fit *f, const struct target_group *group) {
-    const struct dataset *data = f->fit->rows;
-    const struct schema *schema = &f->fit->model->schema;
-    struct pool pool = {.ctx = f->fit->ctx};
-    int64_t rows = data->layout.count;
-    int64_t q = f->gp->basis_count;
-    double *columns = NEW(&pool, rows * q, double);
-    struct basis basis = {0};
-    for (int64_t k = 0; columns && k < q; k++)
-        for (int64_t i = 0; i < rows; i++)
-            if (group->weights[i] > 0)
-                columns[i + k * rows] = k == 0 ? 1 : data->trend[i + (k - 1) * rows];
-    bool ok = agree(pool.ctx) && basis_create(&pool, rows, q, columns, &basis);
-    pool_release(&pool);
-    if (ok || pool.ctx->status != MERCER_ERROR_NUMERICAL || basis.count == 0)
-        return ok;
-    clear_error(pool.ctx);
-    bool gaps = f->observations.pattern_count > 1;
-    return fail(
-        pool.ctx, MERCER_ERROR_NUMERICAL,
-        "%s is confounded with the constant%s: they are linearly dependent on the rows %s%s; "
-        "leave a column out of --trend",
-        schema->trend_names[basis.count - 1],
-        basis.count > 1 ? " and the columns before it in --trend" : "",
-        gaps ? "that have " : "in use", gaps ? schema->target_names[group->targets[0]] : "");
-}
-
-bool gp_check_mean(const struct gp_fit *f) {
-    const struct observations *observations = &f->observations;
-    bool ok = true;
-    for (int64_t g = 0, next = 0; ok && f->gp->basis_count > 1 && g < observations->group_count;
-         g++)
-        if (observations->groups[g].pattern >= next) {
-            ok = check_pattern(f, &observations->groups[g]);
-            next = observations->groups[g].pattern + 1;
-        }
-    return ok;
-}
 
 static json_t *effects_of(const struct gp_fit *f, int64_t target) {
     const model *m = f->fit->model;

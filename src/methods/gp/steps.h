@@ -7,6 +7,11 @@
 /* Refuses an estimated mean whose columns are dependent, and names the one at fault. */
 bool gp_check_mean(const struct gp_fit *f);
 
+/* As observations_create(), for a sample of such rows. It loses the trend's columns that it cannot
+ * tell apart, such as those of a factor's rare levels. */
+bool gp_observe_sample(struct pool *pool, struct dataset *sample, enum prior_mean mean,
+                       struct observations *observations);
+
 /* Finds each group's noise, and moves the kernel as far as the options ask. Reports the variance
  * components. */
 bool gp_choose_parameters(struct gp_fit *f);
