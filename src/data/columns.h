@@ -40,6 +40,7 @@ struct column {
     bool kept;              /* a feature, though in --trend or --id, for the terms that name it */
     bool unused;            /* a feature that no term sees */
     bool grouping;          /* a lookup compares its cells, whatever its role */
+    bool dated;             /* its training cells were dates */
     bool categorical;       /* read as text, and looked up in `levels` */
     double mean;            /* stands in for a missing cell; NaN where there is none */
     double deviation;       /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */

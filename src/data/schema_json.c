@@ -129,9 +129,12 @@ json_t *schema_to_json(const struct schema *schema) {
     if (schema->fold_count > 0)
         put(json, "folds", json_integer(schema->fold_count), &ok);
     put(json, "roles", roles_to_json(columns, &ok), &ok);
-    for (int64_t i = 0; i < columns->count; i++)
+    for (int64_t i = 0; i < columns->count; i++) {
         if (columns->items[i].kept)
             list_column(json, "kept_features", -1, i, &ok);
+        if (columns->items[i].dated)
+            list_column(json, "dates", -1, i, &ok);
+    }
     put(json, "levels", levels_to_json(columns, &ok), &ok);
     if (schema->lookup_count > 0)
         put(json, "lookups", lookups_to_json(schema), &ok);
@@ -264,12 +267,14 @@ static bool read_role(struct schema_columns *columns, const json_t *list, enum r
     return json_is_array(list);
 }
 
-static bool read_kept(const json_t *list, struct schema *schema) {
+/* `mark` is the offset of a bool in struct column. */
+static bool read_marks(const json_t *json, const char *key, size_t mark, struct schema *schema) {
+    const json_t *list = json_object_get(json, key);
     for (size_t i = 0; i < json_array_size(list); i++) {
         struct column *column = read_column(schema->columns, json_array_get(list, i));
         if (!column)
-            return damaged(schema->pool.ctx, "kept_features");
-        column->kept = true;
+            return damaged(schema->pool.ctx, key);
+        *(bool *)((char *)column + mark) = true;
     }
     return true;
 }
@@ -348,7 +353,8 @@ static bool is_possible(const struct schema *schema, int64_t item) {
 static bool read_schema(struct pool *scratch, const json_t *json, struct schema *schema) {
     context *ctx = scratch->ctx;
     if (!read_files(scratch, json, schema) || !read_settings(json, schema) ||
-        !read_kept(json_object_get(json, "kept_features"), schema) ||
+        !read_marks(json, "kept_features", offsetof(struct column, kept), schema) ||
+        !read_marks(json, "dates", offsetof(struct column, dated), schema) ||
         !read_roles(json_object_get(json, "roles"), schema) || !read_moments(scratch, json, schema))
         return false;
     const json_t *levels = json_object_get(json, "levels");

@@ -35,6 +35,7 @@ struct source {
     bool sparse;              /* LIBSVM: the one column is the label, and features are entries */
     bool label_last;          /* LIBSVM's precomputed form: the kernel's values, then the label */
     const enum column_cells *cells; /* per column of a companion in delimited text; else NULL */
+    int64_t *date_lines; /* per column of delimited text, that of its first date, or 0; else NULL */
     /* The caller may set these, per column: what to advise for text where a number should be. */
     const char *const *text_cures;
     const struct source_methods *methods;

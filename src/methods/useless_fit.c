@@ -10,6 +10,8 @@ enum { LEAST_ROWS = 20, SAMPLE_ROWS = 400 };
 /* Shares of a constant's loss that a fit avoids. Fitted rows flatter it, so they must show more. */
 static const double useful_skill = 0.05, any_skill = 0.005;
 
+static const double dominant_share = 0.8;
+
 static const char *scaling_too(const context *ctx) {
     return strcmp(advice_scaling(ctx), "--standardize") == 0 ? "--standardize and " : "";
 }
@@ -38,6 +40,20 @@ static void warn_of_overfit(const struct fit *fit) {
             fit->score.title, scaling_too(fit->ctx), adviser->stronger, adviser->penalty);
 }
 
+/* Counting errors, the largest class is then hard to beat. */
+static bool wants_class_weights(const struct fit *fit, const struct score *score) {
+    if (!option_value(fit->opts, "class-weight")->option ||
+        option_given(fit->opts, "class-weight") || !score->class_rows)
+        return false;
+    double most = 0;
+    double all = 0;
+    for (int64_t c = 0; c < fit->model->schema.class_count; c++) {
+        most = fmax(most, score->class_rows[c]);
+        all += score->class_rows[c];
+    }
+    return most > dominant_share * all;
+}
+
 bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
     /* Under the caller's own loss, outputs need not be on the target's scale. */
     if (!(method->usage.takes & TAKES_HOLDOUT) || fit->model->schema.target_count == 0 ||
@@ -50,10 +66,14 @@ bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
     bool ok = method->judges_itself || fit->rows->layout.total < LEAST_ROWS ||
               output_score_sample(fit->model, fit->rows, SAMPLE_ROWS, &own);
     bool underfit = ok && own.skill < useful_skill;
+    bool unbalanced = underfit && wants_class_weights(fit, &own);
     score_release(&own);
     if (!ok || !(underfit || tested < any_skill))
         return ok;
-    if (selection_from(fit->opts).tunes)
+    if (unbalanced)
+        warning(fit->ctx, "the fit is hardly better than a constant, as one class has most of the "
+                          "rows; use --class-weight balanced");
+    else if (selection_from(fit->opts).tunes)
         warn_after_tuning(fit, underfit ? "training" : fit->score.title);
     else
         (underfit ? warn_of_underfit : warn_of_overfit)(fit);

@@ -200,3 +200,17 @@ def test_a_weight_that_drowns_the_residual_is_pointed_out(mercer):
     for solver, warned in [("mixed", True), ("cholesky", False)]:
         run = fit(mercer, np.column_stack([x, y, w]), "--weights", 5, "--solver", solver)
         assert ("heaviest weight" in run.stderr) == warned
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dependent_centers_serve_two_targets_as_they_serve_one(mercer, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(225, 2))
+    y = np.c_[50 + np.sin(x[:, 0]) + x[:, 1], np.zeros(225)] + 0.5 * rng.normal(size=(225, 2))
+    mercer.write("t.npy", np.c_[x, y])
+    kernel = ("--kernel", "rbf(cols=[1]) + linear(cols=[2])", "--lambda", 200, "--intercept")
+    fit = ("krr", "t.npy", *kernel, "--centers", 75, "--out", "-", "--report", "r.json")
+    both = mercer(*fit, "--target", "3,4")
+    assert max(both.report["residual"]) <= 1e-5
+    alone = mercer(*fit, "--target", 3, "--drop", 4)
+    np.testing.assert_allclose(both.table[:, 0], alone.table[:, 0], atol=1e-3)

@@ -94,3 +94,25 @@ def test_probabilities_from_next_to_nothing(mercer, text):
     probabilities = found[:, 2:] if len(found) == 2 else found[:, 1:]
     assert (probabilities > 0).all()
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_calibration_keeps_groups_whole(mercer, ranks):
+    """Each subject has five like rows and a random class, so nothing beats a coin."""
+    rng = np.random.default_rng(0)
+    subjects = np.repeat(np.arange(80), 5)
+    x = rng.normal(size=(80, 4))[subjects] + 0.01 * rng.normal(size=(400, 4))
+    y = rng.integers(2, size=80)[subjects]
+    data = mercer.write("d.npy", np.c_[subjects % 8, x, y])
+    options = ("--cost", 100, "--fold-column", 1, "--probability", "--cv-out", "cv.csv")
+    mercer("svc", data, *RBF, *options, ranks=ranks)
+    assert log_loss(y, mercer.read("cv.csv")[:, -2:]) < 0.8
+
+
+def test_a_fit_lost_to_the_largest_class_is_told_to_balance(mercer):
+    rng = np.random.default_rng(0)
+    y = np.arange(600) % 12 == 0
+    data = mercer.write("d.npy", np.c_[rng.normal(size=(600, 2)) + 0.6 * y[:, None], y])
+    assert "use --class-weight balanced" in mercer("svc", data).stderr
+    assert "warning" not in mercer("svc", data, "--class-weight", "balanced").stderr
+    assert "--class-weight" not in mercer("logistic", data, "--lambda", 1000).stderr

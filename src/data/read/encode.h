@@ -6,7 +6,15 @@
 #include "data/dataset.h"
 #include "data/read/input.h"
 
-enum notice { NOTICE_LEVEL, NOTICE_CLASS, NOTICE_TARGET, NOTICE_ID, NOTICE_RECORD, NOTICE_COUNT };
+enum notice {
+    NOTICE_LEVEL,
+    NOTICE_CLASS,
+    NOTICE_TARGET,
+    NOTICE_ID,
+    NOTICE_RECORD,
+    NOTICE_DATE,
+    NOTICE_COUNT
+};
 
 /* Inputs whose rows pair by position, with their fields bound to a schema. */
 struct binding {

@@ -1,6 +1,7 @@
 /* The first step of encoding: what is missing or wrong, and the numbers that need no learning. */
 #include "core/collective.h"
 #include "core/text.h"
+#include "data/read/dates.h"
 #include "data/read/encode.h"
 
 #include <math.h>
@@ -241,5 +242,5 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
         return false;
     binding_warn(binding, NOTICE_TARGET, checker.unscored);
     binding_warn(binding, NOTICE_RECORD, checker.unrecorded);
-    return true;
+    return dates_settle(binding);
 }

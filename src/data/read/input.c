@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/text.h"
 #include "data/read/blank_codes.h"
+#include "data/read/dates.h"
 #include "io/standard_streams.h"
 #include "io/table.h"
 
@@ -169,7 +170,7 @@ bool input_read(struct input *input, int64_t most, struct row_block *block) {
     blank_codes(input, block);
     double half = 0;
     input->decimal_comma = source_cell_number(input->source, "0,5", &half) && half == 0.5;
-    return true;
+    return dates_check_block(input, block);
 }
 
 bool input_take(struct input *input, int64_t first, int64_t most) {

@@ -14,6 +14,8 @@ struct field {
     bool compared;     /* with the other file's ids, and so read as text, whatever else it is for */
     int64_t text_slot; /* in a row's texts, where ids and compared columns are too; or -1 */
     enum column_cells cells;
+    int64_t date_line, plain_line; /* of its first date and plain number, on rank 0; or 0 */
+    double plain_value;
 };
 
 struct input {

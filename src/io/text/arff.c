@@ -98,6 +98,12 @@ static bool add_attribute(const struct text_input *input, const char *at, struct
     if (take_keyword(&at, "relational"))
         return fail_line(input, "nests a table in each row, which cannot be read; flatten it, as "
                                 "Weka's MultiInstanceToPropositional filter does");
+    if (take_keyword(&at, "date") && !ends_line(*at) &&
+        strncmp(at + (*at == '"' || *at == '\''), "yyyy-MM", strlen("yyyy-MM")) != 0)
+        warning(input->ctx,
+                "%s, line %lld: '%s' declares a format that is not followed; write those dates "
+                "like 2024-01-31, unless the column is dropped or an id",
+                input->name, (long long)input->line, show_line(input->at).text);
     if (*at == '{') {
         at = skip_blanks(at + 1);
         if (!take_value(input, arff, &at, ",}", &zero))

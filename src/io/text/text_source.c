@@ -152,6 +152,8 @@ static bool read_other_cell(struct text_reader *self, const struct record *recor
     enum worded kind = cell_worded_number(cell, &numbers[place]);
     if (kind == WORDED_NOT)
         return cell_lacks_number(cell) || fail_cell(self, record, column);
+    if (kind == WORDED_DATE && reader->source.date_lines[column] == 0)
+        reader->source.date_lines[column] = record->line;
     if (reader->lines.size == 0)
         warn_of_worded_name(self, column, kind);
     place += (int64_t)(reader->numbers.size / sizeof *numbers);
@@ -385,9 +387,12 @@ struct source *text_source_create(struct text_input *input,
     if (!self)
         return NULL;
     self->cells.ctx = self->names.ctx = input->ctx;
+    struct source *source = &self->reader.source;
     if (start(self, settings))
-        return &self->reader.source;
-    source_close(&self->reader.source);
+        source->date_lines = NEW(&self->reader.pool, source->columns, int64_t);
+    if (source->date_lines)
+        return source;
+    source_close(source);
     return NULL;
 }
 

@@ -173,12 +173,15 @@ static bool classify_held_out(struct fit *fit, const double *values) {
 static void advise_on_list(const struct krr_fit *krr) {
     const struct fit *fit = krr->task.fit;
     const struct validation *result = krr->validation;
-    if (krr->candidates.automatic || krr->candidates.count < 2)
-        return;
-    if (result->skipped >= 0)
+    bool listed = !krr->candidates.automatic && krr->candidates.count > 1;
+    /* `auto` goes down until it fails, which matters only if the error was still falling. */
+    bool cut_short = false;
+    for (int64_t t = 0; krr->task.centers && t < fit->model->schema.target_count; t++)
+        cut_short = cut_short || result->lambdas[t] < 11 * result->skipped;
+    if (result->skipped >= 0 && (listed || cut_short))
         warning(fit->ctx, "skipped lambda %g and below, where the system is %s", result->skipped,
                 krr->task.centers ? "too ill-conditioned to solve" : "not positive definite");
-    for (int64_t t = 0; t < fit->model->schema.target_count; t++) {
+    for (int64_t t = 0; listed && t < fit->model->schema.target_count; t++) {
         const struct error_curve *curve = &result->curves[t];
         double lambda = result->lambdas[t];
         bool largest = lambda == curve->lambdas[0];

@@ -71,20 +71,24 @@ static void weigh_classes(const struct svm_task *task, const bool *held_out, dou
                                            : 1;
 }
 
-/* Seeded folds that spread each class evenly, whatever folds the rows bring. Collective. */
+/* Folds that keep the groups of --fold-column whole, if two remain once cross-validation has taken
+ * one. Otherwise seeded folds that spread each class evenly. Collective. */
 static bool deal_calibration(struct pool *pool, const struct svm_task *task, double **numbers) {
     struct dataset rows = *task->rows;
-    struct folds folds;
-    rows.folds = NULL;
+    struct folds folds = {0};
+    const struct selection selection = {.fold_column = ""};
     if (rows.layout.total < 2)
         return fail(task->ctx, MERCER_ERROR_INPUT,
                     "--probability holds rows out, but there is only one to fit; give more rows");
     *numbers = NEW(pool, rows.layout.count, double);
-    if (!folds_create(pool, &(struct selection){0}, &rows, task->class_count,
-                      min64(CALIBRATION_FOLDS, rows.layout.total), &folds))
+    if (rows.folds && !folds_create(pool, &selection, &rows, 0, 0, &folds))
+        return false;
+    rows.folds = NULL;
+    if (folds.count < 3 && !folds_create(pool, &selection, &rows, task->class_count,
+                                         min64(CALIBRATION_FOLDS, rows.layout.total), &folds))
         return false;
     for (int64_t i = 0; i < rows.layout.count; i++)
-        (*numbers)[i] = (double)folds.of_row[i];
+        (*numbers)[i] = (double)(folds.of_row[i] % CALIBRATION_FOLDS);
     return true;
 }
 

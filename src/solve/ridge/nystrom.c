@@ -191,6 +191,12 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     }
     if (outcome.end != CG_CONVERGED && sampled)
         return precondition(e, n) && solve_block(e, first, columns);
+    if (rounding && columns > 1) { /* one column's rounding spoils the directions that all share */
+        bool ok = true;
+        for (int64_t c = 0; ok && c < columns; c++)
+            ok = solve_block(e, first + c, 1);
+        return ok;
+    }
     bool usable =
         rounding && outcome.residual < USABLE_RESIDUAL && e->settings->solver != &cg_solver;
     if (usable)

@@ -84,7 +84,7 @@ def test_a_code_is_no_class_and_leaves_ids_and_dates_alone(mercer):
     dates = ["1969-12-23", "1969-12-24", "1969-12-25", "1969-12-26", "1969-12-27", -9]
     mercer.write("t.csv", table("id,day,y", range(-9, -3), dates, [1, 1, -9, 2, -9, 2]))
     fit = ("svc", "t.csv", "--id", "id", "--kernel", "rbf(l=1)", "--missing", "drop", *OUT)
-    assert "--missing-code=-9" in mercer(*fit).stderr
+    assert "--missing-code=-9" in mercer(*fit, status=3).error
     frame = mercer(*fit, "--missing-code=-9", ranks=2).frame
     assert list(frame["id"]) == list(range(-9, -3))
     assert list(frame["prediction"].isna()) == [False] * 5 + [True]
@@ -147,6 +147,38 @@ def test_dates_are_days_since_1970_in_utc(mercer, ranks, monkeypatch):
     }
     days = [datetime(*t, tzinfo=timezone.utc).timestamp() / 86400 for t in spellings.values()]
     assert_array_equal(centres(mercer, table("t,y", spellings, range(9)), ranks=ranks)[:, 0], days)
+
+
+@on_ranks
+@pytest.mark.parametrize("cells", [("2023-12-29", "NA", 2024), (20240302, "", "2024-03-01")])
+def test_dates_do_not_mix_with_plain_numbers(mercer, ranks, cells):
+    mercer.write("t.csv", table("x,t,y", [1, 2, 3], cells, [1, 2, 4]))
+    error = mercer("krr", "t.csv", *FIT, status=3, ranks=ranks).error
+    assert re.search(r"column 2 \(t\): line [24] has a date, and line [24] the plain number", error)
+
+
+@on_ranks
+def test_a_model_remembers_which_columns_were_dates(mercer, ranks):
+    mercer.write("dates.csv", table("t,y", ["1970-01-02", "1970-01-04"], [1, 2]))
+    mercer.write("days.csv", table("t,y", [1, 3], [1, 2]))
+    fit = mercer("krr", "dates.csv", *FIT, *OUT, "--model", "dates.h5", ranks=ranks)
+    assert "dates: column 1 (t)" in fit.stderr
+    assert "warning" not in mercer("predict", "dates.h5", "dates.csv", ranks=ranks).stderr
+    days = mercer("predict", "dates.h5", "days.csv", ranks=ranks)
+    assert days.stderr.count("1 is taken for days") == 1
+    assert_allclose(days.table, fit.table)
+    mercer("krr", "days.csv", *FIT, "--model", "days.h5")
+    refused = mercer("predict", "days.h5", "dates.csv", status=3, ranks=ranks)
+    assert "line 2, column 1 (t): this is a date" in refused.error
+
+
+@pytest.mark.parametrize(
+    ("form", "warns"), [('"yyyy-dd-MM"', True), ("'yyyy-MM-dd'", False), ("", False)]
+)
+def test_an_arff_date_format_that_is_not_iso_is_named(mercer, form, warns):
+    heading = f"@relation t\n@attribute t date {form}\n@attribute y real\n@data\n"
+    mercer.write("t.arff", heading + "2024-01-02,1\n2024-02-01,2\n")
+    assert ("not followed" in mercer("krr", "t.arff", *FIT).stderr) == warns
 
 
 def test_a_date_as_a_trend(mercer):

@@ -288,3 +288,17 @@ def test_a_large_text_matrix_is_shared_through_a_nameless_file(mercer, form, ran
     close(run.frame.prediction, ridge(gram[np.ix_(rows, rows)], y), 1e-7)
     assert ("hold all of k.csv in memory" in run.stderr) == (form == "no room")
     assert not list(scratch.glob("mercer*"))
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_groups_that_are_folds_too_are_predicted_from_a_saved_model(trial, ranks):
+    trial("krr", *TRAIN, *RIDGE, "--fold-column", "site", "--model", "m.h5", ranks=ranks)
+    close(trial("predict", "m.h5", "new.csv", ranks=ranks).frame["prediction"], ridge(GRAM)[N:])
+
+
+@pytest.mark.parametrize("role", ["--fold-column", "--weights", "--noise-column"])
+def test_a_missing_group_is_refused_where_its_other_role_needs_it(mercer, role):
+    mercer.write("d.csv", "x,g,y\n0,1,1\n1,2,3\n2,,2\n3,1,0\n4,2,1\n")
+    fit = ("gp", "d.csv", "--kernel", "rbf(l=1) + same(cols=[g])", "--noise", 0.3)
+    error = mercer(*fit, role, "g", "--missing", "mean", status=3, ranks=2).error
+    assert "line 4, column 2 (g): the value is missing" in error

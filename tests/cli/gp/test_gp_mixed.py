@@ -363,3 +363,41 @@ def test_wheat(mercer, shared_data):
     assert_allclose(found, [0.4470781, 0.1022807, 0.4337906], rtol=1e-4)
     assert report[LIKELIHOOD] == pytest.approx(-778.304155, abs=1e-4)
     assert report["evaluations"] <= 15
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_sample_to_tune_on_may_lack_levels_of_a_factor(mercer, ranks):
+    """A level with one row absorbs it, so its effect cannot move the estimates."""
+    x, y, _ = markers(120)
+    herds = np.r_[np.arange(20), 20 + np.arange(100) % 2]
+    options = ("--kernel", "1*linear", "--trend", 15, "--one-hot", 15, "--tune-rows", 60)
+    reports = []
+    for effect in (0, 3):
+        mercer.write("d.npy", np.c_[x, herds, y + effect * (herds < 20) * np.sin(herds)])
+        reports.append(mercer("gp", "d.npy", *options, "--optimize", *OUTPUT, ranks=ranks).report)
+    assert len(reports[0]["fixed_effects"]) == 22
+    assert_allclose(*[column(r["variance_components"], "variance") for r in reports], rtol=1e-3)
+
+
+def test_samples_of_an_estimated_mean_alone(mercer):
+    x, y, _ = markers(20)
+    fit = ("gp", mercer.write("d.npy", np.c_[x, y]), "--kernel", "fixed(0)*rbf(l=1)", "--noise", 1)
+    draws = mercer(*fit, "--mean", "constant", "--samples", 400, *OUTPUT).table[:, 3:]
+    assert np.ptp(draws, axis=0).max() < 1e-4
+    assert draws[0].std() == pytest.approx(20**-0.5, rel=0.15)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_row_without_a_record_is_predicted_at_the_trend_s_mean(mercer, ranks):
+    x, y, _ = markers(20)
+    age = np.cos(np.arange(20))
+    age[15:] = age[:15].mean()
+    mercer.write("d.csv", np.c_[np.arange(20), x[:, 0]], header="line,x")
+    mercer.write("y.csv", np.c_[np.arange(20), age, y][14::-1], header="line,age,y")
+    joined = ("--id", "line", "--target-file", "y.csv", "--join", "line", "--target", "y")
+    model = ("--kernel", "rbf(l=0.7)", "--noise", 0.3, "--trend", "age")
+    run = mercer("gp", "d.csv", *joined, *model, *OUTPUT, ranks=ranks)
+    assert run.stderr.count("lack column 2 (age), and are predicted at its training mean") == 1
+    k, basis = rbf(x[:, :1], x[:, :1]), np.c_[np.ones(20), age]
+    expected, _ = krige(k, np.full(20, 0.3), basis, y, np.arange(15), np.arange(20))
+    assert_allclose(run.frame["prediction"], expected, **CLOSE)
