@@ -16,7 +16,7 @@ from ._arguments import Options, Rows
 from ._context import Listener, check_comm, gather, shared_by_copies, together
 from ._library import Size
 from ._model import Model, StrPath
-from ._validation import cells, per_row, seed_from, validate_data
+from ._validation import cells, days, per_row, seed_from, validate_data
 
 E = TypeVar("E", bound="Estimator")
 M = TypeVar("M", bound="ModelEstimator")
@@ -173,14 +173,18 @@ class Estimator(BaseEstimator):
         memory = f"{self.memory / 1024}K" if isinstance(self.memory, Real) else self.memory
         return {"memory": memory, "threads": 1 if small else self.threads}
 
-    def _request(self, training: Training, own: Options) -> tuple[Options, Rows]:
-        """The options and the table of a fit. `own` are those that need translating."""
-        X = training.X
-        rows = Rows(X.shape[0], X)
+    def _table_of(self, X: Any) -> Rows:
+        """Under the names of the training frame's columns, where they can serve."""
         names = getattr(self, "feature_names_in_", None)
         named = names is not None and all(names) and len(set(names)) == len(names)
         if named and not self._is_pairwise() and not sparse.issparse(X):
-            rows = Rows(X.shape[0], None, dict(zip(names, X.T, strict=True)))  # type: ignore[arg-type]
+            return Rows(X.shape[0], None, dict(zip(names, X.T, strict=True)))  # type: ignore[arg-type]
+        return Rows(X.shape[0], X)
+
+    def _request(self, training: Training, own: Options) -> tuple[Options, Rows]:
+        """The options and the table of a fit. `own` are those that need translating."""
+        X = training.X
+        rows = self._table_of(X)
 
         def add(name: str, column: np.ndarray) -> str:
             while name in rows.columns:
@@ -224,7 +228,8 @@ class ModelEstimator(Estimator):
         request = self._request(training, own)
         self._model, self.report_ = Model.fit(self.comm, self._command, *request, self._listener())
         self._not_saved_because = ""
-        self._matches_names = False
+        self._readings: dict[str, tuple[bool, list[str]]] = {}
+        self._has_dates = False
         self.kernel_: Any = self.report_["kernel"]
 
     def _fit(self: M, X: Any, y: Any = None, **roles: Any) -> M:
@@ -259,16 +264,21 @@ class ModelEstimator(Estimator):
 
     def _read_schema(self, schema: dict[str, Any]) -> None:
         roles, data = schema.get("roles", {}), schema["data"]
-        self._matches_names = False
+        dated = schema.get("dates", [])
+        self._readings, self._has_dates = {}, bool(dated)
         self.n_features_in_ = schema["features"]
         if schema["points"] != "dense" or "libsvm_first_index" in schema:
             return
         unused = {c for role in roles.keys() - {"id", "one-hot", "trend"} for c in roles[role]}
+        unused -= {c for lookup in schema.get("lookups", []) for c in lookup.get("columns", [])}
         columns = [c for c in range(data["columns"]) if c + 1 not in unused]
         self.n_features_in_ = len(columns)
         if "names" in data:
             self.feature_names_in_ = np.array([data["names"][c] for c in columns], dtype=object)
-            self._matches_names = True
+            levels = {entry["column"]: entry["labels"] for entry in schema["levels"]}
+            self._readings = {
+                data["names"][c]: (c + 1 in dated, levels.get(c + 1, [])) for c in columns
+            }
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -291,12 +301,12 @@ class ModelEstimator(Estimator):
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
         with together(self.comm):
-            if self._matches_names and set(self.feature_names_in_) <= set(
-                getattr(X, "columns", ())
-            ):
-                return Rows(len(X), None, {name: cells(X[name]) for name in self.feature_names_in_})
-            X = self._check_arrays(X, reset=False)
-            return Rows(X.shape[0], X)
+            if self._readings and self._readings.keys() <= set(getattr(X, "columns", ())):
+                columns = {name: cells(X[name], *how) for name, how in self._readings.items()}
+                return Rows(len(X), None, columns)
+            if self._has_dates and np.asarray(X).dtype.kind == "M":
+                X = days(np.asarray(X))
+            return self._table_of(self._check_arrays(X, reset=False))
 
     def _prediction_options(self, rows: Rows) -> dict[str, Any]:
         sizes = rows.count, self._model.size(Size.CENTERS), self.n_features_in_

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -13,11 +14,15 @@ from sklearn.utils import check_array, check_random_state
 
 from ._arguments import spell
 from ._base import ModelEstimator, Training
-from ._context import concatenate, gather
+from ._context import concatenate, gather, warn
 from ._kernel_objects import KernelObject
 from ._library import Size
+from ._model import StrPath
 from ._supervised import LINEAR, LinearSolver, RegressorScore
 from ._validation import require, seed_from
+
+_MOST_RELEASES = 10
+_LEAST_GAIN = 1e-7  # of the log likelihood; less is rounding
 
 
 def _deviations(comm: Any, targets: np.ndarray, total: int) -> np.ndarray:
@@ -92,6 +97,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             "optimizer": None,
             "noise": "auto" if np.ndim(settings["noise"]) else settings["noise"],
             "mean": settings["mean"],
+            "neighbors": settings.get("neighbors", {}).get("count"),
             "mean_only": settings.get("mean_only", False),
         }
 
@@ -123,6 +129,15 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             self._not_saved_because = "a model file cannot give each target its own variance"
         self._describe(training)
         return self
+
+    def save(self, path: StrPath) -> None:
+        """Writes the model file, in which a WhiteKernel becomes the noise."""
+        super().save(path)
+        if self._white and (self.comm is None or self.comm.rank == 0):
+            warn(
+                "the file keeps the WhiteKernel as the noise, so the loaded model's deviations "
+                "leave it out; add its `noise_` to their squares, or pickle the estimator"
+            )
 
     def _units(self) -> np.ndarray:
         return self._deviations / self._deviations[0]
@@ -162,7 +177,50 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             self._condition(training, kernel, noise, optimize, free_noise=optimize and noise > 0)
         self._white = 0.0
 
-    def _search(self, training: Training, kernel: KernelObject) -> None:
+    def _likelihood(self) -> float:
+        return float(np.sum(self.report_["log_marginal_likelihood"]))
+
+    def _likelihood_at(self, training: Training, kernel: KernelObject) -> float:
+        scale = self._variance()
+        try:
+            self._condition(training, kernel.expression(scale), kernel.noise * scale, False, False)
+        except np.linalg.LinAlgError:
+            return -np.inf
+        return self._likelihood()
+
+    def _search(self, training: Training, kernel: KernelObject) -> KernelObject:
+        """An active-set method around the library's search, which knows no bounds: a value that
+        leaves them is held, and is freed again if the likelihood rises towards the inside."""
+        self._climb(training, kernel)
+        if not kernel.on_bounds():
+            return kernel
+        highest = self._likelihood()
+        for _ in range(_MOST_RELEASES):
+            rising = [
+                place
+                for place in kernel.on_bounds()
+                if self._likelihood_at(training, kernel.released([place])) > highest + _LEAST_GAIN
+            ]
+            better = self._climb_from(training, kernel, rising, highest)
+            if better is None:
+                break
+            kernel, highest = better, self._likelihood()
+        self._likelihood_at(training, kernel)
+        return kernel
+
+    def _climb_from(
+        self, training: Training, kernel: KernelObject, places: list[tuple[int, int]], least: float
+    ) -> KernelObject | None:
+        """Frees those values together, or else one at a time, until that beats `least`."""
+        for freed in [places] * (len(places) > 1) + [[place] for place in places]:
+            trial = kernel.released(freed)
+            with suppress(np.linalg.LinAlgError):
+                self._climb(training, trial)
+                if self._likelihood() > least:
+                    return trial
+        return None
+
+    def _climb(self, training: Training, kernel: KernelObject) -> None:
         scale = self._variance()
         while True:
             optimize = self.optimizer is not None and kernel.is_free
@@ -182,7 +240,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         restarts = self.n_restarts_optimizer if self.optimizer and best.is_free else 0
         if restarts and not np.isfinite(prior.bounds).all():
             raise ValueError("n_restarts_optimizer needs finite bounds to draw its starts from")
-        self._search(training, best)
+        best = self._search(training, best)
         if restarts:
             generator = np.random.RandomState(seed_from(self.random_state) or 0)
             starts = generator.uniform(*prior.bounds.T, (restarts, prior.n_dims))
@@ -191,15 +249,14 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
 
     def _restart(self, training: Training, best: KernelObject, starts: list[Any]) -> KernelObject:
         """Holds one factor at a time, and so conditions on the best kernel again at the end."""
-        highest = np.sum(self.report_["log_marginal_likelihood"])
+        highest = self._likelihood()
         for start in starts:
-            kernel = KernelObject(start, training.X.shape[1])
             try:
-                self._search(training, kernel)
+                kernel = self._search(training, KernelObject(start, training.X.shape[1]))
             except np.linalg.LinAlgError:  # a random start may be singular
                 continue
-            if np.sum(self.report_["log_marginal_likelihood"]) > highest:
-                best, highest = kernel, np.sum(self.report_["log_marginal_likelihood"])
+            if self._likelihood() > highest:
+                best, highest = kernel, self._likelihood()
         scale = self._variance()
         self._condition(training, best.expression(scale), best.noise * scale, False, False)
         return best
@@ -213,6 +270,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         self.noise_ = self.report_["noise"]
         # scikit-learn gives these three for the normalised targets.
         self.alpha_ = self._row_coefficients(training) * self._deviations[0]
+        self.__dict__.pop("log_marginal_likelihood_value_", None)
         if "log_marginal_likelihood" in self.report_:
             shift = self._model.size(Size.CENTERS) * width * np.log(self._deviations[0])
             likelihood = np.sum(self.report_["log_marginal_likelihood"]) + shift

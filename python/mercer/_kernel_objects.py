@@ -1,5 +1,6 @@
 """The kernel objects of `sklearn.gaussian_process`, as expressions and back."""
 
+import copy
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,8 @@ from sklearn.base import clone
 from sklearn.gaussian_process import kernels
 
 from ._arguments import spell
+
+_STEP_INSIDE = 1.05
 
 _NUMBER = r"\d[\d.]*(?:e[-+]?\d+)?"
 _TERM = re.compile(rf"(?!fixed)\b[a-z]+\((?:[^()]|\([^()]*\))*\)|{_NUMBER}")
@@ -35,6 +38,9 @@ class _Parameter:
     def values(self) -> np.ndarray:
         return np.array(getattr(self.kernel, self.name), float, ndmin=1)
 
+    def _set(self, values: np.ndarray) -> None:
+        setattr(self.kernel, self.name, values if len(values) > 1 else float(values[0]))
+
     def spell(self) -> str:
         texts = [spell(value**self.power) for value in self.values]
         texts = [f"fixed({t})" if held else t for t, held in zip(texts, self.held, strict=True)]
@@ -46,10 +52,22 @@ class _Parameter:
             return True
         found = np.where(self.held, self.values, found ** (1 / self.power))
         bounded = np.clip(found, *self._specification.bounds.T)
-        setattr(self.kernel, self.name, bounded if len(bounded) > 1 else float(bounded[0]))
+        self._set(bounded)
         outside = ~self.held & (bounded != found)
         self.held |= outside
         return not outside.any()
+
+    def on_bounds(self) -> list[int]:
+        """The values that a search has left held."""
+        return [] if self._specification.fixed else np.flatnonzero(self.held).tolist()
+
+    def release(self, index: int) -> None:
+        """Frees a value, a step inside its bound."""
+        lower, upper = self._specification.bounds[index]
+        values = self.values
+        values[index] *= _STEP_INSIDE if values[index] == lower else 1 / _STEP_INSIDE
+        self._set(np.clip(values, *self._specification.bounds.T))
+        self.held[index] = lower == upper
 
     def take_from(self, term: str) -> bool:
         text = re.search(rf"\b{self.key}=(\[[^]]*]|[^,]*)", term) if self.key else None
@@ -119,6 +137,20 @@ class KernelObject:
 
     def _parameters(self) -> list[_Parameter]:
         return [parameter for term in self._terms for parameter in term]
+
+    def _with_noise(self) -> list[_Parameter]:
+        return self._parameters() + ([self._noise] if self._noise else [])
+
+    def on_bounds(self) -> list[tuple[int, int]]:
+        """The places of the values that a search has left held on a bound."""
+        return [(k, i) for k, p in enumerate(self._with_noise()) for i in p.on_bounds()]
+
+    def released(self, places: list[tuple[int, int]]) -> "KernelObject":
+        """A copy in which those values are free again."""
+        other = copy.deepcopy(self)
+        for k, index in places:
+            other._with_noise()[k].release(index)
+        return other
 
     @property
     def noise(self) -> float:

@@ -1,5 +1,6 @@
 """What regressors share, and what classifiers do."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
@@ -111,10 +112,14 @@ def _is_text(label: Any) -> bool:
 
 
 def _labels_from_texts(texts: list[str]) -> np.ndarray:
-    try:
-        return np.array([int(text) for text in texts])
-    except ValueError:
-        return np.array(texts)
+    """As pandas would read them from a file."""
+    if [text.lower() for text in texts] == ["false", "true"]:
+        return np.array([False, True])
+    for kind in (int, float):
+        with suppress(ValueError):
+            if not any("_" in text for text in texts):  # which Python takes within a number
+                return np.array([kind(text) for text in texts])
+    return np.array(texts)
 
 
 class Classifier(ClassifierMixin, Supervised):

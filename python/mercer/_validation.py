@@ -32,12 +32,30 @@ def per_row(values: Any, name: str, count: int) -> np.ndarray:
     return np.broadcast_to(np.asarray(values, float), count)
 
 
-def cells(column: Any) -> np.ndarray:
-    """A frame's column as a file's cells are read: numbers, days since 1970, or text."""
-    if column.dtype.kind in "biuf":
+def days(dates: np.ndarray) -> np.ndarray:
+    return (dates - np.datetime64("1970")) / np.timedelta64(1, "D")
+
+
+def cells(column: Any, dated: bool, levels: list[str]) -> np.ndarray:
+    """A frame's column as its training cells were read: numbers, days since 1970, or text.
+
+    Dates that a fit took from a frame were counted in their own unit, as scikit-learn has it."""
+    if column.dtype.kind in "iuf":
         return column.to_numpy(float, na_value=np.nan)
+    if column.dtype.kind == "M" and dated:
+        return days(column.to_numpy("datetime64[us]"))
     if column.dtype.kind == "M":
-        return (column.to_numpy("datetime64[us]") - np.datetime64("1970")) / np.timedelta64(1, "D")
+        return np.where(column.isna(), np.nan, column.values.astype(np.int64))
+    spelt = {level.lower(): level for level in levels}
+    truths = column.dtype.kind in "bO" and all(
+        isinstance(value, bool | np.bool_) for value in column.dropna()
+    )
+    if truths and spelt.keys() & {"true", "false"}:
+        column = column.astype(object).map(
+            {v: spelt.get(str(v).lower(), str(v)) for v in (False, True)}
+        )
+    elif truths:
+        return np.where(column.isna(), np.nan, column.to_numpy(object)).astype(float)
     return np.where(column.isna(), "", column.to_numpy(object))
 
 

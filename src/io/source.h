@@ -21,8 +21,8 @@ enum source_access {
     ACCESS_OWN_ROWS    /* memory: each rank reads its own rows */
 };
 
-/* What a column's first rows hold. Dates and truth values count as whole numbers. */
-enum column_cells { CELLS_WHOLE, CELLS_FRACTIONS, CELLS_TEXT };
+/* What a column's first rows hold. Truth values count as whole numbers. */
+enum column_cells { CELLS_WHOLE, CELLS_FRACTIONS, CELLS_DATES, CELLS_TEXT };
 
 struct source {
     context *ctx;

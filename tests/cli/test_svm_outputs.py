@@ -116,3 +116,20 @@ def test_a_fit_lost_to_the_largest_class_is_told_to_balance(mercer):
     assert "use --class-weight balanced" in mercer("svc", data).stderr
     assert "warning" not in mercer("svc", data, "--class-weight", "balanced").stderr
     assert "--class-weight" not in mercer("logistic", data, "--lambda", 1000).stderr
+
+
+@pytest.mark.parametrize("sites", [1, 2])
+def test_a_class_within_few_groups_is_still_calibrated(mercer, sites):
+    y = np.arange(120) % 3
+    x = 2.0 * np.eye(3)[y] + 0.3 * np.random.default_rng(0).normal(size=(120, 3))
+    data = mercer.write("d.npy", np.c_[y + 3 * (np.arange(120) // 3 % sites), x, y])
+    options = ("--fold-column", 1, "--probability", "--cv-out", "cv.csv")
+    assert log_loss(y, mercer("svc", data, *RBF, *options, *OUT, ranks=2).table[:, -3:]) < 0.2
+    if sites > 1:
+        assert log_loss(y, mercer.read("cv.csv")[:, -3:]) < 0.2
+
+
+@pytest.mark.parametrize("command", ["svc", "svr", "quantile", "oneclass"])
+def test_a_checkpoint_is_taken_without_complaint(mercer, command):
+    data = mercer.write("d.npy", np.c_[blobs(30, 2)])
+    assert "cannot checkpoint" not in mercer(command, data, "--checkpoint", "ck").stderr

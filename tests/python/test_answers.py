@@ -288,3 +288,19 @@ def test_kernel_matrix_and_psd(data):
     close(values, k.Matern(2, nu=2.5)(data.new, data.X), 1e-12)
     assert mercer.check_psd(data.X, kernel="rbf")["psd"]
     assert not mercer.check_psd([[1, 2], [2, 1]], kernel="precomputed")["psd"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_gaussian_process_finds_the_optimum_on_a_bound():
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
+    x = np.linspace(0, 10, 40)[:, None]
+    y = 2 * x[:, 0] + 0.1 * np.random.RandomState(0).randn(40)
+    kernel = 1 * Matern(1, (0.1, 10)) + WhiteKernel()
+    ours = mercer.GaussianProcessRegressor(kernel).fit(x, y)
+    theirs = GaussianProcessRegressor(kernel).fit(x, y)
+    assert ours.log_marginal_likelihood() == pytest.approx(
+        theirs.log_marginal_likelihood(), abs=1e-4
+    )
+    np.testing.assert_allclose(ours.kernel_.theta, theirs.kernel_.theta, atol=0.01)

@@ -296,3 +296,17 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     for block in blocks:
         if "mpi4py" not in block:
             exec(block, names)
+
+
+def test_a_refit_keeps_no_earlier_likelihood():
+    x = np.linspace(0, 3, 20)[:, None]
+    gp = mercer.GaussianProcessRegressor(kernels.RBF(), alpha=0.1, optimizer=None)
+    assert np.isfinite(gp.fit(x, np.sin(x[:, 0])).log_marginal_likelihood_value_)
+    gp.set_params(mean_only=True, solver="cg").fit(x, np.sin(x[:, 0]))
+    assert not hasattr(gp, "log_marginal_likelihood_value_")
+
+
+def test_a_kernel_matrix_refuses_frames_in_another_order():
+    frame = pd.DataFrame(np.eye(2), columns=["a", "b"])
+    with pytest.raises(ValueError, match="same order"):
+        mercer.kernel_matrix(frame, frame[["b", "a"]], kernel="rbf(l=1)")

@@ -40,21 +40,21 @@ bool dates_check_block(struct input *input, const struct row_block *block) {
                         "%s, %s: line %lld has a date, and line %lld the plain number %s; write "
                         "both in one way, or if that marks a gap, give --missing-code=%s --missing "
                         "drop",
-                        input->header.file, show_field(input, field).text,
+                        input->header.file, header_show(&input->header, j).text,
                         (long long)field->date_line, (long long)field->plain_line,
                         show_number(field->plain_value).text, show_number(field->plain_value).text);
     }
     return true;
 }
 
-static bool mark_columns(struct input *input) {
+bool dates_mark_columns(struct input *input) {
     enum { SHOWN_COLUMNS = 3 };
     struct pool pool = {.ctx = input->pool.ctx};
     int64_t count = input->header.count;
     bool any = false;
     for (int64_t j = 0; j < count; j++)
         any = any || input->fields[j].date_line > 0;
-    if (!any_across(pool.ctx, any))
+    if (count == 0 || !any_across(pool.ctx, any))
         return true;
     bool *dated = NEW(&pool, count, bool);
     bool ok = agree(pool.ctx);
@@ -68,13 +68,13 @@ static bool mark_columns(struct input *input) {
         input->fields[j].column->dated = true;
         if (shown++ < SHOWN_COLUMNS)
             note(pool.ctx, "dates: %s, as days since 1970-01-01",
-                 show_field(input, &input->fields[j]).text);
+                 header_show(&input->header, j).text);
     }
     pool_release(&pool);
     return ok;
 }
 
-static void compare_columns(const struct input *input, char doubt[MESSAGE_SIZE]) {
+void dates_compare_columns(const struct input *input, char doubt[MESSAGE_SIZE]) {
     for (int64_t j = 0; j < input->header.count; j++) {
         const struct field *field = &input->fields[j];
         if (!field->column || field->column->unused)
@@ -83,26 +83,13 @@ static void compare_columns(const struct input *input, char doubt[MESSAGE_SIZE])
             fail(input->pool.ctx, MERCER_ERROR_INPUT,
                  "%s, line %lld, %s: this is a date, but the training rows had plain numbers; "
                  "write it in their units",
-                 input->header.file, (long long)field->date_line, show_field(input, field).text);
+                 input->header.file, (long long)field->date_line,
+                 header_show(&input->header, j).text);
         if (field->plain_line > 0 && field->column->dated && !*doubt)
             snprintf(doubt, MESSAGE_SIZE,
                      "%s, line %lld, %s: the training rows had dates, so %s is taken for days "
                      "since 1970-01-01; otherwise write it like 2024-01-31",
                      input->header.file, (long long)field->plain_line,
-                     show_field(input, field).text, show_number(field->plain_value).text);
+                     header_show(&input->header, j).text, show_number(field->plain_value).text);
     }
-}
-
-bool dates_settle(struct binding *binding) {
-    struct input *inputs = binding->inputs;
-    if (binding->training)
-        return mark_columns(&inputs[FILE_DATA]) &&
-               (inputs[FILE_TARGETS].header.count == 0 || mark_columns(&inputs[FILE_TARGETS]));
-    char doubt[MESSAGE_SIZE] = "";
-    compare_columns(&inputs[FILE_DATA], doubt);
-    compare_columns(&inputs[FILE_TARGETS], doubt);
-    if (!agree(inputs[FILE_DATA].pool.ctx))
-        return false;
-    binding_warn(binding, NOTICE_DATE, doubt);
-    return true;
 }

@@ -3,12 +3,16 @@
 #ifndef MERCER_DATA_READ_DATES_H
 #define MERCER_DATA_READ_DATES_H
 
-#include "data/read/encode.h"
+#include "data/read/input.h"
 
 /* Refuses a column that has had both, up to the block that the input's source has just given. */
 bool dates_check_block(struct input *input, const struct row_block *block);
 
-/* Collective. Training marks the columns of dates, and test rows are held to those marks. */
-bool dates_settle(struct binding *binding);
+/* Collective. Marks the schema's columns that the training rows have dates in. */
+bool dates_mark_columns(struct input *input);
+
+/* Holds the test rows read so far to those marks. A date for numbers is an error; a number for
+ * dates leaves a warning in `doubt`, unless that has one. */
+void dates_compare_columns(const struct input *input, char doubt[MESSAGE_SIZE]);
 
 #endif

@@ -67,7 +67,7 @@ struct checker {
     struct picks notable[FILE_COUNT];    /* the fields that need a look even if no number is NaN */
     const struct cursor *lacking_cursor; /* this row's first missing weight, noise or fold */
     const struct field *lacking;
-    char unscored[MESSAGE_SIZE], unrecorded[MESSAGE_SIZE];
+    char unscored[MESSAGE_SIZE], unrecorded[MESSAGE_SIZE], undated[MESSAGE_SIZE];
 };
 
 static bool refuse_missing(const struct checker *checker, struct place_text place,
@@ -237,10 +237,14 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
         ok = check_row(&checker);
     }
     pool_release(&scratch);
+    for (int file = 0; !binding->training && file <= FILE_TARGETS; file++)
+        dates_compare_columns(&binding->inputs[file], checker.undated);
     /* The lowest failed rank holds the earliest row, so the error is the same on any count. */
     if (!agree(ctx))
         return false;
     binding_warn(binding, NOTICE_TARGET, checker.unscored);
     binding_warn(binding, NOTICE_RECORD, checker.unrecorded);
-    return dates_settle(binding);
+    binding_warn(binding, NOTICE_DATE, checker.undated);
+    return !binding->training || (dates_mark_columns(&binding->inputs[FILE_DATA]) &&
+                                  dates_mark_columns(&binding->inputs[FILE_TARGETS]));
 }

@@ -165,7 +165,10 @@ enum column_cells *sample_column_cells(struct pool *pool, const struct sample *s
             double value = cell_value(cell);
             if (fmod(fabs(value), 1) > 0)
                 cells[j] = CELLS_FRACTIONS;
-            if (!isnan(value) || cell_worded_number(cell, &value) != WORDED_NOT)
+            enum worded worded = isnan(value) ? cell_worded_number(cell, &value) : WORDED_NOT;
+            if (worded == WORDED_DATE)
+                cells[j] = CELLS_DATES;
+            if (worded != WORDED_NOT || !isnan(cell_value(cell)))
                 numbers++;
             else
                 words += !cell_lacks_number(cell);

@@ -85,8 +85,15 @@ bool gp_observe_sample(struct pool *pool, struct dataset *sample, enum prior_mea
                        struct observations *observations) {
     const struct target_group *group = NULL;
     int64_t column = -1;
-    if ((sample->trend_count > 0 && !keep_independent_trend(pool->ctx, sample)) ||
-        !observations_create(pool, sample, mean, observations) ||
+    bool has_trend = sample->trend_count > 0;
+    if (has_trend && !keep_independent_trend(pool->ctx, sample))
+        return false;
+    if (has_trend && sample->layout.total <= 1 + sample->trend_count)
+        return fail(pool->ctx, MERCER_ERROR_NUMERICAL,
+                    "--trend fits the %lld rows to tune on exactly, so they say nothing of the "
+                    "kernel; say --optimize with a larger --tune-rows",
+                    (long long)sample->layout.total);
+    if (!observations_create(pool, sample, mean, observations) ||
         !find_confounded(pool->ctx, observations, &column, &group))
         return false;
     return column < 0 ||

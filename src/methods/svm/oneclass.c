@@ -66,4 +66,5 @@ DEFINE_METHOD(oneclass, fit_oneclass, svm_forecast, .kind.describe = describe,
                         TAKES_SUBSET | TAKES_TEST | TAKES_OUT | TAKES_MODEL | TAKES_KERNEL |
                             TAKES_WEIGHTS | TAKES_ITERATIONS,
                         .options = {own_options, svm_tolerance_options}},
-              .targets = TARGET_NONE, .check = check, .penalty = "--nu", .stronger = "smaller");
+              .targets = TARGET_NONE, .resumable = true, .check = check, .penalty = "--nu",
+              .stronger = "smaller");

@@ -73,4 +73,4 @@ DEFINE_METHOD(
               "mercer quantile train.csv --tau 0.9 --lambda 0.1 --test test.csv --out upper.csv",
               TAKES_SUPERVISED,
               .options = {learner_lambda_options, own_options, tuning_options, fold_options}},
-    .targets = TARGET_NUMBER, .plot = plot_predictions);
+    .targets = TARGET_NUMBER, .resumable = true, .plot = plot_predictions);

@@ -174,5 +174,5 @@ DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predi
                         TAKES_SUPERVISED,
                         .options = {svm_options, svm_tolerance_options, own_options, tuning_options,
                                     fold_options}},
-              .targets = TARGET_CLASS, .penalty = "--cost", .stronger = "smaller",
-              .plot = plot_predictions);
+              .targets = TARGET_CLASS, .resumable = true, .penalty = "--cost",
+              .stronger = "smaller", .plot = plot_predictions);

@@ -71,25 +71,46 @@ static void weigh_classes(const struct svm_task *task, const bool *held_out, dou
                                            : 1;
 }
 
-/* Folds that keep the groups of --fold-column whole, if two remain once cross-validation has taken
- * one. Otherwise seeded folds that spread each class evenly. Collective. */
-static bool deal_calibration(struct pool *pool, const struct svm_task *task, double **numbers) {
+/* Deals the groups of --fold-column into the folds whole. A class that would then lie in one fold,
+ * and so be absent from a refit, keeps the folds that it has. Collective. */
+static bool keep_groups_whole(struct pool *pool, const struct svm_task *task, const bool *held_out,
+                              double *numbers) {
+    const struct dataset *rows = task->rows;
+    struct folds groups;
+    double *sizes = NEW(pool, task->class_count * CALIBRATION_FOLDS, double);
+    if (!agree(task->ctx) ||
+        !folds_create(pool, &(struct selection){.fold_column = ""}, rows, 0, 0, &groups))
+        return false;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        sizes[(int64_t)rows->targets[i] * CALIBRATION_FOLDS +
+              groups.of_row[i] % CALIBRATION_FOLDS] += !(held_out && held_out[i]);
+    sum_across(task->ctx, sizes, task->class_count * CALIBRATION_FOLDS);
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        int spread = 0;
+        for (int fold = 0; fold < CALIBRATION_FOLDS; fold++)
+            spread += sizes[(int64_t)rows->targets[i] * CALIBRATION_FOLDS + fold] > 0;
+        if (spread > 1)
+            numbers[i] = (double)(groups.of_row[i] % CALIBRATION_FOLDS);
+    }
+    return true;
+}
+
+/* Seeded folds that spread each class evenly, unless the rows come in groups. Collective. */
+static bool deal_calibration(struct pool *pool, const struct svm_task *task, const bool *held_out,
+                             double **numbers) {
     struct dataset rows = *task->rows;
-    struct folds folds = {0};
-    const struct selection selection = {.fold_column = ""};
+    struct folds folds;
+    rows.folds = NULL;
     if (rows.layout.total < 2)
         return fail(task->ctx, MERCER_ERROR_INPUT,
                     "--probability holds rows out, but there is only one to fit; give more rows");
     *numbers = NEW(pool, rows.layout.count, double);
-    if (rows.folds && !folds_create(pool, &selection, &rows, 0, 0, &folds))
-        return false;
-    rows.folds = NULL;
-    if (folds.count < 3 && !folds_create(pool, &selection, &rows, task->class_count,
-                                         min64(CALIBRATION_FOLDS, rows.layout.total), &folds))
+    if (!folds_create(pool, &(struct selection){0}, &rows, task->class_count,
+                      min64(CALIBRATION_FOLDS, rows.layout.total), &folds))
         return false;
     for (int64_t i = 0; i < rows.layout.count; i++)
-        (*numbers)[i] = (double)(folds.of_row[i] % CALIBRATION_FOLDS);
-    return true;
+        (*numbers)[i] = (double)folds.of_row[i];
+    return !task->rows->folds || keep_groups_whole(pool, task, held_out, *numbers);
 }
 
 static void fill_costs(const struct svm_task *task, const bool *held_out,
@@ -132,7 +153,8 @@ bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_
                                     .class_weights = NEW(pool, classes, double),
                                     .sigmoids =
                                         task->calibrates ? NEW(pool, count, struct sigmoid) : NULL};
-    bool ok = agree(ctx) && (!task->calibrates || deal_calibration(&scratch, task, &folds));
+    bool ok =
+        agree(ctx) && (!task->calibrates || deal_calibration(&scratch, task, held_out, &folds));
     if (ok) {
         weigh_classes(task, held_out, machine->class_weights);
         fill_costs(task, held_out, machine->class_weights, costs);

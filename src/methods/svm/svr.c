@@ -52,5 +52,5 @@ DEFINE_METHOD(svr, fit_svr, svm_forecast, .kind.describe = svm_describe_regressi
                         TAKES_SUPERVISED,
                         .options = {svm_options, svm_tolerance_options, own_options, tuning_options,
                                     fold_options}},
-              .targets = TARGET_NUMBER, .penalty = "--cost", .stronger = "smaller",
-              .plot = plot_predictions);
+              .targets = TARGET_NUMBER, .resumable = true, .penalty = "--cost",
+              .stronger = "smaller", .plot = plot_predictions);

@@ -283,3 +283,25 @@ def test_no_false_alarm_on_the_public_data(mercer, shared_data):
             drop = ("--drop", text_columns[path.name]) if path.name in text_columns else ()
             plan = ("kde", path, *drop, "--missing", "drop", "--dry-run")
             assert "missing-code" not in mercer(*plan).stderr
+
+
+def test_a_date_that_is_a_trend_is_the_key_too(mercer):
+    days, y = [f"2020-01-{day:02}" for day in range(1, 9)], [3, 1, 4, 1, 5, 9, 2, 6]
+    mercer.write("x.csv", table(",x", days, np.sin(np.arange(8))))
+    fit = (
+        "gp",
+        "x.csv",
+        "--target-file",
+        "y.csv",
+        "--target",
+        "y",
+        "--trend",
+        "date",
+        "--noise",
+        1,
+    )
+    found = []
+    for step in (1, -1):
+        mercer.write("y.csv", table("date,y", days[::step], y[::step]))
+        found.append(mercer(*fit, *OUT).frame["prediction"])
+    assert_allclose(*found)

@@ -401,3 +401,11 @@ def test_a_row_without_a_record_is_predicted_at_the_trend_s_mean(mercer, ranks):
     k, basis = rbf(x[:, :1], x[:, :1]), np.c_[np.ones(20), age]
     expected, _ = krige(k, np.full(20, 0.3), basis, y, np.arange(15), np.arange(20))
     assert_allclose(run.frame["prediction"], expected, **CLOSE)
+
+
+def test_a_sample_that_the_trend_fits_exactly_is_refused(mercer):
+    x, y, _ = markers(60)
+    mercer.write("d.npy", np.c_[x, y])
+    options = ("--trend", "1-9", "--optimize", "--tune-rows")
+    assert "a larger --tune-rows" in mercer("gp", "d.npy", *options, 8, status=4).error
+    mercer("gp", "d.npy", *options, 30)

@@ -138,6 +138,7 @@ static void add_likely(struct planner *planner, bool plink) {
     const struct input *targets = search->targets;
     int64_t room[] = {[CELLS_WHOLE] = MOST_WHOLE_CANDIDATES,
                       [CELLS_FRACTIONS] = 0,
+                      [CELLS_DATES] = MOST_WHOLE_CANDIDATES,
                       [CELLS_TEXT] = MOST_TEXT_CANDIDATES};
     if (search->schema && !search->data->chunks.sparse)
         list_dropped(search);
@@ -149,7 +150,7 @@ static void add_likely(struct planner *planner, bool plink) {
                                           is_target(field)};
         if (is_target(field) && planner->tentative < 2)
             continue;
-        bool amount = field->column && !field->column->categorical &&
+        bool amount = field->column && !field->column->categorical && field->cells != CELLS_DATES &&
                       field->column->role != ROLE_DROP && field->column->role != ROLE_TARGET;
         if (!planner->has_ids &&
             ((namesake < 0 && search->dropped_count == 0) || candidate.tentative))
