@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from benchlib import CORES, ROOT, WORKLOADS, Bench, Result, Words, show
+from benchlib import CORES, ROOT, WORKLOADS, Bench, JobFailed, Result, Words, show
 
 NOISE = 1.1  # the ratio of medians up to which nothing is concluded
 FEWEST_REPEATS = 3  # fewer say nothing of the noise, and get no verdict
 FEWEST_ROWS = 200  # what every recipe can work with
 
 # The figures of a report that are answers, and not costs or a solver's measures of its own error.
+USAGE_ERROR = 2
+
 ANSWERS = (
     "lambda",
     "noise",
@@ -93,7 +95,13 @@ def measure(bench: Bench, name: str, rows: int) -> list[tuple[Result, Result]]:
     words = WORKLOADS[name](bench, rows)
     measured = []
     for ranks in bench.options.ranks:
-        new, old, apart = race(bench, words, ranks, WORKLOADS[name].outputs)
+        try:
+            new, old, apart = race(bench, words, ranks, WORKLOADS[name].outputs)
+        except JobFailed as failure:
+            if failure.status != USAGE_ERROR or failure.program == str(bench.binary):
+                raise
+            print_row(name, f"{rows:,}", ranks, *[""] * 5, "the earlier build lacks an option")
+            continue
         solver, earlier = describe_solver(new), describe_solver(old)
         print_row(
             name,
@@ -159,6 +167,8 @@ def main() -> int:
     print_row(*titles)
     print_row(*["---"] * len(titles))
     pairs = [pair for name, rows in sizes.items() for pair in measure(bench, name, rows)]
+    if not pairs:
+        return USAGE_ERROR
     time = statistics.geometric_mean(new.seconds / old.seconds for new, old in pairs)
     memory = statistics.geometric_mean(new.memory_mb / old.memory_mb for new, old in pairs)
     worse = sum(bool(faults(*pair)) for pair in pairs)

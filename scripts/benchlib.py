@@ -151,6 +151,14 @@ def describe_hardware() -> str:
     return f"{model[1] if model else platform.machine()}, {CORES} cores, {memory:.0f} GiB"
 
 
+class JobFailed(SystemExit):
+    """Ends the benchmark with the job's messages."""
+
+    def __init__(self, job: Job, process: subprocess.CompletedProcess[str]) -> None:
+        super().__init__(f"{' '.join(job.command)}\nexited {process.returncode}:\n{process.stderr}")
+        self.program, self.status = job.command[0], process.returncode
+
+
 class Bench:
     """One benchmark. Jobs run in `folder`, which is removed at the end.
 
@@ -289,7 +297,7 @@ class Bench:
         )
         seconds = time.perf_counter() - start
         if process.returncode != 0:
-            sys.exit(f"{' '.join(job.command)}\nexited {process.returncode}:\n{process.stderr}")
+            raise JobFailed(job, process)
         memory_mb = sum(map(int, peaks.read_text().split())) / 1024
         report = json.loads(job.report.read_text()) if job.report.exists() else {}
         return Run(seconds, memory_mb, report, process.stdout)
