@@ -18,10 +18,9 @@ from benchlib import CORES, ROOT, WORKLOADS, Bench, JobFailed, Result, Words, sh
 NOISE = 1.1  # the ratio of medians up to which nothing is concluded
 FEWEST_REPEATS = 3  # fewer say nothing of the noise, and get no verdict
 FEWEST_ROWS = 200  # what every recipe can work with
+USAGE_ERROR = 2  # the exit status for an unknown option
 
 # The figures of a report that are answers, and not costs or a solver's measures of its own error.
-USAGE_ERROR = 2
-
 ANSWERS = (
     "lambda",
     "noise",

@@ -74,10 +74,10 @@ def kernel_matrix(
     """The expression's values between the rows of X and those of Y, which is X by default.
 
     With a communicator, this rank's rows of X meet the rows of Y of all ranks."""
+    rows = _rows(X, comm)
     with together(comm):
         if hasattr(X, "columns") and hasattr(Y, "columns") and list(X.columns) != list(Y.columns):
             raise ValueError("X and Y must have the same columns, in the same order")
-    rows = _rows(X, comm)
     centers = rows if Y is None else _rows(Y, comm)
     if rows.features.shape[1] != centers.features.shape[1]:
         raise ValueError("X and Y must have the same number of features")

@@ -180,10 +180,15 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     def _likelihood(self) -> float:
         return float(np.sum(self.report_["log_marginal_likelihood"]))
 
+    def _condition_on(self, training: Training, kernel: KernelObject, optimize: bool) -> None:
+        scale, free_noise = self._variance(), optimize and kernel.noise_is_free
+        self._condition(
+            training, kernel.expression(scale), kernel.noise * scale, optimize, free_noise
+        )
+
     def _likelihood_at(self, training: Training, kernel: KernelObject) -> float:
-        scale = self._variance()
         try:
-            self._condition(training, kernel.expression(scale), kernel.noise * scale, False, False)
+            self._condition_on(training, kernel, optimize=False)
         except np.linalg.LinAlgError:
             return -np.inf
         return self._likelihood()
@@ -205,7 +210,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             if better is None:
                 break
             kernel, highest = better, self._likelihood()
-        self._likelihood_at(training, kernel)
+        self._condition_on(training, kernel, optimize=False)
         return kernel
 
     def _climb_from(
@@ -221,14 +226,10 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         return None
 
     def _climb(self, training: Training, kernel: KernelObject) -> None:
-        scale = self._variance()
         while True:
             optimize = self.optimizer is not None and kernel.is_free
-            free_noise = optimize and kernel.noise_is_free
-            self._condition(
-                training, kernel.expression(scale), kernel.noise * scale, optimize, free_noise
-            )
-            if not optimize or kernel.take(self.report_, scale):
+            self._condition_on(training, kernel, optimize)
+            if not optimize or kernel.take(self.report_, self._variance()):
                 return
 
     def _fit_object(self, training: Training) -> None:
@@ -257,8 +258,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
                 continue
             if self._likelihood() > highest:
                 best, highest = kernel, self._likelihood()
-        scale = self._variance()
-        self._condition(training, best.expression(scale), best.noise * scale, False, False)
+        self._condition_on(training, best, optimize=False)
         return best
 
     def _describe(self, training: Training | None) -> None:

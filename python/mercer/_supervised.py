@@ -115,10 +115,11 @@ def _labels_from_texts(texts: list[str]) -> np.ndarray:
     """As pandas would read them from a file."""
     if [text.lower() for text in texts] == ["false", "true"]:
         return np.array([False, True])
+    if any("_" in text for text in texts):  # which Python takes within a number
+        return np.array(texts)
     for kind in (int, float):
         with suppress(ValueError):
-            if not any("_" in text for text in texts):  # which Python takes within a number
-                return np.array([kind(text) for text in texts])
+            return np.array([kind(text) for text in texts])
     return np.array(texts)
 
 

@@ -115,6 +115,13 @@ void warning(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
  * an overflow here is a bug and aborts. */
 int narrow(int64_t value);
 
+/* For qsort() and bsearch(), of such numbers or of records that start with one. */
+static inline int compare_int64(const void *a, const void *b) {
+    int64_t x = *(const int64_t *)a;
+    int64_t y = *(const int64_t *)b;
+    return (x > y) - (x < y);
+}
+
 static inline int64_t min64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -8,11 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static int compare_places(const void *a, const void *b) {
-    return (*(const int64_t *)a > *(const int64_t *)b) -
-           (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 static void find_plain_number(const struct input *input, const struct row_block *block,
                               struct field *field) {
     int64_t count = 0;
@@ -20,7 +15,7 @@ static void find_plain_number(const struct input *input, const struct row_block 
     for (int64_t row = 0; field->plain_line == 0 && row < block->rows; row++) {
         int64_t place = row * input->chunks.number_count + field->slot;
         if (isnan(block->numbers[place]) ||
-            (count > 0 && bsearch(&place, worded, (size_t)count, sizeof place, compare_places)))
+            (count > 0 && bsearch(&place, worded, (size_t)count, sizeof place, compare_int64)))
             continue;
         field->plain_line = block->lines[row];
         field->plain_value = block->numbers[place];

@@ -165,10 +165,11 @@ enum column_cells *sample_column_cells(struct pool *pool, const struct sample *s
             double value = cell_value(cell);
             if (fmod(fabs(value), 1) > 0)
                 cells[j] = CELLS_FRACTIONS;
-            enum worded worded = isnan(value) ? cell_worded_number(cell, &value) : WORDED_NOT;
+            bool plain = !isnan(value);
+            enum worded worded = plain ? WORDED_NOT : cell_worded_number(cell, &value);
             if (worded == WORDED_DATE)
                 cells[j] = CELLS_DATES;
-            if (worded != WORDED_NOT || !isnan(cell_value(cell)))
+            if (plain || worded != WORDED_NOT)
                 numbers++;
             else
                 words += !cell_lacks_number(cell);

@@ -74,16 +74,10 @@ struct vote {
     double weight;
 };
 
-static int by_position(const void *a, const void *b) {
-    int64_t x = *(const int64_t *)a;
-    int64_t y = *(const int64_t *)b;
-    return (x > y) - (x < y);
-}
-
 static int by_weight(const void *a, const void *b) {
     double x = ((const struct vote *)a)->weight;
     double y = ((const struct vote *)b)->weight;
-    return x != y ? (x < y) - (x > y) : by_position(a, b);
+    return x != y ? (x < y) - (x > y) : compare_int64(a, b);
 }
 
 /* A member's j-th neighbour gets a vote of 1 / j. Overwrites the lists with the winners. */
@@ -92,7 +86,7 @@ static void elect(int64_t members, int64_t seats, struct vote *votes, int64_t *l
     for (int64_t i = 0; i < members * VOTES; i++)
         if (lists[i] >= 0)
             votes[count++] = (struct vote){lists[i], 1 / (double)(1 + i % VOTES)};
-    qsort(votes, (size_t)count, sizeof *votes, by_position);
+    qsort(votes, (size_t)count, sizeof *votes, compare_int64);
     int64_t candidates = 0;
     for (int64_t i = 0; i < count; i++)
         if (candidates > 0 && votes[candidates - 1].position == votes[i].position)
@@ -146,7 +140,7 @@ static bool find_reach(struct pool *pool, const struct layout *layout,
         for (int64_t i = 0, at = 0; i < listed; i++)
             if (!layout_owns(positions, sets->neighbors[i]))
                 others[at++] = sets->neighbors[i];
-        qsort(others, (size_t)outside, sizeof *others, by_position);
+        qsort(others, (size_t)outside, sizeof *others, compare_int64);
         for (int64_t i = 0; i < outside; i++)
             if (count == 0 || others[count - 1] != others[i])
                 others[count++] = others[i];
@@ -154,7 +148,7 @@ static bool find_reach(struct pool *pool, const struct layout *layout,
             *at = layout_owns(positions, *at)
                       ? *at - positions->first
                       : positions->count + ((int64_t *)bsearch(at, others, (size_t)count,
-                                                               sizeof *at, by_position) -
+                                                               sizeof *at, compare_int64) -
                                             others);
     }
     sets->reach = positions->count + count;

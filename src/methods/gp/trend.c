@@ -93,8 +93,10 @@ bool gp_observe_sample(struct pool *pool, struct dataset *sample, enum prior_mea
                     "--trend fits the %lld rows to tune on exactly, so they say nothing of the "
                     "kernel; say --optimize with a larger --tune-rows",
                     (long long)sample->layout.total);
+    /* Targets with the same gaps have just the rows that the columns were kept for. */
     if (!observations_create(pool, sample, mean, observations) ||
-        !find_confounded(pool->ctx, observations, &column, &group))
+        (observations->pattern_count > 1 &&
+         !find_confounded(pool->ctx, observations, &column, &group)))
         return false;
     return column < 0 ||
            fail(pool->ctx, MERCER_ERROR_NUMERICAL,
