@@ -1,6 +1,6 @@
 #include "api/agreement.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <string.h>
 

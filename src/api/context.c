@@ -1,6 +1,6 @@
 /* The public calls on a context. */
 #include "core/collective.h"
-#include "core/ledger.h"
+#include "core/memory/ledger.h"
 #include "core/report.h"
 #include "io/temporary.h"
 #include "methods/advice.h"

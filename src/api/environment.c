@@ -2,8 +2,8 @@
 
 #include "api/agreement.h"
 #include "core/collective.h"
-#include "core/memory.h"
-#include "core/text.h"
+#include "core/memory/memory.h"
+#include "core/text/text.h"
 #include "linalg/threads.h"
 #include "plan/problem.h"
 

@@ -1,6 +1,6 @@
 /* The public calls that describe commands and kernels, and set options. */
 #include "commands/commands.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <string.h>
 

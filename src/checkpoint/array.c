@@ -1,7 +1,7 @@
 /* Stages whose state is an array over a layout. Its file is column-major, in global order. */
 #include "checkpoint/checkpoint.h"
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
 

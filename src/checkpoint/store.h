@@ -4,7 +4,7 @@
 #ifndef MERCER_CHECKPOINT_STORE_H
 #define MERCER_CHECKPOINT_STORE_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 #include <jansson.h>
 #include <limits.h>

@@ -4,7 +4,7 @@
 #include "commands/files.h"
 #include "commands/summary.h"
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "methods/registry.h"
 #include "model/output.h"
 

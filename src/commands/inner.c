@@ -8,10 +8,10 @@
 #include "commands/inner_match.h"
 #include "commands/summary.h"
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "methods/registry.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@
 #include "checkpoint/checkpoint.h"
 #include "core/progress.h"
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "select/selection.h"
 
 #include <math.h>

@@ -1,10 +1,10 @@
 #include "commands/summary.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/atomic_file.h"
 
 #include <math.h>

@@ -1,8 +1,8 @@
 #include "commands/workload.h"
 
 #include "core/collective.h"
-#include "core/ledger.h"
-#include "core/memory.h"
+#include "core/memory/ledger.h"
+#include "core/memory/memory.h"
 
 #include <math.h>
 

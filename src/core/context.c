@@ -1,6 +1,6 @@
 #include "core/context.h"
 
-#include "core/escape.h"
+#include "core/text/escape.h"
 
 #include <limits.h>
 #include <stdarg.h>

@@ -3,7 +3,7 @@
 #ifndef MERCER_CORE_LAYOUT_H
 #define MERCER_CORE_LAYOUT_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 struct layout {
     int64_t total;

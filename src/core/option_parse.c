@@ -1,6 +1,6 @@
 /* The syntax of option values. */
 #include "core/options.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -4,7 +4,7 @@
 #ifndef MERCER_CORE_OPTIONS_H
 #define MERCER_CORE_OPTIONS_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 enum option_type {
     OPTION_FLAG,

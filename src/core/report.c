@@ -1,7 +1,7 @@
 #include "core/report.h"
 
-#include "core/encoding.h"
 #include "core/progress.h"
+#include "core/text/encoding.h"
 
 #include <math.h>
 #include <stdlib.h>

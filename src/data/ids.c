@@ -1,7 +1,7 @@
 #include "data/ids.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/random.h"
 #include "core/route.h"
 

@@ -2,7 +2,7 @@
 
 #include "core/collective.h"
 #include "core/layout.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <limits.h>
 #include <math.h>

@@ -2,7 +2,7 @@
 #ifndef MERCER_DATA_LEVELS_H
 #define MERCER_DATA_LEVELS_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 #include <jansson.h>
 

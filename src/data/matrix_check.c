@@ -3,7 +3,7 @@
 #include "checkpoint/store.h"
 #include "core/collective.h"
 #include "core/progress.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
 #include "data/missing_codes.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/columns.h"
 
 #include <float.h>

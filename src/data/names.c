@@ -1,6 +1,6 @@
 #include "data/names.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>

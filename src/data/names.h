@@ -2,7 +2,7 @@
 #ifndef MERCER_DATA_NAMES_H
 #define MERCER_DATA_NAMES_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 struct header {
     const char *file; /* for messages */

@@ -1,6 +1,6 @@
 #include "data/schema.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/columns.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* A schema as it is kept in a model file. docs/data.md describes the keys. */
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/columns.h"
 #include "data/lookup/json.h"
 

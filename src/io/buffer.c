@@ -1,7 +1,7 @@
 #include "io/buffer.h"
 
-#include "core/ledger.h"
-#include "core/text.h"
+#include "core/memory/ledger.h"
+#include "core/text/text.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 #define MERCER_IO_BUFFER_H
 
 #include "core/context.h"
-#include "core/encoding.h"
+#include "core/text/encoding.h"
 
 struct buffer {
     context *ctx;

@@ -1,7 +1,7 @@
 #include "io/matrix_file.h"
 
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/format.h"
 #include "io/matrix/stored.h"
 #include "io/text/cell.h"

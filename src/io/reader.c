@@ -1,6 +1,6 @@
 #include "io/reader.h"
 
-#include "core/escape.h"
+#include "core/text/escape.h"
 #include "io/text/decimal.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "io/sink.h"
 
-#include "core/escape.h"
-#include "core/text.h"
+#include "core/text/escape.h"
+#include "core/text/text.h"
 #include "io/array/npy.h"
 #include "io/atomic_file.h"
 #include "io/buffer.h"

@@ -1,7 +1,7 @@
 /* Opens a path in whichever format it holds. */
 #include "io/source.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/array/hdf5_dataset.h"
 #include "io/array/npy.h"
 #include "io/format.h"

@@ -2,7 +2,7 @@
 #ifndef MERCER_IO_SOURCE_H
 #define MERCER_IO_SOURCE_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 /* What the rows are known to be, which decides how LIBSVM's format is read. */
 enum source_content { CONTENT_POINTS, CONTENT_KERNEL, CONTENT_TEST_KERNEL };

@@ -2,7 +2,7 @@
  * derivative, either summed or entry by entry. */
 #include "kernel/derivative.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "kernel/adjoint.h"
 #include "kernel/derivative_metric.h"
 

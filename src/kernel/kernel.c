@@ -1,7 +1,7 @@
 /* Questions about a parsed kernel, and its text. */
 #include "kernel/kernel.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <math.h>
 #include <stdio.h>

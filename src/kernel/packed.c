@@ -1,6 +1,6 @@
 #include "kernel/packed.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "kernel/nonzeros.h"
 #include "kernel/sparse.h"
 

@@ -4,7 +4,7 @@
  *   product = factor {"*" factor}          term  = FAMILY ["(" [NAME "=" ... {"," ...}] ")"]
  *   factor  = value | term | "(" sum ")"
  */
-#include "core/text.h"
+#include "core/text/text.h"
 #include "kernel/kernel.h"
 
 #include <ctype.h>

@@ -1,6 +1,6 @@
 #include "kernel/sparse.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <math.h>
 #include <string.h>

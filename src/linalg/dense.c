@@ -1,7 +1,7 @@
 #include "linalg/dense.h"
 
 #include "core/collective.h"
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "linalg/threads.h"
 
 #include <dlfcn.h>

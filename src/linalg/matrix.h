@@ -2,7 +2,7 @@
 #ifndef MERCER_LINALG_MATRIX_H
 #define MERCER_LINALG_MATRIX_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "linalg/dense.h"
 #include "linalg/grid.h"
 

@@ -1,7 +1,7 @@
 #include "methods/advice.h"
 
-#include "core/memory.h"
-#include "core/text.h"
+#include "core/memory/memory.h"
+#include "core/text/text.h"
 
 #include <stdio.h>
 

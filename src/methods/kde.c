@@ -1,7 +1,7 @@
 /* Gaussian kernel density estimation. The coefficients are the weights over their sum, and the log
  * density is log f + log_scale. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "methods/plot.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #ifndef MERCER_MODEL_ARCHIVE_H
 #define MERCER_MODEL_ARCHIVE_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "io/array/hdf5_util.h"
 
 enum element { ELEMENT_DOUBLE, ELEMENT_INT64 };

@@ -1,5 +1,5 @@
 /* Every rank opens the model file and reads its own share of the centres. */
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "data/lookup/matrices.h"
 #include "kernel/cross.h"
 #include "model/contents.h"

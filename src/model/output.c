@@ -1,7 +1,7 @@
 #include "model/output.h"
 
 #include "core/progress.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef MERCER_MODEL_RANKING_H
 #define MERCER_MODEL_RANKING_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 /* Start with zeros. Past a million distinct values, neighbours are merged into ties, which bounds
  * the memory and moves the area by about a millionth. */

@@ -1,7 +1,7 @@
 #include "operator/gram.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "kernel/cross.h"
 #include "operator/product.h"
 #include "operator/sweep.h"

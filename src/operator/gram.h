@@ -3,7 +3,7 @@
 #ifndef MERCER_OPERATOR_GRAM_H
 #define MERCER_OPERATOR_GRAM_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "kernel/kernel.h"
 #include "operator/operator.h"
 

@@ -1,6 +1,6 @@
 #include "plan/costs.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 
 #include <math.h>
 

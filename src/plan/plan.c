@@ -4,7 +4,7 @@
 #include "commands/fit.h"
 #include "core/collective.h"
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "plan/launch.h"
 #include "plan/problem.h"
 #include "plan/sbatch.h"

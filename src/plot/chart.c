@@ -1,7 +1,7 @@
 /* What surrounds a chart's layers: frame, axes, title, colour bar and legend. */
 #include "plot/chart.h"
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "io/atomic_file.h"
 #include "plot/layers.h"
 

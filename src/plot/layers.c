@@ -1,6 +1,6 @@
 #include "plot/layers.h"
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 #include <math.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef MERCER_PLOT_SCALE_H
 #define MERCER_PLOT_SCALE_H
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "plot/chart.h"
 
 enum { MOST_TICKS = 32, LONGEST_NAME = 14 };

@@ -1,7 +1,7 @@
 #include "plot/svg.h"
 
-#include "core/encoding.h"
-#include "core/pool.h"
+#include "core/memory/pool.h"
+#include "core/text/encoding.h"
 
 #include <string.h>
 #include <zlib.h>

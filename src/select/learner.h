@@ -3,7 +3,7 @@
 #ifndef MERCER_SELECT_LEARNER_H
 #define MERCER_SELECT_LEARNER_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "model/model.h"
 #include "select/refit/method.h"
 #include "select/selection.h"

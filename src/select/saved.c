@@ -1,7 +1,7 @@
 #include "select/saved.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #ifndef MERCER_SELECT_TUNING_H
 #define MERCER_SELECT_TUNING_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "model/model.h"
 #include "select/search.h"
 #include "select/selection.h"

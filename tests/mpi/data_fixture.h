@@ -5,7 +5,7 @@
 #include "support/support.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "data/stream.h"
 #include "data/training.h"
 

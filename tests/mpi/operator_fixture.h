@@ -6,7 +6,7 @@
 #include "support/support.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/random.h"
 #include "methods/advice.h"
 #include "operator/gram.h"

@@ -2,7 +2,7 @@
 #include "support/support.h"
 
 #include "checkpoint/checkpoint.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "operator/gram.h"
 #include "operator/wrappers.h"

@@ -2,7 +2,7 @@
  * differences. */
 #include "support/support.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/random.h"
 #include "kernel/block.h"
 #include "kernel/cross.h"

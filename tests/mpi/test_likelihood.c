@@ -1,7 +1,7 @@
 /* The likelihood's gradient against finite differences, for every family. */
 #include "support/support.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/random.h"
 #include "operator/gram.h"
 #include "solve/gp/likelihood.h"

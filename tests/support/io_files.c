@@ -1,6 +1,6 @@
 #include "support/io_files.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "support/support.h"
 
 #include <dirent.h>

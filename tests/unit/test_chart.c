@@ -1,6 +1,6 @@
 #include "support/support.h"
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "plot/scale.h"
 
 #include <float.h>

@@ -1,6 +1,6 @@
 #include "data/lookup/lookup.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 bool lookup_set_ids(struct pool *pool, const char *const *ids, struct lookup *lookup) {
     lookup->ids = texts_copy(pool, lookup->size, ids);

@@ -4,7 +4,7 @@
 #include "data/lookup/pairing.h"
 
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/read/join/key.h"
 #include "io/reader.h"
 

@@ -1,7 +1,7 @@
 #include "data/read/chunk.h"
 
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 #include "data/read/dates.h"
 
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/reader.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The first step of encoding: what is missing or wrong, and the numbers that need no learning. */
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/read/dates.h"
 #include "data/read/encode.h"
 

@@ -1,7 +1,7 @@
 #include "data/read/input.h"
 
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/read/blank_codes.h"
 #include "data/read/dates.h"
 #include "io/standard_streams.h"

@@ -1,6 +1,6 @@
 /* Reading a whole input so that no rank ever holds much more than its share. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "data/read/input.h"
 

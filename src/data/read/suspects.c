@@ -1,7 +1,7 @@
 #include "data/read/suspects.h"
 
 #include "core/collective.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/read/encode.h"
 
 #include <math.h>

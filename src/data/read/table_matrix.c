@@ -2,7 +2,7 @@
 
 #include "core/collective.h"
 #include "core/layout.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "io/table.h"
 
 static bool check_square(context *ctx, const mercer_table *table, int64_t rows) {

@@ -1,6 +1,6 @@
 #include "io/array/hdf5_storage.h"
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "io/reader.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* A matrix given as text. Rank 0 parses it once into a spool, where every rank finds its tiles. */
-#include "core/text.h"
+#include "core/text/text.h"
 #include "core/collective.h"
 #include "io/matrix/spool.h"
 #include "io/matrix/stored.h"

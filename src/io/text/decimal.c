@@ -1,6 +1,6 @@
 #include "io/text/decimal.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <float.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "io/text/dialect.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/reader.h"
 #include "io/text/decimal.h"
 

@@ -1,6 +1,6 @@
 #include "io/text/text_source.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/reader.h"
 #include "io/text/date.h"
 #include "io/text/decimal.h"

@@ -2,8 +2,8 @@
 #ifndef MERCER_LINALG_FACTOR_CHOLESKY_H
 #define MERCER_LINALG_FACTOR_CHOLESKY_H
 
-#include "core/estimate.h"
 #include "core/layout.h"
+#include "core/memory/estimate.h"
 #include "linalg/matrix.h"
 
 /* Overwrites a finite lower triangle with L, where A = L L^T. A matrix that is not positive

@@ -1,6 +1,6 @@
 /* Which rows and targets each search for a Gaussian process's parameters sees. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/report.h"
 #include "methods/gp/separate.h"
 #include "methods/gp/steps.h"

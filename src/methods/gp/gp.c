@@ -1,5 +1,5 @@
 /* Gaussian-process regression, kriging and mixed models. */
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "kernel/cross.h"
 #include "methods/gp/model.h"

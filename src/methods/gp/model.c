@@ -1,7 +1,7 @@
 #include "methods/gp/model.h"
 
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "kernel/cross.h"
 #include "kernel/summands.h"
 #include "methods/gp/engines/engine.h"

@@ -1,7 +1,7 @@
 #include "methods/gp/posterior.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/random.h"
 #include "kernel/cross.h"
 #include "linalg/entries.h"

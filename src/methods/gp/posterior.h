@@ -4,7 +4,7 @@
 #ifndef MERCER_METHODS_GP_POSTERIOR_H
 #define MERCER_METHODS_GP_POSTERIOR_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "linalg/grid.h"
 #include "model/model.h"
 

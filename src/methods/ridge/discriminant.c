@@ -4,7 +4,7 @@
 #include "methods/ridge/discriminant.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "kernel/cross.h"
 #include "methods/advice.h"
 #include "solve/eigen/spectrum.h"

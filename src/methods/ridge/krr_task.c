@@ -1,7 +1,7 @@
 /* Poses the ridge problem on the rows to fit or on a sample, and cross-validates it there. */
 #include "methods/ridge/krr.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
 #include "solve/ridge/nystrom.h"

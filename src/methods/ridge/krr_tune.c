@@ -6,7 +6,7 @@
  */
 #include "methods/ridge/krr.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "select/path/validation.h"
 #include "select/tuning.h"
 

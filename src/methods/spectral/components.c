@@ -1,6 +1,6 @@
 #include "methods/spectral/components.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/report.h"
 #include "methods/spectral/solving.h"
 #include "solve/eigen/spectrum.h"

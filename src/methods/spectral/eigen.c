@@ -1,7 +1,7 @@
 /* The Mercer decomposition: eigenpairs of W^1/2 K W^1/2, which for quadrature weights W are those
  * of the integral operator. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/report.h"
 #include "methods/plot.h"
 #include "methods/spectral/components.h"

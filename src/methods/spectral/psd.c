@@ -1,6 +1,6 @@
 /* Is K positive semidefinite on these points, to rounding? */
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/solving.h"
 #include "solve/eigen/spectrum.h"

@@ -1,6 +1,6 @@
 /* The fit of svc and svr: tuning and cross-validation, and then training on all rows. */
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "methods/svm/svm.h"
 
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Support vector classification: min |f|^2 / 2 + cost sum w max(1 - y (f(x) + b), 0), for each pair
  * of classes. */
 #include "core/report.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "kernel/cross.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"

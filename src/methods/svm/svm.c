@@ -2,7 +2,7 @@
 #include "methods/svm/svm.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
 #include "select/folds.h"

@@ -1,6 +1,6 @@
 /* What the commands ask of a machine, and the memory that it gets. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "methods/svm/svm.h"
 
 const struct option svm_options[] = {

@@ -1,7 +1,7 @@
 /* A few lambdas, each from its own Cholesky factor, inverted in place. With M the inverse of
  * S K S + lambda I and q the intercept's direction, G = M - u u^T for u = M q / (q^T M q)^1/2. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "linalg/entries.h"
 #include "linalg/factor/inverse.h"
 #include "linalg/select.h"

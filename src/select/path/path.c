@@ -3,7 +3,7 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <float.h>
 #include <math.h>

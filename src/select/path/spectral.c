@@ -4,7 +4,7 @@
  * P S K S P + c q q^T, and Q is P times its eigenvectors. Any c above 0 gives the same G, so it is
  * put amid the spectrum, as is the diagonal of a row without a target. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "linalg/eigen.h"
 #include "linalg/entries.h"
 #include "linalg/pblas.h"

@@ -2,7 +2,7 @@
 #include "select/path/validation.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "linalg/eigen.h"
 #include "linalg/factor/cholesky.h"

@@ -3,7 +3,7 @@
 #ifndef MERCER_SELECT_PATH_VALIDATION_H
 #define MERCER_SELECT_PATH_VALIDATION_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "select/path/request.h"
 #include "solve/ridge/nystrom_basis.h"
 

@@ -1,5 +1,5 @@
 /* The eigensolver that assembles the matrix and decomposes all of it. */
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "linalg/eigen.h"
 #include "linalg/redistribute.h"
 #include "solve/eigen/spectrum.h"

@@ -1,6 +1,6 @@
 /* The eigensolver that iterates, with its answers checked. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "solve/eigen/krylov.h"
 #include "solve/eigen/spectrum.h"
 #include "solve/eigen/spectrum_check.h"

@@ -3,7 +3,7 @@
 #include "solve/eigen/krylov.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
 #include "operator/gram.h"

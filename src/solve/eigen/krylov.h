@@ -3,7 +3,7 @@
 #ifndef MERCER_SOLVE_EIGEN_KRYLOV_H
 #define MERCER_SOLVE_EIGEN_KRYLOV_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "operator/operator.h"
 
 /* A pair has converged when |A v - value v| <= tolerance max(|value|, least_scale), or when

@@ -2,7 +2,7 @@
 #ifndef MERCER_SOLVE_EIGEN_SOLVER_H
 #define MERCER_SOLVE_EIGEN_SOLVER_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "operator/operator.h"
 
 #include <float.h>

@@ -1,7 +1,7 @@
 #include "solve/eigen/spectrum.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "solve/eigen/krylov.h"
 

@@ -2,7 +2,7 @@
 #ifndef MERCER_SOLVE_GP_LIKELIHOOD_H
 #define MERCER_SOLVE_GP_LIKELIHOOD_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "solve/gp/information.h"
 
 /* Collective. From a dense factor of each group of targets. */

@@ -4,7 +4,7 @@
 #ifndef MERCER_SOLVE_GP_LOCAL_H
 #define MERCER_SOLVE_GP_LOCAL_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "kernel/neighbors/index.h"
 #include "solve/gp/held_out.h"
 

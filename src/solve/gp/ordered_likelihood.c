@@ -3,7 +3,7 @@
 #include "solve/gp/ordered.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "solve/linear/conditional.h"
 

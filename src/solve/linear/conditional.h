@@ -5,7 +5,7 @@
 #ifndef MERCER_SOLVE_LINEAR_CONDITIONAL_H
 #define MERCER_SOLVE_LINEAR_CONDITIONAL_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "kernel/block.h"
 
 struct conditional {

@@ -1,6 +1,6 @@
 /* Cholesky factors of the assembled matrix, in either precision. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "linalg/entries.h"
 #include "linalg/factor/cholesky.h"
 #include "linalg/factor/inverse.h"

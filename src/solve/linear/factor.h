@@ -3,7 +3,7 @@
 #ifndef MERCER_SOLVE_LINEAR_FACTOR_H
 #define MERCER_SOLVE_LINEAR_FACTOR_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "solve/linear/system.h"
 
 struct factor_type {

@@ -1,6 +1,6 @@
 /* The solver that iterates: conjugate gradients, on as many stored tiles as fit. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/report.h"
 #include "kernel/cross.h"
 #include "operator/gram.h"

@@ -1,7 +1,7 @@
 #include "solve/linear/linear.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/preconditioner/conditional_variance.h"

@@ -5,7 +5,7 @@
 #ifndef MERCER_SOLVE_LINEAR_SOLVER_H
 #define MERCER_SOLVE_LINEAR_SOLVER_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "kernel/neighbors/conditioning.h"
 #include "solve/linear/saddle_point.h"
 

@@ -1,7 +1,7 @@
 /* The outer iteration: line search, stopping, and the check against K itself. */
 #include "solve/newton/newton.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "kernel/cross.h"
 #include "solve/newton/step.h"

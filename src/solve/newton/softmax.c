@@ -7,7 +7,7 @@
  * where E is the ridge on L's columns and 0 on the constant, which the constraint stands for. */
 #include "solve/newton/softmax.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "kernel/packed.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"

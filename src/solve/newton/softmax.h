@@ -2,7 +2,7 @@
 #ifndef MERCER_SOLVE_NEWTON_SOFTMAX_H
 #define MERCER_SOLVE_NEWTON_SOFTMAX_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "linalg/grid.h"
 
 /* Overwrites `count` values, `stride` apart, with their softmax. Returns minus the logarithm of

@@ -3,7 +3,7 @@
 #ifndef MERCER_SOLVE_QP_BLOCK_H
 #define MERCER_SOLVE_QP_BLOCK_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 #include "kernel/simd/simd.h"
 
 #include <math.h>

@@ -8,7 +8,7 @@
 #ifndef MERCER_SOLVE_QP_QP_H
 #define MERCER_SOLVE_QP_QP_H
 
-#include "core/estimate.h"
+#include "core/memory/estimate.h"
 #include "kernel/kernel.h"
 #include "linalg/grid.h"
 

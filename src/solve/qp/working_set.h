@@ -3,7 +3,7 @@
 #ifndef MERCER_SOLVE_QP_WORKING_SET_H
 #define MERCER_SOLVE_QP_WORKING_SET_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 struct candidate {
     int64_t key, row;

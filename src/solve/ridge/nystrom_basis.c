@@ -1,7 +1,7 @@
 #include "solve/ridge/nystrom_basis.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
 #include "kernel/cross.h"

@@ -1,7 +1,7 @@
 #include "solve/ridge/ridge.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "solve/linear/linear.h"
 
 #include <math.h>

@@ -2,7 +2,7 @@
 
 #include "core/collective.h"
 #include "core/route.h"
-#include "core/text.h"
+#include "core/text/text.h"
 #include "io/reader.h"
 
 #include <math.h>

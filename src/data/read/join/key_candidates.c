@@ -1,5 +1,5 @@
 /* Which columns of a target file could be its key, as far as that shows before they are read. */
-#include "core/text.h"
+#include "core/text/text.h"
 #include "data/read/join/key.h"
 #include "data/read/roles.h"
 

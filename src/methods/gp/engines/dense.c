@@ -1,5 +1,5 @@
 /* The exact engine: a Cholesky factor for each group of targets. */
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "methods/gp/engines/engine.h"
 #include "methods/gp/engines/gaps.h"
 #include "methods/gp/start.h"

@@ -1,6 +1,6 @@
 #include "methods/gp/engines/factors.h"
 
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/random.h"
 #include "core/report.h"
 #include "linalg/factor/cholesky.h"

@@ -1,7 +1,7 @@
 #include "methods/gp/engines/gaps.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "methods/gp/start.h"
 #include "operator/gram.h"
 #include "solve/gp/eigenbasis.h"

@@ -2,7 +2,7 @@
  * of missing values serves all their searches, fits and deviations. Folds and samples are left to
  * the dense factor. */
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
 #include "kernel/cross.h"

@@ -2,7 +2,7 @@
 #include "solve/linear/preconditioner/woodbury.h"
 
 #include "core/collective.h"
-#include "core/memory.h"
+#include "core/memory/memory.h"
 #include "kernel/tile_product.h"
 #include "solve/linear/vecchia.h"
 

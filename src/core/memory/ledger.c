@@ -1,6 +1,6 @@
-#include "core/ledger.h"
+#include "core/memory/ledger.h"
 
-#include "core/text.h"
+#include "core/text/text.h"
 
 #include <fcntl.h>
 #include <math.h>

@@ -1,8 +1,8 @@
-#include "core/memory.h"
+#include "core/memory/memory.h"
 
 #include "core/collective.h"
-#include "core/ledger.h"
-#include "core/text.h"
+#include "core/memory/ledger.h"
+#include "core/text/text.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
-#include "core/ledger.h"
+#include "core/memory/ledger.h"
 
 #include <math.h>
 #include <stdarg.h>

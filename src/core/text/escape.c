@@ -1,6 +1,6 @@
-#include "core/escape.h"
+#include "core/text/escape.h"
 
-#include "core/encoding.h"
+#include "core/text/encoding.h"
 
 #include <stdio.h>
 

@@ -2,7 +2,7 @@
 #ifndef MERCER_CORE_TEXT_H
 #define MERCER_CORE_TEXT_H
 
-#include "core/pool.h"
+#include "core/memory/pool.h"
 
 /* Returned by value, so that `show_number(x).text` can be a printf argument. */
 struct short_text {
