@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(mercer VERSION 1.1.0 DESCRIPTION "Distributed kernel methods over MPI" LANGUAGES C)
+project(mercer VERSION 2.0.0 DESCRIPTION "Distributed kernel methods over MPI" LANGUAGES C)
 
 list(PREPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 string(COMPARE EQUAL ${CMAKE_SOURCE_DIR} ${PROJECT_SOURCE_DIR} top_level)
@@ -70,9 +70,9 @@ add_library(mercer::mercer ALIAS mercer_library)
 target_link_libraries(mercer_library PUBLIC MPI::MPI_C PRIVATE mercer_objects)
 target_include_directories(mercer_library PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+# The library's name follows its binary interface, which no release has broken.
 set_target_properties(mercer_library PROPERTIES
-  OUTPUT_NAME mercer EXPORT_NAME mercer
-  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  OUTPUT_NAME mercer EXPORT_NAME mercer VERSION ${PROJECT_VERSION} SOVERSION 1)
 
 # MKL's pdgemm keeps 32 bits of Open MPI's communicator, a pointer. Without PIE the heap lies that low.
 if(scalapack_libraries MATCHES "mkl_blacs_openmpi")

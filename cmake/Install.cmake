@@ -15,7 +15,7 @@ install(PROGRAMS scripts/scaling.py scripts/scaling_plots.py
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/mercer)
 configure_file(cmake/mercerConfig.cmake.in package/mercerConfig.cmake @ONLY)
-write_basic_package_version_file(package/mercerConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+write_basic_package_version_file(package/mercerConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(EXPORT mercer NAMESPACE mercer:: FILE mercerTargets.cmake DESTINATION ${package_folder})
 install(FILES
   ${PROJECT_BINARY_DIR}/package/mercerConfig.cmake

@@ -80,8 +80,7 @@ def likelihood_row(bench: Bench, ours: float, peer: float) -> None:
 @workload("gp_gradient", rows=5_000, quick=4_000)
 def gradient_job(bench: Bench, rows: int) -> Words:
     kernel = f"1*rbf(l=[{','.join('2' * 8)}])"
-    # Workloads say --tune, the name that every release knows.
-    options = ("--kernel", kernel, "--noise", 0.01, "--tune", "--tune-steps", 1)
+    options = ("--kernel", kernel, "--noise", 0.01, "--optimize", "--tune-steps", 1)
     return ["gp", bench.rows(DATA, 0, rows), *options]
 
 
@@ -124,7 +123,7 @@ def deviations(bench: Bench) -> None:
 
 @workload("gp_tune", rows=25_600, quick=4_000)
 def accuracy_job(bench: Bench, rows: int) -> Words:
-    tuning = ("--tune-rows", rows * 3_000 // 25_600, "--tune")
+    tuning = ("--tune-rows", rows * 3_000 // 25_600, "--optimize")
     test = ("--test", bench.rows(DATA, TEST_START))
     options = ("--kernel", "matern(nu=1.5)", *tuning, "--mean-only", *test)
     return ["gp", bench.rows(DATA, 0, rows), *options]

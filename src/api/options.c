@@ -61,6 +61,8 @@ static void refuse_option(const options *opts, const char *name) {
     struct suggestion suggestion = {.word = name};
     for (int64_t i = 0; i < opts->count; i++)
         suggestion_consider(&suggestion, opts->values[i].option->name);
+    if (strcmp(name, "tune") == 0 && option_find(opts, "optimize"))
+        suggestion.best = "optimize"; /* a likelier meaning than --tune-rows */
     if (any_command_has(name))
         fail(ctx, MERCER_ERROR_USAGE, "%s has no option --%s; see 'mercer %s --help'",
              opts->command, name, opts->command);

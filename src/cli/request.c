@@ -55,10 +55,11 @@ static bool add_setting(struct request *request, const char *word, const char *n
     const char *equals = strchr(word, '=');
     bool takes_next = known && !equals && *row.argument && can_be_value(request, next);
 
-    /* Elsewhere the last value wins; here it would silently drop the earlier columns. */
-    if (known && is(row.argument, "COLS") && request_has(request, row.name))
-        refuse(request, MERCER_ERROR_USAGE, "--%s is given twice; list its columns with commas",
-               row.name);
+    if (known && request_has(request, row.name)) {
+        bool is_list = is(row.argument, "COLS") || is(row.argument, "LIST|none");
+        refuse(request, MERCER_ERROR_USAGE, "--%s is given twice; %s", row.name,
+               is_list ? "give it once, with commas between its items" : "keep the one you mean");
+    }
     struct setting setting = {strndup(word, strcspn(word, "=")), equals ? equals + 1 : NULL};
     if (takes_next)
         setting.value = next;

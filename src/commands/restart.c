@@ -173,13 +173,25 @@ static bool check_same_run(const struct store *store, const json_t *saved, const
                 store->directory, difference, option ? option : "", store->manifest_path);
 }
 
+/* Releases 1.0.0 and 1.1.0 saved --optimize under the name "tune". */
+static void migrate_options(json_t *saved) {
+    json_t *tune = json_object_get(saved, "tune");
+    if (!tune)
+        return;
+    json_object_set(saved, "optimize", tune);
+    json_object_del(saved, "tune");
+}
+
 static bool identify(const struct fit *fit) {
     const struct store *store = checkpoint_store(fit->ctx);
     json_t *data = describe_data(fit);
     json_t *run = json_pack("{s:s, s:o, s:o}", "command", fit->opts->command, "options",
                             describe_options(fit->opts), "data", data);
-    if (store->published)
-        check_same_run(store, json_object_get(store->manifest, "run"), run);
+    if (store->published) {
+        json_t *saved = json_object_get(store->manifest, "run");
+        migrate_options(json_object_get(saved, "options"));
+        check_same_run(store, saved, run);
+    }
     json_object_set_new(store->manifest, "run", run);
     return agree(fit->ctx);
 }

@@ -24,18 +24,13 @@ options *options_create(context *ctx, const char *command,
 }
 
 /* The name ends at a space. */
-static struct option_value *find_named(const options *opts, const char *name) {
+struct option_value *option_find(const options *opts, const char *name) {
     size_t length = strcspn(name, " ");
     for (int64_t i = 0; i < opts->count; i++)
         if (strncmp(opts->values[i].option->name, name, length) == 0 &&
             !opts->values[i].option->name[length])
             return &opts->values[i];
     return NULL;
-}
-
-struct option_value *option_find(const options *opts, const char *name) {
-    struct option_value *value = find_named(opts, name);
-    return value && value->option->means ? find_named(opts, value->option->means) : value;
 }
 
 bool options_check(const options *opts) {

@@ -67,7 +67,6 @@ struct option {
     unsigned flags;
     const char *with;           /* an option that it needs, as in "checkpoint DIR" */
     const char *without, *both; /* one that it rules out, as they both give this */
-    const char *means;          /* the option that holds its value, if it is another name for one */
 };
 
 struct option_value {

@@ -1,16 +1,12 @@
 #include "select/selection.h"
 
-/* Checkpoints know the option as "tune", so that name holds the value. */
-const struct option tuning_options[] = {
-    {"optimize", OPTION_FLAG, "", "", GROUP_CHOOSING, "tune every parameter not in fixed()",
-     .means = "tune"},
-    {"tune", OPTION_FLAG, "", "", GROUP_CHOOSING,
-     .help = "the same, under a name that Open MPI's mpirun takes for its own"},
-    {"tune-rows", OPTION_COUNT, "N", "", GROUP_CHOOSING, "tune on N seeded rows, then fit all",
-     .with = "optimize"},
-    {"tune-steps", OPTION_COUNT, "N", "", GROUP_CHOOSING, "the most evaluations to spend",
-     .with = "optimize"},
-    {0}};
+const struct option tuning_options[] = {{"optimize", OPTION_FLAG, "", "", GROUP_CHOOSING,
+                                         .help = "tune every parameter not in fixed()"},
+                                        {"tune-rows", OPTION_COUNT, "N", "", GROUP_CHOOSING,
+                                         "tune on N seeded rows, then fit all", .with = "optimize"},
+                                        {"tune-steps", OPTION_COUNT, "N", "", GROUP_CHOOSING,
+                                         "the most evaluations to spend", .with = "optimize"},
+                                        {0}};
 
 const struct option fold_options[] = {
     {"folds", OPTION_COUNT, "N", "", GROUP_CHOOSING, "cross-validate on N seeded folds",
@@ -22,7 +18,7 @@ const struct option fold_options[] = {
     {0}};
 
 struct selection selection_from(const options *opts) {
-    struct selection selection = {.tunes = option_given(opts, "tune"),
+    struct selection selection = {.tunes = option_given(opts, "optimize"),
                                   .tune_rows = option_integer(opts, "tune-rows"),
                                   .tune_steps = option_integer(opts, "tune-steps"),
                                   .folds = option_integer(opts, "folds"),

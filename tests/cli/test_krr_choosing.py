@@ -166,7 +166,7 @@ def test_a_target_too_rare_for_the_sample(mercer, rows, words):
     rare = np.where(np.arange(300) < 2, y[:, 0], np.nan)
     data = mercer.write("d.csv", np.c_[x[:, 0], y[:, 0], rare], "x,y,rare")
     command = ("krr", data, "--target", "y,rare", "--missing", "drop")
-    error = mercer(*command, "--tune-rows", rows, "--tune", ranks=3, status=3).error
+    error = mercer(*command, "--tune-rows", rows, "--optimize", ranks=3, status=3).error
     assert f"sample of {rows} rows" in error
     assert words in error
     assert "--lambda auto" in error
@@ -253,7 +253,7 @@ def test_a_missed_tolerance_is_solved_again(mercer):
         (("--target", "y", "--folds", 5), 2, "only 4"),
         (("--target", "y", "--fold-column", "one"), 3, "one value"),
         (("--target", "y,rare", "--fold-column", "g", "--missing", "drop"), 3, "only one fold"),
-        (("--target", "y", "--tune-rows", 3), 2, "--tune"),
+        (("--target", "y", "--tune-rows", 3), 2, "--optimize"),
     ],
 )
 def test_refusals(mercer, options, status, words):
@@ -281,13 +281,13 @@ def length_in(run):
 def test_tuning_reaches_the_best_of_a_grid(mercer):
     _, x, y = sample(60)
     command = ("krr", write_xy(mercer, x, y), "--kernel", "rbf(l=0.3)", "--report", "r.json")
-    run = mercer(*command, "--tune", ranks=2)
+    run = mercer(*command, "--optimize", ranks=2)
     reached = leave_one_out_error(x, y[:, 0], length_in(run), run.report["lambda"])
     grid = [(length, lam) for length in np.geomspace(0.3, 3, 15) for lam in np.logspace(-6, 0, 15)]
     assert run.report["cv_rmse"] == pytest.approx(reached, rel=1e-7)
     assert reached <= 1.001 * min(leave_one_out_error(x, y[:, 0], *point) for point in grid)
 
-    fixed = mercer(*command, "--tune", "--lambda", "fixed(0.3)", "--tune-steps", 6)
+    fixed = mercer(*command, "--optimize", "--lambda", "fixed(0.3)", "--tune-steps", 6)
     assert fixed.report["lambda"] == 0.3
     assert fixed.report["evaluations"] <= 6
     assert fixed.report["cv_rmse"] < leave_one_out_error(x, y[:, 0], 0.3, 0.3)
@@ -330,7 +330,7 @@ def test_tuning_on_a_sample_with_several_targets(mercer):
     _, x, ys = sample(150, targets=2)
     run = mercer(
         *("krr", write_xy(mercer, x, ys), "--target", "3-4", "--kernel", "rbf(l=0.1)"),
-        *("--tune", "--tune-rows", 70, *OUTPUTS),
+        *("--optimize", "--tune-rows", 70, *OUTPUTS),
         ranks=3,
     )
     assert "tuned on 70 rows" in run.stderr
@@ -401,7 +401,9 @@ def test_qm7_laplacian_takes_its_length_from_l1_distances(mercer, shared_data):
 
 def test_tuning_an_indefinite_kernel_keeps_clear_of_its_pole(mercer):
     _, x, y = sample(50)
-    run = mercer("krr", write_xy(mercer, x, y), "--kernel", "sigmoid", "--tune", "--report", "-")
+    run = mercer(
+        "krr", write_xy(mercer, x, y), "--kernel", "sigmoid", "--optimize", "--report", "-"
+    )
     gamma, coef0 = map(float, re.findall(r"=([^,)]+)", run.report["kernel"]))
     least = np.linalg.eigvalsh(np.tanh(gamma * x @ x.T + coef0))[0]
     assert run.report["lambda"] >= -1.99 * least > 0

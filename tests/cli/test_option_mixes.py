@@ -18,7 +18,7 @@ KERNELS = [
     "poly(degree=2)*rbf(l=3)",
     "rbf(l=2)*periodic(period=fixed(3),cols=[a])",
 ]
-TUNE = "--tune-steps 3 --tune-rows 40 --tune"
+TUNE = "--tune-steps 3 --tune-rows 40 --optimize"
 FOLDS = ["--folds 3", "--folds 4 --cv-out cv.csv", "--fold-column fold"]
 LINEAR = ["--solver cholesky", "--solver mixed", "--solver cg"]
 EIGEN = ["--solver dense", "--solver krylov"]
@@ -98,7 +98,7 @@ def refused_option(words):
         return "--covariance"
     if "--fit-amplitude" in words and given["--kernel"].startswith("fixed("):
         noisy = any(word.startswith("--noise") for word in words)
-        return "--fit-amplitude" if noisy and "--tune" not in words else None
+        return "--fit-amplitude" if noisy and "--optimize" not in words else None
     if words[0] == "logistic" and target == "label" and solver in ("cholesky", "mixed"):
         return "--solver"
     return None

@@ -220,7 +220,7 @@ def test_tuning_finds_a_boundary_that_the_start_misses(mercer):
 
 def test_tuning_keeps_to_its_limits(mercer):
     data = table(mercer, "d.csv", *wave(300))
-    options = ("--cost", "fixed(2)", "--tune", "--tune-rows", 100, "--tune-steps", 6)
+    options = ("--cost", "fixed(2)", "--optimize", "--tune-rows", 100, "--tune-steps", 6)
     run = mercer("svr", data, "--kernel", "rbf(l=9)", *options, "--report", "r.json", ranks=2)
     assert (run.report["cost"], run.report["evaluations"], run.report["n"]) == (2, 6, 300)
     assert float(run.report["kernel"].removeprefix("rbf(l=").removesuffix(")")) < 5
@@ -290,7 +290,7 @@ def test_an_indefinite_kernel_ends_at_a_stationary_point(mercer):
         (("--class-weight", "1=0"), 2, "one weight, above 0"),
         (("--class-weight", "1=2,"), 2, "takes LABEL=W"),
         (("--tune-steps", 3), 2, "goes with --optimize"),
-        (("--tune", "--kernel", "linear", "--cost", "fixed(1)"), 2, "nothing to move"),
+        (("--optimize", "--kernel", "linear", "--cost", "fixed(1)"), 2, "nothing to move"),
     ],
 )
 def test_refusals(mercer, arguments, status, words):

@@ -194,30 +194,31 @@ static void resumes_cross_validation(void **state) {
 static void resumes_tuning(void **state) {
     check(*state,
           (struct scenario){
-              &gp_method, {"tune", NULL, "neighbors", "8"}, 200, "tuning", 4, 0, NULL, 1e-6});
+              &gp_method, {"optimize", NULL, "neighbors", "8"}, 200, "tuning", 4, 0, NULL, 1e-6});
     check(*state,
           (struct scenario){
-              &gp_method, {"tune", NULL, "tune-steps", "8"}, 60, "tuning", 6, 0, NULL, 1e-6});
-    check(*state,
-          (struct scenario){
-              &gp_method, {"tune", NULL, "tune-steps", "4"}, 60, "factoring", 1, 0, NULL, 1e-9});
+              &gp_method, {"optimize", NULL, "tune-steps", "8"}, 60, "tuning", 6, 0, NULL, 1e-6});
+    check(
+        *state,
+        (struct scenario){
+            &gp_method, {"optimize", NULL, "tune-steps", "4"}, 60, "factoring", 1, 0, NULL, 1e-9});
     check(*state, (struct scenario){&krr_method,
-                                    {"tune", NULL, "tune-steps", "8", "lambda", "fixed(0.1)"},
+                                    {"optimize", NULL, "tune-steps", "8", "lambda", "fixed(0.1)"},
                                     60,
                                     "tuning",
                                     6,
                                     0,
                                     NULL,
                                     1e-6});
-    check(*state,
-          (struct scenario){&svr_method,
-                            {"tune", NULL, "tune-steps", "4", "folds", "2", "tolerance", "1e-9"},
-                            30,
-                            "solving",
-                            1,
-                            0,
-                            NULL,
-                            1e-6});
+    check(*state, (struct scenario){
+                      &svr_method,
+                      {"optimize", NULL, "tune-steps", "4", "folds", "2", "tolerance", "1e-9"},
+                      30,
+                      "solving",
+                      1,
+                      0,
+                      NULL,
+                      1e-6});
 }
 
 struct bowl {

@@ -26,8 +26,8 @@ EXPRESSIONS = {"kernel", "kernels", "term"}
 # Runs that a release stopped, of kinds that test_checkpoints.py lacks, and what they had saved.
 CHECKPOINTS = {
     "single_factor": ("krr rows.csv --lambda 0.01 --solver mixed", "40 of 40 columns"),
-    "krr_search": ("krr rows.csv --lambda 0.1 --tune-steps 8 --tune", "3 evaluations"),
-    "svr_search": ("svr rows.csv --tolerance 1e-10 --tune-steps 8 --tune", "3 evaluations"),
+    "krr_search": ("krr rows.csv --lambda 0.1 --tune-steps 8 --optimize", "3 evaluations"),
+    "svr_search": ("svr rows.csv --tolerance 1e-10 --tune-steps 8 --optimize", "3 evaluations"),
     # From 1.1.0 on.
     "krylov": ("kpca rows.csv --solver krylov --components 2", "2 steps"),
     "programme": ("svr rows.csv --tolerance 1e-10", "the coefficients"),

@@ -147,12 +147,11 @@ bool path_by_cholesky(struct path *path, struct linear_operator *kernel) {
         .diagonal = NEW(&path->pool, path->rows, double),
         .twice = NEW(&path->pool, path->request->slopes ? path->rows * path->targets : 0, double),
         .u = NEW(&path->pool, n, double)};
-    bool ok =
-        path_list(path, 1, 1) &&
-        memory_require(
-            ctx, path_cholesky_bytes(operator_placement(kernel), n, path->sizes),
-            "exact cross-validation",
-            "use more nodes, fewer rows (--train-rows, or --tune-rows with --tune) or --centers");
+    bool ok = path_list(path, 1, 1) &&
+              memory_require(ctx, path_cholesky_bytes(operator_placement(kernel), n, path->sizes),
+                             "exact cross-validation",
+                             "use more nodes, fewer rows (--train-rows, or --tune-rows with "
+                             "--optimize) or --centers");
     for (int64_t k = 0; ok && k < path->count; k++) {
         struct pool pool = {.ctx = ctx};
         ok = !isnan(path->errors[k]) || (path_step(path, (double)k) && try_lambda(&job, &pool, k));

@@ -32,13 +32,15 @@ def test_mauna_loa(mercer, ranks):
     fit = ("gp", data, "--kernel", MAUNA_LOA, "--noise", 0.0336, "--report", "r.json")
     assert mercer(*fit, ranks=ranks).report[LIKELIHOOD] == pytest.approx(-83.21465, abs=1e-5)
     if ranks == 1:
-        assert mercer(*fit, "--tune").report[LIKELIHOOD] > -83
+        assert mercer(*fit, "--optimize").report[LIKELIHOOD] > -83
 
 
 def test_a_free_period_does_not_stall_the_search(mercer):
     data = mercer.root / "examples" / "co2_monthly.csv"
     kernel = "2500*rbf(l=50) + 4*rbf(l=100)*periodic(period=1) + 0.25*rq(l=1) + 0.01*rbf(l=0.1)"
-    run = mercer("gp", data, "--kernel", kernel, "--noise", 0.04, "--tune", "--report", "r.json")
+    run = mercer(
+        "gp", data, "--kernel", kernel, "--noise", 0.04, "--optimize", "--report", "r.json"
+    )
     assert run.report[LIKELIHOOD] > -83.21465  # the optimum with the period held at 1
 
 
@@ -49,7 +51,7 @@ def test_a_smooth_curve_on_a_large_scale(mercer, ranks, kernel):
     x = np.linspace(0, 1e4, 20)
     mercer.write("train.npy", np.c_[x, np.sin(x / 1500)])
     mercer.write("test.npy", np.array([[2400.0]]))
-    options = ("--kernel", kernel, "--tune", "--test", "test.npy")
+    options = ("--kernel", kernel, "--optimize", "--test", "test.npy")
     run = mercer("gp", "train.npy", *options, *OUTPUT, ranks=ranks)
     assert run.table[0, 0] == pytest.approx(np.sin(1.6), abs=1e-4)
     assert "the noise ended on its lower bound" in run.stderr
@@ -60,7 +62,7 @@ def test_a_quick_oscillation_is_not_taken_for_noise(mercer):
     x = rng.uniform(0, 150, 300)
     mercer.write("train.npy", np.c_[x, np.sin(x) + 0.1 * rng.normal(size=300)])
     assert "collapsed" in mercer("gp", "train.npy").stderr
-    run = mercer("gp", "train.npy", "--tune", *OUTPUT)
+    run = mercer("gp", "train.npy", "--optimize", *OUTPUT)
     assert run.report["noise"] == pytest.approx(0.01, rel=0.3)
     assert "warning" not in run.stderr
 
@@ -70,7 +72,7 @@ def test_reaches_the_optimum_of_scikit_learn(mercer, tune, ranks):
     x, y = wavy(80)
     mercer.write("train.npy", np.c_[x, y])
     run = mercer(
-        "gp", "train.npy", "--kernel", "rbf(l=[1,2])", *["--tune"] * tune, *OUTPUT, ranks=ranks
+        "gp", "train.npy", "--kernel", "rbf(l=[1,2])", *["--optimize"] * tune, *OUTPUT, ranks=ranks
     )
     kernel = ConstantKernel() * RBF([1, 2], (0.01, 100) if tune else "fixed") + WhiteKernel()
     peer = GaussianProcessRegressor(kernel, alpha=0).fit(x, y - y.mean())
@@ -87,13 +89,13 @@ def test_the_answer_follows_the_units(mercer):
     tables = []
     for unit in (1, 1e-9, 1e9):
         mercer.write("train.npy", np.c_[x / unit, y * unit])
-        tables.append(mercer("gp", "train.npy", "--tune", *OUTPUT).table / unit)
+        tables.append(mercer("gp", "train.npy", "--optimize", *OUTPUT).table / unit)
     assert_allclose(tables[1:], [tables[0]] * 2, atol=1e-6)
 
 
 def test_fixed_values_and_limits_are_kept(mercer):
     mercer.write("train.npy", np.column_stack(wavy(90)))
-    options = ("--kernel", "fixed(2)*rbf(l=[1,fixed(3)])", "--noise", "fixed(0.2)", "--tune")
+    options = ("--kernel", "fixed(2)*rbf(l=[1,fixed(3)])", "--noise", "fixed(0.2)", "--optimize")
     run = mercer(
         "gp", "train.npy", *options, "--tune-rows", 50, "--tune-steps", 3, *OUTPUT, ranks=2
     )
@@ -117,13 +119,13 @@ def test_a_precomputed_kernel_gets_an_amplitude(mercer):
 
 def test_pure_noise_is_said_to_collapse(mercer):
     mercer.write("train.npy", np.random.default_rng(0).normal(size=(100, 2)))
-    assert "collapsed to the mean" in mercer("gp", "train.npy", "--tune").stderr
+    assert "collapsed to the mean" in mercer("gp", "train.npy", "--optimize").stderr
 
 
 @pytest.mark.parametrize("text", ["0,0.1\n", "0,0.1\n1,0.1\n2,0.1\n"])
 def test_a_constant_target(mercer, text):
     mercer.write("train.csv", "x,y\n" + text)
-    run = mercer("gp", "train.csv", "--tune", *OUTPUT, ranks=2)
+    run = mercer("gp", "train.csv", "--optimize", *OUTPUT, ranks=2)
     assert_allclose(run.table[:, 0], 0.1, rtol=1e-15)
     assert np.isfinite(run.table).all()
     assert "the target is constant" in run.stderr
@@ -133,5 +135,5 @@ def test_kriging_rainfall(mercer, shared_data):
     data = shared_data / "north_american_rainfall.csv"
     columns = ("--target", "precip", "--drop", "trend,trendSE", "--trend", "elevation")
     options = ("--noise-std-column", "precipSE", "--kernel", "matern(sphere=[longitude,latitude])")
-    tuning = ("--tune", "--tune-rows", 400, "--holdout", 0.2, "--report", "r.json")
+    tuning = ("--optimize", "--tune-rows", 400, "--holdout", 0.2, "--report", "r.json")
     assert mercer("gp", data, *columns, *options, *tuning).report["test"]["r2"] > 0.9

@@ -7,10 +7,10 @@ class Mercer(CMakePackage):
     """Distributed kernel methods over MPI: a command and a C library."""
 
     # Build from a checkout with `spack dev-build`, or from a source archive in the current folder.
-    url = f"file://{os.getcwd()}/mercer-1.1.0.tar.gz"
+    url = f"file://{os.getcwd()}/mercer-2.0.0.tar.gz"
     manual_download = True
 
-    version("1.1.0")
+    version("2.0.0")
 
     depends_on("c", type="build")
     depends_on("cmake@3.20:", type="build")
