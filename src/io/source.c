@@ -40,11 +40,15 @@ const char *source_file_path(struct pool *pool, const char *path) {
 }
 
 const char *source_id_path(struct pool *pool, const char *path) {
-    if (has_suffix(path, ".grm"))
-        return pool_format(pool, "%s.id", path);
-    if (!has_suffix(path, ".bin") && !has_suffix(path, ".grm.gz"))
-        return NULL;
-    return pool_format(pool, "%.*s.id", (int)(strrchr(path, '.') - path), path);
+    static const char *const kinds[] = {".grm", ".rel", ".king", ".mibs", ".mdist", ".dist"};
+    int length = (int)strlen(path);
+    if (has_suffix(path, ".bin") || has_suffix(path, ".gz"))
+        length = (int)(strrchr(path, '.') - path);
+    const char *stem = pool_format(pool, "%.*s", length, path);
+    bool has_ids = has_suffix(path, ".bin");
+    for (int64_t i = 0; stem && i < COUNT_OF(kinds); i++)
+        has_ids = has_ids || has_suffix(stem, kinds[i]);
+    return stem && has_ids ? pool_format(pool, "%s.id", stem) : NULL;
 }
 
 bool source_can_reopen(context *ctx, const char *path) {

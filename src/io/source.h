@@ -24,6 +24,12 @@ enum source_access {
 /* What a column's first rows hold. Truth values count as whole numbers. */
 enum column_cells { CELLS_WHOLE, CELLS_FRACTIONS, CELLS_DATES, CELLS_TEXT };
 
+/* The columns that start a table of PLINK's or GCTA's. Both are 0 for any other table. */
+struct plink_layout {
+    int64_t ids;         /* 2 for FID and IID, or 1 for IID alone */
+    int64_t first_trait; /* past the ids and any parents and sex: 5 in a .fam */
+};
+
 struct source {
     context *ctx;
     const char *name; /* for messages */
@@ -34,7 +40,8 @@ struct source {
     bool index_column;        /* column 0 holds the unnamed row labels of pandas or R */
     bool sparse;              /* LIBSVM: the one column is the label, and features are entries */
     bool label_last;          /* LIBSVM's precomputed form: the kernel's values, then the label */
-    const enum column_cells *cells; /* per column of a companion in delimited text; else NULL */
+    struct plink_layout plink;
+    const enum column_cells *cells; /* per column of delimited text; else NULL */
     int64_t *date_lines; /* per column of delimited text, that of its first date, or 0; else NULL */
     /* The caller may set these, per column: what to advise for text where a number should be. */
     const char *const *text_cures;
@@ -94,7 +101,8 @@ bool source_can_reopen(context *ctx, const char *path);
 /* False if it is a file in another format. A pipe cannot be looked into beforehand. */
 bool source_may_be_libsvm(context *ctx, const char *path);
 
-/* The .grm.id that goes with a relationship matrix of this name; NULL for any other name. */
+/* The .id file that goes with a matrix of PLINK's or GCTA's, such as a.grm.id for a.grm.bin and
+ * a.rel.id for a.rel; NULL for any other name. The file need not exist. */
 const char *source_id_path(struct pool *pool, const char *path);
 
 /* The file behind a source's path: the path without any ":/dataset". */

@@ -24,14 +24,20 @@ struct source_settings input_settings(const options *opts, bool detected) {
 /* What the other ranks learn of rank 0's source. */
 struct source_summary {
     int64_t access, rows, columns, named, row_labels, sparse, label_last, text_bytes;
+    struct plink_layout plink;
 };
 
 static struct source_summary summarize(const struct source *source) {
     bool named = source->names && !source->sparse;
-    struct source_summary summary = {source->access,       source->rows,
-                                     source->columns,      named,
-                                     source->index_column, source->sparse,
-                                     source->label_last,   (int64_t)strlen(source->name) + 1};
+    struct source_summary summary = {.access = source->access,
+                                     .rows = source->rows,
+                                     .columns = source->columns,
+                                     .named = named,
+                                     .row_labels = source->index_column,
+                                     .sparse = source->sparse,
+                                     .label_last = source->label_last,
+                                     .text_bytes = (int64_t)strlen(source->name) + 1,
+                                     .plink = source->plink};
     for (int64_t i = 0; named && i < source->columns; i++)
         summary.text_bytes += (int64_t)strlen(source->names[i]) + 1;
     return summary;
@@ -52,7 +58,7 @@ static bool share_header(struct input *input) {
     for (int64_t i = 0; next && names && i < summary.columns; i++)
         next = stpcpy(next + 1, source->names[i]);
     broadcast(ctx, text, summary.text_bytes, 0);
-    if (source && source->cells)
+    if (source && source->cells && input->settings.companion)
         memcpy(cells, source->cells, (size_t)summary.columns * sizeof *cells);
     broadcast(ctx, cells, summary.columns * (int64_t)sizeof *cells, 0);
     for (int64_t i = 0; i < summary.columns; i++)
@@ -62,6 +68,7 @@ static bool share_header(struct input *input) {
     input->access = (enum source_access)summary.access;
     input->rows = input->source ? input->source->rows : summary.rows;
     input->label_last = summary.label_last != 0;
+    input->plink = summary.plink;
     input->chunks.sparse = summary.sparse != 0;
     return true;
 }

@@ -29,6 +29,7 @@ struct input {
     const char *given_labels; /* the file that lists the rows' ids, if they have one of their own */
     bool decimal_comma;
     bool label_last;            /* as struct source has it */
+    struct plink_layout plink;  /* as struct source has it */
     struct missing_codes codes; /* read as missing; set them before the first row is read */
     bool told_of_codes;         /* that are not among those */
 

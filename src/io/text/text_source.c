@@ -8,6 +8,7 @@
 #include "io/text/dialect.h"
 #include "io/text/foreign.h"
 #include "io/text/heading.h"
+#include "io/text/plink.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -339,12 +340,13 @@ static bool start_plain(struct text_reader *self, const struct source_settings *
         if (heading.first_row < sample.count)
             self->first_line = sample.records[heading.first_row].line;
         self->header_settled = settings->header != NULL;
-        if (settings->companion)
-            self->reader.source.cells = sample_column_cells(&self->reader.pool, &sample,
-                                                            heading.first_row, heading.columns);
-        ok = (!settings->companion || self->reader.source.cells) &&
+        self->reader.source.cells =
+            sample_column_cells(&self->reader.pool, &sample, heading.first_row, heading.columns);
+        ok = self->reader.source.cells &&
              (heading.names.count == 0 || set_names(self, &heading.names));
     }
+    if (ok)
+        self->reader.source.plink = plink_layout_of(&self->reader.source);
     pool_release(&sample.pool);
     return ok;
 }
