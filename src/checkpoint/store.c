@@ -36,11 +36,9 @@ bool store_damaged(const struct store *store, const char *path, const char *reas
                 path, reason, store->manifest_path);
 }
 
-/* On NFS and Lustre only a regular file's lock reaches other nodes. The directory's is the one that
- * release 1.0.0 takes. Not every file system has locks. */
+/* On NFS and Lustre only a regular file's lock reaches other nodes. Not every file system has
+ * locks. */
 static bool try_to_lock(struct store *store) {
-    if (lock_file(store->folder, store->directory) == LOCK_BUSY)
-        return false;
     int lock = open(store->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (lock < 0)
         return fail_to_write(store->pool.ctx, store->directory, errno);

@@ -1,7 +1,6 @@
 /* Rank 0 gathers the model a batch of centres at a time, and writes it. */
 #include "core/collective.h"
 #include "core/report.h"
-#include "data/missing_codes.h"
 #include "io/array/hdf5_util.h"
 #include "io/atomic_file.h"
 #include "model/contents.h"
@@ -56,15 +55,6 @@ static bool has_room(const struct saving *saving, size_t text_size) {
     return errno == 0 || errno == EOPNOTSUPP || errno == EINVAL;
 }
 
-/* The oldest that can hold the model, so that older releases open all that they can read rightly.
- */
-static int64_t version_needed(const model *m) {
-    return m->format_2 || schema_has_factors(&m->schema) || schema_has_missing_codes(&m->schema) ||
-                   schema_has_kept_features(&m->schema) || !kernel_is_in_format_1(&m->kernel)
-               ? 2
-               : 1;
-}
-
 static bool open_output(struct saving *saving, size_t text_size) {
     context *ctx = saving->m->ctx;
     return atomic_file_open(ctx, saving->path, &saving->output) &&
@@ -87,7 +77,7 @@ static bool begin(struct saving *saving) {
         saving->file = saving->image ? archive_create_image(saving->image)
                                      : archive_create(saving->output.temporary);
     hid_t file = saving->file;
-    ok = ok && check(saving, archive_write_integer(file, "format_version", version_needed(m)) &&
+    ok = ok && check(saving, archive_write_integer(file, "format_version", FORMAT_VERSION) &&
                                  archive_write_text(file, "metadata", metadata) &&
                                  archive_add(file, contents->offsets) &&
                                  archive_write(file, contents->offsets, 0, m->width, m->offsets) &&

@@ -28,7 +28,7 @@ def test_h5py_reads_centres_in_input_order(mercer, saved):
     x, y = saved
     alpha, b = solve_ridge(rbf(x, x), y, 0.1, intercept=True)
     with h5py.File(mercer.path("m.h5")) as model:
-        assert model.attrs["format_version"] == 1
+        assert model.attrs["format_version"] == 2
         assert (model["centers"][()] == x).all()
         np.testing.assert_allclose(model["coefficients"], alpha, atol=1e-11)
         np.testing.assert_allclose(model["offsets"], b, atol=1e-11)

@@ -134,7 +134,7 @@ def test_usage(mercer):
     for option in ("--time-limit", "--checkpoint-interval"):
         assert "goes with --checkpoint" in mercer(*RUNS["factor"], option, 5, status=2).error
     assert "rows.csv" in mercer(*RUNS["factor"], "--checkpoint", "rows.csv", status=5).error
-    other = os.open(mercer.path("ck"), os.O_RDONLY)
+    other = os.open(mercer.path("ck/mercer-checkpoint.lock"), os.O_RDWR | os.O_CREAT)
     fcntl.flock(other, fcntl.LOCK_EX)
     assert "another run is using" in mercer(*run, status=2).error
     os.close(other)
