@@ -48,6 +48,7 @@ struct mercer_model {
     int64_t extra_count;
     double *extras;   /* more columns per centre, whose meaning is the kind's */
     json_t *settings; /* an object: whatever else the kind needs, or `info` should show */
+    char *attachment; /* a caller's own text, or NULL: mercer_model_set_attachment() */
 
     /* Scores compare the first outputs with the targets; "std_noisy" gives the likelihood. */
     int64_t output_count;

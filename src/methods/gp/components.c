@@ -1,7 +1,7 @@
 /* Variance components: each summand's amplitude, and the noise. Their standard errors follow from
  * the information of the search's parameters, by the delta method. */
 #include "core/report.h"
-#include "kernel/summands.h"
+#include "methods/gp/shares.h"
 #include "methods/gp/tune.h"
 
 #include <math.h>
@@ -17,7 +17,9 @@ static const double UNKNOWN_SHARE = 1e-6;
 struct component {
     const char *name;
     double variance;
-    double *gradient; /* of its logarithm, by the parameters' */
+    double *gradient;    /* of its logarithm, by the parameters' */
+    double part;         /* of the variance among the rows, */
+    double *part_slopes; /* and its derivatives by the parameters' logarithms */
     bool confounded;
 };
 
@@ -77,30 +79,58 @@ static void settle_zeros(struct gp_tuning *t) {
     }
 }
 
+static void describe_term(struct gp_tuning *t, const struct summand *summand, struct component *c) {
+    struct kernel bare = kernel_view(t->kernel, summand->bare);
+    c->name = bare.root ? kernel_text(&bare, &t->tuning.pool, false) : "1";
+    c->variance = summand_amplitude(summand);
+    for (int64_t p = 0; p < t->tuning.count; p++)
+        c->gradient[p] = summand_is_scaled_by(summand, t->tuning.parameters[p].value);
+}
+
+static void describe_noise(const struct gp_tuning *t, double row_noise, struct component *c) {
+    c->name = "noise";
+    c->variance = t->noise;
+    c->part = t->noise + row_noise;
+    for (int64_t p = 0; p < t->tuning.count; p++) {
+        c->gradient[p] = t->tuning.parameters[p].value == &t->noise;
+        c->part_slopes[p] = c->gradient[p] * t->noise;
+    }
+}
+
+static bool lacks_information(const struct gp_tuning *t, const struct component *c) {
+    int64_t order = t->tuning.count;
+    for (int64_t p = 0; t->information && p < order; p++)
+        if (c->gradient[p] != 0 && t->information[p * (order + 1)] == 0)
+            return true;
+    return false;
+}
+
+/* The summands, and then the noise. */
 static struct component *list_components(struct gp_tuning *t, int64_t *count) {
     struct pool *pool = &t->tuning.pool;
     int64_t order = t->tuning.count;
     int64_t terms = 0;
     const struct summand *summands = kernel_summands(pool, t->kernel, &terms);
     struct component *list = NEW(pool, terms + 1, struct component);
-    double *gradients = NEW(pool, (terms + 1) * order, double);
     *count = terms + 1;
-    for (int64_t k = 0; summands && list && gradients && k <= terms; k++) {
-        struct component *c = &list[k];
-        *c = (struct component){"noise", t->noise, gradients + k * order, false};
-        if (k < terms) {
-            struct kernel bare = kernel_view(t->kernel, summands[k].bare);
-            c->name = bare.root ? kernel_text(&bare, pool, false) : "1";
-            c->variance = summand_amplitude(&summands[k]);
-        }
-        for (int64_t p = 0; p < order; p++) {
-            const double *value = t->tuning.parameters[p].value;
-            c->gradient[p] =
-                k < terms ? summand_is_scaled_by(&summands[k], value) : value == &t->noise;
-            c->confounded |=
-                c->gradient[p] != 0 && t->information && t->information[p * (order + 1)] == 0;
-        }
+    for (int64_t k = 0; list && k <= terms; k++) {
+        list[k].gradient = NEW(pool, order, double);
+        list[k].part_slopes = NEW(pool, order, double);
     }
+    struct share_weights found;
+    if (!agree(pool->ctx) || !gp_share_weights(t, terms, summands, &found))
+        return NULL;
+    for (int64_t k = 0; k < terms; k++) {
+        struct component *c = &list[k];
+        describe_term(t, &summands[k], c);
+        c->part = c->variance * found.weights[k];
+        for (int64_t p = 0; p < order; p++)
+            c->part_slopes[p] =
+                c->gradient[p] * c->part + c->variance * found.slopes[k + p * terms];
+    }
+    describe_noise(t, found.row_noise, &list[terms]);
+    for (int64_t k = 0; k <= terms; k++)
+        list[k].confounded = lacks_information(t, &list[k]);
     return agree(pool->ctx) ? list : NULL;
 }
 
@@ -182,19 +212,19 @@ bool gp_components(struct gp_tuning *t, bool aloud, json_t **components) {
     qualify(t, count, list);
     double total = 0;
     for (int64_t k = 0; k < count; k++)
-        total += list[k].variance;
+        total += list[k].part;
     *components = json_array();
     for (int64_t k = 0; k < count; k++) {
         const struct component *c = &list[k];
-        double share = c->variance / total;
+        double share = c->part / total;
         for (int64_t p = 0; p < order; p++) {
-            gradient[p] = c->gradient[p];
+            gradient[p] = c->part_slopes[p] / total;
             for (int64_t j = 0; j < count; j++)
-                gradient[p] -= list[j].variance / total * list[j].gradient[p];
+                gradient[p] -= share * list[j].part_slopes[p] / total;
         }
         bool known = !c->confounded && !isnan(standard_error(&all, c->gradient));
         double errors[2] = {c->variance * standard_error(&inside, c->gradient),
-                            share * standard_error(&inside, gradient)};
+                            standard_error(&inside, gradient)};
         for (int i = 0; i < 2; i++)
             errors[i] = known && errors[i] > 0 ? errors[i] : NAN;
         json_array_append_new(

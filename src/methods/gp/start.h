@@ -18,6 +18,7 @@ bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel 
 struct gp_start {
     bool added;     /* the kernel has been given an amplitude */
     double *priors; /* each summand's mean k(x, x) without its numbers, on first use */
+    struct share_weights *share_weights; /* per pattern of missing values, likewise */
 };
 
 struct gp_tuning {

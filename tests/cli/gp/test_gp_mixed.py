@@ -58,6 +58,11 @@ def column(components, key):
     return np.array([np.nan if c[key] is None else c[key] for c in components])
 
 
+def centred_diagonal(k):
+    centring = np.eye(len(k)) - 1 / len(k)
+    return np.mean(np.diag(centring @ k @ centring))
+
+
 def markers(rows=90, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.normal(size=(rows, 14)) / 3
@@ -145,9 +150,11 @@ def test_variance_components_and_fixed_effects(mercer, ranks, unit):
     assert [c["term"] for c in found] == ["linear(cols=[1-6])", "linear(cols=[7-14])", "noise"]
     a = np.tensordot(v, parts, 1)
     covariance = np.linalg.inv(average_information(a, parts, basis, y))
-    slopes = (np.eye(3) - v[:, None] / v.sum()) / v.sum()
+    weights = np.array([centred_diagonal(parts[0]), centred_diagonal(parts[1]), 1])
+    shares = v * weights / (v @ weights)
+    slopes = (np.eye(3) - shares[:, None]) * weights / (v @ weights)
     assert_allclose(column(found, "se") / unit**2, np.diag(covariance) ** 0.5, rtol=1e-3)
-    assert_allclose(column(found, "share"), v / v.sum())
+    assert_allclose(column(found, "share"), shares)
     assert_allclose(column(found, "share_se") ** 2, np.diag(slopes @ covariance @ slopes.T), 1e-3)
 
     effects = run.report["fixed_effects"]
@@ -226,8 +233,45 @@ def test_a_length_widens_the_errors_of_the_variances(mercer):
     k = rbf(x, x, length)
     slopes = [k, np.eye(70), k * cdist(x, x, "sqeuclidean")]
     information = average_information(v[0] * k + v[1] * np.eye(70), slopes, np.ones((70, 1)), y)
-    expected = np.diag(np.linalg.inv(information))[:2] ** 0.5
-    assert_allclose(column(report["variance_components"], "se"), expected, rtol=1e-4)
+    covariance = np.linalg.inv(information)
+    found = report["variance_components"]
+    assert_allclose(column(found, "se"), np.diag(covariance)[:2] ** 0.5, rtol=1e-4)
+
+    part = v[0] * centred_diagonal(k)
+    gradient = np.array([v[1] * centred_diagonal(k), -part, v[1] * centred_diagonal(slopes[2])])
+    gradient /= (part + v[1]) ** 2
+    assert found[0]["share"] == pytest.approx(part / (part + v[1]))
+    assert_allclose(column(found, "share_se"), np.sqrt(gradient @ covariance @ gradient), rtol=1e-3)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_share_ignores_the_scale_and_offset_of_a_kinship(mercer, ranks):
+    x, y, _ = markers(60)
+    y[:12] = np.nan
+    own = np.linspace(0, 0.2, 60)
+    mercer.write("y.csv", np.c_[own, y], header="own,y")
+    fit = ("gp", "k.npy", "--kernel", "1*precomputed", "--target-file", "y.csv", "--target", "y")
+    options = ("--noise-column", "own", "--missing", "drop", "--mean", "constant", "--optimize")
+    shares = []
+    for k in (x @ x.T, 0.2 * x @ x.T + 3):
+        mercer.write("k.npy", k)
+        found = mercer(*fit, *options, *OUTPUT, ranks=ranks).report["variance_components"]
+        parts = column(found, "variance") * [centred_diagonal(k[12:, 12:]), 1] + [
+            0,
+            own[12:].mean(),
+        ]
+        assert_allclose(column(found, "share"), parts / parts.sum())
+        shares.append([found[0]["share"], found[0]["share_se"]])
+    assert_allclose(*shares, rtol=1e-4)
+
+
+def test_the_share_of_many_rows_is_weighed_on_a_sample(mercer):
+    x = np.random.default_rng(0).uniform(0, 1, (2600, 2))
+    mercer.write("d.npy", np.c_[x, np.sin(4 * x[:, 0])])
+    options = ("--kernel", "2*matern(nu=0.5,l=0.7)", "--noise", 1, "--neighbors", 3, "--mean-only")
+    report = mercer("gp", "d.npy", *options, "--report", "r.json", ranks=3).report
+    part = 2 * (1 - np.exp(-cdist(x, x) / 0.7).mean())
+    assert report["variance_components"][0]["share"] == pytest.approx(part / (part + 1), abs=0.003)
 
 
 def test_what_cannot_be_estimated_is_named(mercer):
@@ -315,6 +359,8 @@ def test_separate_targets_with_gaps_of_their_own(mercer, ranks, mean):
         data = np.ones((seen.sum(), int(mean == "constant"))), target[seen]
         v = reml(parts, *data)
         assert_allclose(column(found, "variance"), v, rtol=2e-4)
+        genetic = v[0] * centred_diagonal(parts[0])
+        assert found[0]["share"] == pytest.approx(genetic / (genetic + v[1]), rel=2e-4)
         information = average_information(np.tensordot(v, parts, 1), parts, *data)
         assert_allclose(column(found, "se") ** 2, np.diag(np.linalg.inv(information)), rtol=2e-3)
 

@@ -75,8 +75,8 @@ struct gp_engine {
     const char *no_expansion;
     bool (*predict)(model *m, const struct dataset *batch, double *means, double *variances);
 
-    /* Optional, and not collective. The key of the settings that marks a model as this engine's,
-     * and so as one of format 2. Its value is made after condition(), and read after the rest. */
+    /* Optional, and not collective. The key of the settings that marks a model as this engine's.
+     * Its value is made after condition(), and read after the rest. */
     const char *setting;
     json_t *(*save)(const struct gp_fit *f);
     bool (*load)(model *m, const json_t *value);
