@@ -173,8 +173,10 @@ static bool check_same_run(const struct store *store, const json_t *saved, const
                 store->directory, difference, option ? option : "", store->manifest_path);
 }
 
-/* Releases 1.0.0 and 1.1.0 saved --optimize under the name "tune". */
+/* Releases 1.0.0 and 1.1.0 saved --optimize under the name "tune", and --missing-code, whose effect
+ * the rows' checksum shows. */
 static void migrate_options(json_t *saved) {
+    json_object_del(saved, "missing-code");
     json_t *tune = json_object_get(saved, "tune");
     if (!tune)
         return;
