@@ -57,11 +57,14 @@ static void check_search(struct scene *s, bool tied) {
     int64_t count = s->ctx->rank == 1 ? 0 : QUERIES;
     const double *queries = uniform(s, "queries", (int64_t)QUERIES * FEATURES, -1, 3);
     int64_t limits[QUERIES];
-    for (int64_t i = 0; i < QUERIES; i++)
+    struct query asked[QUERIES];
+    for (int64_t i = 0; i < QUERIES; i++) {
         limits[i] = s->n * ((i + s->ctx->rank) % QUERIES) / (QUERIES - 1);
+        asked[i] = query_below(0, limits[i]);
+    }
     for (int64_t k = 1; k < 50; k += 16) {
         struct neighbor *found = NEW(&s->pool, count * k, struct neighbor);
-        assert_succeeds(s->ctx, neighbor_search(&index, count, queries, limits, k, found));
+        assert_succeeds(s->ctx, neighbor_search(&index, count, queries, asked, k, found));
         for (int64_t i = 0; i < count; i++, found += k) {
             const struct neighbor *right =
                 by_distance(s, coordinates, queries + i * FEATURES, limits[i]);

@@ -58,9 +58,9 @@ static bool search_own(const struct conditioning_sets *sets, const int64_t *limi
             while (sets->parts[place] != ROW_CONDITIONED)
                 place++;
             tree_point(&index->tree, place, coordinates + i * width);
-            queries[i] = query_below(limits[place]);
+            queries[i] = query_below(index->tree.groups[place], limits[place]);
         }
-        ok = neighbor_search_for(index, count, coordinates, queries, k, found) &&
+        ok = neighbor_search(index, count, coordinates, queries, k, found) &&
              progress_step(ctx, "finding neighbours", (double)done / (double)most);
         for (int64_t i = 0; ok && i < count * k; i++)
             sets->neighbors[first * k + i] = found[i].position;

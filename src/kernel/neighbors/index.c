@@ -13,7 +13,7 @@ double neighbor_index_bytes(int64_t width, int64_t count) {
 }
 
 double neighbor_index_workspace(int64_t width, int64_t count) {
-    return fmax((double)count * (double)(3 * width + 6) * sizeof(double), 2.0 * BATCH_BYTES);
+    return fmax((double)count * (double)(3 * width + 8) * sizeof(double), 2.0 * BATCH_BYTES);
 }
 
 bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
@@ -25,22 +25,25 @@ bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
     struct route route = {0};
     *index = (struct neighbor_index){.ctx = ctx};
     double *coordinates = kernel_coordinates(&scratch, kernel, points);
+    double *groups = kernel_groups(&scratch, kernel, points);
     int64_t *numbers = NEW(&scratch, layout->count, int64_t);
-    bool ok =
-        agree(ctx) && regions_create(pool, space, layout->count, coordinates, &index->regions);
+    bool ok = agree(ctx) &&
+              regions_create(pool, space, layout->count, coordinates, groups, &index->regions);
     for (int64_t i = 0; ok && i < layout->count; i++)
-        numbers[i] = regions_home(&index->regions, coordinates + i * space.width);
+        numbers[i] = regions_home(&index->regions, groups[i], coordinates + i * space.width);
     ok = ok && route_create_to_ranks(&scratch, layout->count, numbers, &route);
     for (int64_t i = 0; ok && i < layout->count; i++)
         numbers[i] = layout->first + i;
     double *arrived = NEW(&scratch, route.served * space.width, double);
+    double *arrived_groups = NEW(&scratch, route.served, double);
     int64_t *rows = NEW(&scratch, route.served, int64_t);
     index->rows = NEW(pool, route.served, int64_t);
     ok = ok && route_send(&route, (size_t)space.width * sizeof(double), coordinates, arrived) &&
+         route_send(&route, sizeof *groups, groups, arrived_groups) &&
          route_send(&route, sizeof *rows, numbers, rows);
     pool_free(&scratch, coordinates);
     if (ok)
-        tree_create(pool, space, route.served, arrived, &index->tree);
+        tree_create(pool, space, route.served, arrived, arrived_groups, &index->tree);
     ok = ok && layout_from_count(pool, route.served, &index->layout);
     index->tree.first = index->layout.first;
     for (int64_t i = 0; ok && i < route.served; i++)
@@ -85,12 +88,18 @@ static bool ask(const struct neighbor_index *index, const struct inquiry *inquir
 static void merge(int64_t k, struct neighbor *best, const struct neighbor *more) {
     int64_t kept = 0;
     int64_t taken = 0;
-    while (kept + taken < k)
-        ++*(more[taken].position >= 0 && neighbor_before(more[taken], best[kept]) ? &taken : &kept);
+    while (kept + taken < k) {
+        if (more[taken].position >= 0 && neighbor_before(more[taken], best[kept]))
+            taken++;
+        else
+            kept++;
+    }
     while (taken > 0) {
         int64_t last = kept + taken - 1;
-        best[last] = kept > 0 && neighbor_before(more[taken - 1], best[kept - 1]) ? best[--kept]
-                                                                                  : more[--taken];
+        if (kept > 0 && neighbor_before(more[taken - 1], best[kept - 1]))
+            best[last] = best[--kept];
+        else
+            best[last] = more[--taken];
     }
 }
 
@@ -100,8 +109,8 @@ static bool ask_the_others(const struct neighbor_index *index, const struct inqu
     int64_t width = index->tree.space.width;
     int64_t count = 0;
     for (int64_t i = 0; i < first->count; i++)
-        count += regions_near(&index->regions, first->coordinates + i * width,
-                              found[i * k + k - 1].distance, NULL);
+        count += regions_near(&index->regions, first->queries[i].group,
+                              first->coordinates + i * width, found[i * k + k - 1].distance, NULL);
     double *coordinates = NEW(&pool, count * width, double);
     int64_t *askers = NEW(&pool, count, int64_t);
     struct neighbor *more = NEW(&pool, count * k, struct neighbor);
@@ -111,7 +120,8 @@ static bool ask_the_others(const struct neighbor_index *index, const struct inqu
     for (int64_t i = 0, at = 0; ok && i < first->count; i++) {
         const double *point = first->coordinates + i * width;
         struct neighbor worst = found[i * k + k - 1];
-        int64_t end = at + regions_near(&index->regions, point, worst.distance, second.ranks + at);
+        int64_t end = at + regions_near(&index->regions, first->queries[i].group, point,
+                                        worst.distance, second.ranks + at);
         for (; at < end; at++) {
             askers[at] = i;
             queries[at] = first->queries[i];
@@ -126,9 +136,8 @@ static bool ask_the_others(const struct neighbor_index *index, const struct inqu
     return ok;
 }
 
-bool neighbor_search_for(const struct neighbor_index *index, int64_t count,
-                         const double *coordinates, const struct query *queries, int64_t k,
-                         struct neighbor *found) {
+bool neighbor_search(const struct neighbor_index *index, int64_t count, const double *coordinates,
+                     const struct query *queries, int64_t k, struct neighbor *found) {
     context *ctx = index->ctx;
     if (ctx->ranks == 1)
         return tree_search(ctx, &index->tree, count, queries, coordinates, k, found);
@@ -136,21 +145,10 @@ bool neighbor_search_for(const struct neighbor_index *index, int64_t count,
     struct inquiry first = {count, NEW(&pool, count, int64_t), queries, coordinates};
     bool ok = agree(ctx);
     for (int64_t i = 0; ok && i < count; i++)
-        first.ranks[i] = regions_home(&index->regions, coordinates + i * index->tree.space.width);
+        first.ranks[i] = regions_home(&index->regions, queries[i].group,
+                                      coordinates + i * index->tree.space.width);
     ok =
         ok && (k == 0 || (ask(index, &first, k, found) && ask_the_others(index, &first, k, found)));
-    pool_release(&pool);
-    return ok;
-}
-
-bool neighbor_search(const struct neighbor_index *index, int64_t count, const double *coordinates,
-                     const int64_t *limits, int64_t k, struct neighbor *found) {
-    struct pool pool = {.ctx = index->ctx};
-    struct query *queries = NEW(&pool, count, struct query);
-    for (int64_t i = 0; queries && i < count; i++)
-        queries[i] = query_below(limits ? limits[i] : KEY_ABSENT);
-    bool ok = agree(pool.ctx) && queries &&
-              neighbor_search_for(index, count, coordinates, queries, k, found);
     pool_release(&pool);
     return ok;
 }

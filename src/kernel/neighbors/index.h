@@ -1,6 +1,6 @@
-/* Exact nearest neighbours among distributed points, in a kernel's own metric. The index deals the
- * points to the ranks by region and orders them by a tree, so that close points have close
- * *positions*. What it finds depends on the keys, which break ties, and not on the ranks. */
+/* Exact nearest neighbours among distributed points, in a kernel's own metric and groups. The index
+ * deals the points to the ranks by region and orders them by a tree, so that close points have
+ * close *positions*. What it finds depends on the keys, which break ties, and not on the ranks. */
 #ifndef MERCER_KERNEL_NEIGHBORS_INDEX_H
 #define MERCER_KERNEL_NEIGHBORS_INDEX_H
 
@@ -24,14 +24,9 @@ bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
 int64_t neighbor_batch(const struct neighbor_index *index, int64_t k);
 
 /* Collective. For each of this rank's `count` queries, at row-major kernel_coordinates(), writes
- * the `k` nearest points with keys below its limit, the nearest first. NULL sets no limits. */
+ * the `k` nearest points that it admits, the nearest first. */
 bool neighbor_search(const struct neighbor_index *index, int64_t count, const double *coordinates,
-                     const int64_t *limits, int64_t k, struct neighbor *found);
-
-/* Collective. The same for queries in full. */
-bool neighbor_search_for(const struct neighbor_index *index, int64_t count,
-                         const double *coordinates, const struct query *queries, int64_t k,
-                         struct neighbor *found);
+                     const struct query *queries, int64_t k, struct neighbor *found);
 
 /* The time to find so many neighbours of a point on a map, in flops of a GEMM. */
 static inline double neighbor_flops(int64_t k) {

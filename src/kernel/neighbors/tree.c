@@ -11,14 +11,20 @@ enum { SPREAD_SAMPLE = 128, TASK_SIZE = 2048, QUERY_STEP = 4 };
 
 /* The left child follows its parent. */
 struct tree_node {
-    int64_t first, count, axis, least_key;
+    int64_t first, count, least_key;
     int64_t label; /* of all its points, or -1 */
-    double split;
+    double least_group, greatest_group;
+    struct cut cut;
 };
 
 struct entry {
     double value;
     int64_t index;
+};
+
+/* The points that a tree is made from. */
+struct given {
+    const double *coordinates, *groups;
 };
 
 static int64_t right_child(int64_t node, int64_t count) {
@@ -39,7 +45,7 @@ static int64_t in_panels(int64_t width, int64_t place, int64_t k) {
 
 double tree_bytes(int64_t width, int64_t count) {
     double node = sizeof(struct tree_node) + 2.0 * sizeof(double) * (double)min64(width, BOX_WIDTH);
-    return (double)padded(count) * ((double)(width + 1) * sizeof(double) + 2 * node / PANEL);
+    return (double)padded(count) * ((double)(width + 2) * sizeof(double) + 2 * node / PANEL);
 }
 
 static int64_t widest_axis(int64_t width, const double *coordinates, const struct entry *entries,
@@ -87,13 +93,14 @@ static void select_nth(struct entry *entries, int64_t count, int64_t nth) {
     }
 }
 
-static void fill_leaf(struct tree *tree, const double *coordinates, const struct entry *entries,
+static void fill_leaf(struct tree *tree, const struct given *given, const struct entry *entries,
                       int64_t node) {
     const struct tree_node *leaf = &tree->nodes[node];
     int64_t width = tree->space.width;
     double *box = box_of(tree, node);
     for (int64_t i = leaf->first; i < leaf->first + leaf->count; i++) {
-        const double *point = coordinates + entries[i].index * width;
+        const double *point = given->coordinates + entries[i].index * width;
+        tree->groups[i] = given->groups[entries[i].index];
         tree->order[i] = entries[i].index;
         for (int64_t k = 0; k < width; k++)
             tree->panels[in_panels(width, i, k)] = point[k];
@@ -105,25 +112,59 @@ static void fill_leaf(struct tree *tree, const double *coordinates, const struct
     }
 }
 
-static void build(struct tree *tree, const double *coordinates, struct entry *entries, int64_t node,
+static void find_group_range(const struct given *given, const struct entry *entries,
+                             struct tree_node *node) {
+    node->least_group = INFINITY;
+    node->greatest_group = -INFINITY;
+    for (int64_t i = 0; i < node->count; i++) {
+        double group = given->groups[entries[i].index];
+        if (group < node->least_group)
+            node->least_group = group;
+        if (group > node->greatest_group)
+            node->greatest_group = group;
+    }
+}
+
+/* Brings the entries of the node's left child to the front. At most one group is cut in two. */
+static struct cut cut_node(int64_t width, const struct given *given, const struct tree_node *node,
+                           struct entry *entries) {
+    int64_t count = node->count;
+    int64_t left = tree_left_count(count);
+    struct cut cut = {.group = node->least_group,
+                      .axis = widest_axis(width, given->coordinates, entries, count)};
+    if (node->least_group < node->greatest_group) {
+        for (int64_t i = 0; i < count; i++)
+            entries[i].value = given->groups[entries[i].index];
+        select_nth(entries, count, left);
+        cut.group = entries[left].value;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        double group = given->groups[entries[i].index];
+        if (group == cut.group)
+            entries[i].value = given->coordinates[entries[i].index * width + cut.axis];
+        else
+            entries[i].value = group < cut.group ? -INFINITY : INFINITY;
+    }
+    select_nth(entries, count, left);
+    cut.value = entries[left].value;
+    return cut;
+}
+
+static void build(struct tree *tree, const struct given *given, struct entry *entries, int64_t node,
                   int64_t first, int64_t count) {
     struct tree_node *here = &tree->nodes[node];
-    int64_t width = tree->space.width;
     *here = (struct tree_node){.first = first, .count = count};
+    find_group_range(given, entries + first, here);
     if (count <= PANEL) {
-        fill_leaf(tree, coordinates, entries, node);
+        fill_leaf(tree, given, entries, node);
         return;
     }
     int64_t left = tree_left_count(count);
     int64_t right = right_child(node, count);
-    here->axis = widest_axis(width, coordinates, entries + first, count);
-    for (int64_t i = first; i < first + count; i++)
-        entries[i].value = coordinates[entries[i].index * width + here->axis];
-    select_nth(entries + first, count, left);
-    here->split = entries[first + left].value;
+    here->cut = cut_node(tree->space.width, given, here, entries + first);
 #pragma omp task if (count > TASK_SIZE)
-    build(tree, coordinates, entries, node + 1, first, left);
-    build(tree, coordinates, entries, right, first + left, count - left);
+    build(tree, given, entries, node + 1, first, left);
+    build(tree, given, entries, right, first + left, count - left);
 #pragma omp taskwait
     for (int64_t k = 0; k < 2 * box_width(tree); k++)
         box_of(tree, node)[k] =
@@ -131,22 +172,24 @@ static void build(struct tree *tree, const double *coordinates, struct entry *en
 }
 
 bool tree_create(struct pool *pool, struct space space, int64_t count, const double *coordinates,
-                 struct tree *tree) {
+                 const double *groups, struct tree *tree) {
     int64_t nodes = 2 * ceil_div(count, PANEL) + 1;
     *tree = (struct tree){.space = space,
                           .count = count,
                           .order = NEW(pool, count, int64_t),
                           .panels = NEW(pool, padded(count) * space.width, double),
+                          .groups = NEW(pool, count, double),
                           .nodes = NEW(pool, nodes, struct tree_node),
                           .boxes = NEW(pool, 2 * nodes * min64(space.width, BOX_WIDTH), double)};
     struct entry *entries = NEW(pool, count, struct entry);
-    if (!tree->order || !tree->panels || !tree->nodes || !tree->boxes || !entries)
+    if (!tree->order || !tree->panels || !tree->groups || !tree->nodes || !tree->boxes || !entries)
         return false;
     for (int64_t i = 0; i < count; i++)
         entries[i].index = i;
+    struct given given = {.coordinates = coordinates, .groups = groups};
 #pragma omp parallel
 #pragma omp single
-    build(tree, coordinates, entries, 0, 0, count);
+    build(tree, &given, entries, 0, 0, count);
     pool_free(pool, entries);
     return true;
 }
@@ -204,6 +247,12 @@ static bool excludes(const struct query *query, int64_t label, int64_t key) {
     return label == query->exclusion.label && key >= query->exclusion.key;
 }
 
+static bool admits(const struct tree *tree, const struct query *query, int64_t place) {
+    if (tree->groups[place] != query->group)
+        return false;
+    return !tree->labels || !excludes(query, tree->labels[place], tree->keys[place]);
+}
+
 static void scan_leaf(struct tree_walk *d, const struct tree_node *leaf, uint32_t active) {
     static const struct profile plain = {.shape = SHAPE_IDENTITY, .scale = 1, .amplitude = 1};
     const struct tree *tree = d->tree;
@@ -227,8 +276,7 @@ static void scan_leaf(struct tree_walk *d, const struct tree_node *leaf, uint32_
                 int i = __builtin_ctz(close);
                 struct neighbor next = {distances[q][i], keys[i], tree->first + leaf->first + i};
                 if (neighbor_before(next, *heap) &&
-                    !(tree->labels &&
-                      excludes(d->queries[first + q], tree->labels[leaf->first + i], keys[i])))
+                    admits(tree, d->queries[first + q], leaf->first + i))
                     replace_top(heap, d->k, next);
             }
         }
@@ -240,9 +288,12 @@ static bool promising(const struct tree_walk *d, int64_t node, int q) {
     const struct tree *tree = d->tree;
     const double *box = box_of(tree, node);
     const double *point = d->points[q];
-    struct neighbor best = {.key = tree->nodes[node].least_key};
-    if (best.key >= d->queries[q]->limit ||
-        excludes(d->queries[q], tree->nodes[node].label, best.key))
+    const struct tree_node *here = &tree->nodes[node];
+    const struct query *query = d->queries[q];
+    struct neighbor best = {.key = here->least_key};
+    if (best.key >= query->limit || excludes(query, here->label, best.key))
+        return false;
+    if (query->group < here->least_group || query->group > here->greatest_group)
         return false;
     for (int64_t k = 0; k < box_width(tree); k++) {
         double inside = point[k] < box[2 * k] ? box[2 * k] : point[k];
@@ -261,7 +312,7 @@ static void descend(struct tree_walk *d, int64_t node, uint32_t candidates) {
         int q = __builtin_ctz(candidates);
         if (promising(d, node, q)) {
             active |= 1U << q;
-            leaning += d->points[q][here->axis] > here->split ? 1 : -1;
+            leaning += lies_below(&here->cut, d->queries[q]->group, d->points[q]) ? -1 : 1;
         }
     }
     if (active && here->count <= PANEL) {
@@ -273,10 +324,12 @@ static void descend(struct tree_walk *d, int64_t node, uint32_t candidates) {
     }
 }
 
-static int64_t home_leaf(const struct tree *tree, const double *point) {
+static int64_t home_leaf(const struct tree *tree, double group, const double *point) {
     int64_t node = 0;
-    for (const struct tree_node *here = tree->nodes; here->count > PANEL; here = &tree->nodes[node])
-        node = point[here->axis] < here->split ? node + 1 : right_child(node, here->count);
+    while (tree->nodes[node].count > PANEL) {
+        const struct tree_node *here = &tree->nodes[node];
+        node = lies_below(&here->cut, group, point) ? node + 1 : right_child(node, here->count);
+    }
     return node;
 }
 
@@ -304,7 +357,8 @@ bool tree_search(context *ctx, const struct tree *tree, int64_t count, const str
     count = ok && k > 0 ? count : 0;
 #pragma omp parallel for
     for (int64_t i = 0; i < count; i++)
-        homes[i] = (struct entry){(double)home_leaf(tree, coordinates + i * width), i};
+        homes[i] =
+            (struct entry){(double)home_leaf(tree, queries[i].group, coordinates + i * width), i};
     if (count > 0)
         qsort(homes, (size_t)count, sizeof *homes, by_value);
 #pragma omp parallel for schedule(dynamic)

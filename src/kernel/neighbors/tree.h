@@ -2,7 +2,7 @@
 #ifndef MERCER_KERNEL_NEIGHBORS_TREE_H
 #define MERCER_KERNEL_NEIGHBORS_TREE_H
 
-#include "kernel/neighbors/space.h"
+#include "kernel/neighbors/groups.h"
 
 #include <math.h>
 
@@ -24,15 +24,19 @@ struct exclusion {
     int64_t label, key;
 };
 
-/* Asks for the nearest points with keys below `limit` that come before `bound`. */
+/* Asks for the nearest points of a group that have keys below `limit`, and come before `bound`. */
 struct query {
+    double group;
     int64_t limit;
     struct neighbor bound;
     struct exclusion exclusion;
 };
 
-static inline struct query query_below(int64_t limit) {
-    return (struct query){limit, {INFINITY, INT64_MAX, -1}, {0, KEY_ABSENT}};
+static inline struct query query_below(double group, int64_t limit) {
+    return (struct query){.group = group,
+                          .limit = limit,
+                          .bound = {.distance = INFINITY, .key = INT64_MAX, .position = -1},
+                          .exclusion = {.key = KEY_ABSENT}};
 }
 
 /* Boxes span at most this many coordinates, the first. */
@@ -44,15 +48,16 @@ struct tree {
     int64_t first;         /* the position of its first point */
     int64_t *order;        /* which of the given points comes at each place */
     double *panels;        /* their coordinates */
-    const int64_t *keys;   /* by place */
-    const int64_t *labels; /* likewise, from 0; optional, and set before the keys */
+    double *groups;        /* by place */
+    const int64_t *keys;   /* likewise */
+    const int64_t *labels; /* likewise, from 0, or -1 for none; optional, and set before the keys */
     struct tree_node *nodes;
     double *boxes; /* the lower and upper corner of each node */
 };
 
-/* From row-major coordinates. Give it keys before searching. */
+/* From row-major coordinates and kernel_groups(). Give it keys before searching. */
 bool tree_create(struct pool *pool, struct space space, int64_t count, const double *coordinates,
-                 struct tree *tree);
+                 const double *groups, struct tree *tree);
 
 /* The keys are borrowed, and differ from each other. */
 void tree_set_keys(struct tree *tree, const int64_t *keys);

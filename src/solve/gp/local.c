@@ -150,16 +150,19 @@ static bool find_lists(struct query_round *r) {
     const struct local *local = r->local;
     struct pool pool = {.ctx = r->pool.ctx};
     int64_t n = local->index.layout.total;
-    const double *coordinates = points_pick(&r->pool, r->job->points, r->count, r->rows, &r->points)
-                                    ? kernel_coordinates(&pool, local->kernel, &r->points)
-                                    : NULL;
+    const double *coordinates = NULL;
+    const double *groups = NULL;
+    if (points_pick(&r->pool, r->job->points, r->count, r->rows, &r->points)) {
+        coordinates = kernel_coordinates(&pool, local->kernel, &r->points);
+        groups = kernel_groups(&pool, local->kernel, &r->points);
+    }
     struct query *queries = NEW(&pool, r->count, struct query);
     struct neighbor *covered = NEW(&pool, r->count, struct neighbor);
     struct neighbor *found =
         NEW(&pool, r->count * level_size(0, local->neighbors, n), struct neighbor);
     r->lists = NEW(&r->pool, r->count * r->most, int64_t);
     r->sizes = NEW(&r->pool, r->count, int64_t);
-    bool ok = agree(pool.ctx);
+    bool ok = agree(pool.ctx) && groups;
     for (int64_t i = 0; ok && i < r->count; i++)
         covered[i].distance = -1;
     for (int level = 0; ok && level < LEVELS; level++) {
@@ -167,11 +170,11 @@ static bool find_lists(struct query_round *r) {
         if (k == 0)
             break;
         for (int64_t i = 0; i < r->count; i++) {
-            queries[i] = query_below(level_limit(level, n));
+            queries[i] = query_below(groups[i], level_limit(level, n));
             if (r->job->exclusions)
                 queries[i].exclusion = r->job->exclusions[r->rows[i]];
         }
-        ok = neighbor_search_for(&local->index, r->count, coordinates, queries, k, found);
+        ok = neighbor_search(&local->index, r->count, coordinates, queries, k, found);
         if (ok)
             append_level(r, k, found, covered);
     }
@@ -267,9 +270,11 @@ static const int64_t *order_by_place(struct pool *pool, const struct local *loca
                                      const struct points *points) {
     struct tree tree = {0};
     double *coordinates = kernel_coordinates(pool, local->kernel, points);
-    if (coordinates)
-        tree_create(pool, local->index.tree.space, points->count, coordinates, &tree);
+    double *groups = kernel_groups(pool, local->kernel, points);
+    if (coordinates && groups)
+        tree_create(pool, local->index.tree.space, points->count, coordinates, groups, &tree);
     pool_free(pool, coordinates);
+    pool_free(pool, groups);
     return tree.order;
 }
 

@@ -33,6 +33,19 @@ static bool check_kernel(const struct fit *fit) {
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--neighbors needs a kernel that falls with distance, such as matern or rbf, "
                     "but this one has no notion of which rows are near; leave out --neighbors");
+    const struct lookup_request *unseen = kernel_unseen_lookup(kernel);
+    if (unseen && unseen->file)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--neighbors conditions each row on those near it, and so would miss the rows "
+                    "that precomputed(file=%s) relates to it; leave out --neighbors",
+                    unseen->file);
+    if (unseen)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--neighbors conditions each row on those near it, and so would miss most of "
+                    "its group in same(cols=[%s]), which does not multiply the whole kernel; leave "
+                    "out --neighbors, or replace that term with a fixed factor, by --trend %s "
+                    "--one-hot %s",
+                    unseen->cols, unseen->cols, unseen->cols);
     return true;
 }
 
