@@ -59,18 +59,6 @@ bool kernel_is_taken_on_trust(const struct kernel *kernel) {
     return has_indefinite_term(kernel, true) && !has_indefinite_term(kernel, false);
 }
 
-static bool has_zero(const struct node *node) {
-    return node->left ? has_zero(node->left) || has_zero(node->right)
-                      : node->kind == NODE_NUMBER && node->number.value == 0;
-}
-
-bool kernel_is_in_format_1(const struct kernel *kernel) {
-    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
-        if (term->family->format_2 || term->embedding == EMBED_ROTATED || term_needs_table(term))
-            return false;
-    return kernel->lookup_count == 0 && !has_zero(kernel->root);
-}
-
 const char *const *kernel_named_columns(const struct kernel *kernel, struct pool *pool) {
     const char **list = NEW(pool, kernel->term_count + 1, const char *);
     for (int64_t i = 0, count = 0; list && i < kernel->term_count; i++)

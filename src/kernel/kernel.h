@@ -50,7 +50,6 @@ struct family {
     bool jaccard;                /* s becomes s / (|x|^2 + |z|^2 - s) */
     bool groups;                 /* its matrix is the identity, with a row for each group */
     bool indefinite;             /* not a Mercer kernel in general */
-    bool format_2;               /* unknown to readers of model format 1 */
     int64_t most_features;       /* for it to be positive definite; 0 for any number */
     double gamma_power;          /* gamma goes as a length to this power; 0 if it is no length */
     double length;               /* the default; 0 takes it from the data */
@@ -150,9 +149,6 @@ bool kernel_may_be_indefinite(const struct kernel *kernel);
 
 /* Are its matrices the only reason for that? They count as Mercer kernels until they prove not. */
 bool kernel_is_taken_on_trust(const struct kernel *kernel);
-
-/* Can release 1.0.0 read its text? */
-bool kernel_is_in_format_1(const struct kernel *kernel);
 
 /* The COLS of the features that each term names, ending in NULL. */
 const char *const *kernel_named_columns(const struct kernel *kernel, struct pool *pool);

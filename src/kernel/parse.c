@@ -97,15 +97,21 @@ static bool parse_value(struct parser *parser, struct parameter *parameter) {
     return !parameter->fixed || expect(parser, ')');
 }
 
-/* The bounds keep squares and reciprocals of parameters finite. */
 static bool parse_positive(struct parser *parser, const char *name, struct parameter *parameter) {
     const char *start = skip_spaces(parser);
     if (!parse_value(parser, parameter))
         return false;
-    if (parameter->value <= 0)
-        return refuse(parser, start, "%s must be above 0", name);
-    return (parameter->value >= 1e-100 && parameter->value <= 1e100) ||
-           refuse(parser, start, "%s must be between 1e-100 and 1e100; rescale the data", name);
+    return parameter->value > 0 || refuse(parser, start, "%s must be above 0", name);
+}
+
+/* For a parameter whose square and reciprocal must be finite. Lengths that come from the data lie
+ * between 1e-100 and 1e100, so these bounds leave room for whatever tuning makes of them. */
+static bool parse_bounded(struct parser *parser, const char *name, struct parameter *parameter) {
+    const char *start = skip_spaces(parser);
+    if (!parse_positive(parser, name, parameter))
+        return false;
+    return (parameter->value >= 1e-150 && parameter->value <= 1e150) ||
+           refuse(parser, start, "%s must be between 1e-150 and 1e150; rescale the data", name);
 }
 
 /* A variance that was estimated as zero is written fixed(0), since tuning cannot move it. */
@@ -134,10 +140,10 @@ static bool parse_lengths(struct parser *parser, struct term *term) {
     term->lengths[0].fixed = fixed;
     if (!term->ard) {
         parser->at = start;
-        return parse_positive(parser, "l", term->lengths);
+        return parse_bounded(parser, "l", term->lengths);
     }
     for (int64_t i = 0; listed && i < room && (i == 0 || accept(parser, ',')); i++) {
-        if (!parse_positive(parser, "l", &term->lengths[i]))
+        if (!parse_bounded(parser, "l", &term->lengths[i]))
             return false;
         term->lengths[i].fixed |= fixed;
         term->length_count = i + 1;
@@ -200,7 +206,7 @@ static bool parse_pairing(struct parser *parser) {
 static bool parse_nu(struct parser *parser, struct parameter *nu) {
     const char *start = skip_spaces(parser);
     bool freed = accept_name(parser, "free");
-    if ((freed && !expect(parser, '(')) || !parse_positive(parser, "nu", nu))
+    if ((freed && !expect(parser, '(')) || !parse_bounded(parser, "nu", nu))
         return false;
     nu->free = freed;
     if (freed && nu->fixed)
@@ -229,7 +235,9 @@ static bool parse_slot(struct parser *parser, struct term *term, enum slot slot)
         return parse_angle(parser, term);
     if (slot == SLOT_COEF0)
         return parse_value(parser, parameter);
-    if (!parse_positive(parser, slot_names[slot], parameter))
+    if (slot == SLOT_GAMMA)
+        return parse_positive(parser, "gamma", parameter);
+    if (!parse_bounded(parser, slot_names[slot], parameter))
         return false;
     double value = parameter->per_feature ? NAN : parameter->value;
     if (slot == SLOT_DEGREE && (value != floor(value) || value > MAX_DEGREE))
