@@ -8,6 +8,7 @@
 #include "core/report.h"
 #include "methods/advice.h"
 #include "methods/input_warnings.h"
+#include "methods/rounds.h"
 #include "methods/useless_fit.h"
 #include "model/output.h"
 #include "operator/gram.h"
@@ -65,10 +66,12 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
 static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {
     model *m = fit->model;
     bool ok = workload_foresee_memory(method, fit, test_rows) && restart_begin(method, fit) &&
-              method->fit(fit);
+              rounds_run(method, fit) && method->fit(fit);
     gram_release(&fit->gram);
     if (!ok)
         return false;
+    if (!report_get(fit->ctx, "converged"))
+        report_set(fit->ctx, "converged", json_true());
     restart_correct_report(fit->ctx);
     summary_describe(m, fit->grid.place, fit->rows->layout.total);
     const char *kernel = json_string_value(report_get(fit->ctx, "kernel"));

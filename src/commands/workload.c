@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/ledger.h"
 #include "core/memory/memory.h"
+#include "methods/rounds.h"
 
 #include <math.h>
 
@@ -64,7 +65,7 @@ bool workload_foresee_memory(const struct method *method, struct fit *fit, int64
         return false;
     workload_complete(fit, &workload);
     struct forecast f = {fit->opts, &workload, fit->grid.place, ctx->threads, .solver = "none"};
-    method->forecast(&f);
+    rounds_forecast(method, &f);
     double most = 0;
     for (int s = 0; s < f.step_count; s++)
         most = fmax(most, f.steps[s].estimate.bytes + f.steps[s].estimate.spare);

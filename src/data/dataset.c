@@ -27,15 +27,19 @@ static bool fetch_labels(const struct dataset *from, const struct route *route,
     void *origin = NULL;
     void *lines = NULL;
     void *usable = NULL;
+    void *fingerprints = NULL;
     void *ids = NULL;
-    bool ok = fetch_items(pool, route, sizeof *from->origin, from->origin, &origin) &&
-              fetch_items(pool, route, sizeof *from->lines, from->lines, &lines) &&
-              fetch_items(pool, route, sizeof *from->usable, from->usable, &usable) &&
-              (from->id_count == 0 || route_fetch_ragged(route, pool, 1, from->id_starts, from->ids,
-                                                         &to->id_starts, &ids));
+    bool ok =
+        fetch_items(pool, route, sizeof *from->origin, from->origin, &origin) &&
+        fetch_items(pool, route, sizeof *from->lines, from->lines, &lines) &&
+        fetch_items(pool, route, sizeof *from->usable, from->usable, &usable) &&
+        fetch_items(pool, route, sizeof *from->fingerprints, from->fingerprints, &fingerprints) &&
+        (from->id_count == 0 ||
+         route_fetch_ragged(route, pool, 1, from->id_starts, from->ids, &to->id_starts, &ids));
     to->origin = origin;
     to->lines = lines;
     to->usable = usable;
+    to->fingerprints = fingerprints;
     to->ids = ids;
     return ok;
 }
@@ -116,6 +120,7 @@ bool dataset_sample(const struct dataset *from, int64_t count, const char *purpo
             keep[row - layout->first] = true;
     }
     bool ok = agree(ctx) && keep && dataset_select(from, keep, to);
+    to->is_sample = true;
     pool_release(&pool);
     return ok;
 }

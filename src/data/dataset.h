@@ -4,11 +4,18 @@
 
 #include "data/points.h"
 
+/* Hashes of the cells that make a row's point, of those together with its targets, and of its cell
+ * in --fold-column. */
+struct fingerprint {
+    uint64_t point, row, fold;
+};
+
 /* Arrays cover this rank's rows and are column-major. An optional one is NULL on all ranks or on
  * none, empty ranks included. */
 struct dataset {
     struct pool pool; /* owns all below */
     const char *name; /* of the file, for messages */
+    bool is_sample;   /* of the rows to fit, on which parameters are chosen */
     struct layout layout;
     struct points points;
     int64_t *origin; /* each row's 0-based position in the input */
@@ -20,7 +27,8 @@ struct dataset {
     double *weights;      /* optional */
     double *noise;        /* optional: a variance */
     double *folds;        /* optional: the index of the row's group in --fold-column */
-    double *diagonal;     /* optional: k(x, x), from --test-diagonal */
+    struct fingerprint *fingerprints; /* optional: for holding out identical rows together */
+    double *diagonal;                 /* optional: k(x, x), from --test-diagonal */
     int64_t trend_count;
     double *trend; /* as in the file, not standardised */
 

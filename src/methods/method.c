@@ -20,7 +20,7 @@ bool fit_scales(const struct fit *fit, struct scales *scales) {
 
 bool fit_select(struct fit *fit, const struct learner *learner) {
     struct selection selection = selection_from(fit->opts);
-    return learner_select(&fit->pool, fit->model, &selection, fit->rows, learner,
+    return learner_select(&fit->pool, fit->model, &selection, fit->nesting, fit->rows, learner,
                           &fit->cross_validated);
 }
 

@@ -21,6 +21,8 @@ struct fit {
     struct linear_operator
         *gram; /* over `rows`, from fit_gram(); released once the method returns */
 
+    struct nesting *nesting; /* from rounds_run(), before the method is called */
+
     /* Optional, from the method: the model's outputs over `rows`, where fitting gives them better
      * than predicting; and the held-out outputs for --cv-out. */
     const double *fitted, *cross_validated;
@@ -51,6 +53,10 @@ struct method {
     /* For advice: the option that regularises, and which way does so more. NULL for a larger
      * --lambda. */
     const char *penalty, *stronger;
+
+    /* For a method that cross-validates without fit_select(). Do the options leave it a parameter
+     * to choose by the targets? */
+    bool (*chooses)(const options *opts);
 
     /* Optional, and not collective. Refuses options that do not go together, before any reading. */
     bool (*check)(const options *opts);

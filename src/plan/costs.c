@@ -1,6 +1,7 @@
 #include "plan/costs.h"
 
 #include "core/memory/memory.h"
+#include "methods/rounds.h"
 
 #include <math.h>
 
@@ -45,7 +46,7 @@ static struct forecast forecast_rank(const struct planned_fit *fit, const struct
                          .solver = "none"};
     forecast_hold(&f, fit->process_bytes + buffers + data);
     forecast_add(&f, "read", (struct estimate){.bytes = data});
-    fit->method->forecast(&f);
+    rounds_forecast(fit->method, &f);
     return f;
 }
 

@@ -3,8 +3,19 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "data/copies.h"
 
 #include <stdio.h>
+
+/* With fewer distinct rows than this, each has a large part of all that can be learnt, and its
+ * copies are how the data come. Folds that nobody asked for then take single rows. */
+enum { FEWEST_GROUPS = 20 };
+
+/* What is dealt into folds: single rows, and groups of identical ones. */
+struct units {
+    int64_t *leaders;     /* per row: the first global row of its unit */
+    struct layout layout; /* of the rows that lead */
+};
 
 /* Turns this rank's count of each class into where its first row of that class stands, once all
  * rows are sorted by class. `totals` is workspace. */
@@ -18,10 +29,9 @@ static void place_classes(context *ctx, int64_t classes, const int64_t *counts, 
         places[c] += before - counts[c];
 }
 
-/* Shuffles the rows, sorts them by class, and deals them out in turn. */
-static bool deal(struct pool *pool, const struct dataset *rows, int64_t class_count, int64_t count,
-                 double *labels) {
-    const struct layout *layout = &rows->layout;
+/* Shuffles the units, sorts them by class, and deals them out in turn. */
+static bool deal(struct pool *pool, const struct layout *layout, const double *unit_classes,
+                 int64_t class_count, int64_t count, double *labels) {
     uint64_t stream = random_stream(pool->ctx->seed, "folds");
     int64_t classes = max64(class_count, 1);
     int64_t *shuffled = NEW(pool, layout->count, int64_t);
@@ -35,7 +45,7 @@ static bool deal(struct pool *pool, const struct dataset *rows, int64_t class_co
         shuffled[i] = shuffle_row(stream, layout->total, layout->first + i);
     struct route route;
     if (!route_create(pool, layout, layout->count, shuffled, &route) ||
-        (class_count > 0 && !route_fetch_columns(&route, 1, rows->targets, values)))
+        (class_count > 0 && !route_fetch_columns(&route, 1, unit_classes, values)))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
         counts[(int64_t)values[i]]++;
@@ -81,37 +91,107 @@ static bool from_column(struct pool *pool, struct pool *scratch, const struct se
                  selection->fold_column, (long long)rows->layout.total));
 }
 
-static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct dataset *rows,
-                         int64_t class_count, int64_t count, struct folds *folds) {
+static bool find_units(struct pool *pool, const struct dataset *rows, int64_t fewest,
+                       struct units *units) {
+    const struct layout *layout = &rows->layout;
+    units->leaders = NEW(pool, layout->count, int64_t);
+    if (!agree(pool->ctx) || !copies_find_leaders(rows, NULL, units->leaders))
+        return false;
+    int64_t count = 0;
+    for (int64_t i = 0; i < layout->count; i++)
+        count += units->leaders[i] == layout->first + i;
+    if (count_across(pool->ctx, count) >= fewest)
+        return layout_from_count(pool, count, &units->layout);
+    for (int64_t i = 0; i < layout->count; i++)
+        units->leaders[i] = layout->first + i;
+    units->layout = *layout;
+    return true;
+}
+
+/* Gives each row its unit's fold among `count`; or, for 0, its unit's number. */
+static bool label_rows(struct pool *pool, const struct dataset *rows, const struct units *units,
+                       int64_t class_count, int64_t count, double *labels) {
+    const struct layout *layout = &rows->layout;
+    int64_t *leading = NEW(pool, units->layout.count, int64_t);
+    double *unit_classes = NEW(pool, units->layout.count, double);
+    double *unit_labels = NEW(pool, units->layout.count, double);
+    double *leader_labels = NEW(pool, layout->count, double);
+    if (!agree(pool->ctx))
+        return false;
+    int64_t found = 0;
+    for (int64_t i = 0; i < layout->count; i++)
+        if (units->leaders[i] == layout->first + i)
+            leading[found++] = i;
+    for (int64_t u = 0; class_count > 0 && u < found; u++)
+        unit_classes[u] = rows->targets[leading[u]];
+    if (count > 0 && !deal(pool, &units->layout, unit_classes, class_count, count, unit_labels))
+        return false;
+    for (int64_t u = 0; u < found; u++)
+        leader_labels[leading[u]] = count > 0 ? unit_labels[u] : (double)(units->layout.first + u);
+    struct route route;
+    return route_create(pool, layout, layout->count, units->leaders, &route) &&
+           route_fetch_columns(&route, 1, leader_labels, labels);
+}
+
+static bool check_count(context *ctx, int64_t count, int64_t units, int64_t rows) {
     if (count == 1)
-        return fail(pool->ctx, MERCER_ERROR_USAGE,
+        return fail(ctx, MERCER_ERROR_USAGE,
                     "--folds 1 holds out every row and leaves nothing to fit; give at least 2");
-    if (count > rows->layout.total)
-        return fail(pool->ctx, MERCER_ERROR_USAGE,
+    if (count > rows)
+        return fail(ctx, MERCER_ERROR_USAGE,
                     "%lld folds need as many rows, but there %s only %lld to fit; give fewer "
                     "--folds, or more rows",
-                    (long long)count, rows->layout.total == 1 ? "is" : "are",
-                    (long long)rows->layout.total);
+                    (long long)count, rows == 1 ? "is" : "are", (long long)rows);
+    if (count > units)
+        return fail(
+            ctx, MERCER_ERROR_USAGE,
+            "%lld folds need as many distinct rows, but the %lld to fit are copies of %lld; "
+            "give fewer --folds, or --split rows if each is an observation of its own",
+            (long long)count, (long long)rows, (long long)units);
+    return true;
+}
+
+static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct selection *selection,
+                         const struct dataset *rows, int64_t class_count, int64_t fallback,
+                         struct folds *folds) {
+    int64_t total = rows->layout.total;
+    bool exactly = selection->folds > 0 && !rows->is_sample;
+    int64_t fewest = FEWEST_GROUPS;
+    if (selection->folds > 0 || selection->writes)
+        fewest = exactly ? 1 : 2;
+    struct units units;
+    if (!find_units(scratch, rows, fewest, &units))
+        return false;
+    int64_t count = selection->folds ? selection->folds : fallback;
+    if (!exactly)
+        count = min64(count, max64(units.layout.total, 2));
+    folds->joins_copies = units.layout.total < total;
+    folds->one_each = count == 0;
+    if (folds->one_each && !folds->joins_copies)
+        return true;
     double *labels = NEW(scratch, rows->layout.count, double);
-    return agree(pool->ctx) && deal(scratch, rows, class_count, count, labels) &&
+    return agree(pool->ctx) && check_count(pool->ctx, count, units.layout.total, total) &&
+           label_rows(scratch, rows, &units, class_count, count, labels) &&
            number(pool, scratch, rows->layout.count, labels, folds);
 }
 
 bool folds_create(struct pool *pool, const struct selection *selection, const struct dataset *rows,
                   int64_t class_count, int64_t fallback, struct folds *folds) {
     struct pool scratch = {.ctx = pool->ctx};
-    int64_t count = selection->folds ? selection->folds : fallback;
     *folds = (struct folds){0};
     bool ok = rows->folds
                   ? from_column(pool, &scratch, selection, rows, folds)
-                  : count == 0 || from_shuffle(pool, &scratch, rows, class_count, count, folds);
+                  : from_shuffle(pool, &scratch, selection, rows, class_count, fallback, folds);
     pool_release(&scratch);
     return ok;
 }
 
 static bool resume_folds(struct fold_rounds *rounds, struct saved_work *saved) {
     double done = 0;
-    if (!saved_begin(rounds->rows->pool.ctx, rounds->key, "cross-validating", &rounds->rows->layout,
+    struct stage_key key = *rounds->key;
+    if (rounds->folds->joins_copies) /* other folds than those of --split rows */
+        key.kind = "folds of groups";
+    if (!saved_begin(rounds->rows->pool.ctx, &key, "cross-validating", &rounds->rows->layout,
                      rounds->width, 1, saved))
         return false;
     if (saved_recall(saved, rounds->outputs, &done)) {

@@ -94,8 +94,8 @@ double learner_bytes(const options *opts, int64_t rows, int64_t width, int64_t w
            (double)(width + (folds <= TRIAL_WARM_FOLDS ? folds * warm_columns : 0));
 }
 
-static void report_errors(model *m, const struct refit_trial *t,
-                          const struct trial_errors *errors) {
+static void report_errors(model *m, const struct refit_trial *t, const struct trial_errors *errors,
+                          const char *remark) {
     const struct learner_loss *loss = &t->learner->loss;
     int64_t targets = t->rows->target_count;
     const char *own = loss->of_row ? pool_format(t->pool, ", %s %s", loss->name,
@@ -106,31 +106,65 @@ static void report_errors(model *m, const struct refit_trial *t,
     if (t->class_count > 0) {
         double accuracy = 1 - errors->wrong;
         model_record(m, "cv_accuracy", &accuracy, 1);
-        note(m->ctx, "cross-validation in %lld folds: accuracy %.2f%%%s", folds, 100 * accuracy,
-             own ? own : "");
+        note(m->ctx, "cross-validation in %lld folds%s: accuracy %.2f%%%s%s", folds,
+             folds_remark(&t->folds), 100 * accuracy, own ? own : "", remark);
     } else {
         const char *rmse = model_record(m, "cv_rmse", errors->rmse, targets);
-        note(m->ctx, "cross-validation in %lld folds: RMSE %s, MAE %s%s", folds, rmse,
-             model_record(m, "cv_mae", errors->mae, targets), own ? own : "");
+        note(m->ctx, "cross-validation in %lld folds%s: RMSE %s, MAE %s%s%s", folds,
+             folds_remark(&t->folds), rmse, model_record(m, "cv_mae", errors->mae, targets),
+             own ? own : "", remark);
     }
 }
 
+static bool choose_lambda(const model *m, const struct selection *selection,
+                          const struct dataset *rows, const struct learner *learner) {
+    struct pool pool = {.ctx = m->ctx};
+    struct refit_trial trial;
+    struct trial_errors errors;
+    bool ok =
+        trial_create(&pool, selection, learner, rows, m, &trial) && ladder_choose(&trial, &errors);
+    pool_release(&pool);
+    return ok;
+}
+
+/* A round of nesting chooses on the rows that it may see, and predicts its own folds. */
+static bool run_round(struct pool *pool, model *m, const struct selection *selection,
+                      struct nesting *nesting, const struct dataset *rows,
+                      const struct learner *learner) {
+    struct refit_trial all;
+    if ((asks_for_choice(learner->lambdas) &&
+         !choose_lambda(m, selection, nesting->seen, learner)) ||
+        !trial_create(pool, selection, learner, rows, m, &all))
+        return false;
+    trial_forget(&all);
+    return trial_predict_round(&all, nesting) &&
+           nesting_exchange(nesting, rows, learner->width, all.outputs);
+}
+
 bool learner_select(struct pool *pool, model *m, const struct selection *selection,
-                    const struct dataset *rows, const struct learner *learner,
-                    const double **outputs) {
+                    struct nesting *nesting, const struct dataset *rows,
+                    const struct learner *learner, const double **outputs) {
     bool chooses = asks_for_choice(learner->lambdas);
     bool validates = learner_validation_fits(selection) > 0;
-    if (selection->tunes && !optimize_learner(m, selection, rows, learner))
+    if (selection->tunes && !optimize_learner(m, selection, nesting_rows(nesting, rows), learner))
         return false;
+    if (nesting->seen)
+        return run_round(pool, m, selection, nesting, rows, learner);
     if (!chooses && !validates)
         return true;
     struct refit_trial all;
     struct trial_errors errors;
     if (!trial_create(pool, selection, learner, rows, m, &all) ||
-        (chooses && !ladder_choose(&all, &errors)) ||
-        (validates && !trial_measure(&all, false, &errors)))
+        (chooses && !ladder_choose(&all, &errors)))
         return false;
-    report_errors(m, &all, &errors);
+    if (nesting_is_done(nesting)) {
+        if (!nesting_exchange(nesting, rows, learner->width, all.outputs) ||
+            !trial_score(&all, &errors))
+            return false;
+    } else if (validates && !trial_measure(&all, false, &errors)) {
+        return false;
+    }
+    report_errors(m, &all, &errors, nesting_remark(nesting, chooses || selection->tunes));
     *outputs = validates ? all.outputs : NULL;
     trial_forget(&all);
     return agree(m->ctx);

@@ -5,6 +5,7 @@
 
 #include "core/memory/estimate.h"
 #include "model/model.h"
+#include "select/nesting.h"
 #include "select/refit/method.h"
 #include "select/selection.h"
 
@@ -30,8 +31,8 @@ void learner_add_lambda(struct learner *learner, const options *opts, double *la
 /* Collective. Does what the selection asks, and reports it. `*outputs` is NULL, or the held-out
  * ones at the final parameters, from the pool. */
 bool learner_select(struct pool *pool, model *m, const struct selection *selection,
-                    const struct dataset *rows, const struct learner *learner,
-                    const double **outputs);
+                    struct nesting *nesting, const struct dataset *rows,
+                    const struct learner *learner, const double **outputs);
 
 /* For a plan. The fits that an evaluation of tuning takes, and those on all the rows ahead of the
  * final one: to cross-validate, and with learner_lambda_options to choose lambda. */

@@ -13,6 +13,9 @@ const struct option fold_options[] = {
      .without = "fold-column", .both = "folds"},
     {"fold-column", OPTION_TEXT, "COL", "", GROUP_CHOOSING,
      .help = "cross-validate on the groups in this column"},
+    {"tune-once", OPTION_FLAG, "", "", GROUP_CHOOSING,
+     "do not tune again without each fold: faster, but the held-out scores are optimistic",
+     .flags = OPTION_INCIDENTAL},
     {"cv-out", OPTION_TEXT, "FILE", "", GROUP_CHOOSING, "write the held-out predictions",
      .flags = OPTION_OUTPUT | OPTION_RUN_ONLY},
     {0}};

@@ -85,11 +85,16 @@ bool tuning_search(struct tuning *tuning, struct search search, int64_t steps,
     return ok;
 }
 
+/* A length per feature is there to find the features that do not matter. */
+static bool marks_irrelevant_feature(const struct tunable *p) {
+    return p->on_bound > 0 && p->length >= 0 && p->term->ard;
+}
+
 void tuning_warn_of_bounds(const struct tuning *tuning, int64_t count) {
     int64_t found = 0;
     for (const struct tunable *p = tuning->parameters; p < tuning->parameters + count; p++) {
         const char *meaning = p->on_bound > 0 ? p->at_upper : p->at_lower;
-        if (p->on_bound && found++ < NAMED_BOUNDS)
+        if (p->on_bound && !marks_irrelevant_feature(p) && found++ < NAMED_BOUNDS)
             warning(tuning->pool.ctx, "%s ended on its %s bound, %.3g: %s", p->name,
                     p->on_bound > 0 ? "upper" : "lower", *p->value,
                     meaning ? meaning

@@ -2,7 +2,7 @@
 
 #include "core/collective.h"
 #include "core/random.h"
-#include "data/read/encode.h"
+#include "data/copies.h"
 
 #include <math.h>
 
@@ -71,42 +71,114 @@ static bool sample_rows(const struct dataset *all, const bool *marked, int64_t c
     return ok;
 }
 
+/* The observations to fit, in the groups that are held out whole. */
+struct grouping {
+    struct pool pool;
+    const struct dataset *all;
+    const bool *fit;
+    bool by_column;   /* they are those of --fold-column, and not sets of identical rows */
+    int64_t *leaders; /* the first observation of each one's group */
+};
+
 /* A row is held out with all its records, so that none is scored by a fit that saw the row. */
-static bool hold_out(double share, struct training *training, bool *fit, int64_t *total) {
-    const struct dataset *all = &training->all;
-    const struct dataset *observations = training_observations(training);
-    context *ctx = all->pool.ctx;
-    bool *held = training->held_out = NEW(&training->repeated.pool, all->layout.count, bool);
+static bool keep_records_together(const struct grouping *groups) {
+    const struct dataset *all = groups->all;
+    int64_t first = -1; /* of the row in hand */
+    for (int64_t i = 0; i < all->layout.count; i++) {
+        if (!groups->fit[i])
+            continue;
+        if (first < 0 || all->origin[first] != all->origin[i])
+            first = i;
+        if (groups->by_column && groups->leaders[i] != groups->leaders[first])
+            fail(all->pool.ctx, MERCER_ERROR_INPUT,
+                 "%s, line %lld: the row's records are in several groups of --fold-column, so "
+                 "--holdout cannot keep both whole; say --split rows to hold out rows of any group",
+                 all->name, (long long)all->lines[i]);
+        groups->leaders[i] = groups->leaders[first];
+    }
+    return agree(all->pool.ctx);
+}
+
+/* The rest of --fold-column's groups must still make two folds. */
+static int64_t fewest_to_fit(const struct grouping *groups) {
+    return groups->by_column ? 2 : 1;
+}
+
+static bool check_group_count(const struct grouping *groups, int64_t count, int64_t rows) {
+    const struct dataset *all = groups->all;
+    if (count > fewest_to_fit(groups))
+        return true;
+    if (rows < 2 || !all->fingerprints)
+        return fail(all->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s has only one row to fit, so none can be held out; leave out --holdout",
+                    all->name);
+    return fail(all->pool.ctx, MERCER_ERROR_INPUT,
+                "--holdout keeps %s together, and %s has too few of them to hold some out; say "
+                "--split rows to hold out single rows",
+                groups->by_column ? "the groups of --fold-column" : "sets of identical rows",
+                all->name);
+}
+
+/* Marks the observations of a seeded share of the groups. */
+static bool draw_groups(struct grouping *groups, double share, int64_t total, bool *drawn) {
+    const struct dataset *all = groups->all;
+    const struct layout *layout = &all->layout;
+    context *ctx = groups->pool.ctx;
+    bool *leads = NEW(&groups->pool, layout->count, bool);
     if (!agree(ctx))
         return false;
-    int64_t rows = 0;
-    for (int64_t i = 0; i < observations->layout.count; i++) {
-        rows += fit[i] && !held[row_of(training, i)];
-        held[row_of(training, i)] |= fit[i];
+    int64_t count = 0;
+    for (int64_t i = 0; i < layout->count; i++) {
+        leads[i] = groups->fit[i] && groups->leaders[i] == layout->first + i;
+        count += leads[i];
     }
-    rows = count_across(ctx, rows);
-    if (rows < 2)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s has only one row to fit, so none can be held out; leave out --holdout",
-                    observations->name);
-    int64_t count = min64(max64(llround(share * (double)rows), 1), rows - 1);
-    if (!sample_rows(all, held, count, "holdout", held))
+    count = count_across(ctx, count);
+    if (!check_group_count(groups, count, total))
         return false;
-    *total = 0;
-    for (int64_t i = 0; i < observations->layout.count; i++) {
-        fit[i] = fit[i] && !held[row_of(training, i)];
-        *total += fit[i];
+    int64_t held = min64(max64(llround(share * (double)count), 1), count - fewest_to_fit(groups));
+    if (count < total && all->fingerprints)
+        note(ctx, "holding out %lld of %lld %s; --split rows takes single rows", (long long)held,
+             (long long)count,
+             groups->by_column ? "groups of --fold-column"
+                               : "distinct rows, each with its repeats");
+    struct route route;
+    return sample_rows(all, leads, held, "holdout", leads) &&
+           route_create(&groups->pool, layout, layout->count, groups->leaders, &route) &&
+           route_fetch(&route, sizeof *leads, leads, drawn);
+}
+
+static bool hold_out(const options *opts, struct training *training, bool *fit, int64_t *total) {
+    const struct dataset *all = training_observations(training);
+    context *ctx = all->pool.ctx;
+    struct grouping groups = {.pool = {.ctx = ctx},
+                              .all = all,
+                              .fit = fit,
+                              .by_column = all->fingerprints && option_given(opts, "fold-column")};
+    groups.leaders = NEW(&groups.pool, all->layout.count, int64_t);
+    bool *drawn = NEW(&groups.pool, all->layout.count, bool);
+    training->held_out = NEW(&training->repeated.pool, training->all.layout.count, bool);
+    bool ok = agree(ctx) &&
+              (groups.by_column ? copies_find_fold_leaders(all, fit, groups.leaders)
+                                : copies_find_leaders(all, fit, groups.leaders)) &&
+              keep_records_together(&groups) &&
+              draw_groups(&groups, option_number(opts, "holdout"), *total, drawn);
+    int64_t left = 0;
+    for (int64_t i = 0; ok && i < all->layout.count; i++) {
+        training->held_out[row_of(training, i)] |= drawn[i];
+        fit[i] = fit[i] && !drawn[i];
+        left += fit[i];
     }
-    *total = count_across(ctx, *total);
-    return true;
+    pool_release(&groups.pool);
+    if (ok)
+        *total = count_across(ctx, left);
+    return ok;
 }
 
 bool split_rows(const options *opts, struct training *training, const int64_t *records, bool *fit,
                 int64_t *total) {
     const struct dataset *all = training_observations(training);
     if (!mark_fitting(training, records, fit, total) ||
-        (option_given(opts, "holdout") &&
-         !hold_out(option_number(opts, "holdout"), training, fit, total)))
+        (option_given(opts, "holdout") && !hold_out(opts, training, fit, total)))
         return false;
     int64_t wanted = option_given(opts, "train-rows") ? option_integer(opts, "train-rows") : *total;
     if (wanted > *total)

@@ -3,7 +3,6 @@
 
 #include "core/collective.h"
 #include "core/report.h"
-#include "linalg/dense.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
@@ -39,6 +38,11 @@ static struct krr_settings settings_from(const options *opts) {
                                  .linear = linear_settings_from(opts),
                                  .own_tolerance = option_given(opts, "tolerance"),
                                  .selection = selection_from(opts)};
+}
+
+static bool chooses(const options *opts) {
+    struct krr_settings krr = settings_from(opts);
+    return krr_chooses(&krr);
 }
 
 /* What a fit of so many rows does before it solves, for the fit and for its plan. */
@@ -123,8 +127,9 @@ static bool choose_on_sample(struct krr_fit *krr, struct krr_task *sample) {
 /* Tunes the kernel, and settles lambda unless all the rows are to choose it. */
 static bool choose_ahead(struct krr_fit *krr) {
     struct krr_task sample;
-    bool ok = krr_task_create(krr->task.fit, &krr->settings, krr->steps.ahead, &sample) &&
-              (!krr->settings.selection.tunes || krr_tune(&sample, &krr->candidates));
+    bool ok =
+        krr_task_create(krr->task.fit, &krr->settings, krr->task.rows, krr->steps.ahead, &sample) &&
+        (!krr->settings.selection.tunes || krr_tune(&sample, &krr->candidates));
     if (krr->settings.path)
         krr->candidates.automatic = krr->settings.lambdas.automatic;
     else if (ok && krr->candidates.automatic && sample.rows != krr->task.rows)
@@ -134,11 +139,11 @@ static bool choose_ahead(struct krr_fit *krr) {
 }
 
 /* Release the task even after a failure. */
-static bool begin(struct fit *fit, struct krr_fit *krr) {
+static bool begin(struct fit *fit, const struct dataset *rows, struct krr_fit *krr) {
     *krr = (struct krr_fit){.settings = settings_from(fit->opts)};
-    krr->steps = choose_steps(&krr->settings, fit->rows->layout.total);
+    krr->steps = choose_steps(&krr->settings, rows->layout.total);
     krr->candidates = krr->settings.lambdas;
-    if (!krr_task_create(fit, &krr->settings, INT64_MAX, &krr->task) ||
+    if (!krr_task_create(fit, &krr->settings, rows, INT64_MAX, &krr->task) ||
         (krr->steps.ahead && !choose_ahead(krr)))
         return false;
     if (!krr->settings.given && !krr->steps.ahead) {
@@ -150,66 +155,6 @@ static bool begin(struct fit *fit, struct krr_fit *krr) {
     return true;
 }
 
-/* Turns the held-out values of each class into the winning class, and scores that. */
-static bool classify_held_out(struct fit *fit, const double *values) {
-    const struct dataset *rows = fit->rows;
-    int64_t count = rows->layout.count;
-    double *winners = NEW(&fit->pool, count, double);
-    double weights[2] = {0};
-    for (int64_t i = 0; winners && i < count; i++) {
-        int64_t best = index_of_largest(fit->model->schema.class_count, values + i, count);
-        winners[i] = isnan(values[i]) ? NAN : (double)best;
-        if (!isnan(winners[i]))
-            weights[winners[i] == rows->targets[i]] += rows->weights ? rows->weights[i] : 1;
-    }
-    sum_across(fit->ctx, weights, 2);
-    double accuracy = weights[1] / (weights[0] + weights[1]);
-    model_record(fit->model, "cv_accuracy", &accuracy, 1);
-    note(fit->ctx, "held-out accuracy: %.2f%%", 100 * accuracy);
-    fit->cross_validated = winners;
-    return agree(fit->ctx);
-}
-
-static void advise_on_list(const struct krr_fit *krr) {
-    const struct fit *fit = krr->task.fit;
-    const struct validation *result = krr->validation;
-    bool listed = !krr->candidates.automatic && krr->candidates.count > 1;
-    /* `auto` goes down until it fails, which matters only if the error was still falling. */
-    bool cut_short = false;
-    for (int64_t t = 0; krr->task.centers && t < fit->model->schema.target_count; t++)
-        cut_short = cut_short || result->lambdas[t] < 11 * result->skipped;
-    if (result->skipped >= 0 && (listed || cut_short))
-        warning(fit->ctx, "skipped lambda %g and below, where the system is %s", result->skipped,
-                krr->task.centers ? "too ill-conditioned to solve" : "not positive definite");
-    for (int64_t t = 0; listed && t < fit->model->schema.target_count; t++) {
-        const struct error_curve *curve = &result->curves[t];
-        double lambda = result->lambdas[t];
-        bool largest = lambda == curve->lambdas[0];
-        if (largest || (lambda > 0 && lambda == curve->lambdas[curve->count - 1])) {
-            note(fit->ctx, "the %s lambda of the list suits %s best; one beyond it may do better",
-                 largest ? "largest" : "smallest", fit->model->schema.target_names[t]);
-            return;
-        }
-    }
-}
-
-static bool record_validation(const struct krr_fit *krr) {
-    struct fit *fit = krr->task.fit;
-    struct validation *result = krr->validation;
-    int64_t targets = fit->model->schema.target_count;
-    int64_t classes = fit->model->schema.class_count;
-    double pooled = 0;
-    for (int64_t c = 0; c < classes; c++)
-        pooled += result->mae[c] / (double)classes;
-    const char *rmse = model_record(fit->model, "cv_rmse", result->rmse, targets);
-    const char *mae = model_record(fit->model, "cv_mae", classes ? &pooled : result->mae, targets);
-    note(fit->ctx, "held-out error, by %s: RMSE %s, MAE %s", krr_scheme(&krr->task), rmse, mae);
-    advise_on_list(krr);
-    fit->state = krr->settings.path ? result : NULL;
-    fit->cross_validated = result->predictions;
-    return classes == 0 || classify_held_out(fit, result->predictions);
-}
-
 static bool validate(struct krr_fit *krr) {
     struct krr_task *task = &krr->task;
     struct fit *fit = task->fit;
@@ -218,7 +163,7 @@ static bool validate(struct krr_fit *krr) {
     krr->validation = NEW(&fit->pool, 1, struct validation);
     return agree(fit->ctx) &&
            krr_validate(task, &fit->pool, &request, krr->validation, &krr->solution) &&
-           record_validation(krr);
+           krr_report_held_out(task, krr->candidates, krr->validation);
 }
 
 /* Solves afresh for the targets whose coefficients, a by-product of cross-validation, miss the
@@ -304,12 +249,40 @@ static bool keep(struct krr_fit *krr) {
     return true;
 }
 
+/* A round of nesting chooses on the rows that it may see, and holds out rows at that choice. */
+static bool run_round(struct fit *fit) {
+    struct krr_fit krr;
+    struct krr_task all = {0};
+    struct validation result;
+    bool ok = begin(fit, fit->nesting->seen, &krr);
+    if (ok && (krr.candidates.automatic || krr.candidates.count > 0)) {
+        struct validation_request request = krr_request(&krr.task, krr.candidates);
+        ok = krr_task_bind(&krr.task) &&
+             krr_validate(&krr.task, &fit->pool, &request, &result, NULL);
+    }
+    krr_task_release(&krr.task);
+    ok = ok && krr_task_create(fit, &krr.settings, fit->rows, INT64_MAX, &all) &&
+         krr_task_bind(&all);
+    if (ok) {
+        int64_t width = all.problem.target_count;
+        memcpy(all.lambdas, krr.task.lambdas, (size_t)width * sizeof *all.lambdas);
+        struct validation_request request = krr_request(&all, (struct candidates){0});
+        request.predict_missing = krr.settings.selection.writes;
+        ok = krr_validate(&all, &fit->pool, &request, &result, NULL) &&
+             nesting_exchange(fit->nesting, fit->rows, width, result.predictions);
+    }
+    krr_task_release(&all);
+    return ok;
+}
+
 static bool fit_krr(struct fit *fit) {
+    if (fit->nesting->seen)
+        return run_round(fit);
     struct krr_fit krr;
     struct krr_task *task = &krr.task;
     if (!option_given(fit->opts, "intercept") && fit->model->schema.class_count == 0)
         advise_intercept(fit);
-    bool ok = begin(fit, &krr) && krr_task_bind(task) &&
+    bool ok = begin(fit, fit->rows, &krr) && krr_task_bind(task) &&
               ridge_solution_create(&fit->pool, centers_of(task)->layout.count,
                                     task->problem.target_count, &krr.solution) &&
               (!krr.steps.validates || validate(&krr)) && solve(&krr) && keep(&krr);
@@ -396,7 +369,7 @@ static bool known_shift(struct fit *fit, double *shift) {
         (choose_steps(&krr.settings, fit->rows->layout.total).validates &&
          !krr.settings.linear.solver))
         return true;
-    bool ok = begin(fit, &krr);
+    bool ok = begin(fit, fit->rows, &krr);
     if (ok && !krr.candidates.automatic && krr.task.lambdas)
         *shift = krr.task.lambdas[0];
     krr_task_release(&krr.task);
@@ -409,5 +382,5 @@ DEFINE_METHOD(krr, fit_krr, forecast, .kind.describe = describe, .kind.predict =
                         "--model m.h5 --test test.csv --out p.csv",
                         TAKES_SUPERVISED,
                         .options = {own_options, tuning_options, fold_options, linear_options}},
-              .targets = TARGET_NUMBERS, .resumable = true, .known_shift = known_shift,
-              .plot = krr_plot);
+              .targets = TARGET_NUMBERS, .resumable = true, .chooses = chooses,
+              .known_shift = known_shift, .plot = krr_plot);

@@ -17,10 +17,16 @@ struct krr_settings {
     struct selection selection;
 };
 
+/* Is lambda or the kernel chosen by the targets? */
+static inline bool krr_chooses(const struct krr_settings *krr) {
+    return krr->selection.tunes || krr->path || !krr->given;
+}
+
 /* The problem on some rows: all those to fit, or a sample of them. */
 struct krr_task {
     struct fit *fit;
     const struct krr_settings *krr;
+    const struct dataset *whole; /* what the rows are a sample of */
     struct dataset sample;
     const struct dataset *rows;
     struct ridge_problem problem;
@@ -34,9 +40,10 @@ struct krr_task {
     struct nystrom basis;
 };
 
-/* Takes at most `most` rows. Release the task even after a failure; a zeroed one is harmless. */
-bool krr_task_create(struct fit *fit, const struct krr_settings *krr, int64_t most,
-                     struct krr_task *task);
+/* Takes at most `most` rows of `whole`. Release the task even after a failure; a zeroed one is
+ * harmless. */
+bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const struct dataset *whole,
+                     int64_t most, struct krr_task *task);
 void krr_task_release(struct krr_task *task);
 
 /* Makes the Gram operator or the centres afresh, for the kernel's present parameters. */
@@ -53,6 +60,11 @@ bool krr_validate(struct krr_task *task, struct pool *pool,
 
 /* Not collective. Such as "leave-one-out" or "5 folds". */
 const char *krr_scheme(const struct krr_task *task);
+
+/* Scores and reports the held-out predictions of a task on all the rows, and leaves them in the
+ * fit. */
+bool krr_report_held_out(const struct krr_task *task, struct candidates candidates,
+                         struct validation *result);
 
 /* Without --lambda, it is chosen on this many rows. */
 enum { KRR_SAMPLE_ROWS = 2000 };

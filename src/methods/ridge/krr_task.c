@@ -35,10 +35,14 @@ static bool pose(struct krr_task *task) {
     return true;
 }
 
-bool krr_task_create(struct fit *fit, const struct krr_settings *krr, int64_t most,
-                     struct krr_task *task) {
-    *task = (struct krr_task){.fit = fit, .krr = krr, .settings = krr->linear};
-    task->rows = selection_sample(fit->rows, most, "tune-rows", &task->sample);
+static bool holds_rows_out(const struct krr_settings *krr) {
+    return krr_chooses(krr) || krr->selection.has_folds || krr->selection.writes;
+}
+
+bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const struct dataset *whole,
+                     int64_t most, struct krr_task *task) {
+    *task = (struct krr_task){.fit = fit, .krr = krr, .whole = whole, .settings = krr->linear};
+    task->rows = selection_sample(whole, most, "tune-rows", &task->sample);
     if (!task->rows)
         return false;
     int64_t total = task->rows->layout.total;
@@ -48,12 +52,10 @@ bool krr_task_create(struct fit *fit, const struct krr_settings *krr, int64_t mo
                     "--centers works in double precision; use --solver auto, cg or cholesky");
     if (task->centers && !krr->own_tolerance)
         task->settings.tolerance = NYSTROM_TOLERANCE;
-    /* More folds than a sample has rows would leave one out at a time. */
-    bool outnumbered = task->rows != fit->rows && !task->centers && krr->selection.folds > total;
     return pose(task) &&
-           (outnumbered ||
+           (!holds_rows_out(krr) ||
             folds_create(&fit->pool, &krr->selection, task->rows, fit->model->schema.class_count,
-                         task->centers ? min64(HELD_OUT_ONE_IN, total) : 0, &task->folds));
+                         task->centers ? HELD_OUT_ONE_IN : 0, &task->folds));
 }
 
 static void unbind(struct krr_task *task) {
@@ -84,7 +86,7 @@ struct validation_request krr_request(const struct krr_task *task, struct candid
         .names = (const char *const *)fit->model->schema.target_names,
         .candidates = candidates,
         .shared = fit->model->schema.class_count > 0,
-        .growth = (double)fit->rows->layout.total / (double)task->rows->layout.total,
+        .growth = (double)task->whole->layout.total / (double)task->rows->layout.total,
         .folds = task->folds.count ? &task->folds : NULL,
         .first_fold_only = task->centers && !task->krr->selection.has_folds};
 }
@@ -102,11 +104,14 @@ bool krr_validate(struct krr_task *task, struct pool *pool,
 
 const char *krr_scheme(const struct krr_task *task) {
     struct fit *fit = task->fit;
-    if (task->folds.count == 0)
-        return "leave-one-out";
-    const char *text =
-        task->krr->selection.has_folds
-            ? pool_format(&fit->pool, "%lld folds", (long long)task->folds.count)
-            : pool_format(&fit->pool, "%lld held-out rows", (long long)task->folds.sizes[0]);
+    const struct folds *folds = &task->folds;
+    const char *remark = folds_remark(folds);
+    const char *text = NULL;
+    if (folds->one_each)
+        text = pool_format(&fit->pool, "leave-one-out%s", remark);
+    else if (task->centers && !task->krr->selection.has_folds)
+        text = pool_format(&fit->pool, "%lld held-out rows%s", (long long)folds->sizes[0], remark);
+    else
+        text = pool_format(&fit->pool, "%lld folds%s", (long long)folds->count, remark);
     return text ? text : "";
 }

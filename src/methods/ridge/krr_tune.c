@@ -7,6 +7,7 @@
 #include "methods/ridge/krr.h"
 
 #include "core/memory/memory.h"
+#include "core/report.h"
 #include "select/path/validation.h"
 #include "select/tuning.h"
 
@@ -79,7 +80,8 @@ static bool add_lambda(struct krr_tuning *t) {
     struct validation result;
     double *lambda = NEW(&fit->pool, 1, double);
     int64_t rows = min64(t->task->rows->layout.total, KRR_SAMPLE_ROWS);
-    bool ok = krr_task_create(fit, t->task->krr, rows, &sample) && krr_task_bind(&sample);
+    bool ok =
+        krr_task_create(fit, t->task->krr, t->task->whole, rows, &sample) && krr_task_bind(&sample);
     struct validation_request request = {0};
     if (ok)
         request = krr_request(&sample, (struct candidates){.automatic = true});
@@ -119,6 +121,8 @@ static bool search(struct krr_tuning *t) {
     note(ctx, "tuned on %lld rows by %s: the error went from %.6g to %.6g in %lld evaluations",
          (long long)t->task->rows->layout.total, krr_scheme(t->task), exp(result.start),
          exp(result.best), (long long)result.evaluations);
+    if (result.exhausted)
+        report_set(ctx, "converged", json_false());
     if (result.exhausted && !t->task->krr->selection.tune_steps)
         warning(ctx, "tuning stopped after %lld evaluations; --tune-steps allows more",
                 (long long)result.evaluations);

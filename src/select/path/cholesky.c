@@ -78,22 +78,28 @@ static bool hold_out(struct inversion *job, int64_t index) {
     bool sloped = path->request->slopes != NULL;
     if ((sloped || path->round_count > 0) && !inverse_from_inverted_factor(job->factor.lower))
         return false;
-    if (path->round_count == 0) {
-        path_leave_one_out(path, job->diagonal, job->x, path->residuals);
-        if (sloped)
-            path_leave_one_out(path, job->diagonal, path->residuals, job->twice);
-        return true;
-    }
     double indefinite = 0;
-    struct fold_job folds = {
-        index,       1,          job->x,      path->residuals, sloped ? job->twice : NULL,
-        &indefinite, open_round, fill_shared, fill_own,        job};
-    return path_leave_folds_out(path, job->kernel, &folds) &&
-           (indefinite == 0 ||
-            fail(path->ctx, MERCER_ERROR_NUMERICAL,
-                 "at lambda %g the matrix is too ill-conditioned to hold out whole folds; use a "
-                 "larger --lambda",
-                 path->lambdas[index]));
+    struct fold_job folds = {.first = index,
+                             .count = 1,
+                             .x = job->x,
+                             .residuals = path->residuals,
+                             .twice = sloped ? job->twice : NULL,
+                             .indefinite = &indefinite,
+                             .open = open_round,
+                             .fill_shared = fill_shared,
+                             .fill_own = fill_own,
+                             .state = job};
+    if (path->round_count > 0 && !path_leave_folds_out(path, job->kernel, &folds))
+        return false;
+    if (indefinite != 0)
+        return fail(path->ctx, MERCER_ERROR_NUMERICAL,
+                    "at lambda %g the matrix is too ill-conditioned to hold out whole folds; use a "
+                    "larger --lambda",
+                    path->lambdas[index]);
+    path_leave_one_out(path, job->diagonal, job->x, path->residuals);
+    if (sloped)
+        path_leave_one_out(path, job->diagonal, path->residuals, job->twice);
+    return true;
 }
 
 /* Turns the diagonal of M into that of G, and returns an estimate of the condition number. */

@@ -52,6 +52,7 @@ bool path_plan_rounds(struct path *path, const struct layout *layout) {
     int64_t *of_row = NEW(&path->pool, n, int64_t);
     /* Any two batches in a row are more than one could hold. */
     path->rounds = NEW(&path->pool, 4 + 2 * n / FOLD_BATCH_ROWS, struct fold_round);
+    path->in_round = NEW(&path->pool, layout->count, bool);
     bool ok = agree(path->ctx);
     if (ok) {
         for (int64_t i = 0; i < layout->count; i++)
@@ -60,6 +61,13 @@ bool path_plan_rounds(struct path *path, const struct layout *layout) {
         for (int64_t row = 0; row < n; row++)
             if (labels[row] > 0)
                 sizes[(int64_t)labels[row] - 1]++;
+        for (int64_t row = 0; row < n; row++)
+            if (labels[row] > 0 && sizes[(int64_t)labels[row] - 1] == 1) {
+                sizes[(int64_t)labels[row] - 1] = 0;
+                labels[row] = 0;
+            }
+        for (int64_t i = 0; i < layout->count; i++)
+            path->in_round[i] = labels[layout->first + i] > 0;
         for (int64_t fold = 0; fold < folds->count; fold++) {
             int64_t *most = sizes[fold] > FOLD_BATCH_ROWS ? &path->sizes.large : &path->sizes.small;
             *most = max64(*most, sizes[fold]);

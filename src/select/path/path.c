@@ -122,7 +122,8 @@ void path_leave_one_out(const struct path *path, const double *diagonal, const d
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            residuals[at] = path->scale[i] > 0 ? x[at] / diagonal[i] : 0;
+            if (!path->in_round || !path->in_round[i])
+                residuals[at] = path->scale[i] > 0 ? x[at] / diagonal[i] : 0;
 }
 
 /* Leaves each target's root mean square error in `sums`. */

@@ -42,6 +42,7 @@ struct path {
 
     int64_t round_count; /* 0 for leave-one-out */
     struct fold_round *rounds;
+    bool *in_round; /* per row; a fold of one row needs none. NULL for leave-one-out */
     struct fold_sizes sizes;
 
     int64_t count;
@@ -82,7 +83,7 @@ bool path_step(const struct path *path, double done);
 void path_judge(struct path *path, int64_t index, double condition, const double *x,
                 const double *residuals);
 
-/* Not collective. The residuals of leave-one-out, from the diagonal of G. */
+/* Not collective. The residuals of the rows that are held out alone, from the diagonal of G. */
 void path_leave_one_out(const struct path *path, const double *diagonal, const double *x,
                         double *residuals);
 

@@ -42,11 +42,11 @@ struct error_curve {
 };
 
 struct validation {
-    double *lambdas, *rmse, *mae; /* per target; the errors pool the held-out rows by weight */
-    struct error_curve *curves;   /* per target */
-    double *predictions;          /* over the rows; NaN where there is none */
-    double skipped;               /* the largest lambda that could not be judged, or -1 */
-    bool decomposed;              /* some of it came from an eigendecomposition */
+    double *lambdas, *rmse;     /* per target; the errors pool the held-out rows by weight */
+    struct error_curve *curves; /* per target */
+    double *predictions;        /* over the rows; NaN where there is none */
+    double skipped;             /* the largest lambda that could not be judged, or -1 */
+    bool decomposed;            /* some of it came from an eigendecomposition */
 };
 
 #endif

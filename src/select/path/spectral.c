@@ -188,8 +188,7 @@ static bool try_lambdas(struct decomposition *s, const struct fold_job *job,
         double lambda = path->lambdas[index];
         const double *x = job->x + k * size;
         double *residuals = job->residuals + k * size;
-        if (path->round_count == 0)
-            path_leave_one_out(path, diagonals + index * path->rows, x, residuals);
+        path_leave_one_out(path, diagonals + index * path->rows, x, residuals);
         if (job->indefinite[k] == 0)
             path_judge(path, index, s->norm / (s->values[s->layout->total - 1] + lambda), x,
                        residuals);
@@ -219,7 +218,7 @@ static bool walk(struct decomposition *s, int64_t usable) {
                            .state = s};
     s->roots = NEW(s->pool, n, double);
     bool ok = agree(path->ctx) && rotate(s, 'T', path->targets, path->y, z) &&
-              (path->round_count > 0 || find_diagonals(s, usable, diagonals));
+              find_diagonals(s, usable, diagonals);
     for (; ok && job.first < usable; job.first += together) {
         job.count = min64(together, usable - job.first);
         ok = path_step(path, (double)job.first) && solve(s, job.first, job.count, z, work, x) &&

@@ -157,19 +157,15 @@ static bool walk(const struct validator *validator, struct path *path) {
     return ok;
 }
 
-/* Returns this rank's part of the mean absolute error. */
-static double collect_predictions(const struct validator *validator, const struct path *path,
-                                  int64_t t) {
+static void collect_predictions(const struct validator *validator, const struct path *path,
+                                int64_t t) {
     double *predictions = validator->result->predictions + path->group->targets[t] * path->rows;
-    double sum = 0;
     for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++) {
         double scaled = path->norms[t] * path->best_residuals[at];
-        sum += path->scale[i] * fabs(scaled) / path->held_weight;
         predictions[i] = validator->basis     ? path->best_x[at]
                          : path->scale[i] > 0 ? path->group->values[at] - scaled / path->scale[i]
                                               : NAN;
     }
-    return sum;
 }
 
 static bool collect(const struct validator *validator, const struct path *path) {
@@ -190,7 +186,7 @@ static bool collect(const struct validator *validator, const struct path *path) 
         result->curves[target] = (struct error_curve){path->count, lambdas, errors};
         result->lambdas[target] = lambdas[path->best[t]];
         result->rmse[target] = errors[path->best[t]];
-        result->mae[target] = collect_predictions(validator, path, t);
+        collect_predictions(validator, path, t);
         errors += path->count;
     }
     return true;
@@ -222,7 +218,6 @@ static bool validate(struct validator *validator) {
         return false;
     *validator->result = (struct validation){.lambdas = NEW(pool, targets, double),
                                              .rmse = NEW(pool, targets, double),
-                                             .mae = NEW(pool, targets, double),
                                              .curves = NEW(pool, targets, struct error_curve),
                                              .predictions = NEW(pool, size, double),
                                              .skipped = -1};
@@ -234,8 +229,6 @@ static bool validate(struct validator *validator) {
         agree(pool->ctx) && require_sampled_values(validator) &&
         ridge_for_groups(pool->ctx, validator->layout->count, &problem, validate_group, validator);
     phase_leave(pool->ctx, outer);
-    if (ok)
-        sum_across(pool->ctx, validator->result->mae, targets);
     return ok;
 }
 

@@ -1,5 +1,6 @@
 #include "select/refit/optimize.h"
 
+#include "core/report.h"
 #include "select/refit/ladder.h"
 #include "select/tuning.h"
 
@@ -97,6 +98,8 @@ static bool search_in_turn(struct refitting *r) {
     add_own(tuning, learner, true);
     if (!run_search(r, all))
         return false;
+    if (r->exhausted)
+        report_set(ctx, "converged", json_false());
     note(ctx, "tuning: %lld evaluations on %lld rows in %lld folds%s",
          (long long)tuning->evaluations, (long long)r->trial.rows->layout.total,
          (long long)r->trial.folds.count, r->exhausted ? "; --tune-steps allows more" : "");

@@ -20,8 +20,7 @@ bool trial_create(struct pool *pool, const struct selection *selection,
         pool,       learner,     rows,
         &m->kernel, class_count, .outputs = NEW(pool, learner->width * rows->layout.count, double)};
     if (!agree(pool->ctx) ||
-        !folds_create(pool, selection, rows, class_count,
-                      max64(2, min64(TRIAL_FOLDS, rows->layout.total)), &t->folds))
+        !folds_create(pool, selection, rows, class_count, TRIAL_FOLDS, &t->folds))
         return false;
     if (learner->warm_columns > 0 && t->folds.count <= TRIAL_WARM_FOLDS)
         t->warm = NEW(pool, t->folds.count * warm_size(t), double);
@@ -36,6 +35,7 @@ void trial_forget(struct refit_trial *t) {
 struct measurement {
     const struct refit_trial *trial;
     bool searching;
+    const struct nesting *nesting; /* whose round's folds alone are wanted; or NULL */
     struct fold_rounds rounds;
 };
 
@@ -43,22 +43,33 @@ static bool predict_next(void *state, const struct dataset *rows, const bool *he
                          double *outputs) {
     const struct measurement *job = state;
     const struct refit_trial *t = job->trial;
+    if (job->nesting && job->rounds.fold % job->nesting->rounds != job->nesting->round)
+        return true;
     struct learner_fold fold = {rows, held_out, job->searching,
                                 t->warm ? t->warm + job->rounds.fold * warm_size(t) : NULL};
     return t->learner->predict(t->learner->state, &fold, outputs);
 }
 
-static bool predict_all(const struct refit_trial *t, bool searching) {
+static bool predict_folds(const struct refit_trial *t, bool searching,
+                          const struct nesting *nesting) {
     const struct learner *learner = t->learner;
     struct stage_key key =
         saved_key("folds", searching ? "of a candidate" : "of the choice", t->rows->layout.total);
     for (int64_t k = 0; k < learner->count; k++)
         saved_key_add(&key, *learner->parameters[k].tunable.value);
     saved_key_add_kernel(&key, t->kernel);
-    struct measurement job = {t,
-                              searching,
-                              {"cross-validating", t->rows, &t->folds, t->folds.count, predict_next,
-                               &job, t->outputs, learner->width, &key, 0}};
+    struct measurement job = {.trial = t,
+                              .searching = searching,
+                              .nesting = nesting,
+                              .rounds = {.what = "cross-validating",
+                                         .rows = t->rows,
+                                         .folds = &t->folds,
+                                         .count = t->folds.count,
+                                         .predict = predict_next,
+                                         .state = &job,
+                                         .outputs = t->outputs,
+                                         .width = learner->width,
+                                         .key = &key}};
     return (!learner->bind || learner->bind(learner->state, t->rows)) &&
            cross_validate_saving(&job.rounds);
 }
@@ -102,12 +113,20 @@ static double deciding_error(const struct refit_trial *t, struct means means) {
 }
 
 bool trial_measure(const struct refit_trial *t, bool searching, struct trial_errors *errors) {
+    return predict_folds(t, searching, NULL) && trial_score(t, errors);
+}
+
+bool trial_predict_round(const struct refit_trial *t, const struct nesting *nesting) {
+    return predict_folds(t, false, nesting);
+}
+
+bool trial_score(const struct refit_trial *t, struct trial_errors *errors) {
     const struct learner *learner = t->learner;
     int64_t targets = t->rows->target_count;
     *errors = (struct trial_errors){0};
     pool_allocate_each(t->pool, targets,
                        (double **[]){&errors->rmse, &errors->mae, &errors->loss, NULL});
-    if (!agree(t->pool->ctx) || !predict_all(t, searching))
+    if (!agree(t->pool->ctx))
         return false;
     double ramp = 0;
     for (int64_t target = 0; target < targets; target++) {

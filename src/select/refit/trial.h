@@ -4,6 +4,7 @@
 
 #include "model/model.h"
 #include "select/folds.h"
+#include "select/nesting.h"
 #include "select/refit/method.h"
 
 /* The folds where none are asked for; and the most that each keep a warm start. */
@@ -36,6 +37,12 @@ bool trial_create(struct pool *pool, const struct selection *selection,
 
 /* Holds out each fold in turn, at the parameters as they stand. */
 bool trial_measure(const struct refit_trial *trial, bool searching, struct trial_errors *errors);
+
+/* The same for the folds of a round of nesting alone, with no score. */
+bool trial_predict_round(const struct refit_trial *trial, const struct nesting *nesting);
+
+/* Of the outputs as they stand. */
+bool trial_score(const struct refit_trial *trial, struct trial_errors *errors);
 
 /* Not collective. Frees the warm starts. */
 void trial_forget(struct refit_trial *trial);

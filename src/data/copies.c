@@ -1,0 +1,160 @@
+#include "data/copies.h"
+
+#include "core/collective.h"
+#include "core/random.h"
+#include "data/ids.h"
+
+#include <math.h>
+#include <string.h>
+
+static uint64_t add_number(uint64_t hash, double value) {
+    value = isnan(value) ? NAN : value + 0; /* -0 is 0 */
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    hash = (hash ^ bits) * 0x9e3779b97f4a7c15U;
+    return hash ^ (hash >> 32U);
+}
+
+static uint64_t add_cell(uint64_t hash, const struct cursor *cursor, const struct field *field) {
+    if (field->text)
+        return random_bits(random_stream(hash, cursor->texts[field->slot]), 0);
+    return add_number(hash, cursor->numbers[field->slot]);
+}
+
+static void add_row(const struct cursor *cursor, struct fingerprint *print) {
+    const struct input *input = cursor->input;
+    for (int64_t j = 0; j < input->header.count; j++) {
+        const struct field *field = &input->fields[j];
+        const struct column *column = field->column;
+        if (!column || field->slot < 0 || column->unused)
+            continue;
+        if (column->role == ROLE_TARGET)
+            print->row = add_cell(print->row, cursor, field);
+        else if (column->role == ROLE_FOLD)
+            print->fold = add_cell(print->fold, cursor, field);
+        else if (column_makes_features(column) || column->role == ROLE_TREND)
+            print->point = add_cell(print->point, cursor, field);
+    }
+    if (input->spread > 0)
+        return;
+    for (int64_t k = 0; k < cursor->entry_count; k++) {
+        print->point = add_number(print->point, (double)cursor->entries[k].index);
+        print->point = add_number(print->point, cursor->entries[k].value);
+    }
+}
+
+/* The records of one row are adjacent, and all take one fingerprint. */
+static void unite_records(struct dataset *data) {
+    int64_t first = 0;
+    while (first < data->layout.count) {
+        int64_t end = first;
+        uint64_t sum = 0;
+        while (end < data->layout.count && data->origin[end] == data->origin[first])
+            sum += data->fingerprints[end++].row;
+        if (end > first + 1)
+            for (int64_t i = first; i < end; i++)
+                data->fingerprints[i].point = data->fingerprints[i].row = sum;
+        first = end;
+    }
+}
+
+bool copies_take_fingerprints(const options *opts, struct binding *binding, struct dataset *data) {
+    if (!option_is(opts, "split", "groups"))
+        return true;
+    const struct schema *schema = binding->schema;
+    int64_t count = data->layout.count;
+    struct cursor cursors[] = {{.input = &binding->inputs[FILE_DATA]},
+                               {.input = &binding->inputs[FILE_TARGETS]}};
+    data->fingerprints = NEW(&data->pool, count, struct fingerprint);
+    if (!agree(data->pool.ctx))
+        return false;
+    for (int64_t i = 0; i < count; i++) {
+        struct fingerprint print = {.point = 1, .row = 1, .fold = 1};
+        for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
+            if (binding->inputs[file].header.count == 0)
+                continue;
+            cursor_advance(&cursors[file]);
+            add_row(&cursors[file], &print);
+        }
+        for (int64_t k = 0; k < schema->lookup_count; k++)
+            print.point = add_number(print.point, binding->codes[i + k * count]);
+        if (schema->kind == POINTS_INDEX) /* each row of a matrix is a point of its own */
+            print.point = add_number(print.point, (double)data->origin[i]);
+        print.row = random_bits(print.point, (int64_t)print.row);
+        data->fingerprints[i] = print;
+    }
+    unite_records(data);
+    return true;
+}
+
+/* A hash as an id: seven bits to a character, none of which is NUL. */
+enum { ID_LENGTH = 9 };
+
+enum likeness { SAME_POINT, SAME_ROW, SAME_FOLD };
+
+/* The first global row that is alike, which may be the row itself. */
+static bool find_firsts(const struct dataset *data, const bool *among, enum likeness likeness,
+                        int64_t *firsts) {
+    const struct layout *layout = &data->layout;
+    struct pool pool = {.ctx = data->pool.ctx};
+    char *texts = NEW(&pool, layout->count * (ID_LENGTH + 1), char);
+    const char **ids = NEW(&pool, layout->count, const char *);
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < layout->count; i++) {
+        char *id = texts + i * (ID_LENGTH + 1);
+        ids[i] = id;
+        if (among && !among[i])
+            continue;
+        const struct fingerprint *print = &data->fingerprints[i];
+        uint64_t hashes[] = {
+            [SAME_POINT] = print->point, [SAME_ROW] = print->row, [SAME_FOLD] = print->fold};
+        for (unsigned k = 0; k < ID_LENGTH; k++)
+            id[k] = (char)(0x80U | ((hashes[likeness] >> (7 * k)) & 0x7fU));
+    }
+    struct id_index index;
+    ok = ok && id_index_create(&pool, layout, ids, firsts, &index);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        if (firsts[i] < 0)
+            firsts[i] = layout->first + i;
+    pool_release(&pool);
+    return ok;
+}
+
+/* `leaders` comes in as each row's first identical row. */
+static bool widen_to_points(const struct dataset *data, const bool *among, int64_t *leaders) {
+    const struct layout *layout = &data->layout;
+    struct pool pool = {.ctx = data->pool.ctx};
+    double *repeats = NEW(&pool, layout->count, double);
+    double *repeats_at_point = NEW(&pool, layout->count, double);
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        repeats[i] = leaders[i] != layout->first + i;
+    struct route route;
+    ok = ok && find_firsts(data, among, SAME_POINT, leaders) &&
+         route_create(&pool, layout, layout->count, leaders, &route) &&
+         route_add_back(&route, 1, repeats, repeats_at_point) &&
+         route_fetch_columns(&route, 1, repeats_at_point, repeats);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        if (repeats[i] == 0)
+            leaders[i] = layout->first + i;
+    pool_release(&pool);
+    return ok;
+}
+
+bool copies_find_leaders(const struct dataset *data, const bool *among, int64_t *leaders) {
+    const struct layout *layout = &data->layout;
+    for (int64_t i = 0; i < layout->count; i++)
+        leaders[i] = layout->first + i;
+    if (!data->fingerprints)
+        return true;
+    if (!find_firsts(data, among, SAME_ROW, leaders))
+        return false;
+    bool repeated = false;
+    for (int64_t i = 0; i < layout->count; i++)
+        repeated = repeated || leaders[i] != layout->first + i;
+    return !any_across(data->pool.ctx, repeated) || widen_to_points(data, among, leaders);
+}
+
+bool copies_find_fold_leaders(const struct dataset *data, const bool *among, int64_t *leaders) {
+    return find_firsts(data, among, SAME_FOLD, leaders);
+}

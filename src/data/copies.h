@@ -1,0 +1,21 @@
+/* Rows that repeat each other. A fit that has seen one copy of a row knows the others, so they are
+ * held out together. */
+#ifndef MERCER_DATA_COPIES_H
+#define MERCER_DATA_COPIES_H
+
+#include "data/read/encode.h"
+
+/* Collective. Between codes_find() and encode_finish(): fills `data->fingerprints`, if the command
+ * can hold rows out and --split does not ask for single ones. */
+bool copies_take_fingerprints(const options *opts, struct binding *binding, struct dataset *data);
+
+/* Collective. Gives each row its leader: the first global row of its group. A group is a set of
+ * identical rows with any others at the same point, since a split by the targets would turn a
+ * point's fitted rows against its held-out ones. Only the rows marked in `among` (NULL for all)
+ * join groups. */
+bool copies_find_leaders(const struct dataset *data, const bool *among, int64_t *leaders);
+
+/* Collective. The same for the groups of --fold-column, where there are fingerprints. */
+bool copies_find_fold_leaders(const struct dataset *data, const bool *among, int64_t *leaders);
+
+#endif

@@ -1,0 +1,179 @@
+#include "methods/rounds.h"
+
+#include "core/collective.h"
+#include "core/progress.h"
+#include "core/report.h"
+#include "operator/gram.h"
+#include "select/refit/trial.h"
+
+#include <stdio.h>
+#include <string.h>
+
+/* Leave-one-out is hardly flattered by a lambda or a noise alone, so only --optimize nests it. */
+static bool is_nested(const struct method *method, const options *opts) {
+    struct selection selection = selection_from(opts);
+    if (option_given(opts, "tune-once") || !(selection.has_folds || selection.writes))
+        return false;
+    if (!method->chooses)
+        return learner_searches(opts);
+    return selection.has_folds ? method->chooses(opts) : selection.tunes;
+}
+
+/* A fit of the same rows, with the kernel as written. It borrows the schema and the data. */
+static bool fit_afresh(const struct method *method, const struct fit *outer) {
+    struct fit fit = {.ctx = outer->ctx,
+                      .opts = outer->opts,
+                      .pool = {.ctx = outer->ctx},
+                      .grid = outer->grid,
+                      .training = outer->training,
+                      .rows = outer->rows,
+                      .nesting = outer->nesting,
+                      .model = model_create(outer->ctx, &method->kind)};
+    model *m = fit.model;
+    if (!m)
+        return false;
+    const struct dataset *seen = outer->nesting->seen;
+    m->schema = outer->model->schema;
+    kernel_parse(fit.ctx, option_text(fit.opts, "kernel"), &m->kernel);
+    m->kernel.matrix = outer->model->kernel.matrix;
+    bool ok = agree(fit.ctx) && kernel_bind(&m->kernel, &m->schema, &seen->layout, &seen->points) &&
+              method->fit(&fit);
+    gram_release(&fit.gram);
+    m->schema = (struct schema){0};
+    model_destroy(m);
+    pool_release(&fit.pool);
+    return ok;
+}
+
+static void blame_round(context *ctx, const struct nesting *nesting) {
+    mercer_status status = ctx->status;
+    if (status != MERCER_ERROR_INPUT && status != MERCER_ERROR_NUMERICAL)
+        return;
+    char cause[MESSAGE_SIZE];
+    memcpy(cause, ctx->message, sizeof cause);
+    clear_error(ctx);
+    fail(ctx, status,
+         "while tuning without fold %lld: %s. Or else say --tune-once, to tune on all rows alone",
+         (long long)nesting->round + 1, cause);
+}
+
+/* The rows outside the round. Where they have only one value of --fold-column left, they are split
+ * as if there were no such column. */
+static bool select_seen(const struct dataset *rows, const bool *keep, const struct folds *folds,
+                        struct dataset *seen) {
+    if (!dataset_select(rows, keep, seen))
+        return false;
+    seen->is_sample = true;
+    if (folds->count == 2)
+        seen->folds = NULL;
+    return true;
+}
+
+static bool compute_round(const struct method *method, const struct fit *fit,
+                          const struct folds *folds) {
+    struct nesting *nesting = fit->nesting;
+    const struct dataset *rows = fit->rows;
+    struct pool pool = {.ctx = fit->ctx};
+    struct dataset seen = {0};
+    bool *unseen = NEW(&pool, rows->layout.count, bool);
+    bool *keep = NEW(&pool, rows->layout.count, bool);
+    bool ok = agree(fit->ctx);
+    for (int64_t i = 0; ok && i < rows->layout.count; i++) {
+        unseen[i] = folds->of_row[i] % nesting->rounds == nesting->round;
+        keep[i] = !unseen[i];
+    }
+    nesting->seen = &seen;
+    nesting->unseen = unseen;
+    ok = ok && select_seen(rows, keep, folds, &seen) && fit_afresh(method, fit);
+    if (!ok)
+        blame_round(fit->ctx, nesting);
+    nesting->seen = NULL;
+    nesting->unseen = NULL;
+    dataset_release(&seen);
+    pool_release(&pool);
+    return ok;
+}
+
+static bool load_round(struct stage *stage, const struct fit *fit) {
+    struct nesting *nesting = fit->nesting;
+    const struct layout *layout = &fit->rows->layout;
+    if (nesting->width == 0) {
+        nesting->width = stage_saved_columns(stage);
+        nesting->kept = NEW(nesting->pool, layout->count * nesting->width, double);
+    }
+    stage_resumed(stage, 0, "the tuning without some folds");
+    return agree(fit->ctx) && stage_load(stage, layout, nesting->width, nesting->kept);
+}
+
+/* A round is a stage of the checkpoint, which holds all that has been kept so far. */
+static bool run_round(const struct method *method, const struct fit *fit,
+                      const struct folds *folds) {
+    struct nesting *nesting = fit->nesting;
+    char purpose[64];
+    snprintf(purpose, sizeof purpose, "round %lld of %lld", (long long)nesting->round + 1,
+             (long long)nesting->rounds);
+    struct stage_key key = saved_key("round", purpose, fit->rows->layout.total);
+    struct stage *stage = stage_begin(fit->ctx, &key);
+    if (stage_saved_columns(stage) > 0) {
+        bool loaded = load_round(stage, fit);
+        stage_end(stage);
+        return loaded;
+    }
+    if (!compute_round(method, fit, folds)) {
+        stage_end(stage);
+        return false;
+    }
+    stage_finish(stage, &fit->rows->layout, nesting->width, nesting->kept);
+    return true;
+}
+
+bool rounds_run(const struct method *method, struct fit *fit) {
+    context *ctx = fit->ctx;
+    struct nesting *nesting = fit->nesting = NEW(&fit->pool, 1, struct nesting);
+    if (!agree(ctx))
+        return false;
+    if (!is_nested(method, fit->opts))
+        return true;
+    struct selection selection = selection_from(fit->opts);
+    struct folds folds;
+    if (!folds_create(&fit->pool, &selection, fit->rows, fit->model->schema.class_count,
+                      TRIAL_FOLDS, &folds))
+        return false;
+    *nesting = (struct nesting){.pool = &fit->pool, .rounds = min64(folds.count, MOST_ROUNDS)};
+
+    /* The rounds' figures and messages are not the run's. */
+    json_t *report = ctx->report;
+    ctx->report = json_object();
+    enum phase outer = phase_enter(ctx, PHASE_TUNE);
+    bool ok = true;
+    for (; ok && nesting->round < nesting->rounds; nesting->round++)
+        ok = progress_step(ctx, "tuning without each fold",
+                           (double)nesting->round / (double)nesting->rounds) &&
+             run_round(method, fit, &folds);
+    phase_leave(ctx, outer);
+    if (report_get(ctx, "resumed"))
+        json_object_set_new(report, "resumed", json_true());
+    json_decref(ctx->report);
+    ctx->report = report;
+    return ok;
+}
+
+void rounds_forecast(const struct method *method, struct forecast *f) {
+    if (!is_nested(method, f->opts)) {
+        method->forecast(f);
+        return;
+    }
+    const struct workload *w = f->workload;
+    struct selection selection = selection_from(f->opts);
+    int64_t rounds = min64(learner_tuning_fits(&selection), MOST_ROUNDS);
+    double row_bytes = w->point_bytes + (double)(4 * w->columns + 6) * sizeof(double);
+    forecast_hold(f, (double)grid_share(f->place, w->rows) * row_bytes);
+    method->forecast(f);
+    /* A round tunes on fewer rows, at a cost that goes at least as their square. */
+    double share = (double)(rounds - 1) / (double)rounds;
+    for (int s = 0; s < f->step_count; s++) {
+        struct estimate *step = &f->steps[s].estimate;
+        if (strcmp(f->steps[s].name, "predict") != 0)
+            step->work = work_times(1 + (double)rounds * share * share, step->work);
+    }
+}

@@ -1,0 +1,31 @@
+#include "select/nesting.h"
+
+#include <string.h>
+
+bool nesting_exchange(struct nesting *nesting, const struct dataset *rows, int64_t width,
+                      double *outputs) {
+    int64_t count = rows->layout.count;
+    if (nesting->rounds == 0)
+        return true;
+    if (nesting_is_done(nesting)) {
+        memcpy(outputs, nesting->kept, (size_t)(count * width) * sizeof *outputs);
+        return true;
+    }
+    if (nesting->width == 0) {
+        nesting->width = width;
+        nesting->kept = NEW(nesting->pool, count * width, double);
+    }
+    if (!agree(nesting->pool->ctx))
+        return false;
+    for (int64_t j = 0; j < width; j++)
+        for (int64_t i = 0; i < count; i++)
+            if (nesting->unseen[i])
+                nesting->kept[i + j * count] = outputs[i + j * count];
+    return true;
+}
+
+const char *nesting_remark(const struct nesting *nesting, bool chosen) {
+    if (nesting->rounds > 0)
+        return " (tuned again without each fold)";
+    return chosen ? " (optimistic, as these rows chose the parameters)" : "";
+}
