@@ -1,4 +1,4 @@
-/* Why numerics failed, or doubt their answer, where the cure depends on how they were called. They
+/* Why numerics failed, where the cure depends on how they were called. They
  * give the reason and its figures, and the context's adviser finds the words. */
 #ifndef MERCER_CORE_REASON_H
 #define MERCER_CORE_REASON_H
@@ -20,12 +20,12 @@ enum reason_code {
     /* Each of these has a residual and a tolerance, and iterations if there were any. */
     REASON_LINEAR_STOPPED, /* solver; bytes of a factor */
     REASON_LINEAR_STALLED,
-    REASON_LINEAR_INACCURATE,
+    REASON_LINEAR_INACCURATE, /* value: a shift that would do */
     REASON_CENTERS_STOPPED,
+    REASON_CENTERS_DEPENDENT, /* value: a shift that would do */
     REASON_NEWTON_STOPPED,
     REASON_NEWTON_STALLED,
     REASON_NEWTON_STALLED_INDEFINITE,
-    REASON_NEWTON_INACCURATE,
     REASON_KRYLOV_STOPPED,
     REASON_KRYLOV_STALLED,
     REASON_EIGEN_INACCURATE,
@@ -36,8 +36,6 @@ enum reason_code {
 
     REASON_NEGATIVE_SPECTRUM,
     REASON_NO_NEARNESS,
-    REASON_UNEVEN_WEIGHTS, /* value: the heaviest over a typical one */
-    REASON_CENTERS_DEPENDENT,
     REASON_CENTERS_INDEFINITE,
     REASON_CENTERS_PRECONDITIONER,
     REASON_NEWTON_OVERFLOWS,

@@ -15,18 +15,15 @@ static const char *fixed_words(enum reason_code code) {
              "make up for; see 'mercer psd', and use a larger --noise"),
         [REASON_NO_NEARNESS] = ("this preconditioner needs dense features and a kernel that falls "
                                 "with distance, such as matern; leave --preconditioner out"),
-        [REASON_CENTERS_DEPENDENT] =
-            ("the centres are nearly dependent for a lambda this small, so the fit may miss its "
-             "finest detail; a larger --lambda, a shorter length or fewer centres would avoid "
-             "that"),
         [REASON_CENTERS_INDEFINITE] = ("--centers needs a Mercer kernel, and this one has negative "
                                        "eigenvalues on the centres; see 'mercer psd'"),
         [REASON_CENTERS_PRECONDITIONER] =
             "the preconditioner is not positive definite; use a larger --lambda",
         [REASON_NEWTON_OVERFLOWS] =
             "a Newton step overflows; rescale the data, or use a larger --lambda",
-        [REASON_NEWTON_STATIONARY] = ("the kernel is not positive semidefinite here, so the fit is "
-                                      "a stationary point and no minimum; see 'mercer psd'"),
+        [REASON_NEWTON_STATIONARY] =
+            ("the kernel has negative eigenvalues on these rows, so the loss has no minimum; use a "
+             "Mercer kernel such as rbf, and see 'mercer psd'"),
         [REASON_SOFTMAX_INDEFINITE] =
             ("the softmax's Newton system is not positive definite; use a "
              "larger --lambda, and check the kernel with 'mercer psd'")};
@@ -118,19 +115,19 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
             stalled ? "" : ", more --max-iterations", show_bytes(r->bytes).text);
         break;
     case REASON_LINEAR_INACCURATE:
-        SAY("the residual is %.2g, above the tolerance of %g: the system is ill-conditioned, and a "
-            "larger %s would cure that",
-            r->residual, r->tolerance, penalty);
+        SAY("the system is too ill-conditioned: rounding leaves a residual of %.2g, above the "
+            "limit of %.2g; use %s %g or more, or accept such errors with a larger --tolerance",
+            r->residual, r->tolerance, penalty, r->value);
         break;
     case REASON_CENTERS_STOPPED:
         SAY("the fit with --centers stopped at a residual of %.2g after %lld iterations, short of "
             "the tolerance of %g; use a larger --lambda or --tolerance, or fewer centres",
             r->residual, steps, r->tolerance);
         break;
-    case REASON_UNEVEN_WEIGHTS:
-        SAY("the heaviest weight is %.1g times a typical one, so the residual says little of the "
-            "other rows; use --solver cholesky, or a smaller --tolerance",
-            r->value);
+    case REASON_CENTERS_DEPENDENT:
+        SAY("the centres are too nearly dependent for so small a penalty: the fit may be off by "
+            "%.2g of its size, above the limit of %.2g; use %s %g or more, or a shorter length",
+            r->residual, r->tolerance, penalty, r->value);
         break;
     case REASON_EMPTY_TARGET:
         SAY("target %lld has no value on any row to fit; leave it out of --target",
@@ -164,11 +161,6 @@ static void explain_optimiser(const context *ctx, const struct reason *r, char t
             "%s, or a larger --lambda or --tolerance%s",
             r->residual, r->tolerance, scaling,
             r->code == REASON_NEWTON_STALLED ? "" : ", and check the kernel with 'mercer psd'");
-        break;
-    case REASON_NEWTON_INACCURATE:
-        SAY("the residual is %.2g, above the tolerance of %g: the problem is ill-conditioned, and "
-            "%s or a larger --lambda would cure that",
-            r->residual, r->tolerance, scaling);
         break;
     case REASON_QP_STOPPED:
         SAY("no convergence after %lld steps: optimality is violated by %.3g, above the tolerance "
@@ -205,12 +197,14 @@ static void explain_eigen(const char *scaling, const struct reason *r, char text
                                              : "rounding is in the way, so raise");
         break;
     case REASON_EIGEN_INACCURATE:
-        SAY("rounding leaves a residual of %.2g, above the tolerance %g", r->residual,
-            r->tolerance);
+        SAY("rounding leaves a residual of %.2g, above the tolerance of %g; raise --tolerance",
+            r->residual, r->tolerance);
         break;
     case REASON_EIGEN_CANCELLED:
-        SAY("rounding leaves a residual of %.2g, above the tolerance %g; try %s", r->residual,
-            r->tolerance, scaling);
+        SAY("the kernel's values differ so little that centring them leaves too few digits; use "
+            "%s, "
+            "or a shorter length",
+            scaling);
         break;
     case REASON_EIGEN_WRONG:
         SAY("the dense eigensolver's answer fails its check (residual %.2g, orthogonality %.2g); "
@@ -273,7 +267,10 @@ void advise_for_data(const struct fit *fit) {
 }
 
 void advise_for(context *ctx, const struct method *method) {
-    ctx->adviser = method && method->penalty
-                       ? (struct adviser){explain, method->penalty, method->stronger}
-                       : (struct adviser){explain, "--lambda", "larger"};
+    ctx->adviser =
+        (struct adviser){.explain = explain, .penalty = "--lambda", .stronger = "larger"};
+    if (method && method->penalty) {
+        ctx->adviser.penalty = method->penalty;
+        ctx->adviser.stronger = method->stronger;
+    }
 }

@@ -3,6 +3,7 @@
 #include "core/report.h"
 #include "solve/linear/linear.h"
 #include "solve/linear/preconditioner/preconditioner.h"
+#include "solve/residual.h"
 
 #define PRECONDITIONER_CHOICE(name, text) "|" text
 
@@ -18,11 +19,16 @@ const struct option lambda_options[] = {{"lambda", OPTION_POSITIVE, "V", "1", GR
                                          .help = "the weight of the squared RKHS norm"},
                                         {0}};
 
+double rounding_limit_from(const options *opts) {
+    return option_given(opts, "tolerance") ? option_number(opts, "tolerance") : ROUNDING_LIMIT;
+}
+
 struct linear_settings linear_settings_from(const options *opts) {
     return (struct linear_settings){.solver = linear_solver_named(option_text(opts, "solver")),
                                     .preconditioner =
                                         preconditioner_named(option_text(opts, "preconditioner")),
                                     .tolerance = option_number(opts, "tolerance"),
+                                    .rounding_limit = rounding_limit_from(opts),
                                     .max_iterations = option_integer(opts, "max-iterations")};
 }
 

@@ -12,11 +12,15 @@ extern const struct option lambda_options[];
 #define TOLERANCE_OPTION                                                                           \
     {                                                                                              \
         "tolerance", OPTION_FRACTION, "V", "1e-8", GROUP_RUNNING,                                  \
-            .help = "the true relative residual that an iterative solver must reach"               \
+            .help =                                                                                \
+                "the true relative residual to reach; left out, a direct solver may leave 1e-4"    \
     }
 
 /* For a list of solvers, as the argument of --solver. */
 #define SOLVER_CHOICE(name) "|" #name
+
+/* The residual that a direct solve may leave: a written --tolerance, or else the usual limit. */
+double rounding_limit_from(const options *opts);
 
 struct linear_settings linear_settings_from(const options *opts);
 

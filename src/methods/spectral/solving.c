@@ -17,8 +17,10 @@ struct spectrum_settings spectrum_settings_from(const options *opts) {
     const struct eigen_solver *const *solver = eigen_solvers;
     while (*solver && !option_is(opts, "solver", (*solver)->name))
         solver++;
-    return (struct spectrum_settings){*solver, option_number(opts, "tolerance"),
-                                      option_integer(opts, "max-iterations"), 0};
+    return (struct spectrum_settings){.solver = *solver,
+                                      .tolerance = option_number(opts, "tolerance"),
+                                      .rounding_limit = rounding_limit_from(opts),
+                                      .max_iterations = option_integer(opts, "max-iterations")};
 }
 
 bool spectrum_check_options(const options *opts) {

@@ -57,13 +57,15 @@ static bool solve(struct pool *pool, struct linear_operator *op,
                     : spectrum_check_values(op, s)))
         return false;
 
+    double limit = fmax(settings->tolerance, settings->rounding_limit);
     if (!(s->residual * s->norm <= 1000 * s->rounding && s->orthogonality <= WORST_ORTHOGONALITY))
         fail_for(ctx, MERCER_ERROR_NUMERICAL,
                  BECAUSE(REASON_EIGEN_WRONG, .residual = s->residual, .value = s->orthogonality));
-    else if (s->residual > settings->tolerance && s->norm > s->rounding)
-        warn_of(ctx, BECAUSE(operator_cancelled(op) > 1e3 * s->norm ? REASON_EIGEN_CANCELLED
-                                                                    : REASON_EIGEN_INACCURATE,
-                             .residual = s->residual, .tolerance = settings->tolerance));
+    else if (s->residual > limit && s->norm > s->rounding)
+        fail_for(ctx, MERCER_ERROR_NUMERICAL,
+                 BECAUSE(operator_cancelled(op) > 1e3 * s->norm ? REASON_EIGEN_CANCELLED
+                                                                : REASON_EIGEN_INACCURATE,
+                         .residual = s->residual, .tolerance = limit));
     return agree(ctx);
 }
 

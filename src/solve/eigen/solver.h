@@ -13,7 +13,9 @@
 struct eigen_solver;
 struct spectrum_settings {
     const struct eigen_solver *solver; /* NULL leaves the choice to spectrum_choose() */
-    double tolerance;
+    double tolerance;                  /* for an iteration to reach */
+    double
+        rounding_limit; /* the dense solver may leave this residual, or the tolerance if larger */
     int64_t max_iterations; /* 0 for the default */
     double entry_error; /* how far the rounding of stored entries may have moved an eigenvalue */
 };

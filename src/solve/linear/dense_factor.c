@@ -6,6 +6,7 @@
 #include "linalg/factor/inverse.h"
 #include "operator/wrappers.h"
 #include "solve/linear/factor.h"
+#include "solve/residual.h"
 
 #include <float.h>
 #include <math.h>
@@ -90,13 +91,15 @@ static bool refuse_indefinite(struct pool *pool, const struct linear_system *sys
     int64_t twin = 0;
     if (!find_twin(pool, system->kernel, row, &twin))
         return false;
+    /* A factor needs a shift of 1e-8 of the diagonal to be safe, and its answer must pass too. */
     double enough =
-        fmax(1e-8 * conditioning->largest_total, 1e3 * DBL_EPSILON * conditioning->trace);
-    struct reason reason = {
-        .code = operator_traits(system->kernel).may_be_indefinite ? REASON_NO_MERCER_KERNEL
-                                                                  : REASON_DEPENDENT_ROW,
-        .lines = {line_of(system, row)},
-        .value = pow(10, ceil(log10(fmax(enough, 10 * conditioning->smallest_shift)) - 1e-9))};
+        sufficient_shift(fmax(conditioning->smallest_shift, 1e-9 * conditioning->largest_total),
+                         conditioning->trace, ROUNDING_LIMIT);
+    struct reason reason = {.code = operator_traits(system->kernel).may_be_indefinite
+                                        ? REASON_NO_MERCER_KERNEL
+                                        : REASON_DEPENDENT_ROW,
+                            .lines = {line_of(system, row)},
+                            .value = enough};
     reason.count = weight_decades(system);
     if (twin != INT64_MAX) {
         reason.code = REASON_REPEATED_ROWS;

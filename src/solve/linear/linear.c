@@ -3,9 +3,11 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/progress.h"
+#include "operator/basis.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/preconditioner/conditional_variance.h"
 #include "solve/linear/resume.h"
+#include "solve/residual.h"
 
 #include <math.h>
 #include <string.h>
@@ -98,6 +100,50 @@ static bool refuse_unconverged(const struct linear_run *run) {
                             .bytes = total_across(run->ctx, bytes)));
 }
 
+/* Without a basis, the residual is relative to all of y, and a large mean would hide errors that
+ * are large beside its spread. Gives the least share of a target that is its spread, or its misfit
+ * D x where that is larger. */
+static bool find_varying_share(const struct linear_run *run, double *share) {
+    const struct linear_system *system = run->system;
+    int64_t rows = operator_layout(system->kernel)->count;
+    struct pool pool = {.ctx = run->ctx};
+    double *work = NEW(&pool, rows, double);
+    struct basis constant;
+    bool ok = basis_create(&pool, rows, 1, system->scale, &constant);
+    for (int64_t c = 0; ok && c < run->problem.columns; c++) {
+        double whole = 0;
+        double spread = 0;
+        double misfit = 0;
+        memcpy(work, run->y + c * rows, (size_t)rows * sizeof *work);
+        column_norms(run->ctx, rows, 1, work, &whole);
+        basis_project(&constant, 2, 1, work, NULL);
+        column_norms(run->ctx, rows, 1, work, &spread);
+        for (int64_t i = 0; i < rows; i++)
+            work[i] = system_shift(system, i) * run->solution->x[i + c * rows];
+        column_norms(run->ctx, rows, 1, work, &misfit);
+        if (whole > 0)
+            *share = fmin(*share, fmax(spread, misfit) / whole);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+static bool accept_direct(const struct linear_run *run) {
+    const struct linear_settings *settings = run->settings;
+    double residual = run->solution->effort.residual;
+    double share = 1;
+    if (residual <= settings->tolerance)
+        return true;
+    if (run->system->basis_count == 0 && !find_varying_share(run, &share))
+        return false;
+    struct finished_solve solve = {.residual = residual,
+                                   .limit =
+                                       fmax(settings->tolerance, share * settings->rounding_limit),
+                                   .shift = run->problem.conditioning->smallest_shift,
+                                   .trace = run->problem.conditioning->trace};
+    return residual_accept(run->ctx, solve);
+}
+
 static bool try_in_turn(struct linear_run *run, const struct linear_order *order) {
     const struct linear_settings *settings = run->settings;
     struct linear_effort *effort = &run->solution->effort;
@@ -114,10 +160,7 @@ static bool try_in_turn(struct linear_run *run, const struct linear_order *order
     }
     if (run->end != CG_CONVERGED)
         return refuse_unconverged(run);
-    if (effort->solver->exact && !settings->quiet && effort->residual > settings->tolerance)
-        warn_of(run->ctx, BECAUSE(REASON_LINEAR_INACCURATE, .residual = effort->residual,
-                                  .tolerance = settings->tolerance));
-    return true;
+    return !effort->solver->exact || settings->quiet || accept_direct(run);
 }
 
 static bool solve_afresh(struct linear_run *run, int64_t columns) {

@@ -80,7 +80,8 @@ static void deliver(struct solving *s, int64_t first, int64_t columns,
             solution->energies[first + c] = fmax(s->energies[c], 0) * norm * norm;
         if (solution->residuals)
             solution->residuals[first + c] = residuals[c];
-        solution->effort.residual = fmax(solution->effort.residual, residuals[c]);
+        solution->effort.residual =
+            isnan(residuals[c]) ? INFINITY : fmax(solution->effort.residual, residuals[c]);
     }
     if (solution->b)
         dense_solve_triangular('L', 'T', s->q, columns, s->basis.triangle, s->q,

@@ -25,9 +25,10 @@ struct linear_system {
 struct linear_settings {
     const struct linear_solver *solver; /* NULL leaves the choice to linear_choose() */
     const struct preconditioner_type *preconditioner; /* NULL leaves it to the solver */
-    double tolerance;
+    double tolerance;                                 /* for an iteration to reach */
+    double rounding_limit;  /* a direct solve may leave this residual, or the tolerance if larger */
     int64_t max_iterations; /* 0 leaves it to the solver */
-    bool quiet;             /* one of many inner solves, so no notes or warnings */
+    bool quiet; /* one of many inner solves, so no notes; the caller judges a direct one */
 };
 
 struct linear_effort {

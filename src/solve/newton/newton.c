@@ -12,9 +12,6 @@
 
 enum { MOST_STEPS = 300, MOST_SETBACKS = 3, MOST_CHECKS = 3, BISECTIONS = 60 };
 
-/* Where rounding stalls a direct solver below this residual, the fit stands with a warning. */
-static const double usable_residual = 1e-4;
-
 /* The objective at some length along the step, what rounding may hide in it, and its slope. */
 struct probe {
     double objective, rounding, slope, energy;
@@ -127,22 +124,31 @@ static bool descend(struct newton *s, struct descent *d) {
     return true;
 }
 
+/* Rounding may stall a direct solver short of the tolerance, within the limit of any direct solve.
+ */
 static bool judge(const struct newton *s, const struct descent *d) {
     const struct linear_settings *settings = s->settings;
-    struct reason reason = {REASON_NEWTON_INACCURATE, .iterations = d->steps,
-                            .residual = s->residual, .tolerance = settings->tolerance};
-    if (s->residual <= settings->tolerance)
-        return true;
-    if (d->steps < d->most && (!settings->solver || settings->solver->exact) &&
-        s->residual <= usable_residual) {
-        warn_of(s->ctx, reason);
-        return true;
-    }
-    reason.code = d->steps >= d->most ? REASON_NEWTON_STOPPED
-                  : operator_traits(s->problem->kernel).may_be_indefinite
-                      ? REASON_NEWTON_STALLED_INDEFINITE
-                      : REASON_NEWTON_STALLED;
-    return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, reason);
+    bool indefinite = operator_traits(s->problem->kernel).may_be_indefinite;
+    bool stopped = d->steps >= d->most;
+    bool direct = !settings->solver || settings->solver->exact;
+    double limit = settings->tolerance;
+    if (direct && !stopped)
+        limit = fmax(limit, settings->rounding_limit);
+    struct reason reason = {.code = REASON_NEWTON_STALLED,
+                            .iterations = d->steps,
+                            .residual = s->residual,
+                            .tolerance = limit};
+    if (stopped)
+        reason.code = REASON_NEWTON_STOPPED;
+    else if (indefinite)
+        reason.code = REASON_NEWTON_STALLED_INDEFINITE;
+    if (!(s->residual <= limit))
+        return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, reason);
+
+    /* With |f|^2 below 0, a large multiple of f lowers the objective without end. */
+    if (indefinite && d->here.energy * s->problem->lambda < -1e-6 * fabs(d->here.objective))
+        return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_NEWTON_STATIONARY));
+    return true;
 }
 
 /* The gradient that the offset's last digits cause: all that is left of it for a constant target.
@@ -227,9 +233,6 @@ bool newton_solve(const struct newton_problem *problem, const struct linear_sett
                         .most = settings->max_iterations ? settings->max_iterations : MOST_STEPS};
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = prepare(&s) && d.loss->begin(&s) && minimise(&s, &d);
-    if (ok && d.here.energy * problem->lambda < -1e-6 * fabs(d.here.objective) &&
-        operator_traits(problem->kernel).may_be_indefinite)
-        warn_of(ctx, BECAUSE(REASON_NEWTON_STATIONARY));
     solution->offsets[0] += s.level;
     for (int64_t at = 0; ok && solution->values && at < s.rows * s.width; at++)
         solution->values[at] = s.images[at] + solution->offsets[at / s.rows];

@@ -154,7 +154,9 @@ static bool solve(struct newton *s, const double *scale, const double *shift, co
                   double tolerance) {
     struct linear_system system = {s->problem->kernel,        scale, shift, 1, scale,
                                    .lines = s->problem->lines};
-    struct linear_settings settings = {s->settings->solver, s->settings->preconditioner, tolerance,
+    struct linear_settings settings = {.solver = s->settings->solver,
+                                       .preconditioner = s->settings->preconditioner,
+                                       .tolerance = tolerance,
                                        .quiet = true};
     struct linear_solution solution = {.x = s->values};
     if (!linear_solve(&system, &settings, 1, y, &solution))

@@ -15,8 +15,6 @@
 /* The preconditioner may cost about as much as SAMPLE_ITERATIONS iterations. */
 enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6, GUESSED_ITERATIONS = 30 };
 
-#define USABLE_RESIDUAL 1e-3
-
 /* A well-conditioned B in single precision is still only good to a few parts in a thousand. */
 #define SINGLE_TRUST 2e-2
 
@@ -155,7 +153,7 @@ static bool precondition(struct equations *e, int64_t samples) {
 }
 
 /* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
- * preconditioner is rebuilt from all. That is a Cholesky solve, which may end with a warning. */
+ * preconditioner is rebuilt from all. That is a Cholesky solve. */
 static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     int64_t n = e->basis->rows->layout.total;
     int64_t most = e->settings->max_iterations ? e->settings->max_iterations : MOST_ITERATIONS;
@@ -184,8 +182,6 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
         return precondition(e, e->samples) && solve_block(e, first, columns);
     }
     if (rounding && nystrom_can_raise_floor(e->basis)) {
-        if (!e->settings->quiet)
-            warn_of(ctx, BECAUSE(REASON_CENTERS_DEPENDENT));
         return nystrom_raise_floor(e->basis) && precondition(e, e->samples) &&
                solve_block(e, first, columns);
     }
@@ -197,8 +193,8 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
             ok = solve_block(e, first + c, 1);
         return ok;
     }
-    bool usable =
-        rounding && outcome.residual < USABLE_RESIDUAL && e->settings->solver != &cg_solver;
+    bool usable = rounding && outcome.residual <= e->settings->rounding_limit &&
+                  e->settings->solver != &cg_solver;
     if (usable)
         e->solution->effort.solver = &cholesky_solver;
     if (outcome.end != CG_CONVERGED && !usable)
@@ -234,20 +230,17 @@ static bool solve_group(const struct ridge_group *group, void *state) {
 bool nystrom_solve(struct nystrom *basis, const struct linear_settings *settings,
                    const struct ridge_problem *problem, struct ridge_solution *solution) {
     context *ctx = basis->pool.ctx;
-    struct equations e = {basis,
-                          settings,
-                          problem,
-                          solution,
+    struct linear_settings tighter =
+        ridge_settings(ctx, basis->rows->layout.count, settings, problem);
+    struct equations e = {.basis = basis,
+                          .settings = &tighter,
+                          .problem = problem,
+                          .solution = solution,
                           .count = basis->centers.layout.count,
                           .factor_pool = {.ctx = ctx}};
     solution->effort = (struct linear_effort){.solver = nystrom_solver(settings)};
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = ridge_for_groups(ctx, basis->rows->layout.count, problem, solve_group, &e);
     phase_leave(ctx, outer);
-    if (ok && !settings->quiet && solution->effort.residual > settings->tolerance)
-        warn_of(ctx, BECAUSE(REASON_LINEAR_INACCURATE, .residual = solution->effort.residual,
-                             .tolerance = settings->tolerance));
-    if (ok)
-        ridge_warn_of_weights(ctx, basis->rows->layout.count, settings, problem, solution);
     return ok;
 }

@@ -100,12 +100,12 @@ bool ridge_system(struct pool *pool, struct linear_operator *kernel, const doubl
     return agree(pool->ctx) && scale;
 }
 
-void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
-                           const struct ridge_problem *problem,
-                           const struct ridge_solution *solution) {
-    const struct linear_solver *solver = solution->effort.solver;
-    if (!problem->weights || settings->quiet || !solver || solver->exact)
-        return;
+struct linear_settings ridge_settings(context *ctx, int64_t rows,
+                                      const struct linear_settings *settings,
+                                      const struct ridge_problem *problem) {
+    struct linear_settings tighter = *settings;
+    if (!problem->weights)
+        return tighter;
     double heaviest = 0;
     double sums[2] = {0}; /* of rows, and of their weights' logarithms */
     for (int64_t i = 0; i < rows; i++)
@@ -116,8 +116,12 @@ void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_setti
         }
     sum_across(ctx, sums, 2);
     double spread = largest_across(ctx, heaviest) / exp(sums[1] / sums[0]);
+    /* A typical row's error is the residual times the root of that spread. */
+    tighter.rounding_limit = fmax(settings->tolerance, settings->rounding_limit);
     if (spread > 1e6)
-        warn_of(ctx, BECAUSE(REASON_UNEVEN_WEIGHTS, .value = spread));
+        tighter.tolerance = fmin(settings->tolerance, tighter.rounding_limit / sqrt(spread));
+    broadcast(ctx, &tighter.tolerance, sizeof tighter.tolerance, 0);
+    return tighter;
 }
 
 struct exact_fit {
@@ -166,14 +170,13 @@ static bool solve_group(const struct ridge_group *group, void *state) {
 
 bool ridge_solve(struct linear_operator *kernel, const struct linear_settings *settings,
                  const struct ridge_problem *problem, struct ridge_solution *solution) {
-    struct exact_fit fit = {kernel, settings, problem, solution};
     context *ctx = operator_context(kernel);
-    solution->effort = (struct linear_effort){0};
     int64_t rows = operator_layout(kernel)->count;
+    struct linear_settings tighter = ridge_settings(ctx, rows, settings, problem);
+    struct exact_fit fit = {
+        .kernel = kernel, .settings = &tighter, .problem = problem, .solution = solution};
+    solution->effort = (struct linear_effort){0};
     double copies = 4.0 * sizeof(double) * (double)rows * (double)problem->target_count;
-    if (!memory_require_for(ctx, copies, BECAUSE(REASON_MEMORY_TARGETS)) ||
-        !ridge_for_groups(ctx, rows, problem, solve_group, &fit))
-        return false;
-    ridge_warn_of_weights(ctx, rows, settings, problem, solution);
-    return true;
+    return memory_require_for(ctx, copies, BECAUSE(REASON_MEMORY_TARGETS)) &&
+           ridge_for_groups(ctx, rows, problem, solve_group, &fit);
 }

@@ -47,11 +47,11 @@ void ridge_centre(context *ctx, int64_t rows, const double *weights, int64_t col
 bool ridge_system(struct pool *pool, struct linear_operator *kernel, const double *weights,
                   double lambda, struct linear_system *system);
 
-/* Collective. An iterative answer is judged by a residual in which a very heavy row drowns the
- * rest. */
-void ridge_warn_of_weights(context *ctx, int64_t rows, const struct linear_settings *settings,
-                           const struct ridge_problem *problem,
-                           const struct ridge_solution *solution);
+/* Collective. A very heavy row drowns the others in the residual. These settings make an iteration
+ * go on until the others are right too. */
+struct linear_settings ridge_settings(context *ctx, int64_t rows,
+                                      const struct linear_settings *settings,
+                                      const struct ridge_problem *problem);
 
 /* Collective. Every row is a centre. */
 bool ridge_solve(struct linear_operator *kernel, const struct linear_settings *settings,
