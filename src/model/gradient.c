@@ -107,48 +107,18 @@ static void add_trend(const model *m, int64_t count, double *outputs) {
     }
 }
 
-static void take_logarithm(const model *m, int64_t count, const double *values, double *outputs) {
-    for (int64_t j = 0; j < m->gradient_count; j++)
+/* The gradient of log f is that of f, over f. */
+static bool take_logarithm(model *m, const struct dataset *batch, double *outputs) {
+    struct pool pool = {.ctx = m->ctx};
+    int64_t count = batch->layout.count;
+    double *values = NEW(&pool, count * m->width, double);
+    bool ok = agree(m->ctx) && model_evaluate(m, batch, values);
+    for (int64_t j = 0; ok && j < m->gradient_count; j++)
         for (int64_t i = 0; i < count; i++)
             outputs[i + j * count] =
                 values[i] < safe_sum ? NAN : outputs[i + j * count] / values[i];
-}
-
-/* A kind that predicts in its own way need not predict f and the trend, whose gradient this is. */
-static bool check_predictions(const model *m, const struct dataset *batch, const double *values,
-                              const double *predictions) {
-    int64_t count = batch->layout.count;
-    int64_t trends = m->schema.trend_count;
-    for (int64_t at = 0; at < count * m->width; at++) {
-        double sum = values[at];
-        double size = fabs(sum) + fabs(m->offsets[at / count]);
-        for (int64_t k = 0; k < trends; k++) {
-            double part =
-                batch->trend[at % count + k * count] * m->trend_slopes[k + at / count * trends];
-            sum += part;
-            size += fabs(part);
-        }
-        if (fabs(sum - predictions[at]) > 1e-9 * size)
-            return fail(
-                m->ctx, MERCER_ERROR_USAGE,
-                "--gradient: the predictions of %s are not an expansion in one kernel, so it "
-                "has no gradient; leave it out",
-                m->name);
-    }
-    return true;
-}
-
-static bool relate_to_outputs(model *m, const struct dataset *batch, const double *predictions,
-                              double *outputs) {
-    struct pool pool = {.ctx = m->ctx};
-    double *values = NEW(&pool, batch->layout.count * m->width, double);
-    bool ok = agree(m->ctx) && model_evaluate(m, batch, values);
-    if (ok && m->kind->logarithmic)
-        take_logarithm(m, batch->layout.count, values, outputs);
-    else if (ok)
-        check_predictions(m, batch, values, predictions);
     pool_release(&pool);
-    return ok && agree(m->ctx);
+    return ok;
 }
 
 static bool differentiate(model *m, const struct dataset *batch, double *all) {
@@ -162,9 +132,7 @@ static bool differentiate(model *m, const struct dataset *batch, double *all) {
         ok = differentiate_rows(m, batch, first, min64(step, batch->layout.total - first), outputs);
     if (ok)
         add_trend(m, count, outputs);
-    bool regression = m->schema.target_count == m->width && m->schema.class_count == 0;
-    bool own_way = m->kind->logarithmic || (regression && m->kind->predict);
-    return ok && (!own_way || relate_to_outputs(m, batch, all, outputs));
+    return ok && (!m->kind->logarithmic || take_logarithm(m, batch, outputs));
 }
 
 bool model_add_gradient(model *m) {

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "kernel/cross.h"
+#include "kernel/summands.h"
 #include "linalg/dense.h"
 
 #include <math.h>
@@ -183,46 +184,85 @@ bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, i
 }
 
 /* Each rank adds its own centres' share for all the rows, so the model never moves. */
-static bool evaluate_rows(model *m, const struct dataset *batch, int64_t first, int64_t count,
-                          double *values) {
+static bool evaluate_rows(model *m, struct model_part part, const struct dataset *batch,
+                          int64_t first, int64_t count, double *values) {
     const struct layout *layout = &batch->layout;
     struct pool pool = {.ctx = m->ctx};
-    double *sums = NEW(&pool, count * m->width, double);
+    double *sums = NEW(&pool, count * part.width, double);
+    struct kernel view = kernel_view(&m->kernel, part.kernel);
     struct packed rows;
     const struct packed *centers = NULL;
     bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
+    rows.kernel = &view; /* a tile takes its expression from the rows */
     if (ok)
-        cross_multiply(m->ctx, &rows, centers, m->width, m->coefficients, sums);
+        cross_multiply(m->ctx, &rows, centers, part.width,
+                       m->coefficients + part.first * m->layout.count, sums);
     ok = ok && agree(m->ctx);
     if (ok)
-        sum_across(m->ctx, sums, count * m->width);
-    for (int64_t j = 0; ok && j < m->width; j++)
-        for (int64_t row = max64(first, layout->first);
-             row < min64(first + count, layout->first + layout->count); row++)
+        sum_across(m->ctx, sums, count * part.width);
+    int64_t start = max64(first, layout->first);
+    int64_t end = min64(first + count, layout->first + layout->count);
+    for (int64_t j = 0; ok && j < part.width; j++) {
+        double offset = part.with_offsets ? m->offsets[part.first + j] : 0;
+        for (int64_t row = start; row < end; row++)
             values[row - layout->first + j * layout->count] =
-                sums[row - first + j * count] + m->offsets[j];
+                sums[row - first + j * count] + offset;
+    }
     pool_release(&pool);
     return ok;
 }
 
-bool model_evaluate(model *m, const struct dataset *batch, double *values) {
+bool model_evaluate_part(model *m, struct model_part part, const struct dataset *batch,
+                         double *values) {
+    int64_t total = batch->layout.total;
     int64_t step = min64(BATCH_ROWS, model_batch_rows(m));
     bool ok = true;
-    for (int64_t first = 0; ok && first < batch->layout.total; first += step)
-        ok = evaluate_rows(m, batch, first, min64(step, batch->layout.total - first), values);
+    for (int64_t first = 0; ok && first < total; first += step)
+        ok = evaluate_rows(m, part, batch, first, min64(step, total - first), values);
     return ok;
 }
 
-bool model_predict(model *m, const struct dataset *batch, double *outputs) {
-    m->output_count -= m->gradient_count; /* the kind knows only its own */
-    bool ok = (m->kind->predict ? m->kind->predict : model_evaluate)(m, batch, outputs);
-    m->output_count += m->gradient_count;
-    ok = ok && (m->gradient_count == 0 || m->differentiate(m, batch, outputs));
+bool model_evaluate(model *m, const struct dataset *batch, double *values) {
+    struct model_part whole = {.kernel = m->kernel.root, .width = m->width, .with_offsets = true};
+    return model_evaluate_part(m, whole, batch, values);
+}
+
+static void blank_unusable_rows(const model *m, const struct dataset *batch, double *outputs) {
     int64_t count = batch->layout.count;
-    for (int64_t i = 0; ok && batch->usable && i < count; i++)
-        for (int64_t j = 0; !batch->usable[i] && j < m->output_count; j++)
+    if (!batch->usable)
+        return;
+    for (int64_t i = 0; i < count; i++) {
+        if (batch->usable[i])
+            continue;
+        for (int64_t j = 0; j < m->output_count; j++)
             outputs[i + j * count] = NAN;
-    return ok;
+    }
+}
+
+bool model_predict_plainly(model *m, const struct dataset *batch, double *outputs) {
+    if (!(m->kind->predict ? m->kind->predict : model_evaluate)(m, batch, outputs))
+        return false;
+    blank_unusable_rows(m, batch, outputs);
+    return true;
+}
+
+static bool predict_everything(model *m, const struct dataset *batch, bool is_output,
+                               double *outputs) {
+    const struct model_kind *kind = m->kind;
+    bool ok = kind->predict_jointly ? kind->predict_jointly(m, batch, is_output, outputs)
+                                    : model_predict_plainly(m, batch, outputs);
+    if (!ok || (m->gradient_count > 0 && !m->differentiate(m, batch, outputs)))
+        return false;
+    blank_unusable_rows(m, batch, outputs);
+    return true;
+}
+
+bool model_predict(model *m, const struct dataset *batch, double *outputs) {
+    return predict_everything(m, batch, false, outputs);
+}
+
+bool model_predict_output(model *m, const struct dataset *batch, double *outputs) {
+    return predict_everything(m, batch, true, outputs);
 }
 
 bool model_predict_largest(model *m, const struct dataset *batch, double *outputs) {

@@ -21,6 +21,10 @@ struct model_kind {
     /* Collective. The outputs for a batch, as an array over its layout. NULL for f itself. */
     bool (*predict)(model *m, const struct dataset *batch, double *outputs);
 
+    /* Collective, and optional. As predict(), with what takes all the rows at once: the columns of
+     * joint draws, and, if these are the rows of the output, the files that go with it. */
+    bool (*predict_jointly)(model *m, const struct dataset *batch, bool is_output, double *outputs);
+
     /* Collective, and optional. The decisions between pairs of classes, of a `classed` model; and
      * the covariance of this rank's rows of a batch with all of them. */
     bool (*decide)(model *m, const struct dataset *batch, double *decisions);
@@ -54,12 +58,12 @@ struct mercer_model {
     int64_t output_count;
     struct sink_column *outputs;
     int64_t batch_rows;       /* set by a kind that wants batches of another size than the usual */
-    bool format_2;            /* set by a kind whose settings format 1 lacks */
     bool classed;             /* set by a kind whose first extra column is each centre's class */
     const char *no_expansion; /* set by a kind whose predictions are not f: why, after its name */
     const double *trend_slopes; /* set by a kind that adds a trend to f: function by function */
 
-    /* The last outputs may be those of model_add_gradient(). This fills them in, given the rest. */
+    /* The kind's outputs may be followed by those of model_add_gradient(), which `output_count`
+     * includes. This fills them in, given the kind's. */
     int64_t gradient_count;
     bool (*differentiate)(model *m, const struct dataset *batch, double *outputs);
 
@@ -109,8 +113,25 @@ bool model_require(const model *m, bool holds);
 /* Collective. The `width` values of f on a batch, offsets included. */
 bool model_evaluate(model *m, const struct dataset *batch, double *values);
 
-/* Collective. The kind's outputs, with NaN for rows that cannot be predicted. */
+/* Some of the functions, by a part of the kernel's expression. */
+struct model_part {
+    struct node *kernel;
+    int64_t first, width;
+    bool with_offsets;
+};
+
+/* Collective. The part's `width` values on a batch. */
+bool model_evaluate_part(model *m, struct model_part part, const struct dataset *batch,
+                         double *values);
+
+/* Collective. All the outputs, with NaN for rows that cannot be predicted. */
 bool model_predict(model *m, const struct dataset *batch, double *outputs);
+
+/* Collective. The same for the rows of the output, which also writes the files that go with it. */
+bool model_predict_output(model *m, const struct dataset *batch, double *outputs);
+
+/* Collective. For scores and pictures: leaves the columns of draws and gradients as they are. */
+bool model_predict_plainly(model *m, const struct dataset *batch, double *outputs);
 
 /* Collective. A kind's predict() that picks the class with the largest f; ties go to the first. */
 bool model_predict_largest(model *m, const struct dataset *batch, double *outputs);

@@ -8,9 +8,9 @@
 #include <string.h>
 
 /* Only rank 0 gets a sink, and only if there is a file. */
-static bool open_output(const model *m, const char *path, int64_t id_count,
+static bool open_output(const model *m, int64_t columns, const char *path, int64_t id_count,
                         const char *const *id_names, struct sink **sink) {
-    struct sink_shape shape = {id_count, id_names, m->output_count, m->outputs};
+    struct sink_shape shape = {id_count, id_names, columns, m->outputs};
     *sink = path && m->ctx->rank == 0 ? sink_open(m->ctx, path, &shape) : NULL;
     return agree(m->ctx);
 }
@@ -27,16 +27,18 @@ static bool write_batch(struct sink *sink, int64_t ids, const struct dataset *ba
     return agree(pool.ctx);
 }
 
-static bool predict_batch(model *m, struct pool *pool, const struct dataset *batch,
-                          double **outputs) {
+typedef bool predictor(model *m, const struct dataset *batch, double *outputs);
+
+static bool predict_batch(predictor *predict, model *m, struct pool *pool,
+                          const struct dataset *batch, double **outputs) {
     *outputs = NEW(pool, batch->layout.count * m->output_count, double);
-    return agree(m->ctx) && model_predict(m, batch, *outputs);
+    return agree(m->ctx) && predict(m, batch, *outputs);
 }
 
 static bool score_repeats(model *m, struct pool *pool, const struct dataset *records,
                           struct score *score) {
     double *outputs = NULL;
-    if (!predict_batch(m, pool, records, &outputs))
+    if (!predict_batch(model_predict_plainly, m, pool, records, &outputs))
         return false;
     score_add(score, records, outputs);
     return true;
@@ -49,7 +51,7 @@ bool output_stream(model *m, struct stream *stream, const char *path, struct dat
     bool scored = stream->has_targets && m->schema.target_count > 0;
     enum phase outer = phase_enter(ctx, PHASE_PREDICT);
     bool ok = score_create(m, "test", score) &&
-              open_output(m, path, stream->id_count, stream->id_names, &sink);
+              open_output(m, m->output_count, path, stream->id_count, stream->id_names, &sink);
     for (bool more = ok; more;) {
         struct pool scratch = {.ctx = ctx};
         struct dataset batch = {0};
@@ -60,7 +62,7 @@ bool output_stream(model *m, struct stream *stream, const char *path, struct dat
         if (more && scored && repeats)
             more = ok = score_repeats(m, &scratch, &stream->repeated, score);
         if (more)
-            more = ok = predict_batch(m, &scratch, &batch, &outputs) &&
+            more = ok = predict_batch(model_predict_output, m, &scratch, &batch, &outputs) &&
                         write_batch(sink, stream->id_count, &batch, outputs) &&
                         progress_step(ctx, "predicting", stream_fraction(stream));
         if (more && scored && !repeats)
@@ -140,8 +142,8 @@ static bool gather_run(struct pool *pool, const struct dataset *from, int64_t fi
     return agree(pool->ctx) && dataset_gather(from, count, rows, batch);
 }
 
-static bool score_in_batches(model *m, const struct dataset *rows, struct held_out_file file,
-                             struct score *score) {
+static bool score_in_batches(predictor *predict, model *m, const struct dataset *rows,
+                             struct held_out_file file, struct score *score) {
     int64_t total = rows->layout.total;
     int64_t step = model_batch_rows(m);
     bool ok = true;
@@ -151,7 +153,7 @@ static bool score_in_batches(model *m, const struct dataset *rows, struct held_o
         double *outputs = NULL;
         ok = progress_step(m->ctx, "predicting", (double)first / (double)total) &&
              gather_run(&pool, rows, first, min64(step, total - first), &batch) &&
-             predict_batch(m, &pool, &batch, &outputs);
+             predict_batch(predict, m, &pool, &batch, &outputs);
         if (ok)
             score_add(score, &batch, outputs);
         if (ok && file.sink)
@@ -170,7 +172,7 @@ bool output_held_out(model *m, const struct training *training, const char *path
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
     bool ok = score_create(m, "held out", score) && training_held_out(training, &held) &&
               (!path || open_held_out(&held.pool, m, held.id_count, path, &file)) &&
-              score_in_batches(m, &held, file, score);
+              score_in_batches(path ? model_predict : model_predict_plainly, m, &held, file, score);
     sink_close(file.sink, ok);
     ok = agree(m->ctx) && score_report(score);
     phase_leave(m->ctx, outer);
@@ -182,7 +184,7 @@ bool output_score_sample(model *m, const struct dataset *rows, int64_t most, str
     struct dataset sample = {0};
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
     bool ok = score_create(m, "training", score) && dataset_sample(rows, most, "plot", &sample) &&
-              score_in_batches(m, &sample, (struct held_out_file){0}, score);
+              score_in_batches(model_predict_plainly, m, &sample, (struct held_out_file){0}, score);
     phase_leave(m->ctx, outer);
     dataset_release(&sample);
     return ok;
@@ -191,6 +193,7 @@ bool output_score_sample(model *m, const struct dataset *rows, int64_t most, str
 struct training_output {
     model *m;
     const struct training *training;
+    int64_t columns; /* the leading outputs that are written */
     const double *known;
     bool predict_others;
     double *places; /* per input row, 1 + its first row among those fitted, or 0 */
@@ -217,7 +220,7 @@ static bool find_places(struct pool *pool, struct training_output *job) {
 /* Overwrites the outputs of the batch's fitted rows. `rows` are its input rows. */
 static bool overlay_known(const struct training_output *job, struct pool *pool, int64_t count,
                           int64_t *rows, double *outputs) {
-    int64_t width = job->m->output_count;
+    int64_t width = job->columns;
     double *places = NEW(pool, count, double);
     double *known = NEW(pool, count * width, double);
     struct route route;
@@ -243,7 +246,7 @@ static bool write_training_batch(struct training_output *job, int64_t first, int
     struct dataset batch = {0};
     count = m->ctx->rank == 0 ? count : 0;
     int64_t *rows = NEW(&pool, count, int64_t);
-    double *outputs = NEW(&pool, count * m->output_count, double);
+    double *outputs = NEW(&pool, count * job->columns, double);
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = first + i;
     bool others = !job->known || training->rows != &training->all;
@@ -256,21 +259,41 @@ static bool write_training_batch(struct training_output *job, int64_t first, int
     return ok;
 }
 
-bool output_training_rows(model *m, const struct training *training, const double *known,
-                          bool predict_others, const char *path) {
+static bool write_training_rows(struct training_output *job, const char *path) {
+    model *m = job->m;
+    const struct dataset *all = &job->training->all;
     struct pool pool = {.ctx = m->ctx};
-    struct training_output job = {m, training, known, predict_others, .sink = NULL};
-    int64_t total = training->all.layout.total;
+    int64_t total = all->layout.total;
     int64_t step = model_batch_rows(m);
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
-    bool ok = (!known || find_places(&pool, &job)) &&
-              open_output(m, path, training->all.id_count, m->schema.id_names, &job.sink);
+    bool ok = (!job->known || find_places(&pool, job)) &&
+              open_output(m, job->columns, path, all->id_count, m->schema.id_names, &job->sink);
     for (int64_t first = 0; ok && first < total; first += step)
         ok = progress_step(m->ctx, "predicting", (double)first / (double)total) &&
-             write_training_batch(&job, first, min64(step, total - first));
-    sink_close(job.sink, ok);
+             write_training_batch(job, first, min64(step, total - first));
+    sink_close(job->sink, ok);
     ok = agree(m->ctx);
     phase_leave(m->ctx, outer);
     pool_release(&pool);
     return ok;
+}
+
+bool output_training_rows(model *m, const struct training *training, const double *known,
+                          bool predict_others, const char *path) {
+    struct training_output job = {.m = m,
+                                  .training = training,
+                                  .columns = m->output_count,
+                                  .known = known,
+                                  .predict_others = predict_others};
+    return write_training_rows(&job, path);
+}
+
+bool output_cross_validated(model *m, const struct training *training, const double *held_out,
+                            int64_t columns, const char *path) {
+    struct training_output job = {.m = m,
+                                  .training = training,
+                                  .columns =
+                                      columns ? min64(columns, m->output_count) : m->output_count,
+                                  .known = held_out};
+    return write_training_rows(&job, path);
 }

@@ -27,6 +27,11 @@ bool output_score_sample(model *m, const struct dataset *rows, int64_t most, str
 bool output_training_rows(model *m, const struct training *training, const double *known,
                           bool predict_others, const char *path);
 
+/* Likewise, from the first `columns` held-out outputs (0 for all) over the rows that were fitted.
+ * The other rows are NaN. */
+bool output_cross_validated(model *m, const struct training *training, const double *held_out,
+                            int64_t columns, const char *path);
+
 /* Writes the centres, in the input's units, and their coefficients. */
 bool output_coefficients(const model *m, const char *path);
 

@@ -142,7 +142,8 @@ static bool known_shift(struct fit *fit, double *shift) {
 
 DEFINE_METHOD(
     gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict = gp_predict,
-    .kind.covariance = gp_covariance, .kind.release = gp_destroy,
+    .kind.predict_jointly = gp_predict_jointly, .kind.covariance = gp_covariance,
+    .kind.release = gp_destroy,
     .usage = {"Gaussian-process regression and kriging",
               "mercer gp train.csv --kernel 'matern(l=ard)' --test test.csv --out p.csv --optimize",
               TAKES_SUPERVISED,

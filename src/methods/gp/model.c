@@ -97,6 +97,23 @@ static bool add_term_outputs(model *m, struct gp *gp) {
     return ok;
 }
 
+/* The one place that lays the columns out. */
+static bool add_outputs(model *m, struct gp *gp, bool terms) {
+    if (!model_add_target_outputs(m))
+        return false;
+    gp->columns.std = m->output_count;
+    if (gp->deviations && !add_deviation_outputs(m, "std"))
+        return false;
+    gp->columns.std_noisy = m->output_count;
+    if (gp->deviations && !add_deviation_outputs(m, "std_noisy"))
+        return false;
+    gp->columns.samples = m->output_count;
+    if (!add_sample_outputs(m, gp))
+        return false;
+    gp->columns.terms = m->output_count;
+    return !terms || add_term_outputs(m, gp);
+}
+
 bool gp_describe(model *m, const options *opts) {
     if (!m->cache && !read_settings(m))
         return false;
@@ -120,7 +137,6 @@ bool gp_describe(model *m, const options *opts) {
     }
     gp->samples = settings.samples;
     gp->term_count = 0;
-    m->format_2 = gp->named || gp->engine->setting;
     m->no_expansion =
         gp->own_kernels ? "has a kernel for each target; fit them apart" : gp->engine->no_expansion;
     if (settings.terms && gp->engine->no_expansion)
@@ -128,10 +144,7 @@ bool gp_describe(model *m, const options *opts) {
                     gp->engine->no_expansion);
     if (settings.new_rows && settings.covariance)
         gp->covariance = pool_format(&m->pool, "%s", settings.covariance);
-    bool ok = model_add_target_outputs(m) &&
-              (!gp->deviations ||
-               (add_deviation_outputs(m, "std") && add_deviation_outputs(m, "std_noisy"))) &&
-              add_sample_outputs(m, gp) && (!settings.terms || add_term_outputs(m, gp));
+    bool ok = add_outputs(m, gp, settings.terms);
     int64_t features = m->schema.kind == POINTS_SPARSE ? 1 : m->schema.feature_count;
     if (gp->samples > 0 || gp->covariance)
         m->batch_rows = all_rows;
@@ -150,44 +163,39 @@ static void add_trend(const model *m, const struct dataset *batch, double *means
                        means, count);
 }
 
-/* Some of the functions, with a part of the kernel in its place. */
-static bool evaluate_part(model *m, struct node *part, int64_t first, int64_t width,
-                          double *offsets, const struct dataset *batch, double *values) {
-    const model whole = *m;
-    m->kernel.root = part;
-    m->coefficients += first * m->layout.count;
-    m->offsets = offsets;
-    m->width = width;
-    bool ok = model_evaluate(m, batch, values);
-    m->kernel.root = whole.kernel.root;
-    m->coefficients = whole.coefficients;
-    m->offsets = whole.offsets;
-    m->width = whole.width;
-    return ok;
-}
-
-/* The terms' columns follow the samples', target by target. */
-static bool find_means(model *m, const struct dataset *batch, double *outputs) {
+/* Each target has a run of columns for its terms. */
+static bool find_terms(model *m, struct model_part part, const struct dataset *batch,
+                       double *outputs) {
     const struct gp *gp = m->cache;
     int64_t count = batch->layout.count;
-    int64_t width = gp->own_kernels ? 1 : m->width;
-    double *terms =
-        outputs + (m->output_count - m->gradient_count - gp->term_count * m->width) * count;
     struct pool pool = {.ctx = m->ctx};
-    double *zeros = NEW(&pool, width, double);
-    double *parts = NEW(&pool, gp->term_count ? count * width : 0, double);
+    double *values = NEW(&pool, count * part.width, double);
     bool ok = agree(m->ctx);
-    for (int64_t t = 0; ok && t < m->width; t += width) {
-        gp_select(m, gp->own_kernels ? t : GP_BASE);
-        ok = evaluate_part(m, m->kernel.root, t, width, m->offsets + t, batch, outputs + t * count);
-        for (int64_t k = 0; ok && k < gp->term_count; k++) {
-            ok = evaluate_part(m, gp->terms[k].whole, t, width, zeros, batch, parts);
-            for (int64_t j = 0; j < width; j++)
-                memcpy(terms + (k + (t + j) * gp->term_count) * count, parts + j * count,
-                       (size_t)count * sizeof *parts);
+    part.with_offsets = false;
+    for (int64_t k = 0; ok && k < gp->term_count; k++) {
+        part.kernel = gp->terms[k].whole;
+        ok = model_evaluate_part(m, part, batch, values);
+        for (int64_t j = 0; j < part.width; j++) {
+            int64_t column = gp->columns.terms + (part.first + j) * gp->term_count + k;
+            memcpy(outputs + column * count, values + j * count, (size_t)count * sizeof *values);
         }
     }
     pool_release(&pool);
+    return ok;
+}
+
+/* Targets with kernels of their own are taken one at a time, and others all at once. */
+static bool find_means(model *m, const struct dataset *batch, double *outputs) {
+    const struct gp *gp = m->cache;
+    int64_t width = gp->own_kernels ? 1 : m->width;
+    bool ok = true;
+    for (int64_t t = 0; ok && t < m->width; t += width) {
+        struct model_part part = {
+            .kernel = m->kernel.root, .first = t, .width = width, .with_offsets = true};
+        gp_select(m, gp->own_kernels ? t : GP_BASE);
+        ok = model_evaluate_part(m, part, batch, outputs + t * batch->layout.count) &&
+             (gp->term_count == 0 || find_terms(m, part, batch, outputs));
+    }
     return ok;
 }
 
@@ -200,8 +208,8 @@ static void write_deviations(const model *m, const struct dataset *batch, const 
         for (int64_t i = 0; i < count; i++) {
             double variance = variances[i + gp->group_of[t] * count];
             double noise = gp->groups[gp->group_of[t]].noise + (batch->noise ? batch->noise[i] : 0);
-            outputs[i + (m->width + t) * count] = sqrt(variance);
-            outputs[i + (m->width + columns + t) * count] = sqrt(variance + noise);
+            outputs[i + (gp->columns.std + t) * count] = sqrt(variance);
+            outputs[i + (gp->columns.std_noisy + t) * count] = sqrt(variance + noise);
         }
 }
 
@@ -211,19 +219,16 @@ static bool find_jointly(model *m, const struct dataset *batch, struct gp_joint 
     const struct gp *gp = m->cache;
     int64_t count = batch->layout.count;
     joint.means = outputs;
-    joint.draws = outputs + (m->width + 2 * gp_deviation_columns(m)) * count;
+    joint.draws = outputs + gp->columns.samples * count;
     bool ok = true;
     for (int64_t g = 0; ok && g < gp->group_count; g++)
         ok = gp->engine->joint(m, g, batch, &joint, variances + g * count);
     return ok;
 }
 
-bool gp_predict(model *m, const struct dataset *batch, double *outputs) {
-    struct gp *gp = m->cache;
+static bool predict(model *m, const struct dataset *batch, struct gp_joint joint, double *outputs) {
+    const struct gp *gp = m->cache;
     const struct gp_engine *engine = gp->engine;
-    struct gp_joint joint = {.covariance = gp->covariance,
-                             .samples = gp->drawing ? 0 : gp->samples};
-    gp->covariance = NULL;
     bool spread = gp->deviations && batch->layout.total > 0;
     bool jointly = spread && (joint.covariance || joint.samples);
     struct pool pool = {.ctx = m->ctx};
@@ -241,6 +246,17 @@ bool gp_predict(model *m, const struct dataset *batch, double *outputs) {
     pool_release(&pool);
     gp_select(m, GP_BASE);
     return ok;
+}
+
+bool gp_predict(model *m, const struct dataset *batch, double *outputs) {
+    return predict(m, batch, (struct gp_joint){0}, outputs);
+}
+
+bool gp_predict_jointly(model *m, const struct dataset *batch, bool is_output, double *outputs) {
+    const struct gp *gp = m->cache;
+    struct gp_joint joint = {.covariance = is_output ? gp->covariance : NULL,
+                             .samples = gp->drawing ? 0 : gp->samples};
+    return predict(m, batch, joint, outputs);
 }
 
 void gp_destroy(model *m) {

@@ -11,17 +11,22 @@
 #include "linalg/subnormal.h"
 #include "methods/gp/engines/factors.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 enum { SOLVE_ROWS = 2048, FEWEST_SOLVE_ROWS = 16 };
 
-/* Shares of the prior variance: what sampling adds to a covariance that rounding has left singular,
- * at first and at most; and a negative variance beyond rounding. */
-static const double FIRST_NUGGET = 1e-12;
-static const double LAST_NUGGET = 1e-6;
+/* Shares of the prior variance: what sampling adds at first to a covariance that rounding has left
+ * singular, and what the rounding of double precision can call for; and a negative variance beyond
+ * the rounding of a matrix that is stored in single precision. */
+static const double FIRST_JITTER = 1e-12;
+static const double ROUNDING_JITTER = 1e-10;
 static const double CLEARLY_NEGATIVE = 1e-6;
+
+/* A share of the posterior variance that no practical number of draws would reveal. */
+static const double UNSEEN_JITTER = 1e-4;
 
 struct spread {
     struct pool pool;
@@ -156,20 +161,46 @@ static bool whiten(struct spread *s, int64_t first, int64_t count, const struct 
     return ok;
 }
 
-void gp_clamp_variances(const model *m, const struct dataset *batch, double scale,
+/* No kernel gives a posterior like this, so either a file holds no kernel, or the arithmetic has
+ * failed. */
+static bool refuse_posterior(const model *m, const struct dataset *batch, const char *fault,
+                             const char *way_round) {
+    if (batch->diagonal)
+        return fail(
+            m->ctx, MERCER_ERROR_INPUT,
+            "%s: its k(x, x) is too small for its row of K(test, train), or the training "
+            "matrix is no kernel; correct --test-diagonal, or give --mean-only in its place",
+            fault);
+    if (kernel_is_taken_on_trust(&m->kernel))
+        return fail(m->ctx, MERCER_ERROR_INPUT,
+                    "%s, so a precomputed matrix is not positive semidefinite; check it with "
+                    "'mercer psd' and correct it, or %s",
+                    fault, way_round);
+    if (kernel_may_be_indefinite(&m->kernel))
+        return fail(m->ctx, MERCER_ERROR_NUMERICAL,
+                    "%s, as the kernel is not positive semidefinite on these rows; fit another "
+                    "--kernel, or %s",
+                    fault, way_round);
+    return fail(m->ctx, MERCER_ERROR_NUMERICAL,
+                "%s, as the matrix is too ill-conditioned; fit with a larger --noise, or %s", fault,
+                way_round);
+}
+
+bool gp_clamp_variances(const model *m, const struct dataset *batch, double scale,
                         const double *priors, double *variances) {
-    struct gp *gp = m->cache;
-    bool negative = false;
+    double lowest = 0;
     for (int64_t i = 0; i < batch->layout.count; i++) {
-        negative |= is_usable(batch, i) && variances[i] < -CLEARLY_NEGATIVE * scale * priors[i];
-        variances[i] = variances[i] < 0 ? 0 : variances[i];
+        if (is_usable(batch, i) && variances[i] < -CLEARLY_NEGATIVE * scale * priors[i])
+            lowest = fmin(lowest, variances[i]);
+        if (variances[i] < 0)
+            variances[i] = 0;
     }
-    if (!any_across(m->ctx, negative) || gp->warned)
-        return;
-    gp->warned = true;
-    warning(m->ctx, "some variances are negative, and are written as 0; %s, or fit with more noise",
-            batch->diagonal ? "check --test-diagonal against the matrix"
-                            : "check the kernel with 'mercer psd'");
+    lowest = -largest_across(m->ctx, -lowest);
+    if (lowest == 0)
+        return true;
+    char fault[64];
+    snprintf(fault, sizeof fault, "a row has the negative posterior variance %.3g", lowest);
+    return refuse_posterior(m, batch, fault, "ask for no deviations, with --mean-only");
 }
 
 /* With the estimated mean's part. */
@@ -180,10 +211,10 @@ static double variance_of(const struct spread *s, int64_t row) {
     return variance;
 }
 
-static void finish_variances(const struct spread *s, double *variances) {
+static bool finish_variances(const struct spread *s, double *variances) {
     for (int64_t i = 0; i < s->batch->layout.count; i++)
         variances[i] = variance_of(s, i);
-    gp_clamp_variances(s->m, s->batch, 1, s->priors, variances);
+    return gp_clamp_variances(s->m, s->batch, 1, s->priors, variances);
 }
 
 static double joint_bytes(struct placement place, int64_t n, int64_t rows, int64_t samples) {
@@ -234,8 +265,7 @@ bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *
         matrix_resize(v, n, min64(step, total - first));
         ok = whiten(&s, first, min64(step, total - first), v);
     }
-    if (ok)
-        finish_variances(&s, variances);
+    ok = ok && finish_variances(&s, variances);
     pool_release(&s.pool);
     return ok;
 }
@@ -308,29 +338,30 @@ static bool write_covariance(struct spread *s, const struct matrix *covariance, 
 static bool find_root(struct spread *s, const struct matrix *covariance,
                       const struct matrix *root) {
     context *ctx = s->m->ctx;
-    double scale = 0;
-    for (int64_t i = 0; i < s->batch->layout.count; i++)
-        scale = fmax(scale, fmax(s->priors[i], variance_of(s, i)));
-    scale = largest_across(ctx, scale);
-    bool ok = true;
-    int64_t bad_row = 0;
-    double share = FIRST_NUGGET;
-    while (ok && share < 2 * LAST_NUGGET) {
-        matrix_shift(covariance, fmax(share * scale, 1e-300), root);
-        ok = cholesky_factor(root, &bad_row);
-        if (bad_row < 0)
-            break;
-        share *= 100;
+    double prior = 0;
+    double posterior = 0;
+    for (int64_t i = 0; i < s->batch->layout.count; i++) {
+        prior = fmax(prior, s->priors[i]);
+        posterior = fmax(posterior, variance_of(s, i));
     }
-    if (ok && bad_row < 0 && share > FIRST_NUGGET)
-        warning(ctx,
-                "rounding left the covariance indefinite, so the samples have white noise of "
-                "variance %.2g added; a fit with more noise would cure that",
-                share * scale);
-    return ok &&
-           (bad_row < 0 || fail(ctx, MERCER_ERROR_NUMERICAL,
-                                "the posterior covariance is indefinite, so it has no samples; "
-                                "check the kernel with 'mercer psd', or fit with more noise"));
+    posterior = largest_across(ctx, posterior);
+    prior = fmax(largest_across(ctx, prior), posterior);
+    double unseen = fmin(UNSEEN_JITTER * posterior, CLEARLY_NEGATIVE * prior);
+    double most = fmax(ROUNDING_JITTER * prior, unseen);
+    double jitter = fmax(FIRST_JITTER * prior, DBL_MIN);
+    for (;;) {
+        int64_t bad_row = 0;
+        matrix_shift(covariance, jitter, root);
+        if (!cholesky_factor(root, &bad_row))
+            return false;
+        if (bad_row < 0)
+            return true;
+        if (jitter >= most)
+            return refuse_posterior(s->m, s->batch,
+                                    "the posterior covariance is indefinite, and has no samples",
+                                    "leave out --samples");
+        jitter = fmin(100 * jitter, most);
+    }
 }
 
 static double draw_normal(const void *state, int64_t row, int64_t column, double value) {
@@ -376,12 +407,10 @@ bool gp_joint(model *m, int64_t group, const struct dataset *batch, const struct
                        what, "use more nodes, or fewer rows for --samples and --covariance");
     const struct matrix *covariance =
         ok ? find_covariance(&s, joint->covariance || joint->rows) : NULL;
-    ok = covariance &&
+    ok = covariance && finish_variances(&s, variances) &&
          (!joint->covariance || write_covariance(&s, covariance, joint->covariance)) &&
          (!joint->rows || matrix_to_rows(covariance, &batch->layout, joint->rows)) &&
          (!joint->samples || draw_samples(&s, covariance, joint));
-    if (ok)
-        finish_variances(&s, variances);
     pool_release(&s.pool);
     return ok;
 }

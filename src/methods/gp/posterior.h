@@ -11,10 +11,12 @@
 /* Collective. The diagonal alone, a few rows at a time. */
 bool gp_variances(model *m, int64_t group, const struct dataset *batch, double *variances);
 
-/* Collective. k(x, x); and setting to 0 what rounding has left below it, with a warning if there is
- * more to it, where the kernel is `scale` times that of the priors. */
+/* Collective. k(x, x). */
 bool gp_prior_variances(const model *m, const struct dataset *batch, double *priors);
-void gp_clamp_variances(const model *m, const struct dataset *batch, double scale,
+
+/* Collective. Sets to 0 what rounding has left below it, and refuses a variance that lies further
+ * below. The kernel is `scale` times that of the priors. */
+bool gp_clamp_variances(const model *m, const struct dataset *batch, double scale,
                         const double *priors, double *variances);
 
 /* What needs all the rows at once. */

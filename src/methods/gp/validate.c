@@ -2,6 +2,7 @@
  */
 #include "core/collective.h"
 #include "core/report.h"
+#include "methods/gp/separate.h"
 #include "methods/gp/steps.h"
 #include "model/score.h"
 
@@ -28,6 +29,7 @@ enum validation_figure {
 struct validating {
     struct gp_fit *f;
     double *errors, *variances; /* per target, and per group */
+    double *function_variances; /* per group: those without the noise */
     double *outputs;            /* as for --cv-out */
     double *figures;            /* each for all targets in turn */
 };
@@ -51,6 +53,28 @@ static double correlation(context *ctx, int64_t rows, const double *values, cons
            sqrt(sums[4] - sums[2] * sums[2] / sums[0]);
 }
 
+/* Takes each row's noise from its error's variance, which leaves the function's. */
+static bool find_function_variances(const struct validating *v, int64_t g) {
+    model *m = v->f->fit->model;
+    const struct dataset *data = v->f->fit->rows;
+    int64_t rows = m->layout.count;
+    double *variances = v->function_variances + g * rows;
+    bool negative = false;
+    for (int64_t i = 0; i < rows; i++) {
+        variances[i] = v->variances[i + g * rows] - m->extras[i + g * rows];
+        negative = negative || variances[i] < 0;
+    }
+    if (!any_across(m->ctx, negative))
+        return true;
+    struct pool pool = {.ctx = m->ctx};
+    double *priors = NEW(&pool, rows, double);
+    gp_select(m, g);
+    bool ok = agree(m->ctx) && gp_prior_variances(m, data, priors) &&
+              gp_clamp_variances(m, data, 1, priors, variances);
+    pool_release(&pool);
+    return ok;
+}
+
 /* An error's variance holds the row's noise over its weight, and std_noisy that of weight 1. */
 static void score_target(const struct validating *v, int64_t g, int64_t k) {
     const struct gp *gp = v->f->gp;
@@ -65,7 +89,7 @@ static void score_target(const struct validating *v, int64_t g, int64_t k) {
     for (int64_t i = 0; i < rows; i++) {
         double error = v->errors[i + t * rows];
         double spread = v->variances[i + g * rows];
-        double variance = isnan(spread) ? NAN : fmax(spread - m->extras[i + g * rows], 0);
+        double variance = v->function_variances[i + g * rows];
         double noisy = sqrt(variance + gp->groups[g].noise + (data->noise ? data->noise[i] : 0));
         v->outputs[i + t * rows] = data->targets[i + t * rows] - error;
         deviations[i] = sqrt(variance);
@@ -158,17 +182,21 @@ bool gp_validate(struct gp_fit *f, const struct folds *folds) {
     int64_t rows = m->layout.count;
     int64_t width = m->width + 2 * gp_deviation_columns(m);
     struct pool pool = {.ctx = fit->ctx};
-    struct validating v = {f, NEW(&pool, rows * m->width, double),
-                           NEW(&pool, rows * f->gp->group_count, double),
-                           NEW(asked ? &fit->pool : &pool, rows * width, double),
-                           NEW(&pool, CV_FIGURES * m->width, double)};
+    struct validating v = {.f = f,
+                           .errors = NEW(&pool, rows * m->width, double),
+                           .variances = NEW(&pool, rows * f->gp->group_count, double),
+                           .function_variances = NEW(&pool, rows * f->gp->group_count, double),
+                           .outputs = NEW(asked ? &fit->pool : &pool, rows * width, double),
+                           .figures = NEW(&pool, CV_FIGURES * m->width, double)};
     bool ok = agree(fit->ctx);
     for (int64_t i = 0; ok && i < rows * m->width; i++)
         v.errors[i] = v.variances[i % (rows * f->gp->group_count)] = NAN;
     ok = ok && f->gp->engine->hold_out(f, asked ? folds : NULL, v.errors, v.variances);
-    for (int64_t g = 0; ok && g < f->gp->group_count; g++)
-        for (int64_t k = 0; k < f->observations.groups[g].count; k++)
+    for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
+        ok = find_function_variances(&v, g);
+        for (int64_t k = 0; ok && k < f->observations.groups[g].count; k++)
             score_target(&v, g, k);
+    }
     if (ok && asked) {
         report_scores(&v, folds);
         fit->cross_validated = v.outputs;

@@ -20,6 +20,11 @@ struct gp_group {
     int64_t pattern; /* of missing values */
 };
 
+/* Where each kind of output starts. The predictions come first. */
+struct gp_columns {
+    int64_t std, std_noisy, samples, terms;
+};
+
 /* The model's cache. */
 struct gp {
     const struct gp_engine *engine;
@@ -43,7 +48,8 @@ struct gp {
     int64_t term_count; /* 0 without --terms */
     struct summand *terms;
     int64_t samples;
-    const char *covariance; /* where the next batch's goes, or NULL */
+    const char *covariance; /* the file for that of the new rows, or NULL */
+    struct gp_columns columns;
 
     /* Made on first use, unless the fit leaves them. */
     struct grid grid;
@@ -51,7 +57,6 @@ struct gp {
     struct matrix_file *matrix;
 
     bool drawing; /* a plot needs no samples */
-    bool warned;
 };
 
 /* Not collective. Gives the model its cache; NULL on failure. */

@@ -282,7 +282,7 @@ static void amend_target(const struct rotated_strip *s, int64_t t, const double 
          row < min64(s->first + s->count, layout->first + layout->count); row++) {
         int64_t i = row - layout->first;
         double *variance = &s->variances[i + t * layout->count];
-        *variance -= scale * scale * explained[row - s->first];
+        *variance -= scale * (scale * explained[row - s->first]);
         for (int64_t j = 0; j < q; j++) {
             double g = whitener[j * q] - scale * lifted[row - s->first + j * s->count];
             for (int64_t k = 1; k <= j; k++)
@@ -382,7 +382,7 @@ static bool find_variances(model *m, const struct dataset *batch, double *varian
             ok = amend_strip(&s, p);
     }
     for (int64_t t = 0; ok && t < m->width; t++)
-        gp_clamp_variances(m, batch, gp->groups[t].scale, priors, variances + t * count);
+        ok = gp_clamp_variances(m, batch, gp->groups[t].scale, priors, variances + t * count);
     pool_release(&pool);
     return ok;
 }
