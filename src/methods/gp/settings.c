@@ -85,6 +85,19 @@ const char *gp_spread_option(const struct gp_settings *settings) {
                                      : NULL;
 }
 
+/* An option, if any is given, that is about solving the linear system. */
+static const char *solving_option(const options *opts, const struct gp_settings *settings) {
+    if (settings->linear.solver)
+        return "solver";
+    if (settings->linear.preconditioner)
+        return "preconditioner";
+    if (option_given(opts, "tolerance"))
+        return "tolerance";
+    if (settings->linear.max_iterations > 0)
+        return "max-iterations";
+    return NULL;
+}
+
 bool gp_check_options(const options *opts) {
     context *ctx = opts->pool.ctx;
     struct gp_settings settings = gp_settings_from(opts);
@@ -98,17 +111,16 @@ bool gp_check_options(const options *opts) {
     if (settings.mean_only && spread)
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--%s needs the posterior's spread, which --mean-only skips; keep one", spread);
-    if (option_given(opts, "fit-amplitude") && !settings.fit_amplitude)
-        warning(ctx, "--fit-amplitude changes nothing %s, where the amplitude is estimated anyway",
-                settings.selection.tunes ? "with --optimize" : "without a noise option");
     if (settings.neighbors && !settings.exact_mean && settings.terms)
         return fail(
             ctx, MERCER_ERROR_USAGE,
             "--terms splits the exact mean, which --neighbors approximates; add --exact-mean");
-    if (settings.neighbors && !settings.exact_mean && solver)
+    const char *solving = solving_option(opts, &settings);
+    if (settings.neighbors && !settings.exact_mean && solving)
         return fail(ctx, MERCER_ERROR_USAGE,
-                    "--solver is for the exact mean, which --neighbors approximates; add "
-                    "--exact-mean, or leave out --solver");
+                    "--%s is for the exact mean, which --neighbors approximates; add "
+                    "--exact-mean, or leave out --%s",
+                    solving, solving);
     return settings.mean_only || settings.exact_mean || !solver || solver->exact ||
            fail(ctx, MERCER_ERROR_USAGE,
                 "deviations and the likelihood need a Cholesky factor in double precision, which "
