@@ -23,7 +23,8 @@ const struct shared_option shared_options[] = {
       .flags = OPTION_OF_DATA | OPTION_INPUT}},
     {TAKES_TABLES,
      {"join", OPTION_TEXT, "COL|none", "", GROUP_DATA,
-      "the target file's column of DATA's ids, or none to pair by position; left out, it is sought",
+      "the target file's column of DATA's ids, where it has another name, or none to pair by "
+      "position",
       .flags = OPTION_OF_TABLES | OPTION_INCIDENTAL}},
     {TAKES_TEST_TARGETS,
      {"test-target-file", OPTION_TEXT, "FILE", "", GROUP_DATA, "the same for the test rows",

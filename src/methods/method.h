@@ -3,6 +3,7 @@
 #ifndef MERCER_METHODS_METHOD_H
 #define MERCER_METHODS_METHOD_H
 
+#include "data/matrix_check.h"
 #include "data/training.h"
 #include "methods/forecast.h"
 #include "methods/usage.h"
@@ -46,9 +47,10 @@ struct method {
     const struct option *prediction_options; /* those of `predict` that are for its models, */
     const char *model_noun; /* and what those are called, as in "a Gaussian process" */
     enum target_kind targets;
-    bool transductive;  /* has outputs for the fitted rows only */
-    bool judges_itself; /* warns of a fit that has collapsed on its own rows */
-    bool resumable;     /* its solver saves checkpoints */
+    enum matrix_demand matrix_demand; /* of a precomputed matrix */
+    bool transductive;                /* has outputs for the fitted rows only */
+    bool judges_itself;               /* warns of a fit that has collapsed on its own rows */
+    bool resumable;                   /* its solver saves checkpoints */
 
     /* For advice: the option that regularises, and which way does so more. NULL for a larger
      * --lambda. */
