@@ -3,7 +3,6 @@
 #include "core/memory/ledger.h"
 #include "core/text/text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -29,18 +28,6 @@ bool buffer_append(struct buffer *buffer, const void *bytes, size_t count) {
     if (room && count > 0)
         memcpy(room, bytes, count);
     return room != NULL;
-}
-
-bool buffer_append_utf8(struct buffer *buffer, enum encoding from, const char *text, size_t *left) {
-    char *out = buffer_room(buffer, UTF8_GROWTH * *left);
-    char *end = out ? convert_to_utf8(from, text, left, out) : NULL;
-    if (!end)
-        return fail(buffer->ctx, MERCER_ERROR_RESOURCE,
-                    "cannot convert text to UTF-8: %s; install the C library's iconv modules, or "
-                    "save the file as UTF-8",
-                    strerror(errno));
-    buffer->size += (size_t)(end - out);
-    return true;
 }
 
 void buffer_release(struct buffer *buffer) {

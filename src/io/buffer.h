@@ -3,7 +3,6 @@
 #define MERCER_IO_BUFFER_H
 
 #include "core/context.h"
-#include "core/text/encoding.h"
 
 struct buffer {
     context *ctx;
@@ -28,9 +27,6 @@ static inline void *buffer_extend(struct buffer *buffer, size_t more) {
 }
 
 bool buffer_append(struct buffer *buffer, const void *bytes, size_t count);
-
-/* Appends what convert_to_utf8() makes of the text. */
-bool buffer_append_utf8(struct buffer *buffer, enum encoding from, const char *text, size_t *left);
 
 /* Leaves it empty and usable. */
 void buffer_release(struct buffer *buffer);

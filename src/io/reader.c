@@ -52,12 +52,12 @@ bool reader_add_values(struct reader *reader, const enum cell_use *uses, const d
         return false;
     for (int64_t j = 0; j < source->columns; j++) {
         if (uses[j] & CELL_NUMBER) {
-            if (isinf(values[j]))
+            if (isinf(values[j]) && !(uses[j] & CELL_OPTIONAL))
                 return fail(source->ctx, MERCER_ERROR_INPUT,
                             "%s, row %lld, %s: the value is infinite; make it finite, or NaN if "
                             "it is missing",
                             source->name, (long long)row, show_column(source, j).text);
-            numbers[count++] = values[j];
+            numbers[count++] = isinf(values[j]) ? NAN : values[j];
         }
         if (uses[j] & CELL_TEXT) {
             char text[DECIMAL_SIZE + 1];

@@ -125,7 +125,7 @@ bool format_open_array(context *ctx, const char *path, enum format format, struc
 static struct source *open_text(context *ctx, const char *path,
                                 const struct source_settings *settings) {
     struct text_input input;
-    if (!text_input_open(ctx, path, &input)) {
+    if (!text_input_open_encoded(ctx, path, settings->encoding, &input)) {
         text_input_close(&input);
         return NULL;
     }
@@ -167,8 +167,10 @@ bool source_may_be_libsvm(context *ctx, const char *path) {
         return false;
     if (!is_regular(path))
         return true;
+    /* Whatever is wrong with the file is said when it is really read. */
+    context quiet = context_alone(ctx);
     struct text_input input;
-    bool found = text_input_open(ctx, path, &input) && libsvm_recognise(&input);
+    bool found = !text_input_open(&quiet, path, &input) || libsvm_recognise(&input);
     text_input_close(&input);
     return found;
 }

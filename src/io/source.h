@@ -7,11 +7,13 @@
 /* What the rows are known to be, which decides how LIBSVM's format is read. */
 enum source_content { CONTENT_POINTS, CONTENT_KERNEL, CONTENT_TEST_KERNEL };
 
-/* The values of --format, --delimiter, --decimal and --header; NULL detects. */
+/* The values of --format, --delimiter, --decimal, --header and --encoding, or NULL. */
 struct source_settings {
-    const char *format, *delimiter, *decimal, *header;
-    bool transpose; /* --transpose */
-    bool companion; /* the file goes with DATA or the test rows, as a file of targets does */
+    const char *format, *delimiter, *decimal, *header, *encoding;
+    bool codes_given; /* --missing-code */
+    bool transpose;   /* --transpose */
+    bool companion;   /* the file goes with DATA or the test rows, as a file of targets does */
+    bool test_rows;   /* a model reads the file, so an empty row amid the data keeps its place */
     enum source_content content;
 };
 
@@ -52,7 +54,8 @@ enum cell_use {
     CELL_SKIP = 0,
     CELL_NUMBER = 1,
     CELL_TEXT = 2,
-    CELL_BOTH = CELL_NUMBER | CELL_TEXT
+    CELL_BOTH = CELL_NUMBER | CELL_TEXT,
+    CELL_OPTIONAL = 4 /* with CELL_NUMBER: a cell that is no finite number is NaN, and no error */
 };
 
 struct sparse_entry {

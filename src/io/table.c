@@ -15,10 +15,12 @@ struct table_reader {
     enum cell_use *number_uses; /* the caller's, without the texts */
 };
 
-static bool read_number_cell(struct table_reader *self, int64_t column, const char *text) {
+static bool read_number_cell(struct table_reader *self, int64_t column, enum cell_use use,
+                             const char *text) {
     const struct source *source = &self->reader.source;
     self->row[column] = NAN;
     return cell_is_missing(text) || source_cell_number(source, text, &self->row[column]) ||
+           use & CELL_OPTIONAL ||
            fail(source->ctx, MERCER_ERROR_INPUT,
                 "%s, row %lld, %s: '%s' is not a number; name the column in the option target, "
                 "one-hot or drop",
@@ -36,7 +38,7 @@ static bool read_cell(struct table_reader *self, int64_t j, enum cell_use use) {
     else
         self->row[j] = column->values[i * column->stride];
     if (use != CELL_TEXT)
-        return !column->texts || use == CELL_SKIP || read_number_cell(self, j, text);
+        return !column->texts || use == CELL_SKIP || read_number_cell(self, j, use, text);
     if (!column->texts)
         *decimal_write(self->row[j], written) = '\0';
     return buffer_append(&self->reader.texts, text, strlen(text) + 1);

@@ -29,18 +29,23 @@ static void reads_utf16(void **state) {
         }
         size_t skipped = form < 2 ? 0 : 2;
         const char *path = scratch_bytes("wide.txt", bytes + skipped, sizeof bytes - skipped);
-        assert_string_equal(read_path(*state, path, "nt"), "x|\xC3\xA9: 1|<\xF0\x9F\x98\x80>;");
+        /* A mark outranks the option. */
+        struct source_settings settings = {.encoding = "latin1"};
+        if (skipped) {
+            assert_fails(*state, read_path(*state, path, "nt"), MERCER_ERROR_INPUT, "--encoding");
+            settings.encoding = form % 2 ? "UTF-16BE" : "UTF-16LE";
+        }
+        assert_string_equal(render_source(source_open(*state, path, &settings), "nt"),
+                            "x|\xC3\xA9: 1|<\xF0\x9F\x98\x80>;");
         path = scratch_bytes("wide.txt", bytes, sizeof bytes - 1);
-        assert_fails(*state, read_path(*state, path, "nt"), MERCER_ERROR_INPUT, "truncated");
+        assert_fails(*state, read_path(*state, path, "nt"), MERCER_ERROR_INPUT, "not valid UTF-16");
     }
 }
 
-static void replaces_lone_surrogates(void **state) {
-    static const char bytes[] = "x\0\n\0\x3D\xD8z\0\0\xDE\n\0\x3D\xD8";
-    const char *path = scratch_bytes("lone.txt", bytes, sizeof bytes - 3);
-    assert_string_equal(read_path(*state, path, "t"), "x: <\xEF\xBF\xBDz\xEF\xBF\xBD>;");
-    path = scratch_bytes("lone.txt", bytes, sizeof bytes - 1);
-    assert_fails(*state, read_path(*state, path, "t"), MERCER_ERROR_INPUT, "truncated");
+static void refuses_a_lone_surrogate(void **state) {
+    static const char bytes[] = "\xFF\xFEx\0\n\0\x3D\xD8z\0\n\0";
+    const char *path = scratch_bytes("lone.txt", bytes, sizeof bytes - 1);
+    assert_fails(*state, read_path(*state, path, "t"), MERCER_ERROR_INPUT, "line 2");
 }
 
 /* After three units, every pair straddles a multiple of four bytes. */
@@ -59,11 +64,15 @@ static void surrogate_pairs_cross_the_window(void **state) {
     source_close(source);
 }
 
-static void reads_every_byte_of_windows_1252(void **state) {
-    static const char bytes[] = "x\n\"\x80\x81\"\"\x8D\x8F\x90\x9D\xE9\"\n\xF4\x90\x80\x80\n";
-    assert_string_equal(read_path(*state, scratch_bytes("west.csv", bytes, sizeof bytes - 1), "t"),
-                        "x: <\u20AC\xC2\x81\"\xC2\x8D\xC2\x8F\xC2\x90\xC2\x9D\u00E9>; "
-                        "<\u00F4\xC2\x90\u20AC\u20AC>;");
+static void reads_other_encodings_only_when_told(void **state) {
+    context *ctx = *state;
+    const char *path = scratch_text("west.csv", "x\na\n\x80\xE9\n");
+    assert_fails(ctx, read_path(ctx, path, "t"), MERCER_ERROR_INPUT, "line 3: the text is not");
+    struct source_settings settings = {.encoding = "windows-1252"};
+    assert_string_equal(render_source(source_open(ctx, path, &settings), "t"),
+                        "x: <a>; <\u20AC\u00E9>;");
+    settings.encoding = "no such";
+    assert_fails(ctx, source_open(ctx, path, &settings), MERCER_ERROR_USAGE, "iconv -l");
 }
 
 static void json_takes_other_bytes_as_latin_1(void **state) {
@@ -231,9 +240,9 @@ static void agrees_with_csv_spectrum(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(reads_utf16),
-                                       cmocka_unit_test(replaces_lone_surrogates),
+                                       cmocka_unit_test(refuses_a_lone_surrogate),
                                        cmocka_unit_test(surrogate_pairs_cross_the_window),
-                                       cmocka_unit_test(reads_every_byte_of_windows_1252),
+                                       cmocka_unit_test(reads_other_encodings_only_when_told),
                                        cmocka_unit_test(json_takes_other_bytes_as_latin_1),
                                        cmocka_unit_test(rows_cross_the_window_at_any_byte),
                                        cmocka_unit_test(reads_gzip_unless_it_is_damaged),

@@ -148,7 +148,8 @@ static void skips_what_is_not_data_and_says_so(void **state) {
 static void keeps_text(void **state) {
     static const struct example examples[] = {
         READS("\xEF\xBB\xBFx,y\n1.5,2\n3,-4.25\n", XY),
-        READS("caf\xE9,y\n\x80 5,1\n", "caf\xC3\xA9|y: <\xE2\x82\xAC 5>|1;", "t"),
+        READS("caf\xE9,y\n\x80 5,1\n", "caf\xC3\xA9|y: <\xE2\x82\xAC 5>|1;", "t",
+              .settings = {.encoding = "cp1252"}),
         READS("id,y\n\"a,\"\"b\"\"\nc\",1\n007,2\n5\" nail,3\n",
               "id|y: <a,\"b\"\nc>|1; <007>|2; <5\" nail>|3;", "t"),
         READS("when,y\n2024-01-31 12:00,1\n2024-02-01 13:00,2\n", "when|y: |1; |2;", "-")};

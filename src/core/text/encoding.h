@@ -1,18 +1,17 @@
-/* The one place where text of any encoding is checked or turned into UTF-8. */
+/* Checks that text is UTF-8, and converts short texts to it. */
 #ifndef MERCER_CORE_ENCODING_H
 #define MERCER_CORE_ENCODING_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-enum encoding { ENCODING_LATIN_1, ENCODING_WINDOWS_1252, ENCODING_UTF16_LE, ENCODING_UTF16_BE };
+#define ENCODING_LATIN_1 "ISO-8859-1"
 
 /* No byte becomes more bytes of UTF-8 than this. */
-enum { UTF8_GROWTH = 3 };
+enum { UTF8_GROWTH = 4 };
 
-/* Converts `*left` bytes, but for a last character that is cut short, which stays in `*left`.
- * Returns the end of the output, or NULL if the C library cannot open the converter. */
-char *convert_to_utf8(enum encoding from, const char *text, size_t *left, char *out);
+/* Converts the `*left` bytes of a text whose encoding iconv calls `from`. */
+bool convert_to_utf8(const char *from, const char *text, size_t *left, char *out);
 
 bool is_utf8(const char *text, size_t length);
 

@@ -17,6 +17,8 @@ struct source_settings input_settings(const options *opts, bool detected) {
                                     .delimiter = option_text(opts, "delimiter"),
                                     .decimal = option_text(opts, "decimal"),
                                     .header = option_text(opts, "header"),
+                                    .encoding = option_text(opts, "encoding"),
+                                    .codes_given = option_given(opts, "missing-code"),
                                     .transpose = option_given(opts, "transpose"),
                                     .companion = detected};
 }
@@ -144,7 +146,9 @@ static enum cell_use use_of(const struct field *field, bool row_labels) {
     if (column->categorical || column->role == ROLE_FOLD ||
         (field->compared && field->cells == CELLS_TEXT && column->role == ROLE_TARGET))
         return CELL_TEXT;
-    return id ? CELL_BOTH : CELL_NUMBER;
+    if (id)
+        return CELL_BOTH;
+    return column->unused ? CELL_NUMBER | CELL_OPTIONAL : CELL_NUMBER;
 }
 
 void input_plan(struct input *input) {

@@ -214,13 +214,11 @@ bool cell_could_be_thousands(struct cell cell, char mark) {
 }
 
 bool cell_append_text(struct cell cell, struct buffer *out) {
-    bool utf8 = is_utf8(cell.text, cell.length);
     for (const char *at = cell.text, *end = at + cell.length; at < end;) {
         /* Within quotes a quote is doubled: take the first with its piece, and skip the second. */
         const char *quote = cell.quoted ? memchr(at, '"', (size_t)(end - at)) : NULL;
         size_t length = (size_t)((quote ? quote + 1 : end) - at);
-        if (!(utf8 ? buffer_append(out, at, length)
-                   : buffer_append_utf8(out, ENCODING_WINDOWS_1252, at, &length)))
+        if (!buffer_append(out, at, length))
             return false;
         at = quote ? quote + 2 : end;
     }

@@ -59,7 +59,7 @@ bool cell_could_be_thousands(struct cell cell, char mark);
 bool cell_is(struct cell cell, const char *word);
 struct cell cell_trim(struct cell cell);
 
-/* Appends the text and a NUL. What is not valid UTF-8 is taken as Windows-1252. */
+/* Appends the text and a NUL. */
 bool cell_append_text(struct cell cell, struct buffer *out);
 
 #endif

@@ -1,5 +1,6 @@
 #include "io/text/text_input.h"
 
+#include "core/text/encoding.h"
 #include "io/byte_stream.h"
 #include "io/file_error.h"
 
@@ -58,31 +59,52 @@ static void drop_front(struct buffer *buffer, size_t count) {
         memmove(buffer->data, buffer->data + count, buffer->size);
 }
 
-/* Without a byte-order mark, UTF-16 shows in the zero halves of its first characters. */
-static void detect_encoding(struct text_input *input) {
+/* A byte-order mark outranks --encoding, which also applies to the run's other files. */
+static bool open_converter(struct text_input *input) {
     struct buffer *bytes = &input->undecoded;
-    const char *b = bytes->size >= 4 ? bytes->data : "text";
-    bool little = starts_with(bytes, "\xFF\xFE") || (b[0] && !b[1] && b[2] && !b[3]);
-    bool big = starts_with(bytes, "\xFE\xFF") || (!b[0] && b[1] && !b[2] && b[3]);
-    input->detected = true;
-    input->utf16 = little || big;
-    input->byte_order = little ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
     if (starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF"))
-        drop_front(bytes, 2);
-    while (!input->utf16 && starts_with(bytes, "\xEF\xBB\xBF"))
+        input->encoding = "UTF-16";
+    while (starts_with(bytes, "\xEF\xBB\xBF")) {
+        input->encoding = NULL;
         drop_front(bytes, 3);
+    }
+    if (!input->encoding)
+        return true;
+    iconv_t converter = iconv_open("UTF-8", input->encoding);
+    if ((intptr_t)converter == -1)
+        return fail(input->ctx, MERCER_ERROR_USAGE,
+                    "--encoding takes a name that 'iconv -l' lists, such as windows-1252, latin1 "
+                    "or UTF-16LE, not '%s'",
+                    input->encoding);
+    input->converter = converter;
+    return true;
+}
+
+static bool fail_to_decode(const struct text_input *input, const char *at) {
+    return fail(input->ctx, MERCER_ERROR_INPUT,
+                "%s, line %lld: the text is not valid %s; name its encoding with --encoding, such "
+                "as --encoding windows-1252, or save it again as UTF-8",
+                input->name, (long long)input->line + count_lines(input->window.data, at),
+                input->encoding ? input->encoding : "UTF-8");
 }
 
 /* Leaves a character that the next read completes. */
-static bool decode_utf16(struct text_input *input) {
+static bool decode(struct text_input *input) {
     struct buffer *bytes = &input->undecoded;
+    char *in = bytes->data;
     size_t left = bytes->size;
-    if (!buffer_append_utf8(&input->window, input->byte_order, bytes->data, &left))
+    size_t room = UTF8_GROWTH * (left + 1);
+    char *out = buffer_room(&input->window, room);
+    if (!out)
         return false;
+    bool converted = iconv(input->converter, &in, &left, &out, &room) != (size_t)-1;
+    if (!converted && (errno == EILSEQ || input->finished))
+        return fail_to_decode(input, out);
+    if (input->finished)
+        iconv(input->converter, NULL, NULL, &out, &room);
+    input->window.size = (size_t)(out - input->window.data);
     drop_front(bytes, bytes->size - left);
-    return !input->finished || left == 0 ||
-           fail(input->ctx, MERCER_ERROR_INPUT,
-                "%s is truncated: it ends within a UTF-16 character; save it again", input->name);
+    return true;
 }
 
 static bool read_bytes(struct text_input *input, struct buffer *into) {
@@ -96,18 +118,16 @@ static bool read_bytes(struct text_input *input, struct buffer *into) {
 }
 
 static bool read_text(struct text_input *input) {
-    if (input->detected && !input->utf16)
+    if (input->converter)
+        return read_bytes(input, &input->undecoded) && decode(input);
+    if (input->window.data)
         return read_bytes(input, &input->window);
-    if (!read_bytes(input, &input->undecoded))
+    if (!read_bytes(input, &input->undecoded) || !refuse_other_formats(input) ||
+        !open_converter(input))
         return false;
-    if (!input->detected) {
-        if (!refuse_other_formats(input))
-            return false;
-        detect_encoding(input);
-    }
-    if (!input->utf16)
-        return buffer_append(&input->window, input->undecoded.data, input->undecoded.size);
-    return decode_utf16(input);
+    if (input->converter)
+        return decode(input);
+    return buffer_append(&input->window, input->undecoded.data, input->undecoded.size);
 }
 
 /* Reads once, and moves `whole` past the last line end that is certain: an LF may follow a CR. */
@@ -119,8 +139,8 @@ static bool read_lines(struct text_input *input, size_t *whole) {
     const char *zero = memchr(window->data + old, '\0', window->size - old);
     if (zero)
         return fail(input->ctx, MERCER_ERROR_INPUT,
-                    "%s, line %lld: a NUL byte, so this is not text or it is damaged; save it as "
-                    "CSV in UTF-8, or give --format",
+                    "%s, line %lld: a NUL byte, so this is not UTF-8 text, or it is damaged; give "
+                    "--encoding UTF-16LE if it is in that, or save it as CSV in UTF-8",
                     input->name, (long long)input->line + count_lines(window->data, zero));
     if (input->finished) {
         if (window->size > 0 && window->data[window->size - 1] == '\x1A')
@@ -136,6 +156,14 @@ static bool read_lines(struct text_input *input, size_t *whole) {
             break;
         }
     return true;
+}
+
+static bool check_utf8(const struct text_input *input, const char *at, const char *end) {
+    if (is_utf8(at, (size_t)(end - at)))
+        return true;
+    while (next_line(at) < end && is_utf8(at, (size_t)(line_end(at) - at)))
+        at = next_line(at);
+    return fail_to_decode(input, at);
 }
 
 bool text_input_extend(struct text_input *input) {
@@ -159,6 +187,8 @@ bool text_input_extend(struct text_input *input) {
         if (!read_lines(input, &whole))
             return false;
     }
+    if (!check_utf8(input, window->data + unread, window->data + whole))
+        return false;
     input->at = window->data;
     input->end = window->data + whole;
     return true;
@@ -172,11 +202,13 @@ static int64_t count_rows(const struct text_input *input) {
     return count;
 }
 
-bool text_input_open(context *ctx, const char *path, struct text_input *input) {
+bool text_input_open_encoded(context *ctx, const char *path, const char *encoding,
+                             struct text_input *input) {
     bool piped = strcmp(path, "-") == 0;
     *input = (struct text_input){.ctx = ctx,
                                  .name = piped ? "standard input" : path,
                                  .line = 1,
+                                 .encoding = encoding,
                                  .window = {.ctx = ctx},
                                  .undecoded = {.ctx = ctx}};
     int descriptor = piped ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
@@ -199,6 +231,9 @@ bool text_input_open(context *ctx, const char *path, struct text_input *input) {
 void text_input_close(struct text_input *input) {
     byte_stream_close(input->file);
     input->file = NULL;
+    if (input->converter)
+        iconv_close(input->converter);
+    input->converter = NULL;
     buffer_release(&input->window);
     buffer_release(&input->undecoded);
 }

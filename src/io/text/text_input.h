@@ -1,9 +1,11 @@
-/* A window of whole lines that moves through a text file or pipe, plain or gzipped. UTF-16 arrives
- * as UTF-8, and other bytes as they are. A line ends in LF, CR or CR LF. */
+/* A window of whole lines of UTF-8 that moves through a text file or pipe, plain or gzipped.
+ * A line ends in LF, CR or CR LF. */
 #ifndef MERCER_IO_TEXT_TEXT_INPUT_H
 #define MERCER_IO_TEXT_TEXT_INPUT_H
 
 #include "io/buffer.h"
+
+#include <iconv.h>
 
 enum { LONGEST_LINE = 128 << 20 };
 
@@ -15,14 +17,21 @@ struct text_input {
     bool finished;        /* nothing follows `end` */
 
     struct byte_stream *file;
-    int64_t file_size; /* 0 for a pipe */
-    bool detected, utf16;
-    enum encoding byte_order; /* of UTF-16 */
+    int64_t file_size;    /* 0 for a pipe */
+    const char *encoding; /* borrowed; NULL for UTF-8, which needs no converter */
+    iconv_t converter;
     struct buffer window, undecoded;
 };
 
-/* The first window is large enough to judge the file by. Close it even after a failure. */
-bool text_input_open(context *ctx, const char *path, struct text_input *input);
+/* The first window is large enough to judge the file by. Close it even after a failure.
+ * `encoding` is that of a file without a byte-order mark, as --encoding gives it, or NULL. */
+bool text_input_open_encoded(context *ctx, const char *path, const char *encoding,
+                             struct text_input *input);
+
+static inline bool text_input_open(context *ctx, const char *path, struct text_input *input) {
+    return text_input_open_encoded(ctx, path, NULL, input);
+}
+
 void text_input_close(struct text_input *input);
 
 /* Adds at least a line to the unread ones, or finishes. Pointers into the window go stale. */

@@ -147,13 +147,13 @@ static void warn_of_worded_name(struct text_reader *self, int64_t column, enum w
 
 /* A cell that is no plain number, for place `place` in the row's numbers. */
 static bool read_other_cell(struct text_reader *self, const struct record *record, int64_t column,
-                            double *numbers, int64_t place) {
+                            bool optional, double *numbers, int64_t place) {
     struct reader *reader = &self->reader;
     struct cell cell = record->cells[column];
     enum worded kind = cell_worded_number(cell, &numbers[place]);
     if (kind == WORDED_NOT)
-        return cell_lacks_number(cell) || fail_cell(self, record, column);
-    if (kind == WORDED_DATE && reader->source.date_lines[column] == 0)
+        return optional || cell_lacks_number(cell) || fail_cell(self, record, column);
+    if (kind == WORDED_DATE && !optional && reader->source.date_lines[column] == 0)
         reader->source.date_lines[column] = record->line;
     if (reader->lines.size == 0)
         warn_of_worded_name(self, column, kind);
@@ -185,7 +185,7 @@ static bool add_row(struct text_reader *self, const struct record *record,
     int64_t count = 0;
     for (int64_t j = 0; j < source->columns; j++) {
         if (uses[j] & CELL_NUMBER && !read_cell(self, record->cells[j], &numbers[count++]) &&
-            !read_other_cell(self, record, j, numbers, count - 1))
+            !read_other_cell(self, record, j, uses[j] & CELL_OPTIONAL, numbers, count - 1))
             return false;
         if (uses[j] & CELL_TEXT && !cell_append_text(record->cells[j], &reader->texts))
             return false;
