@@ -36,8 +36,12 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
     columns->count = data->count + columns->files[FILE_TARGETS].count;
     columns->items = NEW(pool, columns->count, struct column);
     for (int64_t i = 0; columns->items && i < columns->count; i++)
-        columns->items[i] =
-            (struct column){.id_position = -1, .trend_position = -1, .mean = NAN, .deviation = NAN};
+        columns->items[i] = (struct column){.id_position = -1,
+                                            .trend_position = -1,
+                                            .mean = NAN,
+                                            .deviation = NAN,
+                                            .lowest = NAN,
+                                            .highest = NAN};
     return columns->items != NULL;
 }
 
@@ -117,6 +121,7 @@ static void count_roles(struct schema *schema) {
             column->position = features;
             features += column->categorical ? column->levels.count : 1;
         }
+        columns->features_listed |= column->listed;
         schema->target_count += column->role == ROLE_TARGET;
         schema->trend_count += column_trend_width(column);
         schema->id_count += column->id_position >= 0;

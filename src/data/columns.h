@@ -38,12 +38,15 @@ struct column {
     int64_t trend_position; /* in --trend's list, or -1 */
     int64_t first_trend;    /* of the trend's columns that it makes */
     bool kept;              /* a feature, though in --trend or --id, for the terms that name it */
-    bool unused;            /* a feature that no term sees */
+    bool listed;            /* in --features, and so seen by every term without cols= */
+    bool named;             /* by a term of the kernel; known in training only */
+    bool unused;            /* a feature that no term sees, and that may hold anything */
     bool grouping;          /* a lookup compares its cells, whatever its role */
     bool dated;             /* its training cells were dates */
     bool categorical;       /* read as text, and looked up in `levels` */
     double mean;            /* stands in for a missing cell; NaN where there is none */
     double deviation;       /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */
+    double lowest, highest; /* of the training file's values; NaN where they are not known */
     struct levels levels;
     double *shares; /* one-hot: the means of the indicators */
 };
@@ -58,6 +61,9 @@ struct schema_columns {
     struct column *items; /* of both files, in order */
     enum missing_policy missing;
     struct missing_codes codes;
+    bool exact_labels;    /* --exact-labels */
+    bool features_listed; /* --features was given */
+    bool out_of_order;    /* it lists them otherwise than the file; known in training only */
     bool nameless; /* the one feature came from no file, so a lone column of any name matches */
     bool matrix_labels; /* the target file is the labels of a matrix in LIBSVM's form */
     bool libsvm;
@@ -96,6 +102,11 @@ static inline bool column_is_in_trend(const struct column *column) {
 /* A factor has an indicator for each level but its first. */
 static inline int64_t column_trend_width(const struct column *column) {
     return !column_is_in_trend(column) ? 0 : column->categorical ? column->levels.count - 1 : 1;
+}
+
+/* Do the terms without cols= see it? */
+static inline bool column_is_default_feature(const struct column *column) {
+    return column_makes_features(column) && (!column->kept || column->listed);
 }
 
 /* Does it go into the points or the trend? */

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/layout.h"
 #include "core/text/text.h"
+#include "data/names.h"
 
 #include <limits.h>
 #include <math.h>
@@ -137,6 +138,13 @@ int64_t levels_find(const struct levels *levels, const char *label, bool decimal
             low = middle + 1;
     }
     return -1;
+}
+
+const char *levels_twin(const struct levels *levels, const char *label) {
+    for (int64_t i = 0; i < levels->count; i++)
+        if (names_alike(levels->labels[i], label) && strcmp(levels->labels[i], label) != 0)
+            return levels->labels[i];
+    return NULL;
 }
 
 bool levels_sorted(const struct levels *levels) {

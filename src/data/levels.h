@@ -23,6 +23,9 @@ bool levels_merge(struct pool *pool, json_t *seen, bool decimal_comma, struct le
 /* The label's index, or -1. */
 int64_t levels_find(const struct levels *levels, const char *label, bool decimal_comma);
 
+/* Another level that differs from the label only in letter case or padding, or NULL. */
+const char *levels_twin(const struct levels *levels, const char *label);
+
 /* Are they distinct and in order, as levels_find() needs? */
 bool levels_sorted(const struct levels *levels);
 

@@ -1,7 +1,6 @@
 #include "data/missing_codes.h"
 
 #include "core/text/text.h"
-#include "data/columns.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,15 +12,19 @@ bool missing_codes_option(const options *opts, struct pool *pool, struct missing
     if (!list)
         return true;
     double *values = NEW(pool, (int64_t)strlen(list) + 1, double);
-    *codes = (struct missing_codes){0, values};
+    *codes = (struct missing_codes){.values = values};
     for (const char *at = list, *end = NULL; values; at = end + 1) {
+        codes->complete = strcmp(at + strspn(at, " "), "none") == 0;
+        if (codes->complete)
+            return true;
         double value = read_number(at, &end);
         bool number = end != at && isfinite(value);
         end += strspn(end, " ");
         if (!number || (*end && *end != ','))
-            return fail(pool->ctx, MERCER_ERROR_USAGE,
-                        "--missing-code takes a list of numbers, such as -9,-99.99, not '%s'",
-                        list);
+            return fail(
+                pool->ctx, MERCER_ERROR_USAGE,
+                "--missing-code takes a list of numbers, such as -9,-99.99, or none, not '%s'",
+                list);
         values[codes->count++] = value;
         if (!*end)
             return true;
@@ -47,8 +50,4 @@ struct codes_text missing_codes_show(struct missing_codes codes) {
             break;
     }
     return shown;
-}
-
-bool schema_has_missing_codes(const struct schema *schema) {
-    return schema->columns->codes.count > 0;
 }

@@ -3,11 +3,11 @@
 #define MERCER_DATA_MISSING_CODES_H
 
 #include "core/options.h"
-#include "data/schema.h"
 
 struct missing_codes {
     int64_t count;
     const double *values;
+    bool complete; /* the list ends in "none": all other values are real, and none is suspected */
 };
 
 /* Replaces `codes` if --missing-code is given. Not collective. */
@@ -21,7 +21,5 @@ struct codes_text {
     char text[256];
 };
 struct codes_text missing_codes_show(struct missing_codes codes);
-
-bool schema_has_missing_codes(const struct schema *schema);
 
 #endif

@@ -2,9 +2,11 @@
 
 #include "core/text/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 struct name_entry {
     const char *name;
@@ -18,6 +20,22 @@ struct column_text header_show(const struct header *header, int64_t column) {
                  header->names[column]);
     else
         snprintf(shown.text, sizeof shown.text, "column %lld", (long long)column + 1);
+    return shown;
+}
+
+struct column_text header_option(const struct header *header, int64_t column) {
+    struct column_text shown;
+    const char *name = header->names ? header->names[column] : "";
+    size_t plain = 0;
+    while (isalnum((unsigned char)name[plain]) || name[plain] == '_' || name[plain] == '.')
+        plain++;
+    if (isalpha((unsigned char)*name) && !name[plain] && plain < sizeof shown.text)
+        snprintf(shown.text, sizeof shown.text, "%s", name);
+    else if (isdigit((unsigned char)*name))
+        snprintf(shown.text, sizeof shown.text, "%lld-%lld", (long long)column + 1,
+                 (long long)column + 1);
+    else
+        snprintf(shown.text, sizeof shown.text, "%lld", (long long)column + 1);
     return shown;
 }
 
@@ -79,6 +97,32 @@ int64_t name_find(const struct name_index *index, const char *name, bool exact) 
         (found + 1 < first + index->count && compare(&key, found + 1) == 0))
         return NAME_REPEATED;
     return found->column;
+}
+
+bool names_alike(const char *a, const char *b) {
+    return compare_loosely(&(struct name_entry){.name = a}, &(struct name_entry){.name = b}) == 0;
+}
+
+/* A word is a run of letters, and a capital after a small letter starts another. */
+static size_t word_length(const unsigned char *text) {
+    size_t length = 1;
+    while (isalpha(text[0]) && isalpha(text[length])) {
+        if (islower(text[length - 1]) && isupper(text[length]))
+            break;
+        length++;
+    }
+    return length;
+}
+
+bool name_has_word(const char *name, const char *const *words) {
+    while (*name) {
+        size_t length = word_length((const unsigned char *)name);
+        for (const char *const *word = words; *word; word++)
+            if (strlen(*word) == length && strncasecmp(name, *word, length) == 0)
+                return true;
+        name += length;
+    }
+    return false;
 }
 
 const char *name_suggest(const struct header *header, const char *word) {
@@ -179,12 +223,14 @@ static bool take_item(struct picker *picker, const char *item, bool quoted) {
     long long last = 0;
     bool range = !quoted && read_range(item, &first, &last);
     int64_t column = catalogue_find(picker->catalogue, item);
-    if (column >= 0 && range && first >= 1 && last <= numbered->header->count &&
-        (first != last || column != numbered->offset + first - 1))
-        warning(picker->ctx,
-                "%s: %s is taken as a column's name, not as a position; for a position write a "
-                "range such as %lld-%lld",
-                picker->what, item, first, first);
+    bool is_position = range && first >= 1 && last <= numbered->header->count;
+    bool is_same = first == last && column == numbered->offset + first - 1;
+    if (column >= 0 && is_position && !is_same && !picker->catalogue->names_win)
+        return fail(picker->ctx, MERCER_ERROR_USAGE,
+                    "%s: %s is the name of one column and the position of another; for the name "
+                    "write \"%s\" with its double quotes, and for a position a range such as "
+                    "%lld-%lld",
+                    picker->what, item, item, first, first);
     if (column >= 0)
         return take(picker, column);
     if (range)

@@ -17,6 +17,9 @@ struct column_text {
 };
 struct column_text header_show(const struct header *header, int64_t column);
 
+/* How advice names the column in an option: by a name that a shell leaves alone, or by position. */
+struct column_text header_option(const struct header *header, int64_t column);
+
 enum { NAME_ABSENT = -1, NAME_REPEATED = -2 };
 
 struct name_index {
@@ -29,6 +32,13 @@ bool name_index_create(struct pool *pool, const struct header *header, struct na
 /* The column of that name; unless `exact`, letter case and padding are ignored. */
 int64_t name_find(const struct name_index *index, const char *name, bool exact);
 
+/* Are they the same but for letter case and padding? */
+bool names_alike(const char *a, const char *b);
+
+/* Is one of the name's words, as in "Lat_deg" or "decimalLatitude", among these? They end in NULL.
+ */
+bool name_has_word(const char *name, const char *const *words);
+
 /* The name that `word` is most likely a slip for, or NULL. */
 const char *name_suggest(const struct header *header, const char *word);
 
@@ -36,6 +46,8 @@ const char *name_suggest(const struct header *header, const char *word);
 struct catalogue {
     int count;
     int64_t end; /* above every result */
+    bool
+        names_win; /* "3" is the column of that name; else it is refused if that is not the third */
     struct catalogue_file {
         const struct header *header;
         int64_t offset; /* added to this file's 0-based columns in results */

@@ -21,8 +21,10 @@ static bool dense_features(const struct schema *schema, struct pool *pool, const
     struct catalogue catalogue;
     struct picks picks;
     features->columns = NEW(pool, schema->feature_count, int64_t);
-    if (!features->columns || !columns_catalogue(pool, schema, &catalogue) ||
-        !catalogue_pick(pool, &catalogue, "--kernel", cols, &picks))
+    if (!features->columns || !columns_catalogue(pool, schema, &catalogue))
+        return false;
+    catalogue.names_win = true; /* a fit has checked its lists, and a saved model must open */
+    if (!catalogue_pick(pool, &catalogue, "--kernel", cols, &picks))
         return false;
     for (int64_t i = 0; i < picks.count; i++) {
         const struct column *column = &schema->columns->items[picks.columns[i]];
@@ -62,14 +64,19 @@ static const struct column *feature_column(const struct schema *schema, int64_t 
     return &schema->columns->items[schema->columns->feature_columns[feature]];
 }
 
-bool schema_has_factors(const struct schema *schema) {
-    for (int64_t i = 0; schema->columns && i < schema->columns->count; i++)
-        if (schema->columns->items[i].role == ROLE_TREND && schema->columns->items[i].categorical)
-            return true;
-    return false;
+bool schema_features_out_of_order(const struct schema *schema) {
+    return schema->columns->out_of_order;
 }
 
-bool schema_has_kept_features(const struct schema *schema) {
+struct column_text schema_show_feature(const struct schema *schema, int64_t feature) {
+    return columns_show(schema->columns, schema->columns->feature_columns[feature]);
+}
+
+bool schema_is_indicator(const struct schema *schema, int64_t feature) {
+    return feature_column(schema, feature)->categorical;
+}
+
+static bool has_kept_features(const struct schema *schema) {
     for (int64_t i = 0; schema->columns && i < schema->columns->count; i++)
         if (schema->columns->items[i].kept)
             return true;
@@ -80,12 +87,12 @@ static bool default_features(const struct schema *schema, struct pool *pool, int
                              int64_t **features) {
     *count = schema->feature_count;
     *features = NULL;
-    if (!schema_has_kept_features(schema) && schema->lookup_count == 0)
+    if (!has_kept_features(schema) && schema->lookup_count == 0)
         return true;
     *count = 0;
     *features = NEW(pool, schema->feature_count, int64_t);
     for (int64_t k = 0; *features && k < schema->feature_count; k++)
-        if (!feature_column(schema, k)->kept)
+        if (column_is_default_feature(feature_column(schema, k)))
             (*features)[(*count)++] = k;
     return *features &&
            (*count > 0 || fail(pool->ctx, MERCER_ERROR_USAGE,
@@ -156,7 +163,8 @@ static bool same_meaning(const struct schema *a, const struct schema *b, int64_t
     const char *left_name = columns_name(a->columns, a->columns->feature_columns[feature]);
     const char *right_name = columns_name(b->columns, b->columns->feature_columns[feature]);
     if ((left_name && right_name && strcasecmp(left_name, right_name) != 0) ||
-        left->categorical != right->categorical || left->kept != right->kept)
+        left->categorical != right->categorical ||
+        column_is_default_feature(left) != column_is_default_feature(right))
         return false;
     return !left->categorical ||
            levels_find(&right->levels, left->levels.labels[feature - left->position], true) ==
@@ -238,7 +246,9 @@ static struct name_list list_role(const struct schema_columns *columns, enum rol
     for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = &columns->items[i];
         bool has_role = role == ROLE_TREND ? column_is_in_trend(column) : column->role == role;
-        if (has_role && (role != ROLE_DROP || (column->id_position < 0 && !column->grouping)))
+        if (role == ROLE_DROP)
+            has_role = (has_role || column->unused) && column->id_position < 0 && !column->grouping;
+        if (has_role)
             list_add_column(&list, columns, i);
     }
     return list;
@@ -248,10 +258,15 @@ static void describe_features(const struct schema *schema,
                               void (*say)(context *, const char *, ...)) {
     context *ctx = schema->pool.ctx;
     const struct schema_columns *columns = schema->columns;
-    long long count = schema->feature_count;
+    struct name_list used = {0};
     int64_t scaled = 0;
-    for (int64_t i = 0; i < columns->count; i++)
-        scaled += !isnan(columns->items[i].deviation);
+    for (int64_t k = 0; schema->kind == POINTS_DENSE && k < schema->feature_count; k++) {
+        if (feature_column(schema, k)->unused)
+            continue;
+        list_add(&used, schema->feature_names[k]);
+        scaled += !isnan(feature_column(schema, k)->deviation);
+    }
+    long long count = schema->kind == POINTS_DENSE ? used.count : schema->feature_count;
     if (schema->kind == POINTS_INDEX)
         say(ctx, "features: none; a precomputed %lld x %lld kernel matrix", count, count);
     else if (count == 0)
@@ -261,7 +276,7 @@ static void describe_features(const struct schema *schema,
             (long long)columns->first_index, schema->kind == POINTS_SPARSE ? ", kept sparse" : "");
     else
         say(ctx, "features (%lld): %s%s", count, columns->files[FILE_DATA].names ? "" : "columns ",
-            list_of(count, schema->feature_names).text);
+            used.text);
     if (scaled > 0)
         say(ctx, "standardized: %lld of %lld features", (long long)scaled, count);
 }

@@ -37,11 +37,14 @@ static inline int64_t schema_point_width(const struct schema *schema) {
 bool schema_features(const struct schema *schema, struct pool *pool, const char *cols,
                      int64_t *count, int64_t **features);
 
-/* Is any column of the trend a factor? */
-bool schema_has_factors(const struct schema *schema);
+/* Did --features list them in another order than the file's, which is the one that they have? */
+bool schema_features_out_of_order(const struct schema *schema);
 
-/* Is any column a feature only because a term names it? */
-bool schema_has_kept_features(const struct schema *schema);
+/* The column of a dense feature, as messages name it. */
+struct column_text schema_show_feature(const struct schema *schema, int64_t feature);
+
+/* Is a dense feature one of --one-hot's indicators? */
+bool schema_is_indicator(const struct schema *schema, int64_t feature);
 
 /* Lets test files lack the columns of the dense features that are not `used`. */
 void schema_set_used(struct schema *schema, const bool *used);

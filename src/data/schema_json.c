@@ -88,20 +88,24 @@ static json_t *number_or_null(double value) {
     return isnan(value) ? json_null() : json_real(value);
 }
 
+/* `member` is the offset of a double in struct column. */
+static void put_member(json_t *json, const char *key, const struct schema_columns *columns,
+                       size_t member, bool *ok) {
+    json_t *list = json_array();
+    for (int64_t i = 0; i < columns->count; i++)
+        append(list, number_or_null(*(double *)((char *)&columns->items[i] + member)), ok);
+    put(json, key, list, ok);
+}
+
 static void put_moments(json_t *json, const struct schema_columns *columns, bool *ok) {
-    json_t *means = json_array();
-    json_t *deviations = json_array();
     bool scaled = false;
-    for (int64_t i = 0; i < columns->count; i++) {
-        append(means, number_or_null(columns->items[i].mean), ok);
-        append(deviations, number_or_null(columns->items[i].deviation), ok);
+    for (int64_t i = 0; i < columns->count; i++)
         scaled = scaled || !isnan(columns->items[i].deviation);
-    }
-    put(json, "means", means, ok);
+    put_member(json, "means", columns, offsetof(struct column, mean), ok);
     if (scaled)
-        put(json, "deviations", deviations, ok);
-    else
-        json_decref(deviations);
+        put_member(json, "deviations", columns, offsetof(struct column, deviation), ok);
+    put_member(json, "lowest", columns, offsetof(struct column, lowest), ok);
+    put_member(json, "highest", columns, offsetof(struct column, highest), ok);
 }
 
 static bool has_moments(const struct schema *schema) {
@@ -118,6 +122,10 @@ json_t *schema_to_json(const struct schema *schema) {
     if (columns->codes.count > 0)
         put(json, "missing_codes", json_from_numbers(columns->codes.values, columns->codes.count),
             &ok);
+    if (columns->codes.complete)
+        put(json, "no_other_codes", json_true(), &ok);
+    if (columns->exact_labels)
+        put(json, "exact_labels", json_true(), &ok);
     for (int file = 0; file < 2 && columns->files[file].count > 0; file++)
         put(json, file_keys[file], header_to_json(&columns->files[file], &ok), &ok);
     if (columns->matrix_labels)
@@ -132,6 +140,8 @@ json_t *schema_to_json(const struct schema *schema) {
     for (int64_t i = 0; i < columns->count; i++) {
         if (columns->items[i].kept)
             list_column(json, "kept_features", -1, i, &ok);
+        if (columns->items[i].listed)
+            list_column(json, "listed_features", -1, i, &ok);
         if (columns->items[i].dated)
             list_column(json, "dates", -1, i, &ok);
     }
@@ -215,7 +225,7 @@ static bool read_codes(const json_t *list, struct schema *schema) {
     for (int64_t i = 0; values && i < count; i++)
         if (isnan(values[i]))
             return false;
-    schema->columns->codes = (struct missing_codes){values ? count : 0, values};
+    schema->columns->codes = (struct missing_codes){.count = values ? count : 0, .values = values};
     return values || !list;
 }
 
@@ -230,6 +240,8 @@ static bool read_settings(const json_t *json, struct schema *schema) {
     columns->missing = (enum missing_policy)missing;
     if (!read_codes(json_object_get(json, "missing_codes"), schema))
         return damaged(ctx, "missing_codes");
+    columns->codes.complete = json_is_true(json_object_get(json, "no_other_codes"));
+    columns->exact_labels = json_is_true(json_object_get(json, "exact_labels"));
     columns->nameless = json_is_true(json_object_get(json, "any_name"));
     columns->matrix_labels = json_is_true(json_object_get(json, "matrix_labels"));
     columns->libsvm = first_index != NULL;
@@ -313,20 +325,27 @@ static bool read_levels(struct pool *scratch, const json_t *json, struct schema 
             ((column->role == ROLE_TARGET || column->role == ROLE_TREND) && count > 1));
 }
 
+/* `member` is the offset of a double in struct column, which stays NaN without the key. */
+static bool read_member(struct pool *scratch, const json_t *json, const char *key, size_t member,
+                        struct schema_columns *columns) {
+    const json_t *list = json_object_get(json, key);
+    const double *values = read_numbers(scratch, list, columns->count);
+    if (!values)
+        return !list || damaged(scratch->ctx, key);
+    for (int64_t i = 0; i < columns->count; i++)
+        *(double *)((char *)&columns->items[i] + member) = values[i];
+    return true;
+}
+
 static bool read_moments(struct pool *scratch, const json_t *json, struct schema *schema) {
     struct schema_columns *columns = schema->columns;
-    const json_t *mean_list = json_object_get(json, "means");
-    const json_t *deviation_list = json_object_get(json, "deviations");
-    const double *means = read_numbers(scratch, mean_list, columns->count);
-    const double *deviations = read_numbers(scratch, deviation_list, columns->count);
-    if (mean_list && !means)
-        return damaged(scratch->ctx, "means");
-    if (deviation_list && !deviations)
-        return damaged(scratch->ctx, "deviations");
+    if (!read_member(scratch, json, "means", offsetof(struct column, mean), columns) ||
+        !read_member(scratch, json, "deviations", offsetof(struct column, deviation), columns) ||
+        !read_member(scratch, json, "lowest", offsetof(struct column, lowest), columns) ||
+        !read_member(scratch, json, "highest", offsetof(struct column, highest), columns))
+        return false;
     for (int64_t i = 0; i < columns->count; i++) {
-        struct column *column = &columns->items[i];
-        column->mean = means ? means[i] : NAN;
-        column->deviation = deviations ? deviations[i] : NAN;
+        const struct column *column = &columns->items[i];
         if (!isnan(column->deviation) &&
             (column->deviation <= 0 || isnan(column->mean) || column->role != ROLE_FEATURE))
             return damaged(scratch->ctx, "deviations");
@@ -354,6 +373,7 @@ static bool read_schema(struct pool *scratch, const json_t *json, struct schema 
     context *ctx = scratch->ctx;
     if (!read_files(scratch, json, schema) || !read_settings(json, schema) ||
         !read_marks(json, "kept_features", offsetof(struct column, kept), schema) ||
+        !read_marks(json, "listed_features", offsetof(struct column, listed), schema) ||
         !read_marks(json, "dates", offsetof(struct column, dated), schema) ||
         !read_roles(json_object_get(json, "roles"), schema) || !read_moments(scratch, json, schema))
         return false;

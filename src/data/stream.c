@@ -1,5 +1,6 @@
 #include "data/stream.h"
 
+#include "core/collective.h"
 #include "data/lookup/codes.h"
 #include "data/read/empty_rows.h"
 #include "data/read/join/test_join.h"
@@ -16,6 +17,7 @@ struct stream_reader {
     struct test_join join;
     int64_t origin; /* of this rank's next row */
     int64_t total;  /* of all ranks' rows so far */
+    bool ended;
 };
 
 static bool open_inputs(const options *opts, const struct stream_request *request,
@@ -99,7 +101,9 @@ bool stream_open(const options *opts, const struct schema *schema,
         *reader = (struct stream_reader){
             .pool = pool,
             .binding = {.schema = schema,
-                        .missing = missing_option(opts, schema->columns->missing)}};
+                        .missing = missing_option(opts, schema->columns->missing),
+                        .exact_labels =
+                            schema->columns->exact_labels || option_given(opts, "exact-labels")}};
     if (!agree(ctx) || !reader || !open_inputs(opts, request, &reader->binding))
         return false;
     struct binding *binding = &reader->binding;
@@ -141,16 +145,6 @@ static bool take_paired(struct input *input, const struct input *data, int64_t f
                 (shorter == input ? data : input)->header.file);
 }
 
-/* A table in memory is left alone, as it may be predicted row by row in a loop. */
-static bool warn_of_test_codes(struct binding *binding) {
-    for (int file = binding->schema->kind == POINTS_INDEX ? FILE_TARGETS : FILE_DATA;
-         file <= FILE_TARGETS; file++)
-        if (binding->inputs[file].path &&
-            !warn_of_codes_in_batch(&binding->inputs[file], binding->missing))
-            return false;
-    return true;
-}
-
 /* `counts` has the number of each row's records, if the rows were repeated for them. */
 static bool encode(struct binding *binding, int64_t origin, const int64_t *counts,
                    struct dataset *batch) {
@@ -159,8 +153,7 @@ static bool encode(struct binding *binding, int64_t origin, const int64_t *count
         return false;
     if (counts)
         join_set_origins(batch, origin, counts);
-    return warn_of_test_codes(binding) && codes_find(binding, batch) &&
-           encode_finish(binding, batch);
+    return suspects_note(binding) && codes_find(binding, batch) && encode_finish(binding, batch);
 }
 
 static bool encode_repeats(struct stream *stream, int64_t origin, const int64_t *counts,
@@ -173,6 +166,18 @@ static bool encode_repeats(struct stream *stream, int64_t origin, const int64_t 
         !encode(binding, origin, counts, &stream->repeated))
         return false;
     return join_first_observations(&stream->repeated, batch);
+}
+
+/* This comes with the first batch that is short, so that a file of one batch is refused before any
+ * of it is predicted. */
+static bool judge_whole_input(struct stream_reader *reader) {
+    if (reader->ended)
+        return true;
+    reader->ended = true;
+    if (!suspects_judge(&reader->binding))
+        return false;
+    binding_warn_of_unseen(&reader->binding);
+    return true;
 }
 
 bool stream_next(struct stream *stream, int64_t most, struct dataset *batch) {
@@ -190,9 +195,11 @@ bool stream_next(struct stream *stream, int64_t most, struct dataset *batch) {
     for (int file = FILE_TARGETS; ok && file < FILE_COUNT; file++)
         ok = take_paired(&binding->inputs[file], data, origin, data->chunks.rows < most);
     reader->origin += data->chunks.rows;
+    bool full = data->chunks.rows == most;
     ok = agree(pool.ctx) && (counts ? encode_repeats(stream, origin, counts, batch)
                                     : encode(binding, origin, NULL, batch));
     reader->total += batch->layout.total;
+    ok = ok && (any_across(pool.ctx, full) || judge_whole_input(reader));
     ok = ok && (batch->layout.total > 0 || codes_check_count(binding, reader->total));
     pool_release(&pool);
     return ok;

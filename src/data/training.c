@@ -5,12 +5,14 @@
 #include "data/lookup/matrices.h"
 #include "data/lookup/pairing.h"
 #include "data/matrix_check.h"
+#include "data/read/counters.h"
 #include "data/read/empty_rows.h"
 #include "data/read/join/join.h"
 #include "data/read/learn.h"
 #include "data/read/precomputed.h"
 #include "data/read/roles.h"
 #include "data/read/split.h"
+#include "data/read/suspects.h"
 
 /* LIBSVM points are dense if they are this narrow, or have this share of their entries set. */
 enum { ALWAYS_DENSE_WIDTH = 512, DENSE_PERCENT = 10 };
@@ -44,8 +46,7 @@ static bool measure_libsvm(struct loader *loader, struct input *input) {
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
         entries += cursor.entry_count;
-        kernel_form = kernel_form && cursor.entry_count == layout->total + 1 &&
-                      cursor.entries[0].index == 0 &&
+        kernel_form = kernel_form && cursor.entry_count > 0 && cursor.entries[0].index == 0 &&
                       cursor.entries[0].value == (double)(layout->first + row + 1);
         if (cursor.entry_count > 0) {
             lowest = min64(lowest, cursor.entries[0].index);
@@ -56,11 +57,13 @@ static bool measure_libsvm(struct loader *loader, struct input *input) {
     highest = -first_across(ctx, -highest);
     if (highest < 0)
         return fail(ctx, MERCER_ERROR_INPUT, "%s has labels but no features", input->header.file);
-    if (!any_across(ctx, !kernel_form))
-        warning(ctx,
-                "%s is in LIBSVM's precomputed form, with 0:1, 0:2, ... and a value for each row, "
-                "but is read as features; give --kernel precomputed",
-                input->header.file);
+    kernel_form = !any_across(ctx, !kernel_form) && highest == layout->total;
+    if (kernel_form && input->path && !option_given(loader->opts, "features"))
+        return fail(
+            ctx, MERCER_ERROR_INPUT,
+            "%s is in LIBSVM's precomputed form, with 0:1, 0:2, ... and a value for each "
+            "row; give --kernel precomputed, or if the values are features, --features 2-%lld",
+            input->header.file, (long long)highest + 1);
     int64_t width = loader->libsvm_width = highest - lowest + 1;
     double cells = (double)width * (double)layout->total;
     if (100 * (double)count_across(ctx, entries) < DENSE_PERCENT * cells &&
@@ -160,6 +163,7 @@ static bool create_schema(struct loader *loader) {
             targets->header.count > 0 && !training_has_target_file(loader->opts, loader->request);
         schema->columns->first_index = data->first_index;
         schema->columns->missing = loader->binding.missing;
+        schema->columns->exact_labels = loader->binding.exact_labels;
         if (missing_codes_option(loader->opts, &schema->pool, &schema->columns->codes))
             roles_assign(loader->opts, loader->request, schema);
     }
@@ -189,7 +193,10 @@ static bool load_data(struct loader *loader) {
         roles_check_targets(loader->opts, loader->request->targets, loader->schema);
     if (!agree(all->pool.ctx))
         return false;
-    return matrix || data->chunks.sparse || load_rows(data, &all->pool, &all->layout);
+    if (matrix)
+        return true;
+    return (data->chunks.sparse || load_rows(data, &all->pool, &all->layout)) &&
+           counters_check(loader->opts, loader->schema, data, &all->layout);
 }
 
 static bool load_targets(struct loader *loader) {
@@ -201,6 +208,7 @@ static bool load_targets(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
     keep_empty_rows_to_pair(targets, data, training->all.layout.total);
     return load_rows(targets, &targets->pool, &layout) &&
+           counters_check(loader->opts, loader->schema, targets, &layout) &&
            join_records(&training->repeated.pool, &loader->search, &training->all.layout, &layout,
                         &loader->join) &&
            roles_check_targets(loader->opts, loader->request->targets, loader->schema);
@@ -244,13 +252,15 @@ static bool prepare_rows(struct loader *loader) {
     bool ok = encode_check(&loader->binding, rows.first, encoded);
     if (ok && encoded != all)
         join_set_origins(encoded, rows.first, join->counts);
-    ok = ok &&
+    ok = ok && suspects_note(&loader->binding) && suspects_judge(&loader->binding) &&
          lookups_pair(loader->schema, loader->request->lookups, &loader->binding, encoded,
                       rows.total) &&
          codes_find(&loader->binding, encoded) &&
          split_rows(loader->opts, training, join->counts, fit, &total) &&
          learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&
          select_rows(loader, fit, total);
+    if (ok)
+        binding_warn_of_unseen(&loader->binding);
     if (ok && encoded != all) {
         dataset_release(all);
         ok = join_first_observations(encoded, all);
@@ -273,7 +283,8 @@ bool training_load(const options *opts, const struct training_request *request,
                             .training = training,
                             .binding = {.schema = schema,
                                         .missing = missing_option(opts, MISSING_REFUSE),
-                                        .training = true}};
+                                        .training = true,
+                                        .exact_labels = option_given(opts, "exact-labels")}};
     bool ok = open_inputs(&loader) && create_schema(&loader) && load_data(&loader) &&
               load_targets(&loader) &&
               lookups_open(schema, request->lookups, input_settings(opts, true)) &&

@@ -1,4 +1,4 @@
-/* Warnings about input that can be fitted, but is unlikely to be what was meant. */
+/* Checks that need both the rows and the kernel: the order of its columns, and their scales. */
 #ifndef MERCER_METHODS_INPUT_WARNINGS_H
 #define MERCER_METHODS_INPUT_WARNINGS_H
 

@@ -26,7 +26,7 @@ bool dates_check_block(struct input *input, const struct row_block *block) {
     const int64_t *date_lines = input->source->date_lines;
     for (int64_t j = 0; date_lines && j < min64(input->header.count, input->source->columns); j++) {
         struct field *field = &input->fields[j];
-        if (field->text || field->slot < 0)
+        if (field->text || field->slot < 0 || (field->column && field->column->unused))
             continue;
         find_plain_number(input, block, field);
         field->date_line = date_lines[j];
@@ -69,7 +69,7 @@ bool dates_mark_columns(struct input *input) {
     return ok;
 }
 
-void dates_compare_columns(const struct input *input, char doubt[MESSAGE_SIZE]) {
+void dates_compare_columns(const struct input *input) {
     for (int64_t j = 0; j < input->header.count; j++) {
         const struct field *field = &input->fields[j];
         if (!field->column || field->column->unused)
@@ -80,11 +80,16 @@ void dates_compare_columns(const struct input *input, char doubt[MESSAGE_SIZE]) 
                  "write it in their units",
                  input->header.file, (long long)field->date_line,
                  header_show(&input->header, j).text);
-        if (field->plain_line > 0 && field->column->dated && !*doubt)
-            snprintf(doubt, MESSAGE_SIZE,
-                     "%s, line %lld, %s: the training rows had dates, so %s is taken for days "
-                     "since 1970-01-01; otherwise write it like 2024-01-31",
-                     input->header.file, (long long)field->plain_line,
-                     header_show(&input->header, j).text, show_number(field->plain_value).text);
+        if (field->plain_line > 0 && field->column->dated)
+            fail(input->pool.ctx, MERCER_ERROR_INPUT,
+                 "%s, line %lld, %s: %s is a plain number, but the training rows had dates; write "
+                 "it like 2024-01-31",
+                 input->header.file, (long long)field->plain_line,
+                 header_show(&input->header, j).text, show_number(field->plain_value).text);
+        if (field->column->dated && input->path && input->access == ACCESS_SLICES)
+            fail(input->pool.ctx, MERCER_ERROR_INPUT,
+                 "%s, %s: an array holds plain numbers, but the training rows had dates; give a "
+                 "text file with dates like 2024-01-31",
+                 input->header.file, header_show(&input->header, j).text);
     }
 }

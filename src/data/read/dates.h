@@ -11,8 +11,7 @@ bool dates_check_block(struct input *input, const struct row_block *block);
 /* Collective. Marks the schema's columns that the training rows have dates in. */
 bool dates_mark_columns(struct input *input);
 
-/* Holds the test rows read so far to those marks. A date for numbers is an error; a number for
- * dates leaves a warning in `doubt`, unless that has one. */
-void dates_compare_columns(const struct input *input, char doubt[MESSAGE_SIZE]);
+/* Holds the test rows read so far to those marks. */
+void dates_compare_columns(const struct input *input);
 
 #endif

@@ -6,14 +6,12 @@
 #include "data/dataset.h"
 #include "data/read/input.h"
 
-enum notice {
-    NOTICE_LEVEL,
-    NOTICE_CLASS,
-    NOTICE_TARGET,
-    NOTICE_ID,
-    NOTICE_RECORD,
-    NOTICE_DATE,
-    NOTICE_COUNT
+enum notice { NOTICE_TARGET, NOTICE_ID, NOTICE_RECORD, NOTICE_COUNT };
+
+/* This rank's cells whose label no training row has. */
+struct unseen_labels {
+    int64_t count;
+    char first[MESSAGE_SIZE];
 };
 
 /* Inputs whose rows pair by position, with their fields bound to a schema. */
@@ -22,7 +20,10 @@ struct binding {
     struct input inputs[FILE_COUNT];
     enum missing_policy missing;
     bool training;
+    bool exact_labels; /* else a label that is a level but for case or padding is refused */
     bool warned[NOTICE_COUNT];
+    struct unseen_labels unseen_levels, unseen_classes;
+    struct code_survey *surveys[FILE_COUNT]; /* see data/read/suspects.h */
     double *codes; /* of the rows at hand, a column per lookup; see data/lookup/codes.h */
 };
 
@@ -33,6 +34,9 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
 
 /* Collective. Fills in the points, classes, folds, trend and ids, and empties the inputs. */
 bool encode_finish(struct binding *binding, struct dataset *data);
+
+/* Collective. After the last rows: warns of the labels that no training row has. */
+void binding_warn_of_unseen(struct binding *binding);
 
 /* Collective. Gives the lowest rank's `message`, if any has one, as a warning; but only once. */
 void binding_warn(struct binding *binding, enum notice notice, char message[MESSAGE_SIZE]);

@@ -27,16 +27,32 @@ struct place_text show_place(const struct cursor *cursor, const struct field *fi
     return place;
 }
 
+/* Collective. Gives every rank the lowest rank's message; false if none has one. */
+static bool share_first(context *ctx, char message[MESSAGE_SIZE]) {
+    int64_t first = first_across(ctx, *message ? ctx->rank : ctx->ranks);
+    if (first < ctx->ranks)
+        broadcast(ctx, message, MESSAGE_SIZE, narrow(first));
+    return first < ctx->ranks;
+}
+
 void binding_warn(struct binding *binding, enum notice notice, char message[MESSAGE_SIZE]) {
     context *ctx = binding->inputs[FILE_DATA].pool.ctx;
-    if (binding->warned[notice])
+    if (binding->warned[notice] || !share_first(ctx, message))
         return;
-    int64_t first = first_across(ctx, *message ? ctx->rank : ctx->ranks);
-    if (first == ctx->ranks)
-        return;
-    broadcast(ctx, message, MESSAGE_SIZE, narrow(first));
     warning(ctx, "%s", message);
     binding->warned[notice] = true;
+}
+
+static void warn_of_unseen(context *ctx, struct unseen_labels *unseen) {
+    if (!share_first(ctx, unseen->first))
+        return;
+    long long count = count_across(ctx, unseen->count);
+    warning(ctx, "%s (%lld such cell%s in all)", unseen->first, count, count > 1 ? "s" : "");
+}
+
+void binding_warn_of_unseen(struct binding *binding) {
+    warn_of_unseen(binding->inputs[FILE_DATA].pool.ctx, &binding->unseen_levels);
+    warn_of_unseen(binding->inputs[FILE_DATA].pool.ctx, &binding->unseen_classes);
 }
 
 bool binding_has(const struct binding *binding, enum role role) {
@@ -67,7 +83,7 @@ struct checker {
     struct picks notable[FILE_COUNT];    /* the fields that need a look even if no number is NaN */
     const struct cursor *lacking_cursor; /* this row's first missing weight, noise or fold */
     const struct field *lacking;
-    char unscored[MESSAGE_SIZE], unrecorded[MESSAGE_SIZE], undated[MESSAGE_SIZE];
+    char unscored[MESSAGE_SIZE], unrecorded[MESSAGE_SIZE];
 };
 
 static bool refuse_missing(const struct checker *checker, struct place_text place,
@@ -117,7 +133,7 @@ static bool check_field(struct checker *checker, const struct cursor *cursor,
                         const struct field *field) {
     struct dataset *data = checker->data;
     const struct column *column = field->column;
-    if (!column || column->role == ROLE_DROP)
+    if (!column || column->role == ROLE_DROP || column->unused)
         return true;
     double value = field->text ? 0 : cursor->numbers[field->slot];
     if (field->text ? cell_is_missing(cursor->texts[field->slot]) : isnan(value))
@@ -144,7 +160,9 @@ static bool check_field(struct checker *checker, const struct cursor *cursor,
 /* Only a code makes an entry missing. Outside the dense columns there is no mean to take. */
 static bool check_entries(const struct checker *checker, const struct cursor *cursor) {
     const struct input *input = cursor->input;
-    for (int64_t i = 0; input->codes.count > 0 && i < cursor->entry_count; i++) {
+    if (input->codes.count == 0 || checker->binding->schema->columns->features_listed)
+        return true;
+    for (int64_t i = 0; i < cursor->entry_count; i++) {
         struct sparse_entry entry = cursor->entries[i];
         if (!isnan(entry.value) || !input_is_beyond(input, entry.index))
             continue;
@@ -238,13 +256,12 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
     }
     pool_release(&scratch);
     for (int file = 0; !binding->training && file <= FILE_TARGETS; file++)
-        dates_compare_columns(&binding->inputs[file], checker.undated);
+        dates_compare_columns(&binding->inputs[file]);
     /* The lowest failed rank holds the earliest row, so the error is the same on any count. */
     if (!agree(ctx))
         return false;
     binding_warn(binding, NOTICE_TARGET, checker.unscored);
     binding_warn(binding, NOTICE_RECORD, checker.unrecorded);
-    binding_warn(binding, NOTICE_DATE, checker.undated);
     return !binding->training || (dates_mark_columns(&binding->inputs[FILE_DATA]) &&
                                   dates_mark_columns(&binding->inputs[FILE_TARGETS]));
 }

@@ -32,7 +32,6 @@ struct encoder {
     struct id_field *ids;
     int64_t dense_width;
     double *dense_row; /* where a sparse point's dense features are put together */
-    char unseen_level[MESSAGE_SIZE], unseen_class[MESSAGE_SIZE];
 };
 
 static void plan_input(struct pool *pool, struct input *input, struct input_encoder *encoder) {
@@ -89,6 +88,26 @@ static void encode_ids(const struct encoder *encoder) {
     data->id_starts[encoder->row + 1] = next - data->ids;
 }
 
+/* A label that is no level is either a new one, or another spelling of one. */
+static void note_unseen(struct binding *binding, const struct cursor *cursor,
+                        const struct field *field, const char *consequence) {
+    const char *label = cursor->texts[field->slot];
+    bool is_class = field->column->role == ROLE_TARGET;
+    const char *noun = is_class ? "class" : "level";
+    const char *twin = NULL;
+    if (cursor->input->path && !binding->exact_labels)
+        twin = levels_twin(&field->column->levels, label);
+    if (twin)
+        fail(cursor->input->pool.ctx, MERCER_ERROR_INPUT,
+             "%s: '%.200s' differs from the training rows' %s '%.200s' only in case or padding; "
+             "spell them alike, or give --exact-labels if they are different",
+             show_place(cursor, field).text, label, noun, twin);
+    struct unseen_labels *unseen = is_class ? &binding->unseen_classes : &binding->unseen_levels;
+    if (unseen->count++ == 0)
+        snprintf(unseen->first, MESSAGE_SIZE, "%s: the %s '%.200s' is in no training row, so %s",
+                 show_place(cursor, field).text, noun, label, consequence);
+}
+
 static void encode_indicators(struct encoder *encoder, const struct cursor *cursor,
                               const struct field *field, double *features) {
     const struct column *column = field->column;
@@ -100,10 +119,8 @@ static void encode_indicators(struct encoder *encoder, const struct cursor *curs
     int64_t level = levels_find(&column->levels, label, cursor->input->decimal_comma);
     if (level >= 0)
         features[level] = 1;
-    else if (!*encoder->unseen_level)
-        snprintf(encoder->unseen_level, MESSAGE_SIZE,
-                 "%s: the level '%.200s' is in no training row; unseen levels give zeros",
-                 show_place(cursor, field).text, label);
+    else if (!column->unused && !column_is_in_trend(column))
+        note_unseen(encoder->binding, cursor, field, "its indicators are all zero");
 }
 
 /* The effect of a level that no fitted row has is unknown, and not that of the reference. */
@@ -120,11 +137,8 @@ static void encode_factor(struct encoder *encoder, const struct cursor *cursor,
     if (level >= 0)
         return;
     data->usable[encoder->row] = false;
-    if (!*encoder->unseen_level)
-        snprintf(encoder->unseen_level, MESSAGE_SIZE,
-                 "%s: the level '%.200s' is in no training row, so its effect is unknown; such "
-                 "rows get no prediction",
-                 show_place(cursor, field).text, label);
+    note_unseen(encoder->binding, cursor, field,
+                "its effect is unknown, and such rows get no prediction");
 }
 
 static double encode_label(struct encoder *encoder, const struct cursor *cursor,
@@ -134,10 +148,8 @@ static double encode_label(struct encoder *encoder, const struct cursor *cursor,
     if (cell_is_missing(label))
         return target ? NAN : -1;
     int64_t level = levels_find(&field->column->levels, label, cursor->input->decimal_comma);
-    if (level < 0 && target && !*encoder->unseen_class)
-        snprintf(encoder->unseen_class, MESSAGE_SIZE,
-                 "%s: the class '%.200s' is in no training row, so it is never predicted",
-                 show_place(cursor, field).text, label);
+    if (level < 0 && target)
+        note_unseen(encoder->binding, cursor, field, "it is never predicted");
     return (double)level;
 }
 
@@ -246,7 +258,7 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
     struct pool *pool = &encoder->data->pool;
     struct points *points = &encoder->data->points;
     int64_t count = encoder->data->layout.count;
-    int64_t beyond = count_entries_beyond(input);
+    int64_t beyond = schema->columns->features_listed ? 0 : count_entries_beyond(input);
     *points = (struct points){.kind = POINTS_DENSE, .count = count, .width = schema->feature_count};
     if (any_across(pool->ctx, beyond > 0) || schema->kind == POINTS_SPARSE)
         points->kind = POINTS_SPARSE;
@@ -290,9 +302,5 @@ bool encode_finish(struct binding *binding, struct dataset *data) {
     for (int file = 0; file < FILE_COUNT; file++)
         chunks_clear(&binding->inputs[file].chunks);
     pool_release(&scratch);
-    if (ok) {
-        binding_warn(binding, NOTICE_LEVEL, encoder.unseen_level);
-        binding_warn(binding, NOTICE_CLASS, encoder.unseen_class);
-    }
-    return ok;
+    return ok && agree(ctx);
 }

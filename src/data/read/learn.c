@@ -1,7 +1,6 @@
 #include "data/read/learn.h"
 
 #include "core/collective.h"
-#include "data/read/suspects.h"
 
 #include <float.h>
 #include <math.h>
@@ -90,9 +89,51 @@ static const char *class_problem(struct pool *pool, const struct levels *classes
     return NULL;
 }
 
+static const char *spelling_problem(struct pool *pool, const struct levels *levels) {
+    struct header labels = {.count = levels->count, .names = levels->labels};
+    struct name_index index;
+    if (!name_index_create(pool, &labels, &index))
+        return NULL;
+    for (int64_t i = 0; i < levels->count; i++)
+        if (name_find(&index, levels->labels[i], false) == NAME_REPEATED)
+            return pool_format(pool,
+                               "has '%.200s' and '%.200s', which differ only in case or padding; "
+                               "spell them alike, or give --exact-labels if they are different",
+                               levels->labels[i], levels_twin(levels, levels->labels[i]));
+    return NULL;
+}
+
+static const char *class_count_problem(struct pool *pool, int64_t classes, int64_t rows) {
+    enum { FEWEST_IF_ALL_DIFFER = 10, FEWEST_IF_MOST_DIFFER = 30 };
+    if (classes < (classes == rows ? FEWEST_IF_ALL_DIFFER : FEWEST_IF_MOST_DIFFER) ||
+        2 * classes <= rows)
+        return NULL;
+    return pool_format(pool,
+                       "has %lld classes in %lld rows, so it looks like an id or a quantity; name "
+                       "another --target, use a regression such as krr, or give --exact-labels if "
+                       "these are classes",
+                       (long long)classes, (long long)rows);
+}
+
+/* Collective. Whoever hands over a table in memory has said what its labels are. */
+static bool check_labels(struct column_statistics *learner, const struct field *field) {
+    struct pool *pool = &learner->pool;
+    const struct column *column = field->column;
+    bool is_class = column->role == ROLE_TARGET;
+    bool doubted =
+        learner->input->path && !learner->schema->columns->exact_labels && !column->unused;
+    const char *problem = is_class ? class_problem(pool, &column->levels) : NULL;
+    if (!problem && doubted && is_class)
+        problem = class_count_problem(pool, column->levels.count, learner->total);
+    if (!problem && doubted)
+        problem = spelling_problem(pool, &column->levels);
+    refuse_column(learner, field, problem);
+    return agree(pool->ctx);
+}
+
 static bool learn_levels(struct column_statistics *learner, const struct field *field) {
     const struct column *column = field->column;
-    if (!collect_levels(learner, field))
+    if (!collect_levels(learner, field) || !check_labels(learner, field))
         return false;
     if (column->levels.count == 0)
         return refuse_column(learner, field, no_value);
@@ -102,10 +143,8 @@ static bool learn_levels(struct column_statistics *learner, const struct field *
                              "constant; leave it out of --trend");
     if (column->role == ROLE_ONE_HOT || column->role == ROLE_TREND)
         return count_shares(learner, field);
-    if (column->role == ROLE_TARGET) {
-        refuse_column(learner, field, class_problem(&learner->pool, &column->levels));
-        return agree(learner->pool.ctx);
-    }
+    if (column->role == ROLE_TARGET)
+        return true;
     learner->schema->fold_count = column->levels.count;
     return column->levels.count > 1 ||
            refuse_column(learner, field,
@@ -222,41 +261,6 @@ static bool find_deviations(const struct column_statistics *learner,
     return true;
 }
 
-/* Kernels with a length per feature, or terms on chosen columns, take care of scales themselves.
- * chi2 refuses the negative values that standardising makes. */
-static void warn_of_scales(const options *opts, const struct column_statistics *learner,
-                           const struct moments *moments) {
-    enum { NOTABLE_RATIO = 100 };
-    const struct input *input = learner->input;
-    const char *kernel = option_text(opts, "kernel");
-    if (kernel && (strstr(kernel, "ard") || strchr(kernel, '[') || strstr(kernel, "chi2")))
-        return;
-    double widest = 0;
-    double narrowest = INFINITY;
-    int64_t wide = 0;
-    int64_t slim = 0;
-    for (int64_t i = 0; i < input->header.count; i++) {
-        const struct field *field = &input->fields[i];
-        if (field->column->role != ROLE_FEATURE)
-            continue;
-        double range = range_of(moments, field->slot);
-        if (range > widest) {
-            widest = range;
-            wide = i;
-        }
-        if (range > 8 * DBL_EPSILON * fabs(field->column->mean) && range < narrowest) {
-            narrowest = range;
-            slim = i;
-        }
-    }
-    if (widest >= NOTABLE_RATIO * narrowest)
-        warning(learner->pool.ctx,
-                "the features' scales differ widely: %s spans %.3g and %s only %.3g; "
-                "the widest count most, so if their units differ, use --standardize",
-                header_show(&input->header, wide).text, widest,
-                header_show(&input->header, slim).text, narrowest);
-}
-
 static bool learn_numbers(const options *opts, struct column_statistics *learner) {
     const struct input *input = learner->input;
     int64_t width = input->number_count;
@@ -267,14 +271,16 @@ static bool learn_numbers(const options *opts, struct column_statistics *learner
         width,          all, all + width, all + 2 * width, all + 3 * width, all + 4 * width,
         all + 5 * width};
     find_ranges(learner, &moments);
-    if (!warn_of_codes(learner->input, learner->schema->columns->missing, moments.highest,
-                       moments.negated_lowest))
-        return false;
     find_means(learner, &moments);
     for (int64_t i = 0; i < input->header.count; i++) {
         const struct field *field = &input->fields[i];
         if (field->text || field->slot < 0)
             continue;
+        if (field->column->unused && !isfinite(range_of(&moments, field->slot))) {
+            field->column->mean = 0;
+            field->column->deviation = NAN;
+            continue;
+        }
         if (moments.present[field->slot] == 0)
             return refuse_column(learner, field,
                                  field->column->role == ROLE_TARGET
@@ -283,10 +289,7 @@ static bool learn_numbers(const options *opts, struct column_statistics *learner
         if (column_is_required(field->column))
             field->column->mean = moments.centre[field->slot];
     }
-    if (option_given(opts, "standardize"))
-        return find_deviations(learner, &moments);
-    warn_of_scales(opts, learner, &moments);
-    return true;
+    return !option_given(opts, "standardize") || find_deviations(learner, &moments);
 }
 
 bool learn_columns(const options *opts, struct schema *schema, struct input *input, const bool *fit,
@@ -298,9 +301,7 @@ bool learn_columns(const options *opts, struct schema *schema, struct input *inp
     for (int64_t i = 0; ok && i < input->header.count; i++)
         if (input->fields[i].column->categorical)
             ok = learn_levels(&learner, &input->fields[i]);
-    ok =
-        ok && (input->number_count == 0 ? warn_of_codes(input, schema->columns->missing, NULL, NULL)
-                                        : learn_numbers(opts, &learner));
+    ok = ok && (input->number_count == 0 || learn_numbers(opts, &learner));
     pool_release(&learner.pool);
     return ok;
 }

@@ -158,7 +158,8 @@ static bool match_names(struct matcher *matcher, int file) {
         for (int64_t item = 0; item < columns->count; item++) {
             const char *name = columns_name(columns, item);
             const struct column *wanted = &columns->items[item];
-            bool unused = wanted->role == ROLE_DROP && wanted->id_position < 0 && !wanted->grouping;
+            bool unused = (wanted->role == ROLE_DROP || wanted->unused) &&
+                          wanted->id_position < 0 && !wanted->grouping;
             if (!name || !*name || matcher->found[item] || !may_be_in(matcher, file, item) ||
                 (unused && !exact))
                 continue;

@@ -9,7 +9,6 @@ struct assigner {
     struct schema *schema;
     struct catalogue catalogue;
     int64_t target_count;
-    bool *named; /* per item: may a kernel term keep it? */
 };
 
 static struct column *item(const struct assigner *assigner, int64_t index) {
@@ -17,7 +16,15 @@ static struct column *item(const struct assigner *assigner, int64_t index) {
 }
 
 static bool is_free(const struct column *column) {
-    return column->role == ROLE_FEATURE && column->id_position < 0 && !column->kept;
+    return column->role == ROLE_FEATURE && column->id_position < 0 && !column->kept &&
+           !column->listed;
+}
+
+/* Does it stay a feature, though it is also in --trend, --id or same()? */
+static bool is_wanted(const struct assigner *assigner, int64_t index) {
+    const struct column *column = item(assigner, index);
+    return (column->named || column->listed) &&
+           index < assigner->schema->columns->files[FILE_DATA].count;
 }
 
 /* Leaves `picks` empty if the option is not given. */
@@ -44,21 +51,31 @@ static bool refuse_conflict(const struct assigner *assigner, int64_t index, cons
                 role_names[column->kept ? ROLE_TREND : column->role], option);
 }
 
-static bool find_named(struct assigner *assigner) {
+static bool mark_named(struct assigner *assigner) {
     const struct schema_columns *columns = assigner->schema->columns;
-    bool contested = assigner->schema->kind == POINTS_DENSE &&
-                     (option_given(assigner->opts, "trend") || option_given(assigner->opts, "id") ||
-                      assigner->request->lookup_count > 0);
-    assigner->named = NEW(&assigner->pool, columns->count, bool);
-    const char *const *cols = contested && assigner->named ? assigner->request->named : NULL;
-    for (; cols && *cols; cols++) {
+    if (assigner->schema->kind != POINTS_DENSE || !assigner->request->named)
+        return true;
+    for (const char *const *cols = assigner->request->named; *cols; cols++) {
         struct picks picks;
         if (!catalogue_pick(&assigner->pool, &assigner->catalogue, "--kernel", *cols, &picks))
             return false;
         for (int64_t i = 0; i < picks.count; i++)
-            assigner->named[picks.columns[i]] = picks.columns[i] < columns->files[FILE_DATA].count;
+            item(assigner, picks.columns[i])->named = true;
     }
-    return assigner->named != NULL;
+    return true;
+}
+
+static bool mark_listed(struct assigner *assigner) {
+    struct schema_columns *columns = assigner->schema->columns;
+    struct picks picks;
+    if (!pick(assigner, &assigner->catalogue, "features", &picks))
+        return false;
+    columns->features_listed = picks.count > 0;
+    for (int64_t i = 0; i < picks.count; i++) {
+        item(assigner, picks.columns[i])->listed = true;
+        columns->out_of_order |= i > 0 && picks.columns[i] < picks.columns[i - 1];
+    }
+    return true;
 }
 
 static bool assign(struct assigner *assigner, const struct catalogue *catalogue, enum role role) {
@@ -74,7 +91,7 @@ static bool assign(struct assigner *assigner, const struct catalogue *catalogue,
         if (column->kept || (column->role != ROLE_FEATURE && !factor))
             return refuse_conflict(assigner, picks.columns[i], role_names[role]);
         column->trend_position = role == ROLE_TREND ? i : -1;
-        column->kept = role == ROLE_TREND && assigner->named[picks.columns[i]];
+        column->kept = role == ROLE_TREND && is_wanted(assigner, picks.columns[i]);
         if (column->kept)
             continue;
         column->role = role;
@@ -110,7 +127,7 @@ static bool assign_ids(struct assigner *assigner) {
     int64_t first = assign_row_labels(assigner, &picks);
     for (int64_t i = 0; i < picks.count; i++) {
         struct column *column = item(assigner, picks.columns[i]);
-        if (column->role == ROLE_FEATURE && assigner->named[picks.columns[i]])
+        if (column->role == ROLE_FEATURE && is_wanted(assigner, picks.columns[i]))
             column->kept = true;
         else if (column->role == ROLE_FEATURE)
             column->role = ROLE_DROP;
@@ -141,7 +158,7 @@ static bool assign_group(struct assigner *assigner, const char *cols, struct pic
                             ? "which is a target; name a column of groups"
                             : "a feature of a LIBSVM file; put that column in a --target-file");
         column->grouping = true;
-        if (column->role == ROLE_FEATURE && assigner->named[picks->columns[i]])
+        if (column->role == ROLE_FEATURE && is_wanted(assigner, picks->columns[i]))
             column->kept = true;
         else if (column->role == ROLE_FEATURE)
             column->role = ROLE_DROP;
@@ -167,14 +184,47 @@ static bool assign_lookups(struct assigner *assigner) {
     return ok;
 }
 
-/* A table of records may hold anything beside its ids, groups and targets. */
-static void drop_unnamed(struct assigner *assigner) {
-    const struct schema *schema = assigner->schema;
-    if (schema->lookup_count == 0 || !assigner->request->named_only || schema->kind != POINTS_DENSE)
+/* With --features, every other column is ignored unless an option gives it a role. */
+static bool keep_to_list(struct assigner *assigner, int64_t index) {
+    context *ctx = assigner->pool.ctx;
+    const struct schema_columns *columns = assigner->schema->columns;
+    struct column *column = item(assigner, index);
+    if (column->listed && index >= columns->files[FILE_DATA].count && column->role != ROLE_ONE_HOT)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--features: %s is in %s, but features are columns of DATA; move it there",
+                    columns_show(columns, index).text, columns->files[FILE_TARGETS].file);
+    if (column->listed && !column_makes_features(column))
+        return refuse_conflict(assigner, index, "features");
+    if (column->listed || column->kept || !column_makes_features(column))
+        return true;
+    if (column->named || column->role == ROLE_ONE_HOT)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%s is named by --%s, but not by --features; add it to --features",
+                    columns_show(columns, index).text, column->named ? "kernel" : "one-hot");
+    column->role = ROLE_DROP;
+    return true;
+}
+
+/* A column that no term names may hold anything. Without lookups it keeps its place in the points,
+ * so that the kernel does not change the width of a model's centres and gradients. */
+static void set_aside_unnamed(const struct assigner *assigner, struct column *column) {
+    if (!column_makes_features(column) || column->named || column->kept)
         return;
-    for (int64_t i = 0; i < schema->columns->count; i++)
-        if (item(assigner, i)->role == ROLE_FEATURE && !assigner->named[i])
-            item(assigner, i)->role = ROLE_DROP;
+    if (assigner->schema->lookup_count > 0 && column->role == ROLE_FEATURE)
+        column->role = ROLE_DROP;
+    else
+        column->unused = !column->grouping;
+}
+
+static bool settle_features(struct assigner *assigner) {
+    const struct schema *schema = assigner->schema;
+    for (int64_t i = 0; schema->kind == POINTS_DENSE && i < schema->columns->count; i++) {
+        if (schema->columns->features_listed && !keep_to_list(assigner, i))
+            return false;
+        if (assigner->request->named_only)
+            set_aside_unnamed(assigner, item(assigner, i));
+    }
+    return true;
 }
 
 static bool assign_named_targets(struct assigner *assigner) {
@@ -215,6 +265,8 @@ static void settle_targets(struct assigner *assigner) {
         assign_default_targets(assigner);
     for (int64_t i = 0; i < columns->count; i++) {
         struct column *column = item(assigner, i);
+        if (column->listed)
+            continue;
         if ((column->role == ROLE_TARGET && kind == TARGET_NONE) ||
             (column->role == ROLE_FEATURE && i >= data_count - columns->libsvm))
             column->role = ROLE_DROP;
@@ -293,6 +345,14 @@ static bool check_options(const options *opts, const struct schema *schema) {
     context *ctx = schema->pool.ctx;
     if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
         return fail(ctx, MERCER_ERROR_USAGE, "give --noise-column or --noise-std-column, not both");
+    if (schema->kind == POINTS_INDEX && option_given(opts, "features"))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--features: a precomputed kernel has none; leave it out");
+    if (schema->kind == POINTS_SPARSE && option_given(opts, "features"))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--features needs dense points, but %s is kept sparse; choose its features "
+                    "with cols= in --kernel",
+                    schema->columns->files[FILE_DATA].file);
     const char *option = option_given(opts, "standardize") ? "standardize" : "one-hot";
     if (schema->kind == POINTS_SPARSE && option_given(opts, option) &&
         (option_given(opts, "standardize") || !option_given(opts, "trend")))
@@ -306,18 +366,17 @@ static bool check_options(const options *opts, const struct schema *schema) {
 
 bool roles_assign(const options *opts, const struct training_request *request,
                   struct schema *schema) {
-    struct assigner assigner = {{.ctx = schema->pool.ctx}, opts, request, schema, {0}, 0, NULL};
+    struct assigner assigner = {
+        .pool = {.ctx = schema->pool.ctx}, .opts = opts, .request = request, .schema = schema};
     bool ok = check_options(opts, schema) &&
               columns_catalogue(&assigner.pool, schema, &assigner.catalogue) &&
-              find_named(&assigner) && assign_named_targets(&assigner);
+              mark_named(&assigner) && mark_listed(&assigner) && assign_named_targets(&assigner);
     for (int role = ROLE_ONE_HOT; ok && role <= ROLE_DROP; role++)
         ok = role == ROLE_TARGET || assign(&assigner, &assigner.catalogue, (enum role)role);
     ok = ok && assign_ids(&assigner) && assign_lookups(&assigner);
-    if (ok) {
+    if (ok)
         settle_targets(&assigner);
-        drop_unnamed(&assigner);
-    }
-    ok = ok &&
+    ok = ok && settle_features(&assigner) &&
          (option_given(opts, "target-file") ||
           roles_check_targets(opts, request->targets, schema)) &&
          check_features(&assigner) && mark_scaled(&assigner);

@@ -57,149 +57,233 @@ static int64_t find_code(double value) {
     return -1;
 }
 
-/* The columns that have a customary code at one end. */
-struct suspects {
-    struct picks fields;
-    double *counts;                   /* CODE_COUNT for each */
-    double *highest, *negated_lowest; /* of each one's other values */
+/* How often this rank has met each code in a column, and on which line first. */
+struct tally {
+    double counts[CODE_COUNT];
+    int64_t lines[CODE_COUNT];
 };
 
-static bool is_suspect(const struct field *field, const double *highest,
-                       const double *negated_lowest) {
-    if (field->slot < 0 || !field->column)
+/* The arrays have an entry for each of the fields. Those of doubles lie end to end. */
+struct code_survey {
+    struct picks fields;
+    double *highest, *negated_lowest; /* of the values that are no code, and the training values */
+    double *has_tally;                /* 1 or 0 */
+    struct tally **tallies;
+};
+
+/* A level or a group that is a code is just one more level or group, and does no harm. */
+static bool is_watched(const struct field *field) {
+    const struct column *column = field->column;
+    if (!column || column->unused || column->dated || field->slot < 0)
         return false;
-    if (!field->text)
-        return highest && (find_code(highest[field->slot]) >= 0 ||
-                           find_code(-negated_lowest[field->slot]) >= 0);
-    const struct levels *classes = &field->column->levels;
-    return field->column->role == ROLE_TARGET && classes->values && classes->count > 2 &&
-           classes->values[0] < 0 && find_code(classes->values[0]) >= 0;
+    return !field->text || (column->role == ROLE_TARGET && column->categorical);
 }
 
-static double value_of(const struct cursor *cursor, const struct field *field) {
-    if (!field->text)
-        return cursor->numbers[field->slot];
-    const struct levels *classes = &field->column->levels;
-    int64_t level = levels_find(classes, cursor->texts[field->slot], cursor->input->decimal_comma);
-    return level < 0 ? (double)NAN : classes->values[level];
+static struct code_survey *survey_create(struct input *input) {
+    int64_t most = input->header.count;
+    struct code_survey *survey = NEW(&input->pool, 1, struct code_survey);
+    int64_t *fields = NEW(&input->pool, most, int64_t);
+    double *numbers = NEW(&input->pool, 3 * most, double);
+    struct tally **tallies = NEW(&input->pool, most, struct tally *);
+    if (!survey || !fields || !numbers || !tallies)
+        return NULL;
+    *survey = (struct code_survey){.fields = {.columns = fields},
+                                   .highest = numbers,
+                                   .negated_lowest = numbers + most,
+                                   .has_tally = numbers + 2 * most,
+                                   .tallies = tallies};
+    for (int64_t i = 0; i < most; i++) {
+        if (!is_watched(&input->fields[i]))
+            continue;
+        int64_t j = survey->fields.count++;
+        fields[j] = i;
+        survey->highest[j] = fmax(-INFINITY, input->fields[i].column->highest);
+        survey->negated_lowest[j] = fmax(-INFINITY, -input->fields[i].column->lowest);
+    }
+    return survey;
 }
 
-static void count_codes(struct input *input, const struct suspects *suspects) {
-    int64_t count = suspects->fields.count;
-    for (int64_t j = 0; j < count; j++)
-        suspects->highest[j] = suspects->negated_lowest[j] = -INFINITY;
+static void note_value(const struct cursor *cursor, struct code_survey *survey, int64_t j,
+                       double value) {
+    int64_t code = find_code(value);
+    if (code < 0) {
+        survey->highest[j] = fmax(survey->highest[j], value);
+        survey->negated_lowest[j] = fmax(survey->negated_lowest[j], -value);
+        return;
+    }
+    if (!survey->tallies[j])
+        survey->tallies[j] = NEW(&cursor->input->pool, 1, struct tally);
+    struct tally *tally = survey->tallies[j];
+    if (!tally)
+        return;
+    survey->has_tally[j] = 1;
+    tally->counts[code]++;
+    if (tally->lines[code] == 0 || cursor->line < tally->lines[code])
+        tally->lines[code] = cursor->line;
+}
+
+/* Classes that are words stand for 0 and 1, beside which a negative code is out of place. */
+static void note_class(const struct cursor *cursor, struct code_survey *survey, int64_t j,
+                       const char *label) {
+    double value = 0;
+    if (label_value(label, cursor->input->decimal_comma, &value)) {
+        note_value(cursor, survey, j, value);
+    } else if (!cell_is_missing(label)) {
+        note_value(cursor, survey, j, 0);
+        note_value(cursor, survey, j, 1);
+    }
+}
+
+/* The range only grows, so a value inside it is never suspected and needs no look. */
+static void note_rows(struct input *input, struct code_survey *survey) {
     struct cursor cursor = {.input = input};
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
-        for (int64_t j = 0; j < count; j++) {
-            double value = value_of(&cursor, &input->fields[suspects->fields.columns[j]]);
-            int64_t code = find_code(value);
-            if (code >= 0) {
-                suspects->counts[j * CODE_COUNT + code]++;
-            } else {
-                suspects->highest[j] = fmax(suspects->highest[j], value);
-                suspects->negated_lowest[j] = fmax(suspects->negated_lowest[j], -value);
+        for (int64_t j = 0; j < survey->fields.count; j++) {
+            const struct field *field = &input->fields[survey->fields.columns[j]];
+            if (field->text) {
+                note_class(&cursor, survey, j, cursor.texts[field->slot]);
+                continue;
             }
+            double value = cursor.numbers[field->slot];
+            if (value > survey->highest[j] || -value > survey->negated_lowest[j])
+                note_value(&cursor, survey, j, value);
         }
     }
-    sum_across(input->pool.ctx, suspects->counts, count * CODE_COUNT);
-    max_across(input->pool.ctx, suspects->highest, count);
-    max_across(input->pool.ctx, suspects->negated_lowest, count);
 }
+
+/* Whoever hands over a table in memory has said what its values are. */
+static bool is_judged(const struct input *input) {
+    return input->path && !input->codes.complete;
+}
+
+bool suspects_note(struct binding *binding) {
+    int first = binding->schema->kind == POINTS_INDEX ? FILE_TARGETS : FILE_DATA;
+    for (int file = first; file <= FILE_TARGETS; file++) {
+        struct input *input = &binding->inputs[file];
+        if (input->header.count == 0 || !(binding->training || is_judged(input)))
+            continue;
+        if (!binding->surveys[file])
+            binding->surveys[file] = survey_create(input);
+        if (binding->surveys[file])
+            note_rows(input, binding->surveys[file]);
+    }
+    return agree(binding->inputs[FILE_DATA].pool.ctx);
+}
+
+/* What a code is held against. */
+struct others {
+    double lowest, highest;
+    bool classes;
+    bool partial; /* they lack the training range, which models before 2.0.0 do not have */
+};
 
 /* A high value needs more to stand out, as real columns have long upper tails and caps. */
-static bool is_far(double code, double lowest, double highest) {
-    double range = highest - lowest, gap = fmax(lowest - code, code - highest);
+static bool stands_apart(double code, double count, struct others others) {
+    double range = others.highest - others.lowest;
+    double gap = fmax(others.lowest - code, code - others.highest);
+    if (count == 0 || range < 0 || gap <= 0)
+        return false;
+    if (range == 0 && (code > 0 || others.classes || others.partial))
+        return false;
     if (code > 0)
-        return range > 0 && gap > 3 * range;
-    return range >= 0 && gap > range && highest != -code; /* not two levels, as -9 and 9 are */
-}
-
-static void tell(struct input *input, enum missing_policy missing, const struct suspects *suspects,
-                 double *codes) {
-    struct missing_codes advised = {input->codes.count, codes};
-    for (int64_t i = 0; i < advised.count; i++)
-        codes[i] = input->codes.values[i];
-    char first[MESSAGE_SIZE / 2] = "", more[64] = "";
-    bool listed[CODE_COUNT] = {false};
-    int64_t affected = 0;
-    for (int64_t j = 0; j < suspects->fields.count; j++) {
-        const struct field *field = &input->fields[suspects->fields.columns[j]];
-        double lowest = -suspects->negated_lowest[j], highest = suspects->highest[j];
-        /* Test rows may be a sliver of a grid, so the fitted rows' mean is another value. */
-        double mean = lowest <= highest ? field->column->mean : NAN;
-        lowest = fmin(lowest, mean);
-        highest = fmax(highest, mean);
-        bool found = false;
-        for (int64_t k = 0; k < CODE_COUNT; k++) {
-            double times = suspects->counts[j * CODE_COUNT + k];
-            if (times < 2 || !is_far(code_at(k), lowest, highest))
-                continue;
-            if (!*first)
-                snprintf(first, sizeof first,
-                         "%s has %s in %.0f rows, far from its other values (%.6g to %.6g)",
-                         show_field(input, field).text, show_number(code_at(k)).text, times, lowest,
-                         highest);
-            if (!listed[k])
-                codes[advised.count++] = code_at(k);
-            found = listed[k] = true;
-        }
-        affected += found;
-    }
-    if (affected > 1)
-        snprintf(more, sizeof more, ", and %lld more column%s alike", (long long)affected - 1,
-                 affected > 2 ? "s are" : " is");
-    input->told_of_codes = affected > 0;
-    if (affected > 0)
-        warning(input->pool.ctx, "%s: %s%s; if that means missing, give --missing-code=%s%s",
-                input->header.file, first, more, missing_codes_show(advised).text,
-                missing == MISSING_REFUSE ? " --missing drop" : "");
-}
-
-bool warn_of_codes(struct input *input, enum missing_policy missing, const double *highest,
-                   const double *negated_lowest) {
-    struct pool pool = {.ctx = input->pool.ctx};
-    struct suspects suspects = {.fields = {.columns = NEW(&pool, input->header.count, int64_t)}};
-    struct picks *fields = &suspects.fields;
-    for (int64_t i = 0; fields->columns && i < input->header.count; i++)
-        if (is_suspect(&input->fields[i], highest, negated_lowest))
-            fields->columns[fields->count++] = i;
-    suspects.counts = NEW(&pool, fields->count * CODE_COUNT, double);
-    suspects.highest = NEW(&pool, fields->count, double);
-    suspects.negated_lowest = NEW(&pool, fields->count, double);
-    double *codes = NEW(&pool, input->codes.count + CODE_COUNT, double);
-    bool ok = agree(pool.ctx);
-    if (ok && fields->count > 0) {
-        count_codes(input, &suspects);
-        tell(input, missing, &suspects, codes);
-    }
-    pool_release(&pool);
-    return ok;
-}
-
-bool warn_of_codes_in_batch(struct input *input, enum missing_policy missing) {
-    struct pool pool = {.ctx = input->pool.ctx};
-    int64_t width = input->number_count;
-    if (input->told_of_codes || width == 0)
+        return !others.classes && gap > (count > 1 ? 3 : 10) * range;
+    if (others.highest == -code) /* the two ends of a design, as -9 and 9 are */
+        return false;
+    if (others.lowest >= 0 && !others.partial)
         return true;
-    double *highest = NEW(&pool, 2 * width, double);
-    bool ok = agree(pool.ctx);
-    if (ok) {
-        double *negated_lowest = highest + width;
-        for (int64_t j = 0; j < 2 * width; j++)
-            highest[j] = -INFINITY;
-        struct cursor cursor = {.input = input};
-        for (int64_t row = 0; row < input->chunks.rows; row++) {
-            cursor_advance(&cursor);
-            for (int64_t j = 0; j < width; j++) {
-                double value = cursor.numbers[j];
-                highest[j] = value > highest[j] ? value : highest[j];
-                negated_lowest[j] = -value > negated_lowest[j] ? -value : negated_lowest[j];
-            }
-        }
-        max_across(pool.ctx, highest, 2 * width);
-        ok = warn_of_codes(input, missing, highest, negated_lowest);
+    return count > 1 ? gap > range : code <= -99 && gap > 3 * range;
+}
+
+struct verdict {
+    bool suspected[CODE_COUNT]; /* in any column */
+    char first[MESSAGE_SIZE / 2];
+};
+
+/* Collective. */
+static void describe_suspect(struct input *input, const struct field *field, double code,
+                             int64_t own_line, struct others others, struct verdict *verdict) {
+    struct cursor place = {.input = input};
+    place.line = first_across(input->pool.ctx, own_line > 0 ? own_line : INT64_MAX);
+    char range[96] = "";
+    if (!others.classes)
+        snprintf(range, sizeof range, ", as the other values lie between %.6g and %.6g",
+                 others.lowest, others.highest);
+    snprintf(verdict->first, sizeof verdict->first,
+             "%.700s: %s looks like a code for a missing value%s", show_place(&place, field).text,
+             show_number(code).text, range);
+}
+
+/* Collective. */
+static void judge_column(struct binding *binding, int file, int64_t j, struct verdict *verdict) {
+    struct input *input = &binding->inputs[file];
+    const struct code_survey *survey = binding->surveys[file];
+    const struct field *field = &input->fields[survey->fields.columns[j]];
+    struct column *column = field->column;
+    struct others others = {.lowest = -survey->negated_lowest[j],
+                            .highest = survey->highest[j],
+                            .classes = field->text,
+                            .partial = !binding->training && isnan(column->lowest)};
+    if (others.partial) {
+        others.lowest = fmin(others.lowest, column->mean);
+        others.highest = fmax(others.highest, column->mean);
     }
-    pool_release(&pool);
-    return ok;
+    if (binding->training && others.lowest <= others.highest) {
+        column->lowest = others.lowest;
+        column->highest = others.highest;
+    }
+    if (survey->has_tally[j] == 0)
+        return;
+    struct tally tally = survey->tallies[j] ? *survey->tallies[j] : (struct tally){0};
+    sum_across(input->pool.ctx, tally.counts, CODE_COUNT);
+    for (int64_t k = 0; k < CODE_COUNT; k++) {
+        if (binding->training && tally.counts[k] > 0) {
+            column->lowest = fmin(column->lowest, code_at(k));
+            column->highest = fmax(column->highest, code_at(k));
+        }
+        if (!is_judged(input) || !stands_apart(code_at(k), tally.counts[k], others))
+            continue;
+        verdict->suspected[k] = true;
+        if (!*verdict->first)
+            describe_suspect(input, field, code_at(k), tally.lines[k], others, verdict);
+    }
+}
+
+/* The advice keeps the codes that were listed, and adds all that are suspected. */
+static bool refuse_suspects(struct binding *binding, const struct verdict *verdict) {
+    struct input *targets = &binding->inputs[FILE_TARGETS];
+    struct input *data = &binding->inputs[FILE_DATA];
+    struct missing_codes listed = targets->header.count > 0 ? targets->codes : data->codes;
+    double *codes = NEW(&data->pool, listed.count + CODE_COUNT, double);
+    if (!codes)
+        return false;
+    struct missing_codes advised = {.values = codes};
+    for (int64_t i = 0; i < listed.count; i++)
+        codes[advised.count++] = listed.values[i];
+    for (int64_t k = 0; k < CODE_COUNT; k++)
+        if (verdict->suspected[k])
+            codes[advised.count++] = code_at(k);
+    return fail(data->pool.ctx, MERCER_ERROR_INPUT,
+                "%s; if it is one, give --missing-code=%s%s; if it is a real value, give "
+                "--missing-code%s%s%snone",
+                verdict->first, missing_codes_show(advised).text,
+                binding->missing == MISSING_REFUSE ? " --missing drop" : "",
+                listed.count > 0 ? "=" : " ", missing_codes_show(listed).text,
+                listed.count > 0 ? "," : "");
+}
+
+bool suspects_judge(struct binding *binding) {
+    context *ctx = binding->inputs[FILE_DATA].pool.ctx;
+    struct verdict verdict = {0};
+    for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
+        struct code_survey *survey = binding->surveys[file];
+        if (!survey)
+            continue;
+        max_across(ctx, survey->highest, 3 * binding->inputs[file].header.count);
+        for (int64_t j = 0; j < survey->fields.count; j++)
+            judge_column(binding, file, j, &verdict);
+    }
+    if (*verdict.first)
+        refuse_suspects(binding, &verdict);
+    return agree(ctx);
 }

@@ -1,15 +1,15 @@
-/* Values that look like a code for a missing value, though --missing-code does not list them. */
+/* Values that look like a code for a missing value, though --missing-code does not list them. A
+ * file is judged as a whole, so that the verdict depends neither on ranks nor on batches. */
 #ifndef MERCER_DATA_READ_SUSPECTS_H
 #define MERCER_DATA_READ_SUSPECTS_H
 
-#include "data/read/input.h"
+#include "data/read/encode.h"
 
-/* Collective. Warns if a customary code repeats far from all the other values of its column.
- * The extremes are over all ranks, one per number in a row; they say which columns to look at. */
-bool warn_of_codes(struct input *input, enum missing_policy missing, const double *highest,
-                   const double *negated_lowest);
+/* Collective. Takes note of the rows at hand, after encode_check(). */
+bool suspects_note(struct binding *binding);
 
-/* Collective. The same within the batch of test rows at hand, until it has warned once. */
-bool warn_of_codes_in_batch(struct input *input, enum missing_policy missing);
+/* Collective. After the last rows: refuses a customary code that stands apart from the rest of its
+ * column. In training, leaves each column's range in the schema, by which test rows are judged. */
+bool suspects_judge(struct binding *binding);
 
 #endif

@@ -1,0 +1,153 @@
+#include "data/read/counters.h"
+
+#include "core/collective.h"
+#include "data/read/encode.h"
+
+#include <math.h>
+
+/* Fewer rows may count up by chance, or in an example that was typed by hand. */
+enum { FEWEST_ROWS = 10, FEWEST_ROWS_OF_AN_ID = 3 };
+
+/* What shows whether a column numbers the rows. Each is a maximum, and so merges across ranks. */
+struct evidence {
+    double highest, negated_lowest;
+    double highest_start, negated_lowest_start; /* of the value less its row's number */
+    double ruled_out;                           /* 1 after a fraction or a date */
+};
+
+static bool is_name_of_time(const char *name) {
+    static const char *const words[] = {
+        "t",     "time", "timestamp", "timestep", "date",    "datetime", "period",  "epoch", "year",
+        "years", "yr",   "quarter",   "month",    "months",  "week",     "weeks",   "day",   "days",
+        "doy",   "hour", "hours",     "minute",   "minutes", "second",   "seconds", "age",   NULL};
+    return name && name_has_word(name, words);
+}
+
+/* "index" and "row" count only as a whole name, since there are price indices and rows of seats. */
+static bool is_name_of_id(const char *name) {
+    static const char *const words[] = {"id", "rowid", "objectid", "unnamed", NULL};
+    return name &&
+           (name_has_word(name, words) || names_alike(name, "index") || names_alike(name, "row"));
+}
+
+static const char *name_of(const struct input *input, int64_t column) {
+    return input->header.names ? input->header.names[column] : NULL;
+}
+
+static bool has_several_features(const struct schema *schema) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < schema->columns->count; i++)
+        count += column_is_default_feature(&schema->columns->items[i]);
+    return count > 1;
+}
+
+/* The columns of numbers that have their role without the user's word. */
+static struct picks find_candidates(struct pool *pool, const options *opts,
+                                    const struct schema *schema, const struct input *input) {
+    struct picks candidates = {.columns = NEW(pool, input->header.count, int64_t)};
+    bool features = has_several_features(schema);
+    bool targets = !option_given(opts, "target") && !input->chunks.sparse;
+    for (int64_t i = 0; candidates.columns && i < input->header.count; i++) {
+        const struct field *field = &input->fields[i];
+        const struct column *column = field->column;
+        if (field->text || column->named || column->listed || column->unused)
+            continue;
+        bool by_default =
+            (features && column->role == ROLE_FEATURE) || (targets && column->role == ROLE_TARGET);
+        if (by_default && !is_name_of_time(name_of(input, i)))
+            candidates.columns[candidates.count++] = i;
+    }
+    return candidates;
+}
+
+static bool counts_up(const struct evidence *evidence) {
+    return evidence->highest_start + evidence->negated_lowest_start <= 0;
+}
+
+static void add_value(struct evidence *evidence, double value, int64_t row) {
+    if (isnan(value))
+        return;
+    evidence->highest = fmax(evidence->highest, value);
+    evidence->negated_lowest = fmax(evidence->negated_lowest, -value);
+    evidence->highest_start = fmax(evidence->highest_start, value - (double)row);
+    evidence->negated_lowest_start = fmax(evidence->negated_lowest_start, (double)row - value);
+    if (value != floor(value))
+        evidence->ruled_out = 1;
+}
+
+/* A column leaves the list `open` once it is cleared, which for most is at their second row. */
+static void gather_evidence(struct input *input, int64_t first_row, struct picks open,
+                            const bool *named_id, struct evidence *evidence) {
+    struct cursor cursor = {.input = input};
+    for (int64_t row = 0; row < input->chunks.rows && open.count > 0; row++) {
+        cursor_advance(&cursor);
+        int64_t kept = 0;
+        for (int64_t k = 0; k < open.count; k++) {
+            int64_t i = open.columns[k];
+            add_value(&evidence[i], cursor.numbers[input->fields[i].slot], first_row + row);
+            if (evidence[i].ruled_out == 0 && (named_id[i] || counts_up(&evidence[i])))
+                open.columns[kept++] = i;
+        }
+        open.count = kept;
+    }
+}
+
+/* Ids that were shuffled or filtered span at least as many whole numbers as there are rows. */
+static const char *find_problem(const struct evidence *evidence, bool named_id, int64_t rows) {
+    double span = evidence->highest + evidence->negated_lowest + 1;
+    if (evidence->ruled_out != 0)
+        return NULL;
+    if (counts_up(evidence) && span >= (named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS))
+        return "counts the rows";
+    if (named_id && rows >= FEWEST_ROWS_OF_AN_ID && span >= (double)rows)
+        return "looks like an id, by its name and its whole numbers";
+    return NULL;
+}
+
+static bool refuse_counter(const options *opts, const struct input *input, int64_t column,
+                           const char *problem) {
+    const struct field *field = &input->fields[column];
+    const char *option = input->chunks.sparse ? "drop" : "id";
+    const char *role = "a feature";
+    const char *otherwise = "if it is one, list all the features with --features";
+    if (field->column->role == ROLE_TARGET) {
+        role = "a target";
+        otherwise = "name the target with --target";
+    }
+    return fail(input->pool.ctx, MERCER_ERROR_INPUT,
+                "%s: %s %s, but would be %s; %s --%s %s, or %s", input->header.file,
+                show_field(input, field).text, problem, role,
+                option_given(opts, option) ? "add to" : "give", option,
+                header_option(&input->header, column).text, otherwise);
+}
+
+bool counters_check(const options *opts, const struct schema *schema, struct input *input,
+                    const struct layout *layout) {
+    if (!input->path) /* whoever hands over a table in memory has said what its features are */
+        return true;
+    struct pool pool = {.ctx = input->pool.ctx};
+    int64_t width = input->header.count;
+    struct picks candidates = find_candidates(&pool, opts, schema, input);
+    struct evidence *evidence = NEW(&pool, width, struct evidence);
+    bool *named_id = NEW(&pool, width, bool);
+    bool ok = agree(pool.ctx);
+    if (ok) {
+        for (int64_t i = 0; i < width; i++) {
+            named_id[i] = is_name_of_id(name_of(input, i));
+            evidence[i] = (struct evidence){.highest = -INFINITY,
+                                            .negated_lowest = -INFINITY,
+                                            .highest_start = -INFINITY,
+                                            .negated_lowest_start = -INFINITY,
+                                            .ruled_out = input->fields[i].date_line > 0};
+        }
+        gather_evidence(input, layout->first, candidates, named_id, evidence);
+        max_across(pool.ctx, (double *)evidence,
+                   width * (int64_t)(sizeof *evidence / sizeof(double)));
+    }
+    for (int64_t i = 0; ok && i < width; i++) {
+        const char *problem = find_problem(&evidence[i], named_id[i], layout->total);
+        ok = !problem || refuse_counter(opts, input, i, problem);
+    }
+    pool_release(&pool);
+    return ok;
+}
