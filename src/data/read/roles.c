@@ -52,7 +52,6 @@ static bool refuse_conflict(const struct assigner *assigner, int64_t index, cons
 }
 
 static bool mark_named(struct assigner *assigner) {
-    const struct schema_columns *columns = assigner->schema->columns;
     if (assigner->schema->kind != POINTS_DENSE || !assigner->request->named)
         return true;
     for (const char *const *cols = assigner->request->named; *cols; cols++) {

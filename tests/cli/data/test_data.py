@@ -112,7 +112,7 @@ def test_held_out_rows_are_scored_and_not_fitted(mercer, ranks):
     rows = np.random.default_rng(4).normal(size=(50, 3))
     rows[:, 0] = np.arange(50)
     mercer.write("x.csv", rows)
-    options = "--holdout 0.2 --standardize --seed 5 --model m.h5 --report r.json"
+    options = "--features 1,2 --holdout 0.2 --standardize --seed 5 --model m.h5 --report r.json"
     run = mercer("krr", "x.csv", *RBF, *options.split(), ranks=ranks)
     with h5py.File(mercer.path("m.h5")) as model:
         centres = model["centers"][:]

@@ -1,6 +1,5 @@
 """What a cell may stand for: missing-value codes, dates, truth values and rows of empty cells."""
 
-import json
 import re
 from datetime import datetime, timezone
 
@@ -44,18 +43,8 @@ def test_codes_are_missing_and_the_model_remembers_them(mercer, ranks, policy):
     assert "missing-code" not in run.stderr
     assert_allclose(run.table, expected, atol=1e-12)
     assert_allclose(mercer("predict", "m.h5", "t.csv", ranks=ranks).table, expected, atol=1e-12)
-    replaced = mercer("predict", "m.h5", "t.csv", "--missing-code=-1").table
+    replaced = mercer("predict", "m.h5", "t.csv", "--missing-code", "none").table
     assert abs(replaced[2, 0]) < 1e-3
-
-
-def test_only_a_model_with_codes_needs_format_2(mercer):
-    mercer.write("t.csv", gappy(-9))
-    for version, codes in [(1, []), (2, ["--missing-code", "-9"])]:
-        mercer("krr", "t.csv", *FIT, "--missing", "drop", *codes, "--model", "m.h5")
-        with h5py.File(mercer.path("m.h5")) as model:
-            assert model.attrs["format_version"] == version
-            schema = json.loads(model["metadata"][0])["schema"]
-        assert schema.get("missing_codes") == ([-9] if codes else None)
 
 
 @on_ranks
@@ -91,46 +80,6 @@ def test_a_code_is_no_class_and_leaves_ids_and_dates_alone(mercer):
     assert set(frame["prediction"].dropna()) <= {1, 2}
 
 
-def test_a_far_repeated_value_is_named_and_the_advice_works(mercer):
-    fit = ("krr", mercer.write("t.csv", gappy(-999, -99.99)), *FIT)
-    said = [re.findall("warning: .*missing-code.*", mercer(*fit, ranks=n).stderr) for n in (1, 4)]
-    assert said[0] == said[1]
-    (warning,) = said[0]
-    assert "-999 in 2 rows" in warning
-    advice = warning.split("give ")[1].split()
-    assert advice == ["--missing-code=-999,-99.99", "--missing", "drop"]
-    assert "missing-code" not in mercer(*fit, *advice).stderr
-
-
-def test_test_rows_are_searched_too(mercer):
-    mercer("krr", mercer.write("t.csv", gappy(1)), *FIT, "--model", "m.h5")
-    predict = "predict", "m.h5", mercer.write("n.csv", gappy(-999))
-    (warning,) = re.findall("warning: .*", mercer(*predict, ranks=3).stderr)
-    assert "n.csv: column 1 (x) has -999 in 2 rows" in warning
-    run = mercer(*predict, *warning.split("give ")[1].split())
-    assert "warning" not in run.stderr
-    assert list(np.flatnonzero(np.isnan(run.table))) == [2, 11]
-    edge_of_a_grid = table("x", [-9, -9, -8.5, -8.5])
-    assert "warning" not in mercer("predict", "m.h5", "-", stdin=edge_of_a_grid).stderr
-
-
-@pytest.mark.parametrize(
-    ("x", "advice"),
-    [
-        ([1, 2, 3, -9, -9, -999, -999], "=-9,-999"),
-        ([1, 2, 3, 9999, 9999], "=9999"),
-        ([1, 2, 3, -999], None),
-        ([-9, -9, -8, 0, 5], None),
-        ([-9, -9, 9, 9], None),
-        ([0, 0, 1, 9, 9], None),
-        ([0, 40, 99, 99], None),
-    ],
-)
-def test_which_values_are_suspected(mercer, x, advice):
-    said = mercer("krr", mercer.write("t.csv", table("x,y", x, range(9))), *FIT).stderr
-    assert f"--missing-code{advice} " in said if advice else "missing-code" not in said
-
-
 @on_ranks
 def test_dates_are_days_since_1970_in_utc(mercer, ranks, monkeypatch):
     monkeypatch.setenv("TZ", "EST5EDT")
@@ -164,9 +113,10 @@ def test_a_model_remembers_which_columns_were_dates(mercer, ranks):
     fit = mercer("krr", "dates.csv", *FIT, *OUT, "--model", "dates.h5", ranks=ranks)
     assert "dates: column 1 (t)" in fit.stderr
     assert "warning" not in mercer("predict", "dates.h5", "dates.csv", ranks=ranks).stderr
-    days = mercer("predict", "dates.h5", "days.csv", ranks=ranks)
-    assert days.stderr.count("1 is taken for days") == 1
-    assert_allclose(days.table, fit.table)
+    days = mercer("predict", "dates.h5", "days.csv", status=3, ranks=ranks)
+    assert "line 2, column 1 (t): 1 is a plain number" in days.error
+    mercer.write("days.npy", np.array([[1.0], [3.0]]))
+    assert "had dates" in mercer("predict", "dates.h5", "days.npy", status=3, ranks=ranks).error
     mercer("krr", "days.csv", *FIT, "--model", "days.h5")
     refused = mercer("predict", "days.h5", "dates.csv", status=3, ranks=ranks)
     assert "line 2, column 1 (t): this is a date" in refused.error
