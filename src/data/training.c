@@ -1,6 +1,7 @@
 #include "data/training.h"
 
 #include "core/collective.h"
+#include "data/copies.h"
 #include "data/lookup/codes.h"
 #include "data/lookup/matrices.h"
 #include "data/lookup/pairing.h"
@@ -256,6 +257,7 @@ static bool prepare_rows(struct loader *loader) {
          lookups_pair(loader->schema, loader->request->lookups, &loader->binding, encoded,
                       rows.total) &&
          codes_find(&loader->binding, encoded) &&
+         copies_take_fingerprints(loader->opts, &loader->binding, encoded) &&
          split_rows(loader->opts, training, join->counts, fit, &total) &&
          learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&
          select_rows(loader, fit, total);
