@@ -93,3 +93,24 @@ def test_a_kernel_without_nearness_is_refused(mercer):
     options = ("--solver", "cg", "--preconditioner", "rows")
     run = fit(mercer, np.hstack(smooth_table(50)), "linear", 1, *options, status=2, ranks=2)
     assert "leave --preconditioner out" in run.error
+
+
+@pytest.mark.parametrize(
+    ("ranks", "preconditioner", "added", "most"),
+    [(1, "rows", 0, 12), (3, "rows", 0, 12), (3, "blocks", 0, 25), (2, "rows", 0.01, 200)],
+)
+def test_neighbors_are_found_within_groups(mercer, ranks, preconditioner, added, most):
+    """One group has a third of the rows. An added same() is unseen, which only costs iterations."""
+    x, y = smooth_table(1500, features=2)
+    rows = np.arange(1500)
+    groups, others = np.where(rows % 3, rows % 50, 50), rows % 2
+    kernel = "exponential(l=2,cols=[1,2])"
+    if added:
+        kernel = f"({kernel} + {added}*same(cols=[4]))"
+    options = ("--solver", "cg", "--preconditioner", preconditioner)
+    table = np.column_stack([x, groups, others, y])
+    report = fit(mercer, table, kernel + "*same(cols=[3])", 1e-4, *options, ranks=ranks).report
+    assert report["iterations"] <= most
+    k = (exponential(x, x, 2) + added * (others[:, None] == others)) * (groups[:, None] == groups)
+    expected = k @ np.linalg.solve(k + 1e-4 * np.eye(len(x)), y)
+    np.testing.assert_allclose(mercer.read("p.npy"), expected, rtol=0, atol=1e-6)

@@ -155,10 +155,9 @@ static bool find_reach(struct pool *pool, const struct layout *layout,
     sets->rows = NEW(pool, sets->reach, int64_t);
     if (sets->rows)
         memcpy(sets->rows, sets->index.rows, (size_t)positions->count * sizeof *sets->rows);
-    struct route route;
     bool ok =
-        route_create(&scratch, positions, count, others, &route) &&
-        route_fetch(&route, sizeof *others, sets->index.rows, sets->rows + positions->count) &&
+        route_create(pool, positions, count, others, &sets->halo) &&
+        route_fetch(&sets->halo, sizeof *others, sets->index.rows, sets->rows + positions->count) &&
         route_create(pool, layout, sets->reach, sets->rows, &sets->route);
     pool_release(&scratch);
     return ok;
@@ -202,9 +201,9 @@ bool conditioning_sets_create(struct pool *pool, const struct kernel *kernel,
         return false;
     uint64_t stream = conditioning_order(ctx->seed);
     for (int64_t i = 0; by_rows && i < own; i++) {
-        keys[i] = sets->parts[i] == ROW_ABSENT
-                      ? KEY_ABSENT
-                      : shuffle_position(stream, layout->total, sets->index.rows[i]);
+        bool serves = sets->parts[i] == ROW_CONDITIONED || sets->parts[i] == ROW_GIVEN;
+        keys[i] =
+            serves ? shuffle_position(stream, layout->total, sets->index.rows[i]) : KEY_ABSENT;
         sets->firsts[++sets->count] = i + 1;
     }
     if (!by_rows)

@@ -6,8 +6,9 @@
 #include "core/random.h"
 #include "kernel/neighbors/index.h"
 
-/* A row that is only given serves as a neighbour, and has none. An absent one does neither. */
-enum row_part { ROW_CONDITIONED, ROW_GIVEN, ROW_ABSENT };
+/* A row that is only given serves as a neighbour, and has none. An absent one does neither, and
+ * nor does a repeat, for which the first row at its point stands. */
+enum row_part { ROW_CONDITIONED, ROW_GIVEN, ROW_ABSENT, ROW_REPEAT };
 
 /* The stream that shuffles the rows into their order. */
 static inline uint64_t conditioning_order(uint64_t seed) {
@@ -33,6 +34,7 @@ struct conditioning_sets {
     enum row_part *parts; /* by position */
     int64_t reach, *rows;
     struct route route; /* from the points' layout to the reach */
+    struct route halo;  /* from the positions to the part of the reach that lies in other regions */
 };
 
 /* Collective. The kernel's space has a width. The parts are over the layout; they are optional, and

@@ -5,6 +5,7 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "kernel/neighbors/conditioning.h"
+#include "solve/gp/local_repeats.h"
 #include "solve/linear/conditional.h"
 
 #include <math.h>
@@ -46,7 +47,7 @@ double local_bytes(const struct kernel *kernel, int64_t features, int64_t rows, 
                    int64_t columns) {
     int64_t width = kernel_space(kernel, POINTS_DENSE).width;
     return neighbor_index_bytes(width, rows) + neighbor_index_workspace(width, rows) +
-           (double)rows * (double)(2 * (features + columns) + 8) * sizeof(double) + ROUND_BYTES +
+           (double)rows * (double)(2 * (features + columns) + 14) * sizeof(double) + ROUND_BYTES +
            conditionals_bytes(kernel, features, size + 1, 0);
 }
 
@@ -54,16 +55,12 @@ struct work local_work(int64_t size) {
     return work_plus(conditional_work(size, 0), 1, (struct work){.flops = neighbor_flops(size)});
 }
 
-static int64_t record_size(const struct local *local) {
-    return local->features + 1 + local->columns;
-}
-
 static void write_records(const struct local *local, const struct local_rows *rows,
                           double *records) {
     const struct linear_system *system = &rows->process->system;
     int64_t count = rows->layout->count;
     int64_t q = system->basis_count;
-    int64_t size = record_size(local);
+    int64_t size = local_record_size(local);
     for (int64_t i = 0; i < count; i++) {
         double *record = records + i * size;
         memcpy(record, rows->points->values + i * local->features,
@@ -77,7 +74,20 @@ static void write_records(const struct local *local, const struct local_rows *ro
                        records + local->features + 1, size);
 }
 
-bool local_create(const struct local_rows *rows, const int64_t *labels, struct local *local) {
+static bool pool_repeats(const struct local_rows *rows, int64_t *firsts, int64_t *keys,
+                         int64_t *labels, struct local *local) {
+    if (!repeats_find(rows->kernel, rows->layout, rows->points, rows->noise, firsts,
+                      &local->repeated))
+        return false;
+    if (local->repeated == 0)
+        return true;
+    if (repeats_list(&local->pool, &local->index, rows->layout, firsts, &local->repeats))
+        local_pool_repeats(local, keys, labels);
+    return agree(local->pool.ctx);
+}
+
+bool local_create(const struct local_rows *rows, const int64_t *labels, int64_t *firsts,
+                  struct local *local) {
     context *ctx = rows->kernel->pool.ctx;
     struct pool scratch = {.ctx = ctx};
     struct neighbor_index *index = &local->index;
@@ -92,11 +102,13 @@ bool local_create(const struct local_rows *rows, const int64_t *labels, struct l
         !neighbor_index_create(&local->pool, rows->kernel, rows->layout, rows->points, index))
         return false;
     int64_t own = index->layout.count;
-    int64_t size = record_size(local);
+    int64_t size = local_record_size(local);
     double *records = NEW(&scratch, rows->layout->count * size, double);
     int64_t *keys = NEW(&local->pool, own, int64_t);
     int64_t *placed_labels = labels ? NEW(&local->pool, own, int64_t) : NULL;
     local->records = NEW(&local->pool, own * size, double);
+    if (!firsts)
+        firsts = NEW(&scratch, rows->layout->count, int64_t);
     if (records)
         write_records(local, rows, records);
     struct route route;
@@ -108,6 +120,8 @@ bool local_create(const struct local_rows *rows, const int64_t *labels, struct l
         keys[i] = local->records[i * size + local->features] < 0
                       ? KEY_ABSENT
                       : shuffle_position(order, rows->layout->total, index->rows[i]);
+    pool_free(&scratch, records);
+    ok = ok && pool_repeats(rows, firsts, keys, placed_labels, local);
     if (ok) {
         index->tree.labels = placed_labels;
         tree_set_keys(&index->tree, keys);
@@ -146,6 +160,12 @@ static void append_level(struct query_round *r, int64_t k, const struct neighbor
     }
 }
 
+/* The points that have the label in all their rows, and so may have none left. */
+static struct exclusion exclusion_of(const struct left_out *left_out) {
+    return (struct exclusion){.label = left_out->label,
+                              .key = left_out->splits_point ? left_out->key + 1 : left_out->key};
+}
+
 static bool find_lists(struct query_round *r) {
     const struct local *local = r->local;
     struct pool pool = {.ctx = r->pool.ctx};
@@ -171,8 +191,8 @@ static bool find_lists(struct query_round *r) {
             break;
         for (int64_t i = 0; i < r->count; i++) {
             queries[i] = query_below(groups[i], level_limit(level, n));
-            if (r->job->exclusions)
-                queries[i].exclusion = r->job->exclusions[r->rows[i]];
+            if (r->job->left_out)
+                queries[i].exclusion = exclusion_of(&r->job->left_out[r->rows[i]]);
         }
         ok = neighbor_search(&local->index, r->count, coordinates, queries, k, found);
         if (ok)
@@ -206,22 +226,62 @@ static int64_t *list_positions(struct query_round *r, struct pool *pool) {
     return positions;
 }
 
+static bool fetch_shared_records(struct query_round *r, struct pool *pool) {
+    const struct local *local = r->local;
+    int64_t size = local_record_size(local);
+    const int64_t *positions = list_positions(r, pool);
+    r->records = NEW(&r->pool, r->fetched * size, double);
+    struct route route;
+    return agree(pool->ctx) &&
+           route_create(pool, &local->index.layout, r->fetched, positions, &route) &&
+           route_fetch(&route, (size_t)size * sizeof(double), local->records, r->records);
+}
+
+/* A repeated point's record depends on which of its rows are left out. */
+static bool records_differ(const struct local *local, const struct local_job *job) {
+    return job->left_out && local->repeated > 0;
+}
+
+/* Each entry of each list gets a record of its own, and is renumbered to that. */
+static bool fetch_own_records(struct query_round *r, struct pool *pool) {
+    const struct local *local = r->local;
+    int64_t size = local_record_size(local);
+    int64_t *positions = NEW(pool, r->count * r->most, int64_t);
+    struct left_out *requests = NEW(pool, r->count * r->most, struct left_out);
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t i = 0; i < r->count; i++)
+        for (int64_t at = i * r->most; at < i * r->most + r->sizes[i]; at++) {
+            positions[r->fetched] = r->lists[at];
+            requests[r->fetched] = r->job->left_out[r->rows[i]];
+            r->lists[at] = r->fetched++;
+        }
+    struct route route;
+    if (!route_create(pool, &local->index.layout, r->fetched, positions, &route))
+        return false;
+    struct left_out *arrived = NEW(pool, route.served, struct left_out);
+    double *replies = NEW(pool, route.served * size, double);
+    r->records = NEW(&r->pool, r->fetched * size, double);
+    if (!route_send(&route, sizeof *requests, requests, arrived))
+        return false;
+#pragma omp parallel for
+    for (int64_t i = 0; i < route.served; i++)
+        local_record_without(local, route.served_rows[i], &arrived[i], replies + i * size);
+    return route_reply(&route, (size_t)size * sizeof(double), replies, r->records);
+}
+
 static bool fetch_records(struct query_round *r) {
     const struct local *local = r->local;
     struct pool pool = {.ctx = r->pool.ctx};
-    int64_t size = record_size(local);
+    int64_t size = local_record_size(local);
     int64_t width = local->features;
-    const int64_t *positions = list_positions(r, &pool);
+    bool ok = records_differ(local, r->job) ? fetch_own_records(r, &pool)
+                                            : fetch_shared_records(r, &pool);
+    pool_release(&pool);
     struct points points = {POINTS_DENSE, r->fetched + r->count, .width = width};
     points.values = NEW(&r->pool, points.count * width, double);
-    r->records = NEW(&r->pool, r->fetched * size, double);
     r->noise = NEW(&r->pool, points.count, double);
-    struct route route;
-    bool ok = agree(pool.ctx) &&
-              route_create(&pool, &local->index.layout, r->fetched, positions, &route) &&
-              route_fetch(&route, (size_t)size * sizeof(double), local->records, r->records);
-    pool_release(&pool);
-    if (!ok)
+    if (!ok || !agree(pool.ctx))
         return false;
     for (int64_t i = 0; i < points.count; i++) {
         bool own = i >= r->fetched;
@@ -249,17 +309,19 @@ static void krige(const struct query_round *r, int64_t point, struct conditional
         const double *column = r->records + local->features + 1 + k;
         double sum = 0;
         for (int64_t i = 0; i < count; i++)
-            sum -= c->row[i] * column[c->members[i] * record_size(local)];
+            sum -= c->row[i] * column[c->members[i] * local_record_size(local)];
         job->predictions[row + k * job->points->count] = sum;
     }
 }
 
-static int64_t round_points(const struct local *local, int64_t most) {
+static int64_t round_points(const struct local *local, const struct local_job *job, int64_t most) {
     int64_t n = local->index.layout.total;
-    double record = 2.0 * (double)(record_size(local) + 2) * sizeof(double) +
+    double record = 2.0 * (double)(local_record_size(local) + 2) * sizeof(double) +
                     kernel_packed_bytes(local->kernel);
     int64_t batch = neighbor_batch(&local->index, level_size(0, local->neighbors, n));
-    if (record * (double)n <= ROUND_BYTES)
+    if (records_differ(local, job)) /* one rank may be asked for those of all */
+        record = local->pool.ctx->ranks * (2 * record + 4.0 * sizeof(struct left_out));
+    else if (record * (double)n <= ROUND_BYTES)
         return batch;
     return min64(batch,
                  max64(omp_get_max_threads(), (int64_t)(ROUND_BYTES / (record * (double)most))));
@@ -284,7 +346,7 @@ bool local_predict(const struct local *local, const struct local_job *job) {
     int64_t own = job->points->count;
     int64_t longest = -first_across(ctx, -own);
     int64_t most = local_size(local->neighbors, local->index.layout.total);
-    int64_t step = first_across(ctx, round_points(local, most));
+    int64_t step = first_across(ctx, round_points(local, job, most));
     struct conditional *conditionals =
         conditionals_create(&pool, local->kernel, job->points, most + 1, 0, NULL);
     const int64_t *order = order_by_place(&pool, local, job->points);
@@ -298,7 +360,7 @@ bool local_predict(const struct local *local, const struct local_job *job) {
         for (int64_t i = 0; i < (ok ? r.count : 0); i++)
             krige(&r, i, &conditionals[omp_get_thread_num()]);
         pool_release(&r.pool);
-        ok = ok && (!job->exclusions ||
+        ok = ok && (!job->left_out ||
                     progress_step(ctx, "holding rows out", (double)done / (double)longest));
     }
     pool_release(&pool);

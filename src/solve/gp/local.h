@@ -1,11 +1,12 @@
 /* Kriging a point from the rows around it: its nearest, and then its nearest in ever smaller nested
  * samples. Those see across a wide gap, where the nearest rows all lie on one edge. The answer
- * depends on no other point that is asked for. Everything that returns bool is collective. */
+ * depends on no other point that is asked for. Rows at one point are pooled, as in local_repeats.h.
+ * Everything that returns bool is collective. */
 #ifndef MERCER_SOLVE_GP_LOCAL_H
 #define MERCER_SOLVE_GP_LOCAL_H
 
 #include "core/memory/estimate.h"
-#include "kernel/neighbors/index.h"
+#include "kernel/neighbors/repeats.h"
 #include "solve/gp/held_out.h"
 
 /* Rows to predict from. Arrays are over their layout. */
@@ -31,17 +32,37 @@ struct local {
     int64_t neighbors;
     int64_t features, columns; /* H R^-1, and then the residuals */
     double *records;           /* by position: the features, the noise, and the columns */
+
+    int64_t repeated;       /* the rows, on all ranks, at the point of an earlier one */
+    struct repeats repeats; /* listed only if there are any */
+
+    /* With labels: the rows of `repeats` by label, and their running averages from either end. */
+    struct labelled_row *sorted;
+    double *up_to, *from_on;
 };
 
-/* `labels` is optional; see kernel/neighbors/tree.h. Release the pool even after a failure. */
-bool local_create(const struct local_rows *rows, const int64_t *labels, struct local *local);
+static inline int64_t local_record_size(const struct local *local) {
+    return local->features + 1 + local->columns;
+}
+
+/* `labels` is optional; see kernel/neighbors/tree.h. `firsts` is optional too, and receives those
+ * of repeats_find(). Release the pool even after a failure. */
+bool local_create(const struct local_rows *rows, const int64_t *labels, int64_t *firsts,
+                  struct local *local);
+
+/* Rows are ordered by the key of their point, and then by number. This leaves out those with the
+ * label, from that key and row on. */
+struct left_out {
+    int64_t label, key, row;
+    bool splits_point; /* does the point with that key have an earlier row? */
+};
 
 /* This rank's points, and what is found for them. */
 struct local_job {
     const struct points *points;
-    const struct exclusion *exclusions; /* optional */
-    double *predictions;                /* of each of the columns */
-    double *variances, *priors;         /* of the function, were the mean known */
+    const struct left_out *left_out; /* optional, and for a local with labels */
+    double *predictions;             /* of each of the columns */
+    double *variances, *priors;      /* of the function, were the mean known */
 };
 
 bool local_predict(const struct local *local, const struct local_job *job);

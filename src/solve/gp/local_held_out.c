@@ -17,7 +17,8 @@ struct holding {
     const struct local_rows *rows;
     const struct held_out *job;
     struct local local;
-    int64_t q, *labels;
+    int64_t q;
+    int64_t *labels, *firsts; /* over all its rows; the second are those of repeats_find() */
 
     /* The rows of this rank that are held out. */
     int64_t count, *chosen;
@@ -25,26 +26,36 @@ struct holding {
     double *basis; /* H R^-1, over all its rows */
 };
 
-/* For each row that is held out. */
+/* For each row that is held out: u and e, a column each, and v. */
 struct errors {
     double *columns, *variances;
 };
 
+/* A row's whole fold; or, `with_earlier`, only the row and those after it. */
+static struct left_out left_out_for(const struct holding *h, int64_t i, bool with_earlier) {
+    const struct layout *layout = h->rows->layout;
+    if (!with_earlier)
+        return (struct left_out){.label = h->labels[i]};
+    uint64_t order = conditioning_order(h->rows->seed);
+    return (struct left_out){.label = h->labels[i],
+                             .key = shuffle_position(order, layout->total, h->firsts[i]),
+                             .row = layout->first + i,
+                             .splits_point = h->firsts[i] != layout->first + i};
+}
+
 static bool find_errors(struct holding *h, bool with_earlier, struct errors *errors) {
     const struct local_rows *rows = h->rows;
     int64_t all = rows->layout->count;
-    struct exclusion *exclusions = NEW(&h->pool, h->count, struct exclusion);
-    *errors = (struct errors){NEW(&h->pool, h->count * h->local.columns, double),
-                              NEW(&h->pool, h->count, double)};
-    struct local_job job = {&h->points, exclusions, errors->columns, errors->variances,
-                            NEW(&h->pool, h->count, double)};
-    uint64_t order = conditioning_order(rows->seed);
-    for (int64_t i = 0; exclusions && i < h->count; i++) {
-        int64_t row = rows->layout->first + h->chosen[i];
-        exclusions[i] = (struct exclusion){
-            h->labels[h->chosen[i]],
-            with_earlier ? shuffle_position(order, rows->layout->total, row) : 0};
-    }
+    struct left_out *left_out = NEW(&h->pool, h->count, struct left_out);
+    *errors = (struct errors){.columns = NEW(&h->pool, h->count * h->local.columns, double),
+                              .variances = NEW(&h->pool, h->count, double)};
+    struct local_job job = {.points = &h->points,
+                            .left_out = left_out,
+                            .predictions = errors->columns,
+                            .variances = errors->variances,
+                            .priors = NEW(&h->pool, h->count, double)};
+    for (int64_t i = 0; left_out && i < h->count; i++)
+        left_out[i] = left_out_for(h, h->chosen[i], with_earlier);
     if (!agree(h->pool.ctx) || !local_predict(&h->local, &job))
         return false;
     for (int64_t i = 0; i < h->count; i++) {
@@ -59,12 +70,40 @@ static bool find_errors(struct holding *h, bool with_earlier, struct errors *err
     return true;
 }
 
-/* A fold's sums are q x columns: u times u, and then times e, each over v. */
-static void add_row(const struct holding *h, const struct errors *errors, int64_t i, double *sums) {
-    const double *u = errors->columns + i;
-    for (int64_t k = 0; errors->variances[i] > 0 && k < h->local.columns; k++)
+/* Where the mean is known, or a row is left out alone. Then M is I less one square, and inverting
+ * it divides the error and its variance by 1 - u^T u / v. */
+static bool hold_rows_out(struct holding *h) {
+    struct errors errors;
+    if (!find_errors(h, false, &errors))
+        return false;
+    for (int64_t i = 0; i < h->count; i++) {
+        int64_t row = h->chosen[i];
+        double squares = 0;
         for (int64_t j = 0; j < h->q; j++)
-            sums[j + k * h->q] += u[j * h->count] * u[k * h->count] / errors->variances[i];
+            squares += pow(errors.columns[i + j * h->count], 2);
+        if (!(errors.variances[i] > squares))
+            continue;
+        double rest = 1 - squares / errors.variances[i];
+        h->job->variances[row] = errors.variances[i] / rest;
+        for (int64_t t = 0; t < h->rows->targets; t++)
+            h->job->errors[row + t * h->rows->layout->count] =
+                errors.columns[i + (h->q + t) * h->count] / rest;
+    }
+    return true;
+}
+
+/* A fold's sums are q x columns: u times u, and then times e, each over v. */
+static void add_row(const struct holding *h, const struct errors *errors, int64_t i, double *u,
+                    double *sums) {
+    if (!(errors->variances[i] > 0))
+        return;
+    for (int64_t j = 0; j < h->q; j++)
+        u[j] = errors->columns[i + j * h->count];
+    for (int64_t k = 0; k < h->local.columns; k++) {
+        double multiple = errors->columns[i + k * h->count] / errors->variances[i];
+        for (int64_t j = 0; j < h->q; j++)
+            sums[j + k * h->q] += multiple * u[j];
+    }
 }
 
 /* Leaves L, where L L^T = M, and L^-1 times the other sums; or NaN. */
@@ -100,27 +139,38 @@ static void write_row(const struct holding *h, const struct errors *errors, int6
     }
 }
 
-static bool hold_rows_out(struct holding *h) {
-    int64_t folds = h->q > 0 ? h->job->fold_count : 0;
+/* Links the rows that are held out into a list for each fold, which ends in -1. */
+static void link_by_fold(const struct holding *h, int64_t *heads, int64_t *next) {
+    for (int64_t fold = 0; fold < h->job->fold_count; fold++)
+        heads[fold] = -1;
+    for (int64_t i = h->count - 1; i >= 0; i--) {
+        int64_t fold = h->labels[h->chosen[i]];
+        next[i] = heads[fold];
+        heads[fold] = i;
+    }
+}
+
+/* One fold at a time, as its sums grow with the square of a factor's levels. */
+static bool hold_folds_out(struct holding *h) {
     int64_t size = h->q * h->local.columns;
-    double *sums = NEW(&h->pool, max64(folds, 1) * size, double);
+    double *sums = NEW(&h->pool, size, double);
     double *u = NEW(&h->pool, h->q, double);
+    int64_t *heads = NEW(&h->pool, h->job->fold_count, int64_t);
+    int64_t *next = NEW(&h->pool, h->count, int64_t);
     struct errors errors;
     struct errors sequential;
-    if (!find_errors(h, false, &errors) || (folds && !find_errors(h, true, &sequential)))
+    if (!find_errors(h, false, &errors) || !find_errors(h, true, &sequential))
         return false;
-    for (int64_t i = 0; folds && i < h->count; i++)
-        add_row(h, &sequential, i, sums + h->labels[h->chosen[i]] * size);
-    sum_across(h->pool.ctx, sums, folds * size);
-    for (int64_t fold = 0; fold < folds; fold++)
-        factor_sums(h, sums + fold * size);
-    for (int64_t i = 0; i < h->count; i++) {
-        if (!folds && h->q > 0) {
-            memset(sums, 0, (size_t)size * sizeof *sums);
-            add_row(h, &errors, i, sums);
+    link_by_fold(h, heads, next);
+    for (int64_t fold = 0; fold < h->job->fold_count; fold++) {
+        memset(sums, 0, (size_t)size * sizeof *sums);
+        for (int64_t i = heads[fold]; i >= 0; i = next[i])
+            add_row(h, &sequential, i, u, sums);
+        sum_across(h->pool.ctx, sums, size);
+        if (heads[fold] >= 0)
             factor_sums(h, sums);
-        }
-        write_row(h, &errors, i, sums + (folds ? h->labels[h->chosen[i]] * size : 0), u);
+        for (int64_t i = heads[fold]; i >= 0; i = next[i])
+            write_row(h, &errors, i, sums, u);
     }
     return true;
 }
@@ -132,6 +182,7 @@ bool local_hold_out(const struct local_rows *rows, const bool *wanted, const str
     struct holding h = {{.ctx = ctx}, rows, job, .q = q};
     bool *possible = NEW(&h.pool, all, bool);
     h.labels = NEW(&h.pool, all, int64_t);
+    h.firsts = NEW(&h.pool, all, int64_t);
     h.chosen = NEW(&h.pool, all, int64_t);
     h.basis = NEW(&h.pool, all * q, double);
     bool ok = agree(ctx) && held_out_possible(rows->process, rows->layout, job, possible);
@@ -148,7 +199,8 @@ bool local_hold_out(const struct local_rows *rows, const bool *wanted, const str
                        h.basis, all);
         points_pick(&h.pool, rows->points, h.count, h.chosen, &h.points);
     }
-    ok = ok && agree(ctx) && local_create(rows, h.labels, &h.local) && hold_rows_out(&h);
+    ok = ok && agree(ctx) && local_create(rows, h.labels, h.firsts, &h.local) &&
+         (q > 0 && job->fold_count > 0 ? hold_folds_out(&h) : hold_rows_out(&h));
     pool_release(&h.local.pool);
     pool_release(&h.pool);
     return ok;

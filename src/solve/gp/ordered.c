@@ -13,14 +13,15 @@
 static const double ROWS_TO_A_DIRECTION = 64;
 static const double FIRST_ROWS = 1024;
 
-/* While the sets are found, the columns are held twice more; and once for each evaluation. */
+/* While the sets are found, the columns are held twice more; and once for each evaluation.
+ * Pooling repeats holds them twice more too. */
 double ordered_bytes(const struct kernel *kernel, int64_t width, int64_t rows, int64_t neighbors,
                      int64_t columns) {
     int64_t space = kernel_space(kernel, POINTS_DENSE).width;
     return conditioning_sets_bytes((struct pattern){1, neighbors}, space, rows) +
            neighbor_index_workspace(space, rows) +
            (double)rows *
-               (kernel_packed_bytes(kernel) + (double)(width + 4 * columns + 10) * sizeof(double));
+               (kernel_packed_bytes(kernel) + (double)(width + 4 * columns + 16) * sizeof(double));
 }
 
 void ordered_release(struct ordered *o) {
@@ -53,26 +54,45 @@ static bool take_out_mean(struct ordered *o, double *columns) {
     return true;
 }
 
-/* A row that is drawn counts once over its chance. */
-static void draw_rows(struct ordered *o, const double *basis, double share, enum row_part *parts,
-                      double *emphases) {
+/* Adds each row's leverage to that of the first row at its point. */
+static bool find_leverages(const struct ordered *o, const double *basis, const int64_t *firsts,
+                           double *leverages) {
+    struct pool pool = {.ctx = o->pool.ctx};
+    const struct layout *layout = &o->data->layout;
+    double *own = NEW(&pool, layout->count, double);
+    struct route route;
+    bool ok = route_create(&pool, layout, layout->count, firsts, &route);
+    for (int64_t k = 0; ok && k < o->process.system.basis_count; k++)
+        for (int64_t i = 0; i < layout->count; i++)
+            own[i] += basis[i + k * layout->count] * basis[i + k * layout->count];
+    ok = ok && route_add_back(&route, 1, own, leverages);
+    pool_release(&pool);
+    return ok;
+}
+
+/* A row that is drawn counts once over its chance. Repeats cost little, and all count. */
+static void draw_rows(struct ordered *o, const double *leverages, const int64_t *firsts,
+                      double share, enum row_part *parts, double *emphases) {
     const struct layout *layout = &o->data->layout;
     uint64_t stream = random_stream(o->pool.ctx->seed, "likelihood sample");
     uint64_t order = conditioning_order(o->pool.ctx->seed);
-    double first_rows = FIRST_ROWS * (double)layout->total / o->process.rows;
+    double points = o->process.rows - (double)o->repeated;
+    double first_rows = FIRST_ROWS * (double)layout->total / points;
     o->terms = 0;
     for (int64_t i = 0; i < layout->count; i++) {
-        double chance = share;
-        if (share < 1) {
-            double leverage = 0;
-            for (int64_t k = 0; k < o->process.system.basis_count; k++)
-                leverage += basis[i + k * layout->count] * basis[i + k * layout->count];
-            double key = (double)shuffle_position(order, layout->total, layout->first + i);
-            chance =
-                fmin(1, fmax(fmax(share, ROWS_TO_A_DIRECTION * leverage), first_rows / (1 + key)));
+        int64_t row = layout->first + i;
+        double chance = 1;
+        if (share < 1 && firsts[i] == row) {
+            double key = (double)shuffle_position(order, layout->total, row);
+            chance = fmax(share, ROWS_TO_A_DIRECTION * leverages[i]);
+            chance = fmin(1, fmax(chance, first_rows / (1 + key)));
         }
-        bool drawn = random_uniform(stream, layout->first + i) < chance;
-        parts[i] = !(o->group->weights[i] > 0) ? ROW_ABSENT : drawn ? ROW_CONDITIONED : ROW_GIVEN;
+        if (!(o->group->weights[i] > 0))
+            parts[i] = ROW_ABSENT;
+        else if (firsts[i] != row)
+            parts[i] = ROW_REPEAT;
+        else
+            parts[i] = random_uniform(stream, row) < chance ? ROW_CONDITIONED : ROW_GIVEN;
         emphases[i] = 1 / chance;
         o->terms += parts[i] == ROW_CONDITIONED;
     }
@@ -151,16 +171,23 @@ bool ordered_prepare(struct ordered *o, const struct kernel *kernel,
     double *noise = NEW(&scratch, rows, double);
     double *columns = NEW(&scratch, rows * (q + o->group->count), double);
     double *emphases = NEW(&scratch, rows, double);
+    double *leverages = NEW(&scratch, rows, double);
+    int64_t *firsts = NEW(&scratch, rows, int64_t);
     enum row_part *parts = NEW(&scratch, rows, enum row_part);
     o->whitener = NEW(&o->pool, q * q, double);
     o->along = NEW(&o->pool, q * o->group->count, double);
     if (noise)
         observations_noise(observations, group, 0, noise);
-    bool ok = agree(ctx) && process_describe(ctx, rows, noise, q, o->data->trend, &o->process) &&
-              take_out_mean(o, columns);
+    bool ok =
+        agree(ctx) && process_describe(ctx, rows, noise, q, o->data->trend, &o->process) &&
+        take_out_mean(o, columns) &&
+        repeats_find(kernel, &o->data->layout, &o->data->points, noise, firsts, &o->repeated) &&
+        (share >= 1 || find_leverages(o, columns, firsts, leverages));
     if (ok)
-        draw_rows(o, columns, share, parts, emphases);
+        draw_rows(o, leverages, firsts, share, parts, emphases);
     ok = ok && find_sets(o, kernel, neighbors, parts) && fetch_rows(o, &scratch, columns, emphases);
+    if (ok && o->repeated > 0)
+        ok = repeats_list(&o->pool, &o->sets.index, &o->data->layout, firsts, &o->repeats);
     pool_release(&scratch);
     return ok;
 }

@@ -1,10 +1,12 @@
 /* Vecchia's likelihood: the rows in a seeded order, each given its nearest earlier ones. It is that
  * of process.h with G^T G for A^-1, where G is the factor of solve/linear/vecchia.h. G is made row
- * by row and not kept. Everything that returns bool is collective. */
+ * by row and not kept. Rows at one point are pooled first, as in ordered_repeats.h. Everything that
+ * returns bool is collective. */
 #ifndef MERCER_SOLVE_GP_ORDERED_H
 #define MERCER_SOLVE_GP_ORDERED_H
 
 #include "kernel/neighbors/conditioning.h"
+#include "kernel/neighbors/repeats.h"
 #include "solve/gp/information.h"
 
 /* One group of targets on its conditioning sets. Start from zeros. */
@@ -16,7 +18,9 @@ struct ordered {
     const struct dataset *data;
     const struct target_group *group;
     struct process process; /* without a kernel */
-    double terms;           /* the rows whose density counts */
+    double terms;           /* the rows whose density counts, but for repeats */
+    int64_t repeated;       /* the rows at the point of an earlier one */
+    struct repeats repeats; /* listed only if there are any */
 
     /* Least squares comes first, so that the sums over the rows cancel little: H = Q R. */
     double *whitener, log_determinant; /* R^-1, and log det R^T R */

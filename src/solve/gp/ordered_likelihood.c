@@ -5,6 +5,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/progress.h"
+#include "solve/gp/ordered_repeats.h"
 #include "solve/linear/conditional.h"
 
 #include <float.h>
@@ -32,7 +33,8 @@ struct likelihood_pass {
     struct pool pool;
     const struct ordered *o;
     int64_t rows, q, width;
-    double noise, *noises;
+    double noise;
+    struct pooled_rows pooled;
     struct packed packed;
     struct conditional *conditionals;
 
@@ -48,7 +50,7 @@ struct likelihood_pass {
 
 static void condition_row(const struct likelihood_pass *p, int64_t place, struct conditional *c) {
     int64_t size = group_members(&p->o->sets, place, c->members);
-    conditional_assemble(c, &p->packed, size, p->noises);
+    conditional_assemble(c, &p->packed, size, p->pooled.noises);
     conditional_solve(c, (double)(size + 4) * DBL_EPSILON);
 }
 
@@ -58,28 +60,58 @@ static void add_multiple(int64_t count, double multiple, const double *values, d
         to[i] += multiple * values[i];
 }
 
-static void add_changes(const struct likelihood_pass *p, int64_t place, struct conditional *c) {
+static double *thread_sum(const struct likelihood_pass *p, enum sum which) {
+    return p->sums + omp_get_thread_num() * p->starts[SUM_END] + p->starts[which];
+}
+
+/* For each column, a row of `sides`: the changes of one row's Z, and after those Z itself. */
+static double *thread_products(const struct likelihood_pass *p) {
+    return p->products + omp_get_thread_num() * p->width * p->sides;
+}
+
+static void add_products(const struct likelihood_pass *p, int64_t place) {
     int64_t sides = p->sides;
     int64_t q = p->q;
-    double *sums = p->sums + omp_get_thread_num() * p->starts[SUM_END];
-    double *products = p->products + omp_get_thread_num() * p->width * sides;
+    const double *products = thread_products(p);
+    double *basis = thread_sum(p, SUM_BASIS);
+    double *own = thread_sum(p, SUM_OWN);
+    double *targets = thread_sum(p, SUM_TARGETS);
     double emphasis = p->o->emphases[place];
-    conditional_differentiate(c, p->noise, p->o->shares);
-    p->packed.kernel->simd->gathered_product(c->block.size, c->members, p->o->columns, p->width,
-                                             p->width, c->changes, sides, products);
-    add_multiple(sides, emphasis, c->growth, sums + p->starts[SUM_GROWTH]);
-    add_multiple(p->order * sides, emphasis, c->information, sums + p->starts[SUM_INFORMATION]);
     for (int64_t k = 0; k < p->width; k++) {
         double z = emphasis * products[k * sides + p->order];
         p->whitened[place + k * p->rows] = sqrt(emphasis) * products[k * sides + p->order];
         if (k < q) {
-            add_multiple(p->width * sides, z, products,
-                         sums + p->starts[SUM_BASIS] + k * p->width * sides);
+            add_multiple(p->width * sides, z, products, basis + k * p->width * sides);
             continue;
         }
-        add_multiple(sides, z, products + k * sides, sums + p->starts[SUM_OWN]);
-        add_multiple(q * sides, z, products, sums + p->starts[SUM_TARGETS] + (k - q) * q * sides);
+        add_multiple(sides, z, products + k * sides, own);
+        add_multiple(q * sides, z, products, targets + (k - q) * q * sides);
     }
+}
+
+/* What the drift of one member adds, where the row of the factor has this entry for it. */
+static void add_drift(const struct likelihood_pass *p, int64_t place, int64_t member,
+                      double entry) {
+    double *products = thread_products(p);
+    int64_t noise = p->order - 1;
+    for (int64_t k = 0; k < p->width; k++)
+        products[k * p->sides + noise] += entry * p->pooled.drifts[member * p->width + k];
+    thread_sum(p, SUM_INFORMATION)[noise * p->sides + noise] +=
+        p->o->emphases[place] * entry * entry * p->pooled.drift_variances[member];
+}
+
+static void add_changes(const struct likelihood_pass *p, int64_t place, struct conditional *c) {
+    int64_t size = c->block.size;
+    double emphasis = p->o->emphases[place];
+    conditional_differentiate(c, p->noise, p->pooled.shares);
+    p->packed.kernel->simd->gathered_product(size, c->members, p->pooled.columns, p->width,
+                                             p->width, c->changes, p->sides, thread_products(p));
+    add_multiple(p->sides, emphasis, c->growth, thread_sum(p, SUM_GROWTH));
+    add_multiple(p->order * p->sides, emphasis, c->information, thread_sum(p, SUM_INFORMATION));
+    if (p->pooled.drifts)
+        for (int64_t i = 0; i < size; i++)
+            add_drift(p, place, c->members[i], c->row[i] * c->scales[size - 1]);
+    add_products(p, place);
 }
 
 static void whiten_row(const struct likelihood_pass *p, int64_t place,
@@ -87,10 +119,34 @@ static void whiten_row(const struct likelihood_pass *p, int64_t place,
     for (int64_t k = 0; k < p->width; k++) {
         double sum = 0;
         for (int64_t i = 0; i < c->block.size; i++)
-            sum += c->row[i] * p->o->columns[c->members[i] * p->width + k];
+            sum += c->row[i] * p->pooled.columns[c->members[i] * p->width + k];
         p->whitened[place + k * p->rows] =
             sqrt(p->o->emphases[place]) * sum * c->scales[c->block.size - 1];
     }
+}
+
+/* A repeat's contrast is noise alone, so its row of the factor has one entry. */
+static void whiten_contrast(const struct likelihood_pass *p, int64_t place) {
+    const struct pooled_rows *pooled = &p->pooled;
+    double scale = 1 / sqrt(pooled->noises[place]);
+    for (int64_t k = 0; k < p->width; k++)
+        p->whitened[place + k * p->rows] = scale * pooled->columns[place * p->width + k];
+    p->variances[place] = pooled->noises[place];
+    if (!p->sloped)
+        return;
+    double *products = thread_products(p);
+    int64_t noise = p->order - 1;
+    double growth = p->noise * pooled->shares[place] / pooled->noises[place];
+    memset(products, 0, (size_t)(p->width * p->sides) * sizeof *products);
+    for (int64_t k = 0; k < p->width; k++) {
+        products[k * p->sides + p->order] = p->whitened[place + k * p->rows];
+        products[k * p->sides + noise] = -0.5 * growth * p->whitened[place + k * p->rows];
+    }
+    thread_sum(p, SUM_GROWTH)[noise] += growth;
+    thread_sum(p, SUM_INFORMATION)[noise * p->sides + noise] += 0.5 * growth * growth;
+    if (pooled->drifts)
+        add_drift(p, place, place, scale);
+    add_products(p, place);
 }
 
 /* Each thread has the same rows every time, so the sums are reproducible. */
@@ -103,6 +159,12 @@ static void sweep_rows(struct likelihood_pass *p, int64_t first, int64_t end) {
                                                                                          : failed)
     for (int64_t place = first; place < end; place++) {
         struct conditional *c = &p->conditionals[omp_get_thread_num()];
+        if (sets->parts[place] == ROW_REPEAT) {
+            if (isnormal(p->pooled.noises[place]))
+                whiten_contrast(p, place);
+            else
+                failed = min64(failed, sets->rows[place]);
+        }
         if (sets->parts[place] != ROW_CONDITIONED)
             continue;
         condition_row(p, place, c);
@@ -143,30 +205,48 @@ static struct fault examine(const struct likelihood_pass *p, int64_t place) {
     const double *k = block_values(&c->block);
     conditional_assemble(c, &p->packed, c->block.size, NULL);
     struct fault fault = {p->o->sets.rows[c->members[at]], -1,
-                          .least_noise = p->noises[c->members[at]]};
+                          .least_noise = p->pooled.noises[c->members[at]]};
     for (int64_t i = 0; i <= at; i++) {
         double own = k[i * (stride + 1)];
         fault.largest = fmax(fault.largest, own);
-        fault.overflows |= !isfinite(own + k[at + i * stride] + p->noises[c->members[i]]);
+        fault.overflows |= !isfinite(own + k[at + i * stride] + p->pooled.noises[c->members[i]]);
         if (i < at && own == k[at + i * stride] && own == k[at * (stride + 1)])
             fault.twin = p->o->sets.rows[c->members[i]];
     }
     return fault;
 }
 
+static struct fault examine_repeat(const struct likelihood_pass *p, int64_t place) {
+    struct conditional *c = p->conditionals;
+    c->members[0] = place;
+    conditional_assemble(c, &p->packed, 1, NULL);
+    return (struct fault){.row = p->o->sets.rows[place],
+                          .twin = p->o->sets.rows[repeats_first_place(&p->o->repeats, place)],
+                          .largest = block_values(&c->block)[0],
+                          .overflows = !isfinite(p->pooled.noises[place])};
+}
+
+static enum reason_code cause_of(const struct likelihood_pass *p, const struct fault *fault) {
+    if (fault->overflows)
+        return REASON_KERNEL_OVERFLOWS;
+    if (fault->twin >= 0)
+        return REASON_REPEATED_ROWS;
+    return kernel_may_be_indefinite(p->packed.kernel) ? REASON_NO_MERCER_KERNEL
+                                                      : REASON_DEPENDENT_ROW;
+}
+
 static bool refuse(const struct likelihood_pass *p) {
     context *ctx = p->ctx;
     struct fault fault = {0};
-    for (int64_t place = 0; place < p->rows; place++)
-        if (p->o->sets.rows[place] == p->failed)
-            fault = examine(p, place);
+    for (int64_t place = 0; place < p->rows; place++) {
+        if (p->o->sets.rows[place] != p->failed)
+            continue;
+        bool repeat = p->o->sets.parts[place] == ROW_REPEAT;
+        fault = repeat ? examine_repeat(p, place) : examine(p, place);
+    }
     overlay_across(ctx, &fault, sizeof fault);
     double enough = fmax(1e-8 * fault.largest, 10 * fault.least_noise);
-    struct reason reason = {.code = fault.overflows   ? REASON_KERNEL_OVERFLOWS
-                                    : fault.twin >= 0 ? REASON_REPEATED_ROWS
-                                    : kernel_may_be_indefinite(p->packed.kernel)
-                                        ? REASON_NO_MERCER_KERNEL
-                                        : REASON_DEPENDENT_ROW,
+    struct reason reason = {.code = cause_of(p, &fault),
                             .value = pow(10, ceil(log10(enough > 0 ? enough : 1e-8) - 1e-9))};
     reason.lines[0] = line_of_row(ctx, p->o->data, max64(fault.row, fault.twin));
     reason.lines[1] = line_of_row(ctx, p->o->data, min64(fault.row, fault.twin));
@@ -213,13 +293,10 @@ static bool pass_open(struct likelihood_pass *p, const struct ordered *o,
         p->starts[s + 1] = p->starts[s] + (p->sloped ? entries[s] * p->sides : 0);
     p->sums = NEW(pool, threads * p->starts[SUM_END], double);
     p->products = NEW(pool, threads * p->width * p->sides, double);
-    p->noises = NEW(pool, o->sets.reach, double);
     p->whitened = NEW(pool, p->rows * p->width, double);
     p->variances = NEW(pool, p->rows, double);
-    for (int64_t i = 0; p->noises && i < o->sets.reach; i++)
-        p->noises[i] = noise * o->shares[i] + o->own_noise[i];
     kernel_pack(pool, kernel, &o->points, POINTS_DENSE, &p->packed);
-    return agree(p->ctx);
+    return ordered_pool_rows(pool, o, noise, p->sloped, &p->pooled);
 }
 
 /* Generalised least squares on Q. */
@@ -303,13 +380,18 @@ static bool add_derivatives(struct likelihood_pass *p, const struct regression *
     return true;
 }
 
-/* The weighted squares of the errors in predicting each row from its set. */
+/* The weighted squares of the errors in predicting each row from its set. An average or a contrast
+ * stands for one row, and so is scaled to have that row's noise in place of its own. */
 static double squared_errors(const struct likelihood_pass *p) {
+    const struct ordered *o = p->o;
     double sum = 0;
     for (int64_t k = p->q; k < p->width; k++)
         for (int64_t i = 0; i < p->rows; i++) {
+            if (!(p->variances[i] > 0))
+                continue;
             double z = p->whitened[i + k * p->rows];
-            sum += p->variances[i] > 0 ? z * z * p->variances[i] / p->o->shares[i] : 0;
+            double noise = p->noise * o->shares[i] + o->own_noise[i];
+            sum += z * z * (p->variances[i] + (noise - p->pooled.noises[i])) / o->shares[i];
         }
     return total_across(p->ctx, sum);
 }

@@ -14,7 +14,7 @@
 
 /* The search has ROUNDS, each on sets in the metric that the one before has left. All but the last
  * count about ROUGH_ROWS of the rows, or LEAST_ROUGH_SHARE if that is more, and stop at a gain of
- * ROUGH_GAIN. The last stops at a gain of FINE_GAIN a row. */
+ * ROUGH_GAIN. The last stops at a gain of FINE_GAIN a point. */
 enum { ROUNDS = 3, ROUGH_ROWS = 8192 };
 static const double LEAST_ROUGH_SHARE = 1.0 / 32;
 static const double ROUGH_GAIN = 0.1;
@@ -83,9 +83,7 @@ static bool approximate(struct gp_fit *f, const struct observations *observation
     round->last =
         round->number == ROUNDS - 1 ||
         (!f->settings.selection.tunes && (round->number > 0 || rough_share((double)n) == 1));
-    round->tolerance = !round->last                     ? ROUGH_GAIN
-                       : f->settings.neighbors >= n - 1 ? 0
-                                                        : FINE_GAIN * (double)n;
+    int64_t points = 0;
     enum phase outer = phase_enter(f->fit->ctx, PHASE_TUNE);
     for (int64_t g = 0; ok && g < observations->group_count; g++) {
         double present = 0;
@@ -93,7 +91,14 @@ static bool approximate(struct gp_fit *f, const struct observations *observation
             present += observations->groups[g].weights[i] > 0;
         ok = prepare_group(f, &state->ordered[g], observations, g,
                            round->last ? 1 : rough_share(total_across(f->fit->ctx, present)));
+        points = max64(points, n - state->ordered[g].repeated);
     }
+    if (!round->last)
+        round->tolerance = ROUGH_GAIN;
+    else if (f->settings.neighbors >= points - 1)
+        round->tolerance = 0;
+    else
+        round->tolerance = FINE_GAIN * (double)points;
     phase_leave(f->fit->ctx, outer);
     return ok;
 }
@@ -158,14 +163,21 @@ static bool condition_locally(struct gp_fit *f) {
     const struct nearby *state = f->gp->state;
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     bool ok = f->has_likelihood = true;
+    int64_t repeated = 0;
     for (int64_t g = 1; g < f->gp->group_count; g++)
         ordered_release(&state->ordered[g]);
-    for (int64_t g = 0; ok && g < f->gp->group_count; g++)
+    for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
         ok = condition_group(f, g, state->ordered);
+        repeated = max64(repeated, state->ordered->repeated);
+    }
     ordered_release(state->ordered);
     phase_leave(ctx, outer);
     report_text(ctx, "solver", "vecchia");
     report_integer(ctx, "neighbors", state->neighbors);
+    if (ok && repeated > 0)
+        note(ctx,
+             "rows at one point are pooled, and count as one neighbour; %lld %s an earlier one",
+             (long long)repeated, repeated > 1 ? "rows repeat" : "row repeats");
     if (ok)
         note(ctx, "each row is conditioned on %lld neighbours, and a %s on up to %lld",
              (long long)state->neighbors, f->settings.exact_mean ? "deviation" : "prediction",

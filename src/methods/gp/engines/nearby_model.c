@@ -108,7 +108,7 @@ static const struct local *local_of(model *m, int64_t group) {
     bool ok = agree(m->ctx) && nearby_rows(m, group, &rows);
     rows.targets = targets;
     rows.residuals = residuals;
-    ok = ok && local_create(&rows, NULL, local);
+    ok = ok && local_create(&rows, NULL, NULL, local);
     if (!ok)
         release_locals(gp);
     pool_release(&pool);
