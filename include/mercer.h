@@ -2,7 +2,8 @@
  *
  * Every call is collective over the context's communicator unless marked "Local", takes the same
  * arguments on all ranks apart from each rank's own rows, and returns one status on all of them.
- * Call from the thread that initialised MPI (MPI_THREAD_FUNNELED or higher). The library never
+ * Call from the thread that initialised MPI, or from one thread at a time if it granted
+ * MPI_THREAD_SERIALIZED. Under MPI_THREAD_SINGLE each rank uses one thread. The library never
  * exits, prints unasked or installs a signal handler, and only mercer_context_create_alone
  * initialises MPI.
  *
@@ -183,6 +184,13 @@ MERCER_API void mercer_buffer_destroy(void *bytes);
 /* Every rank passes all the bytes. The model keeps no reference to them. */
 MERCER_API mercer_status mercer_model_load_buffer(mercer_context *context, const void *bytes,
                                                   int64_t size, mercer_model **model);
+
+/* Local. Copies a text of the caller's own in UTF-8, such as JSON, which the model's file then
+ * keeps and the library never interprets. Rank 0's is the one that is saved. NULL removes it. */
+MERCER_API mercer_status mercer_model_set_attachment(mercer_model *model, const char *text);
+
+/* Local. That text, or NULL; valid until it is set again. A loaded model has it on every rank. */
+MERCER_API const char *mercer_model_attachment(const mercer_model *model);
 
 /* Copies options of the command "predict", other than its files, in place of all that the model has
  * predicted with so far. They may change its outputs. After a failure the earlier ones stand. */

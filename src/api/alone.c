@@ -49,7 +49,7 @@ static bool start_mpi(void) {
     }
     memcpy((void *)(lone_environment + kept), (const void *)lone_settings, sizeof lone_settings);
     environ = lone_environment;
-    int provided = 0;
+    int provided = 0; /* each call asks for it, and keeps to it */
     int status = MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
     environ = host_environment;
     starter = getpid();

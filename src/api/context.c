@@ -1,4 +1,5 @@
 /* The public calls on a context. */
+#include "api/environment.h"
 #include "core/collective.h"
 #include "core/memory/ledger.h"
 #include "core/report.h"
@@ -15,15 +16,15 @@ void mercer_remove_temporaries(void) {
     temporaries_remove();
 }
 
-static bool mpi_is_running(void) {
+static bool mpi_is_usable(void) {
     int initialised = 0, finalised = 0;
     MPI_Initialized(&initialised);
     MPI_Finalized(&finalised);
-    return initialised && !finalised;
+    return initialised && !finalised && environment_admits_thread(NULL);
 }
 
 mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
-    if (!created || !mpi_is_running() || comm == MPI_COMM_NULL)
+    if (!created || !mpi_is_usable() || comm == MPI_COMM_NULL)
         return MERCER_ERROR_USAGE;
     *created = NULL;
     context *ctx = calloc(1, sizeof *ctx);
@@ -50,8 +51,8 @@ mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
 }
 
 mercer_status mercer_context_create_fortran(MPI_Fint comm, mercer_context **created) {
-    return mpi_is_running() ? mercer_context_create(MPI_Comm_f2c(comm), created)
-                            : MERCER_ERROR_USAGE;
+    return mpi_is_usable() ? mercer_context_create(MPI_Comm_f2c(comm), created)
+                           : MERCER_ERROR_USAGE;
 }
 
 void mercer_context_own_process(mercer_context *ctx) {
@@ -71,7 +72,8 @@ void mercer_context_destroy(mercer_context *ctx) {
 }
 
 const char *mercer_context_message(const mercer_context *ctx) {
-    return ctx ? ctx->message : "no context; initialise MPI, then call mercer_context_create";
+    return ctx ? ctx->message
+               : "no context; initialise MPI, then call mercer_context_create from the same thread";
 }
 
 void mercer_context_set_log(mercer_context *ctx, mercer_log_fn log, void *user) {

@@ -1,70 +1,19 @@
 #include "api/environment.h"
 
 #include "api/agreement.h"
+#include "api/cores.h"
 #include "core/collective.h"
 #include "core/memory/memory.h"
-#include "core/text/text.h"
 #include "linalg/threads.h"
 #include "plan/problem.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <omp.h>
-#include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16, LEAST_STACK = 256 << 10 };
-
-/* The first two numbers in a file; 0 for what is not there. */
-static void read_pair(const char *path, double pair[2]) {
-    char line[128];
-    const char *rest = read_line_after(path, "", line, sizeof line);
-    pair[0] = read_number(rest, &rest);
-    pair[1] = read_number(rest, NULL);
-}
-
-/* A container's processor quota, under cgroup v2 or v1. */
-static double quota_cores(void) {
-    double quota[2];
-    double period[2];
-    read_pair("/sys/fs/cgroup/cpu.max", quota);
-    if (quota[0] > 0 && quota[1] > 0)
-        return quota[0] / quota[1];
-    read_pair("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", quota);
-    read_pair("/sys/fs/cgroup/cpu/cpu.cfs_period_us", period);
-    return quota[0] > 0 && period[0] > 0 ? quota[0] / period[0] : INFINITY;
-}
-
-/* A core is known by its first hardware thread; the BLAS gains nothing from the others. */
-static int core_of(int cpu) {
-    char path[96];
-    double siblings[2];
-    snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
-    read_pair(path, siblings);
-    return siblings[0] > 0 || siblings[1] != 0 || cpu == 0 ? (int)siblings[0] % CPU_SETSIZE : cpu;
-}
-
-/* Marks the cores that this rank may run on, and counts their hardware threads. */
-static int own_cores(int cores[CPU_SETSIZE]) {
-    cpu_set_t mask;
-    CPU_ZERO(&mask);
-    sched_getaffinity(0, sizeof mask, &mask);
-    /* Under OMP_PROC_BIND the mask has shrunk to the first place. */
-    for (int place = 0; place < omp_get_num_places(); place++) {
-        int cpus[CPU_SETSIZE];
-        int count = omp_get_place_num_procs(place);
-        if (count <= CPU_SETSIZE)
-            omp_get_place_proc_ids(place, cpus);
-        for (int i = 0; count <= CPU_SETSIZE && i < count; i++)
-            CPU_SET((size_t)cpus[i], &mask);
-    }
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET((size_t)cpu, &mask))
-            cores[core_of(cpu)] = 1;
-    return CPU_COUNT(&mask);
-}
 
 /* In a plan for other nodes, --grid and --threads describe those and not this launch. */
 static const struct option_value *launch_option(const options *opts, const char *name) {
@@ -97,24 +46,47 @@ static int obtainable_threads(context *ctx, int wanted) {
     return cramped ? 1 : threads;
 }
 
-static void choose_threads(const options *opts, int outer_threads) {
+static int granted_thread_level(void) {
+    int level = MPI_THREAD_SINGLE;
+    MPI_Query_thread(&level);
+    return level;
+}
+
+/* MPI may grant less than it was asked for, and a plain MPI_Init() asks for a single thread. */
+static int threads_that_mpi_allows(context *ctx, int wanted) {
+    bool forbidden = wanted > 1 && granted_thread_level() < MPI_THREAD_FUNNELED;
+    if (any_across(ctx, forbidden))
+        warning(ctx, "MPI has granted only MPI_THREAD_SINGLE, so each rank uses one thread; start "
+                     "MPI with MPI_THREAD_FUNNELED, or run a rank on each core with --threads 1");
+    return forbidden ? 1 : wanted;
+}
+
+bool environment_admits_thread(context *ctx) {
+    int is_main = 0;
+    MPI_Is_thread_main(&is_main);
+    if (is_main || granted_thread_level() >= MPI_THREAD_SERIALIZED)
+        return true;
+    if (ctx) {
+        clear_error(ctx);
+        fail(ctx, MERCER_ERROR_USAGE,
+             "MPI has granted calls only to the thread that started it; call from that thread, or "
+             "start MPI with MPI_THREAD_SERIALIZED");
+    }
+    return false;
+}
+
+static void choose_threads(const options *opts, struct cores cores, int outer_threads) {
     context *ctx = opts->pool.ctx;
-    int own[CPU_SETSIZE] = {0};
-    int sharers[CPU_SETSIZE];
-    int hardware_threads = own_cores(own);
-    MPI_Allreduce(own, sharers, CPU_SETSIZE, MPI_INT, MPI_SUM, ctx->node);
-    double share = 0;
-    for (int core = 0; core < CPU_SETSIZE; core++)
-        share += own[core] ? 1.0 / sharers[core] : 0;
-    share = fmin(share, ceil(quota_cores()) / ctx->node_ranks);
     int64_t threads = launch_option(opts, "threads")->given ? option_integer(opts, "threads") : 0;
     if (threads == 0 && getenv("OMP_NUM_THREADS"))
         threads = outer_threads;
     if (threads == 0)
-        threads = min64(outer_threads, max64(1, (int64_t)(share + 1e-6)));
+        threads = min64(outer_threads, max64(1, (int64_t)(cores.share + 1e-6)));
     omp_set_dynamic(0);
     omp_set_max_active_levels((int)min64(omp_get_max_active_levels(), 1));
-    ctx->threads = obtainable_threads(ctx, (int)min64(threads, MOST_THREADS));
+    int allowed = threads_that_mpi_allows(ctx, (int)min64(threads, MOST_THREADS));
+    ctx->threads = obtainable_threads(ctx, allowed);
+    int hardware_threads = cores.hardware_threads;
     if (any_across(ctx, ctx->threads > hardware_threads && hardware_threads > 0))
         warning(ctx,
                 "%d threads share the %d core%s that a rank may use, which is slow; use fewer, or "
@@ -146,9 +118,10 @@ bool environment_enter(const options *opts, struct host_threads *host) {
     ctx->seed = (uint64_t)option_integer(opts, "seed");
     *host = (struct host_threads){omp_get_max_threads(), blas_set_threads(1), omp_get_dynamic(),
                                   omp_get_max_active_levels()};
-    if (!options_agree(opts))
+    struct cores cores;
+    if (!options_agree(opts) || !cores_count(ctx, &cores))
         return false;
-    choose_threads(opts, host->openmp);
+    choose_threads(opts, cores, host->openmp);
     memory_find_address_limits(ctx);
     memory_set_budget(ctx, option_number(opts, "memory"));
     choose_grid(opts);

@@ -10,6 +10,10 @@ struct host_threads {
     int dynamic, levels; /* may OpenMP shrink a team; and how deeply may teams nest */
 };
 
+/* Does MPI's thread level let this thread call it? Each public call asks before it uses MPI, so a
+ * refusal is this rank's alone. It is left in the context, unless that is NULL. */
+bool environment_admits_thread(context *ctx);
+
 /* Collective. Clears the last error, and refuses options that differ between ranks. Call
  * environment_leave() even after a failure. */
 bool environment_enter(const options *opts, struct host_threads *host);

@@ -58,7 +58,7 @@ static bool check_method(const options *opts, const struct method *method, bool 
 
 mercer_status mercer_model_fit(const mercer_options *opts, const mercer_table *table,
                                mercer_model **fitted) {
-    if (!opts || !fitted)
+    if (!opts || !fitted || !environment_admits_thread(opts->pool.ctx))
         return MERCER_ERROR_USAGE;
     const struct method *method = method_named(opts->command);
     struct host_threads host;
@@ -105,7 +105,7 @@ static bool return_outputs(struct fit *fit, int64_t count, double *outputs, int6
 
 mercer_status mercer_run_table(const mercer_options *opts, const mercer_table *table,
                                double *outputs, int64_t row_stride, int64_t column_stride) {
-    if (!opts)
+    if (!opts || !environment_admits_thread(opts->pool.ctx))
         return MERCER_ERROR_USAGE;
     const struct method *method = method_named(opts->command);
     struct host_threads host;

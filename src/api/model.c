@@ -50,6 +50,8 @@ model *model_hand_over(model *m, const options *opts) {
 static mercer_status load(mercer_context *ctx, const char *name, const struct archive_image *image,
                           mercer_model **loaded) {
     *loaded = NULL;
+    if (!environment_admits_thread(ctx))
+        return MERCER_ERROR_USAGE;
     clear_error(ctx);
     options *opts = prediction_options(ctx, NULL);
     if (!opts)
@@ -73,7 +75,7 @@ mercer_status mercer_model_load_buffer(mercer_context *ctx, const void *bytes, i
 }
 
 mercer_status mercer_model_save(const mercer_model *m, const char *path) {
-    if (!m || !path)
+    if (!m || !path || !environment_admits_thread(m->ctx))
         return MERCER_ERROR_USAGE;
     clear_error(m->ctx);
     model_save(m, path);
@@ -81,7 +83,7 @@ mercer_status mercer_model_save(const mercer_model *m, const char *path) {
 }
 
 mercer_status mercer_model_save_buffer(const mercer_model *m, void **bytes, int64_t *size) {
-    if (!m || !bytes || !size)
+    if (!m || !bytes || !size || !environment_admits_thread(m->ctx))
         return MERCER_ERROR_USAGE;
     clear_error(m->ctx);
     struct archive_image image = {0};
@@ -96,6 +98,27 @@ mercer_status mercer_model_save_buffer(const mercer_model *m, void **bytes, int6
 
 void mercer_buffer_destroy(void *bytes) {
     free(bytes);
+}
+
+mercer_status mercer_model_set_attachment(mercer_model *m, const char *text) {
+    if (!m)
+        return MERCER_ERROR_USAGE;
+    clear_error(m->ctx);
+    char *copy = NULL;
+    if (text) {
+        size_t size = strlen(text) + 1;
+        copy = NEW(&m->pool, (int64_t)size, char);
+        if (!copy)
+            return m->ctx->status;
+        memcpy(copy, text, size);
+    }
+    pool_free(&m->pool, m->attachment);
+    m->attachment = copy;
+    return MERCER_OK;
+}
+
+const char *mercer_model_attachment(const mercer_model *m) {
+    return m ? m->attachment : NULL;
 }
 
 static bool check_prediction_options(const model *m, const options *opts) {
@@ -122,7 +145,7 @@ static bool declare_outputs(model *m, const options *opts) {
 }
 
 mercer_status mercer_model_set_options(mercer_model *m, const mercer_options *opts) {
-    if (!m || !opts)
+    if (!m || !opts || !environment_admits_thread(m->ctx))
         return MERCER_ERROR_USAGE;
     context *ctx = m->ctx;
     clear_error(ctx);

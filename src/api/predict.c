@@ -57,6 +57,8 @@ static mercer_table in_form_of(const struct schema *schema, mercer_table table) 
 
 static mercer_status predict(model *m, const mercer_table *table, struct prediction p) {
     context *ctx = m->ctx;
+    if (!environment_admits_thread(ctx))
+        return MERCER_ERROR_USAGE;
     const options *opts = m->handle->opts;
     advise_for(ctx, method_named(m->kind->name));
     struct host_threads host;

@@ -33,7 +33,8 @@ void run_finish(const options *opts) {
 }
 
 mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *const *arguments) {
-    if (!opts || count < 0 || (count > 0 && !arguments))
+    if (!opts || count < 0 || (count > 0 && !arguments) ||
+        !environment_admits_thread(opts->pool.ctx))
         return MERCER_ERROR_USAGE;
     struct command command = command_named(opts->command);
     struct invocation call = {&command, opts, count, arguments};

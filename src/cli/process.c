@@ -97,7 +97,7 @@ static void shorten_lone_start(void) {
 void process_start_mpi(void) {
     if (!process_has_launcher())
         shorten_lone_start();
-    int provided = 0;
+    int provided = 0; /* the library asks for it, and keeps to it */
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
 }
 

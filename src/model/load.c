@@ -128,6 +128,14 @@ static bool read_metadata(struct loading *loading, kind_finder *find) {
     return ok;
 }
 
+static bool read_attachment(const struct loading *loading) {
+    model *m = loading->m;
+    if (H5Lexists(loading->file, "attachment", H5P_DEFAULT) == 0)
+        return true;
+    m->attachment = archive_read_text(loading->file, "attachment", &m->pool);
+    return check(loading, m->attachment != NULL, "attachment");
+}
+
 static bool read_finite(const struct loading *loading, struct archive_array array, int64_t first,
                         int64_t count, double **values) {
     int64_t size = count * (array.columns == VECTOR ? 1 : array.columns);
@@ -230,8 +238,8 @@ model *model_load(const options *opts, const char *path, const struct archive_im
     struct loading loading = {.m = m, .file = -1};
     struct hdf5_handler handler = hdf5_silence();
     m->name = pool_format(&m->pool, "%s", path);
-    if (m->name && open_file(&loading, image))
-        read_metadata(&loading, find);
+    if (m->name && open_file(&loading, image) && read_metadata(&loading, find))
+        read_attachment(&loading);
     bool evaluated = strcmp(opts->command, "info") != 0;
     bool ok = agree(ctx) && layout_even(&m->pool, m->layout.total, &m->layout) &&
               read_arrays(&loading) && (!evaluated || lookups_reopen(&m->schema, m->name)) &&

@@ -50,6 +50,8 @@ static bool has_room(const struct saving *saving, size_t text_size) {
     int64_t width = m->centers.kind == POINTS_SPARSE ? 1 : m->centers.width;
     int64_t values =
         (m->layout.total + 1) * (width + m->width + m->extra_count) + 2 * saving->entries;
+    if (m->attachment)
+        text_size += strlen(m->attachment);
     errno = posix_fallocate(fileno(saving->output.stream), 0,
                             (off_t)(values * 8 + values / 4 + (int64_t)text_size + 16384));
     return errno == 0 || errno == EOPNOTSUPP || errno == EINVAL;
@@ -88,6 +90,8 @@ static bool begin(struct saving *saving) {
                                       : archive_add(file, contents->starts) &&
                                             archive_add(file, contents->indices) &&
                                             archive_add(file, contents->values)));
+    if (ok && m->attachment)
+        ok = check(saving, archive_write_text(file, "attachment", m->attachment));
     pool_release(&pool);
     return ok;
 }

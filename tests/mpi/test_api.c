@@ -66,10 +66,15 @@ static void fits_saves_and_loads_on_sub_communicators(void **state) {
     assert_string_equal(mercer_context_text(ctx, "solver"), "cholesky");
     assert_string_equal(mercer_model_output_name(model, 0), "prediction");
     check_predictions(ctx, model);
+    assert_null(mercer_model_attachment(model));
+    assert_ok(ctx, mercer_model_set_attachment(model, ctx->rank == 0 ? "{\"é\": 1}" : "other"));
     assert_ok(ctx, mercer_model_save(model, path));
     mercer_model_destroy(model);
     assert_ok(ctx, mercer_model_load(ctx, path, &model));
     check_predictions(ctx, model);
+    assert_string_equal(mercer_model_attachment(model), "{\"é\": 1}");
+    assert_ok(ctx, mercer_model_set_attachment(model, NULL));
+    assert_null(mercer_model_attachment(model));
     mercer_model_destroy(model);
     remove(path);
     mercer_context_destroy(ctx);

@@ -1,5 +1,6 @@
 #include "core/memory/memory.h"
 
+#include "core/cgroup.h"
 #include "core/collective.h"
 #include "core/memory/ledger.h"
 #include "core/text/text.h"
@@ -7,11 +8,10 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { KIB = 1024, MIB = 1 << 20, PATH_SIZE = 4096, STRICT_OVERCOMMIT = 2 };
+enum { KIB = 1024, MIB = 1 << 20, STRICT_OVERCOMMIT = 2 };
 
 /* The number after `key` on the first line that starts with it, or infinity. */
 static double number_in_file(const char *path, const char *key) {
@@ -40,53 +40,20 @@ double memory_reserve(int threads) {
     return (16.0 + 12.0 * threads) * MIB;
 }
 
-/* The smallest limit from a cgroup up to the root. */
-static double limit_along(const char *mount, const char *lowest, const char *name) {
-    char group[PATH_SIZE];
-    snprintf(group, sizeof group, "%s", lowest);
-    double limit = INFINITY;
-    for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
-        char path[2 * PATH_SIZE];
-        *slash = '\0';
-        snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
-        limit = fmin(limit, number_in_file(path, ""));
-    }
-    return limit;
-}
-
-static double cgroup_limit(void) {
-    double limit = INFINITY;
-    char line[PATH_SIZE];
-    FILE *file = fopen("/proc/self/cgroup", "r");
-    while (file && fgets(line, sizeof line, file)) {
-        line[strcspn(line, "\n")] = '\0';
-        char *controllers = strchr(line, ':');
-        char *group = controllers ? strchr(++controllers, ':') : NULL;
-        if (!group)
-            continue;
-        *group++ = '\0';
-        if (!*controllers) /* past memory.high, a job crawls */
-            limit = fmin(limit, fmin(limit_along("/sys/fs/cgroup", group, "memory.max"),
-                                     limit_along("/sys/fs/cgroup", group, "memory.high")));
-        else if (list_contains(controllers, ',', "memory"))
-            limit =
-                fmin(limit, limit_along("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes"));
-    }
-    if (file)
-        fclose(file);
-    return limit;
-}
-
 static double number_in_environment(const char *name) {
     const char *text = getenv(name);
     double value = text ? read_number(text, NULL) : 0;
     return value > 0 ? value : INFINITY;
 }
 
+/* A job has one of --mem, --mem-per-cpu and --mem-per-gpu, whose variables are in MiB. */
 static double slurm_limit(void) {
-    return MIB * fmin(number_in_environment("SLURM_MEM_PER_NODE"),
-                      number_in_environment("SLURM_MEM_PER_CPU") *
-                          number_in_environment("SLURM_CPUS_ON_NODE"));
+    double by_node = number_in_environment("SLURM_MEM_PER_NODE");
+    double by_cpus =
+        number_in_environment("SLURM_MEM_PER_CPU") * number_in_environment("SLURM_CPUS_ON_NODE");
+    double by_gpus =
+        number_in_environment("SLURM_MEM_PER_GPU") * number_in_environment("SLURM_GPUS_ON_NODE");
+    return MIB * fmin(by_node, fmin(by_cpus, by_gpus));
 }
 
 static double node_total(context *ctx, double value) {
@@ -125,12 +92,20 @@ void memory_find_address_limits(context *ctx) {
         ctx->data_limit = (struct address_limit){fmax(share, 1), "vm.overcommit_memory=2"};
 }
 
+/* The ledger counts the ranks' memory against the budget, so the cgroup's count of it is set aside.
+ * That is their anonymous memory, as the pages of their files count as reclaimable. */
+static double left_by_cgroup(context *ctx) {
+    double anonymous = number_in_file("/proc/self/status", "RssAnon:") * KIB;
+    double own = node_total(ctx, isfinite(anonymous) ? anonymous : memory_resident());
+    return fmax(cgroup_memory(own), 1); /* a budget of 0 would be none at all */
+}
+
 static void find_budget(context *ctx) {
     double held = node_total(ctx, memory_resident());
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double unused = number_in_file("/proc/meminfo", "MemAvailable:") * KIB;
     lower_budget(ctx, fmin(installed, 0.95 * unused + held), "the machine has free");
-    lower_budget(ctx, cgroup_limit(), "the cgroup allows");
+    lower_budget(ctx, left_by_cgroup(ctx), "the cgroup has free");
     lower_budget(ctx, slurm_limit(), "SLURM allows");
 }
 

@@ -80,6 +80,19 @@ def test_tasks_that_mpi_has_not_joined(mercer):
     assert "--mpi=list" in mercer("info", env=step | {"MERCER_ONE_JOB": 1}, status=2).error
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"SLURM_MEM_PER_NODE": 600},
+        {"SLURM_MEM_PER_CPU": 100, "SLURM_CPUS_ON_NODE": 6},
+        {"SLURM_MEM_PER_GPU": 300, "SLURM_GPUS_ON_NODE": 2, "SLURM_CPUS_ON_NODE": 6},
+    ],
+)
+def test_the_budget_is_the_job_s_memory(mercer, job, ranks):
+    assert "SLURM allows 600 MiB" in mercer("info", env=job, ranks=ranks).stdout
+
+
 def temporaries(mercer):
     return sorted(mercer.folder.rglob(".*.tmp"))
 
