@@ -92,6 +92,14 @@ static json_t *find_saved(const struct scheduler *scheduler, const struct stage_
     return NULL;
 }
 
+/* That of the innermost open stage that encloses others; empty if there is none. */
+static const char *enclosing_label(const struct scheduler *scheduler) {
+    for (const struct stage *stage = scheduler->newest; stage; stage = stage->older)
+        if (stage->encloses && !stage->held)
+            return json_string_value(json_object_get(stage->entry, "label"));
+    return "";
+}
+
 struct stage *stage_begin(context *ctx, const struct stage_key *key) {
     if (!checkpoint_active(ctx))
         return NULL;
@@ -100,8 +108,9 @@ struct stage *stage_begin(context *ctx, const struct stage_key *key) {
     broadcast(ctx, agreed.figures, sizeof agreed.figures, 0);
     broadcast(ctx, agreed.slacks, sizeof agreed.slacks, 0);
     struct stage *stage = calloc(1, sizeof *stage);
-    json_t *fresh = json_pack("{s:s, s:s, s:o, s:[]}", "kind", key->kind, "label", key->label,
-                              "figures", json_from_numbers(agreed.figures, key->count), "parts");
+    json_t *fresh =
+        json_pack("{s:s, s:s+, s:o, s:[]}", "kind", key->kind, "label", enclosing_label(scheduler),
+                  key->label, "figures", json_from_numbers(agreed.figures, key->count), "parts");
     if (any_across(ctx, !stage || !fresh) || !stage) {
         free(stage);
         json_decref(fresh);

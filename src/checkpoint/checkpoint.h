@@ -52,6 +52,7 @@ struct stage {
     /* Set by the owner. */
     const char *phase; /* the name in progress_step() under which it saves */
     bool exclusive;    /* nothing that runs within it is a stage */
+    bool encloses;     /* the stages that begin within it are found again only within it */
     int most_kept;     /* of its kind, on disk; 0 for no limit */
     double unsaved;    /* bytes, over all ranks */
     bool (*write)(struct stage *stage, double most_bytes); /* lowers `unsaved` */
