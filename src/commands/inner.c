@@ -172,14 +172,17 @@ static bool compare(struct pool *pool, model *first, model *second) {
         !multiply(pool, 2 * width, &f, &g, &fg) || !progress_step(ctx, "comparing", 2.0 / 3) ||
         !multiply(pool, 2 * width, &g, &g, &gg))
         return false;
-    bool blurred = false;
+    double hidden = 0; /* the largest distance that rounding may have hidden */
     for (int64_t j = 0, h = width; j < width; j++, h++) {
         double square = ff.sums[h] + 2 * fg.sums[h] + gg.sums[h];
         double magnitude = ff.magnitudes[h] + 2 * fg.magnitudes[h] + gg.magnitudes[h];
         norms[j] = norm_from(first, ff.sums[j], ff.magnitudes[j]);
         norms[width + j] = norm_from(first, gg.sums[j], gg.magnitudes[j]);
         norms[2 * width + j] = norm_from(first, square, magnitude);
-        blurred = blurred || square < resolution * magnitude;
+        if (square < resolution * magnitude) {
+            norms[2 * width + j] = 0;
+            hidden = fmax(hidden, sqrt(resolution * magnitude));
+        }
     }
     if (!agree(ctx))
         return false;
@@ -187,9 +190,8 @@ static bool compare(struct pool *pool, model *first, model *second) {
     show(pool, "norm of f", "norm_f", norms, width);
     show(pool, "norm of g", "norm_g", norms + width, width);
     show(pool, "distance", "distance", norms + 2 * width, width);
-    if (blurred)
-        warning(ctx,
-                "a distance is lost in rounding: take it as 0 to about six digits of the norms");
+    if (hidden > 0)
+        note(ctx, "a distance below %.1g is lost in rounding, and is given as 0", hidden);
     return agree(ctx);
 }
 

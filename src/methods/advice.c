@@ -125,9 +125,9 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
             r->residual, steps, r->tolerance);
         break;
     case REASON_CENTERS_DEPENDENT:
-        SAY("the centres are too nearly dependent for so small a penalty: the fit may be off by "
-            "%.2g of its size, above the limit of %.2g; use %s %g or more, or a shorter length",
-            r->residual, r->tolerance, penalty, r->value);
+        SAY("the centres are too nearly dependent for so small a penalty, and the fit would miss "
+            "its finest detail; use %s %g or more, a shorter length, or fewer centres",
+            penalty, r->value);
         break;
     case REASON_EMPTY_TARGET:
         SAY("target %lld has no value on any row to fit; leave it out of --target",

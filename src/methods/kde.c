@@ -181,12 +181,10 @@ static bool choose_bandwidth(struct fit *fit, const double *shares, double *band
     }
     sum_across(ctx, sums, COUNT_OF(sums));
     pool_free(&fit->pool, mean);
+    if (!(sums[0] > 1e-28 * square) && isfinite(square)) /* only the mean's rounding */
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "the rows do not differ, so they suggest no bandwidth; give --bandwidth H");
     double spread = sqrt(sums[0] / (double)d);
-    if (!(sums[0] > 1e-28 * square) && isfinite(square)) { /* only the mean's rounding */
-        warning(ctx, "the rows do not differ, so Scott's rule takes their deviation to be 1; give "
-                     "--bandwidth H");
-        spread = 1;
-    }
     *bandwidth = spread * pow(sums[1], 1 / ((double)d + 4));
     return true;
 }

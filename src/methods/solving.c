@@ -32,6 +32,32 @@ struct linear_settings linear_settings_from(const options *opts) {
                                     .max_iterations = option_integer(opts, "max-iterations")};
 }
 
+bool check_preconditioner(const options *opts) {
+    struct linear_settings settings = linear_settings_from(opts);
+    if (!settings.preconditioner)
+        return true;
+    if (option_given(opts, "centers"))
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--centers has a preconditioner of its own; leave out --preconditioner");
+    if (settings.solver && settings.solver->factors)
+        return fail(
+            opts->pool.ctx, MERCER_ERROR_USAGE,
+            "--solver %s takes no preconditioner; leave out --preconditioner, or use --solver cg",
+            settings.solver->name);
+    return true;
+}
+
+/* With centres, every solver iterates. */
+bool check_linear_options(const options *opts) {
+    struct linear_settings settings = linear_settings_from(opts);
+    bool direct = settings.solver && settings.solver->exact && !option_given(opts, "centers");
+    if (direct && settings.max_iterations)
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--solver %s does not iterate; leave out --max-iterations",
+                    settings.solver->name);
+    return check_preconditioner(opts);
+}
+
 bool shift_is_lambda(struct fit *fit, double *shift) {
     if (!learner_searches(fit->opts))
         *shift = option_number(fit->opts, "lambda");

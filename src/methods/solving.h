@@ -24,6 +24,12 @@ double rounding_limit_from(const options *opts);
 
 struct linear_settings linear_settings_from(const options *opts);
 
+/* For `check`. Refuses --preconditioner where nothing would use it. */
+bool check_preconditioner(const options *opts);
+
+/* The same, and --max-iterations with a direct solver, where the fit is one linear solve. */
+bool check_linear_options(const options *opts);
+
 /* For `known_shift`, where that is --lambda. */
 bool shift_is_lambda(struct fit *fit, double *shift);
 

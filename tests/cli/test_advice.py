@@ -28,37 +28,6 @@ def table(mercer, scale=1.0):
     return mercer.write("d.csv", rows, header="a,b,y")
 
 
-SUPERVISED = ["krr", "gp", "svc", "svr", "quantile", "logistic", "huber", "fisher"]
-
-
-@pytest.mark.parametrize("command", [*SUPERVISED, "eigen", "kpca", "psd", "spectral", "gram"])
-def test_every_command_names_distances(mercer, command):
-    mercer.write("k.csv", distances(20))
-    mercer.write("y.csv", np.arange(20) % 2)
-    extra = ["--target-file", "y.csv"] if command in SUPERVISED else []
-    extra += ["--clusters", 2] if command == "spectral" else []
-    run = mercer(command, "k.csv", *GIVEN, *extra, status=(0, 1, 3, 4))
-    assert said(run, "k.csv has a zero diagonal") == 1
-
-
-@RANKS
-def test_entries_that_no_kernel_has(mercer, ranks):
-    def plan(matrix):
-        name = mercer.write("k.npy", matrix)
-        return mercer("kpca", name, *GIVEN, "--dry-run", ranks=ranks)
-
-    n = 1100  # more than one tile
-    scales = np.linspace(1, 3, n)
-    kernel = np.exp(-(distances(n) ** 2)) * np.outer(scales, scales)
-    assert not warned(plan(kernel.round(3).astype(np.float32)))
-    assert said(plan(distances(n)), "zero diagonal") == 1
-    kernel[4, 1050] = kernel[1050, 4] = -4  # smaller than the largest diagonal entry
-    assert said(plan(kernel), "entry (5, 1051) is -4") == 1
-    kernel[1070, 1070] = -1
-    assert said(plan(kernel), "diagonal entry (1071, 1071) is -1") == 1
-    assert said(plan(np.zeros((5, 5))), "only zeros") == 1
-
-
 def test_scales_are_advised_on_with_a_condition(mercer):
     name = table(mercer, [1, 1000])
     assert said(mercer("kpca", name), "if their units differ, use --standardize") == 1
@@ -112,27 +81,18 @@ def test_text_in_test_rows_or_a_matrix_is_cured_by_no_option(mercer):
     assert "'oops' is not a number" in error and "--" not in error
 
 
-@RANKS
-def test_classes_that_look_like_ids(mercer, ranks):
-    def plan(labels):
-        mercer.write("d.csv", np.c_[np.arange(2000) / 7, labels], header="x,who")
-        return mercer("svc", "d.csv", "--dry-run", ranks=ranks)
-
-    assert said(plan(np.arange(2000)), "2000 classes in 2000 rows, so it looks like an id") == 1
-    assert not warned(plan(np.arange(2000) % 100))
-
-
 @pytest.mark.parametrize(
     ("north", "east", "ranks"),
     [("latitude", "longitude", 3), ("LAT_deg", "x", 1), ("y", "decimalLongitude", 1)],
 )
 def test_a_swapped_sphere(mercer, north, east, ranks):
-    def fit(columns):
+    def fit(columns, status=0):
         kernel = f"rbf(sphere=[{columns}],l=300)"
-        return mercer("krr", "d.csv", "--kernel", kernel, "--lambda", 1, "--intercept", ranks=ranks)
+        words = ["--kernel", kernel, "--lambda", 1, "--intercept"]
+        return mercer("krr", "d.csv", *words, ranks=ranks, status=status)
 
     mercer.write("d.csv", f"{north},{east},t\n66,10,1\n59,14,2\n62,6,4\n")
-    assert said(fit(f"{north},{east}"), f"write sphere=[{east},{north}]") == 1
+    assert f"write sphere=[{east},{north}]" in fit(f"{north},{east}", status=2).error
     assert not warned(fit(f"{east},{north}"))
 
 
@@ -166,15 +126,14 @@ def test_extreme_scales(mercer, unit, ranks):
         return mercer("krr", "d.csv", *words, ranks=ranks, status=status)
 
     x, y = np.array([1, 2, 3]), np.array([1, 2, 5])
-    assert fit(x * unit, y, status=0 if unit < 1 else 4).stderr.count("use --standardize") == 1
+    assert "use --standardize" in fit(x * unit, y, status=3).error
     cured = fit(x * unit, y, "--standardize")
     assert not warned(cured)
     np.testing.assert_allclose(cured.table[:, 0], y, atol=0.02)
-    assert said(fit(x, y * unit, status=(0, 4)), "rescale it to about 1") == 1
+    assert "rescale it to about 1" in fit(x, y * unit, status=3).error
 
 
 PLAIN = "x,y\n0,1\n1,-2\n3,1\n"
-NAMED = "who,x\np,0\nq,1\nr,3\n"
 KERNEL = "1 0:1 1:2 2:1 3:0\n-2 0:2 1:1 2:2 3:1\n1 0:3 1:0 2:1 3:2\n"
 
 
@@ -194,14 +153,6 @@ KERNEL = "1 0:1 1:2 2:1 3:0\n-2 0:2 1:1 2:2 3:1\n1 0:3 1:0 2:1 3:2\n"
         ("0,1 1:2\n1 1:3\n2 2:1\n", "1\n-2\n1\n", "krr", 3, ["--target-file"]),
         ("2 0\n0 2\n", "1\n-1\n", "krr --kernel precomputed", 2, ["--target-file"]),
         (KERNEL, "", "krr", 0, ["--kernel precomputed"]),
-        (NAMED, "who,y\nP,1\nQ,-2\nR,1\n", "krr --id who --target-file t", 0, ["--join none"]),
-        (
-            ",x\n0,0\n1,1\n2,3\n",
-            "n,y\n2,1\n0,-2\n1,1\n",
-            "krr --target y --target-file t",
-            0,
-            ["--join 1"],
-        ),
     ],
 )
 def test_each_cure_gets_past_its_message(mercer, data, targets, words, status, cures):

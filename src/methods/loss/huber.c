@@ -17,9 +17,10 @@ static bool describe(model *m, const options *opts) {
 }
 
 static bool check(const options *opts) {
-    return !opts->loss || !option_given(opts, "delta") ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                "delta belongs to Huber's loss, which your own replaces; leave it out");
+    if (opts->loss && option_given(opts, "delta"))
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "delta belongs to Huber's loss, which your own replaces; leave it out");
+    return check_preconditioner(opts);
 }
 
 static double huber_loss(void *user, double target, double value, double *slope,

@@ -87,6 +87,10 @@ static bool fit_logistic(struct fit *fit) {
                     "--solver %s serves two classes only: %lld classes couple into a system %lld "
                     "times the order of K; use --solver auto or cg",
                     solver->name, (long long)classes, (long long)classes);
+    if (classes > 2 && linear_settings_from(fit->opts).preconditioner)
+        return fail(
+            fit->ctx, MERCER_ERROR_USAGE,
+            "more than two classes have a preconditioner of their own; leave out --preconditioner");
     struct smooth_fit s = {fit, {.loss = log_loss, .class_count = classes > 2 ? classes : 0}};
     struct learner learner = {
         predict_fold,
@@ -120,5 +124,5 @@ DEFINE_METHOD(logistic, fit_logistic, forecast, .kind.describe = describe, .kind
                         TAKES_SUPERVISED,
                         .options = {learner_lambda_options, tuning_options, fold_options,
                                     linear_options}},
-              .targets = TARGET_CLASS, .resumable = true, .known_shift = known_shift,
-              .plot = plot_predictions);
+              .targets = TARGET_CLASS, .resumable = true, .check = check_preconditioner,
+              .known_shift = known_shift, .plot = plot_predictions);

@@ -184,4 +184,5 @@ DEFINE_METHOD(
               TAKES_SUPERVISED,
               .options = {learner_lambda_options, own_options, tuning_options, fold_options,
                           linear_options}},
-    .targets = TARGET_CLASS, .resumable = true, .known_shift = shift_is_lambda, .plot = plot);
+    .targets = TARGET_CLASS, .check = check_linear_options, .resumable = true,
+    .known_shift = shift_is_lambda, .plot = plot);

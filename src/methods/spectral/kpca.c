@@ -1,10 +1,11 @@
 /* Kernel principal component analysis: the Mercer features of K centred in feature space. */
+#include "core/collective.h"
 #include "core/report.h"
-#include "methods/advice.h"
 #include "methods/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/solving.h"
 #include "operator/wrappers.h"
+#include "solve/residual.h"
 
 #include <math.h>
 
@@ -30,15 +31,41 @@ static bool report_variance(struct fit *fit, const struct components *c) {
     return true;
 }
 
-/* Centring a row far from the origin cancels most of its digits. */
-static void advise_standardize(context *ctx, const struct linear_operator *op,
-                               const struct spectrum *s) {
-    if (s->norm > 0 && s->norm < 1e-9 * operator_cancelled(op) && operator_traits(op).order > 1)
-        warning(
-            ctx,
-            "the variance is tiny beside the kernel's mean value, so centring leaves few digits; "
-            "unless the rows are all alike, try %s or a shorter length",
-            advice_scaling(ctx));
+/* Collective. In a feature that the kernel reads; false for points that are not dense. */
+static bool rows_differ(const struct fit *fit) {
+    const struct points *points = &fit->rows->points;
+    const struct kernel *kernel = &fit->model->kernel;
+    if (points->kind != POINTS_DENSE)
+        return false;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        for (int64_t k = 0; k < term->feature_count; k++) {
+            int64_t feature = term->features ? term->features[k] : k;
+            double ends[] = {-INFINITY, -INFINITY}; /* the largest, and minus the smallest */
+            for (int64_t i = 0; i < points->count; i++) {
+                ends[0] = fmax(ends[0], points->values[i * points->width + feature]);
+                ends[1] = fmax(ends[1], -points->values[i * points->width + feature]);
+            }
+            max_across(fit->ctx, ends, 2);
+            if (ends[0] > -ends[1])
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Centring cancels the mean of K, and leaves its rounding d behind. That moves the scores of a
+ * component with the eigenvalue e by d / sqrt(e), which must be small beside the first one's. */
+static bool check_digits(const struct fit *fit, const struct linear_operator *op,
+                         const struct spectrum *s) {
+    double noise = DBL_EPSILON * operator_cancelled(op);
+    double last = fmax(s->values[s->count - 1], s->rounding);
+    bool lost = noise > ROUNDING_LIMIT * sqrt(s->norm) * sqrt(last);
+    if (any_across(fit->ctx, s->norm <= s->rounding))
+        lost = rows_differ(fit);
+    if (lost)
+        fail_for(fit->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_EIGEN_CANCELLED));
+    return agree(fit->ctx);
 }
 
 /* With coefficients that sum to 0, centring a new row's kernel values comes down to an offset. */
@@ -51,13 +78,12 @@ static bool fit_kpca(struct fit *fit) {
         return false;
     struct linear_operator *op = operator_projected(&fit->pool, fit->gram, &constant, 0, image);
     struct components *c = op ? components_find(fit, op, NULL, false) : NULL;
-    if (!c)
+    if (!c || !check_digits(fit, op, &c->spectrum))
         return false;
     int64_t count = c->spectrum.count;
     double *offsets = NEW(&fit->pool, count, double);
     if (!report_variance(fit, c))
         return false;
-    advise_standardize(fit->ctx, op, &c->spectrum);
     spectrum_report(fit->ctx, &c->spectrum);
     basis_project(&constant, 2, count, c->coefficients, NULL);
     inner_products(fit->ctx, layout->count, count, c->coefficients, 1, image, offsets);
@@ -71,5 +97,6 @@ DEFINE_METHOD(kpca, fit_kpca, components_forecast, .kind.describe = components_d
                         "mercer kpca points.csv --standardize --components 5 --out scores.csv",
                         TAKES_SAVING | TAKES_KERNEL | TAKES_ITERATIONS,
                         .options = {own_options, eigen_options}},
-              .targets = TARGET_NONE, .resumable = true, .check = spectrum_check_options,
+              .targets = TARGET_NONE, .resumable = true,
+              .matrix_demand = MATRIX_KERNEL_ONCE_CENTERED, .check = spectrum_check_options,
               .plot = plot_components);

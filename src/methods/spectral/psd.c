@@ -29,12 +29,13 @@ static bool fit_psd(struct fit *fit) {
     answer(ctx, "smallest eigenvalue: %s%s", s->converged ? "" : "at most ",
            show_number(s->lowest).text);
     answer(ctx, "largest eigenvalue: %s", show_number(s->values[0]).text);
-    answer(ctx, "positive semidefinite: %s", psd ? "yes" : "no");
-    if (psd && !s->solver->complete)
-        warning(ctx,
-                "the Krylov solver can miss a negative eigenvalue nearer to 0 than about %.1g; "
-                "--solver dense, given the memory and no --max-iterations, sees them all",
-                fmax(s->rounding, sqrt(n) * settings.tolerance * s->norm));
+    if (psd && !s->solver->complete) {
+        /* An iteration can miss an eigenvalue whose share of the start is below its tolerance. */
+        s->rounding = fmax(s->rounding, sqrt(n) * settings.tolerance * s->norm);
+        answer(ctx, "positive semidefinite: yes, to within %.1g", s->rounding);
+    } else {
+        answer(ctx, "positive semidefinite: %s", psd ? "yes" : "no");
+    }
     report_number(ctx, "min_eigenvalue", s->lowest);
     report_number(ctx, "max_eigenvalue", s->values[0]);
     report_number(ctx, "threshold", 0 - s->rounding);
@@ -57,5 +58,5 @@ DEFINE_METHOD(psd, fit_psd, forecast, .kind.describe = describe,
               .usage = {"is this a Mercer kernel on these points?",
                         "mercer psd points.csv --kernel 'sigmoid(gamma=2,coef0=-1)'",
                         TAKES_KERNEL | TAKES_SUBSET | TAKES_ITERATIONS, .options = {eigen_options}},
-              .targets = TARGET_NONE, .resumable = true, .transductive = true,
-              .check = spectrum_check_options, .plot = plot);
+              .targets = TARGET_NONE, .resumable = true, .matrix_demand = MATRIX_ANY,
+              .transductive = true, .check = spectrum_check_options, .plot = plot);

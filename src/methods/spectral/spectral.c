@@ -118,6 +118,11 @@ static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const 
         for (int64_t other = 0; other < clusters; other++)
             numbers[c] += earliness[other] > earliness[c];
     }
+    if (found < clusters)
+        return fail(fit->ctx, MERCER_ERROR_INPUT,
+                    "the kernel tells too few rows apart for %lld clusters; give --clusters %lld, "
+                    "or a shorter length if the rows differ",
+                    (long long)clusters, (long long)found);
     for (int64_t i = 0; i < layout->count; i++) {
         outputs[i] = numbers[labels[i]];
         sizes[(int64_t)outputs[i]]++;
@@ -133,9 +138,6 @@ static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const 
     }
     report_set(fit->ctx, "cluster_sizes", list);
     note(fit->ctx, "clusters: %lld, of %.0f to %.0f rows", (long long)found, least, most);
-    if (found < clusters)
-        warning(fit->ctx, "the kernel tells too few rows apart for %lld clusters; it found %lld",
-                (long long)clusters, (long long)found);
     fit->fitted = outputs;
     return true;
 }
@@ -177,5 +179,5 @@ DEFINE_METHOD(
     .usage = {"spectral clustering",
               "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
               TAKES_KERNEL | TAKES_OUT | TAKES_ITERATIONS, .options = {own_options, eigen_options}},
-    .targets = TARGET_NONE, .resumable = true, .transductive = true,
-    .check = spectrum_check_options, .plot = plot_clusters);
+    .targets = TARGET_NONE, .resumable = true, .matrix_demand = MATRIX_AFFINITY,
+    .transductive = true, .check = spectrum_check_options, .plot = plot_clusters);

@@ -7,6 +7,9 @@
 static const struct option own_options[] = {
     {"nu", OPTION_POSITIVE, "V", "0.5", GROUP_METHOD,
      .help = "the most that may fall outside, as a share of the rows; at most 1"},
+    {"tolerance", OPTION_POSITIVE, "V", "", GROUP_RUNNING,
+     .help = "the largest violation of optimality, as LIBSVM's -e; left out, it follows the "
+             "kernel's scale"},
     {0}};
 
 static bool check(const options *opts) {
@@ -42,6 +45,16 @@ static void report_outliers(struct fit *fit, const struct svm_task *task, const 
     note(fit->ctx, "rows outside the boundary: %lld", (long long)outside);
 }
 
+/* A violation is in the units of the kernel times the weights. */
+static bool choose_tolerance(struct fit *fit, struct svm_task *task) {
+    struct scales scales;
+    if (!scales_measure(&fit->grid, task->kernel, fit->rows, &scales))
+        return false;
+    task->settings.tolerance = SVM_TOLERANCE * scales.kernel;
+    model_record(fit->model, "tolerance", &task->settings.tolerance, 1);
+    return true;
+}
+
 static bool fit_oneclass(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
     struct svm_machine machine;
@@ -49,6 +62,8 @@ static bool fit_oneclass(struct fit *fit) {
     task.cost = 1;
     task.below = 0;
     task.nu = option_number(fit->opts, "nu");
+    if (!option_given(fit->opts, "tolerance") && !choose_tolerance(fit, &task))
+        return false;
     if (!svm_train(&fit->pool, &task, NULL, &machine))
         return false;
     note(fit->ctx, "nu: %s", model_record(fit->model, "nu", &task.nu, 1));
@@ -65,6 +80,6 @@ DEFINE_METHOD(oneclass, fit_oneclass, svm_forecast, .kind.describe = describe,
                         "p.csv",
                         TAKES_SUBSET | TAKES_TEST | TAKES_OUT | TAKES_MODEL | TAKES_KERNEL |
                             TAKES_WEIGHTS | TAKES_ITERATIONS,
-                        .options = {own_options, svm_tolerance_options}},
+                        .options = {own_options}},
               .targets = TARGET_NONE, .resumable = true, .check = check, .penalty = "--nu",
               .stronger = "smaller");

@@ -79,6 +79,15 @@ static struct sigmoid minimise(const struct held_out_decisions *sample) {
     return at;
 }
 
+/* The one that gives every row the later class's share. */
+static struct sigmoid flat_sigmoid(const struct held_out_decisions *sample) {
+    double share = 0;
+    for (int64_t i = 0; i < sample->count; i++)
+        share += sample->weights[i] * sample->labels[sample->signs[i] > 0];
+    share = total_across(sample->ctx, share);
+    return (struct sigmoid){.slope = 0, .offset = log(share / (1 - share))};
+}
+
 static struct sigmoid fit_sigmoid(struct held_out_decisions *sample) {
     double sums[4] = {0}; /* the rows of each class, the weights, and the weighted decisions */
     for (int64_t i = 0; i < sample->count; i++) {
@@ -102,6 +111,10 @@ static struct sigmoid fit_sigmoid(struct held_out_decisions *sample) {
     for (int64_t i = 0; i < sample->count; i++)
         sample->decisions[i] = (sample->decisions[i] - mean) * scale;
     struct sigmoid best = minimise(sample);
+    /* A falling sigmoid would contradict the decisions. The loss is convex, so the best of the
+       others is flat. */
+    if (best.slope < 0)
+        return flat_sigmoid(sample);
     return (struct sigmoid){best.slope * scale, best.offset - best.slope * scale * mean};
 }
 

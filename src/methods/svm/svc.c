@@ -15,6 +15,8 @@ static const struct option own_options[] = {
      .help = "multiply the cost of these classes; 'balanced' gives each class the same total"},
     {"probability", OPTION_FLAG, "", "", GROUP_METHOD,
      .help = "add each class's probability, which takes five more fits"},
+    {"tolerance", OPTION_POSITIVE, "V", "0.001", GROUP_RUNNING,
+     .help = "the largest violation of optimality, as LIBSVM's -e"},
     {0}};
 
 /* The model's cache. */
@@ -172,7 +174,6 @@ DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predi
               .usage = {"support vector classification",
                         "mercer svc train.csv --standardize --cost 10 --holdout 0.2 --model m.h5",
                         TAKES_SUPERVISED,
-                        .options = {svm_options, svm_tolerance_options, own_options, tuning_options,
-                                    fold_options}},
+                        .options = {svm_options, own_options, tuning_options, fold_options}},
               .targets = TARGET_CLASS, .resumable = true, .penalty = "--cost",
               .stronger = "smaller", .plot = plot_predictions);

@@ -7,8 +7,11 @@
 #include "methods/method.h"
 #include "methods/svm/probability.h"
 
-/* The cost of svc and svr, and the tolerance as LIBSVM means it. */
-extern const struct option svm_options[], svm_tolerance_options[];
+/* The cost of svc and svr. */
+extern const struct option svm_options[];
+
+/* LIBSVM's default, which suits a function whose values vary by about 1. */
+#define SVM_TOLERANCE 1e-3
 
 struct svm_task {
     context *ctx;

@@ -8,6 +8,9 @@
 static const struct option own_options[] = {
     {"epsilon", OPTION_TUNABLE, "V", "0.1", GROUP_METHOD,
      .help = "errors up to this size are free; --optimize moves it unless it is given"},
+    {"tolerance", OPTION_POSITIVE, "V", "", GROUP_RUNNING,
+     .help = "the largest violation of optimality, as LIBSVM's -e; left out, it follows the "
+             "target's scale"},
     {0}};
 
 /* The tube matters less than the cost and the kernel, so it is tuned after them. */
@@ -24,6 +27,16 @@ static void add_epsilon(struct learner *learner, const options *opts, struct svm
         "the tube holds almost every row; try another kernel, or other features";
 }
 
+/* A violation is in the target's units, and so is the cost. The fit varies about as much as the
+ * target does, unless a small cost holds it back. */
+static void choose_tolerance(struct fit *fit, struct svm_task *task) {
+    double spread = scales_spread(fit->ctx, fit->rows->layout.count, fit->rows->targets);
+    double variation = fmax(fmin(spread, task->cost), spread / 1000);
+    task->settings.tolerance = SVM_TOLERANCE * variation;
+    task->searching_tolerance = SVM_TOLERANCE * spread;
+    model_record(fit->model, "tolerance", &task->settings.tolerance, 1);
+}
+
 static bool fit_svr(struct fit *fit) {
     const options *opts = fit->opts;
     struct svm_task task = svm_task_from(fit);
@@ -33,13 +46,8 @@ static bool fit_svr(struct fit *fit) {
         return false;
     svm_add_cost(&learner, opts, &task, scales.target / scales.kernel);
     add_epsilon(&learner, opts, &task, scales.target);
-    /* The tolerance is in the target's units, so it follows their scale too. */
-    task.searching_tolerance = learner_start(opts, "tolerance", 1e-3 * scales.target);
-    if (task.searching_tolerance < task.settings.tolerance) {
-        task.settings.tolerance = task.searching_tolerance;
-        note(fit->ctx, "tolerance: %s, as the target varies little",
-             model_record(fit->model, "tolerance", &task.settings.tolerance, 1));
-    }
+    if (!option_given(opts, "tolerance"))
+        choose_tolerance(fit, &task);
     if (!svm_fit(fit, &task, &learner))
         return false;
     note(fit->ctx, "epsilon: %s", model_record(fit->model, "epsilon", &task.epsilon, 1));
@@ -50,7 +58,6 @@ DEFINE_METHOD(svr, fit_svr, svm_forecast, .kind.describe = svm_describe_regressi
               .usage = {"support vector regression",
                         "mercer svr train.csv --cost 10 --epsilon 0.05 --test test.csv --out p.csv",
                         TAKES_SUPERVISED,
-                        .options = {svm_options, svm_tolerance_options, own_options, tuning_options,
-                                    fold_options}},
+                        .options = {svm_options, own_options, tuning_options, fold_options}},
               .targets = TARGET_NUMBER, .resumable = true, .penalty = "--cost",
               .stronger = "smaller", .plot = plot_predictions);

@@ -7,11 +7,6 @@ const struct option svm_options[] = {
     {"cost", OPTION_TUNABLE_POSITIVE, "C", "1", GROUP_METHOD, .help = "the cost of a margin error"},
     {0}};
 
-const struct option svm_tolerance_options[] = {
-    {"tolerance", OPTION_POSITIVE, "V", "0.001", GROUP_RUNNING,
-     .help = "the largest violation of optimality, as LIBSVM's -e"},
-    {0}};
-
 struct svm_task svm_task_from(const struct fit *fit) {
     const options *opts = fit->opts;
     return (struct svm_task){

@@ -28,7 +28,8 @@ struct linear_settings {
     double tolerance;                                 /* for an iteration to reach */
     double rounding_limit;  /* a direct solve may leave this residual, or the tolerance if larger */
     int64_t max_iterations; /* 0 leaves it to the solver */
-    bool quiet; /* one of many inner solves, so no notes; the caller judges a direct one */
+    bool chosen_shift; /* by held-out error, which vouches for the fit; the user did not write it */
+    bool quiet;        /* one of many inner solves, so no notes; the caller judges a direct one */
 };
 
 struct linear_effort {

@@ -152,6 +152,18 @@ static bool precondition(struct equations *e, int64_t samples) {
     return precondition(e, samples);
 }
 
+/* Directions below the floor hardly count in the residual, so the iteration leaves them as if
+ * lambda were the floor's share of each row. A lambda a tenth of that still gives the fitted values
+ * to a few parts in a thousand; a smaller one is off by percents, whatever the residual says. */
+static bool check_floor(const struct equations *e) {
+    const struct nystrom *basis = e->basis;
+    double implied = basis->floor * e->weight / (double)basis->centers.layout.total;
+    if (basis->floor_hides && !e->settings->chosen_shift && e->group->lambda < implied / 10)
+        fail_for(basis->pool.ctx, MERCER_ERROR_NUMERICAL,
+                 BECAUSE(REASON_CENTERS_DEPENDENT, .value = nystrom_safe_lambda(basis, e->weight)));
+    return agree(basis->pool.ctx);
+}
+
 /* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
  * preconditioner is rebuilt from all. That is a Cholesky solve. */
 static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
@@ -172,7 +184,7 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
                                  .give_up_early = remedy,
                                  .checkpointed = true};
     context *ctx = e->basis->pool.ctx;
-    if (!pose(e, first, columns, means, norms) ||
+    if (!check_floor(e) || !pose(e, first, columns, means, norms) ||
         !cg_solve(&problem, columns, e->x, e->r, &outcome))
         return false;
     e->solution->effort.iterations += outcome.iterations;
@@ -181,10 +193,9 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
         e->plain = false;
         return precondition(e, e->samples) && solve_block(e, first, columns);
     }
-    if (rounding && nystrom_can_raise_floor(e->basis)) {
+    if (rounding && nystrom_can_raise_floor(e->basis))
         return nystrom_raise_floor(e->basis) && precondition(e, e->samples) &&
                solve_block(e, first, columns);
-    }
     if (outcome.end != CG_CONVERGED && sampled)
         return precondition(e, n) && solve_block(e, first, columns);
     if (rounding && columns > 1) { /* one column's rounding spoils the directions that all share */

@@ -31,6 +31,25 @@ bool nystrom_can_raise_floor(const struct nystrom *basis) {
     return basis->floors_tried < COUNT_OF(floors);
 }
 
+/* Inverse iteration has left a unit vector that mixes the directions near and below the floor. Its
+ * image is only rounding if those are exactly dependent, as repeated centres are. */
+static bool look_below_floor(struct pool *pool, struct nystrom *basis, const double *vector) {
+    const struct layout *layout = &basis->centers.layout;
+    double *image = NEW(pool, layout->count, double);
+    if (!agree(pool->ctx) || !operator_apply(basis->gram, RECOMPUTED, 1, vector, image))
+        return false;
+    double norm = 0;
+    column_norms(pool->ctx, layout->count, 1, image, &norm);
+    double rounding = 1e-3 * basis->floor / sqrt((double)layout->total);
+    basis->floor_hides = any_across(pool->ctx, norm > rounding && norm < basis->floor);
+    return true;
+}
+
+double nystrom_safe_lambda(const struct nystrom *basis, double weight) {
+    double highest = basis->floor / floors[basis->floors_tried - 1] * floors[COUNT_OF(floors) - 1];
+    return pow(10, ceil(log10(highest * weight / (double)basis->centers.layout.total)));
+}
+
 static bool estimate_lowest(struct pool *pool, struct nystrom *basis) {
     const struct layout *layout = &basis->centers.layout;
     uint64_t stream = random_stream(pool->ctx->seed, "inverse iteration");
@@ -47,7 +66,7 @@ static bool estimate_lowest(struct pool *pool, struct nystrom *basis) {
         basis->lowest = 1 / norm;
     }
     broadcast(pool->ctx, &basis->lowest, sizeof basis->lowest, 0);
-    return ok;
+    return ok && look_below_floor(pool, basis, vector);
 }
 
 /* Errors of d in K_nm add about d^2 times the weight to every eigenvalue. */

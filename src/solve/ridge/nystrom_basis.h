@@ -18,6 +18,7 @@ struct nystrom {
     struct matrix *root;                       /* the Cholesky factor of K_mm + floor I */
     struct single_pair single;                 /* the centres and the rows */
     double floor;
+    bool floor_hides; /* K_mm has eigenvalues below the floor that are not 0 */
     int64_t floors_tried;
     double lowest, largest; /* about the root's least eigenvalue, squared; K_mm's largest entry */
 };
@@ -31,6 +32,9 @@ void nystrom_release(struct nystrom *basis);
 /* Not collective. What a rank with this many rows needs. */
 double nystrom_bytes(struct placement place, double packed_point_bytes, int64_t rows,
                      int64_t centers);
+
+/* Not collective. A power of ten that no floor outweighs, for rows of this total weight. */
+double nystrom_safe_lambda(const struct nystrom *basis, double weight);
 
 /* Factors the root anew, with the next larger floor. */
 bool nystrom_can_raise_floor(const struct nystrom *basis);
