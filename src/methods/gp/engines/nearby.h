@@ -15,6 +15,7 @@ struct nearby {
 
     struct ordered *ordered; /* while fitting */
     struct local *locals;    /* made on first use */
+    bool warned;
 };
 
 /* Not collective. Gives the cache its state; NULL on failure. */

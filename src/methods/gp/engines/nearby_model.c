@@ -14,10 +14,11 @@ struct nearby *nearby_create(model *m, int64_t neighbors, uint64_t seed) {
     struct nearby *state = NEW(&m->pool, 1, struct nearby);
     if (state)
         *state = (struct nearby){
-            neighbors, seed,
-            NEW(&m->pool, gp->group_count * gp->basis_count * gp->basis_count, double),
-            NEW(&m->pool, gp->group_count, struct ordered),
-            NEW(&m->pool, gp->group_count, struct local)};
+            .neighbors = neighbors,
+            .seed = seed,
+            .whiteners = NEW(&m->pool, gp->group_count * gp->basis_count * gp->basis_count, double),
+            .ordered = NEW(&m->pool, gp->group_count, struct ordered),
+            .locals = NEW(&m->pool, gp->group_count, struct local)};
     return gp->state = m->ctx->status == MERCER_OK ? state : NULL;
 }
 
@@ -173,14 +174,30 @@ static bool predict_group(model *m, int64_t group, const struct dataset *batch, 
     }
     if (ok && variances) {
         add_mean_variance(m, group, batch, &job);
-        gp_clamp_variances(m, batch, 1, job.priors, job.variances);
+        ok = gp_clamp_variances(m, batch, 1, job.priors, job.variances);
     }
     pool_release(&pool);
     return ok;
 }
 
+/* Only a model of release 1.1.0 can have such a term, as a fit refuses it. */
+static void warn_of_unseen_lookup(const model *m) {
+    const struct gp *gp = m->cache;
+    struct nearby *state = gp->state;
+    const struct lookup_request *unseen = kernel_unseen_lookup(&m->kernel);
+    if (!unseen || state->warned)
+        return;
+    state->warned = true;
+    warning(m->ctx,
+            "this model was fitted with --neighbors, which leaves out most of the rows that its "
+            "%s() term relates, so it is less certain than it need be; fit it again "
+            "without --neighbors",
+            unseen->file ? "precomputed" : "same");
+}
+
 bool nearby_predict(model *m, const struct dataset *batch, double *means, double *variances) {
     const struct gp *gp = m->cache;
+    warn_of_unseen_lookup(m);
     bool ok = true;
     for (int64_t g = 0; ok && batch->layout.total > 0 && g < gp->group_count; g++)
         ok = predict_group(m, g, batch, means, variances);
