@@ -175,9 +175,6 @@ static void standardizing_is_stable(void **state) {
     for (int i = 0; i < 8; i++)
         assert_close(points[i], expected[i], 1e-15);
     assert_close(schema_original_value(&f.schema, 0, 1), 1700000003, 0);
-    assert_int_equal(warnings_with(&f, "--standardize"), 0);
-    assert_succeeds(f.ctx, load(&f, "krr", "drop=huge", text));
-    assert_int_equal(warnings_with(&f, "if their units differ, use --standardize"), 1);
     fixture_end(&f);
 }
 

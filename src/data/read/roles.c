@@ -340,6 +340,26 @@ static bool mark_scaled(struct assigner *assigner) {
     return true;
 }
 
+static bool check_options_apply(const struct assigner *assigner) {
+    const struct schema_columns *columns = assigner->schema->columns;
+    bool scales = false;
+    bool has_labels = false;
+    for (int64_t i = 0; i < columns->count; i++) {
+        const struct column *column = item(assigner, i);
+        scales = scales || (!isnan(column->deviation) && !column->unused);
+        has_labels = has_labels || column->categorical || column->grouping;
+    }
+    if (option_given(assigner->opts, "standardize") && !scales && assigner->request->path)
+        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                    "--standardize has no feature to scale, as it leaves indicators and the "
+                    "columns of sphere= alone; leave it out");
+    if (option_given(assigner->opts, "exact-labels") && !has_labels)
+        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                    "--exact-labels is for classes, levels and groups, and this run has none; "
+                    "leave it out");
+    return true;
+}
+
 static bool check_options(const options *opts, const struct schema *schema) {
     context *ctx = schema->pool.ctx;
     if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
@@ -378,7 +398,7 @@ bool roles_assign(const options *opts, const struct training_request *request,
     ok = ok && settle_features(&assigner) &&
          (option_given(opts, "target-file") ||
           roles_check_targets(opts, request->targets, schema)) &&
-         check_features(&assigner) && mark_scaled(&assigner);
+         check_features(&assigner) && mark_scaled(&assigner) && check_options_apply(&assigner);
     pool_release(&assigner.pool);
     return ok;
 }

@@ -198,6 +198,7 @@ static bool stands_apart(double code, double count, struct others others) {
 struct verdict {
     bool suspected[CODE_COUNT]; /* in any column */
     char first[MESSAGE_SIZE / 2];
+    enum role role; /* of the first */
 };
 
 /* Collective. */
@@ -205,6 +206,7 @@ static void describe_suspect(struct input *input, const struct field *field, dou
                              int64_t own_line, struct others others, struct verdict *verdict) {
     struct cursor place = {.input = input};
     place.line = first_across(input->pool.ctx, own_line > 0 ? own_line : INT64_MAX);
+    verdict->role = field->column->role;
     char range[96] = "";
     if (!others.classes)
         snprintf(range, sizeof range, ", as the other values lie between %.6g and %.6g",
@@ -263,13 +265,18 @@ static bool refuse_suspects(struct binding *binding, const struct verdict *verdi
     for (int64_t k = 0; k < CODE_COUNT; k++)
         if (verdict->suspected[k])
             codes[advised.count++] = code_at(k);
+    char if_missing[2 * sizeof(struct codes_text)] = "fill it in or remove the row";
+    if (verdict->role != ROLE_WEIGHT && verdict->role != ROLE_NOISE &&
+        verdict->role != ROLE_NOISE_STD)
+        snprintf(if_missing, sizeof if_missing, "give --missing-code=%s%s",
+                 missing_codes_show(advised).text,
+                 binding->missing == MISSING_REFUSE ? " --missing drop" : "");
+    char if_real[2 * sizeof(struct codes_text)] = " none";
+    if (listed.count > 0)
+        snprintf(if_real, sizeof if_real, "=%s,none", missing_codes_show(listed).text);
     return fail(data->pool.ctx, MERCER_ERROR_INPUT,
-                "%s; if it is one, give --missing-code=%s%s; if it is a real value, give "
-                "--missing-code%s%s%snone",
-                verdict->first, missing_codes_show(advised).text,
-                binding->missing == MISSING_REFUSE ? " --missing drop" : "",
-                listed.count > 0 ? "=" : " ", missing_codes_show(listed).text,
-                listed.count > 0 ? "," : "");
+                "%s; if it is one, %s; if it is a real value, give --missing-code%s",
+                verdict->first, if_missing, if_real);
 }
 
 bool suspects_judge(struct binding *binding) {

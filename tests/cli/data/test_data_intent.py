@@ -225,10 +225,12 @@ def test_listed_features_of_a_libsvm_file(mercer):
         ("--features a --one-hot b", "named by --one-hot, but not by --features"),
         ("--features a --kernel rbf(cols=[b])", "named by --kernel, but not by --features"),
         ("--features b,a --kernel rbf(l=[1,9])", "list them in the file's order"),
+        ("--one-hot a,b --standardize", "no feature to scale"),
+        ("--exact-labels", "this run has none"),
         ("--features a --kernel precomputed --target-file y.csv", "has none"),
     ],
 )
-def test_features_that_contradict_other_options(mercer, words, message):
+def test_options_that_contradict_each_other_or_do_nothing(mercer, words, message):
     save(mercer, "d.csv", a=[2, 1, 0], b=[1, 2, 1], y=[0, 1, 2])
     save(mercer, "y.csv", y=[0, 1, 3])
     assert message in mercer("krr", "d.csv", *words.split(), status=2).error

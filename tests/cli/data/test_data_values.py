@@ -179,7 +179,7 @@ def test_a_date_taken_for_a_name_is_pointed_out(mercer):
 def test_truth_values_are_numbers_but_labels_keep_their_spelling(mercer, ranks):
     text = table("a,y", ["true", "FALSE", "True", "false"], ["TRUE", "FALSE", "TRUE", "FALSE"])
     assert_array_equal(centres(mercer, text, ranks=ranks)[:, 0], [1, 0, 1, 0])
-    assert centres(mercer, text, "--one-hot", "a").shape == (4, 4)
+    assert centres(mercer, text, "--one-hot", "a", "--exact-labels").shape == (4, 4)
     run = mercer("svc", "c.csv", "--kernel", "linear", *OUT, ranks=ranks)
     assert [row.split(",")[0] for row in run.stdout.split()[1:]] == ["TRUE", "FALSE"] * 2
 
