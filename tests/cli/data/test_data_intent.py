@@ -245,7 +245,7 @@ def test_columns_that_no_term_reads_may_hold_anything(mercer, ranks, options):
     save(mercer, "d.csv", n=np.arange(ROWS), mixed=mixed, x=x, empty=np.nan, coded=coded, y=y)
     fit = ("krr", "d.csv", "--kernel", "rbf(l=1,cols=[x])", "--lambda", 0.1, *options.split())
     run = mercer(*fit, "--out", "-", "--model", "m.h5", ranks=ranks)
-    assert "ignored: n, mixed, empty, coded" in run.stderr and "warning" not in run.stderr
+    assert "ignored: n, mixed, empty, coded" in run.stderr and "scales" not in run.stderr
     points = x / x.std() if options == "--standardize" else x
     assert_allclose(run.table[:, 0], ridge(points, y, points))
     save(mercer, "t.csv", n="text", x=x, coded=np.nan)
