@@ -37,6 +37,8 @@ typedef struct mercer_context context;
 struct adviser {
     void (*explain)(const context *ctx, const struct reason *reason, char text[MESSAGE_SIZE]);
     const char *penalty, *stronger; /* the option that regularises, and "larger" or "smaller" */
+    bool can_standardize;           /* the fit could take --standardize, and has not */
+    bool dot_products;              /* its kernel grows with the features' units */
 };
 
 /* A limit on the addresses of one process; 0 bytes for none. */

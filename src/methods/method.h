@@ -19,6 +19,7 @@ struct fit {
     struct training training;
     const struct dataset *rows; /* to fit */
     model *model;               /* its schema is read, and its kernel bound */
+    bool centered;              /* some features were moved to a mean of 0; see centering.h */
     struct linear_operator
         *gram; /* over `rows`, from fit_gram(); released once the method returns */
 
@@ -59,6 +60,9 @@ struct method {
     /* For a method that cross-validates without fit_select(). Do the options leave it a parameter
      * to choose by the targets? */
     bool (*chooses)(const options *opts);
+
+    /* Optional, and not collective. Does the fit have a constant without a penalty? */
+    bool (*has_free_constant)(const options *opts);
 
     /* Optional, and not collective. Refuses options that do not go together, before any reading. */
     bool (*check)(const options *opts);

@@ -27,6 +27,7 @@ static bool fit_afresh(const struct method *method, const struct fit *outer) {
                       .grid = outer->grid,
                       .training = outer->training,
                       .rows = outer->rows,
+                      .centered = outer->centered,
                       .nesting = outer->nesting,
                       .model = model_create(outer->ctx, &method->kind)};
     model *m = fit.model;

@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize
 
 LIST = [float(f"{value:.2g}") for value in np.logspace(-4, 2, 30)]  # long enough to decompose
-OUTPUTS = ("--cv-out", "cv.csv", "--out", "p.csv", "--report", "r.json")
+OUTPUTS = ("--cv-out", "cv.csv", "--out", "p.csv", "--report", "r.json", "--tune-once")
 
 
 def joined(values):

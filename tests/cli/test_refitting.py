@@ -7,6 +7,7 @@ from scipy.special import log_softmax
 
 RBF = ("--kernel", "rbf(gamma=0.5)")
 FOLDS = ("--fold-column", "fold", "--weights", "w", "--cv-out", "cv.csv", "--report", "r.json")
+FOLDS += ("--tune-once",)  # test_leaks.py has the scores without it
 
 
 def features(x):

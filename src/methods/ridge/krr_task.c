@@ -4,6 +4,7 @@
 #include "core/memory/memory.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
+#include "solve/residual.h"
 #include "solve/ridge/nystrom.h"
 
 #include <string.h>
@@ -50,6 +51,8 @@ bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const stru
     if (task->centers && krr->linear.solver && krr->linear.solver != nystrom_solver(&krr->linear))
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--centers works in double precision; use --solver auto, cg or cholesky");
+    if (!krr->own_tolerance && krr->lambdas.automatic) /* the least lambda may leave 2e-4 */
+        task->settings.rounding_limit = 10 * ROUNDING_LIMIT;
     if (task->centers && !krr->own_tolerance)
         task->settings.tolerance = NYSTROM_TOLERANCE;
     return pose(task) &&
