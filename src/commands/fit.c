@@ -163,17 +163,9 @@ static bool open_test(const struct fit *fit, struct stream *stream, int64_t *cou
     phase_leave(fit->ctx, outer);
     if (ok && !stream->has_targets && !option_text(opts, "out") &&
         !option_flagged(opts, OPTION_PREDICTIONS))
-        warning(fit->ctx, "%s has no targets to score, and its output goes nowhere; add --out FILE",
-                request.path);
-    return ok;
-}
-
-static bool write_cross_validated(const struct fit *fit, const char *path) {
-    model *m = fit->model;
-    int64_t all = m->output_count;
-    m->output_count = fit->cv_outputs ? min64(fit->cv_outputs, all) : all;
-    bool ok = output_training_rows(m, &fit->training, fit->cross_validated, false, path);
-    m->output_count = all;
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "%s has no targets to score, and its output goes nowhere; add --out FILE",
+                    request.path);
     return ok;
 }
 
@@ -184,7 +176,9 @@ static bool deliver(const struct method *method, struct fit *fit, struct stream 
     const char *out = option_text(fit->opts, "out");
     const char *cv_out = option_text(fit->opts, "cv-out");
     const char *plot = option_text(fit->opts, "plot");
-    return (!saved || model_save(m, saved)) && (!cv_out || write_cross_validated(fit, cv_out)) &&
+    return (!saved || model_save(m, saved)) &&
+           (!cv_out ||
+            output_cross_validated(m, training, fit->cross_validated, fit->cv_outputs, cv_out)) &&
            score_held_out(fit) &&
            (test ? output_stream(m, test, out, NULL, &fit->score)
                  : !out || output_training_rows(m, training, fit->fitted, !method->transductive,
@@ -203,9 +197,9 @@ bool run_fit(const struct invocation *call) {
                         opts->command, option->name, option->argument);
     }
     if (adding && !option_given(opts, "out") && !option_given(opts, "holdout-out"))
-        warning(opts->pool.ctx,
-                "--%s adds columns to the output, which goes nowhere; add --out FILE",
-                adding->name);
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--%s adds columns to the output, which goes nowhere; add --out FILE",
+                    adding->name);
     struct fit fit;
     struct stream stream = {0};
     int64_t test_rows = 0;

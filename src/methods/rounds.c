@@ -115,6 +115,8 @@ static bool run_round(const struct method *method, const struct fit *fit,
              (long long)nesting->rounds);
     struct stage_key key = saved_key("round", purpose, fit->rows->layout.total);
     struct stage *stage = stage_begin(fit->ctx, &key);
+    if (stage)
+        stage->encloses = true;
     if (stage_saved_columns(stage) > 0) {
         bool loaded = load_round(stage, fit);
         stage_end(stage);
