@@ -3,7 +3,7 @@
 import copy
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, ClassVar, TypeVar
 
@@ -16,6 +16,8 @@ from ._arguments import Options, Rows
 from ._context import Listener, check_comm, gather, shared_by_copies, together
 from ._library import Size
 from ._model import Model, StrPath
+from ._saved import attachment_of, parameters_of
+from ._training import Training
 from ._validation import cells, days, per_row, seed_from, validate_data
 
 E = TypeVar("E", bound="Estimator")
@@ -29,18 +31,6 @@ _PER_RANK = ("comm", "threads", "memory", "verbose")
 
 # Up to so many rows and features, waking a second thread takes longer than it saves.
 _SMALL = 512
-
-
-@dataclass
-class Training:
-    """One rank's checked rows. `roles` has the columns beside X, under their options' names."""
-
-    X: Any
-    y: Any = None
-    roles: dict[str, np.ndarray] = field(default_factory=dict)
-    target_names: list[Any] = field(default_factory=list)
-    first: int = 0  # among the rows of all ranks
-    total: int = 0
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -138,8 +128,9 @@ class Estimator(BaseEstimator):
                     training.roles[role] = self._check_role(role, values, count)
         counts = gather(self.comm, count)
         training.total = sum(counts)
+        first = 0 if self.comm is None else sum(counts[: self.comm.rank])
+        training.numbers = np.arange(first, first + count)
         if self.comm is not None:
-            training.first = sum(counts[: self.comm.rank])
             self._check_agreement(training)
         weights = training.roles.get("weights")
         if weights is not None and not any(gather(self.comm, weights.any())):
@@ -211,12 +202,35 @@ class Estimator(BaseEstimator):
 class ModelEstimator(Estimator):
     """An estimator whose fit leaves a model."""
 
+    # The parameters that may have an entry for each of a rank's rows.
+    _row_parameters: ClassVar[tuple[str, ...]] = ()
+
     def _own_options(self, training: Training) -> Options:
         """Collective."""
         return {"kernel": self._kernel_expression(training.X)}  # type: ignore[attr-defined]
 
     def _describe(self, training: Training | None) -> None:
-        """Collective. Sets the fitted attributes from the model; a loaded one has no rows."""
+        """Collective. Sets the fitted attributes from the model; the command's has no rows."""
+
+    def _rows_in_use(self, training: Training) -> Training | None:
+        """What `_describe` needs of the rows to do the same again. That is mostly y's shape."""
+        return Training(
+            X=None if self._is_pairwise() else training.X,
+            y=None if training.y is None else np.empty((0, *training.y.shape[1:])),
+            total=training.total,
+            numbers=training.numbers,
+            centers=training.centers,
+        )
+
+    def _describe_and_keep(self, training: Training | None) -> None:
+        """Collective. Keeps for `save` what the attributes came from, as parameters may change."""
+        self._describe(training)
+        self._training = self._rows_in_use(training) if training else None
+        self._fitted_with = parameters_of(self)
+
+    def _finish_fit(self, training: Training) -> None:
+        training.centers = self._model.center_rows()
+        self._describe_and_keep(training)
 
     def _drop_model(self) -> None:
         """A failed fit then leaves none, and a Gaussian process's factor makes room."""
@@ -236,7 +250,7 @@ class ModelEstimator(Estimator):
         self._drop_model()
         training = self._check_training(X, y, **roles)
         self._fit_model(training, self._own_options(training))
-        self._describe(training)
+        self._finish_fit(training)
         return self
 
     @classmethod
@@ -249,6 +263,7 @@ class ModelEstimator(Estimator):
 
     @classmethod
     def _from_model(cls: type[M], model: Model, metadata: dict[str, Any]) -> M:
+        """For a file that has no estimator's own parameters, as the command writes it."""
         schema = metadata["schema"]
         self = cls(
             comm=model.context.comm,
@@ -256,11 +271,15 @@ class ModelEstimator(Estimator):
             options=None if schema["missing"] == "refuse" else {"missing": schema["missing"]},
             **cls._parameters_of(metadata),
         )
+        self._adopt(model, metadata)
+        self._describe_and_keep(None)
+        return self
+
+    def _adopt(self, model: Model, metadata: dict[str, Any]) -> None:
+        """Takes a loaded model in place of a fit."""
         self._model, self._not_saved_because, self.kernel_ = model, "", metadata["kernel"]
         self.report_ = {key: metadata[key] for key in ("command", "kernel")} | metadata["settings"]
-        self._read_schema(schema)
-        self._describe(None)
-        return self
+        self._read_schema(metadata["schema"])
 
     def _read_schema(self, schema: dict[str, Any]) -> None:
         roles, data = schema.get("roles", {}), schema["data"]
@@ -290,13 +309,15 @@ class ModelEstimator(Estimator):
         return state
 
     def save(self, path: StrPath) -> None:
-        """Writes the model file that `mercer predict` and `mercer.load` read."""
+        """Writes the model file that `mercer predict` and `mercer.load` read.
+
+        Raises a ValueError if either would answer otherwise than this estimator."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
             raise ValueError(f"this {type(self).__name__} has no model to save; call fit first")
         if self._not_saved_because:
-            raise ValueError(f"{self._not_saved_because}; pickle the estimator instead")
-        self._model.save(path)
+            raise ValueError(f"{self._not_saved_because}, or pickle the estimator instead")
+        self._model.save(path, attachment_of(self))
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
@@ -333,7 +354,7 @@ class ModelEstimator(Estimator):
 
     def _rows_of(self, training: Training | None) -> Any:
         """This rank's training rows, or else its share of the centres."""
-        if training:
+        if training and training.X is not None:
             return training.X
         return np.empty((0, 0)) if self._is_pairwise() else self._model.own_centers()
 
@@ -343,5 +364,5 @@ class ModelEstimator(Estimator):
         if training is None:
             return coefficients
         whole = np.zeros((training.total, self._model.size(Size.FUNCTIONS)))
-        whole[self._model.center_rows()] = coefficients
+        whole[training.centers] = coefficients
         return whole

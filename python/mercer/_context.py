@@ -121,7 +121,10 @@ class Context:
             else:
                 status = library.mercer_context_create_fortran(comm.py2f(), byref(self.handle))
         if status != Status.OK:
-            raise RuntimeError("mercer cannot use MPI; is it the one that mpi4py was built with?")
+            raise RuntimeError(
+                "mercer cannot use MPI; mpi4py must be built with the same one, and below the "
+                "thread level 'serialized' only the thread that started it may call mercer"
+            )
         _process.destroy_with(self, library.mercer_context_destroy, self.handle, None)
         library.mercer_context_set_log(self.handle, _log, None)
         library.mercer_context_set_progress(self.handle, _progress, None)

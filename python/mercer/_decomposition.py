@@ -10,10 +10,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from ._arguments import Options
-from ._base import ModelEstimator, Training
+from ._base import ModelEstimator
 from ._kernels import PairwiseKernel, refuse_kernel_params, takes_gamma
 from ._ridge import KernelRidge
 from ._supervised import SOLVER, Solver
+from ._training import Training
 from ._validation import require
 
 # scikit-learn's eigensolvers for a few pairs all have the same counterpart.
@@ -99,8 +100,8 @@ class KernelPCA(_Components):
         self.gamma_ = 1 / self.n_features_in_ if self.gamma is None else self.gamma
         self._inverse = None
         if self.fit_inverse_transform and training:
-            own = slice(training.first, training.first + training.X.shape[0])
-            self.X_transformed_fit_ = self.eigenvectors_[own] * np.sqrt(self.eigenvalues_)
+            own = self.eigenvectors_[training.numbers]
+            self.X_transformed_fit_ = own * np.sqrt(self.eigenvalues_)
             shared = {name: getattr(self, name) for name in _SHARED_WITH_INVERSE}
             gamma = self.gamma_ if takes_gamma(self.kernel) else None
             inverse = KernelRidge(self.alpha, gamma=gamma, **shared)

@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ._arguments import Options
-from ._base import ModelEstimator, Training
+from ._base import ModelEstimator
 from ._context import gather
+from ._training import Training
 from ._validation import require
 
 
@@ -61,6 +62,9 @@ class KernelDensity(ModelEstimator):
 
     def _describe(self, training: Training | None) -> None:
         self.bandwidth_ = self.report_["bandwidth"]
+
+    def _rows_in_use(self, training: Training) -> Training | None:
+        return None
 
     def score_samples(self, X: Any) -> np.ndarray:
         """The logarithm of the density at each row."""

@@ -20,7 +20,8 @@ from ._losses import (
     KernelQuantileRegressor,
 )
 from ._model import Model, StrPath, run_table
-from ._ridge import KernelRidge, KernelRidgeClassifier
+from ._ridge import KernelRidge, KernelRidgeClassifier, KernelRidgeCV
+from ._saved import restore, state_in
 from ._svm import SVC, SVR, OneClassSVM
 
 _LOADED: tuple[type[ModelEstimator], ...] = (
@@ -42,8 +43,13 @@ _LOADED: tuple[type[ModelEstimator], ...] = (
 def load(path: StrPath, *, comm: Any = None) -> Any:
     """The fitted estimator in a file from `save` or from the command's --model.
 
-    Its kernel is the resolved expression, and `report_` has the figures that the file keeps."""
+    After `save` it has the parameters, attributes and answers that it had. For the command's file,
+    its kernel is the resolved expression, and `report_` has the figures that the file keeps."""
     model = Model.load(comm, path)
+    state = state_in(model)
+    if state is not None:
+        kinds = (*_LOADED, KernelRidgeClassifier, KernelRidgeCV)
+        return restore({kind.__name__: kind for kind in kinds}, model, state)
     metadata = model.metadata()
     kind = {estimator._command: estimator for estimator in _LOADED}[metadata["command"]]
     if kind is KernelRidge and model.size(Size.CLASSES):

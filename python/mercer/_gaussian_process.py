@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,12 +13,12 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 from sklearn.utils import check_array, check_random_state
 
 from ._arguments import spell
-from ._base import ModelEstimator, Training
-from ._context import concatenate, gather, warn
+from ._base import ModelEstimator
+from ._context import concatenate, gather
 from ._kernel_objects import KernelObject
 from ._library import Size
-from ._model import StrPath
 from ._supervised import LINEAR, LinearSolver, RegressorScore
+from ._training import Training
 from ._validation import require, seed_from
 
 _MOST_RELEASES = 10
@@ -46,6 +46,8 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     fit_amplitude : with an expression and optimizer=None, estimate its amplitude alone.
     separate : with an expression, give each target its own parameters. `kernel_` is then a list.
     folds : put the held-out scores of so many folds into `report_`.
+    tune_once : with `folds`, do not estimate the parameters again without each fold. That is
+        faster, but the scores are then optimistic.
     mean_only : give up the deviations, so that no factor need be held.
 
     After a fit: `kernel_`, `noise_`, `alpha_`, `log_marginal_likelihood_value_`, `X_train_`,
@@ -66,17 +68,20 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     fit_amplitude: bool = False
     separate: bool = False
     folds: int | None = None
+    tune_once: bool = False
     mean_only: bool = False
 
     _command: ClassVar[str] = "gp"
     _needs_y: ClassVar[bool] = True
     _multi_output: ClassVar[bool] = True
+    _row_parameters: ClassVar[tuple[str, ...]] = ("alpha",)
     _passed: ClassVar[Mapping[str, str]] = {
         "neighbors": "neighbors",
         "exact-mean": "exact_mean",
         "fit-amplitude": "fit_amplitude",
         "separate": "separate",
         "folds": "folds",
+        "tune-once": "tune_once",
         "mean-only": "mean_only",
         **LINEAR,
     }
@@ -126,18 +131,12 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         else:
             self._fit_object(scaled)
         if (self._units() != 1).any():
-            self._not_saved_because = "a model file cannot give each target its own variance"
-        self._describe(training)
-        return self
-
-    def save(self, path: StrPath) -> None:
-        """Writes the model file, in which a WhiteKernel becomes the noise."""
-        super().save(path)
-        if self._white and (self.comm is None or self.comm.rank == 0):
-            warn(
-                "the file keeps the WhiteKernel as the noise, so the loaded model's deviations "
-                "leave it out; add its `noise_` to their squares, or pickle the estimator"
+            self._not_saved_because = (
+                "under normalize_y each target has its own variance, which the command would not "
+                "know from the file; fit the targets apart, scale them before the fit"
             )
+        self._finish_fit(training)
+        return self
 
     def _units(self) -> np.ndarray:
         return self._deviations / self._deviations[0]
@@ -231,6 +230,16 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             self._condition_on(training, kernel, optimize)
             if not optimize or kernel.take(self.report_, self._variance()):
                 return
+            self._refuse_to_repeat_in_folds("a search that reaches the kernel's bounds")
+
+    def _refuse_to_repeat_in_folds(self, search: str) -> None:
+        """The library's folds would start from what all rows have chosen, and score too well."""
+        if self.folds is not None and not self.tune_once:
+            self._drop_model()
+            raise ValueError(
+                f"`folds` cannot repeat {search} without each fold; use scikit-learn's "
+                "cross_val_score, or accept optimistic scores with tune_once=True"
+            )
 
     def _fit_object(self, training: Training) -> None:
         require(self, "noise", None, cure="add a WhiteKernel to a kernel object")
@@ -241,6 +250,8 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         restarts = self.n_restarts_optimizer if self.optimizer and best.is_free else 0
         if restarts and not np.isfinite(prior.bounds).all():
             raise ValueError("n_restarts_optimizer needs finite bounds to draw its starts from")
+        if restarts:
+            self._refuse_to_repeat_in_folds("the restarts of n_restarts_optimizer")
         best = self._search(training, best)
         if restarts:
             generator = np.random.RandomState(seed_from(self.random_state) or 0)
@@ -261,10 +272,16 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         self._condition_on(training, best, optimize=False)
         return best
 
+    def _read_schema(self, schema: dict[str, Any]) -> None:
+        super()._read_schema(schema)
+        self._deviations, self._white = np.ones(self._model.size(Size.FUNCTIONS)), 0.0
+
+    def _rows_in_use(self, training: Training) -> Training | None:
+        """With the targets."""
+        return replace(training, X=None if self._is_pairwise() else training.X, roles={})
+
     def _describe(self, training: Training | None) -> None:
         width = self._model.size(Size.FUNCTIONS)
-        if training is None:
-            self._deviations, self._white = np.ones(width), 0.0
         self.X_train_ = self._rows_of(training)
         self.kernel_ = self.report_.get("kernels", self.kernel_)
         self.noise_ = self.report_["noise"]

@@ -49,15 +49,19 @@ def expression(estimator: Any, kernel: Any, gamma: Any, features: int) -> str:
 
 
 def variance(comm: Any, X: Any) -> float:
-    """Of all ranks' entries together, with no copy of them."""
+    """Of all ranks' entries together but the missing ones, with no copy of them all."""
     values = X.data if sparse.issparse(X) else X
-    own = X.shape[0] * X.shape[1]
-    count, total = np.sum(gather(comm, (own, values.sum())), axis=0)
-    mean = total / max(count, 1)
-    squares = (own - values.size) * mean**2
+    zeros = X.shape[0] * X.shape[1] - values.size  # that a sparse matrix does not store
     step = max(1, 2**16 * len(values) // max(values.size, 1))
-    for first in range(0, len(values), step):
-        squares += np.square(values[first : first + step] - mean).sum()
+    blocks = [values[first : first + step] for first in range(0, len(values), step)]
+    count, total = zeros, 0.0
+    for block in blocks:
+        present = ~np.isnan(block)
+        count += np.count_nonzero(present)
+        total += block.sum(where=present)
+    count, total = np.sum(gather(comm, (count, total)), axis=0)
+    mean = total / max(count, 1)
+    squares = zeros * mean**2 + sum(np.nansum(np.square(block - mean)) for block in blocks)
     return float(sum(gather(comm, squares)) / max(count, 1))
 
 

@@ -58,6 +58,8 @@ _SIGNATURES = {
     "model_save_buffer": "ippp",
     "buffer_destroy": "-p",
     "model_destroy": "-p",
+    "model_set_attachment": "ipt",
+    "model_attachment": "tp",
     "model_set_options": "ipp",
     "model_output_count": "lp",
     "model_class_label": "tpl",

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ._base import Training
 from ._kernels import PairwiseKernel
 from ._library import Size
 from ._supervised import LINEAR, TUNING, Classifier, LinearSolver, Regressor
+from ._training import Training
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

@@ -50,8 +50,11 @@ class Model:
             context.check(library.mercer_model_load(context.handle, name, byref(model.handle)))
         return model
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, attachment: str) -> None:
         with self.context.call():
+            with together(self.context.comm):
+                status = library.mercer_model_set_attachment(self.handle, c_text(attachment))
+                self.context.check(status)
             self.context.check(library.mercer_model_save(self.handle, c_text(os.fspath(path))))
 
     def __getstate__(self) -> bytes:
@@ -126,6 +129,11 @@ class Model:
         """This rank's."""
         with _process.exclusive():
             return json.loads(library.mercer_model_metadata(self.handle))
+
+    def attachment(self) -> bytes | None:
+        """This rank's."""
+        with _process.exclusive():
+            return library.mercer_model_attachment(self.handle)
 
     def _read(self, function: Callable[..., int], *arguments: int) -> None:
         with _process.exclusive():

@@ -36,8 +36,16 @@ def mpi_has_ended() -> bool:
     return mpi is not None and mpi.Is_finalized()
 
 
+def _mpi_admits_this_thread() -> bool:
+    mpi = sys.modules.get("mpi4py.MPI")
+    if mpi is None or not mpi.Is_initialized() or mpi.Is_finalized():
+        return True
+    return mpi.Query_thread() >= mpi.THREAD_SERIALIZED or mpi.Is_thread_main()
+
+
 def _collect() -> None:
-    while _garbage and _lock.acquire(blocking=False):
+    """Destroying a handle calls MPI, so garbage may have to wait for the thread that started it."""
+    while _garbage and _mpi_admits_this_thread() and _lock.acquire(blocking=False):
         try:
             if _garbage:
                 destroy, handle, _parent = _garbage.popleft()

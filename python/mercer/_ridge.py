@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from ._arguments import Options
-from ._base import Training
 from ._kernels import PairwiseKernel, refuse_kernel_params
 from ._supervised import LINEAR, TUNING, Classifier, LinearSolver, Regressor
+from ._training import Training
 from ._validation import require
 
 
@@ -76,6 +76,7 @@ class KernelRidgeCV(_Ridge, Regressor):
     alphas : the candidates, or "auto" for a range that the kernel's spectrum sets.
     cv : a number of consecutive folds, or one of scikit-learn's splitters or a list of splits that
         holds each row out once. By default, each row in turn. None of these takes a refit.
+    tune_once : True here, so that `best_score_` is the score that chose, as in scikit-learn.
 
     After a fit, beside `KernelRidge`'s: `alpha_`, and `best_score_`, the negated mean squared
     held-out error. Both have an entry for each target if `y` has two dimensions.
@@ -84,6 +85,7 @@ class KernelRidgeCV(_Ridge, Regressor):
     alphas: ArrayLike = field(default="auto", kw_only=False)
     kernel: str = "linear"
     cv: Any = None
+    tune_once: bool = True
 
     _multi_output: ClassVar[bool] = True
     _passed: ClassVar[Mapping[str, str]] = {**_Ridge._passed, "lambda": "alphas"}
@@ -115,6 +117,7 @@ class KernelRidgeCV(_Ridge, Regressor):
         return {
             "kernel": self._kernel_expression(training.X),
             "lambda": np.repeat(alphas, 2) if single else alphas,
+            "split": "rows",  # as scikit-learn does, though some rows be identical
         }
 
     def _describe(self, training: Training | None) -> None:

@@ -1,5 +1,6 @@
 """What regressors share, and what classifiers do."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
@@ -11,13 +12,14 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
 
 from ._arguments import Options
-from ._base import ModelEstimator, Training
+from ._base import ModelEstimator
 from ._context import gather
 from ._library import Size
+from ._training import Training
 
 S = TypeVar("S", bound="Supervised")
 
-TUNING = {"optimize": "optimize", "folds": "folds"}
+TUNING = {"optimize": "optimize", "folds": "folds", "tune-once": "tune_once"}
 SOLVER = {"solver": "solver", "tolerance": "tolerance", "max-iterations": "max_iterations"}
 LINEAR = {**SOLVER, "preconditioner": "preconditioner"}
 
@@ -59,10 +61,13 @@ class LinearSolver(Solver):
 class Supervised(ModelEstimator):
     """optimize : search the kernel's parameters and the penalty, from those given.
     folds : cross-validate on so many folds, for that search and for `report_`.
+    tune_once : with `folds` or `groups`, do not choose the parameters again without each fold. That
+        is faster, but the held-out scores in `report_` are then optimistic.
     """
 
     optimize: bool = False
     folds: int | None = None
+    tune_once: bool = False
 
     _needs_y: ClassVar[bool] = True
 
@@ -111,6 +116,13 @@ def _is_text(label: Any) -> bool:
     return isinstance(label, str) and label not in _MISSING and "\0" not in label
 
 
+def _are_ascending_integers(texts: list[str]) -> bool:
+    """Would the library, which takes them as numbers, spell and sort them as they are?"""
+    if not all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text) for text in texts):
+        return False
+    return texts == sorted(texts, key=int)
+
+
 def _labels_from_texts(texts: list[str]) -> np.ndarray:
     """As pandas would read them from a file."""
     if [text.lower() for text in texts] == ["false", "true"]:
@@ -152,16 +164,18 @@ class Classifier(ClassifierMixin, Supervised):
         self.classes_ = classes[np.isin(texts, kept)]  # a class may have had no weight
         if not spelt:
             self._not_saved_because = (
-                "a model file would read these classes as numbers, or as missing, and change them"
+                "the command would read these classes as other numbers or as missing, and so "
+                "predict other labels from the file; fit whole numbers or words"
             )
-        self._describe(training)
+        self._finish_fit(training)
         return self
 
     @staticmethod
     def _spell_classes(classes: list[Any]) -> list[str] | None:
         """The labels as the model is to keep them, if it would keep them apart and in order."""
         if all(map(_is_text, classes)):
-            return classes if any(map(_is_plain_word, classes)) else None
+            keeps_order = any(map(_is_plain_word, classes)) or _are_ascending_integers(classes)
+            return classes if keeps_order else None
         if all(isinstance(label, int | float) and abs(label) < 2**53 for label in classes):
             return [str(int(label)) for label in classes]
         return None

@@ -11,9 +11,10 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.metaestimators import available_if
 
 from ._arguments import Options, spell
-from ._base import ModelEstimator, Training
+from ._base import ModelEstimator
 from ._kernels import expression, takes_gamma, variance
 from ._supervised import TUNING, Classifier, Regressor
+from ._training import Training
 from ._validation import require
 
 _STOPPING = {"tolerance": "tol", "max-iterations": "max_iter"}
@@ -50,19 +51,28 @@ class _Machine(ModelEstimator):
         self.intercept_ = self._model.offsets()
         self.n_support_ = np.array([self.dual_coef_.shape[1]], np.int32)
         self.fit_status_ = 0
-        if training or self._is_pairwise():
-            self.support_ = self._model.center_rows()[order]
         if training:
+            self.support_ = training.centers[order]
             self.n_iter_ = self.report_["iterations"]
-            self.shape_fit_ = training.total, training.X.shape[1]
+            self.shape_fit_ = training.total, self.n_features_in_
+        elif self._is_pairwise():
+            self.support_ = self._model.center_rows()[order]
         if self._is_pairwise():
             self.support_vectors_ = np.empty((0, 0))
         elif training:
-            own = self.support_ - training.first
-            self.support_vectors_ = training.X[own[(own >= 0) & (own < training.X.shape[0])]]
+            self.support_vectors_ = training.take(self.support_).X
         else:
             centers = self._model.own_centers()
             self.support_vectors_ = centers[order] if self._model.context.ranks == 1 else centers
+
+    def _rows_in_use(self, training: Training) -> Training | None:
+        """The support vectors alone."""
+        return Training(
+            X=None if self._is_pairwise() else self.support_vectors_,
+            total=training.total,
+            numbers=self.support_[np.isin(self.support_, training.numbers)],
+            centers=training.centers,
+        )
 
     def _weights(self) -> np.ndarray:
         return self.dual_coef_

@@ -88,6 +88,37 @@ def files():
         pickle.dumps(shared)
 
 
+def files_keep_the_rows_of_all_ranks():
+    noises = np.linspace(0.1, 0.2, 70)
+    kernel = RBF() + WhiteKernel(0.1)
+    gp = mercer.GaussianProcessRegressor(kernel, alpha=noises[own], normalize_y=True, comm=comm)
+    gp.fit(X[own], y[own]).save("m.h5")
+    expected = np.concatenate(comm.allgather(gp.predict(new[asked], return_std=True)[1]))
+    alone, shared = mercer.load("m.h5"), mercer.load("m.h5", comm=comm)
+    assert_allclose(alone.predict(new, return_std=True)[1], expected)
+    assert_allclose(shared.predict(new[asked], return_std=True)[1], expected[asked])
+    for name, whole in ("alpha", noises), ("X_train_", X), ("y_train_", (y - y.mean()) / y.std()):
+        assert_allclose(getattr(alone, name), whole)
+        assert_allclose(np.concatenate(comm.allgather(getattr(shared, name))), whole)
+
+    weights = np.arange(70) % 4
+    ridge = mercer.KernelRidge(kernel="rbf", comm=comm)
+    ridge.fit(sparse.csr_matrix(X[own]), y[own], weights[own]).save("m.h5")
+    shared = mercer.load("m.h5", comm=comm)
+    assert_array_equal(sparse.vstack(comm.allgather(shared.X_fit_)).toarray(), X)
+    assert_array_equal(shared.dual_coef_, ridge.dual_coef_)
+
+    svc = mercer.SVC(break_ties=True, comm=comm).fit(X[own], labels[own])
+    svc.save("m.h5")
+    mercer.load("m.h5", comm=comm).save("again.h5")
+    assert_array_equal(mercer.load("again.h5").support_vectors_, X[svc.support_])
+
+    pca = mercer.KernelPCA(2, kernel="rbf", fit_inverse_transform=True, comm=comm).fit(X[own])
+    pca.save("m.h5")
+    loaded = mercer.load("m.h5", comm=comm)
+    assert_allclose(*(each.inverse_transform(new[asked, :2]) for each in (loaded, pca)))
+
+
 def one_ranks_fault_is_raised_on_all():
     last = comm.rank == 2
     with pytest.raises(ValueError, match="NaN"):
@@ -119,6 +150,7 @@ def garbage_waits_for_no_other_rank():
 answers()
 scores_cover_all_ranks()
 files()
+files_keep_the_rows_of_all_ranks()
 one_ranks_fault_is_raised_on_all()
 survivors = garbage_waits_for_no_other_rank()
 if comm.allreduce(1) == 3 and comm.rank == 0:

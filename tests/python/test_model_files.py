@@ -65,12 +65,13 @@ def test_groups_beside_an_unused_column():
     assert_allclose(through_file(gp).predict(frame), gp.predict(frame))
 
 
-def test_a_white_kernel_is_saved_as_the_noise():
+def test_a_white_kernel_is_the_noise_of_the_command():
     gp = mercer.GaussianProcessRegressor(RBF() + WhiteKernel(0.1), optimizer=None).fit(FRAME, Y)
-    with pytest.warns(mercer.MercerWarning, match="WhiteKernel"):
-        loaded = through_file(gp)
-    variances = [model.predict(FRAME, return_std=True)[1] ** 2 for model in (loaded, gp)]
-    assert_allclose(variances[0] + loaded.noise_, variances[1], rtol=1e-6)
+    expected = gp.predict(FRAME, return_std=True)[1]
+    assert_allclose(through_file(gp).predict(FRAME, return_std=True)[1], expected)
+    FRAME.to_csv("new.csv", index=False)
+    mercer.run("predict", "m.h5", "new.csv", out="p.csv")
+    assert_allclose(pd.read_csv("p.csv")["std_noisy"], expected, rtol=1e-6)
 
 
 def test_a_loaded_model_of_neighbours_can_be_refitted():

@@ -38,3 +38,20 @@ def test_mpi4py_is_not_needed_and_may_come_later(script):
         print(mercer.KernelRidge(comm=MPI.COMM_WORLD).fit([[1]], [4]).predict([[1]]).round(9))
     """
     assert script(code).strip() == "[2.]"
+
+
+def test_mpi4py_s_thread_level_is_kept_to(script):
+    code = """
+        import concurrent.futures, warnings, mpi4py
+        mpi4py.rc.thread_level = "single"
+        from mpi4py import MPI
+        import mercer
+        with warnings.catch_warnings(record=True) as caught:
+            ridge = mercer.KernelRidge(threads=2).fit([[1]], [4])
+        print(MPI.Query_thread() == MPI.THREAD_SINGLE, ridge.report_["threads"], caught[0].message)
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            print(pool.submit(ridge.predict, [[1]]).exception())
+    """
+    fitted, refused = script(code).splitlines()
+    assert fitted.startswith("True 1 MPI has granted only MPI_THREAD_SINGLE")
+    assert "call from that thread" in refused
