@@ -345,7 +345,8 @@ bool local_predict(const struct local *local, const struct local_job *job) {
     struct pool pool = {.ctx = ctx};
     int64_t own = job->points->count;
     int64_t longest = -first_across(ctx, -own);
-    int64_t most = local_size(local->neighbors, local->index.layout.total);
+    int64_t n = local->index.layout.total;
+    int64_t most = min64(local_size(local->neighbors, n), n - local->repeated);
     int64_t step = first_across(ctx, round_points(local, job, most));
     struct conditional *conditionals =
         conditionals_create(&pool, local->kernel, job->points, most + 1, 0, NULL);

@@ -212,6 +212,22 @@ def test_neighbors_that_cover_each_group_give_the_exact_fit(mercer, ranks, kerne
     assert_allclose(mercer.read("cv.csv")[:, :2], held, **CLOSE)
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_nearest_rows_are_found_in_a_group_that_spans_the_ranks(mercer, ranks):
+    """Between two exact values, an Ornstein-Uhlenbeck process is a bridge."""
+    sizes = [600, 2, 40, 90, 3]
+    site = np.repeat(np.arange(5), sizes)
+    time = np.concatenate([np.arange(size) for size in sizes]) + 0.1 * site
+    y = np.random.default_rng(0).normal(size=len(site))
+    inner = site[1:] == site[:-1]
+    mercer.write("d.csv", np.c_[time, site, y], header="time,site,y")
+    mercer.write("t.csv", np.c_[time + 0.5, site][:-1][inner], header="time,site")
+    model = ("--kernel", "exponential(l=2)*same(cols=[site])", "--noise", 0, "--mean", "zero")
+    run = mercer("gp", "d.csv", *model, "--neighbors", 1, "--test", "t.csv", *OUTPUT, ranks=ranks)
+    assert_allclose(run.table[:, 0], (y[1:] + y[:-1])[inner] / (2 * np.cosh(0.25)), **CLOSE)
+    assert_allclose(run.table[:, 1], np.sqrt(np.tanh(0.25)), **CLOSE)
+
+
 @pytest.mark.parametrize(
     "kernel",
     [
