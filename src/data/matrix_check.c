@@ -7,7 +7,14 @@
 
 #include <math.h>
 
-enum { TILE = 1024, PATCH = 16 };
+enum { TILE = 1024, PATCH = 16, SAMPLE = 128 };
+
+/* A kernel has |K(i, j)| <= sqrt(K(i, i) K(j, j)). A relationship matrix divides each entry by its
+ * own count of markers, so that twins and duplicates pass that bound by a few percent. */
+static const double BOUND_MARGIN = 1.1;
+
+/* What a file with few digits may have lost, as a share of the largest entry on the diagonal. */
+static const double ROUNDING = 1e-4;
 
 static bool refuse_unreadable(context *ctx, const char *name) {
     return fail(ctx, MERCER_ERROR_INPUT, "cannot read all of %s; is it truncated or damaged?",
@@ -20,7 +27,9 @@ struct symmetry_scan {
     int64_t size;
     int64_t *indices;
     double *tile, *mirror;
-    double *roots; /* of the diagonal's magnitudes, with its signs */
+    double *means; /* K(i, j) - means[i] - means[j] is judged: zeros, or what centres K */
+    double *diagonal, *roots; /* of that matrix; the roots allow for rounding */
+    double widest, slack; /* the largest magnitude on that diagonal, and what is mere rounding */
     double largest, gap;
     double excess; /* of an entry over the bound that its two diagonal entries set */
     int64_t gap_entry, bad_entry, excess_entry;
@@ -41,18 +50,15 @@ static void record_mismatch(struct symmetry_scan *scan, int64_t row, int64_t col
     }
 }
 
-/* A kernel has |K(i, j)| <= sqrt(K(i, i) K(j, j)). The margin is for files with few digits. */
 static void bound_tile(struct symmetry_scan *scan, int64_t top, int64_t rows, int64_t left,
                        int64_t columns) {
-    for (int64_t i = 0; top == left && i < rows; i++) {
-        double value = scan->tile[i + i * rows];
-        scan->roots[top + i] = copysign(sqrt(fabs(value)), value);
-    }
     const double *roots = scan->roots + top;
+    const double *means = scan->means + top;
     for (int64_t j = 0; j < columns; j++) {
-        double root = 1.01 * scan->roots[left + j];
+        double root = BOUND_MARGIN * scan->roots[left + j];
+        double mean = scan->means[left + j];
         for (int64_t i = top == left ? j + 1 : 0; i < rows; i++) {
-            double excess = fabs(scan->tile[i + j * rows]) - fabs(root * roots[i]);
+            double excess = fabs(scan->tile[i + j * rows] - means[i] - mean) - root * roots[i];
             if (!(excess >= scan->excess))
                 continue;
             int64_t entry = (left + j) * scan->size + top + i;
@@ -88,13 +94,12 @@ static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
     return true;
 }
 
-/* The tiles on the diagonal, or those below it. */
-static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan, bool diagonal) {
+static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan) {
     int64_t side = ceil_div(scan->size, TILE);
     int64_t count = side * (side + 1) / 2;
-    int64_t turn = diagonal ? 0 : side;
+    int64_t turn = 0;
     for (int64_t top = 0; top < scan->size; top += TILE)
-        for (int64_t left = diagonal ? top : 0; left < top + diagonal; left += TILE) {
+        for (int64_t left = 0; left <= top; left += TILE) {
             if (turn++ % ctx->ranks != ctx->rank)
                 continue;
             if (!scan_tile(scan, top, left))
@@ -104,15 +109,55 @@ static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan, bool diagon
     return true;
 }
 
+/* Takes the diagonal from a band of rows and, for `centered`, their means. */
+static bool read_band(struct symmetry_scan *scan, int64_t top, bool centered) {
+    int64_t rows = min64(SAMPLE, scan->size - top);
+    int64_t end = centered ? scan->size : top + rows;
+    for (int64_t left = centered ? 0 : top; left < end; left += TILE) {
+        int64_t columns = min64(TILE, end - left);
+        if (!matrix_file_read_symmetric(scan->matrix, rows, scan->indices + top, columns,
+                                        scan->indices + left, scan->tile, rows))
+            return false;
+        for (int64_t i = max64(top, left); i < min64(top + rows, left + columns); i++)
+            scan->diagonal[i] = scan->tile[i - top + (i - left) * rows];
+        for (int64_t j = 0; centered && j < columns; j++)
+            for (int64_t i = 0; i < rows; i++)
+                scan->means[top + i] += scan->tile[i + j * rows] / (double)scan->size;
+    }
+    return true;
+}
+
+/* Collective. Centring takes both rows' means from an entry and adds the grand mean, so each row's
+ * share of that is its mean less half the grand mean. */
+static bool read_diagonal(context *ctx, struct symmetry_scan *scan, bool centered) {
+    bool read = true;
+    for (int64_t top = (int64_t)ctx->rank * SAMPLE; read && top < scan->size;
+         top += (int64_t)ctx->ranks * SAMPLE)
+        read = read_band(scan, top, centered);
+    sum_across(ctx, scan->diagonal, scan->size);
+    sum_across(ctx, scan->means, scan->size);
+    double grand = 0;
+    for (int64_t i = 0; i < scan->size; i++)
+        grand += scan->means[i] / (double)scan->size;
+    for (int64_t i = 0; i < scan->size; i++) {
+        scan->means[i] -= grand / 2;
+        scan->diagonal[i] -= 2 * scan->means[i];
+        scan->widest = fmax(scan->widest, fabs(scan->diagonal[i]));
+    }
+    scan->slack =
+        fmax(ROUNDING * scan->widest, 16 * matrix_file_roundoff(scan->matrix) * fabs(grand));
+    for (int64_t i = 0; i < scan->size; i++)
+        scan->roots[i] = sqrt(fmax(scan->diagonal[i], 0) + scan->slack);
+    return read;
+}
+
 /* Collective. The diagonal comes first, as it bounds all other entries. */
-static bool scan_matrix(context *ctx, struct symmetry_scan *scan, const char *name) {
+static bool scan_matrix(context *ctx, struct symmetry_scan *scan, const char *name, bool centered) {
     if (!agree(ctx))
         return false;
     for (int64_t i = 0; i < scan->size; i++)
         scan->indices[i] = i;
-    bool read = scan_own_tiles(ctx, scan, true);
-    sum_across(ctx, scan->roots, scan->size);
-    if (!read || !scan_own_tiles(ctx, scan, false))
+    if (!read_diagonal(ctx, scan, centered) || !scan_own_tiles(ctx, scan))
         refuse_unreadable(ctx, name);
     return agree(ctx);
 }
@@ -145,42 +190,110 @@ static bool check_scan(context *ctx, const struct symmetry_scan *scan, const cha
                 show_entry(scan, column, row).text);
 }
 
-/* Collective. What the diagonal and the 2 x 2 minors show; only eigenvalues would show the rest. */
-static void warn_of_no_kernel(context *ctx, const struct symmetry_scan *scan, const char *name) {
+/* Fills the diagonal of an m x m matrix with the mean of the other entries, and centres it. */
+static void center_without_diagonal(int64_t m, double *a) {
+    double means[SAMPLE] = {0};
+    double grand = 0;
+    for (int64_t k = 0; k < m * m; k++)
+        grand += a[k] / (double)(m * (m - 1));
+    for (int64_t j = 0; j < m; j++) {
+        a[j + j * m] = grand;
+        for (int64_t i = 0; i < m; i++)
+            means[j] += a[i + j * m] / (double)m;
+    }
+    for (int64_t j = 0; j < m; j++)
+        for (int64_t i = 0; i < m; i++)
+            a[i + j * m] += grand - means[i] - means[j];
+}
+
+/* For a matrix with a zero diagonal, by a sample of m rows. Nearly all distances are positive, and
+ * once centred their large eigenvalues are negative, whereas clusters in a graph give positive
+ * ones. The sum of the cubes is tr A^3. For a matrix of noise, tr A^3 / (tr A^2)^1.5 has a
+ * deviation of about 2.5 / m^1.5. */
+static bool holds_distances(struct symmetry_scan *scan, double largest) {
+    int64_t m = min64(SAMPLE, scan->size);
+    int64_t rows[SAMPLE];
+    double *a = scan->tile;
+    for (int64_t i = 0; i < m; i++)
+        rows[i] = i * scan->size / m;
+    matrix_file_read(scan->matrix, m, rows, m, rows, a, m);
+    int64_t positive = 0;
+    for (int64_t k = 0; k < m * m; k++) {
+        positive += a[k] > 0;
+        a[k] /= largest;
+    }
+    if (m < 3 || 10 * positive < 9 * m * (m - 1))
+        return false;
+    center_without_diagonal(m, a);
+    double squares = 0;
+    double cubes = 0;
+    for (int64_t j = 0; j < m; j++)
+        for (int64_t i = 0; i < m; i++) {
+            squares += a[i + j * m] * a[i + j * m];
+            for (int64_t k = 0; k < m; k++)
+                cubes += a[i + j * m] * a[k + i * m] * a[k + j * m];
+        }
+    return squares > ROUNDING && cubes < -5 * pow(squares / (double)m, 1.5);
+}
+
+#define SIMILARITIES "give similarities such as exp(-(D/l)^2), with l a typical distance"
+
+static const char *const CURE_OF_KERNEL =
+    "if it holds distances D, " SIMILARITIES "; if it is a kinship whose diagonal was left out, "
+    "fill that in, as with 1 for a relationship or 0.5 for a kinship coefficient";
+
+static const char *const CURE_OF_CENTERED =
+    "if it holds distances D, give -D^2/2 for principal coordinates, or " SIMILARITIES
+    "; if it is a kinship whose diagonal was left out, fill that in; if it is -D^2/2 of distances "
+    "that are not Euclidean, add the size of its most negative eigenvalue to its diagonal";
+
+/* Collective. */
+static bool check_demand(context *ctx, struct symmetry_scan *scan, const char *name,
+                         enum matrix_demand demand) {
     double largest = largest_across(ctx, scan->largest);
     double excess = largest_across(ctx, scan->excess);
     int64_t worst = first_across(ctx, scan->excess == excess ? scan->excess_entry : INT64_MAX);
-    double slack = 1e-4 * largest;
-    double widest = 0;
     long long lowest = 0;
-    for (int64_t i = 0; i < scan->size; i++) {
-        widest = fmax(widest, fabs(scan->roots[i]));
-        lowest = scan->roots[i] < scan->roots[lowest] ? i : lowest;
-    }
-    long long row = worst / scan->size;
-    long long column = worst % scan->size;
+    for (int64_t i = 0; i < scan->size; i++)
+        if (scan->diagonal[i] < scan->diagonal[lowest])
+            lowest = i;
+    bool centered = demand == MATRIX_KERNEL_ONCE_CENTERED;
+    bool hollow = !centered && scan->widest <= ROUNDING * largest;
+    const char *when = centered ? " even once it is centred" : "";
     if (largest == 0)
-        warning(ctx, "%s holds only zeros, so it tells no rows apart; check how it was saved",
-                name);
-    else if (widest <= sqrt(slack))
-        warning(ctx,
-                "%s has a zero diagonal, so it is no kernel matrix; if it holds distances D, give "
-                "similarities such as exp(-(D/l)^2), with l a typical distance",
-                name);
-    else if (scan->roots[lowest] < -sqrt(slack))
-        warning(ctx,
-                "%s is no kernel matrix: the diagonal entry (%lld, %lld) is %s, below 0; check how "
-                "it was made",
-                name, lowest + 1, lowest + 1, show_entry(scan, lowest, lowest).text);
-    else if (excess > slack)
-        warning(ctx,
-                "%s is no kernel matrix: entry (%lld, %lld) is %s, beyond the geometric mean of "
-                "the diagonal entries %s and %s; check that it holds similarities",
-                name, row + 1, column + 1, show_entry(scan, row, column).text,
-                show_entry(scan, row, row).text, show_entry(scan, column, column).text);
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s holds only zeros, so it tells no rows apart; check how it was saved", name);
+    if (hollow && demand != MATRIX_AFFINITY)
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s has a zero diagonal, so it is no kernel matrix; %s", name, CURE_OF_KERNEL);
+    if (hollow && any_across(ctx, ctx->rank == 0 && holds_distances(scan, largest)))
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s has a zero diagonal, and its entries are small between rows that are "
+                    "alike, as distances D are; " SIMILARITIES,
+                    name);
+    if (!hollow && scan->diagonal[lowest] < -scan->slack)
+        return fail(
+            ctx, MERCER_ERROR_INPUT,
+            "%s is no kernel matrix%s: the diagonal entry (%lld, %lld) is %.6g, below 0; %s", name,
+            when, lowest + 1, lowest + 1, scan->diagonal[lowest],
+            centered ? CURE_OF_CENTERED : "check how it was made");
+    if (excess <= 0 || demand == MATRIX_AFFINITY)
+        return true;
+    int64_t row = worst / scan->size;
+    int64_t column = worst % scan->size;
+    double entry = NAN;
+    matrix_file_read(scan->matrix, 1, &row, 1, &column, &entry, 1);
+    return fail(
+        ctx, MERCER_ERROR_INPUT,
+        "%s is no kernel matrix%s: entry (%lld, %lld) is %.6g, beyond the geometric mean of "
+        "the diagonal entries %.6g and %.6g; %s",
+        name, when, (long long)row + 1, (long long)column + 1,
+        entry - scan->means[row] - scan->means[column], scan->diagonal[row], scan->diagonal[column],
+        centered ? CURE_OF_CENTERED : CURE_OF_KERNEL);
 }
 
-bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *name) {
+bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *name,
+                  enum matrix_demand demand) {
     struct pool pool = {.ctx = ctx};
     int64_t size = matrix_file_size(matrix);
     int64_t side = min64(size, TILE);
@@ -189,13 +302,15 @@ bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *na
                                  .indices = NEW(&pool, size, int64_t),
                                  .tile = NEW(&pool, side * side, double),
                                  .mirror = NEW(&pool, side * side, double),
+                                 .means = NEW(&pool, size, double),
+                                 .diagonal = NEW(&pool, size, double),
                                  .roots = NEW(&pool, size, double),
                                  .excess_entry = INT64_MAX,
                                  .gap_entry = INT64_MAX,
                                  .bad_entry = INT64_MAX};
-    bool ok = scan_matrix(ctx, &scan, name) && check_scan(ctx, &scan, name);
-    if (ok)
-        warn_of_no_kernel(ctx, &scan, name);
+    bool ok = scan_matrix(ctx, &scan, name, demand == MATRIX_KERNEL_ONCE_CENTERED) &&
+              check_scan(ctx, &scan, name) &&
+              (demand == MATRIX_ANY || check_demand(ctx, &scan, name, demand));
     pool_release(&pool);
     return ok;
 }

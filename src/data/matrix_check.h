@@ -12,8 +12,10 @@ enum matrix_demand {
     MATRIX_ANY
 };
 
-/* Fails unless the matrix is finite and symmetric, and warns if it is plainly no kernel. */
-bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *name);
+/* Fails unless the matrix is finite and symmetric, and if its diagonal and its 2 x 2 minors show
+ * that it does not meet the demand. Only eigenvalues would show the rest. */
+bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *name,
+                  enum matrix_demand demand);
 
 /* Of the values in its lower triangle, whatever the file's format and the number of ranks. */
 bool matrix_checksum(context *ctx, const struct matrix_file *matrix, const char *name,

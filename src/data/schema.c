@@ -286,9 +286,15 @@ static void describe_lookup(const struct schema *schema, const struct lookup *lo
     struct name_list list = {0};
     for (int64_t j = 0; j < lookup->columns.count; j++)
         list_add_column(&list, schema->columns, lookup->columns.columns[j]);
-    if (lookup->path)
-        say(schema->pool.ctx, "matrix: %s, of %lld rows, matched by %s", lookup->name,
-            (long long)lookup->size, lookup->by_id ? "id" : "position");
+    if (lookup->path && !lookup->by_id)
+        say(schema->pool.ctx, "matrix: %s, of %lld rows, matched by position", lookup->name,
+            (long long)lookup->size);
+    else if (lookup->path)
+        say(schema->pool.ctx, "matrix: %s, of %lld rows, matched by id in %s", lookup->name,
+            (long long)lookup->size,
+            lookup->id_column == ID_IN_LABELS
+                ? "the row labels"
+                : columns_show(schema->columns, lookup->id_column).text);
     else
         say(schema->pool.ctx, "groups: %s", list.text);
 }

@@ -109,10 +109,10 @@ bool stream_open(const options *opts, const struct schema *schema,
     struct binding *binding = &reader->binding;
     /* In a fit, --id speaks of the training file, and the schema already has it. */
     const char *ids = strcmp(opts->command, "predict") == 0 ? option_text(opts, "id") : NULL;
-    struct key_search search = {0};
+    struct key_plan key = {0};
     if (match_columns(binding, ids) && match_diagonal(reader) && codes_plan(binding) &&
-        key_search_plan(opts, NULL, &binding->inputs[FILE_DATA], &binding->inputs[FILE_TARGETS],
-                        &search)) {
+        key_plan_create(opts, NULL, &binding->inputs[FILE_DATA], &binding->inputs[FILE_TARGETS],
+                        &key)) {
         for (int file = 0; file < FILE_COUNT; file++) {
             set_cures(&binding->inputs[file]);
             input_plan(&binding->inputs[file]);
@@ -125,7 +125,7 @@ bool stream_open(const options *opts, const struct schema *schema,
                            &own))
         return false;
     reader->origin = own.first;
-    return search.count == 0 || test_join_create(&reader->pool, &search, &reader->join);
+    return !key_plan_compares(&key) || test_join_create(&reader->pool, &key, &reader->join);
 }
 
 /* Reads as many rows as the data has given, and at its end makes sure that there are no more. */
@@ -200,7 +200,7 @@ bool stream_next(struct stream *stream, int64_t most, struct dataset *batch) {
                                     : encode(binding, origin, NULL, batch));
     reader->total += batch->layout.total;
     ok = ok && (any_across(pool.ctx, full) || judge_whole_input(reader));
-    ok = ok && (batch->layout.total > 0 || codes_check_count(binding, reader->total));
+    ok = ok && (batch->layout.total > 0 || codes_finish(binding, reader->total));
     pool_release(&pool);
     return ok;
 }

@@ -3,9 +3,9 @@
 #include "core/collective.h"
 #include "data/copies.h"
 #include "data/lookup/codes.h"
+#include "data/lookup/groups.h"
 #include "data/lookup/matrices.h"
-#include "data/lookup/pairing.h"
-#include "data/matrix_check.h"
+#include "data/lookup/matrix_ids.h"
 #include "data/read/counters.h"
 #include "data/read/empty_rows.h"
 #include "data/read/join/join.h"
@@ -26,7 +26,7 @@ struct loader {
     struct binding binding;
     enum points_kind kind;
     int64_t libsvm_width;
-    struct key_search search;
+    struct key_plan key;
     struct join join;
 };
 
@@ -173,7 +173,7 @@ static bool create_schema(struct loader *loader) {
     bind_fields(loader, targets, schema->columns->items + data->header.count);
     if (loader->kind != POINTS_INDEX)
         bind_fields(loader, data, schema->columns->items);
-    lookups_watch_ignored(schema, loader->request->lookups, &loader->binding);
+    matrix_ids_plan(loader->request->lookups, &loader->binding);
     return agree(ctx);
 }
 
@@ -184,13 +184,8 @@ static bool load_data(struct loader *loader) {
     if (matrix && !(layout_even(&all->pool, data->rows, &all->layout) &&
                     precomputed_rows(loader->training->matrix, loader->schema, &all->layout, data)))
         return false;
-    struct key_search *search = &loader->search;
-    bool open = false; /* which columns are targets */
-    key_search_plan(loader->opts, loader->schema, data, &loader->binding.inputs[FILE_TARGETS],
-                    search);
-    for (int64_t i = 0; i < search->count; i++)
-        open |= search->candidates[i].tentative;
-    if (!open)
+    if (key_plan_create(loader->opts, loader->schema, data, &loader->binding.inputs[FILE_TARGETS],
+                        &loader->key))
         roles_check_targets(loader->opts, loader->request->targets, loader->schema);
     if (!agree(all->pool.ctx))
         return false;
@@ -210,9 +205,8 @@ static bool load_targets(struct loader *loader) {
     keep_empty_rows_to_pair(targets, data, training->all.layout.total);
     return load_rows(targets, &targets->pool, &layout) &&
            counters_check(loader->opts, loader->schema, targets, &layout) &&
-           join_records(&training->repeated.pool, &loader->search, &training->all.layout, &layout,
-                        &loader->join) &&
-           roles_check_targets(loader->opts, loader->request->targets, loader->schema);
+           join_records(&training->repeated.pool, &loader->key, &training->all.layout, &layout,
+                        &loader->join);
 }
 
 static bool learn_schema(struct loader *loader, const bool *fit, int64_t total) {
@@ -254,11 +248,12 @@ static bool prepare_rows(struct loader *loader) {
     if (ok && encoded != all)
         join_set_origins(encoded, rows.first, join->counts);
     ok = ok && suspects_note(&loader->binding) && suspects_judge(&loader->binding) &&
-         lookups_pair(loader->schema, loader->request->lookups, &loader->binding, encoded,
-                      rows.total) &&
+         matrix_ids_choose(loader->schema, loader->request->lookups, &loader->binding, encoded,
+                           rows.total) &&
          codes_find(&loader->binding, encoded) &&
          copies_take_fingerprints(loader->opts, &loader->binding, encoded) &&
          split_rows(loader->opts, training, join->counts, fit, &total) &&
+         groups_remember(loader->schema, &loader->binding, &encoded->layout, fit) &&
          learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&
          select_rows(loader, fit, total);
     if (ok)
@@ -289,9 +284,11 @@ bool training_load(const options *opts, const struct training_request *request,
                                         .exact_labels = option_given(opts, "exact-labels")}};
     bool ok = open_inputs(&loader) && create_schema(&loader) && load_data(&loader) &&
               load_targets(&loader) &&
-              lookups_open(schema, request->lookups, input_settings(opts, true)) &&
+              lookups_open(schema, request->lookups, input_settings(opts, true),
+                           request->matrix_demand) &&
               prepare_rows(&loader) &&
-              (!training->matrix || matrix_check(ctx, training->matrix, training->all.name));
+              (!training->matrix ||
+               matrix_check(ctx, training->matrix, training->all.name, request->matrix_demand));
     binding_close(&loader.binding);
     return ok;
 }

@@ -4,6 +4,7 @@
 
 #include "core/options.h"
 #include "data/dataset.h"
+#include "data/matrix_check.h"
 #include "data/schema.h"
 #include "io/matrix_file.h"
 #include "io/table.h"
@@ -19,10 +20,11 @@ struct training_request {
     const char *path; /* or else */
     const mercer_table *table;
     enum target_kind targets;
-    bool precomputed;         /* the input is K itself */
-    const char *unscaled;     /* COLS that --standardize must skip, or NULL */
-    const char *const *named; /* the COLS of the kernel's terms, ending in NULL; or NULL */
-    bool named_only;          /* no term sees features that it does not name */
+    bool precomputed;                 /* the input is K itself */
+    const char *unscaled;             /* COLS that --standardize must skip, or NULL */
+    const char *const *named;         /* the COLS of the kernel's terms, ending in NULL; or NULL */
+    bool named_only;                  /* no term sees features that it does not name */
+    enum matrix_demand matrix_demand; /* of that matrix, and of further ones */
     int64_t lookup_count;
     const struct lookup_request *lookups;
 };

@@ -1,67 +1,11 @@
 #include "io/matrix_file.h"
 
 #include "core/collective.h"
-#include "core/text/text.h"
 #include "io/format.h"
 #include "io/matrix/stored.h"
-#include "io/text/cell.h"
 #include "io/text/libsvm.h"
-#include "io/text/text_input.h"
 
 #include <math.h>
-#include <string.h>
-#include <unistd.h>
-
-/* Each line has a family's id and then an individual's, which is the one kept. */
-static bool read_ids(struct matrix_file *file, struct text_input *input, int64_t *count) {
-    struct buffer cells = {.ctx = input->ctx};
-    bool ok = true;
-    while (ok && (input->at < input->end || !input->finished)) {
-        if (input->at == input->end) {
-            ok = text_input_extend(input);
-            continue;
-        }
-        const char *next = next_line(input->at);
-        char delimiter = memchr(input->at, '\t', (size_t)(next - input->at)) ? '\t' : ' ';
-        struct record record;
-        if (record_split(input->at, next, delimiter, &cells, &record) != SPLIT_DONE) {
-            ok = fail(input->ctx, MERCER_ERROR_INPUT,
-                      "%s, line %lld: expected a family's id and an individual's", input->name,
-                      (long long)input->line);
-        } else if (record_filled(&record) > 0 && !cell_is(record.cells[0], "#FID") &&
-                   !cell_is(record.cells[0], "#IID")) {
-            ok = cell_append_text(record.cells[record.count > 1], &file->id_text);
-            ++*count;
-        }
-        input->at = next;
-        input->line++;
-    }
-    buffer_release(&cells);
-    return ok;
-}
-
-static bool open_ids(struct matrix_file *file, const char *path) {
-    context *ctx = file->pool.ctx;
-    const char *id_path = source_id_path(&file->pool, path);
-    if (!id_path)
-        return ctx->status == MERCER_OK;
-    if (access(id_path, F_OK) != 0) {
-        warning(ctx, "%s has no .grm.id beside it, so its rows have no ids", path);
-        return true;
-    }
-    struct text_input input;
-    int64_t count = 0;
-    bool ok = text_input_open(ctx, id_path, &input) && read_ids(file, &input, &count);
-    text_input_close(&input);
-    if (ok && count != file->size)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s lists %lld individuals, but %s holds the matrix of %lld; use the pair of "
-                    "files that was written together",
-                    id_path, (long long)count, path, (long long)file->size);
-    file->id_path = id_path;
-    file->ids = NEW(&file->pool, count, const char *);
-    return ok && texts_unpack(file->id_text.data, count, file->ids);
-}
 
 /* GCTA's lower triangle of float32 by rows, with the ids in the .grm.id beside it. */
 static bool open_grm(struct matrix_file *file, const char *path) {
@@ -78,7 +22,7 @@ static bool open_grm(struct matrix_file *file, const char *path) {
     file->array.triangle = true;
     file->array.type = (struct element_type){'f', 4, host_is_big_endian()};
     file->roundoff = 0x1p-24;
-    return open_ids(file, path);
+    return true;
 }
 
 static bool open_array(struct matrix_file *file, const char *path, enum format format) {
@@ -126,10 +70,10 @@ struct matrix_file *matrix_file_open(context *ctx, const char *path,
     broadcast(ctx, &format, sizeof format, 0);
     bool ok = agree(ctx) && file;
     if (ok && (format == FORMAT_TEXT || format == FORMAT_GRM_LIST))
-        ok = matrix_read_text(file, path, format == FORMAT_GRM_LIST, settings) &&
-             (format == FORMAT_TEXT || open_ids(file, path));
+        ok = matrix_read_text(file, path, format == FORMAT_GRM_LIST, settings);
     else if (ok)
         ok = format == FORMAT_GRM ? open_grm(file, path) : open_array(file, path, format);
+    ok = ok && (file->ids || matrix_read_ids(file, path, settings));
     if (agree(ctx) && ok)
         return file;
     matrix_file_close(file);
@@ -157,6 +101,10 @@ const char *const *matrix_file_names(const struct matrix_file *file) {
 
 const char *const *matrix_file_ids(const struct matrix_file *file) {
     return file->ids;
+}
+
+const char *const *matrix_file_full_ids(const struct matrix_file *file) {
+    return file->full_ids;
 }
 
 const char *matrix_file_id_path(const struct matrix_file *file) {

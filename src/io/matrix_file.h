@@ -18,11 +18,15 @@ void matrix_file_close(struct matrix_file *file);
 
 int64_t matrix_file_size(const struct matrix_file *file);
 
-/* One per row, or NULL: a text file's column names, and its row labels or a .grm.id's ids. */
+/* One per row, or NULL: a text file's column names, and its row labels or the ids of PLINK's
+ * or GCTA's .id file. Those are the IIDs, or FID:IID where an IID repeats. */
 const char *const *matrix_file_names(const struct matrix_file *file);
 const char *const *matrix_file_ids(const struct matrix_file *file);
 
-/* The .grm.id that gave the ids, or NULL. */
+/* FID:IID for each row, or NULL where no families are known. */
+const char *const *matrix_file_full_ids(const struct matrix_file *file);
+
+/* The .id file that gave the ids, or NULL. */
 const char *matrix_file_id_path(const struct matrix_file *file);
 
 /* Only LIBSVM's precomputed form has labels. Rank 0 can take them once, as a table; NULL on

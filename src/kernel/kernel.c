@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 void kernel_release(struct kernel *kernel) {
     pool_release(&kernel->pool);
@@ -178,15 +179,21 @@ static void print_slots(struct printer *printer, const struct term *term, enum s
 }
 
 /* Quoted unless the parser would read it back bare. */
+static void print_text(struct printer *printer, const char *name, const char *text) {
+    bool bare = !strpbrk(text, ",()'\" \t\n\v\f\r") && strcasecmp(text, "position") != 0;
+    print_name(printer, name);
+    fputs(bare ? "" : "\"", printer->out);
+    for (; *text; text++)
+        fprintf(printer->out, "%s%c", *text == '"' ? "\"" : "", *text);
+    fputs(bare ? "" : "\"", printer->out);
+}
+
 static void print_file(struct printer *printer, const struct lookup_request *lookup) {
-    const char *path = lookup->file;
-    bool bare = !strpbrk(path, ",()'\" \t\n\v\f\r");
-    print_name(printer, "file");
-    fputs(bare ? "" : "\"", printer->out);
-    for (; *path; path++)
-        fprintf(printer->out, "%s%c", *path == '"' ? "\"" : "", *path);
-    fputs(bare ? "" : "\"", printer->out);
-    fputs(lookup->by_position ? ",by=position" : "", printer->out);
+    print_text(printer, "file", lookup->file);
+    if (lookup->cols)
+        print_text(printer, "by", lookup->cols);
+    if (lookup->by_position)
+        fputs(",by=position", printer->out);
 }
 
 static void print_term(struct printer *printer, const struct term *term) {

@@ -12,6 +12,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 enum { NAME_SIZE = 64, EXCERPT = 60, MAX_DEGREE = 1000 };
 
@@ -166,41 +167,59 @@ static bool parse_columns(struct parser *parser, struct term *term) {
     return term->cols && expect(parser, ']');
 }
 
-/* Between quotes, where a quote is doubled; or up to a comma or the term's closing bracket. */
-static bool parse_file(struct parser *parser) {
+/* Between quotes, where a quote is doubled; or up to a comma or the term's closing bracket. NULL on
+ * failure. */
+static const char *parse_text(struct parser *parser) {
     const char *start = skip_spaces(parser);
     const char *at = start;
-    char *path = NEW(&parser->kernel->pool, (int64_t)strlen(start) + 1, char);
+    char *text = NEW(&parser->kernel->pool, (int64_t)strlen(start) + 1, char);
     size_t length = 0;
-    if (!path)
-        return false;
+    if (!text)
+        return NULL;
     if (*start == '"' || *start == '\'') {
         for (at++; *at && (*at != *start || *++at == *start); at++)
-            path[length++] = *at;
-        if (!*at && (at == start + 1 || at[-1] != *start))
-            return refuse(parser, start, "the quote is never closed");
+            text[length++] = *at;
+        if (!*at && (at == start + 1 || at[-1] != *start)) {
+            refuse(parser, start, "the quote is never closed");
+            return NULL;
+        }
     } else {
         for (int64_t open = 0; *at && (open > 0 || (*at != ',' && *at != ')')); at++) {
             open += (*at == '(') - (*at == ')');
-            path[length++] = *at;
+            text[length++] = *at;
         }
-        while (length > 0 && isspace((unsigned char)path[length - 1]))
-            path[--length] = '\0';
+        while (length > 0 && isspace((unsigned char)text[length - 1]))
+            text[--length] = '\0';
     }
     parser->at = at;
-    if (parser->lookup.file)
-        return refuse(parser, start, "file is given twice; give each matrix a term of its own");
-    parser->lookup.file = pool_format(&parser->kernel->pool, "%s", path);
-    bool named = length > 0 && strcmp(path, "-") != 0;
-    pool_free(&parser->kernel->pool, path);
-    return parser->lookup.file &&
-           (named || refuse(parser, start, "expected the name of a matrix's file, such as A.npy"));
+    const char *copy = pool_format(&parser->kernel->pool, "%s", text);
+    pool_free(&parser->kernel->pool, text);
+    return copy;
 }
 
-static bool parse_pairing(struct parser *parser) {
-    parser->lookup.by_position = true;
-    return accept_name(parser, "position") ||
-           refuse(parser, parser->at, "expected position; leave out by= to match by id");
+static bool parse_file(struct parser *parser) {
+    const char *start = skip_spaces(parser);
+    if (parser->lookup.file)
+        return refuse(parser, start, "file is given twice; give each matrix a term of its own");
+    const char *path = parser->lookup.file = parse_text(parser);
+    if (path && (!*path || strcmp(path, "-") == 0))
+        return refuse(parser, start, "expected the name of a matrix's file, such as A.npy");
+    return path != NULL;
+}
+
+/* A column that is named position goes between quotes. */
+static bool parse_by(struct parser *parser) {
+    const char *start = skip_spaces(parser);
+    if (parser->lookup.cols || parser->lookup.by_position)
+        return refuse(parser, start, "by is given twice");
+    const char *column = parse_text(parser);
+    if (!column)
+        return false;
+    if (isalpha((unsigned char)*start) && strcasecmp(column, "position") == 0)
+        parser->lookup.by_position = true;
+    else
+        parser->lookup.cols = column;
+    return *column || refuse(parser, start, "expected a column of ids, or position");
 }
 
 static bool parse_nu(struct parser *parser, struct parameter *nu) {
@@ -257,7 +276,7 @@ static bool parse_argument(struct parser *parser, struct term *term) {
     if (strcmp(name, "file") == 0)
         return parse_file(parser);
     if (strcmp(name, "by") == 0)
-        return parse_pairing(parser);
+        return parse_by(parser);
     bool sphere = strcmp(name, "sphere") == 0;
     if (sphere || strcmp(name, "cols") == 0) {
         term->embedding = sphere ? EMBED_SPHERE : term->embedding;
@@ -335,10 +354,12 @@ static bool same_text(const char *a, const char *b) {
 
 static bool list_lookup(struct parser *parser, const char *start, struct term *term) {
     struct kernel *kernel = parser->kernel;
-    struct lookup_request wanted = {term->cols, parser->lookup.file, parser->lookup.by_position};
+    struct lookup_request wanted = parser->lookup;
+    if (term->family->groups)
+        wanted.cols = term->cols;
     if (term->family->groups && !wanted.cols)
         return refuse(parser, start, "same needs a column of groups, as in same(cols=[site])");
-    if (wanted.by_position && !wanted.file)
+    if (!term->family->groups && !wanted.file && (wanted.by_position || wanted.cols))
         return refuse(parser, start, "by= is for a further matrix; name it with file=");
     term->lookup = wanted.cols || wanted.file ? 0 : DATA_MATRIX;
     for (; term->lookup >= 0 && term->lookup < kernel->lookup_count; term->lookup++) {

@@ -273,3 +273,11 @@ def test_what_does_not_suit_the_data_is_refused(mercer):
         ("(" * 1000 + "rbf" + ")" * 1000, 2, "64 deep"),
     ]:
         assert words in mercer("gram", "x.csv", "--kernel", kernel, status=status, ranks=3).error
+
+
+@pytest.mark.parametrize("kernel", ["1e-240*rbf(l=1e-120)", "1e+240*rbf(gamma=1e-240)"])
+def test_values_that_tuning_may_reach_are_read_back(mercer, kernel):
+    mercer.write("d.csv", "x,y\n0,1\n1,2\n")
+    report = mercer("gram", "d.csv", "--kernel", kernel, "--out", "k.npy", "--report", "r.json").report
+    assert report["kernel"] == kernel
+    assert mercer.read("k.npy")[0, 0] == pytest.approx(float(kernel.split("*")[0]), rel=1e-15, abs=0)

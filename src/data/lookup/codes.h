@@ -12,7 +12,8 @@ bool codes_plan(struct binding *binding);
  * `binding->codes`, and marks the rows that have none as not usable. */
 bool codes_find(struct binding *binding, struct dataset *data);
 
-/* Not collective. After the last of so many new rows: were they as many as position pairs? */
-bool codes_check_count(const struct binding *binding, int64_t rows);
+/* Not collective. After the last of so many new rows: fails unless they were as many as position
+ * pairs, and counts those in new groups. */
+bool codes_finish(const struct binding *binding, int64_t rows);
 
 #endif

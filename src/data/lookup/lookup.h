@@ -10,8 +10,8 @@
 
 /* As the kernel's text has it. */
 struct lookup_request {
-    const char *cols; /* the COLS of a group; or else */
-    const char *file;
+    const char *cols; /* the COLS of a group, or the COL of a matrix's by=; or NULL */
+    const char *file; /* NULL for a group */
     bool by_position;
 };
 
@@ -19,19 +19,25 @@ struct lookup_request {
 enum { ID_IN_LABELS = -1 };
 
 struct lookup {
-    /* A group's code is a hash of its cells, so a group that training never saw needs no entry. */
-    struct picks columns; /* items of the schema */
+    struct picks columns; /* items of the schema: a group's, or the one of by=COL */
+
+    /* The fitted groups, or a matrix's rows: DATA's ids where those were paired by position. NULL
+     * where they are unknown. */
+    const char **ids;
+    int64_t size;
+
+    /* A group's code is a hash of its cells, so one that training never saw has a code too. */
+    struct name_index groups;
 
     /* A matrix's code is the 0-based row. */
     const char *path;                /* absolute; NULL for a group */
     const char *name;                /* for messages */
     struct source_settings settings; /* --delimiter, --decimal and --header */
-    int64_t size;
     uint64_t checksum;
-    bool by_id;        /* and so new rows need ids */
-    const char **ids;  /* of its rows, or NULL; DATA's where those were paired by position */
-    int64_t id_column; /* the item that held DATA's ids */
-    struct name_index index;
+    bool by_id;                 /* and so new rows need ids */
+    bool training_rows_only;    /* nobody said that new rows without ids are its rows in order */
+    const char **full_ids;      /* FID:IID, or NULL */
+    int64_t id_column;          /* the item that held DATA's ids */
     struct matrix_file *matrix; /* NULL until a loaded model opens it */
 };
 
@@ -41,7 +47,10 @@ static inline double point_code(const struct points *points, int64_t row, int64_
     return points->values[(row + 1) * points->width - count + lookup];
 }
 
-/* Not collective. Copies the ids of the matrix's rows, and indexes them. */
-bool lookup_set_ids(struct pool *pool, const char *const *ids, struct lookup *lookup);
+/* Not collective. Once a group's `ids` are known. */
+static inline bool lookup_index_groups(struct pool *pool, struct lookup *lookup) {
+    struct header header = {.count = lookup->size, .names = lookup->ids};
+    return name_index_create(pool, &header, &lookup->groups);
+}
 
 #endif

@@ -1,7 +1,5 @@
 #include "data/lookup/matrices.h"
 
-#include "data/matrix_check.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,26 +16,27 @@ static const char *copy_or_null(struct pool *pool, const char *text) {
 }
 
 static bool open_one(struct pool *pool, const char *file, struct source_settings settings,
-                     struct lookup *lookup) {
+                     enum matrix_demand demand, struct lookup *lookup) {
     lookup->name = copy_or_null(pool, file);
     lookup->path = absolute_path(pool, file);
     lookup->settings = (struct source_settings){.delimiter = copy_or_null(pool, settings.delimiter),
                                                 .decimal = copy_or_null(pool, settings.decimal),
-                                                .header = copy_or_null(pool, settings.header)};
+                                                .header = copy_or_null(pool, settings.header),
+                                                .encoding = copy_or_null(pool, settings.encoding)};
     if (agree(pool->ctx))
         lookup->matrix = matrix_file_open(pool->ctx, lookup->name, &lookup->settings);
     if (!lookup->matrix)
         return false;
     lookup->size = matrix_file_size(lookup->matrix);
-    return matrix_check(pool->ctx, lookup->matrix, file) &&
+    return matrix_check(pool->ctx, lookup->matrix, file, demand) &&
            matrix_checksum(pool->ctx, lookup->matrix, file, &lookup->checksum);
 }
 
 bool lookups_open(struct schema *schema, const struct lookup_request *requests,
-                  struct source_settings settings) {
+                  struct source_settings settings, enum matrix_demand demand) {
     for (int64_t k = 0; k < schema->lookup_count; k++)
         if (requests[k].file &&
-            !open_one(&schema->pool, requests[k].file, settings, &schema->lookups[k]))
+            !open_one(&schema->pool, requests[k].file, settings, demand, &schema->lookups[k]))
             return false;
     return true;
 }
@@ -70,8 +69,12 @@ static bool reopen_one(context *ctx, const char *model_path, struct lookup *look
              "%s needs the kernel matrix %s, which is not there; put it back, or in the model's "
              "folder",
              model_path, lookup->path);
+    /* The model has the ids, so only the numbers matter, and Latin-1 takes any byte in a label. */
+    struct source_settings settings = lookup->settings;
+    if (!settings.encoding)
+        settings.encoding = "latin1";
     if (agree(ctx))
-        lookup->matrix = matrix_file_open(ctx, lookup->name, &lookup->settings);
+        lookup->matrix = matrix_file_open(ctx, lookup->name, &settings);
     if (!lookup->matrix)
         return false;
     long long size = matrix_file_size(lookup->matrix);

@@ -25,6 +25,7 @@ struct binding {
     struct unseen_labels unseen_levels, unseen_classes;
     struct code_survey *surveys[FILE_COUNT]; /* see data/read/suspects.h */
     double *codes; /* of the rows at hand, a column per lookup; see data/lookup/codes.h */
+    struct new_groups *new_groups; /* per lookup; see data/lookup/groups.h */
 };
 
 /* Collective. For the rows of `data->layout`, the first of which on this rank is input row

@@ -1,5 +1,6 @@
 #include "data/read/precomputed.h"
 
+#include "data/read/join/id_list.h"
 #include "data/read/table_matrix.h"
 
 #include <math.h>
@@ -57,25 +58,36 @@ bool precomputed_rows(const struct matrix_file *matrix, const struct schema *sch
     struct pool *pool = &input->pool;
     bool labelled = matrix_file_ids(matrix) != NULL;
     const char *const *ids = labelled ? matrix_file_ids(matrix) : matrix_file_names(matrix);
+    const char *const *full_ids = matrix_file_full_ids(matrix);
     struct column *number = NEW(pool, 1, struct column);
     double *numbers = NEW(pool, layout->count, double);
     int64_t *lines = NEW(pool, layout->count, int64_t);
+    const char **texts = NEW(pool, 2 * layout->count, const char *);
     input->header.names = NULL;
     input->header.row_labels = ids != NULL;
     input->given_labels = matrix_file_id_path(matrix);
-    if (number && numbers && lines && input_reset_fields(input, 2)) {
-        *number = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN};
-        input->fields[0].id_position = labelled ? schema->columns->items[0].id_position : -1;
-        input->fields[1].column = number;
-        input_plan(input);
-        for (int64_t i = 0; i < layout->count; i++) {
-            numbers[i] = (double)(layout->first + i);
-            lines[i] = layout->first + i + 1;
-        }
-        struct row_block block = {layout->count, lines, numbers, ids ? ids + layout->first : NULL,
-                                  NULL,          NULL};
-        if (block.rows > 0)
-            chunks_append(&input->chunks, &block, layout->first);
+    input_reset_fields(input, full_ids ? 3 : 2);
+    if (!agree(pool->ctx))
+        return false;
+    *number = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN};
+    input->fields[0].id_position = labelled ? schema->columns->items[0].id_position : -1;
+    input->fields[1].column = number;
+    if (full_ids)
+        input->fields[MATRIX_FULL_ID_FIELD].compared = true;
+    input_plan(input);
+    const char **next = texts;
+    for (int64_t i = 0; i < layout->count; i++) {
+        int64_t row = layout->first + i;
+        numbers[i] = (double)row;
+        lines[i] = row + 1;
+        if (ids)
+            *next++ = ids[row];
+        if (full_ids)
+            *next++ = full_ids[row];
     }
+    struct row_block block = {
+        .rows = layout->count, .lines = lines, .numbers = numbers, .texts = texts};
+    if (block.rows > 0)
+        chunks_append(&input->chunks, &block, layout->first);
     return agree(pool->ctx);
 }

@@ -13,7 +13,8 @@ bool precomputed_open(const options *opts, const struct training_request *reques
 bool precomputed_targets(const options *opts, const struct training_request *request,
                          struct matrix_file *matrix, struct input *targets);
 
-/* Gives `input` the layout's rows: each one's label, if the matrix has any, and its number. */
+/* Gives `input` the layout's rows: each one's label, if the matrix has any, its number, and any
+ * FID:IID. */
 bool precomputed_rows(const struct matrix_file *matrix, const struct schema *schema,
                       const struct layout *layout, struct input *input);
 

@@ -142,19 +142,20 @@ static bool assign_ids(struct assigner *assigner) {
 static bool assign_group(struct assigner *assigner, const char *cols, struct picks *picks) {
     struct schema *schema = assigner->schema;
     if (assigner->catalogue.count == 0)
-        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
-                    "--kernel: a precomputed matrix has no columns for same(); give them in a "
-                    "--target-file");
+        return fail(
+            assigner->pool.ctx, MERCER_ERROR_USAGE,
+            "--kernel: a precomputed matrix has no columns for same() or by=; give them in a "
+            "--target-file");
     if (!catalogue_pick(&schema->pool, &assigner->catalogue, "--kernel", cols, picks))
         return false;
     for (int64_t i = 0; i < picks->count; i++) {
         struct column *column = item(assigner, picks->columns[i]);
         if (!column_may_group(schema, picks->columns[i]))
             return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
-                        "--kernel: same() cannot take %s, %s",
+                        "--kernel: same() and by= cannot take %s, %s",
                         columns_show(schema->columns, picks->columns[i]).text,
                         column->role == ROLE_TARGET
-                            ? "which is a target; name a column of groups"
+                            ? "which is a target; name a column of groups or ids"
                             : "a feature of a LIBSVM file; put that column in a --target-file");
         column->grouping = true;
         if (column->role == ROLE_FEATURE && is_wanted(assigner, picks->columns[i]))

@@ -10,7 +10,7 @@ struct matrix_file {
     struct pool pool;
     int64_t size;
     double roundoff;
-    const char **names, **ids;
+    const char **names, **ids, **full_ids;
     const char *id_path;
     struct buffer id_text, name_text;
     bool labelled;
@@ -27,6 +27,10 @@ struct matrix_file {
 /* Collective. Rank 0 reads a table, LIBSVM's form or, if `listed`, the lines of a .grm.gz. */
 bool matrix_read_text(struct matrix_file *file, const char *path, bool listed,
                       const struct source_settings *settings);
+
+/* Not collective. Reads the .id file that goes with a matrix of this name, if there is one. */
+bool matrix_read_ids(struct matrix_file *file, const char *path,
+                     const struct source_settings *settings);
 
 /* Not collective. Fails unless the file's rows are as many as its `columns` of entries. */
 bool matrix_check_square(const struct matrix_file *file, const char *name, int64_t columns,

@@ -38,15 +38,15 @@ def predictions(run):
     return np.array(column(run), dtype=float)
 
 
-def write_tables(mercer, ids=IDS, keys=KEYS, y=Y, names=("taxa", "line")):
+def write_tables(mercer, ids=IDS, keys=KEYS, y=Y, names=("taxa", "taxa")):
     mercer.write("x.csv", table(f"{names[0]},a,b,c", ids, *X.T))
     mercer.write("y.csv", table(f"{names[1]},y", keys, y))
     return "x.csv", "--target-file", "y.csv", *(("--id", names[0]) if names[0] else ())
 
 
-def write_grm(mercer, ids=IDS):
+def write_grm(mercer, ids=IDS, families=range(11)):
     mercer.write("g.grm.bin", K[np.tril_indices(11)].astype(np.float32).tobytes())
-    mercer.write("g.grm.id", table("", range(11), ids, delimiter="\t"))
+    mercer.write("g.grm.id", table("", families, ids, delimiter="\t"))
     return "g.grm.bin"
 
 
@@ -55,7 +55,7 @@ def test_missing_extra_and_repeated_records(mercer, ranks):
     run = mercer("krr", *write_tables(mercer), *LINEAR, ranks=ranks)
     np.testing.assert_allclose(predictions(run), ridge(X @ X.T), atol=1e-10)
     assert column(run, 0) == IDS
-    for words in ("by its column 1 (line)", "3 of 11 rows", "2 of 13 records", "11 observations"):
+    for words in ("by its column 1 (taxa)", "3 of 11 rows", "2 of 13 records", "11 observations"):
         assert words in run.stderr
     assert re.findall("the first is '(.*)'", run.stderr) == [IDS[2], KEYS[3]]
     assert "warning" not in run.stderr
@@ -63,7 +63,7 @@ def test_missing_extra_and_repeated_records(mercer, ranks):
 
 def test_a_phen_file_beside_a_relationship_matrix(mercer):
     numbers = np.arange(11) + 1  # the families are numbers too, and overlap with the ids
-    mercer.write("g.phen", table("", np.arange(13), np.where(OF < 0, 99, OF + 1), Y, delimiter=" "))
+    mercer.write("g.phen", table("", OF, np.where(OF < 0, 99, OF + 1), Y, delimiter=" "))
     words = write_grm(mercer, numbers), "--target-file", "g.phen", *GIVEN
     run = mercer("krr", *words, "--id", 2, "--model", "m.h5", ranks=3)
     np.testing.assert_allclose(predictions(run), ridge(K), atol=1e-9)
@@ -81,7 +81,7 @@ def test_test_rows_are_scored_on_every_record(mercer, ranks, piped):
     of = rng.integers(0, 41_000, size=50_000)
     y = rng.integers(-99, 99, size=len(of)) / 8
     text = table("taxa,a,b,c", [f"n{i}" for i in range(len(new))], *new.T)
-    mercer.write("t.csv", table("y,line", y, [f"n{i}" for i in of]))
+    mercer.write("t.csv", table("y,taxa", y, [f"n{i}" for i in of]))
     test = "--test", "-" if piped else mercer.write("n.csv", text), "--test-target-file", "t.csv"
     words = *write_tables(mercer), *LINEAR, *test, "--report", "r.json"
     run = mercer("krr", *words, ranks=ranks, stdin=text if piped else "")
@@ -112,63 +112,163 @@ def test_a_repeated_id_is_refused_where_it_has_a_record(mercer):
 
 SHUFFLE = np.random.default_rng(1).permutation(11)
 SAME = np.arange(11)
+WORDS = np.array(IDS)
+TARGET = ("--target", "y")
+
+
+def assert_paired(run, rows):
+    np.testing.assert_allclose(predictions(run), ridge(X @ X.T, rows, Y[: len(rows)]), atol=1e-10)
+    assert "warning" not in run.stderr
 
 
 @pytest.mark.parametrize(
-    ("ids", "keys", "names", "options", "rows", "warning"),
+    ("ids", "keys", "names", "options", "rows"),
     [
-        (SAME + 500, SHUFFLE + 500, ("taxa", "line"), (), SHUFFLE, None),
-        (SAME, SHUFFLE, ("", ""), (), SHUFFLE, None),
-        (SAME, SHUFFLE, ("", "plot"), ("--join", "plot"), SHUFFLE, None),
-        (SAME, SHUFFLE, ("", "plot"), ("--target", "y"), SAME, "give --join 1"),
-        (SHUFFLE * 2, SAME, ("", ""), (), SAME, "perhaps by chance"),
-        (SAME, SAME + 1, ("", ""), (), SAME, None),
-        (SAME + 1, SAME % 3 + 1, ("taxa", "block"), ("--target", "y"), SAME, None),
-        (IDS, [f"x{i}" for i in SAME], ("taxa", "line"), ("--target", "y"), SAME, "has none of"),
-        ([f"0{i}" for i in SAME], SHUFFLE, ("taxa", "taxa"), (), SAME, "has none of"),
-        (IDS, IDS[::-1], ("taxa", "taxa"), ("--target", "y", "--join", "none"), SAME, None),
-        (SAME % 3, SAME % 3, ("site", "site"), (), SAME, "lines 2 and 5"),
+        (SAME + 1, SHUFFLE + 1, ("id", "ID"), (), SHUFFLE),
+        (IDS, WORDS[SHUFFLE], ("", ""), (), SHUFFLE),
+        (IDS, WORDS[SHUFFLE], ("", "line"), ("--id", "line"), SHUFFLE),
+        (IDS, WORDS[SHUFFLE], ("taxa", ""), (), SHUFFLE),
+        (SAME, SHUFFLE[:8], ("", ""), (), SHUFFLE[:8]),
+        (SAME, SAME + 1, ("", ""), (), SAME),
+        (IDS, SAME, ("taxa", ""), (), SAME),
+        (IDS, IDS, ("taxa", "line"), (), SAME),
+        (SAME + 1, SAME % 3 + 1, ("taxa", "block"), TARGET, SAME),
     ],
 )
-def test_what_counts_as_a_key(mercer, ids, keys, names, options, rows, warning):
-    run = mercer("krr", *write_tables(mercer, ids, keys, Y[:11], names), *LINEAR, *options)
-    np.testing.assert_allclose(predictions(run), ridge(X @ X.T, rows, Y[:11]), atol=1e-10)
-    assert warning in run.stderr if warning else "warning" not in run.stderr
+def test_what_counts_as_a_key(mercer, ids, keys, names, options, rows):
+    words = write_tables(mercer, ids, keys, Y[: len(rows)], names)
+    assert_paired(mercer("krr", *words, *LINEAR, *options), rows)
 
 
-def test_ids_that_were_only_dropped_are_noticed(mercer):
-    words = write_tables(mercer, IDS, IDS[::-1], Y[:11], ("taxa", "taxa"))[:3]
-    run = mercer("krr", *words, "--drop", "taxa", "--target", "y", *LINEAR, ranks=2)
-    assert "differs in row 1" in run.stderr and "name it with --id" in run.stderr
+@pytest.mark.parametrize(
+    ("ids", "keys", "names", "cause", "key", "ranks"),
+    [
+        (IDS, WORDS[SHUFFLE], ("taxa", "line"), "nothing names them", "line", 3),
+        (SAME + 500, SHUFFLE + 500, ("taxa", "line"), "nothing names them", "line", 1),
+        (SAME, SHUFFLE, ("", "plot"), "nothing names them", "plot", 1),
+        (SAME, SHUFFLE, ("", ""), "may be no ids", "1", 3),
+        (SHUFFLE * 2, SAME, ("", ""), "may be no ids", None, 1),
+        (IDS, [f"x{i}" for i in SAME], ("taxa", "line"), "has none of the ids", None, 3),
+        (IDS, SHUFFLE * 7, ("taxa", "line"), "has none of the ids", None, 1),
+        (IDS, SHUFFLE * 7, ("taxa", "taxa"), "has none of the ids", None, 1),
+        (IDS, np.char.upper(IDS), ("taxa", "taxa"), f"is spelt '{IDS[0]}' in x.csv", None, 3),
+        (IDS, [f'"{i} "' for i in IDS], ("taxa", "taxa"), f"'{IDS[0]} ' is spelt", None, 1),
+        ([f"{i:03}" for i in SAME + 95], SAME + 95, ("id", "id"), "'95' is spelt '095'", None, 1),
+        (SAME * 10**5, SHUFFLE * 1e5, ("id", "id"), ".0' is spelt", None, 1),
+        (SAME % 3, SAME % 3, ("site", "site"), "lines 2 and 5", None, 3),
+    ],
+)
+def test_ids_never_fall_back_on_position(mercer, ids, keys, names, cause, key, ranks):
+    words = "krr", *write_tables(mercer, ids, keys, Y[:11], names), *LINEAR, *TARGET
+    error = mercer(*words, ranks=ranks, status=3).error
+    assert cause in error and "--join none" in error
+    assert_paired(mercer(*words, "--join", "none"), SAME)
+    if key:
+        assert f"--join {key}" in error
+        assert_paired(mercer(*words, "--join", key), SHUFFLE)
 
 
-@pytest.mark.parametrize("counted", [False, True])
-def test_dropped_ids_under_another_name_are_noticed(mercer, counted):
-    def fit(keys, *options):
-        labels = [SAME] * counted
-        mercer.write("x.csv", table("," * counted + "taxa,a,b,c", *labels, IDS, *X.T))
-        mercer.write("y.csv", table("," * counted + "line,y", *labels, keys, Y[:11]))
-        words = "x.csv", "--target-file", "y.csv", "--drop", "taxa", "--target", "y"
-        return mercer("krr", *words, *LINEAR, *options, ranks=1 + 2 * counted)
+@pytest.mark.parametrize(
+    ("ids", "name", "options", "ranks"),
+    [
+        (WORDS, "taxa", ("--drop", "taxa"), 3),
+        (WORDS, "line", ("--drop", "taxa"), 1),
+        (SAME**2 + 100, "taxa", (), 1),
+        (SAME**2 + 100, "line", (), 3),
+    ],
+)
+def test_ids_that_nothing_names_are_refused(mercer, ids, name, options, ranks):
+    files = write_tables(mercer, ids, ids[SHUFFLE], Y[:11], ("taxa", name))[:3]
+    words = "krr", *files, *LINEAR, *TARGET, *options
+    cure = f"--id taxa --join {name}"
+    assert cure in mercer(*words, ranks=ranks, status=3).error
+    assert_paired(mercer(*words, *cure.split()), SHUFFLE)
+    if options:
+        write_tables(mercer, ids, ids, Y[:11], ("taxa", name))
+        assert_paired(mercer(*words), SAME)
 
-    assert "in another order; if they are ids, name it with --id" in fit(IDS[::-1]).stderr
-    assert "warning" not in fit(IDS).stderr
-    run = fit(IDS[::-1], "--id", "taxa")
-    np.testing.assert_allclose(predictions(run), ridge(X @ X.T, SAME[::-1], Y[:11]), atol=1e-10)
+
+def test_new_rows_follow_the_same_rules(mercer):
+    mercer("krr", *write_tables(mercer), *LINEAR, "--model", "m.h5")
+    mercer.write("t.csv", table("line,y", WORDS[SHUFFLE], Y[:11]))
+    words = "predict", "m.h5", "x.csv", "--target-file", "t.csv", "--report", "r.json"
+    assert "--join line" in mercer(*words, ranks=3, status=3).error
+    rmse = np.sqrt(np.mean((ridge(X @ X.T)[SHUFFLE] - Y[:11]) ** 2))
+    assert mercer(*words, "--join", "line").report["test"]["rmse"] == pytest.approx(rmse)
 
 
 def test_two_possible_keys_need_a_choice(mercer):
-    words = *write_tables(mercer), *LINEAR, "--target", "y"
-    mercer.write("y.csv", table("dam,sire,y", IDS[::-1], np.array(IDS)[SHUFFLE], Y[:11]))
-    assert "name the key with --join" in mercer("krr", *words, ranks=2, status=3).error
-    run = mercer("krr", *words, "--join", "sire")
-    np.testing.assert_allclose(predictions(run), ridge(X @ X.T, SHUFFLE, Y[:11]), atol=1e-10)
+    words = *write_tables(mercer), *LINEAR, *TARGET
+    mercer.write("y.csv", table("dam,sire,y", IDS[::-1], WORDS[SHUFFLE], Y[:11]))
+    both = *words[:4], "taxa,dam,sire", *words[5:]
+    assert "--join dam, or --join sire" in mercer("krr", *both, ranks=2, status=3).error
+    assert_paired(mercer("krr", *both, "--join", "sire"), SHUFFLE)
     assert "is the target" in mercer("krr", *words, "--join", "y", status=2).error
+
+
+def test_several_columns_of_ids_are_one_key(mercer):
+    mercer.write("x.csv", table("site,plot,a,b,c", SAME // 4, SAME % 4, *X.T))
+    mercer.write("y.csv", table("plot,y,site", SHUFFLE % 4, Y[:11], SHUFFLE // 4))
+    run = mercer("krr", "x.csv", "--id", "site,plot", "--target-file", "y.csv", *LINEAR, ranks=3)
+    assert_paired(run, SHUFFLE)
+
+
+def test_ids_are_no_default_target(mercer):
+    mercer.write("x.csv", table("a,b,c", *X.T))
+    words = "krr", "x.csv", "--target-file", "y.csv", *LINEAR
+    mercer.write("y.csv", table("line,y", IDS, Y[:11]))
+    assert_paired(mercer(*words), SAME)
+    mercer.write("y.csv", table("line,y", SHUFFLE * 37, Y[:11]))
+    assert "--target" in mercer(*words, ranks=3, status=3).error
+    assert_paired(mercer(*words, *TARGET), SAME)
+
+
+FAMILIES = np.array([f"F{i // 3}" for i in SAME])
+
+
+@pytest.mark.parametrize(("individuals", "ranks"), [(SAME % 3 + 1, 3), (WORDS, 1)])
+@pytest.mark.parametrize("name", ["y.phen", "y.fam"])
+def test_a_person_is_a_family_and_an_individual(mercer, individuals, ranks, name):
+    """The records without a row are strangers, with the IID of someone else."""
+    parents = [np.zeros(13, int)] * 3 if name == "y.fam" else []
+    families = np.where(OF < 0, "FX", FAMILIES[OF])
+    mercer.write(name, table("", families, individuals[OF], *parents, Y, delimiter=" "))
+    grm = write_grm(mercer, individuals, FAMILIES)
+    run = mercer("krr", grm, "--target-file", name, *GIVEN, ranks=ranks)
+    np.testing.assert_allclose(predictions(run), ridge(K), atol=1e-9)
+    assert "by its FID and IID" in run.stderr
+    assert column(run, 0)[4] == (IDS[4] if individuals is WORDS else "F1:2")
+
+
+def test_individuals_without_their_families(mercer):
+    words = *write_tables(mercer)[:1], "--id", "taxa", "--target-file", "y.phen", *LINEAR
+    mercer.write("y.phen", table("", OF, KEYS, Y, delimiter=" "))
+    np.testing.assert_allclose(predictions(mercer("krr", *words)), ridge(X @ X.T), atol=1e-10)
+    mercer.write("y.phen", table("", range(20, 33), KEYS, Y, delimiter=" "))
+    assert "two people with one IID" in mercer("krr", *words, ranks=3, status=3).error
+    words = write_grm(mercer), "--target-file", "y.phen", *GIVEN
+    assert "--join 2 to compare the IIDs" in mercer("krr", *words, status=3).error
+    np.testing.assert_allclose(predictions(mercer("krr", *words, "--join", 2)), ridge(K), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [("", (SAME, IDS)), ("#FID\tIID", (SAME, IDS)), ("#IID\tSID", (IDS, SAME)), ("", (IDS,))],
+)
+def test_a_rel_file_has_its_ids_beside_it(mercer, header, columns):
+    mercer.write("g.rel", table("", *K, delimiter="\t"))
+    mercer.write("y.pheno", table("FID IID y", SHUFFLE, WORDS[SHUFFLE], Y[:11], delimiter=" "))
+    words = "krr", "g.rel", "--target-file", "y.pheno", *GIVEN
+    assert "are not in g.rel.id" in mercer(*words, status=3).error
+    mercer.write("g.rel.id", table(header, *columns, delimiter="\t"))
+    run = mercer(*words, ranks=3)
+    np.testing.assert_allclose(predictions(run), ridge(K, SHUFFLE, Y[:11]), atol=1e-9)
+    assert column(run, 0) == IDS
 
 
 def test_classes_and_weights_come_with_their_records(mercer):
     words = write_tables(mercer)
-    mercer.write("y.csv", table("w,kind,line", np.abs(Y), np.where(Y > 0, "up", "down"), KEYS))
+    mercer.write("y.csv", table("w,kind,taxa", np.abs(Y), np.where(Y > 0, "up", "down"), KEYS))
     options = "--weights", "w", "--tolerance", 1e-10, "--out", "-", "--kernel", "linear"
     joined = mercer("svc", *words, *options, ranks=2)
     kept = OF >= 0
@@ -182,7 +282,7 @@ def test_a_relationship_matrix_as_text(mercer):
     write_grm(mercer)
     rows, columns = np.tril_indices(11)
     text = table("", rows + 1, columns + 1, [1279] * 66, K[rows, columns], delimiter="\t")
-    mercer.write("g.phen", table("", KEYS, KEYS, Y, delimiter=" "))
+    mercer.write("g.phen", table("", OF, KEYS, Y, delimiter=" "))
     words = "--target-file", "g.phen", *GIVEN
     run = mercer("krr", mercer.write("g.grm.gz", gzip.compress(text.encode())), *words, ranks=3)
     np.testing.assert_allclose(predictions(run), ridge(K), atol=1e-10)
@@ -206,5 +306,6 @@ def test_a_joined_matrix_equals_a_table_of_its_observations(mercer, method):
     write_tables(mercer)
     flat = mercer(*words, "flat.csv", "--kernel", "linear", "--test", "x.csv")
     mercer.write("k.csv", table(",".join(["", *IDS]), IDS, *(X @ X.T)))
-    joined = mercer(*words, "k.csv", "--kernel", "precomputed", "--target-file", "y.csv")
+    files = "k.csv", "--kernel", "precomputed", "--target-file", "y.csv", "--join", "taxa"
+    joined = mercer(*words, *files)
     np.testing.assert_allclose(predictions(joined), predictions(flat), atol=1e-7)

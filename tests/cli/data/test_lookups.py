@@ -62,8 +62,9 @@ def test_matrices_and_groups_mix_with_features(trial, ranks, solver):
     more = ("--solver", solver, "--tolerance", 1e-12, "--test", "new.csv", "--model", "m.h5")
     run = trial("krr", *TRAIN, *RIDGE, *more, ranks=ranks)
     close(run.frame.prediction, ridge(GRAM)[N:])
-    assert "matrix: a.csv, of 23 rows, matched by id" in run.stderr
-    assert "warning" not in run.stderr
+    assert "matrix: a.csv, of 23 rows, matched by id in column 1 (line)" in run.stderr
+    assert run.stderr.count("warning") == 1
+    assert "5 rows are in a group that no fitted row has, such as 'east'" in run.stderr
     close(trial("predict", "m.h5", "new.csv", ranks=4 - ranks).frame.prediction, ridge(GRAM)[N:])
 
 
@@ -119,11 +120,11 @@ def test_a_matrix_as_data_takes_groups_from_the_records(trial):
     write_labelled(trial, "k.csv", B[:19, :19], LINES[:19])
     RECORDS[:N][["line", "site", "y"]].to_csv(trial.path("y.csv"), index=False)
     kernel = "precomputed*same(cols=[site]) + precomputed(file=a.csv)"
-    fit = ("gp", "k.csv", "--kernel", kernel, "--target-file", "y.csv", "--mean", "zero")
+    fit = ("gp", "k.csv", "--kernel", kernel, "--target-file", "y.csv", "--join", "line")
     pd.DataFrame(B[OF[N:], :19], LINES[OF[N:]], LINES[:19]).to_csv(trial.path("cross.csv"))
     RECORDS[N:][["site"]].to_csv(trial.path("sites.csv"), index=False)
     trial.write("diagonal.csv", np.diag(KB)[N:])
-    trial(*fit, "--noise", 0.5, "--model", "m.h5", ranks=3)
+    trial(*fit, "--mean", "zero", "--noise", 0.5, "--model", "m.h5", ranks=3)
     new = ("cross.csv", "--target-file", "sites.csv", "--test-diagonal", "diagonal.csv")
     run = trial("predict", "m.h5", *new)
     gram = KB * SAME + KA
@@ -136,7 +137,7 @@ def test_groups_compare_as_numbers_or_text(mercer):
     cells = [("1", "a"), ("1.0", "a"), ("1", "b"), ("-0", "a"), ("0", "a"), ("x", "a"), ("X", "a")]
     cells += [("9007199254740993", "a"), ("9007199254740992", "a"), ("NA", "a"), ("NA", "a")]
     groups = np.array([0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8])
-    y = np.arange(11.0)
+    y = np.arange(11.0) ** 2
     rows = "".join(f"{g},{h},any text,{v}\n" for (g, h), v in zip(cells, y, strict=True))
     mercer.write("t.csv", "g,h,remark,y\n" + rows)
     fit = ("krr", "t.csv", "--kernel", "same(cols=[g,h])", *RIDGE)
@@ -153,32 +154,91 @@ def test_pairing_by_position(mercer):
     write_labelled(mercer, "a (1), copy.csv", A, LINES)
     kernel = "precomputed(file='a (1), copy.csv')"
     fit = ("krr", "t.csv", *RIDGE, "--model", "m.h5", "--kernel")
-    run = mercer(*fit, kernel, "--id", "name", ranks=2)
-    assert "start with 'L0', are none of those of t.csv, which start with 'n0'" in run.stderr
-    close(run.frame.prediction, ridge(A, y))
+    by_position = kernel[:-1] + ", by=position)"
+    error = mercer(*fit, kernel, "--id", "name", ranks=2, status=3).error
+    assert "is 'n0', and the first of those is 'L0'" in error and "by=position" in error
+    close(mercer(*fit, by_position, "--id", "name", ranks=2).frame.prediction, ridge(A, y))
     close(mercer("predict", "m.h5", "some.csv").frame.prediction, ridge(A, y)[::-2])
 
-    run = mercer(*fit, kernel[:-1] + ", by=position)")
-    assert "warning" not in run.stderr
+    close(mercer(*fit, kernel).frame.prediction, ridge(A, y))
+    assert "by=position" in mercer("predict", "m.h5", "t.csv", status=3).error
+    mercer(*fit, by_position)
     run = mercer("predict", "m.h5", "t.csv")
-    assert "are taken for the 23 rows of the matrix" in run.stderr
+    assert "warning" not in run.stderr
     close(run.frame.prediction, ridge(A, y))
     run = mercer("predict", "m.h5", "some.csv", "--out", "p.csv", status=3, ranks=2)
     assert "fewer rows than the 23 of the matrix" in run.error
     assert not mercer.path("p.csv").exists()
 
 
-def test_ids_that_nobody_named_are_noticed(mercer):
+def test_ids_that_nobody_named_are_refused(mercer):
     write_labelled(mercer, "a.csv", A, LINES)
     table = pd.DataFrame({"taxon": LINES, "y": MARKERS[:, 1]})
-    fit = ("krr", "t.csv", "--kernel", "precomputed(file=a.csv)", *RIDGE)
-    advice = "column 1 (taxon) of t.csv holds its ids in another order; name that column with --id"
+    fit = ("krr", "t.csv", *RIDGE, "--kernel")
     table.to_csv(mercer.path("t.csv"), index=False)
-    assert "warning" not in mercer(*fit).stderr
-    table[::-1].to_csv(mercer.path("t.csv"), index=False)
-    assert advice in mercer(*fit, ranks=2).stderr
-    table[4:].to_csv(mercer.path("t.csv"), index=False)
-    assert advice in mercer(*fit, status=3).error
+    assert "warning" not in mercer(*fit, "precomputed(file=a.csv)").stderr
+    for rows in np.arange(23)[::-1], np.arange(4, 23):
+        table.iloc[rows].to_csv(mercer.path("t.csv"), index=False)
+        assert "give by=taxon" in mercer(*fit, "precomputed(file=a.csv)", ranks=2, status=3).error
+        run = mercer(*fit, "precomputed(file=a.csv, by=taxon)")
+        close(run.frame.prediction, ridge(A[np.ix_(rows, rows)], MARKERS[rows, 1]))
+
+
+@pytest.mark.parametrize("more", [(), ("--missing", "drop")])
+def test_a_misspelt_id_is_refused(trial, more):
+    RECORDS[N:].replace("L21", "l21").to_csv(trial.path("new.csv"), index=False)
+    error = trial("krr", *TRAIN, *RIDGE, "--test", "new.csv", *more, ranks=3, status=3).error
+    assert "new.csv, line 5: the id 'l21' is spelt 'L21' in the matrix a.csv" in error
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_each_parent_is_looked_up_by_its_own_column(trial, ranks):
+    sires = OF[::-1]
+    crosses = pd.DataFrame({"dam": LINES[OF], "position": LINES[sires], "y": Y})
+    crosses[:N].to_csv(trial.path("train.csv"), index=False)
+    crosses[N:].iloc[:, ::-1].to_csv(trial.path("new.csv"), index=False)
+    fit = ("krr", "train.csv", "--lambda", 0.5, "--model", "m.h5", "--kernel")
+    error = trial(*fit, "precomputed(file=a.csv)", "--id", "dam,position", status=3).error
+    assert "both column 1 (dam) of train.csv and column 2 (position)" in error and "by=dam" in error
+    kernel = 'precomputed(file=a.csv,by=dam) + 2*precomputed(file=a.csv,by="position")'
+    run = trial(*fit, kernel, ranks=ranks)
+    assert "matched by id in column 2 (position)" in run.stderr and kernel in run.stderr
+    run = trial("predict", "m.h5", "new.csv", ranks=4 - ranks)
+    close(run.frame.prediction, ridge(KA + 2 * A[np.ix_(sires, sires)])[N:])
+
+
+def test_two_relationship_matrices_match_by_family_and_individual(mercer):
+    people = np.array([f"F{i // 3} {i % 3 + 1}" for i in range(23)])
+    order = np.random.default_rng(1).permutation(23)
+    for name, matrix, rows in ("a", A, np.arange(23)), ("b", B, order):
+        np.savetxt(mercer.path(f"{name}.rel"), matrix[np.ix_(rows, rows)], delimiter="\t")
+        mercer.write(f"{name}.rel.id", "\n".join(people[rows]) + "\n")
+    records = "".join(f"{people[row]} {y}\n" for row, y in zip(OF[:N], Y, strict=False))
+    mercer.write("y.phen", records)
+    kernel = ("--kernel", "precomputed + precomputed(file=b.rel)")
+    run = mercer("krr", "a.rel", "--target-file", "y.phen", *kernel, *RIDGE, ranks=3)
+    alpha = np.linalg.solve((KA + KB)[:N, :N] + 0.5 * np.eye(N), Y[:N])
+    close(run.frame.prediction, (A + B)[:, OF[:N]] @ alpha)
+
+    mercer.write("t.txt", "FID IID y\n" + records)
+    kernel = ("--id", "FID,IID", "--kernel", "precomputed(file=b.rel)")
+    mercer("krr", "t.txt", *kernel, "--lambda", 0.5, "--model", "m.h5")
+    mercer.write("new.txt", "FID IID\n" + "\n".join(people[OF[N:]]) + "\n")
+    close(mercer("predict", "m.h5", "new.txt", ranks=2).frame.prediction, ridge(KB)[N:])
+
+
+def test_new_groups_are_counted_and_misspelt_ones_refused(trial):
+    kernel = ("--drop", "line", "--kernel", "rbf(l=2) + same(cols=[site])")
+    trial("krr", "train.csv", *kernel, "--lambda", 0.5, "--model", "m.h5", ranks=3)
+    RECORDS[N:].replace("7", "7.0").to_csv(trial.path("new.csv"), index=False)
+    run = trial("predict", "m.h5", "new.csv", "--quiet", ranks=2)
+    assert "5 rows are in a group that no fitted row has" in run.stderr
+    close(run.frame.prediction, ridge(RBF + SAME)[N:])
+    assert not trial("predict", "m.h5", "train.csv", "--quiet").stderr
+    RECORDS[N:].replace("north", "North").to_csv(trial.path("new.csv"), index=False)
+    error = trial("predict", "m.h5", "new.csv", ranks=3, status=3).error
+    assert "the group 'North' is spelt 'north'" in error and "--exact-labels" in error
+    assert "6 rows are in a group" in trial("predict", "m.h5", "new.csv", "--exact-labels").stderr
 
 
 def test_a_checkpoint_belongs_to_its_matrices(trial):
@@ -200,7 +260,7 @@ def test_labels_that_count_rows_are_no_ids(mercer):
     table.to_csv(mercer.path("t.csv"), index=False)
     kernel = ("--kernel", "precomputed(file=a.csv)", *RIDGE)
     close(mercer("krr", "t.csv", "--id", "line", *kernel).frame.prediction, ridge(A, table.y))
-    table[:20].to_csv(mercer.path("t.csv"))
+    table[:20][["y"]].to_csv(mercer.path("t.csv"))
     assert "another size" in mercer("krr", "t.csv", *kernel, status=3).error
 
 
@@ -223,11 +283,14 @@ def test_missing_ids_are_named_or_left_out(trial):
     ("kernel", "more", "status", "cause"),
     [
         ("precomputed(file=small.npy)", (), 3, "another size: it has 5 rows, but train.csv has 45"),
-        ("precomputed(file=twice.csv)", (), 3, "rows 1 and 24 of the matrix twice.csv both have"),
+        ("precomputed(file=twice.csv)", (), 3, "the matrix twice.csv, rows 1 and 24: both have"),
         ("precomputed(file=skew.npy)", (), 3, "skew.npy is not symmetric"),
         ("precomputed(file=a.csv)", ("--test", "bare.csv"), 3, "bare.csv has no ids"),
         ("same(cols=[site])", ("--test", "bare.csv"), 3, "column 2 (site)"),
         ("same(cols=[y])", ("--target", "y"), 2, "which is a target"),
+        ("precomputed(file=small.npy,by=line)", (), 3, "has no ids for by=line"),
+        ("precomputed(file=a.csv,by=lines)", (), 2, "did you mean 'line'"),
+        ("precomputed(file=hollow.npy)", (), 3, "hollow.npy has a zero diagonal"),
         ("same", (), 2, "same needs a column"),
         ("precomputed(file='a.csv)", (), 2, "never closed"),
         (MIXED, ("--out", "./a.csv"), 2, "would overwrite the input a.csv"),
@@ -236,6 +299,7 @@ def test_missing_ids_are_named_or_left_out(trial):
 )
 def test_refusals(trial, kernel, more, status, cause):
     trial.write("small.npy", np.eye(5))
+    trial.write("hollow.npy", 1 - np.eye(N))
     trial.write("skew.npy", np.tri(N))
     twice = [*range(23), 0]
     write_labelled(trial, "twice.csv", A[np.ix_(twice, twice)], np.roll(LINES, -OF[0])[twice])

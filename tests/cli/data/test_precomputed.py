@@ -92,3 +92,69 @@ def test_a_files_own_rounding_is_no_negative_eigenvalue(mercer, solver, ranks):
     mercer.write("bent.npy", low - np.float32(1e-4) * np.eye(30, dtype=np.float32))
     mercer("psd", "bent.npy", *words, status=1)
     assert "Mercer" in mercer("kpca", "bent.npy", *words, "--components", 12).stderr
+
+
+def distances(n, width=2):
+    x = np.random.default_rng(0).normal(size=(n, width))
+    return np.linalg.norm(x[:, None] - x, axis=2)
+
+
+def plan(mercer, command, matrix, *options, **settings):
+    name = mercer.write("matrix.npy", matrix)
+    return mercer(command, name, "--kernel", "precomputed", *options, **settings)
+
+
+@pytest.mark.parametrize("command", ["krr", "gp", "svc", "fisher", "eigen", "kpca", "spectral"])
+def test_distances_are_refused_with_a_cure(mercer, command):
+    options = {"eigen": (), "kpca": (), "spectral": ("--clusters", 2)}.get(
+        command, ("--target-file", "y.csv", "--target", "two")
+    )
+    error = plan(mercer, command, distances(ROWS), *options, ranks=2, status=3).error
+    assert "exp(-(D/l)^2)" in error and ("kinship" in error or command == "spectral")
+    plan(mercer, command, np.exp(-(distances(ROWS) ** 2)), *options)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_entries_that_no_kernel_has(mercer, ranks):
+    def error(matrix):
+        return plan(mercer, "eigen", matrix, "--dry-run", ranks=ranks, status=3).error
+
+    n = 1100  # more than one tile
+    scales = np.linspace(1, 3, n)
+    kernel = np.exp(-(distances(n) ** 2)) * np.outer(scales, scales)
+    kernel[7] = kernel[:, 7] = 0  # the linear kernel of a point at the origin
+    kernel[8, 9] = kernel[9, 8] = 1.05 * scales[8] * scales[9]  # twins with missing genotypes
+    rounded = kernel.round(3).astype(np.float32)
+    assert "warning" not in plan(mercer, "eigen", rounded, "--dry-run", ranks=ranks).stderr
+    kernel[4, 1050] = kernel[1050, 4] = -4  # smaller than the largest diagonal entry
+    assert "entry (5, 1051) is -4" in error(kernel)
+    kernel[1070, 1070] = -1
+    assert "diagonal entry (1071, 1071) is -1" in error(kernel)
+    assert "only zeros" in error(np.zeros((5, 5)))
+
+
+def test_psd_judges_for_itself(mercer):
+    report = plan(mercer, "psd", distances(20), "--report", "r.json", status=1).report
+    assert report["min_eigenvalue"] == pytest.approx(np.linalg.eigvalsh(distances(20))[0])
+
+
+@pytest.mark.parametrize(("n", "ranks"), [(20, 1), (300, 3)])
+def test_kpca_judges_its_matrix_once_it_is_centred(mercer, n, ranks):
+    x = np.random.default_rng(0).normal(size=(n, 2))
+    run = plan(mercer, "kpca", -(distances(n) ** 2) / 2, "--out", "-", ranks=ranks)
+    assert "warning" not in run.stderr
+    u, s, _ = np.linalg.svd(x - x.mean(axis=0), full_matrices=False)
+    assert_allclose(np.abs(run.table), np.abs(u * s), atol=1e-8)
+
+
+@pytest.mark.parametrize("width", [1, 50])
+def test_spectral_tells_a_graph_from_distances(mercer, width):
+    x = np.random.default_rng(0).normal(size=(40, width))
+    x[20:] += 8
+    d = np.linalg.norm(x[:, None] - x, axis=2)
+    options = ("--clusters", 2, "--out", "-")
+    for graph in np.exp(-((d / np.median(d)) ** 2)), d < np.quantile(d, 0.4), 1 / (1 + d):
+        labels = plan(mercer, "spectral", graph * (1 - np.eye(40)), *options).table.ravel()
+        assert set(labels[:20]) == {labels[0]} and set(labels[20:]) == {1 - labels[0]}
+    for matrix in d**2, distances(40, width):
+        assert "as distances" in plan(mercer, "spectral", matrix, *options, status=3).error

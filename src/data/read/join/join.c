@@ -10,40 +10,15 @@
 
 enum { BLOCK_CELLS = 1 << 18 };
 
-struct row_place {
-    long long line;
-    struct excerpt id;
-};
-
 struct joiner {
     struct pool pool;
-    const struct key_search *search;
+    const struct key_plan *plan;
     const struct layout *rows, *records;
-    struct key key;
+    struct id_match match;
     int64_t *counts;
     int64_t *wanted; /* the global records of the local rows, in order */
     int64_t wanted_count;
-    struct excerpt spare; /* the id of the first record without a row */
 };
-
-static struct row_place locate(struct input *input, const struct layout *layout, int64_t column,
-                               int64_t row) {
-    context *ctx = input->pool.ctx;
-    struct row_place place = {0};
-    if (layout_owns(layout, row)) {
-        struct cursor cursor = {.input = input};
-        for (int64_t i = layout->first; i <= row; i++)
-            cursor_advance(&cursor);
-        const char *id = cursor.texts[input->fields[column].text_slot];
-        place = (struct row_place){cursor.line, show_text(id, strlen(id))};
-    }
-    broadcast(ctx, &place, sizeof place, layout_owner(layout, ctx->ranks, row));
-    return place;
-}
-
-static struct row_place locate_row(const struct joiner *joiner, int64_t row) {
-    return locate(joiner->search->data, joiner->rows, joiner->key.id, row);
-}
 
 /* Collective. The first global row whose entry is `value`; there must be one. */
 static int64_t first_with(context *ctx, const struct layout *layout, const int64_t *entries,
@@ -57,13 +32,14 @@ static int64_t first_with(context *ctx, const struct layout *layout, const int64
 /* Tells each row's rank of its records. They arrive in the file's order, and keep it. */
 static bool list_records(struct joiner *joiner) {
     struct pool pool = {.ctx = joiner->pool.ctx};
-    int64_t *rows = joiner->key.rows, count = 0;
+    int64_t count = 0;
+    int64_t *rows = NEW(&pool, joiner->records->count, int64_t);
     int64_t *records = NEW(&pool, joiner->records->count, int64_t);
     int64_t *places = NEW(&pool, joiner->rows->count, int64_t);
-    for (int64_t i = 0; records && i < joiner->records->count; i++)
-        if (rows[i] >= 0) {
+    for (int64_t i = 0; rows && records && i < joiner->records->count; i++)
+        if (joiner->match.rows[i] >= 0) {
             records[count] = joiner->records->first + i;
-            rows[count++] = rows[i];
+            rows[count++] = joiner->match.rows[i];
         }
     struct route route = {0};
     bool ok = route_create(&pool, joiner->rows, count, rows, &route);
@@ -81,54 +57,6 @@ static bool list_records(struct joiner *joiner) {
     return ok;
 }
 
-/* An id may repeat in DATA as long as no record has to choose between its rows. */
-static bool check_repeats(struct joiner *joiner) {
-    context *ctx = joiner->pool.ctx;
-    const struct layout *rows = joiner->rows;
-    const struct input *data = joiner->search->data;
-    const int64_t *firsts = joiner->key.firsts;
-    int64_t count = 0;
-    for (int64_t i = 0; i < rows->count; i++)
-        count += firsts[i] >= 0 && firsts[i] < rows->first + i;
-    int64_t *later = NEW(&joiner->pool, count, int64_t);
-    int64_t *earlier = NEW(&joiner->pool, count, int64_t);
-    int64_t *records = NEW(&joiner->pool, count, int64_t);
-    if (!agree(ctx))
-        return false;
-    for (int64_t i = 0, k = 0; k < count; i++)
-        if (firsts[i] >= 0 && firsts[i] < rows->first + i) {
-            later[k] = rows->first + i;
-            earlier[k++] = firsts[i];
-        }
-    struct route route;
-    if (!joiner->key.in_order && !(route_create(&joiner->pool, rows, count, earlier, &route) &&
-                                   route_fetch(&route, sizeof *records, joiner->counts, records)))
-        return false;
-    int64_t k = 0;
-    while (!joiner->key.in_order && k < count && records[k] == 0)
-        k++;
-    int64_t row = first_across(ctx, k < count ? later[k] : INT64_MAX);
-    if (row == INT64_MAX)
-        return true;
-    struct row_place first = locate_row(
-        joiner, first_across(ctx, k < count && later[k] == row ? earlier[k] : INT64_MAX));
-    struct row_place second = locate_row(joiner, row);
-    const char *unit = data->access == ACCESS_SEQUENTIAL || data->given_labels ? "lines" : "rows";
-    const char *file = data->given_labels ? data->given_labels : data->header.file;
-    const char *other = joiner->search->targets->header.file;
-    if (!joiner->key.in_order)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s, %s %lld and %lld: both have the id '%s', so its record in %s could belong "
-                    "to either; make the ids distinct%s",
-                    file, unit, first.line, second.line, first.id.text, other,
-                    key_position_cure(rows, joiner->records));
-    warning(ctx,
-            "%s, %s %lld and %lld: both have the id '%s', so the rows of %s, whose ids run alike, "
-            "pair by position; give --join none if that is right",
-            file, unit, first.line, second.line, first.id.text, other);
-    return true;
-}
-
 static int64_t text_words(size_t bytes) {
     return ceil_div((int64_t)bytes, sizeof(int64_t));
 }
@@ -142,7 +70,7 @@ static size_t text_bytes(const struct cursor *cursor) {
 /* A record travels as words: its line, its numbers, and then its texts. */
 static bool fetch_records(struct joiner *joiner, int64_t **fetched_starts, void **fetched) {
     struct pool pool = {.ctx = joiner->pool.ctx};
-    struct input *targets = joiner->search->targets;
+    struct input *targets = joiner->plan->targets;
     int64_t count = joiner->records->count, numbers = targets->chunks.number_count;
     int64_t *starts = NEW(&pool, count + 1, int64_t);
     struct cursor cursor = {.input = targets};
@@ -215,8 +143,19 @@ static bool writer_add(struct block_writer *writer, int64_t line, const void *nu
 }
 
 /* A blank record has the row's id as its key, which may be the id of the output. */
+static void fill_key(const struct joiner *joiner, const struct cursor *row, const char **blanks) {
+    const struct key_plan *plan = joiner->plan;
+    for (int64_t j = 0; j < (plan->compound ? plan->of_data.ids.count : 1); j++) {
+        int64_t id = plan->compound ? plan->of_data.ids.columns[j] : joiner->match.known->column;
+        int64_t key =
+            plan->compound ? plan->of_targets.ids.columns[j] : joiner->match.sought->column;
+        blanks[plan->targets->fields[key].text_slot] = row->texts[plan->data->fields[id].text_slot];
+    }
+}
+
 static bool arrange_records(struct joiner *joiner, const struct layout *observations) {
-    struct input *data = joiner->search->data, *targets = joiner->search->targets;
+    struct input *data = joiner->plan->data;
+    struct input *targets = joiner->plan->targets;
     struct chunk_list *list = &targets->chunks;
     int64_t *starts = NULL;
     void *words = NULL;
@@ -233,8 +172,7 @@ static bool arrange_records(struct joiner *joiner, const struct layout *observat
     struct cursor cursor = {.input = data};
     for (int64_t i = 0; ok && i < joiner->rows->count; i++) {
         cursor_advance(&cursor);
-        blanks[targets->fields[joiner->key.column].text_slot] =
-            cursor.texts[data->fields[joiner->key.id].text_slot];
+        fill_key(joiner, &cursor, blanks);
         ok = joiner->counts[i] > 0 || writer_add(&writer, 0, NULL, blanks);
         for (int64_t k = 0; ok && k < joiner->counts[i]; k++) {
             const int64_t *record = (const int64_t *)words + *starts++;
@@ -247,44 +185,59 @@ static bool arrange_records(struct joiner *joiner, const struct layout *observat
     return agree(list->ctx);
 }
 
+static struct excerpt show_row(const struct joiner *joiner, int64_t row) {
+    return id_list_locate(joiner->pool.ctx, joiner->match.known, joiner->match.known_ids, row).id;
+}
+
+static struct excerpt show_record(const struct joiner *joiner, int64_t record) {
+    const struct id_match *match = &joiner->match;
+    return id_list_locate(joiner->pool.ctx, match->sought, match->sought_ids, record).id;
+}
+
 static void describe(const struct joiner *joiner) {
     context *ctx = joiner->pool.ctx;
-    const struct header *header = &joiner->search->targets->header;
-    const char *file = joiner->search->data->header.file;
-    long long rows = joiner->rows->total, records = joiner->records->total;
-    long long matched = joiner->key.matched_rows, used = joiner->key.matched_records;
-    note(ctx, "joined: %s to %s by its %s", header->file, file,
-         joiner->key.column == 0 && header->row_labels
-             ? "row labels"
-             : header_show(header, joiner->key.column).text);
-    if (joiner->key.in_order)
-        return;
+    const struct id_match *match = &joiner->match;
+    const char *file = joiner->plan->data->header.file;
+    const char *key =
+        match->sought_ids == match->sought->full_ids ? "FID and IID" : match->sought->title;
+    long long rows = joiner->rows->total;
+    long long records = joiner->records->total;
+    long long matched = match->found_rows;
+    long long used = match->found;
+    note(ctx, "joined: %s to %s by its %s", match->sought->file, file, key);
     if (matched < rows)
         note(ctx,
              "without a record: %lld of %lld rows, which are only predicted; the first is '%s'",
              rows - matched, rows,
-             locate_row(joiner, first_with(ctx, joiner->rows, joiner->counts, 0)).id.text);
+             show_row(joiner, first_with(ctx, joiner->rows, joiner->counts, 0)).text);
     if (used < records)
         note(ctx, "without a row: %lld of %lld records, which are left out; the first is '%s'",
-             records - used, records, joiner->spare.text);
+             records - used, records,
+             show_record(joiner, first_with(ctx, joiner->records, match->rows, -1)).text);
     if (used > matched)
         note(ctx, "repeated records: %lld observations of %lld rows", used, matched);
     if (2 * matched < rows && 2 * used < records)
         warning(ctx,
-                "only %lld of the %lld rows of %s have one of the %lld records of %s; check that "
-                "the ids are spelt alike, and that %s is the key",
-                matched, rows, file, records, header->file,
-                header_show(header, joiner->key.column).text);
+                "only %lld of the %lld rows of %s have one of the %lld records of %s, by its %s",
+                matched, rows, file, records, match->sought->file, key);
+}
+
+static bool is_in_order(const struct joiner *joiner) {
+    bool in_order = joiner->rows->total == joiner->records->total;
+    for (int64_t i = 0; in_order && i < joiner->records->count; i++)
+        in_order = joiner->match.rows[i] == joiner->records->first + i;
+    return !any_across(joiner->pool.ctx, !in_order);
 }
 
 static bool move_records(struct pool *pool, struct joiner *joiner, struct join *join) {
-    if (joiner->key.matched_records < joiner->records->total)
-        joiner->spare = locate(joiner->search->targets, joiner->records, joiner->key.column,
-                               first_with(pool->ctx, joiner->records, joiner->key.rows, -1))
-                            .id;
+    if (is_in_order(joiner)) {
+        describe(joiner);
+        return true;
+    }
     join->counts = joiner->counts = NEW(pool, joiner->rows->count, int64_t);
-    if (!agree(pool->ctx) || !list_records(joiner) || !check_repeats(joiner))
+    if (!agree(pool->ctx) || !list_records(joiner))
         return false;
+    describe(joiner);
     int64_t count = 0;
     for (int64_t i = 0; i < joiner->rows->count; i++)
         count += max64(join->counts[i], 1);
@@ -292,16 +245,13 @@ static bool move_records(struct pool *pool, struct joiner *joiner, struct join *
            arrange_records(joiner, &join->observations);
 }
 
-bool join_records(struct pool *pool, const struct key_search *search, const struct layout *rows,
+bool join_records(struct pool *pool, const struct key_plan *plan, const struct layout *rows,
                   const struct layout *records, struct join *join) {
-    struct joiner joiner = {{.ctx = pool->ctx}, search, rows, records, .counts = NULL};
+    struct joiner joiner = {
+        .pool = {.ctx = pool->ctx}, .plan = plan, .rows = rows, .records = records};
     *join = (struct join){.observations = *rows};
-    bool ok = key_find(&joiner.pool, search, rows, records, &joiner.key);
-    if (ok && joiner.key.column >= 0) {
-        ok = joiner.key.in_order ? check_repeats(&joiner) : move_records(pool, &joiner, join);
-        if (ok)
-            describe(&joiner);
-    }
+    bool ok = key_match(&joiner.pool, plan, rows, records, &joiner.match) &&
+              (!joiner.match.known || move_records(pool, &joiner, join));
     pool_release(&joiner.pool);
     return ok;
 }

@@ -12,7 +12,7 @@ struct join {
 };
 
 /* The loaded target file is left with a record per observation. A blank one has line 0. */
-bool join_records(struct pool *pool, const struct key_search *search, const struct layout *rows,
+bool join_records(struct pool *pool, const struct key_plan *plan, const struct layout *rows,
                   const struct layout *records, struct join *join);
 
 /* Repeats each of the input's local rows for its records. */

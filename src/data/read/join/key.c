@@ -1,369 +1,315 @@
-/* Ids that are words prove themselves by matching. Small numbers match by chance, so a column of
- * them needs a name or a role that marks it as ids, or else has to match one to one. */
 #include "data/read/join/key.h"
 
-#include "core/collective.h"
-#include "data/ids.h"
+#include "data/read/join/pairing.h"
 #include "data/read/roles.h"
-#include "io/reader.h"
 
-#include <stdlib.h>
-#include <string.h>
+/* Of the columns that no role marks as ids, only the first few of a kind are compared. */
+enum { MOST_SUSPECTS = 4 };
 
-/* A column's cells on this rank. */
-struct texts {
-    const char **cells;
-    bool counter; /* row labels that only count the rows, as pandas and R write by default */
+/* In fewer rows, whole numbers all differ by chance. */
+enum { FEWEST_TELLING_ROWS = 10 };
+
+struct planner {
+    struct pool pool;
+    struct key_plan *plan;
+    struct schema *schema;   /* NULL unless its targets are defaults, which give way to ids */
+    struct name_index names; /* DATA's */
 };
 
-enum standing { NO_KEY, LIKELY_KEY, SURE_KEY };
-
-struct comparison {
-    struct key key;
-    const struct key_candidate *candidate;
-    enum standing standing;
-    bool declared;
-    bool counted; /* one of the two columns only counts its rows */
-};
-
-struct finder {
-    struct pool *pool;
-    const struct key_search *search;
-    const struct layout *rows, *records;
-    struct texts candidates[MOST_CANDIDATES];
-    struct comparison best;
-    const struct key_candidate *tied;        /* as good as the best, but pairs otherwise */
-    bool same_ids[MOST_CANDIDATES];          /* it pairs as the best does */
-    const struct key_candidate *overlapping; /* matches some ids, yet is not taken for a key */
-    int64_t own_id;                          /* a column of DATA that is no counter, or -1 */
-};
-
-static bool counts_rows(context *ctx, const struct layout *layout, const char *const *cells) {
-    bool from[] = {true, true};
-    for (int64_t i = 0; i < layout->count && (from[0] || from[1]); i++) {
-        char *end = NULL;
-        int64_t number = strtoll(cells[i], &end, 10);
-        for (int start = 0; start < 2; start++)
-            from[start] &= end > cells[i] && !*end && number == layout->first + i + start;
-    }
-    return !any_across(ctx, !from[0]) || !any_across(ctx, !from[1]);
+static bool has_role(const struct input *input, int64_t column, enum role role) {
+    const struct column *item = input->fields[column].column;
+    return item ? item->role == role : role == ROLE_DROP;
 }
 
-static bool gather_texts(struct pool *pool, const struct input *input, const struct layout *layout,
-                         int64_t column, struct texts *texts) {
-    texts->cells = input_texts(pool, input, column);
-    if (!agree(pool->ctx))
+static void add(struct input *input, struct picks *picks, int64_t column) {
+    for (int64_t i = 0; i < picks->count; i++)
+        if (picks->columns[i] == column)
+            return;
+    picks->columns[picks->count++] = column;
+    id_list_plan(input, column);
+}
+
+static void add_ids(struct input *input, struct picks *picks) {
+    for (int64_t i = 0; i < input->header.count; i++)
+        if (column_holds_ids(input, i))
+            add(input, picks, i);
+}
+
+/* DATA's column with the name of the target file's, or -1. */
+static int64_t find_namesake(const struct planner *planner, int64_t column) {
+    const struct header *header = &planner->plan->targets->header;
+    if (!header->names || !*header->names[column] || !planner->plan->data->header.names)
+        return -1;
+    return max64(-1, name_find(&planner->names, header->names[column], false));
+}
+
+static bool is_named_like_ids(const struct planner *planner, int64_t column) {
+    const struct input *data = planner->plan->data;
+    int64_t namesake = find_namesake(planner, column);
+    return namesake >= 0 && (namesake < data->plink.ids || column_holds_ids(data, namesake));
+}
+
+/* False if it stays a target, because --target or the model says so. */
+static bool rule_out_as_target(const struct planner *planner, int64_t column) {
+    const struct input *targets = planner->plan->targets;
+    if (planner->schema && has_role(targets, column, ROLE_TARGET))
+        roles_drop_target(planner->schema, targets->fields[column].column);
+    return !has_role(targets, column, ROLE_TARGET);
+}
+
+static int64_t count_numeric_targets(const struct input *targets) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < targets->header.count; i++)
+        count += has_role(targets, i, ROLE_TARGET) && targets->fields[i].cells != CELLS_TEXT;
+    return count;
+}
+
+/* However the rows pair, ids are no default targets, and nor are words beside numbers. */
+static void narrow_default_targets(const struct planner *planner) {
+    struct input *targets = planner->plan->targets;
+    for (int64_t i = 0; i < targets->header.count; i++)
+        if (i < targets->plink.first_trait || is_named_like_ids(planner, i))
+            rule_out_as_target(planner, i);
+    bool numbers = count_numeric_targets(targets) > 0;
+    for (int64_t i = 0; numbers && i < targets->header.count; i++)
+        if (targets->fields[i].cells == CELLS_TEXT && !targets->fields[i].column->categorical)
+            rule_out_as_target(planner, i);
+}
+
+static bool add_stated_key(struct planner *planner, const char *cols) {
+    context *ctx = planner->pool.ctx;
+    struct key_plan *plan = planner->plan;
+    const struct header *header = &plan->targets->header;
+    struct catalogue catalogue = {0};
+    struct picks picks;
+    if (!catalogue_add(&planner->pool, &catalogue, header, 0) ||
+        !catalogue_pick(&planner->pool, &catalogue, "--join", cols, &picks))
         return false;
-    texts->counter = column == 0 && input->header.row_labels && !input->given_labels &&
-                     counts_rows(pool->ctx, layout, texts->cells);
-    return true;
+    if (picks.count != 1)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--join takes one column, not %lld; leave it out to join by PLINK's FID and "
+                    "IID, or by all the columns of --id that both files have",
+                    (long long)picks.count);
+    int64_t column = picks.columns[0];
+    if (!rule_out_as_target(planner, column))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%s: %s is the target, so it cannot be the key; name the ids with --join",
+                    header->file, header_show(header, column).text);
+    int64_t namesake = find_namesake(planner, column);
+    if (is_named_like_ids(planner, column) ||
+        (namesake >= 0 && has_role(plan->data, namesake, ROLE_DROP)))
+        add(plan->data, &plan->of_data.ids, namesake);
+    else
+        add_ids(plan->data, &plan->of_data.ids);
+    add(plan->targets, &plan->of_targets.ids, column);
+    plan->stated = true;
+    return plan->of_data.ids.count > 0 ||
+           fail(ctx, MERCER_ERROR_USAGE,
+                "--join needs ids for the rows of %s; name their column with --id, or give a "
+                "matrix row labels",
+                plan->data->header.file);
 }
 
-/* Collective. The first position at which the columns differ, or their length. */
-static int64_t first_difference(const struct finder *finder, const char *const *ids,
-                                const char *const *cells) {
-    const struct layout *rows = finder->rows;
-    int64_t i = 0;
-    while (i < rows->count && strcmp(ids[i], cells[i]) == 0)
-        i++;
-    return first_across(finder->pool->ctx, i < rows->count ? rows->first + i : rows->total);
+/* In a fit with both files, --join names a column of --target-file, which the test rows' file may
+ * lack, as they may lack ids. */
+static bool applies_to_test(const struct key_plan *plan, const char *cols) {
+    context quiet = context_alone(plan->data->pool.ctx);
+    struct pool pool = {.ctx = &quiet};
+    struct catalogue catalogue = {0};
+    struct picks picks;
+    bool has_ids = false;
+    for (int64_t i = 0; i < plan->data->header.count; i++)
+        has_ids = has_ids || column_holds_ids(plan->data, i);
+    bool found = catalogue_add(&pool, &catalogue, &plan->targets->header, 0) &&
+                 catalogue_pick(&pool, &catalogue, "--join", cols, &picks) &&
+                 !has_role(plan->targets, picks.columns[0], ROLE_TARGET);
+    pool_release(&pool);
+    return has_ids && found;
 }
 
-static bool is_word(const char *text) {
-    return text[strspn(text, "0123456789+-.")] != '\0' && !cell_is_missing(text);
+static void add_key(const struct planner *planner) {
+    struct key_plan *plan = planner->plan;
+    for (int64_t i = 0; i < plan->targets->header.count; i++)
+        if (is_named_like_ids(planner, i) && !has_role(plan->targets, i, ROLE_TARGET)) {
+            add(plan->data, &plan->of_data.ids, find_namesake(planner, i));
+            add(plan->targets, &plan->of_targets.ids, i);
+            plan->compound = true;
+        }
+    if (plan->compound)
+        return;
+    add_ids(plan->data, &plan->of_data.ids);
+    if (plan->targets->plink.ids > 0)
+        add(plan->targets, &plan->of_targets.ids, plan->targets->plink.ids - 1);
+    else
+        add_ids(plan->targets, &plan->of_targets.ids);
 }
 
-static enum standing judge(const struct finder *finder, const struct comparison *c,
-                           bool rows_counted, bool records_counted, bool words) {
-    int64_t rows = finder->rows->total, records = finder->records->total;
-    int64_t matched = c->key.matched_rows, used = c->key.matched_records;
-    if (matched == 0)
-        return NO_KEY;
-    if (c->declared)
-        return rows_counted ? LIKELY_KEY : SURE_KEY;
-    if (c->key.in_order && (rows_counted || records_counted))
-        return LIKELY_KEY;
-    if (rows_counted || records_counted) {
-        /* Labels that were counted afresh say nothing, unless the other file's all lie in them. */
-        bool within = rows_counted && rows != records ? used == records : matched == rows;
-        return rows_counted != records_counted && c->candidate->label && within ? LIKELY_KEY
-                                                                                : NO_KEY;
+static void add_suspects(const struct planner *planner) {
+    struct key_plan *plan = planner->plan;
+    struct input *data = plan->data;
+    struct input *targets = plan->targets;
+    int64_t room[] = {[CELLS_WHOLE] = MOST_SUSPECTS,
+                      [CELLS_FRACTIONS] = 0,
+                      [CELLS_DATES] = MOST_SUSPECTS,
+                      [CELLS_TEXT] = MOST_SUSPECTS};
+    for (int64_t i = 0; targets->access == ACCESS_SEQUENTIAL && i < targets->header.count; i++) {
+        const struct field *field = &targets->fields[i];
+        bool label = has_role(targets, i, ROLE_DROP) ||
+                     (field->column->categorical && !has_role(targets, i, ROLE_TARGET));
+        int64_t namesake = find_namesake(planner, i);
+        if (!label && !(i == 0 && plan->doubtful_target))
+            continue;
+        if (field->cells == CELLS_FRACTIONS || (namesake < 0 && room[field->cells]-- <= 0))
+            continue;
+        add(targets, &plan->of_targets.suspects, i);
+        if (namesake >= 0)
+            add(data, &plan->of_data.suspects, namesake);
     }
-    if (words || c->candidate->label)
-        return SURE_KEY;
-    bool one_to_one = used == matched && 2 * matched >= min64(rows, records);
-    bool covering = rows != records && 10 * matched >= 9 * rows;
-    return matched >= 3 && (one_to_one || covering) ? LIKELY_KEY : NO_KEY;
+    for (int64_t i = 0; plan->of_targets.suspects.count > 0 && i < data->header.count; i++)
+        if (column_holds_ids(data, i) || column_may_hide_ids(data, i))
+            add(data, &plan->of_data.suspects, i);
 }
 
-/* Positive if `a` is the better key. */
-static int64_t compare_keys(const struct comparison *a, const struct comparison *b) {
-    if (a->standing != b->standing)
-        return (int64_t)a->standing - (int64_t)b->standing;
-    if (a->key.matched_rows != b->key.matched_rows)
-        return a->key.matched_rows - b->key.matched_rows;
-    return a->declared != b->declared ? a->declared - b->declared
-                                      : a->candidate->label - b->candidate->label;
-}
-
-static void consider(struct finder *finder, const struct comparison *c) {
-    struct comparison *best = &finder->best;
-    size_t bytes = (size_t)finder->records->count * sizeof *c->key.rows;
-    bool same = best->standing != NO_KEY &&
-                !any_across(finder->pool->ctx, memcmp(c->key.rows, best->key.rows, bytes) != 0);
-    int64_t lead = compare_keys(c, best);
-    if (lead > 0 && !same)
-        memset(finder->same_ids, 0, sizeof finder->same_ids);
-    if (lead > 0 || same)
-        finder->same_ids[c->candidate - finder->search->candidates] = true;
-    if (lead == 0 && !same)
-        finder->tied = c->candidate;
-    pool_free(finder->pool, lead > 0 ? best->key.rows : c->key.rows);
-    if (lead > 0) {
-        *best = *c;
-        finder->tied = NULL;
-    }
-}
-
-static bool try_candidate(struct finder *finder, const struct id_index *index, struct texts ids,
-                          struct comparison c) {
-    context *ctx = finder->pool->ctx;
-    struct texts cells = finder->candidates[c.candidate - finder->search->candidates];
-    int64_t count = finder->records->count;
-    c.key.rows = NEW(finder->pool, count, int64_t);
-    if (!agree(ctx) || !id_index_find(index, count, cells.cells, c.key.rows, &c.key.matched_rows))
+static bool plan_columns(const options *opts, struct planner *planner, bool training) {
+    context *ctx = planner->pool.ctx;
+    struct key_plan *plan = planner->plan;
+    struct input *targets = plan->targets;
+    const char *cols = option_text(opts, "join");
+    bool by_position = option_is(opts, "join", "none");
+    if (by_position || (cols && !training && option_given(opts, "test") &&
+                        option_given(opts, "target-file") && !applies_to_test(plan, cols)))
+        cols = NULL;
+    if (cols && !add_stated_key(planner, cols))
         return false;
-    bool words = false;
-    for (int64_t i = 0; i < count; i++) {
-        c.key.matched_records += c.key.rows[i] >= 0;
-        words = words || (c.key.rows[i] >= 0 && is_word(cells.cells[i]));
+    if (planner->schema) {
+        narrow_default_targets(planner);
+        plan->doubtful_target =
+            targets->access == ACCESS_SEQUENTIAL && has_role(targets, 0, ROLE_TARGET) &&
+            targets->fields[0].cells == CELLS_WHOLE && count_numeric_targets(targets) > 1;
     }
-    c.key.matched_records = count_across(ctx, c.key.matched_records);
-    c.key.in_order = finder->rows->total == finder->records->total &&
-                     first_difference(finder, ids.cells, cells.cells) == finder->rows->total;
-    c.counted = ids.counter || cells.counter;
-    c.standing = judge(finder, &c, ids.counter, cells.counter, any_across(ctx, words));
-    if (c.standing != NO_KEY) {
-        consider(finder, &c);
+    if (plan->doubtful_target)
+        id_list_plan(targets, 0);
+    if (by_position || cols)
         return true;
-    }
-    bool fair =
-        c.candidate->label ? c.key.matched_rows > 0 : c.key.matched_rows == finder->records->total;
-    if (fair && !(ids.counter && cells.counter) && !finder->overlapping)
-        finder->overlapping = c.candidate;
-    pool_free(finder->pool, c.key.rows);
+    for (int64_t i = 0; training && i < targets->plink.ids; i++)
+        if (has_role(targets, i, ROLE_TARGET))
+            return fail(ctx, MERCER_ERROR_USAGE,
+                        "%s: %s holds ids, as the traits of such a file start at column %lld; name "
+                        "one of those with --target",
+                        targets->header.file, header_show(&targets->header, i).text,
+                        (long long)targets->plink.first_trait + 1);
+    add_key(planner);
+    if (!plan->compound)
+        add_suspects(planner);
     return true;
 }
 
-static bool try_ids(struct finder *finder, int64_t id) {
-    const struct key_search *search = finder->search;
-    struct pool scratch = {.ctx = finder->pool->ctx};
-    int64_t *firsts = NEW(finder->pool, finder->rows->count, int64_t);
-    struct texts ids = {0};
-    struct id_index index;
-    bool ok = gather_texts(&scratch, search->data, finder->rows, id, &ids) &&
-              id_index_create(&scratch, finder->rows, ids.cells, firsts, &index);
-    if (!ids.counter && finder->own_id < 0)
-        finder->own_id = id;
-    for (const struct key_candidate *c = search->candidates;
-         ok && c < search->candidates + search->count; c++)
-        ok = try_candidate(finder, &index, ids,
-                           (struct comparison){{c->column, id, .firsts = firsts},
-                                               c,
-                                               .declared = c->declared || c->namesake == id});
-    pool_release(&scratch);
+bool key_plan_create(const options *opts, struct schema *schema, struct input *data,
+                     struct input *targets, struct key_plan *plan) {
+    context *ctx = data->pool.ctx;
+    *plan = (struct key_plan){.data = data, .targets = targets};
+    if (!targets->path)
+        return !option_given(opts, "join") || option_given(opts, "target-file") ||
+               option_given(opts, "test-target-file") ||
+               fail(ctx, MERCER_ERROR_USAGE,
+                    "--join goes with --target-file or --test-target-file; give one of those too");
+    struct planner planner = {
+        .pool = {.ctx = ctx}, .plan = plan, .schema = option_given(opts, "target") ? NULL : schema};
+    plan->of_data.ids.columns = NEW(&data->pool, data->header.count, int64_t);
+    plan->of_data.suspects.columns = NEW(&data->pool, data->header.count, int64_t);
+    plan->of_targets.ids.columns = NEW(&data->pool, targets->header.count, int64_t);
+    plan->of_targets.suspects.columns = NEW(&data->pool, targets->header.count, int64_t);
+    bool ok = ctx->status == MERCER_OK &&
+              name_index_create(&planner.pool, &data->header, &planner.names) &&
+              plan_columns(opts, &planner, schema != NULL);
+    pool_release(&planner.pool);
+    input_plan(targets);
+    input_plan(data);
     return ok;
 }
 
-/* Collective. A column's first cell, which rank 0 may not hold. */
-static struct excerpt show_first(context *ctx, const struct input *input,
-                                 const struct layout *layout, int64_t column) {
-    struct excerpt shown = {""};
-    if (layout_owns(layout, 0)) {
-        const char *text = input->chunks.head->block.texts[input->fields[column].text_slot];
-        shown = show_text(text, strlen(text));
-    }
-    broadcast(ctx, &shown, sizeof shown, layout_owner(layout, ctx->ranks, 0));
-    return shown;
+static bool read_lists(struct pool *pool, const struct key_plan *plan, struct input *input,
+                       const struct layout *layout, struct picks columns, struct id_lists *lists) {
+    if (!plan->compound)
+        return id_lists_read(pool, input, layout, NULL, columns, lists);
+    *lists = (struct id_lists){.count = 1, .items = NEW(pool, 1, struct id_list)};
+    return agree(pool->ctx) && id_list_read(pool, input, layout, NULL, columns, lists->items);
 }
 
-/* Collective. The candidate that is marked as ids, or else has mostly different words, or NULL. */
-static const struct key_candidate *apparent_ids(const struct finder *finder) {
-    const struct key_search *search = finder->search;
-    for (int64_t i = 0; i < search->count; i++) {
-        const struct key_candidate *c = &search->candidates[i];
-        if (c->declared || (c->label && !finder->candidates[i].counter) ||
-            (c->namesake >= 0 && field_holds_ids(search->data, c->namesake)))
-            return c;
-    }
-    for (int64_t i = 0; i < search->count; i++) {
-        if (search->targets->fields[search->candidates[i].column].cells != CELLS_TEXT)
-            continue;
-        struct pool pool = {.ctx = finder->pool->ctx};
-        int64_t *firsts = NEW(&pool, finder->records->count, int64_t);
-        struct id_index index;
-        bool varied =
-            agree(pool.ctx) &&
-            id_index_create(&pool, finder->records, finder->candidates[i].cells, firsts, &index) &&
-            2 * index.distinct > finder->records->total;
-        pool_release(&pool);
-        if (varied)
-            return &search->candidates[i];
-    }
-    return NULL;
+static const char *join_cure(struct pool *pool, const struct id_list *rows,
+                             const struct id_list *records) {
+    const struct input *data = rows->input;
+    const char *key = id_list_option(pool, records);
+    const char *id = id_list_option(pool, rows);
+    if (!key || !id)
+        return NULL;
+    bool labels = rows->column == 0 && data->header.row_labels;
+    bool only_id = column_holds_ids(data, rows->column);
+    for (int64_t i = data->header.row_labels; i < data->header.count; i++)
+        only_id = only_id && (i == rows->column || !column_holds_ids(data, i));
+    if (labels || only_id)
+        return pool_format(pool, "--join %s", key);
+    return pool_format(pool, "--id %s --join %s", id, key);
 }
 
-/* Collective. Why the files' ids were not joined, or "" where they seem to have none. */
-static const char *explain_no_key(const struct finder *finder) {
-    const struct input *data = finder->search->data, *targets = finder->search->targets;
-    context *ctx = finder->pool->ctx;
-    if (finder->overlapping)
-        return pool_format(finder->pool,
-                           "%s of %s shares numbers with the ids of %s, perhaps by chance; give "
-                           "--join %lld if they are the same ids",
-                           header_show(&targets->header, finder->overlapping->column).text,
-                           targets->header.file, data->header.file,
-                           (long long)finder->overlapping->column + 1);
-    const struct key_candidate *c = finder->own_id >= 0 ? apparent_ids(finder) : NULL;
-    if (!c)
-        return "";
-    struct excerpt id = show_first(ctx, data, finder->rows, finder->own_id);
-    struct excerpt cell = show_first(ctx, targets, finder->records, c->column);
-    return pool_format(finder->pool,
-                       "%s of %s, which starts with '%s', has none of the ids of %s, which start "
-                       "with '%s'; spell them alike to join by id",
-                       header_show(&targets->header, c->column).text, targets->header.file,
-                       cell.text, data->header.file, id.text);
-}
-
-/* Collective. A column that both files have should agree, though nothing says that it holds ids. */
-static const char *explain_namesakes(const struct finder *finder) {
-    const struct key_search *search = finder->search;
-    for (int64_t i = 0; i < search->count; i++) {
-        const struct key_candidate *c = &search->candidates[i];
-        if (c->namesake < 0 || c->tentative || field_holds_ids(search->data, c->namesake))
-            continue;
-        const char **cells = input_texts(finder->pool, search->data, c->namesake);
-        if (!agree(finder->pool->ctx))
-            return NULL;
-        int64_t row = first_difference(finder, cells, finder->candidates[i].cells);
-        if (row < finder->rows->total)
-            return pool_format(finder->pool,
-                               "%s of %s differs in row %lld from its namesake in %s; if it holds "
-                               "ids, name it with --id to join by it",
-                               header_show(&search->data->header, c->namesake).text,
-                               search->data->header.file, (long long)row + 1,
-                               search->targets->header.file);
-    }
-    return "";
-}
-
-/* Collective. A dropped column of mostly different values, most of which the other file has too. */
-static const char *explain_dropped(const struct finder *finder, int64_t column) {
-    const struct key_search *search = finder->search;
-    struct pool pool = {.ctx = finder->pool->ctx};
-    const char **cells = input_texts(&pool, search->data, column);
-    int64_t *rows = NEW(&pool, finder->rows->count, int64_t);
-    struct id_index index;
-    const char *why =
-        agree(pool.ctx) && id_index_create(&pool, finder->rows, cells, rows, &index) ? "" : NULL;
-    bool found = false;
-    for (int64_t i = 0; why && !found && i < search->count; i++) {
-        const struct texts *other = &finder->candidates[i];
-        int64_t matched = 0;
-        if (other->counter)
-            continue;
-        if (!id_index_find(&index, finder->records->count, other->cells, rows, &matched))
-            why = NULL;
-        found = why && matched > 2 && 2 * matched > finder->rows->total &&
-                first_difference(finder, cells, other->cells) < finder->rows->total;
-        if (found)
-            why = pool_format(
-                finder->pool,
-                "%s of %s is dropped, though %s of %s has its values in another "
-                "order; if they are ids, name it with --id to join by it",
-                header_show(&search->data->header, column).text, search->data->header.file,
-                header_show(&search->targets->header, search->candidates[i].column).text,
-                search->targets->header.file);
-    }
-    pool_release(&pool);
-    return why;
-}
-
-static bool pair_by_position(const struct finder *finder) {
-    context *ctx = finder->pool->ctx;
-    const struct key_search *search = finder->search;
-    long long rows = finder->rows->total, records = finder->records->total;
-    const char *why = explain_no_key(finder);
-    if (agree(ctx) && why && !*why && rows == records)
-        why = explain_namesakes(finder);
-    for (int64_t i = 0; search->count > 0 && rows == records && i < search->dropped_count; i++)
-        if (agree(ctx) && why && !*why)
-            why = explain_dropped(finder, search->dropped[i]);
-    if (!agree(ctx) || !why)
+static bool check_first_target(struct pool *pool, struct input *targets,
+                               const struct layout *records) {
+    struct id_list list;
+    struct picks first = {.count = 1, .columns = &(int64_t){0}};
+    if (!id_list_read(pool, targets, records, NULL, first, &list))
         return false;
-    if (search->named)
-        return fail(ctx, MERCER_ERROR_INPUT, "--join: %s",
-                    *why ? why : "the column has none of the rows' labels; name another");
-    if (rows != records)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s has %lld rows but %s has %lld; they pair by position, %s%s",
-                    search->data->header.file, rows, search->targets->header.file, records,
-                    *why ? "as "
-                         : "so check both files and --header, or join them with --id and "
-                           "--join",
-                    why);
-    if (*why)
-        warning(ctx, "rows pair by position, as %s, or give --join none if the order is right",
-                why);
-    return true;
+    if (records->total >= FEWEST_TELLING_ROWS &&
+        ids_count_distinct(pool->ctx, &list) == records->total)
+        fail(pool->ctx, MERCER_ERROR_INPUT,
+             "%s: %s holds whole numbers that all differ, as ids do; name the targets with "
+             "--target",
+             list.file, list.title);
+    return agree(pool->ctx);
 }
 
-/* The key is no default target, nor is a copy of it, nor the family's id in front of it. */
-static bool settle_tentative(const struct finder *finder) {
-    const struct key_search *search = finder->search;
-    const struct header *header = &search->targets->header;
-    for (int64_t i = 0; i < search->count; i++) {
-        const struct key_candidate *c = &search->candidates[i];
-        struct field *field = &search->targets->fields[c->column];
-        bool family = c->column == 0 && finder->best.key.column == 1 && !header->names &&
-                      search->data->given_labels;
-        if (c->tentative && (finder->same_ids[i] || family)) {
-            roles_drop_target(search->schema, field->column);
-            field->text = true;
-            field->slot = field->text_slot;
-        } else if (c->tentative && field->text && !field->column->categorical) {
-            return fail(
-                finder->pool->ctx, MERCER_ERROR_INPUT,
-                "%s: %s holds text such as '%s', and is not the ids of the rows of %s; "
-                "name the targets with --target",
-                header->file, header_show(header, c->column).text,
-                show_first(finder->pool->ctx, search->targets, finder->records, c->column).text,
-                search->data->header.file);
-        }
-    }
-    return true;
-}
-
-bool key_find(struct pool *pool, const struct key_search *search, const struct layout *rows,
-              const struct layout *records, struct key *key) {
-    const struct header *header = &search->targets->header;
-    struct finder finder = {pool, search, rows, records, .best.key.column = -1, .own_id = -1};
-    bool ok = true;
-    for (int64_t i = 0; ok && i < search->count; i++)
-        ok = gather_texts(pool, search->targets, records, search->candidates[i].column,
-                          &finder.candidates[i]);
-    for (int64_t id = 0; ok && search->count > 0 && id < search->data->header.count; id++)
-        ok = !field_holds_ids(search->data, id) || try_ids(&finder, id);
-    *key = finder.best.key;
-    if (ok && finder.tied)
+static bool check_position(struct pool *pool, const struct key_plan *plan, struct pairing pairing,
+                           const struct layout *rows, const struct layout *records) {
+    struct input *data = plan->data;
+    struct input *targets = plan->targets;
+    pairing.known = pairing.sought = (struct id_lists){0};
+    if (!id_lists_read(pool, data, rows, NULL, plan->of_data.suspects, &pairing.known) ||
+        !id_lists_read(pool, targets, records, NULL, plan->of_targets.suspects, &pairing.sought) ||
+        !pairing_check_position(pool->ctx, &pairing))
+        return false;
+    if (!pairing.same_size)
         return fail(pool->ctx, MERCER_ERROR_INPUT,
-                    "%s: both %s and %s hold ids of the rows of %s; name the key with --join%s",
-                    header->file, header_show(header, key->column).text,
-                    header_show(header, finder.tied->column).text, search->data->header.file,
-                    key_position_cure(rows, records));
-    /* Rows that were merely counted alike are no evidence that the order is right. */
-    bool positional =
-        key->column < 0 || (key->in_order && finder.best.counted && !finder.best.declared);
-    return ok && (!positional || pair_by_position(&finder)) && settle_tentative(&finder);
+                    "%s has %lld rows but %s has %lld; they pair by position, so check both files "
+                    "and --header, or join them with --id and --join",
+                    data->header.file, (long long)rows->total, targets->header.file,
+                    (long long)records->total);
+    bool lost_ids = !data->header.row_labels && plan->of_targets.ids.count > 0;
+    const char *id_path = lost_ids ? source_id_path(pool, data->header.file) : NULL;
+    if (id_path)
+        fail(pool->ctx, MERCER_ERROR_INPUT,
+             "%s has ids, but those of %s are not in %s; put that file there%s",
+             targets->header.file, data->header.file, id_path, pairing.position_cure);
+    return agree(pool->ctx);
+}
+
+bool key_match(struct pool *pool, const struct key_plan *plan, const struct layout *rows,
+               const struct layout *records, struct id_match *match) {
+    bool same_size = rows->total == records->total;
+    struct pairing pairing = {.stated = plan->stated,
+                              .same_size = same_size,
+                              .id_cure = join_cure,
+                              .position_cure =
+                                  same_size ? ", or give --join none to pair by position" : ""};
+    *match = (struct id_match){0};
+    if (rows->total == 0 || records->total == 0)
+        return check_position(pool,
+                              &(struct key_plan){.data = plan->data, .targets = plan->targets},
+                              pairing, rows, records);
+    if (!read_lists(pool, plan, plan->data, rows, plan->of_data.ids, &pairing.known) ||
+        !read_lists(pool, plan, plan->targets, records, plan->of_targets.ids, &pairing.sought))
+        return false;
+    if (plan->stated)
+        pairing.sought.items[0].full_ids = NULL;
+    return pairing_by_id(pool, &pairing, match) &&
+           (match->known || check_position(pool, plan, pairing, rows, records)) &&
+           (!plan->doubtful_target || check_first_target(pool, plan->targets, records));
 }

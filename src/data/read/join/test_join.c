@@ -21,12 +21,12 @@ static bool load_ids(struct pool *pool, const struct input *data, struct input *
     return ok;
 }
 
-bool test_join_create(struct pool *pool, const struct key_search *search, struct test_join *join) {
+bool test_join_create(struct pool *pool, const struct key_plan *plan, struct test_join *join) {
     context *ctx = pool->ctx;
-    struct input *data = search->data, ids = {0};
-    struct key_search by_ids = *search;
+    struct input *data = plan->data, ids = {0};
+    struct key_plan by_ids = *plan;
     struct layout records;
-    *join = (struct test_join){.data = data, .targets = search->targets};
+    *join = (struct test_join){.data = data, .targets = plan->targets};
     join->piped = any_across(ctx, ctx->rank == 0 && !source_can_reopen(ctx, data->path));
     by_ids.data = join->piped ? data : &ids;
     bool ok = (join->piped ? input_load(data, pool, &join->rows)

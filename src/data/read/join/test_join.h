@@ -16,7 +16,7 @@ struct test_join {
 };
 
 /* Reads the test rows' ids, and all of the target file. */
-bool test_join_create(struct pool *pool, const struct key_search *search, struct test_join *join);
+bool test_join_create(struct pool *pool, const struct key_plan *plan, struct test_join *join);
 
 /* Once rank 0 has read up to `most` rows from any source that is left, gives it their records.
  * `*counts` has their numbers if some row has several, and is left alone otherwise. */
