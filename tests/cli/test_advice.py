@@ -126,7 +126,7 @@ def test_extreme_scales(mercer, unit, ranks):
         return mercer("krr", "d.csv", *words, ranks=ranks, status=status)
 
     x, y = np.array([1, 2, 3]), np.array([1, 2, 5])
-    assert "use --standardize" in fit(x * unit, y, status=3).error
+    assert "use --standardize" in fit(x * unit, y, status=3 if unit < 1 else 4).error
     cured = fit(x * unit, y, "--standardize")
     assert not warned(cured)
     np.testing.assert_allclose(cured.table[:, 0], y, atol=0.02)
@@ -152,7 +152,7 @@ KERNEL = "1 0:1 1:2 2:1 3:0\n-2 0:2 1:1 2:2 3:1\n1 0:3 1:0 2:1 3:2\n"
         ("1 2\n2 0\n0 2\n", "", "kpca --kernel precomputed", 3, ["--header yes"]),
         ("0,1 1:2\n1 1:3\n2 2:1\n", "1\n-2\n1\n", "krr", 3, ["--target-file"]),
         ("2 0\n0 2\n", "1\n-1\n", "krr --kernel precomputed", 2, ["--target-file"]),
-        (KERNEL, "", "krr", 0, ["--kernel precomputed"]),
+        (KERNEL, "", "krr", 3, ["--kernel precomputed"]),
     ],
 )
 def test_each_cure_gets_past_its_message(mercer, data, targets, words, status, cures):

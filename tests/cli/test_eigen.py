@@ -173,9 +173,8 @@ def test_centring_far_from_the_origin_invents_no_components(mercer):
     options = ["--kernel", "linear", "--components", 4, *SHOW]
     near = mercer("kpca", mercer.write("near.npy", x), *options).table
     far = mercer("kpca", mercer.write("far.npy", x + 1e5), *options)
-    close(far.table, near, 1e-4)
+    close(far.table, near, 1e-9)
     assert not far.table[:, 2:].any()
-    assert "--standardize" in far.stderr
 
 
 def test_more_components_than_rows(mercer):
@@ -241,7 +240,7 @@ def test_psd_verdicts(mercer, solver):
     run = mercer("psd", *options, *RBF, ranks=3)
     assert run.report["psd"] is True
     assert run.report["residual"] < 1e-8
-    assert ("can miss" in run.stderr) == (solver == "krylov")
+    assert ("yes, to within" in run.stdout) == (solver == "krylov")
     run = mercer("psd", *options, "--kernel", "sigmoid(gamma=2,coef0=-1)", status=1, ranks=2)
     values = np.linalg.eigvalsh(np.tanh(2 * x @ x.T - 1))
     close([run.report["min_eigenvalue"], run.report["max_eigenvalue"]], values[[0, -1]], 1e-9)

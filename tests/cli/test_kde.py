@@ -64,9 +64,7 @@ def test_sparse_rows(mercer):
 
 def test_equal_rows_are_one_gaussian(mercer):
     mercer.write("d.csv", "x\n0.1\n0.1\n0.1\n")
-    run = mercer("kde", "d.csv", "--out", "-", ranks=4)
-    assert "the rows do not differ" in run.stderr
-    np.testing.assert_allclose(run.table, -np.log(3**-0.2 * np.sqrt(2 * np.pi)))
+    assert "give --bandwidth" in mercer("kde", "d.csv", ranks=4, status=3).error
     run = mercer("kde", "d.csv", "--bandwidth", 2, "--out", "-")
     np.testing.assert_allclose(run.table, -np.log(2 * np.sqrt(2 * np.pi)))
     assert "bandwidth" in mercer("kde", "d.csv", "--bandwidth", 1e-200, ranks=2, status=4).error

@@ -90,7 +90,8 @@ def test_auto_chooses_and_says_why(
     if penalty > 1e-10:
         assert true_residuals(mercer, x, y, length, penalty).max() <= 1e-8
     else:
-        assert "above the tolerance" in run.stderr
+        assert 1e-8 < run.report["residual"] < 1e-4
+        assert "--lambda" not in run.stderr
 
 
 def test_auto_falls_back_when_iterating_fails(mercer):
@@ -194,12 +195,14 @@ def test_a_second_system_stays_under_the_budget(mercer):
     assert fit(mercer, np.hstack([x, y]), *options, length=0.5).report["peak_rss_mb"] <= 125
 
 
-def test_a_weight_that_drowns_the_residual_is_pointed_out(mercer):
-    x, y = smooth_table(200)
-    w = np.where(np.arange(200) == 5, 1e10, 1)
-    for solver, warned in [("mixed", True), ("cholesky", False)]:
-        run = fit(mercer, np.column_stack([x, y, w]), "--weights", 5, "--solver", solver)
-        assert ("heaviest weight" in run.stderr) == warned
+@pytest.mark.parametrize("solver", ["mixed", "cg"])
+def test_a_heavy_weight_does_not_drown_the_other_rows(mercer, solver):
+    x, y = smooth_table(600, features=8)
+    w = np.where(np.arange(600) == 5, 1e14, 1)
+    options = ("--weights", 10, "--solver", solver, "--out", "-")
+    run = fit(mercer, np.column_stack([x, y, w]), *options, ranks=3)
+    exact = rbf(x, x) @ np.linalg.solve(rbf(x, x) + np.diag(0.1 / w), y)
+    np.testing.assert_allclose(run.table, exact, atol=1e-4)
 
 
 @pytest.mark.parametrize("seed", [4, 6])

@@ -90,9 +90,8 @@ def test_sparse_rows(mercer):
 
 def test_equal_rows_stay_together(mercer):
     mercer.write("x.csv", "x\n1\n2\n1\n2\n2\n")
-    run = mercer("spectral", "x.csv", "--clusters", 4, *SHOW, ranks=2)
-    assert clusters(run) == [0, 1, 0, 1, 1]
-    assert "it found 2" in run.stderr
+    assert "--clusters 2" in mercer("spectral", "x.csv", "--clusters", 4, ranks=2, status=3).error
+    assert clusters(mercer("spectral", "x.csv", "--clusters", 2, *SHOW)) == [0, 1, 0, 1, 1]
 
 
 def test_refusals(mercer):

@@ -1,5 +1,6 @@
 /* Kernel regression under Huber's loss, or under the caller's own. */
 #include "core/collective.h"
+#include "methods/centering.h"
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
 #include "methods/solving.h"
@@ -134,5 +135,6 @@ DEFINE_METHOD(huber, fit_huber, forecast, .kind.describe = describe,
                         TAKES_SUPERVISED | TAKES_LOSS,
                         .options = {learner_lambda_options, own_options, tuning_options,
                                     fold_options, linear_options}},
-              .targets = TARGET_NUMBERS, .resumable = true, .check = check,
+              .targets = TARGET_NUMBERS, .resumable = true,
+              .has_free_constant = always_has_free_constant, .check = check,
               .known_shift = shift_is_lambda, .plot = plot_predictions);

@@ -1,6 +1,7 @@
 /* Kernel logistic regression: one function, the log odds of the last class, for two classes, and
  * the softmax of a function for each past that. */
 #include "linalg/dense.h"
+#include "methods/centering.h"
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
 #include "methods/solving.h"
@@ -124,5 +125,6 @@ DEFINE_METHOD(logistic, fit_logistic, forecast, .kind.describe = describe, .kind
                         TAKES_SUPERVISED,
                         .options = {learner_lambda_options, tuning_options, fold_options,
                                     linear_options}},
-              .targets = TARGET_CLASS, .resumable = true, .check = check_preconditioner,
+              .targets = TARGET_CLASS, .resumable = true,
+              .has_free_constant = always_has_free_constant, .check = check_preconditioner,
               .known_shift = known_shift, .plot = plot_predictions);

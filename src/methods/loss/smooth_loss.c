@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "core/report.h"
+#include "methods/centering.h"
 #include "methods/solving.h"
 #include "solve/linear/linear.h"
 #include "solve/newton/softmax.h"
@@ -86,13 +87,15 @@ bool smooth_loss_fit(const struct smooth_fit *s) {
         if (solution.iterations > 0)
             report_text(ctx, "solver", solution.solver->name);
     }
+    if (!fit_set_expansion(fit, NULL, width, coefficients, offsets))
+        return false;
     report_integer(ctx, "iterations", steps);
     note(ctx, "lambda: %s", model_record(fit->model, "lambda", &problem.lambda, 1));
-    note(ctx, "intercept: %s", model_record(fit->model, "intercept", offsets, width));
+    record_intercept(fit, offsets, width);
     note(ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, targets));
     note(ctx, "objective: %s", model_record(fit->model, "objective", objectives, targets));
     model_record(fit->model, "residual", residuals, targets);
-    return fit_set_expansion(fit, NULL, width, coefficients, offsets);
+    return true;
 }
 
 static struct estimate estimate_softmax(struct forecast *f, int64_t rows) {

@@ -1,6 +1,7 @@
 /* Kernel Fisher discriminant analysis: projections, and the class of the nearest centroid. */
 #include "core/report.h"
 #include "kernel/cross.h"
+#include "methods/centering.h"
 #include "methods/plot.h"
 #include "methods/ridge/discriminant.h"
 #include "methods/solving.h"
@@ -154,7 +155,10 @@ static bool fit_fisher(struct fit *fit) {
     linear_report(fit->ctx, &found.effort);
     json_object_set_new(fit->model->settings, "centroids",
                         json_from_numbers(found.centroids, classes * f.components));
-    return fit_set_expansion(fit, NULL, f.components, found.coefficients, found.offsets);
+    if (!fit_set_expansion(fit, NULL, f.components, found.coefficients, found.offsets))
+        return false;
+    uncentered_offsets(fit, found.offsets, f.components);
+    return true;
 }
 
 /* Decision regions where there are few enough features to draw them. */
@@ -185,4 +189,4 @@ DEFINE_METHOD(
               .options = {learner_lambda_options, own_options, tuning_options, fold_options,
                           linear_options}},
     .targets = TARGET_CLASS, .check = check_linear_options, .resumable = true,
-    .known_shift = shift_is_lambda, .plot = plot);
+    .has_free_constant = always_has_free_constant, .known_shift = shift_is_lambda, .plot = plot);

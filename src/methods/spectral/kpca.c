@@ -1,6 +1,7 @@
 /* Kernel principal component analysis: the Mercer features of K centred in feature space. */
 #include "core/collective.h"
 #include "core/report.h"
+#include "methods/centering.h"
 #include "methods/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/solving.h"
@@ -89,7 +90,10 @@ static bool fit_kpca(struct fit *fit) {
     inner_products(fit->ctx, layout->count, count, c->coefficients, 1, image, offsets);
     for (int64_t j = 0; j < count; j++)
         offsets[j] = 0 - offsets[j] / sqrt((double)layout->total);
-    return fit_set_expansion(fit, NULL, count, c->coefficients, offsets);
+    if (!fit_set_expansion(fit, NULL, count, c->coefficients, offsets))
+        return false;
+    uncentered_offsets(fit, offsets, count);
+    return true;
 }
 
 DEFINE_METHOD(kpca, fit_kpca, components_forecast, .kind.describe = components_describe,
@@ -98,5 +102,6 @@ DEFINE_METHOD(kpca, fit_kpca, components_forecast, .kind.describe = components_d
                         TAKES_SAVING | TAKES_KERNEL | TAKES_ITERATIONS,
                         .options = {own_options, eigen_options}},
               .targets = TARGET_NONE, .resumable = true,
+              .has_free_constant = always_has_free_constant,
               .matrix_demand = MATRIX_KERNEL_ONCE_CENTERED, .check = spectrum_check_options,
               .plot = plot_components);

@@ -1,6 +1,7 @@
 /* Quantile regression: min sum w max(tau r, (tau - 1) r) + lambda |f|^2, with r = y - f(x) - b.
  * Divided by 2 lambda, it is a support vector regression with no tube and a lopsided box. */
 #include "core/report.h"
+#include "methods/centering.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
 
@@ -73,4 +74,5 @@ DEFINE_METHOD(
               "mercer quantile train.csv --tau 0.9 --lambda 0.1 --test test.csv --out upper.csv",
               TAKES_SUPERVISED,
               .options = {learner_lambda_options, own_options, tuning_options, fold_options}},
-    .targets = TARGET_NUMBER, .resumable = true, .plot = plot_predictions);
+    .targets = TARGET_NUMBER, .resumable = true, .has_free_constant = always_has_free_constant,
+    .plot = plot_predictions);

@@ -3,6 +3,7 @@
 #include "core/report.h"
 #include "core/text/text.h"
 #include "kernel/cross.h"
+#include "methods/centering.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
 #include "select/selection.h"
@@ -175,5 +176,6 @@ DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predi
                         "mercer svc train.csv --standardize --cost 10 --holdout 0.2 --model m.h5",
                         TAKES_SUPERVISED,
                         .options = {svm_options, own_options, tuning_options, fold_options}},
-              .targets = TARGET_CLASS, .resumable = true, .penalty = "--cost",
+              .targets = TARGET_CLASS, .resumable = true,
+              .has_free_constant = always_has_free_constant, .penalty = "--cost",
               .stronger = "smaller", .plot = plot_predictions);

@@ -5,6 +5,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "methods/centering.h"
 #include "select/folds.h"
 #include "solve/qp/start.h"
 
@@ -202,8 +203,10 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
         norms[p] = sqrt(fmax(machine->figures[p].squared_norm, 0));
     report_integer(fit->ctx, "support_vectors", m->layout.total);
     note(fit->ctx, "support vectors: %lld", (long long)m->layout.total);
-    note(fit->ctx, "intercept: %s",
-         model_record(fit->model, "intercept", machine->offsets, machine->count));
+    record_intercept(fit, machine->offsets, machine->count);
+    if (machine->count > 1) /* the vote reads this setting, and sees centred features */
+        json_object_set_new(m->settings, "intercept",
+                            json_from_numbers(machine->offsets, machine->count));
     note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, machine->count));
     report_effort(fit, machine);
     if (kernel_may_be_indefinite(task->kernel) && !kernel_is_taken_on_trust(task->kernel))

@@ -1,4 +1,5 @@
 /* Support vector regression: min |f|^2 / 2 + cost sum w max(|y - f(x) - b| - epsilon, 0). */
+#include "methods/centering.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
 #include "select/selection.h"
@@ -59,5 +60,6 @@ DEFINE_METHOD(svr, fit_svr, svm_forecast, .kind.describe = svm_describe_regressi
                         "mercer svr train.csv --cost 10 --epsilon 0.05 --test test.csv --out p.csv",
                         TAKES_SUPERVISED,
                         .options = {svm_options, own_options, tuning_options, fold_options}},
-              .targets = TARGET_NUMBER, .resumable = true, .penalty = "--cost",
+              .targets = TARGET_NUMBER, .resumable = true,
+              .has_free_constant = always_has_free_constant, .penalty = "--cost",
               .stronger = "smaller", .plot = plot_predictions);

@@ -1,0 +1,186 @@
+#include "methods/centering.h"
+
+#include "core/collective.h"
+#include "core/report.h"
+#include "data/center.h"
+#include "kernel/summands.h"
+
+#include <math.h>
+
+/* A term is centred where that makes its values so many times smaller, which wins four digits. */
+static const double least_gain = 1e4;
+
+bool always_has_free_constant(const options *opts) {
+    (void)opts;
+    return true;
+}
+
+static int64_t feature_of(const struct term *term, int64_t k) {
+    return term->features ? term->features[k] : k;
+}
+
+static bool is_stationary(const struct term *term) {
+    enum metric metric = term->family->metric;
+    return (metric == METRIC_SQUARED || metric == METRIC_MANHATTAN) &&
+           term->embedding != EMBED_SPHERE;
+}
+
+static bool is_linear(const struct term *term) {
+    const struct profile *profile = &term->profile;
+    if (term->family->metric != METRIC_DOT || term->family->jaccard ||
+        term->embedding != EMBED_PLAIN)
+        return false;
+    return profile->shape == SHAPE_IDENTITY ||
+           (profile->shape == SHAPE_POWER && profile->power == 1);
+}
+
+/* For each term that is linear and a summand of its own, the number that multiplies x.z in the
+ * kernel; NaN for the others. NULL on failure. */
+static double *find_linear_factors(struct pool *pool, const struct kernel *kernel) {
+    int64_t count = 0;
+    const struct summand *summands = kernel_summands(pool, kernel, &count);
+    double *factors = NEW(pool, kernel->term_count, double);
+    if (!summands || !factors)
+        return NULL;
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        factors[t] = NAN;
+    for (int64_t s = 0; s < count; s++) {
+        const struct node *bare = summands[s].bare;
+        if (!bare || bare->kind != NODE_TERM || !is_linear(&kernel->terms[bare->term]))
+            continue;
+        factors[bare->term] =
+            summand_amplitude(&summands[s]) * kernel->terms[bare->term].profile.scale;
+    }
+    return factors;
+}
+
+/* The means that may be taken away, and 0 for the features whose origin some term depends on. */
+static void find_movable_means(const model *m, const double *factors, double *means) {
+    for (int64_t k = 0; k < m->schema.feature_count; k++) {
+        double mean = center_of_feature(&m->schema, k);
+        means[k] = isnan(mean) ? 0 : mean;
+    }
+    for (int64_t t = 0; t < m->kernel.term_count; t++) {
+        const struct term *term = &m->kernel.terms[t];
+        if (is_stationary(term) || !isnan(factors[t]))
+            continue;
+        for (int64_t k = 0; k < term->feature_count; k++)
+            means[feature_of(term, k)] = 0;
+    }
+}
+
+/* Collective. Compares the term's mean diagonal before and after centring. */
+static bool gains_digits(const struct fit *fit, const struct term *term, const double *means) {
+    const struct points *points = &fit->rows->points;
+    double removed = 0;
+    for (int64_t k = 0; k < term->feature_count; k++)
+        removed += pow(means[feature_of(term, k)], 2);
+    double left = 0;
+    for (int64_t i = 0; i < points->count; i++)
+        for (int64_t k = 0; k < term->feature_count; k++) {
+            int64_t feature = feature_of(term, k);
+            left += pow(points->values[i * points->width + feature] - means[feature], 2);
+        }
+    left = total_across(fit->ctx, left) / (double)fit->rows->layout.total;
+    return any_across(fit->ctx, removed > least_gain * left);
+}
+
+/* Collective. Returns how many features it marks. */
+static int64_t choose_features(const struct fit *fit, const double *factors, const double *means,
+                               bool *chosen) {
+    const struct kernel *kernel = &fit->model->kernel;
+    int64_t count = 0;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        if (isnan(factors[t]) || !gains_digits(fit, term, means))
+            continue;
+        for (int64_t k = 0; k < term->feature_count; k++) {
+            int64_t feature = feature_of(term, k);
+            if (chosen[feature] || means[feature] == 0)
+                continue;
+            chosen[feature] = true;
+            count++;
+        }
+    }
+    return count;
+}
+
+bool center_features(const struct method *method, struct fit *fit) {
+    model *m = fit->model;
+    if (m->schema.kind != POINTS_DENSE || !method->has_free_constant ||
+        !method->has_free_constant(fit->opts))
+        return true;
+    struct pool pool = {.ctx = fit->ctx};
+    const double *factors = find_linear_factors(&pool, &m->kernel);
+    double *means = NEW(&pool, m->schema.feature_count, double);
+    bool *chosen = NEW(&pool, m->schema.feature_count, bool);
+    bool ok = agree(fit->ctx) && factors;
+    int64_t count = 0;
+    if (ok) {
+        find_movable_means(m, factors, means);
+        count = choose_features(fit, factors, means, chosen);
+    }
+    if (count > 0) {
+        center_training(&m->schema, chosen, &fit->training);
+        fit->centered = true;
+        note(fit->ctx, "centred: %lld of %lld features, which keeps the linear kernel's digits",
+             (long long)count, (long long)m->schema.feature_count);
+        ok = model_bind_kernel(m, &fit->rows->layout, &fit->rows->points);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+/* What a coefficient of 1 on this centre adds to w.m. */
+static double slope_times_means(const model *m, const double *factors, int64_t row) {
+    const double *center = m->centers.values + row * m->centers.width;
+    double sum = 0;
+    for (int64_t t = 0; t < m->kernel.term_count; t++) {
+        const struct term *term = &m->kernel.terms[t];
+        if (isnan(factors[t]))
+            continue;
+        for (int64_t k = 0; k < term->feature_count; k++) {
+            int64_t feature = feature_of(term, k);
+            sum += factors[t] * center[feature] * schema_original_value(&m->schema, feature, 0);
+        }
+    }
+    return sum;
+}
+
+/* The function that a centre's coefficient belongs to. Where the centres have classes, each has a
+ * coefficient against every other class, and the pairs go (0, 1), (0, 2), ..., (1, 2), ... */
+static int64_t function_of(const model *m, int64_t functions, int64_t row, int64_t column) {
+    if (functions == m->width)
+        return column;
+    int64_t own = (int64_t)m->extras[row];
+    int64_t other = column < own ? column : column + 1;
+    int64_t first = min64(own, other);
+    int64_t later = m->schema.class_count - first;
+    return functions - later * (later - 1) / 2 + max64(own, other) - first - 1;
+}
+
+const double *uncentered_offsets(struct fit *fit, const double *offsets, int64_t count) {
+    model *m = fit->model;
+    if (!fit->centered)
+        return offsets;
+    const double *factors = find_linear_factors(&fit->pool, &m->kernel);
+    double *result = NEW(&fit->pool, count, double);
+    if (!agree(fit->ctx) || !factors)
+        return offsets;
+    for (int64_t i = 0; i < m->layout.count; i++) {
+        double product = slope_times_means(m, factors, i);
+        for (int64_t j = 0; j < m->width; j++)
+            result[function_of(m, count, i, j)] -=
+                product * m->coefficients[i + j * m->layout.count];
+    }
+    sum_across(fit->ctx, result, count);
+    for (int64_t j = 0; j < count; j++)
+        result[j] += offsets[j];
+    json_object_set_new(m->settings, "uncentered_offsets", json_from_numbers(result, count));
+    return result;
+}
+
+void record_intercept(struct fit *fit, const double *offsets, int64_t count) {
+    note(fit->ctx, "intercept: %s",
+         model_record(fit->model, "intercept", uncentered_offsets(fit, offsets, count), count));
+}

@@ -1,0 +1,25 @@
+/* Centring the features of a linear kernel, where their means would take its digits.
+ *
+ * A linear term gives functions w.x. Moving x by m changes them by the constant w.m, so a method
+ * with a free constant finds the same fit and the same coefficients. Terms that depend on x - z
+ * alone do not notice. */
+#ifndef MERCER_METHODS_CENTERING_H
+#define MERCER_METHODS_CENTERING_H
+
+#include "methods/method.h"
+
+/* For `has_free_constant`, in a method that always has one. */
+bool always_has_free_constant(const options *opts);
+
+/* Collective. Call once the kernel is bound. Sets `fit->centered` if it moves any feature. */
+bool center_features(const struct method *method, struct fit *fit);
+
+/* Collective. Call once the model has its expansion. Given the offsets of its functions, or of its
+ * pairs of classes, returns those that go with the features as they were read. If they differ, the
+ * model's settings keep them too. A failure is left in the context. */
+const double *uncentered_offsets(struct fit *fit, const double *offsets, int64_t count);
+
+/* Collective. Records and notes those as the `intercept`. */
+void record_intercept(struct fit *fit, const double *offsets, int64_t count);
+
+#endif
