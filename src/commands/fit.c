@@ -39,6 +39,7 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
                                        .table = table,
                                        .targets = method_targets(method, fit->opts),
                                        .precomputed = kernel_is_precomputed(&m->kernel),
+                                       .matrix_demand = method->matrix_demand,
                                        .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),
                                        .named = kernel_named_columns(&m->kernel, &fit->pool),
                                        .named_only = !kernel_sees_features(&m->kernel, true),

@@ -74,7 +74,7 @@ static bool apply_batch(model *m, const struct dataset *data, bool functions, in
     for (int64_t i = 0; rows && i < count; i++)
         rows[i] = first + i;
     bool ok = agree(m->ctx) && dataset_gather(data, count, rows, &batch) &&
-              (functions ? model_evaluate : model_predict)(m, &batch, values);
+              (functions ? model_evaluate : model_predict_plainly)(m, &batch, values);
     if (ok && functions && batch.trend_count > 0)
         dense_multiply("NN", count, width, batch.trend_count, 1, batch.trend, count,
                        m->trend_slopes, batch.trend_count, 1, values, count);

@@ -9,6 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
+static const char PHASE_NAME[] = "tuning without each fold";
+
 /* Leave-one-out is hardly flattered by a lambda or a noise alone, so only --optimize nests it. */
 static bool is_nested(const struct method *method, const options *opts) {
     struct selection selection = selection_from(opts);
@@ -115,14 +117,17 @@ static bool run_round(const struct method *method, const struct fit *fit,
              (long long)nesting->rounds);
     struct stage_key key = saved_key("round", purpose, fit->rows->layout.total);
     struct stage *stage = stage_begin(fit->ctx, &key);
-    if (stage)
+    if (stage) {
         stage->encloses = true;
+        stage->phase = PHASE_NAME;
+    }
     if (stage_saved_columns(stage) > 0) {
         bool loaded = load_round(stage, fit);
         stage_end(stage);
         return loaded;
     }
-    if (!compute_round(method, fit, folds)) {
+    if (!progress_step(fit->ctx, PHASE_NAME, (double)nesting->round / (double)nesting->rounds) ||
+        !compute_round(method, fit, folds)) {
         stage_end(stage);
         return false;
     }
@@ -150,9 +155,7 @@ bool rounds_run(const struct method *method, struct fit *fit) {
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
     bool ok = true;
     for (; ok && nesting->round < nesting->rounds; nesting->round++)
-        ok = progress_step(ctx, "tuning without each fold",
-                           (double)nesting->round / (double)nesting->rounds) &&
-             run_round(method, fit, &folds);
+        ok = run_round(method, fit, &folds);
     phase_leave(ctx, outer);
     if (report_get(ctx, "resumed"))
         json_object_set_new(report, "resumed", json_true());

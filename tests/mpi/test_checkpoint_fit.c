@@ -26,7 +26,7 @@ struct scenario {
 
 struct outcome {
     mercer_status status;
-    double resumed, outputs[PROBES * MOST_OUTPUTS];
+    double resumed, cv_rmse, outputs[PROBES * MOST_OUTPUTS];
     int64_t steps;
 };
 
@@ -66,6 +66,7 @@ static struct outcome launch(context *ctx, const struct scenario *s, const char 
     outcome.steps = stopper.steps;
     assert_succeeds(ctx, outcome.status == (stop ? MERCER_STOPPED : MERCER_OK));
     mercer_context_number(ctx, "resumed", 0, &outcome.resumed);
+    mercer_context_number(ctx, "cv_rmse", 0, &outcome.cv_rmse);
     if (fitted)
         assert_succeeds(ctx, mercer_model_predict(fitted, probes, outcome.outputs, MOST_OUTPUTS,
                                                   1) == MERCER_OK);
@@ -90,6 +91,7 @@ static void check(context *ctx, struct scenario s) {
         struct outcome resumed = launch(smaller, &s, directory, false);
         assert_close(resumed.resumed, 1, 0);
         assert_in_range(resumed.steps, 1, whole.steps - s.spared);
+        assert_close(resumed.cv_rmse, whole.cv_rmse, s.tolerance);
         for (int64_t i = 0; i < COUNT_OF(whole.outputs); i++)
             assert_close(resumed.outputs[i], whole.outputs[i], s.tolerance);
         mercer_context_destroy(smaller);
@@ -187,6 +189,24 @@ static void resumes_cross_validation(void **state) {
                                     0,
                                     NULL,
                                     1e-5});
+}
+
+/* Stops come between the rounds that tune without a fold, and inside a later one. */
+static void resumes_nested_folds(void **state) {
+    check(*state, (struct scenario){.method = &krr_method,
+                                    .settings = {"lambda", "auto", "folds", "4"},
+                                    .rows = 60,
+                                    .phase = "tuning without each fold",
+                                    .stop_at = 3,
+                                    .spared = 2,
+                                    .tolerance = 1e-9});
+    check(*state, (struct scenario){.method = &gp_method,
+                                    .settings = {"optimize", NULL, "tune-steps", "4", "folds", "3"},
+                                    .rows = 60,
+                                    .phase = "tuning",
+                                    .stop_at = 7,
+                                    .spared = 4,
+                                    .tolerance = 1e-6});
 }
 
 /* These objectives keep more than they return, which a replay must restore. In the second fit the
@@ -292,7 +312,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(resumes_factorisations),   cmocka_unit_test(resumes_conjugate_gradients),
         cmocka_unit_test(resumes_cross_validation), cmocka_unit_test(resumes_tuning),
-        cmocka_unit_test(replays_a_search_exactly), cmocka_unit_test(resumes_krylov),
-        cmocka_unit_test(skips_finished_solves)};
+        cmocka_unit_test(resumes_nested_folds),     cmocka_unit_test(replays_a_search_exactly),
+        cmocka_unit_test(resumes_krylov),           cmocka_unit_test(skips_finished_solves)};
     return RUN_WITH_CONTEXT(tests);
 }
