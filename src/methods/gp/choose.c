@@ -2,6 +2,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
+#include "methods/gp/engines/gaps.h"
 #include "methods/gp/separate.h"
 #include "methods/gp/steps.h"
 #include "methods/gp/tune.h"
@@ -10,6 +11,9 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+
+/* This leaves room for amplitudes far from the variance, and for sums of squares. */
+static const double MOST_VARIANCE = 1e202;
 
 /* Leaves out the targets that the sample happens to hold no value of. */
 static void keep_seen_targets(context *ctx, struct dataset *sample) {
@@ -26,20 +30,34 @@ static void keep_seen_targets(context *ctx, struct dataset *sample) {
     sample->target_count = kept;
 }
 
-static bool choose_rows(struct gp_tuning *t, int64_t most, struct dataset *sample) {
-    struct fit *fit = t->f->fit;
-    const struct dataset *all = t->observations.rows;
-    if (most < all->layout.total) {
-        if (!dataset_sample(all, most, "tuning", sample))
-            return false;
-        keep_seen_targets(fit->ctx, sample);
-        if (sample->target_count == 0)
-            return fail(fit->ctx, MERCER_ERROR_INPUT,
-                        "%s has no value on the %lld rows to tune on; raise --tune-rows",
-                        fit->model->schema.target_names[t->target], (long long)most);
-        if (!gp_observe_sample(&t->tuning.pool, sample, t->observations.mean, &t->observations))
-            return false;
+/* With --separate, a search sees its own target alone. */
+static struct dataset with_own_targets(const struct gp_tuning *t, const struct dataset *rows) {
+    struct dataset view = *rows;
+    if (t->f->gp->separate) {
+        view.targets += t->target * rows->layout.count;
+        view.target_count = 1;
     }
+    return view;
+}
+
+static bool observe_sample(struct gp_tuning *t, int64_t size, struct dataset *sample) {
+    struct fit *fit = t->f->fit;
+    struct dataset source = with_own_targets(t, nesting_rows(fit->nesting, fit->rows));
+    if (!dataset_sample(&source, size, "tuning", sample))
+        return false;
+    keep_seen_targets(fit->ctx, sample);
+    if (sample->target_count == 0)
+        return fail(fit->ctx, MERCER_ERROR_INPUT,
+                    "%s has no value on the %lld rows to tune on; tune on more, with --optimize "
+                    "and a larger --tune-rows or none",
+                    fit->model->schema.target_names[t->target], (long long)size);
+    return gp_observe_sample(&t->tuning.pool, sample, t->observations.mean, &t->observations);
+}
+
+static bool choose_rows(struct gp_tuning *t, int64_t size, struct dataset *sample) {
+    struct fit *fit = t->f->fit;
+    if (size < fit->rows->layout.total && !observe_sample(t, size, sample))
+        return false;
     const struct dataset *rows = t->observations.rows;
     double bytes =
         t->f->gp->engine
@@ -73,18 +91,40 @@ static bool keep_noise_above_rounding(struct gp_tuning *t) {
     return true;
 }
 
-/* The likelihood of a constant grows without end as the amplitude and the noise shrink. */
-static bool settle_for_constant(struct gp_tuning *t) {
-    double prior = 0;
-    if (!gp_mean_prior_variance(t, &prior))
-        return false;
-    if (t->noise == 0 && !t->f->settings.noise_fixed)
-        t->noise = NOISE_START * (prior > 0 ? prior : 1) * t->observations.mean_weight;
-    warning(t->f->fit->ctx,
-            "the target is constant on the %lld rows in use, so nothing can be estimated; the "
-            "kernel stays as written, the noise is %.3g, and the deviations mean little",
-            (long long)t->observations.rows->layout.total, t->noise);
-    return true;
+static bool is_constant(const struct observations *observations) {
+    const struct dataset *rows = observations->rows;
+    bool varies = false;
+    for (int64_t g = 0; g < observations->group_count; g++) {
+        const struct target_group *group = &observations->groups[g];
+        for (int64_t i = 0; i < group->count * rows->layout.count; i++)
+            varies =
+                varies || (group->weights[i % rows->layout.count] > 0 && group->values[i] != 0);
+    }
+    return !any_across(rows->pool.ctx, varies);
+}
+
+/* The targets' variance is the unit of the search's starts and bounds. A constant's likelihood
+ * grows without end as the amplitude and the noise shrink, unless some noise is known. */
+static bool check_variance(struct gp_tuning *t) {
+    context *ctx = t->f->fit->ctx;
+    const char *name = t->f->fit->model->schema.target_names[t->target];
+    long long rows = t->observations.rows->layout.total;
+    if (is_constant(&t->observations)) {
+        t->observations.variance =
+            gp_mean_row_noise(t) + (t->f->settings.noise_fixed ? t->noise : 0);
+        if (t->observations.variance == 0)
+            return fail(ctx, MERCER_ERROR_INPUT,
+                        "%s is constant on the %lld row%s in use, so its noise and amplitude "
+                        "cannot be estimated; check --target, or state the noise with --noise "
+                        "'fixed(V)'",
+                        name, rows, rows == 1 ? "" : "s");
+    }
+    double variance = t->observations.variance;
+    return (variance >= 1 / MOST_VARIANCE && variance <= MOST_VARIANCE) ||
+           fail(ctx, MERCER_ERROR_INPUT,
+                "the values of %s are too %s for their variance to be estimated in double "
+                "precision; rescale them to lie between 1e-100 and 1e100",
+                name, variance > 1 ? "large" : "small");
 }
 
 /* Leaves the kernel at its chosen values. */
@@ -92,18 +132,20 @@ static bool choose(struct gp_tuning *t, json_t **components) {
     struct gp_fit *f = t->f;
     model *m = f->fit->model;
     struct dataset sample = {0};
-    int64_t rows = gp_likelihood_rows(&f->settings, m->layout.total, m->width);
+    const struct nesting *nesting = f->fit->nesting;
+    int64_t available = nesting_rows(nesting, f->fit->rows)->layout.total;
+    int64_t rows = gp_likelihood_rows(&f->settings, available, m->width);
     t->kernel = &m->kernel;
     t->everything = f->settings.selection.tunes;
-    t->scoring = f->gp->engine->informs || gp_scores(&f->settings, t->kernel, m->width);
+    t->scoring = f->gp->engine->informs || gp_scores(&f->settings, t->kernel);
     t->noise = f->settings.noise;
     bool ok = tuning_create(m, &f->settings.selection, &t->tuning) &&
               (rows == 0 || choose_rows(t, rows, &sample));
-    if (ok && rows > 0 && !isnormal(gp_noise_unit(t) * NOISE_LEAST))
-        ok = settle_for_constant(t);
-    else if (ok && rows > 0)
-        ok = gp_list_parameters(t) && gp_search(t) && keep_noise_above_rounding(t);
-    ok = ok && gp_components(t, t->tuning.count > 0 && (t->everything || t->scoring), components);
+    if (ok && rows > 0)
+        ok = check_variance(t) && gp_list_parameters(t) && gp_search(t) &&
+             keep_noise_above_rounding(t);
+    if (ok && !nesting->seen)
+        ok = gp_components(t, components);
     dataset_release(&sample);
     pool_release(&t->tuning.pool);
     return ok;
@@ -130,9 +172,7 @@ static bool choose_for_target(struct gp_tuning *t, json_t *lists) {
     struct gp_fit *f = t->f;
     model *m = f->fit->model;
     struct pool pool = {.ctx = m->ctx};
-    struct dataset rows = *f->fit->rows;
-    rows.targets += t->target * rows.layout.count;
-    rows.target_count = 1;
+    struct dataset rows = with_own_targets(t, f->fit->rows);
     json_t *components = NULL;
     gp_select(m, GP_BASE);
     bool ok = observations_create(&pool, &rows, f->settings.mean, &t->observations) &&
@@ -196,6 +236,7 @@ bool gp_choose_parameters(struct gp_fit *f) {
     json_t *components = separate ? json_array() : NULL;
     bool ok = (!separate || separate_kernels(f, &start)) && f->gp->engine->prepare(f) &&
               (separate ? choose_separately(f, &start, components) : choose(&t, &components));
+    gp_gaps_release(f);
     for (int64_t g = 0; !separate && g < f->gp->group_count; g++)
         f->gp->groups[g].noise = t.noise;
     model_refresh_kernel(f->fit->model);

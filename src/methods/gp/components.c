@@ -73,8 +73,8 @@ static double standard_error(const struct uncertainty *u, const double *gradient
 static void settle_zeros(struct gp_tuning *t) {
     for (int64_t p = 0; t->scoring && t->information && p < t->kernel_count; p++) {
         const struct tunable *parameter = &t->tuning.parameters[p];
-        if (parameter->additive &&
-            (parameter->on_bound < 0 || t->information[p * (t->tuning.count + 1)] == 0))
+        bool idle = parameter->additive && t->information[p * (t->tuning.count + 1)] == 0;
+        if (idle || gp_ends_at_zero(t, p))
             *parameter->value = 0;
     }
 }
@@ -129,9 +129,22 @@ static struct component *list_components(struct gp_tuning *t, int64_t *count) {
                 c->gradient[p] * c->part + c->variance * found.slopes[k + p * terms];
     }
     describe_noise(t, found.row_noise, &list[terms]);
-    for (int64_t k = 0; k <= terms; k++)
+    for (int64_t k = 0; k <= terms; k++) {
         list[k].confounded = lacks_information(t, &list[k]);
+        if (list[k].confounded) { /* the mean has taken up its part */
+            list[k].part = 0;
+            memset(list[k].part_slopes, 0, (size_t)order * sizeof(double));
+        }
+    }
     return agree(pool->ctx) ? list : NULL;
+}
+
+/* A fit that estimates a noise only because none was given lists its components in the report
+ * alone. */
+static bool is_asked_for(const struct gp_tuning *t) {
+    const struct gp_fit *f = t->f;
+    return t->tuning.count > 0 && (t->everything || f->settings.fit_amplitude || f->gp->separate ||
+                                   f->gp->engine->informs);
 }
 
 static void name_causes(struct gp_tuning *t, int64_t count, const struct component *list,
@@ -150,10 +163,11 @@ static void name_causes(struct gp_tuning *t, int64_t count, const struct compone
         if (title && isnan(standard_error(all, list[k].gradient)))
             aliased = aliased ? pool_format(pool, "%s and %s", aliased, title) : title;
     }
-    if (aliased && (t->everything || t->scoring))
+    if (aliased && is_asked_for(t))
         warning(pool->ctx,
                 "%s cannot be told apart on these rows, from each other or from another parameter: "
-                "other values fit as well, and there is no standard error; leave a term out, or "
+                "other values fit as well, and there is no share or standard error; leave a term "
+                "out, or "
                 "write a value fixed(V)",
                 aliased);
 }
@@ -182,7 +196,8 @@ static void qualify(const struct gp_tuning *t, int64_t count, const struct compo
     if (tied)
         note(ctx, "terms of the sum share one amplitude, so their ratio stays as written; to "
                   "estimate each, write 1* before it and say --optimize");
-    if (silent && t->tuning.count > 0)
+    bool said_to_collapse = gp_has_lengths(t->kernel);
+    if (silent && t->tuning.count > 0 && !said_to_collapse)
         warning(ctx, "the kernel's variance is estimated as 0, so the predictions are the prior "
                      "mean alone; check that the targets belong to these rows");
 }
@@ -197,44 +212,75 @@ static const char *with_error(struct pool *pool, double value, double error) {
     return text ? text : "";
 }
 
-bool gp_components(struct gp_tuning *t, bool aloud, json_t **components) {
-    struct pool *pool = &t->tuning.pool;
-    struct uncertainty all;
-    struct uncertainty inside;
-    int64_t order = t->tuning.count;
-    int64_t count = 0;
-    double *gradient = NEW(pool, order, double);
-    settle_zeros(t);
-    const struct component *list = list_components(t, &count);
-    if (!list || !invert(t, true, &all) || !invert(t, false, &inside))
-        return false;
-    name_causes(t, count, list, &all);
-    qualify(t, count, list);
+/* What the rows tell of a component. The rest is NaN. */
+struct estimates {
+    bool determined;
+    double variance_se, share, share_se;
+};
+
+struct judging {
+    const struct gp_tuning *t;
+    int64_t count;
+    const struct component *list;
+    struct uncertainty all;    /* with the variances that lie on a bound */
+    struct uncertainty inside; /* without them */
+    double *gradient;          /* room for that of a share */
+};
+
+static double positive_or_nan(double value) {
+    return value > 0 ? value : NAN;
+}
+
+static struct estimates estimates_of(const struct judging *job, const struct component *c) {
+    struct estimates found = {.variance_se = NAN, .share = NAN, .share_se = NAN};
+    found.determined =
+        !job->t->unconverged && !c->confounded && !isnan(standard_error(&job->all, c->gradient));
+    if (!found.determined)
+        return found;
+    found.variance_se = positive_or_nan(c->variance * standard_error(&job->inside, c->gradient));
     double total = 0;
-    for (int64_t k = 0; k < count; k++)
-        total += list[k].part;
+    for (int64_t k = 0; k < job->count; k++)
+        total += job->list[k].part;
+    found.share = c->part / total;
+    for (int64_t p = 0; p < job->t->tuning.count; p++) {
+        job->gradient[p] = c->part_slopes[p] / total;
+        for (int64_t k = 0; k < job->count; k++)
+            job->gradient[p] -= found.share * job->list[k].part_slopes[p] / total;
+    }
+    found.share_se = positive_or_nan(standard_error(&job->inside, job->gradient));
+    return found;
+}
+
+static void note_component(struct pool *pool, const struct component *c, struct estimates found) {
+    const char *more = strlen(c->name) > SHOWN_NAME ? "..." : "";
+    if (found.determined)
+        note(pool->ctx, "variance of %.*s%s: %s, share %s", SHOWN_NAME, c->name, more,
+             with_error(pool, c->variance, found.variance_se),
+             with_error(pool, found.share, found.share_se));
+    else
+        note(pool->ctx, "variance of %.*s%s: not determined", SHOWN_NAME, c->name, more);
+}
+
+bool gp_components(struct gp_tuning *t, json_t **components) {
+    struct pool *pool = &t->tuning.pool;
+    struct judging job = {.t = t, .gradient = NEW(pool, t->tuning.count, double)};
+    settle_zeros(t);
+    job.list = list_components(t, &job.count);
+    if (!job.list || !invert(t, true, &job.all) || !invert(t, false, &job.inside))
+        return false;
+    name_causes(t, job.count, job.list, &job.all);
+    qualify(t, job.count, job.list);
     *components = json_array();
-    for (int64_t k = 0; k < count; k++) {
-        const struct component *c = &list[k];
-        double share = c->part / total;
-        for (int64_t p = 0; p < order; p++) {
-            gradient[p] = c->part_slopes[p] / total;
-            for (int64_t j = 0; j < count; j++)
-                gradient[p] -= share * list[j].part_slopes[p] / total;
-        }
-        bool known = !c->confounded && !isnan(standard_error(&all, c->gradient));
-        double errors[2] = {c->variance * standard_error(&inside, c->gradient),
-                            standard_error(&inside, gradient)};
-        for (int i = 0; i < 2; i++)
-            errors[i] = known && errors[i] > 0 ? errors[i] : NAN;
-        json_array_append_new(
-            *components, json_pack("{s:o, s:o, s:o, s:o, s:o}", "term", json_from_text(c->name),
-                                   "variance", figure(c->variance), "se", figure(errors[0]),
-                                   "share", figure(share), "share_se", figure(errors[1])));
-        if (aloud && (k < SHOWN_COMPONENTS || k == count - 1))
-            note(pool->ctx, "variance of %.*s%s: %s, share %s", SHOWN_NAME, c->name,
-                 strlen(c->name) > SHOWN_NAME ? "..." : "",
-                 with_error(pool, c->variance, errors[0]), with_error(pool, share, errors[1]));
+    for (int64_t k = 0; k < job.count; k++) {
+        const struct component *c = &job.list[k];
+        struct estimates found = estimates_of(&job, c);
+        json_array_append_new(*components,
+                              json_pack("{s:o, s:o, s:o, s:o, s:o}", "term",
+                                        json_from_text(c->name), "variance", figure(c->variance),
+                                        "se", figure(found.variance_se), "share",
+                                        figure(found.share), "share_se", figure(found.share_se)));
+        if (is_asked_for(t) && (k < SHOWN_COMPONENTS || k == job.count - 1))
+            note_component(pool, c, found);
     }
     return agree(pool->ctx);
 }

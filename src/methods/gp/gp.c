@@ -56,6 +56,8 @@ static bool begin(struct gp_fit *f) {
         (gp_separates(&f->settings, targets) &&
          !observations_separate(&fit->pool, &f->observations)))
         return false;
+    if (fit->nesting->seen && f->settings.mean == MEAN_AVERAGE)
+        observations_average_without(fit->ctx, fit->nesting->unseen, &f->observations);
     f->likelihoods = NEW(&fit->pool, targets, double);
     f->residuals = NEW(&fit->pool, targets, double);
     f->norms = NEW(&fit->pool, targets, double);
@@ -115,12 +117,23 @@ static bool write_own_covariance(const struct gp_fit *f) {
     return ok;
 }
 
+/* A round of nested cross-validation wants the held-out outputs alone. */
 static bool fit_gp(struct fit *fit) {
     struct gp_fit f = {.fit = fit, .settings = gp_settings_from(fit->opts)};
-    struct folds folds;
-    return folds_create(&fit->pool, &f.settings.selection, fit->rows, 0, 0, &folds) && begin(&f) &&
-           gp_choose_parameters(&f) && condition(&f) && gp_record(&f) && gp_validate(&f, &folds) &&
-           finish_model(&f) && write_own_covariance(&f);
+    struct folds folds = {0};
+    if (gp_cross_validates(&f.settings) &&
+        !folds_create(&fit->pool, &f.settings.selection, fit->rows, 0, 0, &folds))
+        return false;
+    if (!begin(&f) || !gp_choose_parameters(&f) || !condition(&f))
+        return false;
+    if (fit->nesting->seen)
+        return gp_validate(&f, &folds);
+    return gp_record(&f) && gp_validate(&f, &folds) && finish_model(&f) && write_own_covariance(&f);
+}
+
+static bool chooses(const options *opts) {
+    struct gp_settings settings = gp_settings_from(opts);
+    return gp_estimates(&settings);
 }
 
 static void forecast(struct forecast *f) {
@@ -151,4 +164,5 @@ DEFINE_METHOD(
                           linear_options}},
     .prediction_options = gp_prediction_options, .model_noun = "a Gaussian process",
     .targets = TARGET_NUMBERS, .resumable = true, .penalty = "--noise", .stronger = "larger",
-    .check = gp_check_options, .judges_itself = true, .known_shift = known_shift, .plot = gp_plot);
+    .check = gp_check_options, .chooses = chooses, .judges_itself = true,
+    .known_shift = known_shift, .plot = gp_plot);

@@ -63,12 +63,16 @@ static int64_t count_free_numbers(const struct node *node) {
     return is_scalable(node, true);
 }
 
-/* Without any of these options, L-BFGS finds the two numbers, to the digits that it always has. */
-bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel, int64_t targets) {
-    struct kernel view = *kernel;
-    if (settings->selection.tunes)
-        return kernel_tunables(&view, NULL) == count_free_numbers(kernel->root);
-    return settings->fit_amplitude || gp_separates(settings, targets);
+bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel) {
+    return !settings->selection.tunes ||
+           kernel_tunables(kernel, NULL) == count_free_numbers(kernel->root);
+}
+
+bool gp_has_lengths(const struct kernel *kernel) {
+    for (int64_t k = 0; k < kernel->term_count; k++)
+        if (kernel->terms[k].length_count > 0)
+            return true;
+    return false;
 }
 
 double *gp_add_amplitude(struct kernel *kernel, bool everything, struct gp_start *start) {
@@ -95,6 +99,14 @@ static bool mean_diagonal(struct gp_tuning *t, struct node *part, double *mean) 
 
 bool gp_mean_prior_variance(struct gp_tuning *t, double *mean) {
     return mean_diagonal(t, t->kernel->root, mean);
+}
+
+double gp_mean_row_noise(const struct gp_tuning *t) {
+    const struct dataset *rows = t->observations.rows;
+    double sum = 0;
+    for (int64_t i = 0; rows->noise && i < rows->layout.count; i++)
+        sum += rows->noise[i];
+    return total_across(t->f->fit->ctx, sum) / (double)rows->layout.total;
 }
 
 bool gp_match_variance(struct gp_tuning *t) {
@@ -237,8 +249,7 @@ static void list_noise(struct gp_tuning *t) {
 bool gp_list_parameters(struct gp_tuning *t) {
     context *ctx = t->f->fit->ctx;
     double *amplitude = gp_add_amplitude(t->kernel, t->everything, t->start);
-    if (!agree(ctx) ||
-        (!t->scoring && (t->start->added || !t->everything) && !gp_match_variance(t)))
+    if (!agree(ctx) || (!t->scoring && t->start->added && !gp_match_variance(t)))
         return false;
     if (t->everything)
         tuning_add_kernel(&t->tuning);

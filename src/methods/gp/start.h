@@ -6,13 +6,16 @@
 #include "select/tuning.h"
 
 /* Not collective. With or without tuning `everything`: does one factor of the whole kernel move,
- * and nothing else of it? And do the options and the kernel call for scoring? */
+ * and nothing else of it? And do only variances move, so that scoring serves? */
 bool gp_only_scales(const struct kernel *kernel, bool everything);
-bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel, int64_t targets);
+bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel);
 
 /* Not collective. Can an eigendecomposition of the kernel on n rows serve each target's search? */
 bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel *kernel, int64_t n,
                         int64_t targets);
+
+/* Not collective. */
+bool gp_has_lengths(const struct kernel *kernel);
 
 /* What the searches of all targets have in common. */
 struct gp_start {
@@ -34,6 +37,7 @@ struct gp_tuning {
     int64_t kernel_count;
     double **kernel_values;
 
+    bool unconverged;    /* the search ended short of the maximum */
     double *information; /* of the tuning's parameters at the end, or NULL */
 };
 
@@ -58,6 +62,9 @@ bool gp_feature_spread(struct gp_tuning *t, double *ratio);
 
 /* Around where the parameters are now. */
 void gp_set_bounds(struct gp_tuning *t);
+
+/* Of the rows' own noise variances. */
+double gp_mean_row_noise(const struct gp_tuning *t);
 
 /* The mean of k(x, x); and giving the kernel the targets' variance, if it has the numbers. */
 bool gp_mean_prior_variance(struct gp_tuning *t, double *mean);

@@ -1,21 +1,24 @@
 #include "methods/gp/tune.h"
 
 #include "core/collective.h"
-#include "methods/advice.h"
+#include "solve/residual.h"
 
 #include <math.h>
 #include <string.h>
 
 /* The dense information costs two products for each parameter that is no variance. */
-enum { DEFAULT_STEPS = 200, MOST_INFORMED = 32, KEPT_SECANTS = 8 };
+enum { MOST_INFORMED = 32, KEPT_SECANTS = 8 };
+
+/* Without --tune-steps, each search may take far more evaluations than one that converges does. */
+enum { BASE_STEPS = 200, STEPS_PER_PARAMETER = 50 };
 
 /* A gain in the log likelihood too small for scoring to pursue, which leaves about 1e-4 of a
  * standard error; and one that makes a second search the better. */
 static const double SCORING_TOLERANCE = 1e-8;
 static const double CLEAR_GAIN = 0.01;
 
-/* A likelihood whose solve errs by more is mostly rounding, and may be far too high. */
-static const double WORST_RESIDUAL = 1e-4;
+/* A residual that passes whatever the targets are. */
+static const double LEAST_RESIDUAL_LIMIT = 1e-8;
 
 static const double UNLIKE_SCALES = 100;
 
@@ -28,6 +31,7 @@ struct climb {
     struct gp_tuning *t;
     enum search_kind kind;
     int searches;
+    double worst_residual; /* a likelihood whose solve errs by more is mostly rounding */
     struct gp_round round;
     struct secants secants;         /* from round to round */
     bool measuring;                 /* only the information is wanted */
@@ -37,6 +41,7 @@ struct climb {
     double *best_values;
     int *best_on_bound;
     struct search_result result; /* of the search that found those */
+    struct search_result latest;
 };
 
 static bool objective(void *state, double *value, double *gradient) {
@@ -60,7 +65,7 @@ static bool objective(void *state, double *value, double *gradient) {
     broadcast(ctx, &found, sizeof found, 0);
     if (c->measuring || !(found.value > c->best.value))
         return true;
-    if (found.residual > WORST_RESIDUAL && isfinite(c->best.value))
+    if (found.residual > c->worst_residual && isfinite(c->best.value))
         return fail(ctx, MERCER_ERROR_NUMERICAL, "the likelihood is lost in rounding");
     c->best = found;
     return true;
@@ -93,16 +98,17 @@ static void return_to_best(const struct climb *c) {
 /* Its end stands if it beats the best so far by the margin. */
 static bool search_from_here(struct climb *c, enum search_kind kind, double margin) {
     struct tuning *tuning = &c->t->tuning;
-    struct search_result result;
     struct likelihood before = c->best;
-    if (!tuning_search(tuning, search_of(c, kind), DEFAULT_STEPS, &result))
+    if (!c->t->f->settings.selection.tune_steps)
+        tuning->steps = tuning->evaluations + BASE_STEPS + STEPS_PER_PARAMETER * tuning->count;
+    if (!tuning_search(tuning, search_of(c, kind), tuning->steps, &c->latest))
         return false;
     c->searches++;
     if (!(c->best.value > before.value + margin)) {
         c->best = before;
         return true;
     }
-    c->result = result;
+    c->result = c->latest;
     for (int64_t p = 0; p < tuning->count; p++) {
         c->best_values[p] = *tuning->parameters[p].value;
         c->best_on_bound[p] = tuning->parameters[p].on_bound;
@@ -158,7 +164,8 @@ static bool stretch_lengths(struct gp_tuning *t, const double *start, double str
 }
 
 static bool has_steps_left(const struct gp_tuning *t) {
-    return t->tuning.evaluations < t->tuning.steps;
+    int64_t limit = t->f->settings.selection.tune_steps;
+    return limit == 0 || t->tuning.evaluations < limit;
 }
 
 static bool search_until_informative(struct climb *c, const double *start) {
@@ -186,9 +193,11 @@ static bool rescue(struct climb *c) {
         lost = lost || (t->tuning.parameters[p].additive && t->tuning.parameters[p].on_bound > 0);
     if (t->scoring || !lost || !t->information || !has_steps_left(t))
         return true;
-    bool ok = search_from_here(c, SEARCH_SCORING, CLEAR_GAIN) || forgive(t->f->fit->ctx);
+    bool searched = search_from_here(c, SEARCH_SCORING, CLEAR_GAIN);
+    if (searched && !c->latest.stalled && !c->latest.exhausted) /* it vouches for the maximum */
+        c->result.stalled = false;
     return_to_best(c);
-    return ok;
+    return searched || forgive(t->f->fit->ctx);
 }
 
 /* In a dot product of features on unlike scales, the likelihood has a peak for each scale, and the
@@ -234,7 +243,7 @@ static bool finish_rounds(struct climb *c) {
 static bool measure(struct climb *c) {
     struct gp_tuning *t = c->t;
     context *ctx = t->f->fit->ctx;
-    if (c->result.exhausted || c->result.stalled)
+    if (c->result.exhausted || c->result.stalled || t->f->fit->nesting->seen)
         t->information = NULL;
     if (!t->information || (t->scoring && c->searches == 1))
         return true;
@@ -250,49 +259,14 @@ static bool measure(struct climb *c) {
     return measured || forgive(ctx);
 }
 
-static void warn_of_bounds(struct gp_tuning *t, const struct climb *c) {
-    for (int64_t p = 0; t->scoring && t->information && p < t->kernel_count; p++)
-        if (t->tuning.parameters[p].additive && c->best_on_bound[p] < 0)
-            t->tuning.parameters[p].on_bound = 0; /* it will be zero, which is an answer */
-    tuning_warn_of_bounds(&t->tuning, t->tuning.count);
-    return_to_best(c);
-}
-
-static void summarise(const struct climb *c) {
-    struct gp_tuning *t = c->t;
-    context *ctx = t->f->fit->ctx;
-    bool alone = t->f->settings.fit_amplitude;
-    note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood",
-         t->everything ? "tuned"
-         : alone       ? "estimated an amplitude"
-                       : "estimated the noise and an amplitude",
-         (long long)t->observations.rows->layout.total, (long long)t->tuning.evaluations);
-    if (c->result.exhausted)
-        warning(ctx, "the search stopped after %lld evaluations, before it had converged; %s",
-                (long long)t->tuning.evaluations,
-                t->everything ? "raise --tune-steps"
-                : alone       ? "try --optimize"
-                              : "give --noise");
-    else if (c->result.stalled)
-        warning(
-            ctx,
-            "the search stalled while the likelihood still rose, as it does where the matrix is "
-            "nearly singular; try %s, or more noise by --noise 'fixed(V)'",
-            advice_scaling(ctx));
-    warn_of_bounds(t, c);
-    bool lengths = false;
-    for (int64_t k = 0; k < t->kernel->term_count; k++)
-        lengths = lengths || t->kernel->terms[k].length_count > 0;
-    if (c->best.unexplained > COLLAPSED && (lengths || !t->scoring))
-        warning(ctx,
-                "the fit has collapsed to the mean, which predicts a row left out about as well; "
-                "try %s%s, or other lengths",
-                t->everything ? "" : "--optimize, ", advice_scaling(ctx));
-    if (t->observations.most_variance > 100 * t->observations.least_variance)
-        warning(ctx,
-                "the targets share one amplitude and noise, but their variances range from "
-                "%.3g to %.3g; rescale them, or say --separate",
-                t->observations.least_variance, t->observations.most_variance);
+/* The fit that follows must pass its own check. That is relative to the targets' spread, and the
+ * residual grows with the rows. */
+static double worst_residual(const struct gp_tuning *t) {
+    double share_of_rows =
+        (double)t->observations.rows->layout.total / (double)t->f->fit->rows->layout.total;
+    double limit =
+        ROUNDING_LIMIT / 2 * share_of_rows * observations_varying_share(&t->observations);
+    return fmax(limit, LEAST_RESIDUAL_LIMIT);
 }
 
 bool gp_search(struct gp_tuning *t) {
@@ -300,21 +274,20 @@ bool gp_search(struct gp_tuning *t) {
     int64_t count = t->tuning.count;
     int64_t order = t->kernel_count + 1;
     bool informed = t->scoring || count <= MOST_INFORMED;
-    struct climb c = {t,
+    struct climb c = {.t = t,
+                      .worst_residual = worst_residual(t),
                       .gradient = NEW(pool, order, double),
                       .information = informed ? NEW(pool, order * order, double) : NULL,
                       .best = {.value = -INFINITY},
                       .best_values = NEW(pool, count, double),
                       .best_on_bound = NEW(pool, count, int)};
     t->information = informed ? NEW(pool, count * count, double) : NULL;
-    if (t->f->gp->engine->approximate && !gp_scores(&t->f->settings, t->kernel, 1))
+    if (t->f->gp->engine->approximate && !gp_scores(&t->f->settings, t->kernel))
         c.secants = (struct secants){KEPT_SECANTS, 0, NEW(pool, count * 2 * KEPT_SECANTS, double)};
     double *start = NEW(pool, count, double);
     for (int64_t p = 0; start && p < count; p++)
         start[p] = *t->tuning.parameters[p].value;
-    bool ok = agree(pool->ctx) && begin_round(&c) && search_until_informative(&c, start) &&
-              rescue(&c) && try_narrow_features(&c, start) && finish_rounds(&c) && measure(&c);
-    if (ok)
-        summarise(&c);
-    return ok;
+    return agree(pool->ctx) && begin_round(&c) && search_until_informative(&c, start) &&
+           rescue(&c) && try_narrow_features(&c, start) && finish_rounds(&c) && measure(&c) &&
+           gp_judge_search(t, &c.result, c.best.unexplained > COLLAPSED);
 }

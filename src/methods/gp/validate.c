@@ -26,13 +26,21 @@ enum validation_figure {
     CV_FIGURES
 };
 
+/* The first three arrays are one block of `width` columns, which is what nesting keeps. */
 struct validating {
     struct gp_fit *f;
-    double *errors, *variances; /* per target, and per group */
-    double *function_variances; /* per group: those without the noise */
+    int64_t width;
     double *outputs;            /* as for --cv-out */
+    double *errors, *variances; /* per target, and per group */
     double *figures;            /* each for all targets in turn */
 };
+
+static double *deviations_of(const struct validating *v, int64_t target, bool noisy) {
+    const model *m = v->f->fit->model;
+    int64_t columns = gp_deviation_columns(m);
+    int64_t column = m->width + (noisy ? columns : 0) + (columns > 1 ? target : 0);
+    return v->outputs + column * m->layout.count;
+}
 
 static double *figures_of(const struct validating *v, enum validation_figure which) {
     return v->figures + which * v->f->fit->model->width;
@@ -54,11 +62,10 @@ static double correlation(context *ctx, int64_t rows, const double *values, cons
 }
 
 /* Takes each row's noise from its error's variance, which leaves the function's. */
-static bool find_function_variances(const struct validating *v, int64_t g) {
+static bool find_function_variances(const struct validating *v, int64_t g, double *variances) {
     model *m = v->f->fit->model;
     const struct dataset *data = v->f->fit->rows;
     int64_t rows = m->layout.count;
-    double *variances = v->function_variances + g * rows;
     bool negative = false;
     for (int64_t i = 0; i < rows; i++) {
         variances[i] = v->variances[i + g * rows] - m->extras[i + g * rows];
@@ -76,31 +83,55 @@ static bool find_function_variances(const struct validating *v, int64_t g) {
 }
 
 /* An error's variance holds the row's noise over its weight, and std_noisy that of weight 1. */
-static void score_target(const struct validating *v, int64_t g, int64_t k) {
+static void fill_target(const struct validating *v, int64_t t, const double *variances) {
     const struct gp *gp = v->f->gp;
-    const model *m = v->f->fit->model;
     const struct dataset *data = v->f->fit->rows;
+    int64_t rows = data->layout.count;
+    double *plain = deviations_of(v, t, false);
+    double *noisy = deviations_of(v, t, true);
+    for (int64_t i = 0; i < rows; i++) {
+        double noise = gp->groups[gp->group_of[t]].noise + (data->noise ? data->noise[i] : 0);
+        v->outputs[i + t * rows] = data->targets[i + t * rows] - v->errors[i + t * rows];
+        plain[i] = sqrt(variances[i]);
+        noisy[i] = sqrt(variances[i] + noise);
+    }
+}
+
+/* Without `folds`, only of such single rows as cost little. */
+static bool find_outputs(const struct validating *v, const struct folds *folds) {
+    struct gp_fit *f = v->f;
+    int64_t rows = f->fit->rows->layout.count;
+    struct pool pool = {.ctx = f->fit->ctx};
+    double *variances = NEW(&pool, rows, double);
+    for (int64_t i = 0; i < rows * v->width; i++)
+        v->outputs[i] = NAN;
+    bool ok = agree(pool.ctx) && f->gp->engine->hold_out(f, folds, v->errors, v->variances);
+    for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
+        const struct target_group *group = &f->observations.groups[g];
+        ok = find_function_variances(v, g, variances);
+        for (int64_t k = 0; ok && k < group->count; k++)
+            fill_target(v, group->targets[k], variances);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+static void score_target(const struct validating *v, int64_t g, int64_t k) {
+    const model *m = v->f->fit->model;
     const struct target_group *group = &v->f->observations.groups[g];
     int64_t rows = m->layout.count;
     int64_t t = group->targets[k];
-    int64_t columns = gp_deviation_columns(m);
-    double *deviations = v->outputs + (m->width + (columns > 1 ? t : 0)) * rows;
+    const double *noisy = deviations_of(v, t, true);
     double sums[CV_FIGURES] = {0};
     for (int64_t i = 0; i < rows; i++) {
         double error = v->errors[i + t * rows];
-        double spread = v->variances[i + g * rows];
-        double variance = v->function_variances[i + g * rows];
-        double noisy = sqrt(variance + gp->groups[g].noise + (data->noise ? data->noise[i] : 0));
-        v->outputs[i + t * rows] = data->targets[i + t * rows] - error;
-        deviations[i] = sqrt(variance);
-        deviations[i + columns * rows] = noisy;
         sums[CV_MISSED] += isnan(error) && group->weights[i] > 0;
         if (isnan(error))
             continue;
         sums[CV_RMSE] += error * error;
-        sums[CV_NLL] += 0.5 * (log(2 * M_PI) + pow(error / noisy, 2)) + log(noisy);
-        sums[CV_COVERAGE] += fabs(error) <= NORMAL_95 * noisy;
-        sums[CV_Z] += error * error / spread;
+        sums[CV_NLL] += 0.5 * (log(2 * M_PI) + pow(error / noisy[i], 2)) + log(noisy[i]);
+        sums[CV_COVERAGE] += fabs(error) <= NORMAL_95 * noisy[i];
+        sums[CV_Z] += error * error / v->variances[i + g * rows];
         sums[CV_ROWS]++;
     }
     sum_across(m->ctx, sums, CV_FIGURES);
@@ -112,34 +143,64 @@ static void score_target(const struct validating *v, int64_t g, int64_t k) {
         correlation(m->ctx, rows, group->values + k * rows, v->errors + t * rows);
 }
 
+/* A row has no held-out prediction where the others cannot estimate its mean. Without such a mean
+ * to estimate, the cause can only be rounding. */
+static bool check_missed_rows(const struct validating *v) {
+    const model *m = v->f->fit->model;
+    double missed = 0;
+    for (int64_t t = 0; t < m->width; t++) {
+        if (figures_of(v, CV_MISSED)[t] > 0 && v->f->gp->basis_count == 0)
+            return fail(m->ctx, MERCER_ERROR_NUMERICAL,
+                        "the held-out predictions are lost in rounding, as the matrix is too "
+                        "ill-conditioned; give a larger --noise");
+        if (figures_of(v, CV_ROWS)[t] == 0)
+            return fail(
+                m->ctx, MERCER_ERROR_INPUT,
+                "no row of %s has a held-out prediction, as the other folds cannot estimate "
+                "its mean, as when each fold holds a whole level of a factor; use other "
+                "folds, or fewer --trend columns",
+                m->schema.target_names[t]);
+        missed = fmax(missed, figures_of(v, CV_MISSED)[t]);
+    }
+    if (missed > 0)
+        warning(
+            m->ctx,
+            "no held-out prediction for %.0f row%s, which the scores leave out: the others "
+            "cannot estimate the mean, as when a fold holds a whole level of a factor; use other "
+            "folds, or fewer --trend columns",
+            missed, missed > 1 ? "s" : "");
+    return true;
+}
+
 static void report_scores(const struct validating *v, const struct folds *folds) {
     static const char *const keys[] = {"cv_rmse", "cv_nll", "cv_coverage", "cv_correlation",
                                        "cv_z"};
     struct fit *fit = v->f->fit;
     const model *m = fit->model;
-    const char *title = folds->count
-                            ? pool_format(&fit->pool, "%lld folds", (long long)folds->count)
-                            : "leave-one-out";
-    double missed = 0;
+    const char *title = folds->count == 0 || folds->one_each
+                            ? "leave-one-out"
+                            : pool_format(&fit->pool, "%lld folds", (long long)folds->count);
+    const char *remark = nesting_remark(fit->nesting, gp_estimates(&v->f->settings));
     for (enum validation_figure which = 0; which < CV_ROWS; which++)
         report_per_target(m->ctx, keys[which], figures_of(v, which), m->width);
-    for (int64_t t = 0; title && t < m->width; t++) {
-        missed = fmax(missed, figures_of(v, CV_MISSED)[t]);
-        if (t < GP_SHOWN_TARGETS && figures_of(v, CV_ROWS)[t] > 0)
-            note(m->ctx,
-                 "%s%s%s: RMSE %.6g, NLL %.6g, 95%% coverage %.3g, correlation %.4g, z-scores' RMS "
-                 "%.3g",
-                 title, m->width > 1 ? ", " : "", m->width > 1 ? m->schema.target_names[t] : "",
-                 figures_of(v, CV_RMSE)[t], figures_of(v, CV_NLL)[t], figures_of(v, CV_COVERAGE)[t],
-                 figures_of(v, CV_CORRELATION)[t], figures_of(v, CV_Z)[t]);
-    }
-    if (missed > 0)
-        warning(
-            m->ctx,
-            "no held-out prediction for %.0f row%s: the others cannot estimate the mean, as "
-            "when a fold holds a whole level of a factor, or the matrix is too ill-conditioned; "
-            "use other folds, fewer --trend columns or more noise",
-            missed, missed > 1 ? "s" : "");
+    for (int64_t t = 0; title && t < min64(m->width, GP_SHOWN_TARGETS); t++)
+        note(m->ctx,
+             "%s%s%s%s: RMSE %.6g, NLL %.6g, 95%% coverage %.3g, correlation %.4g, z-scores' RMS "
+             "%.3g%s",
+             title, folds_remark(folds), m->width > 1 ? ", " : "",
+             m->width > 1 ? m->schema.target_names[t] : "", figures_of(v, CV_RMSE)[t],
+             figures_of(v, CV_NLL)[t], figures_of(v, CV_COVERAGE)[t],
+             figures_of(v, CV_CORRELATION)[t], figures_of(v, CV_Z)[t], remark);
+}
+
+static const char *error_bar_cure(const struct gp_fit *f) {
+    if (!gp_estimates(&f->settings))
+        return "a noise option leaves the kernel's amplitude as written, so add --fit-amplitude, "
+               "or --optimize to estimate the noise too";
+    if (f->fit->model->width > 1 && !f->gp->separate)
+        return "try --separate";
+    return f->settings.selection.tunes ? "try another kernel, or fix fewer values"
+                                       : "try --optimize";
 }
 
 static void judge_error_bars(const struct validating *v) {
@@ -155,22 +216,30 @@ static void judge_error_bars(const struct validating *v) {
             worst = t;
     if (worst < 0)
         return;
-    bool estimated = gp_estimates(settings);
     warning(m->ctx,
             "the error bars%s%s are too %s: on %.0f held-out rows, the z-scores have a root mean "
             "square of %.3g, not 1; %s",
             m->width > 1 ? " of " : "", m->width > 1 ? m->schema.target_names[worst] : "",
             z[worst] > 1 ? "narrow" : "wide", figures_of(v, CV_ROWS)[worst], z[worst],
-            !estimated ? ("a noise option leaves the kernel's amplitude as written, so add "
-                          "--fit-amplitude, or --optimize to estimate the noise too")
-            : m->width > 1 && !v->f->gp->separate ? "try --separate"
-            : settings->selection.tunes           ? "try another kernel, or fix fewer values"
-                                                  : "try --optimize");
+            error_bar_cure(v->f));
 }
 
 /* Maximum likelihood has matched the bars to the errors, if it was free to. */
 static bool doubts_error_bars(const struct gp_settings *settings) {
     return !settings->mean_only && (!gp_estimates(settings) || settings->noise_fixed);
+}
+
+static bool score_outputs(const struct validating *v, const struct folds *folds) {
+    const struct observations *observations = &v->f->observations;
+    for (int64_t g = 0; g < observations->group_count; g++)
+        for (int64_t k = 0; k < observations->groups[g].count; k++)
+            score_target(v, g, k);
+    if (folds && !check_missed_rows(v))
+        return false;
+    if (folds)
+        report_scores(v, folds);
+    judge_error_bars(v);
+    return true;
 }
 
 bool gp_validate(struct gp_fit *f, const struct folds *folds) {
@@ -180,30 +249,23 @@ bool gp_validate(struct gp_fit *f, const struct folds *folds) {
     if (!asked && !doubts_error_bars(&f->settings))
         return true;
     int64_t rows = m->layout.count;
-    int64_t width = m->width + 2 * gp_deviation_columns(m);
+    int64_t outputs = m->width + 2 * gp_deviation_columns(m);
     struct pool pool = {.ctx = fit->ctx};
-    struct validating v = {.f = f,
-                           .errors = NEW(&pool, rows * m->width, double),
-                           .variances = NEW(&pool, rows * f->gp->group_count, double),
-                           .function_variances = NEW(&pool, rows * f->gp->group_count, double),
-                           .outputs = NEW(asked ? &fit->pool : &pool, rows * width, double),
-                           .figures = NEW(&pool, CV_FIGURES * m->width, double)};
+    struct validating v = {.f = f, .width = outputs + m->width + f->gp->group_count};
+    v.outputs = NEW(asked ? &fit->pool : &pool, rows * v.width, double);
+    v.figures = NEW(&pool, CV_FIGURES * m->width, double);
     bool ok = agree(fit->ctx);
-    for (int64_t i = 0; ok && i < rows * m->width; i++)
-        v.errors[i] = v.variances[i % (rows * f->gp->group_count)] = NAN;
-    ok = ok && f->gp->engine->hold_out(f, asked ? folds : NULL, v.errors, v.variances);
-    for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
-        ok = find_function_variances(&v, g);
-        for (int64_t k = 0; ok && k < f->observations.groups[g].count; k++)
-            score_target(&v, g, k);
+    if (ok) {
+        v.errors = v.outputs + outputs * rows;
+        v.variances = v.errors + m->width * rows;
     }
-    if (ok && asked) {
-        report_scores(&v, folds);
+    ok = ok && (nesting_is_done(fit->nesting) || find_outputs(&v, asked ? folds : NULL)) &&
+         nesting_exchange(fit->nesting, fit->rows, v.width, v.outputs) &&
+         (fit->nesting->seen || score_outputs(&v, asked ? folds : NULL));
+    if (asked) {
         fit->cross_validated = v.outputs;
-        fit->cv_outputs = width;
+        fit->cv_outputs = outputs;
     }
-    if (ok)
-        judge_error_bars(&v);
     pool_release(&pool);
-    return agree(fit->ctx);
+    return agree(fit->ctx) && ok;
 }

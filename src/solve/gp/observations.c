@@ -1,6 +1,7 @@
 #include "solve/gp/observations.h"
 
 #include "core/collective.h"
+#include "linalg/dense.h"
 #include "solve/ridge/ridge.h"
 
 #include <math.h>
@@ -89,6 +90,56 @@ bool observations_separate(struct pool *pool, struct observations *observations)
     observations->groups = single;
     observations->group_count = rows->target_count;
     return true;
+}
+
+static void average_without(context *ctx, int64_t rows, const bool *marked, const double *weights,
+                            double *values, double *average) {
+    double sums[2] = {0};
+    for (int64_t i = 0; i < rows; i++) {
+        if (marked[i])
+            continue;
+        sums[0] += weights[i];
+        sums[1] += weights[i] * values[i];
+    }
+    sum_across(ctx, sums, 2);
+    double shift = sums[0] > 0 ? sums[1] / sums[0] : 0;
+    *average += shift;
+    for (int64_t i = 0; i < rows; i++)
+        if (weights[i] > 0)
+            values[i] -= shift;
+}
+
+void observations_average_without(context *ctx, const bool *marked,
+                                  struct observations *observations) {
+    int64_t rows = observations->rows->layout.count;
+    for (int64_t g = 0; g < observations->group_count; g++) {
+        const struct target_group *group = &observations->groups[g];
+        for (int64_t k = 0; k < group->count; k++)
+            average_without(ctx, rows, marked, group->weights, group->values + k * rows,
+                            &group->averages[k]);
+    }
+}
+
+static double varying_share(context *ctx, int64_t rows, const double *weights,
+                            const double *values) {
+    double mean =
+        accurate_total(ctx, rows, weights, values) / accurate_total(ctx, rows, weights, NULL);
+    double square = mean_square(ctx, rows, weights, values);
+    return square > 0 ? sqrt(fmax(1 - mean * mean / square, 0)) : 1;
+}
+
+double observations_varying_share(const struct observations *observations) {
+    context *ctx = observations->rows->pool.ctx;
+    int64_t rows = observations->rows->layout.count;
+    double least = 1;
+    if (observations->mean != MEAN_ZERO)
+        return least;
+    for (int64_t g = 0; g < observations->group_count; g++) {
+        const struct target_group *group = &observations->groups[g];
+        for (int64_t k = 0; k < group->count; k++)
+            least = fmin(least, varying_share(ctx, rows, group->weights, group->values + k * rows));
+    }
+    return least;
 }
 
 void observations_noise(const struct observations *observations, int64_t group, double shared,

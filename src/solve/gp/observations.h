@@ -36,6 +36,14 @@ bool observations_create(struct pool *pool, const struct dataset *rows, enum pri
 /* Collective. Makes each target a group of its own, in the targets' order. */
 bool observations_separate(struct pool *pool, struct observations *observations);
 
+/* Collective. Takes each target's average over the rows that are not marked. */
+void observations_average_without(context *ctx, const bool *marked,
+                                  struct observations *observations);
+
+/* Collective. The least ratio of a target's spread to the size of its values: below 1 only for a
+ * mean of zero. */
+double observations_varying_share(const struct observations *observations);
+
 /* Not collective. Each row's noise variance: the shared one plus its own, over its weight. */
 void observations_noise(const struct observations *observations, int64_t group, double shared,
                         double *noise);

@@ -282,6 +282,7 @@ def test_what_cannot_be_estimated_is_named(mercer):
     assert "term 1 (linear) and term 2 (linear) cannot be told apart" in run.stderr
     assert "term 3 (1) is confounded with the constant" in run.stderr
     assert list(np.isnan(column(run.report["variance_components"], "se"))) == [True] * 3 + [False]
+    assert list(np.isnan(column(run.report["variance_components"], "share"))) == [1, 1, 1, 0]
     assert run.report[LIKELIHOOD] == pytest.approx(
         mercer(*fit, "--kernel", "linear").report[LIKELIHOOD], abs=1e-6
     )
@@ -295,8 +296,9 @@ def test_what_cannot_be_estimated_is_named(mercer):
     assert "confounded with the constant" in mercer(*fit, *single, status=3).error
     mercer.write("new.csv", "x,site\n1,a\n1,d\n")
     site = ("--trend", "site", "--one-hot", "site", "--drop", "all", "--test", "new.csv")
-    run = mercer(*fit, *site, "--fold-column", "land", *OUTPUT)
-    assert "no held-out prediction for 12 rows" in run.stderr
+    run = mercer(*fit, *site, "--fold-column", "land", *OUTPUT, status=3)
+    assert "no row of y has a held-out prediction" in run.error
+    run = mercer(*fit, *site[:4], "--drop", "all,land", *site[6:], "--folds", 6, *OUTPUT)
     assert "its effect is unknown" in run.stderr
     assert list(np.isnan(np.genfromtxt(run.stdout.splitlines()[1:], delimiter=",")[:, 0])) == [0, 1]
 
@@ -321,7 +323,7 @@ def test_separate_targets_are_fitted_as_if_alone(mercer, ranks, kernel, options,
     mercer.write("d.csv", np.c_[x, t, weight, targets], header=[*names, *"twabcd"])
     roles = ("--trend", "t", "--weights", "w", "--missing", "drop")
     fit = ("gp", "d.csv", "--kernel", kernel, *roles, "--optimize", "--terms", *OUTPUT, *options)
-    files = ("--cv-out", "cv.csv", "--model", "m.h5")
+    files = ("--cv-out", "cv.csv", "--tune-once", "--model", "m.h5")
     run = mercer(*fit, "--target", "a,b,c,d", "--separate", *files, ranks=ranks)
     assert run.report["solver"] == solver
     assert "prediction_d,std_a,std_b,std_c,std_d,std_noisy_a" in run.stdout
@@ -383,14 +385,15 @@ def test_a_linear_kernel_on_wild_scales_finds_its_amplitude(mercer):
 
 def test_a_start_that_cannot_be_factored_gets_more_noise(mercer):
     x, y, _ = markers(40)
-    k = x @ x.T - 0.4 * np.eye(40)
+    k = x @ x.T - 0.05 * np.eye(40)
     mercer.write("k.npy", k)
     mercer.write("y.npy", y + np.random.default_rng(1).normal(size=40))
     fit = ("gp", "k.npy", "--kernel", "precomputed", "--target-file", "y.npy", "--mean", "constant")
     amplitude, noise = reml([x @ x.T, np.eye(40)], np.ones((40, 1)), mercer.read("y.npy"))
     for options in ((), ("--noise", 0.01, "--optimize")):
-        found = column(mercer(*fit, *options, *OUTPUT).report["variance_components"], "variance")
-        assert_allclose(found, [amplitude, noise + 0.4 * amplitude], rtol=5e-3)
+        report = mercer(*fit, *options, "--mean-only", *OUTPUT).report
+        found = column(report["variance_components"], "variance")
+        assert_allclose(found, [amplitude, noise + 0.05 * amplitude], rtol=5e-3)
 
 
 def test_wheat(mercer, shared_data):

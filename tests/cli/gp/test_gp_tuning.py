@@ -122,13 +122,119 @@ def test_pure_noise_is_said_to_collapse(mercer):
     assert "collapsed to the mean" in mercer("gp", "train.npy", "--optimize").stderr
 
 
-@pytest.mark.parametrize("text", ["0,0.1\n", "0,0.1\n1,0.1\n2,0.1\n"])
-def test_a_constant_target(mercer, text):
+@pytest.mark.parametrize("text", ["0,0.1\n", "0,0.1\n3,0.1\n1,0.1\n"])
+def test_a_constant_target_needs_a_known_noise(mercer, text):
     mercer.write("train.csv", "x,y\n" + text)
-    run = mercer("gp", "train.csv", "--optimize", *OUTPUT, ranks=2)
-    assert_allclose(run.table[:, 0], 0.1, rtol=1e-15)
-    assert np.isfinite(run.table).all()
-    assert "the target is constant" in run.stderr
+    for options in ((), ("--optimize",)):
+        run = mercer("gp", "train.csv", *options, ranks=3, status=3)
+        assert "y is constant" in run.error
+        assert "--noise 'fixed(V)'" in run.error
+        run = mercer("gp", "train.csv", *options, "--noise", "fixed(0.04)", *OUTPUT)
+        assert_allclose(run.table[:, 0], 0.1, rtol=1e-15)
+    assert_allclose(run.table[:, 2], 0.2, rtol=1e-3)  # the kernel's amplitude is estimated as 0
+
+
+@pytest.mark.parametrize(
+    ("unit", "options"),
+    [
+        (1e60, ()),
+        (1e-60, ()),
+        (1e99, ("--optimize",)),
+        (1e-99, ("--optimize", "--mean", "constant")),
+        (1e99, ("--separate", "--mean", "constant")),
+        (1e-99, ("--neighbors", 5)),
+    ],
+)
+def test_a_model_of_any_scale_can_be_loaded(mercer, unit, options):
+    x, y = wavy(30)
+    tables = []
+    for scale in (1, unit):
+        mercer.write("d.csv", np.c_[x, scale * y, scale * (y + x[:, 1])], header="a,b,u,v")
+        mercer("gp", "d.csv", "--target", "u,v", *options, "--model", "m.h5")
+        tables.append(mercer("predict", "m.h5", "d.csv").table / scale)
+    assert_allclose(*tables, atol=1e-4)
+
+
+@pytest.mark.parametrize(("offset", "unit"), [(0, 1e120), (0, 1e-170), (1e-95, 1e-105)])
+def test_a_variance_beyond_double_precision_is_refused(mercer, offset, unit):
+    x, y = wavy(30)
+    mercer.write("d.npy", np.c_[x, offset + y * unit])
+    assert "rescale" in mercer("gp", "d.npy", "--model", "m.h5", ranks=3, status=3).error
+    assert not mercer.path("m.h5").exists()
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_a_search_that_is_cut_short_gives_no_estimates(mercer, ranks):
+    mercer.write("d.npy", np.column_stack(wavy(30)))
+    run = mercer("gp", "d.npy", "--optimize", "--tune-steps", 2, *OUTPUT, ranks=ranks)
+    assert run.report["converged"] is False
+    assert [c["share"] for c in run.report["variance_components"]] == [None, None]
+    assert "variance of noise: not determined" in run.stderr
+    assert mercer("gp", "d.npy", "--optimize", *OUTPUT, ranks=ranks).report["converged"] is True
+
+
+def test_a_likelihood_without_a_maximum_is_refused(mercer):
+    """It grows without end towards the noise at which an indefinite matrix becomes singular."""
+    vectors = np.linalg.qr(np.random.default_rng(0).normal(size=(20, 20)))[0]
+    mercer.write("k.npy", (vectors * np.r_[-0.5, np.linspace(1, 9, 19)]) @ vectors.T)
+    mercer.write("y.npy", vectors[:, 1:] @ np.linspace(1, 3, 19))
+    fit = ("gp", "k.npy", "--kernel", "precomputed", "--target-file", "y.npy", "--mean", "zero")
+    assert "the search" in mercer(*fit, "--mean-only", ranks=3, status=4).error
+    mercer(*fit, "--mean-only", "--noise", 1)
+
+
+@pytest.mark.parametrize("options", [(), ("--mean", "zero", "--noise", "fixed(1e-10)")])
+def test_rows_without_noise_are_fitted_up_to_the_limit_of_precision(mercer, options):
+    x = np.random.default_rng(1).uniform(0, 1, (140, 3))
+    y = 100 + x @ [1, 2, 3]
+    mercer.write("d.npy", np.c_[x, y][:120])
+    mercer.write("t.npy", x[120:])
+    run = mercer("gp", "d.npy", "--optimize", *options, "--test", "t.npy", *OUTPUT)
+    assert_allclose(run.table[:, 0], y[120:], atol=2e-3)
+    assert ("singular in double precision" in run.stderr) != run.report["converged"]
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_an_interpolation_that_misses_its_rows_is_refused(mercer, ranks):
+    x, y = wavy(60)
+    mercer.write("d.npy", np.c_[x, y])
+    fit = ("gp", "d.npy", "--kernel", "rbf(l=2.3)", "--mean", "constant", *OUTPUT)
+    error = mercer(*fit, "--noise", 0, ranks=ranks, status=4).error
+    noise = re.search(r"--noise (\d[-+.e\d]*\d)", error)[1]
+    assert mercer(*fit, "--noise", noise, ranks=ranks).report["residual"] < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options"),
+    [
+        (1, ()),
+        (3, ("--optimize", "--mean", "constant")),
+        (3, ("--separate",)),
+        (1, ("--separate", "--trend", "a")),
+        (1, ("--separate", "--optimize")),
+    ],
+)
+def test_each_fold_is_predicted_by_a_fit_that_never_saw_it(mercer, ranks, options):
+    x, y = wavy(45)
+    table = np.c_[x, np.arange(45) % 3, y, y + 4 * np.sin(x[:, 1])]
+    fit = ("--kernel", "rbf(l=1,cols=[a,b])", "--target", "u,v", *options)
+    mercer.write("d.csv", table, header="a,b,fold,u,v")
+    run = mercer("gp", "d.csv", *fit, "--fold-column", "fold", "--cv-out", "cv.csv", ranks=ranks)
+    assert "tuned again without each fold" in run.stderr
+    for fold in range(3):
+        held = table[:, 2] == fold
+        mercer.write("rest.csv", table[~held], header="a,b,fold,u,v")
+        mercer.write("held.csv", table[held], header="a,b,fold,u,v")
+        refit = mercer("gp", "rest.csv", *fit, "--drop", "fold", "--test", "held.csv", *OUTPUT)
+        assert_allclose(mercer.read("cv.csv")[held], refit.table, atol=1e-4)
+
+
+@pytest.mark.parametrize("options", [(), ("--neighbors", 8)])
+def test_tuning_finds_nothing_to_predict_in_pure_noise(mercer, options):
+    mercer.write("d.npy", np.random.default_rng(0).normal(size=(50, 13)))
+    fit = ("gp", "d.npy", "--kernel", "rbf(l=ard)", "--optimize", "--folds", 3, *options, *OUTPUT)
+    flattered = mercer(*fit, "--tune-once").report["cv_correlation"]
+    assert mercer(*fit).report["cv_correlation"] < min(0.25, flattered - 0.1)
 
 
 def test_kriging_rainfall(mercer, shared_data):

@@ -110,7 +110,6 @@ static bool condition_groups(struct gp_fit *f, bool factored) {
 
 static bool condition(struct gp_fit *f) {
     struct fit *fit = f->fit;
-    gp_gaps_release(fit->model);
     f->has_likelihood =
         wants_factor(&f->settings, fit->grid.place, memory_room_for(fit->ctx, factor_bytes(fit)),
                      fit->rows->layout.total);
@@ -199,7 +198,7 @@ static void forecast(struct forecast *f, struct gp_settings settings) {
     if (sample > 0) {
         struct estimate one = likelihood_estimate(f->place, sample, w->columns / groups);
         struct estimate *step = forecast_add(f, "tune", tuning_estimate(&settings.selection, one));
-        if (!settings.selection.tune_steps && gp_scores(&settings, w->kernel, w->columns)) {
+        if (!settings.selection.tune_steps && gp_scores(&settings, w->kernel)) {
             step->work = work_times(SCORING_EVALUATIONS, one.work);
             step->assumes = "8 evaluations";
         }
@@ -233,5 +232,4 @@ const struct gp_engine dense_engine = {.prepare = prepare,
                                        .hold_out = hold_out,
                                        .variances = find_variances,
                                        .joint = gp_joint,
-                                       .release = gp_gaps_release,
                                        .forecast = forecast};

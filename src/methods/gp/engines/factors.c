@@ -11,7 +11,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char *const reading_options[] = {"format", "delimiter", "decimal", "header"};
+static const char *const reading_options[] = {"format", "delimiter", "decimal", "header",
+                                              "encoding"};
 
 struct gp *gp_allocate(model *m, int64_t group_count, int64_t targets) {
     struct gp *gp = NEW(&m->pool, 1, struct gp);
@@ -105,6 +106,7 @@ static bool reopen_matrix(model *m) {
                                        .delimiter = matrix_setting(m, "delimiter"),
                                        .decimal = matrix_setting(m, "decimal"),
                                        .header = matrix_setting(m, "header"),
+                                       .encoding = matrix_setting(m, "encoding"),
                                        .content = CONTENT_KERNEL};
     if (!model_require(m, matrix_setting(m, "path") != NULL))
         return false;

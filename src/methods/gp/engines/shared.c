@@ -7,18 +7,18 @@
 #include "core/report.h"
 #include "kernel/cross.h"
 #include "methods/gp/engines/engine.h"
+#include "methods/gp/engines/gaps.h"
 #include "methods/gp/separate.h"
 #include "operator/gram.h"
 #include "solve/gp/eigenbasis.h"
 #include "solve/gp/held_out.h"
+#include "solve/residual.h"
 
 #include <math.h>
 #include <string.h>
 
 /* The rows whose deviations are found at once, and the columns that they meet in one product. */
 enum { STRIP_ROWS = 512, PRODUCT_COLUMNS = 256 };
-
-static const double WORST_RESIDUAL = 1e-3;
 
 /* The cache's state. Each group is one target. */
 struct shared_spectra {
@@ -104,7 +104,7 @@ static bool prepare(struct gp_fit *f) {
     if (!decompose(m))
         return false;
     ((struct shared_spectra *)f->gp->state)->values = values;
-    return rotate_targets(m, 'T', values);
+    return rotate_targets(m, 'T', values) && (!f->fit->nesting->seen || gp_gaps_prepare(f));
 }
 
 static const struct eigenbasis *basis_of(const struct gp *gp, int64_t target) {
@@ -125,6 +125,8 @@ static const double *rotated_values(const struct gp_fit *f, int64_t target) {
 static bool find_likelihood(struct gp_fit *f, int64_t target,
                             const struct likelihood_problem *problem,
                             struct likelihood *likelihood) {
+    if (f->fit->nesting->seen) /* the decomposition holds rows that the search may not see */
+        return gp_gaps_likelihood(f, target, problem, likelihood);
     struct pool pool = {.ctx = f->fit->ctx};
     struct rotated_process rotated;
     bool ok = rotated_create(&pool, basis_of(f->gp, target), *f->amplitude / f->base_amplitude,
@@ -174,10 +176,12 @@ static bool check_target(struct gp_fit *f, int64_t t, const double *b, double *i
     column_norms(m->ctx, rows, 1, image, &norms[0]);
     column_norms(m->ctx, rows, 1, values, &norms[1]);
     f->residuals[t] = norms[1] > 0 ? norms[0] / norms[1] : 0;
-    return f->residuals[t] <= WORST_RESIDUAL ||
-           fail(m->ctx, MERCER_ERROR_NUMERICAL,
-                "the eigendecomposition leaves a residual of %.2g for %s; say --solver cholesky",
-                f->residuals[t], m->schema.target_names[t]);
+    struct finished_solve solve = {
+        .residual = f->residuals[t],
+        .limit = f->settings.linear.rounding_limit,
+        .shift = f->gp->groups[t].noise,
+        .trace = scale * accurate_total(m->ctx, rows, basis_of(f->gp, t)->values, NULL)};
+    return residual_accept(m->ctx, solve);
 }
 
 static bool condition(struct gp_fit *f) {
@@ -194,14 +198,8 @@ static bool condition(struct gp_fit *f) {
     struct linear_operator *gram =
         ok && rotate_targets(m, 'N', m->coefficients) ? gp_gram(m, GP_BASE) : NULL;
     ok = gram && operator_apply(gram, RECOMPUTED, m->width, m->coefficients, images);
-    double worst = 0;
-    for (int64_t t = 0; ok && t < m->width; t++) {
+    for (int64_t t = 0; ok && t < m->width; t++)
         ok = check_target(f, t, b + t * q, images + t * rows);
-        worst = fmax(worst, f->residuals[t]);
-    }
-    if (ok && worst > f->settings.linear.tolerance)
-        warn_of(m->ctx, BECAUSE(REASON_LINEAR_INACCURATE, .residual = worst,
-                                .tolerance = f->settings.linear.tolerance));
     f->has_likelihood = true;
     report_text(m->ctx, "solver", "dense");
     gram_release(&gram);

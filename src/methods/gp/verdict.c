@@ -1,0 +1,98 @@
+/* Whether the end of a search stands, and what is said of it. */
+#include "core/report.h"
+#include "methods/advice.h"
+#include "methods/gp/tune.h"
+
+/* With a noise below this share of the kernel's trace, rounding can hide the way up. */
+static const double NEARLY_SINGULAR = 1e-10;
+
+bool gp_ends_at_zero(const struct gp_tuning *t, int64_t parameter) {
+    const struct tunable *p = &t->tuning.parameters[parameter];
+    return t->scoring && t->information && parameter < t->kernel_count && p->additive &&
+           p->on_bound < 0;
+}
+
+/* On rows without noise, the likelihood of a smooth kernel may rise for as long as the matrix can
+ * be solved. That bounds the search as any other bound does, and the fit there is a good one. */
+static bool judge_stall(struct gp_tuning *t) {
+    context *ctx = t->f->fit->ctx;
+    double prior = 0;
+    if (!gp_mean_prior_variance(t, &prior))
+        return false;
+    double trace = prior * (double)t->observations.rows->layout.total;
+    double noise = (t->noise + gp_mean_row_noise(t)) / t->observations.mean_weight;
+    if (noise > NEARLY_SINGULAR * trace)
+        return fail(ctx, MERCER_ERROR_NUMERICAL,
+                    "the search stalled while the likelihood still rose, so its values are no "
+                    "estimates; try %s, or write the parameters and --noise V without --optimize "
+                    "or --fit-amplitude",
+                    advice_scaling(ctx));
+    warning(ctx, "the likelihood rises until the matrix is singular in double precision, as on "
+                 "smooth data without noise; the fit is the last one that could be solved, and its "
+                 "variances are no estimates");
+    return true;
+}
+
+static bool judge_cut(const struct gp_tuning *t) {
+    context *ctx = t->f->fit->ctx;
+    long long evaluations = t->tuning.evaluations;
+    if (!t->f->settings.selection.tune_steps)
+        return fail(ctx, MERCER_ERROR_NUMERICAL,
+                    "the search had not converged after %lld evaluations; %s --tune-steps N, which "
+                    "accepts the best values of N evaluations",
+                    evaluations, t->everything ? "give" : "give --noise V, or --optimize with");
+    warning(
+        ctx,
+        "the search stopped after %lld evaluations, before it had converged; raise --tune-steps",
+        evaluations);
+    return true;
+}
+
+static bool judge_ending(struct gp_tuning *t, const struct search_result *result) {
+    t->unconverged = result->exhausted || result->stalled;
+    if (!t->unconverged)
+        return true;
+    report_set(t->f->fit->ctx, "converged", json_false());
+    return result->exhausted ? judge_cut(t) : judge_stall(t);
+}
+
+static const char *what_moved(const struct gp_tuning *t) {
+    if (t->everything)
+        return "tuned";
+    return t->f->settings.fit_amplitude ? "estimated an amplitude"
+                                        : "estimated the noise and an amplitude";
+}
+
+/* A scored variance on its lower bound will be zero, which is an answer. */
+static bool warn_of_bounds(struct gp_tuning *t) {
+    struct tuning shown = t->tuning;
+    shown.parameters = NEW(&t->tuning.pool, shown.count, struct tunable);
+    if (!agree(t->tuning.pool.ctx))
+        return false;
+    for (int64_t p = 0; p < shown.count; p++) {
+        shown.parameters[p] = t->tuning.parameters[p];
+        if (gp_ends_at_zero(t, p))
+            shown.parameters[p].on_bound = 0;
+    }
+    tuning_warn_of_bounds(&shown, shown.count);
+    return true;
+}
+
+bool gp_judge_search(struct gp_tuning *t, const struct search_result *result, bool collapsed) {
+    context *ctx = t->f->fit->ctx;
+    note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood", what_moved(t),
+         (long long)t->observations.rows->layout.total, (long long)t->tuning.evaluations);
+    if (!judge_ending(t, result) || !warn_of_bounds(t))
+        return false;
+    if (collapsed && (gp_has_lengths(t->kernel) || !t->scoring))
+        warning(ctx,
+                "the fit has collapsed to the mean, which predicts a row left out about as well; "
+                "try %s%s, or other lengths",
+                t->everything ? "" : "--optimize, ", advice_scaling(ctx));
+    if (t->observations.most_variance > 100 * t->observations.least_variance)
+        warning(ctx,
+                "the targets share one amplitude and noise, but their variances range from "
+                "%.3g to %.3g; rescale them, or say --separate",
+                t->observations.least_variance, t->observations.most_variance);
+    return true;
+}
