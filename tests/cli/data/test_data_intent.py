@@ -249,7 +249,8 @@ def test_columns_that_no_term_reads_may_hold_anything(mercer, ranks, options):
     points = x / x.std() if options == "--standardize" else x
     assert_allclose(run.table[:, 0], ridge(points, y, points))
     save(mercer, "t.csv", n="text", x=x, coded=np.nan)
-    assert_allclose(mercer("predict", "m.h5", "t.csv", ranks=ranks).table, run.table)
+    again = mercer("predict", "m.h5", "t.csv", "--id", "n", ranks=ranks).frame
+    assert_allclose(again.prediction, run.table[:, 0])
 
 
 @on_ranks
