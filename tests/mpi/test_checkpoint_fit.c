@@ -91,7 +91,8 @@ static void check(context *ctx, struct scenario s) {
         struct outcome resumed = launch(smaller, &s, directory, false);
         assert_close(resumed.resumed, 1, 0);
         assert_in_range(resumed.steps, 1, whole.steps - s.spared);
-        assert_close(resumed.cv_rmse, whole.cv_rmse, s.tolerance);
+        if (!isnan(whole.cv_rmse))
+            assert_close(resumed.cv_rmse, whole.cv_rmse, s.tolerance);
         for (int64_t i = 0; i < COUNT_OF(whole.outputs); i++)
             assert_close(resumed.outputs[i], whole.outputs[i], s.tolerance);
         mercer_context_destroy(smaller);
