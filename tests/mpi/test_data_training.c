@@ -47,7 +47,7 @@ static void a_target_file_supplies_what_data_lacks(void **state) {
     struct fixture f;
     fixture_start(&f, *state);
     put_file(&f, "y.csv", "name,u,w,v,g\nn1,1,2,3,b\nn2,4,0,6,a\nn3,7,8,9,a\n");
-    const char *words = "target-file=y.csv id=name,a weights=w fold-column=g";
+    const char *words = "target-file=y.csv join=none id=name,a weights=w fold-column=g";
     assert_succeeds(f.ctx, load(&f, "krr", words, table));
     const struct dataset *rows = gathered(&f, f.training.rows);
     assert_points(rows, 2, 3, 4, 10, 11, 12);
@@ -60,10 +60,9 @@ static void a_target_file_supplies_what_data_lacks(void **state) {
 
     assert_succeeds(
         f.ctx, load(&f, "krr", "target-file=y.csv target=u id=name", ",x\nn1,1\nn3,2\nn2,3\n"));
-    assert_int_equal(warnings_with(&f, "pair by position"), 0);
-    assert_succeeds(
-        f.ctx, load(&f, "krr", "target-file=y.csv target=u id=name", ",x\nm1,1\nm3,2\nm2,3\n"));
-    assert_int_equal(warnings_with(&f, "pair by position"), 1);
+    assert_fails(f.ctx,
+                 load(&f, "krr", "target-file=y.csv target=u id=name", ",x\nm1,1\nm3,2\nm2,3\n"),
+                 INPUT, "has none of the ids");
     fixture_end(&f);
 }
 

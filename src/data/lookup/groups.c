@@ -69,7 +69,7 @@ static bool hash_column(struct binding *binding, struct input_column column, str
 static bool append_cell(struct buffer *label, const char *cell, bool decimal_comma, char end) {
     double value = 0;
     struct short_text number;
-    bool plain = *cell != '0' && !cell[strspn(cell, "0123456789")] && strlen(cell) < 5;
+    bool plain = *cell != '0' && !cell[strspn(cell, "0123456789")] && strlen(cell) <= 15;
     if (!plain && label_value(cell, decimal_comma, &value)) {
         number = show_number(value + 0);
         cell = number.text;

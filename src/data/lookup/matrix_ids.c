@@ -133,7 +133,9 @@ static bool choose(struct chooser *chooser, const struct lookup_request *request
         .same_size = same_size,
         .id_cure = by_cure,
         .position_cure =
-            same_size ? ", or add by=position after the matrix's file= to pair by position" : ""};
+            same_size
+                ? ", or add by=position after the matrix's file= if the rows are in the same order"
+                : ""};
     if (lookup->columns.count > 1)
         return fail(ctx, MERCER_ERROR_USAGE, "--kernel: by= takes one column, not %lld",
                     (long long)lookup->columns.count);

@@ -294,11 +294,12 @@ static bool check_position(struct pool *pool, const struct key_plan *plan, struc
 bool key_match(struct pool *pool, const struct key_plan *plan, const struct layout *rows,
                const struct layout *records, struct id_match *match) {
     bool same_size = rows->total == records->total;
-    struct pairing pairing = {.stated = plan->stated,
-                              .same_size = same_size,
-                              .id_cure = join_cure,
-                              .position_cure =
-                                  same_size ? ", or give --join none to pair by position" : ""};
+    struct pairing pairing = {
+        .stated = plan->stated,
+        .same_size = same_size,
+        .id_cure = join_cure,
+        .position_cure =
+            same_size ? ", or give --join none if the rows are in the same order" : ""};
     *match = (struct id_match){0};
     if (rows->total == 0 || records->total == 0)
         return check_position(pool,
