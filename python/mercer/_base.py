@@ -237,10 +237,10 @@ class ModelEstimator(Estimator):
         if self.__sklearn_is_fitted__():
             del self._model
 
-    def _fit_model(self, training: Training, own: Options) -> None:
+    def _fit_model(self, training: Training, own: Options, listener: Listener) -> None:
         self._drop_model()
         request = self._request(training, own)
-        self._model, self.report_ = Model.fit(self.comm, self._command, *request, self._listener())
+        self._model, self.report_ = Model.fit(self.comm, self._command, *request, listener)
         self._not_saved_because = ""
         self._readings: dict[str, tuple[bool, list[str]]] = {}
         self._has_dates = False
@@ -249,7 +249,7 @@ class ModelEstimator(Estimator):
     def _fit(self: M, X: Any, y: Any = None, **roles: Any) -> M:
         self._drop_model()
         training = self._check_training(X, y, **roles)
-        self._fit_model(training, self._own_options(training))
+        self._fit_model(training, self._own_options(training), self._listener())
         self._finish_fit(training)
         return self
 

@@ -67,6 +67,7 @@ class Listener:
     def __init__(self, verbose: bool = False, names: Mapping[str, str] | None = None) -> None:
         self.verbose, self.names = verbose, names or {}
         self.warnings: list[str] = []
+        self.holds_warnings = False  # for the caller to give, if it keeps the call's result
         self.raised: list[BaseException] = []
         self.phase, self.shown = b"", 0.0
 
@@ -141,8 +142,9 @@ class Context:
         with together(self.comm):
             if listener.raised:
                 raise listener.raised[0]
-            for message in listener.warnings:
-                warn(message)
+            if not listener.holds_warnings:
+                for message in listener.warnings:
+                    warn(message)
 
     def check(self, status: int) -> None:
         if status in (Status.OK, Status.NOT_PSD):

@@ -14,7 +14,7 @@ from sklearn.utils import check_array, check_random_state
 
 from ._arguments import spell
 from ._base import ModelEstimator
-from ._context import concatenate, gather
+from ._context import Listener, concatenate, gather, together, warn
 from ._kernel_objects import KernelObject
 from ._library import Size
 from ._supervised import LINEAR, LinearSolver, RegressorScore
@@ -23,6 +23,11 @@ from ._validation import require, seed_from
 
 _MOST_RELEASES = 10
 _LEAST_GAIN = 1e-7  # of the log likelihood; less is rounding
+
+# scikit-learn's alpha is only a jitter. With no noise beside it, repeated rows cost a Cholesky solve
+# all but some four digits, there as here. Its answer stands as long as three are left.
+_JITTER = 1e-10
+_JITTER_SOLVE = {"solver": "cholesky", "tolerance": 1e-3}
 
 
 def _deviations(comm: Any, targets: np.ndarray, total: int) -> np.ndarray:
@@ -55,7 +60,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     """
 
     kernel: Any = field(default=None, kw_only=False)
-    alpha: ArrayLike = 1e-10
+    alpha: ArrayLike = _JITTER
     optimizer: str | None = "fmin_l_bfgs_b"
     n_restarts_optimizer: int = 0
     normalize_y: bool = False
@@ -106,6 +111,13 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             "mean_only": settings.get("mean_only", False),
         }
 
+    def _listener(self) -> Listener:
+        """A kernel object takes no `noise`."""
+        noise = "noise" if isinstance(self.kernel, str) else "alpha"
+        return Listener(
+            bool(self.verbose), {**self._passed, "optimize": "optimizer", "noise": noise}
+        )
+
     def _prior(self) -> Any:
         return ConstantKernel() * RBF() if self.kernel is None else self.kernel
 
@@ -127,15 +139,18 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         scaled.y = targets / self._units()
         scaled.roles = {"noise-column": training.roles["noise-column"] * self._variance()}
         if isinstance(self.kernel, str):
-            self._fit_expression(scaled)
+            warnings = self._fit_expression(scaled)
         else:
-            self._fit_object(scaled)
+            warnings = self._fit_object(scaled)
         if (self._units() != 1).any():
             self._not_saved_because = (
                 "under normalize_y each target has its own variance, which the command would not "
                 "know from the file; fit the targets apart, scale them before the fit"
             )
         self._finish_fit(training)
+        with together(self.comm):
+            for message in warnings:
+                warn(message)
         return self
 
     def _units(self) -> np.ndarray:
@@ -146,9 +161,12 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
 
     def _condition(
         self, training: Training, kernel: str, noise: Any, optimize: bool, free_noise: bool
-    ) -> None:
-        """`noise` is a variance in the kernel's units, or None to leave it to the library."""
+    ) -> list[str]:
+        """`noise` is a variance in the kernel's units, or None to leave it to the library.
+
+        Returns the fit's warnings, as a search discards most of its fits."""
         training = copy.copy(training)
+        solve = _JITTER_SOLVE if noise == 0 and self._has_scikit_learns_solver() else {}
         if not free_noise and np.ndim(self.alpha) == 0:  # then no column is needed
             noise, training.roles = noise + float(self.alpha) * self._variance(), {}  # type: ignore[arg-type]
         elif noise is None:
@@ -159,29 +177,39 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             "noise": noise if free_noise else f"fixed({spell(noise)})",
             "mean": self.mean if "trend" in (self.options or {}) else mean,
             "optimize": optimize,
+            **solve,
         }
-        self._fit_model(training, own)
+        listener = self._listener()
+        listener.holds_warnings = True
+        self._fit_model(training, own, listener)
+        return listener.warnings
 
-    def _fit_expression(self, training: Training) -> None:
+    def _has_scikit_learns_solver(self) -> bool:
+        """Is it a kernel object with the usual jitter, and nothing said of how to solve?"""
+        if isinstance(self.kernel, str) or self.mean_only or self.options:
+            return False
+        chosen = (getattr(self, name) for name in ("neighbors", *LINEAR.values()))
+        return all(value is None for value in chosen) and np.array_equal(self.alpha, _JITTER)
+
+    def _fit_expression(self, training: Training) -> list[str]:
         require(self, "n_restarts_optimizer", 0, cure="an expression has no bounds to start within")
         optimize, scale, kernel = self.optimizer is not None, self._variance(), self.kernel
+        self._white = 0.0
         if scale != 1:
             kernel = f"{spell(scale)}*({kernel})"
         if self.noise == "auto":
-            if np.ndim(self.alpha) or self.alpha > 1e-10:  # type: ignore[operator]
+            if np.ndim(self.alpha) or self.alpha > _JITTER:  # type: ignore[operator]
                 raise ValueError("noise='auto' estimates all the noise; leave out alpha")
-            self._condition(training, kernel, None, optimize, free_noise=True)
-        else:
-            noise = float(self.noise or 0) * scale
-            self._condition(training, kernel, noise, optimize, free_noise=optimize and noise > 0)
-        self._white = 0.0
+            return self._condition(training, kernel, None, optimize, free_noise=True)
+        noise = float(self.noise or 0) * scale
+        return self._condition(training, kernel, noise, optimize, free_noise=optimize and noise > 0)
 
     def _likelihood(self) -> float:
         return float(np.sum(self.report_["log_marginal_likelihood"]))
 
-    def _condition_on(self, training: Training, kernel: KernelObject, optimize: bool) -> None:
+    def _condition_on(self, training: Training, kernel: KernelObject, optimize: bool) -> list[str]:
         scale, free_noise = self._variance(), optimize and kernel.noise_is_free
-        self._condition(
+        return self._condition(
             training, kernel.expression(scale), kernel.noise * scale, optimize, free_noise
         )
 
@@ -227,7 +255,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     def _climb(self, training: Training, kernel: KernelObject) -> None:
         while True:
             optimize = self.optimizer is not None and kernel.is_free
-            self._condition_on(training, kernel, optimize)
+            kernel.warnings = self._condition_on(training, kernel, optimize)
             if not optimize or kernel.take(self.report_, self._variance()):
                 return
             self._refuse_to_repeat_in_folds("a search that reaches the kernel's bounds")
@@ -241,7 +269,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
                 "cross_val_score, or accept optimistic scores with tune_once=True"
             )
 
-    def _fit_object(self, training: Training) -> None:
+    def _fit_object(self, training: Training) -> list[str]:
         require(self, "noise", None, cure="add a WhiteKernel to a kernel object")
         for name in ("fit_amplitude", "separate"):
             require(self, name, False, cure="it needs an expression, not a kernel object")
@@ -258,6 +286,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             starts = generator.uniform(*prior.bounds.T, (restarts, prior.n_dims))
             best = self._restart(training, best, [prior.clone_with_theta(s) for s in starts])
         self.kernel_, self._white = best.kernel, best.noise * self._variance()
+        return best.warnings
 
     def _restart(self, training: Training, best: KernelObject, starts: list[Any]) -> KernelObject:
         """Holds one factor at a time, and so conditions on the best kernel again at the end."""

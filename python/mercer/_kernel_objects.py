@@ -85,6 +85,7 @@ class KernelObject:
         self.kernel, self._features = clone(kernel), features
         self._terms: list[list[_Parameter]] = []  # in the order of the expression
         self._noise: _Parameter | None = None
+        self.warnings: list[str] = []  # of the fit that found its values
         self._template = self._translate(self.kernel, summand=True)
         if not self._template:
             raise _refuse(kernel, "it is noise alone")

@@ -157,7 +157,7 @@ class Classifier(ClassifierMixin, Supervised):
         own = self._own_options(training) | self._class_options(
             dict(zip(classes.tolist(), texts, strict=True))
         )
-        self._fit_model(training, own)
+        self._fit_model(training, own, self._listener())
         kept = self._model.class_labels()
         if training.y.dtype == float:
             kept = [str(int(float(text))) for text in kept]

@@ -5,6 +5,7 @@ import os
 import pickle
 import re
 import tracemalloc
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,15 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import cluster, decomposition, gaussian_process, kernel_ridge, neighbors, svm
+from sklearn import (
+    cluster,
+    decomposition,
+    gaussian_process,
+    kernel_ridge,
+    linear_model,
+    neighbors,
+    svm,
+)
 from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_diabetes
 from sklearn.exceptions import NotFittedError
@@ -310,3 +319,56 @@ def test_a_kernel_matrix_refuses_frames_in_another_order():
     frame = pd.DataFrame(np.eye(2), columns=["a", "b"])
     with pytest.raises(ValueError, match="same order"):
         mercer.kernel_matrix(frame, frame[["b", "a"]], kernel="rbf(l=1)")
+
+
+def test_a_search_warns_only_of_the_fit_that_it_keeps(data):
+    """Each of its fits would say so."""
+    crowded = 1 + len(os.sched_getaffinity(0))
+    kernel = kernels.RBF() + kernels.WhiteKernel()
+    gp = mercer.GaussianProcessRegressor(kernel, n_restarts_optimizer=1, threads=crowded)
+    with pytest.warns(mercer.MercerWarning) as caught:
+        gp.fit(data.X[:20], data.y[:20])
+    assert sum("threads share" in str(warning.message) for warning in caught) == 1
+
+
+def test_the_advice_for_a_kernel_object_names_alpha(data):
+    X = np.repeat(data.X[:45], 2, axis=0)
+    gp = mercer.GaussianProcessRegressor(kernels.RBF(), alpha=1e-14, optimizer=None)
+    with pytest.raises(np.linalg.LinAlgError, match="`alpha`") as refusal:
+        gp.fit(X, data.y)
+    advised = float(re.search(r"`alpha` (\S+)", str(refusal.value))[1])
+    means = data.y.reshape(45, 2).mean(axis=1)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", mercer.MercerWarning)
+        assert_allclose(
+            gp.set_params(alpha=advised).fit(X, data.y).predict(X[::2]), means, atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        {"kernel": kernels.RBF(50, (40, 60)) + kernels.WhiteKernel()},
+        {"kernel": kernels.RBF() + kernels.WhiteKernel(), "n_restarts_optimizer": 1},
+    ],
+)
+@pytest.mark.filterwarnings("ignore::mercer.MercerWarning")
+def test_folds_do_not_score_a_search_that_they_cannot_repeat(data, search):
+    gp = mercer.GaussianProcessRegressor(folds=3, **search)
+    with pytest.raises(ValueError, match="tune_once=True"):
+        gp.fit(data.X, data.y)
+    assert "cv_rmse" in gp.set_params(tune_once=True).fit(data.X, data.y).report_
+
+
+def test_ridge_leaves_out_single_rows_though_some_are_identical(data):
+    X, y = np.tile(data.X[:30], (2, 1)), np.tile(data.y[:30], 2)
+    ours = mercer.KernelRidgeCV([0.1, 10, 1000]).fit(X, y)
+    theirs = linear_model.RidgeCV([0.1, 10, 1000], fit_intercept=False).fit(X, y)
+    assert_allclose([ours.alpha_, ours.best_score_], [theirs.alpha_, theirs.best_score_])
+
+
+def test_the_default_gamma_passes_over_missing_values(data):
+    X = np.where(data.X > 1.5, np.nan, data.X)
+    fitted = mercer.SVR(options={"missing": "mean"}).fit(X, data.y)
+    expected = clone(fitted).set_params(gamma=1 / (4 * np.nanvar(X))).fit(X, data.y)
+    assert_allclose(fitted.predict(data.new), expected.predict(data.new), atol=1e-9)
