@@ -311,7 +311,7 @@ class ModelEstimator(Estimator):
     def save(self, path: StrPath) -> None:
         """Writes the model file that `mercer predict` and `mercer.load` read.
 
-        Raises a ValueError if either would answer otherwise than this estimator."""
+        Raises a ValueError for what would not come back, or what the command would misread."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
             raise ValueError(f"this {type(self).__name__} has no model to save; call fit first")

@@ -24,8 +24,8 @@ from ._validation import require, seed_from
 _MOST_RELEASES = 10
 _LEAST_GAIN = 1e-7  # of the log likelihood; less is rounding
 
-# scikit-learn's alpha is only a jitter. With no noise beside it, repeated rows cost a Cholesky solve
-# all but some four digits, there as here. Its answer stands as long as three are left.
+# scikit-learn's default alpha is only a jitter. With no noise beside it, repeated rows leave a
+# Cholesky solve some four digits, there as here. Its answer stands as long as three are left.
 _JITTER = 1e-10
 _JITTER_SOLVE = {"solver": "cholesky", "tolerance": 1e-3}
 
