@@ -8,10 +8,14 @@
 
 enum { MOST_COLUMNS = 5000000 };
 
-/* Rows of empty cells in delimited text. */
+/* Rows of empty cells in delimited text. One that is kept has empty texts, and numbers that are
+ * NaN with the sign bit set. */
 struct empty_rows {
-    int64_t skipped, amid_data; /* so far; and those of them that data has followed */
-    int64_t to_keep;            /* set this to read the next so many as rows of missing values */
+    int64_t count, amid_data; /* so far; and those of them that data has followed */
+    int64_t first_line;       /* of those amid the data */
+    uint64_t places;          /* a hash of where those are */
+    bool keep_amid_data;      /* set this to read those as rows of missing values */
+    int64_t to_keep;          /* or this for the next so many, wherever they are */
 };
 
 /* The part of a source that is common to all formats, and the first member of each one's own. */
@@ -19,7 +23,7 @@ struct reader {
     struct source source;
     struct pool pool;       /* holds the reader itself */
     char decimal;           /* '.' or ',', or 0 while a text file has shown neither */
-    int64_t position;       /* the next row of an array or a table */
+    int64_t position;       /* the next row, not counting empty ones */
     struct text_input text; /* of a sequential source */
 
     /* The block being filled. Texts follow each other, each ended by a NUL. */

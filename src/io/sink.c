@@ -23,6 +23,7 @@ struct sink {
     gzFile compressed; /* for a path in .gz */
     struct buffer pending, escaped;
     bool npy, terminal;
+    char delimiter;
     bool *numeric_labels; /* .npy only: per column, whether its labels are written by value */
     int64_t rows;
 };
@@ -52,7 +53,7 @@ static bool could_be_formula(const char *text) {
     return text[0] == '=' || text[0] == '@';
 }
 
-/* Each cell is followed by a comma, and end_row() replaces the last. */
+/* Each cell is followed by the delimiter, and end_row() replaces the last. */
 static bool put_text(struct sink *sink, const char *text) {
     if (sink->terminal) {
         size_t size = ESCAPE_GROWTH * strlen(text) + 1;
@@ -80,7 +81,7 @@ static bool put_text(struct sink *sink, const char *text) {
     }
     if (quoted)
         *out++ = '"';
-    *out++ = ',';
+    *out++ = sink->delimiter;
     sink->pending.size = (size_t)(out - sink->pending.data);
     return true;
 }
@@ -90,7 +91,7 @@ static bool put_number(struct sink *sink, double value) {
     if (!out)
         return false;
     out = decimal_write(value, out);
-    *out++ = ',';
+    *out++ = sink->delimiter;
     sink->pending.size = (size_t)(out - sink->pending.data);
     return true;
 }
@@ -119,6 +120,8 @@ static bool start_csv(struct sink *sink) {
     const struct sink_shape *shape = &sink->shape;
     sink->terminal = shows_on_terminal(fileno(sink->file.stream));
     sink->escaped.ctx = sink->pool.ctx;
+    bool tabs = has_suffix(sink->file.path, ".tsv") || has_suffix(sink->file.path, ".tsv.gz");
+    sink->delimiter = tabs ? '\t' : ',';
     if (has_suffix(sink->file.path, ".gz")) {
         int descriptor = dup(fileno(sink->file.stream));
         sink->compressed = descriptor < 0 ? NULL : gzdopen(descriptor, "wb1");

@@ -1,5 +1,5 @@
-/* A table written row by row: CSV, or .npy by the path's extension. Numbers read back exactly, and
- * text stays text. The file appears on commit. Not collective. */
+/* A table written row by row: CSV, or .tsv or .npy by the path's extension. Numbers read back
+ * exactly, and text stays text. The file appears on commit. Not collective. */
 #ifndef MERCER_IO_SINK_H
 #define MERCER_IO_SINK_H
 

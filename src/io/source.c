@@ -162,6 +162,11 @@ struct source *source_open(context *ctx, const char *path, const struct source_s
     return NULL;
 }
 
+bool source_is_array(const char *path) {
+    enum format format = format_detect(path, NULL);
+    return format == FORMAT_NPY || format == FORMAT_HDF5;
+}
+
 bool source_may_be_libsvm(context *ctx, const char *path) {
     if (format_detect(path, NULL) != FORMAT_TEXT)
         return false;

@@ -40,6 +40,8 @@ struct source {
     int64_t columns;
     const char *const *names; /* UTF-8 and trimmed; NULL without a header */
     bool index_column;        /* column 0 holds the unnamed row labels of pandas or R */
+    int64_t index_columns;    /* that one, and any copies of it that follow, as `Unnamed: 0` does */
+    bool literal_texts;       /* ARFF: a text is missing only if it is empty, so NA is a word */
     bool sparse;              /* LIBSVM: the one column is the label, and features are entries */
     bool label_last;          /* LIBSVM's precomputed form: the kernel's values, then the label */
     struct plink_layout plink;
@@ -100,6 +102,9 @@ bool source_cell_number(const struct source *source, const char *text, double *v
 
 /* Can the path be read again from its start, as a pipe cannot? */
 bool source_can_reopen(context *ctx, const char *path);
+
+/* Is it a NumPy or HDF5 array, to which no option for text applies? */
+bool source_is_array(const char *path);
 
 /* False if it is a file in another format. A pipe cannot be looked into beforehand. */
 bool source_may_be_libsvm(context *ctx, const char *path);

@@ -1,6 +1,6 @@
 #include "data/read/empty_rows.h"
 
-#include "io/reader.h"
+#include "core/collective.h"
 
 /* The rows of a text file, or -1. Whatever is wrong with it is said when it is really read. */
 static int64_t count_rows(const struct input *input, struct empty_rows *empty) {
@@ -22,16 +22,43 @@ static int64_t count_rows(const struct input *input, struct empty_rows *empty) {
     return rows;
 }
 
-void keep_empty_rows_to_pair(struct input *targets, const struct input *data, int64_t rows) {
-    if (!targets->source || targets->access != ACCESS_SEQUENTIAL)
-        return;
-    struct empty_rows empty = {0};
+static bool fail_unlike(const struct input *targets, const struct input *data,
+                        struct empty_rows empty) {
+    return fail(
+        targets->pool.ctx, MERCER_ERROR_INPUT,
+        "%s and %s pair by position, but have empty rows in different places (the first "
+        "at lines %lld and %lld); write NA in those that are missing values, and remove the others",
+        data->header.file, targets->header.file, (long long)data->empty_rows.first_line,
+        (long long)empty.first_line);
+}
+
+static bool pair_on_rank_0(struct input *targets, const struct input *data, int64_t rows) {
+    struct empty_rows *kept = source_empty_rows(targets->source);
+    struct empty_rows empty = {0}, of_data = data->empty_rows;
     int64_t filled = count_rows(targets, &empty);
-    if (filled < 0 || empty.skipped == 0)
-        return;
+    if (filled >= 0 && empty.count == 0)
+        return true;
     if (rows < 0)
-        rows = count_rows(data, NULL);
+        rows = count_rows(data, &of_data);
+    if (filled < 0 || rows < 0) {
+        kept->keep_amid_data = data->settings.test_rows;
+        return true;
+    }
+    /* DATA's empty rows were skipped, so the targets' must be spacers in the same places. */
+    if (of_data.amid_data > 0 && !data->settings.test_rows)
+        return empty.amid_data == 0 || empty.places == of_data.places ||
+               fail_unlike(targets, data, empty);
+    /* Padding at the end must not make up for a row that only the test file has. */
+    if (of_data.amid_data > empty.amid_data && rows - of_data.amid_data == filled)
+        return true;
     /* Those at the end may be padding, so only as many count as are needed. */
-    if (rows >= filled + empty.amid_data && rows <= filled + empty.skipped)
-        source_empty_rows(targets->source)->to_keep = rows - filled;
+    if (rows >= filled + empty.amid_data && rows <= filled + empty.count)
+        kept->to_keep = rows - filled;
+    return true;
+}
+
+bool keep_empty_rows_to_pair(struct input *targets, const struct input *data, int64_t rows) {
+    if (targets->source && targets->access == ACCESS_SEQUENTIAL)
+        pair_on_rank_0(targets, data, rows);
+    return agree(data->pool.ctx);
 }

@@ -7,6 +7,7 @@
 #include "io/standard_streams.h"
 #include "io/table.h"
 
+#include <math.h>
 #include <string.h>
 
 /* A chunk of this many cells is large enough for huge pages, and small beside a large table. */
@@ -26,6 +27,7 @@ struct source_settings input_settings(const options *opts, bool detected) {
 /* What the other ranks learn of rank 0's source. */
 struct source_summary {
     int64_t access, rows, columns, named, row_labels, sparse, label_last, text_bytes;
+    int64_t index_columns, literal_texts;
     struct plink_layout plink;
 };
 
@@ -39,6 +41,8 @@ static struct source_summary summarize(const struct source *source) {
                                      .sparse = source->sparse,
                                      .label_last = source->label_last,
                                      .text_bytes = (int64_t)strlen(source->name) + 1,
+                                     .index_columns = source->index_columns,
+                                     .literal_texts = source->literal_texts,
                                      .plink = source->plink};
     for (int64_t i = 0; named && i < source->columns; i++)
         summary.text_bytes += (int64_t)strlen(source->names[i]) + 1;
@@ -71,6 +75,8 @@ static bool share_header(struct input *input) {
     input->rows = input->source ? input->source->rows : summary.rows;
     input->label_last = summary.label_last != 0;
     input->plink = summary.plink;
+    input->index_columns = summary.index_columns;
+    input->literal_texts = summary.literal_texts != 0;
     input->chunks.sparse = summary.sparse != 0;
     return true;
 }
@@ -146,9 +152,8 @@ static enum cell_use use_of(const struct field *field, bool row_labels) {
     if (column->categorical || column->role == ROLE_FOLD ||
         (field->compared && field->cells == CELLS_TEXT && column->role == ROLE_TARGET))
         return CELL_TEXT;
-    if (id)
-        return CELL_BOTH;
-    return column->unused ? CELL_NUMBER | CELL_OPTIONAL : CELL_NUMBER;
+    enum cell_use use = id ? CELL_BOTH : CELL_NUMBER;
+    return column->unused ? use | CELL_OPTIONAL : use;
 }
 
 void input_plan(struct input *input) {
@@ -178,6 +183,7 @@ bool input_read(struct input *input, int64_t most, struct row_block *block) {
                        : ceil_div(CHUNK_CELLS, 1 + chunks->number_count + 4 * chunks->text_count);
     if (!source_read(input->source, input->uses, min64(most, rows), block))
         return false;
+    input->empty_rows = *source_empty_rows(input->source);
     blank_codes(input, block);
     double half = 0;
     input->decimal_comma = source_cell_number(input->source, "0,5", &half) && half == 0.5;
@@ -243,4 +249,16 @@ void cursor_advance(struct cursor *cursor) {
     cursor->entry_count = block->entry_starts[i + 1] - block->entry_starts[i];
     if (cursor->input->spread > 0)
         spread_entries(cursor);
+}
+
+bool cursor_at_empty_row(const struct cursor *cursor) {
+    const struct input *input = cursor->input;
+    if (!input->settings.test_rows || input->access != ACCESS_SEQUENTIAL || input->chunks.sparse)
+        return false;
+    if (input->number_count > 0)
+        return isnan(cursor->numbers[0]) && signbit(cursor->numbers[0]);
+    for (int64_t i = 0; i < input->chunks.text_count; i++)
+        if (cursor->texts[i][0])
+            return false;
+    return input->chunks.text_count > 0;
 }

@@ -5,6 +5,7 @@
 
 #include "data/columns.h"
 #include "data/read/chunk.h"
+#include "io/reader.h"
 
 struct field {
     struct column *column; /* NULL if the schema has no use for it */
@@ -28,10 +29,12 @@ struct input {
     int64_t rows;             /* as struct source has them */
     const char *given_labels; /* the file that lists the rows' ids, if they have one of their own */
     bool decimal_comma;
-    bool label_last;            /* as struct source has it */
-    struct plink_layout plink;  /* as struct source has it */
-    struct missing_codes codes; /* read as missing; set them before the first row is read */
-    bool told_of_codes;         /* that are not among those */
+    bool label_last;              /* as struct source has it */
+    struct plink_layout plink;    /* as struct source has it */
+    int64_t index_columns;        /* likewise */
+    bool literal_texts;           /* likewise */
+    struct empty_rows empty_rows; /* of the rows read so far, on rank 0 */
+    struct missing_codes codes;   /* read as missing; set them before the first row is read */
 
     struct field *fields; /* one per column of the header */
     enum cell_use *uses;
@@ -96,6 +99,14 @@ struct cursor {
 
 /* Moves to the next row, which must exist. */
 void cursor_advance(struct cursor *cursor);
+
+/* Is the cursor at an empty row that has kept its place among the test rows? */
+bool cursor_at_empty_row(const struct cursor *cursor);
+
+/* Is a cell that was read as text a missing value? */
+static inline bool input_text_is_missing(const struct input *input, const char *text) {
+    return input->literal_texts ? !text[0] : cell_is_missing(text);
+}
 
 /* Is a LIBSVM index outside the dense columns? */
 static inline bool input_is_beyond(const struct input *input, int64_t index) {

@@ -66,35 +66,33 @@ static void close_array(struct reader *reader) {
     buffer_release(&self->batch);
 }
 
-/* MATLAB's n x p matrix is stored as p x n. Its users may have allowed for that, so only one that
- * comes out wider than long is suspect. */
-static void orient(context *ctx, const char *name, const struct source_settings *settings,
+/* MATLAB stores its n x p matrix as p x n. --transpose could mean either that or a second turn. */
+static bool orient(context *ctx, const char *name, const struct source_settings *settings,
                    struct array *array) {
-    long long rows = array->rows, columns = array->columns;
-    bool suspect = array->matlab && columns > rows;
-    if (settings->transpose && (!settings->companion || suspect)) {
-        array->rows = columns;
+    bool asked = settings->transpose && !settings->companion;
+    if (array->matlab && asked)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%s is read as MATLAB shows it, with %lld rows, so leave --transpose out; if "
+                    "its points are columns there, save the matrix transposed",
+                    name, (long long)array->columns);
+    bool row_of_targets = settings->companion && array->columns == 1;
+    if (asked || (array->matlab && !row_of_targets)) {
+        int64_t rows = array->rows;
+        array->rows = array->columns;
         array->columns = rows;
         array->column_major = !array->column_major;
-    } else if (array->matlab && columns != rows && (suspect || !settings->companion)) {
-        (suspect ? warning : note)(
-            ctx,
-            "%s is read as %lld x %lld, but MATLAB, which stores its matrices transposed, shows "
-            "it as %lld x %lld; if the points are its %lld rows there, give --transpose",
-            name, rows, columns, columns, rows, columns);
     }
+    return (array->columns >= 1 && array->columns <= MOST_COLUMNS) ||
+           fail(ctx, MERCER_ERROR_INPUT,
+                "%s has %lld columns, and a table has 1 to %d; save it with a row per point", name,
+                (long long)array->columns, MOST_COLUMNS);
 }
 
 struct source *array_source_create(context *ctx, const char *name,
                                    const struct source_settings *settings, struct array *array) {
     static const struct source_methods methods = {.read = read_rows, .close = close_array};
     struct array_reader *self = NULL;
-    orient(ctx, name, settings, array);
-    if (array->columns < 1 || array->columns > MOST_COLUMNS)
-        fail(ctx, MERCER_ERROR_INPUT,
-             "%s has %lld columns, and a table has 1 to %d; save it with a row per point", name,
-             (long long)array->columns, MOST_COLUMNS);
-    else
+    if (orient(ctx, name, settings, array))
         self = reader_create(ctx, sizeof *self, name, &methods);
     if (!self) {
         array_close(array);

@@ -1,5 +1,6 @@
 /* Weka's ARFF: @relation, an @attribute for each column, @data, and dense or sparse rows. */
 #include "io/reader.h"
+#include "io/text/bad_cell.h"
 #include "io/text/decimal.h"
 #include "io/text/declared.h"
 
@@ -58,8 +59,8 @@ static bool find_line(struct text_input *input, struct arff *arff) {
            buffer_room(&arff->scratch, (size_t)(next_line(input->at) - input->at));
 }
 
-/* A value in either kind of quotes, or else up to one of `stops`. Moves past the blanks after it.
- */
+/* A value in either kind of quotes, or else up to one of `stops`; a bare ? is missing, and so
+ * empty. Moves past the blanks after it. */
 static bool take_value(const struct text_input *input, struct arff *arff, const char **at,
                        const char *stops, struct cell *cell) {
     const char *from = *at;
@@ -68,6 +69,8 @@ static bool take_value(const struct text_input *input, struct arff *arff, const 
         while (!ends_line(**at) && (is_digit(**at) || !strchr(stops, **at)))
             ++*at;
         *cell = cell_trim((struct cell){from, (uint32_t)(*at - from), false});
+        if (cell->length == 1 && *cell->text == '?')
+            cell->length = 0;
         *at = skip_blanks(*at);
         return true;
     }
@@ -90,6 +93,19 @@ static bool take_value(const struct text_input *input, struct arff *arff, const 
     return true;
 }
 
+static bool starts_with(const char *at, const char *text) {
+    return strncmp(at, text, strlen(text)) == 0;
+}
+
+/* Java's pattern for a date, which is ISO 8601 where it is left out. */
+static bool is_iso_format(const char *at) {
+    if (*at == '"' || *at == '\'')
+        at++;
+    if (starts_with(at, "yyyy-MM"))
+        return !starts_with(at, "yyyy-MM-") || starts_with(at, "yyyy-MM-dd");
+    return ends_line(*at);
+}
+
 static bool add_attribute(const struct text_input *input, const char *at, struct buffer *names,
                           struct arff *arff) {
     struct cell name = {0}, zero = {"0", 1, false};
@@ -98,24 +114,27 @@ static bool add_attribute(const struct text_input *input, const char *at, struct
     if (take_keyword(&at, "relational"))
         return fail_line(input, "nests a table in each row, which cannot be read; flatten it, as "
                                 "Weka's MultiInstanceToPropositional filter does");
-    if (take_keyword(&at, "date") && !ends_line(*at) &&
-        strncmp(at + (*at == '"' || *at == '\''), "yyyy-MM", strlen("yyyy-MM")) != 0)
-        warning(input->ctx,
-                "%s, line %lld: '%s' declares a format that is not followed; write those dates "
-                "like 2024-01-31, unless the column is dropped or an id",
-                input->name, (long long)input->line, show_line(input->at).text);
-    if (*at == '{') {
+    enum arff_kind kind = ARFF_NUMBER;
+    if (take_keyword(&at, "date")) {
+        kind = is_iso_format(at) ? ARFF_NUMBER : ARFF_OTHER_DATE;
+    } else if (take_keyword(&at, "string")) {
+        kind = ARFF_CATEGORY;
+    } else if (*at == '{') {
+        /* An attribute of 0 and 1 is its own indicator. */
+        kind = starts_with(at, "{0,1}") || starts_with(at, "{0, 1}") ? ARFF_NUMBER : ARFF_CATEGORY;
         at = skip_blanks(at + 1);
         if (!take_value(input, arff, &at, ",}", &zero))
             return false;
     }
     if (arff->columns++ == MOST_COLUMNS)
         return fail_line(input, "is past the limit on columns; save the rows in LIBSVM's format");
-    return cell_append_text(cell_trim(name), names) && cell_append_text(zero, &arff->zeros);
+    return cell_append_text(cell_trim(name), names) && cell_append_text(zero, &arff->zeros) &&
+           buffer_append(&arff->kinds, &kind, sizeof kind);
 }
 
 bool arff_read_heading(struct text_input *input, struct buffer *names, struct arff *arff) {
-    *arff = (struct arff){.zeros = {.ctx = input->ctx}, .scratch = {.ctx = input->ctx}};
+    struct buffer empty = {.ctx = input->ctx};
+    *arff = (struct arff){.kinds = empty, .zeros = empty, .scratch = empty};
     for (bool done = false; !done; step(input)) {
         if (!find_line(input, arff))
             return false;
@@ -142,9 +161,23 @@ static bool fail_weight(const struct text_input *input) {
                             "it with --weights");
 }
 
+/* Are the values parted by commas rather than blanks? One in quotes or a comment does not count. */
+static bool has_commas(const char *at) {
+    char quote = 0;
+    for (; !is_line_end(*at); at++) {
+        if (!quote && (*at == ',' || *at == '%'))
+            return *at == ',';
+        if (*at == quote)
+            quote = 0;
+        else if (!quote && (*at == '"' || *at == '\''))
+            quote = *at;
+    }
+    return quote != 0; /* an apostrophe within a word has hidden them */
+}
+
 static bool split_dense(const struct text_input *input, struct arff *arff, const char *at,
                         struct buffer *storage) {
-    bool commas = arff->columns == 1 || memchr(at, ',', (size_t)(line_end(at) - at));
+    bool commas = arff->columns == 1 || has_commas(at);
     for (bool more = true; more;) {
         if (*at == '{')
             return fail_weight(input);
@@ -205,7 +238,27 @@ bool arff_read_record(struct text_input *input, struct arff *arff, struct buffer
     return true;
 }
 
+bool arff_check_uses(const struct arff *arff, const struct source *source,
+                     const enum cell_use *uses, bool test_rows) {
+    const enum arff_kind *kinds = (const void *)arff->kinds.data;
+    for (int64_t j = 0; j < arff->columns; j++) {
+        if (!(uses[j] & CELL_NUMBER) || uses[j] & CELL_OPTIONAL)
+            continue;
+        if (kinds[j] == ARFF_CATEGORY && !test_rows)
+            return refuse_column(source, j,
+                                 "is declared to hold categories, not numbers; declare it numeric",
+                                 "give --one-hot COL, --drop COL or --id COL");
+        if (kinds[j] == ARFF_OTHER_DATE)
+            return refuse_column(source, j,
+                                 "declares a date format that is not ISO 8601; write its dates "
+                                 "like 2024-01-31 and declare yyyy-MM-dd",
+                                 "give --drop COL or --id COL");
+    }
+    return true;
+}
+
 void arff_release(struct arff *arff) {
+    buffer_release(&arff->kinds);
     buffer_release(&arff->zeros);
     buffer_release(&arff->scratch);
 }

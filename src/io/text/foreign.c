@@ -2,8 +2,6 @@
 
 #include <ctype.h>
 
-#define MATRIX_MARKET_CURE "convert it with scipy.io.mmread, and save the dense array as .npy"
-
 /* In any case. A space in the pattern stands for any blanks and line ends, and 9 for digits. */
 static bool opens_with(const struct text_input *input, const char *pattern) {
     const char *at = input->at;
@@ -25,7 +23,8 @@ bool foreign_refuse(const struct text_input *input) {
     static const struct {
         const char *pattern, *what;
     } formats[] = {
-        {"%%matrixmarket matrix array", "a Matrix Market file; " MATRIX_MARKET_CURE},
+        {"%%matrixmarket",
+         "a Matrix Market file; convert it with scipy.io.mmread, and save the dense array as .npy"},
         {"ncols 9 nrows", "an ESRI ASCII grid; convert it with gdal_translate -of XYZ"},
         {" { \"", json},
         {" [ { \"", json},
@@ -37,11 +36,5 @@ bool foreign_refuse(const struct text_input *input) {
     for (int64_t i = 0; i < COUNT_OF(formats); i++)
         if (opens_with(input, formats[i].pattern))
             return fail(input->ctx, MERCER_ERROR_INPUT, "%s is %s", input->name, formats[i].what);
-    /* Its lines are a table of three columns, which may be what is wanted. */
-    if (opens_with(input, "%%matrixmarket matrix coordinate"))
-        warning(input->ctx,
-                "%s is a Matrix Market file, whose sizes and entries are read as rows; for the "
-                "matrix itself, " MATRIX_MARKET_CURE,
-                input->name);
     return true;
 }

@@ -26,7 +26,7 @@ static struct line_summary summarize_line(const char *at) {
 }
 
 /* The count of columns, or 0 if the lines could as well be a plain table. */
-static int64_t declared_columns(const struct text_input *input) {
+static int64_t declared_columns(const struct text_input *input, bool insisted) {
     const char *at = input->at < input->end ? next_line(input->at) : input->end;
     if (at == input->end)
         return 0;
@@ -43,11 +43,13 @@ static int64_t declared_columns(const struct text_input *input) {
         if (at == input->end)
             return 0;
         struct line_summary name = summarize_line(at);
-        /* Na is sodium, but alone in a column it is a missing value. */
-        if (name.texts == 0 && (columns == 1 || !cell_is(name.first, "na")))
+        /* A name such as 1990 is told from a row by its lack of other words. */
+        if (name.texts == 0 && (columns == 1 || name.words != 1) && !insisted)
             return 0;
         even &= name.words == columns;
     }
+    if (insisted)
+        return columns;
     for (at = next_line(at); at < input->end && rows < ROWS_CHECKED; at = next_line(at)) {
         struct line_summary row = summarize_line(at);
         if (row.words == 0)
@@ -61,8 +63,14 @@ static int64_t declared_columns(const struct text_input *input) {
     return rows > 0 && (columns == 1 ? count.words > 1 || fractions > 0 : !even) ? columns : 0;
 }
 
-bool gslib_read_heading(struct text_input *input, struct buffer *names, int64_t *columns) {
-    *columns = declared_columns(input);
+bool gslib_read_heading(struct text_input *input, bool insisted, struct buffer *names,
+                        int64_t *columns) {
+    *columns = declared_columns(input, insisted);
+    if (insisted && *columns == 0)
+        return fail(input->ctx, MERCER_ERROR_INPUT,
+                    "%s does not start as --format gslib says: with a title, the count of columns, "
+                    "and a line for each name",
+                    input->name);
     for (int64_t j = -2; *columns > 0 && j < *columns; j++) {
         struct cell line = {input->at, (uint32_t)(line_end(input->at) - input->at), false};
         if (j >= 0 && !cell_append_text(cell_trim(line), names))

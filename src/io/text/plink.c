@@ -1,7 +1,9 @@
 #include "io/text/plink.h"
 
 #include "core/text/text.h"
+#include "io/reader.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -57,4 +59,44 @@ static struct plink_layout layout_by_extension(const struct source *source) {
 
 struct plink_layout plink_layout_of(const struct source *source) {
     return source->names ? layout_by_header(source) : layout_by_extension(source);
+}
+
+bool plink_start(struct pool *pool, const struct source *source,
+                 const struct source_settings *settings, struct plink_codes *codes) {
+    bool traits = has_extension(source, ".fam") || has_extension(source, ".psam") ||
+                  has_extension(source, ".phen") || has_extension(source, ".pheno");
+    if (!traits || settings->codes_given)
+        return true;
+    codes->seen = NEW(pool, source->columns, unsigned char);
+    return codes->seen != NULL;
+}
+
+enum { SEEN_0_1_2 = 7, SEEN_OTHER = 8 };
+
+void plink_blank_codes(struct plink_codes *codes, const struct source *source,
+                       const enum cell_use *uses, const struct record *record) {
+    struct cell *cells = (struct cell *)record->cells;
+    for (int64_t j = source->plink.first_trait; j < source->columns; j++) {
+        if (uses[j] == CELL_SKIP || (!codes->seen && cells[j].text[0] != '-'))
+            continue;
+        double value = cell_value(cells[j]);
+        if (value == -9) {
+            cells[j].length = 0;
+            if (!codes->told)
+                note(source->ctx, "%s: read -9 as a missing value, as PLINK does", source->name);
+            codes->told = true;
+        } else if (codes->seen && !isnan(value) && !(uses[j] & CELL_OPTIONAL)) {
+            codes->seen[j] |= value == 0 || value == 1 || value == 2 ? 1 << (int)value : SEEN_OTHER;
+        }
+    }
+}
+
+bool plink_check_status(const struct plink_codes *codes, const struct source *source) {
+    for (int64_t j = 0; codes->seen && j < source->columns; j++)
+        if (codes->seen[j] == SEEN_0_1_2)
+            return fail(source->ctx, MERCER_ERROR_INPUT,
+                        "%s: %s holds only 0, 1 and 2, which PLINK reads as missing, control and "
+                        "case; write NA for each 0, or give --missing-code none if 0 is a value",
+                        source->name, show_column(source, j).text);
+    return true;
 }

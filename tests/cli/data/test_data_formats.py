@@ -56,7 +56,7 @@ def test_percent_signs(mercer, text, options):
 
 
 def test_a_header_keeps_its_percent_signs(mercer):
-    mercer.write("d.txt", "% assays\n%Cu,%Zn,y\n# dry\n,,\n" + COMMAS)
+    mercer.write("d.txt", "% assays\n%Cu,%Zn,y\n" + COMMAS)
     run = mercer("krr", "d.txt", *FIT, "--target", "%Cu")
     assert_allclose(run.table, ridge(np.c_[X[:, 1], Y], X[:, 0]))
 

@@ -162,21 +162,25 @@ def write_matlab(mercer, name, matrix):
 @on_ranks
 def test_matlab(mercer, ranks):
     write_matlab(mercer, "d.mat", ROWS)
-    assert mercer("krr", "d.mat", *FIT, ranks=ranks).stderr.count("give --transpose") == 1
-    run = mercer("krr", "d.mat", *FIT, "--transpose", ranks=ranks)
+    run = mercer("krr", "d.mat", *FIT, ranks=ranks)
     assert_fitted(run)
     assert "warning" not in run.stderr
+    run = mercer("krr", "d.mat", *FIT, "--transpose", ranks=ranks, status=2)
+    assert "leave --transpose out" in run.error
+    wide = write_matlab(mercer, "t.mat", ROWS[:1, :2])
+    assert_fitted(mercer("krr", "d.mat", *FIT, "--test", wide, ranks=ranks), ROWS[:1])
 
 
 def test_transpose_and_target_files(mercer):
-    write_matlab(mercer, "x.mat", ROWS[:, :2])
+    mercer.write("x.npy", ROWS[:, :2].T)
     y = ROWS[:, 2:]
     for name in (
         write_matlab(mercer, "y.mat", y),
+        write_matlab(mercer, "row.mat", y.T),
         mercer.write("y.npy", y),
         mercer.write("y.csv", y),
     ):
-        assert_fitted(mercer("krr", "x.mat", *FIT, "--transpose", "--target-file", name))
+        assert_fitted(mercer("krr", "x.npy", *FIT, "--transpose", "--target-file", name))
 
 
 @pytest.mark.parametrize(("order", "ranks"), [("C", 3), ("F", 1)])

@@ -1,26 +1,25 @@
-#include "io/text/heading.h"
+#include "io/text/layout/heading.h"
 
 #include "io/reader.h"
 #include "io/text/decimal.h"
+#include "io/text/layout/numeric_names.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
 
-enum { MOST_TITLES = 100, TITLES_NAMED = 5, ASCENDING_NAMES = 8 };
+enum { MOST_TITLES = 100 };
 
 struct heading_search {
     struct text_input *input;
     struct sample *sample;
     struct heading *heading;
-    const char *header; /* --header, or NULL */
-    bool *numeric;      /* per column */
+    const struct source_settings *settings;
+    bool *numeric; /* per column */
 };
 
-enum header_verdict { VERDICT_DATA, VERDICT_NAMES, VERDICT_UNCLEAR };
-
 static bool header_is(const struct heading_search *search, const char *answer) {
-    return search->header && strcmp(search->header, answer) == 0;
+    return search->settings->header && strcmp(search->settings->header, answer) == 0;
 }
 
 static bool same_text(struct cell a, struct cell b) {
@@ -133,6 +132,19 @@ static enum header_verdict classify_corner_row(const struct heading_search *sear
     return counts_up(record, 1) ? VERDICT_NAMES : VERDICT_UNCLEAR;
 }
 
+/* In a table without numbers, names are words that do not recur, and are no dates or truth values.
+ */
+static enum header_verdict classify_without_numbers(const struct heading_search *search,
+                                                    int64_t index) {
+    const struct record *record = &search->sample->records[index];
+    double value = 0;
+    for (int64_t j = 0; j < record->count; j++)
+        if (cell_worded_number(record->cells[j], &value) != WORDED_NOT)
+            return VERDICT_DATA;
+    bool words = record_count_kind(record, KIND_TEXT) > 0;
+    return words && !recurs_below(search, index) ? VERDICT_NAMES : VERDICT_DATA;
+}
+
 /* Judges a record that fits the table by what it has in the numeric columns. */
 static enum header_verdict classify_row(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
@@ -148,9 +160,7 @@ static enum header_verdict classify_row(const struct heading_search *search, int
         }
     bool corner = record->cells[0].length == 0 && search->heading->columns > 1;
     if (seen[KIND_MISSING] + seen[KIND_NUMBER] + seen[KIND_TEXT] == 0)
-        return record_count_kind(record, KIND_TEXT) > 0 && !recurs_below(search, index)
-                   ? VERDICT_NAMES
-                   : VERDICT_DATA;
+        return classify_without_numbers(search, index);
     if (seen[KIND_TEXT] == 0)
         return corner && seen[KIND_NUMBER] > 0 ? classify_corner_row(search, index) : VERDICT_DATA;
     if (words == 1 && digits > 0 && recurs_below(search, index))
@@ -160,12 +170,11 @@ static enum header_verdict classify_row(const struct heading_search *search, int
     return VERDICT_UNCLEAR;
 }
 
-/* A row of words with a gap or a comment sign between it and the header. */
+/* A row of words with a gap between it and the header. */
 static bool is_set_apart(const struct heading_search *search, int64_t index) {
     const struct record *record = &search->sample->records[index];
     return index + 1 < search->sample->count && fits(search, record + 1) &&
-           (record->start[0] == '%' || record->next < record[1].start) &&
-           record_count_kind(record, KIND_NUMBER) == 0 &&
+           record->next < record[1].start && record_count_kind(record, KIND_NUMBER) == 0 &&
            classify_row(search, index + 1) == VERDICT_NAMES &&
            search->numeric[search->heading->columns - 1];
 }
@@ -202,7 +211,7 @@ static bool fail_width(const struct heading_search *search, const struct record 
 /* R's write.table() leaves out the name above its row labels. */
 static bool take_short_header(struct heading_search *search, int64_t top) {
     const struct record *record = &search->sample->records[top - 1];
-    if (record_used_width(record) + 1 != search->heading->columns || record->start[0] == '%' ||
+    if (record_used_width(record) + 1 != search->heading->columns ||
         (record->count == 1 && record->next < record[1].start))
         return true;
     bool words = record_count_kind(record, KIND_NUMBER) == 0 || record->cells[0].quoted;
@@ -222,8 +231,6 @@ static bool check_title(const struct heading_search *search, const struct record
                         const struct record *top) {
     int64_t numbers = record_count_kind(record, KIND_NUMBER);
     bool wordy = is_wordy(record->start, line_end(record->start));
-    if (record->start[0] == '%')
-        return true;
     bool prose = record_filled(record) == 1 || search->sample->delimiter == ' ';
     if (search->heading->names.count > 0 ? numbers < record_filled(record)
                                          : wordy && prose && numbers == 0)
@@ -233,62 +240,54 @@ static bool check_title(const struct heading_search *search, const struct record
                       "parts the cells)");
 }
 
-/* The last comment above the table, if it has a name for each column. */
-static bool take_marked_header(struct heading_search *search, const struct record *top) {
-    const char *found = NULL, *at = search->input->at;
-    for (; at < top->start; at = next_line(at)) {
-        const char *text = at + strspn(at, "#% \t");
-        if ((line_is_marked(at) || *at == '%') && !is_line_end(*text) &&
-            strspn(text, "-=# ") < (size_t)(line_end(text) - text))
-            found = at + strspn(at, "#% ");
-    }
+/* Takes the line as the header if it has a name for each column under this delimiter. */
+static bool try_names(struct heading_search *search, const char *line, char delimiter) {
     struct buffer storage = {.ctx = search->input->ctx};
     struct record names;
-    bool ok = true;
-    if (found &&
-        record_split(found, next_line(found), search->sample->delimiter, &storage, &names) ==
-            SPLIT_DONE &&
-        fits(search, &names)) {
+    bool taken = record_split(line, next_line(line), delimiter, &storage, &names) == SPLIT_DONE &&
+                 fits(search, &names);
+    if (taken && !header_is(search, "yes")) {
         struct cell first = names.cells[0];
         bool prose = memchr(first.text, ':', first.length) ||
                      (names.count == 1 && memchr(first.text, ' ', first.length));
-        if (header_is(search, "yes") || (!prose && !record_count_kind(&names, KIND_NUMBER))) {
-            names.line = search->input->line + count_lines(search->input->at, found);
-            ok = sample_copy_record(search->sample, names, &search->heading->names);
-        }
+        taken = !prose && record_count_kind(&names, KIND_NUMBER) == 0;
+    }
+    if (taken) {
+        names.line = search->input->line + count_lines(search->input->at, line);
+        sample_copy_record(search->sample, names, &search->heading->names);
     }
     buffer_release(&storage);
-    return ok;
+    return taken;
 }
 
-static int64_t ascending_numbers(const struct record *record) {
-    int64_t count = 0;
-    double last = -INFINITY;
-    for (int64_t j = 0; j < record->count; j++) {
-        double value = cell_value(record->cells[j]);
-        if (value <= last)
-            return 0;
-        count += !isnan(value);
-        last = isnan(value) ? last : value;
-    }
-    return count;
-}
-
-/* Numbers in the first row are data, but pandas' 0, 1, 2, years and wavelengths deserve a word. */
-static void warn_of_numeric_names(const struct heading_search *search, int64_t top) {
-    const struct record *record = &search->sample->records[top];
-    if (search->header || top + 1 == search->sample->count)
+/* The last comment above the table may hold the names, with commas even where the rows have none.
+ * A percent sign right above the table is part of a name, as in %Cu,%Zn. */
+static void take_marked_header(struct heading_search *search, const struct record *top) {
+    const char *found = NULL;
+    for (const char *at = search->input->at; at < top->start; at = next_line(at))
+        if ((line_is_marked(at) || *at == '%') && !is_line_end(at[strspn(at, "#%-= \t")]))
+            found = at;
+    char delimiter = search->sample->delimiter;
+    if (!found ||
+        (*found == '%' && next_line(found) == top->start && try_names(search, found, delimiter)))
         return;
-    bool fractions = true;
-    for (int64_t j = 0; j < record[1].count; j++)
-        fractions &= fmod(cell_value(record[1].cells[j]), 1) != 0;
-    bool whole = ascending_numbers(record) >= 3;
-    for (int64_t j = 0; j < record->count; j++)
-        whole &= fmod(cell_value(record->cells[j]), 1) == 0;
-    if (((counts_up(record, 2) || whole) && fractions) ||
-        (ascending_numbers(record) >= ASCENDING_NAMES && ascending_numbers(record + 1) == 0))
-        warning(search->input->ctx,
-                "%s, line %lld: '%s' was read as data; if it holds names, give --header yes",
+    found += strspn(found, "#% ");
+    if (search->heading->columns == 1 || !try_names(search, found, ','))
+        try_names(search, found, delimiter);
+}
+
+static bool take_numeric_names(struct heading_search *search, int64_t top) {
+    const struct record *record = &search->sample->records[top];
+    enum header_verdict verdict =
+        numeric_names_judge(search->sample, top, search->heading->columns, search->settings);
+    if (verdict == VERDICT_NAMES) {
+        search->heading->names = *record;
+        search->heading->first_row++;
+    }
+    return verdict != VERDICT_UNCLEAR ||
+           fail(search->input->ctx, MERCER_ERROR_INPUT,
+                "%s, line %lld: '%s' may be the columns' names or a row of data; give --header yes "
+                "or --header no, or put names that are words at the top",
                 search->input->name, (long long)record->line, show_line(record->start).text);
 }
 
@@ -313,8 +312,8 @@ static bool find_names(struct heading_search *search, int64_t top) {
         header_is(search, "no") ? VERDICT_DATA : classify_row(search, top);
     heading->first_row = top;
     if (verdict == VERDICT_DATA && !header_is(search, "no")) {
-        if (!take_marked_header(search, record) ||
-            (!heading->names.count && top > 0 && !take_short_header(search, top)))
+        take_marked_header(search, record);
+        if (!heading->names.count && top > 0 && !take_short_header(search, top))
             return false;
         if (heading->names.count)
             return true;
@@ -324,8 +323,9 @@ static bool find_names(struct heading_search *search, int64_t top) {
         heading->first_row++;
         return true;
     }
-    warn_of_numeric_names(search, top);
-    return verdict == VERDICT_DATA || fail_unclear(search, record);
+    if (verdict == VERDICT_UNCLEAR)
+        return fail_unclear(search, record);
+    return header_is(search, "no") || take_numeric_names(search, top);
 }
 
 static void move_past(struct text_input *input, const struct record *record) {
@@ -341,49 +341,40 @@ static bool skip_titles(const struct heading_search *search, int64_t top) {
     for (int64_t i = 0; i < titles; i++)
         if (!check_title(search, &records[i], &records[top]))
             return false;
-    for (int64_t i = 0; i < min64(titles, TITLES_NAMED); i++)
-        note(search->input->ctx, "%s: skipped line %lld as a title: '%s'", search->input->name,
-             (long long)records[i].line, show_line(records[i].start).text);
-    if (titles > TITLES_NAMED)
-        note(search->input->ctx, "%s: the titles go on to line %lld", search->input->name,
-             (long long)records[titles - 1].line);
-    if (titles > 0)
+    if (titles > 0) {
+        note(search->input->ctx, "%s: skipped %lld line%s above the table, from '%s', as a title",
+             search->input->name, (long long)titles, titles == 1 ? "" : "s",
+             show_line(records[0].start).text);
         move_past(search->input, &records[titles - 1]);
+    }
     if (names->count)
         move_past(search->input, names);
     return true;
 }
 
 /* Says why the sample has no row. */
-static bool fail_empty(struct text_input *input, char delimiter) {
-    struct buffer storage = {.ctx = input->ctx};
-    enum split split = SPLIT_DONE;
-    for (; input->at < input->end; input->at = next_line(input->at), input->line++) {
-        struct record record;
-        if (!line_is_marked(input->at))
-            split = record_split(input->at, input->end, delimiter, &storage, &record);
-        if (split != SPLIT_DONE)
-            break;
-    }
-    buffer_release(&storage);
-    if (split != SPLIT_DONE)
-        return fail_to_split(input, split);
+static bool fail_empty(const struct text_input *input, const struct sample *sample) {
+    if (sample->split != SPLIT_DONE)
+        return fail_to_split(input, sample->end_line, sample->split);
     if (!input->finished)
         return fail(input->ctx, MERCER_ERROR_INPUT,
                     "%s has no row in its first %lld lines; remove them", input->name,
-                    (long long)input->line - 1);
+                    (long long)sample->end_line - 1);
     return fail(input->ctx, MERCER_ERROR_INPUT, "%s is empty: it has no rows%s", input->name,
-                input->line > 1 ? ", only blank lines or comments" : "");
+                sample->end_line > 1 ? ", only blank lines or comments" : "");
 }
 
 bool heading_find(struct text_input *input, struct sample *sample,
                   const struct source_settings *settings, struct heading *heading) {
     *heading = (struct heading){0};
     if (sample->count == 0)
-        return fail_empty(input, sample->delimiter);
+        return fail_empty(input, sample);
     count_columns(sample, heading);
-    struct heading_search search = {input, sample, heading, settings->header,
-                                    NEW(&sample->pool, heading->columns, bool)};
+    struct heading_search search = {.input = input,
+                                    .sample = sample,
+                                    .heading = heading,
+                                    .settings = settings,
+                                    .numeric = NEW(&sample->pool, heading->columns, bool)};
     if (!search.numeric)
         return false;
     find_numeric_columns(&search);
@@ -394,10 +385,5 @@ bool heading_find(struct text_input *input, struct sample *sample,
         top++;
     if (!fits(&search, &sample->records[top]))
         return fail_width(&search, &sample->records[top], sample->records, "make the rows match");
-    if (!find_names(&search, top) || !skip_titles(&search, top))
-        return false;
-    if (heading->names.count == 0 && heading->padded_columns > heading->columns)
-        note(input->ctx, "%s: ignored the empty cells after column %lld", input->name,
-             (long long)heading->columns);
-    return true;
+    return find_names(&search, top) && skip_titles(&search, top) && input->ctx->status == MERCER_OK;
 }

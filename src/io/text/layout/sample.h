@@ -1,6 +1,6 @@
 /* The first rows of a text file under one delimiter, for judging how it is laid out. */
-#ifndef MERCER_IO_TEXT_SAMPLE_H
-#define MERCER_IO_TEXT_SAMPLE_H
+#ifndef MERCER_IO_TEXT_LAYOUT_SAMPLE_H
+#define MERCER_IO_TEXT_LAYOUT_SAMPLE_H
 
 #include "io/source.h"
 #include "io/text/cell.h"
@@ -13,7 +13,9 @@ struct sample {
     bool marks_are_data; /* most rows start with '#', so that is no comment here */
     int64_t count;
     struct record *records;
-    int64_t width; /* the commonest count of cells */
+    int64_t width;    /* the commonest count of cells */
+    int64_t end_line; /* the first that was not taken */
+    enum split split; /* SPLIT_DONE unless that line cannot be split */
 };
 
 /* Consumes nothing. Release the sample's pool even after a failure. */
@@ -29,7 +31,7 @@ int64_t record_count_kind(const struct record *record, enum cell_kind kind);
 enum column_cells *sample_column_cells(struct pool *pool, const struct sample *sample,
                                        int64_t first, int64_t columns);
 
-/* Fails for a row that is too wide or has an open quote, at the input's current line. */
-bool fail_to_split(const struct text_input *input, enum split split);
+/* Fails for a row that is too wide or has an open quote. */
+bool fail_to_split(const struct text_input *input, int64_t line, enum split split);
 
 #endif

@@ -1,9 +1,9 @@
 /* How a text table is written: worked out from its first rows, or refused as ambiguous. */
-#ifndef MERCER_IO_TEXT_DIALECT_H
-#define MERCER_IO_TEXT_DIALECT_H
+#ifndef MERCER_IO_TEXT_LAYOUT_DIALECT_H
+#define MERCER_IO_TEXT_LAYOUT_DIALECT_H
 
 #include "io/source.h"
-#include "io/text/sample.h"
+#include "io/text/layout/sample.h"
 
 /* Samples the input under the delimiter that it has. Consumes a spreadsheet's "sep=" line.
  * Release the sample's pool even after a failure. */

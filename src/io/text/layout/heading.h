@@ -1,9 +1,9 @@
 /* Tells titles and the header from the first row of data, by what the rows below them hold. */
-#ifndef MERCER_IO_TEXT_HEADING_H
-#define MERCER_IO_TEXT_HEADING_H
+#ifndef MERCER_IO_TEXT_LAYOUT_HEADING_H
+#define MERCER_IO_TEXT_LAYOUT_HEADING_H
 
 #include "io/source.h"
-#include "io/text/sample.h"
+#include "io/text/layout/sample.h"
 
 /* Where the table starts, and what stands above it. */
 struct heading {

@@ -1,6 +1,5 @@
-#include "io/text/dialect.h"
+#include "io/text/layout/dialect.h"
 
-#include "core/text/text.h"
 #include "io/reader.h"
 #include "io/text/decimal.h"
 
@@ -123,45 +122,34 @@ static bool detect_delimiter(const struct text_input *input, const struct source
     return true;
 }
 
-/* Could the comma in each row of numbers be a decimal mark, with nothing to say otherwise? */
-static const struct record *ambiguous_comma(const struct sample *sample, bool *suspicious) {
+/* A row like 1,5, if there is one, and no row with a comma is otherwise. */
+static const struct record *ambiguous_comma(const struct sample *sample) {
     const struct record *example = NULL;
-    for (int64_t i = 0; i < sample->count; i++) {
+    for (int64_t i = sample->count - 1; i >= 0; i--) {
         const struct record *record = &sample->records[i];
         double value = 0;
-        if (record->count == 1) {
-            *suspicious = true;
-        } else if (decimal_read(record->start, line_end(record->start), ',', &value)) {
-            *suspicious |= record->cells[1].length > 1 && record->cells[1].text[0] == '0';
-            example = example ? example : record;
-        } else {
+        if (record->count == 1)
+            continue;
+        if (!decimal_read(record->start, line_end(record->start), ',', &value))
             return NULL;
-        }
+        example = record;
     }
     return example;
 }
 
 static bool resolve_comma(const struct text_input *input, const struct source_settings *settings,
                           struct sample *sample) {
-    bool suspicious = false;
-    const struct record *example = ambiguous_comma(sample, &suspicious);
+    const struct record *example = ambiguous_comma(sample);
     if (!example || given_mark(settings) == '.')
         return true;
     if (given_mark(settings) == ',') {
         pool_release(&sample->pool);
         return sample_take(input, NO_DELIMITER, sample);
     }
-    struct excerpt shown = show_line(example->start);
-    bool named_csv = has_suffix(input->name, ".csv") || has_suffix(input->name, ".csv.gz") ||
-                     (settings->format && strcmp(settings->format, "csv") == 0);
-    if (suspicious || !named_csv)
-        return fail(input->ctx, MERCER_ERROR_INPUT,
-                    "%s, line %lld: '%s' may be two columns or one number with a decimal comma; "
-                    "give --delimiter , or --decimal comma",
-                    input->name, (long long)example->line, shown.text);
-    note(input->ctx, "%s: read '%s' as two columns; if it is one number, give --decimal comma",
-         input->name, shown.text);
-    return true;
+    return fail(input->ctx, MERCER_ERROR_INPUT,
+                "%s, line %lld: '%s' may be two columns or one number with a decimal comma; give "
+                "--delimiter , or --decimal comma",
+                input->name, (long long)example->line, show_line(example->start).text);
 }
 
 static char take_sep_line(struct text_input *input) {

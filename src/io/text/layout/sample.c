@@ -1,4 +1,4 @@
-#include "io/text/sample.h"
+#include "io/text/layout/sample.h"
 
 #include "io/reader.h"
 
@@ -54,53 +54,12 @@ bool sample_copy_record(struct sample *sample, struct record record, struct reco
     return true;
 }
 
-/* What the rows that do not start with '%' show of the table. */
-struct outline {
-    int64_t columns;
-    bool labelled;
-    const char *first_row; /* NULL if there is none */
-    bool headless;         /* the first row holds numbers */
-};
-
-static struct outline outline_of(const struct sample *sample) {
-    struct outline outline = {0};
-    int64_t seen[3] = {0};
-    for (int64_t i = 0; i < sample->count; i++) {
-        const struct record *record = &sample->records[i];
-        if (record->count != sample->width)
-            continue;
-        if (!outline.first_row) {
-            outline.first_row = record->start;
-            outline.headless = record_count_kind(record, KIND_NUMBER) > 0;
-        }
-        outline.columns = max64(outline.columns, record_used_width(record));
-        seen[cell_kind(record->cells[0])]++;
-    }
-    outline.labelled = seen[KIND_TEXT] > seen[KIND_NUMBER];
-    return outline;
+static bool is_full(const struct sample *sample, int64_t cells) {
+    return sample->count == MOST_RECORDS ||
+           (cells >= ENOUGH_CELLS && sample->count >= FEWEST_RECORDS);
 }
 
-/* A line that starts with '%' is a comment, unless it is a header such as %Cu,%Zn or could be a
- * labelled row. */
-static bool percent_is_row(const struct outline *table, const struct record *record) {
-    if (!table->first_row)
-        return true;
-    if (record->count < table->columns || record_used_width(record) > table->columns)
-        return false;
-    int64_t numbers = record_count_kind(record, KIND_NUMBER);
-    if (table->labelled && (numbers > 0 || record->start > table->first_row))
-        return true;
-    const char *below = record->next;
-    while (below < table->first_row &&
-           (line_is_marked(below) || is_line_end(below[strspn(below, ",;|\t ")])))
-        below = next_line(below);
-    return below == table->first_row && (table->headless || table->labelled) &&
-           (numbers == 0 || (record->cells[0].length > 1 && 2 * numbers < record->count));
-}
-
-/* Without an outline, leaves out all lines that start with '%', and tells whether it met any. */
-static bool take_records(const struct text_input *input, char delimiter,
-                         const struct outline *table, struct sample *sample, bool *percent) {
+bool sample_take(const struct text_input *input, char delimiter, struct sample *sample) {
     *sample = (struct sample){.pool = {.ctx = input->ctx},
                               .delimiter = delimiter,
                               .marks_are_data = marks_are_data(input)};
@@ -108,24 +67,17 @@ static bool take_records(const struct text_input *input, char delimiter,
     struct buffer storage = {.ctx = input->ctx};
     bool ok = sample->records != NULL;
     int64_t line = input->line, cells = 0;
-    for (const char *at = input->at; ok && at < input->end && sample->count < MOST_RECORDS &&
-                                     (cells < ENOUGH_CELLS || sample->count < FEWEST_RECORDS);) {
-        struct record record;
-        bool comment = !sample->marks_are_data && line_is_marked(at);
-        if (*at == '%') {
-            *percent = true;
-            comment = !table ||
-                      record_split(at, next_line(at), delimiter, &storage, &record) != SPLIT_DONE ||
-                      !percent_is_row(table, &record);
-        }
-        if (comment) {
+    const char *at = input->at;
+    while (ok && at < input->end && !is_full(sample, cells)) {
+        if (*at == '%' || (!sample->marks_are_data && line_is_marked(at))) {
             at = next_line(at);
             line++;
             continue;
         }
-        enum split split = record_split(at, input->end, delimiter, &storage, &record);
-        if (split != SPLIT_DONE) {
-            ok = split != SPLIT_NO_MEMORY;
+        struct record record;
+        sample->split = record_split(at, input->end, delimiter, &storage, &record);
+        if (sample->split != SPLIT_DONE) {
+            ok = sample->split != SPLIT_NO_MEMORY;
             break;
         }
         record.line = line;
@@ -137,20 +89,10 @@ static bool take_records(const struct text_input *input, char delimiter,
         line += record.line_count;
     }
     buffer_release(&storage);
+    sample->end_line = line;
     if (ok)
         sample->width = commonest_width(sample);
     return ok;
-}
-
-bool sample_take(const struct text_input *input, char delimiter, struct sample *sample) {
-    bool percent = false;
-    if (!take_records(input, delimiter, NULL, sample, &percent))
-        return false;
-    if (!percent)
-        return true;
-    struct outline table = outline_of(sample);
-    pool_release(&sample->pool);
-    return take_records(input, delimiter, &table, sample, &percent);
 }
 
 enum column_cells *sample_column_cells(struct pool *pool, const struct sample *sample,
@@ -180,13 +122,13 @@ enum column_cells *sample_column_cells(struct pool *pool, const struct sample *s
     return cells;
 }
 
-bool fail_to_split(const struct text_input *input, enum split split) {
+bool fail_to_split(const struct text_input *input, int64_t line, enum split split) {
     if (split == SPLIT_TOO_WIDE)
         return fail(input->ctx, MERCER_ERROR_INPUT,
                     "%s, line %lld: more columns than the limit of %d; write a row per line",
-                    input->name, (long long)input->line, MOST_COLUMNS);
+                    input->name, (long long)line, MOST_COLUMNS);
     return fail(input->ctx, MERCER_ERROR_INPUT,
                 "%s, line %lld: a quote opens and never closes; close it, and write a quote "
                 "within quotes as \"\"",
-                input->name, (long long)input->line);
+                input->name, (long long)line);
 }
