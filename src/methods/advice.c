@@ -4,6 +4,7 @@
 #include "core/text/text.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #define SAY(...) (void)snprintf(text, MESSAGE_SIZE, __VA_ARGS__)
 
@@ -233,6 +234,19 @@ static void explain_weights(const char *penalty, const struct reason *r, char te
             penalty, (long long)r->count, penalty, r->value);
 }
 
+/* A dot product of large features makes K large, which is as bad as a small penalty. Where only a
+ * penalty above 1 would do, that is the likelier cause, and scaling the better cure. */
+static void add_scaling(const struct adviser *adviser, const struct reason *r,
+                        char text[MESSAGE_SIZE]) {
+    bool names_penalty = r->code == REASON_LINEAR_INACCURATE || r->code == REASON_DEPENDENT_ROW ||
+                         r->code == REASON_REPEATED_ROWS || r->code == REASON_CENTERS_DEPENDENT;
+    if (!names_penalty || r->value <= 1 || !adviser->can_standardize || !adviser->dot_products)
+        return;
+    size_t used = strlen(text);
+    snprintf(text + used, MESSAGE_SIZE - used,
+             ". Large features make this kernel large, which --standardize avoids");
+}
+
 /* Each part words the reasons that it knows, and leaves the rest. */
 static void explain(const context *ctx, const struct reason *reason, char text[MESSAGE_SIZE]) {
     if (reason->code >= REASON_MEMORY_POINTS) {
@@ -242,18 +256,13 @@ static void explain(const context *ctx, const struct reason *reason, char text[M
     SAY("%s", fixed_words(reason->code) ? fixed_words(reason->code) : "");
     explain_linear(ctx->adviser.penalty, reason, text);
     explain_weights(ctx->adviser.penalty, reason, text);
+    add_scaling(&ctx->adviser, reason, text);
     explain_optimiser(ctx, reason, text);
     explain_eigen(advice_scaling(ctx), reason, text);
 }
 
-/* The adviser of a fit that could take --standardize, and has not. */
-static void explain_unscaled(const context *ctx, const struct reason *reason,
-                             char text[MESSAGE_SIZE]) {
-    explain(ctx, reason, text);
-}
-
 const char *advice_scaling(const context *ctx) {
-    return ctx->adviser.explain == explain_unscaled ? "--standardize" : "rescaled input";
+    return ctx->adviser.can_standardize ? "--standardize" : "rescaled input";
 }
 
 void advise_for_data(const struct fit *fit) {
@@ -261,9 +270,15 @@ void advise_for_data(const struct fit *fit) {
     bool open = fit->model->schema.kind == POINTS_DENSE &&
                 !option_given(fit->opts, "standardize") &&
                 !option_flagged(fit->opts, OPTION_REPLACES_DATA);
-    for (int64_t t = 0; t < kernel->term_count; t++)
-        open = open && kernel->terms[t].family->metric != METRIC_CHI2;
-    fit->ctx->adviser.explain = open ? explain_unscaled : explain;
+    bool dot_products = false;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        open = open && term->family->metric != METRIC_CHI2;
+        if (term->family->metric == METRIC_DOT && term->embedding == EMBED_PLAIN)
+            dot_products = true;
+    }
+    fit->ctx->adviser.can_standardize = open;
+    fit->ctx->adviser.dot_products = dot_products;
 }
 
 void advise_for(context *ctx, const struct method *method) {
