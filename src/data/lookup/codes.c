@@ -140,7 +140,8 @@ static bool find_rows_by_id(struct binding *binding, const struct lookup *lookup
         bool in_place = is_in_place(lookup, cursor.texts[ids.field->text_slot], data->origin[i]);
         int64_t row = in_place ? data->origin[i] : match.rows[i];
         const char *id = match.sought_ids[i];
-        if (row < 0 && cursor.line > 0 && absent++ == 0)
+        bool recorded = cursor.line > 0 && !cursor_at_empty_row(&cursor);
+        if (row < 0 && recorded && absent++ == 0)
             snprintf(first, sizeof first, "%s, %s %lld: the id '%s'", sought.file,
                      input->access == ACCESS_SEQUENTIAL ? "line" : "row", (long long)cursor.line,
                      show_text(id, strlen(id)).text);

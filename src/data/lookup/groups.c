@@ -49,11 +49,11 @@ static bool hash_column(struct binding *binding, struct input_column column, str
     for (int64_t i = 0; i < data->layout.count; i++) {
         cursor_advance(&cursor);
         const char *text = cursor.texts[column.field->text_slot];
-        if (!cell_is_missing(text)) {
+        if (!input_text_is_missing(cursor.input, text)) {
             hashes[i] = hash_cell(hashes[i], text, cursor.input->decimal_comma);
             continue;
         }
-        bool recorded = cursor.line > 0;
+        bool recorded = cursor.line > 0 && !cursor_at_empty_row(&cursor);
         if (recorded && binding->missing == MISSING_REFUSE)
             return fail(data->pool.ctx, MERCER_ERROR_INPUT,
                         "%s: the group is missing; say --missing drop to leave such rows out, or "
@@ -83,24 +83,24 @@ static const char **label_rows(struct pool *pool, const struct binding *binding,
                                const struct lookup *lookup, int64_t count, struct buffer *text) {
     int64_t width = lookup->columns.count;
     const char ***cells = NEW(pool, width, const char **);
-    bool *commas = NEW(pool, width, bool);
+    const struct input **inputs = NEW(pool, width, const struct input *);
     const char **labels = NEW(pool, count, const char *);
-    bool ok = cells && commas && labels;
+    bool ok = cells && inputs && labels;
     for (int64_t j = 0; ok && j < width; j++) {
         struct input_column column = binding_find(binding, lookup->columns.columns[j]);
-        const struct input *input = &binding->inputs[column.file];
-        cells[j] = input_texts(pool, input, column.field - input->fields);
-        commas[j] = input->decimal_comma;
+        inputs[j] = &binding->inputs[column.file];
+        cells[j] = input_texts(pool, inputs[j], column.field - inputs[j]->fields);
         ok = cells[j] != NULL;
     }
     for (int64_t i = 0; ok && i < count; i++) {
         bool missing = false;
         for (int64_t j = 0; j < width; j++)
-            missing = missing || cell_is_missing(cells[j][i]);
+            missing = missing || input_text_is_missing(inputs[j], cells[j][i]);
         if (missing)
             ok = buffer_append(text, "", 1);
         for (int64_t j = 0; ok && !missing && j < width; j++)
-            ok = append_cell(text, cells[j][i], commas[j], j + 1 < width ? ':' : '\0');
+            ok = append_cell(text, cells[j][i], inputs[j]->decimal_comma,
+                             j + 1 < width ? ':' : '\0');
     }
     return ok ? texts_unpack(text->data, count, labels) : NULL;
 }

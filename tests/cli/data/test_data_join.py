@@ -132,6 +132,7 @@ def assert_paired(run, rows):
         (SAME, SAME + 1, ("", ""), (), SAME),
         (IDS, SAME, ("taxa", ""), (), SAME),
         (IDS, IDS, ("taxa", "line"), (), SAME),
+        (SAME, SHUFFLE % 8, ("", "days"), TARGET, SAME),
         (SAME + 1, SAME % 3 + 1, ("taxa", "block"), TARGET, SAME),
     ],
 )

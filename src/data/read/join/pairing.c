@@ -163,6 +163,8 @@ static bool has_long_id(context *ctx, const struct id_list *list) {
 /* Are the sought values ids of the known rows, by more than chance? */
 static bool share_ids(context *ctx, const struct id_match *plain, bool varied) {
     int64_t total = plain->sought->layout->total;
+    if (plain->known->default_labels)
+        return 10 * plain->found_rows >= 9 * total;
     if (plain->known->counts_rows)
         return varied && 10 * plain->found >= 9 * total;
     if (2 * plain->found <= total)
