@@ -16,6 +16,13 @@ static int64_t center_columns(const model *m) {
     return count;
 }
 
+/* One file may be looked up by several columns. */
+static const char *lookup_name(struct pool *pool, const struct lookup_request *lookup) {
+    if (lookup->cols)
+        return pool_format(pool, "row_%s_%s", lookup->file, lookup->cols);
+    return pool_format(pool, "row_%s", lookup->file);
+}
+
 static struct sink *open_table(const model *m, struct pool *pool, const char *path) {
     const struct schema *schema = &m->schema;
     int64_t lead = center_columns(m);
@@ -24,7 +31,7 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
         return NULL;
     for (int64_t k = 0, next = feature_columns(m); k < schema->lookup_count; k++)
         if (schema->lookups[k].path)
-            columns[next++].name = pool_format(pool, "row_%s", m->kernel.lookups[k].file);
+            columns[next++].name = lookup_name(pool, &m->kernel.lookups[k]);
     for (int64_t k = 0; k < feature_columns(m); k++)
         if (m->centers.kind != POINTS_DENSE)
             columns[k].name = m->centers.kind == POINTS_INDEX ? "row" : "center";

@@ -255,7 +255,7 @@ bool gp_predict(model *m, const struct dataset *batch, double *outputs) {
 bool gp_predict_jointly(model *m, const struct dataset *batch, bool is_output, double *outputs) {
     const struct gp *gp = m->cache;
     struct gp_joint joint = {.covariance = is_output ? gp->covariance : NULL,
-                             .samples = gp->drawing ? 0 : gp->samples};
+                             .samples = gp->samples};
     return predict(m, batch, joint, outputs);
 }
 

@@ -154,6 +154,5 @@ static bool paint(struct plot *plot) {
 }
 
 bool gp_plot(struct fit *fit, const char *path) {
-    ((struct gp *)fit->model->cache)->drawing = true;
     return plot_draw(fit, paint, path);
 }

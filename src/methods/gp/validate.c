@@ -149,7 +149,9 @@ static bool check_missed_rows(const struct validating *v) {
     const model *m = v->f->fit->model;
     double missed = 0;
     for (int64_t t = 0; t < m->width; t++) {
-        if (figures_of(v, CV_MISSED)[t] > 0 && v->f->gp->basis_count == 0)
+        bool knows_mean = v->f->settings.mean == MEAN_ZERO ||
+                          (v->f->settings.mean == MEAN_AVERAGE && figures_of(v, CV_ROWS)[t] > 0);
+        if (figures_of(v, CV_MISSED)[t] > 0 && knows_mean)
             return fail(m->ctx, MERCER_ERROR_NUMERICAL,
                         "the held-out predictions are lost in rounding, as the matrix is too "
                         "ill-conditioned; give a larger --noise");

@@ -4,6 +4,7 @@
 #ifndef MERCER_SOLVE_GP_HELD_OUT_H
 #define MERCER_SOLVE_GP_HELD_OUT_H
 
+#include "solve/gp/observations.h"
 #include "solve/gp/process.h"
 
 /* Arrays are over the rows' layout. */
@@ -27,6 +28,11 @@ bool held_out_exactly(struct process *process, const struct grid *grid, const st
 
 /* Leaves out a few seeded rows, each alone, at n^2 flops a row. The factor stays as it is. */
 bool held_out_sample(const struct process *process, const struct held_out *job);
+
+/* Makes the prior mean of each fold the average of the other folds' rows, in place of that of all.
+ * The job has the errors of the group's targets, and after them those of a target of ones. */
+bool held_out_average_others(context *ctx, int64_t rows, const struct target_group *group,
+                             const struct held_out *job);
 
 /* Not collective. What the first needs beside the factor. */
 double held_out_bytes(struct placement place, int64_t n, int64_t largest_fold);

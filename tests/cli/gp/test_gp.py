@@ -251,5 +251,5 @@ def test_damaged_settings_are_refused(mercer, change):
 def test_plots(mercer, features, mark):
     x, y = sample(40)
     mercer.write("train.npy", np.c_[x[:, :features], y])
-    mercer("gp", "train.npy", "--noise", 0.1, "--samples", 2, "--plot", "p.svg", ranks=2)
+    mercer("gp", "train.npy", "--noise", 0.1, "--samples", 2, "--plot", "p.svg", *OUTPUT, ranks=2)
     assert mark in mercer.path("p.svg").read_text()

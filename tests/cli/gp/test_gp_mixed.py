@@ -113,6 +113,26 @@ def test_held_out_rows_match_refits(mercer, rows, ranks, options):
         assert_allclose(run.table[:, [j, 2 + j]], np.c_[mean, np.sqrt(variance)], **CLOSE)
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_average_leaves_the_held_out_fold_out(mercer, ranks):
+    rng = np.random.default_rng(0)
+    x, weight, site = rng.uniform(0, 2, (24, 1)), rng.uniform(0.5, 2, 24), np.arange(24) % 3
+    x[:, 0] += 2.5 * site
+    y = np.c_[np.sin(x[:, 0]) + 10 * site**2, x[:, 0] ** 2]
+    y[::5, 1] = np.nan
+    mercer.write("d.csv", np.c_[x, weight, site, y], header="x,w,site,y,z")
+    roles = ("--target", "y,z", "--weights", "w", "--fold-column", "site", "--missing", "drop")
+    fit = ("gp", "d.csv", "--kernel", "rbf(l=0.7)", "--noise", 0.1, *roles, "--cv-out", "cv.csv")
+    mercer(*fit, ranks=ranks)
+    held = np.genfromtxt(mercer.path("cv.csv"), delimiter=",", skip_header=1)
+    for j, fold in np.ndindex(2, 3):
+        seen = ~np.isnan(y[:, j])
+        rest, new = seen & (site != fold), seen & (site == fold)
+        average = np.average(y[rest, j], weights=weight[rest])
+        mean, _ = krige(rbf(x, x), 0.1 / weight, np.empty((24, 0)), y[:, j] - average, rest, new)
+        assert_allclose(held[new, j], mean + average, **CLOSE)
+
+
 def test_error_bars_that_are_too_narrow_are_named_and_cured(mercer):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, (120, 2))

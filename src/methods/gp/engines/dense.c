@@ -120,37 +120,51 @@ bool gp_solve_means(struct gp_fit *f) {
     return condition_groups(f, false);
 }
 
+/* The job's columns are the group's targets, and may have room for one more: a target of ones. */
+static bool hold_folds_out(struct gp_fit *f, int64_t index, const struct folds *folds,
+                           const struct held_out *job, double *of_ones) {
+    model *m = f->fit->model;
+    struct process *process = &f->gp->processes[index];
+    int64_t rows = m->layout.count;
+    int64_t largest = 0;
+    for (int64_t fold = 0; fold < folds->count; fold++)
+        largest = max64(largest, folds->sizes[fold]);
+    bool averages = gp_averages_others(f, folds);
+    bool ok = gp_process(m, index) &&
+              memory_require(m->ctx, held_out_bytes(f->gp->grid.place, m->layout.total, largest),
+                             "holding out the largest fold", "use more nodes, or smaller folds");
+    if (ok && averages) {
+        memcpy(of_ones, process->system.scale, (size_t)rows * sizeof *of_ones);
+        ok = process->factor.type->solve(&process->factor, "NT", 1, of_ones);
+    }
+    ok = ok && held_out_exactly(process, &f->gp->grid, job) &&
+         (!averages || held_out_average_others(m->ctx, rows, &f->observations.groups[index], job));
+    process_release(process);
+    return ok;
+}
+
 static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *folds,
                            double *errors, double *variances) {
     model *m = f->fit->model;
     const struct target_group *group = &f->observations.groups[index];
-    struct process *process = &f->gp->processes[index];
     struct pool pool = {.ctx = m->ctx};
     int64_t rows = m->layout.count;
+    int64_t columns = group->count + (gp_averages_others(f, folds) ? 1 : 0);
     size_t bytes = (size_t)rows * sizeof(double);
-    double *alpha = NEW(&pool, rows * group->count, double);
-    struct held_out job = {folds ? folds->count : 0,
-                           folds ? folds->of_row : NULL,
-                           group->count,
-                           alpha,
-                           NEW(&pool, rows * group->count, double),
-                           NULL};
+    double *alpha = NEW(&pool, rows * columns, double);
+    struct held_out job = {.fold_count = folds ? folds->count : 0,
+                           .fold_of = folds ? folds->of_row : NULL,
+                           .columns = columns,
+                           .alpha = alpha,
+                           .errors = NEW(&pool, rows * columns, double)};
     job.variances = variances + index * rows;
     bool ok = agree(m->ctx);
     for (int64_t k = 0; ok && k < group->count; k++)
         memcpy(alpha + k * rows, m->coefficients + group->targets[k] * rows, bytes);
-    int64_t largest = 0;
-    for (int64_t fold = 0; fold < job.fold_count; fold++)
-        largest = max64(largest, folds->sizes[fold]);
-    if (folds) {
-        ok = ok && gp_process(m, index) &&
-             memory_require(m->ctx, held_out_bytes(f->gp->grid.place, m->layout.total, largest),
-                            "holding out the largest fold", "use more nodes, or smaller folds") &&
-             held_out_exactly(process, &f->gp->grid, &job);
-        process_release(process);
-    } else {
-        ok = ok && held_out_sample(process, &job);
-    }
+    if (folds)
+        ok = ok && hold_folds_out(f, index, folds, &job, alpha + group->count * rows);
+    else
+        ok = ok && held_out_sample(&f->gp->processes[index], &job);
     for (int64_t k = 0; ok && k < group->count; k++)
         memcpy(errors + group->targets[k] * rows, job.errors + k * rows, bytes);
     pool_release(&pool);

@@ -109,6 +109,11 @@ const char *gp_memory_cure(const struct gp_fit *f, const char *cure);
 /* Not collective. Gives a loaded model the engine that fitted it. */
 bool gp_load_engine(model *m);
 
+/* Does hold_out() need held_out_average_others()? A single row hardly moves the average. */
+static inline bool gp_averages_others(const struct gp_fit *f, const struct folds *folds) {
+    return f->settings.mean == MEAN_AVERAGE && folds && folds->count > 0 && !folds->one_each;
+}
+
 /* Not collective. Keeps a target's estimated mean, given its coefficients for the process's H. */
 static inline void gp_set_mean(struct gp_fit *f, int64_t target, double average,
                                const struct process *process, const double *b) {

@@ -55,8 +55,6 @@ struct gp {
     struct grid grid;
     struct process *processes; /* per group */
     struct matrix_file *matrix;
-
-    bool drawing; /* a plot needs no samples */
 };
 
 /* Not collective. Gives the model its cache; NULL on failure. */
