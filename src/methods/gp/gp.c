@@ -153,6 +153,12 @@ static bool known_shift(struct fit *fit, double *shift) {
     return true;
 }
 
+/* Neighbours make the fit depend on the origin, and separate kernels have no common intercept. */
+static bool has_free_constant(const options *opts) {
+    struct gp_settings settings = gp_settings_from(opts);
+    return settings.mean == MEAN_ESTIMATED && !settings.neighbors && !settings.separate;
+}
+
 DEFINE_METHOD(
     gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict = gp_predict,
     .kind.predict_jointly = gp_predict_jointly, .kind.covariance = gp_covariance,
@@ -164,5 +170,5 @@ DEFINE_METHOD(
                           linear_options}},
     .prediction_options = gp_prediction_options, .model_noun = "a Gaussian process",
     .targets = TARGET_NUMBERS, .resumable = true, .penalty = "--noise", .stronger = "larger",
-    .check = gp_check_options, .chooses = chooses, .judges_itself = true,
-    .known_shift = known_shift, .plot = gp_plot);
+    .check = gp_check_options, .chooses = chooses, .has_free_constant = has_free_constant,
+    .judges_itself = true, .known_shift = known_shift, .plot = gp_plot);

@@ -1,5 +1,6 @@
 /* What a fit keeps in the model's settings and says in the report, and its fixed effects. */
 #include "core/report.h"
+#include "methods/centering.h"
 #include "methods/gp/separate.h"
 #include "methods/gp/steps.h"
 
@@ -7,14 +8,22 @@
 
 enum { SHOWN_SLOPES = 12 };
 
-static json_t *effects_of(const struct gp_fit *f, int64_t target) {
+/* The constant's is known only at the origin of the features as the kernel sees them. */
+static double standard_error(const struct gp_fit *f, int64_t target, int64_t effect) {
+    int64_t q = f->gp->basis_count;
+    if (!f->has_likelihood || q == 0 || (effect == 0 && f->fit->centered))
+        return NAN;
+    return f->mean_errors[effect + target * q];
+}
+
+static json_t *effects_of(const struct gp_fit *f, const double *intercepts, int64_t target) {
     const model *m = f->fit->model;
     int64_t q = f->gp->basis_count;
     json_t *list = json_array();
     for (int64_t k = 0; k < q; k++) {
         const char *name = k == 0 ? "intercept" : m->schema.trend_names[k - 1];
-        double estimate = k == 0 ? m->offsets[target] : f->gp->slopes[k - 1 + target * (q - 1)];
-        double error = f->has_likelihood ? f->mean_errors[k + target * q] : NAN;
+        double estimate = k == 0 ? intercepts[target] : f->gp->slopes[k - 1 + target * (q - 1)];
+        double error = standard_error(f, target, k);
         json_array_append_new(list, json_pack("{s:o, s:f, s:o}", "name", json_from_text(name),
                                               "estimate", estimate, "se",
                                               isfinite(error) ? json_real(error) : json_null()));
@@ -23,10 +32,8 @@ static json_t *effects_of(const struct gp_fit *f, int64_t target) {
 }
 
 static const char *error_text(const struct gp_fit *f, int64_t target, int64_t effect) {
-    int64_t q = f->gp->basis_count;
-    const char *text = f->has_likelihood && q > 0 ? pool_format(&f->fit->pool, " (se %.3g)",
-                                                                f->mean_errors[effect + target * q])
-                                                  : NULL;
+    double error = standard_error(f, target, effect);
+    const char *text = isnan(error) ? NULL : pool_format(&f->fit->pool, " (se %.3g)", error);
     return text ? text : "";
 }
 
@@ -49,8 +56,9 @@ static void record_mean(const struct gp_fit *f) {
     const char *mean = mean_names[f->observations.mean];
     int64_t trends = m->schema.trend_count;
     json_object_set_new(m->settings, "mean", json_string(mean));
+    const double *intercepts = uncentered_offsets(f->fit, m->offsets, m->width);
     if (f->observations.mean != MEAN_ZERO)
-        note(m->ctx, "mean (%s): %s%s", mean, model_record(m, "intercept", m->offsets, m->width),
+        note(m->ctx, "mean (%s): %s%s", mean, model_record(m, "intercept", intercepts, m->width),
              m->width == 1 ? error_text(f, 0, 0) : "");
     if (trends > 0) {
         report_list(m->ctx, "trend", f->gp->slopes, trends * m->width);
@@ -59,9 +67,9 @@ static void record_mean(const struct gp_fit *f) {
     note_slopes(f);
     if (f->gp->basis_count == 0)
         return;
-    json_t *effects = m->width == 1 ? effects_of(f, 0) : json_array();
+    json_t *effects = m->width == 1 ? effects_of(f, intercepts, 0) : json_array();
     for (int64_t t = 0; m->width > 1 && t < m->width; t++)
-        json_array_append_new(effects, effects_of(f, t));
+        json_array_append_new(effects, effects_of(f, intercepts, t));
     report_set(m->ctx, "fixed_effects", effects);
 }
 

@@ -121,11 +121,18 @@ bool gp_check_options(const options *opts) {
                     "--%s is for the exact mean, which --neighbors approximates; add "
                     "--exact-mean, or leave out --%s",
                     solving, solving);
-    return settings.mean_only || settings.exact_mean || !solver || solver->exact ||
-           fail(ctx, MERCER_ERROR_USAGE,
-                "deviations and the likelihood need a Cholesky factor in double precision, which "
-                "--solver %s does not make; add --mean-only, or leave out --solver",
-                solver->name);
+    bool factors = !settings.mean_only && !settings.exact_mean;
+    if (factors && solver && !solver->exact)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "deviations and the likelihood need a Cholesky factor in double precision, "
+                    "which --solver %s does not make; add --mean-only, or leave out --solver",
+                    solver->name);
+    if (factors && (settings.linear.preconditioner || settings.linear.max_iterations > 0))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--%s is for an iteration, but the deviations come from a Cholesky factor; add "
+                    "--mean-only, or leave it out",
+                    settings.linear.preconditioner ? "preconditioner" : "max-iterations");
+    return check_linear_options(opts);
 }
 
 bool gp_approximates(const struct gp_settings *settings, int64_t rows) {

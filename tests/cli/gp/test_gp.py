@@ -221,7 +221,9 @@ def test_sparse_rows(mercer):
         (("--drop", "v", "--trend", "t", "--noise", 1), 4, "linearly dependent"),
         (("--trend", "v", "--mean", "zero"), 2, "leave out --mean zero"),
         (("--tune-rows", 2), 2, "goes with --optimize"),
-        (("--samples", 2, "--mean-only"), 2, "keep one"),
+        (("--samples", 2, "--mean-only", "--out", "-"), 2, "keep one"),
+        (("--max-iterations", 9), 2, "add --mean-only"),
+        (("--neighbors", 1, "--tolerance", 0.1), 2, "add --exact-mean"),
     ],
 )
 def test_refusals(mercer, options, status, words):
