@@ -265,9 +265,10 @@ class ModelEstimator(Estimator):
     def _from_model(cls: type[M], model: Model, metadata: dict[str, Any]) -> M:
         """For a file that has no estimator's own parameters, as the command writes it."""
         schema = metadata["schema"]
+        only_centred = "uncentered_offsets" in metadata["settings"]
         self = cls(
             comm=model.context.comm,
-            standardize="deviations" in schema,
+            standardize="deviations" in schema and not only_centred,
             options=None if schema["missing"] == "refuse" else {"missing": schema["missing"]},
             **cls._parameters_of(metadata),
         )

@@ -67,6 +67,10 @@ mercer_status mercer_model_offsets(const mercer_model *m, double *offsets) {
     int64_t count = mercer_model_size(m, MERCER_SIZE_DECISIONS);
     if (!m || !can_fill(m, offsets, count, __func__))
         return MERCER_ERROR_USAGE;
+    /* They go with mercer_model_centers(), which undoes any centring of the features. */
+    const json_t *uncentered = json_object_get(m->settings, "uncentered_offsets");
+    if (uncentered && json_to_numbers(uncentered, offsets, count))
+        return MERCER_OK;
     if (m->classed)
         json_to_numbers(json_object_get(m->settings, "intercept"), offsets, count);
     for (int64_t j = 0; !m->classed && j < count; j++)

@@ -118,4 +118,10 @@ def test_a_failed_save_keeps_the_old_model(mercer, saved):
 def test_saved_models_of_every_version_predict_as_they_did(mercer, path):
     rows = path.with_name("new.svm" if path.stem == "sparse" else "new.csv")
     expected = mercer.frame(path.with_suffix(".out.csv"))
-    pd.testing.assert_frame_equal(mercer("predict", path, rows).frame, expected, rtol=1e-10)
+    # The rows of version 2 hold a -99.99, which only one model takes for a code.
+    real = (
+        ("--missing-code", "none")
+        if path.parent.name == "models-2" and path.stem != "codes"
+        else ()
+    )
+    pd.testing.assert_frame_equal(mercer("predict", path, rows, *real).frame, expected, rtol=1e-10)
