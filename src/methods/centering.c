@@ -10,6 +10,10 @@
 /* A term is centred where that makes its values so many times smaller, which wins four digits. */
 static const double least_gain = 1e4;
 
+/* A search keeps the penalty or noise above 1e-12 of K, where rounding begins. If centring would
+ * gain this much, that floor already shrinks the fit's leading direction by 1e-4. */
+static const double most_gain_for_search = 1e8;
+
 bool always_has_free_constant(const options *opts) {
     (void)opts;
     return true;
@@ -25,13 +29,15 @@ static bool is_stationary(const struct term *term) {
            term->embedding != EMBED_SPHERE;
 }
 
+static bool is_polynomial(const struct term *term) {
+    enum shape shape = term->profile.shape;
+    return term->family->metric == METRIC_DOT && !term->family->jaccard &&
+           term->embedding == EMBED_PLAIN && (shape == SHAPE_IDENTITY || shape == SHAPE_POWER);
+}
+
 static bool is_linear(const struct term *term) {
-    const struct profile *profile = &term->profile;
-    if (term->family->metric != METRIC_DOT || term->family->jaccard ||
-        term->embedding != EMBED_PLAIN)
-        return false;
-    return profile->shape == SHAPE_IDENTITY ||
-           (profile->shape == SHAPE_POWER && profile->power == 1);
+    return is_polynomial(term) &&
+           (term->profile.shape == SHAPE_IDENTITY || term->profile.power == 1);
 }
 
 /* For each term that is linear and a summand of its own, the number that multiplies x.z in the
@@ -54,12 +60,17 @@ static double *find_linear_factors(struct pool *pool, const struct kernel *kerne
     return factors;
 }
 
-/* The means that may be taken away, and 0 for the features whose origin some term depends on. */
-static void find_movable_means(const model *m, const double *factors, double *means) {
-    for (int64_t k = 0; k < m->schema.feature_count; k++) {
-        double mean = center_of_feature(&m->schema, k);
+/* 0 for an indicator, or a feature that is centred already. */
+static void find_means(const struct schema *schema, double *means) {
+    for (int64_t k = 0; k < schema->feature_count; k++) {
+        double mean = center_of_feature(schema, k);
         means[k] = isnan(mean) ? 0 : mean;
     }
+}
+
+/* The means that may be taken away, and 0 for the features whose origin some term depends on. */
+static void find_movable_means(const model *m, const double *factors, double *means) {
+    find_means(&m->schema, means);
     for (int64_t t = 0; t < m->kernel.term_count; t++) {
         const struct term *term = &m->kernel.terms[t];
         if (is_stationary(term) || !isnan(factors[t]))
@@ -69,8 +80,8 @@ static void find_movable_means(const model *m, const double *factors, double *me
     }
 }
 
-/* Collective. Compares the term's mean diagonal before and after centring. */
-static bool gains_digits(const struct fit *fit, const struct term *term, const double *means) {
+/* Collective. The mean of x.x that centring removes, over what it leaves. */
+static double centering_gain(const struct fit *fit, const struct term *term, const double *means) {
     const struct points *points = &fit->rows->points;
     double removed = 0;
     for (int64_t k = 0; k < term->feature_count; k++)
@@ -82,7 +93,9 @@ static bool gains_digits(const struct fit *fit, const struct term *term, const d
             left += pow(points->values[i * points->width + feature] - means[feature], 2);
         }
     left = total_across(fit->ctx, left) / (double)fit->rows->layout.total;
-    return any_across(fit->ctx, removed > least_gain * left);
+    double gain = removed > 0 ? removed / left : 0;
+    broadcast(fit->ctx, &gain, sizeof gain, 0);
+    return gain;
 }
 
 /* Collective. Returns how many features it marks. */
@@ -92,7 +105,7 @@ static int64_t choose_features(const struct fit *fit, const double *factors, con
     int64_t count = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        if (isnan(factors[t]) || !gains_digits(fit, term, means))
+        if (isnan(factors[t]) || centering_gain(fit, term, means) <= least_gain)
             continue;
         for (int64_t k = 0; k < term->feature_count; k++) {
             int64_t feature = feature_of(term, k);
@@ -105,11 +118,8 @@ static int64_t choose_features(const struct fit *fit, const double *factors, con
     return count;
 }
 
-bool center_features(const struct method *method, struct fit *fit) {
+static bool center_linear_terms(struct fit *fit) {
     model *m = fit->model;
-    if (m->schema.kind != POINTS_DENSE || !method->has_free_constant ||
-        !method->has_free_constant(fit->opts))
-        return true;
     struct pool pool = {.ctx = fit->ctx};
     const double *factors = find_linear_factors(&pool, &m->kernel);
     double *means = NEW(&pool, m->schema.feature_count, double);
@@ -129,6 +139,36 @@ bool center_features(const struct method *method, struct fit *fit) {
     }
     pool_release(&pool);
     return ok;
+}
+
+/* A written penalty is judged by its residual. One that is searched for would end on the floor, and
+ * give a poor fit that passes. Features that do not vary have no digits to lose. */
+static bool check_digits_for_search(struct fit *fit) {
+    const struct kernel *kernel = &fit->model->kernel;
+    struct pool pool = {.ctx = fit->ctx};
+    double *means = NEW(&pool, fit->model->schema.feature_count, double);
+    bool ok = agree(fit->ctx);
+    if (ok)
+        find_means(&fit->model->schema, means);
+    for (int64_t t = 0; ok && t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        double gain = is_polynomial(term) ? centering_gain(fit, term, means) : 0;
+        if (gain > most_gain_for_search && isfinite(gain))
+            ok = fail(fit->ctx, MERCER_ERROR_NUMERICAL,
+                      "the features of the %s term lie %.1g times their spread from 0, which "
+                      "leaves it too few digits to choose parameters by; use --standardize",
+                      term->family->name, sqrt(gain));
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+bool center_features(const struct method *method, struct fit *fit) {
+    if (fit->model->schema.kind != POINTS_DENSE)
+        return true;
+    bool exact = method->has_free_constant && method->has_free_constant(fit->opts);
+    bool searches = method->chooses && method->chooses(fit->opts);
+    return (!exact || center_linear_terms(fit)) && (!searches || check_digits_for_search(fit));
 }
 
 /* What a coefficient of 1 on this centre adds to w.m. */
