@@ -1,6 +1,7 @@
 #include "commands/files.h"
 
 #include "io/atomic_file.h"
+#include "io/output_name.h"
 #include "io/standard_streams.h"
 
 #include <string.h>
@@ -68,12 +69,36 @@ static bool check_output(const struct invocation *call, struct pool *pool, int64
                       "--%s and --%s both write to %s; give each its own file",
                       opts->values[i].option->name, option, standard ? "standard output" : path);
     }
-    return ok && atomic_file_check(pool->ctx, path);
+    return ok && output_name_check(pool->ctx, option, path) && atomic_file_check(pool->ctx, path);
+}
+
+/* Is any input text, or might it be, as a matrix that the kernel names? */
+static bool may_read_text(const struct invocation *call) {
+    const options *opts = call->opts;
+    const char *kernel = option_text(opts, "kernel");
+    bool text = call->count == 0 || (kernel && strstr(kernel, "file"));
+    for (int64_t i = 0; i < call->count; i++)
+        text = text || !source_is_array(call->arguments[i]);
+    for (int64_t i = 0; i < opts->count; i++) {
+        const char *path = file_at(opts, i, OPTION_INPUT);
+        text = text || (path && !source_is_array(path));
+    }
+    return text;
+}
+
+static bool check_text_options(const struct invocation *call) {
+    static const char *const names[] = {"delimiter", "decimal", "header", "encoding"};
+    for (int64_t i = 0; i < COUNT_OF(names); i++)
+        if (option_given(call->opts, names[i]) && !may_read_text(call))
+            return fail(call->opts->pool.ctx, MERCER_ERROR_USAGE,
+                        "--%s is for text files, and this run reads only arrays; leave it out",
+                        names[i]);
+    return true;
 }
 
 bool check_files(const struct invocation *call) {
     struct pool pool = {.ctx = call->opts->pool.ctx};
-    bool ok = pool.ctx->rank == 0;
+    bool ok = pool.ctx->rank == 0 && check_text_options(call);
     for (int64_t i = 0; ok && i < call->opts->count; i++)
         ok = !file_at(call->opts, i, OPTION_OUTPUT) || check_output(call, &pool, i);
     pool_release(&pool);

@@ -3,6 +3,7 @@
 
 #include "core/collective.h"
 #include "core/report.h"
+#include "methods/centering.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
@@ -242,8 +243,7 @@ static bool keep(struct krr_fit *krr) {
     note(fit->ctx, "lambda: %s",
          model_record(fit->model, "lambda", task->lambdas, fit->model->schema.target_count));
     if (task->problem.intercept)
-        note(fit->ctx, "intercept: %s",
-             model_record(fit->model, "intercept", solution->offsets, width));
+        record_intercept(fit, solution->offsets, width);
     note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", solution->norms, width));
     model_record(fit->model, "residual", solution->residuals, width);
     return true;
@@ -376,6 +376,10 @@ static bool known_shift(struct fit *fit, double *shift) {
     return ok;
 }
 
+static bool has_intercept(const options *opts) {
+    return settings_from(opts).intercept;
+}
+
 DEFINE_METHOD(krr, fit_krr, forecast, .kind.describe = describe, .kind.predict = predict,
               .usage = {"kernel ridge regression and classification",
                         "mpirun -np 2 mercer krr train.csv --kernel 'rbf(l=2)' --lambda 0.01 "
@@ -383,4 +387,5 @@ DEFINE_METHOD(krr, fit_krr, forecast, .kind.describe = describe, .kind.predict =
                         TAKES_SUPERVISED,
                         .options = {own_options, tuning_options, fold_options, linear_options}},
               .targets = TARGET_NUMBERS, .resumable = true, .chooses = chooses,
+              .check = check_linear_options, .has_free_constant = has_intercept,
               .known_shift = known_shift, .plot = krr_plot);

@@ -53,6 +53,7 @@ bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const stru
                     "--centers works in double precision; use --solver auto, cg or cholesky");
     if (!krr->own_tolerance && krr->lambdas.automatic) /* the least lambda may leave 2e-4 */
         task->settings.rounding_limit = 10 * ROUNDING_LIMIT;
+    task->settings.chosen_shift = krr->lambdas.automatic;
     if (task->centers && !krr->own_tolerance)
         task->settings.tolerance = NYSTROM_TOLERANCE;
     return pose(task) &&

@@ -104,7 +104,7 @@ def test_auto_plans_for_the_dearest_solver_that_fits(mercer, memory, solver):
     ],
 )
 def test_refusals(mercer, words, message):
-    mercer.write("t.csv", "1,2\n3,4\n")
+    mercer.write("t.csv", "1,2.5\n3,4\n")
     assert message in mercer("krr", *words, status=2).error
 
 
