@@ -54,7 +54,11 @@ def test_reml_with_two_matrices(mercer, shared_data, wheat, trait, ranks, expect
     working = np.column_stack([k @ p @ y for k in kernels])
     covariance = np.linalg.inv(working.T @ p @ working / 2)
     assert_allclose(found.se, np.sqrt(np.diag(covariance)), rtol=1e-3)
-    by_variance = (np.eye(3) - np.array(expected)[:, None] / sum(expected)) / sum(expected)
+    weights = np.array([np.diag(k).mean() - k.mean() for k in kernels[:2]] + [1])
+    total = weights @ expected
+    shares = weights * expected / total
+    assert_allclose(found.share, shares, rtol=1e-4)
+    by_variance = (np.eye(3) - shares[:, None]) * weights / total
     errors = np.sqrt(np.diag(by_variance @ covariance @ by_variance.T))
     assert_allclose(found.share_se, errors, rtol=1e-3)
 
@@ -109,16 +113,29 @@ def test_breeding_values_and_marker_effects(page, module_mercer, wheat):
     assert_allclose(listed[1], effects / deviations, atol=1e-10)
 
 
+def reml(kernels, y, variances):
+    """Steps of average information, from a start that is near."""
+    for _ in range(6):
+        p = projection(kernels, variances)[0]
+        alpha = p @ y
+        working = np.column_stack([k @ alpha for k in kernels])
+        slope = alpha @ working - [np.sum(p * k) for k in kernels]
+        variances = variances + np.linalg.solve(working.T @ p @ working, slope)
+    return variances
+
+
 def test_predictive_ability(page, module_mercer, wheat):
     x, a, table = wheat
     z = ((x - x.mean()) / x.std()).to_numpy()
-    v = 0.4470781 * z @ z.T / 1279 + 0.1022807 * a + 0.4337906 * np.eye(599)
+    kernels = np.array([z @ z.T / 1279, a, np.eye(599)])
     y = table.env1.to_numpy()
     held = np.zeros(599)
     for fold in range(1, 11):
         out = (table.fold == fold).to_numpy()
+        variances = reml(kernels[:, ~out][:, :, ~out], y[~out], np.array([0.45, 0.1, 0.43]))
+        v = np.tensordot(variances, kernels, 1)
         of_y, of_one = np.linalg.solve(v[np.ix_(~out, ~out)], np.c_[y, np.ones(599)][~out]).T
         mean = of_y.sum() / of_one.sum()
         held[out] = mean + v[np.ix_(out, ~out)] @ (of_y - mean * of_one)
     assert_allclose(module_mercer.frame("held_out.csv").prediction, held, atol=1e-4)
-    assert any(f"correlation {np.corrcoef(y, held)[0, 1]:.4f}" in quoted for quoted, _ in page)
+    assert any(f"correlation {np.corrcoef(y, held)[0, 1]:.4g}," in quoted for quoted, _ in page)

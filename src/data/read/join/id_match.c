@@ -92,16 +92,16 @@ bool id_match_create(struct pool *pool, const struct id_list *known, const struc
 }
 
 /* Two global entries, of which a message speaks. */
-struct fault {
+struct entry_pair {
     int64_t entry, other;
 };
 
-static const struct fault NO_FAULT = {.entry = INT64_MAX, .other = INT64_MAX};
+static const struct entry_pair NO_FAULT = {.entry = INT64_MAX, .other = INT64_MAX};
 
-static struct fault first_fault(context *ctx, struct fault own) {
+static struct entry_pair first_fault(context *ctx, struct entry_pair own) {
     int64_t entry = first_across(ctx, own.entry);
     int64_t other = first_across(ctx, own.entry == entry ? own.other : INT64_MAX);
-    return (struct fault){.entry = entry, .other = other};
+    return (struct entry_pair){.entry = entry, .other = other};
 }
 
 static bool check_spelling(struct pool *pool, const struct id_match *match, const char *cure) {
@@ -112,10 +112,10 @@ static bool check_spelling(struct pool *pool, const struct id_match *match, cons
         return true;
     if (!id_match_create(pool, match->known, match->sought, true, &plain))
         return false;
-    struct fault fault = NO_FAULT;
+    struct entry_pair fault = NO_FAULT;
     for (int64_t i = layout->count - 1; i >= 0; i--)
         if (match->rows[i] < 0 && plain.rows[i] >= 0)
-            fault = (struct fault){.entry = layout->first + i, .other = plain.rows[i]};
+            fault = (struct entry_pair){.entry = layout->first + i, .other = plain.rows[i]};
     fault = first_fault(ctx, fault);
     if (fault.entry == INT64_MAX)
         return true;
@@ -139,10 +139,10 @@ static bool check_repeats(struct pool *pool, const struct id_match *match, const
         return true;
     if (!id_match_create(pool, match->sought, match->known, false, &reverse))
         return false;
-    struct fault fault = NO_FAULT;
+    struct entry_pair fault = NO_FAULT;
     for (int64_t i = layout->count - 1; i >= 0; i--)
         if (reverse.rows[i] >= 0 && match->firsts[i] < layout->first + i)
-            fault = (struct fault){.entry = layout->first + i, .other = match->firsts[i]};
+            fault = (struct entry_pair){.entry = layout->first + i, .other = match->firsts[i]};
     fault = first_fault(ctx, fault);
     if (fault.entry == INT64_MAX)
         return true;
@@ -168,11 +168,11 @@ static bool check_families(struct pool *pool, const struct id_match *match, cons
     if (!id_match_create(pool, sought, &individuals, false, &by_individual) ||
         !id_match_create(pool, sought, sought, false, &by_both))
         return false;
-    struct fault fault = NO_FAULT;
+    struct entry_pair fault = NO_FAULT;
     for (int64_t i = sought->layout->count - 1; i >= 0; i--)
         if (match->rows[i] >= 0 && by_both.rows[i] > by_individual.rows[i])
-            fault =
-                (struct fault){.entry = sought->layout->first + i, .other = by_individual.rows[i]};
+            fault = (struct entry_pair){.entry = sought->layout->first + i,
+                                        .other = by_individual.rows[i]};
     fault = first_fault(ctx, fault);
     if (fault.entry == INT64_MAX)
         return true;

@@ -132,7 +132,7 @@ int64_t ids_count_distinct(context *ctx, const struct id_list *list) {
 }
 
 /* What two columns say of the order of their files, from the weakest evidence to the strongest. */
-enum evidence { NO_EVIDENCE, UNLIKE_IDS, OTHER_ORDER, SAME_ORDER };
+enum order_evidence { NO_EVIDENCE, UNLIKE_IDS, OTHER_ORDER, SAME_ORDER };
 
 /* The known ids are laid out as the sought ones are, or else are a matrix's, which each rank has
  * whole. A missing cell agrees with any. */
@@ -190,7 +190,7 @@ static bool look_like_ids(const struct id_list *known, const struct id_list *sou
 }
 
 static bool weigh(struct pool *pool, const struct pairing *pairing, const struct id_list *known,
-                  const struct id_list *sought, bool identifies, enum evidence *evidence) {
+                  const struct id_list *sought, bool identifies, enum order_evidence *evidence) {
     context *ctx = pool->ctx;
     int64_t total = sought->layout->total;
     bool namesakes = are_namesakes(known, sought);
@@ -227,7 +227,7 @@ static bool identifies_rows(context *ctx, const struct id_list *list) {
 bool pairing_check_position(context *ctx, const struct pairing *pairing) {
     struct pool pool = {.ctx = ctx};
     struct id_match worst = {0};
-    enum evidence strongest = NO_EVIDENCE;
+    enum order_evidence strongest = NO_EVIDENCE;
     bool ok = true;
     for (int64_t k = 0; ok && pairing->sought.count > 0 && k < pairing->known.count; k++) {
         const struct id_list *known = &pairing->known.items[k];
@@ -235,7 +235,7 @@ bool pairing_check_position(context *ctx, const struct pairing *pairing) {
         ok = agree(ctx);
         for (int64_t s = 0; ok && s < pairing->sought.count; s++) {
             const struct id_list *sought = &pairing->sought.items[s];
-            enum evidence evidence = NO_EVIDENCE;
+            enum order_evidence evidence = NO_EVIDENCE;
             ok = weigh(&pool, pairing, known, sought, identifies, &evidence);
             pool_release(&pool);
             if (evidence > strongest) {
