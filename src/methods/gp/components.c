@@ -196,8 +196,7 @@ static void qualify(const struct gp_tuning *t, int64_t count, const struct compo
     if (tied)
         note(ctx, "terms of the sum share one amplitude, so their ratio stays as written; to "
                   "estimate each, write 1* before it and say --optimize");
-    bool said_to_collapse = gp_has_lengths(t->kernel);
-    if (silent && t->tuning.count > 0 && !said_to_collapse)
+    if (silent && t->tuning.count > 0 && !t->collapsed)
         warning(ctx, "the kernel's variance is estimated as 0, so the predictions are the prior "
                      "mean alone; check that the targets belong to these rows");
 }

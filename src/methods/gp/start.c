@@ -68,13 +68,6 @@ bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel) 
            kernel_tunables(kernel, NULL) == count_free_numbers(kernel->root);
 }
 
-bool gp_has_lengths(const struct kernel *kernel) {
-    for (int64_t k = 0; k < kernel->term_count; k++)
-        if (kernel->terms[k].length_count > 0)
-            return true;
-    return false;
-}
-
 double *gp_add_amplitude(struct kernel *kernel, bool everything, struct gp_start *start) {
     if (lacks_amplitude(kernel, everything))
         start->added = kernel_add_amplitude(kernel, 1) != NULL;

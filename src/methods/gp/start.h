@@ -14,9 +14,6 @@ bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel);
 bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel *kernel, int64_t n,
                         int64_t targets);
 
-/* Not collective. */
-bool gp_has_lengths(const struct kernel *kernel);
-
 /* What the searches of all targets have in common. */
 struct gp_start {
     bool added;     /* the kernel has been given an amplitude */
@@ -38,6 +35,7 @@ struct gp_tuning {
     double **kernel_values;
 
     bool unconverged;    /* the search ended short of the maximum */
+    bool collapsed;      /* to the mean, which a warning has said */
     double *information; /* of the tuning's parameters at the end, or NULL */
 };
 

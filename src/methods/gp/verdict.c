@@ -78,13 +78,21 @@ static bool warn_of_bounds(struct gp_tuning *t) {
     return true;
 }
 
+static bool has_lengths(const struct kernel *kernel) {
+    for (int64_t k = 0; k < kernel->term_count; k++)
+        if (kernel->terms[k].length_count > 0)
+            return true;
+    return false;
+}
+
 bool gp_judge_search(struct gp_tuning *t, const struct search_result *result, bool collapsed) {
     context *ctx = t->f->fit->ctx;
     note(ctx, "%s on %lld rows, in %lld evaluations of the likelihood", what_moved(t),
          (long long)t->observations.rows->layout.total, (long long)t->tuning.evaluations);
     if (!judge_ending(t, result) || !warn_of_bounds(t))
         return false;
-    if (collapsed && (gp_has_lengths(t->kernel) || !t->scoring))
+    t->collapsed = collapsed && (has_lengths(t->kernel) || !t->scoring);
+    if (t->collapsed)
         warning(ctx,
                 "the fit has collapsed to the mean, which predicts a row left out about as well; "
                 "try %s%s, or other lengths",
