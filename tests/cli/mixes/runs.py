@@ -1,0 +1,96 @@
+"""Runs a mix's command lines, and finds out which rows a seed chose."""
+
+import re
+
+import h5py
+import numpy as np
+import pandas as pd
+from mixes.tables import file_name
+
+SECONDS = 100  # a run takes less than one, so this is a hang
+
+
+class Refused(Exception):
+    """A run was refused for the reason that the mix expected."""
+
+
+def spell_columns(mix, names):
+    """Columns by name, or by number where DATA has no header."""
+    spelt = []
+    for name in names:
+        by_name = mix.form.named or name in mix.record_columns
+        spelt.append(name if by_name else str(mix.data_columns.index(name) + 1))
+    return ",".join(spelt)
+
+
+def spell_options(mix, options):
+    def spell_list(match):
+        return f"{match[1]}=[{spell_columns(mix, match[2].split(','))}]"
+
+    words = []
+    for option, value in options.items():
+        if isinstance(value, tuple):
+            value = spell_columns(mix, value)
+        elif option == "--kernel":
+            value = re.sub(r"(cols|sphere)=\[(.*?)\]", spell_list, value)
+        elif option == "--test":
+            value = file_name(mix, "test")
+        if value is True:
+            words.append(option)
+        elif str(value).startswith("-") and value != "-":
+            words.append(f"{option}={value}")
+        else:
+            words += [option, str(value)]
+    return words
+
+
+def run(mercer, mix, launch, *arguments, status=0):
+    """Runs a launch. Its command line is printed, which pytest shows after a failure."""
+    words = [*arguments, *spell_options(mix, launch.options)]
+    quoted = [f"'{word}'" if re.search(r"[(;*\[]", word) else word for word in words]
+    print(f"on {launch.ranks} ranks: mercer", *quoted)
+    if launch.refusal is None:
+        return mercer(*words, ranks=launch.ranks, status=status, timeout=SECONDS)
+    status, reason = launch.refusal
+    refused = mercer(*words, ranks=launch.ranks, status=status, timeout=SECONDS)
+    assert reason in refused.error
+    raise Refused
+
+
+def probe(mercer, mix, table, command, *options):
+    """The manual says that a seeded choice of rows depends only on their order. So a plain table
+    of as many rows shows the choice, through a fit that reveals it."""
+    mercer.write("probe.csv", table.to_csv(index=False))
+    seed = mix.options.get("--seed", 0)
+    mercer(command, "probe.csv", "--features", "x", "--lambda", 1, "--seed", seed, *options)
+
+
+def seeded_subset(mercer, mix, rows, option):
+    """Those of the rows that --train-rows or --centers takes."""
+    numbers = np.flatnonzero(rows)
+    table = pd.DataFrame({"x": numbers, "y": np.sin(numbers)})
+    count = mix.options[option]
+    probe(mercer, mix, table, "krr", "--kernel", "rbf(l=0.1)", option, count, "--model", "probe.h5")
+    with h5py.File(mercer.path("probe.h5")) as model:
+        chosen = np.isin(np.arange(len(rows)), model["centers"][:, 0])
+    assert chosen.sum() == min(count, rows.sum())
+    return chosen
+
+
+def seeded_folds(mercer, mix, observations, count):
+    """Each observation's fold. With a kernel of next to nothing, the held-out prediction is the
+    weighted mean of the other folds, which tells the folds apart."""
+    point = observations.point.to_numpy()
+    table = pd.DataFrame({"x": point, "w": 2 + np.sin(point), "y": np.cos(point)})
+    words = ["krr", "--intercept"]
+    if mix.classes:
+        table["y"] = observations.groupby("point").label.transform("first").to_numpy()
+        if mix.options.get("--split") == "rows":
+            table["y"] = observations.label.to_numpy()
+        words = ["logistic"]
+    words += ["--kernel", "1e-30*rbf(l=1)", "--weights", "w", "--folds", count]
+    words += ["--split", mix.options.get("--split", "groups"), "--cv-out", "probe_cv.csv"]
+    probe(mercer, mix, table, *words)
+    folds = pd.factorize(mercer.frame("probe_cv.csv").iloc[:, -1].astype(np.float32))[0]
+    assert folds.max() + 1 == count
+    return folds
