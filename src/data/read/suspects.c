@@ -63,9 +63,11 @@ struct tally {
     int64_t lines[CODE_COUNT];
 };
 
-/* The arrays have an entry for each of the fields. Those of doubles lie end to end. */
+/* The arrays have an entry for each number in a row, and a last one for the class. Those of doubles
+ * lie end to end. */
 struct code_survey {
-    struct picks fields;
+    int64_t width;
+    const struct field **fields;      /* NULL where none is watched */
     double *highest, *negated_lowest; /* of the values that are no code, and the training values */
     double *has_tally;                /* 1 or 0 */
     struct tally **tallies;
@@ -80,25 +82,29 @@ static bool is_watched(const struct field *field) {
 }
 
 static struct code_survey *survey_create(struct input *input) {
-    int64_t most = input->header.count;
+    int64_t width = input->number_count + 1;
     struct code_survey *survey = NEW(&input->pool, 1, struct code_survey);
-    int64_t *fields = NEW(&input->pool, most, int64_t);
-    double *numbers = NEW(&input->pool, 3 * most, double);
-    struct tally **tallies = NEW(&input->pool, most, struct tally *);
+    const struct field **fields = NEW(&input->pool, width, const struct field *);
+    double *numbers = NEW(&input->pool, 3 * width, double);
+    struct tally **tallies = NEW(&input->pool, width, struct tally *);
     if (!survey || !fields || !numbers || !tallies)
         return NULL;
-    *survey = (struct code_survey){.fields = {.columns = fields},
+    *survey = (struct code_survey){.width = width,
+                                   .fields = fields,
                                    .highest = numbers,
-                                   .negated_lowest = numbers + most,
-                                   .has_tally = numbers + 2 * most,
+                                   .negated_lowest = numbers + width,
+                                   .has_tally = numbers + 2 * width,
                                    .tallies = tallies};
-    for (int64_t i = 0; i < most; i++) {
-        if (!is_watched(&input->fields[i]))
+    for (int64_t j = 0; j < 2 * width; j++)
+        numbers[j] = INFINITY; /* no value lies outside the range of a column that is not watched */
+    for (int64_t i = 0; i < input->header.count; i++) {
+        const struct field *field = &input->fields[i];
+        if (!is_watched(field))
             continue;
-        int64_t j = survey->fields.count++;
-        fields[j] = i;
-        survey->highest[j] = fmax(-INFINITY, input->fields[i].column->highest);
-        survey->negated_lowest[j] = fmax(-INFINITY, -input->fields[i].column->lowest);
+        int64_t j = field->text ? width - 1 : field->slot;
+        fields[j] = field;
+        survey->highest[j] = fmax(-INFINITY, field->column->highest);
+        survey->negated_lowest[j] = fmax(-INFINITY, -field->column->lowest);
     }
     return survey;
 }
@@ -136,19 +142,19 @@ static void note_class(const struct cursor *cursor, struct code_survey *survey, 
 
 /* The range only grows, so a value inside it is never suspected and needs no look. */
 static void note_rows(struct input *input, struct code_survey *survey) {
+    int64_t count = survey->width - 1;
+    const struct field *classes = survey->fields[count];
+    const double *highest = survey->highest;
+    const double *negated_lowest = survey->negated_lowest;
     struct cursor cursor = {.input = input};
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
-        for (int64_t j = 0; j < survey->fields.count; j++) {
-            const struct field *field = &input->fields[survey->fields.columns[j]];
-            if (field->text) {
-                note_class(&cursor, survey, j, cursor.texts[field->slot]);
-                continue;
-            }
-            double value = cursor.numbers[field->slot];
-            if (value > survey->highest[j] || -value > survey->negated_lowest[j])
-                note_value(&cursor, survey, j, value);
-        }
+        const double *numbers = cursor.numbers;
+        for (int64_t j = 0; j < count; j++)
+            if (numbers[j] > highest[j] || -numbers[j] > negated_lowest[j])
+                note_value(&cursor, survey, j, numbers[j]);
+        if (classes)
+            note_class(&cursor, survey, count, cursor.texts[classes->slot]);
     }
 }
 
@@ -220,7 +226,7 @@ static void describe_suspect(struct input *input, const struct field *field, dou
 static void judge_column(struct binding *binding, int file, int64_t j, struct verdict *verdict) {
     struct input *input = &binding->inputs[file];
     const struct code_survey *survey = binding->surveys[file];
-    const struct field *field = &input->fields[survey->fields.columns[j]];
+    const struct field *field = survey->fields[j];
     struct column *column = field->column;
     struct others others = {.lowest = -survey->negated_lowest[j],
                             .highest = survey->highest[j],
@@ -286,9 +292,10 @@ bool suspects_judge(struct binding *binding) {
         struct code_survey *survey = binding->surveys[file];
         if (!survey)
             continue;
-        max_across(ctx, survey->highest, 3 * binding->inputs[file].header.count);
-        for (int64_t j = 0; j < survey->fields.count; j++)
-            judge_column(binding, file, j, &verdict);
+        max_across(ctx, survey->highest, 3 * survey->width);
+        for (int64_t j = 0; j < survey->width; j++)
+            if (survey->fields[j])
+                judge_column(binding, file, j, &verdict);
     }
     if (*verdict.first)
         refuse_suspects(binding, &verdict);
