@@ -260,11 +260,13 @@ static void describe_features(const struct schema *schema,
     const struct schema_columns *columns = schema->columns;
     struct name_list used = {0};
     int64_t scaled = 0;
+    bool divided = false;
     for (int64_t k = 0; schema->kind == POINTS_DENSE && k < schema->feature_count; k++) {
         if (feature_column(schema, k)->unused)
             continue;
         list_add(&used, schema->feature_names[k]);
         scaled += !isnan(feature_column(schema, k)->deviation);
+        divided = divided || schema_feature_unit(schema, k) != 1;
     }
     long long count = schema->kind == POINTS_DENSE ? used.count : schema->feature_count;
     if (schema->kind == POINTS_INDEX)
@@ -278,7 +280,8 @@ static void describe_features(const struct schema *schema,
         say(ctx, "features (%lld): %s%s", count, columns->files[FILE_DATA].names ? "" : "columns ",
             used.text);
     if (scaled > 0)
-        say(ctx, "standardized: %lld of %lld features", (long long)scaled, count);
+        say(ctx, "%s: %lld of %lld features", divided ? "standardized" : "centred",
+            (long long)scaled, count);
 }
 
 static void describe_lookup(const struct schema *schema, const struct lookup *lookup,

@@ -31,17 +31,17 @@ static bool open_inputs(const options *opts, const struct stream_request *reques
         return fail(ctx, MERCER_ERROR_USAGE,
                     "a table in memory cannot be paired with a file; add the columns to the table");
     struct source_settings of_data = input_settings(opts, false);
+    struct source_settings of_others = input_settings(opts, true);
+    of_data.test_rows = of_others.test_rows = true;
     if (binding->schema->kind == POINTS_INDEX)
         of_data.content = CONTENT_TEST_KERNEL;
     for (int file = 0; file < FILE_COUNT; file++)
         if ((paths[file] || file == FILE_DATA ||
              (file == FILE_TARGETS && table_has_companion(request->table))) &&
-            !input_open(ctx, paths[file], request->table,
-                        file == FILE_DATA ? of_data : input_settings(opts, true),
+            !input_open(ctx, paths[file], request->table, file == FILE_DATA ? of_data : of_others,
                         &binding->inputs[file]))
             return false;
     struct input *data = &binding->inputs[FILE_DATA], *targets = &binding->inputs[FILE_TARGETS];
-    keep_empty_rows_to_pair(targets, data, data->rows);
     targets->codes = binding->schema->columns->codes;
     missing_codes_option(opts, &data->pool, &targets->codes);
     if (binding->schema->kind != POINTS_INDEX)
@@ -125,6 +125,10 @@ bool stream_open(const options *opts, const struct schema *schema,
                            &own))
         return false;
     reader->origin = own.first;
+    struct input *data = &binding->inputs[FILE_DATA];
+    bool by_id = key.of_data.ids.count > 0 && key.of_targets.ids.count > 0;
+    if (!by_id && !keep_empty_rows_to_pair(&binding->inputs[FILE_TARGETS], data, data->rows))
+        return false;
     return !key_plan_compares(&key) || test_join_create(&reader->pool, &key, &reader->join);
 }
 
@@ -139,8 +143,8 @@ static bool take_paired(struct input *input, const struct input *data, int64_t f
         return true;
     const struct input *shorter = input->chunks.rows < count ? input : data;
     return fail(input->pool.ctx, MERCER_ERROR_INPUT,
-                "%s has %lld rows but %s has more; they pair by position, so check both files and "
-                "--header",
+                "%s has %lld rows but %s has more; they pair by position, and an empty row amid "
+                "the test rows counts, so check both files and --header",
                 shorter->header.file, (long long)first + shorter->chunks.rows,
                 (shorter == input ? data : input)->header.file);
 }

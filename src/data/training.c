@@ -166,7 +166,7 @@ static bool create_schema(struct loader *loader) {
         schema->columns->missing = loader->binding.missing;
         schema->columns->exact_labels = loader->binding.exact_labels;
         if (missing_codes_option(loader->opts, &schema->pool, &schema->columns->codes))
-            roles_assign(loader->opts, loader->request, schema);
+            roles_assign(loader->opts, loader->request, loader->binding.inputs, schema);
     }
     if (!agree(ctx))
         return false;
@@ -202,7 +202,9 @@ static bool load_targets(struct loader *loader) {
     if (targets->header.count == 0)
         return true;
     struct input *data = &loader->binding.inputs[FILE_DATA];
-    keep_empty_rows_to_pair(targets, data, training->all.layout.total);
+    bool by_id = loader->key.of_data.ids.count > 0 && loader->key.of_targets.ids.count > 0;
+    if (!by_id && !keep_empty_rows_to_pair(targets, data, training->all.layout.total))
+        return false;
     return load_rows(targets, &targets->pool, &layout) &&
            counters_check(loader->opts, loader->schema, targets, &layout) &&
            join_records(&training->repeated.pool, &loader->key, &training->all.layout, &layout,

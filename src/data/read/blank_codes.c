@@ -46,7 +46,7 @@ void blank_codes(const struct input *input, const struct row_block *block) {
             const char **text =
                 (const char **)block->texts + row * input->chunks.text_count + field->slot;
             if (is_code(input, *text))
-                *text = "NA";
+                *text = "";
         }
     }
 }

@@ -136,7 +136,8 @@ static bool check_field(struct checker *checker, const struct cursor *cursor,
     if (!column || column->role == ROLE_DROP || column->unused)
         return true;
     double value = field->text ? 0 : cursor->numbers[field->slot];
-    if (field->text ? cell_is_missing(cursor->texts[field->slot]) : isnan(value))
+    if (field->text ? input_text_is_missing(cursor->input, cursor->texts[field->slot])
+                    : isnan(value))
         return check_missing(checker, cursor, field);
     double *amounts = NULL;
     if (column->role == ROLE_TARGET)
@@ -180,7 +181,6 @@ static bool check_input(struct checker *checker, int file) {
     struct cursor *cursor = &checker->cursors[file];
     const struct input *input = cursor->input;
     const struct picks *notable = &checker->notable[file];
-    cursor_advance(cursor);
     bool has_nan = false;
     for (int64_t i = 0; i < input->number_count; i++)
         has_nan |= isnan(cursor->numbers[i]) != 0;
@@ -195,11 +195,16 @@ static bool check_row(struct checker *checker) {
     const struct binding *binding = checker->binding;
     struct dataset *data = checker->data;
     checker->lacking = NULL;
+    for (int file = 0; file < FILE_COUNT; file++)
+        if (binding->inputs[file].header.count > 0)
+            cursor_advance(&checker->cursors[file]);
+    data->lines[checker->row] = checker->cursors[FILE_DATA].line;
+    if (cursor_at_empty_row(&checker->cursors[FILE_DATA]))
+        return true; /* it is not usable, and only keeps its place in the output */
     data->usable[checker->row] = true;
     for (int file = 0; file < FILE_COUNT; file++)
         if (binding->inputs[file].header.count > 0 && !check_input(checker, file))
             return false;
-    data->lines[checker->row] = checker->cursors[FILE_DATA].line;
     if (checker->lacking && data->usable[checker->row] &&
         (row_has_target(data, checker->row) || (binding->training && data->target_count == 0)))
         return refuse_missing(checker, show_place(checker->lacking_cursor, checker->lacking),

@@ -112,7 +112,7 @@ static void encode_indicators(struct encoder *encoder, const struct cursor *curs
                               const struct field *field, double *features) {
     const struct column *column = field->column;
     const char *label = cursor->texts[field->slot];
-    if (cell_is_missing(label)) {
+    if (input_text_is_missing(cursor->input, label)) {
         memcpy(features, column->shares, (size_t)column->levels.count * sizeof *features);
         return;
     }
@@ -129,7 +129,7 @@ static void encode_factor(struct encoder *encoder, const struct cursor *cursor,
     struct dataset *data = encoder->data;
     const struct column *column = field->column;
     const char *label = cursor->texts[field->slot];
-    bool missing = cell_is_missing(label);
+    bool missing = input_text_is_missing(cursor->input, label);
     int64_t level = missing ? 0 : levels_find(&column->levels, label, cursor->input->decimal_comma);
     for (int64_t j = 1; j < column->levels.count; j++)
         data->trend[encoder->row + (column->first_trend + j - 1) * data->layout.count] =
@@ -145,7 +145,7 @@ static double encode_label(struct encoder *encoder, const struct cursor *cursor,
                            const struct field *field) {
     const char *label = cursor->texts[field->slot];
     bool target = field->column->role == ROLE_TARGET;
-    if (cell_is_missing(label))
+    if (input_text_is_missing(cursor->input, label))
         return target ? NAN : -1;
     int64_t level = levels_find(&field->column->levels, label, cursor->input->decimal_comma);
     if (level < 0 && target)

@@ -40,7 +40,7 @@ static bool collect_levels(struct column_statistics *learner, const struct field
     bool ok = seen != NULL;
     for (int64_t row = 0; ok && next_row(learner, &cursor, &row);) {
         const char *label = cursor.texts[field->slot];
-        if (!json_object_get(seen, label) && !cell_is_missing(label))
+        if (!json_object_get(seen, label) && !input_text_is_missing(learner->input, label))
             ok = json_object_set_new_nocheck(seen, label, json_null()) == 0;
     }
     if (!ok)

@@ -118,6 +118,19 @@ static int64_t assign_row_labels(struct assigner *assigner, const struct picks *
     return count;
 }
 
+/* Each round trip through pandas or R adds a copy of the row labels. The copies are ignored, unless
+ * the file has nothing else to use. Its columns are the items from `first`. */
+static void drop_index_copies(struct assigner *assigner, const struct input *input, int64_t first) {
+    bool has_others = false;
+    for (int64_t i = input->index_columns; i < input->header.count; i++)
+        has_others = has_others || column_makes_features(item(assigner, first + i));
+    for (int64_t i = 1; has_others && i < input->index_columns; i++) {
+        struct column *column = item(assigner, first + i);
+        if (is_free(column) && !column->named)
+            column->role = ROLE_DROP;
+    }
+}
+
 /* An id may also be a group or a category. */
 static bool assign_ids(struct assigner *assigner) {
     struct picks picks;
@@ -385,7 +398,7 @@ static bool check_options(const options *opts, const struct schema *schema) {
 }
 
 bool roles_assign(const options *opts, const struct training_request *request,
-                  struct schema *schema) {
+                  const struct input inputs[FILE_COUNT], struct schema *schema) {
     struct assigner assigner = {
         .pool = {.ctx = schema->pool.ctx}, .opts = opts, .request = request, .schema = schema};
     bool ok = check_options(opts, schema) &&
@@ -394,8 +407,11 @@ bool roles_assign(const options *opts, const struct training_request *request,
     for (int role = ROLE_ONE_HOT; ok && role <= ROLE_DROP; role++)
         ok = role == ROLE_TARGET || assign(&assigner, &assigner.catalogue, (enum role)role);
     ok = ok && assign_ids(&assigner) && assign_lookups(&assigner);
-    if (ok)
+    if (ok) {
+        drop_index_copies(&assigner, &inputs[FILE_TARGETS], inputs[FILE_DATA].header.count);
         settle_targets(&assigner);
+        drop_index_copies(&assigner, &inputs[FILE_DATA], 0);
+    }
     ok = ok && settle_features(&assigner) &&
          (option_given(opts, "target-file") ||
           roles_check_targets(opts, request->targets, schema)) &&

@@ -2,12 +2,12 @@
 #ifndef MERCER_DATA_READ_ROLES_H
 #define MERCER_DATA_READ_ROLES_H
 
-#include "data/columns.h"
+#include "data/read/input.h"
 #include "data/training.h"
 
 /* With --standardize, marks the features to scale by a deviation of 1, which is learnt later. */
 bool roles_assign(const options *opts, const struct training_request *request,
-                  struct schema *schema);
+                  const struct input inputs[FILE_COUNT], struct schema *schema);
 
 /* For a default target that turns out to hold ids. */
 void roles_drop_target(struct schema *schema, struct column *target);

@@ -134,7 +134,7 @@ static void note_class(const struct cursor *cursor, struct code_survey *survey, 
     double value = 0;
     if (label_value(label, cursor->input->decimal_comma, &value)) {
         note_value(cursor, survey, j, value);
-    } else if (!cell_is_missing(label)) {
+    } else if (!input_text_is_missing(cursor->input, label)) {
         note_value(cursor, survey, j, 0);
         note_value(cursor, survey, j, 1);
     }

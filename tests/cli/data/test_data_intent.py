@@ -321,3 +321,25 @@ def test_a_number_that_is_another_columns_name(mercer):
 def test_the_advice_to_standardize(mercer, ranges, warns):
     mercer.write("d.npy", np.c_[np.outer([0, 0.3, 1], ranges), [1, 3, 2]])
     assert ("use --standardize" in mercer("krr", "d.npy", "--lambda", 1).stderr) == warns
+
+
+@on_ranks
+def test_an_empty_test_row_keeps_its_place(mercer, ranks):
+    x, y = sample()
+    save(mercer, "d.csv", x=x, site=np.where(x > 3, "west", "east"), y=y)
+    mercer.write("t.csv", "x,site\n1,east\n,\n5,west\n")
+    mercer.write("y.csv", "y\n15\n\n14\n")
+    files = ("--test", "t.csv", "--test-target-file", "y.csv", "--report", "r.json")
+    run = mercer("krr", "d.csv", *FIT, "--one-hot", "site", *files, ranks=ranks)
+    expected = ridge(np.c_[x, x <= 3, x > 3], y, [[1, 1, 0], [np.nan] * 3, [5, 0, 1]])
+    assert_allclose(run.table[:, 0], expected)
+    assert_allclose(run.report["test"]["mae"], np.mean(abs(expected[::2] - [15, 14])))
+
+
+def test_copies_of_the_row_labels_are_ignored(mercer):
+    x, y = sample()
+    copy = {"Unnamed: 0": range(ROWS)}
+    pd.DataFrame({**copy, "x": x}).to_csv(mercer.path("x.csv"))
+    pd.DataFrame({**copy, "y": y}).to_csv(mercer.path("y.csv"))
+    run = mercer("krr", "x.csv", *FIT, "--target-file", "y.csv")
+    assert_allclose(run.frame.prediction, ridge(x, y, x))

@@ -169,12 +169,6 @@ def test_other_dates_are_refused_by_name(mercer, cell):
     assert "ISO 8601" in error
 
 
-def test_a_date_taken_for_a_name_is_pointed_out(mercer):
-    fit = ("kde", mercer.write("t.txt", "2024-01-01\n2024-01-03\n2024-01-07\n"), *OUT)
-    assert "--header no" in mercer(*fit).stderr
-    assert len(mercer(*fit, "--header", "no").table) == 3
-
-
 @on_ranks
 def test_truth_values_are_numbers_but_labels_keep_their_spelling(mercer, ranks):
     text = table("a,y", ["true", "FALSE", "True", "false"], ["TRUE", "FALSE", "TRUE", "FALSE"])
@@ -187,18 +181,6 @@ def test_truth_values_are_numbers_but_labels_keep_their_spelling(mercer, ranks):
 def test_truth_values_as_libsvm_labels(mercer):
     worded = mercer("krr", "-", *FIT, *OUT, stdin="true 1:0.5\nFALSE 1:2\nTrue 2:1\n")
     assert worded.stdout == mercer("krr", "-", *FIT, *OUT, stdin="1 1:0.5\n0 1:2\n1 2:1\n").stdout
-
-
-@on_ranks
-def test_a_skipped_row_of_empty_cells_is_a_warning(mercer, ranks):
-    mercer.write("t.csv", "a,b,y\n1,2,3\n2,1,4\n")
-    mercer("krr", "t.csv", *FIT, "--missing", "mean", "--model", "m.h5")
-    run = mercer("predict", "m.h5", "-", "--quiet", stdin="a,b\n1,2\n,\n3,5\n", ranks=ranks)
-    assert len(run.table) == 2
-    assert run.stderr.count("no longer line up") == 1
-    assert "line 3" in run.stderr
-    run = mercer("predict", "m.h5", "-", "--quiet", stdin="a,b\n1,2\nNA,\n3,5\n,\n")
-    assert (len(run.table), run.stderr) == (3, "")
 
 
 @on_ranks
