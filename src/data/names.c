@@ -47,8 +47,7 @@ static size_t trim(const char **text) {
     return length;
 }
 
-/* Byte `at` of UTF-8 text, with ASCII and Latin-1 capitals lowered whatever the locale. */
-static int fold(const char *text, size_t at) {
+int name_folded_byte(const char *text, size_t at) {
     int byte = (unsigned char)text[at];
     bool accented = at > 0 && (unsigned char)text[at - 1] == 0xC3 && byte >= 0x80 && byte <= 0x9E &&
                     byte != 0x97;
@@ -61,8 +60,8 @@ static int compare_loosely(const void *left, const void *right) {
     size_t a_length = trim(&a);
     size_t b_length = trim(&b);
     for (size_t i = 0; i < a_length && i < b_length; i++)
-        if (fold(a, i) != fold(b, i))
-            return fold(a, i) - fold(b, i);
+        if (name_folded_byte(a, i) != name_folded_byte(b, i))
+            return name_folded_byte(a, i) - name_folded_byte(b, i);
     return (a_length > b_length) - (a_length < b_length);
 }
 

@@ -32,6 +32,9 @@ bool name_index_create(struct pool *pool, const struct header *header, struct na
 /* The column of that name; unless `exact`, letter case and padding are ignored. */
 int64_t name_find(const struct name_index *index, const char *name, bool exact);
 
+/* Byte `at` of UTF-8 text, with ASCII and Latin-1 capitals lowered whatever the locale. */
+int name_folded_byte(const char *text, size_t at);
+
 /* Are they the same but for letter case and padding? */
 bool names_alike(const char *a, const char *b);
 
