@@ -122,13 +122,11 @@ def test_a_model_remembers_which_columns_were_dates(mercer, ranks):
     assert "line 2, column 1 (t): this is a date" in refused.error
 
 
-@pytest.mark.parametrize(
-    ("form", "warns"), [('"yyyy-dd-MM"', True), ("'yyyy-MM-dd'", False), ("", False)]
-)
-def test_an_arff_date_format_that_is_not_iso_is_named(mercer, form, warns):
+@pytest.mark.parametrize(("form", "status"), [('"yyyy-dd-MM"', 3), ("'yyyy-MM-dd'", 0), ("", 0)])
+def test_an_arff_date_format_that_is_not_iso_is_refused(mercer, form, status):
     heading = f"@relation t\n@attribute t date {form}\n@attribute y real\n@data\n"
     mercer.write("t.arff", heading + "2024-01-02,1\n2024-02-01,2\n")
-    assert ("not followed" in mercer("krr", "t.arff", *FIT).stderr) == warns
+    assert ("ISO 8601" in mercer("krr", "t.arff", *FIT, status=status).stderr) == (status == 3)
 
 
 def test_a_date_as_a_trend(mercer):
