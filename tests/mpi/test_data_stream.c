@@ -94,7 +94,7 @@ static void other_files_match_by_position(void **state) {
     assert_targets(rows, 6);
     rows = read_test(&f, "", "p,q,r\n5,7,8\n");
     assert_points(rows, 5, 8);
-    rows = read_test(&f, "", "5,8\n");
+    rows = read_test(&f, "delimiter=,", "5,8\n");
     assert_points(rows, 5, 8);
     rows = read_test(&f, "id=1", "77,5,8\n");
     assert_points(rows, 5, 8);
@@ -178,7 +178,7 @@ static void unseen_libsvm_indices_lie_beyond_the_width(void **state) {
     assert_entries(gathered(&f, &f.training.all), "0:2 999:4 5:6");
     assert_entries(read_test(&f, "", "7 1:1 1000:2\n"), "1:1 1000:2");
     assert_false(f.stream.has_targets);
-    assert_fails(f.ctx, try_test(&f, "", "1,2\n"), INPUT, "not a LIBSVM file");
+    assert_fails(f.ctx, try_test(&f, "", "1,2,3\n"), INPUT, "not a LIBSVM file");
     fixture_end(&f);
 }
 
