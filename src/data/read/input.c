@@ -148,9 +148,7 @@ static enum cell_use use_of(const struct field *field, bool row_labels) {
         field->id_position >= 0 || field->compared || row_labels || (column && column->grouping);
     if (!column || column->role == ROLE_DROP)
         return id ? CELL_TEXT : CELL_SKIP;
-    /* A default target of words is either the key, or refused once it has proved not to be. */
-    if (column->categorical || column->role == ROLE_FOLD ||
-        (field->compared && field->cells == CELLS_TEXT && column->role == ROLE_TARGET))
+    if (column->categorical || column->role == ROLE_FOLD)
         return CELL_TEXT;
     enum cell_use use = id ? CELL_BOTH : CELL_NUMBER;
     return column->unused ? use | CELL_OPTIONAL : use;

@@ -146,6 +146,7 @@ def test_faulty_libsvm_precomputed(mercer, text, message):
         (ARFF + "1,2\n", "2 cells"),
         ("Wells\n3\na\nb\ny\n1 2 3\n4 5\n", "line 7"),
         ("%%MatrixMarket matrix array real general\n" + NOTES + "2 1\n1\n2\n", "mmread"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 1 1.5\n", "mmread"),
         ("ncols 2\nnrows 1\nxllcorner 0\n1 2\n", "gdal_translate"),
         ('[\n {"a": 1}\n]\n', "JSON"),
         ("<!DOCTYPE html>\n<p>Not found\n", "web page"),
@@ -153,7 +154,7 @@ def test_faulty_libsvm_precomputed(mercer, text, message):
         (b"l\x1b\x01\xff\x03", "plink"),
         ("A title\n" * 70 + "7 8\n" + ROWS * 30, "line 71"),
     ],
-    ids=range(14),
+    ids=range(15),
 )
 def test_refusals_come_first(mercer, content, message):
     run = mercer("krr", mercer.write("d", content), *FIT, status=3)
