@@ -181,7 +181,7 @@ static bool peek_record(struct text_reader *self, struct record *record) {
     return true;
 }
 
-/* A blank line is a row only in a table of one column, where "" is a missing value like NA. */
+/* A blank line is a row only in a table of one column. */
 static bool pass_empty_row(struct text_reader *self, const enum cell_use *uses,
                            const struct record *record) {
     struct empty_rows *rows = &self->reader.empty_rows;
@@ -230,6 +230,7 @@ static bool read_delimited(struct reader *reader, const enum cell_use *uses, int
             return false;
         if (record.count == 0)
             return check_end(self);
+        /* That is how pandas writes a missing value in a table of one column. */
         bool quoted_gap = reader->source.columns == 1 && record.cells[0].quoted;
         bool empty = record_used_width(&record) == 0 && !quoted_gap;
         if (!empty && self->waiting > 0) {

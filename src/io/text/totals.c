@@ -9,10 +9,10 @@ enum { FEWEST_UNLABELLED_ROWS = 6 };
 
 bool totals_start(struct pool *pool, int64_t columns, struct totals *totals) {
     *totals = (struct totals){.sums = NEW(pool, columns, double),
-                              .counts = NEW(pool, columns, double),
+                              .gaps = NEW(pool, columns, int64_t),
                               .last = NEW(pool, columns, double),
                               .labelled = NEW(pool, columns, double)};
-    return totals->sums && totals->counts && totals->last && totals->labelled;
+    return totals->sums && totals->gaps && totals->last && totals->labelled;
 }
 
 /* Is the first word of the row one of these? */
@@ -38,7 +38,7 @@ static bool summarizes_the_others(const struct totals *totals, const double *row
         if (isnan(row[j]) || row[j] == 0)
             continue;
         double sum = totals->sums[j] - row[j];
-        double mean = sum / (totals->counts[j] - 1);
+        double mean = sum / (double)(totals->rows - totals->gaps[j] - 1);
         double tolerance = fmax(0.01 * fabs(row[j]), 0.005);
         given++;
         matches += fabs(row[j] - sum) <= tolerance || fabs(row[j] - mean) <= tolerance;
@@ -68,13 +68,13 @@ static bool refuse(const struct source *source, int64_t line, const char *otherw
 
 bool totals_add(struct totals *totals, const struct source *source, const struct record *record,
                 const double *numbers, int64_t width) {
-#pragma omp simd
     for (int64_t j = 0; j < width; j++) {
-        bool known = !isnan(numbers[j]);
-        totals->sums[j] += known ? numbers[j] : 0;
-        totals->counts[j] += known ? 1 : 0;
-        totals->last[j] = numbers[j];
+        if (isnan(numbers[j]))
+            totals->gaps[j]++;
+        else
+            totals->sums[j] += numbers[j];
     }
+    memcpy(totals->last, numbers, (size_t)width * sizeof *numbers);
     totals->rows++;
     totals->width = width;
     totals->last_line = record->line;

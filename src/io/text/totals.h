@@ -7,7 +7,8 @@
 
 struct totals {
     int64_t rows, width;     /* so far; and the numbers in each */
-    double *sums, *counts;   /* of each column's numbers that are not missing */
+    double *sums;            /* of each column's numbers */
+    int64_t *gaps;           /* and the count of its missing ones */
     double *last, *labelled; /* the last row, and the first with a label such as Total */
     int64_t last_line, labelled_line;
 };
