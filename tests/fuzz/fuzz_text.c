@@ -12,7 +12,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     struct source_settings settings = {.delimiter = delimiters[options & 7],
                                        .decimal = decimals[options >> 3 & 3],
                                        .header = headers[options >> 5 & 3],
-                                       .companion = options >> 7};
+                                       .companion = options >> 7,
+                                       .encoding = size % 8 == 0 ? "windows-1252" : NULL,
+                                       .test_rows = size % 2};
     fuzz_read(fuzz_file(data, size - 2), &settings, data[size - 1]);
     return 0;
 }
