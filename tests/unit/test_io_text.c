@@ -136,6 +136,7 @@ static void skips_what_is_not_data_and_says_so(void **state) {
     static const struct example examples[] = {
         READS("# x y\n1.5 2\n3 -4.25\n", XY),
         READS("# by \"me\n#x,y\n#---\n1.5,2\n# the end\n3,-4.25\n", XY),
+        READS("#IID site\na x\nb -9\n", "IID|site: <a>|<x>; <b>|<>;", "tt", "-9 as a missing"),
         READS("# x, y\n1.5 2\n3 -4.25\n", XY),
         READS("% x y\n1.5 2\n3 -4.25\n", XY),
         READS("# Source: here, there\n1.5,2\n3,-4.25\n", BARE),

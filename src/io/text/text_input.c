@@ -64,6 +64,8 @@ static bool open_converter(struct text_input *input) {
     struct buffer *bytes = &input->undecoded;
     if (starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF"))
         input->encoding = "UTF-16";
+    if (bytes->size >= 4 && memcmp(bytes->data, "\xFF\xFE\0\0", 4) == 0)
+        input->encoding = "UTF-32";
     while (starts_with(bytes, "\xEF\xBB\xBF")) {
         input->encoding = NULL;
         drop_front(bytes, 3);

@@ -308,8 +308,11 @@ static bool fail_unclear(const struct heading_search *search, const struct recor
 static bool find_names(struct heading_search *search, int64_t top) {
     struct heading *heading = search->heading;
     const struct record *record = &search->sample->records[top];
+    /* PLINK 2 writes its header as a comment, and all the rows below may be text. */
+    const char *start = search->input->at;
+    bool plink = strncmp(start, "#FID", 4) == 0 || strncmp(start, "#IID", 4) == 0;
     enum header_verdict verdict =
-        header_is(search, "no") ? VERDICT_DATA : classify_row(search, top);
+        plink || header_is(search, "no") ? VERDICT_DATA : classify_row(search, top);
     heading->first_row = top;
     if (verdict == VERDICT_DATA && !header_is(search, "no")) {
         take_marked_header(search, record);
