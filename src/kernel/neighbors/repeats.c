@@ -92,23 +92,20 @@ bool repeats_find(const struct kernel *kernel, const struct layout *layout,
     return ok;
 }
 
-struct placed_row {
-    int64_t first, row, place;
-};
-
-static int by_point_and_row(const void *a, const void *b) {
-    const struct placed_row *x = a;
-    const struct placed_row *y = b;
-    if (x->first != y->first)
-        return compare_int64(&x->first, &y->first);
+int compare_labelled_rows(const void *a, const void *b) {
+    const struct labelled_row *x = a;
+    const struct labelled_row *y = b;
+    if (x->label != y->label)
+        return compare_int64(&x->label, &y->label);
     return compare_int64(&x->row, &y->row);
 }
 
-static void list_sorted(int64_t count, const struct placed_row *sorted, struct repeats *repeats) {
+/* Each row's label is the first row at its point. */
+static void list_sorted(int64_t count, const struct labelled_row *sorted, struct repeats *repeats) {
     int64_t listed = 0;
     for (int64_t i = 0; i < count; i++) {
-        bool opens = i == 0 || sorted[i - 1].first != sorted[i].first;
-        bool closes = i + 1 == count || sorted[i + 1].first != sorted[i].first;
+        bool opens = i == 0 || sorted[i - 1].label != sorted[i].label;
+        bool closes = i + 1 == count || sorted[i + 1].label != sorted[i].label;
         if (opens && closes) {
             repeats->point_of[sorted[i].place] = -1;
             continue;
@@ -125,7 +122,7 @@ bool repeats_list(struct pool *pool, const struct neighbor_index *index,
     struct pool scratch = {.ctx = pool->ctx};
     int64_t own = index->layout.count;
     int64_t *placed_firsts = NEW(&scratch, own, int64_t);
-    struct placed_row *sorted = NEW(&scratch, own, struct placed_row);
+    struct labelled_row *sorted = NEW(&scratch, own, struct labelled_row);
     *repeats = (struct repeats){.starts = NEW(pool, own / 2 + 1, int64_t),
                                 .places = NEW(pool, own, int64_t),
                                 .point_of = NEW(pool, own, int64_t)};
@@ -135,8 +132,8 @@ bool repeats_list(struct pool *pool, const struct neighbor_index *index,
     if (ok) {
         for (int64_t i = 0; i < own; i++)
             sorted[i] =
-                (struct placed_row){.first = placed_firsts[i], .row = index->rows[i], .place = i};
-        qsort(sorted, (size_t)own, sizeof *sorted, by_point_and_row);
+                (struct labelled_row){.label = placed_firsts[i], .row = index->rows[i], .place = i};
+        qsort(sorted, (size_t)own, sizeof *sorted, compare_labelled_rows);
         list_sorted(own, sorted, repeats);
     }
     pool_release(&scratch);

@@ -30,4 +30,11 @@ static inline int64_t repeats_first_place(const struct repeats *repeats, int64_t
     return point < 0 ? place : repeats->places[repeats->starts[point]];
 }
 
+struct labelled_row {
+    int64_t label, row, place;
+};
+
+/* For qsort(): by label, and then by row. */
+int compare_labelled_rows(const void *a, const void *b);
+
 #endif

@@ -6,10 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct labelled_row {
-    int64_t label, row, place;
-};
-
 /* An average is laid out as the end of a record: the noise, and then the columns. */
 static int64_t average_size(const struct local *local) {
     return 1 + local->columns;
@@ -30,14 +26,6 @@ static void add_to_average(const struct local *local, const double *more, double
         average[k] += gain * (more[k] - average[k]);
 }
 
-static int by_label_and_row(const void *a, const void *b) {
-    const struct labelled_row *x = a;
-    const struct labelled_row *y = b;
-    if (x->label != y->label)
-        return compare_int64(&x->label, &y->label);
-    return compare_int64(&x->row, &y->row);
-}
-
 static void run_averages(struct local *local, int64_t point, int64_t *labels) {
     const struct repeats *repeats = &local->repeats;
     struct labelled_row *sorted = local->sorted;
@@ -49,7 +37,7 @@ static void run_averages(struct local *local, int64_t point, int64_t *labels) {
         sorted[at] = (struct labelled_row){
             .label = labels[place], .row = local->index.rows[place], .place = place};
     }
-    qsort(sorted + start, (size_t)(end - start), sizeof *sorted, by_label_and_row);
+    qsort(sorted + start, (size_t)(end - start), sizeof *sorted, compare_labelled_rows);
     for (int64_t at = start; at < end; at++) {
         copy_average(local, average_at(local, sorted[at].place), local->up_to + at * size);
         copy_average(local, average_at(local, sorted[at].place), local->from_on + at * size);
@@ -92,7 +80,7 @@ static int64_t find_row(const struct local *local, int64_t point, int64_t label,
     int64_t high = local->repeats.starts[point + 1];
     while (low < high) {
         int64_t middle = (low + high) / 2;
-        if (by_label_and_row(&local->sorted[middle], &sought) < 0)
+        if (compare_labelled_rows(&local->sorted[middle], &sought) < 0)
             low = middle + 1;
         else
             high = middle;

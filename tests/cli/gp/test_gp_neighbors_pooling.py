@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -245,6 +246,20 @@ def test_an_added_group_effect_is_refused(mercer, kernel):
     fixed_factor = refusal.split(" by ")[-1].split()
     assert fixed_factor == ["--trend", "site", "--one-hot", "site"]
     mercer(*job, "exponential(l=8,cols=[t])", "--neighbors", 11, *fixed_factor)
+
+
+def test_a_saved_model_with_an_added_group_effect_still_predicts(mercer):
+    """Release 1.1.0 saved such models. Their neighbours are the nearest rows of any group."""
+    in_time, same, y, seen = panel(mercer)
+    kernel = "exponential(l=8,cols=[t])*same(cols=[site,depth])"
+    options = ("--kernel", kernel, "--noise", 0.5, "--mean", "zero", "--model", "m.h5")
+    mercer("gp", "d.csv", *options, "--neighbors", 120)
+    with h5py.File(mercer.path("m.h5"), "r+") as file:
+        file.attrs["kernel"] = kernel.replace("*", " + ")
+    run = mercer("predict", "m.h5", "t.csv", ranks=2)
+    assert run.stderr.count("fit it again without --neighbors") == 1
+    expected = krige(in_time + same, np.full(len(y), 0.5), np.ones((len(y), 0)), y, seen, ~seen)
+    assert_allclose(run.table[:, :2], expected, **CLOSE)
 
 
 def test_a_further_matrix_is_refused(mercer):
