@@ -17,13 +17,13 @@ double *kernel_groups(struct pool *pool, const struct kernel *kernel, const stru
 const struct lookup_request *kernel_unseen_lookup(const struct kernel *kernel);
 
 /* Parts points by their group, and those of one group by a coordinate. */
-struct cut {
+struct space_cut {
     double group;
     int64_t axis;
     double value;
 };
 
-static inline bool lies_below(const struct cut *cut, double group, const double *point) {
+static inline bool lies_below(const struct space_cut *cut, double group, const double *point) {
     if (group != cut->group)
         return group < cut->group;
     return point[cut->axis] < cut->value;

@@ -60,14 +60,14 @@ static void choose_axes(struct cutting *l) {
         for (int64_t k = 0; l->shares[c] > 0 && k < l->axes; k++)
             if (l->spreads[c * l->axes + k] > l->spreads[c * l->axes + l->regions->cuts[c].axis])
                 l->regions->cuts[c].axis = k;
-    broadcast(l->ctx, l->regions->cuts, ranks * (int64_t)sizeof(struct cut), 0);
+    broadcast(l->ctx, l->regions->cuts, ranks * (int64_t)sizeof(struct space_cut), 0);
 }
 
 /* Finds, bit by bit, the last group that has no more than the cut's share of the points below it.
  */
 static void choose_groups(struct cutting *l) {
     int64_t ranks = l->regions->ranks;
-    struct cut *cuts = l->regions->cuts;
+    struct space_cut *cuts = l->regions->cuts;
     for (int bit = GROUP_BITS - 1; bit >= 0; bit--) {
         double step = ldexp(1, bit);
         memset(l->below, 0, (size_t)ranks * sizeof(double));
@@ -82,7 +82,7 @@ static void choose_groups(struct cutting *l) {
 
 static void choose_values(struct cutting *l) {
     int64_t ranks = l->regions->ranks;
-    struct cut *cuts = l->regions->cuts;
+    struct space_cut *cuts = l->regions->cuts;
     for (int64_t c = 0; c < 2 * ranks; c++)
         l->ends[c] = -INFINITY;
     for (int64_t i = 0; i < l->count; i++) {
@@ -113,8 +113,8 @@ bool regions_create(struct pool *pool, struct space space, int64_t count, const 
     context *ctx = pool->ctx;
     struct pool scratch = {.ctx = ctx};
     int64_t ranks = ctx->ranks;
-    *regions =
-        (struct regions){.space = space, .ranks = ctx->ranks, .cuts = NEW(pool, ranks, struct cut)};
+    *regions = (struct regions){
+        .space = space, .ranks = ctx->ranks, .cuts = NEW(pool, ranks, struct space_cut)};
     struct cutting l = {.ctx = ctx,
                         .regions = regions,
                         .count = count,
@@ -172,7 +172,7 @@ static int list_near(const struct regions *regions, const struct ball *ball, int
         return !home;
     }
     int middle = (low + high) / 2;
-    const struct cut *cut = &regions->cuts[middle];
+    const struct space_cut *cut = &regions->cuts[middle];
     double gap = space_gap(&regions->space, ball->centre[cut->axis] - cut->value);
     bool below = lies_below(cut, ball->group, ball->centre);
     bool both = ball->group == cut->group && gap * (1 - 1e-12) <= ball->distance;

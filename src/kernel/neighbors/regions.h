@@ -9,7 +9,7 @@
 struct regions {
     struct space space;
     int ranks;
-    struct cut *cuts; /* what lies below one is the lower ranks' */
+    struct space_cut *cuts; /* what lies below one is the lower ranks' */
 };
 
 /* Collective. From each rank's row-major coordinates and kernel_groups(). */

@@ -14,7 +14,7 @@ struct tree_node {
     int64_t first, count, least_key;
     int64_t label; /* of all its points, or -1 */
     double least_group, greatest_group;
-    struct cut cut;
+    struct space_cut cut;
 };
 
 struct entry {
@@ -126,12 +126,12 @@ static void find_group_range(const struct given *given, const struct entry *entr
 }
 
 /* Brings the entries of the node's left child to the front. At most one group is cut in two. */
-static struct cut cut_node(int64_t width, const struct given *given, const struct tree_node *node,
-                           struct entry *entries) {
+static struct space_cut cut_node(int64_t width, const struct given *given,
+                                 const struct tree_node *node, struct entry *entries) {
     int64_t count = node->count;
     int64_t left = tree_left_count(count);
-    struct cut cut = {.group = node->least_group,
-                      .axis = widest_axis(width, given->coordinates, entries, count)};
+    struct space_cut cut = {.group = node->least_group,
+                            .axis = widest_axis(width, given->coordinates, entries, count)};
     if (node->least_group < node->greatest_group) {
         for (int64_t i = 0; i < count; i++)
             entries[i].value = given->groups[entries[i].index];

@@ -151,21 +151,21 @@ static int64_t line_of_row(context *ctx, const struct dataset *data, int64_t row
 }
 
 /* Why a set failed, as the rank that has it finds. */
-struct fault {
+struct set_failure {
     int64_t row, twin; /* the second is -1 if there is none */
     double largest, least_noise;
     bool overflows;
 };
 
-static struct fault examine(const struct likelihood_pass *p, int64_t place) {
+static struct set_failure examine(const struct likelihood_pass *p, int64_t place) {
     struct conditional *c = p->conditionals;
     condition_row(p, place, c);
     int64_t at = c->dropped;
     int64_t stride = c->block.stride;
     const double *k = block_values(&c->block);
     conditional_assemble(c, &p->packed, c->block.size, NULL);
-    struct fault fault = {p->o->sets.rows[c->members[at]], -1,
-                          .least_noise = p->pooled.noises[c->members[at]]};
+    struct set_failure fault = {p->o->sets.rows[c->members[at]], -1,
+                                .least_noise = p->pooled.noises[c->members[at]]};
     for (int64_t i = 0; i <= at; i++) {
         double own = k[i * (stride + 1)];
         fault.largest = fmax(fault.largest, own);
@@ -176,17 +176,17 @@ static struct fault examine(const struct likelihood_pass *p, int64_t place) {
     return fault;
 }
 
-static struct fault examine_repeat(const struct likelihood_pass *p, int64_t place) {
+static struct set_failure examine_repeat(const struct likelihood_pass *p, int64_t place) {
     struct conditional *c = p->conditionals;
     c->members[0] = place;
     conditional_assemble(c, &p->packed, 1, NULL);
-    return (struct fault){.row = p->o->sets.rows[place],
-                          .twin = p->o->sets.rows[repeats_first_place(&p->o->repeats, place)],
-                          .largest = block_values(&c->block)[0],
-                          .overflows = !isfinite(p->pooled.noises[place])};
+    return (struct set_failure){.row = p->o->sets.rows[place],
+                                .twin = p->o->sets.rows[repeats_first_place(&p->o->repeats, place)],
+                                .largest = block_values(&c->block)[0],
+                                .overflows = !isfinite(p->pooled.noises[place])};
 }
 
-static enum reason_code cause_of(const struct likelihood_pass *p, const struct fault *fault) {
+static enum reason_code cause_of(const struct likelihood_pass *p, const struct set_failure *fault) {
     if (fault->overflows)
         return REASON_KERNEL_OVERFLOWS;
     if (fault->twin >= 0)
@@ -197,7 +197,7 @@ static enum reason_code cause_of(const struct likelihood_pass *p, const struct f
 
 static bool refuse(const struct likelihood_pass *p) {
     context *ctx = p->ctx;
-    struct fault fault = {0};
+    struct set_failure fault = {0};
     for (int64_t place = 0; place < p->rows; place++) {
         if (p->o->sets.rows[place] != p->failed)
             continue;

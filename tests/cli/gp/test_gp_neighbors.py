@@ -184,7 +184,7 @@ def test_targets_with_gaps_are_fitted_as_if_alone(mercer):
     ],
 )
 def test_refusals(mercer, options, status, words):
-    mercer.write("d.csv", np.c_[np.r_[0:10, 0], np.r_[0:11]], header="x,y")
+    mercer.write("d.csv", np.c_[np.r_[0:10, 0], np.sin(np.r_[0:11])], header="x,y")
     assert words in mercer("gp", "d.csv", *options, ranks=2, status=status).error
 
 
