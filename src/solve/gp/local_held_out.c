@@ -12,6 +12,10 @@
 #include <math.h>
 #include <string.h>
 
+/* Of the sums of the folds that are handled together. One fold's grow with the square of a factor's
+ * levels, and may be more. */
+enum { BATCH_BYTES = 1 << 20 };
+
 struct holding {
     struct pool pool;
     const struct local_rows *rows;
@@ -150,27 +154,32 @@ static void link_by_fold(const struct holding *h, int64_t *heads, int64_t *next)
     }
 }
 
-/* One fold at a time, as its sums grow with the square of a factor's levels. */
 static bool hold_folds_out(struct holding *h) {
+    int64_t folds = h->job->fold_count;
     int64_t size = h->q * h->local.columns;
-    double *sums = NEW(&h->pool, size, double);
+    int64_t batch = min64(folds, max64(1, BATCH_BYTES / (size * (int64_t)sizeof(double))));
+    double *sums = NEW(&h->pool, batch * size, double);
     double *u = NEW(&h->pool, h->q, double);
-    int64_t *heads = NEW(&h->pool, h->job->fold_count, int64_t);
+    int64_t *heads = NEW(&h->pool, folds, int64_t);
     int64_t *next = NEW(&h->pool, h->count, int64_t);
     struct errors errors;
     struct errors sequential;
     if (!find_errors(h, false, &errors) || !find_errors(h, true, &sequential))
         return false;
     link_by_fold(h, heads, next);
-    for (int64_t fold = 0; fold < h->job->fold_count; fold++) {
-        memset(sums, 0, (size_t)size * sizeof *sums);
-        for (int64_t i = heads[fold]; i >= 0; i = next[i])
-            add_row(h, &sequential, i, u, sums);
-        sum_across(h->pool.ctx, sums, size);
-        if (heads[fold] >= 0)
-            factor_sums(h, sums);
-        for (int64_t i = heads[fold]; i >= 0; i = next[i])
-            write_row(h, &errors, i, sums, u);
+    for (int64_t first = 0; first < folds; first += batch) {
+        int64_t count = min64(batch, folds - first);
+        memset(sums, 0, (size_t)(count * size) * sizeof *sums);
+        for (int64_t k = 0; k < count; k++)
+            for (int64_t i = heads[first + k]; i >= 0; i = next[i])
+                add_row(h, &sequential, i, u, sums + k * size);
+        sum_across(h->pool.ctx, sums, count * size);
+        for (int64_t k = 0; k < count; k++) {
+            if (heads[first + k] >= 0)
+                factor_sums(h, sums + k * size);
+            for (int64_t i = heads[first + k]; i >= 0; i = next[i])
+                write_row(h, &errors, i, sums + k * size, u);
+        }
     }
     return true;
 }

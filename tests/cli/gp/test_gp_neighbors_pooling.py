@@ -97,6 +97,17 @@ def test_folds_that_hold_whole_stations_and_parts_of_others(mercer, ranks, trend
     assert_allclose(mercer.read("cv.csv")[:, :2], held, **CLOSE)
 
 
+def test_the_average_is_that_of_the_other_folds(mercer):
+    d = stations(mercer)
+    mercer(*fit(*ROLES, "--noise", 0.1, "--fold-column", "f", "--cv-out", "cv.csv"), ranks=3)
+    found = mercer.read("cv.csv")[:, 0]
+    for fold in range(4):
+        rest = d.fold != fold
+        average = np.average(d.y[rest], weights=d.weight[rest])
+        expected = krige(d.k, d.noise, d.basis[:, :0], d.y - average, rest, ~rest)
+        assert_allclose(found[~rest], expected[:, 0] + average, **CLOSE)
+
+
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_the_search_ends_at_the_peak_of_the_restricted_likelihood(mercer, ranks):
     d = stations(mercer)
@@ -255,7 +266,8 @@ def test_a_saved_model_with_an_added_group_effect_still_predicts(mercer):
     options = ("--kernel", kernel, "--noise", 0.5, "--mean", "zero", "--model", "m.h5")
     mercer("gp", "d.csv", *options, "--neighbors", 120)
     with h5py.File(mercer.path("m.h5"), "r+") as file:
-        file.attrs["kernel"] = kernel.replace("*", " + ")
+        metadata = file["metadata"][0].replace(b")*same", b")+same")
+        file["metadata"][0] = metadata
     run = mercer("predict", "m.h5", "t.csv", ranks=2)
     assert run.stderr.count("fit it again without --neighbors") == 1
     expected = krige(in_time + same, np.full(len(y), 0.5), np.ones((len(y), 0)), y, seen, ~seen)
@@ -268,6 +280,18 @@ def test_a_further_matrix_is_refused(mercer):
     job = ("gp", "d.csv", "--noise", 0.5, "--kernel", "exponential*precomputed(file=k.npy)")
     assert "leave out --neighbors" in mercer(*job, "--neighbors", 5, ranks=2, status=2).error
     mercer(*job)
+
+
+def test_folds_in_several_batches(mercer):
+    """With 70 levels, the sums of 26 folds are taken at a time."""
+    rng = np.random.default_rng(2)
+    rows = np.arange(210)
+    x, y = rng.uniform(0, 3, (STATIONS, 2))[rng.integers(0, STATIONS, 210)], rng.normal(size=210)
+    mercer.write("d.csv", np.c_[x, rows // 3, rows % 70, y], header="a,b,f,level,y")
+    options = ("--noise", 1, "--trend", "level", "--one-hot", "level", "--fold-column", "f")
+    mercer(*fit(*options, "--cv-out", "cv.csv"), ranks=3)
+    held = held_out(exponential(x, x), np.ones(210), np.eye(70)[rows % 70], y, rows // 3)
+    assert_allclose(mercer.read("cv.csv")[:, :2], held, **CLOSE)
 
 
 def test_many_folds_and_levels_fit_in_little_memory(mercer):

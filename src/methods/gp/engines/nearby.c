@@ -195,17 +195,25 @@ static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *
     const struct target_group *group = &f->observations.groups[index];
     struct pool pool = {.ctx = m->ctx};
     int64_t count = m->layout.count;
-    double *residuals = NEW(&pool, count * group->count, double);
-    struct held_out job = {folds ? folds->count : 0, folds ? folds->of_row : NULL, group->count,
-                           .errors = NEW(&pool, count * group->count, double)};
+    bool averages = gp_averages_others(f, folds);
+    int64_t columns = averages ? group->count + 1 : group->count;
+    double *residuals = NEW(&pool, count * columns, double);
+    struct held_out job = {.fold_count = folds ? folds->count : 0,
+                           .fold_of = folds ? folds->of_row : NULL,
+                           .columns = columns,
+                           .errors = NEW(&pool, count * columns, double)};
     job.variances = variances + index * count;
     for (int64_t k = 0; residuals && k < group->count; k++)
         find_residuals(f, group->targets[k], residuals + k * count);
+    if (residuals && averages) /* a target of ones */
+        for (int64_t i = 0; i < count; i++)
+            residuals[i + group->count * count] = group->weights[i] > 0;
     struct local_rows rows;
     bool ok = agree(m->ctx) && nearby_rows(m, index, &rows);
-    rows.targets = group->count;
+    rows.targets = columns;
     rows.residuals = residuals;
-    ok = ok && local_hold_out(&rows, wanted, &job);
+    ok = ok && local_hold_out(&rows, wanted, &job) &&
+         (!averages || held_out_average_others(m->ctx, count, group, &job));
     for (int64_t k = 0; ok && k < group->count; k++)
         memcpy(errors + group->targets[k] * count, job.errors + k * count,
                (size_t)count * sizeof *errors);
