@@ -9,7 +9,7 @@
 enum { FEWEST_ROWS = 10, FEWEST_ROWS_OF_AN_ID = 3 };
 
 /* What shows whether a column numbers the rows. Each is a maximum, and so merges across ranks. */
-struct evidence {
+struct counter_evidence {
     double highest, negated_lowest;
     double highest_start, negated_lowest_start; /* of the value less its row's number */
     double ruled_out;                           /* 1 after a fraction or a date */
@@ -60,11 +60,11 @@ static struct picks find_candidates(struct pool *pool, const options *opts,
     return candidates;
 }
 
-static bool counts_up(const struct evidence *evidence) {
+static bool counts_up(const struct counter_evidence *evidence) {
     return evidence->highest_start + evidence->negated_lowest_start <= 0;
 }
 
-static void add_value(struct evidence *evidence, double value, int64_t row) {
+static void add_value(struct counter_evidence *evidence, double value, int64_t row) {
     if (isnan(value))
         return;
     evidence->highest = fmax(evidence->highest, value);
@@ -77,7 +77,7 @@ static void add_value(struct evidence *evidence, double value, int64_t row) {
 
 /* A column leaves the list `open` once it is cleared, which for most is at their second row. */
 static void gather_evidence(struct input *input, int64_t first_row, struct picks open,
-                            const bool *named_id, struct evidence *evidence) {
+                            const bool *named_id, struct counter_evidence *evidence) {
     struct cursor cursor = {.input = input};
     for (int64_t row = 0; row < input->chunks.rows && open.count > 0; row++) {
         cursor_advance(&cursor);
@@ -93,7 +93,8 @@ static void gather_evidence(struct input *input, int64_t first_row, struct picks
 }
 
 /* Ids that were shuffled or filtered span at least as many whole numbers as there are rows. */
-static const char *find_problem(const struct evidence *evidence, bool named_id, int64_t rows) {
+static const char *find_problem(const struct counter_evidence *evidence, bool named_id,
+                                int64_t rows) {
     double span = evidence->highest + evidence->negated_lowest + 1;
     if (evidence->ruled_out != 0)
         return NULL;
@@ -128,17 +129,17 @@ bool counters_check(const options *opts, const struct schema *schema, struct inp
     struct pool pool = {.ctx = input->pool.ctx};
     int64_t width = input->header.count;
     struct picks candidates = find_candidates(&pool, opts, schema, input);
-    struct evidence *evidence = NEW(&pool, width, struct evidence);
+    struct counter_evidence *evidence = NEW(&pool, width, struct counter_evidence);
     bool *named_id = NEW(&pool, width, bool);
     bool ok = agree(pool.ctx);
     if (ok) {
         for (int64_t i = 0; i < width; i++) {
             named_id[i] = is_name_of_id(name_of(input, i));
-            evidence[i] = (struct evidence){.highest = -INFINITY,
-                                            .negated_lowest = -INFINITY,
-                                            .highest_start = -INFINITY,
-                                            .negated_lowest_start = -INFINITY,
-                                            .ruled_out = input->fields[i].date_line > 0};
+            evidence[i] = (struct counter_evidence){.highest = -INFINITY,
+                                                    .negated_lowest = -INFINITY,
+                                                    .highest_start = -INFINITY,
+                                                    .negated_lowest_start = -INFINITY,
+                                                    .ruled_out = input->fields[i].date_line > 0};
         }
         gather_evidence(input, layout->first, candidates, named_id, evidence);
         max_across(pool.ctx, (double *)evidence,

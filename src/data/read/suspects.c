@@ -58,7 +58,7 @@ static int64_t find_code(double value) {
 }
 
 /* How often this rank has met each code in a column, and on which line first. */
-struct tally {
+struct code_tally {
     double counts[CODE_COUNT];
     int64_t lines[CODE_COUNT];
 };
@@ -70,7 +70,7 @@ struct code_survey {
     const struct field **fields;      /* NULL where none is watched */
     double *highest, *negated_lowest; /* of the values that are no code, and the training values */
     double *has_tally;                /* 1 or 0 */
-    struct tally **tallies;
+    struct code_tally **tallies;
 };
 
 /* A level or a group that is a code is just one more level or group, and does no harm. */
@@ -86,7 +86,7 @@ static struct code_survey *survey_create(struct input *input) {
     struct code_survey *survey = NEW(&input->pool, 1, struct code_survey);
     const struct field **fields = NEW(&input->pool, width, const struct field *);
     double *numbers = NEW(&input->pool, 3 * width, double);
-    struct tally **tallies = NEW(&input->pool, width, struct tally *);
+    struct code_tally **tallies = NEW(&input->pool, width, struct code_tally *);
     if (!survey || !fields || !numbers || !tallies)
         return NULL;
     *survey = (struct code_survey){.width = width,
@@ -118,8 +118,8 @@ static void note_value(const struct cursor *cursor, struct code_survey *survey, 
         return;
     }
     if (!survey->tallies[j])
-        survey->tallies[j] = NEW(&cursor->input->pool, 1, struct tally);
-    struct tally *tally = survey->tallies[j];
+        survey->tallies[j] = NEW(&cursor->input->pool, 1, struct code_tally);
+    struct code_tally *tally = survey->tallies[j];
     if (!tally)
         return;
     survey->has_tally[j] = 1;
@@ -178,14 +178,14 @@ bool suspects_note(struct binding *binding) {
 }
 
 /* What a code is held against. */
-struct others {
+struct other_values {
     double lowest, highest;
     bool classes;
     bool partial; /* they lack the training range, which models before 2.0.0 do not have */
 };
 
 /* A high value needs more to stand out, as real columns have long upper tails and caps. */
-static bool stands_apart(double code, double count, struct others others) {
+static bool stands_apart(double code, double count, struct other_values others) {
     double range = others.highest - others.lowest;
     double gap = fmax(others.lowest - code, code - others.highest);
     if (count == 0 || range < 0 || gap <= 0)
@@ -201,7 +201,7 @@ static bool stands_apart(double code, double count, struct others others) {
     return count > 1 ? gap > range : code <= -99 && gap > 3 * range;
 }
 
-struct verdict {
+struct code_verdict {
     bool suspected[CODE_COUNT]; /* in any column */
     char first[MESSAGE_SIZE / 2];
     enum role role; /* of the first */
@@ -209,7 +209,8 @@ struct verdict {
 
 /* Collective. */
 static void describe_suspect(struct input *input, const struct field *field, double code,
-                             int64_t own_line, struct others others, struct verdict *verdict) {
+                             int64_t own_line, struct other_values others,
+                             struct code_verdict *verdict) {
     struct cursor place = {.input = input};
     place.line = first_across(input->pool.ctx, own_line > 0 ? own_line : INT64_MAX);
     verdict->role = field->column->role;
@@ -223,15 +224,16 @@ static void describe_suspect(struct input *input, const struct field *field, dou
 }
 
 /* Collective. */
-static void judge_column(struct binding *binding, int file, int64_t j, struct verdict *verdict) {
+static void judge_column(struct binding *binding, int file, int64_t j,
+                         struct code_verdict *verdict) {
     struct input *input = &binding->inputs[file];
     const struct code_survey *survey = binding->surveys[file];
     const struct field *field = survey->fields[j];
     struct column *column = field->column;
-    struct others others = {.lowest = -survey->negated_lowest[j],
-                            .highest = survey->highest[j],
-                            .classes = field->text,
-                            .partial = !binding->training && isnan(column->lowest)};
+    struct other_values others = {.lowest = -survey->negated_lowest[j],
+                                  .highest = survey->highest[j],
+                                  .classes = field->text,
+                                  .partial = !binding->training && isnan(column->lowest)};
     if (others.partial) {
         others.lowest = fmin(others.lowest, column->mean);
         others.highest = fmax(others.highest, column->mean);
@@ -242,7 +244,7 @@ static void judge_column(struct binding *binding, int file, int64_t j, struct ve
     }
     if (survey->has_tally[j] == 0)
         return;
-    struct tally tally = survey->tallies[j] ? *survey->tallies[j] : (struct tally){0};
+    struct code_tally tally = survey->tallies[j] ? *survey->tallies[j] : (struct code_tally){0};
     sum_across(input->pool.ctx, tally.counts, CODE_COUNT);
     for (int64_t k = 0; k < CODE_COUNT; k++) {
         if (binding->training && tally.counts[k] > 0) {
@@ -258,7 +260,7 @@ static void judge_column(struct binding *binding, int file, int64_t j, struct ve
 }
 
 /* The advice keeps the codes that were listed, and adds all that are suspected. */
-static bool refuse_suspects(struct binding *binding, const struct verdict *verdict) {
+static bool refuse_suspects(struct binding *binding, const struct code_verdict *verdict) {
     struct input *targets = &binding->inputs[FILE_TARGETS];
     struct input *data = &binding->inputs[FILE_DATA];
     struct missing_codes listed = targets->header.count > 0 ? targets->codes : data->codes;
@@ -287,7 +289,7 @@ static bool refuse_suspects(struct binding *binding, const struct verdict *verdi
 
 bool suspects_judge(struct binding *binding) {
     context *ctx = binding->inputs[FILE_DATA].pool.ctx;
-    struct verdict verdict = {0};
+    struct code_verdict verdict = {0};
     for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
         struct code_survey *survey = binding->surveys[file];
         if (!survey)
