@@ -230,7 +230,7 @@ def test_an_indefinite_matrix(mercer, solver, ranks):
     run = mercer("eigen", *options, *SHOW, ranks=ranks)
     close((run.table**2).sum(0), [1.9, 1.9, 0], 1e-14)
     assert "negative eigenvalue, -0.8" in run.stderr
-    assert np.isfinite(mercer("kpca", *options, *SHOW).table).all()
+    assert "once it is centred" in mercer("kpca", *options, *SHOW, status=3).error
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

@@ -215,7 +215,7 @@ def test_tuning_finds_a_boundary_that_the_start_misses(mercer):
     assert "<svg" in mercer.path("p.svg").read_text()
     pasted = ("--kernel", tuned["kernel"], "--cost", tuned["cost"], "--folds", 3)
     again = mercer("svc", data, *pasted, "--report", "r.json", ranks=2).report
-    assert again["cv_accuracy"] == pytest.approx(tuned["cv_accuracy"])
+    assert again["objective"] == pytest.approx(tuned["objective"])
 
 
 def test_tuning_keeps_to_its_limits(mercer):
@@ -301,7 +301,7 @@ def test_refusals(mercer, arguments, status, words):
 def test_a_kernel_swamped_by_rounding_is_refused(mercer):
     x, y = blobs(90, 2)
     data = table(mercer, "d.csv", x + 1.7e9, y)
-    run = mercer("svc", data, "--kernel", "linear", status=4, ranks=3, timeout=30)
+    run = mercer("svc", data, "--kernel", "poly(degree=2)", status=4, ranks=3, timeout=30)
     assert "rounding errors" in run.error and "--standardize" in run.error
 
 
