@@ -257,6 +257,8 @@ def test_an_added_group_effect_is_refused(mercer, kernel):
     fixed_factor = refusal.split(" by ")[-1].split()
     assert fixed_factor == ["--trend", "site", "--one-hot", "site"]
     mercer(*job, "exponential(l=8,cols=[t])", "--neighbors", 11, *fixed_factor)
+    refusal = mercer(*job, kernel, "--neighbors", 11, "--mean", "zero", status=2).error
+    assert refusal.endswith("in place of --mean")
 
 
 def test_a_saved_model_with_an_added_group_effect_still_predicts(mercer):

@@ -39,13 +39,15 @@ static bool check_kernel(const struct fit *fit) {
                     "--neighbors conditions each row on those near it, and so would miss the rows "
                     "that precomputed(file=%s) relates to it; leave out --neighbors",
                     unseen->file);
+    bool known_mean = option_given(fit->opts, "mean") && !option_is(fit->opts, "mean", "constant");
     if (unseen)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--neighbors conditions each row on those near it, and so would miss most of "
                     "its group in same(cols=[%s]), which does not multiply the whole kernel; leave "
                     "out --neighbors, or replace that term with a fixed factor, by --trend %s "
-                    "--one-hot %s",
-                    unseen->cols, unseen->cols, unseen->cols);
+                    "--one-hot %s%s",
+                    unseen->cols, unseen->cols, unseen->cols,
+                    known_mean ? " in place of --mean" : "");
     return true;
 }
 
