@@ -81,11 +81,15 @@ class KernelPCA(_Components):
         if self._is_pairwise():
             require(self, "fit_inverse_transform", False, cure="a matrix has no points to return")
         wanted = self.n_components
+        solver = self.solver or EIGEN_SOLVERS[self.eigen_solver]
+        # As in scikit-learn, `tol` and `max_iter` are for an iteration alone.
+        may_iterate = solver == "krylov" or (solver != "dense" and wanted is not None)
         return {
             "kernel": self._kernel_expression(training.X),
             "components": "all" if wanted is None else min(wanted, training.total),
-            "solver": self.solver or EIGEN_SOLVERS[self.eigen_solver],
-            "tolerance": self.tol or None,
+            "solver": solver,
+            "tolerance": self.tol if may_iterate and self.tol else None,
+            "max-iterations": self.max_iter if may_iterate else None,
         }
 
     def _describe(self, training: Training | None) -> None:

@@ -304,3 +304,26 @@ def test_a_gaussian_process_finds_the_optimum_on_a_bound():
         theirs.log_marginal_likelihood(), abs=1e-4
     )
     np.testing.assert_allclose(ours.kernel_.theta, theirs.kernel_.theta, atol=0.01)
+
+
+@pytest.mark.parametrize("solver", ["auto", "dense", "arpack"])
+@pytest.mark.parametrize("components", [2, None])
+def test_pca_takes_an_iteration_s_limits_with_any_solver(data, solver, components):
+    if solver == "arpack" and components is None:
+        components = 4
+    parameters = {"n_components": components, "eigen_solver": solver, "tol": 1e-9, "max_iter": 500}
+    ours = mercer.KernelPCA(**parameters).fit(data.X)
+    theirs = decomposition.KernelPCA(**parameters).fit(data.X)
+    assert_allclose(ours.eigenvalues_[:4], theirs.eigenvalues_[:4])
+
+
+@pytest.mark.parametrize("kind", ["SVC", "SVR"])
+def test_a_linear_machine_far_from_the_origin(data, kind, tmp_path):
+    """scikit-learn loses its digits there, so it gets the rows near the origin."""
+    y = data.three if kind == "SVC" else data.y
+    ours = getattr(mercer, kind)(kernel="linear", tol=1e-8).fit(data.X + 1000, y)
+    theirs = getattr(svm, kind)(kernel="linear", tol=1e-8).fit(data.X, y)
+    ours.save(tmp_path / "m.h5")
+    expected = data.new @ theirs.coef_.T + theirs.intercept_
+    for fitted in ours, mercer.load(tmp_path / "m.h5"):
+        assert_allclose((data.new + 1000) @ fitted.coef_.T + fitted.intercept_, expected, atol=1e-4)
