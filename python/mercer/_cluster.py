@@ -69,6 +69,8 @@ class SpectralClustering(ClusterMixin, Estimator):
             "kernel": expression(self, self.affinity, self.gamma, features),
             "solver": self.solver or ("krylov" if self.eigen_solver else None),
             "tolerance": None if self.eigen_tol in ("auto", 0) else self.eigen_tol,
+            # The first component is the same for all rows, so alone it could part no clusters.
+            "components": 2 if self.n_components == 1 else self.n_components,
         }
         request = self._request(training, own)
         labels, self.report_ = run_table(self.comm, self._command, *request, self._listener())

@@ -89,7 +89,13 @@ CHOICES = {
             {"kernel": kernels.DotProduct() ** 2 + WHITE, "optimizer": None, "folds": 3},
             {"kernel": kernels.RationalQuadratic(), "alpha": NOISES, "optimizer": None},
             {"kernel": kernels.RBF(), "alpha": pd.Series(NOISES, name="v"), "optimizer": None},
-            {"kernel": "matern(nu=1.5)", "noise": "auto", "mean": "constant", "folds": 3, "tune_once": True},
+            {
+                "kernel": "matern(nu=1.5)",
+                "noise": "auto",
+                "mean": "constant",
+                "folds": 3,
+                "tune_once": True,
+            },
             {"kernel": "rbf(l=1)", "noise": "auto", "separate": True},
             {"kernel": "rbf(l=1)", "noise": 0.1, "optimizer": None, "fit_amplitude": True},
             {"kernel": "matern(l=1)", "noise": 0.1, "optimizer": None, "neighbors": 6},
@@ -113,7 +119,11 @@ CHOICES = {
         TUNING,
     ],
     mercer.OneClassSVM: [[*KERNEL, {"gamma": "auto"}], [{}, {"nu": 0.2}], MACHINE],
-    mercer.KernelLogisticRegression: [[*KERNEL, CG, TUNED], [{}, {"alpha": 0.1}], TUNING],
+    mercer.KernelLogisticRegression: [
+        [*KERNEL, CG | {"preconditioner": None}, TUNED],
+        [{}, {"alpha": 0.1}],
+        TUNING,
+    ],
     mercer.KernelHuberRegressor: [[*KERNEL, CG, TUNED], [{}, {"alpha": 0.1, "delta": 0.3}], TUNING],
     mercer.KernelQuantileRegressor: [
         [*KERNEL, TUNED],
@@ -322,6 +332,7 @@ def test_a_file_keeps_no_second_copy_of_the_rows(standardize):
     ("rows", "options"),
     [
         (np.where(X == 0, np.nan, X), {"missing": "mean"}),
+        (X + 1000, {"kernel": "linear"}),
         (pd.DataFrame({"a": X[:, 0], "g": LEVEL}), {"one_hot": "g"}),
         (pd.DataFrame(X, columns=list("abc")), {"drop": "b"}),
         (sparse.csr_array(sparse.random(ROWS, 3000, 0.01, random_state=0)), None),
