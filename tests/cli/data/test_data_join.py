@@ -189,6 +189,24 @@ def test_ids_that_nothing_names_are_refused(mercer, ids, name, options, ranks):
         assert_paired(mercer(*words), SAME)
 
 
+def test_a_trend_may_be_the_key_that_nothing_names(mercer):
+    days = np.array([f"2020-01-{day + 1:02}" for day in SAME])
+    files = write_tables(mercer, days, days[SHUFFLE], Y[:11], ("", "date"))
+    run = mercer("gp", *files, *TARGET, "--trend", "date", "--noise", 1, status=3)
+    assert "--join date" in run.error
+
+
+def test_empty_test_rows_keep_their_places(mercer):
+    mercer.write("k.csv", table(",".join(["", *IDS]), IDS, *K))
+    kernel = "--kernel", "linear + precomputed(file=k.csv) + same(cols=[taxa])"
+    mercer("krr", *write_tables(mercer), *kernel, *FIT, "--model", "m.h5")
+    lines = mercer.path("x.csv").read_text().splitlines()
+    mercer.write("t.csv", "\n".join([*lines[:3], ",,,", ",,,", *lines[3:]]) + "\n")
+    run = mercer("predict", "m.h5", "t.csv", "--target-file", "y.csv", ranks=3)
+    expected = np.insert(ridge(X @ X.T + K + np.eye(11)), 2, [np.nan, np.nan])
+    np.testing.assert_allclose(predictions(run), expected, atol=1e-9)
+
+
 def test_new_rows_follow_the_same_rules(mercer):
     mercer("krr", *write_tables(mercer), *LINEAR, "--model", "m.h5")
     mercer.write("t.csv", table("line,y", WORDS[SHUFFLE], Y[:11]))

@@ -227,6 +227,8 @@ def test_a_date_that_is_a_trend_is_the_key_too(mercer):
         "y",
         "--trend",
         "date",
+        "--join",
+        "date",
         "--noise",
         1,
     )

@@ -22,19 +22,15 @@ void id_list_plan(struct input *input, int64_t column) {
         input->fields[0].compared = true;
 }
 
-static bool is_ignored(const struct field *field) {
-    return !field->column || field->column->role == ROLE_DROP;
-}
-
 bool column_may_hide_ids(const struct input *input, int64_t column) {
     enum { MOST_IGNORED = 8, LEADING_COLUMNS = 64 };
     if (input->access != ACCESS_SEQUENTIAL || input->chunks.sparse || column >= LEADING_COLUMNS)
         return false;
-    if (!is_ignored(&input->fields[column]))
+    if (!field_is_ignored(&input->fields[column]))
         return column == 0 && input->fields[0].column->role == ROLE_FEATURE;
     int64_t earlier = 0;
     for (int64_t i = 0; i < column; i++)
-        earlier += is_ignored(&input->fields[i]);
+        earlier += field_is_ignored(&input->fields[i]);
     return earlier < MOST_IGNORED;
 }
 

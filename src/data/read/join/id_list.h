@@ -26,6 +26,10 @@ struct id_lists {
 /* Where DATA is a matrix with PLINK's ids, the field that holds FID:IID. */
 enum { MATRIX_FULL_ID_FIELD = 2 };
 
+static inline bool field_is_ignored(const struct field *field) {
+    return !field->column || field->column->role == ROLE_DROP;
+}
+
 /* Is the column ids by its role: row labels, named by --id, or PLINK's IID? */
 bool column_holds_ids(const struct input *input, int64_t column);
 

@@ -26,7 +26,7 @@ static char *write_plainly(const char *id, size_t length, char *out) {
         length--;
     }
     for (size_t i = 0; i < length; i++)
-        out[i] = id[i] >= 'A' && id[i] <= 'Z' ? (char)(id[i] - 'A' + 'a') : id[i];
+        out[i] = (char)name_folded_byte(id, i);
     out[length] = '\0';
     double value = 0;
     if (!digits && label_value(out, true, &value) && value == floor(value))

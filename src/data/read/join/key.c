@@ -154,7 +154,7 @@ static void add_suspects(const struct planner *planner) {
                       [CELLS_TEXT] = MOST_SUSPECTS};
     for (int64_t i = 0; targets->access == ACCESS_SEQUENTIAL && i < targets->header.count; i++) {
         const struct field *field = &targets->fields[i];
-        bool label = has_role(targets, i, ROLE_DROP) ||
+        bool label = has_role(targets, i, ROLE_DROP) || has_role(targets, i, ROLE_TREND) ||
                      (field->column->categorical && !has_role(targets, i, ROLE_TARGET));
         int64_t namesake = find_namesake(planner, i);
         if (!label && !(i == 0 && plan->doubtful_target))

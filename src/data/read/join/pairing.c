@@ -178,15 +178,15 @@ static bool look_like_ids(const struct id_list *known, const struct id_list *sou
                           int64_t distinct) {
     if (!known->input || known->default_labels)
         return false;
-    const struct column *column = known->input->fields[known->column].column;
-    bool ignored = !column || column->role == ROLE_DROP;
+    const struct field *field = &sought->input->fields[sought->column];
+    bool ignored = field_is_ignored(&known->input->fields[known->column]);
     if (!column_holds_ids(known->input, known->column) &&
         !(ignored && are_namesakes(known, sought)))
         return false;
-    enum column_cells cells = sought->input->fields[sought->column].cells;
-    if (cells == CELLS_TEXT)
+    bool trend = field->column && field->column->role == ROLE_TREND;
+    if (field->cells == CELLS_TEXT)
         return 2 * distinct > sought->layout->total;
-    return cells == CELLS_WHOLE && distinct == sought->layout->total;
+    return field->cells == CELLS_WHOLE && !trend && distinct == sought->layout->total;
 }
 
 static bool weigh(struct pool *pool, const struct pairing *pairing, const struct id_list *known,
