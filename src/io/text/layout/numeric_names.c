@@ -11,14 +11,14 @@ static bool is_written_whole(struct cell cell) {
 }
 
 /* Counts of columns, by how their first cell compares with the cells below it. */
-struct evidence {
+struct column_comparison {
     int64_t respelt;   /* it is written as a whole number, and hardly any of them is */
     int64_t unlike;    /* that, or it lies outside their range and does not continue them */
     int64_t continued; /* they rise or fall steadily from it, as on a grid */
 };
 
 static void weigh_column(const struct sample *sample, int64_t top, int64_t j,
-                         struct evidence *evidence) {
+                         struct column_comparison *evidence) {
     struct cell first = sample->records[top].cells[j];
     double value = cell_value(first), previous = value;
     int64_t count = 0, whole = 0, above = 0, below = 0, rises = 0, falls = 0;
@@ -65,7 +65,7 @@ enum header_verdict numeric_names_judge(const struct sample *sample, int64_t top
     }
     if (equals_first_column(sample, top, columns))
         return VERDICT_DATA;
-    struct evidence found = {0};
+    struct column_comparison found = {0};
     for (int64_t j = 0; j < columns; j++)
         weigh_column(sample, top, j, &found);
 
