@@ -62,7 +62,8 @@ def path_job(bench: Bench, rows: int) -> Words:
     train = bench.folder / "folded.csv"
     train.write_text("".join(f"{line},{row % FOLDS}\n" for row, line in enumerate(lines)))
     options = ("--target", 9, "--fold-column", 10, "--lambda", ",".join(map(repr, LAMBDAS)))
-    return ["krr", train, "--kernel", f"rbf(l={LENGTH})", *options]
+    # Like GridSearchCV, it scores the choice on the folds that made it.
+    return ["krr", train, "--kernel", f"rbf(l={LENGTH})", *options, "--tune-once"]
 
 
 def path(bench: Bench) -> None:

@@ -77,6 +77,12 @@ def test_each_command_has_help_with_an_example(mercer):
         ("krr train.csv --lambda -1", "not '-1'"),
         ("krr train.csv --intercept=no", "--intercept takes no value"),
         ("krr train.csv --drop x --drop y", "--drop is given twice"),
+        ("krr train.csv --lambda 5 --lambda=0.1", "--lambda is given twice"),
+        ("krr train.csv --target-file a.csv --target-file b.csv", "--target-file is given twice"),
+        ("krr train.csv --tune", "did you mean --optimize"),
+        ("gp train.csv --terms", "add --out FILE"),
+        ("krr train.csv --out p.tif", ".tif"),
+        ("krr train.csv --plot p.png", ".svg"),
         ("krr", "DATA"),
         ("krr train.csv test.csv", "krr"),
     ],
@@ -98,7 +104,7 @@ def test_all_ranks_share_the_status_and_one_speaks(mercer, line, status):
 
 def test_forms_of_options_and_arguments(mercer):
     mercer.path("train.csv").rename(mercer.path("--quiet"))
-    line = "krr --kernel=rbf(l=1) --lambda 5 --lambda 0.1 --test test.csv --out -p.csv -- --quiet"
+    line = "krr --kernel=rbf(l=1) --lambda 0.1 --test test.csv --out -p.csv -- --quiet"
     run = mercer(*line.split())
     assert mercer.read("-p.csv")[0, 0] == pytest.approx(AT_HALF, abs=1e-9)
     assert run.stdout == ""

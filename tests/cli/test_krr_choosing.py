@@ -241,9 +241,9 @@ def test_indefinite_lambdas_are_skipped(mercer):
 
 def test_a_missed_tolerance_is_solved_again(mercer):
     _, x, y = sample(30)
-    run = mercer("krr", write_xy(mercer, x, y), "--tolerance", 1e-18, "--report", "r.json")
-    assert run.report["solver"] == "cholesky"
-    assert "above the tolerance" in run.stderr
+    run = mercer("krr", write_xy(mercer, x, y), "--tolerance", 1e-18, status=4)
+    assert "solver: cholesky" in run.stderr
+    assert "--tolerance" in run.error
 
 
 @pytest.mark.parametrize(
@@ -252,7 +252,8 @@ def test_a_missed_tolerance_is_solved_again(mercer):
         (("--target", "y", "--folds", 1), 2, "at least 2"),
         (("--target", "y", "--folds", 5), 2, "only 4"),
         (("--target", "y", "--fold-column", "one"), 3, "one value"),
-        (("--target", "y,rare", "--fold-column", "g", "--missing", "drop"), 3, "only one fold"),
+        (("--target", "y,rare", "--fold-column", "g", "--missing", "drop"), 3, "without fold 1"),
+        (("--target=y,rare", "--fold-column=g", "--missing", "drop", "--tune-once"), 3, "one fold"),
         (("--target", "y", "--tune-rows", 3), 2, "--optimize"),
     ],
 )
@@ -382,7 +383,7 @@ def test_wheat_traits_with_gaps(mercer, shared_data):
     run = mercer(
         *("krr", shared_data / "wheat_A.csv", "--kernel", "precomputed", "--target-file", "y.csv"),
         *("--target", joined(traits), "--id", "line", "--fold-column", "fold", "--missing", "drop"),
-        *("--intercept", "--lambda", "1,2,5", *OUTPUTS),
+        *("--join", "none", "--intercept", "--lambda", "1,2,5", *OUTPUTS),
         ranks=2,
     )
     assert list(mercer.frame("cv.csv")["line"]) == list(table["line"])

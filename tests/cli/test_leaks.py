@@ -60,7 +60,7 @@ def test_holdout_keeps_identical_rows_together(mercer, form):
     mercer.write("d.csv", table.to_csv(index=False))
     held = held_rows(mercer, *words)
     assert_whole(held, source)
-    assert len(set(source[held])) == 12
+    assert abs(len(held) - 0.3 * len(table)) <= 2.5  # half a group
     assert list(held_rows(mercer, *words, ranks=3)) == list(held)
 
 

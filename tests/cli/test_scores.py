@@ -31,7 +31,7 @@ def write_classes(mercer, classes, rows=150):
 )
 def test_a_classifiers_scores_are_those_of_its_held_out_rows(mercer, command, classes, ranks):
     y = write_classes(mercer, classes)
-    options = "--id name --holdout 0.4 --holdout-out h.csv --report r.json"
+    options = "--id name --holdout 0.4 --split rows --holdout-out h.csv --report r.json"
     test = mercer(command, "d.csv", *options.split(), ranks=ranks).report["test"]
     rows = records(mercer, "h.csv")
     assert list(rows[0])[:4] == ["row", "name", "kind", "prediction"]

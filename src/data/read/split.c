@@ -54,34 +54,37 @@ static bool mark_fitting(const struct training *training, const int64_t *records
     return true;
 }
 
-/* Collective. Draws `count` of the marked rows. They are numbered among themselves, so that a row
- * that is left out is as good as absent from the file. `drawn` may be `marked`. */
-static bool sample_rows(const struct dataset *all, const bool *marked, int64_t count,
-                        const char *purpose, bool *drawn) {
-    struct pool pool = {.ctx = all->pool.ctx};
-    uint64_t stream = random_stream(pool.ctx->seed, purpose);
+/* Collective. Gives each marked row its position in a seeded shuffle, and the others INT64_MAX.
+ * They are numbered among themselves, so that a row that is left out is as good as absent from the
+ * file. */
+static const int64_t *shuffle_marked(struct pool *pool, const struct dataset *all,
+                                     const bool *marked, const char *purpose) {
+    uint64_t stream = random_stream(pool->ctx->seed, purpose);
+    int64_t *positions = NEW(pool, all->layout.count, int64_t);
     int64_t own = 0;
     for (int64_t i = 0; i < all->layout.count; i++)
         own += marked[i];
     struct layout layout = {0};
-    bool ok = layout_from_count(&pool, own, &layout);
-    for (int64_t i = 0, next = layout.first; ok && i < all->layout.count; i++)
-        drawn[i] = marked[i] && shuffle_position(stream, layout.total, next++) < count;
-    pool_release(&pool);
-    return ok;
+    if (!layout_from_count(pool, own, &layout))
+        return NULL;
+    int64_t next = layout.first;
+    for (int64_t i = 0; i < all->layout.count; i++)
+        positions[i] = marked[i] ? shuffle_position(stream, layout.total, next++) : INT64_MAX;
+    return positions;
 }
 
 /* The observations to fit, in the groups that are held out whole. */
-struct grouping {
+struct holdout_groups {
     struct pool pool;
     const struct dataset *all;
     const bool *fit;
     bool by_column;   /* they are those of --fold-column, and not sets of identical rows */
     int64_t *leaders; /* the first observation of each one's group */
+    bool *starts_row; /* is it the first of its row's records to fit? */
 };
 
 /* A row is held out with all its records, so that none is scored by a fit that saw the row. */
-static bool keep_records_together(const struct grouping *groups) {
+static bool keep_records_together(const struct holdout_groups *groups) {
     const struct dataset *all = groups->all;
     int64_t first = -1; /* of the row in hand */
     for (int64_t i = 0; i < all->layout.count; i++) {
@@ -89,6 +92,7 @@ static bool keep_records_together(const struct grouping *groups) {
             continue;
         if (first < 0 || all->origin[first] != all->origin[i])
             first = i;
+        groups->starts_row[i] = first == i;
         if (groups->by_column && groups->leaders[i] != groups->leaders[first])
             fail(all->pool.ctx, MERCER_ERROR_INPUT,
                  "%s, line %lld: the row's records are in several groups of --fold-column, so "
@@ -100,11 +104,11 @@ static bool keep_records_together(const struct grouping *groups) {
 }
 
 /* The rest of --fold-column's groups must still make two folds. */
-static int64_t fewest_to_fit(const struct grouping *groups) {
+static int64_t fewest_to_fit(const struct holdout_groups *groups) {
     return groups->by_column ? 2 : 1;
 }
 
-static bool check_group_count(const struct grouping *groups, int64_t count, int64_t rows) {
+static bool check_group_count(const struct holdout_groups *groups, int64_t count, int64_t rows) {
     const struct dataset *all = groups->all;
     if (count > fewest_to_fit(groups))
         return true;
@@ -119,12 +123,41 @@ static bool check_group_count(const struct grouping *groups, int64_t count, int6
                 all->name);
 }
 
-/* Marks the observations of a seeded share of the groups. */
-static bool draw_groups(struct grouping *groups, double share, int64_t total, bool *drawn) {
+/* Collective. The rows of DATA in the first `count` groups of the shuffle. */
+static int64_t rows_in_first(const struct holdout_groups *groups, const int64_t *positions,
+                             int64_t count) {
+    int64_t rows = 0;
+    for (int64_t i = 0; i < groups->all->layout.count; i++)
+        rows += groups->starts_row[i] && positions[i] < count;
+    return count_across(groups->pool.ctx, rows);
+}
+
+/* Collective. How many of the first groups come nearest to a share of the rows, from 1 to `most`.
+ */
+static int64_t count_for_share(const struct holdout_groups *groups, const int64_t *positions,
+                               double share, int64_t most) {
+    int64_t wanted = llround(share * (double)rows_in_first(groups, positions, INT64_MAX));
+    int64_t low = 1;
+    int64_t high = most;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (rows_in_first(groups, positions, middle) < wanted)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    int64_t over = rows_in_first(groups, positions, low) - wanted;
+    int64_t under = wanted - rows_in_first(groups, positions, low - 1);
+    return low > 1 && under < over ? low - 1 : low;
+}
+
+/* Marks the observations of seeded groups. */
+static bool draw_groups(struct holdout_groups *groups, double share, int64_t total, bool *drawn) {
     const struct dataset *all = groups->all;
     const struct layout *layout = &all->layout;
     context *ctx = groups->pool.ctx;
     bool *leads = NEW(&groups->pool, layout->count, bool);
+    int64_t *positions = NEW(&groups->pool, layout->count, int64_t); /* of each one's group */
     if (!agree(ctx))
         return false;
     int64_t count = 0;
@@ -135,26 +168,32 @@ static bool draw_groups(struct grouping *groups, double share, int64_t total, bo
     count = count_across(ctx, count);
     if (!check_group_count(groups, count, total))
         return false;
-    int64_t held = min64(max64(llround(share * (double)count), 1), count - fewest_to_fit(groups));
+    const int64_t *shuffled = shuffle_marked(&groups->pool, all, leads, "holdout");
+    struct route route;
+    if (!shuffled || !route_create(&groups->pool, layout, layout->count, groups->leaders, &route) ||
+        !route_fetch(&route, sizeof *shuffled, shuffled, positions))
+        return false;
+    int64_t held = count_for_share(groups, positions, share, count - fewest_to_fit(groups));
+    for (int64_t i = 0; i < layout->count; i++)
+        drawn[i] = positions[i] < held;
     if (count < total && all->fingerprints)
         note(ctx, "holding out %lld of %lld %s; --split rows takes single rows", (long long)held,
              (long long)count,
              groups->by_column ? "groups of --fold-column"
                                : "distinct rows, each with its repeats");
-    struct route route;
-    return sample_rows(all, leads, held, "holdout", leads) &&
-           route_create(&groups->pool, layout, layout->count, groups->leaders, &route) &&
-           route_fetch(&route, sizeof *leads, leads, drawn);
+    return true;
 }
 
 static bool hold_out(const options *opts, struct training *training, bool *fit, int64_t *total) {
     const struct dataset *all = training_observations(training);
     context *ctx = all->pool.ctx;
-    struct grouping groups = {.pool = {.ctx = ctx},
-                              .all = all,
-                              .fit = fit,
-                              .by_column = all->fingerprints && option_given(opts, "fold-column")};
+    struct holdout_groups groups = {.pool = {.ctx = ctx},
+                                    .all = all,
+                                    .fit = fit,
+                                    .by_column =
+                                        all->fingerprints && option_given(opts, "fold-column")};
     groups.leaders = NEW(&groups.pool, all->layout.count, int64_t);
+    groups.starts_row = NEW(&groups.pool, all->layout.count, bool);
     bool *drawn = NEW(&groups.pool, all->layout.count, bool);
     training->held_out = NEW(&training->repeated.pool, training->all.layout.count, bool);
     bool ok = agree(ctx) &&
@@ -187,5 +226,10 @@ bool split_rows(const options *opts, struct training *training, const int64_t *r
     if (wanted >= *total)
         return true;
     *total = wanted;
-    return sample_rows(all, fit, wanted, "train-rows", fit);
+    struct pool pool = {.ctx = all->pool.ctx};
+    const int64_t *positions = shuffle_marked(&pool, all, fit, "train-rows");
+    for (int64_t i = 0; positions && i < all->layout.count; i++)
+        fit[i] = positions[i] < wanted;
+    pool_release(&pool);
+    return positions != NULL;
 }
