@@ -73,7 +73,7 @@ def attachment_of(estimator: Any) -> str:
     """Collective. Raises a ValueError for an estimator that would not come back as it is."""
     kind, model = type(estimator), estimator._model
     training = getattr(estimator, "_training", None)
-    if kind.__module__ != __package__:
+    if kind.__module__ != "mercer":
         raise ValueError(
             f"a model file cannot name the class {kind.__name__}, as it is not one of mercer's; "
             "fit and save the class that it derives from, or pickle the estimator instead"

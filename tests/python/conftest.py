@@ -22,6 +22,11 @@ if (BINARY.parent / "python" / "mercer").is_dir():
     os.environ["PYTHONPATH"] = sys.path[0]
 
 
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def data():
     """Training rows with a target, two targets, two and three classes, and weights; new rows."""

@@ -16,11 +16,6 @@ Y = np.sin(FRAME["b"].to_numpy()) + SIDE - 0.5 + 0.1 * RNG.normal(size=40)
 DATES = pd.DataFrame({"t": pd.date_range("2020", periods=40)})
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def through_file(estimator):
     estimator.save("m.h5")
     return mercer.load("m.h5")

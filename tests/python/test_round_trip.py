@@ -180,11 +180,6 @@ METHODS = [
 ]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def through_file(estimator):
     estimator.save("m.h5")
     return mercer.load("m.h5")
@@ -342,6 +337,24 @@ def test_a_file_keeps_no_second_copy_of_the_rows(standardize):
 def test_rows_come_back_as_they_were_before_preprocessing(kind, rows, options):
     fitted = kind(kernel="rbf", options=options).fit(rows, Y, sample_weight=WEIGHTS)
     assert_same_estimator(through_file(fitted), fitted, rows)
+
+
+def test_repeated_rows_come_back_though_the_model_pools_them():
+    fitted = GP("matern(l=1)", noise=0.1, optimizer=None, neighbors=6).fit(
+        X[np.arange(ROWS) % 20], Y
+    )
+    assert_same_estimator(through_file(fitted), fitted, NEW)
+
+
+@pytest.mark.parametrize("kind", CHOICES)
+def test_the_command_predicts_from_the_file_as_the_estimator_does(kind):
+    fitted = kind(alpha=0.1, normalize_y=True) if kind is GP else kind()
+    fitted.fit(X, LABELS[1][LEVEL] if is_classifier(fitted) else Y).save("m.h5")
+    np.save("new.npy", NEW)
+    mercer.run("predict", "m.h5", "new.npy", out="p.csv")
+    method = next(name for name in ("predict", "transform", "score_samples") if hasattr(kind, name))
+    expected = getattr(fitted, method)(NEW).reshape(len(NEW), -1)
+    assert_allclose(pd.read_csv("p.csv").iloc[:, 0], expected[:, 0], atol=1e-10)
 
 
 def test_changes_after_the_fit_come_back_too():
