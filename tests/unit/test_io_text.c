@@ -61,7 +61,7 @@ static void finds_the_delimiter(void **state) {
         READS("sep=;\nx;y\n1.5;2\n3;-4.25\n", XY),
         READS("x,y,\n1.5,2,\n3,-4.25,\n,,\n", XY),
         READS("x,y\n1.5,2,\n3,-4.25,\n", XY),
-        READS("1.5,2,\n3,-4.25,\n", BARE),
+        READS("1.5,2,\n3,-4.25,\n", BARE, .said = "empty cells after column 2"),
         READS("x:y\n1.5:2\n3:-4.25\n", XY, .settings = {.delimiter = ":"}),
         READS("a\tb\tc\n1\t\t3\n\t5\t6\n", "a|b|c: 1|nan|3; nan|5|6;"),
         READS("name,y\nLine 12,5\nLine 13,6\n", "name|y: <Line 12>|5; <Line 13>|6;", "t"),

@@ -388,5 +388,10 @@ bool heading_find(struct text_input *input, struct sample *sample,
         top++;
     if (!fits(&search, &sample->records[top]))
         return fail_width(&search, &sample->records[top], sample->records, "make the rows match");
-    return find_names(&search, top) && skip_titles(&search, top) && input->ctx->status == MERCER_OK;
+    if (!find_names(&search, top) || !skip_titles(&search, top))
+        return false;
+    if (heading->names.count == 0 && heading->padded_columns > heading->columns)
+        note(input->ctx, "%s: ignored the empty cells after column %lld", input->name,
+             (long long)heading->columns);
+    return input->ctx->status == MERCER_OK;
 }
