@@ -52,12 +52,14 @@ bool output_stream(model *m, struct stream *stream, const char *path, struct dat
     enum phase outer = phase_enter(ctx, PHASE_PREDICT);
     bool ok = score_create(m, "test", score) &&
               open_output(m, m->output_count, path, stream->id_count, stream->id_names, &sink);
+    bool empty = true;
     for (bool more = ok; more;) {
         struct pool scratch = {.ctx = ctx};
         struct dataset batch = {0};
         double *outputs = NULL;
         ok = stream_next(stream, whole ? INT64_C(1) << 40 : model_batch_rows(m), &batch);
         more = ok && batch.layout.total > 0;
+        empty = empty && !more;
         bool repeats = stream->repeated.layout.total > 0;
         if (more && scored && repeats)
             more = ok = score_repeats(m, &scratch, &stream->repeated, score);
@@ -73,6 +75,8 @@ bool output_stream(model *m, struct stream *stream, const char *path, struct dat
             dataset_release(&batch);
         pool_release(&scratch);
     }
+    if (ok && empty && m->kind->predict_jointly) /* a file that goes with the output is still due */
+        ok = m->kind->predict_jointly(m, &(struct dataset){0}, true, NULL);
     sink_close(sink, ok);
     ok = agree(ctx) && (!scored || (score_finish(score) && score_report(score)));
     phase_leave(ctx, outer);

@@ -172,15 +172,19 @@ static void name_causes(struct gp_tuning *t, int64_t count, const struct compone
                 aliased);
 }
 
+static bool moves(const struct gp_tuning *t, const struct component *c) {
+    for (int64_t p = 0; p < t->tuning.count; p++)
+        if (c->gradient[p] != 0)
+            return true;
+    return false;
+}
+
 static bool moves_alike(const struct gp_tuning *t, const struct component *a,
                         const struct component *b) {
-    bool moves = false;
-    for (int64_t p = 0; p < t->tuning.count; p++) {
+    for (int64_t p = 0; p < t->tuning.count; p++)
         if (a->gradient[p] != b->gradient[p])
             return false;
-        moves = moves || a->gradient[p] != 0;
-    }
-    return moves;
+    return moves(t, a);
 }
 
 /* What the figures alone would not tell. The noise is the last of the list. */
@@ -213,7 +217,7 @@ static const char *with_error(struct pool *pool, double value, double error) {
 
 /* What the rows tell of a component. The rest is NaN. */
 struct estimates {
-    bool determined;
+    bool determined; /* the variance is given, or the rows tell it */
     double variance_se, share, share_se;
 };
 
@@ -232,8 +236,11 @@ static double positive_or_nan(double value) {
 
 static struct estimates estimates_of(const struct judging *job, const struct component *c) {
     struct estimates found = {.variance_se = NAN, .share = NAN, .share_se = NAN};
-    found.determined =
-        !job->t->unconverged && !c->confounded && !isnan(standard_error(&job->all, c->gradient));
+    if (job->t->unconverged) {
+        found.determined = !moves(job->t, c);
+        return found;
+    }
+    found.determined = !c->confounded && !isnan(standard_error(&job->all, c->gradient));
     if (!found.determined)
         return found;
     found.variance_se = positive_or_nan(c->variance * standard_error(&job->inside, c->gradient));
@@ -252,12 +259,14 @@ static struct estimates estimates_of(const struct judging *job, const struct com
 
 static void note_component(struct pool *pool, const struct component *c, struct estimates found) {
     const char *more = strlen(c->name) > SHOWN_NAME ? "..." : "";
-    if (found.determined)
+    if (!found.determined)
+        note(pool->ctx, "variance of %.*s%s: not determined", SHOWN_NAME, c->name, more);
+    else if (isnan(found.share))
+        note(pool->ctx, "variance of %.*s%s: %.6g", SHOWN_NAME, c->name, more, c->variance);
+    else
         note(pool->ctx, "variance of %.*s%s: %s, share %s", SHOWN_NAME, c->name, more,
              with_error(pool, c->variance, found.variance_se),
              with_error(pool, found.share, found.share_se));
-    else
-        note(pool->ctx, "variance of %.*s%s: not determined", SHOWN_NAME, c->name, more);
 }
 
 bool gp_components(struct gp_tuning *t, json_t **components) {

@@ -256,6 +256,11 @@ bool gp_predict_jointly(model *m, const struct dataset *batch, bool is_output, d
     const struct gp *gp = m->cache;
     struct gp_joint joint = {.covariance = is_output ? gp->covariance : NULL,
                              .samples = gp->samples};
+    if (batch->layout.total == 0)
+        return !joint.covariance ||
+               fail(m->ctx, MERCER_ERROR_INPUT,
+                    "there are no rows to predict, so --covariance has nothing to write; leave it "
+                    "out");
     return predict(m, batch, joint, outputs);
 }
 

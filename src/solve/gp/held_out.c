@@ -35,24 +35,42 @@ static bool leaves_full_rank(const struct basis *basis, const int64_t *fold_of, 
     return !any_across(basis->ctx, !dense_cholesky(q, rest, q));
 }
 
+/* The leverages of a fold add up to the trace of Q_F^T Q_F, which bounds its eigenvalues. They add
+ * up to q over all rows, so at most 2q folds need a closer look. */
+static bool mark_estimable_folds(const struct basis *basis, const struct held_out *job,
+                                 const double *leverages, bool *estimable) {
+    struct pool pool = {.ctx = basis->ctx};
+    double *rest = NEW(&pool, basis->count * basis->count, double);
+    double *sums = NEW(&pool, job->fold_count, double);
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < basis->rows; i++)
+        sums[job->fold_of[i]] += leverages[i];
+    if (ok)
+        sum_across(pool.ctx, sums, job->fold_count);
+    for (int64_t fold = 0; ok && fold < job->fold_count; fold++)
+        estimable[fold] = sums[fold] < 0.5 || leaves_full_rank(basis, job->fold_of, fold, rest);
+    pool_release(&pool);
+    return ok;
+}
+
 bool held_out_possible(const struct process *process, const struct layout *layout,
                        const struct held_out *job, bool *possible) {
     struct pool pool = {.ctx = process->pool.ctx};
     int64_t rows = layout->count;
     int64_t q = process->system.basis_count;
-    double *rest = NEW(&pool, q * q, double);
+    double *leverages = NEW(&pool, rows, double);
     bool *estimable = NEW(&pool, job->fold_count, bool);
     struct basis basis;
     bool ok = basis_create(&pool, rows, q, process->system.basis, &basis);
-    for (int64_t fold = 0; ok && fold < job->fold_count; fold++)
-        estimable[fold] = q == 0 || leaves_full_rank(&basis, job->fold_of, fold, rest);
-    for (int64_t i = 0; ok && i < rows; i++) {
-        double leverage = 0;
-        for (int64_t k = 0; k < q; k++)
-            leverage += pow(basis.vectors[i + k * rows], 2);
-        possible[i] = process->system.scale[i] > 0 &&
-                      (job->fold_count ? estimable[job->fold_of[i]] : 1 - leverage > LEAST_SHARE);
-    }
+    for (int64_t k = 0; ok && k < q; k++)
+        for (int64_t i = 0; i < rows; i++)
+            leverages[i] += pow(basis.vectors[i + k * rows], 2);
+    if (ok && job->fold_count > 0)
+        ok = mark_estimable_folds(&basis, job, leverages, estimable);
+    for (int64_t i = 0; ok && i < rows; i++)
+        possible[i] =
+            process->system.scale[i] > 0 &&
+            (job->fold_count ? estimable[job->fold_of[i]] : 1 - leverages[i] > LEAST_SHARE);
     pool_release(&pool);
     return ok;
 }

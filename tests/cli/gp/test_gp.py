@@ -186,9 +186,8 @@ def test_precomputed_kernel(mercer):
     assert_allclose(mercer(*predict, *diagonal, ranks=3).table[:, :2], expected, **CLOSE)
     mercer(*fit, "--covariance", "c.npy")
     assert_allclose(mercer.read("c.npy"), posterior(x, y, 0.1, x)[1], **CLOSE)
-    assert (
-        "among the test rows" in mercer(*fit, "--test", "new.npy", "--samples", 1, status=2).error
-    )
+    run = mercer(*fit, "--test", "new.npy", "--samples", 1, *OUTPUT, status=2)
+    assert "among the test rows" in run.error
 
     matrix[3, 40] = matrix[40, 3] = matrix[3, 40] + 1e-6
     mercer.write("K.npy", matrix)

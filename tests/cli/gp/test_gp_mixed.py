@@ -133,6 +133,15 @@ def test_the_average_leaves_the_held_out_fold_out(mercer, ranks):
         assert_allclose(held[new, j], mean + average, **CLOSE)
 
 
+def test_a_fold_that_holds_a_whole_level_is_left_out(mercer):
+    x, y, _ = markers(24)
+    fold = np.arange(24) % 8
+    mercer.write("d.csv", np.c_[x[:, 0], fold == 3, fold, y], header="x,rare,fold,y")
+    options = ("--trend", "rare", "--fold-column", "fold", "--noise", 1, "--cv-out", "cv.csv")
+    assert "no held-out prediction for 3 rows" in mercer("gp", "d.csv", *options, ranks=3).stderr
+    assert list(np.isnan(mercer.frame("cv.csv")["prediction"])) == list(fold == 3)
+
+
 def test_error_bars_that_are_too_narrow_are_named_and_cured(mercer):
     rng = np.random.default_rng(0)
     x = rng.uniform(-2, 2, (120, 2))

@@ -192,6 +192,14 @@ def test_an_indefinite_kernel_has_no_deviations(mercer, ranks):
     mercer(*fit, "--mean-only", "--out", "-")
 
 
+def test_no_rows_have_no_covariance(mercer):
+    mercer.write("d.csv", "x,y\n0.5,1\n1.7,3\n")
+    mercer.write("t.csv", "x\n")
+    fit = ("gp", "d.csv", "--noise", 1, "--test", "t.csv", "--samples", 1, "--out", "-")
+    assert "--covariance" in mercer(*fit, "--covariance", "c.csv", ranks=3, status=3).error
+    assert mercer(*fit).stdout == "prediction,std,std_noisy,sample_1\n"
+
+
 def test_an_indefinite_covariance_has_no_samples(mercer):
     x, y = table(20)
     values, vectors = np.linalg.eigh(sum(terms_and_slopes(x, x, (2, 0.5))[0]))
