@@ -8,7 +8,7 @@
 static const double DIFFERENCE_STEP = 1e-5;
 
 /* The summands, and the fitted rows of one target or a sample of them. */
-struct weighing {
+struct share_job {
     struct gp_tuning *t;
     int64_t count;
     const struct summand *summands;
@@ -37,7 +37,8 @@ static bool is_observed(const struct dataset *rows, int64_t target, int64_t row)
 
 /* The weight is (n - 1) / n times the mean of the diagonal less that of the other entries, and a
  * sample estimates this difference without bias. */
-static bool weigh_summand(const struct weighing *w, const struct summand *summand, double *weight) {
+static bool weigh_summand(const struct share_job *w, const struct summand *summand,
+                          double *weight) {
     context *ctx = w->t->f->fit->ctx;
     const struct layout *layout = &w->rows->layout;
     *weight = 0;
@@ -56,7 +57,7 @@ static bool weigh_summand(const struct weighing *w, const struct summand *summan
     return ok;
 }
 
-static bool is_amplitude(const struct weighing *w, const double *parameter) {
+static bool is_amplitude(const struct share_job *w, const double *parameter) {
     bool scales = parameter == &w->t->noise;
     for (int64_t k = 0; k < w->count; k++)
         scales = scales || summand_is_scaled_by(&w->summands[k], parameter);
@@ -64,7 +65,7 @@ static bool is_amplitude(const struct weighing *w, const double *parameter) {
 }
 
 /* A standard error needs few digits, so a forward difference will do. */
-static bool find_slopes(const struct weighing *w, double *parameter, const double *weights,
+static bool find_slopes(const struct share_job *w, double *parameter, const double *weights,
                         double *slopes) {
     double value = *parameter;
     *parameter = value * exp(DIFFERENCE_STEP);
@@ -79,14 +80,14 @@ static bool find_slopes(const struct weighing *w, double *parameter, const doubl
     return ok;
 }
 
-static bool create_weights(struct pool *pool, const struct weighing *w,
+static bool create_weights(struct pool *pool, const struct share_job *w,
                            struct share_weights *found) {
     *found = (struct share_weights){.weights = NEW(pool, w->count, double),
                                     .slopes = NEW(pool, w->count * w->t->tuning.count, double)};
     return agree(pool->ctx);
 }
 
-static void count_rows(struct weighing *w, int64_t target, double *row_noise) {
+static void count_rows(struct share_job *w, int64_t target, double *row_noise) {
     const struct dataset *all = w->t->f->fit->rows;
     enum { SEEN, FITTED, NOISE, SUM_COUNT };
     double sums[SUM_COUNT] = {0};
@@ -106,7 +107,7 @@ static void count_rows(struct weighing *w, int64_t target, double *row_noise) {
     *row_noise = sums[NOISE] / sums[FITTED];
 }
 
-static bool weigh_target(struct pool *pool, struct weighing w, int64_t target,
+static bool weigh_target(struct pool *pool, struct share_job w, int64_t target,
                          struct share_weights *found) {
     const struct gp_tuning *t = w.t;
     const struct dataset *all = t->f->fit->rows;
@@ -134,7 +135,7 @@ static bool weigh_target(struct pool *pool, struct weighing w, int64_t target,
 }
 
 /* Targets whose kernels differ only by a factor have the same weights on the same rows. */
-static bool weigh_separate_target(const struct weighing *w, struct share_weights *found) {
+static bool weigh_separate_target(const struct share_job *w, struct share_weights *found) {
     struct gp_tuning *t = w->t;
     struct pool *lasting = &t->f->fit->pool;
     if (t->f->gp->own_kernels)
@@ -152,7 +153,7 @@ static bool weigh_separate_target(const struct weighing *w, struct share_weights
 }
 
 /* Targets that share their parameters may still have different rows. */
-static bool average_over_targets(const struct weighing *w, struct share_weights *found) {
+static bool average_over_targets(const struct share_job *w, struct share_weights *found) {
     struct gp_tuning *t = w->t;
     const struct observations *all = &t->f->observations;
     if (!create_weights(&t->tuning.pool, w, found))
@@ -173,7 +174,7 @@ static bool average_over_targets(const struct weighing *w, struct share_weights 
 
 bool gp_share_weights(struct gp_tuning *t, int64_t count, const struct summand *summands,
                       struct share_weights *found) {
-    struct weighing w = {.t = t, .count = count, .summands = summands};
+    struct share_job w = {.t = t, .count = count, .summands = summands};
     kernel_refresh(t->kernel);
     return t->f->gp->separate ? weigh_separate_target(&w, found) : average_over_targets(&w, found);
 }

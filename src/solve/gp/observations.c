@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-struct grouping {
+struct target_grouping {
     struct pool *pool;
     struct observations *observations;
 };
@@ -23,7 +23,7 @@ static double mean_square(context *ctx, int64_t rows, const double *weights, con
 }
 
 static bool keep_group(const struct ridge_group *found, void *state) {
-    const struct grouping *grouping = state;
+    const struct target_grouping *grouping = state;
     struct pool *pool = grouping->pool;
     struct observations *all = grouping->observations;
     int64_t rows = all->rows->layout.count;
@@ -68,7 +68,7 @@ bool observations_create(struct pool *pool, const struct dataset *rows, enum pri
         weight += rows->weights ? rows->weights[i] : 1;
     observations->mean_weight = total_across(pool->ctx, weight) / (double)rows->layout.total;
     return agree(pool->ctx) && ridge_for_groups(pool->ctx, rows->layout.count, &problem, keep_group,
-                                                &(struct grouping){pool, observations});
+                                                &(struct target_grouping){pool, observations});
 }
 
 bool observations_separate(struct pool *pool, struct observations *observations) {
