@@ -11,17 +11,17 @@ from mixes.mix import SUPERVISED, Launch
 from mixes.points import Points
 from mixes.posterior import gp, posterior_columns
 from mixes.references import Problem
-from mixes.runs import run, seeded_subset
+from mixes.runs import interrupt, run, seeded_subset
 from mixes.tables import file_name
 
 
 def usable_rows(mix, table, policy):
     """The observations that get an output."""
     if policy != "drop":
-        return np.ones(len(table), dtype=bool)
-    needed = [*mix.features, *mix.options.get("--trend", ())]
+        return ~table.is_empty.to_numpy()
+    needed = [*mix.features, *mix.options.get("--trend", ()), *{"site"} & set(mix.data_columns)]
     takes_means = ~table.recorded & ("t" in mix.record_columns)
-    return (table[needed].notna().all(axis=1) | takes_means).to_numpy()
+    return ((table[needed].notna().all(axis=1) | takes_means) & ~table.is_empty).to_numpy()
 
 
 def rows_that_can_fit(mix, table):
@@ -108,7 +108,7 @@ class Fit:
         """--out and what goes with it, for the rows of DATA or of the test file."""
         rows = self.tables.rows(part)
         found = compare.read_output(self.mercer, finished, options.get("--out", "-"))
-        found = compare.without_ids(self.mix, found, rows.name)
+        found = compare.without_ids(self.mix, found, rows)
         rows, columns = rows.index.to_numpy(), self.columns(self.answer, options)
         tolerance = self.answer.tolerance
         found = compare.compare_columns(self.problem, found, columns, rows, usable, tolerance)
@@ -144,7 +144,7 @@ class Fit:
         mix, rows = self.mix, np.flatnonzero(self.held)
         found = self.mercer.frame("held.csv")
         assert list(found.row) == list(self.table.entry[rows] + 1)
-        found = compare.without_ids(mix, found.iloc[:, 1:], self.table.name[rows])
+        found = compare.without_ids(mix, found.iloc[:, 1:], self.table.loc[rows])
         for number, name in enumerate(mix.targets):
             observed = pd.Series(list(self.table[name][rows]))
             pd.testing.assert_series_equal(
@@ -236,6 +236,8 @@ def make_neighbors_exact(mercer, mix):
 def check_fit(mercer, mix, tables):
     if mix.has("--neighbors") and not mix.fit.refusal:
         make_neighbors_exact(mercer, mix)
+    if mix.stop_after is not None and not mix.fit.refusal:
+        interrupt(mercer, mix)
     fit = Fit(mercer, mix, tables, run(mercer, mix, mix.fit, mix.command, file_name(mix, "train")))
     fit.check()
     for name in ("predict", "info", "inner"):

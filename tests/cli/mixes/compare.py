@@ -29,17 +29,19 @@ def read_output(mercer, run, name):
     if name.endswith(".npy"):
         return pd.DataFrame(np.load(mercer.path(name)))
     source = io.StringIO(run.stdout) if name == "-" else mercer.path(name)
-    return pd.read_csv(source, float_precision="round_trip", skip_blank_lines=False)
+    delimiter = "\t" if name.endswith(".tsv") else ","
+    return pd.read_csv(source, sep=delimiter, float_precision="round_trip", skip_blank_lines=False)
 
 
-def without_ids(mix, found, names):
+def without_ids(mix, found, rows):
     """Checks the columns of ids that lead a text output, and drops them."""
     has_ids = mix.has("--id") or mix.link == "id"
     if not has_ids or isinstance(found.columns, pd.RangeIndex):
         return found
-    count = 2 if list(found.columns[:2]) == ["FID", "IID"] else 1
-    assert list(found.iloc[:, count - 1]) == list(names)
-    return found.iloc[:, count:]
+    is_empty = rows.is_empty.to_numpy()
+    assert list(found.iloc[~is_empty, 0]) == list(rows.name[~is_empty])
+    assert found.iloc[is_empty, 0].isna().all()
+    return found.iloc[:, 1:]
 
 
 def compare_columns(problem, found, columns, rows, usable, tolerance):

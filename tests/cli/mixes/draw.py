@@ -39,6 +39,8 @@ def draw_launch(chance):
 
 def draw_reading(chance, mix, options):
     options |= mix.form.needs
+    if mix.link == "position" and mix.form.decimal == ",":  # a lone column of 1,5 is ambiguous
+        options["--decimal"] = "comma"
     for name, value in mix.form.allows.items():
         if not (mix.link and value == "no"):  # a target file has a header
             chance.maybe(options, name, value)
@@ -62,6 +64,8 @@ def draw_files(chance, mix):
     mix.twins = form.holds != "matrix" and chance.flip(0.25)
     if form.holds == "table" or mix.link:
         mix.gaps = chance.pick(None, None, "empty", "code")
+    is_delimited = form.suffix in (".csv", ".csv.gz", ".tsv") and form.holds == "table"
+    mix.empty_row = is_delimited and not mix.link and chance.flip(0.4)
     mix.test_has_targets = chance.flip(0.75)
     if form.holds != "matrix":
         mix.features = ("a", "b", "c")
@@ -115,7 +119,7 @@ def draw_data_options(chance, mix):
 def draw_outputs(chance, mix):
     options, command = mix.options, mix.command
     if command != "psd":
-        options["--out"] = chance.pick("-", "-", "out.csv", "out.csv.gz", "out.npy")
+        options["--out"] = chance.pick("-", "-", "out.csv", "out.tsv", "out.csv.gz", "out.npy")
     if command in SUPERVISED and chance.flip(0.35):
         options["--holdout"] = 0.2
         options["--holdout-out"] = "held.csv"
@@ -129,6 +133,7 @@ def draw_outputs(chance, mix):
         options["--checkpoint"] = "saved"
         chance.maybe(options, "--checkpoint-interval", "0:01", "5")
         chance.maybe(options, "--time-limit", "60", "1-12")
+        mix.stop_after = chance.pick(None, 0, 0.003, 0.02)
 
 
 def lay_out_columns(chance, mix):

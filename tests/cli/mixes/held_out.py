@@ -48,7 +48,7 @@ def refit(fit, problem, left_out):
 
 def read_held_out(fit, mercer):
     """--cv-out, indexed by observation: it has, for each row, the first record that was fitted."""
-    found = compare.without_ids(fit.mix, mercer.frame("cv.csv"), fit.tables.rows("train").name)
+    found = compare.without_ids(fit.mix, mercer.frame("cv.csv"), fit.tables.rows("train"))
     train = fit.table.assign(unfitted=~fit.fitted).query("part == 'train'")
     shown = train.sort_values(["entry", "unfitted"], kind="stable").drop_duplicates("entry")
     return found.set_axis(shown.index)

@@ -70,6 +70,7 @@ class Mix:
     link: str | None = None  # how a target file's records find their rows: "id" or "position"
     repeats: bool = False  # some rows have two records, and some have none
     twins: bool = False  # some rows have the features of another
+    empty_row: bool = False  # amid the test rows
     alike: bool = False  # two classes or levels differ only in case
     gaps: str | None = None  # how missing cells are written: "empty" or "code"
     classes: int = 0
@@ -80,6 +81,7 @@ class Mix:
     record_columns: list = field(default_factory=list)  # those of the target file
     test_has_targets: bool = True
     open_lengths: bool = False  # the kernel leaves a length to the command
+    stop_after: float | None = None  # seconds, for a first launch that is interrupted
     fit: Launch = field(default_factory=Launch)
     # The runs around the fit, by name: "plan", "predict", "info" and "inner".
     others: dict = field(default_factory=dict)

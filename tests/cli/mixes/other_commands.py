@@ -18,7 +18,7 @@ def check_gram(mercer, mix, tables):
     problem, fitted, _ = pose(mercer, mix, tables, finished.report)
     rows = tables.rows("test" if mix.has("--test") else "train")
     found = compare.read_output(mercer, finished, mix.options["--out"])
-    found = compare.without_ids(mix, found, rows.name)
+    found = compare.without_ids(mix, found, rows)
     expected = problem.kernel[np.ix_(rows.index, fitted)]
     expected[~usable_rows(mix, rows, mix.options.get("--missing"))] = np.nan
     assert found.shape == expected.shape
@@ -51,7 +51,7 @@ def check_spectral(mercer, mix, tables):
     count = mix.options.get("--clusters", 2)
     components = mix.options.get("--components", count)
     found = compare.read_output(mercer, finished, mix.options["--out"])
-    found = compare.without_ids(mix, found, tables.rows("train").name).iloc[:, 0].to_numpy()
+    found = compare.without_ids(mix, found, tables.rows("train")).iloc[:, 0].to_numpy()
     assert list(~np.isnan(found)) == list(fitted[: len(found)])
     clusters = found[~np.isnan(found)].astype(int)
     assert list(pd.unique(clusters)) == list(range(count))

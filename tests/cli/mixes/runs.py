@@ -1,6 +1,9 @@
 """Runs a mix's command lines, and finds out which rows a seed chose."""
 
 import re
+import signal
+import subprocess
+import time
 
 import h5py
 import numpy as np
@@ -57,6 +60,26 @@ def run(mercer, mix, launch, *arguments, status=0):
     raise Refused
 
 
+def interrupt(mercer, mix):
+    """Starts the fit on one rank, and asks it to stop soon after it has opened its checkpoint.
+    Wherever that finds it, the next launch must end with the right answer."""
+    options = {key: value for key, value in mix.options.items() if key != "--grid"}
+    words = [mix.command, file_name(mix, "train"), *spell_options(mix, options)]
+    lock = mercer.path("saved") / "mercer-checkpoint.lock"
+    with mercer.start(*words, stdout=subprocess.DEVNULL) as process:
+        deadline = time.monotonic() + SECONDS
+        while process.poll() is None and not lock.exists() and time.monotonic() < deadline:
+            time.sleep(0.0005)
+        time.sleep(mix.stop_after)
+        process.send_signal(signal.SIGUSR1)
+        try:
+            _, messages = process.communicate(timeout=SECONDS)
+        finally:
+            process.kill()
+    print(f"a first launch exited {process.returncode}")
+    assert process.returncode in (0, 75), messages
+
+
 def probe(mercer, mix, table, command, *options):
     """The manual says that a seeded choice of rows depends only on their order. So a plain table
     of as many rows shows the choice, through a fit that reveals it."""
@@ -84,9 +107,9 @@ def seeded_folds(mercer, mix, observations, count):
     table = pd.DataFrame({"x": point, "w": 2 + np.sin(point), "y": np.cos(point)})
     words = ["krr", "--intercept"]
     if mix.classes:
-        table["y"] = observations.groupby("point").label.transform("first").to_numpy()
-        if mix.options.get("--split") == "rows":
-            table["y"] = observations.label.to_numpy()
+        table["y"] = np.unique(observations.label, return_inverse=True)[1]
+        if mix.options.get("--split") != "rows":
+            table["y"] = table.groupby("x").y.transform("first")
         words = ["logistic"]
     words += ["--kernel", "1e-30*rbf(l=1)", "--weights", "w", "--folds", count]
     words += ["--split", mix.options.get("--split", "groups"), "--cv-out", "probe_cv.csv"]

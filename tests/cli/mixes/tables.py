@@ -97,6 +97,8 @@ def add_gaps(mix, table, train_count):
     gaps = {"y": [6, train_count + 3], "label": [6, train_count + 3], "z": [6, 11, 22]}
     if mix.form.holds == "table":
         gaps |= {"b": [2, 19, train_count], "t": [7], "colour": [23]}
+    if "site" in mix.data_columns:
+        gaps["site"] = [10, 27]
     for name, entries in gaps.items():
         table.loc[table.entry.isin(entries), name] = np.nan
 
@@ -112,6 +114,7 @@ def make_tables(mix):
     further = markers.astype(float) @ markers.T / 27
     table = add_records(mix, rng, rows, train_count)
     add_twins(mix, table)
+    table["is_empty"] = mix.empty_row & (table.entry == count - 2)
     if mix.gaps:
         add_gaps(mix, table, train_count)
     if mix.form_name == "grm matrix":
@@ -212,7 +215,9 @@ def write_part(mix, tables, folder, part):
             data_columns = data_columns[::-1]
     labels = np.zeros(len(rows)) if mix.link or not mix.targets else rows[mix.targets[0]]
     if mix.form.holds == "table":
-        write_table(mix, path, with_codes(mix, rows[data_columns]))
+        cells = with_codes(mix, rows[data_columns]).astype(object)
+        cells[rows.is_empty] = np.nan
+        write_table(mix, path, cells)
     elif mix.form.holds == "libsvm":
         indices = SPARSE_INDICES if mix.form_name == "sparse libsvm" else (1, 2, 3)
         write_libsvm(path, labels, indices, rows[["a", "b", "c"]].to_numpy())
