@@ -4,15 +4,16 @@
 #include "core/report.h"
 #include "data/center.h"
 #include "kernel/summands.h"
+#include "solve/residual.h"
 
 #include <math.h>
+#include <string.h>
 
 /* A term is centred where that makes its values so many times smaller, which wins four digits. */
 static const double least_gain = 1e4;
 
-/* A search keeps the penalty or noise above 1e-12 of K, where rounding begins. If centring would
- * gain this much, that floor already shrinks the fit's leading direction by 1e-4. */
-static const double most_gain_for_search = 1e8;
+/* A search keeps the penalty or noise above this share of K, where rounding begins. */
+static const double search_floor = 1e-12;
 
 bool always_has_free_constant(const options *opts) {
     (void)opts;
@@ -80,32 +81,46 @@ static void find_movable_means(const model *m, const double *factors, double *me
     }
 }
 
-/* Collective. The mean of x.x that centring removes, over what it leaves. */
-static double centering_gain(const struct fit *fit, const struct term *term, const double *means) {
+/* A term's features about their means, averaged over the rows. */
+struct spread {
+    double removed, left; /* the parts of x.x that centring takes and leaves */
+    double least;         /* the least that a feature leaves, if it varies; or infinite */
+};
+
+/* Collective. `squares` is space for a number for each of the term's features. */
+static struct spread measure_spread(const struct fit *fit, const struct term *term,
+                                    const double *means, double *squares) {
     const struct points *points = &fit->rows->points;
-    double removed = 0;
-    for (int64_t k = 0; k < term->feature_count; k++)
-        removed += pow(means[feature_of(term, k)], 2);
-    double left = 0;
+    memset(squares, 0, (size_t)term->feature_count * sizeof *squares);
     for (int64_t i = 0; i < points->count; i++)
         for (int64_t k = 0; k < term->feature_count; k++) {
             int64_t feature = feature_of(term, k);
-            left += pow(points->values[i * points->width + feature] - means[feature], 2);
+            squares[k] += pow(points->values[i * points->width + feature] - means[feature], 2);
         }
-    left = total_across(fit->ctx, left) / (double)fit->rows->layout.total;
-    double gain = removed > 0 ? removed / left : 0;
-    broadcast(fit->ctx, &gain, sizeof gain, 0);
-    return gain;
+    sum_across(fit->ctx, squares, term->feature_count);
+    struct spread spread = {.least = INFINITY};
+    for (int64_t k = 0; k < term->feature_count; k++) {
+        double variance = squares[k] / (double)fit->rows->layout.total;
+        spread.removed += pow(means[feature_of(term, k)], 2);
+        spread.left += variance;
+        if (variance > 0)
+            spread.least = fmin(spread.least, variance);
+    }
+    broadcast(fit->ctx, &spread, sizeof spread, 0);
+    return spread;
 }
 
 /* Collective. Returns how many features it marks. */
 static int64_t choose_features(const struct fit *fit, const double *factors, const double *means,
-                               bool *chosen) {
+                               double *squares, bool *chosen) {
     const struct kernel *kernel = &fit->model->kernel;
     int64_t count = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        if (isnan(factors[t]) || centering_gain(fit, term, means) <= least_gain)
+        if (isnan(factors[t]))
+            continue;
+        struct spread spread = measure_spread(fit, term, means, squares);
+        if (spread.removed <= least_gain * spread.left)
             continue;
         for (int64_t k = 0; k < term->feature_count; k++) {
             int64_t feature = feature_of(term, k);
@@ -123,12 +138,13 @@ static bool center_linear_terms(struct fit *fit) {
     struct pool pool = {.ctx = fit->ctx};
     const double *factors = find_linear_factors(&pool, &m->kernel);
     double *means = NEW(&pool, m->schema.feature_count, double);
+    double *squares = NEW(&pool, m->schema.feature_count, double);
     bool *chosen = NEW(&pool, m->schema.feature_count, bool);
     bool ok = agree(fit->ctx) && factors;
     int64_t count = 0;
     if (ok) {
         find_movable_means(m, factors, means);
-        count = choose_features(fit, factors, means, chosen);
+        count = choose_features(fit, factors, means, squares, chosen);
     }
     if (count > 0) {
         center_training(&m->schema, chosen, &fit->training);
@@ -141,23 +157,31 @@ static bool center_linear_terms(struct fit *fit) {
     return ok;
 }
 
+/* The floor must leave the leading direction its four digits, and outweigh no feature. */
+static bool check_floor(context *ctx, const struct term *term, struct spread spread) {
+    double floor = search_floor * (spread.removed + spread.left);
+    if (spread.left == 0 || (floor <= ROUNDING_LIMIT * spread.left && floor <= spread.least))
+        return true;
+    return fail(ctx, MERCER_ERROR_NUMERICAL,
+                "the features of the %s term are of size %.1g, and one varies by only %.1g, which "
+                "leaves too few digits to choose parameters by; use --standardize",
+                term->family->name, sqrt(spread.removed + spread.left), sqrt(spread.least));
+}
+
 /* A written penalty is judged by its residual. One that is searched for would end on the floor, and
- * give a poor fit that passes. Features that do not vary have no digits to lose. */
+ * give a poor fit that passes. */
 static bool check_digits_for_search(struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
     struct pool pool = {.ctx = fit->ctx};
     double *means = NEW(&pool, fit->model->schema.feature_count, double);
+    double *squares = NEW(&pool, fit->model->schema.feature_count, double);
     bool ok = agree(fit->ctx);
     if (ok)
         find_means(&fit->model->schema, means);
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        double gain = is_polynomial(term) ? centering_gain(fit, term, means) : 0;
-        if (gain > most_gain_for_search && isfinite(gain))
-            ok = fail(fit->ctx, MERCER_ERROR_NUMERICAL,
-                      "the features of the %s term lie %.1g times their spread from 0, which "
-                      "leaves it too few digits to choose parameters by; use --standardize",
-                      term->family->name, sqrt(gain));
+        if (is_polynomial(term))
+            ok = check_floor(fit->ctx, term, measure_spread(fit, term, means, squares));
     }
     pool_release(&pool);
     return ok;

@@ -150,6 +150,16 @@ def test_a_kernel_that_minds_the_origin_is_not_centred(mercer, words):
     mercer(*words.split(), "d.csv", "--standardize")
 
 
+def test_no_lambda_is_chosen_where_one_feature_drowns_another(mercer):
+    x, y = timed_rows()
+    mercer.write("d.csv", np.c_[x * [1e6, 1] + UNIX_TIME, y], header="t,u,y")
+    words = ("krr", "d.csv", "--kernel", "linear", "--intercept", *SHOW)
+    assert "use --standardize" in mercer(*words, ranks=3, status=4).error
+    design = np.c_[x, np.ones(len(x))]
+    line = design @ np.linalg.lstsq(design, y, rcond=None)[0]
+    np.testing.assert_allclose(mercer(*words, "--standardize").table[:, 0], line, atol=0.1)
+
+
 def test_kpca_refuses_a_length_that_leaves_no_digits(mercer):
     mercer.write("d.npy", smooth_table(30)[0])
     for length in 1e7, 1e12:
