@@ -127,7 +127,8 @@ static bool refuse_width(struct matcher *matcher, int file) {
                     input->header.file, width, (long long)matcher->binding->schema->target_count);
     long long required = select_items(matcher, file, REQUIRED_COLUMNS).count;
     long long all = select_items(matcher, file, ALL_COLUMNS).count;
-    if (select_items(matcher, file, ALL_BUT_TARGETS).count == width)
+    long long all_but_targets = select_items(matcher, file, ALL_BUT_TARGETS).count;
+    if (all_but_targets == width)
         return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                     "%s has %lld columns and no header, which is ambiguous: it may lack the "
                     "training file's row labels or its target; add a header, or give the %lld "
@@ -135,9 +136,9 @@ static bool refuse_width(struct matcher *matcher, int file) {
                     input->header.file, width, required);
     return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                 "%s has %lld columns, but the model needs %lld features; without headers on both "
-                "sides, give those alone, or the training file's %lld columns with or without its "
-                "targets",
-                input->header.file, width, required, all);
+                "sides, give those alone, or the training file's %lld columns%s",
+                input->header.file, width, required, all,
+                all_but_targets < all ? " with or without its targets" : "");
 }
 
 /* A precomputed matrix's names are those of rows, and so mean nothing in a target file. */
