@@ -82,14 +82,14 @@ static void find_movable_means(const model *m, const double *factors, double *me
 }
 
 /* A term's features about their means, averaged over the rows. */
-struct spread {
+struct feature_spread {
     double removed, left; /* the parts of x.x that centring takes and leaves */
     double least;         /* the least that a feature leaves, if it varies; or infinite */
 };
 
 /* Collective. `squares` is space for a number for each of the term's features. */
-static struct spread measure_spread(const struct fit *fit, const struct term *term,
-                                    const double *means, double *squares) {
+static struct feature_spread measure_spread(const struct fit *fit, const struct term *term,
+                                            const double *means, double *squares) {
     const struct points *points = &fit->rows->points;
     memset(squares, 0, (size_t)term->feature_count * sizeof *squares);
     for (int64_t i = 0; i < points->count; i++)
@@ -98,7 +98,7 @@ static struct spread measure_spread(const struct fit *fit, const struct term *te
             squares[k] += pow(points->values[i * points->width + feature] - means[feature], 2);
         }
     sum_across(fit->ctx, squares, term->feature_count);
-    struct spread spread = {.least = INFINITY};
+    struct feature_spread spread = {.least = INFINITY};
     for (int64_t k = 0; k < term->feature_count; k++) {
         double variance = squares[k] / (double)fit->rows->layout.total;
         spread.removed += pow(means[feature_of(term, k)], 2);
@@ -119,7 +119,7 @@ static int64_t choose_features(const struct fit *fit, const double *factors, con
         const struct term *term = &kernel->terms[t];
         if (isnan(factors[t]))
             continue;
-        struct spread spread = measure_spread(fit, term, means, squares);
+        struct feature_spread spread = measure_spread(fit, term, means, squares);
         if (spread.removed <= least_gain * spread.left)
             continue;
         for (int64_t k = 0; k < term->feature_count; k++) {
@@ -158,7 +158,7 @@ static bool center_linear_terms(struct fit *fit) {
 }
 
 /* The floor must leave the leading direction its four digits, and outweigh no feature. */
-static bool check_floor(context *ctx, const struct term *term, struct spread spread) {
+static bool check_floor(context *ctx, const struct term *term, struct feature_spread spread) {
     double floor = search_floor * (spread.removed + spread.left);
     if (spread.left == 0 || (floor <= ROUNDING_LIMIT * spread.left && floor <= spread.least))
         return true;

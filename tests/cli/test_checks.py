@@ -212,3 +212,12 @@ def test_a_solver_option_without_effect_is_refused(mercer, words, idle):
     mercer.write("d.npy", np.c_[smooth_table(30)[0], np.arange(30) % 3])
     error = mercer(*words.split(), "d.npy", *idle.split(), status=2).error
     assert f"leave out {idle.split()[0]}" in error
+
+
+def test_a_loss_without_a_minimum_is_refused(mercer):
+    x, _ = smooth_table(60, features=2)
+    centre = np.eye(60) - 1 / 60
+    most_negative = np.linalg.eigh(centre @ np.tanh(2 * x @ x.T - 1) @ centre)[1][:, 0]
+    words = ("huber", mercer.write("d.npy", np.c_[x, most_negative]), "--lambda", 100, "--kernel")
+    assert "no minimum" in mercer(*words, "sigmoid(gamma=2,coef0=-1)", ranks=3, status=4).error
+    mercer(*words, "rbf")
