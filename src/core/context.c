@@ -47,12 +47,6 @@ bool fail_for(context *ctx, mercer_status status, struct reason reason) {
     return fail(ctx, status, "%s", text);
 }
 
-void warn_of(context *ctx, struct reason reason) {
-    char text[MESSAGE_SIZE];
-    ctx->adviser.explain(ctx, &reason, text);
-    warning(ctx, "%s", text);
-}
-
 bool agree(context *ctx) {
     if (ctx->ranks == 1)
         return ctx->status == MERCER_OK;

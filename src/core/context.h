@@ -39,6 +39,7 @@ struct adviser {
     const char *penalty, *stronger; /* the option that regularises, and "larger" or "smaller" */
     bool can_standardize;           /* the fit could take --standardize, and has not */
     bool dot_products;              /* its kernel grows with the features' units */
+    bool searches;                  /* a written penalty is only a start, unless it is fixed() */
 };
 
 /* A limit on the addresses of one process; 0 bytes for none. */
@@ -95,9 +96,8 @@ context context_alone(const context *ctx);
 /* Records an error on this rank and returns false. Name the cause, then the cure. */
 bool fail(context *ctx, mercer_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* The same in the adviser's words; and those words as a warning. */
+/* The same in the adviser's words. */
 bool fail_for(context *ctx, mercer_status status, struct reason reason);
-void warn_of(context *ctx, struct reason reason);
 
 /* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error.
  *

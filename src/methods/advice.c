@@ -234,17 +234,22 @@ static void explain_weights(const char *penalty, const struct reason *r, char te
             penalty, (long long)r->count, penalty, r->value);
 }
 
-/* A dot product of large features makes K large, which is as bad as a small penalty. Where only a
- * penalty above 1 would do, that is the likelier cause, and scaling the better cure. */
-static void add_scaling(const struct adviser *adviser, const struct reason *r,
-                        char text[MESSAGE_SIZE]) {
+static void add_other_cures(const struct adviser *adviser, const struct reason *r,
+                            char text[MESSAGE_SIZE]) {
     bool names_penalty = r->code == REASON_LINEAR_INACCURATE || r->code == REASON_DEPENDENT_ROW ||
                          r->code == REASON_REPEATED_ROWS || r->code == REASON_CENTERS_DEPENDENT;
-    if (!names_penalty || r->value <= 1 || !adviser->can_standardize || !adviser->dot_products)
+    if (!names_penalty)
         return;
     size_t used = strlen(text);
-    snprintf(text + used, MESSAGE_SIZE - used,
-             ". Large features make this kernel large, which --standardize avoids");
+    if (adviser->searches && r->value > 0)
+        snprintf(text + used, MESSAGE_SIZE - used, ". Under --optimize, write it %s 'fixed(%g)'",
+                 adviser->penalty, r->value);
+    /* A dot product of large features makes K large, which is as bad as a small penalty. Where only
+     * a penalty above 1 would do, that is the likelier cause, and scaling the better cure. */
+    used = strlen(text);
+    if (r->value > 1 && adviser->can_standardize && adviser->dot_products)
+        snprintf(text + used, MESSAGE_SIZE - used,
+                 ". Large features make this kernel large, which --standardize avoids");
 }
 
 /* Each part words the reasons that it knows, and leaves the rest. */
@@ -256,7 +261,7 @@ static void explain(const context *ctx, const struct reason *reason, char text[M
     SAY("%s", fixed_words(reason->code) ? fixed_words(reason->code) : "");
     explain_linear(ctx->adviser.penalty, reason, text);
     explain_weights(ctx->adviser.penalty, reason, text);
-    add_scaling(&ctx->adviser, reason, text);
+    add_other_cures(&ctx->adviser, reason, text);
     explain_optimiser(ctx, reason, text);
     explain_eigen(advice_scaling(ctx), reason, text);
 }
@@ -279,6 +284,7 @@ void advise_for_data(const struct fit *fit) {
     }
     fit->ctx->adviser.can_standardize = open;
     fit->ctx->adviser.dot_products = dot_products;
+    fit->ctx->adviser.searches = option_given(fit->opts, "optimize");
 }
 
 void advise_for(context *ctx, const struct method *method) {

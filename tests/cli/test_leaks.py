@@ -216,3 +216,11 @@ def test_the_report_says_whether_a_search_converged(mercer, command):
     assert mercer(command, "d.csv", "--report", "-").report["converged"] is True
     cut = mercer(command, "d.csv", "--optimize", "--tune-steps", 2, "--report", "-")
     assert cut.report["converged"] is False
+
+
+def test_a_kernel_of_no_variance_leaves_held_out_deviations_of_zero(mercer):
+    rng = np.random.default_rng(0)
+    mercer.write("d.csv", np.c_[rng.normal(size=(40, 2)), rng.uniform(0.3, 2, 40)], "x,y,w")
+    fit = ("--weights", "w", "--kernel", "fixed(0)*linear", "--noise", 0.3, "--folds", 3)
+    mercer("gp", "d.csv", *fit, *CV)
+    np.testing.assert_allclose(mercer.frame("cv.csv")["std"], 0, atol=1e-7)

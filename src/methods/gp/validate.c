@@ -76,8 +76,10 @@ static bool find_function_variances(const struct validating *v, int64_t g, doubl
     struct pool pool = {.ctx = m->ctx};
     double *priors = NEW(&pool, rows, double);
     gp_select(m, g);
-    bool ok = agree(m->ctx) && gp_prior_variances(m, data, priors) &&
-              gp_clamp_variances(m, data, 1, priors, variances);
+    bool ok = agree(m->ctx) && gp_prior_variances(m, data, priors);
+    for (int64_t i = 0; ok && i < rows; i++) /* the difference has the noise's rounding too */
+        priors[i] += m->extras[i + g * rows];
+    ok = ok && gp_clamp_variances(m, data, 1, priors, variances);
     pool_release(&pool);
     return ok;
 }
