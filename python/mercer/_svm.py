@@ -33,6 +33,8 @@ class _Machine(ModelEstimator):
     cache_size: float = 200
     max_iter: int = -1
 
+    _weights_sum_to_zero: ClassVar[bool] = True
+
     def _gamma_for(self, X: Any) -> Any:
         if not isinstance(self.gamma, str) or not takes_gamma(self.kernel):
             return self.gamma
@@ -82,7 +84,10 @@ class _Machine(ModelEstimator):
         """The weights of the features, for the linear kernel on one rank."""
         if self.kernel != "linear" or self.standardize or self._model.context.ranks > 1:
             raise AttributeError("coef_ needs kernel='linear', one rank, and no `standardize`")
-        return self._weights() @ self.support_vectors_
+        vectors = self.support_vectors_
+        if self._weights_sum_to_zero and isinstance(vectors, np.ndarray) and len(vectors):
+            vectors = vectors - vectors.mean(axis=0)  # or a large mean would magnify their rounding
+        return self._weights() @ vectors
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -225,6 +230,7 @@ class OneClassSVM(OutlierMixin, _Machine):
     nu: float = 0.5
 
     _command: ClassVar[str] = "oneclass"
+    _weights_sum_to_zero: ClassVar[bool] = False
     _passed: ClassVar[Mapping[str, str]] = {"nu": "nu", **_STOPPING}
 
     def fit(self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None) -> "OneClassSVM":

@@ -321,9 +321,9 @@ def test_pca_takes_an_iteration_s_limits_with_any_solver(data, solver, component
 def test_a_linear_machine_far_from_the_origin(data, kind, tmp_path):
     """scikit-learn loses its digits there, so it gets the rows near the origin."""
     y = data.three if kind == "SVC" else data.y
-    ours = getattr(mercer, kind)(kernel="linear", tol=1e-8).fit(data.X + 1000, y)
+    ours = getattr(mercer, kind)(kernel="linear", tol=1e-8).fit(data.X + 1e6, y)
     theirs = getattr(svm, kind)(kernel="linear", tol=1e-8).fit(data.X, y)
     ours.save(tmp_path / "m.h5")
     expected = data.new @ theirs.coef_.T + theirs.intercept_
     for fitted in ours, mercer.load(tmp_path / "m.h5"):
-        assert_allclose((data.new + 1000) @ fitted.coef_.T + fitted.intercept_, expected, atol=1e-4)
+        assert_allclose((data.new + 1e6) @ fitted.coef_.T + fitted.intercept_, expected, atol=1e-4)
