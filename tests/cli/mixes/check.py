@@ -43,7 +43,10 @@ def held_out_rows(mercer, mix, table, candidates):
     if mix.options.get("--split") == "rows":
         groups = table.entry
     compare.assert_whole(groups[candidates], held[candidates])
-    assert abs(groups[held].nunique() - 0.2 * groups[candidates].nunique()) <= 0.5
+    # Whole groups come as near to the share of the rows as they can.
+    share = mix.options["--holdout"] * table.entry[candidates].nunique()
+    largest = table.entry[candidates].groupby(groups).nunique().max()
+    assert abs(table.entry[held].nunique() - share) <= (largest + 1) / 2
     return held
 
 

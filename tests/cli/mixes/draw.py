@@ -67,6 +67,8 @@ def draw_files(chance, mix):
     is_delimited = form.suffix in (".csv", ".csv.gz", ".tsv") and form.holds == "table"
     mix.empty_row = is_delimited and not mix.link and chance.flip(0.4)
     mix.test_has_targets = chance.flip(0.75)
+    if mix.command not in SUPERVISED and not form.named and not mix.link:
+        mix.test_has_targets = True  # to these commands --target is a column like any other
     if form.holds != "matrix":
         mix.features = ("a", "b", "c")
     if form.holds == "table" and chance.flip(0.3):

@@ -1,6 +1,7 @@
 """Runs a mix's command lines, and finds out which rows a seed chose."""
 
 import re
+import shlex
 import signal
 import subprocess
 import time
@@ -50,8 +51,7 @@ def spell_options(mix, options):
 def run(mercer, mix, launch, *arguments, status=0):
     """Runs a launch. Its command line is printed, which pytest shows after a failure."""
     words = [*arguments, *spell_options(mix, launch.options)]
-    quoted = [f"'{word}'" if re.search(r"[(;*\[]", word) else word for word in words]
-    print(f"on {launch.ranks} ranks: mercer", *quoted)
+    print(f"on {launch.ranks} ranks: mercer", shlex.join(words))
     if launch.refusal is None:
         return mercer(*words, ranks=launch.ranks, status=status, timeout=SECONDS)
     status, reason = launch.refusal
@@ -76,7 +76,7 @@ def interrupt(mercer, mix):
             _, messages = process.communicate(timeout=SECONDS)
         finally:
             process.kill()
-    print(f"a first launch exited {process.returncode}")
+    print(f"on 1 rank, with SIGUSR1 (exit {process.returncode}): mercer", shlex.join(words))
     assert process.returncode in (0, 75), messages
 
 
