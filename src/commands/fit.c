@@ -8,7 +8,7 @@
 #include "core/report.h"
 #include "methods/advice.h"
 #include "methods/centering.h"
-#include "methods/input_warnings.h"
+#include "methods/input_checks.h"
 #include "methods/rounds.h"
 #include "methods/useless_fit.h"
 #include "model/output.h"
@@ -62,8 +62,7 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
     else
         note(fit->ctx, "rows: %lld", (long long)total);
     schema_describe(&m->schema, note);
-    return warn_about_input(fit) && center_features(method, fit) &&
-           grid_create(fit->ctx, &fit->grid);
+    return check_input(fit) && center_features(method, fit) && grid_create(fit->ctx, &fit->grid);
 }
 
 static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {

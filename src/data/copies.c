@@ -58,7 +58,8 @@ static void unite_records(struct dataset *data) {
     }
 }
 
-bool copies_take_fingerprints(const options *opts, struct binding *binding, struct dataset *data) {
+bool copies_take_fingerprints(const options *opts, struct binding *binding, const double *twins,
+                              struct dataset *data) {
     if (!option_is(opts, "split", "groups"))
         return true;
     const struct schema *schema = binding->schema;
@@ -71,15 +72,19 @@ bool copies_take_fingerprints(const options *opts, struct binding *binding, stru
     for (int64_t i = 0; i < count; i++) {
         struct fingerprint print = {.point = 1, .row = 1, .fold = 1};
         for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
-            if (binding->inputs[file].header.count == 0)
+            if (binding->inputs[file].header.count == 0 || (twins && file == FILE_DATA))
                 continue;
             cursor_advance(&cursors[file]);
             add_row(&cursors[file], &print);
         }
-        for (int64_t k = 0; k < schema->lookup_count; k++)
-            print.point = add_number(print.point, binding->codes[i + k * count]);
-        if (schema->kind == POINTS_INDEX) /* each row of a matrix is a point of its own */
-            print.point = add_number(print.point, (double)data->origin[i]);
+        for (int64_t k = 0; k < schema->lookup_count; k++) {
+            const struct lookup *lookup = &schema->lookups[k];
+            double code = binding->codes[i + k * count];
+            print.point =
+                add_number(print.point, lookup->path ? lookup->twins[(int64_t)code] : code);
+        }
+        if (twins)
+            print.point = add_number(print.point, twins[data->origin[i]]);
         print.row = random_bits(print.point, (int64_t)print.row);
         data->fingerprints[i] = print;
     }

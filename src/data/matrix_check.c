@@ -30,6 +30,7 @@ struct symmetry_scan {
     double *means; /* K(i, j) - means[i] - means[j] is judged: zeros, or what centres K */
     double *diagonal, *roots; /* of that matrix; the roots allow for rounding */
     double widest, slack; /* the largest magnitude on that diagonal, and what is mere rounding */
+    double *twins;
     double largest, gap;
     double excess; /* of an entry over the bound that its two diagonal entries set */
     int64_t gap_entry, bad_entry, excess_entry;
@@ -69,6 +70,31 @@ static void bound_tile(struct symmetry_scan *scan, int64_t top, int64_t rows, in
     }
 }
 
+/* Rows are one point where their squared distance K(i, i) + K(j, j) - 2 K(i, j) is only rounding.
+ */
+static void find_twins(struct symmetry_scan *scan, int64_t top, int64_t rows, int64_t left,
+                       int64_t columns) {
+    double rounding = fmax(1e-13, 2 * matrix_file_roundoff(scan->matrix));
+    const double *diagonal = scan->diagonal + top;
+    for (int64_t j = 0; j < columns; j++) {
+        double own = scan->diagonal[left + j];
+        for (int64_t i = top == left ? j + 1 : 0; i < rows; i++) {
+            double sum = diagonal[i] + own;
+            if (fabs(sum - 2 * scan->tile[i + j * rows]) < rounding * sum)
+                scan->twins[top + i] = fmin(scan->twins[top + i], (double)(left + j));
+        }
+    }
+}
+
+/* Collective. */
+static void share_twins(context *ctx, int64_t size, double *twins) {
+    for (int64_t i = 0; i < size; i++)
+        twins[i] = -twins[i];
+    max_across(ctx, twins, size);
+    for (int64_t i = 0; i < size; i++)
+        twins[i] = -twins[i];
+}
+
 static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
     int64_t rows = min64(TILE, scan->size - top);
     int64_t columns = min64(TILE, scan->size - left);
@@ -91,6 +117,7 @@ static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
             }
     scan->largest = largest;
     bound_tile(scan, top, rows, left, columns);
+    find_twins(scan, top, rows, left, columns);
     return true;
 }
 
@@ -155,10 +182,13 @@ static bool read_diagonal(context *ctx, struct symmetry_scan *scan, bool centere
 static bool scan_matrix(context *ctx, struct symmetry_scan *scan, const char *name, bool centered) {
     if (!agree(ctx))
         return false;
-    for (int64_t i = 0; i < scan->size; i++)
+    for (int64_t i = 0; i < scan->size; i++) {
         scan->indices[i] = i;
+        scan->twins[i] = (double)i;
+    }
     if (!read_diagonal(ctx, scan, centered) || !scan_own_tiles(ctx, scan))
         refuse_unreadable(ctx, name);
+    share_twins(ctx, scan->size, scan->twins);
     return agree(ctx);
 }
 
@@ -292,8 +322,9 @@ static bool check_demand(context *ctx, struct symmetry_scan *scan, const char *n
         centered ? CURE_OF_CENTERED : CURE_OF_KERNEL);
 }
 
-bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *name,
-                  enum matrix_demand demand) {
+bool matrix_check(struct pool *results, const struct matrix_file *matrix, const char *name,
+                  enum matrix_demand demand, const double **twins) {
+    context *ctx = results->ctx;
     struct pool pool = {.ctx = ctx};
     int64_t size = matrix_file_size(matrix);
     int64_t side = min64(size, TILE);
@@ -305,12 +336,14 @@ bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *na
                                  .means = NEW(&pool, size, double),
                                  .diagonal = NEW(&pool, size, double),
                                  .roots = NEW(&pool, size, double),
+                                 .twins = NEW(results, size, double),
                                  .excess_entry = INT64_MAX,
                                  .gap_entry = INT64_MAX,
                                  .bad_entry = INT64_MAX};
     bool ok = scan_matrix(ctx, &scan, name, demand == MATRIX_KERNEL_ONCE_CENTERED) &&
               check_scan(ctx, &scan, name) &&
               (demand == MATRIX_ANY || check_demand(ctx, &scan, name, demand));
+    *twins = scan.twins;
     pool_release(&pool);
     return ok;
 }

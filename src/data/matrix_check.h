@@ -13,9 +13,10 @@ enum matrix_demand {
 };
 
 /* Fails unless the matrix is finite and symmetric, and if its diagonal and its 2 x 2 minors show
- * that it does not meet the demand. Only eigenvalues would show the rest. */
-bool matrix_check(context *ctx, const struct matrix_file *matrix, const char *name,
-                  enum matrix_demand demand);
+ * that it does not meet the demand. Only eigenvalues would show the rest. `*twins` gets, for each
+ * row and on every rank, the first row that is the same point. */
+bool matrix_check(struct pool *results, const struct matrix_file *matrix, const char *name,
+                  enum matrix_demand demand, const double **twins);
 
 /* Of the values in its lower triangle, whatever the file's format and the number of ranks. */
 bool matrix_checksum(context *ctx, const struct matrix_file *matrix, const char *name,

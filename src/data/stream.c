@@ -20,6 +20,14 @@ struct stream_reader {
     bool ended;
 };
 
+static int64_t count_needed_columns(const struct schema *schema) {
+    const struct schema_columns *columns = schema->columns;
+    int64_t count = 0;
+    for (int64_t i = 0; i < columns->files[FILE_DATA].count; i++)
+        count += column_is_required(&columns->items[i]) && !columns->items[i].unused;
+    return count;
+}
+
 static bool open_inputs(const options *opts, const struct stream_request *request,
                         struct binding *binding) {
     context *ctx = opts->pool.ctx;
@@ -33,6 +41,7 @@ static bool open_inputs(const options *opts, const struct stream_request *reques
     struct source_settings of_data = input_settings(opts, false);
     struct source_settings of_others = input_settings(opts, true);
     of_data.test_rows = of_others.test_rows = true;
+    of_data.several_columns = count_needed_columns(binding->schema) > 1;
     if (binding->schema->kind == POINTS_INDEX)
         of_data.content = CONTENT_TEST_KERNEL;
     for (int file = 0; file < FILE_COUNT; file++)

@@ -28,6 +28,7 @@ struct loader {
     int64_t libsvm_width;
     struct key_plan key;
     struct join join;
+    const double *twins; /* of the rows of a precomputed matrix */
 };
 
 static bool load_rows(struct input *input, struct pool *pool, struct layout *layout) {
@@ -106,11 +107,12 @@ static bool open_inputs(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
     struct input *targets = &loader->binding.inputs[FILE_TARGETS];
     const char *target_path = option_text(opts, "target-file");
+    struct source_settings of_data = input_settings(opts, false);
+    of_data.several_columns = request->targets != TARGET_NONE && !target_path;
     loader->kind = request->precomputed ? POINTS_INDEX : POINTS_DENSE;
     if (!(request->precomputed ? check_matrix_has_targets(opts, request) &&
                                      precomputed_open(opts, request, data, loader->training)
-                               : input_open(ctx, request->path, request->table,
-                                            input_settings(opts, false), data)) ||
+                               : input_open(ctx, request->path, request->table, of_data, data)) ||
         (training_has_target_file(opts, request) &&
          !input_open(ctx, target_path, request->table, input_settings(opts, true), targets)))
         return false;
@@ -232,6 +234,13 @@ static bool select_rows(struct loader *loader, const bool *fit, int64_t total) {
            dataset_select(all, fit, &training->subset);
 }
 
+static bool check_matrix(struct loader *loader) {
+    struct input *data = &loader->binding.inputs[FILE_DATA];
+    return !loader->training->matrix ||
+           matrix_check(&data->pool, loader->training->matrix, data->header.file,
+                        loader->request->matrix_demand, &loader->twins);
+}
+
 static bool prepare_rows(struct loader *loader) {
     struct training *training = loader->training;
     const struct join *join = &loader->join;
@@ -253,7 +262,7 @@ static bool prepare_rows(struct loader *loader) {
          matrix_ids_choose(loader->schema, loader->request->lookups, &loader->binding, encoded,
                            rows.total) &&
          codes_find(&loader->binding, encoded) &&
-         copies_take_fingerprints(loader->opts, &loader->binding, encoded) &&
+         copies_take_fingerprints(loader->opts, &loader->binding, loader->twins, encoded) &&
          split_rows(loader->opts, training, join->counts, fit, &total) &&
          groups_remember(loader->schema, &loader->binding, &encoded->layout, fit) &&
          learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&
@@ -288,9 +297,7 @@ bool training_load(const options *opts, const struct training_request *request,
               load_targets(&loader) &&
               lookups_open(schema, request->lookups, input_settings(opts, true),
                            request->matrix_demand) &&
-              prepare_rows(&loader) &&
-              (!training->matrix ||
-               matrix_check(ctx, training->matrix, training->all.name, request->matrix_demand));
+              check_matrix(&loader) && prepare_rows(&loader);
     binding_close(&loader.binding);
     return ok;
 }

@@ -14,6 +14,7 @@ struct source_settings {
     bool transpose;   /* --transpose */
     bool companion;   /* the file goes with DATA or the test rows, as a file of targets does */
     bool test_rows;   /* a model reads the file, so an empty row amid the data keeps its place */
+    bool several_columns; /* one could not serve, so that 1,5 is no number with a decimal comma */
     enum source_content content;
 };
 

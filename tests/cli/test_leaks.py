@@ -44,7 +44,9 @@ def best_lambda(k, y, folds, among=None):
     return min(LAMBDAS, key=lambda v: np.nanmean((refits(k, y, v, folds, among) - y) ** 2))
 
 
-@pytest.mark.parametrize("form", ["csv", "npy", "libsvm", "classes", "target file"])
+@pytest.mark.parametrize(
+    "form", ["csv", "npy", "libsvm", "classes", "target file", "matrix", "term"]
+)
 def test_holdout_keeps_identical_rows_together(mercer, form):
     table, source = repeated_table()
     words = ["krr", "d.csv", "--lambda", 1]
@@ -55,7 +57,14 @@ def test_holdout_keeps_identical_rows_together(mercer, form):
     if form == "libsvm":
         rows = [f"{y} 1:{a} 900:{b}\n" for a, b, y in table.to_numpy()]
         words[1] = mercer.write("d.svm", "".join(rows))
-    if form == "target file":
+    if form in ("matrix", "term"):
+        x = table[["a", "b"]].to_numpy()
+        mercer.write("k.npy", x @ x.T + 1)
+    if form == "matrix":
+        words = ["krr", "k.npy", "--kernel", "precomputed"]
+    if form == "term":
+        words += ["--kernel", "precomputed(file=k.npy)"]
+    if form in ("target file", "matrix"):
         words += ["--target-file", mercer.write("y.csv", table.pop("y").to_csv(index=False))]
     mercer.write("d.csv", table.to_csv(index=False))
     held = held_rows(mercer, *words)

@@ -38,6 +38,7 @@ struct lookup {
     bool training_rows_only;    /* nobody said that new rows without ids are its rows in order */
     const char **full_ids;      /* FID:IID, or NULL */
     int64_t id_column;          /* the item that held DATA's ids */
+    const double *twins;        /* in a fit: for each row, the first that is the same point */
     struct matrix_file *matrix; /* NULL until a loaded model opens it */
 };
 

@@ -28,7 +28,7 @@ static bool open_one(struct pool *pool, const char *file, struct source_settings
     if (!lookup->matrix)
         return false;
     lookup->size = matrix_file_size(lookup->matrix);
-    return matrix_check(pool->ctx, lookup->matrix, file, demand) &&
+    return matrix_check(pool, lookup->matrix, file, demand, &lookup->twins) &&
            matrix_checksum(pool->ctx, lookup->matrix, file, &lookup->checksum);
 }
 

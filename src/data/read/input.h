@@ -11,6 +11,7 @@ struct field {
     struct column *column; /* NULL if the schema has no use for it */
     int64_t id_position;   /* -1 unless it is copied to the output */
     bool text;
+    bool was_fold;     /* it has no column only because new rows need no --fold-column */
     int64_t slot;      /* in a row's texts or numbers; -1 if it is not read */
     bool compared;     /* with the other file's ids, and so read as text, whatever else it is for */
     int64_t text_slot; /* in a row's texts, where ids and compared columns are too; or -1 */

@@ -1,5 +1,6 @@
 #include "data/read/match.h"
 
+#include <stdio.h>
 #include <string.h>
 
 struct matcher {
@@ -35,7 +36,8 @@ static void attach(struct matcher *matcher, int file, int64_t column, int64_t it
         return;
     matcher->taken[column] = true;
     matcher->found[item] = true;
-    if (wanted->role != ROLE_FOLD || wanted->grouping)
+    field->was_fold = wanted->role == ROLE_FOLD && !wanted->grouping;
+    if (!field->was_fold)
         field->column = wanted;
     if (!matcher->own_ids)
         field->id_position = wanted->id_position;
@@ -184,6 +186,23 @@ static bool match_libsvm(struct matcher *matcher) {
     return true;
 }
 
+/* Such as k_1, k_2 or V1, V2, or pandas' 0, 1, where those are not the training matrix's ids. */
+static bool only_numbers_columns(struct matcher *matcher, const struct header *header,
+                                 const struct header *trained) {
+    const char *const *names = header->names + header->row_labels;
+    int prefix = (int)strcspn(names[0], "0123456789");
+    long long first = names[0][prefix] == '0' ? 0 : 1;
+    for (int64_t i = 0; i < header->count - header->row_labels; i++) {
+        char expected[64];
+        snprintf(expected, sizeof expected, "%.*s%lld", prefix, names[0], first + i);
+        if (strcmp(names[i], expected) != 0)
+            return false;
+    }
+    struct name_index index;
+    return name_index_create(&matcher->pool, trained, &index) &&
+           name_find(&index, names[0], false) == NAME_ABSENT;
+}
+
 static bool match_input(struct matcher *matcher, int file) {
     const struct input *input = &matcher->binding->inputs[file];
     int64_t first = 0;
@@ -199,7 +218,9 @@ static bool match_input(struct matcher *matcher, int file) {
     if (input->header.row_labels && trained->row_labels && (file == FILE_DATA || first > 0))
         attach(matcher, file, 0, first);
     bool lone = matcher->columns->nameless && width_of(matcher, input) == 1;
-    if (!input->header.names || !trained->names || lone)
+    bool matrix = matcher->binding->schema->kind == POINTS_INDEX && file == FILE_DATA;
+    if (!input->header.names || !trained->names || lone ||
+        (matrix && only_numbers_columns(matcher, &input->header, trained)))
         return try_positions(matcher, file, false) || refuse_width(matcher, file);
     /* A header that repeats the training file's may have blank or repeated names. */
     return (try_positions(matcher, file, true) && !matcher->own_ids) || match_names(matcher, file);

@@ -23,6 +23,7 @@ bool precomputed_open(const options *opts, const struct training_request *reques
     const char *name = request->path ? request->path : "the table";
     struct source_settings settings = input_settings(opts, false);
     settings.transpose = false; /* K is symmetric, so that concerns the test file alone */
+    settings.several_columns = true;
     *input = (struct input){.pool = {.ctx = ctx}, .access = ACCESS_SLICES, .chunks = {.ctx = ctx}};
     if (check_request(opts))
         *matrix = request->path ? matrix_file_open(ctx, request->path, &settings)
@@ -31,6 +32,8 @@ bool precomputed_open(const options *opts, const struct training_request *reques
         return false;
     const char *const *names = matrix_file_names(*matrix);
     bool labelled = matrix_file_ids(*matrix) != NULL;
+    if (!names) /* a test file's header is matched with these */
+        names = matrix_file_ids(*matrix);
     input->rows = matrix_file_size(*matrix);
     input->header = (struct header){name, input->rows + labelled, NULL, labelled};
     if (names)

@@ -116,8 +116,8 @@ WORDS = np.array(IDS)
 TARGET = ("--target", "y")
 
 
-def assert_paired(run, rows):
-    np.testing.assert_allclose(predictions(run), ridge(X @ X.T, rows, Y[: len(rows)]), atol=1e-10)
+def assert_paired(run, rows, gram=X @ X.T):
+    np.testing.assert_allclose(predictions(run), ridge(gram, rows, Y[: len(rows)]), atol=1e-10)
     assert "warning" not in run.stderr
 
 
@@ -129,6 +129,7 @@ def assert_paired(run, rows):
         (IDS, WORDS[SHUFFLE], ("", "line"), ("--id", "line"), SHUFFLE),
         (IDS, WORDS[SHUFFLE], ("taxa", ""), (), SHUFFLE),
         (SAME, SHUFFLE[:8], ("", ""), (), SHUFFLE[:8]),
+        (SAME, SHUFFLE, ("", ""), (), SHUFFLE),
         (SAME, SAME + 1, ("", ""), (), SAME),
         (IDS, SAME, ("taxa", ""), (), SAME),
         (IDS, IDS, ("taxa", "line"), (), SAME),
@@ -147,7 +148,6 @@ def test_what_counts_as_a_key(mercer, ids, keys, names, options, rows):
         (IDS, WORDS[SHUFFLE], ("taxa", "line"), "nothing names them", "line", 3),
         (SAME + 500, SHUFFLE + 500, ("taxa", "line"), "nothing names them", "line", 1),
         (SAME, SHUFFLE, ("", "plot"), "nothing names them", "plot", 1),
-        (SAME, SHUFFLE, ("", ""), "may be no ids", "1", 3),
         (SHUFFLE * 2, SAME, ("", ""), "may be no ids", None, 1),
         (IDS, [f"x{i}" for i in SAME], ("taxa", "line"), "has none of the ids", None, 3),
         (IDS, SHUFFLE * 7, ("taxa", "line"), "has none of the ids", None, 1),
@@ -328,3 +328,23 @@ def test_a_joined_matrix_equals_a_table_of_its_observations(mercer, method):
     files = "k.csv", "--kernel", "precomputed", "--target-file", "y.csv", "--join", "taxa"
     joined = mercer(*words, *files)
     np.testing.assert_allclose(predictions(joined), predictions(flat), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("header", "order"), [(WORDS[SHUFFLE], SHUFFLE), ([f"V{i + 1}" for i in SAME], SAME)]
+)
+def test_a_test_matrix_is_matched_with_the_ids_beside_the_training_one(mercer, header, order):
+    mercer.write("y.csv", table("y", Y[:11]))
+    mercer.write("new.csv", K[:, order], list(header))
+    words = (write_grm(mercer, WORDS), "--target-file", "y.csv", "--test", "new.csv")
+    assert_paired(mercer("krr", *words, *GIVEN, ranks=3), SAME, K)
+
+
+def test_distinct_folds_of_a_few_test_records_are_no_ids(mercer):
+    mercer.write("x.csv", table("name,a,b,c", IDS, *X.T))
+    mercer.write("y.csv", table("fold,y", ["pqr"[i % 3] for i in SAME], Y[:11]))
+    mercer.write("new.csv", table("name,a,b,c", IDS[:3], *X[:3].T))
+    mercer.write("new_y.csv", table("fold,y", "pqr", Y[:3]))
+    words = "x.csv --id name --target-file y.csv --fold-column fold --test new.csv"
+    run = mercer("krr", *words.split(), "--test-target-file", "new_y.csv", *LINEAR)
+    np.testing.assert_allclose(predictions(run), ridge(X @ X.T, SAME, Y[:11])[:3], atol=1e-10)

@@ -111,11 +111,12 @@ bool pairing_by_id(struct pool *pool, const struct pairing *pairing, struct id_m
             match->known = NULL;
             return true;
         }
-        /* Default labels are ids where the other file is plainly a selection of their rows. */
+        /* Default labels are ids where the other file is plainly a selection or a shuffle of their
+         * rows. */
         bool all_found = match->known->default_labels
                              ? match->found == match->sought->layout->total
                              : match->found_rows == match->known->layout->total;
-        if (pairing->same_size || !all_found)
+        if (!all_found)
             return refuse_shared(pool, pairing, match, "labels that count the rows may be no ids");
     }
     return id_match_check(ctx, match, pairing->position_cure) &&
@@ -183,10 +184,12 @@ static bool look_like_ids(const struct id_list *known, const struct id_list *sou
     if (!column_holds_ids(known->input, known->column) &&
         !(ignored && are_namesakes(known, sought)))
         return false;
-    bool trend = field->column && field->column->role == ROLE_TREND;
+    if (field->was_fold ||
+        (field->column && field->column->role != ROLE_DROP && field->column->role != ROLE_TARGET))
+        return false; /* its values differ for its role's sake */
     if (field->cells == CELLS_TEXT)
         return 2 * distinct > sought->layout->total;
-    return field->cells == CELLS_WHOLE && !trend && distinct == sought->layout->total;
+    return field->cells == CELLS_WHOLE && distinct == sought->layout->total;
 }
 
 static bool weigh(struct pool *pool, const struct pairing *pairing, const struct id_list *known,

@@ -146,6 +146,8 @@ static bool resolve_comma(const struct text_input *input, const struct source_se
         pool_release(&sample->pool);
         return sample_take(input, NO_DELIMITER, sample);
     }
+    if (settings->several_columns)
+        return true;
     return fail(input->ctx, MERCER_ERROR_INPUT,
                 "%s, line %lld: '%s' may be two columns or one number with a decimal comma; give "
                 "--delimiter , or --decimal comma",

@@ -1,10 +1,10 @@
 /* Checks that need both the rows and the kernel: the order of its columns, and their scales. */
-#ifndef MERCER_METHODS_INPUT_WARNINGS_H
-#define MERCER_METHODS_INPUT_WARNINGS_H
+#ifndef MERCER_METHODS_INPUT_CHECKS_H
+#define MERCER_METHODS_INPUT_CHECKS_H
 
 #include "methods/method.h"
 
 /* Collective. Call once the kernel is bound. It costs one pass over the rows. */
-bool warn_about_input(const struct fit *fit);
+bool check_input(const struct fit *fit);
 
 #endif

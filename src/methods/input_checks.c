@@ -1,4 +1,4 @@
-#include "methods/input_warnings.h"
+#include "methods/input_checks.h"
 
 #include "core/collective.h"
 #include "io/reader.h"
@@ -196,6 +196,6 @@ static bool check_targets(const struct fit *fit) {
     return true;
 }
 
-bool warn_about_input(const struct fit *fit) {
+bool check_input(const struct fit *fit) {
     return check_targets(fit) && check_features(fit);
 }
