@@ -19,7 +19,9 @@ def usable_rows(mix, table, policy):
     """The observations that get an output."""
     if policy != "drop":
         return ~table.is_empty.to_numpy()
-    needed = [*mix.features, *mix.options.get("--trend", ()), *{"site"} & set(mix.data_columns)]
+    needed = [*mix.features, *mix.options.get("--trend", ())]
+    if "site" in mix.data_columns:
+        needed.append("site")
     takes_means = ~table.recorded & ("t" in mix.record_columns)
     return ((table[needed].notna().all(axis=1) | takes_means) & ~table.is_empty).to_numpy()
 
@@ -231,8 +233,7 @@ class Fit:
 def make_neighbors_exact(mercer, mix):
     """With n − 1 neighbours the approximation is exact, and with more it is not used at all. A
     first run tells n, which depends on the rows that --holdout takes."""
-    options = {key: value for key, value in mix.options.items() if key != "--grid"}
-    first = run(mercer, mix, Launch(1, options), "gp", file_name(mix, "train"))
+    first = run(mercer, mix, mix.fit.alone(), "gp", file_name(mix, "train"))
     mix.options["--neighbors"] = first.report["n"] - 1
 
 

@@ -13,7 +13,6 @@ def solve_box(quadratic, linear, lower, upper, total):
     push_up, push_down, multiplier = np.ones(count), np.ones(count), 0.0
     system = np.ones((count + 1, count + 1))
     system[-1, -1] = 0
-    gap = 1.0
     for _ in range(200):
         x = lower + below
         gap = (below @ push_up + above @ push_down) / (2 * count)

@@ -205,6 +205,8 @@ def draw_predict(chance, mix):
         chance.maybe(options, "--missing", "drop", "mean", share=0.3)
     if mix.gaps == "code":
         chance.maybe(options, "--missing-code", CODE)
+    if mix.alike:
+        chance.maybe(options, "--exact-labels")
     if mix.has("--id"):
         chance.maybe(options, "--id", ("name",), share=0.3)
     if mix.command == "gp":

@@ -238,3 +238,5 @@ def draw_method(chance, mix):
         draw_decomposition(chance, mix)
     if mix.nests:
         chance.maybe(mix.options, "--tune-once")
+    if mix.nests and mix.has("--optimize") and mix.options.get("--solver") == "cg":
+        mix.options["--tune-steps"] = 3  # loops within loops, which are slow on shared cores

@@ -28,9 +28,8 @@ def code_not_declared(mix):
 
 
 def counter_as_a_feature(mix):
-    if mix.options.get("--drop") != ("counter",) or "cols=" in mix.options.get("--kernel", ""):
-        return False
-    if "sphere=" in mix.options.get("--kernel", ""):
+    names_columns = "=[" in mix.options.get("--kernel", "")
+    if mix.options.get("--drop") != ("counter",) or names_columns:
         return False
     del mix.options["--drop"]
     mix.fit.refusal = (3, "--features")

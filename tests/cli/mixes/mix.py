@@ -60,6 +60,10 @@ class Launch:
     options: dict = field(default_factory=dict)
     refusal: tuple | None = None  # the status, and words that the message must have
 
+    def alone(self):
+        """The same on one rank."""
+        return Launch(1, {name: value for name, value in self.options.items() if name != "--grid"})
+
 
 @dataclass
 class Mix:

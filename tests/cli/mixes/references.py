@@ -34,12 +34,14 @@ class Problem:
         self.kernel = points.kernel(self.expression)
 
     def parameter(self, name, default=None, target=0):
+        """An option's value as written, or by the manual's default, or else as it was chosen."""
         written = str(self.mix.options.get(f"--{name}", default))
         if written.startswith("fixed("):
             return float(written[6:-1])
-        moved = self.mix.has("--optimize") and name in ("lambda", "cost", "delta", "noise")
-        moved |= self.mix.has("--optimize") and name == "epsilon" and not self.mix.has("--epsilon")
-        if not moved and written not in ("None", "auto", "scott") and "," not in written:
+        is_searched = name in ("lambda", "cost", "delta", "noise")
+        is_searched |= name == "epsilon" and not self.mix.has("--epsilon")
+        is_number = written not in ("None", "auto") and "," not in written
+        if is_number and not (is_searched and self.mix.has("--optimize")):
             return float(written)
         reported = np.atleast_1d(self.report[name])
         value = reported[target % len(reported)]
