@@ -155,7 +155,8 @@ def write_table(mix, path, table):
     if mix.form_name == "arff":
         write_arff(path, table)
     elif mix.form_name == "gslib":
-        cells = table.astype(float).to_csv(sep=" ", header=False, index=False, na_rep="1e21")
+        numbers = table.astype(float).fillna(1e21)
+        cells = numbers.to_csv(sep=" ", header=False, index=False, float_format="%.17g")
         path.write_text("\n".join(["Seeded rows", str(table.shape[1]), *table.columns, cells]))
     elif path.suffix in (".npy", ".h5"):
         array = table.to_numpy(dtype=float)
