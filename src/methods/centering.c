@@ -6,6 +6,7 @@
 #include "kernel/summands.h"
 #include "solve/residual.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -103,7 +104,11 @@ static struct feature_spread measure_spread(const struct fit *fit, const struct 
         double variance = squares[k] / (double)fit->rows->layout.total;
         spread.removed += pow(means[feature_of(term, k)], 2);
         spread.left += variance;
-        if (variance > 0)
+    }
+    double rounding = pow(8 * DBL_EPSILON, 2) * (spread.removed + spread.left);
+    for (int64_t k = 0; k < term->feature_count; k++) {
+        double variance = squares[k] / (double)fit->rows->layout.total;
+        if (variance > rounding)
             spread.least = fmin(spread.least, variance);
     }
     broadcast(fit->ctx, &spread, sizeof spread, 0);

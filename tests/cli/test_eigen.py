@@ -141,9 +141,11 @@ def test_krylov_finds_every_copy_of_an_eigenvalue(mercer, blobs, count, ranks):
 def test_krylov_on_seeded_spectra(mercer, seed):
     """Repeated, clustered, negative and tiny eigenvalues, at any scale."""
     rng = np.random.default_rng(seed)
-    values = np.r_[np.full(rng.integers(9, 20), 2.0), 1 + 1e-7 * rng.random(12), -5, 0.3, 1e-6]
+    values = np.r_[np.full(rng.integers(9, 20), 2.0), 1 + 1e-7 * rng.random(12), -0.5, 0.3, 1e-6]
     values = np.sort(np.r_[values, 1e-7 * rng.random(260)])[::-1]
-    q = np.linalg.qr(rng.normal(size=(len(values),) * 2))[0]
+    directions = rng.normal(size=(len(values),) * 2)
+    directions[:, 0] = 1  # the negative one is flat, so that no entry gives it away
+    q = np.linalg.qr(directions)[0][:, ::-1]
     scale = 10.0 ** [0, 170, -170, 8][seed]
     k = q * values @ q.T
     mercer.write("k.npy", scale * (k + k.T) / 2)

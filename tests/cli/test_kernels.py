@@ -263,13 +263,13 @@ def test_a_bad_expression_is_pointed_at(mercer, kernel, words, place):
 
 
 def test_what_does_not_suit_the_data_is_refused(mercer):
-    mercer.write("x.csv", "a,b\n1,2\n-3,4e200\n")
+    mercer.write("x.csv", "a,b\n1,2\n-3,4e90\n")
     for kernel, status, words in [
         ("rbf(l=[1,2,3])", 2, "3 lengths for 2 features"),
         ("rbf(cols=[c])", 2, "'c'"),
         ("rbf(angle=0,cols=[a])", 2, "an angle turns two columns"),
         ("chi2", 3, "not negative"),
-        ("poly", 4, "overflows"),
+        ("poly(degree=3)", 4, "overflows"),
         ("(" * 1000 + "rbf" + ")" * 1000, 2, "64 deep"),
     ]:
         assert words in mercer("gram", "x.csv", "--kernel", kernel, status=status, ranks=3).error
@@ -278,6 +278,10 @@ def test_what_does_not_suit_the_data_is_refused(mercer):
 @pytest.mark.parametrize("kernel", ["1e-240*rbf(l=1e-120)", "1e+240*rbf(gamma=1e-240)"])
 def test_values_that_tuning_may_reach_are_read_back(mercer, kernel):
     mercer.write("d.csv", "x,y\n0,1\n1,2\n")
-    report = mercer("gram", "d.csv", "--kernel", kernel, "--out", "k.npy", "--report", "r.json").report
+    report = mercer(
+        "gram", "d.csv", "--kernel", kernel, "--out", "k.npy", "--report", "r.json"
+    ).report
     assert report["kernel"] == kernel
-    assert mercer.read("k.npy")[0, 0] == pytest.approx(float(kernel.split("*")[0]), rel=1e-15, abs=0)
+    assert mercer.read("k.npy")[0, 0] == pytest.approx(
+        float(kernel.split("*")[0]), rel=1e-15, abs=0
+    )

@@ -356,17 +356,11 @@ static bool mark_scaled(struct assigner *assigner) {
 
 static bool check_options_apply(const struct assigner *assigner) {
     const struct schema_columns *columns = assigner->schema->columns;
-    bool scales = false;
     bool has_labels = false;
     for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = item(assigner, i);
-        scales = scales || (!isnan(column->deviation) && !column->unused);
         has_labels = has_labels || column->categorical || column->grouping;
     }
-    if (option_given(assigner->opts, "standardize") && !scales && assigner->request->path)
-        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
-                    "--standardize has no feature to scale, as it leaves indicators and the "
-                    "columns of sphere= alone; leave it out");
     if (option_given(assigner->opts, "exact-labels") && !has_labels)
         return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                     "--exact-labels is for classes, levels and groups, and this run has none; "

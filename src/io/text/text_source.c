@@ -78,6 +78,14 @@ static bool is_gslib_code(double value) {
     return fabs(fabs(value) - 1e21) < 1e15;
 }
 
+/* A label that is that code is missing too. */
+static bool add_text(struct text_reader *self, struct cell cell) {
+    double value = 0;
+    if (self->gslib && read_cell(self, cell, &value) && is_gslib_code(value))
+        return buffer_append(&self->reader.texts, "", 1);
+    return cell_append_text(cell, &self->reader.texts);
+}
+
 static bool add_row(struct text_reader *self, const struct record *record,
                     const enum cell_use *uses) {
     struct reader *reader = &self->reader;
@@ -100,7 +108,7 @@ static bool add_row(struct text_reader *self, const struct record *record,
         if (uses[j] & CELL_NUMBER && !read_cell(self, record->cells[j], &numbers[count++]) &&
             !read_other_cell(self, record, j, uses[j] & CELL_OPTIONAL, numbers, count - 1))
             return false;
-        if (uses[j] & CELL_TEXT && !cell_append_text(record->cells[j], &reader->texts))
+        if (uses[j] & CELL_TEXT && !add_text(self, record->cells[j]))
             return false;
     }
     for (int64_t i = 0; self->gslib && i < count; i++)

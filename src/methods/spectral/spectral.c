@@ -170,6 +170,14 @@ static bool fit_spectral(struct fit *fit) {
     return number_by_first_appearance(fit, clusters, labels);
 }
 
+static bool check_options(const options *opts) {
+    if (component_count(opts) == 1 && option_integer(opts, "clusters") > 1)
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "the first component is constant, so it parts no clusters; give --components 2 "
+                    "or more");
+    return spectrum_check_options(opts);
+}
+
 static void forecast(struct forecast *f) {
     forecast_spectrum(f, component_count(f->opts));
 }
@@ -180,4 +188,4 @@ DEFINE_METHOD(
               "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
               TAKES_KERNEL | TAKES_OUT | TAKES_ITERATIONS, .options = {own_options, eigen_options}},
     .targets = TARGET_NONE, .resumable = true, .matrix_demand = MATRIX_AFFINITY,
-    .transductive = true, .check = spectrum_check_options, .plot = plot_clusters);
+    .transductive = true, .check = check_options, .plot = plot_clusters);

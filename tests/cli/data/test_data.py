@@ -212,7 +212,8 @@ def test_wheat_with_blanked_phenotypes(mercer, shared_data, ranks):
     lines[traits] = lines[traits].mask(np.random.default_rng(7).random((599, 4)) < 0.3)
     lines.to_csv(mercer.path("y.csv"), index=False)
     options = (
-        "--kernel precomputed --target-file y.csv --id line --drop fold --missing drop --out -"
+        "--kernel precomputed --target-file y.csv --id line --join none --drop fold "
+        "--missing drop --out -"
     )
     run = mercer("krr", shared_data / "wheat_A.csv", *EXACT, *options.split(), ranks=ranks)
     assert list(run.frame.line) == list(lines.line)

@@ -225,7 +225,6 @@ def test_listed_features_of_a_libsvm_file(mercer):
         ("--features a --one-hot b", "named by --one-hot, but not by --features"),
         ("--features a --kernel rbf(cols=[b])", "named by --kernel, but not by --features"),
         ("--features b,a --kernel rbf(l=[1,9])", "list them in the file's order"),
-        ("--one-hot a,b --standardize", "no feature to scale"),
         ("--exact-labels", "this run has none"),
         ("--features a --kernel precomputed --target-file y.csv", "has none"),
     ],

@@ -229,3 +229,10 @@ def test_options_for_text_need_a_text_file(mercer):
     fit = ("krr", "x.npy", *FIT, "--header", "no", "--target-file")
     assert "leave it out" in mercer(*fit, mercer.write("y.npy", Y), status=2).error
     assert_predicts(mercer(*fit, mercer.write("y.csv", Y[:, None])), ridge())
+
+
+def test_a_gslib_code_is_no_class_or_level(mercer):
+    rows = "0.1 1 1\n0.5 2 2\n0.9 1e21 1\n1.4 1 -1.0E21\n1.7 2 1\n2.2 1 2\n"
+    mercer.write("d.dat", "rocks\n3\ndepth\nrock\nfacies\n" + rows)
+    run = mercer("svc", "d.dat", "--one-hot", "rock", "--missing", "drop", "--report", "-")
+    assert (run.report["n"], run.report["d"]) == (4, 3)

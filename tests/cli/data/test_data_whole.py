@@ -229,9 +229,11 @@ def test_matrix_of_a_model_is_spared(mercer, ranks):
     for command in (
         ("predict", "m.h5", "t.npy", "--mean-only", "--out"),
         ("info", "m.h5", "--coefficients"),
-        ("inner", "m.h5", "m.h5", "--report"),
     ):
         assert "the model m.h5 needs" in mercer(*command, "k.npy", ranks=ranks, status=2).error
+    mercer.path("k.json").symlink_to("k.npy")
+    run = mercer("inner", "m.h5", "m.h5", "--report", "k.json", ranks=ranks, status=2)
+    assert "the model m.h5 needs" in run.error
     np.testing.assert_array_equal(mercer.read("k.npy"), matrix)
 
 
