@@ -69,7 +69,8 @@ def assert_picture(mercer, options):
     if "--plot" in options:
         picture = ElementTree.parse(mercer.path(options["--plot"])).getroot()
         assert picture.tag.endswith("svg")
-        assert not any("nan" in value for part in picture.iter() for value in part.attrib.values())
+        values = [value for part in picture.iter() for value in part.attrib.values()]
+        assert not any("nan" in value for value in values if not value.startswith("data:"))
 
 
 class Fit:

@@ -209,7 +209,7 @@ def fisher(problem, fitted):
 
     count = problem.mix.options.get("--components", len(sizes) - 1)
     directions = directions[:, ::-1][:, :count]
-    directions = directions / np.sqrt(np.diag(directions.T @ within @ directions) / freedom)
+    directions = directions / np.sqrt(w @ (about_means @ directions) ** 2 / freedom)
     directions = directions * [leading_sign(column) for column in (features[fitted] @ directions).T]
     components = features @ directions
     distances = np.linalg.norm(components[:, None] - means @ directions, axis=2)
