@@ -54,7 +54,7 @@ def test_a_given_epsilon_stays_and_a_bound_is_named(mercer):
 @pytest.mark.parametrize("classes", [2, 4])
 def test_warm_starts_leave_no_trace_in_what_is_reported(mercer, classes):
     data = table(mercer, "d.npy", *blobs(300, classes))
-    options = ("svc", data, *TIGHT, "--folds", 3, "--cv-out", "-", *REPORT)
+    options = ("svc", data, *TIGHT, "--folds", 3, "--cv-out", "-", "--tune-once", *REPORT)
     tuned = mercer(*options, "--optimize", "--tune-steps", 8, ranks=3)
     kernel, cost = tuned.report["kernel"], tuned.report["cost"]
     alone = mercer(*options, "--optimize", "--tune-steps", 8).report
