@@ -135,6 +135,7 @@ def check_plan(mercer, mix, launch):
     arguments = [file_name(mix, "train")]
     if "--plan-size" in planning:
         kept = ("--lambda", "--noise", "--components", "--solver", "--checkpoint", "--centers")
+        kept += ("--mean-only", "--neighbors", "--exact-mean")
         options, arguments = {key: options[key] for key in kept if key in options}, []
         options |= {"--out": "out.csv"} if mix.command == "gram" else {}
     before = set(mercer.folder.iterdir())
