@@ -35,7 +35,7 @@ def refit(fit, problem, left_out):
         answer = fit.method(problem, fit.fitted & ~rows)
         tolerance = max(tolerance, answer.tolerance)
         for name, values in fit.columns(answer, {}).items():
-            column = columns.setdefault(name, np.ma.masked_all(len(rows), values.dtype))
+            column = columns.setdefault(name, np.ma.array(np.zeros_like(values), mask=True))
             # Each fold has a calibration of its own, which no report gives.
             if not (fit.mix.command == "svc" and name.startswith("probability")):
                 column[rows] = values[rows]

@@ -104,6 +104,7 @@ def gp(problem, fitted):
 def posterior_columns(problem, answer, fitted, options):
     """The columns that follow the predictions. Draws are masked, and judged apart."""
     mix, columns = problem.mix, {}
+    open_values = np.ma.array(np.zeros(len(fitted)), mask=True)
     patterns = {rows.tobytes() for *_, rows in problem.targets(fitted)}
     apart = len(patterns) > 1 or mix.has("--separate")
     if not mix.has("--mean-only") and "--mean-only" not in options:
@@ -116,7 +117,7 @@ def posterior_columns(problem, answer, fitted, options):
             columns[f"std_noisy_{name}" if apart else "std_noisy"] = noisy
     for name in mix.targets:
         for number in range(1, options.get("--samples", 0) + 1):
-            columns[problem.column("sample", name, f"_{number}")] = np.ma.masked_all(len(fitted))
+            columns[problem.column("sample", name, f"_{number}")] = open_values
     for name in mix.targets if "--terms" in options else ():
         for number, values in enumerate(answer.terms[name], 1):
             columns[problem.column("term", name, f"_{number}")] = values
