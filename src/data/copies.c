@@ -21,13 +21,38 @@ static uint64_t add_cell(uint64_t hash, const struct cursor *cursor, const struc
     return add_number(hash, cursor->numbers[field->slot]);
 }
 
-static void add_row(const struct cursor *cursor, struct fingerprint *print) {
-    const struct input *input = cursor->input;
+/* What a file's rows are hashed from. Plain features are most of any table, and so lie apart. */
+struct hashed_fields {
+    struct cursor cursor;
+    struct picks plain_slots, others;
+};
+
+static struct hashed_fields plan_fields(struct pool *pool, struct input *input) {
+    struct hashed_fields plan = {.cursor = {.input = input}};
+    plan.plain_slots.columns = NEW(pool, input->header.count, int64_t);
+    plan.others.columns = NEW(pool, input->header.count, int64_t);
+    if (!plan.plain_slots.columns || !plan.others.columns)
+        return plan;
     for (int64_t j = 0; j < input->header.count; j++) {
         const struct field *field = &input->fields[j];
-        const struct column *column = field->column;
-        if (!column || field->slot < 0 || column->unused)
+        if (!field->column || field->slot < 0 || field->column->unused)
             continue;
+        if (field->column->role == ROLE_FEATURE && !field->text)
+            plan.plain_slots.columns[plan.plain_slots.count++] = field->slot;
+        else
+            plan.others.columns[plan.others.count++] = j;
+    }
+    return plan;
+}
+
+static void add_row(const struct hashed_fields *plan, struct fingerprint *print) {
+    const struct cursor *cursor = &plan->cursor;
+    const struct input *input = cursor->input;
+    for (int64_t k = 0; k < plan->plain_slots.count; k++)
+        print->point = add_number(print->point, cursor->numbers[plan->plain_slots.columns[k]]);
+    for (int64_t k = 0; k < plan->others.count; k++) {
+        const struct field *field = &input->fields[plan->others.columns[k]];
+        const struct column *column = field->column;
         if (column->role == ROLE_TARGET)
             print->row = add_cell(print->row, cursor, field);
         else if (column->role == ROLE_FOLD)
@@ -64,18 +89,18 @@ bool copies_take_fingerprints(const options *opts, struct binding *binding, cons
         return true;
     const struct schema *schema = binding->schema;
     int64_t count = data->layout.count;
-    struct cursor cursors[] = {{.input = &binding->inputs[FILE_DATA]},
-                               {.input = &binding->inputs[FILE_TARGETS]}};
+    struct pool pool = {.ctx = data->pool.ctx};
+    struct hashed_fields plans[] = {plan_fields(&pool, &binding->inputs[FILE_DATA]),
+                                    plan_fields(&pool, &binding->inputs[FILE_TARGETS])};
     data->fingerprints = NEW(&data->pool, count, struct fingerprint);
-    if (!agree(data->pool.ctx))
-        return false;
-    for (int64_t i = 0; i < count; i++) {
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < count; i++) {
         struct fingerprint print = {.point = 1, .row = 1, .fold = 1};
         for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
             if (binding->inputs[file].header.count == 0 || (twins && file == FILE_DATA))
                 continue;
-            cursor_advance(&cursors[file]);
-            add_row(&cursors[file], &print);
+            cursor_advance(&plans[file].cursor);
+            add_row(&plans[file], &print);
         }
         for (int64_t k = 0; k < schema->lookup_count; k++) {
             const struct lookup *lookup = &schema->lookups[k];
@@ -88,8 +113,10 @@ bool copies_take_fingerprints(const options *opts, struct binding *binding, cons
         print.row = random_bits(print.point, (int64_t)print.row);
         data->fingerprints[i] = print;
     }
-    unite_records(data);
-    return true;
+    pool_release(&pool);
+    if (ok)
+        unite_records(data);
+    return ok;
 }
 
 /* A hash as an id: seven bits to a character, none of which is NUL. */

@@ -67,9 +67,9 @@ static bool put_text(struct sink *sink, const char *text) {
     char *out = buffer_room(&sink->pending, 2 * length + 4);
     if (!out)
         return false;
-    bool quoted = length == 0 ? sink->shape.text_count + sink->shape.number_count == 1
-                              : strpbrk(text, ",;\t\"\r\n") || text[0] == '#' || text[0] == ' ' ||
-                                    text[length - 1] == ' ';
+    bool quoted = sink->shape.text_count + sink->shape.number_count == 1; /* else a blank line */
+    if (length > 0)
+        quoted = strpbrk(text, ",;\t\"\r\n") || strchr("#% ", text[0]) || text[length - 1] == ' ';
     if (quoted)
         *out++ = '"';
     if (could_be_formula(text))

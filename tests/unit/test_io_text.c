@@ -156,6 +156,10 @@ static void skips_what_is_not_data_and_says_so(void **state) {
         READS("x,y\n1.5,2\n#9,9\n3,-4.25\n", XY, .said = "skipped line 3"),
         READS("id,y\n#1,2\nb,3\nc,4\n", "id|y: <#1>|2; <b>|3; <c>|4;", "t"),
         READS("id,y\n#1,2\n#2,3\n", "id|y: <#1>|2; <#2>|3;", "t"),
+        READS("id,y\na,1\n%,2\nb,4\n", "id|y: <a>|1; <%>|2; <b>|4;", "t"),
+        READS("c,y\na,1\nb,3\naverage,2\naverage,2\n",
+              "c|y: <a>|1; <b>|3; <average>|2; <average>|2;", "t"),
+        READS("x,y\n1,3\n1,3\n2,6\n4,12\n8,24\n16,48\n", "x|y: 1|3; 1|3; 2|6; 4|12; 8|24; 16|48;"),
         READS("id,y\nBP,2\nEni,4\nTotal,5\n", "id|y: <BP>|2; <Eni>|4; <Total>|5;", "t")};
     check(*state, examples, COUNT_OF(examples), true);
 }
@@ -207,6 +211,8 @@ static void refuses_what_is_wrong_or_ambiguous(void **state) {
         READS("2019,2020,2021,2022\n5,3000,7,1\n4000,1,8,3000\n", "--header yes or --header no"),
         READS("id,y\na,2\n#b,3\nc,4\n", "line 3: '#b,3' may be a row or a comment", "t"),
         READS("id,y\na,2\nb,4\nTotal:,6\nc,1\n", "line 4: the row holds the totals", "t"),
+        READS("id,y\na,2\nb,4\nMittelwert,3\n", "line 4: the row holds the totals", "t"),
+        READS("0,1,2\n1,0,0\n0,2,1\n1,1,2\n0,0,0\n2,1,0\n1,2,2\n0,1,1\n2,0,2\n", "--header yes"),
         READS("id,y\nTOTAL,6\na,2\nb,4\n", "line 2: the row holds the totals", "t"),
         READS("id,x,y\na,2,1\nb,4,NA\nMean,3,1\n", "line 4: the row holds the totals", "t"),
         READS("x,y\n1,2\n2,1\n3,5\n4,1\n5,2\n15,11\n", "line 7: the row holds the totals"),

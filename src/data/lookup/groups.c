@@ -173,6 +173,21 @@ static bool remember(struct pool *pool, struct schema *schema, const struct layo
     return agree(pool->ctx);
 }
 
+/* Every rank has all the groups, and so comes to the same verdict. */
+static bool check_spellings(const struct binding *binding, const struct lookup *lookup) {
+    struct input_column column = binding_find(binding, lookup->columns.columns[0]);
+    const struct input *input = &binding->inputs[column.file];
+    if (binding->exact_labels || !input->path)
+        return true;
+    for (int64_t i = 0; i < lookup->size; i++)
+        if (name_find(&lookup->groups, lookup->ids[i], false) == NAME_REPEATED)
+            return fail(input->pool.ctx, MERCER_ERROR_INPUT,
+                        "%s: the group '%.200s' of %s differs from another only in case or "
+                        "padding; spell them alike, or give --exact-labels if they are different",
+                        input->header.file, lookup->ids[i], show_field(input, column.field).text);
+    return true;
+}
+
 bool groups_remember(struct schema *schema, const struct binding *binding,
                      const struct layout *layout, const bool *fit) {
     bool ok = true;
@@ -183,7 +198,8 @@ bool groups_remember(struct schema *schema, const struct binding *binding,
         struct pool pool = {.ctx = schema->pool.ctx};
         struct buffer text = {.ctx = pool.ctx};
         const char **labels = label_rows(&pool, binding, lookup, layout->count, &text);
-        ok = remember(&pool, schema, layout, labels, fit, lookup);
+        ok = remember(&pool, schema, layout, labels, fit, lookup) &&
+             check_spellings(binding, lookup);
         buffer_release(&text);
         pool_release(&pool);
     }

@@ -8,12 +8,28 @@
 /* Fewer rows may count up by chance, or in an example that was typed by hand. */
 enum { FEWEST_ROWS = 10, FEWEST_ROWS_OF_AN_ID = 3 };
 
-/* What shows whether a column numbers the rows. Each is a maximum, and so merges across ranks. */
-struct counter_evidence {
+/* Maxima, and so they merge across ranks. */
+struct number_range {
     double highest, negated_lowest;
-    double highest_start, negated_lowest_start; /* of the value less its row's number */
-    double ruled_out;                           /* 1 after a fraction or a date */
 };
+
+/* What shows whether a column numbers the rows. */
+struct counter_evidence {
+    struct number_range values;
+    struct number_range less_row, plus_row; /* each value with its row's number */
+    double ruled_out;                       /* 1 after a fraction or a date */
+};
+
+static void widen(struct number_range *range, double value) {
+    if (value > range->highest)
+        range->highest = value;
+    if (-value > range->negated_lowest)
+        range->negated_lowest = -value;
+}
+
+static double width_of(struct number_range range) {
+    return range.highest + range.negated_lowest;
+}
 
 static bool is_name_of_time(const char *name) {
     static const char *const words[] = {
@@ -23,11 +39,10 @@ static bool is_name_of_time(const char *name) {
     return name && name_has_word(name, words);
 }
 
-/* "index" and "row" count only as a whole name, since there are price indices and rows of seats. */
+/* "index" counts only as a whole name, since there are price indices. */
 static bool is_name_of_id(const char *name) {
     static const char *const words[] = {"id", "rowid", "objectid", "unnamed", NULL};
-    return name &&
-           (name_has_word(name, words) || names_alike(name, "index") || names_alike(name, "row"));
+    return name && (name_has_word(name, words) || names_alike(name, "index"));
 }
 
 static const char *name_of(const struct input *input, int64_t column) {
@@ -60,23 +75,24 @@ static struct picks find_candidates(struct pool *pool, const options *opts,
     return candidates;
 }
 
-static bool counts_up(const struct counter_evidence *evidence) {
-    return evidence->highest_start + evidence->negated_lowest_start <= 0;
+/* Up or down, and still if one row in twenty was deleted. */
+static bool counts_rows(const struct counter_evidence *evidence, int64_t rows) {
+    double drift = fmin(width_of(evidence->less_row), width_of(evidence->plus_row));
+    return 20 * drift <= (double)rows;
 }
 
 static void add_value(struct counter_evidence *evidence, double value, int64_t row) {
     if (isnan(value))
         return;
-    evidence->highest = fmax(evidence->highest, value);
-    evidence->negated_lowest = fmax(evidence->negated_lowest, -value);
-    evidence->highest_start = fmax(evidence->highest_start, value - (double)row);
-    evidence->negated_lowest_start = fmax(evidence->negated_lowest_start, (double)row - value);
+    widen(&evidence->values, value);
+    widen(&evidence->less_row, value - (double)row);
+    widen(&evidence->plus_row, value + (double)row);
     if (value != floor(value))
         evidence->ruled_out = 1;
 }
 
-/* A column leaves the list `open` once it is cleared, which for most is at their second row. */
-static void gather_evidence(struct input *input, int64_t first_row, struct picks open,
+/* A column leaves the list `open` once it is cleared, which a fraction does at once. */
+static void gather_evidence(struct input *input, const struct layout *layout, struct picks open,
                             const bool *named_id, struct counter_evidence *evidence) {
     struct cursor cursor = {.input = input};
     for (int64_t row = 0; row < input->chunks.rows && open.count > 0; row++) {
@@ -84,21 +100,34 @@ static void gather_evidence(struct input *input, int64_t first_row, struct picks
         int64_t kept = 0;
         for (int64_t k = 0; k < open.count; k++) {
             int64_t i = open.columns[k];
-            add_value(&evidence[i], cursor.numbers[input->fields[i].slot], first_row + row);
-            if (evidence[i].ruled_out == 0 && (named_id[i] || counts_up(&evidence[i])))
+            add_value(&evidence[i], cursor.numbers[input->fields[i].slot], layout->first + row);
+            if (evidence[i].ruled_out == 0 &&
+                (named_id[i] || counts_rows(&evidence[i], layout->total)))
                 open.columns[kept++] = i;
         }
         open.count = kept;
     }
 }
 
-/* Ids that were shuffled or filtered span at least as many whole numbers as there are rows. */
+/* FID, IID, PAT or MAT. */
+static bool holds_plink_ids(const struct input *input, int64_t column) {
+    const char *name = name_of(input, column);
+    if (!name)
+        return column < input->plink.ids;
+    return column < input->plink.first_trait && !names_alike(name, "SEX");
+}
+
+/* Ids that were shuffled or filtered span at least as many whole numbers as there are rows. A
+ * column that is mostly empty is near the rows' numbers by chance. */
 static const char *find_problem(const struct counter_evidence *evidence, bool named_id,
-                                int64_t rows) {
-    double span = evidence->highest + evidence->negated_lowest + 1;
+                                bool of_plink, int64_t rows) {
+    double span = width_of(evidence->values) + 1;
     if (evidence->ruled_out != 0)
         return NULL;
-    if (counts_up(evidence) && span >= (named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS))
+    if (of_plink && span > 1)
+        return "holds ids in PLINK's tables";
+    if (counts_rows(evidence, rows) && 2 * span > (double)rows &&
+        span >= (named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS))
         return "counts the rows";
     if (named_id && rows >= FEWEST_ROWS_OF_AN_ID && span >= (double)rows)
         return "looks like an id, by its name and its whole numbers";
@@ -133,20 +162,21 @@ bool counters_check(const options *opts, const struct schema *schema, struct inp
     bool *named_id = NEW(&pool, width, bool);
     bool ok = agree(pool.ctx);
     if (ok) {
+        struct number_range empty = {.highest = -INFINITY, .negated_lowest = -INFINITY};
         for (int64_t i = 0; i < width; i++) {
-            named_id[i] = is_name_of_id(name_of(input, i));
-            evidence[i] = (struct counter_evidence){.highest = -INFINITY,
-                                                    .negated_lowest = -INFINITY,
-                                                    .highest_start = -INFINITY,
-                                                    .negated_lowest_start = -INFINITY,
+            named_id[i] = is_name_of_id(name_of(input, i)) || holds_plink_ids(input, i);
+            evidence[i] = (struct counter_evidence){.values = empty,
+                                                    .less_row = empty,
+                                                    .plus_row = empty,
                                                     .ruled_out = input->fields[i].date_line > 0};
         }
-        gather_evidence(input, layout->first, candidates, named_id, evidence);
+        gather_evidence(input, layout, candidates, named_id, evidence);
         max_across(pool.ctx, (double *)evidence,
                    width * (int64_t)(sizeof *evidence / sizeof(double)));
     }
     for (int64_t i = 0; ok && i < width; i++) {
-        const char *problem = find_problem(&evidence[i], named_id[i], layout->total);
+        const char *problem =
+            find_problem(&evidence[i], named_id[i], holds_plink_ids(input, i), layout->total);
         ok = !problem || refuse_counter(opts, input, i, problem);
     }
     pool_release(&pool);

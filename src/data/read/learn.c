@@ -132,9 +132,14 @@ static bool check_labels(struct column_statistics *learner, const struct field *
 }
 
 static bool learn_levels(struct column_statistics *learner, const struct field *field) {
-    const struct column *column = field->column;
+    struct column *column = field->column;
     if (!collect_levels(learner, field) || !check_labels(learner, field))
         return false;
+    if (column->levels.count == 0 && column->unused) {
+        column->role = ROLE_DROP;
+        column->categorical = column->unused = false;
+        return true;
+    }
     if (column->levels.count == 0)
         return refuse_column(learner, field, no_value);
     if (column_is_in_trend(column) && column->levels.count == 1)

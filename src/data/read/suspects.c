@@ -7,38 +7,16 @@
 #include <math.h>
 #include <stdio.h>
 
-/* Runs of nines, and the fill values of well logs, 16-bit rasters, netCDF and climate models.
- * Each counts with either sign, except that below 99 only the negative one does. */
-static const double customary[] = {9,
-                                   9.9,
-                                   9.99,
-                                   9.999,
-                                   99,
-                                   99.9,
-                                   99.99,
-                                   99.999,
-                                   999,
-                                   999.25,
-                                   999.9,
-                                   999.99,
-                                   999.999,
-                                   7777,
-                                   8888,
-                                   9999,
-                                   9999.9,
-                                   9999.99,
-                                   32767,
-                                   32768,
-                                   65535,
-                                   99999,
-                                   999999,
-                                   9999999,
-                                   1e20,
-                                   1e30,
-                                   1e36,
-                                   9.96921e36,
-                                   9.969209968386869e36,
-                                   3.4028235e38};
+/* Runs of nines, and the fill values of well logs, rasters, netCDF and climate models, in ascending
+ * order. Each counts with either sign, except that below 99 only the negative one does. */
+// clang-format off
+static const double customary[] = {
+    9, 9.9, 9.99, 9.999, 99, 99.9, 99.99, 99.999, 999, 999.25, 999.9, 999.99, 999.999,
+    7777, 8888, 9999, 9999.9, 9999.99, 32767, 32768, 65535, 99999, 99999.9, 99999.99,
+    999999, 9999999, 99999999, 999999999, 2147483647, 2147483648,
+    1e20, 1e21, 1e30, 1e31, 1e32, 1e35, 1e36, 9.96921e36, 9.969209968386869e36, 1e37, 1e38,
+    1.70141e38, 3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38};
+// clang-format on
 enum { CODE_COUNT = 2 * COUNT_OF(customary) };
 
 static double code_at(int64_t index) {
@@ -150,7 +128,14 @@ static void note_rows(struct input *input, struct code_survey *survey) {
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
         const double *numbers = cursor.numbers;
-        for (int64_t j = 0; j < count; j++)
+        double outside = 0;
+#pragma omp simd reduction(+ : outside)
+        for (int64_t j = 0; j < count; j++) {
+            double above = numbers[j] > highest[j] ? 1.0 : 0.0;
+            double below = -numbers[j] > negated_lowest[j] ? 1.0 : 0.0;
+            outside += above + below;
+        }
+        for (int64_t j = 0; outside > 0 && j < count; j++)
             if (numbers[j] > highest[j] || -numbers[j] > negated_lowest[j])
                 note_value(&cursor, survey, j, numbers[j]);
         if (classes)
@@ -190,7 +175,7 @@ static bool stands_apart(double code, double count, struct other_values others) 
     double gap = fmax(others.lowest - code, code - others.highest);
     if (count == 0 || range < 0 || gap <= 0)
         return false;
-    if (range == 0 && (code > 0 || others.classes || others.partial))
+    if (range == 0 && (code > 0 || others.classes || (others.partial && code > -999)))
         return false;
     if (code > 0)
         return !others.classes && gap > (count > 1 ? 3 : 10) * range;
@@ -215,7 +200,7 @@ static void describe_suspect(struct input *input, const struct field *field, dou
     place.line = first_across(input->pool.ctx, own_line > 0 ? own_line : INT64_MAX);
     verdict->role = field->column->role;
     char range[96] = "";
-    if (!others.classes)
+    if (!others.classes && !others.partial)
         snprintf(range, sizeof range, ", as the other values lie between %.6g and %.6g",
                  others.lowest, others.highest);
     snprintf(verdict->first, sizeof verdict->first,

@@ -41,19 +41,15 @@ static bool read_with_unknown_mark(struct text_reader *self, struct cell cell, d
     return true;
 }
 
-static bool read_cell(struct text_reader *self, struct cell cell, double *value) {
-    char mark = self->reader.decimal;
-    if (decimal_read(cell.text, cell.text + cell.length, mark, value))
-        return !isinf(*value);
-    bool number = mark ? cell_number(cell, mark, value) : read_with_unknown_mark(self, cell, value);
-    return number && !isinf(*value);
-}
-
-/* A cell that is no plain number, for place `place` in the row's numbers. */
+/* A cell that decimal_read() did not take, for place `place` in the row's numbers. */
 static bool read_other_cell(struct text_reader *self, const struct record *record, int64_t column,
                             bool optional, double *numbers, int64_t place) {
     struct reader *reader = &self->reader;
     struct cell cell = record->cells[column];
+    bool number = reader->decimal ? cell_number(cell, reader->decimal, &numbers[place])
+                                  : read_with_unknown_mark(self, cell, &numbers[place]);
+    if (number && !isinf(numbers[place]))
+        return true;
     enum worded kind = cell_worded_number(cell, &numbers[place]);
     if (kind == WORDED_NOT) {
         numbers[place] = NAN;
@@ -80,8 +76,7 @@ static bool is_gslib_code(double value) {
 
 /* A label that is that code is missing too. */
 static bool add_text(struct text_reader *self, struct cell cell) {
-    double value = 0;
-    if (self->gslib && read_cell(self, cell, &value) && is_gslib_code(value))
+    if (self->gslib && is_gslib_code(cell_value(cell)))
         return buffer_append(&self->reader.texts, "", 1);
     return cell_append_text(cell, &self->reader.texts);
 }
@@ -105,9 +100,16 @@ static bool add_row(struct text_reader *self, const struct record *record,
         plink_blank_codes(&self->plink, source, uses, record);
     int64_t count = 0;
     for (int64_t j = 0; j < source->columns; j++) {
-        if (uses[j] & CELL_NUMBER && !read_cell(self, record->cells[j], &numbers[count++]) &&
-            !read_other_cell(self, record, j, uses[j] & CELL_OPTIONAL, numbers, count - 1))
-            return false;
+        if (uses[j] & CELL_NUMBER) {
+            const struct cell *cell = &record->cells[j];
+            const char *end = cell->text + cell->length;
+            bool plain = decimal_read(cell->text, end, reader->decimal, &numbers[count]) &&
+                         !isinf(numbers[count]);
+            if (!plain &&
+                !read_other_cell(self, record, j, uses[j] & CELL_OPTIONAL, numbers, count))
+                return false;
+            count++;
+        }
         if (uses[j] & CELL_TEXT && !add_text(self, record->cells[j]))
             return false;
     }
@@ -145,9 +147,10 @@ static enum line_kind classify_line(struct text_reader *self) {
     if (split != SPLIT_DONE || !fits(self, &record) || record_count_kind(&record, KIND_NUMBER) == 0)
         return LINE_COMMENT;
     struct cell label = record.cells[0];
+    if (self->labelled && percent)
+        return LINE_ROW;
     if (self->labelled && label.length > 1) {
-        bool numbered = strspn(label.text + 1, " 0123456789") + 1 >= label.length;
-        if (percent || numbered)
+        if (strspn(label.text + 1, " 0123456789") + 1 >= label.length)
             return LINE_ROW;
         if (label.text[1] != ' ')
             return LINE_UNCLEAR;

@@ -7,28 +7,33 @@
 /* Among fewer rows, one may be the sum of the others by chance. */
 enum { FEWEST_UNLABELLED_ROWS = 6 };
 
+/* Labels of summaries. Those after the first few are also the names of classes and levels. */
+static const char *const summary_words[SUMMARY_WORD_COUNT] = {
+    "total", "totals",  "grand", "subtotal",   "sum",     "mean",  "average",
+    "avg",   "overall", "summe", "mittelwert", "moyenne", "media", "promedio"};
+enum { WORDS_OF_TOTALS = 4 };
+
 bool totals_start(struct pool *pool, int64_t columns, struct totals *totals) {
     *totals = (struct totals){.sums = NEW(pool, columns, double),
-                              .gaps = NEW(pool, columns, int64_t),
+                              .counts = NEW(pool, columns, double),
+                              .highest = NEW(pool, columns, double),
                               .last = NEW(pool, columns, double),
                               .labelled = NEW(pool, columns, double)};
-    return totals->sums && totals->gaps && totals->last && totals->labelled;
+    return totals->sums && totals->counts && totals->highest && totals->last && totals->labelled;
 }
 
-/* Is the first word of the row one of these? */
-static bool has_summary_label(const struct record *record) {
-    static const char *const words[] = {"total", "totals",  "grand", "subtotal", "sum",
-                                        "mean",  "average", "avg",   "overall"};
+/* Which of those is the row's first word, or -1. */
+static int find_summary_word(const struct record *record) {
     const struct cell *cell = record->cells;
     while (cell->length == 0 && cell + 1 < record->cells + record->count)
         cell++;
     struct cell word = {.text = cell->text};
     while (word.length < cell->length && isalpha((unsigned char)word.text[word.length]))
         word.length++;
-    for (int64_t i = 0; word.length >= 3 && i < COUNT_OF(words); i++)
-        if (cell_is(word, words[i]))
-            return true;
-    return false;
+    for (int i = 0; word.length >= 3 && i < SUMMARY_WORD_COUNT; i++)
+        if (cell_is(word, summary_words[i]))
+            return i;
+    return -1;
 }
 
 /* Of a row that has been added. A sheet rounds what it shows, and may fill some cells otherwise. */
@@ -38,7 +43,7 @@ static bool summarizes_the_others(const struct totals *totals, const double *row
         if (isnan(row[j]) || row[j] == 0)
             continue;
         double sum = totals->sums[j] - row[j];
-        double mean = sum / (double)(totals->rows - totals->gaps[j] - 1);
+        double mean = sum / (totals->counts[j] - 1);
         double tolerance = fmax(0.01 * fabs(row[j]), 0.005);
         given++;
         matches += fabs(row[j] - sum) <= tolerance || fabs(row[j] - mean) <= tolerance;
@@ -47,14 +52,16 @@ static bool summarizes_the_others(const struct totals *totals, const double *row
 }
 
 /* Without a label the test is stricter, and a mean does not count: a design may end at its centre.
- */
+ * Nor does a sum of one term, or the end of a series that doubles, as dilutions do. */
 static bool last_row_is_the_sum(const struct totals *totals) {
     int64_t matches = 0;
     for (int64_t j = 0; j < totals->width; j++) {
         double value = totals->last[j];
-        if (fabs(totals->sums[j] - 2 * value) > 1e-3 * fabs(value))
+        double tolerance = 1e-3 * fabs(value);
+        if (fabs(totals->sums[j] - 2 * value) > tolerance)
             return false;
-        matches += fabs(value) > 0;
+        bool doubles = fabs(value - 2 * totals->highest[j]) <= tolerance;
+        matches += fabs(value) > 0 && value != totals->highest[j] && !doubles;
     }
     return matches >= 2 && totals->rows >= FEWEST_UNLABELLED_ROWS;
 }
@@ -68,28 +75,45 @@ static bool refuse(const struct source *source, int64_t line, const char *otherw
 
 bool totals_add(struct totals *totals, const struct source *source, const struct record *record,
                 const double *numbers, int64_t width) {
+    double *sums = totals->sums;
+    double *counts = totals->counts;
+    double *highest = totals->highest;
+    double *last = totals->last;
+#pragma omp simd
     for (int64_t j = 0; j < width; j++) {
-        if (isnan(numbers[j]))
-            totals->gaps[j]++;
-        else
-            totals->sums[j] += numbers[j];
+        double value = numbers[j];
+        double previous = last[j];
+        double high = highest[j];
+        sums[j] += isnan(value) ? 0.0 : value;
+        counts[j] += isnan(value) ? 0.0 : 1.0;
+        highest[j] = previous > high ? previous : high;
+        last[j] = value;
     }
-    memcpy(totals->last, numbers, (size_t)width * sizeof *numbers);
     totals->rows++;
     totals->width = width;
     totals->last_line = record->line;
-    if (!has_summary_label(record))
+    int word = find_summary_word(record);
+    if (word < 0)
         return true;
+    totals->words[word].count++;
     if (totals->labelled_line == 0) {
         totals->labelled_line = record->line;
+        totals->labelled_word = word;
         memcpy(totals->labelled, numbers, (size_t)width * sizeof *numbers);
     }
-    return !summarizes_the_others(totals, numbers) ||
-           refuse(source, record->line, "change its label");
+    if (!summarizes_the_others(totals, numbers))
+        return true;
+    totals->words[word].summary_line = record->line;
+    return word >= WORDS_OF_TOTALS || refuse(source, record->line, "change its label");
 }
 
+/* A label that recurs, as the class "average" does, is no summary's. */
 bool totals_finish(const struct totals *totals, const struct source *source) {
-    if (totals->labelled_line > 0 && summarizes_the_others(totals, totals->labelled))
+    for (int word = 0; word < SUMMARY_WORD_COUNT; word++)
+        if (totals->words[word].count == 1 && totals->words[word].summary_line > 0)
+            return refuse(source, totals->words[word].summary_line, "change its label");
+    if (totals->words[totals->labelled_word].count == 1 &&
+        summarizes_the_others(totals, totals->labelled))
         return refuse(source, totals->labelled_line, "change its label");
     return !last_row_is_the_sum(totals) || refuse(source, totals->last_line, "move it up a line");
 }

@@ -67,6 +67,8 @@ def test_a_code_in_the_target_is_refused_and_both_cures_work(mercer, ranks, code
         ([0, 0, 1, 9, 9], None),
         ([0, 40, 99, 99], None),
         ([0, 0, 999], None),
+        ([-1, 2, 3, -3.402823e38], "-3.402823e+38"),
+        ([1, 2, 3, 2147483647], "2147483647"),
     ],
 )
 def test_which_values_are_suspected(mercer, x, codes):
@@ -146,6 +148,8 @@ def test_a_model_remembers_the_ranges(mercer):
     ("name", "values"),
     [
         ("n", np.arange(ROWS) + 101),
+        ("newest_first", np.arange(ROWS, 0, -1)),
+        ("one_deleted", np.delete(np.arange(ROWS + 1), 7)),
         ("PassengerId", np.random.default_rng(2).permutation(99)[:ROWS]),
     ],
 )
@@ -174,6 +178,63 @@ def test_a_row_number_is_no_default_target_in_a_target_file(mercer):
     assert_allclose(mercer(*fit, "y.csv", "--target", "y").table[:, 0], ridge(x, y, x))
 
 
+@on_ranks
+def test_plinks_ids_are_no_features_though_they_are_numbers(mercer, ranks):
+    x, y = sample()
+    count = np.arange(ROWS)
+    save(mercer, "d.csv", FID=count // 4, IID=count % 4, PAT=0, MAT=0, x=x, y=y)
+    fit = ("krr", "d.csv", *FIT)
+    assert "give --id FID" in mercer(*fit, ranks=ranks, status=3).error
+    assert "add to --id IID" in mercer(*fit, "--id", "FID", status=3).error
+    assert_allclose(mercer(*fit, "--id", "FID,IID").frame.prediction, ridge(x, y, x))
+
+
+def test_a_date_is_no_default_target_beside_numbers(mercer):
+    x, y = sample()
+    save(mercer, "y.csv", sampled=pd.date_range("2024-01-01", periods=ROWS), y=y)
+    run = mercer("krr", save(mercer, "x.csv", x=x), *FIT, "--target-file", "y.csv")
+    assert_allclose(run.table, ridge(x, y, x)[:, None])
+
+
+def test_a_model_without_ranges_refuses_a_lone_code(mercer):
+    x, y = sample()
+    mercer("krr", save(mercer, "d.csv", x=x, y=y), *FIT, "--model", "m.h5")
+    with h5py.File(mercer.path("m.h5"), "r+") as model:
+        metadata = json.loads(model["metadata"][0])
+        del metadata["schema"]["lowest"], metadata["schema"]["highest"]
+        model["metadata"][0] = json.dumps(metadata)
+    error = mercer("predict", "m.h5", save(mercer, "t.csv", x=[-9999]), status=3).error
+    assert "-9999 looks like a code" in error
+
+
+@on_ranks
+def test_an_empty_one_hot_column_that_no_term_reads(mercer, ranks):
+    x, y = sample()
+    save(mercer, "d.csv", site="", x=x, y=y)
+    options = ("--kernel", "rbf(l=1,cols=[x])", "--lambda", 0.1, "--one-hot", "site")
+    run = mercer("krr", "d.csv", *options, "--out", "-", "--model", "m.h5", ranks=ranks)
+    assert_allclose(run.table[:, 0], ridge(x, y, x))
+    assert_allclose(mercer("predict", "m.h5", "d.csv").table, run.table)
+
+
+@on_ranks
+def test_groups_spelt_in_two_ways(mercer, ranks):
+    x, y = sample()
+    save(mercer, "d.csv", x=x, site=np.select([x < 2, x < 4], ["Oslo", "oslo"], "Rome"), y=y)
+    fit = ("krr", "d.csv", "--kernel", "rbf(cols=[x])+same(cols=[site])", "--lambda", 1)
+    assert "--exact-labels" in mercer(*fit, ranks=ranks, status=3).error
+    mercer(*fit, "--exact-labels", ranks=ranks)
+
+
+def test_distinct_groups_in_a_target_file_are_no_ids(mercer):
+    x, y = sample()
+    save(mercer, "d.csv", line=[f"n{i}" for i in range(ROWS)], x=x)
+    save(mercer, "y.csv", site=[f"s{i % 20}" for i in range(ROWS)], y=y)
+    options = ("--kernel", "rbf(cols=[x])+same(cols=[site])", "--lambda", 1, "--out", "-")
+    fit = ("krr", "d.csv", "--id", "line", "--target-file", "y.csv", *options)
+    assert mercer(*fit).stdout == mercer(*fit, "--join", "none").stdout
+
+
 def test_counters_that_are_admitted(mercer):
     x, y = sample()
     count = np.arange(ROWS)
@@ -182,6 +243,7 @@ def test_counters_that_are_admitted(mercer):
     mercer("krr", save(mercer, "time.csv", Year=count, elapsed_days=count, on=days, y=y), *FIT)
     mercer("krr", save(mercer, "tiny.csv", a=[1, 2, 3], b=[0, 5, 1], y=[4, 5, 6]), *FIT)
     mercer("krr", save(mercer, "field.csv", row=count // 5, col=count % 5, y=y), *FIT)
+    mercer("krr", save(mercer, "pixels.csv", row=count**2, col=count % 5, y=y), *FIT)
     save(mercer, "d.csv", n=count, x=x, y=y)
     mercer("krr", "d.csv", "--lambda", 1, "--kernel", "rbf+linear(cols=[n])")
     mercer("gp", "d.csv", "--noise", 1, "--trend", "n")

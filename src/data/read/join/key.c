@@ -57,14 +57,18 @@ static bool rule_out_as_target(const struct planner *planner, int64_t column) {
     return !has_role(targets, column, ROLE_TARGET);
 }
 
+static bool holds_numbers(const struct field *field) {
+    return field->cells != CELLS_TEXT && field->cells != CELLS_DATES;
+}
+
 static int64_t count_numeric_targets(const struct input *targets) {
     int64_t count = 0;
     for (int64_t i = 0; i < targets->header.count; i++)
-        count += has_role(targets, i, ROLE_TARGET) && targets->fields[i].cells != CELLS_TEXT;
+        count += has_role(targets, i, ROLE_TARGET) && holds_numbers(&targets->fields[i]);
     return count;
 }
 
-/* However the rows pair, ids are no default targets, and nor are words beside numbers. */
+/* However the rows pair, ids are no default targets, and nor are words or dates beside numbers. */
 static void narrow_default_targets(const struct planner *planner) {
     struct input *targets = planner->plan->targets;
     for (int64_t i = 0; i < targets->header.count; i++)
@@ -72,7 +76,7 @@ static void narrow_default_targets(const struct planner *planner) {
             rule_out_as_target(planner, i);
     bool numbers = count_numeric_targets(targets) > 0;
     for (int64_t i = 0; numbers && i < targets->header.count; i++)
-        if (targets->fields[i].cells == CELLS_TEXT && !targets->fields[i].column->categorical)
+        if (!holds_numbers(&targets->fields[i]) && !targets->fields[i].column->categorical)
             rule_out_as_target(planner, i);
 }
 

@@ -184,8 +184,9 @@ static bool look_like_ids(const struct id_list *known, const struct id_list *sou
     if (!column_holds_ids(known->input, known->column) &&
         !(ignored && are_namesakes(known, sought)))
         return false;
-    if (field->was_fold ||
-        (field->column && field->column->role != ROLE_DROP && field->column->role != ROLE_TARGET))
+    const struct column *column = field->column;
+    bool has_role = column && column->role != ROLE_DROP && column->role != ROLE_TARGET;
+    if (field->was_fold || has_role || (column && column->grouping))
         return false; /* its values differ for its role's sake */
     if (field->cells == CELLS_TEXT)
         return 2 * distinct > sought->layout->total;

@@ -79,6 +79,9 @@ enum header_verdict numeric_names_judge(const struct sample *sample, int64_t top
         return VERDICT_UNCLEAR;
     if (settings->content != CONTENT_POINTS)
         return VERDICT_DATA;
+    bool many_rows = sample->count - top > TELLING_COUNT;
+    if (from_pandas && columns == 3 && many_rows && found.continued == 0)
+        return VERDICT_UNCLEAR;
     if (consecutive && columns >= 4 && found.continued < columns)
         return VERDICT_UNCLEAR;
     bool by_design = columns >= (whole ? 3 : TELLING_COUNT);
