@@ -73,7 +73,6 @@ bool codes_finish(const struct binding *binding, int64_t rows) {
         if (lookup->path && !find_ids(binding, lookup).field && rows < lookup->size)
             return refuse_count(binding, lookup, "fewer");
     }
-    groups_report_new(binding);
     return true;
 }
 

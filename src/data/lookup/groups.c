@@ -6,13 +6,7 @@
 #include "data/ids.h"
 #include "data/read/join/id_list.h"
 
-#include <stdio.h>
 #include <string.h>
-
-struct new_groups {
-    int64_t rows; /* this rank's */
-    char first[MESSAGE_SIZE / 2];
-};
 
 struct input_column binding_find(const struct binding *binding, int64_t item) {
     for (int file = FILE_DATA; file <= FILE_TARGETS; file++)
@@ -113,25 +107,17 @@ static void check_new_rows(struct binding *binding, const struct lookup *lookup,
     struct input_column column = binding_find(binding, lookup->columns.columns[0]);
     struct cursor cursor = {.input = &binding->inputs[column.file]};
     const char **labels = label_rows(&pool, binding, lookup, data->layout.count, &text);
-    struct new_groups *tally = &binding->new_groups[lookup - binding->schema->lookups];
-    bool exact = binding->exact_labels || !cursor.input->path;
-    for (int64_t i = 0; labels && i < data->layout.count; i++) {
+    bool ok = labels != NULL;
+    for (int64_t i = 0; ok && i < data->layout.count; i++) {
         cursor_advance(&cursor);
-        const char *label = labels[i];
-        if (!*label || name_find(&lookup->groups, label, true) != NAME_ABSENT)
+        if (!*labels[i] || name_find(&lookup->groups, labels[i], true) != NAME_ABSENT)
             continue;
-        int64_t close = exact ? NAME_ABSENT : name_find(&lookup->groups, label, false);
-        if (close >= 0) {
-            fail(pool.ctx, MERCER_ERROR_INPUT,
-                 "%s: the group '%.200s' is spelt '%.200s' in the training rows; spell them alike, "
-                 "or give --exact-labels if it is another group",
-                 show_place(&cursor, column.field).text, label, lookup->ids[close]);
-            break;
-        }
-        bool repeat = i > 0 && data->origin[i] == data->origin[i - 1];
-        if (!repeat && tally->rows++ == 0)
-            snprintf(tally->first, sizeof tally->first, "'%.200s' (%.400s)", label,
-                     show_place(&cursor, column.field).text);
+        int64_t twin = name_find(&lookup->groups, labels[i], false);
+        struct new_label label = {.kind = LABEL_GROUP,
+                                  .text = labels[i],
+                                  .twin = twin >= 0 ? lookup->ids[twin] : NULL,
+                                  .consequence = "same() predicts its effect as 0"};
+        ok = binding_note_unseen(binding, &cursor, column.field, label);
     }
     buffer_release(&text);
     pool_release(&pool);
@@ -139,11 +125,8 @@ static void check_new_rows(struct binding *binding, const struct lookup *lookup,
 
 bool groups_find(struct binding *binding, const struct lookup *lookup, struct dataset *data,
                  double *codes) {
-    if (!binding->new_groups)
-        binding->new_groups =
-            NEW(&binding->inputs[FILE_DATA].pool, binding->schema->lookup_count, struct new_groups);
     uint64_t *hashes = NEW(&data->pool, data->layout.count, uint64_t);
-    bool ok = hashes && binding->new_groups;
+    bool ok = hashes != NULL;
     for (int64_t j = 0; ok && j < lookup->columns.count; j++)
         ok = hash_column(binding, binding_find(binding, lookup->columns.columns[j]), data, hashes);
     for (int64_t i = 0; ok && i < data->layout.count; i++)
@@ -204,20 +187,4 @@ bool groups_remember(struct schema *schema, const struct binding *binding,
         pool_release(&pool);
     }
     return ok;
-}
-
-void groups_report_new(const struct binding *binding) {
-    context *ctx = binding->inputs[FILE_DATA].pool.ctx;
-    for (int64_t k = 0; binding->new_groups && k < binding->schema->lookup_count; k++) {
-        struct new_groups tally = binding->new_groups[k];
-        long long rows = count_across(ctx, tally.rows);
-        if (rows == 0)
-            continue;
-        int64_t first = first_across(ctx, tally.rows > 0 ? ctx->rank : ctx->ranks);
-        broadcast(ctx, tally.first, sizeof tally.first, narrow(first));
-        warning(ctx,
-                "%lld %s in a group that no fitted row has, such as %s; same() predicts a new "
-                "group's effect as 0",
-                rows, rows == 1 ? "row is" : "rows are", tally.first);
-    }
 }

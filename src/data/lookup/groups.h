@@ -21,7 +21,4 @@ bool groups_find(struct binding *binding, const struct lookup *lookup, struct da
 bool groups_remember(struct schema *schema, const struct binding *binding,
                      const struct layout *layout, const bool *fit);
 
-/* Collective. After the last new row: says how many were in groups that were not fitted. */
-void groups_report_new(const struct binding *binding);
-
 #endif

@@ -63,8 +63,8 @@ static bool read_lists(struct chooser *chooser, bool hidden, struct id_lists *li
 static const char *by_cure(struct pool *pool, const struct id_list *matrix,
                            const struct id_list *rows) {
     (void)matrix;
-    const char *column = id_list_option(pool, rows);
-    return column ? pool_format(pool, "by=%s after the matrix's file=", column) : NULL;
+    return pool_format(pool, "by=%s after the matrix's file=",
+                       header_option(&rows->input->header, rows->column).text);
 }
 
 /* DATA's ids become those of the matrix's rows, so that new rows can name them. */

@@ -8,6 +8,8 @@
 
 enum notice { NOTICE_TARGET, NOTICE_ID, NOTICE_RECORD, NOTICE_COUNT };
 
+enum label_kind { LABEL_LEVEL, LABEL_CLASS, LABEL_GROUP, LABEL_KIND_COUNT };
+
 /* This rank's cells whose label no training row has. */
 struct unseen_labels {
     int64_t count;
@@ -22,10 +24,9 @@ struct binding {
     bool training;
     bool exact_labels; /* else a label that is a level but for case or padding is refused */
     bool warned[NOTICE_COUNT];
-    struct unseen_labels unseen_levels, unseen_classes;
+    struct unseen_labels unseen[LABEL_KIND_COUNT];
     struct code_survey *surveys[FILE_COUNT]; /* see data/read/suspects.h */
     double *codes; /* of the rows at hand, a column per lookup; see data/lookup/codes.h */
-    struct new_groups *new_groups; /* per lookup; see data/lookup/groups.h */
 };
 
 /* Collective. For the rows of `data->layout`, the first of which on this rank is input row
@@ -35,6 +36,18 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
 
 /* Collective. Fills in the points, classes, folds, trend and ids, and empties the inputs. */
 bool encode_finish(struct binding *binding, struct dataset *data);
+
+/* A label in the cursor's row that no training row has. */
+struct new_label {
+    enum label_kind kind;
+    const char *text;
+    const char *twin; /* a training label that it equals but for case or padding, or NULL */
+    const char *consequence;
+};
+
+/* Counts the label, or refuses it if it has a twin. */
+bool binding_note_unseen(struct binding *binding, const struct cursor *cursor,
+                         const struct field *field, struct new_label label);
 
 /* Collective. After the last rows: warns of the labels that no training row has. */
 void binding_warn_of_unseen(struct binding *binding);

@@ -43,16 +43,32 @@ void binding_warn(struct binding *binding, enum notice notice, char message[MESS
     binding->warned[notice] = true;
 }
 
-static void warn_of_unseen(context *ctx, struct unseen_labels *unseen) {
-    if (!share_first(ctx, unseen->first))
-        return;
-    long long count = count_across(ctx, unseen->count);
-    warning(ctx, "%s (%lld such cell%s in all)", unseen->first, count, count > 1 ? "s" : "");
+bool binding_note_unseen(struct binding *binding, const struct cursor *cursor,
+                         const struct field *field, struct new_label label) {
+    static const char *const nouns[] = {
+        [LABEL_LEVEL] = "level", [LABEL_CLASS] = "class", [LABEL_GROUP] = "group"};
+    if (label.twin && cursor->input->path && !binding->exact_labels)
+        return fail(
+            cursor->input->pool.ctx, MERCER_ERROR_INPUT,
+            "%s: '%.200s' differs from the training rows' %s '%.200s' only in case or padding; "
+            "spell them alike, or give --exact-labels if they are different",
+            show_place(cursor, field).text, label.text, nouns[label.kind], label.twin);
+    struct unseen_labels *unseen = &binding->unseen[label.kind];
+    if (unseen->count++ == 0)
+        snprintf(unseen->first, MESSAGE_SIZE, "%s: the %s '%.200s' is in no training row, so %s",
+                 show_place(cursor, field).text, nouns[label.kind], label.text, label.consequence);
+    return true;
 }
 
 void binding_warn_of_unseen(struct binding *binding) {
-    warn_of_unseen(binding->inputs[FILE_DATA].pool.ctx, &binding->unseen_levels);
-    warn_of_unseen(binding->inputs[FILE_DATA].pool.ctx, &binding->unseen_classes);
+    context *ctx = binding->inputs[FILE_DATA].pool.ctx;
+    for (int kind = 0; kind < LABEL_KIND_COUNT; kind++) {
+        struct unseen_labels *unseen = &binding->unseen[kind];
+        if (!share_first(ctx, unseen->first))
+            continue;
+        long long count = count_across(ctx, unseen->count);
+        warning(ctx, "%s (%lld such cell%s in all)", unseen->first, count, count > 1 ? "s" : "");
+    }
 }
 
 bool binding_has(const struct binding *binding, enum role role) {

@@ -3,7 +3,6 @@
 #include "data/read/encode.h"
 
 #include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 /* A plain feature, which is most of any table, laid out for a tight loop. */
@@ -88,24 +87,15 @@ static void encode_ids(const struct encoder *encoder) {
     data->id_starts[encoder->row + 1] = next - data->ids;
 }
 
-/* A label that is no level is either a new one, or another spelling of one. */
 static void note_unseen(struct binding *binding, const struct cursor *cursor,
                         const struct field *field, const char *consequence) {
-    const char *label = cursor->texts[field->slot];
-    bool is_class = field->column->role == ROLE_TARGET;
-    const char *noun = is_class ? "class" : "level";
-    const char *twin = NULL;
-    if (cursor->input->path && !binding->exact_labels)
-        twin = levels_twin(&field->column->levels, label);
-    if (twin)
-        fail(cursor->input->pool.ctx, MERCER_ERROR_INPUT,
-             "%s: '%.200s' differs from the training rows' %s '%.200s' only in case or padding; "
-             "spell them alike, or give --exact-labels if they are different",
-             show_place(cursor, field).text, label, noun, twin);
-    struct unseen_labels *unseen = is_class ? &binding->unseen_classes : &binding->unseen_levels;
-    if (unseen->count++ == 0)
-        snprintf(unseen->first, MESSAGE_SIZE, "%s: the %s '%.200s' is in no training row, so %s",
-                 show_place(cursor, field).text, noun, label, consequence);
+    const struct column *column = field->column;
+    struct new_label label = {.kind = column->role == ROLE_TARGET ? LABEL_CLASS : LABEL_LEVEL,
+                              .text = cursor->texts[field->slot],
+                              .consequence = consequence};
+    if (cursor->input->path && !binding->exact_labels) /* the search takes time */
+        label.twin = levels_twin(&column->levels, label.text);
+    binding_note_unseen(binding, cursor, field, label);
 }
 
 static void encode_indicators(struct encoder *encoder, const struct cursor *cursor,

@@ -5,17 +5,6 @@
 
 #include <math.h>
 
-static bool check_request(const options *opts) {
-    context *ctx = opts->pool.ctx;
-    const char *option = option_given(opts, "standardize") ? "standardize" : "one-hot";
-    if (option_given(opts, option) &&
-        (option_given(opts, "standardize") || !option_given(opts, "trend")))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--%s changes features, but a precomputed kernel has none; leave it out",
-                    option);
-    return true;
-}
-
 bool precomputed_open(const options *opts, const struct training_request *request,
                       struct input *input, struct training *training) {
     context *ctx = opts->pool.ctx;
@@ -25,9 +14,8 @@ bool precomputed_open(const options *opts, const struct training_request *reques
     settings.transpose = false; /* K is symmetric, so that concerns the test file alone */
     settings.several_columns = true;
     *input = (struct input){.pool = {.ctx = ctx}, .access = ACCESS_SLICES, .chunks = {.ctx = ctx}};
-    if (check_request(opts))
-        *matrix = request->path ? matrix_file_open(ctx, request->path, &settings)
-                                : table_matrix_open(&training->all.pool, request->table);
+    *matrix = request->path ? matrix_file_open(ctx, request->path, &settings)
+                            : table_matrix_open(&training->all.pool, request->table);
     if (!agree(ctx))
         return false;
     const char *const *names = matrix_file_names(*matrix);

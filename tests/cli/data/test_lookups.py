@@ -64,7 +64,7 @@ def test_matrices_and_groups_mix_with_features(trial, ranks, solver):
     close(run.frame.prediction, ridge(GRAM)[N:])
     assert "matrix: a.csv, of 23 rows, matched by id in column 1 (line)" in run.stderr
     assert run.stderr.count("warning") == 1
-    assert "5 rows are in a group that no fitted row has, such as 'east'" in run.stderr
+    assert "the group 'east' is in no training row" in run.stderr and "(5 such cells" in run.stderr
     close(trial("predict", "m.h5", "new.csv", ranks=4 - ranks).frame.prediction, ridge(GRAM)[N:])
 
 
@@ -142,7 +142,7 @@ def test_groups_compare_as_numbers_or_text(mercer):
     mercer.write("t.csv", "g,h,remark,y\n" + rows)
     fit = ("krr", "t.csv", "--kernel", "same(cols=[g,h])", *RIDGE)
     assert "line 11, column 1 (g): the group is missing" in mercer(*fit, status=3).error
-    run = mercer(*fit, "--missing", "mean", ranks=2)
+    run = mercer(*fit, "--missing", "mean", "--exact-labels", ranks=2)
     close(run.frame.prediction, ridge((groups[:, None] == groups).astype(float), y))
 
 
@@ -232,13 +232,16 @@ def test_new_groups_are_counted_and_misspelt_ones_refused(trial):
     trial("krr", "train.csv", *kernel, "--lambda", 0.5, "--model", "m.h5", ranks=3)
     RECORDS[N:].replace("7", "7.0").to_csv(trial.path("new.csv"), index=False)
     run = trial("predict", "m.h5", "new.csv", "--quiet", ranks=2)
-    assert "5 rows are in a group that no fitted row has" in run.stderr
+    assert "predicts its effect as 0 (5 such cells" in run.stderr
     close(run.frame.prediction, ridge(RBF + SAME)[N:])
     assert not trial("predict", "m.h5", "train.csv", "--quiet").stderr
     RECORDS[N:].replace("north", "North").to_csv(trial.path("new.csv"), index=False)
     error = trial("predict", "m.h5", "new.csv", ranks=3, status=3).error
-    assert "the group 'North' is spelt 'north'" in error and "--exact-labels" in error
-    assert "6 rows are in a group" in trial("predict", "m.h5", "new.csv", "--exact-labels").stderr
+    assert (
+        "'North' differs from the training rows' group 'north'" in error
+        and "--exact-labels" in error
+    )
+    assert "(6 such cells" in trial("predict", "m.h5", "new.csv", "--exact-labels").stderr
 
 
 def test_a_checkpoint_belongs_to_its_matrices(trial):

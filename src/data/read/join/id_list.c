@@ -34,13 +34,6 @@ bool column_may_hide_ids(const struct input *input, int64_t column) {
     return earlier < MOST_IGNORED;
 }
 
-const char *id_list_option(struct pool *pool, const struct id_list *list) {
-    const char *const *names = list->input->header.names;
-    if (names && *names[list->column] && !strpbrk(names[list->column], " ,()'\""))
-        return names[list->column];
-    return pool_format(pool, "%lld", (long long)list->column + 1);
-}
-
 /* An id with an empty part is empty. NULL on failure. */
 static const char **join_cells(struct pool *pool, int64_t count, const char *const *left,
                                const char *const *right) {

@@ -40,9 +40,6 @@ void id_list_plan(struct input *input, int64_t column);
  * ids that --id was meant to name. */
 bool column_may_hide_ids(const struct input *input, int64_t column);
 
-/* What an option would call the column. NULL on failure. */
-const char *id_list_option(struct pool *pool, const struct id_list *list);
-
 /* Collective. The cells of several columns are joined by colons. */
 bool id_list_read(struct pool *pool, struct input *input, const struct layout *layout,
                   const int64_t *origin, struct picks columns, struct id_list *list);

@@ -1,13 +1,10 @@
 #include "data/read/join/key.h"
 
 #include "data/read/join/pairing.h"
-#include "data/read/roles.h"
+#include "data/read/roles/roles.h"
 
 /* Of the columns that no role marks as ids, only the first few of a kind are compared. */
 enum { MOST_SUSPECTS = 4 };
-
-/* In fewer rows, whole numbers all differ by chance. */
-enum { FEWEST_TELLING_ROWS = 10 };
 
 struct planner {
     struct pool pool;
@@ -243,17 +240,15 @@ static bool read_lists(struct pool *pool, const struct key_plan *plan, struct in
 static const char *join_cure(struct pool *pool, const struct id_list *rows,
                              const struct id_list *records) {
     const struct input *data = rows->input;
-    const char *key = id_list_option(pool, records);
-    const char *id = id_list_option(pool, rows);
-    if (!key || !id)
-        return NULL;
+    struct column_text key = header_option(&records->input->header, records->column);
     bool labels = rows->column == 0 && data->header.row_labels;
     bool only_id = column_holds_ids(data, rows->column);
     for (int64_t i = data->header.row_labels; i < data->header.count; i++)
         only_id = only_id && (i == rows->column || !column_holds_ids(data, i));
     if (labels || only_id)
-        return pool_format(pool, "--join %s", key);
-    return pool_format(pool, "--id %s --join %s", id, key);
+        return pool_format(pool, "--join %s", key.text);
+    return pool_format(pool, "--id %s --join %s", header_option(&data->header, rows->column).text,
+                       key.text);
 }
 
 static bool check_first_target(struct pool *pool, struct input *targets,

@@ -161,9 +161,20 @@ static bool has_long_id(context *ctx, const struct id_list *list) {
     return any_across(ctx, found);
 }
 
+/* Is it a column of groups, levels, folds or a trend? */
+static bool is_read_by_model(const struct id_list *list) {
+    const struct field *field = &list->input->fields[list->column];
+    const struct column *column = field->column;
+    if (!column)
+        return field->was_fold;
+    return column->grouping || (column->role != ROLE_DROP && column->role != ROLE_TARGET);
+}
+
 /* Are the sought values ids of the known rows, by more than chance? */
 static bool share_ids(context *ctx, const struct id_match *plain, bool varied) {
     int64_t total = plain->sought->layout->total;
+    if (plain->known->counts_rows && is_read_by_model(plain->sought))
+        return 10 * plain->found_rows >= 9 * total && total >= FEWEST_TELLING_ROWS;
     if (plain->known->default_labels)
         return 10 * plain->found_rows >= 9 * total;
     if (plain->known->counts_rows)
@@ -184,9 +195,7 @@ static bool look_like_ids(const struct id_list *known, const struct id_list *sou
     if (!column_holds_ids(known->input, known->column) &&
         !(ignored && are_namesakes(known, sought)))
         return false;
-    const struct column *column = field->column;
-    bool has_role = column && column->role != ROLE_DROP && column->role != ROLE_TARGET;
-    if (field->was_fold || has_role || (column && column->grouping))
+    if (is_read_by_model(sought))
         return false; /* its values differ for its role's sake */
     if (field->cells == CELLS_TEXT)
         return 2 * distinct > sought->layout->total;

@@ -5,6 +5,9 @@
 
 #include "data/read/join/id_match.h"
 
+/* In fewer rows, whole numbers all differ by chance. */
+enum { FEWEST_TELLING_ROWS = 10 };
+
 struct pairing {
     struct id_lists known, sought;
     bool stated;    /* an option names the key, so position is ruled out */

@@ -1,7 +1,7 @@
 /* Columns that number the rows. As a feature, one tells of the file's order, which leaks the target
  * if the file is sorted; as a target, it is hardly ever meant. */
-#ifndef MERCER_DATA_READ_COUNTERS_H
-#define MERCER_DATA_READ_COUNTERS_H
+#ifndef MERCER_DATA_READ_ROLES_COUNTERS_H
+#define MERCER_DATA_READ_ROLES_COUNTERS_H
 
 #include "data/read/input.h"
 

@@ -1,4 +1,6 @@
-#include "data/read/roles.h"
+#include "data/read/roles/roles.h"
+
+#include "data/read/roles/check.h"
 
 #include <math.h>
 
@@ -296,48 +298,6 @@ void roles_drop_target(struct schema *schema, struct column *target) {
         column->position -= column->role == ROLE_TARGET && column->position > target->position;
 }
 
-bool roles_check_targets(const options *opts, enum target_kind kind, const struct schema *schema) {
-    const struct schema_columns *columns = schema->columns;
-    const char *file = columns->files[columns->files[FILE_TARGETS].count > 0].file;
-    long long count = 0;
-    for (int64_t i = 0; i < columns->count; i++)
-        count += columns->items[i].role == ROLE_TARGET;
-    if (kind != TARGET_NONE && count == 0)
-        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                    "other options name every column of %s, which leaves no target", file);
-    return count < 2 || kind == TARGET_NUMBERS ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                "%s takes one target here, not %lld; name one column of %s with --target",
-                opts->command, count, file);
-}
-
-static bool check_features(const struct assigner *assigner) {
-    context *ctx = assigner->pool.ctx;
-    const struct schema_columns *columns = assigner->schema->columns;
-    const struct header *data = &columns->files[FILE_DATA];
-    bool any = assigner->schema->kind == POINTS_SPARSE ||
-               (assigner->schema->lookup_count > 0 && assigner->request->named_only);
-    for (int64_t i = 0; i < columns->count; i++) {
-        const struct column *column = item(assigner, i);
-        any = any || column_makes_features(column);
-        if (column->role == ROLE_ONE_HOT && assigner->schema->kind != POINTS_DENSE)
-            return fail(ctx, MERCER_ERROR_USAGE,
-                        "--one-hot cannot add features to a precomputed kernel or to sparse "
-                        "points; name %s in --trend too, or leave it out",
-                        columns_show(columns, i).text);
-        if (columns->libsvm && i < data->count - 1 &&
-            (column->categorical || column->id_position >= 0))
-            return fail(ctx, MERCER_ERROR_USAGE,
-                        "--%s cannot take a feature of the LIBSVM file %s; put that column in a "
-                        "--target-file",
-                        column->categorical ? role_names[column->role] : "id", data->file);
-    }
-    return any || fail(ctx, data->count == 1 ? MERCER_ERROR_INPUT : MERCER_ERROR_USAGE,
-                       "no column of %s is left as a feature; %s", data->file,
-                       data->count == 1 ? "it has only one, so check the file and --delimiter"
-                                        : "name fewer of them in options");
-}
-
 static bool mark_scaled(struct assigner *assigner) {
     struct picks unscaled = {0};
     if (!option_given(assigner->opts, "standardize"))
@@ -354,48 +314,11 @@ static bool mark_scaled(struct assigner *assigner) {
     return true;
 }
 
-static bool check_options_apply(const struct assigner *assigner) {
-    const struct schema_columns *columns = assigner->schema->columns;
-    bool has_labels = false;
-    for (int64_t i = 0; i < columns->count; i++) {
-        const struct column *column = item(assigner, i);
-        has_labels = has_labels || column->categorical || column->grouping;
-    }
-    if (option_given(assigner->opts, "exact-labels") && !has_labels)
-        return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
-                    "--exact-labels is for classes, levels and groups, and this run has none; "
-                    "leave it out");
-    return true;
-}
-
-static bool check_options(const options *opts, const struct schema *schema) {
-    context *ctx = schema->pool.ctx;
-    if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
-        return fail(ctx, MERCER_ERROR_USAGE, "give --noise-column or --noise-std-column, not both");
-    if (schema->kind == POINTS_INDEX && option_given(opts, "features"))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--features: a precomputed kernel has none; leave it out");
-    if (schema->kind == POINTS_SPARSE && option_given(opts, "features"))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--features needs dense points, but %s is kept sparse; choose its features "
-                    "with cols= in --kernel",
-                    schema->columns->files[FILE_DATA].file);
-    const char *option = option_given(opts, "standardize") ? "standardize" : "one-hot";
-    if (schema->kind == POINTS_SPARSE && option_given(opts, option) &&
-        (option_given(opts, "standardize") || !option_given(opts, "trend")))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--%s needs dense points, but %s has %lld features and few of them set, so it "
-                    "is kept sparse; prepare the file beforehand, or leave the option out",
-                    option, schema->columns->files[FILE_DATA].file,
-                    (long long)schema->feature_count);
-    return true;
-}
-
 bool roles_assign(const options *opts, const struct training_request *request,
                   const struct input inputs[FILE_COUNT], struct schema *schema) {
     struct assigner assigner = {
         .pool = {.ctx = schema->pool.ctx}, .opts = opts, .request = request, .schema = schema};
-    bool ok = check_options(opts, schema) &&
+    bool ok = roles_check_options(opts, schema) &&
               columns_catalogue(&assigner.pool, schema, &assigner.catalogue) &&
               mark_named(&assigner) && mark_listed(&assigner) && assign_named_targets(&assigner);
     for (int role = ROLE_ONE_HOT; ok && role <= ROLE_DROP; role++)
@@ -409,7 +332,7 @@ bool roles_assign(const options *opts, const struct training_request *request,
     ok = ok && settle_features(&assigner) &&
          (option_given(opts, "target-file") ||
           roles_check_targets(opts, request->targets, schema)) &&
-         check_features(&assigner) && mark_scaled(&assigner) && check_options_apply(&assigner);
+         roles_check_features(opts, request, schema) && mark_scaled(&assigner);
     pool_release(&assigner.pool);
     return ok;
 }

@@ -1,6 +1,6 @@
 /* Giving the training files' columns their roles, from the options. Not collective. */
-#ifndef MERCER_DATA_READ_ROLES_H
-#define MERCER_DATA_READ_ROLES_H
+#ifndef MERCER_DATA_READ_ROLES_ROLES_H
+#define MERCER_DATA_READ_ROLES_ROLES_H
 
 #include "data/read/input.h"
 #include "data/training.h"
@@ -11,9 +11,5 @@ bool roles_assign(const options *opts, const struct training_request *request,
 
 /* For a default target that turns out to hold ids. */
 void roles_drop_target(struct schema *schema, struct column *target);
-
-/* Are there as many targets as the method takes? With a target file, roles_assign() leaves this
- * check until the key is known. */
-bool roles_check_targets(const options *opts, enum target_kind kind, const struct schema *schema);
 
 #endif

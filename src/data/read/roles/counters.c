@@ -1,4 +1,4 @@
-#include "data/read/counters.h"
+#include "data/read/roles/counters.h"
 
 #include "core/collective.h"
 #include "data/read/encode.h"
