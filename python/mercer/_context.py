@@ -66,6 +66,7 @@ class Listener:
 
     def __init__(self, verbose: bool = False, names: Mapping[str, str] | None = None) -> None:
         self.verbose, self.names = verbose, names or {}
+        self.adapt: Callable[[str], str] = str  # suits the command's advice to an estimator
         self.warnings: list[str] = []
         self.holds_warnings = False  # for the caller to give, if it keeps the call's result
         self.raised: list[BaseException] = []
@@ -75,7 +76,7 @@ class Listener:
         return re.sub(
             r"(?<![\w-])--(?!help)([a-z][a-z-]*)",
             lambda option: f"`{self.names.get(option[1], option[1].replace('-', '_'))}`",
-            text.decode(errors="replace"),
+            self.adapt(text.decode(errors="replace")),
         )
 
     def log(self, kind: int, line: bytes) -> None:

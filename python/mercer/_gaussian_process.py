@@ -1,6 +1,7 @@
 """The command `gp`."""
 
 import copy
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -118,6 +119,24 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             bool(self.verbose), {**self._passed, "optimize": "optimizer", "noise": noise}
         )
 
+    def _adapt_advice(self, message: str) -> str:
+        """The noise that no search moves is `alpha`, which is in the normalised targets' units."""
+        message = re.sub(r"\. Under --optimize, write it --noise 'fixed\(.*?\)'", "", message)
+        message = re.sub(
+            r"(--noise|minus that, and at least) (\d(?:[\d.e+-]*\d)?)",
+            lambda advice: f"{advice[1]} {float(advice[2]) / self._variance():.2g}",
+            message,
+        )
+        alpha = "noise=None and `alpha`" if self.noise == "auto" else "`alpha`"
+        message = re.sub(r"--noise( 'fixed\(V\)'|(?= \d))", alpha, message)
+        if isinstance(self.kernel, str):
+            return message
+        return re.sub(
+            r"a noise option leaves .*--fit-amplitude.*",
+            "let `optimizer` fit a ConstantKernel factor and a WhiteKernel, within wide bounds",
+            message,
+        )
+
     def _prior(self) -> Any:
         return ConstantKernel() * RBF() if self.kernel is None else self.kernel
 
@@ -181,6 +200,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         }
         listener = self._listener()
         listener.holds_warnings = True
+        listener.adapt = self._adapt_advice
         self._fit_model(training, own, listener)
         return listener.warnings
 

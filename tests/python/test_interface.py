@@ -331,6 +331,25 @@ def test_a_search_warns_only_of_the_fit_that_it_keeps(data):
     assert sum("threads share" in str(warning.message) for warning in caught) == 1
 
 
+@pytest.mark.filterwarnings("ignore::mercer.MercerWarning")
+@pytest.mark.parametrize("kernel", [kernels.RBF(), "rbf(l=1)"])
+@pytest.mark.parametrize("scale", [1e-4, 1e4])
+def test_an_advised_alpha_is_in_the_normalised_units(data, kernel, scale):
+    X, y = np.repeat(data.X[:45], 2, axis=0), scale * data.y
+    gp = mercer.GaussianProcessRegressor(kernel, alpha=1e-14, normalize_y=True)
+    with pytest.raises(np.linalg.LinAlgError) as refusal:
+        gp.set_params(optimizer=None).fit(X, y)
+    advised = float(re.search(r"`alpha` (\S+)", str(refusal.value))[1])
+    found = gp.set_params(alpha=advised).fit(X, y).predict(X[::2])
+    assert_allclose(found, y.reshape(45, 2).mean(axis=1), atol=1e-3 * scale)
+
+
+def test_the_advice_on_error_bars_suits_a_kernel_object(data):
+    gp = mercer.GaussianProcessRegressor(kernels.RBF(), alpha=0.01, optimizer=None)
+    with pytest.warns(mercer.MercerWarning, match="too wide.*ConstantKernel"):
+        gp.fit(data.X, data.y / 100)
+
+
 def test_the_advice_for_a_kernel_object_names_alpha(data):
     X = np.repeat(data.X[:45], 2, axis=0)
     gp = mercer.GaussianProcessRegressor(kernels.RBF(), alpha=1e-14, optimizer=None)
