@@ -27,6 +27,9 @@ static const double UNLIKE_SCALES = 100;
 static const double COLLAPSED = 0.98;
 static const double stretches[] = {0.1, 100, 0.01, 1e4};
 
+/* A length that ends below this share of its start may relate no two points. */
+static const double VANISHED = 0.02;
+
 struct climb {
     struct gp_tuning *t;
     enum search_kind kind;
@@ -146,14 +149,18 @@ static bool search_first(struct climb *c) {
     return false;
 }
 
+/* The power of a length that the parameter is; 0 for one that is no length. */
+static double length_power(const struct tunable *parameter) {
+    if (parameter->slot == SLOT_GAMMA)
+        return parameter->term->family->gamma_power;
+    return parameter->length >= 0 ? 1 : 0;
+}
+
 /* Returns whether there was any length to stretch. */
 static bool stretch_lengths(struct gp_tuning *t, const double *start, double stretch) {
     bool any = false;
     for (int64_t p = 0; p < t->tuning.count; p++) {
-        struct tunable place = t->tuning.parameters[p];
-        double power = place.length >= 0;
-        if (place.slot == SLOT_GAMMA)
-            power = place.term->family->gamma_power;
+        double power = length_power(&t->tuning.parameters[p]);
         *t->tuning.parameters[p].value =
             power == 0 ? start[p] : fmin(fmax(start[p] * pow(stretch, power), 1e-99), 1e99);
         any = any || power != 0;
@@ -198,6 +205,31 @@ static bool rescue(struct climb *c) {
         c->result.stalled = false;
     return_to_best(c);
     return searched || forgive(t->f->fit->ctx);
+}
+
+/* Repeated rows draw the noise to zero so hard that L-BFGS may leap past the best length, to where
+ * each point relates to its copies alone. The likelihood is flat there, and the copies hide the
+ * collapse from leave-one-out. So such lengths start again, with the noise that was found. */
+static bool restore_vanished_lengths(struct climb *c, const double *start) {
+    struct gp_tuning *t = c->t;
+    bool moves_noise = t->tuning.count > t->kernel_count;
+    if (!moves_noise || t->tuning.parameters[t->kernel_count].on_bound >= 0 || !t->information ||
+        !has_steps_left(t))
+        return true;
+    bool any = false;
+    for (int64_t p = 0; p < t->kernel_count; p++) {
+        const struct tunable *parameter = &t->tuning.parameters[p];
+        double power = length_power(parameter);
+        if (power == 0 || pow(*parameter->value / start[p], 1 / power) > VANISHED)
+            continue;
+        *parameter->value = start[p] * pow(stretches[0], power);
+        any = true;
+    }
+    if (!any)
+        return true;
+    bool ok = search_from_here(c, SEARCH_SCORING, CLEAR_GAIN) || forgive(t->f->fit->ctx);
+    return_to_best(c);
+    return ok;
 }
 
 /* In a dot product of features on unlike scales, the likelihood has a peak for each scale, and the
@@ -288,6 +320,7 @@ bool gp_search(struct gp_tuning *t) {
     for (int64_t p = 0; start && p < count; p++)
         start[p] = *t->tuning.parameters[p].value;
     return agree(pool->ctx) && begin_round(&c) && search_until_informative(&c, start) &&
-           rescue(&c) && try_narrow_features(&c, start) && finish_rounds(&c) && measure(&c) &&
+           rescue(&c) && restore_vanished_lengths(&c, start) && try_narrow_features(&c, start) &&
+           finish_rounds(&c) && measure(&c) &&
            gp_judge_search(t, &c.result, c.best.unexplained > COLLAPSED);
 }

@@ -243,3 +243,13 @@ def test_kriging_rainfall(mercer, shared_data):
     options = ("--noise-std-column", "precipSE", "--kernel", "matern(sphere=[longitude,latitude])")
     tuning = ("--optimize", "--tune-rows", 400, "--holdout", 0.2, "--report", "r.json")
     assert mercer("gp", data, *columns, *options, *tuning).report["test"]["r2"] > 0.9
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_repeated_rows_do_not_strand_a_length_near_zero(mercer, ranks):
+    rng = np.random.default_rng(1)
+    x, source = rng.normal(size=(80, 2)), rng.integers(0, 80, 160)
+    mercer.write("d.npy", np.c_[x, np.sin(x[:, 0]) + 0.1 * rng.normal(size=80)][source])
+    words = ("gp", "d.npy", "--optimize", "--standardize", *OUTPUT, "--kernel")
+    at_a_fair_length = mercer(*words, "matern(l=fixed(0.6))").report[LIKELIHOOD]
+    assert mercer(*words, "matern", ranks=ranks).report[LIKELIHOOD] >= at_a_fair_length
