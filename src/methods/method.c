@@ -2,6 +2,10 @@
 
 #include "operator/gram.h"
 
+bool method_chooses(const struct method *method, const options *opts) {
+    return method->chooses ? method->chooses(opts) : learner_searches(opts);
+}
+
 bool fit_gram_on(struct fit *fit, const struct dataset *rows) {
     gram_release(&fit->gram);
     fit->gram = gram_create(&fit->grid, &fit->model->kernel, &rows->layout, &rows->points);
@@ -13,9 +17,10 @@ bool fit_gram(struct fit *fit) {
 }
 
 bool fit_scales(const struct fit *fit, struct scales *scales) {
+    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
     *scales = (struct scales){1, 1};
     return !learner_searches(fit->opts) ||
-           scales_measure(&fit->grid, &fit->model->kernel, fit->rows, scales);
+           scales_measure(&fit->grid, &fit->model->kernel, rows, scales);
 }
 
 bool fit_select(struct fit *fit, const struct learner *learner) {

@@ -88,6 +88,9 @@ static inline enum target_kind method_targets(const struct method *method, const
     return option_flagged(opts, OPTION_CLASSIFIES) ? TARGET_CLASS : method->targets;
 }
 
+/* Do the options leave it a parameter to choose by the targets? */
+bool method_chooses(const struct method *method, const options *opts);
+
 /* Collective. Makes `fit->gram` afresh, for the kernel's present parameters. */
 bool fit_gram(struct fit *fit);
 bool fit_gram_on(struct fit *fit, const struct dataset *rows); /* such as a sample */

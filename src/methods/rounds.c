@@ -16,9 +16,8 @@ static bool is_nested(const struct method *method, const options *opts) {
     struct selection selection = selection_from(opts);
     if (option_given(opts, "tune-once") || !(selection.has_folds || selection.writes))
         return false;
-    if (!method->chooses)
-        return learner_searches(opts);
-    return selection.has_folds ? method->chooses(opts) : selection.tunes;
+    bool leaves_one_out = method->chooses && !selection.has_folds;
+    return leaves_one_out ? selection.tunes : method_chooses(method, opts);
 }
 
 /* A fit of the same rows, with the kernel as written. It borrows the schema and the data. */

@@ -227,6 +227,29 @@ def test_the_report_says_whether_a_search_converged(mercer, command):
     assert cut.report["converged"] is False
 
 
+NEARBY = ("gp", "--neighbors", 4, "--trend", "a")
+
+
+@pytest.mark.parametrize(
+    ("words", "ranks"),
+    [
+        ((*NEARBY, "--noise", 0.1), 3),
+        ((*NEARBY, "--exact-mean"), 1),
+        ((*NEARBY, "--optimize"), 1),
+        (("svr", "--kernel", "linear", "--optimize", "--tune-steps", 8), 1),
+    ],
+)
+def test_a_folds_targets_do_not_move_its_predictions(mercer, words, ranks):
+    x, y = smooth_table(80, features=2)
+    held = x[:, 0] > 0
+    found = []
+    for targets in (y[:, 0], np.where(held, 50 * y[::-1, 0], y[:, 0])):
+        mercer.write("d.csv", np.c_[x, held, targets], header="a,b,g,y")
+        mercer(words[0], "d.csv", *words[1:], "--fold-column", "g", *CV, ranks=ranks)
+        found.append(mercer.frame("cv.csv")[held])
+    np.testing.assert_allclose(*found, atol=1e-9)
+
+
 def test_a_kernel_of_no_variance_leaves_held_out_deviations_of_zero(mercer):
     rng = np.random.default_rng(0)
     mercer.write("d.csv", np.c_[rng.normal(size=(40, 2)), rng.uniform(0.3, 2, 40)], "x,y,w")

@@ -46,7 +46,8 @@ static bool choose(struct fit *fit, struct quantile *q) {
 
 static bool fit_quantile(struct fit *fit) {
     double tau = option_number(fit->opts, "tau");
-    double spread = scales_spread(fit->ctx, fit->rows->layout.count, fit->rows->targets);
+    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
+    double spread = scales_spread(fit->ctx, rows->layout.count, rows->targets);
     struct quantile q = {.task = svm_task_from(fit)};
     struct svm_machine machine;
     q.task.below = tau - 1;

@@ -31,7 +31,8 @@ static void add_epsilon(struct learner *learner, const options *opts, struct svm
 /* A violation is in the target's units, and so is the cost. The fit varies about as much as the
  * target does, unless a small cost holds it back. */
 static void choose_tolerance(struct fit *fit, struct svm_task *task) {
-    double spread = scales_spread(fit->ctx, fit->rows->layout.count, fit->rows->targets);
+    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
+    double spread = scales_spread(fit->ctx, rows->layout.count, rows->targets);
     double variation = fmax(fmin(spread, task->cost), spread / 1000);
     task->settings.tolerance = SVM_TOLERANCE * variation;
     task->searching_tolerance = SVM_TOLERANCE * spread;

@@ -97,6 +97,17 @@ def test_folds_that_hold_whole_stations_and_parts_of_others(mercer, ranks, trend
     assert_allclose(mercer.read("cv.csv")[:, :2], held, **CLOSE)
 
 
+@pytest.mark.parametrize("exact_mean", [(), ("--exact-mean",)])
+def test_small_folds_beside_a_large_one(mercer, exact_mean):
+    d = stations(mercer, 300)
+    d.fold = np.minimum(np.arange(300) // 4, 60)
+    write_stations(mercer, d)
+    options = ("--noise", 0.1, "--trend", "t", "--fold-column", "f", "--cv-out", "cv.csv")
+    mercer(*fit(*ROLES, *options, *exact_mean), ranks=3)
+    held = held_out(d.k, d.noise, d.basis, d.y, d.fold)
+    assert_allclose(mercer.read("cv.csv")[:, :2], held, **CLOSE)
+
+
 def test_the_average_is_that_of_the_other_folds(mercer):
     d = stations(mercer)
     mercer(*fit(*ROLES, "--noise", 0.1, "--fold-column", "f", "--cv-out", "cv.csv"), ranks=3)

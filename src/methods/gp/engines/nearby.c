@@ -7,6 +7,7 @@
 #include "core/report.h"
 #include "methods/gp/separate.h"
 #include "methods/solving.h"
+#include "solve/gp/local_refit.h"
 #include "solve/linear/conditional.h"
 
 #include <math.h>
@@ -22,6 +23,9 @@ static const double FINE_GAIN = 1e-7;
 
 /* The rows that are held out to judge the error bars. */
 enum { JUDGED_ROWS = 512 };
+
+/* An estimated mean is fitted again without each fold that has this share of the rows. */
+static const double LARGE_FOLD = 1.0 / 64;
 
 static bool check_kernel(const struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
@@ -188,13 +192,58 @@ static bool condition_locally(struct gp_fit *f) {
 }
 
 static bool condition_exactly(struct gp_fit *f) {
-    return condition_locally(f) && gp_solve_means(f);
+    const model *m = f->fit->model;
+    struct nearby *state = f->gp->state;
+    int64_t size = m->layout.count * m->width;
+    state->residuals = NEW(&f->fit->pool, size, double);
+    if (!agree(m->ctx) || !condition_locally(f))
+        return false;
+    memcpy(state->residuals, m->coefficients, (size_t)size * sizeof(double));
+    return gp_solve_means(f);
+}
+
+/* What is held out, and in which way. */
+struct holding_plan {
+    bool *rows;     /* for local_hold_out() */
+    bool *refitted; /* per fold, for local_refit_folds() */
+    bool refits;
+};
+
+/* Without `folds`, a sample of the rows. A round of nesting keeps only its unseen ones. */
+static bool plan_holding(struct pool *pool, const struct gp_fit *f, const struct folds *folds,
+                         struct holding_plan *plan) {
+    const struct layout *layout = &f->fit->rows->layout;
+    const struct nesting *nesting = f->fit->nesting;
+    int64_t fold_count = folds ? folds->count : 0;
+    *plan = (struct holding_plan){.rows = NEW(pool, layout->count, bool),
+                                  .refitted = NEW(pool, fold_count, bool)};
+    if (!agree(pool->ctx))
+        return false;
+    bool *large = plan->refitted;
+    for (int64_t fold = 0; f->gp->basis_count > 0 && fold < fold_count; fold++)
+        large[fold] = (double)folds->sizes[fold] >= LARGE_FOLD * (double)layout->total;
+    uint64_t stream = random_stream(pool->ctx->seed, "judged rows");
+    for (int64_t i = 0; i < layout->count; i++) {
+        if (!folds)
+            plan->rows[i] =
+                random_uniform(stream, layout->first + i) * (double)layout->total < JUDGED_ROWS;
+        else if (fold_count == 0 || !large[folds->of_row[i]])
+            plan->rows[i] = !nesting->seen || nesting->unseen[i];
+    }
+    for (int64_t fold = 0; fold < fold_count; fold++) {
+        if (nesting->seen && !folds->one_each && fold % nesting->rounds != nesting->round)
+            plan->refitted[fold] = false;
+        plan->refits = plan->refits || plan->refitted[fold];
+    }
+    return true;
 }
 
 static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *folds,
-                           const bool *wanted, double *errors, double *variances) {
+                           const struct holding_plan *plan, double *errors, double *variances) {
     model *m = f->fit->model;
     const struct target_group *group = &f->observations.groups[index];
+    const struct nearby *state = f->gp->state;
+    const double *known = f->settings.exact_mean ? state->residuals : m->coefficients;
     struct pool pool = {.ctx = m->ctx};
     int64_t count = m->layout.count;
     bool averages = gp_averages_others(f, folds);
@@ -206,7 +255,8 @@ static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *
                            .errors = NEW(&pool, count * columns, double)};
     job.variances = variances + index * count;
     for (int64_t k = 0; residuals && k < group->count; k++)
-        find_residuals(f, group->targets[k], residuals + k * count);
+        memcpy(residuals + k * count, known + group->targets[k] * count,
+               (size_t)count * sizeof *residuals);
     if (residuals && averages) /* a target of ones */
         for (int64_t i = 0; i < count; i++)
             residuals[i + group->count * count] = group->weights[i] > 0;
@@ -214,7 +264,12 @@ static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *
     bool ok = agree(m->ctx) && nearby_rows(m, index, &rows);
     rows.targets = columns;
     rows.residuals = residuals;
-    ok = ok && local_hold_out(&rows, wanted, &job) &&
+    struct local_refit refit = {.rows = &rows,
+                                .observations = &f->observations,
+                                .group = index,
+                                .noise = f->gp->groups[index].noise};
+    ok = ok && local_hold_out(&rows, plan->rows, &job) &&
+         (!plan->refits || local_refit_folds(&refit, plan->refitted, &job)) &&
          (!averages || held_out_average_others(m->ctx, count, group, &job));
     for (int64_t k = 0; ok && k < group->count; k++)
         memcpy(errors + group->targets[k] * count, job.errors + k * count,
@@ -225,16 +280,11 @@ static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *
 
 static bool hold_out(struct gp_fit *f, const struct folds *folds, double *errors,
                      double *variances) {
-    const struct layout *layout = &f->fit->rows->layout;
     struct pool pool = {.ctx = f->fit->ctx};
-    uint64_t stream = random_stream(pool.ctx->seed, "judged rows");
-    bool *wanted = NEW(&pool, layout->count, bool);
-    for (int64_t i = 0; wanted && i < layout->count; i++)
-        wanted[i] = folds ||
-                    random_uniform(stream, layout->first + i) * (double)layout->total < JUDGED_ROWS;
-    bool ok = agree(pool.ctx);
+    struct holding_plan plan;
+    bool ok = plan_holding(&pool, f, folds, &plan);
     for (int64_t g = 0; ok && g < f->gp->group_count; g++)
-        ok = hold_group_out(f, g, folds, wanted, errors, variances);
+        ok = hold_group_out(f, g, folds, &plan, errors, variances);
     pool_release(&pool);
     return ok;
 }

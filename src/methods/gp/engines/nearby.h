@@ -16,6 +16,10 @@ struct nearby {
     struct ordered *ordered; /* while fitting */
     struct local *locals;    /* made on first use */
     bool warned;
+
+    /* During a fit with an exact mean: the targets about the neighbours' own estimate of the mean.
+     * Holding a fold out undoes its part in that estimate, and could not in the exact one. */
+    double *residuals;
 };
 
 /* Not collective. Gives the cache its state; NULL on failure. */
