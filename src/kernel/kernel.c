@@ -44,10 +44,13 @@ bool kernel_sees_features(const struct kernel *kernel, bool unnamed) {
     return false;
 }
 
+static bool term_may_be_indefinite(const struct term *term) {
+    return term->family->indefinite || term->slots[SLOT_COEF0].value < 0;
+}
+
 static bool has_indefinite_term(const struct kernel *kernel, bool matrices) {
     for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
-        if ((term->family->indefinite || term->slots[SLOT_COEF0].value < 0) &&
-            (matrices || term->family->metric != METRIC_LOOKUP))
+        if (term_may_be_indefinite(term) && (matrices || term->family->metric != METRIC_LOOKUP))
             return true;
     return false;
 }
@@ -58,6 +61,30 @@ bool kernel_may_be_indefinite(const struct kernel *kernel) {
 
 bool kernel_is_taken_on_trust(const struct kernel *kernel) {
     return has_indefinite_term(kernel, true) && !has_indefinite_term(kernel, false);
+}
+
+static bool sees_negative_value(const struct term *term, const struct points *points) {
+    for (int64_t i = 0; points->kind == POINTS_SPARSE && i < points->count; i++)
+        for (int64_t at = points->starts[i]; at < points->starts[i + 1]; at++)
+            if (points->entries[at].value < 0)
+                return true;
+    for (int64_t i = 0; points->kind == POINTS_DENSE && i < points->count; i++)
+        for (int64_t k = 0; k < term->feature_count; k++)
+            if (points->values[i * points->width + (term->features ? term->features[k] : k)] < 0)
+                return true;
+    return false;
+}
+
+bool kernel_is_doubtful_on(const struct kernel *kernel, const struct points *points) {
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        enum metric metric = term->family->metric;
+        if (metric == METRIC_LOOKUP || !term_may_be_indefinite(term))
+            continue;
+        if (metric != METRIC_MINIMUM || sees_negative_value(term, points))
+            return true;
+    }
+    return false;
 }
 
 const char *const *kernel_named_columns(const struct kernel *kernel, struct pool *pool) {

@@ -150,6 +150,9 @@ bool kernel_may_be_indefinite(const struct kernel *kernel);
 /* Are its matrices the only reason for that? They count as Mercer kernels until they prove not. */
 bool kernel_is_taken_on_trust(const struct kernel *kernel);
 
+/* May a formula of it be indefinite on these points? `brownian` is only on negative ones. */
+bool kernel_is_doubtful_on(const struct kernel *kernel, const struct points *points);
+
 /* The COLS of the features that each term names, ending in NULL. */
 const char *const *kernel_named_columns(const struct kernel *kernel, struct pool *pool);
 

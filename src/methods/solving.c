@@ -11,7 +11,7 @@ const struct option linear_options[] = {
     {"solver", OPTION_CHOICE, "auto" LINEAR_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
      "how to solve linear systems", .flags = OPTION_INCIDENTAL},
     {"preconditioner", OPTION_CHOICE, "auto" PRECONDITIONERS(PRECONDITIONER_CHOICE), "auto",
-     GROUP_RUNNING, "that of --solver cg", .flags = OPTION_INCIDENTAL},
+     GROUP_RUNNING, "that of --solver cg, which it selects", .flags = OPTION_INCIDENTAL},
     TOLERANCE_OPTION,
     {0}};
 
@@ -24,12 +24,15 @@ double rounding_limit_from(const options *opts) {
 }
 
 struct linear_settings linear_settings_from(const options *opts) {
-    return (struct linear_settings){.solver = linear_solver_named(option_text(opts, "solver")),
-                                    .preconditioner =
-                                        preconditioner_named(option_text(opts, "preconditioner")),
-                                    .tolerance = option_number(opts, "tolerance"),
-                                    .rounding_limit = rounding_limit_from(opts),
-                                    .max_iterations = option_integer(opts, "max-iterations")};
+    struct linear_settings settings = {
+        .solver = linear_solver_named(option_text(opts, "solver")),
+        .preconditioner = preconditioner_named(option_text(opts, "preconditioner")),
+        .tolerance = option_number(opts, "tolerance"),
+        .rounding_limit = rounding_limit_from(opts),
+        .max_iterations = option_integer(opts, "max-iterations")};
+    if (settings.preconditioner && !settings.solver) /* no other solver would use it */
+        settings.solver = &cg_solver;
+    return settings;
 }
 
 bool check_preconditioner(const options *opts) {

@@ -23,6 +23,13 @@ static void warn_after_tuning(const struct fit *fit, const char *rows) {
             rows, scaling_too(fit->ctx));
 }
 
+static void warn_after_choosing(const struct fit *fit, const char *rows) {
+    warning(fit->ctx,
+            "the fit is hardly better than a constant on the %s rows; use %s--optimize, which "
+            "suits the kernel to the data's scale, or the features may say little of the target",
+            rows, scaling_too(fit->ctx));
+}
+
 static void warn_of_underfit(const struct fit *fit) {
     const struct adviser *adviser = &fit->ctx->adviser;
     warning(fit->ctx,
@@ -75,6 +82,8 @@ bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
                           "rows; use --class-weight balanced");
     else if (selection_from(fit->opts).tunes)
         warn_after_tuning(fit, underfit ? "training" : fit->score.title);
+    else if (method_chooses(method, fit->opts)) /* so another penalty would not help */
+        warn_after_choosing(fit, underfit ? "training" : fit->score.title);
     else
         (underfit ? warn_of_underfit : warn_of_overfit)(fit);
     return true;

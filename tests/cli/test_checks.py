@@ -221,3 +221,31 @@ def test_a_loss_without_a_minimum_is_refused(mercer):
     words = ("huber", mercer.write("d.npy", np.c_[x, most_negative]), "--lambda", 100, "--kernel")
     assert "no minimum" in mercer(*words, "sigmoid(gamma=2,coef0=-1)", ranks=3, status=4).error
     mercer(*words, "rbf")
+
+
+@pytest.mark.parametrize("command", ["krr --lambda 0.1", "huber", "gp --noise 0.1 --mean-only"])
+def test_a_preconditioner_selects_the_solver_that_uses_it(mercer, command):
+    words = (*command.split(), mercer.write("d.npy", np.hstack(smooth_table(60))), *SHOW)
+    direct = mercer(*words).table
+    run = mercer(*words, "--preconditioner", "rows")
+    assert run.report["solver"] == "cg"
+    np.testing.assert_allclose(run.table, direct, atol=1e-5)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_brownian_is_doubted_only_on_negative_features(mercer, ranks):
+    x = np.random.default_rng(0).uniform(0, 1, 40)
+    words = ("svr", "d.npy", "--kernel", "brownian")
+    mercer.write("d.npy", np.c_[x, x**2])
+    assert "Mercer" not in mercer(*words, ranks=ranks).stderr
+    x[-1] = -0.5
+    mercer.write("d.npy", np.c_[x, x**2])
+    assert mercer(*words, ranks=ranks).stderr.count("may not be a Mercer") == 1
+
+
+@pytest.mark.parametrize("words", ["krr --intercept", "huber --lambda 1e4,1e5"])
+def test_a_useless_fit_is_not_blamed_on_a_chosen_penalty(mercer, words):
+    mercer.write("d.npy", np.random.default_rng(0).normal(size=(300, 2)))
+    stderr = mercer(*words.split(), "d.npy", "--kernel", "linear").stderr
+    assert "say little of the target" in stderr
+    assert "smaller --lambda" not in stderr

@@ -87,10 +87,10 @@ const char *gp_spread_option(const struct gp_settings *settings) {
 
 /* An option, if any is given, that is about solving the linear system. */
 static const char *solving_option(const options *opts, const struct gp_settings *settings) {
-    if (settings->linear.solver)
-        return "solver";
     if (settings->linear.preconditioner)
         return "preconditioner";
+    if (settings->linear.solver)
+        return "solver";
     if (option_given(opts, "tolerance"))
         return "tolerance";
     if (settings->linear.max_iterations > 0)
@@ -122,16 +122,16 @@ bool gp_check_options(const options *opts) {
                     "--exact-mean, or leave out --%s",
                     solving, solving);
     bool factors = !settings.mean_only && !settings.exact_mean;
-    if (factors && solver && !solver->exact)
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "deviations and the likelihood need a Cholesky factor in double precision, "
-                    "which --solver %s does not make; add --mean-only, or leave out --solver",
-                    solver->name);
     if (factors && (settings.linear.preconditioner || settings.linear.max_iterations > 0))
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--%s is for an iteration, but the deviations come from a Cholesky factor; add "
                     "--mean-only, or leave it out",
                     settings.linear.preconditioner ? "preconditioner" : "max-iterations");
+    if (factors && solver && !solver->exact)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "deviations and the likelihood need a Cholesky factor in double precision, "
+                    "which --solver %s does not make; add --mean-only, or leave out --solver",
+                    solver->name);
     return check_linear_options(opts);
 }
 

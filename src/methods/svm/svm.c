@@ -209,7 +209,7 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
                             json_from_numbers(machine->offsets, machine->count));
     note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, machine->count));
     report_effort(fit, machine);
-    if (kernel_may_be_indefinite(task->kernel) && !kernel_is_taken_on_trust(task->kernel))
+    if (any_across(fit->ctx, kernel_is_doubtful_on(task->kernel, &fit->rows->points)))
         warning(fit->ctx, "this kernel may not be a Mercer kernel, and then the optimum found is "
                           "only a local one; 'mercer psd' tells");
     return true;
