@@ -213,6 +213,7 @@ static void refuses_what_is_wrong_or_ambiguous(void **state) {
         READS("id,y\na,2\nb,4\nTotal:,6\nc,1\n", "line 4: the row holds the totals", "t"),
         READS("id,y\na,2\nb,4\nMittelwert,3\n", "line 4: the row holds the totals", "t"),
         READS("0,1,2\n1,0,0\n0,2,1\n1,1,2\n0,0,0\n2,1,0\n1,2,2\n0,1,1\n2,0,2\n", "--header yes"),
+        READS("x,y\n1,2\n2,1\n3,5\n4,1\n5,2\n,11\n", "line 7: the row holds the totals"),
         READS("id,y\nTOTAL,6\na,2\nb,4\n", "line 2: the row holds the totals", "t"),
         READS("id,x,y\na,2,1\nb,4,NA\nMean,3,1\n", "line 4: the row holds the totals", "t"),
         READS("x,y\n1,2\n2,1\n3,5\n4,1\n5,2\n15,11\n", "line 7: the row holds the totals"),

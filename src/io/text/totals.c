@@ -54,7 +54,7 @@ static bool summarizes_the_others(const struct totals *totals, const double *row
 /* Without a label the test is stricter, and a mean does not count: a design may end at its centre.
  * Nor does a sum of one term, or the end of a series that doubles, as dilutions do. */
 static bool last_row_is_the_sum(const struct totals *totals) {
-    int64_t matches = 0;
+    int64_t matches = 0, gaps = 0;
     for (int64_t j = 0; j < totals->width; j++) {
         double value = totals->last[j];
         double tolerance = 1e-3 * fabs(value);
@@ -62,8 +62,9 @@ static bool last_row_is_the_sum(const struct totals *totals) {
             return false;
         bool doubles = fabs(value - 2 * totals->highest[j]) <= tolerance;
         matches += fabs(value) > 0 && value != totals->highest[j] && !doubles;
+        gaps += isnan(value) != 0;
     }
-    return matches >= 2 && totals->rows >= FEWEST_UNLABELLED_ROWS;
+    return matches > 0 && matches + gaps >= 2 && totals->rows >= FEWEST_UNLABELLED_ROWS;
 }
 
 static bool refuse(const struct source *source, int64_t line, const char *otherwise) {

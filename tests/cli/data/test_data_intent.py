@@ -226,6 +226,14 @@ def test_groups_spelt_in_two_ways(mercer, ranks):
     mercer(*fit, "--exact-labels", ranks=ranks)
 
 
+def test_a_few_groups_are_not_taken_for_row_numbers(mercer):
+    save(mercer, "d.csv", x=[0.5, 1.5, 0.2, 2.5, 3.1], n=[1, 2, 3, 4, 5])
+    save(mercer, "y.csv", site=[2, 1, 1, 3, 4], y=[0.1, 0.7, 0.3, 0.9, 0.2])
+    options = ("--kernel", "rbf(cols=[x])+same(cols=[site])", "--lambda", 1, "--out", "-")
+    fit = ("krr", "d.csv", "--drop", "n", "--target-file", "y.csv", *options)
+    assert mercer(*fit).stdout == mercer(*fit, "--join", "none").stdout
+
+
 def test_distinct_groups_in_a_target_file_are_no_ids(mercer):
     x, y = sample()
     save(mercer, "d.csv", line=[f"n{i}" for i in range(ROWS)], x=x)
@@ -244,6 +252,7 @@ def test_counters_that_are_admitted(mercer):
     mercer("krr", save(mercer, "tiny.csv", a=[1, 2, 3], b=[0, 5, 1], y=[4, 5, 6]), *FIT)
     mercer("krr", save(mercer, "field.csv", row=count // 5, col=count % 5, y=y), *FIT)
     mercer("krr", save(mercer, "pixels.csv", row=count**2, col=count % 5, y=y), *FIT)
+    mercer("krr", save(mercer, "tied.csv", score=np.where(count == 9, 8, count), x=x, y=y), *FIT)
     save(mercer, "d.csv", n=count, x=x, y=y)
     mercer("krr", "d.csv", "--lambda", 1, "--kernel", "rbf+linear(cols=[n])")
     mercer("gp", "d.csv", "--noise", 1, "--trend", "n")

@@ -75,10 +75,14 @@ static struct picks find_candidates(struct pool *pool, const options *opts,
     return candidates;
 }
 
-/* Up or down, and still if one row in twenty was deleted. */
-static bool counts_rows(const struct counter_evidence *evidence, int64_t rows) {
-    double drift = fmin(width_of(evidence->less_row), width_of(evidence->plus_row));
-    return 20 * drift <= (double)rows;
+/* How far the values stray from counting the rows, up or down. */
+static double drift_of(const struct counter_evidence *evidence) {
+    return fmin(width_of(evidence->less_row), width_of(evidence->plus_row));
+}
+
+/* One row in twenty may have been deleted. */
+static bool may_count_rows(const struct counter_evidence *evidence, int64_t rows) {
+    return 20 * drift_of(evidence) <= (double)rows;
 }
 
 static void add_value(struct counter_evidence *evidence, double value, int64_t row) {
@@ -102,7 +106,7 @@ static void gather_evidence(struct input *input, const struct layout *layout, st
             int64_t i = open.columns[k];
             add_value(&evidence[i], cursor.numbers[input->fields[i].slot], layout->first + row);
             if (evidence[i].ruled_out == 0 &&
-                (named_id[i] || counts_rows(&evidence[i], layout->total)))
+                (named_id[i] || may_count_rows(&evidence[i], layout->total)))
                 open.columns[kept++] = i;
         }
         open.count = kept;
@@ -117,8 +121,7 @@ static bool holds_plink_ids(const struct input *input, int64_t column) {
     return column < input->plink.first_trait && !names_alike(name, "SEX");
 }
 
-/* Ids that were shuffled or filtered span at least as many whole numbers as there are rows. A
- * column that is mostly empty is near the rows' numbers by chance. */
+/* Ids that were shuffled or filtered span at least as many whole numbers as there are rows. */
 static const char *find_problem(const struct counter_evidence *evidence, bool named_id,
                                 bool of_plink, int64_t rows) {
     double span = width_of(evidence->values) + 1;
@@ -126,8 +129,9 @@ static const char *find_problem(const struct counter_evidence *evidence, bool na
         return NULL;
     if (of_plink && span > 1)
         return "holds ids in PLINK's tables";
-    if (counts_rows(evidence, rows) && 2 * span > (double)rows &&
-        span >= (named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS))
+    double deleted = fmax(span - (double)rows, 0);
+    bool counts = may_count_rows(evidence, rows) && drift_of(evidence) <= deleted;
+    if (counts && span >= (named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS))
         return "counts the rows";
     if (named_id && rows >= FEWEST_ROWS_OF_AN_ID && span >= (double)rows)
         return "looks like an id, by its name and its whole numbers";
