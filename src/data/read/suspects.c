@@ -128,14 +128,7 @@ static void note_rows(struct input *input, struct code_survey *survey) {
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
         const double *numbers = cursor.numbers;
-        double outside = 0;
-#pragma omp simd reduction(+ : outside)
-        for (int64_t j = 0; j < count; j++) {
-            double above = numbers[j] > highest[j] ? 1.0 : 0.0;
-            double below = -numbers[j] > negated_lowest[j] ? 1.0 : 0.0;
-            outside += above + below;
-        }
-        for (int64_t j = 0; outside > 0 && j < count; j++)
+        for (int64_t j = 0; j < count; j++)
             if (numbers[j] > highest[j] || -numbers[j] > negated_lowest[j])
                 note_value(&cursor, survey, j, numbers[j]);
         if (classes)

@@ -74,22 +74,24 @@ static bool refuse(const struct source *source, int64_t line, const char *otherw
                 source->name, (long long)line, otherwise);
 }
 
-bool totals_add(struct totals *totals, const struct source *source, const struct record *record,
-                const double *numbers, int64_t width) {
+/* The loops are apart so that each is vectorized. */
+static void add_numbers(const struct totals *totals, const double *numbers, int64_t width) {
     double *sums = totals->sums;
     double *counts = totals->counts;
     double *highest = totals->highest;
     double *last = totals->last;
-#pragma omp simd
-    for (int64_t j = 0; j < width; j++) {
-        double value = numbers[j];
-        double previous = last[j];
-        double high = highest[j];
-        sums[j] += isnan(value) ? 0.0 : value;
-        counts[j] += isnan(value) ? 0.0 : 1.0;
-        highest[j] = previous > high ? previous : high;
-        last[j] = value;
-    }
+    for (int64_t j = 0; j < width; j++)
+        sums[j] += isnan(numbers[j]) ? 0.0 : numbers[j];
+    for (int64_t j = 0; j < width; j++)
+        counts[j] += isnan(numbers[j]) ? 0.0 : 1.0;
+    for (int64_t j = 0; j < width; j++)
+        highest[j] = last[j] > highest[j] ? last[j] : highest[j];
+    memcpy(last, numbers, (size_t)width * sizeof *numbers);
+}
+
+bool totals_add(struct totals *totals, const struct source *source, const struct record *record,
+                const double *numbers, int64_t width) {
+    add_numbers(totals, numbers, width);
     totals->rows++;
     totals->width = width;
     totals->last_line = record->line;
