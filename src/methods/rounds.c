@@ -65,6 +65,9 @@ static bool select_seen(const struct dataset *rows, const bool *keep, const stru
                         struct dataset *seen) {
     if (!dataset_select(rows, keep, seen))
         return false;
+    if (seen->layout.total == 1)
+        return fail(rows->pool.ctx, MERCER_ERROR_INPUT,
+                    "only one row is left to choose parameters by; give more rows");
     seen->is_sample = true;
     if (folds->count == 2)
         seen->folds = NULL;

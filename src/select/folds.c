@@ -203,7 +203,7 @@ static bool resume_folds(struct fold_rounds *rounds, struct saved_work *saved) {
     return true;
 }
 
-bool cross_validate_saving(struct fold_rounds *rounds) {
+bool cross_validate(struct fold_rounds *rounds) {
     const struct dataset *rows = rounds->rows;
     struct pool pool = {.ctx = rows->pool.ctx};
     struct saved_work saved = {0};
@@ -222,10 +222,4 @@ bool cross_validate_saving(struct fold_rounds *rounds) {
     saved_end(&saved, ok);
     pool_release(&pool);
     return ok;
-}
-
-bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
-                    int64_t count, fit_and_predict *predict, void *state, double *outputs) {
-    return cross_validate_saving(
-        &(struct fold_rounds){what, rows, folds, count, predict, state, outputs, .key = NULL});
 }

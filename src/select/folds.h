@@ -29,14 +29,9 @@ static inline const char *folds_remark(const struct folds *folds) {
 typedef bool fit_and_predict(void *state, const struct dataset *rows, const bool *held_out,
                              double *outputs);
 
-/* Collective. Holds out each of the first `count` folds in turn. `what` names that for progress,
- * or is NULL. */
-bool cross_validate(const char *what, const struct dataset *rows, const struct folds *folds,
-                    int64_t count, fit_and_predict *predict, void *state, double *outputs);
-
-/* The same as a stage of the checkpoint, which keeps the outputs of the finished folds. */
+/* Holds out each fold in turn, as a stage of the checkpoint that keeps the finished ones. */
 struct fold_rounds {
-    const char *what;
+    const char *what; /* names it for progress, or is NULL */
     const struct dataset *rows;
     const struct folds *folds;
     int64_t count;
@@ -48,6 +43,7 @@ struct fold_rounds {
     int64_t fold;                /* the one in hand */
 };
 
-bool cross_validate_saving(struct fold_rounds *rounds);
+/* Collective. */
+bool cross_validate(struct fold_rounds *rounds);
 
 #endif

@@ -250,6 +250,13 @@ def test_a_folds_targets_do_not_move_its_predictions(mercer, words, ranks):
     np.testing.assert_allclose(*found, atol=1e-9)
 
 
+@pytest.mark.parametrize("words", ["krr", "huber --lambda auto"])
+def test_one_row_outside_a_fold_is_refused_with_advice_that_works(mercer, words):
+    job = (*words.split(), mercer.write("d.npy", np.hstack(smooth_table(3))), "--folds", 2)
+    assert "--tune-once" in mercer(*job, ranks=3, status=3).error
+    mercer(*job, "--tune-once")
+
+
 def test_a_kernel_of_no_variance_leaves_held_out_deviations_of_zero(mercer):
     rng = np.random.default_rng(0)
     mercer.write("d.csv", np.c_[rng.normal(size=(40, 2)), rng.uniform(0.3, 2, 40)], "x,y,w")

@@ -66,7 +66,7 @@ static bool try_lambda(struct refits *job, int64_t index) {
                                  .outputs = job->held,
                                  .width = path->targets,
                                  .key = &key};
-    bool ok = cross_validate_saving(&rounds);
+    bool ok = cross_validate(&rounds);
     if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
         return false;
     if (!ok) {

@@ -71,7 +71,7 @@ static bool predict_folds(const struct refit_trial *t, bool searching,
                                          .width = learner->width,
                                          .key = &key}};
     return (!learner->bind || learner->bind(learner->state, t->rows)) &&
-           cross_validate_saving(&job.rounds);
+           cross_validate(&job.rounds);
 }
 
 struct means {

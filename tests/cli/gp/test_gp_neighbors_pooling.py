@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 import pytest
+from kriging_reference import exponential, restricted
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
-from scipy.spatial.distance import cdist
 
 OUTPUT = ("--out", "-", "--report", "r.json")
 LIKELIHOOD = "log_marginal_likelihood"
@@ -15,18 +15,6 @@ CLOSE = {"rtol": 1e-7, "atol": 1e-9}
 KERNEL = "2*exponential(l=0.7,cols=[a,b])"
 ROLES = ("--target", "y", "--noise-column", "v", "--weights", "w")
 STATIONS = 14
-
-
-def exponential(a, b, variance=2, length=0.7):
-    return variance * np.exp(-cdist(a, b) / length)
-
-
-def restricted(a, basis, y):
-    lifted = np.linalg.solve(a, basis)
-    rest = y - basis @ np.linalg.solve(basis.T @ lifted, lifted.T @ y)
-    logs = np.linalg.slogdet(a)[1] + np.linalg.slogdet(basis.T @ lifted)[1]
-    free = len(y) - basis.shape[1]
-    return -(rest @ np.linalg.solve(a, rest) + logs + free * np.log(2 * np.pi)) / 2
 
 
 def krige(k, noise, basis, y, seen, new):
