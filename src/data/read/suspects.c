@@ -41,10 +41,10 @@ struct code_tally {
     int64_t lines[CODE_COUNT];
 };
 
-/* The arrays have an entry for each number in a row, and a last one for the class. Those of doubles
- * lie end to end. */
+/* The arrays have an entry for each number in a row, one for the class, and one for all sparse
+ * features together. Those of doubles lie end to end. */
 struct code_survey {
-    int64_t width;
+    int64_t width, class_place, sparse_place;
     const struct field **fields;      /* NULL where none is watched */
     double *highest, *negated_lowest; /* of the values that are no code, and the training values */
     double *has_tally;                /* 1 or 0 */
@@ -60,7 +60,7 @@ static bool is_watched(const struct field *field) {
 }
 
 static struct code_survey *survey_create(struct input *input) {
-    int64_t width = input->number_count + 1;
+    int64_t width = input->number_count + 2;
     struct code_survey *survey = NEW(&input->pool, 1, struct code_survey);
     const struct field **fields = NEW(&input->pool, width, const struct field *);
     double *numbers = NEW(&input->pool, 3 * width, double);
@@ -68,6 +68,8 @@ static struct code_survey *survey_create(struct input *input) {
     if (!survey || !fields || !numbers || !tallies)
         return NULL;
     *survey = (struct code_survey){.width = width,
+                                   .class_place = input->number_count,
+                                   .sparse_place = input->number_count + 1,
                                    .fields = fields,
                                    .highest = numbers,
                                    .negated_lowest = numbers + width,
@@ -75,11 +77,12 @@ static struct code_survey *survey_create(struct input *input) {
                                    .tallies = tallies};
     for (int64_t j = 0; j < 2 * width; j++)
         numbers[j] = INFINITY; /* no value lies outside the range of a column that is not watched */
+    survey->highest[survey->sparse_place] = survey->negated_lowest[survey->sparse_place] = 0;
     for (int64_t i = 0; i < input->header.count; i++) {
         const struct field *field = &input->fields[i];
         if (!is_watched(field))
             continue;
-        int64_t j = field->text ? width - 1 : field->slot;
+        int64_t j = field->text ? survey->class_place : field->slot;
         fields[j] = field;
         survey->highest[j] = fmax(-INFINITY, field->column->highest);
         survey->negated_lowest[j] = fmax(-INFINITY, -field->column->lowest);
@@ -118,9 +121,18 @@ static void note_class(const struct cursor *cursor, struct code_survey *survey, 
     }
 }
 
+static void note_entries(const struct cursor *cursor, struct code_survey *survey) {
+    int64_t j = survey->sparse_place;
+    for (int64_t k = 0; k < cursor->entry_count; k++) {
+        double value = cursor->entries[k].value;
+        if (value > survey->highest[j] || -value > survey->negated_lowest[j])
+            note_value(cursor, survey, j, value);
+    }
+}
+
 /* The range only grows, so a value inside it is never suspected and needs no look. */
-static void note_rows(struct input *input, struct code_survey *survey) {
-    int64_t count = survey->width - 1;
+static void note_rows(struct input *input, struct code_survey *survey, bool sparse) {
+    int64_t count = survey->class_place;
     const struct field *classes = survey->fields[count];
     const double *highest = survey->highest;
     const double *negated_lowest = survey->negated_lowest;
@@ -133,6 +145,8 @@ static void note_rows(struct input *input, struct code_survey *survey) {
                 note_value(&cursor, survey, j, numbers[j]);
         if (classes)
             note_class(&cursor, survey, count, cursor.texts[classes->slot]);
+        if (sparse)
+            note_entries(&cursor, survey);
     }
 }
 
@@ -150,7 +164,7 @@ bool suspects_note(struct binding *binding) {
         if (!binding->surveys[file])
             binding->surveys[file] = survey_create(input);
         if (binding->surveys[file])
-            note_rows(input, binding->surveys[file]);
+            note_rows(input, binding->surveys[file], binding->schema->kind == POINTS_SPARSE);
     }
     return agree(binding->inputs[FILE_DATA].pool.ctx);
 }
@@ -185,19 +199,25 @@ struct code_verdict {
     enum role role; /* of the first */
 };
 
-/* Collective. */
+/* Collective. Without a field, the code is among sparse features. */
 static void describe_suspect(struct input *input, const struct field *field, double code,
                              int64_t own_line, struct other_values others,
                              struct code_verdict *verdict) {
-    struct cursor place = {.input = input};
-    place.line = first_across(input->pool.ctx, own_line > 0 ? own_line : INT64_MAX);
-    verdict->role = field->column->role;
+    struct cursor cursor = {.input = input};
+    cursor.line = first_across(input->pool.ctx, own_line > 0 ? own_line : INT64_MAX);
+    verdict->role = field ? field->column->role : ROLE_FEATURE;
+    struct place_text place;
+    if (field)
+        place = show_place(&cursor, field);
+    else
+        snprintf(place.text, sizeof place.text, "%s, line %lld", input->header.file,
+                 (long long)cursor.line);
     char range[96] = "";
     if (!others.classes && !others.partial)
         snprintf(range, sizeof range, ", as the other values lie between %.6g and %.6g",
                  others.lowest, others.highest);
     snprintf(verdict->first, sizeof verdict->first,
-             "%.700s: %s looks like a code for a missing value%s", show_place(&place, field).text,
+             "%.700s: %s looks like a code for a missing value%s", place.text,
              show_number(code).text, range);
 }
 
@@ -207,10 +227,11 @@ static void judge_column(struct binding *binding, int file, int64_t j,
     struct input *input = &binding->inputs[file];
     const struct code_survey *survey = binding->surveys[file];
     const struct field *field = survey->fields[j];
-    struct column *column = field->column;
-    struct other_values others = {.lowest = -survey->negated_lowest[j],
+    struct column of_sparse = {.lowest = NAN, .highest = NAN}; /* which no model keeps */
+    struct column *column = field ? field->column : &of_sparse;
+    struct other_values others = {.lowest = 0 - survey->negated_lowest[j],
                                   .highest = survey->highest[j],
-                                  .classes = field->text,
+                                  .classes = j == survey->class_place,
                                   .partial = !binding->training && isnan(column->lowest)};
     if (others.partial) {
         others.lowest = fmin(others.lowest, column->mean);
@@ -225,15 +246,17 @@ static void judge_column(struct binding *binding, int file, int64_t j,
     struct code_tally tally = survey->tallies[j] ? *survey->tallies[j] : (struct code_tally){0};
     sum_across(input->pool.ctx, tally.counts, CODE_COUNT);
     for (int64_t k = 0; k < CODE_COUNT; k++) {
+        double code = code_at(k);
         if (binding->training && tally.counts[k] > 0) {
-            column->lowest = fmin(column->lowest, code_at(k));
-            column->highest = fmax(column->highest, code_at(k));
+            column->lowest = fmin(column->lowest, code);
+            column->highest = fmax(column->highest, code);
         }
-        if (!is_judged(input) || !stands_apart(code_at(k), tally.counts[k], others))
+        bool may_be_count = !field && code > 0 && code < 999; /* as of a word in a long text */
+        if (may_be_count || !is_judged(input) || !stands_apart(code, tally.counts[k], others))
             continue;
         verdict->suspected[k] = true;
         if (!*verdict->first)
-            describe_suspect(input, field, code_at(k), tally.lines[k], others, verdict);
+            describe_suspect(input, field, code, tally.lines[k], others, verdict);
     }
 }
 
@@ -251,12 +274,13 @@ static bool refuse_suspects(struct binding *binding, const struct code_verdict *
     for (int64_t k = 0; k < CODE_COUNT; k++)
         if (verdict->suspected[k])
             codes[advised.count++] = code_at(k);
+    bool has_no_mean = binding->schema->kind == POINTS_SPARSE && binding->missing == MISSING_MEAN;
     char if_missing[2 * sizeof(struct codes_text)] = "fill it in or remove the row";
     if (verdict->role != ROLE_WEIGHT && verdict->role != ROLE_NOISE &&
         verdict->role != ROLE_NOISE_STD)
         snprintf(if_missing, sizeof if_missing, "give --missing-code=%s%s",
                  missing_codes_show(advised).text,
-                 binding->missing == MISSING_REFUSE ? " --missing drop" : "");
+                 binding->missing == MISSING_REFUSE || has_no_mean ? " --missing drop" : "");
     char if_real[2 * sizeof(struct codes_text)] = " none";
     if (listed.count > 0)
         snprintf(if_real, sizeof if_real, "=%s,none", missing_codes_show(listed).text);
@@ -274,7 +298,7 @@ bool suspects_judge(struct binding *binding) {
             continue;
         max_across(ctx, survey->highest, 3 * survey->width);
         for (int64_t j = 0; j < survey->width; j++)
-            if (survey->fields[j])
+            if (survey->fields[j] || j == survey->sparse_place)
                 judge_column(binding, file, j, &verdict);
     }
     if (*verdict.first)

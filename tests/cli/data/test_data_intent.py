@@ -109,6 +109,22 @@ def test_codes_are_sought_in_every_role(mercer, ranks):
 
 
 @on_ranks
+def test_a_code_among_sparse_features(mercer, ranks):
+    x, y = sample()
+    x[20] = -9999
+    mercer.write("d.svm", "".join(f"{b} 9000:{a}\n" for a, b in zip(x, y, strict=True)))
+    fit = ("krr", "d.svm", *FIT, "--model", "m.h5")
+    error = mercer(*fit, ranks=ranks, status=3).error
+    assert "d.svm, line 21: -9999 looks like a code" in error
+    missing, real = advice(error)
+    assert_allclose(mercer(*fit, *real).table[:, 0], ridge(x, y, x))
+    known = x > 0
+    assert_allclose(mercer(*fit, *missing).table[known, 0], ridge(x[known], y[known], x[known]))
+    mercer.write("t.svm", "1 9000:2\n1 9000:-999\n")
+    assert "line 2: -999 looks" in mercer("predict", "m.h5", "t.svm", ranks=ranks, status=3).error
+
+
+@on_ranks
 def test_one_code_in_a_test_file_is_refused(mercer, ranks):
     x, y = sample()
     fit = ("krr", save(mercer, "d.csv", x=x, y=y), *FIT)
