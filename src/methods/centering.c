@@ -3,7 +3,6 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "data/center.h"
-#include "kernel/summands.h"
 #include "solve/residual.h"
 
 #include <float.h>
@@ -42,6 +41,15 @@ static bool is_linear(const struct term *term) {
            (term->profile.shape == SHAPE_IDENTITY || term->profile.power == 1);
 }
 
+static bool is_linear_summand(const struct kernel *kernel, const struct summand *summand) {
+    const struct node *bare = summand->bare;
+    return bare && bare->kind == NODE_TERM && is_linear(&kernel->terms[bare->term]);
+}
+
+static double linear_factor(const struct kernel *kernel, const struct summand *summand) {
+    return summand_amplitude(summand) * kernel->terms[summand->bare->term].profile.scale;
+}
+
 /* For each term that is linear and a summand of its own, the number that multiplies x.z in the
  * kernel; NaN for the others. NULL on failure. */
 static double *find_linear_factors(struct pool *pool, const struct kernel *kernel) {
@@ -52,13 +60,9 @@ static double *find_linear_factors(struct pool *pool, const struct kernel *kerne
         return NULL;
     for (int64_t t = 0; t < kernel->term_count; t++)
         factors[t] = NAN;
-    for (int64_t s = 0; s < count; s++) {
-        const struct node *bare = summands[s].bare;
-        if (!bare || bare->kind != NODE_TERM || !is_linear(&kernel->terms[bare->term]))
-            continue;
-        factors[bare->term] =
-            summand_amplitude(&summands[s]) * kernel->terms[bare->term].profile.scale;
-    }
+    for (int64_t s = 0; s < count; s++)
+        if (is_linear_summand(kernel, &summands[s]))
+            factors[summands[s].bare->term] = linear_factor(kernel, &summands[s]);
     return factors;
 }
 
@@ -200,20 +204,34 @@ bool center_features(const struct method *method, struct fit *fit) {
     return (!exact || center_linear_terms(fit)) && (!searches || check_digits_for_search(fit));
 }
 
-/* What a coefficient of 1 on this centre adds to w.m. */
-static double slope_times_means(const model *m, const double *factors, int64_t row) {
+static double center_times_means(const model *m, const struct term *term, int64_t row) {
     const double *center = m->centers.values + row * m->centers.width;
     double sum = 0;
-    for (int64_t t = 0; t < m->kernel.term_count; t++) {
-        const struct term *term = &m->kernel.terms[t];
-        if (isnan(factors[t]))
-            continue;
-        for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = feature_of(term, k);
-            sum += factors[t] * center[feature] * schema_original_value(&m->schema, feature, 0);
-        }
+    for (int64_t k = 0; k < term->feature_count; k++) {
+        int64_t feature = feature_of(term, k);
+        sum += center[feature] * schema_original_value(&m->schema, feature, 0);
     }
     return sum;
+}
+
+/* What a coefficient of 1 on this centre adds to w.m. */
+static double slope_times_means(const model *m, const double *factors, int64_t row) {
+    double sum = 0;
+    for (int64_t t = 0; t < m->kernel.term_count; t++)
+        if (!isnan(factors[t]))
+            sum += factors[t] * center_times_means(m, &m->kernel.terms[t], row);
+    return sum;
+}
+
+double centering_took_from(const model *m, const struct summand *summand, int64_t column) {
+    if (!json_object_get(m->settings, "uncentered_offsets") ||
+        !is_linear_summand(&m->kernel, summand))
+        return 0;
+    const struct term *term = &m->kernel.terms[summand->bare->term];
+    double sum = 0;
+    for (int64_t i = 0; i < m->layout.count; i++)
+        sum += center_times_means(m, term, i) * m->coefficients[i + column * m->layout.count];
+    return linear_factor(&m->kernel, summand) * total_across(m->ctx, sum);
 }
 
 /* The function that a centre's coefficient belongs to. Where the centres have classes, each has a

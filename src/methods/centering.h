@@ -6,6 +6,7 @@
 #ifndef MERCER_METHODS_CENTERING_H
 #define MERCER_METHODS_CENTERING_H
 
+#include "kernel/summands.h"
 #include "methods/method.h"
 
 /* For `has_free_constant`, in a method that always has one. */
@@ -19,6 +20,10 @@ bool center_features(const struct method *method, struct fit *fit);
  * pairs of classes, returns those that go with the features as they were read. If they differ, the
  * model's settings keep them too. A failure is left in the context. */
 const double *uncentered_offsets(struct fit *fit, const double *offsets, int64_t count);
+
+/* Collective. The constant w.m that centring moved from a summand's part of a function to its
+ * offset. It is 0 unless the model is centred and the summand is linear. */
+double centering_took_from(const model *m, const struct summand *summand, int64_t column);
 
 /* Collective. Records and notes those as the `intercept`. */
 void record_intercept(struct fit *fit, const double *offsets, int64_t count);

@@ -249,3 +249,21 @@ def test_a_useless_fit_is_not_blamed_on_a_chosen_penalty(mercer, words):
     stderr = mercer(*words.split(), "d.npy", "--kernel", "linear").stderr
     assert "say little of the target" in stderr
     assert "smaller --lambda" not in stderr
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_centred_terms_add_up_with_the_reported_intercept(mercer, ranks):
+    x, y = smooth_table(40, features=2)
+    far = np.add(x, [2000, 500])
+    mercer.write("d.csv", np.c_[far, y], header="a,b,y")
+    kernel = "2*linear(cols=[a]) + linear(cols=[b]) + rbf(l=1)"
+    words = ("--kernel", kernel, "--mean", "constant", "--noise", 0.1, "--model", "m.h5")
+    run = mercer("gp", "d.csv", *words, "--terms", *SHOW, ranks=ranks)
+    assert "centred" in run.stderr
+    k = 2 * np.outer(x[:, 0], x[:, 0]) + np.outer(x[:, 1], x[:, 1]) + rbf(x, x, 1)
+    slopes = [2, 1] * (solve_ridge(k, y, 0.1, intercept=True)[0][:, 0] @ x)
+    np.testing.assert_allclose(run.table[:, 3:5], far * slopes, atol=1e-6)
+    total = run.report["fixed_effects"][0]["estimate"] + run.table[:, 3:].sum(axis=1)
+    np.testing.assert_allclose(total, run.table[:, 0], atol=1e-6)
+    again = mercer("predict", "m.h5", "d.csv", "--terms", ranks=2).table
+    np.testing.assert_allclose(again, run.table, atol=1e-6)

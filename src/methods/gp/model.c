@@ -4,6 +4,7 @@
 #include "core/text/text.h"
 #include "kernel/cross.h"
 #include "kernel/summands.h"
+#include "methods/centering.h"
 #include "methods/gp/engines/engine.h"
 #include "methods/gp/separate.h"
 
@@ -175,9 +176,11 @@ static bool find_terms(model *m, struct model_part part, const struct dataset *b
     for (int64_t k = 0; ok && k < gp->term_count; k++) {
         part.kernel = gp->terms[k].whole;
         ok = model_evaluate_part(m, part, batch, values);
-        for (int64_t j = 0; j < part.width; j++) {
+        for (int64_t j = 0; ok && j < part.width; j++) {
+            double constant = centering_took_from(m, &gp->terms[k], part.first + j);
             int64_t column = gp->columns.terms + (part.first + j) * gp->term_count + k;
-            memcpy(outputs + column * count, values + j * count, (size_t)count * sizeof *values);
+            for (int64_t i = 0; i < count; i++)
+                outputs[i + column * count] = values[i + j * count] + constant;
         }
     }
     pool_release(&pool);
