@@ -32,6 +32,13 @@ bool fit_begin(const struct method *method, const options *opts, struct fit *fit
     return agree(ctx);
 }
 
+static bool holds_rows_out(const struct method *method, const options *opts) {
+    struct selection selection = selection_from(opts);
+    bool chooses = method->chooses ? method->chooses(opts) : learner_searches(opts);
+    return chooses || selection.has_folds || selection.writes || option_given(opts, "holdout") ||
+           option_given(opts, "probability");
+}
+
 bool fit_read(const struct method *method, const char *path, const mercer_table *table,
               struct fit *fit) {
     model *m = fit->model;
@@ -41,6 +48,7 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
                                        .targets = method_targets(method, fit->opts),
                                        .precomputed = kernel_is_precomputed(&m->kernel),
                                        .matrix_demand = method->matrix_demand,
+                                       .holds_rows_out = holds_rows_out(method, fit->opts),
                                        .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),
                                        .named = kernel_named_columns(&m->kernel, &fit->pool),
                                        .named_only = !kernel_sees_features(&m->kernel, true),

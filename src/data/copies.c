@@ -83,10 +83,7 @@ static void unite_records(struct dataset *data) {
     }
 }
 
-bool copies_take_fingerprints(const options *opts, struct binding *binding, const double *twins,
-                              struct dataset *data) {
-    if (!option_is(opts, "split", "groups"))
-        return true;
+bool copies_take_fingerprints(struct binding *binding, const double *twins, struct dataset *data) {
     const struct schema *schema = binding->schema;
     int64_t count = data->layout.count;
     struct pool pool = {.ctx = data->pool.ctx};

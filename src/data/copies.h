@@ -5,11 +5,9 @@
 
 #include "data/read/encode.h"
 
-/* Collective. Between codes_find() and encode_finish(): fills `data->fingerprints`, if the command
- * can hold rows out and --split does not ask for single ones. `twins` are those of matrix_check(),
- * if DATA is a matrix. */
-bool copies_take_fingerprints(const options *opts, struct binding *binding, const double *twins,
-                              struct dataset *data);
+/* Collective. Between codes_find() and encode_finish(): fills `data->fingerprints`. `twins` are
+ * those of matrix_check(), if DATA is a matrix. */
+bool copies_take_fingerprints(struct binding *binding, const double *twins, struct dataset *data);
 
 /* Collective. Gives each row its leader: the first global row of its group. A group is a set of
  * identical rows with any others at the same point, since a split by the targets would turn a

@@ -256,6 +256,8 @@ static bool prepare_rows(struct loader *loader) {
     struct pool pool = {.ctx = all->pool.ctx};
     bool *fit = NEW(&pool, encoded->layout.count, bool);
     int64_t total = 0;
+    bool keeps_copies_together =
+        loader->request->holds_rows_out && option_is(loader->opts, "split", "groups");
     bool ok = encode_check(&loader->binding, rows.first, encoded);
     if (ok && encoded != all)
         join_set_origins(encoded, rows.first, join->counts);
@@ -263,7 +265,8 @@ static bool prepare_rows(struct loader *loader) {
          matrix_ids_choose(loader->schema, loader->request->lookups, &loader->binding, encoded,
                            rows.total) &&
          codes_find(&loader->binding, encoded) &&
-         copies_take_fingerprints(loader->opts, &loader->binding, loader->twins, encoded) &&
+         (!keeps_copies_together ||
+          copies_take_fingerprints(&loader->binding, loader->twins, encoded)) &&
          split_rows(loader->opts, training, join->counts, fit, &total) &&
          groups_remember(loader->schema, &loader->binding, &encoded->layout, fit) &&
          learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&

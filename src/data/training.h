@@ -23,6 +23,7 @@ struct training_request {
     bool precomputed;                 /* the input is K itself */
     const char *unscaled;             /* COLS that --standardize must skip, or NULL */
     const char *const *named;         /* the COLS of the kernel's terms, ending in NULL; or NULL */
+    bool holds_rows_out;              /* so identical ones must be known */
     bool named_only;                  /* no term sees features that it does not name */
     enum matrix_demand matrix_demand; /* of that matrix, and of further ones */
     int64_t lookup_count;
