@@ -56,7 +56,9 @@ def key_not_named(mix):
     if mix.link != "id" or mix.form.holds != "matrix":
         return False
     del mix.options["--join"]
-    mix.fit.refusal = (3, "--join name")
+    # To a classifier, a column of words that is not the key is one more target.
+    second_target = mix.classes and not mix.has("--target")
+    mix.fit.refusal = (2, "--target") if second_target else (3, "--join name")
     return True
 
 
