@@ -34,9 +34,8 @@ bool fit_begin(const struct method *method, const options *opts, struct fit *fit
 
 static bool holds_rows_out(const struct method *method, const options *opts) {
     struct selection selection = selection_from(opts);
-    bool chooses = method->chooses ? method->chooses(opts) : learner_searches(opts);
-    return chooses || selection.has_folds || selection.writes || option_given(opts, "holdout") ||
-           option_given(opts, "probability");
+    return method_chooses(method, opts) || selection.has_folds || selection.writes ||
+           option_given(opts, "holdout") || option_given(opts, "probability");
 }
 
 bool fit_read(const struct method *method, const char *path, const mercer_table *table,

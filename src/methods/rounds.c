@@ -84,7 +84,7 @@ static bool compute_round(const struct method *method, const struct fit *fit,
     bool *keep = NEW(&pool, rows->layout.count, bool);
     bool ok = agree(fit->ctx);
     for (int64_t i = 0; ok && i < rows->layout.count; i++) {
-        unseen[i] = folds->of_row[i] % nesting->rounds == nesting->round;
+        unseen[i] = nesting_round_has(nesting, folds->of_row[i]);
         keep[i] = !unseen[i];
     }
     nesting->seen = &seen;

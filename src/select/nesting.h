@@ -29,6 +29,11 @@ static inline const struct dataset *nesting_rows(const struct nesting *nesting,
     return nesting->seen ? nesting->seen : all;
 }
 
+/* Is the fold one of those that the round in hand predicts? */
+static inline bool nesting_round_has(const struct nesting *nesting, int64_t fold) {
+    return fold % nesting->rounds == nesting->round;
+}
+
 /* Is this the final fit, whose held-out outputs the rounds have found? */
 static inline bool nesting_is_done(const struct nesting *nesting) {
     return nesting->rounds > 0 && !nesting->seen;

@@ -43,7 +43,7 @@ static bool predict_next(void *state, const struct dataset *rows, const bool *he
                          double *outputs) {
     const struct measurement *job = state;
     const struct refit_trial *t = job->trial;
-    if (job->nesting && job->rounds.fold % job->nesting->rounds != job->nesting->round)
+    if (job->nesting && !nesting_round_has(job->nesting, job->rounds.fold))
         return true;
     struct learner_fold fold = {rows, held_out, job->searching,
                                 t->warm ? t->warm + job->rounds.fold * warm_size(t) : NULL};

@@ -231,7 +231,7 @@ static bool plan_holding(struct pool *pool, const struct gp_fit *f, const struct
             plan->rows[i] = !nesting->seen || nesting->unseen[i];
     }
     for (int64_t fold = 0; fold < fold_count; fold++) {
-        if (nesting->seen && !folds->one_each && fold % nesting->rounds != nesting->round)
+        if (nesting->seen && !folds->one_each && !nesting_round_has(nesting, fold))
             plan->refitted[fold] = false;
         plan->refits = plan->refits || plan->refitted[fold];
     }
