@@ -8,6 +8,8 @@
 #include "core/report.h"
 #include "methods/advice.h"
 #include "methods/centering.h"
+#include "methods/chosen.h"
+#include "methods/defaults.h"
 #include "methods/input_checks.h"
 #include "methods/rounds.h"
 #include "methods/useless_fit.h"
@@ -32,22 +34,25 @@ bool fit_begin(const struct method *method, const options *opts, struct fit *fit
     return agree(ctx);
 }
 
-static bool holds_rows_out(const struct method *method, const options *opts) {
+static bool holds_rows_out(const struct method *method, const struct fit *fit) {
+    const options *opts = fit->opts;
     struct selection selection = selection_from(opts);
-    return method_chooses(method, opts) || selection.has_folds || selection.writes ||
+    return defaults_run_pilot(method, opts, &fit->model->kernel, POINTS_DENSE) ||
+           method_chooses(method, opts) || selection.has_folds || selection.writes ||
            option_given(opts, "holdout") || option_given(opts, "probability");
 }
 
 bool fit_read(const struct method *method, const char *path, const mercer_table *table,
               struct fit *fit) {
     model *m = fit->model;
-
+    bool may_standardize = defaults_may_standardize(method, fit->opts, &m->kernel);
     struct training_request request = {.path = path,
                                        .table = table,
                                        .targets = method_targets(method, fit->opts),
                                        .precomputed = kernel_is_precomputed(&m->kernel),
                                        .matrix_demand = method->matrix_demand,
-                                       .holds_rows_out = holds_rows_out(method, fit->opts),
+                                       .holds_rows_out = holds_rows_out(method, fit),
+                                       .may_standardize = may_standardize,
                                        .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),
                                        .named = kernel_named_columns(&m->kernel, &fit->pool),
                                        .named_only = !kernel_sees_features(&m->kernel, true),
@@ -69,13 +74,14 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
     else
         note(fit->ctx, "rows: %lld", (long long)total);
     schema_describe(&m->schema, note);
-    return check_input(fit) && center_features(method, fit) && grid_create(fit->ctx, &fit->grid);
+    return (may_standardize || check_input(fit)) && center_features(method, fit) &&
+           grid_create(fit->ctx, &fit->grid);
 }
 
 static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {
     model *m = fit->model;
     bool ok = workload_foresee_memory(method, fit, test_rows) && restart_begin(method, fit) &&
-              rounds_run(method, fit) && method->fit(fit);
+              rounds_run(method, fit) && defaults_settle(method, fit) && method->fit(fit);
     gram_release(&fit->gram);
     if (!ok)
         return false;
@@ -87,6 +93,7 @@ static bool compute(const struct method *method, struct fit *fit, int64_t test_r
     if (kernel && option_text(fit->opts, "kernel"))
         note(fit->ctx, "kernel: %.*s%s", SHOWN_KERNEL, kernel,
              strlen(kernel) > SHOWN_KERNEL ? "... (--report has it whole)" : "");
+    chosen_report(fit);
     m->kind->describe(m, fit->opts);
     return agree(fit->ctx);
 }

@@ -40,6 +40,7 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
                                             .trend_position = -1,
                                             .mean = NAN,
                                             .deviation = NAN,
+                                            .spread = NAN,
                                             .lowest = NAN,
                                             .highest = NAN};
     return columns->items != NULL;

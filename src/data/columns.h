@@ -46,6 +46,7 @@ struct column {
     bool categorical;       /* read as text, and looked up in `levels` */
     double mean;            /* stands in for a missing cell; NaN where there is none */
     double deviation;       /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */
+    double spread;          /* the cells' deviation, where they may be standardised; else NaN */
     double lowest, highest; /* of the training file's values; NaN where they are not known */
     struct levels levels;
     double *shares; /* one-hot: the means of the indicators */
@@ -93,6 +94,11 @@ bool columns_catalogue(struct pool *pool, const struct schema *schema, struct ca
 
 static inline bool column_makes_features(const struct column *column) {
     return column->role == ROLE_FEATURE || column->role == ROLE_ONE_HOT;
+}
+
+/* What standardising divides it by. A constant is only centred. */
+static inline double column_divisor(const struct column *column) {
+    return column->spread > 0 ? column->spread : 1;
 }
 
 static inline bool column_is_in_trend(const struct column *column) {

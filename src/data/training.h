@@ -21,6 +21,7 @@ struct training_request {
     const mercer_table *table;
     enum target_kind targets;
     bool precomputed;                 /* the input is K itself */
+    bool may_standardize;             /* after reading; see standardize.h */
     const char *unscaled;             /* COLS that --standardize must skip, or NULL */
     const char *const *named;         /* the COLS of the kernel's terms, ending in NULL; or NULL */
     bool holds_rows_out;              /* so identical ones must be known */

@@ -126,48 +126,69 @@ static double select_smallest(double *values, int64_t count, int64_t k) {
     return values[k];
 }
 
-/* The median non-zero distance in the term's metric, with the lengths that it has now. */
-static bool median_distance(struct pool *pool, const struct kernel *kernel, struct term *term,
-                            const struct points *sample, double *median) {
+static double median_of(double *values, int64_t count) {
+    if (count == 0)
+        return 1;
+    double lower = select_smallest(values, count, (count - 1) / 2);
+    return (lower + select_smallest(values, count, count / 2)) / 2;
+}
+
+/* Medians of the distances that are not 0: of all, and of each point's least. */
+struct distances {
+    double median, nearest;
+};
+
+/* In the term's metric, with the lengths that it has now. */
+static bool measure_distances(struct pool *pool, const struct kernel *kernel, struct term *term,
+                              const struct points *sample, struct distances *distances) {
     struct node root = {.kind = NODE_TERM};
     struct kernel alone = {.root = &root, .terms = term, .term_count = 1, .simd = kernel->simd};
     kernel_refresh(&alone);
     term->profile = (struct profile){.shape = SHAPE_IDENTITY, .scale = 1};
     int64_t n = sample->count;
     double *values = NEW(pool, n * n, double);
+    double *least = NEW(pool, n, double);
     struct packed packed;
-    if (!values || !kernel_pack(pool, &alone, sample, sample->kind, &packed) ||
-        !cross_fill(pool->ctx, &packed, &packed, values, n))
+    if (!values || !least || !kernel_pack(pool, &alone, sample, sample->kind, &packed) ||
+        !cross_fill_lower(pool->ctx, &packed, values, n))
         return false;
+    for (int64_t i = 0; i < n; i++)
+        least[i] = INFINITY;
     int64_t count = 0;
     for (int64_t j = 0; j < n; j++)
         for (int64_t i = j + 1; i < n; i++) {
             double s = values[i + j * n];
-            if (s > 0)
-                values[count++] = term->family->metric == METRIC_SQUARED ? sqrt(s) : s;
+            if (!(s > 0))
+                continue;
+            double distance = term->family->metric == METRIC_SQUARED ? sqrt(s) : s;
+            values[count++] = distance;
+            least[i] = distance < least[i] ? distance : least[i];
+            least[j] = distance < least[j] ? distance : least[j];
         }
-    *median = count == 0 ? 1
-                         : (select_smallest(values, count, (count - 1) / 2) +
-                            select_smallest(values, count, count / 2)) /
-                               2;
+    distances->median = median_of(values, count);
+    distances->nearest = fmin(median_of(least, n), distances->median);
     return true;
 }
 
 /* A length per feature is its deviation, times the median distance in those units. */
 static bool choose_lengths(struct pool *pool, const struct kernel *kernel, struct term *term,
                            const struct points *sample) {
-    double factor = term->family->length;
+    bool from_data = term->family->length == 0;
     double *mean = NEW(pool, term->ard ? term->width : 0, double);
     double *deviation = NEW(pool, term->ard ? term->width : 0, double);
-    bool scaled = term->ard && factor == 0;
+    bool scaled = term->ard && from_data;
     if (!mean || !deviation || (scaled && !moments(pool, term, sample, mean, deviation)))
         return false;
     for (int64_t k = 0; k < term->length_count; k++)
         term->lengths[k].value = scaled && deviation[k] > 1e-100 ? deviation[k] : 1;
-    if (factor == 0 && !median_distance(pool, kernel, term, sample, &factor))
+    struct distances distances = {.median = term->family->length, .nearest = term->family->length};
+    if (from_data && !measure_distances(pool, kernel, term, sample, &distances))
         return false;
     for (int64_t k = 0; k < term->length_count; k++)
-        term->lengths[k].value = fmin(fmax(term->lengths[k].value * factor, 1e-100), 1e100);
+        term->lengths[k].value =
+            fmin(fmax(term->lengths[k].value * distances.median, 1e-100), 1e100);
+    term->median_length = term->lengths[0].value;
+    term->nearest_length = term->median_length * (distances.nearest / distances.median);
     return true;
 }
 
@@ -217,6 +238,8 @@ static bool bind_term(const struct kernel *kernel, struct term *term, const stru
     /* Only the first rank has the whole sample. */
     broadcast(ctx, term->lengths, term->length_count * (int64_t)sizeof *term->lengths, 0);
     broadcast(ctx, term->origin, term->origin ? term->width * (int64_t)sizeof *term->origin : 0, 0);
+    broadcast(ctx, &term->median_length, sizeof term->median_length, 0);
+    broadcast(ctx, &term->nearest_length, sizeof term->nearest_length, 0);
     broadcast(ctx, &term->nonzero_share, sizeof term->nonzero_share, 0);
     return true;
 }

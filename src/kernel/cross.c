@@ -27,8 +27,8 @@ bool refuse_overflow(context *ctx, const struct kernel *kernel) {
     return fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_KERNEL_OVERFLOWS));
 }
 
-bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, tile_visitor *visit,
-                 void *state) {
+static bool visit_tiles(context *ctx, const struct packed *a, const struct packed *b, bool lower,
+                        tile_visitor *visit, void *state) {
     struct pool pool = {.ctx = ctx};
     double *workspace = kernel_workspace(&pool, a->kernel);
     if (!workspace)
@@ -39,6 +39,8 @@ bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, t
 #pragma omp parallel for collapse(2) schedule(dynamic) reduction(&& : finite)
     for (int64_t j = 0; j < columns; j += TILE)
         for (int64_t i = 0; i < rows; i += TILE) {
+            if (lower && i < j)
+                continue;
             struct span span = {i, min64(TILE, rows - i), j, min64(TILE, columns - j)};
             struct tile tile = {i,
                                 j,
@@ -54,6 +56,11 @@ bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, t
     return finite || refuse_overflow(ctx, a->kernel);
 }
 
+bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, tile_visitor *visit,
+                 void *state) {
+    return visit_tiles(ctx, a, b, false, visit, state);
+}
+
 static bool copy_tile(const struct tile *tile, void *state) {
     const struct tile *whole = state;
     for (int64_t j = 0; j < tile->columns; j++)
@@ -65,6 +72,10 @@ static bool copy_tile(const struct tile *tile, void *state) {
 bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, double *out,
                 int64_t stride) {
     return cross_visit(ctx, a, b, copy_tile, &(struct tile){.stride = stride, .values = out});
+}
+
+bool cross_fill_lower(context *ctx, const struct packed *a, double *out, int64_t stride) {
+    return visit_tiles(ctx, a, a, true, copy_tile, &(struct tile){.stride = stride, .values = out});
 }
 
 static void multiply_rows(const struct packed *a, const struct packed *b, struct span span,

@@ -14,6 +14,9 @@ bool cross_visit(context *ctx, const struct packed *a, const struct packed *b, t
 bool cross_fill(context *ctx, const struct packed *a, const struct packed *b, double *out,
                 int64_t stride);
 
+/* The lower triangle of K(a, a). What lies above it is left undefined. */
+bool cross_fill_lower(context *ctx, const struct packed *a, double *out, int64_t stride);
+
 /* out += K(a, b) in, without holding K. Both are column-major, with a row per point. */
 bool cross_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
                     const double *in, double *out);

@@ -44,6 +44,51 @@ bool kernel_sees_features(const struct kernel *kernel, bool unnamed) {
     return false;
 }
 
+bool kernel_has_open_length(const struct kernel *kernel) {
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (kernel->terms[t].open_length)
+            return true;
+    return false;
+}
+
+static bool has_number(const struct node *node) {
+    if (node->kind == NODE_NUMBER || node->kind == NODE_TERM)
+        return node->kind == NODE_NUMBER;
+    return has_number(node->left) || has_number(node->right);
+}
+
+static bool needs_raw_features(const struct kernel *kernel, const struct term *term) {
+    const struct family *family = term->family;
+    const struct parameter *gamma = &term->slots[SLOT_GAMMA];
+    if (family->jaccard || family->metric == METRIC_CHI2 || family->metric == METRIC_MINIMUM)
+        return true;
+    if ((gamma->given && !gamma->implied) || term->embedding == EMBED_ROTATED)
+        return true;
+    if (family->metric == METRIC_DOT) /* a factor of x.z is in the features' units */
+        return term->embedding == EMBED_PLAIN && has_number(kernel->root);
+    return !term->open_length;
+}
+
+bool kernel_leaves_scaling_open(const struct kernel *kernel) {
+    bool matters = false;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        if (term->family->metric == METRIC_LOOKUP || term->embedding == EMBED_SPHERE)
+            continue;
+        if (needs_raw_features(kernel, term))
+            return false;
+        matters = matters || !term->ard;
+    }
+    return matters;
+}
+
+void term_set_length(struct term *term, double length) {
+    double factor = length / term->lengths[0].value;
+    for (int64_t k = 1; k < term->length_count; k++)
+        term->lengths[k].value *= factor;
+    term->lengths[0].value = length;
+}
+
 static bool term_may_be_indefinite(const struct term *term) {
     return term->family->indefinite || term->slots[SLOT_COEF0].value < 0;
 }

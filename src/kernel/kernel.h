@@ -13,6 +13,7 @@ struct parameter {
     bool given;
     bool fixed;       /* written fixed(V): tuning leaves it alone */
     bool free;        /* written free(V): tuning moves it, though it is a nu */
+    bool implied;     /* the family's default, which the expression left out */
     bool per_feature; /* written V/d: divided by the number of features when bound */
 };
 
@@ -70,6 +71,7 @@ struct term {
     struct parameter *lengths;
     int64_t length_count; /* 0 where the family has none, or gamma stands for it */
     bool ard;             /* a length per feature, even if there is one feature */
+    bool open_length;     /* the expression leaves it to a search: there is no `l`, or `l=ard` */
     const char *cols;     /* the COLS of cols= or sphere=, or NULL */
     enum embedding embedding;
     double written_angle; /* in degrees; see term_angle() */
@@ -83,6 +85,10 @@ struct term {
     double nonzero_share; /* of the coordinates, where tiles skip the zeros; or else 0 */
     double pivot[2]; /* EMBED_ROTATED: features amid the data, so that turning loses few digits */
     const struct matrix_file *matrix; /* of file=; the schema's */
+
+    /* With `open_length`, the values of the first length that make a usual pair of points, and a
+     * point and its nearest neighbour, one length apart. Any other lengths go in proportion. */
+    double median_length, nearest_length;
 
     /* Set from the parameters by kernel_refresh(). */
     struct profile profile;
@@ -119,6 +125,9 @@ void kernel_release(struct kernel *kernel);
 bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struct layout *layout,
                  const struct points *points);
 
+/* Sets the term's first length, and keeps the others in proportion. */
+void term_set_length(struct term *term, double length);
+
 /* Call after changing parameters. Points packed and Gram operators made before are then stale. */
 void kernel_refresh(struct kernel *kernel);
 
@@ -144,6 +153,13 @@ bool kernel_is_precomputed(const struct kernel *kernel);
 
 /* Does any term see the points' features? With `unnamed`, those that it does not name? */
 bool kernel_sees_features(const struct kernel *kernel, bool unnamed);
+
+/* Does it leave any length to a search? */
+bool kernel_has_open_length(const struct kernel *kernel);
+
+/* Would standardised features suit it as well as raw ones, and yet give another kernel? They do not
+ * where a number in it is in the features' units, or where features must not be negative. */
+bool kernel_leaves_scaling_open(const struct kernel *kernel);
 
 bool kernel_may_be_indefinite(const struct kernel *kernel);
 

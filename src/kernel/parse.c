@@ -139,6 +139,9 @@ static bool parse_lengths(struct parser *parser, struct term *term) {
         return false;
     term->length_count = 1;
     term->lengths[0].fixed = fixed;
+    term->open_length = term->ard && !listed && !fixed && term->family->length == 0;
+    if (!term->ard && term->family->length == 0 && accept_name(parser, "median"))
+        return !fixed || expect(parser, ')');
     if (!term->ard) {
         parser->at = start;
         return parse_bounded(parser, "l", term->lengths);
@@ -308,8 +311,8 @@ static bool fill_defaults(struct parser *parser, const char *start, struct term 
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++) {
         double value = family->defaults[slot];
         if (!term->slots[slot].given && value != 0)
-            term->slots[slot] =
-                (struct parameter){.value = fabs(value), .given = true, .per_feature = value < 0};
+            term->slots[slot] = (struct parameter){
+                .value = fabs(value), .given = true, .implied = true, .per_feature = value < 0};
     }
     if (term->embedding == EMBED_CIRCLE && !term->slots[SLOT_PERIOD].given)
         return refuse(parser, start, "periodic needs a period, as in periodic(period=1)");
@@ -321,6 +324,7 @@ static bool fill_defaults(struct parser *parser, const char *start, struct term 
         !list_contains(family->arguments, ',', "l"))
         return true;
     term->length_count = 1;
+    term->open_length = family->length == 0;
     term->lengths = NEW(&parser->kernel->pool, 1, struct parameter);
     return term->lengths != NULL;
 }

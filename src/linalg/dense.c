@@ -31,6 +31,7 @@ void dtrsv_(const char *, const char *, const char *, const int *, const double 
             double *, const int *, size_t, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
+void dtrtri_(const char *, const char *, const int *, double *, const int *, int *, size_t, size_t);
 void dsyevd_(const char *, const char *, const int *, double *, const int *, double *, double *,
              const int *, int *, const int *, int *, size_t, size_t);
 
@@ -111,6 +112,13 @@ bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t str
     int info = 0;
     spotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
     return info == 0 && (n == 0 || isfinite(((float *)a)[(n - 1) * (stride + 1)]));
+}
+
+void dense_invert_factor(int64_t n, double *l, int64_t stride) {
+    int info = 0; /* stays 0, as a factor has no zero on its diagonal */
+    int threads = blas_threads_for((double)n * (double)n * (double)n / 3);
+    dtrtri_("L", "N", SIZE(n), l, STRIDE(stride), &info, 1, 1);
+    blas_set_threads(threads);
 }
 
 void dense_narrow(enum precision precision, int64_t count, const double *values, void *out) {

@@ -49,6 +49,9 @@ void dense_solve_triangular_as(enum precision precision, char side, char op, int
 bool dense_cholesky(int64_t n, double *a, int64_t stride);
 bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t stride);
 
+/* Overwrites a Cholesky factor with its inverse. */
+void dense_invert_factor(int64_t n, double *l, int64_t stride);
+
 /* Copies doubles into an array of that precision. */
 void dense_narrow(enum precision precision, int64_t count, const double *values, void *out);
 

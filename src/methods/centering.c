@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "data/center.h"
+#include "data/standardize.h"
 #include "solve/residual.h"
 
 #include <float.h>
@@ -167,11 +168,15 @@ static bool center_linear_terms(struct fit *fit) {
 }
 
 /* The floor must leave the leading direction its four digits, and outweigh no feature. */
-static bool check_floor(context *ctx, const struct term *term, struct feature_spread spread) {
+static bool check_floor(struct fit *fit, const struct term *term, struct feature_spread spread,
+                        bool may_standardize) {
     double floor = search_floor * (spread.removed + spread.left);
     if (spread.left == 0 || (floor <= ROUNDING_LIMIT * spread.left && floor <= spread.least))
         return true;
-    return fail(ctx, MERCER_ERROR_NUMERICAL,
+    fit->lacks_digits = true;
+    if (may_standardize)
+        return true;
+    return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
                 "the features of the %s term are of size %.1g, and one varies by only %.1g, which "
                 "leaves too few digits to choose parameters by; use --standardize",
                 term->family->name, sqrt(spread.removed + spread.left), sqrt(spread.least));
@@ -179,7 +184,7 @@ static bool check_floor(context *ctx, const struct term *term, struct feature_sp
 
 /* A written penalty is judged by its residual. One that is searched for would end on the floor, and
  * give a poor fit that passes. */
-static bool check_digits_for_search(struct fit *fit) {
+static bool check_digits_for_search(struct fit *fit, bool may_standardize) {
     const struct kernel *kernel = &fit->model->kernel;
     struct pool pool = {.ctx = fit->ctx};
     double *means = NEW(&pool, fit->model->schema.feature_count, double);
@@ -190,7 +195,7 @@ static bool check_digits_for_search(struct fit *fit) {
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         if (is_polynomial(term))
-            ok = check_floor(fit->ctx, term, measure_spread(fit, term, means, squares));
+            ok = check_floor(fit, term, measure_spread(fit, term, means, squares), may_standardize);
     }
     pool_release(&pool);
     return ok;
@@ -201,7 +206,10 @@ bool center_features(const struct method *method, struct fit *fit) {
         return true;
     bool exact = method->has_free_constant && method->has_free_constant(fit->opts);
     bool searches = method->chooses && method->chooses(fit->opts);
-    return (!exact || center_linear_terms(fit)) && (!searches || check_digits_for_search(fit));
+    bool may_standardize = standardize_range(&fit->model->schema).largest > 0 &&
+                           !option_given(fit->opts, "standardize");
+    return (!exact || center_linear_terms(fit)) &&
+           (!searches || check_digits_for_search(fit, may_standardize));
 }
 
 static double center_times_means(const model *m, const struct term *term, int64_t row) {

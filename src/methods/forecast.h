@@ -19,7 +19,7 @@ struct workload {
     struct linear_choice choice; /* has no solver without a look at the spectrum */
 };
 
-enum { FORECAST_STEPS = 8 };
+enum { FORECAST_STEPS = 9 };
 
 struct forecast {
     const options *opts;

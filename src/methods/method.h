@@ -9,6 +9,7 @@
 #include "methods/usage.h"
 #include "model/score.h"
 #include "select/learner.h"
+#include "select/pilot/pilot.h"
 #include "select/scales.h"
 
 struct fit {
@@ -20,10 +21,15 @@ struct fit {
     const struct dataset *rows; /* to fit */
     model *model;               /* its schema is read, and its kernel bound */
     bool centered;              /* some features were moved to a mean of 0; see centering.h */
+    bool lacks_digits;          /* as they are, they leave too few to choose a penalty by */
     struct linear_operator
         *gram; /* over `rows`, from fit_gram(); released once the method returns */
 
-    struct nesting *nesting; /* from rounds_run(), before the method is called */
+    struct nesting *nesting;     /* from rounds_run(), before the method is called */
+    struct pilot_estimate pilot; /* likewise, from defaults.h; zeros where no pilot search ran */
+    struct {
+        const char *options, *kernel;
+    } chosen; /* see chosen.h */
 
     /* Optional, from the method: the model's outputs over `rows`, where fitting gives them better
      * than predicting; and the held-out outputs for --cv-out. */
@@ -57,6 +63,12 @@ struct method {
      * --lambda. */
     const char *penalty, *stronger;
 
+    /* For a supervised method, and not collective. Its problem, as the pilot search sees it. */
+    struct pilot_problem (*pilot_problem)(const options *opts);
+
+    /* For the others. Without --kernel, features whose spreads differ widely are standardised. */
+    bool standardizes_by_spreads;
+
     /* For a method that cross-validates without fit_select(). Do the options leave it a parameter
      * to choose by the targets? */
     bool (*chooses)(const options *opts);
@@ -88,7 +100,7 @@ static inline enum target_kind method_targets(const struct method *method, const
     return option_flagged(opts, OPTION_CLASSIFIES) ? TARGET_CLASS : method->targets;
 }
 
-/* Do the options leave it a parameter to choose by the targets? */
+/* Do the options leave it a parameter to choose by the targets, beyond the pilot search? */
 bool method_chooses(const struct method *method, const options *opts);
 
 /* Collective. Makes `fit->gram` afresh, for the kernel's present parameters. */

@@ -3,6 +3,8 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "data/standardize.h"
+#include "methods/defaults.h"
 #include "operator/gram.h"
 #include "select/refit/trial.h"
 
@@ -11,13 +13,46 @@
 
 static const char PHASE_NAME[] = "tuning without each fold";
 
-/* Leave-one-out is hardly flattered by a lambda or a noise alone, so only --optimize nests it. */
-static bool is_nested(const struct method *method, const options *opts) {
+/* Leave-one-out is hardly flattered by a lambda or a noise alone, so only a kernel's search nests
+ * it. */
+static bool is_nested(const struct method *method, const options *opts, const struct kernel *kernel,
+                      enum points_kind kind) {
     struct selection selection = selection_from(opts);
     if (option_given(opts, "tune-once") || !(selection.has_folds || selection.writes))
         return false;
-    bool leaves_one_out = method->chooses && !selection.has_folds;
-    return leaves_one_out ? selection.tunes : method_chooses(method, opts);
+    if (method->chooses && !selection.has_folds)
+        return selection.tunes || defaults_search_kernel(method, opts, kernel, kind);
+    return method_chooses(method, opts) || defaults_run_pilot(method, opts, kernel, kind);
+}
+
+/* The rows are the outer fit's, so a round that standardises does so on copies of their points. */
+static bool standardize_round(struct fit *fit) {
+    const struct schema *schema = &fit->model->schema;
+    struct dataset *rows = NEW(&fit->pool, 1, struct dataset);
+    struct dataset *seen = NEW(&fit->pool, 1, struct dataset);
+    if (rows && seen && standardize_view(&fit->pool, schema, fit->rows, rows) &&
+        standardize_view(&fit->pool, schema, fit->nesting->seen, seen)) {
+        fit->rows = rows;
+        fit->nesting->seen = seen;
+        fit->centered = false;
+    }
+    return agree(fit->ctx);
+}
+
+static bool bind_to_seen_rows(struct fit *fit) {
+    const struct dataset *seen = fit->nesting->seen;
+    return kernel_bind(&fit->model->kernel, &fit->model->schema, &seen->layout, &seen->points);
+}
+
+static bool settle_round(const struct method *method, struct fit *fit) {
+    const model *m = fit->model;
+    bool standardizes = false;
+    if (!bind_to_seen_rows(fit))
+        return false;
+    if (!defaults_run_pilot(method, fit->opts, &m->kernel, m->schema.kind))
+        return true;
+    return defaults_search(method, fit, fit->nesting->seen, &standardizes) &&
+           (!standardizes || standardize_round(fit)) && bind_to_seen_rows(fit);
 }
 
 /* A fit of the same rows, with the kernel as written. It borrows the schema and the data. */
@@ -29,17 +64,16 @@ static bool fit_afresh(const struct method *method, const struct fit *outer) {
                       .training = outer->training,
                       .rows = outer->rows,
                       .centered = outer->centered,
+                      .lacks_digits = outer->lacks_digits,
                       .nesting = outer->nesting,
                       .model = model_create(outer->ctx, &method->kind)};
     model *m = fit.model;
     if (!m)
         return false;
-    const struct dataset *seen = outer->nesting->seen;
     m->schema = outer->model->schema;
     kernel_parse(fit.ctx, option_text(fit.opts, "kernel"), &m->kernel);
     m->kernel.matrix = outer->model->kernel.matrix;
-    bool ok = agree(fit.ctx) && kernel_bind(&m->kernel, &m->schema, &seen->layout, &seen->points) &&
-              method->fit(&fit);
+    bool ok = agree(fit.ctx) && settle_round(method, &fit) && method->fit(&fit);
     gram_release(&fit.gram);
     m->schema = (struct schema){0};
     model_destroy(m);
@@ -142,7 +176,7 @@ bool rounds_run(const struct method *method, struct fit *fit) {
     struct nesting *nesting = fit->nesting = NEW(&fit->pool, 1, struct nesting);
     if (!agree(ctx))
         return false;
-    if (!is_nested(method, fit->opts))
+    if (!is_nested(method, fit->opts, &fit->model->kernel, fit->model->schema.kind))
         return true;
     struct selection selection = selection_from(fit->opts);
     struct folds folds;
@@ -167,11 +201,12 @@ bool rounds_run(const struct method *method, struct fit *fit) {
 }
 
 void rounds_forecast(const struct method *method, struct forecast *f) {
-    if (!is_nested(method, f->opts)) {
+    const struct workload *w = f->workload;
+    defaults_forecast(method, f);
+    if (!is_nested(method, f->opts, w->kernel, w->kind)) {
         method->forecast(f);
         return;
     }
-    const struct workload *w = f->workload;
     struct selection selection = selection_from(f->opts);
     int64_t rounds = min64(learner_tuning_fits(&selection), MOST_ROUNDS);
     double row_bytes = w->point_bytes + (double)(4 * w->columns + 6) * sizeof(double);

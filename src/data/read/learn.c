@@ -245,15 +245,15 @@ static double range_of(const struct moments *moments, int64_t slot) {
 }
 
 /* A cell that takes the mean counts as a row with no deviation. */
-static bool find_deviations(const struct column_statistics *learner,
-                            const struct moments *moments) {
+static bool find_spreads(const struct column_statistics *learner, const struct moments *moments,
+                         bool standardizes) {
     for (int64_t j = 0; j < moments->width; j++)
         moments->inverse_unit[j] = inverse_unit(range_of(moments, j));
     sum_exactly(learner, moments, true);
     for (int64_t i = 0; i < learner->input->header.count; i++) {
         const struct field *field = &learner->input->fields[i];
         struct column *column = field->column;
-        if (isnan(column->deviation))
+        if (isnan(column->spread))
             continue;
         double range = range_of(moments, field->slot);
         if (!isfinite(range))
@@ -261,9 +261,18 @@ static bool find_deviations(const struct column_statistics *learner,
         double deviation = sqrt(moments->sums[field->slot] / (double)learner->total) /
                            moments->inverse_unit[field->slot];
         bool constant = range <= 8 * DBL_EPSILON * fabs(column->mean) || deviation < DBL_MIN;
-        column->deviation = constant ? 1 : deviation;
+        column->spread = constant ? 0 : deviation;
+        if (standardizes)
+            column->deviation = column_divisor(column);
     }
     return true;
+}
+
+static bool wants_spreads(const struct input *input) {
+    for (int64_t i = 0; i < input->header.count; i++)
+        if (!isnan(input->fields[i].column->spread))
+            return true;
+    return false;
 }
 
 static bool learn_numbers(const options *opts, struct column_statistics *learner) {
@@ -283,7 +292,7 @@ static bool learn_numbers(const options *opts, struct column_statistics *learner
             continue;
         if (field->column->unused && !isfinite(range_of(&moments, field->slot))) {
             field->column->mean = 0;
-            field->column->deviation = NAN;
+            field->column->spread = NAN;
             continue;
         }
         if (moments.present[field->slot] == 0)
@@ -294,7 +303,8 @@ static bool learn_numbers(const options *opts, struct column_statistics *learner
         if (column_is_required(field->column))
             field->column->mean = moments.centre[field->slot];
     }
-    return !option_given(opts, "standardize") || find_deviations(learner, &moments);
+    return !wants_spreads(input) ||
+           find_spreads(learner, &moments, option_given(opts, "standardize"));
 }
 
 bool learn_columns(const options *opts, struct schema *schema, struct input *input, const bool *fit,

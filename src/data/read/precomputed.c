@@ -60,7 +60,7 @@ bool precomputed_rows(const struct matrix_file *matrix, const struct schema *sch
     input_reset_fields(input, full_ids ? 3 : 2);
     if (!agree(pool->ctx))
         return false;
-    *number = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN};
+    *number = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN, .spread = NAN};
     input->fields[0].id_position = labelled ? schema->columns->items[0].id_position : -1;
     input->fields[1].column = number;
     if (full_ids)

@@ -4,6 +4,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "methods/centering.h"
+#include "methods/chosen.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "select/path/validation.h"
@@ -20,7 +21,10 @@ static const struct option own_options[] = {
     {"lambda", OPTION_LAMBDAS, "V|V,V,...|auto", "", GROUP_METHOD,
      .help = "the weight of the squared RKHS norm; a list or 'auto' chooses by held-out error; "
              "left out, it is chosen on a sample"},
-    {"intercept", OPTION_FLAG, "", "", GROUP_METHOD, .help = "fit an unpenalised constant"},
+    {"intercept", OPTION_FLAG, "", "", GROUP_METHOD,
+     .help = "fit an unpenalised constant, as is done unless --kernel and one --lambda are given"},
+    {"no-intercept", OPTION_FLAG, "", "", GROUP_METHOD, "fit no constant", .without = "intercept",
+     .both = "the intercept"},
     {"classify", OPTION_FLAG, "", "", GROUP_METHOD,
      "the target is a class: fit +1 or -1 for each, and the largest wins",
      .flags = OPTION_CLASSIFIES},
@@ -28,13 +32,34 @@ static const struct option own_options[] = {
      .help = "approximate with M rows as centres (Nystrom)"},
     {0}};
 
+static bool has_one_lambda(const options *opts) {
+    return option_value(opts, "lambda")->count == 1;
+}
+
+/* A kernel and a lambda are all of the textbook's (K + lambda I) alpha = y. */
+static bool has_intercept(const options *opts) {
+    if (option_given(opts, "intercept") || option_given(opts, "no-intercept"))
+        return option_given(opts, "intercept");
+    return !(option_given(opts, "kernel") && has_one_lambda(opts));
+}
+
+static struct pilot_problem pilot_problem(const options *opts) {
+    const struct option_value *lambda = option_value(opts, "lambda");
+    bool stays = has_one_lambda(opts) && (lambda->fixed || !selection_from(opts).tunes);
+    return (struct pilot_problem){.intercept = has_intercept(opts),
+                                  .centers = option_integer(opts, "centers"),
+                                  .written = stays ? LAMBDA_GIVEN : LAMBDA_FREE,
+                                  .lambda = option_number(opts, "lambda"),
+                                  .has_penalty = has_one_lambda(opts)};
+}
+
 static struct krr_settings settings_from(const options *opts) {
     const struct option_value *lambda = option_value(opts, "lambda");
     return (struct krr_settings){.lambdas = {lambda->count, lambda->numbers, lambda->count == 0},
                                  .given = lambda->given,
                                  .fixed = lambda->fixed,
                                  .path = lambda->given && lambda->count != 1,
-                                 .intercept = option_given(opts, "intercept"),
+                                 .intercept = has_intercept(opts),
                                  .centers = option_integer(opts, "centers"),
                                  .linear = linear_settings_from(opts),
                                  .own_tolerance = option_given(opts, "tolerance"),
@@ -75,27 +100,6 @@ static bool describe(model *m, const options *opts) {
 
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
     return (m->schema.class_count ? model_predict_largest : model_evaluate)(m, batch, outputs);
-}
-
-/* Without an intercept, the penalty pulls predictions towards 0 and not towards the mean. */
-static void advise_intercept(struct fit *fit) {
-    const struct dataset *rows = fit->rows;
-    for (int64_t t = 0; t < rows->target_count; t++) {
-        double sums[3] = {0};
-        for (int64_t i = 0; i < rows->layout.count; i++) {
-            double y = rows->targets[i + t * rows->layout.count];
-            for (int power = 0; !isnan(y) && power < 3; power++)
-                sums[power] += pow(y, power);
-        }
-        sum_across(fit->ctx, sums, 3);
-        double mean = sums[1] / sums[0];
-        if (mean * mean > 0.8 * sums[2] / sums[0]) { /* beyond twice the deviation */
-            warning(fit->ctx,
-                    "the target %s has mean %.4g, far from 0; --intercept is likely wanted",
-                    fit->model->schema.target_names[t], mean);
-            return;
-        }
-    }
 }
 
 struct krr_fit {
@@ -230,6 +234,14 @@ static const struct dataset *centers_of(const struct krr_task *task) {
     return task->centers ? &task->basis.centers : task->rows;
 }
 
+/* Beside a written kernel and lambda, the intercept must be written too. */
+static void record_choices(const struct krr_task *task) {
+    struct fit *fit = task->fit;
+    chosen_numbers(fit, "lambda", task->lambdas, fit->model->schema.target_count);
+    if (task->problem.intercept && (fit->chosen.options || fit->pilot.lambda > 0))
+        chosen_flag(fit, "intercept");
+}
+
 static bool keep(struct krr_fit *krr) {
     struct krr_task *task = &krr->task;
     struct fit *fit = task->fit;
@@ -242,6 +254,7 @@ static bool keep(struct krr_fit *krr) {
     memcpy(fit->model->offsets, solution->offsets, (size_t)width * sizeof *solution->offsets);
     note(fit->ctx, "lambda: %s",
          model_record(fit->model, "lambda", task->lambdas, fit->model->schema.target_count));
+    record_choices(task);
     if (task->problem.intercept)
         record_intercept(fit, solution->offsets, width);
     note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", solution->norms, width));
@@ -280,8 +293,6 @@ static bool fit_krr(struct fit *fit) {
         return run_round(fit);
     struct krr_fit krr;
     struct krr_task *task = &krr.task;
-    if (!option_given(fit->opts, "intercept") && fit->model->schema.class_count == 0)
-        advise_intercept(fit);
     bool ok = begin(fit, fit->rows, &krr) && krr_task_bind(task) &&
               ridge_solution_create(&fit->pool, centers_of(task)->layout.count,
                                     task->problem.target_count, &krr.solution) &&
@@ -376,16 +387,12 @@ static bool known_shift(struct fit *fit, double *shift) {
     return ok;
 }
 
-static bool has_intercept(const options *opts) {
-    return settings_from(opts).intercept;
-}
-
-DEFINE_METHOD(krr, fit_krr, forecast, .kind.describe = describe, .kind.predict = predict,
-              .usage = {"kernel ridge regression and classification",
-                        "mpirun -np 2 mercer krr train.csv --kernel 'rbf(l=2)' --lambda 0.01 "
-                        "--model m.h5 --test test.csv --out p.csv",
-                        TAKES_SUPERVISED,
-                        .options = {own_options, tuning_options, fold_options, linear_options}},
-              .targets = TARGET_NUMBERS, .resumable = true, .chooses = chooses,
-              .check = check_linear_options, .has_free_constant = has_intercept,
-              .known_shift = known_shift, .plot = krr_plot);
+DEFINE_METHOD(
+    krr, fit_krr, forecast, .kind.describe = describe, .kind.predict = predict,
+    .usage = {"kernel ridge regression and classification",
+              "mpirun -np 2 mercer krr train.csv --model m.h5 --test test.csv --out p.csv",
+              TAKES_SUPERVISED,
+              .options = {own_options, tuning_options, fold_options, linear_options}},
+    .targets = TARGET_NUMBERS, .resumable = true, .chooses = chooses,
+    .pilot_problem = pilot_problem, .check = check_linear_options,
+    .has_free_constant = has_intercept, .known_shift = known_shift, .plot = krr_plot);

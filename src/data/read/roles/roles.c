@@ -300,7 +300,8 @@ void roles_drop_target(struct schema *schema, struct column *target) {
 
 static bool mark_scaled(struct assigner *assigner) {
     struct picks unscaled = {0};
-    if (!option_given(assigner->opts, "standardize"))
+    bool may = assigner->request->may_standardize && assigner->schema->kind == POINTS_DENSE;
+    if (!may && !option_given(assigner->opts, "standardize"))
         return true;
     if (assigner->request->unscaled &&
         !catalogue_pick(&assigner->pool, &assigner->catalogue, "--kernel",
@@ -308,9 +309,9 @@ static bool mark_scaled(struct assigner *assigner) {
         return false;
     for (int64_t i = 0; i < assigner->schema->columns->count; i++)
         if (item(assigner, i)->role == ROLE_FEATURE)
-            item(assigner, i)->deviation = 1;
+            item(assigner, i)->spread = 1;
     for (int64_t i = 0; i < unscaled.count; i++)
-        item(assigner, unscaled.columns[i])->deviation = NAN;
+        item(assigner, unscaled.columns[i])->spread = NAN;
     return true;
 }
 

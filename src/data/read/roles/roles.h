@@ -5,7 +5,7 @@
 #include "data/read/input.h"
 #include "data/training.h"
 
-/* With --standardize, marks the features to scale by a deviation of 1, which is learnt later. */
+/* Marks the features that may be standardised by a spread of 1, which is learnt later. */
 bool roles_assign(const options *opts, const struct training_request *request,
                   const struct input inputs[FILE_COUNT], struct schema *schema);
 

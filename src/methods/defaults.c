@@ -1,0 +1,130 @@
+#include "methods/defaults.h"
+
+#include "data/standardize.h"
+#include "methods/chosen.h"
+#include "methods/input_checks.h"
+
+/* Without targets to judge by, features are standardised where their spreads differ this much. */
+static const double wide_ratio = 100;
+
+/* A distance hardly changes when features whose spreads are this close are standardised. */
+static const double narrow_ratio = 1.2;
+
+/* Beyond this factor of 1, raw features leave a kernel too little of double precision's range. */
+static const double extreme_spread = 1e50;
+
+bool defaults_may_standardize(const struct method *method, const options *opts,
+                              const struct kernel *kernel) {
+    if (option_given(opts, "standardize") || option_given(opts, "no-standardize") ||
+        option_flagged(opts, OPTION_REPLACES_DATA))
+        return false;
+    if (!option_given(opts, "kernel"))
+        return method->pilot_problem || method->standardizes_by_spreads;
+    return method->pilot_problem && !method->pilot_problem(opts).has_penalty &&
+           kernel_leaves_scaling_open(kernel);
+}
+
+bool defaults_search_kernel(const struct method *method, const options *opts,
+                            const struct kernel *kernel, enum points_kind kind) {
+    if (!method->pilot_problem)
+        return false;
+    return kernel_has_open_length(kernel) ||
+           (kind == POINTS_DENSE && defaults_may_standardize(method, opts, kernel));
+}
+
+bool defaults_run_pilot(const struct method *method, const options *opts,
+                        const struct kernel *kernel, enum points_kind kind) {
+    return defaults_search_kernel(method, opts, kernel, kind) ||
+           (method->pilot_problem && method->pilot_problem(opts).needs_estimate);
+}
+
+/* Do the features have one spread, and the kernel only distances between them? */
+static bool scaling_changes_little(const model *m, struct deviation_range range) {
+    for (int64_t t = 0; t < m->kernel.term_count; t++)
+        if (m->kernel.terms[t].family->metric == METRIC_DOT)
+            return false;
+    for (int64_t k = 0; k < m->schema.feature_count; k++)
+        if (schema_is_indicator(&m->schema, k))
+            return false;
+    return range.largest < narrow_ratio * range.least;
+}
+
+static void list_scalings(const struct method *method, const struct fit *fit,
+                          struct pilot_request *request) {
+    const model *m = fit->model;
+    struct deviation_range range = standardize_range(&m->schema);
+    request->tries_raw = true;
+    if (range.largest == 0 || !defaults_may_standardize(method, fit->opts, &m->kernel))
+        return;
+    bool extreme = range.largest > extreme_spread || range.largest < 1 / extreme_spread;
+    request->tries_raw = !extreme && !fit->lacks_digits;
+    request->tries_standardized = !request->tries_raw || !scaling_changes_little(m, range);
+}
+
+bool defaults_search(const struct method *method, struct fit *fit, const struct dataset *rows,
+                     bool *standardizes) {
+    model *m = fit->model;
+    const options *opts = fit->opts;
+    struct pilot_request request = {
+        .problem = method->pilot_problem(opts),
+        .rows = rows,
+        .schema = &m->schema,
+        .most_rows = selection_from(opts).tune_rows,
+        .kernel = &m->kernel,
+        .expression = option_given(opts, "kernel") ? option_text(opts, "kernel") : NULL};
+    struct pilot_choice choice;
+    list_scalings(method, fit, &request);
+    if (!pilot_search(&fit->pool, &request, &choice)) {
+        kernel_release(&choice.kernel);
+        return false;
+    }
+    kernel_release(&m->kernel);
+    m->kernel = choice.kernel;
+    fit->pilot = choice.estimate;
+    *standardizes = choice.standardized;
+    return true;
+}
+
+static bool choose_scaling_and_kernel(const struct method *method, struct fit *fit,
+                                      bool *standardizes) {
+    model *m = fit->model;
+    if (method->pilot_problem)
+        return defaults_search(method, fit, fit->rows, standardizes);
+    struct deviation_range range = standardize_range(&m->schema);
+    *standardizes = range.largest > 0 && range.largest >= wide_ratio * range.least;
+    if (!*standardizes)
+        return true;
+    kernel_release(&m->kernel); /* its length was taken from the raw features */
+    kernel_parse(fit->ctx, option_text(fit->opts, "kernel"), &m->kernel);
+    return agree(fit->ctx);
+}
+
+bool defaults_settle(const struct method *method, struct fit *fit) {
+    model *m = fit->model;
+    bool may = defaults_may_standardize(method, fit->opts, &m->kernel);
+    bool open = may && m->schema.kind == POINTS_DENSE;
+    if (!open && !defaults_run_pilot(method, fit->opts, &m->kernel, m->schema.kind))
+        return !may || check_input(fit);
+    bool standardizes = false;
+    if (!choose_scaling_and_kernel(method, fit, &standardizes))
+        return false;
+    if (standardizes) {
+        standardize_training(&m->schema, &fit->training);
+        fit->centered = false; /* the intercept then goes with the standardised features */
+        fit->ctx->adviser.can_standardize = false;
+    }
+    if (open)
+        chosen_flag(fit, standardizes ? "standardize" : "no-standardize");
+    return model_bind_kernel(m, &fit->rows->layout, &fit->rows->points) &&
+           (!may || check_input(fit));
+}
+
+void defaults_forecast(const struct method *method, struct forecast *f) {
+    const struct workload *w = f->workload;
+    if (!defaults_run_pilot(method, f->opts, w->kernel, w->kind))
+        return;
+    struct selection selection = selection_from(f->opts);
+    forecast_add(f, "pilot",
+                 pilot_search_estimate(w->kernel, w->kind, selection_rows(&selection, w->rows),
+                                       w->point_bytes, f->threads));
+}

@@ -1,0 +1,158 @@
+#include "select/pilot/branch.h"
+
+#include "core/collective.h"
+#include "kernel/cross.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { DISTANCE_ROWS = 600, SCALE_ROWS = 200 };
+
+/* Lengths run from an eighth of the distance between neighbours to 32 times the median distance,
+ * and lambda up to a thousand times the kernel's variance. */
+enum { STEPS_BELOW_NEAREST = 6, LONGEST_STEP = 10, HIGHEST_RUNG = 6 };
+
+/* A smaller lambda than this share of K's trace is lost in rounding. */
+static const double trace_share = 1e-12;
+
+/* Before any fit, errors are guessed at this share of the target's deviation. */
+static const double guessed_error = 0.3;
+
+/* A kernel beside a known noise has at least this share of the target's variance. */
+static const double least_signal = 0.03;
+
+/* Only rank 0 offers its rows, so that the rank count changes nothing. */
+static bool bind_kernel(const struct pilot_request *request, struct branch *branch) {
+    struct pool pool = {.ctx = branch->kernel.pool.ctx};
+    int64_t count = pool.ctx->rank == 0 ? min64(branch->points.count, DISTANCE_ROWS) : 0;
+    struct points points = points_slice(&branch->points, 0, count);
+    struct layout layout;
+    bool ok = layout_from_count(&pool, count, &layout) &&
+              kernel_bind(&branch->kernel, request->schema, &layout, &points);
+    pool_release(&pool);
+    return ok;
+}
+
+static void list_lengths(struct branch *branch) {
+    for (int64_t t = 0; t < branch->kernel.term_count; t++) {
+        const struct term *term = &branch->kernel.terms[t];
+        if (term->open_length && branch->length_count < MOST_LENGTHS)
+            branch->nearest_steps[branch->length_count++] =
+                (int)lround(2 * log2(term->nearest_length / term->median_length));
+    }
+}
+
+/* The mean of k(x, x), and the variance of the points in feature space; both times the mean weight.
+ */
+struct kernel_size {
+    double diagonal, variance;
+};
+
+static bool measure_kernel(const struct pilot_sample *sample, struct branch *branch,
+                           struct kernel_size *size) {
+    struct pool pool = {.ctx = branch->kernel.pool.ctx};
+    int64_t n = min64(sample->count, SCALE_ROWS);
+    double *matrix = NEW(&pool, n * n, double);
+    bool ok = matrix && candidate_fill(&(struct candidate){.branch = branch}, n, matrix);
+    double diagonal = 0;
+    double entries = 0;
+    double weight = 0;
+    for (int64_t j = 0; ok && j < n; j++) {
+        diagonal += matrix[j + j * n] / (double)n;
+        for (int64_t i = j; i < n; i++)
+            entries += (i == j ? 1 : 2) * matrix[i + j * n] / (double)(n * n);
+    }
+    for (int64_t i = 0; i < sample->count; i++)
+        weight += (sample->rows.weights ? sample->rows.weights[i] : 1) / (double)sample->count;
+    pool_release(&pool);
+    size->diagonal = isnormal(diagonal) ? fabs(diagonal) * weight : weight;
+    size->variance = fabs(diagonal - entries) * weight;
+    if (!(size->variance > trace_share * size->diagonal))
+        size->variance = size->diagonal;
+    broadcast(pool.ctx, size, sizeof *size, 0);
+    return agree(pool.ctx);
+}
+
+static int rung_of(const struct branch *branch, double lambda) {
+    return (int)ceil(2 * log10(lambda / branch->lambda_unit) - 0.1);
+}
+
+static void bound_lambda(const struct pilot_request *request, const struct pilot_sample *sample,
+                         struct kernel_size size, struct branch *branch) {
+    const struct pilot_problem *problem = &request->problem;
+    double rounding = trace_share * size.diagonal * (double)request->rows->layout.total;
+    if (problem->written == LAMBDA_GIVEN || problem->written == LAMBDA_TIMES_ERROR) {
+        double factor = problem->written == LAMBDA_GIVEN ? 1 : guessed_error * sample->unit;
+        branch->lambda_unit = fmax(problem->lambda * factor, rounding);
+        return;
+    }
+    branch->lambda_unit = size.variance;
+    branch->least_rung = rung_of(branch, fmax(problem->least_lambda * size.variance, rounding));
+    branch->most_rung = HIGHEST_RUNG;
+    if (problem->written == LAMBDA_NOISE) {
+        double ratio = problem->lambda / (least_signal * sample->unit * sample->unit);
+        int rung = rung_of(branch, fmax(fmin(ratio, 1e9) * size.variance, rounding));
+        branch->most_rung = (int)min64(rung, HIGHEST_RUNG);
+    }
+    branch->most_rung = (int)max64(branch->most_rung, branch->least_rung);
+}
+
+bool branch_create(struct pool *pool, const struct pilot_request *request,
+                   const struct pilot_sample *sample, const char *expression,
+                   const struct points *points, struct branch *branch) {
+    *branch = (struct branch){.points = *points};
+    kernel_parse(pool->ctx, expression, &branch->kernel);
+    branch->kernel.matrix = request->kernel->matrix;
+    struct kernel_size size;
+    if (!agree(pool->ctx) || !bind_kernel(request, branch) ||
+        !measure_kernel(sample, branch, &size))
+        return false;
+    list_lengths(branch);
+    bound_lambda(request, sample, size, branch);
+    return true;
+}
+
+static int clamp(int value, int least, int most) {
+    return (int)max64(least, min64(value, most));
+}
+
+void candidate_confine(struct candidate *candidate) {
+    const struct branch *branch = candidate->branch;
+    for (int k = 0; k < branch->length_count; k++)
+        candidate->steps[k] = clamp(candidate->steps[k],
+                                    branch->nearest_steps[k] - STEPS_BELOW_NEAREST, LONGEST_STEP);
+    candidate->rung = clamp(candidate->rung, branch->least_rung, branch->most_rung);
+}
+
+void candidate_apply(const struct candidate *candidate) {
+    struct kernel *kernel = &candidate->branch->kernel;
+    int64_t open = 0;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        struct term *term = &kernel->terms[t];
+        if (!term->open_length)
+            continue;
+        int step = candidate->steps[min64(open++, MOST_LENGTHS - 1)];
+        term_set_length(term, pilot_round(term->median_length * exp2(step / 2.0)));
+    }
+    kernel_refresh(kernel);
+}
+
+double candidate_lambda(const struct candidate *candidate) {
+    return pilot_round(candidate->branch->lambda_unit * pow(10, candidate->rung / 2.0));
+}
+
+bool candidate_fill(const struct candidate *candidate, int64_t count, double *matrix) {
+    const struct branch *branch = candidate->branch;
+    struct pool pool = {.ctx = branch->kernel.pool.ctx};
+    struct points points = points_slice(&branch->points, 0, count);
+    struct packed packed;
+    candidate_apply(candidate);
+    bool ok = kernel_pack(&pool, &branch->kernel, &points, points.kind, &packed) &&
+              cross_fill_lower(pool.ctx, &packed, matrix, count);
+    pool_release(&pool);
+    return ok;
+}
+
+bool candidates_share_kernel(const struct candidate *a, const struct candidate *b) {
+    return a->branch == b->branch && memcmp(a->steps, b->steps, sizeof a->steps) == 0;
+}

@@ -1,0 +1,51 @@
+/* A branch of the pilot search is one kernel on one scaling of the features. A candidate gives it
+ * lengths and a lambda from a lattice, so that rounding hardly ever changes a choice. */
+#ifndef MERCER_SELECT_PILOT_BRANCH_H
+#define MERCER_SELECT_PILOT_BRANCH_H
+
+#include "select/pilot/held_out.h"
+
+/* Any further terms with open lengths move with the last of these. */
+enum { MOST_LENGTHS = 6 };
+
+struct branch {
+    struct kernel kernel;
+    bool standardized;
+    struct points points; /* the sample's */
+    double handicap;      /* added to its losses, so that near ties go to the plainer branch */
+
+    int length_count;
+    int nearest_steps[MOST_LENGTHS]; /* at which a length is the distance between neighbours */
+
+    double lambda_unit;
+    int least_rung, most_rung;
+};
+
+struct candidate {
+    struct branch *branch;
+    int steps[MOST_LENGTHS]; /* a length is its median distance times 2^(step / 2) */
+    int rung;                /* lambda is its unit times 10^(rung / 2) */
+    struct held_out_errors errors;
+};
+
+/* Collective. Release its kernel even after a failure. */
+bool branch_create(struct pool *pool, const struct pilot_request *request,
+                   const struct pilot_sample *sample, const char *expression,
+                   const struct points *points, struct branch *branch);
+
+/* The rest is not collective. */
+
+/* Moves the candidate to the nearest place within its branch's bounds. */
+void candidate_confine(struct candidate *candidate);
+
+/* Gives the branch's kernel the candidate's lengths. */
+void candidate_apply(const struct candidate *candidate);
+
+double candidate_lambda(const struct candidate *candidate);
+
+/* The lower triangle of its K among the first `count` rows. */
+bool candidate_fill(const struct candidate *candidate, int64_t count, double *matrix);
+
+bool candidates_share_kernel(const struct candidate *a, const struct candidate *b);
+
+#endif

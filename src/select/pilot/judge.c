@@ -1,0 +1,105 @@
+#include "select/pilot/judge.h"
+
+#include "core/collective.h"
+#include "core/memory/memory.h"
+#include "linalg/subnormal.h"
+
+#include <omp.h>
+#include <string.h>
+
+/* A thread takes several small matrices at once, up to this many doubles. */
+enum { THREAD_VALUES = 1 << 18 };
+
+static bool require_one_matrix(context *ctx, const struct pilot_level *level, bool works) {
+    double bytes = works ? (double)held_out_space(level) * sizeof(double) : 0;
+    return memory_require(ctx, bytes, "choosing what the options leave out",
+                          "allow more --memory, or write the kernel's lengths and the penalty");
+}
+
+/* How many of so many candidates are held at once. */
+static int64_t count_slots(context *ctx, const struct pilot_level *level, int64_t count) {
+    int64_t space = held_out_space(level);
+    int64_t wanted = min64(count, ctx->threads * max64(1, THREAD_VALUES / space));
+    double bytes = (double)space * sizeof(double);
+    if (memory_fits(ctx, (double)wanted * bytes))
+        return wanted;
+    return min64(wanted, (int64_t)fmax(1, memory_available(ctx) / bytes));
+}
+
+static void copy_lower(int64_t n, const double *from, double *to) {
+    for (int64_t j = 0; j < n; j++)
+        memcpy(to + j + j * n, from + j + j * n, (size_t)(n - j) * sizeof *to);
+}
+
+static bool judge_batch(const struct pilot_level *level, int64_t count,
+                        const struct candidate *candidates, double *space,
+                        struct held_out_errors *errors) {
+    int64_t size = held_out_space(level);
+    for (int64_t k = 0; k < count; k++) {
+        if (k > 0 && candidates_share_kernel(&candidates[k], &candidates[k - 1]))
+            copy_lower(level->count, space + (k - 1) * size, space + k * size);
+        else if (!candidate_fill(&candidates[k], level->count, space + k * size))
+            return false;
+    }
+    bool flushed = subnormals_flush(true);
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t k = 0; k < count; k++) {
+        omp_set_num_threads(1); /* for this thread's own calls, until the loop ends */
+        errors[k] =
+            held_out_measure(level, candidate_lambda(&candidates[k]), space + k * size, NULL);
+    }
+    subnormals_flush(flushed);
+    return true;
+}
+
+bool judge_candidates(const struct pilot_level *level, int64_t count,
+                      struct candidate *candidates) {
+    context *ctx = level->sample->rows.pool.ctx;
+    struct pool pool = {.ctx = ctx};
+    struct layout share;
+    struct held_out_errors *errors = NEW(&pool, count, struct held_out_errors);
+    bool ok = agree(ctx) && layout_even(&pool, count, &share) &&
+              require_one_matrix(ctx, level, share.count > 0);
+    if (ok) {
+        int64_t slots = count_slots(ctx, level, share.count);
+        double *space = pool_scratch(&pool, slots * held_out_space(level), sizeof(double));
+        int64_t end = share.first + share.count;
+        for (int64_t k = share.first; space && k < end; k += slots)
+            if (!judge_batch(level, min64(slots, end - k), candidates + k, space, errors + k))
+                break;
+        ok = agree(ctx);
+    }
+    if (ok)
+        overlay_across(ctx, errors, count * (int64_t)sizeof *errors);
+    for (int64_t k = 0; ok && k < count; k++)
+        candidates[k].errors = errors[k];
+    pool_release(&pool);
+    return ok;
+}
+
+static int64_t drop_outliers(const struct pilot_level *level, const struct candidate *candidate,
+                             struct pilot_sample *sample) {
+    struct pool pool = {.ctx = sample->rows.pool.ctx};
+    double *space = pool_scratch(&pool, held_out_space(level), sizeof(double));
+    double *residuals = NEW(&pool, level->count * sample->columns, double);
+    int64_t dropped = 0;
+    if (space && residuals && candidate_fill(candidate, level->count, space)) {
+        bool flushed = subnormals_flush(true);
+        held_out_measure(level, candidate_lambda(candidate), space, residuals);
+        subnormals_flush(flushed);
+        dropped = pilot_sample_drop_outliers(sample, level->count, residuals);
+    }
+    pool_release(&pool);
+    return dropped;
+}
+
+bool judge_outliers(const struct pilot_level *level, const struct candidate *candidate,
+                    struct pilot_sample *sample, int64_t *dropped) {
+    context *ctx = sample->rows.pool.ctx;
+    if (!require_one_matrix(ctx, level, ctx->rank == 0))
+        return false;
+    *dropped = ctx->rank == 0 ? drop_outliers(level, candidate, sample) : 0;
+    broadcast(ctx, dropped, sizeof *dropped, 0);
+    broadcast(ctx, sample->weights, level->count * (int64_t)sizeof(double), 0);
+    return agree(ctx);
+}

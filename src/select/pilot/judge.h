@@ -1,0 +1,16 @@
+/* Measures candidates' held-out errors. They are dealt out to the ranks and their threads, and each
+ * is factored by one thread, so that its errors do not depend on how many there are. Everything
+ * here is collective. */
+#ifndef MERCER_SELECT_PILOT_JUDGE_H
+#define MERCER_SELECT_PILOT_JUDGE_H
+
+#include "select/pilot/branch.h"
+
+/* Those that share a kernel should follow each other. */
+bool judge_candidates(const struct pilot_level *level, int64_t count, struct candidate *candidates);
+
+/* Takes from the level's rows, in the sample, the outliers of this candidate's fit. */
+bool judge_outliers(const struct pilot_level *level, const struct candidate *candidate,
+                    struct pilot_sample *sample, int64_t *dropped);
+
+#endif

@@ -1,0 +1,265 @@
+/* The search goes by successive halving. All branches are searched widely on a few rows, where a
+ * fit costs next to nothing. Those that do well are searched again, from where they stand, on three
+ * times as many, and the best on the whole sample. */
+#include "select/pilot/pilot.h"
+
+#include "core/progress.h"
+#include "core/text/text.h"
+#include "data/standardize.h"
+#include "select/pilot/judge.h"
+#include "select/pilot/walk.h"
+#include "select/scales.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum { FEWEST_ROWS = 10, FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
+
+/* About how many candidates each level judges. */
+enum { FIRST_FITS = 400, MIDDLE_FITS = 80, LAST_FITS = 12 };
+
+/* The sample shrinks where its K would take more flops than this, as with very many features. */
+static const double most_kernel_flops = 6e9;
+
+/* Too few rows, or a constant target, leave only a guess: these are its lambda and error. */
+enum { GUESSED_RUNG = -4 };
+static const double guessed_error = 0.1;
+
+static const struct {
+    const char *expression;
+    double handicap;
+} default_families[] = {{"rbf", 0}, {"matern(nu=1.5)", 0}, {"laplacian", 0.002}};
+
+/* Whoever writes a kernel most likely means the features as they are. */
+static const double standardizing_handicap = 0.01;
+
+struct pilot {
+    struct pool pool;
+    const struct pilot_request *request;
+    struct pilot_sample sample;
+    int branch_count;
+    struct branch branches[MOST_BRANCHES];
+    struct walk walk;
+};
+
+double pilot_round(double value) {
+    char text[32];
+    if (!isnormal(value))
+        return value;
+    int exponent = (int)floor(log10(fabs(value))) - 5;
+    snprintf(text, sizeof text, "%llde%d", llround(value / pow(10, exponent)), exponent);
+    const char *end = NULL;
+    return read_number(text, &end);
+}
+
+static int64_t sample_size(double entry_cost, int64_t rows) {
+    double affordable = fmax(FIRST_ROWS, sqrt(2 * most_kernel_flops / entry_cost));
+    return min64(rows, (int64_t)fmin(PILOT_ROWS, affordable));
+}
+
+static bool add_branch(struct pilot *p, const char *expression, const struct dataset *rows,
+                       double handicap) {
+    struct branch *branch = &p->branches[p->branch_count++];
+    if (!branch_create(&p->pool, p->request, &p->sample, expression, &rows->points, branch))
+        return false;
+    branch->standardized = rows != &p->sample.rows;
+    branch->handicap = handicap;
+    return true;
+}
+
+static bool add_branches(struct pilot *p, const struct dataset *rows) {
+    if (p->request->expression) {
+        double handicap = rows == &p->sample.rows ? 0 : standardizing_handicap;
+        return add_branch(p, p->request->expression, rows, handicap);
+    }
+    for (int64_t k = 0; k < COUNT_OF(default_families); k++)
+        if (!add_branch(p, default_families[k].expression, rows, default_families[k].handicap))
+            return false;
+    return true;
+}
+
+/* The first branch is the one to take where nothing tells them apart. */
+static bool create_branches(struct pilot *p) {
+    const struct pilot_request *request = p->request;
+    struct dataset scaled;
+    if (request->tries_standardized) {
+        standardize_view(&p->pool, request->schema, &p->sample.rows, &scaled);
+        if (!agree(p->pool.ctx) || !add_branches(p, &scaled))
+            return false;
+    }
+    return !request->tries_raw || add_branches(p, &p->sample.rows);
+}
+
+static bool begin_level(struct pilot *p, int64_t rows) {
+    p->walk.judged = 0;
+    p->walk.count = 0;
+    pilot_level_create(&p->pool, &p->sample, &p->request->problem, rows, &p->walk.level);
+    return agree(p->pool.ctx);
+}
+
+/* Several lengths move together at first, and then each by itself. */
+static bool search_widely(struct pilot *p, int64_t rows) {
+    struct walk *walk = &p->walk;
+    if (!begin_level(p, rows))
+        return false;
+    for (int b = 0; b < p->branch_count; b++)
+        walk_propose_grid(walk, (struct candidate){.branch = &p->branches[b]}, ALL_LENGTHS);
+    bool ok = walk_judge(walk);
+    int lengths = p->branches[0].length_count;
+    for (int length = 0; ok && lengths > 1 && length < lengths; length++) {
+        struct leaders leaders = walk_leaders(walk, MOST_BRANCHES, INFINITY);
+        for (int k = 0; k < leaders.count; k++)
+            walk_propose_grid(walk, leaders.of[k], length);
+        ok = walk_judge(walk);
+    }
+    struct descent descent = {.leaders = MOST_BRANCHES, .gap = INFINITY, .stride = 2, .rounds = 4};
+    if (!ok || !walk_descend(walk, descent))
+        return false;
+    descent.stride = 1;
+    return walk_descend(walk, descent);
+}
+
+/* Each pass uncovers outliers that larger ones hid. Sets `*changed` if any row was dropped. */
+static bool drop_outliers(struct pilot *p, const struct leaders *leaders, bool *changed) {
+    *changed = false;
+    if (!p->request->problem.robust || leaders->count == 0)
+        return true;
+    for (int pass = 0; pass < OUTLIER_PASSES; pass++) {
+        int64_t dropped = 0;
+        if (!judge_outliers(&p->walk.level, &leaders->of[0], &p->sample, &dropped))
+            return false;
+        *changed = *changed || dropped > 0;
+        if (100 * dropped < p->walk.level.count)
+            break;
+    }
+    return true;
+}
+
+static bool search_first(struct pilot *p, int64_t rows) {
+    if (!search_widely(p, rows))
+        return false;
+    struct leaders leaders = walk_leaders(&p->walk, 1, 0);
+    bool changed = false;
+    return drop_outliers(p, &leaders, &changed) && (!changed || search_widely(p, rows));
+}
+
+/* More rows may resolve a short length that fewer could not, so some of those are tried again. */
+static bool advance(struct pilot *p, int64_t rows, struct leaders leaders, int shorter_leaders,
+                    int shorter_lengths) {
+    bool changed = false;
+    if (!begin_level(p, rows) || !drop_outliers(p, &leaders, &changed))
+        return false;
+    for (int k = 0; k < leaders.count; k++)
+        walk_propose(&p->walk, leaders.of[k]);
+    for (int k = 0; k < min64(leaders.count, shorter_leaders); k++)
+        walk_propose_short(&p->walk, leaders.of[k], shorter_lengths);
+    return walk_judge(&p->walk);
+}
+
+static bool search_middle(struct pilot *p, int64_t rows) {
+    struct walk *walk = &p->walk;
+    return advance(p, rows, walk_leaders(walk, MOST_BRANCHES, INFINITY), 2, 8) &&
+           walk_descend(walk,
+                        (struct descent){.leaders = 4, .gap = 0.3, .stride = 2, .rounds = 2}) &&
+           walk_descend(walk, (struct descent){.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 2});
+}
+
+static bool search_last(struct pilot *p, int64_t rows) {
+    struct walk *walk = &p->walk;
+    return advance(p, rows, walk_leaders(walk, 3, 0.15), 1, 1) &&
+           walk_descend(walk, (struct descent){.leaders = 1, .stride = 1, .rounds = 2});
+}
+
+/* A level is skipped where the next has not half as many rows again. */
+static int64_t level_rows(int64_t wanted, int64_t all) {
+    return 2 * all < 3 * wanted ? all : wanted;
+}
+
+static bool search(struct pilot *p) {
+    int64_t all = p->sample.count;
+    int64_t first = level_rows(FIRST_ROWS, all);
+    int64_t middle = level_rows(MIDDLE_ROWS, all);
+    p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct candidate);
+    return agree(p->pool.ctx) && search_first(p, first) &&
+           (first == all || search_middle(p, middle)) && (middle == all || search_last(p, all));
+}
+
+/* A target that the sample left out is taken to be as predictable as the others. */
+static bool list_errors(struct pool *pool, const struct pilot *p, const struct candidate *best,
+                        struct pilot_choice *choice) {
+    const struct dataset *rows = p->request->rows;
+    double *errors = NEW(pool, rows->target_count, double);
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t c = 0; choice->rows > 0 && c < p->sample.columns; c++) {
+        const struct pilot_column *column = &p->sample.numeric[c];
+        errors[column->target] = pilot_round(best->errors.column_errors[c] * column->unit);
+    }
+    for (int64_t t = 0; t < rows->target_count; t++) {
+        const double *values = rows->targets + t * rows->layout.count;
+        if (errors[t] == 0)
+            errors[t] = pilot_round(best->errors.error *
+                                    scales_spread(pool->ctx, rows->layout.count, values));
+    }
+    choice->estimate.errors = errors;
+    return true;
+}
+
+static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice *choice) {
+    struct leaders leaders = walk_leaders(&p->walk, 1, 0);
+    struct candidate best = {.branch = &p->branches[0],
+                             .rung = GUESSED_RUNG,
+                             .errors = {.error = guessed_error, .slack = 1}};
+    if (leaders.count > 0) {
+        best = leaders.of[0];
+        choice->rows = p->sample.count;
+    }
+    candidate_confine(&best);
+    candidate_apply(&best);
+    choice->standardized = best.branch->standardized;
+    choice->estimate.lambda = candidate_lambda(&best);
+    choice->estimate.error = pilot_round(best.errors.error * p->sample.unit);
+    choice->estimate.slack = pilot_round(best.errors.slack);
+    choice->kernel = best.branch->kernel;
+    best.branch->kernel = (struct kernel){0};
+    return p->sample.classes || list_errors(pool, p, &best, choice);
+}
+
+bool pilot_search(struct pool *pool, const struct pilot_request *request,
+                  struct pilot_choice *choice) {
+    context *ctx = request->rows->pool.ctx;
+    struct pilot p = {.pool = {.ctx = ctx}, .request = request};
+    *choice = (struct pilot_choice){0};
+    int64_t rows = request->rows->layout.total;
+    if (request->most_rows > 0)
+        rows = min64(rows, request->most_rows);
+    rows = sample_size(kernel_entry_cost(request->kernel, request->rows->points.kind), rows);
+    enum phase outer = phase_enter(ctx, PHASE_TUNE);
+    bool ok = pilot_sample_create(request, rows, &p.sample) && create_branches(&p);
+    if (ok && rows >= FEWEST_ROWS && p.sample.columns > 0)
+        ok = search(&p);
+    ok = ok && take_choice(pool, &p, choice);
+    phase_leave(ctx, outer);
+    for (int b = 0; b < p.branch_count; b++)
+        kernel_release(&p.branches[b].kernel);
+    pilot_sample_release(&p.sample);
+    pool_release(&p.pool);
+    return ok;
+}
+
+/* One thread factors a matrix of this size at about half the rate of a GEMM. */
+struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_kind kind,
+                                      int64_t rows, double point_bytes, int threads) {
+    int64_t all = sample_size(kernel_entry_cost(kernel, kind), rows);
+    int64_t first = level_rows(FIRST_ROWS, all);
+    int64_t middle = level_rows(MIDDLE_ROWS, all);
+    struct work work = work_times(FIRST_FITS, cubic_work(first, 4.0 / 3));
+    if (first < all)
+        work = work_plus(work, MIDDLE_FITS, cubic_work(middle, 4.0 / 3));
+    if (middle < all)
+        work = work_plus(work, LAST_FITS, cubic_work(all, 4.0 / 3));
+    double matrix = (double)(all * all) * sizeof(double);
+    double matrices = (double)min64(threads, 6);
+    return (struct estimate){
+        .bytes = matrices * matrix + 4 * (double)all * point_bytes, .work = work, .bound = true};
+}

@@ -1,0 +1,259 @@
+#include "select/pilot/sample.h"
+
+#include "core/collective.h"
+#include "core/random.h"
+#include "linalg/dense.h"
+#include "select/folds.h"
+
+#include <stdlib.h>
+
+/* A residual is an outlier beyond this multiple of the upper quartile of the residuals' sizes,
+ * which for normal errors is 4.6 deviations. */
+static const double outlier_multiple = 4;
+
+/* The rows at the first `count` places of the shuffle, spread evenly. */
+static bool draw_rows(struct pool *pool, const struct dataset *from, int64_t count,
+                      struct dataset *drawn) {
+    struct layout layout;
+    if (!layout_even(pool, count, &layout))
+        return false;
+    int64_t *rows = NEW(pool, layout.count, int64_t);
+    uint64_t stream = random_stream(pool->ctx->seed, "pilot");
+    for (int64_t i = 0; rows && i < layout.count; i++)
+        rows[i] = shuffle_row(stream, from->layout.total, layout.first + i);
+    if (!agree(pool->ctx) || !dataset_gather(from, layout.count, rows, drawn))
+        return false;
+    drawn->is_sample = true;
+    return true;
+}
+
+/* Without --fold-column, the groups are those of identical rows. */
+static bool group_copies(struct pool *pool, struct dataset *drawn) {
+    struct folds folds;
+    if (drawn->folds)
+        return true;
+    if (!folds_create(pool, &(struct selection){0}, drawn, 0, 0, &folds))
+        return false;
+    if (folds.count == 0)
+        return true;
+    drawn->folds = NEW(&drawn->pool, drawn->layout.count, double);
+    for (int64_t i = 0; drawn->folds && i < drawn->layout.count; i++)
+        drawn->folds[i] = (double)folds.of_row[i];
+    return agree(pool->ctx);
+}
+
+static bool share_rows(const struct dataset *from, int64_t count, struct dataset *shared) {
+    struct pool pool = {.ctx = from->pool.ctx};
+    struct dataset drawn = {0};
+    int64_t *all = NEW(&pool, count, int64_t);
+    for (int64_t i = 0; all && i < count; i++)
+        all[i] = i;
+    bool ok = agree(pool.ctx) && draw_rows(&pool, from, count, &drawn) &&
+              group_copies(&pool, &drawn) && dataset_gather(&drawn, count, all, shared);
+    dataset_release(&drawn);
+    pool_release(&pool);
+    return ok;
+}
+
+/* Classes get columns in the order in which they appear, which favours the frequent ones. Two
+ * classes need only one. */
+static void take_classes(struct pilot_sample *sample, int64_t class_count) {
+    const double *classes = sample->rows.targets;
+    double taken[MOST_CLASS_COLUMNS];
+    int64_t found = 0;
+    for (int64_t i = 0; i < sample->count && found < min64(class_count, MOST_CLASS_COLUMNS); i++) {
+        int64_t c = 0;
+        while (c < found && taken[c] != classes[i])
+            c++;
+        if (c == found)
+            taken[found++] = classes[i];
+    }
+    sample->columns = found <= 2 ? found - 1 : found;
+    for (int64_t c = 0; c < sample->columns; c++)
+        for (int64_t i = 0; i < sample->count; i++)
+            sample->targets[i + c * sample->count] = classes[i] == taken[c] ? 1 : -1;
+}
+
+/* Among the rows that still have a weight; 0 if all those values are the same. */
+static int64_t count_values(const struct pilot_sample *sample, int64_t target) {
+    const double *values = sample->rows.targets + target * sample->count;
+    int64_t count = 0;
+    double least = INFINITY;
+    double largest = -INFINITY;
+    for (int64_t i = 0; i < sample->count; i++) {
+        if (sample->weights[i] == 0 || isnan(values[i]))
+            continue;
+        count++;
+        least = fmin(least, values[i]);
+        largest = fmax(largest, values[i]);
+    }
+    return least < largest ? count : 0;
+}
+
+static void take_target(struct pilot_sample *sample, int64_t target) {
+    const double *values = sample->rows.targets + target * sample->count;
+    sample->numeric[sample->columns] = (struct pilot_column){.target = target, .unit = 1};
+    double *column = sample->targets + sample->columns++ * sample->count;
+    for (int64_t i = 0; i < sample->count; i++) {
+        column[i] = isnan(values[i]) ? 0 : values[i];
+        if (isnan(values[i]))
+            sample->weights[i] = 0;
+    }
+}
+
+/* One factorisation serves targets that are known on the same rows. So the one with the most values
+ * is taken, and then others, as long as half its rows are left. */
+static void take_numbers(struct pilot_sample *sample) {
+    int64_t fullest = 0;
+    int64_t most = 0;
+    for (int64_t t = 0; t < sample->rows.target_count; t++) {
+        int64_t count = count_values(sample, t);
+        if (count > most) {
+            fullest = t;
+            most = count;
+        }
+    }
+    if (most == 0)
+        return;
+    take_target(sample, fullest);
+    for (int64_t t = 0; t < sample->rows.target_count; t++)
+        if (t != fullest && sample->columns < MOST_NUMERIC_COLUMNS &&
+            2 * count_values(sample, t) > most)
+            take_target(sample, t);
+}
+
+/* Over the rows with a weight; the others become 0. Returns what the column was divided by. */
+static double normalize(const struct pilot_sample *sample, bool centers, double *column) {
+    double sum = 0;
+    double count = 0;
+    for (int64_t i = 0; i < sample->count; i++) {
+        sum += sample->weights[i] > 0 ? column[i] : 0;
+        count += sample->weights[i] > 0;
+    }
+    double mean = centers ? sum / count : 0;
+    double squares = 0;
+    for (int64_t i = 0; i < sample->count; i++) {
+        column[i] = sample->weights[i] > 0 ? column[i] - mean : 0;
+        squares += column[i] * column[i];
+    }
+    double size = isnormal(squares) ? sqrt(squares / count) : 1;
+    for (int64_t i = 0; i < sample->count; i++)
+        column[i] /= size;
+    return size;
+}
+
+/* By least squares. A faint ridge lets the trend's columns be dependent on the sample. */
+static void remove_trend(struct pilot_sample *sample) {
+    int64_t n = sample->count;
+    int64_t width = sample->rows.trend_count;
+    double *trend = sample->rows.trend;
+    struct pool pool = {.ctx = sample->rows.pool.ctx};
+    double *normal = NEW(&pool, width * width, double);
+    double *slopes = NEW(&pool, width * sample->columns, double);
+    if (normal && slopes) {
+        for (int64_t k = 0; k < width; k++)
+            normalize(sample, true, trend + k * n);
+        dense_square_as(DOUBLE, 'T', width, n, 1, trend, n, 0, normal, width);
+        for (int64_t k = 0; k < width; k++)
+            normal[k + k * width] += 1e-8 * (double)n;
+        dense_multiply("TN", width, sample->columns, n, 1, trend, n, sample->targets, n, 0, slopes,
+                       width);
+    }
+    if (normal && slopes && dense_cholesky(width, normal, width)) {
+        dense_cholesky_solve(width, sample->columns, normal, width, slopes, width);
+        dense_multiply("NN", n, sample->columns, width, -1, trend, n, slopes, width, 1,
+                       sample->targets, n);
+    }
+    pool_release(&pool);
+}
+
+static void normalize_targets(struct pilot_sample *sample, bool centers) {
+    for (int64_t c = 0; c < sample->columns; c++) {
+        double size = normalize(sample, centers, sample->targets + c * sample->count);
+        sample->numeric[c].unit *= size;
+        sample->unit *= pow(size, 1 / (double)sample->columns);
+    }
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    double x = *(const double *)a;
+    double y = *(const double *)b;
+    return (x > y) - (x < y);
+}
+
+/* The value with this share of the others below it, among the rows with a weight. */
+static double quantile_of(const struct pilot_sample *sample, int64_t count, const double *values,
+                          double share, double *space) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (sample->weights[i] > 0)
+            space[kept++] = values[i];
+    qsort(space, (size_t)kept, sizeof *space, compare_doubles);
+    return kept > 0 ? space[(int64_t)(share * (double)(kept - 1))] : 0;
+}
+
+int64_t pilot_sample_drop_outliers(struct pilot_sample *sample, int64_t count,
+                                   const double *residuals) {
+    struct pool pool = {.ctx = sample->rows.pool.ctx};
+    double *sizes = NEW(&pool, count, double);
+    double *space = NEW(&pool, count, double);
+    int64_t dropped = 0;
+    for (int64_t c = 0; sizes && space && c < sample->columns; c++) {
+        const double *column = residuals + c * count;
+        double median = quantile_of(sample, count, column, 0.5, space);
+        for (int64_t i = 0; i < count; i++)
+            sizes[i] = fabs(column[i] - median);
+        double limit = outlier_multiple * quantile_of(sample, count, sizes, 0.75, space);
+        for (int64_t i = 0; limit > 0 && i < count; i++)
+            if (sample->weights[i] > 0 && sizes[i] > limit) {
+                sample->weights[i] = 0;
+                dropped++;
+            }
+    }
+    pool_release(&pool);
+    return dropped;
+}
+
+static void prepare_numbers(const struct pilot_problem *problem, struct pilot_sample *sample) {
+    take_numbers(sample);
+    if (problem->robust)
+        pilot_sample_drop_outliers(sample, sample->count, sample->targets);
+    normalize_targets(sample, problem->intercept);
+    int64_t trend_count = sample->rows.trend_count;
+    if (trend_count > 0 && trend_count < sample->count / 2) {
+        remove_trend(sample);
+        normalize_targets(sample, true);
+    }
+}
+
+bool pilot_sample_create(const struct pilot_request *request, int64_t count,
+                         struct pilot_sample *sample) {
+    context *ctx = request->rows->pool.ctx;
+    int64_t class_count = request->schema->class_count;
+    *sample = (struct pilot_sample){.count = count, .unit = 1, .classes = class_count > 0};
+    if (!share_rows(request->rows, count, &sample->rows))
+        return false;
+    struct dataset *rows = &sample->rows;
+    int64_t most = min64(max64(class_count, rows->target_count), MOST_CLASS_COLUMNS);
+    sample->targets = NEW(&rows->pool, count * most, double);
+    sample->weights = NEW(&rows->pool, count, double);
+    sample->groups = rows->folds;
+    if (!agree(ctx))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        sample->weights[i] = rows->weights ? rows->weights[i] : 1;
+    if (sample->classes)
+        take_classes(sample, class_count);
+    else
+        prepare_numbers(&request->problem, sample);
+
+    /* Ranks on different processors may round differently. */
+    broadcast(ctx, sample->targets, count * sample->columns * (int64_t)sizeof(double), 0);
+    broadcast(ctx, sample->numeric, sizeof sample->numeric, 0);
+    broadcast(ctx, &sample->unit, sizeof sample->unit, 0);
+    return agree(ctx);
+}
+
+void pilot_sample_release(struct pilot_sample *sample) {
+    dataset_release(&sample->rows);
+}

@@ -1,0 +1,166 @@
+#include "select/pilot/walk.h"
+
+#include "core/progress.h"
+#include "select/pilot/judge.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { GRID_LENGTHS = 7, GRID_LONGEST_STEP = 6, GRID_RUNG_STRIDE = 4 };
+
+/* A length that has only just come into view is tried at a lambda of a hundredth. */
+enum { SHORT_RUNG = -4, SHORT_STRIDE = 4 };
+
+/* Each rung down must gain this much, so that near ties go to the fit that is better conditioned.
+ */
+static const double rung_cost = 0.0005;
+
+/* A round that gains less than this for every leader ends a descent. */
+static const double least_gain = 0.002;
+
+static double merit(const struct candidate *candidate) {
+    return candidate->errors.loss + candidate->branch->handicap - rung_cost * candidate->rung;
+}
+
+/* A difference within rounding is a tie, which goes to the earlier. */
+static bool is_better(const struct candidate *later, const struct candidate *earlier) {
+    return merit(later) < merit(earlier) - 1e-6;
+}
+
+static bool has_branch(const struct leaders *leaders, const struct branch *branch) {
+    for (int k = 0; k < leaders->count; k++)
+        if (leaders->of[k].branch == branch)
+            return true;
+    return false;
+}
+
+struct leaders walk_leaders(const struct walk *walk, int most, double gap) {
+    struct leaders leaders = {0};
+    while (leaders.count < most) {
+        const struct candidate *best = NULL;
+        for (int64_t k = 0; k < walk->judged; k++) {
+            const struct candidate *candidate = &walk->candidates[k];
+            if (isfinite(candidate->errors.loss) && !has_branch(&leaders, candidate->branch) &&
+                (!best || is_better(candidate, best)))
+                best = candidate;
+        }
+        if (!best || (leaders.count > 0 && merit(best) > merit(&leaders.of[0]) + gap))
+            break;
+        leaders.of[leaders.count++] = *best;
+    }
+    return leaders;
+}
+
+void walk_propose(struct walk *walk, struct candidate candidate) {
+    candidate_confine(&candidate);
+    for (int64_t k = 0; k < walk->count; k++)
+        if (walk->candidates[k].rung == candidate.rung &&
+            candidates_share_kernel(&walk->candidates[k], &candidate))
+            return;
+    if (walk->count < MOST_CANDIDATES)
+        walk->candidates[walk->count++] = candidate;
+}
+
+static void set_step(struct candidate *candidate, int length, int step) {
+    for (int k = 0; k < candidate->branch->length_count; k++)
+        if (length == k || length == ALL_LENGTHS)
+            candidate->steps[k] = step;
+}
+
+static int nearest_step(const struct branch *branch, int length) {
+    int nearest = 0;
+    for (int k = 0; k < branch->length_count; k++)
+        if (length == k || length == ALL_LENGTHS)
+            nearest = (int)min64(nearest, branch->nearest_steps[k]);
+    return nearest;
+}
+
+void walk_propose_grid(struct walk *walk, struct candidate candidate, int length) {
+    const struct branch *branch = candidate.branch;
+    int shortest = nearest_step(branch, length);
+    int stride = (int)max64(2, ceil_div(GRID_LONGEST_STEP - shortest, GRID_LENGTHS));
+    stride = (int)min64(stride, 4);
+    for (int step = GRID_LONGEST_STEP; step >= shortest; step -= stride) {
+        set_step(&candidate, length, step);
+        for (int rung = 1; rung > branch->least_rung - GRID_RUNG_STRIDE; rung -= GRID_RUNG_STRIDE) {
+            candidate.rung = rung;
+            walk_propose(walk, candidate);
+        }
+    }
+}
+
+void walk_propose_short(struct walk *walk, struct candidate candidate, int most) {
+    const struct branch *branch = candidate.branch;
+    for (int length = 0; length < branch->length_count; length++) {
+        int longest = (int)min64(candidate.steps[length], 0) - SHORT_STRIDE;
+        for (int k = 0; k < most; k++) {
+            struct candidate shorter = candidate;
+            shorter.steps[length] = branch->nearest_steps[length] + 2 + k * SHORT_STRIDE;
+            shorter.rung = SHORT_RUNG;
+            if (shorter.steps[length] <= longest)
+                walk_propose(walk, shorter);
+        }
+    }
+}
+
+bool walk_judge(struct walk *walk) {
+    const struct pilot_sample *sample = walk->level.sample;
+    int64_t first = walk->judged;
+    walk->judged = walk->count;
+    if (first == walk->count)
+        return true;
+    double share = (double)walk->level.count / (double)(sample->count + 1);
+    bool ok = progress_step(sample->rows.pool.ctx, "tuning on a sample", share) &&
+              judge_candidates(&walk->level, walk->count - first, walk->candidates + first);
+    if (getenv("PDEBUG"))
+        for (int64_t k = first; k < walk->count; k++) {
+            const struct candidate *c = &walk->candidates[k];
+            fprintf(stderr, "%.3f n=%ld %s %d step %d rung %d loss %.4f\n",
+                    wall_seconds() - sample->rows.pool.ctx->started, walk->level.count,
+                    c->branch->kernel.terms[0].family->name, c->branch->standardized, c->steps[0],
+                    c->rung, c->errors.loss);
+        }
+    return ok;
+}
+
+/* Good fits lie along a valley in which a longer length goes with a smaller lambda. */
+static void propose_neighbors(struct walk *walk, struct candidate center, int stride) {
+    for (int way = -stride; way <= stride; way += 2 * stride) {
+        struct candidate neighbor = center;
+        neighbor.rung += way;
+        walk_propose(walk, neighbor);
+    }
+    for (int length = 0; length < center.branch->length_count; length++)
+        for (int way = -stride; way <= stride; way += 2 * stride) {
+            struct candidate neighbor = center;
+            neighbor.steps[length] += way;
+            walk_propose(walk, neighbor);
+            neighbor.rung -= way;
+            walk_propose(walk, neighbor);
+        }
+}
+
+static bool has_gained(const struct leaders *before, const struct leaders *after) {
+    for (int a = 0; a < after->count; a++)
+        for (int b = 0; b < before->count; b++)
+            if (after->of[a].branch == before->of[b].branch &&
+                merit(&after->of[a]) < merit(&before->of[b]) - least_gain)
+                return true;
+    return false;
+}
+
+bool walk_descend(struct walk *walk, struct descent descent) {
+    struct leaders leaders = walk_leaders(walk, descent.leaders, descent.gap);
+    for (int round = 0; round < descent.rounds; round++) {
+        for (int k = 0; k < leaders.count; k++)
+            propose_neighbors(walk, leaders.of[k], descent.stride);
+        if (!walk_judge(walk))
+            return false;
+        struct leaders before = leaders;
+        leaders = walk_leaders(walk, descent.leaders, descent.gap);
+        if (!has_gained(&before, &leaders))
+            break;
+    }
+    return true;
+}
