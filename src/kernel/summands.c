@@ -67,6 +67,14 @@ bool summand_is_scaled_by(const struct summand *summand, const double *number) {
     return has_factor(summand->whole, number);
 }
 
+int64_t node_count_bare_terms(const struct node *node) {
+    if (node->kind == NODE_SUM)
+        return node_count_bare_terms(node->left) + node_count_bare_terms(node->right);
+    if (node->kind == NODE_PRODUCT)
+        return node_count_bare_terms(node->left) > 0 && node_count_bare_terms(node->right) > 0;
+    return node->kind == NODE_TERM;
+}
+
 static struct node *part_with(struct pool *pool, struct node *node, const double *number) {
     if (!node->left)
         return node->kind == NODE_NUMBER && &node->number.value == number ? node : NULL;

@@ -18,6 +18,10 @@ struct summand *kernel_summands(struct pool *pool, const struct kernel *kernel, 
 double summand_amplitude(const struct summand *summand);
 bool summand_is_scaled_by(const struct summand *summand, const double *number);
 
+/* How many terms of the node's outermost sum have no number to scale them. A*(2*B + 3*C) has its
+ * numbers, and so has 2*(A + B). */
+int64_t node_count_bare_terms(const struct node *node);
+
 /* dK / d log of one of the kernel's numbers, which is the part that it multiplies. NULL for any
  * other parameter, and on failure. */
 struct node *kernel_part_with(struct pool *pool, const struct kernel *kernel, const double *number);

@@ -2,6 +2,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
+#include "methods/chosen.h"
 #include "methods/gp/engines/gaps.h"
 #include "methods/gp/separate.h"
 #include "methods/gp/steps.h"
@@ -40,10 +41,28 @@ static struct dataset with_own_targets(const struct gp_tuning *t, const struct d
     return view;
 }
 
+/* A target with its own search has no use for the rows that it is missing on. */
+static bool draw_sample(const struct gp_tuning *t, int64_t size, struct dataset *sample) {
+    const struct fit *fit = t->f->fit;
+    struct dataset source = with_own_targets(t, nesting_rows(fit->nesting, fit->rows));
+    if (!t->f->gp->separate || t->f->gp->pattern_count == 1 || size == source.layout.total)
+        return dataset_sample(&source, size, "tuning", sample);
+    struct pool pool = {.ctx = fit->ctx};
+    struct dataset present = {0};
+    bool *keep = NEW(&pool, source.layout.count, bool);
+    bool ok = agree(fit->ctx);
+    for (int64_t i = 0; ok && i < source.layout.count; i++)
+        keep[i] = !isnan(source.targets[i]);
+    ok = ok && dataset_select(&source, keep, &present) &&
+         dataset_sample(&present, min64(size, present.layout.total), "tuning", sample);
+    dataset_release(&present);
+    pool_release(&pool);
+    return ok;
+}
+
 static bool observe_sample(struct gp_tuning *t, int64_t size, struct dataset *sample) {
     struct fit *fit = t->f->fit;
-    struct dataset source = with_own_targets(t, nesting_rows(fit->nesting, fit->rows));
-    if (!dataset_sample(&source, size, "tuning", sample))
+    if (!draw_sample(t, size, sample))
         return false;
     keep_seen_targets(fit->ctx, sample);
     if (sample->target_count == 0)
@@ -66,11 +85,15 @@ static bool choose_rows(struct gp_tuning *t, int64_t size, struct dataset *sampl
     if (t->everything)
         return memory_require(fit->ctx, bytes, "tuning",
                               gp_memory_cure(t->f, "use more nodes, or --tune-rows N"));
-    return t->f->settings.fit_amplitude
-               ? memory_require(
-                     fit->ctx, bytes, "--fit-amplitude",
-                     gp_memory_cure(t->f, "use more nodes, or --optimize with --tune-rows N"))
-               : memory_require(fit->ctx, bytes, "estimating the noise", "give --noise");
+    if (!t->f->settings.noise_fixed)
+        return memory_require(fit->ctx, bytes, "estimating the noise",
+                              "give --noise, and each term's amplitude, as in 1*rbf");
+    if (t->f->settings.fit_amplitude)
+        return memory_require(
+            fit->ctx, bytes, "--fit-amplitude",
+            gp_memory_cure(t->f, "use more nodes, or --optimize with --tune-rows N"));
+    return memory_require(fit->ctx, bytes, "estimating the amplitudes",
+                          "write each term's, as in 1*rbf");
 }
 
 /* A noise that let a sample be factored may be lost in the rounding of all the rows. */
@@ -103,6 +126,23 @@ static bool is_constant(const struct observations *observations) {
     return !any_across(rows->pool.ctx, varies);
 }
 
+/* A noise option alone asks for no estimate that the rows cannot give. One row says nothing beside
+ * its own mean, and the likelihood of a constant without noise has no maximum. */
+static bool keeps_unit_amplitudes(const struct gp_tuning *t) {
+    const struct gp_settings *settings = &t->f->settings;
+    if (t->everything || settings->fit_amplitude || !settings->noise_fixed ||
+        !is_constant(&t->observations))
+        return false;
+    bool is_single = t->observations.rows->layout.total == 1;
+    if (!is_single && t->noise + gp_mean_row_noise(t) > 0)
+        return false;
+    warning(t->f->fit->ctx,
+            "%s gives no estimate of an amplitude, so it is taken as 1; write your own, as in "
+            "2.5*rbf",
+            is_single ? "a single row" : "a constant target without noise");
+    return true;
+}
+
 /* The targets' variance is the unit of the search's starts and bounds. A constant's likelihood
  * grows without end as the amplitude and the noise shrink, unless some noise is known. */
 static bool check_variance(struct gp_tuning *t) {
@@ -115,9 +155,10 @@ static bool check_variance(struct gp_tuning *t) {
         if (t->observations.variance == 0)
             return fail(ctx, MERCER_ERROR_INPUT,
                         "%s is constant on the %lld row%s in use, so its noise and amplitude "
-                        "cannot be estimated; check --target, or state the noise with --noise "
+                        "cannot be estimated; check --target, %sor state the noise with --noise "
                         "'fixed(V)'",
-                        name, rows, rows == 1 ? "" : "s");
+                        name, rows, rows == 1 ? "" : "s",
+                        t->f->gp->separate ? "say --shared, " : "");
     }
     double variance = t->observations.variance;
     return (variance >= 1 / MOST_VARIANCE && variance <= MOST_VARIANCE) ||
@@ -141,7 +182,7 @@ static bool choose(struct gp_tuning *t, json_t **components) {
     t->noise = f->settings.noise;
     bool ok = tuning_create(m, &f->settings.selection, &t->tuning) &&
               (rows == 0 || choose_rows(t, rows, &sample));
-    if (ok && rows > 0)
+    if (ok && rows > 0 && !keeps_unit_amplitudes(t))
         ok = check_variance(t) && gp_list_parameters(t) && gp_search(t) &&
              keep_noise_above_rounding(t);
     if (ok && !nesting->seen)
@@ -215,18 +256,30 @@ static bool choose_separately(struct gp_fit *f, struct gp_start *start, json_t *
     return ok;
 }
 
-/* The targets' kernels must be one expression, so the amplitude is added for all. */
-static bool separate_kernels(struct gp_fit *f, struct gp_start *start) {
+static bool separate_kernels(struct gp_fit *f) {
     model *m = f->fit->model;
-    bool everything = f->settings.selection.tunes;
-    f->gp->own_kernels = !gp_only_scales(&m->kernel, everything);
-    const double *amplitude = gp_add_amplitude(&m->kernel, everything, start);
-    if (amplitude && !f->gp->own_kernels) {
-        f->amplitude = amplitude;
-        f->base_amplitude = *amplitude;
-    }
+    f->gp->own_kernels = !gp_only_scales(&f->settings, &m->kernel);
+    if (!f->gp->own_kernels)
+        f->amplitude = gp_whole_amplitude(&f->settings, &m->kernel);
+    if (f->amplitude)
+        f->base_amplitude = *f->amplitude;
     gp_separate(m);
     return agree(m->ctx);
+}
+
+/* No command line holds each target's own values. The kernel that their searches start from leads
+ * to them again. */
+static void note_common_start(struct fit *fit) {
+    if (fit->pilot.lambda > 0)
+        chosen_kernel(fit, kernel_text(&fit->model->kernel, &fit->pool, true));
+}
+
+static void note_choice(const struct gp_tuning *t) {
+    struct fit *fit = t->f->fit;
+    if (!t->f->settings.noise_fixed)
+        chosen_numbers(fit, "noise", &t->noise, 1);
+    if (t->kernel_count > 0)
+        chosen_kernel(fit, kernel_text(&fit->model->kernel, &fit->pool, true));
 }
 
 bool gp_choose_parameters(struct gp_fit *f) {
@@ -234,13 +287,20 @@ bool gp_choose_parameters(struct gp_fit *f) {
     struct gp_tuning t = {.f = f, .start = &start, .observations = f->observations};
     bool separate = gp_separates(&f->settings, f->fit->model->width);
     json_t *components = separate ? json_array() : NULL;
-    bool ok = (!separate || separate_kernels(f, &start)) && f->gp->engine->prepare(f) &&
+    if (separate)
+        note_common_start(f->fit);
+    gp_add_amplitudes(&f->fit->model->kernel);
+    bool ok = agree(f->fit->ctx) && (!separate || separate_kernels(f)) &&
+              f->gp->engine->prepare(f) &&
               (separate ? choose_separately(f, &start, components) : choose(&t, &components));
+    if (ok && !separate)
+        note_choice(&t);
     gp_gaps_release(f);
     for (int64_t g = 0; !separate && g < f->gp->group_count; g++)
         f->gp->groups[g].noise = t.noise;
-    model_refresh_kernel(f->fit->model);
+    if (ok)
+        model_refresh_kernel(f->fit->model);
     if (components)
         report_set(f->fit->ctx, "variance_components", components);
-    return ok;
+    return ok && agree(f->fit->ctx);
 }

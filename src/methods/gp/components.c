@@ -139,12 +139,14 @@ static struct component *list_components(struct gp_tuning *t, int64_t *count) {
     return agree(pool->ctx) ? list : NULL;
 }
 
-/* A fit that estimates a noise only because none was given lists its components in the report
- * alone. */
+/* A fit that estimates a noise or one amplitude only because none was given lists its components in
+ * the report alone. */
 static bool is_asked_for(const struct gp_tuning *t) {
     const struct gp_fit *f = t->f;
-    return t->tuning.count > 0 && (t->everything || f->settings.fit_amplitude || f->gp->separate ||
-                                   f->gp->engine->informs);
+    if (t->tuning.count == 0)
+        return false;
+    return t->everything || t->kernel_count > 1 || f->settings.fit_amplitude ||
+           (f->settings.separate && f->gp->separate) || f->gp->engine->informs;
 }
 
 static void name_causes(struct gp_tuning *t, int64_t count, const struct component *list,
@@ -179,30 +181,18 @@ static bool moves(const struct gp_tuning *t, const struct component *c) {
     return false;
 }
 
-static bool moves_alike(const struct gp_tuning *t, const struct component *a,
-                        const struct component *b) {
-    for (int64_t p = 0; p < t->tuning.count; p++)
-        if (a->gradient[p] != b->gradient[p])
-            return false;
-    return moves(t, a);
-}
-
-/* What the figures alone would not tell. The noise is the last of the list. */
-static void qualify(const struct gp_tuning *t, int64_t count, const struct component *list) {
+/* The noise is the last of the list. */
+static void warn_of_no_signal(const struct gp_tuning *t, int64_t count,
+                              const struct component *list) {
     context *ctx = t->tuning.pool.ctx;
-    bool tied = false;
     bool silent = true;
-    for (int64_t k = 0; k < count - 1; k++) {
+    for (int64_t k = 0; k < count - 1; k++)
         silent = silent && list[k].variance == 0;
-        for (int64_t j = 0; !tied && j < k; j++)
-            tied = moves_alike(t, &list[j], &list[k]);
-    }
-    if (tied)
-        note(ctx, "terms of the sum share one amplitude, so their ratio stays as written; to "
-                  "estimate each, write 1* before it and say --optimize");
     if (silent && t->tuning.count > 0 && !t->collapsed)
-        warning(ctx, "the kernel's variance is estimated as 0, so the predictions are the prior "
-                     "mean alone; check that the targets belong to these rows");
+        warning(ctx,
+                "the kernel's variance is estimated as 0, so the predictions are the prior "
+                "mean alone; check that the targets belong to these rows%s",
+                t->f->settings.noise_fixed ? ", and that the noise is not too large" : "");
 }
 
 static json_t *figure(double value) {
@@ -277,7 +267,7 @@ bool gp_components(struct gp_tuning *t, json_t **components) {
     if (!job.list || !invert(t, true, &job.all) || !invert(t, false, &job.inside))
         return false;
     name_causes(t, job.count, job.list, &job.all);
-    qualify(t, job.count, job.list);
+    warn_of_no_signal(t, job.count, job.list);
     *components = json_array();
     for (int64_t k = 0; k < job.count; k++) {
         const struct component *c = &job.list[k];

@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+static const double LEAST_PILOT_LAMBDA = 1e-8;
+
 /* Refuses what would otherwise come to light after the tuning. */
 static bool check_data(const struct gp_fit *f) {
     const struct fit *fit = f->fit;
@@ -22,11 +24,14 @@ static bool check_data(const struct gp_fit *f) {
                     "lacks; put all rows into DATA, and leave the new ones' targets empty under "
                     "--missing drop",
                     joint);
+    if (settings->covariance && f->observations.pattern_count > 1)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--covariance writes one matrix, but targets that are missing on different "
+                    "rows have one each; fit them apart");
     if (settings->covariance && f->observations.group_count > 1)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
-                    "--covariance writes one matrix, but targets that are %s have one each; fit "
-                    "them apart",
-                    f->observations.pattern_count > 1 ? "missing on different rows" : "--separate");
+                    "--covariance writes one matrix, but targets with their own parameters have "
+                    "one each; fit them apart, or with --shared");
     return gp_check_mean(f);
 }
 
@@ -65,7 +70,7 @@ static bool begin(struct gp_fit *f) {
     f->gp = gp_create(m, &f->observations);
     if (!f->gp)
         return false;
-    f->gp->named = f->settings.separate && targets > 1;
+    f->gp->named = (f->settings.separate && targets > 1) || gp_separates(&f->settings, targets);
     f->gp->engine =
         gp_engine_for(&f->settings, &m->kernel, fit->rows->layout.total, targets,
                       f->observations.pattern_count, fit->grid.place, memory_available(fit->ctx));
@@ -119,8 +124,10 @@ static bool write_own_covariance(const struct gp_fit *f) {
 
 /* A round of nested cross-validation wants the held-out outputs alone. */
 static bool fit_gp(struct fit *fit) {
-    struct gp_fit f = {.fit = fit, .settings = gp_settings_from(fit->opts)};
+    struct gp_fit f = {.fit = fit, .settings = gp_fit_settings(fit->opts)};
     struct folds folds = {0};
+    if (!agree(fit->ctx))
+        return false;
     if (gp_cross_validates(&f.settings) &&
         !folds_create(&fit->pool, &f.settings.selection, fit->rows, 0, 0, &folds))
         return false;
@@ -132,20 +139,33 @@ static bool fit_gp(struct fit *fit) {
 }
 
 static bool chooses(const options *opts) {
-    struct gp_settings settings = gp_settings_from(opts);
+    struct gp_settings settings = gp_fit_settings(opts);
     return gp_estimates(&settings);
+}
+
+/* The posterior mean is ridge regression's, with the noise over the amplitude for lambda. */
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct gp_settings settings = gp_fit_settings(opts);
+    struct pilot_problem problem = {.intercept = settings.mean != MEAN_ZERO,
+                                    .least_lambda = LEAST_PILOT_LAMBDA,
+                                    .has_penalty = settings.noise_given || settings.row_noise};
+    if (settings.noise_fixed && !settings.row_noise) {
+        problem.written = gp_estimates(&settings) ? LAMBDA_NOISE : LAMBDA_GIVEN;
+        problem.lambda = settings.noise;
+    }
+    return problem;
 }
 
 static void forecast(struct forecast *f) {
     const struct workload *w = f->workload;
-    struct gp_settings settings = gp_settings_from(f->opts);
+    struct gp_settings settings = gp_fit_settings(f->opts);
     f->guarded = true;
     int64_t n = forecast_gram(f).order;
     gp_engine_for(&settings, w->kernel, n, w->columns, 1, f->place, f->room)->forecast(f, settings);
 }
 
 static bool known_shift(struct fit *fit, double *shift) {
-    struct gp_settings settings = gp_settings_from(fit->opts);
+    struct gp_settings settings = gp_fit_settings(fit->opts);
     bool solves = gp_approximates(&settings, fit->rows->layout.total) ? settings.exact_mean
                                                                       : settings.mean_only;
     if (solves && !settings.row_noise && !gp_estimates(&settings))
@@ -153,22 +173,21 @@ static bool known_shift(struct fit *fit, double *shift) {
     return true;
 }
 
-/* Neighbours make the fit depend on the origin, and separate kernels have no common intercept. */
+/* Neighbours make the fit depend on the origin. */
 static bool has_free_constant(const options *opts) {
     struct gp_settings settings = gp_settings_from(opts);
-    return settings.mean == MEAN_ESTIMATED && !settings.neighbors && !settings.separate;
+    return settings.mean == MEAN_ESTIMATED && !settings.neighbors;
 }
 
-DEFINE_METHOD(
-    gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict = gp_predict,
-    .kind.predict_jointly = gp_predict_jointly, .kind.covariance = gp_covariance,
-    .kind.release = gp_destroy,
-    .usage = {"Gaussian-process regression and kriging",
-              "mercer gp train.csv --kernel 'matern(l=ard)' --test test.csv --out p.csv --optimize",
-              TAKES_SUPERVISED,
-              .options = {gp_options, gp_prediction_options, tuning_options, fold_options,
-                          linear_options}},
-    .prediction_options = gp_prediction_options, .model_noun = "a Gaussian process",
-    .targets = TARGET_NUMBERS, .resumable = true, .penalty = "--noise", .stronger = "larger",
-    .check = gp_check_options, .chooses = chooses, .has_free_constant = has_free_constant,
-    .judges_itself = true, .known_shift = known_shift, .plot = gp_plot);
+DEFINE_METHOD(gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict = gp_predict,
+              .kind.predict_jointly = gp_predict_jointly, .kind.covariance = gp_covariance,
+              .kind.release = gp_destroy,
+              .usage = {"Gaussian-process regression and kriging",
+                        "mercer gp train.csv --test test.csv --out p.csv", TAKES_SUPERVISED,
+                        .options = {gp_options, gp_prediction_options, tuning_options, fold_options,
+                                    linear_options}},
+              .prediction_options = gp_prediction_options, .model_noun = "a Gaussian process",
+              .targets = TARGET_NUMBERS, .resumable = true, .penalty = "--noise",
+              .stronger = "larger", .check = gp_check_options, .chooses = chooses,
+              .pilot_problem = pilot_problem, .has_free_constant = has_free_constant,
+              .judges_itself = true, .known_shift = known_shift, .plot = gp_plot);

@@ -85,7 +85,8 @@ static bool check_joint(const model *m, const struct gp *gp, const struct gp_set
                                         : "a model fitted with --mean-only lacks");
     return !settings->covariance || gp->group_count == 1 ||
            fail(m->ctx, MERCER_ERROR_USAGE,
-                "--covariance writes one matrix, but the targets have one each; fit them apart");
+                "--covariance writes one matrix, but the targets have one each; fit them apart%s",
+                gp->separate ? ", or with --shared" : "");
 }
 
 static bool add_term_outputs(model *m, struct gp *gp) {
@@ -138,8 +139,9 @@ bool gp_describe(model *m, const options *opts) {
     }
     gp->samples = settings.samples;
     gp->term_count = 0;
-    m->no_expansion =
-        gp->own_kernels ? "has a kernel for each target; fit them apart" : gp->engine->no_expansion;
+    m->no_expansion = gp->own_kernels
+                          ? "has a kernel for each target; fit them apart, or with --shared"
+                          : gp->engine->no_expansion;
     if (settings.terms && gp->engine->no_expansion)
         return fail(m->ctx, MERCER_ERROR_USAGE, "--terms splits an expansion, but the model %s",
                     gp->engine->no_expansion);
@@ -276,11 +278,14 @@ void gp_destroy(model *m) {
 
 bool gp_covariance(model *m, const struct dataset *batch, double *covariance) {
     const struct gp *gp = m->cache;
-    if (!gp->deviations || gp->group_count > 1)
-        return fail(m->ctx, MERCER_ERROR_USAGE, "%s",
-                    gp->deviations ? "the targets have a covariance each; fit them apart"
-                                   : "the covariance goes with the deviations, which --mean-only "
-                                     "and a precomputed kernel rule out");
+    if (!gp->deviations)
+        return fail(m->ctx, MERCER_ERROR_USAGE,
+                    "the covariance goes with the deviations, which --mean-only and a precomputed "
+                    "kernel rule out");
+    if (gp->group_count > 1)
+        return fail(m->ctx, MERCER_ERROR_USAGE,
+                    "the targets have a covariance each; fit them apart%s",
+                    gp->separate ? ", or with --shared" : "");
     struct pool pool = {.ctx = m->ctx};
     double *variances = NEW(&pool, batch->layout.count, double);
     bool ok = agree(m->ctx) &&

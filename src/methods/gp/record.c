@@ -50,13 +50,30 @@ static void note_slopes(const struct gp_fit *f) {
         note(m->ctx, "--report has all %lld slopes, under fixed_effects", (long long)count);
 }
 
+/* At the features' own origin. What centring took depends on each target's kernel. */
+static const double *find_intercepts(const struct gp_fit *f) {
+    model *m = f->fit->model;
+    if (!f->fit->centered || !f->gp->separate)
+        return uncentered_offsets(f->fit, m->offsets, m->width);
+    double *intercepts = NEW(&f->fit->pool, m->width, double);
+    if (!agree(m->ctx))
+        return m->offsets;
+    for (int64_t t = 0; t < m->width; t++) {
+        gp_select(m, t);
+        intercepts[t] = uncentered_offsets(f->fit, m->offsets, m->width)[t];
+    }
+    gp_select(m, GP_BASE);
+    json_object_set_new(m->settings, "uncentered_offsets", json_from_numbers(intercepts, m->width));
+    return intercepts;
+}
+
 static void record_mean(const struct gp_fit *f) {
     static const char *const mean_names[] = {"zero", "average", "constant"};
     model *m = f->fit->model;
     const char *mean = mean_names[f->observations.mean];
     int64_t trends = m->schema.trend_count;
     json_object_set_new(m->settings, "mean", json_string(mean));
-    const double *intercepts = uncentered_offsets(f->fit, m->offsets, m->width);
+    const double *intercepts = find_intercepts(f);
     if (f->observations.mean != MEAN_ZERO)
         note(m->ctx, "mean (%s): %s%s", mean, model_record(m, "intercept", intercepts, m->width),
              m->width == 1 ? error_text(f, 0, 0) : "");

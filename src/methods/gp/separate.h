@@ -1,4 +1,4 @@
-/* A kernel for each target, under --separate. Each target is then a group. Nothing here is
+/* A kernel for each target, where they are separate. Each target is then a group. Nothing here is
  * collective. */
 #ifndef MERCER_METHODS_GP_SEPARATE_H
 #define MERCER_METHODS_GP_SEPARATE_H

@@ -1,17 +1,18 @@
 #include "methods/gp/settings.h"
 
+#include "kernel/summands.h"
 #include "methods/solving.h"
 
 #include <string.h>
 
 const struct option gp_options[] = {
     {"noise", OPTION_TUNABLE, "V", "", GROUP_METHOD,
-     .help = "the noise variance that all rows share"},
+     .help = "the noise variance that all rows share; estimated without any noise option"},
     {"noise-column", OPTION_TEXT, "COL", "", GROUP_METHOD, "each row's own noise variance",
      .without = "noise-std-column", .both = "each row's noise"},
     {"noise-std-column", OPTION_TEXT, "COL", "", GROUP_METHOD,
      .help = "each row's own standard error"},
-    {"mean", OPTION_CHOICE, "average|zero|constant", "average", GROUP_METHOD,
+    {"mean", OPTION_CHOICE, "constant|average|zero", "constant", GROUP_METHOD,
      .help = "the prior mean; 'constant' is estimated, as in ordinary kriging"},
     {"trend", OPTION_TEXT, "COLS", "", GROUP_METHOD,
      .help = "estimate a constant plus a linear trend in these columns, which leave the kernel "
@@ -22,9 +23,11 @@ const struct option gp_options[] = {
      "with --neighbors: solve for the exact mean; tuning and deviations stay approximate",
      .with = "neighbors M"},
     {"fit-amplitude", OPTION_FLAG, "", "", GROUP_CHOOSING,
-     .help = "estimate the kernel's amplitude alone, beside a noise that is given"},
+     .help = "estimate the amplitudes that the kernel writes, as well as those that it leaves out"},
     {"separate", OPTION_FLAG, "", "", GROUP_CHOOSING,
-     .help = "give each target its own parameters and deviations"},
+     .help = "give each target its own parameters, as by default, but estimate them on all rows"},
+    {"shared", OPTION_FLAG, "", "", GROUP_CHOOSING,
+     .help = "estimate one set of parameters for all the targets"},
     {0}};
 
 const struct option gp_prediction_options[] = {
@@ -43,46 +46,63 @@ const struct option gp_prediction_options[] = {
      .with = "test"},
     {0}};
 
+static enum prior_mean mean_from(const options *opts) {
+    if (option_is(opts, "mean", "zero"))
+        return MEAN_ZERO;
+    return option_is(opts, "mean", "average") ? MEAN_AVERAGE : MEAN_ESTIMATED;
+}
+
 struct gp_settings gp_settings_from(const options *opts) {
     const struct option_value *noise = option_value(opts, "noise");
-    bool estimated = option_given(opts, "trend") || option_is(opts, "mean", "constant");
     bool row_noise = option_given(opts, "noise-column") || option_given(opts, "noise-std-column");
-    bool fit_amplitude = option_given(opts, "fit-amplitude") && (noise->given || row_noise) &&
-                         !selection_from(opts).tunes;
-    return (struct gp_settings){.noise = option_number(opts, "noise"),
-                                .noise_given = noise->given,
-                                .noise_fixed = noise->fixed || fit_amplitude,
-                                .row_noise = row_noise,
-                                .fit_amplitude = fit_amplitude,
-                                .separate = option_given(opts, "separate"),
-                                .neighbors = option_integer(opts, "neighbors"),
-                                .exact_mean = option_given(opts, "exact-mean"),
-                                .terms = option_given(opts, "terms"),
-                                .mean = estimated                         ? MEAN_ESTIMATED
-                                        : option_is(opts, "mean", "zero") ? MEAN_ZERO
-                                                                          : MEAN_AVERAGE,
-                                .mean_only = option_given(opts, "mean-only"),
-                                .samples = option_integer(opts, "samples"),
-                                .covariance = option_text(opts, "covariance"),
-                                .new_rows = option_given(opts, "test") ||
-                                            strcmp(opts->command, "predict") == 0,
-                                .test_diagonal = option_given(opts, "test-diagonal"),
-                                .linear = linear_settings_from(opts),
-                                .selection = selection_from(opts)};
+    bool tunes = selection_from(opts).tunes;
+    return (struct gp_settings){
+        .noise = option_number(opts, "noise"),
+        .noise_given = noise->given,
+        .row_noise = row_noise,
+        .noise_fixed = noise->fixed || (!tunes && (noise->given || row_noise)),
+        .fit_amplitude = option_given(opts, "fit-amplitude") && !tunes,
+        .separate = option_given(opts, "separate"),
+        .shared = option_given(opts, "shared"),
+        .neighbors = option_integer(opts, "neighbors"),
+        .exact_mean = option_given(opts, "exact-mean"),
+        .terms = option_given(opts, "terms"),
+        .mean = mean_from(opts),
+        .mean_only = option_given(opts, "mean-only"),
+        .samples = option_integer(opts, "samples"),
+        .covariance = option_text(opts, "covariance"),
+        .new_rows = option_given(opts, "test") || strcmp(opts->command, "predict") == 0,
+        .test_diagonal = option_given(opts, "test-diagonal"),
+        .linear = linear_settings_from(opts),
+        .selection = selection_from(opts)};
+}
+
+struct gp_settings gp_fit_settings(const options *opts) {
+    struct gp_settings settings = gp_settings_from(opts);
+    struct kernel written;
+    if (kernel_parse(opts->pool.ctx, option_text(opts, "kernel"), &written))
+        settings.lacks_amplitude = node_count_bare_terms(written.root) > 0;
+    kernel_release(&written);
+    return settings;
 }
 
 const char *gp_joint_option(const struct gp_settings *settings) {
-    return settings->samples ? "samples" : settings->covariance ? "covariance" : NULL;
+    if (settings->samples)
+        return "samples";
+    return settings->covariance ? "covariance" : NULL;
 }
 
 const char *gp_spread_option(const struct gp_settings *settings) {
     const struct selection *selection = &settings->selection;
-    return gp_joint_option(settings) ? gp_joint_option(settings)
-           : settings->test_diagonal ? "test-diagonal"
-           : selection->writes       ? "cv-out"
-           : selection->folds        ? "folds"
-           : selection->fold_column  ? "fold-column"
-                                     : NULL;
+    if (gp_joint_option(settings))
+        return gp_joint_option(settings);
+    if (settings->test_diagonal)
+        return "test-diagonal";
+    if (selection->writes)
+        return "cv-out";
+    if (selection->folds)
+        return "folds";
+    return selection->fold_column ? "fold-column" : NULL;
 }
 
 /* An option, if any is given, that is about solving the linear system. */
@@ -103,8 +123,11 @@ bool gp_check_options(const options *opts) {
     struct gp_settings settings = gp_settings_from(opts);
     const struct linear_solver *solver = settings.linear.solver;
     const char *spread = gp_spread_option(&settings);
-    if (option_given(opts, "trend") && option_given(opts, "mean") &&
-        !option_is(opts, "mean", "constant"))
+    if (settings.separate && settings.shared)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--separate gives each target its own parameters, and --shared gives them all "
+                    "the same; keep one");
+    if (option_given(opts, "trend") && settings.mean != MEAN_ESTIMATED)
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--trend estimates a constant with its slopes; leave out --mean %s",
                     option_text(opts, "mean"));
@@ -144,19 +167,22 @@ bool gp_cross_validates(const struct gp_settings *settings) {
 }
 
 bool gp_estimates(const struct gp_settings *settings) {
-    return settings->selection.tunes || settings->fit_amplitude ||
-           !(settings->noise_given || settings->row_noise);
+    return settings->selection.tunes || settings->fit_amplitude || settings->lacks_amplitude ||
+           !settings->noise_fixed;
 }
 
 bool gp_separates(const struct gp_settings *settings, int64_t targets) {
-    return settings->separate && targets > 1 && gp_estimates(settings);
+    return !settings->shared && targets > 1 && gp_estimates(settings);
 }
 
 int64_t gp_likelihood_rows(const struct gp_settings *settings, int64_t rows, int64_t targets) {
     if (settings->selection.tunes)
         return selection_rows(&settings->selection, rows);
-    if (settings->fit_amplitude || gp_separates(settings, targets) ||
-        (gp_approximates(settings, rows) && gp_estimates(settings)))
+    if (!gp_estimates(settings))
+        return 0;
+    bool asks_for_all =
+        (settings->fit_amplitude && settings->noise_fixed) || (settings->separate && targets > 1);
+    if (asks_for_all || gp_approximates(settings, rows))
         return rows;
-    return gp_estimates(settings) ? min64(rows, GP_SAMPLE_ROWS) : 0;
+    return min64(rows, GP_SAMPLE_ROWS);
 }

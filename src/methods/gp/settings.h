@@ -9,15 +9,19 @@
 /* Of a fit; and of a fit or of `predict`. */
 extern const struct option gp_options[], gp_prediction_options[];
 
-/* Without --optimize, the noise and an amplitude are estimated on this many rows. */
+/* Without --optimize, the noise and the amplitudes are estimated on this many rows. */
 enum { GP_SAMPLE_ROWS = 2000 };
 
 struct gp_settings {
     double noise;
-    bool noise_given, noise_fixed; /* --fit-amplitude fixes it too */
-    bool row_noise;                /* each row has its own */
+    bool noise_given;
+    bool row_noise;   /* each row has its own */
+    bool noise_fixed; /* by fixed(), or by any noise option without --optimize */
     enum prior_mean mean;
-    bool mean_only, fit_amplitude, separate, terms;
+    bool lacks_amplitude;  /* some term of the kernel is written without one */
+    bool fit_amplitude;    /* the written ones move too, though there is no --optimize */
+    bool separate, shared; /* as written; see gp_separates() */
+    bool mean_only, terms;
     int64_t neighbors; /* 0 for the exact fit */
     bool exact_mean;
     int64_t samples;
@@ -27,7 +31,10 @@ struct gp_settings {
     struct selection selection;
 };
 
+/* The first is for a fit. The second leaves out what the kernel tells, and serves `predict` too. */
+struct gp_settings gp_fit_settings(const options *opts);
 struct gp_settings gp_settings_from(const options *opts);
+
 bool gp_check_options(const options *opts);
 
 /* The option, if any, that asks for the joint posterior. */

@@ -10,70 +10,6 @@ static const double NOISE_START_FOR_ZERO = 1e-6;
 static const double NOISE_MOST = 1e2;
 static const double AMPLITUDE_RANGE = 1e12;
 
-static bool has_fixed_number(const struct node *node) {
-    if (node->left)
-        return has_fixed_number(node->left) || has_fixed_number(node->right);
-    return node->kind == NODE_NUMBER && node->number.fixed;
-}
-
-/* Can its free numbers scale the whole node? With `single`, one of them alone? */
-static bool is_scalable(const struct node *node, bool single) {
-    if (node->kind == NODE_SUM)
-        return !single && is_scalable(node->left, single) && is_scalable(node->right, single);
-    if (node->kind == NODE_PRODUCT)
-        return is_scalable(node->left, single) || is_scalable(node->right, single);
-    return node->kind == NODE_NUMBER && !node->number.fixed && node->number.value > 0;
-}
-
-/* Scales a scalable node, and returns the last number that it changed. */
-static double *scale_node(struct node *node, bool single, double factor) {
-    if (node->kind == NODE_NUMBER) {
-        node->number.value *= factor;
-        return &node->number.value;
-    }
-    if (node->kind == NODE_PRODUCT && is_scalable(node->left, single))
-        return scale_node(node->left, single, factor);
-    if (node->kind == NODE_SUM)
-        scale_node(node->left, single, factor);
-    return scale_node(node->right, single, factor);
-}
-
-static bool lacks_amplitude(const struct kernel *kernel, bool everything) {
-    return !is_scalable(kernel->root, !everything) && !has_fixed_number(kernel->root);
-}
-
-bool gp_only_scales(const struct kernel *kernel, bool everything) {
-    struct kernel view = *kernel;
-    bool lacking = lacks_amplitude(kernel, everything);
-    return (lacking || is_scalable(kernel->root, true)) &&
-           (!everything || kernel_tunables(&view, NULL) == !lacking);
-}
-
-/* It turns the noise into a multiple of the identity, which a row's own noise is not. */
-bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel *kernel, int64_t n,
-                        int64_t targets) {
-    return gp_separates(settings, targets) && gp_likelihood_rows(settings, n, targets) == n &&
-           !settings->row_noise && !(settings->noise_fixed && settings->noise == 0) &&
-           !settings->linear.solver && gp_only_scales(kernel, settings->selection.tunes);
-}
-
-static int64_t count_free_numbers(const struct node *node) {
-    if (node->left)
-        return count_free_numbers(node->left) + count_free_numbers(node->right);
-    return is_scalable(node, true);
-}
-
-bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel) {
-    return !settings->selection.tunes ||
-           kernel_tunables(kernel, NULL) == count_free_numbers(kernel->root);
-}
-
-double *gp_add_amplitude(struct kernel *kernel, bool everything, struct gp_start *start) {
-    if (lacks_amplitude(kernel, everything))
-        start->added = kernel_add_amplitude(kernel, 1) != NULL;
-    return is_scalable(kernel->root, true) ? scale_node(kernel->root, true, 1) : NULL;
-}
-
 static bool mean_diagonal(struct gp_tuning *t, struct node *part, double *mean) {
     const struct dataset *rows = t->observations.rows;
     double *diagonal = NEW(&t->tuning.pool, rows->layout.count, double);
@@ -107,8 +43,8 @@ bool gp_match_variance(struct gp_tuning *t) {
     if (!gp_mean_prior_variance(t, &prior))
         return false;
     double factor = t->observations.variance / prior;
-    if (isnormal(factor) && is_scalable(t->kernel->root, !t->everything))
-        scale_node(t->kernel->root, !t->everything, factor);
+    if (isnormal(factor))
+        gp_scale_amplitudes(&t->f->settings, t->kernel, factor);
     return true;
 }
 
@@ -219,13 +155,27 @@ static bool start_variances(struct gp_tuning *t) {
         if (!parameter->additive)
             continue;
         double fair = fair_value(t, count, summands, parameter->value, variance);
-        if (!whole || t->start->added || !t->everything)
+        if (!whole || !t->everything || gp_amplitude_is_unwritten(t->kernel, parameter->value))
             *parameter->value = fair;
         parameter->lower = fmin(*parameter->value, fair) / AMPLITUDE_RANGE;
         parameter->upper = fmax(*parameter->value, fair) * AMPLITUDE_RANGE;
     }
     if (!whole)
         t->noise = gp_noise_unit(t) / 2;
+    return true;
+}
+
+/* Where more than variances move, the written ones are the start. */
+static bool start_unwritten_amplitudes(struct gp_tuning *t) {
+    int64_t count = 0;
+    const struct summand *summands = kernel_summands(&t->tuning.pool, t->kernel, &count);
+    if (!agree(t->f->fit->ctx) || !find_priors(t, count, summands))
+        return false;
+    for (int64_t p = 0; p < t->tuning.count; p++) {
+        double *value = t->tuning.parameters[p].value;
+        if (gp_amplitude_is_unwritten(t->kernel, value))
+            *value = fair_value(t, count, summands, value, t->observations.variance);
+    }
     return true;
 }
 
@@ -241,17 +191,9 @@ static void list_noise(struct gp_tuning *t) {
 
 bool gp_list_parameters(struct gp_tuning *t) {
     context *ctx = t->f->fit->ctx;
-    double *amplitude = gp_add_amplitude(t->kernel, t->everything, t->start);
-    if (!agree(ctx) || (!t->scoring && t->start->added && !gp_match_variance(t)))
+    gp_list_kernel(&t->f->settings, t->kernel, &t->tuning);
+    if (!agree(ctx) || (!t->scoring && !start_unwritten_amplitudes(t)))
         return false;
-    if (t->everything)
-        tuning_add_kernel(&t->tuning);
-    else if (amplitude)
-        tuning_add(&t->tuning, "an amplitude", amplitude);
-    else if (t->f->settings.fit_amplitude)
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--fit-amplitude scales the whole kernel, which its fixed() factor forbids; "
-                    "leave out one of the two");
     t->kernel_count = t->tuning.count;
     if (!t->f->settings.noise_fixed)
         list_noise(t);

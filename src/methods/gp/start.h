@@ -2,21 +2,12 @@
 #ifndef MERCER_METHODS_GP_START_H
 #define MERCER_METHODS_GP_START_H
 
+#include "methods/gp/amplitudes.h"
 #include "methods/gp/engines/engine.h"
 #include "select/tuning.h"
 
-/* Not collective. With or without tuning `everything`: does one factor of the whole kernel move,
- * and nothing else of it? And do only variances move, so that scoring serves? */
-bool gp_only_scales(const struct kernel *kernel, bool everything);
-bool gp_scores(const struct gp_settings *settings, const struct kernel *kernel);
-
-/* Not collective. Can an eigendecomposition of the kernel on n rows serve each target's search? */
-bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel *kernel, int64_t n,
-                        int64_t targets);
-
 /* What the searches of all targets have in common. */
 struct gp_start {
-    bool added;     /* the kernel has been given an amplitude */
     double *priors; /* each summand's mean k(x, x) without its numbers, on first use */
     struct share_weights *share_weights; /* per pattern of missing values, likewise */
 };
@@ -28,7 +19,7 @@ struct gp_tuning {
     struct kernel *kernel;
     int64_t target; /* with --separate; else 0 */
     struct observations observations;
-    bool everything; /* else the amplitude and the noise alone */
+    bool everything; /* else the amplitudes and the noise alone */
     bool scoring;
     double noise;
     int64_t kernel_count;
@@ -46,10 +37,6 @@ struct gp_tuning {
 static inline double gp_noise_unit(const struct gp_tuning *t) {
     return t->observations.variance * t->observations.mean_weight;
 }
-
-/* Not collective. Adds an amplitude unless the kernel can do without. Returns the number that
- * scales it all, if there is one. */
-double *gp_add_amplitude(struct kernel *kernel, bool everything, struct gp_start *start);
 
 /* The rest is collective, unless it returns nothing. */
 

@@ -197,14 +197,22 @@ static void report_scores(const struct validating *v, const struct folds *folds)
              figures_of(v, CV_CORRELATION)[t], figures_of(v, CV_Z)[t], remark);
 }
 
+static bool keeps_amplitudes(const struct gp_settings *settings) {
+    return !settings->lacks_amplitude && !settings->fit_amplitude && !settings->selection.tunes;
+}
+
 static const char *error_bar_cure(const struct gp_fit *f) {
-    if (!gp_estimates(&f->settings))
-        return "a noise option leaves the kernel's amplitude as written, so add --fit-amplitude, "
-               "or --optimize to estimate the noise too";
-    if (f->fit->model->width > 1 && !f->gp->separate)
-        return "try --separate";
-    return f->settings.selection.tunes ? "try another kernel, or fix fewer values"
-                                       : "try --optimize";
+    const struct gp_settings *settings = &f->settings;
+    if (f->fit->model->width > 1 && settings->shared && gp_estimates(settings))
+        return "leave out --shared";
+    if (settings->selection.tunes)
+        return "try another kernel, or fix fewer values";
+    if (keeps_amplitudes(settings))
+        return "the kernel's amplitude is as written, so add --fit-amplitude, or --optimize to "
+               "estimate all the parameters";
+    if (settings->noise_fixed)
+        return "the noise is as written, so add --optimize to estimate it too";
+    return "try --optimize";
 }
 
 static void judge_error_bars(const struct validating *v) {
@@ -230,7 +238,7 @@ static void judge_error_bars(const struct validating *v) {
 
 /* Maximum likelihood has matched the bars to the errors, if it was free to. */
 static bool doubts_error_bars(const struct gp_settings *settings) {
-    return !settings->mean_only && (!gp_estimates(settings) || settings->noise_fixed);
+    return !settings->mean_only && (settings->noise_fixed || keeps_amplitudes(settings));
 }
 
 static bool score_outputs(const struct validating *v, const struct folds *folds) {

@@ -59,8 +59,13 @@ static bool judge_ending(struct gp_tuning *t, const struct search_result *result
 static const char *what_moved(const struct gp_tuning *t) {
     if (t->everything)
         return "tuned";
-    return t->f->settings.fit_amplitude ? "estimated an amplitude"
-                                        : "estimated the noise and an amplitude";
+    bool several = t->kernel_count > 1;
+    if (t->f->settings.noise_fixed)
+        return several ? "estimated the amplitudes" : "estimated an amplitude";
+    if (t->kernel_count == 0)
+        return "estimated the noise";
+    return several ? "estimated the noise and the amplitudes"
+                   : "estimated the noise and an amplitude";
 }
 
 /* A scored variance on its lower bound will be zero, which is an answer. */
@@ -100,7 +105,7 @@ bool gp_judge_search(struct gp_tuning *t, const struct search_result *result, bo
     if (t->observations.most_variance > 100 * t->observations.least_variance)
         warning(ctx,
                 "the targets share one amplitude and noise, but their variances range from "
-                "%.3g to %.3g; rescale them, or say --separate",
+                "%.3g to %.3g; rescale them, or leave out --shared",
                 t->observations.least_variance, t->observations.most_variance);
     return true;
 }

@@ -201,12 +201,16 @@ bool rotated_likelihood(const struct rotated_process *rotated, const double *val
     double information[4];
     double gradient[2] = {sums[0] - sums[2], sums[1] - sums[3] + absent_rows(e) / 2};
     inner_products(pool.ctx, rows, 2, images, 2, images, information);
-    if (likelihood->gradient) {
-        memcpy(likelihood->gradient, gradient, sizeof gradient);
+    if (likelihood->gradient)
         information_temper(2, sums, gradient, information);
+    int first = rotated->scale_is_fixed ? 1 : 0;
+    int order = 2 - first;
+    for (int j = 0; j < order; j++) {
+        if (likelihood->gradient)
+            likelihood->gradient[j] = gradient[first + j];
+        for (int i = 0; likelihood->information && i < order; i++)
+            likelihood->information[i + j * order] = information[first + i + 2 * (first + j)] / 2;
     }
-    for (int i = 0; likelihood->information && i < 4; i++)
-        likelihood->information[i] = information[i] / 2;
     pool_release(&pool);
     return true;
 }

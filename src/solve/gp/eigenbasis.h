@@ -40,6 +40,7 @@ double eigenbasis_without_bytes(struct placement place, int64_t n, int64_t missi
 struct rotated_process {
     const struct eigenbasis *eigenbasis;
     double scale, noise;
+    bool scale_is_fixed;
     double *whitening;      /* D^-1/2 */
     double *directions;     /* Z */
     double *whitener;       /* R^-1 */
@@ -54,7 +55,7 @@ bool rotated_create(struct pool *pool, const struct eigenbasis *eigenbasis, doub
 bool rotated_solve(const struct rotated_process *rotated, const double *values, double *alpha,
                    double *b, double *log_likelihood);
 
-/* For the same. The parameters are the scale and the noise. */
+/* For the same. The parameters are the scale, unless that is fixed, and the noise. */
 bool rotated_likelihood(const struct rotated_process *rotated, const double *values,
                         struct likelihood *likelihood);
 

@@ -1,8 +1,8 @@
 /* The exact engine: a Cholesky factor for each group of targets. */
 #include "core/memory/memory.h"
+#include "methods/gp/amplitudes.h"
 #include "methods/gp/engines/engine.h"
 #include "methods/gp/engines/gaps.h"
-#include "methods/gp/start.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "select/tuning.h"
@@ -15,6 +15,9 @@
 
 /* Up to here, --mean-only factors all the same, and so has a likelihood. */
 enum { FACTOR_ANYWAY_ROWS = 2500 };
+
+/* From here on, a solve for each target is worth a word. */
+enum { SLOW_SOLVE_ROWS = 5000 };
 
 /* The one decision of whether the mean comes from a factor, on ranks with so much room. */
 static bool wants_factor(const struct gp_settings *settings, struct placement place, double room,
@@ -37,6 +40,12 @@ static bool prepare(struct gp_fit *f) {
                            : "use more nodes, fewer rows (--train-rows), or --mean-only";
     if (settings->neighbors)
         note(f->fit->ctx, "--neighbors covers all the rows, so the fit is the exact one");
+    if (!settings->separate && f->gp->separate && f->gp->pattern_count == 1 &&
+        f->fit->rows->layout.total > SLOW_SOLVE_ROWS)
+        note(f->fit->ctx,
+             "each of the %lld targets has its own parameters, and so its own solve; with --shared "
+             "one serves them all",
+             (long long)f->gp->group_count);
     bool fits = settings->mean_only ||
                 memory_require(f->fit->ctx, factor_bytes(f->fit),
                                "the factorisation behind the deviations", gp_memory_cure(f, cure));
@@ -203,21 +212,33 @@ struct estimate gp_dense_validation(const struct forecast *f, const struct gp_se
                              .assumes = selection->fold_column ? "5 equal folds" : NULL};
 }
 
-static void forecast(struct forecast *f, struct gp_settings settings) {
+void gp_forecast_searches(struct forecast *f, const struct gp_settings *settings) {
     enum { SCORING_EVALUATIONS = 8 };
+    const struct workload *w = f->workload;
+    int64_t groups = gp_separates(settings, w->columns) ? w->columns : 1;
+    int64_t sample = gp_likelihood_rows(settings, w->rows, w->columns);
+    if (sample == 0)
+        return;
+    struct estimate decomposition = eigenbasis_estimate(f->place, sample, 1);
+    if (gp_gaps_may_serve(settings, w->kernel, w->columns, sample < w->rows) &&
+        decomposition.bytes <= f->room && !decomposition.unindexable) {
+        forecast_add(f, "tune", decomposition)->assumes = "one decomposition for all targets";
+        return;
+    }
+    struct estimate one = likelihood_estimate(f->place, sample, w->columns / groups);
+    struct estimate *step = forecast_add(f, "tune", tuning_estimate(&settings->selection, one));
+    if (!settings->selection.tune_steps && gp_scores(settings, w->kernel)) {
+        step->work = work_times(SCORING_EVALUATIONS, one.work);
+        step->assumes = "8 evaluations";
+    }
+    step->work = work_times((double)groups, step->work);
+}
+
+static void forecast(struct forecast *f, struct gp_settings settings) {
     const struct workload *w = f->workload;
     int64_t n = w->rows;
     int64_t groups = gp_separates(&settings, w->columns) ? w->columns : 1;
-    int64_t sample = gp_likelihood_rows(&settings, n, w->columns);
-    if (sample > 0) {
-        struct estimate one = likelihood_estimate(f->place, sample, w->columns / groups);
-        struct estimate *step = forecast_add(f, "tune", tuning_estimate(&settings.selection, one));
-        if (!settings.selection.tune_steps && gp_scores(&settings, w->kernel)) {
-            step->work = work_times(SCORING_EVALUATIONS, one.work);
-            step->assumes = "8 evaluations";
-        }
-        step->work = work_times((double)groups, step->work);
-    }
+    gp_forecast_searches(f, &settings);
     if (wants_factor(&settings, f->place, f->room, n))
         settings.linear.solver = &cholesky_solver;
     struct estimate *solving =

@@ -1,15 +1,21 @@
 #include "methods/gp/engines/engine.h"
 
-#include "methods/gp/start.h"
+#include "methods/gp/amplitudes.h"
 #include "solve/gp/eigenbasis.h"
 
-/* A decomposition costs about as much as one target's search, so it pays from two targets on. */
+/* The targets to a pattern from which its decomposition pays. It costs about as much as one search
+ * on all the rows, or as a dozen factors. */
+enum { TARGETS_FOR_SEARCHES = 2, TARGETS_FOR_FACTORS = 12 };
+
 const struct gp_engine *gp_engine_for(const struct gp_settings *settings,
                                       const struct kernel *kernel, int64_t n, int64_t targets,
                                       int64_t patterns, struct placement place, double room) {
     if (gp_approximates(settings, n))
         return settings->exact_mean ? &exact_mean_engine : &local_mean_engine;
-    if (!gp_shares_spectrum(settings, kernel, n, targets) || targets < 2 * patterns)
+    bool searches_all = gp_likelihood_rows(settings, n, targets) == n;
+    int64_t least = searches_all ? TARGETS_FOR_SEARCHES : TARGETS_FOR_FACTORS;
+    if (settings->linear.solver || !gp_shares_spectrum(settings, kernel, targets) ||
+        targets < least * patterns)
         return &dense_engine;
     struct estimate estimate = eigenbasis_estimate(grid_first(place), n, patterns);
     return estimate.bytes <= room && !estimate.unindexable ? &shared_engine : &dense_engine;

@@ -49,7 +49,7 @@ struct gp_engine {
     bool (*approximate)(struct gp_fit *f, const struct observations *observations,
                         struct gp_round *round);
 
-    /* Of all targets, or with --separate of this one. The rows may be a sample. */
+    /* Of all targets, or of this one if they are separate. The rows may be a sample. */
     bool (*likelihood)(struct gp_fit *f, int64_t target, const struct likelihood_problem *problem,
                        struct likelihood *likelihood);
     struct estimate (*likelihood_estimate)(struct placement place, int64_t n, int64_t targets);
@@ -92,6 +92,9 @@ extern const struct gp_engine dense_engine, shared_engine, local_mean_engine, ex
 
 /* The dense engine's coefficients and mean, by any solver and without its deviations. */
 bool gp_solve_means(struct gp_fit *f);
+
+/* Not collective. Adds the searches by the exact likelihood to a forecast, if there are any. */
+void gp_forecast_searches(struct forecast *f, const struct gp_settings *settings);
 
 /* Not collective. Of cross-validating so many groups by their dense factors. */
 struct estimate gp_dense_validation(const struct forecast *f, const struct gp_settings *settings,

@@ -2,10 +2,9 @@
 
 #include "core/collective.h"
 #include "core/memory/memory.h"
+#include "methods/gp/amplitudes.h"
 #include "methods/gp/separate.h"
-#include "methods/gp/start.h"
 #include "operator/gram.h"
-#include "solve/gp/eigenbasis.h"
 #include "solve/gp/likelihood.h"
 
 #include <math.h>
@@ -15,6 +14,7 @@
 static const double MOST_MISSING = 0.3;
 
 struct gaps {
+    struct dataset sample;
     struct observations observations; /* of the rows that choose the parameters */
     struct eigenbasis whole;          /* of the rows that any target has */
 
@@ -35,29 +35,62 @@ static bool has_few_gaps(const struct gaps *gaps, double missing) {
     return missing <= MOST_MISSING * (double)gaps->observations.rows->layout.total;
 }
 
-/* Without some folds, each target may lose other columns of a trend. */
-static bool can_decompose(const struct gp_fit *f, const struct dataset *rows) {
+static int64_t searched_rows(const struct gp_fit *f) {
+    int64_t available = nesting_rows(f->fit->nesting, f->fit->rows)->layout.total;
+    return gp_likelihood_rows(&f->settings, available, f->fit->model->width);
+}
+
+bool gp_searches_fewer_rows(const struct gp_fit *f) {
+    return searched_rows(f) < f->fit->rows->layout.total;
+}
+
+/* A --solver is for all the rows, and has no say in the searches on a sample. */
+bool gp_gaps_may_serve(const struct gp_settings *settings, const struct kernel *kernel,
+                       int64_t targets, bool sampled) {
+    return gp_shares_spectrum(settings, kernel, targets) && (sampled || !settings->linear.solver);
+}
+
+/* On fewer rows, each target may lose other columns of a trend. Targets with gaps of their own have
+ * samples of their own. */
+static bool can_decompose(const struct gp_fit *f, bool sampled) {
     const model *m = f->fit->model;
-    struct estimate estimate = eigenbasis_estimate(f->fit->grid.place, rows->layout.total, 1);
-    return gp_shares_spectrum(&f->settings, &m->kernel, rows->layout.total, m->width) &&
-           !(f->fit->nesting->seen && rows->trend_count > 0) &&
-           !any_across(m->ctx, estimate.unindexable) && memory_fits(m->ctx, estimate.bytes);
+    if (!gp_gaps_may_serve(&f->settings, &m->kernel, m->width, sampled))
+        return false;
+    if (gp_searches_fewer_rows(f) && f->fit->rows->trend_count > 0)
+        return false;
+    if (sampled && f->gp->pattern_count > 1)
+        return false;
+    struct estimate estimate = eigenbasis_estimate(f->fit->grid.place, searched_rows(f), 1);
+    return !any_across(m->ctx, estimate.unindexable) && memory_fits(m->ctx, estimate.bytes);
+}
+
+static bool observe_searched_rows(const struct gp_fit *f, struct gaps *gaps) {
+    struct fit *fit = f->fit;
+    if (!gp_searches_fewer_rows(f)) {
+        gaps->observations = f->observations;
+        return true;
+    }
+    const struct dataset *rows = selection_sample(nesting_rows(fit->nesting, fit->rows),
+                                                  searched_rows(f), "tuning", &gaps->sample);
+    return rows && observations_create(&fit->pool, rows, f->settings.mean, &gaps->observations) &&
+           observations_separate(&fit->pool, &gaps->observations);
 }
 
 bool gp_gaps_prepare(struct gp_fit *f) {
     struct fit *fit = f->fit;
     model *m = fit->model;
-    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
-    if (!can_decompose(f, rows))
+    if (!can_decompose(f, searched_rows(f) < nesting_rows(fit->nesting, fit->rows)->layout.total))
         return true;
     struct gaps *gaps = NEW(&fit->pool, 1, struct gaps);
-    double *noise = NEW(&fit->pool, rows->layout.count, double);
     if (!agree(m->ctx))
         return false;
-    *gaps = (struct gaps){.observations = f->observations, .target = -1, .pool = {.ctx = m->ctx}};
-    if (fit->nesting->seen &&
-        !(observations_create(&fit->pool, rows, f->settings.mean, &gaps->observations) &&
-          observations_separate(&fit->pool, &gaps->observations)))
+    *gaps = (struct gaps){.target = -1, .pool = {.ctx = m->ctx}};
+    f->gaps = gaps;
+    if (!observe_searched_rows(f, gaps))
+        return false;
+    const struct dataset *rows = gaps->observations.rows;
+    double *noise = NEW(&fit->pool, rows->layout.count, double);
+    if (!agree(m->ctx))
         return false;
     for (int64_t i = 0; i < rows->layout.count; i++) {
         double weight = 0;
@@ -68,9 +101,10 @@ bool gp_gaps_prepare(struct gp_fit *f) {
     int64_t served = 0;
     for (int64_t t = 0; t < m->width; t++)
         served += has_few_gaps(gaps, count_missing(gaps, noise, t));
-    if (served < 2)
+    if (served < 2) {
+        gp_gaps_release(f);
         return true;
-    f->gaps = gaps;
+    }
     gp_select(m, GP_BASE);
     struct linear_operator *gram =
         gram_create(&f->gp->grid, &m->kernel, &rows->layout, &rows->points);
@@ -84,6 +118,7 @@ void gp_gaps_release(struct gp_fit *f) {
         return;
     pool_release(&f->gaps->pool);
     process_release(&f->gaps->whole.process);
+    dataset_release(&f->gaps->sample);
     f->gaps = NULL;
 }
 
@@ -113,11 +148,17 @@ bool gp_gaps_likelihood(struct gp_fit *f, int64_t target, const struct likelihoo
         return false;
     if (!gaps || !gaps->values)
         return likelihood_evaluate(problem, likelihood);
+    return gp_rotated_likelihood(f, &gaps->own, gaps->values, problem->noise, likelihood);
+}
+
+bool gp_rotated_likelihood(const struct gp_fit *f, const struct eigenbasis *eigenbasis,
+                           const double *values, double noise, struct likelihood *likelihood) {
     struct pool pool = {.ctx = f->fit->ctx};
     struct rotated_process rotated;
-    bool ok = rotated_create(&pool, &gaps->own, *f->amplitude / f->base_amplitude, problem->noise,
-                             &rotated) &&
-              rotated_likelihood(&rotated, gaps->values, likelihood);
+    double scale = f->amplitude ? *f->amplitude / f->base_amplitude : 1;
+    bool ok = rotated_create(&pool, eigenbasis, scale, noise, &rotated);
+    rotated.scale_is_fixed = !f->amplitude;
+    ok = ok && rotated_likelihood(&rotated, values, likelihood);
     pool_release(&pool);
     return ok;
 }

@@ -5,6 +5,8 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "kernel/summands.h"
+#include "methods/gp/amplitudes.h"
 #include "methods/gp/separate.h"
 #include "methods/solving.h"
 #include "solve/gp/local_refit.h"
@@ -308,10 +310,11 @@ static void forecast_tuning(struct forecast *f, const struct gp_settings *settin
                             int64_t columns) {
     enum { ROUGH_PASSES = 8, FINE_PASSES = 6 };
     const struct workload *w = f->workload;
-    struct kernel view = *w->kernel;
     int64_t n = gp_likelihood_rows(settings, w->rows, w->columns);
     int64_t neighbors = min64(settings->neighbors, n);
-    int64_t parameters = 1 + (settings->selection.tunes ? kernel_tunables(&view, NULL) : 0);
+    int64_t parameters = gp_count_moving_amplitudes(settings, w->kernel);
+    if (settings->selection.tunes)
+        parameters = kernel_tunables(w->kernel, NULL) + node_count_bare_terms(w->kernel->root);
     if (n == 0)
         return;
     struct estimate *step =

@@ -104,7 +104,7 @@ static bool prepare(struct gp_fit *f) {
     if (!decompose(m))
         return false;
     ((struct shared_spectra *)f->gp->state)->values = values;
-    return rotate_targets(m, 'T', values) && (!f->fit->nesting->seen || gp_gaps_prepare(f));
+    return rotate_targets(m, 'T', values) && (!gp_searches_fewer_rows(f) || gp_gaps_prepare(f));
 }
 
 static const struct eigenbasis *basis_of(const struct gp *gp, int64_t target) {
@@ -125,15 +125,10 @@ static const double *rotated_values(const struct gp_fit *f, int64_t target) {
 static bool find_likelihood(struct gp_fit *f, int64_t target,
                             const struct likelihood_problem *problem,
                             struct likelihood *likelihood) {
-    if (f->fit->nesting->seen) /* the decomposition holds rows that the search may not see */
+    if (gp_searches_fewer_rows(f)) /* the decomposition holds rows that the search does not see */
         return gp_gaps_likelihood(f, target, problem, likelihood);
-    struct pool pool = {.ctx = f->fit->ctx};
-    struct rotated_process rotated;
-    bool ok = rotated_create(&pool, basis_of(f->gp, target), *f->amplitude / f->base_amplitude,
-                             problem->noise, &rotated) &&
-              rotated_likelihood(&rotated, rotated_values(f, target), likelihood);
-    pool_release(&pool);
-    return ok;
+    return gp_rotated_likelihood(f, basis_of(f->gp, target), rotated_values(f, target),
+                                 problem->noise, likelihood);
 }
 
 static struct estimate likelihood_cost(struct placement place, int64_t n, int64_t targets) {
@@ -412,6 +407,8 @@ static void forecast(struct forecast *f, struct gp_settings settings) {
     struct estimate *step = forecast_add(f, "decompose", eigenbasis_estimate(f->place, n, 1));
     step->assumes = option_given(f->opts, "missing") ? "that all targets have the same rows" : NULL;
     forecast_hold(f, matrix_full_bytes(f->place, n, n, n));
+    if (gp_likelihood_rows(&settings, n, w->columns) < n)
+        gp_forecast_searches(f, &settings);
     if (settings.selection.has_folds)
         forecast_add(f, "validate", gp_dense_validation(f, &settings, w->columns));
     struct estimate *predicting = forecast_prediction(f, n);
