@@ -42,7 +42,7 @@ def test_a_drift_in_the_kernels_own_columns(mercer, ranks):
     y = np.sin(train[:, 0]) + train[:, 1]
     mercer.write("w.csv", np.column_stack([train, y]), header="x,y,depth,spare,z")
     mercer.write("t.csv", test[:, [2, 0, 1]], header="depth,x,y")
-    kernel = "2*matern(nu=0.8,l=[4,1.5],angle=35,cols=[x,y]) + spherical(l=6,cols=[x,y,depth])"
+    kernel = "2*matern(nu=0.8,l=[4,1.5],angle=35,cols=[x,y]) + 1*spherical(l=6,cols=[x,y,depth])"
     fit = ["gp", "w.csv", "--kernel", kernel, "--noise", 0.01, "--trend", "y,x", "--id", "depth"]
     table = mercer(*fit, "--test", "t.csv", "--model", "m.h5", "--out", "-", ranks=ranks).table
     expected = krige(covariance, train, y, test, plane, 0.01)
@@ -73,7 +73,7 @@ def test_a_kept_column_is_only_for_the_terms_that_name_it(mercer):
     mercer.write("w.csv", np.column_stack([y, train]), header="z,x,y,depth,rock")
     mercer.write("t.csv", test, header="x,y,depth,rock")
     fit = ["gp", "w.csv", "--target", "z", "--noise", 0.1, "--standardize", "--one-hot", "rock"]
-    fit += ["--kernel", "exponential(l=1,cols=[x,y,rock]) + linear", "--trend", "x,rock,y"]
+    fit += ["--kernel", "1*(exponential(l=1,cols=[x,y,rock]) + linear)", "--trend", "x,rock,y"]
     mercer(*fit, "--model", "m.h5")
     expected = krige(covariance, train, y, test, basis, 0.1)
     np.testing.assert_allclose(mercer("predict", "m.h5", "t.csv").table[:, :2], expected, 1e-10)

@@ -11,6 +11,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import Matern
 
 KERNEL = ("--kernel", "2*rbf(l=0.7)")
+AVERAGE = ("--mean", "average")
 OUTPUT = ("--out", "-", "--report", "r.json")
 CLOSE = {"rtol": 1e-7, "atol": 1e-9}
 
@@ -42,13 +43,14 @@ def posterior(x, y, noise, new, basis=None, new_basis=None):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_known_answers(mercer, ranks):
     mercer.write("one.csv", "x,y\n0,1\n")
-    run = mercer("gp", "one.csv", "--noise", 1, "--mean", "zero", *OUTPUT, ranks=ranks)
+    prior = ("--kernel", "1*rbf(l=1)", "--mean", "zero")
+    run = mercer("gp", "one.csv", "--noise", 1, *prior, *OUTPUT, ranks=ranks)
     assert run.stdout.startswith("prediction,std,std_noisy\n")
     assert_allclose(run.table, [[0.5, 0.5**0.5, 1.5**0.5]], rtol=1e-14)
     assert run.report["log_marginal_likelihood"] == pytest.approx(-1.5155121235, abs=1e-10)
 
     mercer.write("two.csv", "x,v,y\n0,1,0\n0,3,4\n")
-    run = mercer("gp", "two.csv", "--noise-column", "v", "--mean", "zero", *OUTPUT, ranks=ranks)
+    run = mercer("gp", "two.csv", "--noise-column", "v", *prior, *OUTPUT, ranks=ranks)
     assert_allclose(run.table[:, 0], 4 / 7, rtol=1e-14)
     assert_allclose(run.table[:, 1:] ** 2, 3 / 7 + np.array([[0, 1], [0, 3]]), rtol=1e-14)
     assert run.report["noise"] == 0
@@ -62,7 +64,7 @@ def test_matches_scikit_learn(mercer, ranks, layout):
     mercer.write("train.npy", np.c_[x, y])
     mercer.write("test.npy", np.c_[new, observed])
     options = ("--kernel", "2*matern(nu=2.5,l=[0.8,1.5])", "--noise", 0.04, "--test", "test.npy")
-    run = mercer("gp", "train.npy", *options, *layout, *OUTPUT, ranks=ranks)
+    run = mercer("gp", "train.npy", *options, *AVERAGE, *layout, *OUTPUT, ranks=ranks)
     peer = GaussianProcessRegressor(2 * Matern([0.8, 1.5], nu=2.5), alpha=0.04, optimizer=None)
     mean, std = peer.fit(x, y - y.mean()).predict(new, return_std=True)
     mean, noisy = mean + y.mean(), np.sqrt(std**2 + 0.04)
@@ -104,7 +106,7 @@ def test_targets_missing_on_different_rows(mercer):
     targets = np.c_[y, 2 - y, y**2 / 5]
     targets[::3, 1] = np.nan
     mercer.write("train.csv", np.c_[x, targets], header="a,b,u,v,w")
-    options = (*KERNEL, "--noise", 0.1, "--mean", "constant", "--missing", "drop", *OUTPUT)
+    options = (*KERNEL, "--noise", 0.1, "--missing", "drop", *OUTPUT)
     run = mercer("gp", "train.csv", "--target", "u,v,w", *options, "--model", "m.h5", ranks=2)
     again = mercer("predict", "m.h5", "train.csv", ranks=3).frame
     for t, name in enumerate("uvw"):
@@ -131,6 +133,7 @@ def test_samples_follow_the_posterior_on_any_rank_count(mercer):
     mercer.write("train.npy", np.c_[x, y])
     mercer.write("test.npy", new)
     options = ("gp", "train.npy", *KERNEL, "--noise", 0.1, "--test", "test.npy", "--samples", 4000)
+    options += AVERAGE
     draws = mercer(*options, *OUTPUT).table[:, 3:]
     mean, covariance, _ = posterior(x, y - y.mean(), 0.1, new)
     error = 4 * np.sqrt(2 / 4000) * covariance.max()
@@ -147,7 +150,7 @@ def test_covariance_of_the_data_marks_rows_without_features(mercer):
     table[270, 0] = np.nan
     mercer.write("train.csv", table, header="a,b,y")
     options = ("--noise", 0.1, "--missing", "drop", "--covariance", "c.npy", "--samples", 1)
-    run = mercer("gp", "train.csv", *KERNEL, *options, *OUTPUT, ranks=2)
+    run = mercer("gp", "train.csv", *KERNEL, *AVERAGE, *options, *OUTPUT, ranks=2)
     seen = np.arange(300) != 270
     expected = posterior(x[seen], y[seen], 0.1, x)[1]
     expected[270] = expected[:, 270] = np.nan
@@ -159,7 +162,7 @@ def test_covariance_of_the_data_marks_rows_without_features(mercer):
 def test_iterative_solvers_serve_the_mean_alone(mercer, solver):
     x, y = sample(200)
     mercer.write("train.npy", np.c_[x, y])
-    options = ("gp", "train.npy", *KERNEL, "--noise", 0.1, "--mean", "constant", "--solver", solver)
+    options = ("gp", "train.npy", *KERNEL, "--noise", 0.1, "--solver", solver)
     assert "--mean-only" in mercer(*options, status=2).error
     run = mercer(*options, "--mean-only", "--model", "m.h5", *OUTPUT, ranks=2)
     ones = np.ones((200, 1))
@@ -178,6 +181,7 @@ def test_precomputed_kernel(mercer):
     mercer.write("diagonal.npy", np.ones(7))
     diagonal = ("--test-diagonal", "diagonal.npy")
     fit = ("gp", "K.npy", "--kernel", "2*precomputed", "--target-file", "y.npy", "--noise", 0.1)
+    fit += AVERAGE
     mean, covariance, _ = posterior(x, y - y.mean(), 0.1, new)
     expected = np.c_[mean + y.mean(), np.sqrt(np.diag(covariance))]
     run = mercer(*fit, "--test", "new.npy", *diagonal, "--model", "m.h5", *OUTPUT, ranks=2)
@@ -205,7 +209,7 @@ def test_sparse_rows(mercer):
     rows = [" ".join(f"{k + 1}:{v:.17g}" for k, v in enumerate(row) if v) for row in x]
     mercer.write("train.svm", "".join(f"{t:.17g} {row}\n" for t, row in zip(y, rows, strict=True)))
     options = ("--noise", 0.1, "--test", "train.svm", "--covariance", "c.npy")
-    run = mercer("gp", "train.svm", *KERNEL, *options, *OUTPUT, ranks=2)
+    run = mercer("gp", "train.svm", *KERNEL, *AVERAGE, *options, *OUTPUT, ranks=2)
     mean, covariance, _ = posterior(x, y - y.mean(), 0.1, x)
     assert_allclose(run.table[:, :2], np.c_[mean + y.mean(), np.diag(covariance) ** 0.5], **CLOSE)
     assert_allclose(mercer.read("c.npy"), covariance, **CLOSE)

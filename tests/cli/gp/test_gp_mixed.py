@@ -122,8 +122,8 @@ def test_the_average_leaves_the_held_out_fold_out(mercer, ranks):
     y[::5, 1] = np.nan
     mercer.write("d.csv", np.c_[x, weight, site, y], header="x,w,site,y,z")
     roles = ("--target", "y,z", "--weights", "w", "--fold-column", "site", "--missing", "drop")
-    fit = ("gp", "d.csv", "--kernel", "rbf(l=0.7)", "--noise", 0.1, *roles, "--cv-out", "cv.csv")
-    mercer(*fit, ranks=ranks)
+    fit = ("gp", "d.csv", "--kernel", "1*rbf(l=0.7)", "--noise", 0.1, *roles, "--cv-out", "cv.csv")
+    mercer(*fit, "--mean", "average", ranks=ranks)
     held = np.genfromtxt(mercer.path("cv.csv"), delimiter=",", skip_header=1)
     for j, fold in np.ndindex(2, 3):
         seen = ~np.isnan(y[:, j])
@@ -148,7 +148,7 @@ def test_error_bars_that_are_too_narrow_are_named_and_cured(mercer):
     y = np.linalg.cholesky(900 * rbf(x, x) + 0.01 * np.eye(120)) @ rng.normal(size=120)
     mercer.write("d.npy", np.c_[x, y][:80])
     mercer.write("t.npy", np.c_[x, y][80:])
-    fit = ("gp", "d.npy", "--kernel", "rbf(l=0.7)", "--noise", 0.01, "--mean", "zero")
+    fit = ("gp", "d.npy", "--kernel", "1*rbf(l=0.7)", "--noise", 0.01, "--mean", "zero")
     run = mercer(*fit, "--test", "t.npy", *OUTPUT)
     assert "too narrow" in run.stderr
     assert "--fit-amplitude" in run.stderr
@@ -205,7 +205,7 @@ def test_a_factor_of_the_target_file_is_a_fixed_effect(mercer):
     mercer.write("k.npy", k)
     mercer.write("p.csv", "site,y\n" + "".join(f"{s},{v}\n" for s, v in zip(site, y, strict=True)))
     roles = ("--target-file", "p.csv", "--target", "y", "--trend", "site", "--one-hot", "site")
-    run = mercer("gp", "k.npy", "--kernel", "precomputed", *roles, "--noise", 1, *OUTPUT)
+    run = mercer("gp", "k.npy", "--kernel", "1*precomputed", *roles, "--noise", 1, *OUTPUT)
     basis, rows = np.c_[np.ones(15), site == "south", site == "west"], np.full(15, True)
     mean, variance = krige(k, np.ones(15), basis, y, rows, rows)
     assert_allclose(run.table[:, :2], np.c_[mean, np.sqrt(variance)], **CLOSE)
@@ -242,7 +242,6 @@ def test_a_variance_of_zero_can_be_saved_and_pasted_back(mercer):
     mercer.write("d.npy", np.c_[x, y])
     fit = ("gp", "d.npy", "--mean", "zero", "--optimize", *OUTPUT, "--kernel")
     run = mercer(*fit, "linear(cols=[1-6]) + linear", "--model", "m.h5")
-    assert "share one amplitude" in run.stderr
     assert "estimated as 0" in run.stderr
     assert_allclose(run.table, [[0, 0, np.sqrt(np.mean(y**2))]] * 40, rtol=1e-5)
     assert_allclose(mercer("predict", "m.h5", "d.npy").table, run.table)
@@ -256,7 +255,7 @@ def test_a_length_widens_the_errors_of_the_variances(mercer):
     x = rng.uniform(-2, 2, (70, 1))
     y = np.sin(3 * x[:, 0]) + 0.2 * rng.normal(size=70)
     mercer.write("d.npy", np.c_[x, y])
-    report = mercer("gp", "d.npy", "--mean", "constant", "--optimize", *OUTPUT).report
+    report = mercer("gp", "d.npy", "--kernel", "rbf(l=median)", "--optimize", *OUTPUT).report
     v = column(report["variance_components"], "variance")
     length = float(report["kernel"].split("=")[1][:-1])
     k = rbf(x, x, length)
@@ -401,7 +400,8 @@ def test_a_linear_kernel_on_wild_scales_finds_its_amplitude(mercer):
     x = rng.uniform(0, 1, (150, 4)) * [1000, 3, 100, 3e4]
     y = 1 + x @ [1e-3, 0.5, 0.01, 1e-5] + 0.1 * rng.normal(size=150)
     mercer.write("d.npy", np.c_[x, y])
-    report = mercer("gp", "d.npy", "--kernel", "linear+1", "--mean", "zero", *OUTPUT).report
+    options = ("--kernel", "1*(linear + fixed(1))", "--fit-amplitude", "--no-standardize")
+    report = mercer("gp", "d.npy", *options, "--mean", "zero", *OUTPUT).report
     u, s, _ = np.linalg.svd(np.c_[x, np.ones(150)])
     squares, values = (u.T @ y) ** 2, np.r_[s**2, np.zeros(145)]
 
@@ -473,7 +473,7 @@ def test_a_row_without_a_record_is_predicted_at_the_trend_s_mean(mercer, ranks):
     mercer.write("d.csv", np.c_[np.arange(20), x[:, 0]], header="line,x")
     mercer.write("y.csv", np.c_[np.arange(20), age, y][14::-1], header="line,age,y")
     joined = ("--id", "line", "--target-file", "y.csv", "--join", "line", "--target", "y")
-    model = ("--kernel", "rbf(l=0.7)", "--noise", 0.3, "--trend", "age")
+    model = ("--kernel", "1*rbf(l=0.7)", "--noise", 0.3, "--trend", "age")
     run = mercer("gp", "d.csv", *joined, *model, *OUTPUT, ranks=ranks)
     assert run.stderr.count("lack column 2 (age), and are predicted at its training mean") == 1
     k, basis = rbf(x[:, :1], x[:, :1]), np.c_[np.ones(20), age]

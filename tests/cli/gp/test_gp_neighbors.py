@@ -120,7 +120,9 @@ def test_tuning_finds_the_exact_likelihoods_peak(module_mercer, large):
         variance, length, noise = np.exp(logs)
         return -restricted(exponential(x, x, variance, length) + noise * np.eye(700), basis, y)
 
-    run = module_mercer(*fit(30, "--optimize", kernel="matern(nu=0.5,cols=[a,b])"), *OUTPUT)
+    run = module_mercer(
+        *fit(30, "--optimize", kernel="matern(nu=0.5,l=median,cols=[a,b])"), *OUTPUT
+    )
     variance, _, rest = run.report["kernel"].partition("*")
     length = rest.split("l=")[1].split(",")[0]
     found = np.log([float(variance), float(length), run.report["noise"]])
@@ -144,7 +146,7 @@ def test_a_markov_process_needs_only_the_rows_on_either_side(mercer):
     y = np.random.default_rng(0).normal(size=500)
     mercer.write("d.csv", np.c_[x, y], header="x,y")
     mercer.write("t.csv", x[:-1] + 0.5, header="x")
-    model = ("--kernel", "exponential(l=2)", "--noise", 0, "--mean", "zero", "--test", "t.csv")
+    model = ("--kernel", "1*exponential(l=2)", "--noise", 0, "--mean", "zero", "--test", "t.csv")
     run = mercer("gp", "d.csv", *model, "--neighbors", 1, *OUTPUT, ranks=3)
     assert_allclose(run.table[:, 0], (y[1:] + y[:-1]) / (2 * np.cosh(0.25)), **CLOSE)
     assert_allclose(run.table[:, 1], np.sqrt(np.tanh(0.25)), **CLOSE)

@@ -98,7 +98,8 @@ def test_small_folds_beside_a_large_one(mercer, exact_mean):
 
 def test_the_average_is_that_of_the_other_folds(mercer):
     d = stations(mercer)
-    mercer(*fit(*ROLES, "--noise", 0.1, "--fold-column", "f", "--cv-out", "cv.csv"), ranks=3)
+    options = ("--noise", 0.1, "--mean", "average", "--fold-column", "f", "--cv-out", "cv.csv")
+    mercer(*fit(*ROLES, *options), ranks=3)
     found = mercer.read("cv.csv")[:, 0]
     for fold in range(4):
         rest = d.fold != fold
@@ -211,7 +212,7 @@ def panel(mercer):
 )
 def test_neighbors_that_cover_each_group_give_the_exact_fit(mercer, ranks, kernel, constant):
     in_time, same, y, seen = panel(mercer)
-    options = ("--kernel", kernel, "--noise", 0.5, "--mean", "constant", "--cv-out", "cv.csv")
+    options = ("--kernel", f"1*({kernel})", "--noise", 0.5, "--cv-out", "cv.csv")
     run = mercer(
         "gp", "d.csv", *options, "--neighbors", 11, "--test", "t.csv", *OUTPUT, ranks=ranks
     )
@@ -233,7 +234,7 @@ def test_the_nearest_rows_are_found_in_a_group_that_spans_the_ranks(mercer, rank
     inner = site[1:] == site[:-1]
     mercer.write("d.csv", np.c_[time, site, y], header="time,site,y")
     mercer.write("t.csv", np.c_[time + 0.5, site][:-1][inner], header="time,site")
-    model = ("--kernel", "exponential(l=2)*same(cols=[site])", "--noise", 0, "--mean", "zero")
+    model = ("--kernel", "1*exponential(l=2)*same(cols=[site])", "--noise", 0, "--mean", "zero")
     run = mercer("gp", "d.csv", *model, "--neighbors", 1, "--test", "t.csv", *OUTPUT, ranks=ranks)
     assert_allclose(run.table[:, 0], (y[1:] + y[:-1])[inner] / (2 * np.cosh(0.25)), **CLOSE)
     assert_allclose(run.table[:, 1], np.sqrt(np.tanh(0.25)), **CLOSE)
@@ -263,7 +264,7 @@ def test_an_added_group_effect_is_refused(mercer, kernel):
 def test_a_saved_model_with_an_added_group_effect_still_predicts(mercer):
     """Release 1.1.0 saved such models. Their neighbours are the nearest rows of any group."""
     in_time, same, y, seen = panel(mercer)
-    kernel = "exponential(l=8,cols=[t])*same(cols=[site,depth])"
+    kernel = "1*exponential(l=8,cols=[t])*same(cols=[site,depth])"
     options = ("--kernel", kernel, "--noise", 0.5, "--mean", "zero", "--model", "m.h5")
     mercer("gp", "d.csv", *options, "--neighbors", 120)
     with h5py.File(mercer.path("m.h5"), "r+") as file:

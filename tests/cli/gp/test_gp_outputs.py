@@ -83,9 +83,13 @@ def test_the_options_of_predict_combine(mercer, targets, ranks):
     mercer.write("t.csv", new, header="a,b,c")
     new[2] = np.nan
     roles = ("--target", "u", "--drop", "v") if targets == "one" else ("--target", "u,v")
-    noise = ("--separate",) if targets == "separate" else ("--noise", NOISE)
+    noise = ("--noise", NOISE)
+    kernel = TWO_TERMS
+    if targets == "separate":
+        noise = ("--fit-amplitude",)
+        kernel = "1*(fixed(2)*rbf(l=1,cols=[a]) + fixed(0.5)*rbf(l=2,cols=[b,c]))"
     files = ("--missing", "drop", "--model", "m.h5", "--report", "r.json")
-    fit = ("gp", "d.csv", "--kernel", TWO_TERMS, "--mean", "constant", *roles, *noise, *files)
+    fit = ("gp", "d.csv", "--kernel", kernel, *roles, *noise, *files)
     components = mercer(*fit).report["variance_components"]
     fits = {}
     for j, infix in enumerate([""] if targets == "one" else ["_u", "_v"]):
@@ -112,7 +116,7 @@ def test_terms_and_gradients_over_several_batches(mercer):
     (x, y), (new, _) = table(10), table(8300, 1)
     mercer.write("d.csv", np.c_[x, y[:, 0]], header="a,b,c,u")
     mercer.write("t.csv", new, header="a,b,c")
-    fit = ("--kernel", TWO_TERMS, "--mean", "constant", "--noise", NOISE, "--model", "m.h5")
+    fit = ("--kernel", TWO_TERMS, "--noise", NOISE, "--model", "m.h5")
     mercer("gp", "d.csv", *fit)
     options = ("--terms", "--gradient")
     frame = mercer("predict", "m.h5", "t.csv", *options, ranks=3).frame
@@ -149,7 +153,7 @@ def test_covariance_and_samples_follow_the_output_s_rows(mercer, ranks):
 def test_the_files_of_a_fit_each_have_their_own_columns(mercer, ranks):
     x, y = table(30)
     mercer.write("d.csv", np.c_[x, y], header="a,b,c,u,v")
-    fit = ("--target", "u,v", "--kernel", TWO_TERMS, "--mean", "constant", "--noise", NOISE)
+    fit = ("--target", "u,v", "--kernel", TWO_TERMS, "--noise", NOISE)
     options = ("--terms", "--samples=2", "--covariance=c.npy", "--holdout", 0.2)
     files = ("--holdout-out", "h.csv", "--cv-out", "cv.csv", "--out", "-")
     run = mercer("gp", "d.csv", *fit, *options, *files, ranks=ranks)
@@ -171,8 +175,8 @@ def test_an_impossible_test_diagonal_is_refused(mercer, ranks):
     mercer.write("y.npy", y[:, 0])
     mercer.write("new.npy", gram[:3])
     mercer.write("diagonal.npy", np.array([2.5, 0.1, 2.5]))
-    fit = ("gp", "k.npy", "--kernel", "precomputed", "--target-file", "y.npy", "--noise", NOISE)
-    test = ("--mean", "constant", "--test", "new.npy", "--out", "p.csv")
+    fit = ("gp", "k.npy", "--kernel", "1*precomputed", "--target-file", "y.npy", "--noise", NOISE)
+    test = ("--test", "new.npy", "--out", "p.csv")
     run = mercer(*fit, *test, "--test-diagonal", "diagonal.npy", ranks=ranks, status=3)
     assert "correct --test-diagonal, or give --mean-only" in run.error
     assert not mercer.path("p.csv").exists()
@@ -184,7 +188,7 @@ def test_an_impossible_test_diagonal_is_refused(mercer, ranks):
 def test_an_indefinite_kernel_has_no_deviations(mercer, ranks):
     x, y = table(30)
     mercer.write("d.npy", np.c_[x, y[:, 0]])
-    fit = ("gp", "d.npy", "--kernel", "sigmoid(gamma=1,coef0=-1)", "--noise", 50)
+    fit = ("gp", "d.npy", "--kernel", "1*sigmoid(gamma=1,coef0=-1)", "--noise", 50)
     for output in (("--out", "-"), ("--covariance", "c.npy"), ("--cv-out", "cv.csv")):
         run = mercer(*fit, *output, ranks=ranks, status=4)
         assert "the kernel is not positive semidefinite" in run.error
@@ -206,6 +210,6 @@ def test_an_indefinite_covariance_has_no_samples(mercer):
     values[0] = -1e-4
     mercer.write("k.npy", (vectors * values) @ vectors.T)
     mercer.write("y.npy", y[:, 0])
-    fit = ("gp", "k.npy", "--kernel", "precomputed", "--target-file", "y.npy", "--noise", 1)
+    fit = ("gp", "k.npy", "--kernel", "1*precomputed", "--target-file", "y.npy", "--noise", 1)
     assert "leave out --samples" in mercer(*fit, "--samples", 1, "--out", "-", status=3).error
     mercer(*fit, "--out", "-")
