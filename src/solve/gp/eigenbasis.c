@@ -98,13 +98,12 @@ bool rotated_create(struct pool *pool, const struct eigenbasis *eigenbasis, doub
     int64_t rows = e->layout->count;
     int64_t q = e->process.system.basis_count;
     struct rotated_process *r = rotated;
-    *r = (struct rotated_process){e,
-                                  scale,
-                                  noise,
-                                  NEW(pool, rows, double),
-                                  NEW(pool, rows * q, double),
-                                  NEW(pool, q * q, double),
-                                  0};
+    *r = (struct rotated_process){.eigenbasis = e,
+                                  .scale = scale,
+                                  .noise = noise,
+                                  .whitening = NEW(pool, rows, double),
+                                  .directions = NEW(pool, rows * q, double),
+                                  .whitener = NEW(pool, q * q, double)};
     if (!agree(pool->ctx))
         return false;
     double sum = 0;
