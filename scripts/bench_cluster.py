@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchlib import ROOT, Bench, Job, Result, run_parts, show
 
-KERNEL = ("--kernel", "rbf(l=1)")
-MODEL = (*KERNEL, "--lambda", 0.01)
+KERNEL = "rbf(l=1)"
+MODEL = ("--kernel", KERNEL, "--lambda", 0.01)
 
 
 def table(bench: Bench, rows: int) -> Path:
@@ -55,15 +55,16 @@ def plan_others(bench: Bench) -> None:
     for words in (
         "krr --lambda 0.01",
         "krr --lambda 0.01 --centers 2000",
-        "gp --noise 0.1",
-        "huber",
-        "svr",
+        "gp --noise 0.1 --mean average",
+        "huber --lambda 1 --delta 1",
+        "svr --cost 1 --epsilon 0.1",
         "kpca --target 11 --components 20",
         "kpca --target 11 --components 20 --solver dense",
     ):
         command, *options = words.split()
+        kernel = f"1*{KERNEL}" if command == "gp" else KERNEL
         planned, real = (
-            bench.once(bench.mercer(command, data, *KERNEL, *options, *more, ranks=2))
+            bench.once(bench.mercer(command, data, "--kernel", kernel, *options, *more, ranks=2))
             for more in (["--dry-run"], [])
         )
         memory_row(bench, f"`{words}` ({real.report['solver']})", planned, real)

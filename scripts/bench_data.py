@@ -4,6 +4,8 @@ import random
 
 from benchlib import Bench, Words, run_parts, show, workload
 
+SMALL_FIT = ("--kernel", "rbf(l=1.27)", "--lambda", 1, "--train-rows", 100)
+
 READ_CSV = """
     import pandas as pd
     with timed("read"):
@@ -15,7 +17,7 @@ READ_CSV = """
 def reading_job(bench: Bench, rows: int) -> Words:
     """The fit is on 100 rows; `seconds.read` covers parsing and spreading all of them."""
     bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "table.csv"))
-    return ["krr", "table.csv", "--lambda", 1, "--train-rows", 100]
+    return ["krr", "table.csv", *SMALL_FIT]
 
 
 def reading(bench: Bench) -> None:
@@ -50,7 +52,7 @@ def joining(bench: Bench) -> None:
         file.write("line,y\n")
         file.writelines(f"{name},{rng.gauss(0, 1):.6f}\n" for name in ids)
     files = ("points.csv", "--id", "line", "--target-file", "records.csv", "--target", "y")
-    fit = ("krr", *files, "--lambda", 1, "--train-rows", 100)
+    fit = ("krr", *files, *SMALL_FIT)
     for ranks in (1, 2):
         runs = bench.compare(
             joined=bench.mercer(*fit, ranks=ranks),

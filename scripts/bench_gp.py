@@ -9,6 +9,7 @@ from benchlib import Bench, Words, run_parts, workload
 
 DATA = "kin40k.csv"
 TEST_START = 32_000
+AVERAGE = ("--mean", "average")  # as the peers centre the target
 
 GRADIENT = """
     import numpy as np
@@ -81,7 +82,7 @@ def likelihood_row(bench: Bench, ours: float, peer: float) -> None:
 def gradient_job(bench: Bench, rows: int) -> Words:
     kernel = f"1*rbf(l=[{','.join('2' * 8)}])"
     options = ("--kernel", kernel, "--noise", 0.01, "--optimize", "--tune-steps", 1)
-    return ["gp", bench.rows(DATA, 0, rows), *options]
+    return ["gp", bench.rows(DATA, 0, rows), *options, *AVERAGE]
 
 
 def gradient(bench: Bench) -> None:
@@ -105,7 +106,7 @@ def split(bench: Bench, rows: int) -> tuple[Path, Path]:
 @workload("gp_deviations", rows=12_000, quick=6_000)
 def deviations_job(bench: Bench, rows: int) -> Words:
     train, test = split(bench, rows)
-    return ["gp", train, "--kernel", "rbf(l=2)", "--noise", 0.01, "--test", test]
+    return ["gp", train, "--kernel", "1*rbf(l=2)", "--noise", 0.01, *AVERAGE, "--test", test]
 
 
 def deviations(bench: Bench) -> None:
@@ -125,7 +126,7 @@ def deviations(bench: Bench) -> None:
 def accuracy_job(bench: Bench, rows: int) -> Words:
     tuning = ("--tune-rows", rows * 3_000 // 25_600, "--optimize")
     test = ("--test", bench.rows(DATA, TEST_START))
-    options = ("--kernel", "matern(nu=1.5)", *tuning, "--mean-only", *test)
+    options = ("--kernel", "matern(nu=1.5,l=3.92)", *AVERAGE, *tuning, "--mean-only", *test)
     return ["gp", bench.rows(DATA, 0, rows), *options]
 
 

@@ -64,7 +64,7 @@ def california_job(bench: Bench, rows: int) -> Words:
 
 @workload("hard_california_laplacian", rows=14_000)
 def california_laplacian_job(bench: Bench, rows: int) -> Words:
-    return [*housing(bench, rows), "--standardize", "--kernel", "laplacian"]
+    return [*housing(bench, rows), "--standardize", "--kernel", "laplacian(l=7.01)"]
 
 
 @workload("hard_california_map", rows=14_000)
@@ -83,7 +83,7 @@ def letter_job(bench: Bench, rows: int) -> Words:
 @workload("hard_qm7", rows=7_101)
 def qm7_job(bench: Bench, rows: int) -> Words:
     table = (bench.data(QM7), "--target", "energy", "--train-rows", rows)
-    return ["krr", *table, "--kernel", "laplacian", "--lambda", 1e-8, "--intercept"]
+    return ["krr", *table, "--kernel", "laplacian(l=347)", "--lambda", 1e-8, "--intercept"]
 
 
 def modis(bench: Bench, rows: int) -> Path:

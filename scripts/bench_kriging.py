@@ -9,7 +9,7 @@ import subprocess
 import numpy as np
 from benchlib import Bench, Result, Words, run_parts, show
 
-KERNEL = "matern(nu=0.5,l=ard,angle=0,cols=[longitude,latitude])"
+KERNEL = "matern(nu=0.5,l=[2.4,1.26],angle=0,cols=[longitude,latitude])"
 
 # As its authors fitted these data, with the same trend.
 GPGP = """
@@ -80,8 +80,8 @@ def field(bench: Bench, rows: int) -> Words:
     for frequency, phase in zip(frequencies, phases, strict=True):
         y += 0.1 * np.cos(x @ frequency + phase)
     np.save(bench.folder / f"field_{rows}.npy", np.c_[x, y])
-    model = ("--kernel", "matern(nu=0.5)", "--neighbors", 30, "--optimize", "--holdout", 0.1)
-    return ["gp", f"field_{rows}.npy", *model]
+    model = ("--kernel", "matern(nu=0.5,l=median)", "--mean", "average", "--neighbors", 30)
+    return ["gp", f"field_{rows}.npy", *model, "--optimize", "--holdout", 0.1]
 
 
 def growth(bench: Bench) -> None:

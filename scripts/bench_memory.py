@@ -57,6 +57,30 @@ COMMANDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "gram": ("none", ("long", *SHORT)),
 }
 
+# What else a command is told, so that it has no parameter to search for.
+WRITTEN = {
+    "gp": "--mean average",
+    "huber": "--delta 1",
+    "svr": "--cost 1 --epsilon 0.1",
+    "svc": "--cost 1",
+}
+
+
+def written_out(command: str) -> Words:
+    """With its kernel at the median distance, and a Gaussian process's amplitude at 1."""
+    name, *options = command.split()
+    options += WRITTEN.get(name, "").split()
+    if name == "kde":
+        return [name, *options]
+    if name == "krr" and "--intercept" not in options:
+        options.append("--no-intercept")
+    if "--kernel" not in options:
+        options += ["--kernel", "rbf"]
+    place = options.index("--kernel") + 1
+    amplitude = "1*" if name == "gp" else ""
+    options[place] = f"{amplitude}{options[place]}(l=median)"
+    return [name, *options]
+
 
 def write_table(folder: Path, shape: Shape, fits: str, rows: int) -> Path:
     path = folder / f"{rows}_{shape.features}_{shape.classes}_{shape.targets}_{fits}.npy"
@@ -71,7 +95,7 @@ def write_table(folder: Path, shape: Shape, fits: str, rows: int) -> Path:
 
 def job_words(folder: Path, command: str, shape: Shape) -> Words:
     fits = COMMANDS[command][0]
-    words: Words = [*command.split(), write_table(folder, shape, fits, shape.rows)]
+    words: Words = [*written_out(command), write_table(folder, shape, fits, shape.rows)]
     if fits == "numbers":
         words += ["--target", f"{shape.features + 1}-{shape.features + shape.targets}"]
     if not command.startswith("spectral"):

@@ -76,7 +76,7 @@ def large(bench: Bench) -> None:
     files = "train.npy", "--test", "test.npy", "--out", "command.npy", "--kernel", KERNEL
     for estimator, own, words in (
         ("KernelRidge", {"alpha": 0.01}, ("krr", "--lambda", 0.01)),
-        ("SVR", {}, ("svr",)),
+        ("SVR", {}, ("svr", "--cost", 1, "--epsilon", 0.1)),
     ):
         runs = bench.compare(
             command=bench.mercer(*words, *files),

@@ -33,19 +33,21 @@ def killed_jobs(bench: Bench) -> dict[str, tuple[Words, float]]:
     """One for each kind of stage, of a few seconds, with the share of the largest output by which
     a resumed run may differ: rounding, or about what the solver's tolerance leaves open."""
 
-    def job(command: str, rows: int, options: str) -> Words:
-        size = round(rows * bench.options.kill_scale)
-        return [command, generate(bench, size), *options.split(), "--test", generate(bench, 200)]
+    def job(command: str, rows: int, options: str, family: str = "rbf") -> Words:
+        train = generate(bench, round(rows * bench.options.kill_scale))
+        kernel = ("--kernel", f"{family}(l=median)")
+        return [command, train, *kernel, *options.split(), "--test", generate(bench, 200)]
 
+    search = "--mean average --optimize"
     return {
         "Cholesky": (job("krr", 8_000, "--lambda 0.01 --intercept --solver cholesky"), 1e-9),
-        "cg": (job("krr", 14_000, "--lambda 1e-3 --kernel laplacian --solver cg"), 1e-6),
-        "Newton": (job("huber", 5_000, "--lambda 0.1 --solver cholesky"), 1e-6),
+        "cg": (job("krr", 14_000, "--lambda 1e-3 --solver cg", "laplacian"), 1e-6),
+        "Newton": (job("huber", 5_000, "--lambda 0.1 --delta 1 --solver cholesky"), 1e-6),
         "Krylov": (job("kpca", 14_000, "--components 40 --solver krylov --drop 11"), 1e-6),
-        "SVM": (job("svr", 14_000, "--cost 100 --tolerance 1e-6"), 1e-5),
-        "folds": (job("krr", 4_000, "--lambda 0.001,0.01,0.1,1 --folds 5"), 1e-9),
-        "search": (job("gp", 2_200, "--kernel rbf --optimize"), 1e-4),
-        "neighbours": (job("gp", 60_000, "--kernel matern --neighbors 20 --optimize"), 1e-4),
+        "SVM": (job("svr", 14_000, "--cost 100 --epsilon 0.1 --tolerance 1e-6"), 1e-5),
+        "folds": (job("krr", 4_000, "--lambda 0.001,0.01,0.1,1 --no-intercept --folds 5"), 1e-9),
+        "search": (job("gp", 2_200, search), 1e-4),
+        "neighbours": (job("gp", 60_000, f"{search} --neighbors 20", "matern"), 1e-4),
     }
 
 

@@ -98,7 +98,8 @@ def laplacian(bench: Bench) -> None:
 @workload("predict", rows=1_000_000)
 def predict_job(bench: Bench, rows: int) -> Words:
     bench.once(bench.mercer("generate", "friedman", "--rows", 2000, "--out", "train.csv"))
-    bench.once(bench.mercer("krr", "train.csv", "--lambda", 0.01, "--model", "m.h5"))
+    model = ("--kernel", "rbf(l=1.27)", "--lambda", 0.01)
+    bench.once(bench.mercer("krr", "train.csv", *model, "--model", "m.h5"))
     bench.once(bench.mercer("generate", "friedman", "--rows", rows, "--out", "test.csv"))
     return ["predict", "m.h5", "test.csv"]
 

@@ -9,6 +9,7 @@ LENGTH = 2.0
 LAMBDAS = [10 ** (-5 + 6 * k / 29) for k in range(30)]
 FOLDS = 5
 TARGETS = 1_000
+LETTER_LENGTH = 12.5  # the median distance
 
 GRID_SEARCH = """
 import numpy as np
@@ -63,7 +64,7 @@ def path_job(bench: Bench, rows: int) -> Words:
     train.write_text("".join(f"{line},{row % FOLDS}\n" for row, line in enumerate(lines)))
     options = ("--target", 9, "--fold-column", 10, "--lambda", ",".join(map(repr, LAMBDAS)))
     # Like GridSearchCV, it scores the choice on the folds that made it.
-    return ["krr", train, "--kernel", f"rbf(l={LENGTH})", *options, "--tune-once"]
+    return ["krr", train, "--kernel", f"rbf(l={LENGTH})", *options, "--no-intercept", "--tune-once"]
 
 
 def path(bench: Bench) -> None:
@@ -84,7 +85,7 @@ def path(bench: Bench) -> None:
 def many_targets_job(bench: Bench, rows: int) -> Words:
     bench.once(bench.peer(MAKE_TARGETS, train=bench.rows("kin40k.csv", 0, rows), count=TARGETS))
     options = ("--kernel", f"rbf(l={LENGTH})", "--lambda", "auto")
-    return ["krr", "x.npy", *options, "--target-file", "many.npy"]
+    return ["krr", "x.npy", *options, "--no-intercept", "--target-file", "many.npy"]
 
 
 def many_targets(bench: Bench) -> None:
@@ -104,17 +105,16 @@ def many_targets(bench: Bench) -> None:
 def softmax_job(bench: Bench, rows: int) -> Words:
     train = bench.rows("letter.csv", 0, rows, header=True)
     test = bench.rows("letter.csv", 16_000, header=True)
-    return ["logistic", train, "--target", "lettr", "--test", test, "--lambda", "auto"]
+    model = ("--kernel", f"rbf(l={LETTER_LENGTH})", "--lambda", "auto")
+    return ["logistic", train, "--target", "lettr", *model, "--test", test]
 
 
 def softmax(bench: Bench) -> None:
     fit = softmax_job(bench)
-    _, train, *_, test, _, _ = fit
-    kernel = bench.once(bench.mercer(*fit[:-1], 1e6)).report["kernel"]
-    length = float(kernel.removeprefix("rbf(l=").removesuffix(")"))
+    _, train, *_, test = fit
     runs = bench.compare(
         ours=bench.mercer(*fit, ranks=bench.options.ranks),
-        peer=bench.peer(LOGISTIC_CV, train=train, test=test, gamma=0.5 / length**2),
+        peer=bench.peer(LOGISTIC_CV, train=train, test=test, gamma=0.5 / LETTER_LENGTH**2),
     )
     ours, peer = runs["ours"], runs["peer"]
     what = f"letter, {softmax_job.rows:,} rows, logistic --lambda auto"
@@ -128,7 +128,7 @@ def softmax(bench: Bench) -> None:
 def huber(bench: Bench) -> None:
     columns = ("--target", "median_house_value", "--one-hot", "ocean_proximity")
     rows = ("--missing", "mean", "--standardize", "--holdout", 0.2)
-    search = ("--optimize", "--tune-rows", 2_000)
+    search = ("--kernel", "rbf(l=median)", "--optimize", "--tune-rows", 2_000)
     data = bench.data("california_housing.csv")
     run = bench.once(
         bench.mercer("huber", data, *columns, *rows, *search, ranks=bench.options.ranks)
@@ -140,13 +140,14 @@ def huber(bench: Bench) -> None:
 
 @workload("krr_ard", rows=1_000)
 def ard_job(bench: Bench, rows: int) -> Words:
-    options = ("--kernel", "matern(l=ard)", "--intercept", "--optimize")
+    kernel = f"matern(l=[{','.join(['3.9'] * 8)}])"
+    options = ("--kernel", kernel, "--intercept", "--optimize")
     return ["krr", bench.rows("kin40k.csv", 0, rows), *options]
 
 
 def ard(bench: Bench) -> None:
     runs = [bench.once(bench.mercer(*ard_job(bench), ranks=ranks)) for ranks in (1, 2, 3, 4)]
-    what = f"krr --optimize with l=ard, {runs[0]['evaluations']:.0f} evaluations"
+    what = f"krr --optimize with a length per feature, {runs[0]['evaluations']:.0f} evaluations"
     errors = [run["cv_rmse"] for run in runs]
     bench.at_most(f"{what}: gap in error on 1 to 4 ranks", 1e-6, max(errors) / min(errors) - 1)
 

@@ -18,7 +18,7 @@ NYSTROEM = """
 
 FRIEDMAN = ("--kernel", "rbf(gamma=0.5)", "--lambda", 0.01, "--intercept", "--test", "test.npy")
 
-# Lengths are the default, the median distance. Each is cut to at most 10,000 seeded rows.
+# Each is cut to at most 10,000 seeded rows.
 DATA_SETS = {
     "kin40k": ("kin40k.csv", 10_000, ""),
     "california": (
@@ -29,6 +29,11 @@ DATA_SETS = {
     "qm7": (QM7, 7_101, "--target energy"),
 }
 KERNELS = ("rbf", "laplacian")
+MEDIAN_DISTANCES = {
+    "kin40k": {"rbf": 3.92, "laplacian": 9.16},
+    "california": {"rbf": 3.48, "laplacian": 8.76},
+    "qm7": {"rbf": 61.1, "laplacian": 347},
+}
 LAMBDAS = (1, 1e-2, 1e-4, 1e-6, 1e-8)
 
 
@@ -123,7 +128,8 @@ def centers(bench: Bench) -> None:
 def case_job(name: str, kernel: str, penalty: float, bench: Bench, rows: int) -> Words:
     file, _, options = DATA_SETS[name]
     table = (bench.data(file), "--train-rows", rows, *options.split())
-    return ["krr", *table, "--intercept", "--kernel", kernel, "--lambda", penalty]
+    expression = f"{kernel}(l={MEDIAN_DISTANCES[name][kernel]})"
+    return ["krr", *table, "--intercept", "--kernel", expression, "--lambda", penalty]
 
 
 CASES = {

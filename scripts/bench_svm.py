@@ -20,6 +20,7 @@ COSTS = {"a9a": 1, "letter": 10}
 SPEED_UPS = {"a9a": 6, "letter": 2}
 NU = 0.1
 SMALL_ROWS = 1500
+MEDIAN_RBF = ("--kernel", "rbf(l=median)")
 
 LOAD = """
 import numpy as np
@@ -255,7 +256,8 @@ def folds_job(bench: Bench, rows: int) -> Words:
 
 @workload("svc_folds_digits", rows=SMALL_ROWS)
 def digits_job(bench: Bench, rows: int) -> Words:
-    return ["svc", bench.rows("digits.csv", 0, rows), "--cost", 10, "--folds", 10]
+    model = ("--kernel", "rbf(l=49.2)", "--cost", 10)
+    return ["svc", bench.rows("digits.csv", 0, rows), *model, "--folds", 10]
 
 
 def small(bench: Bench) -> None:
@@ -275,7 +277,9 @@ def small(bench: Bench) -> None:
 def tuning(bench: Bench) -> None:
     files = letter_files(bench, sized(bench, SMALL_ROWS))
     runs = bench.compare(
-        ours=bench.mercer("svc", files[0], "--optimize", "--test", files[1]),
+        ours=bench.mercer(
+            "svc", files[0], *MEDIAN_RBF, "--cost", 1, "--optimize", "--test", files[1]
+        ),
         peer=bench.peer(LOAD + GRID, files=files, cores=CORES),
     )
     ours, peer = runs["ours"], runs["peer"]
@@ -291,7 +295,7 @@ def tuning(bench: Bench) -> None:
 def housing(bench: Bench) -> None:
     words: Words = [bench.data("california_housing.csv"), "--target", "median_house_value"]
     words += ["--one-hot", "ocean_proximity", "--missing", "drop", "--standardize"]
-    words += ["--holdout", 0.2, "--optimize", "--tune-rows", sized(bench, 2000)]
+    words += [*MEDIAN_RBF, "--holdout", 0.2, "--optimize", "--tune-rows", sized(bench, 2000)]
     words += ["--train-rows", 2000] if bench.options.quick else []
     svr = bench.once(bench.mercer("svr", *words))
     upper = bench.once(bench.mercer("quantile", *words, "--tau", 0.9))
@@ -306,12 +310,12 @@ def housing(bench: Bench) -> None:
 # These two have no peer, and so no part.
 @workload("logistic_two", rows=12_000, quick=4_000)
 def two_class_logistic_job(bench: Bench, rows: int) -> Words:
-    return classifier("logistic", a9a_files(bench, rows))
+    return classifier("logistic", a9a_files(bench, rows), "--lambda", 1)
 
 
 @workload("logistic_many", rows=6_000, quick=1_500)
 def many_class_logistic_job(bench: Bench, rows: int) -> Words:
-    return classifier("logistic", letter_files(bench, rows))
+    return classifier("logistic", letter_files(bench, rows), "--lambda", 1)
 
 
 @workload("svc_sparse", rows=20_000)
@@ -325,7 +329,7 @@ def wide_job(bench: Bench, rows: int) -> Words:
             indices = generator.sample(range(first, first + 1500), 10)
             indices += generator.sample(range(3000, 1_000_001), 40)
             print(row % 2, *(f"{index}:1" for index in sorted(indices)), file=file)
-    return ["svc", path, "--kernel", "rbf(gamma=0.02)", "--memory", "1G"]
+    return ["svc", path, "--kernel", "rbf(gamma=0.02)", "--cost", 1, "--memory", "1G"]
 
 
 def wide(bench: Bench) -> None:

@@ -20,6 +20,9 @@ FEWEST_REPEATS = 3  # fewer say nothing of the noise, and get no verdict
 FEWEST_ROWS = 200  # what every recipe can work with
 USAGE_ERROR = 2  # the exit status for an unknown option
 
+# A build that lacks one of these flags does what it says without being told.
+IMPLIED_FLAGS = ("--no-intercept",)
+
 # The figures of a report that are answers, and not costs or a solver's measures of its own error.
 ANSWERS = (
     "lambda",
@@ -68,15 +71,25 @@ def describe_solver(result: Result) -> str:
     return ", ".join([report["solver"], *counts] if "solver" in report else counts)
 
 
+def words_for(bench: Bench, binary: Path, words: Words) -> Words:
+    """Without the implied flags that this build lacks."""
+    if not any(word in IMPLIED_FLAGS for word in words):
+        return words
+    usage = bench.once(bench.program(binary, words[0], "--help")).runs[0].stdout
+    lacking = [flag for flag in IMPLIED_FLAGS if flag not in usage]
+    return [word for word in words if word not in lacking]
+
+
 def race(bench: Bench, words: Words, ranks: int, outputs: bool) -> tuple[Result, Result, float]:
     """This build's runs, the earlier one's, and the difference in their answers."""
     builds = {"new": bench.binary, "old": bench.options.against.resolve()}
+    lines = {side: words_for(bench, binary, words) for side, binary in builds.items()}
     results = {side: Result([]) for side in builds}
     for repeat in range(bench.options.repeats):
         # Each goes first in turn, so that neither always finds the caches warm.
         for side in sorted(builds, reverse=repeat % 2 == 1):
             out = ["--out", f"{side}.npy"] if outputs else []
-            job = bench.mercer(*words, *out, ranks=ranks, binary=builds[side])
+            job = bench.mercer(*lines[side], *out, ranks=ranks, binary=builds[side])
             results[side].runs += bench.once(job).runs
     new, old = results["new"], results["old"]
     pairs = [(new.report.get(key), old.report[key]) for key in ANSWERS if key in old.report]

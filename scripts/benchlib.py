@@ -2,9 +2,12 @@
 
     @workload("ridge", rows=12_000, quick=8_000)
     def ridge_job(bench: Bench, rows: int) -> Words:
-        return ["krr", bench.rows("kin40k.csv", 0, rows), "--lambda", 0.01]
+        model = ("--kernel", "rbf(l=2)", "--lambda", 0.01)
+        return ["krr", bench.rows("kin40k.csv", 0, rows), *model]
 
-A workload is a command line of mercer's at any size. A part, a function of `bench`, measures it:
+A workload is a command line of mercer's at any size. It writes its lengths, amplitudes, mean and
+penalty out, in words that earlier releases know too, so that every build does the same job.
+A part, a function of `bench`, measures it:
 
     runs = bench.compare(
         ours=bench.mercer(*ridge_job(bench), ranks=2),

@@ -14,7 +14,7 @@ fi
 export OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
 
 fit=("$(sed -n 's/^MPIEXEC_EXECUTABLE:[A-Z]*=//p' build/CMakeCache.txt)" -n 2
-    build/mercer krr examples/diabetes.csv --standardize --intercept --holdout 0.2 --lambda 1)
+    build/mercer krr examples/diabetes.csv --holdout 0.2)
 printf '\n$ %s\n' "${fit[*]}"
 "${fit[@]}"
 printf '\nNext: build/mercer --help\n'

@@ -6,7 +6,8 @@
   scaling.py threads --rows 40000 --out DIR   every way to cut the cores into ranks and threads
   scaling.py draw --out DIR                   the table and plots again, from the runs so far
 
-Words after -- replace the fit, which is: krr --lambda 0.01 --intercept --solver cholesky
+Words after -- replace the fit, which is:
+  krr --kernel 'rbf(l=median)' --lambda 0.01 --intercept --solver cholesky
 """
 
 from __future__ import annotations
@@ -25,7 +26,9 @@ from typing import Any
 sys.dont_write_bytecode = True
 from scaling_plots import draw_bars, draw_curve  # noqa: E402
 
-DEFAULT_FIT = ["krr", "--lambda", "0.01", "--intercept", "--solver", "cholesky"]
+DEFAULT_FIT = shlex.split(
+    "krr --kernel 'rbf(l=median)' --lambda 0.01 --intercept --solver cholesky"
+)
 PHASES = ("read", "gram", "factor", "solve", "tune", "predict", "checkpoint")
 
 

@@ -22,7 +22,7 @@ inside() {
 fit_and_predict() {
     inside python -c 'import mercer
 assert abs(mercer.KernelRidge().fit([[1]], [4]).predict([[3]]) - 6) < 1e-12'
-    "$prefix/bin/mercer" krr "$root/examples/diabetes.csv" --standardize --intercept --quiet
+    "$prefix/bin/mercer" krr "$root/examples/diabetes.csv" --quiet
 }
 
 scratch=$(mktemp -d)
