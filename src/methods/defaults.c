@@ -124,6 +124,7 @@ void defaults_forecast(const struct method *method, struct forecast *f) {
     if (!defaults_run_pilot(method, f->opts, w->kernel, w->kind))
         return;
     struct selection selection = selection_from(f->opts);
+    f->piloted = true;
     forecast_add(f, "pilot",
                  pilot_search_estimate(w->kernel, w->kind, selection_rows(&selection, w->rows),
                                        w->point_bytes, f->threads));

@@ -29,6 +29,7 @@ struct forecast {
     double held; /* bytes, throughout */
     double room; /* that a step may take on top */
 
+    bool piloted; /* the pilot search has run by now */
     bool guarded; /* the fit checks the memory of its later steps before it starts */
     const char *solver;
     char remark[96]; /* on the choice of solver */

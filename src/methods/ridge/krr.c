@@ -79,11 +79,30 @@ struct krr_steps {
 
 static struct krr_steps choose_steps(const struct krr_settings *krr, int64_t rows) {
     const struct selection *selection = &krr->selection;
-    int64_t ahead = selection->tunes          ? selection_rows(selection, rows)
-                    : krr->given || rows == 1 ? 0
-                                              : min64(rows, KRR_SAMPLE_ROWS);
-    return (struct krr_steps){ahead, krr->path || selection->writes || selection->has_folds ||
-                                         ahead == rows};
+    struct krr_steps steps = {.validates = krr->path || selection->writes || selection->has_folds};
+    if (selection->tunes)
+        steps.ahead = selection_rows(selection, rows);
+    else if (!krr->given && !krr->piloted && rows > 1)
+        steps.ahead = min64(rows, KRR_SAMPLE_ROWS);
+    if (steps.ahead == rows || (krr->piloted && rows <= KRR_SAMPLE_ROWS))
+        steps.validates = true;
+    return steps;
+}
+
+/* The pilot's fit is this very one, unless targets need a lambda each, or the centres are others.
+ * An indefinite kernel needs the spectrum to say which lambda is safe. */
+static bool takes_pilot_lambda(const struct krr_settings *krr, const struct kernel *kernel,
+                               int64_t rows, bool several_targets) {
+    return !krr->given && !krr->selection.tunes && !krr->centers && !several_targets &&
+           rows >= PILOT_FEWEST_ROWS && !kernel_may_be_indefinite(kernel);
+}
+
+static struct krr_settings settings_for(const struct fit *fit, int64_t rows) {
+    const model *m = fit->model;
+    struct krr_settings krr = settings_from(fit->opts);
+    krr.piloted = fit->pilot.lambda > 0 &&
+                  takes_pilot_lambda(&krr, &m->kernel, rows, m->schema.target_count > 1);
+    return krr;
 }
 
 /* Do the coefficients that exact cross-validation leaves stand for a solve? */
@@ -145,13 +164,15 @@ static bool choose_ahead(struct krr_fit *krr) {
 
 /* Release the task even after a failure. */
 static bool begin(struct fit *fit, const struct dataset *rows, struct krr_fit *krr) {
-    *krr = (struct krr_fit){.settings = settings_from(fit->opts)};
+    *krr = (struct krr_fit){.settings = settings_for(fit, rows->layout.total)};
     krr->steps = choose_steps(&krr->settings, rows->layout.total);
     krr->candidates = krr->settings.lambdas;
     if (!krr_task_create(fit, &krr->settings, rows, INT64_MAX, &krr->task) ||
         (krr->steps.ahead && !choose_ahead(krr)))
         return false;
-    if (!krr->settings.given && !krr->steps.ahead) {
+    if (krr->settings.piloted) {
+        settle(krr, &fit->pilot.lambda, 0);
+    } else if (!krr->settings.given && !krr->steps.ahead) {
         warning(fit->ctx, "one row cannot choose lambda, so it is 1; give --lambda");
         settle(krr, &(double){1}, 0);
     }
@@ -330,13 +351,13 @@ static struct estimate estimate_evaluation(const struct forecast *f, const struc
 static void forecast(struct forecast *f) {
     const struct workload *w = f->workload;
     struct krr_settings krr = settings_from(f->opts);
+    bool several_targets = w->columns > 1 && !option_flagged(f->opts, OPTION_CLASSIFIES);
+    krr.piloted = f->piloted && takes_pilot_lambda(&krr, w->kernel, w->rows, several_targets);
     struct krr_steps steps = choose_steps(&krr, w->rows);
     bool tunes = krr.selection.tunes;
     bool exact = !krr.centers || krr.centers >= w->rows;
     bool by_path =
-        tunes ? krr_tunes_by_path(&krr, w->kernel,
-                                  w->columns > 1 && !option_flagged(f->opts, OPTION_CLASSIFIES))
-              : !krr.given;
+        tunes ? krr_tunes_by_path(&krr, w->kernel, several_targets) : !krr.given && !krr.piloted;
     bool decomposes = false;
     double targets = (double)grid_share(f->place, w->rows) * (double)w->columns * sizeof(double);
     if (option_flagged(f->opts, OPTION_CLASSIFIES))
@@ -375,7 +396,7 @@ static void forecast(struct forecast *f) {
 
 /* A lambda that is left out is chosen on the sample, as in the fit. */
 static bool known_shift(struct fit *fit, double *shift) {
-    struct krr_fit krr = {.settings = settings_from(fit->opts)};
+    struct krr_fit krr = {.settings = settings_for(fit, fit->rows->layout.total)};
     if (krr.settings.selection.tunes || krr.settings.centers || krr.settings.path ||
         (choose_steps(&krr.settings, fit->rows->layout.total).validates &&
          !krr.settings.linear.solver))

@@ -9,7 +9,8 @@
 struct krr_settings {
     struct candidates lambdas; /* as given; automatic if none are */
     bool given, fixed;
-    bool path; /* asks for a choice on all the rows */
+    bool path;    /* asks for a choice on all the rows */
+    bool piloted; /* the pilot search's lambda stands */
     bool intercept;
     int64_t centers;
     struct linear_settings linear;

@@ -13,7 +13,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { FEWEST_ROWS = 10, FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
+enum { FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
 
 /* About how many candidates each level judges. */
 enum { FIRST_FITS = 400, MIDDLE_FITS = 80, LAST_FITS = 12 };
@@ -236,7 +236,7 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
     rows = sample_size(kernel_entry_cost(request->kernel, request->rows->points.kind), rows);
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
     bool ok = pilot_sample_create(request, rows, &p.sample) && create_branches(&p);
-    if (ok && rows >= FEWEST_ROWS && p.sample.columns > 0)
+    if (ok && rows >= PILOT_FEWEST_ROWS && p.sample.columns > 0)
         ok = search(&p);
     ok = ok && take_choice(pool, &p, choice);
     phase_leave(ctx, outer);

@@ -11,8 +11,8 @@
 #include "data/dataset.h"
 #include "kernel/kernel.h"
 
-/* The most rows that the pilot sees. */
-enum { PILOT_ROWS = 2000 };
+/* The most rows that the pilot sees; and the fewest that it searches on, rather than guesses. */
+enum { PILOT_ROWS = 2000, PILOT_FEWEST_ROWS = 10 };
 
 /* What a written penalty says of the pilot's lambda. */
 enum pilot_lambda {
