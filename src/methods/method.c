@@ -16,13 +16,6 @@ bool fit_gram(struct fit *fit) {
     return fit_gram_on(fit, fit->rows);
 }
 
-bool fit_scales(const struct fit *fit, struct scales *scales) {
-    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
-    *scales = (struct scales){1, 1};
-    return !learner_searches(fit->opts) ||
-           scales_measure(&fit->grid, &fit->model->kernel, rows, scales);
-}
-
 bool fit_select(struct fit *fit, const struct learner *learner) {
     struct selection selection = selection_from(fit->opts);
     return learner_select(&fit->pool, fit->model, &selection, fit->nesting, fit->rows, learner,

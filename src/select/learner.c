@@ -8,62 +8,69 @@
 
 enum { GUESSED_RUNGS = 7 };
 
-/* A default within this factor of the data's scale is as good a start. */
-static const double near_enough = 30;
-
 const struct option learner_lambda_options[] = {
-    {"lambda", OPTION_POSITIVE_LAMBDAS, "V|V,V,...|auto", "1", GROUP_METHOD,
-     .help = "the weight of the squared RKHS norm; a list or 'auto' chooses by held-out loss"},
+    {"lambda", OPTION_POSITIVE_LAMBDAS, "V|V,V,...|auto", "", GROUP_METHOD,
+     .help = "the weight of the squared RKHS norm; left out, it is set from the data; a list or "
+             "'auto' chooses by refitting folds"},
     {0}};
 
-static bool asks_for_choice(const struct option_value *lambdas) {
-    return lambdas && lambdas->given && lambdas->count != 1;
+/* The pilot's lambda does not translate to the caller's own loss, so there it is 'auto' unless it
+ * is written. */
+static bool chooses_lambda(const options *opts) {
+    const struct option_value *lambdas = option_value(opts, "lambda");
+    return lambdas->given ? lambdas->count != 1 : opts->loss != NULL;
 }
 
 bool learner_searches(const options *opts) {
-    return selection_from(opts).tunes || asks_for_choice(option_value(opts, "lambda"));
+    return selection_from(opts).tunes || chooses_lambda(opts);
 }
 
-double learner_start(const options *opts, const char *option, double scale) {
-    double value = option_number(opts, option);
-    bool far = value > near_enough * scale || scale > near_enough * value;
-    return far && selection_from(opts).tunes && !option_given(opts, option) ? scale : value;
+double learner_fixed_value(const options *opts, const char *option) {
+    const struct option_value *value = option_value(opts, option);
+    bool stays = value->fixed || !selection_from(opts).tunes;
+    return value->count == 1 && stays ? value->numbers[0] : 0;
+}
+
+struct pilot_problem learner_pilot_problem(const options *opts, const char *penalty) {
+    int64_t numbers = option_value(opts, penalty)->count;
+    return (struct pilot_problem){
+        .intercept = true, .has_penalty = numbers == 1, .needs_estimate = numbers == 0};
 }
 
 struct learner_parameter *learner_add(struct learner *learner, const options *opts,
-                                      const char *option, double *value, double scale) {
-    const struct option_value *given = option_value(opts, option);
-    *value = learner_start(opts, option, scale);
+                                      const char *option, double *value, double suggested) {
+    const struct option_value *written = option_value(opts, option);
+    *value = written->count > 0 ? written->numbers[0] : pilot_round(suggested);
+    if (suggested == 0)
+        suggested = *value;
     struct learner_parameter *added = &learner->parameters[learner->count++];
     *added = (struct learner_parameter){.tunable = {.value = value,
-                                                    .name = given->option->name,
-                                                    .lower = fmin(*value, scale) / SEARCH_RANGE,
-                                                    .upper = fmax(*value, scale) * SEARCH_RANGE,
+                                                    .name = written->option->name,
+                                                    .lower = fmin(*value, suggested) / SEARCH_RANGE,
+                                                    .upper = fmax(*value, suggested) * SEARCH_RANGE,
                                                     .length = -1,
                                                     .slot = SLOT_COUNT},
-                                        .fixed = given->fixed || *value == 0};
+                                        .fixed = written->fixed || *value == 0};
     return added;
 }
 
-void learner_add_lambda(struct learner *learner, const options *opts, double *lambda,
-                        double scale) {
-    struct learner_parameter *added = learner_add(learner, opts, "lambda", lambda, scale);
-    const struct option_value *list = learner->lambdas = option_value(opts, "lambda");
+struct learner_parameter *learner_add_lambda(struct learner *learner, const options *opts,
+                                             double *lambda, double suggested) {
+    struct learner_parameter *added = learner_add(learner, opts, "lambda", lambda, suggested);
+    const struct option_value *list = option_value(opts, "lambda");
     struct tunable *p = &added->tunable;
-    learner->lambda_scale = scale;
-    added->fixed = list->fixed;
-    p->lower = scale * pow(10, -LADDER_DECADES_BELOW);
-    p->upper = scale * pow(10, LADDER_DECADES_ABOVE);
+    learner->lambdas = chooses_lambda(opts) ? list : NULL;
     p->at_lower = "the rows are fitted almost exactly, as if they had no noise";
     p->at_upper = "the fit is almost a constant; try another kernel, or other features";
     if (list->count < 2)
-        return;
+        return added;
     p->lower = p->upper = list->numbers[0];
     for (int64_t k = 1; k < list->count; k++) {
         p->lower = fmin(p->lower, list->numbers[k]);
         p->upper = fmax(p->upper, list->numbers[k]);
     }
     p->at_lower = p->at_upper = "that is the end of its list, and one beyond it may do better";
+    return added;
 }
 
 int64_t learner_tuning_fits(const struct selection *selection) {
@@ -80,7 +87,7 @@ int64_t learner_validation_fits(const struct selection *selection) {
 int64_t learner_lambda_fits(const options *opts) {
     const struct option_value *list = option_value(opts, "lambda");
     struct selection selection = selection_from(opts);
-    if (!asks_for_choice(list))
+    if (!chooses_lambda(opts))
         return 0;
     return (list->count ? list->count : GUESSED_RUNGS) * learner_tuning_fits(&selection);
 }
@@ -132,8 +139,7 @@ static bool run_round(struct pool *pool, model *m, const struct selection *selec
                       struct nesting *nesting, const struct dataset *rows,
                       const struct learner *learner) {
     struct refit_trial all;
-    if ((asks_for_choice(learner->lambdas) &&
-         !choose_lambda(m, selection, nesting->seen, learner)) ||
+    if ((learner->lambdas && !choose_lambda(m, selection, nesting->seen, learner)) ||
         !trial_create(pool, selection, learner, rows, m, &all))
         return false;
     trial_forget(&all);
@@ -144,7 +150,7 @@ static bool run_round(struct pool *pool, model *m, const struct selection *selec
 bool learner_select(struct pool *pool, model *m, const struct selection *selection,
                     struct nesting *nesting, const struct dataset *rows,
                     const struct learner *learner, const double **outputs) {
-    bool chooses = asks_for_choice(learner->lambdas);
+    bool chooses = learner->lambdas != NULL;
     bool validates = learner_validation_fits(selection) > 0;
     if (selection->tunes && !optimize_learner(m, selection, nesting_rows(nesting, rows), learner))
         return false;

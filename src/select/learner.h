@@ -6,27 +6,33 @@
 #include "core/memory/estimate.h"
 #include "model/model.h"
 #include "select/nesting.h"
+#include "select/pilot/pilot.h"
 #include "select/refit/method.h"
 #include "select/selection.h"
 
 /* A --lambda that is a positive number, fixed(V), a list or 'auto'. */
 extern const struct option learner_lambda_options[];
 
-/* Do the options ask for a search? Only then are the scales below needed. */
+/* Do the options ask for a search by refitting? */
 bool learner_searches(const options *opts);
 
-/* The option's value. `scale` is one that suits the data (scales.h), and stands in under --optimize
- * for a default that is far from it. */
-double learner_start(const options *opts, const char *option, double scale);
+/* The single number written for the option, unless --optimize may move it. Otherwise 0. */
+double learner_fixed_value(const options *opts, const char *option);
 
-/* Sets `*value` to that, and lets --optimize move it unless it is fixed() or 0, within bounds that
- * lie around the scale. The result may be amended. */
+/* What the pilot problems of all learners share. `penalty` names the option that regularises, and
+ * the caller says what a fixed value of it means for the pilot's lambda. */
+struct pilot_problem learner_pilot_problem(const options *opts, const char *penalty);
+
+/* Sets `*value` to the option's number, or to `suggested` if it has none. That comes from the pilot
+ * search, and is 0 where none ran. --optimize moves the value unless it is fixed() or 0, within
+ * bounds that lie around both. The result may be amended. */
 struct learner_parameter *learner_add(struct learner *learner, const options *opts,
-                                      const char *option, double *value, double scale);
+                                      const char *option, double *value, double suggested);
 
-/* The same for learner_lambda_options, ahead of any other parameter. `scale` is a lambda that
- * smooths much without leaving a constant; 'auto' walks from there. */
-void learner_add_lambda(struct learner *learner, const options *opts, double *lambda, double scale);
+/* The same for learner_lambda_options, ahead of any other parameter. 'auto' walks from the
+ * suggested value. */
+struct learner_parameter *learner_add_lambda(struct learner *learner, const options *opts,
+                                             double *lambda, double suggested);
 
 /* Collective. Does what the selection asks, and reports it. `*outputs` is NULL, or the held-out
  * ones at the final parameters, from the pool. */

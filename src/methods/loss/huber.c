@@ -1,15 +1,22 @@
 /* Kernel regression under Huber's loss, or under the caller's own. */
 #include "core/collective.h"
 #include "methods/centering.h"
+#include "methods/chosen.h"
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
 #include "methods/solving.h"
 
 #include <math.h>
 
-static const struct option own_options[] = {{"delta", OPTION_TUNABLE_POSITIVE, "V", "1",
-                                             GROUP_METHOD, .help = "where the loss turns linear"},
-                                            {0}};
+static const struct option own_options[] = {
+    {"delta", OPTION_POSITIVE_LAMBDAS, "V|V,V,...", "", GROUP_METHOD,
+     .help = "where the loss turns linear, for all targets or for each; left out, it is set from "
+             "the data"},
+    {0}};
+
+/* At this many deviations of normal errors, the loss is 95% as efficient as a square (Huber, 1981).
+ */
+static const double delta_factor = 1.345;
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -34,11 +41,24 @@ static double huber_loss(void *user, double target, double value, double *slope,
     return clipped * (2 * error - clipped);
 }
 
+/* A search moves the first target's delta, and the others keep their proportions to it. */
 struct huber {
-    struct smooth_fit smooth;
-    double delta;
-    double yardstick; /* the delta that held-out rows are judged at: a smaller one always wins */
+    struct smooth_fit smooth; /* its loss parameters are the deltas */
+    double first_delta;
+    double *starts; /* held-out rows are judged at these deltas, as smaller ones would always win */
 };
+
+static void follow_first_delta(struct huber *h) {
+    if (!h->starts)
+        return;
+    for (int64_t t = 0; t < h->smooth.fit->rows->target_count; t++)
+        h->smooth.loss_parameters[t] = h->starts[t] * (h->first_delta / h->starts[0]);
+}
+
+static bool bind(void *state, const struct dataset *rows) {
+    follow_first_delta(state);
+    return smooth_loss_bind(state, rows);
+}
 
 static bool predict_fold(void *state, const struct learner_fold *fold, double *outputs) {
     const struct huber *h = state;
@@ -77,51 +97,130 @@ static double held_out_loss(void *state, const struct dataset *rows, const doubl
     int64_t at = row + target * rows->layout.count;
     double slope = 0;
     double curvature = 0;
-    return h->smooth.problem.loss(opts->loss ? opts->loss_user : &h->yardstick, rows->targets[at],
-                                  outputs[at], &slope, &curvature);
+    return h->smooth.problem.loss(opts->loss ? opts->loss_user : &h->starts[target],
+                                  rows->targets[at], outputs[at], &slope, &curvature);
 }
 
-/* Errors are about this share of the target's spread. Past delta, the loss's slope over an error is
- * delta / error times that of a square, and lambda shrinks with it. */
-static void add_parameters(struct huber *h, struct learner *learner, struct scales scales) {
-    const options *opts = h->smooth.fit->opts;
-    double error = 0.3 * scales.target;
-    double start = learner_start(opts, "delta", error);
-    learner_add_lambda(learner, opts, &h->smooth.problem.lambda,
-                       scales.kernel * (opts->loss ? 1 : fmin(1, start / error)));
+/* Nothing is known of the caller's own loss: neither what a lambda means beside it, nor whether a
+ * large error is an outlier. */
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
+    problem.least_lambda = 1e-6;
     if (opts->loss)
-        return;
-    struct tunable *delta = &learner_add(learner, opts, "delta", &h->delta, error)->tunable;
-    delta->lower = fmin(start, error) / 100;
-    delta->upper = fmax(start, error) * 100;
+        return problem;
+    problem.robust = true;
+    if (option_value(opts, "delta")->count == 0)
+        problem.needs_estimate = true;
+    problem.lambda = learner_fixed_value(opts, "lambda");
+    if (problem.lambda > 0)
+        problem.written = LAMBDA_GIVEN;
+    return problem;
+}
+
+/* Collective. Each target's delta, as written or else from its own error. */
+static bool start_deltas(struct huber *h) {
+    struct fit *fit = h->smooth.fit;
+    int64_t targets = fit->rows->target_count;
+    const struct option_value *written = option_value(fit->opts, "delta");
+    if (written->count > 1 && written->count != targets)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--delta has %lld values for %lld target%s; give one value, or one for each "
+                    "target",
+                    (long long)written->count, (long long)targets, targets == 1 ? "" : "s");
+    h->starts = NEW(&fit->pool, targets, double);
+    h->smooth.loss_parameters = NEW(&fit->pool, targets, double);
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t t = 0; t < targets; t++) {
+        if (written->count == 0)
+            h->starts[t] = pilot_round(delta_factor * fit->pilot.errors[t]);
+        else
+            h->starts[t] = written->numbers[written->count == 1 ? 0 : t];
+    }
+    return true;
+}
+
+static double geometric_mean(int64_t count, const double *values) {
+    double logarithms = 0;
+    for (int64_t k = 0; k < count; k++)
+        logarithms += log(values[k]);
+    return exp(logarithms / (double)count);
+}
+
+/* A delta below the errors flattens the loss in proportion, and lambda shrinks with it. */
+static double suggest_lambda(const struct fit *fit, double delta) {
+    if (fit->pilot.lambda == 0 || !option_given(fit->opts, "delta"))
+        return fit->pilot.lambda;
+    return fit->pilot.lambda * fmin(1, delta / (delta_factor * fit->pilot.error));
+}
+
+static bool add_lambda_and_delta(struct huber *h, struct learner *learner) {
+    struct fit *fit = h->smooth.fit;
+    if (!start_deltas(h))
+        return false;
+    double usual_delta = geometric_mean(fit->rows->target_count, h->starts);
+    learner->loss_unit = usual_delta * usual_delta;
+    learner_add_lambda(learner, fit->opts, &h->smooth.problem.lambda,
+                       suggest_lambda(fit, usual_delta));
+    struct tunable *delta =
+        &learner_add(learner, fit->opts, "delta", &h->first_delta, h->starts[0])->tunable;
+    delta->lower = h->first_delta / 100;
+    delta->upper = h->first_delta * 100;
     delta->at_lower = "the loss is the absolute error, which 'mercer quantile' fits directly";
-    delta->at_upper = "no row counts as an outlier, so 'mercer krr --intercept' would do";
-    h->yardstick = start;
+    delta->at_upper = "no row counts as an outlier, so 'mercer krr' would do";
+    return true;
+}
+
+/* The loss may have any scale, so the pilot's lambda is only where a wider search starts. */
+static void add_lambda_of_own_loss(struct huber *h, struct learner *learner) {
+    struct fit *fit = h->smooth.fit;
+    struct tunable *lambda =
+        &learner_add_lambda(learner, fit->opts, &h->smooth.problem.lambda, fit->pilot.lambda)
+             ->tunable;
+    if (option_value(fit->opts, "lambda")->count == 0) {
+        lambda->lower /= SEARCH_RANGE;
+        lambda->upper *= SEARCH_RANGE;
+    }
+}
+
+static void record_deltas(struct huber *h) {
+    struct fit *fit = h->smooth.fit;
+    int64_t written = option_value(fit->opts, "delta")->count;
+    int64_t count = written == 1 ? 1 : fit->rows->target_count;
+    follow_first_delta(h);
+    note(fit->ctx, "delta: %s",
+         model_record(fit->model, "delta", h->smooth.loss_parameters, count));
+    if (written == 0 || option_given(fit->opts, "optimize"))
+        chosen_numbers(fit, "delta", h->smooth.loss_parameters, count);
 }
 
 static bool fit_huber(struct fit *fit) {
     const options *opts = fit->opts;
     int64_t targets = fit->rows->target_count;
-    struct huber h = {
-        {fit, {.loss = huber_loss, .loss_user = &h.delta, .of_difference = true}}, 0, 0};
-    if (opts->loss)
+    struct huber h = {.smooth = {.fit = fit}};
+    struct learner learner = {.predict = predict_fold,
+                              .state = &h,
+                              .bind = bind,
+                              .width = targets,
+                              .loss = {.of_row = held_out_loss,
+                                       .name = "loss",
+                                       .key = "cv_loss",
+                                       .may_be_negative = opts->loss != NULL},
+                              .warm_columns = targets};
+    if (opts->loss) {
         h.smooth.problem =
             (struct newton_problem){.loss = opts->loss, .loss_user = opts->loss_user};
-    struct learner learner = {predict_fold,
-                              &h,
-                              smooth_loss_bind,
-                              .width = targets,
-                              .loss = {held_out_loss, "loss", "cv_loss", opts->loss != NULL},
-                              .warm_columns = targets};
-    struct scales scales;
-    if (!fit_scales(fit, &scales))
-        return false;
-    add_parameters(&h, &learner, scales);
+        add_lambda_of_own_loss(&h, &learner);
+    } else {
+        h.smooth.problem = (struct newton_problem){.loss = huber_loss, .of_difference = true};
+        if (!add_lambda_and_delta(&h, &learner))
+            return false;
+    }
     if (!fit_select(fit, &learner))
         return false;
     json_object_set_new(fit->model->settings, "loss", json_string(opts->loss ? "own" : "huber"));
     if (!opts->loss)
-        note(fit->ctx, "delta: %s", model_record(fit->model, "delta", &h.delta, 1));
+        record_deltas(&h);
     return smooth_loss_fit(&h.smooth);
 }
 
@@ -131,10 +230,9 @@ static void forecast(struct forecast *f) {
 
 DEFINE_METHOD(huber, fit_huber, forecast, .kind.describe = describe,
               .usage = {"kernel regression that resists outliers",
-                        "mercer huber train.csv --delta 0.5 --lambda 0.1 --model m.h5",
-                        TAKES_SUPERVISED | TAKES_LOSS,
+                        "mercer huber train.csv --model m.h5", TAKES_SUPERVISED | TAKES_LOSS,
                         .options = {learner_lambda_options, own_options, tuning_options,
                                     fold_options, linear_options}},
-              .targets = TARGET_NUMBERS, .resumable = true,
+              .targets = TARGET_NUMBERS, .pilot_problem = pilot_problem, .resumable = true,
               .has_free_constant = always_has_free_constant, .check = check,
               .known_shift = shift_is_lambda, .plot = plot_predictions);

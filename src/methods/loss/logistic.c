@@ -80,6 +80,21 @@ static double held_out_loss(void *state, const struct dataset *rows, const doubl
     return score_log_loss(outputs[row + (1 + (int64_t)rows->targets[row]) * rows->layout.count]);
 }
 
+/* The log loss has a curvature of at most 1/4, and a square has 2. So lambda is this factor times
+ * that of a ridge. */
+static const double lambda_factor = 0.125;
+
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
+    problem.least_lambda = 1e-3;
+    double lambda = learner_fixed_value(opts, "lambda");
+    if (lambda > 0) {
+        problem.written = LAMBDA_GIVEN;
+        problem.lambda = lambda / lambda_factor;
+    }
+    return problem;
+}
+
 static bool fit_logistic(struct fit *fit) {
     int64_t classes = fit->model->schema.class_count;
     const struct linear_solver *solver = linear_settings_from(fit->opts).solver;
@@ -92,19 +107,16 @@ static bool fit_logistic(struct fit *fit) {
         return fail(
             fit->ctx, MERCER_ERROR_USAGE,
             "more than two classes have a preconditioner of their own; leave out --preconditioner");
-    struct smooth_fit s = {fit, {.loss = log_loss, .class_count = classes > 2 ? classes : 0}};
+    struct smooth_fit s = {.fit = fit,
+                           .problem = {.loss = log_loss, .class_count = classes > 2 ? classes : 0}};
     struct learner learner = {
-        predict_fold,
-        &s,
-        smooth_loss_bind,
+        .predict = predict_fold,
+        .state = &s,
+        .bind = smooth_loss_bind,
         .width = 1 + classes,
-        .loss = {held_out_loss, "log loss", "cv_log_loss", .may_be_negative = false},
+        .loss = {.of_row = held_out_loss, .name = "log loss", .key = "cv_log_loss"},
         .warm_columns = classes > 2 ? classes : 1};
-    struct scales scales;
-    if (!fit_scales(fit, &scales))
-        return false;
-    /* The loss's curvature is about 1 / classes. */
-    learner_add_lambda(&learner, fit->opts, &s.problem.lambda, scales.kernel / (double)classes);
+    learner_add_lambda(&learner, fit->opts, &s.problem.lambda, lambda_factor * fit->pilot.lambda);
     return fit_select(fit, &learner) && smooth_loss_fit(&s);
 }
 
@@ -114,17 +126,17 @@ static void forecast(struct forecast *f) {
 
 /* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
 static bool known_shift(struct fit *fit, double *shift) {
-    if (fit->model->schema.class_count == 2 && !learner_searches(fit->opts))
-        *shift = 8 * option_number(fit->opts, "lambda");
+    double lambda = learner_fixed_value(fit->opts, "lambda");
+    if (fit->model->schema.class_count == 2 && lambda > 0 && !learner_searches(fit->opts))
+        *shift = 8 * lambda;
     return true;
 }
 
 DEFINE_METHOD(logistic, fit_logistic, forecast, .kind.describe = describe, .kind.predict = predict,
               .usage = {"kernel logistic regression, with probabilities",
-                        "mercer logistic train.csv --lambda auto --test test.csv --out p.csv",
-                        TAKES_SUPERVISED,
+                        "mercer logistic train.csv --test test.csv --out p.csv", TAKES_SUPERVISED,
                         .options = {learner_lambda_options, tuning_options, fold_options,
                                     linear_options}},
-              .targets = TARGET_CLASS, .resumable = true,
+              .targets = TARGET_CLASS, .pilot_problem = pilot_problem, .resumable = true,
               .has_free_constant = always_has_free_constant, .check = check_preconditioner,
               .known_shift = known_shift, .plot = plot_predictions);

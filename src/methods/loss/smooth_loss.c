@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "methods/centering.h"
+#include "methods/chosen.h"
 #include "methods/solving.h"
 #include "solve/linear/linear.h"
 #include "solve/newton/softmax.h"
@@ -18,8 +19,11 @@ bool smooth_loss_bind(void *state, const struct dataset *rows) {
     return fit_gram_on(((const struct smooth_fit *)state)->fit, rows);
 }
 
-static struct newton_problem pose(const struct smooth_fit *s, const struct dataset *rows) {
+static struct newton_problem pose(const struct smooth_fit *s, const struct dataset *rows,
+                                  int64_t target) {
     struct newton_problem problem = s->problem;
+    if (s->loss_parameters)
+        problem.loss_user = &s->loss_parameters[target];
     problem.kernel = s->fit->gram;
     problem.weights = rows->weights;
     problem.lines = rows->lines;
@@ -33,7 +37,7 @@ bool smooth_loss_fit_fold(const struct smooth_fit *s, const struct learner_fold 
     int64_t count = fold->rows->layout.count;
     int64_t width = max64(class_count, 1);
     struct linear_settings settings = linear_settings_from(s->fit->opts);
-    struct newton_problem problem = pose(s, fold->rows);
+    struct newton_problem problem = pose(s, fold->rows, column);
     problem.targets = targets;
     problem.class_count = class_count;
     if (fold->searching && !option_given(s->fit->opts, "tolerance"))
@@ -72,11 +76,11 @@ bool smooth_loss_fit(const struct smooth_fit *s) {
     if (!agree(ctx) || !fit_gram(fit))
         return false;
     struct linear_settings settings = linear_settings_from(fit->opts);
-    struct newton_problem problem = pose(s, rows);
     int64_t steps = 0;
     for (int64_t t = 0; t < targets; t++) {
         struct newton_solution solution = {.coefficients = coefficients + t * count,
                                            .offsets = offsets + t};
+        struct newton_problem problem = pose(s, rows, t);
         problem.targets = rows->targets + t * count;
         if (!newton_solve(&problem, &settings, &solution))
             return false;
@@ -90,7 +94,8 @@ bool smooth_loss_fit(const struct smooth_fit *s) {
     if (!fit_set_expansion(fit, NULL, width, coefficients, offsets))
         return false;
     report_integer(ctx, "iterations", steps);
-    note(ctx, "lambda: %s", model_record(fit->model, "lambda", &problem.lambda, 1));
+    note(ctx, "lambda: %s", model_record(fit->model, "lambda", &s->problem.lambda, 1));
+    chosen_numbers(fit, "lambda", &s->problem.lambda, 1);
     record_intercept(fit, offsets, width);
     note(ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, targets));
     note(ctx, "objective: %s", model_record(fit->model, "objective", objectives, targets));

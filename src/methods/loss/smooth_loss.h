@@ -9,13 +9,15 @@
 struct smooth_fit {
     struct fit *fit;
     struct newton_problem problem; /* need only say what the loss is, and lambda */
+    double *loss_parameters; /* optional: one for each target, whose address is the loss's `user` */
 };
 
 /* The learner's `bind`. */
 bool smooth_loss_bind(void *state, const struct dataset *rows);
 
 /* Collective. Fits the targets that are not NaN, under a softmax of so many classes or else 0, and
- * gives the functions' values at all the fold's rows. The warm start is from this column on. */
+ * gives the functions' values at all the fold's rows. `column` is the number of the target, and its
+ * warm start is from that column on. */
 bool smooth_loss_fit_fold(const struct smooth_fit *s, const struct learner_fold *fold,
                           const double *targets, int64_t class_count, int64_t column,
                           double *values);

@@ -2,6 +2,7 @@
 #include "core/report.h"
 #include "kernel/cross.h"
 #include "methods/centering.h"
+#include "methods/chosen.h"
 #include "methods/plot.h"
 #include "methods/ridge/discriminant.h"
 #include "methods/solving.h"
@@ -121,14 +122,27 @@ static bool predict_fold(void *state, const struct learner_fold *fold, double *o
     return ok;
 }
 
+/* The discriminant comes from a ridge regression on the classes, which is the pilot's own fit. */
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
+    problem.least_lambda = 1e-3;
+    problem.lambda = learner_fixed_value(opts, "lambda");
+    if (problem.lambda > 0)
+        problem.written = LAMBDA_GIVEN;
+    return problem;
+}
+
 static bool choose(struct fisher_fit *f) {
-    struct learner learner = {predict_fold, f, bind, .width = 2 + f->components};
-    struct scales scales;
-    if (!fit_scales(f->fit, &scales))
+    struct fit *fit = f->fit;
+    struct learner learner = {
+        .predict = predict_fold, .state = f, .bind = bind, .width = 2 + f->components};
+    struct learner_parameter *lambda =
+        learner_add_lambda(&learner, fit->opts, &f->lambda, fit->pilot.lambda);
+    lambda->tunable.at_upper = "the classes' means decide alone, not their spread";
+    if (!fit_select(fit, &learner))
         return false;
-    learner_add_lambda(&learner, f->fit->opts, &f->lambda, scales.kernel / 10);
-    learner.parameters[0].tunable.at_upper = "the classes' means decide alone, not their spread";
-    return fit_select(f->fit, &learner);
+    chosen_numbers(fit, "lambda", &f->lambda, 1);
+    return true;
 }
 
 static bool fit_fisher(struct fit *fit) {
@@ -181,12 +195,13 @@ static void forecast(struct forecast *f) {
     forecast_prediction(f, n);
 }
 
-DEFINE_METHOD(
-    fisher, fit_fisher, forecast, .kind.describe = describe, .kind.predict = predict,
-    .usage = {"kernel Fisher discriminant analysis",
-              "mercer fisher train.csv --standardize --out projections.csv --plot classes.svg",
-              TAKES_SUPERVISED,
-              .options = {learner_lambda_options, own_options, tuning_options, fold_options,
-                          linear_options}},
-    .targets = TARGET_CLASS, .check = check_linear_options, .resumable = true,
-    .has_free_constant = always_has_free_constant, .known_shift = shift_is_lambda, .plot = plot);
+DEFINE_METHOD(fisher, fit_fisher, forecast, .kind.describe = describe, .kind.predict = predict,
+              .usage = {"kernel Fisher discriminant analysis",
+                        "mercer fisher train.csv --out projections.csv --plot classes.svg",
+                        TAKES_SUPERVISED,
+                        .options = {learner_lambda_options, own_options, tuning_options,
+                                    fold_options, linear_options}},
+              .targets = TARGET_CLASS, .pilot_problem = pilot_problem,
+              .check = check_linear_options, .resumable = true,
+              .has_free_constant = always_has_free_constant, .known_shift = shift_is_lambda,
+              .plot = plot);

@@ -1,6 +1,7 @@
 /* The fit of svc and svr: tuning and cross-validation, and then training on all rows. */
 #include "core/report.h"
 #include "core/text/text.h"
+#include "methods/chosen.h"
 #include "methods/svm/svm.h"
 
 #include <stdio.h>
@@ -21,8 +22,8 @@ static bool record_sigmoids(struct fit *fit, const struct svm_machine *machine) 
 }
 
 void svm_add_cost(struct learner *learner, const options *opts, struct svm_task *task,
-                  double scale) {
-    struct tunable *cost = &learner_add(learner, opts, "cost", &task->cost, scale)->tunable;
+                  double suggested) {
+    struct tunable *cost = &learner_add(learner, opts, "cost", &task->cost, suggested)->tunable;
     cost->at_lower = "the fit is almost a constant; try another kernel, or other features";
     cost->at_upper = "the rows are fitted almost exactly, as if they had no noise";
 }
@@ -31,6 +32,7 @@ bool svm_fit(struct fit *fit, struct svm_task *task, const struct learner *learn
     struct svm_machine machine;
     if (!fit_select(fit, learner) || !svm_train(&fit->pool, task, NULL, &machine))
         return false;
+    chosen_numbers(fit, "cost", &task->cost, 1);
     model_record(fit->model, "cost", &task->cost, 1);
     note(fit->ctx, "cost: %s", show_number(task->cost).text);
     if (task->balanced || task->class_weights)

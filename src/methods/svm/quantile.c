@@ -2,8 +2,10 @@
  * Divided by 2 lambda, it is a support vector regression with no tube and a lopsided box. */
 #include "core/report.h"
 #include "methods/centering.h"
+#include "methods/chosen.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
+#include "select/scales.h"
 
 #include <math.h>
 
@@ -33,15 +35,37 @@ static double pinball_loss(void *state, const struct dataset *rows, const double
     return fmax(task->above * residual, task->below * residual);
 }
 
-static bool choose(struct fit *fit, struct quantile *q) {
+/* Around normal errors of size s, the pinball loss has a mean curvature of 0.4 / s at the median,
+ * and a square has 2. So lambda is this factor, over s, times that of a ridge. */
+static const double lambda_factor = 0.2;
+
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
+    problem.robust = true;
+    problem.least_lambda = 1e-6;
+    double lambda = learner_fixed_value(opts, "lambda");
+    if (lambda > 0) {
+        problem.written = LAMBDA_TIMES_ERROR;
+        problem.lambda = lambda / lambda_factor;
+    }
+    return problem;
+}
+
+static double suggest_lambda(const struct pilot_estimate *pilot) {
+    return pilot->lambda > 0 ? lambda_factor * pilot->lambda / pilot->error : 0;
+}
+
+static bool choose(struct fit *fit, struct quantile *q, double spread) {
     struct learner learner = svm_learner(&q->task);
     learner.bind = follow_lambda;
-    learner.loss = (struct learner_loss){pinball_loss, "pinball loss", "cv_pinball", false};
-    struct scales scales;
-    if (!fit_scales(fit, &scales))
+    learner.loss =
+        (struct learner_loss){.of_row = pinball_loss, .name = "pinball loss", .key = "cv_pinball"};
+    learner.loss_unit = spread;
+    learner_add_lambda(&learner, fit->opts, &q->lambda, suggest_lambda(&fit->pilot));
+    if (!fit_select(fit, &learner))
         return false;
-    learner_add_lambda(&learner, fit->opts, &q->lambda, scales.kernel / scales.target);
-    return fit_select(fit, &learner) && follow_lambda(q, fit->rows);
+    chosen_numbers(fit, "lambda", &q->lambda, 1);
+    return follow_lambda(q, fit->rows);
 }
 
 static bool fit_quantile(struct fit *fit) {
@@ -54,7 +78,7 @@ static bool fit_quantile(struct fit *fit) {
     q.task.above = tau;
     q.task.settings.tolerance *= spread;
     q.task.searching_tolerance = option_given(fit->opts, "tolerance") ? 0 : 1e-4 * spread;
-    if (!choose(fit, &q) || !svm_train(&fit->pool, &q.task, NULL, &machine))
+    if (!choose(fit, &q, spread) || !svm_train(&fit->pool, &q.task, NULL, &machine))
         return false;
     double lambda = q.lambda;
     note(fit->ctx, "tau: %s", model_record(fit->model, "tau", &tau, 1));
@@ -69,11 +93,11 @@ static bool fit_quantile(struct fit *fit) {
     return true;
 }
 
-DEFINE_METHOD(
-    quantile, fit_quantile, svm_forecast, .kind.describe = svm_describe_regression,
-    .usage = {"kernel quantile regression",
-              "mercer quantile train.csv --tau 0.9 --lambda 0.1 --test test.csv --out upper.csv",
-              TAKES_SUPERVISED,
-              .options = {learner_lambda_options, own_options, tuning_options, fold_options}},
-    .targets = TARGET_NUMBER, .resumable = true, .has_free_constant = always_has_free_constant,
-    .plot = plot_predictions);
+DEFINE_METHOD(quantile, fit_quantile, svm_forecast, .kind.describe = svm_describe_regression,
+              .usage = {"kernel quantile regression",
+                        "mercer quantile train.csv --tau 0.9 --test test.csv --out upper.csv",
+                        TAKES_SUPERVISED,
+                        .options = {learner_lambda_options, own_options, tuning_options,
+                                    fold_options}},
+              .targets = TARGET_NUMBER, .pilot_problem = pilot_problem, .resumable = true,
+              .has_free_constant = always_has_free_constant, .plot = plot_predictions);

@@ -1,5 +1,6 @@
 /* Support vector classification: min |f|^2 / 2 + cost sum w max(1 - y (f(x) + b), 0), for each pair
  * of classes. */
+#include "core/collective.h"
 #include "core/report.h"
 #include "core/text/text.h"
 #include "kernel/cross.h"
@@ -146,6 +147,36 @@ static bool read_class_weights(struct fit *fit, char *text, double *weights) {
                 option_text(fit->opts, "class-weight"));
 }
 
+/* The cost of a row, times its loss, stands where ridge has its squared error over 2 lambda. */
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct pilot_problem problem = learner_pilot_problem(opts, "cost");
+    problem.least_lambda = 1e-3;
+    double cost = learner_fixed_value(opts, "cost");
+    if (cost > 0) {
+        problem.written = LAMBDA_GIVEN;
+        problem.lambda = 1 / cost;
+    }
+    return problem;
+}
+
+/* Collective. Over the rows that choose the parameters. It is 1 for balanced classes. */
+static double mean_class_weight(const struct fit *fit, const struct svm_task *task) {
+    if (!task->class_weights)
+        return 1;
+    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
+    double sum = 0;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        sum += task->class_weights[(int64_t)rows->targets[i]];
+    return total_across(fit->ctx, sum) / (double)rows->layout.total;
+}
+
+/* Collective. The pilot knows nothing of the classes' weights, so only their ratios may count. */
+static double suggest_cost(const struct fit *fit, const struct svm_task *task) {
+    if (fit->pilot.lambda == 0)
+        return 0;
+    return 1 / (fit->pilot.lambda * mean_class_weight(fit, task));
+}
+
 static bool fit_svc(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
     task.balanced = option_is(fit->opts, "class-weight", "balanced");
@@ -163,19 +194,15 @@ static bool fit_svc(struct fit *fit) {
     task.calibrates = option_given(fit->opts, "probability");
     task.calibrates_folds = task.calibrates && option_given(fit->opts, "cv-out");
     struct learner learner = svm_learner(&task);
-    struct scales scales;
-    if (!fit_scales(fit, &scales))
-        return false;
-    svm_add_cost(&learner, fit->opts, &task, 1 / scales.kernel);
+    svm_add_cost(&learner, fit->opts, &task, suggest_cost(fit, &task));
     return svm_fit(fit, &task, &learner);
 }
 
 DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predict = predict,
               .kind.decide = decide,
               .usage = {"support vector classification",
-                        "mercer svc train.csv --standardize --cost 10 --holdout 0.2 --model m.h5",
-                        TAKES_SUPERVISED,
+                        "mercer svc train.csv --holdout 0.2 --model m.h5", TAKES_SUPERVISED,
                         .options = {svm_options, own_options, tuning_options, fold_options}},
-              .targets = TARGET_CLASS, .resumable = true,
+              .targets = TARGET_CLASS, .pilot_problem = pilot_problem, .resumable = true,
               .has_free_constant = always_has_free_constant, .penalty = "--cost",
               .stronger = "smaller", .plot = plot_predictions);

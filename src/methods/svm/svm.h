@@ -78,9 +78,9 @@ bool svm_report_objectives(struct fit *fit, const struct svm_machine *machine);
 /* Fits folds of the task, which must outlive it. The caller adds the parameters. */
 struct learner svm_learner(struct svm_task *task);
 
-/* Adds --cost, for which `scale` suits the data. */
+/* Adds --cost, as learner_add() does. */
 void svm_add_cost(struct learner *learner, const options *opts, struct svm_task *task,
-                  double scale);
+                  double suggested);
 
 /* Collective, for svc and svr. Tunes, cross-validates, trains and reports. */
 bool svm_fit(struct fit *fit, struct svm_task *task, const struct learner *learner);

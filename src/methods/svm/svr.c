@@ -1,27 +1,54 @@
 /* Support vector regression: min |f|^2 / 2 + cost sum w max(|y - f(x) - b| - epsilon, 0). */
 #include "methods/centering.h"
+#include "methods/chosen.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
-#include "select/selection.h"
+#include "select/scales.h"
 
 #include <math.h>
 
 static const struct option own_options[] = {
-    {"epsilon", OPTION_TUNABLE, "V", "0.1", GROUP_METHOD,
-     .help = "errors up to this size are free; --optimize moves it unless it is given"},
+    {"epsilon", OPTION_TUNABLE, "V", "", GROUP_METHOD,
+     .help = "errors up to this size are free; left out, it is set from the data, and --optimize "
+             "moves it"},
     {"tolerance", OPTION_POSITIVE, "V", "", GROUP_RUNNING,
      .help = "the largest violation of optimality, as LIBSVM's -e; left out, it follows the "
              "target's scale"},
     {0}};
 
+/* Around normal errors of size s, the absolute error has a mean curvature of 0.8 / s. So a cost of
+ * s / (0.8 lambda) smooths as much as a ridge of lambda does. */
+static const double cost_factor = 1.25;
+
+/* As shares of the pilot's error. */
+static const double tube_share = 0.1;
+static const double tolerance_share = 0.01;
+
+static struct pilot_problem pilot_problem(const options *opts) {
+    struct pilot_problem problem = learner_pilot_problem(opts, "cost");
+    problem.least_lambda = 1e-6;
+    if (!option_given(opts, "epsilon"))
+        problem.needs_estimate = true;
+    double cost = learner_fixed_value(opts, "cost");
+    if (cost > 0) {
+        problem.written = LAMBDA_TIMES_ERROR;
+        problem.lambda = cost_factor / cost;
+    }
+    return problem;
+}
+
+static double suggest_cost(const struct pilot_estimate *pilot) {
+    return pilot->lambda > 0 ? cost_factor * pilot->error / pilot->lambda : 0;
+}
+
 /* The tube matters less than the cost and the kernel, so it is tuned after them. */
-static void add_epsilon(struct learner *learner, const options *opts, struct svm_task *task,
+static void add_epsilon(struct learner *learner, const struct fit *fit, struct svm_task *task,
                         double spread) {
     struct learner_parameter *added =
-        learner_add(learner, opts, "epsilon", &task->epsilon, spread / 10);
-    added->fixed = option_given(opts, "epsilon");
+        learner_add(learner, fit->opts, "epsilon", &task->epsilon, tube_share * fit->pilot.error);
+    added->fixed = option_given(fit->opts, "epsilon");
     added->late = true;
-    added->tunable.lower = fmin(task->epsilon, spread / 10) / 1000;
+    added->tunable.lower = task->epsilon / 1000;
     added->tunable.upper = fmax(task->epsilon, 2 * spread);
     added->tunable.at_lower = "the target has next to no noise, so --epsilon 0 would do";
     added->tunable.at_upper =
@@ -30,37 +57,46 @@ static void add_epsilon(struct learner *learner, const options *opts, struct svm
 
 /* A violation is in the target's units, and so is the cost. The fit varies about as much as the
  * target does, unless a small cost holds it back. */
-static void choose_tolerance(struct fit *fit, struct svm_task *task) {
-    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
-    double spread = scales_spread(fit->ctx, rows->layout.count, rows->targets);
-    double variation = fmax(fmin(spread, task->cost), spread / 1000);
-    task->settings.tolerance = SVM_TOLERANCE * variation;
-    task->searching_tolerance = SVM_TOLERANCE * spread;
+static double usual_tolerance(double cost, double spread) {
+    return SVM_TOLERANCE * fmax(fmin(spread, cost), spread / 1000);
+}
+
+/* The usual tolerance would be most of the error where the target has little noise. */
+static void choose_tolerance(const struct fit *fit, struct svm_task *task, double spread) {
+    double most = INFINITY;
+    if (pilot_problem(fit->opts).needs_estimate)
+        most = pilot_round(tolerance_share * fit->pilot.error);
+    task->settings.tolerance = fmin(usual_tolerance(task->cost, spread), most);
+    task->searching_tolerance = fmin(SVM_TOLERANCE * spread, most);
     model_record(fit->model, "tolerance", &task->settings.tolerance, 1);
 }
 
 static bool fit_svr(struct fit *fit) {
     const options *opts = fit->opts;
+    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
+    double spread = scales_spread(fit->ctx, rows->layout.count, rows->targets);
     struct svm_task task = svm_task_from(fit);
     struct learner learner = svm_learner(&task);
-    struct scales scales;
-    if (!fit_scales(fit, &scales))
-        return false;
-    svm_add_cost(&learner, opts, &task, scales.target / scales.kernel);
-    add_epsilon(&learner, opts, &task, scales.target);
+    learner.loss_unit = spread;
+    svm_add_cost(&learner, opts, &task, suggest_cost(&fit->pilot));
+    add_epsilon(&learner, fit, &task, spread);
     if (!option_given(opts, "tolerance"))
-        choose_tolerance(fit, &task);
+        choose_tolerance(fit, &task, spread);
     if (!svm_fit(fit, &task, &learner))
         return false;
     note(fit->ctx, "epsilon: %s", model_record(fit->model, "epsilon", &task.epsilon, 1));
+    if (!option_given(opts, "epsilon"))
+        chosen_numbers(fit, "epsilon", &task.epsilon, 1);
+    bool usual = task.settings.tolerance == usual_tolerance(task.cost, spread);
+    if (!option_given(opts, "tolerance") && !usual)
+        chosen_numbers(fit, "tolerance", &task.settings.tolerance, 1);
     return true;
 }
 
 DEFINE_METHOD(svr, fit_svr, svm_forecast, .kind.describe = svm_describe_regression,
               .usage = {"support vector regression",
-                        "mercer svr train.csv --cost 10 --epsilon 0.05 --test test.csv --out p.csv",
-                        TAKES_SUPERVISED,
+                        "mercer svr train.csv --test test.csv --out p.csv", TAKES_SUPERVISED,
                         .options = {svm_options, own_options, tuning_options, fold_options}},
-              .targets = TARGET_NUMBER, .resumable = true,
+              .targets = TARGET_NUMBER, .pilot_problem = pilot_problem, .resumable = true,
               .has_free_constant = always_has_free_constant, .penalty = "--cost",
               .stronger = "smaller", .plot = plot_predictions);

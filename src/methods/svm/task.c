@@ -4,7 +4,8 @@
 #include "methods/svm/svm.h"
 
 const struct option svm_options[] = {
-    {"cost", OPTION_TUNABLE_POSITIVE, "C", "1", GROUP_METHOD, .help = "the cost of a margin error"},
+    {"cost", OPTION_TUNABLE_POSITIVE, "C", "", GROUP_METHOD,
+     .help = "the cost of a margin error; left out, it is set from the data"},
     {0}};
 
 struct svm_task svm_task_from(const struct fit *fit) {
@@ -15,8 +16,6 @@ struct svm_task svm_task_from(const struct fit *fit) {
         .rows = fit->rows,
         .class_count = fit->model->schema.class_count,
         .class_labels = fit->model->schema.class_labels,
-        .cost = option_number(opts, "cost"),
-        .epsilon = option_number(opts, "epsilon"),
         .below = -1,
         .above = 1,
         .settings = {.tolerance = option_number(opts, "tolerance"),

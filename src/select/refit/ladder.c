@@ -1,10 +1,9 @@
 #include "select/refit/ladder.h"
 
 #include "core/progress.h"
-#include "core/text/text.h"
+#include "select/pilot/pilot.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { USUAL_RUNGS = 8, PATIENCE = 2 };
 
@@ -61,50 +60,44 @@ static bool try_list(struct ladder *l, const struct option_value *list) {
     return true;
 }
 
-/* Read from text, so that it is the very number that a user would type. */
-static double round_number(int digit, int exponent) {
-    char text[32];
-    const char *end = NULL;
-    snprintf(text, sizeof text, "%de%d", digit, exponent);
-    return read_number(text, &end);
-}
-
-/* By powers of ten from `*exponent`, which follows the best. */
-static bool walk(struct ladder *l, int direction, int *exponent) {
-    for (int at = *exponent + direction, misses = 0; misses < PATIENCE; at += direction) {
-        double value = round_number(1, at);
+/* Multiplies or divides the best value by ten, again and again, while that pays. */
+static bool walk(struct ladder *l, double factor) {
+    double value = l->best;
+    int misses = 0;
+    while (misses < PATIENCE) {
+        value = pilot_round(factor * value);
         if (value < l->lambda->lower / 3 || value > 3 * l->lambda->upper)
             break;
         if (!try_value(l, value))
             return false;
         misses = l->best == value ? 0 : misses + 1;
-        *exponent = l->best == value ? at : *exponent;
         if (!(l->last_guide <= l->errors.guide + clear_rise))
             break;
     }
     return true;
 }
 
-static bool try_decades(struct ladder *l, double from, bool refine) {
-    int first = (int)lround(log10(from));
-    int exponent = first;
-    if (!try_value(l, round_number(1, first)) || !walk(l, -1, &exponent) ||
-        (exponent == first && !walk(l, 1, &exponent)))
+static bool try_decades(struct ladder *l) {
+    double first = *l->lambda->value;
+    if (!try_value(l, first) || !walk(l, 0.1))
         return false;
-    double best = l->best;
-    return !refine || (try_value(l, round_number(3, exponent - 1)) &&
-                       (l->best != best || try_value(l, round_number(3, exponent))));
+    return l->best != first || walk(l, 10);
 }
 
-/* After tuning, 'auto' walks from the tuned value. */
+static bool try_between_decades(struct ladder *l) {
+    double best = l->best;
+    if (!try_value(l, pilot_round(0.3 * best)))
+        return false;
+    return l->best != best || try_value(l, pilot_round(3 * best));
+}
+
 static bool climb(const struct refit_trial *t, bool refine, struct ladder *l) {
     const struct learner *learner = t->learner;
-    *l = (struct ladder){t, t->pool->ctx, .lambda = &learner->parameters[0].tunable};
-    double from = *l->lambda->value > 0 ? *l->lambda->value : learner->lambda_scale;
+    *l =
+        (struct ladder){.trial = t, .ctx = t->pool->ctx, .lambda = &learner->parameters[0].tunable};
     enum phase outer = phase_enter(l->ctx, PHASE_TUNE);
-    bool ok = learner->lambdas->count > 1
-                  ? try_list(l, learner->lambdas)
-                  : try_decades(l, refine ? from : learner->lambda_scale, refine);
+    bool ok = learner->lambdas->count > 1 ? try_list(l, learner->lambdas)
+                                          : try_decades(l) && (!refine || try_between_decades(l));
     phase_leave(l->ctx, outer);
     *l->lambda->value = l->best;
     return ok && (isfinite(l->errors.guide) ||

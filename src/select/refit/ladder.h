@@ -5,11 +5,8 @@
 
 #include "select/refit/trial.h"
 
-/* How far from its scale lambda may go. */
-enum { LADDER_DECADES_BELOW = 9, LADDER_DECADES_ABOVE = 4 };
-
-/* Among the list of --lambda, or for 'auto' among 1 and 3 times the powers of ten. Notes the
- * choice, and gives its errors. */
+/* Among the list of --lambda, or for 'auto' among multiples of lambda as it stands: 1 and 3 times
+ * the powers of ten. Notes the choice, and gives its errors. */
 bool ladder_choose(const struct refit_trial *trial, struct trial_errors *errors);
 
 /* For the start of a search: the same in silence, and among the powers of ten alone. */

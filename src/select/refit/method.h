@@ -53,6 +53,11 @@ struct learner {
     struct learner_loss loss;
     int64_t warm_columns;
 
+    /* For a regression: a size that scales with the target as the loss does, or as the RMSE does
+     * where there is no loss. Losses are rounded in this unit, so that a search is the same in any.
+     */
+    double loss_unit;
+
     /* Filled by learner_add() and learner_add_lambda(). */
     int64_t count;
     struct learner_parameter {
@@ -60,8 +65,9 @@ struct learner {
         bool fixed;
         bool late; /* moves alone, once the others have settled */
     } parameters[LEARNER_PARAMETERS];
-    const struct option_value *lambdas; /* --lambda, which is then the first parameter; or NULL */
-    double lambda_scale;
+
+    /* --lambda, where the first parameter is to be chosen from its list or by 'auto'; or NULL. */
+    const struct option_value *lambdas;
 };
 
 #endif

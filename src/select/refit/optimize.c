@@ -80,7 +80,6 @@ static bool search_in_turn(struct refitting *r) {
     struct tuning *tuning = &r->tuning;
     context *ctx = tuning->pool.ctx;
     const struct learner *learner = r->trial.learner;
-    const struct option_value *lambdas = learner->lambdas;
     int64_t late = add_own(tuning, learner, false);
     tuning_add_kernel(tuning);
     int64_t all = tuning->count + late;
@@ -91,8 +90,7 @@ static bool search_in_turn(struct refitting *r) {
                     "--optimize has nothing to move, as --%s is fixed() and the kernel has no free "
                     "parameter; free one, or leave --optimize out",
                     learner->parameters[0].tunable.name);
-    if ((lambdas && (!lambdas->given || lambdas->count != 1) && !ladder_find_start(&r->trial)) ||
-        !run_search(r, all))
+    if ((learner->lambdas && !ladder_find_start(&r->trial)) || !run_search(r, all))
         return false;
     tuning->count = 0;
     add_own(tuning, learner, true);

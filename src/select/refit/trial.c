@@ -104,12 +104,18 @@ static struct means average(const struct refit_trial *t, int64_t target) {
                           sums[3] / sums[5], sums[4] / sums[5]};
 }
 
-/* In single precision, so that the order of the sums decides nothing. */
 static double deciding_error(const struct refit_trial *t, struct means means) {
     const struct learner_loss *loss = &t->learner->loss;
     if (loss->of_row)
-        return (float)(loss->may_be_negative ? asinh(means.loss) : log(means.loss + 1e-300));
-    return t->class_count > 0 ? (float)means.wrong : (float)log(means.squared + 1e-300) / 2;
+        return loss->may_be_negative ? asinh(means.loss) : log(means.loss + 1e-300);
+    return t->class_count > 0 ? means.wrong : log(means.squared + 1e-300) / 2;
+}
+
+/* To single precision, so that neither the order of the sums nor the target's unit decides
+ * anything. */
+static double round_error(const struct learner *learner, double error) {
+    double origin = learner->loss_unit > 0 ? log(learner->loss_unit) : 0;
+    return origin + (float)(error - origin);
 }
 
 bool trial_measure(const struct refit_trial *t, bool searching, struct trial_errors *errors) {
@@ -139,6 +145,7 @@ bool trial_score(const struct refit_trial *t, struct trial_errors *errors) {
         if (!isnan(means.wrong)) /* a sample may miss every value of a rare target */
             errors->error += deciding_error(t, means) / (double)targets;
     }
+    errors->error = round_error(learner, errors->error);
     bool counts = t->class_count > 0 && !learner->loss.of_row;
     errors->guide = errors->error + (counts ? margin_weight * (float)ramp : 0);
     return true;
