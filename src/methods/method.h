@@ -107,9 +107,6 @@ bool method_chooses(const struct method *method, const options *opts);
 bool fit_gram(struct fit *fit);
 bool fit_gram_on(struct fit *fit, const struct dataset *rows); /* such as a sample */
 
-/* Collective. The data's scales for learner_add(), where the options ask for a search. */
-bool fit_scales(const struct fit *fit, struct scales *scales);
-
 /* Collective. Tunes and cross-validates the learner on the fit's rows, as the options ask. */
 bool fit_select(struct fit *fit, const struct learner *learner);
 

@@ -62,7 +62,7 @@ bool check_linear_options(const options *opts) {
 }
 
 bool shift_is_lambda(struct fit *fit, double *shift) {
-    if (!learner_searches(fit->opts))
+    if (option_given(fit->opts, "lambda") && !learner_searches(fit->opts))
         *shift = option_number(fit->opts, "lambda");
     return true;
 }

@@ -126,9 +126,9 @@ static void forecast(struct forecast *f) {
 
 /* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
 static bool known_shift(struct fit *fit, double *shift) {
-    double lambda = learner_fixed_value(fit->opts, "lambda");
-    if (fit->model->schema.class_count == 2 && lambda > 0 && !learner_searches(fit->opts))
-        *shift = 8 * lambda;
+    bool written = option_given(fit->opts, "lambda") && !learner_searches(fit->opts);
+    if (fit->model->schema.class_count == 2 && written)
+        *shift = 8 * option_number(fit->opts, "lambda");
     return true;
 }
 

@@ -35,9 +35,13 @@ static double pinball_loss(void *state, const struct dataset *rows, const double
     return fmax(task->above * residual, task->below * residual);
 }
 
-/* Around normal errors of size s, the pinball loss has a mean curvature of 0.4 / s at the median,
- * and a square has 2. So lambda is this factor, over s, times that of a ridge. */
-static const double lambda_factor = 0.2;
+/* For normal errors of size s, the median smooths as much as a ridge does if its lambda is about
+ * this factor, over s, times the ridge's. */
+static const double median_factor = 0.25;
+
+/* A fit that passes through its rows lies above half of the new ones, whatever tau is. So a far
+ * quantile keeps its coefficients below the ridge's, which are about s slack / lambda. */
+static const double tail_factor = 0.8;
 
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
@@ -46,13 +50,18 @@ static struct pilot_problem pilot_problem(const options *opts) {
     double lambda = learner_fixed_value(opts, "lambda");
     if (lambda > 0) {
         problem.written = LAMBDA_TIMES_ERROR;
-        problem.lambda = lambda / lambda_factor;
+        problem.lambda = lambda / median_factor;
     }
     return problem;
 }
 
-static double suggest_lambda(const struct pilot_estimate *pilot) {
-    return pilot->lambda > 0 ? lambda_factor * pilot->lambda / pilot->error : 0;
+static double suggest_lambda(const struct fit *fit) {
+    const struct pilot_estimate *pilot = &fit->pilot;
+    if (pilot->lambda == 0)
+        return 0;
+    double tail = 2 * option_number(fit->opts, "tau") - 1;
+    double factor = median_factor + tail_factor * tail * tail / pilot->slack;
+    return factor * pilot->lambda / pilot->error;
 }
 
 static bool choose(struct fit *fit, struct quantile *q, double spread) {
@@ -61,7 +70,7 @@ static bool choose(struct fit *fit, struct quantile *q, double spread) {
     learner.loss =
         (struct learner_loss){.of_row = pinball_loss, .name = "pinball loss", .key = "cv_pinball"};
     learner.loss_unit = spread;
-    learner_add_lambda(&learner, fit->opts, &q->lambda, suggest_lambda(&fit->pilot));
+    learner_add_lambda(&learner, fit->opts, &q->lambda, suggest_lambda(fit));
     if (!fit_select(fit, &learner))
         return false;
     chosen_numbers(fit, "lambda", &q->lambda, 1);

@@ -16,14 +16,13 @@ static const struct option own_options[] = {
              "target's scale"},
     {0}};
 
-/* Around normal errors of size s, the absolute error has a mean curvature of 0.8 / s. So a cost of
- * s / (0.8 lambda) smooths as much as a ridge of lambda does. */
-static const double cost_factor = 1.25;
-
-/* As shares of the pilot's error. */
-static const double tube_share = 0.1;
+/* The tube's half-width is this share of the pilot's residuals on its own rows. Those vanish where
+ * it interpolates, so the least width, like the tolerance, is a share of its held-out errors. */
+static const double tube_share = 0.5;
+static const double least_tube_share = 0.02;
 static const double tolerance_share = 0.01;
 
+/* A ridge's coefficients are its errors over lambda, and the cost is the bound on coefficients. */
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-6;
@@ -32,20 +31,24 @@ static struct pilot_problem pilot_problem(const options *opts) {
     double cost = learner_fixed_value(opts, "cost");
     if (cost > 0) {
         problem.written = LAMBDA_TIMES_ERROR;
-        problem.lambda = cost_factor / cost;
+        problem.lambda = 1 / cost;
     }
     return problem;
 }
 
 static double suggest_cost(const struct pilot_estimate *pilot) {
-    return pilot->lambda > 0 ? cost_factor * pilot->error / pilot->lambda : 0;
+    return pilot->lambda > 0 ? pilot->error / pilot->lambda : 0;
+}
+
+static double suggest_epsilon(const struct pilot_estimate *pilot) {
+    return pilot->error * fmax(tube_share * pilot->slack, least_tube_share);
 }
 
 /* The tube matters less than the cost and the kernel, so it is tuned after them. */
 static void add_epsilon(struct learner *learner, const struct fit *fit, struct svm_task *task,
                         double spread) {
     struct learner_parameter *added =
-        learner_add(learner, fit->opts, "epsilon", &task->epsilon, tube_share * fit->pilot.error);
+        learner_add(learner, fit->opts, "epsilon", &task->epsilon, suggest_epsilon(&fit->pilot));
     added->fixed = option_given(fit->opts, "epsilon");
     added->late = true;
     added->tunable.lower = task->epsilon / 1000;
