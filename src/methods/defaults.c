@@ -4,6 +4,8 @@
 #include "methods/chosen.h"
 #include "methods/input_checks.h"
 
+#include <math.h>
+
 /* Without targets to judge by, features are standardised where their spreads differ this much. */
 static const double wide_ratio = 100;
 
@@ -38,15 +40,35 @@ bool defaults_run_pilot(const struct method *method, const options *opts,
            (method->pilot_problem && method->pilot_problem(opts).needs_estimate);
 }
 
+static bool has_indicators(const struct schema *schema) {
+    for (int64_t k = 0; k < schema->feature_count; k++)
+        if (schema_is_indicator(schema, k))
+            return true;
+    return false;
+}
+
+static bool is_extreme(struct deviation_range range) {
+    return range.largest > extreme_spread || range.largest < 1 / extreme_spread;
+}
+
+/* An indicator is never scaled, and has a deviation of up to a half. */
+static bool spreads_differ_widely(const struct schema *schema) {
+    struct deviation_range range = standardize_range(schema);
+    if (range.largest == 0)
+        return false;
+    if (has_indicators(schema)) {
+        range.least = fmin(range.least, 0.5);
+        range.largest = fmax(range.largest, 0.5);
+    }
+    return is_extreme(range) || range.largest >= wide_ratio * range.least;
+}
+
 /* Do the features have one spread, and the kernel only distances between them? */
 static bool scaling_changes_little(const model *m, struct deviation_range range) {
     for (int64_t t = 0; t < m->kernel.term_count; t++)
         if (m->kernel.terms[t].family->metric == METRIC_DOT)
             return false;
-    for (int64_t k = 0; k < m->schema.feature_count; k++)
-        if (schema_is_indicator(&m->schema, k))
-            return false;
-    return range.largest < narrow_ratio * range.least;
+    return !has_indicators(&m->schema) && range.largest < narrow_ratio * range.least;
 }
 
 static void list_scalings(const struct method *method, const struct fit *fit,
@@ -56,8 +78,7 @@ static void list_scalings(const struct method *method, const struct fit *fit,
     request->tries_raw = true;
     if (range.largest == 0 || !defaults_may_standardize(method, fit->opts, &m->kernel))
         return;
-    bool extreme = range.largest > extreme_spread || range.largest < 1 / extreme_spread;
-    request->tries_raw = !extreme && !fit->lacks_digits;
+    request->tries_raw = !is_extreme(range) && !fit->lacks_digits;
     request->tries_standardized = !request->tries_raw || !scaling_changes_little(m, range);
 }
 
@@ -90,8 +111,7 @@ static bool choose_scaling_and_kernel(const struct method *method, struct fit *f
     model *m = fit->model;
     if (method->pilot_problem)
         return defaults_search(method, fit, fit->rows, standardizes);
-    struct deviation_range range = standardize_range(&m->schema);
-    *standardizes = range.largest > 0 && range.largest >= wide_ratio * range.least;
+    *standardizes = spreads_differ_widely(&m->schema);
     if (!*standardizes)
         return true;
     kernel_release(&m->kernel); /* its length was taken from the raw features */
