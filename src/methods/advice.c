@@ -2,6 +2,7 @@
 
 #include "core/memory/memory.h"
 #include "core/text/text.h"
+#include "data/standardize.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -141,15 +142,14 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
 
 static void explain_optimiser(const context *ctx, const struct reason *r, char text[MESSAGE_SIZE]) {
     const struct adviser *a = &ctx->adviser;
-    const char *scaling = advice_scaling(ctx);
     long long steps = r->iterations;
     switch (r->code) {
     case REASON_KERNEL_OVERFLOWS:
-        SAY("the kernel overflows on these points; use %s, or smaller parameters", scaling);
+        SAY("the kernel overflows on these points; use %s, or smaller parameters",
+            advice_scaling(ctx));
         break;
     case REASON_SOFTMAX_SINGULAR:
-        SAY("the softmax's Newton system is singular to rounding; use %s, or a larger --lambda",
-            scaling);
+        SAY("the softmax's Newton system is singular to rounding; use a larger --lambda");
         break;
     case REASON_NEWTON_STOPPED:
         SAY("Newton's method stopped at a residual of %.2g after %lld steps, short of the "
@@ -159,19 +159,19 @@ static void explain_optimiser(const context *ctx, const struct reason *r, char t
     case REASON_NEWTON_STALLED:
     case REASON_NEWTON_STALLED_INDEFINITE:
         SAY("Newton's method stalled at a residual of %.2g, short of the tolerance of %g; use "
-            "%s, or a larger --lambda or --tolerance%s",
-            r->residual, r->tolerance, scaling,
+            "a larger --lambda or --tolerance%s",
+            r->residual, r->tolerance,
             r->code == REASON_NEWTON_STALLED ? "" : ", and check the kernel with 'mercer psd'");
         break;
     case REASON_QP_STOPPED:
         SAY("no convergence after %lld steps: optimality is violated by %.3g, above the tolerance "
-            "of %.3g; use %s, a %s %s, a larger --tolerance or more --max-iterations",
-            steps, r->residual, r->tolerance, scaling, a->stronger, a->penalty);
+            "of %.3g; use a %s %s, a larger --tolerance or more --max-iterations",
+            steps, r->residual, r->tolerance, a->stronger, a->penalty);
         break;
     case REASON_QP_ROUNDING:
         SAY("rounding errors exceed the tolerance of %.3g, with kernel values up to %.3g; use "
-            "%s, a %s %s or a larger --tolerance",
-            r->tolerance, r->value, scaling, a->stronger, a->penalty);
+            "a %s %s or a larger --tolerance",
+            r->tolerance, r->value, a->stronger, a->penalty);
         break;
     case REASON_QP_OVERFLOWS:
         SAY("the objective overflows; rescale the target, or use a %s %s", a->stronger, a->penalty);
@@ -203,8 +203,7 @@ static void explain_eigen(const char *scaling, const struct reason *r, char text
         break;
     case REASON_EIGEN_CANCELLED:
         SAY("the kernel's values differ so little that centring them leaves too few digits; use "
-            "%s, "
-            "or a shorter length",
+            "a shorter length, or %s",
             scaling);
         break;
     case REASON_EIGEN_WRONG:
@@ -234,20 +233,29 @@ static void explain_weights(const char *penalty, const struct reason *r, char te
             penalty, (long long)r->count, penalty, r->value);
 }
 
+static bool names_least_penalty(enum reason_code code) {
+    return code == REASON_LINEAR_INACCURATE || code == REASON_DEPENDENT_ROW ||
+           code == REASON_REPEATED_ROWS || code == REASON_CENTERS_DEPENDENT;
+}
+
+/* A dot product of large features makes K large, which is as bad as a small penalty. Where only a
+ * penalty above 1 would do, that is the likelier cause, and scaling the better cure. */
+static bool suggests_large_kernel(const struct reason *r) {
+    if (names_least_penalty(r->code))
+        return r->value > 1;
+    return r->code == REASON_QP_STOPPED || r->code == REASON_QP_ROUNDING ||
+           r->code == REASON_NEWTON_STALLED || r->code == REASON_NEWTON_STALLED_INDEFINITE ||
+           r->code == REASON_SOFTMAX_SINGULAR;
+}
+
 static void add_other_cures(const struct adviser *adviser, const struct reason *r,
                             char text[MESSAGE_SIZE]) {
-    bool names_penalty = r->code == REASON_LINEAR_INACCURATE || r->code == REASON_DEPENDENT_ROW ||
-                         r->code == REASON_REPEATED_ROWS || r->code == REASON_CENTERS_DEPENDENT;
-    if (!names_penalty)
-        return;
     size_t used = strlen(text);
-    if (adviser->searches && r->value > 0)
+    if (adviser->searches && names_least_penalty(r->code) && r->value > 0)
         snprintf(text + used, MESSAGE_SIZE - used, ". Under --optimize, write it %s 'fixed(%g)'",
                  adviser->penalty, r->value);
-    /* A dot product of large features makes K large, which is as bad as a small penalty. Where only
-     * a penalty above 1 would do, that is the likelier cause, and scaling the better cure. */
     used = strlen(text);
-    if (r->value > 1 && adviser->can_standardize && adviser->dot_products)
+    if (adviser->can_standardize && adviser->dot_products && suggests_large_kernel(r))
         snprintf(text + used, MESSAGE_SIZE - used,
                  ". Large features make this kernel large, which --standardize avoids");
 }
@@ -261,8 +269,8 @@ static void explain(const context *ctx, const struct reason *reason, char text[M
     SAY("%s", fixed_words(reason->code) ? fixed_words(reason->code) : "");
     explain_linear(ctx->adviser.penalty, reason, text);
     explain_weights(ctx->adviser.penalty, reason, text);
-    add_other_cures(&ctx->adviser, reason, text);
     explain_optimiser(ctx, reason, text);
+    add_other_cures(&ctx->adviser, reason, text);
     explain_eigen(advice_scaling(ctx), reason, text);
 }
 
@@ -272,8 +280,11 @@ const char *advice_scaling(const context *ctx) {
 
 void advise_for_data(const struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
-    bool open = fit->model->schema.kind == POINTS_DENSE &&
-                !option_given(fit->opts, "standardize") &&
+    const struct schema *schema = &fit->model->schema;
+    bool stated =
+        option_given(fit->opts, "standardize") || option_given(fit->opts, "no-standardize");
+    bool chosen = standardize_range(schema).largest > 0; /* spreads are learnt only for that */
+    bool open = schema->kind == POINTS_DENSE && !stated && !chosen &&
                 !option_flagged(fit->opts, OPTION_REPLACES_DATA);
     bool dot_products = false;
     for (int64_t t = 0; t < kernel->term_count; t++) {

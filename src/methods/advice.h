@@ -10,7 +10,8 @@ void advise_for(context *ctx, const struct method *method);
 /* Narrows that to what the fit's data and kernel allow, once they are read. */
 void advise_for_data(const struct fit *fit);
 
-/* What to "use" against bad scales: --standardize, unless it is given or would be refused. */
+/* What to "use" against bad scales: --standardize, unless the scaling is stated, chosen
+ * from the data or not to be changed. */
 const char *advice_scaling(const context *ctx);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include <float.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Kernels' lengths stay within this factor of 1, so that squares and their sums are safe. */
@@ -52,9 +51,8 @@ static bool is_extreme(double size) {
     return size > EXTREME || (size > 0 && size < 1 / EXTREME);
 }
 
-/* Collective. Each dense feature's range, which is 0 if it is constant up to rounding; for sparse
- * points, one for them all. NULL on failure. */
-static double *find_ranges(struct pool *pool, const struct points *points, int64_t width) {
+const double *feature_ranges(struct pool *pool, const struct points *points) {
+    int64_t width = points->kind == POINTS_DENSE ? points->width : 1;
     double *highest = NEW(pool, 2 * width, double);
     if (!agree(pool->ctx))
         return NULL;
@@ -100,63 +98,39 @@ static bool check_range(const struct fit *fit, const struct term *term, const do
                 range < 1 ? "little" : "much", advice_scaling(fit->ctx));
 }
 
-struct feature_range {
-    int64_t feature;
-    double range;
-};
-
-/* The widest first, and the earlier of two alike. */
-static int compare_ranges(const void *left, const void *right) {
-    const struct feature_range *a = left;
-    const struct feature_range *b = right;
-    if (a->range != b->range)
-        return a->range > b->range ? -1 : 1;
-    return a->feature < b->feature ? -1 : 1;
+/* Does a term take one length from the data, for features whose scaling nobody has considered? */
+static bool mixes_raw_features(const struct fit *fit) {
+    const struct kernel *kernel = &fit->model->kernel;
+    const struct term *term = &kernel->terms[0];
+    return fit->ctx->adviser.can_standardize && kernel->term_count == 1 && term->open_length &&
+           !term->ard && !term->cols;
 }
 
 /* Many ranges that fall off in small steps, as those of a spectrum, an image or a Coulomb matrix
  * do, are in one unit, and to standardise them only amplifies the faint ones. */
-static bool suggest_other_units(const struct feature_range *sorted, int64_t count) {
-    enum { NOTABLE_RATIO = 100, NOTABLE_STEP = 10, FEATURES_PER_DECADE = 20 };
-    if (count < 2 || sorted[0].range < NOTABLE_RATIO * sorted[count - 1].range)
-        return false;
-    for (int64_t k = 1; k < count; k++)
-        if (sorted[k - 1].range >= NOTABLE_STEP * sorted[k].range)
-            return true;
-    return (double)count < FEATURES_PER_DECADE * log10(sorted[0].range / sorted[count - 1].range);
-}
-
-/* A length per feature, or terms on chosen columns, take care of scales. chi2 refuses the negative
- * values that standardising makes. */
-static bool scales_matter(const struct fit *fit) {
-    const struct kernel *kernel = &fit->model->kernel;
-    for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count;
-         term++) {
-        if (term->family->metric == METRIC_LOOKUP)
-            continue;
-        if (term->ard || term->cols || term->family->metric == METRIC_CHI2)
-            return false;
-    }
-    return fit->model->schema.kind == POINTS_DENSE && !option_given(fit->opts, "standardize");
-}
-
-static void warn_of_units(const struct fit *fit, struct pool *pool, const double *ranges) {
+static void warn_of_units(const struct fit *fit, const double *ranges) {
+    enum { NOTABLE_RATIO = 100, FEATURES_PER_DECADE = 20 };
     const struct schema *schema = &fit->model->schema;
-    struct feature_range *sorted = NEW(pool, schema->feature_count, struct feature_range);
-    if (!sorted)
-        return;
+    int64_t widest = -1;
+    int64_t narrowest = -1;
     int64_t count = 0;
-    for (int64_t k = 0; k < schema->feature_count; k++)
-        if (ranges[k] > 0 && !schema_is_indicator(schema, k))
-            sorted[count++] = (struct feature_range){.feature = k, .range = ranges[k]};
-    qsort(sorted, (size_t)count, sizeof *sorted, compare_ranges);
-    if (suggest_other_units(sorted, count))
-        warning(fit->ctx,
-                "the features' scales differ widely: %s spans %.3g and %s only %.3g; the widest "
-                "count most, so if their units differ, use --standardize",
-                schema_show_feature(schema, sorted[0].feature).text, sorted[0].range,
-                schema_show_feature(schema, sorted[count - 1].feature).text,
-                sorted[count - 1].range);
+    for (int64_t k = 0; k < schema->feature_count; k++) {
+        if (ranges[k] == 0 || schema_is_indicator(schema, k))
+            continue;
+        if (count == 0 || ranges[k] > ranges[widest])
+            widest = k;
+        if (count == 0 || ranges[k] < ranges[narrowest])
+            narrowest = k;
+        count++;
+    }
+    double ratio = count > 0 ? ranges[widest] / ranges[narrowest] : 1;
+    if (ratio >= NOTABLE_RATIO && (double)count < FEATURES_PER_DECADE * log10(ratio))
+        warning(
+            fit->ctx,
+            "the features' scales differ widely: %s spans %.3g and %s only %.3g; the widest "
+            "count most, so if their units differ, use --standardize, and else --no-standardize",
+            schema_show_feature(schema, widest).text, ranges[widest],
+            schema_show_feature(schema, narrowest).text, ranges[narrowest]);
 }
 
 static bool check_features(const struct fit *fit) {
@@ -165,15 +139,14 @@ static bool check_features(const struct fit *fit) {
     if (points->kind == POINTS_INDEX)
         return true;
     struct pool pool = {.ctx = fit->ctx};
-    const double *ranges =
-        find_ranges(&pool, points, points->kind == POINTS_DENSE ? points->width : 1);
+    const double *ranges = feature_ranges(&pool, points);
     bool ok = ranges != NULL;
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         ok = check_sphere(fit, term) && check_order(fit, term) && check_range(fit, term, ranges);
     }
-    if (ok && scales_matter(fit))
-        warn_of_units(fit, &pool, ranges);
+    if (ok && mixes_raw_features(fit))
+        warn_of_units(fit, ranges);
     pool_release(&pool);
     return agree(fit->ctx);
 }

@@ -7,4 +7,8 @@
 /* Collective. Call once the kernel is bound. It costs one pass over the rows. */
 bool check_input(const struct fit *fit);
 
+/* Collective. Each dense feature's range, which is 0 if it is constant up to rounding; for sparse
+ * points, one for them all. NULL on failure. */
+const double *feature_ranges(struct pool *pool, const struct points *points);
+
 #endif

@@ -1,9 +1,8 @@
 #include "methods/useless_fit.h"
 
-#include "methods/advice.h"
 #include "model/output.h"
 
-#include <string.h>
+#include <stdio.h>
 
 enum { LEAST_ROWS = 20, SAMPLE_ROWS = 400 };
 
@@ -12,39 +11,35 @@ static const double useful_skill = 0.05, any_skill = 0.005;
 
 static const double dominant_share = 0.8;
 
-static const char *scaling_too(const context *ctx) {
-    return strcmp(advice_scaling(ctx), "--standardize") == 0 ? "--standardize and " : "";
+/* Lists the options that the user wrote, and that would otherwise be chosen from the data. */
+static void list_written_options(const struct fit *fit, char text[MESSAGE_SIZE]) {
+    static const char *const numbers[] = {"lambda", "cost", "epsilon", "delta", "noise"};
+    const struct kernel *kernel = &fit->model->kernel;
+    bool replaceable = !kernel_is_precomputed(kernel) && kernel->lookup_count == 0;
+    int used = 0;
+    if (replaceable && option_given(fit->opts, "kernel"))
+        used = snprintf(text, MESSAGE_SIZE, "--kernel");
+    for (int64_t k = 0; k < COUNT_OF(numbers); k++) {
+        const struct option_value *value = option_value(fit->opts, numbers[k]);
+        if (value->given && value->count > 0)
+            used += snprintf(text + used, (size_t)(MESSAGE_SIZE - used), "%s--%s",
+                             used > 0 ? " and " : "", numbers[k]);
+    }
 }
 
-static void warn_after_tuning(const struct fit *fit, const char *rows) {
-    warning(fit->ctx,
-            "the fit is hardly better than a constant on the %s rows, though it is tuned; try "
-            "%sanother --kernel, or the features may say little of the target",
-            rows, scaling_too(fit->ctx));
-}
-
-static void warn_after_choosing(const struct fit *fit, const char *rows) {
-    warning(fit->ctx,
-            "the fit is hardly better than a constant on the %s rows; use %s--optimize, which "
-            "suits the kernel to the data's scale, or the features may say little of the target",
-            rows, scaling_too(fit->ctx));
-}
-
-static void warn_of_underfit(const struct fit *fit) {
-    const struct adviser *adviser = &fit->ctx->adviser;
-    warning(fit->ctx,
-            "the fit is hardly better than a constant, even on the training rows; use "
-            "%s--optimize, which suits the parameters to the data's scale, or a %s %s",
-            scaling_too(fit->ctx), strcmp(adviser->stronger, "larger") == 0 ? "smaller" : "larger",
-            adviser->penalty);
-}
-
-static void warn_of_overfit(const struct fit *fit) {
-    const struct adviser *adviser = &fit->ctx->adviser;
-    warning(fit->ctx,
-            "the fit is no better than a constant on the %s rows; use %s--optimize, or a longer "
-            "length or a %s %s, and check that those rows are like the training rows",
-            fit->score.title, scaling_too(fit->ctx), adviser->stronger, adviser->penalty);
+static void warn_of_little_skill(const struct fit *fit, const char *rows) {
+    char written[MESSAGE_SIZE] = "";
+    list_written_options(fit, written);
+    if (*written)
+        warning(fit->ctx,
+                "the fit is hardly better than a constant on the %s rows; leave out %s to let the "
+                "data choose, or the features may say little of the target",
+                rows, written);
+    else
+        warning(fit->ctx,
+                "the fit is hardly better than a constant on the %s rows, so the features may say "
+                "little of the target",
+                rows);
 }
 
 /* Counting errors, the largest class is then hard to beat. */
@@ -80,11 +75,7 @@ bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
     if (unbalanced)
         warning(fit->ctx, "the fit is hardly better than a constant, as one class has most of the "
                           "rows; use --class-weight balanced");
-    else if (selection_from(fit->opts).tunes)
-        warn_after_tuning(fit, underfit ? "training" : fit->score.title);
-    else if (method_chooses(method, fit->opts)) /* so another penalty would not help */
-        warn_after_choosing(fit, underfit ? "training" : fit->score.title);
     else
-        (underfit ? warn_of_underfit : warn_of_overfit)(fit);
+        warn_of_little_skill(fit, underfit ? "training" : fit->score.title);
     return true;
 }

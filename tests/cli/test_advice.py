@@ -28,27 +28,58 @@ def table(mercer, scale=1.0):
     return mercer.write("d.csv", rows, header="a,b,y")
 
 
-def test_scales_are_advised_on_with_a_condition(mercer):
+def test_scales_are_remarked_on_only_where_nothing_decided_them(mercer):
     name = table(mercer, [1, 1000])
-    assert said(mercer("kpca", name), "if their units differ, use --standardize") == 1
-    assert not warned(mercer("kpca", name, "--standardize"))
-    mercer.write("counts.csv", np.abs(mercer.read(name)))
-    assert not warned(mercer("kpca", "counts.csv", "--kernel", "chi2"))
+    for words in "kpca --kernel rbf", "spectral --kernel rbf", "svc --kernel rbf --cost 1e3":
+        assert said(mercer(*words.split(), name), "if their units differ, use --standardize") == 1
+    for words in [
+        "kpca",
+        "kde",
+        "svc",
+        "krr --kernel rbf",
+        "kpca --kernel rbf --standardize",
+        "kpca --kernel rbf --no-standardize",
+        "kpca --kernel rbf(l=1000)",
+        "kpca --kernel rbf(l=ard)",
+    ]:
+        assert not warned(mercer(*words.split(), name)), words
+    spectrum = np.random.default_rng(0).normal(size=(30, 80)) * np.logspace(0, -3, 80)
+    assert not warned(mercer("kpca", mercer.write("spectrum.npy", spectrum), "--kernel", "rbf"))
 
 
 @RANKS
-def test_standardize_is_advised_only_where_it_is_taken(mercer, ranks):
-    def advice(*words):
-        return mercer("svc", *words, "--max-iterations", 1, ranks=ranks, status=4).error
+def test_standardize_is_advised_only_where_nothing_decided_it(mercer, ranks):
+    def advice(name, words):
+        words = (name, *words.split(), "--max-iterations", 1)
+        return mercer("svc", *words, ranks=ranks, status=4).error
 
     name = table(mercer)
-    assert "--standardize" in advice(name)
-    mercer.write("k.csv", np.exp(-distances(60)))
-    mercer.write("y.csv", np.arange(60) % 2)
+    written = "--kernel linear --cost 1"
+    assert "--standardize" in advice(name, written)
+    for words in "", "--kernel linear", f"{written} --standardize", f"{written} --no-standardize":
+        assert "--standardize" not in advice(name, words)
     mercer.write("wide.txt", "".join(f"{i % 2} 1:{i / 9} {1000 + i}:1\n" for i in range(60)))
-    for words in ["k.csv", *GIVEN, "--target-file", "y.csv"], ["wide.txt"], [name, "--standardize"]:
-        error = advice(*words)
-        assert "rescaled input" in error and "--standardize" not in error
+    assert "--standardize" not in advice("wide.txt", written)
+
+
+@pytest.mark.parametrize(
+    ("words", "cure"),
+    [
+        ("krr --kernel rbf(l=1) --lambda 1e6", "--kernel and --lambda"),
+        ("svr --cost 1e-6", "--cost"),
+        ("svc --kernel rbf(l=1e4) --cost 1", "--kernel and --cost"),
+    ],
+)
+def test_a_useless_fit_names_what_to_leave_out(mercer, words, cure):
+    name = table(mercer)
+    assert said(mercer(*words.split(), name), f"leave out {cure} to let the data choose") == 1
+    assert not warned(mercer(words.split()[0], name))
+
+
+def test_noise_is_blamed_on_no_option(mercer):
+    mercer.write("d.npy", np.random.default_rng(0).normal(size=(300, 2)))
+    (warning,) = warned(mercer("krr", "d.npy", "--holdout", 0.3))
+    assert "say little of the target" in warning and "--" not in warning
 
 
 def test_the_dense_solver_is_advised_as_it_is_taken(mercer):
@@ -126,10 +157,11 @@ def test_extreme_scales(mercer, unit, ranks):
         return mercer("krr", "d.csv", *words, ranks=ranks, status=status)
 
     x, y = np.array([1, 2, 3]), np.array([1, 2, 5])
-    assert "use --standardize" in fit(x * unit, y, status=3 if unit < 1 else 4).error
-    cured = fit(x * unit, y, "--standardize")
-    assert not warned(cured)
-    np.testing.assert_allclose(cured.table[:, 0], y, atol=0.02)
+    written = ("--kernel", "rbf")
+    assert "use --standardize" in fit(x * unit, y, *written, status=3 if unit < 1 else 4).error
+    for cured in fit(x * unit, y, *written, "--standardize"), fit(x * unit, y):
+        assert not warned(cured)
+        np.testing.assert_allclose(cured.table[:, 0], y, atol=0.02)
     assert "rescale it to about 1" in fit(x, y * unit, status=3).error
 
 
