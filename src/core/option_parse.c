@@ -127,9 +127,10 @@ static const char *read_value(const struct option *option, const char *text,
                    ? NULL
                    : "a number above 0, a list of them, fixed(V) or 'auto'";
     case OPTION_BANDWIDTH:
-        return strcmp(text, "scott") == 0 || (read_single(text, value) && numbers[0] > 0)
+        return strcmp(text, "scott") == 0 ||
+                       (read_tunables(text, value) && !value->fixed && all_positive(value))
                    ? NULL
-                   : "a number above 0, or 'scott'";
+                   : "a number above 0, a list of them, or 'scott'";
     case OPTION_INTERVAL:
         return take_number(&text, value) && take(&text, ",") && read_single(text, value) &&
                        numbers[0] < numbers[1]

@@ -1,18 +1,22 @@
 /* Gaussian kernel density estimation. The coefficients are the weights over their sum, and the log
  * density is log f + log_scale. */
 #include "core/collective.h"
-#include "core/memory/memory.h"
+#include "core/text/text.h"
+#include "methods/chosen.h"
+#include "methods/kde/bandwidth.h"
 #include "methods/plot.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* Above this, the terms of f that underflowed are too small to matter. */
 static const double safe_sum = 1e-250;
 
-static const struct option own_options[] = {{"bandwidth", OPTION_BANDWIDTH, "H|scott", "scott",
-                                             GROUP_METHOD,
-                                             .help = "the Gaussian's standard deviation"},
-                                            {0}};
+static const struct option own_options[] = {
+    {"bandwidth", OPTION_BANDWIDTH, "H|H,H,...|scott", "", GROUP_METHOD,
+     .help = "the Gaussian's standard deviation, for all features or for each; left out, it is "
+             "chosen for each"},
+    {0}};
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -131,70 +135,91 @@ static bool predict(model *m, const struct dataset *batch, double *outputs) {
     return ok;
 }
 
-static void add_point(const struct points *points, int64_t row, double weight, double *sums) {
-    if (points->kind == POINTS_SPARSE)
-        for (int64_t e = points->starts[row]; e < points->starts[row + 1]; e++)
-            sums[points->entries[e].index] += weight * points->entries[e].value;
-    else
-        for (int64_t k = 0; k < points->width; k++)
-            sums[k] += weight * points->values[row * points->width + k];
-}
+/* One for all the features, or one for each. */
+struct bandwidths {
+    int64_t count;
+    double *values;
+};
 
-/* The squared distance to `mean`, whose own squared norm is `square`. */
-static double squared_gap(const struct points *points, int64_t row, const double *mean,
-                          double square) {
-    double sum = 0;
-    if (points->kind != POINTS_SPARSE) {
-        for (int64_t k = 0; k < points->width; k++)
-            sum += pow(points->values[row * points->width + k] - mean[k], 2);
-        return sum;
-    }
-    for (int64_t e = points->starts[row]; e < points->starts[row + 1]; e++) {
-        double centre = mean[points->entries[e].index];
-        sum += pow(points->entries[e].value - centre, 2);
-        square -= centre * centre;
-    }
-    return sum + fmax(square, 0);
-}
-
-/* Scott's rule for one bandwidth: the features' root mean variance times n^(-1 / (d + 4)), where
- * n is the effective number of rows. `shares` sum to 1. */
-static bool choose_bandwidth(struct fit *fit, const double *shares, double *bandwidth) {
-    context *ctx = fit->ctx;
-    const struct points *points = &fit->rows->points;
-    int64_t d = fit->model->schema.feature_count;
-    if (!memory_require(ctx, (double)d * sizeof(double), "Scott's rule", "give --bandwidth H"))
-        return false;
-    double *mean = NEW(&fit->pool, d, double);
-    if (!agree(ctx))
-        return false;
-    for (int64_t i = 0; i < points->count; i++)
-        add_point(points, i, shares[i], mean);
-    sum_across(ctx, mean, d);
-    double square = 0;
-    for (int64_t k = 0; k < d; k++)
-        square += mean[k] * mean[k];
-    double sums[2] = {0};
-    for (int64_t i = 0; i < points->count; i++) {
-        sums[0] += shares[i] * squared_gap(points, i, mean, square);
-        sums[1] += shares[i] * shares[i];
-    }
-    sum_across(ctx, sums, COUNT_OF(sums));
-    pool_free(&fit->pool, mean);
-    if (!(sums[0] > 1e-28 * square) && isfinite(square)) /* only the mean's rounding */
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "the rows do not differ, so they suggest no bandwidth; give --bandwidth H");
-    double spread = sqrt(sums[0] / (double)d);
-    *bandwidth = spread * pow(sums[1], 1 / ((double)d + 4));
+static bool check_list(const struct fit *fit, int64_t count) {
+    const struct schema *schema = &fit->model->schema;
+    if (count > 1 && schema->kind == POINTS_SPARSE)
+        return fail(
+            fit->ctx, MERCER_ERROR_USAGE,
+            "sparse points have one --bandwidth for all the features; give a single number");
+    if (count > 1 && count != schema->feature_count)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--bandwidth lists %lld numbers for %lld feature%s; give one for each, or one "
+                    "for all",
+                    (long long)count, (long long)schema->feature_count,
+                    schema->feature_count == 1 ? "" : "s");
     return true;
 }
 
+/* A bandwidth for each feature would make sparse points dense, so those take Scott's rule. */
+static bool find_bandwidths(struct fit *fit, const double *shares, struct bandwidths *bandwidths) {
+    const struct option_value *written = option_value(fit->opts, "bandwidth");
+    if (written->count > 0) {
+        *bandwidths = (struct bandwidths){.count = written->count, .values = written->numbers};
+        return check_list(fit, written->count);
+    }
+    bool by_scott = written->given || fit->model->schema.kind == POINTS_SPARSE;
+    int64_t count = by_scott ? 1 : fit->model->schema.feature_count;
+    double *values = NEW(&fit->pool, count, double);
+    *bandwidths = (struct bandwidths){.count = count, .values = values};
+    if (!agree(fit->ctx))
+        return false;
+    bool ok = by_scott ? bandwidth_by_scott(fit, shares, values)
+                       : bandwidths_by_quartiles(fit, shares, values);
+    if (!ok || written->given)
+        return ok;
+    for (int64_t k = 0; k < count; k++)
+        values[k] = pilot_round(values[k]);
+    chosen_numbers(fit, "bandwidth", values, count);
+    return agree(fit->ctx);
+}
+
+static bool check_precision(const struct fit *fit, struct bandwidths bandwidths) {
+    for (int64_t k = 0; k < bandwidths.count; k++) {
+        double bandwidth = bandwidths.values[k];
+        if (!(bandwidth >= 1e-150 && bandwidth <= 1e150)) /* as for a kernel's length */
+            return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
+                        "the density with a bandwidth of %g is beyond double precision; rescale "
+                        "the features or --bandwidth",
+                        bandwidth);
+    }
+    return true;
+}
+
+static bool set_kernel(struct fit *fit, struct bandwidths bandwidths) {
+    model *m = fit->model;
+    if (bandwidths.count == 1) {
+        m->kernel.terms[0].lengths[0].value = bandwidths.values[0];
+        kernel_refresh(&m->kernel);
+        return true;
+    }
+    size_t size = (size_t)bandwidths.count * sizeof(struct short_text) + sizeof "rbf(l=[])";
+    char *text = NEW(&fit->pool, (int64_t)size, char);
+    if (!agree(fit->ctx))
+        return false;
+    size_t used = 0;
+    for (int64_t k = 0; k < bandwidths.count; k++)
+        used += (size_t)snprintf(text + used, size - used, "%s%s", k == 0 ? "rbf(l=[" : ",",
+                                 show_number(bandwidths.values[k]).text);
+    snprintf(text + used, size - used, "])");
+    kernel_release(&m->kernel);
+    kernel_parse(fit->ctx, text, &m->kernel);
+    return agree(fit->ctx) && model_bind_kernel(m, &fit->rows->layout, &fit->rows->points);
+}
+
 /* The Gaussian's constant, and the Jacobian of --standardize. */
-static double log_scale_for(const struct schema *schema, double bandwidth) {
-    static const double huge = 0x1p120; /* swamps the mean, and leaves the deviation exactly */
-    double sum = -(double)schema->feature_count * (log(bandwidth) + log(2 * M_PI) / 2);
+static double log_scale_for(const struct schema *schema, struct bandwidths bandwidths) {
+    double features_each = (double)schema->feature_count / (double)bandwidths.count;
+    double sum = 0;
+    for (int64_t k = 0; k < bandwidths.count; k++)
+        sum -= features_each * (log(bandwidths.values[k]) + log(2 * M_PI) / 2);
     for (int64_t k = 0; schema->kind == POINTS_DENSE && k < schema->feature_count; k++)
-        sum -= log(schema_original_value(schema, k, huge) / huge);
+        sum -= log(schema_feature_unit(schema, k));
     return sum;
 }
 
@@ -208,22 +233,18 @@ static bool fit_kde(struct fit *fit) {
     for (int64_t i = 0; i < rows->layout.count; i++)
         total += shares[i] = rows->weights ? rows->weights[i] : 1;
     total = total_across(fit->ctx, total);
+    if (!isfinite(total))
+        return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
+                    "the sum of the weights is beyond double precision; rescale them");
     for (int64_t i = 0; i < rows->layout.count; i++)
         shares[i] /= total;
-    double bandwidth = option_number(fit->opts, "bandwidth");
-    if (bandwidth == 0 && !choose_bandwidth(fit, shares, &bandwidth))
+    struct bandwidths bandwidths;
+    if (!find_bandwidths(fit, shares, &bandwidths) || !check_precision(fit, bandwidths) ||
+        !set_kernel(fit, bandwidths))
         return false;
-    double log_scale = log_scale_for(&m->schema, bandwidth);
-    if (!isnormal(bandwidth * bandwidth) || !isnormal(0.5 / (bandwidth * bandwidth)) ||
-        !isfinite(log_scale) || !isfinite(total))
-        return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
-                    "the density with a bandwidth of %g is beyond double precision; rescale the "
-                    "features, the weights or --bandwidth",
-                    bandwidth);
-    m->kernel.terms[0].lengths[0].value = bandwidth;
-    kernel_refresh(&m->kernel);
-    note(fit->ctx, "bandwidth: %s", model_record(fit->model, "bandwidth", &bandwidth, 1));
-    json_object_set_new(m->settings, "log_scale", json_real(log_scale));
+    note(fit->ctx, "bandwidth: %s",
+         model_record(m, "bandwidth", bandwidths.values, bandwidths.count));
+    json_object_set_new(m->settings, "log_scale", json_real(log_scale_for(&m->schema, bandwidths)));
     return fit_set_expansion(fit, NULL, 1, shares, NULL);
 }
 
@@ -234,6 +255,6 @@ static void forecast(struct forecast *f) {
 DEFINE_METHOD(kde, fit_kde, forecast, .kind.describe = describe, .kind.predict = predict,
               .kind.logarithmic = true,
               .usage = {"Gaussian kernel density estimation",
-                        "mercer kde points.csv --bandwidth 0.3 --test grid.csv --out density.csv",
+                        "mercer kde points.csv --test grid.csv --out density.csv",
                         TAKES_SAVING | TAKES_WEIGHTS, .options = {own_options}},
               .targets = TARGET_NONE, .plot = plot_density);
