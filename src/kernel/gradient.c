@@ -28,33 +28,47 @@ struct pull {
     double *scratch; /* TILE values per coordinate */
 };
 
+/* Adds factor * slopes * ds/dx for one coordinate and one centre z. The derivative of |x - z| is
+ * taken as 0 where x = z. */
+static void add_coordinate_slopes(enum metric metric, int64_t count, const double *x, double z,
+                                  double factor, const double *slopes, double *sums) {
+    if (metric == METRIC_SQUARED) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += 2 * factor * slopes[i] * (x[i] - z);
+    } else if (metric == METRIC_MANHATTAN) {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++) {
+            double sign = (x[i] > z) - (x[i] < z);
+            sums[i] += factor * slopes[i] * sign;
+        }
+    } else if (z > 0) { /* chi2 */
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++) {
+            double share = (x[i] - z) / (x[i] + z);
+            sums[i] += factor * slopes[i] * share * (2 - share);
+        }
+    } else {
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            sums[i] += factor * slopes[i];
+    }
+}
+
 /* Differences keep close points exact far from the origin. */
 static void pull_by_differences(const struct pull *pull, const double *slopes, const double *in) {
     struct span span = pull->tile->span;
     int64_t stride = padded(span.rows);
     int64_t width = pull->term->width;
-    bool chi2 = pull->term->family->metric == METRIC_CHI2;
     double *x = pull->scratch;
     for (int64_t k = 0; k < width; k++) {
-        double *sums = pull->sums + k * stride;
         double weight = pull->term->weights ? pull->term->weights[k] : 1;
         for (int64_t i = 0; i < span.rows; i++)
             x[i] = packed_coordinate(pull->a, width, span.first_row + i, k);
         for (int64_t j = 0; j < span.columns; j++) {
             double z = packed_coordinate(pull->b, width, span.first_column + j, k);
-            const double *column = slopes + j * stride;
-            double factor = in[j] * (chi2 ? 1 : 2 * weight);
-            if (chi2 && z > 0) {
-#pragma omp simd
-                for (int64_t i = 0; i < span.rows; i++) {
-                    double share = (x[i] - z) / (x[i] + z);
-                    sums[i] += factor * column[i] * share * (2 - share);
-                }
-            } else {
-#pragma omp simd
-                for (int64_t i = 0; i < span.rows; i++)
-                    sums[i] += factor * column[i] * (chi2 ? 1 : x[i] - z);
-            }
+            add_coordinate_slopes(pull->term->family->metric, span.rows, x, z, in[j] * weight,
+                                  slopes + j * stride, pull->sums + k * stride);
         }
     }
 }

@@ -39,7 +39,9 @@ static bool check_model(const model *m) {
         const struct term *term = &m->kernel.terms[t];
         bool constant =
             term->family->metric == METRIC_LOOKUP && kernel_sees_features(&m->kernel, false);
-        if (!constant && !term_is_smooth(term))
+        bool laplacian =
+            term->family->metric == METRIC_MANHATTAN; /* its corners get a slope of 0 */
+        if (!constant && !laplacian && !term_is_smooth(term))
             return fail(m->ctx, MERCER_ERROR_USAGE,
                         "--gradient: the %s kernel of %s has no gradient%s; fit a smooth one, such "
                         "as rbf or matern with nu above 0.5",

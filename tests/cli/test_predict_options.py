@@ -32,6 +32,7 @@ def differences(mercer, points, steps, ranks=1):
         (3, "2*rbf(l=[0.5,1,2])*(0.3 + matern(l=1,cols=[3,1])) + rq(l=0.7)*3 + matern(nu=0.8,l=2)"),
         (3, "matern(nu=2.5,l=[1,0.4],angle=25,cols=[3,2]) + periodic(l=[1,2,3],period=0.9)"),
         (3, "rbf(sphere=[3,1],l=60) + chi2 + poly*linear + 0.1*sigmoid + cosine + tanimoto"),
+        (3, "laplacian(l=[0.5,1,2]) + laplacian(l=2,cols=[3,1])*rbf(l=1)"),
         (50, "matern(l=ard) + rbf(l=2)*tanimoto + cosine + poly + periodic(l=9,period=2)"),
     ],
 )
@@ -57,6 +58,20 @@ def test_a_gradient_is_exact_far_from_the_origin_and_on_a_centre(mercer):
     assert_allclose(run.table[:, 1], expected, rtol=1e-13)
 
 
+@pytest.mark.parametrize(("features", "ranks"), [(2, 1), (50, 3)])
+def test_a_laplacian_has_no_slope_along_a_tie(mercer, features, ranks):
+    x, y = table(40, features)
+    x = x.round(1)
+    mercer.write("x.npy", np.c_[x, y])
+    mercer("krr", "x.npy", "--kernel", "laplacian(l=4)", "--lambda", 0.5, "--model", "m.h5")
+    gaps = x[:, None] - x
+    k = np.exp(-np.abs(gaps).sum(axis=2) / 4)
+    alpha = np.linalg.solve(k + 0.5 * np.eye(40), y)
+    expected = np.einsum("ij,ijk->ik", -k * alpha / 4, np.sign(gaps))
+    run = mercer("predict", "m.h5", mercer.write("t.npy", x), "--gradient", ranks=ranks)
+    assert_allclose(run.table[:, 1:], expected, atol=1e-12)
+
+
 def test_gradients_pass_through_scaling_trends_and_targets(mercer):
     x, y = table(40, 3)
     units = np.array([1000, 0.01, 5])
@@ -73,6 +88,7 @@ def test_gradients_pass_through_scaling_trends_and_targets(mercer):
     [
         ("kpca --drop y --components 2", "gradient_component_1_a", [0, 1]),
         ("kde --drop y --standardize", "gradient_a", [0]),
+        ("kde --drop y", "gradient_a", [0]),
         ("svc", "gradient_a", [1]),
     ],
 )
