@@ -18,6 +18,8 @@
 #include <stdio.h>
 #include <string.h>
 
+enum { SHOWN_KERNEL = 500 };
+
 /* A squared norm below this share of its terms' magnitudes is rounding. */
 static const double resolution = 1e-13;
 
@@ -46,6 +48,52 @@ static bool check_functions(const model *m) {
     return model_require(m, m->width > 0);
 }
 
+static bool is_standardized(const struct schema *schema) {
+    for (int64_t k = 0; schema->kind == POINTS_DENSE && k < schema->feature_count; k++)
+        if (schema_feature_unit(schema, k) != 1)
+            return true;
+    return false;
+}
+
+static bool refuse_preprocessing(const model *f, const model *g, const char *difference) {
+    bool standardized = is_standardized(&f->schema) || is_standardized(&g->schema);
+    return fail(f->ctx, MERCER_ERROR_INPUT,
+                "%s and %s differ in their preprocessing: %s; fit both to the same features%s",
+                f->name, g->name, difference,
+                standardized ? " with --no-standardize, as each fit standardises by its own rows"
+                             : "");
+}
+
+static bool is_density(const model *m) {
+    return strcmp(m->kind->name, "kde") == 0;
+}
+
+/* How to give one model the kernel of another that has the same preprocessing. NULL on failure. */
+static const char *refitting_advice(struct pool *pool, const model *kept, const model *refitted) {
+    const char *kernel = kernel_text(&kept->kernel, pool, false);
+    const char *scaling = "";
+    if (is_standardized(&kept->schema))
+        scaling = "--standardize ";
+    else if (kernel_leaves_scaling_open(&kept->kernel))
+        scaling = "--no-standardize ";
+    if (!kernel || strlen(kernel) > SHOWN_KERNEL)
+        return "fit both with one --kernel that has all its lengths";
+    return pool_format(pool, "fit %s again with %s--kernel '%s'", refitted->name, scaling, kernel);
+}
+
+static bool refuse_kernels(struct pool *pool, const model *f, const char *f_kernel, const model *g,
+                           const char *g_kernel) {
+    const char *advice = "fit both with the same --bandwidth";
+    if (!is_density(g))
+        advice = refitting_advice(pool, f, g);
+    else if (!is_density(f))
+        advice = refitting_advice(pool, g, f);
+    return fail(pool->ctx, MERCER_ERROR_INPUT,
+                "the kernels differ, so the models share no RKHS: %s has %.*s and %s has %.*s; %s",
+                f->name, SHOWN_KERNEL, f_kernel, g->name, SHOWN_KERNEL, g_kernel,
+                advice ? advice : "");
+}
+
 static bool check_comparable(struct pool *pool, const model *f, const model *g) {
     context *ctx = pool->ctx;
     const char *f_kernel = kernel_text(&f->kernel, pool, false);
@@ -54,14 +102,9 @@ static bool check_comparable(struct pool *pool, const model *f, const model *g) 
     if (!agree(ctx))
         return false;
     if (difference)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s and %s differ in their preprocessing: %s; fit both to the same features",
-                    f->name, g->name, difference);
+        return refuse_preprocessing(f, g, difference);
     if (strcmp(f_kernel, g_kernel) != 0)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "the kernels differ, so the models share no RKHS: %s has %.700s and %s has "
-                    "%.700s; fit both with one --kernel",
-                    f->name, f_kernel, g->name, g_kernel);
+        return refuse_kernels(pool, f, f_kernel, g, g_kernel);
     if (kernel_is_precomputed(&f->kernel))
         return fail(ctx, MERCER_ERROR_INPUT,
                     "models of a precomputed kernel do not hold K; get their coefficients with "

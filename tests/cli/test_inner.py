@@ -1,5 +1,7 @@
 """RKHS inner products, norms and distances against NumPy."""
 
+import shlex
+
 import h5py
 import numpy as np
 import pytest
@@ -85,6 +87,33 @@ def test_differences_are_named(mercer):
     assert "standardize" in mercer("inner", f, scaled, status=3, ranks=2).error
     given = fit(mercer, "g.h5", np.eye(3), kernel="precomputed", command="eigen")
     assert "precomputed" in mercer("inner", given, given, status=3).error
+
+
+@pytest.mark.parametrize("command", ["krr", "gp", "kpca"])
+def test_advice_makes_models_without_options_comparable(mercer, command):
+    rows = TABLE * [1e-3, 1e3, 1]
+    tables = {"f.h5": mercer.write("f.npy", rows[:30]), "g.h5": mercer.write("g.npy", rows[30:])}
+
+    def refit(*options):
+        for name, data in tables.items():
+            mercer(command, data, *options, "--model", name)
+        return mercer("inner", *tables, status=3).error
+
+    assert "with --no-standardize" in refit()
+    advice = refit("--no-standardize").split("fit g.h5 again with ")[1]
+    mercer(command, "g.npy", *shlex.split(advice), "--model", "g.h5")
+    assert np.min(figures(mercer, *tables)[0][3]) > 0
+
+
+def test_densities_need_the_same_bandwidths(mercer):
+    first = mercer("kde", mercer.write("f.npy", X[:30]), "--model", "f.h5", "--report", "r.json")
+    chosen, bandwidths = first.report["chosen"].split(), first.report["bandwidth"]
+    words = ("kde", mercer.write("g.npy", X[30:]), "--model", "g.h5")
+    mercer(*words)
+    assert "the same --bandwidth" in mercer("inner", "f.h5", "g.h5", status=3).error
+    mercer(*words, *chosen)
+    expected = rbf_kernel(X[:30] / bandwidths, X[30:] / bandwidths, gamma=0.5).mean()
+    assert figures(mercer, "f.h5", "g.h5", ranks=3)[0][0] == pytest.approx(expected, rel=1e-10)
 
 
 def test_machines_of_two_classes_but_not_of_three(mercer):
