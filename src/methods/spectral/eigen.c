@@ -131,5 +131,5 @@ DEFINE_METHOD(eigen, fit_eigen, components_forecast, .kind.describe = components
                         TAKES_SAVING | TAKES_KERNEL | TAKES_WEIGHTS | TAKES_ITERATIONS,
                         {own_options, eigen_options},
                         "[DATA]"},
-              .targets = TARGET_NONE, .resumable = true, .check = check, .synthesize = place_nodes,
-              .plot = plot);
+              .targets = TARGET_NONE, .resumable = true, .standardizes_by_spreads = true,
+              .check = check, .synthesize = place_nodes, .plot = plot);

@@ -98,10 +98,10 @@ static bool fit_kpca(struct fit *fit) {
 
 DEFINE_METHOD(kpca, fit_kpca, components_forecast, .kind.describe = components_describe,
               .usage = {"kernel principal component analysis",
-                        "mercer kpca points.csv --standardize --components 5 --out scores.csv",
+                        "mercer kpca points.csv --components 5 --out scores.csv",
                         TAKES_SAVING | TAKES_KERNEL | TAKES_ITERATIONS,
                         .options = {own_options, eigen_options}},
-              .targets = TARGET_NONE, .resumable = true,
+              .targets = TARGET_NONE, .resumable = true, .standardizes_by_spreads = true,
               .has_free_constant = always_has_free_constant,
               .matrix_demand = MATRIX_KERNEL_ONCE_CENTERED, .check = spectrum_check_options,
               .plot = plot_components);

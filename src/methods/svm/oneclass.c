@@ -5,7 +5,7 @@
 #include "methods/svm/svm.h"
 
 static const struct option own_options[] = {
-    {"nu", OPTION_POSITIVE, "V", "0.5", GROUP_METHOD,
+    {"nu", OPTION_POSITIVE, "V", "0.05", GROUP_METHOD,
      .help = "the most that may fall outside, as a share of the rows; at most 1"},
     {"tolerance", OPTION_POSITIVE, "V", "", GROUP_RUNNING,
      .help = "the largest violation of optimality, as LIBSVM's -e; left out, it follows the "
@@ -76,10 +76,9 @@ static bool fit_oneclass(struct fit *fit) {
 DEFINE_METHOD(oneclass, fit_oneclass, svm_forecast, .kind.describe = describe,
               .kind.predict = predict,
               .usage = {"novelty detection by the one-class SVM",
-                        "mercer oneclass normal.csv --standardize --nu 0.05 --test new.csv --out "
-                        "p.csv",
+                        "mercer oneclass normal.csv --test new.csv --out p.csv",
                         TAKES_SUBSET | TAKES_TEST | TAKES_OUT | TAKES_MODEL | TAKES_KERNEL |
                             TAKES_WEIGHTS | TAKES_ITERATIONS,
                         .options = {own_options}},
               .targets = TARGET_NONE, .resumable = true, .check = check, .penalty = "--nu",
-              .stronger = "smaller");
+              .stronger = "smaller", .standardizes_by_spreads = true);
