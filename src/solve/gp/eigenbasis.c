@@ -5,6 +5,7 @@
 #include "linalg/entries.h"
 #include "operator/wrappers.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -164,6 +165,25 @@ bool rotated_solve(const struct rotated_process *rotated, const double *values, 
     return ok;
 }
 
+/* A decomposition is exact for a matrix that is a few roundings of its largest eigenvalue away.
+ * That leaves this residual, relative to the values. `white` is D^1/2 alpha. */
+static double expected_residual(const struct rotated_process *r, const double *values,
+                                const double *white) {
+    const struct eigenbasis *e = r->eigenbasis;
+    double largest = 0;
+    double squares[2] = {0}; /* of alpha, and of the values */
+    for (int64_t i = 0; i < e->layout->count; i++) {
+        largest = fmax(largest, r->scale * e->values[i]);
+        squares[0] += pow(r->whitening[i] * white[i], 2);
+        squares[1] += values[i] * values[i];
+    }
+    max_across(e->process.pool.ctx, &largest, 1);
+    sum_across(e->process.pool.ctx, squares, 2);
+    if (squares[1] == 0)
+        return 0;
+    return 2 * DBL_EPSILON * largest * sqrt(squares[0]) / sqrt(squares[1]);
+}
+
 /* dD / D is the signal's share of D for the scale, and the rest for the noise. */
 bool rotated_likelihood(const struct rotated_process *rotated, const double *values,
                         struct likelihood *likelihood) {
@@ -180,6 +200,7 @@ bool rotated_likelihood(const struct rotated_process *rotated, const double *val
     double *images = white + rows;
     double sums[5] = {0}; /* two fits, two traces, and the signal's trace with the mean left in */
     likelihood->value = whiten_values(rotated, values, white, along);
+    likelihood->residual = expected_residual(rotated, values, white);
     for (int64_t i = 0; i < rows; i++) {
         double precision = pow(rotated->whitening[i], 2);
         double shares[2] = {rotated->scale * e->values[i] * precision, rotated->noise * precision};

@@ -25,6 +25,10 @@ def additive(rows=80, seed=0):
     return x, y, [rbf(x[:, :1], 1), rbf(x[:, 1:2], 0.5), x[:, 2:] @ x[:, 2:].T]
 
 
+def new_rows(mercer):
+    return ("--test", mercer.write("t.csv", additive(20, 1)[0], header="a,b,c"))
+
+
 def reml(free, known, y):
     """The factors of the `free` matrices, beside the `known` one."""
     ones = np.ones((len(y), 1))
@@ -103,11 +107,12 @@ def test_a_linear_kernel_need_not_pass_through_the_origin(mercer):
 )
 def test_the_unit_and_origin_of_the_target_change_nothing(mercer, ranks, options):
     x, y, _ = additive()
+    new = new_rows(mercer)
     tables = []
     for unit, origin in ((1, 0), (1e-6, 1e-3), (1e6, -1e9)):
         mercer.write("d.csv", np.c_[x, y * unit + origin], header="a,b,c,y")
         scaled = [word * unit**2 if isinstance(word, float) else word for word in options]
-        table = mercer("gp", "d.csv", *scaled, *OUTPUT, ranks=ranks).table
+        table = mercer("gp", "d.csv", *scaled, *new, *OUTPUT, ranks=ranks).table
         tables.append((table - [origin, 0, 0]) / unit)
     assert_allclose(tables[1], tables[0], rtol=1e-4)
     assert_allclose(tables[2], tables[0], rtol=1e-4)
@@ -128,6 +133,7 @@ def test_the_unit_and_origin_of_the_target_change_nothing(mercer, ranks, options
 def test_the_choice_can_be_pasted_back(mercer, replaced, kept):
     x, y, _ = additive()
     mercer.write("d.csv", np.c_[x * [1000, 1, 1], y], header="a,b,c,y")
+    kept += new_rows(mercer)
     run = mercer("gp", "d.csv", *replaced, *kept, *OUTPUT, ranks=3)
     assert f"chosen: {run.report['chosen']}" in run.stderr
     again = mercer("gp", "d.csv", *shlex.split(run.report["chosen"]), *kept, *OUTPUT)
@@ -147,7 +153,7 @@ def two_targets(rows, seed=0):
     ("ranks", "kernel", "options"),
     [
         (3, "rbf(l=1)", ()),
-        (1, "rbf(l=1)", ("--noise", 0.01)),
+        (1, "rbf(l=1)", ("--noise", 1e5)),
         (1, "50*rbf(l=1)", ()),
         (1, "rbf(l=1) + linear", ()),
         (1, "matern(l=1)", ("--neighbors", 8)),
@@ -217,6 +223,15 @@ def test_without_noise_the_amplitude_has_a_closed_form(mercer):
     assert variances(run.report["variance_components"]) == pytest.approx([expected, 0], rel=1e-4)
 
 
+@pytest.mark.parametrize("targets", [("--target", "v", "--drop", "u"), ("--target", "u,v")])
+def test_a_noise_that_is_far_too_small_still_gives_a_fit(mercer, targets):
+    x, y = two_targets(60)
+    mercer.write("d.csv", np.c_[x, y], header="x,u,v")
+    run = mercer("gp", "d.csv", "--kernel", "rbf(l=1)", "--noise", 0.01, *targets, *OUTPUT)
+    assert "too narrow" in run.stderr
+    assert np.max(run.report["residual"]) < 1e-4
+
+
 @pytest.mark.parametrize(("rows", "noise"), [(1, 0.5), (3, 0)])
 def test_rows_that_tell_no_amplitude_get_one_with_a_warning(mercer, rows, noise):
     mercer.write("d.npy", np.c_[np.arange(rows), np.full(rows, 7.0)])
@@ -231,6 +246,7 @@ def test_every_family_of_the_default_serves_every_option(mercer, family):
     x, y, _ = additive(60)
     mercer.write("d.csv", np.c_[x, y], header="a,b,c,y")
     fit = ("gp", "d.csv", "--kernel", family, "--trend", "c", "--plot", "p.svg", *OUTPUT)
+    fit += new_rows(mercer)
     exact = mercer(*fit, "--samples", 2, "--terms")
     assert list(exact.frame)[3:] == ["sample_1", "sample_2", "term_1"]
     for options in (("--neighbors", 59), ("--neighbors", 59, "--exact-mean")):
