@@ -40,6 +40,7 @@ static mercer_status fit_and_print(mercer_context *context, int rows) {
     status = status ? status : mercer_table_add(table, "count", 1, counts, 1, 1);
     status = status ? status : mercer_options_create(context, "huber", &options);
     status = status ? status : mercer_options_set(options, "kernel", "rbf(l=60)");
+    status = status ? status : mercer_options_set(options, "lambda", "1");
     status = status ? status : mercer_options_set_loss(options, poisson, NULL);
     status = status ? status : mercer_model_fit(options, table, &model);
     status = status ? status : mercer_model_predict(model, table, log_rates, 1, 1);

@@ -32,6 +32,7 @@ static mercer_model *fit(mercer_context *context, int rank, int ranks) {
     check(context, mercer_table_add(table, "x", 1, x, 1, 1));
     check(context, mercer_table_add(table, "y", 1, y, 1, 1));
 
+    /* A kernel or a penalty that is left out is chosen from the rows. */
     mercer_options *options = NULL;
     check(context, mercer_options_create(context, "krr", &options));
     check(context, mercer_options_set(options, "target", "y"));

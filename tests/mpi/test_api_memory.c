@@ -175,8 +175,9 @@ static void gives_the_parts_and_decisions_of_a_classifier(void **state) {
 
 static double first_sample(context *ctx, mercer_table *table, const char *seed) {
     double outputs[MOST] = {0};
-    mercer_model *model =
-        fit(ctx, OPTIONS("gp", "noise", "0.5", "samples", "1", "seed", seed), table);
+    mercer_model *model = fit(
+        ctx, OPTIONS("gp", "kernel", "1*rbf(l=1)", "noise", "0.5", "samples", "1", "seed", seed),
+        table);
     assert_ok(ctx, mercer_model_predict(model, table, outputs, 4, 1));
     mercer_model_destroy(model);
     MPI_Bcast(outputs, 4, MPI_DOUBLE, 0, ctx->comm);
@@ -189,8 +190,9 @@ static void predicts_with_options(void **state) {
     assert_true(first_sample(ctx, table, "1") == first_sample(ctx, table, "1"));
     assert_true(first_sample(ctx, table, "1") != first_sample(ctx, table, "2"));
     mercer_model *model = through_a_buffer(
-        ctx, fit(ctx, OPTIONS("gp", "kernel", "rbf(l=1)", "noise", "0.5", "mean", "zero"), table));
-    mercer_options *mean = OPTIONS("predict", "mean-only", NULL, "memory", "16M");
+        ctx,
+        fit(ctx, OPTIONS("gp", "kernel", "1*rbf(l=1)", "noise", "0.5", "mean", "zero"), table));
+    mercer_options *mean = OPTIONS("predict", "mean-only", NULL, "memory", "27M");
     mercer_options *usual = OPTIONS("predict"), *file = OPTIONS("predict", "out", "p.csv");
     assert_ok(ctx, mercer_model_set_options(model, mean)); /* leaves no room to factor */
     assert_refused(ctx, mercer_model_set_options(model, file), "'out'");
