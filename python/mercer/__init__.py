@@ -8,7 +8,7 @@ Under mpirun, pass ``comm=MPI.COMM_WORLD`` and give each rank its own rows.
 
 from inspect import cleandoc as _cleandoc
 
-from . import _base, _supervised
+from . import _base, _kernels, _supervised
 from ._cluster import SpectralClustering
 from ._context import MercerWarning
 from ._decomposition import KernelPCA, MercerDecomposition
@@ -28,6 +28,7 @@ from ._svm import SVC, SVR, OneClassSVM
 __version__: str = _library_handle.mercer_version().decode()
 
 _SHARED_PARAMETERS = (
+    _kernels.ChosenKernel,
     _supervised.Solver,
     _supervised.LinearSolver,
     _supervised.Supervised,

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from . import _process
-from ._context import Context, together
+from ._context import OPPOSITES, Context, together
 from ._library import library
 
 Options = Mapping[str, Any]
@@ -53,10 +53,12 @@ def _set_options(context: Context, handle: c_void_p, options: Options) -> None:
         options = {**options, "threads": 1}
     for name, value in options.items():
         is_flag = isinstance(value, bool | np.bool_)
-        if value is not None and (not is_flag or value):
-            option = c_text(name.rstrip("_").replace("_", "-"))
+        option: str | None = name.rstrip("_").replace("_", "-")
+        if is_flag and not value:
+            option = OPPOSITES.get(name)
+        if option is not None and value is not None:
             text = None if is_flag else c_text(spell(value))
-            context.check(library.mercer_options_set(handle, option, text))
+            context.check(library.mercer_options_set(handle, c_text(option), text))
 
 
 def _fill_table(context: Context, table: c_void_p, rows: Rows, borrowed: list[Any]) -> None:
@@ -86,7 +88,7 @@ def _fill_table(context: Context, table: c_void_p, rows: Rows, borrowed: list[An
 
 @contextmanager
 def c_options(context: Context, command: str, options: Options) -> Iterator[c_void_p]:
-    """Collective. None and False leave an option out, and True is a flag."""
+    """Collective. None leaves an option out. True is a flag, and False its opposite, if any."""
     handle = c_void_p()
     try:
         with together(context.comm):

@@ -33,9 +33,15 @@ _PER_RANK = ("comm", "threads", "memory", "verbose")
 _SMALL = 512
 
 
+def _is_standardized(metadata: dict[str, Any]) -> bool:
+    only_centred = "uncentered_offsets" in metadata["settings"]
+    return "deviations" in metadata["schema"] and not only_centred
+
+
 @dataclass(kw_only=True, repr=False, eq=False)
 class Estimator(BaseEstimator):
-    """standardize : scale the features to mean 0 and deviation 1, by the training rows.
+    """standardize : scale the features to mean 0 and deviation 1, by the training rows. None
+        leaves that to be chosen, and `standardize_` says whether the fit did.
     memory : the budget per node, in bytes or as "8G". What the process holds already is not in it.
     threads : per rank. By default OMP_NUM_THREADS or the rank's share of the cores, but one for a
         job of up to 512 rows.
@@ -45,7 +51,7 @@ class Estimator(BaseEstimator):
     comm : an mpi4py communicator. Every rank then makes each call, with its own rows.
     """
 
-    standardize: bool = False
+    standardize: bool | None = False
     memory: int | str | None = None
     threads: int | None = None
     options: Mapping[str, Any] | None = None
@@ -185,7 +191,9 @@ class Estimator(BaseEstimator):
 
         options = {option: getattr(self, name) for option, name in self._passed.items()}
         options |= self._running_options(training.total, X.shape[1])
-        options |= {"standardize": bool(self.standardize), "seed": seed_from(self.random_state)}
+        options["seed"] = seed_from(self.random_state)
+        if self.standardize is not None:
+            options["standardize"] = bool(self.standardize)
         if training.y is not None:
             targets = [training.y] if training.y.ndim == 1 else list(training.y.T)
             given = training.target_names
@@ -265,10 +273,9 @@ class ModelEstimator(Estimator):
     def _from_model(cls: type[M], model: Model, metadata: dict[str, Any]) -> M:
         """For a file that has no estimator's own parameters, as the command writes it."""
         schema = metadata["schema"]
-        only_centred = "uncentered_offsets" in metadata["settings"]
         self = cls(
             comm=model.context.comm,
-            standardize="deviations" in schema and not only_centred,
+            standardize=_is_standardized(metadata),
             options=None if schema["missing"] == "refuse" else {"missing": schema["missing"]},
             **cls._parameters_of(metadata),
         )
@@ -299,6 +306,11 @@ class ModelEstimator(Estimator):
             self._readings = {
                 data["names"][c]: (c + 1 in dated, levels.get(c + 1, [])) for c in columns
             }
+
+    @property
+    def standardize_(self) -> bool:
+        """Did the fit standardise the features? If so, `kernel_` is in their new units."""
+        return _is_standardized(self._model.metadata())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

@@ -9,7 +9,7 @@ from sklearn.base import ClusterMixin
 
 from ._base import Estimator
 from ._functions import kernel_matrix
-from ._kernels import expression, refuse_kernel_params
+from ._kernels import default_gamma, expression, refuse_kernel_params
 from ._model import run_table
 from ._validation import require
 
@@ -64,9 +64,9 @@ class SpectralClustering(ClusterMixin, Estimator):
         self._check_supported()
         if training.total < 2:
             raise ValueError(f"clustering needs two rows or more, not {training.total} sample")
-        features = training.X.shape[1]
+        gamma = default_gamma(self.affinity, self.gamma, training.X.shape[1])
         own = {
-            "kernel": expression(self, self.affinity, self.gamma, features),
+            "kernel": expression(self, self.affinity, gamma),
             "solver": self.solver or ("krylov" if self.eigen_solver else None),
             "tolerance": None if self.eigen_tol in ("auto", 0) else self.eigen_tol,
             # The first component is the same for all rows, so alone it could part no clusters.

@@ -20,6 +20,9 @@ from ._library import LOG_WARNING, LogCallback, ProgressCallback, Status, librar
 T = TypeVar("T")
 _PACKAGE = str(Path(__file__).parent)
 
+# The flags that the command chooses when they are left out, each with the flag that False sets.
+OPPOSITES = {"standardize": "no-standardize", "intercept": "no-intercept", "separate": "shared"}
+
 
 class MercerWarning(UserWarning):
     """A warning from the library, about the data or the fit."""
@@ -72,10 +75,16 @@ class Listener:
         self.raised: list[BaseException] = []
         self.phase, self.shown = b"", 0.0
 
+    def _parameter_for(self, option: str) -> str:
+        for flag, opposite in OPPOSITES.items():
+            if option == opposite:
+                return f"{flag}=False"
+        return self.names.get(option, option.replace("-", "_"))
+
     def reword(self, text: bytes) -> str:
         return re.sub(
             r"(?<![\w-])--(?!help)([a-z][a-z-]*)",
-            lambda option: f"`{self.names.get(option[1], option[1].replace('-', '_'))}`",
+            lambda option: f"`{self._parameter_for(option[1])}`",
             self.adapt(text.decode(errors="replace")),
         )
 

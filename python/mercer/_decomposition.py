@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 
 from ._arguments import Options
 from ._base import ModelEstimator
-from ._kernels import PairwiseKernel, refuse_kernel_params, takes_gamma
+from ._kernels import ChosenKernel, PairwiseKernel, refuse_kernel_params, takes_gamma
 from ._ridge import KernelRidge
 from ._supervised import SOLVER, Solver
 from ._training import Training
@@ -24,9 +24,7 @@ EIGEN_SOLVERS = {"auto": None, "dense": "dense", "arpack": "krylov", "randomized
 _NEGLIGIBLE = 1e-12
 
 
-class _Components(
-    PairwiseKernel, ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimator
-):
+class _Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstimator):
     @classmethod
     def _parameters_of(cls, metadata: dict[str, Any]) -> dict[str, Any]:
         count = len(metadata["settings"]["eigenvalues"])
@@ -43,7 +41,7 @@ class _Components(
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelPCA(_Components):
+class KernelPCA(PairwiseKernel, _Components):
     """Kernel principal component analysis, as `sklearn.decomposition.KernelPCA`.
 
     `kernel` may also be an expression. "arpack" and "randomized" both take the Krylov solver, which
@@ -124,14 +122,14 @@ _SHARED_WITH_INVERSE = ("kernel", "degree", "coef0", "memory", "threads", "verbo
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class MercerDecomposition(Solver, _Components):
+class MercerDecomposition(ChosenKernel, Solver, _Components):
     """The leading eigenvalues and eigenfunctions of a kernel, which is not centred.
 
     n_components : how many; None for all.
     eigenfunctions : transform to the eigenfunctions. Otherwise each is multiplied by the root of
         its eigenvalue, which gives features whose inner products approximate the kernel.
 
-    After a fit: `eigenvalues_`, `X_fit_`, `kernel_` and `report_`.
+    After a fit: `eigenvalues_`, `X_fit_`, `kernel_`, `standardize_` and `report_`.
     """
 
     n_components: int | None = field(default=10, kw_only=False)

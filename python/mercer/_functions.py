@@ -97,9 +97,10 @@ def run(
 ) -> dict[str, Any]:
     """Runs any command in this process, from files to files, and returns its report.
 
-        run("krr", "train.csv", lambda_=0.1, standardize=True, model="m.h5")
+        run("krr", "train.csv", lambda_=0.1, model="m.h5")
 
-    Options take underscores for dashes, may end in one, and are True for a flag."""
+    Options take underscores for dashes, may end in one, and are True for a flag. False for
+    `standardize`, `intercept` or `separate` turns it off, where None leaves it to be chosen."""
     context = context_for(comm)
     with together(comm):
         texts = (c_char_p * len(arguments))(*(c_text(spell(word)) for word in arguments))

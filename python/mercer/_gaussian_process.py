@@ -30,6 +30,10 @@ _LEAST_GAIN = 1e-7  # of the log likelihood; less is rounding
 _JITTER = 1e-10
 _JITTER_SOLVE = {"solver": "cholesky", "tolerance": 1e-3}
 
+# In an expression: a factor that is a number, and a term of a sum that does not start with one.
+_AMPLITUDE = re.compile(r"(^|\*|(?<![\d.]e)\+)[\s(]*(fixed\b|[\d.])", re.IGNORECASE)
+_BARE_TERM = re.compile(r"(^|\+)[\s(]*(?!fixed\b)[a-z]", re.IGNORECASE)
+
 
 def _deviations(comm: Any, targets: np.ndarray, total: int) -> np.ndarray:
     """Of each column over all ranks; 1 for a constant one."""
@@ -43,13 +47,14 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     """Gaussian-process regression, as `sklearn.gaussian_process.GaussianProcessRegressor`.
 
     kernel : one of scikit-learn's kernel objects, or an expression. The optimiser moves all of an
-        expression's parameters that are not `fixed()`, and gives it an amplitude if it has none.
+        expression's parameters that are not `fixed()`, and gives each term an amplitude if it has
+        none. Where nothing is to be estimated, an amplitude that is left out is 1.
     noise : with an expression, a noise variance beside `alpha` that the optimiser also moves, or
         "auto" for the command's estimate. Unlike a WhiteKernel, it is not in the deviations.
     mean : "zero", "average", or "constant" for ordinary kriging; by default as `normalize_y` says.
     neighbors : Vecchia's approximation, which conditions each row on so many others.
     exact_mean : with `neighbors`, solve for the exact mean all the same.
-    fit_amplitude : with an expression and optimizer=None, estimate its amplitude alone.
+    fit_amplitude : with an expression and optimizer=None, estimate its amplitudes alone.
     separate : with an expression, give each target its own parameters. `kernel_` is then a list.
     folds : put the held-out scores of so many folds into `report_`.
     tune_once : with `folds`, do not estimate the parameters again without each fold. That is
@@ -107,6 +112,8 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             "alpha": 0.0,
             "optimizer": None,
             "noise": "auto" if np.ndim(settings["noise"]) else settings["noise"],
+            # One expression cannot hold each target's amplitude, so a refit finds them again.
+            "fit_amplitude": len(set(settings.get("kernels", []))) > 1,
             "mean": settings["mean"],
             "neighbors": settings.get("neighbors", {}).get("count"),
             "mean_only": settings.get("mean_only", False),
@@ -129,10 +136,11 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         )
         alpha = "noise=None and `alpha`" if self.noise == "auto" else "`alpha`"
         message = re.sub(r"--noise( 'fixed\(V\)'|(?= \d))", alpha, message)
+        message = message.replace("leave out --shared", "use `separate=True` with an expression")
         if isinstance(self.kernel, str):
             return message
         return re.sub(
-            r"a noise option leaves .*--fit-amplitude.*",
+            r"the (kernel's amplitude|noise) is as written.*",
             "let `optimizer` fit a ConstantKernel factor and a WhiteKernel, within wide bounds",
             message,
         )
@@ -211,12 +219,21 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         chosen = (getattr(self, name) for name in ("neighbors", *LINEAR.values()))
         return all(value is None for value in chosen) and np.array_equal(self.alpha, _JITTER)
 
+    def _scaled_expression(self) -> str:
+        """With its amplitudes in the targets' units, but for those that are to be estimated."""
+        scale = self._variance()
+        estimates = self.optimizer is not None or self.fit_amplitude or self.noise == "auto"
+        if estimates and (scale == 1 or not _AMPLITUDE.search(self.kernel)):
+            return self.kernel
+        if _BARE_TERM.search(self.kernel):
+            return f"{spell(scale)}*({self.kernel})"
+        return self.kernel if scale == 1 else f"fixed({spell(scale)})*({self.kernel})"
+
     def _fit_expression(self, training: Training) -> list[str]:
         require(self, "n_restarts_optimizer", 0, cure="an expression has no bounds to start within")
-        optimize, scale, kernel = self.optimizer is not None, self._variance(), self.kernel
+        optimize, scale = self.optimizer is not None, self._variance()
+        kernel = self._scaled_expression()
         self._white = 0.0
-        if scale != 1:
-            kernel = f"{spell(scale)}*({kernel})"
         if self.noise == "auto":
             if np.ndim(self.alpha) or self.alpha > _JITTER:  # type: ignore[operator]
                 raise ValueError("noise='auto' estimates all the noise; leave out alpha")
@@ -352,7 +369,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     @property
     def L_(self) -> np.ndarray:
         """The Cholesky factor, which SciPy makes anew from a kernel object, on one rank."""
-        if isinstance(self.kernel, str) or self._model.context.ranks > 1 or self.standardize:
+        if isinstance(self.kernel, str) or self._model.context.ranks > 1 or self.standardize_:
             raise AttributeError("L_ needs a kernel object, one rank, and no `standardize`")
         matrix = self.kernel_(self.X_train_)
         matrix[np.diag_indices_from(matrix)] += self.alpha

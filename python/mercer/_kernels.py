@@ -26,8 +26,17 @@ def takes_gamma(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel in _FAMILIES
 
 
-def expression(estimator: Any, kernel: Any, gamma: Any, features: int) -> str:
-    """Any text that is not one of scikit-learn's names is an expression already."""
+def default_gamma(kernel: Any, gamma: Any, features: int) -> Any:
+    """scikit-learn's value for a `gamma` of None."""
+    if gamma is not None:
+        return gamma
+    return 1 if kernel == "chi2" else 1 / features
+
+
+def expression(estimator: Any, kernel: Any, gamma: Any) -> str:
+    """Any text that is not one of scikit-learn's names is an expression already.
+
+    A `gamma` of None is left out, for the library to choose."""
     if not isinstance(kernel, str) or kernel == "additive_chi2":
         raise ValueError(
             f"kernel={kernel!r} is not supported by mercer; give a name, an expression such as "
@@ -42,10 +51,9 @@ def expression(estimator: Any, kernel: Any, gamma: Any, features: int) -> str:
                 )
         return kernel
     family, names = _FAMILIES[kernel]
-    if gamma is None:
-        gamma = 1 if kernel == "chi2" else 1 / features
     values = {"degree": estimator.degree, "gamma": gamma, "coef0": estimator.coef0}
-    return f"{family}({','.join(f'{name}={spell(values[name])}' for name in names)})"
+    written = [name for name in names if name != "gamma" or gamma is not None]
+    return f"{family}({','.join(f'{name}={spell(values[name])}' for name in written)})"
 
 
 def variance(comm: Any, X: Any) -> float:
@@ -75,7 +83,26 @@ class PairwiseKernel:
     coef0: float = 1
 
     def _kernel_expression(self, X: Any) -> str:
-        return expression(self, self.kernel, self.gamma, X.shape[1])
+        return expression(self, self.kernel, default_gamma(self.kernel, self.gamma, X.shape[1]))
+
+
+@dataclass(kw_only=True, repr=False, eq=False)
+class ChosenKernel:
+    """kernel : an expression, or one of scikit-learn's names with `gamma`, `degree` and `coef0`.
+        None leaves it to be chosen, or is "rbf" beside a `gamma`. `kernel_` is the one fitted.
+    gamma : None leaves the length of "rbf" and "laplacian" to be chosen.
+    """
+
+    kernel: str | None = None
+    gamma: float | None = None
+    degree: float = 3
+    coef0: float = 1
+    standardize: bool | None = None
+
+    def _kernel_expression(self, X: Any) -> str | None:
+        if self.kernel is None and self.gamma is None:
+            return None
+        return expression(self, "rbf" if self.kernel is None else self.kernel, self.gamma)
 
 
 def refuse_kernel_params(parameters: Mapping[str, Any] | None) -> None:

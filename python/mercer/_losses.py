@@ -10,24 +10,31 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from ._kernels import PairwiseKernel
+from ._kernels import ChosenKernel
 from ._library import Size
 from ._supervised import LINEAR, TUNING, Classifier, LinearSolver, Regressor
 from ._training import Training
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _Penalised(PairwiseKernel):
-    alpha: ArrayLike = field(default=1.0, kw_only=False)
+class _Penalised(ChosenKernel):
+    alpha: ArrayLike | None = field(default=None, kw_only=False)
+
+    @property
+    def alpha_(self: Any) -> Any:
+        """The penalty of the fit, whether it was given or chosen."""
+        return self.report_["lambda"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class KernelLogisticRegression(_Penalised, LinearSolver, Classifier):
     """Logistic regression on a kernel, multinomial past two classes.
 
-    alpha : the penalty, which is 1 / (2 C); a list of candidates, or "auto", chooses it.
+    alpha : the penalty, which is 1 / (2 C). None sets it from the data; a list, or "auto",
+        cross-validates.
 
-    After a fit: `classes_`, `dual_coef_`, `intercept_`, `X_fit_`, `kernel_` and `report_`.
+    After a fit: `classes_`, `dual_coef_`, `intercept_`, `X_fit_`, `alpha_`, `kernel_`,
+    `standardize_` and `report_`.
     """
 
     _command: ClassVar[str] = "logistic"
@@ -51,27 +58,34 @@ class KernelLogisticRegression(_Penalised, LinearSolver, Classifier):
 class KernelHuberRegressor(_Penalised, LinearSolver, Regressor):
     """Regression whose loss is squared up to an error of `delta`, and linear beyond.
 
-    alpha : the penalty; a list of candidates, or "auto", chooses it.
-    delta : in the target's units.
+    alpha : the penalty. None sets it from the data; a list, or "auto", cross-validates.
+    delta : in the target's units. None sets it from the data, and `delta_` is that of the fit.
 
-    After a fit: `dual_coef_`, `intercept_`, `X_fit_`, `kernel_` and `report_`.
+    After a fit: `dual_coef_`, `intercept_`, `X_fit_`, `alpha_`, `kernel_`,
+    `standardize_` and `report_`.
     """
 
-    delta: float = 1.0
+    delta: ArrayLike | None = None
 
     _command: ClassVar[str] = "huber"
     _multi_output: ClassVar[bool] = True
     _passed: ClassVar[Mapping[str, str]] = {"lambda": "alpha", "delta": "delta", **LINEAR, **TUNING}
+
+    @property
+    def delta_(self) -> Any:
+        """The `delta` of the fit, given or chosen. Several targets may have one each."""
+        return self.report_["delta"]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class KernelQuantileRegressor(_Penalised, Regressor):
     """Regression for a conditional quantile, by the pinball loss.
 
-    alpha : the penalty; a list of candidates, or "auto", chooses it.
+    alpha : the penalty. None sets it from the data; a list, or "auto", cross-validates.
     tau : the quantile, between 0 and 1.
 
-    After a fit: `dual_coef_`, `intercept_`, `X_fit_`, `kernel_` and `report_`.
+    After a fit: `dual_coef_`, `intercept_`, `X_fit_`, `alpha_`, `kernel_`,
+    `standardize_` and `report_`.
     """
 
     tau: float = 0.5
@@ -94,10 +108,11 @@ class KernelDiscriminantAnalysis(
 ):
     """Fisher's discriminant on a kernel: the directions that best separate the classes.
 
-    alpha : the penalty; a list of candidates, or "auto", chooses it.
+    alpha : the penalty. None sets it from the data; a list, or "auto", cross-validates.
     n_components : by default one fewer than the classes.
 
-    After a fit: `classes_`, `dual_coef_`, `intercept_`, `X_fit_`, `kernel_` and `report_`.
+    After a fit: `classes_`, `dual_coef_`, `intercept_`, `X_fit_`, `alpha_`, `kernel_`,
+    `standardize_` and `report_`.
     """
 
     n_components: int | None = None

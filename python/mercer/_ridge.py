@@ -9,15 +9,15 @@ from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 
 from ._arguments import Options
-from ._kernels import PairwiseKernel, refuse_kernel_params
+from ._kernels import ChosenKernel, PairwiseKernel, refuse_kernel_params
 from ._supervised import LINEAR, TUNING, Classifier, LinearSolver, Regressor
 from ._training import Training
 from ._validation import require
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class _Ridge(PairwiseKernel, LinearSolver):
-    intercept: bool = False
+class _Ridge(LinearSolver):
+    intercept: bool | None = None
     centers: int | None = None
 
     _command: ClassVar[str] = "krr"
@@ -41,7 +41,7 @@ class _Ridge(PairwiseKernel, LinearSolver):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelRidge(_Ridge, Regressor):
+class KernelRidge(PairwiseKernel, _Ridge, Regressor):
     """Kernel ridge regression, as `sklearn.kernel_ridge.KernelRidge`.
 
     alpha : the penalty on the squared norm of f, beside the sum of the squared errors.
@@ -55,6 +55,7 @@ class KernelRidge(_Ridge, Regressor):
     alpha: ArrayLike = field(default=1, kw_only=False)
     kernel: str = "linear"
     kernel_params: Mapping[str, Any] | None = None
+    intercept: bool | None = False
 
     _multi_output: ClassVar[bool] = True
 
@@ -70,20 +71,22 @@ class KernelRidge(_Ridge, Regressor):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelRidgeCV(_Ridge, Regressor):
-    """`KernelRidge` with each target's penalty chosen by its held-out error.
+class KernelRidgeCV(ChosenKernel, _Ridge, Regressor):
+    """Kernel ridge regression with each target's penalty chosen by its held-out error.
 
     alphas : the candidates, or "auto" for a range that the kernel's spectrum sets.
     cv : a number of consecutive folds, or one of scikit-learn's splitters or a list of splits that
         holds each row out once. By default, each row in turn. None of these takes a refit.
     tune_once : True here, so that `best_score_` is the score that chose, as in scikit-learn.
+    intercept : fit a constant, without a penalty. None does so too.
+    centers : confine f to so many of the rows (Nyström's approximation).
 
-    After a fit, beside `KernelRidge`'s: `alpha_`, and `best_score_`, the negated mean squared
-    held-out error. Both have an entry for each target if `y` has two dimensions.
+    After a fit: `dual_coef_`, `intercept_`, `X_fit_`, `kernel_`, `standardize_`, `report_`,
+    `alpha_`, and `best_score_`, the negated mean squared held-out error. The last two have an entry
+    for each target if `y` has two dimensions.
     """
 
     alphas: ArrayLike = field(default="auto", kw_only=False)
-    kernel: str = "linear"
     cv: Any = None
     tune_once: bool = True
 
@@ -128,18 +131,27 @@ class KernelRidgeCV(_Ridge, Regressor):
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class KernelRidgeClassifier(_Ridge, Classifier):
+class KernelRidgeClassifier(ChosenKernel, _Ridge, Classifier):
     """Ridge regression on ±1 for each class, of which the largest wins.
 
-    alpha : the penalty; a list of candidates, or "auto", chooses it as `KernelRidgeCV` does.
+    alpha : the penalty. None chooses it on a sample; a list of candidates, or "auto", chooses it as
+        `KernelRidgeCV` does.
+    intercept : fit a constant, without a penalty. None does so unless both the kernel and a single
+        `alpha` are given.
+    centers : confine f to so many of the rows (Nyström's approximation).
 
-    After a fit: `classes_`, `dual_coef_`, `intercept_`, `X_fit_`, `kernel_` and `report_`.
+    After a fit: `classes_`, `dual_coef_`, `intercept_`, `X_fit_`, `alpha_`, `kernel_`,
+    `standardize_` and `report_`.
     """
 
-    alpha: ArrayLike = field(default=1.0, kw_only=False)
+    alpha: ArrayLike | None = field(default=None, kw_only=False)
 
     def _own_options(self, training: Training) -> Options:
         return {"kernel": self._kernel_expression(training.X), "classify": True}
+
+    def _describe(self, training: Training | None) -> None:
+        super()._describe(training)
+        self.alpha_ = self.report_["lambda"]
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each class's regression; with two classes, that of the second."""

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from ._arguments import Options, spell
 from ._base import ModelEstimator
-from ._kernels import expression, takes_gamma, variance
+from ._kernels import default_gamma, expression, takes_gamma, variance
 from ._supervised import TUNING, Classifier, Regressor
 from ._training import Training
 from ._validation import require
@@ -37,14 +37,13 @@ class _Machine(ModelEstimator):
 
     def _gamma_for(self, X: Any) -> Any:
         if not isinstance(self.gamma, str) or not takes_gamma(self.kernel):
-            return self.gamma
+            return default_gamma(self.kernel, self.gamma, X.shape[1])
         require(self, "gamma", "scale", "auto", cure="use 'scale', 'auto' or a number")
         spread = variance(self.comm, X) if self.gamma == "scale" and not self.standardize else 1
         return 1 / (X.shape[1] * spread) if spread != 0 else 1.0
 
     def _own_options(self, training: Training) -> Options:
-        X = training.X
-        kernel = expression(self, self.kernel, self._gamma_for(X), X.shape[1])
+        kernel = expression(self, self.kernel, self._gamma_for(training.X))
         return {"kernel": kernel, "max-iterations": None if self.max_iter == -1 else self.max_iter}
 
     def _describe_support(self, training: Training | None, order: Any = slice(None)) -> None:
@@ -82,7 +81,7 @@ class _Machine(ModelEstimator):
     @property
     def coef_(self) -> np.ndarray:
         """The weights of the features, for the linear kernel on one rank."""
-        if self.kernel != "linear" or self.standardize or self._model.context.ranks > 1:
+        if self.kernel != "linear" or self.standardize_ or self._model.context.ranks > 1:
             raise AttributeError("coef_ needs kernel='linear', one rank, and no `standardize`")
         vectors = self.support_vectors_
         if self._weights_sum_to_zero and isinstance(vectors, np.ndarray) and len(vectors):

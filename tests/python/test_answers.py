@@ -65,7 +65,7 @@ def test_ridge_with_a_zero_weight_and_a_precomputed_matrix(data):
 @pytest.mark.parametrize("cv", [None, 4, KFold(3, shuffle=True, random_state=0)], ids=str)
 def test_ridge_cv_chooses_as_a_grid_search_does(data, cv):
     X, y, alphas = data.X[:24], data.y[:24], [1e-3, 0.1, 10]
-    ours = mercer.KernelRidgeCV(alphas, kernel="rbf", cv=cv).fit(X, y)
+    ours = mercer.KernelRidgeCV(alphas, gamma=0.25, intercept=False, cv=cv).fit(X, y)
     peer = kernel_ridge.KernelRidge(kernel="rbf")
     search = GridSearchCV(
         peer, {"alpha": alphas}, cv=cv or LeaveOneOut(), scoring="neg_mean_squared_error"
@@ -75,7 +75,7 @@ def test_ridge_cv_chooses_as_a_grid_search_does(data, cv):
 
 
 def test_ridge_classifier_regresses_on_signs(data):
-    ours = mercer.KernelRidgeClassifier(0.3).fit(data.X, data.three)
+    ours = mercer.KernelRidgeClassifier(0.3, gamma=0.25).fit(data.X, data.three)
     signs = 2.0 * (data.three[:, None] == ours.classes_) - 1
     expected = kernel_ridge.KernelRidge(0.3, kernel="rbf").fit(data.X, signs).predict(data.new)
     close(ours.decision_function(data.new), expected, 1e-8)
@@ -240,8 +240,8 @@ def test_mercer_decomposition_reproduces_the_kernel(data):
     features = mercer.MercerDecomposition(None, gamma=0.5).fit_transform(data.X)
     close(features @ features.T, rbf_kernel(data.X, gamma=0.5), 1e-8)
     counts = np.ceil(data.weights**2).astype(int)
-    weighted = mercer.MercerDecomposition().fit(data.X, sample_weight=counts)
-    repeated = mercer.MercerDecomposition().fit(data.X.repeat(counts, axis=0))
+    weighted = mercer.MercerDecomposition(gamma=0.25).fit(data.X, sample_weight=counts)
+    repeated = mercer.MercerDecomposition(gamma=0.25).fit(data.X.repeat(counts, axis=0))
     agree((weighted, repeated), 1e-6, "eigenvalues_", transform=data.new)
 
 
@@ -274,10 +274,10 @@ def test_linear_logistic_regression_and_discriminant(data, labels):
 
 
 def test_huber_and_quantile_are_optimal(data):
-    huber = mercer.KernelHuberRegressor(0.5, delta=0.2).fit(data.X, data.y)
+    huber = mercer.KernelHuberRegressor(0.5, gamma=0.25, delta=0.2).fit(data.X, data.y)
     residuals = data.y - huber.predict(data.X)
     close(0.5 * huber.dual_coef_, np.clip(residuals, -0.2, 0.2), 1e-6)
-    quantile = mercer.KernelQuantileRegressor(0.5, tau=0.8).fit(data.X, data.y)
+    quantile = mercer.KernelQuantileRegressor(0.5, gamma=0.25, tau=0.8).fit(data.X, data.y)
     residuals = data.y - quantile.predict(data.X)
     apart = abs(residuals) > 1e-4
     close(quantile.dual_coef_[apart], np.where(residuals > 0, 0.8, -0.2)[apart], 1e-9)

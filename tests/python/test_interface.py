@@ -67,6 +67,13 @@ def test_check_estimator_fails_only_where_scikit_learn_does(kind):
     if kind is mercer.MercerDecomposition:
         # Until 1.6. It shuffles rows so symmetric that only their order can settle a sign.
         failures.pop("check_sample_weights_invariance", None)
+    if kind.__name__ not in PEERS:
+        # From 1.6. What is chosen from the rows tells a repeated row from a weighted one.
+        written = {"gamma": 0.1, "alpha": 1.0, "delta": 1.0}
+        told = kind(**{name: written[name] for name in written.keys() & kind().get_params()})
+        for name in [name for name in failures if "sample_weight_equivalence" in name]:
+            getattr(estimator_checks, name)(kind.__name__, told)
+            del failures[name]
     if failures and kind.__name__ in PEERS:
         peer = PEERS[kind.__name__]()
         # Before 1.6, a class's known failures are among its tags, and skipped.
@@ -381,7 +388,10 @@ def test_folds_do_not_score_a_search_that_they_cannot_repeat(data, search):
 
 def test_ridge_leaves_out_single_rows_though_some_are_identical(data):
     X, y = np.tile(data.X[:30], (2, 1)), np.tile(data.y[:30], 2)
-    ours = mercer.KernelRidgeCV([0.1, 10, 1000]).fit(X, y)
+    ours = mercer.KernelRidgeCV(
+        [0.1, 10, 1000], kernel="linear", standardize=False, intercept=False
+    )
+    ours.fit(X, y)
     theirs = linear_model.RidgeCV([0.1, 10, 1000], fit_intercept=False).fit(X, y)
     assert_allclose([ours.alpha_, ours.best_score_], [theirs.alpha_, theirs.best_score_])
 
