@@ -33,13 +33,23 @@ static bool bind_kernel(const struct pilot_request *request, struct branch *bran
     return ok;
 }
 
-static void list_lengths(struct branch *branch) {
-    for (int64_t t = 0; t < branch->kernel.term_count; t++) {
-        const struct term *term = &branch->kernel.terms[t];
-        if (term->open_length && branch->length_count < MOST_LENGTHS)
-            branch->nearest_steps[branch->length_count++] =
-                (int)lround(2 * log2(term->nearest_length / term->median_length));
+static bool list_lengths(struct pool *pool, struct branch *branch) {
+    const struct kernel *kernel = &branch->kernel;
+    int64_t count = 0;
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        count += kernel->terms[t].length_count;
+    double *next = branch->medians = NEW(pool, count, double);
+    for (int64_t t = 0; next && t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        if (!term->open_length)
+            continue;
+        for (int64_t k = 0; k < term->length_count; k++)
+            *next++ = term->lengths[k].value;
+        int nearest = (int)lround(2 * log2(term->nearest_length / term->median_length));
+        if (branch->length_count < MOST_LENGTHS)
+            branch->nearest_steps[branch->length_count++] = nearest;
     }
+    return agree(pool->ctx);
 }
 
 /* The mean of k(x, x), and the variance of the points in feature space; both times the mean weight.
@@ -104,10 +114,9 @@ bool branch_create(struct pool *pool, const struct pilot_request *request,
     kernel_parse(pool->ctx, expression, &branch->kernel);
     branch->kernel.matrix = request->kernel->matrix;
     struct kernel_size size;
-    if (!agree(pool->ctx) || !bind_kernel(request, branch) ||
+    if (!agree(pool->ctx) || !bind_kernel(request, branch) || !list_lengths(pool, branch) ||
         !measure_kernel(sample, branch, &size))
         return false;
-    list_lengths(branch);
     bound_lambda(request, sample, size, branch);
     return true;
 }
@@ -126,13 +135,15 @@ void candidate_confine(struct candidate *candidate) {
 
 void candidate_apply(const struct candidate *candidate) {
     struct kernel *kernel = &candidate->branch->kernel;
+    const double *median = candidate->branch->medians;
     int64_t open = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         struct term *term = &kernel->terms[t];
         if (!term->open_length)
             continue;
-        int step = candidate->steps[min64(open++, MOST_LENGTHS - 1)];
-        term_set_length(term, pilot_round(term->median_length * exp2(step / 2.0)));
+        double factor = exp2(candidate->steps[min64(open++, MOST_LENGTHS - 1)] / 2.0);
+        for (int64_t k = 0; k < term->length_count; k++)
+            term->lengths[k].value = pilot_round(factor * *median++);
     }
     kernel_refresh(kernel);
 }

@@ -14,6 +14,7 @@ struct branch {
     struct points points; /* the sample's */
     double handicap;      /* added to its losses, so that near ties go to the plainer branch */
 
+    double *medians; /* every open term's lengths at a step of 0, one term after the other */
     int length_count;
     int nearest_steps[MOST_LENGTHS]; /* at which a length is the distance between neighbours */
 
@@ -26,6 +27,7 @@ struct candidate {
     int steps[MOST_LENGTHS]; /* a length is its median distance times 2^(step / 2) */
     int rung;                /* lambda is its unit times 10^(rung / 2) */
     struct held_out_errors errors;
+    double merit; /* the loss with its handicaps; less is better */
 };
 
 /* Collective. Release its kernel even after a failure. */

@@ -12,20 +12,21 @@ enum { GRID_LENGTHS = 7, GRID_LONGEST_STEP = 6, GRID_RUNG_STRIDE = 4 };
 /* A length that has only just come into view is tried at a lambda of a hundredth. */
 enum { SHORT_RUNG = -4, SHORT_STRIDE = 4 };
 
-/* Each rung down must gain this much, so that near ties go to the fit that is better conditioned.
- */
-static const double rung_cost = 0.0005;
+/* Chance moves a loss on n rows as 1 / sqrt(n). Each rung down must gain this multiple of that, so
+ * that near ties go to the fit that is better conditioned. */
+static const double rung_cost = 0.03;
 
 /* A round that gains less than this for every leader ends a descent. */
 static const double least_gain = 0.002;
 
-static double merit(const struct candidate *candidate) {
-    return candidate->errors.loss + candidate->branch->handicap - rung_cost * candidate->rung;
+static double find_merit(const struct walk *walk, const struct candidate *candidate) {
+    double conditioning = -rung_cost * candidate->rung / sqrt((double)walk->level.count);
+    return candidate->errors.loss + candidate->branch->handicap + conditioning;
 }
 
 /* A difference within rounding is a tie, which goes to the earlier. */
 static bool is_better(const struct candidate *later, const struct candidate *earlier) {
-    return merit(later) < merit(earlier) - 1e-6;
+    return later->merit < earlier->merit - 1e-6;
 }
 
 static bool has_branch(const struct leaders *leaders, const struct branch *branch) {
@@ -45,7 +46,7 @@ struct leaders walk_leaders(const struct walk *walk, int most, double gap) {
                 (!best || is_better(candidate, best)))
                 best = candidate;
         }
-        if (!best || (leaders.count > 0 && merit(best) > merit(&leaders.of[0]) + gap))
+        if (!best || (leaders.count > 0 && best->merit > leaders.of[0].merit + gap))
             break;
         leaders.of[leaders.count++] = *best;
     }
@@ -113,6 +114,8 @@ bool walk_judge(struct walk *walk) {
     double share = (double)walk->level.count / (double)(sample->count + 1);
     bool ok = progress_step(sample->rows.pool.ctx, "tuning on a sample", share) &&
               judge_candidates(&walk->level, walk->count - first, walk->candidates + first);
+    for (int64_t k = first; ok && k < walk->count; k++)
+        walk->candidates[k].merit = find_merit(walk, &walk->candidates[k]);
     if (getenv("PDEBUG"))
         for (int64_t k = first; k < walk->count; k++) {
             const struct candidate *c = &walk->candidates[k];
@@ -145,7 +148,7 @@ static bool has_gained(const struct leaders *before, const struct leaders *after
     for (int a = 0; a < after->count; a++)
         for (int b = 0; b < before->count; b++)
             if (after->of[a].branch == before->of[b].branch &&
-                merit(&after->of[a]) < merit(&before->of[b]) - least_gain)
+                after->of[a].merit < before->of[b].merit - least_gain)
                 return true;
     return false;
 }
