@@ -60,6 +60,16 @@ bool checkpoint_active(const context *ctx) {
            !is_within_exclusive(scheduler_of(ctx));
 }
 
+bool checkpoint_has_label(const context *ctx, const char *label) {
+    const json_t *stages = ctx->checkpoint ? checkpoint_store(ctx)->stages : NULL;
+    for (size_t i = 0; i < json_array_size(stages); i++) {
+        const char *saved = json_string_value(json_object_get(json_array_get(stages, i), "label"));
+        if (saved && strcmp(saved, label) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* The list's size if it is not there. */
 static size_t index_of(const json_t *list, const json_t *entry) {
     size_t index = 0;
@@ -72,8 +82,17 @@ static void remove_from_manifest(struct scheduler *scheduler, const json_t *entr
     json_array_remove(scheduler->store.stages, index_of(scheduler->store.stages, entry));
 }
 
-static bool same_field(const json_t *a, const json_t *b, const char *name) {
-    return json_equal(json_object_get(a, name), json_object_get(b, name));
+/* An entry that a migration has left without figures is known by its label alone, until a
+ * stage takes it. */
+static bool same_figures(const json_t *entry, const struct stage_key *key) {
+    const json_t *saved = json_object_get(entry, "figures");
+    if (!saved)
+        return true;
+    double figures[KEY_FIGURES];
+    bool same = json_to_numbers(saved, figures, key->count);
+    for (int k = 0; same && k < key->count; k++)
+        same = fabs(figures[k] - key->figures[k]) <= key->slacks[k];
+    return same;
 }
 
 /* The first saved entry with that key which no stage of this launch has taken. */
@@ -81,11 +100,8 @@ static json_t *find_saved(const struct scheduler *scheduler, const struct stage_
                           const json_t *fresh) {
     for (size_t i = 0; i < json_array_size(scheduler->store.stages); i++) {
         json_t *entry = json_array_get(scheduler->store.stages, i);
-        double figures[KEY_FIGURES];
         bool same = same_field(entry, fresh, "kind") && same_field(entry, fresh, "label") &&
-                    json_to_numbers(json_object_get(entry, "figures"), figures, key->count);
-        for (int k = 0; same && k < key->count; k++)
-            same = fabs(figures[k] - key->figures[k]) <= key->slacks[k];
+                    same_figures(entry, key);
         if (same && index_of(scheduler->begun, entry) == json_array_size(scheduler->begun))
             return entry;
     }
@@ -118,6 +134,7 @@ struct stage *stage_begin(context *ctx, const struct stage_key *key) {
     }
     json_t *saved = find_saved(scheduler, &agreed, fresh);
     json_t *entry = saved ? saved : fresh;
+    json_object_update_missing(entry, fresh);
     *stage = (struct stage){.pool = {.ctx = ctx},
                             .entry = entry,
                             .parts = json_object_get(entry, "parts"),

@@ -29,6 +29,9 @@ double checkpoint_spared_flops(const context *ctx);
 /* Not collective. Would stage_begin() give a stage? If not, its key need not be computed. */
 bool checkpoint_active(const context *ctx);
 
+/* Not collective. Is any stage with this label saved? */
+bool checkpoint_has_label(const context *ctx, const char *label);
+
 enum { KEY_FIGURES = 8 };
 
 /* What is computed across ranks differs in its last bits between rank counts. So a key has a label

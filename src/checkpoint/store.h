@@ -73,4 +73,9 @@ static inline int64_t json_field(const json_t *object, const char *key) {
     return json_integer_value(json_object_get(object, key));
 }
 
+/* Not collective. */
+static inline bool same_field(const json_t *a, const json_t *b, const char *key) {
+    return json_equal(json_object_get(a, key), json_object_get(b, key));
+}
+
 #endif

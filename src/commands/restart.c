@@ -2,6 +2,7 @@
 #include "commands/restart.h"
 
 #include "checkpoint/checkpoint.h"
+#include "commands/old_checkpoint.h"
 #include "core/progress.h"
 #include "core/report.h"
 #include "core/text/text.h"
@@ -14,6 +15,10 @@
 #include <unistd.h>
 
 enum { MATRIX_BATCH = 64, START_TIME_FIELD = 22 };
+
+/* Says what a saved run's options left out. A release that changes any default raises it, and
+ * migrates the runs before. Those of releases 1.0.0 and 1.1.0 have no such number. */
+enum { DEFAULTS = 2 };
 
 /* Seconds since this process started, which includes MPI's start; 0 if Linux does not say. */
 static double process_age(void) {
@@ -46,28 +51,33 @@ static json_t *json_from_option(const struct option_value *value) {
                      "fixed", value->fixed);
 }
 
-/* Those at their default are left out, so that options added later change nothing. */
 static json_t *describe_options(const options *opts) {
     json_t *described = json_object();
+    for (int64_t i = 0; i < opts->count; i++) {
+        const struct option_value *value = &opts->values[i];
+        if (value->given &&
+            !(value->option->flags & (OPTION_INPUT | OPTION_OUTPUT | OPTION_INCIDENTAL)))
+            json_object_set_new(described, value->option->name, json_from_option(value));
+    }
+    return described;
+}
+
+/* An option at its default is as good as left out. A kernel is not, as writing one ends the search
+ * among families. */
+static void drop_defaults(const options *opts, json_t *described) {
     struct pool pool = {.ctx = opts->pool.ctx};
     for (int64_t i = 0; i < opts->count; i++) {
         const struct option *option = opts->values[i].option;
-        if (!opts->values[i].given ||
-            option->flags & (OPTION_INPUT | OPTION_OUTPUT | OPTION_INCIDENTAL))
-            continue;
         struct option_value usual = {0};
-        json_t *value = json_from_option(&opts->values[i]);
-        json_t *fallback =
-            option->fallback[0] && option_parse(&pool, option, option->fallback, &usual)
-                ? json_from_option(&usual)
-                : NULL;
-        if (!json_equal(value, fallback))
-            json_object_set(described, option->name, value);
-        json_decref(value);
+        if (!option->fallback[0] || strcmp(option->name, "kernel") == 0 ||
+            !option_parse(&pool, option, option->fallback, &usual))
+            continue;
+        json_t *fallback = json_from_option(&usual);
+        if (json_equal(json_object_get(described, option->name), fallback))
+            json_object_del(described, option->name);
         json_decref(fallback);
     }
     pool_release(&pool);
-    return described;
 }
 
 /* A sum over cells, each hashed with its global row and its column. */
@@ -154,46 +164,43 @@ static const char *changed_option(json_t *a, const json_t *b) {
     return NULL;
 }
 
-static bool check_same_run(const struct store *store, const json_t *saved, const json_t *run) {
-    json_t *before = json_object_get(saved, "options");
-    json_t *now = json_object_get(run, "options");
-    const char *option = changed_option(before, now);
-    option = option ? option : changed_option(now, before);
-    const char *difference = "other data";
-    if (!json_equal(json_object_get(saved, "command"), json_object_get(run, "command"))) {
-        difference = "another command";
-        option = NULL;
-    } else if (option) {
-        difference = "another setting of --";
-    }
-    return json_equal(saved, run) ||
-           fail(store->pool.ctx, MERCER_ERROR_USAGE,
+static bool refuse(const struct store *store, const char *difference, const char *option) {
+    return fail(store->pool.ctx, MERCER_ERROR_USAGE,
                 "the checkpoint in %s is of a run with %s%s; repeat that run to resume it, name "
                 "another directory, or delete %s to start afresh",
-                store->directory, difference, option ? option : "", store->manifest_path);
+                store->directory, difference, option, store->manifest_path);
 }
 
-/* Releases 1.0.0 and 1.1.0 saved --optimize under the name "tune", and --missing-code, whose effect
- * the rows' checksum shows. */
-static void migrate_options(json_t *saved) {
-    json_object_del(saved, "missing-code");
-    json_t *tune = json_object_get(saved, "tune");
-    if (!tune)
-        return;
-    json_object_set(saved, "optimize", tune);
-    json_object_del(saved, "tune");
-}
-
-static bool identify(const struct fit *fit) {
+static bool check_same_run(const struct method *method, const struct fit *fit, const json_t *run) {
     const struct store *store = checkpoint_store(fit->ctx);
-    json_t *data = describe_data(fit);
-    json_t *run = json_pack("{s:s, s:o, s:o}", "command", fit->opts->command, "options",
-                            describe_options(fit->opts), "data", data);
-    if (store->published) {
-        json_t *saved = json_object_get(store->manifest, "run");
-        migrate_options(json_object_get(saved, "options"));
-        check_same_run(store, saved, run);
+    const json_t *saved = json_object_get(store->manifest, "run");
+    json_t *before = json_object_get(saved, "options");
+    json_t *now = json_object_get(run, "options");
+    if (!same_field(saved, run, "command"))
+        return refuse(store, "another command", "");
+    if (!json_object_get(saved, "defaults")) {
+        if (!old_checkpoint_migrate(method, fit, now, store))
+            return false;
+    } else if (!same_field(saved, run, "defaults")) {
+        return refuse(store, "the defaults of a later release of mercer", "");
     }
+    drop_defaults(fit->opts, before);
+    const char *option = changed_option(before, now);
+    if (!option)
+        option = changed_option(now, before);
+    if (option)
+        return refuse(store, "another setting of --", option);
+    return same_field(saved, run, "data") || refuse(store, "other data", "");
+}
+
+static bool identify(const struct method *method, const struct fit *fit) {
+    const struct store *store = checkpoint_store(fit->ctx);
+    json_t *given = describe_options(fit->opts);
+    drop_defaults(fit->opts, given);
+    json_t *run = json_pack("{s:s, s:i, s:o, s:o}", "command", fit->opts->command, "defaults",
+                            DEFAULTS, "options", given, "data", describe_data(fit));
+    if (agree(fit->ctx) && store->published)
+        check_same_run(method, fit, run);
     json_object_set_new(store->manifest, "run", run);
     return agree(fit->ctx);
 }
@@ -204,7 +211,7 @@ bool restart_begin(const struct method *method, const struct fit *fit) {
         return true;
     struct checkpoint_settings settings = settings_from(opts);
     enum phase outer = phase_enter(fit->ctx, PHASE_CHECKPOINT);
-    bool ok = checkpoint_open(fit->ctx, &settings) && identify(fit);
+    bool ok = checkpoint_open(fit->ctx, &settings) && identify(method, fit);
     phase_leave(fit->ctx, outer);
     if (ok && !method->resumable)
         warning(fit->ctx,

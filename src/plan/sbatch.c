@@ -1,6 +1,7 @@
 /* Users' text goes only into quoted words below the header, never into an #SBATCH line. */
 #include "plan/sbatch.h"
 
+#include "core/text/shell.h"
 #include "io/atomic_file.h"
 
 #include <errno.h>
@@ -18,30 +19,6 @@ bool sbatch_check(const struct invocation *call) {
     return !(piped || option_is(call->opts, "test", "-")) ||
            fail(call->opts->pool.ctx, MERCER_ERROR_USAGE,
                 "a job has no standard input to read; put the rows in a file");
-}
-
-static bool is_control(char c) {
-    return (unsigned char)c < ' ' || c == 0x7f;
-}
-
-/* Control characters are escaped, as sbatch refuses a script with a DOS line break in it. */
-static void put_quoted(FILE *out, const char *word) {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:";
-    if (*word && word[strspn(word, plain)] == '\0') {
-        fputs(word, out);
-        return;
-    }
-    fputc('\'', out);
-    for (; *word; word++) {
-        if (is_control(*word))
-            fprintf(out, "'$'\\%03o''", (unsigned)*word);
-        else if (*word == '\'')
-            fputs("'\\''", out);
-        else
-            fputc(*word, out);
-    }
-    fputc('\'', out);
 }
 
 static long long minutes(const options *opts, const struct plan *plan) {
@@ -79,7 +56,7 @@ static void put_header(FILE *out, const options *opts, const struct plan *plan) 
 static void put_program(FILE *out) {
     char *path = realpath("/proc/self/exe", NULL);
     const char *name = path ? strrchr(path, '/') : NULL;
-    put_quoted(out, name && strcmp(name, "/mercer") == 0 ? path : "mercer");
+    shell_put_word(out, name && strcmp(name, "/mercer") == 0 ? path : "mercer");
     free(path);
 }
 
@@ -93,7 +70,7 @@ static void put_command(FILE *out, const struct invocation *call) {
         /* A dash would start an option, and a lone colon another step of srun. */
         const char *path = call->arguments[i];
         fputs(*path == '-' || strcmp(path, ":") == 0 ? " ./" : " ", out);
-        put_quoted(out, path);
+        shell_put_word(out, path);
     }
     for (int64_t i = 0; i < opts->count; i++) {
         const struct option *option = opts->values[i].option;
@@ -101,7 +78,7 @@ static void put_command(FILE *out, const struct invocation *call) {
             continue;
         fprintf(out, " \\\n    --%s%s", option->name, option->type == OPTION_FLAG ? "" : "=");
         if (option->type != OPTION_FLAG)
-            put_quoted(out, opts->values[i].text);
+            shell_put_word(out, opts->values[i].text);
     }
     if (!option_given(opts, "report"))
         fputs(" \\\n    --report=\"mercer-${SLURM_JOB_ID:-job}.json\"", out);
@@ -110,7 +87,7 @@ static void put_command(FILE *out, const struct invocation *call) {
 static void put_body(FILE *out, const struct invocation *call, int threads, const char *folder) {
     bool resumes = option_given(call->opts, "checkpoint");
     fputs("set -euo pipefail\n\ncd ", out);
-    put_quoted(out, folder);
+    shell_put_word(out, folder);
     fprintf(out, "\nexport OMP_NUM_THREADS=%d MERCER_ONE_JOB=1\n", threads);
     /* Killing the others as the first rank exits 75 would hide that status. */
     fprintf(out, "%s --cpus-per-task=%d ",
