@@ -1,6 +1,7 @@
 #include "plan/calibration.h"
 
 #include "core/collective.h"
+#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "kernel/cross.h"
 #include "linalg/dense.h"
@@ -9,12 +10,14 @@
 #include <string.h>
 
 /* The product has the shape of a Cholesky update, and the copy is too large for most caches. */
-enum { TALL = 2048, WIDE = 512, DEEP = 256, COPIED = 24 << 20, PAGE = 4096 };
+enum { TALL = 2048, WIDE = 512, DEEP = 256, PAGE = 4096 };
+enum { MOST_COPIED = 24 << 20, LEAST_COPIED = 1 << 20 };
 
 struct bench {
     struct pool pool;
     double *a, *c, *vector, *product;
     char *from, *to;
+    int64_t copied; /* bytes */
     struct packed packed;
 };
 
@@ -31,20 +34,20 @@ static double evaluate(struct bench *b) {
 }
 
 static double fill(struct bench *b) {
-    char *fresh = pool_reserve(&b->pool, COPIED, 1);
-    int pages = fresh ? COPIED / PAGE : 0;
+    char *fresh = pool_reserve(&b->pool, b->copied, 1);
+    int64_t pages = fresh ? b->copied / PAGE : 0;
 #pragma omp parallel for
     for (int64_t page = 0; page < pages; page++)
         memset(fresh + page * PAGE, 1, PAGE);
     pool_free(&b->pool, fresh);
-    return COPIED;
+    return (double)b->copied;
 }
 
 static double copy(struct bench *b) {
 #pragma omp parallel for
-    for (int64_t page = 0; page < COPIED / PAGE; page++)
+    for (int64_t page = 0; page < b->copied / PAGE; page++)
         memcpy(b->to + page * PAGE, b->from + page * PAGE, PAGE);
-    return COPIED;
+    return (double)b->copied;
 }
 
 /* The mean over ranks, after a first piece that warms up. */
@@ -67,13 +70,15 @@ bool calibrate(context *ctx, int threads, const struct kernel *kernel, const str
     b.c = NEW(&b.pool, (int64_t)TALL * WIDE, double);
     b.vector = NEW(&b.pool, sample->count, double);
     b.product = NEW(&b.pool, sample->count, double);
-    b.from = NEW(&b.pool, COPIED, char);
-    b.to = NEW(&b.pool, COPIED, char);
     kernel_pack(&b.pool, kernel, sample, sample->kind, &b.packed);
+    double share = memory_available(ctx) / 4; /* three such arrays must fit a small budget */
+    b.copied = (int64_t)fmin(MOST_COPIED, fmax(LEAST_COPIED, share));
+    b.from = NEW(&b.pool, b.copied, char);
+    b.to = NEW(&b.pool, b.copied, char);
     if (agree(ctx)) {
         for (int64_t i = 0; i < entries; i++)
             b.a[i] = 1 / (double)(1 + i % 97);
-        memset(b.from, 1, COPIED);
+        memset(b.from, 1, (size_t)b.copied);
         omp_set_num_threads(threads);
         rates->flops = rate(&b, multiply, 0.25, threads);
         rates->entries = rate(&b, evaluate, 0.04, threads);

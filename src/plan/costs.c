@@ -79,12 +79,15 @@ void plan_launch(const struct planned_fit *fit, const struct launch *launch, str
     }
 
     double spare = 0;
+    double most_bytes = 0;
     for (int s = 0; s < plan->forecast.step_count; s++) {
         const struct estimate *step = &plan->forecast.steps[s].estimate;
         plan->seconds[s] = s == 0 ? fit->read_seconds : seconds_of(step->work, &fit->rates, launch);
         plan->total_seconds += plan->seconds[s];
         plan->guessed |= step->assumes != NULL;
-        plan->bound |= step->bound;
+        if (step->bytes >= most_bytes)
+            plan->bound = step->bound;
+        most_bytes = fmax(most_bytes, step->bytes);
         plan->cramped |= step->cramped;
         plan->fits &= !step->unindexable;
         plan->saved_bytes = fmax(plan->saved_bytes, step->saved);

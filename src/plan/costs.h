@@ -27,9 +27,10 @@ struct plan {
     struct forecast forecast; /* each step's bytes are the largest over ranks */
     double seconds[FORECAST_STEPS], total_seconds;
     double rank_bytes, node_bytes, total_bytes;
-    double saved_bytes;           /* the largest checkpoint */
-    double asked_bytes;           /* per node, with the reserve that memory_require() adds */
-    bool guessed, bound, cramped; /* some step is */
+    double saved_bytes;    /* the largest checkpoint */
+    double asked_bytes;    /* per node, with the reserve that memory_require() adds */
+    bool guessed, cramped; /* some step is */
+    bool bound;            /* the step with the most memory is */
     bool fits;
 };
 

@@ -6,6 +6,8 @@
 #include "core/memory/memory.h"
 #include "core/random.h"
 #include "core/text/text.h"
+#include "linalg/threads.h"
+#include "methods/defaults.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
@@ -99,22 +101,14 @@ static bool imagine(const struct method *method, struct fit *fit, struct workloa
            kernel_bind(&fit->model->kernel, &fit->model->schema, &layout, sample);
 }
 
-static bool read_data(const struct invocation *call, struct fit *fit, struct workload *workload,
-                      struct points *sample) {
-    const char *path = call->count ? call->arguments[0] : NULL;
-    if (!fit_read(call->command->method, path, NULL, fit))
-        return false;
-    const struct dataset *rows = fit->rows;
-    int64_t test_rows = 0;
-    if ((option_given(fit->opts, "test") && !fit_count_test_rows(fit, &test_rows)) ||
-        !workload_measure(fit, test_rows, workload))
-        return false;
-
-    int64_t chosen[SAMPLE_ROWS];
-    int64_t count = min64(workload->rows, sample_rows(workload->point_bytes));
-    for (int64_t i = 0; i < count; i++)
-        chosen[i] = i;
-    return points_gather(&fit->pool, &rows->layout, &rows->points, count, chosen, sample);
+/* A login node's other cores are not ours to take. */
+static bool settle_defaults(const struct method *method, struct fit *fit) {
+    if (!plan_is_remote(fit->opts))
+        return defaults_settle(method, fit);
+    struct paused_threads paused = threads_pause();
+    bool ok = defaults_settle(method, fit);
+    threads_resume(paused);
+    return ok;
 }
 
 /* Lets the linear solver go as far as the preconditioner, which is what it chooses by. */
@@ -132,10 +126,38 @@ static bool look_at_spectrum(const struct method *method, struct fit *fit,
                 ridge_system(&fit->pool, fit->gram, fit->rows->weights, shift, &system) &&
                 linear_foresee(&system, &settings, workload->columns, &workload->choice)));
     gram_release(&fit->gram);
+    return ok;
+}
+
+/* Makes the choices that the fit will make. Where those lack the memory, the plan goes on without
+ * them, and says how much is missing. */
+static bool foresee_choices(const struct method *method, struct fit *fit,
+                            struct workload *workload) {
+    if (settle_defaults(method, fit) && look_at_spectrum(method, fit, workload))
+        return true;
     if (fit->ctx->status != MERCER_ERROR_RESOURCE)
-        return ok;
-    clear_error(fit->ctx); /* the plan will say how much is missing */
+        return false;
+    clear_error(fit->ctx);
     return true;
+}
+
+static bool read_data(const struct invocation *call, struct fit *fit, struct workload *workload,
+                      struct points *sample) {
+    const struct method *method = call->command->method;
+    const char *path = call->count ? call->arguments[0] : NULL;
+    if (!fit_read(method, path, NULL, fit))
+        return false;
+    const struct dataset *rows = fit->rows;
+    int64_t test_rows = 0;
+    if ((option_given(fit->opts, "test") && !fit_count_test_rows(fit, &test_rows)) ||
+        !workload_measure(fit, test_rows, workload) || !foresee_choices(method, fit, workload))
+        return false;
+
+    int64_t chosen[SAMPLE_ROWS];
+    int64_t count = min64(workload->rows, sample_rows(workload->point_bytes));
+    for (int64_t i = 0; i < count; i++)
+        chosen[i] = i;
+    return points_gather(&fit->pool, &rows->layout, &rows->points, count, chosen, sample);
 }
 
 bool problem_measure(const struct invocation *call, struct fit *fit, struct planned_fit *planned) {
@@ -147,9 +169,11 @@ bool problem_measure(const struct invocation *call, struct fit *fit, struct plan
     struct points sample;
     *planned = (struct planned_fit){
         method, opts, .process_bytes = total_across(ctx, memory_resident()) / ctx->ranks};
-    if (!fit_begin(method, opts, fit) || !(imagined ? imagine(method, fit, workload, &sample)
-                                                    : read_data(call, fit, workload, &sample) &&
-                                                          look_at_spectrum(method, fit, workload)))
+    if (!fit_begin(method, opts, fit))
+        return false;
+    bool measured = imagined ? imagine(method, fit, workload, &sample)
+                             : read_data(call, fit, workload, &sample);
+    if (!measured)
         return false;
     planned->read_seconds =
         imagined ? (double)workload->all_rows * workload->point_bytes / assumed_read_rate
