@@ -26,7 +26,8 @@ def small_fit(threads=None):
 
 def long_fit(**options):
     """Takes many seconds."""
-    search = mercer.GaussianProcessRegressor("matern(l=ard)", noise=0.1, threads=1, options=options)
+    kernel = "matern(l=[3,3,3,3,3,3])"
+    search = mercer.GaussianProcessRegressor(kernel, noise=0.1, threads=1, options=options)
     search.fit(ROWS, np.sin(ROWS.prod(axis=1)))
 
 
