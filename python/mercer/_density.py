@@ -22,12 +22,13 @@ class KernelDensity(ModelEstimator):
 
     The sum is exact and uses no tree, so `algorithm`, `atol`, `rtol`, `breadth_first` and
     `leaf_size` are taken and not used. As in scikit-learn, "scott" and "silverman" suit features of
-    unit variance, which `standardize` makes them.
+    unit variance, which `standardize` makes them. `bandwidth` may also have a number for each
+    feature, as it does in a model that the command fitted.
 
     After a fit: `bandwidth_` and `report_`.
     """
 
-    bandwidth: float | str = 1.0
+    bandwidth: ArrayLike = 1.0
     algorithm: str = "auto"
     kernel: str = "gaussian"
     metric: str = "euclidean"
@@ -77,7 +78,9 @@ class KernelDensity(ModelEstimator):
     def sample(self, n_samples: int = 1, random_state: Any = None) -> np.ndarray:
         """Draws from the density, on one rank and without `standardize`."""
         check_is_fitted(self)
-        require(self, "standardize", False, cure="sampling needs one bandwidth for all features")
+        require(
+            self, "standardize", False, None, cure="sampling needs bandwidths in the input's units"
+        )
         if self._model.context.ranks > 1:
             require(self, "comm", None, cure="to sample, save the model and load it on one rank")
         generator = check_random_state(random_state)
