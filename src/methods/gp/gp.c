@@ -150,7 +150,8 @@ static struct pilot_problem pilot_problem(const options *opts) {
                                     .least_lambda = LEAST_PILOT_LAMBDA,
                                     .has_penalty = settings.noise_given || settings.row_noise};
     if (settings.noise_fixed && !settings.row_noise) {
-        problem.written = gp_estimates(&settings) ? LAMBDA_NOISE : LAMBDA_GIVEN;
+        bool amplitude_matters = gp_estimates(&settings) && settings.noise > 0;
+        problem.written = amplitude_matters ? LAMBDA_NOISE : LAMBDA_GIVEN;
         problem.lambda = settings.noise;
     }
     return problem;

@@ -189,6 +189,7 @@ def test_an_indefinite_kernel_has_no_deviations(mercer, ranks):
     x, y = table(30)
     mercer.write("d.npy", np.c_[x, y[:, 0]])
     fit = ("gp", "d.npy", "--kernel", "1*sigmoid(gamma=1,coef0=-1)", "--noise", 50)
+    fit += ("--mean", "average")
     for output in (("--out", "-"), ("--covariance", "c.npy"), ("--cv-out", "cv.csv")):
         run = mercer(*fit, *output, ranks=ranks, status=4)
         assert "the kernel is not positive semidefinite" in run.error
