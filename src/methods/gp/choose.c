@@ -1,4 +1,5 @@
 /* Which rows and targets each search for a Gaussian process's parameters sees. */
+#include "checkpoint/checkpoint.h"
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
@@ -168,6 +169,13 @@ static bool check_variance(struct gp_tuning *t) {
                 name, variance > 1 ? "large" : "small");
 }
 
+/* Releases 1.0.0 and 1.1.0 found the noise and the amplitude by L-BFGS. Only that search ends at
+ * the very values that the factor in their checkpoint belongs to. */
+static bool resumes_old_search(const struct gp_tuning *t) {
+    return !t->everything &&
+           checkpoint_has_label(t->f->fit->ctx, "method 0, 2 parameters, records of 7");
+}
+
 /* Leaves the kernel at its chosen values. */
 static bool choose(struct gp_tuning *t, json_t **components) {
     struct gp_fit *f = t->f;
@@ -179,6 +187,8 @@ static bool choose(struct gp_tuning *t, json_t **components) {
     t->kernel = &m->kernel;
     t->everything = f->settings.selection.tunes;
     t->scoring = f->gp->engine->informs || gp_scores(&f->settings, t->kernel);
+    if (resumes_old_search(t))
+        t->scoring = false;
     t->noise = f->settings.noise;
     bool ok = tuning_create(m, &f->settings.selection, &t->tuning) &&
               (rows == 0 || choose_rows(t, rows, &sample));
