@@ -45,6 +45,13 @@ struct secants {
     double *pairs; /* 2 x room vectors over the parameters */
 };
 
+/* A minimum that another search has found. Scoring gives up once it shows that it will not beat it.
+ */
+struct rival {
+    const double *values; /* of the parameters; NULL where there is no rival */
+    double objective;
+};
+
 struct search {
     enum search_kind kind;
     search_objective *objective;
@@ -56,11 +63,13 @@ struct search {
     int64_t max_evaluations; /* the start is always evaluated */
     double tolerance;        /* a gain in the objective too small to pursue */
     double resolution;       /* without a gradient, a step in a logarithm too small to pursue */
+    double unit;             /* and a large change in the objective; 0 for its own size */
 
     /* For scoring: where the objective leaves its information about the logarithms, count x count.
      * It takes the last place in `kept`. */
     double *information;
     struct secants *secants; /* optional */
+    struct rival rival;
 
     int64_t number; /* tells a checkpoint which of several like searches this is */
 

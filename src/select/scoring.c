@@ -25,6 +25,13 @@ static const double UNCHECKED_STEP = 1e-3;
 static const double HIDDEN_GAIN = 1e-3;
 static const double QUADRATIC_GAIN = 1;
 
+/* A search that is behind its rival gives up if the gap is more than OPTIMISM times the gain of its
+ * next step; if that gain is below SETTLED_GAIN; or if the step leads to within NEAR_RIVAL paces of
+ * the rival, in each of the terms' parameters. */
+static const double OPTIMISM = 10;
+static const double SETTLED_GAIN = 0.02;
+static const double NEAR_RIVAL = 0.2;
+
 struct scored_point {
     double *values;
     double *outcome; /* the objective, and its gradient */
@@ -51,6 +58,10 @@ static bool is_additive(const struct scoring *s, int64_t i) {
     return s->search.parameters[i].additive;
 }
 
+static double pace_of(const struct scoring *s, int64_t i) {
+    return s->search.parameters[i].pace > 0 ? s->search.parameters[i].pace : 1;
+}
+
 static void adopt_values(const struct scoring *s, const double *values) {
     for (int64_t i = 0; i < s->count; i++)
         *s->search.parameters[i].value = values[i];
@@ -70,7 +81,7 @@ static bool call_at(struct scoring *s, const struct scored_point *point) {
         finite = finite && isfinite(s->search.information[i]);
     return finite || fail(s->ctx, MERCER_ERROR_NUMERICAL,
                           "tuning cannot start, because its objective is not finite at the values "
-                          "given; give others, or try --standardize");
+                          "given; give others, or rescale the input");
 }
 
 /* False if the point was of no use; the context keeps an error that ends the search. */
@@ -159,7 +170,7 @@ static void pose_problem(struct scoring *s, const struct scored_point *at,
         match_secant(s, s->slope, s->target);
     for (int64_t i = 0; i < count; i++) {
         double value = at->values[i];
-        double pace = s->search.parameters[i].pace > 0 ? s->search.parameters[i].pace : 1;
+        double pace = pace_of(s, i);
         bool falling = before && value < 1.01 * MOST_DECAY * before->values[i];
         double least = fmax(log(s->lower[i] / value), -MOST_PACES * pace);
         double most = fmin(log(s->upper[i] / value), MOST_PACES * pace);
@@ -272,12 +283,31 @@ static bool is_better(const struct scoring *s) {
            (rise < HIDDEN_GAIN && s->best.gain < HIDDEN_GAIN && s->trial.gain < s->best.gain / 2);
 }
 
+static bool heads_for_rival(const struct scoring *s) {
+    for (int64_t i = 0; i < s->count; i++) {
+        double gap = log(s->search.rival.values[i] / s->best.values[i]) - s->best.step[i];
+        if (s->search.parameters[i].term && fabs(gap) > NEAR_RIVAL * pace_of(s, i))
+            return false;
+    }
+    return true;
+}
+
+/* A start says too little, as its variances are only guesses. */
+static bool loses_to_rival(const struct scoring *s) {
+    double gap = s->best.outcome[0] - s->search.rival.objective;
+    if (!s->search.rival.values || gap < 0 || s->result->evaluations < 2)
+        return false;
+    return gap > OPTIMISM * s->best.gain || s->best.gain < SETTLED_GAIN || heads_for_rival(s);
+}
+
 static void score_until_settled(struct scoring *s) {
     struct search_result *result = s->result;
     double length = 1;
     propose(s, &s->best, NULL);
     while (s->ctx->status == MERCER_OK && length > SHORTEST &&
            length * s->best.gain > s->search.tolerance) {
+        if (loses_to_rival(s))
+            return;
         result->exhausted = result->evaluations >= s->search.max_evaluations;
         if (result->exhausted)
             return;

@@ -143,7 +143,7 @@ static double choose_unit(const struct walk *walk) {
     for (int64_t i = 0; i < walk->search->count; i++)
         unit = fmax(unit, fabs(walk->best_outcome[1 + i]));
     if (walk->search->kind != SEARCH_GRADIENT)
-        unit = fabs(walk->result->best);
+        unit = walk->search->unit > 0 ? walk->search->unit : fabs(walk->result->best);
     return unit > 0 ? unit : 1;
 }
 

@@ -3,12 +3,49 @@
 #include "core/collective.h"
 #include "kernel/summands.h"
 #include "operator/gram.h"
+#include "select/lengths.h"
 
 #include <math.h>
 
 static const double NOISE_START_FOR_ZERO = 1e-6;
+static const double LEAST_SIGNAL_START = 0.01;
 static const double NOISE_MOST = 1e2;
 static const double AMPLITUDE_RANGE = 1e12;
+
+/* Written amplitudes that miss the targets' variance by this factor are not in their units. */
+static const double FAR_OFF = 100;
+
+double *gp_copy_values(struct gp_tuning *t) {
+    double *values = NEW(&t->tuning.pool, t->tuning.count, double);
+    for (int64_t p = 0; values && p < t->tuning.count; p++)
+        values[p] = *t->tuning.parameters[p].value;
+    return values;
+}
+
+void gp_move_to(struct gp_tuning *t, const double *values) {
+    for (int64_t p = 0; p < t->tuning.count; p++)
+        *t->tuning.parameters[p].value = values[p];
+}
+
+bool gp_has_lengths(const struct gp_tuning *t) {
+    for (int64_t k = 0; k < t->kernel->term_count; k++)
+        if (t->kernel->terms[k].length_count > 0)
+            return true;
+    return false;
+}
+
+bool gp_only_predicts(const struct gp_tuning *t) {
+    return !t->everything && !t->f->settings.fit_amplitude && t->kernel_count == 1 &&
+           kernel_has_open_length(t->kernel);
+}
+
+bool gp_tries_scales(const struct gp_tuning *t) {
+    return t->everything && kernel_has_open_length(t->kernel) && t->tuning.count <= MOST_INFORMED;
+}
+
+static bool has_noise_option(const struct gp_tuning *t) {
+    return t->f->settings.noise_given || t->f->settings.row_noise;
+}
 
 static bool mean_diagonal(struct gp_tuning *t, struct node *part, double *mean) {
     const struct dataset *rows = t->observations.rows;
@@ -38,22 +75,38 @@ double gp_mean_row_noise(const struct gp_tuning *t) {
     return total_across(t->f->fit->ctx, sum) / (double)rows->layout.total;
 }
 
-bool gp_match_variance(struct gp_tuning *t) {
+static bool scale_prior_to(struct gp_tuning *t, double variance) {
     double prior = 0;
     if (!gp_mean_prior_variance(t, &prior))
         return false;
-    double factor = t->observations.variance / prior;
-    if (isnormal(factor))
-        gp_scale_amplitudes(&t->f->settings, t->kernel, factor);
+    if (isnormal(variance / prior))
+        gp_scale_amplitudes(&t->f->settings, t->kernel, variance / prior);
     return true;
 }
 
-/* The terms' parameters stay where the kernel's text can say them. */
+bool gp_match_variance(struct gp_tuning *t) {
+    return scale_prior_to(t, t->observations.variance);
+}
+
+/* An open length may go as far beyond the distances in the data as a written one may from its
+ * start. The terms' parameters stay where the kernel's text can say them. */
 void gp_set_bounds(struct gp_tuning *t) {
-    for (struct tunable *p = t->tuning.parameters; p < t->tuning.parameters + t->kernel_count;
-         p++) {
-        p->lower = p->term ? fmax(*p->value / SEARCH_RANGE, 1e-99) : *p->value / AMPLITUDE_RANGE;
-        p->upper = p->term ? fmin(*p->value * SEARCH_RANGE, 1e99) : *p->value * AMPLITUDE_RANGE;
+    for (int64_t k = 0; k < t->kernel_count; k++) {
+        struct tunable *p = &t->tuning.parameters[k];
+        const struct term *term = p->term;
+        if (!term) {
+            p->lower = *p->value / AMPLITUDE_RANGE;
+            p->upper = *p->value * AMPLITUDE_RANGE;
+            continue;
+        }
+        double shortest = *p->value;
+        double longest = *p->value;
+        if (p->length >= 0 && term->open_length) {
+            shortest *= fmin(term->nearest_length / term->lengths[0].value, 1);
+            longest *= fmax(term->median_length / term->lengths[0].value, 1);
+        }
+        p->lower = fmax(shortest / SEARCH_RANGE, 1e-99);
+        p->upper = fmin(longest * SEARCH_RANGE, 1e99);
     }
 }
 
@@ -141,42 +194,91 @@ static double fair_value(const struct gp_tuning *t, int64_t count, const struct 
     return isnormal(*number * due / present) ? *number * due / present : *number;
 }
 
-/* Variances that come without a noise to go with them start from equal shares. The lower bounds
- * are negligible beside those shares, wherever the start is. */
+static bool has_unwritten_amplitude(const struct gp_tuning *t, const struct summand *summand) {
+    for (int64_t p = 0; p < t->kernel_count; p++) {
+        const double *value = t->tuning.parameters[p].value;
+        if (summand_is_scaled_by(summand, value) && gp_amplitude_is_unwritten(t->kernel, value))
+            return true;
+    }
+    return false;
+}
+
+/* The factor that gives the summands with written amplitudes, together, their share of the targets'
+ * variance; 1 if there is none. */
+static double factor_for_written(const struct gp_tuning *t, int64_t count,
+                                 const struct summand *summands) {
+    double present = 0;
+    double due = 0;
+    for (int64_t k = 0; k < count; k++)
+        if (!has_unwritten_amplitude(t, &summands[k])) {
+            present += summand_amplitude(&summands[k]) * t->start->priors[k];
+            due += t->observations.variance / (double)count;
+        }
+    return isnormal(due / present) ? due / present : 1;
+}
+
+/* Without a noise option, nothing says that written amplitudes are in the targets' units, so only
+ * their ratios count. With one they are the start, unless they or the noise are far off. The search
+ * then starts on the targets' scale, and tries what was written afterwards. */
+static void rescale_written(struct gp_tuning *t, double factor) {
+    if (has_noise_option(t)) {
+        bool moves_noise = t->tuning.count > t->kernel_count;
+        double noise = t->noise / gp_noise_unit(t);
+        bool is_noise_off = moves_noise && (noise < NOISE_LEAST || noise > NOISE_MOST);
+        bool is_kernel_off = factor > FAR_OFF || factor < 1 / FAR_OFF;
+        if (gp_scores(&t->f->settings, t->kernel) || !(is_noise_off || is_kernel_off))
+            return;
+        t->written = gp_copy_values(t);
+        if (moves_noise)
+            t->noise = NOISE_START * gp_noise_unit(t);
+    }
+    gp_scale_amplitudes(&t->f->settings, t->kernel, factor);
+}
+
+/* Amplitudes start from equal shares of the targets' variance, unless they are written and a search
+ * needs their ratios. The lower bounds are negligible beside those shares, wherever the start is.
+ */
 static bool start_variances(struct gp_tuning *t) {
-    bool whole = t->f->settings.noise_given || t->f->settings.row_noise;
     int64_t count = 0;
     const struct summand *summands = kernel_summands(&t->tuning.pool, t->kernel, &count);
     if (!agree(t->f->fit->ctx) || !find_priors(t, count, summands))
         return false;
-    double variance = t->observations.variance * (whole ? 1 : 0.5);
+    bool shares_with_noise = t->scoring && !has_noise_option(t) && !gp_tries_scales(t);
+    bool keeps_written = t->everything && !shares_with_noise;
+    double variance = t->observations.variance;
+    if (shares_with_noise) {
+        variance /= 2;
+        t->noise = gp_noise_unit(t) / 2;
+    }
+    if (keeps_written)
+        rescale_written(t, factor_for_written(t, count, summands));
     for (int64_t p = 0; p < t->kernel_count; p++) {
         struct tunable *parameter = &t->tuning.parameters[p];
-        if (!parameter->additive)
+        if (parameter->term)
             continue;
         double fair = fair_value(t, count, summands, parameter->value, variance);
-        if (!whole || !t->everything || gp_amplitude_is_unwritten(t->kernel, parameter->value))
+        bool is_unwritten = gp_amplitude_is_unwritten(t->kernel, parameter->value);
+        if (!keeps_written || is_unwritten)
             *parameter->value = fair;
+        if (t->written && is_unwritten)
+            t->written[p] = fair;
         parameter->lower = fmin(*parameter->value, fair) / AMPLITUDE_RANGE;
         parameter->upper = fmax(*parameter->value, fair) * AMPLITUDE_RANGE;
     }
-    if (!whole)
-        t->noise = gp_noise_unit(t) / 2;
-    return true;
+    return agree(t->f->fit->ctx);
 }
 
-/* Where more than variances move, the written ones are the start. */
-static bool start_unwritten_amplitudes(struct gp_tuning *t) {
-    int64_t count = 0;
-    const struct summand *summands = kernel_summands(&t->tuning.pool, t->kernel, &count);
-    if (!agree(t->f->fit->ctx) || !find_priors(t, count, summands))
-        return false;
-    for (int64_t p = 0; p < t->tuning.count; p++) {
-        double *value = t->tuning.parameters[p].value;
-        if (gp_amplitude_is_unwritten(t->kernel, value))
-            *value = fair_value(t, count, summands, value, t->observations.variance);
-    }
-    return true;
+/* A held-out error has the variance noise / (1 - leverage), and the pilot's lambda is the noise
+ * over the amplitude of the kernel that it saw. */
+bool gp_start_from_pilot(struct gp_tuning *t) {
+    const struct pilot_estimate *pilot = &t->f->fit->pilot;
+    if (pilot->lambda == 0 || has_noise_option(t))
+        return true;
+    double error = t->f->gp->separate ? pilot->errors[t->target] : pilot->error;
+    double noise = pilot->slack * error * error * t->observations.mean_weight;
+    t->noise = fmin(fmax(noise, 10 * NOISE_LEAST * gp_noise_unit(t)), gp_noise_unit(t));
+    double signal = t->pilot_prior * t->noise / pilot->lambda;
+    return scale_prior_to(t, fmax(signal, LEAST_SIGNAL_START * t->observations.variance));
 }
 
 static void list_noise(struct gp_tuning *t) {
@@ -192,8 +294,10 @@ static void list_noise(struct gp_tuning *t) {
 bool gp_list_parameters(struct gp_tuning *t) {
     context *ctx = t->f->fit->ctx;
     gp_list_kernel(&t->f->settings, t->kernel, &t->tuning);
-    if (!agree(ctx) || (!t->scoring && !start_unwritten_amplitudes(t)))
+    if (!agree(ctx) || (t->f->fit->pilot.lambda > 0 && !gp_mean_prior_variance(t, &t->pilot_prior)))
         return false;
+    if (t->everything)
+        lengths_part_twins(t->kernel);
     t->kernel_count = t->tuning.count;
     if (!t->f->settings.noise_fixed)
         list_noise(t);
@@ -203,8 +307,9 @@ bool gp_list_parameters(struct gp_tuning *t) {
     for (int64_t p = 0; t->kernel_values && p < t->kernel_count; p++)
         t->kernel_values[p] = t->tuning.parameters[p].value;
     gp_set_bounds(t);
-    if (!agree(ctx) || (t->scoring && !start_variances(t)))
+    if (!agree(ctx) || !start_variances(t))
         return false;
+    t->scoring = t->scoring || gp_tries_scales(t);
     /* Dense rows tell only the ratio of an amplitude to a power of its length. That ridge is
      * straight in their logarithms. */
     for (int64_t p = 0; t->scoring && p + 1 < t->kernel_count; p++)

@@ -24,11 +24,16 @@ struct gp_tuning {
     double noise;
     int64_t kernel_count;
     double **kernel_values;
+    double pilot_prior; /* the mean k(x, x) of the kernel that the pilot search saw */
+    double *written;    /* the parameters as written, if the start is far from that; or NULL */
 
     bool unconverged;    /* the search ended short of the maximum */
     bool collapsed;      /* to the mean, which a warning has said */
     double *information; /* of the tuning's parameters at the end, or NULL */
 };
+
+/* The dense information costs two products for each parameter that is no variance. */
+enum { MOST_INFORMED = 32 };
 
 /* The noise, in units of the targets' variance. */
 #define NOISE_START 0.1
@@ -38,9 +43,26 @@ static inline double gp_noise_unit(const struct gp_tuning *t) {
     return t->observations.variance * t->observations.mean_weight;
 }
 
+/* Has the kernel any, whether or not they move? */
+bool gp_has_lengths(const struct gp_tuning *t);
+
+/* Is it the default fit, whose amplitude and noise nobody has asked to know? */
+bool gp_only_predicts(const struct gp_tuning *t);
+
+/* Does the search start the kernel's open lengths from several scales? */
+bool gp_tries_scales(const struct gp_tuning *t);
+
+/* The parameters' values, in the tuning's pool, or NULL on failure; and the way back to them. */
+double *gp_copy_values(struct gp_tuning *t);
+void gp_move_to(struct gp_tuning *t, const double *values);
+
 /* The rest is collective, unless it returns nothing. */
 
+/* Leaves them at a start that suits any length. */
 bool gp_list_parameters(struct gp_tuning *t);
+
+/* Moves the variances to where the pilot search has them, unless there is a noise option. */
+bool gp_start_from_pilot(struct gp_tuning *t);
 
 /* The largest ratio of two features' ranges within a dot product. */
 bool gp_feature_spread(struct gp_tuning *t, double *ratio);

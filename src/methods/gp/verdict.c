@@ -1,6 +1,5 @@
 /* Whether the end of a search stands, and what is said of it. */
 #include "core/report.h"
-#include "methods/advice.h"
 #include "methods/gp/tune.h"
 
 /* With a noise below this share of the kernel's trace, rounding can hide the way up. */
@@ -24,12 +23,15 @@ static bool judge_stall(struct gp_tuning *t) {
     if (noise > NEARLY_SINGULAR * trace)
         return fail(ctx, MERCER_ERROR_NUMERICAL,
                     "the search stalled while the likelihood still rose, so its values are no "
-                    "estimates; try %s, or write the parameters and --noise V without --optimize "
-                    "or --fit-amplitude",
-                    advice_scaling(ctx));
-    warning(ctx, "the likelihood rises until the matrix is singular in double precision, as on "
-                 "smooth data without noise; the fit is the last one that could be solved, and its "
-                 "variances are no estimates");
+                    "estimates; write --noise V and the kernel's parameters, with amplitudes as in "
+                    "1*rbf%s",
+                    t->everything ? ", and leave out --optimize" : "");
+    warning(ctx,
+            "the likelihood rises until the matrix is singular in double precision, %s; the fit is "
+            "the last one that could be solved, and its variances are no estimates",
+            t->f->settings.noise_fixed
+                ? "so the noise that is given may be too small for these rows"
+                : "as on smooth data without noise");
     return true;
 }
 
@@ -68,7 +70,8 @@ static const char *what_moved(const struct gp_tuning *t) {
                    : "estimated the noise and an amplitude";
 }
 
-/* A scored variance on its lower bound will be zero, which is an answer. */
+/* A scored variance on its lower bound will be zero, which is an answer. So is a rough kernel that
+ * the pilot search chose, and that needs no noise. */
 static bool warn_of_bounds(struct gp_tuning *t) {
     struct tuning shown = t->tuning;
     shown.parameters = NEW(&t->tuning.pool, shown.count, struct tunable);
@@ -76,18 +79,21 @@ static bool warn_of_bounds(struct gp_tuning *t) {
         return false;
     for (int64_t p = 0; p < shown.count; p++) {
         shown.parameters[p] = t->tuning.parameters[p];
-        if (gp_ends_at_zero(t, p))
+        bool lacks_noise = p == t->kernel_count && shown.parameters[p].on_bound < 0;
+        if (gp_ends_at_zero(t, p) || (lacks_noise && gp_only_predicts(t)))
             shown.parameters[p].on_bound = 0;
     }
     tuning_warn_of_bounds(&shown, shown.count);
     return true;
 }
 
-static bool has_lengths(const struct kernel *kernel) {
-    for (int64_t k = 0; k < kernel->term_count; k++)
-        if (kernel->terms[k].length_count > 0)
-            return true;
-    return false;
+static const char *collapse_advice(const struct gp_tuning *t) {
+    for (int64_t k = 0; k < t->kernel->term_count; k++) {
+        const struct term *term = &t->kernel->terms[k];
+        if (term->length_count > 0 && term->family->length == 0 && !term->open_length)
+            return "leave the kernel's lengths out to have them chosen";
+    }
+    return "check that the targets belong to these rows";
 }
 
 bool gp_judge_search(struct gp_tuning *t, const struct search_result *result, bool collapsed) {
@@ -96,12 +102,12 @@ bool gp_judge_search(struct gp_tuning *t, const struct search_result *result, bo
          (long long)t->observations.rows->layout.total, (long long)t->tuning.evaluations);
     if (!judge_ending(t, result) || !warn_of_bounds(t))
         return false;
-    t->collapsed = collapsed && (has_lengths(t->kernel) || !t->scoring);
+    t->collapsed = collapsed && (gp_has_lengths(t) || !t->scoring);
     if (t->collapsed)
-        warning(ctx,
-                "the fit has collapsed to the mean, which predicts a row left out about as well; "
-                "try %s%s, or other lengths",
-                t->everything ? "" : "--optimize, ", advice_scaling(ctx));
+        warning(
+            ctx,
+            "the fit has collapsed to the mean, which predicts a row left out about as well; %s",
+            collapse_advice(t));
     if (t->observations.most_variance > 100 * t->observations.least_variance)
         warning(ctx,
                 "the targets share one amplitude and noise, but their variances range from "

@@ -8,6 +8,7 @@
 
 #include "core/memory/memory.h"
 #include "core/report.h"
+#include "select/lengths.h"
 #include "select/path/validation.h"
 #include "select/tuning.h"
 
@@ -113,7 +114,8 @@ static bool search(struct krr_tuning *t) {
                             .objective = held_out_error,
                             .state = t,
                             .tolerance = sloped ? 1e-8 : 1e-6,
-                            .resolution = 5e-3};
+                            .resolution = 5e-3,
+                            .unit = 1};
     struct search_result result;
     if (!tuning_search(&t->tuning, search, BASE_STEPS + STEPS_PER_PARAMETER * t->tuning.count,
                        &result))
@@ -135,6 +137,7 @@ bool krr_tune(struct krr_task *task, struct candidates *candidates) {
     struct krr_tuning t = {.task = task, .candidates = *candidates};
     bool by_path = krr_tunes_by_path(task->krr, &m->kernel, m->schema.target_count > 1);
     bool ok = tuning_create(m, &task->krr->selection, &t.tuning);
+    lengths_part_twins(&m->kernel);
     if (ok)
         tuning_add_kernel(&t.tuning);
     t.kernel_count = t.tuning.count;

@@ -29,7 +29,7 @@ def wavy(rows):
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_mauna_loa(mercer, ranks):
     data = mercer.root / "examples" / "co2_monthly.csv"
-    fit = ("gp", data, "--kernel", MAUNA_LOA, "--noise", 0.0336, "--report", "r.json")
+    fit = ("gp", data, "--kernel", MAUNA_LOA, "--noise", 0.0336, "--mean", "average", *OUTPUT)
     assert mercer(*fit, ranks=ranks).report[LIKELIHOOD] == pytest.approx(-83.21465, abs=1e-5)
     if ranks == 1:
         assert mercer(*fit, "--optimize").report[LIKELIHOOD] > -83
@@ -39,7 +39,7 @@ def test_a_free_period_does_not_stall_the_search(mercer):
     data = mercer.root / "examples" / "co2_monthly.csv"
     kernel = "2500*rbf(l=50) + 4*rbf(l=100)*periodic(period=1) + 0.25*rq(l=1) + 0.01*rbf(l=0.1)"
     run = mercer(
-        "gp", data, "--kernel", kernel, "--noise", 0.04, "--optimize", "--report", "r.json"
+        "gp", data, "--kernel", kernel, "--noise", 0.04, "--mean", "average", "--optimize", *OUTPUT
     )
     assert run.report[LIKELIHOOD] > -83.21465  # the optimum with the period held at 1
 
@@ -61,19 +61,20 @@ def test_a_quick_oscillation_is_not_taken_for_noise(mercer):
     rng = np.random.default_rng(0)
     x = rng.uniform(0, 150, 300)
     mercer.write("train.npy", np.c_[x, np.sin(x) + 0.1 * rng.normal(size=300)])
-    assert "collapsed" in mercer("gp", "train.npy").stderr
-    run = mercer("gp", "train.npy", "--optimize", *OUTPUT)
-    assert run.report["noise"] == pytest.approx(0.01, rel=0.3)
-    assert "warning" not in run.stderr
+    at_the_median = ("--kernel", "rbf(l=median)")
+    assert "leave the kernel's lengths out" in mercer("gp", "train.npy", *at_the_median).stderr
+    for options in ((), ("--optimize",), (*at_the_median, "--optimize")):
+        run = mercer("gp", "train.npy", *options, *OUTPUT)
+        assert run.report["noise"] == pytest.approx(0.01, rel=0.3)
+        assert "warning" not in run.stderr
 
 
 @pytest.mark.parametrize(("tune", "ranks"), [(True, 1), (True, 3), (False, 2)])
 def test_reaches_the_optimum_of_scikit_learn(mercer, tune, ranks):
     x, y = wavy(80)
     mercer.write("train.npy", np.c_[x, y])
-    run = mercer(
-        "gp", "train.npy", "--kernel", "rbf(l=[1,2])", *["--optimize"] * tune, *OUTPUT, ranks=ranks
-    )
+    fit = ("gp", "train.npy", "--mean", "average", *OUTPUT)
+    run = mercer(*fit, "--kernel", "rbf(l=[1,2])", *["--optimize"] * tune, ranks=ranks)
     kernel = ConstantKernel() * RBF([1, 2], (0.01, 100) if tune else "fixed") + WhiteKernel()
     peer = GaussianProcessRegressor(kernel, alpha=0).fit(x, y - y.mean())
     assert run.report[LIKELIHOOD] == pytest.approx(peer.log_marginal_likelihood_value_, abs=1e-3)
@@ -81,7 +82,7 @@ def test_reaches_the_optimum_of_scikit_learn(mercer, tune, ranks):
     assert_allclose(found if tune else found[::3], np.exp(peer.kernel_.theta), rtol=0.03)
 
     pasted = ("--kernel", run.report["kernel"], "--noise", repr(run.report["noise"]))
-    assert_allclose(mercer("gp", "train.npy", *pasted, *OUTPUT).table, run.table, atol=1e-9)
+    assert_allclose(mercer(*fit, *pasted).table, run.table, atol=1e-9)
 
 
 def test_the_answer_follows_the_units(mercer):
@@ -178,18 +179,20 @@ def test_a_likelihood_without_a_maximum_is_refused(mercer):
     vectors = np.linalg.qr(np.random.default_rng(0).normal(size=(20, 20)))[0]
     mercer.write("k.npy", (vectors * np.r_[-0.5, np.linspace(1, 9, 19)]) @ vectors.T)
     mercer.write("y.npy", vectors[:, 1:] @ np.linspace(1, 3, 19))
-    fit = ("gp", "k.npy", "--kernel", "precomputed", "--target-file", "y.npy", "--mean", "zero")
-    assert "the search" in mercer(*fit, "--mean-only", ranks=3, status=4).error
-    mercer(*fit, "--mean-only", "--noise", 1)
+    fit = ("gp", "k.npy", "--target-file", "y.npy", "--mean", "zero", "--mean-only")
+    assert "the search" in mercer(*fit, "--kernel", "precomputed", ranks=3, status=4).error
+    mercer(*fit, "--noise", 1, "--kernel", "1*precomputed")
 
 
 @pytest.mark.parametrize("options", [(), ("--mean", "zero", "--noise", "fixed(1e-10)")])
-def test_rows_without_noise_are_fitted_up_to_the_limit_of_precision(mercer, options):
+@pytest.mark.parametrize("kernel", ["rbf", "rbf(l=median)"])
+def test_rows_without_noise_are_fitted_up_to_the_limit_of_precision(mercer, kernel, options):
     x = np.random.default_rng(1).uniform(0, 1, (140, 3))
     y = 100 + x @ [1, 2, 3]
     mercer.write("d.npy", np.c_[x, y][:120])
     mercer.write("t.npy", x[120:])
-    run = mercer("gp", "d.npy", "--optimize", *options, "--test", "t.npy", *OUTPUT)
+    fit = ("gp", "d.npy", "--kernel", kernel, "--optimize")
+    run = mercer(*fit, *options, "--test", "t.npy", *OUTPUT)
     assert_allclose(run.table[:, 0], y[120:], atol=2e-3)
     assert ("singular in double precision" in run.stderr) != run.report["converged"]
 
@@ -198,7 +201,7 @@ def test_rows_without_noise_are_fitted_up_to_the_limit_of_precision(mercer, opti
 def test_an_interpolation_that_misses_its_rows_is_refused(mercer, ranks):
     x, y = wavy(60)
     mercer.write("d.npy", np.c_[x, y])
-    fit = ("gp", "d.npy", "--kernel", "rbf(l=2.3)", "--mean", "constant", *OUTPUT)
+    fit = ("gp", "d.npy", "--kernel", "1*rbf(l=2.3)", *OUTPUT)
     error = mercer(*fit, "--noise", 0, ranks=ranks, status=4).error
     noise = re.search(r"--noise (\d[-+.e\d]*\d)", error)[1]
     assert mercer(*fit, "--noise", noise, ranks=ranks).report["residual"] < 1e-4
