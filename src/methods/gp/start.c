@@ -34,11 +34,6 @@ bool gp_has_lengths(const struct gp_tuning *t) {
     return false;
 }
 
-bool gp_only_predicts(const struct gp_tuning *t) {
-    return !t->everything && !t->f->settings.fit_amplitude && t->kernel_count == 1 &&
-           kernel_has_open_length(t->kernel);
-}
-
 bool gp_tries_scales(const struct gp_tuning *t) {
     return t->everything && kernel_has_open_length(t->kernel) && t->tuning.count <= MOST_INFORMED;
 }

@@ -46,9 +46,6 @@ static inline double gp_noise_unit(const struct gp_tuning *t) {
 /* Has the kernel any, whether or not they move? */
 bool gp_has_lengths(const struct gp_tuning *t);
 
-/* Is it the default fit, whose amplitude and noise nobody has asked to know? */
-bool gp_only_predicts(const struct gp_tuning *t);
-
 /* Does the search start the kernel's open lengths from several scales? */
 bool gp_tries_scales(const struct gp_tuning *t);
 

@@ -153,11 +153,18 @@ static bool try_narrow_features(struct climb *c, const double *start) {
     return climb_again(c, SEARCH_SCORING, CLEAR_GAIN);
 }
 
+/* Is it the default fit, whose amplitude and noise nobody has asked to know? Targets with their own
+ * parameters are not, as pasting their kernel back must lead to the same values from another start.
+ */
+static bool only_predicts(const struct gp_tuning *t) {
+    return !t->everything && !t->f->settings.fit_amplitude && !t->f->gp->separate &&
+           t->kernel_count == 1 && kernel_has_open_length(t->kernel);
+}
+
 static bool begin_round(struct climb *c) {
     const struct gp_engine *engine = c->t->f->gp->engine;
     c->round.last = true;
-    if (gp_only_predicts(c->t) && c->observations->rows->layout.total >= MANY_ROWS &&
-        !c->t->f->gp->separate)
+    if (only_predicts(c->t) && c->observations->rows->layout.total >= MANY_ROWS)
         c->round.tolerance = PREDICTING_GAIN;
     kernel_refresh(c->t->kernel);
     return !engine->approximate || engine->approximate(c->t->f, &c->t->observations, &c->round);

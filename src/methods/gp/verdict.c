@@ -70,8 +70,8 @@ static const char *what_moved(const struct gp_tuning *t) {
                    : "estimated the noise and an amplitude";
 }
 
-/* A scored variance on its lower bound will be zero, which is an answer. So is a rough kernel that
- * the pilot search chose, and that needs no noise. */
+/* A scored variance on its lower bound will be zero, which is an answer. So is a noise there, in a
+ * search that was not asked for. */
 static bool warn_of_bounds(struct gp_tuning *t) {
     struct tuning shown = t->tuning;
     shown.parameters = NEW(&t->tuning.pool, shown.count, struct tunable);
@@ -80,7 +80,7 @@ static bool warn_of_bounds(struct gp_tuning *t) {
     for (int64_t p = 0; p < shown.count; p++) {
         shown.parameters[p] = t->tuning.parameters[p];
         bool lacks_noise = p == t->kernel_count && shown.parameters[p].on_bound < 0;
-        if (gp_ends_at_zero(t, p) || (lacks_noise && gp_only_predicts(t)))
+        if (gp_ends_at_zero(t, p) || (lacks_noise && !t->everything))
             shown.parameters[p].on_bound = 0;
     }
     tuning_warn_of_bounds(&shown, shown.count);
@@ -93,7 +93,7 @@ static const char *collapse_advice(const struct gp_tuning *t) {
         if (term->length_count > 0 && term->family->length == 0 && !term->open_length)
             return "leave the kernel's lengths out to have them chosen";
     }
-    return "check that the targets belong to these rows";
+    return "the features may say little of the target";
 }
 
 bool gp_judge_search(struct gp_tuning *t, const struct search_result *result, bool collapsed) {

@@ -126,11 +126,12 @@ def test_pure_noise_is_said_to_collapse(mercer):
 @pytest.mark.parametrize("text", ["0,0.1\n", "0,0.1\n3,0.1\n1,0.1\n"])
 def test_a_constant_target_needs_a_known_noise(mercer, text):
     mercer.write("train.csv", "x,y\n" + text)
+    known = ("--noise", "fixed(0.04)", "--mean", "average")
     for options in ((), ("--optimize",)):
         run = mercer("gp", "train.csv", *options, ranks=3, status=3)
         assert "y is constant" in run.error
         assert "--noise 'fixed(V)'" in run.error
-        run = mercer("gp", "train.csv", *options, "--noise", "fixed(0.04)", *OUTPUT)
+        run = mercer("gp", "train.csv", *options, *known, *OUTPUT)
         assert_allclose(run.table[:, 0], 0.1, rtol=1e-15)
     assert_allclose(run.table[:, 2], 0.2, rtol=1e-3)  # the kernel's amplitude is estimated as 0
 
