@@ -11,7 +11,11 @@
 
 #include <string.h>
 
+/* As a share of the kernel's variance. The deviations keep about half their digits there. */
 static const double LEAST_PILOT_LAMBDA = 1e-8;
+
+/* From here on, the cost of a solve for each target is worth a word. */
+enum { SLOW_ROWS = 5000 };
 
 /* Refuses what would otherwise come to light after the tuning. */
 static bool check_data(const struct gp_fit *f) {
@@ -53,6 +57,16 @@ static bool set_centres(struct gp_fit *f) {
     return ok;
 }
 
+static void note_cost_of_targets(const struct gp_fit *f) {
+    const struct dataset *rows = f->fit->rows;
+    if (gp_separates(&f->settings, rows->target_count) && !f->settings.separate &&
+        f->observations.pattern_count == 1 && rows->layout.total > SLOW_ROWS)
+        note(f->fit->ctx,
+             "each of the %lld targets gets its own parameters, which takes longer than the one "
+             "solve of --shared",
+             (long long)rows->target_count);
+}
+
 static bool begin(struct gp_fit *f) {
     struct fit *fit = f->fit;
     model *m = fit->model;
@@ -74,7 +88,10 @@ static bool begin(struct gp_fit *f) {
     f->gp->engine =
         gp_engine_for(&f->settings, &m->kernel, fit->rows->layout.total, targets,
                       f->observations.pattern_count, fit->grid.place, memory_available(fit->ctx));
-    return check_data(f) && set_centres(f);
+    if (!check_data(f))
+        return false;
+    note_cost_of_targets(f);
+    return set_centres(f);
 }
 
 static bool condition(struct gp_fit *f) {

@@ -16,9 +16,6 @@
 /* Up to here, --mean-only factors all the same, and so has a likelihood. */
 enum { FACTOR_ANYWAY_ROWS = 2500 };
 
-/* From here on, a solve for each target is worth a word. */
-enum { SLOW_SOLVE_ROWS = 5000 };
-
 /* The one decision of whether the mean comes from a factor, on ranks with so much room. */
 static bool wants_factor(const struct gp_settings *settings, struct placement place, double room,
                          int64_t n) {
@@ -40,12 +37,6 @@ static bool prepare(struct gp_fit *f) {
                            : "use more nodes, fewer rows (--train-rows), or --mean-only";
     if (settings->neighbors)
         note(f->fit->ctx, "--neighbors covers all the rows, so the fit is the exact one");
-    if (!settings->separate && f->gp->separate && f->gp->pattern_count == 1 &&
-        f->fit->rows->layout.total > SLOW_SOLVE_ROWS)
-        note(f->fit->ctx,
-             "each of the %lld targets has its own parameters, and so its own solve; with --shared "
-             "one serves them all",
-             (long long)f->gp->group_count);
     bool fits = settings->mean_only ||
                 memory_require(f->fit->ctx, factor_bytes(f->fit),
                                "the factorisation behind the deviations", gp_memory_cure(f, cure));

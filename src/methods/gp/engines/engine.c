@@ -3,19 +3,21 @@
 #include "methods/gp/amplitudes.h"
 #include "solve/gp/eigenbasis.h"
 
-/* The targets to a pattern from which its decomposition pays. It costs about as much as one search
- * on all the rows, or as a dozen factors. */
-enum { TARGETS_FOR_SEARCHES = 2, TARGETS_FOR_FACTORS = 12 };
+/* How many targets a pattern needs for its decomposition to pay. That takes 4 n^3 flops, which is
+ * about one search on all the rows, or twelve factors. An iteration takes about 1000 n^2. */
+static int64_t targets_to_pay(const struct gp_settings *settings, int64_t n, int64_t targets) {
+    if (gp_likelihood_rows(settings, n, targets) == n)
+        return 2;
+    return settings->mean_only ? max64(12, n / 250) : 12;
+}
 
 const struct gp_engine *gp_engine_for(const struct gp_settings *settings,
                                       const struct kernel *kernel, int64_t n, int64_t targets,
                                       int64_t patterns, struct placement place, double room) {
     if (gp_approximates(settings, n))
         return settings->exact_mean ? &exact_mean_engine : &local_mean_engine;
-    bool searches_all = gp_likelihood_rows(settings, n, targets) == n;
-    int64_t least = searches_all ? TARGETS_FOR_SEARCHES : TARGETS_FOR_FACTORS;
     if (settings->linear.solver || !gp_shares_spectrum(settings, kernel, targets) ||
-        targets < least * patterns)
+        targets < patterns * targets_to_pay(settings, n, targets))
         return &dense_engine;
     struct estimate estimate = eigenbasis_estimate(grid_first(place), n, patterns);
     return estimate.bytes <= room && !estimate.unindexable ? &shared_engine : &dense_engine;
