@@ -92,7 +92,7 @@ def test_a_linear_kernel_does_not_mind_the_origin(mercer, words, kernel, classes
         y = y.argsort().argsort() * classes // len(y)
     mercer.write("near.csv", np.c_[x, y], header="t,u,y")
     mercer.write("far.csv", np.c_[x + UNIX_TIME, y], header="t,u,y")
-    command, *options = *words.split(), "--kernel", kernel, *SHOW
+    command, *options = *words.split(), "--kernel", kernel, "--no-standardize", *SHOW
     near = mercer(command, "near.csv", *options)
     far = mercer(command, "far.csv", *options, "--model", "m.h5", ranks=ranks)
     assert "centred" in far.stderr and "centred" not in near.stderr
@@ -138,8 +138,7 @@ def test_each_pair_of_classes_reports_its_intercept_in_the_inputs_units(mercer):
         "krr --kernel linear --lambda 1",
         "krr --kernel poly(degree=2) --lambda 1 --intercept",
         "krr --kernel linear(cols=[t])*rbf(cols=[u]) --lambda 1 --intercept",
-        "krr --kernel poly(degree=2) --intercept",
-        "gp --kernel linear",
+        "gp --kernel linear --mean average --noise 0.1",
         "kpca --kernel poly(degree=2) --drop y",
     ],
 )
@@ -150,14 +149,24 @@ def test_a_kernel_that_minds_the_origin_is_not_centred(mercer, words):
     mercer(*words.split(), "d.csv", "--standardize")
 
 
+def test_a_chosen_scaling_saves_a_kernel_that_minds_the_origin(mercer):
+    x, y = timed_rows()
+    mercer.write("d.csv", np.c_[x + 1000 * UNIX_TIME, y], header="t,u,y")
+    words = ("krr", "d.csv", "--kernel", "poly(degree=2)", *SHOW)
+    assert "too few digits" in mercer(*words, "--no-standardize", status=4).error
+    np.testing.assert_allclose(
+        mercer(*words).table, mercer(*words, "--standardize").table, atol=1e-6
+    )
+
+
 def test_no_lambda_is_chosen_where_one_feature_drowns_another(mercer):
     x, y = timed_rows()
     mercer.write("d.csv", np.c_[x * [1e6, 1] + UNIX_TIME, y], header="t,u,y")
     words = ("krr", "d.csv", "--kernel", "linear", "--intercept", *SHOW)
-    assert "use --standardize" in mercer(*words, ranks=3, status=4).error
+    assert "too few digits" in mercer(*words, "--no-standardize", ranks=3, status=4).error
     design = np.c_[x, np.ones(len(x))]
     line = design @ np.linalg.lstsq(design, y, rcond=None)[0]
-    np.testing.assert_allclose(mercer(*words, "--standardize").table[:, 0], line, atol=0.1)
+    np.testing.assert_allclose(mercer(*words).table[:, 0], line, atol=0.1)
 
 
 def test_kpca_refuses_a_length_that_leaves_no_digits(mercer):
@@ -256,7 +265,7 @@ def test_centred_terms_add_up_with_the_reported_intercept(mercer, ranks):
     x, y = smooth_table(40, features=2)
     far = np.add(x, [2000, 500])
     mercer.write("d.csv", np.c_[far, y], header="a,b,y")
-    kernel = "2*linear(cols=[a]) + linear(cols=[b]) + rbf(l=1)"
+    kernel = "2*linear(cols=[a]) + 1*linear(cols=[b]) + 1*rbf(l=1)"
     words = ("--kernel", kernel, "--mean", "constant", "--noise", 0.1, "--model", "m.h5")
     run = mercer("gp", "d.csv", *words, "--terms", *SHOW, ranks=ranks)
     assert "centred" in run.stderr

@@ -74,7 +74,10 @@ def write_rows(mercer, features, rows=60):
 )
 def test_the_picture_suits_the_shape(mercer, command, features, title, raster):
     write_rows(mercer, features)
-    picture = draw(mercer, command, "d.csv", "--target", "y", "--standardize", ranks=features)
+    # An exact fit would put many points on one spot, where they are drawn once.
+    written = [] if command == "kde" else ["--kernel", "rbf(l=median)", "--lambda", 1]
+    words = ("d.csv", "--target", "y", "--standardize", *written)
+    picture = draw(mercer, command, *words, ranks=features)
     assert title in picture.title
     assert bool(picture.named("image")) == raster
     assert len(picture.named("circle")) >= 50
@@ -181,3 +184,15 @@ def test_maps_with_a_trend_have_equal_axes_a_deviation_and_a_variogram(mercer):
     fitted = 0.1 + 2 * (1 - np.exp(-distances / 9))
     np.testing.assert_allclose(variogram.points(), [means(distances), means(halves)], atol=2e-3)
     np.testing.assert_allclose(variogram.line(), [means(distances), means(fitted)], atol=2e-3)
+
+
+@pytest.mark.parametrize("command", ["gp", "svc", "kde --drop y"])
+def test_a_fit_without_options_is_drawn_in_the_inputs_units(mercer, command):
+    x = np.random.default_rng(0).uniform(1, 2, (80, 2))
+    target = x[:, 1] > 1.5 if command == "svc" else np.sin(4 * x[:, 1]) + x[:, 0]
+    mercer.write("d.csv", np.c_[x * [1000, 1], target], header="a,b,y")
+    fitted = draw(mercer, *command.split(), "d.csv", "--model", "m.h5", ranks=3)
+    saved = draw(mercer, "predict", "m.h5", "d.csv")
+    for picture in fitted, saved:
+        assert 800 <= picture.panels[0].ticks("x").min() <= 1200
+        assert 1800 <= picture.panels[0].ticks("x").max() <= 2200

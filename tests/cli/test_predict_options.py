@@ -76,8 +76,8 @@ def test_gradients_pass_through_scaling_trends_and_targets(mercer):
     x, y = table(40, 3)
     units = np.array([1000, 0.01, 5])
     mercer.write("x.csv", np.c_[x * units, y, x[:, 1] - y], header="a,b,c,u,v")
-    fit = ["--kernel", "rbf(l=1,cols=[b,c])", "--trend", "c,a", "--standardize", "--noise", 0.1]
-    mercer("gp", "x.csv", "--target", "u,v", *fit, "--model", "m.h5")
+    fit = ["--kernel", "1*rbf(l=1,cols=[b,c])", "--trend", "c,a", "--standardize", "--noise", 0.1]
+    mercer("gp", "x.csv", "--target", "u,v", "--shared", *fit, "--model", "m.h5")
     run, rows, slopes = differences(mercer, table(4, 3, 1)[0] * units, 1e-5 * units, ranks=2)
     assert columns(run)[4:] == [f"gradient_{t}_{name}" for t in "uv" for name in "bca"]
     assert_allclose(rows[:, 4:], slopes[:, :2, [1, 2, 0]].reshape(4, 6), rtol=1e-6)
@@ -102,6 +102,16 @@ def test_gradients_and_pictures_of_other_methods(mercer, fit, first, outputs):
     assert_allclose(rows[:, start:], slopes[:, outputs].reshape(4, -1), rtol=1e-6, atol=1e-8)
     mercer("predict", "m.h5", "t.npy", "--gradient", "--plot", "p.svg")
     assert f"{method}: " in "".join(ET.parse(mercer.path("p.svg")).getroot().itertext())
+
+
+def test_a_fit_that_chooses_a_laplacian_has_a_gradient(mercer):
+    x = table(200, 3)[0]
+    units = np.array([1000, 0.01, 5])
+    mercer.write("x.npy", np.c_[x * units, (x > 0.7).sum(axis=1)])
+    chosen = mercer("krr", "x.npy", "--model", "m.h5", "--report", "r.json").report["chosen"]
+    assert "--standardize" in chosen and "laplacian" in chosen
+    _, rows, slopes = differences(mercer, table(4, 3, 1)[0] * units, 1e-6 * units, ranks=3)
+    assert_allclose(rows[:, 1:] * units, slopes[:, 0] * units, rtol=1e-5, atol=1e-5)
 
 
 def test_models_without_a_gradient_are_refused(mercer):

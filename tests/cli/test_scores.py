@@ -81,15 +81,15 @@ def test_held_out_rows_need_a_holdout(mercer):
 
 
 @pytest.mark.parametrize(
-    ("command", "cure"),
-    [("svr", "larger --cost"), ("huber", "smaller --lambda"), ("quantile", "smaller --lambda")],
+    ("command", "written"),
+    [("svr", "--cost=1"), ("huber", "--lambda=1e9"), ("quantile", "--lambda=1")],
 )
-def test_a_constant_fit_names_its_cure(mercer, command, cure):
-    assert USELESS not in mercer(command, write_wave(mercer)[0]).stderr
-    stderr = mercer(command, write_wave(mercer, 1e5)[0], "--quiet", ranks=2).stderr
+def test_a_constant_fit_names_its_cure(mercer, command, written):
+    data = write_wave(mercer, 1e5)[0]
+    stderr = mercer(command, data, "--kernel=rbf(l=median)", written, "--quiet", ranks=2).stderr
     assert stderr.count(USELESS) == 1
-    assert "--optimize" in stderr
-    assert cure in stderr
+    assert f"leave out --kernel and {written.split('=')[0]} " in stderr
+    assert USELESS not in mercer(command, data).stderr
 
 
 def test_a_classifier_that_always_answers_alike_is_warned_of(mercer):
@@ -101,4 +101,4 @@ def test_a_classifier_that_always_answers_alike_is_warned_of(mercer):
 def test_a_fit_that_only_remembers_its_rows_is_warned_of(mercer):
     data, test = write_wave(mercer)[0], write_wave(mercer, name="t.npy", seed=1)[0]
     run = mercer("krr", data, "--kernel=rbf(l=1e-6)", "--lambda=1e-3", "--test", test)
-    assert f"no {USELESS} on the test rows" in run.stderr
+    assert f"hardly {USELESS} on the test rows" in run.stderr

@@ -211,7 +211,13 @@ def test_dependent_centers_serve_two_targets_as_they_serve_one(mercer, seed):
     x = rng.normal(size=(225, 2))
     y = np.c_[50 + np.sin(x[:, 0]) + x[:, 1], np.zeros(225)] + 0.5 * rng.normal(size=(225, 2))
     mercer.write("t.npy", np.c_[x, y])
-    kernel = ("--kernel", "rbf(cols=[1]) + linear(cols=[2])", "--lambda", 200, "--intercept")
+    kernel = (
+        "--kernel",
+        "rbf(l=median,cols=[1]) + linear(cols=[2])",
+        "--lambda",
+        200,
+        "--intercept",
+    )
     fit = ("krr", "t.npy", *kernel, "--centers", 75, "--out", "-", "--report", "r.json")
     both = mercer(*fit, "--target", "3,4")
     assert max(both.report["residual"]) <= 1e-5
