@@ -18,7 +18,9 @@ bool fit_gram(struct fit *fit) {
 
 bool fit_select(struct fit *fit, const struct learner *learner) {
     struct selection selection = selection_from(fit->opts);
-    return learner_select(&fit->pool, fit->model, &selection, fit->nesting, fit->rows, learner,
+    struct learner marked = *learner;
+    marked.piloted = fit->pilot.lambda > 0;
+    return learner_select(&fit->pool, fit->model, &selection, fit->nesting, fit->rows, &marked,
                           &fit->cross_validated);
 }
 

@@ -170,7 +170,8 @@ bool learner_select(struct pool *pool, model *m, const struct selection *selecti
     } else if (validates && !trial_measure(&all, false, &errors)) {
         return false;
     }
-    report_errors(m, &all, &errors, nesting_remark(nesting, chooses || selection->tunes));
+    bool chosen = chooses || selection->tunes || learner->piloted;
+    report_errors(m, &all, &errors, nesting_remark(nesting, chosen));
     *outputs = validates ? all.outputs : NULL;
     trial_forget(&all);
     return agree(m->ctx);

@@ -70,6 +70,7 @@ static bool choose(struct fit *fit, struct quantile *q, double spread) {
     learner.loss =
         (struct learner_loss){.of_row = pinball_loss, .name = "pinball loss", .key = "cv_pinball"};
     learner.loss_unit = spread;
+    learner.lambda_has_unit = true;
     learner_add_lambda(&learner, fit->opts, &q->lambda, suggest_lambda(fit));
     if (!fit_select(fit, &learner))
         return false;

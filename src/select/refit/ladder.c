@@ -79,6 +79,8 @@ static bool walk(struct ladder *l, double factor) {
 
 static bool try_decades(struct ladder *l) {
     double first = *l->lambda->value;
+    if (!l->trial->learner->lambda_has_unit)
+        first = pilot_round(pow(10, round(log10(first))));
     if (!try_value(l, first) || !walk(l, 0.1))
         return false;
     return l->best != first || walk(l, 10);

@@ -5,8 +5,9 @@
 
 #include "select/refit/trial.h"
 
-/* Among the list of --lambda, or for 'auto' among multiples of lambda as it stands: 1 and 3 times
- * the powers of ten. Notes the choice, and gives its errors. */
+/* Among the list of --lambda, or for 'auto' among 1 and 3 times the powers of ten, starting near
+ * lambda as it stands. A lambda with a unit takes those multiples of its start. Notes the choice,
+ * and gives its errors. */
 bool ladder_choose(const struct refit_trial *trial, struct trial_errors *errors);
 
 /* For the start of a search: the same in silence, and among the powers of ten alone. */

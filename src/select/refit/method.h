@@ -57,6 +57,9 @@ struct learner {
      * where there is no loss. Losses are rounded in this unit, so that a search is the same in any.
      */
     double loss_unit;
+    bool lambda_has_unit; /* it changes with the target's, so no power of ten is special */
+
+    bool piloted; /* a pilot search on the same rows chose some parameters; see fit_select() */
 
     /* Filled by learner_add() and learner_add_lambda(). */
     int64_t count;

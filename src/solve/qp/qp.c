@@ -66,12 +66,9 @@ static bool start(struct smo *s) {
     int64_t capacity = qp_set_capacity(s->total);
     s->values = NEW(pool, SMO_COLUMNS * s->count, double);
     s->positions = NEW(pool, s->count, int64_t);
-    s->steps = NEW(pool, capacity, double);
-    s->lasting = NEW(pool, capacity, bool);
     bool whole = s->total <= capacity;
     double cache_bytes = whole || p->store ? 0 : s->settings->cache_bytes;
-    if (working_set_create(pool, capacity, &s->set) &&
-        qp_block_create(pool, capacity, p->epsilon, &s->block) &&
+    if (smo_create_set(s, capacity) &&
         qp_columns_create(pool, p, s->total, cache_bytes, &s->columns) && !whole)
         qp_columns_reset(&s->columns);
     if (!agree(s->ctx))
@@ -302,7 +299,7 @@ static void rescale(struct smo *s) {
 
 static bool play_to_goal(struct smo *s) {
     while (measure_violation(s) > s->goal)
-        if (!may_go_on(s) || !shrink(s) || !play_round(s))
+        if (!may_go_on(s) || !smo_grow_set(s) || !shrink(s) || !play_round(s))
             return false;
     return true;
 }
@@ -422,8 +419,8 @@ bool qp_solve(context *ctx, const struct qp_problem *problem, const struct qp_se
                     .step = problem->start ? SMO_STARTING : SMO_CHECKED};
     s.limit = settings->max_iterations ? settings->max_iterations
                                        : max64(LEAST_LIMIT, LIMIT_PER_ROW * s.total);
-    bool ok =
-        start(&s) && smo_resume(&s) && (s.total <= s.set.capacity ? iterate_whole : iterate)(&s);
+    bool whole = s.total <= qp_set_capacity(s.total);
+    bool ok = start(&s) && smo_resume(&s) && (whole ? iterate_whole(&s) : iterate(&s));
     if (ok)
         finish(&s, solution);
     ok = ok && agree(ctx);

@@ -94,7 +94,7 @@ static bool take_state(struct smo *s, const double *figures) {
     s->iterations = (int64_t)figures[5];
     s->largest_entry = figures[6];
     stage_resumed(s->stage, 0, "the coefficients of an unfinished fit");
-    return restore_rows(s);
+    return smo_grow_set(s) && restore_rows(s);
 }
 
 static void take_solution(struct smo *s) {

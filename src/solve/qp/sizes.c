@@ -25,6 +25,14 @@ double qp_cache_bytes(double room) {
     return 0.7 * room;
 }
 
+/* The cache leaves over 40% of its own size free. The set's matrix and its Newton step take three
+ * squares of that. */
+int64_t qp_grown_capacity(int64_t total, double cache_bytes) {
+    int64_t large = min64(total, LARGE_SET);
+    double bytes = 3 * (double)(large * large) * sizeof(double);
+    return bytes <= cache_bytes / 4 ? large : qp_set_capacity(total);
+}
+
 /* The working set is solved on the first rank alone, and a Newton step on all of it is rare. */
 struct estimate qp_estimate(const struct kernel *kernel, enum points_kind kind,
                             struct placement place, int64_t total, double point_bytes,

@@ -14,4 +14,7 @@ enum {
 /* The rows in a working set of a problem with so many. */
 int64_t qp_set_capacity(int64_t total);
 
+/* The same once the solve crawls, if the memory that leaves such a cache has room for more. */
+int64_t qp_grown_capacity(int64_t total, double cache_bytes);
+
 #endif

@@ -49,6 +49,12 @@ struct smo {
     int64_t iterations;
 };
 
+/* Not collective. Allocates the working set and its block, for so many rows. */
+bool smo_create_set(struct smo *s, int64_t capacity);
+
+/* Enlarges them, between rounds, once the solve has taken many steps for its rows. */
+bool smo_grow_set(struct smo *s);
+
 /* Takes the state as an earlier launch left it, if one did. All rows must be active. */
 bool smo_resume(struct smo *s);
 
