@@ -62,8 +62,9 @@ bool check_linear_options(const options *opts) {
 }
 
 bool shift_is_lambda(struct fit *fit, double *shift) {
-    if (option_given(fit->opts, "lambda") && !learner_searches(fit->opts))
-        *shift = option_number(fit->opts, "lambda");
+    bool written = option_given(fit->opts, "lambda");
+    if (!learner_searches(fit->opts))
+        *shift = written ? option_number(fit->opts, "lambda") : fit->pilot.lambda;
     return true;
 }
 

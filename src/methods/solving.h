@@ -30,7 +30,7 @@ bool check_preconditioner(const options *opts);
 /* The same, and --max-iterations with a direct solver, where the fit is one linear solve. */
 bool check_linear_options(const options *opts);
 
-/* For `known_shift`, where that is --lambda. */
+/* For `known_shift`, where that is --lambda, or else the pilot's. */
 bool shift_is_lambda(struct fit *fit, double *shift);
 
 /* Sets the report's `solver`, `iterations` and `gflops`. */

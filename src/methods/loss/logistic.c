@@ -126,9 +126,10 @@ static void forecast(struct forecast *f) {
 
 /* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
 static bool known_shift(struct fit *fit, double *shift) {
-    bool written = option_given(fit->opts, "lambda") && !learner_searches(fit->opts);
-    if (fit->model->schema.class_count == 2 && written)
-        *shift = 8 * option_number(fit->opts, "lambda");
+    if (fit->model->schema.class_count > 2 || learner_searches(fit->opts))
+        return true;
+    bool written = option_given(fit->opts, "lambda");
+    *shift = 8 * (written ? option_number(fit->opts, "lambda") : lambda_factor * fit->pilot.lambda);
     return true;
 }
 
