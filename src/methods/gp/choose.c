@@ -127,6 +127,18 @@ static bool is_constant(const struct observations *observations) {
     return !any_across(rows->pool.ctx, varies);
 }
 
+/* The most rows that any target has a value on. */
+static long long count_observed_rows(const struct observations *observations) {
+    double most = 0;
+    for (int64_t g = 0; g < observations->group_count; g++) {
+        double count = 0;
+        for (int64_t i = 0; i < observations->rows->layout.count; i++)
+            count += observations->groups[g].weights[i] > 0;
+        most = fmax(most, total_across(observations->rows->pool.ctx, count));
+    }
+    return (long long)most;
+}
+
 /* A noise option alone asks for no estimate that the rows cannot give. One row says nothing beside
  * its own mean, and the likelihood of a constant without noise has no maximum. */
 static bool keeps_unit_amplitudes(const struct gp_tuning *t) {
@@ -134,7 +146,7 @@ static bool keeps_unit_amplitudes(const struct gp_tuning *t) {
     if (t->everything || settings->fit_amplitude || !settings->noise_fixed ||
         !is_constant(&t->observations))
         return false;
-    bool is_single = t->observations.rows->layout.total == 1;
+    bool is_single = count_observed_rows(&t->observations) == 1;
     if (!is_single && t->noise + gp_mean_row_noise(t) > 0)
         return false;
     warning(t->f->fit->ctx,
@@ -149,8 +161,8 @@ static bool keeps_unit_amplitudes(const struct gp_tuning *t) {
 static bool check_variance(struct gp_tuning *t) {
     context *ctx = t->f->fit->ctx;
     const char *name = t->f->fit->model->schema.target_names[t->target];
-    long long rows = t->observations.rows->layout.total;
     if (is_constant(&t->observations)) {
+        long long rows = count_observed_rows(&t->observations);
         t->observations.variance =
             gp_mean_row_noise(t) + (t->f->settings.noise_fixed ? t->noise : 0);
         if (t->observations.variance == 0)

@@ -241,6 +241,18 @@ def test_rows_that_tell_no_amplitude_get_one_with_a_warning(mercer, rows, noise)
     assert_allclose(run.table[:, 0], 7)
 
 
+def test_a_target_with_one_value_is_named(mercer):
+    mercer.write("d.csv", "x,u,v\n1,2,\n2,3,5\n3,1,\n4,2,\n")
+    fit = ("gp", "d.csv", "--target", "u,v", "--missing", "drop", *OUTPUT)
+    run = mercer(*fit, "--noise", 0.1, ranks=3)
+    assert "v: a single row gives no estimate" in run.stderr
+    assert_allclose(run.frame["prediction_v"], 5)
+    refusal = mercer(*fit, status=3).error
+    assert "v is constant on the 1 row" in refusal
+    assert "--shared" in refusal
+    mercer(*fit, "--shared")
+
+
 @pytest.mark.parametrize("family", ["rbf", "matern(nu=1.5)", "laplacian"])
 def test_every_family_of_the_default_serves_every_option(mercer, family):
     x, y, _ = additive(60)

@@ -337,7 +337,7 @@ def test_what_cannot_be_estimated_is_named(mercer):
         (3, "linear", ("--block", 7), "dense"),
         (1, "linear", ("--folds", 3, "--samples", 2), "dense"),
         (1, "linear", ("--solver", "cholesky"), "cholesky"),
-        (2, "rbf(l=[2,3],angle=10,cols=[1,2]) + linear", (), "cholesky"),
+        (2, "rbf(l=[0.2,3],angle=15,cols=[1,2]) + linear", (), "cholesky"),
     ],
 )
 def test_separate_targets_are_fitted_as_if_alone(mercer, ranks, kernel, options, solver):
