@@ -36,23 +36,27 @@ static void add_coordinate_slopes(enum metric metric, int64_t count, const doubl
 #pragma omp simd
         for (int64_t i = 0; i < count; i++)
             sums[i] += 2 * factor * slopes[i] * (x[i] - z);
-    } else if (metric == METRIC_MANHATTAN) {
+        return;
+    }
+    if (metric == METRIC_MANHATTAN) {
 #pragma omp simd
         for (int64_t i = 0; i < count; i++) {
             double sign = (x[i] > z) - (x[i] < z);
             sums[i] += factor * slopes[i] * sign;
         }
-    } else if (z > 0) { /* chi2 */
+        return;
+    }
+    if (z > 0) { /* chi2 */
 #pragma omp simd
         for (int64_t i = 0; i < count; i++) {
             double share = (x[i] - z) / (x[i] + z);
             sums[i] += factor * slopes[i] * share * (2 - share);
         }
-    } else {
-#pragma omp simd
-        for (int64_t i = 0; i < count; i++)
-            sums[i] += factor * slopes[i];
+        return;
     }
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++)
+        sums[i] += factor * slopes[i];
 }
 
 /* Differences keep close points exact far from the origin. */

@@ -154,9 +154,11 @@ def test_a_chosen_scaling_saves_a_kernel_that_minds_the_origin(mercer):
     mercer.write("d.csv", np.c_[x + 1000 * UNIX_TIME, y], header="t,u,y")
     words = ("krr", "d.csv", "--kernel", "poly(degree=2)", *SHOW)
     assert "too few digits" in mercer(*words, "--no-standardize", status=4).error
-    np.testing.assert_allclose(
-        mercer(*words).table, mercer(*words, "--standardize").table, atol=1e-6
-    )
+    run = mercer(*words)
+    z = (x - x.mean(axis=0)) / x.std(axis=0)
+    penalty = run.report["lambda"]
+    alpha = solve_ridge((z @ z.T / 2 + 1) ** 2, y[:, None], penalty, intercept=True)[0]
+    np.testing.assert_allclose(run.table, y[:, None] - penalty * alpha, atol=1e-5)
 
 
 def test_no_lambda_is_chosen_where_one_feature_drowns_another(mercer):

@@ -173,14 +173,14 @@ static double quartile_range(const struct weighted_value *sorted, int64_t count)
 
 /* A seeded sample on the first rank. Every row with a share of `sure_share` or more is in it. A
  * lighter one is drawn in proportion to its share, and then stands for `sure_share`. */
-struct sample {
+struct weighted_sample {
     struct points points;
     double *shares;
     double sure_share;
 };
 
 static bool draw_sample(struct pool *pool, const struct dataset *rows, const double *shares,
-                        struct sample *sample) {
+                        struct weighted_sample *sample) {
     context *ctx = pool->ctx;
     const struct layout *layout = &rows->layout;
     int64_t size =
@@ -213,7 +213,7 @@ static bool draw_sample(struct pool *pool, const struct dataset *rows, const dou
  * quartiles, unless those are equal. */
 static bool cap_by_quartiles(struct pool *pool, const struct dataset *rows, const double *shares,
                              double *spreads) {
-    struct sample sample;
+    struct weighted_sample sample;
     if (!draw_sample(pool, rows, shares, &sample))
         return false;
     int64_t count = sample.points.count;

@@ -2,6 +2,7 @@
  * density is log f + log_scale. */
 #include "core/collective.h"
 #include "core/text/text.h"
+#include "methods/advice.h"
 #include "methods/chosen.h"
 #include "methods/kde/bandwidth.h"
 #include "methods/plot.h"
@@ -184,9 +185,9 @@ static bool check_precision(const struct fit *fit, struct bandwidths bandwidths)
         double bandwidth = bandwidths.values[k];
         if (!(bandwidth >= 1e-150 && bandwidth <= 1e150)) /* as for a kernel's length */
             return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
-                        "the density with a bandwidth of %g is beyond double precision; rescale "
-                        "the features or --bandwidth",
-                        bandwidth);
+                        "the density with a bandwidth of %g is beyond double precision; use %s, or "
+                        "another --bandwidth",
+                        bandwidth, advice_scaling(fit->ctx));
     }
     return true;
 }
