@@ -12,7 +12,8 @@
 static const struct option own_options[] = {
     {"tau", OPTION_FRACTION, "V", "0.5", GROUP_METHOD, .help = "the quantile"},
     {"tolerance", OPTION_POSITIVE, "V", "1e-6", GROUP_RUNNING,
-     .help = "the largest violation of optimality, relative to the target's spread"},
+     .help = "the largest violation of optimality, relative to the target's spread; up to 1e-4 "
+             "where --lambda is set from the data"},
     {0}};
 
 struct quantile {
@@ -35,13 +36,17 @@ static double pinball_loss(void *state, const struct dataset *rows, const double
     return fmax(task->above * residual, task->below * residual);
 }
 
-/* For normal errors of size s, the median smooths as much as a ridge does if its lambda is about
- * this factor, over s, times the ridge's. */
+/* At the median the box is 1 / (4 lambda) either way, which stands for the cost of svr. */
 static const double median_factor = 0.25;
 
 /* A fit that passes through its rows lies above half of the new ones, whatever tau is. So a far
- * quantile keeps its coefficients below the ridge's, which are about s slack / lambda. */
-static const double tail_factor = 0.8;
+ * quantile takes a larger lambda, by the odds that the pilot's fit follows a row. This factor and
+ * the power of the tail come from trials of the held-out pinball loss. */
+static const double tail_factor = 4;
+
+/* Of the target's spread: a tolerance that will do for a search, or for a lambda that is a guess.
+ */
+static const double rough_tolerance = 1e-4;
 
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
@@ -59,9 +64,25 @@ static double suggest_lambda(const struct fit *fit) {
     const struct pilot_estimate *pilot = &fit->pilot;
     if (pilot->lambda == 0)
         return 0;
-    double tail = 2 * option_number(fit->opts, "tau") - 1;
-    double factor = median_factor + tail_factor * tail * tail / pilot->slack;
-    return factor * pilot->lambda / pilot->error;
+    double tail = pow(2 * option_number(fit->opts, "tau") - 1, 4);
+    double odds = (1 - pilot->slack) / pilot->slack;
+    double factor = median_factor + tail_factor * tail * odds;
+    return factor / svm_regression_cost(fit);
+}
+
+/* Returns the final fit's tolerance, as a share of the spread. */
+static double choose_tolerance(const struct fit *fit, struct svm_task *task, double spread) {
+    double tolerance = task->settings.tolerance;
+    if (!option_given(fit->opts, "tolerance")) {
+        double rough = rough_tolerance;
+        if (pilot_problem(fit->opts).needs_estimate) {
+            rough = fmin(rough, pilot_round(SVM_TOLERANCE_OF_ERROR * fit->pilot.error / spread));
+            tolerance = fmax(tolerance, rough);
+        }
+        task->searching_tolerance = rough * spread;
+    }
+    task->settings.tolerance = tolerance * spread;
+    return tolerance;
 }
 
 static bool choose(struct fit *fit, struct quantile *q, double spread) {
@@ -86,10 +107,11 @@ static bool fit_quantile(struct fit *fit) {
     struct svm_machine machine;
     q.task.below = tau - 1;
     q.task.above = tau;
-    q.task.settings.tolerance *= spread;
-    q.task.searching_tolerance = option_given(fit->opts, "tolerance") ? 0 : 1e-4 * spread;
+    double tolerance = choose_tolerance(fit, &q.task, spread);
     if (!choose(fit, &q, spread) || !svm_train(&fit->pool, &q.task, NULL, &machine))
         return false;
+    if (tolerance != option_number(fit->opts, "tolerance"))
+        chosen_numbers(fit, "tolerance", &tolerance, 1);
     double lambda = q.lambda;
     note(fit->ctx, "tau: %s", model_record(fit->model, "tau", &tau, 1));
     note(fit->ctx, "lambda: %s", model_record(fit->model, "lambda", &lambda, 1));

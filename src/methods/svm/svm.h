@@ -13,6 +13,9 @@ extern const struct option svm_options[];
 /* LIBSVM's default, which suits a function whose values vary by about 1. */
 #define SVM_TOLERANCE 1e-3
 
+/* For a regression whose parameters are left out: the most, as a share of the pilot's error. */
+#define SVM_TOLERANCE_OF_ERROR 0.01
+
 struct svm_task {
     context *ctx;
     const struct kernel *kernel;
@@ -77,6 +80,10 @@ bool svm_report_objectives(struct fit *fit, const struct svm_machine *machine);
 
 /* Fits folds of the task, which must outlive it. The caller adds the parameters. */
 struct learner svm_learner(struct svm_task *task);
+
+/* The cost that makes a regression's absolute error smooth as much as the pilot's ridge does. It is
+ * 0 where no pilot search ran. */
+double svm_regression_cost(const struct fit *fit);
 
 /* Adds --cost, as learner_add() does. */
 void svm_add_cost(struct learner *learner, const options *opts, struct svm_task *task,

@@ -17,12 +17,10 @@ static const struct option own_options[] = {
     {0}};
 
 /* The tube's half-width is this share of the pilot's residuals on its own rows. Those vanish where
- * it interpolates, so the least width, like the tolerance, is a share of its held-out errors. */
+ * it interpolates, so the least width is a share of its held-out errors. */
 static const double tube_share = 0.5;
 static const double least_tube_share = 0.02;
-static const double tolerance_share = 0.01;
 
-/* A ridge's coefficients are its errors over lambda, and the cost is the bound on coefficients. */
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-6;
@@ -34,10 +32,6 @@ static struct pilot_problem pilot_problem(const options *opts) {
         problem.lambda = 1 / cost;
     }
     return problem;
-}
-
-static double suggest_cost(const struct pilot_estimate *pilot) {
-    return pilot->lambda > 0 ? pilot->error / pilot->lambda : 0;
 }
 
 static double suggest_epsilon(const struct pilot_estimate *pilot) {
@@ -68,7 +62,7 @@ static double usual_tolerance(double cost, double spread) {
 static void choose_tolerance(const struct fit *fit, struct svm_task *task, double spread) {
     double most = INFINITY;
     if (pilot_problem(fit->opts).needs_estimate)
-        most = pilot_round(tolerance_share * fit->pilot.error);
+        most = pilot_round(SVM_TOLERANCE_OF_ERROR * fit->pilot.error);
     task->settings.tolerance = fmin(usual_tolerance(task->cost, spread), most);
     task->searching_tolerance = fmin(SVM_TOLERANCE * spread, most);
     model_record(fit->model, "tolerance", &task->settings.tolerance, 1);
@@ -81,7 +75,7 @@ static bool fit_svr(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
     struct learner learner = svm_learner(&task);
     learner.loss_unit = spread;
-    svm_add_cost(&learner, opts, &task, suggest_cost(&fit->pilot));
+    svm_add_cost(&learner, opts, &task, svm_regression_cost(fit));
     add_epsilon(&learner, fit, &task, spread);
     if (!option_given(opts, "tolerance"))
         choose_tolerance(fit, &task, spread);

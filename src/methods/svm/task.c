@@ -22,6 +22,19 @@ struct svm_task svm_task_from(const struct fit *fit) {
                      .max_iterations = option_integer(opts, "max-iterations")}};
 }
 
+/* A ridge's coefficients are its errors over lambda, and the cost is the bound on coefficients.
+ *
+ * The solver's steps for each row grow with the cost times the free rows, which are about as many
+ * as the fit's degrees of freedom. So the cost shrinks where those may outnumber the pilot's rows.
+ */
+double svm_regression_cost(const struct fit *fit) {
+    const struct pilot_estimate *pilot = &fit->pilot;
+    if (pilot->lambda == 0)
+        return 0;
+    double free_rows = (1 - pilot->slack) * (double)fit->rows->layout.total;
+    return pilot->error / pilot->lambda / fmax(1, free_rows / PILOT_ROWS);
+}
+
 bool svm_budget(context *ctx, double bytes, double *cache_bytes) {
     if (!memory_require(ctx, bytes, "training", "use more nodes, or fewer rows (--train-rows)"))
         return false;
