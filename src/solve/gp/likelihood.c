@@ -21,6 +21,7 @@ struct evaluation {
 static void add_rows(struct evaluation *e, const struct target_group *group,
                      const struct process *process, const struct linear_solution *solution,
                      const double *diagonal) {
+    const struct observations *observations = e->problem->observations;
     int64_t rows = operator_layout(e->kernel)->count;
     int64_t q = process->system.basis_count;
     for (int64_t i = 0; i < rows; i++) {
@@ -28,14 +29,17 @@ static void add_rows(struct evaluation *e, const struct target_group *group,
         double precision = diagonal[i];
         for (int64_t k = 0; k < q; k++)
             precision -= pow(process->lifted[i + k * rows], 2);
+        double own = observations->rows->noise ? observations->rows->noise[i] : 0;
+        double importance = weight * row_importance(own, observations->usual_noise);
         for (int64_t t = 0; weight > 0 && t < group->count; t++) {
             double alpha = solution->x[i + t * rows];
             double value = group->values[i + t * rows];
             for (int64_t k = 0; k < q; k++)
                 value -= process->system.basis[i + k * rows] * solution->b[k + t * q];
             e->sums[0] += 0.5 * (alpha * alpha - precision) * e->problem->noise / weight;
-            e->sums[1] += precision > 1e-8 * diagonal[i] ? weight * pow(alpha / precision, 2) : 0;
-            e->sums[2] += weight * value * value;
+            e->sums[1] +=
+                precision > 1e-8 * diagonal[i] ? importance * pow(alpha / precision, 2) : 0;
+            e->sums[2] += importance * value * value;
         }
     }
 }

@@ -52,6 +52,17 @@ static bool keep_group(const struct ridge_group *found, void *state) {
            fail(pool->ctx, MERCER_ERROR_NUMERICAL, "the targets' variance overflows; rescale them");
 }
 
+static double usual_noise(context *ctx, const struct dataset *rows) {
+    double sums[2] = {0};
+    for (int64_t i = 0; rows->noise && i < rows->layout.count; i++)
+        if (rows->noise[i] > 0) {
+            sums[0]++;
+            sums[1] += log(rows->noise[i]);
+        }
+    sum_across(ctx, sums, 2);
+    return sums[0] > 0 ? exp(sums[1] / sums[0]) : 0;
+}
+
 bool observations_create(struct pool *pool, const struct dataset *rows, enum prior_mean mean,
                          struct observations *observations) {
     *observations =
@@ -67,6 +78,7 @@ bool observations_create(struct pool *pool, const struct dataset *rows, enum pri
     for (int64_t i = 0; i < rows->layout.count; i++)
         weight += rows->weights ? rows->weights[i] : 1;
     observations->mean_weight = total_across(pool->ctx, weight) / (double)rows->layout.total;
+    observations->usual_noise = usual_noise(pool->ctx, rows);
     return agree(pool->ctx) && ridge_for_groups(pool->ctx, rows->layout.count, &problem, keep_group,
                                                 &(struct target_grouping){pool, observations});
 }

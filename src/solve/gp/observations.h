@@ -27,6 +27,7 @@ struct observations {
     struct target_group *groups;
     double variance, least_variance, most_variance; /* of the values: mean and range over targets */
     double mean_weight;
+    double usual_noise; /* the geometric mean of the rows' own noises that are positive; or 0 */
 };
 
 /* Collective. */
@@ -47,6 +48,12 @@ double observations_varying_share(const struct observations *observations);
 /* Not collective. Each row's noise variance: the shared one plus its own, over its weight. */
 void observations_noise(const struct observations *observations, int64_t group, double shared,
                         double *noise);
+
+/* How much a row's error counts in judging a kernel. Much noise of its own makes a row
+ * unpredictable, which is no fault of the kernel. */
+static inline double row_importance(double own_noise, double usual_noise) {
+    return own_noise > 0 ? usual_noise / (own_noise + usual_noise) : 1;
+}
 
 /* Stands for the noise of a row that is left out. */
 #define NOISE_ABSENT (-1.0)

@@ -48,8 +48,11 @@ static bool take_out_mean(struct ordered *o, double *columns) {
         dense_multiply("NN", rows, targets, q, -1, columns, rows, o->along, q, 1, rest, rows);
     }
     for (int64_t t = 0; t < targets; t++)
-        for (int64_t i = 0; i < rows; i++)
-            o->spread += o->group->weights[i] * rest[i + t * rows] * rest[i + t * rows];
+        for (int64_t i = 0; i < rows; i++) {
+            double own = o->data->noise ? o->data->noise[i] : 0;
+            double importance = o->group->weights[i] * row_importance(own, o->usual_noise);
+            o->spread += importance * rest[i + t * rows] * rest[i + t * rows];
+        }
     o->spread = total_across(ctx, o->spread);
     return true;
 }
@@ -165,6 +168,7 @@ bool ordered_prepare(struct ordered *o, const struct kernel *kernel,
     pool_release(&o->pool);
     o->pool.ctx = o->set_pool.ctx = ctx;
     o->data = observations->rows;
+    o->usual_noise = observations->usual_noise;
     o->group = &observations->groups[group];
     int64_t rows = o->data->layout.count;
     int64_t q = observations_basis_count(observations);

@@ -26,6 +26,7 @@ struct ordered {
     double *whitener, log_determinant; /* R^-1, and log det R^T R */
     double *along;                     /* Q^T y */
     double spread;                     /* the weighted squares of what is left of y */
+    double usual_noise;                /* the observations' */
 
     /* Over the sets' reach. */
     struct points points;

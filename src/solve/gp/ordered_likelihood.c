@@ -99,7 +99,9 @@ static double squared_errors(const struct likelihood_pass *p) {
                 continue;
             double z = p->whitened[i + k * p->rows];
             double noise = p->noise * o->shares[i] + o->own_noise[i];
-            sum += z * z * (p->variances[i] + (noise - p->pooled.noises[i])) / o->shares[i];
+            double importance =
+                row_importance(o->own_noise[i] / o->shares[i], o->usual_noise) / o->shares[i];
+            sum += importance * z * z * (p->variances[i] + (noise - p->pooled.noises[i]));
         }
     return total_across(p->ctx, sum);
 }

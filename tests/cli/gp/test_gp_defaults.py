@@ -253,6 +253,17 @@ def test_a_target_with_one_value_is_named(mercer):
     mercer(*fit, "--shared")
 
 
+@pytest.mark.parametrize(("ranks", "options"), [(1, ()), (3, ("--neighbors", 20))])
+def test_rows_with_much_noise_of_their_own_are_no_collapse(mercer, ranks, options):
+    rng = np.random.default_rng(0)
+    x, error = rng.uniform(0, 10, 200), 10 ** rng.uniform(-2, 2, 200)
+    mercer.write("d.csv", np.c_[x, error, np.sin(x) + error * rng.normal(size=200)], header="x,e,y")
+    fit = ("gp", "d.csv", "--kernel", "rbf(l=1)", "--noise-std-column", "e", *options)
+    run = mercer(*fit, *OUTPUT, ranks=ranks)
+    assert "warning" not in run.stderr
+    assert_allclose(run.table[:, 0], np.sin(x), atol=0.2)
+
+
 @pytest.mark.parametrize("family", ["rbf", "matern(nu=1.5)", "laplacian"])
 def test_every_family_of_the_default_serves_every_option(mercer, family):
     x, y, _ = additive(60)
