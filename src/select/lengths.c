@@ -19,6 +19,10 @@ double lengths_between(const struct term *term, double height) {
 }
 
 int lengths_list_scales(const struct term *term, double scales[MOST_SCALES]) {
+    if (term->median_length <= 2 * shortest_length(term)) { /* as with many features */
+        scales[0] = term->median_length;
+        return 1;
+    }
     double span = log(term->median_length / shortest_length(term)) / log(SCALE_STEP);
     int steps = (int)fmin(fmax(round(span), 1), MOST_SCALES - 1);
     for (int k = 0; k <= steps; k++)

@@ -10,6 +10,9 @@
 enum { MANY_ROWS = 500 };
 static const double PREDICTING_GAIN = 0.01;
 
+/* A gain for each row that a search of open lengths does not pursue. */
+static const double GAIN_PER_ROW = 1e-8;
+
 static const double UNLIKE_SCALES = 100;
 
 /* A fit that has collapsed starts again, from the lengths times each of these in turn. */
@@ -164,7 +167,10 @@ static bool only_predicts(const struct gp_tuning *t) {
 static bool begin_round(struct climb *c) {
     const struct gp_engine *engine = c->t->f->gp->engine;
     c->round.last = true;
-    if (only_predicts(c->t) && c->observations->rows->layout.total >= MANY_ROWS)
+    int64_t rows = c->observations->rows->layout.total;
+    if (gp_tries_scales(c->t))
+        c->round.tolerance = GAIN_PER_ROW * (double)rows;
+    if (only_predicts(c->t) && rows >= MANY_ROWS)
         c->round.tolerance = PREDICTING_GAIN;
     kernel_refresh(c->t->kernel);
     return !engine->approximate || engine->approximate(c->t->f, &c->t->observations, &c->round);

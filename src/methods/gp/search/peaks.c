@@ -62,10 +62,12 @@ static void restart_term(struct gp_tuning *t, const double *start, struct term *
     term_set_length(term, length);
 }
 
-/* From the best point, with one term moved to another scale. */
+/* From the best point, with one term moved to another scale. Several lengths have no one scale at
+ * the best point, so theirs is compared with the first start. */
 static bool try_length(struct climb *c, const double *start, struct term *term, double length) {
     double found = term->lengths[0].value;
-    if (!climb_has_steps_left(c) || (!term->ard && is_same_scale(length, found)))
+    double tried = term->ard ? start[first_length(c->t, term)] : found;
+    if (!climb_has_steps_left(c) || is_same_scale(length, tried))
         return true;
     restart_variances(c, start, term->ard || length < found);
     restart_term(c->t, start, term, length);
