@@ -9,24 +9,28 @@ static const double SHORTEST = 2;
 /* The factor from one scale to the next, unless that would take more than MOST_SCALES. */
 static const double SCALE_STEP = 4;
 
-static double shortest_length(const struct term *term) {
-    return fmin(SHORTEST * term->nearest_length, term->median_length / 2);
+/* A term's distances were measured on about this many rows. */
+static const double MEASURED_ROWS = 600;
+
+/* Among n points in d dimensions, the distance to the nearest falls as n^(-1/d). */
+static double shortest_length(const struct term *term, int64_t rows) {
+    double thinning = fmin(MEASURED_ROWS / (double)rows, 1);
+    double nearest = term->nearest_length * pow(thinning, 1 / (double)term->feature_count);
+    return fmin(SHORTEST * nearest, term->median_length);
 }
 
-double lengths_between(const struct term *term, double height) {
-    double shortest = shortest_length(term);
+double lengths_between(const struct term *term, int64_t rows, double height) {
+    double shortest = fmin(shortest_length(term, rows), term->median_length / 2);
     return shortest * pow(term->median_length / shortest, height);
 }
 
-int lengths_list_scales(const struct term *term, double scales[MOST_SCALES]) {
-    if (term->median_length <= 2 * shortest_length(term)) { /* as with many features */
-        scales[0] = term->median_length;
-        return 1;
-    }
-    double span = log(term->median_length / shortest_length(term)) / log(SCALE_STEP);
-    int steps = (int)fmin(fmax(round(span), 1), MOST_SCALES - 1);
-    for (int k = 0; k <= steps; k++)
-        scales[k] = lengths_between(term, (double)k / steps);
+/* With many features all distances are alike, and one scale is enough. */
+int lengths_list_scales(const struct term *term, int64_t rows, double scales[MOST_SCALES]) {
+    double span = log(term->median_length / shortest_length(term, rows)) / log(SCALE_STEP);
+    int steps = (int)fmin(round(span), MOST_SCALES - 1);
+    for (int k = 0; k < steps; k++)
+        scales[k] = lengths_between(term, rows, (double)k / steps);
+    scales[steps] = term->median_length;
     return steps + 1;
 }
 

@@ -6,12 +6,12 @@
 
 enum { MOST_SCALES = 6 };
 
-/* A first length for the term, on a logarithmic scale: at height 0 it relates a point to its
- * nearest neighbours alone, and at height 1 it is the median distance. */
-double lengths_between(const struct term *term, double height);
+/* A first length for the term, on a logarithmic scale. At height 0 it relates each of so many rows
+ * to its nearest neighbours alone, and at height 1 it is the median distance. */
+double lengths_between(const struct term *term, int64_t rows, double height);
 
 /* Lists such lengths from the shortest to the longest, and returns how many there are. */
-int lengths_list_scales(const struct term *term, double scales[MOST_SCALES]);
+int lengths_list_scales(const struct term *term, int64_t rows, double scales[MOST_SCALES]);
 
 /* Terms that differ in nothing have equal slopes, so a search would never part them. This gives
  * each an open length of its own. */

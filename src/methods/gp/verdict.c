@@ -1,6 +1,9 @@
 /* Whether the end of a search stands, and what is said of it. */
+#include "core/collective.h"
 #include "core/report.h"
 #include "methods/gp/tune.h"
+
+#include <math.h>
 
 /* With a noise below this share of the kernel's trace, rounding can hide the way up. */
 static const double NEARLY_SINGULAR = 1e-10;
@@ -11,6 +14,15 @@ bool gp_ends_at_zero(const struct gp_tuning *t, int64_t parameter) {
            p->on_bound < 0;
 }
 
+static double least_row_noise(const struct gp_tuning *t) {
+    const struct dataset *rows = t->observations.rows;
+    double negated = -INFINITY;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        negated = fmax(negated, rows->noise ? -rows->noise[i] : 0);
+    max_across(t->f->fit->ctx, &negated, 1);
+    return -negated;
+}
+
 /* On rows without noise, the likelihood of a smooth kernel may rise for as long as the matrix can
  * be solved. That bounds the search as any other bound does, and the fit there is a good one. */
 static bool judge_stall(struct gp_tuning *t) {
@@ -19,7 +31,7 @@ static bool judge_stall(struct gp_tuning *t) {
     if (!gp_mean_prior_variance(t, &prior))
         return false;
     double trace = prior * (double)t->observations.rows->layout.total;
-    double noise = (t->noise + gp_mean_row_noise(t)) / t->observations.mean_weight;
+    double noise = (t->noise + least_row_noise(t)) / t->observations.mean_weight;
     if (noise > NEARLY_SINGULAR * trace)
         return fail(ctx, MERCER_ERROR_NUMERICAL,
                     "the search stalled while the likelihood still rose, so its values are no "

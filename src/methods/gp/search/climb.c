@@ -59,7 +59,7 @@ bool climb_create(struct gp_tuning *t, const struct observations *observations, 
         c->information = NEW(pool, order * order, double);
         c->best_information = NEW(pool, count * count, double);
     }
-    if (t->scoring && !gp_scores(&t->f->settings, t->kernel))
+    if (t->f->gp->engine->approximate && !gp_scores(&t->f->settings, t->kernel))
         c->secants = (struct secants){.room = KEPT_SECANTS,
                                       .pairs = NEW(pool, count * 2 * KEPT_SECANTS, double)};
     return agree(pool->ctx);

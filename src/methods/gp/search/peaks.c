@@ -16,7 +16,7 @@ static const double SAMPLE_GAIN = 0.1;
 static const double LEAST_AMPLITUDE = 0.01;
 static const double MOST_MEDIANS = 30;
 
-/* A sample hides fine structure only where neighbours are this much nearer than a usual pair. */
+/* A sample hides fine structure only where the shortest scale is this far below the longest. */
 static const double FINE_STRUCTURE = 8;
 
 /* Lengths within this factor lead to the same peak. */
@@ -32,6 +32,10 @@ static int64_t first_length(const struct gp_tuning *t, const struct term *term) 
     while (t->tuning.parameters[p].value != &term->lengths[0].value)
         p++;
     return p;
+}
+
+static int64_t count_rows(const struct climb *c) {
+    return c->observations->rows->layout.total;
 }
 
 static bool is_same_scale(double a, double b) {
@@ -90,7 +94,8 @@ static bool try_spread(struct climb *c, const double *start, bool reversed) {
         if (!term->open_length)
             continue;
         double height = ((double)placed++ + 0.5) / (double)count;
-        restart_term(c->t, start, term, lengths_between(term, reversed ? 1 - height : height));
+        double length = lengths_between(term, count_rows(c), reversed ? 1 - height : height);
+        restart_term(c->t, start, term, length);
     }
     return climb_to_beat_best(c);
 }
@@ -103,7 +108,7 @@ static bool try_all_scales(struct climb *c, const double *start) {
         if (!term->open_length)
             continue;
         double scales[MOST_SCALES];
-        int count = lengths_list_scales(term, scales);
+        int count = lengths_list_scales(term, count_rows(c), scales);
         for (int s = 0; ok && s < count; s++)
             ok = try_length(c, start, term, scales[s]);
     }
@@ -117,10 +122,12 @@ static bool try_fine_scales(struct climb *c, const double *start) {
     bool ok = true;
     for (int64_t k = 0; ok && k < kernel->term_count; k++) {
         struct term *term = &kernel->terms[k];
-        if (!term->open_length || term->median_length < FINE_STRUCTURE * term->nearest_length)
+        if (!term->open_length)
+            continue;
+        double shortest = lengths_between(term, count_rows(c), 0);
+        if (term->median_length < FINE_STRUCTURE * shortest)
             continue;
         double first = start[first_length(c->t, term)];
-        double shortest = lengths_between(term, 0);
         if (first < term->lengths[0].value && !is_same_scale(first, shortest))
             ok = try_length(c, start, term, first);
         ok = ok && try_length(c, start, term, shortest);
