@@ -247,7 +247,9 @@ PUBLIC = [  # file, options, rows, features
 def test_public_files_fit_as_they_are(mercer, shared_data, name, options, rows, features):
     words = [word.format(shared_data) for word in options.split()]
     common = "--standardize --intercept --train-rows 140 --out p.csv --report r.json"
-    run = mercer("krr", shared_data / name, *EXACT, *words, *common.split())
+    run = mercer(
+        "krr", shared_data / name, "--kernel", "rbf(l=median)", *EXACT, *words, *common.split()
+    )
     assert (run.report["n"], run.report["d"]) == (140, features)
     predictions = mercer.frame("p.csv").prediction
     assert len(predictions) == rows

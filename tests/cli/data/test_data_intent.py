@@ -406,7 +406,8 @@ def test_a_number_that_is_another_columns_name(mercer):
 )
 def test_the_advice_to_standardize(mercer, ranges, warns):
     mercer.write("d.npy", np.c_[np.outer([0, 0.3, 1], ranges), [1, 3, 2]])
-    assert ("use --standardize" in mercer("krr", "d.npy", "--lambda", 1).stderr) == warns
+    run = mercer("krr", "d.npy", "--kernel", "rbf", "--lambda", 1)
+    assert ("use --standardize" in run.stderr) == warns
 
 
 @on_ranks

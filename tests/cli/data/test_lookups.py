@@ -69,7 +69,8 @@ def test_matrices_and_groups_mix_with_features(trial, ranks, solver):
 
 
 def test_a_saved_process_gives_the_joint_posterior_of_new_groups(trial):
-    trial("gp", *TRAIN, "--noise", 0.5, "--mean", "zero", "--model", "m.h5")
+    kernel = ("--kernel", f"1*({MIXED})")
+    trial("gp", *TRAIN[:3], *kernel, "--noise", 0.5, "--mean", "zero", "--model", "m.h5")
     run = trial("predict", "m.h5", "new.csv", "--covariance", "c.npy", ranks=2)
     explained = GRAM[N:, :N] @ np.linalg.solve(GRAM[:N, :N] + 0.5 * np.eye(N), GRAM[:N, N:])
     close(trial.read("c.npy"), GRAM[N:, N:] - explained)
@@ -82,7 +83,8 @@ def test_other_commands_see_the_same_matrix(trial):
     labels = (np.median(Y) < Y).astype(int)
     RECORDS[:N].assign(y=labels[:N]).to_csv(trial.path("train.csv"), index=False)
     RECORDS[N:].drop(columns="y").to_csv(trial.path("new.csv"), index=False)
-    run = trial("svc", *TRAIN, "--tolerance", 1e-8, "--test", "new.csv", "--out", "-", ranks=2)
+    exact = ("--cost", 1, "--tolerance", 1e-8)
+    run = trial("svc", *TRAIN, *exact, "--test", "new.csv", "--out", "-", ranks=2)
     peer = SVC(kernel="precomputed", tol=1e-9).fit(GRAM[:N, :N], labels[:N])
     close(run.frame.decision, peer.decision_function(GRAM[N:, :N]), 1e-5)
 
@@ -119,7 +121,7 @@ def test_tuning_ends_where_the_likelihood_is_flat(trial):
 def test_a_matrix_as_data_takes_groups_from_the_records(trial):
     write_labelled(trial, "k.csv", B[:19, :19], LINES[:19])
     RECORDS[:N][["line", "site", "y"]].to_csv(trial.path("y.csv"), index=False)
-    kernel = "precomputed*same(cols=[site]) + precomputed(file=a.csv)"
+    kernel = "1*precomputed*same(cols=[site]) + 1*precomputed(file=a.csv)"
     fit = ("gp", "k.csv", "--kernel", kernel, "--target-file", "y.csv", "--join", "line")
     pd.DataFrame(B[OF[N:], :19], LINES[OF[N:]], LINES[:19]).to_csv(trial.path("cross.csv"))
     RECORDS[N:][["site"]].to_csv(trial.path("sites.csv"), index=False)
@@ -366,6 +368,6 @@ def test_groups_that_are_folds_too_are_predicted_from_a_saved_model(trial, ranks
 @pytest.mark.parametrize("role", ["--fold-column", "--weights", "--noise-column"])
 def test_a_missing_group_is_refused_where_its_other_role_needs_it(mercer, role):
     mercer.write("d.csv", "x,g,y\n0,1,1\n1,2,3\n2,,2\n3,1,0\n4,2,1\n")
-    fit = ("gp", "d.csv", "--kernel", "rbf(l=1) + same(cols=[g])", "--noise", 0.3)
+    fit = ("gp", "d.csv", "--kernel", "1*rbf(l=1) + 1*same(cols=[g])", "--noise", 0.3)
     error = mercer(*fit, role, "g", "--missing", "mean", status=3, ranks=2).error
     assert "line 4, column 2 (g): the value is missing" in error

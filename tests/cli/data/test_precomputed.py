@@ -12,7 +12,7 @@ SAVING = {
     "krr --centers=20": ("value", "--lambda", 0.1, *TIGHT),
     "gp": ("value", "--noise", 0.1, "--mean", "constant"),
     "svc": ("two", "--cost", 3, *TIGHT),
-    "svc --folds=3": ("three", *TIGHT),
+    "svc --folds=3": ("three", "--cost", 1, *TIGHT),
     "svr": ("value", *TIGHT),
     "quantile": ("value", "--tau", 0.7, *TIGHT),
     "logistic": ("three", *TIGHT),
