@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 from mixes import compare, references
+from mixes.choices import check_choices, is_standardized
 from mixes.held_out import check_held_out
 from mixes.mix import SUPERVISED, Launch
 from mixes.points import Points
@@ -62,7 +63,8 @@ def pose(mercer, mix, tables, report):
         fitted = seeded_subset(mercer, mix, fitted, "--train-rows")
     assert report["n"] == fitted.sum()
     centres = seeded_subset(mercer, mix, fitted, "--centers") if mix.has("--centers") else None
-    return Problem(mix, Points(mix, tables, fitted), fitted, report, centres), fitted, held
+    points = Points(mix, tables, fitted, is_standardized(mix, report))
+    return Problem(mix, points, fitted, report, centres), fitted, held
 
 
 def assert_picture(mercer, options):
@@ -110,17 +112,17 @@ class Fit:
                 columns[prefix + feature] = np.full(len(alpha), trend[feature])
         return columns
 
-    def check_outputs(self, finished, options, part, usable):
+    def check_outputs(self, finished, options, part, usable, least_tolerance=0):
         """--out and what goes with it, for the rows of DATA or of the test file."""
         rows = self.tables.rows(part)
         found = compare.read_output(self.mercer, finished, options.get("--out", "-"))
         found = compare.without_ids(self.mix, found, rows)
         rows, columns = rows.index.to_numpy(), self.columns(self.answer, options)
-        tolerance = self.answer.tolerance
+        tolerance = max(self.answer.tolerance, least_tolerance)
         found = compare.compare_columns(self.problem, found, columns, rows, usable, tolerance)
         self.check_draws(found, options, rows[usable[rows]])
         if "--covariance" in options:
-            self.check_covariance(finished, options, rows, usable)
+            self.check_covariance(finished, options, rows, usable, tolerance)
         has_targets = self.mix.test_has_targets or self.mix.test_has_records
         if part == "test" and self.mix.command in SUPERVISED and has_targets:
             scored = usable & (self.table.part == "test").to_numpy()
@@ -137,14 +139,14 @@ class Fit:
             prior = self.problem.points.kernel(self.answer.expressions[name]).diagonal().max()
             compare.compare_draws(draws, mean, covariance, prior)
 
-    def check_covariance(self, finished, options, rows, usable):
+    def check_covariance(self, finished, options, rows, usable, tolerance):
         found = compare.read_output(self.mercer, finished, options["--covariance"])
         found = found.select_dtypes("number")
         expected = self.answer.conditioned[self.mix.targets[0]].covariance[np.ix_(rows, rows)]
         expected[~usable[rows]] = expected[:, ~usable[rows]] = np.nan
         assert found.shape == expected.shape
         prior = self.problem.kernel.diagonal().max()
-        compare.assert_close("covariance", found, expected, self.answer.tolerance, prior)
+        compare.assert_close("covariance", found, expected, tolerance, prior)
 
     def check_holdout(self):
         mix, rows = self.mix, np.flatnonzero(self.held)
@@ -201,7 +203,7 @@ class Fit:
         has_lookups = any(word in problem.expression for word in ("same", "precomputed"))
         ambiguous = has_lookups and (mix.repeats or mix.twins)
         by_pairs = mix.command == "svc" and mix.classes > 2
-        if ambiguous or by_pairs or mix.has("--neighbors", "--separate"):
+        if ambiguous or by_pairs or mix.has("--neighbors") or mix.separates:
             return
         coefficients = found.filter(regex="^alpha").to_numpy()
         values = problem.kernel[:, distances.argmin(axis=1)] @ coefficients
@@ -234,7 +236,7 @@ class Fit:
 def make_neighbors_exact(mercer, mix):
     """With n − 1 neighbours the approximation is exact, and with more it is not used at all. A
     first run tells n, which depends on the rows that --holdout takes."""
-    first = run(mercer, mix, mix.fit.alone(), "gp", file_name(mix, "train"))
+    first = run(mercer, mix, mix.fit.on(1), "gp", file_name(mix, "train"))
     mix.options["--neighbors"] = first.report["n"] - 1
 
 
@@ -248,4 +250,5 @@ def check_fit(mercer, mix, tables):
     for name in ("predict", "info", "inner"):
         if name in mix.others:
             getattr(fit, f"check_{name}")(mix.others[name])
+    check_choices(fit)
     return fit.answer.tolerance

@@ -121,7 +121,7 @@ def compare_estimates(mix, report, answer):
                 compare(effects, "se", given.effect_errors, given.effect_errors.max())
         if mix.tunes_kernel:
             components = report["variance_components"]
-            if mix.has("--separate"):
+            if mix.separates:
                 components, parts = components[number], np.array(answer.parts[name])
             else:
                 parts = np.mean([*answer.parts.values()], axis=0)

@@ -9,7 +9,7 @@ from mixes.mix import CLASSIFIERS, CODE, FORMS, GENERATORS, SUPERVISED, WITHOUT_
 UNSUPERVISED = ["oneclass", "eigen", "kpca", "kde", *WITHOUT_MODEL]
 COMMANDS = [*SUPERVISED, "gp", "krr", "gp", *UNSUPERVISED, "gp", "krr", "gp", "eigen", "generate"]
 GRIDS = {1: ["1x1"], 2: ["1x2", "2x1"], 3: ["1x3", "3x1"], 4: ["2x2", "4x1"]}
-CORNERS = ("laplacian", "exponential", "spherical", "brownian")
+CORNERS = ("exponential", "spherical", "brownian")
 
 
 class Chance(random.Random):
@@ -99,8 +99,10 @@ def draw_data_options(chance, mix):
         options["--missing-code"] = chance.pick(CODE, f"-99.5,{CODE}")
     else:
         chance.maybe(options, "--missing-code", "none", share=0.1)
-    if form.holds != "matrix" and mix.form_name != "sparse libsvm":
-        chance.maybe(options, "--standardize", share=0.4)
+    if mix.is_dense and chance.flip(0.35):
+        options["--standardize"] = True
+    else:
+        chance.maybe(options, "--no-standardize", share=0.25)
     if form.holds == "table" and (mix.link == "id" or chance.flip()):
         options["--id"] = ("name",)
     if mix.command not in ("kpca", *WITHOUT_MODEL) and (form.holds == "table" or mix.link):
@@ -140,7 +142,7 @@ def draw_outputs(chance, mix):
 
 def lay_out_columns(chance, mix):
     """Puts each column that an option or a term names into DATA or the target file."""
-    options, kernel = mix.options, mix.options.get("--kernel", "")
+    options, kernel = mix.options, mix.kernel
     named = {name for value in options.values() if isinstance(value, tuple) for name in value}
     of_rows = [name for name in ("t",) if name in named]
     of_rows += [name for name in ("site", "parent") if name in kernel]
@@ -183,12 +185,11 @@ def draw_new_rows(mix, options, record_option):
 
 
 def has_gradient(mix):
-    kernel = mix.options.get("--kernel", "")
-    if mix.form.holds == "matrix" or mix.form_name == "sparse libsvm":
+    if not mix.is_dense:
         return False
-    if any(family in kernel for family in CORNERS) or (mix.command, mix.classes) == ("svc", 3):
+    if any(family in mix.kernel for family in CORNERS) or (mix.command, mix.classes) == ("svc", 3):
         return False
-    if mix.has("--separate") and mix.has("--optimize"):
+    if mix.separates and (mix.has("--optimize") or "+" in mix.kernel):  # a kernel for each target
         return False
     return mix.has("--exact-mean") or not mix.has("--neighbors")
 
@@ -244,7 +245,9 @@ def draw_later_runs(chance, mix):
         chance.maybe(mix.others["info"].options, "--quiet")
     is_expansion = mix.has("--exact-mean") or not mix.has("--neighbors")
     has_penalty = mix.has("--lambda", "--cost", "--noise") and not mix.tunes
-    comparable = has_penalty and mix.form.holds != "matrix" and mix.classes != 3
+    comparable = (
+        has_penalty and not mix.pilots_kernel and mix.form.holds != "matrix" and mix.classes != 3
+    )
     if is_expansion and comparable and chance.flip(0.4):
         mix.others["inner"] = draw_launch(chance)
 

@@ -1,6 +1,7 @@
 """Draws a mix's kernel, and the options of its method."""
 
-from mixes.mix import SUPERVISED
+from mixes.expressions import has_number, with_amplitudes
+from mixes.mix import SCALED_BY_SPREADS, SUPERVISED
 
 # Each has a term that falls with distance.
 KERNELS = [
@@ -16,6 +17,8 @@ KERNELS = [
     "1.5*rbf(l=1)+0.3*linear",
     "rbf(l=1)+0.5*cosine+0.2*tanimoto",
     "2*(rbf(l=1)+matern(l=3))",
+    "rbf(l=median)",
+    "2*laplacian(l=median)+0.3*linear",
 ]
 KERNELS_WITH_COLUMNS = [
     "rbf(l=1,cols=[a])+rbf(l=2,cols=[b,c])",
@@ -31,7 +34,7 @@ KERNELS_FOR_RAW_COLUMNS = [
     "rbf(l=1,cols=[a,b])*brownian(cols=[c])",
 ]
 SPHERE = "matern(l=200,sphere=[a,b])+0.5*rbf(l=1,cols=[c])"
-OPEN_KERNELS = [None, "laplacian", "matern(nu=2.5,l=ard)", "rq+0.2*linear"]
+OPEN_KERNELS = [None, "rbf", "laplacian", "matern(nu=2.5,l=ard)", "rq+0.2*linear"]
 DOT_PRODUCTS = ["linear", "poly(degree=2,gamma=0.3,coef0=1)"]
 
 
@@ -39,13 +42,13 @@ def draw_kernel(chance, mix):
     command, form = mix.command, mix.form
     if command == "kde":
         return
-    if command == "gp" and form.holds != "matrix" and mix.form_name != "sparse libsvm":
+    if command == "gp" and mix.is_dense:
         chance.maybe(mix.options, "--neighbors", 10, share=0.3)
 
     if form.holds == "matrix":
         kernels = ["precomputed", "0.7*precomputed"]
     elif mix.form_name == "sparse libsvm":
-        kernels = ["rbf(l=1.3)", "laplacian(l=2.5)", "1.5*matern(l=1)+0.3*tanimoto"]
+        kernels = ["rbf(l=1.3)", "laplacian(l=2.5)", "1.5*matern(l=1)+0.3*tanimoto", None]
     else:
         kernels = [*KERNELS, *OPEN_KERNELS]
         if not mix.has("--one-hot"):
@@ -59,8 +62,12 @@ def draw_kernel(chance, mix):
     if command == "psd" and form.holds != "matrix" and chance.flip(0.4):
         kernels = ["sigmoid(gamma=2,coef0=-1)"]
     kernel = chance.choice(kernels)
+    has_defaults = command in SUPERVISED + SCALED_BY_SPREADS
+    if has_defaults and form.holds != "matrix" and chance.flip(0.2):
+        kernel = None
     mix.open_lengths = kernel in OPEN_KERNELS
     if kernel is None:
+        mix.wide_feature = has_defaults and chance.flip()
         return
 
     has_groups = form.holds == "table" or (mix.link and command in SUPERVISED)
@@ -95,7 +102,7 @@ def draw_penalty(chance, mix):
     values = [0.05, 0.3, 2, 0.05, 0.3, "0.03,0.3,3", "auto"]
     if mix.has("--optimize"):
         values.append("fixed(0.2)")
-    chance.maybe(mix.options, "--lambda", *values, share=0.85)
+    chance.maybe(mix.options, "--lambda", *values, share=0.7)
 
 
 def draw_linear_solver(chance, mix, solvers=("auto", "cholesky", "mixed", "cg", "cg")):
@@ -104,9 +111,8 @@ def draw_linear_solver(chance, mix, solvers=("auto", "cholesky", "mixed", "cg", 
         solvers = [solver for solver in solvers if solver != "mixed"]
     chance.maybe(options, "--solver", *solvers, share=0.6)
     if options.get("--solver") == "cg":
-        kernel = options.get("--kernel", "")
-        distances = mix.form.holds != "matrix" and mix.form_name != "sparse libsvm"
-        distances = distances and not kernel.startswith(tuple(DOT_PRODUCTS))
+        kernel = mix.kernel.removeprefix("1*")
+        distances = mix.is_dense and not kernel.startswith(tuple(DOT_PRODUCTS))
         kinds = ["auto", "low-rank", "blocks", "rows"] if distances else ["auto", "low-rank"]
         chance.maybe(options, "--preconditioner", *kinds, share=0.7)
     if options.get("--solver") in ("cg", "mixed"):
@@ -116,7 +122,7 @@ def draw_linear_solver(chance, mix, solvers=("auto", "cholesky", "mixed", "cg", 
 
 def draw_krr(chance, mix):
     draw_penalty(chance, mix)
-    chance.maybe(mix.options, "--intercept")
+    chance.maybe(mix.options, chance.pick("--intercept", "--no-intercept"))
     if not mix.classes:
         mix.target_scale = chance.pick(1, 1, 1, 1e-60, 1e60)
     if chance.flip(0.25):
@@ -137,7 +143,7 @@ def draw_posterior(chance, mix, options, new_rows):
     if new_rows and mix.form.holds == "matrix":
         return
     chance.maybe(options, "--samples", 2, 60, share=0.4)
-    if len(mix.targets) == 1 or not (mix.gaps or mix.has("--separate")):
+    if len(mix.targets) == 1 or not (mix.gaps or mix.separates):
         chance.maybe(options, "--covariance", "covariance.csv", "covariance.npy")
 
 
@@ -149,13 +155,16 @@ def draw_gp(chance, mix):
         chance.maybe(options, chance.pick("--noise-column", "--noise-std-column"), ("noise",))
     if mix.has("--neighbors"):
         chance.maybe(options, "--exact-mean")
-    is_fixed = options.get("--kernel", "").startswith("fixed")
-    if not mix.tunes and not is_fixed:
+    if mix.has("--kernel") and chance.flip():
+        options["--kernel"] = with_amplitudes(mix.kernel)
+    is_fixed = "fixed(2)*" in mix.kernel
+    if not mix.has("--optimize") and not is_fixed:
         chance.maybe(options, "--fit-amplitude", share=0.2)
     if len(mix.targets) > 1 and mix.tunes:
-        chance.maybe(options, "--separate", share=0.7)
-    if mix.tunes and not mix.has("--noise", "--noise-column", "--noise-std-column"):
-        mix.target_scale = chance.pick(1, 1, 1e-60, 1e6, 1e60) if not is_fixed else 1
+        chance.maybe(options, chance.pick("--separate", "--shared"), share=0.7)
+    frees_amplitudes = mix.has("--optimize", "--fit-amplitude") and not is_fixed
+    if not mix.has_noise and (frees_amplitudes or not has_number(mix.kernel)):
+        mix.target_scale = chance.pick(1, 1, 1e-60, 1e6, 1e60)
 
     if has_columns and mix.form_name != "sparse libsvm" and chance.flip(0.35):
         options["--trend"] = ("t",)
@@ -163,7 +172,7 @@ def draw_gp(chance, mix):
             options["--trend"] = ("t", "colour")
             mix.features = ("a", "b", "c")
     else:
-        chance.maybe(options, "--mean", "average", "zero", "constant", "constant", share=0.7)
+        chance.maybe(options, "--mean", "average", "average", "zero", "constant", share=0.7)
     if not mix.has("--cv-out", "--folds", "--fold-column"):
         chance.maybe(options, "--mean-only", share=0.3)
     if mix.has("--exact-mean") or (mix.has("--mean-only") and not mix.has("--neighbors")):
@@ -182,7 +191,7 @@ def draw_machine(chance, mix):
         chance.maybe(options, "--class-weight", "balanced", f"{first}=2.5")
         chance.maybe(options, "--probability")
     elif command == "svr":
-        chance.maybe(options, "--epsilon", 0, 0.25)
+        chance.maybe(options, "--epsilon", 0, 0.1, 0.25, share=0.6)
     elif command == "quantile":
         chance.maybe(options, "--tau", 0.17, 0.83)
         draw_penalty(chance, mix)
@@ -198,9 +207,15 @@ def draw_loss(chance, mix):
     else:
         draw_linear_solver(chance, mix)
     if mix.command == "huber":
-        chance.maybe(mix.options, "--delta", 0.2, 0.5, share=0.7)
+        one_each = ["0.5,0.2"] * 2 if len(mix.targets) > 1 else []
+        chance.maybe(mix.options, "--delta", 0.2, 0.5, *one_each, share=0.7)
     if mix.command == "fisher":
         chance.maybe(mix.options, "--components", 1)
+
+
+def draw_kde(chance, mix):
+    one_each = "0.5,1.1,0.7,0.6,0.8" if mix.has("--one-hot") else "0.5,1.1,0.7"
+    chance.maybe(mix.options, "--bandwidth", 0.4, 0.9, "scott", one_each, one_each, share=0.7)
 
 
 def draw_decomposition(chance, mix):
@@ -233,7 +248,7 @@ def draw_method(chance, mix):
     elif command in ("logistic", "huber", "fisher"):
         draw_loss(chance, mix)
     elif command == "kde":
-        chance.maybe(mix.options, "--bandwidth", 0.4, 0.9, "scott", share=0.7)
+        draw_kde(chance, mix)
     elif command != "gram":
         draw_decomposition(chance, mix)
     if mix.nests:

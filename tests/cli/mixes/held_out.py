@@ -109,7 +109,8 @@ def check_nested(fit):
     """No report gives the parameters of a fold that is tuned again, so one more run is needed."""
     mix, folds = fit.mix, find_folds(fit, one_at_a_time=False)
     fold = folds[mix.seed % len(folds)]
-    uses_all_rows = mix.has("--standardize", "--centers") or mix.options.get("--missing") == "mean"
+    may_scale = mix.has("--standardize") or mix.chooses_scaling
+    uses_all_rows = may_scale or mix.has("--centers") or mix.options.get("--missing") == "mean"
     targets_choose_folds = mix.classes and not mix.has("--fold-column")
     if not uses_all_rows:
         check_by_plain_fit(fit, fold)

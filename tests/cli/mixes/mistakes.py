@@ -28,7 +28,7 @@ def code_not_declared(mix):
 
 
 def counter_as_a_feature(mix):
-    names_columns = "=[" in mix.options.get("--kernel", "")
+    names_columns = "=[" in mix.kernel
     if mix.options.get("--drop") != ("counter",) or names_columns:
         return False
     del mix.options["--drop"]
@@ -63,7 +63,7 @@ def key_not_named(mix):
 
 
 def steps_without_a_search(mix):
-    if mix.command not in SUPERVISED or mix.tunes:
+    if mix.command not in SUPERVISED or mix.has("--optimize"):
         return False
     mix.options["--tune-steps"] = 5
     mix.fit.refusal = (2, "--tune-steps")
@@ -79,7 +79,7 @@ def samples_from_neighbors(mix):
 
 
 def added_groups_under_neighbors(mix):
-    if not mix.has("--neighbors") or "site" not in mix.options.get("--kernel", ""):
+    if not mix.has("--neighbors") or "site" not in mix.kernel:
         return False
     mix.options["--kernel"] = "rbf(l=1)+same(cols=[site])"
     mix.fit.refusal = (2, "--neighbors")
@@ -102,7 +102,7 @@ def output_of_another_format(mix):
 
 def gradient_at_corners(mix):
     predict = mix.others.get("predict")
-    if not predict or not mix.options.get("--kernel", "").startswith("laplacian"):
+    if not predict or "exponential" not in mix.kernel:
         return False
     predict.options["--gradient"] = True
     predict.refusal = (2, "--gradient")

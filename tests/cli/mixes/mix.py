@@ -2,10 +2,22 @@
 
 from dataclasses import dataclass, field
 
+from mixes.expressions import lacks_amplitude, leaves_scaling_open
+
 REGRESSIONS = ["krr", "gp", "svr", "quantile", "huber"]
 CLASSIFIERS = ["svc", "logistic", "fisher"]
 SUPERVISED = REGRESSIONS + CLASSIFIERS
 WITHOUT_MODEL = ["spectral", "psd", "gram"]
+SCALED_BY_SPREADS = ["oneclass", "eigen", "kpca"]
+# The pilot search sets these where they are left out.
+PILOTED_OPTIONS = {
+    "svc": ["--cost"],
+    "svr": ["--cost", "--epsilon"],
+    "quantile": ["--lambda"],
+    "huber": ["--lambda", "--delta"],
+    "logistic": ["--lambda"],
+    "fisher": ["--lambda"],
+}
 CODE = -9999
 # The features and the noise that `generate` gives by default.
 GENERATORS = {"friedman": (10, 1), "sine": (1, 0.1), "xor": (2, 0.2), "rings": (2, 0.1)}
@@ -60,9 +72,12 @@ class Launch:
     options: dict = field(default_factory=dict)
     refusal: tuple | None = None  # the status, and words that the message must have
 
-    def alone(self):
-        """The same on one rank."""
-        return Launch(1, {name: value for name, value in self.options.items() if name != "--grid"})
+    def without(self, *names):
+        kept = {name: value for name, value in self.options.items() if name not in names}
+        return Launch(self.ranks, kept)
+
+    def on(self, ranks):
+        return Launch(ranks, self.without("--grid").options)
 
 
 @dataclass
@@ -79,6 +94,7 @@ class Mix:
     gaps: str | None = None  # how missing cells are written: "empty" or "code"
     classes: int = 0
     target_scale: float = 1
+    wide_feature: bool = False  # `a` spreads hundreds of times as far as the others
     targets: tuple = ()
     features: tuple = ()
     data_columns: list = field(default_factory=list)
@@ -108,23 +124,79 @@ class Mix:
         return bool(self.link and (needed or self.test_has_targets))
 
     @property
+    def kernel(self):
+        return self.options.get("--kernel", "")
+
+    @property
+    def is_dense(self):
+        return self.form.holds != "matrix" and self.form_name != "sparse libsvm"
+
+    @property
+    def has_noise(self):
+        return self.has("--noise", "--noise-column", "--noise-std-column")
+
+    @property
+    def has_one_penalty(self):
+        if self.has("--lambda"):
+            return not self.chooses_penalty
+        return self.has("--cost") or self.has_noise
+
+    @property
+    def has_intercept(self):
+        if self.command != "krr" or self.has("--intercept"):
+            return True
+        is_textbook = self.has("--kernel") and self.has_one_penalty
+        return not (is_textbook or self.has("--no-intercept"))
+
+    @property
+    def chooses_scaling(self):
+        if self.has("--standardize", "--no-standardize") or not self.is_dense:
+            return False
+        if self.command in SCALED_BY_SPREADS:
+            return not self.has("--kernel")
+        if self.command not in SUPERVISED:
+            return False
+        if not self.has("--kernel"):
+            return True
+        return not self.has_one_penalty and leaves_scaling_open(self.kernel)
+
+    @property
+    def pilots_kernel(self):
+        """Whether the pilot search chooses a family, a length or the scaling."""
+        return self.command in SUPERVISED and (self.open_lengths or self.chooses_scaling)
+
+    @property
+    def pilots_parameters(self):
+        return not all(map(self.has, PILOTED_OPTIONS.get(self.command, ())))
+
+    @property
     def chooses_penalty(self):
-        written = str(self.options.get("--lambda", "auto" if self.command == "krr" else 1))
+        written = str(self.options.get("--lambda", "auto" if self.command == "krr" else ""))
         return written == "auto" or "," in written
 
     @property
     def tunes_kernel(self):
-        has_noise = self.has("--noise", "--noise-column", "--noise-std-column")
-        estimates_noise = self.command == "gp" and not has_noise
-        return estimates_noise or self.has("--optimize", "--fit-amplitude")
+        if self.has("--optimize", "--fit-amplitude"):
+            return True
+        return self.command == "gp" and (lacks_amplitude(self.kernel) or not self.has_noise)
 
     @property
     def tunes(self):
         return self.tunes_kernel or self.chooses_penalty
 
     @property
+    def chooses(self):
+        return self.tunes or self.pilots_kernel or self.pilots_parameters
+
+    @property
+    def separates(self):
+        """Whether each target of a Gaussian process has parameters of its own."""
+        several = self.command == "gp" and len(self.targets) > 1
+        return several and self.tunes and not self.has("--shared")
+
+    @property
     def mean(self):
-        return "constant" if self.has("--trend") else self.options.get("--mean", "average")
+        return self.options.get("--mean", "constant")
 
     @property
     def leaves_one_out(self):
@@ -135,7 +207,9 @@ class Mix:
         """Whether each fold chooses parameters of its own, which no report gives."""
         if self.has("--tune-once") or not self.has("--folds", "--fold-column", "--cv-out"):
             return False
-        return self.has("--optimize") if self.leaves_one_out else self.tunes
+        if self.leaves_one_out:
+            return self.has("--optimize") or self.pilots_kernel
+        return self.chooses
 
     def drawn(self):
         """The options of each run, beside its command."""

@@ -30,7 +30,9 @@ def distance_kernel(family, x, z, given):
         cos, sin = np.cos(np.radians(given["angle"])), np.sin(np.radians(given["angle"]))
         differences = differences @ np.array([[cos, -sin], [sin, cos]])
     if family == "laplacian":
-        return np.exp(-np.abs(differences / given["l"]).sum(axis=2))
+        # x is z, or a small step from it. With z's own signs, that step crosses no corner.
+        signs = np.sign(z[:, None] - z[None])
+        return np.exp(-(signs * differences / given["l"]).sum(axis=2))
     length = given["l"] if "l" in given else (2 * given["gamma"]) ** -0.5
     r = np.linalg.norm(differences / length, axis=2)
     if family == "rbf":
@@ -100,7 +102,7 @@ def evaluate(expression, term):
 class Points:
     """All observations, training and test, as the rows `fitted` have them preprocessed."""
 
-    def __init__(self, mix, tables, fitted):
+    def __init__(self, mix, tables, fitted, standardized):
         self.mix, self.tables = mix, tables
         table = tables.observations
         self.columns = {}  # by the name that outputs use, in the input's units
@@ -112,11 +114,10 @@ class Points:
             encoded = self.encode(name, fitted)
             self.trend += encoded[1:] if name == "colour" else encoded
 
-        kernel = mix.options.get("--kernel", "")
-        raw = ("a", "b") if "sphere" in kernel else ()
+        raw = ("a", "b") if "sphere" in mix.kernel else ()
         self.centres, self.deviations = {}, {}
         for name in self.features:
-            if mix.has("--standardize") and name in ("a", "b", "c") and name not in raw:
+            if standardized and name in ("a", "b", "c") and name not in raw:
                 self.centres[name] = self.columns[name][fitted].mean()
                 self.deviations[name] = self.columns[name][fitted].std()
         # A row without a site is a group of its own.

@@ -77,7 +77,7 @@ def gp(problem, fitted):
         basis = np.column_stack([np.ones(len(fitted)), *map(points.columns.get, points.trend)])
     for number, name, y, rows in problem.targets(fitted):
         expression = problem.expression
-        if mix.has("--separate"):
+        if mix.separates:
             expression = problem.report["kernels"][number]
         terms = points.terms(expression)
         kernel, w = sum(terms), problem.weights[rows]
@@ -106,7 +106,7 @@ def posterior_columns(problem, answer, fitted, options):
     mix, columns = problem.mix, {}
     open_values = np.ma.array(np.zeros(len(fitted)), mask=True)
     patterns = {rows.tobytes() for *_, rows in problem.targets(fitted)}
-    apart = len(patterns) > 1 or mix.has("--separate")
+    apart = len(patterns) > 1 or mix.separates
     if not mix.has("--mean-only") and "--mean-only" not in options:
         targets = mix.targets if apart else mix.targets[:1]
         for name in targets:

@@ -29,8 +29,9 @@ class Problem:
             self.indicators = np.column_stack([self.table.label == c for c in self.classes])
         self.fitted = fitted
         self.expression = report["kernel"]
-        if mix.has("--kernel") and not mix.open_lengths and not mix.tunes_kernel:
-            self.expression = mix.options["--kernel"]
+        writes_lengths = mix.has("--kernel") and not mix.open_lengths and "median" not in mix.kernel
+        if writes_lengths and not mix.tunes_kernel:
+            self.expression = mix.kernel
         self.kernel = points.kernel(self.expression)
 
     def parameter(self, name, default=None, target=0):
@@ -38,6 +39,8 @@ class Problem:
         written = str(self.mix.options.get(f"--{name}", default))
         if written.startswith("fixed("):
             return float(written[6:-1])
+        if name == "delta" and "," in written:  # one for each target, and no list to choose from
+            written = written.split(",")[target]
         is_searched = name in ("lambda", "cost", "delta", "noise")
         is_searched |= name == "epsilon" and not self.mix.has("--epsilon")
         is_number = written not in ("None", "auto") and "," not in written
@@ -112,7 +115,7 @@ def feature_map(kernel, rows):
 
 def ridge(problem, y, rows, penalty):
     kernel, w = problem.kernel, problem.weights[rows]
-    has_intercept = problem.mix.has("--intercept")
+    has_intercept = problem.mix.has_intercept
     if problem.centres is not None:
         basis = feature_map(kernel, problem.centres)
         design = np.column_stack([kernel[rows] @ basis, np.full(len(w), 1.0 * has_intercept)])
@@ -130,7 +133,7 @@ def add_function(problem, answer, name, alpha, intercept):
     """Records f + b, and returns its values."""
     answer.functions[name] = alpha
     answer.record(rkhs_norm=np.sqrt(max(alpha @ problem.kernel @ alpha, 0)))
-    if problem.mix.command != "krr" or problem.mix.has("--intercept"):
+    if problem.mix.has_intercept:
         answer.record(intercept=intercept)
     return problem.kernel @ alpha + intercept
 
@@ -158,8 +161,8 @@ def huber(problem, fitted):
     """Its dual is that of ridge regression, with |α| held to δ·w/λ."""
     answer = Answer()
     for number, name, y, rows in problem.targets(fitted):
-        penalty, w = problem.parameter("lambda", 1, number), problem.weights[rows]
-        bound = problem.parameter("delta", 1, number) * w / penalty
+        penalty, w = problem.parameter("lambda", target=number), problem.weights[rows]
+        bound = problem.parameter("delta", target=number) * w / penalty
         system = problem.kernel[np.ix_(rows, rows)] + np.diag(penalty / w)
         alpha, intercept = solve_box(system, y[rows], -bound, bound, 0)
         values = add_function(problem, answer, name, spread(rows, alpha), intercept)
@@ -169,7 +172,7 @@ def huber(problem, fitted):
 
 
 def logistic(problem, fitted):
-    penalty, binary = problem.parameter("lambda", 1), len(problem.classes) == 2
+    penalty, binary = problem.parameter("lambda"), len(problem.classes) == 2
     basis = feature_map(problem.kernel, fitted)
     design = np.column_stack([problem.kernel @ basis, np.ones(len(fitted))])
     # The log odds f are a softmax of −f/2 and f/2, whose squared norms add up to half of f's.
@@ -194,7 +197,7 @@ def leading_sign(values):
 
 
 def fisher(problem, fitted):
-    penalty, w = problem.parameter("lambda", 1), problem.weights[fitted]
+    penalty, w = problem.parameter("lambda"), problem.weights[fitted]
     basis = feature_map(problem.kernel, fitted)
     features = problem.kernel @ basis
     features = features - np.average(features[fitted], axis=0, weights=w)
@@ -231,8 +234,8 @@ def machine(problem, answer, rows, y, lower, upper, name="", **constants):
 
 
 def svr(problem, fitted):
-    answer, bound = Answer(), problem.parameter("cost", 1) * problem.weights
-    y, epsilon = problem.table.y.to_numpy(), problem.parameter("epsilon", 0.1)
+    answer, bound = Answer(), problem.parameter("cost") * problem.weights
+    y, epsilon = problem.table.y.to_numpy(), problem.parameter("epsilon")
     answer.columns["prediction"] = machine(
         problem, answer, fitted, y, -bound, bound, epsilon=epsilon
     )
@@ -241,7 +244,7 @@ def svr(problem, fitted):
 
 def quantile(problem, fitted):
     answer, tau = Answer(), problem.parameter("tau", 0.5)
-    y, bound = problem.table.y.to_numpy(), problem.weights / (2 * problem.parameter("lambda", 1))
+    y, bound = problem.table.y.to_numpy(), problem.weights / (2 * problem.parameter("lambda"))
     answer.columns["prediction"] = machine(
         problem, answer, fitted, y, (tau - 1) * bound, tau * bound
     )
@@ -250,7 +253,7 @@ def quantile(problem, fitted):
 
 def oneclass(problem, fitted):
     answer, zeros, w = Answer(), np.zeros(len(fitted)), problem.weights
-    total = problem.parameter("nu", 0.5) * w[fitted].sum()
+    total = problem.parameter("nu", 0.05) * w[fitted].sum()
     decision = machine(problem, answer, fitted, zeros, zeros, w, total=total)
     on_boundary = np.abs(decision) < 10 * answer.tolerance * max(1, np.abs(decision).max())
     answer.columns["prediction"] = np.ma.array(np.sign(decision), mask=on_boundary)
@@ -277,7 +280,7 @@ def class_costs(problem, fitted):
     elif written:
         name, factor = written.split("=")
         factors[[label(word) for word in problem.classes].index(name)] = float(factor)
-    return problem.parameter("cost", 1) * problem.weights * (problem.indicators @ factors)
+    return problem.parameter("cost") * problem.weights * (problem.indicators @ factors)
 
 
 def svc(problem, fitted):
@@ -346,14 +349,23 @@ def kpca(problem, fitted):
     return answer
 
 
+def bandwidths(problem, x, shares):
+    written = str(problem.mix.options.get("--bandwidth", ""))
+    if written == "scott":
+        variance = (shares @ (x - shares @ x) ** 2).mean()
+        return [np.sqrt(variance) * (shares @ shares) ** (1 / (x.shape[1] + 4))]
+    if written:
+        return [float(word) for word in written.split(",")]
+    assert len(problem.report["bandwidth"]) == x.shape[1]
+    return problem.report["bandwidth"]
+
+
 def kde(problem, fitted):
     points, shares = problem.points, problem.weights[fitted] / problem.weights[fitted].sum()
     x = points.scaled(points.features)[fitted]
-    variance = (shares @ (x - shares @ x) ** 2).mean()
-    bandwidth = problem.mix.options.get("--bandwidth", "scott")
-    if bandwidth == "scott":
-        bandwidth = np.sqrt(variance) * (shares @ shares) ** (1 / (x.shape[1] + 4))
-    volume = (2 * np.pi * bandwidth**2) ** (x.shape[1] / 2) * np.prod([*points.deviations.values()])
+    widths = bandwidths(problem, x, shares)
+    lengths = np.broadcast_to(widths, x.shape[1])
+    volume = np.prod(np.sqrt(2 * np.pi) * lengths) * np.prod([*points.deviations.values()])
     alpha = spread(fitted, shares)
-    density = points.kernel(f"rbf(l={bandwidth})") @ alpha / volume
-    return Answer({"log_density": np.log(density)}, {"": alpha}, {"bandwidth": [bandwidth]}, 1e-12)
+    density = points.kernel(f"rbf(l={lengths.tolist()})") @ alpha / volume
+    return Answer({"log_density": np.log(density)}, {"": alpha}, {"bandwidth": widths}, 1e-12)

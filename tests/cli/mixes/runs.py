@@ -63,7 +63,7 @@ def run(mercer, mix, launch, *arguments, status=0):
 def interrupt(mercer, mix):
     """Starts the fit on one rank, and asks it to stop soon after it has opened its checkpoint.
     Wherever that finds it, the next launch must end with the right answer."""
-    words = [mix.command, file_name(mix, "train"), *spell_options(mix, mix.fit.alone().options)]
+    words = [mix.command, file_name(mix, "train"), *spell_options(mix, mix.fit.on(1).options)]
     lock = mercer.path("saved") / "mercer-checkpoint.lock"
     with mercer.start(*words, stdout=subprocess.DEVNULL) as process:
         deadline = time.monotonic() + SECONDS

@@ -86,7 +86,7 @@ def add_records(mix, rng, rows, train_count):
 def add_twins(mix, table):
     """`point` is equal for the observations that must be held out together."""
     table["point"] = table.entry
-    has_own_entry = "further.txt)" in mix.options.get("--kernel", "")
+    has_own_entry = "further.txt)" in mix.kernel
     own = ["name", "entry", "counter", "junk", "w", "noise"] + ["point"] * has_own_entry
     for twin, original in TWINS.items() if mix.twins else ():
         for name in table.columns.difference(own):
@@ -113,6 +113,8 @@ def make_tables(mix):
     markers = rng.random((count, 90)) < 0.3
     further = markers.astype(float) @ markers.T / 27
     table = add_records(mix, rng, rows, train_count)
+    if mix.wide_feature:
+        table["a"] *= 300
     add_twins(mix, table)
     table["is_empty"] = mix.empty_row & (table.entry == count - 2)
     if mix.gaps:
@@ -239,7 +241,7 @@ def write_files(mix, tables, folder):
     write_part(mix, tables, folder, "test")
     if mix.form.holds == "matrix":
         np.save(folder / "diagonal.npy", tables.matrix.diagonal()[tables.rows("test").entry])
-    if "further.txt" in mix.options.get("--kernel", ""):
+    if "further.txt" in mix.kernel:
         rows = tables.observations.drop_duplicates("entry").sort_values("name", ascending=False)
         block = tables.further[np.ix_(rows.entry, rows.entry)]
         write_delimited(mix, folder / "further.txt", labelled(block, rows.name, rows.name))

@@ -4,6 +4,7 @@ reference in NumPy and SciPy, or is refused for the reason that the mix expects.
     draw.py, draw_methods.py, mistakes.py     draw a mix (mix.py), and tables.py writes its files
     points.py, references.py, posterior.py    compute what it must give, with convex.py
     check.py, held_out.py, other_commands.py  run it (runs.py) and compare (compare.py)
+    choices.py, expressions.py                check what the command chose where it was free to
 
 MERCER_TEST_MIXES=FIRST:END[:STEP] runs that range of seeds in place of the usual few.
 """
@@ -88,7 +89,7 @@ def test_the_usual_seeds_draw_every_command_and_every_option(offered):
 
 
 def test_the_comparison_notices_one_cell_that_is_off_by_a_millionth(mercer):
-    options = {"--kernel": "rbf(l=1)+linear", "--noise": 0.1, "--terms": True}
+    options = {"--kernel": "1*rbf(l=1)+1*linear", "--noise": 0.1, "--terms": True}
     options |= {"--out": "out.npy", "--report": "report.json"}
     columns = ("a", "b", "c")
     mix = Mix(0, "gp", targets=("y",), features=columns, data_columns=[*columns, "y"])
