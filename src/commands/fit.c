@@ -64,9 +64,11 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
     phase_leave(fit->ctx, outer);
     fit->rows = fit->training.rows;
     m->kernel.matrix = fit->training.matrix;
-    if (ok)
-        advise_for_data(fit);
-    if (!ok || !model_bind_kernel(m, &fit->rows->layout, &fit->rows->points))
+    if (!ok)
+        return false;
+    advise_for_data(fit);
+    defaults_tame_features(fit);
+    if (!model_bind_kernel(m, &fit->rows->layout, &fit->rows->points))
         return false;
     int64_t total = training_observations(&fit->training)->layout.total;
     if (fit->rows->layout.total < total)

@@ -20,7 +20,7 @@ enum option_type {
     OPTION_TUNABLE_POSITIVE, /* V or fixed(V), above 0 */
     OPTION_LAMBDAS,          /* "auto" (no numbers), or a list of V, or fixed(V), from 0 */
     OPTION_POSITIVE_LAMBDAS, /* the same, above 0 */
-    OPTION_BANDWIDTH,        /* "scott" (no numbers), or above 0 */
+    OPTION_BANDWIDTH,        /* "scott" (no numbers), or a list above 0 */
     OPTION_INTERVAL,         /* A,B with A < B */
     OPTION_GRID,             /* PxQ */
     OPTION_BYTES,

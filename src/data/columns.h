@@ -8,6 +8,8 @@
 #include "data/names.h"
 #include "data/schema.h"
 
+#include <math.h>
+
 enum role {
     ROLE_FEATURE,
     ROLE_ONE_HOT,
@@ -46,7 +48,7 @@ struct column {
     bool categorical;       /* read as text, and looked up in `levels` */
     double mean;            /* stands in for a missing cell; NaN where there is none */
     double deviation;       /* a cell becomes (x - mean) / deviation; NaN to leave it as it is */
-    double spread;          /* the cells' deviation, where they may be standardised; else NaN */
+    double spread;          /* the cells' deviation, while they may be standardised; else NaN */
     double lowest, highest; /* of the training file's values; NaN where they are not known */
     struct levels levels;
     double *shares; /* one-hot: the means of the indicators */
@@ -99,6 +101,11 @@ static inline bool column_makes_features(const struct column *column) {
 /* What standardising divides it by. A constant is only centred. */
 static inline double column_divisor(const struct column *column) {
     return column->spread > 0 ? column->spread : 1;
+}
+
+static inline void column_standardize(struct column *column) {
+    column->deviation = column_divisor(column);
+    column->spread = NAN;
 }
 
 static inline bool column_is_in_trend(const struct column *column) {

@@ -56,9 +56,7 @@ void standardize_training(struct schema *schema, struct training *training) {
     struct dataset *parts[] = {&training->all, &training->subset, &training->repeated};
     for (int64_t p = 0; p < COUNT_OF(parts); p++)
         standardize_points(schema, &parts[p]->points, parts[p]->usable, parts[p]->points.values);
-    for (int64_t k = 0; k < schema->feature_count; k++) {
-        struct column *column = column_of(schema, k);
-        if (!isnan(column->spread))
-            column->deviation = column_divisor(column);
-    }
+    for (int64_t k = 0; k < schema->feature_count; k++)
+        if (!isnan(column_of(schema, k)->spread))
+            column_standardize(column_of(schema, k));
 }

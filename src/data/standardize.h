@@ -5,8 +5,8 @@
 
 #include "data/training.h"
 
-/* The least and the largest deviation among the features that vary and may be standardised. Both
- * are 0 if there are none. */
+/* The least and the largest deviation among the features that vary and may still be standardised.
+ * Both are 0 if there are none. */
 struct deviation_range {
     double least, largest;
 };

@@ -4,6 +4,7 @@
 #include "core/report.h"
 #include "data/center.h"
 #include "data/standardize.h"
+#include "methods/defaults.h"
 #include "solve/residual.h"
 
 #include <float.h>
@@ -168,14 +169,16 @@ static bool center_linear_terms(struct fit *fit) {
 }
 
 /* The floor must leave the leading direction its four digits, and outweigh no feature. */
-static bool check_floor(struct fit *fit, const struct term *term, struct feature_spread spread,
-                        bool may_standardize) {
+static bool has_digits(struct feature_spread spread) {
     double floor = search_floor * (spread.removed + spread.left);
-    if (spread.left == 0 || (floor <= ROUNDING_LIMIT * spread.left && floor <= spread.least))
-        return true;
-    fit->lacks_digits = true;
-    if (may_standardize)
-        return true;
+    return spread.left == 0 || (floor <= ROUNDING_LIMIT * spread.left && floor <= spread.least);
+}
+
+static bool win_digits(struct fit *fit, const struct term *term, struct feature_spread spread) {
+    if (standardize_range(&fit->model->schema).largest > 0) {
+        defaults_standardize(fit);
+        return model_bind_kernel(fit->model, &fit->rows->layout, &fit->rows->points);
+    }
     return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
                 "the features of the %s term are of size %.1g, and one varies by only %.1g, which "
                 "leaves too few digits to choose parameters by; use --standardize",
@@ -184,32 +187,32 @@ static bool check_floor(struct fit *fit, const struct term *term, struct feature
 
 /* A written penalty is judged by its residual. One that is searched for would end on the floor, and
  * give a poor fit that passes. */
-static bool check_digits_for_search(struct fit *fit, bool may_standardize) {
+static bool keep_digits_for_search(struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
     struct pool pool = {.ctx = fit->ctx};
     double *means = NEW(&pool, fit->model->schema.feature_count, double);
     double *squares = NEW(&pool, fit->model->schema.feature_count, double);
     bool ok = agree(fit->ctx);
-    if (ok)
-        find_means(&fit->model->schema, means);
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        if (is_polynomial(term))
-            ok = check_floor(fit, term, measure_spread(fit, term, means, squares), may_standardize);
+        if (!is_polynomial(term))
+            continue;
+        find_means(&fit->model->schema, means);
+        struct feature_spread spread = measure_spread(fit, term, means, squares);
+        ok = has_digits(spread) || win_digits(fit, term, spread);
     }
     pool_release(&pool);
     return ok;
 }
 
 bool center_features(const struct method *method, struct fit *fit) {
-    if (fit->model->schema.kind != POINTS_DENSE)
+    const model *m = fit->model;
+    if (m->schema.kind != POINTS_DENSE)
         return true;
     bool exact = method->has_free_constant && method->has_free_constant(fit->opts);
-    bool searches = method->chooses && method->chooses(fit->opts);
-    bool may_standardize = standardize_range(&fit->model->schema).largest > 0 &&
-                           !option_given(fit->opts, "standardize");
-    return (!exact || center_linear_terms(fit)) &&
-           (!searches || check_digits_for_search(fit, may_standardize));
+    bool searches = (method->chooses && method->chooses(fit->opts)) ||
+                    standardize_range(&m->schema).largest > 0;
+    return (!exact || center_linear_terms(fit)) && (!searches || keep_digits_for_search(fit));
 }
 
 static double center_times_means(const model *m, const struct term *term, int64_t row) {

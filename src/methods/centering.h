@@ -13,7 +13,8 @@
 bool always_has_free_constant(const options *opts);
 
 /* Collective. Call once the kernel is bound. Sets `fit->centered` if it moves any feature.
- * Refuses to search for a penalty where features that cannot move leave too few digits. */
+ * Where features that cannot move leave too few digits to search for a penalty, it standardises
+ * them if that is left open, and otherwise refuses. */
 bool center_features(const struct method *method, struct fit *fit);
 
 /* Collective. Call once the model has its expansion. Given the offsets of its functions, or of its

@@ -47,8 +47,16 @@ static bool has_indicators(const struct schema *schema) {
     return false;
 }
 
-static bool is_extreme(struct deviation_range range) {
-    return range.largest > extreme_spread || range.largest < 1 / extreme_spread;
+void defaults_standardize(struct fit *fit) {
+    standardize_training(&fit->model->schema, &fit->training);
+    fit->centered = false; /* the intercept goes with the standardised features */
+    chosen_flag(fit, "standardize");
+}
+
+void defaults_tame_features(struct fit *fit) {
+    double largest = standardize_range(&fit->model->schema).largest;
+    if (largest > extreme_spread || (largest > 0 && largest < 1 / extreme_spread))
+        defaults_standardize(fit);
 }
 
 /* An indicator is never scaled, and has a deviation of up to a half. */
@@ -60,26 +68,19 @@ static bool spreads_differ_widely(const struct schema *schema) {
         range.least = fmin(range.least, 0.5);
         range.largest = fmax(range.largest, 0.5);
     }
-    return is_extreme(range) || range.largest >= wide_ratio * range.least;
+    return range.largest >= wide_ratio * range.least;
 }
 
-/* Do the features have one spread, and the kernel only distances between them? */
-static bool scaling_changes_little(const model *m, struct deviation_range range) {
+/* It does not if it is settled, or if the features have one spread and the kernel is of distances.
+ */
+static bool scaling_matters(const model *m) {
+    struct deviation_range range = standardize_range(&m->schema);
+    if (range.largest == 0)
+        return false;
     for (int64_t t = 0; t < m->kernel.term_count; t++)
         if (m->kernel.terms[t].family->metric == METRIC_DOT)
-            return false;
-    return !has_indicators(&m->schema) && range.largest < narrow_ratio * range.least;
-}
-
-static void list_scalings(const struct method *method, const struct fit *fit,
-                          struct pilot_request *request) {
-    const model *m = fit->model;
-    struct deviation_range range = standardize_range(&m->schema);
-    request->tries_raw = true;
-    if (range.largest == 0 || !defaults_may_standardize(method, fit->opts, &m->kernel))
-        return;
-    request->tries_raw = !is_extreme(range) && !fit->lacks_digits;
-    request->tries_standardized = !request->tries_raw || !scaling_changes_little(m, range);
+            return true;
+    return has_indicators(&m->schema) || range.largest >= narrow_ratio * range.least;
 }
 
 bool defaults_search(const struct method *method, struct fit *fit, const struct dataset *rows,
@@ -92,9 +93,9 @@ bool defaults_search(const struct method *method, struct fit *fit, const struct 
         .schema = &m->schema,
         .most_rows = selection_from(opts).tune_rows,
         .kernel = &m->kernel,
+        .tries_standardized = scaling_matters(m),
         .expression = option_given(opts, "kernel") ? option_text(opts, "kernel") : NULL};
     struct pilot_choice choice;
-    list_scalings(method, fit, &request);
     if (!pilot_search(&fit->pool, &request, &choice)) {
         kernel_release(&choice.kernel);
         return false;
@@ -122,19 +123,16 @@ static bool choose_scaling_and_kernel(const struct method *method, struct fit *f
 bool defaults_settle(const struct method *method, struct fit *fit) {
     model *m = fit->model;
     bool may = defaults_may_standardize(method, fit->opts, &m->kernel);
-    bool open = may && m->schema.kind == POINTS_DENSE;
+    bool open = standardize_range(&m->schema).largest > 0;
     if (!open && !defaults_run_pilot(method, fit->opts, &m->kernel, m->schema.kind))
         return !may || check_input(fit);
     bool standardizes = false;
     if (!choose_scaling_and_kernel(method, fit, &standardizes))
         return false;
-    if (standardizes) {
-        standardize_training(&m->schema, &fit->training);
-        fit->centered = false; /* the intercept then goes with the standardised features */
-        fit->ctx->adviser.can_standardize = false;
-    }
-    if (open)
-        chosen_flag(fit, standardizes ? "standardize" : "no-standardize");
+    if (standardizes)
+        defaults_standardize(fit);
+    else if (open)
+        chosen_flag(fit, "no-standardize");
     return model_bind_kernel(m, &fit->rows->layout, &fit->rows->points) &&
            (!may || check_input(fit));
 }

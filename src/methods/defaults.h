@@ -17,6 +17,13 @@ bool defaults_search_kernel(const struct method *method, const options *opts,
 bool defaults_run_pilot(const struct method *method, const options *opts,
                         const struct kernel *kernel, enum points_kind kind);
 
+/* Not collective. Standardises the features, as a choice that the summary shows. The kernel must
+ * then be bound again. */
+void defaults_standardize(struct fit *fit);
+
+/* Not collective. Does that at once, if it is open and raw features might overflow the kernel. */
+void defaults_tame_features(struct fit *fit);
+
 /* Collective. Runs the pilot search on `rows`, and gives the fit its estimate, and the model its
  * kernel. The caller standardises the features if it is told to, and then binds the kernel. */
 bool defaults_search(const struct method *method, struct fit *fit, const struct dataset *rows,

@@ -21,7 +21,6 @@ struct fit {
     const struct dataset *rows; /* to fit */
     model *model;               /* its schema is read, and its kernel bound */
     bool centered;              /* some features were moved to a mean of 0; see centering.h */
-    bool lacks_digits;          /* as they are, they leave too few to choose a penalty by */
     struct linear_operator
         *gram; /* over `rows`, from fit_gram(); released once the method returns */
 

@@ -64,7 +64,6 @@ static bool fit_afresh(const struct method *method, const struct fit *outer) {
                       .training = outer->training,
                       .rows = outer->rows,
                       .centered = outer->centered,
-                      .lacks_digits = outer->lacks_digits,
                       .nesting = outer->nesting,
                       .model = model_create(outer->ctx, &method->kind)};
     model *m = fit.model;

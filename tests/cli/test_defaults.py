@@ -262,7 +262,7 @@ def test_an_option_and_its_opposite_are_refused(mercer, option):
     assert "keep one" in run.error
 
 
-@pytest.mark.parametrize("unit", [1e-200, 1e80])
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
 def test_features_of_any_size_are_fitted(mercer, unit):
     x, y = problem("smooth", 100)
     report = mercer("krr", mercer.write("d.npy", np.c_[x * unit, y]), *REPORT).report
@@ -283,3 +283,15 @@ def test_a_table_with_nothing_to_learn_gets_its_mean(mercer, rows, constant):
     x, y = (x, np.full(rows, 7.0)) if constant == "target" else (np.ones_like(x), y)
     run = mercer("krr", mercer.write("d.npy", np.c_[x, y]), "--out", "-", ranks=3)
     np.testing.assert_allclose(run.table, y.mean(), atol=1e-6)
+
+
+@pytest.mark.parametrize("words", [("krr", "--lambda", 0), ("gp", "--noise", 0)])
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_no_penalty_gets_a_kernel_that_can_interpolate(mercer, words, noise):
+    rng = np.random.default_rng(7)
+    x = rng.uniform(size=(400, 2))
+    y = np.sin(3 * x.sum(axis=1)) + noise * rng.normal(size=400)
+    mercer.write("d.npy", np.c_[x, y])
+    run = mercer(words[0], "d.npy", *words[1:], "--holdout", 0.2, "--out", "-", *REPORT)
+    assert np.median(abs(run.table[:, 0] - y)) < 1e-6
+    assert run.report["test"]["rmse"] < 0.01 + 2 * noise

@@ -263,7 +263,7 @@ static bool find_spreads(const struct column_statistics *learner, const struct m
         bool constant = range <= 8 * DBL_EPSILON * fabs(column->mean) || deviation < DBL_MIN;
         column->spread = constant ? 0 : deviation;
         if (standardizes)
-            column->deviation = column_divisor(column);
+            column_standardize(column);
     }
     return true;
 }

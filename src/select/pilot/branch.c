@@ -94,14 +94,17 @@ static void bound_lambda(const struct pilot_request *request, const struct pilot
     if (problem->written == LAMBDA_GIVEN || problem->written == LAMBDA_TIMES_ERROR) {
         double factor = problem->written == LAMBDA_GIVEN ? 1 : guessed_error * sample->unit;
         branch->lambda_unit = fmax(problem->lambda * factor, rounding);
+        branch->interpolates = problem->lambda * factor < rounding;
         return;
     }
     branch->lambda_unit = size.variance;
     branch->least_rung = rung_of(branch, fmax(problem->least_lambda * size.variance, rounding));
     branch->most_rung = HIGHEST_RUNG;
     if (problem->written == LAMBDA_NOISE) {
-        double ratio = problem->lambda / (least_signal * sample->unit * sample->unit);
-        int rung = rung_of(branch, fmax(fmin(ratio, 1e9) * size.variance, rounding));
+        double usual = fmin(problem->lambda / (sample->unit * sample->unit), 1e9) * size.variance;
+        branch->interpolates = usual < rounding;
+        int rung =
+            branch->interpolates ? branch->least_rung : rung_of(branch, usual / least_signal);
         branch->most_rung = (int)min64(rung, HIGHEST_RUNG);
     }
     branch->most_rung = (int)max64(branch->most_rung, branch->least_rung);

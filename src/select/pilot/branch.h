@@ -20,6 +20,7 @@ struct branch {
 
     double lambda_unit;
     int least_rung, most_rung;
+    bool interpolates; /* the written penalty is below rounding, and so below that lambda */
 };
 
 struct candidate {

@@ -87,7 +87,7 @@ static bool create_branches(struct pilot *p) {
         if (!agree(p->pool.ctx) || !add_branches(p, &scaled))
             return false;
     }
-    return !request->tries_raw || add_branches(p, &p->sample.rows);
+    return add_branches(p, &p->sample.rows);
 }
 
 static bool begin_level(struct pilot *p, int64_t rows) {
@@ -179,6 +179,7 @@ static bool search(struct pilot *p) {
     int64_t all = p->sample.count;
     int64_t first = level_rows(FIRST_ROWS, all);
     int64_t middle = level_rows(MIDDLE_ROWS, all);
+    p->walk.rows_to_fit = p->request->rows->layout.total;
     p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct candidate);
     return agree(p->pool.ctx) && search_first(p, first) &&
            (first == all || search_middle(p, middle)) && (middle == all || search_last(p, all));

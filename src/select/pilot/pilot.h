@@ -59,7 +59,7 @@ struct pilot_request {
 
     const char *expression;      /* of the kernel; NULL leaves the family open too */
     const struct kernel *kernel; /* that one or the default, bound; for its cost and its matrix */
-    bool tries_raw, tries_standardized;
+    bool tries_standardized;     /* features, beside those as they are */
 };
 
 struct pilot_choice {

@@ -16,11 +16,23 @@ enum { SHORT_RUNG = -4, SHORT_STRIDE = 4 };
  * that near ties go to the fit that is better conditioned. */
 static const double rung_cost = 0.03;
 
+/* Puts a candidate behind all that are free of it. */
+static const double last_resort = 100;
+
 /* A round that gains less than this for every leader ends a descent. */
 static const double least_gain = 0.002;
 
+/* A fit that must interpolate needs a K that can be factored without lambda's help, which then
+ * leaves it little slack. More rows lie closer together, and so need a wider margin. */
+static bool leans_on_lambda(const struct walk *walk, const struct candidate *candidate) {
+    double growth = (double)walk->rows_to_fit / (double)walk->level.count;
+    return candidate->errors.slack * growth * growth > 0.01;
+}
+
 static double find_merit(const struct walk *walk, const struct candidate *candidate) {
     double conditioning = -rung_cost * candidate->rung / sqrt((double)walk->level.count);
+    if (candidate->branch->interpolates && leans_on_lambda(walk, candidate))
+        conditioning = last_resort;
     return candidate->errors.loss + candidate->branch->handicap + conditioning;
 }
 

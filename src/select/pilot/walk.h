@@ -9,6 +9,7 @@ enum { MOST_BRANCHES = 6, MOST_CANDIDATES = 2048, ALL_LENGTHS = -1 };
 
 struct walk {
     struct pilot_level level;
+    int64_t rows_to_fit;
     int64_t judged, count; /* the candidates past those judged are proposals */
     struct candidate *candidates;
 };
