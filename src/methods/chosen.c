@@ -1,6 +1,7 @@
 #include "methods/chosen.h"
 
 #include "core/report.h"
+#include "core/text/shell.h"
 #include "core/text/text.h"
 
 #include <string.h>
@@ -42,16 +43,6 @@ void chosen_kernel(struct fit *fit, const char *expression) {
     fit->chosen.kernel = expression;
 }
 
-/* In a shell's single quotes, where a quote is spelt '\''. */
-static void append_quoted(struct fit *fit, const char *text) {
-    append(fit, " '", "");
-    for (const char *quote = strchr(text, '\''); quote; quote = strchr(text, '\'')) {
-        append(fit, "", pool_format(&fit->pool, "%.*s'\\''", (int)(quote - text), text));
-        text = quote + 1;
-    }
-    append(fit, text, "'");
-}
-
 void chosen_report(struct fit *fit) {
     if (!fit->chosen.options && !fit->chosen.kernel && fit->pilot.lambda == 0)
         return;
@@ -60,7 +51,7 @@ void chosen_report(struct fit *fit) {
         kernel = kernel_text(&fit->model->kernel, &fit->pool, true);
     if (kernel && option_text(fit->opts, "kernel")) {
         append(fit, " --", "kernel");
-        append_quoted(fit, kernel);
+        append(fit, " ", shell_quote(&fit->pool, kernel));
     }
     if (!fit->chosen.options)
         return;

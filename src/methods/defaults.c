@@ -145,5 +145,5 @@ void defaults_forecast(const struct method *method, struct forecast *f) {
     f->piloted = true;
     forecast_add(f, "pilot",
                  pilot_search_estimate(w->kernel, w->kind, selection_rows(&selection, w->rows),
-                                       w->point_bytes, f->threads));
+                                       w->point_bytes, f->threads, f->room));
 }

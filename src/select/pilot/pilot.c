@@ -18,6 +18,9 @@ enum { FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
 /* About how many candidates each level judges. */
 enum { FIRST_FITS = 400, MIDDLE_FITS = 80, LAST_FITS = 12 };
 
+/* Of its points: raw, standardised, and packed in two ways. */
+enum { SAMPLE_COPIES = 4 };
+
 /* The sample shrinks where its K would take more flops than this, as with very many features. */
 static const double most_kernel_flops = 6e9;
 
@@ -248,19 +251,20 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
     return ok;
 }
 
-/* One thread factors a matrix of this size at about half the rate of a GEMM. */
+/* A fit is a factor and its inverse. A rank holds a matrix for each thread, if it has the room. */
 struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_kind kind,
-                                      int64_t rows, double point_bytes, int threads) {
+                                      int64_t rows, double point_bytes, int threads, double room) {
     int64_t all = sample_size(kernel_entry_cost(kernel, kind), rows);
     int64_t first = level_rows(FIRST_ROWS, all);
     int64_t middle = level_rows(MIDDLE_ROWS, all);
-    struct work work = work_times(FIRST_FITS, cubic_work(first, 4.0 / 3));
+    struct work work = work_times(FIRST_FITS, cubic_work(first, 2.0 / 3));
     if (first < all)
-        work = work_plus(work, MIDDLE_FITS, cubic_work(middle, 4.0 / 3));
+        work = work_plus(work, MIDDLE_FITS, cubic_work(middle, 2.0 / 3));
     if (middle < all)
-        work = work_plus(work, LAST_FITS, cubic_work(all, 4.0 / 3));
+        work = work_plus(work, LAST_FITS, cubic_work(all, 2.0 / 3));
     double matrix = (double)(all * all) * sizeof(double);
-    double matrices = (double)min64(threads, 6);
+    double points = SAMPLE_COPIES * (double)all * point_bytes;
+    double matrices = fmin((double)min64(threads, LAST_FITS / 2), floor((room - points) / matrix));
     return (struct estimate){
-        .bytes = matrices * matrix + 4 * (double)all * point_bytes, .work = work, .bound = true};
+        .bytes = fmax(1, matrices) * matrix + points, .work = work, .bound = true};
 }

@@ -74,9 +74,10 @@ struct pilot_choice {
 bool pilot_search(struct pool *pool, const struct pilot_request *request,
                   struct pilot_choice *choice);
 
-/* Not collective. What a search takes, for so many rows to fit, on a rank with so many threads. */
+/* Not collective. What a search takes, for so many rows to fit, on a rank with so many threads
+ * and so much room. */
 struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_kind kind,
-                                      int64_t rows, double point_bytes, int threads);
+                                      int64_t rows, double point_bytes, int threads, double room);
 
 /* To six significant digits, so that a chosen value is short to print, and exact to paste. */
 double pilot_round(double value);

@@ -214,8 +214,22 @@ int64_t pilot_sample_drop_outliers(struct pilot_sample *sample, int64_t count,
     return dropped;
 }
 
+/* A row with a noise of its own counts by its precision. The median noise stands for the error that
+ * all rows share, and keeps the few exact ones from taking all the weight. */
+static void weigh_by_noise(struct pilot_sample *sample) {
+    const double *noise = sample->rows.noise;
+    struct pool pool = {.ctx = sample->rows.pool.ctx};
+    double *space = NEW(&pool, sample->count, double);
+    double median = space ? quantile_of(sample, sample->count, noise, 0.5, space) : 0;
+    for (int64_t i = 0; median > 0 && i < sample->count; i++)
+        sample->weights[i] *= 2 * median / (noise[i] + median);
+    pool_release(&pool);
+}
+
 static void prepare_numbers(const struct pilot_problem *problem, struct pilot_sample *sample) {
     take_numbers(sample);
+    if (sample->rows.noise)
+        weigh_by_noise(sample);
     if (problem->robust)
         pilot_sample_drop_outliers(sample, sample->count, sample->targets);
     normalize_targets(sample, problem->intercept);
