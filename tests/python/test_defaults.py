@@ -230,7 +230,7 @@ def test_a_decomposition_standardises_features_in_unlike_units():
     scaled = StandardScaler().fit_transform(X)
     K = kernels.RBF(np.median(pdist(scaled)))(scaled)
     assert fitted.standardize_ and not clone(fitted).fit(PLAIN).standardize_
-    assert_allclose(fitted.eigenvalues_, np.linalg.eigvalsh(K)[:-4:-1] / 160, rtol=1e-7)
+    assert_allclose(fitted.eigenvalues_, np.linalg.eigvalsh(K)[:-4:-1], rtol=1e-7)
 
 
 @pytest.mark.parametrize(

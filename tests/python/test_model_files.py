@@ -77,7 +77,9 @@ def test_a_loaded_model_of_neighbours_can_be_refitted():
 
 def test_features_that_were_only_centred_are_not_standardised():
     far = FRAME * [1, 5] + 10_000
-    loaded, expected = by_command("svr", far.assign(y=Y), kernel="linear", tolerance=1e-8)
+    loaded, expected = by_command(
+        "svr", far.assign(y=Y), kernel="linear", cost=1, epsilon=0.1, tolerance=1e-8
+    )
     assert not loaded.standardize
     assert_allclose(
         clone(loaded).set_params(tol=1e-8).fit(far, Y).predict(far), expected, atol=1e-5
