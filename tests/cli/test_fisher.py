@@ -66,7 +66,7 @@ def test_precomputed_kernel_and_fewer_components(mercer):
     mercer.write("y.npy", y[:, None].astype(float))
     words = ("fisher", "k.npy", "--kernel", "precomputed", "--target-file", "y.npy", "--components")
     scores, _ = discriminants(rbf_kernel(x, gamma=0.5), y, np.ones(150), 1)
-    table = mercer(*words, 1, "--out", "-", ranks=2).table
+    table = mercer(*words, 1, "--lambda", 1, "--out", "-", ranks=2).table
     np.testing.assert_allclose(table[:, 1:], scores[:, :1], atol=1e-8)
     assert "at most 2" in mercer(*words, 3, ranks=2, status=2).error
 

@@ -4,6 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
+from sklearn.metrics import mean_pinball_loss
 
 REGRESSIONS = ["svr", "quantile", "huber"]
 CLASSIFIERS = ["svc", "logistic", "fisher"]
@@ -107,12 +108,19 @@ def test_a_constant_target_is_predicted(mercer, command):
 
 
 @pytest.mark.parametrize("tau", [0.05, 0.95])
-def test_a_far_quantile_covers_new_rows_where_the_mean_is_interpolated(mercer, tau):
+def test_a_far_quantile_is_smoothed_more_than_the_median(mercer, tau):
+    """The median all but interpolates these rows, and so would any quantile at its lambda."""
     x = np.random.default_rng(0).normal(size=(1300, 6))
     y = np.sin(x[:, 0] * x[:, 1]) + np.cos(x[:, 2] + x[:, 3]) * x[:, 4]
     mercer.write("t.npy", x[300:])
-    run = fit(mercer, "quantile", x[:300], y[:300], "--tau", tau)
-    assert np.mean(y[300:] < run.table[:, 0]) == pytest.approx(tau, abs=0.12)
+    as_median = shlex.split(fit(mercer, "quantile", x[:300], y[:300]).report["chosen"])
+    losses = []
+    for options in (), as_median, ("--lambda", "auto"):
+        run = fit(mercer, "quantile", x[:300], y[:300], "--tau", tau, *options)
+        losses.append(mean_pinball_loss(y[300:], run.table[:, 0], alpha=tau))
+    default, at_the_medians_lambda, cross_validated = losses
+    assert default < 0.7 * at_the_medians_lambda
+    assert default < 1.2 * cross_validated
 
 
 @pytest.mark.parametrize("options", [(), ("--optimize", "--tune-steps", 8)])
@@ -157,12 +165,14 @@ def test_only_the_ratios_of_the_classes_weights_count(mercer):
 @pytest.mark.parametrize("command", REGRESSIONS)
 def test_the_penalty_follows_the_size_of_a_precomputed_kernel(mercer, command):
     x, y, _ = surface(mercer, 150)
-    _, truth, _ = surface(mercer, 150, noise=0)
     kernel = np.exp(-2 * (((x[:, None] - x) / [1, 300]) ** 2).sum(axis=2))
-    mercer.write("y.npy", y[:, None])
-    for size in 1e-6, 1e6:
-        options = ("--kernel", "precomputed", "--target-file", "y.npy", "--out", "-")
-        assert rmse(mercer(command, mercer.write("k.npy", size * kernel), *options), truth) < 0.12
+    options = ("--kernel", "precomputed", "--target-file", mercer.write("y.npy", y[:, None]))
+    small, large = (
+        mercer(command, mercer.write("k.npy", size * kernel), *options, "--out", "-")
+        for size in (1e-6, 1e6)
+    )
+    np.testing.assert_allclose(small.table, large.table, atol=5e-3)
+    assert rmse(small, y) == pytest.approx(0.2, rel=0.25)  # the noise
 
 
 def test_auto_walks_from_the_default(mercer):

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 
 RBF = ("--kernel", "rbf(gamma=0.5)")
+WRITTEN = ("--lambda", 1, "--delta", 1)
 
 
 def blobs(rows, classes, seed=0, gap=1.0):
@@ -133,7 +134,7 @@ def test_huber_is_a_general_optimisers(mercer, delta, ridge, ranks, solver):
 
 def test_huber_with_every_row_on_the_linear_part(mercer):
     mercer.write("d.csv", "x,y\n0,-100\n1,100\n2,-100\n3,100\n")
-    mercer("huber", "d.csv", *RBF, "--model", "m.h5", ranks=2)
+    mercer("huber", "d.csv", *RBF, *WRITTEN, "--model", "m.h5", ranks=2)
     np.testing.assert_allclose(coefficients(mercer)[:, 0], [-1, 1, -1, 1], rtol=1e-8)
 
 
@@ -143,11 +144,11 @@ def test_huber_fits_each_target_alone_at_any_level(mercer):
     mercer.write("d.csv", np.c_[x, y, y + 1e9, holed, 0 * y + 7], header="x,a,b,c,d")
     mercer.write("short.csv", np.c_[x, y][4:], header="x,c")
     options = ("--target", "a,b,c,d", "--missing", "drop", "--model", "m.h5", "--report", "r.json")
-    run = mercer("huber", "d.csv", *RBF, *options, ranks=2)
+    run = mercer("huber", "d.csv", *RBF, *WRITTEN, *options, ranks=2)
     assert max(run.report["residual"]) <= 1e-8
     all_four = mercer("predict", "m.h5", "d.csv", ranks=3).table
     np.testing.assert_allclose(all_four[:, 1] - 1e9, all_four[:, 0], atol=1e-6)
-    alone = mercer("huber", "short.csv", *RBF, "--out", "-").table[:, 0]
+    alone = mercer("huber", "short.csv", *RBF, *WRITTEN, "--out", "-").table[:, 0]
     np.testing.assert_allclose(all_four[4:, 2], alone, atol=1e-7)
     np.testing.assert_array_equal(all_four[:, 3], 7)
 

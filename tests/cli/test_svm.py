@@ -12,6 +12,7 @@ from sklearn.svm import SVC, SVR
 
 RBF = ("--kernel", "rbf(gamma=0.5)")
 TIGHT = ("--tolerance", 1e-7)
+UNIT_COST = ("--cost", 1)  # as scikit-learn has it
 OUT = ("--out", "-", "--report", "r.json")
 
 
@@ -86,7 +87,7 @@ def test_the_gap_is_primal_minus_dual(mercer):
 def test_many_classes_match_libsvm_and_survive_saving(mercer, ranks):
     x, y = blobs(700, 5)
     train, test = table(mercer, "d.csv", x[:500], y[:500]), table(mercer, "t.csv", x[500:], y[500:])
-    options = ("--class-weight", "3=4,0=0.5", "--model", "m.h5", "--test", test)
+    options = ("--class-weight", "3=4,0=0.5", *UNIT_COST, "--model", "m.h5", "--test", test)
     run = mercer("svc", train, *RBF, *TIGHT, *OUT, *options, ranks=ranks)
     weights = {3: 4, 0: 0.5}
     peer = SVC(gamma=0.5, tol=1e-8, class_weight=weights).fit(x[:500], y[:500])
@@ -104,7 +105,7 @@ def test_a_large_pair_is_shared_and_small_ones_are_dealt(mercer):
     x, y = blobs(4400, 2, features=2)
     y[:60] = 2
     x = x + 2 * y[:, None]
-    run = mercer("svc", table(mercer, "d.npy", x, y), *RBF, *OUT, ranks=3)
+    run = mercer("svc", table(mercer, "d.npy", x, y), *RBF, *UNIT_COST, *OUT, ranks=3)
     for (a, b), objective in zip(
         itertools.combinations(range(3), 2), run.report["objective"], strict=True
     ):
@@ -124,6 +125,19 @@ def test_svr_matches_libsvm(mercer, ranks, epsilon):
     expected = dual_objective(peer, x, y, epsilon=epsilon)
     assert run.report["objective"] == pytest.approx(expected, rel=1e-8)
     np.testing.assert_allclose(run.table[:, 0], peer.predict(x), atol=1e-3)
+
+
+def test_a_solve_that_crawls_takes_a_larger_working_set(mercer):
+    """Several hundred rows are free, and sets of 256 would take millions of steps."""
+    x = np.random.default_rng(0).uniform(size=(900, 6))
+    y = np.exp(x[:, 0] * x[:, 1]) / (1 + x[:, 2:].sum(axis=1))
+    options = ("--kernel", "rbf(l=1.5)", "--cost", 1e4, "--epsilon", 1e-5, "--tolerance", 1e-7)
+    run = mercer("svr", table(mercer, "d.npy", x, y), *options, *OUT, "--model", "m.h5", ranks=3)
+    centers, a = expansion(mercer)
+    norm = (a.T @ rbf_kernel(centers, gamma=1 / 4.5) @ a).item()
+    primal = norm / 2 + 1e4 * np.maximum(np.abs(y - run.table[:, 0]) - 1e-5, 0).sum()
+    assert primal == pytest.approx(-run.report["objective"], rel=0.01)
+    assert 50 * 900 < run.report["iterations"] < 300_000
 
 
 def test_a_model_without_support_vectors_is_a_constant(mercer):
@@ -192,6 +206,7 @@ def test_cross_validation_equals_refitting(mercer, command, classes):
     if classes > 2:
         groups[y == 1] = 0  # so that one fit lacks a class
     options = ("--fold-column", 1, "--weights", 2, "--cv-out", "-", "--report", "r.json")
+    options += UNIT_COST if classes else (*UNIT_COST, "--epsilon", 0.1)
     run = mercer(command, table(mercer, "d.csv", groups, w, x, y), *RBF, *TIGHT, *options, ranks=3)
     expected = np.empty(len(y))
     for out in (groups == group for group in range(3)):
@@ -208,7 +223,17 @@ def test_cross_validation_equals_refitting(mercer, command, classes):
 def test_tuning_finds_a_boundary_that_the_start_misses(mercer):
     x = np.random.default_rng(0).uniform(-1, 1, (300, 2))
     data = table(mercer, "d.csv", x, np.sin(4 * x[:, 0]) * x[:, 1] > 0)
-    arguments = ("svc", data, "--kernel", "rbf(l=2)", "--folds", 3, "--report", "r.json")
+    arguments = (
+        "svc",
+        data,
+        "--kernel",
+        "rbf(l=2)",
+        *UNIT_COST,
+        "--folds",
+        3,
+        "--report",
+        "r.json",
+    )
     start = mercer(*arguments).report
     tuned = mercer(*arguments, "--optimize", "--plot", "p.svg").report
     assert start["cv_accuracy"] < 0.7 < 0.9 < tuned["cv_accuracy"]
@@ -235,12 +260,14 @@ def test_precomputed_and_sparse_points(mercer, classes):
     mercer.write("k.npy", (k[:300] + k[:300].T) / 2)
     files = ("--target-file", table(mercer, "y.csv", y[:300]))
     files += ("--test", mercer.write("kt.npy", k[300:]))
-    run = mercer("svc", "k.npy", "--kernel", "precomputed", *files, *TIGHT, *OUT, ranks=2)
+    run = mercer(
+        "svc", "k.npy", "--kernel", "precomputed", *files, *UNIT_COST, *TIGHT, *OUT, ranks=2
+    )
     np.testing.assert_array_equal(run.table[:, 0], expected)
     wide = sparse.hstack([x[:, :1], sparse.csr_matrix((400, 10**6)), x[:, 1:]]).tocsr()
     for name, rows in ("d.svm", slice(300)), ("t.svm", slice(300, None)):
         dump_svmlight_file(wide[rows], y[rows], str(mercer.path(name)), zero_based=False)
-    mercer("svc", "d.svm", *RBF, *TIGHT, "--model", "m.h5", ranks=3)
+    mercer("svc", "d.svm", *RBF, *UNIT_COST, *TIGHT, "--model", "m.h5", ranks=3)
     np.testing.assert_array_equal(mercer("predict", "m.h5", "t.svm").table[:, 0], expected)
 
 
@@ -253,20 +280,31 @@ def test_two_points(mercer, ranks):
     assert run.report["intercept"] == 0
     assert run.stdout == "prediction,decision\nno,-1\nyes,1\n"
     data = mercer.write("d.csv", "a,b,y\n1,99999,0\n2,99999,1\n")
-    run = mercer("svc", data, "--kernel", "poly(degree=2)", *OUT, ranks=ranks, timeout=30)
+    run = mercer(
+        "svc", data, "--kernel", "poly(degree=2)", *UNIT_COST, *OUT, ranks=ranks, timeout=30
+    )
     np.testing.assert_allclose(run.table, [[0, -1], [1, 1]], atol=1e-3)
+
+
+def test_the_defaults_of_libsvm_can_be_written(mercer):
+    x, y = wave(200)
+    options = ("--kernel", "rbf(gamma=1/d)", "--cost", 1, "--epsilon", 0.1, "--tolerance", 0.001)
+    run = mercer("svr", table(mercer, "d.npy", x, y), *options, *OUT)
+    np.testing.assert_allclose(run.table[:, 0], SVR(gamma="auto").fit(x, y).predict(x), atol=5e-3)
+    assert "chosen" not in run.report
 
 
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4])
 def test_heart_scale(mercer, shared_data, ranks):
-    options = ("--kernel", "rbf(gamma=0.0769230769)", "--report", "r.json")
+    options = ("--kernel", "rbf(gamma=0.0769230769)", *UNIT_COST, "--report", "r.json")
     report = mercer("svc", shared_data / "heart_scale", *options, ranks=ranks).report
     assert report["objective"] == pytest.approx(-100.8773, abs=1e-4)
     assert report["support_vectors"] == 132
 
 
 def test_a9a(mercer, shared_data):
-    options = ("--kernel", "rbf(gamma=0.05)", "--test", shared_data / "a9a.t", "--report", "r.json")
+    options = ("--kernel", "rbf(gamma=0.05)", *UNIT_COST, "--report", "r.json")
+    options += ("--test", shared_data / "a9a.t")
     report = mercer("svc", shared_data / "a9a", *options, ranks=2, timeout=300).report
     assert report["objective"] == pytest.approx(-10725.85, abs=0.01)
     assert report["test"]["accuracy"] == pytest.approx(0.8509, abs=2e-4)
@@ -274,7 +312,7 @@ def test_a9a(mercer, shared_data):
 
 def test_an_indefinite_kernel_ends_at_a_stationary_point(mercer):
     x, y = blobs(500, 2)
-    kernel = ("--kernel", "sigmoid(gamma=2,coef0=-1)")
+    kernel = ("--kernel", "sigmoid(gamma=2,coef0=-1)", *UNIT_COST)
     run = mercer("svc", table(mercer, "d.csv", x, y), *kernel, *OUT, "--model", "m.h5", ranks=2)
     assert "only a local one" in run.stderr
     supports = np.isin(x[:, 0], expansion(mercer)[0][:, 0])
@@ -301,7 +339,9 @@ def test_refusals(mercer, arguments, status, words):
 def test_a_kernel_swamped_by_rounding_is_refused(mercer):
     x, y = blobs(90, 2)
     data = table(mercer, "d.csv", x + 1.7e9, y)
-    run = mercer("svc", data, "--kernel", "poly(degree=2)", status=4, ranks=3, timeout=30)
+    run = mercer(
+        "svc", data, "--kernel", "poly(degree=2)", *UNIT_COST, status=4, ranks=3, timeout=30
+    )
     assert "rounding errors" in run.error and "--standardize" in run.error
 
 
@@ -317,7 +357,7 @@ def test_a_wide_sparse_file_fits_in_little_memory(mercer):
     ]
     train, test = mercer.write("d.svm", "".join(lines)), mercer.write("t.svm", "".join(lines[:300]))
     options = ("--kernel", "linear", "--tolerance", 0.1, "--epsilon", 2.4, "--memory", "2G")
-    run = mercer("svr", train, *options, "--test", test, *OUT)
+    run = mercer("svr", train, *UNIT_COST, *options, "--test", test, *OUT)
     assert run.report["d"] == 10**6
     assert np.abs(run.table[:, 0] - y[:300]).max() <= 2.5
     assert (run.table[::100, 0] > 2.5).all()

@@ -7,7 +7,7 @@ import pytest
 from scipy import special
 from sklearn.metrics import log_loss
 from sklearn.svm import SVC, OneClassSVM
-from test_svm import OUT, RBF, TIGHT, blobs, expansion, table
+from test_svm import OUT, RBF, TIGHT, UNIT_COST, blobs, expansion, table
 
 
 @pytest.mark.parametrize(("ranks", "nu", "rows"), [(1, 0.5, 100), (3, 0.13, 700)])
@@ -38,7 +38,7 @@ def test_balanced_weights_count_the_rows_of_each_fit(mercer):
     x, y = blobs(300, 5)
     y = np.minimum(y, 2)
     groups = (np.arange(300) % np.where(y == 0, 5, 2) == 0).astype(int)
-    options = ("--class-weight", "balanced", "--fold-column", 1, "--cv-out", "cv.csv")
+    options = ("--class-weight", "balanced", *UNIT_COST, "--fold-column", 1, "--cv-out", "cv.csv")
     run = mercer("svc", table(mercer, "d.csv", groups, x, y), *RBF, *TIGHT, *OUT, *options, ranks=2)
     peer = SVC(gamma=0.5, tol=1e-8, class_weight="balanced")
     np.testing.assert_array_equal(run.table[:, 0], peer.fit(x, y).predict(x))
@@ -52,7 +52,7 @@ def test_the_sigmoid_is_the_likeliest_for_held_out_decisions(mercer):
     """Five seeded folds are the same for --cv-out as for calibrating."""
     x, y = blobs(600, 2)
     w = np.random.default_rng(1).uniform(0.2, 2, len(y))
-    arguments = ("svc", table(mercer, "d.csv", w, x, y), *RBF, *TIGHT, "--weights", 1)
+    arguments = ("svc", table(mercer, "d.csv", w, x, y), *RBF, *TIGHT, *UNIT_COST, "--weights", 1)
     held_out = mercer(*arguments, "--cv-out", "-").table[:, 1]
     run = mercer(*arguments, "--probability", *OUT, ranks=3)
     slope, offset = run.report["platt_slope"], run.report["platt_offset"]
@@ -66,7 +66,7 @@ def test_the_sigmoid_is_the_likeliest_for_held_out_decisions(mercer):
 def test_many_classes_couple_their_pairs(mercer):
     x, y = blobs(700, 4)
     train, test = table(mercer, "d.csv", x[:400], y[:400]), table(mercer, "t.csv", x[400:], y[400:])
-    options = ("--probability", "--model", "m.h5", "--test", test)
+    options = ("--probability", *UNIT_COST, "--model", "m.h5", "--test", test)
     run = mercer("svc", train, *RBF, *TIGHT, *OUT, *options, "--cv-out", "cv.csv", ranks=3)
     peer = SVC(gamma=0.5, tol=1e-8, probability=True, decision_function_shape="ovo", random_state=0)
     decisions = -peer.fit(x[:400], y[:400]).decision_function(x[400:])
