@@ -289,10 +289,26 @@ static bool separate_kernels(struct gp_fit *f) {
     return agree(m->ctx);
 }
 
+/* The kernel as written, or else the default's one term without its length. */
+static const char *with_open_lengths(struct fit *fit) {
+    if (option_given(fit->opts, "kernel"))
+        return option_text(fit->opts, "kernel");
+    struct kernel view = fit->model->kernel;
+    struct term family = view.terms[0];
+    family.length_count = 0;
+    view.terms = &family;
+    return kernel_text(&view, &fit->pool, true);
+}
+
 /* No command line holds each target's own values. The kernel that their searches start from leads
- * to them again. */
-static void note_common_start(struct fit *fit) {
-    if (fit->pilot.lambda > 0)
+ * to them again. Under --optimize, only lengths that are left out are tried on several scales. */
+static void note_common_start(const struct gp_fit *f) {
+    struct fit *fit = f->fit;
+    if (fit->pilot.lambda == 0)
+        return;
+    if (f->settings.selection.tunes)
+        chosen_kernel(fit, with_open_lengths(fit));
+    else
         chosen_kernel(fit, kernel_text(&fit->model->kernel, &fit->pool, true));
 }
 
@@ -310,7 +326,7 @@ bool gp_choose_parameters(struct gp_fit *f) {
     bool separate = gp_separates(&f->settings, f->fit->model->width);
     json_t *components = separate ? json_array() : NULL;
     if (separate)
-        note_common_start(f->fit);
+        note_common_start(f);
     gp_add_amplitudes(&f->fit->model->kernel);
     bool ok = agree(f->fit->ctx) && (!separate || separate_kernels(f)) &&
               f->gp->engine->prepare(f) &&

@@ -165,7 +165,7 @@ static void name_causes(struct gp_tuning *t, int64_t count, const struct compone
         if (title && isnan(standard_error(all, list[k].gradient)))
             aliased = aliased ? pool_format(pool, "%s and %s", aliased, title) : title;
     }
-    if (aliased && is_asked_for(t))
+    if (aliased && is_asked_for(t) && !t->collapsed)
         warning(pool->ctx,
                 "%s cannot be told apart on these rows, from each other or from another parameter: "
                 "other values fit as well, and there is no share or standard error; leave a term "

@@ -143,6 +143,16 @@ def test_the_choice_can_be_pasted_back(mercer, replaced, kept):
     assert "chosen" not in again.report
 
 
+def test_the_choice_for_several_tuned_targets_leaves_their_lengths_open(mercer):
+    x, y = two_targets(60)
+    mercer.write("d.csv", np.c_[x, y], header="x,u,v")
+    fit = ("gp", "d.csv", "--target", "u,v", "--optimize", *OUTPUT)
+    run = mercer(*fit)
+    assert "l=" not in run.report["chosen"].split("--kernel")[1]
+    again = mercer(*fit, *shlex.split(run.report["chosen"]), ranks=3)
+    assert_allclose(again.table, run.table, rtol=1e-3, atol=1e-3)
+
+
 def two_targets(rows, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.uniform(-3, 3, (rows, 1))
