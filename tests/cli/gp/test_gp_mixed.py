@@ -305,7 +305,7 @@ def test_the_share_of_many_rows_is_weighed_on_a_sample(mercer):
 def test_what_cannot_be_estimated_is_named(mercer):
     x, y, _ = markers(40)
     mercer.write("d.npy", np.c_[x, y])
-    fit = ("gp", "d.npy", "--mean", "constant", "--optimize", *OUTPUT)
+    fit = ("gp", "d.npy", "--no-standardize", "--optimize", *OUTPUT)
     run = mercer(*fit, "--kernel", "1*linear + 3*linear + 1", ranks=2)
     assert "term 1 (linear) and term 2 (linear) cannot be told apart" in run.stderr
     assert "term 3 (1) is confounded with the constant" in run.stderr
