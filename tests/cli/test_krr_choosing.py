@@ -102,7 +102,7 @@ def test_weights_and_missing_targets(mercer, lambdas, groups, intercept, ranks, 
         *("krr", "d.csv", "--kernel", "rbf(l=1)", "--target", "y1,y2,y3", "--weights", "w"),
         *("--missing", "drop", "--lambda", joined(lambdas), *OUTPUTS, *shape),
         *("--fold-column" if groups else "--drop", "g"),
-        *["--intercept"] * intercept,
+        "--intercept" if intercept else "--no-intercept",
         ranks=ranks,
     )
     assert run.report["solver"] == ("eigen" if lambdas is LIST else "cholesky")
@@ -127,7 +127,7 @@ def test_more_targets_than_rows(mercer, ranks):
     _, x, ys = sample(5, targets=8, seed=3)
     run = mercer(
         *("krr", write_xy(mercer, x, ys), "--kernel", "rbf(l=2)", "--target", "3-10"),
-        *("--lambda", joined(LIST), *OUTPUTS),
+        *("--no-intercept", "--lambda", joined(LIST), *OUTPUTS),
         ranks=ranks,
     )
     assert len(set(run.report["lambda"])) > 1
@@ -137,6 +137,7 @@ def test_more_targets_than_rows(mercer, ranks):
 def test_auto_finds_the_best_round_number(mercer):
     _, x, ys = sample(40, targets=2)
     command = ("krr", write_xy(mercer, x, ys), "--kernel", "rbf(l=1)", "--target", "3-4")
+    command += ("--no-intercept",)
     run = mercer(*command, "--lambda", "auto", *OUTPUTS, "--plot", "e.svg", ranks=2)
     lattice = [float(f"{digit}e{power}") for digit in (1, 2, 5) for power in range(-6, 4)]
     check_against_refits(mercer, run, rbf(x, x), ys, np.ones(40), lattice, False, np.arange(40))
@@ -151,7 +152,7 @@ def test_auto_finds_the_best_round_number(mercer):
 def test_default_lambda_comes_from_a_sample(mercer):
     _, x, y = sample(2300)
     command = ("krr", write_xy(mercer, x, y), "--kernel", "rbf(l=1)", "--report", "r.json")
-    run = mercer(*command, "--cv-out", "cv.csv", ranks=2)
+    run = mercer(*command, "--no-intercept", "--cv-out", "cv.csv", ranks=2)
     assert "sample of 2000 rows" in run.stderr
     assert f"lambda: {run.report['lambda']:g}" in run.stderr
     inverse = np.linalg.inv(rbf(x, x) + run.report["lambda"] * np.eye(len(x)))
@@ -228,7 +229,7 @@ def test_indefinite_lambdas_are_skipped(mercer):
     k = np.array([[1, 0.9, -0.9], [0.9, 1, 0.9], [-0.9, 0.9, 1]])  # its least eigenvalue is -0.8
     y = np.array([[1.0], [2], [4]])
     command = ("krr", mercer.write("k.csv", k), "--kernel", "precomputed")
-    command += ("--target-file", mercer.write("y.csv", y), *OUTPUTS, "--lambda")
+    command += ("--target-file", mercer.write("y.csv", y), *OUTPUTS, "--no-intercept", "--lambda")
     for lambdas in ([0.5, 1, 3], LIST):
         run = mercer(*command, joined(lambdas), ranks=2)
         assert "not positive definite" in run.stderr
@@ -266,7 +267,7 @@ def test_refusals(mercer, options, status, words):
 
 def test_one_row_needs_no_lambda(mercer):
     run = mercer("krr", mercer.write("d.csv", "x,y\n1,4\n"), "--out", "-", ranks=2)
-    assert run.table[0, 0] == pytest.approx(2)
+    assert run.table[0, 0] == pytest.approx(4)
     assert "give --lambda" in run.stderr
 
 
@@ -282,6 +283,7 @@ def length_in(run):
 def test_tuning_reaches_the_best_of_a_grid(mercer):
     _, x, y = sample(60)
     command = ("krr", write_xy(mercer, x, y), "--kernel", "rbf(l=0.3)", "--report", "r.json")
+    command += ("--no-intercept",)
     run = mercer(*command, "--optimize", ranks=2)
     reached = leave_one_out_error(x, y[:, 0], length_in(run), run.report["lambda"])
     grid = [(length, lam) for length in np.geomspace(0.3, 3, 15) for lam in np.logspace(-6, 0, 15)]
@@ -301,6 +303,7 @@ def lengths_in(report):
 def test_lengths_for_each_feature_end_at_one_minimum_on_any_ranks(mercer):
     _, x, y = sample(60)
     command = ("krr", write_xy(mercer, x, y), "--kernel", "rbf(l=ard)", "--report", "r.json")
+    command += ("--no-intercept",)
     runs = [mercer(*command, "--optimize", ranks=ranks).report for ranks in (1, 3)]
     best = minimize(
         lambda p: np.log(leave_one_out_error(x / np.exp(p[:2]), y[:, 0], 1, np.exp(p[2]))),
@@ -317,7 +320,7 @@ def test_lengths_for_each_feature_end_at_one_minimum_on_any_ranks(mercer):
 def test_lengths_for_several_targets_end_where_their_best_lambdas_leave_no_slope(mercer):
     _, x, ys = sample(60, targets=2)
     command = ("krr", write_xy(mercer, x, ys), "--target", "3-4", "--kernel", "rbf(l=ard)")
-    run = mercer(*command, "--optimize", "--report", "r.json", ranks=2)
+    run = mercer(*command, "--no-intercept", "--optimize", "--report", "r.json", ranks=2)
 
     def error(lengths):
         pairs = zip(ys.T, run.report["lambda"], strict=True)
@@ -331,7 +334,7 @@ def test_tuning_on_a_sample_with_several_targets(mercer):
     _, x, ys = sample(150, targets=2)
     run = mercer(
         *("krr", write_xy(mercer, x, ys), "--target", "3-4", "--kernel", "rbf(l=0.1)"),
-        *("--optimize", "--tune-rows", 70, *OUTPUTS),
+        *("--no-intercept", "--optimize", "--tune-rows", 70, *OUTPUTS),
         ranks=3,
     )
     assert "tuned on 70 rows" in run.stderr
@@ -345,7 +348,7 @@ def test_centres_choose_on_held_out_rows(mercer):
     _, x, y = sample(200, targets=2)
     y = y[:, 1]
     command = ("krr", write_xy(mercer, x, y), "--kernel", "rbf(l=0.7)", "--centers", 25)
-    command += ("--tolerance", 1e-9, *OUTPUTS, "--model", "m.h5")
+    command += ("--no-intercept", "--tolerance", 1e-9, *OUTPUTS, "--model", "m.h5")
     run = mercer(*command, "--lambda", "auto", ranks=3)
     mercer("info", "m.h5", "--coefficients", "c.csv")
     centres = mercer.read("c.csv")[:, :2]
@@ -394,8 +397,19 @@ def test_wheat_traits_with_gaps(mercer, shared_data):
 
 def test_qm7_laplacian_takes_its_length_from_l1_distances(mercer, shared_data):
     run = mercer(
-        *("krr", shared_data / "qm7_coulomb.csv.gz", "--target", "energy", "--kernel", "laplacian"),
-        *("--lambda", 1e-8, "--train-rows", 1000, "--holdout", 0.2, "--report", "r.json"),
+        *("krr", shared_data / "qm7_coulomb.csv.gz", "--target", "energy"),
+        *(
+            "--kernel",
+            "laplacian(l=median)",
+            "--lambda",
+            1e-8,
+            "--train-rows",
+            1000,
+            "--holdout",
+            0.2,
+            "--report",
+            "r.json",
+        ),
     )
     assert 13 < run.report["test"]["mae"] < 19
 
@@ -403,7 +417,15 @@ def test_qm7_laplacian_takes_its_length_from_l1_distances(mercer, shared_data):
 def test_tuning_an_indefinite_kernel_keeps_clear_of_its_pole(mercer):
     _, x, y = sample(50)
     run = mercer(
-        "krr", write_xy(mercer, x, y), "--kernel", "sigmoid", "--optimize", "--report", "-"
+        "krr",
+        write_xy(mercer, x, y),
+        "--kernel",
+        "sigmoid",
+        "--optimize",
+        "--report",
+        "-",
+        "--no-standardize",
+        "--no-intercept",
     )
     gamma, coef0 = map(float, re.findall(r"=([^,)]+)", run.report["kernel"]))
     least = np.linalg.eigvalsh(np.tanh(gamma * x @ x.T + coef0))[0]

@@ -208,7 +208,8 @@ def test_a_folds_predictions_are_those_of_a_run_without_it(mercer, command, word
 def test_tuning_finds_no_skill_in_noise(mercer, words):
     table = np.random.default_rng(3).normal(size=(60, 21))
     mercer.write("d.csv", table)
-    command = (words[0], "d.csv", "--kernel", "rbf(l=ard)", "--optimize", *words[1:], *CV)
+    kernel = f"rbf(l={[6] * 20})"  # from this start, tuning fits the noise well
+    command = (words[0], "d.csv", "--kernel", kernel, "--optimize", *words[1:], *CV)
 
     def correlation(*more):
         run = mercer(*command, *more)
@@ -261,5 +262,6 @@ def test_a_kernel_of_no_variance_leaves_held_out_deviations_of_zero(mercer):
     rng = np.random.default_rng(0)
     mercer.write("d.csv", np.c_[rng.normal(size=(40, 2)), rng.uniform(0.3, 2, 40)], "x,y,w")
     fit = ("--weights", "w", "--kernel", "fixed(0)*linear", "--noise", 0.3, "--folds", 3)
+    fit += ("--mean", "average")
     mercer("gp", "d.csv", *fit, *CV)
     np.testing.assert_allclose(mercer.frame("cv.csv")["std"], 0, atol=1e-7)

@@ -146,7 +146,6 @@ def test_the_report_has_its_keys(mercer):
     assert {"read", "gram", "factor", "solve", "predict", "total"} <= run.report["seconds"].keys()
     assert (run.report["kernel"], run.report["solver"]) == ("rbf(l=1)", "cholesky")
     assert run.stdout == ""
-    assert run.stderr.count("--intercept is likely wanted") == 1
 
 
 def test_generate_is_seeded_and_nested(mercer):
