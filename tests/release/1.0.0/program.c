@@ -125,7 +125,7 @@ static void check_descriptions(void) {
         if (same(mercer_option_describe("svr", i, MERCER_FIELD_NAME), "epsilon")) {
             found++;
             CHECK(same(mercer_option_describe("svr", i, MERCER_FIELD_ARGUMENT), "V"));
-            CHECK(same(mercer_option_describe("svr", i, MERCER_FIELD_DEFAULT), "0.1"));
+            CHECK(same(mercer_option_describe("svr", i, MERCER_FIELD_DEFAULT), ""));
             CHECK(same(mercer_option_describe("svr", i, MERCER_FIELD_GROUP), "Method"));
         }
     CHECK(found == 2);

@@ -187,7 +187,7 @@ static void check_process(mercer_context *context, const struct rows *rows) {
     double covariance[ROWS][ROWS], means[ROWS];
     mercer_table *table = make_table(context, rows);
     OK(mercer_table_add(table, "y", 1, rows->y + rows->first, 1, 1));
-    mercer_options *options = OPTIONS("gp", "kernel", "linear", "noise", "0.5", "mean", "zero");
+    mercer_options *options = OPTIONS("gp", "kernel", "1*linear", "noise", "0.5", "mean", "zero");
     mercer_model *model = through_buffer(context, rows->rank, fit(options, table));
     CHECK(mercer_model_output_count(model) == 3);
     OK(mercer_model_covariance(model, table, (double *)covariance, ROWS, 1));
