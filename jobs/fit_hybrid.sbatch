@@ -12,7 +12,7 @@
 #SBATCH --time=01:00:00
 set -euo pipefail
 export MERCER_ONE_JOB=1
-: "${1:?give the command and its arguments, such as: krr train.csv --lambda 0.01}"
+: "${1:?give the command and its arguments, such as: krr train.csv --model m.h5}"
 
 export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK
 # Since SLURM 22.05, srun does not inherit --cpus-per-task.

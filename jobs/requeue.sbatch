@@ -1,7 +1,7 @@
 #!/bin/bash
 # A fit that outlasts the time limit: five minutes ahead of it, the fit saves its progress, and the
 # job puts itself back in the queue. It also resumes after preemption or the loss of a node.
-#   sbatch jobs/requeue.sbatch krr train.csv --lambda 0.01 --solver cholesky --model m.h5
+#   sbatch jobs/requeue.sbatch krr train.csv --solver cholesky --model m.h5
 #SBATCH --job-name=mercer-requeue
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=32
@@ -14,7 +14,7 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 export MERCER_ONE_JOB=1
-: "${1:?give the command and its arguments, such as: krr train.csv --lambda 0.01}"
+: "${1:?give the command and its arguments, such as: krr train.csv --model m.h5}"
 most_restarts=${MERCER_RESTARTS:-20}
 
 # --kill-on-bad-exit would kill the slower ranks as the first exits 75, and report the kill instead.

@@ -72,6 +72,8 @@ static void write_old_default(struct migration *m, const struct old_default *old
         return;
     if (was_saved(m, old->option) || was_saved(m, old->unless))
         return;
+    if (old->unless && option_given(opts, old->unless))
+        return; /* this run differs by that option, and is refused for it */
     if (old->differs && !old->differs(m) && !option_given(opts, old->option))
         return;
     if (old->word)

@@ -22,6 +22,7 @@ struct scenario {
     int64_t spared;      /* steps of that phase, at least */
     const char *counted; /* another phase to count them in */
     double tolerance;
+    bool pilots; /* the kernel is left to the pilot search */
 };
 
 struct outcome {
@@ -45,20 +46,26 @@ static mercer_table *make_table(context *ctx, int64_t first, int64_t count, bool
     return table;
 }
 
+static mercer_table *make_own_rows(context *ctx, const struct scenario *s) {
+    int64_t first = s->rows * ctx->rank / ctx->ranks;
+    int64_t end = s->rows * (ctx->rank + 1) / ctx->ranks;
+    return make_table(ctx, first, end - first, s->method->targets != TARGET_NONE);
+}
+
 static struct outcome launch(context *ctx, const struct scenario *s, const char *directory,
                              bool stop) {
     struct outcome outcome = {0};
     struct stopper stopper = {.phase = stop || !s->counted ? s->phase : s->counted,
                               .stop_at = stop ? s->stop_at : 0};
-    int64_t first = s->rows * ctx->rank / ctx->ranks;
-    mercer_table *table = make_table(ctx, first, s->rows * (ctx->rank + 1) / ctx->ranks - first,
-                                     s->method->targets != TARGET_NONE);
+    mercer_table *table = make_own_rows(ctx, s);
     mercer_table *probes = make_table(ctx, 0, PROBES, false);
     mercer_options *opts = NULL;
     mercer_model *fitted = NULL;
     assert_int_equal(mercer_options_create(ctx, s->method->kind.name, &opts), MERCER_OK);
     for (const char *const *pair = s->settings; *pair; pair += 2)
         assert_int_equal(mercer_options_set(opts, pair[0], pair[1]), MERCER_OK);
+    if (!s->pilots && !option_given(opts, "kernel"))
+        assert_int_equal(mercer_options_set(opts, "kernel", "rbf(l=median)"), MERCER_OK);
     mercer_options_set(opts, "checkpoint", directory);
     stopper_attach(ctx, &stopper);
     outcome.status = mercer_model_fit(opts, table, &fitted);
@@ -102,94 +109,93 @@ static void check(context *ctx, struct scenario s) {
 }
 
 static void resumes_factorisations(void **state) {
-    check(*state, (struct scenario){&krr_method,
-                                    {"lambda", "0.1", "standardize", NULL, "intercept"},
-                                    MOST_ROWS,
-                                    "factoring",
-                                    2,
-                                    1,
-                                    NULL,
-                                    1e-10});
-    check(*state, (struct scenario){&krr_method,
-                                    {"lambda", "0.1", "solver", "mixed", "tolerance", "1e-12"},
-                                    MOST_ROWS,
-                                    "factoring",
-                                    2,
-                                    1,
-                                    NULL,
-                                    1e-9});
-    check(*state, (struct scenario){
-                      &gp_method, {"noise", "0.1"}, MOST_ROWS, "factoring", 2, 1, NULL, 1e-10});
+    check(*state, (struct scenario){.method = &krr_method,
+                                    .settings = {"lambda", "0.1", "standardize", NULL, "intercept"},
+                                    .rows = MOST_ROWS,
+                                    .phase = "factoring",
+                                    .stop_at = 2,
+                                    .spared = 1,
+                                    .tolerance = 1e-10});
+    check(*state,
+          (struct scenario){.method = &krr_method,
+                            .settings = {"lambda", "0.1", "solver", "mixed", "tolerance", "1e-12"},
+                            .rows = MOST_ROWS,
+                            .phase = "factoring",
+                            .stop_at = 2,
+                            .spared = 1,
+                            .tolerance = 1e-9});
+    check(*state, (struct scenario){.method = &gp_method,
+                                    .settings = {"noise", "0.1"},
+                                    .rows = MOST_ROWS,
+                                    .phase = "factoring",
+                                    .stop_at = 2,
+                                    .spared = 1,
+                                    .tolerance = 1e-10});
 }
 
 static void resumes_conjugate_gradients(void **state) {
-    check(*state, (struct scenario){&krr_method,
-                                    {"lambda", "0.01", "solver", "cg", "tolerance", "1e-11",
-                                     "kernel", "matern(nu=0.5)"},
-                                    MOST_ROWS,
-                                    "iterating",
-                                    8,
-                                    3,
-                                    NULL,
-                                    1e-8});
+    check(*state, (struct scenario){.method = &krr_method,
+                                    .settings = {"lambda", "0.01", "solver", "cg", "tolerance",
+                                                 "1e-11", "kernel", "matern(nu=0.5)"},
+                                    .rows = MOST_ROWS,
+                                    .phase = "iterating",
+                                    .stop_at = 8,
+                                    .spared = 3,
+                                    .tolerance = 1e-8});
 }
 
 static void resumes_krylov(void **state) {
-    check(*state, (struct scenario){&kpca_method,
-                                    {"components", "3", "solver", "krylov", "tolerance", "1e-12"},
-                                    200,
-                                    "finding eigenpairs",
-                                    3,
-                                    1,
-                                    NULL,
-                                    1e-9});
+    check(*state, (struct scenario){
+                      .method = &kpca_method,
+                      .settings = {"components", "3", "solver", "krylov", "tolerance", "1e-12"},
+                      .rows = 200,
+                      .phase = "finding eigenpairs",
+                      .stop_at = 3,
+                      .spared = 1,
+                      .tolerance = 1e-9});
 }
 
 static void skips_finished_solves(void **state) {
-    check(*state, (struct scenario){&huber_method,
-                                    {"lambda", "0.1", "delta", "0.1", "solver", "cholesky"},
-                                    150,
-                                    "Newton steps",
-                                    3,
-                                    4,
-                                    "factoring",
-                                    1e-9});
+    check(*state,
+          (struct scenario){.method = &huber_method,
+                            .settings = {"lambda", "0.1", "delta", "0.1", "solver", "cholesky"},
+                            .rows = 150,
+                            .phase = "Newton steps",
+                            .stop_at = 3,
+                            .spared = 4,
+                            .counted = "factoring",
+                            .tolerance = 1e-9});
 }
 
 /* Stops come between folds, between candidates that are refitted, and between a list's factors. */
 static void resumes_cross_validation(void **state) {
-    check(*state, (struct scenario){&huber_method,
-                                    {"lambda", "0.1", "folds", "4"},
-                                    60,
-                                    "cross-validating",
-                                    4,
-                                    3,
-                                    NULL,
-                                    1e-9});
-    check(*state, (struct scenario){&huber_method,
-                                    {"lambda", "0.01,0.1,1", "folds", "3"},
-                                    60,
-                                    "tuning lambda",
-                                    3,
-                                    0,
-                                    NULL,
-                                    1e-9});
-    check(*state, (struct scenario){&krr_method,
-                                    {"lambda", "0.01,0.1,1,10", "folds", "3"},
-                                    60,
-                                    "tuning lambda",
-                                    4,
-                                    3,
-                                    NULL,
-                                    1e-10});
-    check(*state, (struct scenario){&krr_method,
-                                    {"lambda", "0.01,0.1,1", "centers", "20"},
-                                    60,
-                                    "tuning lambda",
-                                    3,
-                                    0,
-                                    NULL,
-                                    1e-5});
+    check(*state, (struct scenario){.method = &huber_method,
+                                    .settings = {"lambda", "0.1", "delta", "1", "folds", "4"},
+                                    .rows = 60,
+                                    .phase = "cross-validating",
+                                    .stop_at = 4,
+                                    .spared = 3,
+                                    .tolerance = 1e-9});
+    check(*state,
+          (struct scenario){.method = &huber_method,
+                            .settings = {"lambda", "0.01,0.1,1", "delta", "1", "folds", "3"},
+                            .rows = 60,
+                            .phase = "tuning lambda",
+                            .stop_at = 3,
+                            .tolerance = 1e-9});
+    check(*state, (struct scenario){.method = &krr_method,
+                                    .settings = {"lambda", "0.01,0.1,1,10", "folds", "3"},
+                                    .rows = 60,
+                                    .phase = "tuning lambda",
+                                    .stop_at = 4,
+                                    .spared = 3,
+                                    .tolerance = 1e-10});
+    check(*state, (struct scenario){.method = &krr_method,
+                                    .settings = {"lambda", "0.01,0.1,1", "centers", "20"},
+                                    .rows = 60,
+                                    .phase = "tuning lambda",
+                                    .stop_at = 3,
+                                    .tolerance = 1e-5});
 }
 
 /* Stops come between the rounds that tune without a fold, and inside a later one. */
@@ -213,33 +219,88 @@ static void resumes_nested_folds(void **state) {
 /* These objectives keep more than they return, which a replay must restore. In the second fit the
  * stop comes after the search. */
 static void resumes_tuning(void **state) {
-    check(*state,
-          (struct scenario){
-              &gp_method, {"optimize", NULL, "neighbors", "8"}, 200, "tuning", 4, 0, NULL, 1e-6});
-    check(*state,
-          (struct scenario){
-              &gp_method, {"optimize", NULL, "tune-steps", "8"}, 60, "tuning", 6, 0, NULL, 1e-6});
-    check(
-        *state,
-        (struct scenario){
-            &gp_method, {"optimize", NULL, "tune-steps", "4"}, 60, "factoring", 1, 0, NULL, 1e-9});
-    check(*state, (struct scenario){&krr_method,
-                                    {"optimize", NULL, "tune-steps", "8", "lambda", "fixed(0.1)"},
-                                    60,
-                                    "tuning",
-                                    6,
-                                    0,
-                                    NULL,
-                                    1e-6});
+    check(*state, (struct scenario){.method = &gp_method,
+                                    .settings = {"optimize", NULL, "neighbors", "8"},
+                                    .rows = 200,
+                                    .phase = "tuning",
+                                    .stop_at = 4,
+                                    .tolerance = 1e-6});
+    check(*state, (struct scenario){.method = &gp_method,
+                                    .settings = {"optimize", NULL, "tune-steps", "8"},
+                                    .rows = 60,
+                                    .phase = "tuning",
+                                    .stop_at = 6,
+                                    .tolerance = 1e-6});
+    check(*state, (struct scenario){.method = &gp_method,
+                                    .settings = {"optimize", NULL, "tune-steps", "4"},
+                                    .rows = 60,
+                                    .phase = "factoring",
+                                    .stop_at = 1,
+                                    .tolerance = 1e-9});
     check(*state, (struct scenario){
-                      &svr_method,
-                      {"optimize", NULL, "tune-steps", "4", "folds", "2", "tolerance", "1e-9"},
-                      30,
-                      "solving",
-                      1,
-                      0,
-                      NULL,
-                      1e-6});
+                      .method = &krr_method,
+                      .settings = {"optimize", NULL, "tune-steps", "8", "lambda", "fixed(0.1)"},
+                      .rows = 60,
+                      .phase = "tuning",
+                      .stop_at = 6,
+                      .tolerance = 1e-6});
+    check(*state, (struct scenario){.method = &svr_method,
+                                    .settings = {"optimize", NULL, "tune-steps", "4", "folds", "2",
+                                                 "tolerance", "1e-9"},
+                                    .rows = 30,
+                                    .phase = "solving",
+                                    .stop_at = 1,
+                                    .tolerance = 1e-6});
+}
+
+/* The pilot search runs again, and must pose the very problem whose work was saved. */
+static void resumes_with_no_options(void **state) {
+    check(*state, (struct scenario){.method = &gp_method,
+                                    .rows = MOST_ROWS,
+                                    .phase = "factoring",
+                                    .stop_at = 2,
+                                    .spared = 1,
+                                    .tolerance = 1e-8,
+                                    .pilots = true});
+    check(*state, (struct scenario){.method = &huber_method,
+                                    .rows = 150,
+                                    .phase = "Newton steps",
+                                    .stop_at = 2,
+                                    .spared = 1,
+                                    .counted = "factoring",
+                                    .tolerance = 1e-8,
+                                    .pilots = true});
+    check(*state, (struct scenario){.method = &krr_method,
+                                    .settings = {"folds", "3"},
+                                    .rows = 60,
+                                    .phase = "tuning without each fold",
+                                    .stop_at = 3,
+                                    .spared = 2,
+                                    .tolerance = 1e-9,
+                                    .pilots = true});
+}
+
+/* Each of these options is no more than what the pilot search might have chosen. */
+static void refuses_what_was_left_to_the_pilot(void **state) {
+    context *ctx = *state;
+    const char *directory = checkpoint_directory(ctx);
+    struct scenario s = {
+        .method = &gp_method, .rows = 60, .phase = "factoring", .stop_at = 2, .pilots = true};
+    launch(ctx, &s, directory, true);
+    const char *const written[][2] = {{"kernel", "rbf"}, {"no-standardize"}, {"standardize"}};
+    for (int64_t k = 0; k < COUNT_OF(written); k++) {
+        mercer_table *table = make_own_rows(ctx, &s);
+        mercer_options *opts = NULL;
+        mercer_model *fitted = NULL;
+        assert_int_equal(mercer_options_create(ctx, "gp", &opts), MERCER_OK);
+        assert_int_equal(mercer_options_set(opts, written[k][0], written[k][1]), MERCER_OK);
+        assert_int_equal(mercer_options_set(opts, "checkpoint", directory), MERCER_OK);
+        assert_fails(ctx, mercer_model_fit(opts, table, &fitted) == MERCER_OK, MERCER_ERROR_USAGE,
+                     written[k][0]);
+        mercer_options_destroy(opts);
+        mercer_table_destroy(table);
+    }
+    assert_close(launch(ctx, &s, directory, false).resumed, 1, 0);
 }
 
 struct bowl {
@@ -310,10 +371,15 @@ static void replays_a_search_exactly(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(resumes_factorisations),   cmocka_unit_test(resumes_conjugate_gradients),
-        cmocka_unit_test(resumes_cross_validation), cmocka_unit_test(resumes_tuning),
-        cmocka_unit_test(resumes_nested_folds),     cmocka_unit_test(replays_a_search_exactly),
-        cmocka_unit_test(resumes_krylov),           cmocka_unit_test(skips_finished_solves)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(resumes_factorisations),
+                                       cmocka_unit_test(resumes_conjugate_gradients),
+                                       cmocka_unit_test(resumes_cross_validation),
+                                       cmocka_unit_test(resumes_tuning),
+                                       cmocka_unit_test(resumes_nested_folds),
+                                       cmocka_unit_test(replays_a_search_exactly),
+                                       cmocka_unit_test(resumes_krylov),
+                                       cmocka_unit_test(skips_finished_solves),
+                                       cmocka_unit_test(resumes_with_no_options),
+                                       cmocka_unit_test(refuses_what_was_left_to_the_pilot)};
     return RUN_WITH_CONTEXT(tests);
 }

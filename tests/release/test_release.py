@@ -7,6 +7,7 @@ nor change an output's columns, an exit status, or a number by more than the cas
 import json
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -23,18 +24,42 @@ ERRORS = {"residual", "orthogonality", "gap", "violation"}
 # Keys whose text is a kernel's, with fitted numbers in it.
 EXPRESSIONS = {"kernel", "kernels", "term"}
 
-# Runs that a release stopped, of kinds that test_checkpoints.py lacks, and what they had saved.
+FIXTURES = ROOT / "tests" / "fixtures" / "checkpoint_format_1"
+
+# Runs that a release stopped, of kinds that test_checkpoints.py lacks: the command line without its
+# kernel, rbf(l=1); the old defaults that it lacks today; and what it had saved.
 CHECKPOINTS = {
-    "single_factor": ("krr rows.csv --lambda 0.01 --solver mixed", "40 of 40 columns"),
-    "krr_search": ("krr rows.csv --lambda 0.1 --tune-steps 8 --optimize", "3 evaluations"),
-    "svr_search": ("svr rows.csv --tolerance 1e-10 --tune-steps 8 --optimize", "3 evaluations"),
+    "single_factor": ("krr rows.csv --lambda 0.01 --solver mixed", "", "40 of 40 columns"),
+    "krr_search": ("krr rows.csv --lambda 0.1 --tune-steps 8 --optimize", "", "3 evaluations"),
+    "svr_search": (
+        "svr rows.csv --tolerance 1e-10 --tune-steps 8 --optimize",
+        "--cost 1",
+        "3 evaluations",
+    ),
     # From 1.1.0 on.
-    "krylov": ("kpca rows.csv --solver krylov --components 2", "2 steps"),
-    "programme": ("svr rows.csv --tolerance 1e-10", "the coefficients"),
-    "pairs": ("svc levels.csv --tolerance 1e-10", "the pairs of classes"),
-    "folds": ("huber rows.csv --folds 3", "1 of 3 folds"),
-    "path": ("krr rows.csv --lambda 0.01,0.1", "the cross-validation"),
-    "neighbors_search": ("gp rows.csv --neighbors 5 --optimize", "2 evaluations"),
+    "krylov": ("kpca rows.csv --solver krylov --components 2", "", "2 steps"),
+    "programme": ("svr rows.csv --tolerance 1e-10", "--cost 1 --epsilon 0.1", "the coefficients"),
+    "pairs": ("svc levels.csv --tolerance 1e-10", "--cost 1", "the pairs of classes"),
+    "folds": ("huber rows.csv --folds 3", "--lambda 1 --delta 1", "1 of 3 folds"),
+    "path": ("krr rows.csv --lambda 0.01,0.1", "--no-intercept", "the cross-validation"),
+    "neighbors_search": ("gp rows.csv --neighbors 5 --optimize", "--mean average", "2 evaluations"),
+}
+
+# The same for runs of 1.1.0 that left their lengths out. NAME.out.csv is that release's output.
+OLD_LENGTH = "--kernel 'rbf(l=median)' --no-standardize"
+DEFAULT_CHECKPOINTS = {
+    "default_krr": ("krr rows.csv", f"{OLD_LENGTH} --no-intercept", "a finished cross-validation"),
+    "default_gp": ("gp rows.csv", f"{OLD_LENGTH} --mean average", "40 of 40 columns"),
+    "default_gp_sum": (
+        "gp rows.csv --target=b,y --kernel=2*rbf+linear",
+        "--fit-amplitude --kernel '1*(fixed(2)*rbf(l=0.99) + linear)' --mean average --shared",
+        "40 of 40 columns",
+    ),
+    "default_oneclass": (
+        "oneclass rows.csv",
+        "--no-standardize --tolerance 0.001 --nu 0.5",
+        "the coefficients",
+    ),
 }
 
 
@@ -108,20 +133,65 @@ def test_a_command_keeps_its_options(release, command, options):
     assert list(differences(options, read_options(BINARY, command), 0)) == []
 
 
+def restore(name, arguments, folder):
+    words = [*arguments.split(), "--checkpoint=ck", "--out=-"]
+    shutil.copy(FIXTURES / words[1], folder)
+    shutil.copytree(FIXTURES / name, folder / "ck")
+    return words
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def follow_refusal(name, words, lacking, folder):
+    """The command line with the options that its refusal names, which must be `lacking`."""
+    refused = launch(BINARY, words, 1, folder)
+    assert refused.returncode == 2, refused.stderr
+    named = refused.stderr.split("in place of any of the same name: ")[1].strip()
+    assert texts_agree(lacking, named, 1e-12), named
+    assert contents(folder / "ck") == contents(FIXTURES / name)
+    added = shlex.split(named)
+    return [word for word in words if word.split("=")[0] not in added] + added
+
+
 @pytest.mark.parametrize("name", CHECKPOINTS)
 def test_a_checkpoint_resumes(name, tmp_path):
-    fixtures = ROOT / "tests" / "fixtures" / "checkpoint_format_1"
-    arguments, saved = CHECKPOINTS[name]
-    command, data, *options = arguments.split()
-    shutil.copy(fixtures / data, tmp_path)
-    shutil.copytree(fixtures / name, tmp_path / "ck")
-    words = [command, data, "--kernel=rbf(l=1)", "--checkpoint=ck", "--out=-", *options]
+    arguments, lacking, saved = CHECKPOINTS[name]
+    words = restore(name, f"{arguments} --kernel=rbf(l=1)", tmp_path)
+    if lacking:
+        words = follow_refusal(name, words, lacking, tmp_path)
     resumed = launch(BINARY, words, 3, tmp_path)
     whole = launch(BINARY, words, 1, tmp_path)
     assert resumed.returncode == whole.returncode == 0, resumed.stderr + whole.stderr
     assert f"resumed: {saved}" in resumed.stderr
     assert "resumed:" not in whole.stderr
     assert list(differences(read_table(whole.stdout), read_table(resumed.stdout), 1e-6)) == []
+
+
+@pytest.mark.parametrize("name", DEFAULT_CHECKPOINTS)
+def test_a_checkpoint_of_the_old_defaults_ends_in_the_old_fit(name, tmp_path):
+    arguments, lacking, saved = DEFAULT_CHECKPOINTS[name]
+    words = follow_refusal(name, restore(name, arguments, tmp_path), lacking, tmp_path)
+    resumed = launch(BINARY, words, 3, tmp_path)
+    assert resumed.returncode == 0, resumed.stderr
+    assert f"resumed: {saved}" in resumed.stderr
+    old = read_table((FIXTURES / f"{name}.out.csv").read_text())
+    assert list(differences(old, read_table(resumed.stdout), 1e-9)) == []
+
+
+def test_the_shorter_step_of_the_changelog_resumes_a_checkpoint_too(tmp_path):
+    words = restore("default_krr", "krr rows.csv --kernel=rbf(l=median) --no-intercept", tmp_path)
+    resumed = launch(BINARY, words, 1, tmp_path)
+    assert resumed.returncode == 0, resumed.stderr
+    assert "resumed: a finished cross-validation" in resumed.stderr
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "rbf(l=2)", "laplacian(l=median)"])
+def test_no_other_kernel_takes_up_a_checkpoint_of_the_old_default(kernel, tmp_path):
+    arguments = f"krr rows.csv --kernel={kernel} --no-intercept --no-standardize"
+    words = restore("default_krr", arguments, tmp_path)
+    follow_refusal("default_krr", words, "--kernel 'rbf(l=median)'", tmp_path)
 
 
 @pytest.mark.parametrize("release", RELEASES)

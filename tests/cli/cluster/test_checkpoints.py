@@ -15,7 +15,7 @@ RUNS = {
     "factor": ("krr", "rows.csv", *KERNEL, "--lambda", "0.01"),
     "iterate": ("krr", "rows.csv", *KERNEL, "--lambda", "0.01", "--solver", "mixed"),
     "solution": ("krr", "rows.csv", *KERNEL, "--lambda", "0.01", "--intercept"),
-    "search": ("gp", "rows.csv", *KERNEL, "--tune-steps", "6", "--optimize"),
+    "search": ("gp", "rows.csv", *KERNEL, "--mean", "average", "--tune-steps", "6", "--optimize"),
     "precomputed": ("krr", "k.npy", "--kernel=precomputed", "--target-file=y.npy", "--lambda=1"),
 }
 NOTES = {

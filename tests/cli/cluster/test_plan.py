@@ -31,6 +31,23 @@ def test_every_command_plans_from_a_size(mercer, command):
     assert "warning" not in run.stderr
 
 
+def test_a_plan_counts_the_pilot_search_only_where_it_runs(mercer):
+    shape = ("--plan-size", "1e5x10", "--plan-cores", 16, "--memory", "64G", *PLAN)
+    chosen = mercer("krr", *CHOLESKY, *shape).stdout
+    written = mercer("krr", *CHOLESKY, "--kernel", "rbf(l=1)", *shape).stdout
+    assert "  pilot " in chosen and "  pilot " not in written
+    assert "at most" not in chosen  # the pilot's bytes are a bound, but far from the peak
+
+
+@pytest.mark.parametrize(("ranks", "shape"), [(3, ()), (1, ("--plan-cores", 8))])
+def test_a_plan_has_the_kernel_that_the_fit_chooses(mercer, ranks, shape):
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    data = mercer.write("t.npy", np.column_stack([x * [1, 1000], np.abs(x).sum(axis=1)]))
+    real = mercer("krr", data, "--report", "r.json").report
+    assert "--standardize" in real["chosen"]
+    assert mercer("krr", data, *shape, *PLAN, ranks=ranks).report["kernel"] == real["kernel"]
+
+
 def test_a_plan_writes_only_its_report(mercer):
     mercer.write("m.h5", "an earlier model")
     outputs = ("--model", "m.h5", "--out", "p.csv", "--plot", "p.svg", "--checkpoint", "saved")

@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 
 SAME = ("n", "d", "ranks", "threads", "grid", "block", "solver")
+MEDIAN = "--kernel rbf(l=median)"
+GP = "--kernel 1*rbf(l=median) --mean average"
 ROUGH = "--kernel laplacian(l=1)"
 
 
@@ -32,29 +34,35 @@ def lambdas(count):
 
 
 CASES = {
-    "cholesky": Case("krr --lambda 0.1 --solver cholesky", 5000, 3, "cholesky", within=0.15),
-    "mixed": Case("krr --lambda 0.1 --solver mixed", 5000, 2, "mixed", within=0.15),
-    "cg": Case("krr --lambda 0.1 --solver cg", 5000, 2, "cg", within=0.15),
-    "auto-cg": Case("krr --lambda 1", 5000, 1, "cg", within=0.15),
+    "cholesky": Case(
+        f"krr --lambda 0.1 --solver cholesky {MEDIAN}", 5000, 3, "cholesky", within=0.15
+    ),
+    "mixed": Case(f"krr --lambda 0.1 --solver mixed {MEDIAN}", 5000, 2, "mixed", within=0.15),
+    "cg": Case(f"krr --lambda 0.1 --solver cg {MEDIAN}", 5000, 2, "cg", within=0.15),
+    "auto-cg": Case(f"krr --lambda 1 {MEDIAN}", 5000, 1, "cg", within=0.15),
     "auto-mixed": Case(f"krr --lambda 0.001 {ROUGH}", 5000, 1, "mixed", within=0.15),
-    "auto-cholesky": Case("krr --lambda 1e-9", 2500, 1, "cholesky"),
-    "8-lambdas": Case(f"krr {lambdas(8)}", 1300, 1, "cholesky"),
-    "14-lambdas": Case(f"krr {lambdas(14)}", 1300, 1, "eigen"),
-    "lambda-from-all-rows": Case("krr", 1200, 1, "eigen"),
-    "lambda-from-a-sample": Case("krr", 2100, 1, "cholesky", slow=True),
-    "centers": Case("krr --lambda 0.1 --centers 1200", 2000, 2, "cg"),
-    "gp": Case("gp --noise 1", 3000, 1, "cholesky"),
-    "gp-mean-only": Case("gp --noise 1 --mean-only", 4000, 1, "cg"),
-    "gp-test": Case("gp --noise 0.1", 1500, 3, "cholesky", test_rows=1500),
-    "gp-samples": Case("gp --noise 0.1 --samples 3", 1500, 1, "cholesky", test_rows=1500),
-    "huber": Case("huber", 5000, 2, "cg", within=0.15),
-    "logistic": Case("logistic", 3500, 1, "cg", classes=2),
-    "softmax": Case("logistic", 2500, 1, "cg", classes=3),
-    "fisher": Case("fisher", 3500, 1, "cg", classes=3),
-    "svc": Case("svc", 5000, 1, "smo", classes=2),
-    "svc-many-classes": Case("svc", 3000, 1, "smo", features=200, classes=10),
-    "svr": Case("svr", 5000, 1, "smo"),
-    "quantile": Case("quantile", 5000, 1, "smo"),
+    "auto-cholesky": Case(f"krr --lambda 1e-9 {MEDIAN}", 2500, 1, "cholesky"),
+    "8-lambdas": Case(f"krr {lambdas(8)} {MEDIAN}", 1300, 1, "cholesky"),
+    "14-lambdas": Case(f"krr {lambdas(14)} {MEDIAN}", 1300, 1, "eigen"),
+    "lambda-from-all-rows": Case(f"krr {MEDIAN}", 1200, 1, "eigen"),
+    "lambda-from-a-sample": Case(f"krr {MEDIAN}", 2100, 1, "cholesky", slow=True),
+    "centers": Case(f"krr --lambda 0.1 --centers 1200 {MEDIAN}", 2000, 2, "cg"),
+    "gp": Case(f"gp --noise 1 {GP}", 3000, 1, "cholesky"),
+    "gp-mean-only": Case(f"gp --noise 1 --mean-only {GP}", 4000, 1, "cg"),
+    "gp-test": Case(f"gp --noise 0.1 {GP}", 1500, 3, "cholesky", test_rows=1500),
+    "gp-samples": Case(f"gp --noise 0.1 --samples 3 {GP}", 1500, 1, "cholesky", test_rows=1500),
+    "huber": Case(f"huber --lambda 1 --delta 1 {MEDIAN}", 5000, 2, "cg", within=0.15),
+    "logistic": Case(f"logistic --lambda 1 {MEDIAN}", 3500, 1, "cg", classes=2),
+    "softmax": Case(f"logistic --lambda 1 {MEDIAN}", 2500, 1, "cg", classes=3),
+    "fisher": Case(f"fisher --lambda 1 {MEDIAN}", 3500, 1, "cg", classes=3),
+    "svc": Case(f"svc --cost 1 {MEDIAN}", 5000, 1, "smo", classes=2),
+    "svc-many-classes": Case(f"svc --cost 1 {MEDIAN}", 3000, 1, "smo", features=200, classes=10),
+    "svr": Case(f"svr --cost 1 --epsilon 0.1 {MEDIAN}", 5000, 1, "smo"),
+    "quantile": Case(f"quantile --lambda 1 {MEDIAN}", 5000, 1, "smo"),
+    "krr-by-default": Case("krr", 3000, 1, "cg"),
+    "gp-by-default": Case("gp", 1200, 1, "cholesky"),
+    "huber-by-default": Case("huber", 3000, 3, "cg", slow=True),
+    "svc-by-default": Case("svc", 2000, 1, "smo", classes=2, slow=True),
     "100-components": Case("kpca --components 100", 3600, 1, "krylov", slow=True),
     "200-components": Case("kpca --components 200", 3600, 1, "dense", slow=True),
     "eigen": Case("eigen --components 300", 1200, 1, "dense"),
@@ -90,8 +98,24 @@ def test_the_plan_is_what_runs(mercer, case):
     plan = mercer(*fit, "--dry-run", ranks=case.ranks).report
     real = mercer(*fit, ranks=case.ranks).report
     assert {key: plan[key] for key in SAME} == {key: real[key] for key in SAME}
-    if fit[0] != "kde":  # its fit makes the kernel from the bandwidth
+    if case.words == "gp":  # its fit estimates an amplitude
+        assert plan["kernel"] == real["kernel"].split("*")[1]
+    elif fit[0] != "kde":  # its fit makes the kernel from the bandwidth
         assert plan["kernel"] == real["kernel"]
     assert real["solver"] == case.solver
     if not sanitized:  # ASan takes memory of its own
         assert plan["planned_memory_mb"] == pytest.approx(real["peak_rss_mb"], rel=case.within)
+
+
+@pytest.mark.parametrize(("budget", "fits"), [(60, False), (110, True)])
+def test_a_plan_knows_whether_the_pilot_search_fits(mercer, budget, fits):
+    mercer.skip_if_sanitized()
+    case = CASES["svc-by-default"]
+    fit = ["svc", write_table(mercer, "train.npy", case, case.rows, 0), "--threads", 1]
+    fit += ["--memory", f"{budget}M", "--report", "report.json"]
+    assert mercer(*fit, "--dry-run").report["fits"] is fits
+    run = mercer(*fit, status=0 if fits else 5)
+    if fits:
+        assert run.report["peak_rss_mb"] <= budget
+    else:
+        assert "write the kernel's lengths" in run.error
