@@ -41,7 +41,7 @@ def test_a_written_tolerance_binds_a_direct_solve(mercer):
 def test_a_large_mean_does_not_hide_the_residual(mercer, mean):
     x, y = smooth_table(60, features=1)
     mercer.write("d.npy", np.c_[x, y + 1000])
-    words = ("gp", "d.npy", "--kernel", "rbf(l=1)", "--mean", mean, "--noise")
+    words = ("gp", "d.npy", "--kernel", "1*rbf(l=1)", "--mean", mean, "--noise")
     mercer(*words, advised(mercer(*words, 1e-13, status=4).error, "--noise"))
 
 
