@@ -1,7 +1,6 @@
 """Likelihoods with several peaks: how often `gp --optimize` ends on the highest."""
 
 import argparse
-import json
 import re
 import statistics
 import sys
@@ -90,13 +89,14 @@ def count_highest_peaks(bench: Bench, what: str, recipe: str) -> None:
         reached = 0
         evaluations = []
         for seed in seeds:
-            report = bench.once(bench.mercer("gp", f"{seed}.npy", "--optimize", *written)).report
+            ours = bench.mercer("gp", f"{seed}.npy", "--optimize", *written, threads=1)
+            report = bench.once(ours).report
             peer = bench.peer(
                 MANY_STARTS,
                 threads=1,
                 data=f"{seed}.npy",
                 family=re.findall(r"rbf|matern|laplacian", report["kernel"])[0],
-                standardized="--standardize" in json.dumps(report["chosen"]),
+                standardized="--standardize" in report["chosen"],
             )
             shortfall = bench.once(peer).report["best"] - report["log_marginal_likelihood"]
             print(f"{what}, {kernel}, seed {seed}: {shortfall:.3f} short", file=sys.stderr)

@@ -15,6 +15,7 @@ struct valley {
     double least;
     int on_bound[2];
     double information[4]; /* Gauss and Newton's */
+    struct rival rival;
 };
 
 static bool height(void *state, double *value, double *gradient) {
@@ -39,7 +40,8 @@ static bool height(void *state, double *value, double *gradient) {
 }
 
 static struct valley valley_of(context *ctx, double cliff, mercer_status failure) {
-    return (struct valley){ctx, 0.3, 2, cliff, failure, 0, INFINITY, {0}, {0}};
+    return (struct valley){
+        .ctx = ctx, .x = 0.3, .y = 2, .cliff = cliff, .failure = failure, .least = INFINITY};
 }
 
 static bool descend(struct valley *v, enum search_kind kind, const double *upper, int64_t most,
@@ -53,6 +55,7 @@ static bool descend(struct valley *v, enum search_kind kind, const double *upper
                             .parameters = parameters,
                             .max_evaluations = most,
                             .information = v->information,
+                            .rival = v->rival,
                             .tolerance = 1e-12,
                             .resolution = 1e-6};
     bool ok = search_minimise(v->ctx, &search, result);
@@ -88,6 +91,19 @@ static void scores_in_few_steps_up_to_a_bound_or_a_cliff(void **state) {
     v = valley_of(*state, 1.5, MERCER_ERROR_NUMERICAL);
     assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, NULL, 1000, &result));
     assert_true(result.stalled && result.failures > 0 && v.x <= 1.5);
+}
+
+static void gives_up_only_behind_its_rival(void **state) {
+    const double elsewhere[] = {100, 100};
+    struct search_result result;
+    struct valley v = valley_of(*state, INFINITY, MERCER_OK);
+    v.rival = (struct rival){.values = elsewhere, .objective = -1000};
+    assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, NULL, 1000, &result));
+    assert_true(v.calls == 2 && !result.stalled && !result.exhausted);
+    v = valley_of(*state, INFINITY, MERCER_OK);
+    v.rival = (struct rival){.values = elsewhere, .objective = 1000};
+    assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, NULL, 1000, &result));
+    assert_close(v.x, M_E, 1e-5);
 }
 
 static void names_the_bound_that_it_ends_on(void **state) {
@@ -127,6 +143,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_the_minimum_beside_a_cliff),
         cmocka_unit_test(scores_in_few_steps_up_to_a_bound_or_a_cliff),
+        cmocka_unit_test(gives_up_only_behind_its_rival),
         cmocka_unit_test(names_the_bound_that_it_ends_on),
         cmocka_unit_test(keeps_the_best_of_its_few_evaluations),
         cmocka_unit_test(ends_on_a_bad_start_or_another_error),

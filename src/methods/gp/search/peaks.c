@@ -22,6 +22,11 @@ static const double FINE_STRUCTURE = 8;
 /* Lengths within this factor lead to the same peak. */
 static const double SAME_SCALE = 2;
 
+/* Where a term has several lengths, those of the best point shrink by this factor: all together,
+ * and then alone for so many of the features that matter most. */
+static const double SHRINKING = 0.1;
+enum { SINGLE_FEATURES = 3 };
+
 /* A shorter length starts with this share of the best noise, as it is to explain some of that. */
 static const double NOISE_KEPT = 0.1;
 static const double LEAST_NOISE_START = 1e-6;
@@ -42,19 +47,20 @@ static bool is_same_scale(double a, double b) {
     return a < SAME_SCALE * b && b < SAME_SCALE * a;
 }
 
-/* Gives the amplitudes their first start again, and the noise one that suits the move. */
-static void restart_variances(const struct climb *c, const double *start, bool shorter) {
-    struct gp_tuning *t = c->t;
+static void restart_amplitudes(struct gp_tuning *t, const double *start) {
     for (int64_t p = 0; p < t->kernel_count; p++)
         if (!t->tuning.parameters[p].term)
             *t->tuning.parameters[p].value = start[p];
+}
+
+/* From its best value, for a move to a shorter or a longer length. */
+static void restart_noise(struct gp_tuning *t, bool shorter) {
     if (t->tuning.count == t->kernel_count)
         return;
-    double found = c->best_values[t->kernel_count];
     if (shorter)
-        t->noise = fmax(NOISE_KEPT * found, LEAST_NOISE_START * gp_noise_unit(t));
+        t->noise = fmax(NOISE_KEPT * t->noise, LEAST_NOISE_START * gp_noise_unit(t));
     else
-        t->noise = fmax(found, NOISE_START * gp_noise_unit(t));
+        t->noise = fmax(t->noise, NOISE_START * gp_noise_unit(t));
 }
 
 /* Several lengths of one term get the proportions of the first start. */
@@ -73,9 +79,41 @@ static bool try_length(struct climb *c, const double *start, struct term *term, 
     double tried = term->ard ? start[first_length(c->t, term)] : found;
     if (!climb_has_steps_left(c) || is_same_scale(length, tried))
         return true;
-    restart_variances(c, start, term->ard || length < found);
+    restart_amplitudes(c->t, start);
+    restart_noise(c->t, term->ard || length < found);
     restart_term(c->t, start, term, length);
     return climb_to_beat_best(c);
+}
+
+/* How many of the term's features matter more than this one. The first start has their lengths in
+ * proportion to their spreads. */
+static int64_t count_more_relevant(const struct gp_tuning *t, const double *start,
+                                   const struct term *term, int64_t feature) {
+    const double *spreads = start + first_length(t, term);
+    double own = term->lengths[feature].value / spreads[feature];
+    int64_t count = 0;
+    for (int64_t k = 0; k < term->length_count; k++)
+        count += term->lengths[k].value / spreads[k] < (1 - 1e-3) * own;
+    return count;
+}
+
+/* The scales shorten every feature, but a quick wave along some hides among the others. The
+ * amplitudes stay, as the features that keep a long length may need them large. */
+static bool try_shorter_features(struct climb *c, const double *start, struct term *term) {
+    if (term->length_count < 2 || !climb_has_steps_left(c))
+        return true;
+    restart_noise(c->t, true);
+    term_set_length(term, SHRINKING * term->lengths[0].value);
+    bool ok = climb_to_beat_best(c);
+    for (int64_t k = 0; ok && k < term->length_count; k++) {
+        if (!climb_has_steps_left(c) ||
+            count_more_relevant(c->t, start, term, k) >= SINGLE_FEATURES)
+            continue;
+        restart_noise(c->t, true);
+        term->lengths[k].value *= SHRINKING;
+        ok = climb_to_beat_best(c);
+    }
+    return ok;
 }
 
 /* Which term takes the short scale and which the long is not changed by moving one of them. So the
@@ -87,7 +125,8 @@ static bool try_spread(struct climb *c, const double *start, bool reversed) {
         count += kernel->terms[k].open_length;
     if (count < 2 || !climb_has_steps_left(c))
         return true;
-    restart_variances(c, start, true);
+    restart_amplitudes(c->t, start);
+    restart_noise(c->t, true);
     int64_t placed = 0;
     for (int64_t k = 0; k < kernel->term_count; k++) {
         struct term *term = &kernel->terms[k];
@@ -111,6 +150,7 @@ static bool try_all_scales(struct climb *c, const double *start) {
         int count = lengths_list_scales(term, count_rows(c), scales);
         for (int s = 0; ok && s < count; s++)
             ok = try_length(c, start, term, scales[s]);
+        ok = ok && try_shorter_features(c, start, term);
     }
     return ok;
 }
