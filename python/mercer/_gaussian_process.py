@@ -17,6 +17,7 @@ from ._arguments import spell
 from ._base import ModelEstimator
 from ._context import Listener, concatenate, gather, together, warn
 from ._kernel_objects import KernelObject
+from ._kernels import scale_amplitudes
 from ._library import Size
 from ._supervised import LINEAR, LinearSolver, RegressorScore
 from ._training import Training
@@ -29,10 +30,6 @@ _LEAST_GAIN = 1e-7  # of the log likelihood; less is rounding
 # Cholesky solve some four digits, there as here. Its answer stands as long as three are left.
 _JITTER = 1e-10
 _JITTER_SOLVE = {"solver": "cholesky", "tolerance": 1e-3}
-
-# In an expression: a factor that is a number, and a term of a sum that does not start with one.
-_AMPLITUDE = re.compile(r"(^|\*|(?<![\d.]e)\+)[\s(]*(fixed\b|[\d.])", re.IGNORECASE)
-_BARE_TERM = re.compile(r"(^|\+)[\s(]*(?!fixed\b)[a-z]", re.IGNORECASE)
 
 
 def _deviations(comm: Any, targets: np.ndarray, total: int) -> np.ndarray:
@@ -219,20 +216,11 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         chosen = (getattr(self, name) for name in ("neighbors", *LINEAR.values()))
         return all(value is None for value in chosen) and np.array_equal(self.alpha, _JITTER)
 
-    def _scaled_expression(self) -> str:
-        """With its amplitudes in the targets' units, but for those that are to be estimated."""
-        scale = self._variance()
-        estimates = self.optimizer is not None or self.fit_amplitude or self.noise == "auto"
-        if estimates and (scale == 1 or not _AMPLITUDE.search(self.kernel)):
-            return self.kernel
-        if _BARE_TERM.search(self.kernel):
-            return f"{spell(scale)}*({self.kernel})"
-        return self.kernel if scale == 1 else f"fixed({spell(scale)})*({self.kernel})"
-
     def _fit_expression(self, training: Training) -> list[str]:
         require(self, "n_restarts_optimizer", 0, cure="an expression has no bounds to start within")
         optimize, scale = self.optimizer is not None, self._variance()
-        kernel = self._scaled_expression()
+        estimates = optimize or self.fit_amplitude or self.noise == "auto"
+        kernel = scale_amplitudes(self.kernel, scale, estimates)
         self._white = 0.0
         if self.noise == "auto":
             if np.ndim(self.alpha) or self.alpha > _JITTER:  # type: ignore[operator]

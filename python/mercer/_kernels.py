@@ -1,5 +1,6 @@
 """scikit-learn's names for kernels, as mercer's expressions."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,10 @@ _FAMILIES = {
     "sigmoid": ("sigmoid", ["gamma", "coef0"]),
 }
 _WITHOUT_PARAMETERS = ("linear", "cosine", "precomputed")
+
+# In an expression: a factor that is a number, and a term of a sum that does not start with one.
+_AMPLITUDE = re.compile(r"(^|\*|(?<![\d.]e)\+)[\s(]*(fixed\b|[\d.])", re.IGNORECASE)
+_BARE_TERM = re.compile(r"(^|\+)[\s(]*(?!fixed\b)[a-z]", re.IGNORECASE)
 
 
 def takes_gamma(kernel: Any) -> bool:
@@ -54,6 +59,17 @@ def expression(estimator: Any, kernel: Any, gamma: Any) -> str:
     values = {"degree": estimator.degree, "gamma": gamma, "coef0": estimator.coef0}
     written = [name for name in names if name != "gamma" or gamma is not None]
     return f"{family}({','.join(f'{name}={spell(values[name])}' for name in written)})"
+
+
+def scale_amplitudes(kernel: str, scale: float, estimates: bool) -> str:
+    """A Gaussian process's expression, times `scale`.
+
+    An amplitude that it leaves out counts as 1, unless the library `estimates` it."""
+    if estimates and (scale == 1 or not _AMPLITUDE.search(kernel)):
+        return kernel
+    if _BARE_TERM.search(kernel):
+        return f"{spell(scale)}*({kernel})"
+    return kernel if scale == 1 else f"fixed({spell(scale)})*({kernel})"
 
 
 def variance(comm: Any, X: Any) -> float:
