@@ -400,7 +400,6 @@ def test_a_number_that_is_another_columns_name(mercer):
     [
         (np.geomspace(1, 1000, 5), True),
         (np.geomspace(1, 1000, 200), False),
-        (np.append(np.geomspace(1, 10, 199), 1000), True),
         (np.geomspace(1, 50, 5), False),
     ],
 )

@@ -4,6 +4,7 @@ ranks chooses alike."""
 import re
 import shlex
 
+from mixes.expressions import has_number
 from mixes.mix import SCALED_BY_SPREADS
 from mixes.runs import run
 from mixes.tables import file_name
@@ -61,5 +62,7 @@ def check_choices(fit):
     if "chosen" in report:
         check_pasting(fit)
         check_other_ranks(fit)
-    else:
-        assert not mix.chooses or (mix.separates and not mix.pilots_kernel)
+    elif mix.separates:
+        assert not mix.pilots_kernel
+    elif mix.chooses:  # --optimize finds nothing to move in a bare matrix beside a fixed() penalty
+        assert mix.has("--optimize") and mix.form.holds == "matrix" and not has_number(mix.kernel)

@@ -116,7 +116,9 @@ def draw_linear_solver(chance, mix, solvers=("auto", "cholesky", "mixed", "cg", 
         kinds = ["auto", "low-rank", "blocks", "rows"] if distances else ["auto", "low-rank"]
         chance.maybe(options, "--preconditioner", *kinds, share=0.7)
     if options.get("--solver") in ("cg", "mixed"):
-        chance.maybe(options, "--tolerance", 1e-10)
+        # A long chosen length with a large amplitude leaves fewer digits to reach.
+        estimates_both = mix.command == "gp" and mix.open_lengths
+        chance.maybe(options, "--tolerance", 1e-8 if estimates_both else 1e-10)
         chance.maybe(options, "--max-iterations", 4000, share=0.3)
 
 

@@ -109,7 +109,7 @@ def best_class(problem, scores, tolerance):
 def feature_map(kernel, rows):
     """B, where the functions K·B are an orthonormal basis of those that the rows span."""
     values, vectors = np.linalg.eigh(kernel[np.ix_(rows, rows)])
-    kept = values > len(values) * ROUNDOFF * values[-1]
+    kept = values > ROUNDOFF * values[-1]
     return spread(rows, vectors[:, kept] / np.sqrt(values[kept]))
 
 
