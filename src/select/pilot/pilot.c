@@ -16,7 +16,7 @@
 enum { FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
 
 /* About how many candidates each level judges. */
-enum { FIRST_FITS = 400, MIDDLE_FITS = 80, LAST_FITS = 12 };
+enum { FIRST_FITS = 320, MIDDLE_FITS = 60, LAST_FITS = 12 };
 
 /* Of its points: raw, standardised, and packed in two ways. */
 enum { SAMPLE_COPIES = 4 };
@@ -173,15 +173,19 @@ static bool search_last(struct pilot *p, int64_t rows) {
            walk_descend(walk, (struct descent){.leaders = 1, .stride = 1, .rounds = 2});
 }
 
-/* A level is skipped where the next has not half as many rows again. */
-static int64_t level_rows(int64_t wanted, int64_t all) {
-    return 2 * all < 3 * wanted ? all : wanted;
+/* Where a level has all the rows, it is the last. */
+static int64_t first_rows(int64_t all) {
+    return 2 * all < 3 * FIRST_ROWS ? all : FIRST_ROWS;
+}
+
+static int64_t middle_rows(int64_t all) {
+    return all <= MIDDLE_ROWS ? all : min64(MIDDLE_ROWS, all / 2);
 }
 
 static bool search(struct pilot *p) {
     int64_t all = p->sample.count;
-    int64_t first = level_rows(FIRST_ROWS, all);
-    int64_t middle = level_rows(MIDDLE_ROWS, all);
+    int64_t first = first_rows(all);
+    int64_t middle = middle_rows(all);
     p->walk.rows_to_fit = p->request->rows->layout.total;
     p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct candidate);
     return agree(p->pool.ctx) && search_first(p, first) &&
@@ -255,8 +259,8 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
 struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_kind kind,
                                       int64_t rows, double point_bytes, int threads, double room) {
     int64_t all = sample_size(kernel_entry_cost(kernel, kind), rows);
-    int64_t first = level_rows(FIRST_ROWS, all);
-    int64_t middle = level_rows(MIDDLE_ROWS, all);
+    int64_t first = first_rows(all);
+    int64_t middle = middle_rows(all);
     struct work work = work_times(FIRST_FITS, cubic_work(first, 2.0 / 3));
     if (first < all)
         work = work_plus(work, MIDDLE_FITS, cubic_work(middle, 2.0 / 3));
