@@ -1,6 +1,7 @@
 #include "select/learner.h"
 
 #include "core/report.h"
+#include "core/text/text.h"
 #include "select/refit/ladder.h"
 #include "select/refit/optimize.h"
 
@@ -40,7 +41,7 @@ struct pilot_problem learner_pilot_problem(const options *opts, const char *pena
 struct learner_parameter *learner_add(struct learner *learner, const options *opts,
                                       const char *option, double *value, double suggested) {
     const struct option_value *written = option_value(opts, option);
-    *value = written->count > 0 ? written->numbers[0] : pilot_round(suggested);
+    *value = written->count > 0 ? written->numbers[0] : round_to_six_digits(suggested);
     if (suggested == 0)
         suggested = *value;
     struct learner_parameter *added = &learner->parameters[learner->count++];

@@ -2,6 +2,7 @@
 #include "support/support.h"
 
 #include "core/random.h"
+#include "core/text/text.h"
 #include "linalg/dense.h"
 #include "select/pilot/held_out.h"
 
@@ -114,9 +115,9 @@ static void equals_refits(void **state) {
 
 static void rounds_to_six_digits(void **state) {
     (void)state;
-    assert_close(pilot_round(2.718281828), 2.71828, 0);
-    assert_close(pilot_round(9.9999996e-31), 1e-30, 0);
-    assert_close(pilot_round(0), 0, 0);
+    assert_close(round_to_six_digits(2.718281828), 2.71828, 0);
+    assert_close(round_to_six_digits(9.9999996e-31), 1e-30, 0);
+    assert_close(round_to_six_digits(0), 0, 0);
 }
 
 int main(void) {

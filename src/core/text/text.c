@@ -20,6 +20,16 @@ static locale_t enter_c_locale(void) {
     return uselocale(c_locale);
 }
 
+double round_to_six_digits(double value) {
+    char text[32];
+    if (!isnormal(value))
+        return value;
+    int exponent = (int)floor(log10(fabs(value))) - 5;
+    snprintf(text, sizeof text, "%llde%d", llround(value / pow(10, exponent)), exponent);
+    const char *end = NULL;
+    return read_number(text, &end);
+}
+
 double read_number(const char *text, const char **end) {
     locale_t outer = enter_c_locale();
     char *stop = NULL;

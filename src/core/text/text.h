@@ -15,6 +15,9 @@ struct short_text show_number(double value);
 /* Such as "1.5 GiB". */
 struct short_text show_bytes(double bytes);
 
+/* So that a value that was chosen is short to print, and exact to paste. */
+double round_to_six_digits(double value);
+
 /* strtod() in the C locale. */
 double read_number(const char *text, const char **end);
 

@@ -175,7 +175,7 @@ static bool find_bandwidths(struct fit *fit, const double *shares, struct bandwi
     if (!ok || written->given)
         return ok;
     for (int64_t k = 0; k < count; k++)
-        values[k] = pilot_round(values[k]);
+        values[k] = round_to_six_digits(values[k]);
     chosen_numbers(fit, "bandwidth", values, count);
     return agree(fit->ctx);
 }

@@ -1,5 +1,6 @@
 /* Kernel regression under Huber's loss, or under the caller's own. */
 #include "core/collective.h"
+#include "core/text/text.h"
 #include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/loss/smooth_loss.h"
@@ -133,7 +134,7 @@ static bool start_deltas(struct huber *h) {
         return false;
     for (int64_t t = 0; t < targets; t++) {
         if (written->count == 0)
-            h->starts[t] = pilot_round(delta_factor * fit->pilot.errors[t]);
+            h->starts[t] = round_to_six_digits(delta_factor * fit->pilot.errors[t]);
         else
             h->starts[t] = written->numbers[written->count == 1 ? 0 : t];
     }

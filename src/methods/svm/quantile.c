@@ -1,6 +1,7 @@
 /* Quantile regression: min sum w max(tau r, (tau - 1) r) + lambda |f|^2, with r = y - f(x) - b.
  * Divided by 2 lambda, it is a support vector regression with no tube and a lopsided box. */
 #include "core/report.h"
+#include "core/text/text.h"
 #include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/plot.h"
@@ -76,7 +77,8 @@ static double choose_tolerance(const struct fit *fit, struct svm_task *task, dou
     if (!option_given(fit->opts, "tolerance")) {
         double rough = rough_tolerance;
         if (pilot_problem(fit->opts).needs_estimate) {
-            rough = fmin(rough, pilot_round(SVM_TOLERANCE_OF_ERROR * fit->pilot.error / spread));
+            rough = fmin(rough,
+                         round_to_six_digits(SVM_TOLERANCE_OF_ERROR * fit->pilot.error / spread));
             tolerance = fmax(tolerance, rough);
         }
         task->searching_tolerance = rough * spread;

@@ -1,4 +1,5 @@
 /* Support vector regression: min |f|^2 / 2 + cost sum w max(|y - f(x) - b| - epsilon, 0). */
+#include "core/text/text.h"
 #include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/plot.h"
@@ -62,7 +63,7 @@ static double usual_tolerance(double cost, double spread) {
 static void choose_tolerance(const struct fit *fit, struct svm_task *task, double spread) {
     double most = INFINITY;
     if (pilot_problem(fit->opts).needs_estimate)
-        most = pilot_round(SVM_TOLERANCE_OF_ERROR * fit->pilot.error);
+        most = round_to_six_digits(SVM_TOLERANCE_OF_ERROR * fit->pilot.error);
     task->settings.tolerance = fmin(usual_tolerance(task->cost, spread), most);
     task->searching_tolerance = fmin(SVM_TOLERANCE * spread, most);
     model_record(fit->model, "tolerance", &task->settings.tolerance, 1);

@@ -1,6 +1,7 @@
 #include "select/pilot/branch.h"
 
 #include "core/collective.h"
+#include "core/text/text.h"
 #include "kernel/cross.h"
 
 #include <math.h>
@@ -63,7 +64,7 @@ static bool measure_kernel(const struct pilot_sample *sample, struct branch *bra
     struct pool pool = {.ctx = branch->kernel.pool.ctx};
     int64_t n = min64(sample->count, SCALE_ROWS);
     double *matrix = NEW(&pool, n * n, double);
-    bool ok = matrix && candidate_fill(&(struct candidate){.branch = branch}, n, matrix);
+    bool ok = matrix && candidate_fill(&(struct pilot_candidate){.branch = branch}, n, matrix);
     double diagonal = 0;
     double entries = 0;
     double weight = 0;
@@ -128,7 +129,7 @@ static int clamp(int value, int least, int most) {
     return (int)max64(least, min64(value, most));
 }
 
-void candidate_confine(struct candidate *candidate) {
+void candidate_confine(struct pilot_candidate *candidate) {
     const struct branch *branch = candidate->branch;
     for (int k = 0; k < branch->length_count; k++)
         candidate->steps[k] = clamp(candidate->steps[k],
@@ -136,7 +137,7 @@ void candidate_confine(struct candidate *candidate) {
     candidate->rung = clamp(candidate->rung, branch->least_rung, branch->most_rung);
 }
 
-void candidate_apply(const struct candidate *candidate) {
+void candidate_apply(const struct pilot_candidate *candidate) {
     struct kernel *kernel = &candidate->branch->kernel;
     const double *median = candidate->branch->medians;
     int64_t open = 0;
@@ -146,16 +147,16 @@ void candidate_apply(const struct candidate *candidate) {
             continue;
         double factor = exp2(candidate->steps[min64(open++, MOST_LENGTHS - 1)] / 2.0);
         for (int64_t k = 0; k < term->length_count; k++)
-            term->lengths[k].value = pilot_round(factor * *median++);
+            term->lengths[k].value = round_to_six_digits(factor * *median++);
     }
     kernel_refresh(kernel);
 }
 
-double candidate_lambda(const struct candidate *candidate) {
-    return pilot_round(candidate->branch->lambda_unit * pow(10, candidate->rung / 2.0));
+double candidate_lambda(const struct pilot_candidate *candidate) {
+    return round_to_six_digits(candidate->branch->lambda_unit * pow(10, candidate->rung / 2.0));
 }
 
-bool candidate_fill(const struct candidate *candidate, int64_t count, double *matrix) {
+bool candidate_fill(const struct pilot_candidate *candidate, int64_t count, double *matrix) {
     const struct branch *branch = candidate->branch;
     struct pool pool = {.ctx = branch->kernel.pool.ctx};
     struct points points = points_slice(&branch->points, 0, count);
@@ -167,6 +168,6 @@ bool candidate_fill(const struct candidate *candidate, int64_t count, double *ma
     return ok;
 }
 
-bool candidates_share_kernel(const struct candidate *a, const struct candidate *b) {
+bool candidates_share_kernel(const struct pilot_candidate *a, const struct pilot_candidate *b) {
     return a->branch == b->branch && memcmp(a->steps, b->steps, sizeof a->steps) == 0;
 }

@@ -23,7 +23,7 @@ struct branch {
     bool interpolates; /* the written penalty is below rounding, and so below that lambda */
 };
 
-struct candidate {
+struct pilot_candidate {
     struct branch *branch;
     int steps[MOST_LENGTHS]; /* a length is its median distance times 2^(step / 2) */
     int rung;                /* lambda is its unit times 10^(rung / 2) */
@@ -39,16 +39,16 @@ bool branch_create(struct pool *pool, const struct pilot_request *request,
 /* The rest is not collective. */
 
 /* Moves the candidate to the nearest place within its branch's bounds. */
-void candidate_confine(struct candidate *candidate);
+void candidate_confine(struct pilot_candidate *candidate);
 
 /* Gives the branch's kernel the candidate's lengths. */
-void candidate_apply(const struct candidate *candidate);
+void candidate_apply(const struct pilot_candidate *candidate);
 
-double candidate_lambda(const struct candidate *candidate);
+double candidate_lambda(const struct pilot_candidate *candidate);
 
 /* The lower triangle of its K among the first `count` rows. */
-bool candidate_fill(const struct candidate *candidate, int64_t count, double *matrix);
+bool candidate_fill(const struct pilot_candidate *candidate, int64_t count, double *matrix);
 
-bool candidates_share_kernel(const struct candidate *a, const struct candidate *b);
+bool candidates_share_kernel(const struct pilot_candidate *a, const struct pilot_candidate *b);
 
 #endif

@@ -195,20 +195,16 @@ static bool hold_out_each(const struct pilot_level *level, const struct workspac
 /* Weighted means over the rows, for one column. */
 struct mean_losses {
     double squared, absolute;
-    double hinge; /* squared, where an output beyond its class's +1 or -1 is no error */
 };
 
 static struct mean_losses average_losses(const struct pilot_level *level, const struct workspace *w,
                                          int64_t column) {
-    const double *targets = level->sample->targets + column * level->sample->count;
     const double *scaled = w->solved + column * level->count;
     double total = dot(level->count, w->roots, w->roots);
     struct mean_losses means = {0};
     for (int64_t i = 0; i < level->count; i++) {
-        double square = scaled[i] * scaled[i] / total;
-        means.squared += square;
+        means.squared += scaled[i] * scaled[i] / total;
         means.absolute += w->roots[i] * fabs(scaled[i]) / total;
-        means.hinge += scaled[i] * targets[i] > 0 ? square : 0;
     }
     return means;
 }
@@ -240,17 +236,11 @@ static struct held_out_errors summarize_numbers(const struct pilot_level *level,
 
 static struct held_out_errors summarize_classes(const struct pilot_level *level,
                                                 const struct workspace *w) {
-    double columns = (double)level->sample->columns;
-    struct mean_losses pooled = {0};
-    for (int64_t c = 0; c < level->sample->columns; c++) {
-        struct mean_losses means = average_losses(level, w, c);
-        pooled.squared += means.squared / columns;
-        pooled.hinge += means.hinge / columns;
-    }
-    double mix = getenv("PMIX_") ? atof(getenv("PMIX_")) : 0.5;
-    double loss = sqrt(mix * pooled.hinge + (1 - mix) * pooled.squared);
-    return (struct held_out_errors){.loss = log(loss + least_error),
-                                    .error = sqrt(pooled.squared) + least_error};
+    double squared = 0;
+    for (int64_t c = 0; c < level->sample->columns; c++)
+        squared += average_losses(level, w, c).squared / (double)level->sample->columns;
+    double error = sqrt(squared) + least_error;
+    return (struct held_out_errors){.loss = log(error), .error = error};
 }
 
 struct held_out_errors held_out_measure(const struct pilot_level *level, double lambda,

@@ -32,7 +32,7 @@ static void copy_lower(int64_t n, const double *from, double *to) {
 }
 
 static bool judge_batch(const struct pilot_level *level, int64_t count,
-                        const struct candidate *candidates, double *space,
+                        const struct pilot_candidate *candidates, double *space,
                         struct held_out_errors *errors) {
     int64_t size = held_out_space(level);
     for (int64_t k = 0; k < count; k++) {
@@ -53,7 +53,7 @@ static bool judge_batch(const struct pilot_level *level, int64_t count,
 }
 
 bool judge_candidates(const struct pilot_level *level, int64_t count,
-                      struct candidate *candidates) {
+                      struct pilot_candidate *candidates) {
     context *ctx = level->sample->rows.pool.ctx;
     struct pool pool = {.ctx = ctx};
     struct layout share;
@@ -77,8 +77,8 @@ bool judge_candidates(const struct pilot_level *level, int64_t count,
     return ok;
 }
 
-static int64_t drop_outliers(const struct pilot_level *level, const struct candidate *candidate,
-                             struct pilot_sample *sample) {
+static int64_t drop_outliers(const struct pilot_level *level,
+                             const struct pilot_candidate *candidate, struct pilot_sample *sample) {
     struct pool pool = {.ctx = sample->rows.pool.ctx};
     double *space = pool_scratch(&pool, held_out_space(level), sizeof(double));
     double *residuals = NEW(&pool, level->count * sample->columns, double);
@@ -93,7 +93,7 @@ static int64_t drop_outliers(const struct pilot_level *level, const struct candi
     return dropped;
 }
 
-bool judge_outliers(const struct pilot_level *level, const struct candidate *candidate,
+bool judge_outliers(const struct pilot_level *level, const struct pilot_candidate *candidate,
                     struct pilot_sample *sample, int64_t *dropped) {
     context *ctx = sample->rows.pool.ctx;
     if (!require_one_matrix(ctx, level, ctx->rank == 0))

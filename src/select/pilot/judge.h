@@ -7,10 +7,11 @@
 #include "select/pilot/branch.h"
 
 /* Those that share a kernel should follow each other. */
-bool judge_candidates(const struct pilot_level *level, int64_t count, struct candidate *candidates);
+bool judge_candidates(const struct pilot_level *level, int64_t count,
+                      struct pilot_candidate *candidates);
 
 /* Takes from the level's rows, in the sample, the outliers of this candidate's fit. */
-bool judge_outliers(const struct pilot_level *level, const struct candidate *candidate,
+bool judge_outliers(const struct pilot_level *level, const struct pilot_candidate *candidate,
                     struct pilot_sample *sample, int64_t *dropped);
 
 #endif

@@ -11,7 +11,6 @@
 #include "select/scales.h"
 
 #include <math.h>
-#include <stdio.h>
 
 enum { FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
 
@@ -42,18 +41,8 @@ struct pilot {
     struct pilot_sample sample;
     int branch_count;
     struct branch branches[MOST_BRANCHES];
-    struct walk walk;
+    struct pilot_walk walk;
 };
-
-double pilot_round(double value) {
-    char text[32];
-    if (!isnormal(value))
-        return value;
-    int exponent = (int)floor(log10(fabs(value))) - 5;
-    snprintf(text, sizeof text, "%llde%d", llround(value / pow(10, exponent)), exponent);
-    const char *end = NULL;
-    return read_number(text, &end);
-}
 
 static int64_t sample_size(double entry_cost, int64_t rows) {
     double affordable = fmax(FIRST_ROWS, sqrt(2 * most_kernel_flops / entry_cost));
@@ -102,11 +91,11 @@ static bool begin_level(struct pilot *p, int64_t rows) {
 
 /* Several lengths move together at first, and then each by itself. */
 static bool search_widely(struct pilot *p, int64_t rows) {
-    struct walk *walk = &p->walk;
+    struct pilot_walk *walk = &p->walk;
     if (!begin_level(p, rows))
         return false;
     for (int b = 0; b < p->branch_count; b++)
-        walk_propose_grid(walk, (struct candidate){.branch = &p->branches[b]}, ALL_LENGTHS);
+        walk_propose_grid(walk, (struct pilot_candidate){.branch = &p->branches[b]}, ALL_LENGTHS);
     bool ok = walk_judge(walk);
     int lengths = p->branches[0].length_count;
     for (int length = 0; ok && lengths > 1 && length < lengths; length++) {
@@ -115,7 +104,8 @@ static bool search_widely(struct pilot *p, int64_t rows) {
             walk_propose_grid(walk, leaders.of[k], length);
         ok = walk_judge(walk);
     }
-    struct descent descent = {.leaders = MOST_BRANCHES, .gap = INFINITY, .stride = 2, .rounds = 4};
+    struct pattern_search descent = {
+        .leaders = MOST_BRANCHES, .gap = INFINITY, .stride = 2, .rounds = 4};
     if (!ok || !walk_descend(walk, descent))
         return false;
     descent.stride = 1;
@@ -160,17 +150,18 @@ static bool advance(struct pilot *p, int64_t rows, struct leaders leaders, int s
 }
 
 static bool search_middle(struct pilot *p, int64_t rows) {
-    struct walk *walk = &p->walk;
+    struct pilot_walk *walk = &p->walk;
     return advance(p, rows, walk_leaders(walk, MOST_BRANCHES, INFINITY), 2, 8) &&
-           walk_descend(walk,
-                        (struct descent){.leaders = 4, .gap = 0.3, .stride = 2, .rounds = 2}) &&
-           walk_descend(walk, (struct descent){.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 2});
+           walk_descend(
+               walk, (struct pattern_search){.leaders = 4, .gap = 0.3, .stride = 2, .rounds = 2}) &&
+           walk_descend(
+               walk, (struct pattern_search){.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 2});
 }
 
 static bool search_last(struct pilot *p, int64_t rows) {
-    struct walk *walk = &p->walk;
+    struct pilot_walk *walk = &p->walk;
     return advance(p, rows, walk_leaders(walk, 3, 0.15), 1, 1) &&
-           walk_descend(walk, (struct descent){.leaders = 1, .stride = 1, .rounds = 2});
+           walk_descend(walk, (struct pattern_search){.leaders = 1, .stride = 1, .rounds = 2});
 }
 
 /* Where a level has all the rows, it is the last. */
@@ -187,27 +178,27 @@ static bool search(struct pilot *p) {
     int64_t first = first_rows(all);
     int64_t middle = middle_rows(all);
     p->walk.rows_to_fit = p->request->rows->layout.total;
-    p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct candidate);
+    p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct pilot_candidate);
     return agree(p->pool.ctx) && search_first(p, first) &&
            (first == all || search_middle(p, middle)) && (middle == all || search_last(p, all));
 }
 
 /* A target that the sample left out is taken to be as predictable as the others. */
-static bool list_errors(struct pool *pool, const struct pilot *p, const struct candidate *best,
-                        struct pilot_choice *choice) {
+static bool list_errors(struct pool *pool, const struct pilot *p,
+                        const struct pilot_candidate *best, struct pilot_choice *choice) {
     const struct dataset *rows = p->request->rows;
     double *errors = NEW(pool, rows->target_count, double);
     if (!agree(pool->ctx))
         return false;
     for (int64_t c = 0; choice->rows > 0 && c < p->sample.columns; c++) {
         const struct pilot_column *column = &p->sample.numeric[c];
-        errors[column->target] = pilot_round(best->errors.column_errors[c] * column->unit);
+        errors[column->target] = round_to_six_digits(best->errors.column_errors[c] * column->unit);
     }
     for (int64_t t = 0; t < rows->target_count; t++) {
         const double *values = rows->targets + t * rows->layout.count;
         if (errors[t] == 0)
-            errors[t] = pilot_round(best->errors.error *
-                                    scales_spread(pool->ctx, rows->layout.count, values));
+            errors[t] = round_to_six_digits(best->errors.error *
+                                            scales_spread(pool->ctx, rows->layout.count, values));
     }
     choice->estimate.errors = errors;
     return true;
@@ -215,9 +206,9 @@ static bool list_errors(struct pool *pool, const struct pilot *p, const struct c
 
 static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice *choice) {
     struct leaders leaders = walk_leaders(&p->walk, 1, 0);
-    struct candidate best = {.branch = &p->branches[0],
-                             .rung = GUESSED_RUNG,
-                             .errors = {.error = guessed_error, .slack = 1}};
+    struct pilot_candidate best = {.branch = &p->branches[0],
+                                   .rung = GUESSED_RUNG,
+                                   .errors = {.error = guessed_error, .slack = 1}};
     if (leaders.count > 0) {
         best = leaders.of[0];
         choice->rows = p->sample.count;
@@ -226,8 +217,8 @@ static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice 
     candidate_apply(&best);
     choice->standardized = best.branch->standardized;
     choice->estimate.lambda = candidate_lambda(&best);
-    choice->estimate.error = pilot_round(best.errors.error * p->sample.unit);
-    choice->estimate.slack = pilot_round(best.errors.slack);
+    choice->estimate.error = round_to_six_digits(best.errors.error * p->sample.unit);
+    choice->estimate.slack = round_to_six_digits(best.errors.slack);
     choice->kernel = best.branch->kernel;
     best.branch->kernel = (struct kernel){0};
     return p->sample.classes || list_errors(pool, p, &best, choice);

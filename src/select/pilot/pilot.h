@@ -79,7 +79,4 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
 struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_kind kind,
                                       int64_t rows, double point_bytes, int threads, double room);
 
-/* To six significant digits, so that a chosen value is short to print, and exact to paste. */
-double pilot_round(double value);
-
 #endif

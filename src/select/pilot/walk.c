@@ -4,8 +4,6 @@
 #include "select/pilot/judge.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 enum { GRID_LENGTHS = 7, GRID_LONGEST_STEP = 6, GRID_RUNG_STRIDE = 4 };
 
@@ -24,12 +22,13 @@ static const double least_gain = 0.002;
 
 /* A fit that must interpolate needs a K that can be factored without lambda's help, which then
  * leaves it little slack. More rows lie closer together, and so need a wider margin. */
-static bool leans_on_lambda(const struct walk *walk, const struct candidate *candidate) {
+static bool leans_on_lambda(const struct pilot_walk *walk,
+                            const struct pilot_candidate *candidate) {
     double growth = (double)walk->rows_to_fit / (double)walk->level.count;
     return candidate->errors.slack * growth * growth > 0.01;
 }
 
-static double find_merit(const struct walk *walk, const struct candidate *candidate) {
+static double find_merit(const struct pilot_walk *walk, const struct pilot_candidate *candidate) {
     double conditioning = -rung_cost * candidate->rung / sqrt((double)walk->level.count);
     if (candidate->branch->interpolates && leans_on_lambda(walk, candidate))
         conditioning = last_resort;
@@ -37,7 +36,7 @@ static double find_merit(const struct walk *walk, const struct candidate *candid
 }
 
 /* A difference within rounding is a tie, which goes to the earlier. */
-static bool is_better(const struct candidate *later, const struct candidate *earlier) {
+static bool is_better(const struct pilot_candidate *later, const struct pilot_candidate *earlier) {
     return later->merit < earlier->merit - 1e-6;
 }
 
@@ -48,12 +47,12 @@ static bool has_branch(const struct leaders *leaders, const struct branch *branc
     return false;
 }
 
-struct leaders walk_leaders(const struct walk *walk, int most, double gap) {
+struct leaders walk_leaders(const struct pilot_walk *walk, int most, double gap) {
     struct leaders leaders = {0};
     while (leaders.count < most) {
-        const struct candidate *best = NULL;
+        const struct pilot_candidate *best = NULL;
         for (int64_t k = 0; k < walk->judged; k++) {
-            const struct candidate *candidate = &walk->candidates[k];
+            const struct pilot_candidate *candidate = &walk->candidates[k];
             if (isfinite(candidate->errors.loss) && !has_branch(&leaders, candidate->branch) &&
                 (!best || is_better(candidate, best)))
                 best = candidate;
@@ -65,7 +64,7 @@ struct leaders walk_leaders(const struct walk *walk, int most, double gap) {
     return leaders;
 }
 
-void walk_propose(struct walk *walk, struct candidate candidate) {
+void walk_propose(struct pilot_walk *walk, struct pilot_candidate candidate) {
     candidate_confine(&candidate);
     for (int64_t k = 0; k < walk->count; k++)
         if (walk->candidates[k].rung == candidate.rung &&
@@ -75,7 +74,7 @@ void walk_propose(struct walk *walk, struct candidate candidate) {
         walk->candidates[walk->count++] = candidate;
 }
 
-static void set_step(struct candidate *candidate, int length, int step) {
+static void set_step(struct pilot_candidate *candidate, int length, int step) {
     for (int k = 0; k < candidate->branch->length_count; k++)
         if (length == k || length == ALL_LENGTHS)
             candidate->steps[k] = step;
@@ -89,7 +88,7 @@ static int nearest_step(const struct branch *branch, int length) {
     return nearest;
 }
 
-void walk_propose_grid(struct walk *walk, struct candidate candidate, int length) {
+void walk_propose_grid(struct pilot_walk *walk, struct pilot_candidate candidate, int length) {
     const struct branch *branch = candidate.branch;
     int shortest = nearest_step(branch, length);
     int stride = (int)max64(2, ceil_div(GRID_LONGEST_STEP - shortest, GRID_LENGTHS));
@@ -103,12 +102,12 @@ void walk_propose_grid(struct walk *walk, struct candidate candidate, int length
     }
 }
 
-void walk_propose_short(struct walk *walk, struct candidate candidate, int most) {
+void walk_propose_short(struct pilot_walk *walk, struct pilot_candidate candidate, int most) {
     const struct branch *branch = candidate.branch;
     for (int length = 0; length < branch->length_count; length++) {
         int longest = (int)min64(candidate.steps[length], 0) - SHORT_STRIDE;
         for (int k = 0; k < most; k++) {
-            struct candidate shorter = candidate;
+            struct pilot_candidate shorter = candidate;
             shorter.steps[length] = branch->nearest_steps[length] + 2 + k * SHORT_STRIDE;
             shorter.rung = SHORT_RUNG;
             if (shorter.steps[length] <= longest)
@@ -117,7 +116,7 @@ void walk_propose_short(struct walk *walk, struct candidate candidate, int most)
     }
 }
 
-bool walk_judge(struct walk *walk) {
+bool walk_judge(struct pilot_walk *walk) {
     const struct pilot_sample *sample = walk->level.sample;
     int64_t first = walk->judged;
     walk->judged = walk->count;
@@ -128,27 +127,19 @@ bool walk_judge(struct walk *walk) {
               judge_candidates(&walk->level, walk->count - first, walk->candidates + first);
     for (int64_t k = first; ok && k < walk->count; k++)
         walk->candidates[k].merit = find_merit(walk, &walk->candidates[k]);
-    if (getenv("PDEBUG"))
-        for (int64_t k = first; k < walk->count; k++) {
-            const struct candidate *c = &walk->candidates[k];
-            fprintf(stderr, "%.3f n=%ld %s %d step %d rung %d loss %.4f\n",
-                    wall_seconds() - sample->rows.pool.ctx->started, walk->level.count,
-                    c->branch->kernel.terms[0].family->name, c->branch->standardized, c->steps[0],
-                    c->rung, c->errors.loss);
-        }
     return ok;
 }
 
 /* Good fits lie along a valley in which a longer length goes with a smaller lambda. */
-static void propose_neighbors(struct walk *walk, struct candidate center, int stride) {
+static void propose_neighbors(struct pilot_walk *walk, struct pilot_candidate center, int stride) {
     for (int way = -stride; way <= stride; way += 2 * stride) {
-        struct candidate neighbor = center;
+        struct pilot_candidate neighbor = center;
         neighbor.rung += way;
         walk_propose(walk, neighbor);
     }
     for (int length = 0; length < center.branch->length_count; length++)
         for (int way = -stride; way <= stride; way += 2 * stride) {
-            struct candidate neighbor = center;
+            struct pilot_candidate neighbor = center;
             neighbor.steps[length] += way;
             walk_propose(walk, neighbor);
             neighbor.rung -= way;
@@ -165,7 +156,7 @@ static bool has_gained(const struct leaders *before, const struct leaders *after
     return false;
 }
 
-bool walk_descend(struct walk *walk, struct descent descent) {
+bool walk_descend(struct pilot_walk *walk, struct pattern_search descent) {
     struct leaders leaders = walk_leaders(walk, descent.leaders, descent.gap);
     for (int round = 0; round < descent.rounds; round++) {
         for (int k = 0; k < leaders.count; k++)

@@ -1,6 +1,7 @@
 #include "select/refit/ladder.h"
 
 #include "core/progress.h"
+#include "core/text/text.h"
 #include "select/pilot/pilot.h"
 
 #include <math.h>
@@ -65,7 +66,7 @@ static bool walk(struct ladder *l, double factor) {
     double value = l->best;
     int misses = 0;
     while (misses < PATIENCE) {
-        value = pilot_round(factor * value);
+        value = round_to_six_digits(factor * value);
         if (value < l->lambda->lower / 3 || value > 3 * l->lambda->upper)
             break;
         if (!try_value(l, value))
@@ -80,7 +81,7 @@ static bool walk(struct ladder *l, double factor) {
 static bool try_decades(struct ladder *l) {
     double first = *l->lambda->value;
     if (!l->trial->learner->lambda_has_unit)
-        first = pilot_round(pow(10, round(log10(first))));
+        first = round_to_six_digits(pow(10, round(log10(first))));
     if (!try_value(l, first) || !walk(l, 0.1))
         return false;
     return l->best != first || walk(l, 10);
@@ -88,9 +89,9 @@ static bool try_decades(struct ladder *l) {
 
 static bool try_between_decades(struct ladder *l) {
     double best = l->best;
-    if (!try_value(l, pilot_round(0.3 * best)))
+    if (!try_value(l, round_to_six_digits(0.3 * best)))
         return false;
-    return l->best != best || try_value(l, pilot_round(3 * best));
+    return l->best != best || try_value(l, round_to_six_digits(3 * best));
 }
 
 static bool climb(const struct refit_trial *t, bool refine, struct ladder *l) {
