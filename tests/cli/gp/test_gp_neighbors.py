@@ -59,14 +59,14 @@ def test_all_the_other_rows_give_the_exact_fit(mercer, ranks, neighbors):
     "kernel",
     [
         "matern(nu=free(1.2),l=ard,angle=10,cols=[a,b])",
-        "1*rq(l=1,cols=[a,b]) + 0.1*matern(nu=0.5,l=0.3,cols=[a,b])",
+        "2*rq(l=0.7,alpha=5,cols=[a,b]) + 1*matern(nu=0.5,l=0.3,cols=[a,b])",
         "matern(nu=0.5,l=80,sphere=[a,b])",
     ],
 )
 def test_a_search_on_all_the_other_rows_ends_where_the_exact_one_does(mercer, kernel):
     field(mercer, 90)
-    exact = mercer(*fit(90, "--optimize", kernel=kernel), *OUTPUT)
-    found = mercer(*fit(89, "--optimize", kernel=kernel), *OUTPUT, ranks=2)
+    exact = mercer(*fit(90, "--optimize", "--noise", 0.1, kernel=kernel), *OUTPUT)
+    found = mercer(*fit(89, "--optimize", "--noise", 0.1, kernel=kernel), *OUTPUT, ranks=2)
     assert found.report["solver"] == "vecchia"
     assert found.report[LIKELIHOOD] == pytest.approx(exact.report[LIKELIHOOD], abs=0.01)
 
