@@ -87,7 +87,8 @@ def test_nothing_on_a_rank_grows_from_4_ranks_to_16(plain, name):
 @pytest.mark.parametrize("preconditioner", ["low-rank", "blocks"])
 def test_an_iteration_takes_few_collectives(mercer, preconditioner):
     data = jobs.write_table(mercer.folder, SMALL, "numbers", SMALL.rows)
-    fit = ("krr", data, "--kernel", "matern(nu=0.5)", "--lambda", 1e-3, "--report", "r.json")
+    fit = ("krr", data, "--kernel", "matern(nu=0.5,l=median)", "--lambda", 1e-3)
+    fit += ("--report", "r.json")
     solver = ("--solver", "cg", "--preconditioner", preconditioner)
     rough, fine = (mercer(*fit, *solver, "--tolerance", t, ranks=3).report for t in (1e-1, 1e-3))
     steps = fine["iterations"] - rough["iterations"]
