@@ -82,7 +82,8 @@ bool replay_begin(context *ctx, const struct search *search, double *start, doub
         copy(record_at(replay, replay->next), heading[replay->next], search->count, saved > 0);
     if (saved > HEADING) {
         char what[64];
-        snprintf(what, sizeof what, "%lld evaluations of a search", (long long)saved - HEADING);
+        long long count = saved - HEADING;
+        snprintf(what, sizeof what, "%lld evaluation%s of a search", count, count == 1 ? "" : "s");
         stage_resumed(stage, 0, what);
     }
     return true;
