@@ -25,6 +25,10 @@ static const double UNCHECKED_STEP = 1e-3;
 static const double HIDDEN_GAIN = 1e-3;
 static const double QUADRATIC_GAIN = 1;
 
+/* Where the objective is much flatter than the information says, steps are far too short. After so
+ * many that went less than half way, each such step doubles the length of the next. */
+enum { PATIENT_STEPS = 8 };
+
 /* A search that is behind its rival gives up if the gap is more than OPTIMISM times the gain of its
  * next step; if that gain is below SETTLED_GAIN; or if the step leads to within NEAR_RIVAL paces of
  * the rival, in each of the terms' parameters. */
@@ -283,6 +287,13 @@ static bool is_better(const struct scoring *s) {
            (rise < HIDDEN_GAIN && s->best.gain < HIDDEN_GAIN && s->trial.gain < s->best.gain / 2);
 }
 
+/* A straight line falls by twice the gain at full length. A parabola falls by three quarters as
+ * much as its tangent, half way to its minimum. */
+static bool fell_short(const struct scoring *s, double length) {
+    double fall = s->best.outcome[0] - s->trial.outcome[0];
+    return length >= 1 && fall > 0.75 * 2 * s->best.gain * length;
+}
+
 static bool heads_for_rival(const struct scoring *s) {
     for (int64_t i = 0; i < s->count; i++) {
         double gap = log(s->search.rival.values[i] / s->best.values[i]) - s->best.step[i];
@@ -303,6 +314,7 @@ static bool loses_to_rival(const struct scoring *s) {
 static void score_until_settled(struct scoring *s) {
     struct search_result *result = s->result;
     double length = 1;
+    int64_t short_steps = 0;
     propose(s, &s->best, NULL);
     while (s->ctx->status == MERCER_OK && length > SHORTEST &&
            length * s->best.gain > s->search.tolerance) {
@@ -317,10 +329,12 @@ static void score_until_settled(struct scoring *s) {
         if (scored)
             propose(s, &s->trial, &s->best);
         if (scored && is_better(s)) {
+            bool was_short = fell_short(s, length);
+            short_steps += was_short;
             struct scored_point former = s->best;
             s->best = s->trial;
             s->trial = former;
-            length = fmin(1, 4 * length);
+            length = was_short && short_steps > PATIENT_STEPS ? 2 * length : fmin(1, 4 * length);
         } else if (length < 1 && s->best.gain < HIDDEN_GAIN) {
             return;
         } else if (learnt && length == 1) {

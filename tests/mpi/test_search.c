@@ -15,6 +15,7 @@ struct valley {
     double least;
     int on_bound[2];
     double information[4]; /* Gauss and Newton's */
+    double exaggeration;   /* of that information; 0 for none */
     struct rival rival;
 };
 
@@ -35,6 +36,8 @@ static bool height(void *state, double *value, double *gradient) {
     v->information[0] = 2 + 80 * u * u;
     v->information[1] = v->information[2] = -40 * u;
     v->information[3] = 20;
+    for (int k = 0; k < 4; k++)
+        v->information[k] *= 1 + v->exaggeration;
     *value += v->ctx->rank; /* only rank 0's may count */
     return true;
 }
@@ -93,6 +96,15 @@ static void scores_in_few_steps_up_to_a_bound_or_a_cliff(void **state) {
     assert_true(result.stalled && result.failures > 0 && v.x <= 1.5);
 }
 
+static void lengthens_steps_that_fall_short(void **state) {
+    struct search_result result;
+    struct valley v = valley_of(*state, INFINITY, MERCER_OK);
+    v.exaggeration = 300;
+    assert_succeeds(v.ctx, descend(&v, SEARCH_SCORING, NULL, 250, &result));
+    assert_false(result.exhausted);
+    assert_close(v.x, M_E, 1e-3);
+}
+
 static void gives_up_only_behind_its_rival(void **state) {
     const double elsewhere[] = {100, 100};
     struct search_result result;
@@ -143,6 +155,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(finds_the_minimum_beside_a_cliff),
         cmocka_unit_test(scores_in_few_steps_up_to_a_bound_or_a_cliff),
+        cmocka_unit_test(lengthens_steps_that_fall_short),
         cmocka_unit_test(gives_up_only_behind_its_rival),
         cmocka_unit_test(names_the_bound_that_it_ends_on),
         cmocka_unit_test(keeps_the_best_of_its_few_evaluations),

@@ -34,8 +34,10 @@ bool gp_has_lengths(const struct gp_tuning *t) {
     return false;
 }
 
+/* A constant has no scale, and no information to score by. */
 bool gp_tries_scales(const struct gp_tuning *t) {
-    return t->everything && kernel_has_open_length(t->kernel) && t->tuning.count <= MOST_INFORMED;
+    return t->everything && kernel_has_open_length(t->kernel) && t->tuning.count <= MOST_INFORMED &&
+           t->observations.most_variance > 0;
 }
 
 static bool has_noise_option(const struct gp_tuning *t) {

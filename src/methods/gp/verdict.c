@@ -54,7 +54,10 @@ static bool judge_cut(const struct gp_tuning *t) {
         return fail(ctx, MERCER_ERROR_NUMERICAL,
                     "the search had not converged after %lld evaluations; %s --tune-steps N, which "
                     "accepts the best values of N evaluations",
-                    evaluations, t->everything ? "give" : "give --noise V, or --optimize with");
+                    evaluations,
+                    t->everything
+                        ? "give"
+                        : "write --noise V and amplitudes as in 1*rbf, or give --optimize with");
     warning(
         ctx,
         "the search stopped after %lld evaluations, before it had converged; raise --tune-steps",

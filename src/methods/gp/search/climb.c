@@ -11,6 +11,10 @@ enum { KEPT_SECANTS = 8 };
 /* Without --tune-steps, each search may take far more evaluations than one that converges does. */
 enum { BASE_STEPS = 200, STEPS_PER_PARAMETER = 50 };
 
+/* Near a singular matrix the dense information of a length is mostly rounding, and scoring crawls.
+ * So there it gets only this many evaluations, and L-BFGS goes on from where it ends. */
+enum { BASE_SCORING_STEPS = 30, SCORING_STEPS_PER_PARAMETER = 5 };
+
 /* Beside a fixed noise, a start that cannot be factored has its amplitudes shrunk so often. */
 enum { MOST_SHRINKINGS = 6 };
 static const double SHRINKING = 0.01;
@@ -136,13 +140,27 @@ static void keep_as_best(struct climb *c) {
         memcpy(c->best_information, c->t->information, information_bytes(c));
 }
 
+static bool scores_dense_lengths(const struct climb *c) {
+    return c->kind == SEARCH_SCORING && gp_tries_scales(c->t) && !c->t->f->gp->engine->approximate;
+}
+
+/* With the evaluations so far. */
+static int64_t limit_of_search(const struct climb *c) {
+    const struct tuning *tuning = &c->t->tuning;
+    int64_t limit = c->most_evaluations;
+    if (limit == 0)
+        limit = tuning->evaluations + BASE_STEPS + STEPS_PER_PARAMETER * tuning->count;
+    if (!scores_dense_lengths(c))
+        return limit;
+    int64_t steps = BASE_SCORING_STEPS + SCORING_STEPS_PER_PARAMETER * tuning->count;
+    return min64(limit, tuning->evaluations + steps);
+}
+
 /* Its end stands if it beats the best so far by the margin. */
 static bool run(struct climb *c, struct search search, double margin) {
     struct tuning *tuning = &c->t->tuning;
     struct likelihood before = c->best;
-    tuning->steps = c->most_evaluations;
-    if (tuning->steps == 0)
-        tuning->steps = tuning->evaluations + BASE_STEPS + STEPS_PER_PARAMETER * tuning->count;
+    tuning->steps = limit_of_search(c);
     if (!tuning_search(tuning, search, tuning->steps, &c->latest))
         return false;
     if (c->best.value > before.value + margin)
@@ -156,6 +174,27 @@ static bool clear_numerical_error(context *ctx) {
     if (ctx->status != MERCER_ERROR_NUMERICAL)
         return false;
     clear_error(ctx);
+    return true;
+}
+
+static bool run_again(struct climb *c, struct search search, double margin) {
+    bool searched = run(c, search, margin);
+    if (!searched)
+        c->latest.stalled = true;
+    return_to_best(c);
+    return searched || clear_numerical_error(c->t->f->fit->ctx);
+}
+
+/* A stall stands unless L-BFGS settles without meeting a matrix that it cannot solve. */
+static bool finish_by_gradient(struct climb *c) {
+    bool was_stalled = c->result.stalled;
+    bool is_unfinished = was_stalled || c->result.exhausted;
+    if (!is_unfinished || !scores_dense_lengths(c) || !climb_has_steps_left(c))
+        return true;
+    if (!run_again(c, search_of(c, SEARCH_GRADIENT), 0))
+        return false;
+    c->result.exhausted = c->latest.exhausted;
+    c->result.stalled = c->latest.stalled || (was_stalled && c->latest.failures > 0);
     return true;
 }
 
@@ -194,19 +233,19 @@ bool climb_first(struct climb *c) {
         clear_error(ctx);
     }
     return_to_best(c);
-    return true;
+    return finish_by_gradient(c);
 }
 
-static bool run_again(struct climb *c, struct search search, double margin) {
-    bool searched = run(c, search, margin);
-    if (!searched)
-        c->latest.stalled = true;
-    return_to_best(c);
-    return searched || clear_numerical_error(c->t->f->fit->ctx);
+/* A search that has not moved the best point leaves nothing to finish. */
+static bool run_and_finish(struct climb *c, struct search search, double margin) {
+    double before = c->best.value;
+    if (!run_again(c, search, margin))
+        return false;
+    return c->best.value == before || finish_by_gradient(c);
 }
 
 bool climb_again(struct climb *c, enum search_kind kind, double margin) {
-    return run_again(c, search_of(c, kind), margin);
+    return run_and_finish(c, search_of(c, kind), margin);
 }
 
 /* The secants of one peak say nothing of another. */
@@ -214,7 +253,7 @@ bool climb_to_beat_best(struct climb *c) {
     struct search search = search_of(c, SEARCH_SCORING);
     search.rival = (struct rival){.values = c->best_values, .objective = -c->best.value};
     c->secants.count = 0;
-    bool ok = run_again(c, search, fmax(CLEAR_GAIN, c->round.tolerance));
+    bool ok = run_and_finish(c, search, fmax(CLEAR_GAIN, c->round.tolerance));
     c->secants.count = 0;
     return ok;
 }
