@@ -44,7 +44,8 @@ void chosen_kernel(struct fit *fit, const char *expression) {
 }
 
 void chosen_report(struct fit *fit) {
-    if (!fit->chosen.options && !fit->chosen.kernel && fit->pilot.lambda == 0)
+    bool tuned = option_given(fit->opts, "optimize");
+    if (!tuned && !fit->chosen.options && !fit->chosen.kernel && fit->pilot.lambda == 0)
         return;
     const char *kernel = fit->chosen.kernel;
     if (!kernel)

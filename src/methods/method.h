@@ -10,7 +10,6 @@
 #include "model/score.h"
 #include "select/learner.h"
 #include "select/pilot/pilot.h"
-#include "select/scales.h"
 
 struct fit {
     context *ctx;

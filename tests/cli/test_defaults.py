@@ -295,3 +295,23 @@ def test_no_penalty_gets_a_kernel_that_can_interpolate(mercer, words, noise):
     run = mercer(words[0], "d.npy", *words[1:], "--holdout", 0.2, "--out", "-", *REPORT)
     assert np.median(abs(run.table[:, 0] - y)) < 1e-6
     assert run.report["test"]["rmse"] < 0.01 + 2 * noise
+
+
+def test_rows_that_are_identical_by_chance_are_learnt_one_by_one(mercer):
+    """No cell of a parity table says anything true of the others, but new rows share the cells."""
+    rng = np.random.default_rng(8)
+    x = rng.integers(2, size=(700, 5))
+    y = (x.sum(axis=1) + (rng.random(700) < 0.1)) % 2
+    mercer.write("d.npy", np.c_[x, y][:500])
+    mercer.write("t.npy", np.c_[x, y][500:])
+    assert mercer("svc", "d.npy", "--test", "t.npy", *REPORT).report["test"]["accuracy"] > 0.85
+
+
+@pytest.mark.parametrize("command", ["huber", "quantile"])
+@pytest.mark.parametrize("noise", [0, 0.02])
+def test_a_peak_on_a_flat_floor_is_no_outlier(mercer, command, noise):
+    rng = np.random.default_rng(9)
+    x = rng.uniform(size=(600, 2))
+    y = 10 * np.maximum(x.sum(axis=1) - 1.5, 0) + noise * rng.normal(size=600)
+    run = mercer(command, mercer.write("d.npy", np.c_[x, y]), "--holdout", 0.25, *REPORT)
+    assert run.report["test"]["r2"] > 0.98

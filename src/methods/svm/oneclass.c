@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "methods/svm/svm.h"
+#include "select/scales.h"
 
 static const struct option own_options[] = {
     {"nu", OPTION_POSITIVE, "V", "0.05", GROUP_METHOD,

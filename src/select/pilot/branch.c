@@ -13,8 +13,9 @@ enum { DISTANCE_ROWS = 600, SCALE_ROWS = 200 };
  * and lambda up to a thousand times the kernel's variance. */
 enum { STEPS_BELOW_NEAREST = 6, LONGEST_STEP = 10, HIGHEST_RUNG = 6 };
 
-/* A smaller lambda than this share of K's trace is lost in rounding. */
-static const double trace_share = 1e-12;
+/* As shares of K's trace: the least lambda to choose, and one that is lost in rounding. */
+static const double safe_share = 1e-12;
+static const double rounding_share = 1e-14;
 
 /* Before any fit, errors are guessed at this share of the target's deviation. */
 static const double guessed_error = 0.3;
@@ -78,7 +79,7 @@ static bool measure_kernel(const struct pilot_sample *sample, struct branch *bra
     pool_release(&pool);
     size->diagonal = isnormal(diagonal) ? fabs(diagonal) * weight : weight;
     size->variance = fabs(diagonal - entries) * weight;
-    if (!(size->variance > trace_share * size->diagonal))
+    if (!(size->variance > safe_share * size->diagonal))
         size->variance = size->diagonal;
     broadcast(pool.ctx, size, sizeof *size, 0);
     return agree(pool.ctx);
@@ -88,27 +89,35 @@ static int rung_of(const struct branch *branch, double lambda) {
     return (int)ceil(2 * log10(lambda / branch->lambda_unit) - 0.1);
 }
 
+/* The written penalty as a lambda; for a noise, beside a kernel of the target's own variance. */
+static double written_lambda(const struct pilot_problem *problem, const struct pilot_sample *sample,
+                             struct kernel_size size) {
+    if (problem->written == LAMBDA_TIMES_ERROR)
+        return problem->lambda * guessed_error * sample->unit;
+    if (problem->written == LAMBDA_NOISE)
+        return fmin(problem->lambda / (sample->unit * sample->unit), 1e9) * size.variance;
+    return problem->lambda;
+}
+
 static void bound_lambda(const struct pilot_request *request, const struct pilot_sample *sample,
                          struct kernel_size size, struct branch *branch) {
     const struct pilot_problem *problem = &request->problem;
-    double rounding = trace_share * size.diagonal * (double)request->rows->layout.total;
-    if (problem->written == LAMBDA_GIVEN || problem->written == LAMBDA_TIMES_ERROR) {
-        double factor = problem->written == LAMBDA_GIVEN ? 1 : guessed_error * sample->unit;
-        branch->lambda_unit = fmax(problem->lambda * factor, rounding);
-        branch->interpolates = problem->lambda * factor < rounding;
+    double trace = size.diagonal * (double)request->rows->layout.total;
+    double written = written_lambda(problem, sample, size);
+    branch->interpolates = problem->written != LAMBDA_FREE && written < rounding_share * trace;
+    bool is_given = problem->written == LAMBDA_GIVEN || problem->written == LAMBDA_TIMES_ERROR;
+    if (is_given || branch->interpolates) {
+        branch->lambda_unit = fmax(written, rounding_share * trace);
         return;
     }
+    double least = fmax(problem->least_lambda * size.variance, safe_share * trace);
     branch->lambda_unit = size.variance;
-    branch->least_rung = rung_of(branch, fmax(problem->least_lambda * size.variance, rounding));
-    branch->most_rung = HIGHEST_RUNG;
+    branch->least_rung = rung_of(branch, least);
+    branch->most_rung = (int)max64(HIGHEST_RUNG, branch->least_rung);
     if (problem->written == LAMBDA_NOISE) {
-        double usual = fmin(problem->lambda / (sample->unit * sample->unit), 1e9) * size.variance;
-        branch->interpolates = usual < rounding;
-        int rung =
-            branch->interpolates ? branch->least_rung : rung_of(branch, usual / least_signal);
-        branch->most_rung = (int)min64(rung, HIGHEST_RUNG);
+        branch->most_rung = (int)min64(rung_of(branch, written / least_signal), HIGHEST_RUNG);
+        branch->least_rung = (int)min64(branch->least_rung, branch->most_rung);
     }
-    branch->most_rung = (int)max64(branch->most_rung, branch->least_rung);
 }
 
 bool branch_create(struct pool *pool, const struct pilot_request *request,

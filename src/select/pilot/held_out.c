@@ -1,6 +1,7 @@
 #include "select/pilot/held_out.h"
 
 #include "linalg/dense.h"
+#include "select/pilot/outliers.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -261,5 +262,9 @@ struct held_out_errors held_out_measure(const struct pilot_level *level, double 
     struct held_out_errors errors =
         level->sample->classes ? summarize_classes(level, &w) : summarize_numbers(level, &w);
     errors.slack = fmin(1, lambda * mean_diagonal(level, &w));
+    int64_t columns = level->sample->columns;
+    for (int64_t c = 0; level->problem->robust && c < columns; c++)
+        errors.loss += outliers_damage(level->sample, n, c, errors.column_errors[c], errors.slack) /
+                       (double)columns;
     return isfinite(errors.loss) && errors.slack > 0 ? errors : failed;
 }

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "linalg/subnormal.h"
+#include "select/pilot/outliers.h"
 
 #include <omp.h>
 #include <string.h>
@@ -87,7 +88,7 @@ static int64_t drop_outliers(const struct pilot_level *level,
         bool flushed = subnormals_flush(true);
         held_out_measure(level, candidate_lambda(candidate), space, residuals);
         subnormals_flush(flushed);
-        dropped = pilot_sample_drop_outliers(sample, level->count, residuals);
+        dropped = outliers_drop(sample, level->count, residuals);
     }
     pool_release(&pool);
     return dropped;
@@ -100,6 +101,8 @@ bool judge_outliers(const struct pilot_level *level, const struct pilot_candidat
         return false;
     *dropped = ctx->rank == 0 ? drop_outliers(level, candidate, sample) : 0;
     broadcast(ctx, dropped, sizeof *dropped, 0);
+    broadcast(ctx, sample->outlier_sizes, sample->count * sample->columns * (int64_t)sizeof(double),
+              0);
     broadcast(ctx, sample->weights, level->count * (int64_t)sizeof(double), 0);
     return agree(ctx);
 }

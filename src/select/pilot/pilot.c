@@ -7,6 +7,7 @@
 #include "core/text/text.h"
 #include "data/standardize.h"
 #include "select/pilot/judge.h"
+#include "select/pilot/outliers.h"
 #include "select/pilot/walk.h"
 #include "select/scales.h"
 
@@ -128,18 +129,25 @@ static bool drop_outliers(struct pilot *p, const struct leaders *leaders, bool *
     return true;
 }
 
+/* Outliers make the first search smooth far too much, so it is repeated without them. */
 static bool search_first(struct pilot *p, int64_t rows) {
-    if (!search_widely(p, rows))
-        return false;
-    struct leaders leaders = walk_leaders(&p->walk, 1, 0);
-    bool changed = false;
-    return drop_outliers(p, &leaders, &changed) && (!changed || search_widely(p, rows));
+    for (int pass = 1; search_widely(p, rows); pass++) {
+        struct leaders leaders = walk_leaders(&p->walk, 1, 0);
+        bool changed = false;
+        if (pass < OUTLIER_PASSES && !drop_outliers(p, &leaders, &changed))
+            return false;
+        if (!changed)
+            return true;
+    }
+    return false;
 }
 
 /* More rows may resolve a short length that fewer could not, so some of those are tried again. */
 static bool advance(struct pilot *p, int64_t rows, struct leaders leaders, int shorter_leaders,
                     int shorter_lengths) {
     bool changed = false;
+    if (p->request->problem.robust)
+        outliers_drop_new(&p->sample, p->walk.level.count, rows);
     if (!begin_level(p, rows) || !drop_outliers(p, &leaders, &changed))
         return false;
     for (int k = 0; k < leaders.count; k++)

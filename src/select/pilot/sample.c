@@ -7,10 +7,6 @@
 
 #include <stdlib.h>
 
-/* A residual is an outlier beyond this multiple of the upper quartile of the residuals' sizes,
- * which for normal errors is 4.6 deviations. */
-static const double outlier_multiple = 4;
-
 /* The rows at the first `count` places of the shuffle, spread evenly. */
 static bool draw_rows(struct pool *pool, const struct dataset *from, int64_t count,
                       struct dataset *drawn) {
@@ -53,6 +49,21 @@ static bool share_rows(const struct dataset *from, int64_t count, struct dataset
     dataset_release(&drawn);
     pool_release(&pool);
     return ok;
+}
+
+/* Where many rows share their point with a row of another target, the features are discrete, and
+ * rows are identical by chance. New rows will fall on the same points. */
+static bool points_recur(const struct dataset *rows) {
+    const struct fingerprint *prints = rows->fingerprints;
+    int64_t count = rows->layout.count;
+    int64_t recurring = 0;
+    for (int64_t i = 0; i < count; i++) {
+        bool found = false;
+        for (int64_t j = 0; !found && j < count; j++)
+            found = prints[j].point == prints[i].point && prints[j].row != prints[i].row;
+        recurring += found;
+    }
+    return 4 * recurring >= count;
 }
 
 /* Classes get columns in the order in which they appear, which favours the frequent ones. Two
@@ -167,12 +178,14 @@ static void remove_trend(struct pilot_sample *sample) {
     pool_release(&pool);
 }
 
+static void record_unit(struct pilot_sample *sample, int64_t c, double size) {
+    sample->numeric[c].unit *= size;
+    sample->unit *= pow(size, 1 / (double)sample->columns);
+}
+
 static void normalize_targets(struct pilot_sample *sample, bool centers) {
-    for (int64_t c = 0; c < sample->columns; c++) {
-        double size = normalize(sample, centers, sample->targets + c * sample->count);
-        sample->numeric[c].unit *= size;
-        sample->unit *= pow(size, 1 / (double)sample->columns);
-    }
+    for (int64_t c = 0; c < sample->columns; c++)
+        record_unit(sample, c, normalize(sample, centers, sample->targets + c * sample->count));
 }
 
 static int compare_doubles(const void *a, const void *b) {
@@ -181,58 +194,49 @@ static int compare_doubles(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-/* The value with this share of the others below it, among the rows with a weight. */
-static double quantile_of(const struct pilot_sample *sample, int64_t count, const double *values,
-                          double share, double *space) {
+double pilot_sample_quantile(const struct pilot_sample *sample, int64_t count, const double *values,
+                             double share) {
+    double sorted[PILOT_ROWS];
     int64_t kept = 0;
     for (int64_t i = 0; i < count; i++)
         if (sample->weights[i] > 0)
-            space[kept++] = values[i];
-    qsort(space, (size_t)kept, sizeof *space, compare_doubles);
-    return kept > 0 ? space[(int64_t)(share * (double)(kept - 1))] : 0;
-}
-
-int64_t pilot_sample_drop_outliers(struct pilot_sample *sample, int64_t count,
-                                   const double *residuals) {
-    struct pool pool = {.ctx = sample->rows.pool.ctx};
-    double *sizes = NEW(&pool, count, double);
-    double *space = NEW(&pool, count, double);
-    int64_t dropped = 0;
-    for (int64_t c = 0; sizes && space && c < sample->columns; c++) {
-        const double *column = residuals + c * count;
-        double median = quantile_of(sample, count, column, 0.5, space);
-        for (int64_t i = 0; i < count; i++)
-            sizes[i] = fabs(column[i] - median);
-        double limit = outlier_multiple * quantile_of(sample, count, sizes, 0.75, space);
-        for (int64_t i = 0; limit > 0 && i < count; i++)
-            if (sample->weights[i] > 0 && sizes[i] > limit) {
-                sample->weights[i] = 0;
-                dropped++;
-            }
-    }
-    pool_release(&pool);
-    return dropped;
+            sorted[kept++] = values[i];
+    qsort(sorted, (size_t)kept, sizeof *sorted, compare_doubles);
+    return kept > 0 ? sorted[(int64_t)(share * (double)(kept - 1))] : 0;
 }
 
 /* A row with a noise of its own counts by its precision. The median noise stands for the error that
  * all rows share, and keeps the few exact ones from taking all the weight. */
 static void weigh_by_noise(struct pilot_sample *sample) {
     const double *noise = sample->rows.noise;
-    struct pool pool = {.ctx = sample->rows.pool.ctx};
-    double *space = NEW(&pool, sample->count, double);
-    double median = space ? quantile_of(sample, sample->count, noise, 0.5, space) : 0;
+    double median = pilot_sample_quantile(sample, sample->count, noise, 0.5);
     for (int64_t i = 0; median > 0 && i < sample->count; i++)
         sample->weights[i] *= 2 * median / (noise[i] + median);
-    pool_release(&pool);
+}
+
+/* Outliers would inflate the root mean square, so a robust fit goes by the middle of the values. */
+static void normalize_robustly(struct pilot_sample *sample, int64_t c) {
+    double *column = sample->targets + c * sample->count;
+    double median = pilot_sample_quantile(sample, sample->count, column, 0.5);
+    double size = (pilot_sample_quantile(sample, sample->count, column, 0.84) -
+                   pilot_sample_quantile(sample, sample->count, column, 0.16)) /
+                  2;
+    if (!isnormal(size * size))
+        size = normalize(sample, true, column);
+    else
+        for (int64_t i = 0; i < sample->count; i++)
+            column[i] = sample->weights[i] > 0 ? (column[i] - median) / size : 0;
+    record_unit(sample, c, size);
 }
 
 static void prepare_numbers(const struct pilot_problem *problem, struct pilot_sample *sample) {
     take_numbers(sample);
     if (sample->rows.noise)
         weigh_by_noise(sample);
-    if (problem->robust)
-        pilot_sample_drop_outliers(sample, sample->count, sample->targets);
-    normalize_targets(sample, problem->intercept);
+    for (int64_t c = 0; problem->robust && c < sample->columns; c++)
+        normalize_robustly(sample, c);
+    if (!problem->robust)
+        normalize_targets(sample, problem->intercept);
     int64_t trend_count = sample->rows.trend_count;
     if (trend_count > 0 && trend_count < sample->count / 2) {
         remove_trend(sample);
@@ -251,7 +255,9 @@ bool pilot_sample_create(const struct pilot_request *request, int64_t count,
     int64_t most = min64(max64(class_count, rows->target_count), MOST_CLASS_COLUMNS);
     sample->targets = NEW(&rows->pool, count * most, double);
     sample->weights = NEW(&rows->pool, count, double);
-    sample->groups = rows->folds;
+    sample->outlier_sizes = NEW(&rows->pool, count * most, double);
+    bool of_copies = rows->folds && !request->rows->folds;
+    sample->groups = of_copies && points_recur(rows) ? NULL : rows->folds;
     if (!agree(ctx))
         return false;
     for (int64_t i = 0; i < count; i++)

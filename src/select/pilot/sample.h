@@ -11,7 +11,7 @@ struct pilot_sample {
     struct dataset rows; /* its pool owns all below */
     int64_t count;
 
-    /* Column-major. Numbers have lost any trend, and are scaled to a root mean square of 1. Each
+    /* Column-major. Numbers have lost any trend, and are scaled to a size of about 1. Each
      * class has a column of +1 and -1. There are none if no target varies. */
     int64_t columns;
     double *targets;
@@ -22,8 +22,9 @@ struct pilot_sample {
     } numeric[MOST_NUMERIC_COLUMNS];
     double unit; /* the geometric mean of those; 1 for classes */
 
-    double *weights;      /* 0 for an outlier, and for a row that lacks one of those targets */
-    const double *groups; /* rows with one number here are held out together; or NULL */
+    double *weights;       /* 0 for an outlier, and for a row that lacks one of those targets */
+    double *outlier_sizes; /* laid out as the targets: an outlier's distance from the fit, else 0 */
+    const double *groups;  /* rows with one number here are held out together; or NULL */
 };
 
 /* Collective. Takes `count` of the request's rows. Release the sample even after a failure. */
@@ -31,9 +32,9 @@ bool pilot_sample_create(const struct pilot_request *request, int64_t count,
                          struct pilot_sample *sample);
 void pilot_sample_release(struct pilot_sample *sample);
 
-/* Not collective. Given the residuals of the first `count` rows, takes the weight from those that
- * lie far beyond the rest, and returns how many they are. A failure is left in the context. */
-int64_t pilot_sample_drop_outliers(struct pilot_sample *sample, int64_t count,
-                                   const double *residuals);
+/* Not collective. Of the first `count` values that have a weight, the one with this share of the
+ * others below it. */
+double pilot_sample_quantile(const struct pilot_sample *sample, int64_t count, const double *values,
+                             double share);
 
 #endif
