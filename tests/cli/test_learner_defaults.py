@@ -181,3 +181,13 @@ def test_auto_walks_from_the_default(mercer):
     auto = fit(mercer, "quantile", x, 7 * y, "--lambda", "auto").report["lambda"]
     steps = np.outer([1, 3], 10.0 ** np.arange(-2, 3))
     assert np.isclose(auto / default, steps, rtol=1e-5).any()
+
+
+@pytest.mark.parametrize("command", ["huber", "quantile"])
+def test_outliers_are_not_followed_where_the_other_rows_could_be_interpolated(mercer, command):
+    x = np.linspace(0, 1, 599)
+    y = np.cumsum(np.random.default_rng(0).normal(size=599).cumsum()) / 100
+    spoiled = y[::2].copy()
+    spoiled[10::20] += 20 * y.std()
+    mercer.write("t.npy", x[1::2, None])
+    assert rmse(fit(mercer, command, x[::2], spoiled), y[1::2]) < 0.002 * y.std()
