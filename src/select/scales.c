@@ -87,8 +87,8 @@ static double settle(context *ctx, double scale) {
     return scale;
 }
 
-bool scales_measure(const struct grid *grid, const struct kernel *kernel,
-                    const struct dataset *rows, struct scales *scales) {
+bool scales_kernel(const struct grid *grid, const struct kernel *kernel, const struct dataset *rows,
+                   double *scale) {
     context *ctx = grid->ctx;
     struct dataset sample = {0};
     double size = 0;
@@ -96,11 +96,7 @@ bool scales_measure(const struct grid *grid, const struct kernel *kernel,
     const struct dataset *few = selection_sample(rows, SAMPLE_ROWS, "scales", &sample);
     bool ok = few && measure_kernel(grid, kernel, few, &size);
     dataset_release(&sample);
-    double logarithm = 0;
-    for (int64_t t = 0, count = rows->layout.count; t < rows->target_count; t++)
-        logarithm += log(scales_spread(ctx, count, rows->targets + t * count));
     phase_leave(ctx, outer);
-    scales->kernel = settle(ctx, size);
-    scales->target = settle(ctx, exp(logarithm / (double)rows->target_count));
+    *scale = settle(ctx, size);
     return ok;
 }

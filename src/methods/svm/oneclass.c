@@ -48,10 +48,10 @@ static void report_outliers(struct fit *fit, const struct svm_task *task, const 
 
 /* A violation is in the units of the kernel times the weights. */
 static bool choose_tolerance(struct fit *fit, struct svm_task *task) {
-    struct scales scales;
-    if (!scales_measure(&fit->grid, task->kernel, fit->rows, &scales))
+    double scale = 0;
+    if (!scales_kernel(&fit->grid, task->kernel, fit->rows, &scale))
         return false;
-    task->settings.tolerance = SVM_TOLERANCE * scales.kernel;
+    task->settings.tolerance = SVM_TOLERANCE * scale;
     model_record(fit->model, "tolerance", &task->settings.tolerance, 1);
     return true;
 }
