@@ -37,7 +37,7 @@ def test_no_prediction_depends_on_the_unit_or_the_origin(mercer, command, option
     x, y, truth = surface(mercer, 300)
     plain = fit(mercer, command, x, y, *options)
     assert rmse(plain, truth) < 0.1
-    for unit, origin, ranks in (1e-6, 0.25, 1), (1e6, -3e9, 3):
+    for unit, origin, ranks in (1e-6, 0.25, 1), (1e6, -3e9, 3), (3.7, 100, 1):
         run = fit(mercer, command, x, unit * y + origin, *options, ranks=ranks)
         np.testing.assert_allclose((run.table - origin) / unit, plain.table, atol=1e-3)
         assert "warning" not in run.stderr

@@ -22,6 +22,9 @@ static const struct option own_options[] = {
 static const double tube_share = 0.5;
 static const double least_tube_share = 0.02;
 
+/* Of the target's spread. */
+static const double tuning_tolerance = 1e-5;
+
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-6;
@@ -59,11 +62,19 @@ static double usual_tolerance(double cost, double spread) {
     return SVM_TOLERANCE * fmax(fmin(spread, cost), spread / 1000);
 }
 
-/* The usual tolerance would be most of the error where the target has little noise. */
+/* Where the pilot sets a parameter. The usual tolerance would be most of the error where the target
+ * has little noise. It would also steer a search, differently in each unit of the target. */
+static double most_tolerance(const struct fit *fit, double spread) {
+    if (!pilot_problem(fit->opts).needs_estimate)
+        return INFINITY;
+    double most = SVM_TOLERANCE_OF_ERROR * fit->pilot.error;
+    if (option_given(fit->opts, "optimize"))
+        most = fmin(most, tuning_tolerance * spread);
+    return round_to_six_digits(most);
+}
+
 static void choose_tolerance(const struct fit *fit, struct svm_task *task, double spread) {
-    double most = INFINITY;
-    if (pilot_problem(fit->opts).needs_estimate)
-        most = round_to_six_digits(SVM_TOLERANCE_OF_ERROR * fit->pilot.error);
+    double most = most_tolerance(fit, spread);
     task->settings.tolerance = fmin(usual_tolerance(task->cost, spread), most);
     task->searching_tolerance = fmin(SVM_TOLERANCE * spread, most);
     model_record(fit->model, "tolerance", &task->settings.tolerance, 1);

@@ -36,6 +36,14 @@ static bool evaluate(void *state, double *value, double *gradient) {
     return true;
 }
 
+/* A count of mistakes has steps in it. The squared error of a support vector regression has kinks
+ * and plateaus, but the pilot's start is near enough to its minimum for a quadratic model. */
+static enum search_kind search_kind(const struct refit_trial *trial) {
+    if (trial->learner->loss.of_row)
+        return SEARCH_SMOOTH;
+    return trial->class_count == 0 && trial->learner->piloted ? SEARCH_SMOOTH : SEARCH_ROUGH;
+}
+
 /* Over the tuning's parameters, out of a budget that suits `all` of them. */
 static bool run_search(struct refitting *r, int64_t all) {
     struct tuning *tuning = &r->tuning;
@@ -43,7 +51,7 @@ static bool run_search(struct refitting *r, int64_t all) {
         return true;
     r->best = NEW(&tuning->pool, tuning->count, double);
     r->error = INFINITY;
-    struct search search = {.kind = r->trial.learner->loss.of_row ? SEARCH_SMOOTH : SEARCH_ROUGH,
+    struct search search = {.kind = search_kind(&r->trial),
                             .objective = evaluate,
                             .state = r,
                             .tolerance = least_gain,
