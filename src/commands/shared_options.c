@@ -11,7 +11,8 @@ enum {
 const struct shared_option shared_options[] = {
     {TAKES_KERNEL,
      {"kernel", OPTION_TEXT, "EXPR", "rbf", GROUP_METHOD,
-      .help = "the kernel, such as 'rbf(l=2)' or '2*matern(nu=2.5,l=ard)+linear'"}},
+      .help = "the kernel, such as 'rbf(l=2)' or 'matern(l=ard)+linear'; a supervised command "
+              "chooses what is left out, and the others have a default"}},
 
     {TAKES_FIT,
      {"target", OPTION_TEXT, "COLS", "", GROUP_DATA,

@@ -43,9 +43,13 @@ void chosen_kernel(struct fit *fit, const char *expression) {
     fit->chosen.kernel = expression;
 }
 
+bool chosen_has_any(const struct fit *fit) {
+    return fit->chosen.options || fit->chosen.kernel || fit->pilot.lambda > 0 ||
+           option_given(fit->opts, "optimize");
+}
+
 void chosen_report(struct fit *fit) {
-    bool tuned = option_given(fit->opts, "optimize");
-    if (!tuned && !fit->chosen.options && !fit->chosen.kernel && fit->pilot.lambda == 0)
+    if (!chosen_has_any(fit))
         return;
     const char *kernel = fit->chosen.kernel;
     if (!kernel)

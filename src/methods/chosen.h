@@ -14,6 +14,9 @@ void chosen_numbers(struct fit *fit, const char *option, const double *values, i
 /* The line ends with the model's kernel, unless a method gives another here. */
 void chosen_kernel(struct fit *fit, const char *expression);
 
+/* Will there be such a line? */
+bool chosen_has_any(const struct fit *fit);
+
 /* Prints and reports the line, if anything was chosen. */
 void chosen_report(struct fit *fit);
 

@@ -255,12 +255,21 @@ static const struct dataset *centers_of(const struct krr_task *task) {
     return task->centers ? &task->basis.centers : task->rows;
 }
 
-/* Beside a written kernel and lambda, the intercept must be written too. */
+/* A list of lambdas would be read back as candidates, so those that differ by target are left out.
+ * The intercept's default goes by what is written, so it is written too. */
 static void record_choices(const struct krr_task *task) {
     struct fit *fit = task->fit;
-    chosen_numbers(fit, "lambda", task->lambdas, fit->model->schema.target_count);
-    if (task->problem.intercept && (fit->chosen.options || fit->pilot.lambda > 0))
+    bool one_lambda = true;
+    for (int64_t t = 1; t < task->problem.target_count; t++)
+        one_lambda = one_lambda && task->lambdas[t] == task->lambdas[0];
+    if (one_lambda)
+        chosen_numbers(fit, "lambda", task->lambdas, 1);
+    if (!chosen_has_any(fit))
+        return;
+    if (task->problem.intercept)
         chosen_flag(fit, "intercept");
+    else if (!one_lambda)
+        chosen_flag(fit, "no-intercept");
 }
 
 static bool keep(struct krr_fit *krr) {

@@ -20,9 +20,6 @@ static const double rounding_share = 1e-14;
 /* Before any fit, errors are guessed at this share of the target's deviation. */
 static const double guessed_error = 0.3;
 
-/* A kernel beside a known noise has at least this share of the target's variance. */
-static const double least_signal = 0.03;
-
 /* Only rank 0 offers its rows, so that the rank count changes nothing. */
 static bool bind_kernel(const struct pilot_request *request, struct branch *branch) {
     struct pool pool = {.ctx = branch->kernel.pool.ctx};
@@ -58,6 +55,7 @@ static bool list_lengths(struct pool *pool, struct branch *branch) {
  */
 struct kernel_size {
     double diagonal, variance;
+    double weight; /* that mean */
 };
 
 static bool measure_kernel(const struct pilot_sample *sample, struct branch *branch,
@@ -77,6 +75,7 @@ static bool measure_kernel(const struct pilot_sample *sample, struct branch *bra
     for (int64_t i = 0; i < sample->count; i++)
         weight += (sample->rows.weights ? sample->rows.weights[i] : 1) / (double)sample->count;
     pool_release(&pool);
+    size->weight = weight;
     size->diagonal = isnormal(diagonal) ? fabs(diagonal) * weight : weight;
     size->variance = fabs(diagonal - entries) * weight;
     if (!(size->variance > safe_share * size->diagonal))
@@ -104,20 +103,20 @@ static void bound_lambda(const struct pilot_request *request, const struct pilot
     const struct pilot_problem *problem = &request->problem;
     double trace = size.diagonal * (double)request->rows->layout.total;
     double written = written_lambda(problem, sample, size);
-    branch->interpolates = problem->written != LAMBDA_FREE && written < rounding_share * trace;
     bool is_given = problem->written == LAMBDA_GIVEN || problem->written == LAMBDA_TIMES_ERROR;
+    branch->interpolates = problem->written != LAMBDA_FREE && written < rounding_share * trace;
     if (is_given || branch->interpolates) {
         branch->lambda_unit = fmax(written, rounding_share * trace);
         return;
     }
     double least = fmax(problem->least_lambda * size.variance, safe_share * trace);
+    if (problem->written == LAMBDA_NOISE) {
+        least = fmin(least, written);
+        branch->known_noise = problem->lambda / (sample->unit * sample->unit * size.weight);
+    }
     branch->lambda_unit = size.variance;
     branch->least_rung = rung_of(branch, least);
     branch->most_rung = (int)max64(HIGHEST_RUNG, branch->least_rung);
-    if (problem->written == LAMBDA_NOISE) {
-        branch->most_rung = (int)min64(rung_of(branch, written / least_signal), HIGHEST_RUNG);
-        branch->least_rung = (int)min64(branch->least_rung, branch->most_rung);
-    }
 }
 
 bool branch_create(struct pool *pool, const struct pilot_request *request,

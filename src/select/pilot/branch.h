@@ -20,7 +20,8 @@ struct branch {
 
     double lambda_unit;
     int least_rung, most_rung;
-    bool interpolates; /* the written penalty is below rounding, and so below that lambda */
+    double known_noise; /* a written variance, in the sample's units; or 0 */
+    bool interpolates;  /* the written penalty is below rounding, and so below that lambda */
 };
 
 struct pilot_candidate {

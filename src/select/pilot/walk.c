@@ -17,6 +17,8 @@ static const double rung_cost = 0.03;
 /* Puts a candidate behind all that are free of it. */
 static const double last_resort = 100;
 
+static const double noise_allowance = 4;
+
 /* A round that gains less than this for every leader ends a descent. */
 static const double least_gain = 0.002;
 
@@ -28,11 +30,21 @@ static bool leans_on_lambda(const struct pilot_walk *walk,
     return candidate->errors.slack * growth * growth > 0.01;
 }
 
+/* A held-out error's variance is the noise over the slack. A fit that takes much more for noise
+ * than was written would have the likelihood inflate the kernel until it is singular. */
+static double excess_noise(const struct pilot_candidate *candidate) {
+    const struct held_out_errors *errors = &candidate->errors;
+    double allowed = noise_allowance * candidate->branch->known_noise;
+    double implied = errors->error * errors->error * errors->slack;
+    return allowed > 0 && implied > allowed ? log(implied / allowed) : 0;
+}
+
 static double find_merit(const struct pilot_walk *walk, const struct pilot_candidate *candidate) {
     double conditioning = -rung_cost * candidate->rung / sqrt((double)walk->level.count);
     if (candidate->branch->interpolates && leans_on_lambda(walk, candidate))
         conditioning = last_resort;
-    return candidate->errors.loss + candidate->branch->handicap + conditioning;
+    return candidate->errors.loss + candidate->branch->handicap + conditioning +
+           excess_noise(candidate);
 }
 
 /* A difference within rounding is a tie, which goes to the earlier. */
