@@ -54,7 +54,8 @@ struct learner {
     int64_t warm_columns;
 
     /* For a regression: a size that scales with the target as the loss does, or as the RMSE does
-     * where there is no loss. Losses are rounded in this unit, so that a search is the same in any.
+     * where there is no loss. Losses are compared in this unit, so that a search is the same in
+     * any.
      */
     double loss_unit;
     bool lambda_has_unit; /* it changes with the target's, so no power of ten is special */

@@ -8,6 +8,9 @@
  * of the margins. */
 static const double margin_weight = 0.25;
 
+/* In the logarithm of a loss: far less than a search pursues, and more than a solver leaves. */
+static const double error_step = 0x1p-17;
+
 static int64_t warm_size(const struct refit_trial *t) {
     return t->learner->warm_columns * (t->rows->layout.count + 1);
 }
@@ -111,11 +114,13 @@ static double deciding_error(const struct refit_trial *t, struct means means) {
     return t->class_count > 0 ? means.wrong : log(means.squared + 1e-300) / 2;
 }
 
-/* To single precision, so that neither the order of the sums nor the target's unit decides
- * anything. */
+/* Rounded, so that the order of the sums decides nothing. A search from the pilot's start must also
+ * take one path in any unit of the target, and BOBYQA's path turns on the last bit of its values.
+ */
 static double round_error(const struct learner *learner, double error) {
-    double origin = learner->loss_unit > 0 ? log(learner->loss_unit) : 0;
-    return origin + (float)(error - origin);
+    if (!learner->piloted || learner->loss_unit == 0)
+        return (float)error;
+    return error_step * round((error - log(learner->loss_unit)) / error_step);
 }
 
 bool trial_measure(const struct refit_trial *t, bool searching, struct trial_errors *errors) {
