@@ -4,6 +4,7 @@ ranks chooses alike."""
 import re
 import shlex
 
+import numpy as np
 from mixes.expressions import has_number
 from mixes.mix import SCALED_BY_SPREADS
 from mixes.runs import run
@@ -42,9 +43,11 @@ def check_pasting(fit):
     if mix.separates:  # the line has only the start that the targets' searches share
         check_again(fit, launch, *words, tolerance=1e-6)
         return
+    lambdas_differ = mix.command == "krr" and np.ptp(fit.finished.report["lambda"]) > 0
+    if lambdas_differ and mix.has("--optimize"):  # neither they nor their search is in the line
+        return
     report = check_again(fit, launch.without(*SEARCHING), *words)
-    has_list = mix.command == "krr" and len(mix.targets) > 1
-    assert has_list or "chosen" not in report, "the pasted line left something to choose"
+    assert lambdas_differ or "chosen" not in report, "the pasted line left something to choose"
 
 
 def check_other_ranks(fit):

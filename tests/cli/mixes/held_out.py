@@ -1,6 +1,7 @@
 """Holds a fit's cross-validation to real refits of the reference."""
 
 import copy
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -65,6 +66,8 @@ def run_again(fit, mix, observations):
     mercer = type(fit.mercer)(fit.mercer.path("again"))
     mercer.folder.mkdir()
     write_files(mix, replace(fit.tables, observations=observations), mercer.folder)
+    if "by=parent" in mix.kernel:  # a row's parent may be among those left out
+        shutil.copy(fit.mercer.path("further.txt"), mercer.folder)
     return mercer, run(mercer, mix, mix.fit, mix.command, file_name(mix, "train"))
 
 

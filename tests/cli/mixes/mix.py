@@ -189,6 +189,11 @@ class Mix:
         return self.tunes or self.pilots_kernel or self.pilots_parameters
 
     @property
+    def may_lack_digits(self):
+        """A chosen cost may be a million, and rounding then exceeds the mix's own --tolerance."""
+        return self.command in ("svr", "quantile") and not self.has("--cost", "--lambda")
+
+    @property
     def separates(self):
         """Whether each target of a Gaussian process has parameters of its own."""
         several = self.command == "gp" and len(self.targets) > 1

@@ -52,6 +52,12 @@ def run(mercer, mix, launch, *arguments, status=0):
     """Runs a launch. Its command line is printed, which pytest shows after a failure."""
     words = [*arguments, *spell_options(mix, launch.options)]
     print(f"on {launch.ranks} ranks: mercer", shlex.join(words))
+    if launch.refusal is None and mix.may_lack_digits:
+        finished = mercer(*words, ranks=launch.ranks, status=(status, 4), timeout=SECONDS)
+        if finished.status == status:
+            return finished
+        assert "rounding errors exceed the tolerance" in finished.error
+        raise Refused
     if launch.refusal is None:
         return mercer(*words, ranks=launch.ranks, status=status, timeout=SECONDS)
     status, reason = launch.refusal
