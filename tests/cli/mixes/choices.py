@@ -5,7 +5,6 @@ import re
 import shlex
 
 import numpy as np
-from mixes.expressions import has_number
 from mixes.mix import SCALED_BY_SPREADS
 from mixes.runs import run
 from mixes.tables import file_name
@@ -67,5 +66,5 @@ def check_choices(fit):
         check_other_ranks(fit)
     elif mix.separates:
         assert not mix.pilots_kernel
-    elif mix.chooses:  # --optimize finds nothing to move in a bare matrix beside a fixed() penalty
-        assert mix.has("--optimize") and mix.form.holds == "matrix" and not has_number(mix.kernel)
+    else:
+        assert not mix.chooses
