@@ -88,8 +88,18 @@ static bool add_derivatives(struct likelihood_pass *p, const struct regression *
     return true;
 }
 
+/* Is the function at this row far less certain, given its set, than the targets vary? Under a large
+ * amplitude that holds for the first rows in the order, which have few others to go by. */
+static bool is_uninformed(const struct likelihood_pass *p, int64_t place, double importance) {
+    const struct ordered *o = p->o;
+    double usual_square = o->spread / (o->process.rows * (double)o->group->count);
+    double variance = p->variances[place] - p->pooled.noises[place];
+    return o->sets.parts[place] == ROW_CONDITIONED && importance * variance > 2 * usual_square;
+}
+
 /* The weighted squares of the errors in predicting each row from its set. An average or a contrast
- * stands for one row, and so is scaled to have that row's noise in place of its own. */
+ * stands for one row, and so is scaled to have that row's noise in place of its own. An
+ * uninformed row errs by no more than the mean does, or a few such would outweigh all the rest. */
 static double squared_errors(const struct likelihood_pass *p) {
     const struct ordered *o = p->o;
     double sum = 0;
@@ -101,7 +111,11 @@ static double squared_errors(const struct likelihood_pass *p) {
             double noise = p->noise * o->shares[i] + o->own_noise[i];
             double importance =
                 row_importance(o->own_noise[i] / o->shares[i], o->usual_noise) / o->shares[i];
-            sum += importance * z * z * (p->variances[i] + (noise - p->pooled.noises[i]));
+            double square = z * z * (p->variances[i] + (noise - p->pooled.noises[i]));
+            double from_mean = o->columns[i * p->width + k];
+            if (is_uninformed(p, i, importance))
+                square = fmin(square, o->emphases[i] * from_mean * from_mean);
+            sum += importance * square;
         }
     return total_across(p->ctx, sum);
 }

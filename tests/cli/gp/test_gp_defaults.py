@@ -274,6 +274,22 @@ def test_rows_with_much_noise_of_their_own_are_no_collapse(mercer, ranks, option
     assert_allclose(run.table[:, 0], np.sin(x), atol=0.2)
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_the_first_rows_in_the_neighbours_order_are_no_collapse(mercer, ranks):
+    """A long length takes a large amplitude, under which the first rows are predicted wildly."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(0, 1, (120, 1))
+    truth = 1 - (2 * x[:, 0] - 1) ** 2
+    mercer.write("d.csv", np.c_[x, truth + 0.02 * rng.normal(size=120)], header="x,y")
+    fit = ("gp", "d.csv", "--kernel", "rbf(l=3)", "--neighbors", 15, *OUTPUT)
+    run = mercer(*fit, ranks=ranks)
+    assert "collapsed" not in run.stderr
+    assert_allclose(run.table[:, 0], truth, atol=0.03)
+
+    mercer.write("d.csv", np.c_[x, rng.normal(size=120)], header="x,y")
+    assert "collapsed" in mercer(*fit, ranks=ranks).stderr
+
+
 @pytest.mark.parametrize("family", ["rbf", "matern(nu=1.5)", "laplacian"])
 def test_every_family_of_the_default_serves_every_option(mercer, family):
     x, y, _ = additive(60)
