@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._arguments import Options, Rows
 from ._context import Listener, check_comm, gather, shared_by_copies, together
+from ._kernels import ChosenKernel
 from ._library import Size
 from ._model import Model, StrPath
 from ._saved import attachment_of, parameters_of
@@ -31,6 +32,15 @@ _PER_RANK = ("comm", "threads", "memory", "verbose")
 
 # Up to so many rows and features, waking a second thread takes longer than it saves.
 _SMALL = 512
+
+
+def _advise_tuning(message: str) -> str:
+    """A class with scikit-learn's defaults does not choose a parameter that is left out."""
+    return re.sub(
+        r"leave out (.*) to let the data choose",
+        r"try `standardize=True` and other values of \1",
+        message,
+    )
 
 
 def _is_standardized(metadata: dict[str, Any]) -> bool:
@@ -95,7 +105,10 @@ class Estimator(BaseEstimator):
             return super().get_params(deep) | {"comm": shared_by_copies(self.comm)}
 
     def _listener(self) -> Listener:
-        return Listener(bool(self.verbose), self._passed)
+        listener = Listener(bool(self.verbose), self._passed)
+        if not isinstance(self, ChosenKernel):
+            listener.adapt = _advise_tuning
+        return listener
 
     def _check_arrays(self, *arrays: Any, **checks: Any) -> Any:
         return validate_data(

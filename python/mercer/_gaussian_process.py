@@ -136,6 +136,10 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         message = message.replace("leave out --shared", "use `separate=True` with an expression")
         if isinstance(self.kernel, str):
             return message
+        message = message.replace(
+            "leave the kernel's lengths out to have them chosen",
+            "try `standardize=True`, or other lengths",
+        )
         return re.sub(
             r"the (kernel's amplitude|noise) is as written.*",
             "let `optimizer` fit a ConstantKernel factor and a WhiteKernel, within wide bounds",

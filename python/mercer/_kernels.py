@@ -26,6 +26,9 @@ _WITHOUT_PARAMETERS = ("linear", "cosine", "precomputed")
 _AMPLITUDE = re.compile(r"(^|\*|(?<![\d.]e)\+)[\s(]*(fixed\b|[\d.])", re.IGNORECASE)
 _BARE_TERM = re.compile(r"(^|\+)[\s(]*(?!fixed\b)[a-z]", re.IGNORECASE)
 
+# One character, unless it belongs to a quoted path or to the start of an exponent.
+_TOKEN = re.compile(r'"[^"]*"|[\d.]e\+|.', re.IGNORECASE | re.DOTALL)
+
 
 def takes_gamma(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel in _FAMILIES
@@ -61,12 +64,30 @@ def expression(estimator: Any, kernel: Any, gamma: Any) -> str:
     return f"{family}({','.join(f'{name}={spell(values[name])}' for name in written)})"
 
 
+def _terms_of(kernel: str) -> list[str]:
+    """The terms of an expression's outermost sum."""
+    terms, depth = [""], 0
+    for token in _TOKEN.findall(kernel):
+        if token == "(":
+            depth += 1
+        elif token == ")":
+            depth -= 1
+        if token == "+" and depth == 0:
+            terms.append("")
+        else:
+            terms[-1] += token
+    return terms
+
+
 def scale_amplitudes(kernel: str, scale: float, estimates: bool) -> str:
     """A Gaussian process's expression, times `scale`.
 
     An amplitude that it leaves out counts as 1, unless the library `estimates` it."""
     if estimates and (scale == 1 or not _AMPLITUDE.search(kernel)):
         return kernel
+    terms = _terms_of(kernel)
+    if estimates and len(terms) > 1:  # a factor before the whole sum would tie its terms together
+        return "+".join(scale_amplitudes(term, scale, estimates) for term in terms)
     if _BARE_TERM.search(kernel):
         return f"{spell(scale)}*({kernel})"
     return kernel if scale == 1 else f"fixed({spell(scale)})*({kernel})"

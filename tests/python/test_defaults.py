@@ -142,6 +142,25 @@ def test_the_optimizer_gives_each_term_an_amplitude(normalize):
     assert first > 10 * second > 0
 
 
+@pytest.mark.parametrize("optimizer", [None, "fmin_l_bfgs_b"])
+def test_a_written_amplitude_does_not_tie_the_others_together_under_normalize_y(optimizer):
+    y = 30 * np.sin(5 * PLAIN[:, 0]) + 3 * np.cos(9 * PLAIN[:, 1]) + RNG.normal(size=220)
+    terms = "rbf(l=fixed(0.3),cols=[1]) + rbf(l=fixed(0.2),cols=[2]) + fixed(1e+0)*linear"
+    fitted = GP(terms, noise="auto", normalize_y=True, optimizer=optimizer).fit(PLAIN, y)
+    first, second, third, _ = (part["variance"] for part in fitted.report_["variance_components"])
+    assert first > 10 * second > 0
+    assert_allclose(third, y.var())
+
+
+def test_only_a_class_that_chooses_is_told_to_leave_a_parameter_out():
+    with pytest.warns(mercer.MercerWarning, match="try `standardize=True` and other values of"):
+        mercer.SVR().fit(X, Y)
+    with pytest.warns(mercer.MercerWarning, match="leave out `alpha` to let the data choose"):
+        mercer.KernelHuberRegressor(alpha=1e9).fit(X, Y)
+    with pytest.warns(mercer.MercerWarning, match="collapsed.*`standardize=True`, or other"):
+        GP(1.0 * kernels.RBF(1e-9, "fixed") + kernels.WhiteKernel(), normalize_y=True).fit(X, Y)
+
+
 def test_targets_share_their_parameters_unless_they_are_told_not_to(data):
     shared = GP("rbf(l=2)", noise=0.1).fit(data.X, data.Y)
     assert isinstance(shared.kernel_, str)
