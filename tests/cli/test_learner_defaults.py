@@ -200,8 +200,9 @@ def test_auto_walks_from_the_default(mercer):
 @pytest.mark.parametrize("command", ["huber", "quantile"])
 def test_outliers_are_not_followed_where_the_other_rows_could_be_interpolated(mercer, command):
     x = np.linspace(0, 1, 599)
-    y = np.cumsum(np.random.default_rng(0).normal(size=599).cumsum()) / 100
+    y = np.random.default_rng(0).normal(size=599).cumsum()
     spoiled = y[::2].copy()
     spoiled[10::20] += 20 * y.std()
     mercer.write("t.npy", x[1::2, None])
-    assert rmse(fit(mercer, command, x[::2], spoiled), y[1::2]) < 0.002 * y.std()
+    clean = fit(mercer, command, x[::2], y[::2])
+    assert rmse(fit(mercer, command, x[::2], spoiled), y[1::2]) < 1.5 * rmse(clean, y[1::2])

@@ -15,7 +15,7 @@ static const struct option own_options[] = {
              "the data"},
     {0}};
 
-/* At this many deviations of normal errors, the loss is 95% as efficient as a square (Huber, 1981).
+/* At this many deviations of normal errors, the loss is 95% as efficient as a square.
  */
 static const double delta_factor = 1.345;
 
