@@ -130,7 +130,7 @@ static bool start_deltas(struct huber *h) {
                     (long long)written->count, (long long)targets, targets == 1 ? "" : "s");
     h->starts = NEW(&fit->pool, targets, double);
     h->smooth.loss_parameters = NEW(&fit->pool, targets, double);
-    if (!agree(fit->ctx))
+    if (!agree(fit->ctx) || !h->starts)
         return false;
     for (int64_t t = 0; t < targets; t++) {
         if (written->count == 0)
