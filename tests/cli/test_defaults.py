@@ -308,10 +308,27 @@ def test_rows_that_are_identical_by_chance_are_learnt_one_by_one(mercer):
 
 
 @pytest.mark.parametrize("command", ["huber", "quantile"])
-@pytest.mark.parametrize("noise", [0, 0.02])
-def test_a_peak_on_a_flat_floor_is_no_outlier(mercer, command, noise):
+@pytest.mark.parametrize(("noise", "noise_on_peak"), [(0, 0), (0.02, 0), (0, 0.01)])
+def test_a_peak_on_a_flat_floor_is_no_outlier(mercer, command, noise, noise_on_peak):
     rng = np.random.default_rng(9)
     x = rng.uniform(size=(600, 2))
-    y = 10 * np.maximum(x.sum(axis=1) - 1.5, 0) + noise * rng.normal(size=600)
+    height = x.sum(axis=1) - 1.5 + noise_on_peak * rng.normal(size=600)
+    y = 10 * np.maximum(height, 0) + noise * rng.normal(size=600)
     run = mercer(command, mercer.write("d.npy", np.c_[x, y]), "--holdout", 0.25, *REPORT)
     assert run.report["test"]["r2"] > 0.98
+
+
+def test_a_far_quantile_follows_a_spread_around_a_flat_mean(mercer):
+    rng = np.random.default_rng(10)
+    x = rng.uniform(size=800)
+    mercer.write("d.npy", np.c_[x, (0.1 + 2 * x) * rng.normal(size=800)])
+    grid = np.linspace(0.1, 0.9, 9)
+    words = ("--tau", 0.9, "--test", mercer.write("t.npy", grid[:, None]), "--out", "-")
+    assert rmse(mercer("quantile", "d.npy", *words).table, 1.2816 * (0.1 + 2 * grid)) < 0.25
+
+
+@pytest.mark.parametrize("command", ["svr", "quantile", "huber"])
+def test_an_exact_table_of_categories_is_fitted_exactly(mercer, command):
+    x = np.random.default_rng(11).integers(2, size=(300, 3))
+    y = x @ [1, 2, 0.5] + 3 * x[:, 0] * x[:, 1]
+    assert rmse(mercer(command, mercer.write("d.npy", np.c_[x, y]), "--out", "-").table, y) < 1e-3

@@ -52,6 +52,7 @@ static const double rough_tolerance = 1e-4;
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.robust = true;
+    problem.follows_spread = fabs(option_number(opts, "tau") - 0.5) > 0.1;
     problem.least_lambda = 1e-6;
     double lambda = learner_fixed_value(opts, "lambda");
     if (lambda > 0) {

@@ -193,21 +193,11 @@ static bool hold_out_each(const struct pilot_level *level, const struct workspac
     return true;
 }
 
-/* Weighted means over the rows, for one column. */
-struct mean_losses {
-    double squared, absolute;
-};
-
-static struct mean_losses average_losses(const struct pilot_level *level, const struct workspace *w,
-                                         int64_t column) {
+/* By weight. */
+static double mean_squared_error(const struct pilot_level *level, const struct workspace *w,
+                                 int64_t column) {
     const double *scaled = w->solved + column * level->count;
-    double total = dot(level->count, w->roots, w->roots);
-    struct mean_losses means = {0};
-    for (int64_t i = 0; i < level->count; i++) {
-        means.squared += scaled[i] * scaled[i] / total;
-        means.absolute += w->roots[i] * fabs(scaled[i]) / total;
-    }
-    return means;
+    return dot(level->count, scaled, scaled) / dot(level->count, w->roots, w->roots);
 }
 
 static double mean_diagonal(const struct pilot_level *level, const struct workspace *w) {
@@ -226,9 +216,8 @@ static struct held_out_errors summarize_numbers(const struct pilot_level *level,
     double columns = (double)level->sample->columns;
     struct held_out_errors errors = {.error = 1};
     for (int64_t c = 0; c < level->sample->columns; c++) {
-        struct mean_losses means = average_losses(level, w, c);
-        double error = sqrt(means.squared) + least_error;
-        errors.loss += log(level->problem->robust ? means.absolute + least_error : error) / columns;
+        double error = sqrt(mean_squared_error(level, w, c)) + least_error;
+        errors.loss += log(error) / columns;
         errors.error *= pow(error, 1 / columns);
         errors.column_errors[c] = error;
     }
@@ -239,7 +228,7 @@ static struct held_out_errors summarize_classes(const struct pilot_level *level,
                                                 const struct workspace *w) {
     double squared = 0;
     for (int64_t c = 0; c < level->sample->columns; c++)
-        squared += average_losses(level, w, c).squared / (double)level->sample->columns;
+        squared += mean_squared_error(level, w, c) / (double)level->sample->columns;
     double error = sqrt(squared) + least_error;
     return (struct held_out_errors){.loss = log(error), .error = error};
 }

@@ -88,7 +88,7 @@ static int64_t drop_outliers(const struct pilot_level *level,
         bool flushed = subnormals_flush(true);
         held_out_measure(level, candidate_lambda(candidate), space, residuals);
         subnormals_flush(flushed);
-        dropped = outliers_drop(sample, level->count, residuals);
+        dropped = outliers_drop(sample, residuals);
     }
     pool_release(&pool);
     return dropped;

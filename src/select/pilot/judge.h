@@ -10,7 +10,7 @@
 bool judge_candidates(const struct pilot_level *level, int64_t count,
                       struct pilot_candidate *candidates);
 
-/* Takes from the level's rows, in the sample, the outliers of this candidate's fit. */
+/* Drops from the sample the outliers of this candidate's fit. The level has all its rows. */
 bool judge_outliers(const struct pilot_level *level, const struct pilot_candidate *candidate,
                     struct pilot_sample *sample, int64_t *dropped);
 

@@ -6,12 +6,8 @@
 
 #include "select/pilot/sample.h"
 
-/* By the held-out residuals of the first `count` rows. Returns how many it finds. */
-int64_t outliers_drop(struct pilot_sample *sample, int64_t count, const double *residuals);
-
-/* Among the rows from `first` up to `count`, those whose targets lie far beyond the range of the
- * earlier rows that were kept. They would spoil their neighbours' residuals. */
-void outliers_drop_new(struct pilot_sample *sample, int64_t first, int64_t count);
+/* By the held-out residuals of all the sample's rows. Returns how many it finds. */
+int64_t outliers_drop(struct pilot_sample *sample, const double *residuals);
 
 /* What the outliers among the first `count` rows add to the logarithm of a column's error, once the
  * method fits them too. */

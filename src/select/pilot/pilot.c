@@ -7,7 +7,6 @@
 #include "core/text/text.h"
 #include "data/standardize.h"
 #include "select/pilot/judge.h"
-#include "select/pilot/outliers.h"
 #include "select/pilot/walk.h"
 #include "select/scales.h"
 
@@ -32,6 +31,13 @@ static const struct {
     const char *expression;
     double handicap;
 } default_families[] = {{"rbf", 0}, {"matern(nu=1.5)", 0}, {"laplacian", 0.002}};
+
+/* The search is repeated where dropping outliers leaves less than this share of the error. */
+static const double steering_share = 0.75;
+
+/* A lambda on its floor leaves errors of about its own size, which are a sign of no noise. Methods
+ * set their bounds from the errors, so those are given as at least this multiple of the floor. */
+static const double floor_multiple = 10;
 
 /* Whoever writes a kernel most likely means the features as they are. */
 static const double standardizing_handicap = 0.01;
@@ -113,42 +119,10 @@ static bool search_widely(struct pilot *p, int64_t rows) {
     return walk_descend(walk, descent);
 }
 
-/* Each pass uncovers outliers that larger ones hid. Sets `*changed` if any row was dropped. */
-static bool drop_outliers(struct pilot *p, const struct leaders *leaders, bool *changed) {
-    *changed = false;
-    if (!p->request->problem.robust || leaders->count == 0)
-        return true;
-    for (int pass = 0; pass < OUTLIER_PASSES; pass++) {
-        int64_t dropped = 0;
-        if (!judge_outliers(&p->walk.level, &leaders->of[0], &p->sample, &dropped))
-            return false;
-        *changed = *changed || dropped > 0;
-        if (100 * dropped < p->walk.level.count)
-            break;
-    }
-    return true;
-}
-
-/* Outliers make the first search smooth far too much, so it is repeated without them. */
-static bool search_first(struct pilot *p, int64_t rows) {
-    for (int pass = 1; search_widely(p, rows); pass++) {
-        struct leaders leaders = walk_leaders(&p->walk, 1, 0);
-        bool changed = false;
-        if (pass < OUTLIER_PASSES && !drop_outliers(p, &leaders, &changed))
-            return false;
-        if (!changed)
-            return true;
-    }
-    return false;
-}
-
 /* More rows may resolve a short length that fewer could not, so some of those are tried again. */
 static bool advance(struct pilot *p, int64_t rows, struct leaders leaders, int shorter_leaders,
                     int shorter_lengths) {
-    bool changed = false;
-    if (p->request->problem.robust)
-        outliers_drop_new(&p->sample, p->walk.level.count, rows);
-    if (!begin_level(p, rows) || !drop_outliers(p, &leaders, &changed))
+    if (!begin_level(p, rows))
         return false;
     for (int k = 0; k < leaders.count; k++)
         walk_propose(&p->walk, leaders.of[k]);
@@ -181,14 +155,42 @@ static int64_t middle_rows(int64_t all) {
     return all <= MIDDLE_ROWS ? all : min64(MIDDLE_ROWS, all / 2);
 }
 
-static bool search(struct pilot *p) {
+static bool search_levels(struct pilot *p) {
     int64_t all = p->sample.count;
     int64_t first = first_rows(all);
     int64_t middle = middle_rows(all);
+    return search_widely(p, first) && (first == all || search_middle(p, middle)) &&
+           (middle == all || search_last(p, all));
+}
+
+/* Drops the outliers of the best fit, and judges that fit again. Says whether they had much of its
+ * error, and so had steered the search. */
+static bool drop_outliers(struct pilot *p, bool *steered) {
+    struct leaders before = walk_leaders(&p->walk, 1, 0);
+    int64_t dropped = 0;
+    *steered = false;
+    if (before.count == 0)
+        return true;
+    if (!judge_outliers(&p->walk.level, &before.of[0], &p->sample, &dropped))
+        return false;
+    if (dropped == 0)
+        return true;
+    if (!advance(p, p->sample.count, before, 0, 0))
+        return false;
+    *steered = p->walk.candidates[0].errors.error < steering_share * before.of[0].errors.error;
+    return true;
+}
+
+/* Only the whole sample can tell an outlier from a narrow feature, so a robust search starts with
+ * every row. Each further pass uncovers the outliers that larger ones hid. */
+static bool search(struct pilot *p) {
     p->walk.rows_to_fit = p->request->rows->layout.total;
     p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct pilot_candidate);
-    return agree(p->pool.ctx) && search_first(p, first) &&
-           (first == all || search_middle(p, middle)) && (middle == all || search_last(p, all));
+    bool ok = agree(p->pool.ctx) && search_levels(p);
+    bool steered = p->request->problem.robust;
+    for (int pass = 0; ok && steered && pass < OUTLIER_PASSES; pass++)
+        ok = drop_outliers(p, &steered) && (!steered || search_levels(p));
+    return ok;
 }
 
 /* A target that the sample left out is taken to be as predictable as the others. */
@@ -198,16 +200,21 @@ static bool list_errors(struct pool *pool, const struct pilot *p,
     double *errors = NEW(pool, rows->target_count, double);
     if (!agree(pool->ctx))
         return false;
+    double least = floor_multiple * p->request->problem.least_lambda;
     for (int64_t c = 0; choice->rows > 0 && c < p->sample.columns; c++) {
         const struct pilot_column *column = &p->sample.numeric[c];
-        errors[column->target] = round_to_six_digits(best->errors.column_errors[c] * column->unit);
+        if (!column->is_spread)
+            errors[column->target] = fmax(best->errors.column_errors[c], least) * column->unit;
     }
+    double mean = 1;
     for (int64_t t = 0; t < rows->target_count; t++) {
         const double *values = rows->targets + t * rows->layout.count;
         if (errors[t] == 0)
-            errors[t] = round_to_six_digits(best->errors.error *
-                                            scales_spread(pool->ctx, rows->layout.count, values));
+            errors[t] = best->errors.error * scales_spread(pool->ctx, rows->layout.count, values);
+        errors[t] = round_to_six_digits(errors[t]);
+        mean *= pow(errors[t], 1 / (double)rows->target_count);
     }
+    choice->estimate.error = round_to_six_digits(mean);
     choice->estimate.errors = errors;
     return true;
 }
@@ -225,7 +232,7 @@ static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice 
     candidate_apply(&best);
     choice->standardized = best.branch->standardized;
     choice->estimate.lambda = candidate_lambda(&best);
-    choice->estimate.error = round_to_six_digits(best.errors.error * p->sample.unit);
+    choice->estimate.error = round_to_six_digits(best.errors.error);
     choice->estimate.slack = round_to_six_digits(best.errors.slack);
     choice->kernel = best.branch->kernel;
     best.branch->kernel = (struct kernel){0};

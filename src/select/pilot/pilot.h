@@ -25,8 +25,9 @@ enum pilot_lambda {
 /* A method's problem, as the ridge regression that is most like it. */
 struct pilot_problem {
     bool intercept;
-    bool robust;     /* rows that are far from the fit are outliers, which must not steer it */
-    int64_t centers; /* of a Nystrom fit; or 0 */
+    bool robust;         /* rows that are far from the fit are outliers, which must not steer it */
+    bool follows_spread; /* of its one target, as well as the mean */
+    int64_t centers;     /* of a Nystrom fit; or 0 */
 
     /* The least lambda that the method's solver bears, as a share of the kernel's variance. */
     double least_lambda;

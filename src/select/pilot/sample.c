@@ -194,11 +194,11 @@ static int compare_doubles(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-double pilot_sample_quantile(const struct pilot_sample *sample, int64_t count, const double *values,
+double pilot_sample_quantile(const struct pilot_sample *sample, const double *values,
                              double share) {
     double sorted[PILOT_ROWS];
     int64_t kept = 0;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; i < sample->count; i++)
         if (sample->weights[i] > 0)
             sorted[kept++] = values[i];
     qsort(sorted, (size_t)kept, sizeof *sorted, compare_doubles);
@@ -209,7 +209,7 @@ double pilot_sample_quantile(const struct pilot_sample *sample, int64_t count, c
  * all rows share, and keeps the few exact ones from taking all the weight. */
 static void weigh_by_noise(struct pilot_sample *sample) {
     const double *noise = sample->rows.noise;
-    double median = pilot_sample_quantile(sample, sample->count, noise, 0.5);
+    double median = pilot_sample_quantile(sample, noise, 0.5);
     for (int64_t i = 0; median > 0 && i < sample->count; i++)
         sample->weights[i] *= 2 * median / (noise[i] + median);
 }
@@ -217,9 +217,9 @@ static void weigh_by_noise(struct pilot_sample *sample) {
 /* Outliers would inflate the root mean square, so a robust fit goes by the middle of the values. */
 static void normalize_robustly(struct pilot_sample *sample, int64_t c) {
     double *column = sample->targets + c * sample->count;
-    double median = pilot_sample_quantile(sample, sample->count, column, 0.5);
-    double size = (pilot_sample_quantile(sample, sample->count, column, 0.84) -
-                   pilot_sample_quantile(sample, sample->count, column, 0.16)) /
+    double median = pilot_sample_quantile(sample, column, 0.5);
+    double size = (pilot_sample_quantile(sample, column, 0.84) -
+                   pilot_sample_quantile(sample, column, 0.16)) /
                   2;
     if (!isnormal(size * size))
         size = normalize(sample, true, column);
@@ -229,8 +229,20 @@ static void normalize_robustly(struct pilot_sample *sample, int64_t c) {
     record_unit(sample, c, size);
 }
 
+/* Where the mean is flat, a far quantile still follows the spread. */
+static void add_spread(struct pilot_sample *sample) {
+    const double *target = sample->targets;
+    double *spread = sample->targets + sample->count;
+    double median = pilot_sample_quantile(sample, target, 0.5);
+    for (int64_t i = 0; i < sample->count; i++)
+        spread[i] = fabs(target[i] - median);
+    sample->numeric[sample->columns++] = (struct pilot_column){.is_spread = true, .unit = 1};
+}
+
 static void prepare_numbers(const struct pilot_problem *problem, struct pilot_sample *sample) {
     take_numbers(sample);
+    if (problem->follows_spread && sample->columns == 1)
+        add_spread(sample);
     if (sample->rows.noise)
         weigh_by_noise(sample);
     for (int64_t c = 0; problem->robust && c < sample->columns; c++)
@@ -252,7 +264,7 @@ bool pilot_sample_create(const struct pilot_request *request, int64_t count,
     if (!share_rows(request->rows, count, &sample->rows))
         return false;
     struct dataset *rows = &sample->rows;
-    int64_t most = min64(max64(class_count, rows->target_count), MOST_CLASS_COLUMNS);
+    int64_t most = min64(max64(class_count, rows->target_count + 1), MOST_CLASS_COLUMNS);
     sample->targets = NEW(&rows->pool, count * most, double);
     sample->weights = NEW(&rows->pool, count, double);
     sample->outlier_sizes = NEW(&rows->pool, count * most, double);

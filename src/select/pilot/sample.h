@@ -18,7 +18,8 @@ struct pilot_sample {
     bool classes;
     struct pilot_column {
         int64_t target;
-        double unit; /* what it was divided by */
+        bool is_spread; /* it holds the target's distance from its median */
+        double unit;    /* what it was divided by */
     } numeric[MOST_NUMERIC_COLUMNS];
     double unit; /* the geometric mean of those; 1 for classes */
 
@@ -32,9 +33,8 @@ bool pilot_sample_create(const struct pilot_request *request, int64_t count,
                          struct pilot_sample *sample);
 void pilot_sample_release(struct pilot_sample *sample);
 
-/* Not collective. Of the first `count` values that have a weight, the one with this share of the
- * others below it. */
-double pilot_sample_quantile(const struct pilot_sample *sample, int64_t count, const double *values,
-                             double share);
+/* Not collective. Among the rows that have a weight, the value with this share of the others below
+ * it. */
+double pilot_sample_quantile(const struct pilot_sample *sample, const double *values, double share);
 
 #endif
