@@ -304,11 +304,9 @@ static const char *with_open_lengths(struct fit *fit) {
  * to them again. Under --optimize, only lengths that are left out are tried on several scales. */
 static void note_common_start(const struct gp_fit *f) {
     struct fit *fit = f->fit;
-    if (fit->pilot.lambda == 0)
-        return;
     if (f->settings.selection.tunes)
         chosen_kernel(fit, with_open_lengths(fit));
-    else
+    else if (fit->pilot.lambda > 0)
         chosen_kernel(fit, kernel_text(&fit->model->kernel, &fit->pool, true));
 }
 
