@@ -122,16 +122,16 @@ static struct pilot_problem pilot_problem(const options *opts) {
 static bool start_deltas(struct huber *h) {
     struct fit *fit = h->smooth.fit;
     int64_t targets = fit->rows->target_count;
+    h->starts = NEW(&fit->pool, targets, double);
+    h->smooth.loss_parameters = NEW(&fit->pool, targets, double);
+    if (!agree(fit->ctx))
+        return false;
     const struct option_value *written = option_value(fit->opts, "delta");
     if (written->count > 1 && written->count != targets)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--delta has %lld values for %lld target%s; give one value, or one for each "
                     "target",
                     (long long)written->count, (long long)targets, targets == 1 ? "" : "s");
-    h->starts = NEW(&fit->pool, targets, double);
-    h->smooth.loss_parameters = NEW(&fit->pool, targets, double);
-    if (!agree(fit->ctx) || !h->starts)
-        return false;
     for (int64_t t = 0; t < targets; t++) {
         if (written->count == 0)
             h->starts[t] = round_to_six_digits(delta_factor * fit->pilot.errors[t]);
