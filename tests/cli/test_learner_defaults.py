@@ -123,13 +123,14 @@ def test_a_constant_target_is_predicted(mercer, command):
 
 @pytest.mark.parametrize("tau", [0.05, 0.95])
 def test_a_far_quantile_is_smoothed_more_than_the_median(mercer, tau):
-    """The median all but interpolates these rows, and so would any quantile at its lambda."""
+    """Under this kernel the median interpolates, and so would any quantile at its lambda."""
     x = np.random.default_rng(0).normal(size=(1300, 6))
     y = np.sin(x[:, 0] * x[:, 1]) + np.cos(x[:, 2] + x[:, 3]) * x[:, 4]
     mercer.write("t.npy", x[300:])
-    as_median = shlex.split(fit(mercer, "quantile", x[:300], y[:300]).report["chosen"])
+    kernel = ("--kernel", "rbf(l=1.5)")
+    as_median = shlex.split(fit(mercer, "quantile", x[:300], y[:300], *kernel).report["chosen"])
     losses = []
-    for options in (), as_median, ("--lambda", "auto"):
+    for options in kernel, as_median, (*kernel, "--lambda", "auto"):
         run = fit(mercer, "quantile", x[:300], y[:300], "--tau", tau, *options)
         losses.append(mean_pinball_loss(y[300:], run.table[:, 0], alpha=tau))
     default, at_the_medians_lambda, cross_validated = losses
