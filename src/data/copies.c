@@ -184,6 +184,58 @@ bool copies_find_leaders(const struct dataset *data, const bool *among, int64_t 
     return !any_across(data->pool.ctx, repeated) || widen_to_points(data, among, leaders);
 }
 
+/* Counts the rows whose point also has a row of another target. */
+static bool count_sharing_rows(const struct dataset *data, const int64_t *first_identical,
+                               int64_t *total) {
+    const struct layout *layout = &data->layout;
+    struct pool pool = {.ctx = data->pool.ctx};
+    int64_t *first_at_point = NEW(&pool, layout->count, int64_t);
+    double *others = NEW(&pool, layout->count, double);
+    double *others_at_point = NEW(&pool, layout->count, double);
+    bool ok = agree(pool.ctx) && find_firsts(data, NULL, SAME_POINT, first_at_point);
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        others[i] = first_identical[i] != first_at_point[i];
+    struct route route;
+    ok = ok && route_create(&pool, layout, layout->count, first_at_point, &route) &&
+         route_add_back(&route, 1, others, others_at_point) &&
+         route_fetch_columns(&route, 1, others_at_point, others);
+    int64_t count = 0;
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        count += others[i] > 0;
+    if (ok)
+        *total = count_across(pool.ctx, count);
+    pool_release(&pool);
+    return ok;
+}
+
+bool copies_mark_originals(const struct dataset *data, bool *originals, int64_t *total) {
+    const struct layout *layout = &data->layout;
+    *total = layout->total;
+    for (int64_t i = 0; i < layout->count; i++)
+        originals[i] = true;
+    if (!data->fingerprints)
+        return true;
+    struct pool pool = {.ctx = data->pool.ctx};
+    int64_t *firsts = NEW(&pool, layout->count, int64_t);
+    int64_t *first_origins = NEW(&pool, layout->count, int64_t);
+    int64_t sharing = 0;
+    struct route route;
+    bool ok = agree(pool.ctx) && find_firsts(data, NULL, SAME_ROW, firsts) &&
+              count_sharing_rows(data, firsts, &sharing) &&
+              route_create(&pool, layout, layout->count, firsts, &route) &&
+              route_fetch(&route, sizeof *data->origin, data->origin, first_origins);
+    if (ok && !copies_are_by_chance(sharing, layout->total)) {
+        int64_t count = 0;
+        for (int64_t i = 0; i < layout->count; i++) {
+            originals[i] = data->origin[i] == first_origins[i];
+            count += originals[i];
+        }
+        *total = count_across(pool.ctx, count);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
 bool copies_find_fold_leaders(const struct dataset *data, const bool *among, int64_t *leaders) {
     return find_firsts(data, among, SAME_FOLD, leaders);
 }

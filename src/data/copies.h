@@ -5,6 +5,12 @@
 
 #include "data/read/encode.h"
 
+/* Where a quarter of the rows share their point with a row of another target, the features are
+ * discrete, and rows are identical by chance. New rows will fall on the same points. */
+static inline bool copies_are_by_chance(int64_t sharing_rows, int64_t rows) {
+    return 4 * sharing_rows >= rows;
+}
+
 /* Collective. Between codes_find() and encode_finish(): fills `data->fingerprints`. `twins` are
  * those of matrix_check(), if DATA is a matrix. */
 bool copies_take_fingerprints(struct binding *binding, const double *twins, struct dataset *data);
@@ -15,7 +21,12 @@ bool copies_take_fingerprints(struct binding *binding, const double *twins, stru
  * join groups. */
 bool copies_find_leaders(const struct dataset *data, const bool *among, int64_t *leaders);
 
-/* Collective. The same for the groups of --fold-column, where there are fingerprints. */
+/* Collective. Marks the rows that are no copy of an earlier one, and counts those of all ranks. A
+ * row's repeated records are no copies of each other, nor are rows that are identical by chance. */
+bool copies_mark_originals(const struct dataset *data, bool *originals, int64_t *total);
+
+/* Collective. As copies_find_leaders(), for the groups of --fold-column, where there are
+ * fingerprints. */
 bool copies_find_fold_leaders(const struct dataset *data, const bool *among, int64_t *leaders);
 
 #endif

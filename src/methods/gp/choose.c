@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
+#include "data/copies.h"
 #include "methods/chosen.h"
 #include "methods/gp/engines/gaps.h"
 #include "methods/gp/separate.h"
@@ -16,6 +17,9 @@
 
 /* This leaves room for amplitudes far from the variance, and for sums of squares. */
 static const double MOST_VARIANCE = 1e202;
+
+/* Copies stay in a search that would have fewer rows than this without them, beyond its trend. */
+enum { FEWEST_DISTINCT_ROWS = 20 };
 
 /* Leaves out the targets that the sample happens to hold no value of. */
 static void keep_seen_targets(context *ctx, struct dataset *sample) {
@@ -45,7 +49,7 @@ static struct dataset with_own_targets(const struct gp_tuning *t, const struct d
 /* A target with its own search has no use for the rows that it is missing on. */
 static bool draw_sample(const struct gp_tuning *t, int64_t size, struct dataset *sample) {
     const struct fit *fit = t->f->fit;
-    struct dataset source = with_own_targets(t, nesting_rows(fit->nesting, fit->rows));
+    struct dataset source = with_own_targets(t, t->f->searchable);
     if (!t->f->gp->separate || t->f->gp->pattern_count == 1 || size == source.layout.total)
         return dataset_sample(&source, size, "tuning", sample);
     struct pool pool = {.ctx = fit->ctx};
@@ -194,8 +198,7 @@ static bool choose(struct gp_tuning *t, json_t **components) {
     model *m = f->fit->model;
     struct dataset sample = {0};
     const struct nesting *nesting = f->fit->nesting;
-    int64_t available = nesting_rows(nesting, f->fit->rows)->layout.total;
-    int64_t rows = gp_likelihood_rows(&f->settings, available, m->width);
+    int64_t rows = gp_likelihood_rows(&f->settings, f->searchable->layout.total, m->width);
     t->kernel = &m->kernel;
     t->everything = f->settings.selection.tunes;
     t->scoring = f->gp->engine->informs || gp_scores(&f->settings, t->kernel);
@@ -318,7 +321,33 @@ static void note_choice(const struct gp_tuning *t) {
         chosen_kernel(fit, kernel_text(&fit->model->kernel, &fit->pool, true));
 }
 
+/* A row that is in the table twice looks like two observations that agree exactly, so the
+ * likelihood rises without end as the noise falls. A written kernel is a model of the rows as they
+ * are, and keeps them all. */
+static bool find_searchable_rows(struct gp_fit *f, struct dataset *distinct) {
+    struct fit *fit = f->fit;
+    const struct dataset *rows = nesting_rows(fit->nesting, fit->rows);
+    f->searchable = rows;
+    if (option_given(fit->opts, "kernel") || f->settings.noise_fixed)
+        return true;
+    struct pool pool = {.ctx = fit->ctx};
+    bool *keep = NEW(&pool, rows->layout.count, bool);
+    int64_t kept = 0;
+    bool ok = agree(fit->ctx) && copies_mark_originals(rows, keep, &kept);
+    if (ok && kept < rows->layout.total && kept >= FEWEST_DISTINCT_ROWS + rows->trend_count) {
+        note(fit->ctx,
+             "the estimates count identical rows once, which leaves %lld of %lld; --split rows "
+             "counts each",
+             (long long)kept, (long long)rows->layout.total);
+        ok = dataset_select(rows, keep, distinct);
+        f->searchable = distinct;
+    }
+    pool_release(&pool);
+    return ok;
+}
+
 bool gp_choose_parameters(struct gp_fit *f) {
+    struct dataset distinct = {0};
     struct gp_start start = {0};
     struct gp_tuning t = {.f = f, .start = &start, .observations = f->observations};
     bool separate = gp_separates(&f->settings, f->fit->model->width);
@@ -326,12 +355,14 @@ bool gp_choose_parameters(struct gp_fit *f) {
     if (separate)
         note_common_start(f);
     gp_add_amplitudes(&f->fit->model->kernel);
-    bool ok = agree(f->fit->ctx) && (!separate || separate_kernels(f)) &&
-              f->gp->engine->prepare(f) &&
+    bool ok = agree(f->fit->ctx) && find_searchable_rows(f, &distinct) &&
+              (!separate || separate_kernels(f)) && f->gp->engine->prepare(f) &&
               (separate ? choose_separately(f, &start, components) : choose(&t, &components));
     if (ok && !separate)
         note_choice(&t);
     gp_gaps_release(f);
+    f->searchable = NULL;
+    dataset_release(&distinct);
     for (int64_t g = 0; !separate && g < f->gp->group_count; g++)
         f->gp->groups[g].noise = t.noise;
     if (ok)

@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "core/random.h"
+#include "data/copies.h"
 #include "linalg/dense.h"
 #include "select/folds.h"
 
@@ -51,8 +52,7 @@ static bool share_rows(const struct dataset *from, int64_t count, struct dataset
     return ok;
 }
 
-/* Where many rows share their point with a row of another target, the features are discrete, and
- * rows are identical by chance. New rows will fall on the same points. */
+/* Are the identical rows so by chance? */
 static bool points_recur(const struct dataset *rows) {
     const struct fingerprint *prints = rows->fingerprints;
     int64_t count = rows->layout.count;
@@ -63,7 +63,7 @@ static bool points_recur(const struct dataset *rows) {
             found = prints[j].point == prints[i].point && prints[j].row != prints[i].row;
         recurring += found;
     }
-    return 4 * recurring >= count;
+    return copies_are_by_chance(recurring, count);
 }
 
 /* Classes get columns in the order in which they appear, which favours the frequent ones. Two

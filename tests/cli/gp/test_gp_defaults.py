@@ -290,6 +290,58 @@ def test_the_first_rows_in_the_neighbours_order_are_no_collapse(mercer, ranks):
     assert "collapsed" in mercer(*fit, ranks=ranks).stderr
 
 
+def table_with_copies(mercer):
+    """Returns the 100 distinct rows, of which d.csv has 80 twice."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-3, 3, (100, 2))
+    targets = np.c_[np.sin(x[:, 0]) + np.abs(x[:, 1]), np.cos(x[:, 0])]
+    table = np.c_[x, targets + 0.5 * rng.normal(size=(100, 2))]
+    mercer.write("d.csv", np.r_[table, table[:80]], header="a,b,u,v")
+    return table
+
+
+@pytest.mark.parametrize(
+    ("ranks", "options"),
+    [
+        (1, ("--target", "u", "--drop", "v")),
+        (3, ("--target", "u,v")),
+        (3, ("--target", "u", "--drop", "v", "--neighbors", 99)),
+        (1, ("--target", "u,v", "--optimize", "--folds", 3)),
+    ],
+)
+def test_identical_rows_count_once_in_the_default_estimates(mercer, ranks, options):
+    table = table_with_copies(mercer)
+    run = mercer("gp", "d.csv", "--no-standardize", *options, *OUTPUT, ranks=ranks)
+    assert "leaves 100 of 180" in run.stderr
+    assert len(run.table) == 180
+
+    kernel = run.report.get("kernels", [run.report["kernel"]])[0]
+    mercer.write("once.csv", table[:, :3], header="a,b,u")
+    once = mercer("gp", "once.csv", "--kernel", kernel, "--fit-amplitude", *OUTPUT)
+    assert_allclose(np.ravel(run.report["noise"])[0], once.report["noise"], rtol=1e-2)
+    assert 0.15 < once.report["noise"] < 0.35
+
+
+@pytest.mark.parametrize("options", [("--split", "rows"), ("--kernel", "rbf"), ("--noise", 0.25)])
+def test_identical_rows_all_count_where_the_command_line_says_so(mercer, options):
+    table_with_copies(mercer)
+    assert "on 180 rows" in mercer("gp", "d.csv", "--drop", "u", *options).stderr
+
+
+def test_rows_that_agree_by_chance_and_repeated_records_are_no_copies(mercer):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 6, (150, 2))
+    mercer.write("d.csv", np.c_[x, x[:, 0] + rng.integers(0, 3, 150)], header="a,b,y")
+    assert "on 150 rows" in mercer("gp", "d.csv", ranks=3).stderr
+
+    x = rng.uniform(0, 6, 40)
+    mercer.write("x.csv", "id,x\n" + "".join(f"r{i},{x[i]}\n" for i in range(40)))
+    records = (f"r{i},{np.sin(x[i]) + 0.1 * rng.normal()}\n" for i in list(range(40)) * 2)
+    mercer.write("y.csv", "id,y\n" + "".join(records))
+    fit = ("gp", "x.csv", "--id", "id", "--target-file", "y.csv", "--target", "y")
+    assert "on 80 rows" in mercer(*fit, ranks=3).stderr
+
+
 @pytest.mark.parametrize("family", ["rbf", "matern(nu=1.5)", "laplacian"])
 def test_every_family_of_the_default_serves_every_option(mercer, family):
     x, y, _ = additive(60)

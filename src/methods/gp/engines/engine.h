@@ -19,7 +19,10 @@ struct gp_fit {
     struct gp_settings settings;
     struct observations observations;
     struct gp *gp;
-    struct gaps *gaps; /* while the parameters are chosen, or NULL; see gaps.h */
+
+    /* While the parameters are chosen. */
+    const struct dataset *searchable; /* the rows that a search may see, or take its sample from */
+    struct gaps *gaps;                /* or NULL; see gaps.h */
 
     const double *amplitude; /* where the targets' kernels are multiples of one: the factor, */
     double base_amplitude;   /* and its value in the model's kernel */

@@ -36,8 +36,7 @@ static bool has_few_gaps(const struct gaps *gaps, double missing) {
 }
 
 static int64_t searched_rows(const struct gp_fit *f) {
-    int64_t available = nesting_rows(f->fit->nesting, f->fit->rows)->layout.total;
-    return gp_likelihood_rows(&f->settings, available, f->fit->model->width);
+    return gp_likelihood_rows(&f->settings, f->searchable->layout.total, f->fit->model->width);
 }
 
 bool gp_searches_fewer_rows(const struct gp_fit *f) {
@@ -70,8 +69,8 @@ static bool observe_searched_rows(const struct gp_fit *f, struct gaps *gaps) {
         gaps->observations = f->observations;
         return true;
     }
-    const struct dataset *rows = selection_sample(nesting_rows(fit->nesting, fit->rows),
-                                                  searched_rows(f), "tuning", &gaps->sample);
+    const struct dataset *rows =
+        selection_sample(f->searchable, searched_rows(f), "tuning", &gaps->sample);
     return rows && observations_create(&fit->pool, rows, f->settings.mean, &gaps->observations) &&
            observations_separate(&fit->pool, &gaps->observations);
 }
@@ -79,7 +78,7 @@ static bool observe_searched_rows(const struct gp_fit *f, struct gaps *gaps) {
 bool gp_gaps_prepare(struct gp_fit *f) {
     struct fit *fit = f->fit;
     model *m = fit->model;
-    if (!can_decompose(f, searched_rows(f) < nesting_rows(fit->nesting, fit->rows)->layout.total))
+    if (!can_decompose(f, searched_rows(f) < f->searchable->layout.total))
         return true;
     struct gaps *gaps = NEW(&fit->pool, 1, struct gaps);
     if (!agree(m->ctx))
