@@ -208,6 +208,12 @@ static bool count_sharing_rows(const struct dataset *data, const int64_t *first_
     return ok;
 }
 
+/* Where a quarter of the rows share their point with a row of another target, the features are
+ * discrete, and rows are identical by chance. */
+static bool are_identical_by_chance(int64_t sharing_rows, int64_t rows) {
+    return 4 * sharing_rows >= rows;
+}
+
 bool copies_mark_originals(const struct dataset *data, bool *originals, int64_t *total) {
     const struct layout *layout = &data->layout;
     *total = layout->total;
@@ -224,7 +230,7 @@ bool copies_mark_originals(const struct dataset *data, bool *originals, int64_t 
               count_sharing_rows(data, firsts, &sharing) &&
               route_create(&pool, layout, layout->count, firsts, &route) &&
               route_fetch(&route, sizeof *data->origin, data->origin, first_origins);
-    if (ok && !copies_are_by_chance(sharing, layout->total)) {
+    if (ok && !are_identical_by_chance(sharing, layout->total)) {
         int64_t count = 0;
         for (int64_t i = 0; i < layout->count; i++) {
             originals[i] = data->origin[i] == first_origins[i];

@@ -5,12 +5,6 @@
 
 #include "data/read/encode.h"
 
-/* Where a quarter of the rows share their point with a row of another target, the features are
- * discrete, and rows are identical by chance. New rows will fall on the same points. */
-static inline bool copies_are_by_chance(int64_t sharing_rows, int64_t rows) {
-    return 4 * sharing_rows >= rows;
-}
-
 /* Collective. Between codes_find() and encode_finish(): fills `data->fingerprints`. `twins` are
  * those of matrix_check(), if DATA is a matrix. */
 bool copies_take_fingerprints(struct binding *binding, const double *twins, struct dataset *data);

@@ -332,3 +332,31 @@ def test_an_exact_table_of_categories_is_fitted_exactly(mercer, command):
     x = np.random.default_rng(11).integers(2, size=(300, 3))
     y = x @ [1, 2, 0.5] + 3 * x[:, 0] * x[:, 1]
     assert rmse(mercer(command, mercer.write("d.npy", np.c_[x, y]), "--out", "-").table, y) < 1e-3
+
+
+def test_replicates_at_a_point_are_not_learnt_by_heart(mercer):
+    rng = np.random.default_rng(12)
+    x = np.repeat(rng.normal(size=(60, 3)), 6, axis=0)
+    y = x.sum(axis=1) + np.repeat(0.7 * rng.normal(size=60), 6) + 0.05 * rng.normal(size=360)
+    new = rng.normal(size=(100, 3))
+    words = ("--test", mercer.write("t.npy", new), "--out", "-")
+    for command in ("krr", "svr"):
+        run = mercer(command, mercer.write("d.npy", np.c_[x, y]), *words)
+        assert rmse(run.table, new.sum(axis=1)) < 0.6
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_a_rare_class_is_seen(mercer, seed):
+    rng = np.random.default_rng(13)
+    rare = np.arange(5000) < 6
+    mercer.write("d.npy", np.c_[rng.normal(size=(5000, 3)) + 5 * rare[:, None], rare])
+    words = ("--test", mercer.write("t.npy", 5 + 0.5 * rng.normal(size=(20, 3))), "--out", "-")
+    run = mercer("svc", "d.npy", *words, "--seed", seed, ranks=1 + seed)
+    assert run.table[:, 0].mean() > 0.9
+
+
+def test_rare_counts_are_no_outliers(mercer):
+    rng = np.random.default_rng(14)
+    x = rng.uniform(size=(1200, 2))
+    mercer.write("d.npy", np.c_[x, rng.poisson(0.02 * np.exp(4 * x[:, 0]))])
+    assert mercer("huber", "d.npy", "--holdout", 0.3, *REPORT).report["test"]["r2"] > 0.1

@@ -48,7 +48,7 @@ static bool list_lengths(struct pool *pool, struct branch *branch) {
         if (branch->length_count < MOST_LENGTHS)
             branch->nearest_steps[branch->length_count++] = nearest;
     }
-    return agree(pool->ctx);
+    return agree(pool->ctx) && branch->medians;
 }
 
 /* The mean of k(x, x), and the variance of the points in feature space; both times the mean weight.

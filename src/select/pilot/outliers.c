@@ -29,6 +29,20 @@ static double range_of_fit(const struct pilot_sample *sample, const double *targ
     return highest - lowest;
 }
 
+/* Where most rows have one value, as with counts that are mostly 0, their residuals say nothing of
+ * the others'. So they get no size. */
+static void pass_over_floor(const struct pilot_sample *sample, const double *targets,
+                            double *sizes) {
+    double median = pilot_sample_quantile(sample, targets, 0.5);
+    int64_t balance = 0;
+    for (int64_t i = 0; i < sample->count; i++)
+        if (sample->weights[i] > 0)
+            balance += targets[i] == median ? 1 : -1;
+    for (int64_t i = 0; balance > 0 && i < sample->count; i++)
+        if (targets[i] == median)
+            sizes[i] = NAN;
+}
+
 int64_t outliers_drop(struct pilot_sample *sample, const double *residuals) {
     int64_t count = sample->count;
     double sizes[PILOT_ROWS];
@@ -40,11 +54,12 @@ int64_t outliers_drop(struct pilot_sample *sample, const double *residuals) {
         double median = pilot_sample_quantile(sample, column, 0.5);
         for (int64_t i = 0; i < count; i++)
             sizes[i] = fabs(column[i] - median);
-        double limit = quartile_multiple * pilot_sample_quantile(sample, sizes, 0.75);
         const double *targets = sample->targets + c * sample->count;
+        pass_over_floor(sample, targets, sizes);
+        double limit = quartile_multiple * pilot_sample_quantile(sample, sizes, 0.75);
         limit = fmax(limit, least_share_of_range * range_of_fit(sample, targets, column));
         for (int64_t i = 0; limit > 0 && i < count; i++) {
-            if (sample->weights[i] == 0 || sizes[i] <= limit)
+            if (sample->weights[i] == 0 || !(sizes[i] > limit))
                 continue;
             sample->weights[i] = 0;
             sample->outlier_sizes[i + c * count] = sizes[i];

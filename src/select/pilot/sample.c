@@ -1,70 +1,10 @@
 #include "select/pilot/sample.h"
 
 #include "core/collective.h"
-#include "core/random.h"
-#include "data/copies.h"
 #include "linalg/dense.h"
-#include "select/folds.h"
+#include "select/pilot/draw.h"
 
 #include <stdlib.h>
-
-/* The rows at the first `count` places of the shuffle, spread evenly. */
-static bool draw_rows(struct pool *pool, const struct dataset *from, int64_t count,
-                      struct dataset *drawn) {
-    struct layout layout;
-    if (!layout_even(pool, count, &layout))
-        return false;
-    int64_t *rows = NEW(pool, layout.count, int64_t);
-    uint64_t stream = random_stream(pool->ctx->seed, "pilot");
-    for (int64_t i = 0; rows && i < layout.count; i++)
-        rows[i] = shuffle_row(stream, from->layout.total, layout.first + i);
-    if (!agree(pool->ctx) || !dataset_gather(from, layout.count, rows, drawn))
-        return false;
-    drawn->is_sample = true;
-    return true;
-}
-
-/* Without --fold-column, the groups are those of identical rows. */
-static bool group_copies(struct pool *pool, struct dataset *drawn) {
-    struct folds folds;
-    if (drawn->folds)
-        return true;
-    if (!folds_create(pool, &(struct selection){0}, drawn, 0, 0, &folds))
-        return false;
-    if (folds.count == 0)
-        return true;
-    drawn->folds = NEW(&drawn->pool, drawn->layout.count, double);
-    for (int64_t i = 0; drawn->folds && i < drawn->layout.count; i++)
-        drawn->folds[i] = (double)folds.of_row[i];
-    return agree(pool->ctx);
-}
-
-static bool share_rows(const struct dataset *from, int64_t count, struct dataset *shared) {
-    struct pool pool = {.ctx = from->pool.ctx};
-    struct dataset drawn = {0};
-    int64_t *all = NEW(&pool, count, int64_t);
-    for (int64_t i = 0; all && i < count; i++)
-        all[i] = i;
-    bool ok = agree(pool.ctx) && draw_rows(&pool, from, count, &drawn) &&
-              group_copies(&pool, &drawn) && dataset_gather(&drawn, count, all, shared);
-    dataset_release(&drawn);
-    pool_release(&pool);
-    return ok;
-}
-
-/* Are the identical rows so by chance? */
-static bool points_recur(const struct dataset *rows) {
-    const struct fingerprint *prints = rows->fingerprints;
-    int64_t count = rows->layout.count;
-    int64_t recurring = 0;
-    for (int64_t i = 0; i < count; i++) {
-        bool found = false;
-        for (int64_t j = 0; !found && j < count; j++)
-            found = prints[j].point == prints[i].point && prints[j].row != prints[i].row;
-        recurring += found;
-    }
-    return copies_are_by_chance(recurring, count);
-}
 
 /* Classes get columns in the order in which they appear, which favours the frequent ones. Two
  * classes need only one. */
@@ -199,7 +139,7 @@ double pilot_sample_quantile(const struct pilot_sample *sample, const double *va
     double sorted[PILOT_ROWS];
     int64_t kept = 0;
     for (int64_t i = 0; i < sample->count; i++)
-        if (sample->weights[i] > 0)
+        if (sample->weights[i] > 0 && !isnan(values[i]))
             sorted[kept++] = values[i];
     qsort(sorted, (size_t)kept, sizeof *sorted, compare_doubles);
     return kept > 0 ? sorted[(int64_t)(share * (double)(kept - 1))] : 0;
@@ -261,15 +201,14 @@ bool pilot_sample_create(const struct pilot_request *request, int64_t count,
     context *ctx = request->rows->pool.ctx;
     int64_t class_count = request->schema->class_count;
     *sample = (struct pilot_sample){.count = count, .unit = 1, .classes = class_count > 0};
-    if (!share_rows(request->rows, count, &sample->rows))
+    if (!draw_rows(request, count, &sample->rows))
         return false;
     struct dataset *rows = &sample->rows;
     int64_t most = min64(max64(class_count, rows->target_count + 1), MOST_CLASS_COLUMNS);
     sample->targets = NEW(&rows->pool, count * most, double);
     sample->weights = NEW(&rows->pool, count, double);
     sample->outlier_sizes = NEW(&rows->pool, count * most, double);
-    bool of_copies = rows->folds && !request->rows->folds;
-    sample->groups = of_copies && points_recur(rows) ? NULL : rows->folds;
+    sample->groups = draw_groups(request->schema, rows);
     if (!agree(ctx))
         return false;
     for (int64_t i = 0; i < count; i++)

@@ -33,8 +33,8 @@ bool pilot_sample_create(const struct pilot_request *request, int64_t count,
                          struct pilot_sample *sample);
 void pilot_sample_release(struct pilot_sample *sample);
 
-/* Not collective. Among the rows that have a weight, the value with this share of the others below
- * it. */
+/* Not collective. Among the rows that have a weight and a value, the value with this share of the
+ * others below it. */
 double pilot_sample_quantile(const struct pilot_sample *sample, const double *values, double share);
 
 #endif
