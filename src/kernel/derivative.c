@@ -5,6 +5,7 @@
 #include "core/memory/memory.h"
 #include "kernel/adjoint.h"
 #include "kernel/derivative_metric.h"
+#include "linalg/dense.h"
 
 #include <math.h>
 #include <omp.h>
@@ -40,14 +41,6 @@ static bool holds_next(const struct pass *pass, const struct term *term) {
     return holds;
 }
 
-static double dot(int64_t count, const double *a, const double *b) {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
 static double total(int64_t count, const double *values) {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -73,7 +66,7 @@ static void add_tile(const struct pass *pass, double *result, double factor, con
 static void add_product(const struct pass *pass, double *result, double factor, const double *a,
                         const double *b) {
     if (result && pass->size == 1) {
-        *result += factor * dot(pass->area, a, b);
+        *result += factor * dense_dot(pass->area, a, b);
     } else if (result) {
 #pragma omp simd
         for (int64_t i = 0; i < pass->area; i++)

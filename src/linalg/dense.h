@@ -27,6 +27,14 @@ static inline void precision_put(enum precision precision, void *values, int64_t
         ((double *)values)[at] = value;
 }
 
+static inline double dense_dot(int64_t count, const double *a, const double *b) {
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int64_t i = 0; i < count; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
 /* C = alpha op(A) op(B) + beta C, with C m x n. `ops` is "NN", "NT", "TN" or "TT". */
 void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
                     int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,

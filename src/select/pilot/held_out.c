@@ -113,14 +113,6 @@ static bool factor_system(const struct pilot_level *level, double lambda,
     return dense_cholesky(n, w->matrix, n);
 }
 
-static double dot(int64_t count, const double *a, const double *b) {
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int64_t i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
 /* G = L^-T L^-1 - v v^T, where v = L^-T u, and u is the direction of L^-1 S 1. */
 static void solve_targets(const struct pilot_level *level, const struct workspace *w) {
     const struct pilot_sample *sample = level->sample;
@@ -131,12 +123,12 @@ static void solve_targets(const struct pilot_level *level, const struct workspac
             w->solved[i + c * n] = w->roots[i] * sample->targets[i + c * sample->count];
     memcpy(u, w->roots, (size_t)n * sizeof *u);
     dense_solve_triangular('L', 'N', n, sample->columns + 1, w->matrix, n, w->solved, n);
-    double scale = level->problem->intercept ? 1 / sqrt(dot(n, u, u)) : 0;
+    double scale = level->problem->intercept ? 1 / sqrt(dense_dot(n, u, u)) : 0;
     for (int64_t i = 0; i < n; i++)
         u[i] *= scale;
     for (int64_t c = 0; c < sample->columns; c++) {
         double *column = w->solved + c * n;
-        double along = dot(n, u, column);
+        double along = dense_dot(n, u, column);
         for (int64_t i = 0; i < n; i++)
             column[i] -= along * u[i];
     }
@@ -148,7 +140,7 @@ static void find_diagonal(const struct pilot_level *level, const struct workspac
     const double *v = w->solved + level->sample->columns * n;
     for (int64_t i = 0; i < n; i++) {
         const double *column = w->matrix + i + i * n;
-        w->diagonal[i] = dot(n - i, column, column) - v[i] * v[i];
+        w->diagonal[i] = dense_dot(n - i, column, column) - v[i] * v[i];
     }
 }
 
@@ -197,7 +189,7 @@ static bool hold_out_each(const struct pilot_level *level, const struct workspac
 static double mean_squared_error(const struct pilot_level *level, const struct workspace *w,
                                  int64_t column) {
     const double *scaled = w->solved + column * level->count;
-    return dot(level->count, scaled, scaled) / dot(level->count, w->roots, w->roots);
+    return dense_dot(level->count, scaled, scaled) / dense_dot(level->count, w->roots, w->roots);
 }
 
 static double mean_diagonal(const struct pilot_level *level, const struct workspace *w) {

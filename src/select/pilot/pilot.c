@@ -142,7 +142,7 @@ static bool search_middle(struct pilot *p, int64_t rows) {
 
 static bool search_last(struct pilot *p, int64_t rows) {
     struct pilot_walk *walk = &p->walk;
-    return advance(p, rows, walk_leaders(walk, 3, 0.15), 1, 1) &&
+    return advance(p, rows, walk_leaders(walk, 3, 0.15), 3, 1) &&
            walk_descend(walk, (struct pattern_search){.leaders = 1, .stride = 1, .rounds = 2});
 }
 
