@@ -51,7 +51,8 @@ struct learner_parameter *learner_add(struct learner *learner, const options *op
                                                     .upper = fmax(*value, suggested) * SEARCH_RANGE,
                                                     .length = -1,
                                                     .slot = SLOT_COUNT},
-                                        .fixed = written->fixed || *value == 0};
+                                        .fixed = written->fixed || *value == 0,
+                                        .suggested = written->count == 0};
     return added;
 }
 

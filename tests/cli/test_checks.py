@@ -137,7 +137,7 @@ def test_each_pair_of_classes_reports_its_intercept_in_the_inputs_units(mercer):
     [
         "krr --kernel linear --lambda 1",
         "krr --kernel poly(degree=2) --lambda 1 --intercept",
-        "krr --kernel linear(cols=[t])*rbf(cols=[u]) --lambda 1 --intercept",
+        "krr --kernel linear(cols=[t])*rbf(l=median,cols=[u]) --lambda 1 --intercept",
         "gp --kernel linear --mean average --noise 0.1",
         "kpca --kernel poly(degree=2) --drop y",
     ],

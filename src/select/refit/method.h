@@ -67,7 +67,8 @@ struct learner {
     struct learner_parameter {
         struct tunable tunable;
         bool fixed;
-        bool late; /* moves alone, once the others have settled */
+        bool suggested; /* by the pilot search, as the user wrote no value */
+        bool late;      /* moves alone, once the others have settled */
     } parameters[LEARNER_PARAMETERS];
 
     /* --lambda, where the first parameter is to be chosen from its list or by 'auto'; or NULL. */

@@ -37,11 +37,12 @@ static bool evaluate(void *state, double *value, double *gradient) {
 }
 
 /* A count of mistakes has steps in it. The squared error of a support vector regression has kinks
- * and plateaus, but the pilot's start is near enough to its minimum for a quadratic model. */
+ * and plateaus, but the pilot's cost is near enough to its minimum for a quadratic model. */
 static enum search_kind search_kind(const struct refit_trial *trial) {
     if (trial->learner->loss.of_row)
         return SEARCH_SMOOTH;
-    return trial->class_count == 0 && trial->learner->piloted ? SEARCH_SMOOTH : SEARCH_ROUGH;
+    bool starts_near = trial->class_count == 0 && trial->learner->parameters[0].suggested;
+    return starts_near ? SEARCH_SMOOTH : SEARCH_ROUGH;
 }
 
 /* Over the tuning's parameters, out of a budget that suits `all` of them. */

@@ -118,7 +118,7 @@ static double deciding_error(const struct refit_trial *t, struct means means) {
  * take one path in any unit of the target, and BOBYQA's path turns on the last bit of its values.
  */
 static double round_error(const struct learner *learner, double error) {
-    if (!learner->piloted || learner->loss_unit == 0)
+    if (!learner->parameters[0].suggested || learner->loss_unit == 0)
         return (float)error;
     return error_step * round((error - log(learner->loss_unit)) / error_step);
 }
