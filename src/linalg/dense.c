@@ -31,6 +31,9 @@ void dtrsv_(const char *, const char *, const char *, const int *, const double 
             double *, const int *, size_t, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
+void dtrmm_(const char *, const char *, const char *, const char *, const int *, const int *,
+            const double *, const double *, const int *, double *, const int *, size_t, size_t,
+            size_t, size_t);
 void dtrtri_(const char *, const char *, const int *, double *, const int *, int *, size_t, size_t);
 void dsyevd_(const char *, const char *, const int *, double *, const int *, double *, double *,
              const int *, int *, const int *, int *, size_t, size_t);
@@ -114,11 +117,24 @@ bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t str
     return info == 0 && (n == 0 || isfinite(((float *)a)[(n - 1) * (stride + 1)]));
 }
 
+/* By halves, as dtrtri spends much of its time on single columns where the matrix is small. The
+ * inverse of [A 0; B C] has -C^-1 B A^-1 below its diagonal. */
 void dense_invert_factor(int64_t n, double *l, int64_t stride) {
-    int info = 0; /* stays 0, as a factor has no zero on its diagonal */
-    int threads = blas_threads_for((double)n * (double)n * (double)n / 3);
-    dtrtri_("L", "N", SIZE(n), l, STRIDE(stride), &info, 1, 1);
-    blas_set_threads(threads);
+    enum { SMALLEST_HALF = 16 };
+    if (n < 2 * SMALLEST_HALF) {
+        int info = 0; /* stays 0, as a factor has no zero on its diagonal */
+        dtrtri_("L", "N", SIZE(n), l, STRIDE(stride), &info, 1, 1);
+        return;
+    }
+    int64_t half = n / 2 / SMALLEST_HALF * SMALLEST_HALF;
+    double *below = l + half;
+    double *last = below + half * stride;
+    dense_invert_factor(half, l, stride);
+    dense_invert_factor(n - half, last, stride);
+    dtrmm_("R", "L", "N", "N", SIZE(n - half), SIZE(half), &(double){1}, l, STRIDE(stride), below,
+           STRIDE(stride), 1, 1, 1, 1);
+    dtrmm_("L", "L", "N", "N", SIZE(n - half), SIZE(half), &(double){-1}, last, STRIDE(stride),
+           below, STRIDE(stride), 1, 1, 1, 1);
 }
 
 void dense_narrow(enum precision precision, int64_t count, const double *values, void *out) {

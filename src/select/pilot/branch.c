@@ -133,6 +133,36 @@ bool branch_create(struct pool *pool, const struct pilot_request *request,
     return true;
 }
 
+static bool has_one_length(const struct kernel *kernel) {
+    return kernel->root->kind == NODE_TERM && kernel->terms->open_length && !kernel->terms->ard;
+}
+
+bool branch_keep_distances(struct pool *pool, struct branch *branch, int count,
+                           const struct branch *earlier) {
+    if (!has_one_length(&branch->kernel))
+        return true;
+    struct term term = branch->kernel.terms[0];
+    int64_t n = branch->distance_rows = min64(branch->points.count, DISTANCE_ROWS);
+    for (int b = 0; b < count; b++)
+        if (earlier[b].standardized == branch->standardized &&
+            earlier[b].kernel.terms[0].family->metric == term.family->metric)
+            branch->distances = earlier[b].distances;
+    if (branch->distances)
+        return true;
+    term.profile = (struct profile){.shape = SHAPE_IDENTITY, .scale = 1};
+    struct kernel metric = branch->kernel;
+    metric.terms = &term;
+    struct pool scratch = {.ctx = pool->ctx};
+    struct points points = points_slice(&branch->points, 0, n);
+    struct packed packed;
+    double *distances = NEW(pool, n * n, double);
+    bool ok = distances && kernel_pack(&scratch, &metric, &points, points.kind, &packed) &&
+              cross_fill_lower(pool->ctx, &packed, distances, n);
+    branch->distances = distances;
+    pool_release(&scratch);
+    return ok;
+}
+
 static int clamp(int value, int least, int most) {
     return (int)max64(least, min64(value, most));
 }
@@ -164,12 +194,28 @@ double candidate_lambda(const struct pilot_candidate *candidate) {
     return round_to_six_digits(candidate->branch->lambda_unit * pow(10, candidate->rung / 2.0));
 }
 
+static void fill_from_distances(const struct branch *branch, int64_t count, double *matrix) {
+    struct profile profile = branch->kernel.terms[0].profile;
+    profile.amplitude = 1;
+    _Alignas(64) double column[DISTANCE_ROWS + PANEL] = {0};
+    for (int64_t j = 0; j < count; j++) {
+        size_t bytes = (size_t)(count - j) * sizeof(double);
+        memcpy(column, branch->distances + j + j * branch->distance_rows, bytes);
+        branch->kernel.simd->apply(&profile, padded(count - j), column);
+        memcpy(matrix + j + j * count, column, bytes);
+    }
+}
+
 bool candidate_fill(const struct pilot_candidate *candidate, int64_t count, double *matrix) {
     const struct branch *branch = candidate->branch;
+    candidate_apply(candidate);
+    if (count <= branch->distance_rows) {
+        fill_from_distances(branch, count, matrix);
+        return true;
+    }
     struct pool pool = {.ctx = branch->kernel.pool.ctx};
     struct points points = points_slice(&branch->points, 0, count);
     struct packed packed;
-    candidate_apply(candidate);
     bool ok = kernel_pack(&pool, &branch->kernel, &points, points.kind, &packed) &&
               cross_fill_lower(pool.ctx, &packed, matrix, count);
     pool_release(&pool);

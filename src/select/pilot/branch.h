@@ -18,6 +18,11 @@ struct branch {
     int length_count;
     int nearest_steps[MOST_LENGTHS]; /* at which a length is the distance between neighbours */
 
+    /* Where the kernel is one term with one length: the metric among the first rows, or NULL. Any
+     * length then costs only its profile. */
+    const double *distances;
+    int64_t distance_rows;
+
     double lambda_unit;
     int least_rung, most_rung;
     double known_noise; /* a written variance, in the sample's units; or 0 */
@@ -38,6 +43,10 @@ bool branch_create(struct pool *pool, const struct pilot_request *request,
                    const struct points *points, struct branch *branch);
 
 /* The rest is not collective. */
+
+/* Gives the branch its `distances`, if its kernel allows. One of the `earlier` may have them. */
+bool branch_keep_distances(struct pool *pool, struct branch *branch, int count,
+                           const struct branch *earlier);
 
 /* Moves the candidate to the nearest place within its branch's bounds. */
 void candidate_confine(struct pilot_candidate *candidate);

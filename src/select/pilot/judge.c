@@ -9,22 +9,27 @@
 #include <string.h>
 
 /* A thread takes several small matrices at once, up to this many doubles. */
-enum { THREAD_VALUES = 1 << 18 };
+enum { THREAD_VALUES = 1 << 17 };
 
-static bool require_one_matrix(context *ctx, const struct pilot_level *level, bool works) {
-    double bytes = works ? (double)held_out_space(level) * sizeof(double) : 0;
-    return memory_require(ctx, bytes, "choosing what the options leave out",
-                          "allow more --memory, or write the kernel's lengths and the penalty");
-}
-
-/* How many of so many candidates are held at once. */
-static int64_t count_slots(context *ctx, const struct pilot_level *level, int64_t count) {
-    int64_t space = held_out_space(level);
-    int64_t wanted = min64(count, ctx->threads * max64(1, THREAD_VALUES / space));
-    double bytes = (double)space * sizeof(double);
-    if (memory_fits(ctx, (double)wanted * bytes))
-        return wanted;
-    return min64(wanted, (int64_t)fmax(1, memory_available(ctx) / bytes));
+/* Makes room for some of this rank's `count` fits, and returns how many at once; 0 on failure. */
+static int64_t make_room(const struct pilot_level *level, struct judge_space *space,
+                         int64_t count) {
+    context *ctx = space->pool.ctx;
+    int64_t size = held_out_space(level);
+    int64_t wanted = min64(count, ctx->threads * max64(1, THREAD_VALUES / size));
+    if (!any_across(ctx, wanted * size > space->size))
+        return max64(wanted, 1);
+    pool_release(&space->pool);
+    *space = (struct judge_space){.pool = {.ctx = ctx}};
+    double bytes = (double)size * sizeof(double);
+    if (!memory_require(ctx, count > 0 ? bytes : 0, "choosing what the options leave out",
+                        "allow more --memory, or write the kernel's lengths and the penalty"))
+        return 0;
+    if (!memory_fits(ctx, (double)wanted * bytes))
+        wanted = min64(wanted, (int64_t)fmax(1, memory_available(ctx) / bytes));
+    space->values = pool_scratch(&space->pool, wanted * size, sizeof(double));
+    space->size = wanted * size;
+    return agree(ctx) ? max64(wanted, 1) : 0;
 }
 
 static void copy_lower(int64_t n, const double *from, double *to) {
@@ -53,23 +58,19 @@ static bool judge_batch(const struct pilot_level *level, int64_t count,
     return true;
 }
 
-bool judge_candidates(const struct pilot_level *level, int64_t count,
+bool judge_candidates(const struct pilot_level *level, struct judge_space *space, int64_t count,
                       struct pilot_candidate *candidates) {
-    context *ctx = level->sample->rows.pool.ctx;
+    context *ctx = space->pool.ctx;
     struct pool pool = {.ctx = ctx};
-    struct layout share;
+    struct layout share = {0};
     struct held_out_errors *errors = NEW(&pool, count, struct held_out_errors);
-    bool ok = agree(ctx) && layout_even(&pool, count, &share) &&
-              require_one_matrix(ctx, level, share.count > 0);
-    if (ok) {
-        int64_t slots = count_slots(ctx, level, share.count);
-        double *space = pool_scratch(&pool, slots * held_out_space(level), sizeof(double));
-        int64_t end = share.first + share.count;
-        for (int64_t k = share.first; space && k < end; k += slots)
-            if (!judge_batch(level, min64(slots, end - k), candidates + k, space, errors + k))
-                break;
-        ok = agree(ctx);
-    }
+    bool ok = agree(ctx) && layout_even(&pool, count, &share);
+    int64_t slots = ok ? make_room(level, space, share.count) : 0;
+    int64_t end = share.first + share.count;
+    for (int64_t k = share.first; slots > 0 && k < end; k += slots)
+        if (!judge_batch(level, min64(slots, end - k), candidates + k, space->values, errors + k))
+            break;
+    ok = slots > 0 && agree(ctx);
     if (ok)
         overlay_across(ctx, errors, count * (int64_t)sizeof *errors);
     for (int64_t k = 0; ok && k < count; k++)
@@ -78,13 +79,12 @@ bool judge_candidates(const struct pilot_level *level, int64_t count,
     return ok;
 }
 
-static int64_t drop_outliers(const struct pilot_level *level,
+static int64_t drop_outliers(const struct pilot_level *level, double *space,
                              const struct pilot_candidate *candidate, struct pilot_sample *sample) {
     struct pool pool = {.ctx = sample->rows.pool.ctx};
-    double *space = pool_scratch(&pool, held_out_space(level), sizeof(double));
     double *residuals = NEW(&pool, level->count * sample->columns, double);
     int64_t dropped = 0;
-    if (space && residuals && candidate_fill(candidate, level->count, space)) {
+    if (residuals && candidate_fill(candidate, level->count, space)) {
         bool flushed = subnormals_flush(true);
         held_out_measure(level, candidate_lambda(candidate), space, residuals);
         subnormals_flush(flushed);
@@ -94,12 +94,13 @@ static int64_t drop_outliers(const struct pilot_level *level,
     return dropped;
 }
 
-bool judge_outliers(const struct pilot_level *level, const struct pilot_candidate *candidate,
-                    struct pilot_sample *sample, int64_t *dropped) {
+bool judge_outliers(const struct pilot_level *level, struct judge_space *space,
+                    const struct pilot_candidate *candidate, struct pilot_sample *sample,
+                    int64_t *dropped) {
     context *ctx = sample->rows.pool.ctx;
-    if (!require_one_matrix(ctx, level, ctx->rank == 0))
+    if (make_room(level, space, ctx->rank == 0) == 0)
         return false;
-    *dropped = ctx->rank == 0 ? drop_outliers(level, candidate, sample) : 0;
+    *dropped = ctx->rank == 0 ? drop_outliers(level, space->values, candidate, sample) : 0;
     broadcast(ctx, dropped, sizeof *dropped, 0);
     broadcast(ctx, sample->outlier_sizes, sample->count * sample->columns * (int64_t)sizeof(double),
               0);

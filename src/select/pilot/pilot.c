@@ -6,7 +6,6 @@
 #include "core/progress.h"
 #include "core/text/text.h"
 #include "data/standardize.h"
-#include "select/pilot/judge.h"
 #include "select/pilot/walk.h"
 #include "select/scales.h"
 
@@ -15,7 +14,7 @@
 enum { FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
 
 /* About how many candidates each level judges. */
-enum { FIRST_FITS = 320, MIDDLE_FITS = 60, LAST_FITS = 12 };
+enum { FIRST_FITS = 200, MIDDLE_FITS = 60, LAST_FITS = 12 };
 
 /* Of its points: raw, standardised, and packed in two ways. */
 enum { SAMPLE_COPIES = 4 };
@@ -63,7 +62,8 @@ static bool add_branch(struct pilot *p, const char *expression, const struct dat
         return false;
     branch->standardized = rows != &p->sample.rows;
     branch->handicap = handicap;
-    return true;
+    branch_keep_distances(&p->pool, branch, p->branch_count - 1, p->branches);
+    return agree(p->pool.ctx);
 }
 
 static bool add_branches(struct pilot *p, const struct dataset *rows) {
@@ -103,20 +103,17 @@ static bool search_widely(struct pilot *p, int64_t rows) {
         return false;
     for (int b = 0; b < p->branch_count; b++)
         walk_propose_grid(walk, (struct pilot_candidate){.branch = &p->branches[b]}, ALL_LENGTHS);
-    bool ok = walk_judge(walk);
+    bool ok = walk_judge_paths(walk);
     int lengths = p->branches[0].length_count;
     for (int length = 0; ok && lengths > 1 && length < lengths; length++) {
         struct leaders leaders = walk_leaders(walk, MOST_BRANCHES, INFINITY);
         for (int k = 0; k < leaders.count; k++)
             walk_propose_grid(walk, leaders.of[k], length);
-        ok = walk_judge(walk);
+        ok = walk_judge_paths(walk);
     }
-    struct pattern_search descent = {
-        .leaders = MOST_BRANCHES, .gap = INFINITY, .stride = 2, .rounds = 4};
-    if (!ok || !walk_descend(walk, descent))
-        return false;
-    descent.stride = 1;
-    return walk_descend(walk, descent);
+    struct pattern_search coarse = {.leaders = MOST_BRANCHES, .gap = 0.5, .stride = 2, .rounds = 4};
+    struct pattern_search fine = {.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 4};
+    return ok && walk_descend(walk, coarse) && (rows < p->sample.count || walk_descend(walk, fine));
 }
 
 /* More rows may resolve a short length that fewer could not, so some of those are tried again. */
@@ -171,7 +168,7 @@ static bool drop_outliers(struct pilot *p, bool *steered) {
     *steered = false;
     if (before.count == 0)
         return true;
-    if (!judge_outliers(&p->walk.level, &before.of[0], &p->sample, &dropped))
+    if (!judge_outliers(&p->walk.level, &p->walk.space, &before.of[0], &p->sample, &dropped))
         return false;
     if (dropped == 0)
         return true;
@@ -242,7 +239,7 @@ static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice 
 bool pilot_search(struct pool *pool, const struct pilot_request *request,
                   struct pilot_choice *choice) {
     context *ctx = request->rows->pool.ctx;
-    struct pilot p = {.pool = {.ctx = ctx}, .request = request};
+    struct pilot p = {.pool = {.ctx = ctx}, .request = request, .walk.space.pool.ctx = ctx};
     *choice = (struct pilot_choice){0};
     int64_t rows = request->rows->layout.total;
     if (request->most_rows > 0)
@@ -256,6 +253,7 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
     phase_leave(ctx, outer);
     for (int b = 0; b < p.branch_count; b++)
         kernel_release(&p.branches[b].kernel);
+    pool_release(&p.walk.space.pool);
     pilot_sample_release(&p.sample);
     pool_release(&p.pool);
     return ok;
@@ -274,7 +272,9 @@ struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_k
         work = work_plus(work, LAST_FITS, cubic_work(all, 2.0 / 3));
     double matrix = (double)(all * all) * sizeof(double);
     double points = SAMPLE_COPIES * (double)all * point_bytes;
-    double matrices = fmin((double)min64(threads, LAST_FITS / 2), floor((room - points) / matrix));
+    double distances = 4 * (double)(middle * middle) * sizeof(double);
+    double matrices =
+        fmin((double)min64(threads, LAST_FITS / 2), floor((room - points - distances) / matrix));
     return (struct estimate){
-        .bytes = fmax(1, matrices) * matrix + points, .work = work, .bound = true};
+        .bytes = fmax(1, matrices) * matrix + points + distances, .work = work, .bound = true};
 }

@@ -1,11 +1,10 @@
 #include "select/pilot/walk.h"
 
 #include "core/progress.h"
-#include "select/pilot/judge.h"
 
 #include <math.h>
 
-enum { GRID_LENGTHS = 7, GRID_LONGEST_STEP = 6, GRID_RUNG_STRIDE = 4 };
+enum { GRID_LENGTHS = 7, GRID_LONGEST_STEP = 6, GRID_FIRST_RUNG = 1, GRID_RUNG_STRIDE = 4 };
 
 /* A length that has only just come into view is tried at a lambda of a hundredth. */
 enum { SHORT_RUNG = -4, SHORT_STRIDE = 4 };
@@ -18,6 +17,10 @@ static const double rung_cost = 0.03;
 static const double last_resort = 100;
 
 static const double noise_allowance = 4;
+
+/* The rise in the loss, and the slack, that end a path of lambdas. */
+static const double path_rise = 0.02;
+static const double path_slack = 0.05;
 
 /* A round that gains less than this for every leader ends a descent. */
 static const double least_gain = 0.002;
@@ -101,16 +104,13 @@ static int nearest_step(const struct branch *branch, int length) {
 }
 
 void walk_propose_grid(struct pilot_walk *walk, struct pilot_candidate candidate, int length) {
-    const struct branch *branch = candidate.branch;
-    int shortest = nearest_step(branch, length);
+    int shortest = nearest_step(candidate.branch, length);
     int stride = (int)max64(2, ceil_div(GRID_LONGEST_STEP - shortest, GRID_LENGTHS));
     stride = (int)min64(stride, 4);
     for (int step = GRID_LONGEST_STEP; step >= shortest; step -= stride) {
         set_step(&candidate, length, step);
-        for (int rung = 1; rung > branch->least_rung - GRID_RUNG_STRIDE; rung -= GRID_RUNG_STRIDE) {
-            candidate.rung = rung;
-            walk_propose(walk, candidate);
-        }
+        candidate.rung = GRID_FIRST_RUNG;
+        walk_propose(walk, candidate);
     }
 }
 
@@ -135,11 +135,40 @@ bool walk_judge(struct pilot_walk *walk) {
     if (first == walk->count)
         return true;
     double share = (double)walk->level.count / (double)(sample->count + 1);
-    bool ok = progress_step(sample->rows.pool.ctx, "tuning on a sample", share) &&
-              judge_candidates(&walk->level, walk->count - first, walk->candidates + first);
+    bool ok =
+        progress_step(sample->rows.pool.ctx, "tuning on a sample", share) &&
+        judge_candidates(&walk->level, &walk->space, walk->count - first, walk->candidates + first);
     for (int64_t k = first; ok && k < walk->count; k++)
         walk->candidates[k].merit = find_merit(walk, &walk->candidates[k]);
     return ok;
+}
+
+/* A path ends where it has turned upwards, or where the fit interpolates already. */
+static bool may_gain_below(const struct pilot_walk *walk, const struct pilot_candidate *candidate) {
+    if (excess_noise(candidate) > 0)
+        return true;
+    for (int64_t k = 0; k < walk->judged; k++) {
+        const struct pilot_candidate *other = &walk->candidates[k];
+        if (candidates_share_kernel(other, candidate) && other->rung > candidate->rung &&
+            other->errors.loss < candidate->errors.loss - path_rise)
+            return false;
+    }
+    return candidate->errors.slack > path_slack;
+}
+
+bool walk_judge_paths(struct pilot_walk *walk) {
+    while (walk->judged < walk->count) {
+        int64_t first = walk->judged;
+        if (!walk_judge(walk))
+            return false;
+        for (int64_t k = first; k < walk->judged; k++) {
+            struct pilot_candidate lower = walk->candidates[k];
+            lower.rung -= GRID_RUNG_STRIDE;
+            if (may_gain_below(walk, &walk->candidates[k]))
+                walk_propose(walk, lower);
+        }
+    }
+    return true;
 }
 
 /* Good fits lie along a valley in which a longer length goes with a smaller lambda. */

@@ -3,12 +3,13 @@
 #ifndef MERCER_SELECT_PILOT_WALK_H
 #define MERCER_SELECT_PILOT_WALK_H
 
-#include "select/pilot/branch.h"
+#include "select/pilot/judge.h"
 
 enum { MOST_BRANCHES = 6, MOST_CANDIDATES = 2048, ALL_LENGTHS = -1 };
 
 struct pilot_walk {
     struct pilot_level level;
+    struct judge_space space;
     int64_t rows_to_fit;
     int64_t judged, count; /* the candidates past those judged are proposals */
     struct pilot_candidate *candidates;
@@ -25,7 +26,7 @@ struct leaders walk_leaders(const struct pilot_walk *walk, int most, double gap)
 
 void walk_propose(struct pilot_walk *walk, struct pilot_candidate candidate);
 
-/* A coarse grid over lambda, and over one of the candidate's lengths or ALL_LENGTHS together. */
+/* A coarse grid over one of the candidate's lengths or ALL_LENGTHS together, at a large lambda. */
 void walk_propose_grid(struct pilot_walk *walk, struct pilot_candidate candidate, int length);
 
 /* Up to `most` lengths well below the candidate's, from the shortest that the rows can resolve. */
@@ -33,6 +34,10 @@ void walk_propose_short(struct pilot_walk *walk, struct pilot_candidate candidat
 
 /* Collective. Judges the proposals. */
 bool walk_judge(struct pilot_walk *walk);
+
+/* Collective. The same, and then goes on to smaller lambdas for each of them while that may gain.
+ */
+bool walk_judge_paths(struct pilot_walk *walk);
 
 /* Collective. A pattern search from each of those leaders, in so many rounds at most. */
 struct pattern_search {
