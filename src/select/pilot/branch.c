@@ -44,6 +44,7 @@ static bool list_lengths(struct pool *pool, struct branch *branch) {
             continue;
         for (int64_t k = 0; k < term->length_count; k++)
             *next++ = term->lengths[k].value;
+        branch->smooth = branch->smooth && term_is_smooth(term);
         int nearest = (int)lround(2 * log2(term->nearest_length / term->median_length));
         if (branch->length_count < MOST_LENGTHS)
             branch->nearest_steps[branch->length_count++] = nearest;
@@ -122,7 +123,7 @@ static void bound_lambda(const struct pilot_request *request, const struct pilot
 bool branch_create(struct pool *pool, const struct pilot_request *request,
                    const struct pilot_sample *sample, const char *expression,
                    const struct points *points, struct branch *branch) {
-    *branch = (struct branch){.points = *points};
+    *branch = (struct branch){.points = *points, .smooth = true};
     kernel_parse(pool->ctx, expression, &branch->kernel);
     branch->kernel.matrix = request->kernel->matrix;
     struct kernel_size size;

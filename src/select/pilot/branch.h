@@ -17,6 +17,7 @@ struct branch {
     double *medians; /* every open term's lengths at a step of 0, one term after the other */
     int length_count;
     int nearest_steps[MOST_LENGTHS]; /* at which a length is the distance between neighbours */
+    bool smooth;                     /* every term with an open length has a derivative */
 
     /* Where the kernel is one term with one length: the metric among the first rows, or NULL. Any
      * length then costs only its profile. */

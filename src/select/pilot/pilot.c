@@ -14,7 +14,10 @@
 enum { FIRST_ROWS = 200, MIDDLE_ROWS = 600, OUTLIER_PASSES = 3 };
 
 /* About how many candidates each level judges. */
-enum { FIRST_FITS = 200, MIDDLE_FITS = 60, LAST_FITS = 12 };
+enum { FIRST_FITS = 200, MIDDLE_FITS = 60, LAST_FITS = 16 };
+
+/* The last level judges the neighbours of two candidates together. */
+enum { MOST_AT_ONCE = 12 };
 
 /* Of its points: raw, standardised, and packed in two ways. */
 enum { SAMPLE_COPIES = 4 };
@@ -137,10 +140,29 @@ static bool search_middle(struct pilot *p, int64_t rows) {
                walk, (struct pattern_search){.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 2});
 }
 
+/* Each family's best, as their order often changes with the rows. Where there is one family, its
+ * scalings compete. */
+static struct leaders pick_finalists(const struct pilot *p) {
+    struct leaders all = walk_leaders(&p->walk, MOST_BRANCHES, 0.2);
+    if (p->request->expression)
+        return all;
+    struct leaders finalists = {0};
+    for (int k = 0; k < all.count; k++) {
+        const struct family *family = all.of[k].branch->kernel.terms->family;
+        bool present = false;
+        for (int f = 0; f < finalists.count; f++)
+            present = present || finalists.of[f].branch->kernel.terms->family == family;
+        if (!present)
+            finalists.of[finalists.count++] = all.of[k];
+    }
+    return finalists;
+}
+
 static bool search_last(struct pilot *p, int64_t rows) {
-    struct pilot_walk *walk = &p->walk;
-    return advance(p, rows, walk_leaders(walk, 3, 0.15), 3, 1) &&
-           walk_descend(walk, (struct pattern_search){.leaders = 1, .stride = 1, .rounds = 2});
+    struct pattern_search rivals = {.leaders = 2, .gap = 0.04, .stride = 1, .rounds = 1};
+    struct pattern_search winner = {.leaders = 1, .stride = 1, .rounds = 3};
+    return advance(p, rows, pick_finalists(p), MOST_BRANCHES, 1) &&
+           walk_descend(&p->walk, rivals) && walk_descend(&p->walk, winner);
 }
 
 /* Where a level has all the rows, it is the last. */
@@ -274,7 +296,7 @@ struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_k
     double points = SAMPLE_COPIES * (double)all * point_bytes;
     double distances = 4 * (double)(middle * middle) * sizeof(double);
     double matrices =
-        fmin((double)min64(threads, LAST_FITS / 2), floor((room - points - distances) / matrix));
+        fmin((double)min64(threads, MOST_AT_ONCE), floor((room - points - distances) / matrix));
     return (struct estimate){
         .bytes = fmax(1, matrices) * matrix + points + distances, .work = work, .bound = true};
 }

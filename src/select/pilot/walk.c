@@ -171,7 +171,8 @@ bool walk_judge_paths(struct pilot_walk *walk) {
     return true;
 }
 
-/* Good fits lie along a valley in which a longer length goes with a smaller lambda. */
+/* Good fits lie along a valley in which a longer length goes with a smaller lambda. It is steeper
+ * for a smooth kernel. */
 static void propose_neighbors(struct pilot_walk *walk, struct pilot_candidate center, int stride) {
     for (int way = -stride; way <= stride; way += 2 * stride) {
         struct pilot_candidate neighbor = center;
@@ -182,6 +183,7 @@ static void propose_neighbors(struct pilot_walk *walk, struct pilot_candidate ce
         for (int way = -stride; way <= stride; way += 2 * stride) {
             struct pilot_candidate neighbor = center;
             neighbor.steps[length] += way;
+            neighbor.rung -= center.branch->smooth ? way : 0;
             walk_propose(walk, neighbor);
             neighbor.rung -= way;
             walk_propose(walk, neighbor);
