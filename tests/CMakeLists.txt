@@ -27,8 +27,9 @@ if(MPI_C_LIB_NAMES MATCHES mpich)
 endif()
 
 # These also get the label `extended`. scripts/test.sh leaves them out unless asked; CI runs them.
-set(extended_commands advice data_values data_whole gp_mixed gp_tuning krr_choosing memory
-  mixed_models_page option_mixes plan plan_against_run precomputed solvers)
+set(extended_commands advice data_values data_whole gp_defaults gp_mixed gp_neighbors_pooling
+  gp_peaks gp_tuning krr_choosing learner_defaults memory mixed_models_page option_mixes plan
+  plan_against_run precomputed solvers)
 list(JOIN extended_commands "|" extended_commands)
 set(extended "^(cluster.*|package.packages|mpi.*[.][23]|cli.(${extended_commands}))$")
 

@@ -20,8 +20,15 @@ struct ladder {
 
     double best;
     struct trial_errors errors; /* there */
-    double last_guide;
+    double last_guide, worst_guide;
 };
+
+/* The guide is a logarithm, unless the loss may be negative. That one has no known scale, so it
+ * goes by the range that has been seen. */
+static double guide_unit(const struct ladder *l) {
+    double range = l->worst_guide - l->errors.guide;
+    return l->trial->learner->loss.may_be_negative && isfinite(range) ? range : 1;
+}
 
 /* A numerical failure after the first value only rules this one out. */
 static bool try_value(struct ladder *l, double value) {
@@ -40,7 +47,10 @@ static bool try_value(struct ladder *l, double value) {
         return true;
     }
     l->last_guide = errors.guide;
-    if (first || errors.guide < l->errors.guide - least_gain || isnan(l->errors.guide)) {
+    if (first || (isfinite(errors.guide) && errors.guide > l->worst_guide))
+        l->worst_guide = errors.guide;
+    if (first || errors.guide < l->errors.guide - least_gain * guide_unit(l) ||
+        isnan(l->errors.guide)) {
         l->best = value;
         l->errors = errors;
     }
@@ -72,7 +82,7 @@ static bool walk(struct ladder *l, double factor) {
         if (!try_value(l, value))
             return false;
         misses = l->best == value ? 0 : misses + 1;
-        if (!(l->last_guide <= l->errors.guide + clear_rise))
+        if (!(l->last_guide <= l->errors.guide + clear_rise * guide_unit(l)))
             break;
     }
     return true;
