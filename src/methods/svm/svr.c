@@ -25,6 +25,10 @@ static const double least_tube_share = 0.02;
 /* Of the target's spread. */
 static const double tuning_tolerance = 1e-5;
 
+/* Of the target's spread. Rounding, as in another unit, moves predictions by about the tolerance.
+ */
+static const double piloted_tolerance = 3e-4;
+
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-6;
@@ -68,9 +72,8 @@ static double most_tolerance(const struct fit *fit, double spread) {
     if (!pilot_problem(fit->opts).needs_estimate)
         return INFINITY;
     double most = SVM_TOLERANCE_OF_ERROR * fit->pilot.error;
-    if (option_given(fit->opts, "optimize"))
-        most = fmin(most, tuning_tolerance * spread);
-    return round_to_six_digits(most);
+    double share = option_given(fit->opts, "optimize") ? tuning_tolerance : piloted_tolerance;
+    return round_to_six_digits(fmin(most, share * spread));
 }
 
 static void choose_tolerance(const struct fit *fit, struct svm_task *task, double spread) {
