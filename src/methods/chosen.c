@@ -9,21 +9,16 @@
 enum { SHOWN_CHOICES = 1900 };
 
 static void append(struct fit *fit, const char *lead, const char *text) {
-    const char *before = fit->chosen.options ? fit->chosen.options : "";
-    if (text)
-        fit->chosen.options = pool_format(&fit->pool, "%s%s%s", before, lead, text);
+    char *before = fit->chosen.options;
+    if (!text)
+        return;
+    fit->chosen.options = pool_format(&fit->pool, "%s%s%s", before ? before : "", lead, text);
+    pool_free(&fit->pool, before);
 }
 
 void chosen_flag(struct fit *fit, const char *option) {
     if (!option_given(fit->opts, option))
         append(fit, " --", option);
-}
-
-void chosen_text(struct fit *fit, const char *option, const char *value) {
-    if (option_given(fit->opts, option))
-        return;
-    append(fit, " --", option);
-    append(fit, " ", value);
 }
 
 static bool number_stands(const options *opts, const char *option) {

@@ -8,7 +8,6 @@
 /* Adds `--option`, or `--option value`, unless the user's own value stands: one that is a single
  * number stands without --optimize. */
 void chosen_flag(struct fit *fit, const char *option);
-void chosen_text(struct fit *fit, const char *option, const char *value);
 void chosen_numbers(struct fit *fit, const char *option, const double *values, int64_t count);
 
 /* The line ends with the model's kernel, unless a method gives another here. */

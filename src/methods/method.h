@@ -26,7 +26,8 @@ struct fit {
     struct nesting *nesting;     /* from rounds_run(), before the method is called */
     struct pilot_estimate pilot; /* likewise, from defaults.h; zeros where no pilot search ran */
     struct {
-        const char *options, *kernel;
+        char *options;
+        const char *kernel;
     } chosen; /* see chosen.h */
 
     /* Optional, from the method: the model's outputs over `rows`, where fitting gives them better
