@@ -1,6 +1,6 @@
 """The memory promise under tight budgets and address limits, and what grows with the ranks.
 
-tests/cli/test_memory.py runs a few of the same jobs.
+tests/core/test_memory.py runs a few of the same jobs.
 """
 
 import argparse

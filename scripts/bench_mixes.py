@@ -1,4 +1,4 @@
-"""Seeded mixes of options on 1 to 4 ranks, each held to a reference: tests/cli/mixes at length."""
+"""Seeded mixes of options on 1 to 4 ranks, each held to a reference: tests/mixes at length."""
 
 import argparse
 import os
@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 from benchlib import CORES, ROOT, Bench, find_launcher
 
-TEST = ROOT / "tests" / "cli" / "mixes" / "test_option_mixes.py"
+TEST = ROOT / "tests" / "mixes" / "test_option_mixes.py"
 
 
 def find_test_python(binary: Path) -> str:

@@ -1,10 +1,7 @@
-# Tests are found by name, and labelled by folder (ctest -L unit):
-#   unit/test_*.c       cmocka programs, run without a launcher
-#   mpi/test_*.c        cmocka programs, run on 1 to 4 ranks
-#   cli/test_*.py       pytest files that drive the command, in any subfolder
-#   python/test_*.py    pytest files that import the Python package
-#   package/test_*.py   pytest files that install and package the build, and check its structure
-#   release/            what each release did, which the build must still do; see its record.py
+# Tests are found by name, and labelled by their first folder (ctest -L solve). Most folders mirror
+# those of src/, and docs/contributing.md describes the others.
+#   test_*.c    cmocka programs, run on 1 to 4 ranks
+#   test_*.py   pytest files, most of which drive the command
 # test_slurm.py and test_hosts.py run inside the script of their name, labelled `cluster`.
 
 if(NOT MERCER_CMOCKA_FOUND)
@@ -27,11 +24,14 @@ if(MPI_C_LIB_NAMES MATCHES mpich)
 endif()
 
 # These also get the label `extended`. scripts/test.sh leaves them out unless asked; CI runs them.
-set(extended_commands advice data_values data_whole gp_defaults gp_mixed gp_neighbors_pooling
-  gp_peaks gp_tuning krr_choosing learner_defaults memory mixed_models_page option_mixes plan
-  plan_against_run precomputed solvers)
-list(JOIN extended_commands "|" extended_commands)
-set(extended "^(cluster.*|package.packages|mpi.*[.][23]|cli.(${extended_commands}))$")
+set(extended_files advice cell_values dry_run gp_defaults gp_mixed gp_neighbors_pooling gp_peaks
+  gp_tuning learner_defaults memory mixed_models_page option_mixes packages plan_against_run
+  precomputed ridge_selection solver_options whole_files)
+list(JOIN extended_files "|" extended_files)
+set(extended "^(cluster.*|[a-z]+[.][a-z_]+[.][23]|[a-z]+[.](${extended_files}))$")
+
+# These programs have nothing to share among ranks.
+set(one_rank "^(io[.].*|plot[.].*|cli[.].*|api[.](alone|temporaries)|select[.]pilot_held_out)$")
 
 function(mercer_add_test folder name seconds)
   set(labels ${folder})
@@ -54,32 +54,37 @@ if(MERCER_SANITIZE)
   target_sources(example_ridge PRIVATE support/leak_check.c)
 endif()
 
-function(mercer_add_programs folder)
-  file(GLOB sources CONFIGURE_DEPENDS ${folder}/test_*.c)
-  foreach(source IN LISTS sources)
-    get_filename_component(stem ${source} NAME_WE)
-    string(REGEX REPLACE "^test_" "" name ${stem})
-    set(program ${folder}_${name})
-    add_executable(${program} ${source})
-    target_link_libraries(${program} PRIVATE mercer_testing)
-    set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
-    foreach(ranks IN LISTS ARGN)
-      mercer_add_test(${folder} ${name}.${ranks} 180 ${launch} ${ranks} $<TARGET_FILE:${program}>)
-    endforeach()
-  endforeach()
-endfunction()
+# Sets `folder` and `name`, for a path such as methods/gp/test_gp.py.
+macro(mercer_name_test path)
+  string(REGEX REPLACE "/.*" "" folder ${path})
+  string(REGEX REPLACE "^.*/test_(.*)[.].*$" "\\1" name ${path})
+endmacro()
 
-mercer_add_programs(unit 1)
-mercer_add_programs(mpi 1 2 3 4)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(source IN LISTS sources)
+  mercer_name_test(${source})
+  set(program test_${folder}_${name})
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE mercer_testing)
+  set_target_properties(${program} PROPERTIES ENABLE_EXPORTS ON)
+  set(rank_counts 1 2 3 4)
+  if("${folder}.${name}" MATCHES "${one_rank}")
+    set(rank_counts 1)
+  endif()
+  foreach(ranks IN LISTS rank_counts)
+    mercer_add_test(${folder} ${name}.${ranks} 180 ${launch} ${ranks} $<TARGET_FILE:${program}>)
+  endforeach()
+endforeach()
+
 if(TARGET example_ridge)
-  mercer_add_test(mpi example 180 ${launch} 3 $<TARGET_FILE:example_ridge>)
+  mercer_add_test(api example 180 ${launch} 3 $<TARGET_FILE:example_ridge>)
 endif()
 if(TARGET example_own_loss)
   if(MERCER_SANITIZE)
     target_sources(example_own_loss PRIVATE support/leak_check.c)
   endif()
   # Both the exit status and the output count; PASS_REGULAR_EXPRESSION would ignore the first.
-  mercer_add_test(mpi own_loss_example 180
+  mercer_add_test(api own_loss_example 180
     sh -c [[out=$("$@") && echo "$out" && echo "$out" | grep -qF "rate 54.33, truly 54.36"]] sh
     ${launch} 2 $<TARGET_FILE:example_own_loss>)
 endif()
@@ -127,24 +132,23 @@ if(NOT MERCER_TEST_PYTHON)
 endif()
 
 # Python tests work outside the checkout, and leave nothing in it.
-foreach(folder cli python package release)
-  file(GLOB_RECURSE scripts CONFIGURE_DEPENDS ${folder}/test_*.py)
-  # Python cannot load a library that needs ASan, and Debian's mpi4py is Open MPI's.
-  if(folder STREQUAL python AND (MERCER_SANITIZE OR NOT TARGET mercer_python))
-    continue()
-  elseif(MPI_C_LIB_NAMES MATCHES mpich)
-    list(FILTER scripts EXCLUDE REGEX "/python/test_ranks\\.py$")
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+# Python cannot load a library that needs ASan, and Debian's mpi4py is Open MPI's.
+if(MERCER_SANITIZE OR NOT TARGET mercer_python)
+  list(FILTER scripts EXCLUDE REGEX "^python/")
+elseif(MPI_C_LIB_NAMES MATCHES mpich)
+  list(REMOVE_ITEM scripts python/test_ranks.py)
+endif()
+foreach(script IN LISTS scripts)
+  mercer_name_test(${script})
+  set(pytest ${MERCER_TEST_PYTHON} -B -m pytest -q -ra -p no:cacheprovider
+    ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  if(name MATCHES "^(slurm|hosts)$")
+    mercer_add_test(cluster ${name} 600 ${PROJECT_SOURCE_DIR}/scripts/${name}.sh ${pytest})
+    set_tests_properties(cluster.${name} PROPERTIES SKIP_RETURN_CODE 77)
+  else()
+    mercer_add_test(${folder} ${name} 600 ${pytest})
+    # These start first, so that the short programs fill the cores at the end.
+    set_tests_properties(${folder}.${name} PROPERTIES COST 1)
   endif()
-  foreach(script IN LISTS scripts)
-    string(REGEX REPLACE "^.*/test_(.*)\\.py$" "\\1" name ${script})
-    set(pytest ${MERCER_TEST_PYTHON} -B -m pytest -q -ra -p no:cacheprovider ${script})
-    if(name MATCHES "^(slurm|hosts)$")
-      mercer_add_test(cluster ${name} 600 ${PROJECT_SOURCE_DIR}/scripts/${name}.sh ${pytest})
-      set_tests_properties(cluster.${name} PROPERTIES SKIP_RETURN_CODE 77)
-    else()
-      mercer_add_test(${folder} ${name} 600 ${pytest})
-      # These start first, so that the short programs fill the cores at the end.
-      set_tests_properties(${folder}.${name} PROPERTIES COST 1)
-    endif()
-  endforeach()
 endforeach()

@@ -209,7 +209,7 @@ def test_the_programs_call_every_function(release):
 
 
 def test_functions_that_await_a_release_are_called_by_a_test():
-    programs = [*HERE.glob("*/program.c"), *HERE.parent.glob("*/test_api*.c")]
+    programs = [*HERE.glob("*/program.c"), *HERE.parent.glob("api/test_*.c")]
     source = "".join(path.read_text() for path in programs)
     names = [name for name in read_library(BINARY)["symbols"] if name.startswith("mercer_")]
     assert names
