@@ -1,4 +1,4 @@
-/* Judges a finished solve by its residual, relative to the target. */
+/* Judges a finished solve by its residual, and a factorisation by where it broke down. */
 #ifndef MERCER_SOLVE_RESIDUAL_H
 #define MERCER_SOLVE_RESIDUAL_H
 
@@ -11,8 +11,8 @@
 #define ROUNDING_LIMIT 1e-4
 
 struct finished_solve {
-    double residual;
-    double limit; /* the written tolerance, or else ROUNDING_LIMIT */
+    double residual; /* relative to the target */
+    double limit;    /* the written tolerance, or else ROUNDING_LIMIT */
 
     /* For the advice: the penalty or noise in use, and the trace of the matrix that it shifts. */
     double shift, trace;
@@ -24,5 +24,20 @@ double sufficient_shift(double shift, double trace, double limit);
 /* Collective. Fails with MERCER_ERROR_NUMERICAL, and names a sufficient shift, if the residual is
  * over the limit on any rank. */
 bool residual_accept(context *ctx, struct finished_solve solve);
+
+/* Where a Cholesky factorisation met a pivot that is not positive. */
+struct breakdown {
+    int64_t line;           /* of the pivot's row */
+    bool repeated;          /* the kernel cannot tell that row from an earlier one, */
+    int64_t earlier_line;   /* which is this */
+    bool may_be_indefinite; /* said of the kernel */
+    double smallest_shift;  /* the least penalty or noise on the diagonal */
+    double largest;         /* the largest diagonal entry */
+    double trace;           /* 0 if no residual will be checked */
+    double heaviest_weight; /* 0 without weights */
+};
+
+/* Fails with MERCER_ERROR_NUMERICAL, naming the likeliest cause and a shift that would do. */
+bool refuse_breakdown(context *ctx, struct breakdown breakdown);
 
 #endif

@@ -1,4 +1,5 @@
-/* Cholesky factors of the assembled matrix, in either precision. */
+/* The Cholesky factor L L^T = S K S + D of the assembled matrix, in either precision. Then
+ * log det = 2 sum log L_ii, and the inverse's diagonal is the squared norms of L^-1's columns. */
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "linalg/entries.h"
@@ -32,8 +33,9 @@ static bool assemble_and_factor(struct factor *factor, const struct linear_syste
 /* NULL on failure. */
 static double *find_pivots(const struct factor *factor, struct pool *pool) {
     double *pivots = NEW(pool, factor->layout->count, double);
-    return agree(pool->ctx) && matrix_diagonal(factor->lower, factor->layout, pivots) ? pivots
-                                                                                      : NULL;
+    if (!agree(pool->ctx) || !matrix_diagonal(factor->lower, factor->layout, pivots))
+        return NULL;
+    return pivots;
 }
 
 /* A pivot at the level of rounding is as good as none. */
@@ -41,13 +43,15 @@ static bool find_lost_pivot(struct factor *factor, const struct linear_system *s
                             const double *diagonal, int64_t *bad_row) {
     const struct layout *layout = factor->layout;
     const double *pivots = find_pivots(factor, &factor->pool);
+    if (!pivots)
+        return false;
     int64_t first = INT64_MAX;
-    for (int64_t i = layout->count - 1; pivots && i >= 0; i--)
+    for (int64_t i = layout->count - 1; i >= 0; i--)
         if (!(pivots[i] * pivots[i] > 8 * DBL_EPSILON * (diagonal[i] + system_shift(system, i))))
             first = layout->first + i;
     first = first_across(factor->pool.ctx, first);
     *bad_row = first == INT64_MAX ? -1 : first;
-    return pivots != NULL;
+    return true;
 }
 
 static int64_t line_of(const struct linear_system *system, int64_t row) {
@@ -77,63 +81,67 @@ static bool find_twin(struct pool *pool, struct linear_operator *kernel, int64_t
     return true;
 }
 
-/* Collective. The heaviest weight's power of ten, or 0 if that is too small to be at fault. */
-static int64_t weight_decades(const struct linear_system *system) {
-    double heaviest = 1;
-    for (int64_t i = 0; system->scale && i < operator_layout(system->kernel)->count; i++)
+static double heaviest_weight(const struct linear_system *system) {
+    if (!system->scale)
+        return 0;
+    double heaviest = 0;
+    for (int64_t i = 0; i < operator_layout(system->kernel)->count; i++)
         heaviest = fmax(heaviest, system->scale[i] * system->scale[i]);
-    heaviest = largest_across(operator_context(system->kernel), fmin(heaviest, DBL_MAX));
-    return heaviest < 1e4 ? 0 : llround(log10(heaviest));
+    return fmin(heaviest, DBL_MAX);
 }
 
-static bool refuse_indefinite(struct pool *pool, const struct linear_system *system,
-                              const struct conditioning *conditioning, int64_t row) {
+static bool refuse_row(struct pool *pool, const struct linear_system *system,
+                       const struct conditioning *diagonal, int64_t row) {
     int64_t twin = 0;
     if (!find_twin(pool, system->kernel, row, &twin))
         return false;
-    /* A factor needs a shift of 1e-8 of the diagonal to be safe, and its answer must pass too. */
-    double enough =
-        sufficient_shift(fmax(conditioning->smallest_shift, 1e-9 * conditioning->largest_total),
-                         conditioning->trace, ROUNDING_LIMIT);
-    struct reason reason = {.code = operator_traits(system->kernel).may_be_indefinite
-                                        ? REASON_NO_MERCER_KERNEL
-                                        : REASON_DEPENDENT_ROW,
-                            .lines = {line_of(system, row)},
-                            .value = enough};
-    reason.count = weight_decades(system);
-    if (twin != INT64_MAX) {
-        reason.code = REASON_REPEATED_ROWS;
-        reason.lines[1] = line_of(system, twin);
-    }
-    return fail_for(pool->ctx, MERCER_ERROR_NUMERICAL, reason);
+    struct breakdown breakdown = {.line = line_of(system, row),
+                                  .repeated = twin != INT64_MAX,
+                                  .may_be_indefinite =
+                                      operator_traits(system->kernel).may_be_indefinite,
+                                  .smallest_shift = diagonal->smallest_shift,
+                                  .largest = diagonal->largest_total,
+                                  .trace = diagonal->trace};
+    breakdown.heaviest_weight = largest_across(pool->ctx, heaviest_weight(system));
+    if (breakdown.repeated)
+        breakdown.earlier_line = line_of(system, twin);
+    return refuse_breakdown(pool->ctx, breakdown);
 }
 
 static bool build_double(struct factor *factor, const struct linear_system *system,
-                         const struct conditioning *conditioning, int attempts) {
+                         const struct conditioning *diagonal, int attempts) {
     (void)attempts;
     int64_t bad_row = -1;
-    return factor->definite =
-               create_matrix(factor, system->kernel, DOUBLE) &&
-               assemble_and_factor(factor, system, system->shift, 1, &bad_row) &&
-               (bad_row >= 0 ||
-                find_lost_pivot(factor, system, conditioning->diagonal, &bad_row)) &&
-               (bad_row < 0 || refuse_indefinite(&factor->pool, system, conditioning, bad_row));
+    if (!create_matrix(factor, system->kernel, DOUBLE) ||
+        !assemble_and_factor(factor, system, system->shift, 1, &bad_row))
+        return false;
+    if (bad_row < 0 && !find_lost_pivot(factor, system, diagonal->values, &bad_row))
+        return false;
+    if (bad_row >= 0)
+        return refuse_row(&factor->pool, system, diagonal, bad_row);
+    factor->definite = true;
+    return true;
 }
 
+/* Each failed attempt raises the least shift sixteenfold. */
 static bool build_single(struct factor *factor, const struct linear_system *system,
-                         const struct conditioning *conditioning, int attempts) {
+                         const struct conditioning *diagonal, int attempts) {
     double *shift = NEW(&factor->pool, factor->layout->count, double);
-    double least = 4 * single_precision_noise(conditioning);
-    bool ok = create_matrix(factor, system->kernel, SINGLE);
-    for (int attempt = 0; ok && !factor->definite && attempt < attempts; attempt++) {
+    double least = 4 * single_precision_noise(diagonal);
+    if (!create_matrix(factor, system->kernel, SINGLE))
+        return false;
+    for (int attempt = 0; attempt < attempts; attempt++) {
         for (int64_t i = 0; i < factor->layout->count; i++)
             shift[i] = fmax(system_shift(system, i), least);
         int64_t bad_row = -1;
-        ok = assemble_and_factor(factor, system, shift, 1 / conditioning->largest_total, &bad_row);
+        if (!assemble_and_factor(factor, system, shift, 1 / diagonal->largest_total, &bad_row))
+            return false;
         factor->definite = bad_row < 0;
-        least = 16 * fmax(least, conditioning->smallest_shift);
+        if (factor->definite)
+            break;
+        least = 16 * fmax(least, diagonal->smallest_shift);
     }
-    return ok;
+    return true;
 }
 
 static struct estimate estimate_as(struct placement place, int64_t n, enum precision precision) {
@@ -167,7 +175,6 @@ static bool log_determinant(const struct factor *factor, double *value) {
     return ok;
 }
 
-/* The squared norms of the columns of L^-1. */
 static bool inverse_diagonal(const struct factor *factor, double *diagonal) {
     const struct layout *layout = factor->layout;
     struct pool pool = {.ctx = factor->pool.ctx};
@@ -181,6 +188,11 @@ static bool inverse_diagonal(const struct factor *factor, double *diagonal) {
     return ok;
 }
 
-const struct factor_type dense_factor = {estimate_double, build_double, solve, log_determinant,
-                                         inverse_diagonal};
-const struct factor_type single_factor = {estimate_single, build_single, .solve = solve};
+const struct factor_type dense_factor = {.estimate = estimate_double,
+                                         .build = build_double,
+                                         .solve = solve,
+                                         .log_determinant = log_determinant,
+                                         .inverse_diagonal = inverse_diagonal};
+
+const struct factor_type single_factor = {
+    .estimate = estimate_single, .build = build_single, .solve = solve};

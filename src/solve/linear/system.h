@@ -58,7 +58,7 @@ void linear_effort_add(struct linear_effort *total, struct linear_effort effort)
 /* The diagonal of S K S, and the figures that conditioning is judged by. */
 struct conditioning {
     int64_t order;
-    double *diagonal;
+    double *values;
     double trace, largest;
     double smallest_shift, largest_total; /* of D, and of S K S + D */
     double likely_floor; /* what most eigenvalues are thought to stay above; D alone is sure */

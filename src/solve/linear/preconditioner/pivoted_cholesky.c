@@ -42,7 +42,7 @@ struct pivoted_cholesky *pivoted_cholesky_create(struct pool *pool,
     *factor = empty;
     pool_use_huge_pages(factor->columns, (size_t)(factor->stride * capacity) * precision);
     for (int64_t i = 0; i < layout->count; i++)
-        factor->left[i] = fmax(conditioning->diagonal[i], 0) / conditioning->largest_total;
+        factor->left[i] = fmax(conditioning->values[i], 0) / conditioning->largest_total;
     return factor;
 }
 

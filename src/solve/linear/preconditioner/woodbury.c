@@ -80,8 +80,8 @@ static bool whiten_by_neighbors(struct woodbury *w, const struct pivoted_cholesk
     for (int64_t i = 0; ok && i < w->rows; i++)
         shift[i] =
             system_shift(system, i) +
-            fmax(4 * DBL_EPSILON * c->trace, (c->likely_floor - c->smallest_shift) *
-                                                     c->diagonal[i] * (double)c->order / c->trace -
+            fmax(4 * DBL_EPSILON * c->trace, (c->likely_floor - c->smallest_shift) * c->values[i] *
+                                                     (double)c->order / c->trace -
                                                  factor->left[i] * c->largest_total);
     if (ok)
         transpose(w, by_rows);
