@@ -40,6 +40,8 @@ bool workload_measure(struct fit *fit, int64_t test_rows, struct workload *workl
     workload->all_rows = fit->training.all.layout.total;
     workload->features = schema->feature_count;
     workload->columns = max64(1, max64(schema->class_count, schema->target_count));
+    workload->trend_count = rows->trend_count;
+    workload->fold_count = schema->fold_count;
     workload->kind = rows->points.kind;
     workload->point_bytes =
         total_across(fit->ctx, points_bytes(&rows->points)) / (double)workload->rows;
@@ -48,7 +50,21 @@ bool workload_measure(struct fit *fit, int64_t test_rows, struct workload *workl
     return count_largest_pair(fit, &workload->pair_rows);
 }
 
+/* Folds that have not been made are taken to be equal. */
+static void assume_equal_folds(const options *opts, struct workload *workload) {
+    enum { USUAL_FOLDS = 5 };
+    struct selection selection = selection_from(opts);
+    if (!selection.has_folds || workload->largest_fold > 0)
+        return;
+    if (selection.folds > 0)
+        workload->fold_count = selection.folds;
+    if (workload->fold_count == 0)
+        workload->fold_count = USUAL_FOLDS;
+    workload->largest_fold = ceil_div(workload->rows, workload->fold_count);
+}
+
 void workload_complete(const struct fit *fit, struct workload *workload) {
+    assume_equal_folds(fit->opts, workload);
     workload->kernel = &fit->model->kernel;
     workload->packed_bytes = workload->kind == POINTS_SPARSE
                                  ? 3 * workload->point_bytes * (double)workload->kernel->term_count

@@ -15,6 +15,10 @@ struct workload {
     int64_t columns;                  /* targets, or classes */
     int64_t pair_rows;                /* in the two largest classes; all, if unknown */
     int64_t predicted;                /* rows that the model is applied to */
+    int64_t trend_count;              /* columns of --trend, with its factors expanded */
+    int64_t fold_count, largest_fold; /* of --folds or --fold-column, and its rows; or 0 */
+    int64_t patterns;                 /* of missing targets; 0 if unknown */
+    const int64_t *missing;           /* per target: rows that only others have; or NULL */
     double point_bytes, packed_bytes;
     struct linear_choice choice; /* has no solver without a look at the spectrum */
 };

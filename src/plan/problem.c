@@ -10,6 +10,7 @@
 #include "methods/defaults.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
+#include "select/folds.h"
 #include "solve/linear/linear.h"
 #include "solve/ridge/ridge.h"
 
@@ -68,6 +69,17 @@ static bool check_kernel(const options *opts, const struct kernel *kernel) {
     return true;
 }
 
+/* Without a table, a range or a factor counts as one column. */
+static int64_t count_trend_items(const options *opts) {
+    const char *trend = option_text(opts, "trend");
+    if (!trend)
+        return 0;
+    int64_t count = 1;
+    for (const char *comma = strchr(trend, ','); comma; comma = strchr(comma + 1, ','))
+        count++;
+    return count;
+}
+
 /* Binds the kernel to random points of the right width. */
 static bool imagine(const struct method *method, struct fit *fit, struct workload *workload,
                     struct points *sample) {
@@ -86,6 +98,7 @@ static bool imagine(const struct method *method, struct fit *fit, struct workloa
     workload->predicted = size[0] - kept;
     workload->features = fit->model->schema.feature_count = size[1];
     workload->columns = max64(size[2], classes ? 2 : 1);
+    workload->trend_count = count_trend_items(opts);
     workload->point_bytes = (double)size[1] * sizeof(double);
 
     int64_t count = sample_rows(workload->point_bytes);
@@ -141,6 +154,20 @@ static bool foresee_choices(const struct method *method, struct fit *fit,
     return true;
 }
 
+/* Folds that cannot be made are refused here, as in the run. */
+static bool measure_folds(struct fit *fit, struct workload *workload) {
+    struct selection selection = selection_from(fit->opts);
+    struct folds folds;
+    if (!selection.has_folds)
+        return true;
+    if (!folds_create(&fit->pool, &selection, fit->rows, fit->model->schema.class_count, 0, &folds))
+        return false;
+    workload->fold_count = folds.count;
+    for (int64_t fold = 0; fold < folds.count; fold++)
+        workload->largest_fold = max64(workload->largest_fold, folds.sizes[fold]);
+    return true;
+}
+
 static bool read_data(const struct invocation *call, struct fit *fit, struct workload *workload,
                       struct points *sample) {
     const struct method *method = call->command->method;
@@ -150,7 +177,8 @@ static bool read_data(const struct invocation *call, struct fit *fit, struct wor
     const struct dataset *rows = fit->rows;
     int64_t test_rows = 0;
     if ((option_given(fit->opts, "test") && !fit_count_test_rows(fit, &test_rows)) ||
-        !workload_measure(fit, test_rows, workload) || !foresee_choices(method, fit, workload))
+        !workload_measure(fit, test_rows, workload) || !measure_folds(fit, workload) ||
+        !foresee_choices(method, fit, workload))
         return false;
 
     int64_t chosen[SAMPLE_ROWS];
