@@ -35,6 +35,15 @@ typedef enum mercer_status {
     MERCER_STOPPED = 75         /* stopped on request; run again to resume from a checkpoint */
 } mercer_status;
 
+/* Tells apart the failures that share a status. */
+typedef enum mercer_reason {
+    MERCER_REASON_NONE = 0,        /* the status says it all */
+    MERCER_REASON_MEMORY = 1,      /* MERCER_ERROR_RESOURCE: the job is too large for its ranks */
+    MERCER_REASON_FILE = 2,        /* MERCER_ERROR_RESOURCE: a file or folder cannot be written */
+    MERCER_REASON_TIME_LIMIT = 3,  /* MERCER_STOPPED: "time-limit" was near */
+    MERCER_REASON_STOP_REQUEST = 4 /* MERCER_STOPPED: the progress callback asked for it */
+} mercer_reason;
+
 typedef struct mercer_context mercer_context;
 typedef struct mercer_options mercer_options;
 typedef struct mercer_table mercer_table;
@@ -65,8 +74,11 @@ MERCER_API mercer_status mercer_context_create_alone(mercer_context **context);
  * its memory counts against "memory" and its age against "time-limit"; otherwise only a call's. */
 MERCER_API void mercer_context_own_process(mercer_context *context);
 
-/* Local. Why the last call failed; valid until the next call. */
+/* Local. Why the last call failed, for people; valid until the next call. */
 MERCER_API const char *mercer_context_message(const mercer_context *context);
+
+/* Local. The same for programs. Like the status, it is the same on all ranks. */
+MERCER_API mercer_reason mercer_context_reason(const mercer_context *context);
 
 typedef enum mercer_log_kind {
     MERCER_LOG_ANSWER = 0, /* a line of what `info`, `psd` or `inner` was asked for */

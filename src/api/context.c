@@ -76,6 +76,10 @@ const char *mercer_context_message(const mercer_context *ctx) {
                : "no context; initialise MPI, then call mercer_context_create from the same thread";
 }
 
+mercer_reason mercer_context_reason(const mercer_context *ctx) {
+    return ctx ? ctx->reason : MERCER_REASON_NONE;
+}
+
 void mercer_context_set_log(mercer_context *ctx, mercer_log_fn log, void *user) {
     ctx->log = log;
     ctx->log_user = user;

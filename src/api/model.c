@@ -162,7 +162,7 @@ mercer_status mercer_model_set_options(mercer_model *m, const mercer_options *op
     mercer_options_destroy(copy);
     clear_error(ctx);
     declare_outputs(m, m->handle->opts);
-    fail(ctx, refusal.status, "%s", refusal.message);
+    adopt_error(ctx, &refusal);
     return ctx->status;
 }
 

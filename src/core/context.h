@@ -74,6 +74,7 @@ struct mercer_context {
     bool repeating; /* see agree() */
 
     mercer_status status;
+    mercer_reason reason;
     char message[MESSAGE_SIZE];
     struct adviser adviser;
 
@@ -93,11 +94,18 @@ struct mercer_context {
 /* A context of one rank and no messages, for a thread's own errors. It never calls MPI. */
 context context_alone(const context *ctx);
 
-/* Records an error on this rank and returns false. Name the cause, then the cure. */
+/* Records an error on this rank and returns false. Name the cause, then the cure. The reason of
+ * MERCER_ERROR_RESOURCE is memory, and that of MERCER_STOPPED is a request. */
 bool fail(context *ctx, mercer_status status, const char *format, ...) PRINTF_LIKE(3, 4);
 
-/* The same in the adviser's words. */
+/* The same for any reason but MERCER_REASON_NONE. The status follows from it. */
+bool fail_because(context *ctx, mercer_reason reason, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* The same as fail(), in the adviser's words. */
 bool fail_for(context *ctx, mercer_status status, struct reason reason);
+
+/* Takes over the error of `other`, such as a context_alone(). True if that has none. */
+bool adopt_error(context *ctx, const context *other);
 
 /* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error.
  *
@@ -112,6 +120,19 @@ void clear_error(context *ctx);
 void answer(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
 void note(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
 void warning(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* For a step that may run once for each of many subjects, such as targets. With only `ctx` set,
+ * its remarks are plain notes and warnings. */
+struct remarks {
+    context *ctx;
+    const char *subject; /* starts each line; or NULL */
+    bool without_notes;
+    int64_t most_warnings; /* 0 for no limit */
+    int64_t warnings;      /* on rank 0: those so far, with those past the limit */
+};
+
+void remark_note(const struct remarks *remarks, const char *format, ...) PRINTF_LIKE(2, 3);
+void remark_warning(struct remarks *remarks, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* A size as BLAS and MPI take it. Sizes that users control are refused earlier with a message, so
  * an overflow here is a bug and aborts. */

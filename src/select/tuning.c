@@ -90,19 +90,25 @@ static bool marks_irrelevant_feature(const struct tunable *p) {
     return p->on_bound > 0 && p->length >= 0 && p->term->ard;
 }
 
-void tuning_warn_of_bounds(const struct tuning *tuning, int64_t count) {
+void tuning_remark_on_bounds(const struct tuning *tuning, int64_t count, struct remarks *remarks) {
     int64_t found = 0;
     for (const struct tunable *p = tuning->parameters; p < tuning->parameters + count; p++) {
         const char *meaning = p->on_bound > 0 ? p->at_upper : p->at_lower;
         if (p->on_bound && !marks_irrelevant_feature(p) && found++ < NAMED_BOUNDS)
-            warning(tuning->pool.ctx, "%s ended on its %s bound, %.3g: %s", p->name,
-                    p->on_bound > 0 ? "upper" : "lower", *p->value,
-                    meaning ? meaning
-                            : "start it elsewhere, write it fixed(V), or simplify the kernel");
+            remark_warning(remarks, "%s ended on its %s bound, %.3g: %s", p->name,
+                           p->on_bound > 0 ? "upper" : "lower", *p->value,
+                           meaning
+                               ? meaning
+                               : "start it elsewhere, write it fixed(V), or simplify the kernel");
     }
     if (found > NAMED_BOUNDS)
-        warning(tuning->pool.ctx, "%lld more parameters ended on a bound",
-                (long long)found - NAMED_BOUNDS);
+        remark_warning(remarks, "%lld more parameters ended on a bound",
+                       (long long)found - NAMED_BOUNDS);
+}
+
+void tuning_warn_of_bounds(const struct tuning *tuning, int64_t count) {
+    struct remarks plain = {.ctx = tuning->pool.ctx};
+    tuning_remark_on_bounds(tuning, count, &plain);
 }
 
 struct estimate tuning_estimate(const struct selection *selection, struct estimate evaluation) {

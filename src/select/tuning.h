@@ -30,6 +30,9 @@ bool tuning_search(struct tuning *tuning, struct search search, int64_t steps,
                    struct search_result *result);
 
 /* Of the first `count` parameters. */
+void tuning_remark_on_bounds(const struct tuning *tuning, int64_t count, struct remarks *remarks);
+
+/* The same in plain warnings. */
 void tuning_warn_of_bounds(const struct tuning *tuning, int64_t count);
 
 /* Of all evaluations, given that of one. */

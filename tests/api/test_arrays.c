@@ -270,6 +270,7 @@ static void counts_the_hosts_memory_only_when_told(void **state) {
     mercer_model_destroy(model);
     mercer_context_own_process(ctx);
     assert_int_equal(mercer_model_fit(opts, table, &model), MERCER_ERROR_RESOURCE);
+    assert_int_equal(mercer_context_reason(ctx), MERCER_REASON_MEMORY);
     free((void *)held);
     mercer_options_destroy(opts);
     mercer_table_destroy(table);

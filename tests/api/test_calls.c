@@ -97,9 +97,11 @@ static void failures_reach_every_rank_and_do_not_linger(void **state) {
                  MERCER_ERROR_USAGE, "needs a table");
     mercer_context_set_progress(ctx, stop_on_last_rank, ctx);
     assert_int_equal(mercer_model_fit(opts, table, &model), MERCER_STOPPED);
+    assert_int_equal(mercer_context_reason(ctx), MERCER_REASON_STOP_REQUEST);
     assert_null(model);
     mercer_context_set_progress(ctx, NULL, NULL);
     assert_ok(ctx, mercer_model_fit(opts, table, &model));
+    assert_int_equal(mercer_context_reason(ctx), MERCER_REASON_NONE);
     check_predictions(ctx, model);
     mercer_model_destroy(model);
     mercer_table_destroy(table);

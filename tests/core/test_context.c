@@ -14,6 +14,18 @@ static void all_ranks_take_the_first_error(void **state) {
     assert_succeeds(ctx, agree(ctx));
 }
 
+static void the_reason_travels_with_the_error(void **state) {
+    context *ctx = *state;
+    context alone = context_alone(ctx);
+    if (ctx->rank == ctx->ranks - 1)
+        fail_because(&alone, MERCER_REASON_FILE, "a full disk");
+    adopt_error(ctx, &alone);
+    bool agreed = agree(ctx);
+    assert_int_equal(mercer_context_reason(ctx), MERCER_REASON_FILE);
+    assert_fails(ctx, agreed, MERCER_ERROR_RESOURCE, "a full disk");
+    assert_int_equal(mercer_context_reason(ctx), MERCER_REASON_NONE);
+}
+
 static void reductions_span_the_ranks(void **state) {
     context *ctx = *state;
     assert_close(total_across(ctx, ctx->rank + 1), 0.5 * ctx->ranks * (ctx->ranks + 1), 0);
@@ -37,6 +49,7 @@ static void one_rank_stops_all(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_ranks_take_the_first_error),
+        cmocka_unit_test(the_reason_travels_with_the_error),
         cmocka_unit_test(reductions_span_the_ranks),
         cmocka_unit_test(one_rank_stops_all),
     };
