@@ -54,8 +54,7 @@ static bool gather_points(const struct dataset *from, const struct route *route,
     int64_t width = from->points.width;
     int64_t piece = ceil_div(PIECE_VALUES, max64(width, 1));
     int64_t most = -first_across(ctx, -route->wanted);
-    to->points = (struct points){.kind = from->points.kind, .count = route->wanted, .width = width};
-    to->points.values = NEW(&to->pool, route->wanted * width, double);
+    points_create(&to->pool, &from->points, route->wanted, 0, &to->points);
     bool ok = agree(ctx);
     for (int64_t done = 0; ok && done < most; done += piece) {
         struct pool scratch = {.ctx = ctx};

@@ -32,6 +32,23 @@ static inline int64_t schema_point_width(const struct schema *schema) {
     return (schema->kind == POINTS_INDEX ? 1 : schema->feature_count) + schema->lookup_count;
 }
 
+/* No points, of the kind and shape of the training points; see points_create(). */
+static inline struct points schema_points(const struct schema *schema) {
+    return (struct points){.kind = schema->kind,
+                           .width = schema_point_width(schema),
+                           .code_count = schema->lookup_count};
+}
+
+/* What a point counts for in a batch of values: its features, unless it is sparse. */
+static inline int64_t schema_batch_width(const struct schema *schema) {
+    return kind_row(schema->kind)->sparse ? 1 : schema->feature_count;
+}
+
+/* The features that are named columns, to standardise, centre or plot: all of them or none. */
+static inline int64_t schema_named_features(const struct schema *schema) {
+    return kind_row(schema->kind)->named_columns ? schema->feature_count : 0;
+}
+
 /* The features that come from the input columns COLS, in the order listed. Without COLS, those that
  * --trend and --id leave; `features` is then NULL if that is the whole point. */
 bool schema_features(const struct schema *schema, struct pool *pool, const char *cols,

@@ -42,12 +42,6 @@ struct lookup {
     struct matrix_file *matrix; /* NULL until a loaded model opens it */
 };
 
-/* For one of `count` lookups. */
-static inline double point_code(const struct points *points, int64_t row, int64_t count,
-                                int64_t lookup) {
-    return points->values[(row + 1) * points->width - count + lookup];
-}
-
 /* Not collective. Once a group's `ids` are known. */
 static inline bool lookup_index_groups(struct pool *pool, struct lookup *lookup) {
     struct header header = {.count = lookup->size, .names = lookup->ids};

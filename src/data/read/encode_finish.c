@@ -260,6 +260,7 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
                     "cannot go with; remove those entries",
                     input->header.file);
     points->width += schema->lookup_count;
+    points->code_count = schema->lookup_count;
     encoder->dense_width = schema->kind == POINTS_SPARSE ? 0 : points->width;
     double bytes = (double)count * (double)encoder->dense_width * sizeof(double);
     if (binding->training && !input_require_memory(input, fmax(0, bytes - input->chunks.bytes)))
