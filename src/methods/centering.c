@@ -3,7 +3,6 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "data/center.h"
-#include "data/standardize.h"
 #include "methods/defaults.h"
 #include "solve/residual.h"
 
@@ -16,11 +15,6 @@ static const double least_gain = 1e4;
 
 /* A search keeps the penalty or noise above this share of K, where rounding begins. */
 static const double search_floor = 1e-12;
-
-bool always_has_free_constant(const options *opts) {
-    (void)opts;
-    return true;
-}
 
 static int64_t feature_of(const struct term *term, int64_t k) {
     return term->features ? term->features[k] : k;
@@ -175,10 +169,8 @@ static bool has_digits(struct feature_spread spread) {
 }
 
 static bool win_digits(struct fit *fit, const struct term *term, struct feature_spread spread) {
-    if (standardize_range(&fit->model->schema).largest > 0) {
-        defaults_standardize(fit);
-        return model_bind_kernel(fit->model, &fit->rows->layout, &fit->rows->points);
-    }
+    if (defaults_scaling_is_open(fit))
+        return defaults_standardize(fit);
     return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
                 "the features of the %s term are of size %.1g, and one varies by only %.1g, which "
                 "leaves too few digits to choose parameters by; use --standardize",
@@ -210,8 +202,8 @@ bool center_features(const struct method *method, struct fit *fit) {
     if (m->schema.kind != POINTS_DENSE)
         return true;
     bool exact = method->has_free_constant && method->has_free_constant(fit->opts);
-    bool searches = (method->chooses && method->chooses(fit->opts)) ||
-                    standardize_range(&m->schema).largest > 0;
+    bool searches =
+        (method->chooses && method->chooses(fit->opts)) || defaults_scaling_is_open(fit);
     return (!exact || center_linear_terms(fit)) && (!searches || keep_digits_for_search(fit));
 }
 
@@ -279,6 +271,5 @@ const double *uncentered_offsets(struct fit *fit, const double *offsets, int64_t
 }
 
 void record_intercept(struct fit *fit, const double *offsets, int64_t count) {
-    note(fit->ctx, "intercept: %s",
-         model_record(fit->model, "intercept", uncentered_offsets(fit, offsets, count), count));
+    fit_record(fit, "intercept", "intercept", uncentered_offsets(fit, offsets, count), count);
 }

@@ -9,9 +9,6 @@
 #include "kernel/summands.h"
 #include "methods/method.h"
 
-/* For `has_free_constant`, in a method that always has one. */
-bool always_has_free_constant(const options *opts);
-
 /* Collective. Call once the kernel is bound. Sets `fit->centered` if it moves any feature.
  * Where features that cannot move leave too few digits to search for a penalty, it standardises
  * them if that is left open, and otherwise refuses. */

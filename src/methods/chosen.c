@@ -4,34 +4,46 @@
 #include "core/text/shell.h"
 #include "core/text/text.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { SHOWN_CHOICES = 1900 };
 
-static void append(struct fit *fit, const char *lead, const char *text) {
+/* Adds `--option`, and its value unless that is empty. A NULL value is a failed allocation. */
+static void append(struct fit *fit, const char *option, const char *value) {
     char *before = fit->chosen.options;
-    if (!text)
+    if (!value)
         return;
-    fit->chosen.options = pool_format(&fit->pool, "%s%s%s", before ? before : "", lead, text);
+    fit->chosen.options = pool_format(&fit->pool, "%s --%s%s%s", before ? before : "", option,
+                                      *value ? " " : "", value);
     pool_free(&fit->pool, before);
+}
+
+char *join_numbers(struct pool *pool, const double *values, int64_t count) {
+    size_t size = (size_t)count * sizeof(struct short_text) + 1;
+    char *text = NEW(pool, (int64_t)size, char);
+    if (!text)
+        return NULL;
+    size_t used = 0;
+    for (int64_t k = 0; k < count; k++) {
+        if (k > 0)
+            text[used++] = ',';
+        used += (size_t)snprintf(text + used, size - used, "%s", show_number(values[k]).text);
+    }
+    return text;
 }
 
 void chosen_flag(struct fit *fit, const char *option) {
     if (!option_given(fit->opts, option))
-        append(fit, " --", option);
-}
-
-static bool number_stands(const options *opts, const char *option) {
-    const struct option_value *value = option_value(opts, option);
-    return value->given && value->count == 1 && (value->fixed || !option_given(opts, "optimize"));
+        append(fit, option, "");
 }
 
 void chosen_numbers(struct fit *fit, const char *option, const double *values, int64_t count) {
-    if (number_stands(fit->opts, option))
+    if (written_value_stays(fit->opts, option))
         return;
-    append(fit, " --", option);
-    for (int64_t k = 0; k < count; k++)
-        append(fit, k == 0 ? " " : ",", show_number(values[k]).text);
+    char *list = join_numbers(&fit->pool, values, count);
+    append(fit, option, list);
+    pool_free(&fit->pool, list);
 }
 
 void chosen_kernel(struct fit *fit, const char *expression) {
@@ -49,10 +61,8 @@ void chosen_report(struct fit *fit) {
     const char *kernel = fit->chosen.kernel;
     if (!kernel)
         kernel = kernel_text(&fit->model->kernel, &fit->pool, true);
-    if (kernel && option_text(fit->opts, "kernel")) {
-        append(fit, " --", "kernel");
-        append(fit, " ", shell_quote(&fit->pool, kernel));
-    }
+    if (kernel && option_text(fit->opts, "kernel"))
+        append(fit, "kernel", shell_quote(&fit->pool, kernel));
     if (!fit->chosen.options)
         return;
     const char *line = fit->chosen.options + 1;

@@ -5,9 +5,13 @@
 
 #include "methods/method.h"
 
-/* Adds `--option`, or `--option value`, unless the user's own value stands: one that is a single
- * number stands without --optimize. */
+/* Such as "0.5,2", with digits that read back exactly. NULL on failure. */
+char *join_numbers(struct pool *pool, const double *values, int64_t count);
+
+/* Adds `--option`, unless the user wrote it. */
 void chosen_flag(struct fit *fit, const char *option);
+
+/* Adds `--option V,V,...`, unless the user wrote a value that stays. */
 void chosen_numbers(struct fit *fit, const char *option, const double *values, int64_t count);
 
 /* The line ends with the model's kernel, unless a method gives another here. */

@@ -2,7 +2,6 @@
 
 #include "data/standardize.h"
 #include "methods/chosen.h"
-#include "methods/input_checks.h"
 
 #include <math.h>
 
@@ -47,16 +46,25 @@ static bool has_indicators(const struct schema *schema) {
     return false;
 }
 
-void defaults_standardize(struct fit *fit) {
+bool defaults_scaling_is_open(const struct fit *fit) {
+    return standardize_range(&fit->model->schema).largest > 0;
+}
+
+static void standardize(struct fit *fit) {
     standardize_training(&fit->model->schema, &fit->training);
     fit->centered = false; /* the intercept goes with the standardised features */
     chosen_flag(fit, "standardize");
 }
 
+bool defaults_standardize(struct fit *fit) {
+    standardize(fit);
+    return model_bind_kernel(fit->model, &fit->rows->layout, &fit->rows->points);
+}
+
 void defaults_tame_features(struct fit *fit) {
     double largest = standardize_range(&fit->model->schema).largest;
     if (largest > extreme_spread || (largest > 0 && largest < 1 / extreme_spread))
-        defaults_standardize(fit);
+        standardize(fit);
 }
 
 /* An indicator is never scaled, and has a deviation of up to a half. */
@@ -71,8 +79,7 @@ static bool spreads_differ_widely(const struct schema *schema) {
     return range.largest >= wide_ratio * range.least;
 }
 
-/* It does not if it is settled, or if the features have one spread and the kernel is of distances.
- */
+/* Could standardising change the fit? It hardly changes distances among features of one spread. */
 static bool scaling_matters(const model *m) {
     struct deviation_range range = standardize_range(&m->schema);
     if (range.largest == 0)
@@ -122,19 +129,17 @@ static bool choose_scaling_and_kernel(const struct method *method, struct fit *f
 
 bool defaults_settle(const struct method *method, struct fit *fit) {
     model *m = fit->model;
-    bool may = defaults_may_standardize(method, fit->opts, &m->kernel);
-    bool open = standardize_range(&m->schema).largest > 0;
+    bool open = defaults_scaling_is_open(fit);
     if (!open && !defaults_run_pilot(method, fit->opts, &m->kernel, m->schema.kind))
-        return !may || check_input(fit);
+        return true;
     bool standardizes = false;
     if (!choose_scaling_and_kernel(method, fit, &standardizes))
         return false;
     if (standardizes)
-        defaults_standardize(fit);
-    else if (open)
+        return defaults_standardize(fit);
+    if (open)
         chosen_flag(fit, "no-standardize");
-    return model_bind_kernel(m, &fit->rows->layout, &fit->rows->points) &&
-           (!may || check_input(fit));
+    return model_bind_kernel(m, &fit->rows->layout, &fit->rows->points);
 }
 
 void defaults_forecast(const struct method *method, struct forecast *f) {

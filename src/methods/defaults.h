@@ -17,11 +17,14 @@ bool defaults_search_kernel(const struct method *method, const options *opts,
 bool defaults_run_pilot(const struct method *method, const options *opts,
                         const struct kernel *kernel, enum points_kind kind);
 
-/* Not collective. Standardises the features, as a choice that the summary shows. The kernel must
- * then be bound again. */
-void defaults_standardize(struct fit *fit);
+/* Not collective. Once the rows are read: may their features still be standardised? */
+bool defaults_scaling_is_open(const struct fit *fit);
 
-/* Not collective. Does that at once, if it is open and raw features might overflow the kernel. */
+/* Collective. Standardises them, as a choice that the summary shows, and binds the kernel again. */
+bool defaults_standardize(struct fit *fit);
+
+/* Not collective. Call before the kernel is first bound. Standardises the features, if that is open
+ * and as they are they might overflow the kernel. */
 void defaults_tame_features(struct fit *fit);
 
 /* Collective. Runs the pilot search on `rows`, and gives the fit its estimate, and the model its
@@ -29,8 +32,7 @@ void defaults_tame_features(struct fit *fit);
 bool defaults_search(const struct method *method, struct fit *fit, const struct dataset *rows,
                      bool *standardizes);
 
-/* Collective. Settles the scaling and the kernel for the fit of all the rows, and then checks that
- * the features suit that kernel. */
+/* Collective. Settles the scaling and the kernel for the fit of all the rows. */
 bool defaults_settle(const struct method *method, struct fit *fit);
 
 /* Not collective. Adds the pilot search to a forecast, if there is one. */

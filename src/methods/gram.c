@@ -41,7 +41,7 @@ static bool predict(model *m, const struct dataset *batch, double *outputs) {
 }
 
 static bool keep_rows(struct fit *fit) {
-    return fit_set_expansion(fit, NULL, 0, NULL, NULL);
+    return fit_set_expansion(fit, fit->rows, 0, NULL, NULL);
 }
 
 /* Each rank fills its columns of a batch and sends them. The first receives and holds it all. */

@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "io/reader.h"
 #include "methods/advice.h"
+#include "methods/defaults.h"
 
 #include <float.h>
 #include <math.h>
@@ -89,13 +90,17 @@ static double telling_range(const struct term *term, const double *ranges) {
     return widest;
 }
 
-static bool check_range(const struct fit *fit, const struct term *term, const double *ranges) {
-    double range = fit->rows->points.kind == POINTS_DENSE ? telling_range(term, ranges) : *ranges;
-    if (!is_extreme(range) || term->embedding == EMBED_UNIT)
-        return true;
-    return fail(fit->ctx, MERCER_ERROR_INPUT,
-                "the features span %.3g, too %s for a kernel in double precision; use %s", range,
-                range < 1 ? "little" : "much", advice_scaling(fit->ctx));
+/* The first range that is too small or too large for its term, or else 1. */
+static double find_extreme_range(const struct fit *fit, const double *ranges) {
+    const struct kernel *kernel = &fit->model->kernel;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        double range =
+            fit->rows->points.kind == POINTS_DENSE ? telling_range(term, ranges) : *ranges;
+        if (is_extreme(range) && term->embedding != EMBED_UNIT)
+            return range;
+    }
+    return 1;
 }
 
 /* Does a term take one length from the data, for features whose scaling nobody has considered? */
@@ -133,20 +138,28 @@ static void warn_of_units(const struct fit *fit, const double *ranges) {
             schema_show_feature(schema, narrowest).text, ranges[narrowest]);
 }
 
-static bool check_features(const struct fit *fit) {
+static bool check_columns(const struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
-    const struct points *points = &fit->rows->points;
-    if (points->kind == POINTS_INDEX)
-        return true;
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (!check_sphere(fit, &kernel->terms[t]) || !check_order(fit, &kernel->terms[t]))
+            return false;
+    return true;
+}
+
+static bool check_scales(struct fit *fit) {
     struct pool pool = {.ctx = fit->ctx};
-    const double *ranges = feature_ranges(&pool, points);
-    bool ok = ranges != NULL;
-    for (int64_t t = 0; ok && t < kernel->term_count; t++) {
-        const struct term *term = &kernel->terms[t];
-        ok = check_sphere(fit, term) && check_order(fit, term) && check_range(fit, term, ranges);
+    const double *ranges = feature_ranges(&pool, &fit->rows->points);
+    if (ranges && is_extreme(find_extreme_range(fit, ranges)) && defaults_scaling_is_open(fit))
+        ranges = defaults_standardize(fit) ? feature_ranges(&pool, &fit->rows->points) : NULL;
+    if (ranges) {
+        double range = find_extreme_range(fit, ranges);
+        if (is_extreme(range))
+            fail(fit->ctx, MERCER_ERROR_INPUT,
+                 "the features span %.3g, too %s for a kernel in double precision; use %s", range,
+                 range < 1 ? "little" : "much", advice_scaling(fit->ctx));
+        else if (mixes_raw_features(fit))
+            warn_of_units(fit, ranges);
     }
-    if (ok && mixes_raw_features(fit))
-        warn_of_units(fit, ranges);
     pool_release(&pool);
     return agree(fit->ctx);
 }
@@ -169,6 +182,8 @@ static bool check_targets(const struct fit *fit) {
     return true;
 }
 
-bool check_input(const struct fit *fit) {
-    return check_targets(fit) && check_features(fit);
+bool check_input(struct fit *fit) {
+    if (!check_targets(fit))
+        return false;
+    return fit->rows->points.kind == POINTS_INDEX || (check_columns(fit) && check_scales(fit));
 }

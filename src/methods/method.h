@@ -20,25 +20,31 @@ struct fit {
     const struct dataset *rows; /* to fit */
     model *model;               /* its schema is read, and its kernel bound */
     bool centered;              /* some features were moved to a mean of 0; see centering.h */
-    struct linear_operator
-        *gram; /* over `rows`, from fit_gram(); released once the method returns */
 
-    struct nesting *nesting;     /* from rounds_run(), before the method is called */
-    struct pilot_estimate pilot; /* likewise, from defaults.h; zeros where no pilot search ran */
+    /* K over `rows`, from fit_gram(). It is released once the method returns. */
+    struct linear_operator *gram;
+
+    /* Set before the method is called. */
+    struct nesting *nesting;     /* by rounds_run() */
+    struct pilot_estimate pilot; /* by defaults_settle(); zeros where no pilot search ran */
+
     struct {
         char *options;
         const char *kernel;
     } chosen; /* see chosen.h */
 
-    /* Optional, from the method: the model's outputs over `rows`, where fitting gives them better
-     * than predicting; and the held-out outputs for --cv-out. */
-    const double *fitted, *cross_validated;
-    int64_t cv_outputs; /* how many of the leading outputs those are; 0 for all */
-    bool loaded; /* `predict` draws a saved model: there are `rows`, maybe without targets, and no
-                    more */
-    void *state; /* the method's own, for its plot */
+    /* The method may set these. */
+    const double
+        *fitted; /* the outputs over `rows`, where fitting gives them better than predicting */
+    const double *cross_validated; /* the held-out outputs, for --cv-out */
+    int64_t cv_outputs;            /* how many of the leading outputs those are; 0 for all */
+    void *state;                   /* its own, for its plot */
 
     struct score score; /* of the test or held-out rows, by the time of the plot */
+
+    /* Set where `predict` draws a saved model. There are then only `model`, `score` and `rows`,
+     * which may lack targets. */
+    bool loaded;
 };
 
 struct method {
@@ -50,8 +56,8 @@ struct method {
 
     struct model_kind kind;
     struct usage usage;
-    const struct option *prediction_options; /* those of `predict` that are for its models, */
-    const char *model_noun; /* and what those are called, as in "a Gaussian process" */
+    const struct option *prediction_options; /* those of `predict` that are for its models */
+    const char *model_noun; /* for refusing those elsewhere, as in "a Gaussian process" */
     enum target_kind targets;
     enum matrix_demand matrix_demand; /* of a precomputed matrix */
     bool transductive;                /* has outputs for the fitted rows only */
@@ -72,6 +78,10 @@ struct method {
      * to choose by the targets? */
     bool (*chooses)(const options *opts);
 
+    /* Optional, and not collective. Does the fit hold rows out for a purpose of its own, such as
+     * calibration? Identical rows are then held out together. */
+    bool (*holds_rows_out)(const options *opts);
+
     /* Optional, and not collective. Does the fit have a constant without a penalty? */
     bool (*has_free_constant)(const options *opts);
 
@@ -80,8 +90,9 @@ struct method {
 
     /* Collective, and optional. Fills the schema and `training` where there is no DATA. */
     bool (*synthesize)(struct fit *fit);
-    /* Collective, and optional. If the fit leaves a linear system to `auto`, and its shift is cheap
-     * to know, gives that: a plan then looks at the spectrum as the fit would. */
+
+    /* Collective, and optional. Gives the shift of the linear system that the fit leaves to `auto`,
+     * if that is cheap to know. A plan then looks at the spectrum as the fit would. */
     bool (*known_shift)(struct fit *fit, double *shift);
 
     /* Collective, and optional. Draws --plot from the finished model. */
@@ -94,6 +105,9 @@ struct method {
     const struct method name_##_method = {                                                         \
         .fit = &(fit_), .forecast = &(forecast_), .kind.name = #name_, __VA_ARGS__}
 
+/* For `has_free_constant`, in a method that always has one. */
+bool always_has_free_constant(const options *opts);
+
 /* What the options make of its targets. */
 static inline enum target_kind method_targets(const struct method *method, const options *opts) {
     return option_flagged(opts, OPTION_CLASSIFIES) ? TARGET_CLASS : method->targets;
@@ -102,6 +116,23 @@ static inline enum target_kind method_targets(const struct method *method, const
 /* Do the options leave it a parameter to choose by the targets, beyond the pilot search? */
 bool method_chooses(const struct method *method, const options *opts);
 
+/* Will it hold rows out, to choose parameters or for a purpose of its own? */
+bool method_holds_rows_out(const struct method *method, const options *opts);
+
+/* Did the user write one number for the option, which no search may move? */
+bool written_value_stays(const options *opts, const char *option);
+
+/* For describe(): a function for each target, and an output for each function. */
+bool describe_regression(model *m, const options *opts);
+
+/* For describe(): appends "probability_<label>" for each class. */
+bool describe_probabilities(model *m);
+
+/* `weights` is NULL where they are all 1. */
+static inline double weight_at(const double *weights, int64_t row) {
+    return weights ? weights[row] : 1;
+}
+
 /* Collective. Makes `fit->gram` afresh, for the kernel's present parameters. */
 bool fit_gram(struct fit *fit);
 bool fit_gram_on(struct fit *fit, const struct dataset *rows); /* such as a sample */
@@ -109,9 +140,12 @@ bool fit_gram_on(struct fit *fit, const struct dataset *rows); /* such as a samp
 /* Collective. Tunes and cross-validates the learner on the fit's rows, as the options ask. */
 bool fit_select(struct fit *fit, const struct learner *learner);
 
-/* Collective. Makes the rows marked in `keep` (NULL for all) the model's centres. `offsets` may be
- * NULL. */
-bool fit_set_expansion(struct fit *fit, const bool *keep, int64_t width, const double *coefficients,
-                       const double *offsets);
+/* Collective. Makes these rows the model's centres. `offsets` may be NULL. */
+bool fit_set_expansion(struct fit *fit, const struct dataset *centers, int64_t width,
+                       const double *coefficients, const double *offsets);
+
+/* Keeps a figure in the report and in the model under `key`, and shows it after `label`. */
+void fit_record(struct fit *fit, const char *key, const char *label, const double *values,
+                int64_t count);
 
 #endif

@@ -31,10 +31,10 @@ const struct method *method_at(int64_t index) {
 }
 
 const struct method *method_named(const char *name) {
-    int64_t i = 0;
-    while (method_at(i) && strcmp(method_at(i)->kind.name, name) != 0)
-        i++;
-    return method_at(i);
+    for (int64_t i = 0; method_at(i); i++)
+        if (strcmp(method_at(i)->kind.name, name) == 0)
+            return method_at(i);
+    return NULL;
 }
 
 static const struct model_kind *find_kind(const char *name) {
@@ -56,9 +56,10 @@ model *method_load_image(const options *opts, const char *path, const struct arc
 bool method_check_prediction(const options *opts, const model *m) {
     for (int64_t i = 0; method_at(i); i++) {
         const struct method *owner = method_at(i);
-        for (const struct option *option = owner->prediction_options; option && option->name;
-             option++)
-            if (&owner->kind != m->kind && option_given(opts, option->name))
+        if (!owner->prediction_options || &owner->kind == m->kind)
+            continue;
+        for (const struct option *option = owner->prediction_options; option->name; option++)
+            if (option_given(opts, option->name))
                 return fail(m->ctx, MERCER_ERROR_USAGE,
                             "--%s is for %s, but %s was fitted by %s; leave it out", option->name,
                             owner->model_noun, m->name, m->kind->name);

@@ -14,7 +14,9 @@ const struct method *method_named(const char *name);
  * terms. */
 model *method_load_model(const options *opts, const char *path);
 
-/* Collective. The same from a file's bytes, which messages call `path`; from the file for NULL. */
+/* Collective. The same from a file's bytes, which messages call `path`. A NULL image reads the
+ * file.
+ */
 model *method_load_image(const options *opts, const char *path, const struct archive_image *image);
 
 /* Refuses the options of `predict` that are for another method's models. */

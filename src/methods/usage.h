@@ -35,8 +35,9 @@ struct usage {
     const char *summary, *example;
     unsigned takes;
     const struct option *options[MOST_OPTION_SETS];
-    const char
-        *arguments; /* as --help shows them, with an optional one in brackets; NULL for DATA */
+
+    /* As --help shows them, with an optional one in brackets. NULL stands for DATA. */
+    const char *arguments;
 };
 
 #endif

@@ -6,24 +6,31 @@
 
 enum { LEAST_ROWS = 20, SAMPLE_ROWS = 400 };
 
-/* Shares of a constant's loss that a fit avoids. Fitted rows flatter it, so they must show more. */
-static const double useful_skill = 0.05, any_skill = 0.005;
+/* A fit's skill is the share of a constant's loss that it avoids. Its own rows flatter it, so they
+ * must show a useful skill, where other rows need only show any. */
+static const double useful_skill = 0.05;
+static const double any_skill = 0.005;
 
 static const double dominant_share = 0.8;
 
+/* The types of the numbers that the data choose where they are left out. */
+static bool is_chosen_type(enum option_type type) {
+    return type == OPTION_TUNABLE || type == OPTION_TUNABLE_POSITIVE || type == OPTION_LAMBDAS ||
+           type == OPTION_POSITIVE_LAMBDAS;
+}
+
 /* Lists the options that the user wrote, and that would otherwise be chosen from the data. */
 static void list_written_options(const struct fit *fit, char text[MESSAGE_SIZE]) {
-    static const char *const numbers[] = {"lambda", "cost", "epsilon", "delta", "noise"};
     const struct kernel *kernel = &fit->model->kernel;
     bool replaceable = !kernel_is_precomputed(kernel) && kernel->lookup_count == 0;
     int used = 0;
     if (replaceable && option_given(fit->opts, "kernel"))
         used = snprintf(text, MESSAGE_SIZE, "--kernel");
-    for (int64_t k = 0; k < COUNT_OF(numbers); k++) {
-        const struct option_value *value = option_value(fit->opts, numbers[k]);
-        if (value->given && value->count > 0)
+    for (int64_t k = 0; k < fit->opts->count; k++) {
+        const struct option_value *value = &fit->opts->values[k];
+        if (is_chosen_type(value->option->type) && value->given && value->count > 0)
             used += snprintf(text + used, (size_t)(MESSAGE_SIZE - used), "%s--%s",
-                             used > 0 ? " and " : "", numbers[k]);
+                             used > 0 ? " and " : "", value->option->name);
     }
 }
 
@@ -42,7 +49,7 @@ static void warn_of_little_skill(const struct fit *fit, const char *rows) {
                 rows);
 }
 
-/* Counting errors, the largest class is then hard to beat. */
+/* Where one class has most of the rows, a constant makes few mistakes. */
 static bool wants_class_weights(const struct fit *fit, const struct score *score) {
     if (!option_value(fit->opts, "class-weight")->option ||
         option_given(fit->opts, "class-weight") || !score->class_rows)
@@ -61,21 +68,21 @@ bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
     if (!(method->usage.takes & TAKES_HOLDOUT) || fit->model->schema.target_count == 0 ||
         fit->opts->loss)
         return true;
-    double tested = score_rows(&fit->score) >= LEAST_ROWS ? fit->score.skill : NAN;
-    if (tested >= useful_skill)
+    double test_skill = score_rows(&fit->score) >= LEAST_ROWS ? fit->score.skill : NAN;
+    if (test_skill >= useful_skill)
         return true;
     struct score own = {.skill = NAN};
-    bool ok = method->judges_itself || fit->rows->layout.total < LEAST_ROWS ||
-              output_score_sample(fit->model, fit->rows, SAMPLE_ROWS, &own);
+    bool ok = true;
+    if (!method->judges_itself && fit->rows->layout.total >= LEAST_ROWS)
+        ok = output_score_sample(fit->model, fit->rows, SAMPLE_ROWS, &own);
     bool underfit = ok && own.skill < useful_skill;
-    bool unbalanced = underfit && wants_class_weights(fit, &own);
-    score_release(&own);
-    if (!ok || !(underfit || tested < any_skill))
-        return ok;
-    if (unbalanced)
+    if (underfit && wants_class_weights(fit, &own))
         warning(fit->ctx, "the fit is hardly better than a constant, as one class has most of the "
                           "rows; use --class-weight balanced");
-    else
-        warn_of_little_skill(fit, underfit ? "training" : fit->score.title);
-    return true;
+    else if (underfit)
+        warn_of_little_skill(fit, "training");
+    else if (ok && test_skill < any_skill)
+        warn_of_little_skill(fit, fit->score.title);
+    score_release(&own);
+    return ok;
 }

@@ -232,7 +232,7 @@ static bool fit_kde(struct fit *fit) {
         return false;
     double total = 0;
     for (int64_t i = 0; i < rows->layout.count; i++)
-        total += shares[i] = rows->weights ? rows->weights[i] : 1;
+        total += shares[i] = weight_at(rows->weights, i);
     total = total_across(fit->ctx, total);
     if (!isfinite(total))
         return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
@@ -243,10 +243,9 @@ static bool fit_kde(struct fit *fit) {
     if (!find_bandwidths(fit, shares, &bandwidths) || !check_precision(fit, bandwidths) ||
         !set_kernel(fit, bandwidths))
         return false;
-    note(fit->ctx, "bandwidth: %s",
-         model_record(m, "bandwidth", bandwidths.values, bandwidths.count));
+    fit_record(fit, "bandwidth", "bandwidth", bandwidths.values, bandwidths.count);
     json_object_set_new(m->settings, "log_scale", json_real(log_scale_for(&m->schema, bandwidths)));
-    return fit_set_expansion(fit, NULL, 1, shares, NULL);
+    return fit_set_expansion(fit, fit->rows, 1, shares, NULL);
 }
 
 static void forecast(struct forecast *f) {

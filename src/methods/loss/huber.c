@@ -112,9 +112,10 @@ static struct pilot_problem pilot_problem(const options *opts) {
     problem.robust = true;
     if (option_value(opts, "delta")->count == 0)
         problem.needs_estimate = true;
-    problem.lambda = learner_fixed_value(opts, "lambda");
-    if (problem.lambda > 0)
+    if (written_value_stays(opts, "lambda")) {
         problem.written = LAMBDA_GIVEN;
+        problem.lambda = option_number(opts, "lambda");
+    }
     return problem;
 }
 
@@ -189,8 +190,7 @@ static void record_deltas(struct huber *h) {
     int64_t written = option_value(fit->opts, "delta")->count;
     int64_t count = written == 1 ? 1 : fit->rows->target_count;
     follow_first_delta(h);
-    note(fit->ctx, "delta: %s",
-         model_record(fit->model, "delta", h->smooth.loss_parameters, count));
+    fit_record(fit, "delta", "delta", h->smooth.loss_parameters, count);
     if (written == 0 || option_given(fit->opts, "optimize"))
         chosen_numbers(fit, "delta", h->smooth.loss_parameters, count);
 }

@@ -87,10 +87,9 @@ static const double lambda_factor = 0.125;
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.least_lambda = 1e-3;
-    double lambda = learner_fixed_value(opts, "lambda");
-    if (lambda > 0) {
+    if (written_value_stays(opts, "lambda")) {
         problem.written = LAMBDA_GIVEN;
-        problem.lambda = lambda / lambda_factor;
+        problem.lambda = option_number(opts, "lambda") / lambda_factor;
     }
     return problem;
 }

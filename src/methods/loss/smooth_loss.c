@@ -91,14 +91,14 @@ bool smooth_loss_fit(const struct smooth_fit *s) {
         if (solution.iterations > 0)
             report_text(ctx, "solver", solution.solver->name);
     }
-    if (!fit_set_expansion(fit, NULL, width, coefficients, offsets))
+    if (!fit_set_expansion(fit, fit->rows, width, coefficients, offsets))
         return false;
     report_integer(ctx, "iterations", steps);
-    note(ctx, "lambda: %s", model_record(fit->model, "lambda", &s->problem.lambda, 1));
+    fit_record(fit, "lambda", "lambda", &s->problem.lambda, 1);
     chosen_numbers(fit, "lambda", &s->problem.lambda, 1);
     record_intercept(fit, offsets, width);
-    note(ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, targets));
-    note(ctx, "objective: %s", model_record(fit->model, "objective", objectives, targets));
+    fit_record(fit, "rkhs_norm", "RKHS norm", norms, targets);
+    fit_record(fit, "objective", "objective", objectives, targets);
     model_record(fit->model, "residual", residuals, targets);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "core/memory/memory.h"
 #include "kernel/cross.h"
 #include "methods/advice.h"
+#include "methods/method.h"
 #include "solve/eigen/spectrum.h"
 #include "solve/ridge/ridge.h"
 
@@ -49,7 +50,7 @@ static void sum_by_class(const struct fisher *f, int64_t columns, const double *
     for (int64_t j = 0; j < columns; j++)
         for (int64_t i = 0; i < f->rows; i++)
             sums[class_of(f, i) + j * f->classes] +=
-                values[i + j * f->rows] * (weights ? weights[i] : 1);
+                values[i + j * f->rows] * weight_at(weights, i);
     sum_across(f->ctx, sums, columns * f->classes);
 }
 

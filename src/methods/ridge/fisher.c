@@ -126,9 +126,10 @@ static bool predict_fold(void *state, const struct learner_fold *fold, double *o
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.least_lambda = 1e-3;
-    problem.lambda = learner_fixed_value(opts, "lambda");
-    if (problem.lambda > 0)
+    if (written_value_stays(opts, "lambda")) {
         problem.written = LAMBDA_GIVEN;
+        problem.lambda = option_number(opts, "lambda");
+    }
     return problem;
 }
 
@@ -162,14 +163,14 @@ static bool fit_fisher(struct fit *fit) {
     struct discriminant found;
     if (!discriminant_solve(&fit->pool, &problem, &found))
         return false;
-    note(fit->ctx, "lambda: %s", model_record(fit->model, "lambda", &f.lambda, 1));
+    fit_record(fit, "lambda", "lambda", &f.lambda, 1);
     note(fit->ctx, "components: %lld", (long long)f.components);
     report_list(fit->ctx, "eigenvalues", found.ratios, f.components);
     report_number(fit->ctx, "residual", found.effort.residual);
     linear_report(fit->ctx, &found.effort);
     json_object_set_new(fit->model->settings, "centroids",
                         json_from_numbers(found.centroids, classes * f.components));
-    if (!fit_set_expansion(fit, NULL, f.components, found.coefficients, found.offsets))
+    if (!fit_set_expansion(fit, fit->rows, f.components, found.coefficients, found.offsets))
         return false;
     uncentered_offsets(fit, found.offsets, f.components);
     return true;

@@ -44,8 +44,7 @@ static bool has_intercept(const options *opts) {
 }
 
 static struct pilot_problem pilot_problem(const options *opts) {
-    const struct option_value *lambda = option_value(opts, "lambda");
-    bool stays = has_one_lambda(opts) && (lambda->fixed || !selection_from(opts).tunes);
+    bool stays = written_value_stays(opts, "lambda");
     return (struct pilot_problem){.intercept = has_intercept(opts),
                                   .centers = option_integer(opts, "centers"),
                                   .written = stays ? LAMBDA_GIVEN : LAMBDA_FREE,
@@ -282,12 +281,11 @@ static bool keep(struct krr_fit *krr) {
     if (!model_set_expansion(fit->model, centers, NULL, width, solution->coefficients, 0, NULL))
         return false;
     memcpy(fit->model->offsets, solution->offsets, (size_t)width * sizeof *solution->offsets);
-    note(fit->ctx, "lambda: %s",
-         model_record(fit->model, "lambda", task->lambdas, fit->model->schema.target_count));
+    fit_record(fit, "lambda", "lambda", task->lambdas, fit->model->schema.target_count);
     record_choices(task);
     if (task->problem.intercept)
         record_intercept(fit, solution->offsets, width);
-    note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", solution->norms, width));
+    fit_record(fit, "rkhs_norm", "RKHS norm", solution->norms, width);
     model_record(fit->model, "residual", solution->residuals, width);
     return true;
 }

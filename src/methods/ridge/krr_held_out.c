@@ -16,7 +16,7 @@ static bool classify_held_out(struct fit *fit, const double *values) {
         int64_t best = index_of_largest(fit->model->schema.class_count, values + i, count);
         winners[i] = isnan(values[i]) ? NAN : (double)best;
         if (!isnan(winners[i]))
-            weights[winners[i] == rows->targets[i]] += rows->weights ? rows->weights[i] : 1;
+            weights[winners[i] == rows->targets[i]] += weight_at(rows->weights, i);
     }
     sum_across(fit->ctx, weights, 2);
     double accuracy = weights[1] / (weights[0] + weights[1]);
@@ -39,7 +39,7 @@ static bool measure(const struct krr_task *task, const double *predictions, doub
     for (int64_t t = 0; ok && t < width; t++)
         for (int64_t i = 0; i < count; i++) {
             double error = predictions[i + t * count] - problem->targets[i + t * count];
-            double weight = problem->weights ? problem->weights[i] : 1;
+            double weight = weight_at(problem->weights, i);
             if (isnan(error))
                 continue;
             scaled[i + t * count] = sqrt(weight) * error;

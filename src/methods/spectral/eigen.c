@@ -113,7 +113,7 @@ static bool fit_eigen(struct fit *fit) {
         fit->fitted = NULL;
     spectrum_report(fit->ctx, &c->spectrum);
     json_object_set_new(fit->model->settings, "eigenfunctions", json_boolean(eigenfunctions));
-    return fit_set_expansion(fit, NULL, c->spectrum.count, c->coefficients, NULL);
+    return fit_set_expansion(fit, fit->rows, c->spectrum.count, c->coefficients, NULL);
 }
 
 static bool plot(struct fit *fit, const char *path) {

@@ -90,7 +90,7 @@ static bool fit_kpca(struct fit *fit) {
     inner_products(fit->ctx, layout->count, count, c->coefficients, 1, image, offsets);
     for (int64_t j = 0; j < count; j++)
         offsets[j] = 0 - offsets[j] / sqrt((double)layout->total);
-    if (!fit_set_expansion(fit, NULL, count, c->coefficients, offsets))
+    if (!fit_set_expansion(fit, fit->rows, count, c->coefficients, offsets))
         return false;
     uncentered_offsets(fit, offsets, count);
     return true;

@@ -67,7 +67,7 @@ static bool fit_oneclass(struct fit *fit) {
         return false;
     if (!svm_train(&fit->pool, &task, NULL, &machine))
         return false;
-    note(fit->ctx, "nu: %s", model_record(fit->model, "nu", &task.nu, 1));
+    fit_record(fit, "nu", "nu", &task.nu, 1);
     if (!svm_keep(fit, &task, &machine) || !svm_report_objectives(fit, &machine))
         return false;
     report_outliers(fit, &task, machine.fitted);

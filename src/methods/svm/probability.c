@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "linalg/dense.h"
+#include "methods/method.h"
 #include "solve/qp/start.h"
 #include "solve/qp/store.h"
 
@@ -153,7 +154,7 @@ static bool calibrate(context *ctx, const struct qp_problem *problem,
         for (int64_t i = 0; ok && i < count; i++)
             if (rows.folds[i] == fold && problem->lower[i] < problem->upper[i]) {
                 sample.decisions[i] = without.fitted[i];
-                sample.weights[i] = rows.weights ? rows.weights[i] : 1;
+                sample.weights[i] = weight_at(rows.weights, i);
             }
     }
     if (ok)

@@ -54,10 +54,9 @@ static struct pilot_problem pilot_problem(const options *opts) {
     problem.robust = true;
     problem.follows_spread = fabs(option_number(opts, "tau") - 0.5) > 0.1;
     problem.least_lambda = 1e-6;
-    double lambda = learner_fixed_value(opts, "lambda");
-    if (lambda > 0) {
+    if (written_value_stays(opts, "lambda")) {
         problem.written = LAMBDA_TIMES_ERROR;
-        problem.lambda = lambda / median_factor;
+        problem.lambda = option_number(opts, "lambda") / median_factor;
     }
     return problem;
 }
@@ -116,8 +115,8 @@ static bool fit_quantile(struct fit *fit) {
     if (tolerance != option_number(fit->opts, "tolerance"))
         chosen_numbers(fit, "tolerance", &tolerance, 1);
     double lambda = q.lambda;
-    note(fit->ctx, "tau: %s", model_record(fit->model, "tau", &tau, 1));
-    note(fit->ctx, "lambda: %s", model_record(fit->model, "lambda", &lambda, 1));
+    fit_record(fit, "tau", "tau", &tau, 1);
+    fit_record(fit, "lambda", "lambda", &lambda, 1);
     if (!svm_keep(fit, &q.task, &machine))
         return false;
     double gap = 2 * lambda * machine.figures->gap;

@@ -151,10 +151,9 @@ static bool read_class_weights(struct fit *fit, char *text, double *weights) {
 static struct pilot_problem pilot_problem(const options *opts) {
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-3;
-    double cost = learner_fixed_value(opts, "cost");
-    if (cost > 0) {
+    if (written_value_stays(opts, "cost")) {
         problem.written = LAMBDA_GIVEN;
-        problem.lambda = 1 / cost;
+        problem.lambda = 1 / option_number(opts, "cost");
     }
     return problem;
 }
@@ -177,6 +176,10 @@ static double suggest_cost(const struct fit *fit, const struct svm_task *task) {
     return 1 / (fit->pilot.lambda * mean_class_weight(fit, task));
 }
 
+static bool calibrates(const options *opts) {
+    return option_given(opts, "probability");
+}
+
 static bool fit_svc(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
     task.balanced = option_is(fit->opts, "class-weight", "balanced");
@@ -191,7 +194,7 @@ static bool fit_svc(struct fit *fit) {
             weights[c] = weights[c] > 0 ? weights[c] : 1;
         task.class_weights = weights;
     }
-    task.calibrates = option_given(fit->opts, "probability");
+    task.calibrates = calibrates(fit->opts);
     task.calibrates_folds = task.calibrates && option_given(fit->opts, "cv-out");
     struct learner learner = svm_learner(&task);
     svm_add_cost(&learner, fit->opts, &task, suggest_cost(fit, &task));
@@ -204,5 +207,5 @@ DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predi
                         "mercer svc train.csv --holdout 0.2 --model m.h5", TAKES_SUPERVISED,
                         .options = {svm_options, own_options, tuning_options, fold_options}},
               .targets = TARGET_CLASS, .pilot_problem = pilot_problem, .resumable = true,
-              .has_free_constant = always_has_free_constant, .penalty = "--cost",
-              .stronger = "smaller", .plot = plot_predictions);
+              .has_free_constant = always_has_free_constant, .holds_rows_out = calibrates,
+              .penalty = "--cost", .stronger = "smaller", .plot = plot_predictions);

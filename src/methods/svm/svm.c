@@ -118,7 +118,7 @@ static void fill_costs(const struct svm_task *task, const bool *held_out,
                        const double *class_weights, double *costs) {
     const struct dataset *rows = task->rows;
     for (int64_t i = 0; i < rows->layout.count; i++) {
-        costs[i] = task->cost * (rows->weights ? rows->weights[i] : 1) *
+        costs[i] = task->cost * weight_at(rows->weights, i) *
                    (task->class_count ? class_weights[(int64_t)rows->targets[i]] : 1);
         if (!(costs[i] > 0 && isfinite(costs[i])))
             fail(task->ctx, MERCER_ERROR_NUMERICAL,
@@ -207,7 +207,7 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
     if (machine->count > 1) /* the vote reads this setting, and sees centred features */
         json_object_set_new(m->settings, "intercept",
                             json_from_numbers(machine->offsets, machine->count));
-    note(fit->ctx, "RKHS norm: %s", model_record(fit->model, "rkhs_norm", norms, machine->count));
+    fit_record(fit, "rkhs_norm", "RKHS norm", norms, machine->count);
     report_effort(fit, machine);
     if (any_across(fit->ctx, kernel_is_doubtful_on(task->kernel, &fit->rows->points)))
         warning(fit->ctx, "this kernel may not be a Mercer kernel, and then the optimum found is "

@@ -34,10 +34,9 @@ static struct pilot_problem pilot_problem(const options *opts) {
     problem.least_lambda = 1e-6;
     if (!option_given(opts, "epsilon"))
         problem.needs_estimate = true;
-    double cost = learner_fixed_value(opts, "cost");
-    if (cost > 0) {
+    if (written_value_stays(opts, "cost")) {
         problem.written = LAMBDA_TIMES_ERROR;
-        problem.lambda = 1 / cost;
+        problem.lambda = 1 / option_number(opts, "cost");
     }
     return problem;
 }
@@ -96,7 +95,7 @@ static bool fit_svr(struct fit *fit) {
         choose_tolerance(fit, &task, spread);
     if (!svm_fit(fit, &task, &learner))
         return false;
-    note(fit->ctx, "epsilon: %s", model_record(fit->model, "epsilon", &task.epsilon, 1));
+    fit_record(fit, "epsilon", "epsilon", &task.epsilon, 1);
     if (!option_given(opts, "epsilon"))
         chosen_numbers(fit, "epsilon", &task.epsilon, 1);
     bool usual = task.settings.tolerance == usual_tolerance(task.cost, spread);
