@@ -2,26 +2,28 @@
 #ifndef MERCER_MODEL_CONTENTS_H
 #define MERCER_MODEL_CONTENTS_H
 
-#include "model/archive.h"
+#include "model/centers.h"
 #include "model/model.h"
 
 enum { FORMAT_VERSION = 2 };
 
 struct contents {
-    struct archive_array centers;                 /* dense, or a precomputed kernel's row numbers */
-    struct archive_array starts, indices, values; /* sparse centres, in compressed rows */
+    struct center_arrays centers;
     struct archive_array coefficients, extras, offsets;
 };
 
+static inline struct archive_array array_of_doubles(const char *name, int64_t rows,
+                                                    int64_t columns) {
+    return (struct archive_array){
+        .name = name, .element = ELEMENT_DOUBLE, .rows = rows, .columns = columns};
+}
+
 static inline struct contents model_contents(const model *m, int64_t entries) {
     int64_t n = m->layout.total;
-    return (struct contents){{"centers", ELEMENT_DOUBLE, n, m->centers.width},
-                             {"centers/indptr", ELEMENT_INT64, n + 1, VECTOR},
-                             {"centers/indices", ELEMENT_INT64, entries, VECTOR},
-                             {"centers/data", ELEMENT_DOUBLE, entries, VECTOR},
-                             {"coefficients", ELEMENT_DOUBLE, n, m->width},
-                             {"extras", ELEMENT_DOUBLE, n, m->extra_count},
-                             {"offsets", ELEMENT_DOUBLE, m->width, VECTOR}};
+    return (struct contents){.centers = center_arrays_for(&m->centers, n, entries),
+                             .coefficients = array_of_doubles("coefficients", n, m->width),
+                             .extras = array_of_doubles("extras", n, m->extra_count),
+                             .offsets = array_of_doubles("offsets", m->width, VECTOR)};
 }
 
 /* Copies a row-major rows x columns array to column-major, or the reverse with the two swapped. */

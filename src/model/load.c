@@ -63,11 +63,19 @@ static bool open_file(struct loading *loading, const struct archive_image *image
 }
 
 static bool kernel_suits_schema(const struct kernel *kernel, const struct schema *schema) {
-    bool suits = kernel_is_precomputed(kernel) == (schema->kind == POINTS_INDEX) &&
+    bool suits = kernel_is_precomputed(kernel) == kind_row(schema->kind)->matrix_rows &&
                  kernel->lookup_count == schema->lookup_count;
     for (int64_t k = 0; suits && k < schema->lookup_count; k++)
         suits = !kernel->lookups[k].file == !schema->lookups[k].path;
     return suits;
+}
+
+static bool has_arrays(const struct loading *loading, int64_t count,
+                       const struct archive_array *arrays) {
+    for (int64_t i = 0; i < count; i++)
+        if (!check(loading, archive_has(loading->file, arrays[i]), arrays[i].name))
+            return false;
+    return true;
 }
 
 static bool read_shapes(struct loading *loading, const json_t *schema, const json_int_t sizes[4]) {
@@ -81,18 +89,13 @@ static bool read_shapes(struct loading *loading, const json_t *schema, const jso
     loading->entries = sizes[1];
     m->width = sizes[2];
     m->extra_count = sizes[3];
-    m->centers.kind = m->schema.kind;
-    m->centers.width = schema_point_width(&m->schema);
+    m->centers = schema_points(&m->schema);
     loading->contents = model_contents(m, loading->entries);
     const struct contents *c = &loading->contents;
-    bool sparse = m->centers.kind == POINTS_SPARSE;
-    struct archive_array arrays[] = {c->coefficients, c->extras,
-                                     c->offsets,      sparse ? c->starts : c->centers,
-                                     c->indices,      c->values};
-    for (int64_t i = 0; i < COUNT_OF(arrays) - (sparse ? 0 : 2); i++)
-        if (!check(loading, archive_has(loading->file, arrays[i]), arrays[i].name))
-            return false;
-    return model_require(m, kernel_suits_schema(&m->kernel, &m->schema)) &&
+    struct archive_array arrays[] = {c->coefficients, c->extras, c->offsets};
+    return has_arrays(loading, COUNT_OF(arrays), arrays) &&
+           has_arrays(loading, c->centers.count, c->centers.arrays) &&
+           model_require(m, kernel_suits_schema(&m->kernel, &m->schema)) &&
            lookups_locate(&m->schema, m->name);
 }
 
@@ -158,57 +161,28 @@ static bool read_columns(const struct loading *loading, struct archive_array arr
     return ok;
 }
 
-static bool read_sparse(const struct loading *loading) {
-    model *m = loading->m;
-    const struct contents *contents = &loading->contents;
-    int64_t count = m->layout.count;
-    int64_t *starts = m->centers.starts = NEW(&m->pool, count + 1, int64_t);
-    bool ok = starts &&
-              archive_read(loading->file, contents->starts, m->layout.first, count + 1, starts) &&
-              starts[0] >= 0 && starts[count] <= loading->entries;
-    for (int64_t i = 0; ok && i < count; i++)
-        ok = starts[i] <= starts[i + 1];
-    if (!ok)
-        return check(loading, false, contents->starts.name);
-    int64_t first = starts[0];
-    int64_t size = starts[count] - first;
-    int64_t *indices = NEW(&m->pool, size, int64_t);
-    double *values = NULL;
-    m->centers.entries = NEW(&m->pool, size, struct sparse_entry);
-    ok = indices && m->centers.entries &&
-         read_finite(loading, contents->values, first, size, &values) &&
-         archive_read(loading->file, contents->indices, first, size, indices);
-    for (int64_t i = 0; i <= count; i++)
-        starts[i] -= first;
-    for (int64_t i = 0; i < count; i++)
-        for (int64_t k = starts[i]; ok && k < starts[i + 1]; k++) {
-            ok = indices[k] > (k > starts[i] ? indices[k - 1] : -1);
-            m->centers.entries[k] = (struct sparse_entry){indices[k], values[k]};
-        }
-    pool_free(&m->pool, values);
-    pool_free(&m->pool, indices);
-    return check(loading, ok, contents->indices.name);
+static bool is_row_of(double row, int64_t rows) {
+    return row >= 0 && row < (double)rows;
 }
 
 static bool names_rows_that_exist(const struct schema *schema, const struct points *centers,
                                   int64_t i) {
-    const double *point = centers->values + i * centers->width;
-    bool exist =
-        centers->kind != POINTS_INDEX || (*point >= 0 && *point < (double)schema->feature_count);
-    for (int64_t k = 0; exist && k < schema->lookup_count; k++) {
-        double row = point_code(centers, i, schema->lookup_count, k);
-        exist = !schema->lookups[k].path || (row >= 0 && row < (double)schema->lookups[k].size);
+    for (int64_t k = 0; k < schema->lookup_count; k++) {
+        const struct lookup *lookup = &schema->lookups[k];
+        if (lookup->path &&
+            !is_row_of(point_code(centers, i, schema->lookup_count, k), lookup->size))
+            return false;
     }
-    return exist;
+    return !kind_row(centers->kind)->matrix_rows ||
+           is_row_of(point_value(centers, i, 0), schema->feature_count);
 }
 
 static bool read_centers(const struct loading *loading) {
     model *m = loading->m;
     m->centers.count = m->layout.count;
-    if (m->centers.kind == POINTS_SPARSE)
-        return read_sparse(loading);
-    bool ok = read_finite(loading, loading->contents.centers, m->layout.first, m->layout.count,
-                          &m->centers.values);
+    const char *damaged = centers_read(loading->file, &loading->contents.centers, &m->pool,
+                                       m->layout.first, &m->centers);
+    bool ok = check(loading, !damaged, damaged);
     for (int64_t i = 0; ok && i < m->centers.count; i++)
         ok = model_require(m, names_rows_that_exist(&m->schema, &m->centers, i));
     return ok;
@@ -217,9 +191,8 @@ static bool read_centers(const struct loading *loading) {
 static bool read_arrays(const struct loading *loading) {
     model *m = loading->m;
     const struct contents *contents = &loading->contents;
-    double width = m->centers.kind == POINTS_SPARSE
-                       ? 4 * (double)loading->entries / (double)max64(m->layout.total, 1)
-                       : (double)m->centers.width;
+    double width = (double)center_values(&contents->centers) +
+                   4 * (double)loading->entries / (double)max64(m->layout.total, 1);
     double values = (double)m->layout.count * 2 * (width + (double)(m->width + m->extra_count));
     if (!memory_require(m->ctx, values * sizeof(double), m->name, "use more nodes"))
         return false;

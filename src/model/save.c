@@ -19,7 +19,7 @@ struct saving {
     struct atomic_file output;
     hid_t file;
     struct contents contents;
-    int64_t entries, entries_written;
+    int64_t entries;
 };
 
 static bool check(const struct saving *saving, bool written) {
@@ -47,7 +47,7 @@ static char *metadata_text(const struct saving *saving, struct pool *pool) {
 /* HDF5 cannot close a file after a failed write, so first see that there is room. */
 static bool has_room(const struct saving *saving, size_t text_size) {
     const model *m = saving->m;
-    int64_t width = m->centers.kind == POINTS_SPARSE ? 1 : m->centers.width;
+    int64_t width = center_values(&saving->contents.centers);
     int64_t values =
         (m->layout.total + 1) * (width + m->width + m->extra_count) + 2 * saving->entries;
     if (m->attachment)
@@ -84,40 +84,13 @@ static bool begin(struct saving *saving) {
                                  archive_add(file, contents->offsets) &&
                                  archive_write(file, contents->offsets, 0, m->width, m->offsets) &&
                                  archive_add(file, contents->coefficients) &&
-                                 archive_add(file, contents->extras) &&
-                                 (m->centers.kind != POINTS_SPARSE
-                                      ? archive_add(file, contents->centers)
-                                      : archive_add(file, contents->starts) &&
-                                            archive_add(file, contents->indices) &&
-                                            archive_add(file, contents->values)));
+                                 archive_add(file, contents->extras));
+    for (int64_t i = 0; ok && i < contents->centers.count; i++)
+        ok = check(saving, archive_add(file, contents->centers.arrays[i]));
     if (ok && m->attachment)
         ok = check(saving, archive_write_text(file, "attachment", m->attachment));
     pool_release(&pool);
     return ok;
-}
-
-static bool write_centers(struct saving *saving, struct pool *pool, int64_t first,
-                          struct points *points) {
-    const struct contents *contents = &saving->contents;
-    if (points->kind != POINTS_SPARSE)
-        return archive_write(saving->file, contents->centers, first, points->count, points->values);
-    int64_t entries = points->starts[points->count];
-    int64_t before = saving->entries_written;
-    int64_t *indices = NEW(pool, entries, int64_t);
-    double *values = NEW(pool, entries, double);
-    if (!indices || !values)
-        return false;
-    for (int64_t k = 0; k < entries; k++) {
-        indices[k] = points->entries[k].index;
-        values[k] = points->entries[k].value;
-    }
-    for (int64_t i = 0; i <= points->count; i++)
-        points->starts[i] += before;
-    saving->entries_written += entries;
-    return archive_write(saving->file, contents->starts, first, points->count + 1,
-                         points->starts) &&
-           archive_write(saving->file, contents->indices, before, entries, indices) &&
-           archive_write(saving->file, contents->values, before, entries, values);
 }
 
 static bool write_columns(const struct saving *saving, struct pool *pool, const struct route *route,
@@ -139,7 +112,8 @@ static bool write_batch(struct saving *saving, int64_t first, int64_t count) {
     bool ok = route_create_run(&pool, &m->layout, first, m->ctx->rank == 0 ? count : 0, &route) &&
               points_fetch(&pool, &route, &m->centers, &points);
     if (ok && m->ctx->rank == 0)
-        check(saving, write_centers(saving, &pool, first, &points));
+        check(saving,
+              centers_write(saving->file, &saving->contents.centers, &pool, first, &points));
     ok = ok &&
          write_columns(saving, &pool, &route, saving->contents.coefficients, first,
                        m->coefficients) &&
@@ -150,12 +124,11 @@ static bool write_batch(struct saving *saving, int64_t first, int64_t count) {
 
 static bool save(const model *m, const char *path, struct archive_image *image) {
     context *ctx = m->ctx;
-    bool sparse = m->centers.kind == POINTS_SPARSE;
     int64_t n = m->layout.total;
     struct saving saving = {.m = m, .path = path, .image = image, .file = -1};
-    saving.entries = count_across(ctx, sparse ? m->centers.starts[m->centers.count] : 0);
+    saving.entries = count_across(ctx, points_items(&m->centers));
     saving.contents = model_contents(m, saving.entries);
-    int64_t width = sparse ? 2 * saving.entries / max64(n, 1) : m->centers.width;
+    int64_t width = center_values(&saving.contents.centers) + 2 * saving.entries / max64(n, 1);
     int64_t step = max64(1, BATCH_VALUES / (1 + width + m->width + m->extra_count));
     struct hdf5_handler handler = hdf5_silence();
     if (ctx->rank == 0)
