@@ -17,16 +17,21 @@ struct offered {
 void key_add_array(context *ctx, struct stage_key *key, const struct layout *layout,
                    int64_t columns, const double *values, double tolerance) {
     uint64_t stream = random_stream(0, "checkpoint key");
+    enum { PROJECTION, MAGNITUDE };
     double sums[2] = {0};
-    for (int64_t j = 0; values && j < columns; j++)
+    if (!values)
+        columns = 0;
+    for (int64_t j = 0; j < columns; j++)
         for (int64_t i = 0; i < layout->count; i++) {
             double value = values[i + j * layout->count];
-            sums[0] += value * random_uniform(stream, layout->first + i + j * layout->total);
-            sums[1] += fabs(value);
+            sums[PROJECTION] +=
+                value * random_uniform(stream, layout->first + i + j * layout->total);
+            sums[MAGNITUDE] += fabs(value);
         }
     sum_across(ctx, sums, 2);
-    key->figures[key->count] = sums[0];
-    key->slacks[key->count++] = tolerance * sums[1];
+    key->figures[key->count] = sums[PROJECTION];
+    key->slacks[key->count] = tolerance * sums[MAGNITUDE];
+    key->count++;
 }
 
 int64_t stage_saved_columns(const struct stage *stage) {
@@ -65,8 +70,9 @@ static bool write_array(struct stage *stage, double most_bytes) {
     (void)most_bytes; /* a part of it is of no use */
     context *ctx = stage->pool.ctx;
     const struct offered *array = stage->state;
-    json_t *listing =
-        agree(ctx) ? array_write(ctx, &array->layout, array->columns, array->values) : NULL;
+    if (!agree(ctx))
+        return false;
+    json_t *listing = array_write(ctx, &array->layout, array->columns, array->values);
     if (!listing)
         return false;
     json_array_clear(stage->parts);
@@ -83,9 +89,9 @@ void stage_offer(struct stage *stage, const struct layout *layout, int64_t colum
         stage->state = NEW(&stage->pool, 1, struct offered);
     if (stage->state)
         *(struct offered *)stage->state = (struct offered){
-            {.total = layout->total, .first = layout->first, .count = layout->count},
-            columns,
-            values};
+            .layout = {.total = layout->total, .first = layout->first, .count = layout->count},
+            .columns = columns,
+            .values = values};
     stage->write = write_array;
     stage->unsaved = (double)layout->total * (double)columns * sizeof *values;
 }

@@ -25,15 +25,19 @@ struct scheduler {
     json_t *begun;        /* the entries of this launch's stages, in order */
     json_t *announced;    /* what notes have said, so that each comes once */
     double spared_flops;
-    bool advanced, failing; /* this launch has saved something; its last attempt failed */
+    bool has_saved; /* this launch has saved something */
+    bool failing;   /* its last attempt failed */
 
     /* Seconds since `opened`. */
     double opened, limit;
     double now, last_step, last_save;
-    double step, writing;                /* the length of recent steps, and of all writes */
-    char phase[64];                      /* of the last step */
-    bool within;                         /* that step was inside an exclusive stage */
-    double rate, growth, unsaved_before; /* growth: the bytes that a step adds */
+
+    double step, writing;  /* the seconds of a recent step, and of all writes */
+    char phase[64];        /* of the last step */
+    bool within;           /* that step was inside an exclusive stage */
+    double rate;           /* of writing, in bytes a second */
+    double unsaved_before; /* bytes, as the last step began */
+    double growth;         /* the bytes that it added */
 };
 
 static struct scheduler *scheduler_of(const context *ctx) {
@@ -61,7 +65,9 @@ bool checkpoint_active(const context *ctx) {
 }
 
 bool checkpoint_has_label(const context *ctx, const char *label) {
-    const json_t *stages = ctx->checkpoint ? checkpoint_store(ctx)->stages : NULL;
+    if (!ctx->checkpoint)
+        return false;
+    const json_t *stages = checkpoint_store(ctx)->stages;
     for (size_t i = 0; i < json_array_size(stages); i++) {
         const char *saved = json_string_value(json_object_get(json_array_get(stages, i), "label"));
         if (saved && strcmp(saved, label) == 0)
@@ -72,10 +78,10 @@ bool checkpoint_has_label(const context *ctx, const char *label) {
 
 /* The list's size if it is not there. */
 static size_t index_of(const json_t *list, const json_t *entry) {
-    size_t index = 0;
-    while (index < json_array_size(list) && json_array_get(list, index) != entry)
-        index++;
-    return index;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_array_get(list, i) == entry)
+            return i;
+    return json_array_size(list);
 }
 
 static void remove_from_manifest(struct scheduler *scheduler, const json_t *entry) {
@@ -89,10 +95,12 @@ static bool same_figures(const json_t *entry, const struct stage_key *key) {
     if (!saved)
         return true;
     double figures[KEY_FIGURES];
-    bool same = json_to_numbers(saved, figures, key->count);
-    for (int k = 0; same && k < key->count; k++)
-        same = fabs(figures[k] - key->figures[k]) <= key->slacks[k];
-    return same;
+    if (!json_to_numbers(saved, figures, key->count))
+        return false;
+    for (int k = 0; k < key->count; k++)
+        if (!(fabs(figures[k] - key->figures[k]) <= key->slacks[k]))
+            return false;
+    return true;
 }
 
 /* The first saved entry with that key which no stage of this launch has taken. */
@@ -102,7 +110,8 @@ static json_t *find_saved(const struct scheduler *scheduler, const struct stage_
         json_t *entry = json_array_get(scheduler->store.stages, i);
         bool same = same_field(entry, fresh, "kind") && same_field(entry, fresh, "label") &&
                     same_figures(entry, key);
-        if (same && index_of(scheduler->begun, entry) == json_array_size(scheduler->begun))
+        bool taken = index_of(scheduler->begun, entry) < json_array_size(scheduler->begun);
+        if (same && !taken)
             return entry;
     }
     return NULL;
@@ -167,21 +176,31 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what) {
 void stage_end(struct stage *stage) {
     if (!stage)
         return;
-    *(stage->newer ? &stage->newer->older : &scheduler_of(stage->pool.ctx)->newest) = stage->older;
+    if (stage->newer)
+        stage->newer->older = stage->older;
+    else
+        scheduler_of(stage->pool.ctx)->newest = stage->older;
     if (stage->older)
         stage->older->newer = stage->newer;
     pool_release(&stage->pool);
     free(stage);
 }
 
+/* Ends all that began later than `last`; or all, for NULL. */
+static void end_stages_after(struct scheduler *scheduler, const struct stage *last) {
+    struct stage *stage = scheduler->newest;
+    while (stage != last) {
+        struct stage *older = stage->older;
+        stage_end(stage);
+        stage = older;
+    }
+}
+
 void stage_hold(struct stage *stage) {
     if (!stage)
         return;
     struct scheduler *scheduler = scheduler_of(stage->pool.ctx);
-    for (struct stage *inner = scheduler->newest, *older = NULL; inner != stage; inner = older) {
-        older = inner->older;
-        stage_end(inner);
-    }
+    end_stages_after(scheduler, stage);
     for (size_t i = stage->order + 1; i < json_array_size(scheduler->begun); i++)
         remove_from_manifest(scheduler, json_array_get(scheduler->begun, i));
     stage->held = true;
@@ -192,11 +211,16 @@ static void add_to_manifest(struct scheduler *scheduler, const struct stage *sta
     json_t *stages = scheduler->store.stages;
     remove_from_manifest(scheduler, stage->entry);
     json_array_append(stages, stage->entry);
-    int kept = 0;
-    for (size_t i = json_array_size(stages); stage->most_kept > 0 && i-- > 0;)
-        if (same_field(json_array_get(stages, i), stage->entry, "kind") &&
-            ++kept > stage->most_kept)
-            json_array_remove(stages, i);
+    if (stage->most_kept == 0)
+        return;
+    int of_kind = 0;
+    for (size_t i = json_array_size(stages); i > 0; i--) {
+        if (!same_field(json_array_get(stages, i - 1), stage->entry, "kind"))
+            continue;
+        of_kind++;
+        if (of_kind > stage->most_kept)
+            json_array_remove(stages, i - 1);
+    }
 }
 
 static double unsaved_bytes(const struct scheduler *scheduler) {
@@ -242,7 +266,7 @@ static void save(struct scheduler *scheduler, double most_bytes) {
                 scheduler->store.published ? ", and the last one stands" : "", ctx->message);
     clear_error(ctx);
     scheduler->failing = !ok;
-    scheduler->advanced = scheduler->advanced || ok;
+    scheduler->has_saved = scheduler->has_saved || ok;
     read_clock(scheduler);
     scheduler->last_save = scheduler->now;
     scheduler->writing += scheduler->now - started;
@@ -255,12 +279,15 @@ static void save(struct scheduler *scheduler, double most_bytes) {
 /* At the default interval a slow disk falls behind, rather than hold up the fit. The first round
  * may go by a rate that is only assumed. */
 static void save_if_due(struct scheduler *scheduler) {
-    double interval = scheduler->settings.interval;
-    if (scheduler->now - scheduler->last_save < (interval > 0 ? interval : DEFAULT_INTERVAL))
+    double elapsed = scheduler->now - scheduler->last_save;
+    if (scheduler->settings.interval > 0) {
+        if (elapsed >= scheduler->settings.interval)
+            save(scheduler, INFINITY);
         return;
-    if (interval > 0)
-        save(scheduler, INFINITY);
-    for (int round = 0; interval == 0 && round < 2; round++) {
+    }
+    if (elapsed < DEFAULT_INTERVAL)
+        return;
+    for (int round = 0; round < 2; round++) {
         double allowed = DEFAULT_SHARE * scheduler->now - scheduler->writing;
         if (allowed > 0 && (round == 0 || !scheduler->failing))
             save(scheduler, allowed * scheduler->rate / SAFETY);
@@ -299,32 +326,44 @@ static void note_unsaved_phase(struct scheduler *scheduler, const char *what) {
     phase_leave(scheduler->ctx, outer);
 }
 
-static bool stop(const struct scheduler *scheduler, const char *what, bool requested) {
-    const char *outcome = "run the same command to resume from the checkpoint in";
-    if (!scheduler->store.published)
-        outcome = scheduler->failing
-                      ? "saving failed, so the next run starts afresh: nothing is in"
-                      : "the next run starts afresh, as there was nothing to save in";
-    else if (scheduler->failing)
-        outcome = "saving failed, so the next run resumes from the earlier checkpoint in";
-    bool no_progress = !requested && !scheduler->advanced && !scheduler->failing;
-    return fail(scheduler->ctx, MERCER_STOPPED, "stopped %s in the phase '%s'%s; %s %s%s",
-                requested ? "on request" : "ahead of the time limit", what,
-                is_saved(scheduler, what) ? "" : ", which is not itself saved", outcome,
-                scheduler->settings.directory,
-                no_progress ? ". This launch saved nothing new: give it more time or more ranks"
-                            : "");
+/* The directory's name follows these words. */
+static const char *describe_next_run(const struct scheduler *scheduler) {
+    bool published = scheduler->store.published;
+    if (published && scheduler->failing)
+        return "saving failed, so the next run resumes from the earlier checkpoint in";
+    if (published)
+        return "run the same command to resume from the checkpoint in";
+    if (scheduler->failing)
+        return "saving failed, so the next run starts afresh: nothing is in";
+    return "the next run starts afresh, as there was nothing to save in";
+}
+
+static bool stop(const struct scheduler *scheduler, const char *what) {
+    mercer_reason reason = MERCER_REASON_TIME_LIMIT;
+    const char *cause = "ahead of the time limit";
+    const char *advice = "";
+    if (scheduler->ctx->stop_requested) {
+        reason = MERCER_REASON_STOP_REQUEST;
+        cause = "on request";
+    } else if (!scheduler->has_saved && !scheduler->failing) {
+        advice = ". This launch saved nothing new: give it more time or more ranks";
+    }
+    return fail_because(scheduler->ctx, reason, "stopped %s in the phase '%s'%s; %s %s%s", cause,
+                        what, is_saved(scheduler, what) ? "" : ", which is not itself saved",
+                        describe_next_run(scheduler), scheduler->settings.directory, advice);
 }
 
 static bool safe_point(context *ctx, const char *what) {
     struct scheduler *scheduler = scheduler_of(ctx);
-    double agreed[] = {wall_seconds() - scheduler->opened, ctx->stop_requested,
-                       ctx->status != MERCER_OK};
+    enum { NOW, STOP_REQUESTED, FAILED };
+    double agreed[] = {[NOW] = wall_seconds() - scheduler->opened,
+                       [STOP_REQUESTED] = ctx->stop_requested,
+                       [FAILED] = ctx->status != MERCER_OK};
     max_across(ctx, agreed, COUNT_OF(agreed));
-    if (agreed[2] > 0) /* an error that a failed save must not clear */
+    if (agreed[FAILED] > 0) /* an error that a failed save must not clear */
         return agree(ctx);
-    scheduler->now = agreed[0];
-    ctx->stop_requested = agreed[1] > 0;
+    scheduler->now = agreed[NOW];
+    ctx->stop_requested = agreed[STOP_REQUESTED] > 0;
     measure_step(scheduler, what);
     note_unsaved_phase(scheduler, what);
     if (ctx->stop_requested || is_late(scheduler))
@@ -333,8 +372,9 @@ static bool safe_point(context *ctx, const char *what) {
         save_if_due(scheduler);
     scheduler->last_step = scheduler->now;
     scheduler->unsaved_before = unsaved_bytes(scheduler);
-    return !(ctx->stop_requested || is_late(scheduler)) ||
-           stop(scheduler, what, ctx->stop_requested);
+    if (ctx->stop_requested || is_late(scheduler))
+        return stop(scheduler, what);
+    return true;
 }
 
 /* Late in a launch, what follows may well be cut short, and would then never get further. */
@@ -357,7 +397,7 @@ bool checkpoint_open(context *ctx, const struct checkpoint_settings *settings) {
     }
     double now = wall_seconds();
     *scheduler = (struct scheduler){
-        .hook = {safe_point},
+        .hook = {.safe_point = safe_point},
         .ctx = ctx,
         .settings = *settings,
         .begun = json_array(),
@@ -374,10 +414,7 @@ void checkpoint_close(context *ctx, bool finished) {
     struct scheduler *scheduler = scheduler_of(ctx);
     if (!scheduler)
         return;
-    for (struct stage *stage = scheduler->newest, *older = NULL; stage; stage = older) {
-        older = stage->older;
-        stage_end(stage);
-    }
+    end_stages_after(scheduler, NULL);
     if (finished)
         store_clear(&scheduler->store);
     store_close(&scheduler->store);

@@ -61,8 +61,9 @@ struct stage {
     bool (*write)(struct stage *stage, double most_bytes); /* lowers `unsaved` */
     void *state;
 
-    bool held;
-    size_t order;
+    /* Private. */
+    bool held;    /* by stage_hold() */
+    size_t order; /* among the stages that this launch has begun */
     struct stage *older, *newer;
 };
 
@@ -75,8 +76,8 @@ void stage_resumed(struct stage *stage, double spared_flops, const char *what);
 /* Ends it, and leaves what has been saved. */
 void stage_end(struct stage *stage);
 
-/* Ends it once it is next written; its state must lie in its pool. It takes the place of the stages
- * that began within it. */
+/* Keeps a finished stage until the next checkpoint has written it, and then ends it. Its state must
+ * lie in its pool. It takes the place of the stages that began within it. */
 void stage_hold(struct stage *stage);
 
 /* The safe point of a stage whose unsaved work cannot be written later. */

@@ -11,6 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Beside errno's values: a call that moved no bytes, as at the end of the file. */
+enum { PART_ENDED = -1 };
+
 static inline uint64_t hash_value(uint64_t bits, int64_t position) {
     bits += (uint64_t)(position + 1) * 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
@@ -18,19 +21,30 @@ static inline uint64_t hash_value(uint64_t bits, int64_t position) {
     return bits ^ bits >> 32;
 }
 
-uint64_t checksum_values(int64_t position, const void *values, int64_t count, int64_t size) {
+static uint64_t checksum_doubles(int64_t position, const char *values, int64_t count) {
     uint64_t sum = 0;
-    for (int64_t i = 0; size == 8 && i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         uint64_t bits = 0;
-        memcpy(&bits, (const char *)values + 8 * i, sizeof bits);
-        sum += hash_value(bits, position + i);
-    }
-    for (int64_t i = 0; size == 4 && i < count; i++) {
-        uint32_t bits = 0;
-        memcpy(&bits, (const char *)values + 4 * i, sizeof bits);
+        memcpy(&bits, values + 8 * i, sizeof bits);
         sum += hash_value(bits, position + i);
     }
     return sum;
+}
+
+static uint64_t checksum_floats(int64_t position, const char *values, int64_t count) {
+    uint64_t sum = 0;
+    for (int64_t i = 0; i < count; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, values + 4 * i, sizeof bits);
+        sum += hash_value(bits, position + i);
+    }
+    return sum;
+}
+
+uint64_t checksum_values(int64_t position, const void *values, int64_t count, int64_t size) {
+    if (size == sizeof(float))
+        return checksum_floats(position, values, count);
+    return checksum_doubles(position, values, count);
 }
 
 uint64_t checksum_across(context *ctx, uint64_t checksum) {
@@ -65,9 +79,10 @@ bool part_create(struct store *store, int64_t size, struct part *part) {
     if (ctx->rank != 0)
         part->descriptor = open(part->path, O_WRONLY | O_CLOEXEC);
     if (part->descriptor < 0)
-        fail(ctx, MERCER_ERROR_RESOURCE,
-             "rank %d cannot open %s: %s; --checkpoint needs a directory that all nodes share",
-             ctx->rank, part->path, strerror(errno));
+        fail_because(
+            ctx, MERCER_REASON_FILE,
+            "rank %d cannot open %s: %s; --checkpoint needs a directory that all nodes share",
+            ctx->rank, part->path, strerror(errno));
     if (agree(ctx))
         return true;
     discard_part(part);
@@ -89,10 +104,12 @@ bool part_open(struct store *store, const json_t *listing, int64_t size, struct 
     return false;
 }
 
-/* The bytes that a call moved. */
-static int64_t moved(struct part *part, ssize_t result) {
-    if (result == 0 || (result < 0 && errno != EINTR))
-        part->error = result == 0 ? -1 : errno;
+/* The bytes that a call moved. Notes its error, if it had one. */
+static int64_t bytes_moved(struct part *part, ssize_t result) {
+    if (result == 0)
+        part->error = PART_ENDED;
+    else if (result < 0 && errno != EINTR)
+        part->error = errno;
     return max64(result, 0);
 }
 
@@ -125,18 +142,26 @@ void part_write(struct part *part, int64_t position, const void *values, int64_t
     if (count == 0 || part->error) /* a lock of no length would reach to the end of the file */
         return;
     begin_write(part, position, count);
-    for (int64_t done = 0, bytes = count * part->size; !part->error && done < bytes;)
-        done += moved(part, pwrite(part->descriptor, (const char *)values + done,
-                                   (size_t)(bytes - done), position * part->size + done));
+    int64_t bytes = count * part->size;
+    int64_t done = 0;
+    while (done < bytes && !part->error) {
+        ssize_t result = pwrite(part->descriptor, (const char *)values + done,
+                                (size_t)(bytes - done), position * part->size + done);
+        done += bytes_moved(part, result);
+    }
     if (part->locking)
         lock_range(part, F_UNLCK, position, count);
     part->checksum += checksum_values(position, values, count, part->size);
 }
 
 void part_read(struct part *part, int64_t position, void *values, int64_t count) {
-    for (int64_t done = 0, bytes = count * part->size; !part->error && done < bytes;)
-        done += moved(part, pread(part->descriptor, (char *)values + done, (size_t)(bytes - done),
-                                  position * part->size + done));
+    int64_t bytes = count * part->size;
+    int64_t done = 0;
+    while (done < bytes && !part->error) {
+        ssize_t result = pread(part->descriptor, (char *)values + done, (size_t)(bytes - done),
+                               position * part->size + done);
+        done += bytes_moved(part, result);
+    }
     part->checksum += checksum_values(position, values, count, part->size);
 }
 
@@ -150,7 +175,7 @@ json_t *part_finish(struct part *part, int64_t count) {
         part->error = errno;
     part->descriptor = -1;
     if (part->error)
-        fail_to_write(ctx, part->path, part->error < 0 ? ENOSPC : part->error);
+        fail_to_write(ctx, part->path, part->error == PART_ENDED ? ENOSPC : part->error);
     if (!agree(ctx)) {
         discard_part(part);
         return NULL;

@@ -61,9 +61,11 @@ static bool lock_directory(struct store *store) {
     store->folder = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (store->folder < 0)
         return fail_to_write(ctx, store->directory, errno);
-    for (int attempt = 0; attempt < LOCK_ATTEMPTS && ctx->status == MERCER_OK; attempt++) {
+    for (int attempt = 0; attempt < LOCK_ATTEMPTS; attempt++) {
         if (try_to_lock(store))
             return true;
+        if (ctx->status != MERCER_OK)
+            return false;
         nanosleep(&(struct timespec){.tv_nsec = LOCK_PAUSE_NS}, NULL);
     }
     return fail(ctx, MERCER_ERROR_USAGE,
@@ -78,7 +80,8 @@ static char *read_manifest(struct store *store, int64_t *length) {
     char *text = NULL;
     if (file && fstat(fileno(file), &status) == 0) {
         text = NEW(&store->pool, status.st_size + 1, char);
-        *length = text ? (int64_t)fread(text, 1, (size_t)status.st_size, file) : 0;
+        if (text)
+            *length = (int64_t)fread(text, 1, (size_t)status.st_size, file);
     } else if (errno != ENOENT) {
         fail(store->pool.ctx, MERCER_ERROR_INPUT, "cannot read the checkpoint %s: %s",
              store->manifest_path, strerror(errno));
@@ -109,7 +112,9 @@ static bool parse_manifest(struct store *store, char *text, int64_t length) {
 static bool share_manifest(struct store *store) {
     context *ctx = store->pool.ctx;
     int64_t length = -1;
-    char *text = ctx->rank == 0 ? read_manifest(store, &length) : NULL;
+    char *text = NULL;
+    if (ctx->rank == 0)
+        text = read_manifest(store, &length);
     broadcast(ctx, &length, sizeof length, 0);
     if (ctx->rank != 0)
         text = NEW(&store->pool, length + 1, char);
@@ -164,9 +169,10 @@ bool store_open(context *ctx, const char *directory, struct store *store) {
     if (!agree(ctx))
         return false;
     if (access(directory, W_OK | X_OK) != 0)
-        fail(ctx, MERCER_ERROR_RESOURCE,
-             "rank %d cannot write in %s: %s; --checkpoint needs a directory that all nodes share",
-             ctx->rank, directory, strerror(errno));
+        fail_because(
+            ctx, MERCER_REASON_FILE,
+            "rank %d cannot write in %s: %s; --checkpoint needs a directory that all nodes share",
+            ctx->rank, directory, strerror(errno));
     return share_manifest(store) && check_part_files(store);
 }
 

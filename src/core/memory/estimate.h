@@ -22,17 +22,20 @@ struct estimate {
     double saved; /* bytes in a checkpoint, over all ranks */
     struct work work;
     const char *assumes;   /* what only the fit itself can tell, such as "40 iterations"; or NULL */
-    bool bound;            /* it may well take less memory */
-    bool cramped;          /* it would use more */
+    bool bound;            /* `bytes` is an upper bound, and may be far too much */
+    bool cramped;          /* it would be faster with more memory */
     bool unindexable;      /* ScaLAPACK's indices would overflow */
     struct reason refusal; /* what it says where the memory is short; optional */
 };
 
 /* a + times b */
 static inline struct work work_plus(struct work a, double times, struct work b) {
-    return (struct work){a.flops + times * b.flops,   a.entries + times * b.entries,
-                         a.filled + times * b.filled, a.read + times * b.read,
-                         a.sent + times * b.sent,     a.written + times * b.written};
+    return (struct work){.flops = a.flops + times * b.flops,
+                         .entries = a.entries + times * b.entries,
+                         .filled = a.filled + times * b.filled,
+                         .read = a.read + times * b.read,
+                         .sent = a.sent + times * b.sent,
+                         .written = a.written + times * b.written};
 }
 
 static inline struct work work_times(double times, struct work work) {

@@ -26,6 +26,7 @@ static struct {
     double unpooled, resident;           /* at the last look */
     double host;                         /* of the context that `count` belongs to */
     _Atomic int64_t *count;              /* this rank's, in the latest shared page */
+    double largest_claim;                /* since the ledger was last opened */
     double unpooled_size, unpooled_data; /* addresses, when the first context was opened */
 } process;
 
@@ -39,11 +40,12 @@ static struct process_size read_size(void) {
     const char *at = read_line_after("/proc/self/statm", "", line, sizeof line);
     for (int64_t i = 0; i < COUNT_OF(pages); i++)
         pages[i] = read_number(at, &at) * (double)sysconf(_SC_PAGESIZE);
-    return (struct process_size){pages[0], pages[1], pages[5]};
+    return (struct process_size){.size = pages[0], .resident = pages[1], .data = pages[5]};
 }
 
-/* What lies outside the pools shows in the resident size, but untouched pool memory hides some of
- * it. So it is taken to have fallen only as far as the resident size has. Holds the lock. */
+/* The bytes held beyond `host`: the pools', and the rest. The rest is at least the resident size
+ * less the pools, and is more if pool memory is untouched. So it is taken to have fallen only as
+ * far as the resident size has. The caller holds the lock. */
 static double look(double host) {
     double resident = read_size().resident;
     double now = (double)pooled;
@@ -67,15 +69,33 @@ double ledger_held(const context *ctx) {
     return held;
 }
 
+double ledger_claim(const context *ctx, double more) {
+    double claim = ledger_held(ctx) + more;
+    pthread_mutex_lock(&lock);
+    process.largest_claim = fmax(process.largest_claim, claim);
+    pthread_mutex_unlock(&lock);
+    return claim;
+}
+
+double ledger_largest_claim(void) {
+    pthread_mutex_lock(&lock);
+    double claim = process.largest_claim;
+    pthread_mutex_unlock(&lock);
+    return claim;
+}
+
 /* NULL on all of a node's ranks if one of them cannot map it. */
 static _Atomic int64_t *share_page(context *ctx) {
     static _Atomic int pages;
     size_t bytes = (size_t)ctx->node_ranks * sizeof(int64_t);
     char name[NAME_SIZE];
     snprintf(name, sizeof name, "/mercer-%ld-%ld-%d", (long)getuid(), (long)getpid(), pages++);
-    int file = ctx->node_rank == 0 ? shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600) : -1;
-    if (ctx->node_rank == 0 && (file < 0 || posix_fallocate(file, 0, (off_t)bytes) != 0))
-        name[0] = '\0';
+    int file = -1;
+    if (ctx->node_rank == 0) {
+        file = shm_open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+        if (file < 0 || posix_fallocate(file, 0, (off_t)bytes) != 0)
+            name[0] = '\0'; /* tells the others */
+    }
     MPI_Bcast(name, NAME_SIZE, MPI_CHAR, 0, ctx->node);
     if (ctx->node_rank > 0)
         file = shm_open(name, O_RDWR, 0);
@@ -104,6 +124,7 @@ void ledger_open(context *ctx) {
     }
     process.unpooled = usage.resident - (double)pooled;
     process.resident = usage.resident;
+    process.largest_claim = 0;
     if (ctx->node_counts) {
         process.count = ctx->node_counts + ctx->node_rank;
         process.host = ctx->host_bytes;
@@ -127,7 +148,7 @@ void ledger_close(context *ctx) {
 
 /* With `more` on this rank. Without a shared page, the others are taken to hold as much. */
 static double node_need(const context *ctx, double more) {
-    double own = ledger_held(ctx) + more;
+    double own = ledger_claim(ctx, more);
     double others = 0;
     for (int rank = 0; rank < ctx->node_ranks; rank++)
         if (rank != ctx->node_rank)
@@ -135,12 +156,13 @@ static double node_need(const context *ctx, double more) {
     return own + others + (double)MARGIN * ctx->node_ranks;
 }
 
-static bool within_budget(context *ctx, double more, bool insists) {
+static bool within_budget(context *ctx, double more, bool required) {
     double need = node_need(ctx, more);
     if (need <= ctx->memory_budget || ctx->memory_budget == 0)
         return true;
-    return insists &&
-           fail_for(ctx, MERCER_ERROR_RESOURCE, BECAUSE(REASON_MEMORY_STEP, .bytes = need));
+    if (required)
+        fail_for(ctx, MERCER_ERROR_RESOURCE, BECAUSE(REASON_MEMORY_STEP, .bytes = need));
+    return false;
 }
 
 static double addresses_taken(const context *ctx, double now, double unpooled_at_first) {
@@ -179,14 +201,18 @@ bool ledger_require_addresses(context *ctx, double bytes) {
                 show_bytes(limit->bytes).text);
 }
 
-bool ledger_add(context *ctx, struct charge charge, bool insists) {
-    bool due =
-        atomic_fetch_add(&pooled, charge.resident) + charge.resident > pooled_at_last_look + STEP ||
-        charge.mapped >= STEP;
-    double mapped = (double)charge.mapped;
-    bool ok = !due || ctx->repeating ||
-              (within_budget(ctx, 0, insists) && (insists ? ledger_require_addresses(ctx, mapped)
-                                                          : mapped <= ledger_address_room(ctx)));
+static bool has_room(context *ctx, double mapped, bool required) {
+    if (!within_budget(ctx, 0, required))
+        return false;
+    if (required)
+        return ledger_require_addresses(ctx, mapped);
+    return mapped <= ledger_address_room(ctx);
+}
+
+bool ledger_add(context *ctx, struct charge charge, bool required) {
+    int64_t now = atomic_fetch_add(&pooled, charge.resident) + charge.resident;
+    bool due = now > pooled_at_last_look + STEP || charge.mapped >= STEP;
+    bool ok = !due || ctx->repeating || has_room(ctx, (double)charge.mapped, required);
     pooled_addresses += charge.mapped;
     if (!ok)
         ledger_remove(charge);

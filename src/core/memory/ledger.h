@@ -16,8 +16,8 @@ void ledger_open(context *ctx);
 void ledger_close(context *ctx);
 
 /* False, and nothing is counted, if that would pass the budget or a limit on addresses. That is an
- * error of the context only if it `insists`. */
-bool ledger_add(context *ctx, struct charge charge, bool insists);
+ * error of the context only if the memory is `required`. */
+bool ledger_add(context *ctx, struct charge charge, bool required);
 void ledger_remove(struct charge charge);
 
 /* For memory that comes from elsewhere than a pool, and is counted once it is resident. */
@@ -25,6 +25,12 @@ bool ledger_allows(context *ctx, double bytes);
 
 /* This process's bytes, those that it has allocated and not yet touched included. */
 double ledger_held(const context *ctx);
+
+/* The same with `more`, which the caller cannot do without. */
+double ledger_claim(const context *ctx, double more);
+
+/* The most that this process has held or claimed since the ledger was opened. */
+double ledger_largest_claim(void);
 
 /* The addresses that this process may still map; infinite without a limit. */
 double ledger_address_room(const context *ctx);

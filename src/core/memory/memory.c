@@ -25,10 +25,11 @@ static double number_in_file(const char *path, const char *key) {
 double memory_peak(void) {
     /* getrusage() remembers the parent's size from before exec(), so it is the second choice. */
     double peak = number_in_file("/proc/self/status", "VmHWM:");
-    struct rusage usage;
-    if (!isfinite(peak))
-        peak = getrusage(RUSAGE_SELF, &usage) == 0 ? (double)usage.ru_maxrss : 0;
-    return peak * KIB;
+    if (isfinite(peak))
+        return peak * KIB;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    return (double)usage.ru_maxrss * KIB;
 }
 
 double memory_resident(void) {
@@ -42,7 +43,9 @@ double memory_reserve(int threads) {
 
 static double number_in_environment(const char *name) {
     const char *text = getenv(name);
-    double value = text ? read_number(text, NULL) : 0;
+    if (!text)
+        return INFINITY;
+    double value = read_number(text, NULL);
     return value > 0 ? value : INFINITY;
 }
 
@@ -69,19 +72,18 @@ static void lower_budget(context *ctx, double limit, const char *source) {
     }
 }
 
-static struct address_limit limit_of(struct rlimit limit, const char *source) {
-    return (struct address_limit){limit.rlim_cur != RLIM_INFINITY ? (double)limit.rlim_cur : 0,
-                                  source};
+static struct address_limit read_limit(int resource, const char *source) {
+    struct address_limit found = {.source = source};
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        found.bytes = (double)limit.rlim_cur;
+    return found;
 }
 
 /* Strict overcommit counts what ulimit -d does, for the whole node. */
 void memory_find_address_limits(context *ctx) {
-    struct rlimit size = {RLIM_INFINITY, RLIM_INFINITY};
-    struct rlimit data = size;
-    getrlimit(RLIMIT_AS, &size);
-    getrlimit(RLIMIT_DATA, &data);
-    ctx->size_limit = limit_of(size, "ulimit -v");
-    ctx->data_limit = limit_of(data, "ulimit -d");
+    ctx->size_limit = read_limit(RLIMIT_AS, "ulimit -v");
+    ctx->data_limit = read_limit(RLIMIT_DATA, "ulimit -d");
     if (number_in_file("/proc/sys/vm/overcommit_memory", "") != STRICT_OVERCOMMIT)
         return;
     double unused = number_in_file("/proc/meminfo", "CommitLimit:") -
@@ -89,14 +91,17 @@ void memory_find_address_limits(context *ctx) {
     double share =
         KIB * (number_in_file("/proc/self/status", "VmData:") + unused / ctx->node_ranks);
     if (ctx->data_limit.bytes == 0 || share < ctx->data_limit.bytes)
-        ctx->data_limit = (struct address_limit){fmax(share, 1), "vm.overcommit_memory=2"};
+        ctx->data_limit =
+            (struct address_limit){.bytes = fmax(share, 1), .source = "vm.overcommit_memory=2"};
 }
 
 /* The ledger counts the ranks' memory against the budget, so the cgroup's count of it is set aside.
  * That is their anonymous memory, as the pages of their files count as reclaimable. */
 static double left_by_cgroup(context *ctx) {
     double anonymous = number_in_file("/proc/self/status", "RssAnon:") * KIB;
-    double own = node_total(ctx, isfinite(anonymous) ? anonymous : memory_resident());
+    if (!isfinite(anonymous))
+        anonymous = memory_resident();
+    double own = node_total(ctx, anonymous);
     return fmax(cgroup_memory(own), 1); /* a budget of 0 would be none at all */
 }
 
@@ -110,13 +115,18 @@ static void find_budget(context *ctx) {
 }
 
 void memory_set_budget(context *ctx, double requested) {
-    ctx->memory_budget = requested > 0 ? requested : INFINITY;
+    ctx->memory_budget = INFINITY;
     ctx->memory_source = "--memory allows";
     ctx->whole_need = 0;
     ctx->need_is_guessed = false;
-    ctx->host_bytes = requested > 0 && !ctx->owns_process ? memory_resident() : 0;
-    if (!(requested > 0))
+    ctx->host_bytes = 0;
+    if (requested > 0) {
+        ctx->memory_budget = requested;
+        if (!ctx->owns_process)
+            ctx->host_bytes = memory_resident();
+    } else {
         find_budget(ctx);
+    }
     ledger_open(ctx);
 }
 
@@ -153,8 +163,14 @@ void memory_explain(const context *ctx, double bytes, const char *what, const ch
              cure);
 }
 
+/* memory_need() for bytes that the job cannot do without. */
+static double claim(context *ctx, double bytes) {
+    ledger_claim(ctx, bytes);
+    return memory_need(ctx, bytes);
+}
+
 bool memory_require(context *ctx, double bytes, const char *what, const char *cure) {
-    double need = memory_need(ctx, bytes);
+    double need = claim(ctx, bytes);
     char text[MESSAGE_SIZE];
     if (need > ctx->memory_budget) {
         memory_explain(ctx, need, what, cure, text);
@@ -165,7 +181,7 @@ bool memory_require(context *ctx, double bytes, const char *what, const char *cu
 }
 
 bool memory_require_for(context *ctx, double bytes, struct reason reason) {
-    reason.bytes = memory_need(ctx, bytes);
+    reason.bytes = claim(ctx, bytes);
     if (reason.bytes > ctx->memory_budget)
         fail_for(ctx, MERCER_ERROR_RESOURCE, reason);
     ledger_require_addresses(ctx, bytes + memory_reserve(ctx->threads));

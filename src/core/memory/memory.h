@@ -24,8 +24,8 @@ double memory_need(context *ctx, double bytes);
 /* Collective. Can each rank take its own `bytes` more? */
 bool memory_fits(context *ctx, double bytes);
 
-/* Collective. The room for a choice that asks whether the fullest rank's bytes fit. A node's ranks
- * share its budget, so they do wherever memory_fits() says so of each rank's own. */
+/* Collective. The room to give a choice that compares it with the fullest rank's bytes. That is
+ * unlimited if every rank's own `bytes` fit, since the ranks of a node share its budget. */
 static inline double memory_room_for(context *ctx, double bytes) {
     return memory_fits(ctx, bytes) ? INFINITY : memory_available(ctx);
 }
@@ -33,6 +33,7 @@ static inline double memory_room_for(context *ctx, double bytes) {
 /* Collective. Like memory_fits(), but fails with "<what> needs ... ; <cure>". */
 bool memory_require(context *ctx, double bytes, const char *what, const char *cure);
 
+/* Collective. The same in the adviser's words. */
 bool memory_require_for(context *ctx, double bytes, struct reason reason);
 
 /* That message, for a node that needs `bytes`. */

@@ -29,26 +29,31 @@ void pool_use_huge_pages(void *reserved, size_t bytes) {
         madvise(reserved, bytes, MADV_HUGEPAGE);
 }
 
-static void *map(size_t bytes, bool dense) {
+static void *map(size_t bytes, enum use use) {
     void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (data == MAP_FAILED)
         return NULL;
     madvise(data, bytes, MADV_NOHUGEPAGE);
-    pool_use_huge_pages(data, dense ? bytes : 0);
+    if (use == USE_ALL || use == USE_IF_POSSIBLE)
+        pool_use_huge_pages(data, bytes);
     return data;
 }
 
 static void *obtain(size_t bytes, enum use use) {
     if (bytes >= MAP_THRESHOLD)
-        return map(bytes, use == USE_ALL);
+        return map(bytes, use);
     void *data = NULL;
     if (posix_memalign(&data, ALIGNMENT, bytes ? bytes : 1) != 0)
         return NULL;
-    return use == USE_SCRATCH ? data : memset(data, 0, bytes);
+    if (use != USE_SCRATCH)
+        memset(data, 0, bytes);
+    return data;
 }
 
-static void *refuse(context *ctx, double bytes) {
+static void *refuse(context *ctx, double bytes, enum use use) {
+    if (use == USE_IF_POSSIBLE)
+        return NULL;
     fail(ctx, MERCER_ERROR_RESOURCE,
          "out of memory: could not allocate %.1f MiB; use more nodes or fewer rows",
          bytes / (1 << 20));
@@ -59,24 +64,25 @@ static void *refuse(context *ctx, double bytes) {
     return NULL;
 }
 
+/* Only `written` bytes of a mapping will become resident. */
 static void *allocate(struct pool *pool, int64_t count, size_t size, enum use use, double written) {
     context *ctx = pool->ctx;
-    bool insists = use != USE_IF_POSSIBLE;
     int64_t bytes = 0;
     if (count < 0 || __builtin_mul_overflow(count, size, &bytes) || bytes > LARGEST)
-        return insists ? refuse(ctx, (double)count * (double)size) : NULL;
-    struct charge charge = {bytes < MAP_THRESHOLD ? bytes : (int64_t)fmin(written, (double)bytes),
-                            bytes};
-    if (!ledger_add(ctx, charge, insists))
+        return refuse(ctx, (double)count * (double)size, use);
+    struct charge charge = {.resident = bytes, .mapped = bytes};
+    if (bytes >= MAP_THRESHOLD)
+        charge.resident = (int64_t)fmin(written, (double)bytes);
+    if (!ledger_add(ctx, charge, use != USE_IF_POSSIBLE))
         return NULL;
     struct allocation *entry = malloc(sizeof *entry);
-    void *data = entry ? obtain((size_t)bytes, insists ? use : USE_ALL) : NULL;
+    void *data = entry ? obtain((size_t)bytes, use) : NULL;
     if (!data) {
         free(entry);
         ledger_remove(charge);
-        return insists ? refuse(ctx, (double)bytes) : NULL;
+        return refuse(ctx, (double)bytes, use);
     }
-    *entry = (struct allocation){pool->newest, data, charge};
+    *entry = (struct allocation){.older = pool->newest, .data = data, .charge = charge};
     pool->newest = entry;
     ctx->traffic.largest_buffer = fmax(ctx->traffic.largest_buffer, (double)charge.resident);
     return data;
@@ -106,7 +112,7 @@ bool pool_will_write(struct pool *pool, void *reserved, double written) {
     if (!entry)
         return false;
     int64_t wanted = (int64_t)fmin(written, (double)entry->charge.mapped);
-    struct charge more = {max64(0, wanted - entry->charge.resident), 0};
+    struct charge more = {.resident = max64(0, wanted - entry->charge.resident)};
     if (!ledger_add(pool->ctx, more, true))
         return false;
     entry->charge.resident += more.resident;
@@ -161,7 +167,9 @@ static void discard(struct allocation *entry) {
 }
 
 void pool_free(struct pool *pool, void *data) {
-    for (struct allocation **link = &pool->newest; data && *link; link = &(*link)->older) {
+    if (!data)
+        return;
+    for (struct allocation **link = &pool->newest; *link; link = &(*link)->older) {
         struct allocation *entry = *link;
         if (entry->data == data) {
             *link = entry->older;
