@@ -38,8 +38,8 @@ static bool holds_rows_out(const struct method *method, const struct fit *fit) {
     const options *opts = fit->opts;
     struct selection selection = selection_from(opts);
     return defaults_run_pilot(method, opts, &fit->model->kernel, POINTS_DENSE) ||
-           method_chooses(method, opts) || selection.has_folds || selection.writes ||
-           option_given(opts, "holdout") || option_given(opts, "probability");
+           method_holds_rows_out(method, opts) || selection.has_folds || selection.writes ||
+           option_given(opts, "holdout");
 }
 
 bool fit_read(const struct method *method, const char *path, const mercer_table *table,
@@ -76,8 +76,7 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
     else
         note(fit->ctx, "rows: %lld", (long long)total);
     schema_describe(&m->schema, note);
-    return (may_standardize || check_input(fit)) && center_features(method, fit) &&
-           grid_create(fit->ctx, &fit->grid);
+    return check_input(fit) && center_features(method, fit) && grid_create(fit->ctx, &fit->grid);
 }
 
 static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {
