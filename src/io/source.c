@@ -129,6 +129,7 @@ static struct source *open_text(context *ctx, const char *path,
         text_input_close(&input);
         return NULL;
     }
+    input.quiet = settings->quiet;
     if (format_is(settings, "libsvm") || (!settings->format && libsvm_recognise(&input)))
         return settings->content == CONTENT_POINTS
                    ? libsvm_source_create(&input)

@@ -15,6 +15,7 @@ struct source_settings {
     bool companion;   /* the file goes with DATA or the test rows, as a file of targets does */
     bool test_rows;   /* a model reads the file, so an empty row amid the data keeps its place */
     bool several_columns; /* one could not serve, so that 1,5 is no number with a decimal comma */
+    bool quiet;           /* the file will be read again, and any notes on it come then */
     enum source_content content;
 };
 

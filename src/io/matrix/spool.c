@@ -61,10 +61,11 @@ static bool write_all(const struct spool *spool, const char *bytes, size_t count
     while (count > 0) {
         ssize_t written = write(spool->descriptor, bytes, count);
         if (written < 0 && errno != EINTR)
-            return fail(spool->held.ctx, MERCER_ERROR_RESOURCE,
-                        "cannot keep a copy of %s in %s: %s; set TMPDIR to a folder with room, or "
-                        "save the matrix as .npy",
-                        spool->name, scratch_folder(), strerror(errno));
+            return fail_because(
+                spool->held.ctx, MERCER_REASON_FILE,
+                "cannot keep a copy of %s in %s: %s; set TMPDIR to a folder with room, or "
+                "save the matrix as .npy",
+                spool->name, scratch_folder(), strerror(errno));
         bytes += max64(written, 0);
         count -= (size_t)max64(written, 0);
     }

@@ -65,6 +65,7 @@ bool plink_start(struct pool *pool, const struct source *source,
                  const struct source_settings *settings, struct plink_codes *codes) {
     bool traits = has_extension(source, ".fam") || has_extension(source, ".psam") ||
                   has_extension(source, ".phen") || has_extension(source, ".pheno");
+    codes->told = settings->quiet;
     if (!traits || settings->codes_given)
         return true;
     codes->seen = NEW(pool, source->columns, unsigned char);

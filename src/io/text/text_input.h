@@ -15,6 +15,7 @@ struct text_input {
     const char *at, *end; /* the unread lines, the last with its line end; the reader moves `at` */
     int64_t line;         /* the number of the line at `at`, which the reader keeps */
     bool finished;        /* nothing follows `end` */
+    bool quiet;           /* see struct source_settings */
 
     struct byte_stream *file;
     int64_t file_size;    /* 0 for a pipe */

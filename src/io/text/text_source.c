@@ -155,7 +155,7 @@ static enum line_kind classify_line(struct text_reader *self) {
         if (label.text[1] != ' ')
             return LINE_UNCLEAR;
     }
-    if (!self->told_of_comment)
+    if (!self->told_of_comment && !input->quiet)
         note(input->ctx, "%s: skipped line %lld, and any others that start with %c, as comments",
              input->name, (long long)input->line, percent ? '%' : '#');
     self->told_of_comment = true;
@@ -221,7 +221,7 @@ static bool settle_empty_row(struct text_reader *self, const enum cell_use *uses
     rows->places = 1000003 * rows->places + (uint64_t)self->reader.position + 1;
     if (rows->keep_amid_data)
         return add_empty_row(&self->reader, uses, line);
-    if (rows->amid_data == 1)
+    if (rows->amid_data == 1 && !self->reader.text.quiet)
         note(self->reader.source.ctx, "%s: skipped line %lld, and any other empty rows",
              self->reader.source.name, (long long)line);
     return true;

@@ -345,9 +345,11 @@ static bool skip_titles(const struct heading_search *search, int64_t top) {
         if (!check_title(search, &records[i], &records[top]))
             return false;
     if (titles > 0) {
-        note(search->input->ctx, "%s: skipped %lld line%s above the table, from '%s', as a title",
-             search->input->name, (long long)titles, titles == 1 ? "" : "s",
-             show_line(records[0].start).text);
+        if (!search->input->quiet)
+            note(search->input->ctx,
+                 "%s: skipped %lld line%s above the table, from '%s', as a title",
+                 search->input->name, (long long)titles, titles == 1 ? "" : "s",
+                 show_line(records[0].start).text);
         move_past(search->input, &records[titles - 1]);
     }
     if (names->count)
@@ -390,7 +392,7 @@ bool heading_find(struct text_input *input, struct sample *sample,
         return fail_width(&search, &sample->records[top], sample->records, "make the rows match");
     if (!find_names(&search, top) || !skip_titles(&search, top))
         return false;
-    if (heading->names.count == 0 && heading->padded_columns > heading->columns)
+    if (heading->names.count == 0 && heading->padded_columns > heading->columns && !input->quiet)
         note(input->ctx, "%s: ignored the empty cells after column %lld", input->name,
              (long long)heading->columns);
     return input->ctx->status == MERCER_OK;
