@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "data/center.h"
+#include "methods/class_pairs.h"
 #include "methods/defaults.h"
 #include "solve/residual.h"
 
@@ -15,10 +16,6 @@ static const double least_gain = 1e4;
 
 /* A search keeps the penalty or noise above this share of K, where rounding begins. */
 static const double search_floor = 1e-12;
-
-static int64_t feature_of(const struct term *term, int64_t k) {
-    return term->features ? term->features[k] : k;
-}
 
 static bool is_stationary(const struct term *term) {
     enum metric metric = term->family->metric;
@@ -78,7 +75,7 @@ static void find_movable_means(const model *m, const double *factors, double *me
         if (is_stationary(term) || !isnan(factors[t]))
             continue;
         for (int64_t k = 0; k < term->feature_count; k++)
-            means[feature_of(term, k)] = 0;
+            means[term_column(term, k)] = 0;
     }
 }
 
@@ -88,47 +85,46 @@ struct feature_spread {
     double least;         /* the least that a feature leaves, if it varies; or infinite */
 };
 
-/* Collective. `squares` is space for a number for each of the term's features. */
+/* Collective. `variances` is space for a number for each of the term's features. */
 static struct feature_spread measure_spread(const struct fit *fit, const struct term *term,
-                                            const double *means, double *squares) {
+                                            const double *means, double *variances) {
     const struct points *points = &fit->rows->points;
-    memset(squares, 0, (size_t)term->feature_count * sizeof *squares);
+    double rows = (double)fit->rows->layout.total;
+    memset(variances, 0, (size_t)term->feature_count * sizeof *variances);
     for (int64_t i = 0; i < points->count; i++)
         for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = feature_of(term, k);
-            squares[k] += pow(points->values[i * points->width + feature] - means[feature], 2);
+            int64_t feature = term_column(term, k);
+            variances[k] += pow(point_value(points, i, feature) - means[feature], 2);
         }
-    sum_across(fit->ctx, squares, term->feature_count);
+    sum_across(fit->ctx, variances, term->feature_count);
     struct feature_spread spread = {.least = INFINITY};
     for (int64_t k = 0; k < term->feature_count; k++) {
-        double variance = squares[k] / (double)fit->rows->layout.total;
-        spread.removed += pow(means[feature_of(term, k)], 2);
-        spread.left += variance;
+        variances[k] /= rows;
+        spread.removed += pow(means[term_column(term, k)], 2);
+        spread.left += variances[k];
     }
     double rounding = pow(8 * DBL_EPSILON, 2) * (spread.removed + spread.left);
-    for (int64_t k = 0; k < term->feature_count; k++) {
-        double variance = squares[k] / (double)fit->rows->layout.total;
-        if (variance > rounding)
-            spread.least = fmin(spread.least, variance);
-    }
+    for (int64_t k = 0; k < term->feature_count; k++)
+        if (variances[k] > rounding)
+            spread.least = fmin(spread.least, variances[k]);
     broadcast(fit->ctx, &spread, sizeof spread, 0);
     return spread;
 }
 
 /* Collective. Returns how many features it marks. */
 static int64_t choose_features(const struct fit *fit, const double *factors, const double *means,
-                               double *squares, bool *chosen) {
+                               double *variances, bool *chosen) {
     const struct kernel *kernel = &fit->model->kernel;
     int64_t count = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         if (isnan(factors[t]))
             continue;
-        struct feature_spread spread = measure_spread(fit, term, means, squares);
+        struct feature_spread spread = measure_spread(fit, term, means, variances);
         if (spread.removed <= least_gain * spread.left)
             continue;
         for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = feature_of(term, k);
+            int64_t feature = term_column(term, k);
             if (chosen[feature] || means[feature] == 0)
                 continue;
             chosen[feature] = true;
@@ -143,13 +139,13 @@ static bool center_linear_terms(struct fit *fit) {
     struct pool pool = {.ctx = fit->ctx};
     const double *factors = find_linear_factors(&pool, &m->kernel);
     double *means = NEW(&pool, m->schema.feature_count, double);
-    double *squares = NEW(&pool, m->schema.feature_count, double);
+    double *variances = NEW(&pool, m->schema.feature_count, double);
     bool *chosen = NEW(&pool, m->schema.feature_count, bool);
     bool ok = agree(fit->ctx) && factors;
     int64_t count = 0;
     if (ok) {
         find_movable_means(m, factors, means);
-        count = choose_features(fit, factors, means, squares, chosen);
+        count = choose_features(fit, factors, means, variances, chosen);
     }
     if (count > 0) {
         center_training(&m->schema, chosen, &fit->training);
@@ -168,7 +164,8 @@ static bool has_digits(struct feature_spread spread) {
     return spread.left == 0 || (floor <= ROUNDING_LIMIT * spread.left && floor <= spread.least);
 }
 
-static bool win_digits(struct fit *fit, const struct term *term, struct feature_spread spread) {
+static bool standardize_or_refuse(struct fit *fit, const struct term *term,
+                                  struct feature_spread spread) {
     if (defaults_scaling_is_open(fit))
         return defaults_standardize(fit);
     return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
@@ -177,21 +174,21 @@ static bool win_digits(struct fit *fit, const struct term *term, struct feature_
                 term->family->name, sqrt(spread.removed + spread.left), sqrt(spread.least));
 }
 
-/* A written penalty is judged by its residual. One that is searched for would end on the floor, and
- * give a poor fit that passes. */
+/* Too few digits show in the residual where the penalty is written. A search would instead end on
+ * its floor, with a poor fit and a small residual. */
 static bool keep_digits_for_search(struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
     struct pool pool = {.ctx = fit->ctx};
     double *means = NEW(&pool, fit->model->schema.feature_count, double);
-    double *squares = NEW(&pool, fit->model->schema.feature_count, double);
+    double *variances = NEW(&pool, fit->model->schema.feature_count, double);
     bool ok = agree(fit->ctx);
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         if (!is_polynomial(term))
             continue;
         find_means(&fit->model->schema, means);
-        struct feature_spread spread = measure_spread(fit, term, means, squares);
-        ok = has_digits(spread) || win_digits(fit, term, spread);
+        struct feature_spread spread = measure_spread(fit, term, means, variances);
+        ok = has_digits(spread) || standardize_or_refuse(fit, term, spread);
     }
     pool_release(&pool);
     return ok;
@@ -199,75 +196,90 @@ static bool keep_digits_for_search(struct fit *fit) {
 
 bool center_features(const struct method *method, struct fit *fit) {
     const model *m = fit->model;
-    if (m->schema.kind != POINTS_DENSE)
+    if (!kind_row(m->schema.kind)->named_columns)
         return true;
-    bool exact = method->has_free_constant && method->has_free_constant(fit->opts);
-    bool searches =
-        (method->chooses && method->chooses(fit->opts)) || defaults_scaling_is_open(fit);
-    return (!exact || center_linear_terms(fit)) && (!searches || keep_digits_for_search(fit));
+    bool may_move = method->has_free_constant && method->has_free_constant(fit->opts);
+    bool searches = (method->chooses && method->chooses(fit->opts, &m->kernel)) ||
+                    defaults_scaling_is_open(fit);
+    return (!may_move || center_linear_terms(fit)) && (!searches || keep_digits_for_search(fit));
 }
 
 static double center_times_means(const model *m, const struct term *term, int64_t row) {
-    const double *center = m->centers.values + row * m->centers.width;
     double sum = 0;
     for (int64_t k = 0; k < term->feature_count; k++) {
-        int64_t feature = feature_of(term, k);
-        sum += center[feature] * schema_original_value(&m->schema, feature, 0);
+        int64_t feature = term_column(term, k);
+        sum +=
+            point_value(&m->centers, row, feature) * schema_original_value(&m->schema, feature, 0);
     }
     return sum;
 }
 
 /* What a coefficient of 1 on this centre adds to w.m. */
-static double slope_times_means(const model *m, const double *factors, int64_t row) {
+static double slope_times_means(const model *m, const struct kernel *kernel, const double *factors,
+                                int64_t row) {
     double sum = 0;
-    for (int64_t t = 0; t < m->kernel.term_count; t++)
+    for (int64_t t = 0; t < kernel->term_count; t++)
         if (!isnan(factors[t]))
-            sum += factors[t] * center_times_means(m, &m->kernel.terms[t], row);
+            sum += factors[t] * center_times_means(m, &kernel->terms[t], row);
     return sum;
 }
 
-double centering_took_from(const model *m, const struct summand *summand, int64_t column) {
-    if (!json_object_get(m->settings, "uncentered_offsets") ||
-        !is_linear_summand(&m->kernel, summand))
+double centering_took_from(const model *m, const struct kernel *kernel,
+                           const struct summand *summand, int64_t column) {
+    if (!json_object_get(m->settings, "uncentered_offsets") || !is_linear_summand(kernel, summand))
         return 0;
-    const struct term *term = &m->kernel.terms[summand->bare->term];
+    const struct term *term = &kernel->terms[summand->bare->term];
     double sum = 0;
     for (int64_t i = 0; i < m->layout.count; i++)
         sum += center_times_means(m, term, i) * m->coefficients[i + column * m->layout.count];
-    return linear_factor(&m->kernel, summand) * total_across(m->ctx, sum);
+    return linear_factor(kernel, summand) * total_across(m->ctx, sum);
 }
 
-/* The function that a centre's coefficient belongs to. Where the centres have classes, each has a
- * coefficient against every other class, and the pairs go (0, 1), (0, 2), ..., (1, 2), ... */
+/* The function that a centre's coefficient belongs to. There are more functions than columns where
+ * they are those of pairs of classes. */
 static int64_t function_of(const model *m, int64_t functions, int64_t row, int64_t column) {
     if (functions == m->width)
         return column;
-    int64_t own = (int64_t)m->extras[row];
-    int64_t other = column < own ? column : column + 1;
-    int64_t first = min64(own, other);
-    int64_t later = m->schema.class_count - first;
-    return functions - later * (later - 1) / 2 + max64(own, other) - first - 1;
+    return pair_of_coefficient(m->schema.class_count, (int64_t)m->extras[row], column);
+}
+
+/* Collective. b - w.m for each of `count` functions; NULL on failure. */
+static const double *move_offsets(struct fit *fit, const struct kernel *kernel,
+                                  const double *offsets, int64_t count) {
+    const model *m = fit->model;
+    const double *factors = find_linear_factors(&fit->pool, kernel);
+    double *moved = NEW(&fit->pool, count, double);
+    if (!agree(fit->ctx) || !factors)
+        return NULL;
+    for (int64_t i = 0; i < m->layout.count; i++) {
+        double product = slope_times_means(m, kernel, factors, i);
+        for (int64_t j = 0; j < m->width; j++)
+            moved[function_of(m, count, i, j)] -=
+                product * m->coefficients[i + j * m->layout.count];
+    }
+    sum_across(fit->ctx, moved, count);
+    for (int64_t j = 0; j < count; j++)
+        moved[j] += offsets[j];
+    return moved;
+}
+
+double uncentered_offset(struct fit *fit, const struct kernel *kernel, int64_t column) {
+    const model *m = fit->model;
+    if (!fit->centered)
+        return m->offsets[column];
+    const double *moved = move_offsets(fit, kernel, m->offsets, m->width);
+    return moved ? moved[column] : NAN;
 }
 
 const double *uncentered_offsets(struct fit *fit, const double *offsets, int64_t count) {
     model *m = fit->model;
     if (!fit->centered)
         return offsets;
-    const double *factors = find_linear_factors(&fit->pool, &m->kernel);
-    double *result = NEW(&fit->pool, count, double);
-    if (!agree(fit->ctx) || !factors)
+    const double *moved = move_offsets(fit, &m->kernel, offsets, count);
+    if (!moved)
         return offsets;
-    for (int64_t i = 0; i < m->layout.count; i++) {
-        double product = slope_times_means(m, factors, i);
-        for (int64_t j = 0; j < m->width; j++)
-            result[function_of(m, count, i, j)] -=
-                product * m->coefficients[i + j * m->layout.count];
-    }
-    sum_across(fit->ctx, result, count);
-    for (int64_t j = 0; j < count; j++)
-        result[j] += offsets[j];
-    json_object_set_new(m->settings, "uncentered_offsets", json_from_numbers(result, count));
-    return result;
+    json_object_set_new(m->settings, "uncentered_offsets", json_from_numbers(moved, count));
+    return moved;
 }
 
 void record_intercept(struct fit *fit, const double *offsets, int64_t count) {

@@ -19,11 +19,15 @@ bool center_features(const struct method *method, struct fit *fit);
  * model's settings keep them too. A failure is left in the context. */
 const double *uncentered_offsets(struct fit *fit, const double *offsets, int64_t count);
 
-/* Collective. The constant w.m that centring moved from a summand's part of a function to its
- * offset. It is 0 unless the model is centred and the summand is linear. */
-double centering_took_from(const model *m, const struct summand *summand, int64_t column);
-
 /* Collective. Records and notes those as the `intercept`. */
 void record_intercept(struct fit *fit, const double *offsets, int64_t count);
+
+/* Collective. The same for one function that has a kernel of its own, without keeping it. */
+double uncentered_offset(struct fit *fit, const struct kernel *kernel, int64_t column);
+
+/* Collective. The constant w.m that centring moved from a summand's part of a function to its
+ * offset. It is 0 unless the model is centred and the summand is linear. */
+double centering_took_from(const model *m, const struct kernel *kernel,
+                           const struct summand *summand, int64_t column);
 
 #endif

@@ -21,22 +21,34 @@ bool defaults_may_standardize(const struct method *method, const options *opts,
         return false;
     if (!option_given(opts, "kernel"))
         return method->pilot_problem || method->standardizes_by_spreads;
-    return method->pilot_problem && !method->pilot_problem(opts).has_penalty &&
+    return method->pilot_problem && !method->pilot_problem(opts, kernel).has_penalty &&
            kernel_leaves_scaling_open(kernel);
 }
 
 bool defaults_search_kernel(const struct method *method, const options *opts,
-                            const struct kernel *kernel, enum points_kind kind) {
+                            const struct kernel *kernel, point_kind kind) {
     if (!method->pilot_problem)
         return false;
     return kernel_has_open_length(kernel) ||
-           (kind == POINTS_DENSE && defaults_may_standardize(method, opts, kernel));
+           (kind_row(kind)->named_columns && defaults_may_standardize(method, opts, kernel));
 }
 
 bool defaults_run_pilot(const struct method *method, const options *opts,
-                        const struct kernel *kernel, enum points_kind kind) {
+                        const struct kernel *kernel, point_kind kind) {
     return defaults_search_kernel(method, opts, kernel, kind) ||
-           (method->pilot_problem && method->pilot_problem(opts).needs_estimate);
+           (method->pilot_problem && method->pilot_problem(opts, kernel).needs_estimate);
+}
+
+/* The rows are not read yet, so they are taken to be of a kind that can be standardised. */
+bool defaults_hold_rows_out(const struct method *method, const options *opts,
+                            const struct kernel *kernel) {
+    struct selection selection = selection_from(opts);
+    if (selection.has_folds || selection.writes || option_given(opts, "holdout"))
+        return true;
+    if (method->holds_rows_out && method->holds_rows_out(opts))
+        return true;
+    return method_searches(method, opts, kernel) ||
+           defaults_run_pilot(method, opts, kernel, DENSE_POINTS);
 }
 
 static bool has_indicators(const struct schema *schema) {
@@ -95,7 +107,7 @@ bool defaults_search(const struct method *method, struct fit *fit, const struct 
     model *m = fit->model;
     const options *opts = fit->opts;
     struct pilot_request request = {
-        .problem = method->pilot_problem(opts),
+        .problem = method->pilot_problem(opts, &m->kernel),
         .rows = rows,
         .schema = &m->schema,
         .most_rows = selection_from(opts).tune_rows,

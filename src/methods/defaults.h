@@ -11,11 +11,15 @@ bool defaults_may_standardize(const struct method *method, const options *opts,
 
 /* Not collective. Will the pilot search choose a family, a length or the scaling? */
 bool defaults_search_kernel(const struct method *method, const options *opts,
-                            const struct kernel *kernel, enum points_kind kind);
+                            const struct kernel *kernel, point_kind kind);
 
 /* Not collective. Will it run at all, for those or for the method's own parameters? */
 bool defaults_run_pilot(const struct method *method, const options *opts,
-                        const struct kernel *kernel, enum points_kind kind);
+                        const struct kernel *kernel, point_kind kind);
+
+/* Not collective. Will any rows be held out: by that search, by the options or by the method? */
+bool defaults_hold_rows_out(const struct method *method, const options *opts,
+                            const struct kernel *kernel);
 
 /* Not collective. Once the rows are read: may their features still be standardised? */
 bool defaults_scaling_is_open(const struct fit *fit);

@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* Kernels' lengths stay within this factor of 1, so that squares and their sums are safe. */
-static const double EXTREME = 1e100;
+static const double extreme_size = 1e100;
 
 static struct excerpt show_name(const char *name) {
     return show_text(name, strlen(name));
@@ -49,40 +49,44 @@ static bool check_order(const struct fit *fit, const struct term *term) {
 }
 
 static bool is_extreme(double size) {
-    return size > EXTREME || (size > 0 && size < 1 / EXTREME);
+    return size > extreme_size || (size > 0 && size < 1 / extreme_size);
 }
 
-const double *feature_ranges(struct pool *pool, const struct points *points) {
-    int64_t width = points->kind == POINTS_DENSE ? points->width : 1;
+bool feature_bounds_find(struct pool *pool, const struct points *points,
+                         struct feature_bounds *bounds) {
+    int64_t width = points->width;
     double *highest = NEW(pool, 2 * width, double);
+    double *buffer = NEW(pool, width, double);
     if (!agree(pool->ctx))
-        return NULL;
-    double *negated = highest + width;
-    bool dense = points->kind == POINTS_DENSE;
-    for (int64_t j = 0; dense && j < 2 * width; j++)
+        return false;
+    double *negated = highest + width; /* so that one reduction finds both ends */
+    for (int64_t j = 0; j < 2 * width; j++)
         highest[j] = -INFINITY;
-    for (int64_t i = 0; dense && i < points->count; i++)
+    for (int64_t i = 0; i < points->count; i++) {
+        const double *values = point_values(points, i, buffer);
         for (int64_t j = 0; j < width; j++) {
-            double value = points->values[i * width + j];
-            highest[j] = value > highest[j] ? value : highest[j];
-            negated[j] = -value > negated[j] ? -value : negated[j];
+            highest[j] = values[j] > highest[j] ? values[j] : highest[j];
+            negated[j] = -values[j] > negated[j] ? -values[j] : negated[j];
         }
-    for (int64_t i = 0; !dense && i < points->count; i++)
-        for (int64_t k = points->starts[i]; k < points->starts[i + 1]; k++)
-            *highest = fmax(*highest, fabs(points->entries[k].value));
-    max_across(pool->ctx, highest, 2 * width);
-    for (int64_t j = 0; j < width; j++) {
-        double range = highest[j] + negated[j];
-        highest[j] = range > 8 * DBL_EPSILON * fabs(highest[j]) ? range : 0;
     }
-    return highest;
+    max_across(pool->ctx, highest, 2 * width);
+    for (int64_t j = 0; j < width; j++)
+        negated[j] = -negated[j];
+    *bounds = (struct feature_bounds){.lowest = negated, .highest = highest};
+    pool_free(pool, buffer);
+    return true;
+}
+
+double feature_range(const struct feature_bounds *bounds, int64_t feature) {
+    double range = bounds->highest[feature] - bounds->lowest[feature];
+    return range > 8 * DBL_EPSILON * fabs(bounds->highest[feature]) ? range : 0;
 }
 
 /* The range that decides a term's distances: the widest, or with a length each, any extreme one. */
-static double telling_range(const struct term *term, const double *ranges) {
+static double deciding_range(const struct term *term, const struct feature_bounds *bounds) {
     double widest = 0;
     for (int64_t k = 0; k < term->feature_count; k++) {
-        double range = ranges[term->features ? term->features[k] : k];
+        double range = feature_range(bounds, term_column(term, k));
         if (term->ard && is_extreme(range))
             return range;
         widest = fmax(widest, range);
@@ -90,17 +94,24 @@ static double telling_range(const struct term *term, const double *ranges) {
     return widest;
 }
 
-/* The first range that is too small or too large for its term, or else 1. */
-static double find_extreme_range(const struct fit *fit, const double *ranges) {
-    const struct kernel *kernel = &fit->model->kernel;
-    for (int64_t t = 0; t < kernel->term_count; t++) {
-        const struct term *term = &kernel->terms[t];
-        double range =
-            fit->rows->points.kind == POINTS_DENSE ? telling_range(term, ranges) : *ranges;
-        if (is_extreme(range) && term->embedding != EMBED_UNIT)
-            return range;
-    }
-    return 1;
+/* A term that scales its points to unit length bears any range. */
+static bool is_beyond(const struct term *term, double range) {
+    return is_extreme(range) && term->embedding != EMBED_UNIT;
+}
+
+static bool any_range_is_beyond(const struct kernel *kernel, const struct feature_bounds *bounds) {
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (is_beyond(&kernel->terms[t], deciding_range(&kernel->terms[t], bounds)))
+            return true;
+    return false;
+}
+
+static bool check_range(context *ctx, const struct term *term, double range) {
+    if (!is_beyond(term, range))
+        return true;
+    return fail(ctx, MERCER_ERROR_INPUT,
+                "the features span %.3g, too %s for a kernel in double precision; use %s", range,
+                range < 1 ? "little" : "much", advice_scaling(ctx));
 }
 
 /* Does a term take one length from the data, for features whose scaling nobody has considered? */
@@ -113,29 +124,32 @@ static bool mixes_raw_features(const struct fit *fit) {
 
 /* Many ranges that fall off in small steps, as those of a spectrum, an image or a Coulomb matrix
  * do, are in one unit, and to standardise them only amplifies the faint ones. */
-static void warn_of_units(const struct fit *fit, const double *ranges) {
+static void warn_of_units(const struct fit *fit, const struct feature_bounds *bounds) {
     enum { NOTABLE_RATIO = 100, FEATURES_PER_DECADE = 20 };
     const struct schema *schema = &fit->model->schema;
-    int64_t widest = -1;
-    int64_t narrowest = -1;
+    int64_t widest = 0;
+    int64_t narrowest = 0;
     int64_t count = 0;
     for (int64_t k = 0; k < schema->feature_count; k++) {
-        if (ranges[k] == 0 || schema_is_indicator(schema, k))
+        double range = feature_range(bounds, k);
+        if (range == 0 || schema_is_indicator(schema, k))
             continue;
-        if (count == 0 || ranges[k] > ranges[widest])
+        if (count == 0 || range > feature_range(bounds, widest))
             widest = k;
-        if (count == 0 || ranges[k] < ranges[narrowest])
+        if (count == 0 || range < feature_range(bounds, narrowest))
             narrowest = k;
         count++;
     }
-    double ratio = count > 0 ? ranges[widest] / ranges[narrowest] : 1;
+    if (count == 0)
+        return;
+    double ratio = feature_range(bounds, widest) / feature_range(bounds, narrowest);
     if (ratio >= NOTABLE_RATIO && (double)count < FEATURES_PER_DECADE * log10(ratio))
         warning(
             fit->ctx,
             "the features' scales differ widely: %s spans %.3g and %s only %.3g; the widest "
             "count most, so if their units differ, use --standardize, and else --no-standardize",
-            schema_show_feature(schema, widest).text, ranges[widest],
-            schema_show_feature(schema, narrowest).text, ranges[narrowest]);
+            schema_show_feature(schema, widest).text, feature_range(bounds, widest),
+            schema_show_feature(schema, narrowest).text, feature_range(bounds, narrowest));
 }
 
 static bool check_columns(const struct fit *fit) {
@@ -146,22 +160,35 @@ static bool check_columns(const struct fit *fit) {
     return true;
 }
 
-static bool check_scales(struct fit *fit) {
+static bool check_each_range(struct fit *fit) {
+    const struct kernel *kernel = &fit->model->kernel;
+    const struct points *points = &fit->rows->points;
     struct pool pool = {.ctx = fit->ctx};
-    const double *ranges = feature_ranges(&pool, &fit->rows->points);
-    if (ranges && is_extreme(find_extreme_range(fit, ranges)) && defaults_scaling_is_open(fit))
-        ranges = defaults_standardize(fit) ? feature_ranges(&pool, &fit->rows->points) : NULL;
-    if (ranges) {
-        double range = find_extreme_range(fit, ranges);
-        if (is_extreme(range))
-            fail(fit->ctx, MERCER_ERROR_INPUT,
-                 "the features span %.3g, too %s for a kernel in double precision; use %s", range,
-                 range < 1 ? "little" : "much", advice_scaling(fit->ctx));
-        else if (mixes_raw_features(fit))
-            warn_of_units(fit, ranges);
-    }
+    struct feature_bounds bounds;
+    bool ok = feature_bounds_find(&pool, points, &bounds);
+    if (ok && any_range_is_beyond(kernel, &bounds) && defaults_scaling_is_open(fit))
+        ok = defaults_standardize(fit) && feature_bounds_find(&pool, points, &bounds);
+    for (int64_t t = 0; ok && t < kernel->term_count; t++)
+        ok = check_range(fit->ctx, &kernel->terms[t], deciding_range(&kernel->terms[t], &bounds));
+    if (ok && mixes_raw_features(fit))
+        warn_of_units(fit, &bounds);
     pool_release(&pool);
     return agree(fit->ctx);
+}
+
+/* For points whose features are too many to visit, the largest entry stands for every range. */
+static bool check_largest_entry(const struct fit *fit) {
+    const struct kernel *kernel = &fit->model->kernel;
+    const struct points *points = &fit->rows->points;
+    double largest = 0;
+    for (int64_t i = 0; i < points->count; i++)
+        for (int64_t k = 0; k < point_entry_count(points, i); k++)
+            largest = fmax(largest, fabs(point_entry(points, i, k).value));
+    largest = largest_across(fit->ctx, largest);
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (!check_range(fit->ctx, &kernel->terms[t], largest))
+            return false;
+    return true;
 }
 
 static bool check_targets(const struct fit *fit) {
@@ -185,5 +212,10 @@ static bool check_targets(const struct fit *fit) {
 bool check_input(struct fit *fit) {
     if (!check_targets(fit))
         return false;
-    return fit->rows->points.kind == POINTS_INDEX || (check_columns(fit) && check_scales(fit));
+    const struct point_kind *kind = kind_row(fit->rows->points.kind);
+    if (kind->matrix_rows)
+        return true;
+    if (!check_columns(fit))
+        return false;
+    return kind->coordinates ? check_each_range(fit) : check_largest_entry(fit);
 }

@@ -8,8 +8,16 @@
  * standardised if that is left open, and otherwise refused. It costs one pass over the rows. */
 bool check_input(struct fit *fit);
 
-/* Collective. Each dense feature's range, which is 0 if it is constant up to rounding; for sparse
- * points, one for them all. NULL on failure. */
-const double *feature_ranges(struct pool *pool, const struct points *points);
+/* The least and the largest value of each feature, over all ranks. */
+struct feature_bounds {
+    const double *lowest, *highest;
+};
+
+/* Collective. For points that are coordinates. */
+bool feature_bounds_find(struct pool *pool, const struct points *points,
+                         struct feature_bounds *bounds);
+
+/* Their difference; 0 for a feature that is constant up to rounding. */
+double feature_range(const struct feature_bounds *bounds, int64_t feature);
 
 #endif

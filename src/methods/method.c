@@ -9,8 +9,13 @@ bool always_has_free_constant(const options *opts) {
     return true;
 }
 
+bool method_searches(const struct method *method, const options *opts,
+                     const struct kernel *kernel) {
+    return method->chooses ? method->chooses(opts, kernel) : learner_searches(opts);
+}
+
 bool method_chooses(const struct method *method, const options *opts) {
-    return method->chooses ? method->chooses(opts) : learner_searches(opts);
+    return method_searches(method, opts, NULL);
 }
 
 bool method_holds_rows_out(const struct method *method, const options *opts) {

@@ -69,14 +69,14 @@ struct method {
     const char *penalty, *stronger;
 
     /* For a supervised method, and not collective. Its problem, as the pilot search sees it. */
-    struct pilot_problem (*pilot_problem)(const options *opts);
+    struct pilot_problem (*pilot_problem)(const options *opts, const struct kernel *kernel);
 
     /* For the others. Without --kernel, features whose spreads differ widely are standardised. */
     bool standardizes_by_spreads;
 
     /* For a method that cross-validates without fit_select(). Do the options leave it a parameter
      * to choose by the targets? */
-    bool (*chooses)(const options *opts);
+    bool (*chooses)(const options *opts, const struct kernel *kernel);
 
     /* Optional, and not collective. Does the fit hold rows out for a purpose of its own, such as
      * calibration? Identical rows are then held out together. */
@@ -87,6 +87,10 @@ struct method {
 
     /* Optional, and not collective. Refuses options that do not go together, before any reading. */
     bool (*check)(const options *opts);
+
+    /* Collective, and optional. Makes the refusals that the fit makes before it computes, so that a
+     * plan makes them too. Only a plan calls it through here. */
+    bool (*check_data)(struct fit *fit);
 
     /* Collective, and optional. Fills the schema and `training` where there is no DATA. */
     bool (*synthesize)(struct fit *fit);
@@ -114,9 +118,8 @@ static inline enum target_kind method_targets(const struct method *method, const
 }
 
 /* Do the options leave it a parameter to choose by the targets, beyond the pilot search? */
+bool method_searches(const struct method *method, const options *opts, const struct kernel *kernel);
 bool method_chooses(const struct method *method, const options *opts);
-
-/* Will it hold rows out, to choose parameters or for a purpose of its own? */
 bool method_holds_rows_out(const struct method *method, const options *opts);
 
 /* Did the user write one number for the option, which no search may move? */
@@ -127,6 +130,11 @@ bool describe_regression(model *m, const options *opts);
 
 /* For describe(): appends "probability_<label>" for each class. */
 bool describe_probabilities(model *m);
+
+/* The column of the points that is a term's feature k. */
+static inline int64_t term_column(const struct term *term, int64_t k) {
+    return term->features ? term->features[k] : k;
+}
 
 /* `weights` is NULL where they are all 1. */
 static inline double weight_at(const double *weights, int64_t row) {

@@ -155,13 +155,15 @@ static bool fit_gp(struct fit *fit) {
     return gp_record(&f) && gp_validate(&f, &folds) && finish_model(&f) && write_own_covariance(&f);
 }
 
-static bool chooses(const options *opts) {
+static bool chooses(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct gp_settings settings = gp_fit_settings(opts);
     return gp_estimates(&settings);
 }
 
 /* The posterior mean is ridge regression's, with the noise over the amplitude for lambda. */
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct gp_settings settings = gp_fit_settings(opts);
     struct pilot_problem problem = {.intercept = settings.mean != MEAN_ZERO,
                                     .least_lambda = LEAST_PILOT_LAMBDA,

@@ -179,7 +179,7 @@ static bool find_terms(model *m, struct model_part part, const struct dataset *b
         part.kernel = gp->terms[k].whole;
         ok = model_evaluate_part(m, part, batch, values);
         for (int64_t j = 0; ok && j < part.width; j++) {
-            double constant = centering_took_from(m, &gp->terms[k], part.first + j);
+            double constant = centering_took_from(m, &m->kernel, &gp->terms[k], part.first + j);
             int64_t column = gp->columns.terms + (part.first + j) * gp->term_count + k;
             for (int64_t i = 0; i < count; i++)
                 outputs[i + column * count] = values[i + j * count] + constant;

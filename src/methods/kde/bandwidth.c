@@ -18,8 +18,9 @@ static const double normal_quartile_range = 1.3489795003921634;
 /* Sums of weights that agree to this share are equal, however they were rounded. */
 static const double tie_margin = 1e-9;
 
+/* n^(-1 / (d + 4)), where the effective number of rows n is 1 over the sum of squared shares. */
 static double shrinkage(const struct fit *fit, const double *shares, int64_t features) {
-    double squares = 0; /* 1 / n */
+    double squares = 0;
     for (int64_t i = 0; i < fit->rows->layout.count; i++)
         squares += shares[i] * shares[i];
     return pow(total_across(fit->ctx, squares), 1 / ((double)features + 4));
@@ -30,30 +31,20 @@ static bool refuse_equal_rows(context *ctx) {
                 "the rows do not differ, so they suggest no bandwidth; give --bandwidth H");
 }
 
-static void add_point(const struct points *points, int64_t row, double weight, double *sums) {
-    if (points->kind == POINTS_SPARSE)
-        for (int64_t e = points->starts[row]; e < points->starts[row + 1]; e++)
-            sums[points->entries[e].index] += weight * points->entries[e].value;
-    else
-        for (int64_t k = 0; k < points->width; k++)
-            sums[k] += weight * points->values[row * points->width + k];
-}
-
 /* The squared distance to `mean`, whose own squared norm is `square`. */
-static double squared_gap(const struct points *points, int64_t row, const double *mean,
-                          double square) {
+static double squared_distance(const struct points *points, int64_t row, const double *mean,
+                               double square) {
+    int64_t stored = point_entry_count(points, row);
     double sum = 0;
-    if (points->kind != POINTS_SPARSE) {
-        for (int64_t k = 0; k < points->width; k++)
-            sum += pow(points->values[row * points->width + k] - mean[k], 2);
-        return sum;
+    double unstored = square; /* from the features that are 0 without being stored */
+    for (int64_t k = 0; k < stored; k++) {
+        struct sparse_entry entry = point_entry(points, row, k);
+        sum += pow(entry.value - mean[entry.index], 2);
+        unstored -= mean[entry.index] * mean[entry.index];
     }
-    for (int64_t e = points->starts[row]; e < points->starts[row + 1]; e++) {
-        double centre = mean[points->entries[e].index];
-        sum += pow(points->entries[e].value - centre, 2);
-        square -= centre * centre;
-    }
-    return sum + fmax(square, 0);
+    if (kind_row(points->kind)->sparse)
+        sum += fmax(unstored, 0);
+    return sum;
 }
 
 /* Collective. NULL on failure. */
@@ -67,7 +58,10 @@ static double *find_means(struct pool *pool, const struct fit *fit, const double
     if (!agree(fit->ctx))
         return NULL;
     for (int64_t i = 0; i < points->count; i++)
-        add_point(points, i, shares[i], means);
+        for (int64_t k = 0; k < point_entry_count(points, i); k++) {
+            struct sparse_entry entry = point_entry(points, i, k);
+            means[entry.index] += shares[i] * entry.value;
+        }
     sum_across(fit->ctx, means, d);
     return means;
 }
@@ -83,7 +77,7 @@ bool bandwidth_by_scott(struct fit *fit, const double *shares, double *bandwidth
         square += mean[k] * mean[k];
     double variance = 0;
     for (int64_t i = 0; i < points->count; i++)
-        variance += shares[i] * squared_gap(points, i, mean, square);
+        variance += shares[i] * squared_distance(points, i, mean, square);
     variance = total_across(fit->ctx, variance);
     pool_free(&fit->pool, mean);
     if (!(variance > 1e-28 * square) && isfinite(square)) /* only the mean's rounding */
@@ -99,14 +93,19 @@ static bool find_deviations(struct pool *pool, const struct fit *fit, const doub
     const struct points *points = &fit->rows->points;
     int64_t d = points->width;
     const double *means = find_means(pool, fit, shares);
-    const double *ranges = means ? feature_ranges(pool, points) : NULL;
-    if (!ranges)
+    struct feature_bounds bounds;
+    double *ranges = NEW(pool, d, double);
+    if (!means || !feature_bounds_find(pool, points, &bounds))
         return false;
-    for (int64_t k = 0; k < d; k++)
+    for (int64_t k = 0; k < d; k++) {
+        ranges[k] = feature_range(&bounds, k);
         deviations[k] = 0;
+    }
     for (int64_t i = 0; i < points->count; i++)
         for (int64_t k = 0; k < d; k++) {
-            double gap = ranges[k] > 0 ? (points->values[i * d + k] - means[k]) / ranges[k] : 0;
+            if (ranges[k] == 0)
+                continue;
+            double gap = (point_value(points, i, k) - means[k]) / ranges[k];
             deviations[k] += shares[i] * gap * gap;
         }
     sum_across(fit->ctx, deviations, d);
@@ -224,7 +223,7 @@ static bool cap_by_quartiles(struct pool *pool, const struct dataset *rows, cons
     for (int64_t k = 0; k < d; k++) {
         for (int64_t i = 0; i < count; i++)
             column[i] =
-                (struct weighted_value){.value = sample.points.values[i * d + k],
+                (struct weighted_value){.value = point_value(&sample.points, i, k),
                                         .weight = fmax(sample.shares[i], sample.sure_share)};
         qsort(column, (size_t)count, sizeof *column, compare_values);
         leave_out_majority(column, count);
@@ -236,14 +235,8 @@ static bool cap_by_quartiles(struct pool *pool, const struct dataset *rows, cons
     return true;
 }
 
-bool bandwidths_by_quartiles(struct fit *fit, const double *shares, double *bandwidths) {
-    struct pool pool = {.ctx = fit->ctx};
-    double *spreads = bandwidths;
-    bool ok = find_deviations(&pool, fit, shares, spreads) &&
-              cap_by_quartiles(&pool, fit->rows, shares, spreads);
-    pool_release(&pool);
-    if (!ok)
-        return false;
+static bool shrink_spreads(const struct fit *fit, const double *shares, const double *spreads,
+                           double *bandwidths) {
     int64_t d = fit->rows->points.width;
     int64_t varying = 0;
     for (int64_t k = 0; k < d; k++)
@@ -254,4 +247,15 @@ bool bandwidths_by_quartiles(struct fit *fit, const double *shares, double *band
     for (int64_t k = 0; k < d; k++)
         bandwidths[k] = spreads[k] > 0 ? spreads[k] * factor : 1;
     return true;
+}
+
+bool bandwidths_by_quartiles(struct fit *fit, const double *shares, double *bandwidths) {
+    struct pool pool = {.ctx = fit->ctx};
+    int64_t d = fit->rows->points.width;
+    double *spreads = NEW(&pool, d, double);
+    bool ok = agree(fit->ctx) && find_deviations(&pool, fit, shares, spreads) &&
+              cap_by_quartiles(&pool, fit->rows, shares, spreads) &&
+              shrink_spreads(fit, shares, spreads, bandwidths);
+    pool_release(&pool);
+    return ok;
 }

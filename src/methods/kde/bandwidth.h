@@ -8,7 +8,7 @@
 /* Collective. Scott's rule: one bandwidth, from the features' root mean variance. */
 bool bandwidth_by_scott(struct fit *fit, const double *shares, double *bandwidth);
 
-/* Collective. One for each dense feature, from its deviation, or from its quartiles where they
+/* Collective. One for each coordinate, from its deviation, or from its quartiles where they
  * suggest less. A constant feature gets 1, and does not count in d. */
 bool bandwidths_by_quartiles(struct fit *fit, const double *shares, double *bandwidths);
 

@@ -8,7 +8,6 @@
 #include "methods/plot.h"
 
 #include <math.h>
-#include <stdio.h>
 
 /* Above this, the terms of f that underflowed are too small to matter. */
 static const double safe_sum = 1e-250;
@@ -25,8 +24,8 @@ static bool describe(model *m, const options *opts) {
     bool holds = m->width == 1 && m->offsets[0] == 0 && kernel->root->kind == NODE_TERM &&
                  kernel->terms[0].profile.shape == SHAPE_EXP &&
                  json_is_number(json_object_get(m->settings, "log_scale"));
-    for (int64_t i = 0; holds && i < m->layout.count; i++)
-        holds = m->coefficients[i] >= 0;
+    for (int64_t i = 0; i < m->layout.count; i++)
+        holds = holds && m->coefficients[i] >= 0;
     return model_require(m, holds) && model_add_output(m, "log_density");
 }
 
@@ -142,9 +141,10 @@ struct bandwidths {
     double *values;
 };
 
-static bool check_list(const struct fit *fit, int64_t count) {
+static bool check_data(struct fit *fit) {
     const struct schema *schema = &fit->model->schema;
-    if (count > 1 && schema->kind == POINTS_SPARSE)
+    int64_t count = option_value(fit->opts, "bandwidth")->count;
+    if (count > 1 && !kind_row(schema->kind)->coordinates)
         return fail(
             fit->ctx, MERCER_ERROR_USAGE,
             "sparse points have one --bandwidth for all the features; give a single number");
@@ -162,9 +162,9 @@ static bool find_bandwidths(struct fit *fit, const double *shares, struct bandwi
     const struct option_value *written = option_value(fit->opts, "bandwidth");
     if (written->count > 0) {
         *bandwidths = (struct bandwidths){.count = written->count, .values = written->numbers};
-        return check_list(fit, written->count);
+        return check_data(fit);
     }
-    bool by_scott = written->given || fit->model->schema.kind == POINTS_SPARSE;
+    bool by_scott = written->given || !kind_row(fit->model->schema.kind)->coordinates;
     int64_t count = by_scott ? 1 : fit->model->schema.feature_count;
     double *values = NEW(&fit->pool, count, double);
     *bandwidths = (struct bandwidths){.count = count, .values = values};
@@ -199,15 +199,10 @@ static bool set_kernel(struct fit *fit, struct bandwidths bandwidths) {
         kernel_refresh(&m->kernel);
         return true;
     }
-    size_t size = (size_t)bandwidths.count * sizeof(struct short_text) + sizeof "rbf(l=[])";
-    char *text = NEW(&fit->pool, (int64_t)size, char);
+    const char *list = join_numbers(&fit->pool, bandwidths.values, bandwidths.count);
+    const char *text = list ? pool_format(&fit->pool, "rbf(l=[%s])", list) : NULL;
     if (!agree(fit->ctx))
         return false;
-    size_t used = 0;
-    for (int64_t k = 0; k < bandwidths.count; k++)
-        used += (size_t)snprintf(text + used, size - used, "%s%s", k == 0 ? "rbf(l=[" : ",",
-                                 show_number(bandwidths.values[k]).text);
-    snprintf(text + used, size - used, "])");
     kernel_release(&m->kernel);
     kernel_parse(fit->ctx, text, &m->kernel);
     return agree(fit->ctx) && model_bind_kernel(m, &fit->rows->layout, &fit->rows->points);
@@ -219,7 +214,7 @@ static double log_scale_for(const struct schema *schema, struct bandwidths bandw
     double sum = 0;
     for (int64_t k = 0; k < bandwidths.count; k++)
         sum -= features_each * (log(bandwidths.values[k]) + log(2 * M_PI) / 2);
-    for (int64_t k = 0; schema->kind == POINTS_DENSE && k < schema->feature_count; k++)
+    for (int64_t k = 0; k < schema_named_features(schema); k++)
         sum -= log(schema_feature_unit(schema, k));
     return sum;
 }
@@ -232,13 +227,13 @@ static bool fit_kde(struct fit *fit) {
         return false;
     double total = 0;
     for (int64_t i = 0; i < rows->layout.count; i++)
-        total += shares[i] = weight_at(rows->weights, i);
+        total += weight_at(rows->weights, i);
     total = total_across(fit->ctx, total);
     if (!isfinite(total))
         return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
                     "the sum of the weights is beyond double precision; rescale them");
     for (int64_t i = 0; i < rows->layout.count; i++)
-        shares[i] /= total;
+        shares[i] = weight_at(rows->weights, i) / total;
     struct bandwidths bandwidths;
     if (!find_bandwidths(fit, shares, &bandwidths) || !check_precision(fit, bandwidths) ||
         !set_kernel(fit, bandwidths))
@@ -257,4 +252,4 @@ DEFINE_METHOD(kde, fit_kde, forecast, .kind.describe = describe, .kind.predict =
               .usage = {"Gaussian kernel density estimation",
                         "mercer kde points.csv --test grid.csv --out density.csv",
                         TAKES_SAVING | TAKES_WEIGHTS, .options = {own_options}},
-              .targets = TARGET_NONE, .plot = plot_density);
+              .targets = TARGET_NONE, .check_data = check_data, .plot = plot_density);

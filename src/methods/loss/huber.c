@@ -104,7 +104,8 @@ static double held_out_loss(void *state, const struct dataset *rows, const doubl
 
 /* Nothing is known of the caller's own loss: neither what a lambda means beside it, nor whether a
  * large error is an outlier. */
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.least_lambda = 1e-6;
     if (opts->loss)
@@ -119,20 +120,26 @@ static struct pilot_problem pilot_problem(const options *opts) {
     return problem;
 }
 
+static bool check_data(struct fit *fit) {
+    const struct option_value *written = option_value(fit->opts, "delta");
+    int64_t targets = fit->rows->target_count;
+    if (written->count > 1 && written->count != targets)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--delta has %lld values for %lld target%s; give one value, or one for each "
+                    "target",
+                    (long long)written->count, (long long)targets, targets == 1 ? "" : "s");
+    return true;
+}
+
 /* Collective. Each target's delta, as written or else from its own error. */
 static bool start_deltas(struct huber *h) {
     struct fit *fit = h->smooth.fit;
     int64_t targets = fit->rows->target_count;
     h->starts = NEW(&fit->pool, targets, double);
     h->smooth.loss_parameters = NEW(&fit->pool, targets, double);
-    if (!agree(fit->ctx))
+    if (!agree(fit->ctx) || !check_data(fit))
         return false;
     const struct option_value *written = option_value(fit->opts, "delta");
-    if (written->count > 1 && written->count != targets)
-        return fail(fit->ctx, MERCER_ERROR_USAGE,
-                    "--delta has %lld values for %lld target%s; give one value, or one for each "
-                    "target",
-                    (long long)written->count, (long long)targets, targets == 1 ? "" : "s");
     for (int64_t t = 0; t < targets; t++) {
         if (written->count == 0)
             h->starts[t] = round_to_six_digits(delta_factor * fit->pilot.errors[t]);
@@ -236,4 +243,4 @@ DEFINE_METHOD(huber, fit_huber, forecast, .kind.describe = describe,
                                     fold_options, linear_options}},
               .targets = TARGET_NUMBERS, .pilot_problem = pilot_problem, .resumable = true,
               .has_free_constant = always_has_free_constant, .check = check,
-              .known_shift = shift_is_lambda, .plot = plot_predictions);
+              .check_data = check_data, .known_shift = shift_is_lambda, .plot = plot_predictions);

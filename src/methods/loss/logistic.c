@@ -84,7 +84,8 @@ static double held_out_loss(void *state, const struct dataset *rows, const doubl
  * that of a ridge. */
 static const double lambda_factor = 0.125;
 
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.least_lambda = 1e-3;
     if (written_value_stays(opts, "lambda")) {
@@ -94,7 +95,7 @@ static struct pilot_problem pilot_problem(const options *opts) {
     return problem;
 }
 
-static bool fit_logistic(struct fit *fit) {
+static bool check_data(struct fit *fit) {
     int64_t classes = fit->model->schema.class_count;
     const struct linear_solver *solver = linear_settings_from(fit->opts).solver;
     if (classes > 2 && solver && solver->factors)
@@ -106,6 +107,13 @@ static bool fit_logistic(struct fit *fit) {
         return fail(
             fit->ctx, MERCER_ERROR_USAGE,
             "more than two classes have a preconditioner of their own; leave out --preconditioner");
+    return true;
+}
+
+static bool fit_logistic(struct fit *fit) {
+    int64_t classes = fit->model->schema.class_count;
+    if (!check_data(fit))
+        return false;
     struct smooth_fit s = {.fit = fit,
                            .problem = {.loss = log_loss, .class_count = classes > 2 ? classes : 0}};
     struct learner learner = {
@@ -139,4 +147,4 @@ DEFINE_METHOD(logistic, fit_logistic, forecast, .kind.describe = describe, .kind
                                     linear_options}},
               .targets = TARGET_CLASS, .pilot_problem = pilot_problem, .resumable = true,
               .has_free_constant = always_has_free_constant, .check = check_preconditioner,
-              .known_shift = known_shift, .plot = plot_predictions);
+              .check_data = check_data, .known_shift = known_shift, .plot = plot_predictions);

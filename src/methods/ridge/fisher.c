@@ -123,7 +123,8 @@ static bool predict_fold(void *state, const struct learner_fold *fold, double *o
 }
 
 /* The discriminant comes from a ridge regression on the classes, which is the pilot's own fit. */
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.least_lambda = 1e-3;
     if (written_value_stays(opts, "lambda")) {
@@ -146,16 +147,23 @@ static bool choose(struct fisher_fit *f) {
     return true;
 }
 
-static bool fit_fisher(struct fit *fit) {
-    const struct dataset *rows = fit->rows;
+static bool check_data(struct fit *fit) {
     int64_t classes = fit->model->schema.class_count;
     int64_t asked = option_integer(fit->opts, "components");
     if (asked >= classes)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--components %lld is too many: %lld classes give at most %lld; ask for fewer",
                     (long long)asked, (long long)classes, (long long)classes - 1);
-    struct fisher_fit f = {fit, classes, .components = asked ? asked : classes - 1};
-    if (!choose(&f) || !fit_gram(fit))
+    return true;
+}
+
+static bool fit_fisher(struct fit *fit) {
+    const struct dataset *rows = fit->rows;
+    int64_t classes = fit->model->schema.class_count;
+    struct fisher_fit f = {.fit = fit, .classes = classes, .components = classes - 1};
+    if (option_given(fit->opts, "components"))
+        f.components = option_integer(fit->opts, "components");
+    if (!check_data(fit) || !choose(&f) || !fit_gram(fit))
         return false;
     struct linear_settings settings = linear_settings_from(fit->opts);
     struct discriminant_problem problem = {fit->gram,   &settings, rows->targets, rows->weights,
@@ -179,9 +187,10 @@ static bool fit_fisher(struct fit *fit) {
 /* Decision regions where there are few enough features to draw them. */
 static bool plot(struct fit *fit, const char *path) {
     const struct schema *schema = &fit->model->schema;
-    bool flat =
-        schema->kind == POINTS_DENSE && schema->feature_count <= 2 && schema->lookup_count == 0;
-    return (flat ? plot_predictions : plot_components)(fit, path);
+    if (kind_row(schema->kind)->named_columns && schema->feature_count <= 2 &&
+        schema->lookup_count == 0)
+        return plot_predictions(fit, path);
+    return plot_components(fit, path);
 }
 
 static struct estimate estimate_fit(struct forecast *f, int64_t rows) {
@@ -203,6 +212,6 @@ DEFINE_METHOD(fisher, fit_fisher, forecast, .kind.describe = describe, .kind.pre
                         .options = {learner_lambda_options, own_options, tuning_options,
                                     fold_options, linear_options}},
               .targets = TARGET_CLASS, .pilot_problem = pilot_problem,
-              .check = check_linear_options, .resumable = true,
+              .check = check_linear_options, .check_data = check_data, .resumable = true,
               .has_free_constant = always_has_free_constant, .known_shift = shift_is_lambda,
               .plot = plot);

@@ -43,7 +43,8 @@ static bool has_intercept(const options *opts) {
     return !(option_given(opts, "kernel") && has_one_lambda(opts));
 }
 
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     bool stays = written_value_stays(opts, "lambda");
     return (struct pilot_problem){.intercept = has_intercept(opts),
                                   .centers = option_integer(opts, "centers"),
@@ -65,7 +66,8 @@ static struct krr_settings settings_from(const options *opts) {
                                  .selection = selection_from(opts)};
 }
 
-static bool chooses(const options *opts) {
+static bool chooses(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct krr_settings krr = settings_from(opts);
     return krr_chooses(&krr);
 }
@@ -415,6 +417,11 @@ static bool known_shift(struct fit *fit, double *shift) {
     return ok;
 }
 
+static bool check_data(struct fit *fit) {
+    struct krr_settings krr = settings_from(fit->opts);
+    return krr_check_solver(fit->ctx, &krr, fit->rows->layout.total);
+}
+
 DEFINE_METHOD(
     krr, fit_krr, forecast, .kind.describe = describe, .kind.predict = predict,
     .usage = {"kernel ridge regression and classification",
@@ -422,5 +429,5 @@ DEFINE_METHOD(
               TAKES_SUPERVISED,
               .options = {own_options, tuning_options, fold_options, linear_options}},
     .targets = TARGET_NUMBERS, .resumable = true, .chooses = chooses,
-    .pilot_problem = pilot_problem, .check = check_linear_options,
+    .pilot_problem = pilot_problem, .check = check_linear_options, .check_data = check_data,
     .has_free_constant = has_intercept, .known_shift = known_shift, .plot = krr_plot);

@@ -23,6 +23,14 @@ static inline bool krr_chooses(const struct krr_settings *krr) {
     return krr->selection.tunes || krr->path || !krr->given;
 }
 
+/* The centres of Nystrom's approximation on so many rows; 0 where the fit is exact. */
+static inline int64_t krr_center_count(const struct krr_settings *krr, int64_t rows) {
+    return krr->centers < rows ? krr->centers : 0;
+}
+
+/* Not collective. Refuses a --solver that cannot serve the centres on so many rows. */
+bool krr_check_solver(context *ctx, const struct krr_settings *krr, int64_t rows);
+
 /* The problem on some rows: all those to fit, or a sample of them. */
 struct krr_task {
     struct fit *fit;

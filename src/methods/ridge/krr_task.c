@@ -40,6 +40,14 @@ static bool holds_rows_out(const struct krr_settings *krr) {
     return krr_chooses(krr) || krr->selection.has_folds || krr->selection.writes;
 }
 
+bool krr_check_solver(context *ctx, const struct krr_settings *krr, int64_t rows) {
+    const struct linear_solver *asked = krr->linear.solver;
+    if (krr_center_count(krr, rows) > 0 && asked && asked != nystrom_solver(&krr->linear))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "--centers works in double precision; use --solver auto, cg or cholesky");
+    return true;
+}
+
 bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const struct dataset *whole,
                      int64_t most, struct krr_task *task) {
     *task = (struct krr_task){.fit = fit, .krr = krr, .whole = whole, .settings = krr->linear};
@@ -47,10 +55,9 @@ bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const stru
     if (!task->rows)
         return false;
     int64_t total = task->rows->layout.total;
-    task->centers = krr->centers < total ? krr->centers : 0;
-    if (task->centers && krr->linear.solver && krr->linear.solver != nystrom_solver(&krr->linear))
-        return fail(fit->ctx, MERCER_ERROR_USAGE,
-                    "--centers works in double precision; use --solver auto, cg or cholesky");
+    task->centers = krr_center_count(krr, total);
+    if (!krr_check_solver(fit->ctx, krr, total))
+        return false;
     if (!krr->own_tolerance && krr->lambdas.automatic) /* the least lambda may leave 2e-4 */
         task->settings.rounding_limit = 10 * ROUNDING_LIMIT;
     task->settings.chosen_shift = krr->lambdas.automatic;

@@ -2,6 +2,7 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "methods/centering.h"
+#include "methods/input_checks.h"
 #include "methods/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/solving.h"
@@ -32,32 +33,26 @@ static bool report_variance(struct fit *fit, const struct components *c) {
     return true;
 }
 
-/* Collective. In a feature that the kernel reads; false for points that are not dense. */
-static bool rows_differ(const struct fit *fit) {
+/* Collective. Do the rows differ in a feature that the kernel reads? False for points that are not
+ * coordinates, and on failure. */
+static bool rows_differ(struct fit *fit) {
     const struct points *points = &fit->rows->points;
     const struct kernel *kernel = &fit->model->kernel;
-    if (points->kind != POINTS_DENSE)
+    struct feature_bounds bounds;
+    if (!kind_row(points->kind)->coordinates || !feature_bounds_find(&fit->pool, points, &bounds))
         return false;
-    for (int64_t t = 0; t < kernel->term_count; t++) {
-        const struct term *term = &kernel->terms[t];
-        for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = term->features ? term->features[k] : k;
-            double ends[] = {-INFINITY, -INFINITY}; /* the largest, and minus the smallest */
-            for (int64_t i = 0; i < points->count; i++) {
-                ends[0] = fmax(ends[0], points->values[i * points->width + feature]);
-                ends[1] = fmax(ends[1], -points->values[i * points->width + feature]);
-            }
-            max_across(fit->ctx, ends, 2);
-            if (ends[0] > -ends[1])
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        for (int64_t k = 0; k < kernel->terms[t].feature_count; k++) {
+            int64_t feature = term_column(&kernel->terms[t], k);
+            if (bounds.highest[feature] > bounds.lowest[feature])
                 return true;
         }
-    }
     return false;
 }
 
 /* Centring cancels the mean of K, and leaves its rounding d behind. That moves the scores of a
  * component with the eigenvalue e by d / sqrt(e), which must be small beside the first one's. */
-static bool check_digits(const struct fit *fit, const struct linear_operator *op,
+static bool check_digits(struct fit *fit, const struct linear_operator *op,
                          const struct spectrum *s) {
     double noise = DBL_EPSILON * operator_cancelled(op);
     double last = fmax(s->values[s->count - 1], s->rounding);

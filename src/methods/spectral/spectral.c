@@ -142,13 +142,21 @@ static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const 
     return true;
 }
 
-static bool fit_spectral(struct fit *fit) {
+static bool check_data(struct fit *fit) {
     const struct layout *layout = &fit->rows->layout;
     int64_t clusters = option_integer(fit->opts, "clusters");
     if (clusters > layout->total)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "there are more clusters (%lld) than rows (%lld); lower --clusters",
                     (long long)clusters, (long long)layout->total);
+    return true;
+}
+
+static bool fit_spectral(struct fit *fit) {
+    const struct layout *layout = &fit->rows->layout;
+    int64_t clusters = option_integer(fit->opts, "clusters");
+    if (!check_data(fit))
+        return false;
     int64_t *labels = NEW(&fit->pool, layout->count, int64_t);
     double *ones = NEW(&fit->pool, clusters, double);
     struct graph graph;
@@ -188,4 +196,4 @@ DEFINE_METHOD(
               "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
               TAKES_KERNEL | TAKES_OUT | TAKES_ITERATIONS, .options = {own_options, eigen_options}},
     .targets = TARGET_NONE, .resumable = true, .matrix_demand = MATRIX_AFFINITY,
-    .transductive = true, .check = check_options, .plot = plot_clusters);
+    .transductive = true, .check = check_options, .check_data = check_data, .plot = plot_clusters);

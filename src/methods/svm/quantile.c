@@ -49,7 +49,8 @@ static const double tail_factor = 4;
  */
 static const double rough_tolerance = 1e-4;
 
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct pilot_problem problem = learner_pilot_problem(opts, "lambda");
     problem.robust = true;
     problem.follows_spread = fabs(option_number(opts, "tau") - 0.5) > 0.1;
@@ -76,7 +77,7 @@ static double choose_tolerance(const struct fit *fit, struct svm_task *task, dou
     double tolerance = task->settings.tolerance;
     if (!option_given(fit->opts, "tolerance")) {
         double rough = rough_tolerance;
-        if (pilot_problem(fit->opts).needs_estimate) {
+        if (pilot_problem(fit->opts, &fit->model->kernel).needs_estimate) {
             rough = fmin(rough,
                          round_to_six_digits(SVM_TOLERANCE_OF_ERROR * fit->pilot.error / spread));
             tolerance = fmax(tolerance, rough);

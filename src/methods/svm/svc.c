@@ -148,7 +148,8 @@ static bool read_class_weights(struct fit *fit, char *text, double *weights) {
 }
 
 /* The cost of a row, times its loss, stands where ridge has its squared error over 2 lambda. */
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-3;
     if (written_value_stays(opts, "cost")) {
@@ -180,20 +181,34 @@ static bool calibrates(const options *opts) {
     return option_given(opts, "probability");
 }
 
+/* Collective. Gives the task the weights of --class-weight. A class that is not named has 1. */
+static bool set_class_weights(struct fit *fit, struct svm_task *task) {
+    task->balanced = option_is(fit->opts, "class-weight", "balanced");
+    if (task->balanced || !option_given(fit->opts, "class-weight"))
+        return true;
+    double *weights = NEW(&fit->pool, task->class_count, double);
+    char *text = pool_format(&fit->pool, "%s", option_text(fit->opts, "class-weight"));
+    if (weights && text)
+        read_class_weights(fit, text, weights);
+    if (!agree(fit->ctx) || !weights)
+        return false;
+    for (int64_t c = 0; c < task->class_count; c++)
+        if (weights[c] == 0)
+            weights[c] = 1;
+    task->class_weights = weights;
+    return true;
+}
+
+static bool check_data(struct fit *fit) {
+    struct svm_task task = svm_task_from(fit);
+    return set_class_weights(fit, &task) &&
+           (!calibrates(fit->opts) || svm_check_calibration_rows(&task));
+}
+
 static bool fit_svc(struct fit *fit) {
     struct svm_task task = svm_task_from(fit);
-    task.balanced = option_is(fit->opts, "class-weight", "balanced");
-    if (option_given(fit->opts, "class-weight") && !task.balanced) {
-        double *weights = NEW(&fit->pool, task.class_count, double);
-        char *text = pool_format(&fit->pool, "%s", option_text(fit->opts, "class-weight"));
-        if (weights && text)
-            read_class_weights(fit, text, weights);
-        if (!agree(fit->ctx) || !weights)
-            return false;
-        for (int64_t c = 0; c < task.class_count; c++)
-            weights[c] = weights[c] > 0 ? weights[c] : 1;
-        task.class_weights = weights;
-    }
+    if (!set_class_weights(fit, &task))
+        return false;
     task.calibrates = calibrates(fit->opts);
     task.calibrates_folds = task.calibrates && option_given(fit->opts, "cv-out");
     struct learner learner = svm_learner(&task);
@@ -207,5 +222,6 @@ DEFINE_METHOD(svc, fit_svc, svm_forecast, .kind.describe = describe, .kind.predi
                         "mercer svc train.csv --holdout 0.2 --model m.h5", TAKES_SUPERVISED,
                         .options = {svm_options, own_options, tuning_options, fold_options}},
               .targets = TARGET_CLASS, .pilot_problem = pilot_problem, .resumable = true,
-              .has_free_constant = always_has_free_constant, .holds_rows_out = calibrates,
-              .penalty = "--cost", .stronger = "smaller", .plot = plot_predictions);
+              .has_free_constant = always_has_free_constant, .check_data = check_data,
+              .holds_rows_out = calibrates, .penalty = "--cost", .stronger = "smaller",
+              .plot = plot_predictions);

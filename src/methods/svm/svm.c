@@ -96,15 +96,21 @@ static bool keep_groups_whole(struct pool *pool, const struct svm_task *task, co
     return true;
 }
 
+bool svm_check_calibration_rows(const struct svm_task *task) {
+    if (task->rows->layout.total < 2)
+        return fail(task->ctx, MERCER_ERROR_INPUT,
+                    "--probability holds rows out, but there is only one to fit; give more rows");
+    return true;
+}
+
 /* Seeded folds that spread each class evenly, unless the rows come in groups. Collective. */
 static bool deal_calibration(struct pool *pool, const struct svm_task *task, const bool *held_out,
                              double **numbers) {
     struct dataset rows = *task->rows;
     struct folds folds;
     rows.folds = NULL;
-    if (rows.layout.total < 2)
-        return fail(task->ctx, MERCER_ERROR_INPUT,
-                    "--probability holds rows out, but there is only one to fit; give more rows");
+    if (!svm_check_calibration_rows(task))
+        return false;
     *numbers = NEW(pool, rows.layout.count, double);
     if (!folds_create(pool, &(struct selection){0}, &rows, task->class_count,
                       min64(CALIBRATION_FOLDS, rows.layout.total), &folds))

@@ -4,6 +4,7 @@
 #ifndef MERCER_METHODS_SVM_SVM_H
 #define MERCER_METHODS_SVM_SVM_H
 
+#include "methods/class_pairs.h"
 #include "methods/method.h"
 #include "methods/svm/probability.h"
 
@@ -33,8 +34,8 @@ struct svm_task {
     double searching_tolerance; /* what will do for a fit that only steers a search */
 };
 
-/* Pairs go (0, 1), (0, 2), ..., (1, 2), ..., and their functions are positive for the later class.
- * A row has a coefficient against each other class, in order. */
+/* Programmes and coefficients are ordered as in class_pairs.h. A pair's function is positive for
+ * its later class. */
 struct svm_machine {
     int64_t width, count; /* coefficients for each row, and programmes */
     double *coefficients; /* over the task's rows */
@@ -45,16 +46,11 @@ struct svm_machine {
     struct sigmoid *sigmoids; /* for each programme, if the task calibrates */
 };
 
-static inline int64_t pair_count(int64_t classes) {
-    return classes * (classes - 1) / 2;
-}
-
-static inline int64_t pair_number(int64_t classes, int64_t a, int64_t b) {
-    return pair_count(classes) - pair_count(classes - min64(a, b)) + max64(a, b) - min64(a, b) - 1;
-}
-
 /* The options that all the commands have, and a regression with the box [-1, 1]. */
 struct svm_task svm_task_from(const struct fit *fit);
+
+/* Refuses too few rows to calibrate on. */
+bool svm_check_calibration_rows(const struct svm_task *task);
 
 /* Collective. Rows marked in `held_out`, which may be NULL, get no coefficients. */
 bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_out,

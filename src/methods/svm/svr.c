@@ -29,7 +29,8 @@ static const double tuning_tolerance = 1e-5;
  */
 static const double piloted_tolerance = 3e-4;
 
-static struct pilot_problem pilot_problem(const options *opts) {
+static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
+    (void)kernel;
     struct pilot_problem problem = learner_pilot_problem(opts, "cost");
     problem.least_lambda = 1e-6;
     if (!option_given(opts, "epsilon"))
@@ -68,7 +69,7 @@ static double usual_tolerance(double cost, double spread) {
 /* Where the pilot sets a parameter. The usual tolerance would be most of the error where the target
  * has little noise. It would also steer a search, differently in each unit of the target. */
 static double most_tolerance(const struct fit *fit, double spread) {
-    if (!pilot_problem(fit->opts).needs_estimate)
+    if (!pilot_problem(fit->opts, &fit->model->kernel).needs_estimate)
         return INFINITY;
     double most = SVM_TOLERANCE_OF_ERROR * fit->pilot.error;
     double share = option_given(fit->opts, "optimize") ? tuning_tolerance : piloted_tolerance;
