@@ -68,86 +68,139 @@ static bool read_bytes(const char *text, struct option_value *value) {
 
 /* M, M:S, H:M:S, D-H, D-H:M or D-H:M:S. */
 static bool read_duration(const char *text, struct option_value *value) {
-    static const double seconds[] = {86400, 3600, 60, 1};
-    bool ok = take_digits(&text, value);
-    bool days = ok && take(&text, "-");
-    if (days)
-        ok = take_digits(&text, value);
-    while (ok && value->count < 3 + days && take(&text, ":"))
-        ok = take_digits(&text, value);
+    enum { DAYS, HOURS, MINUTES, SECONDS, UNITS };
+    static const double seconds[UNITS] = {86400, 3600, 60, 1};
+    if (!take_digits(&text, value))
+        return false;
+    bool has_days = take(&text, "-");
+    if (has_days && !take_digits(&text, value))
+        return false;
+    int64_t most = has_days ? 4 : 3;
+    while (value->count < most && take(&text, ":"))
+        if (!take_digits(&text, value))
+            return false;
+
+    int first_unit = MINUTES;
+    if (has_days)
+        first_unit = DAYS;
+    else if (value->count == 3)
+        first_unit = HOURS;
     double total = 0;
-    for (int64_t unit = days ? 0 : 2 - (value->count == 3), i = 0; unit < COUNT_OF(seconds); unit++)
-        total += i < value->count ? value->numbers[i++] * seconds[unit] : 0;
+    for (int64_t i = 0; i < value->count; i++)
+        total += value->numbers[i] * seconds[first_unit + i];
     value->numbers[0] = total;
     value->count = 1;
-    return ok && !*text && total > 0;
+    return !*text && total > 0;
 }
 
-/* Returns NULL, or the form that the value should have had. */
-static const char *read_value(const struct option *option, const char *text,
-                              struct option_value *value) {
-    double *numbers = value->numbers;
+/* What follows "bounded(". HIGH may be inf. */
+static bool read_bounded(const char *text, struct option_value *value) {
+    for (int k = 0; k < 2; k++) {
+        text += strspn(text, " ");
+        if (!take_number(&text, value) || !take(&text, ","))
+            return false;
+    }
+    text += strspn(text, " ");
+    if (take(&text, "inf"))
+        value->numbers[value->count++] = INFINITY;
+    else if (!take_number(&text, value))
+        return false;
+    text += strspn(text, " ");
+    double start = value->numbers[0];
+    double lower = value->numbers[1];
+    double upper = value->numbers[2];
+    bool ordered = 0 <= lower && lower < upper && lower <= start && start <= upper;
+    return strcmp(text, ")") == 0 && start > 0 && ordered;
+}
+
+static bool read_count_or_all(const char *text, struct option_value *value) {
+    if (strcmp(text, "all") != 0)
+        return read_whole(text, value, 1);
+    value->numbers[value->count++] = INFINITY;
+    return true;
+}
+
+static bool read_tunable(const char *text, struct option_value *value) {
+    return read_tunables(text, value) && value->count == 1;
+}
+
+static bool read_interval(const char *text, struct option_value *value) {
+    return take_number(&text, value) && take(&text, ",") && read_single(text, value) &&
+           value->numbers[0] < value->numbers[1];
+}
+
+static bool read_grid(const char *text, struct option_value *value) {
+    return take_digits(&text, value) && (take(&text, "x") || take(&text, "X")) &&
+           take_digits(&text, value) && !*text && all_positive(value);
+}
+
+static bool read_value(const struct option *option, const char *text, struct option_value *value) {
+    const double *numbers = value->numbers;
     switch (option->type) {
     case OPTION_FLAG:
     case OPTION_TEXT:
-        return NULL;
+        return true;
     case OPTION_CHOICE:
-        return list_contains(option->argument, '|', text) ? NULL : option->argument;
+        return list_contains(option->argument, '|', text);
     case OPTION_COUNT:
-        return read_whole(text, value, 1) ? NULL : "a whole number from 1";
+        return read_whole(text, value, 1);
     case OPTION_WHOLE:
-        return read_whole(text, value, 0) ? NULL : "a whole number from 0";
+        return read_whole(text, value, 0);
     case OPTION_COUNT_OR_ALL:
-        if (strcmp(text, "all") != 0)
-            return read_whole(text, value, 1) ? NULL : "a whole number from 1, or 'all'";
-        numbers[value->count++] = INFINITY;
-        return NULL;
+        return read_count_or_all(text, value);
     case OPTION_POSITIVE:
-        return read_single(text, value) && numbers[0] > 0 ? NULL : "a number above 0";
+        return read_single(text, value) && numbers[0] > 0;
     case OPTION_NON_NEGATIVE:
-        return read_single(text, value) && numbers[0] >= 0 ? NULL : "a number that is not negative";
+        return read_single(text, value) && numbers[0] >= 0;
     case OPTION_FRACTION:
-        return read_single(text, value) && numbers[0] > 0 && numbers[0] < 1
-                   ? NULL
-                   : "a number between 0 and 1";
+        return read_single(text, value) && numbers[0] > 0 && numbers[0] < 1;
     case OPTION_TUNABLE:
-        return read_tunables(text, value) && value->count == 1
-                   ? NULL
-                   : "a number that is not negative, or fixed(V)";
+        return read_tunable(text, value);
     case OPTION_TUNABLE_POSITIVE:
-        return read_tunables(text, value) && value->count == 1 && numbers[0] > 0
-                   ? NULL
-                   : "a number above 0, or fixed(V)";
+        return read_tunable(text, value) && numbers[0] > 0;
+    case OPTION_BOUNDABLE:
+        if (take(&text, "bounded("))
+            return read_bounded(text, value);
+        return read_tunable(text, value);
     case OPTION_LAMBDAS:
-        return strcmp(text, "auto") == 0 || read_tunables(text, value)
-                   ? NULL
-                   : "a number that is not negative, a list of them, fixed(V) or 'auto'";
+        return strcmp(text, "auto") == 0 || read_tunables(text, value);
     case OPTION_POSITIVE_LAMBDAS:
-        return strcmp(text, "auto") == 0 || (read_tunables(text, value) && all_positive(value))
-                   ? NULL
-                   : "a number above 0, a list of them, fixed(V) or 'auto'";
+        return strcmp(text, "auto") == 0 || (read_tunables(text, value) && all_positive(value));
     case OPTION_BANDWIDTH:
         return strcmp(text, "scott") == 0 ||
-                       (read_tunables(text, value) && !value->fixed && all_positive(value))
-                   ? NULL
-                   : "a number above 0, a list of them, or 'scott'";
+               (read_tunables(text, value) && !value->fixed && all_positive(value));
     case OPTION_INTERVAL:
-        return take_number(&text, value) && take(&text, ",") && read_single(text, value) &&
-                       numbers[0] < numbers[1]
-                   ? NULL
-                   : "two numbers A,B with A < B";
+        return read_interval(text, value);
     case OPTION_GRID:
-        return take_digits(&text, value) && (take(&text, "x") || take(&text, "X")) &&
-                       take_digits(&text, value) && !*text && numbers[0] >= 1 && numbers[1] >= 1
-                   ? NULL
-                   : "rows by columns, such as 2x3";
+        return read_grid(text, value);
     case OPTION_BYTES:
-        return read_bytes(text, value) ? NULL : "a size with a unit, such as 500M or 8G";
+        return read_bytes(text, value);
     case OPTION_DURATION:
-        return read_duration(text, value) ? NULL : "a time such as 90 (minutes), 1:30:00 or 2-12";
+        return read_duration(text, value);
     }
-    return NULL;
+    return false;
 }
+
+/* What a value of each type should look like. A choice lists its own words. */
+static const char *const forms[] = {
+    [OPTION_COUNT] = "a whole number from 1",
+    [OPTION_WHOLE] = "a whole number from 0",
+    [OPTION_COUNT_OR_ALL] = "a whole number from 1, or 'all'",
+    [OPTION_POSITIVE] = "a number above 0",
+    [OPTION_NON_NEGATIVE] = "a number that is not negative",
+    [OPTION_FRACTION] = "a number between 0 and 1",
+    [OPTION_TUNABLE] = "a number that is not negative, or fixed(V)",
+    [OPTION_TUNABLE_POSITIVE] = "a number above 0, or fixed(V)",
+    [OPTION_BOUNDABLE] = "a number that is not negative, fixed(V), or bounded(V,LOW,HIGH) with V "
+                         "above 0 and from LOW to HIGH",
+    [OPTION_LAMBDAS] = "a number that is not negative, a list of them, fixed(V) or 'auto'",
+    [OPTION_POSITIVE_LAMBDAS] = "a number above 0, a list of them, fixed(V) or 'auto'",
+    [OPTION_BANDWIDTH] = "a number above 0, a list of them, or 'scott'",
+    [OPTION_INTERVAL] = "two numbers A,B with A < B",
+    [OPTION_GRID] = "rows by columns, such as 2x3",
+    [OPTION_BYTES] = "a size with a unit, such as 500M or 8G",
+    [OPTION_DURATION] = "a time such as 90 (minutes), 1:30:00 or 2-12",
+};
 
 bool option_parse(struct pool *pool, const struct option *option, const char *text,
                   struct option_value *value) {
@@ -161,7 +214,8 @@ bool option_parse(struct pool *pool, const struct option *option, const char *te
     value->numbers = NEW(pool, (int64_t)strlen(text) + 1, double);
     if (!value->text || !value->numbers)
         return false;
-    const char *form = read_value(option, text, value);
-    return !form ||
-           fail(ctx, MERCER_ERROR_USAGE, "--%s takes %s, not '%s'", option->name, form, text);
+    if (read_value(option, text, value))
+        return true;
+    const char *form = option->type == OPTION_CHOICE ? option->argument : forms[option->type];
+    return fail(ctx, MERCER_ERROR_USAGE, "--%s takes %s, not '%s'", option->name, form, text);
 }

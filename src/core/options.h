@@ -18,7 +18,8 @@ enum option_type {
     OPTION_FRACTION,         /* strictly between 0 and 1 */
     OPTION_TUNABLE,          /* V or fixed(V), from 0 */
     OPTION_TUNABLE_POSITIVE, /* V or fixed(V), above 0 */
-    OPTION_LAMBDAS,          /* "auto" (no numbers), or a list of V, or fixed(V), from 0 */
+    OPTION_BOUNDABLE, /* as OPTION_TUNABLE; or bounded(V,LOW,HIGH), which has three numbers */
+    OPTION_LAMBDAS,   /* "auto" (no numbers), or a list of V, or fixed(V), from 0 */
     OPTION_POSITIVE_LAMBDAS, /* the same, above 0 */
     OPTION_BANDWIDTH,        /* "scott" (no numbers), or a list above 0 */
     OPTION_INTERVAL,         /* A,B with A < B */
