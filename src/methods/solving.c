@@ -15,10 +15,6 @@ const struct option linear_options[] = {
     TOLERANCE_OPTION,
     {0}};
 
-const struct option lambda_options[] = {{"lambda", OPTION_POSITIVE, "V", "1", GROUP_METHOD,
-                                         .help = "the weight of the squared RKHS norm"},
-                                        {0}};
-
 double rounding_limit_from(const options *opts) {
     return option_given(opts, "tolerance") ? option_number(opts, "tolerance") : ROUNDING_LIMIT;
 }

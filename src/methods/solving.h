@@ -6,9 +6,6 @@
 
 extern const struct option linear_options[];
 
-/* A --lambda that is one positive number. */
-extern const struct option lambda_options[];
-
 #define TOLERANCE_OPTION                                                                           \
     {                                                                                              \
         "tolerance", OPTION_FRACTION, "V", "1e-8", GROUP_RUNNING,                                  \

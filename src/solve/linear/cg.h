@@ -7,17 +7,21 @@
 /* The most vectors to solve for at once. */
 enum { CG_BLOCK = 32 };
 
-/* The operator's AS_STORED product may be an approximation. The last that is RECOMPUTED is of the
- * final x. Right-hand sides should have norm 1: residuals are absolute. */
+struct cg_stopping {
+    double tolerance;
+    double check_factor; /* the true residual is found each time it should have fallen by this */
+    int64_t max_iterations;
+    int64_t extra_iterations; /* beyond those, while the rate shows that they will do */
+    bool give_up_early;       /* as soon as the rate shows that `max_iterations` will not do */
+};
+
+/* The operator's AS_STORED product may be an approximation. Its last RECOMPUTED product is with the
+ * final x. Right-hand sides should have norm 1, as residuals are absolute. */
 struct cg_problem {
     struct linear_operator *a;
     struct linear_operator *preconditioner; /* NULL for none */
     const double *b;
-    double tolerance;
-    double trust;       /* check the true residual each time it should have fallen by this factor */
-    int64_t most;       /* iterations */
-    int64_t overtime;   /* more of them, for as long as the rate shows that they will do */
-    bool give_up_early; /* as soon as the rate shows that `most` will not do */
+    struct cg_stopping stopping;
     bool checkpointed;
 };
 
@@ -29,9 +33,8 @@ struct cg_outcome {
     double residual; /* the largest true one */
 };
 
-/* Collective. Finds `x`, and leaves its true residual in `r`. Not converging is an outcome, not an
- * error.
- */
+/* Collective. Finds `x`, and leaves its true residual in `r`. Not converging is an outcome, and
+ * no error. */
 bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, double *r,
               struct cg_outcome *outcome);
 

@@ -1,4 +1,6 @@
-/* The solvers that factor the matrix: in double precision, or in single with refinement. */
+/* The solvers that factor the matrix, in n^3 / 3 flops. A factor in double precision gives the
+ * answer. One in single precision takes half the time and memory, and preconditions conjugate
+ * gradients, which refine its answer in a few steps. */
 #include "operator/gram.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/linear.h"
@@ -7,8 +9,8 @@
 
 enum { MOST_REFINEMENTS = 300, USUAL_REFINEMENTS = 4 };
 
-/* The most of a triangle is at the first or the last rank of the first grid column. The whole
- * square takes addresses. */
+/* The largest part of a triangle lies on the first or the last rank of the first grid column. The
+ * untouched upper triangle takes as many addresses again. */
 static bool fits(const struct linear_problem *problem, const struct factor_type *type) {
     struct placement first = grid_first(problem->place);
     struct placement last = first;
@@ -53,32 +55,33 @@ static bool solve_with(struct linear_run *run, struct factor *factor, bool exact
                        double affordable) {
     struct pool pool = {.ctx = run->ctx};
     double n = (double)run->problem.traits.order;
-    struct attempt attempt = {
+    struct saddle_point_method method = {
         .inverse = factor_inverse(&pool, factor), .exact = exact, .accuracy = EXACT};
     run->solution->effort.flops = n * n * n / 3;
-    bool ok = linear_attempt(run, attempt, MOST_REFINEMENTS, affordable);
+    bool ok = method.inverse && linear_attempt(run, method, MOST_REFINEMENTS, affordable);
     pool_release(&pool);
     return ok;
 }
 
-static struct bid cholesky_bid(const struct linear_problem *problem, double fallback_cost) {
+static struct linear_bid cholesky_bid(const struct linear_problem *problem, double fallback_cost) {
     (void)fallback_cost;
-    return (struct bid){.fits = fits(problem, &dense_factor), .cost = cholesky_cost(problem)};
+    return (struct linear_bid){.fits = fits(problem, &dense_factor),
+                               .cost = cholesky_cost(problem)};
 }
 
-static struct estimate cholesky_solver_estimate(const struct linear_problem *problem,
-                                                const struct linear_choice *seen) {
+static struct estimate estimate_cholesky(const struct linear_problem *problem,
+                                         const struct linear_choice *seen) {
     (void)seen;
     return estimate_with(problem, &dense_factor, DOUBLE, 1);
 }
 
 static bool solve_exactly(struct linear_run *run, double fallback_cost) {
     (void)fallback_cost;
-    struct factor own = {0};
-    struct factor *given = run->system->factor;
-    bool ok =
-        (given || factor_create(&dense_factor, run->system, run->problem.conditioning, 1, &own)) &&
-        solve_with(run, given ? given : &own, true, INFINITY);
+    if (run->system->factor)
+        return solve_with(run, run->system->factor, true, INFINITY);
+    struct factor own;
+    bool ok = factor_create(&dense_factor, run->system, run->problem.diagonal, 1, &own) &&
+              solve_with(run, &own, true, INFINITY);
     factor_release(&own);
     return ok;
 }
@@ -87,26 +90,31 @@ const struct linear_solver cholesky_solver = {.name = "cholesky",
                                               .exact = true,
                                               .factors = true,
                                               .bid = cholesky_bid,
-                                              .estimate = cholesky_solver_estimate,
+                                              .estimate = estimate_cholesky,
                                               .solve = solve_exactly};
 
-/* Each step shrinks the error by about the factor's relative error. Where it does not, this is a
- * doubtful last resort, and so a dear one. */
-static struct bid mixed_bid(const struct linear_problem *problem, double fallback_cost) {
-    const struct conditioning *conditioning = problem->conditioning;
-    double shrink =
-        conditioning ? 8 * single_precision_noise(conditioning) / conditioning->smallest_shift : 0;
-    double cost = !(shrink < 1)
-                      ? 2 * cholesky_cost(problem)
-                      : factor_cost(problem, SINGLE) +
-                            (2 + problem_digits(problem) / log(4 / shrink)) * step_cost(problem);
-    bool pays = !isfinite(fallback_cost) ||
-                (problem->traits.order > SMALL_ORDER && cost < 0.9 * fallback_cost);
-    return (struct bid){fits(problem, &single_factor), cost,
-                        pays ? NULL : "single precision would save little"};
+/* Each step shrinks the error by about the factor's relative error. Where that is not below 1, this
+ * solver is a doubtful last resort, and is priced high. */
+static double mixed_cost(const struct linear_problem *problem) {
+    const struct conditioning *diagonal = problem->diagonal;
+    double shrink = 0;
+    if (diagonal)
+        shrink = 8 * single_precision_noise(diagonal) / diagonal->smallest_shift;
+    if (!(shrink < 1))
+        return 2 * cholesky_cost(problem);
+    double steps = 2 + problem_digits(problem) / log(4 / shrink);
+    return factor_cost(problem, SINGLE) + steps * step_cost(problem);
 }
 
-static struct estimate mixed_estimate(const struct linear_problem *problem,
+static struct linear_bid mixed_bid(const struct linear_problem *problem, double fallback_cost) {
+    struct linear_bid bid = {.fits = fits(problem, &single_factor), .cost = mixed_cost(problem)};
+    bool pays = problem->traits.order > SMALL_ORDER && bid.cost < 0.9 * fallback_cost;
+    if (isfinite(fallback_cost) && !pays)
+        bid.why_not = "single precision would save little";
+    return bid;
+}
+
+static struct estimate estimate_mixed(const struct linear_problem *problem,
                                       const struct linear_choice *seen) {
     (void)seen;
     return estimate_with(problem, &single_factor, SINGLE, USUAL_REFINEMENTS);
@@ -115,11 +123,11 @@ static struct estimate mixed_estimate(const struct linear_problem *problem,
 static bool solve_mixed(struct linear_run *run, double fallback_cost) {
     struct factor factor;
     run->end = CG_INDEFINITE;
-    run->excuse = "single precision was too coarse";
-    bool ok = factor_create(&single_factor, run->system, run->problem.conditioning,
-                            isfinite(fallback_cost) ? 1 : 3, &factor) &&
-              (!factor.definite ||
-               solve_with(run, &factor, false, 0.5 * fallback_cost / step_cost(&run->problem)));
+    run->why_not = "single precision was too coarse";
+    int attempts = isfinite(fallback_cost) ? 1 : 3;
+    bool ok = factor_create(&single_factor, run->system, run->problem.diagonal, attempts, &factor);
+    if (ok && factor.definite)
+        ok = solve_with(run, &factor, false, 0.5 * fallback_cost / step_cost(&run->problem));
     factor_release(&factor);
     return ok;
 }
@@ -127,5 +135,5 @@ static bool solve_mixed(struct linear_run *run, double fallback_cost) {
 const struct linear_solver mixed_solver = {.name = "mixed",
                                            .factors = true,
                                            .bid = mixed_bid,
-                                           .estimate = mixed_estimate,
+                                           .estimate = estimate_mixed,
                                            .solve = solve_mixed};

@@ -11,13 +11,15 @@
 static const double worst_residual = 1e-7;
 
 bool factor_create(const struct factor_type *type, const struct linear_system *system,
-                   const struct conditioning *conditioning, int attempts, struct factor *factor) {
+                   const struct conditioning *diagonal, int attempts, struct factor *factor) {
     *factor = (struct factor){.type = type,
                               .pool = {.ctx = operator_context(system->kernel)},
                               .layout = operator_layout(system->kernel)};
+    if (diagonal)
+        return type->build(factor, system, diagonal, attempts);
     struct conditioning own;
-    return (conditioning || conditioning_create(&factor->pool, system, &own)) &&
-           type->build(factor, system, conditioning ? conditioning : &own, attempts);
+    return conditioning_create(&factor->pool, system, &own) &&
+           type->build(factor, system, &own, attempts);
 }
 
 void factor_release(struct factor *factor) {
@@ -37,32 +39,40 @@ struct linear_operator *factor_inverse(struct pool *pool, struct factor *factor)
     return operator_from_product(pool, factor->layout, apply_inverse, factor);
 }
 
-bool factor_verify(const struct factor *factor, const struct linear_system *system) {
+/* For b = A z with a random z, the norms of b and of A (L L^T)^-1 b - b. */
+static bool measure_solve(struct pool *pool, const struct factor *factor,
+                          const struct linear_system *system, double norms[2]) {
     const struct layout *layout = factor->layout;
-    struct pool pool = {.ctx = factor->pool.ctx};
-    double *x = NEW(&pool, layout->count, double);
-    double *images = NEW(&pool, 2 * layout->count, double);
-    double *again = images + layout->count;
-    struct linear_operator *a =
-        operator_scaled(&pool, system->kernel, system->scale, system->shift);
+    double *x = NEW(pool, layout->count, double);
+    double *b = NEW(pool, 2 * layout->count, double);
+    struct linear_operator *a = operator_scaled(pool, system->kernel, system->scale, system->shift);
+    if (!agree(pool->ctx))
+        return false;
     double unit = 1; /* so that a huge shift does not overflow */
     for (int64_t i = 0; i < layout->count; i++)
         unit = fmax(unit, system_shift(system, i));
-    unit = largest_across(pool.ctx, unit);
-    for (int64_t i = 0; x && i < layout->count; i++)
+    unit = largest_across(pool->ctx, unit);
+    for (int64_t i = 0; i < layout->count; i++)
         x[i] = random_normal(random_stream(0, "factor check"), layout->first + i) / unit;
-    bool ok = agree(pool.ctx) && operator_apply(a, RECOMPUTED, 1, x, images);
-    if (ok)
-        memcpy(x, images, (size_t)layout->count * sizeof *x);
-    ok =
-        ok && factor->type->solve(factor, "NT", 1, x) && operator_apply(a, RECOMPUTED, 1, x, again);
-    for (int64_t i = 0; ok && i < layout->count; i++)
-        again[i] -= images[i];
+    if (!operator_apply(a, RECOMPUTED, 1, x, b))
+        return false;
+    double *residual = b + layout->count;
+    memcpy(x, b, (size_t)layout->count * sizeof *x);
+    if (!factor->type->solve(factor, "NT", 1, x) || !operator_apply(a, RECOMPUTED, 1, x, residual))
+        return false;
+    for (int64_t i = 0; i < layout->count; i++)
+        residual[i] -= b[i];
+    column_norms(pool->ctx, layout->count, 2, b, norms);
+    return true;
+}
+
+bool factor_verify(const struct factor *factor, const struct linear_system *system) {
+    struct pool pool = {.ctx = factor->pool.ctx};
     double norms[2] = {0};
-    if (ok)
-        column_norms(pool.ctx, layout->count, 2, images, norms);
+    bool ok = measure_solve(&pool, factor, system, norms);
     pool_release(&pool);
-    return ok && (norms[1] <= worst_residual * norms[0] ||
-                  fail_for(factor->pool.ctx, MERCER_ERROR_NUMERICAL,
-                           BECAUSE(REASON_WRONG_FACTOR, .residual = norms[1] / norms[0])));
+    if (!ok || norms[1] <= worst_residual * norms[0])
+        return ok;
+    return fail_for(factor->pool.ctx, MERCER_ERROR_NUMERICAL,
+                    BECAUSE(REASON_WRONG_FACTOR, .residual = norms[1] / norms[0]));
 }

@@ -1,3 +1,5 @@
+/* Each solver of the table bids against the cheapest before it. Those that expect to win are tried
+ * from the last to the first, so that the surest is the last resort. */
 #include "solve/linear/linear.h"
 
 #include "core/collective.h"
@@ -16,31 +18,38 @@
 const struct linear_solver *const linear_solvers[] = {LINEAR_SOLVERS(LINEAR_SOLVER_ADDRESS)};
 
 const struct linear_solver *linear_solver_named(const char *name) {
-    for (int i = 0; name && i < LINEAR_SOLVER_COUNT; i++)
+    if (!name)
+        return NULL;
+    for (int i = 0; i < LINEAR_SOLVER_COUNT; i++)
         if (strcmp(linear_solvers[i]->name, name) == 0)
             return linear_solvers[i];
     return NULL;
 }
 
+static void put_first(struct linear_order *order, int solver, double fallback_cost) {
+    for (int k = order->count; k > 0; k--) {
+        order->solvers[k] = order->solvers[k - 1];
+        order->fallback_costs[k] = order->fallback_costs[k - 1];
+    }
+    order->solvers[0] = solver;
+    order->fallback_costs[0] = fallback_cost;
+    order->count++;
+}
+
 struct linear_order linear_choose(const struct linear_problem *problem,
-                                  const struct linear_solver *asked, const char **objection) {
+                                  const struct linear_solver *asked, const char **why_not) {
     struct linear_order order = {0};
     double cheapest = INFINITY;
-    *objection = NULL;
+    *why_not = NULL;
     for (int i = 0; i < LINEAR_SOLVER_COUNT; i++) {
-        struct bid bid = asked ? (struct bid){linear_solvers[i] == asked, INFINITY, NULL}
-                               : linear_solvers[i]->bid(problem, cheapest);
+        struct linear_bid bid = {.fits = linear_solvers[i] == asked, .cost = INFINITY};
+        if (!asked)
+            bid = linear_solvers[i]->bid(problem, cheapest);
         if (!bid.fits)
             continue;
-        *objection = bid.objection;
-        if (!bid.objection) {
-            for (int k = order.count++; k > 0; k--) {
-                order.solvers[k] = order.solvers[k - 1];
-                order.fallback_costs[k] = order.fallback_costs[k - 1];
-            }
-            order.solvers[0] = i;
-            order.fallback_costs[0] = cheapest;
-        }
+        *why_not = bid.why_not;
+        if (!bid.why_not)
+            put_first(&order, i, cheapest);
         cheapest = fmin(cheapest, bid.cost);
     }
     return order;
@@ -49,55 +58,63 @@ struct linear_order linear_choose(const struct linear_problem *problem,
 struct linear_problem linear_problem(struct operator_traits traits, struct placement place,
                                      double room, const struct linear_settings *settings,
                                      int64_t columns) {
-    return (struct linear_problem){traits,
-                                   place,
-                                   columns,
-                                   settings->tolerance,
+    return (struct linear_problem){.traits = traits,
+                                   .place = place,
+                                   .columns = columns,
+                                   .tolerance = settings->tolerance,
                                    .memory =
                                        room - saddle_point_bytes(place, traits.order, columns),
                                    .addresses = INFINITY,
-                                   .preconditioner = settings->preconditioner,
-                                   .repeated = settings->quiet};
+                                   .repeated = settings->quiet,
+                                   .preconditioner = settings->preconditioner};
 }
 
 /* Measures the system, and orders the solvers. Tiles that an earlier solve stored count as free. */
 static bool survey(struct pool *pool, struct linear_run *run, int64_t columns,
-                   struct conditioning *c, struct linear_order *order) {
+                   struct conditioning *diagonal, struct linear_order *order) {
+    context *ctx = run->ctx;
     struct linear_operator *kernel = run->system->kernel;
     struct placement place = operator_placement(kernel);
     int64_t n = operator_traits(kernel).order;
     const struct linear_solver *asked =
         run->system->factor ? &cholesky_solver : run->settings->solver;
-    if (!conditioning_create(pool, run->system, c) ||
-        !memory_require_for(run->ctx, saddle_point_bytes(place, n, columns),
+    if (!conditioning_create(pool, run->system, diagonal) ||
+        !memory_require_for(ctx, saddle_point_bytes(place, n, columns),
                             BECAUSE(REASON_MEMORY_ITERATION)))
         return false;
-    double stored = -largest_across(run->ctx, -operator_stored(kernel).bytes);
-    double room = memory_available(run->ctx) + stored;
+    double stored = -largest_across(ctx, -operator_stored(kernel).bytes);
+    double room = memory_available(ctx) + stored;
     run->problem = linear_problem(operator_traits(kernel), place, room, run->settings, columns);
-    run->problem.conditioning = c;
-    run->problem.addresses = memory_mappable(run->ctx) + stored - (room - run->problem.memory);
-    double share = 0;
-    if ((asked ? !asked->factors : n > SMALL_ORDER) && !conditional_variance_share(kernel, &share))
-        return false;
+    run->problem.diagonal = diagonal;
+    run->problem.addresses = memory_mappable(ctx) + stored - (room - run->problem.memory);
+
     /* The smallest eigenvalues lie some way below the typical conditional variance. */
-    c->likely_floor += share / 4 * c->trace / (double)n;
-    *order = linear_choose(&run->problem, asked, &run->excuse);
-    broadcast(run->ctx, order, sizeof *order,
-              0); /* ranks on different processors round differently */
+    bool may_iterate = asked ? !asked->factors : n > SMALL_ORDER;
+    double share = 0;
+    if (may_iterate && !conditional_variance_share(kernel, &share))
+        return false;
+    run->problem.likely_floor = diagonal->smallest_shift + share / 4 * diagonal->trace / (double)n;
+
+    /* Ranks on different processors round differently, so rank 0 decides. */
+    *order = linear_choose(&run->problem, asked, &run->why_not);
+    broadcast(ctx, order, sizeof *order, 0);
     return true;
 }
 
 static bool refuse_unconverged(const struct linear_run *run) {
     const struct linear_effort *effort = &run->solution->effort;
     double bytes = dense_factor.estimate(run->problem.place, run->problem.traits.order).bytes;
-    return fail_for(run->ctx, MERCER_ERROR_NUMERICAL,
-                    BECAUSE(run->end == CG_INDEFINITE ? REASON_INDEFINITE_SYSTEM
-                            : run->end == CG_STALLED  ? REASON_LINEAR_STALLED
-                                                      : REASON_LINEAR_STOPPED,
-                            .solver = effort->solver->name, .iterations = effort->iterations,
-                            .residual = effort->residual, .tolerance = run->settings->tolerance,
-                            .bytes = total_across(run->ctx, bytes)));
+    struct reason reason = {.code = REASON_LINEAR_STOPPED,
+                            .solver = effort->solver->name,
+                            .iterations = effort->iterations,
+                            .residual = effort->residual,
+                            .tolerance = run->settings->tolerance,
+                            .bytes = total_across(run->ctx, bytes)};
+    if (run->end == CG_INDEFINITE)
+        reason.code = REASON_INDEFINITE_SYSTEM;
+    else if (run->end == CG_STALLED)
+        reason.code = REASON_LINEAR_STALLED;
+    return fail_for(run->ctx, MERCER_ERROR_NUMERICAL, reason);
 }
 
 /* Without a basis, the residual is relative to all of y, and a large mean would hide errors that
@@ -139,8 +156,8 @@ static bool accept_direct(const struct linear_run *run) {
     struct finished_solve solve = {.residual = residual,
                                    .limit =
                                        fmax(settings->tolerance, share * settings->rounding_limit),
-                                   .shift = run->problem.conditioning->smallest_shift,
-                                   .trace = run->problem.conditioning->trace};
+                                   .shift = run->problem.diagonal->smallest_shift,
+                                   .trace = run->problem.diagonal->trace};
     return residual_accept(run->ctx, solve);
 }
 
@@ -148,47 +165,54 @@ static bool try_in_turn(struct linear_run *run, const struct linear_order *order
     const struct linear_settings *settings = run->settings;
     struct linear_effort *effort = &run->solution->effort;
     run->end = CG_TOO_SLOW;
-    for (int k = 0; k < order->count && run->end != CG_CONVERGED; k++) {
+    for (int k = 0; k < order->count; k++) {
         const struct linear_solver *solver = linear_solvers[order->solvers[k]];
         *effort = (struct linear_effort){.solver = solver};
         if (solver->factors)
             operator_forget(run->system->kernel);
-        if (run->excuse && !settings->quiet)
-            note(run->ctx, "solver: %s, as %s", solver->name, run->excuse);
+        if (run->why_not && !settings->quiet)
+            note(run->ctx, "solver: %s, as %s", solver->name, run->why_not);
         if (!solver->solve(run, order->fallback_costs[k]))
             return false;
+        if (run->end != CG_CONVERGED)
+            continue;
+        if (solver->exact && !settings->quiet)
+            return accept_direct(run);
+        return true;
     }
-    if (run->end != CG_CONVERGED)
-        return refuse_unconverged(run);
-    return !effort->solver->exact || settings->quiet || accept_direct(run);
+    return refuse_unconverged(run);
 }
 
 static bool solve_afresh(struct linear_run *run, int64_t columns) {
     struct pool pool = {.ctx = run->ctx};
-    struct conditioning conditioning;
+    struct conditioning diagonal;
     struct linear_order order;
-    bool ok = survey(&pool, run, columns, &conditioning, &order) && try_in_turn(run, &order);
-    run->problem.conditioning = NULL;
+    bool ok = survey(&pool, run, columns, &diagonal, &order) && try_in_turn(run, &order);
+    run->problem.diagonal = NULL;
     pool_release(&pool);
     return ok;
 }
 
 bool linear_solve(const struct linear_system *system, const struct linear_settings *settings,
                   int64_t columns, const double *y, struct linear_solution *solution) {
-    struct linear_run run = {operator_context(system->kernel), system, settings, .y = y,
+    struct linear_run run = {.ctx = operator_context(system->kernel),
+                             .system = system,
+                             .settings = settings,
+                             .y = y,
                              .solution = solution};
     struct linear_effort *effort = &solution->effort;
     struct stage *stage = NULL;
     const char *saved_by = NULL;
     enum phase outer = phase_enter(run.ctx, PHASE_SOLVE);
     *effort = (struct linear_effort){0};
-    bool ok = solution_recall(system, settings->solver ? settings->solver->name : "auto", columns,
-                              y, solution, &stage, &saved_by);
+    const char *asked = settings->solver ? settings->solver->name : "auto";
+    bool ok = solution_recall(system, asked, columns, y, solution, &stage, &saved_by);
     effort->solver = linear_solver_named(saved_by);
     bool recalled = ok && effort->solver && effort->residual <= settings->tolerance;
     if (recalled)
         stage_resumed(stage, 0, "linear systems that were solved");
-    ok = ok && (recalled || solve_afresh(&run, columns));
+    else
+        ok = ok && solve_afresh(&run, columns);
     phase_leave(run.ctx, outer);
     if (ok && stage && !recalled && effort->residual <= settings->tolerance)
         solution_keep(stage, operator_layout(system->kernel), effort->solver->name, columns,
@@ -203,13 +227,17 @@ bool linear_foresee(const struct linear_system *system, const struct linear_sett
     struct linear_run run = {
         .ctx = operator_context(system->kernel), .system = system, .settings = settings};
     struct pool pool = {.ctx = run.ctx};
-    struct conditioning conditioning;
+    struct conditioning diagonal;
     struct linear_order order;
-    bool ok = survey(&pool, &run, columns, &conditioning, &order);
+    bool ok = survey(&pool, &run, columns, &diagonal, &order);
     *choice = (struct linear_choice){0};
-    for (int k = 0; ok && !choice->solver && k < order.count; k++) {
-        const struct linear_solver *solver = choice->solver = linear_solvers[order.solvers[k]];
-        ok = !solver->foresee || solver->foresee(&run, order.fallback_costs[k], choice);
+    for (int k = 0; ok && k < order.count; k++) {
+        const struct linear_solver *solver = linear_solvers[order.solvers[k]];
+        choice->solver = solver;
+        if (solver->foresee)
+            ok = solver->foresee(&run, order.fallback_costs[k], choice);
+        if (choice->solver)
+            break;
     }
     pool_release(&pool);
     return ok;

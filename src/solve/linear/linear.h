@@ -25,12 +25,11 @@ struct linear_order {
 };
 
 /* The one decision, for a fit and for its plan: `asked` alone, or else each solver that fits and
- * expects to beat all the surer ones. `*objection` says why the last row is left out, or is NULL.
- */
+ * expects to beat all the surer ones. `*why_not` says why the last row is left out, or is NULL. */
 struct linear_order linear_choose(const struct linear_problem *problem,
-                                  const struct linear_solver *asked, const char **objection);
+                                  const struct linear_solver *asked, const char **why_not);
 
-/* The problem of a rank that has `room` bytes, without its conditioning. */
+/* The problem of a rank that has `room` bytes, without a look at the entries. */
 struct linear_problem linear_problem(struct operator_traits traits, struct placement place,
                                      double room, const struct linear_settings *settings,
                                      int64_t columns);

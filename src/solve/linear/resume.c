@@ -8,9 +8,9 @@
 /* Loose, because a system may be built from earlier solutions. The residual has the last word. */
 static const double KEY_TOLERANCE = 1e-9;
 
-/* The kernel shows in the first column of K. */
-static bool begin(const struct linear_system *system, const char *solver, int64_t columns,
-                  const double *y, struct stage **stage) {
+/* The first column of K stands for the kernel in the key. */
+static bool begin_stage(const struct linear_system *system, const char *solver, int64_t columns,
+                        const double *y, struct stage **stage) {
     context *ctx = operator_context(system->kernel);
     const struct layout *layout = operator_layout(system->kernel);
     struct pool pool = {.ctx = ctx};
@@ -38,14 +38,14 @@ bool solution_recall(const struct linear_system *system, const char *solver, int
                      const char **saved_by) {
     if (system->factor || !checkpoint_active(operator_context(system->kernel)))
         return true;
-    if (!begin(system, solver, columns, y, stage))
+    if (!begin_stage(system, solver, columns, y, stage))
         return false;
     if (!*stage || stage_saved_columns(*stage) != columns)
         return true;
     enum cg_end end = CG_CONVERGED;
-    bool ok =
-        stage_load(*stage, operator_layout(system->kernel), columns, solution->x) &&
-        saddle_point_solve(system, &(struct attempt){.exact = true}, columns, y, solution, &end);
+    struct saddle_point_method check_only = {.exact = true};
+    bool ok = stage_load(*stage, operator_layout(system->kernel), columns, solution->x) &&
+              saddle_point_solve(system, &check_only, columns, y, solution, &end);
     *saved_by = json_string_value(json_object_get((*stage)->entry, "solver"));
     solution->effort.iterations = json_field((*stage)->entry, "iterations");
     return ok;

@@ -6,10 +6,9 @@
 #include "checkpoint/checkpoint.h"
 #include "solve/linear/system.h"
 
-/* Collective. `solver` names the one asked for. `*stage` is NULL where nothing is being saved; end
- * it even after a failure. Fills the solution from a saved one and checks it, if there is any, and
- * then
- * `*saved_by` is the name of the solver that found it. */
+/* Collective. `solver` names the one asked for. If a solution was saved, this loads and checks it,
+ * and `*saved_by` names the solver that found it. `*stage` is NULL where nothing is being saved;
+ * end it even after a failure. */
 bool solution_recall(const struct linear_system *system, const char *solver, int64_t columns,
                      const double *y, struct linear_solution *solution, struct stage **stage,
                      const char **saved_by);

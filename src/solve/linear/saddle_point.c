@@ -10,16 +10,22 @@
 
 enum { DIRECT_BLOCK = 512 };
 
-struct solving {
+struct saddle_point {
     const struct linear_system *system;
-    const struct attempt *attempt;
+    const struct saddle_point_method *method;
     context *ctx;
     int64_t rows, q;
     struct basis basis;
-    struct linear_operator *scaled, *projected, *inverse; /* S K S, P A, and the constrained one */
-    double *y, *y_along, *r;  /* the block's P y with norm 1, its Q^T y, and the residual */
-    double *norms, *energies; /* of P y; and x^T S K S x */
-    double *fitted_along;     /* Q^T A x */
+    struct linear_operator *scaled;    /* S K S */
+    struct linear_operator *projected; /* P A */
+    struct linear_operator *inverse;   /* the method's, on the x with Q^T x = 0 */
+
+    /* For a block of columns. */
+    double *y, *norms;    /* P y divided by its norm, and that norm */
+    double *y_along;      /* Q^T y */
+    double *r;            /* the residual */
+    double *energies;     /* x^T S K S x */
+    double *fitted_along; /* Q^T A x */
 };
 
 static int64_t block_width(bool exact, int64_t columns) {
@@ -36,9 +42,9 @@ double saddle_point_bytes(struct placement place, int64_t n, int64_t columns) {
 /* A true product also leaves the energies and Q^T A x. */
 static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *x,
                   double *out) {
-    const struct solving *s = state;
+    const struct saddle_point *s = state;
     bool checking = accuracy == RECOMPUTED;
-    if (!operator_apply(s->scaled, checking ? accuracy : s->attempt->accuracy, columns, x, out))
+    if (!operator_apply(s->scaled, checking ? accuracy : s->method->accuracy, columns, x, out))
         return false;
     for (int64_t c = 0; c < columns; c++) {
         s->energies[c] = 0;
@@ -53,19 +59,20 @@ static bool apply(void *state, enum accuracy accuracy, int64_t columns, const do
     return true;
 }
 
-static void normalise(struct solving *s, int64_t columns, const double *y) {
+static void normalise(struct saddle_point *s, int64_t columns, const double *y) {
     memcpy(s->y, y, (size_t)(s->rows * columns) * sizeof *y);
-    column_norms(s->ctx, s->rows, columns, s->y, s->energies);
+    double whole[DIRECT_BLOCK];
+    column_norms(s->ctx, s->rows, columns, s->y, whole);
     basis_project(&s->basis, 2, columns, s->y, s->y_along);
     column_norms(s->ctx, s->rows, columns, s->y, s->norms);
     for (int64_t c = 0; c < columns; c++) {
-        bool rounding = s->norms[c] <= 4e-16 * s->energies[c]; /* such as a constant's remainder */
+        bool rounding = s->norms[c] <= 4e-16 * whole[c]; /* such as a constant's remainder */
         for (int64_t i = c * s->rows; i < (c + 1) * s->rows; i++)
             s->y[i] = rounding ? 0 : s->y[i] / s->norms[c];
     }
 }
 
-static void deliver(struct solving *s, int64_t first, int64_t columns,
+static void deliver(struct saddle_point *s, int64_t first, int64_t columns,
                     struct linear_solution *solution) {
     double residuals[DIRECT_BLOCK];
     column_norms(s->ctx, s->rows, columns, s->r, residuals);
@@ -73,81 +80,91 @@ static void deliver(struct solving *s, int64_t first, int64_t columns,
         double norm = s->norms[c];
         for (int64_t i = 0; i < s->rows; i++)
             solution->x[i + (first + c) * s->rows] *= norm;
-        for (int64_t k = 0; solution->b && k < s->q; k++)
-            solution->b[k + (first + c) * s->q] =
-                s->y_along[k + c * s->q] - norm * s->fitted_along[k + c * s->q];
         if (solution->energies)
             solution->energies[first + c] = fmax(s->energies[c], 0) * norm * norm;
         if (solution->residuals)
             solution->residuals[first + c] = residuals[c];
-        solution->effort.residual =
-            isnan(residuals[c]) ? INFINITY : fmax(solution->effort.residual, residuals[c]);
+        double residual = isnan(residuals[c]) ? INFINITY : residuals[c];
+        solution->effort.residual = fmax(solution->effort.residual, residual);
     }
-    if (solution->b)
-        dense_solve_triangular('L', 'T', s->q, columns, s->basis.triangle, s->q,
-                               solution->b + first * s->q, s->q);
+    if (!solution->b)
+        return;
+    double *b = solution->b + first * s->q;
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t k = c * s->q; k < (c + 1) * s->q; k++)
+            b[k] = s->y_along[k] - s->norms[c] * s->fitted_along[k];
+    dense_solve_triangular('L', 'T', s->q, columns, s->basis.triangle, s->q, b, s->q);
 }
 
-static bool solve_block(struct solving *s, int64_t columns, double *x, struct cg_outcome *outcome) {
-    const struct attempt *attempt = s->attempt;
-    for (int64_t c = 0; !attempt->inverse && c < columns; c++)
+/* Scales a given x as its targets were. */
+static void normalise_given(const struct saddle_point *s, int64_t columns, double *x) {
+    for (int64_t c = 0; c < columns; c++)
         for (int64_t i = c * s->rows; i < (c + 1) * s->rows; i++)
             x[i] = s->norms[c] > 0 ? x[i] / s->norms[c] : 0;
-    if (attempt->exact) {
-        bool ok = (!s->inverse || operator_apply(s->inverse, EXACT, columns, s->y, x)) &&
-                  apply(s, RECOMPUTED, columns, x, s->r);
-        for (int64_t i = 0; ok && i < s->rows * columns; i++)
-            s->r[i] = s->y[i] - s->r[i];
-        return ok;
-    }
+}
 
+static bool solve_directly(struct saddle_point *s, int64_t columns, double *x) {
+    if (!s->inverse)
+        normalise_given(s, columns, x);
+    else if (!operator_apply(s->inverse, EXACT, columns, s->y, x))
+        return false;
+    if (!apply(s, RECOMPUTED, columns, x, s->r))
+        return false;
+    for (int64_t i = 0; i < s->rows * columns; i++)
+        s->r[i] = s->y[i] - s->r[i];
+    return true;
+}
+
+static bool solve_block(struct saddle_point *s, int64_t columns, double *x,
+                        struct cg_outcome *outcome) {
+    if (s->method->exact)
+        return solve_directly(s, columns, x);
     struct cg_problem problem = {.a = s->projected,
                                  .preconditioner = s->inverse,
                                  .b = s->y,
-                                 .tolerance = attempt->tolerance,
-                                 .trust = fmax(attempt->trust, 1e-12),
-                                 .most = attempt->most,
-                                 .overtime = attempt->overtime,
-                                 .give_up_early = attempt->give_up_early,
+                                 .stopping = s->method->stopping,
                                  .checkpointed = true};
+    problem.stopping.check_factor = fmax(problem.stopping.check_factor, 1e-12);
     return cg_solve(&problem, columns, x, s->r, outcome);
 }
 
-static bool create_operators(struct pool *pool, struct solving *s, bool *definite) {
+static bool create_operators(struct pool *pool, struct saddle_point *s, bool *definite) {
     const struct linear_system *system = s->system;
     if (!basis_create(pool, s->rows, s->q, system->basis, &s->basis))
         return false;
     s->scaled = operator_scaled(pool, system->kernel, system->scale, NULL);
     s->projected = operator_from_product(pool, operator_layout(system->kernel), apply, s);
-    if (s->attempt->inverse)
-        s->inverse = operator_constrained(pool, s->attempt->inverse, &s->basis, NULL, definite);
+    if (s->method->inverse)
+        s->inverse = operator_constrained(pool, s->method->inverse, &s->basis, NULL, definite);
     return agree(pool->ctx);
 }
 
-bool saddle_point_solve(const struct linear_system *system, const struct attempt *attempt,
-                        int64_t columns, const double *y, struct linear_solution *solution,
-                        enum cg_end *end) {
+bool saddle_point_solve(const struct linear_system *system,
+                        const struct saddle_point_method *method, int64_t columns, const double *y,
+                        struct linear_solution *solution, enum cg_end *end) {
     struct pool pool = {.ctx = operator_context(system->kernel)};
     int64_t rows = operator_layout(system->kernel)->count;
     int64_t q = system->basis_count;
-    int64_t width = block_width(attempt->exact, columns);
-    struct solving s = {.system = system,
-                        .attempt = attempt,
-                        .ctx = pool.ctx,
-                        .rows = rows,
-                        .q = q,
-                        .y = NEW(&pool, width * rows, double),
-                        .y_along = NEW(&pool, q * width, double),
-                        .r = NEW(&pool, width * rows, double),
-                        .norms = NEW(&pool, width, double),
-                        .energies = NEW(&pool, width, double),
-                        .fitted_along = NEW(&pool, q * width, double)};
+    int64_t width = block_width(method->exact, columns);
+    struct saddle_point s = {.system = system,
+                             .method = method,
+                             .ctx = pool.ctx,
+                             .rows = rows,
+                             .q = q,
+                             .y = NEW(&pool, width * rows, double),
+                             .y_along = NEW(&pool, q * width, double),
+                             .r = NEW(&pool, width * rows, double),
+                             .norms = NEW(&pool, width, double),
+                             .energies = NEW(&pool, width, double),
+                             .fitted_along = NEW(&pool, q * width, double)};
     bool definite = true;
     solution->effort.iterations = 0;
     solution->effort.residual = 0;
     bool ok = create_operators(&pool, &s, &definite);
     *end = definite ? CG_CONVERGED : CG_INDEFINITE;
-    for (int64_t first = 0; ok && *end == CG_CONVERGED && first < columns; first += width) {
+    for (int64_t first = 0; ok && first < columns; first += width) {
+        if (*end != CG_CONVERGED)
+            break;
         int64_t count = min64(width, columns - first);
         struct cg_outcome outcome = {0};
         normalise(&s, count, y + first * rows);

@@ -6,7 +6,6 @@
 #define MERCER_SOLVE_LINEAR_SOLVER_H
 
 #include "core/memory/estimate.h"
-#include "kernel/neighbors/conditioning.h"
 #include "solve/linear/saddle_point.h"
 
 #include <math.h>
@@ -23,30 +22,37 @@ struct linear_problem {
     struct placement place;
     int64_t columns;
     double tolerance;
-    double memory;                           /* bytes that each rank may use */
-    double addresses;                        /* that it may map, touched or not */
-    const struct conditioning *conditioning; /* NULL in a plan that has not seen the entries */
-    const struct preconditioner_type *preconditioner; /* the one asked for, or NULL */
-    bool repeated;                                    /* more systems in this kernel will follow */
+    double memory;    /* bytes that each rank may use */
+    double addresses; /* that it may map, touched or not */
+    bool repeated;    /* more systems in this kernel will follow */
+
+    /* The one asked for, or NULL. */
+    const struct preconditioner_type *preconditioner;
+
+    /* NULL in a plan that has not seen the entries. */
+    const struct conditioning *diagonal;
+
+    /* With that: what most eigenvalues are thought to stay above. Only D's least entry is sure. */
+    double likely_floor;
 };
 
-struct bid {
+struct linear_bid {
     bool fits;
-    double cost;           /* for later rows to beat; infinite if it cannot tell */
-    const char *objection; /* why it should not be tried ahead of the earlier rows, or NULL */
+    double cost;         /* for later rows to beat; infinite if it cannot tell */
+    const char *why_not; /* it should be tried ahead of the earlier rows; NULL if it should */
 };
 
+/* A preconditioner as it is to be built. */
 struct preconditioner_size {
+    int type; /* its row in the table */
     enum precision precision;
-    int64_t rank;
-    struct pattern pattern;
+    int64_t rank, neighbors; /* 0 where it has none */
 };
 
 /* The solver that a look at the system led to, and what an iterative one settled on. */
 struct linear_choice {
     const struct linear_solver *solver;
-    const struct preconditioner_type *preconditioner;
-    struct preconditioner_size size;
+    struct preconditioner_size preconditioner;
     enum precision precision; /* of K's tiles */
     double iterations;        /* expected */
 };
@@ -59,8 +65,8 @@ struct linear_run {
     struct linear_problem problem;
     const double *y;
     struct linear_solution *solution;
-    enum cg_end end;    /* of the last attempt */
-    const char *excuse; /* why that attempt gave no answer */
+    enum cg_end end;     /* of the last attempt */
+    const char *why_not; /* the last solver gave no answer, or was passed over */
 };
 
 /* `fallback_cost` is that of the cheapest solver to turn to afterwards, and infinite for none. */
@@ -70,11 +76,11 @@ struct linear_solver {
     bool factors; /* needs the matrix assembled */
 
     /* Neither is collective. `seen` may be NULL. */
-    struct bid (*bid)(const struct linear_problem *problem, double fallback_cost);
+    struct linear_bid (*bid)(const struct linear_problem *problem, double fallback_cost);
     struct estimate (*estimate)(const struct linear_problem *problem,
                                 const struct linear_choice *seen);
 
-    /* Collective. Giving up is no error: it leaves `end` and `excuse`. */
+    /* Collective. Giving up is no error: it leaves `end` and `why_not`. */
     bool (*solve)(struct linear_run *run, double fallback_cost);
 
     /* Collective, and optional. Goes as far as solve() would before it commits itself, and then
@@ -82,18 +88,11 @@ struct linear_solver {
     bool (*foresee)(struct linear_run *run, double fallback_cost, struct linear_choice *choice);
 };
 
-/* Collective, for solve(). `most` is the solver's own limit on iterations, and `affordable` the
- * number after which the fallback is cheaper. */
-static inline bool linear_attempt(struct linear_run *run, struct attempt attempt, int64_t most,
-                                  double affordable) {
-    most = run->settings->max_iterations ? run->settings->max_iterations : most;
-    attempt.tolerance = run->settings->tolerance;
-    attempt.give_up_early = isfinite(affordable);
-    attempt.most = (int64_t)fmin((double)most, fmax(affordable, 4));
-    attempt.overtime = min64(attempt.most, most - attempt.most);
-    return attempt.inverse && saddle_point_solve(run->system, &attempt, run->problem.columns,
-                                                 run->y, run->solution, &run->end);
-}
+/* Collective, for solve(): saddle_point_solve() with the run's tolerance and limits. `usual_limit`
+ * is the solver's own on iterations, and `affordable` the number after which the fallback is
+ * cheaper. */
+bool linear_attempt(struct linear_run *run, struct saddle_point_method method, int64_t usual_limit,
+                    double affordable);
 
 static inline double problem_triangle(const struct linear_problem *problem) {
     return (double)problem->traits.order * (double)problem->traits.order / 2;

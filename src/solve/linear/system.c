@@ -16,36 +16,40 @@ bool linear_solution_create(struct pool *pool, int64_t rows, int64_t basis_count
 }
 
 void linear_effort_add(struct linear_effort *total, struct linear_effort effort) {
-    *total =
-        (struct linear_effort){effort.solver, total->iterations + effort.iterations,
-                               fmax(total->residual, effort.residual), total->flops + effort.flops};
+    total->solver = effort.solver;
+    total->iterations += effort.iterations;
+    total->residual = fmax(total->residual, effort.residual);
+    total->flops += effort.flops;
 }
 
 bool conditioning_create(struct pool *pool, const struct linear_system *system,
-                         struct conditioning *conditioning) {
+                         struct conditioning *diagonal) {
     context *ctx = pool->ctx;
     const struct layout *layout = operator_layout(system->kernel);
-    double *diagonal = NEW(pool, layout->count, double);
+    double *values = NEW(pool, layout->count, double);
     struct linear_operator *scaled = operator_scaled(pool, system->kernel, system->scale, NULL);
-    if (!agree(ctx) || !operator_diagonal(scaled, diagonal))
+    if (!agree(ctx) || !operator_diagonal(scaled, values))
         return false;
+    enum { ENTRY, NEGATED_SHIFT, TOTAL };
+    double largest[] = {[ENTRY] = 0, [NEGATED_SHIFT] = -INFINITY, [TOTAL] = 0};
     double trace = 0;
-    double extremes[] = {0, -INFINITY, 0};
     for (int64_t i = 0; i < layout->count; i++) {
-        trace += fabs(diagonal[i]);
-        extremes[0] = fmax(extremes[0], fabs(diagonal[i]));
-        extremes[1] = fmax(extremes[1], -system_shift(system, i));
-        extremes[2] = fmax(extremes[2], fabs(diagonal[i]) + system_shift(system, i));
+        double shift = system_shift(system, i);
+        trace += fabs(values[i]);
+        largest[ENTRY] = fmax(largest[ENTRY], fabs(values[i]));
+        largest[NEGATED_SHIFT] = fmax(largest[NEGATED_SHIFT], -shift);
+        largest[TOTAL] = fmax(largest[TOTAL], fabs(values[i]) + shift);
     }
-    max_across(ctx, extremes, COUNT_OF(extremes));
-    *conditioning =
-        (struct conditioning){layout->total, diagonal,     total_across(ctx, trace),
-                              extremes[0],   -extremes[1], extremes[2] > 0 ? extremes[2] : 1,
-                              -extremes[1]};
+    max_across(ctx, largest, COUNT_OF(largest));
+    *diagonal = (struct conditioning){.values = values,
+                                      .trace = total_across(ctx, trace),
+                                      .largest = largest[ENTRY],
+                                      .smallest_shift = -largest[NEGATED_SHIFT],
+                                      .largest_total = largest[TOTAL] > 0 ? largest[TOTAL] : 1};
     return true;
 }
 
 /* Independent errors of relative size eps add up to about eps sqrt(n) times an entry. */
-double single_precision_noise(const struct conditioning *conditioning) {
-    return 0.5 * FLT_EPSILON * sqrt(conditioning->trace * conditioning->largest);
+double single_precision_noise(const struct conditioning *diagonal) {
+    return 0.5 * FLT_EPSILON * sqrt(diagonal->trace * diagonal->largest);
 }

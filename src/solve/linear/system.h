@@ -55,21 +55,20 @@ bool linear_solution_create(struct pool *pool, int64_t rows, int64_t basis_count
 /* Counts one more solve in a total. */
 void linear_effort_add(struct linear_effort *total, struct linear_effort effort);
 
-/* The diagonal of S K S, and the figures that conditioning is judged by. */
+/* The diagonal of S K S, and the sizes that follow from it and from D. */
 struct conditioning {
-    int64_t order;
     double *values;
-    double trace, largest;
-    double smallest_shift, largest_total; /* of D, and of S K S + D */
-    double likely_floor; /* what most eigenvalues are thought to stay above; D alone is sure */
+    double trace, largest; /* of their magnitudes */
+    double smallest_shift; /* of D */
+    double largest_total;  /* on the diagonal of S K S + D; 1 if that is all zeros */
 };
 
 /* Collective. */
 bool conditioning_create(struct pool *pool, const struct linear_system *system,
-                         struct conditioning *conditioning);
+                         struct conditioning *diagonal);
 
 /* About the 2-norm of the error that rounding to single precision leaves in the matrix. */
-double single_precision_noise(const struct conditioning *conditioning);
+double single_precision_noise(const struct conditioning *diagonal);
 
 static inline double system_shift(const struct linear_system *system, int64_t row) {
     return system->shift ? system->shift[row] : 0;

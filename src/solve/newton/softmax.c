@@ -8,7 +8,6 @@
 #include "solve/newton/softmax.h"
 
 #include "core/memory/memory.h"
-#include "kernel/packed.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
 #include "solve/linear/preconditioner/pivoted_cholesky.h"
@@ -74,7 +73,7 @@ static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double a
     double rank = fmax(sqrt(20 * n * fmax(classes, 8)) / classes, fmin(128, CHEAP_CORE / classes));
     rank =
         fmin(rank, fmin(LARGEST_CORE, sqrt(room / sizeof(double)) - CORE_CHUNK_ROWS) / classes - 1);
-    rank = fmin(rank, room / (2 * sizeof(double) * (double)padded(rows + 1)) - 128);
+    rank = fmin(rank, room / (2 * sizeof(double) * (double)tall_stride(rows + 1)) - 128);
     return (int64_t)fmax(fmin(rank, n), 0);
 }
 
@@ -90,28 +89,32 @@ struct estimate softmax_estimate(struct placement place, int64_t n, int64_t clas
     return estimate;
 }
 
+/* Grows L to its capacity, or until only rounding is left. */
+static bool grow_fully(struct pivoted_cholesky *factor) {
+    while (tall_columns(factor->l) < factor->capacity) {
+        int64_t before = tall_columns(factor->l);
+        if (!pivoted_cholesky_grow(factor))
+            return false;
+        if (tall_columns(factor->l) == before)
+            break;
+    }
+    return true;
+}
+
 static bool build_basis(struct newton *s) {
-    struct softmax_cache *cache = s->cache;
     struct pool pool = {.ctx = s->ctx};
     struct linear_system system = {.kernel = s->problem->kernel};
-    struct conditioning conditioning;
+    struct conditioning diagonal;
+    struct pivoted_cholesky factor;
     int64_t n = operator_traits(system.kernel).order;
     double available = memory_available(s->ctx) - newton_bytes(s->rows, s->width);
     int64_t capacity = first_across(s->ctx, softmax_rank(n, s->rows, s->width, available));
-    struct pivoted_cholesky *factor =
-        conditioning_create(&pool, &system, &conditioning)
-            ? pivoted_cholesky_create(&pool, &system, &conditioning, DOUBLE, capacity)
-            : NULL;
-    bool ok = factor != NULL;
-    for (int64_t before = -1; ok && factor->rank > before && factor->rank < capacity;) {
-        before = factor->rank;
-        ok = pivoted_cholesky_grow(factor);
-    }
-    if (ok) {
-        cache->left = factor->trace / (double)n;
-        ok = softmax_basis_create(s, factor->rank, factor->columns, factor->stride,
-                                  sqrt(conditioning.largest_total), &cache->basis);
-    }
+    bool ok = conditioning_create(&pool, &system, &diagonal) &&
+              pivoted_cholesky_create(&pool, &system, &diagonal, DOUBLE, capacity, &factor) &&
+              grow_fully(&factor) &&
+              softmax_basis_create(s, factor.l, sqrt(diagonal.largest_total), &s->cache->basis);
+    if (ok)
+        s->cache->left = factor.trace / (double)n;
     pool_release(&pool);
     return ok;
 }
@@ -311,12 +314,13 @@ static bool solve(struct newton *s, double forcing, double largest) {
         return true;
     for (int64_t i = 0; i < size; i++)
         cache->y[i] /= norm;
+    struct cg_stopping stopping = {.tolerance = newton_inner_tolerance(s, forcing, largest, norm),
+                                   .check_factor = 1e-12,
+                                   .max_iterations = MOST_ITERATIONS};
     struct cg_problem problem = {.a = cache->system,
                                  .preconditioner = cache->preconditioner,
                                  .b = cache->y,
-                                 .tolerance = newton_inner_tolerance(s, forcing, largest, norm),
-                                 .trust = 1e-12,
-                                 .most = MOST_ITERATIONS};
+                                 .stopping = stopping};
     struct cg_outcome outcome;
     if (!cg_solve(&problem, 1, cache->x, cache->r, &outcome))
         return false;

@@ -11,19 +11,21 @@
 #include <omp.h>
 #include <string.h>
 
-bool softmax_basis_create(struct newton *s, int64_t count, const double *columns, int64_t stride,
-                          double unit, struct softmax_basis *basis) {
-    int64_t rank = 1 + count;
-    *basis = (struct softmax_basis){rank, NEW(&s->pool, s->rows * rank, double),
-                                    NEW(&s->pool, s->rows, double),
-                                    NEW(&s->pool, s->width * rank * CORE_CHUNK_ROWS, double)};
+bool softmax_basis_create(struct newton *s, const struct tall *l, double unit,
+                          struct softmax_basis *basis) {
+    int64_t rank = 1 + tall_columns(l);
+    basis->rank = rank;
+    basis->rows = NEW(&s->pool, s->rows * rank, double);
+    basis->lengths = NEW(&s->pool, s->rows, double);
+    basis->chunks = NEW(&s->pool, s->width * rank * CORE_CHUNK_ROWS, double);
     if (!agree(s->ctx))
         return false;
+    tall_copy_by_rows(l, basis->rows + 1, rank);
     for (int64_t i = 0; i < s->rows; i++) {
         double *row = basis->rows + i * rank;
         row[0] = 1;
         for (int64_t j = 1; j < rank; j++) {
-            row[j] = unit * columns[i + (j - 1) * stride];
+            row[j] *= unit;
             basis->lengths[i] += row[j] * row[j];
         }
     }

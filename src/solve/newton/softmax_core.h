@@ -2,6 +2,7 @@
 #ifndef MERCER_SOLVE_NEWTON_SOFTMAX_CORE_H
 #define MERCER_SOLVE_NEWTON_SOFTMAX_CORE_H
 
+#include "solve/linear/preconditioner/tall.h"
 #include "solve/newton/step.h"
 
 enum { CORE_CHUNK_ROWS = 512 };
@@ -13,9 +14,9 @@ struct softmax_basis {
     double *chunks;  /* workspace: so many rows for each class */
 };
 
-/* Collective. From L / unit, whose `count` columns lie `stride` apart. */
-bool softmax_basis_create(struct newton *s, int64_t count, const double *columns, int64_t stride,
-                          double unit, struct softmax_basis *basis);
+/* Collective. From L / unit, in double precision. */
+bool softmax_basis_create(struct newton *s, const struct tall *l, double unit,
+                          struct softmax_basis *basis);
 
 /* Collective. The Cholesky factor of the core, class by class, for M's first `rank` columns and the
  * probabilities in `s->curvatures`. What is slight beside the ridge may be overstated. */

@@ -176,13 +176,12 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     double means[CG_BLOCK];
     double norms[CG_BLOCK];
     struct cg_outcome outcome;
-    struct cg_problem problem = {.a = e->preconditioned,
-                                 .b = e->y,
-                                 .tolerance = e->settings->tolerance,
-                                 .trust = e->plain ? SINGLE_TRUST : 0,
-                                 .most = remedy ? min64(most, affordable) : most,
-                                 .give_up_early = remedy,
-                                 .checkpointed = true};
+    struct cg_stopping stopping = {.tolerance = e->settings->tolerance,
+                                   .check_factor = e->plain ? SINGLE_TRUST : 0,
+                                   .max_iterations = remedy ? min64(most, affordable) : most,
+                                   .give_up_early = remedy};
+    struct cg_problem problem = {
+        .a = e->preconditioned, .b = e->y, .stopping = stopping, .checkpointed = true};
     context *ctx = e->basis->pool.ctx;
     if (!check_floor(e) || !pose(e, first, columns, means, norms) ||
         !cg_solve(&problem, columns, e->x, e->r, &outcome))
@@ -211,7 +210,7 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     if (outcome.end != CG_CONVERGED && !usable)
         return fail_for(ctx, MERCER_ERROR_NUMERICAL,
                         BECAUSE(REASON_CENTERS_STOPPED, .iterations = outcome.iterations,
-                                .residual = outcome.residual, .tolerance = problem.tolerance));
+                                .residual = outcome.residual, .tolerance = stopping.tolerance));
     for (int64_t c = 0; c < columns; c++)
         collect(e, e->group->targets[first + c], c, means[c], norms[c]);
     return true;

@@ -3,7 +3,6 @@
 #ifndef MERCER_SOLVE_LINEAR_PRECONDITIONER_ITERATION_COST_H
 #define MERCER_SOLVE_LINEAR_PRECONDITIONER_ITERATION_COST_H
 
-#include "solve/linear/preconditioner/woodbury.h"
 #include "solve/linear/solver.h"
 
 /* The precision of K's tiles between checks. */
@@ -16,15 +15,12 @@ bool iteration_stores(const struct linear_problem *problem, enum precision preci
 /* Can the tolerance be reached if the eigenvalues stay above `floor`? */
 bool iteration_attainable(const struct linear_problem *problem, double floor);
 
-struct footprint preconditioner_footprint(const struct linear_problem *problem,
-                                          const struct preconditioner_size *size);
-
 /* Growing L to a rank. */
 double growth_cost(const struct linear_problem *problem, enum precision precision, double rank);
 
-/* Finishing the preconditioner, storing tiles and checking the answer; and each iteration. */
 struct iteration_cost {
-    double setup, step;
+    double setup; /* building the preconditioner once L is there, storing tiles, and the checks */
+    double step;  /* each iteration */
 };
 
 struct iteration_cost iteration_cost(const struct linear_problem *problem,

@@ -1,0 +1,77 @@
+/* A tall matrix L: a rank's rows of a few thousand columns at most, in either precision. Only
+ * tall.c knows where its entries lie. Every argument and result is an array of doubles with O(rows)
+ * or O(columns^2) entries, or a block of columns, so the entries need not be in the host's memory.
+ *
+ * Nothing here is collective: a sum over the rows is this rank's part. A function that runs short
+ * of memory fails the context, and does nothing. */
+#ifndef MERCER_SOLVE_LINEAR_PRECONDITIONER_TALL_H
+#define MERCER_SOLVE_LINEAR_PRECONDITIONER_TALL_H
+
+#include "core/memory/pool.h"
+#include "linalg/dense.h"
+
+struct tall;
+
+/* Zeros; NULL on failure. */
+struct tall *tall_create(struct pool *pool, int64_t rows, int64_t columns,
+                         enum precision precision);
+
+/* With no columns yet, and room for `capacity`, which take memory only once tall_will_append() has
+ * announced them. NULL on failure. */
+struct tall *tall_reserve(struct pool *pool, int64_t rows, int64_t capacity,
+                          enum precision precision);
+
+/* Takes over an array of the pool's, column-major with tall_stride(rows). NULL on failure. */
+struct tall *tall_adopt(struct pool *pool, int64_t rows, int64_t columns, enum precision precision,
+                        void *values);
+
+/* Releases the entries ahead of the rest of the pool. */
+void tall_free(struct tall *l);
+
+int64_t tall_rows(const struct tall *l);
+int64_t tall_columns(const struct tall *l);
+enum precision tall_precision(const struct tall *l);
+
+/* The stride of the vectors over the rows in the two products below. Their padding is zeros. */
+int64_t tall_stride(int64_t rows);
+
+/* L = factor times the values, which are column-major with no padding. */
+void tall_assign(struct tall *l, double factor, const double *values);
+
+/* L = diag(scale) L. */
+void tall_scale_rows(struct tall *l, const double *scale);
+
+/* L -= A B^T, where B has as many rows as L has columns. */
+void tall_subtract_product(struct tall *l, const struct tall *a, const double *b);
+
+/* L = [L, A B], where B has `count` columns. */
+void tall_will_append(struct tall *l, int64_t count);
+void tall_append_product(struct tall *l, const struct tall *a, int64_t count, const double *b);
+
+/* Keeps the first columns. */
+void tall_truncate(struct tall *l, int64_t columns);
+
+/* Copies the listed rows to those of `out`, which has `count` of them. A negative one is skipped.
+ */
+void tall_pick_rows(const struct tall *l, int64_t count, const int64_t *rows, double *out);
+
+/* Copies all of L, in its own precision, to an array whose rows lie `stride` apart. */
+void tall_copy_by_rows(const struct tall *l, void *out, int64_t stride);
+
+/* Takes from each row's sum the squares of its entries, from a column on. */
+void tall_subtract_squares(const struct tall *l, int64_t first_column, double *sums);
+
+/* The sum of all squared entries. */
+double tall_squared_norm(const struct tall *l);
+
+/* Writes the lower triangle of L^T L over zeros, summed in at least that precision. */
+void tall_gram(const struct tall *l, enum precision precision, double *gram);
+
+/* out += L^T in, and out += L in, for so many vectors, in double precision whatever L's own. */
+double *tall_workspace(struct pool *pool, const struct tall *l, int64_t vectors);
+void tall_multiply_transposed(const struct tall *l, int64_t vectors, const double *in, double *out,
+                              double *workspace);
+void tall_multiply(const struct tall *l, int64_t vectors, const double *in, double *out,
+                   double *workspace);
+
+#endif
