@@ -28,6 +28,7 @@ bool block_create(struct pool *pool, const struct kernel *kernel, const struct p
         .kind = like->kind, .count = most, .width = features_kept(kernel, like)};
     points.values = NEW(pool, most * points.width, double);
     *block = (struct block){
+        .kernel = kernel,
         .count = count,
         .parameters = parameters,
         .matrices = NEW(pool, (1 + count) * places * most, double),
@@ -84,6 +85,40 @@ void block_set_points(struct block *block, int64_t size, const struct packed *fr
                (size_t)width * sizeof(double));
     for (int64_t t = 0; t < kernel->term_count; t++)
         copy_term(&kernel->terms[t], size, &from->terms[t], rows, &block->points.terms[t]);
+}
+
+struct block_source {
+    struct packed packed;
+};
+
+struct block_source *block_source_create(struct pool *pool, const struct kernel *kernel,
+                                         const struct points *points) {
+    struct block_source *source = NEW(pool, 1, struct block_source);
+    if (!source || !kernel_pack(pool, kernel, points, points->kind, &source->packed))
+        return NULL;
+    return source;
+}
+
+double *block_workspace(struct pool *pool, const struct kernel *kernel) {
+    return kernel_workspace(pool, kernel);
+}
+
+void block_visit_lower(const struct block_source *source, double *workspace, tile_visitor *visit,
+                       void *state) {
+    const struct packed *points = &source->packed;
+    int64_t count = points->points.count;
+    for (int64_t i = 0; i < count; i += TILE)
+        for (int64_t j = 0; j <= i; j += TILE) {
+            struct span span = span_at(i, count, j, count);
+            struct tile tile = tile_of(span, thread_workspace(points->kernel, workspace));
+            kernel_tile(points, points, span, tile.values);
+            visit(&tile, state);
+        }
+}
+
+void block_select(struct block *block, int64_t size, const struct block_source *source,
+                  const int64_t *rows) {
+    block_set_points(block, size, &source->packed, rows);
 }
 
 /* The tiles of all the matrices, one after another. */

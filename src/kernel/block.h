@@ -5,7 +5,21 @@
 
 #include "kernel/packed.h"
 
+/* Points from which blocks take theirs, borrowed. Stale once the kernel's parameters change. */
+struct block_source;
+
+/* NULL on failure. Takes prepared_bytes() of operator/cross.h. */
+struct block_source *block_source_create(struct pool *pool, const struct kernel *kernel,
+                                         const struct points *points);
+
+/* Offers the tiles of the lower triangle of K among all the source's points, on the calling thread.
+ * One workspace serves every thread. */
+double *block_workspace(struct pool *pool, const struct kernel *kernel);
+void block_visit_lower(const struct block_source *source, double *workspace, tile_visitor *visit,
+                       void *state);
+
 struct block {
+    const struct kernel *kernel;
     int64_t count;
     double *const *parameters;
 
@@ -26,6 +40,10 @@ bool block_create(struct pool *pool, const struct kernel *kernel, const struct p
 /* What that takes, at most. */
 double block_bytes(const struct kernel *kernel, const struct points *like, int64_t most,
                    int64_t count);
+
+/* Copies the listed points to the block's first places. */
+void block_select(struct block *block, int64_t size, const struct block_source *source,
+                  const int64_t *rows);
 
 /* Copies rows of points, packed since the last kernel_refresh(), to the block's first places. */
 void block_set_points(struct block *block, int64_t size, const struct packed *from,

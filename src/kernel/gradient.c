@@ -216,8 +216,8 @@ static void reverse(const struct job *job, const struct node *node, const double
     }
 }
 
-bool cross_gradient(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
-                    const double *in, double *out) {
+bool kernel_gradient(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
+                     const double *in, double *out) {
     const struct kernel *kernel = a->kernel;
     int64_t widest = 0;
     for (int64_t t = 0; t < kernel->term_count; t++)

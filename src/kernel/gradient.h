@@ -9,7 +9,7 @@
  * column-major with a row per point, and `out` has a column per feature for each column of `in`. A
  * normalised term gives NaN at a zero vector.
  */
-bool cross_gradient(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
-                    const double *in, double *out);
+bool kernel_gradient(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
+                     const double *in, double *out);
 
 #endif

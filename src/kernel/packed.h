@@ -3,7 +3,8 @@
 #ifndef MERCER_KERNEL_PACKED_H
 #define MERCER_KERNEL_PACKED_H
 
-#include "kernel/kernel.h"
+#include "kernel/embedding.h"
+#include "linalg/tiling.h"
 
 enum packing {
     PACK_PANELS, /* few coordinates, or a metric that is no matrix product */
@@ -54,10 +55,6 @@ bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct po
 double kernel_packed_bytes(const struct kernel *kernel);
 double kernel_pack_bytes(const struct kernel *kernel, const struct points *points);
 
-/* Writes the `term->width` coordinates of one point. False outside the term's domain. */
-bool term_embed(context *ctx, const struct term *term, const struct points *points, int64_t row,
-                double *coordinates);
-
 /* Part of K(a, b): at most TILE each way, starting at multiples of PANEL. */
 struct span {
     int64_t first_row, rows, first_column, columns;
@@ -69,9 +66,23 @@ struct point_tile {
     struct span span;
 };
 
-/* A tile's stride: its rows, padded to whole panels. */
-static inline int64_t padded(int64_t rows) {
-    return ceil_div(rows, PANEL) * PANEL;
+/* The tile that starts there, and stops short of these ends. */
+static inline struct span span_at(int64_t row, int64_t row_end, int64_t column,
+                                  int64_t column_end) {
+    return (struct span){.first_row = row,
+                         .rows = min64(TILE, row_end - row),
+                         .first_column = column,
+                         .columns = min64(TILE, column_end - column)};
+}
+
+/* As a visitor sees it. */
+static inline struct tile tile_of(struct span span, double *values) {
+    return (struct tile){.row = span.first_row,
+                         .column = span.first_column,
+                         .rows = span.rows,
+                         .columns = span.columns,
+                         .stride = padded(span.rows),
+                         .values = values};
 }
 
 /* How many values kernel_tile() may write. */

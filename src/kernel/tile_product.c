@@ -1,5 +1,7 @@
 #include "kernel/tile_product.h"
 
+#include "core/context.h"
+
 #include <string.h>
 
 /* GEMM packs the tile, which pays from GEMM_VECTORS on. */

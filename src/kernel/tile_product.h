@@ -2,8 +2,11 @@
 #ifndef MERCER_KERNEL_TILE_PRODUCT_H
 #define MERCER_KERNEL_TILE_PRODUCT_H
 
-#include "kernel/packed.h"
+#include "kernel/simd/simd.h"
 #include "linalg/dense.h"
+
+/* Up to this many vectors, a product costs little more than with one. */
+enum { FEW_VECTORS = 4 };
 
 /* row_out += T column_in, and column_out += T^T row_in. Either output may be NULL with its input.
  * The vectors are column-major, and start at the tile's first row or column. */

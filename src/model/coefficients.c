@@ -69,7 +69,7 @@ static bool write_batch(const model *m, int64_t first, int64_t count, struct sin
     struct points points;
     bool ok = route_create_run(&pool, &m->layout, first, count, &route) &&
               points_fetch(&pool, &route, &m->centers, &points) &&
-              route_fetch_columns(&route, m->width, m->coefficients, values + lead * count) &&
+              route_fetch_columns(&route, m->width, model_saved_values(m), values + lead * count) &&
               (!m->classed ||
                route_fetch_columns(&route, 1, m->extras, values + (lead + m->width) * count));
     double *next = values;

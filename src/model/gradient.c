@@ -1,7 +1,6 @@
 #include "model/gradient.h"
 
 #include "core/collective.h"
-#include "kernel/gradient.h"
 
 #include <math.h>
 
@@ -30,9 +29,9 @@ static bool check_model(const model *m) {
                     "--gradient: %s predicts by votes among pairs of classes, which have no "
                     "gradient; fit two classes, or use logistic or krr --classify",
                     m->name);
-    if (m->no_expansion)
+    if (model_why_no_expansion(m))
         return fail(m->ctx, MERCER_ERROR_USAGE, "--gradient needs one expansion, but %s %s",
-                    m->name, m->no_expansion);
+                    m->name, model_why_no_expansion(m));
     if (!model_require(m, m->width > 0 && (m->trend_slopes || m->schema.trend_count == 0)))
         return false;
     for (int64_t t = 0; t < m->kernel.term_count; t++) {
@@ -75,12 +74,9 @@ static bool differentiate_rows(model *m, const struct dataset *batch, int64_t fi
     int64_t variables = m->gradient_count / m->width;
     struct pool pool = {.ctx = m->ctx};
     double *sums = NEW(&pool, count * features * m->width, double);
-    struct packed rows;
-    const struct packed *centers = NULL;
-    bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
-    if (ok)
-        cross_gradient(m->ctx, &rows, centers, m->width, m->coefficients, sums);
-    ok = ok && agree(m->ctx);
+    struct cross *cross = model_cross(m, &pool, batch, first, count);
+    cross_gradient(cross, m->width, m->coefficients, sums);
+    bool ok = cross && agree(m->ctx);
     if (ok)
         sum_across(m->ctx, sums, count * features * m->width);
     for (int64_t j = 0; ok && j < features * m->width; j++) {

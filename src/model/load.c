@@ -1,7 +1,7 @@
 /* Every rank opens the model file and reads its own share of the centres. */
 #include "core/memory/memory.h"
 #include "data/lookup/matrices.h"
-#include "kernel/cross.h"
+#include "linalg/finite.h"
 #include "model/contents.h"
 
 #include <errno.h>

@@ -2,9 +2,8 @@
 
 #include "core/collective.h"
 #include "core/report.h"
-#include "kernel/cross.h"
-#include "kernel/summands.h"
 #include "linalg/dense.h"
+#include "linalg/finite.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -22,7 +21,7 @@ model *model_create(context *ctx, const struct model_kind *kind) {
         return NULL;
     }
     *m = (model){.pool = pool,
-                 .packing = {.ctx = ctx},
+                 .preparation = {.ctx = ctx},
                  .ctx = ctx,
                  .kind = kind,
                  .name = "the model",
@@ -38,14 +37,33 @@ void model_destroy(model *m) {
     json_decref(m->settings);
     kernel_release(&m->kernel);
     schema_release(&m->schema);
-    pool_release(&m->packing);
+    pool_release(&m->preparation);
     pool_release(&m->pool);
+}
+
+static void forget_prepared(model *m) {
+    pool_release(&m->preparation);
+    m->prepared = NULL;
+}
+
+void model_hold_residuals(model *m) {
+    m->form = MODEL_NEIGHBORS;
+    if (m->coefficients)
+        m->residuals = m->coefficients;
+    m->coefficients = NULL;
+}
+
+const char *model_why_no_expansion(const model *m) {
+    if (m->form == MODEL_KERNEL_PER_TARGET)
+        return "has a kernel for each target; fit them apart, or with --shared";
+    if (m->form == MODEL_NEIGHBORS)
+        return "predicts each row from its neighbours; fit it with --exact-mean";
+    return m->no_expansion;
 }
 
 void model_refresh_kernel(model *m) {
     kernel_refresh(&m->kernel);
-    pool_release(&m->packing);
-    m->packed[0] = m->packed[1] = (struct packed){0};
+    forget_prepared(m);
 }
 
 bool model_bind_kernel(model *m, const struct layout *layout, const struct points *points) {
@@ -81,7 +99,7 @@ bool model_set_expansion(model *m, const struct dataset *rows, const bool *keep,
         m->extras = NEW(&m->pool, extra_count * m->layout.count, double);
         m->offsets = NEW(&m->pool, width, double);
         m->origins = rows->origin ? NEW(&m->pool, m->layout.count, int64_t) : NULL;
-        m->packed[0] = m->packed[1] = (struct packed){0};
+        forget_prepared(m);
         if (!all_finite(width * layout->count, coefficients))
             fail(m->ctx, MERCER_ERROR_NUMERICAL,
                  "the coefficients overflow; rescale the targets, or regularise more");
@@ -170,16 +188,35 @@ int64_t model_batch_rows(const model *m) {
                  max64(PANEL, BATCH_VALUES / (1 + features + m->width + m->output_count)));
 }
 
+struct prepared_points *model_centers(model *m) {
+    if (!m->prepared)
+        m->prepared = prepare_points(&m->preparation, &m->kernel, &m->centers);
+    return m->prepared;
+}
+
+static struct cross *cross_with(struct pool *pool, struct prepared_points *centers,
+                                const struct dataset *batch, int64_t first, int64_t count) {
+    struct prepared_points *rows =
+        prepare_shared(pool, centers, &batch->layout, &batch->points, first, count);
+    struct cross *cross = cross_create(pool, rows, centers);
+    return agree(pool->ctx) ? cross : NULL;
+}
+
+struct cross *model_cross(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
+                          int64_t count) {
+    return cross_with(pool, model_centers(m), batch, first, count);
+}
+
+const struct packed *prepared_packed(struct prepared_points *p, bool sparse);
 bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
                      int64_t count, struct packed *rows, const struct packed **centers) {
     struct points points;
     if (!points_share_run(pool, &batch->layout, &batch->points, first, count, &points))
         return false;
-    struct packed *packed = &m->packed[points.kind == POINTS_SPARSE];
-    if (!packed->kernel && !kernel_pack(&m->packing, &m->kernel, &m->centers, points.kind, packed))
-        *packed = (struct packed){0};
+    if (model_centers(m))
+        *centers = prepared_packed(m->prepared, points.kind == POINTS_SPARSE ||
+                                                    m->centers.kind == POINTS_SPARSE);
     kernel_pack(pool, &m->kernel, &points, m->centers.kind, rows);
-    *centers = packed;
     return agree(m->ctx);
 }
 
@@ -189,15 +226,14 @@ static bool evaluate_rows(model *m, struct model_part part, const struct dataset
     const struct layout *layout = &batch->layout;
     struct pool pool = {.ctx = m->ctx};
     double *sums = NEW(&pool, count * part.width, double);
-    struct kernel view = kernel_view(&m->kernel, part.kernel);
-    struct packed rows;
-    const struct packed *centers = NULL;
-    bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
-    rows.kernel = &view; /* a tile takes its expression from the rows */
-    if (ok)
-        cross_multiply(m->ctx, &rows, centers, part.width,
-                       m->coefficients + part.first * m->layout.count, sums);
-    ok = ok && agree(m->ctx);
+    const double *coefficients = m->coefficients + part.first * m->layout.count;
+    struct prepared_points *centers = part.centers ? part.centers : model_centers(m);
+    struct cross *cross = cross_with(&pool, centers, batch, first, count);
+    if (part.kernel)
+        cross_multiply_part(cross, part.kernel, part.width, coefficients, sums);
+    else
+        cross_multiply(cross, part.width, coefficients, sums);
+    bool ok = cross && agree(m->ctx);
     if (ok)
         sum_across(m->ctx, sums, count * part.width);
     int64_t start = max64(first, layout->first);
@@ -223,7 +259,7 @@ bool model_evaluate_part(model *m, struct model_part part, const struct dataset 
 }
 
 bool model_evaluate(model *m, const struct dataset *batch, double *values) {
-    struct model_part whole = {.kernel = m->kernel.root, .width = m->width, .with_offsets = true};
+    struct model_part whole = {.width = m->width, .with_offsets = true};
     return model_evaluate_part(m, whole, batch, values);
 }
 

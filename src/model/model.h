@@ -8,6 +8,7 @@
 #include "io/sink.h"
 #include "kernel/packed.h"
 #include "model/image.h"
+#include "operator/cross.h"
 
 typedef struct mercer_model model;
 
@@ -36,6 +37,13 @@ struct model_kind {
     bool logarithmic; /* its output is log f, up to a constant */
 };
 
+/* How the centres give predictions. */
+enum model_form {
+    MODEL_EXPANSION,         /* f, as above */
+    MODEL_KERNEL_PER_TARGET, /* each function is an expansion in a kernel of its own */
+    MODEL_NEIGHBORS          /* each row is kriged from the residuals of the centres near it */
+};
+
 struct mercer_model {
     struct pool pool;
     context *ctx;
@@ -50,9 +58,11 @@ struct mercer_model {
     int64_t width;
     double *coefficients, *offsets;
     int64_t extra_count;
-    double *extras;   /* more columns per centre, whose meaning is the kind's */
-    json_t *settings; /* an object: whatever else the kind needs, or `info` should show */
-    char *attachment; /* a caller's own text, or NULL: mercer_model_set_attachment() */
+    double *extras; /* more columns per centre, whose meaning is the kind's */
+    enum model_form form;
+    double *residuals; /* MODEL_NEIGHBORS: in place of the coefficients, which are NULL */
+    json_t *settings;  /* an object: whatever else the kind needs, or `info` should show */
+    char *attachment;  /* a caller's own text, or NULL: mercer_model_set_attachment() */
 
     /* Scores compare the first outputs with the targets; "std_noisy" gives the likelihood. */
     int64_t output_count;
@@ -67,11 +77,11 @@ struct mercer_model {
     int64_t gradient_count;
     bool (*differentiate)(model *m, const struct dataset *batch, double *outputs);
 
-    struct packed packed[2];     /* the centres, for dense and for sparse rows, on first use */
-    struct pool packing;         /* holds those */
-    void *cache;                 /* the kind's */
-    int64_t *origins;            /* each centre's row in the input; NULL once loaded */
-    struct model_handle *handle; /* the public interface's */
+    struct prepared_points *prepared; /* model_centers() */
+    struct pool preparation;          /* holds that */
+    void *cache;                      /* the kind's */
+    int64_t *origins;                 /* each centre's row in the input; NULL once loaded */
+    struct model_handle *handle;      /* the public interface's */
 };
 
 /* Collective. An empty model, or NULL. Destroy it with model_destroy(). */
@@ -81,6 +91,17 @@ model *model_create(context *ctx, const struct model_kind *kind);
  * coefficients and extras. The offsets start as zeros. */
 bool model_set_expansion(model *m, const struct dataset *rows, const bool *keep, int64_t width,
                          const double *coefficients, int64_t extra_count, const double *extras);
+
+/* Not collective. Says that what was given or loaded as coefficients are residuals. */
+void model_hold_residuals(model *m);
+
+/* What is saved and listed as coefficients, which may be those residuals. */
+static inline const double *model_saved_values(const model *m) {
+    return m->form == MODEL_NEIGHBORS ? m->residuals : m->coefficients;
+}
+
+/* Why the model is not one expansion, to follow its name in a message; NULL if it is. */
+const char *model_why_no_expansion(const model *m);
 
 /* Not collective. Call after changing the parameters of a finished model's kernel. */
 void model_refresh_kernel(model *m);
@@ -115,7 +136,8 @@ bool model_evaluate(model *m, const struct dataset *batch, double *values);
 
 /* Some of the functions, by a part of the kernel's expression. */
 struct model_part {
-    struct node *kernel;
+    struct node *kernel;             /* NULL for the whole expression */
+    struct prepared_points *centers; /* under a kernel of the caller's; NULL for model_centers() */
     int64_t first, width;
     bool with_offsets;
 };
@@ -135,6 +157,13 @@ bool model_predict_plainly(model *m, const struct dataset *batch, double *output
 
 /* Collective. A kind's predict() that picks the class with the largest f; ties go to the first. */
 bool model_predict_largest(model *m, const struct dataset *batch, double *outputs);
+
+/* Not collective. This rank's centres under the model's kernel, kept until either changes. */
+struct prepared_points *model_centers(model *m);
+
+/* Collective. K(rows [first, first + count) of a batch, this rank's centres), or NULL on all. */
+struct cross *model_cross(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
+                          int64_t count);
 
 /* Collective. Brings rows [first, first + count) of a batch to every rank, packed, and gives this
  * rank's centres packed to match. */

@@ -116,7 +116,7 @@ static bool write_batch(struct saving *saving, int64_t first, int64_t count) {
               centers_write(saving->file, &saving->contents.centers, &pool, first, &points));
     ok = ok &&
          write_columns(saving, &pool, &route, saving->contents.coefficients, first,
-                       m->coefficients) &&
+                       model_saved_values(m)) &&
          write_columns(saving, &pool, &route, saving->contents.extras, first, m->extras);
     pool_release(&pool);
     return ok;

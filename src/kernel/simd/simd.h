@@ -13,6 +13,11 @@
  * at most TILE x TILE, starts on a panel, and has its rows padded to whole panels. */
 enum { PANEL = 32, TILE = 256, TILE_AREA = TILE * TILE };
 
+/* A tile's stride: its rows, padded to whole panels. */
+static inline int64_t padded(int64_t rows) {
+    return (rows + PANEL - 1) / PANEL * PANEL;
+}
+
 /* Small triangular systems are solved for this many right-hand sides at once. */
 enum { SIDES = 8 };
 

@@ -1,0 +1,101 @@
+/* Each thread evaluates a tile into its own workspace and uses it while it is in cache, so K is
+ * never held. */
+#include "operator/tiles/rectangle.h"
+
+#include "kernel/tile_product.h"
+#include "linalg/finite.h"
+
+#include <omp.h>
+#include <string.h>
+
+bool refuse_overflow(context *ctx, const struct kernel *kernel) {
+    if (kernel_is_taken_on_trust(kernel) && !kernel_sees_features(kernel, false))
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "the precomputed kernel could not be read, or has changed since it was "
+                    "checked; run again once the file is whole");
+    return fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_KERNEL_OVERFLOWS));
+}
+
+bool tiles_visit(context *ctx, const struct packed *a, const struct packed *b,
+                 enum tiles_wanted wanted, tile_visitor *visit, void *state) {
+    struct pool pool = {.ctx = ctx};
+    double *workspace = kernel_workspace(&pool, a->kernel);
+    if (!workspace)
+        return false;
+    int64_t rows = a->points.count;
+    int64_t columns = b->points.count;
+    bool finite = true;
+#pragma omp parallel for collapse(2) schedule(dynamic) reduction(&& : finite)
+    for (int64_t j = 0; j < columns; j += TILE)
+        for (int64_t i = 0; i < rows; i += TILE) {
+            if (wanted == LOWER_TILES && i < j)
+                continue;
+            struct span span = span_at(i, rows, j, columns);
+            struct tile tile = tile_of(span, thread_workspace(a->kernel, workspace));
+            kernel_tile(a, b, span, tile.values);
+            if (!all_finite(tile.stride * tile.columns, tile.values) || !visit(&tile, state))
+                finite = false;
+        }
+    pool_release(&pool);
+    return finite || refuse_overflow(ctx, a->kernel);
+}
+
+static bool copy_tile(const struct tile *tile, void *state) {
+    const struct tile *whole = state;
+    for (int64_t j = 0; j < tile->columns; j++)
+        memcpy(whole->values + tile->row + (tile->column + j) * whole->stride,
+               tile->values + j * tile->stride, (size_t)tile->rows * sizeof(double));
+    return true;
+}
+
+bool tiles_fill(context *ctx, const struct packed *a, const struct packed *b,
+                enum tiles_wanted wanted, double *out, int64_t stride) {
+    return tiles_visit(ctx, a, b, wanted, copy_tile,
+                       &(struct tile){.stride = stride, .values = out});
+}
+
+/* A thread takes whole strips of rows, so no two add to the same sums. */
+bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
+                    const double *in, double *out) {
+    struct pool pool = {.ctx = ctx};
+    double *workspace = kernel_workspace(&pool, a->kernel);
+    if (!workspace)
+        return false;
+    int64_t rows = a->points.count;
+    int64_t count = b->points.count;
+    int64_t height = min64(TILE, padded(max64(1, rows / omp_get_max_threads())));
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t i = 0; i < rows; i += height) {
+        double *tile = thread_workspace(a->kernel, workspace);
+        for (int64_t j = 0; j < count; j += TILE) {
+            struct span span = span_at(i, min64(i + height, rows), j, count);
+            struct tile_product product = {.vectors = columns,
+                                           .row_stride = rows,
+                                           .column_stride = count,
+                                           .column_in = in + j,
+                                           .row_out = out + i};
+            kernel_tile(a, b, span, tile);
+            tile_multiply(a->kernel->simd, span.rows, span.columns, tile, DOUBLE, &product);
+        }
+    }
+    pool_release(&pool);
+    return all_finite(rows * columns, out) || refuse_overflow(ctx, a->kernel);
+}
+
+bool tiles_diagonal(context *ctx, const struct packed *a, double *out) {
+    struct pool pool = {.ctx = ctx};
+    double *workspace = kernel_workspace(&pool, a->kernel);
+    if (!workspace)
+        return false;
+    int64_t count = a->points.count;
+#pragma omp parallel for schedule(static)
+    for (int64_t i = 0; i < count; i += PANEL) {
+        int64_t end = min64(i + PANEL, count);
+        double *tile = thread_workspace(a->kernel, workspace);
+        kernel_tile(a, a, span_at(i, end, i, end), tile);
+        for (int64_t k = 0; k < end - i; k++)
+            out[i + k] = tile[k * (PANEL + 1)];
+    }
+    pool_release(&pool);
+    return all_finite(count, out) || refuse_overflow(ctx, a->kernel);
+}
