@@ -226,7 +226,8 @@ static bool evaluate_rows(model *m, struct model_part part, const struct dataset
     const struct layout *layout = &batch->layout;
     struct pool pool = {.ctx = m->ctx};
     double *sums = NEW(&pool, count * part.width, double);
-    const double *coefficients = m->coefficients + part.first * m->layout.count;
+    const double *coefficients = part.coefficients ? part.coefficients : m->coefficients;
+    coefficients += part.first * m->layout.count;
     struct prepared_points *centers = part.centers ? part.centers : model_centers(m);
     struct cross *cross = cross_with(&pool, centers, batch, first, count);
     if (part.kernel)

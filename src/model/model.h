@@ -77,11 +77,15 @@ struct mercer_model {
     int64_t gradient_count;
     bool (*differentiate)(model *m, const struct dataset *batch, double *outputs);
 
-    struct prepared_points *prepared; /* model_centers() */
-    struct pool preparation;          /* holds that */
-    void *cache;                      /* the kind's */
-    int64_t *origins;                 /* each centre's row in the input; NULL once loaded */
-    struct model_handle *handle;      /* the public interface's */
+    union {
+        struct prepared_points *prepared, *packed[1];
+    }; /* model_centers() */
+    union {
+        struct pool preparation, packing;
+    };                           /* holds that */
+    void *cache;                 /* the kind's */
+    int64_t *origins;            /* each centre's row in the input; NULL once loaded */
+    struct model_handle *handle; /* the public interface's */
 };
 
 /* Collective. An empty model, or NULL. Destroy it with model_destroy(). */
@@ -138,6 +142,7 @@ bool model_evaluate(model *m, const struct dataset *batch, double *values);
 struct model_part {
     struct node *kernel;             /* NULL for the whole expression */
     struct prepared_points *centers; /* under a kernel of the caller's; NULL for model_centers() */
+    const double *coefficients;      /* over the centres, in place of the model's; or NULL */
     int64_t first, width;
     bool with_offsets;
 };
