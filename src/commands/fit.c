@@ -2,6 +2,7 @@
 
 #include "commands/restart.h"
 #include "commands/summary.h"
+#include "commands/test_rows.h"
 #include "commands/workload.h"
 #include "core/collective.h"
 #include "core/progress.h"
@@ -16,7 +17,6 @@
 #include "model/output.h"
 #include "operator/gram.h"
 
-#include <math.h>
 #include <string.h>
 
 enum { SHOWN_KERNEL = 2000 };
@@ -34,33 +34,41 @@ bool fit_begin(const struct method *method, const options *opts, struct fit *fit
     return agree(ctx);
 }
 
-static bool holds_rows_out(const struct method *method, const struct fit *fit) {
-    const options *opts = fit->opts;
-    struct selection selection = selection_from(opts);
-    return defaults_run_pilot(method, opts, &fit->model->kernel, POINTS_DENSE) ||
-           method_holds_rows_out(method, opts) || selection.has_folds || selection.writes ||
-           option_given(opts, "holdout");
+static bool load_rows(const struct method *method, const char *path, const mercer_table *table,
+                      struct fit *fit) {
+    model *m = fit->model;
+    if (!path && !table)
+        return method->synthesize(fit);
+    struct training_request request = {
+        .path = path,
+        .table = table,
+        .targets = method_targets(method, fit->opts),
+        .precomputed = kernel_is_precomputed(&m->kernel),
+        .matrix_demand = method->matrix_demand,
+        .holds_rows_out = defaults_hold_rows_out(method, fit->opts, &m->kernel),
+        .may_standardize = defaults_may_standardize(method, fit->opts, &m->kernel),
+        .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),
+        .named = kernel_named_columns(&m->kernel, &fit->pool),
+        .named_only = !kernel_sees_features(&m->kernel, true),
+        .lookup_count = m->kernel.lookup_count,
+        .lookups = m->kernel.lookups};
+    return training_load(fit->opts, &request, &m->schema, &fit->training);
+}
+
+static void note_rows(const struct fit *fit) {
+    long long fitted = fit->rows->layout.total;
+    long long total = training_observations(&fit->training)->layout.total;
+    if (fitted < total)
+        note(fit->ctx, "rows: %lld of %lld", fitted, total);
+    else
+        note(fit->ctx, "rows: %lld", total);
 }
 
 bool fit_read(const struct method *method, const char *path, const mercer_table *table,
               struct fit *fit) {
     model *m = fit->model;
-    bool may_standardize = defaults_may_standardize(method, fit->opts, &m->kernel);
-    struct training_request request = {.path = path,
-                                       .table = table,
-                                       .targets = method_targets(method, fit->opts),
-                                       .precomputed = kernel_is_precomputed(&m->kernel),
-                                       .matrix_demand = method->matrix_demand,
-                                       .holds_rows_out = holds_rows_out(method, fit),
-                                       .may_standardize = may_standardize,
-                                       .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),
-                                       .named = kernel_named_columns(&m->kernel, &fit->pool),
-                                       .named_only = !kernel_sees_features(&m->kernel, true),
-                                       .lookup_count = m->kernel.lookup_count,
-                                       .lookups = m->kernel.lookups};
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
-    bool ok = path || table ? training_load(fit->opts, &request, &m->schema, &fit->training)
-                            : method->synthesize(fit);
+    bool ok = load_rows(method, path, table, fit);
     phase_leave(fit->ctx, outer);
     fit->rows = fit->training.rows;
     m->kernel.matrix = fit->training.matrix;
@@ -70,13 +78,19 @@ bool fit_read(const struct method *method, const char *path, const mercer_table 
     defaults_tame_features(fit);
     if (!model_bind_kernel(m, &fit->rows->layout, &fit->rows->points))
         return false;
-    int64_t total = training_observations(&fit->training)->layout.total;
-    if (fit->rows->layout.total < total)
-        note(fit->ctx, "rows: %lld of %lld", (long long)fit->rows->layout.total, (long long)total);
-    else
-        note(fit->ctx, "rows: %lld", (long long)total);
+    note_rows(fit);
     schema_describe(&m->schema, note);
     return check_input(fit) && center_features(method, fit) && grid_create(fit->ctx, &fit->grid);
+}
+
+static void note_kernel(const struct fit *fit) {
+    const char *kernel = json_string_value(report_get(fit->ctx, "kernel"));
+    if (!kernel || !option_text(fit->opts, "kernel"))
+        return;
+    if (strlen(kernel) > SHOWN_KERNEL)
+        note(fit->ctx, "kernel: %.*s... (--report has it whole)", SHOWN_KERNEL, kernel);
+    else
+        note(fit->ctx, "kernel: %s", kernel);
 }
 
 static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {
@@ -90,10 +104,7 @@ static bool compute(const struct method *method, struct fit *fit, int64_t test_r
         report_set(fit->ctx, "converged", json_true());
     restart_correct_report(fit->ctx);
     summary_describe(m, fit->grid.place, fit->rows->layout.total);
-    const char *kernel = json_string_value(report_get(fit->ctx, "kernel"));
-    if (kernel && option_text(fit->opts, "kernel"))
-        note(fit->ctx, "kernel: %.*s%s", SHOWN_KERNEL, kernel,
-             strlen(kernel) > SHOWN_KERNEL ? "... (--report has it whole)" : "");
+    note_kernel(fit);
     chosen_report(fit);
     m->kind->describe(m, fit->opts);
     return agree(fit->ctx);
@@ -121,111 +132,63 @@ bool fit_table(const struct method *method, const options *opts, const mercer_ta
     return ok;
 }
 
-static bool can_reread(context *ctx, const char *path) {
-    return !any_across(ctx, path && ctx->rank == 0 && !source_can_reopen(ctx, path));
-}
-
-static struct stream_request test_request(const options *opts) {
-    return (struct stream_request){.path = option_text(opts, "test"),
-                                   .target_path = option_text(opts, "test-target-file")};
-}
-
-/* Counts rows to the end, or until there are `most`. */
-static bool read_test_rows(const struct fit *fit, double most, int64_t *count) {
-    struct stream_request request = test_request(fit->opts);
-    struct stream stream = {0};
-    enum phase outer = phase_enter(fit->ctx, PHASE_READ);
-    bool ok = stream_open(fit->opts, &fit->model->schema, &request, &stream);
-    for (bool more = ok; more;) {
-        struct dataset batch = {0};
-        ok = stream_next(&stream, model_batch_rows(fit->model), &batch);
-        *count += batch.layout.total;
-        more = ok && batch.layout.total > 0 && (double)*count < most;
-        progress(fit->ctx, "checking the test rows", stream_fraction(&stream));
-        dataset_release(&batch);
-    }
-    stream_close(&stream);
-    phase_leave(fit->ctx, outer);
-    return ok;
-}
-
-bool fit_count_test_rows(const struct fit *fit, int64_t *count) {
-    return read_test_rows(fit, INFINITY, count);
-}
-
-/* Reads the test rows through once, silently, so that a fault in them costs no fit. Rank 0 does
- * that alone, so it stops where it would take longer than a fit: at a cell for each entry of its K.
- */
-static bool check_test_rows(const struct fit *fit, int64_t *count) {
-    enum { ALWAYS_CHECKED_CELLS = 1 << 21 };
-    double n = (double)fit->rows->layout.total;
-    double cells = fmax(ALWAYS_CHECKED_CELLS, n * n / 2 / fit->ctx->ranks);
-    const struct schema *schema = &fit->model->schema;
-    int64_t width = schema->kind == POINTS_SPARSE ? 1 : schema->feature_count;
-    mercer_log_fn log = fit->ctx->log;
-    fit->ctx->log = NULL;
-    bool ok = read_test_rows(fit, cells / (double)(1 + width), count);
-    fit->ctx->log = log;
-    return ok;
-}
-
-static bool open_test(const struct fit *fit, struct stream *stream, int64_t *count) {
-    const options *opts = fit->opts;
-    struct stream_request request = test_request(opts);
-    enum phase outer = phase_enter(fit->ctx, PHASE_READ);
-    bool again = can_reread(fit->ctx, request.path) && can_reread(fit->ctx, request.target_path) &&
-                 can_reread(fit->ctx, option_text(opts, "test-diagonal"));
-    bool ok = (!again || check_test_rows(fit, count)) &&
-              stream_open(opts, &fit->model->schema, &request, stream);
-    phase_leave(fit->ctx, outer);
-    if (ok && !stream->has_targets && !option_text(opts, "out") &&
-        !option_flagged(opts, OPTION_PREDICTIONS))
-        return fail(fit->ctx, MERCER_ERROR_USAGE,
-                    "%s has no targets to score, and its output goes nowhere; add --out FILE",
-                    request.path);
-    return ok;
+/* --out is for the test rows, if there are any, and otherwise for those of DATA. */
+static bool predict(const struct method *method, struct fit *fit, struct stream *test) {
+    const char *out = option_text(fit->opts, "out");
+    if (option_given(fit->opts, "test"))
+        return output_stream(fit->model, test, out, NULL, &fit->score);
+    return !out || output_training_rows(fit->model, &fit->training, fit->fitted,
+                                        !method->transductive, out);
 }
 
 static bool deliver(const struct method *method, struct fit *fit, struct stream *test) {
     model *m = fit->model;
-    const struct training *training = &fit->training;
     const char *saved = option_text(fit->opts, "model");
-    const char *out = option_text(fit->opts, "out");
     const char *cv_out = option_text(fit->opts, "cv-out");
     const char *plot = option_text(fit->opts, "plot");
-    return (!saved || model_save(m, saved)) &&
-           (!cv_out ||
-            output_cross_validated(m, training, fit->cross_validated, fit->cv_outputs, cv_out)) &&
-           score_held_out(fit) &&
-           (test ? output_stream(m, test, out, NULL, &fit->score)
-                 : !out || output_training_rows(m, training, fit->fitted, !method->transductive,
-                                                out)) &&
-           warn_of_useless_fit(method, fit) && (!plot || method->plot(fit, plot));
+    if (saved && !model_save(m, saved))
+        return false;
+    if (cv_out &&
+        !output_cross_validated(m, &fit->training, fit->cross_validated, fit->cv_outputs, cv_out))
+        return false;
+    if (!score_held_out(fit) || !predict(method, fit, test) || !warn_of_useless_fit(method, fit))
+        return false;
+    return !plot || method->plot(fit, plot);
 }
 
-bool run_fit(const struct invocation *call) {
-    const struct method *method = call->command->method;
+static bool check_source(const struct invocation *call) {
     const options *opts = call->opts;
-    const struct option *adding = option_flagged(opts, OPTION_ADDS_COLUMNS);
+    bool has_data = call->count > 0;
     for (int64_t i = 0; i < opts->count; i++) {
         const struct option *option = opts->values[i].option;
-        if (option->flags & OPTION_REPLACES_DATA && (call->count == 0) != opts->values[i].given)
+        if (option->flags & OPTION_REPLACES_DATA && has_data == opts->values[i].given)
             return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s takes either DATA or --%s %s",
                         opts->command, option->name, option->argument);
     }
+    return true;
+}
+
+bool fit_check_outputs(const options *opts) {
+    const struct option *adding = option_flagged(opts, OPTION_ADDS_COLUMNS);
     if (adding && !option_given(opts, "out") && !option_given(opts, "holdout-out"))
         return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
                     "--%s adds columns to the output, which goes nowhere; add --out FILE",
                     adding->name);
+    return true;
+}
+
+bool run_fit(const struct invocation *call) {
+    const struct method *method = call->command->method;
+    if (!check_source(call) || !fit_check_outputs(call->opts))
+        return false;
     struct fit fit;
-    struct stream stream = {0};
+    struct stream test = {0};
     int64_t test_rows = 0;
-    bool tested = option_given(opts, "test");
-    bool ok = fit_begin(method, opts, &fit) &&
-              fit_read(method, call->count ? call->arguments[0] : NULL, NULL, &fit) &&
-              (!tested || open_test(&fit, &stream, &test_rows)) &&
-              compute(method, &fit, test_rows) && deliver(method, &fit, tested ? &stream : NULL);
-    stream_close(&stream);
+    bool ok = fit_begin(method, call->opts, &fit) &&
+              fit_read(method, fit_data_path(call), NULL, &fit) &&
+              test_rows_check(&fit, &test_rows) && test_rows_open(&fit, &test) &&
+              compute(method, &fit, test_rows) && deliver(method, &fit, &test);
+    stream_close(&test);
     restart_end(fit.ctx, ok);
     fit_release(&fit);
     return ok;

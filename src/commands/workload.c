@@ -4,6 +4,7 @@
 #include "core/memory/ledger.h"
 #include "core/memory/memory.h"
 #include "methods/rounds.h"
+#include "solve/gp/missing.h"
 
 #include <math.h>
 
@@ -33,21 +34,29 @@ static bool count_largest_pair(struct fit *fit, int64_t *pair_rows) {
     return true;
 }
 
+static bool count_missing(struct fit *fit, struct workload *workload) {
+    if (fit->rows->target_count < 2)
+        return true;
+    struct missing_cells missing;
+    if (!missing_count(&fit->pool, fit->rows, &missing))
+        return false;
+    workload->patterns = missing.patterns;
+    workload->missing = missing.of_target;
+    return true;
+}
+
 bool workload_measure(struct fit *fit, int64_t test_rows, struct workload *workload) {
     const struct schema *schema = &fit->model->schema;
     const struct dataset *rows = fit->rows;
-    workload->rows = rows->layout.total;
-    workload->all_rows = fit->training.all.layout.total;
-    workload->features = schema->feature_count;
-    workload->columns = max64(1, max64(schema->class_count, schema->target_count));
-    workload->trend_count = rows->trend_count;
-    workload->fold_count = schema->fold_count;
-    workload->kind = rows->points.kind;
-    workload->point_bytes =
-        total_across(fit->ctx, points_bytes(&rows->points)) / (double)workload->rows;
-    workload->predicted =
-        test_rows + llround(option_number(fit->opts, "holdout") * (double)workload->all_rows);
-    return count_largest_pair(fit, &workload->pair_rows);
+    int64_t all_rows = fit->training.all.layout.total;
+    int64_t held_out = llround(option_number(fit->opts, "holdout") * (double)all_rows);
+    double bytes = total_across(fit->ctx, points_bytes(&rows->points));
+    *workload = (struct workload){.kind = rows->points.kind,
+        .rows = rows->layout.total, .all_rows = all_rows, .features = schema->feature_count,
+        .columns = max64(1, max64(schema->class_count, schema->target_count)),
+        .predicted = test_rows + held_out, .trend_count = rows->trend_count, .fold_count = schema->fold_count,
+        .point_bytes = bytes / (double)rows->layout.total};
+    return count_largest_pair(fit, &workload->pair_rows) && count_missing(fit, workload);
 }
 
 /* Folds that have not been made are taken to be equal. */
@@ -66,40 +75,54 @@ static void assume_equal_folds(const options *opts, struct workload *workload) {
 void workload_complete(const struct fit *fit, struct workload *workload) {
     assume_equal_folds(fit->opts, workload);
     workload->kernel = &fit->model->kernel;
-    workload->packed_bytes = workload->kind == POINTS_SPARSE
-                                 ? 3 * workload->point_bytes * (double)workload->kernel->term_count
-                                 : kernel_packed_bytes(workload->kernel);
+    workload->batch_rows = model_batch_rows(fit->model);
+    if (kind_row(workload->kind)->sparse)
+        workload->packed_bytes = 3 * workload->point_bytes * (double)workload->kernel->term_count;
+    else
+        workload->packed_bytes = kernel_packed_bytes(workload->kernel);
     if (option_text(fit->opts, "out") && !option_given(fit->opts, "test"))
         workload->predicted += workload->all_rows;
+}
+
+static bool exceeds_budget(context *ctx, double bytes) {
+    return any_across(ctx, memory_need(ctx, bytes) > ctx->memory_budget);
+}
+
+/* Refuses at the first step that surely does not fit. */
+static bool require_steps(context *ctx, const struct forecast *f) {
+    for (int s = 0; s < f->step_count; s++) {
+        const struct forecast_step *step = &f->steps[s];
+        double sure = 0;
+        if (!step->estimate.bound)
+            sure = step_bytes(step) / sure_excess - memory_reserve(ctx->threads);
+        if (!exceeds_budget(ctx, sure))
+            continue;
+        if (s == 0)
+            return true; /* it is about to refuse in its own words */
+        struct reason reason = step->estimate.refusal;
+        if (!reason.code)
+            reason = BECAUSE(REASON_MEMORY_JOB, .solver = step->name);
+        return memory_require_for(ctx, step_bytes(step) + step->estimate.spare, reason);
+    }
+    return true;
 }
 
 /* With no room, every step forecasts the least that it can work in. */
 bool workload_foresee_memory(const struct method *method, struct fit *fit, int64_t test_rows) {
     context *ctx = fit->ctx;
-    struct workload workload = {0};
+    struct workload workload;
     if (!workload_measure(fit, test_rows, &workload))
         return false;
     workload_complete(fit, &workload);
-    struct forecast f = {fit->opts, &workload, fit->grid.place, ctx->threads, .solver = "none"};
+    struct forecast f = {.opts = fit->opts, .workload = &workload, .place = fit->grid.place,
+                         .threads = ctx->threads, .room = 0, .solver = "none"};
     rounds_forecast(method, &f);
     double most = 0;
     for (int s = 0; s < f.step_count; s++)
-        most = fmax(most, f.steps[s].estimate.bytes + f.steps[s].estimate.spare);
-    ctx->whole_need = largest_across(ctx, memory_need(ctx, f.held + most));
+        most = fmax(most, step_bytes(&f.steps[s]) + f.steps[s].estimate.spare);
+    ctx->whole_need = largest_across(ctx, memory_need(ctx, most));
     ctx->need_is_guessed = false;
     if (f.guarded || !any_across(ctx, ctx->whole_need > ctx->memory_budget))
         return true;
-    for (int s = 0; s < f.step_count; s++) {
-        const struct estimate *step = &f.steps[s].estimate;
-        double bytes = f.held + step->bytes;
-        double sure = step->bound ? 0 : bytes / sure_excess - memory_reserve(ctx->threads);
-        if (!any_across(ctx, memory_need(ctx, sure) > ctx->memory_budget))
-            continue;
-        struct reason reason = step->refusal.code
-                                   ? step->refusal
-                                   : BECAUSE(REASON_MEMORY_JOB, .solver = f.steps[s].name);
-        /* The first step is about to refuse in its own words. */
-        return s == 0 || memory_require_for(ctx, bytes + step->spare, reason);
-    }
-    return true;
+    return require_steps(ctx, &f);
 }

@@ -1,5 +1,5 @@
-/* The size of a fit that has read its data, for its plan and for its memory. Both are collective.
- */
+/* The size of a fit that has read its data, for its plan and for its memory. Collective unless
+ * marked. */
 #ifndef MERCER_COMMANDS_WORKLOAD_H
 #define MERCER_COMMANDS_WORKLOAD_H
 

@@ -7,15 +7,20 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
-enum { BATCH_BYTES = 16 << 20 };
+/* A batch is held as it is read, as it is sent to every rank, and as it is packed. A fit that
+ * predicts nothing still scores itself on a sample. */
+enum { BATCH_COPIES = 3, MOST_BATCH_BYTES = 32 << 20, SCORED_ROWS = 400 };
 
 /* What is held is known only roughly, so a solver that barely fits is not counted on. */
 static const double choice_margin = 0.97;
 
 struct estimate *forecast_add(struct forecast *f, const char *name, struct estimate estimate) {
-    f->steps[f->step_count] = (struct forecast_step){name, estimate};
-    return &f->steps[f->step_count++].estimate;
+    struct forecast_step *step = &f->steps[f->step_count];
+    f->step_count++;
+    *step = (struct forecast_step){.name = name, .held = f->held, .estimate = estimate};
+    return &step->estimate;
 }
 
 void forecast_hold(struct forecast *f, double bytes) {
@@ -25,21 +30,31 @@ void forecast_hold(struct forecast *f, double bytes) {
 
 struct operator_traits forecast_gram(struct forecast *f) {
     const struct workload *w = f->workload;
-    forecast_hold(f, gram_bytes(f->place, w->rows, w->point_bytes, w->packed_bytes, f->room));
+    f->gram_held = gram_bytes(f->place, w->rows, w->point_bytes, w->packed_bytes, f->room);
+    forecast_hold(f, f->gram_held);
     return gram_traits(w->kernel, w->kind, w->rows);
+}
+
+static double batch_bytes(const struct workload *w) {
+    int64_t rows = min64(w->batch_rows, max64(w->predicted, min64(w->rows, SCORED_ROWS)));
+    double row_bytes = w->point_bytes + (double)w->columns * sizeof(double);
+    return fmin(MOST_BATCH_BYTES, BATCH_COPIES * (double)rows * row_bytes);
 }
 
 /* The model's own copy of the centres, and a batch of rows. */
 struct estimate *forecast_prediction(struct forecast *f, int64_t centers) {
     const struct workload *w = f->workload;
     double entries = (double)centers * (double)w->predicted;
-    double batch = fmin(BATCH_BYTES, 2 * (double)w->predicted * w->point_bytes);
-    return forecast_add(
-        f, "predict",
-        (struct estimate){.bytes = batch + (double)grid_share(f->place, centers) *
-                                               (w->point_bytes + w->packed_bytes +
-                                                (double)(2 * w->columns + 3) * sizeof(double)),
-                          .work = {.flops = 2 * entries * (double)w->columns, .entries = entries}});
+    double center_bytes =
+        w->point_bytes + w->packed_bytes + (double)(2 * w->columns + 3) * sizeof(double);
+    struct estimate estimate = {
+        .bytes = batch_bytes(w) + (double)grid_share(f->place, centers) * center_bytes,
+        .work = {.flops = 2 * entries * (double)w->columns, .entries = entries}};
+    forecast_hold(f, -f->gram_held);
+    f->gram_held = 0;
+    struct estimate *added = forecast_add(f, "predict", estimate);
+    f->steps[f->step_count - 1].after_fit = true;
+    return added;
 }
 
 static struct estimate repeated(int64_t times, struct estimate estimate) {
@@ -55,13 +70,29 @@ struct estimate *forecast_learner(struct forecast *f,
     if (selection.tunes) {
         struct workload sample = *all;
         sample.rows = selection_rows(&selection, all->rows);
-        f->workload = &sample;
-        struct estimate round = repeated(learner_tuning_fits(&selection), fit(f, sample.rows));
-        f->workload = all;
+        struct forecast on_sample = *f;
+        on_sample.workload = &sample;
+        struct estimate round = repeated(learner_tuning_fits(&selection), fit(&on_sample, sample.rows));
         forecast_add(f, "tune", tuning_estimate(&selection, round));
     }
     int64_t fits = 1 + learner_validation_fits(&selection) + learner_lambda_fits(f->opts);
     return forecast_add(f, "solve", repeated(fits, fit(f, all->rows)));
+}
+
+static void set_remark(struct forecast *f, const char *remark) {
+    snprintf(f->remark, sizeof f->remark, "%s", remark);
+}
+
+/* Names the solvers that come before the last resort. */
+static void remark_on_alternatives(struct forecast *f, const struct linear_order *order) {
+    set_remark(f, "the dearest that fits; auto may choose");
+    const char *separator = " ";
+    for (int k = order->count - 2; k >= 0; k--) {
+        size_t used = strlen(f->remark);
+        snprintf(f->remark + used, sizeof f->remark - used, "%s%s", separator,
+                 linear_solvers[order->solvers[k]]->name);
+        separator = " or ";
+    }
 }
 
 /* Without a look at the spectrum, the last resort is the dearest that may be needed. */
@@ -82,17 +113,13 @@ struct estimate forecast_linear(struct forecast *f, struct linear_settings setti
     estimate.bound |= !seen && order.count > 1;
     estimate.cramped |= !seen && !settings.solver && last > 0;
     f->solver = solver->name;
-
-    const char *remark =
-        settings.solver
-            ? (estimate.bound ? "at its largest; a smooth kernel may need half the memory" : "")
-        : seen            ? "as auto chooses on this data"
-        : order.count > 1 ? "the dearest that fits; auto may choose"
-        : solver->factors ? ""
-                          : "as no factor fits";
-    int used = snprintf(f->remark, sizeof f->remark, "%s", remark);
-    for (int k = order.count - 2; !seen && k >= 0; k--)
-        used += snprintf(f->remark + used, sizeof f->remark - (size_t)used, "%s %s",
-                         k < order.count - 2 ? " or" : "", linear_solvers[order.solvers[k]]->name);
+    if (settings.solver)
+        set_remark(f, estimate.bound ? "at its largest; a smooth kernel may need half the memory" : "");
+    else if (seen)
+        set_remark(f, "as auto chooses on this data");
+    else if (order.count > 1)
+        remark_on_alternatives(f, &order);
+    else
+        set_remark(f, solver->factors ? "" : "as no factor fits");
     return estimate;
 }

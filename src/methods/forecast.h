@@ -10,11 +10,12 @@
 /* The size of a fit. */
 struct workload {
     const struct kernel *kernel;
-    enum points_kind kind;
+    point_kind kind;
     int64_t rows, all_rows, features; /* to fit, and in DATA */
     int64_t columns;                  /* targets, or classes */
     int64_t pair_rows;                /* in the two largest classes; all, if unknown */
     int64_t predicted;                /* rows that the model is applied to */
+    int64_t batch_rows; /* of those, the most at once */
     int64_t trend_count;              /* columns of --trend, with its factors expanded */
     int64_t fold_count, largest_fold; /* of --folds or --fold-column, and its rows; or 0 */
     int64_t patterns;                 /* of missing targets; 0 if unknown */
@@ -25,23 +26,32 @@ struct workload {
 
 enum { FORECAST_STEPS = 9 };
 
+struct forecast_step {
+    const char *name;
+    double held;    /* bytes beneath the estimate's */
+    bool after_fit; /* so no round of cross-validation repeats it */
+    struct estimate estimate;
+};
+
+static inline double step_bytes(const struct forecast_step *step) {
+    return step->held + step->estimate.bytes;
+}
+
 struct forecast {
     const options *opts;
     const struct workload *workload;
     struct placement place;
     int threads;
-    double held; /* bytes, throughout */
+    double held; /* bytes that the steps from here on have beneath them */
     double room; /* that a step may take on top */
+    double gram_held; /* the part of `held` that goes once the method has fitted */
 
     bool piloted; /* the pilot search has run by now */
     bool guarded; /* the fit checks the memory of its later steps before it starts */
     const char *solver;
     char remark[96]; /* on the choice of solver */
     int step_count;
-    struct forecast_step {
-        const char *name;
-        struct estimate estimate;
-    } steps[FORECAST_STEPS];
+    struct forecast_step steps[FORECAST_STEPS];
 };
 
 /* Returns the step's estimate, to amend. */
@@ -50,7 +60,7 @@ struct estimate *forecast_add(struct forecast *f, const char *name, struct estim
 /* Counts these bytes as held from here on. */
 void forecast_hold(struct forecast *f, double bytes);
 
-/* Holds what the Gram operator does, and returns its traits. */
+/* Holds the Gram operator's bytes until the prediction, and returns its traits. */
 struct operator_traits forecast_gram(struct forecast *f);
 
 /* Adds the step that applies a model with so many centres. */

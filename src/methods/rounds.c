@@ -16,13 +16,13 @@ static const char PHASE_NAME[] = "tuning without each fold";
 /* Leave-one-out is hardly flattered by a lambda or a noise alone, so only a kernel's search nests
  * it. */
 static bool is_nested(const struct method *method, const options *opts, const struct kernel *kernel,
-                      enum points_kind kind) {
+                      point_kind kind) {
     struct selection selection = selection_from(opts);
     if (option_given(opts, "tune-once") || !(selection.has_folds || selection.writes))
         return false;
     if (method->chooses && !selection.has_folds)
         return selection.tunes || defaults_search_kernel(method, opts, kernel, kind);
-    return method_chooses(method, opts) || defaults_run_pilot(method, opts, kernel, kind);
+    return method_searches(method, opts, kernel) || defaults_run_pilot(method, opts, kernel, kind);
 }
 
 /* The rows are the outer fit's, so a round that standardises does so on copies of their points. */
@@ -172,7 +172,8 @@ static bool run_round(const struct method *method, const struct fit *fit,
 
 bool rounds_run(const struct method *method, struct fit *fit) {
     context *ctx = fit->ctx;
-    struct nesting *nesting = fit->nesting = NEW(&fit->pool, 1, struct nesting);
+    struct nesting *nesting = NEW(&fit->pool, 1, struct nesting);
+    fit->nesting = nesting;
     if (!agree(ctx))
         return false;
     if (!is_nested(method, fit->opts, &fit->model->kernel, fit->model->schema.kind))
@@ -215,7 +216,7 @@ void rounds_forecast(const struct method *method, struct forecast *f) {
     double share = (double)(rounds - 1) / (double)rounds;
     for (int s = 0; s < f->step_count; s++) {
         struct estimate *step = &f->steps[s].estimate;
-        if (strcmp(f->steps[s].name, "predict") != 0)
+        if (!f->steps[s].after_fit)
             step->work = work_times(1 + (double)rounds * share * share, step->work);
     }
 }

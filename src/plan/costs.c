@@ -1,3 +1,5 @@
+/* A step's time is its computing over all cores, each kind at its calibrated rate, plus writing and
+ * sending. A rank's memory is that of its fullest step. */
 #include "plan/costs.h"
 
 #include "core/memory/memory.h"
@@ -5,7 +7,7 @@
 
 #include <math.h>
 
-enum { MIB = 1 << 20, SAMPLED_PLACES = 8 };
+enum { MIB = 1 << 20, SAMPLED_PLACES = 8, READ_STEP = 0 };
 
 /* The share of GEMM's rate that the Cholesky loop reaches, apart from imbalance and messages. */
 static const double factor_efficiency = 0.82;
@@ -26,76 +28,124 @@ static double seconds_of(struct work work, const struct rates *rates, const stru
            work.sent * (2 / rates->copied + leaving * launch->node_ranks / network_rate);
 }
 
-/* Its rows with their targets and line numbers, once more where only some are fitted. */
-static double data_bytes(const struct workload *w, int ranks) {
-    int64_t rows = w->all_rows + (w->rows < w->all_rows ? w->rows : 0);
-    return (double)ceil_div(rows, ranks) *
-           (w->point_bytes + (double)(w->columns + 3) * sizeof(double));
+/* The rows with their targets, trend and line numbers; once more where only some are fitted. */
+static double data_bytes(const struct workload *w) {
+    int64_t rows = w->all_rows;
+    if (w->rows < w->all_rows)
+        rows += w->rows;
+    double numbers = (double)(w->columns + w->trend_count + 3);
+    return (double)rows * (w->point_bytes + numbers * sizeof(double));
+}
+
+/* On as many ranks, reading takes what it has just taken. On others, it takes no less than the rows
+ * and a copy in transit. */
+static struct reading reading_on(const struct planned_fit *fit, int ranks) {
+    struct reading reading = fit->reading;
+    if (ranks != reading.ranks) {
+        double data = data_bytes(&fit->workload);
+        reading.held = fmax(reading.held, data);
+        reading.peak = fmax(reading.peak, reading.held + data);
+    }
+    reading.peak = fmax(reading.peak, reading.held);
+    reading.claimed = fmax(reading.claimed, reading.peak);
+    return reading;
 }
 
 static struct forecast forecast_rank(const struct planned_fit *fit, const struct launch *launch,
                                      struct placement place) {
-    double data = data_bytes(&fit->workload, launch->ranks);
+    struct reading reading = reading_on(fit, launch->ranks);
     double buffers = (4.0 + 2.0 * launch->threads) * MIB; /* of the BLAS and MPI, as measured */
-    struct forecast f = {fit->opts,
-                         &fit->workload,
-                         place,
-                         launch->threads,
-                         .room =
-                             launch->budget / launch->node_ranks - memory_reserve(launch->threads),
+    struct forecast f = {.opts = fit->opts,
+                         .workload = &fit->workload,
+                         .place = place,
+                         .threads = launch->threads,
+                         .room = launch->budget / launch->node_ranks - memory_reserve(launch->threads),
                          .solver = "none"};
-    forecast_hold(&f, fit->process_bytes + buffers + data);
-    forecast_add(&f, "read", (struct estimate){.bytes = data});
+    forecast_hold(&f, fit->process_bytes);
+    forecast_add(&f, "read", (struct estimate){.bytes = reading.peak / launch->ranks,
+                    .spare = (reading.claimed - reading.peak) / launch->ranks});
+    forecast_hold(&f, buffers + reading.held / launch->ranks);
     rounds_forecast(fit->method, &f);
     return f;
 }
 
-/* Returns the rank's peak. */
-static double add_rank(struct plan *plan, const struct forecast *f) {
-    double peak = 0;
+/* The peak of one rank, without and with the bytes that must be free. */
+struct peak {
+    double resident, claimed;
+};
+
+static struct peak peak_of(const struct forecast *f) {
+    struct peak peak = {0};
     for (int s = 0; s < f->step_count; s++) {
-        struct estimate *kept = &plan->forecast.steps[s].estimate;
-        kept->bytes = fmax(kept->bytes, f->steps[s].estimate.bytes);
-        kept->spare = fmax(kept->spare, f->steps[s].estimate.spare);
-        peak = fmax(peak, f->held + f->steps[s].estimate.bytes);
+        double bytes = step_bytes(&f->steps[s]);
+        peak.resident = fmax(peak.resident, bytes);
+        peak.claimed = fmax(peak.claimed, bytes + f->steps[s].estimate.spare);
     }
-    plan->rank_bytes = fmax(plan->rank_bytes, peak);
     return peak;
 }
 
-/* A large grid is sampled evenly, as neighbouring ranks hardly differ. */
-void plan_launch(const struct planned_fit *fit, const struct launch *launch, struct plan *plan) {
-    struct placement place = {launch->grid_rows, launch->ranks / launch->grid_rows,
+static void keep_fuller_steps(struct forecast *kept, const struct forecast *f) {
+    for (int s = 0; s < f->step_count; s++)
+        if (step_bytes(&f->steps[s]) > step_bytes(&kept->steps[s])) {
+            kept->steps[s].held = f->steps[s].held;
+            kept->steps[s].estimate.bytes = f->steps[s].estimate.bytes;
+        }
+}
+
+/* The k-th of `count` even steps from the first to the last of `size` positions. */
+static int spread_evenly(int k, int count, int size) {
+    return narrow((int64_t)k * (size - 1) / max64(count - 1, 1));
+}
+
+/* A large grid is sampled, as neighbouring ranks hardly differ. Among several nodes, one may have
+ * only ranks of the fullest kind. */
+static void add_up_memory(const struct planned_fit *fit, struct plan *plan) {
+    const struct launch *launch = &plan->launch;
+    struct placement place = {.rows = launch->grid_rows, .columns = launch->ranks / launch->grid_rows,
                               .block = fit->opts->pool.ctx->block};
     int down = (int)min64(place.rows, SAMPLED_PLACES);
     int across = (int)min64(place.columns, SAMPLED_PLACES);
-    *plan = (struct plan){
-        .launch = *launch, .forecast = forecast_rank(fit, launch, place), .fits = true};
+    struct peak mean = {0};
+    struct peak fullest = {0};
+    plan->forecast = forecast_rank(fit, launch, place);
     for (int k = 0; k < down * across; k++) {
-        place.row = narrow((int64_t)(k / across) * (place.rows - 1) / max64(down - 1, 1));
-        place.column = narrow((int64_t)(k % across) * (place.columns - 1) / max64(across - 1, 1));
+        place.row = spread_evenly(k / across, down, place.rows);
+        place.column = spread_evenly(k % across, across, place.columns);
         struct forecast f = forecast_rank(fit, launch, place);
-        plan->total_bytes += add_rank(plan, &f) / (down * across) * launch->ranks;
+        struct peak peak = peak_of(&f);
+        keep_fuller_steps(&plan->forecast, &f);
+        mean.resident += peak.resident / (down * across);
+        mean.claimed += peak.claimed / (down * across);
+        fullest.resident = fmax(fullest.resident, peak.resident);
+        fullest.claimed = fmax(fullest.claimed, peak.claimed);
     }
+    struct peak typical = launch->nodes == 1 ? mean : fullest;
+    plan->rank_bytes = fullest.resident;
+    plan->total_bytes = mean.resident * launch->ranks;
+    plan->node_bytes = typical.resident * launch->node_ranks;
+    plan->asked_bytes = (typical.claimed + memory_reserve(launch->threads)) * launch->node_ranks;
+}
 
-    double spare = 0;
+void plan_launch(const struct planned_fit *fit, const struct launch *launch, struct plan *plan) {
+    *plan = (struct plan){.launch = *launch};
+    add_up_memory(fit, plan);
+    plan->fits = plan->asked_bytes <= launch->budget;
     double most_bytes = 0;
     for (int s = 0; s < plan->forecast.step_count; s++) {
-        const struct estimate *step = &plan->forecast.steps[s].estimate;
-        plan->seconds[s] = s == 0 ? fit->read_seconds : seconds_of(step->work, &fit->rates, launch);
+        const struct forecast_step *step = &plan->forecast.steps[s];
+        const struct estimate *estimate = &step->estimate;
+        if (s == READ_STEP)
+            plan->seconds[s] = fit->reading.seconds;
+        else
+            plan->seconds[s] = seconds_of(estimate->work, &fit->rates, launch);
         plan->total_seconds += plan->seconds[s];
-        plan->guessed |= step->assumes != NULL;
-        if (step->bytes >= most_bytes)
-            plan->bound = step->bound;
-        most_bytes = fmax(most_bytes, step->bytes);
-        plan->cramped |= step->cramped;
-        plan->fits &= !step->unindexable;
-        plan->saved_bytes = fmax(plan->saved_bytes, step->saved);
-        spare = fmax(spare, step->spare);
+        if (step_bytes(step) >= most_bytes) {
+            most_bytes = step_bytes(step);
+            plan->bound = estimate->bound;
+        }
+        plan->guessed |= estimate->assumes != NULL;
+        plan->cramped |= estimate->cramped;
+        plan->fits &= !estimate->unindexable;
+        plan->saved_bytes = fmax(plan->saved_bytes, estimate->saved);
     }
-    plan->node_bytes =
-        launch->nodes == 1 ? plan->total_bytes : plan->rank_bytes * launch->node_ranks;
-    plan->asked_bytes =
-        plan->node_bytes + launch->node_ranks * (memory_reserve(launch->threads) + spare);
-    plan->fits &= plan->asked_bytes <= launch->budget;
 }

@@ -18,20 +18,18 @@ struct launch launch_on_nodes(struct launch launch, int nodes) {
 }
 
 static struct launch this_launch(context *ctx) {
-    return (struct launch){.nodes = ctx->nodes,
-                           .ranks = ctx->ranks,
-                           .node_ranks = (int)largest_across(ctx, ctx->node_ranks),
-                           .threads = (int)largest_across(ctx, ctx->threads),
-                           .grid_rows =
-                               ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks),
-                           .budget = -largest_across(ctx, -ctx->memory_budget)};
+    struct launch launch = {.nodes = ctx->nodes, .ranks = ctx->ranks, .grid_rows = grid_placement(ctx).rows};
+    launch.node_ranks = (int)largest_across(ctx, ctx->node_ranks);
+    launch.threads = (int)largest_across(ctx, ctx->threads);
+    launch.budget = -largest_across(ctx, -ctx->memory_budget);
+    return launch;
 }
 
 static bool describe_remote(const options *opts, struct launch *launch) {
     context *ctx = opts->pool.ctx;
-    int64_t cores = option_given(opts, "plan-cores")
-                        ? option_integer(opts, "plan-cores")
-                        : (int64_t)launch->node_ranks * launch->threads;
+    int64_t cores = (int64_t)launch->node_ranks * launch->threads;
+    if (option_given(opts, "plan-cores"))
+        cores = option_integer(opts, "plan-cores");
     int64_t threads = max64(1, option_integer(opts, "threads"));
     if (threads > cores)
         return fail(
@@ -69,29 +67,35 @@ static bool will_do(const struct planned_fit *problem, struct launch launch, int
     return plan.fits && !(roomy && plan.cramped);
 }
 
-/* A count with a lopsided grid may fail where a smaller one does not, so
- * bisection is followed by a look at those below. */
+/* A count with a lopsided grid may fail where a smaller one does not, so bisection is followed by a
+ * look at those below. */
 int launch_fewest_nodes(const struct planned_fit *problem, struct launch launch, bool roomy) {
     int enough = 1;
     while (enough <= MOST_NODES && !will_do(problem, launch, enough, roomy))
         enough *= 2;
     if (enough > MOST_NODES)
         return 0;
-    for (int short_of = enough / 2; enough - short_of > 1;) {
-        int middle = (short_of + enough) / 2;
-        *(will_do(problem, launch, middle, roomy) ? &enough : &short_of) = middle;
+    int too_few = enough / 2;
+    while (enough - too_few > 1) {
+        int middle = (too_few + enough) / 2;
+        if (will_do(problem, launch, middle, roomy))
+            enough = middle;
+        else
+            too_few = middle;
     }
-    int least = (int)max64(enough - enough / 4, enough - SCANNED_NODES);
-    while (least < enough && !will_do(problem, launch, least, roomy))
-        least++;
-    return least;
+    for (int nodes = enough - (int)min64(enough / 4, SCANNED_NODES); nodes < enough; nodes++)
+        if (will_do(problem, launch, nodes, roomy))
+            return nodes;
+    return enough;
 }
 
 /* Infinite if it does not fit. */
 static double node_seconds(const struct planned_fit *problem, struct launch launch) {
-    int nodes = launch.nodes ? launch.nodes : launch_fewest_nodes(problem, launch, false);
+    int nodes = launch.nodes;
+    if (nodes == 0)
+        nodes = (int)max64(1, launch_fewest_nodes(problem, launch, false));
     struct plan plan;
-    launch = launch_on_nodes(launch, nodes ? nodes : 1);
+    launch = launch_on_nodes(launch, nodes);
     plan_launch(problem, &launch, &plan);
     return plan.fits ? plan.total_seconds * launch.nodes : INFINITY;
 }
@@ -109,10 +113,11 @@ struct launch launch_fastest(const struct planned_fit *problem, struct launch la
         launch.node_ranks = cores / threads;
         divisions[count] = launch_on_nodes(launch, launch.nodes);
         costs[count] = node_seconds(problem, divisions[count]);
-        least = fmin(least, costs[count++]);
+        least = fmin(least, costs[count]);
+        count++;
     }
-    int narrowest = 0;
-    while (narrowest + 1 < count && costs[narrowest] > clear_gain * least)
-        narrowest++;
-    return divisions[narrowest];
+    for (int k = 0; k < count - 1; k++)
+        if (costs[k] <= clear_gain * least)
+            return divisions[k];
+    return divisions[count - 1];
 }

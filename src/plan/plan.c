@@ -25,14 +25,18 @@ static bool check_request(const struct invocation *call) {
         return fail(ctx, MERCER_ERROR_USAGE,
                     "--plan-fastest and --grid both give the number of ranks; give one");
     const struct option *instead = option_flagged(opts, OPTION_REPLACES_DATA);
-    if (call->count + sized + (instead != NULL) != 1)
-        return fail(ctx, MERCER_ERROR_USAGE, "a plan takes either DATA or %s%s%s--plan-size",
-                    instead ? "--" : "", instead ? instead->name : "", instead ? " or " : "");
+    if (instead && (call->count > 0 || sized))
+        return fail(ctx, MERCER_ERROR_USAGE, "a plan takes either DATA or --%s or --plan-size",
+                    instead->name);
+    if (!instead && (call->count > 0) == sized)
+        return fail(ctx, MERCER_ERROR_USAGE, "a plan takes either DATA or --plan-size");
     if (option_integer(opts, "plan-nodes") > MOST_NODES ||
         option_integer(opts, "plan-cores") > MOST_CORES)
         return fail(ctx, MERCER_ERROR_USAGE, "a plan can be for at most %d nodes of %d cores",
                     MOST_NODES, MOST_CORES);
-    return !option_given(opts, "sbatch") || sbatch_check(call);
+    if (option_given(opts, "sbatch") && !sbatch_check(call))
+        return false;
+    return fit_check_outputs(opts);
 }
 
 static struct short_text show_seconds(double seconds) {
@@ -45,8 +49,12 @@ static struct short_text show_seconds(double seconds) {
         u++;
     struct short_text shown;
     double value = seconds / units[u].size;
-    snprintf(shown.text, sizeof shown.text, "%.*f %s", value < 1 ? 2 : value < 10, value,
-             units[u].name);
+    int decimals = 0;
+    if (value < 1)
+        decimals = 2;
+    else if (value < 10)
+        decimals = 1;
+    snprintf(shown.text, sizeof shown.text, "%.*f %s", decimals, value, units[u].name);
     return shown;
 }
 
@@ -57,7 +65,8 @@ static const char *plural(int64_t count) {
 struct outcome {
     struct planned_fit problem;
     struct plan plan;
-    int fewest, roomy; /* nodes that fit; and that leave no solver short of memory */
+    int fewest; /* nodes that fit; 0 if no number does */
+    int roomy;  /* nodes that leave no solver short of memory */
 };
 
 typedef void say_fn(context *ctx, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -70,18 +79,24 @@ static void tell_costs(context *ctx, say_fn *say, const struct outcome *outcome)
     say(ctx, "memory per node: %s%s, where %s %s", bound, show_bytes(plan->node_bytes).text,
         ctx->memory_source, show_bytes(plan->launch.budget).text);
     say(ctx, "memory in all:   %s%s", bound, show_bytes(plan->total_bytes).text);
-    say(ctx, "checkpoint:      %s%s", plan->saved_bytes > 0 ? "up to " : "",
-        plan->saved_bytes > 0 ? show_bytes(plan->saved_bytes).text : "next to nothing");
+    if (plan->saved_bytes > 0)
+        say(ctx, "checkpoint:      up to %s", show_bytes(plan->saved_bytes).text);
+    else
+        say(ctx, "checkpoint:      next to nothing");
+    const char *rated = "a core here";
+    if (option_given(outcome->problem.opts, "plan-gflops"))
+        rated = "--plan-gflops";
     say(ctx, "time:            %s %s, at the %.0f GFlop/s of %s",
         plan->guessed ? "very roughly" : "about", show_seconds(plan->total_seconds).text,
         outcome->problem.rates.flops * 1e-9,
-        option_given(outcome->problem.opts, "plan-gflops") ? "--plan-gflops" : "a core here");
+rated);
     for (int s = 0; s < forecast->step_count; s++) {
         const struct forecast_step *step = &forecast->steps[s];
-        say(ctx, "  %-14s %s, %s per rank%s%s", step->name, show_seconds(plan->seconds[s]).text,
-            show_bytes(forecast->held + step->estimate.bytes).text,
-            step->estimate.assumes ? "; assumes " : "",
-            step->estimate.assumes ? step->estimate.assumes : "");
+        char assumption[160] = "";
+        if (step->estimate.assumes)
+            snprintf(assumption, sizeof assumption, "; assumes %s", step->estimate.assumes);
+        say(ctx, "  %-14s %s, %s per rank%s", step->name, show_seconds(plan->seconds[s]).text,
+            show_bytes(step_bytes(step)).text, assumption);
     }
 }
 
@@ -90,15 +105,18 @@ static void tell(const options *opts, const struct outcome *outcome) {
     const struct workload *problem = &outcome->problem.workload;
     const struct launch *launch = &outcome->plan.launch;
     const struct forecast *forecast = &outcome->plan.forecast;
-    say_fn *say = option_is(opts, "report", "-") || option_is(opts, "sbatch", "-") ? note : answer;
+    bool output_is_taken = option_is(opts, "report", "-") || option_is(opts, "sbatch", "-");
+    say_fn *say = output_is_taken ? note : answer;
     say(ctx, "plan:            %s on %lld row%s of %lld feature%s", opts->command,
         (long long)problem->rows, plural(problem->rows), (long long)problem->features,
         plural(problem->features));
     say(ctx, "launch:          %d node%s, %d rank%s, %d thread%s per rank", launch->nodes,
         plural(launch->nodes), launch->ranks, plural(launch->ranks), launch->threads,
         plural(launch->threads));
-    say(ctx, "solver:          %s%s%s", forecast->solver, *forecast->remark ? ", " : "",
-        forecast->remark);
+    if (*forecast->remark)
+        say(ctx, "solver:          %s, %s", forecast->solver, forecast->remark);
+    else
+        say(ctx, "solver:          %s", forecast->solver);
     say(ctx, "grid:            %dx%d", launch->grid_rows, launch->ranks / launch->grid_rows);
     say(ctx, "block:           %lld", (long long)grid_block(forecast->place, problem->rows));
     tell_costs(ctx, say, outcome);
@@ -126,9 +144,10 @@ static void report_plan(struct fit *fit, const struct outcome *outcome) {
     report_set(ctx, "grid",
                json_pack("[i, i]", launch->grid_rows, launch->ranks / launch->grid_rows));
     report_integer(ctx, "block", grid_block(plan->forecast.place, outcome->problem.workload.rows));
-    if (written) /* lengths that were bound to imagined points mean nothing */
-        report_text(ctx, "kernel",
-                    fit->rows ? kernel_text(&fit->model->kernel, &fit->pool, true) : written);
+    if (written && fit->rows)
+        report_text(ctx, "kernel", kernel_text(&fit->model->kernel, &fit->pool, true));
+    else if (written) /* lengths that were bound to imagined points mean nothing */
+        report_text(ctx, "kernel", written);
     report_text(ctx, "solver", plan->forecast.solver);
     report_number(ctx, "planned_memory_mb", plan->total_bytes / MIB);
     report_number(ctx, "planned_rank_memory_mb", plan->rank_bytes / MIB);
@@ -136,7 +155,10 @@ static void report_plan(struct fit *fit, const struct outcome *outcome) {
     report_number(ctx, "planned_checkpoint_mb", plan->saved_bytes / MIB);
     report_number(ctx, "planned_seconds", plan->total_seconds);
     report_set(ctx, "fits", json_boolean(plan->fits));
-    report_set(ctx, "fewest_nodes", outcome->fewest ? json_integer(outcome->fewest) : json_null());
+    if (outcome->fewest > 0)
+        report_integer(ctx, "fewest_nodes", outcome->fewest);
+    else
+        report_set(ctx, "fewest_nodes", json_null());
 }
 
 /* A plan that does not fit is still an answer, but a job for it could only fail. */
@@ -165,7 +187,7 @@ static void plan_for(struct launch launch, struct outcome *outcome) {
     outcome->fewest = launch_fewest_nodes(&anywhere, launch, false);
     outcome->roomy = launch_fewest_nodes(&anywhere, launch, true);
     if (launch.nodes == 0)
-        launch = launch_on_nodes(launch, outcome->fewest ? outcome->fewest : 1);
+        launch = launch_on_nodes(launch, (int)max64(outcome->fewest, 1));
     plan_launch(&outcome->problem, &launch, &outcome->plan);
     if (outcome->plan.fits && (outcome->fewest == 0 || outcome->fewest > launch.nodes))
         outcome->fewest = launch.nodes;
@@ -177,7 +199,9 @@ static void plan_for(struct launch launch, struct outcome *outcome) {
 static void plan_with_threads(const options *opts, struct launch launch, struct outcome *outcome) {
     bool open = option_given(opts, "plan-cores") && !option_given(opts, "threads") &&
                 !option_given(opts, "grid");
-    struct launch fastest = open ? launch_fastest(&outcome->problem, launch) : launch;
+    struct launch fastest = launch;
+    if (open)
+        fastest = launch_fastest(&outcome->problem, launch);
     plan_for(fastest, outcome);
     if (fastest.threads == launch.threads || option_given(opts, "plan-fastest"))
         return;

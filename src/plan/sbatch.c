@@ -2,6 +2,7 @@
 #include "plan/sbatch.h"
 
 #include "core/text/shell.h"
+#include "core/text/text.h"
 #include "io/atomic_file.h"
 
 #include <errno.h>
@@ -22,9 +23,10 @@ bool sbatch_check(const struct invocation *call) {
 }
 
 static long long minutes(const options *opts, const struct plan *plan) {
-    double wanted = option_given(opts, "time-limit")
-                        ? option_number(opts, "time-limit") / 60 + 1
-                        : (plan->guessed ? 4 : 2) * plan->total_seconds / 60 + SPARE_MINUTES;
+    double safety = plan->guessed ? 4 : 2;
+    double wanted = safety * plan->total_seconds / 60 + SPARE_MINUTES;
+    if (option_given(opts, "time-limit"))
+        wanted = option_number(opts, "time-limit") / 60 + 1;
     return llround(fmin(ceil(wanted), MOST_MINUTES));
 }
 
@@ -55,8 +57,10 @@ static void put_header(FILE *out, const options *opts, const struct plan *plan) 
 /* This very program, unless the library is serving another. */
 static void put_program(FILE *out) {
     char *path = realpath("/proc/self/exe", NULL);
-    const char *name = path ? strrchr(path, '/') : NULL;
-    shell_put_word(out, name && strcmp(name, "/mercer") == 0 ? path : "mercer");
+    if (path && has_suffix(path, "/mercer"))
+        shell_put_word(out, path);
+    else
+        shell_put_word(out, "mercer");
     free(path);
 }
 
@@ -69,16 +73,20 @@ static void put_command(FILE *out, const struct invocation *call) {
     for (int64_t i = 0; i < call->count; i++) {
         /* A dash would start an option, and a lone colon another step of srun. */
         const char *path = call->arguments[i];
-        fputs(*path == '-' || strcmp(path, ":") == 0 ? " ./" : " ", out);
+        fputc(' ', out);
+        if (*path == '-' || strcmp(path, ":") == 0)
+            fputs("./", out);
         shell_put_word(out, path);
     }
     for (int64_t i = 0; i < opts->count; i++) {
         const struct option *option = opts->values[i].option;
         if (!opts->values[i].given || option->flags & (OPTION_PLANS | OPTION_FROM_SLURM))
             continue;
-        fprintf(out, " \\\n    --%s%s", option->name, option->type == OPTION_FLAG ? "" : "=");
-        if (option->type != OPTION_FLAG)
+        fprintf(out, " \\\n    --%s", option->name);
+        if (option->type != OPTION_FLAG) {
+            fputc('=', out);
             shell_put_word(out, opts->values[i].text);
+        }
     }
     if (!option_given(opts, "report"))
         fputs(" \\\n    --report=\"mercer-${SLURM_JOB_ID:-job}.json\"", out);
@@ -89,10 +97,11 @@ static void put_body(FILE *out, const struct invocation *call, int threads, cons
     fputs("set -euo pipefail\n\ncd ", out);
     shell_put_word(out, folder);
     fprintf(out, "\nexport OMP_NUM_THREADS=%d MERCER_ONE_JOB=1\n", threads);
-    /* Killing the others as the first rank exits 75 would hide that status. */
-    fprintf(out, "%s --cpus-per-task=%d ",
-            resumes ? "status=0\nsrun --kill-on-bad-exit=0 --wait=60" : "srun --kill-on-bad-exit=1",
-            threads);
+    if (resumes) /* killing the others as the first rank exits 75 would hide that status */
+        fputs("status=0\nsrun --kill-on-bad-exit=0 --wait=60", out);
+    else
+        fputs("srun --kill-on-bad-exit=1", out);
+    fprintf(out, " --cpus-per-task=%d ", threads);
     put_command(out, call);
     if (resumes)
         fprintf(out,
@@ -110,7 +119,7 @@ bool sbatch_write(const struct invocation *call, const struct plan *plan) {
     if (ctx->rank != 0)
         return true;
     if (!getcwd(folder, sizeof folder))
-        return fail(ctx, MERCER_ERROR_RESOURCE,
+        return fail_because(ctx, MERCER_REASON_FILE,
                     "cannot name the current folder for the job: %s; run from another",
                     strerror(errno));
     if (!atomic_file_open(ctx, option_text(call->opts, "sbatch"), &file))
