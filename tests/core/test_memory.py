@@ -25,13 +25,19 @@ def within(mercer, words, ranks, budget, status):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_a_tight_budget_is_kept_or_the_need_is_named(plain, seed):
+def test_a_tight_budget_is_kept_or_a_sufficient_one_is_named(plain, seed):
+    """Every job runs in the end. While its data are being read, a refusal names only a floor."""
     words, ranks, budget = jobs.draw_mix(plain.folder, seed)
     run = within(plain, words, ranks, budget, status=(0, 5))
-    if run.status == 5:
+    for _ in range(3):
+        if run.status == 0:
+            break
         assert jobs.stated_need(run.error) > budget
-    else:
-        assert run.report["peak_rss_mb"] <= budget
+        budget = 1.25 * jobs.stated_need(run.error)
+        allowed = (0, 5) if "or more" in run.error else 0
+        run = within(plain, words, ranks, budget, status=allowed)
+    assert run.status == 0, run.error
+    assert run.report["peak_rss_mb"] <= budget
 
 
 @pytest.mark.parametrize(

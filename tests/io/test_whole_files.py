@@ -253,7 +253,7 @@ def test_messages_are_escaped(mercer):
     runs = [
         mercer(*CLASSIFY, "--model", "m.h5", "--out", "p.csv"),
         mercer("info", "m.h5"),
-        mercer("krr", "d.csv", *FIT, ranks=3, status=(2, 3)),
+        mercer("krr", "d.csv", *FIT, ranks=3, status=3),
         mercer("krr", "no\x1b\nfile", *FIT, status=3),
         mercer("krr", "-x\x1b", status=2),
     ]
