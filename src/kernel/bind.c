@@ -1,4 +1,6 @@
-/* Fits a parsed kernel to the data: its columns, and the lengths that it leaves out. */
+/* Fits a parsed kernel to the data: its columns, and the lengths that it leaves out. Such a length
+ * is the median distance between the points of a seeded sample. With a length for each feature, it
+ * is that feature's deviation times the median distance in those units. */
 #include "core/collective.h"
 #include "core/random.h"
 #include "kernel/cross.h"
@@ -15,60 +17,69 @@ static void divide_by_features(struct parameter *parameter, int64_t features) {
     parameter->per_feature = false;
 }
 
+/* Gives each feature its length, where the expression says `l=ard`. */
 static bool spread_lengths(struct pool *pool, struct term *term) {
-    if (term->lengths[0].given)
-        return term->length_count == term->feature_count ||
-               fail(
-                   pool->ctx, MERCER_ERROR_USAGE,
-                   "--kernel: %s lists %lld lengths for %lld features; give one for each, or l=ard",
-                   term->family->name, (long long)term->length_count,
-                   (long long)term->feature_count);
+    if (term->lengths[0].given) {
+        if (term->length_count == term->feature_count)
+            return true;
+        return fail(
+            pool->ctx, MERCER_ERROR_USAGE,
+            "--kernel: %s lists %lld lengths for %lld features; give one for each, or l=ard",
+            term->family->name, (long long)term->length_count, (long long)term->feature_count);
+    }
     struct parameter unknown = term->lengths[0];
     term->length_count = term->feature_count;
     term->lengths = NEW(pool, term->length_count, struct parameter);
-    for (int64_t k = 0; term->lengths && k < term->length_count; k++)
-        term->lengths[k] = unknown;
-    return term->lengths != NULL;
-}
-
-/* A pool does not align to cache lines. */
-static struct matern_table *new_table(struct pool *pool) {
-    const size_t line = _Alignof(struct matern_table);
-    char *bytes = NEW(pool, (int64_t)(sizeof(struct matern_table) + line), char);
-    return bytes ? (void *)(bytes + (line - (uintptr_t)bytes % line)) : NULL;
-}
-
-static bool bind_columns(struct pool *pool, const struct schema *schema, struct term *term) {
-    if (term->family->metric == METRIC_LOOKUP) {
-        term->matrix = term->lookup == DATA_MATRIX ? NULL : schema->lookups[term->lookup].matrix;
-        return true;
-    }
-    if (!schema_features(schema, pool, term->cols, &term->feature_count, &term->features))
+    if (!term->lengths)
         return false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        term->lengths[k] = unknown;
+    return true;
+}
+
+static bool check_features(context *ctx, const struct term *term, bool sparse) {
     if (term->embedding == EMBED_SPHERE && term->feature_count != 2)
-        return fail(pool->ctx, MERCER_ERROR_USAGE,
+        return fail(ctx, MERCER_ERROR_USAGE,
                     "--kernel: sphere=[%s] must name two columns, longitude and then latitude",
                     term->cols);
     if (term->embedding == EMBED_ROTATED && term->feature_count != 2)
-        return fail(pool->ctx, MERCER_ERROR_USAGE,
+        return fail(ctx, MERCER_ERROR_USAGE,
                     "--kernel: an angle turns two columns, but this %s term has %lld; name two "
                     "with cols=[X,Y], and give any others a term of their own",
                     term->family->name, (long long)term->feature_count);
     int64_t most = term->family->most_features;
     if (most > 0 && term->feature_count > most)
-        return fail(pool->ctx, MERCER_ERROR_USAGE,
+        return fail(ctx, MERCER_ERROR_USAGE,
                     "--kernel: %s is a covariance in at most %lld columns, but has %lld; name "
                     "fewer with cols=, or use matern",
                     term->family->name, (long long)most, (long long)term->feature_count);
-    bool sparse = schema->kind == POINTS_SPARSE;
     if (sparse && !term_stays_sparse(term) && term->feature_count > WIDEST_DENSE)
-        return fail(pool->ctx, MERCER_ERROR_USAGE,
+        return fail(ctx, MERCER_ERROR_USAGE,
                     "--kernel: this %s term needs a value for each of %lld sparse features; give "
                     "it one length, or fewer cols=",
                     term->family->name, (long long)term->feature_count);
-    term->width = term->embedding == EMBED_SPHERE   ? 3
-                  : term->embedding == EMBED_CIRCLE ? 2 * term->feature_count
-                                                    : term->feature_count;
+    return true;
+}
+
+static int64_t embedded_width(const struct term *term) {
+    if (term->embedding == EMBED_SPHERE)
+        return 3;
+    if (term->embedding == EMBED_CIRCLE)
+        return 2 * term->feature_count;
+    return term->feature_count;
+}
+
+static bool bind_columns(struct pool *pool, const struct schema *schema, struct term *term) {
+    if (term->family->metric == METRIC_LOOKUP) {
+        if (term->lookup != DATA_MATRIX)
+            term->matrix = schema->lookups[term->lookup].matrix;
+        return true;
+    }
+    bool sparse = kind_row(schema->kind)->sparse;
+    if (!schema_features(schema, pool, term->cols, &term->feature_count, &term->features) ||
+        !check_features(pool->ctx, term, sparse))
+        return false;
+    term->width = embedded_width(term);
     if (term->ard && !spread_lengths(pool, term))
         return false;
     for (int64_t k = 0; k < term->length_count; k++)
@@ -80,7 +91,7 @@ static bool bind_columns(struct pool *pool, const struct schema *schema, struct 
     if (term->ard)
         term->weights = NEW(pool, term->width, double);
     if (term_needs_table(term))
-        term->table = new_table(pool);
+        term_allocate_table(pool, term);
     return pool->ctx->status == MERCER_OK;
 }
 
@@ -88,9 +99,11 @@ static bool bind_columns(struct pool *pool, const struct schema *schema, struct 
 static bool moments(struct pool *pool, const struct term *term, const struct points *sample,
                     double *mean, double *deviation) {
     double *point = NEW(pool, term->width, double);
-    bool ok = point != NULL;
-    for (int64_t i = 0; ok && i < sample->count; i++) {
-        ok = term_embed(pool->ctx, term, sample, i, point);
+    if (!point)
+        return false;
+    for (int64_t i = 0; i < sample->count; i++) {
+        if (!term_embed(pool->ctx, term, sample, i, point))
+            return false;
         for (int64_t k = 0; k < term->width; k++) {
             double step = point[k] - mean[k];
             mean[k] += step / (double)(i + 1);
@@ -98,14 +111,17 @@ static bool moments(struct pool *pool, const struct term *term, const struct poi
                 deviation[k] += step * (point[k] - mean[k]) / (double)sample->count;
         }
     }
-    for (int64_t k = 0; deviation && k < term->width; k++)
-        deviation[k] = sqrt(deviation[k]);
-    return ok;
+    if (deviation)
+        for (int64_t k = 0; k < term->width; k++)
+            deviation[k] = sqrt(deviation[k]);
+    return true;
 }
 
 /* The k-th smallest, by Hoare's selection. */
 static double select_smallest(double *values, int64_t count, int64_t k) {
-    for (int64_t low = 0, high = count - 1; low < high;) {
+    int64_t low = 0;
+    int64_t high = count - 1;
+    while (low < high) {
         double pivot = values[k];
         int64_t i = low;
         int64_t j = high;
@@ -120,8 +136,10 @@ static double select_smallest(double *values, int64_t count, int64_t k) {
                 values[j--] = swapped;
             }
         }
-        low = j < k ? i : low;
-        high = k < i ? j : high;
+        if (j < k)
+            low = i;
+        if (k < i)
+            high = j;
     }
     return values[k];
 }
@@ -162,31 +180,44 @@ static bool measure_distances(struct pool *pool, const struct kernel *kernel, st
                 continue;
             double distance = term->family->metric == METRIC_SQUARED ? sqrt(s) : s;
             values[count++] = distance;
-            least[i] = distance < least[i] ? distance : least[i];
-            least[j] = distance < least[j] ? distance : least[j];
+            if (distance < least[i])
+                least[i] = distance;
+            if (distance < least[j])
+                least[j] = distance;
         }
     distances->median = median_of(values, count);
     distances->nearest = fmin(median_of(least, n), distances->median);
     return true;
 }
 
-/* A length per feature is its deviation, times the median distance in those units. */
+/* Sets each feature's length to its deviation, unless it is constant. */
+static bool measure_deviations(struct pool *pool, struct term *term, const struct points *sample) {
+    double *mean = NEW(pool, term->width, double);
+    double *deviation = NEW(pool, term->width, double);
+    if (!mean || !deviation || !moments(pool, term, sample, mean, deviation))
+        return false;
+    for (int64_t k = 0; k < term->length_count; k++)
+        if (deviation[k] > 1e-100)
+            term->lengths[k].value = deviation[k];
+    return true;
+}
+
 static bool choose_lengths(struct pool *pool, const struct kernel *kernel, struct term *term,
                            const struct points *sample) {
-    bool from_data = term->family->length == 0;
-    double *mean = NEW(pool, term->ard ? term->width : 0, double);
-    double *deviation = NEW(pool, term->ard ? term->width : 0, double);
-    bool scaled = term->ard && from_data;
-    if (!mean || !deviation || (scaled && !moments(pool, term, sample, mean, deviation)))
-        return false;
     for (int64_t k = 0; k < term->length_count; k++)
-        term->lengths[k].value = scaled && deviation[k] > 1e-100 ? deviation[k] : 1;
+        term->lengths[k].value = 1;
     struct distances distances = {.median = term->family->length, .nearest = term->family->length};
-    if (from_data && !measure_distances(pool, kernel, term, sample, &distances))
-        return false;
-    for (int64_t k = 0; k < term->length_count; k++)
-        term->lengths[k].value =
-            fmin(fmax(term->lengths[k].value * distances.median, 1e-100), 1e100);
+    if (term->family->length == 0) {
+        if (term->ard && !measure_deviations(pool, term, sample))
+            return false;
+        if (!measure_distances(pool, kernel, term, sample, &distances))
+            return false;
+    }
+    for (int64_t k = 0; k < term->length_count; k++) {
+        struct parameter *length = &term->lengths[k];
+        double value = fmin(fmax(length->value * distances.median, 1e-100), 1e100);
+        length->value = bounds_clamp(length->bounds, value);
+    }
     term->median_length = term->lengths[0].value;
     term->nearest_length = term->median_length * (distances.nearest / distances.median);
     return true;
@@ -205,14 +236,15 @@ static bool choose_pivot(context *ctx, struct term *term, const struct points *s
         features[0][i] = point[0];
         features[1][i] = point[1];
     }
-    for (int k = 0; count > 0 && k < 2; k++)
-        term->pivot[k] = select_smallest(features[k], count, count / 2);
+    if (count > 0)
+        for (int k = 0; k < 2; k++)
+            term->pivot[k] = select_smallest(features[k], count, count / 2);
     term_turn(term);
     return true;
 }
 
 static bool look_for_zeros(struct pool *pool, struct term *term, const struct points *sample) {
-    if (choose_packing(term, sample->kind == POINTS_SPARSE) != PACK_ROWS)
+    if (choose_packing(term, kind_row(sample->kind)->sparse) != PACK_ROWS)
         return true;
     int64_t count = min64(sample->count, FEWEST_SAMPLE_ROWS);
     double *points = NEW(pool, count * term->width, double);
@@ -222,51 +254,79 @@ static bool look_for_zeros(struct pool *pool, struct term *term, const struct po
     return ok && nonzeros_survey(pool, term, count, points);
 }
 
+static bool lacks_length(const struct term *term) {
+    return term->length_count > 0 && !term->lengths[0].given;
+}
+
+static bool survey_sample(struct pool *pool, const struct kernel *kernel, struct term *term,
+                          const struct points *sample) {
+    if (term->embedding == EMBED_ROTATED && !choose_pivot(pool->ctx, term, sample))
+        return false;
+    if (term->origin && !moments(pool, term, sample, term->origin, NULL))
+        return false;
+    if (!look_for_zeros(pool, term, sample))
+        return false;
+    return !lacks_length(term) || choose_lengths(pool, kernel, term, sample);
+}
+
+/* Only the first rank has the whole sample, so its findings hold for all. */
 static bool bind_term(const struct kernel *kernel, struct term *term, const struct points *sample) {
     context *ctx = kernel->pool.ctx;
     struct pool pool = {.ctx = ctx};
-    bool unknown = term->length_count > 0 && !term->lengths[0].given;
-    if ((term->embedding != EMBED_ROTATED || choose_pivot(ctx, term, sample)) &&
-        (!term->origin || moments(&pool, term, sample, term->origin, NULL)) &&
-        look_for_zeros(&pool, term, sample) && unknown)
-        choose_lengths(&pool, kernel, term, sample);
+    survey_sample(&pool, kernel, term, sample);
     pool_release(&pool);
     if (!agree(ctx))
         return false;
     for (int64_t k = 0; k < term->length_count; k++)
         term->lengths[k].given = true;
-    /* Only the first rank has the whole sample. */
+    int64_t origin_count = term->origin ? term->width : 0;
     broadcast(ctx, term->lengths, term->length_count * (int64_t)sizeof *term->lengths, 0);
-    broadcast(ctx, term->origin, term->origin ? term->width * (int64_t)sizeof *term->origin : 0, 0);
+    broadcast(ctx, term->origin, origin_count * (int64_t)sizeof *term->origin, 0);
     broadcast(ctx, &term->median_length, sizeof term->median_length, 0);
     broadcast(ctx, &term->nearest_length, sizeof term->nearest_length, 0);
     broadcast(ctx, &term->nonzero_share, sizeof term->nonzero_share, 0);
     return true;
 }
 
+/* How many rows this rank looks at. Distances take more than the rest, and only rank 0's count. */
+static int64_t sample_size(const struct kernel *kernel, const struct points *points) {
+    const struct point_kind *kind = kind_row(points->kind);
+    int64_t width = 1;
+    if (kind->coordinates)
+        width = max64(points->width, 1);
+    bool needs_distances = false;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        const struct term *term = &kernel->terms[t];
+        if (kind->sparse && !term_stays_sparse(term))
+            width = max64(width, term->feature_count);
+        if (lacks_length(term))
+            needs_distances = true;
+    }
+    if (!needs_distances || kernel->pool.ctx->rank != 0)
+        return FEWEST_SAMPLE_ROWS;
+    return max64(FEWEST_SAMPLE_ROWS, min64(SAMPLE_ROWS, SAMPLE_VALUES / width));
+}
+
+static bool draw_sample(struct pool *pool, const struct layout *layout, const struct points *points,
+                        int64_t count, struct points *sample) {
+    int64_t *rows = NEW(pool, count, int64_t);
+    if (!agree(pool->ctx))
+        return false;
+    uint64_t stream = random_stream(pool->ctx->seed, "length");
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = shuffle_row(stream, layout->total, i);
+    return points_gather(pool, layout, points, count, rows, sample);
+}
+
 bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struct layout *layout,
                  const struct points *points) {
-    context *ctx = kernel->pool.ctx;
-    bool needs_length = false;
-    int64_t width = points->kind == POINTS_DENSE ? max64(points->width, 1) : 1;
-    for (int64_t t = 0; t < kernel->term_count; t++) {
-        struct term *term = &kernel->terms[t];
-        if (!bind_columns(&kernel->pool, schema, term))
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        if (!bind_columns(&kernel->pool, schema, &kernel->terms[t]))
             break;
-        if (points->kind == POINTS_SPARSE && !term_stays_sparse(term))
-            width = max64(width, term->feature_count);
-        needs_length = needs_length || (term->length_count > 0 && !term->lengths[0].given);
-    }
-    int64_t count = min64(layout->total,
-                          max64(FEWEST_SAMPLE_ROWS, needs_length && ctx->rank == 0
-                                                        ? min64(SAMPLE_ROWS, SAMPLE_VALUES / width)
-                                                        : 0));
-    struct pool pool = {.ctx = ctx};
-    int64_t *rows = NEW(&pool, count, int64_t);
-    for (int64_t i = 0; rows && i < count; i++)
-        rows[i] = shuffle_row(random_stream(ctx->seed, "length"), layout->total, i);
+    struct pool pool = {.ctx = kernel->pool.ctx};
+    int64_t count = min64(layout->total, sample_size(kernel, points));
     struct points sample;
-    bool ok = agree(ctx) && points_gather(&pool, layout, points, count, rows, &sample);
+    bool ok = draw_sample(&pool, layout, points, count, &sample);
     for (int64_t t = 0; ok && t < kernel->term_count; t++)
         ok = bind_term(kernel, &kernel->terms[t], &sample);
     if (ok)

@@ -1,4 +1,5 @@
-/* The kernel families: each is a metric, and a profile that turns it into the kernel. */
+/* The kernel families. Each is a metric s(x, z), such as |x - z|^2 or x.z, and a profile:
+ * k(x, z) = shape(scale * s + offset), with the shapes of kernel/simd/shapes.h. */
 #include "kernel/kernel.h"
 
 #include <math.h>
@@ -17,13 +18,15 @@ static struct profile identity(const struct term *term, double length) {
 }
 
 static struct profile gaussian(const struct term *term, double length) {
-    double gamma = term->length_count ? 0.5 / (length * length) : slot(term, SLOT_GAMMA);
-    return (struct profile){.shape = SHAPE_EXP, .scale = gamma};
+    if (term->length_count == 0)
+        return (struct profile){.shape = SHAPE_EXP, .scale = slot(term, SLOT_GAMMA)};
+    return (struct profile){.shape = SHAPE_EXP, .scale = 0.5 / (length * length)};
 }
 
 static struct profile exponential(const struct term *term, double length) {
-    double gamma = term->length_count ? 1 / length : slot(term, SLOT_GAMMA);
-    return (struct profile){.shape = SHAPE_EXP, .scale = gamma};
+    if (term->length_count == 0)
+        return (struct profile){.shape = SHAPE_EXP, .scale = slot(term, SLOT_GAMMA)};
+    return (struct profile){.shape = SHAPE_EXP, .scale = 1 / length};
 }
 
 bool term_needs_table(const struct term *term) {
@@ -73,34 +76,93 @@ static struct profile sigmoid(const struct term *term, double length) {
 
 bool term_is_smooth(const struct term *term) {
     enum metric metric = term->family->metric;
+    if (metric != METRIC_SQUARED && metric != METRIC_DOT && metric != METRIC_CHI2)
+        return false;
     enum shape shape = term->profile.shape;
-    return (metric == METRIC_SQUARED || metric == METRIC_DOT || metric == METRIC_CHI2) &&
-           shape != SHAPE_MATERN_1 && shape != SHAPE_SPHERICAL &&
-           (shape != SHAPE_MATERN || slot(term, SLOT_NU) > 0.5);
+    if (shape == SHAPE_MATERN)
+        return slot(term, SLOT_NU) > 0.5;
+    return shape != SHAPE_MATERN_1 && shape != SHAPE_SPHERICAL;
 }
 
 const struct family family_table[] = {
-    {"rbf", "l,gamma,angle,cols,sphere", METRIC_SQUARED, .gamma_power = -2, .profile = gaussian},
-    {"laplacian", "l,gamma,cols", METRIC_MANHATTAN, .gamma_power = -1, .profile = exponential},
-    {"matern", "nu,l,angle,cols,sphere", METRIC_SQUARED, .defaults = {[SLOT_NU] = 1.5},
-     .profile = matern},
-    {"exponential", "l,angle,cols,sphere", METRIC_SQUARED, .profile = matern_half},
-    {"spherical", "l,angle,cols,sphere", METRIC_SQUARED, .most_features = 3, .profile = spherical},
-    {"rq", "l,alpha,angle,cols,sphere", METRIC_SQUARED, .defaults = {[SLOT_ALPHA] = 1},
-     .profile = rational},
-    {"periodic", "l,period,cols", METRIC_SQUARED, EMBED_CIRCLE, .length = 1, .profile = gaussian},
-    {"linear", "cols", METRIC_DOT, .profile = identity},
-    {"cosine", "cols", METRIC_DOT, EMBED_UNIT, .profile = identity},
-    {"poly", "degree,gamma,coef0,cols", METRIC_DOT,
-     .defaults = {[SLOT_DEGREE] = 3, [SLOT_GAMMA] = -1, [SLOT_COEF0] = 1}, .profile = polynomial},
-    {"sigmoid", "gamma,coef0,cols", METRIC_DOT, .indefinite = true,
-     .defaults = {[SLOT_GAMMA] = -1, [SLOT_COEF0] = 1}, .profile = sigmoid},
-    {"chi2", "gamma,cols", METRIC_CHI2, .gamma_power = -1, .defaults = {[SLOT_GAMMA] = 1},
+    {.name = "rbf",
+     .arguments = "l,gamma,angle,cols,sphere",
+     .metric = METRIC_SQUARED,
+     .gamma_power = -2,
+     .profile = gaussian},
+    {.name = "laplacian",
+     .arguments = "l,gamma,cols",
+     .metric = METRIC_MANHATTAN,
+     .gamma_power = -1,
      .profile = exponential},
-    {"tanimoto", "cols", METRIC_DOT, .jaccard = true, .profile = identity},
-    {"brownian", "cols", METRIC_MINIMUM, .indefinite = true, .profile = identity},
-    {"same", "cols", METRIC_LOOKUP, .groups = true, .profile = identity},
-    {"precomputed", "file,by", METRIC_LOOKUP, .indefinite = true, .profile = identity},
+    {.name = "matern",
+     .arguments = "nu,l,angle,cols,sphere",
+     .metric = METRIC_SQUARED,
+     .defaults = {[SLOT_NU] = 1.5},
+     .profile = matern},
+    {.name = "exponential",
+     .arguments = "l,angle,cols,sphere",
+     .metric = METRIC_SQUARED,
+     .profile = matern_half},
+    {.name = "spherical",
+     .arguments = "l,angle,cols,sphere",
+     .metric = METRIC_SQUARED,
+     .most_features = 3,
+     .profile = spherical},
+    {.name = "rq",
+     .arguments = "l,alpha,angle,cols,sphere",
+     .metric = METRIC_SQUARED,
+     .defaults = {[SLOT_ALPHA] = 1},
+     .profile = rational},
+    {.name = "periodic",
+     .arguments = "l,period,cols",
+     .metric = METRIC_SQUARED,
+     .embedding = EMBED_CIRCLE,
+     .length = 1,
+     .profile = gaussian},
+    {.name = "linear", .arguments = "cols", .metric = METRIC_DOT, .profile = identity},
+    {.name = "cosine",
+     .arguments = "cols",
+     .metric = METRIC_DOT,
+     .embedding = EMBED_UNIT,
+     .profile = identity},
+    {.name = "poly",
+     .arguments = "degree,gamma,coef0,cols",
+     .metric = METRIC_DOT,
+     .defaults = {[SLOT_DEGREE] = 3, [SLOT_GAMMA] = -1, [SLOT_COEF0] = 1},
+     .profile = polynomial},
+    {.name = "sigmoid",
+     .arguments = "gamma,coef0,cols",
+     .metric = METRIC_DOT,
+     .indefinite = true,
+     .defaults = {[SLOT_GAMMA] = -1, [SLOT_COEF0] = 1},
+     .profile = sigmoid},
+    {.name = "chi2",
+     .arguments = "gamma,cols",
+     .metric = METRIC_CHI2,
+     .gamma_power = -1,
+     .defaults = {[SLOT_GAMMA] = 1},
+     .profile = exponential},
+    {.name = "tanimoto",
+     .arguments = "cols",
+     .metric = METRIC_DOT,
+     .jaccard = true,
+     .profile = identity},
+    {.name = "brownian",
+     .arguments = "cols",
+     .metric = METRIC_MINIMUM,
+     .indefinite = true,
+     .profile = identity},
+    {.name = "same",
+     .arguments = "cols",
+     .metric = METRIC_LOOKUP,
+     .groups = true,
+     .profile = identity},
+    {.name = "precomputed",
+     .arguments = "file,by",
+     .metric = METRIC_LOOKUP,
+     .indefinite = true,
+     .profile = identity},
 };
 
 const int64_t family_count = COUNT_OF(family_table);

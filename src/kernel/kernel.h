@@ -4,21 +4,22 @@
 
 #include "data/schema.h"
 #include "io/matrix_file.h"
+#include "kernel/expression/bounds.h"
 #include "kernel/simd/simd.h"
 
 enum { KERNEL_MAX_DEPTH = 64, KERNEL_MAX_NODES = 2048 };
 
 struct parameter {
     double value;
+    struct bounds bounds;
     bool given;
     bool fixed;       /* written fixed(V): tuning leaves it alone */
-    bool free;        /* written free(V): tuning moves it, though it is a nu */
+    bool free;        /* a nu written free(V) or with bounds, so that tuning moves it */
     bool implied;     /* the family's default, which the expression left out */
     bool per_feature; /* written V/d: divided by the number of features when bound */
 };
 
-/* Tuning moves logarithms, so the angle's slot holds exp(the radians turned since it was written).
- */
+/* Tuning moves logarithms, so the angle's slot holds exp(the radians turned since parsing). */
 enum slot {
     SLOT_NU,
     SLOT_DEGREE,
@@ -35,8 +36,7 @@ extern const char *const slot_names[SLOT_COUNT];
 enum embedding {
     EMBED_PLAIN,
     EMBED_UNIT,   /* divided by the point's norm */
-    EMBED_CIRCLE, /* each to the cosine and sine of its phase; a chord is 2 sin(pi (x - z) / period)
-                   */
+    EMBED_CIRCLE, /* each to the cosine and sine of its phase, 2 pi x / period */
     EMBED_SPHERE, /* longitude and latitude to kilometres in space */
     EMBED_ROTATED /* two features to the distances along and across the term's angle */
 };
@@ -74,8 +74,9 @@ struct term {
     bool open_length;     /* the expression leaves it to a search: there is no `l`, or `l=ard` */
     const char *cols;     /* the COLS of cols= or sphere=, or NULL */
     enum embedding embedding;
-    double written_angle; /* in degrees; see term_angle() */
-    int64_t lookup;       /* METRIC_LOOKUP: its place in the kernel's list, or DATA_MATRIX */
+    double written_angle;       /* in degrees; see term_angle() */
+    struct bounds angle_bounds; /* in degrees too */
+    int64_t lookup;             /* METRIC_LOOKUP: its place in the kernel's list, or DATA_MATRIX */
 
     /* Set by kernel_bind(). */
     int64_t feature_count;
@@ -121,9 +122,18 @@ struct kernel {
 bool kernel_parse(context *ctx, const char *text, struct kernel *kernel);
 void kernel_release(struct kernel *kernel);
 
+/* A copy of a bound kernel with parameters of its own, which may be changed and refreshed. It lies
+ * in `pool`, borrows all else, and is not to be released. NULL on failure. */
+struct kernel *kernel_copy(struct pool *pool, const struct kernel *kernel);
+
 /* Collective. Resolves columns, and takes what the expression leaves out from a seeded sample. */
 bool kernel_bind(struct kernel *kernel, const struct schema *schema, const struct layout *layout,
                  const struct points *points);
+
+/* The point's feature that is the term's k-th. */
+static inline int64_t term_feature(const struct term *term, int64_t k) {
+    return term->features ? term->features[k] : k;
+}
 
 /* Sets the term's first length, and keeps the others in proportion. */
 void term_set_length(struct term *term, double length);
@@ -134,6 +144,9 @@ void kernel_refresh(struct kernel *kernel);
 /* Is it a Matern term with no closed form? */
 bool term_needs_table(const struct term *term);
 
+/* Gives such a term room for its table. */
+bool term_allocate_table(struct pool *pool, struct term *term);
+
 /* Can it be differentiated with respect to a point, wherever that lies? */
 bool term_is_smooth(const struct term *term);
 
@@ -142,11 +155,11 @@ double term_angle(const struct term *term);
 void term_turn(struct term *term);
 
 /* The expression with every value spelt out exactly, with or without its fixed() and free() marks.
- */
+ * It has no bounds: they belong to a search, and a model file's format has none. */
 const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks);
 
 /* The time to compute one entry, in flops of a double-precision GEMM. */
-double kernel_entry_cost(const struct kernel *kernel, enum points_kind kind);
+double kernel_entry_cost(const struct kernel *kernel, point_kind kind);
 
 /* Is DATA its matrix, so that new points are rows of K(test, train)? */
 bool kernel_is_precomputed(const struct kernel *kernel);
@@ -178,6 +191,17 @@ const char *kernel_sphere_columns(const struct kernel *kernel, struct pool *pool
 /* Writes the addresses of the values that tuning may move, all of them positive, and returns how
  * many there are. `values` may be NULL to count them. */
 int64_t kernel_tunables(const struct kernel *kernel, double **values);
+
+/* Where a value lies in the kernel. */
+struct parameter_place {
+    const struct parameter *parameter; /* NULL if the value is none of the kernel's */
+    const struct term *term;           /* NULL for a number in a sum or product */
+    int64_t length;                    /* which of the term's; -1 if it is none */
+    enum slot slot;                    /* SLOT_COUNT if it is none */
+    int64_t number; /* which of the numbers, in the order written; -1 if it is none */
+};
+
+struct parameter_place kernel_locate(const struct kernel *kernel, const double *value);
 
 /* Multiplies the whole kernel by a new number, and returns that number's address or NULL. */
 double *kernel_add_amplitude(struct kernel *kernel, double amplitude);

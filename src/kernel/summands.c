@@ -2,8 +2,10 @@
 
 /* Either side may be NULL, for 1. */
 static struct node *product_of(struct pool *pool, struct node *left, struct node *right) {
-    if (!left || !right)
-        return left ? left : right;
+    if (!left)
+        return right;
+    if (!right)
+        return left;
     struct node *node = NEW(pool, 1, struct node);
     if (node)
         *node = (struct node){.kind = NODE_PRODUCT, .left = left, .right = right};
@@ -19,23 +21,34 @@ static struct node *without_numbers(struct pool *pool, struct node *node) {
     if (node->kind == NODE_PRODUCT)
         return product_of(pool, without_numbers(pool, node->left),
                           without_numbers(pool, node->right));
-    return node->kind == NODE_NUMBER ? NULL : node;
+    if (node->kind == NODE_NUMBER)
+        return NULL;
+    return node;
 }
 
-/* Appends the node's summands, or just counts them without a list. */
+/* Appends the node's summands to a list of `count`, and returns the new count. The list may be
+ * NULL.
+ */
 static int64_t expand(struct pool *pool, struct node *node, struct summand *list, int64_t count) {
-    if (node->kind == NODE_SUM)
-        return expand(pool, node->right, list, expand(pool, node->left, list, count));
+    if (node->kind == NODE_SUM) {
+        count = expand(pool, node->left, list, count);
+        return expand(pool, node->right, list, count);
+    }
     if (node->kind == NODE_PRODUCT && (is_scalar(node->left) || is_scalar(node->right))) {
-        bool leading = is_scalar(node->left);
-        int64_t end = expand(pool, leading ? node->right : node->left, list, count);
-        for (; list && count < end; count++)
-            list[count].whole =
-                product_of(pool, leading ? node->left : node->right, list[count].whole);
+        struct node *scalar = node->left;
+        struct node *rest = node->right;
+        if (!is_scalar(node->left)) {
+            scalar = node->right;
+            rest = node->left;
+        }
+        int64_t end = expand(pool, rest, list, count);
+        if (list)
+            for (int64_t k = count; k < end; k++)
+                list[k].whole = product_of(pool, scalar, list[k].whole);
         return end;
     }
     if (list)
-        list[count] = (struct summand){node, without_numbers(pool, node)};
+        list[count] = (struct summand){.whole = node, .bare = without_numbers(pool, node)};
     return count + 1;
 }
 
@@ -44,13 +57,17 @@ struct summand *kernel_summands(struct pool *pool, const struct kernel *kernel, 
     struct summand *list = NEW(pool, *count, struct summand);
     if (list)
         expand(pool, kernel->root, list, 0);
-    return pool->ctx->status == MERCER_OK ? list : NULL;
+    if (pool->ctx->status != MERCER_OK)
+        return NULL;
+    return list;
 }
 
 static double amplitude_of(const struct node *node) {
     if (node->kind == NODE_PRODUCT)
         return amplitude_of(node->left) * amplitude_of(node->right);
-    return node->kind == NODE_NUMBER ? node->number.value : 1;
+    if (node->kind == NODE_NUMBER)
+        return node->number.value;
+    return 1;
 }
 
 double summand_amplitude(const struct summand *summand) {
@@ -76,13 +93,18 @@ int64_t node_count_bare_terms(const struct node *node) {
 }
 
 static struct node *part_with(struct pool *pool, struct node *node, const double *number) {
-    if (!node->left)
-        return node->kind == NODE_NUMBER && &node->number.value == number ? node : NULL;
-    struct node *left = part_with(pool, node->left, number);
-    struct node *right = left ? NULL : part_with(pool, node->right, number);
-    if (node->kind == NODE_SUM || !(left || right))
-        return left ? left : right;
-    return product_of(pool, left ? left : node->left, right ? right : node->right);
+    if (node->kind == NODE_NUMBER && &node->number.value == number)
+        return node;
+    if (node->kind == NODE_NUMBER || node->kind == NODE_TERM)
+        return NULL;
+    bool is_sum = node->kind == NODE_SUM;
+    struct node *part = part_with(pool, node->left, number);
+    if (part)
+        return is_sum ? part : product_of(pool, part, node->right);
+    part = part_with(pool, node->right, number);
+    if (!part || is_sum)
+        return part;
+    return product_of(pool, node->left, part);
 }
 
 struct node *kernel_part_with(struct pool *pool, const struct kernel *kernel,

@@ -4,14 +4,15 @@
 
 #include "kernel/kernel.h"
 
-/* Without bounds of its own, a parameter stays within this factor of its start. */
+/* Without limits of its own, a parameter stays within this factor of its start. */
 #define SEARCH_RANGE 1e5
 
 struct tunable {
     double *value; /* positive; what it holds is the start */
     const char *name;
-    double lower, upper; /* 0 for SEARCH_RANGE; widened to hold the start */
-    double pace;         /* a typical step in its logarithm; 0 for 1 */
+    double lower, upper;  /* the method's limits: 0 for SEARCH_RANGE; widened to hold the start */
+    struct bounds bounds; /* the user's, in their place; a start outside is moved onto them */
+    double pace;          /* a typical step in its logarithm; 0 for 1 */
     bool additive; /* it scales a part of a sum, as a variance does: scoring steps in it, not its
                       logarithm */
     int on_bound;  /* after a search: -1 on the lower bound, 1 on the upper, else 0 */
@@ -22,6 +23,19 @@ struct tunable {
     int64_t length; /* which of the term's; -1 if it is none */
     enum slot slot; /* SLOT_COUNT if it is none */
 };
+
+/* The user's bound if there is one, or else the method's limit, which may be 0. */
+double tunable_lower(const struct tunable *parameter);
+double tunable_upper(const struct tunable *parameter);
+
+double tunable_pace(const struct tunable *parameter);
+
+/* Sets `on_bound` at the end of a search, from whether the value is near either end of its range.
+ */
+void tunable_mark_ending(struct tunable *parameter, bool near_lower, bool near_upper);
+
+/* Did the search end on one of the user's bounds? */
+bool tunable_is_on_written_bound(const struct tunable *parameter);
 
 /* Checkpoints record these numbers. */
 enum search_kind {
@@ -88,5 +102,16 @@ struct search_result {
     bool exhausted; /* stopped by max_evaluations */
     bool stalled;   /* the optimiser gave up on a slope */
 };
+
+/* The steps of an evaluation that all kinds of search share. */
+
+/* Collective. Counts it, and is a safe point. */
+bool evaluation_begin(context *ctx, const struct search *search, struct search_result *result);
+
+/* Fails with MERCER_ERROR_NUMERICAL unless all the values are finite. */
+bool evaluation_check(context *ctx, int64_t count, const double *values);
+
+/* After a failure. A numerical one anywhere but at the start is counted and cleared. */
+void evaluation_failed(context *ctx, struct search_result *result);
 
 #endif

@@ -5,6 +5,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "linalg/dense.h"
+#include "select/box_quadratic.h"
 #include "select/replay.h"
 
 #include <math.h>
@@ -19,6 +20,7 @@ static const double MOST_DECAY = 0.1;
 static const double RIDGE = 1e-9;
 static const double SHORTEST = 1e-4;
 static const double UNCHECKED_STEP = 1e-3;
+static const double ROUNDING = 1e-13; /* of a step, relative to the value that it starts from */
 
 /* Gains, in the objective's units: one that its rounding may hide; and one small enough for the
  * objective to be nearly quadratic over the step. */
@@ -53,9 +55,9 @@ struct scoring {
     double *lower, *upper;
     struct scored_point best, trial;
 
-    /* The quadratic problem, scaled to a unit diagonal; and room for solving it. */
-    double *curvature, *slope, *scale, *least, *most;
-    double *system, *target, *held;
+    struct box_quadratic model;
+    double *scale;                  /* of each step in the model, which gives it a unit diagonal */
+    double *moved, *change, *image; /* workspace for a secant */
 };
 
 static bool is_additive(const struct scoring *s, int64_t i) {
@@ -63,7 +65,7 @@ static bool is_additive(const struct scoring *s, int64_t i) {
 }
 
 static double pace_of(const struct scoring *s, int64_t i) {
-    return s->search.parameters[i].pace > 0 ? s->search.parameters[i].pace : 1;
+    return tunable_pace(&s->search.parameters[i]);
 }
 
 static void adopt_values(const struct scoring *s, const double *values) {
@@ -78,64 +80,63 @@ static bool call_at(struct scoring *s, const struct scored_point *point) {
         return false;
     broadcast(s->ctx, point->outcome, (count + 1) * (int64_t)sizeof(double), 0);
     broadcast(s->ctx, s->search.information, count * count * (int64_t)sizeof(double), 0);
-    bool finite = true;
-    for (int64_t i = 0; i <= count; i++)
-        finite = finite && isfinite(point->outcome[i]);
-    for (int64_t i = 0; i < count * count; i++)
-        finite = finite && isfinite(s->search.information[i]);
-    return finite || fail(s->ctx, MERCER_ERROR_NUMERICAL,
-                          "tuning cannot start, because its objective is not finite at the values "
-                          "given; give others, or rescale the input");
+    return evaluation_check(s->ctx, count + 1, point->outcome) &&
+           evaluation_check(s->ctx, count * count, s->search.information);
 }
 
 /* False if the point was of no use; the context keeps an error that ends the search. */
 static bool score_point(struct scoring *s, const struct scored_point *point) {
-    struct search_result *result = s->result;
-    if (!progress_step(s->ctx, "tuning",
-                       (double)result->evaluations / (double)max64(s->search.max_evaluations, 1)))
+    if (!evaluation_begin(s->ctx, &s->search, s->result))
         return false;
-    bool first = result->evaluations++ == 0;
     if (!replay_recall(&s->replay, point->values, point->outcome)) {
         call_at(s, point);
         replay_record(&s->replay, point->values, point->outcome);
     }
-    if (s->ctx->status == MERCER_OK) {
-        memcpy(point->information, s->search.information,
-               (size_t)(s->count * s->count) * sizeof(double));
-        return true;
+    if (s->ctx->status != MERCER_OK) {
+        evaluation_failed(s->ctx, s->result);
+        return false;
     }
-    if (!first && s->ctx->status == MERCER_ERROR_NUMERICAL) {
-        clear_error(s->ctx);
-        result->failures++;
-    }
-    return false;
+    memcpy(point->information, s->search.information,
+           (size_t)(s->count * s->count) * sizeof(double));
+    return true;
 }
 
-/* The step from one point to another, and the gradient's change. False if it is too long to tell of
- * the curvature. */
+/* Sets `moved` to the step from one point to the other, and `change` to what that did to the
+ * gradient. False if the step is too long to tell of the curvature. */
 static bool find_secant(const struct scoring *s, const struct scored_point *at,
-                        const struct scored_point *before, double *moved, double *change) {
+                        const struct scored_point *before) {
     for (int64_t i = 0; i < s->count; i++) {
         double ratio = before->values[i] / at->values[i];
         if (!(fabs(log(ratio)) < 1))
             return false;
-        moved[i] = is_additive(s, i) ? 1 - ratio : -log(ratio);
-        change[i] = at->outcome[1 + i] - before->outcome[1 + i] / (is_additive(s, i) ? ratio : 1);
+        if (is_additive(s, i)) {
+            s->moved[i] = 1 - ratio;
+            s->change[i] = at->outcome[1 + i] - before->outcome[1 + i] / ratio;
+        } else {
+            s->moved[i] = -log(ratio);
+            s->change[i] = at->outcome[1 + i] - before->outcome[1 + i];
+        }
         if (at->information[i * (s->count + 1)] == 0) /* it has no effect, so this is rounding */
-            change[i] = 0;
+            s->change[i] = 0;
     }
     return true;
+}
+
+static double *secant_pair(const struct scoring *s, int64_t number) {
+    const struct secants *secants = s->search.secants;
+    return secants->pairs + number % secants->room * 2 * s->count;
 }
 
 /* Returns whether the step to the trial was kept. */
 static bool remember_secant(struct scoring *s) {
     struct secants *secants = s->search.secants;
-    size_t bytes = (size_t)s->count * sizeof(double);
-    if (!secants || !find_secant(s, &s->trial, &s->best, s->slope, s->target))
+    if (!secants || !find_secant(s, &s->trial, &s->best))
         return false;
-    double *pair = secants->pairs + secants->count++ % secants->room * 2 * s->count;
-    memcpy(pair, s->slope, bytes);
-    memcpy(pair + s->count, s->target, bytes);
+    size_t bytes = (size_t)s->count * sizeof(double);
+    double *pair = secant_pair(s, secants->count);
+    memcpy(pair, s->moved, bytes);
+    memcpy(pair + s->count, s->change, bytes);
+    secants->count++;
     return true;
 }
 
@@ -143,8 +144,9 @@ static bool remember_secant(struct scoring *s) {
  * makes it agree with how the gradient changed over a step. */
 static void match_secant(struct scoring *s, const double *moved, const double *change) {
     int64_t count = s->count;
-    double *image = s->scale;
-    dense_multiply("NN", count, 1, count, 1, s->curvature, count, moved, count, 0, image, count);
+    double *curvature = s->model.curvature;
+    double *image = s->image;
+    dense_multiply("NN", count, 1, count, 1, curvature, count, moved, count, 0, image, count);
     double modelled = 0;
     double seen = 0;
     for (int64_t i = 0; i < count; i++) {
@@ -155,128 +157,95 @@ static void match_secant(struct scoring *s, const double *moved, const double *c
         return;
     for (int64_t j = 0; j < count; j++)
         for (int64_t i = 0; i < count; i++)
-            s->curvature[i + j * count] +=
+            curvature[i + j * count] +=
                 change[i] * change[j] / seen - image[i] * image[j] / modelled;
 }
 
-static void pose_problem(struct scoring *s, const struct scored_point *at,
-                         const struct scored_point *before) {
-    int64_t count = s->count;
-    memcpy(s->curvature, at->information, (size_t)(count * count) * sizeof(double));
+/* In this and the following, `before` is the point whose step led to `at`, or NULL. */
+static void estimate_curvature(struct scoring *s, const struct scored_point *at,
+                               const struct scored_point *before) {
+    memcpy(s->model.curvature, at->information, (size_t)(s->count * s->count) * sizeof(double));
     const struct secants *secants = s->search.secants;
-    for (int64_t k = secants ? max64(secants->count - secants->room, 0) : 0;
-         secants && k < secants->count; k++) {
-        const double *pair = secants->pairs + k % secants->room * 2 * count;
-        match_secant(s, pair, pair + count);
-    }
-    if (!secants && before && before->gain < QUADRATIC_GAIN &&
-        find_secant(s, at, before, s->slope, s->target))
-        match_secant(s, s->slope, s->target);
-    for (int64_t i = 0; i < count; i++) {
-        double value = at->values[i];
-        double pace = pace_of(s, i);
-        bool falling = before && value < 1.01 * MOST_DECAY * before->values[i];
-        double least = fmax(log(s->lower[i] / value), -MOST_PACES * pace);
-        double most = fmin(log(s->upper[i] / value), MOST_PACES * pace);
-        if (is_additive(s, i)) {
-            least = fmax(s->lower[i] / value, falling ? 0 : MOST_DECAY) - 1;
-            /* Far below its standard error, its own size says nothing of how far it may go. */
-            double error = 1 / sqrt(at->information[i * (count + 1)]);
-            most = fmin(s->upper[i] / value - 1, MOST_GROWTH * fmax(1, error));
+    if (secants) {
+        for (int64_t k = max64(secants->count - secants->room, 0); k < secants->count; k++) {
+            const double *pair = secant_pair(s, k);
+            match_secant(s, pair, pair + s->count);
         }
-        double diagonal = s->curvature[i * (count + 1)];
-        s->scale[i] = isnormal(diagonal) && diagonal > 0 ? 1 / sqrt(diagonal) : 0;
-        s->least[i] = s->scale[i] > 0 ? least / s->scale[i] : 0;
-        s->most[i] = s->scale[i] > 0 ? most / s->scale[i] : 0;
-        s->slope[i] = at->outcome[1 + i] * s->scale[i];
+    } else if (before && before->gain < QUADRATIC_GAIN && find_secant(s, at, before)) {
+        match_secant(s, s->moved, s->change);
     }
-    for (int64_t j = 0; j < count; j++)
-        for (int64_t i = 0; i < count; i++)
-            s->curvature[i + j * count] =
-                i == j ? 1 + RIDGE : s->curvature[i + j * count] * s->scale[i] * s->scale[j];
 }
 
-static double model_slope(const struct scoring *s, const double *step, int64_t i) {
-    double slope = s->slope[i];
-    for (int64_t j = 0; j < s->count; j++)
-        slope += s->curvature[i + j * s->count] * step[j];
-    return slope;
+static void limit_step(const struct scoring *s, const struct scored_point *at,
+                       const struct scored_point *before, int64_t i, double *least, double *most) {
+    double value = at->values[i];
+    if (!is_additive(s, i)) {
+        *least = fmax(log(s->lower[i] / value), -MOST_PACES * pace_of(s, i));
+        *most = fmin(log(s->upper[i] / value), MOST_PACES * pace_of(s, i));
+        return;
+    }
+    bool is_falling = before && value < 1.01 * MOST_DECAY * before->values[i];
+    double decay = is_falling ? 0 : MOST_DECAY;
+    *least = fmax(s->lower[i] / value, decay) - 1;
+    /* Far below its standard error, its own size says nothing of how far it may go. */
+    double error = 1 / sqrt(at->information[i * (s->count + 1)]);
+    *most = fmin(s->upper[i] / value - 1, MOST_GROWTH * fmax(1, error));
 }
 
-/* Moves towards the minimum over the parameters that are not held. Returns whether it got there;
- * otherwise it holds the one whose side of the box it met. */
-static bool advance(const struct scoring *s, double *step) {
+static void pose_model(struct scoring *s, const struct scored_point *at,
+                       const struct scored_point *before) {
     int64_t count = s->count;
-    for (int64_t j = 0; j < count; j++) {
-        s->target[j] = s->held[j] != 0 ? 0 : -model_slope(s, step, j);
-        for (int64_t i = 0; i < count; i++)
-            s->system[i + j * count] =
-                s->held[i] != 0 || s->held[j] != 0 ? i == j : s->curvature[i + j * count];
-    }
-    if (dense_cholesky(count, s->system, count))
-        dense_cholesky_solve(count, 1, s->system, count, s->target, count);
-    else /* down the slope, by a length that a unit diagonal makes safe */
-        for (int64_t i = 0; i < count; i++)
-            s->target[i] /= (double)count;
-    double share = 1;
-    int64_t met = -1;
+    struct box_quadratic *model = &s->model;
+    estimate_curvature(s, at, before);
     for (int64_t i = 0; i < count; i++) {
-        double room = (s->target[i] > 0 ? s->most[i] : s->least[i]) - step[i];
-        if (s->target[i] != 0 && room / s->target[i] < share) {
-            share = room / s->target[i];
-            met = i;
+        double diagonal = model->curvature[i * (count + 1)];
+        s->scale[i] = 0;
+        model->least[i] = 0;
+        model->most[i] = 0;
+        if (isnormal(diagonal) && diagonal > 0) {
+            s->scale[i] = 1 / sqrt(diagonal);
+            limit_step(s, at, before, i, &model->least[i], &model->most[i]);
+            model->least[i] /= s->scale[i];
+            model->most[i] /= s->scale[i];
         }
+        model->slope[i] = at->outcome[1 + i] * s->scale[i];
     }
-    for (int64_t i = 0; i < count; i++)
-        step[i] += share * s->target[i];
-    if (met >= 0) {
-        s->held[met] = s->target[met] > 0 ? 1 : -1;
-        step[met] = s->held[met] > 0 ? s->most[met] : s->least[met];
+    for (int64_t j = 0; j < count; j++) {
+        double *column = model->curvature + j * count;
+        for (int64_t i = 0; i < count; i++)
+            column[i] = column[i] * s->scale[i] * s->scale[j];
+        column[j] = 1 + RIDGE;
     }
-    return met < 0;
 }
 
-/* Frees the held parameter that pulls hardest into the box, if any does. */
-static bool release_one(const struct scoring *s, const double *step) {
-    int64_t chosen = -1;
-    double hardest = 0;
-    for (int64_t i = 0; i < s->count; i++) {
-        double pull = s->held[i] * model_slope(s, step, i);
-        if (pull > hardest && s->least[i] < s->most[i]) {
-            hardest = pull;
-            chosen = i;
-        }
-    }
-    if (chosen >= 0)
-        s->held[chosen] = 0;
-    return chosen >= 0;
-}
-
-/* By an active set. Rank 0's answer holds for all. */
+/* Rank 0's answer holds for all. */
 static void propose(struct scoring *s, struct scored_point *at, const struct scored_point *before) {
-    pose_problem(s, at, before);
-    for (int64_t i = 0; i < s->count; i++)
-        at->step[i] = s->held[i] = 0;
-    for (int64_t round = 0; round < 10 * s->count; round++)
-        if (advance(s, at->step) && !release_one(s, at->step))
-            break;
-    at->gain = 0;
-    for (int64_t i = 0; i < s->count; i++)
-        at->gain -= at->step[i] * (s->slope[i] + model_slope(s, at->step, i)) / 2;
+    pose_model(s, at, before);
+    at->gain = box_quadratic_solve(&s->model, at->step);
     for (int64_t i = 0; i < s->count; i++)
         at->step[i] *= s->scale[i];
     broadcast(s->ctx, at->step, s->count * (int64_t)sizeof(double), 0);
     broadcast(s->ctx, &at->gain, sizeof at->gain, 0);
 }
 
+/* Rounding never passes a bound. Nor does it stop short of a lower one, or of the user's. */
+static double value_after(const struct scoring *s, int64_t i, double step) {
+    double from = s->best.values[i];
+    double value = 0;
+    if (!is_additive(s, i))
+        value = from * exp(step);
+    else if (1 + step > ROUNDING)
+        value = from * (1 + step);
+    if (step < 0 && value < s->lower[i] + ROUNDING * from)
+        return s->lower[i];
+    if (bounds_have_upper(s->search.parameters[i].bounds) && value > (1 - ROUNDING) * s->upper[i])
+        return s->upper[i];
+    return fmin(value, s->upper[i]);
+}
+
 static void place_trial(const struct scoring *s, double length) {
-    for (int64_t i = 0; i < s->count; i++) {
-        double step = length * s->best.step[i];
-        double factor = !is_additive(s, i) ? exp(step) : 1 + step > 1e-13 ? 1 + step : 0;
-        double value = s->best.values[i] * factor;
-        bool floored = step < 0 && value < s->lower[i] + 1e-13 * s->best.values[i];
-        s->trial.values[i] = floored ? s->lower[i] : fmin(value, s->upper[i]);
-    }
+    for (int64_t i = 0; i < s->count; i++)
+        s->trial.values[i] = value_after(s, i, length * s->best.step[i]);
     broadcast(s->ctx, s->trial.values, s->count * (int64_t)sizeof(double), 0);
 }
 
@@ -330,11 +299,15 @@ static void score_until_settled(struct scoring *s) {
             propose(s, &s->trial, &s->best);
         if (scored && is_better(s)) {
             bool was_short = fell_short(s, length);
-            short_steps += was_short;
+            if (was_short)
+                short_steps++;
             struct scored_point former = s->best;
             s->best = s->trial;
             s->trial = former;
-            length = was_short && short_steps > PATIENT_STEPS ? 2 * length : fmin(1, 4 * length);
+            if (was_short && short_steps > PATIENT_STEPS)
+                length *= 2;
+            else
+                length = fmin(1, 4 * length);
         } else if (length < 1 && s->best.gain < HIDDEN_GAIN) {
             return;
         } else if (learnt && length == 1) {
@@ -349,33 +322,53 @@ static void score_until_settled(struct scoring *s) {
 
 /* A last step that is too short to need checking still adds digits. */
 static void polish(struct scoring *s) {
-    bool short_step = s->best.gain <= s->search.tolerance && s->result->failures == 0;
-    for (int64_t i = 0; i < s->count; i++)
-        short_step = short_step && fabs(s->best.step[i]) < UNCHECKED_STEP;
-    if (!short_step)
+    if (!(s->best.gain <= s->search.tolerance) || s->result->failures > 0)
         return;
+    for (int64_t i = 0; i < s->count; i++)
+        if (!(fabs(s->best.step[i]) < UNCHECKED_STEP))
+            return;
     place_trial(s, 1);
     memcpy(s->best.values, s->trial.values, (size_t)s->count * sizeof(double));
 }
 
-static bool make_arrays(struct pool *pool, struct scoring *s) {
-    double **vectors[] = {
-        &s->lower,        &s->upper,      &s->best.values, &s->best.outcome, &s->best.step,
-        &s->trial.values, &s->trial.step, &s->slope,       &s->scale,        &s->trial.outcome,
-        &s->least,        &s->most,       &s->target,      &s->held,         NULL};
-    double **matrices[] = {&s->best.information, &s->trial.information, &s->curvature, &s->system,
-                           NULL};
-    pool_allocate_each(pool, s->count + 1, vectors);
-    pool_allocate_each(pool, s->count * s->count, matrices);
+static struct scored_point new_point(struct pool *pool, int64_t count) {
+    return (struct scored_point){.values = NEW(pool, count, double),
+                                 .outcome = NEW(pool, count + 1, double),
+                                 .information = NEW(pool, count * count, double),
+                                 .step = NEW(pool, count, double)};
+}
+
+static bool prepare(struct pool *pool, struct scoring *s) {
+    double **vectors[] = {&s->lower, &s->upper, &s->scale, &s->moved, &s->change, &s->image, NULL};
+    pool_allocate_each(pool, s->count, vectors);
+    s->best = new_point(pool, s->count);
+    s->trial = new_point(pool, s->count);
+    box_quadratic_create(pool, s->count, &s->model);
     if (!agree(s->ctx))
         return false;
     for (int64_t i = 0; i < s->count; i++) {
-        const struct tunable *p = &s->search.parameters[i];
-        double start = s->best.values[i] = *p->value;
-        s->lower[i] = fmin(start, p->lower > 0 ? p->lower : start / SEARCH_RANGE);
-        s->upper[i] = fmax(start, p->upper > 0 ? p->upper : start * SEARCH_RANGE);
+        const struct tunable *parameter = &s->search.parameters[i];
+        double start = bounds_clamp(parameter->bounds, *parameter->value);
+        s->best.values[i] = start;
+        s->lower[i] = start / SEARCH_RANGE;
+        s->upper[i] = start * SEARCH_RANGE;
+        if (tunable_lower(parameter) > 0)
+            s->lower[i] = fmin(start, tunable_lower(parameter));
+        if (tunable_upper(parameter) > 0)
+            s->upper[i] = fmax(start, tunable_upper(parameter));
     }
     return true;
+}
+
+static void conclude(const struct scoring *s) {
+    s->result->best = s->best.outcome[0];
+    adopt_values(s, s->best.values);
+    memcpy(s->search.information, s->best.information,
+           (size_t)(s->count * s->count) * sizeof(double));
+    for (int64_t i = 0; i < s->count; i++)
+        tunable_mark_ending(&s->search.parameters[i],
+                            s->best.values[i]<1.001 * s->lower[i], s->best.values[i]> 0.999 *
+                                s->upper[i]);
 }
 
 bool scoring_minimise(context *ctx, const struct search *search, struct search_result *result) {
@@ -385,20 +378,14 @@ bool scoring_minimise(context *ctx, const struct search *search, struct search_r
     s.search.kept[COUNT_OF(s.search.kept) - 1].count = s.count * s.count;
     *result = (struct search_result){0};
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
-    bool ok = make_arrays(&pool, &s) &&
+    bool ok = prepare(&pool, &s) &&
               replay_begin(ctx, &s.search, s.best.values, s.lower, s.upper, &s.replay) &&
               score_point(&s, &s.best);
     if (ok) {
         result->start = s.best.outcome[0];
         score_until_settled(&s);
         polish(&s);
-        result->best = s.best.outcome[0];
-        adopt_values(&s, s.best.values);
-        memcpy(search->information, s.best.information,
-               (size_t)(s.count * s.count) * sizeof(double));
-        for (int64_t i = 0; i < s.count; i++)
-            search->parameters[i].on_bound =
-                (s.best.values[i] > 0.999 * s.upper[i]) - (s.best.values[i] < 1.001 * s.lower[i]);
+        conclude(&s);
         ok = agree(ctx);
     }
     replay_end(&s.replay, ok);

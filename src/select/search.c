@@ -1,3 +1,6 @@
+/* NLopt minimises over a box in u, where parameter i is start_i exp(pace_i u_i). So the origin is
+ * the start exactly. It sees the objective less its value at the start, in a unit that suits the
+ * first step. */
 #include "select/search.h"
 
 #include "core/collective.h"
@@ -11,13 +14,15 @@
 
 enum { MAX_RESTARTS = 8, REMEMBERED_STEPS = 30 };
 static const double DEFAULT_RESOLUTION = 0.01;
+
+/* In paces: within the first, a point counts as on a bound; within the second, it is. */
 static const double BOUND_MARGIN = 1e-3;
+static const double BOUND_ROUNDING = 1e-12;
 
 /* A gain per pace, in tolerances, that no minimum has. */
 static const double STEEP = 1e4;
 
-/* A point is the logarithm of each parameter over its start, in paces, so the origin is the start
- * exactly. An outcome is the objective's value, and then its gradient. */
+/* A point is a u. An outcome is the objective's value, and then its gradient. */
 struct walk {
     context *ctx;
     const struct search *search;
@@ -35,31 +40,36 @@ struct walk {
     nlopt_opt optimiser;
 };
 
-static double pace(const struct walk *walk, int64_t i) {
-    return walk->search->parameters[i].pace > 0 ? walk->search->parameters[i].pace : 1;
+/* Rounding neither passes a bound that the user wrote, nor stops short of it. */
+static double value_at(const struct walk *walk, int64_t i, double coordinate) {
+    const struct tunable *parameter = &walk->search->parameters[i];
+    struct bounds bounds = parameter->bounds;
+    if (bounds_have_lower(bounds) && coordinate < walk->lower[i] + BOUND_ROUNDING)
+        return bounds.lower;
+    if (bounds_have_upper(bounds) && coordinate > walk->upper[i] - BOUND_ROUNDING)
+        return bounds.upper;
+    return walk->start[i] * exp(tunable_pace(parameter) * coordinate);
 }
 
 static void move_to(const struct walk *walk, const double *point) {
     for (int64_t i = 0; i < walk->search->count; i++)
-        *walk->search->parameters[i].value = walk->start[i] * exp(pace(walk, i) * point[i]);
+        *walk->search->parameters[i].value = value_at(walk, i, point[i]);
 }
 
 /* Collective. The one place where the objective is called. */
 static bool call_objective(struct walk *walk) {
     const struct search *search = walk->search;
-    bool sloped = search->kind == SEARCH_GRADIENT;
+    double *gradient = NULL;
+    if (search->kind == SEARCH_GRADIENT)
+        gradient = walk->outcome + 1;
     move_to(walk, walk->point);
-    if (!search->objective(search->state, walk->outcome, sloped ? walk->outcome + 1 : NULL))
+    if (!search->objective(search->state, walk->outcome, gradient))
         return false;
-    for (int64_t i = 0; sloped && i < search->count; i++)
-        walk->outcome[1 + i] *= pace(walk, i);
+    if (gradient)
+        for (int64_t i = 0; i < search->count; i++)
+            gradient[i] *= tunable_pace(&search->parameters[i]);
     broadcast(walk->ctx, walk->outcome, (int64_t)(walk->point_bytes + sizeof(double)), 0);
-    for (int64_t i = 0; i <= search->count; i++)
-        if (!isfinite(walk->outcome[i]))
-            return fail(walk->ctx, MERCER_ERROR_NUMERICAL,
-                        "tuning cannot start, because its objective is not finite at the values "
-                        "given; give others, or rescale the input");
-    return true;
+    return evaluation_check(walk->ctx, search->count + 1, walk->outcome);
 }
 
 static bool recall_or_call(struct walk *walk) {
@@ -73,19 +83,16 @@ static bool recall_or_call(struct walk *walk) {
 /* Collective. False if the point was of no use; the context keeps an error that ends the search. */
 static bool evaluate(struct walk *walk) {
     struct search_result *result = walk->result;
-    double share = (double)result->evaluations / (double)max64(walk->search->max_evaluations, 1);
-    if (!progress_step(walk->ctx, "tuning", share))
+    if (!evaluation_begin(walk->ctx, walk->search, result))
         return false;
-    bool first = result->evaluations++ == 0;
     if (!recall_or_call(walk)) {
-        if (!first && walk->ctx->status == MERCER_ERROR_NUMERICAL) {
-            clear_error(walk->ctx);
-            result->failures++;
-        }
+        evaluation_failed(walk->ctx, result);
         return false;
     }
+    bool first = result->evaluations == 1;
     double value = walk->outcome[0];
-    walk->worst = first ? value : fmax(walk->worst, value);
+    if (first || value > walk->worst)
+        walk->worst = value;
     if (first || value < result->best) {
         result->best = value;
         memcpy(walk->best_point, walk->point, walk->point_bytes);
@@ -111,9 +118,11 @@ static void invent_outcome(struct walk *walk) {
         distance = hypot(distance, walk->point[i] - walk->best_point[i]);
     double slope = walk->unit;
     walk->outcome[0] = walk->worst + slope * distance;
-    for (int64_t i = 0; i < count; i++)
-        walk->outcome[1 + i] =
-            distance > 0 ? slope * (walk->point[i] - walk->best_point[i]) / distance : 0;
+    for (int64_t i = 0; i < count; i++) {
+        walk->outcome[1 + i] = 0;
+        if (distance > 0)
+            walk->outcome[1 + i] = slope * (walk->point[i] - walk->best_point[i]) / distance;
+    }
 }
 
 static bool must_stop(const struct walk *walk) {
@@ -126,31 +135,38 @@ static double answer_nlopt(unsigned count, const double *point, double *gradient
     if (memcmp(point, walk->best_point, walk->point_bytes) != 0) {
         walk->result->exhausted = walk->result->evaluations >= walk->search->max_evaluations;
         memcpy(walk->point, point, walk->point_bytes);
-        if (must_stop(walk) || !(next_point(walk, true) && evaluate(walk)))
+        bool evaluated = !must_stop(walk) && next_point(walk, true) && evaluate(walk);
+        if (!evaluated)
             invent_outcome(walk);
         outcome = walk->outcome;
     }
     if (must_stop(walk))
         nlopt_force_stop(walk->optimiser);
-    for (unsigned i = 0; gradient && i < count; i++)
-        gradient[i] = outcome[1 + i] / walk->unit;
+    if (gradient)
+        for (unsigned i = 0; i < count; i++)
+            gradient[i] = outcome[1 + i] / walk->unit;
     return (outcome[0] - walk->result->start) / walk->unit;
 }
 
 /* L-BFGS first steps by the gradient itself; in this unit that is one pace at most. */
 static double choose_unit(const struct walk *walk) {
     double unit = 0;
-    for (int64_t i = 0; i < walk->search->count; i++)
-        unit = fmax(unit, fabs(walk->best_outcome[1 + i]));
-    if (walk->search->kind != SEARCH_GRADIENT)
-        unit = walk->search->unit > 0 ? walk->search->unit : fabs(walk->result->best);
+    if (walk->search->kind == SEARCH_GRADIENT) {
+        for (int64_t i = 0; i < walk->search->count; i++)
+            unit = fmax(unit, fabs(walk->best_outcome[1 + i]));
+    } else if (walk->search->unit > 0) {
+        unit = walk->search->unit;
+    } else {
+        unit = fabs(walk->result->best);
+    }
     return unit > 0 ? unit : 1;
 }
 
 static bool is_on_a_slope(const struct walk *walk) {
     for (int64_t i = 0; i < walk->search->count; i++) {
         double slope = walk->best_outcome[1 + i];
-        double room = (slope > 0 ? walk->lower[i] : walk->upper[i]) - walk->best_point[i];
+        const double *downhill = slope > 0 ? walk->lower : walk->upper;
+        double room = downhill[i] - walk->best_point[i];
         if (fabs(room) > BOUND_MARGIN && fabs(slope) > STEEP * walk->search->tolerance)
             return true;
     }
@@ -161,19 +177,38 @@ static bool is_on_a_slope(const struct walk *walk) {
 static void judge_ending(struct walk *walk, nlopt_result code) {
     bool sloped = walk->search->kind == SEARCH_GRADIENT;
     const char *words = nlopt_get_errmsg(walk->optimiser);
+    if (!words)
+        words = nlopt_result_to_string(code);
     if (code == NLOPT_OUT_OF_MEMORY)
         fail(walk->ctx, MERCER_ERROR_RESOURCE, "out of memory while tuning");
     else if (code == NLOPT_INVALID_ARGS || (code == NLOPT_FAILURE && !sloped))
         fail(walk->ctx, MERCER_ERROR_NUMERICAL,
              "the optimiser failed (NLopt: %s); start from other values, or write some fixed(V)",
-             words ? words : nlopt_result_to_string(code));
+             words);
     walk->result->stalled = sloped && code < 0 && code != NLOPT_FORCED_STOP && is_on_a_slope(walk);
+}
+
+/* For a search without a gradient. The first step is a pace, or a quarter of a narrow range. */
+static bool set_step_sizes(struct walk *walk) {
+    double *steps = walk->trial;
+    for (int64_t i = 0; i < walk->search->count; i++) {
+        double width = walk->upper[i] - walk->lower[i];
+        steps[i] = 1;
+        if (width > 0)
+            steps[i] = fmin(1, width / 4);
+    }
+    double resolution = DEFAULT_RESOLUTION;
+    if (walk->search->resolution > 0)
+        resolution = walk->search->resolution;
+    return nlopt_set_initial_step(walk->optimiser, steps) > 0 &&
+           nlopt_set_xtol_abs1(walk->optimiser, resolution) > 0;
 }
 
 /* One run of NLopt from the best point so far. */
 static void descend(struct walk *walk) {
-    static const nlopt_algorithm algorithms[] = {NLOPT_LD_LBFGS, NLOPT_LN_BOBYQA,
-                                                 NLOPT_LN_NELDERMEAD};
+    static const nlopt_algorithm algorithms[] = {[SEARCH_GRADIENT] = NLOPT_LD_LBFGS,
+                                                 [SEARCH_SMOOTH] = NLOPT_LN_BOBYQA,
+                                                 [SEARCH_ROUGH] = NLOPT_LN_NELDERMEAD};
     const struct search *search = walk->search;
     nlopt_opt optimiser = nlopt_create(algorithms[search->kind], (unsigned)search->count);
     if (!optimiser) {
@@ -187,18 +222,14 @@ static void descend(struct walk *walk) {
                  nlopt_set_upper_bounds(optimiser, walk->upper) > 0 &&
                  nlopt_set_ftol_abs(optimiser, search->tolerance / walk->unit) > 0 &&
                  nlopt_set_vector_storage(optimiser, REMEMBERED_STEPS) > 0;
-    if (search->kind != SEARCH_GRADIENT) {
-        for (int64_t i = 0; i < search->count; i++) {
-            double width = walk->upper[i] - walk->lower[i];
-            walk->trial[i] = width > 0 ? fmin(1, width / 4) : 1;
-        }
-        ready = ready && nlopt_set_initial_step(optimiser, walk->trial) > 0 &&
-                nlopt_set_xtol_abs1(optimiser, search->resolution > 0 ? search->resolution
-                                                                      : DEFAULT_RESOLUTION) > 0;
-    }
+    if (ready && search->kind != SEARCH_GRADIENT)
+        ready = set_step_sizes(walk);
     memcpy(walk->trial, walk->best_point, walk->point_bytes);
     double value = 0;
-    judge_ending(walk, ready ? nlopt_optimize(optimiser, walk->trial, &value) : NLOPT_INVALID_ARGS);
+    nlopt_result code = NLOPT_INVALID_ARGS;
+    if (ready)
+        code = nlopt_optimize(optimiser, walk->trial, &value);
+    judge_ending(walk, code);
     nlopt_destroy(optimiser);
 }
 
@@ -206,11 +237,12 @@ static void descend(struct walk *walk) {
  * whole run gains little. */
 static void steer(struct walk *walk) {
     int runs = walk->search->kind == SEARCH_GRADIENT ? 1 + MAX_RESTARTS : 1;
-    double before = INFINITY;
-    while (runs-- > 0 && !must_stop(walk) &&
-           before - walk->result->best > 10 * walk->search->tolerance) {
-        before = walk->result->best;
+    for (int run = 0; run < runs; run++) {
+        double before = walk->result->best;
         descend(walk);
+        double gain = before - walk->result->best;
+        if (must_stop(walk) || !(gain > 10 * walk->search->tolerance))
+            break;
     }
     next_point(walk, false);
 }
@@ -226,11 +258,16 @@ static bool prepare(struct pool *pool, struct walk *walk) {
     walk->point_bytes = (size_t)search->count * sizeof(double);
     for (int64_t i = 0; i < search->count; i++) {
         const struct tunable *parameter = &search->parameters[i];
-        double start = walk->start[i] = *parameter->value;
-        double least = parameter->lower > 0 ? parameter->lower / start : 1 / SEARCH_RANGE;
-        double most = parameter->upper > 0 ? parameter->upper / start : SEARCH_RANGE;
-        walk->lower[i] = fmin(0, log(least)) / pace(walk, i);
-        walk->upper[i] = fmax(0, log(most)) / pace(walk, i);
+        double start = bounds_clamp(parameter->bounds, *parameter->value);
+        double least = 1 / SEARCH_RANGE;
+        double most = SEARCH_RANGE;
+        if (tunable_lower(parameter) > 0)
+            least = tunable_lower(parameter) / start;
+        if (tunable_upper(parameter) > 0)
+            most = tunable_upper(parameter) / start;
+        walk->start[i] = start;
+        walk->lower[i] = fmin(0, log(least)) / tunable_pace(parameter);
+        walk->upper[i] = fmax(0, log(most)) / tunable_pace(parameter);
     }
     return true;
 }
@@ -238,9 +275,10 @@ static bool prepare(struct pool *pool, struct walk *walk) {
 static void conclude(const struct walk *walk) {
     move_to(walk, walk->best_point);
     for (int64_t i = 0; i < walk->search->count; i++)
-        walk->search->parameters[i].on_bound =
-            (walk->best_point[i] > walk->upper[i] - BOUND_MARGIN) -
-            (walk->best_point[i] < walk->lower[i] + BOUND_MARGIN);
+        tunable_mark_ending(
+            &walk->search->parameters[i],
+            walk->best_point[i]<walk->lower[i] + BOUND_MARGIN, walk->best_point[i]> walk->upper[i] -
+                BOUND_MARGIN);
 }
 
 bool search_minimise(context *ctx, const struct search *search, struct search_result *result) {

@@ -10,6 +10,7 @@
 struct tuning {
     struct pool pool;
     model *m;
+    struct kernel *kernel; /* the model's, or a copy of it */
     int64_t count;
     struct tunable *parameters;
     int64_t steps;       /* the most evaluations of all its searches */
@@ -20,7 +21,12 @@ struct tuning {
  * failure. */
 bool tuning_create(model *m, const struct selection *selection, struct tuning *tuning);
 
-/* Each appends parameters: one, and all that the kernel leaves free. */
+/* The same for a copy of the model's kernel. */
+bool tuning_create_for(model *m, struct kernel *kernel, const struct selection *selection,
+                       struct tuning *tuning);
+
+/* Each appends parameters: one, and all that the kernel leaves free. A value that lies in the
+ * kernel takes its bounds from there. */
 struct tunable *tuning_add(struct tuning *tuning, const char *name, double *value);
 void tuning_add_kernel(struct tuning *tuning);
 
@@ -29,7 +35,8 @@ void tuning_add_kernel(struct tuning *tuning);
 bool tuning_search(struct tuning *tuning, struct search search, int64_t steps,
                    struct search_result *result);
 
-/* Of the first `count` parameters. */
+/* Says which of the first `count` parameters ended on a bound: in a warning if it is the method's,
+ * and in a note and the report's "on_bounds" if the user wrote it. */
 void tuning_remark_on_bounds(const struct tuning *tuning, int64_t count, struct remarks *remarks);
 
 /* The same in plain warnings. */
