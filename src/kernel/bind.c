@@ -91,7 +91,7 @@ static bool bind_columns(struct pool *pool, const struct schema *schema, struct 
     if (term->ard)
         term->weights = NEW(pool, term->width, double);
     if (term_needs_table(term))
-        term_allocate_table(pool, term);
+        term->table = NEW(pool, 1, struct matern_table);
     return pool->ctx->status == MERCER_OK;
 }
 

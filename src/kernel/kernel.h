@@ -144,9 +144,6 @@ void kernel_refresh(struct kernel *kernel);
 /* Is it a Matern term with no closed form? */
 bool term_needs_table(const struct term *term);
 
-/* Gives such a term room for its table. */
-bool term_allocate_table(struct pool *pool, struct term *term);
-
 /* Can it be differentiated with respect to a point, wherever that lies? */
 bool term_is_smooth(const struct term *term);
 

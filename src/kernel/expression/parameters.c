@@ -33,16 +33,6 @@ void term_turn(struct term *term) {
     term->sine = sin(radians);
 }
 
-/* A pool does not align to cache lines. */
-bool term_allocate_table(struct pool *pool, struct term *term) {
-    const size_t line = _Alignof(struct matern_table);
-    char *bytes = NEW(pool, (int64_t)(sizeof(struct matern_table) + line), char);
-    if (!bytes)
-        return false;
-    term->table = (void *)(bytes + (line - (uintptr_t)bytes % line));
-    return true;
-}
-
 /* On the circle, each feature has two coordinates. */
 static void weigh_coordinates(struct term *term) {
     for (int64_t k = 0; k < term->width; k++) {
@@ -192,7 +182,8 @@ static bool copy_term(struct pool *pool, const struct term *term, struct term *c
         memcpy(copy->weights, term->weights, (size_t)term->width * sizeof *term->weights);
     }
     if (term->table) {
-        if (!term_allocate_table(pool, copy))
+        copy->table = NEW(pool, 1, struct matern_table);
+        if (!copy->table)
             return false;
         *copy->table = *term->table;
         copy->profile.table = copy->table;
