@@ -1,17 +1,14 @@
 /* The neighbour search against brute force, and Vecchia's factor against its definition. */
 #include "support/operator_fixture.h"
 
-#include "solve/linear/vecchia.h"
+#include "solve/vecchia/factor.h"
 
 #include <stdlib.h>
 
 enum { MOST_ROWS = 300, QUERIES = 23 };
 
 static struct points own_points(const struct scene *s) {
-    return (struct points){.kind = POINTS_DENSE,
-                           .count = s->layout.count,
-                           .width = FEATURES,
-                           .values = s->points + s->layout.first * FEATURES};
+    return points_of_doubles(s->layout.count, FEATURES, s->points + s->layout.first * FEATURES);
 }
 
 /* The row at each position, on every rank. */
@@ -45,8 +42,7 @@ static struct neighbor *by_distance(struct scene *s, const double *all, const do
 
 static void check_search(struct scene *s, bool tied) {
     struct points own = own_points(s);
-    struct points all = {
-        .kind = POINTS_DENSE, .count = s->n, .width = FEATURES, .values = s->points};
+    struct points all = points_of_doubles(s->n, FEATURES, s->points);
     const double *coordinates = kernel_coordinates(&s->pool, &s->kernel, &all);
     struct neighbor_index index;
     assert_succeeds(s->ctx, coordinates && neighbor_index_create(&s->pool, &s->kernel, &s->layout,
@@ -120,9 +116,12 @@ static void check_pattern(struct scene *s, struct pattern pattern, enum precisio
     struct points own = own_points(s);
     struct conditioning_sets sets;
     struct vecchia factor;
-    struct vecchia_request request = {
-        &s->kernel, &own,     own_rows(s, 1, s->scale), own_rows(s, 1, s->shift), 1,
-        precision,  .rank = 0};
+    struct vecchia_request request = {.kernel = &s->kernel,
+                                      .points = &own,
+                                      .scale = own_rows(s, 1, s->scale),
+                                      .shift = own_rows(s, 1, s->shift),
+                                      .unit = 1,
+                                      .precision = precision};
     snprintf(s->label, sizeof s->label, "blocks of %d with %d neighbours, %d bytes",
              (int)pattern.block, (int)pattern.neighbors, (int)precision);
     assert_succeeds(s->ctx, conditioning_sets_create(&s->pool, &s->kernel, &s->layout, &own,

@@ -14,7 +14,9 @@ static bool separates(const struct kernel *kernel, const struct node *node, int6
     }
     bool left = separates(kernel, node->left, lookup);
     bool right = separates(kernel, node->right, lookup);
-    return node->kind == NODE_SUM ? left && right : left || right;
+    if (node->kind == NODE_SUM)
+        return left && right;
+    return left || right;
 }
 
 double *kernel_groups(struct pool *pool, const struct kernel *kernel, const struct points *points) {

@@ -12,8 +12,22 @@ double neighbor_index_bytes(int64_t width, int64_t count) {
     return tree_bytes(width, count) + (double)count * sizeof(int64_t);
 }
 
+double neighbor_index_create_bytes(int64_t width, int64_t count) {
+    return (double)count * (double)(3 * width + 8) * sizeof(double);
+}
+
+/* Of a query with its answer. */
+static int64_t query_bytes(int64_t width, int64_t k) {
+    return k * (int64_t)sizeof(struct neighbor) + (int64_t)sizeof(struct query) +
+           width * (int64_t)sizeof(double);
+}
+
+double neighbor_search_bytes(int64_t width, int64_t count, int64_t k) {
+    return fmin((double)count * (double)query_bytes(width, k), BATCH_BYTES);
+}
+
 double neighbor_index_workspace(int64_t width, int64_t count) {
-    return fmax((double)count * (double)(3 * width + 8) * sizeof(double), 2.0 * BATCH_BYTES);
+    return fmax(neighbor_index_create_bytes(width, count), 2.0 * BATCH_BYTES);
 }
 
 bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
@@ -52,31 +66,40 @@ bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
     return ok;
 }
 
+bool neighbor_index_fetch(const struct neighbor_index *index, const struct layout *layout,
+                          size_t size, const void *by_row, void *by_place) {
+    struct pool pool = {.ctx = index->ctx};
+    struct route route;
+    bool ok = route_create(&pool, layout, index->layout.count, index->rows, &route) &&
+              route_fetch(&route, size, by_row, by_place);
+    pool_release(&pool);
+    return ok;
+}
+
 int64_t neighbor_batch(const struct neighbor_index *index, int64_t k) {
-    int64_t each = k * (int64_t)sizeof(struct neighbor) + (int64_t)sizeof(struct query) +
-                   index->tree.space.width * (int64_t)sizeof(double);
+    int64_t each = query_bytes(index->tree.space.width, k);
     return max64(1, BATCH_BYTES / (each * index->ctx->ranks * PANEL)) * PANEL;
 }
 
 /* Queries, each for one rank. */
-struct inquiry {
+struct routed_queries {
     int64_t count;
     int64_t *ranks;
     const struct query *queries;
     const double *coordinates;
 };
 
-static bool ask(const struct neighbor_index *index, const struct inquiry *inquiry, int64_t k,
+static bool ask(const struct neighbor_index *index, const struct routed_queries *routed, int64_t k,
                 struct neighbor *found) {
     struct pool pool = {.ctx = index->ctx};
     int64_t width = index->tree.space.width;
     struct route route = {0};
-    bool ok = route_create_to_ranks(&pool, inquiry->count, inquiry->ranks, &route);
+    bool ok = route_create_to_ranks(&pool, routed->count, routed->ranks, &route);
     struct query *queries = NEW(&pool, route.served, struct query);
     double *coordinates = NEW(&pool, route.served * width, double);
     struct neighbor *answers = NEW(&pool, route.served * k, struct neighbor);
-    ok = ok && route_send(&route, sizeof *queries, inquiry->queries, queries) &&
-         route_send(&route, (size_t)width * sizeof(double), inquiry->coordinates, coordinates);
+    ok = ok && route_send(&route, sizeof *queries, routed->queries, queries) &&
+         route_send(&route, (size_t)width * sizeof(double), routed->coordinates, coordinates);
     if (ok)
         tree_search(index->ctx, &index->tree, route.served, queries, coordinates, k, answers);
     ok = ok && route_fetch(&route, (size_t)k * sizeof *answers, answers, found);
@@ -84,7 +107,8 @@ static bool ask(const struct neighbor_index *index, const struct inquiry *inquir
     return ok;
 }
 
-/* Leaves the first k of both sorted lists in `best`. */
+/* Leaves the first k of both sorted lists in `best`. It counts how many come from each, and then
+ * merges those from the back, which needs no other room. */
 static void merge(int64_t k, struct neighbor *best, const struct neighbor *more) {
     int64_t kept = 0;
     int64_t taken = 0;
@@ -103,7 +127,7 @@ static void merge(int64_t k, struct neighbor *best, const struct neighbor *more)
     }
 }
 
-static bool ask_the_others(const struct neighbor_index *index, const struct inquiry *first,
+static bool ask_the_others(const struct neighbor_index *index, const struct routed_queries *first,
                            int64_t k, struct neighbor *found) {
     struct pool pool = {.ctx = index->ctx};
     int64_t width = index->tree.space.width;
@@ -115,9 +139,13 @@ static bool ask_the_others(const struct neighbor_index *index, const struct inqu
     int64_t *askers = NEW(&pool, count, int64_t);
     struct neighbor *more = NEW(&pool, count * k, struct neighbor);
     struct query *queries = NEW(&pool, count, struct query);
-    struct inquiry second = {count, NEW(&pool, count, int64_t), queries, coordinates};
+    struct routed_queries second = {.count = count,
+                                    .ranks = NEW(&pool, count, int64_t),
+                                    .queries = queries,
+                                    .coordinates = coordinates};
     bool ok = agree(index->ctx);
-    for (int64_t i = 0, at = 0; ok && i < first->count; i++) {
+    int64_t at = 0;
+    for (int64_t i = 0; ok && i < first->count; i++) {
         const double *point = first->coordinates + i * width;
         struct neighbor worst = found[i * k + k - 1];
         int64_t end = at + regions_near(&index->regions, first->queries[i].group, point,
@@ -130,8 +158,8 @@ static bool ask_the_others(const struct neighbor_index *index, const struct inqu
         }
     }
     ok = ok && ask(index, &second, k, more);
-    for (int64_t at = 0; ok && at < count; at++)
-        merge(k, found + askers[at] * k, more + at * k);
+    for (int64_t i = 0; ok && i < count; i++)
+        merge(k, found + askers[i] * k, more + i * k);
     pool_release(&pool);
     return ok;
 }
@@ -142,13 +170,16 @@ bool neighbor_search(const struct neighbor_index *index, int64_t count, const do
     if (ctx->ranks == 1)
         return tree_search(ctx, &index->tree, count, queries, coordinates, k, found);
     struct pool pool = {.ctx = ctx};
-    struct inquiry first = {count, NEW(&pool, count, int64_t), queries, coordinates};
+    struct routed_queries first = {.count = count,
+                                   .ranks = NEW(&pool, count, int64_t),
+                                   .queries = queries,
+                                   .coordinates = coordinates};
     bool ok = agree(ctx);
     for (int64_t i = 0; ok && i < count; i++)
         first.ranks[i] = regions_home(&index->regions, queries[i].group,
                                       coordinates + i * index->tree.space.width);
-    ok =
-        ok && (k == 0 || (ask(index, &first, k, found) && ask_the_others(index, &first, k, found)));
+    if (ok && k > 0)
+        ok = ask(index, &first, k, found) && ask_the_others(index, &first, k, found);
     pool_release(&pool);
     return ok;
 }

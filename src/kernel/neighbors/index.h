@@ -20,6 +20,10 @@ bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
                            const struct layout *layout, const struct points *points,
                            struct neighbor_index *index);
 
+/* Collective. Brings records of `size` bytes from the points' layout to this rank's positions. */
+bool neighbor_index_fetch(const struct neighbor_index *index, const struct layout *layout,
+                          size_t size, const void *by_row, void *by_place);
+
 /* The most queries that a rank should ask at once, for buffers of a few tens of MiB. */
 int64_t neighbor_batch(const struct neighbor_index *index, int64_t k);
 
@@ -33,8 +37,14 @@ static inline double neighbor_flops(int64_t k) {
     return 6000 * (double)k;
 }
 
-/* What a rank with so many points holds; and needs besides, to make the index or search it. */
+/* What a rank with so many points holds; and what it needs besides while it makes the index. */
 double neighbor_index_bytes(int64_t width, int64_t count);
+double neighbor_index_create_bytes(int64_t width, int64_t count);
+
+/* The buffers for asking so many queries in batches. */
+double neighbor_search_bytes(int64_t width, int64_t count, int64_t k);
+
+/* A bound on both of those, for any k. */
 double neighbor_index_workspace(int64_t width, int64_t count);
 
 #endif

@@ -3,13 +3,14 @@
 #include "core/collective.h"
 #include "kernel/neighbors/tree.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
 enum { BISECTIONS = 40 };
 
 /* One level of cuts, all found together. Arrays have an entry for each cut's number. */
-struct cutting {
+struct cut_level {
     context *ctx;
     struct regions *regions;
     int64_t count, axes;
@@ -21,91 +22,125 @@ struct cutting {
     double *ends;            /* the upper end of the search, and minus the lower */
 };
 
-/* The middle of the range that holds the point after so many cuts, or 0 if that is one rank. */
-static int locate(const struct regions *regions, double group, const double *point, int depth,
-                  int *low, int *high) {
-    *low = 0;
-    *high = regions->ranks;
-    for (; depth != 0 && *high - *low > 1; depth--) {
-        int middle = (*low + *high) / 2;
+struct rank_range {
+    int low, high;
+};
+
+/* The ranks whose regions hold the point after so many cuts. */
+static struct rank_range locate(const struct regions *regions, double group, const double *point,
+                                int cuts) {
+    struct rank_range range = {.low = 0, .high = regions->ranks};
+    for (int cut = 0; cut < cuts; cut++) {
+        if (range.high - range.low == 1)
+            break;
+        int middle = (range.low + range.high) / 2;
         if (lies_below(&regions->cuts[middle], group, point))
-            *high = middle;
+            range.high = middle;
         else
-            *low = middle;
+            range.low = middle;
     }
-    return *high - *low > 1 ? (*low + *high) / 2 : 0;
+    return range;
 }
 
-static double coordinate(const struct cutting *l, int64_t i, int64_t axis) {
-    return l->coordinates[i * l->regions->space.width + axis];
+static double coordinate(const struct cut_level *level, int64_t i, int64_t axis) {
+    return level->coordinates[i * level->regions->space.width + axis];
 }
 
-static void choose_axes(struct cutting *l) {
-    int64_t ranks = l->regions->ranks;
-    memset(l->sizes, 0, (size_t)ranks * sizeof(double));
-    memset(l->means, 0, (size_t)(ranks * l->axes) * sizeof(double));
-    memset(l->spreads, 0, (size_t)(ranks * l->axes) * sizeof(double));
-    for (int64_t i = 0; i < l->count; i++)
-        l->sizes[l->middles[i]]++;
-    sum_across(l->ctx, l->sizes, ranks);
-    for (int64_t i = 0; i < l->count; i++)
-        for (int64_t k = 0; k < l->axes; k++)
-            l->means[l->middles[i] * l->axes + k] += coordinate(l, i, k) / l->sizes[l->middles[i]];
-    sum_across(l->ctx, l->means, ranks * l->axes);
-    for (int64_t i = 0; i < l->count; i++)
-        for (int64_t k = 0, at = l->middles[i] * l->axes; k < l->axes; k++, at++)
-            l->spreads[at] += pow(coordinate(l, i, k) - l->means[at], 2);
-    sum_across(l->ctx, l->spreads, ranks * l->axes);
-    for (int64_t c = 0; c < ranks; c++)
-        for (int64_t k = 0; l->shares[c] > 0 && k < l->axes; k++)
-            if (l->spreads[c * l->axes + k] > l->spreads[c * l->axes + l->regions->cuts[c].axis])
-                l->regions->cuts[c].axis = k;
-    broadcast(l->ctx, l->regions->cuts, ranks * (int64_t)sizeof(struct space_cut), 0);
+static void choose_axes(struct cut_level *level) {
+    int64_t ranks = level->regions->ranks;
+    memset(level->sizes, 0, (size_t)ranks * sizeof(double));
+    memset(level->means, 0, (size_t)(ranks * level->axes) * sizeof(double));
+    memset(level->spreads, 0, (size_t)(ranks * level->axes) * sizeof(double));
+    for (int64_t i = 0; i < level->count; i++)
+        level->sizes[level->middles[i]]++;
+    sum_across(level->ctx, level->sizes, ranks);
+    for (int64_t i = 0; i < level->count; i++)
+        for (int64_t k = 0; k < level->axes; k++)
+            level->means[level->middles[i] * level->axes + k] +=
+                coordinate(level, i, k) / level->sizes[level->middles[i]];
+    sum_across(level->ctx, level->means, ranks * level->axes);
+    for (int64_t i = 0; i < level->count; i++)
+        for (int64_t k = 0; k < level->axes; k++) {
+            int64_t at = level->middles[i] * level->axes + k;
+            level->spreads[at] += pow(coordinate(level, i, k) - level->means[at], 2);
+        }
+    sum_across(level->ctx, level->spreads, ranks * level->axes);
+    for (int64_t c = 0; c < ranks; c++) {
+        if (!(level->shares[c] > 0))
+            continue;
+        const double *spreads = level->spreads + c * level->axes;
+        struct space_cut *cut = &level->regions->cuts[c];
+        for (int64_t k = 0; k < level->axes; k++)
+            if (spreads[k] > spreads[cut->axis])
+                cut->axis = k;
+    }
+    broadcast(level->ctx, level->regions->cuts, ranks * (int64_t)sizeof(struct space_cut), 0);
 }
 
 /* Finds, bit by bit, the last group that has no more than the cut's share of the points below it.
  */
-static void choose_groups(struct cutting *l) {
-    int64_t ranks = l->regions->ranks;
-    struct space_cut *cuts = l->regions->cuts;
+static void choose_groups(struct cut_level *level) {
+    int64_t ranks = level->regions->ranks;
+    struct space_cut *cuts = level->regions->cuts;
     for (int bit = GROUP_BITS - 1; bit >= 0; bit--) {
         double step = ldexp(1, bit);
-        memset(l->below, 0, (size_t)ranks * sizeof(double));
-        for (int64_t i = 0; i < l->count; i++)
-            l->below[l->middles[i]] += l->groups[i] < cuts[l->middles[i]].group + step;
-        sum_across(l->ctx, l->below, ranks);
+        memset(level->below, 0, (size_t)ranks * sizeof(double));
+        for (int64_t i = 0; i < level->count; i++)
+            level->below[level->middles[i]] +=
+                level->groups[i] < cuts[level->middles[i]].group + step;
+        sum_across(level->ctx, level->below, ranks);
         for (int64_t c = 0; c < ranks; c++)
-            if (l->shares[c] > 0 && l->below[c] <= l->shares[c] * l->sizes[c])
+            if (level->shares[c] > 0 && level->below[c] <= level->shares[c] * level->sizes[c])
                 cuts[c].group += step;
     }
 }
 
-static void choose_values(struct cutting *l) {
-    int64_t ranks = l->regions->ranks;
-    struct space_cut *cuts = l->regions->cuts;
+static void choose_values(struct cut_level *level) {
+    int64_t ranks = level->regions->ranks;
+    struct space_cut *cuts = level->regions->cuts;
     for (int64_t c = 0; c < 2 * ranks; c++)
-        l->ends[c] = -INFINITY;
-    for (int64_t i = 0; i < l->count; i++) {
-        double *ends = l->ends + 2 * l->middles[i];
-        ends[0] = fmax(ends[0], coordinate(l, i, cuts[l->middles[i]].axis));
-        ends[1] = fmax(ends[1], -coordinate(l, i, cuts[l->middles[i]].axis));
+        level->ends[c] = -INFINITY;
+    for (int64_t i = 0; i < level->count; i++) {
+        double *ends = level->ends + 2 * level->middles[i];
+        ends[0] = fmax(ends[0], coordinate(level, i, cuts[level->middles[i]].axis));
+        ends[1] = fmax(ends[1], -coordinate(level, i, cuts[level->middles[i]].axis));
     }
-    max_across(l->ctx, l->ends, 2 * ranks);
+    max_across(level->ctx, level->ends, 2 * ranks);
     for (int step = 0; step < BISECTIONS; step++) {
         for (int64_t c = 0; c < ranks; c++) {
-            l->below[c] = 0;
-            if (l->shares[c] > 0)
-                cuts[c].value = (l->ends[2 * c] - l->ends[2 * c + 1]) / 2;
+            level->below[c] = 0;
+            if (level->shares[c] > 0)
+                cuts[c].value = (level->ends[2 * c] - level->ends[2 * c + 1]) / 2;
         }
-        for (int64_t i = 0; i < l->count; i++)
-            l->below[l->middles[i]] += lies_below(&cuts[l->middles[i]], l->groups[i],
-                                                  l->coordinates + i * l->regions->space.width);
-        sum_across(l->ctx, l->below, ranks);
+        for (int64_t i = 0; i < level->count; i++)
+            level->below[level->middles[i]] +=
+                lies_below(&cuts[level->middles[i]], level->groups[i],
+                           level->coordinates + i * level->regions->space.width);
+        sum_across(level->ctx, level->below, ranks);
         for (int64_t c = 0; c < ranks; c++) {
-            bool higher = l->below[c] < l->shares[c] * l->sizes[c];
-            l->ends[2 * c + higher] = higher ? -cuts[c].value : cuts[c].value;
+            if (level->below[c] < level->shares[c] * level->sizes[c])
+                level->ends[2 * c + 1] = -cuts[c].value;
+            else
+                level->ends[2 * c] = cuts[c].value;
         }
     }
+}
+
+/* Finds the cut that parts each point's range of ranks at this depth, and the share below it. */
+static void assign_cuts(struct cut_level *level, int depth) {
+    const struct regions *regions = level->regions;
+    memset(level->shares, 0, (size_t)regions->ranks * sizeof(double));
+    for (int64_t i = 0; i < level->count; i++) {
+        struct rank_range range =
+            locate(regions, level->groups[i], level->coordinates + i * regions->space.width, depth);
+        level->middles[i] = 0;
+        if (range.high - range.low == 1)
+            continue;
+        int middle = (range.low + range.high) / 2;
+        level->middles[i] = middle;
+        level->shares[middle] = (double)(middle - range.low) / (range.high - range.low);
+    }
+    max_across(level->ctx, level->shares, regions->ranks);
 }
 
 bool regions_create(struct pool *pool, struct space space, int64_t count, const double *coordinates,
@@ -115,78 +150,73 @@ bool regions_create(struct pool *pool, struct space space, int64_t count, const 
     int64_t ranks = ctx->ranks;
     *regions = (struct regions){
         .space = space, .ranks = ctx->ranks, .cuts = NEW(pool, ranks, struct space_cut)};
-    struct cutting l = {.ctx = ctx,
-                        .regions = regions,
-                        .count = count,
-                        .axes = min64(space.width, BOX_WIDTH),
-                        .coordinates = coordinates,
-                        .groups = groups,
-                        .middles = NEW(&scratch, count, int),
-                        .ends = NEW(&scratch, 2 * ranks, double)};
-    pool_allocate_each(&scratch, ranks, (double **[]){&l.shares, &l.sizes, &l.below, NULL});
-    pool_allocate_each(&scratch, ranks * l.axes, (double **[]){&l.means, &l.spreads, NULL});
+    struct cut_level level = {.ctx = ctx,
+                              .regions = regions,
+                              .count = count,
+                              .axes = min64(space.width, BOX_WIDTH),
+                              .coordinates = coordinates,
+                              .groups = groups,
+                              .middles = NEW(&scratch, count, int),
+                              .ends = NEW(&scratch, 2 * ranks, double)};
+    pool_allocate_each(&scratch, ranks,
+                       (double **[]){&level.shares, &level.sizes, &level.below, NULL});
+    pool_allocate_each(&scratch, ranks * level.axes,
+                       (double **[]){&level.means, &level.spreads, NULL});
     bool ok = agree(ctx);
     bool grouped = false;
-    for (int64_t i = 0; i < count; i++)
+    for (int64_t i = 0; ok && i < count; i++)
         grouped |= groups[i] != 0;
     grouped = any_across(ctx, grouped);
     for (int depth = 0; ok && (int64_t)1 << depth < ranks; depth++) {
-        memset(l.shares, 0, (size_t)ranks * sizeof(double));
-        for (int64_t i = 0; i < count; i++) {
-            int low = 0;
-            int high = 0;
-            int middle =
-                locate(regions, groups[i], coordinates + i * space.width, depth, &low, &high);
-            l.middles[i] = middle;
-            l.shares[middle] = middle ? (double)(middle - low) / (high - low) : 0;
-        }
-        max_across(ctx, l.shares, ranks);
-        choose_axes(&l);
+        assign_cuts(&level, depth);
+        choose_axes(&level);
         if (grouped)
-            choose_groups(&l);
-        choose_values(&l);
+            choose_groups(&level);
+        choose_values(&level);
     }
     pool_release(&scratch);
     return ok;
 }
 
 int regions_home(const struct regions *regions, double group, const double *point) {
-    int low = 0;
-    int high = 0;
-    locate(regions, group, point, -1, &low, &high);
-    return low;
+    return locate(regions, group, point, INT_MAX).low;
 }
 
-/* The points of a group within a distance of one. */
-struct ball {
+/* A search for the other ranks that may hold points of a group within a distance of one. */
+struct ball_search {
     double group;
     const double *centre;
     double distance;
+    int count;
+    int64_t *ranks; /* optional */
 };
 
-static int list_near(const struct regions *regions, const struct ball *ball, int low, int high,
-                     bool home, int64_t *ranks) {
+/* `home` says whether the centre lies in these ranks' regions. */
+static void list_near(const struct regions *regions, struct ball_search *ball, int low, int high,
+                      bool home) {
     if (high - low == 1) {
-        if (ranks && !home)
-            *ranks = low;
-        return !home;
+        if (home)
+            return;
+        if (ball->ranks)
+            ball->ranks[ball->count] = low;
+        ball->count++;
+        return;
     }
     int middle = (low + high) / 2;
     const struct space_cut *cut = &regions->cuts[middle];
     double gap = space_gap(&regions->space, ball->centre[cut->axis] - cut->value);
     bool below = lies_below(cut, ball->group, ball->centre);
     bool both = ball->group == cut->group && gap * (1 - 1e-12) <= ball->distance;
-    int count = 0;
     if (below || both)
-        count = list_near(regions, ball, low, middle, home && below, ranks);
+        list_near(regions, ball, low, middle, home && below);
     if (!below || both)
-        count +=
-            list_near(regions, ball, middle, high, home && !below, ranks ? ranks + count : NULL);
-    return count;
+        list_near(regions, ball, middle, high, home && !below);
 }
 
 int regions_near(const struct regions *regions, double group, const double *point, double distance,
                  int64_t *ranks) {
-    struct ball ball = {.group = group, .centre = point, .distance = distance};
-    return list_near(regions, &ball, 0, regions->ranks, true, ranks);
+    struct ball_search ball = {.group = group, .centre = point, .distance = distance};
+    ball.ranks = ranks;
+    list_near(regions, &ball, 0, regions->ranks, true);
+    return ball.count;
 }

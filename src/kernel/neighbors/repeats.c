@@ -23,7 +23,6 @@ static void hash_value(double value, struct hashed_row *hashed) {
 
 static void hash_point(const struct kernel *kernel, const struct points *points, int64_t i,
                        struct hashed_row *hashed) {
-    const double *point = points->values + i * points->width;
     hashed->hash[0] = 0;
     hashed->hash[1] = 1;
     for (int64_t t = 0; t < kernel->term_count; t++) {
@@ -31,7 +30,7 @@ static void hash_point(const struct kernel *kernel, const struct points *points,
         if (term->family->metric == METRIC_LOOKUP)
             continue;
         for (int64_t k = 0; k < term->feature_count; k++)
-            hash_value(point[term->features ? term->features[k] : k], hashed);
+            hash_value(point_value(points, i, term_feature(term, k)), hashed);
     }
     for (int64_t lookup = 0; lookup < kernel->lookup_count; lookup++)
         hash_value(point_code(points, i, kernel->lookup_count, lookup), hashed);
@@ -126,9 +125,7 @@ bool repeats_list(struct pool *pool, const struct neighbor_index *index,
     *repeats = (struct repeats){.starts = NEW(pool, own / 2 + 1, int64_t),
                                 .places = NEW(pool, own, int64_t),
                                 .point_of = NEW(pool, own, int64_t)};
-    struct route route;
-    bool ok = route_create(&scratch, layout, own, index->rows, &route) &&
-              route_fetch(&route, sizeof *firsts, firsts, placed_firsts);
+    bool ok = neighbor_index_fetch(index, layout, sizeof *firsts, firsts, placed_firsts);
     if (ok) {
         for (int64_t i = 0; i < own; i++)
             sorted[i] =

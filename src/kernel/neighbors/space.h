@@ -6,16 +6,18 @@
 
 #include "kernel/kernel.h"
 
+#include <math.h>
+
 struct space {
-    int64_t width;      /* 0 where the kernel has no such notion, or the points are not dense */
+    int64_t width;      /* 0 where the kernel has no such notion, or the points no coordinates */
     enum metric metric; /* METRIC_SQUARED or METRIC_MANHATTAN */
     const struct simd *simd;
 };
 
-struct space kernel_space(const struct kernel *kernel, enum points_kind kind);
+struct space kernel_space(const struct kernel *kernel, point_kind kind);
 
 /* Can such points be searched, and the kernel be taken among any of them? */
-static inline bool kernel_has_nearness(const struct kernel *kernel, enum points_kind kind) {
+static inline bool kernel_has_nearness(const struct kernel *kernel, point_kind kind) {
     return !kernel_is_precomputed(kernel) && kernel_space(kernel, kind).width > 0;
 }
 
@@ -25,7 +27,9 @@ double *kernel_coordinates(struct pool *pool, const struct kernel *kernel,
 
 /* What a gap along one coordinate adds to a distance. */
 static inline double space_gap(const struct space *space, double gap) {
-    return space->metric == METRIC_SQUARED ? gap * gap : gap < 0 ? -gap : gap;
+    if (space->metric == METRIC_SQUARED)
+        return gap * gap;
+    return fabs(gap);
 }
 
 #endif

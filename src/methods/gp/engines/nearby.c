@@ -2,26 +2,18 @@
 #include "methods/gp/engines/nearby.h"
 
 #include "core/collective.h"
-#include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
 #include "kernel/summands.h"
 #include "methods/gp/amplitudes.h"
 #include "methods/gp/separate.h"
 #include "methods/solving.h"
-#include "solve/gp/local_refit.h"
-#include "solve/linear/conditional.h"
+#include "solve/vecchia/held_out.h"
+#include "solve/vecchia/kriging_query.h"
+#include "solve/vecchia/likelihood.h"
+#include "solve/vecchia/search.h"
 
-#include <math.h>
 #include <string.h>
-
-/* The search has ROUNDS, each on sets in the metric that the one before has left. All but the last
- * count about ROUGH_ROWS of the rows, or LEAST_ROUGH_SHARE if that is more, and stop at a gain of
- * ROUGH_GAIN. The last stops at a gain of FINE_GAIN a point. */
-enum { ROUNDS = 3, ROUGH_ROWS = 8192 };
-static const double LEAST_ROUGH_SHARE = 1.0 / 32;
-static const double ROUGH_GAIN = 0.1;
-static const double FINE_GAIN = 1e-7;
 
 /* The rows that are held out to judge the error bars. */
 enum { JUDGED_ROWS = 512 };
@@ -31,7 +23,7 @@ static const double LARGE_FOLD = 1.0 / 64;
 
 static bool check_kernel(const struct fit *fit) {
     const struct kernel *kernel = &fit->model->kernel;
-    if (fit->rows->points.kind == POINTS_SPARSE)
+    if (kind_row(fit->rows->points.kind)->sparse)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--neighbors looks for the nearest rows among dense features, and these are "
                     "sparse; give them as a table, or leave out --neighbors");
@@ -65,49 +57,17 @@ static bool prepare(struct gp_fit *f) {
     return agree(fit->ctx);
 }
 
-/* A slot that is in use has the memory already. */
-static bool prepare_group(struct gp_fit *f, struct ordered *slot,
-                          const struct observations *observations, int64_t group, double share) {
-    const struct kernel *kernel = &f->fit->model->kernel;
-    const struct dataset *rows = observations->rows;
-    double bytes = ordered_bytes(kernel, rows->points.width, rows->layout.count,
-                                 min64(f->settings.neighbors, rows->layout.total),
-                                 f->gp->basis_count + observations->groups[group].count);
-    return (slot->data ||
-            memory_require_for(f->fit->ctx, bytes, BECAUSE(REASON_MEMORY_NEIGHBORS))) &&
-           ordered_prepare(slot, kernel, observations, group, f->settings.neighbors, share);
-}
-
-/* Below twice the rough rows, counting them all costs little more. */
-static double rough_share(double rows) {
-    return rows > 2 * ROUGH_ROWS ? fmax(ROUGH_ROWS / rows, LEAST_ROUGH_SHARE) : 1;
-}
-
 static bool approximate(struct gp_fit *f, const struct observations *observations,
                         struct gp_round *round) {
     const struct nearby *state = f->gp->state;
-    int64_t n = observations->rows->layout.total;
-    bool ok = true;
-    round->last =
-        round->number == ROUNDS - 1 ||
-        (!f->settings.selection.tunes && (round->number > 0 || rough_share((double)n) == 1));
-    int64_t points = 0;
+    struct vecchia_round asked = {.number = round->number,
+                                  .moves_metric = f->settings.selection.tunes};
     enum phase outer = phase_enter(f->fit->ctx, PHASE_TUNE);
-    for (int64_t g = 0; ok && g < observations->group_count; g++) {
-        double present = 0;
-        for (int64_t i = 0; i < observations->rows->layout.count; i++)
-            present += observations->groups[g].weights[i] > 0;
-        ok = prepare_group(f, &state->ordered[g], observations, g,
-                           round->last ? 1 : rough_share(total_across(f->fit->ctx, present)));
-        points = max64(points, n - state->ordered[g].repeated);
-    }
-    if (!round->last)
-        round->tolerance = ROUGH_GAIN;
-    else if (f->settings.neighbors >= points - 1)
-        round->tolerance = 0;
-    else
-        round->tolerance = FINE_GAIN * (double)points;
+    bool ok = vecchia_prepare_round(state->prepared, &f->fit->model->kernel, observations,
+                                    f->settings.neighbors, &asked);
     phase_leave(f->fit->ctx, outer);
+    round->last = asked.last;
+    round->tolerance = asked.tolerance;
     return ok;
 }
 
@@ -116,7 +76,7 @@ static bool find_likelihood(struct gp_fit *f, int64_t target,
                             struct likelihood *likelihood) {
     const struct nearby *state = f->gp->state;
     (void)target;
-    return ordered_likelihood(state->ordered, problem, likelihood);
+    return vecchia_likelihood(state->prepared, problem, likelihood);
 }
 
 /* approximate() asks for the memory, as it knows what is held already. */
@@ -127,40 +87,29 @@ static struct estimate asks_later(struct placement place, int64_t n, int64_t tar
     return (struct estimate){0};
 }
 
-/* Of a target about its mean as the model has it, and 0 where it is missing. */
-static void find_residuals(const struct gp_fit *f, int64_t target, double *residuals) {
-    const model *m = f->fit->model;
-    const struct dataset *data = f->fit->rows;
-    const double *weights = f->observations.groups[f->gp->group_of[target]].weights;
-    int64_t rows = m->layout.count;
-    int64_t trends = m->schema.trend_count;
-    for (int64_t i = 0; i < rows; i++) {
-        double residual = data->targets[i + target * rows] - m->offsets[target];
-        for (int64_t k = 0; k < trends; k++)
-            residual -= data->trend[i + k * rows] * f->gp->slopes[k + target * trends];
-        residuals[i] = weights[i] > 0 ? residual : 0;
-    }
-}
-
 /* The sets are found once more, so that the kernel's text alone gives this fit again. */
-static bool condition_group(struct gp_fit *f, int64_t index, struct ordered *slot) {
+static bool condition_group(struct gp_fit *f, int64_t index, struct vecchia_group *slot) {
     model *m = f->fit->model;
     const struct nearby *state = f->gp->state;
     const struct target_group *group = &f->observations.groups[index];
     struct pool pool = {.ctx = m->ctx};
     int64_t q = f->gp->basis_count;
-    struct ordered_mean mean = {NEW(&pool, group->count, double),
-                                NEW(&pool, q * group->count, double),
-                                state->whiteners + index * q * q};
+    struct vecchia_mean mean = {.likelihoods = NEW(&pool, group->count, double),
+                                .coefficients = NEW(&pool, q * group->count, double),
+                                .mean_factor = state->mean_factors + index * q * q};
     gp_select(m, index);
-    bool ok = agree(m->ctx) && prepare_group(f, slot, &f->observations, index, 1) &&
-              ordered_fit(slot, &m->kernel, f->gp->groups[index].noise, &mean);
+    bool ok = agree(m->ctx) &&
+              vecchia_group_prepare(slot, &m->kernel, &f->observations, index,
+                                    f->settings.neighbors, 1) &&
+              vecchia_estimate_mean(slot, &m->kernel, f->gp->groups[index].noise, &mean);
     for (int64_t k = 0; ok && k < group->count; k++) {
         int64_t t = group->targets[k];
         gp_set_mean(f, t, group->averages[k], &slot->process, mean.coefficients + k * q);
         f->likelihoods[t] = mean.likelihoods[k];
-        process_mean_errors(&slot->process, mean.whitener, f->mean_errors + t * q);
-        find_residuals(f, t, m->coefficients + t * m->layout.count);
+        process_mean_errors(&slot->process, mean.mean_factor, f->mean_errors + t * q);
+        kriging_residuals(f->fit->rows, t, group->weights, m->offsets[t],
+                          f->gp->slopes + t * m->schema.trend_count,
+                          m->coefficients + t * m->layout.count);
     }
     pool_release(&pool);
     return ok;
@@ -170,15 +119,16 @@ static bool condition_locally(struct gp_fit *f) {
     context *ctx = f->fit->ctx;
     const struct nearby *state = f->gp->state;
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
-    bool ok = f->has_likelihood = true;
+    f->has_likelihood = true;
+    bool ok = true;
     int64_t repeated = 0;
     for (int64_t g = 1; g < f->gp->group_count; g++)
-        ordered_release(&state->ordered[g]);
+        vecchia_group_release(&state->prepared[g]);
     for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
-        ok = condition_group(f, g, state->ordered);
-        repeated = max64(repeated, state->ordered->repeated);
+        ok = condition_group(f, g, state->prepared);
+        repeated = max64(repeated, state->prepared->repeated);
     }
-    ordered_release(state->ordered);
+    vecchia_group_release(state->prepared);
     phase_leave(ctx, outer);
     report_text(ctx, "solver", "vecchia");
     report_integer(ctx, "neighbors", state->neighbors);
@@ -189,7 +139,7 @@ static bool condition_locally(struct gp_fit *f) {
     if (ok)
         note(ctx, "each row is conditioned on %lld neighbours, and a %s on up to %lld",
              (long long)state->neighbors, f->settings.exact_mean ? "deviation" : "prediction",
-             (long long)local_size(state->neighbors, f->fit->rows->layout.total));
+             (long long)kriging_size(state->neighbors, f->fit->rows->layout.total));
     return ok;
 }
 
@@ -204,11 +154,14 @@ static bool condition_exactly(struct gp_fit *f) {
     return gp_solve_means(f);
 }
 
-/* What is held out, and in which way. */
+static bool is_refitted(int64_t basis_count, int64_t fold_size, int64_t rows) {
+    return basis_count > 0 && (double)fold_size >= LARGE_FOLD * (double)rows;
+}
+
+/* What is held out, and in which way; see solve/vecchia/held_out.h. */
 struct holding_plan {
-    bool *rows;     /* for local_hold_out() */
-    bool *refitted; /* per fold, for local_refit_folds() */
-    bool refits;
+    bool *rows;
+    bool *refitted; /* per fold */
 };
 
 /* Without `folds`, a sample of the rows. A round of nesting keeps only its unseen ones. */
@@ -222,8 +175,8 @@ static bool plan_holding(struct pool *pool, const struct gp_fit *f, const struct
     if (!agree(pool->ctx))
         return false;
     bool *large = plan->refitted;
-    for (int64_t fold = 0; f->gp->basis_count > 0 && fold < fold_count; fold++)
-        large[fold] = (double)folds->sizes[fold] >= LARGE_FOLD * (double)layout->total;
+    for (int64_t fold = 0; fold < fold_count; fold++)
+        large[fold] = is_refitted(f->gp->basis_count, folds->sizes[fold], layout->total);
     uint64_t stream = random_stream(pool->ctx->seed, "judged rows");
     for (int64_t i = 0; i < layout->count; i++) {
         if (!folds)
@@ -232,140 +185,106 @@ static bool plan_holding(struct pool *pool, const struct gp_fit *f, const struct
         else if (fold_count == 0 || !large[folds->of_row[i]])
             plan->rows[i] = !nesting->seen || nesting->unseen[i];
     }
-    for (int64_t fold = 0; fold < fold_count; fold++) {
+    for (int64_t fold = 0; fold < fold_count; fold++)
         if (nesting->seen && !folds->one_each && !nesting_round_has(nesting, fold))
             plan->refitted[fold] = false;
-        plan->refits = plan->refits || plan->refitted[fold];
-    }
     return true;
-}
-
-static bool hold_group_out(struct gp_fit *f, int64_t index, const struct folds *folds,
-                           const struct holding_plan *plan, double *errors, double *variances) {
-    model *m = f->fit->model;
-    const struct target_group *group = &f->observations.groups[index];
-    const struct nearby *state = f->gp->state;
-    const double *known = f->settings.exact_mean ? state->residuals : m->coefficients;
-    struct pool pool = {.ctx = m->ctx};
-    int64_t count = m->layout.count;
-    bool averages = gp_averages_others(f, folds);
-    int64_t columns = averages ? group->count + 1 : group->count;
-    double *residuals = NEW(&pool, count * columns, double);
-    struct held_out job = {.fold_count = folds ? folds->count : 0,
-                           .fold_of = folds ? folds->of_row : NULL,
-                           .columns = columns,
-                           .errors = NEW(&pool, count * columns, double)};
-    job.variances = variances + index * count;
-    for (int64_t k = 0; residuals && k < group->count; k++)
-        memcpy(residuals + k * count, known + group->targets[k] * count,
-               (size_t)count * sizeof *residuals);
-    if (residuals && averages) /* a target of ones */
-        for (int64_t i = 0; i < count; i++)
-            residuals[i + group->count * count] = group->weights[i] > 0;
-    struct local_rows rows;
-    bool ok = agree(m->ctx) && nearby_rows(m, index, &rows);
-    rows.targets = columns;
-    rows.residuals = residuals;
-    struct local_refit refit = {.rows = &rows,
-                                .observations = &f->observations,
-                                .group = index,
-                                .noise = f->gp->groups[index].noise};
-    ok = ok && local_hold_out(&rows, plan->rows, &job) &&
-         (!plan->refits || local_refit_folds(&refit, plan->refitted, &job)) &&
-         (!averages || held_out_average_others(m->ctx, count, group, &job));
-    for (int64_t k = 0; ok && k < group->count; k++)
-        memcpy(errors + group->targets[k] * count, job.errors + k * count,
-               (size_t)count * sizeof *errors);
-    pool_release(&pool);
-    return ok;
 }
 
 static bool hold_out(struct gp_fit *f, const struct folds *folds, double *errors,
                      double *variances) {
-    struct pool pool = {.ctx = f->fit->ctx};
+    model *m = f->fit->model;
+    const struct nearby *state = f->gp->state;
+    const double *residuals = f->settings.exact_mean ? state->residuals : m->coefficients;
+    struct pool pool = {.ctx = m->ctx};
     struct holding_plan plan;
     bool ok = plan_holding(&pool, f, folds, &plan);
-    for (int64_t g = 0; ok && g < f->gp->group_count; g++)
-        ok = hold_group_out(f, g, folds, &plan, errors, variances);
+    struct vecchia_held_out request = {.observations = &f->observations,
+                                       .wanted = plan.rows,
+                                       .refitted = plan.refitted,
+                                       .averages_others = gp_averages_others(f, folds)};
+    request.errors = errors;
+    if (folds) {
+        request.fold_count = folds->count;
+        request.fold_of = folds->of_row;
+    }
+    for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
+        struct kriging_rows rows;
+        nearby_rows(&pool, m, g, residuals, &rows);
+        request.group = g;
+        request.noise = f->gp->groups[g].noise;
+        request.variances = variances + g * m->layout.count;
+        ok = agree(m->ctx) && vecchia_hold_out(&rows, &request);
+    }
     pool_release(&pool);
     return ok;
 }
 
-/* Finding the sets of so many rows, and then so many passes over them. */
-static struct work ordered_work(double rows, int64_t neighbors, int64_t parameters, double passes) {
-    struct work search = {.flops = neighbor_flops(neighbors)};
-    return work_times(rows, work_plus(search, passes, conditional_work(neighbors + 1, parameters)));
-}
-
-static struct estimate ordered_estimate(const struct forecast *f, int64_t n, int64_t neighbors,
-                                        int64_t columns, int64_t parameters) {
+static struct vecchia_size size_of(const struct forecast *f, const struct gp_settings *settings,
+                                   int64_t rows, int64_t groups) {
     const struct workload *w = f->workload;
-    return (struct estimate){
-        .bytes =
-            ordered_bytes(w->kernel, w->features, grid_share(f->place, n), neighbors, columns) +
-            conditionals_bytes(w->kernel, w->features, neighbors + 1, parameters)};
+    return (struct vecchia_size){.kernel = w->kernel,
+                                 .point_width = w->features,
+                                 .total = rows,
+                                 .rows = grid_share(f->place, rows),
+                                 .neighbors = settings->neighbors,
+                                 .q = settings->mean == MEAN_ESTIMATED ? 1 + w->trend_count : 0,
+                                 .targets = w->columns / groups,
+                                 .own_noise = option_given(f->opts, "noise-column") ||
+                                              option_given(f->opts, "noise-std-column")};
 }
 
-static void forecast_tuning(struct forecast *f, const struct gp_settings *settings, int64_t groups,
-                            int64_t columns) {
-    enum { ROUGH_PASSES = 8, FINE_PASSES = 6 };
+static void forecast_tuning(struct forecast *f, const struct gp_settings *settings,
+                            int64_t groups) {
     const struct workload *w = f->workload;
     int64_t n = gp_likelihood_rows(settings, w->rows, w->columns);
-    int64_t neighbors = min64(settings->neighbors, n);
+    if (n == 0)
+        return;
     int64_t parameters = gp_count_moving_amplitudes(settings, w->kernel);
     if (settings->selection.tunes)
         parameters = kernel_tunables(w->kernel, NULL) + node_count_bare_terms(w->kernel->root);
-    if (n == 0)
-        return;
-    struct estimate *step =
-        forecast_add(f, "tune", ordered_estimate(f, n, neighbors, columns, parameters));
-    struct work rough =
-        ordered_work(rough_share((double)n) * (double)n, neighbors, parameters, ROUGH_PASSES);
-    step->work = work_times(
-        (double)groups,
-        work_plus(ordered_work((double)n, neighbors, parameters, FINE_PASSES), ROUNDS - 1, rough));
-    step->assumes = "6 evaluations on all rows";
+    struct vecchia_size size = size_of(f, settings, n, groups);
+    struct estimate *step = forecast_add(f, "tune", vecchia_search_estimate(&size, parameters, 1));
+    step->work = work_times((double)groups, step->work);
 }
 
-/* A range or a factor in --trend makes more columns than this. */
-static int64_t guess_basis(const struct forecast *f, const struct gp_settings *settings) {
-    const char *trend = option_text(f->opts, "trend");
-    int64_t count = (settings->mean == MEAN_ESTIMATED) + (trend != NULL);
-    for (; trend && *trend; trend++)
-        count += *trend == ',';
-    return count;
+static void forecast_validation(struct forecast *f, const struct gp_settings *settings,
+                                const struct vecchia_size *size, int64_t groups) {
+    const struct workload *w = f->workload;
+    int64_t held = gp_cross_validates(settings) ? w->rows : min64(w->rows, JUDGED_ROWS);
+    int64_t refitted = 0;
+    if (is_refitted(size->q, w->largest_fold, w->rows))
+        refitted = min64(w->fold_count, (int64_t)(1 / LARGE_FOLD));
+    struct estimate *step = forecast_add(
+        f, "validate",
+        vecchia_held_out_estimate(size, held, settings->selection.has_folds, refitted));
+    step->work = work_times((double)groups, step->work);
 }
 
 static void forecast(struct forecast *f, struct gp_settings settings) {
     const struct workload *w = f->workload;
-    int64_t n = w->rows;
     int64_t groups = gp_separates(&settings, w->columns) ? w->columns : 1;
-    int64_t columns = w->columns / groups + guess_basis(f, &settings);
-    int64_t size = local_size(settings.neighbors, n);
-    double held = local_bytes(w->kernel, w->features, grid_share(f->place, n), size, columns);
-    struct work each = work_times((double)groups, local_work(size));
-    forecast_tuning(f, &settings, groups, columns);
-    forecast_add(f, "condition", ordered_estimate(f, n, settings.neighbors, columns, 0))->work =
-        ordered_work((double)groups * (double)n, settings.neighbors, 0, 1);
+    struct vecchia_size size = size_of(f, &settings, w->rows, groups);
+    forecast_tuning(f, &settings, groups);
+    forecast_add(f, "condition",
+                 (struct estimate){
+                     .bytes = vecchia_likelihood_bytes(&size),
+                     .work = work_times((double)groups, vecchia_likelihood_work(&size, 0, 1))});
     f->solver = "vecchia";
     if (settings.exact_mean) {
         struct estimate *solving =
             forecast_add(f, "solve", forecast_linear(f, settings.linear, w->columns / groups));
         solving->work = work_times((double)groups, solving->work);
     }
-    bool twice = settings.selection.has_folds && settings.mean == MEAN_ESTIMATED;
     if (gp_cross_validates(&settings))
-        forecast_add(f, "validate",
-                     (struct estimate){.bytes = held + 3 *
-                                                           (double)(grid_share(f->place, n) *
-                                                                    (columns + w->features + 2)) *
-                                                           sizeof(double),
-                                       .work = work_times((double)((1 + twice) * n), each)});
-    struct estimate *predicting = forecast_prediction(f, settings.exact_mean ? n : 0);
+        forecast_validation(f, &settings, &size, groups);
+    struct estimate *predicting = forecast_prediction(f, settings.exact_mean ? w->rows : 0);
     if (w->predicted == 0 || (settings.exact_mean && settings.mean_only))
         return;
-    predicting->bytes += held;
-    predicting->work = work_plus(predicting->work, (double)w->predicted, each);
+    struct estimate kriging =
+        vecchia_prediction_estimate(&size, groups, w->predicted, w->predicted);
+    predicting->bytes += kriging.bytes;
+    predicting->work = work_plus(predicting->work, (double)groups, kriging.work);
 }
 
 #define NEARBY_ENGINE                                                                              \

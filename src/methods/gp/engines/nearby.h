@@ -4,17 +4,17 @@
 #define MERCER_METHODS_GP_ENGINES_NEARBY_H
 
 #include "methods/gp/engines/engine.h"
-#include "solve/gp/local.h"
-#include "solve/gp/ordered.h"
+#include "solve/vecchia/kriging.h"
+#include "solve/vecchia/prepared.h"
 
 /* The cache's state. Arrays are per group. */
 struct nearby {
     int64_t neighbors;
-    uint64_t seed;     /* of the fit */
-    double *whiteners; /* R^-1 of solve/gp/process.h */
+    uint64_t seed;        /* of the fit */
+    double *mean_factors; /* R^-1 of solve/gp/process.h */
 
-    struct ordered *ordered; /* while fitting */
-    struct local *locals;    /* made on first use */
+    struct vecchia_group *prepared; /* while fitting */
+    struct kriging *krigings;       /* made on first use */
     bool warned;
 
     /* During a fit with an exact mean: the targets about the neighbours' own estimate of the mean.
@@ -25,9 +25,10 @@ struct nearby {
 /* Not collective. Gives the cache its state; NULL on failure. */
 struct nearby *nearby_create(model *m, int64_t neighbors, uint64_t seed);
 
-/* Collective. Selects the group's kernel and describes its rows, with no targets. The cache's
- * process of the group holds what that takes. */
-bool nearby_rows(model *m, int64_t group, struct local_rows *rows);
+/* Not collective. Selects the group's kernel and describes its rows. Its targets are those of these
+ * residuals, which have a column for each of the model's; or none, if they are NULL. */
+bool nearby_rows(struct pool *pool, model *m, int64_t group, const double *residuals,
+                 struct kriging_rows *rows);
 
 /* For the engines' tables. */
 bool nearby_predict(model *m, const struct dataset *batch, double *means, double *variances);

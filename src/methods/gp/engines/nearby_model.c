@@ -4,10 +4,9 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
-#include "kernel/cross.h"
+#include "linalg/finite.h"
 #include "methods/gp/separate.h"
-
-#include <string.h>
+#include "solve/vecchia/estimate.h"
 
 struct nearby *nearby_create(model *m, int64_t neighbors, uint64_t seed) {
     struct gp *gp = m->cache;
@@ -16,18 +15,18 @@ struct nearby *nearby_create(model *m, int64_t neighbors, uint64_t seed) {
         *state = (struct nearby){
             .neighbors = neighbors,
             .seed = seed,
-            .whiteners = NEW(&m->pool, gp->group_count * gp->basis_count * gp->basis_count, double),
-            .ordered = NEW(&m->pool, gp->group_count, struct ordered),
-            .locals = NEW(&m->pool, gp->group_count, struct local)};
-    return gp->state = m->ctx->status == MERCER_OK ? state : NULL;
+            .mean_factors =
+                NEW(&m->pool, gp->group_count * gp->basis_count * gp->basis_count, double),
+            .prepared = NEW(&m->pool, gp->group_count, struct vecchia_group),
+            .krigings = NEW(&m->pool, gp->group_count, struct kriging)};
+    gp->state = m->ctx->status == MERCER_OK ? state : NULL;
+    return gp->state;
 }
 
-static void release_locals(const struct gp *gp) {
+static void release_krigings(const struct gp *gp) {
     const struct nearby *state = gp->state;
-    for (int64_t g = 0; g < gp->group_count; g++) {
-        pool_release(&state->locals[g].pool);
-        state->locals[g] = (struct local){0};
-    }
+    for (int64_t g = 0; g < gp->group_count; g++)
+        kriging_release(&state->krigings[g]);
 }
 
 void nearby_release(model *m) {
@@ -35,18 +34,18 @@ void nearby_release(model *m) {
     const struct nearby *state = gp->state;
     if (!state)
         return;
-    release_locals(gp);
+    release_krigings(gp);
     for (int64_t g = 0; g < gp->group_count; g++)
-        ordered_release(&state->ordered[g]);
+        vecchia_group_release(&state->prepared[g]);
 }
 
 json_t *nearby_save(const struct gp_fit *f) {
     const struct gp *gp = f->gp;
     const struct nearby *state = gp->state;
-    return json_pack(
-        "{s:I, s:I, s:o}", "count", (json_int_t)state->neighbors, "seed", (json_int_t)state->seed,
-        "mean_factor",
-        json_from_numbers(state->whiteners, gp->group_count * gp->basis_count * gp->basis_count));
+    return json_pack("{s:I, s:I, s:o}", "count", (json_int_t)state->neighbors, "seed",
+                     (json_int_t)state->seed, "mean_factor",
+                     json_from_numbers(state->mean_factors,
+                                       gp->group_count * gp->basis_count * gp->basis_count));
 }
 
 bool nearby_load(model *m, const json_t *value) {
@@ -60,124 +59,98 @@ bool nearby_load(model *m, const json_t *value) {
                               kernel_has_nearness(&m->kernel, m->centers.kind)))
         return false;
     const struct nearby *state = nearby_create(m, neighbors, (uint64_t)json_integer_value(seed));
-    return state && model_require(m, json_to_numbers(factor, state->whiteners, count) &&
-                                         all_finite(count, state->whiteners));
+    return state && model_require(m, json_to_numbers(factor, state->mean_factors, count) &&
+                                         all_finite(count, state->mean_factors));
 }
 
-bool nearby_rows(model *m, int64_t group, struct local_rows *rows) {
-    struct gp *gp = m->cache;
+bool nearby_rows(struct pool *pool, model *m, int64_t group, const double *residuals,
+                 struct kriging_rows *rows) {
+    const struct gp *gp = m->cache;
     const struct nearby *state = gp->state;
     int64_t count = m->layout.count;
     int64_t q = gp->basis_count;
+    const double **columns = NEW(pool, m->width, const double *);
     gp_select(m, group);
-    process_release(&gp->processes[group]);
-    *rows = (struct local_rows){&m->kernel,
-                                &m->layout,
-                                &m->centers,
-                                m->extras + group * count,
-                                &gp->processes[group],
-                                state->whiteners + group * q * q,
-                                .neighbors = state->neighbors,
-                                .seed = state->seed};
-    return process_describe(m->ctx, count, rows->noise, q, m->extras + gp->group_count * count,
-                            &gp->processes[group]);
+    *rows = (struct kriging_rows){.kernel = &m->kernel,
+                                  .layout = &m->layout,
+                                  .points = &m->centers,
+                                  .noise = m->extras + group * count,
+                                  .q = q,
+                                  .trend = m->extras + gp->group_count * count,
+                                  .mean_factor = state->mean_factors + group * q * q,
+                                  .residuals = columns,
+                                  .neighbors = state->neighbors,
+                                  .seed = state->seed};
+    if (columns && residuals)
+        for (int64_t t = 0; t < m->width; t++)
+            if (gp->group_of[t] == group)
+                columns[rows->targets++] = residuals + t * count;
+    return columns != NULL;
 }
 
-/* Each group's index stays for as long as there is room. */
-static const struct local *local_of(model *m, int64_t group) {
+/* Each group's kriging stays for as long as there is room. NULL on failure. */
+static const struct kriging *kriging_of(model *m, int64_t group) {
     const struct gp *gp = m->cache;
     const struct nearby *state = gp->state;
-    struct local *local = &state->locals[group];
+    struct kriging *kriging = &state->krigings[group];
     gp_select(m, group);
-    if (local->records)
-        return local;
+    if (kriging->records)
+        return kriging;
     struct pool pool = {.ctx = m->ctx};
-    int64_t count = m->layout.count;
-    int64_t targets = 0;
-    for (int64_t t = 0; gp->engine->no_expansion && t < m->width; t++)
-        targets += gp->group_of[t] == group;
-    double *residuals = NEW(&pool, count * targets, double);
-    for (int64_t t = 0, k = 0; residuals && k < targets; t++)
-        if (gp->group_of[t] == group)
-            memcpy(residuals + k++ * count, m->coefficients + t * count,
-                   (size_t)count * sizeof *residuals);
-    if (!memory_fits(m->ctx, 2 * local_bytes(&m->kernel, m->centers.width, count,
-                                             local_size(state->neighbors, m->layout.total),
-                                             gp->basis_count + targets)))
-        release_locals(gp);
-    struct local_rows rows;
-    bool ok = agree(m->ctx) && nearby_rows(m, group, &rows);
-    rows.targets = targets;
-    rows.residuals = residuals;
-    ok = ok && local_create(&rows, NULL, NULL, local);
+    struct kriging_rows rows;
+    nearby_rows(&pool, m, group, gp->engine->no_expansion ? m->coefficients : NULL, &rows);
+    struct vecchia_size size = vecchia_size_of_rows(&rows);
+    if (!memory_fits(m->ctx, 2 * vecchia_kriging_bytes(&size)))
+        release_krigings(gp);
+    bool ok = agree(m->ctx) && kriging_create(&rows, NULL, NULL, kriging);
     if (!ok)
-        release_locals(gp);
+        release_krigings(gp);
     pool_release(&pool);
-    return ok ? local : NULL;
+    return ok ? kriging : NULL;
 }
 
-/* The estimated mean adds the square of what the neighbours leave of H R^-1. */
-static void add_mean_variance(const model *m, int64_t group, const struct dataset *batch,
-                              const struct local_job *job) {
-    const struct gp *gp = m->cache;
-    const struct nearby *state = gp->state;
-    int64_t q = gp->basis_count;
-    int64_t count = batch->layout.count;
-    const double *whitener = state->whiteners + group * q * q;
-    const double *centres = gp->processes[group].centres;
-    for (int64_t j = 0; j < q; j++)
-        for (int64_t i = 0; i < count; i++) {
-            double left = whitener[j * q] - job->predictions[i + j * count];
-            for (int64_t k = 1; k <= j; k++)
-                left += (batch->trend[i + (k - 1) * count] - centres[k - 1]) * whitener[k + j * q];
-            job->variances[i] += left * left;
-        }
-}
-
-/* Sparse rows for a model of dense ones. What lies past its features has no place in it. */
-static bool make_dense(struct pool *pool, const struct points *rows, int64_t width,
-                       struct points *dense) {
-    *dense = *rows;
-    if (rows->kind != POINTS_SPARSE)
-        return true;
-    *dense = (struct points){POINTS_DENSE, rows->count, width,
-                             .values = NEW(pool, rows->count * width, double)};
-    for (int64_t i = 0; dense->values && i < rows->count; i++)
-        for (int64_t at = rows->starts[i]; at < rows->starts[i + 1]; at++) {
-            if (rows->entries[at].index >= width)
-                return fail(pool->ctx, MERCER_ERROR_INPUT,
-                            "a row has an index that training never saw, where a model with "
-                            "--neighbors cannot look for neighbours; remove the entry");
-            dense->values[i * width + rows->entries[at].index] = rows->entries[at].value;
-        }
-    return dense->values != NULL;
+static bool check_features(const model *m, const struct points *points) {
+    for (int64_t i = 0; i < points->count; i++)
+        if (point_exceeds(points, i, m->centers.width))
+            return fail(m->ctx, MERCER_ERROR_INPUT,
+                        "a row has an index that training never saw, where a model with "
+                        "--neighbors cannot look for neighbours; remove the entry");
+    return true;
 }
 
 static bool predict_group(model *m, int64_t group, const struct dataset *batch, double *means,
                           double *variances) {
     const struct gp *gp = m->cache;
-    const struct local *local = local_of(m, group);
-    if (!local)
+    const struct kriging *kriging = kriging_of(m, group);
+    if (!kriging)
         return false;
     struct pool pool = {.ctx = m->ctx};
     int64_t count = batch->layout.count;
-    struct points points;
-    make_dense(&pool, &batch->points, m->centers.width, &points);
-    struct local_job job = {&points, .predictions = NEW(&pool, count * local->columns, double),
-                            variances ? variances + group * count : NEW(&pool, count, double),
-                            NEW(&pool, count, double)};
-    bool ok = agree(m->ctx) && local_predict(local, &job);
-    for (int64_t t = 0, k = gp->basis_count; ok && means && t < m->width; t++) {
-        for (int64_t i = 0; gp->group_of[t] == group && i < count; i++)
-            means[i + t * count] = m->offsets[t] + job.predictions[i + k * count];
-        k += gp->group_of[t] == group;
+    double **columns = NEW(&pool, m->width, double *);
+    struct kriging_results results = {.priors = NEW(&pool, count, double)};
+    check_features(m, &batch->points);
+    bool ok = agree(m->ctx);
+    if (ok && means) {
+        int64_t targets = 0;
+        for (int64_t t = 0; t < m->width; t++)
+            if (gp->group_of[t] == group)
+                columns[targets++] = means + t * count;
+        results.residuals = columns;
     }
-    if (ok && variances) {
-        add_mean_variance(m, group, batch, &job);
-        ok = gp_clamp_variances(m, batch, 1, job.priors, job.variances);
-    }
+    if (variances)
+        results.variances = variances + group * count;
+    ok = ok && kriging_predict(kriging, batch, &results);
+    if (ok && variances)
+        ok = gp_clamp_variances(m, batch, 1, results.priors, results.variances);
     pool_release(&pool);
     return ok;
+}
+
+static void add_offsets(const model *m, const struct dataset *batch, double *means) {
+    int64_t count = batch->layout.count;
+    for (int64_t t = 0; t < m->width; t++)
+        for (int64_t i = 0; i < count; i++)
+            means[i + t * count] += m->offsets[t] * point_constant(&batch->points, i);
 }
 
 /* Only a model of release 1.1.0 can have such a term, as a fit refuses it. */
@@ -198,10 +171,14 @@ static void warn_of_unseen_lookup(const model *m) {
 bool nearby_predict(model *m, const struct dataset *batch, double *means, double *variances) {
     const struct gp *gp = m->cache;
     warn_of_unseen_lookup(m);
-    bool ok = true;
-    for (int64_t g = 0; ok && batch->layout.total > 0 && g < gp->group_count; g++)
-        ok = predict_group(m, g, batch, means, variances);
-    return ok;
+    if (batch->layout.total == 0)
+        return true;
+    for (int64_t g = 0; g < gp->group_count; g++)
+        if (!predict_group(m, g, batch, means, variances))
+            return false;
+    if (means)
+        add_offsets(m, batch, means);
+    return true;
 }
 
 bool nearby_variances(model *m, const struct dataset *batch, double *variances) {

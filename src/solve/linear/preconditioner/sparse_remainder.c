@@ -1,7 +1,7 @@
 #include "solve/linear/preconditioner/sparse_remainder.h"
 
 #include "core/collective.h"
-#include "solve/linear/vecchia.h"
+#include "solve/vecchia/factor.h"
 
 /* A row's part in a neighbour search that prunes well. */
 enum { SEARCH_COST = 100000 };

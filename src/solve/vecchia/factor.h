@@ -1,12 +1,14 @@
 /* Vecchia's approximation of A = S K S + D, or of what a low-rank factor leaves of it: a sparse G
- * with G^T G close to the inverse. A group's rows of G are the last rows of C^-1, where C is the
- * Cholesky factor of A on the group's members. G takes arrays over the system's layout to arrays
- * over the positions of the sets' index. Everything that returns bool is collective. */
-#ifndef MERCER_SOLVE_LINEAR_VECCHIA_H
-#define MERCER_SOLVE_LINEAR_VECCHIA_H
+ * with G^T G close to the inverse. A block's rows of G are the last rows of C^-1, where C is the
+ * Cholesky factor of A on the members of its set. A set may have thousands of members, so this
+ * works through LAPACK, in either precision; row.h is for small sets and their derivatives. G takes
+ * arrays over the system's layout to arrays over the positions of the sets' index. Everything that
+ * returns bool is collective. */
+#ifndef MERCER_SOLVE_VECCHIA_FACTOR_H
+#define MERCER_SOLVE_VECCHIA_FACTOR_H
 
-#include "kernel/neighbors/conditioning.h"
 #include "linalg/dense.h"
+#include "solve/vecchia/conditioning_sets.h"
 
 /* The matrix to approximate is unit (S K S + D) - L L^T. Arrays are over the sets' layout. */
 struct vecchia_request {
@@ -25,9 +27,9 @@ struct vecchia_request {
 struct vecchia {
     const struct conditioning_sets *sets; /* borrowed */
     enum precision precision;
-    int64_t *offsets; /* of each group's rows of G, held as columns padded to whole panels */
+    int64_t *offsets; /* of each block's rows of G, held as columns padded to whole panels */
     void *values;
-    int64_t repaired; /* groups, on all ranks, that factored only with more on their diagonal */
+    int64_t repaired; /* sets, on all ranks, that factored only with more on their diagonal */
 };
 
 bool vecchia_create(struct pool *pool, const struct conditioning_sets *sets,

@@ -1,13 +1,8 @@
-/* A row that is held out is kriged from the rows outside its fold. Where the mean is estimated, the
- * fold's own part of that estimate is taken out again. Kriged from those outside and from the
- * fold's earlier rows, the columns H R^-1 and the residuals err by u and e, with a variance v. The
- * rows outside then have the information M = I - sum u u^T / v, and move the mean's whitened
- * coefficients by -M^-1 sum u e / v. */
-#include "solve/gp/local.h"
+#include "solve/vecchia/downdate.h"
 
 #include "core/collective.h"
-#include "core/random.h"
-#include "kernel/neighbors/conditioning.h"
+#include "solve/vecchia/conditioning_sets.h"
+#include "solve/vecchia/kriging_query.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,18 +11,18 @@
  * levels, and may be more. */
 enum { BATCH_BYTES = 1 << 20 };
 
-struct holding {
+struct downdating {
     struct pool pool;
-    const struct local_rows *rows;
+    const struct kriging_rows *rows;
     const struct held_out *job;
-    struct local local;
+    struct kriging kriging;
     int64_t q;
+    const double *basis;      /* H R^-1, over all its rows */
     int64_t *labels, *firsts; /* over all its rows; the second are those of repeats_find() */
 
     /* The rows of this rank that are held out. */
     int64_t count, *chosen;
     struct points points;
-    double *basis; /* H R^-1, over all its rows */
 };
 
 /* For each row that is held out: u and e, a column each, and v. */
@@ -36,7 +31,7 @@ struct errors {
 };
 
 /* A row's whole fold; or, `with_earlier`, only the row and those after it. */
-static struct left_out left_out_for(const struct holding *h, int64_t i, bool with_earlier) {
+static struct left_out left_out_for(const struct downdating *h, int64_t i, bool with_earlier) {
     const struct layout *layout = h->rows->layout;
     if (!with_earlier)
         return (struct left_out){.label = h->labels[i]};
@@ -47,36 +42,33 @@ static struct left_out left_out_for(const struct holding *h, int64_t i, bool wit
                              .splits_point = h->firsts[i] != layout->first + i};
 }
 
-static bool find_errors(struct holding *h, bool with_earlier, struct errors *errors) {
-    const struct local_rows *rows = h->rows;
-    int64_t all = rows->layout->count;
+static bool find_errors(struct downdating *h, bool with_earlier, struct errors *errors) {
+    const struct kriging_rows *rows = h->rows;
     struct left_out *left_out = NEW(&h->pool, h->count, struct left_out);
-    *errors = (struct errors){.columns = NEW(&h->pool, h->count * h->local.columns, double),
-                              .variances = NEW(&h->pool, h->count, double)};
-    struct local_job job = {.points = &h->points,
-                            .left_out = left_out,
-                            .predictions = errors->columns,
-                            .variances = errors->variances,
-                            .priors = NEW(&h->pool, h->count, double)};
-    for (int64_t i = 0; left_out && i < h->count; i++)
-        left_out[i] = left_out_for(h, h->chosen[i], with_earlier);
-    if (!agree(h->pool.ctx) || !local_predict(&h->local, &job))
+    if (!agree(h->pool.ctx))
         return false;
-    for (int64_t i = 0; i < h->count; i++) {
-        int64_t row = h->chosen[i];
-        errors->variances[i] = fmax(errors->variances[i], 0) + rows->noise[row];
-        for (int64_t k = 0; k < h->local.columns; k++) {
-            double own =
-                k < h->q ? h->basis[row + k * all] : rows->residuals[row + (k - h->q) * all];
-            errors->columns[i + k * h->count] = own - errors->columns[i + k * h->count];
-        }
+    for (int64_t i = 0; i < h->count; i++)
+        left_out[i] = left_out_for(h, h->chosen[i], with_earlier);
+    struct kriging_query query;
+    if (!kriging_query_run(&h->pool, &h->kriging, &h->points, left_out, &query))
+        return false;
+    pool_free(&h->pool, left_out);
+    *errors = (struct errors){.columns = query.predictions, .variances = query.variances};
+    for (int64_t i = 0; i < h->count; i++)
+        errors->variances[i] = fmax(errors->variances[i], 0) + rows->noise[h->chosen[i]];
+    for (int64_t k = 0; k < h->kriging.columns; k++) {
+        const double *own =
+            k < h->q ? h->basis + k * rows->layout->count : rows->residuals[k - h->q];
+        double *column = errors->columns + k * h->count;
+        for (int64_t i = 0; i < h->count; i++)
+            column[i] = own[h->chosen[i]] - column[i];
     }
     return true;
 }
 
 /* Where the mean is known, or a row is left out alone. Then M is I less one square, and inverting
  * it divides the error and its variance by 1 - u^T u / v. */
-static bool hold_rows_out(struct holding *h) {
+static bool hold_rows_out(struct downdating *h) {
     struct errors errors;
     if (!find_errors(h, false, &errors))
         return false;
@@ -97,13 +89,13 @@ static bool hold_rows_out(struct holding *h) {
 }
 
 /* A fold's sums are q x columns: u times u, and then times e, each over v. */
-static void add_row(const struct holding *h, const struct errors *errors, int64_t i, double *u,
+static void add_row(const struct downdating *h, const struct errors *errors, int64_t i, double *u,
                     double *sums) {
     if (!(errors->variances[i] > 0))
         return;
     for (int64_t j = 0; j < h->q; j++)
         u[j] = errors->columns[i + j * h->count];
-    for (int64_t k = 0; k < h->local.columns; k++) {
+    for (int64_t k = 0; k < h->kriging.columns; k++) {
         double multiple = errors->columns[i + k * h->count] / errors->variances[i];
         for (int64_t j = 0; j < h->q; j++)
             sums[j + k * h->q] += multiple * u[j];
@@ -111,18 +103,20 @@ static void add_row(const struct holding *h, const struct errors *errors, int64_
 }
 
 /* Leaves L, where L L^T = M, and L^-1 times the other sums; or NaN. */
-static void factor_sums(const struct holding *h, double *sums) {
+static void factor_sums(const struct downdating *h, double *sums) {
     int64_t q = h->q;
     for (int64_t k = 0; k < q * q; k++)
-        sums[k] = (k % (q + 1) == 0) - sums[k];
+        sums[k] = -sums[k];
+    for (int64_t k = 0; k < q; k++)
+        sums[k * (q + 1)] += 1;
     if (dense_cholesky(q, sums, q))
         dense_solve_triangular('L', 'N', q, h->rows->targets, sums, q, sums + q * q, q);
     else
-        for (int64_t k = 0; k < q * h->local.columns; k++)
+        for (int64_t k = 0; k < q * h->kriging.columns; k++)
             sums[k] = NAN;
 }
 
-static void write_row(const struct holding *h, const struct errors *errors, int64_t i,
+static void write_row(const struct downdating *h, const struct errors *errors, int64_t i,
                       const double *factored, double *u) {
     int64_t q = h->q;
     int64_t row = h->chosen[i];
@@ -134,8 +128,10 @@ static void write_row(const struct holding *h, const struct errors *errors, int6
         u[j] /= factored[j * (q + 1)];
         variance += u[j] * u[j];
     }
-    h->job->variances[row] = variance > 0 ? variance : NAN;
-    for (int64_t t = 0; variance > 0 && t < h->rows->targets; t++) {
+    if (!(variance > 0))
+        return;
+    h->job->variances[row] = variance;
+    for (int64_t t = 0; t < h->rows->targets; t++) {
         double error = errors->columns[i + (q + t) * h->count];
         for (int64_t j = 0; j < q; j++)
             error += u[j] * factored[j + (q + t) * q];
@@ -144,7 +140,7 @@ static void write_row(const struct holding *h, const struct errors *errors, int6
 }
 
 /* Links the rows that are held out into a list for each fold, which ends in -1. */
-static void link_by_fold(const struct holding *h, int64_t *heads, int64_t *next) {
+static void link_by_fold(const struct downdating *h, int64_t *heads, int64_t *next) {
     for (int64_t fold = 0; fold < h->job->fold_count; fold++)
         heads[fold] = -1;
     for (int64_t i = h->count - 1; i >= 0; i--) {
@@ -154,9 +150,9 @@ static void link_by_fold(const struct holding *h, int64_t *heads, int64_t *next)
     }
 }
 
-static bool hold_folds_out(struct holding *h) {
+static bool hold_folds_out(struct downdating *h) {
     int64_t folds = h->job->fold_count;
-    int64_t size = h->q * h->local.columns;
+    int64_t size = h->q * h->kriging.columns;
     int64_t batch = min64(folds, max64(1, BATCH_BYTES / (size * (int64_t)sizeof(double))));
     double *sums = NEW(&h->pool, batch * size, double);
     double *u = NEW(&h->pool, h->q, double);
@@ -184,33 +180,37 @@ static bool hold_folds_out(struct holding *h) {
     return true;
 }
 
-bool local_hold_out(const struct local_rows *rows, const bool *wanted, const struct held_out *job) {
-    context *ctx = rows->kernel->pool.ctx;
+static bool hold_out(struct downdating *h, const bool *wanted) {
+    const struct kriging_rows *rows = h->rows;
+    const struct held_out *job = h->job;
     int64_t all = rows->layout->count;
-    int64_t q = rows->process->system.basis_count;
-    struct holding h = {{.ctx = ctx}, rows, job, .q = q};
-    bool *possible = NEW(&h.pool, all, bool);
-    h.labels = NEW(&h.pool, all, int64_t);
-    h.firsts = NEW(&h.pool, all, int64_t);
-    h.chosen = NEW(&h.pool, all, int64_t);
-    h.basis = NEW(&h.pool, all * q, double);
-    bool ok = agree(ctx) && held_out_possible(rows->process, rows->layout, job, possible);
-    for (int64_t i = 0; ok && i < all; i++) {
-        h.labels[i] = job->fold_count ? job->fold_of[i] : rows->layout->first + i;
-        if (possible[i] && (!wanted || wanted[i]))
-            h.chosen[h.count++] = i;
-        job->variances[i] = NAN;
-        for (int64_t t = 0; t < rows->targets; t++)
-            job->errors[i + t * all] = NAN;
+    h->labels = NEW(&h->pool, all, int64_t);
+    h->firsts = NEW(&h->pool, all, int64_t);
+    h->chosen = NEW(&h->pool, all, int64_t);
+    if (!agree(h->pool.ctx))
+        return false;
+    for (int64_t i = 0; i < all; i++) {
+        h->labels[i] = job->fold_count > 0 ? job->fold_of[i] : rows->layout->first + i;
+        if (wanted[i])
+            h->chosen[h->count++] = i;
     }
-    if (ok) {
-        dense_multiply("NN", all, q, q, 1, rows->process->system.basis, all, rows->whitener, q, 0,
-                       h.basis, all);
-        points_pick(&h.pool, rows->points, h.count, h.chosen, &h.points);
-    }
-    ok = ok && agree(ctx) && local_create(rows, h.labels, h.firsts, &h.local) &&
-         (q > 0 && job->fold_count > 0 ? hold_folds_out(&h) : hold_rows_out(&h));
-    pool_release(&h.local.pool);
+    points_pick(&h->pool, rows->points, h->count, h->chosen, &h->points);
+    if (!agree(h->pool.ctx) || !kriging_create(rows, h->labels, h->firsts, &h->kriging))
+        return false;
+    if (h->q > 0 && job->fold_count > 0)
+        return hold_folds_out(h);
+    return hold_rows_out(h);
+}
+
+bool hold_out_by_downdating(const struct kriging_rows *rows, const double *basis,
+                            const bool *wanted, const struct held_out *job) {
+    struct downdating h = {.pool = {.ctx = rows->kernel->pool.ctx},
+                           .rows = rows,
+                           .job = job,
+                           .q = rows->q,
+                           .basis = basis};
+    bool ok = hold_out(&h, wanted);
+    kriging_release(&h.kriging);
     pool_release(&h.pool);
     return ok;
 }
