@@ -4,8 +4,11 @@
 enum { CHUNK = 1 << 22 };
 
 void count_traffic(context *ctx, MPI_Comm comm, double bytes) {
-    ctx->traffic.collectives += comm == ctx->comm && ctx->ranks > 1;
-    ctx->traffic.bytes += ctx->ranks > 1 ? bytes : 0;
+    if (ctx->ranks == 1)
+        return;
+    if (comm == ctx->comm)
+        ctx->traffic.collectives++;
+    ctx->traffic.bytes += bytes;
 }
 
 /* Each rank sends to the one `shift` ahead and hears from the one as far behind, a window of shifts
@@ -21,7 +24,8 @@ void exchange_across(context *ctx, MPI_Comm comm, MPI_Datatype item, const void 
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &ranks);
     MPI_Type_get_extent(item, &lower, &extent);
-    ctx->traffic.exchanges += ranks > 1;
+    if (ranks > 1)
+        ctx->traffic.exchanges++;
     for (int first = 0; first < ranks; first += WINDOW) {
         MPI_Request requests[2 * WINDOW];
         int pending = 0;
@@ -34,7 +38,8 @@ void exchange_across(context *ctx, MPI_Comm comm, MPI_Datatype item, const void 
             if (sent_counts[to] > 0)
                 MPI_Isend((const char *)sent + sent_offsets[to] * extent, sent_counts[to], item, to,
                           TAG, comm, &requests[pending++]);
-            ctx->traffic.bytes += shift > 0 ? (double)sent_counts[to] * (double)extent : 0;
+            if (to != rank)
+                ctx->traffic.bytes += (double)sent_counts[to] * (double)extent;
         }
         for (int k = 0; k < pending; k++)
             MPI_Wait(&requests[k], MPI_STATUS_IGNORE);
@@ -42,8 +47,10 @@ void exchange_across(context *ctx, MPI_Comm comm, MPI_Datatype item, const void 
 }
 
 static void reduce(context *ctx, double *values, int64_t count, MPI_Op operation) {
+    if (ctx->ranks == 1)
+        return;
     count_traffic(ctx, ctx->comm, (double)count * sizeof *values);
-    for (int64_t done = 0; done < count && ctx->ranks > 1; done += CHUNK)
+    for (int64_t done = 0; done < count; done += CHUNK)
         MPI_Allreduce(MPI_IN_PLACE, values + done, narrow(min64(CHUNK, count - done)), MPI_DOUBLE,
                       operation, ctx->comm);
 }
@@ -54,11 +61,13 @@ void sum_across(context *ctx, double *values, int64_t count) {
 
 void sum_before(context *ctx, double *values, int64_t count) {
     count_traffic(ctx, ctx->comm, (double)count * sizeof *values);
-    for (int64_t done = 0; done < count && ctx->ranks > 1; done += CHUNK)
-        MPI_Exscan(MPI_IN_PLACE, values + done, narrow(min64(CHUNK, count - done)), MPI_DOUBLE,
-                   MPI_SUM, ctx->comm);
-    for (int64_t i = 0; i < count && ctx->rank == 0; i++)
-        values[i] = 0;
+    if (ctx->ranks > 1)
+        for (int64_t done = 0; done < count; done += CHUNK)
+            MPI_Exscan(MPI_IN_PLACE, values + done, narrow(min64(CHUNK, count - done)), MPI_DOUBLE,
+                       MPI_SUM, ctx->comm);
+    if (ctx->rank == 0) /* MPI leaves its values undefined */
+        for (int64_t i = 0; i < count; i++)
+            values[i] = 0;
 }
 
 void max_across(context *ctx, double *values, int64_t count) {
@@ -66,15 +75,19 @@ void max_across(context *ctx, double *values, int64_t count) {
 }
 
 void overlay_across(context *ctx, void *data, int64_t bytes) {
+    if (ctx->ranks == 1)
+        return;
     count_traffic(ctx, ctx->comm, (double)bytes);
-    for (int64_t done = 0; done < bytes && ctx->ranks > 1; done += CHUNK)
+    for (int64_t done = 0; done < bytes; done += CHUNK)
         MPI_Allreduce(MPI_IN_PLACE, (char *)data + done, narrow(min64(CHUNK, bytes - done)),
                       MPI_UNSIGNED_CHAR, MPI_BOR, ctx->comm);
 }
 
 void broadcast(context *ctx, void *data, int64_t bytes, int root) {
+    if (ctx->ranks == 1)
+        return;
     count_traffic(ctx, ctx->comm, (double)bytes);
-    for (int64_t done = 0; done < bytes && ctx->ranks > 1; done += CHUNK)
+    for (int64_t done = 0; done < bytes; done += CHUNK)
         MPI_Bcast((char *)data + done, narrow(min64(CHUNK, bytes - done)), MPI_BYTE, root,
                   ctx->comm);
 }

@@ -11,7 +11,8 @@ bool layout_from_count(struct pool *pool, int64_t count, struct layout *layout) 
     MPI_Allgather(&count, 1, MPI_INT64_T, starts + 1, 1, MPI_INT64_T, ctx->comm);
     for (int rank = 0; rank < ctx->ranks; rank++)
         starts[rank + 1] += starts[rank];
-    *layout = (struct layout){starts[ctx->ranks], starts[ctx->rank], count, starts};
+    *layout = (struct layout){
+        .total = starts[ctx->ranks], .first = starts[ctx->rank], .count = count, .starts = starts};
     return true;
 }
 

@@ -17,7 +17,9 @@ static bool fits(context *ctx, int64_t count) {
 
 static int64_t fill_offsets(context *ctx, const int *counts, int *offsets) {
     int64_t total = 0;
-    for (int rank = 0; rank < ctx->ranks && fits(ctx, total + counts[rank]); rank++) {
+    for (int rank = 0; rank < ctx->ranks; rank++) {
+        if (!fits(ctx, total + counts[rank]))
+            break;
         offsets[rank] = (int)total;
         total += counts[rank];
     }
@@ -84,9 +86,10 @@ bool route_create(struct pool *pool, const struct layout *owners, int64_t count,
 bool route_create_run(struct pool *pool, const struct layout *owners, int64_t first, int64_t count,
                       struct route *route) {
     int64_t *rows = NEW(pool, count, int64_t);
-    for (int64_t i = 0; rows && i < count; i++)
+    bool ok = agree(pool->ctx);
+    for (int64_t i = 0; ok && i < count; i++)
         rows[i] = first + i;
-    bool ok = agree(pool->ctx) && route_create(pool, owners, count, rows, route);
+    ok = ok && route_create(pool, owners, count, rows, route);
     pool_free(pool, rows);
     return ok;
 }
@@ -114,7 +117,8 @@ static size_t slice_bytes(const struct route *route, size_t size) {
     enum { SHORTEST_SLICE = 64 };
     if (size <= SHORTEST_SLICE)
         return size;
-    int64_t most = -first_across(route->ctx, -max64(1, max64(route->served, route->wanted)));
+    int64_t own = max64(1, max64(route->served, route->wanted));
+    int64_t most = -first_across(route->ctx, -own); /* the largest on any rank */
     return (size_t)min64((int64_t)size, max64(SHORTEST_SLICE, BUFFER_BYTES / most));
 }
 
@@ -167,9 +171,10 @@ bool route_spread_kept(struct pool *pool, const struct layout *owners, const boo
     struct pool scratch = {.ctx = pool->ctx};
     int64_t *kept = NEW(&scratch, owners->count, int64_t);
     int64_t own = 0;
-    for (int64_t i = 0; kept && i < owners->count; i++)
-        if (!keep || keep[i])
-            kept[own++] = owners->first + i;
+    if (kept)
+        for (int64_t i = 0; i < owners->count; i++)
+            if (!keep || keep[i])
+                kept[own++] = owners->first + i;
     struct layout held;
     struct layout even = {0};
     struct route route;
@@ -202,8 +207,9 @@ bool route_fetch_ragged(const struct route *route, struct pool *pool, size_t siz
     struct route flat = {.ctx = ctx};
     int64_t *lengths = NEW(&scratch, route->owned, int64_t);
     int64_t *ends = *wanted_starts = NEW(pool, route->wanted + 1, int64_t);
-    for (int64_t i = 0; lengths && i < route->owned; i++)
-        lengths[i] = starts[i + 1] - starts[i];
+    if (lengths)
+        for (int64_t i = 0; i < route->owned; i++)
+            lengths[i] = starts[i + 1] - starts[i];
     bool ok =
         allocate_counts(&scratch, &flat) && route_fetch(route, sizeof *lengths, lengths, ends + 1);
     char *sent = NULL;
@@ -240,28 +246,37 @@ bool route_fetch_ragged(const struct route *route, struct pool *pool, size_t siz
     return ok;
 }
 
+/* The rows that travel, in an array with `stride` rows to a column. */
+struct route_end {
+    int64_t count, stride;
+    const int64_t *rows;
+};
+
 static bool move_columns(const struct route *route, bool to_owners, int64_t columns,
                          const double *from, double *to) {
-    int64_t from_count = to_owners ? route->wanted : route->served;
-    int64_t to_count = to_owners ? route->served : route->wanted;
-    int64_t from_stride = to_owners ? route->wanted : route->owned;
-    int64_t to_stride = to_owners ? route->owned : route->wanted;
-    const int64_t *from_rows = to_owners ? route->wanted_slots : route->served_rows;
-    const int64_t *to_rows = to_owners ? route->served_rows : route->wanted_slots;
+    struct route_end owner = {
+        .count = route->served, .stride = route->owned, .rows = route->served_rows};
+    struct route_end asker = {
+        .count = route->wanted, .stride = route->wanted, .rows = route->wanted_slots};
+    struct route_end sender = to_owners ? asker : owner;
+    struct route_end receiver = to_owners ? owner : asker;
     struct pool pool = {.ctx = route->ctx};
-    double *sent = NEW(&pool, min64(columns, COLUMN_BATCH) * from_count, double);
-    double *received = NEW(&pool, min64(columns, COLUMN_BATCH) * to_count, double);
+    double *sent = NEW(&pool, min64(columns, COLUMN_BATCH) * sender.count, double);
+    double *received = NEW(&pool, min64(columns, COLUMN_BATCH) * receiver.count, double);
     bool ok = agree(route->ctx);
     for (int64_t first = 0; ok && first < columns; first += COLUMN_BATCH) {
         int64_t width = min64(COLUMN_BATCH, columns - first);
-        for (int64_t i = 0; i < from_count; i++)
+        for (int64_t i = 0; i < sender.count; i++)
             for (int64_t j = 0; j < width; j++)
-                sent[i * width + j] = from[from_rows[i] + (first + j) * from_stride];
+                sent[i * width + j] = from[sender.rows[i] + (first + j) * sender.stride];
         exchange(route, to_owners, (size_t)width * sizeof(double), sent, received);
-        for (int64_t i = 0; i < to_count; i++)
+        for (int64_t i = 0; i < receiver.count; i++)
             for (int64_t j = 0; j < width; j++) {
-                double *target = &to[to_rows[i] + (first + j) * to_stride];
-                *target = to_owners ? *target + received[i * width + j] : received[i * width + j];
+                double *target = &to[receiver.rows[i] + (first + j) * receiver.stride];
+                if (to_owners)
+                    *target += received[i * width + j];
+                else
+                    *target = received[i * width + j];
             }
     }
     pool_release(&pool);

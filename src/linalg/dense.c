@@ -45,13 +45,16 @@ void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alp
                     int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,
                     int64_t c_stride) {
     int threads = blas_threads_for(2 * (double)m * (double)n * (double)k);
-    bool plain = ops[0] == 'N';
-    if (m > 0 && n == 1 && k > 0) /* GEMM would copy all of A first. */
-        dgemv_(ops, SIZE(plain ? m : k), SIZE(plain ? k : m), &alpha, a, STRIDE(a_stride), b,
-               STRIDE(ops[1] == 'N' ? 1 : b_stride), &beta, c, SIZE(1), 1);
-    else if (m > 0 && n > 0)
+    if (m > 0 && n == 1 && k > 0) { /* GEMM would copy all of A first. */
+        int64_t a_rows = ops[0] == 'N' ? m : k;
+        int64_t a_columns = ops[0] == 'N' ? k : m;
+        int64_t b_step = ops[1] == 'N' ? 1 : b_stride;
+        dgemv_(ops, SIZE(a_rows), SIZE(a_columns), &alpha, a, STRIDE(a_stride), b, STRIDE(b_step),
+               &beta, c, SIZE(1), 1);
+    } else if (m > 0 && n > 0) {
         dgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), b,
                STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
+    }
     blas_set_threads(threads);
 }
 
@@ -181,7 +184,8 @@ bool shared_eigen(context *ctx, int64_t n, double *a, double *values) {
 int64_t index_of_largest(int64_t count, const double *values, int64_t stride) {
     int64_t best = 0;
     for (int64_t k = 1; k < count; k++)
-        best = values[k * stride] > values[best * stride] ? k : best;
+        if (values[k * stride] > values[best * stride])
+            best = k;
     return best;
 }
 
@@ -200,6 +204,7 @@ double accurate_total(context *ctx, int64_t rows, const double *a, const double 
     return total_across(ctx, (double)sum);
 }
 
+/* Each column is divided by its largest entry first, so that no square overflows. */
 void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms) {
     enum { BATCH = 64 };
     for (int64_t first = 0; first < columns; first += BATCH) {
@@ -212,11 +217,13 @@ void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, 
                 largest[j] = size > largest[j] ? size : largest[j];
             }
         max_across(ctx, largest, count);
-        for (int64_t j = 0; j < count; j++)
+        for (int64_t j = 0; j < count; j++) {
+            double unit = largest[j] > 0 ? largest[j] : 1;
             for (int64_t i = 0; i < rows; i++) {
-                double scaled = a[i + (first + j) * rows] / (largest[j] > 0 ? largest[j] : 1);
+                double scaled = a[i + (first + j) * rows] / unit;
                 squares[j] += scaled * scaled;
             }
+        }
         sum_across(ctx, squares, count);
         for (int64_t j = 0; j < count; j++)
             norms[first + j] = largest[j] * sqrt(squares[j]);
@@ -230,5 +237,7 @@ const char *blas_description(void) {
         return describe();
     Dl_info library;
     void *symbol = dlsym(RTLD_DEFAULT, "dgemm_");
-    return symbol && dladdr(symbol, &library) ? library.dli_fname : "unknown";
+    if (!symbol || !dladdr(symbol, &library))
+        return "unknown";
+    return library.dli_fname;
 }

@@ -40,28 +40,26 @@ struct stages {
 };
 
 int64_t matrix_eigen_block(struct placement place, int64_t n) {
-    return place.block ? grid_block(place, n) : min64(grid_block(place, n), WIDEST_BLOCK);
-}
-
-/* The local size of the first rank, which has the most. */
-static double largest_share(int64_t n, int64_t block, int places) {
-    return (double)cycle_count((struct cycle){block, 0, places}, n);
+    int64_t block = grid_block(place, n);
+    return place.block ? block : min64(block, WIDEST_BLOCK);
 }
 
 /* From the stages' documented needs. Their queries overflow silently, and fall short for small n.
  */
 static double work_size(struct placement place, int64_t n, int64_t block, bool vectors) {
-    double np = largest_share(n, block, place.rows) + ROW_PADDING;
-    double nq = largest_share(n, block, place.columns);
+    double np = (double)(cycle_most(n, block, place.rows) + ROW_PADDING);
+    double nq = (double)cycle_most(n, block, place.columns);
     bool alone = grid_ranks(place) == 1;
     double nb = alone ? LAPACK_PANEL + 1 : (double)block;
-    double squares = !vectors ? 0 : alone ? 1 : 2;
+    double squares = 0; /* local matrices of workspace */
+    if (vectors)
+        squares = alone ? 1 : 2;
     return 1 + 8 * (double)n + squares * np * nq + (np + nq) * nb + 2 * nb * nb;
 }
 
 bool matrix_eigen_indexable(struct placement place, int64_t n, int64_t block, bool vectors) {
-    double local = (largest_share(n, block, place.rows) + ROW_PADDING) *
-                   largest_share(n, block, place.columns);
+    double local = (double)(cycle_most(n, block, place.rows) + ROW_PADDING) *
+                   (double)cycle_most(n, block, place.columns);
     return matrix_indexable(place, n, n, block) &&
            fmax(local, work_size(place, n, block, vectors)) <= INT_MAX;
 }

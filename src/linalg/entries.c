@@ -95,12 +95,13 @@ bool matrix_diagonal(const struct matrix *matrix, const struct layout *layout, d
     struct side side;
     bool ok =
         side_create(&pool, matrix->grid, SIDE_COLUMNS, layout, matrix->column_cycle.block, &side);
-    for (int64_t j = 0; ok && j < matrix->local_columns; j++)
-        values[j] =
-            holds_diagonal(matrix, j) ? matrix_entry(matrix, first_lower_row(matrix, j), j) : 0;
     memset(diagonal, 0, (size_t)layout->count * sizeof *diagonal);
-    if (ok)
+    if (ok) {
+        for (int64_t j = 0; j < matrix->local_columns; j++)
+            if (holds_diagonal(matrix, j))
+                values[j] = matrix_entry(matrix, first_lower_row(matrix, j), j);
         side_reduce(&side, 1, values, diagonal);
+    }
     pool_release(&pool);
     return ok;
 }

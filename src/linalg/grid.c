@@ -20,7 +20,11 @@ int grid_default_rows(int ranks) {
 struct placement grid_placement(const context *ctx) {
     int rows = ctx->grid_rows ? ctx->grid_rows : grid_default_rows(ctx->ranks);
     int columns = ctx->ranks / rows;
-    return (struct placement){rows, columns, ctx->rank / columns, ctx->rank % columns, ctx->block};
+    return (struct placement){.rows = rows,
+                              .columns = columns,
+                              .row = ctx->rank / columns,
+                              .column = ctx->rank % columns,
+                              .block = ctx->block};
 }
 
 bool grid_create(context *ctx, struct grid *grid) {

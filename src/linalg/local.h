@@ -23,6 +23,17 @@ static inline int64_t cycle_global(struct cycle cycle, int64_t local) {
     return (local / cycle.block * cycle.places + cycle.place) * cycle.block + local % cycle.block;
 }
 
+/* The same cycle from another place in it. */
+static inline struct cycle cycle_at(struct cycle cycle, int place) {
+    cycle.place = place;
+    return cycle;
+}
+
+/* The count at the first place, which has the most. */
+static inline int64_t cycle_most(int64_t n, int64_t block, int places) {
+    return cycle_count((struct cycle){.block = block, .places = places}, n);
+}
+
 /* The cycle as the rank at `place` of the grid sees it, given that this rank is at `own`. */
 static inline struct cycle cycle_seen_from(struct cycle cycle, int own, int place) {
     cycle.place = (cycle.place - own + place + cycle.places) % cycle.places;

@@ -8,17 +8,18 @@ enum { PAGE = 4096, MOST_WASTE = 64 << 20, MEASURED_COLUMNS = 2048 };
 
 static struct matrix describe(struct placement place, int64_t rows, int64_t columns, int64_t block,
                               enum precision precision) {
-    struct matrix matrix = {.precision = precision,
-                            .rows = rows,
-                            .columns = columns,
-                            .row_cycle = {block, place.row, place.rows},
-                            .column_cycle = {block, place.column, place.columns}};
+    struct matrix matrix = {
+        .precision = precision,
+        .rows = rows,
+        .columns = columns,
+        .row_cycle = {.block = block, .place = place.row, .places = place.rows},
+        .column_cycle = {.block = block, .place = place.column, .places = place.columns}};
     matrix.local_rows = cycle_count(matrix.row_cycle, rows);
     matrix.local_columns = cycle_count(matrix.column_cycle, columns);
     /* Columns start on cache lines, an odd number of them apart to spread over the cache's sets. */
     int64_t line = 64 / (int64_t)precision;
     matrix.stride = (ceil_div(matrix.local_rows, line) | 1) * line;
-    int64_t tallest = cycle_count((struct cycle){block, 0, place.rows}, rows);
+    int64_t tallest = cycle_most(rows, block, place.rows);
     matrix.longest_stride = (ceil_div(tallest, line) | 1) * line;
     return matrix;
 }
@@ -43,12 +44,12 @@ struct matrix *matrix_create(struct pool *pool, const struct grid *grid, int64_t
              "a %lld x %lld matrix overflows ScaLAPACK's 32-bit indices on a %dx%d grid; use more "
              "ranks, in a square grid",
              (long long)rows, (long long)columns, grid->place.rows, grid->place.columns);
+    else if (storage == STORE_LOWER)
+        matrix.data =
+            pool_reserve_part(pool, count, precision,
+                              matrix_bytes(grid->place, rows, columns, block, precision, storage));
     else
-        matrix.data = storage == STORE_LOWER
-                          ? pool_reserve_part(
-                                pool, count, precision,
-                                matrix_bytes(grid->place, rows, columns, block, precision, storage))
-                          : pool_allocate(pool, count, precision);
+        matrix.data = pool_allocate(pool, count, precision);
     pool_use_huge_pages(matrix.data, (size_t)(huge_columns(&matrix) * matrix.stride) * precision);
     if (!agree(pool->ctx))
         return NULL;
@@ -58,7 +59,8 @@ struct matrix *matrix_create(struct pool *pool, const struct grid *grid, int64_t
 }
 
 void matrix_free(struct pool *pool, struct matrix *matrix) {
-    pool_free(pool, matrix ? matrix->data : NULL);
+    if (matrix)
+        pool_free(pool, matrix->data);
     pool_free(pool, matrix);
 }
 
@@ -71,15 +73,17 @@ double matrix_bytes(struct placement place, int64_t rows, int64_t columns, int64
                     enum precision precision, enum storage storage) {
     struct matrix matrix = describe(place, rows, columns, block, precision);
     double full = (double)matrix.stride * (double)matrix.local_columns * (double)precision;
+    if (storage != STORE_LOWER)
+        return full;
     int64_t whole = huge_columns(&matrix);
     int64_t step = 1 + matrix.local_columns / MEASURED_COLUMNS;
     double lower = (double)matrix.stride * (double)whole * (double)precision;
-    for (int64_t j = whole; storage == STORE_LOWER && j < matrix.local_columns; j += step) {
+    for (int64_t j = whole; j < matrix.local_columns; j += step) {
         int64_t count = min64(step, matrix.local_columns - j);
         int64_t height = matrix.local_rows - first_lower_row(&matrix, j + count / 2);
         lower += (double)count * ((double)height * (double)precision + PAGE);
     }
-    return storage == STORE_LOWER && lower < full ? lower : full;
+    return fmin(lower, full);
 }
 
 static struct cycle shifted(struct cycle cycle, int64_t first) {
@@ -104,9 +108,17 @@ struct matrix matrix_view(const struct matrix *matrix, int64_t first_row, int64_
 struct descriptor matrix_descriptor(const struct matrix *matrix) {
     struct placement place = matrix->grid->place;
     int block = narrow(matrix->row_cycle.block);
-    return (struct descriptor){
-        {1, matrix->grid->handle, narrow(matrix->rows), narrow(matrix->columns), block, block,
-         (place.row - matrix->row_cycle.place + place.rows) % place.rows,
-         (place.column - matrix->column_cycle.place + place.columns) % place.columns,
-         narrow(matrix->stride)}};
+    int first_row_owner = (place.row - matrix->row_cycle.place + place.rows) % place.rows;
+    int first_column_owner =
+        (place.column - matrix->column_cycle.place + place.columns) % place.columns;
+    enum { DTYPE, CTXT, M, N, MB, NB, RSRC, CSRC, LLD }; /* ScaLAPACK's names */
+    return (struct descriptor){.fields = {[DTYPE] = 1,
+                                          [CTXT] = matrix->grid->handle,
+                                          [M] = narrow(matrix->rows),
+                                          [N] = narrow(matrix->columns),
+                                          [MB] = block,
+                                          [NB] = block,
+                                          [RSRC] = first_row_owner,
+                                          [CSRC] = first_column_owner,
+                                          [LLD] = narrow(matrix->stride)}};
 }

@@ -61,7 +61,9 @@ double *matrix_square_room(struct pool *pool, const struct matrix *a) {
     if (place.rows > 1 || place.columns == 1 || a->rows * place.columns > a->columns)
         return NULL;
     double *room = pool_try(pool, a->rows * a->rows, sizeof *room);
-    return any_across(pool->ctx, !room) ? NULL : room;
+    if (any_across(pool->ctx, !room))
+        return NULL;
+    return room;
 }
 
 void matrix_square_wide(const struct matrix *a, double *room, const struct matrix *c) {
@@ -86,8 +88,8 @@ static int64_t cut_for_offsets(const struct matrix *triangle, const struct matri
     struct placement place = triangle->grid->place;
     int64_t block = triangle->column_cycle.block;
     int64_t strip = grid_strip(grid_ranks(place), triangle->precision == SINGLE);
-    int64_t columns = min64(cycle_count((struct cycle){block, 0, place.columns}, triangle->rows),
-                            2 * strip * place.rows + block);
+    int64_t columns =
+        min64(cycle_most(triangle->rows, block, place.columns), 2 * strip * place.rows + block);
     int64_t stride = max64(triangle->longest_stride, other->longest_stride);
     int64_t unit = block;
     while (unit % other->column_cycle.block != 0)
@@ -103,17 +105,18 @@ struct halves {
 
 static struct halves halves_of(const struct matrix *a, int64_t cut, bool by_rows) {
     if (by_rows)
-        return (struct halves){matrix_view(a, 0, 0, cut, a->columns),
-                               matrix_view(a, cut, 0, a->rows - cut, a->columns)};
-    return (struct halves){matrix_view(a, 0, 0, a->rows, cut),
-                           matrix_view(a, 0, cut, a->rows, a->columns - cut)};
+        return (struct halves){.first = matrix_view(a, 0, 0, cut, a->columns),
+                               .second = matrix_view(a, cut, 0, a->rows - cut, a->columns)};
+    return (struct halves){.first = matrix_view(a, 0, 0, a->rows, cut),
+                           .second = matrix_view(a, 0, cut, a->rows, a->columns - cut)};
 }
 
 /* The two triangles on the diagonal, and the rectangle between them. */
 static struct halves triangles_of(const struct matrix *l, int64_t cut, struct matrix *corner) {
     int64_t rest = l->rows - cut;
     *corner = matrix_view(l, cut, 0, rest, cut);
-    return (struct halves){matrix_view(l, 0, 0, cut, cut), matrix_view(l, cut, cut, rest, rest)};
+    return (struct halves){.first = matrix_view(l, 0, 0, cut, cut),
+                           .second = matrix_view(l, cut, cut, rest, rest)};
 }
 
 void matrix_square(char op, double alpha, const struct matrix *a, double beta,
@@ -136,24 +139,29 @@ void matrix_square(char op, double alpha, const struct matrix *a, double beta,
     }
 }
 
+/* Block substitution: solve for one half, take its share from the other, and solve for that. */
 static void solve_by_halves(char side, char op, const struct matrix *l, const struct matrix *b,
                             int64_t cut) {
     struct matrix corner;
     struct halves ls = triangles_of(l, cut, &corner);
     struct halves bs = halves_of(b, cut, side == 'L');
     bool forward = (side == 'L') == (op == 'N');
-    const struct matrix *sooner = forward ? &bs.first : &bs.second;
-    const struct matrix *later = forward ? &bs.second : &bs.first;
-    matrix_solve_triangular(side, op, forward ? &ls.first : &ls.second, sooner);
+    if (!forward) {
+        ls = (struct halves){.first = ls.second, .second = ls.first};
+        bs = (struct halves){.first = bs.second, .second = bs.first};
+    }
+    matrix_solve_triangular(side, op, &ls.first, &bs.first);
     if (side == 'L')
-        matrix_multiply((char[]){op, 'N'}, -1, &corner, sooner, 1, later);
+        matrix_multiply((char[]){op, 'N'}, -1, &corner, &bs.first, 1, &bs.second);
     else
-        matrix_multiply((char[]){'N', op}, -1, sooner, &corner, 1, later);
-    matrix_solve_triangular(side, op, forward ? &ls.second : &ls.first, later);
+        matrix_multiply((char[]){'N', op}, -1, &bs.first, &corner, 1, &bs.second);
+    matrix_solve_triangular(side, op, &ls.second, &bs.second);
 }
 
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b) {
-    if (b->rows == 0 || b->columns == 0 || (side == 'R' && op == 'T' && tall_solve(l, b)))
+    if (b->rows == 0 || b->columns == 0)
+        return;
+    if (side == 'R' && op == 'T' && tall_solve(l, b))
         return;
     trsm_fn *trsm = b->precision == SINGLE ? pstrsm_ : pdtrsm_;
     trsv_fn *trsv = b->precision == SINGLE ? pstrsv_ : pdtrsv_;

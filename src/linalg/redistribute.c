@@ -37,43 +37,56 @@ static void visit_rows(struct exchange *x, enum buffer_pass action, const double
         x->rows.offsets[rank] = narrow(position);
         for (int64_t j = cycle_count(columns, x->first); j < cycle_count(columns, x->last); j++) {
             int64_t column = cycle_global(columns, j) * layout->count - layout->first;
-            for (int64_t i = top; i < bottom && action == PACK; i++)
-                x->rows.buffer[position + i - top] = from[column + cycle_global(rows, i)];
-            for (int64_t i = top; i < bottom && action == UNPACK; i++)
-                to[column + cycle_global(rows, i)] = x->rows.buffer[position + i - top];
+            if (action == PACK)
+                for (int64_t i = top; i < bottom; i++)
+                    x->rows.buffer[position + i - top] = from[column + cycle_global(rows, i)];
+            else if (action == UNPACK)
+                for (int64_t i = top; i < bottom; i++)
+                    to[column + cycle_global(rows, i)] = x->rows.buffer[position + i - top];
             position += bottom - top;
         }
         x->rows.counts[rank] = narrow(position) - x->rows.offsets[rank];
     }
 }
 
+/* Between a run of a local column and the buffer, which holds doubles in either precision. */
+static void copy_run(const struct matrix *matrix, enum buffer_pass action, void *run, int64_t count,
+                     double *buffer) {
+    if (action == PACK) {
+        for (int64_t i = 0; i < count; i++)
+            buffer[i] = precision_get(matrix->precision, run, i);
+    } else if (action == UNPACK && count > 0) {
+        dense_narrow(matrix->precision, count, buffer, run);
+    }
+}
+
 static void visit_grid(struct exchange *x, enum buffer_pass action) {
     const struct matrix *matrix = x->matrix;
-    bool single = matrix->precision == SINGLE;
+    int64_t first = cycle_count(matrix->column_cycle, x->first);
+    int64_t last = cycle_count(matrix->column_cycle, x->last);
     int64_t position = 0;
     for (int rank = 0; rank < matrix->grid->ctx->ranks; rank++) {
         int64_t top = cycle_count(matrix->row_cycle, x->layout->starts[rank]);
         int64_t count = cycle_count(matrix->row_cycle, x->layout->starts[rank + 1]) - top;
         x->grid.offsets[rank] = narrow(position);
-        for (int64_t j = cycle_count(matrix->column_cycle, x->first);
-             j < cycle_count(matrix->column_cycle, x->last); j++, position += count) {
-            double *buffer = x->grid.buffer + position;
-            float *singles = matrix_at(matrix, top, j);
-            double *doubles = matrix_at(matrix, top, j);
-            for (int64_t i = 0; i < count && action == PACK; i++)
-                buffer[i] = single ? singles[i] : doubles[i];
-            for (int64_t i = 0; i < count && action == UNPACK && single; i++)
-                singles[i] = (float)buffer[i];
-            for (int64_t i = 0; i < count && action == UNPACK && !single; i++)
-                doubles[i] = buffer[i];
+        for (int64_t j = first; j < last; j++) {
+            copy_run(matrix, action, matrix_at(matrix, top, j), count, x->grid.buffer + position);
+            position += count;
         }
         x->grid.counts[rank] = narrow(position) - x->grid.offsets[rank];
     }
 }
 
+static void send_buffer(context *ctx, const struct exchange_buffer *from,
+                        const struct exchange_buffer *to) {
+    exchange_across(ctx, ctx->comm, MPI_DOUBLE, from->buffer, from->counts, from->offsets,
+                    to->buffer, to->counts, to->offsets);
+}
+
 static struct exchange_buffer buffer_create(struct pool *pool, int64_t entries) {
-    return (struct exchange_buffer){NEW(pool, entries, double), NEW(pool, pool->ctx->ranks, int),
-                                    NEW(pool, pool->ctx->ranks, int)};
+    return (struct exchange_buffer){.buffer = NEW(pool, entries, double),
+                                    .counts = NEW(pool, pool->ctx->ranks, int),
+                                    .offsets = NEW(pool, pool->ctx->ranks, int)};
 }
 
 static bool redistribute(const struct matrix *matrix, const struct layout *layout, bool to_grid,
@@ -91,16 +104,17 @@ static bool redistribute(const struct matrix *matrix, const struct layout *layou
     bool ok = agree(ctx);
     for (x.first = 0; ok && x.first < matrix->columns; x.first += batch) {
         x.last = min64(x.first + batch, matrix->columns);
-        visit_rows(&x, to_grid ? PACK : COUNT, from, to);
-        visit_grid(&x, to_grid ? COUNT : PACK);
-        struct exchange_buffer sent = to_grid ? x.rows : x.grid;
-        struct exchange_buffer received = to_grid ? x.grid : x.rows;
-        exchange_across(ctx, ctx->comm, MPI_DOUBLE, sent.buffer, sent.counts, sent.offsets,
-                        received.buffer, received.counts, received.offsets);
-        if (to_grid)
+        if (to_grid) {
+            visit_rows(&x, PACK, from, to);
+            visit_grid(&x, COUNT);
+            send_buffer(ctx, &x.rows, &x.grid);
             visit_grid(&x, UNPACK);
-        else
+        } else {
+            visit_rows(&x, COUNT, from, to);
+            visit_grid(&x, PACK);
+            send_buffer(ctx, &x.grid, &x.rows);
             visit_rows(&x, UNPACK, from, to);
+        }
     }
     pool_release(&pool);
     return ok;

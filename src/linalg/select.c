@@ -21,20 +21,34 @@ struct end {
     int *counts, *offsets, *cursors;
 };
 
-static struct held find_held(struct pool *pool, int64_t count, const int64_t *list,
-                             struct cycle from, struct cycle to, bool sending) {
-    struct held held = {0, NEW(pool, count, int64_t), NEW(pool, count, int64_t),
-                        NEW(pool, count, int)};
-    struct cycle own = sending ? from : to;
-    for (int64_t i = 0; held.selected && held.local && held.partner && i < count; i++) {
-        int64_t source = list ? list[i] : i;
-        if (cycle_owner(own, sending ? source : i) != own.place)
+/* Entry i of the selection is at own[i] here, and at other[i] at the other end. A NULL list stands
+ * for 0, 1, 2 and so on. */
+static struct held find_held(struct pool *pool, int64_t count, struct cycle own_cycle,
+                             const int64_t *own, struct cycle other_cycle, const int64_t *other) {
+    struct held held = {.selected = NEW(pool, count, int64_t),
+                        .local = NEW(pool, count, int64_t),
+                        .partner = NEW(pool, count, int)};
+    if (!held.selected || !held.local || !held.partner)
+        return held;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t here = own ? own[i] : i;
+        int64_t there = other ? other[i] : i;
+        if (cycle_owner(own_cycle, here) != own_cycle.place)
             continue;
         held.selected[held.count] = i;
-        held.local[held.count] = cycle_count(own, sending ? source : i);
-        held.partner[held.count++] = sending ? cycle_owner(to, i) : cycle_owner(from, source);
+        held.local[held.count] = cycle_count(own_cycle, here);
+        held.partner[held.count] = cycle_owner(other_cycle, there);
+        held.count++;
     }
     return held;
+}
+
+static void allocate_buffers(struct pool *pool, int64_t batch, struct end *end) {
+    int ranks = pool->ctx->ranks;
+    end->counts = NEW(pool, ranks, int);
+    end->offsets = NEW(pool, ranks, int);
+    end->cursors = NEW(pool, ranks, int);
+    end->buffer = NEW(pool, batch * end->rows.count, double);
 }
 
 /* Moves on to the selected columns below `limit`, and counts their entries for each rank. */
@@ -51,8 +65,11 @@ static void advance(struct end *end, int64_t limit) {
     for (int64_t j = end->first; j < end->last; j++)
         for (int row = 0; row < grid->place.rows; row++)
             end->counts[row * grid->place.columns + end->columns.partner[j]] += heights[row];
-    for (int rank = 0, offset = 0; rank < grid->ctx->ranks; offset += end->counts[rank++])
+    int offset = 0;
+    for (int rank = 0; rank < grid->ctx->ranks; rank++) {
         end->offsets[rank] = end->cursors[rank] = offset;
+        offset += end->counts[rank];
+    }
 }
 
 static void transfer(struct end *end, bool sending) {
@@ -74,29 +91,25 @@ bool matrix_select(const struct matrix *from, const int64_t *rows, const int64_t
     context *ctx = from->grid->ctx;
     struct pool pool = {.ctx = ctx};
     int64_t batch = min64(max64(1, BUFFER_ENTRIES / max64(to->rows, 1)), to->columns);
-    struct end ends[2];
-    for (int sending = 0; sending < 2; sending++) {
-        struct end *end = &ends[sending];
-        *end = (struct end){
-            .matrix = sending ? from : to,
-            .rows = find_held(&pool, to->rows, rows, from->row_cycle, to->row_cycle, sending),
-            .columns = find_held(&pool, to->columns, columns, from->column_cycle, to->column_cycle,
-                                 sending),
-            .counts = NEW(&pool, ctx->ranks, int),
-            .offsets = NEW(&pool, ctx->ranks, int),
-            .cursors = NEW(&pool, ctx->ranks, int)};
-        end->buffer = NEW(&pool, batch * end->rows.count, double);
-    }
-    struct end *in = &ends[0];
-    struct end *out = &ends[1];
+    struct end out = {
+        .matrix = from,
+        .rows = find_held(&pool, to->rows, from->row_cycle, rows, to->row_cycle, NULL),
+        .columns =
+            find_held(&pool, to->columns, from->column_cycle, columns, to->column_cycle, NULL)};
+    struct end in = {.matrix = to,
+                     .rows = find_held(&pool, to->rows, to->row_cycle, NULL, from->row_cycle, rows),
+                     .columns = find_held(&pool, to->columns, to->column_cycle, NULL,
+                                          from->column_cycle, columns)};
+    allocate_buffers(&pool, batch, &out);
+    allocate_buffers(&pool, batch, &in);
     bool ok = agree(ctx);
     for (int64_t first = 0; ok && first < to->columns; first += batch) {
-        advance(out, first + batch);
-        advance(in, first + batch);
-        transfer(out, true);
-        exchange_across(ctx, ctx->comm, MPI_DOUBLE, out->buffer, out->counts, out->offsets,
-                        in->buffer, in->counts, in->offsets);
-        transfer(in, false);
+        advance(&out, first + batch);
+        advance(&in, first + batch);
+        transfer(&out, true);
+        exchange_across(ctx, ctx->comm, MPI_DOUBLE, out.buffer, out.counts, out.offsets, in.buffer,
+                        in.counts, in.offsets);
+        transfer(&in, false);
     }
     pool_release(&pool);
     return ok;

@@ -27,11 +27,14 @@ int blas_set_threads(int threads) {
 }
 
 int blas_threads_for(double flops) {
-    return flops < long_step || omp_in_parallel() ? 0 : blas_set_threads(omp_get_max_threads());
+    if (flops < long_step || omp_in_parallel())
+        return 0;
+    return blas_set_threads(omp_get_max_threads());
 }
 
 struct paused_threads threads_pause(void) {
-    struct paused_threads paused = {omp_get_max_threads(), blas_set_threads(1)};
+    struct paused_threads paused = {.openmp = omp_get_max_threads()};
+    paused.blas = blas_set_threads(1);
     omp_set_num_threads(1);
     return paused;
 }

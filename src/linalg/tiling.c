@@ -22,24 +22,33 @@ struct side_exchange {
     int *dealt_counts, *dealt_offsets, *taken_counts, *taken_offsets, *peer_counts, *peer_offsets;
 };
 
+static struct side_exchange describe_side(const struct grid *grid, enum side_kind kind,
+                                          int64_t block) {
+    struct placement p = grid->place;
+    if (kind == SIDE_ROWS)
+        return (struct side_exchange){.cycle = {.block = block, .place = p.row, .places = p.rows},
+                                      .peer = p.column,
+                                      .peers = p.columns,
+                                      .place_stride = p.columns,
+                                      .peer_stride = 1,
+                                      .place_comm = grid->column_comm,
+                                      .peer_comm = grid->row_comm};
+    return (struct side_exchange){.cycle = {.block = block, .place = p.column, .places = p.columns},
+                                  .peer = p.row,
+                                  .peers = p.rows,
+                                  .place_stride = 1,
+                                  .peer_stride = p.columns,
+                                  .place_comm = grid->row_comm,
+                                  .peer_comm = grid->column_comm};
+}
+
 bool side_create(struct pool *pool, const struct grid *grid, enum side_kind kind,
                  const struct layout *layout, int64_t block, struct side *side) {
-    struct placement p = grid->place;
-    struct side_exchange x = {layout,
-                              {block, p.row, p.rows},
-                              p.column,
-                              p.columns,
-                              p.columns,
-                              1,
-                              grid->column_comm,
-                              .peer_comm = grid->row_comm};
-    if (kind == SIDE_COLUMNS)
-        x = (struct side_exchange){
-            layout,         {block, p.column, p.columns},  p.row, p.rows, 1, p.columns,
-            grid->row_comm, .peer_comm = grid->column_comm};
+    struct side_exchange x = describe_side(grid, kind, block);
+    x.layout = layout;
     x.ctx = grid->ctx;
     side->count = cycle_count(x.cycle, layout->total);
-    side->most = cycle_count((struct cycle){block, 0, x.cycle.places}, layout->total);
+    side->most = cycle_most(layout->total, block, x.cycle.places);
     side->globals = NEW(pool, side->count, int64_t);
     side->exchange = NEW(pool, 1, struct side_exchange);
     x.batch = min64(COLUMN_BATCH, 1 + BUFFER_VALUES / max64(side->most, 1));
@@ -51,7 +60,7 @@ bool side_create(struct pool *pool, const struct grid *grid, enum side_kind kind
     int **lists[] = {&x.dealt_counts,  &x.dealt_offsets, &x.taken_counts,
                      &x.taken_offsets, &x.peer_counts,   &x.peer_offsets};
     for (int64_t k = 0; k < COUNT_OF(lists); k++)
-        *lists[k] = NEW(pool, max64(p.rows, p.columns), int);
+        *lists[k] = NEW(pool, max64(x.cycle.places, x.peers), int);
     if (!agree(pool->ctx))
         return false;
     *side->exchange = x;
@@ -93,19 +102,24 @@ static void visit_owned(const struct side_exchange *x, int64_t width, const doub
                         double *sums) {
     const struct layout *layout = x->layout;
     int64_t at = 0;
-    for (struct cycle to = {x->cycle.block, 0, x->cycle.places}; to.place < to.places; to.place++) {
+    for (int place = 0; place < x->cycle.places; place++) {
+        struct cycle to = cycle_at(x->cycle, place);
         int64_t end = cycle_count(to, layout->first + layout->count);
         x->dealt_offsets[to.place] = narrow(at);
-        for (int64_t j = 0; j < width; j++)
-            for (int64_t i = cycle_count(to, layout->first), run = 0; i < end;
-                 i += run, at += run) {
+        for (int64_t j = 0; j < width; j++) {
+            int64_t i = cycle_count(to, layout->first);
+            while (i < end) {
                 int64_t row = cycle_global(to, i) - layout->first + j * layout->count;
-                run = min64(to.block - i % to.block, end - i);
+                int64_t run = min64(to.block - i % to.block, end - i);
                 if (in)
                     memcpy(x->dealt + at, in + row, (size_t)run * sizeof *in);
-                for (int64_t k = 0; sums && k < run; k++)
-                    sums[row + k] += x->dealt[at + k];
+                if (sums)
+                    for (int64_t k = 0; k < run; k++)
+                        sums[row + k] += x->dealt[at + k];
+                i += run;
+                at += run;
             }
+        }
         x->dealt_counts[to.place] = narrow(at) - x->dealt_offsets[to.place];
     }
 }
@@ -148,10 +162,12 @@ bool tiling_create(struct pool *pool, const struct grid *grid, const struct layo
         !side_create(pool, grid, SIDE_COLUMNS, layout, tiling->block, &tiling->columns))
         return false;
     tiling->first_rows = NEW(pool, tiling->columns.count, int64_t);
-    for (int64_t j = 0; tiling->first_rows && j < tiling->columns.count; j++)
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t j = 0; j < tiling->columns.count; j++)
         tiling->first_rows[j] =
             cycle_count(tiling->rows.exchange->cycle, tiling->columns.globals[j]);
-    return agree(pool->ctx);
+    return true;
 }
 
 void tile_halve(const struct tile *tile, enum precision precision, void *values) {
@@ -162,9 +178,11 @@ void tile_halve(const struct tile *tile, enum precision precision, void *values)
         void *column = (char *)values + j * tile->stride * (int64_t)precision;
         int64_t top = tile_top(tile, j);
         memset(column, 0, (size_t)top * precision);
-        if (tile_meets_diagonal(tile, j) && precision == SINGLE)
+        if (!tile_meets_diagonal(tile, j))
+            continue;
+        if (precision == SINGLE)
             ((float *)column)[top] /= 2;
-        else if (tile_meets_diagonal(tile, j))
+        else
             ((double *)column)[top] /= 2;
     }
 }

@@ -28,7 +28,8 @@ bool is_utf8(const char *text, size_t length) {
 }
 
 size_t utf8_length(const char *text, size_t available) {
-    for (size_t length = 1; length <= available && length <= 4; length++)
+    size_t longest = available < 4 ? available : 4;
+    for (size_t length = 1; length <= longest; length++)
         if (is_utf8(text, length))
             return length;
     return 0;

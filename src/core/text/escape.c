@@ -20,7 +20,8 @@ size_t escape_text(const char *text, size_t length, bool lines, char *out, size_
         const unsigned char *c = (const unsigned char *)text + at;
         size_t bytes = utf8_length(text + at, length - at);
         bool plain = bytes > 0 && (!is_control(c, bytes) || (lines && *c == '\n'));
-        bytes += bytes == 0;
+        if (bytes == 0) /* no character starts here */
+            bytes = 1;
         if (used + (plain ? bytes : ESCAPE_GROWTH * bytes) >= size)
             break;
         for (size_t i = 0; i < bytes; i++)

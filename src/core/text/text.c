@@ -51,9 +51,11 @@ const char *read_line_after(const char *path, const char *key, char *line, int s
 }
 
 struct short_text show_number(double value) {
-    struct short_text shown = {"nan"};
+    struct short_text shown = {.text = "nan"};
+    if (isnan(value))
+        return shown;
     locale_t outer = enter_c_locale();
-    for (int digits = 15; digits <= 17 && !isnan(value); digits++) {
+    for (int digits = 15; digits <= 17; digits++) {
         snprintf(shown.text, sizeof shown.text, "%.*g", digits, value);
         if (digits == 17 || strtod(shown.text, NULL) == value)
             break;
@@ -65,8 +67,10 @@ struct short_text show_number(double value) {
 struct short_text show_bytes(double bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
     int unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+    while (bytes >= 999.5 && unit + 1 < COUNT_OF(units)) {
         bytes /= 1024;
+        unit++;
+    }
     struct short_text shown;
     snprintf(shown.text, sizeof shown.text, "%.3g %s", bytes, units[unit]);
     return shown;
@@ -103,8 +107,10 @@ void suggestion_consider(struct suggestion *suggestion, const char *candidate) {
         return;
     int64_t distance = edit_distance(suggestion->word, length, candidate, candidate_length);
     bool prefix = length >= 3 && strncasecmp(suggestion->word, candidate, (size_t)length) == 0;
-    if ((prefix || distance <= 1 + length / 4) && distance < max64(length, candidate_length) &&
-        (!suggestion->best || distance < suggestion->distance)) {
+    bool near = prefix || distance <= 1 + length / 4;
+    bool shares_a_letter = distance < max64(length, candidate_length);
+    bool nearest = !suggestion->best || distance < suggestion->distance;
+    if (near && shares_a_letter && nearest) {
         suggestion->best = candidate;
         suggestion->distance = distance;
     }
@@ -129,7 +135,11 @@ bool has_suffix(const char *text, const char *suffix) {
 }
 
 const char **texts_unpack(const char *packed, int64_t count, const char **texts) {
-    for (int64_t i = 0; texts && i < count; i++, packed += strlen(packed) + 1)
+    if (!texts)
+        return NULL;
+    for (int64_t i = 0; i < count; i++) {
         texts[i] = packed;
+        packed += strlen(packed) + 1;
+    }
     return texts;
 }

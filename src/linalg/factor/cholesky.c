@@ -1,3 +1,6 @@
+/* A = L L^T, a panel of columns at a time, looking left. With the finished columns [L1; L2] beside
+ * the panel [A11; A21], its part of the factor is
+ *     L11 = chol(A11 - L1 L1^T),   L21 = (A21 - L2 L1^T) L11^-T. */
 #include "linalg/factor/cholesky.h"
 
 #include "core/collective.h"
@@ -39,7 +42,8 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
     int one = 1;
     int info = 0;
     potrf("L", &order, diagonal.data, &one, &one, matrix_descriptor(&diagonal).fields, &info, 1);
-    int64_t bad = first_across(a->grid->ctx, info == 0 ? INT64_MAX : first + abs(info) - 1);
+    int64_t own_bad = info == 0 ? INT64_MAX : first + abs(info) - 1;
+    int64_t bad = first_across(a->grid->ctx, own_bad);
     if (bad != INT64_MAX)
         return bad;
     if (below > 0) {
@@ -64,12 +68,14 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     bool flushed = subnormals_flush(true);
     int threads = blas_threads_for(pow((double)a->rows, 3) / 3 / ctx->ranks);
     *bad_row = -1;
-    for (int64_t first = done; ok && first < a->rows && *bad_row < 0; first += width) {
+    for (int64_t first = done; ok && first < a->rows; first += width) {
         double share = (double)first / (double)a->rows;
         panels_offer(stage, first);
         ok = progress_step(ctx, "factoring", share * share * (3 - 2 * share));
         if (ok)
             *bad_row = factor_panel(a, first, min64(width, a->rows - first));
+        if (*bad_row >= 0)
+            break;
     }
     blas_set_threads(threads);
     subnormals_flush(flushed);

@@ -1,4 +1,5 @@
-/* Loops over panels, because pdtrtri and pdpotri fail past 2^31 local elements. */
+/* For A = L L^T, the inverse is A^-1 = L^-T L^-1. Both steps work in place, and loop over panels,
+ * because pdtrtri and pdpotri fail past 2^31 local elements. */
 #include "linalg/factor/inverse.h"
 
 #include "core/progress.h"

@@ -59,15 +59,22 @@ static void plan_round(struct column_exchange *s, int64_t local, int64_t end) {
     const struct matrix *a = s->a;
     struct cycle rows = a->row_cycle;
     int64_t own = cycle_global(a->column_cycle, local + rows.place);
-    for (int place = 0, start = 0; place < rows.places; start += s->counts[place++]) {
+    int start = 0;
+    for (int place = 0; place < rows.places; place++) {
         int64_t column = cycle_global(a->column_cycle, local + place);
-        int64_t top = cycle_count(rows, column);
-        struct cycle other = {rows.block, place, rows.places};
-        s->local_counts[place] = column < end ? narrow(a->local_rows - top) : 0;
-        s->local_starts[place] = column < end ? narrow(place * a->stride + top) : 0;
-        s->counts[place] =
-            own < end ? narrow(cycle_count(other, a->rows) - cycle_count(other, own)) : 0;
+        s->local_counts[place] = 0;
+        s->local_starts[place] = 0;
+        if (column < end) {
+            int64_t top = cycle_count(rows, column);
+            s->local_counts[place] = narrow(a->local_rows - top);
+            s->local_starts[place] = narrow(place * a->stride + top);
+        }
+        struct cycle other = cycle_at(rows, place);
+        s->counts[place] = 0;
+        if (own < end)
+            s->counts[place] = narrow(cycle_count(other, a->rows) - cycle_count(other, own));
         s->starts[place] = start;
+        start += s->counts[place];
     }
 }
 
@@ -76,12 +83,15 @@ static void reorder(const struct column_exchange *s, int64_t column, bool into_r
     struct cycle rows = s->a->row_cycle;
     int64_t size = s->a->precision;
     for (int64_t row = column, count = 0; row < s->a->rows; row += count) {
-        struct cycle owner = {rows.block, cycle_owner(rows, row), rows.places};
+        struct cycle owner = cycle_at(rows, cycle_owner(rows, row));
         int64_t at = s->starts[owner.place] + cycle_count(owner, row) - cycle_count(owner, column);
         char *piece = s->pieces + at * size;
         char *run = s->column + (row - column) * size;
         count = min64(rows.block - row % rows.block, s->a->rows - row);
-        memcpy(into_rows ? run : piece, into_rows ? piece : run, (size_t)(count * size));
+        if (into_rows)
+            memcpy(run, piece, (size_t)(count * size));
+        else
+            memcpy(piece, run, (size_t)(count * size));
     }
 }
 
@@ -271,7 +281,7 @@ static bool resume(const struct matrix *a, struct stage *stage, bool timed, int6
     int64_t end =
         json_field(json_array_get(stage->parts, json_array_size(stage->parts) - 1), "end");
     *done = end == a->rows ? end : end - end % a->row_cycle.block;
-    *panels = (struct panels){a, *done, *done};
+    *panels = (struct panels){.a = a, .saved = *done, .done = *done};
     stage->phase = "factoring";
     stage->most_kept = KEPT_FACTORS;
     stage->write = write_panels;

@@ -31,10 +31,13 @@ static void copy_shares(const struct sharing *s, int64_t first, int64_t count, b
         size_t bytes = (size_t)min64(s->height, b->local_rows - top) * b->precision;
         for (int64_t j = 0; j < count; j++) {
             void *own = matrix_at(b, top, first + j);
-            void *shared = place == b->grid->place.column
-                               ? slab_column(s, s->slab, global + j)
-                               : slab_column(s, s->buffer, place * count + j);
-            memcpy(back ? own : shared, back ? shared : own, bytes);
+            void *shared = slab_column(s, s->buffer, place * count + j);
+            if (place == b->grid->place.column)
+                shared = slab_column(s, s->slab, global + j);
+            if (back)
+                memcpy(own, shared, bytes);
+            else
+                memcpy(shared, own, bytes);
         }
     }
 }
@@ -50,12 +53,13 @@ static void exchange(const struct sharing *s, bool back) {
         for (int place = 0; place < grid->place.columns; place++) {
             struct cycle theirs = cycle_seen_from(b->column_cycle, grid->place.column, place);
             int64_t global = min64(cycle_global(theirs, first), b->columns);
-            bool other = place != grid->place.column;
-            s->counts[place] = other ? narrow(count) : 0;
+            s->counts[place] = narrow(count);
             s->offsets[place] = narrow(place * count);
-            s->slab_counts[place] = other ? narrow(min64(block, b->columns - global)) : 0;
+            s->slab_counts[place] = narrow(min64(block, b->columns - global));
             s->slab_offsets[place] = narrow(global);
         }
+        s->counts[grid->place.column] = 0; /* copy_shares() moves this rank's own */
+        s->slab_counts[grid->place.column] = 0;
         if (back) {
             exchange_across(grid->ctx, grid->row_comm, s->column, s->slab, s->slab_counts,
                             s->slab_offsets, s->buffer, s->counts, s->offsets);
@@ -99,12 +103,14 @@ static int64_t visit_triangle(const struct matrix *l, int rank, enum triangle_pa
 
 static void replicate(const struct sharing *s, const struct matrix *l, char *packed, char *whole) {
     context *ctx = l->grid->ctx;
+    int bytes = 0;
     for (int rank = 0; rank < ctx->ranks; rank++) {
         s->counts[rank] = narrow(visit_triangle(l, rank, COUNT, packed, whole));
-        s->offsets[rank] = rank == 0 ? 0 : s->offsets[rank - 1] + s->counts[rank - 1];
+        s->offsets[rank] = bytes;
+        bytes += s->counts[rank];
     }
     visit_triangle(l, ctx->rank, PACK, packed + s->offsets[ctx->rank], whole);
-    count_traffic(ctx, ctx->comm, s->offsets[ctx->ranks - 1] + s->counts[ctx->ranks - 1]);
+    count_traffic(ctx, ctx->comm, bytes);
     MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_BYTE, packed, s->counts, s->offsets, MPI_BYTE, ctx->comm);
     for (int rank = 0; rank < ctx->ranks; rank++)
         visit_triangle(l, rank, UNPACK, packed + s->offsets[rank], whole);
