@@ -1,4 +1,5 @@
-/* The eigensolver that assembles the matrix and decomposes all of it. */
+/* The eigensolver that assembles the matrix and decomposes all of it, in about 6 n^3 flops at
+ * GEMM's rate and 2 n^2 more for each vector. */
 #include "core/memory/memory.h"
 #include "linalg/eigen.h"
 #include "linalg/redistribute.h"
@@ -21,6 +22,14 @@ static struct estimate estimate(const struct eigenproblem *problem) {
         .unindexable = !matrix_eigen_indexable(place, n, block, problem->count > 0)};
 }
 
+/* It competes even where it does not fit, so that it is the one to say what is missing. */
+static struct eigen_bid bid(const struct eigenproblem *problem, double fallback_cost) {
+    (void)fallback_cost;
+    struct estimate whole = estimate(problem);
+    bool fits = !whole.unindexable && whole.bytes <= problem->memory;
+    return (struct eigen_bid){.competes = true, .cost = fits ? whole.work.flops : INFINITY};
+}
+
 static bool decompose(struct pool *pool, struct linear_operator *op, struct spectrum *s) {
     const struct layout *layout = operator_layout(op);
     struct pool scratch = {.ctx = pool->ctx};
@@ -38,6 +47,29 @@ static bool decompose(struct pool *pool, struct linear_operator *op, struct spec
     return ok;
 }
 
+static bool measure_errors(struct linear_operator *op, struct spectrum *s) {
+    if (s->count == 0)
+        return spectrum_check_values(op, s);
+    return spectrum_check_pairs(op, s->count > CHECKED_ONE_BY_ONE, s);
+}
+
+static bool accept_errors(struct linear_operator *op, const struct spectrum_settings *settings,
+                          const struct spectrum *s) {
+    context *ctx = operator_context(op);
+    double limit = fmax(settings->tolerance, settings->rounding_limit);
+    if (!(s->residual * s->norm <= 1000 * s->rounding && s->orthogonality <= WORST_ORTHOGONALITY)) {
+        fail_for(ctx, MERCER_ERROR_NUMERICAL,
+                 BECAUSE(REASON_EIGEN_WRONG, .residual = s->residual, .value = s->orthogonality));
+    } else if (s->residual > limit && s->norm > s->rounding) {
+        struct reason reason = {
+            .code = REASON_EIGEN_INACCURATE, .residual = s->residual, .tolerance = limit};
+        if (operator_cancelled(op) > 1e3 * s->norm)
+            reason.code = REASON_EIGEN_CANCELLED;
+        fail_for(ctx, MERCER_ERROR_NUMERICAL, reason);
+    }
+    return agree(ctx);
+}
+
 static bool solve(struct pool *pool, struct linear_operator *op,
                   const struct spectrum_settings *settings, int64_t count, bool fallback,
                   struct spectrum *s) {
@@ -53,20 +85,12 @@ static bool solve(struct pool *pool, struct linear_operator *op,
         return false;
     s->lowest = s->values[n - 1];
     spectrum_set_norm(op, fmax(s->values[0], -s->lowest), s);
-    if (!(count > 0 ? spectrum_check_pairs(op, count > CHECKED_ONE_BY_ONE, s)
-                    : spectrum_check_values(op, s)))
-        return false;
-
-    double limit = fmax(settings->tolerance, settings->rounding_limit);
-    if (!(s->residual * s->norm <= 1000 * s->rounding && s->orthogonality <= WORST_ORTHOGONALITY))
-        fail_for(ctx, MERCER_ERROR_NUMERICAL,
-                 BECAUSE(REASON_EIGEN_WRONG, .residual = s->residual, .value = s->orthogonality));
-    else if (s->residual > limit && s->norm > s->rounding)
-        fail_for(ctx, MERCER_ERROR_NUMERICAL,
-                 BECAUSE(operator_cancelled(op) > 1e3 * s->norm ? REASON_EIGEN_CANCELLED
-                                                                : REASON_EIGEN_INACCURATE,
-                         .residual = s->residual, .tolerance = limit));
-    return agree(ctx);
+    return measure_errors(op, s) && accept_errors(op, settings, s);
 }
 
-const struct eigen_solver dense_eigensolver = {"dense", true, estimate, solve};
+const struct eigen_solver dense_eigensolver = {.name = "dense",
+                                               .title = "the dense eigensolver",
+                                               .complete = true,
+                                               .bid = bid,
+                                               .estimate = estimate,
+                                               .solve = solve};

@@ -1,4 +1,4 @@
-/* The eigensolver that iterates, with its answers checked. */
+/* The eigensolver that iterates: krylov.h, with its answers checked against the operator. */
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "solve/eigen/krylov.h"
@@ -8,6 +8,9 @@
 #include <math.h>
 
 enum { DEFAULT_ITERATIONS = 2000 };
+
+/* Up to this order a complete solver takes no time, and gives every eigenvalue. */
+enum { SMALL_ORDER = 400 };
 
 /* The basis is released before the pairs are checked. */
 static struct estimate estimate(const struct eigenproblem *problem) {
@@ -19,12 +22,28 @@ static struct estimate estimate(const struct eigenproblem *problem) {
     return whole;
 }
 
+/* It may spend what the fallback would cost. Only a complete solver sees every eigenvalue, so the
+ * extremes are left to one wherever it fits. */
+static struct eigen_bid bid(const struct eigenproblem *problem, double fallback_cost) {
+    int64_t n = problem->traits.order;
+    int64_t count = problem->count;
+    struct eigen_bid bid = {.competes = count <= n / 2, .cost = INFINITY};
+    if (!isfinite(fallback_cost))
+        return bid;
+    double affordable = fallback_cost / krylov_step_cost(n, count);
+    if (count == 0 || n <= SMALL_ORDER || affordable < krylov_usual_steps(n, count))
+        bid.competes = false;
+    else
+        bid.affordable_iterations = (int64_t)affordable;
+    return bid;
+}
+
 /* Leaves `converged` false unless the recomputed residuals bear the solver out. */
 static bool find_pairs(struct pool *pool, struct linear_operator *op,
                        const struct krylov_request *request, struct spectrum *s) {
     int64_t count = request->count;
-    struct eigenproblem cramped = eigenproblem_of(op, count, 0);
-    struct estimate least = estimate(&cramped);
+    struct eigenproblem without_room = eigenproblem_of(op, count, 0);
+    struct estimate least = estimate(&without_room);
     *s = (struct spectrum){.count = count, .known = count};
     if (!memory_require(pool->ctx, least.bytes + least.spare, "the Krylov solver",
                         "ask for fewer components, or use more nodes"))
@@ -40,22 +59,24 @@ static bool find_pairs(struct pool *pool, struct linear_operator *op,
     if (!spectrum_check_pairs(op, false, s))
         return false;
     bool accurate = s->residual <= request->tolerance || s->norm <= s->rounding;
-    s->converged = !any_across(
-        pool->ctx, !(result.converged && accurate && s->orthogonality <= WORST_ORTHOGONALITY));
+    bool converged = result.converged && accurate && s->orthogonality <= WORST_ORTHOGONALITY;
+    s->converged = !any_across(pool->ctx, !converged);
     return true;
 }
 
 static bool refuse_unconverged(context *ctx, const struct krylov_request *request,
                                const struct spectrum *s) {
-    return fail_for(ctx, MERCER_ERROR_NUMERICAL,
-                    BECAUSE(s->iterations >= request->max_iterations ? REASON_KRYLOV_STOPPED
-                                                                     : REASON_KRYLOV_STALLED,
-                            .iterations = s->iterations, .residual = s->residual,
-                            .tolerance = request->tolerance));
+    struct reason reason = {.code = REASON_KRYLOV_STALLED,
+                            .iterations = s->iterations,
+                            .residual = s->residual,
+                            .tolerance = request->tolerance};
+    if (s->iterations >= request->max_iterations)
+        reason.code = REASON_KRYLOV_STOPPED;
+    return fail_for(ctx, MERCER_ERROR_NUMERICAL, reason);
 }
 
-/* A value below -rounding, and the entries' own error, settles the sign of the lowest, even if it
- * has not converged. */
+/* The lowest value need not converge if it is negative by more than rounding and the entries' own
+ * error: a Ritz value is an upper bound, so the sign is settled. */
 static bool add_lowest(struct pool *pool, struct linear_operator *op, struct krylov_request request,
                        double entry_error, struct spectrum *s) {
     struct spectrum low;
@@ -88,4 +109,8 @@ static bool solve(struct pool *pool, struct linear_operator *op,
     return count > 0 || add_lowest(pool, op, request, settings->entry_error, s);
 }
 
-const struct eigen_solver krylov_eigensolver = {"krylov", false, estimate, solve};
+const struct eigen_solver krylov_eigensolver = {.name = "krylov",
+                                                .title = "the Krylov solver",
+                                                .bid = bid,
+                                                .estimate = estimate,
+                                                .solve = solve};

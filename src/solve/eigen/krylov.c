@@ -1,5 +1,6 @@
-/* The basis V has orthonormal columns, and A V = V T + Q R E^T, where Q is the next block and E
- * picks the latest. A Ritz pair (value, V y) therefore has the residual |R E^T y|. */
+/* Block Lanczos. The basis V has orthonormal columns, and A V = V T + Q R E^T, where Q is the next
+ * block and E picks the latest. An eigenpair (value, y) of T gives the Ritz pair (value, V y),
+ * whose residual is |R E^T y|. A full basis restarts from its leading Ritz vectors. */
 #include "solve/eigen/krylov.h"
 
 #include "core/collective.h"
@@ -41,7 +42,9 @@ struct lanczos {
 
 /* Narrow blocks need the fewest products, and wide ones suit the BLAS. */
 static int64_t krylov_block(int64_t n, int64_t count) {
-    return min64(n, count <= 64 ? 8 : min64(8 * (1 + count / 32), 64));
+    if (count <= 64)
+        return min64(n, 8);
+    return min64(n, min64(8 * (1 + count / 32), 64));
 }
 
 /* The basis either leaves room for one more block, or may grow into the whole space. */
@@ -105,12 +108,12 @@ double krylov_step_cost(int64_t n, int64_t count) {
 }
 
 /* The error of one product with a unit vector. */
-static double noise(const struct lanczos *l) {
+static double product_rounding(const struct lanczos *l) {
     return DBL_EPSILON * fmax(16, sqrt((double)l->n)) *
            (l->result->norm + operator_cancelled(l->op));
 }
 
-static void draw(struct lanczos *l, double *column) {
+static void draw_column(struct lanczos *l, double *column) {
     uint64_t stream = random_bits(random_stream(l->ctx->seed, "krylov"), l->draws++);
     for (int64_t i = 0; i < l->rows; i++)
         column[i] = random_uniform(stream, operator_layout(l->op)->first + i) - 0.5;
@@ -138,7 +141,7 @@ static double normalise_block(struct lanczos *l, double negligible) {
         column_norms(l->ctx, l->rows, 1, column, &norm);
         smallest = fmin(smallest, norm);
         if (norm <= negligible) {
-            draw(l, column);
+            draw_column(l, column);
             column_norms(l->ctx, l->rows, 1, column, &norm);
         }
         for (int64_t i = 0; i < l->rows; i++)
@@ -199,13 +202,16 @@ static bool find_ritz_pairs(struct lanczos *l) {
 }
 
 static double allowed_residual(const struct lanczos *l, double value) {
-    return fmax(l->request->tolerance * fmax(fabs(value), l->request->least_scale), noise(l));
+    return fmax(l->request->tolerance * fmax(fabs(value), l->request->least_scale),
+                product_rounding(l));
 }
 
 /* The largest ratio of a wanted pair's residual to what is allowed. */
 static double worst_excess(const struct lanczos *l) {
+    if (l->next == 0) /* the basis is the whole space */
+        return 0;
     double worst = 0;
-    for (int64_t j = 0; l->next > 0 && j < l->request->count; j++) {
+    for (int64_t j = 0; j < l->request->count; j++) {
         const double *tail = l->ritz_vectors + (j + 1) * l->size - l->latest;
         dense_multiply("NN", l->next, 1, l->latest, 1, l->coupling, l->next, tail, l->latest, 0,
                        l->scratch, l->next);
@@ -237,14 +243,20 @@ static void restart(struct lanczos *l, int64_t kept) {
 }
 
 static struct krylov_state state_of(const struct lanczos *l) {
-    return (struct krylov_state){l->size, l->next, l->draws, l->capacity, l->basis, l->projected};
+    return (struct krylov_state){.size = l->size,
+                                 .next = l->next,
+                                 .draws = l->draws,
+                                 .capacity = l->capacity,
+                                 .basis = l->basis,
+                                 .projected = l->projected};
 }
 
 static bool iterate(struct lanczos *l) {
     const struct krylov_request *request = l->request;
     double step_cost = product_cost(l->n, l->block);
-    double unchecked = 0; /* the cost since the last look at T, which should outweigh a look */
-    double patience = 100;
+    /* T is decomposed once the products since the last time have cost `check_cost` size^3. */
+    double unchecked = 0;
+    double check_cost = 100;
     double done = 0;
     for (;;) {
         krylov_resume_offer(&l->resume, state_of(l));
@@ -253,8 +265,8 @@ static bool iterate(struct lanczos *l) {
         unchecked += step_cost;
         bool full = l->next == 0 || l->size + l->next > l->capacity;
         bool last = l->result->iterations >= request->max_iterations;
-        if (l->size < request->count ||
-            (!full && !last && unchecked < patience * pow((double)l->size, 3)))
+        bool due = full || last || unchecked >= check_cost * pow((double)l->size, 3);
+        if (l->size < request->count || !due)
             continue;
         unchecked = 0;
         if (!find_ritz_pairs(l))
@@ -263,7 +275,7 @@ static bool iterate(struct lanczos *l) {
         l->result->converged = excess <= 0.5;
         if (l->result->converged || last)
             return true;
-        patience = excess > 1e4 ? 1000 : 100;
+        check_cost = excess > 1e4 ? 1000 : 100;
         done = fmax(done, 1 - log(2 * excess) / log(2 / fmin(request->tolerance, 0.1)));
         if (full)
             restart(l, request->count + (l->capacity - request->count - l->block) / 3);
@@ -275,11 +287,14 @@ static bool iterate(struct lanczos *l) {
 static bool may_hide_copies(const struct lanczos *l) {
     const double *values = l->ritz_values;
     int64_t count = l->request->count;
-    for (int64_t j = 0; l->size < l->n && j + l->block < count; j++) {
+    if (l->size == l->n)
+        return false;
+    for (int64_t j = 0; j + l->block < count; j++) {
         double allowed = allowed_residual(l, values[j]);
-        if (fabs(values[j] - values[j + l->block - 1]) <= 1000 * allowed &&
-            fabs(values[j] - values[count - 1]) > allowed &&
-            (fabs(values[j]) > 1000 * allowed || values[count - 1] < -1000 * allowed))
+        bool fills_block = fabs(values[j] - values[j + l->block - 1]) <= 1000 * allowed;
+        bool ahead_of_last = fabs(values[j] - values[count - 1]) > allowed;
+        bool matters = fabs(values[j]) > 1000 * allowed || values[count - 1] < -1000 * allowed;
+        if (fills_block && ahead_of_last && matters)
             return true;
     }
     return false;
@@ -325,7 +340,7 @@ static bool start(struct lanczos *l) {
     return true;
 }
 
-static bool solve_with_block(struct lanczos *l, bool *doubtful) {
+static bool solve_with_block(struct lanczos *l, bool *needs_wider_block) {
     struct pool pool = {.ctx = l->ctx};
     int64_t count = l->request->count;
     l->size = 0;
@@ -335,7 +350,7 @@ static bool solve_with_block(struct lanczos *l, bool *doubtful) {
         memcpy(l->result->values, l->ritz_values, (size_t)count * sizeof(double));
         dense_multiply("NN", l->rows, count, l->size, 1, l->basis, l->rows, l->ritz_vectors,
                        l->size, 0, l->result->vectors, l->rows);
-        *doubtful = any_across(l->ctx, l->result->converged && may_hide_copies(l));
+        *needs_wider_block = any_across(l->ctx, l->result->converged && may_hide_copies(l));
     }
     operator_forget(l->op);
     pool_release(&pool);
@@ -357,11 +372,14 @@ bool krylov_solve(struct linear_operator *op, const struct krylov_request *reque
     result->iterations = 0;
     enum phase outer = phase_enter(l.ctx, PHASE_SOLVE);
     bool ok = true;
-    for (bool doubtful = true; ok && doubtful; l.block = min64(4 * l.block, request->count)) {
+    bool needs_wider_block = true;
+    while (ok && needs_wider_block) {
         ok = krylov_resume_begin(op, request, l.block, result, &l.resume);
-        doubtful = l.resume.doubtful;
-        ok = ok && (l.resume.finished || solve_with_block(&l, &doubtful));
-        krylov_resume_end(&l.resume, ok, doubtful);
+        needs_wider_block = l.resume.needs_wider_block;
+        if (ok && !l.resume.finished)
+            ok = solve_with_block(&l, &needs_wider_block);
+        krylov_resume_end(&l.resume, ok, needs_wider_block);
+        l.block = min64(4 * l.block, request->count);
     }
     phase_leave(l.ctx, outer);
     return ok;

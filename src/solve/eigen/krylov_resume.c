@@ -12,8 +12,8 @@
 /* The pairs' recomputed residuals have the last word. */
 static const double KEY_TOLERANCE = 1e-9;
 
-/* The operator shows in its product with a random vector. */
-static bool describe(struct linear_operator *op, const struct krylov_request *request,
+/* Its product with a random vector stands for the operator in the key. */
+static bool make_key(struct linear_operator *op, const struct krylov_request *request,
                      int64_t block, struct stage_key *key) {
     context *ctx = operator_context(op);
     const struct layout *layout = operator_layout(op);
@@ -21,9 +21,10 @@ static bool describe(struct linear_operator *op, const struct krylov_request *re
     double *probe = NEW(&pool, layout->count, double);
     double *product = NEW(&pool, layout->count, double);
     uint64_t stream = random_stream(0, "checkpoint probe");
-    for (int64_t i = 0; probe && i < layout->count; i++)
+    bool ok = agree(ctx);
+    for (int64_t i = 0; ok && i < layout->count; i++)
         probe[i] = random_uniform(stream, layout->first + i) - 0.5;
-    bool ok = agree(ctx) && operator_apply(op, EXACT, 1, probe, product);
+    ok = ok && operator_apply(op, EXACT, 1, probe, product);
     if (ok)
         key_add_array(ctx, key, layout, 1, product, KEY_TOLERANCE);
     snprintf(key->label, sizeof key->label, "%lld %s of %lld, block %lld",
@@ -56,8 +57,9 @@ static bool recall_pairs(struct krylov_resume *resume) {
     if (!stage_load(stage, resume->layout, resume->count, result->vectors))
         return false;
     take_figures(stage->entry, result);
-    resume->finished = result->converged = true;
-    resume->doubtful = json_is_true(json_object_get(stage->entry, "doubtful"));
+    resume->finished = true;
+    result->converged = true;
+    resume->needs_wider_block = json_is_true(json_object_get(stage->entry, "doubtful"));
     stage_resumed(stage, 0, "eigenpairs that were found before");
     return true;
 }
@@ -71,9 +73,10 @@ static json_t *write_projection(context *ctx, const struct krylov_state *state) 
     struct part part;
     if (!part_create(checkpoint_store(ctx), sizeof(double), &part))
         return NULL;
-    for (int64_t j = 0; ctx->rank == 0 && j < state->size; j++)
-        part_write(&part, triangle_before(state->size, j),
-                   state->projected + j * (state->capacity + 1), state->size - j);
+    if (ctx->rank == 0)
+        for (int64_t j = 0; j < state->size; j++)
+            part_write(&part, triangle_before(state->size, j),
+                       state->projected + j * (state->capacity + 1), state->size - j);
     return part_finish(&part, triangle_before(state->size, state->size));
 }
 
@@ -81,9 +84,10 @@ static bool read_projection(context *ctx, const json_t *listing, const struct kr
     struct part part;
     if (!part_open(checkpoint_store(ctx), listing, sizeof(double), &part))
         return false;
-    for (int64_t j = 0; ctx->rank == 0 && j < state->size; j++)
-        part_read(&part, triangle_before(state->size, j),
-                  state->projected + j * (state->capacity + 1), state->size - j);
+    if (ctx->rank == 0)
+        for (int64_t j = 0; j < state->size; j++)
+            part_read(&part, triangle_before(state->size, j),
+                      state->projected + j * (state->capacity + 1), state->size - j);
     broadcast(ctx, state->projected, state->size * state->capacity * (int64_t)sizeof(double), 0);
     return part_verify(&part, listing);
 }
@@ -119,7 +123,7 @@ bool krylov_resume_begin(struct linear_operator *op, const struct krylov_request
         return true;
     struct stage_key key = {.kind = "eigenpairs"};
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
-    bool ok = describe(op, request, block, &key);
+    bool ok = make_key(op, request, block, &key);
     if (ok)
         resume->pairs = stage_begin(ctx, &key);
     ok = ok && recall_pairs(resume);
@@ -176,7 +180,7 @@ void krylov_resume_offer(struct krylov_resume *resume, struct krylov_state state
                           (double)triangle_before(state.size, state.size));
 }
 
-void krylov_resume_end(struct krylov_resume *resume, bool ok, bool doubtful) {
+void krylov_resume_end(struct krylov_resume *resume, bool ok, bool needs_wider_block) {
     const struct krylov_result *result = resume->result;
     struct stage *stage = resume->pairs;
     stage_end(resume->steps);
@@ -186,6 +190,6 @@ void krylov_resume_end(struct krylov_resume *resume, bool ok, bool doubtful) {
     }
     put_figures(stage->entry, result);
     json_object_set_new(stage->entry, "values", json_from_numbers(result->values, resume->count));
-    json_object_set_new(stage->entry, "doubtful", json_boolean(doubtful));
+    json_object_set_new(stage->entry, "doubtful", json_boolean(needs_wider_block));
     stage_finish(stage, resume->layout, resume->count, result->vectors);
 }

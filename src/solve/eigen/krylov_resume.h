@@ -1,6 +1,6 @@
-/* The checkpoint of a Krylov solve with one block size: its basis after any step, and then the
- * pairs in place of that. Without a checkpoint all of this does nothing. Collective unless marked.
- */
+/* The checkpoint of a Krylov solve with one block size: its basis after any step, and at the end
+ * the pairs in place of that. Without a checkpoint all of this does nothing. Everything is
+ * collective, unless marked. */
 #ifndef MERCER_SOLVE_EIGEN_KRYLOV_RESUME_H
 #define MERCER_SOLVE_EIGEN_KRYLOV_RESUME_H
 
@@ -23,8 +23,8 @@ struct krylov_resume {
     struct krylov_result *result;
     struct stage *pairs, *steps;
     struct krylov_state offered;
-    bool finished; /* an earlier launch did it all, and the result is filled in */
-    bool doubtful; /* and found that a wider block must follow */
+    bool finished;          /* an earlier launch did it all, and the result is filled in */
+    bool needs_wider_block; /* as that launch found */
 };
 
 /* `resume` must stay in place until krylov_resume_end(), which follows even a failure. */
@@ -38,6 +38,6 @@ bool krylov_resume_recall(struct krylov_resume *resume, struct krylov_state *sta
 void krylov_resume_offer(struct krylov_resume *resume, struct krylov_state state);
 
 /* Keeps the result if it is `ok` and has converged. */
-void krylov_resume_end(struct krylov_resume *resume, bool ok, bool doubtful);
+void krylov_resume_end(struct krylov_resume *resume, bool ok, bool needs_wider_block);
 
 #endif

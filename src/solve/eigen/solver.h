@@ -14,8 +14,7 @@ struct eigen_solver;
 struct spectrum_settings {
     const struct eigen_solver *solver; /* NULL leaves the choice to spectrum_choose() */
     double tolerance;                  /* for an iteration to reach */
-    double
-        rounding_limit; /* the dense solver may leave this residual, or the tolerance if larger */
+    double rounding_limit;  /* a complete solver may leave this residual, if it is larger */
     int64_t max_iterations; /* 0 for the default */
     double entry_error; /* how far the rounding of stored entries may have moved an eigenvalue */
 };
@@ -44,9 +43,20 @@ struct eigenproblem {
     double memory; /* bytes that each rank may use */
 };
 
+/* Costs are in flops of a double-precision GEMM. */
+struct eigen_bid {
+    bool competes; /* it should be tried ahead of the earlier rows */
+    double cost;   /* for later rows to beat; infinite if it does not fit, or may not finish */
+    int64_t affordable_iterations; /* after which the fallback is cheaper; 0 for no limit */
+};
+
 struct eigen_solver {
     const char *name;
-    bool complete; /* finds every eigenvalue, without iterating */
+    const char *title; /* in a sentence */
+    bool complete;     /* finds every eigenvalue, without iterating */
+
+    /* Not collective. `fallback_cost` is the least of the earlier rows' costs. */
+    struct eigen_bid (*bid)(const struct eigenproblem *problem, double fallback_cost);
 
     /* Not collective. The bytes include the result. */
     struct estimate (*estimate)(const struct eigenproblem *problem);
@@ -71,7 +81,10 @@ static inline double eigenvector_bytes(const struct eigenproblem *problem) {
 
 static inline struct eigenproblem eigenproblem_of(const struct linear_operator *op, int64_t count,
                                                   double memory) {
-    return (struct eigenproblem){operator_traits(op), operator_placement(op), count, memory};
+    return (struct eigenproblem){.traits = operator_traits(op),
+                                 .place = operator_placement(op),
+                                 .count = count,
+                                 .memory = memory};
 }
 
 #endif

@@ -4,7 +4,8 @@
 
 #include "solve/eigen/solver.h"
 
-/* A row `name` is the `struct eigen_solver name_eigensolver` of some file. */
+/* The surest comes first, and always competes. A row `name` is the `struct eigen_solver
+ * name_eigensolver` of some file. */
 #define EIGEN_SOLVERS(ROW) ROW(dense) ROW(krylov)
 
 #define DECLARE_EIGEN_SOLVER(name) extern const struct eigen_solver name##_eigensolver;
@@ -18,7 +19,8 @@ struct eigen_choice {
     const struct eigen_solver *fallback; /* if that does not converge; or NULL */
 };
 
-/* The one decision, for a fit and for its plan. */
+/* The one decision, for a fit and for its plan: the solver asked for, or else the last that
+ * competes, with the cheapest before it to fall back on. */
 struct eigen_choice spectrum_choose(struct eigenproblem problem, struct spectrum_settings asked);
 
 /* Collective. The leading `count` pairs, up to n of them; for 0, values[0] and `lowest` alone. */

@@ -1,12 +1,15 @@
+/* For a combination x = V g of the eigenvectors, V^T x - g shows their loss of orthogonality, and
+ * A x - V diag(values) g their residual. A unit vector g measures one pair. */
 #include "solve/eigen/spectrum_check.h"
 
 #include "core/random.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { BATCH = 64, PROBES = 4 };
 
-/* Combinations x = V g of the eigenvectors. */
+/* A batch of such combinations. */
 struct trial {
     int64_t width;
     double *weights; /* g */
@@ -63,13 +66,19 @@ bool spectrum_check_pairs(struct linear_operator *op, bool probe, struct spectru
                       .products = NEW(&pool, count * widest, double),
                       .x = NEW(&pool, rows * widest, double),
                       .image = NEW(&pool, rows * widest, double)};
-    spectrum->residual = spectrum->orthogonality = 0;
+    spectrum->residual = 0;
+    spectrum->orthogonality = 0;
     bool ok = agree(pool.ctx);
     for (int64_t first = 0; ok && first < total; first += BATCH) {
         t.width = min64(BATCH, total - first);
-        for (int64_t at = 0; at < count * t.width; at++)
-            t.weights[at] = probe ? copysign(1, random_uniform(stream, at) - 0.5)
-                                  : at % count == first + at / count;
+        if (probe) {
+            for (int64_t at = 0; at < count * t.width; at++)
+                t.weights[at] = copysign(1, random_uniform(stream, at) - 0.5);
+        } else {
+            memset(t.weights, 0, (size_t)(count * t.width) * sizeof *t.weights);
+            for (int64_t j = 0; j < t.width; j++)
+                t.weights[first + j + j * count] = 1;
+        }
         ok = measure(op, &t, spectrum);
     }
     pool_release(&pool);
@@ -82,15 +91,17 @@ bool spectrum_check_values(struct linear_operator *op, struct spectrum *spectrum
     double squares = 0;
     if (!operator_trace(op, &trace) || !operator_squares(op, unit, &squares))
         return false;
-    long double sums[3] = {0};
+    long double sum = 0;
+    long double magnitudes = 0;
+    long double value_squares = 0;
     for (int64_t j = 0; j < spectrum->known; j++) {
         double value = spectrum->values[j] / unit;
-        sums[0] += value;
-        sums[1] += fabs(value);
-        sums[2] += value * value;
+        sum += value;
+        magnitudes += fabs(value);
+        value_squares += value * value;
     }
-    spectrum->residual =
-        worse(fabs((double)sums[0] - trace / unit) / fmax((double)sums[1], 1),
-              fabs(sqrt((double)sums[2]) - sqrt(squares)) / fmax(sqrt(squares), 1));
+    double trace_error = fabs((double)sum - trace / unit) / fmax((double)magnitudes, 1);
+    double norm_error = fabs(sqrt((double)value_squares) - sqrt(squares)) / fmax(sqrt(squares), 1);
+    spectrum->residual = worse(trace_error, norm_error);
     return true;
 }

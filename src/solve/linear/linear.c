@@ -6,6 +6,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "operator/basis.h"
+#include "solve/intercept.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/preconditioner/conditional_variance.h"
 #include "solve/linear/resume.h"
@@ -117,16 +118,19 @@ static bool refuse_unconverged(const struct linear_run *run) {
     return fail_for(run->ctx, MERCER_ERROR_NUMERICAL, reason);
 }
 
-/* Without a basis, the residual is relative to all of y, and a large mean would hide errors that
- * are large beside its spread. Gives the least share of a target that is its spread, or its misfit
- * D x where that is larger. */
+/* Without a basis, the residual is relative to all of y, so a large mean could hide errors that are
+ * large beside y's spread. This finds the smallest ratio of a target's spread to its norm. Where
+ * the misfit D x is larger than the spread, it counts instead. */
 static bool find_varying_share(const struct linear_run *run, double *share) {
     const struct linear_system *system = run->system;
     int64_t rows = operator_layout(system->kernel)->count;
     struct pool pool = {.ctx = run->ctx};
     double *work = NEW(&pool, rows, double);
     struct basis constant;
-    bool ok = basis_create(&pool, rows, 1, system->scale, &constant);
+    bool ok = agree(run->ctx);
+    if (ok)
+        intercept_column(system_points(system->kernel), system->scale, work);
+    ok = ok && basis_create(&pool, rows, 1, work, &constant);
     for (int64_t c = 0; ok && c < run->problem.columns; c++) {
         double whole = 0;
         double spread = 0;

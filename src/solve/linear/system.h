@@ -70,6 +70,12 @@ bool conditioning_create(struct pool *pool, const struct linear_system *system,
 /* About the 2-norm of the error that rounding to single precision leaves in the matrix. */
 double single_precision_noise(const struct conditioning *diagonal);
 
+/* The points whose Gram matrix the kernel is. */
+static inline const struct points *system_points(const struct linear_operator *kernel) {
+    const struct kernel *unused = NULL;
+    return operator_points(kernel, &unused);
+}
+
 static inline double system_shift(const struct linear_system *system, int64_t row) {
     return system->shift ? system->shift[row] : 0;
 }

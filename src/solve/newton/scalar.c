@@ -1,10 +1,11 @@
-/* Newton steps for a loss of one value: W is diagonal, and each step is a weighted ridge system. */
+/* Newton steps for a loss of one value. W is diagonal, so with S = W^1/2 a step is the weighted
+ * ridge system (S K S + 2 lambda) x + S 1 db = y, which any linear solver takes. */
 #include "solve/linear/linear.h"
 #include "solve/newton/step.h"
 
 #include <math.h>
 
-enum { MOST_HALVINGS = 300, REACH_OCTAVES = 64, REACH_BISECTIONS = 9 };
+enum { MOST_HALVINGS = 300, SECANT_OCTAVES = 64, SECANT_BISECTIONS = 9 };
 
 /* NaN outside the loss's domain. */
 static double slope_at(const struct newton *s, int64_t row, double value) {
@@ -15,7 +16,7 @@ static double slope_at(const struct newton *s, int64_t row, double value) {
     return isfinite(loss) ? s->weights[row] * slope : NAN;
 }
 
-static double assess(struct newton *s, int64_t row) {
+static double evaluate(struct newton *s, int64_t row) {
     double slope = 0;
     double curvature = 0;
     double loss = s->problem->loss(s->problem->loss_user, s->targets[row], s->values[row], &slope,
@@ -32,11 +33,13 @@ static double assess(struct newton *s, int64_t row) {
 static double total_slope(const struct newton *s, double value) {
     double sum = 0;
     for (int64_t i = 0; i < s->rows; i++)
-        sum += s->weights[i] > 0 ? slope_at(s, i, value) : 0;
+        if (s->weights[i] > 0)
+            sum += slope_at(s, i, value);
     return total_across(s->ctx, sum);
 }
 
-/* Bisects on the slope, from 0 or else from the largest target. */
+/* Bisects on the total slope. The search starts at 0, or at the largest target if the loss is not
+ * defined at 0. */
 static bool begin(struct newton *s) {
     double largest = 0;
     for (int64_t i = 0; i < s->rows; i++)
@@ -49,7 +52,9 @@ static bool begin(struct newton *s) {
                     "the loss or its slope is not finite at 0, nor at the largest target; rescale "
                     "the targets");
     double sign = slope > 0 ? -1 : 1;
-    double stride = slope == 0 ? 0 : largest > 0 ? largest : 1;
+    double stride = largest > 0 ? largest : 1;
+    if (slope == 0)
+        stride = 0;
     while (isfinite(stride) && sign * total_slope(s, near + sign * stride) < 0)
         stride *= 2;
     if (!isfinite(stride))
@@ -60,11 +65,14 @@ static bool begin(struct newton *s) {
         double middle = near / 2 + far / 2;
         if (middle == near || middle == far)
             break;
-        *(sign * total_slope(s, middle) < 0 ? &near : &far) = middle;
+        if (sign * total_slope(s, middle) < 0)
+            near = middle;
+        else
+            far = middle;
     }
     s->offsets[0] = far;
     if (s->problem->of_difference) { /* so that targets far from 0 cost no digits */
-        s->level = far;
+        s->target_level = far;
         s->offsets[0] = 0;
         for (int64_t i = 0; i < s->rows; i++)
             s->targets[i] -= far;
@@ -73,7 +81,8 @@ static bool begin(struct newton *s) {
 }
 
 /* Has the row's slope shrunk to the size `goal` within this distance downhill? */
-static bool reaches(const struct newton *s, int64_t row, double goal, double distance) {
+static bool slope_shrinks_within(const struct newton *s, int64_t row, double goal,
+                                 double distance) {
     double sign = copysign(1, s->slopes[row]);
     return !(sign * slope_at(s, row, s->values[row] - sign * distance) > goal);
 }
@@ -87,14 +96,19 @@ static double safe_curvature(const struct newton *s, int64_t row) {
     double implied = -s->ridge * s->coefficients[row] * copysign(1, s->slopes[row]);
     double goal = fmin(fmax(implied, 0), slope * (1 - 0.01 * fmin(s->residual, 1)));
     double size = fabs(s->values[row]) + fabs(s->targets[row]);
-    /* Off the size itself, which is the very distance sought at first: rounding would decide. */
-    double low = (size > 0 ? log2(size) : 0) - REACH_OCTAVES + 0.01;
-    double high = low + 2 * REACH_OCTAVES;
-    if (goal == slope || !reaches(s, row, goal, fmin((slope - goal) / curvature / 2, exp2(high))))
+    /* The bisection is on log2 of the distance. At first that distance is `size` itself, so the
+     * grid is moved a little, or rounding would decide. */
+    double low = (size > 0 ? log2(size) : 0) - SECANT_OCTAVES + 0.01;
+    double high = low + 2 * SECANT_OCTAVES;
+    if (goal == slope ||
+        !slope_shrinks_within(s, row, goal, fmin((slope - goal) / curvature / 2, exp2(high))))
         return curvature;
-    for (int k = 0; k < REACH_BISECTIONS; k++) {
+    for (int k = 0; k < SECANT_BISECTIONS; k++) {
         double middle = (low + high) / 2;
-        *(reaches(s, row, goal, exp2(middle)) ? &high : &low) = middle;
+        if (slope_shrinks_within(s, row, goal, exp2(middle)))
+            high = middle;
+        else
+            low = middle;
     }
     return fmax(curvature, (slope - goal) / exp2(high));
 }
@@ -128,13 +142,18 @@ static struct curvature_sums choose_curvatures(struct newton *s) {
 
 /* Leaves u in the step. Its part along W 1 makes the constraint on x homogeneous, and changes the
  * right-hand side only along the basis. */
-static bool pose(struct newton *s, struct curvature_sums sums, const double *scale, double *y) {
+static bool form_right_hand_side(struct newton *s, struct curvature_sums sums, const double *scale,
+                                 double *y) {
     double excess = 0;
     bool any_flat = false;
     for (int64_t i = 0; i < s->rows; i++) {
-        bool flat = newton_is_flat(s, i, s->curvatures[i], sums.trace);
-        s->step[i] = flat ? -s->gradient[i] / s->ridge : 0;
-        y[i] = flat ? 0 : -s->gradient[i] / scale[i];
+        if (newton_is_flat(s, i, s->curvatures[i], sums.trace)) {
+            s->step[i] = -s->gradient[i] / s->ridge;
+            y[i] = 0;
+        } else {
+            s->step[i] = 0;
+            y[i] = -s->gradient[i] / scale[i];
+        }
         excess += s->coefficients[i] + s->step[i];
         any_flat = any_flat || s->step[i] != 0;
     }
@@ -152,7 +171,11 @@ static bool pose(struct newton *s, struct curvature_sums sums, const double *sca
 
 static bool solve(struct newton *s, const double *scale, const double *shift, const double *y,
                   double tolerance) {
-    struct linear_system system = {s->problem->kernel,        scale, shift, 1, scale,
+    struct linear_system system = {.kernel = s->problem->kernel,
+                                   .scale = scale,
+                                   .shift = shift,
+                                   .basis_count = 1,
+                                   .basis = scale,
                                    .lines = s->problem->lines};
     struct linear_settings settings = {.solver = s->settings->solver,
                                        .preconditioner = s->settings->preconditioner,
@@ -178,18 +201,18 @@ static bool step(struct newton *s, double forcing) {
         scale[i] = sqrt(s->curvatures[i]);
         shift[i] = s->ridge;
     }
-    ok = ok && pose(s, sums, scale, y);
+    ok = ok && form_right_hand_side(s, sums, scale, y);
     if (ok) {
         double norm = 0;
         column_norms(s->ctx, s->rows, 1, y, &norm);
         ok = solve(s, scale, shift, y, newton_inner_tolerance(s, forcing, sums.largest, norm));
     }
-    double pull = 0; /* the step's equation, summed over the rows, gives db */
+    double slope_sum = 0; /* the step's equation, summed over the rows, gives db */
     for (int64_t i = 0; i < s->rows; i++)
-        pull += s->slopes[i] + s->curvatures[i] * s->step_images[i];
-    s->step_offsets[0] = -total_across(s->ctx, pull) / sums.total;
+        slope_sum += s->slopes[i] + s->curvatures[i] * s->step_images[i];
+    s->step_offsets[0] = -total_across(s->ctx, slope_sum) / sums.total;
     pool_release(&pool);
     return ok;
 }
 
-const struct newton_loss scalar_loss = {begin, assess, step};
+const struct newton_loss scalar_loss = {.begin = begin, .evaluate = evaluate, .step = step};

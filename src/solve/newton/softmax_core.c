@@ -36,7 +36,7 @@ struct core_job {
     const struct newton *s;
     const struct softmax_basis *basis;
     int64_t rank, order;
-    double slight; /* an edge's weight times k(x, x), below which it is bounded */
+    double negligible; /* an edge's weight times k(x, x), below which it is bounded */
     double *core;
 };
 
@@ -45,21 +45,23 @@ static double *block_of(const struct core_job *job, int64_t c, int64_t d) {
 }
 
 /* The lower triangle of this rank's part of the block between the classes c > d. */
-static void join_classes(const struct core_job *job, int64_t c, int64_t d) {
+static void form_pair(const struct core_job *job, int64_t c, int64_t d) {
     const struct newton *s = job->s;
     const struct softmax_basis *basis = job->basis;
     int64_t rank = job->rank;
     double *block = block_of(job, c, d);
     double *chunk = basis->chunks + c * basis->rank * CORE_CHUNK_ROWS;
-    double bounds[2] = {0};
-    for (int64_t i = 0, count = 0; i < s->rows; i++) {
+    double constant_bound = 0; /* what the bounded edges add to the first diagonal entry, */
+    double factor_bound = 0;   /* and to the others */
+    int64_t count = 0;         /* of rows in the chunk */
+    for (int64_t i = 0; i < s->rows; i++) {
         double weight =
             s->weights[i] * s->curvatures[i + c * s->rows] * s->curvatures[i + d * s->rows];
         if (rank == 1) {
-            bounds[0] += weight;
-        } else if (weight * fmax(basis->lengths[i], s->diagonal[i]) <= job->slight) {
-            bounds[0] += weight * (basis->lengths[i] > 0 ? 2 : 1);
-            bounds[1] += 2 * weight * basis->lengths[i];
+            constant_bound += weight;
+        } else if (weight * fmax(basis->lengths[i], s->diagonal[i]) <= job->negligible) {
+            constant_bound += weight * (basis->lengths[i] > 0 ? 2 : 1);
+            factor_bound += 2 * weight * basis->lengths[i];
         } else {
             double root = sqrt(weight);
 #pragma omp simd
@@ -72,8 +74,9 @@ static void join_classes(const struct core_job *job, int64_t c, int64_t d) {
             count = 0;
         }
     }
-    for (int64_t j = 0; j < rank; j++)
-        block[j * (job->order + 1)] -= bounds[j > 0];
+    block[0] -= constant_bound;
+    for (int64_t j = 1; j < rank; j++)
+        block[j * (job->order + 1)] -= factor_bound;
 }
 
 /* Mirrors a block between two classes, and takes it from each one's own. */
@@ -82,7 +85,8 @@ static void complete_pair(const struct core_job *job, int64_t c, int64_t d) {
     double *block = block_of(job, c, d);
     for (int64_t j = 0; j < job->rank; j++)
         for (int64_t i = j; i < job->rank; i++) {
-            double entry = block[j + i * order] = block[i + j * order];
+            double entry = block[i + j * order];
+            block[j + i * order] = entry;
             block_of(job, c, c)[i + j * order] -= entry;
             block_of(job, d, d)[i + j * order] -= entry;
         }
@@ -95,7 +99,7 @@ static void form_core(const struct core_job *job) {
 #pragma omp parallel for schedule(dynamic) if (classes > 2 * omp_get_max_threads())
     for (int64_t c = classes - 1; c > 0; c--)
         for (int64_t d = 0; d < c; d++)
-            join_classes(job, c, d);
+            form_pair(job, c, d);
     sum_across(job->s->ctx, job->core, job->order * job->order);
     for (int64_t c = 1; c < classes; c++)
         for (int64_t d = 0; d < c; d++)
@@ -107,14 +111,24 @@ bool softmax_core_factor(const struct newton *s, const struct softmax_basis *bas
                          double ridge, double *core) {
     int64_t order = rank * s->width;
     double edges = (double)operator_traits(s->problem->kernel).order * (double)s->width;
-    form_core(&(struct core_job){s, basis, rank, order, ridge / edges, core});
-    int64_t heaviest = 0;
+    struct core_job job = {.s = s,
+                           .basis = basis,
+                           .rank = rank,
+                           .order = order,
+                           .negligible = ridge / edges,
+                           .core = core};
+    form_core(&job);
+    double *heaviest = core; /* among the constants' diagonal entries */
     for (int64_t j = 0; j < order; j++) {
         double *entry = core + j * (order + 1);
-        *entry = *entry * (1 + 16 * DBL_EPSILON * (double)order) + (j % rank ? ridge : 0);
-        heaviest = j % rank == 0 && *entry > core[heaviest * (order + 1)] ? j : heaviest;
+        *entry *= 1 + 16 * DBL_EPSILON * (double)order;
+        if (j % rank > 0)
+            *entry += ridge;
+        else if (*entry > *heaviest)
+            heaviest = entry;
     }
-    core[heaviest * (order + 1)] *= 2;
-    return !any_across(s->ctx, !dense_cholesky(order, core, order)) ||
-           fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_SOFTMAX_SINGULAR));
+    *heaviest *= 2;
+    if (any_across(s->ctx, !dense_cholesky(order, core, order)))
+        return fail_for(s->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_SOFTMAX_SINGULAR));
+    return true;
 }

@@ -19,7 +19,7 @@ bool softmax_basis_create(struct newton *s, const struct tall *l, double unit,
                           struct softmax_basis *basis);
 
 /* Collective. The Cholesky factor of the core, class by class, for M's first `rank` columns and the
- * probabilities in `s->curvatures`. What is slight beside the ridge may be overstated. */
+ * probabilities in `s->curvatures`. What is negligible beside the ridge may be overstated. */
 bool softmax_core_factor(const struct newton *s, const struct softmax_basis *basis, int64_t rank,
                          double ridge, double *core);
 

@@ -28,24 +28,23 @@ struct newton {
     double ridge;              /* 2 lambda */
     double *targets, *weights; /* one column; a row that is left out has weight 0 */
     double *diagonal;          /* of K */
-    double level;              /* taken from the targets, and so from the offset */
+    double target_level;       /* taken from the targets, and so from the offset */
 
     double *coefficients, *images, *offsets;         /* a, K a and b */
     double *step, *step_images, *step_offsets;       /* the same for the step */
     double *values, *slopes, *curvatures, *gradient; /* v, g, what W is made from, and G */
     double gradient_norm, residual;
 
-    const struct linear_solver *solver;
-    struct softmax_cache *cache;
+    const struct linear_solver *solver; /* of the last step */
+    struct softmax_state *softmax;      /* under that loss */
 };
 
 struct newton_loss {
     /* Collective. Sets the offsets to the best constants. */
     bool (*begin)(struct newton *s);
 
-    /* Not collective. Sets one row's slopes and curvatures from its values, and returns its loss.
-     */
-    double (*assess)(struct newton *s, int64_t row);
+    /* Not collective. Sets a row's slopes and curvatures from its values, and returns its loss. */
+    double (*evaluate)(struct newton *s, int64_t row);
 
     /* Collective. Fills the step, to within `forcing` times the gradient. May overwrite `values`
      * and `curvatures`. */

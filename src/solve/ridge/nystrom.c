@@ -1,12 +1,14 @@
-/* With L the root and R the sample's factor, conjugate gradients run on B = C^T H C, where
- * C = L^-T R^-T and H is the matrix of the normal equations; B is near the identity. Where H is
- * well conditioned, R is the sample's own factor and L is left out. An intercept is eliminated: it
- * turns K_mn W K_nm into itself minus u u^T / sum w, with u = K_mn w. */
+/* Conjugate gradients run on B = C^T H C, which is near the identity. H is the matrix of the normal
+ * equations, and C = L^-T R^-T, where L L^T is K_mm and R R^T estimates L^-1 H L^-T from a sample
+ * of the rows. Where H is well conditioned, L is left out and R R^T estimates H itself.
+ *
+ * An intercept is eliminated. It takes u u^T / c^T W c from K_mn W K_nm, with u = K_mn W c. */
 #include "solve/ridge/nystrom.h"
 
 #include "core/collective.h"
 #include "core/progress.h"
 #include "linalg/factor/cholesky.h"
+#include "solve/intercept.h"
 #include "solve/linear/linear.h"
 
 #include <math.h>
@@ -16,7 +18,7 @@
 enum { MOST_ITERATIONS = 1000, SAMPLE_ITERATIONS = 6, GUESSED_ITERATIONS = 30 };
 
 /* A well-conditioned B in single precision is still only good to a few parts in a thousand. */
-#define SINGLE_TRUST 2e-2
+#define SINGLE_CHECK_FACTOR 2e-2
 
 struct equations {
     struct nystrom *basis;
@@ -30,8 +32,10 @@ struct equations {
     struct matrix *factor;
     struct linear_operator *preconditioned; /* B */
     int64_t samples;                        /* the rows that the factor has seen */
-    bool plain;                             /* no L, and single precision between checks */
-    double weight, *u;
+    bool well_conditioned;                  /* no L, and single precision between checks */
+    double weight;                          /* of all rows */
+    double intercept_weight;                /* c^T W c */
+    double *u;
     double *y, *x, *r, *a, *image; /* a block of columns each */
 };
 
@@ -55,63 +59,72 @@ struct estimate nystrom_estimate(struct placement place, double packed_point_byt
 /* values = C values for op 'T', and C^T values for 'N'. */
 static bool transform(const struct equations *e, char op, int64_t columns, double *values) {
     const struct layout *layout = &e->basis->centers.layout;
-    if (e->plain)
+    if (e->well_conditioned)
         return cholesky_solve(e->factor, op == 'T' ? "T" : "N", layout, columns, values);
-    return cholesky_solve_twice(op == 'T' ? e->factor : e->basis->root,
-                                op == 'T' ? e->basis->root : e->factor, op, layout, columns,
-                                values);
+    if (op == 'T')
+        return cholesky_solve_twice(e->factor, e->basis->root, op, layout, columns, values);
+    return cholesky_solve_twice(e->basis->root, e->factor, op, layout, columns, values);
 }
 
-/* Leaves C in in `a`, and K_mm a in `image`. */
+/* The product with B. It leaves a = C x in `a`, and K_mm a in `image`. */
 static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *in,
                   double *out) {
     const struct equations *e = state;
+    bool single = e->well_conditioned && accuracy == AS_STORED;
     memcpy(e->a, in, (size_t)(e->count * columns) * sizeof *in);
     if (!transform(e, 'T', columns, e->a) ||
-        !nystrom_multiply(e->basis, e->plain && accuracy == AS_STORED ? SINGLE : DOUBLE,
-                          e->group->weights, columns, e->a, NULL, out) ||
+        !nystrom_multiply(e->basis, single ? SINGLE : DOUBLE, e->group->weights, columns, e->a,
+                          NULL, out) ||
         !operator_apply(e->basis->gram, accuracy, columns, e->a, e->image))
         return false;
     double along[CG_BLOCK];
     inner_products(e->basis->pool.ctx, e->count, 1, e->u, columns, e->a, along);
     for (int64_t c = 0; c < columns; c++)
         for (int64_t i = 0, at = c * e->count; i < e->count; i++, at++)
-            out[at] += e->group->lambda * e->image[at] - e->u[i] * along[c] / e->weight;
+            out[at] += e->group->lambda * e->image[at] - e->u[i] * along[c] / e->intercept_weight;
     return transform(e, 'N', columns, out);
 }
 
-/* The right-hand sides, each of norm 1, from targets less their means if there is an intercept.
- * Then one more column gives u. */
-static bool pose(const struct equations *e, int64_t first, int64_t columns, double *means,
-                 double *norms) {
+/* y = K_mn W (values - c means). One more column of the same product gives u. */
+static bool multiply_centred(const struct equations *e, int64_t columns, const double *values,
+                             double *means) {
     context *ctx = e->basis->pool.ctx;
-    int64_t rows = e->basis->rows->layout.count;
-    const double *values = e->group->values + first * rows;
+    const struct points *points = &e->basis->rows->points;
+    const double *weights = e->group->weights;
     struct pool pool = {.ctx = ctx};
-    bool intercept = e->problem->intercept;
-    double *centred = NEW(&pool, intercept ? rows * (columns + 1) : 0, double);
-    bool ok = agree(ctx);
-    memset(means, 0, (size_t)columns * sizeof *means);
-    if (ok && intercept)
-        ridge_centre(ctx, rows, e->group->weights, columns, values, means, centred);
-    for (int64_t i = 0; ok && intercept && i < rows; i++)
-        centred[i + columns * rows] = 1;
-    ok = ok &&
-         nystrom_multiply(e->basis, DOUBLE, e->group->weights, columns + intercept, NULL,
-                          intercept ? centred : values, e->y) &&
-         transform(e, 'N', columns, e->y);
-    if (ok && intercept)
+    double *centred = NEW(&pool, points->count * (columns + 1), double);
+    bool ok =
+        agree(ctx) && intercept_subtract(ctx, points, weights, columns, values, means, centred);
+    if (ok)
+        intercept_column(points, NULL, centred + columns * points->count);
+    ok = ok && nystrom_multiply(e->basis, DOUBLE, weights, columns + 1, NULL, centred, e->y);
+    if (ok)
         memcpy(e->u, e->y + columns * e->count, (size_t)e->count * sizeof *e->u);
     pool_release(&pool);
-    column_norms(ctx, e->count, columns, e->y, norms);
-    for (int64_t c = 0; ok && c < columns; c++)
-        for (int64_t i = c * e->count; i < (c + 1) * e->count; i++)
-            e->y[i] = norms[c] > 0 ? e->y[i] / norms[c] : 0;
     return ok;
 }
 
-static void collect(const struct equations *e, int64_t target, int64_t column, double mean,
-                    double norm) {
+/* Each is divided by its norm. */
+static bool form_right_hand_sides(const struct equations *e, int64_t first, int64_t columns,
+                                  double *means, double *norms) {
+    const double *values = e->group->values + first * e->basis->rows->layout.count;
+    memset(means, 0, (size_t)columns * sizeof *means);
+    bool ok = false;
+    if (e->problem->intercept)
+        ok = multiply_centred(e, columns, values, means);
+    else
+        ok = nystrom_multiply(e->basis, DOUBLE, e->group->weights, columns, NULL, values, e->y);
+    if (!ok || !transform(e, 'N', columns, e->y))
+        return false;
+    column_norms(e->basis->pool.ctx, e->count, columns, e->y, norms);
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t i = c * e->count; i < (c + 1) * e->count; i++)
+            e->y[i] = norms[c] > 0 ? e->y[i] / norms[c] : 0;
+    return true;
+}
+
+static void store_solution(const struct equations *e, int64_t target, int64_t column, double mean,
+                           double norm) {
     context *ctx = e->basis->pool.ctx;
     struct ridge_solution *solution = e->solution;
     const double *a = e->a + column * e->count;
@@ -122,7 +135,7 @@ static void collect(const struct equations *e, int64_t target, int64_t column, d
     column_norms(ctx, e->count, 1, e->r + column * e->count, &solution->residuals[target]);
     for (int64_t i = 0; i < e->count; i++)
         solution->coefficients[i + target * e->count] = a[i] * norm;
-    solution->offsets[target] = mean - norm * along / e->weight;
+    solution->offsets[target] = mean - norm * along / e->intercept_weight;
     solution->norms[target] = norm * sqrt(fmax(energy, 0));
     solution->effort.residual = fmax(solution->effort.residual, solution->residuals[target]);
 }
@@ -138,18 +151,22 @@ static int64_t first_sample_size(const struct equations *e) {
     int64_t n = e->basis->rows->layout.total;
     int64_t balanced = 2 * e->basis->centers.layout.total +
                        (int64_t)(SAMPLE_ITERATIONS * samples_per_iteration(e->basis));
-    return nystrom_solver(e->settings)->exact || 2 * balanced > n ? n : balanced;
+    if (nystrom_solver(e->settings)->exact || 2 * balanced > n)
+        return n;
+    return balanced;
 }
 
-static bool precondition(struct equations *e, int64_t samples) {
+static bool build_preconditioner(struct equations *e, int64_t samples) {
     pool_release(&e->factor_pool);
     e->samples = samples;
     e->factor = nystrom_factor(e->basis, &e->factor_pool, e->group->weights, e->group->lambda,
-                               samples, !e->plain);
-    if (e->factor || !e->plain || e->basis->pool.ctx->status != MERCER_OK)
-        return e->factor != NULL;
-    e->plain = false;
-    return precondition(e, samples);
+                               samples, !e->well_conditioned);
+    if (e->factor)
+        return true;
+    if (!e->well_conditioned || e->basis->pool.ctx->status != MERCER_OK)
+        return false;
+    e->well_conditioned = false;
+    return build_preconditioner(e, samples);
 }
 
 /* Directions below the floor hardly count in the residual, so the iteration leaves them as if
@@ -164,55 +181,84 @@ static bool check_floor(const struct equations *e) {
     return agree(basis->pool.ctx);
 }
 
-/* Outlying rows that the sample missed slow the iteration; past what all rows would cost, the
- * preconditioner is rebuilt from all. That is a Cholesky solve. */
-static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
+/* While the preconditioner can still be improved, the iteration may cost what a sample of all rows
+ * would. */
+static struct cg_stopping stopping_rule(const struct equations *e) {
     int64_t n = e->basis->rows->layout.total;
-    int64_t most = e->settings->max_iterations ? e->settings->max_iterations : MOST_ITERATIONS;
-    int64_t affordable =
-        max64((int64_t)((double)n / samples_per_iteration(e->basis)), 4 * SAMPLE_ITERATIONS);
+    struct cg_stopping stopping = {.tolerance = e->settings->tolerance,
+                                   .max_iterations = MOST_ITERATIONS};
+    if (e->settings->max_iterations)
+        stopping.max_iterations = e->settings->max_iterations;
+    if (e->well_conditioned)
+        stopping.check_factor = SINGLE_CHECK_FACTOR;
+    if (e->samples < n || e->well_conditioned || nystrom_can_raise_floor(e->basis)) {
+        int64_t affordable =
+            max64((int64_t)((double)n / samples_per_iteration(e->basis)), 4 * SAMPLE_ITERATIONS);
+        stopping.max_iterations = min64(stopping.max_iterations, affordable);
+        stopping.give_up_early = true;
+    }
+    return stopping;
+}
+
+/* After an iteration that did not converge. Outlying rows that the sample missed make it slow, and
+ * then all rows are taken. Anything else is put down to rounding. */
+static bool improve_preconditioner(struct equations *e, enum cg_end end, bool *improved) {
+    int64_t n = e->basis->rows->layout.total;
     bool sampled = e->samples < n;
-    bool remedy = sampled || e->plain || nystrom_can_raise_floor(e->basis);
+    bool rounding = !sampled || end != CG_TOO_SLOW;
+    *improved = true;
+    if (rounding && e->well_conditioned) {
+        e->well_conditioned = false;
+        return build_preconditioner(e, e->samples);
+    }
+    if (rounding && nystrom_can_raise_floor(e->basis))
+        return nystrom_raise_floor(e->basis) && build_preconditioner(e, e->samples);
+    if (sampled)
+        return build_preconditioner(e, n);
+    *improved = false;
+    return true;
+}
+
+/* With every row in its sample, the fit is a Cholesky solve, and may leave what one may. */
+static bool accept_as_direct(const struct equations *e, const struct cg_outcome *outcome) {
+    const struct linear_settings *settings = e->settings;
+    if (!(outcome->residual <= settings->rounding_limit) || settings->solver == &cg_solver)
+        return fail_for(e->basis->pool.ctx, MERCER_ERROR_NUMERICAL,
+                        BECAUSE(REASON_CENTERS_STOPPED, .iterations = outcome->iterations,
+                                .residual = outcome->residual, .tolerance = settings->tolerance));
+    e->solution->effort.solver = &cholesky_solver;
+    return true;
+}
+
+static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     double means[CG_BLOCK];
     double norms[CG_BLOCK];
     struct cg_outcome outcome;
-    struct cg_stopping stopping = {.tolerance = e->settings->tolerance,
-                                   .check_factor = e->plain ? SINGLE_TRUST : 0,
-                                   .max_iterations = remedy ? min64(most, affordable) : most,
-                                   .give_up_early = remedy};
-    struct cg_problem problem = {
-        .a = e->preconditioned, .b = e->y, .stopping = stopping, .checkpointed = true};
-    context *ctx = e->basis->pool.ctx;
-    if (!check_floor(e) || !pose(e, first, columns, means, norms) ||
-        !cg_solve(&problem, columns, e->x, e->r, &outcome))
-        return false;
-    e->solution->effort.iterations += outcome.iterations;
-    bool rounding = outcome.end != CG_CONVERGED && (!sampled || outcome.end != CG_TOO_SLOW);
-    if (rounding && e->plain) {
-        e->plain = false;
-        return precondition(e, e->samples) && solve_block(e, first, columns);
-    }
-    if (rounding && nystrom_can_raise_floor(e->basis))
-        return nystrom_raise_floor(e->basis) && precondition(e, e->samples) &&
-               solve_block(e, first, columns);
-    if (outcome.end != CG_CONVERGED && sampled)
-        return precondition(e, n) && solve_block(e, first, columns);
-    if (rounding && columns > 1) { /* one column's rounding spoils the directions that all share */
+    bool improved = false;
+    do {
+        struct cg_problem problem = {
+            .a = e->preconditioned, .b = e->y, .stopping = stopping_rule(e), .checkpointed = true};
+        if (!check_floor(e) || !form_right_hand_sides(e, first, columns, means, norms) ||
+            !cg_solve(&problem, columns, e->x, e->r, &outcome))
+            return false;
+        e->solution->effort.iterations += outcome.iterations;
+        if (outcome.end == CG_CONVERGED)
+            break;
+        if (!improve_preconditioner(e, outcome.end, &improved))
+            return false;
+    } while (improved);
+
+    /* One column's rounding spoils the directions that all share. */
+    if (outcome.end != CG_CONVERGED && columns > 1) {
         bool ok = true;
         for (int64_t c = 0; ok && c < columns; c++)
             ok = solve_block(e, first + c, 1);
         return ok;
     }
-    bool usable = rounding && outcome.residual <= e->settings->rounding_limit &&
-                  e->settings->solver != &cg_solver;
-    if (usable)
-        e->solution->effort.solver = &cholesky_solver;
-    if (outcome.end != CG_CONVERGED && !usable)
-        return fail_for(ctx, MERCER_ERROR_NUMERICAL,
-                        BECAUSE(REASON_CENTERS_STOPPED, .iterations = outcome.iterations,
-                                .residual = outcome.residual, .tolerance = stopping.tolerance));
+    if (outcome.end != CG_CONVERGED && !accept_as_direct(e, &outcome))
+        return false;
     for (int64_t c = 0; c < columns; c++)
-        collect(e, e->group->targets[first + c], c, means[c], norms[c]);
+        store_solution(e, e->group->targets[first + c], c, means[c], norms[c]);
     return true;
 }
 
@@ -225,11 +271,12 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     e->u = NEW(&pool, e->count, double);
     e->group = group;
     e->weight = accurate_total(pool.ctx, rows, group->weights, NULL);
-    e->plain =
+    e->intercept_weight = intercept_weight(pool.ctx, &e->basis->rows->points, group->weights);
+    e->well_conditioned =
         !any_across(pool.ctx, nystrom_solver(e->settings)->exact ||
                                   !nystrom_well_conditioned(e->basis, e->weight, group->lambda));
     e->preconditioned = operator_from_product(&pool, &e->basis->centers.layout, apply, e);
-    bool ok = e->preconditioned && precondition(e, first_sample_size(e));
+    bool ok = e->preconditioned && build_preconditioner(e, first_sample_size(e));
     for (int64_t first = 0; ok && first < group->count; first += CG_BLOCK)
         ok = solve_block(e, first, min64(CG_BLOCK, group->count - first));
     pool_release(&e->factor_pool);

@@ -3,7 +3,7 @@
  *     (K_mn W K_nm + lambda K_mm) a = K_mn W y
  *
  * are solved by conjugate gradients, preconditioned as in the Falkon method (Rudi, Carratino and
- * Rosasco 2017).  Everything here is collective. */
+ * Rosasco 2017). Everything here is collective. */
 #ifndef MERCER_SOLVE_RIDGE_NYSTROM_H
 #define MERCER_SOLVE_RIDGE_NYSTROM_H
 

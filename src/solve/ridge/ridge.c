@@ -1,7 +1,10 @@
+/* The minimiser is f = sum alpha_i k(x_i, .), with (W K + lambda I) alpha = W (y - c b) and, if
+ * there is an intercept, c^T alpha = 0. Targets that share W and lambda are solved together. */
 #include "solve/ridge/ridge.h"
 
 #include "core/collective.h"
 #include "core/memory/memory.h"
+#include "solve/intercept.h"
 #include "solve/linear/linear.h"
 
 #include <math.h>
@@ -16,16 +19,21 @@ bool ridge_solution_create(struct pool *pool, int64_t rows, int64_t targets,
     return agree(pool->ctx);
 }
 
+/* As far as this rank's rows show. */
+static bool share_system(int64_t rows, const struct ridge_problem *problem, int64_t a, int64_t b) {
+    if (problem->lambdas[a] != problem->lambdas[b])
+        return false;
+    for (int64_t i = 0; i < rows; i++)
+        if (!isnan(problem->targets[i + a * rows]) != !isnan(problem->targets[i + b * rows]))
+            return false;
+    return true;
+}
+
 /* Lists the targets not yet done that belong with `leader`. */
 static int64_t find_group(context *ctx, int64_t rows, const struct ridge_problem *problem,
                           int64_t leader, bool *done, double *differs, int64_t *members) {
-    const double *pattern = problem->targets + leader * rows;
-    for (int64_t t = 0; t < problem->target_count; t++) {
-        bool other = done[t] || problem->lambdas[t] != problem->lambdas[leader];
-        for (int64_t i = 0; !other && i < rows; i++)
-            other = !isnan(pattern[i]) != !isnan(problem->targets[i + t * rows]);
-        differs[t] = other && t != leader;
-    }
+    for (int64_t t = 0; t < problem->target_count; t++)
+        differs[t] = t != leader && (done[t] || !share_system(rows, problem, leader, t));
     max_across(ctx, differs, problem->target_count);
     int64_t count = 0;
     for (int64_t t = 0; t < problem->target_count; t++)
@@ -52,17 +60,24 @@ bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *pr
         int64_t count = find_group(ctx, rows, problem, leader, done, differs, members);
         bool any = false;
         for (int64_t i = 0; i < rows; i++) {
-            bool missing = isnan(problem->targets[i + leader * rows]);
-            weights[i] = missing ? 0 : problem->weights ? problem->weights[i] : 1;
+            weights[i] = problem->weights ? problem->weights[i] : 1;
+            if (isnan(problem->targets[i + leader * rows]))
+                weights[i] = 0;
             any = any || weights[i] > 0;
         }
         for (int64_t k = 0; k < count; k++)
             for (int64_t i = 0; i < rows; i++)
                 values[i + k * rows] = weights[i] > 0 ? problem->targets[i + members[k] * rows] : 0;
-        struct ridge_group group = {count, members, problem->lambdas[leader], weights, values};
-        ok = any_across(ctx, any) ? visit(&group, state)
-                                  : fail_for(ctx, MERCER_ERROR_INPUT,
-                                             BECAUSE(REASON_EMPTY_TARGET, .count = leader + 1));
+        struct ridge_group group = {.count = count,
+                                    .targets = members,
+                                    .lambda = problem->lambdas[leader],
+                                    .weights = weights,
+                                    .values = values};
+        if (any_across(ctx, any))
+            ok = visit(&group, state);
+        else
+            ok = fail_for(ctx, MERCER_ERROR_INPUT,
+                          BECAUSE(REASON_EMPTY_TARGET, .count = leader + 1));
     }
     pool_release(&pool);
     return ok;
@@ -91,13 +106,17 @@ bool ridge_system(struct pool *pool, struct linear_operator *kernel, const doubl
     int64_t rows = operator_layout(kernel)->count;
     double *scale = NEW(pool, rows, double);
     double *shift = NEW(pool, rows, double);
-    for (int64_t i = 0; scale && shift && i < rows; i++) {
+    double *basis = NEW(pool, rows, double);
+    *system =
+        (struct linear_system){.kernel = kernel, .scale = scale, .shift = shift, .basis = basis};
+    if (!agree(pool->ctx) || !scale || !shift)
+        return false;
+    for (int64_t i = 0; i < rows; i++) {
         scale[i] = weights ? sqrt(weights[i]) : 1;
         shift[i] = scale[i] == 0 && lambda == 0 ? 1 : lambda; /* x = 0 either way */
     }
-    *system =
-        (struct linear_system){.kernel = kernel, .scale = scale, .shift = shift, .basis = scale};
-    return agree(pool->ctx) && scale;
+    intercept_column(system_points(kernel), scale, basis);
+    return true;
 }
 
 struct linear_settings ridge_settings(context *ctx, int64_t rows,
@@ -131,8 +150,8 @@ struct exact_fit {
     struct ridge_solution *solution;
 };
 
-static void collect(const struct exact_fit *fit, const struct ridge_group *group,
-                    const double *scale, const struct linear_solution *linear) {
+static void store_solution(const struct exact_fit *fit, const struct ridge_group *group,
+                           const double *scale, const struct linear_solution *linear) {
     struct ridge_solution *solution = fit->solution;
     int64_t rows = operator_layout(fit->kernel)->count;
     for (int64_t k = 0; k < group->count; k++) {
@@ -163,7 +182,7 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     system.lines = fit->problem->lines;
     ok = ok && linear_solve(&system, fit->settings, group->count, y, &linear);
     if (ok)
-        collect(fit, group, system.scale, &linear);
+        store_solution(fit, group, system.scale, &linear);
     pool_release(&pool);
     return ok;
 }

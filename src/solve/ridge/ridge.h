@@ -42,8 +42,8 @@ void ridge_centre(context *ctx, int64_t rows, const double *weights, int64_t col
                   const double *values, double *means, double *centred);
 
 /* Collective. The weighted rows as a symmetric system: with S = W^1/2 and alpha = S x,
- * (W K + lambda I) alpha = W (y - b) becomes (S K S + lambda I) x + S b = S y. `weights` may be
- * NULL. */
+ * (W K + lambda I) alpha = W (y - c b) becomes (S K S + lambda I) x + S c b = S y, with the c of
+ * intercept.h. The caller sets `basis_count` to fit b. `weights` may be NULL. */
 bool ridge_system(struct pool *pool, struct linear_operator *kernel, const double *weights,
                   double lambda, struct linear_system *system);
 
