@@ -9,31 +9,31 @@
 
 #define SAY(...) (void)snprintf(text, MESSAGE_SIZE, __VA_ARGS__)
 
-/* Those without figures, or NULL. */
-static const char *fixed_words(enum reason_code code) {
-    static const char *const words[REASON_MEMORY_POINTS] = {
-        [REASON_NEGATIVE_SPECTRUM] =
-            ("the kernel has a negative eigenvalue that the noise does not "
-             "make up for; see 'mercer psd', and use a larger --noise"),
-        [REASON_NO_NEARNESS] = ("this preconditioner needs dense features and a kernel that falls "
-                                "with distance, such as matern; leave --preconditioner out"),
-        [REASON_CENTERS_INDEFINITE] = ("--centers needs a Mercer kernel, and this one has negative "
-                                       "eigenvalues on the centres; see 'mercer psd'"),
-        [REASON_CENTERS_PRECONDITIONER] =
-            "the preconditioner is not positive definite; use a larger --lambda",
-        [REASON_NEWTON_OVERFLOWS] =
-            "a Newton step overflows; rescale the data, or use a larger --lambda",
-        [REASON_NEWTON_STATIONARY] =
-            ("the kernel has negative eigenvalues on these rows, so the loss has no minimum; use a "
-             "Mercer kernel such as rbf, and see 'mercer psd'"),
-        [REASON_SOFTMAX_INDEFINITE] =
-            ("the softmax's Newton system is not positive definite; use a "
-             "larger --lambda, and check the kernel with 'mercer psd'")};
-    return words[code];
-}
+/* The reasons that have no figures. */
+static const char *const fixed_words[REASON_COUNT] = {
+    [REASON_NEGATIVE_SPECTRUM] = ("the kernel has a negative eigenvalue that the noise does not "
+                                  "make up for; see 'mercer psd', and use a larger --noise"),
+    [REASON_NO_NEARNESS] = ("this preconditioner needs dense features and a kernel that falls "
+                            "with distance, such as matern; leave --preconditioner out"),
+    [REASON_CENTERS_INDEFINITE] = ("--centers needs a Mercer kernel, and this one has negative "
+                                   "eigenvalues on the centres; see 'mercer psd'"),
+    [REASON_CENTERS_PRECONDITIONER] =
+        "the preconditioner is not positive definite; use a larger --lambda",
+    [REASON_NEWTON_OVERFLOWS] =
+        "a Newton step overflows; rescale the data, or use a larger --lambda",
+    [REASON_NEWTON_STATIONARY] =
+        ("the kernel has negative eigenvalues on these rows, so the loss has no minimum; use a "
+         "Mercer kernel such as rbf, and see 'mercer psd'"),
+    [REASON_SOFTMAX_SINGULAR] =
+        "the softmax's Newton system is singular to rounding; use a larger --lambda",
+    [REASON_SOFTMAX_INDEFINITE] = ("the softmax's Newton system is not positive definite; use a "
+                                   "larger --lambda, and check the kernel with 'mercer psd'")};
 
 static void explain_memory(const context *ctx, const struct reason *r, char text[MESSAGE_SIZE]) {
-    static const char *const words[][2] = {
+    static const struct {
+        const char *what; /* NULL where it has figures */
+        const char *cure;
+    } words[] = {
         [REASON_MEMORY_POINTS] = {"laying out the points for this kernel",
                                   "raise --memory, or use more nodes or fewer features"},
         [REASON_MEMORY_STEP] = {NULL, "raise --memory, or use more nodes or fewer rows"},
@@ -64,14 +64,37 @@ static void explain_memory(const context *ctx, const struct reason *r, char text
                  (long long)r->count);
     else if (r->code == REASON_MEMORY_JOB)
         snprintf(what, sizeof what, "the step '%s'", r->solver);
+    else if (r->code == REASON_MEMORY_STEP)
+        snprintf(what, sizeof what, "%s", doing[ctx->phase]);
     else
-        snprintf(what, sizeof what, "%s",
-                 r->code == REASON_MEMORY_STEP ? doing[ctx->phase] : words[r->code][0]);
-    memory_explain(ctx, r->bytes, what, words[r->code][1], text);
+        snprintf(what, sizeof what, "%s", words[r->code].what);
+    memory_explain(ctx, r->bytes, what, words[r->code].cure, text);
+}
+
+/* Weights multiply K, so heavy ones are as bad as a small penalty. */
+static void explain_breakdown(const char *penalty, const struct reason *r,
+                              char text[MESSAGE_SIZE]) {
+    long long line = r->lines[0];
+    if (r->code == REASON_NO_MERCER_KERNEL)
+        SAY("the matrix is not positive definite from line %lld on. This may be no Mercer kernel: "
+            "'mercer psd' shows its smallest eigenvalue, and %s must be larger than minus that, "
+            "and at least %g",
+            line, penalty, r->value);
+    else if (r->count > 0)
+        SAY("the matrix is not positive definite in double precision, as %s is lost beside "
+            "weights of about 1e%lld; scale the weights down to about 1, or use %s %g or more",
+            penalty, (long long)r->count, penalty, r->value);
+    else if (r->code == REASON_REPEATED_ROWS)
+        SAY("the matrix is not positive definite: the rows on lines %lld and %lld are the same "
+            "point to this kernel; merge repeated rows, or use %s %g",
+            (long long)r->lines[1], line, penalty, r->value);
+    else
+        SAY("the matrix is not positive definite in double precision: the row on line %lld depends "
+            "on those before it; use %s %g or more, or a shorter length if the kernel has one",
+            line, penalty, r->value);
 }
 
 static void explain_linear(const char *penalty, const struct reason *r, char text[MESSAGE_SIZE]) {
-    long long line = r->lines[0];
     long long steps = r->iterations;
     bool stalled = r->code == REASON_LINEAR_STALLED;
     switch (r->code) {
@@ -85,20 +108,9 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
                 "one out");
         break;
     case REASON_REPEATED_ROWS:
-        SAY("the matrix is not positive definite: the rows on lines %lld and %lld are the same "
-            "point to this kernel; merge repeated rows, or use %s %g",
-            (long long)r->lines[1], line, penalty, r->value);
-        break;
     case REASON_NO_MERCER_KERNEL:
-        SAY("the matrix is not positive definite from line %lld on. This may be no Mercer kernel: "
-            "'mercer psd' shows its smallest eigenvalue, and %s must be larger than minus that, "
-            "and at least %g",
-            line, penalty, r->value);
-        break;
     case REASON_DEPENDENT_ROW:
-        SAY("the matrix is not positive definite in double precision: the row on line %lld depends "
-            "on those before it; use %s %g or more, or a shorter length if the kernel has one",
-            line, penalty, r->value);
+        explain_breakdown(penalty, r, text);
         break;
     case REASON_INDEFINITE_SYSTEM:
         SAY("the matrix is not positive definite to the precision of %s; use a larger %s, check "
@@ -147,9 +159,6 @@ static void explain_optimiser(const context *ctx, const struct reason *r, char t
     case REASON_KERNEL_OVERFLOWS:
         SAY("the kernel overflows on these points; use %s, or smaller parameters",
             advice_scaling(ctx));
-        break;
-    case REASON_SOFTMAX_SINGULAR:
-        SAY("the softmax's Newton system is singular to rounding; use a larger --lambda");
         break;
     case REASON_NEWTON_STOPPED:
         SAY("Newton's method stopped at a residual of %.2g after %lld steps, short of the "
@@ -225,14 +234,6 @@ static void explain_eigen(const char *scaling, const struct reason *r, char text
     }
 }
 
-/* Weights multiply K, so heavy ones are as bad as a small penalty. */
-static void explain_weights(const char *penalty, const struct reason *r, char text[MESSAGE_SIZE]) {
-    if ((r->code == REASON_DEPENDENT_ROW || r->code == REASON_REPEATED_ROWS) && r->count > 0)
-        SAY("the matrix is not positive definite in double precision, as %s is lost beside "
-            "weights of about 1e%lld; scale the weights down to about 1, or use %s %g or more",
-            penalty, (long long)r->count, penalty, r->value);
-}
-
 static bool names_least_penalty(enum reason_code code) {
     return code == REASON_LINEAR_INACCURATE || code == REASON_DEPENDENT_ROW ||
            code == REASON_REPEATED_ROWS || code == REASON_CENTERS_DEPENDENT;
@@ -266,12 +267,11 @@ static void explain(const context *ctx, const struct reason *reason, char text[M
         explain_memory(ctx, reason, text);
         return;
     }
-    SAY("%s", fixed_words(reason->code) ? fixed_words(reason->code) : "");
+    SAY("%s", fixed_words[reason->code] ? fixed_words[reason->code] : "");
     explain_linear(ctx->adviser.penalty, reason, text);
-    explain_weights(ctx->adviser.penalty, reason, text);
     explain_optimiser(ctx, reason, text);
-    add_other_cures(&ctx->adviser, reason, text);
     explain_eigen(advice_scaling(ctx), reason, text);
+    add_other_cures(&ctx->adviser, reason, text);
 }
 
 const char *advice_scaling(const context *ctx) {
@@ -284,16 +284,17 @@ void advise_for_data(const struct fit *fit) {
     bool stated =
         option_given(fit->opts, "standardize") || option_given(fit->opts, "no-standardize");
     bool chosen = standardize_range(schema).largest > 0; /* spreads are learnt only for that */
-    bool open = schema->kind == POINTS_DENSE && !stated && !chosen &&
-                !option_flagged(fit->opts, OPTION_REPLACES_DATA);
+    bool can_standardize = kind_row(schema->kind)->named_columns && !stated && !chosen &&
+                           !option_flagged(fit->opts, OPTION_REPLACES_DATA);
     bool dot_products = false;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        open = open && term->family->metric != METRIC_CHI2;
+        if (term->family->metric == METRIC_CHI2)
+            can_standardize = false;
         if (term->family->metric == METRIC_DOT && term->embedding == EMBED_PLAIN)
             dot_products = true;
     }
-    fit->ctx->adviser.can_standardize = open;
+    fit->ctx->adviser.can_standardize = can_standardize;
     fit->ctx->adviser.dot_products = dot_products;
     fit->ctx->adviser.searches = option_given(fit->opts, "optimize");
 }

@@ -9,9 +9,9 @@
 
 const struct option linear_options[] = {
     {"solver", OPTION_CHOICE, "auto" LINEAR_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
-     "how to solve linear systems", .flags = OPTION_INCIDENTAL},
+     .help = "how to solve linear systems", .flags = OPTION_INCIDENTAL},
     {"preconditioner", OPTION_CHOICE, "auto" PRECONDITIONERS(PRECONDITIONER_CHOICE), "auto",
-     GROUP_RUNNING, "that of --solver cg, which it selects", .flags = OPTION_INCIDENTAL},
+     GROUP_RUNNING, .help = "that of --solver cg, which it selects", .flags = OPTION_INCIDENTAL},
     TOLERANCE_OPTION,
     {0}};
 

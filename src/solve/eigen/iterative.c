@@ -30,7 +30,7 @@ static struct eigen_bid bid(const struct eigenproblem *problem, double fallback_
     struct eigen_bid bid = {.competes = count <= n / 2, .cost = INFINITY};
     if (!isfinite(fallback_cost))
         return bid;
-    double affordable = fallback_cost / krylov_step_cost(n, count);
+    double affordable = fallback_cost / krylov_step_cost(&problem->traits, count);
     if (count == 0 || n <= SMALL_ORDER || affordable < krylov_usual_steps(n, count))
         bid.competes = false;
     else

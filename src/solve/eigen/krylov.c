@@ -7,7 +7,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
-#include "operator/gram.h"
+#include "operator/cost.h"
 #include "solve/eigen/krylov_resume.h"
 
 #include <float.h>
@@ -18,9 +18,6 @@ enum { LARGEST_BASIS = 16384, ROTATED_ROWS = 512, MOST_PASSES = 8, USUAL_STEPS =
 
 /* Of the memory that the basis leaves. */
 static const double STORED_SHARE = 0.95;
-
-/* Flops that GEMM does in the time it takes to read or recompute an entry of K. */
-static const double entry_cost = 40;
 
 struct lanczos {
     context *ctx;
@@ -85,7 +82,7 @@ struct estimate krylov_estimate(struct operator_traits traits, struct placement 
     int64_t capacity = choose_capacity(place, n, count, block, available);
     double basis = basis_bytes(place, n, block, capacity);
     double room = STORED_SHARE * (available - basis);
-    struct estimate estimate = gram_estimate(place, n, DOUBLE, room, USUAL_STEPS, block);
+    struct estimate estimate = product_estimate(&traits, place, DOUBLE, room, USUAL_STEPS, block);
     estimate.bytes += basis;
     estimate.saved = (double)n * (double)(capacity + block) * sizeof(double);
     estimate.cramped = false;
@@ -97,14 +94,11 @@ double krylov_usual_steps(int64_t n, int64_t count) {
     return USUAL_STEPS + 4 * (double)count / (double)krylov_block(n, count);
 }
 
-static double product_cost(int64_t n, int64_t block) {
-    return (double)n * (double)n / 2 * (entry_cost + 5 * (double)block);
-}
-
-double krylov_step_cost(int64_t n, int64_t count) {
-    double block = (double)krylov_block(n, count);
-    double basis = 3 * (double)count + 20 * block;
-    return 2 * product_cost(n, (int64_t)block) + (double)n * basis * (12 * block + 100);
+double krylov_step_cost(const struct operator_traits *traits, int64_t count) {
+    int64_t block = krylov_block(traits->order, count);
+    double basis = 3 * (double)count + 20 * (double)block;
+    double orthogonalising = (double)traits->order * basis * (12 * (double)block + 100);
+    return 2 * product_usual_cost(traits, block) + orthogonalising;
 }
 
 /* The error of one product with a unit vector. */
@@ -253,7 +247,8 @@ static struct krylov_state state_of(const struct lanczos *l) {
 
 static bool iterate(struct lanczos *l) {
     const struct krylov_request *request = l->request;
-    double step_cost = product_cost(l->n, l->block);
+    struct operator_traits traits = operator_traits(l->op);
+    double step_cost = product_usual_cost(&traits, l->block);
     /* T is decomposed once the products since the last time have cost `check_cost` size^3. */
     double unchecked = 0;
     double check_cost = 100;

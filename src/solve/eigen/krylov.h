@@ -34,7 +34,7 @@ struct estimate krylov_estimate(struct operator_traits traits, struct placement 
                                 int64_t count, double available);
 
 /* The cost of one iteration, in flops of a GEMM; and how many a spectrum usually takes. */
-double krylov_step_cost(int64_t n, int64_t count);
+double krylov_step_cost(const struct operator_traits *traits, int64_t count);
 double krylov_usual_steps(int64_t n, int64_t count);
 
 #endif

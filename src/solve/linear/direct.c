@@ -1,7 +1,6 @@
 /* The solvers that factor the matrix, in n^3 / 3 flops. A factor in double precision gives the
  * answer. One in single precision takes half the time and memory, and preconditions conjugate
  * gradients, which refine its answer in a few steps. */
-#include "operator/gram.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/linear.h"
 
@@ -21,18 +20,22 @@ static bool fits(const struct linear_problem *problem, const struct factor_type 
            2 * bytes + estimate.spare <= problem->addresses;
 }
 
+static double factor_entries(const struct linear_problem *problem) {
+    return (double)problem->traits.order * (double)problem->traits.order / 2;
+}
+
 static double factor_cost(const struct linear_problem *problem, enum precision precision) {
     double n = (double)problem->traits.order;
     return n * n * n / 3 * (double)precision / (double)DOUBLE +
-           problem_triangle(problem) * (problem->traits.entry_cost + FILL_COST * (double)precision);
+           factor_entries(problem) * (problem->traits.entry_cost + FILL_COST * (double)precision);
 }
 
 /* A solve with the factor, and its residual. */
 static double step_cost(const struct linear_problem *problem) {
-    return problem_triangle(problem) *
-           (problem_batches(problem) *
-                (problem->traits.entry_cost + 4 * (double)SINGLE * READ_COST) +
-            8 * (double)problem->columns);
+    double residual = product_cost(&problem->traits, DOUBLE, 0).exact;
+    double reading = factor_entries(problem) * 4 * (double)SINGLE * READ_COST;
+    return problem_batches(problem) * (residual + reading) +
+           factor_entries(problem) * 8 * (double)problem->columns;
 }
 
 static double cholesky_cost(const struct linear_problem *problem) {
@@ -45,8 +48,10 @@ static struct estimate estimate_with(const struct linear_problem *problem,
                                      double steps) {
     int64_t n = problem->traits.order;
     struct estimate estimate = type->estimate(problem->place, n);
-    struct work step = gram_estimate(problem->place, n, precision, 0, 1, 3 * problem->columns).work;
-    step.read = 2 * problem_triangle(problem) * (double)precision;
+    struct work step =
+        product_estimate(&problem->traits, problem->place, precision, 0, 1, 3 * problem->columns)
+            .work;
+    step.read = 2 * factor_entries(problem) * (double)precision;
     estimate.work = work_plus(estimate.work, steps, step);
     return estimate;
 }

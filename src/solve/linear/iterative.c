@@ -3,8 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
-#include "kernel/cross.h"
-#include "operator/gram.h"
+#include "kernel/tile_product.h"
 #include "solve/linear/linear.h"
 #include "solve/linear/preconditioner/choose.h"
 #include "solve/linear/preconditioner/iteration_cost.h"
@@ -55,9 +54,9 @@ static struct estimate estimate(const struct linear_problem *problem,
     struct linear_choice choice = seen ? *seen : guess_choice(problem);
     bool stores = iteration_stores(problem, choice.precision, choice.iterations);
     struct footprint footprint = preconditioner_footprint(problem, &choice.preconditioner);
-    struct estimate whole = gram_estimate(problem->place, n, choice.precision,
-                                          stores ? problem->memory - footprint.kept : 0,
-                                          choice.iterations, problem->columns);
+    double room = stores ? problem->memory - footprint.kept : 0;
+    struct estimate whole = product_estimate(&problem->traits, problem->place, choice.precision,
+                                             room, choice.iterations, problem->columns);
     if (choice.precision == SINGLE && (whole.cramped || !stores))
         whole.work.entries *= problem->traits.single_entry_cost / problem->traits.entry_cost;
     whole.bytes = fmax(whole.bytes + footprint.kept, footprint.peak);

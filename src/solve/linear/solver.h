@@ -5,13 +5,10 @@
 #ifndef MERCER_SOLVE_LINEAR_SOLVER_H
 #define MERCER_SOLVE_LINEAR_SOLVER_H
 
-#include "core/memory/estimate.h"
+#include "operator/cost.h"
 #include "solve/linear/saddle_point.h"
 
 #include <math.h>
-
-/* Flops that GEMM does in the time it takes to read a byte from memory, and to fill a fresh one. */
-enum { READ_COST = 4, FILL_COST = 20 };
 
 /* Up to this order, an exact factor takes no time, and nothing else is worth a look. */
 enum { SMALL_ORDER = 2500 };
@@ -94,14 +91,12 @@ struct linear_solver {
 bool linear_attempt(struct linear_run *run, struct saddle_point_method method, int64_t usual_limit,
                     double affordable);
 
-static inline double problem_triangle(const struct linear_problem *problem) {
-    return (double)problem->traits.order * (double)problem->traits.order / 2;
-}
-
+/* The blocks of columns that are iterated on in turn. */
 static inline double problem_batches(const struct linear_problem *problem) {
     return (double)ceil_div(problem->columns, CG_BLOCK);
 }
 
+/* In natural logarithms. */
 static inline double problem_digits(const struct linear_problem *problem) {
     return fmax(log(1 / problem->tolerance), 1);
 }

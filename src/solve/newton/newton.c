@@ -5,7 +5,7 @@
 
 #include "core/memory/memory.h"
 #include "core/progress.h"
-#include "kernel/cross.h"
+#include "linalg/finite.h"
 #include "solve/intercept.h"
 #include "solve/newton/step.h"
 

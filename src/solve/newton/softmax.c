@@ -8,7 +8,6 @@
 #include "solve/newton/softmax.h"
 
 #include "core/memory/memory.h"
-#include "operator/gram.h"
 #include "solve/linear/linear.h"
 #include "solve/linear/preconditioner/pivoted_cholesky.h"
 #include "solve/newton/softmax_core.h"
@@ -84,12 +83,19 @@ static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double a
 
 struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room,
                                  double steps) {
+    return softmax_steps_estimate(&(struct operator_traits){.order = n}, place, classes, room,
+                                  steps);
+}
+
+struct estimate softmax_steps_estimate(const struct operator_traits *traits, struct placement place,
+                                       int64_t classes, double room, double steps) {
+    int64_t n = traits->order;
     int64_t rows = grid_share(place, n);
     double rank = (double)softmax_rank(n, rows, classes, room);
     double order = (1 + rank) * (double)classes;
     double core = (order * (order + CORE_CHUNK_ROWS) + (double)rows * rank) * sizeof(double);
     struct estimate estimate =
-        gram_estimate(place, n, DOUBLE, room - core, steps * USUAL_ITERATIONS, classes);
+        product_estimate(traits, place, DOUBLE, room - core, steps * USUAL_ITERATIONS, classes);
     estimate.bytes += core;
     return estimate;
 }

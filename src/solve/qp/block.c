@@ -1,5 +1,6 @@
-/* Sequential minimal optimisation, choosing the second row by the decrease that it gives (Fan, Chen
- * and Lin, 2005). */
+/* Sequential minimal optimisation. Moving t from row j to row i keeps the sum, and lowers the
+ * objective by t (gain_i - loss_j) - t^2 (K_ii + K_jj - 2 K_ij) / 2. Row i gains most, and row j
+ * gives the largest decrease with it (Fan, Chen and Lin, 2005). */
 #include "solve/qp/block.h"
 
 #include "solve/qp/newton.h"
@@ -32,7 +33,7 @@ bool qp_block_create(struct pool *pool, int64_t capacity, double epsilon, struct
 }
 
 /* The loops run on into the padding, whose rows cannot move, so that they have no scalar tail. */
-INLINE int64_t whole_vectors(const struct qp_block *block) {
+INLINE int64_t padded_count(const struct qp_block *block) {
     return (block->count + 7) & ~(int64_t)7;
 }
 
@@ -57,7 +58,7 @@ INLINE struct extremes update(struct qp_block *block, int64_t i, int64_t j, doub
     const double *restrict rise = block->rise;
     const double *restrict fall = block->fall;
     double *restrict residuals = block->residuals;
-    int64_t count = whole_vectors(block);
+    int64_t count = padded_count(block);
     int64_t high = INT64_MIN;
     int64_t low = INT64_MAX;
 #pragma omp simd reduction(max : high) reduction(min : low)
@@ -67,7 +68,7 @@ INLINE struct extremes update(struct qp_block *block, int64_t i, int64_t j, doub
         high = max64(high, order_key(residual + rise[k], k));
         low = min64(low, order_key(residual + fall[k], k));
     }
-    return (struct extremes){high & TIE_MASK, low & TIE_MASK};
+    return (struct extremes){.rising = high & TIE_MASK, .falling = low & TIE_MASK};
 }
 
 INLINE int64_t best_partner(const struct qp_block *block, int64_t i, double gain) {
@@ -76,7 +77,7 @@ INLINE int64_t best_partner(const struct qp_block *block, int64_t i, double gain
     const double *restrict fall = block->fall;
     const double *restrict diagonal = block->diagonal;
     double own = diagonal[i];
-    int64_t count = whole_vectors(block);
+    int64_t count = padded_count(block);
     int64_t best = INT64_MIN;
 #pragma omp simd reduction(max : best)
     for (int64_t k = 0; k < count; k++) {
@@ -89,19 +90,20 @@ INLINE int64_t best_partner(const struct qp_block *block, int64_t i, double gain
     return best & TIE_MASK;
 }
 
-/* Returns the step. It ends at a bound, or at zero where the objective has a corner. */
+/* Returns the step. */
 INLINE double move(struct qp_block *block, int64_t i, int64_t j, double slope) {
     double *values = block->values;
-    double top = values[i] < 0 && block->epsilon > 0 ? 0 : block->upper[i];
-    double bottom = values[j] > 0 && block->epsilon > 0 ? 0 : block->lower[j];
+    double top = rise_limit(values[i], block->upper[i], block->epsilon);
+    double bottom = fall_limit(values[j], block->lower[j], block->epsilon);
     double curvature =
         block->diagonal[i] + block->diagonal[j] - 2 * block->matrix[j + i * block->stride];
-    double step = smaller(smaller(top - values[i], values[j] - bottom),
-                          curvature > 0 ? slope / curvature : INFINITY);
+    double step = smaller(top - values[i], values[j] - bottom);
+    if (curvature > 0)
+        step = smaller(step, slope / curvature);
     /* What is left of a coefficient by rounding alone would make its row a support vector. */
-    double reach = step * (1 + 64 * DBL_EPSILON);
-    values[i] = reach >= top - values[i] ? top : values[i] + step;
-    values[j] = reach >= values[j] - bottom ? bottom : values[j] - step;
+    double rounded_up = step * (1 + 64 * DBL_EPSILON);
+    values[i] = rounded_up >= top - values[i] ? top : values[i] + step;
+    values[j] = rounded_up >= values[j] - bottom ? bottom : values[j] - step;
     set_shifts(block, i);
     set_shifts(block, j);
     return step;
@@ -138,7 +140,7 @@ __attribute__((target("avx2"))) static int64_t steps_avx2(struct qp_block *block
 
 static int64_t run_steps(const struct simd *simd, struct qp_block *block, double tolerance,
                          int64_t limit) {
-    for (int64_t i = 0; i < whole_vectors(block); i++) {
+    for (int64_t i = 0; i < padded_count(block); i++) {
         block->diagonal[i] = i < block->count ? block->matrix[i * (block->stride + 1)] : 0;
         set_shifts(block, i);
     }
@@ -155,13 +157,14 @@ static int64_t run_steps(const struct simd *simd, struct qp_block *block, double
 
 int64_t qp_block_solve(context *ctx, const struct simd *simd, struct qp_block *block,
                        double tolerance, int64_t limit) {
-    /* About what one Newton step costs, so that it at most doubles the time where it is no help. */
-    int64_t stint = 64 + 8 * block->count;
+    /* These cost about one Newton step, which so at most doubles the time where it is no help. */
+    int64_t between_newton_steps = 64 + 8 * block->count;
     int64_t steps = 0;
     for (;;) {
-        int64_t taken = run_steps(simd, block, tolerance, min64(stint, limit - steps));
+        int64_t taken =
+            run_steps(simd, block, tolerance, min64(between_newton_steps, limit - steps));
         steps += taken;
-        if (taken < stint)
+        if (taken < between_newton_steps)
             return steps;
         if (!qp_block_newton(ctx, block))
             return -1;

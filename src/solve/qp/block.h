@@ -27,6 +27,15 @@ static inline bool is_free(double value, double lower, double upper, double epsi
     return lower < value && value < upper && (value != 0 || epsilon == 0);
 }
 
+/* A move ends at a bound, or at zero where the objective has a corner. */
+static inline double rise_limit(double value, double upper, double epsilon) {
+    return value < 0 && epsilon > 0 ? 0 : upper;
+}
+
+static inline double fall_limit(double value, double lower, double epsilon) {
+    return value > 0 && epsilon > 0 ? 0 : lower;
+}
+
 /* An integer that orders as the value does, with `tie` in its last TIE_BITS. Values that differ by
  * rounding alone then compare by `tie`, so that choices don't follow the order of a sum. */
 enum { TIE_BITS = 30, TIE_MASK = (1 << TIE_BITS) - 1 };
@@ -42,7 +51,8 @@ struct qp_block {
     double epsilon;
     double *matrix;
     double *values, *residuals, *lower, *upper; /* `stride` each, in a row; zeros past `count` */
-    double *rise, *fall, *diagonal;
+    double *rise, *fall;                        /* the shifts above */
+    double *diagonal;
 };
 
 /* Room for `capacity` rows. The matrix takes memory only once it is written. */

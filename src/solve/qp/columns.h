@@ -3,7 +3,7 @@
 #ifndef MERCER_SOLVE_QP_COLUMNS_H
 #define MERCER_SOLVE_QP_COLUMNS_H
 
-#include "kernel/packed.h"
+#include "operator/cross.h"
 #include "solve/qp/qp.h"
 #include "solve/qp/working_set.h"
 
@@ -11,8 +11,8 @@ struct qp_columns {
     struct pool pool; /* of the active points */
     const struct qp_problem *problem;
     int64_t count;
-    int64_t *active; /* local rows, ascending */
-    struct packed packed;
+    int64_t *active;                /* local rows, ascending */
+    struct prepared_points *points; /* of those rows; NULL before a reset, or with a store */
 
     double *cache;
     int64_t cache_size, slot_limit; /* in values, and in columns */
@@ -21,7 +21,7 @@ struct qp_columns {
 };
 
 /* Does evaluating the kernel cost more than reading memory? */
-bool qp_caches(const struct kernel *kernel, enum points_kind kind);
+bool qp_caches(const struct kernel *kernel, point_kind kind);
 
 /* Caches only if so. Every row is active, but has no columns until the first reset. Release `pool`
  * in the result even after a failure. */
@@ -34,13 +34,10 @@ bool qp_columns_reset(struct qp_columns *columns);
 /* Keeps the active rows at these ascending positions. */
 bool qp_columns_shrink(struct qp_columns *columns, int64_t count, const int64_t *positions);
 
-/* out += K(active, points) steps, over the points whose step is not zero. */
-bool qp_columns_multiply(const struct qp_columns *columns, const struct points *points,
-                         const double *steps, double *out);
-
-/* The same for a working set, through the cache. Columns marked in `lasting` enter it. Overwrites
- * `steps`. */
+/* out += K(active, set) steps, through the cache. `points` are the set's. The columns marked in
+ * `worth_caching` enter the cache. Overwrites `steps`. */
 bool qp_columns_apply(struct qp_columns *columns, const struct working_set *set,
-                      const struct points *points, const bool *lasting, double *steps, double *out);
+                      const struct points *points, const bool *worth_caching, double *steps,
+                      double *out);
 
 #endif

@@ -8,17 +8,17 @@
 #include <math.h>
 #include <string.h>
 
-/* Relative to the diagonal. It lets a singular matrix be factored, and only shapes the direction.
- */
+/* Relative to the diagonal. It lets a singular matrix be factored, and only bends the direction. */
 static const double damping = 1e-11;
 
+/* The face of the box on which the free rows move. */
 struct face {
     struct qp_block *block;
     int64_t count, constraints;
-    int64_t *rows;
-    bool *held;
-    double *factor;
-    double *basis; /* of the constraints on z, orthonormal */
+    int64_t *rows;  /* the free ones, in the block */
+    bool *held;     /* at a bound that it has met */
+    double *factor; /* L */
+    double *basis;  /* of the constraints on z, orthonormal */
     double *z, *direction;
     double *values, *bottom, *top;
 };
@@ -27,7 +27,9 @@ struct face {
 static void project(struct face *face, double *vector) {
     int64_t n = face->count;
     int64_t m = face->constraints;
-    for (int pass = 0; m > 0 && pass < 2; pass++) {
+    if (m == 0)
+        return;
+    for (int pass = 0; pass < 2; pass++) {
         dense_multiply("TN", m, 1, n, 1, face->basis, n, vector, n, 0, face->direction, n);
         dense_multiply("NN", n, 1, m, -1, face->basis, n, face->direction, n, 1, vector, n);
     }
@@ -58,15 +60,20 @@ static bool factor(struct face *face) {
         largest = fmax(largest, block->diagonal[face->rows[j]]);
     for (int64_t j = 0; j < n; j++) {
         int64_t row = face->rows[j];
-        double value = face->values[j] = block->values[row];
-        face->top[j] = value < 0 && block->epsilon > 0 ? 0 : block->upper[row];
-        face->bottom[j] = value > 0 && block->epsilon > 0 ? 0 : block->lower[row];
+        double value = block->values[row];
+        face->values[j] = value;
+        face->top[j] = rise_limit(value, block->upper[row], block->epsilon);
+        face->bottom[j] = fall_limit(value, block->lower[row], block->epsilon);
         face->z[j] = block->residuals[row] + block->rise[row];
         for (int64_t i = j; i < n; i++)
             face->factor[i + j * n] = block->matrix[face->rows[i] + row * block->stride];
         face->factor[j + j * n] += damping * largest;
     }
     return dense_cholesky(n, face->factor, n);
+}
+
+static double limit_ahead(const struct face *face, int64_t i) {
+    return face->direction[i] > 0 ? face->top[i] : face->bottom[i];
 }
 
 /* Returns the row whose bound ends the move, or -1 at the optimum. */
@@ -78,7 +85,7 @@ static int64_t advance(struct face *face) {
     double step = 1;
     int64_t blocking = -1;
     for (int64_t i = 0; i < n; i++) {
-        double room = (direction[i] > 0 ? face->top[i] : face->bottom[i]) - face->values[i];
+        double room = limit_ahead(face, i) - face->values[i];
         if (!face->held[i] && fabs(room) < step * fabs(direction[i])) {
             step = room / direction[i];
             blocking = i;
@@ -91,7 +98,7 @@ static int64_t advance(struct face *face) {
         face->z[i] *= 1 - step;
     }
     if (blocking >= 0) {
-        face->values[blocking] = (direction[blocking] > 0 ? face->top : face->bottom)[blocking];
+        face->values[blocking] = limit_ahead(face, blocking);
         face->held[blocking] = true;
     }
     return blocking;
@@ -105,8 +112,10 @@ static bool restore_sum(struct face *face) {
     for (int64_t i = 0; i < face->count; i++) {
         double room = fmin(face->top[i] - face->values[i], face->values[i] - face->bottom[i]);
         excess += face->values[i] - face->block->values[face->rows[i]];
-        roomiest = room > most ? i : roomiest;
-        most = fmax(most, room);
+        if (room > most) {
+            roomiest = i;
+            most = room;
+        }
     }
     face->values[roomiest] -= excess;
     return fabs(excess) <= most;
@@ -152,13 +161,15 @@ static void descend(struct face *face, double *change) {
 bool qp_block_newton(context *ctx, struct qp_block *block) {
     struct pool pool = {.ctx = ctx};
     struct face face = {.block = block, .rows = NEW(&pool, block->count, int64_t)};
-    for (int64_t i = 0; face.rows && i < block->count; i++)
+    if (!face.rows)
+        return false;
+    for (int64_t i = 0; i < block->count; i++)
         if (is_free(block->values[i], block->lower[i], block->upper[i], block->epsilon))
             face.rows[face.count++] = i;
     int64_t n = face.count;
     double *space = NEW(&pool, (2 * n + 5) * n + block->count, double);
     face.held = NEW(&pool, n, bool);
-    bool ok = face.rows && space && face.held;
+    bool ok = space && face.held;
     if (ok) {
         face.factor = space;
         face.basis = face.factor + n * n;

@@ -1,10 +1,9 @@
 /* The quadratic programme behind the support vector machines, with one coefficient per row:
  *
- *     min 1/2 a^T K a - y^T a + epsilon |a|_1   with   lower <= a <= upper   and   a given sum of
- * a.
+ *     min 1/2 a^T K a - y^T a + epsilon |a|_1,    lower <= a <= upper,    sum a given.
  *
- * For a sum of zero it is the dual of fitting f = K a + offset under a loss that is zero where |y -
- * f| <= epsilon and has the slopes `upper` and `lower` on either side. */
+ * For a sum of zero it is the dual of fitting f = K a + offset. The loss is then zero where
+ * |y - f| <= epsilon, and has the slopes `upper` and `lower` on either side. */
 #ifndef MERCER_SOLVE_QP_QP_H
 #define MERCER_SOLVE_QP_QP_H
 
@@ -21,9 +20,14 @@ struct qp_problem {
     double epsilon;
     double sum;
     const double *start; /* within the bounds, and with that sum; NULL for zeros */
-    bool rescales; /* start from its best multiple within the bounds instead; for a sum of zero */
+    bool rescales; /* start from its best multiple within the bounds; only for a sum of zero */
     struct qp_store *store; /* optional: the source of all kernel values; see store.h */
 };
+
+/* A row's bound on the side of this value. */
+static inline double qp_bound_beyond(const struct qp_problem *problem, int64_t row, double value) {
+    return value > 0 ? problem->upper[row] : problem->lower[row];
+}
 
 struct qp_settings {
     double tolerance;       /* on the largest violation of optimality by any two rows */
@@ -59,8 +63,8 @@ double qp_bytes(int64_t total, int64_t rows, double point_bytes);
 double qp_cache_bytes(double room);
 
 /* Not collective. The whole solve on a rank with so much room. */
-struct estimate qp_estimate(const struct kernel *kernel, enum points_kind kind,
-                            struct placement place, int64_t total, double point_bytes, double room);
+struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct placement place,
+                            int64_t total, double point_bytes, double room);
 
 /* Not collective. The `point_bytes` of these points under this kernel, as stored and as packed. */
 double qp_point_bytes(const struct kernel *kernel, const struct points *points);

@@ -9,7 +9,19 @@
 
 #include <stdio.h>
 
-enum { SOLVED_COLUMNS = 2, STATE_FIGURES = 7 };
+enum { SOLVED_COLUMNS = 2 };
+
+/* Checkpoints record the figures in this order. */
+enum {
+    STEP,
+    FIRST_VIOLATION,
+    GOAL,
+    SQUARED_LENGTH,
+    DONE,
+    ITERATIONS,
+    LARGEST_ENTRY,
+    STATE_FIGURES
+};
 
 /* The last saved column. A row that stays for the next working set adds its place among those. */
 enum { ROW_ASIDE, ROW_ACTIVE, ROW_KEPT };
@@ -60,8 +72,13 @@ static bool write_state(struct stage *stage, double most_bytes) {
             s->change[s->set.kept[k] - s->first] = (double)(ROW_KEPT + k);
     if (!qp_stage_write(stage, s->problem->layout, SMO_COLUMNS, s->values))
         return false;
-    double figures[STATE_FIGURES] = {
-        s->step, s->initial, s->goal, s->length, s->done, (double)s->iterations, s->largest_entry};
+    double figures[STATE_FIGURES] = {[STEP] = s->step,
+                                     [FIRST_VIOLATION] = s->first_violation,
+                                     [GOAL] = s->goal,
+                                     [SQUARED_LENGTH] = s->squared_length,
+                                     [DONE] = s->done,
+                                     [ITERATIONS] = (double)s->iterations,
+                                     [LARGEST_ENTRY] = s->largest_entry};
     json_object_set_new(stage->entry, "state", json_from_numbers(figures, STATE_FIGURES));
     return true;
 }
@@ -86,13 +103,13 @@ static bool restore_rows(struct smo *s) {
 }
 
 static bool take_state(struct smo *s, const double *figures) {
-    s->step = (enum smo_step)figures[0];
-    s->initial = figures[1];
-    s->goal = figures[2];
-    s->length = figures[3];
-    s->done = figures[4];
-    s->iterations = (int64_t)figures[5];
-    s->largest_entry = figures[6];
+    s->step = (enum smo_step)figures[STEP];
+    s->first_violation = figures[FIRST_VIOLATION];
+    s->goal = figures[GOAL];
+    s->squared_length = figures[SQUARED_LENGTH];
+    s->done = figures[DONE];
+    s->iterations = (int64_t)figures[ITERATIONS];
+    s->largest_entry = figures[LARGEST_ENTRY];
     stage_resumed(s->stage, 0, "the coefficients of an unfinished fit");
     return smo_grow_set(s) && restore_rows(s);
 }
@@ -107,7 +124,7 @@ static void take_solution(struct smo *s) {
 /* A value that was on a bound must be on it still. */
 static void snap_to_bounds(struct smo *s) {
     for (int64_t i = 0; i < s->count; i++) {
-        double bound = (s->values[i] > 0 ? s->problem->upper : s->problem->lower)[i];
+        double bound = qp_bound_beyond(s->problem, i, s->values[i]);
         if (fabs(s->values[i]) * (1 + QP_KEY_TOLERANCE) >= fabs(bound))
             s->values[i] = bound;
     }
@@ -118,7 +135,9 @@ bool smo_resume(struct smo *s) {
     if (!checkpoint_active(s->ctx))
         return true;
     struct stage_key key = {
-        "programme", .count = 2, .figures = {p->epsilon, p->sum},
+        .kind = "programme",
+        .count = 2,
+        .figures = {p->epsilon, p->sum},
         .slacks = {QP_KEY_TOLERANCE * p->epsilon, QP_KEY_TOLERANCE * fabs(p->sum)}};
     snprintf(key.label, sizeof key.label, "%lld rows", (long long)s->total);
     key_add_array(s->ctx, &key, p->layout, 1, p->targets, QP_KEY_TOLERANCE);
@@ -126,7 +145,8 @@ bool smo_resume(struct smo *s) {
     key_add_array(s->ctx, &key, p->layout, 1, p->upper, QP_KEY_TOLERANCE);
     if (!qp_key_add_solver(s->ctx, &key, p->kernel, s->settings))
         return false;
-    struct stage *stage = s->stage = stage_begin(s->ctx, &key);
+    struct stage *stage = stage_begin(s->ctx, &key);
+    s->stage = stage;
     if (!stage)
         return true;
     stage->phase = "solving";

@@ -1,59 +1,68 @@
 #include "solve/qp/sizes.h"
 
-#include "solve/qp/columns.h"
+#include "solve/qp/smo.h"
 
 #include <math.h>
 
 enum { ROW_VECTORS = 9 };
 
 int64_t qp_set_capacity(int64_t total) {
-    return max64(2, min64(total, total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET));
+    int64_t capacity = total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET;
+    return max64(2, min64(total, capacity));
 }
 
-/* The working set's matrix. Its Newton step takes two more. */
-static double block_bytes(int64_t total) {
-    return pow((double)qp_set_capacity(total), 2) * sizeof(double);
+/* A working set takes its matrix, and its Newton step two more of that size. */
+static double matrix_bytes_of(int64_t capacity) {
+    return (double)(capacity * capacity) * sizeof(double);
 }
 
 double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
     double shared = (double)min64(total, CHECK_ROWS);
     return (double)rows * (point_bytes + ROW_VECTORS * sizeof(double)) + 2 * shared * point_bytes +
-           3 * block_bytes(total);
+           3 * matrix_bytes_of(qp_set_capacity(total));
 }
 
 double qp_cache_bytes(double room) {
     return 0.7 * room;
 }
 
-/* The cache leaves over 40% of its own size free. The set's matrix and its Newton step take three
- * squares of that. */
+/* qp_cache_bytes() leaves over 40% of the cache's size free, and a larger set may take 25%. */
 int64_t qp_grown_capacity(int64_t total, double cache_bytes) {
     int64_t large = min64(total, LARGE_SET);
-    double bytes = 3 * (double)(large * large) * sizeof(double);
-    return bytes <= cache_bytes / 4 ? large : qp_set_capacity(total);
+    return 3 * matrix_bytes_of(large) <= cache_bytes / 4 ? large : qp_set_capacity(total);
 }
 
-/* The working set is solved on the first rank alone, and a Newton step on all of it is rare. */
-struct estimate qp_estimate(const struct kernel *kernel, enum points_kind kind,
-                            struct placement place, int64_t total, double point_bytes,
-                            double room) {
+/* The working set is solved on the first rank alone, and a Newton step on all of it is rare. A set
+ * that has grown, though, is there for such steps. */
+struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct placement place,
+                            int64_t total, double point_bytes, double room) {
     int64_t rows = grid_share(place, total);
-    double bytes = qp_bytes(total, rows, point_bytes);
-    double spare = (place.row == 0 && place.column == 0 ? 2 : 3) * block_bytes(total);
-    double columns = qp_caches(kernel, kind) ? (double)total * (double)rows * sizeof(double) : 0;
-    return (struct estimate){.bytes = bytes - spare +
-                                      fmin(columns, qp_cache_bytes(fmax(room - bytes, 0))),
-                             .spare = spare,
-                             .saved = 5 * (double)total * sizeof(double),
-                             .work.entries = 5 * (double)total * (double)total,
-                             .assumes = "5 passes over K",
-                             .bound = columns > 0};
+    int64_t capacity = qp_set_capacity(total);
+    bool first = place.row == 0 && place.column == 0;
+    double least = qp_bytes(total, rows, point_bytes);
+    double cache = qp_cache_bytes(fmax(room - least, 0));
+    struct estimate estimate = {.spare = (first ? 2 : 3) * matrix_bytes_of(capacity),
+                                .saved = SMO_COLUMNS * (double)total * sizeof(double),
+                                .work.entries = 5 * (double)total * (double)total,
+                                .assumes = "5 passes over K"};
+    estimate.bytes = least - estimate.spare;
+    if (qp_caches(kernel, kind)) {
+        estimate.bytes += fmin((double)total * (double)rows * sizeof(double), cache);
+        estimate.bound = true;
+    }
+    int64_t grown = qp_grown_capacity(total, cache);
+    if (grown > capacity) {
+        if (first)
+            estimate.bytes += 3 * matrix_bytes_of(grown);
+        else
+            estimate.spare += matrix_bytes_of(grown);
+        estimate.bound = true;
+    }
+    return estimate;
 }
 
 double qp_point_bytes(const struct kernel *kernel, const struct points *points) {
-    enum { PACKED_ENTRY = 3 }; /* a sparse entry is packed in three times its size */
-    double stored = points_bytes(points) / (double)max64(1, points->count);
-    if (points->kind == POINTS_SPARSE)
-        return stored * (double)(1 + PACKED_ENTRY * kernel->term_count);
-    return stored + kernel_packed_bytes(kernel);
+    if (points->count == 0)
+        return 0;
+    return (points_bytes(points) + prepared_bytes(kernel, points)) / (double)points->count;
 }

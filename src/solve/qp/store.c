@@ -1,9 +1,16 @@
 #include "solve/qp/store.h"
 
-#include "kernel/cross.h"
-
 /* Past this, columns outgrow the caches, and are read hardly faster than they are computed. */
 enum { MOST_POINTS = 4096 };
+
+struct qp_store {
+    context *ctx;
+    struct points points; /* borrowed */
+    struct prepared_points *prepared;
+    double *values;
+    int64_t used;   /* columns */
+    int64_t *slots; /* of each row's column, from 1; 0 until it is computed */
+};
 
 double qp_store_bytes(int64_t count) {
     return count <= MOST_POINTS ? (double)count * (double)count * sizeof(double) : 0;
@@ -12,42 +19,46 @@ double qp_store_bytes(int64_t count) {
 struct qp_store *qp_store_create(struct pool *pool, const struct kernel *kernel,
                                  const struct points *points, double most_bytes) {
     double bytes = qp_store_bytes(points->count);
-    double *values = bytes > 0 && bytes <= most_bytes
-                         ? pool_try(pool, points->count * points->count, sizeof *values)
-                         : NULL;
-    struct qp_store *store = values ? NEW(pool, 1, struct qp_store) : NULL;
-    if (!store)
+    if (bytes == 0 || !(bytes <= most_bytes))
         return NULL;
-    *store =
-        (struct qp_store){pool->ctx, .values = values, .slots = NEW(pool, points->count, int64_t)};
-    return store->slots && kernel_pack(pool, kernel, points, points->kind, &store->packed) ? store
-                                                                                           : NULL;
+    double *values = pool_try(pool, points->count * points->count, sizeof *values);
+    if (!values)
+        return NULL;
+    struct qp_store *store = NEW(pool, 1, struct qp_store);
+    int64_t *slots = NEW(pool, points->count, int64_t);
+    struct prepared_points *prepared = prepare_points(pool, kernel, points);
+    if (!store || !slots || !cross_create(pool, prepared, prepared)) /* checks the domain */
+        return NULL;
+    *store = (struct qp_store){.ctx = pool->ctx,
+                               .points = *points,
+                               .prepared = prepared,
+                               .values = values,
+                               .slots = slots};
+    return store;
 }
 
 static bool compute_missing(struct qp_store *store, int64_t count, const int64_t *rows) {
-    const struct points *all = &store->packed.points;
     struct pool pool = {.ctx = store->ctx};
     int64_t *missing = NEW(&pool, count, int64_t);
+    if (!missing)
+        return false;
     int64_t found = 0;
-    for (int64_t k = 0; missing && k < count; k++)
+    for (int64_t k = 0; k < count; k++)
         if (!store->slots[rows[k]])
             missing[found++] = rows[k];
-    struct points points;
-    struct packed packed;
-    bool ok =
-        missing &&
-        (found == 0 || (points_pick(&pool, all, found, missing, &points) &&
-                        kernel_pack(&pool, store->packed.kernel, &points, points.kind, &packed) &&
-                        cross_fill(store->ctx, &store->packed, &packed,
-                                   store->values + store->used * all->count, all->count)));
-    for (int64_t k = 0; ok && k < found; k++)
-        store->slots[missing[k]] = ++store->used;
+    int64_t height = store->points.count;
+    bool ok = cross_columns(store->prepared, &store->points, found, missing,
+                            store->values + store->used * height, height);
+    for (int64_t k = 0; ok && k < found; k++) {
+        store->used++;
+        store->slots[missing[k]] = store->used;
+    }
     pool_release(&pool);
     return ok;
 }
 
 static const double *column_of(const struct qp_store *store, int64_t row) {
-    return store->values + (store->slots[row] - 1) * store->packed.points.count;
+    return store->values + (store->slots[row] - 1) * store->points.count;
 }
 
 bool qp_store_block(struct qp_store *store, int64_t count, const int64_t *rows, double *matrix,
@@ -64,7 +75,7 @@ bool qp_store_block(struct qp_store *store, int64_t count, const int64_t *rows, 
 
 bool qp_store_multiply(struct qp_store *store, int64_t count, const int64_t *rows,
                        const double *steps, double *out) {
-    int64_t height = store->packed.points.count;
+    int64_t height = store->points.count;
     if (!compute_missing(store, count, rows))
         return false;
     for (int64_t j = 0; j < count; j++) {

@@ -3,15 +3,9 @@
 #ifndef MERCER_SOLVE_QP_STORE_H
 #define MERCER_SOLVE_QP_STORE_H
 
-#include "kernel/packed.h"
+#include "operator/cross.h"
 
-struct qp_store {
-    context *ctx;
-    struct packed packed;
-    double *values;
-    int64_t used;
-    int64_t *slots; /* of each row's column, from 1; 0 until it is computed */
-};
+struct qp_store;
 
 /* What it may grow to; 0 for too many points. */
 double qp_store_bytes(int64_t count);

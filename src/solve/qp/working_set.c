@@ -1,3 +1,5 @@
+/* Each rank keeps its best offers in two heaps, and a reduction merges the sorted lists. Half the
+ * set comes from their heads, then the kept rows, and then more of the lists. */
 #include "solve/qp/working_set.h"
 
 #include "core/collective.h"
@@ -5,36 +7,39 @@
 
 #include <string.h>
 
-static const struct candidate nobody = {INT64_MIN, -1};
+static const struct scored_row no_row = {.key = INT64_MIN, .row = -1};
 
 /* Neighbouring rows are often alike, so ties are scattered over the input. */
 static int64_t scatter(int64_t row) {
     return (int64_t)(((uint64_t)row * 0x9e3779b97f4a7c15U) >> (64 - TIE_BITS));
 }
 
-static bool better(struct candidate a, struct candidate b) {
+static bool better(struct scored_row a, struct scored_row b) {
     return a.key > b.key || (a.key == b.key && a.row > b.row);
 }
 
 bool working_set_create(struct pool *pool, int64_t capacity, struct working_set *set) {
-    struct candidate *items = NEW(pool, 2 * capacity, struct candidate);
+    struct scored_row *items = NEW(pool, 2 * capacity, struct scored_row); /* reduced as one */
+    if (!items)
+        return false;
     *set = (struct working_set){.capacity = capacity,
                                 .rows = NEW(pool, capacity, int64_t),
-                                .rising = {0, capacity, items},
-                                .falling = {0, capacity, items ? items + capacity : NULL},
+                                .rising = {.capacity = capacity, .items = items},
+                                .falling = {.capacity = capacity, .items = items + capacity},
                                 .kept = NEW(pool, capacity, int64_t),
                                 .table_size = 4};
     while (set->table_size < 4 * capacity)
         set->table_size *= 2;
     set->table = NEW(pool, set->table_size, int64_t);
-    return items && set->rows && set->kept && set->table;
+    return set->rows && set->kept && set->table;
 }
 
 /* Replaces the root of a heap that has its worst there. */
-static void sift_down(struct candidate *heap, int64_t count, struct candidate item) {
+static void sift_down(struct scored_row *heap, int64_t count, struct scored_row item) {
     int64_t at = 0;
     for (int64_t child = 1; child < count; child = 2 * at + 1) {
-        child += child + 1 < count && better(heap[child], heap[child + 1]);
+        if (child + 1 < count && better(heap[child], heap[child + 1]))
+            child++;
         if (!better(item, heap[child]))
             break;
         heap[at] = heap[child];
@@ -44,24 +49,26 @@ static void sift_down(struct candidate *heap, int64_t count, struct candidate it
 }
 
 void shortlist_offer(struct shortlist *list, double merit, int64_t row) {
-    struct candidate item = {order_key(merit, scatter(row)), row};
-    struct candidate *heap = list->items;
+    struct scored_row item = {.key = order_key(merit, scatter(row)), .row = row};
+    struct scored_row *heap = list->items;
     if (list->count < list->capacity) {
         int64_t at = list->count++;
-        for (; at > 0 && better(heap[(at - 1) / 2], item); at = (at - 1) / 2)
+        while (at > 0 && better(heap[(at - 1) / 2], item)) {
             heap[at] = heap[(at - 1) / 2];
+            at = (at - 1) / 2;
+        }
         heap[at] = item;
     } else if (better(item, heap[0])) {
         sift_down(heap, list->count, item);
     }
 }
 
-/* Puts the best first and nobody in the places left over, ready for new offers. */
+/* Puts the best first and no_row in the places left over, ready for new offers. */
 static void close_offers(struct shortlist *list) {
     for (int64_t i = list->count; i < list->capacity; i++)
-        list->items[i] = nobody;
+        list->items[i] = no_row;
     while (list->count > 0) {
-        struct candidate worst = list->items[0];
+        struct scored_row worst = list->items[0];
         list->count--;
         sift_down(list->items, list->count, list->items[list->count]);
         list->items[list->count] = worst;
@@ -69,15 +76,24 @@ static void close_offers(struct shortlist *list) {
 }
 
 /* Keeps the best `count` of two sorted lists in the second, merging from the back. */
-static void merge(int64_t count, const struct candidate *other, struct candidate *own) {
+static void merge(int64_t count, const struct scored_row *other, struct scored_row *own) {
     int64_t taken = 0;
     int64_t kept = 0;
-    while (taken + kept < count)
-        *(better(other[taken], own[kept]) ? &taken : &kept) += 1;
+    while (taken + kept < count) {
+        if (better(other[taken], own[kept]))
+            taken++;
+        else
+            kept++;
+    }
     while (taken > 0) {
         int64_t at = taken + kept - 1;
-        own[at] =
-            kept > 0 && better(other[taken - 1], own[kept - 1]) ? own[--kept] : other[--taken];
+        if (kept > 0 && better(other[taken - 1], own[kept - 1])) {
+            kept--;
+            own[at] = own[kept];
+        } else {
+            taken--;
+            own[at] = other[taken];
+        }
     }
 }
 
@@ -85,10 +101,10 @@ static void merge(int64_t count, const struct candidate *other, struct candidate
 static void merge_lists(void *other, void *own, int *lists, MPI_Datatype *type) {
     int bytes = 0;
     MPI_Type_size(*type, &bytes);
-    int64_t count = bytes / (int64_t)sizeof(struct candidate);
+    int64_t count = bytes / (int64_t)sizeof(struct scored_row);
     for (int64_t list = 0; list < *lists; list++)
-        merge(count, (struct candidate *)other + list * count,
-              (struct candidate *)own + list * count);
+        merge(count, (struct scored_row *)other + list * count,
+              (struct scored_row *)own + list * count);
 }
 
 static void merge_across(context *ctx, struct working_set *set) {
@@ -125,7 +141,9 @@ static void admit(struct working_set *set, int64_t row) {
 }
 
 static void admit_offers(struct working_set *set, int64_t until) {
-    for (int64_t i = 0; i < set->capacity && set->count < until; i++) {
+    for (int64_t i = 0; i < set->capacity; i++) {
+        if (set->count >= until)
+            return;
         admit(set, set->rising.items[i].row);
         admit(set, set->falling.items[i].row);
     }

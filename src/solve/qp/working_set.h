@@ -5,14 +5,14 @@
 
 #include "core/memory/pool.h"
 
-struct candidate {
+struct scored_row {
     int64_t key, row;
 };
 
-/* The `capacity` candidates with the largest keys. */
+/* The `capacity` rows with the largest keys. */
 struct shortlist {
     int64_t count, capacity;
-    struct candidate *items;
+    struct scored_row *items;
 };
 
 struct working_set {

@@ -1,11 +1,11 @@
+/* K_mn W K_nm is a sum over the rows. The preconditioner estimates it from a sample of them, a
+ * chunk C = K(centres, chunk) W^1/2 at a time, as the sum of C C^T. */
 #include "solve/ridge/nystrom_basis.h"
 
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
-#include "kernel/cross.h"
-#include "kernel/tile_product.h"
 #include "linalg/entries.h"
 #include "linalg/factor/cholesky.h"
 #include "linalg/pblas.h"
@@ -14,12 +14,9 @@
 
 #include <float.h>
 #include <math.h>
-#include <omp.h>
 #include <string.h>
 
-/* The preconditioner's rows come SAMPLE_CHUNK at a time. A strip of K_nm is
- * STRIP_ROWS high, so that it stays in cache between its two uses. */
-enum { SAMPLE_CHUNK = 1024, STRIP_ROWS = 32, INVERSE_ITERATIONS = 4 };
+enum { SAMPLE_CHUNK = 1024, INVERSE_ITERATIONS = 4 };
 
 static const char sample_purpose[] = "centers";
 
@@ -76,24 +73,33 @@ bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double
     return weight * pow(FLT_EPSILON * basis->largest, 2) < 0.02 * lowest;
 }
 
+/* Tries the floors that are left, until one gives a factor. */
+static bool factor_root(struct pool *pool, struct nystrom *basis) {
+    struct linear_system system = {.kernel = basis->gram};
+    struct conditioning diagonal;
+    if (!conditioning_create(pool, &system, &diagonal))
+        return false;
+    basis->largest = diagonal.largest;
+    while (nystrom_can_raise_floor(basis)) {
+        basis->floor = floors[basis->floors_tried] * fmax(diagonal.trace, diagonal.largest_total);
+        basis->floors_tried++;
+        if (!operator_assemble(basis->gram, 1, basis->root))
+            return false;
+        matrix_shift(basis->root, basis->floor, basis->root);
+        int64_t bad_row = -1;
+        if (!cholesky_factor(basis->root, &bad_row))
+            return false;
+        if (bad_row < 0)
+            return true;
+    }
+    return fail_for(pool->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_INDEFINITE));
+}
+
 bool nystrom_raise_floor(struct nystrom *basis) {
     struct pool pool = {.ctx = basis->pool.ctx};
-    struct conditioning conditioning;
-    bool ok =
-        conditioning_create(&pool, &(struct linear_system){.kernel = basis->gram}, &conditioning);
-    int64_t bad_row = 0;
-    while (ok && bad_row >= 0 && nystrom_can_raise_floor(basis)) {
-        basis->floor =
-            floors[basis->floors_tried++] * fmax(conditioning.trace, conditioning.largest_total);
-        ok = operator_assemble(basis->gram, 1, basis->root);
-        matrix_shift(basis->root, basis->floor, basis->root);
-        ok = ok && cholesky_factor(basis->root, &bad_row);
-    }
-    basis->largest = ok ? conditioning.largest : 0;
-    ok = ok && (bad_row >= 0 || estimate_lowest(&pool, basis));
+    bool ok = factor_root(&pool, basis) && estimate_lowest(&pool, basis);
     pool_release(&pool);
-    return ok && (bad_row < 0 || fail_for(basis->pool.ctx, MERCER_ERROR_NUMERICAL,
-                                          BECAUSE(REASON_CENTERS_INDEFINITE)));
+    return ok;
 }
 
 double nystrom_bytes(struct placement place, double packed_point_bytes, int64_t rows,
@@ -109,22 +115,23 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
     *basis = (struct nystrom){.pool = {.ctx = grid->ctx}, .rows = rows, .kernel = kernel};
     const struct layout *layout = &basis->centers.layout;
     struct points all;
-    double point = kernel_pack_bytes(kernel, &rows->points) / (double)max64(rows->layout.count, 1);
+    double point = prepared_bytes(kernel, &rows->points) / (double)max64(rows->layout.count, 1);
     if (!memory_require_for(grid->ctx,
                             nystrom_bytes(grid->place, point, rows->layout.count, centers),
                             BECAUSE(REASON_MEMORY_CENTERS)) ||
         !dataset_sample(rows, centers, sample_purpose, &basis->centers) ||
-
         !route_create_run(&basis->pool, layout, 0, layout->total, &basis->everywhere) ||
         !points_fetch(&basis->pool, &basis->everywhere, &basis->centers.points, &all))
         return false;
-    /* First, as it needs the room of the packed rows for a moment. */
-    if (single_pair_create(&basis->pool, kernel, &all, &rows->points, &basis->single) &&
-        kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
+    basis->prepared_centers = prepare_points(&basis->pool, kernel, &all);
+    basis->prepared_rows = prepare_points(&basis->pool, kernel, &rows->points);
+    basis->cross = cross_create_mixed(&basis->pool, basis->prepared_centers, basis->prepared_rows);
+    if (basis->cross && kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
         kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
     basis->gram = gram_create(grid, kernel, layout, &basis->centers.points);
-    basis->root =
-        basis->gram ? operator_matrix(&basis->pool, basis->gram, DOUBLE, STORE_LOWER) : NULL;
+    if (!basis->gram)
+        return false;
+    basis->root = operator_matrix(&basis->pool, basis->gram, DOUBLE, STORE_LOWER);
     return basis->root && nystrom_raise_floor(basis);
 }
 
@@ -137,8 +144,8 @@ void nystrom_release(struct nystrom *basis) {
 
 struct sample_chunk {
     struct matrix *matrix;
-    struct packed centers; /* of this rank's rows of it */
-    double *scales;        /* of its columns */
+    struct prepared_points *centers; /* of this rank's rows of it */
+    double *scales;                  /* of its columns */
 };
 
 static bool put_scaled(const struct tile *tile, void *state) {
@@ -166,145 +173,120 @@ static bool fill_chunk(const struct nystrom *basis, struct sample_chunk *chunk,
                                 first + places[j]);
     struct route route;
     struct points points;
-    struct packed packed;
     bool ok = route_create(&pool, &rows->layout, count, wanted, &route) &&
               route_fetch_columns(&route, 1, weights, chunk->scales) &&
               points_fetch(&pool, &route, &rows->points, &points);
-    for (int64_t j = 0; ok && j < count; j++)
-        chunk->scales[j] = sqrt(chunk->scales[j] *
-                                (first + places[j] < basis->centers.layout.total ? 1 : stands_for));
-    if (ok && kernel_pack(&pool, basis->kernel, &points, points.kind, &packed))
-        cross_visit(ctx, &chunk->centers, &packed, put_scaled, chunk);
+    for (int64_t j = 0; ok && j < count; j++) {
+        if (first + places[j] >= basis->centers.layout.total)
+            chunk->scales[j] *= stands_for;
+        chunk->scales[j] = sqrt(chunk->scales[j]);
+    }
+    if (ok) {
+        struct prepared_points *sampled = prepare_points(&pool, basis->kernel, &points);
+        cross_visit(cross_create(&pool, chunk->centers, sampled), put_scaled, chunk);
+    }
     pool_release(&pool);
     return ok && agree(ctx);
 }
 
-struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
-                              double lambda, int64_t samples, bool whitened) {
-    context *ctx = pool->ctx;
+static bool create_chunk(struct pool *pool, const struct nystrom *basis,
+                         struct sample_chunk *chunk) {
     const struct tiling *tiling = operator_tiling(basis->gram);
-    int64_t m = basis->centers.layout.total;
-    struct pool scratch = {.ctx = ctx};
+    const struct dataset *centers = &basis->centers;
+    int64_t m = centers->layout.total;
     struct points points;
-    struct matrix *factor = operator_matrix(pool, basis->gram, DOUBLE, STORE_LOWER);
-    struct sample_chunk chunk = {.scales = NEW(&scratch, SAMPLE_CHUNK, double)};
-    chunk.matrix = matrix_create_full(&scratch, tiling->grid, m, m, SAMPLE_CHUNK);
-    bool ok =
-        chunk.matrix && points_gather(&scratch, &basis->centers.layout, &basis->centers.points,
-                                      tiling->rows.count, tiling->rows.globals, &points);
-    if (ok)
-        kernel_pack(&scratch, basis->kernel, &points, points.kind, &chunk.centers);
-    ok = agree(ctx) && (whitened || operator_assemble(basis->gram, lambda, factor));
+    chunk->scales = NEW(pool, SAMPLE_CHUNK, double);
+    chunk->matrix = matrix_create_full(pool, tiling->grid, m, m, SAMPLE_CHUNK);
+    if (!chunk->matrix || !points_gather(pool, &centers->layout, &centers->points,
+                                         tiling->rows.count, tiling->rows.globals, &points))
+        return false;
+    chunk->centers = prepare_points(pool, basis->kernel, &points);
+    return agree(pool->ctx);
+}
 
+/* Adds the estimate of K_mn W K_nm to the sum; if `whitened`, that of L^-1 K_mn W K_nm L^-T. */
+static bool add_sample(const struct nystrom *basis, const double *weights, int64_t samples,
+                       bool whitened, const struct matrix *sum) {
+    context *ctx = basis->pool.ctx;
+    struct pool pool = {.ctx = ctx};
+    int64_t m = basis->centers.layout.total;
     double stands_for = (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
+    struct sample_chunk chunk;
+    bool ok = create_chunk(&pool, basis, &chunk);
     for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
         matrix_resize(chunk.matrix, m, min64(SAMPLE_CHUNK, samples - first));
         ok = fill_chunk(basis, &chunk, weights, first, stands_for) &&
              progress_step(ctx, "building the preconditioner", (double)first / (double)samples);
-        if (ok && whitened)
+        if (!ok)
+            break;
+        if (whitened)
             matrix_solve_triangular('L', 'N', basis->root, chunk.matrix);
-        if (ok)
-            matrix_square('N', 1, chunk.matrix, 1, factor);
+        matrix_square('N', 1, chunk.matrix, 1, sum);
     }
-    pool_release(&scratch);
-    if (!ok)
+    pool_release(&pool);
+    return ok;
+}
+
+struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
+                              double lambda, int64_t samples, bool whitened) {
+    struct matrix *factor = operator_matrix(pool, basis->gram, DOUBLE, STORE_LOWER);
+    if (!factor)
         return NULL;
-
-    /* The floor stands in for a smaller lambda here too, scaled as the sum is. */
-    double weight = accurate_total(ctx, basis->rows->layout.count, weights, NULL);
-    matrix_shift(factor,
-                 whitened ? fmax(lambda, basis->floor * weight / (double)m) : lambda * basis->floor,
-                 factor);
+    if (!whitened && !operator_assemble(basis->gram, lambda, factor))
+        return NULL;
+    if (!add_sample(basis, weights, samples, whitened, factor))
+        return NULL;
+    double shift = lambda * basis->floor;
+    if (whitened) { /* the floor stands in for a smaller lambda here too, scaled as the sum is */
+        double weight = accurate_total(pool->ctx, basis->rows->layout.count, weights, NULL);
+        shift = fmax(lambda, basis->floor * weight / (double)basis->centers.layout.total);
+    }
+    matrix_shift(factor, shift, factor);
     int64_t bad_row = -1;
-    ok = cholesky_factor(factor, &bad_row);
-    if (ok && bad_row >= 0 && whitened)
-        fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_PRECONDITIONER));
-    return ok && bad_row < 0 ? factor : NULL;
+    if (!cholesky_factor(factor, &bad_row))
+        return NULL;
+    if (bad_row < 0)
+        return factor;
+    if (whitened)
+        fail_for(pool->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_PRECONDITIONER));
+    return NULL;
 }
 
-struct strip_product {
-    const struct nystrom *basis;
-    enum precision precision;
-    const double *weights, *in, *added;
-    int64_t columns, m, stride; /* of `in` and the sums: m, padded */
-};
-
-/* The strip is held as tiles of K(centres, rows), each with its centres down the columns. */
-static void *strip_tile(const struct strip_product *p, double *strip, int64_t center) {
-    return (char *)strip + center * STRIP_ROWS * (int64_t)p->precision;
-}
-
-static void multiply_strip(const struct strip_product *p, int64_t first, double *strip,
-                           double *middle, double *sums) {
-    int64_t count = p->basis->rows->layout.count;
-    int64_t rows = min64(STRIP_ROWS, count - first);
-    const struct simd *simd = p->basis->kernel->simd;
-    struct tile_product to_rows = {p->columns, p->stride, STRIP_ROWS, .column_out = middle};
-    struct tile_product to_centers = {p->columns, p->stride, STRIP_ROWS, .column_in = middle};
-    for (int64_t c = 0; c < p->columns; c++)
-        for (int64_t j = 0; j < rows; j++)
-            middle[j + c * STRIP_ROWS] = p->added ? p->added[first + j + c * count] : 0;
-    /* Each tile is evaluated in place; what it uses beyond itself is overwritten by the next. */
-    for (int64_t i = 0; i < p->m; i += TILE) {
-        struct span span = {i, min64(TILE, p->m - i), first, rows};
-        void *tile = strip_tile(p, strip, i);
-        if (p->precision == SINGLE)
-            single_tile(&p->basis->single, span, tile);
-        else
-            kernel_tile(&p->basis->packed_centers, &p->basis->packed_rows, span, tile);
-        if (!p->in)
-            continue;
-        to_rows.row_in = p->in + i;
-        tile_multiply(simd, span.rows, rows, tile, p->precision, &to_rows);
-    }
-    for (int64_t c = 0; c < p->columns; c++)
-        for (int64_t j = 0; j < rows; j++)
-            middle[j + c * STRIP_ROWS] *= p->weights[first + j];
-    for (int64_t i = 0; i < p->m; i += TILE) {
-        to_centers.row_out = sums + i;
-        tile_multiply(simd, min64(TILE, p->m - i), rows, strip_tile(p, strip, i), p->precision,
-                      &to_centers);
-    }
+/* Gives every rank all of an array over the centres. `whole` starts as zeros. */
+static void share_columns(const struct nystrom *basis, int64_t columns, const double *own,
+                          double *whole, int64_t stride) {
+    const struct layout *layout = &basis->centers.layout;
+    for (int64_t c = 0; c < columns; c++)
+        memcpy(whole + layout->first + c * stride, own + c * layout->count,
+               (size_t)layout->count * sizeof *own);
+    sum_across(basis->pool.ctx, whole, stride * columns);
 }
 
 bool nystrom_multiply(struct nystrom *basis, enum precision precision, const double *weights,
                       int64_t columns, const double *in, const double *added, double *out) {
     context *ctx = basis->pool.ctx;
     const struct layout *layout = &basis->centers.layout;
-    int64_t m = layout->total;
-    int64_t stride = padded(m);
-    int64_t threads = omp_get_max_threads();
-    int64_t strip_size = stride * STRIP_ROWS + kernel_tile_space(basis->kernel);
+    int64_t stride = padded(layout->total);
     struct pool pool = {.ctx = ctx};
     double *whole = NEW(&pool, stride * columns, double);
-    double *sums = NEW(&pool, threads * stride * columns, double);
-    double *middles = NEW(&pool, threads * columns * STRIP_ROWS, double);
-    double *strips = pool_reserve(&pool, threads * strip_size, sizeof(double));
+    double *sums = NEW(&pool, stride * columns, double);
     bool ok = agree(ctx);
     if (ok) {
-        for (int64_t c = 0; in && c < columns; c++)
-            memcpy(whole + layout->first + c * stride, in + c * layout->count,
-                   (size_t)layout->count * sizeof *in);
-        sum_across(ctx, whole, stride * columns);
-        struct strip_product product = {basis,   basis->single.a ? precision : DOUBLE,
-                                        weights, in ? whole : NULL,
-                                        added,   columns,
-                                        m,       stride};
-#pragma omp parallel for schedule(static, 8)
-        for (int64_t first = 0; first < basis->rows->layout.count; first += STRIP_ROWS) {
-            int64_t thread = omp_get_thread_num();
-            multiply_strip(&product, first, strips + thread * strip_size,
-                           middles + thread * columns * STRIP_ROWS,
-                           sums + thread * stride * columns);
+        struct normal_product product = {.precision = precision,
+                                         .columns = columns,
+                                         .weights = weights,
+                                         .added = added,
+                                         .out = sums,
+                                         .stride = stride};
+        if (in) {
+            share_columns(basis, columns, in, whole, stride);
+            product.in = whole;
         }
-        for (int64_t i = stride * columns; i < threads * stride * columns; i++)
-            sums[i % (stride * columns)] += sums[i];
+        cross_normal(basis->cross, &product);
         sum_across(ctx, sums, stride * columns);
         for (int64_t c = 0; c < columns; c++)
             memcpy(out + c * layout->count, sums + layout->first + c * stride,
                    (size_t)layout->count * sizeof *out);
-        if (!all_finite(stride * columns, sums))
-            refuse_overflow(ctx, basis->kernel);
     }
     pool_release(&pool);
     return ok && agree(ctx);

@@ -1,26 +1,32 @@
-/* The centres of a Nystrom fit: products with K_nm, which is recomputed in strips and never held,
+/* The centres of a Nystrom fit: products with K_nm, which is recomputed and never held,
  * and the factors of the preconditioner. Everything here is collective. */
 #ifndef MERCER_SOLVE_RIDGE_NYSTROM_BASIS_H
 #define MERCER_SOLVE_RIDGE_NYSTROM_BASIS_H
 
 #include "data/dataset.h"
-#include "kernel/single.h"
+#include "kernel/packed.h"
+#include "operator/cross.h"
 #include "operator/operator.h"
 
 struct nystrom {
     struct pool pool;
     const struct dataset *rows;
     const struct kernel *kernel;
-    struct dataset centers;                    /* a seeded sample of the rows */
-    struct linear_operator *gram;              /* of the centres */
-    struct packed packed_rows, packed_centers; /* this rank's rows, and all the centres */
-    struct route everywhere;                   /* brings all the centres' values to every rank */
-    struct matrix *root;                       /* the Cholesky factor of K_mm + floor I */
-    struct single_pair single;                 /* the centres and the rows */
+    struct dataset centers;       /* a seeded sample of the rows */
+    struct route everywhere;      /* brings all the centres' values to every rank */
+    struct linear_operator *gram; /* K_mm */
+    struct matrix *root;          /* the Cholesky factor of K_mm + floor I */
+
+    /* All the centres, this rank's rows, and K_mn between them. */
+    struct prepared_points *prepared_centers, *prepared_rows;
+    struct cross *cross;
+    struct packed packed_rows, packed_centers;
+
     double floor;
     bool floor_hides; /* K_mm has eigenvalues below the floor that are not 0 */
     int64_t floors_tried;
-    double lowest, largest; /* about the root's least eigenvalue, squared; K_mm's largest entry */
+    double lowest;  /* about the least eigenvalue of K_mm + floor I */
+    double largest; /* K_mm's largest entry */
 };
 
 /* Borrows all that it is given. Release it even after a failure; a zeroed one is harmless. */
@@ -36,9 +42,10 @@ double nystrom_bytes(struct placement place, double packed_point_bytes, int64_t 
 /* Not collective. A power of ten that no floor outweighs, for rows of this total weight. */
 double nystrom_safe_lambda(const struct nystrom *basis, double weight);
 
-/* Factors the root anew, with the next larger floor. */
+/* Not collective. */
 bool nystrom_can_raise_floor(const struct nystrom *basis);
 
+/* Factors the root anew, with the next larger floor. */
 bool nystrom_raise_floor(struct nystrom *basis);
 
 /* Not collective. Are the normal equations far enough from singular to be formed as they stand, and

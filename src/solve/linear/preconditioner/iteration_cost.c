@@ -1,3 +1,5 @@
+/* A solve costs setup + iterations x step. The operator prices its products and the preconditioner
+ * itself, and this adds them up. */
 #include "solve/linear/preconditioner/iteration_cost.h"
 
 #include "solve/linear/preconditioner/preconditioner.h"
@@ -5,8 +7,8 @@
 #include <float.h>
 #include <math.h>
 
-/* Of multiplying an entry by a vector both ways, and by each further one. */
-enum { PRODUCT_COST = 8, FURTHER_COST = 5 };
+/* Of multiplying one of the preconditioner's entries by each column past the first. */
+enum { FURTHER_COLUMN_COST = 5 };
 
 /* The true residuals that a solve usually takes. */
 enum { CHECKS = 3 };
@@ -22,16 +24,10 @@ enum precision iteration_precision(const struct linear_problem *problem) {
     return in_range && accurate ? SINGLE : DOUBLE;
 }
 
-static double entry_cost(const struct linear_problem *problem, enum precision precision) {
-    return precision == SINGLE ? problem->traits.single_entry_cost : problem->traits.entry_cost;
-}
-
 bool iteration_stores(const struct linear_problem *problem, enum precision precision,
                       double iterations) {
-    double bytes = precision;
-    double saved = entry_cost(problem, precision) + PRODUCT_COST - READ_COST * bytes;
-    return problem->repeated || iterations * problem_batches(problem) * saved >
-                                    problem->traits.entry_cost + FILL_COST * bytes;
+    return problem->repeated ||
+           product_storing_pays(&problem->traits, precision, iterations * problem_batches(problem));
 }
 
 /* Rounding in K x leaves a residual of about eps sqrt(n) |x|, and |x| may reach 1 / floor. */
@@ -49,24 +45,20 @@ double growth_cost(const struct linear_problem *problem, enum precision precisio
 
 struct iteration_cost iteration_cost(const struct linear_problem *problem,
                                      const struct preconditioner_size *size, double iterations) {
-    double triangle = problem_triangle(problem);
-    double ranks = grid_ranks(problem->place);
     enum precision precision = iteration_precision(problem);
-    double bytes = precision;
-    double room = fmax(0, problem->memory - preconditioner_footprint(problem, size).kept);
-    double stored = iteration_stores(problem, precision, iterations)
-                        ? fmin(1, room * ranks / (triangle * bytes))
-                        : 0;
-    double storing = stored * (problem->traits.entry_cost + FILL_COST * bytes / 2);
-    double reading =
-        stored * READ_COST * bytes + (1 - stored) * (entry_cost(problem, precision) + PRODUCT_COST);
+    double room = 0; /* for tiles, on a rank */
+    if (iteration_stores(problem, precision, iterations))
+        room = fmax(0, problem->memory - preconditioner_footprint(problem, size).kept);
+    struct product_cost k =
+        product_cost(&problem->traits, precision, room * grid_ranks(problem->place));
     struct preconditioner_cost own = preconditioners[size->type]->cost(problem, size);
-    double checks = (CHECKS - 1) * problem_batches(problem); /* a factorisation has one too */
+    double batches = problem_batches(problem);
+    double checks = (CHECKS - 1) * batches; /* a factorisation has one too */
     double applying = READ_COST * (2 * own.entries * (double)size->precision + own.other_bytes);
-    double further = (double)(problem->columns - 1) * FURTHER_COST * (triangle + own.entries);
-    return (struct iteration_cost){
-        .setup = own.build + triangle * (storing + checks * problem->traits.entry_cost),
-        .step = problem_batches(problem) * (triangle * reading + applying) + further};
+    double further = k.further + FURTHER_COLUMN_COST * own.entries;
+    return (struct iteration_cost){.setup = own.build + k.storing + checks * k.exact,
+                                   .step = batches * (k.product + applying) +
+                                           (double)(problem->columns - 1) * further};
 }
 
 struct work preconditioner_work(const struct linear_problem *problem,
@@ -74,7 +66,9 @@ struct work preconditioner_work(const struct linear_problem *problem,
     struct preconditioner_cost own = preconditioners[size->type]->cost(problem, size);
     double entries = order(problem) * (double)size->rank;
     double growing = entries * (double)size->rank * (double)size->precision / DOUBLE;
+    struct work checks =
+        product_estimate(&problem->traits, problem->place, DOUBLE, 0, CHECKS, 1).work;
     return (struct work){.flops = growing + own.build,
-                         .entries = entries + CHECKS * problem_triangle(problem),
+                         .entries = entries + checks.entries,
                          .read = 2 * iterations * own.entries * (double)size->precision};
 }

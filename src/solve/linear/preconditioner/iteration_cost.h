@@ -26,7 +26,7 @@ struct iteration_cost {
 struct iteration_cost iteration_cost(const struct linear_problem *problem,
                                      const struct preconditioner_size *size, double iterations);
 
-/* All the work on a preconditioner, for a plan. */
+/* For a plan: all the work on a preconditioner, and on the checks of the true residual. */
 struct work preconditioner_work(const struct linear_problem *problem,
                                 const struct preconditioner_size *size, double iterations);
 
