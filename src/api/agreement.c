@@ -6,7 +6,8 @@
 
 /* FNV-1a, over the text and its end. */
 static uint64_t hash_text(uint64_t hash, const char *text) {
-    for (size_t i = 0, length = strlen(text); i <= length; i++)
+    size_t length = strlen(text);
+    for (size_t i = 0; i <= length; i++)
         hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
     return hash;
 }
@@ -28,7 +29,9 @@ static uint64_t hash_value(uint64_t hash, const struct option_value *value) {
     /* Numbers as numbers, so that 0.01 is 1e-2. */
     for (int64_t i = 0; i < value->count; i++)
         hash = hash_text(hash + value->fixed, show_number(value->numbers[i]).text);
-    return value->text && value->count == 0 ? hash_text(hash, value->text) : hash;
+    if (value->text && value->count == 0)
+        hash = hash_text(hash, value->text);
+    return hash;
 }
 
 static bool refuse(context *ctx, const char *what, const char *name) {

@@ -62,6 +62,7 @@ mercer_status mercer_context_create_alone(mercer_context **created) {
         return MERCER_ERROR_USAGE;
     *created = NULL;
     MPI_Initialized(&started);
-    return started || start_mpi() ? mercer_context_create(MPI_COMM_SELF, created)
-                                  : MERCER_ERROR_RESOURCE;
+    if (!started && !start_mpi())
+        return MERCER_ERROR_RESOURCE;
+    return mercer_context_create(MPI_COMM_SELF, created);
 }

@@ -51,8 +51,9 @@ mercer_status mercer_context_create(MPI_Comm comm, mercer_context **created) {
 }
 
 mercer_status mercer_context_create_fortran(MPI_Fint comm, mercer_context **created) {
-    return mpi_is_usable() ? mercer_context_create(MPI_Comm_f2c(comm), created)
-                           : MERCER_ERROR_USAGE;
+    if (!mpi_is_usable())
+        return MERCER_ERROR_USAGE;
+    return mercer_context_create(MPI_Comm_f2c(comm), created);
 }
 
 void mercer_context_own_process(mercer_context *ctx) {
@@ -72,12 +73,15 @@ void mercer_context_destroy(mercer_context *ctx) {
 }
 
 const char *mercer_context_message(const mercer_context *ctx) {
-    return ctx ? ctx->message
-               : "no context; initialise MPI, then call mercer_context_create from the same thread";
+    if (!ctx)
+        return "no context; initialise MPI, then call mercer_context_create from the same thread";
+    return ctx->message;
 }
 
 mercer_reason mercer_context_reason(const mercer_context *ctx) {
-    return ctx ? ctx->reason : MERCER_REASON_NONE;
+    if (!ctx)
+        return MERCER_REASON_NONE;
+    return ctx->reason;
 }
 
 void mercer_context_set_log(mercer_context *ctx, mercer_log_fn log, void *user) {
@@ -102,7 +106,9 @@ mercer_status mercer_context_number(mercer_context *ctx, const char *key, int64_
 }
 
 const char *mercer_context_text(const mercer_context *ctx, const char *key) {
-    return ctx && key ? json_string_value(report_get(ctx, key)) : NULL;
+    if (!ctx || !key)
+        return NULL;
+    return json_string_value(report_get(ctx, key));
 }
 
 const char *mercer_context_report(mercer_context *ctx) {

@@ -50,7 +50,9 @@ static int core_of(int cpu) {
     char line[128];
     snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu);
     const char *siblings = read_line_after(path, "", line, sizeof line);
-    return siblings[0] ? (int)min64(strtol(siblings, NULL, 10), cpu) : cpu;
+    if (!siblings[0])
+        return cpu;
+    return (int)min64(strtol(siblings, NULL, 10), cpu);
 }
 
 /* `own` and `sharers` have `capacity` entries, and `own` starts as zeros. */

@@ -18,7 +18,9 @@ enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16, LEAST_STACK = 256 << 10 };
 /* In a plan for other nodes, --grid and --threads describe those and not this launch. */
 static const struct option_value *launch_option(const options *opts, const char *name) {
     static const struct option_value absent = {0};
-    return plan_is_remote(opts) ? &absent : option_value(opts, name);
+    if (plan_is_remote(opts))
+        return &absent;
+    return option_value(opts, name);
 }
 
 /* A size in OpenMP's notation, whose plain unit is the kilobyte. */
@@ -26,24 +28,34 @@ static bool is_small_stack(const char *size) {
     char *unit = NULL;
     double number = strtod(size, &unit);
     int letter = toupper((unsigned char)unit[strspn(unit, " \t")]);
-    int power = letter == 'B' ? 0 : letter == 'M' ? 2 : letter == 'G' ? 3 : 1;
-    return number > 0 && ldexp(number, 10 * power) < LEAST_STACK;
+    double unit_bytes = 1 << 10;
+    if (letter == 'B')
+        unit_bytes = 1;
+    else if (letter == 'M')
+        unit_bytes = 1 << 20;
+    else if (letter == 'G')
+        unit_bytes = 1 << 30;
+    return number > 0 && number * unit_bytes < LEAST_STACK;
 }
 
 /* OpenBLAS waits for ever for threads that it asked for and did not get. So no more are asked for
  * than OpenMP will give, and can run. */
 static int obtainable_threads(context *ctx, int wanted) {
-    const char *variable = getenv("OMP_STACKSIZE") ? "OMP_STACKSIZE" : "GOMP_STACKSIZE";
+    const char *variable = "OMP_STACKSIZE";
+    if (!getenv(variable))
+        variable = "GOMP_STACKSIZE";
     const char *stack = getenv(variable);
     bool may_fork = omp_get_active_level() < omp_get_max_active_levels();
-    int threads = may_fork ? (int)min64(wanted, omp_get_thread_limit()) : 1;
-    bool cramped = threads > 1 && stack && is_small_stack(stack);
-    if (any_across(ctx, cramped))
+    int threads = 1;
+    if (may_fork)
+        threads = (int)min64(wanted, omp_get_thread_limit());
+    bool lacks_stack = threads > 1 && stack && is_small_stack(stack);
+    if (any_across(ctx, lacks_stack))
         warning(ctx,
                 "%s leaves threads too small a stack, so each rank uses only one; unset it, or "
                 "make it at least %dK",
                 variable, LEAST_STACK >> 10);
-    return cramped ? 1 : threads;
+    return lacks_stack ? 1 : threads;
 }
 
 static int granted_thread_level(void) {
@@ -77,7 +89,9 @@ bool environment_admits_thread(context *ctx) {
 
 static void choose_threads(const options *opts, struct cores cores, int outer_threads) {
     context *ctx = opts->pool.ctx;
-    int64_t threads = launch_option(opts, "threads")->given ? option_integer(opts, "threads") : 0;
+    int64_t threads = 0;
+    if (launch_option(opts, "threads")->given)
+        threads = option_integer(opts, "threads");
     if (threads == 0 && getenv("OMP_NUM_THREADS"))
         threads = outer_threads;
     if (threads == 0)
@@ -106,7 +120,9 @@ static bool choose_grid(const options *opts) {
     if (option_integer(opts, "block") > LARGEST_BLOCK)
         return fail(ctx, MERCER_ERROR_USAGE, "--block can be at most %d; 64 to 256 is usual",
                     LARGEST_BLOCK);
-    ctx->grid_rows = grid->given ? (int)grid->numbers[0] : 0;
+    ctx->grid_rows = 0;
+    if (grid->given)
+        ctx->grid_rows = (int)grid->numbers[0];
     ctx->block = (int)option_integer(opts, "block");
     return true;
 }
@@ -116,8 +132,10 @@ bool environment_enter(const options *opts, struct host_threads *host) {
     clear_error(ctx);
     ctx->stop_requested = false;
     ctx->seed = (uint64_t)option_integer(opts, "seed");
-    *host = (struct host_threads){omp_get_max_threads(), blas_set_threads(1), omp_get_dynamic(),
-                                  omp_get_max_active_levels()};
+    *host = (struct host_threads){.openmp = omp_get_max_threads(),
+                                  .dynamic = omp_get_dynamic(),
+                                  .levels = omp_get_max_active_levels()};
+    host->blas = blas_set_threads(1);
     struct cores cores;
     if (!options_agree(opts) || !cores_count(ctx, &cores))
         return false;

@@ -19,41 +19,53 @@ static bool is_precomputed(const context *ctx, const char *expression) {
     return precomputed;
 }
 
+static bool check_own_table(const options *opts, const struct method *method,
+                            const mercer_table *table, const char *function) {
+    context *ctx = opts->pool.ctx;
+    if (!table)
+        return fail(ctx, MERCER_ERROR_USAGE, "%s needs a table on every rank, if only an empty one",
+                    function);
+    const struct option *stray = option_flagged(opts, OPTION_RUN_ONLY);
+    if (stray)
+        return fail(ctx, MERCER_ERROR_USAGE, "%s does not use the option '%s'; use mercer_run",
+                    function, stray->name);
+    bool has_target_file = option_given(opts, "target-file");
+    if (table_has_companion(table) && has_target_file)
+        return fail(
+            ctx, MERCER_ERROR_USAGE,
+            "the table's named columns take the place of --target-file; give only one of them");
+    if (table->features.count == 0)
+        return true;
+    if (table->columns == 0 && !has_target_file && method_targets(method, opts) != TARGET_NONE)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%s needs a target beside the table's features; add it with mercer_table_add",
+                    opts->command);
+    const char *kernel = option_text(opts, "kernel");
+    bool has_deviations = option_find(opts, "mean-only") && !option_given(opts, "mean-only");
+    if (has_deviations && kernel && is_precomputed(ctx, kernel))
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "deviations need a precomputed matrix that outlasts the fit; give it as a "
+                    "file, or say --mean-only");
+    return true;
+}
+
 static bool check_table(const options *opts, const struct method *method, const mercer_table *table,
                         const char *function) {
-    context *ctx = opts->pool.ctx;
-    const struct option *stray = option_flagged(opts, OPTION_RUN_ONLY);
-    const char *kernel = option_text(opts, "kernel");
-    if (!table)
-        fail(ctx, MERCER_ERROR_USAGE, "%s needs a table on every rank, if only an empty one",
-             function);
-    else if (stray)
-        fail(ctx, MERCER_ERROR_USAGE, "%s does not use the option '%s'; use mercer_run", function,
-             stray->name);
-    else if (table_has_companion(table) && option_given(opts, "target-file"))
-        fail(ctx, MERCER_ERROR_USAGE,
-             "the table's named columns take the place of --target-file; give only one of them");
-    else if (table->features.count > 0 && table->columns == 0 &&
-             !option_given(opts, "target-file") && method_targets(method, opts) != TARGET_NONE)
-        fail(ctx, MERCER_ERROR_USAGE,
-             "%s needs a target beside the table's features; add it with mercer_table_add",
-             opts->command);
-    else if (table->features.count > 0 && kernel && is_precomputed(ctx, kernel) &&
-             option_find(opts, "mean-only") && !option_given(opts, "mean-only"))
-        fail(ctx, MERCER_ERROR_USAGE,
-             "deviations need a precomputed matrix that outlasts the fit; give it as a file, or "
-             "say --mean-only");
-    return agree(ctx);
+    check_own_table(opts, method, table, function);
+    return agree(opts->pool.ctx);
 }
 
 static bool check_method(const options *opts, const struct method *method, bool transductive) {
-    if (method && method->transductive == transductive)
-        return true;
-    return fail(opts->pool.ctx, MERCER_ERROR_USAGE, "%s makes %s model; use %s", opts->command,
-                method && transductive ? "a" : "no",
-                !method        ? "mercer_run"
-                : transductive ? "mercer_model_fit"
-                               : "mercer_run_table or mercer_run");
+    context *ctx = opts->pool.ctx;
+    if (!method)
+        return fail(ctx, MERCER_ERROR_USAGE, "%s makes no model; use mercer_run", opts->command);
+    if (transductive && !method->transductive)
+        return fail(ctx, MERCER_ERROR_USAGE, "%s makes a model; use mercer_model_fit",
+                    opts->command);
+    if (!transductive && method->transductive)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%s makes no model; use mercer_run_table or mercer_run", opts->command);
+    return true;
 }
 
 mercer_status mercer_model_fit(const mercer_options *opts, const mercer_table *table,
@@ -88,18 +100,25 @@ static bool return_outputs(struct fit *fit, int64_t count, double *outputs, int6
     int64_t fitted = fit->rows->layout.count;
     double *sent = NEW(&fit->pool, (width + 1) * fitted, double);
     double *own = NEW(&fit->pool, (width + 1) * count, double);
-    for (int64_t k = 0; sent && k < (width + 1) * fitted; k++)
-        sent[k] = k < width * fitted ? fit->fitted[k] : 1;
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t k = 0; k < width * fitted; k++)
+        sent[k] = fit->fitted[k];
+    for (int64_t i = 0; i < fitted; i++)
+        sent[i + width * fitted] = 1;
     struct layout layout;
     struct route route;
     if (!layout_from_count(&fit->pool, count, &layout) ||
         !route_create(&fit->pool, &layout, fitted, fit->rows->origin, &route) ||
         !route_add_back(&route, width + 1, sent, own))
         return false;
-    for (int64_t i = 0; outputs && i < count; i++)
+    if (!outputs)
+        return true;
+    for (int64_t i = 0; i < count; i++) {
+        bool arrived = own[i + width * count] > 0;
         for (int64_t j = 0; j < width; j++)
-            outputs[i * row_stride + j * column_stride] =
-                own[i + width * count] > 0 ? own[i + j * count] : NAN;
+            outputs[i * row_stride + j * column_stride] = arrived ? own[i + j * count] : NAN;
+    }
     return true;
 }
 

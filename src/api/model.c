@@ -16,17 +16,22 @@ static bool carries_over(const options *from, const struct option *option) {
            (option->group != GROUP_DATA && !(option->flags & (OPTION_INPUT | OPTION_OUTPUT)));
 }
 
+static void carry_over(const options *from, options *to) {
+    for (int64_t i = 0; i < from->count; i++) {
+        const struct option_value *value = &from->values[i];
+        struct option_value *slot = option_find(to, value->option->name);
+        if (value->given && slot && carries_over(from, value->option)) {
+            *slot = (struct option_value){.option = slot->option, .given = true};
+            option_parse(&to->pool, slot->option, value->text, slot);
+        }
+    }
+}
+
 /* Collective. Options of `predict`, with what `from` has of them, if it is not NULL. */
 static options *prediction_options(context *ctx, const options *from) {
     options *opts = options_create(ctx, "predict", command_option);
-    for (int64_t i = 0; opts && from && i < from->count; i++) {
-        const struct option_value *value = &from->values[i];
-        struct option_value *slot = option_find(opts, value->option->name);
-        if (value->given && slot && carries_over(from, value->option)) {
-            *slot = (struct option_value){.option = slot->option, .given = true};
-            option_parse(&opts->pool, slot->option, value->text, slot);
-        }
-    }
+    if (opts && from)
+        carry_over(from, opts);
     if (agree(ctx))
         return opts;
     mercer_options_destroy(opts);
@@ -36,11 +41,11 @@ static options *prediction_options(context *ctx, const options *from) {
 model *model_hand_over(model *m, const options *opts) {
     if (!m)
         return NULL;
-    struct model_handle *handle = m->handle = NEW(&m->pool, 1, struct model_handle);
+    m->handle = NEW(&m->pool, 1, struct model_handle);
     const char *kernel = kernel_text(&m->kernel, &m->pool, true);
     options *kept = prediction_options(m->ctx, opts);
-    if (kept && handle) {
-        *handle = (struct model_handle){.opts = kept, .kernel = kernel};
+    if (kept && m->handle) {
+        *m->handle = (struct model_handle){.opts = kept, .kernel = kernel};
         return m;
     }
     model_destroy(m);
@@ -64,14 +69,17 @@ static mercer_status load(mercer_context *ctx, const char *name, const struct ar
 }
 
 mercer_status mercer_model_load(mercer_context *ctx, const char *path, mercer_model **loaded) {
-    return ctx && path && loaded ? load(ctx, path, NULL, loaded) : MERCER_ERROR_USAGE;
+    if (!ctx || !path || !loaded)
+        return MERCER_ERROR_USAGE;
+    return load(ctx, path, NULL, loaded);
 }
 
 mercer_status mercer_model_load_buffer(mercer_context *ctx, const void *bytes, int64_t size,
                                        mercer_model **loaded) {
     if (!ctx || !bytes || size < 0 || !loaded)
         return MERCER_ERROR_USAGE;
-    return load(ctx, "the buffer", &(struct archive_image){(void *)bytes, (size_t)size}, loaded);
+    struct archive_image image = {.bytes = (void *)bytes, .size = (size_t)size};
+    return load(ctx, "the buffer", &image, loaded);
 }
 
 mercer_status mercer_model_save(const mercer_model *m, const char *path) {
@@ -118,7 +126,9 @@ mercer_status mercer_model_set_attachment(mercer_model *m, const char *text) {
 }
 
 const char *mercer_model_attachment(const mercer_model *m) {
-    return m ? m->attachment : NULL;
+    if (!m)
+        return NULL;
+    return m->attachment;
 }
 
 static bool check_prediction_options(const model *m, const options *opts) {
@@ -149,7 +159,9 @@ mercer_status mercer_model_set_options(mercer_model *m, const mercer_options *op
         return MERCER_ERROR_USAGE;
     context *ctx = m->ctx;
     clear_error(ctx);
-    options *copy = check_prediction_options(m, opts) ? prediction_options(ctx, opts) : NULL;
+    if (!check_prediction_options(m, opts))
+        return ctx->status;
+    options *copy = prediction_options(ctx, opts);
     if (!copy)
         return ctx->status;
     if (declare_outputs(m, copy)) {

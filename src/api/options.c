@@ -6,40 +6,73 @@
 
 const char *mercer_command_describe(int64_t index, mercer_field field) {
     struct command command = command_at(index);
-    const char *fields[] = {command.name, command.usage.arguments, command.usage.summary,
-                            command.usage.example};
-    return !command.name ? NULL : (int64_t)field < COUNT_OF(fields) ? fields[field] : "";
+    if (!command.name)
+        return NULL;
+    switch (field) {
+    case MERCER_FIELD_NAME:
+        return command.name;
+    case MERCER_FIELD_ARGUMENT:
+        return command.usage.arguments;
+    case MERCER_FIELD_HELP:
+        return command.usage.summary;
+    case MERCER_FIELD_EXAMPLE:
+        return command.usage.example;
+    default:
+        return "";
+    }
 }
 
 const char *mercer_option_describe(const char *command, int64_t index, mercer_field field) {
     static const char *const groups[GROUP_COUNT] = {"Method", "Choosing parameters", "Data",
                                                     "Files", "Running"};
-    const struct option *option = command ? command_option(command, index) : NULL;
+    if (!command)
+        return NULL;
+    const struct option *option = command_option(command, index);
     if (!option)
         return NULL;
-    const char *fields[] = {option->name, option->argument, option->help,
-                            "",           option->fallback, groups[option->group]};
-    return (int64_t)field < COUNT_OF(fields) ? fields[field] : "";
+    switch (field) {
+    case MERCER_FIELD_NAME:
+        return option->name;
+    case MERCER_FIELD_ARGUMENT:
+        return option->argument;
+    case MERCER_FIELD_HELP:
+        return option->help;
+    case MERCER_FIELD_DEFAULT:
+        return option->fallback;
+    case MERCER_FIELD_GROUP:
+        return groups[option->group];
+    default:
+        return "";
+    }
 }
 
 const char *mercer_kernel_name(int64_t index) {
-    return index >= 0 && index < family_count ? family_table[index].name : NULL;
+    if (index < 0 || index >= family_count)
+        return NULL;
+    return family_table[index].name;
+}
+
+static void refuse_command(context *ctx, const char *name) {
+    struct suggestion suggestion = {.word = name};
+    for (int64_t i = 0; command_at(i).name; i++)
+        suggestion_consider(&suggestion, command_at(i).name);
+    if (suggestion.best)
+        fail(ctx, MERCER_ERROR_USAGE, "unknown command '%s'; did you mean %s?", name,
+             suggestion.best);
+    else
+        fail(ctx, MERCER_ERROR_USAGE, "unknown command '%s'; see 'mercer --help'", name);
 }
 
 mercer_status mercer_options_create(mercer_context *ctx, const char *name, mercer_options **opts) {
     if (!ctx || !name || !opts)
         return MERCER_ERROR_USAGE;
     clear_error(ctx);
+    *opts = NULL;
     const char *known = command_named(name).name;
-    *opts = known ? options_create(ctx, known, command_option) : NULL;
-    struct suggestion suggestion = {.word = name};
-    for (int64_t i = 0; !known && command_at(i).name; i++)
-        suggestion_consider(&suggestion, command_at(i).name);
-    if (suggestion.best)
-        fail(ctx, MERCER_ERROR_USAGE, "unknown command '%s'; did you mean %s?", name,
-             suggestion.best);
-    else if (!known)
-        fail(ctx, MERCER_ERROR_USAGE, "unknown command '%s'; see 'mercer --help'", name);
+    if (known)
+        *opts = options_create(ctx, known, command_option);
+    else
+        refuse_command(ctx, name);
     return ctx->status;
 }
 
@@ -78,11 +111,13 @@ mercer_status mercer_options_set(mercer_options *opts, const char *name, const c
     if (!opts || !name)
         return MERCER_ERROR_USAGE;
     clear_error(opts->pool.ctx);
-    struct option_value *slot = strchr(name, ' ') ? NULL : option_find(opts, name);
-    struct option_value value = {.option = slot ? slot->option : NULL, .given = true};
-    if (!slot)
+    struct option_value *slot = option_find(opts, name);
+    if (!slot || strchr(name, ' ')) { /* option_find() also takes a name with its argument */
         refuse_option(opts, name);
-    else if (option_parse(&opts->pool, slot->option, text, &value))
+        return opts->pool.ctx->status;
+    }
+    struct option_value value = {.option = slot->option, .given = true};
+    if (option_parse(&opts->pool, slot->option, text, &value))
         *slot = value;
     return opts->pool.ctx->status;
 }

@@ -6,15 +6,21 @@
 #include <string.h>
 
 int64_t mercer_model_output_count(const mercer_model *m) {
-    return m ? m->output_count : 0;
+    if (!m)
+        return 0;
+    return m->output_count;
 }
 
 const char *mercer_model_output_name(const mercer_model *m, int64_t column) {
-    return m && column >= 0 && column < m->output_count ? m->outputs[column].name : NULL;
+    if (!m || column < 0 || column >= m->output_count)
+        return NULL;
+    return m->outputs[column].name;
 }
 
 const char *mercer_model_class_label(const mercer_model *m, int64_t index) {
-    return m && index >= 0 && index < m->schema.class_count ? m->schema.class_labels[index] : NULL;
+    if (!m || index < 0 || index >= m->schema.class_count)
+        return NULL;
+    return m->schema.class_labels[index];
 }
 
 int64_t mercer_model_size(const mercer_model *m, mercer_size size) {
@@ -27,7 +33,9 @@ int64_t mercer_model_size(const mercer_model *m, mercer_size size) {
     case MERCER_SIZE_FUNCTIONS:
         return m->width;
     case MERCER_SIZE_DECISIONS:
-        return m->classed ? classes * (classes - 1) / 2 : m->width;
+        if (m->classed)
+            return classes * (classes - 1) / 2;
+        return m->width;
     case MERCER_SIZE_CLASSES:
         return classes;
     case MERCER_SIZE_CENTERS:
@@ -35,7 +43,9 @@ int64_t mercer_model_size(const mercer_model *m, mercer_size size) {
     case MERCER_SIZE_OWN_CENTERS:
         return m->layout.count;
     case MERCER_SIZE_OWN_ENTRIES:
-        return m->centers.kind == POINTS_SPARSE ? m->centers.starts[m->centers.count] : -1;
+        if (kind_row(m->centers.kind)->sparse)
+            return points_items(&m->centers);
+        return -1;
     }
     return 0;
 }
@@ -71,9 +81,11 @@ mercer_status mercer_model_offsets(const mercer_model *m, double *offsets) {
     const json_t *uncentered = json_object_get(m->settings, "uncentered_offsets");
     if (uncentered && json_to_numbers(uncentered, offsets, count))
         return MERCER_OK;
-    if (m->classed)
+    if (m->classed) {
         json_to_numbers(json_object_get(m->settings, "intercept"), offsets, count);
-    for (int64_t j = 0; !m->classed && j < count; j++)
+        return MERCER_OK;
+    }
+    for (int64_t j = 0; j < count; j++)
         offsets[j] = m->offsets[j];
     return MERCER_OK;
 }
@@ -83,15 +95,15 @@ mercer_status mercer_model_centers(const mercer_model *m, double *centers, int64
     if (!m || !can_fill(m, centers, m->layout.count, __func__))
         return MERCER_ERROR_USAGE;
     const struct points *points = &m->centers;
-    if (points->kind != POINTS_DENSE)
-        return refuse(m, points->kind == POINTS_SPARSE
-                             ? "the model's centres are sparse; use mercer_model_sparse_centers"
-                             : "the model's centres are rows of a precomputed matrix; use "
-                               "mercer_model_center_rows");
+    if (kind_row(points->kind)->sparse)
+        return refuse(m, "the model's centres are sparse; use mercer_model_sparse_centers");
+    if (!kind_row(points->kind)->coordinates)
+        return refuse(m, "the model's centres are rows of a precomputed matrix; use "
+                         "mercer_model_center_rows");
     for (int64_t i = 0; i < m->layout.count; i++)
         for (int64_t k = 0; k < m->schema.feature_count; k++)
             centers[i * row_stride + k * column_stride] =
-                schema_original_value(&m->schema, k, points->values[i * points->width + k]);
+                schema_original_value(&m->schema, k, point_value(points, i, k));
     return MERCER_OK;
 }
 
@@ -104,10 +116,15 @@ mercer_status mercer_model_sparse_centers(const mercer_model *m, int64_t *starts
         return refuse(m, "the model's centres are not sparse; use mercer_model_centers");
     if (!can_fill(m, indices, entries, __func__) || !can_fill(m, values, entries, __func__))
         return MERCER_ERROR_USAGE;
-    memcpy(starts, m->centers.starts, (size_t)(m->layout.count + 1) * sizeof *starts);
-    for (int64_t k = 0; k < entries; k++) {
-        indices[k] = m->centers.entries[k].index;
-        values[k] = m->centers.entries[k].value;
+    starts[0] = 0;
+    for (int64_t i = 0; i < m->layout.count; i++) {
+        int64_t count = point_entry_count(&m->centers, i);
+        for (int64_t k = 0; k < count; k++) {
+            struct sparse_entry entry = point_entry(&m->centers, i, k);
+            indices[starts[i] + k] = entry.index;
+            values[starts[i] + k] = entry.value;
+        }
+        starts[i + 1] = starts[i] + count;
     }
     return MERCER_OK;
 }
@@ -115,11 +132,15 @@ mercer_status mercer_model_sparse_centers(const mercer_model *m, int64_t *starts
 mercer_status mercer_model_center_rows(const mercer_model *m, int64_t *rows) {
     if (!m || !can_fill(m, rows, m->layout.count, __func__))
         return MERCER_ERROR_USAGE;
-    if (!m->origins && m->centers.kind != POINTS_INDEX)
+    if (!m->origins && !kind_row(m->centers.kind)->matrix_rows)
         return refuse(m, "a model that was loaded has its centres, but not the numbers of their "
                          "rows; use mercer_model_centers");
-    for (int64_t i = 0; i < m->layout.count; i++)
-        rows[i] = m->origins ? m->origins[i] : (int64_t)m->centers.values[i * m->centers.width];
+    for (int64_t i = 0; i < m->layout.count; i++) {
+        if (m->origins)
+            rows[i] = m->origins[i];
+        else
+            rows[i] = point_matrix_row(&m->centers, i);
+    }
     return MERCER_OK;
 }
 
@@ -128,8 +149,12 @@ mercer_status mercer_model_center_classes(const mercer_model *m, int64_t *classe
         return MERCER_ERROR_USAGE;
     if (strcmp(m->kind->name, "svc") != 0)
         return refuse(m, "only the centres of svc have classes");
-    for (int64_t i = 0; i < m->layout.count; i++)
-        classes[i] = m->classed ? (int64_t)m->extras[i] : m->coefficients[i] > 0;
+    for (int64_t i = 0; i < m->layout.count; i++) {
+        if (m->classed)
+            classes[i] = (int64_t)m->extras[i];
+        else /* of two classes, the later has the positive coefficients */
+            classes[i] = m->coefficients[i] > 0;
+    }
     return MERCER_OK;
 }
 
@@ -149,19 +174,23 @@ const char *mercer_model_text(const mercer_model *m, const char *key) {
         return NULL;
     if (strcmp(key, "command") == 0)
         return m->kind->name;
-    return strcmp(key, "kernel") == 0 ? m->handle->kernel
-                                      : json_string_value(json_object_get(m->settings, key));
+    if (strcmp(key, "kernel") == 0)
+        return m->handle->kernel;
+    return json_string_value(json_object_get(m->settings, key));
 }
 
 const char *mercer_model_metadata(mercer_model *m) {
-    if (m && !m->handle->metadata) {
-        json_t *metadata = json_pack("{s:s, s:o, s:O, s:o}", "command", m->kind->name, "kernel",
-                                     json_from_text(m->handle->kernel), "settings", m->settings,
-                                     "schema", schema_to_json(&m->schema));
-        char *text = json_dumps(metadata, JSON_COMPACT);
-        m->handle->metadata = text ? pool_format(&m->pool, "%s", text) : NULL;
-        free(text);
-        json_decref(metadata);
-    }
-    return m ? m->handle->metadata : NULL;
+    if (!m)
+        return NULL;
+    if (m->handle->metadata)
+        return m->handle->metadata;
+    json_t *metadata = json_pack("{s:s, s:o, s:O, s:o}", "command", m->kind->name, "kernel",
+                                 json_from_text(m->handle->kernel), "settings", m->settings,
+                                 "schema", schema_to_json(&m->schema));
+    char *text = json_dumps(metadata, JSON_COMPACT);
+    if (text)
+        m->handle->metadata = pool_format(&m->pool, "%s", text);
+    free(text);
+    json_decref(metadata);
+    return m->handle->metadata;
 }

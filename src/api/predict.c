@@ -18,39 +18,52 @@ struct prediction {
     int64_t row_stride, column_stride;
 };
 
+/* Writes the next rows of the caller's array. */
+static void deliver(struct prediction *p, const struct dataset *batch, int64_t width,
+                    const double *values) {
+    int64_t count = batch->layout.count;
+    for (int64_t i = 0; i < count; i++) {
+        for (int64_t j = 0; j < width; j++)
+            p->values[j * p->column_stride] = batch->usable[i] ? values[i + j * count] : NAN;
+        p->values += p->row_stride;
+    }
+}
+
 static bool predict_batch(model *m, const struct dataset *batch, struct prediction *p) {
     struct pool pool = {.ctx = m->ctx};
     int64_t count = batch->layout.count;
-    int64_t width = p->width ? p->width : batch->layout.total;
+    int64_t width = p->width;
+    if (width == 0)
+        width = batch->layout.total;
     double *values = NEW(&pool, count * width, double);
     if (count > 0 && !p->values)
         fail(m->ctx, MERCER_ERROR_USAGE, "%s needs an array for the outputs", p->function);
     bool ok = agree(m->ctx) && p->compute(m, batch, values);
-    for (int64_t i = 0; ok && p->values && i < count; i++, p->values += p->row_stride)
-        for (int64_t j = 0; j < width; j++)
-            p->values[j * p->column_stride] = batch->usable[i] ? values[i + j * count] : NAN;
+    if (ok && p->values)
+        deliver(p, batch, width, values);
     pool_release(&pool);
     return ok;
 }
 
-static bool predict_stream(model *m, struct stream *stream, int64_t rows, struct prediction *p) {
-    bool ok = true;
-    for (bool more = true; more;) {
+static void predict_stream(model *m, struct stream *stream, int64_t rows, struct prediction *p) {
+    int64_t batch_rows = rows + 1;
+    if (p->width > 0)
+        batch_rows = model_batch_rows(m);
+    bool more = true;
+    while (more) {
         struct dataset batch = {0};
-        ok = stream_next(stream, p->width ? model_batch_rows(m) : rows + 1, &batch);
-        more = ok && batch.layout.total > 0;
+        more = stream_next(stream, batch_rows, &batch) && batch.layout.total > 0;
         if (more)
-            more = ok = predict_batch(m, &batch, p) &&
-                        progress_step(m->ctx, "predicting", stream_fraction(stream));
+            more = predict_batch(m, &batch, p) &&
+                   progress_step(m->ctx, "predicting", stream_fraction(stream));
         dataset_release(&batch);
     }
-    return ok;
 }
 
 /* The table with its features read in a form that the model takes. */
 static mercer_table in_form_of(const struct schema *schema, mercer_table table) {
     struct table_features *f = &table.features;
-    f->read_sparse = schema->kind == POINTS_SPARSE || (f->starts && schema->columns->libsvm);
+    f->read_sparse = kind_row(schema->kind)->sparse || (f->starts && schema->columns->libsvm);
     f->first_index = schema->columns->first_index;
     return table;
 }
@@ -68,7 +81,9 @@ static mercer_status predict(model *m, const mercer_table *table, struct predict
     if (!p.compute)
         fail(ctx, MERCER_ERROR_USAGE, "%s is not for a model of %s", p.function, m->kind->name);
     struct stream stream = {0};
-    mercer_table rows = table ? in_form_of(&m->schema, *table) : (mercer_table){0};
+    mercer_table rows = {0};
+    if (table)
+        rows = in_form_of(&m->schema, *table);
     if (agree(ctx) && p.compute &&
         stream_open(opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
         predict_stream(m, &stream, rows.rows, &p);
@@ -80,20 +95,28 @@ mercer_status mercer_model_predict(mercer_model *m, const mercer_table *table, d
                                    int64_t row_stride, int64_t column_stride) {
     if (!m)
         return MERCER_ERROR_USAGE;
-    return predict(m, table,
-                   (struct prediction){__func__, model_predict, m->output_count, outputs,
-                                       row_stride, column_stride});
+    struct prediction p = {.function = __func__,
+                           .compute = model_predict,
+                           .width = m->output_count,
+                           .values = outputs,
+                           .row_stride = row_stride,
+                           .column_stride = column_stride};
+    return predict(m, table, p);
 }
 
 mercer_status mercer_model_decisions(mercer_model *m, const mercer_table *table, double *decisions,
                                      int64_t row_stride, int64_t column_stride) {
     if (!m)
         return MERCER_ERROR_USAGE;
-    int64_t count = mercer_model_size(m, MERCER_SIZE_DECISIONS);
-    struct prediction p = {__func__,   m->kind->decide ? m->kind->decide : model_evaluate,
-                           count,      decisions,
-                           row_stride, column_stride};
-    if (count == 0)
+    struct prediction p = {.function = __func__,
+                           .compute = model_evaluate,
+                           .width = mercer_model_size(m, MERCER_SIZE_DECISIONS),
+                           .values = decisions,
+                           .row_stride = row_stride,
+                           .column_stride = column_stride};
+    if (m->kind->decide)
+        p.compute = m->kind->decide;
+    if (p.width == 0)
         p.compute = NULL;
     return predict(m, table, p);
 }
@@ -103,7 +126,10 @@ mercer_status mercer_model_covariance(mercer_model *m, const mercer_table *table
                                       int64_t column_stride) {
     if (!m)
         return MERCER_ERROR_USAGE;
-    return predict(m, table,
-                   (struct prediction){__func__, m->kind->covariance, 0, covariance, row_stride,
-                                       column_stride});
+    struct prediction p = {.function = __func__,
+                           .compute = m->kind->covariance,
+                           .values = covariance,
+                           .row_stride = row_stride,
+                           .column_stride = column_stride};
+    return predict(m, table, p);
 }

@@ -12,9 +12,12 @@
 
 static bool check_arguments(const struct invocation *call) {
     const struct command *command = call->command;
-    int64_t most = 1 + (strchr(command->usage.arguments, ' ') != NULL);
-    int64_t least =
-        most - (command->usage.arguments[0] == '[' || option_flagged(call->opts, OPTION_PLANS));
+    int64_t most = 1;
+    if (strchr(command->usage.arguments, ' '))
+        most = 2;
+    int64_t least = most;
+    if (command->usage.arguments[0] == '[' || option_flagged(call->opts, OPTION_PLANS))
+        least--;
     context *ctx = call->opts->pool.ctx;
     if (call->count > most)
         return fail(ctx, MERCER_ERROR_USAGE,
@@ -37,9 +40,11 @@ mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *
         !environment_admits_thread(opts->pool.ctx))
         return MERCER_ERROR_USAGE;
     struct command command = command_named(opts->command);
-    struct invocation call = {&command, opts, count, arguments};
-    bool (*run)(const struct invocation *) =
-        option_flagged(opts, OPTION_PLANS) ? run_plan : command.run;
+    struct invocation call = {
+        .command = &command, .opts = opts, .count = count, .arguments = arguments};
+    bool (*run)(const struct invocation *) = command.run;
+    if (option_flagged(opts, OPTION_PLANS))
+        run = run_plan;
     struct host_threads host;
     bool ok = environment_enter(opts, &host) &&
               texts_agree(opts->pool.ctx, count, arguments, "the arguments");

@@ -26,8 +26,9 @@ mercer_status mercer_table_create(mercer_context *ctx, int64_t rows, mercer_tabl
 }
 
 static void keep_columns(mercer_table *table, int64_t count) {
-    while (table->columns > count)
-        free(table_columns(table)[--table->columns].name);
+    for (int64_t j = count; j < table->columns; j++)
+        free(table_columns(table)[j].name);
+    table->columns = count;
     table->storage.size = (size_t)count * sizeof(struct table_column);
 }
 
@@ -52,34 +53,46 @@ static bool add_column(mercer_table *table, const char *name, int64_t number, co
     return true;
 }
 
-mercer_status mercer_table_add(mercer_table *table, const char *name, int64_t columns,
-                               const double *values, int64_t row_stride, int64_t column_stride) {
-    if (!table)
-        return MERCER_ERROR_USAGE;
+static bool check_columns(const mercer_table *table, const char *name, int64_t count,
+                          bool has_values) {
     context *ctx = table->ctx;
     clear_error(ctx);
-    int64_t before = table->columns;
     if (!name || !name[0])
-        fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add needs a name for the columns");
-    else if (columns < 1 || columns > MOST_COLUMNS - before)
-        fail(ctx, MERCER_ERROR_USAGE,
-             "mercer_table_add was given %lld columns for '%s'; a table has 1 to %d",
-             (long long)columns, name, MOST_COLUMNS);
-    else if (!values && table->rows > 0)
-        fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add was given no values for '%s'", name);
-    for (int64_t j = 0; ctx->status == MERCER_OK && j < columns; j++) {
-        const double *first = values && table->rows > 0 ? values + j * column_stride : NULL;
-        if (!add_column(table, name, columns > 1 ? j + 1 : 0, first, row_stride))
+        return fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add needs a name for the columns");
+    if (count < 1 || count > MOST_COLUMNS - table->columns)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "mercer_table_add was given %lld columns for '%s'; a table has 1 to %d",
+                    (long long)count, name, MOST_COLUMNS);
+    if (!has_values && table->rows > 0)
+        return fail(ctx, MERCER_ERROR_USAGE, "mercer_table_add was given no values for '%s'", name);
+    return true;
+}
+
+mercer_status mercer_table_add(mercer_table *table, const char *name, int64_t columns,
+                               const double *values, int64_t row_stride, int64_t column_stride) {
+    if (!table || !check_columns(table, name, columns, values != NULL))
+        return MERCER_ERROR_USAGE;
+    int64_t before = table->columns;
+    for (int64_t j = 0; j < columns; j++) {
+        int64_t number = columns > 1 ? j + 1 : 0;
+        const double *first = NULL;
+        if (values && table->rows > 0)
+            first = values + j * column_stride;
+        if (!add_column(table, name, number, first, row_stride)) {
             keep_columns(table, before);
+            break;
+        }
     }
-    return ctx->status;
+    return table->ctx->status;
 }
 
 mercer_status mercer_table_add_text(mercer_table *table, const char *name,
                                     const char *const *texts) {
     /* The texts take the place of a column that repeats one number. */
     static const double unused = 0;
-    mercer_status status = mercer_table_add(table, name, 1, texts ? &unused : NULL, 0, 0);
+    if (!table || !check_columns(table, name, 1, texts != NULL))
+        return MERCER_ERROR_USAGE;
+    mercer_status status = mercer_table_add(table, name, 1, &unused, 0, 0);
     if (status == MERCER_OK)
         table_columns(table)[table->columns - 1].texts = texts;
     return status;
@@ -103,17 +116,30 @@ mercer_status mercer_table_set_features(mercer_table *table, int64_t count, cons
     return MERCER_OK;
 }
 
-static bool check_sparse_row(context *ctx, const struct table_features *f, int64_t row) {
-    bool ok = f->starts[row] >= 0 && f->starts[row] <= f->starts[row + 1] &&
-              (f->starts[row] == f->starts[row + 1] || (f->indices && f->values));
-    for (int64_t k = f->starts[row], last = -1; ok && k < f->starts[row + 1]; k++) {
-        ok = f->indices[k] > last && f->indices[k] < f->count;
+static bool is_sparse_row(const struct table_features *f, int64_t row) {
+    int64_t start = f->starts[row];
+    int64_t end = f->starts[row + 1];
+    if (start < 0 || start > end)
+        return false;
+    if (start < end && (!f->indices || !f->values))
+        return false;
+    int64_t last = -1;
+    for (int64_t k = start; k < end; k++) {
+        if (f->indices[k] <= last || f->indices[k] >= f->count)
+            return false;
         last = f->indices[k];
     }
-    return ok || fail(ctx, MERCER_ERROR_INPUT,
-                      "sparse row %lld is malformed; the rows' starts must not descend, and each "
-                      "row's indices must ascend from 0 to at most %lld",
-                      (long long)row + 1, (long long)f->count - 1);
+    return true;
+}
+
+static bool check_sparse_rows(const mercer_table *table, const struct table_features *f) {
+    for (int64_t row = 0; row < table->rows; row++)
+        if (!is_sparse_row(f, row))
+            return fail(table->ctx, MERCER_ERROR_INPUT,
+                        "sparse row %lld is malformed; the rows' starts must not descend, and each "
+                        "row's indices must ascend from 0 to at most %lld",
+                        (long long)row + 1, (long long)f->count - 1);
+    return true;
 }
 
 mercer_status mercer_table_set_sparse_features(mercer_table *table, int64_t count,
@@ -129,9 +155,7 @@ mercer_status mercer_table_set_sparse_features(mercer_table *table, int64_t coun
                                .indices = indices,
                                .read_sparse = true,
                                .first_index = 1};
-    for (int64_t row = 0; starts && row < table->rows; row++)
-        if (!check_sparse_row(table->ctx, &f, row))
-            return table->ctx->status;
-    table->features = f;
-    return MERCER_OK;
+    if (!starts || check_sparse_rows(table, &f))
+        table->features = f;
+    return table->ctx->status;
 }

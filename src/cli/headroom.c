@@ -48,14 +48,12 @@ static void set_timer(int seconds, void (*handler)(int)) {
     signal(SIGPROF, handler);
 }
 
-/* OpenBLAS's constructor asks for its buffers for ever, so this has to run ahead of it. */
-static void watch_loading(void) {
+/* A BLAS may ask for its buffers for ever, as OpenBLAS does. */
+void headroom_watch_loading(void) {
     watching = is_limited();
     if (watching)
         set_timer(LOADING_SECONDS, give_up);
 }
-
-__attribute__((used, section(".preinit_array"))) static void (*const watch)(void) = watch_loading;
 
 void headroom_note_loaded(void) {
     if (watching)

@@ -3,6 +3,9 @@
 #ifndef MERCER_CLI_HEADROOM_H
 #define MERCER_CLI_HEADROOM_H
 
+/* Call it before the libraries are initialised. */
+void headroom_watch_loading(void);
+
 /* Call it first in main(). */
 void headroom_note_loaded(void);
 

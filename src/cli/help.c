@@ -16,7 +16,9 @@ static void make_room(struct paragraph *paragraph, size_t length) {
         fputc('\n', paragraph->out);
         paragraph->column = 0;
     }
-    int spaces = paragraph->column > paragraph->indent ? 1 : paragraph->indent - paragraph->column;
+    int spaces = 1;
+    if (paragraph->column <= paragraph->indent)
+        spaces = paragraph->indent - paragraph->column;
     paragraph->column += fprintf(paragraph->out, "%*s", spaces, "") + (int)length;
 }
 
@@ -31,10 +33,10 @@ static void add_words(struct paragraph *paragraph, const char *text) {
 
 /* A term, and its meaning from column `indent`: on the next line if the term is long. */
 static void print_entry(FILE *out, int indent, const char *dashes, const struct option_row *entry) {
-    const char *argument = entry->argument ? entry->argument : "";
     struct paragraph paragraph = {.out = out, .indent = indent};
-    paragraph.column =
-        fprintf(out, "  %s%s%s%s", dashes, entry->name, *argument ? " " : "", argument);
+    paragraph.column = fprintf(out, "  %s%s", dashes, entry->name);
+    if (entry->argument && *entry->argument)
+        paragraph.column += fprintf(out, " %s", entry->argument);
     if (paragraph.column + 2 > indent) {
         fputc('\n', out);
         paragraph.column = 0;

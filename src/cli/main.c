@@ -4,6 +4,7 @@
 #include "meter.h"
 #include "process.h"
 #include "request.h"
+#include "waiting.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,8 +23,12 @@ static void print_line(void *user, mercer_log_kind kind, const char *line) {
         return;
     meter_clear(&console->meter);
     fflush(stdout); /* keeps the order where both streams go to one place */
-    fprintf(kind == MERCER_LOG_ANSWER ? stdout : stderr, "%s%s\n",
-            kind == MERCER_LOG_WARNING ? "mercer: warning: " : "", line);
+    if (kind == MERCER_LOG_ANSWER)
+        printf("%s\n", line);
+    else if (kind == MERCER_LOG_WARNING)
+        fprintf(stderr, "mercer: warning: %s\n", line);
+    else
+        fprintf(stderr, "%s\n", line);
 }
 
 static int show_progress(void *user, const char *phase, double fraction) {
@@ -37,8 +42,10 @@ static int show_progress(void *user, const char *phase, double fraction) {
 static mercer_status conclude(mercer_status status, const char *message) {
     errno = 0;
     bool written = fflush(stdout) == 0 && !ferror(stdout);
-    if (status != MERCER_OK && status != MERCER_NOT_PSD) {
-        fprintf(stderr, "mercer: %s%s\n", status == MERCER_STOPPED ? "" : "error: ", message);
+    if (status == MERCER_STOPPED) {
+        fprintf(stderr, "mercer: %s\n", message);
+    } else if (status != MERCER_OK && status != MERCER_NOT_PSD) {
+        fprintf(stderr, "mercer: error: %s\n", message);
     } else if (!written) {
         fprintf(stderr, "mercer: error: cannot write to standard output: %s\n",
                 strerror(errno ? errno : EIO));
@@ -50,8 +57,10 @@ static mercer_status conclude(mercer_status status, const char *message) {
 /* Prints help or the version if `speaks`. False if the request needs the library's judgement. */
 static bool describe(const struct request *request, bool speaks) {
     struct command_row command = {0};
-    if (request->action == ACTION_RUN || (request->action == ACTION_HELP && request->command &&
-                                          !command_row_named(request->command, &command)))
+    if (request->action == ACTION_RUN)
+        return false;
+    bool names_command = request->action == ACTION_HELP && request->command;
+    if (names_command && !command_row_named(request->command, &command))
         return false;
     if (!speaks)
         return true;
@@ -110,11 +119,25 @@ static int run_on_all_ranks(const struct request *request) {
     meter_clear(&console.meter);
 
     /* No rank ends before rank 0 has spoken: a launcher kills the rest when one fails. */
-    int exit_status = (int)(console.speaks ? conclude(status, message) : status);
+    int exit_status = (int)status;
+    if (console.speaks)
+        exit_status = (int)conclude(status, message);
     MPI_Bcast(&exit_status, 1, MPI_INT, 0, MPI_COMM_WORLD);
     mercer_context_destroy(context);
     return exit_status;
 }
+
+/* An ELF program's preinit array runs ahead of every library's constructor. The GNU C library hands
+ * it main()'s arguments and the environment. */
+static void before_libraries(int argc, char **argv, char **environment) {
+    (void)argc;
+    waiting_restart(argv, environment);
+    headroom_watch_loading();
+}
+
+typedef void preinit_function(int argc, char **argv, char **environment);
+__attribute__((used, section(".preinit_array"))) static preinit_function *const preinit =
+    before_libraries;
 
 int main(int argc, char **argv) {
     headroom_note_loaded();
@@ -129,7 +152,10 @@ int main(int argc, char **argv) {
     } else {
         headroom_require_for_mpi();
         process_start_mpi();
-        exit_status = process_check_launch() ? run_on_all_ranks(&request) : MERCER_ERROR_USAGE;
+        if (process_check_launch())
+            exit_status = run_on_all_ranks(&request);
+        else
+            exit_status = MERCER_ERROR_USAGE;
         MPI_Finalize();
     }
     request_release(&request);

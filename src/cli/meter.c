@@ -22,19 +22,35 @@ static void format_duration(char *text, size_t size, double seconds) {
         snprintf(text, size, "%lld h %lld min", whole / 3600, whole / 60 % 60);
 }
 
-/* The rate is that since the phase was first seen, which after a restart is not at 0. A
- * search counts against its limit on evaluations, and cannot know how much sooner it will end. */
-static void show(struct meter *meter, double elapsed) {
+/* The rate counts from when the phase was first seen, which after a restart is not at 0. A search
+ * counts against its limit on evaluations, and cannot know how much sooner it will end. */
+static void describe(const struct meter *meter, double elapsed, char *text, size_t size) {
     double gained = meter->fraction - meter->first_fraction;
+    int percent = (int)(100 * meter->fraction);
     char duration[48];
-    bool search = strcmp(meter->phase, "tuning") == 0;
-    bool foreseen = gained > 0 && !search;
-    format_duration(duration, sizeof duration,
-                    foreseen ? elapsed * (1 - meter->fraction) / gained : elapsed);
-    fprintf(meter->out, "%s%s: %d%%%s, %s %s%s", meter->terminal ? "\r" : "", meter->phase,
-            (int)(100 * meter->fraction), search ? " of its limit" : "", duration,
-            foreseen ? "left" : "so far", meter->terminal ? "\033[K" : "\n");
-    meter->line_open = meter->terminal;
+    format_duration(duration, sizeof duration, elapsed);
+    if (strcmp(meter->phase, "tuning") == 0) {
+        snprintf(text, size, "%d%% of its limit, %s so far", percent, duration);
+    } else if (gained > 0) {
+        format_duration(duration, sizeof duration, elapsed * (1 - meter->fraction) / gained);
+        snprintf(text, size, "%d%%, %s left", percent, duration);
+    } else {
+        snprintf(text, size, "%d%%, %s so far", percent, duration);
+    }
+}
+
+static void show(struct meter *meter, double now) {
+    double elapsed = now - meter->started;
+    char text[96];
+    describe(meter, elapsed, text, sizeof text);
+    if (meter->terminal) {
+        fprintf(meter->out, "\r%s: %s\033[K", meter->phase, text);
+        meter->line_open = true;
+        meter->due = now + terminal_interval;
+    } else {
+        fprintf(meter->out, "%s: %s\n", meter->phase, text);
+        meter->due = now + fmin(fmax(elapsed / 4, shortest_interval), longest_interval);
+    }
 }
 
 void meter_update(struct meter *meter, const char *phase, double fraction, double now) {
@@ -46,13 +62,8 @@ void meter_update(struct meter *meter, const char *phase, double fraction, doubl
         meter->due = now + silent_seconds;
     }
     meter->fraction = fraction;
-    if (fraction >= 1) {
+    if (fraction >= 1)
         meter_clear(meter);
-    } else if (now >= meter->due) {
-        double elapsed = now - meter->started;
-        show(meter, elapsed);
-        meter->due =
-            now + (meter->terminal ? terminal_interval
-                                   : fmin(fmax(elapsed / 4, shortest_interval), longest_interval));
-    }
+    else if (now >= meter->due)
+        show(meter, now);
 }

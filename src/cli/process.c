@@ -36,15 +36,17 @@ static void clean_up_and_end(int signal_number) {
     _exit(128 + signal_number); /* the first process of a container survives that */
 }
 
-/* A signal that was ignored, as under nohup, stays so. UCX takes SIGHUP as it loads, which hides
- * that, and lets the run go on. */
+/* A signal that was ignored, as under nohup, stays so. A library's handler for SIGHUP, such as
+ * UCX's, hides whether it was, so that handler stays too. */
 static void clean_up_on(int signal_number) {
     struct sigaction end = {.sa_handler = clean_up_and_end, .sa_flags = SA_RESTART | SA_NODEFER};
     struct sigaction before;
     sigemptyset(&end.sa_mask);
-    if (sigaction(signal_number, NULL, &before) == 0 && before.sa_handler != SIG_IGN &&
-        (signal_number != SIGHUP || before.sa_handler == SIG_DFL))
-        sigaction(signal_number, &end, NULL);
+    if (sigaction(signal_number, NULL, &before) != 0 || before.sa_handler == SIG_IGN)
+        return;
+    if (signal_number == SIGHUP && before.sa_handler != SIG_DFL)
+        return;
+    sigaction(signal_number, &end, NULL);
 }
 
 void process_prepare(void) {
@@ -77,21 +79,17 @@ bool process_has_launcher(void) {
     return false;
 }
 
-static void set_default(const char *name, const char *value) {
-    setenv(name, value, 0);
-}
-
 /* Open MPI spends 0.2 s probing for fabrics and more on starting a daemon, though a lone process
  * has nobody to talk to. Those without a daemon would all share a session folder, and race to
  * create and remove it. Under a launcher nothing is set, as it would outrank the site's own files.
  */
 static void shorten_lone_start(void) {
     if (!getenv("OMPI_MCA_pml") && !getenv("OMPI_MCA_btl")) {
-        set_default("OMPI_MCA_pml", "ob1");
-        set_default("OMPI_MCA_btl", "self");
+        setenv("OMPI_MCA_pml", "ob1", 0);
+        setenv("OMPI_MCA_btl", "self", 0);
     }
-    set_default("OMPI_MCA_ess_singleton_isolated", "1");
-    set_default("OMPI_MCA_orte_create_session_dirs", "0");
+    setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
 }
 
 void process_start_mpi(void) {
@@ -103,7 +101,9 @@ void process_start_mpi(void) {
 
 static long number_in(const char *variable) {
     const char *text = getenv(variable);
-    return text ? strtol(text, NULL, 10) : 0;
+    if (!text)
+        return 0;
+    return strtol(text, NULL, 10);
 }
 
 /* An mpirun within a job starts its daemons as a step, and so does `srun --pty` a shell. */

@@ -18,9 +18,15 @@ refuse(struct request *request, mercer_status status, const char *format, ...) {
     va_end(arguments);
     /* The library escapes its own messages. These quote options, which are plain ASCII. */
     size_t used = 0;
-    for (const unsigned char *c = (unsigned char *)text; *c && used + 4 < sizeof text; c++)
-        used += (size_t)snprintf(request->message + used, sizeof text - used,
-                                 *c < ' ' || *c > '~' ? "\\x%02x" : "%c", *c);
+    for (const unsigned char *c = (unsigned char *)text; *c; c++) {
+        size_t room = sizeof request->message - used;
+        if (room < sizeof "\\xff")
+            break;
+        if (*c < ' ' || *c > '~')
+            used += (size_t)snprintf(request->message + used, room, "\\x%02x", *c);
+        else
+            used += (size_t)snprintf(request->message + used, room, "%c", *c);
+    }
     request->status = status;
 }
 
@@ -43,9 +49,10 @@ static bool find_option(const struct request *request, const char *name, struct 
 /* Values may start with dashes, but one that spells an option shows that the value was forgotten.
  */
 static bool can_be_value(const struct request *request, const char *word) {
+    if (!word || is(word, "--help"))
+        return false;
     struct option_row row;
-    return word && !is(word, "--help") &&
-           !(strncmp(word, "--", 2) == 0 && find_option(request, word + 2, &row));
+    return strncmp(word, "--", 2) != 0 || !find_option(request, word + 2, &row);
 }
 
 /* Takes "name" or "name=value", and returns whether it took the `next` word as well. */
@@ -56,12 +63,15 @@ static bool add_setting(struct request *request, const char *word, const char *n
     bool takes_next = known && !equals && *row.argument && can_be_value(request, next);
 
     if (known && request_has(request, row.name)) {
-        bool is_list = is(row.argument, "COLS") || is(row.argument, "LIST|none");
-        refuse(request, MERCER_ERROR_USAGE, "--%s is given twice; %s", row.name,
-               is_list ? "give it once, with commas between its items" : "keep the one you mean");
+        const char *cure = "keep the one you mean";
+        if (is(row.argument, "COLS") || is(row.argument, "LIST|none"))
+            cure = "give it once, with commas between its items";
+        refuse(request, MERCER_ERROR_USAGE, "--%s is given twice; %s", row.name, cure);
     }
-    struct setting setting = {strndup(word, strcspn(word, "=")), equals ? equals + 1 : NULL};
-    if (takes_next)
+    struct setting setting = {.name = strndup(word, strcspn(word, "="))};
+    if (equals)
+        setting.value = equals + 1;
+    else if (takes_next)
         setting.value = next;
     if (setting.name)
         request->settings[request->setting_count++] = setting;
@@ -82,23 +92,24 @@ static void refuse_one_dash(struct request *request, const char *word) {
 }
 
 static void parse_words(struct request *request, char **word) {
-    for (; *word && !is(*word, "--"); word++) {
-        if (is(*word, "--help") || is(*word, "-h"))
+    bool options_ended = false;
+    for (; *word; word++) {
+        if (options_ended || **word != '-' || is(*word, "-"))
+            request->arguments[request->argument_count++] = *word;
+        else if (is(*word, "--"))
+            options_ended = true;
+        else if (is(*word, "--help") || is(*word, "-h"))
             request->action = ACTION_HELP;
         else if (is(*word, "--version"))
             request->action = ACTION_VERSION;
-        else if (**word != '-' || is(*word, "-"))
-            request->arguments[request->argument_count++] = *word;
         else if (!request->command)
             refuse(request, MERCER_ERROR_USAGE,
                    "the command comes before %s, as in 'mercer krr DATA --lambda 1'", *word);
         else if ((*word)[1] != '-')
             refuse_one_dash(request, *word);
-        else
-            word += add_setting(request, *word + 2, word[1]);
+        else if (add_setting(request, *word + 2, word[1]))
+            word++;
     }
-    while (*word && *++word)
-        request->arguments[request->argument_count++] = *word;
 }
 
 void request_parse(struct request *request, int word_count, char **words) {

@@ -62,7 +62,13 @@ bool option_named(const char *command, const char *name, size_t length, struct o
 
 void definition_text(const struct definition *definition, char *text, size_t size) {
     size_t used = (size_t)snprintf(text, size, "%s", definition->meaning);
-    for (int64_t i = 0; used < size && definition->word && definition->word(i); i++)
-        used +=
-            (size_t)snprintf(text + used, size - used, "%s %s", i ? "," : "", definition->word(i));
+    if (!definition->word)
+        return;
+    const char *separator = " ";
+    for (int64_t i = 0; definition->word(i); i++) {
+        if (used >= size)
+            return;
+        used += (size_t)snprintf(text + used, size - used, "%s%s", separator, definition->word(i));
+        separator = ", ";
+    }
 }

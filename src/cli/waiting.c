@@ -1,26 +1,38 @@
-/* GCC's OpenMP lets a waiting thread spin for milliseconds. Beside another job, that keeps the core
- * from the very thread that it waits for. It takes a shorter spin from the environment alone, and
- * reads that before main(), so the default has to be given as the answer to its question. */
-#include <mercer.h>
+#include "waiting.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /* About as long as it takes to wake a thread that sleeps. */
-static char short_spin[] = "2000";
+static char short_spin[] = "GOMP_SPINCOUNT=2000";
 
-static char *look_up(const char *name) {
-    size_t length = strlen(name);
-    for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
-    return NULL;
+static bool starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
-MERCER_API char *getenv(const char *name) {
-    char *value = look_up(name);
-    if (!value && strcmp(name, "GOMP_SPINCOUNT") == 0 && !look_up("OMP_WAIT_POLICY"))
-        return short_spin;
-    return value;
+/* The path that was executed, which keeps the process's name as /proc/self/exe would not. NULL if
+ * that was the dynamic loader, whose options would be lost. */
+static const char *own_path(void) {
+    if (getauxval(AT_BASE) == 0)
+        return NULL;
+    return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void waiting_restart(char *const *arguments, char *const *environment) {
+    size_t count = 0;
+    for (; environment[count]; count++)
+        if (starts_with(environment[count], "GOMP_SPINCOUNT=") ||
+            starts_with(environment[count], "OMP_WAIT_POLICY="))
+            return;
+    const char *path = own_path();
+    char **extended = (char **)calloc(count + 2, sizeof *extended);
+    if (path && extended) {
+        memcpy((void *)extended, (const void *)environment, count * sizeof *extended);
+        extended[count] = short_spin;
+        execve(path, arguments, extended);
+    }
+    free((void *)extended);
 }

@@ -25,7 +25,9 @@ static void put_values(const char *argument) {
         size_t length = strcspn(argument, "|");
         if (!isupper((unsigned char)*argument))
             printf(" %.*s", (int)length, argument);
-        argument += length + (argument[length] == '|');
+        argument += length;
+        if (*argument == '|')
+            argument++;
     }
 }
 

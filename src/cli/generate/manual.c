@@ -60,8 +60,8 @@ static bool takes(const char *command, const struct option_row *option) {
 
 static bool is_first_to_take(int64_t index, const struct option_row *option) {
     struct command_row command;
-    for (int64_t i = 0; i < index && command_row_at(i, &command); i++)
-        if (takes(command.name, option))
+    for (int64_t i = 0; i < index; i++)
+        if (command_row_at(i, &command) && takes(command.name, option))
             return false;
     return true;
 }
@@ -94,14 +94,14 @@ static void put_group(const char *group) {
                 put_option(&option);
 }
 
-/* Does an option before the j-th of the i-th command belong to the group? */
-static bool group_came_earlier(const char *group, int64_t i, int64_t j) {
+/* Is the j-th option of the i-th command the first of all that belongs to the group? */
+static bool opens_group(const char *group, int64_t i, int64_t j) {
     struct command_row command;
     struct option_row option;
-    for (int64_t k = 0; k <= i && command_row_at(k, &command); k++)
-        for (int64_t l = 0; (k < i || l < j) && option_at(command.name, l, &option); l++)
+    for (int64_t k = 0; command_row_at(k, &command); k++)
+        for (int64_t l = 0; option_at(command.name, l, &option); l++)
             if (strcmp(option.group, group) == 0)
-                return true;
+                return k == i && l == j;
     return false;
 }
 
@@ -110,7 +110,7 @@ static void put_options(void) {
     struct option_row option;
     for (int64_t i = 0; command_row_at(i, &command); i++)
         for (int64_t j = 0; option_at(command.name, j, &option); j++)
-            if (!group_came_earlier(option.group, i, j))
+            if (opens_group(option.group, i, j))
                 put_group(option.group);
 }
 
