@@ -25,8 +25,11 @@ static void place_classes(context *ctx, int64_t classes, const int64_t *counts, 
     MPI_Allreduce(counts, totals, narrow(classes), MPI_INT64_T, MPI_SUM, ctx->comm);
     count_traffic(ctx, ctx->comm, (double)classes * sizeof *counts);
     MPI_Scan(counts, places, narrow(classes), MPI_INT64_T, MPI_SUM, ctx->comm);
-    for (int64_t c = 0, before = 0; c < classes; before += totals[c++])
+    int64_t before = 0;
+    for (int64_t c = 0; c < classes; c++) {
         places[c] += before - counts[c];
+        before += totals[c];
+    }
 }
 
 /* Shuffles the units, sorts them by class, and deals them out in turn. */
@@ -44,20 +47,24 @@ static bool deal(struct pool *pool, const struct layout *layout, const double *u
     for (int64_t i = 0; i < layout->count; i++)
         shuffled[i] = shuffle_row(stream, layout->total, layout->first + i);
     struct route route;
-    if (!route_create(pool, layout, layout->count, shuffled, &route) ||
-        (class_count > 0 && !route_fetch_columns(&route, 1, unit_classes, values)))
+    if (!route_create(pool, layout, layout->count, shuffled, &route))
+        return false;
+    if (class_count > 0 && !route_fetch_columns(&route, 1, unit_classes, values))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
         counts[(int64_t)values[i]]++;
     place_classes(pool->ctx, classes, counts, totals, places);
-    for (int64_t i = 0; i < layout->count; i++)
-        values[i] = (double)(places[(int64_t)values[i]]++ % count);
+    for (int64_t i = 0; i < layout->count; i++) {
+        int64_t unit_class = (int64_t)values[i];
+        values[i] = (double)(places[unit_class] % count);
+        places[unit_class]++;
+    }
     return route_add_back(&route, 1, values, labels);
 }
 
 /* Numbers the labels that occur from 0, in their order. */
-static bool number(struct pool *pool, struct pool *scratch, int64_t rows, const double *labels,
-                   struct folds *folds) {
+static bool number_folds(struct pool *pool, struct pool *scratch, int64_t rows,
+                         const double *labels, struct folds *folds) {
     int64_t range = 0;
     for (int64_t i = 0; i < rows; i++)
         range = max64(range, (int64_t)labels[i] + 1);
@@ -83,12 +90,13 @@ static bool number(struct pool *pool, struct pool *scratch, int64_t rows, const 
 
 static bool from_column(struct pool *pool, struct pool *scratch, const struct selection *selection,
                         const struct dataset *rows, struct folds *folds) {
-    return number(pool, scratch, rows->layout.count, rows->folds, folds) &&
-           (folds->count > 1 ||
-            fail(pool->ctx, MERCER_ERROR_INPUT,
-                 "--fold-column %s has one value on all %lld rows to fit, so holding it out leaves "
-                 "nothing; name a column with at least two groups, or use --folds N in its place",
-                 selection->fold_column, (long long)rows->layout.total));
+    if (!number_folds(pool, scratch, rows->layout.count, rows->folds, folds))
+        return false;
+    return folds->count > 1 ||
+           fail(pool->ctx, MERCER_ERROR_INPUT,
+                "--fold-column %s has one value on all %lld rows to fit, so holding it out leaves "
+                "nothing; name a column with at least two groups, or use --folds N in its place",
+                selection->fold_column, (long long)rows->layout.total);
 }
 
 static bool find_units(struct pool *pool, const struct dataset *rows, int64_t fewest,
@@ -122,12 +130,16 @@ static bool label_rows(struct pool *pool, const struct dataset *rows, const stru
     for (int64_t i = 0; i < layout->count; i++)
         if (units->leaders[i] == layout->first + i)
             leading[found++] = i;
-    for (int64_t u = 0; class_count > 0 && u < found; u++)
-        unit_classes[u] = rows->targets[leading[u]];
+    for (int64_t u = 0; u < found; u++) {
+        if (class_count > 0)
+            unit_classes[u] = rows->targets[leading[u]];
+        if (count == 0)
+            unit_labels[u] = (double)(units->layout.first + u);
+    }
     if (count > 0 && !deal(pool, &units->layout, unit_classes, class_count, count, unit_labels))
         return false;
     for (int64_t u = 0; u < found; u++)
-        leader_labels[leading[u]] = count > 0 ? unit_labels[u] : (double)(units->layout.first + u);
+        leader_labels[leading[u]] = unit_labels[u];
     struct route route;
     return route_create(pool, layout, layout->count, units->leaders, &route) &&
            route_fetch_columns(&route, 1, leader_labels, labels);
@@ -157,8 +169,10 @@ static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct s
     int64_t total = rows->layout.total;
     bool exactly = selection->folds > 0 && !rows->is_sample;
     int64_t fewest = FEWEST_GROUPS;
-    if (selection->folds > 0 || selection->writes)
-        fewest = exactly ? 1 : 2;
+    if (exactly)
+        fewest = 1;
+    else if (selection->folds > 0 || selection->writes)
+        fewest = 2;
     struct units units;
     if (!find_units(scratch, rows, fewest, &units))
         return false;
@@ -172,16 +186,18 @@ static bool from_shuffle(struct pool *pool, struct pool *scratch, const struct s
     double *labels = NEW(scratch, rows->layout.count, double);
     return agree(pool->ctx) && check_count(pool->ctx, count, units.layout.total, total) &&
            label_rows(scratch, rows, &units, class_count, count, labels) &&
-           number(pool, scratch, rows->layout.count, labels, folds);
+           number_folds(pool, scratch, rows->layout.count, labels, folds);
 }
 
 bool folds_create(struct pool *pool, const struct selection *selection, const struct dataset *rows,
                   int64_t class_count, int64_t fallback, struct folds *folds) {
     struct pool scratch = {.ctx = pool->ctx};
     *folds = (struct folds){0};
-    bool ok = rows->folds
-                  ? from_column(pool, &scratch, selection, rows, folds)
-                  : from_shuffle(pool, &scratch, selection, rows, class_count, fallback, folds);
+    bool ok = false;
+    if (rows->folds)
+        ok = from_column(pool, &scratch, selection, rows, folds);
+    else
+        ok = from_shuffle(pool, &scratch, selection, rows, class_count, fallback, folds);
     pool_release(&scratch);
     return ok;
 }
@@ -203,22 +219,31 @@ static bool resume_folds(struct fold_rounds *rounds, struct saved_work *saved) {
     return true;
 }
 
-bool cross_validate(struct fold_rounds *rounds) {
+static bool predict_fold(const struct fold_rounds *rounds, bool *held_out,
+                         struct saved_work *saved) {
     const struct dataset *rows = rounds->rows;
-    struct pool pool = {.ctx = rows->pool.ctx};
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        held_out[i] = rounds->folds->of_row[i] == rounds->fold;
+    double share = (double)rounds->fold / (double)rounds->count;
+    if (rounds->what && !progress_step(rows->pool.ctx, rounds->what, share))
+        return false;
+    if (!rounds->predict(rounds->state, rows, held_out, rounds->outputs))
+        return false;
+    double done = (double)rounds->fold + 1;
+    saved_offer(saved, rounds->outputs, &done);
+    return true;
+}
+
+bool cross_validate(struct fold_rounds *rounds) {
+    struct pool pool = {.ctx = rounds->rows->pool.ctx};
     struct saved_work saved = {0};
-    bool *held_out = NEW(&pool, rows->layout.count, bool);
+    bool *held_out = NEW(&pool, rounds->rows->layout.count, bool);
     rounds->fold = 0;
-    bool ok = agree(pool.ctx) && (!rounds->key || resume_folds(rounds, &saved));
-    for (; ok && rounds->fold < rounds->count; rounds->fold++) {
-        for (int64_t i = 0; i < rows->layout.count; i++)
-            held_out[i] = rounds->folds->of_row[i] == rounds->fold;
-        ok = (!rounds->what || progress_step(pool.ctx, rounds->what,
-                                             (double)rounds->fold / (double)rounds->count)) &&
-             rounds->predict(rounds->state, rows, held_out, rounds->outputs);
-        if (ok)
-            saved_offer(&saved, rounds->outputs, &(double){(double)rounds->fold + 1});
-    }
+    bool ok = agree(pool.ctx);
+    if (ok && rounds->key)
+        ok = resume_folds(rounds, &saved);
+    for (; ok && rounds->fold < rounds->count; rounds->fold++)
+        ok = predict_fold(rounds, held_out, &saved);
     saved_end(&saved, ok);
     pool_release(&pool);
     return ok;

@@ -19,17 +19,13 @@ const struct option learner_lambda_options[] = {
  * is written. */
 static bool chooses_lambda(const options *opts) {
     const struct option_value *lambdas = option_value(opts, "lambda");
-    return lambdas->given ? lambdas->count != 1 : opts->loss != NULL;
+    if (lambdas->given)
+        return lambdas->count != 1;
+    return opts->loss != NULL;
 }
 
 bool learner_searches(const options *opts) {
     return selection_from(opts).tunes || chooses_lambda(opts);
-}
-
-double learner_fixed_value(const options *opts, const char *option) {
-    const struct option_value *value = option_value(opts, option);
-    bool stays = value->fixed || !selection_from(opts).tunes;
-    return value->count == 1 && stays ? value->numbers[0] : 0;
 }
 
 struct pilot_problem learner_pilot_problem(const options *opts, const char *penalty) {
@@ -41,7 +37,10 @@ struct pilot_problem learner_pilot_problem(const options *opts, const char *pena
 struct learner_parameter *learner_add(struct learner *learner, const options *opts,
                                       const char *option, double *value, double suggested) {
     const struct option_value *written = option_value(opts, option);
-    *value = written->count > 0 ? written->numbers[0] : round_to_six_digits(suggested);
+    if (written->count > 0)
+        *value = written->numbers[0];
+    else
+        *value = round_to_six_digits(suggested);
     if (suggested == 0)
         suggested = *value;
     struct learner_parameter *added = &learner->parameters[learner->count++];
@@ -61,17 +60,20 @@ struct learner_parameter *learner_add_lambda(struct learner *learner, const opti
     struct learner_parameter *added = learner_add(learner, opts, "lambda", lambda, suggested);
     const struct option_value *list = option_value(opts, "lambda");
     struct tunable *p = &added->tunable;
-    learner->lambdas = chooses_lambda(opts) ? list : NULL;
+    if (chooses_lambda(opts))
+        learner->lambdas = list;
     p->at_lower = "the rows are fitted almost exactly, as if they had no noise";
     p->at_upper = "the fit is almost a constant; try another kernel, or other features";
     if (list->count < 2)
         return added;
-    p->lower = p->upper = list->numbers[0];
+    p->lower = list->numbers[0];
+    p->upper = list->numbers[0];
     for (int64_t k = 1; k < list->count; k++) {
         p->lower = fmin(p->lower, list->numbers[k]);
         p->upper = fmax(p->upper, list->numbers[k]);
     }
-    p->at_lower = p->at_upper = "that is the end of its list, and one beyond it may do better";
+    p->at_lower = "that is the end of its list, and one beyond it may do better";
+    p->at_upper = p->at_lower;
     return added;
 }
 
@@ -83,7 +85,9 @@ int64_t learner_tuning_fits(const struct selection *selection) {
 int64_t learner_validation_fits(const struct selection *selection) {
     bool wanted =
         selection->has_folds || selection->writes || (selection->tunes && !selection->tune_rows);
-    return wanted ? learner_tuning_fits(selection) : 0;
+    if (!wanted)
+        return 0;
+    return learner_tuning_fits(selection);
 }
 
 int64_t learner_lambda_fits(const options *opts) {
@@ -91,7 +95,8 @@ int64_t learner_lambda_fits(const options *opts) {
     struct selection selection = selection_from(opts);
     if (!chooses_lambda(opts))
         return 0;
-    return (list->count ? list->count : GUESSED_RUNGS) * learner_tuning_fits(&selection);
+    int64_t values = list->count ? list->count : GUESSED_RUNGS;
+    return values * learner_tuning_fits(&selection);
 }
 
 double learner_bytes(const options *opts, int64_t rows, int64_t width, int64_t warm_columns) {
@@ -99,29 +104,39 @@ double learner_bytes(const options *opts, int64_t rows, int64_t width, int64_t w
     int64_t folds = learner_tuning_fits(&selection);
     if (!learner_searches(opts) && learner_validation_fits(&selection) == 0)
         return 0;
-    return (double)rows * sizeof(double) *
-           (double)(width + (folds <= TRIAL_WARM_FOLDS ? folds * warm_columns : 0));
+    int64_t columns = width;
+    if (folds <= TRIAL_WARM_FOLDS)
+        columns += folds * warm_columns;
+    return (double)rows * sizeof(double) * (double)columns;
+}
+
+/* Records the method's own loss, if it has one, and returns its part of the summary. */
+static const char *record_own_loss(model *m, const struct refit_trial *t,
+                                   const struct trial_errors *errors) {
+    const struct learner_loss *loss = &t->learner->loss;
+    if (!loss->of_row)
+        return "";
+    const char *values = model_record(m, loss->key, errors->loss, t->rows->target_count);
+    const char *text = pool_format(t->pool, ", %s %s", loss->name, values);
+    return text ? text : "";
 }
 
 static void report_errors(model *m, const struct refit_trial *t, const struct trial_errors *errors,
                           const char *remark) {
-    const struct learner_loss *loss = &t->learner->loss;
     int64_t targets = t->rows->target_count;
-    const char *own = loss->of_row ? pool_format(t->pool, ", %s %s", loss->name,
-                                                 model_record(m, loss->key, errors->loss, targets))
-                                   : NULL;
+    const char *own = record_own_loss(m, t, errors);
     long long folds = t->folds.count;
     report_integer(m->ctx, "folds", folds);
     if (t->class_count > 0) {
         double accuracy = 1 - errors->wrong;
         model_record(m, "cv_accuracy", &accuracy, 1);
         note(m->ctx, "cross-validation in %lld folds%s: accuracy %.2f%%%s%s", folds,
-             folds_remark(&t->folds), 100 * accuracy, own ? own : "", remark);
+             folds_remark(&t->folds), 100 * accuracy, own, remark);
     } else {
         const char *rmse = model_record(m, "cv_rmse", errors->rmse, targets);
         note(m->ctx, "cross-validation in %lld folds%s: RMSE %s, MAE %s%s%s", folds,
-             folds_remark(&t->folds), rmse, model_record(m, "cv_mae", errors->mae, targets),
-             own ? own : "", remark);
+             folds_remark(&t->folds), rmse, model_record(m, "cv_mae", errors->mae, targets), own,
+             remark);
     }
 }
 
@@ -141,8 +156,9 @@ static bool run_round(struct pool *pool, model *m, const struct selection *selec
                       struct nesting *nesting, const struct dataset *rows,
                       const struct learner *learner) {
     struct refit_trial all;
-    if ((learner->lambdas && !choose_lambda(m, selection, nesting->seen, learner)) ||
-        !trial_create(pool, selection, learner, rows, m, &all))
+    if (learner->lambdas && !choose_lambda(m, selection, nesting->seen, learner))
+        return false;
+    if (!trial_create(pool, selection, learner, rows, m, &all))
         return false;
     trial_forget(&all);
     return trial_predict_round(&all, nesting) &&
@@ -162,8 +178,9 @@ bool learner_select(struct pool *pool, model *m, const struct selection *selecti
         return true;
     struct refit_trial all;
     struct trial_errors errors;
-    if (!trial_create(pool, selection, learner, rows, m, &all) ||
-        (chooses && !ladder_choose(&all, &errors)))
+    if (!trial_create(pool, selection, learner, rows, m, &all))
+        return false;
+    if (chooses && !ladder_choose(&all, &errors))
         return false;
     if (nesting_is_done(nesting)) {
         if (!nesting_exchange(nesting, rows, learner->width, all.outputs) ||

@@ -16,9 +16,6 @@ extern const struct option learner_lambda_options[];
 /* Do the options ask for a search by refitting? */
 bool learner_searches(const options *opts);
 
-/* The single number written for the option, unless --optimize may move it. Otherwise 0. */
-double learner_fixed_value(const options *opts, const char *option);
-
 /* What the pilot problems of all learners share. `penalty` names the option that regularises, and
  * the caller says what a fixed value of it means for the pilot's lambda. */
 struct pilot_problem learner_pilot_problem(const options *opts, const char *penalty);

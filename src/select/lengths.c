@@ -37,7 +37,9 @@ int lengths_list_scales(const struct term *term, int64_t rows, double scales[MOS
 static bool are_twins(const struct term *a, const struct term *b) {
     if (a->family != b->family || !a->open_length || !b->open_length)
         return false;
-    bool same_columns = a->cols && b->cols ? strcmp(a->cols, b->cols) == 0 : a->cols == b->cols;
+    bool same_columns = a->cols == b->cols;
+    if (a->cols && b->cols)
+        same_columns = strcmp(a->cols, b->cols) == 0;
     return same_columns && a->slots[SLOT_NU].value == b->slots[SLOT_NU].value &&
            a->lengths[0].value == b->lengths[0].value;
 }

@@ -27,5 +27,7 @@ bool nesting_exchange(struct nesting *nesting, const struct dataset *rows, int64
 const char *nesting_remark(const struct nesting *nesting, bool chosen) {
     if (nesting->rounds > 0)
         return " (tuned again without each fold)";
-    return chosen ? " (optimistic, as these rows chose the parameters)" : "";
+    if (chosen)
+        return " (optimistic, as these rows chose the parameters)";
+    return "";
 }

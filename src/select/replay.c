@@ -15,16 +15,23 @@ static double *record_at(const struct replay *replay, int64_t index) {
     return replay->records + index * replay->layout.total;
 }
 
-static void copy(double *saved, double *live, int64_t count, bool restore) {
+static void copy(double *to, const double *from, int64_t count) {
     if (count > 0)
-        memcpy(restore ? live : saved, restore ? saved : live, (size_t)count * sizeof *live);
+        memcpy(to, from, (size_t)count * sizeof *to);
 }
 
-static void copy_kept(const struct replay *replay, double *record, bool restore) {
-    const struct search *search = replay->search;
-    double *saved = record + 2 * search->count + 1;
-    for (int64_t k = 0; k < COUNT_OF(search->kept); saved += search->kept[k++].count)
-        copy(saved, search->kept[k].values, search->kept[k].count, restore);
+static void save_kept(const struct search *search, double *saved) {
+    for (int64_t k = 0; k < COUNT_OF(search->kept); k++) {
+        copy(saved, search->kept[k].values, search->kept[k].count);
+        saved += search->kept[k].count;
+    }
+}
+
+static void restore_kept(const struct search *search, const double *saved) {
+    for (int64_t k = 0; k < COUNT_OF(search->kept); k++) {
+        copy(search->kept[k].values, saved, search->kept[k].count);
+        saved += search->kept[k].count;
+    }
 }
 
 static bool make_room(struct replay *replay, int64_t records) {
@@ -34,7 +41,7 @@ static bool make_room(struct replay *replay, int64_t records) {
     double *larger = NEW(pool, 2 * records * replay->layout.total, double);
     if (!agree(pool->ctx))
         return false;
-    copy(larger, replay->records, replay->next * replay->layout.total, false);
+    copy(larger, replay->records, replay->next * replay->layout.total);
     pool_free(pool, replay->records);
     replay->records = larger;
     replay->capacity = 2 * records;
@@ -66,20 +73,31 @@ bool replay_begin(context *ctx, const struct search *search, double *start, doub
         width += search->kept[k].count;
     *replay = (struct replay){.search = search,
                               .layout = {.total = width, .count = ctx->rank == 0 ? width : 0}};
-    struct stage *stage = replay->stage = begin_stage(ctx, replay, start);
+    struct stage *stage = begin_stage(ctx, replay, start);
     if (!stage)
         return true;
+    replay->stage = stage;
     stage->exclusive = true;
-    stage->phase = search->replayable ? "tuning" : NULL;
-    int64_t saved = search->replayable ? stage_saved_columns(stage) : 0;
+    stage->phase = NULL;
+    int64_t saved = 0;
+    if (search->replayable) {
+        stage->phase = "tuning";
+        saved = stage_saved_columns(stage);
+    }
     replay->count = max64(saved, HEADING);
-    if (!make_room(replay, replay->count) ||
-        (saved > 0 && !stage_load(stage, &replay->layout, saved, replay->records)))
+    if (!make_room(replay, replay->count))
+        return false;
+    if (saved > 0 && !stage_load(stage, &replay->layout, saved, replay->records))
         return false;
     broadcast(ctx, replay->records, saved * width * (int64_t)sizeof(double), 0);
     double *heading[HEADING] = {start, lower, upper};
-    for (; replay->next < HEADING; replay->next++)
-        copy(record_at(replay, replay->next), heading[replay->next], search->count, saved > 0);
+    for (int64_t k = 0; k < HEADING; k++) {
+        if (saved > 0)
+            copy(heading[k], record_at(replay, k), search->count);
+        else
+            copy(record_at(replay, k), heading[k], search->count);
+    }
+    replay->next = HEADING;
     if (saved > HEADING) {
         char what[64];
         long long count = saved - HEADING;
@@ -89,21 +107,28 @@ bool replay_begin(context *ctx, const struct search *search, double *start, doub
     return true;
 }
 
+static bool is_next_in_log(const struct replay *replay, const double *point) {
+    if (replay->next >= replay->count)
+        return false;
+    const double *record = record_at(replay, replay->next);
+    for (int64_t i = 0; i < replay->search->count; i++)
+        if (record[i] != point[i])
+            return false;
+    return true;
+}
+
 bool replay_recall(struct replay *replay, const double *point, double *outcome) {
     if (!replay->stage || !replay->stage->phase)
         return false;
     int64_t count = replay->search->count;
     double *record = record_at(replay, replay->next);
-    bool logged = replay->next < replay->count;
-    for (int64_t i = 0; logged && i < count; i++)
-        logged = record[i] == point[i];
-    if (!logged) {
+    if (!is_next_in_log(replay, point)) {
         replay->count = replay->next; /* another build of the optimiser may go another way */
         return !make_room(replay, replay->count + 1);
     }
     replay->next++;
-    copy(record + count, outcome, count + 1, true);
-    copy_kept(replay, record, true);
+    copy(outcome, record + count, count + 1);
+    restore_kept(replay->search, record + 2 * count + 1);
     if (isnan(outcome[0]))
         fail(replay->stage->pool.ctx, MERCER_ERROR_NUMERICAL, "the objective failed at this point");
     return true;
@@ -113,16 +138,19 @@ void replay_record(struct replay *replay, const double *point, const double *out
     if (!replay->stage || !replay->stage->phase)
         return;
     mercer_status status = replay->stage->pool.ctx->status;
-    if (status != MERCER_OK && (status != MERCER_ERROR_NUMERICAL || replay->next == HEADING))
+    bool is_start = replay->next == HEADING;
+    bool goes_on = status == MERCER_OK || (status == MERCER_ERROR_NUMERICAL && !is_start);
+    if (!goes_on)
         return;
     int64_t count = replay->search->count;
     double *record = record_at(replay, replay->next);
-    memcpy(record, point, (size_t)count * sizeof *point);
-    memcpy(record + count, outcome, (size_t)(count + 1) * sizeof *outcome);
+    copy(record, point, count);
+    copy(record + count, outcome, count + 1);
     if (status != MERCER_OK)
         record[count] = NAN;
-    copy_kept(replay, record, false);
-    replay->count = ++replay->next;
+    save_kept(replay->search, record + 2 * count + 1);
+    replay->next++;
+    replay->count = replay->next;
     stage_offer(replay->stage, &replay->layout, replay->count, replay->records);
 }
 

@@ -18,14 +18,17 @@ struct stage_key saved_key(const char *kind, const char *purpose, int64_t rows) 
 
 void saved_key_add(struct stage_key *key, double value) {
     key->figures[key->count] = value;
-    key->slacks[key->count++] = KEY_TOLERANCE * fabs(value);
+    key->slacks[key->count] = KEY_TOLERANCE * fabs(value);
+    key->count++;
 }
 
 /* One figure stands for all that tuning may move. */
 void saved_key_add_kernel(struct stage_key *key, const struct kernel *kernel) {
     struct pool pool = {.ctx = kernel->pool.ctx};
     double **values = NEW(&pool, kernel_tunables(kernel, NULL), double *);
-    int64_t count = values ? kernel_tunables(kernel, values) : 0;
+    int64_t count = 0;
+    if (values)
+        count = kernel_tunables(kernel, values);
     for (int64_t k = 0; k < count; k++) {
         key->figures[key->count] += log(*values[k]) * sqrt((double)k + 2);
         key->slacks[key->count] += KEY_TOLERANCE * sqrt((double)k + 2);
@@ -42,23 +45,27 @@ bool saved_begin(context *ctx, const struct stage_key *key, const char *phase,
                  const struct layout *rows, int64_t columns, int64_t figure_count,
                  struct saved_work *work) {
     int64_t size = rows->count * columns + figure_count;
-    bool last = ctx->rank == ctx->ranks - 1;
     *work = (struct saved_work){.rows = rows->count,
                                 .columns = columns,
                                 .figure_count = figure_count,
                                 .layout = {.total = rows->total * columns + figure_count,
                                            .first = rows->first * columns,
-                                           .count = last ? size : size - figure_count}};
+                                           .count = rows->count * columns}};
+    if (ctx->rank == ctx->ranks - 1)
+        work->layout.count += figure_count;
     /* The fit has first call on the memory, and will want arrays of this size itself. */
     if (!checkpoint_active(ctx) || !memory_fits(ctx, 4.0 * (double)size * sizeof(double)))
         return true;
-    struct stage *stage = work->stage = stage_begin(ctx, key);
+    struct stage *stage = stage_begin(ctx, key);
     if (!stage)
         return true;
+    work->stage = stage;
     stage->phase = phase;
     work->values = NEW(&stage->pool, size, double);
     work->found = stage_saved_columns(stage) > 0;
-    if (!agree(ctx) || (work->found && !stage_load(stage, &work->layout, 1, work->values)))
+    if (!agree(ctx))
+        return false;
+    if (work->found && !stage_load(stage, &work->layout, 1, work->values))
         return false;
     broadcast(ctx, figures_of(work), figure_count * (int64_t)sizeof(double), ctx->ranks - 1);
     return true;
@@ -85,6 +92,9 @@ void saved_offer(struct saved_work *work, const double *columns, const double *f
 }
 
 void saved_end(struct saved_work *work, bool finished) {
-    (finished ? stage_hold : stage_end)(work->stage);
+    if (finished)
+        stage_hold(work->stage);
+    else
+        stage_end(work->stage);
     work->stage = NULL;
 }

@@ -16,18 +16,22 @@ static double value_at(context *ctx, int64_t count, const double *values, int64_
     double high = DBL_MAX;
     for (;;) {
         double middle = fmin(fmax(low / 2 + high / 2, low), nextafter(high, low));
-        double ends[] = {-INFINITY, -INFINITY}; /* the nearest below, and minus that above */
+        double nearest[] = {-INFINITY,
+                            -INFINITY}; /* at or below the middle, and minus that above */
         int64_t below = 0;
         for (int64_t i = 0; i < count; i++) {
-            double y = values[i];
-            below += y <= middle;
-            ends[y > middle] = fmax(ends[y > middle], y > middle ? -y : y);
+            if (values[i] <= middle) {
+                below++;
+                nearest[0] = fmax(nearest[0], values[i]);
+            } else if (values[i] > middle) {
+                nearest[1] = fmax(nearest[1], -values[i]);
+            }
         }
-        max_across(ctx, ends, 2);
+        max_across(ctx, nearest, COUNT_OF(nearest));
         if (count_across(ctx, below) > place)
-            high = ends[0];
+            high = nearest[0];
         else
-            low = -ends[1];
+            low = -nearest[1];
         if (low >= high)
             return high;
     }
@@ -38,51 +42,66 @@ double scales_spread(context *ctx, int64_t count, const double *values) {
     for (int64_t i = 0; i < count; i++)
         known += !isnan(values[i]);
     int64_t last = count_across(ctx, known) - 1;
-    for (int64_t outside = last / 4; last > 0; outside /= 4) {
+    if (last <= 0)
+        return 1;
+    for (int64_t outside = last / 4;; outside /= 4) {
         double top = value_at(ctx, count, values, last - outside);
         double spread = top - value_at(ctx, count, values, outside);
         if (spread > 0)
             return spread;
         if (outside == 0)
-            break;
+            return 1;
     }
-    return 1;
 }
 
-/* The mean of K's diagonal less the mean of its entries. */
-static bool measure_kernel(const struct grid *grid, const struct kernel *kernel,
-                           const struct dataset *rows, double *scale) {
-    struct pool pool = {.ctx = grid->ctx};
-    int64_t count = rows->layout.count;
-    double n = (double)rows->layout.total;
-    double *even = NULL;
-    double *means = NULL;
-    double *diagonal = NULL;
-    pool_allocate_each(&pool, count, (double **[]){&even, &means, &diagonal, NULL});
-    struct linear_operator *gram =
-        agree(pool.ctx) ? gram_create(grid, kernel, &rows->layout, &rows->points) : NULL;
-    for (int64_t i = 0; gram && i < count; i++)
-        even[i] = 1 / n;
+/* This rank's rows of K's diagonal, and of K 1 / n. */
+static bool measure_rows(struct pool *pool, const struct grid *grid, const struct kernel *kernel,
+                         const struct dataset *rows, double *diagonal, double *means) {
+    double *even = NEW(pool, rows->layout.count, double);
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        even[i] = 1 / (double)rows->layout.total;
+    struct linear_operator *gram = gram_create(grid, kernel, &rows->layout, &rows->points);
     bool ok = gram && operator_diagonal(gram, diagonal) &&
               operator_apply(gram, RECOMPUTED, 1, even, means);
-    double sums[3] = {0};
-    for (int64_t i = 0; ok && i < count; i++) {
-        sums[0] += (diagonal[i] - means[i]) / n;
-        sums[1] += fabs(diagonal[i]) / n;
-        sums[2] += (rows->weights ? rows->weights[i] : 1) / n;
-    }
-    sum_across(pool.ctx, sums, COUNT_OF(sums));
-    *scale = (fabs(sums[0]) > 1e-12 * sums[1] ? fabs(sums[0]) : sums[1]) * sums[2];
     gram_release(&gram);
-    pool_release(&pool);
     return ok;
 }
 
+/* The variance in feature space is the mean of K's diagonal less the mean of its entries. Where
+ * rounding hides that, the diagonal's size stands in. */
+static bool measure_kernel(struct pool *pool, const struct grid *grid, const struct kernel *kernel,
+                           const struct dataset *rows, double *scale) {
+    enum { VARIANCE, DIAGONAL, WEIGHT, SUM_COUNT };
+    double n = (double)rows->layout.total;
+    double *diagonal = NEW(pool, rows->layout.count, double);
+    double *means = NEW(pool, rows->layout.count, double);
+    if (!measure_rows(pool, grid, kernel, rows, diagonal, means))
+        return false;
+    double sums[SUM_COUNT] = {0};
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        double weight = rows->weights ? rows->weights[i] : 1;
+        sums[VARIANCE] += (diagonal[i] - means[i]) / n;
+        sums[DIAGONAL] += fabs(diagonal[i]) / n;
+        sums[WEIGHT] += weight / n;
+    }
+    sum_across(pool->ctx, sums, SUM_COUNT);
+    double variance = fabs(sums[VARIANCE]);
+    if (!(variance > 1e-12 * sums[DIAGONAL]))
+        variance = sums[DIAGONAL];
+    *scale = variance * sums[WEIGHT];
+    return true;
+}
+
 /* In single precision, so that it is the same on any number of ranks. */
-static double settle(context *ctx, double scale) {
+static double round_scale(context *ctx, double scale) {
     int exponent = 0;
     double fraction = (float)frexp(scale, &exponent);
-    scale = isnormal(scale) ? fmin(fmax(ldexp(fraction, exponent), 1e-140), 1e140) : 1;
+    if (isnormal(scale))
+        scale = fmin(fmax(ldexp(fraction, exponent), 1e-140), 1e140);
+    else
+        scale = 1;
     broadcast(ctx, &scale, sizeof scale, 0);
     return scale;
 }
@@ -90,13 +109,15 @@ static double settle(context *ctx, double scale) {
 bool scales_kernel(const struct grid *grid, const struct kernel *kernel, const struct dataset *rows,
                    double *scale) {
     context *ctx = grid->ctx;
+    struct pool pool = {.ctx = ctx};
     struct dataset sample = {0};
     double size = 0;
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
     const struct dataset *few = selection_sample(rows, SAMPLE_ROWS, "scales", &sample);
-    bool ok = few && measure_kernel(grid, kernel, few, &size);
+    bool ok = few && measure_kernel(&pool, grid, kernel, few, &size);
+    pool_release(&pool);
     dataset_release(&sample);
     phase_leave(ctx, outer);
-    *scale = settle(ctx, size);
+    *scale = round_scale(ctx, size);
     return ok;
 }

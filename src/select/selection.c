@@ -35,5 +35,7 @@ const struct dataset *selection_sample(const struct dataset *all, int64_t most, 
                                        struct dataset *sample) {
     if (most >= all->layout.total)
         return all;
-    return dataset_sample(all, most, purpose, sample) ? sample : NULL;
+    if (!dataset_sample(all, most, purpose, sample))
+        return NULL;
+    return sample;
 }

@@ -19,7 +19,9 @@ struct selection selection_from(const options *opts);
 
 /* How many of so many rows are tuned on. */
 static inline int64_t selection_rows(const struct selection *selection, int64_t rows) {
-    return selection->tune_rows ? min64(selection->tune_rows, rows) : rows;
+    if (selection->tune_rows == 0)
+        return rows;
+    return min64(selection->tune_rows, rows);
 }
 
 /* Collective. All the rows, or `sample` filled with `most` of them; NULL on failure. Release the
