@@ -9,6 +9,16 @@
 static const struct command *const others[] = {&predict_command, &inner_command, &info_command,
                                                &generate_command};
 
+static struct command command_of(const struct method *method) {
+    struct command command = {.name = method->kind.name, .run = run_fit, .usage = method->usage, .method = method};
+    if (!command.usage.arguments)
+        command.usage.arguments = "DATA";
+    command.usage.takes |= TAKES_FIT | TAKES_TABLES | TAKES_LAUNCH | TAKES_SEED;
+    if (method->plot)
+        command.usage.takes |= TAKES_PLOT;
+    return command;
+}
+
 struct command command_at(int64_t index) {
     int64_t methods = 0;
     while (method_at(methods))
@@ -17,59 +27,69 @@ struct command command_at(int64_t index) {
         return (struct command){0};
     if (index >= methods)
         return *others[index - methods];
-
-    const struct method *method = method_at(index);
-    struct command command = {method->kind.name, run_fit, method->usage, method};
-    command.usage.arguments = command.usage.arguments ? command.usage.arguments : "DATA";
-    command.usage.takes |= TAKES_FIT | TAKES_TABLES | TAKES_LAUNCH | TAKES_SEED;
-    if (method->plot)
-        command.usage.takes |= TAKES_PLOT;
-    return command;
+    return command_of(method_at(index));
 }
 
 struct command command_named(const char *name) {
-    struct command command = command_at(0);
-    for (int64_t i = 1; command.name && strcmp(command.name, name) != 0; i++)
-        command = command_at(i);
-    return command;
+    for (int64_t i = 0;; i++) {
+        struct command command = command_at(i);
+        if (!command.name || strcmp(command.name, name) == 0)
+            return command;
+    }
 }
 
-/* Counts `*index` down over the options of a group, and returns the one at 0. */
-static const struct option *find_in_set(const struct option *set, enum option_group group,
-                                        int64_t *index) {
-    for (; set && set->name; set++)
-        if (set->group == group && (*index)-- == 0)
-            return set;
-    return NULL;
+/* A walk over a command's options, a group at a time, for the one at some index. */
+struct option_walk {
+    enum option_group group;
+    int64_t position, wanted;
+    const struct option *found;
+};
+
+static void visit(struct option_walk *walk, const struct option *option) {
+    if (option->group != walk->group)
+        return;
+    if (walk->position == walk->wanted)
+        walk->found = option;
+    walk->position++;
 }
 
-static const struct option *find_own(const struct command *command, enum option_group group,
-                                     int64_t *index) {
-    const struct option *found = NULL;
-    for (int k = 0; !found && k < MOST_OPTION_SETS; k++)
-        found = find_in_set(command->usage.options[k], group, index);
-    for (int64_t i = 0; !found && command->run == predict_command.run && method_at(i); i++)
-        found = find_in_set(method_at(i)->prediction_options, group, index);
-    return found;
+static void visit_set(struct option_walk *walk, const struct option *set) {
+    if (!set)
+        return;
+    for (const struct option *option = set; option->name; option++)
+        visit(walk, option);
 }
 
-static const struct option *find_shared(const struct command *command, enum option_group group,
-                                        int64_t *index) {
+static void visit_own(struct option_walk *walk, const struct command *command) {
+    for (int k = 0; k < MOST_OPTION_SETS; k++)
+        visit_set(walk, command->usage.options[k]);
+    if (command->run != predict_command.run)
+        return;
+    for (int64_t i = 0; method_at(i); i++)
+        visit_set(walk, method_at(i)->prediction_options);
+}
+
+static void visit_shared(struct option_walk *walk, const struct command *command) {
     for (const struct shared_option *row = shared_options; row->option.name; row++)
-        if ((!row->takers || row->takers & command->usage.takes) && row->option.group == group &&
-            (*index)-- == 0)
-            return &row->option;
-    return NULL;
+        if (!row->takers || row->takers & command->usage.takes)
+            visit(walk, &row->option);
 }
 
-/* A command's own solver leads its group; elsewhere the shared options do. */
 const struct option *command_option(const char *name, int64_t index) {
     struct command command = command_named(name);
-    const struct option *found = NULL;
-    for (enum option_group group = 0; command.name && !found && group < GROUP_COUNT; group++) {
-        found = (group == GROUP_RUNNING ? find_own : find_shared)(&command, group, &index);
-        found = found ? found
-                      : (group == GROUP_RUNNING ? find_shared : find_own)(&command, group, &index);
+    if (!command.name)
+        return NULL;
+    struct option_walk walk = {.wanted = index};
+    for (walk.group = 0; walk.group < GROUP_COUNT; walk.group++) {
+        if (walk.group == GROUP_RUNNING) { /* a command's own solver leads this group */
+            visit_own(&walk, &command);
+            visit_shared(&walk, &command);
+        } else {
+            visit_shared(&walk, &command);
+            visit_own(&walk, &command);
+        }
+        if (walk.found)
+            return walk.found;
     }
-    return found;
+    return NULL;
 }

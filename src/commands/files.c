@@ -12,109 +12,177 @@ static const char *file_at(const options *opts, int64_t index, enum option_flag 
     return opts->values[index].option->flags & flag ? opts->values[index].text : NULL;
 }
 
+static bool is_standard_stream(const char *path) {
+    return strcmp(path, "-") == 0;
+}
+
 /* Would the output land in `file`? Either may be a standard stream that the shell redirected. */
 static bool lands_in(const char *output, const char *file) {
-    return file &&
-           same_file(strcmp(output, "-") == 0 ? standard_stream_path(STDOUT_FILENO).text : output,
-                     strcmp(file, "-") == 0 ? standard_stream_path(STDIN_FILENO).text : file);
+    if (!file)
+        return false;
+    struct stream_path standard_output = standard_stream_path(STDOUT_FILENO);
+    struct stream_path standard_input = standard_stream_path(STDIN_FILENO);
+    if (is_standard_stream(output))
+        output = standard_output.text;
+    if (is_standard_stream(file))
+        file = standard_input.text;
+    return same_file(output, file);
 }
 
 /* The file of `input` that the output would overwrite, or NULL. A matrix may have a .grm.id. */
-static const char *endangered(struct pool *pool, const char *output, const char *input) {
-    const char *file = input ? source_file_path(pool, input) : NULL;
+static const char *overwritten_file(struct pool *pool, const char *output, const char *input) {
+    if (!input)
+        return NULL;
+    const char *file = source_file_path(pool, input);
     if (!file || lands_in(output, file))
         return file;
     const char *ids = source_id_path(pool, file);
     return lands_in(output, ids) ? ids : NULL;
 }
 
-static bool spares_input(struct pool *pool, const char *option, const char *path,
-                         const char *input) {
-    const char *file = endangered(pool, path, input);
-    return !file || fail(pool->ctx, MERCER_ERROR_USAGE,
-                         "--%s %s would overwrite the input %s; choose another name", option, path,
-                         strcmp(file, "-") == 0 ? "that standard input reads" : file);
+/* The files that a run reads: its arguments, its options' and its kernel's. */
+struct inputs {
+    int64_t count;
+    const char **paths;
+    bool has_matrices; /* of the kernel, whose ids may be text whatever their own format */
+};
+
+static void add_input(struct inputs *inputs, const char *path) {
+    if (path)
+        inputs->paths[inputs->count++] = path;
 }
 
 /* A kernel that does not parse is refused later, before anything is written. */
-static bool spares_matrices(struct pool *pool, const char *option, const char *path,
-                            const char *expression) {
+static bool list_inputs(const struct invocation *call, struct pool *pool, struct inputs *inputs) {
+    const options *opts = call->opts;
+    const char *expression = option_text(opts, "kernel");
     context quiet = context_alone(pool->ctx);
     struct kernel kernel = {0};
-    bool parsed = expression && kernel_parse(&quiet, expression, &kernel);
-    bool ok = true;
-    for (int64_t k = 0; ok && parsed && k < kernel.lookup_count; k++)
-        ok = spares_input(pool, option, path, kernel.lookups[k].file);
+    int64_t lookups = 0;
+    if (expression && kernel_parse(&quiet, expression, &kernel))
+        lookups = kernel.lookup_count;
+    *inputs =
+        (struct inputs){.paths = NEW(pool, call->count + opts->count + lookups, const char *)};
+    if (inputs->paths) {
+        bool are_files = strcmp(call->command->usage.arguments, "NAME") != 0;
+        for (int64_t i = 0; i < call->count; i++)
+            if (are_files)
+                add_input(inputs, call->arguments[i]);
+        for (int64_t i = 0; i < opts->count; i++)
+            add_input(inputs, file_at(opts, i, OPTION_INPUT));
+        for (int64_t k = 0; k < lookups; k++)
+            if (kernel.lookups[k].file) {
+                add_input(inputs, pool_format(pool, "%s", kernel.lookups[k].file));
+                inputs->has_matrices = true;
+            }
+    }
     kernel_release(&kernel);
-    return ok;
+    return inputs->paths != NULL;
 }
 
-static bool check_output(const struct invocation *call, struct pool *pool, int64_t index) {
-    const options *opts = call->opts;
+static bool spares_inputs(struct pool *pool, const char *option, const char *path,
+                          const struct inputs *inputs) {
+    for (int64_t i = 0; i < inputs->count; i++) {
+        const char *file = overwritten_file(pool, path, inputs->paths[i]);
+        if (!file)
+            continue;
+        if (is_standard_stream(file))
+            file = "that standard input reads";
+        return fail(pool->ctx, MERCER_ERROR_USAGE,
+                    "--%s %s would overwrite the input %s; choose another name", option, path,
+                    file);
+    }
+    return true;
+}
+
+static bool spares_earlier_outputs(const options *opts, int64_t index) {
+    const char *path = opts->values[index].text;
+    bool standard = is_standard_stream(path);
+    for (int64_t i = 0; i < index; i++) {
+        const char *other = file_at(opts, i, OPTION_OUTPUT);
+        if (!other)
+            continue;
+        bool same = standard ? is_standard_stream(other) : same_file(path, other);
+        if (same)
+            return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                        "--%s and --%s both write to %s; give each its own file",
+                        opts->values[i].option->name, opts->values[index].option->name,
+                        standard ? "standard output" : path);
+    }
+    return true;
+}
+
+static bool check_output(struct pool *pool, const options *opts, int64_t index,
+                         const struct inputs *inputs) {
     const char *option = opts->values[index].option->name;
     const char *path = opts->values[index].text;
-    bool standard = strcmp(path, "-") == 0;
-    bool ok = !standard || strcmp(option, "model") != 0 ||
-              fail(pool->ctx, MERCER_ERROR_USAGE, "--model needs the name of a file");
-    for (int64_t i = 0;
-         ok && strcmp(call->command->usage.arguments, "NAME") != 0 && i < call->count; i++)
-        ok = spares_input(pool, option, path, call->arguments[i]);
-    for (int64_t i = 0; ok && i < opts->count; i++)
-        ok = spares_input(pool, option, path, file_at(opts, i, OPTION_INPUT));
-    ok = ok && spares_matrices(pool, option, path, option_text(opts, "kernel"));
-    for (int64_t i = 0; ok && i < index; i++) {
-        const char *other = file_at(call->opts, i, OPTION_OUTPUT);
-        if (other && (standard ? strcmp(other, "-") == 0 : same_file(path, other)))
-            ok = fail(pool->ctx, MERCER_ERROR_USAGE,
-                      "--%s and --%s both write to %s; give each its own file",
-                      opts->values[i].option->name, option, standard ? "standard output" : path);
-    }
-    return ok && output_name_check(pool->ctx, option, path) && atomic_file_check(pool->ctx, path);
+    if (is_standard_stream(path) && strcmp(option, "model") == 0)
+        return fail(pool->ctx, MERCER_ERROR_USAGE, "--model needs the name of a file");
+    return spares_inputs(pool, option, path, inputs) && spares_earlier_outputs(opts, index) &&
+           output_name_check(pool->ctx, option, path) && atomic_file_check(pool->ctx, path);
 }
 
-/* Is any input text, or might it be, as a matrix that the kernel names? */
-static bool may_read_text(const struct invocation *call) {
-    const options *opts = call->opts;
-    const char *kernel = option_text(opts, "kernel");
-    bool text = call->count == 0 || (kernel && strstr(kernel, "file"));
-    for (int64_t i = 0; i < call->count; i++)
-        text = text || !source_is_array(call->arguments[i]);
-    for (int64_t i = 0; i < opts->count; i++) {
-        const char *path = file_at(opts, i, OPTION_INPUT);
-        text = text || (path && !source_is_array(path));
-    }
-    return text;
+static bool may_read_text(const struct invocation *call, const struct inputs *inputs) {
+    if (call->count == 0 || inputs->has_matrices)
+        return true;
+    for (int64_t i = 0; i < inputs->count; i++)
+        if (!source_is_array(inputs->paths[i]))
+            return true;
+    return false;
 }
 
-static bool check_text_options(const struct invocation *call) {
+static bool check_text_options(const struct invocation *call, const struct inputs *inputs) {
     static const char *const names[] = {"delimiter", "decimal", "header", "encoding"};
     for (int64_t i = 0; i < COUNT_OF(names); i++)
-        if (option_given(call->opts, names[i]) && !may_read_text(call))
+        if (option_given(call->opts, names[i]) && !may_read_text(call, inputs))
             return fail(call->opts->pool.ctx, MERCER_ERROR_USAGE,
                         "--%s is for text files, and this run reads only arrays; leave it out",
                         names[i]);
     return true;
 }
 
+static bool check_on_this_rank(const struct invocation *call, struct pool *pool) {
+    struct inputs inputs;
+    if (!list_inputs(call, pool, &inputs) || !check_text_options(call, &inputs))
+        return false;
+    for (int64_t i = 0; i < call->opts->count; i++)
+        if (file_at(call->opts, i, OPTION_OUTPUT) && !check_output(pool, call->opts, i, &inputs))
+            return false;
+    return true;
+}
+
 bool check_files(const struct invocation *call) {
-    struct pool pool = {.ctx = call->opts->pool.ctx};
-    bool ok = pool.ctx->rank == 0 && check_text_options(call);
-    for (int64_t i = 0; ok && i < call->opts->count; i++)
-        ok = !file_at(call->opts, i, OPTION_OUTPUT) || check_output(call, &pool, i);
+    context *ctx = call->opts->pool.ctx;
+    struct pool pool = {.ctx = ctx};
+    if (ctx->rank == 0)
+        check_on_this_rank(call, &pool);
     pool_release(&pool);
-    return agree(call->opts->pool.ctx);
+    return agree(ctx);
+}
+
+/* Among the matrices that the model names; or NULL. */
+static const char *overwritten_matrix(struct pool *pool, const char *output, const model *m) {
+    const char *matrix =
+        json_string_value(json_object_get(json_object_get(m->settings, "matrix"), "path"));
+    const char *file = overwritten_file(pool, output, matrix);
+    if (file)
+        return file;
+    for (int64_t k = 0; k < m->schema.lookup_count; k++) {
+        file = overwritten_file(pool, output, m->schema.lookups[k].name);
+        if (file)
+            return file;
+    }
+    return NULL;
 }
 
 bool check_model_files(const struct invocation *call, const model *m) {
     const options *opts = call->opts;
     struct pool pool = {.ctx = m->ctx};
-    const char *matrix =
-        json_string_value(json_object_get(json_object_get(m->settings, "matrix"), "path"));
-    for (int64_t i = 0; m->ctx->rank == 0 && i < opts->count; i++) {
+    for (int64_t i = 0; i < opts->count; i++) {
         const char *path = file_at(opts, i, OPTION_OUTPUT);
-        const char *file = path ? endangered(&pool, path, matrix) : NULL;
-        for (int64_t k = 0; path && !file && k < m->schema.lookup_count; k++)
-            file = endangered(&pool, path, m->schema.lookups[k].name);
+        if (!path || m->ctx->rank != 0)
+            continue;
+        const char *file = overwritten_matrix(&pool, path, m);
         if (file)
             fail(m->ctx, MERCER_ERROR_USAGE,
                  "--%s %s would overwrite %s, which the model %s needs; choose another name",

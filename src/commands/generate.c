@@ -49,10 +49,10 @@ static const struct generator {
     double (*make)(struct draw draw, double *x);
     int64_t least_features, features;
     double noise;
-} generators[] = {{"friedman", friedman, 5, 10, 1},
-                  {"xor", exclusive_or, 2, 2, 0.2},
-                  {"rings", rings, 2, 2, 0.1},
-                  {"sine", sine, 1, 1, 0.1}};
+} generators[] = {{"friedman", friedman, .least_features = 5, .features = 10, .noise = 1},
+                  {"xor", exclusive_or, .least_features = 2, .features = 2, .noise = 0.2},
+                  {"rings", rings, .least_features = 2, .features = 2, .noise = 0.1},
+                  {"sine", sine, .least_features = 1, .features = 1, .noise = 0.1}};
 
 static bool write_rows(struct pool *pool, const struct generator *generator, int64_t total,
                        int64_t features, double noise, struct sink *sink) {
@@ -67,8 +67,8 @@ static bool write_rows(struct pool *pool, const struct generator *generator, int
             uint64_t row = random_bits(stream, first + i);
             for (int64_t k = 0; k < features; k++)
                 x[k] = random_uniform(row, k);
-            batch[i + features * count] =
-                generator->make((struct draw){random_bits(row, -1), first + i, noise}, x);
+            struct draw draw = {.stream = random_bits(row, -1), .row = first + i, .noise = noise};
+            batch[i + features * count] = generator->make(draw, x);
             for (int64_t k = 0; k < features; k++)
                 batch[i + k * count] = x[k];
         }
@@ -78,19 +78,30 @@ static bool write_rows(struct pool *pool, const struct generator *generator, int
     return ok;
 }
 
+/* With the columns x1, x2, ... and y. NULL on failure. */
+static struct sink *open_table(struct pool *pool, const char *path, int64_t features) {
+    struct sink_column *columns = NEW(pool, features + 1, struct sink_column);
+    if (!columns)
+        return NULL;
+    for (int64_t k = 0; k < features; k++)
+        columns[k].name = pool_format(pool, "x%lld", (long long)k + 1);
+    columns[features].name = "y";
+    if (pool->ctx->status != MERCER_OK)
+        return NULL;
+    struct sink_shape shape = {.number_count = features + 1, .numbers = columns};
+    return sink_open(pool->ctx, path, &shape);
+}
+
 static void write_table(const options *opts, const struct generator *generator, int64_t features) {
     struct pool pool = {.ctx = opts->pool.ctx};
-    struct sink_column *columns = NEW(&pool, features + 1, struct sink_column);
-    for (int64_t k = 0; columns && k <= features; k++)
-        columns[k].name = k < features ? pool_format(&pool, "x%lld", (long long)k + 1) : "y";
-    struct sink_shape shape = {.number_count = features + 1, .numbers = columns};
-    struct sink *sink = pool.ctx->status == MERCER_OK
-                            ? sink_open(pool.ctx, option_text(opts, "out"), &shape)
-                            : NULL;
-    double noise =
-        option_given(opts, "noise-std") ? option_number(opts, "noise-std") : generator->noise;
-    int64_t rows = option_integer(opts, "rows");
-    sink_close(sink, sink && write_rows(&pool, generator, rows, features, noise, sink));
+    double noise = generator->noise;
+    if (option_given(opts, "noise-std"))
+        noise = option_number(opts, "noise-std");
+    struct sink *sink = open_table(&pool, option_text(opts, "out"), features);
+    if (sink) {
+        bool ok = write_rows(&pool, generator, option_integer(opts, "rows"), features, noise, sink);
+        sink_close(sink, ok);
+    }
     pool_release(&pool);
 }
 
@@ -105,8 +116,9 @@ static bool run(const struct invocation *call) {
         return fail(ctx, MERCER_ERROR_USAGE,
                     "there is no data set '%s'; choose friedman, xor, rings or sine",
                     call->arguments[0]);
-    int64_t features =
-        option_given(opts, "features") ? option_integer(opts, "features") : generator->features;
+    int64_t features = generator->features;
+    if (option_given(opts, "features"))
+        features = option_integer(opts, "features");
     if (features < generator->least_features || features > MOST_FEATURES)
         return fail(ctx, MERCER_ERROR_USAGE, "%s takes --features from %lld to %d", generator->name,
                     (long long)generator->least_features, MOST_FEATURES);
@@ -126,9 +138,9 @@ static const struct option own_options[] = {
     {0}};
 
 const struct command generate_command = {
-    "generate", run,
-    .usage = {"seeded data: friedman, xor, rings or sine",
-              "mercer generate friedman --rows 100000 --out train.npy",
-              TAKES_STANDARD_OUT | TAKES_SEED,
-              {own_options},
-              "NAME"}};
+    .name = "generate", .run = run,
+    .usage = {.summary = "seeded data: friedman, xor, rings or sine",
+              .example = "mercer generate friedman --rows 100000 --out train.npy",
+              .takes = TAKES_STANDARD_OUT | TAKES_SEED,
+              .options = {own_options},
+              .arguments = "NAME"}};

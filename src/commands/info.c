@@ -51,21 +51,35 @@ static void describe_settings(const model *m) {
     }
 }
 
-static void describe_model(const model *m) {
+/* The first few names. NULL on failure. */
+static const char *list_outputs(struct pool *pool, const model *m) {
+    const char *list = "";
+    for (int64_t j = 0; j < m->output_count; j++) {
+        if (j == SHOWN_OUTPUTS)
+            return pool_format(pool, "%s, ...", list);
+        list = pool_format(pool, "%s%s%s", list, j > 0 ? ", " : "", m->outputs[j].name);
+        if (!list)
+            return NULL;
+    }
+    return list;
+}
+
+static bool describe_model(const model *m) {
     context *ctx = m->ctx;
     struct pool pool = {.ctx = ctx};
-    const char *outputs = "";
-    for (int64_t j = 0; outputs && j < min64(m->output_count, SHOWN_OUTPUTS); j++)
-        outputs = pool_format(&pool, "%s%s%s", outputs, j ? ", " : "", m->outputs[j].name);
+    const char *outputs = list_outputs(&pool, m);
     const char *kernel = kernel_text(&m->kernel, &pool, true);
+    bool ok = agree(ctx);
+    if (ok) {
     answer(ctx, "model: %s", m->kind->name);
-    answer(ctx, "kernel: %s", kernel ? kernel : "");
+    answer(ctx, "kernel: %s", kernel);
     answer(ctx, "centres: %lld", (long long)m->layout.total);
     schema_describe(&m->schema, answer);
-    answer(ctx, "outputs: %s%s", outputs ? outputs : "",
-           m->output_count > SHOWN_OUTPUTS ? ", ..." : "");
+    answer(ctx, "outputs: %s", outputs);
     describe_settings(m);
+    }
     pool_release(&pool);
+    return ok;
 }
 
 static bool run(const struct invocation *call) {
@@ -83,9 +97,11 @@ static bool run(const struct invocation *call) {
         return false;
     }
     summary_describe(m, grid_placement(ctx), m->layout.total);
+    bool ok = true;
     if (!table || strcmp(table, "-") != 0)
-        describe_model(m);
-    bool ok = !table || output_coefficients(m, table);
+        ok = describe_model(m);
+    if (ok && table)
+        ok = output_coefficients(m, table);
     model_destroy(m);
     return ok;
 }
@@ -96,9 +112,8 @@ static const struct option own_options[] = {{"coefficients", OPTION_TEXT, "FILE"
                                             {0}};
 
 const struct command info_command = {
-    "info", run,
-    .usage = {"a model's contents; without one, the build and its libraries",
-              "mercer info m.h5 --coefficients alpha.csv",
-              0,
-              {own_options},
-              "[MODEL]"}};
+    .name = "info", .run = run,
+    .usage = {.summary = "a model's contents; without one, the build and its libraries",
+              .example = "mercer info m.h5 --coefficients alpha.csv",
+              .options = {own_options},
+              .arguments = "[MODEL]"}};

@@ -42,26 +42,27 @@ static bool check_functions(const model *m) {
                     "%s votes among pairs of classes, which is no single expansion; fit svc to two "
                     "classes at a time",
                     m->name);
-    if (m->no_expansion)
+    const char *why = model_why_no_expansion(m);
+    if (why)
         return fail(m->ctx, MERCER_ERROR_INPUT, "inner products need one expansion, but %s %s",
-                    m->name, m->no_expansion);
+                    m->name, why);
     return model_require(m, m->width > 0);
 }
 
 static bool is_standardized(const struct schema *schema) {
-    for (int64_t k = 0; schema->kind == POINTS_DENSE && k < schema->feature_count; k++)
+    for (int64_t k = 0; k < schema_named_features(schema); k++)
         if (schema_feature_unit(schema, k) != 1)
             return true;
     return false;
 }
 
 static bool refuse_preprocessing(const model *f, const model *g, const char *difference) {
-    bool standardized = is_standardized(&f->schema) || is_standardized(&g->schema);
+    const char *scaling = "";
+    if (is_standardized(&f->schema) || is_standardized(&g->schema))
+        scaling = " with --no-standardize, as each fit standardises by its own rows";
     return fail(f->ctx, MERCER_ERROR_INPUT,
                 "%s and %s differ in their preprocessing: %s; fit both to the same features%s",
-                f->name, g->name, difference,
-                standardized ? " with --no-standardize, as each fit standardises by its own rows"
-                             : "");
+                f->name, g->name, difference, scaling);
 }
 
 static bool is_density(const model *m) {
@@ -88,10 +89,11 @@ static bool refuse_kernels(struct pool *pool, const model *f, const char *f_kern
         advice = refitting_advice(pool, f, g);
     else if (!is_density(f))
         advice = refitting_advice(pool, g, f);
+    if (!advice)
+        return false;
     return fail(pool->ctx, MERCER_ERROR_INPUT,
                 "the kernels differ, so the models share no RKHS: %s has %.*s and %s has %.*s; %s",
-                f->name, SHOWN_KERNEL, f_kernel, g->name, SHOWN_KERNEL, g_kernel,
-                advice ? advice : "");
+                f->name, SHOWN_KERNEL, f_kernel, g->name, SHOWN_KERNEL, g_kernel, advice);
 }
 
 static bool check_comparable(struct pool *pool, const model *f, const model *g) {
@@ -109,8 +111,9 @@ static bool check_comparable(struct pool *pool, const model *f, const model *g) 
         return fail(ctx, MERCER_ERROR_INPUT,
                     "models of a precomputed kernel do not hold K; get their coefficients with "
                     "'mercer info MODEL --coefficients FILE' and multiply by your own");
-    return f->width == g->width || f->width == 1 || g->width == 1 ||
-           fail(ctx, MERCER_ERROR_INPUT,
+    if (f->width == g->width || f->width == 1 || g->width == 1)
+        return true;
+    return fail(ctx, MERCER_ERROR_INPUT,
                 "%s holds %lld functions and %s holds %lld; they are compared in pairs, so give "
                 "models with equally many, or one with a single function",
                 f->name, (long long)f->width, g->name, (long long)g->width);
@@ -119,11 +122,13 @@ static bool check_comparable(struct pool *pool, const model *f, const model *g) 
 /* Both groups start as the model's own coefficients; a single function is repeated. */
 static bool operand_create(struct pool *pool, model *m, int64_t width, struct operand *operand) {
     int64_t count = m->layout.count;
-    *operand = (struct operand){m, NEW(pool, 2 * width * count, double)};
-    for (int64_t j = 0; operand->coefficients && count > 0 && j < 2 * width; j++)
-        memcpy(operand->coefficients + j * count, m->coefficients + j % m->width * count,
-               (size_t)count * sizeof(double));
-    return agree(pool->ctx);
+    *operand = (struct operand){.m = m, .coefficients = NEW(pool, 2 * width * count, double)};
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t j = 0; j < 2 * width; j++)
+        for (int64_t i = 0; i < count; i++)
+            operand->coefficients[i + j * count] = m->coefficients[i + j % m->width * count];
+    return true;
 }
 
 /* Makes the second groups the coefficients of f - g. Those of equal centres are summed per model,
@@ -152,24 +157,18 @@ static bool multiply(struct pool *pool, int64_t columns, const struct operand *f
     struct pool scratch = {.ctx = pool->ctx};
     struct dataset centres = {.layout = at->m->layout, .points = at->m->centers};
     double *values = NEW(&scratch, count * columns, double);
-    model expansion = *from->m;
-    expansion.pool = expansion.packing = (struct pool){.ctx = pool->ctx};
-    memset(expansion.packed, 0, sizeof expansion.packed);
-    expansion.width = columns;
-    expansion.coefficients = from->coefficients;
-    expansion.offsets = NEW(&scratch, columns, double);
-    *out = (struct products){NEW(pool, columns, double), NEW(pool, columns, double)};
-    bool ok = agree(pool->ctx) && model_evaluate(&expansion, &centres, values);
-    for (int64_t i = 0; ok && i < count * columns; i++) {
-        out->sums[i / count] += at->coefficients[i] * values[i];
-        out->magnitudes[i / count] += fabs(at->coefficients[i] * values[i]);
-    }
+    struct model_part expansion = {.coefficients = from->coefficients, .width = columns};
+    out->sums = NEW(pool, columns, double);
+    out->magnitudes = NEW(pool, columns, double);
+    bool ok = agree(pool->ctx) && model_evaluate_part(from->m, expansion, &centres, values);
     if (ok) {
+        for (int64_t i = 0; i < count * columns; i++) {
+            out->sums[i / count] += at->coefficients[i] * values[i];
+            out->magnitudes[i / count] += fabs(at->coefficients[i] * values[i]);
+        }
         sum_across(pool->ctx, out->sums, columns);
         sum_across(pool->ctx, out->magnitudes, columns);
     }
-    pool_release(&expansion.packing);
-    pool_release(&expansion.pool);
     pool_release(&scratch);
     return ok;
 }
@@ -189,11 +188,13 @@ static void show(struct pool *pool, const char *label, const char *key, const do
                  int64_t count) {
     size_t size = (size_t)count * (sizeof(struct short_text) + 2) + 1;
     char *text = NEW(pool, (int64_t)size, char);
+    if (!text)
+        return;
     size_t used = 0;
-    for (int64_t j = 0; text && j < count; j++)
+    for (int64_t j = 0; j < count; j++)
         used += (size_t)snprintf(text + used, size - used, "%s%s", j ? ", " : "",
                                  show_number(values[j]).text);
-    answer(pool->ctx, "%s: %s", label, text ? text : "");
+    answer(pool->ctx, "%s: %s", label, text);
     report_per_target(pool->ctx, key, values, count);
 }
 
@@ -216,7 +217,8 @@ static bool compare(struct pool *pool, model *first, model *second) {
         !multiply(pool, 2 * width, &g, &g, &gg))
         return false;
     double hidden = 0; /* the largest distance that rounding may have hidden */
-    for (int64_t j = 0, h = width; j < width; j++, h++) {
+    for (int64_t j = 0; j < width; j++) {
+        int64_t h = width + j; /* the column of f - g */
         double square = ff.sums[h] + 2 * fg.sums[h] + gg.sums[h];
         double magnitude = ff.magnitudes[h] + 2 * fg.magnitudes[h] + gg.magnitudes[h];
         norms[j] = norm_from(first, ff.sums[j], ff.magnitudes[j]);
@@ -239,12 +241,12 @@ static bool compare(struct pool *pool, model *first, model *second) {
 }
 
 static void note_reading(const model *m, const char *role) {
-    bool offset = false;
+    const char *remark = "";
     for (int64_t j = 0; j < m->width; j++)
-        offset = offset || m->offsets[j] != 0;
+        if (m->offsets[j] != 0)
+            remark = "; the constant offset is outside the RKHS, and left out";
     note(m->ctx, "%s: %s, %lld function%s on %lld centres%s", role, m->name, (long long)m->width,
-         m->width == 1 ? "" : "s", (long long)m->layout.total,
-         offset ? "; the constant offset is outside the RKHS, and left out" : "");
+         m->width == 1 ? "" : "s", (long long)m->layout.total, remark);
 }
 
 static bool run(const struct invocation *call) {
@@ -252,7 +254,9 @@ static bool run(const struct invocation *call) {
     struct pool pool = {.ctx = ctx};
     enum phase outer = phase_enter(ctx, PHASE_READ);
     model *f = method_load_model(call->opts, call->arguments[0]);
-    model *g = f ? method_load_model(call->opts, call->arguments[1]) : NULL;
+    model *g = NULL;
+    if (f)
+        g = method_load_model(call->opts, call->arguments[1]);
     phase_leave(ctx, outer);
     bool ok = g && check_model_files(call, f) && check_model_files(call, g) && check_functions(f) &&
               check_functions(g) && check_comparable(&pool, f, g);
@@ -260,10 +264,10 @@ static bool run(const struct invocation *call) {
         summary_describe(f, grid_placement(ctx), f->layout.total);
         note_reading(f, "f");
         note_reading(g, "g");
-        if (f->width > 1 || g->width > 1)
-            note(ctx, "each figure is a list: %s",
-                 f->width == g->width ? "the functions are paired in order"
-                                      : "the single function meets each of the others");
+        if (f->width != g->width)
+            note(ctx, "each figure is a list: the single function meets each of the others");
+        else if (f->width > 1)
+            note(ctx, "each figure is a list: the functions are paired in order");
         outer = phase_enter(ctx, PHASE_GRAM);
         ok = compare(&pool, f, g);
         phase_leave(ctx, outer);
@@ -275,6 +279,9 @@ static bool run(const struct invocation *call) {
 }
 
 const struct command inner_command = {
-    "inner", run,
-    .usage = {"the inner product, norms and distance of two models in the RKHS",
-              "mercer inner f.h5 g.h5", TAKES_LAUNCH | TAKES_SEED, .arguments = "MODEL MODEL"}};
+    .name = "inner",
+    .run = run,
+    .usage = {.summary = "the inner product, norms and distance of two models in the RKHS",
+              .example = "mercer inner f.h5 g.h5",
+              .takes = TAKES_LAUNCH | TAKES_SEED,
+              .arguments = "MODEL MODEL"}};

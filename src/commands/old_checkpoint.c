@@ -1,3 +1,5 @@
+/* A saved run lists only the options that it was given. The migration writes the old defaults into
+ * that list, and collects those that the present run lacks, to name them in a refusal. */
 #include "commands/old_checkpoint.h"
 
 #include "core/report.h"
@@ -20,7 +22,7 @@ struct migration {
 
 static bool may_standardize(const struct migration *m) {
     const model *fitted = m->fit->model;
-    return fitted->schema.kind == POINTS_DENSE &&
+    return kind_row(fitted->schema.kind)->named_columns &&
            defaults_may_standardize(m->method, m->fit->opts, &fitted->kernel);
 }
 
@@ -33,8 +35,7 @@ static bool separates_targets(const struct migration *m) {
     return gp_separates(&settings, m->fit->rows->target_count);
 }
 
-/* What an option that was left out meant. It was not saved at that value even where it was given.
- */
+/* What leaving an option out meant. An option that was given at that value was not saved. */
 static const struct old_default {
     const char *commands; /* NULL for all */
     const char *option;
@@ -60,7 +61,8 @@ static bool was_saved(const struct migration *m, const char *option) {
 
 /* Saves the value, which it steals, and notes the option if this run does not have it so. */
 static void require(struct migration *m, const char *option, json_t *value, const char *text) {
-    if (m->lacking && text && !json_equal(value, json_object_get(m->given, option)))
+    bool lacks = !json_equal(value, json_object_get(m->given, option));
+    if (lacks && m->lacking && text)
         m->lacking =
             pool_format(&m->pool, "%s --%s%s%s", m->lacking, option, *text ? " " : "", text);
     json_object_set_new(m->saved, option, value);
@@ -204,8 +206,7 @@ static void refuse(const struct migration *m, const struct store *store) {
     }
     fail(m->fit->ctx, MERCER_ERROR_USAGE,
          "the checkpoint in %s is from a release before 2.0.0, which had other defaults. To start "
-         "afresh, "
-         "delete %s. To resume, give these options, in place of any of the same name:%s",
+         "afresh, delete %s. To resume, give these options, in place of any of the same name:%s",
          store->directory, store->manifest_path, words);
 }
 

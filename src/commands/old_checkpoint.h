@@ -5,10 +5,9 @@
 #include "checkpoint/store.h"
 #include "methods/method.h"
 
-/* Collective. Changes the manifest, so that its options ask today for the fit that was saved. Where
- * the fit lacks any of the old defaults, this fails and names them. `given` describes the fit's
- * options. Its command must be the saved one, its kernel bound, and its defaults not yet settled.
- */
+/* Collective. Rewrites the manifest's options into those that ask today for the saved fit. Fails,
+ * and names them, if `given`, this run's options, lacks any. The fit must have the saved command
+ * and a bound kernel, and must not yet have settled its defaults. */
 bool old_checkpoint_migrate(const struct method *method, const struct fit *fit, const json_t *given,
                             const struct store *store);
 

@@ -16,16 +16,19 @@
 
 enum { MATRIX_BATCH = 64, START_TIME_FIELD = 22 };
 
-/* Says what a saved run's options left out. A release that changes any default raises it, and
- * migrates the runs before. Those of releases 1.0.0 and 1.1.0 have no such number. */
+/* The edition of the options' defaults, which is saved with a run. A release that changes any
+ * default raises it, and migrates earlier runs. Those of 1.0.0 and 1.1.0 have no such number. */
 enum { DEFAULTS = 2 };
 
 /* Seconds since this process started, which includes MPI's start; 0 if Linux does not say. */
 static double process_age(void) {
     char line[1024];
     const char *field = strrchr(read_line_after("/proc/self/stat", "", line, sizeof line), ')');
-    for (int number = 2; field && number < START_TIME_FIELD; number++)
+    for (int number = 2; number < START_TIME_FIELD; number++) {
+        if (!field)
+            return 0;
         field = strchr(field + 1, ' ');
+    }
     struct timespec now;
     if (!field || clock_gettime(CLOCK_BOOTTIME, &now) != 0)
         return 0;
@@ -34,9 +37,13 @@ static double process_age(void) {
 }
 
 static struct checkpoint_settings settings_from(const options *opts) {
-    double limit = option_given(opts, "time-limit") ? option_number(opts, "time-limit") : INFINITY;
     const context *ctx = opts->pool.ctx;
-    double launched = fmin(ctx->started, wall_seconds() - (ctx->owns_process ? process_age() : 0));
+    double limit = INFINITY;
+    if (option_given(opts, "time-limit"))
+        limit = option_number(opts, "time-limit");
+    double launched = ctx->started;
+    if (ctx->owns_process)
+        launched = fmin(launched, wall_seconds() - process_age());
     return (struct checkpoint_settings){.directory = option_text(opts, "checkpoint"),
                                         .interval = option_number(opts, "checkpoint-interval"),
                                         .deadline = launched + limit,
@@ -97,21 +104,19 @@ static void add_cell(struct digest *digest, int64_t row, int64_t column, double 
 }
 
 static void add_columns(struct digest *digest, int64_t columns, const double *values) {
-    for (int64_t j = 0; values && j < columns; j++)
-        for (int64_t i = 0; i < digest->layout->count; i++)
-            add_cell(digest, i, j, values[i + j * digest->layout->count]);
+    int64_t rows = values ? digest->layout->count : 0;
+    for (int64_t j = 0; j < columns; j++)
+        for (int64_t i = 0; i < rows; i++)
+            add_cell(digest, i, j, values[i + j * rows]);
     digest->columns += columns;
 }
 
 static void add_points(struct digest *digest, const struct points *points) {
-    for (int64_t i = 0; i < points->count; i++) {
-        if (points->kind == POINTS_SPARSE)
-            for (int64_t k = points->starts[i]; k < points->starts[i + 1]; k++)
-                add_cell(digest, i, points->entries[k].index, points->entries[k].value);
-        else
-            for (int64_t j = 0; j < points->width; j++)
-                add_cell(digest, i, j, points->values[i * points->width + j]);
-    }
+    for (int64_t i = 0; i < points->count; i++)
+        for (int64_t k = 0; k < point_entry_count(points, i); k++) {
+            struct sparse_entry entry = point_entry(points, i, k);
+            add_cell(digest, i, entry.index, entry.value);
+        }
     digest->columns += points->width;
 }
 
@@ -121,19 +126,26 @@ static void add_matrix(struct digest *digest, struct pool *pool, const struct ma
     int64_t n = matrix_file_size(matrix);
     int64_t *columns = NEW(pool, n, int64_t);
     double *values = NEW(pool, MATRIX_BATCH * n, double);
-    for (int64_t j = 0; columns && j < n; j++)
+    if (!columns || !values)
+        return;
+    for (int64_t j = 0; j < n; j++)
         columns[j] = j;
-    for (int64_t first = 0; columns && values && first < points->count; first += MATRIX_BATCH) {
+    for (int64_t first = 0; first < points->count; first += MATRIX_BATCH) {
         int64_t rows[MATRIX_BATCH];
         int64_t count = min64(MATRIX_BATCH, points->count - first);
         for (int64_t i = 0; i < count; i++)
-            rows[i] = (int64_t)points->values[(first + i) * points->width];
+            rows[i] = point_matrix_row(points, first + i);
         if (!matrix_file_read(matrix, count, rows, n, columns, values, count))
             fail(pool->ctx, MERCER_ERROR_INPUT, "cannot read the precomputed matrix again");
         for (int64_t j = 0; j < n; j++)
             for (int64_t i = 0; i < count; i++)
                 add_cell(digest, first + i, j, values[i + j * count]);
     }
+}
+
+static void add_lookups(struct digest *digest, const struct schema *schema) {
+    for (int64_t k = 0; k < schema->lookup_count; k++)
+        digest->sum += schema->lookups[k].checksum * (uint64_t)(2 * k + 1);
 }
 
 static json_t *describe_data(const struct fit *fit) {
@@ -146,8 +158,8 @@ static json_t *describe_data(const struct fit *fit) {
     add_columns(&digest, 1, rows->noise);
     add_columns(&digest, 1, rows->folds);
     add_columns(&digest, rows->trend_count, rows->trend);
-    for (int64_t k = 0; fit->ctx->rank == 0 && k < fit->model->schema.lookup_count; k++)
-        digest.sum += fit->model->schema.lookups[k].checksum * (uint64_t)(2 * k + 1);
+    if (fit->ctx->rank == 0)
+        add_lookups(&digest, &fit->model->schema);
     if (fit->training.matrix)
         add_matrix(&digest, &pool, fit->training.matrix, &rows->points);
     pool_release(&pool);
@@ -213,10 +225,12 @@ bool restart_begin(const struct method *method, const struct fit *fit) {
     enum phase outer = phase_enter(fit->ctx, PHASE_CHECKPOINT);
     bool ok = checkpoint_open(fit->ctx, &settings) && identify(method, fit);
     phase_leave(fit->ctx, outer);
-    if (ok && !method->resumable)
+    if (ok && !method->resumable) {
+        const char *unsaved = selection_from(opts).tunes ? "final fit, only its tuning" : "work";
         warning(fit->ctx,
                 "%s cannot checkpoint its %s, so a run that is stopped begins that work again",
-                opts->command, selection_from(opts).tunes ? "final fit, only its tuning" : "work");
+                opts->command, unsaved);
+    }
     return ok;
 }
 

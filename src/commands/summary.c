@@ -9,6 +9,9 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
+
+enum { MIB = 1 << 20 };
 
 static const char *const phase_names[PHASE_COUNT] = {"total", "read", "gram",    "factor",
                                                      "solve", "tune", "predict", "checkpoint"};
@@ -61,40 +64,66 @@ static void note_solver(context *ctx) {
              json_string_value(report_get(ctx, "solver")), effort);
 }
 
-static void add_costs(context *ctx) {
-    double seconds[PHASE_COUNT];
-    for (enum phase phase = PHASE_NONE; phase < PHASE_COUNT; phase++)
-        seconds[phase] = phase == PHASE_NONE ? wall_seconds() - ctx->started : ctx->seconds[phase];
+/* Each phase's on its slowest rank. That of PHASE_NONE is the total. */
+static void measure_seconds(context *ctx, double seconds[PHASE_COUNT]) {
+    memcpy(seconds, ctx->seconds, sizeof ctx->seconds);
+    seconds[PHASE_NONE] = wall_seconds() - ctx->started;
     max_across(ctx, seconds, PHASE_COUNT);
-    double own_peak = memory_peak();
-    double peak = total_across(ctx, own_peak);
-    report_number(ctx, "peak_rss_mb", peak / (1 << 20));
-    report_number(ctx, "largest_rank_rss_mb", largest_across(ctx, own_peak) / (1 << 20));
-    struct traffic own = ctx->traffic;
-    double traffic[] = {(double)own.collectives, (double)own.exchanges, own.bytes,
-                        own.largest_buffer};
-    max_across(ctx, traffic, COUNT_OF(traffic));
-    report_integer(ctx, "traffic.collectives", (int64_t)traffic[0]);
-    report_integer(ctx, "traffic.exchanges", (int64_t)traffic[1]);
-    report_number(ctx, "traffic.sent_mb", traffic[2] / (1 << 20));
-    report_number(ctx, "largest_buffer_mb", traffic[3] / (1 << 20));
-    char parts[256] = "";
-    size_t used = 0;
+}
+
+static void report_seconds(context *ctx, const double seconds[PHASE_COUNT]) {
     for (enum phase phase = PHASE_NONE; phase < PHASE_COUNT; phase++) {
         char key[32];
         snprintf(key, sizeof key, "seconds.%s", phase_names[phase]);
         if (seconds[phase] > 0)
             report_number(ctx, key, seconds[phase]);
-        if (phase != PHASE_NONE && seconds[phase] >= 0.005)
+    }
+}
+
+/* Returns the sum of the ranks' peaks. */
+static double report_memory(context *ctx) {
+    double own = memory_peak();
+    double total = total_across(ctx, own);
+    report_number(ctx, "peak_rss_mb", total / MIB);
+    report_number(ctx, "largest_rank_rss_mb", largest_across(ctx, own) / MIB);
+    return total;
+}
+
+static void report_traffic(context *ctx) {
+    enum { COLLECTIVES, EXCHANGES, SENT, BUFFER };
+    double most[] = {[COLLECTIVES] = (double)ctx->traffic.collectives,
+                     [EXCHANGES] = (double)ctx->traffic.exchanges,
+                     [SENT] = ctx->traffic.bytes,
+                     [BUFFER] = ctx->traffic.largest_buffer};
+    max_across(ctx, most, COUNT_OF(most));
+    report_integer(ctx, "traffic.collectives", (int64_t)most[COLLECTIVES]);
+    report_integer(ctx, "traffic.exchanges", (int64_t)most[EXCHANGES]);
+    report_number(ctx, "traffic.sent_mb", most[SENT] / MIB);
+    report_number(ctx, "largest_buffer_mb", most[BUFFER] / MIB);
+}
+
+static void note_costs(context *ctx, const double seconds[PHASE_COUNT], double peak) {
+    char parts[256] = "";
+    size_t used = 0;
+    for (enum phase phase = PHASE_READ; phase < PHASE_COUNT; phase++)
+        if (seconds[phase] >= 0.005)
             used += (size_t)snprintf(parts + used, sizeof parts - used, ", %s %.2f",
                                      phase_names[phase], seconds[phase]);
-    }
-    if (seconds[PHASE_READ] == 0)
-        return;
-    note_solver(ctx);
     note(ctx, "time: %.2f s%s; peak memory %s; %d rank%s with %d thread%s%s", seconds[PHASE_NONE],
          parts, show_bytes(peak).text, ctx->ranks, plural(ctx->ranks), ctx->threads,
          plural(ctx->threads), ctx->ranks == 1 ? "" : " each");
+}
+
+static void add_costs(context *ctx) {
+    double seconds[PHASE_COUNT];
+    measure_seconds(ctx, seconds);
+    double peak = report_memory(ctx);
+    report_traffic(ctx);
+    report_seconds(ctx, seconds);
+    if (seconds[PHASE_READ] == 0)
+        return;
+    note_solver(ctx);
+    note_costs(ctx, seconds, peak);
 }
 
 bool summary_finish(const options *opts) {

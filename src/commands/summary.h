@@ -11,8 +11,7 @@ void summary_begin(const options *opts);
 /* Sets `n`, `d`, `block` and `kernel`. */
 void summary_describe(const model *m, struct placement place, int64_t rows);
 
-/* Collective. Adds time and memory, notes them if the run did any computing, and writes --report.
- */
+/* Collective. Adds time and memory, notes them if the run read anything, and writes --report. */
 bool summary_finish(const options *opts);
 
 #endif

@@ -4,6 +4,7 @@
 #include "core/memory/ledger.h"
 #include "core/memory/memory.h"
 #include "methods/rounds.h"
+#include "operator/cross.h"
 #include "solve/gp/missing.h"
 
 #include <math.h>
@@ -51,11 +52,16 @@ bool workload_measure(struct fit *fit, int64_t test_rows, struct workload *workl
     int64_t all_rows = fit->training.all.layout.total;
     int64_t held_out = llround(option_number(fit->opts, "holdout") * (double)all_rows);
     double bytes = total_across(fit->ctx, points_bytes(&rows->points));
-    *workload = (struct workload){.kind = rows->points.kind,
-        .rows = rows->layout.total, .all_rows = all_rows, .features = schema->feature_count,
-        .columns = max64(1, max64(schema->class_count, schema->target_count)),
-        .predicted = test_rows + held_out, .trend_count = rows->trend_count, .fold_count = schema->fold_count,
-        .point_bytes = bytes / (double)rows->layout.total};
+    *workload =
+        (struct workload){.kind = rows->points.kind,
+                          .rows = rows->layout.total,
+                          .all_rows = all_rows,
+                          .features = schema->feature_count,
+                          .columns = max64(1, max64(schema->class_count, schema->target_count)),
+                          .predicted = test_rows + held_out,
+                          .trend_count = rows->trend_count,
+                          .fold_count = schema->fold_count,
+                          .point_bytes = bytes / (double)rows->layout.total};
     return count_largest_pair(fit, &workload->pair_rows) && count_missing(fit, workload);
 }
 
@@ -79,7 +85,7 @@ void workload_complete(const struct fit *fit, struct workload *workload) {
     if (kind_row(workload->kind)->sparse)
         workload->packed_bytes = 3 * workload->point_bytes * (double)workload->kernel->term_count;
     else
-        workload->packed_bytes = kernel_packed_bytes(workload->kernel);
+        workload->packed_bytes = prepared_bytes_each(workload->kernel);
     if (option_text(fit->opts, "out") && !option_given(fit->opts, "test"))
         workload->predicted += workload->all_rows;
 }
@@ -114,8 +120,12 @@ bool workload_foresee_memory(const struct method *method, struct fit *fit, int64
     if (!workload_measure(fit, test_rows, &workload))
         return false;
     workload_complete(fit, &workload);
-    struct forecast f = {.opts = fit->opts, .workload = &workload, .place = fit->grid.place,
-                         .threads = ctx->threads, .room = 0, .solver = "none"};
+    struct forecast f = {.opts = fit->opts,
+                         .workload = &workload,
+                         .place = fit->grid.place,
+                         .threads = ctx->threads,
+                         .room = 0,
+                         .solver = "none"};
     rounds_forecast(method, &f);
     double most = 0;
     for (int s = 0; s < f.step_count; s++)

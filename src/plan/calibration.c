@@ -3,8 +3,8 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/progress.h"
-#include "kernel/cross.h"
 #include "linalg/dense.h"
+#include "operator/cross.h"
 
 #include <omp.h>
 #include <string.h>
@@ -17,8 +17,9 @@ struct bench {
     struct pool pool;
     double *a, *c, *vector, *product;
     char *from, *to;
-    int64_t copied; /* bytes */
-    struct packed packed;
+    int64_t copied;      /* bytes */
+    struct cross *cross; /* K among the sample's points */
+    int64_t points;
 };
 
 /* Each of these does a piece of work, and returns its size. */
@@ -29,8 +30,8 @@ static double multiply(struct bench *b) {
 }
 
 static double evaluate(struct bench *b) {
-    cross_multiply(b->pool.ctx, &b->packed, &b->packed, 1, b->vector, b->product);
-    return (double)b->packed.points.count * (double)b->packed.points.count;
+    cross_multiply(b->cross, 1, b->vector, b->product);
+    return (double)b->points * (double)b->points;
 }
 
 static double fill(struct bench *b) {
@@ -70,7 +71,8 @@ bool calibrate(context *ctx, int threads, const struct kernel *kernel, const str
     b.c = NEW(&b.pool, (int64_t)TALL * WIDE, double);
     b.vector = NEW(&b.pool, sample->count, double);
     b.product = NEW(&b.pool, sample->count, double);
-    kernel_pack(&b.pool, kernel, sample, sample->kind, &b.packed);
+    b.cross = cross_among(&b.pool, kernel, sample);
+    b.points = sample->count;
     double share = memory_available(ctx) / 4; /* three such arrays must fit a small budget */
     b.copied = (int64_t)fmin(MOST_COPIED, fmax(LEAST_COPIED, share));
     b.from = NEW(&b.pool, b.copied, char);

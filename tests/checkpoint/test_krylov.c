@@ -29,7 +29,7 @@ static struct launch launch(context *ctx, const char *directory, int64_t stop_at
     struct grid grid;
     struct kernel kernel;
     struct schema schema = {.feature_count = 1};
-    struct points points = {POINTS_DENSE, layout.count, 1, .values = zeros};
+    struct points points = points_of_doubles(layout.count, 1, zeros);
     assert_succeeds(ctx, grid_create(ctx, &grid) && kernel_parse(ctx, "linear", &kernel) &&
                              kernel_bind(&kernel, &schema, &layout, &points));
     struct linear_operator *gram = gram_create(&grid, &kernel, &layout, &points);
