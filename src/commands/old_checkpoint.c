@@ -31,7 +31,7 @@ static bool has_intercept(const struct migration *m) {
 }
 
 static bool separates_targets(const struct migration *m) {
-    struct gp_settings settings = gp_fit_settings(m->fit->opts);
+    struct gp_settings settings = gp_fit_settings(m->fit->opts, &m->fit->model->kernel);
     return gp_separates(&settings, m->fit->rows->target_count);
 }
 

@@ -4,7 +4,7 @@
 #include "core/memory/memory.h"
 #include "core/random.h"
 #include "operator/gram.h"
-#include "solve/gp/likelihood.h"
+#include "solve/gp/dense_likelihood.h"
 
 #include <math.h>
 
@@ -73,7 +73,7 @@ static double evaluate(struct problem *p, double *gradient) {
                                          p->noise, p->count,   p->parameters};
     likelihood.gradient = gradient;
     kernel_refresh(&p->kernel);
-    assert_succeeds(p->grid.ctx, likelihood_evaluate(&problem, &likelihood));
+    assert_succeeds(p->grid.ctx, dense_likelihood(&problem, &likelihood));
     return likelihood.value;
 }
 

@@ -27,12 +27,18 @@ static struct node *with_amplitudes(struct pool *pool, struct node *node) {
     return product;
 }
 
-bool gp_add_amplitudes(struct kernel *kernel) {
-    /* A saved model's kernel is parsed again. */
+/* A saved model's kernel is parsed again. */
+bool gp_check_room_for_amplitudes(const struct kernel *kernel) {
     if (count_nodes(kernel->root) + 2 * node_count_bare_terms(kernel->root) > KERNEL_MAX_NODES)
         return fail(kernel->pool.ctx, MERCER_ERROR_USAGE,
                     "the kernel has too many terms for each to get an amplitude; let them share "
                     "one, as in 1*(A + B) with --fit-amplitude");
+    return true;
+}
+
+bool gp_add_amplitudes(struct kernel *kernel) {
+    if (!gp_check_room_for_amplitudes(kernel))
+        return false;
     kernel->root = with_amplitudes(&kernel->pool, kernel->root);
     return kernel->root != NULL;
 }
@@ -69,18 +75,20 @@ static void list_moving_numbers(const struct gp_settings *settings, struct node 
     }
 }
 
-bool gp_list_kernel(const struct gp_settings *settings, struct kernel *kernel,
+void gp_list_kernel(const struct gp_settings *settings, struct kernel *kernel,
                     struct tuning *tuning) {
-    if (settings->selection.tunes) {
+    if (settings->selection.tunes)
         tuning_add_kernel(tuning);
-        return true;
-    }
-    if (settings->noise_fixed && count_moving_numbers(settings, kernel->root) == 0 &&
-        settings->fit_amplitude)
+    else
+        list_moving_numbers(settings, kernel->root, tuning);
+}
+
+bool gp_check_free_amplitudes(const struct gp_settings *settings, const struct kernel *kernel) {
+    if (settings->fit_amplitude && settings->noise_fixed &&
+        gp_count_moving_amplitudes(settings, kernel) == 0)
         return fail(kernel->pool.ctx, MERCER_ERROR_USAGE,
                     "--fit-amplitude frees the kernel's amplitudes, but they are all fixed(); "
                     "leave out one of the two");
-    list_moving_numbers(settings, kernel->root, tuning);
     return true;
 }
 
@@ -115,7 +123,7 @@ void gp_scale_amplitudes(const struct gp_settings *settings, struct kernel *kern
         scale_node(settings, kernel->root, factor);
 }
 
-double *gp_whole_amplitude(const struct gp_settings *settings, struct kernel *kernel) {
+const double *gp_whole_amplitude(const struct gp_settings *settings, const struct kernel *kernel) {
     if (count_moving_numbers(settings, kernel->root) != 1 || !is_scalable(settings, kernel->root))
         return NULL;
     return &scalable_factor(settings, kernel->root)->number.value;
@@ -140,7 +148,8 @@ bool gp_only_scales(const struct gp_settings *settings, const struct kernel *ker
     return moving == 0 || is_one_bare_term || is_scalable(settings, kernel->root);
 }
 
-/* It turns the noise into a multiple of the identity, which a row's own noise is not. */
+/* The rotation needs a noise that is a multiple of the weights' inverse, which a row's own is not.
+ */
 bool gp_shares_spectrum(const struct gp_settings *settings, const struct kernel *kernel,
                         int64_t targets) {
     bool has_no_noise = settings->noise_fixed && settings->noise == 0;

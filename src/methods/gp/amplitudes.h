@@ -14,16 +14,20 @@ bool gp_add_amplitudes(struct kernel *kernel);
 bool gp_amplitude_is_unwritten(const struct kernel *kernel, const double *value);
 
 /* Adds all that moves in the kernel to the tuning, in the order of kernel_tunables(). */
-bool gp_list_kernel(const struct gp_settings *settings, struct kernel *kernel,
+void gp_list_kernel(const struct gp_settings *settings, struct kernel *kernel,
                     struct tuning *tuning);
 
 /* The one amplitude that moves, if it scales the whole kernel; or else NULL. */
-double *gp_whole_amplitude(const struct gp_settings *settings, struct kernel *kernel);
+const double *gp_whole_amplitude(const struct gp_settings *settings, const struct kernel *kernel);
 
 /* Multiplies the kernel by the factor, if the amplitudes that move can do that. */
 void gp_scale_amplitudes(const struct gp_settings *settings, struct kernel *kernel, double factor);
 
 /* The rest may be asked before the amplitudes are added, as a plan does. */
+
+/* Refuse a kernel that has no room for them, and --fit-amplitude where nothing can move. */
+bool gp_check_room_for_amplitudes(const struct kernel *kernel);
+bool gp_check_free_amplitudes(const struct gp_settings *settings, const struct kernel *kernel);
 
 int64_t gp_count_moving_amplitudes(const struct gp_settings *settings, const struct kernel *kernel);
 

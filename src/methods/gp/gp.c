@@ -1,13 +1,14 @@
 /* Gaussian-process regression, kriging and mixed models. */
-#include "core/memory/memory.h"
 #include "core/progress.h"
-#include "kernel/cross.h"
+#include "linalg/finite.h"
+#include "methods/gp/algebra/sets.h"
+#include "methods/gp/algebra/spread.h"
+#include "methods/gp/gram.h"
+#include "methods/gp/likelihoods/likelihood.h"
 #include "methods/gp/model.h"
 #include "methods/gp/plot.h"
-#include "methods/gp/separate.h"
-#include "methods/gp/steps.h"
+#include "methods/gp/posteriors/posterior.h"
 #include "methods/solving.h"
-#include "operator/gram.h"
 
 #include <string.h>
 
@@ -18,7 +19,7 @@ static const double LEAST_PILOT_LAMBDA = 1e-8;
 enum { SLOW_ROWS = 5000 };
 
 /* Refuses what would otherwise come to light after the tuning. */
-static bool check_data(const struct gp_fit *f) {
+static bool check_observations(const struct gp_fit *f) {
     const struct fit *fit = f->fit;
     const struct gp_settings *settings = &f->settings;
     const char *joint = gp_joint_option(settings);
@@ -59,37 +60,44 @@ static bool set_centres(struct gp_fit *f) {
 
 static void note_cost_of_targets(const struct gp_fit *f) {
     const struct dataset *rows = f->fit->rows;
-    if (gp_separates(&f->settings, rows->target_count) && !f->settings.separate &&
-        f->observations.pattern_count == 1 && rows->layout.total > SLOW_ROWS)
+    if (f->gp->separate && !f->settings.separate && f->observations.pattern_count == 1 &&
+        rows->layout.total > SLOW_ROWS)
         note(f->fit->ctx,
              "each of the %lld targets gets its own parameters, which takes longer than the one "
              "solve of --shared",
              (long long)rows->target_count);
 }
 
+/* Groups the targets, and chooses the posterior. */
+static bool observe(struct gp_fit *f) {
+    struct fit *fit = f->fit;
+    int64_t targets = fit->rows->target_count;
+    bool separate = gp_separates(&f->settings, targets);
+    if (!observations_create(&fit->pool, fit->rows, f->settings.mean, &f->observations))
+        return false;
+    if (separate && !observations_separate(&fit->pool, &f->observations))
+        return false;
+    f->gp = gp_create(fit->model, &f->observations);
+    if (!f->gp)
+        return false;
+    f->gp->separate = separate;
+    f->gp->named = separate || (f->settings.separate && targets > 1);
+    struct gp_problem problem = gp_problem_of_fit(f);
+    f->gp->posterior = gp_posterior_for(&problem);
+    return check_observations(f);
+}
+
 static bool begin(struct gp_fit *f) {
     struct fit *fit = f->fit;
-    model *m = fit->model;
     int64_t targets = fit->rows->target_count;
-    if (!observations_create(&fit->pool, fit->rows, f->settings.mean, &f->observations) ||
-        (gp_separates(&f->settings, targets) &&
-         !observations_separate(&fit->pool, &f->observations)))
+    if (!observe(f))
         return false;
     if (fit->nesting->seen && f->settings.mean == MEAN_AVERAGE)
         observations_average_without(fit->ctx, fit->nesting->unseen, &f->observations);
     f->likelihoods = NEW(&fit->pool, targets, double);
     f->residuals = NEW(&fit->pool, targets, double);
     f->norms = NEW(&fit->pool, targets, double);
-    f->mean_errors = NEW(&fit->pool, targets * observations_basis_count(&f->observations), double);
-    f->gp = gp_create(m, &f->observations);
-    if (!f->gp)
-        return false;
-    f->gp->named = (f->settings.separate && targets > 1) || gp_separates(&f->settings, targets);
-    f->gp->engine =
-        gp_engine_for(&f->settings, &m->kernel, fit->rows->layout.total, targets,
-                      f->observations.pattern_count, fit->grid.place, memory_available(fit->ctx));
-    if (!check_data(f))
-        return false;
+    f->mean_errors = NEW(&fit->pool, targets * f->gp->basis_count, double);
     note_cost_of_targets(f);
     return set_centres(f);
 }
@@ -98,31 +106,35 @@ static bool condition(struct gp_fit *f) {
     model *m = f->fit->model;
     int64_t rows = m->layout.count;
     for (int64_t g = 0; g < f->gp->group_count; g++)
-        observations_noise(&f->observations, g, f->gp->groups[g].noise, m->extras + g * rows);
+        observations_noise(&f->observations, g, f->gp->groups[g].noise, gp_row_noise(m, g));
     if (!all_finite(f->gp->group_count * rows, m->extras))
         fail(m->ctx, MERCER_ERROR_NUMERICAL,
              "a row's noise, divided by its weight, overflows; rescale the weights");
-    if (!agree(m->ctx) || !f->gp->engine->condition(f))
+    if (!agree(m->ctx) || !f->gp->posterior->condition(f))
         return false;
-    if (!all_finite(m->width * rows, m->coefficients) || !all_finite(m->width, m->offsets))
+    if (!all_finite(m->width * rows, model_saved_values(m)) || !all_finite(m->width, m->offsets))
         fail(m->ctx, MERCER_ERROR_NUMERICAL,
              "the coefficients overflow; rescale the targets, or raise --noise");
     return agree(m->ctx);
 }
 
 /* Where the targets' kernels are multiples of the model's, the coefficients take up the factors. */
+static void express_in_base_kernel(const struct gp *gp, model *m) {
+    if (!gp->separate || gp->own_kernels || m->form == MODEL_NEIGHBORS)
+        return;
+    for (int64_t t = 0; t < m->width; t++)
+        for (int64_t i = 0; i < m->layout.count; i++)
+            m->coefficients[i + t * m->layout.count] *= gp->groups[t].scale;
+}
+
 static bool finish_model(const struct gp_fit *f) {
     struct fit *fit = f->fit;
     model *m = fit->model;
-    for (int64_t t = 0; f->amplitude && !f->gp->engine->no_expansion && t < m->width; t++)
-        for (int64_t i = 0; i < m->layout.count; i++)
-            m->coefficients[i + t * m->layout.count] *= f->gp->groups[t].scale;
-    gp_select(m, GP_BASE);
+    express_in_base_kernel(f->gp, m);
     if (!kernel_is_precomputed(&m->kernel) || !option_given(fit->opts, "model") ||
         f->settings.mean_only)
         return true;
-    fit->gram = gp_gram(m, GP_BASE);
-    return fit->gram && gp_remember_matrix(m, fit->opts, fit->rows->name, fit->gram);
+    return gp_remember_matrix(m, fit->opts, fit->rows->name);
 }
 
 /* With --test, the covariance is written as its rows are predicted. */
@@ -134,37 +146,40 @@ static bool write_own_covariance(const struct gp_fit *f) {
         return true;
     enum phase outer = phase_enter(fit->ctx, PHASE_PREDICT);
     double *variances = NEW(&fit->pool, all->layout.count, double);
-    bool ok = agree(fit->ctx) && f->gp->engine->joint(fit->model, 0, all, &joint, variances);
+    bool ok = agree(fit->ctx) && f->gp->posterior->joint(fit->model, 0, all, &joint, variances);
     phase_leave(fit->ctx, outer);
     return ok;
 }
 
 /* A round of nested cross-validation wants the held-out outputs alone. */
 static bool fit_gp(struct fit *fit) {
-    struct gp_fit f = {.fit = fit, .settings = gp_fit_settings(fit->opts)};
+    struct gp_fit f = {.fit = fit, .settings = gp_fit_settings(fit->opts, &fit->model->kernel)};
     struct folds folds = {0};
-    if (!agree(fit->ctx))
-        return false;
     if (gp_cross_validates(&f.settings) &&
         !folds_create(&fit->pool, &f.settings.selection, fit->rows, 0, 0, &folds))
         return false;
-    if (!begin(&f) || !gp_choose_parameters(&f) || !condition(&f))
+    bool ok = begin(&f) && gp_choose_parameters(&f) && condition(&f);
+    gp_release_sets(&f, 0);
+    if (!ok)
         return false;
     if (fit->nesting->seen)
         return gp_validate(&f, &folds);
     return gp_record(&f) && gp_validate(&f, &folds) && finish_model(&f) && write_own_covariance(&f);
 }
 
+static bool check_data(struct fit *fit) {
+    struct gp_fit f = {.fit = fit, .settings = gp_fit_settings(fit->opts, &fit->model->kernel)};
+    return observe(&f) && gp_check_posterior(&f) && gp_check_searches(&f);
+}
+
 static bool chooses(const options *opts, const struct kernel *kernel) {
-    (void)kernel;
-    struct gp_settings settings = gp_fit_settings(opts);
+    struct gp_settings settings = gp_fit_settings(opts, kernel);
     return gp_estimates(&settings);
 }
 
 /* The posterior mean is ridge regression's, with the noise over the amplitude for lambda. */
 static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
-    (void)kernel;
-    struct gp_settings settings = gp_fit_settings(opts);
+    struct gp_settings settings = gp_fit_settings(opts, kernel);
     struct pilot_problem problem = {.intercept = settings.mean != MEAN_ZERO,
                                     .least_lambda = LEAST_PILOT_LAMBDA,
                                     .has_penalty = settings.noise_given || settings.row_noise};
@@ -176,18 +191,33 @@ static struct pilot_problem pilot_problem(const options *opts, const struct kern
     return problem;
 }
 
+/* The observations' values and weights, the model's coefficients and its extras. */
+static double held_bytes(const struct gp_problem *problem) {
+    int64_t columns =
+        2 * problem->targets + problem->patterns + gp_group_count(problem) + problem->trend_count;
+    return (double)grid_share(problem->place, problem->rows) * (double)columns * sizeof(double);
+}
+
 static void forecast(struct forecast *f) {
-    const struct workload *w = f->workload;
-    struct gp_settings settings = gp_fit_settings(f->opts);
+    struct gp_settings settings = gp_fit_settings(f->opts, f->workload->kernel);
     f->guarded = true;
-    int64_t n = forecast_gram(f).order;
-    gp_engine_for(&settings, w->kernel, n, w->columns, 1, f->place, f->room)->forecast(f, settings);
+    forecast_gram(f);
+    struct gp_problem problem = gp_problem_of_plan(f, &settings);
+    const struct gp_posterior *posterior = gp_posterior_for(&problem);
+    forecast_hold(f, held_bytes(&problem));
+    if (posterior->forecast_preparation)
+        posterior->forecast_preparation(f, &problem);
+    problem.room = f->room;
+    problem.has_spectra = posterior->keeps_spectra;
+    gp_forecast_searches(f, &problem);
+    posterior->forecast(f, &problem);
 }
 
 static bool known_shift(struct fit *fit, double *shift) {
-    struct gp_settings settings = gp_fit_settings(fit->opts);
-    bool solves = gp_approximates(&settings, fit->rows->layout.total) ? settings.exact_mean
-                                                                      : settings.mean_only;
+    struct gp_settings settings = gp_fit_settings(fit->opts, &fit->model->kernel);
+    bool solves = settings.mean_only;
+    if (gp_approximates(&settings, fit->rows->layout.total))
+        solves = settings.exact_mean;
     if (solves && !settings.row_noise && !gp_estimates(&settings))
         *shift = settings.noise;
     return true;
@@ -208,6 +238,7 @@ DEFINE_METHOD(gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict 
                                     linear_options}},
               .prediction_options = gp_prediction_options, .model_noun = "a Gaussian process",
               .targets = TARGET_NUMBERS, .resumable = true, .penalty = "--noise",
-              .stronger = "larger", .check = gp_check_options, .chooses = chooses,
-              .pilot_problem = pilot_problem, .has_free_constant = has_free_constant,
-              .judges_itself = true, .known_shift = known_shift, .plot = gp_plot);
+              .stronger = "larger", .check = gp_check_options, .check_data = check_data,
+              .chooses = chooses, .pilot_problem = pilot_problem,
+              .has_free_constant = has_free_constant, .judges_itself = true,
+              .known_shift = known_shift, .plot = gp_plot);

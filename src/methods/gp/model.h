@@ -1,5 +1,4 @@
-/* A Gaussian process as a model. Its expansion is the posterior mean without the trend's slopes.
- * Its extras are each group's noise and then the trend, from which the factors are made again. */
+/* A Gaussian process as a model. Its expansion is the posterior mean without the trend's slopes. */
 #ifndef MERCER_METHODS_GP_MODEL_H
 #define MERCER_METHODS_GP_MODEL_H
 

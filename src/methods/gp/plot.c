@@ -1,7 +1,7 @@
 #include "methods/gp/plot.h"
 
 #include "core/collective.h"
-#include "methods/gp/engines/engine.h"
+#include "methods/gp/posteriors/posterior.h"
 #include "methods/gp/variogram.h"
 
 #include <math.h>
@@ -15,14 +15,21 @@ static const double affordable_flops = 3e10;
 /* Two features whose extents differ by more than this are taken to have different units. */
 static const double most_elongated = 8;
 
+static bool is_over_two_columns(const model *m, const struct term *term) {
+    return term->features && term->feature_count == 2 && term->features[0] != term->features[1] &&
+           max64(term->features[0], term->features[1]) < schema_named_features(&m->schema);
+}
+
 /* The first term over the sphere, or else over two features; NULL if there is none. */
 static const struct term *spatial_term(const model *m) {
     const struct term *found = NULL;
-    for (int64_t t = m->kernel.term_count - 1; m->schema.kind == POINTS_DENSE && t >= 0; t--) {
+    for (int64_t t = 0; t < m->kernel.term_count; t++) {
         const struct term *term = &m->kernel.terms[t];
-        if (term->features && term->feature_count == 2 && term->features[0] != term->features[1] &&
-            max64(term->features[0], term->features[1]) < m->schema.feature_count &&
-            (!found || found->embedding != EMBED_SPHERE || term->embedding == EMBED_SPHERE))
+        if (!is_over_two_columns(m, term))
+            continue;
+        if (term->embedding == EMBED_SPHERE)
+            return term;
+        if (!found)
             found = term;
     }
     return found;
@@ -33,7 +40,7 @@ static bool holds_features(const struct plot *plot) {
     const struct kernel *kernel = &plot->fit->model->kernel;
     for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count; term++)
         for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = term->features ? term->features[k] : k;
+            int64_t feature = term_feature(term, k);
             if (feature != plot->drawn[0] && feature != plot->drawn[1])
                 return true;
         }
@@ -43,7 +50,9 @@ static bool holds_features(const struct plot *plot) {
 static void span(int64_t count, const double *values, double ends[2]) {
     ends[0] = INFINITY;
     ends[1] = -INFINITY;
-    for (int64_t i = 0; values && i < count; i++) {
+    if (!values)
+        return;
+    for (int64_t i = 0; i < count; i++) {
         ends[0] = fmin(ends[0], values[i]);
         ends[1] = fmax(ends[1], values[i]);
     }
@@ -56,13 +65,19 @@ static double shape_map(struct plot *plot, bool on_sphere) {
     double y[2];
     span(plot->count, plot->features[0], x);
     span(plot->count, plot->features[1], y);
-    double aspect = on_sphere ? 1 / fmax(cos((y[0] + y[1]) * M_PI / 360), 0.1) : 1;
-    double shape = aspect * (y[1] - y[0]) / (x[1] - x[0]);
-    bool alike = shape < most_elongated && shape > 1 / most_elongated;
-    double figures[] = {alike ? aspect : 0, alike ? shape : 0.7};
-    broadcast(plot->fit->ctx, figures, sizeof figures, 0);
-    plot->aspect = figures[0];
-    return figures[1];
+    struct {
+        double aspect, shape;
+    } map = {.aspect = 1};
+    if (on_sphere)
+        map.aspect = 1 / fmax(cos((y[0] + y[1]) * M_PI / 360), 0.1);
+    map.shape = map.aspect * (y[1] - y[0]) / (x[1] - x[0]);
+    if (!(map.shape < most_elongated && map.shape > 1 / most_elongated)) {
+        map.aspect = 0;
+        map.shape = 0.7;
+    }
+    broadcast(plot->fit->ctx, &map, sizeof map, 0);
+    plot->aspect = map.aspect;
+    return map.shape;
 }
 
 static struct plot_mesh mesh_of(double cells, double shape) {
@@ -75,7 +90,7 @@ static struct plot_mesh mesh_of(double cells, double shape) {
 static double affordable_cells(const model *m) {
     const struct gp *gp = m->cache;
     double n = (double)m->layout.total;
-    if (!gp->deviations || (gp->engine != &dense_engine && gp->engine != &shared_engine))
+    if (!gp->deviations || gp->posterior->is_local)
         return MAP_CELLS;
     return fmin(fmax(fmax(affordable_flops / (n * n), n / 6), FEWEST_CELLS), MAP_CELLS);
 }
@@ -85,13 +100,17 @@ static const char *clip_map(struct plot *plot, struct plot_mesh *mesh, const dou
     const char *name = plot->fit->model->schema.target_names[0];
     double ends[2];
     span(plot->count, targets, ends);
+    if (!(ends[0] < ends[1]))
+        return name;
     bool clipped = false;
-    for (int64_t i = 0; ends[0] < ends[1] && i < mesh->rows * mesh->columns; i++) {
+    for (int64_t i = 0; i < mesh->rows * mesh->columns; i++) {
         double inside = fmax(ends[0], fmin(mesh->outputs[i], ends[1]));
         clipped = clipped || inside != mesh->outputs[i];
         mesh->outputs[i] = inside;
     }
-    return clipped ? pool_format(&plot->pool, "%s, clipped to the data's range", name) : name;
+    if (!clipped)
+        return name;
+    return pool_format(&plot->pool, "%s, clipped to the data's range", name);
 }
 
 /* The data are drawn unless they differ in features that the map holds still. */
@@ -101,26 +120,38 @@ static void add_mean(struct plot *plot, struct plot_mesh *mesh, bool holds) {
     struct layer layers[] = {plot_raster(mesh, mesh->outputs),
                              plot_points(plot, plot->features[0], plot->features[1], targets)};
     layers[1].count = min64(plot->count, POINTS_ON_MEAN);
-    struct chart chart = {holds        ? "the fitted function, at the mean of the other columns"
-                          : shows_data ? "the fitted function, and the data as points"
-                                       : "the fitted function",
-                          plot->axes[0], plot->axes[1], .aspect = plot->aspect,
+    const char *title = "the fitted function";
+    if (holds)
+        title = "the fitted function, at the mean of the other columns";
+    else if (shows_data)
+        title = "the fitted function, and the data as points";
+    struct chart chart = {.title = title,
+                          .x = plot->axes[0],
+                          .y = plot->axes[1],
+                          .aspect = plot->aspect,
                           .value.label = clip_map(plot, mesh, targets)};
-    plot_add(plot, chart, layers, 1 + shows_data);
+    plot_add(plot, chart, layers, shows_data ? 2 : 1);
 }
 
 /* A sample of the rows would suggest gaps where there are none, so it is all of them or none. */
 static void add_deviation(struct plot *plot, const struct plot_mesh *mesh, int64_t output) {
     const struct fit *fit = plot->fit;
     bool shows_rows = !fit->loaded && fit->rows->layout.total <= PLOT_ROWS;
-    struct layer layers[] = {
-        plot_raster(mesh, mesh->outputs + (plot->count ? output * mesh->rows * mesh->columns : 0)),
-        plot_points(plot, plot->features[0], plot->features[1], NULL)};
+    double *deviations = mesh->outputs;
+    if (plot->count > 0)
+        deviations += output * mesh->rows * mesh->columns;
+    struct layer layers[] = {plot_raster(mesh, deviations),
+                             plot_points(plot, plot->features[0], plot->features[1], NULL)};
     layers[1].fine = true;
-    struct chart chart = {shows_rows ? "its deviation, and where the data lie" : "its deviation",
-                          plot->axes[0], plot->axes[1], .aspect = plot->aspect,
+    const char *title = "its deviation";
+    if (shows_rows)
+        title = "its deviation, and where the data lie";
+    struct chart chart = {.title = title,
+                          .x = plot->axes[0],
+                          .y = plot->axes[1],
+                          .aspect = plot->aspect,
                           .value.label = fit->model->outputs[output].name};
-    plot_add(plot, chart, layers, 1 + shows_rows);
+    plot_add(plot, chart, layers, shows_rows ? 2 : 1);
 }
 
 static bool add_maps(struct plot *plot, bool on_sphere) {
@@ -131,26 +162,35 @@ static bool add_maps(struct plot *plot, bool on_sphere) {
     if (holds && !plot_is_observed(plot)) /* the rows bring their own values of those columns */
         return true;
     struct plot_mesh outputs = mesh_of(affordable_cells(m), shape);
-    struct plot_mesh mean = mesh_of(MAP_CELLS, shape);
-    bool apart = !m->no_expansion && (deviation < 0 || outputs.rows < mean.rows);
-    mean.functions = true;
-    if ((apart && !plot_evaluate(plot, &mean)) ||
-        ((!apart || deviation >= 0) && !plot_evaluate(plot, &outputs)))
+    struct plot_mesh functions = mesh_of(MAP_CELLS, shape);
+    functions.functions = true;
+
+    /* An expansion alone is cheap, and so may get a finer mesh than the deviations. */
+    struct plot_mesh *mean = &outputs;
+    if (m->form == MODEL_EXPANSION && (deviation < 0 || outputs.rows < functions.rows))
+        mean = &functions;
+    if (!plot_evaluate(plot, mean))
         return false;
-    if (!(apart ? mean : outputs).filled)
+    if (mean != &outputs && deviation >= 0 && !plot_evaluate(plot, &outputs))
+        return false;
+    if (!mean->filled)
         return true;
-    add_mean(plot, apart ? &mean : &outputs, holds);
+    add_mean(plot, mean, holds);
     if (deviation >= 0 && outputs.filled)
         add_deviation(plot, &outputs, deviation);
-    return agree(m->ctx) && (!(on_sphere || plot->aspect > 0) || variogram_add(plot, on_sphere));
+    if (!agree(m->ctx))
+        return false;
+    bool has_distances = on_sphere || plot->aspect > 0;
+    return !has_distances || variogram_add(plot, on_sphere);
 }
 
 static bool paint(struct plot *plot) {
     const struct term *term = spatial_term(plot->fit->model);
-    return (!term || plot_choose_plane(plot, term->features)) &&
-           (plot_dimensions(plot) == 2 ? add_maps(plot, term && term->embedding == EMBED_SPHERE)
-                                       : plot_add_curve(plot)) &&
-           plot_scores(plot);
+    if (term && !plot_choose_plane(plot, term->features))
+        return false;
+    if (plot_dimensions(plot) != 2)
+        return plot_add_curve(plot) && plot_scores(plot);
+    return add_maps(plot, term && term->embedding == EMBED_SPHERE) && plot_scores(plot);
 }
 
 bool gp_plot(struct fit *fit, const char *path) {

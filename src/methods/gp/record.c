@@ -1,8 +1,8 @@
 /* What a fit keeps in the model's settings and says in the report, and its fixed effects. */
 #include "core/report.h"
 #include "methods/centering.h"
-#include "methods/gp/separate.h"
-#include "methods/gp/steps.h"
+#include "methods/gp/kernels.h"
+#include "methods/gp/posteriors/posterior.h"
 
 #include <math.h>
 
@@ -21,8 +21,12 @@ static json_t *effects_of(const struct gp_fit *f, const double *intercepts, int6
     int64_t q = f->gp->basis_count;
     json_t *list = json_array();
     for (int64_t k = 0; k < q; k++) {
-        const char *name = k == 0 ? "intercept" : m->schema.trend_names[k - 1];
-        double estimate = k == 0 ? intercepts[target] : f->gp->slopes[k - 1 + target * (q - 1)];
+        const char *name = "intercept";
+        double estimate = intercepts[target];
+        if (k > 0) {
+            name = m->schema.trend_names[k - 1];
+            estimate = f->gp->slopes[k - 1 + target * (q - 1)];
+        }
         double error = standard_error(f, target, k);
         json_array_append_new(list, json_pack("{s:o, s:f, s:o}", "name", json_from_text(name),
                                               "estimate", estimate, "se",
@@ -33,7 +37,9 @@ static json_t *effects_of(const struct gp_fit *f, const double *intercepts, int6
 
 static const char *error_text(const struct gp_fit *f, int64_t target, int64_t effect) {
     double error = standard_error(f, target, effect);
-    const char *text = isnan(error) ? NULL : pool_format(&f->fit->pool, " (se %.3g)", error);
+    if (isnan(error))
+        return "";
+    const char *text = pool_format(&f->fit->pool, " (se %.3g)", error);
     return text ? text : "";
 }
 
@@ -41,11 +47,15 @@ static void note_slopes(const struct gp_fit *f) {
     const model *m = f->fit->model;
     int64_t trends = m->schema.trend_count;
     int64_t count = trends * m->width;
-    bool several = m->width > 1;
-    for (int64_t at = 0; at < min64(count, SHOWN_SLOPES); at++)
-        note(m->ctx, "%s%sslope for %s: %.6g%s", several ? m->schema.target_names[at / trends] : "",
-             several ? ": " : "", m->schema.trend_names[at % trends], f->gp->slopes[at],
-             error_text(f, at / trends, at % trends + 1));
+    for (int64_t at = 0; at < min64(count, SHOWN_SLOPES); at++) {
+        int64_t target = at / trends;
+        int64_t column = at % trends;
+        struct remarks remarks = {.ctx = m->ctx};
+        if (m->width > 1)
+            remarks.subject = m->schema.target_names[target];
+        remark_note(&remarks, "slope for %s: %.6g%s", m->schema.trend_names[column],
+                    f->gp->slopes[at], error_text(f, target, column + 1));
+    }
     if (count > SHOWN_SLOPES)
         note(m->ctx, "--report has all %lld slopes, under fixed_effects", (long long)count);
 }
@@ -59,10 +69,12 @@ static const double *find_intercepts(const struct gp_fit *f) {
     if (!agree(m->ctx))
         return m->offsets;
     for (int64_t t = 0; t < m->width; t++) {
-        gp_select(m, t);
-        intercepts[t] = uncentered_offsets(f->fit, m->offsets, m->width)[t];
+        struct pool pool = {.ctx = m->ctx};
+        const struct kernel *kernel = gp_kernel(&pool, m, t);
+        if (agree(m->ctx))
+            intercepts[t] = uncentered_offset(f->fit, kernel, t);
+        pool_release(&pool);
     }
-    gp_select(m, GP_BASE);
     json_object_set_new(m->settings, "uncentered_offsets", json_from_numbers(intercepts, m->width));
     return intercepts;
 }
@@ -84,8 +96,12 @@ static void record_mean(const struct gp_fit *f) {
     note_slopes(f);
     if (f->gp->basis_count == 0)
         return;
-    json_t *effects = m->width == 1 ? effects_of(f, intercepts, 0) : json_array();
-    for (int64_t t = 0; m->width > 1 && t < m->width; t++)
+    if (m->width == 1) {
+        report_set(m->ctx, "fixed_effects", effects_of(f, intercepts, 0));
+        return;
+    }
+    json_t *effects = json_array();
+    for (int64_t t = 0; t < m->width; t++)
         json_array_append_new(effects, effects_of(f, intercepts, t));
     report_set(m->ctx, "fixed_effects", effects);
 }
@@ -109,8 +125,8 @@ bool gp_record(const struct gp_fit *f) {
     }
     if (gp->separate)
         gp_record_kernels(m);
-    if (gp->engine->setting)
-        json_object_set_new(m->settings, gp->engine->setting, gp->engine->save(f));
+    if (gp->posterior->save)
+        json_object_set_new(m->settings, gp->posterior->setting, gp->posterior->save(f));
     for (int64_t g = 0; g < gp->group_count; g++)
         noises[g] = gp->groups[g].noise;
     note(fit->ctx, "noise: %s%s",
@@ -118,9 +134,9 @@ bool gp_record(const struct gp_fit *f) {
          fit->rows->noise ? ", plus each row's own" : "");
     record_mean(f);
     if (f->has_likelihood)
-        note(fit->ctx, "log marginal likelihood: %s",
-             model_record(m, "log_marginal_likelihood", f->likelihoods, m->width));
-    if (!gp->engine->no_expansion) {
+        fit_record(fit, "log_marginal_likelihood", "log marginal likelihood", f->likelihoods,
+                   m->width);
+    if (m->form != MODEL_NEIGHBORS) {
         model_record(m, "rkhs_norm", f->norms, m->width);
         model_record(m, "residual", f->residuals, m->width);
     }

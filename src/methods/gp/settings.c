@@ -6,7 +6,7 @@
 #include <string.h>
 
 const struct option gp_options[] = {
-    {"noise", OPTION_TUNABLE, "V", "", GROUP_METHOD,
+    {"noise", OPTION_BOUNDABLE, "V", "", GROUP_METHOD,
      .help = "the noise variance that all rows share; estimated without any noise option"},
     {"noise-column", OPTION_TEXT, "COL", "", GROUP_METHOD, "each row's own noise variance",
      .without = "noise-std-column", .both = "each row's noise"},
@@ -49,47 +49,54 @@ const struct option gp_prediction_options[] = {
 static enum prior_mean mean_from(const options *opts) {
     if (option_is(opts, "mean", "zero"))
         return MEAN_ZERO;
-    return option_is(opts, "mean", "average") ? MEAN_AVERAGE : MEAN_ESTIMATED;
+    if (option_is(opts, "mean", "average"))
+        return MEAN_AVERAGE;
+    return MEAN_ESTIMATED;
 }
 
 struct gp_settings gp_settings_from(const options *opts) {
     const struct option_value *noise = option_value(opts, "noise");
     bool row_noise = option_given(opts, "noise-column") || option_given(opts, "noise-std-column");
     bool tunes = selection_from(opts).tunes;
-    return (struct gp_settings){
-        .noise = option_number(opts, "noise"),
-        .noise_given = noise->given,
-        .row_noise = row_noise,
-        .noise_fixed = noise->fixed || (!tunes && (noise->given || row_noise)),
-        .fit_amplitude = option_given(opts, "fit-amplitude") && !tunes,
-        .separate = option_given(opts, "separate"),
-        .shared = option_given(opts, "shared"),
-        .neighbors = option_integer(opts, "neighbors"),
-        .exact_mean = option_given(opts, "exact-mean"),
-        .terms = option_given(opts, "terms"),
-        .mean = mean_from(opts),
-        .mean_only = option_given(opts, "mean-only"),
-        .samples = option_integer(opts, "samples"),
-        .covariance = option_text(opts, "covariance"),
-        .new_rows = option_given(opts, "test") || strcmp(opts->command, "predict") == 0,
-        .test_diagonal = option_given(opts, "test-diagonal"),
-        .linear = linear_settings_from(opts),
-        .selection = selection_from(opts)};
+    struct bounds bounds = {0};
+    if (noise->count == 3)
+        bounds =
+            (struct bounds){.given = true, .lower = noise->numbers[1], .upper = noise->numbers[2]};
+    bool noise_stays = !tunes && !bounds.given && (noise->given || row_noise);
+    return (struct gp_settings){.noise = option_number(opts, "noise"),
+                                .noise_given = noise->given,
+                                .row_noise = row_noise,
+                                .noise_fixed = noise->fixed || noise_stays,
+                                .noise_bounds = bounds,
+                                .fit_amplitude = option_given(opts, "fit-amplitude") && !tunes,
+                                .separate = option_given(opts, "separate"),
+                                .shared = option_given(opts, "shared"),
+                                .neighbors = option_integer(opts, "neighbors"),
+                                .exact_mean = option_given(opts, "exact-mean"),
+                                .terms = option_given(opts, "terms"),
+                                .mean = mean_from(opts),
+                                .mean_only = option_given(opts, "mean-only"),
+                                .samples = option_integer(opts, "samples"),
+                                .covariance = option_text(opts, "covariance"),
+                                .new_rows = option_given(opts, "test") ||
+                                            strcmp(opts->command, "predict") == 0,
+                                .test_diagonal = option_given(opts, "test-diagonal"),
+                                .linear = linear_settings_from(opts),
+                                .selection = selection_from(opts)};
 }
 
-struct gp_settings gp_fit_settings(const options *opts) {
+struct gp_settings gp_fit_settings(const options *opts, const struct kernel *kernel) {
     struct gp_settings settings = gp_settings_from(opts);
-    struct kernel written;
-    if (kernel_parse(opts->pool.ctx, option_text(opts, "kernel"), &written))
-        settings.lacks_amplitude = node_count_bare_terms(written.root) > 0;
-    kernel_release(&written);
+    settings.lacks_amplitude = node_count_bare_terms(kernel->root) > 0;
     return settings;
 }
 
 const char *gp_joint_option(const struct gp_settings *settings) {
     if (settings->samples)
         return "samples";
-    return settings->covariance ? "covariance" : NULL;
+    if (settings->covariance)
+        return "covariance";
+    return NULL;
 }
 
 const char *gp_spread_option(const struct gp_settings *settings) {
@@ -102,7 +109,9 @@ const char *gp_spread_option(const struct gp_settings *settings) {
         return "cv-out";
     if (selection->folds)
         return "folds";
-    return selection->fold_column ? "fold-column" : NULL;
+    if (selection->fold_column)
+        return "fold-column";
+    return NULL;
 }
 
 /* An option, if any is given, that is about solving the linear system. */
@@ -173,6 +182,14 @@ bool gp_estimates(const struct gp_settings *settings) {
 
 bool gp_separates(const struct gp_settings *settings, int64_t targets) {
     return !settings->shared && targets > 1 && gp_estimates(settings);
+}
+
+bool gp_keeps_amplitudes(const struct gp_settings *settings) {
+    return !settings->lacks_amplitude && !settings->fit_amplitude && !settings->selection.tunes;
+}
+
+bool gp_doubts_error_bars(const struct gp_settings *settings) {
+    return !settings->mean_only && (settings->noise_fixed || gp_keeps_amplitudes(settings));
 }
 
 int64_t gp_likelihood_rows(const struct gp_settings *settings, int64_t rows, int64_t targets) {

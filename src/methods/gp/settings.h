@@ -2,6 +2,7 @@
 #ifndef MERCER_METHODS_GP_SETTINGS_H
 #define MERCER_METHODS_GP_SETTINGS_H
 
+#include "kernel/kernel.h"
 #include "select/selection.h"
 #include "solve/gp/observations.h"
 #include "solve/linear/system.h"
@@ -15,8 +16,9 @@ enum { GP_SAMPLE_ROWS = 2000 };
 struct gp_settings {
     double noise;
     bool noise_given;
-    bool row_noise;   /* each row has its own */
-    bool noise_fixed; /* by fixed(), or by any noise option without --optimize */
+    bool row_noise;             /* each row has its own */
+    bool noise_fixed;           /* by fixed(), or by any noise option without --optimize */
+    struct bounds noise_bounds; /* by bounded(), which has it estimated */
     enum prior_mean mean;
     bool lacks_amplitude;  /* some term of the kernel is written without one */
     bool fit_amplitude;    /* the written ones move too, though there is no --optimize */
@@ -31,8 +33,9 @@ struct gp_settings {
     struct selection selection;
 };
 
-/* The first is for a fit. The second leaves out what the kernel tells, and serves `predict` too. */
-struct gp_settings gp_fit_settings(const options *opts);
+/* The first is for a fit, whose kernel has not been given its amplitudes yet. The second leaves out
+ * what the kernel tells, and serves `predict` too. */
+struct gp_settings gp_fit_settings(const options *opts, const struct kernel *kernel);
 struct gp_settings gp_settings_from(const options *opts);
 
 bool gp_check_options(const options *opts);
@@ -51,6 +54,13 @@ bool gp_cross_validates(const struct gp_settings *settings);
 /* Is any parameter estimated? And for each of so many targets on its own? */
 bool gp_estimates(const struct gp_settings *settings);
 bool gp_separates(const struct gp_settings *settings, int64_t targets);
+
+/* Do the kernel's amplitudes stay as they are written? */
+bool gp_keeps_amplitudes(const struct gp_settings *settings);
+
+/* Are a few rows held out to judge the error bars? Maximum likelihood has matched the bars to the
+ * errors, if it was free to. */
+bool gp_doubts_error_bars(const struct gp_settings *settings);
 
 /* On how many of so many rows the likelihood is maximised; 0 if it is not. */
 int64_t gp_likelihood_rows(const struct gp_settings *settings, int64_t rows, int64_t targets);

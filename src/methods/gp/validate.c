@@ -2,11 +2,13 @@
  */
 #include "core/collective.h"
 #include "core/report.h"
-#include "methods/gp/separate.h"
-#include "methods/gp/steps.h"
+#include "methods/gp/algebra/spread.h"
+#include "methods/gp/kernels.h"
+#include "methods/gp/posteriors/posterior.h"
 #include "model/score.h"
 
 #include <math.h>
+#include <stdio.h>
 
 /* The errors' root mean square, in their own deviations, may be this factor away from 1. A small
  * sample tends to miss the few large errors, and so may fall further below. Fewer rows than these
@@ -38,7 +40,11 @@ struct validating {
 static double *deviations_of(const struct validating *v, int64_t target, bool noisy) {
     const model *m = v->f->fit->model;
     int64_t columns = gp_deviation_columns(m);
-    int64_t column = m->width + (noisy ? columns : 0) + (columns > 1 ? target : 0);
+    int64_t column = m->width;
+    if (noisy)
+        column += columns;
+    if (columns > 1)
+        column += target;
     return v->outputs + column * m->layout.count;
 }
 
@@ -48,17 +54,25 @@ static double *figures_of(const struct validating *v, enum validation_figure whi
 
 /* Of the observed and the predicted, which are taken about the average to spare their digits. */
 static double correlation(context *ctx, int64_t rows, const double *values, const double *errors) {
-    double sums[6] = {0};
+    enum { COUNT, X, Y, XX, YY, XY, SUM_COUNT };
+    double sums[SUM_COUNT] = {0};
     for (int64_t i = 0; i < rows; i++) {
         double x = values[i];
         double y = values[i] - errors[i];
-        double terms[] = {1, x, y, x * x, y * y, x * y};
-        for (int k = 0; !isnan(y) && k < 6; k++)
-            sums[k] += terms[k];
+        if (isnan(y))
+            continue;
+        sums[COUNT]++;
+        sums[X] += x;
+        sums[Y] += y;
+        sums[XX] += x * x;
+        sums[YY] += y * y;
+        sums[XY] += x * y;
     }
-    sum_across(ctx, sums, 6);
-    return (sums[5] - sums[1] * sums[2] / sums[0]) / sqrt(sums[3] - sums[1] * sums[1] / sums[0]) /
-           sqrt(sums[4] - sums[2] * sums[2] / sums[0]);
+    sum_across(ctx, sums, SUM_COUNT);
+    double xy = sums[XY] - sums[X] * sums[Y] / sums[COUNT];
+    double xx = sums[XX] - sums[X] * sums[X] / sums[COUNT];
+    double yy = sums[YY] - sums[Y] * sums[Y] / sums[COUNT];
+    return xy / sqrt(xx) / sqrt(yy);
 }
 
 /* Takes each row's noise from its error's variance, which leaves the function's. */
@@ -68,17 +82,17 @@ static bool find_function_variances(const struct validating *v, int64_t g, doubl
     int64_t rows = m->layout.count;
     bool negative = false;
     for (int64_t i = 0; i < rows; i++) {
-        variances[i] = v->variances[i + g * rows] - m->extras[i + g * rows];
+        variances[i] = v->variances[i + g * rows] - gp_row_noise(m, g)[i];
         negative = negative || variances[i] < 0;
     }
     if (!any_across(m->ctx, negative))
         return true;
     struct pool pool = {.ctx = m->ctx};
     double *priors = NEW(&pool, rows, double);
-    gp_select(m, g);
-    bool ok = agree(m->ctx) && gp_prior_variances(m, data, priors);
+    const struct prepared_points *centres = gp_centres(&pool, m, gp_kernel(&pool, m, g));
+    bool ok = agree(m->ctx) && gp_prior_variances(m, centres, data, priors);
     for (int64_t i = 0; ok && i < rows; i++) /* the difference has the noise's rounding too */
-        priors[i] += m->extras[i + g * rows];
+        priors[i] += gp_row_noise(m, g)[i];
     ok = ok && gp_clamp_variances(m, data, 1, priors, variances);
     pool_release(&pool);
     return ok;
@@ -92,7 +106,7 @@ static void fill_target(const struct validating *v, int64_t t, const double *var
     double *plain = deviations_of(v, t, false);
     double *noisy = deviations_of(v, t, true);
     for (int64_t i = 0; i < rows; i++) {
-        double noise = gp->groups[gp->group_of[t]].noise + (data->noise ? data->noise[i] : 0);
+        double noise = gp->groups[gp->group_of[t]].noise + row_own_noise(data, i);
         v->outputs[i + t * rows] = data->targets[i + t * rows] - v->errors[i + t * rows];
         plain[i] = sqrt(variances[i]);
         noisy[i] = sqrt(variances[i] + noise);
@@ -107,7 +121,7 @@ static bool find_outputs(const struct validating *v, const struct folds *folds) 
     double *variances = NEW(&pool, rows, double);
     for (int64_t i = 0; i < rows * v->width; i++)
         v->outputs[i] = NAN;
-    bool ok = agree(pool.ctx) && f->gp->engine->hold_out(f, folds, v->errors, v->variances);
+    bool ok = agree(pool.ctx) && f->gp->posterior->hold_out(f, folds, v->errors, v->variances);
     for (int64_t g = 0; ok && g < f->gp->group_count; g++) {
         const struct target_group *group = &f->observations.groups[g];
         ok = find_function_variances(v, g, variances);
@@ -127,20 +141,24 @@ static void score_target(const struct validating *v, int64_t g, int64_t k) {
     double sums[CV_FIGURES] = {0};
     for (int64_t i = 0; i < rows; i++) {
         double error = v->errors[i + t * rows];
-        sums[CV_MISSED] += isnan(error) && group->weights[i] > 0;
+        if (isnan(error) && group->weights[i] > 0)
+            sums[CV_MISSED]++;
         if (isnan(error))
             continue;
         sums[CV_RMSE] += error * error;
         sums[CV_NLL] += 0.5 * (log(2 * M_PI) + pow(error / noisy[i], 2)) + log(noisy[i]);
-        sums[CV_COVERAGE] += fabs(error) <= NORMAL_95 * noisy[i];
+        if (fabs(error) <= NORMAL_95 * noisy[i])
+            sums[CV_COVERAGE]++;
         sums[CV_Z] += error * error / v->variances[i + g * rows];
         sums[CV_ROWS]++;
     }
     sum_across(m->ctx, sums, CV_FIGURES);
-    for (enum validation_figure which = 0; which < CV_FIGURES; which++) {
-        double figure = which < CV_ROWS ? sums[which] / sums[CV_ROWS] : sums[which];
-        figures_of(v, which)[t] = which == CV_RMSE || which == CV_Z ? sqrt(figure) : figure;
-    }
+    figures_of(v, CV_RMSE)[t] = sqrt(sums[CV_RMSE] / sums[CV_ROWS]);
+    figures_of(v, CV_NLL)[t] = sums[CV_NLL] / sums[CV_ROWS];
+    figures_of(v, CV_COVERAGE)[t] = sums[CV_COVERAGE] / sums[CV_ROWS];
+    figures_of(v, CV_Z)[t] = sqrt(sums[CV_Z] / sums[CV_ROWS]);
+    figures_of(v, CV_ROWS)[t] = sums[CV_ROWS];
+    figures_of(v, CV_MISSED)[t] = sums[CV_MISSED];
     figures_of(v, CV_CORRELATION)[t] =
         correlation(m->ctx, rows, group->values + k * rows, v->errors + t * rows);
 }
@@ -176,29 +194,33 @@ static bool check_missed_rows(const struct validating *v) {
     return true;
 }
 
+/* For a line about one of several targets: the words that lead to its name, and that name. */
+static const char *naming(const struct validating *v, const char *lead, int64_t target) {
+    const model *m = v->f->fit->model;
+    if (m->width == 1)
+        return "";
+    const char *text = pool_format(&v->f->fit->pool, "%s%s", lead, m->schema.target_names[target]);
+    return text ? text : "";
+}
+
 static void report_scores(const struct validating *v, const struct folds *folds) {
     static const char *const keys[] = {"cv_rmse", "cv_nll", "cv_coverage", "cv_correlation",
                                        "cv_z"};
     struct fit *fit = v->f->fit;
     const model *m = fit->model;
-    const char *title = folds->count == 0 || folds->one_each
-                            ? "leave-one-out"
-                            : pool_format(&fit->pool, "%lld folds", (long long)folds->count);
+    char title[32] = "leave-one-out";
+    if (folds->count > 0 && !folds->one_each)
+        snprintf(title, sizeof title, "%lld folds", (long long)folds->count);
     const char *remark = nesting_remark(fit->nesting, gp_estimates(&v->f->settings));
     for (enum validation_figure which = 0; which < CV_ROWS; which++)
         report_per_target(m->ctx, keys[which], figures_of(v, which), m->width);
-    for (int64_t t = 0; title && t < min64(m->width, GP_SHOWN_TARGETS); t++)
+    for (int64_t t = 0; t < min64(m->width, GP_SHOWN_TARGETS); t++)
         note(m->ctx,
-             "%s%s%s%s: RMSE %.6g, NLL %.6g, 95%% coverage %.3g, correlation %.4g, z-scores' RMS "
+             "%s%s%s: RMSE %.6g, NLL %.6g, 95%% coverage %.3g, correlation %.4g, z-scores' RMS "
              "%.3g%s",
-             title, folds_remark(folds), m->width > 1 ? ", " : "",
-             m->width > 1 ? m->schema.target_names[t] : "", figures_of(v, CV_RMSE)[t],
+             title, folds_remark(folds), naming(v, ", ", t), figures_of(v, CV_RMSE)[t],
              figures_of(v, CV_NLL)[t], figures_of(v, CV_COVERAGE)[t],
              figures_of(v, CV_CORRELATION)[t], figures_of(v, CV_Z)[t], remark);
-}
-
-static bool keeps_amplitudes(const struct gp_settings *settings) {
-    return !settings->lacks_amplitude && !settings->fit_amplitude && !settings->selection.tunes;
 }
 
 static const char *error_bar_cure(const struct gp_fit *f) {
@@ -207,7 +229,7 @@ static const char *error_bar_cure(const struct gp_fit *f) {
         return "leave out --shared";
     if (settings->selection.tunes)
         return "try another kernel, or fix fewer values";
-    if (keeps_amplitudes(settings))
+    if (gp_keeps_amplitudes(settings))
         return "the kernel's amplitude is as written, so add --fit-amplitude, or --optimize to "
                "estimate all the parameters";
     if (settings->noise_fixed)
@@ -221,24 +243,20 @@ static void judge_error_bars(const struct validating *v) {
     const double *z = figures_of(v, CV_Z);
     double least = 1 / (gp_cross_validates(settings) ? HONEST_FACTOR : SAMPLE_FACTOR);
     int64_t worst = -1;
-    for (int64_t t = 0; t < m->width; t++)
-        if (figures_of(v, CV_ROWS)[t] >= FEWEST_ROWS && z[t] > 0 &&
-            (z[t] < least || z[t] > HONEST_FACTOR) &&
-            (worst < 0 || fabs(log(z[t])) > fabs(log(z[worst]))))
+    for (int64_t t = 0; t < m->width; t++) {
+        bool is_judged = figures_of(v, CV_ROWS)[t] >= FEWEST_ROWS && z[t] > 0;
+        if (!is_judged || (z[t] >= least && z[t] <= HONEST_FACTOR))
+            continue;
+        if (worst < 0 || fabs(log(z[t])) > fabs(log(z[worst])))
             worst = t;
+    }
     if (worst < 0)
         return;
     warning(m->ctx,
-            "the error bars%s%s are too %s: on %.0f held-out rows, the z-scores have a root mean "
+            "the error bars%s are too %s: on %.0f held-out rows, the z-scores have a root mean "
             "square of %.3g, not 1; %s",
-            m->width > 1 ? " of " : "", m->width > 1 ? m->schema.target_names[worst] : "",
-            z[worst] > 1 ? "narrow" : "wide", figures_of(v, CV_ROWS)[worst], z[worst],
-            error_bar_cure(v->f));
-}
-
-/* Maximum likelihood has matched the bars to the errors, if it was free to. */
-static bool doubts_error_bars(const struct gp_settings *settings) {
-    return !settings->mean_only && (settings->noise_fixed || keeps_amplitudes(settings));
+            naming(v, " of ", worst), z[worst] > 1 ? "narrow" : "wide",
+            figures_of(v, CV_ROWS)[worst], z[worst], error_bar_cure(v->f));
 }
 
 static bool score_outputs(const struct validating *v, const struct folds *folds) {
@@ -254,11 +272,21 @@ static bool score_outputs(const struct validating *v, const struct folds *folds)
     return true;
 }
 
+/* A round of nesting keeps its outputs for the whole fit, which then has no need to find them. */
+static bool validate(const struct validating *v, const struct folds *folds) {
+    struct fit *fit = v->f->fit;
+    if (!nesting_is_done(fit->nesting) && !find_outputs(v, folds))
+        return false;
+    if (!nesting_exchange(fit->nesting, fit->rows, v->width, v->outputs))
+        return false;
+    return fit->nesting->seen || score_outputs(v, folds);
+}
+
 bool gp_validate(struct gp_fit *f, const struct folds *folds) {
     struct fit *fit = f->fit;
     const model *m = fit->model;
     bool asked = gp_cross_validates(&f->settings);
-    if (!asked && !doubts_error_bars(&f->settings))
+    if (!asked && !gp_doubts_error_bars(&f->settings))
         return true;
     int64_t rows = m->layout.count;
     int64_t outputs = m->width + 2 * gp_deviation_columns(m);
@@ -270,10 +298,8 @@ bool gp_validate(struct gp_fit *f, const struct folds *folds) {
     if (ok) {
         v.errors = v.outputs + outputs * rows;
         v.variances = v.errors + m->width * rows;
+        ok = validate(&v, asked ? folds : NULL);
     }
-    ok = ok && (nesting_is_done(fit->nesting) || find_outputs(&v, asked ? folds : NULL)) &&
-         nesting_exchange(fit->nesting, fit->rows, v.width, v.outputs) &&
-         (fit->nesting->seen || score_outputs(&v, asked ? folds : NULL));
     if (asked) {
         fit->cross_validated = v.outputs;
         fit->cv_outputs = outputs;

@@ -3,8 +3,7 @@
  * the two compare for any kernel, isotropic or not. */
 #include "methods/gp/variogram.h"
 
-#include "kernel/cross.h"
-#include "methods/gp/separate.h"
+#include "methods/gp/kernels.h"
 
 #include <math.h>
 
@@ -20,7 +19,7 @@ struct variogram {
     const struct plot *plot;
     double (*places)[3];
     double *residuals, *variances; /* NaN without a target; the prior's and the noise's */
-    double reach;                  /* of the last class */
+    double cutoff;                 /* where the last class ends */
     struct lag_class classes[FINEST];
 };
 
@@ -48,15 +47,15 @@ static void place_rows(struct variogram *v, bool on_sphere) {
             ends[1][k] = fmax(ends[1][k], place[k]);
         }
     }
-    v->reach = distance_between(ends[0], ends[1]) / 2;
+    v->cutoff = distance_between(ends[0], ends[1]) / 2;
 }
 
 /* `variances` holds k(x, x). */
 static void describe_rows(const struct variogram *v, const struct gp *gp) {
     const struct dataset *rows = &v->plot->sample;
     for (int64_t i = 0; i < v->plot->count; i++) {
-        double weight = rows->weights ? rows->weights[i] : 1;
-        double noise = gp->groups[gp->group_of[0]].noise + (rows->noise ? rows->noise[i] : 0);
+        double weight = weight_at(rows->weights, i);
+        double noise = gp->groups[gp->group_of[0]].noise + row_own_noise(rows, i);
         v->variances[i] += noise / weight;
         v->residuals[i] = weight > 0 ? rows->targets[i] : NAN;
         for (int64_t k = 0; k < rows->trend_count; k++)
@@ -67,10 +66,10 @@ static void describe_rows(const struct variogram *v, const struct gp *gp) {
 /* `kernel` has a column for each of the rows from `first` on. */
 static void add_pairs(struct variogram *v, int64_t first, int64_t columns, const double *kernel) {
     int64_t count = v->plot->count;
-    for (int64_t j = first; j < first + columns; j++, kernel += count)
+    for (int64_t j = first; j < first + columns; j++)
         for (int64_t i = j + 1; i < count; i++) {
             double distance = distance_between(v->places[i], v->places[j]);
-            double place = FINEST * (distance / v->reach);
+            double place = FINEST * (distance / v->cutoff);
             double difference = v->residuals[i] - v->residuals[j];
             if (!(place < FINEST) || isnan(difference))
                 continue;
@@ -78,93 +77,120 @@ static void add_pairs(struct variogram *v, int64_t first, int64_t columns, const
             sums->pairs++;
             sums->distance += distance;
             sums->empirical += difference * difference / 2;
-            sums->fitted += (v->variances[i] + v->variances[j]) / 2 - kernel[i];
+            sums->fitted +=
+                (v->variances[i] + v->variances[j]) / 2 - kernel[i + (j - first) * count];
         }
 }
 
+/* By the kernel of the first target. */
 static bool measure(struct variogram *v, const model *m, bool on_sphere) {
+    const struct gp *gp = m->cache;
     const struct points *points = &v->plot->sample.points;
     int64_t count = v->plot->count;
-    struct packed all;
-    double *kernel = NEW(&v->pool, count * STRIP, double);
+    const struct kernel *kernel = gp_kernel(&v->pool, m, gp->group_of[0]);
+    double *values = NEW(&v->pool, count * STRIP, double);
     v->places = pool_allocate(&v->pool, count, sizeof *v->places);
     v->residuals = NEW(&v->pool, count, double);
     v->variances = NEW(&v->pool, count, double);
-    bool ok = kernel && v->places && v->residuals && v->variances &&
-              kernel_pack(&v->pool, &m->kernel, points, points->kind, &all) &&
-              cross_diagonal(m->ctx, &all, v->variances);
-    if (!ok)
+    if (!kernel || !values || !v->places || !v->residuals || !v->variances)
+        return false;
+    struct prepared_points *all = prepare_points(&v->pool, kernel, points);
+    if (!cross_diagonal(all, NULL, v->variances))
         return false;
     place_rows(v, on_sphere);
-    describe_rows(v, m->cache);
-    for (int64_t first = 0; ok && first < count; first += STRIP) {
+    describe_rows(v, gp);
+    for (int64_t first = 0; first < count; first += STRIP) {
         struct points strip = points_slice(points, first, min64(STRIP, count - first));
-        struct packed packed;
-        ok = kernel_pack(&v->pool, &m->kernel, &strip, strip.kind, &packed) &&
-             cross_fill(m->ctx, &all, &packed, kernel, count);
-        if (ok)
-            add_pairs(v, first, strip.count, kernel);
+        struct cross *cross = cross_create(&v->pool, all, prepare_like(&v->pool, all, &strip));
+        if (!cross_fill(cross, values, count))
+            return false;
+        add_pairs(v, first, strip.count, values);
     }
-    return ok;
+    return true;
+}
+
+static double fitted_mean(const struct lag_class *sums) {
+    return sums->fitted / sums->pairs;
+}
+
+/* The first class where the fitted curve has risen nine tenths of its way, or FINEST. */
+static int find_range(const struct variogram *v) {
+    double lowest = INFINITY;
+    double highest = -INFINITY;
+    for (int k = 0; k < FINEST; k++) {
+        lowest = fmin(lowest, fitted_mean(&v->classes[k]));
+        highest = fmax(highest, fitted_mean(&v->classes[k]));
+    }
+    for (int k = 0; k < FINEST; k++)
+        if (fitted_mean(&v->classes[k]) >= 0.1 * lowest + 0.9 * highest)
+            return k;
+    return FINEST;
 }
 
 /* How many of the finest classes to merge, so that the fitted curve levels off about halfway. */
 static int choose_width(const struct variogram *v) {
-    double ends[2] = {INFINITY, -INFINITY};
-    for (int k = 0; k < FINEST; k++) {
-        ends[0] = fmin(ends[0], v->classes[k].fitted / v->classes[k].pairs);
-        ends[1] = fmax(ends[1], v->classes[k].fitted / v->classes[k].pairs);
-    }
-    int level = 0;
-    while (level < FINEST &&
-           !(v->classes[level].fitted / v->classes[level].pairs >= 0.1 * ends[0] + 0.9 * ends[1]))
-        level++;
-    int width = (int)min64(1 + 2 * level / CLASSES, FINEST / CLASSES);
     double pairs = 0;
     for (int k = 0; k < FINEST; k++)
         pairs += v->classes[k].pairs;
-    return pairs < 200 * FINEST ? FINEST / CLASSES : width;
+    if (pairs < 200 * FINEST)
+        return FINEST / CLASSES;
+    return (int)min64(1 + 2 * find_range(v) / CLASSES, FINEST / CLASSES);
 }
 
-static void add_panel(struct plot *plot, const struct variogram *v, bool on_sphere) {
-    double *distances = NULL;
-    double *empirical = NULL;
-    double *fitted = NULL;
-    pool_allocate_each(&plot->pool, CLASSES, (double **[]){&distances, &empirical, &fitted, NULL});
+/* Returns how many classes it writes. One with too few pairs joins the next. */
+static int64_t merge_classes(const struct variogram *v, double *distances, double *empirical,
+                             double *fitted) {
     int width = choose_width(v);
     int64_t count = 0;
     struct lag_class sums = {0};
-    for (int k = 0; distances && empirical && fitted && k < CLASSES * width; k++) {
-        const struct lag_class *next = &v->classes[k];
-        sums = (struct lag_class){sums.pairs + next->pairs, sums.distance + next->distance,
-                                  sums.empirical + next->empirical, sums.fitted + next->fitted};
+    for (int k = 0; k < CLASSES * width; k++) {
+        sums.pairs += v->classes[k].pairs;
+        sums.distance += v->classes[k].distance;
+        sums.empirical += v->classes[k].empirical;
+        sums.fitted += v->classes[k].fitted;
         if ((k + 1) % width != 0 || sums.pairs < FEWEST_PAIRS)
             continue;
         distances[count] = sums.distance / sums.pairs;
         empirical[count] = sums.empirical / sums.pairs;
-        fitted[count++] = sums.fitted / sums.pairs;
+        fitted[count] = fitted_mean(&sums);
+        count++;
         sums = (struct lag_class){0};
     }
+    return count;
+}
+
+static void add_panel(struct plot *plot, const struct variogram *v, bool on_sphere) {
+    double *distances = NEW(&plot->pool, CLASSES, double);
+    double *empirical = NEW(&plot->pool, CLASSES, double);
+    double *fitted = NEW(&plot->pool, CLASSES, double);
+    if (!distances || !empirical || !fitted)
+        return;
+    int64_t count = merge_classes(v, distances, empirical, fitted);
     struct layer layers[] = {
-        {LAYER_LINE, "fitted", .count = count, .x = distances, .y = fitted},
-        {LAYER_POINTS, "empirical", 1, .count = count, .x = distances, .y = empirical}};
-    struct chart chart = {.title = plot->sample.trend_count ? "the variogram, about the trend"
-                                                            : "the variogram",
-                          .x = {on_sphere ? "distance in km" : "distance", .zero = true},
-                          .y = {"semivariance", .zero = true}};
+        {.kind = LAYER_LINE, .label = "fitted", .count = count, .x = distances, .y = fitted},
+        {.kind = LAYER_POINTS,
+         .label = "empirical",
+         .colour = 1,
+         .count = count,
+         .x = distances,
+         .y = empirical}};
+    struct chart chart = {.title = "the variogram",
+                          .x = {.label = on_sphere ? "distance in km" : "distance", .zero = true},
+                          .y = {.label = "semivariance", .zero = true}};
+    if (plot->sample.trend_count > 0)
+        chart.title = "the variogram, about the trend";
     plot_add(plot, chart, layers, COUNT_OF(layers));
 }
 
 bool variogram_add(struct plot *plot, bool on_sphere) {
     model *m = plot->fit->model;
-    const struct gp *gp = m->cache;
     if (!plot_is_observed(plot) || plot->fit->rows->layout.total < FEWEST_ROWS)
         return true;
     struct variogram v = {.pool = {.ctx = m->ctx}, .plot = plot};
-    gp_select(m, gp->group_of[0]);
+
     if (plot->count > 0)
         measure(&v, m, on_sphere);
-    gp_select(m, GP_BASE);
+
     add_panel(plot, &v, on_sphere);
     pool_release(&v.pool);
     return agree(m->ctx);

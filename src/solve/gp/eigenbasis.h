@@ -4,7 +4,9 @@
 #ifndef MERCER_SOLVE_GP_EIGENBASIS_H
 #define MERCER_SOLVE_GP_EIGENBASIS_H
 
-#include "solve/gp/information.h"
+#include "core/memory/estimate.h"
+#include "solve/gp/likelihood.h"
+#include "solve/gp/process.h"
 
 struct eigenbasis {
     struct process process; /* for noise 1, and not factored. Its pool holds the rest */
@@ -19,12 +21,18 @@ struct eigenbasis {
 
 /* The arguments are those of process_create(), and `noise` is W^-1. Release its process even after
  * a failure. */
-bool eigenbasis_create(struct linear_operator *kernel, const double *noise, int64_t basis_count,
-                       const double *trend, struct eigenbasis *eigenbasis);
+bool eigenbasis_create(struct linear_operator *kernel, const double *noise,
+                       struct mean_columns mean, struct eigenbasis *eigenbasis);
 
-/* In place: Q^T W^1/2 times the values for op 'T', W^1/2 Q for 'N', and for 'S' the same with the
- * entries squared. */
-bool eigenbasis_rotate(const struct eigenbasis *eigenbasis, char op, int64_t columns,
+/* The values are those of matrix_times(). */
+enum rotation {
+    INTO_EIGENBASIS = 'T',         /* by Q^T W^1/2 */
+    FROM_EIGENBASIS = 'N',         /* by W^1/2 Q */
+    DIAGONAL_FROM_EIGENBASIS = 'S' /* by the squares of its entries */
+};
+
+/* In place. */
+bool eigenbasis_rotate(const struct eigenbasis *eigenbasis, enum rotation rotation, int64_t columns,
                        double *values);
 
 /* The same for likelihoods alone, without the rows whose weight here is 0. Each gets a column of H
@@ -40,10 +48,10 @@ double eigenbasis_without_bytes(struct placement place, int64_t n, int64_t missi
 struct rotated_process {
     const struct eigenbasis *eigenbasis;
     double scale, noise;
-    bool scale_is_fixed;
-    double *whitening;      /* D^-1/2 */
+
+    double *inverse_roots;  /* D^-1/2 */
     double *directions;     /* Z */
-    double *whitener;       /* R^-1 */
+    double *inverse_r;      /* R^-1 */
     double log_determinant; /* as in `struct process` */
 };
 
@@ -55,9 +63,14 @@ bool rotated_create(struct pool *pool, const struct eigenbasis *eigenbasis, doub
 bool rotated_solve(const struct rotated_process *rotated, const double *values, double *alpha,
                    double *b, double *log_likelihood);
 
-/* For the same. The parameters are the scale, unless that is fixed, and the noise. */
-bool rotated_likelihood(const struct rotated_process *rotated, const double *values,
-                        struct likelihood *likelihood);
+/* For rotated values. The problem has no parameter, or the one amplitude that scales its whole
+ * kernel; `amplitude` is then that of the decomposed kernel. */
+bool eigenbasis_likelihood(const struct eigenbasis *eigenbasis, const double *values,
+                           const double *amplitude, const struct likelihood_problem *problem,
+                           struct likelihood *likelihood);
+
+/* Not collective. What a search by that takes, with q columns of H. */
+struct estimate eigenbasis_search_estimate(struct placement place, int64_t n, int64_t q);
 
 /* Not collective. What making and holding so many takes on a rank. */
 struct estimate eigenbasis_estimate(struct placement place, int64_t n, int64_t count);

@@ -24,11 +24,14 @@ static bool leaves_full_rank(const struct basis *basis, const int64_t *fold_of, 
                              double *rest) {
     int64_t q = basis->count;
     memset(rest, 0, (size_t)(q * q) * sizeof *rest);
-    for (int64_t i = 0; i < basis->rows; i++)
-        for (int64_t k = 0; fold_of[i] == fold && k < q; k++)
+    for (int64_t i = 0; i < basis->rows; i++) {
+        if (fold_of[i] != fold)
+            continue;
+        for (int64_t k = 0; k < q; k++)
             for (int64_t j = k; j < q; j++)
                 rest[j + k * q] -=
                     basis->vectors[i + j * basis->rows] * basis->vectors[i + k * basis->rows];
+    }
     sum_across(basis->ctx, rest, q * q);
     for (int64_t k = 0; k < q; k++)
         rest[k * (q + 1)] += 1 - LEAST_SHARE;
@@ -67,26 +70,44 @@ bool held_out_possible(const struct process *process, const struct layout *layou
             leverages[i] += pow(basis.vectors[i + k * rows], 2);
     if (ok && job->fold_count > 0)
         ok = mark_estimable_folds(&basis, job, leverages, estimable);
-    for (int64_t i = 0; ok && i < rows; i++)
-        possible[i] =
-            process->system.scale[i] > 0 &&
-            (job->fold_count ? estimable[job->fold_of[i]] : 1 - leverages[i] > LEAST_SHARE);
+    for (int64_t i = 0; ok && i < rows; i++) {
+        if (!(process->system.scale[i] > 0))
+            possible[i] = false;
+        else if (job->fold_count > 0)
+            possible[i] = estimable[job->fold_of[i]];
+        else
+            possible[i] = 1 - leverages[i] > LEAST_SHARE;
+    }
     pool_release(&pool);
     return ok;
 }
 
-/* From the diagonal of A^-1 in `variances`, for the marked rows. */
-static void leave_each_out(const struct process *process, const struct held_out *job,
-                           const bool *marked) {
-    int64_t rows = process->factor.layout->count;
+static void mark_unpredicted(int64_t rows, const struct held_out *job, int64_t row) {
+    job->variances[row] = NAN;
+    for (int64_t t = 0; t < job->columns; t++)
+        job->errors[row + t * rows] = NAN;
+}
+
+void held_out_from_precisions(int64_t rows, const bool *possible, const struct held_out *job) {
     for (int64_t i = 0; i < rows; i++) {
         double precision = job->variances[i];
-        for (int64_t k = 0; k < process->system.basis_count; k++)
-            precision -= pow(process->lifted[i + k * rows], 2);
-        job->variances[i] = marked[i] && precision > 0 ? 1 / precision : NAN;
+        if (!possible[i] || !(precision > 0)) {
+            mark_unpredicted(rows, job, i);
+            continue;
+        }
+        job->variances[i] = 1 / precision;
         for (int64_t t = 0; t < job->columns; t++)
-            job->errors[i + t * rows] = job->alpha[i + t * rows] * job->variances[i];
+            job->errors[i + t * rows] = held_out_error(job->alpha[i + t * rows], precision);
     }
+}
+
+/* From the diagonal of A^-1 in the job's variances. */
+static void leave_each_out(const struct process *process, const struct held_out *job,
+                           const bool *possible) {
+    int64_t rows = process->factor.layout->count;
+    for (int64_t i = 0; i < rows; i++)
+        job->variances[i] = process_precision(process, i, job->variances[i]);
+    held_out_from_precisions(rows, possible, job);
 }
 
 /* The rows that get held out, fold by fold and ascending within each, on every rank. */
@@ -99,24 +120,28 @@ static bool order_by_fold(struct pool *pool, const struct layout *layout,
                           const struct held_out *job, const bool *possible,
                           struct fold_order *order) {
     int64_t n = layout->total;
-    double *labels = NEW(pool, n, double);
-    *order = (struct fold_order){NEW(pool, n, int64_t), NEW(pool, n, int64_t),
-                                 NEW(pool, job->fold_count + 1, int64_t)};
+    double *labels = NEW(pool, n, double); /* each row's fold from 1, or 0 */
+    *order = (struct fold_order){.rows = NEW(pool, n, int64_t),
+                                 .folds = NEW(pool, n, int64_t),
+                                 .ends = NEW(pool, job->fold_count + 1, int64_t)};
     if (!agree(pool->ctx))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
-        labels[layout->first + i] = possible[i] ? (double)job->fold_of[i] + 1 : 0;
+        if (possible[i])
+            labels[layout->first + i] = (double)job->fold_of[i] + 1;
     sum_across(pool->ctx, labels, n);
     for (int64_t row = 0; row < n; row++)
-        order->ends[(int64_t)labels[row]] += labels[row] > 0;
+        if (labels[row] > 0)
+            order->ends[(int64_t)labels[row]]++;
     for (int64_t fold = 0; fold < job->fold_count; fold++)
         order->ends[fold + 1] += order->ends[fold];
     for (int64_t row = 0; row < n; row++) { /* each fold's start moves up to its end */
         int64_t fold = (int64_t)labels[row] - 1;
-        if (fold >= 0) {
-            order->folds[order->ends[fold]] = fold;
-            order->rows[order->ends[fold]++] = row;
-        }
+        if (fold < 0)
+            continue;
+        order->folds[order->ends[fold]] = fold;
+        order->rows[order->ends[fold]] = row;
+        order->ends[fold]++;
     }
     return true;
 }
@@ -124,6 +149,20 @@ static bool order_by_fold(struct pool *pool, const struct layout *layout,
 static double keep_within_folds(const void *state, int64_t row, int64_t column, double value) {
     const int64_t *folds = state;
     return folds[row] == folds[column] ? value : 0;
+}
+
+/* Given the Cholesky factor of P_FF for a batch of rows, which this inverts. */
+static bool solve_block(struct pool *pool, const struct matrix *block, const struct layout *layout,
+                        const struct route *route, const struct held_out *job) {
+    double *values = NEW(pool, layout->count * job->columns, double);
+    double *squares = NEW(pool, layout->total, double);
+    bool ok = agree(pool->ctx) && route_fetch_columns(route, job->columns, job->alpha, values) &&
+              cholesky_solve(block, "NT", layout, job->columns, values) &&
+              route_add_back(route, job->columns, values, job->errors) && inverse_of_factor(block);
+    if (!ok)
+        return false;
+    matrix_column_squares(block, STORE_LOWER, squares);
+    return route_add_back(route, 1, squares + layout->first, job->variances);
 }
 
 /* The factor's matrix holds P. A block that rounding has made indefinite leaves its rows zero. */
@@ -134,24 +173,18 @@ static bool leave_batch_out(const struct process *process, const struct grid *gr
     struct pool pool = {.ctx = grid->ctx};
     struct layout layout = {0};
     struct route route;
-    bool ok = layout_even(&pool, size, &layout) &&
-              route_create(&pool, all, layout.count, rows + layout.first, &route);
-    double *values = NEW(&pool, layout.count * job->columns, double);
-    double *squares = NEW(&pool, size, double);
-    struct matrix *block = ok ? matrix_create_full(&pool, grid, all->total, size, size) : NULL;
+    struct matrix *block = NULL;
     int64_t bad_row = -1;
-    ok = block && matrix_select(process->factor.lower, rows, rows, block);
-    if (ok)
+    if (layout_even(&pool, size, &layout) &&
+        route_create(&pool, all, layout.count, rows + layout.first, &route))
+        block = matrix_create_full(&pool, grid, all->total, size, size);
+    bool ok = block && matrix_select(process->factor.lower, rows, rows, block);
+    if (ok) {
         matrix_map(block, STORE_LOWER, keep_within_folds, folds);
-    ok = ok && cholesky_factor(block, &bad_row);
-    if (ok && bad_row < 0) {
-        ok = route_fetch_columns(&route, job->columns, job->alpha, values) &&
-             cholesky_solve(block, "NT", &layout, job->columns, values) &&
-             route_add_back(&route, job->columns, values, job->errors) && inverse_of_factor(block);
-        if (ok)
-            matrix_column_squares(block, STORE_LOWER, squares);
-        ok = ok && route_add_back(&route, 1, squares + layout.first, job->variances);
+        ok = cholesky_factor(block, &bad_row);
     }
+    if (ok && bad_row < 0)
+        ok = solve_block(&pool, block, &layout, &route, job);
     pool_release(&pool);
     return ok;
 }
@@ -165,21 +198,19 @@ static bool leave_folds_out(struct pool *pool, const struct process *process,
               process_finish_precision(process, grid);
     memset(job->variances, 0, (size_t)layout->count * sizeof(double));
     memset(job->errors, 0, (size_t)(layout->count * job->columns) * sizeof(double));
-    for (int64_t fold = 0, first = 0; ok && fold < job->fold_count; fold++) {
+    int64_t first = 0; /* of the batch */
+    for (int64_t fold = 0; ok && fold < job->fold_count; fold++) {
         int64_t size = order.ends[fold] - first;
-        if (size == 0 || (fold + 1 < job->fold_count && order.ends[fold + 1] - first <= BATCH_ROWS))
+        bool has_room = fold + 1 < job->fold_count && order.ends[fold + 1] - first <= BATCH_ROWS;
+        if (size == 0 || has_room)
             continue;
         ok = progress_step(pool->ctx, "holding out folds", (double)first / (double)layout->total) &&
              leave_batch_out(process, grid, job, size, order.rows + first, order.folds + first);
         first += size;
     }
-    for (int64_t i = 0; ok && i < layout->count; i++) {
-        if (job->variances[i] > 0)
-            continue;
-        job->variances[i] = NAN;
-        for (int64_t t = 0; t < job->columns; t++)
-            job->errors[i + t * layout->count] = NAN;
-    }
+    for (int64_t i = 0; ok && i < layout->count; i++)
+        if (!(job->variances[i] > 0))
+            mark_unpredicted(layout->count, job, i);
     return ok;
 }
 
@@ -192,8 +223,8 @@ bool held_out_exactly(struct process *process, const struct grid *grid,
               process->factor.type->inverse_diagonal(&process->factor, job->variances);
     if (ok && job->fold_count == 0)
         leave_each_out(process, job, possible);
-    else
-        ok = ok && leave_folds_out(&pool, process, grid, job, possible);
+    else if (ok)
+        ok = leave_folds_out(&pool, process, grid, job, possible);
     pool_release(&pool);
     return ok;
 }
@@ -217,11 +248,10 @@ bool held_out_sample(const struct process *process, const struct held_out *job) 
     ok = ok && process->factor.type->solve(&process->factor, "N", count, units);
     if (ok) {
         column_norms(pool.ctx, layout->count, count, units, norms);
-        for (int64_t i = 0; i < layout->count; i++)
-            job->variances[i] =
-                possible[i]
-                    ? pow(norms[shuffle_position(stream, layout->total, layout->first + i)], 2)
-                    : 0;
+        for (int64_t i = 0; i < layout->count; i++) {
+            int64_t place = shuffle_position(stream, layout->total, layout->first + i);
+            job->variances[i] = possible[i] ? pow(norms[place], 2) : 0;
+        }
         leave_each_out(process, job, possible);
     }
     pool_release(&pool);
@@ -265,6 +295,8 @@ bool held_out_average_others(context *ctx, int64_t rows, const struct target_gro
 }
 
 double held_out_bytes(struct placement place, int64_t n, int64_t largest_fold) {
-    int64_t size = largest_fold > 0 ? max64(largest_fold, min64(n, BATCH_ROWS)) : 0;
+    int64_t size = 0;
+    if (largest_fold > 0)
+        size = max64(largest_fold, min64(n, BATCH_ROWS));
     return matrix_full_bytes(place, n, size, size);
 }

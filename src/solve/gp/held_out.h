@@ -19,6 +19,15 @@ struct held_out {
     double *errors, *variances;
 };
 
+/* Of a row that is left out alone, given its entry on the diagonal of P. */
+static inline double held_out_error(double alpha, double precision) {
+    return alpha * (1 / precision);
+}
+
+/* Not collective. Leaves out each possible row alone, given that diagonal in the job's variances.
+ */
+void held_out_from_precisions(int64_t rows, const bool *possible, const struct held_out *job);
+
 /* Marks the rows that can be held out. The process need not be factored. */
 bool held_out_possible(const struct process *process, const struct layout *layout,
                        const struct held_out *job, bool *possible);
@@ -34,7 +43,7 @@ bool held_out_sample(const struct process *process, const struct held_out *job);
 bool held_out_average_others(context *ctx, int64_t rows, const struct target_group *group,
                              const struct held_out *job);
 
-/* Not collective. What the first needs beside the factor. */
+/* Not collective. What held_out_exactly() needs beside the factor. */
 double held_out_bytes(struct placement place, int64_t n, int64_t largest_fold);
 
 #endif

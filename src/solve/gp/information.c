@@ -17,7 +17,7 @@ static const double DIFFERENCE_STEP = 1e-5;
  * image. */
 static const double ABSORBED = 1e-11;
 
-struct informing {
+struct information_job {
     const struct likelihood_problem *problem;
     const struct process *process;
     context *ctx;
@@ -26,8 +26,8 @@ struct informing {
     double *out; /* their images */
 };
 
-static bool apply_kernel(const struct informing *job, const struct kernel *kernel, int64_t columns,
-                         double *out) {
+static bool apply_kernel(const struct information_job *job, const struct kernel *kernel,
+                         int64_t columns, double *out) {
     const struct dataset *data = job->problem->observations->rows;
     struct linear_operator *gram =
         gram_create(job->problem->grid, kernel, &data->layout, &data->points);
@@ -39,46 +39,73 @@ static bool apply_kernel(const struct informing *job, const struct kernel *kerne
     return ok;
 }
 
-static bool apply_part(const struct informing *job, struct node *part, double *images) {
+/* The images start as zeros, and stay so for a part that lies within the mean. */
+static bool apply_part(const struct information_job *job, struct node *part, double *images) {
     struct kernel view = kernel_view(job->problem->kernel, part);
     int64_t size = job->rows * job->width;
     double norms[PROBES];
     if (!apply_kernel(job, &view, job->width + PROBES, job->out))
         return false;
     column_norms(job->ctx, job->rows, PROBES, job->out + size, norms);
-    for (int64_t i = 0; i < size; i++)
-        images[i] = norms[1] > ABSORBED * norms[0] ? job->out[i] : 0;
+    if (norms[1] > ABSORBED * norms[0])
+        memcpy(images, job->out, (size_t)size * sizeof *images);
     return true;
 }
 
+const struct kernel *kernel_with_step(struct pool *pool, const struct kernel *kernel,
+                                      const double *parameter, double step) {
+    int64_t count = kernel_tunables(kernel, NULL);
+    struct kernel *copy = kernel_copy(pool, kernel);
+    double **originals = NEW(pool, count, double *);
+    double **copies = NEW(pool, count, double *);
+    if (!copy || !originals || !copies)
+        return NULL;
+    kernel_tunables(kernel, originals);
+    kernel_tunables(copy, copies);
+    for (int64_t p = 0; p < count; p++)
+        if (originals[p] == parameter)
+            *copies[p] = *parameter * exp(step);
+    kernel_refresh(copy);
+    return copy;
+}
+
+static bool apply_with_step(const struct information_job *job, const double *parameter, double step,
+                            double *out) {
+    struct pool pool = {.ctx = job->ctx};
+    const struct kernel *moved = kernel_with_step(&pool, job->problem->kernel, parameter, step);
+    bool ok = agree(job->ctx) && apply_kernel(job, moved, job->width, out);
+    pool_release(&pool);
+    return ok;
+}
+
 /* Only a few digits of the information count, so a central difference will do. */
-static bool apply_difference(const struct informing *job, double *parameter, double *images) {
-    struct kernel *kernel = job->problem->kernel;
-    double value = *parameter;
-    bool ok = true;
-    for (int side = 1; ok && side >= -1; side -= 2) {
-        *parameter = value * exp(side * DIFFERENCE_STEP);
-        kernel_refresh(kernel);
-        ok = apply_kernel(job, kernel, job->width, side > 0 ? images : job->out);
-    }
-    *parameter = value;
-    kernel_refresh(kernel);
+static bool apply_difference(const struct information_job *job, const double *parameter,
+                             double *images) {
+    bool ok = apply_with_step(job, parameter, DIFFERENCE_STEP, images) &&
+              apply_with_step(job, parameter, -DIFFERENCE_STEP, job->out);
     for (int64_t i = 0; ok && i < job->rows * job->width; i++)
         images[i] = (images[i] - job->out[i]) / (2 * DIFFERENCE_STEP);
     return ok;
 }
 
-static bool find_images(const struct informing *job, struct node **parts, const double *weights,
-                        double *images, double *fits) {
+/* dA alpha for each parameter, and then for the noise. */
+static bool find_images(const struct information_job *job, struct node **parts,
+                        const double *weights, double *images, double *fits) {
     const struct likelihood_problem *problem = job->problem;
     int64_t size = job->rows * job->width;
-    for (int64_t p = 0; p < problem->count; p++)
-        if (!(parts[p] ? apply_part(job, parts[p], images + p * size)
-                       : apply_difference(job, problem->parameters[p], images + p * size)))
-            return false;
+    bool ok = true;
+    for (int64_t p = 0; ok && p < problem->count; p++) {
+        if (parts[p])
+            ok = apply_part(job, parts[p], images + p * size);
+        else
+            ok = apply_difference(job, problem->parameters[p], images + p * size);
+    }
+    if (!ok)
+        return false;
     for (int64_t at = 0; at < size; at++) {
         double weight = weights[at % job->rows];
-        images[problem->count * size + at] = weight > 0 ? problem->noise / weight * job->in[at] : 0;
+        if (weight > 0)
+            images[problem->count * size + at] = problem->noise / weight * job->in[at];
     }
     for (int64_t p = 0; p <= problem->count; p++)
         if (p == problem->count || parts[p])
@@ -86,7 +113,25 @@ static bool find_images(const struct informing *job, struct node **parts, const 
     return true;
 }
 
-static bool add_block(const struct informing *job, struct pool *pool, struct node **parts,
+/* P v = A^-1 (v - H b), where b = R^-1 U^T v is the generalised least-squares fit. This leaves
+ * v - H b. `along` is room for b. */
+static void subtract_mean(const struct information_job *job, int64_t columns, double *vectors,
+                          double *along) {
+    const struct process *process = job->process;
+    int64_t q = process->system.basis_count;
+    inner_products(job->ctx, job->rows, q, process->solved_basis, columns, vectors, along);
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t k = 0; k < q; k++) {
+            double b = 0;
+            for (int64_t j = k; j < q; j++)
+                b += process->inverse_r[k + j * q] * along[j + c * q];
+            along[k + c * q] = b;
+        }
+    dense_multiply("NN", job->rows, columns, q, -1, process->system.basis, job->rows, along, q, 1,
+                   vectors, job->rows);
+}
+
+static bool add_block(const struct information_job *job, struct pool *pool, struct node **parts,
                       const double *weights, double *information, double *fits) {
     const struct process *process = job->process;
     int64_t order = job->problem->count + 1;
@@ -97,18 +142,8 @@ static bool add_block(const struct informing *job, struct pool *pool, struct nod
     double *products = NEW(pool, order * order, double);
     if (!agree(job->ctx) || !find_images(job, parts, weights, images, fits))
         return false;
-    if (q > 0) { /* P v = A^-1 (v - H b), with b by generalised least squares */
-        inner_products(job->ctx, job->rows, q, process->lifted, job->width * order, images, along);
-        for (int64_t c = 0; c < job->width * order; c++)
-            for (int64_t k = 0; k < q; k++) {
-                double b = 0;
-                for (int64_t j = k; j < q; j++)
-                    b += process->whitener[k + j * q] * along[j + c * q];
-                along[k + c * q] = b;
-            }
-        dense_multiply("NN", job->rows, job->width * order, q, -1, process->system.basis, job->rows,
-                       along, q, 1, images, job->rows);
-    }
+    if (q > 0)
+        subtract_mean(job, job->width * order, images, along);
     if (!process->factor.type->solve(&process->factor, "N", job->width * order, images))
         return false;
     inner_products(job->ctx, size, order, images, order, images, products);
@@ -123,9 +158,11 @@ static bool make_probes(struct pool *pool, const struct process *process, double
     if (!basis_create(pool, layout->count, process->system.basis_count, process->system.basis,
                       &basis))
         return false;
-    for (int64_t i = 0; i < layout->count; i++)
-        probes[i] = probes[i + layout->count] =
-            process->system.scale[i] * random_normal(random_stream(0, "probe"), layout->first + i);
+    uint64_t stream = random_stream(0, "probe");
+    for (int64_t i = 0; i < layout->count; i++) {
+        probes[i] = process->system.scale[i] * random_normal(stream, layout->first + i);
+        probes[i + layout->count] = probes[i];
+    }
     basis_project(&basis, 2, 1, probes + layout->count, NULL);
     return true;
 }
@@ -136,12 +173,17 @@ bool information_add(const struct likelihood_problem *problem, const struct proc
     struct pool pool = {.ctx = process->pool.ctx};
     int64_t rows = process->factor.layout->count;
     int64_t room = rows * (min64(columns, TARGET_BLOCK) + PROBES);
-    struct informing job = {
-        problem, process, pool.ctx, rows, 0, NEW(&pool, room, double), NEW(&pool, room, double)};
+    struct information_job job = {.problem = problem,
+                                  .process = process,
+                                  .ctx = pool.ctx,
+                                  .rows = rows,
+                                  .in = NEW(&pool, room, double),
+                                  .out = NEW(&pool, room, double)};
     double *probes = NEW(&pool, rows * PROBES, double);
     struct node **parts = NEW(&pool, problem->count, struct node *);
-    for (int64_t p = 0; parts && p < problem->count; p++)
-        parts[p] = kernel_part_with(&pool, problem->kernel, problem->parameters[p]);
+    if (parts)
+        for (int64_t p = 0; p < problem->count; p++)
+            parts[p] = kernel_part_with(&pool, problem->kernel, problem->parameters[p]);
     bool ok = agree(pool.ctx) && make_probes(&pool, process, probes);
     for (int64_t first = 0; ok && first < columns; first += TARGET_BLOCK) {
         struct pool scratch = {.ctx = pool.ctx};

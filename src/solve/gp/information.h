@@ -1,4 +1,4 @@
-/* What is asked of a likelihood, and the average information of its parameters,
+/* The average information of a likelihood's parameters,
  *
  *     I_ij = (dA_i alpha)^T P (dA_j alpha) / 2,
  *
@@ -6,27 +6,13 @@
 #ifndef MERCER_SOLVE_GP_INFORMATION_H
 #define MERCER_SOLVE_GP_INFORMATION_H
 
-#include "kernel/kernel.h"
-#include "solve/gp/observations.h"
+#include "solve/gp/likelihood.h"
 #include "solve/gp/process.h"
 
-struct likelihood_problem {
-    const struct grid *grid;
-    struct kernel *kernel; /* refreshed; it is left as it was */
-    const struct observations *observations;
-    double noise;
-    int64_t count;
-    double *const *parameters; /* some of kernel_tunables(), in its order */
-};
-
-/* The arrays are the caller's, and NULL where they are not wanted. They are about the logarithms of
- * the problem's parameters and then of the shared noise. */
-struct likelihood {
-    double *gradient, *information;
-    double value;       /* log p, summed over the targets */
-    double unexplained; /* the leave-one-out squared error over the prior mean's; 0 if unknown */
-    double residual;    /* of the solve behind it, as a measure of rounding */
-};
+/* Not collective. For differences: a refreshed copy of the kernel, in which the logarithm of one of
+ * its kernel_tunables() has moved by the step. NULL on failure. */
+const struct kernel *kernel_with_step(struct pool *pool, const struct kernel *kernel,
+                                      const double *parameter, double step);
 
 /* Collective. Adds the information of so many targets, given their solutions. For each parameter
  * that scales a part of A, also adds alpha^T dA alpha / 2 to `fits`. One whose part lies within the

@@ -1,14 +1,27 @@
-/* The marginal likelihood of process.h, with its gradient and information. */
+/* What is asked of a marginal likelihood, however it is computed. */
 #ifndef MERCER_SOLVE_GP_LIKELIHOOD_H
 #define MERCER_SOLVE_GP_LIKELIHOOD_H
 
-#include "core/memory/estimate.h"
-#include "solve/gp/information.h"
+#include "kernel/kernel.h"
+#include "linalg/grid.h"
+#include "solve/gp/observations.h"
 
-/* Collective. From a dense factor of each group of targets. */
-bool likelihood_evaluate(const struct likelihood_problem *problem, struct likelihood *likelihood);
+struct likelihood_problem {
+    const struct grid *grid;
+    const struct kernel *kernel; /* refreshed */
+    const struct observations *observations;
+    double noise;
+    int64_t count;
+    double *const *parameters; /* some of kernel_tunables(), in its order */
+};
 
-/* Of one evaluation on n rows. */
-struct estimate likelihood_estimate(struct placement place, int64_t n, int64_t targets);
+/* The arrays are the caller's, and NULL where they are not wanted. They are about the logarithms of
+ * the problem's parameters and then of the shared noise. */
+struct likelihood {
+    double *gradient, *information;
+    double value;       /* log p, summed over the targets */
+    double unexplained; /* the leave-one-out squared error over the prior mean's; 0 if unknown */
+    double residual;    /* of the solve behind it, as a measure of rounding */
+};
 
 #endif

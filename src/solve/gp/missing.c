@@ -14,6 +14,13 @@ bool missing_has_value(const struct dataset *rows, int64_t target, int64_t row) 
     return weighted && !isnan(rows->targets[row + target * rows->layout.count]);
 }
 
+bool missing_has_any_cell(const struct dataset *rows, int64_t target) {
+    bool any = false;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        any = any || !isnan(rows->targets[i + target * rows->layout.count]);
+    return any_across(rows->pool.ctx, any);
+}
+
 static void add_row(const struct dataset *rows, int64_t row, double *counts, double *hashes) {
     bool any = false;
     for (int64_t t = 0; t < rows->target_count; t++)

@@ -13,6 +13,9 @@ struct missing_cells {
 /* Does the row have a value of the target, and a weight? */
 bool missing_has_value(const struct dataset *rows, int64_t target, int64_t row);
 
+/* Collective. Has the target a cell on any row, whatever its weight? */
+bool missing_has_any_cell(const struct dataset *rows, int64_t target);
+
 /* Collective. */
 bool missing_count(struct pool *pool, const struct dataset *rows, struct missing_cells *found);
 

@@ -27,13 +27,15 @@ static bool keep_group(const struct ridge_group *found, void *state) {
     struct pool *pool = grouping->pool;
     struct observations *all = grouping->observations;
     int64_t rows = all->rows->layout.count;
-    struct target_group *group = &all->groups[all->group_count++];
-    *group = (struct target_group){found->count,
-                                   NEW(pool, found->count, int64_t),
-                                   all->pattern_count++,
-                                   NEW(pool, rows, double),
-                                   NEW(pool, found->count, double),
-                                   NEW(pool, rows * found->count, double)};
+    struct target_group *group = &all->groups[all->group_count];
+    *group = (struct target_group){.count = found->count,
+                                   .targets = NEW(pool, found->count, int64_t),
+                                   .pattern = all->pattern_count,
+                                   .weights = NEW(pool, rows, double),
+                                   .averages = NEW(pool, found->count, double),
+                                   .values = NEW(pool, rows * found->count, double)};
+    all->group_count++;
+    all->pattern_count++;
     if (!agree(pool->ctx))
         return false;
     memcpy(group->targets, found->targets, (size_t)found->count * sizeof(int64_t));
@@ -53,8 +55,10 @@ static bool keep_group(const struct ridge_group *found, void *state) {
 }
 
 static double usual_noise(context *ctx, const struct dataset *rows) {
-    double sums[2] = {0};
-    for (int64_t i = 0; rows->noise && i < rows->layout.count; i++)
+    if (!rows->noise)
+        return 0;
+    double sums[2] = {0}; /* the rows, and their logarithms */
+    for (int64_t i = 0; i < rows->layout.count; i++)
         if (rows->noise[i] > 0) {
             sums[0]++;
             sums[1] += log(rows->noise[i]);
@@ -79,8 +83,9 @@ bool observations_create(struct pool *pool, const struct dataset *rows, enum pri
         weight += rows->weights ? rows->weights[i] : 1;
     observations->mean_weight = total_across(pool->ctx, weight) / (double)rows->layout.total;
     observations->usual_noise = usual_noise(pool->ctx, rows);
-    return agree(pool->ctx) && ridge_for_groups(pool->ctx, rows->layout.count, &problem, keep_group,
-                                                &(struct target_grouping){pool, observations});
+    struct target_grouping grouping = {.pool = pool, .observations = observations};
+    return agree(pool->ctx) &&
+           ridge_for_groups(pool->ctx, rows->layout.count, &problem, keep_group, &grouping);
 }
 
 bool observations_separate(struct pool *pool, struct observations *observations) {
@@ -92,12 +97,12 @@ bool observations_separate(struct pool *pool, struct observations *observations)
         const struct target_group *group = &observations->groups[g];
         for (int64_t k = 0; k < group->count; k++)
             single[group->targets[k]] =
-                (struct target_group){1,
-                                      group->targets + k,
-                                      group->pattern,
-                                      group->weights,
-                                      group->averages + k,
-                                      group->values + k * rows->layout.count};
+                (struct target_group){.count = 1,
+                                      .targets = group->targets + k,
+                                      .pattern = group->pattern,
+                                      .weights = group->weights,
+                                      .averages = group->averages + k,
+                                      .values = group->values + k * rows->layout.count};
     }
     observations->groups = single;
     observations->group_count = rows->target_count;
@@ -114,7 +119,9 @@ static void average_without(context *ctx, int64_t rows, const bool *marked, cons
         sums[1] += weights[i] * values[i];
     }
     sum_across(ctx, sums, 2);
-    double shift = sums[0] > 0 ? sums[1] / sums[0] : 0;
+    if (!(sums[0] > 0))
+        return;
+    double shift = sums[1] / sums[0];
     *average += shift;
     for (int64_t i = 0; i < rows; i++)
         if (weights[i] > 0)
@@ -137,7 +144,9 @@ static double varying_share(context *ctx, int64_t rows, const double *weights,
     double mean =
         accurate_total(ctx, rows, weights, values) / accurate_total(ctx, rows, weights, NULL);
     double square = mean_square(ctx, rows, weights, values);
-    return square > 0 ? sqrt(fmax(1 - mean * mean / square, 0)) : 1;
+    if (!(square > 0))
+        return 1;
+    return sqrt(fmax(1 - mean * mean / square, 0));
 }
 
 double observations_varying_share(const struct observations *observations) {
@@ -159,7 +168,7 @@ void observations_noise(const struct observations *observations, int64_t group, 
     const struct dataset *rows = observations->rows;
     const double *weights = observations->groups[group].weights;
     for (int64_t i = 0; i < rows->layout.count; i++) {
-        double variance = shared + (rows->noise ? rows->noise[i] : 0);
+        double variance = shared + row_own_noise(rows, i);
         noise[i] = weights[i] > 0 ? variance / weights[i] : NOISE_ABSENT;
     }
 }

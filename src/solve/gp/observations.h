@@ -49,6 +49,10 @@ double observations_varying_share(const struct observations *observations);
 void observations_noise(const struct observations *observations, int64_t group, double shared,
                         double *noise);
 
+static inline double row_own_noise(const struct dataset *rows, int64_t row) {
+    return rows->noise ? rows->noise[row] : 0;
+}
+
 /* How much a row's error counts in judging a kernel. Much noise of its own makes a row
  * unpredictable, which is no fault of the kernel. */
 static inline double row_importance(double own_noise, double usual_noise) {
@@ -60,6 +64,19 @@ static inline double row_importance(double own_noise, double usual_noise) {
 
 static inline int64_t observations_basis_count(const struct observations *observations) {
     return observations->mean == MEAN_ESTIMATED ? 1 + observations->rows->trend_count : 0;
+}
+
+/* The q columns H of an estimated mean on some rows: each point's constant, and then the trend. */
+struct mean_columns {
+    int64_t count; /* q; 0 where the mean is known */
+    const struct points *points;
+    const double *trend;
+};
+
+static inline struct mean_columns observations_mean(const struct observations *observations) {
+    return (struct mean_columns){.count = observations_basis_count(observations),
+                                 .points = &observations->rows->points,
+                                 .trend = observations->rows->trend};
 }
 
 #endif

@@ -8,14 +8,24 @@
 #include <math.h>
 #include <string.h>
 
+static double mean_column(const struct process *process, struct mean_columns mean, int64_t row,
+                          int64_t k) {
+    double constant = point_constant(mean.points, row);
+    if (k == 0)
+        return constant;
+    return mean.trend[row + (k - 1) * mean.points->count] - constant * process->centres[k - 1];
+}
+
 /* A row that is left out becomes a row of the identity. */
-bool process_describe(context *ctx, int64_t rows, const double *noise, int64_t basis_count,
-                      const double *trend, struct process *process) {
+bool process_describe(context *ctx, const double *noise, struct mean_columns mean,
+                      struct process *process) {
+    int64_t rows = mean.points->count;
+    int64_t q = mean.count;
     *process = (struct process){.pool = {.ctx = ctx}};
     double *present = NEW(&process->pool, rows, double);
     double *shift = NEW(&process->pool, rows, double);
-    double *basis = pool_allocate(&process->pool, rows * basis_count, sizeof(double));
-    process->centres = NEW(&process->pool, basis_count, double);
+    double *basis = pool_allocate(&process->pool, rows * q, sizeof(double));
+    process->centres = NEW(&process->pool, q, double);
     if (!agree(ctx))
         return false;
     for (int64_t i = 0; i < rows; i++) {
@@ -24,22 +34,21 @@ bool process_describe(context *ctx, int64_t rows, const double *noise, int64_t b
         process->rows += present[i];
     }
     process->rows = total_across(ctx, process->rows);
-    if (basis_count > 1)
-        inner_products(ctx, rows, basis_count - 1, trend, 1, present, process->centres);
-    for (int64_t k = 0; k < basis_count - 1; k++)
+    if (q > 1)
+        inner_products(ctx, rows, q - 1, mean.trend, 1, present, process->centres);
+    for (int64_t k = 0; k < q - 1; k++)
         process->centres[k] /= process->rows;
-    for (int64_t k = 0; k < basis_count; k++)
+    for (int64_t k = 0; k < q; k++)
         for (int64_t i = 0; i < rows; i++)
-            basis[i + k * rows] =
-                present[i] * (k == 0 ? 1 : trend[i + (k - 1) * rows] - process->centres[k - 1]);
-    process->system = (struct linear_system){.scale = present, shift, basis_count, basis};
+            basis[i + k * rows] = present[i] * mean_column(process, mean, i, k);
+    process->system =
+        (struct linear_system){.scale = present, .shift = shift, .basis_count = q, .basis = basis};
     return true;
 }
 
-bool process_create(struct linear_operator *kernel, const double *noise, int64_t basis_count,
-                    const double *trend, const int64_t *lines, struct process *process) {
-    bool ok = process_describe(operator_context(kernel), operator_layout(kernel)->count, noise,
-                               basis_count, trend, process);
+bool process_create(struct linear_operator *kernel, const double *noise, struct mean_columns mean,
+                    const int64_t *lines, struct process *process) {
+    bool ok = process_describe(operator_context(kernel), noise, mean, process);
     process->system.kernel = kernel;
     process->system.lines = lines;
     return ok;
@@ -53,14 +62,16 @@ void process_release(struct process *process) {
 
 /* By Cholesky QR. A second pass restores what forming the columns' products loses. */
 bool process_orthonormalise(const struct process *process, int64_t rows, double *columns,
-                            double *whitener, double *log_determinant) {
-    struct pool pool = {.ctx = process->pool.ctx};
+                            double *inverse_r, double *log_determinant) {
     int64_t q = process->system.basis_count;
+    if (q == 0)
+        return true;
+    struct pool pool = {.ctx = process->pool.ctx};
     double *triangle = NEW(&pool, q * q, double);
     bool ok = agree(pool.ctx);
     for (int64_t k = 0; k < q; k++)
-        whitener[k * (q + 1)] = 1;
-    for (int pass = 0; ok && q > 0 && pass < 2; pass++) {
+        inverse_r[k * (q + 1)] = 1;
+    for (int pass = 0; ok && pass < 2; pass++) {
         inner_products(pool.ctx, rows, q, columns, q, columns, triangle);
         if (any_across(pool.ctx, !dense_cholesky(q, triangle, q))) {
             ok = fail_for(pool.ctx, MERCER_ERROR_NUMERICAL,
@@ -68,7 +79,7 @@ bool process_orthonormalise(const struct process *process, int64_t rows, double 
             break;
         }
         dense_solve_triangular('R', 'T', rows, q, triangle, q, columns, rows);
-        dense_solve_triangular('R', 'T', q, q, triangle, q, whitener, q);
+        dense_solve_triangular('R', 'T', q, q, triangle, q, inverse_r, q);
         for (int64_t k = 0; k < q; k++)
             *log_determinant += 2 * log(triangle[k * (q + 1)]);
     }
@@ -77,27 +88,30 @@ bool process_orthonormalise(const struct process *process, int64_t rows, double 
 }
 
 /* L^-1 H = Q R, and U = L^-T Q. */
-static bool lift_basis(struct process *process) {
+static bool solve_for_basis(struct process *process) {
     const struct factor *factor = &process->factor;
     int64_t rows = factor->layout->count;
     int64_t q = process->system.basis_count;
-    process->whitener = NEW(&process->pool, q * q, double);
-    process->lifted = NEW(&process->pool, rows * q, double);
+    process->inverse_r = NEW(&process->pool, q * q, double);
+    process->solved_basis = NEW(&process->pool, rows * q, double);
     if (!agree(process->pool.ctx))
         return false;
-    memcpy(process->lifted, process->system.basis, (size_t)(rows * q) * sizeof(double));
-    return q == 0 || (factor->type->solve(factor, "N", q, process->lifted) &&
-                      process_orthonormalise(process, rows, process->lifted, process->whitener,
-                                             &process->log_determinant) &&
-                      factor->type->solve(factor, "T", q, process->lifted));
+    memcpy(process->solved_basis, process->system.basis, (size_t)(rows * q) * sizeof(double));
+    if (q == 0)
+        return true;
+    return factor->type->solve(factor, "N", q, process->solved_basis) &&
+           process_orthonormalise(process, rows, process->solved_basis, process->inverse_r,
+                                  &process->log_determinant) &&
+           factor->type->solve(factor, "T", q, process->solved_basis);
 }
 
 bool process_factor(struct process *process) {
     struct factor *factor = &process->factor;
     bool ok = factor_create(&dense_factor, &process->system, NULL, 1, factor) &&
               factor->type->log_determinant(factor, &process->log_determinant) &&
-              lift_basis(process);
-    process->system.factor = ok ? factor : NULL;
+              solve_for_basis(process);
+    if (ok)
+        process->system.factor = factor;
     return ok;
 }
 
@@ -110,17 +124,35 @@ double process_log_likelihood(const struct process *process, const double *value
 }
 
 /* The coefficients have the covariance R^-1 R^-T, and the intercept is b_0 - sum c_k b_k. */
-void process_mean_errors(const struct process *process, const double *whitener, double *errors) {
+void process_mean_errors(const struct process *process, const double *inverse_r, double *errors) {
     int64_t q = process->system.basis_count;
     memset(errors, 0, (size_t)q * sizeof *errors);
     for (int64_t j = 0; j < q; j++) {
-        double intercept = whitener[j * q];
+        double intercept = inverse_r[j * q];
         for (int64_t k = 1; k < q; k++) {
-            intercept -= process->centres[k - 1] * whitener[k + j * q];
-            errors[k] = hypot(errors[k], whitener[k + j * q]);
+            intercept -= process->centres[k - 1] * inverse_r[k + j * q];
+            errors[k] = hypot(errors[k], inverse_r[k + j * q]);
         }
         errors[0] = hypot(errors[0], intercept);
     }
+}
+
+double process_precision(const struct process *process, int64_t row, double of_inverse) {
+    int64_t rows = process->factor.layout->count;
+    double precision = of_inverse;
+    for (int64_t k = 0; k < process->system.basis_count; k++)
+        precision -= pow(process->solved_basis[row + k * rows], 2);
+    return precision;
+}
+
+/* H and U, and R^-1. */
+double process_bytes(struct placement place, int64_t n, int64_t q) {
+    return (double)(2 * grid_share(place, n) + q) * (double)q * sizeof(double);
+}
+
+/* An orthonormal H, its image under A^-1, the copy that is solved for, and their triangles. */
+double process_solve_bytes(struct placement place, int64_t n, int64_t q) {
+    return (double)(3 * grid_share(place, n) + 3 * q) * (double)q * sizeof(double);
 }
 
 bool process_subtract_square(const struct process *process, const struct grid *grid, double weight,
@@ -141,5 +173,6 @@ bool process_subtract_square(const struct process *process, const struct grid *g
 
 bool process_finish_precision(const struct process *process, const struct grid *grid) {
     return inverse_from_inverted_factor(process->factor.lower) &&
-           process_subtract_square(process, grid, 1, process->system.basis_count, process->lifted);
+           process_subtract_square(process, grid, 1, process->system.basis_count,
+                                   process->solved_basis);
 }

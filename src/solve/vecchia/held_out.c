@@ -30,9 +30,9 @@ static bool describe_rows(const struct kriging_rows *rows, const struct held_out
     int64_t count = rows->layout->count;
     int64_t q = rows->q;
     struct process process;
-    bool ok =
-        process_describe(rows->kernel->pool.ctx, count, rows->noise, q, rows->trend, &process) &&
-        held_out_possible(&process, rows->layout, job, possible);
+    struct mean_columns mean = {.count = q, .points = rows->points, .trend = rows->trend};
+    bool ok = process_describe(rows->kernel->pool.ctx, rows->noise, mean, &process) &&
+              held_out_possible(&process, rows->layout, job, possible);
     if (ok)
         dense_multiply("NN", count, q, q, 1, process.system.basis, count, rows->mean_factor, q, 0,
                        basis, count);

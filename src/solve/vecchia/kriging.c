@@ -28,7 +28,8 @@ static bool write_records(struct kriging *kriging, const struct kriging_rows *ro
     int64_t count = rows->layout->count;
     int64_t q = rows->q;
     struct process process;
-    bool ok = process_describe(kriging->pool.ctx, count, rows->noise, q, rows->trend, &process);
+    struct mean_columns mean = {.count = q, .points = rows->points, .trend = rows->trend};
+    bool ok = process_describe(kriging->pool.ctx, rows->noise, mean, &process);
     if (ok) {
         memcpy(kriging->centres, process.centres, (size_t)q * sizeof(double));
         write_points(kriging, rows, records);

@@ -173,8 +173,8 @@ static bool fetch_rows(struct vecchia_group *v, struct row_arrays *arrays) {
 static bool prepare(struct vecchia_group *v, const struct kernel *kernel, int64_t neighbors,
                     double share, struct row_arrays *arrays) {
     const struct dataset *data = v->data;
-    if (!process_describe(v->pool.ctx, data->layout.count, arrays->noise, v->q, data->trend,
-                          &v->process) ||
+    struct mean_columns mean = {.count = v->q, .points = &data->points, .trend = data->trend};
+    if (!process_describe(v->pool.ctx, arrays->noise, mean, &v->process) ||
         !take_out_mean(v, arrays->columns) ||
         !repeats_find(kernel, &data->layout, &data->points, arrays->noise, arrays->firsts,
                       &v->repeated))

@@ -63,7 +63,7 @@ bool climb_create(struct gp_tuning *t, const struct observations *observations, 
         c->information = NEW(pool, order * order, double);
         c->best_information = NEW(pool, count * count, double);
     }
-    if (t->f->gp->engine->approximate && !gp_scores(&t->f->settings, t->kernel))
+    if (t->likelihood->approximate && !gp_scores(&t->f->settings, t->kernel))
         c->secants = (struct secants){.room = KEPT_SECANTS,
                                       .pairs = NEW(pool, count * 2 * KEPT_SECANTS, double)};
     return agree(pool->ctx);
@@ -80,9 +80,12 @@ static bool objective(void *state, double *value, double *gradient) {
                                          .noise = t->noise,
                                          .count = t->kernel_count,
                                          .parameters = t->kernel_values};
-    struct likelihood found = {.gradient = c->measuring ? NULL : c->gradient,
-                               .information = c->kind == SEARCH_SCORING ? c->information : NULL};
-    if (!t->f->gp->engine->likelihood(t->f, t->target, &problem, &found))
+    struct likelihood found = {0};
+    if (!c->measuring)
+        found.gradient = c->gradient;
+    if (c->kind == SEARCH_SCORING)
+        found.information = c->information;
+    if (!t->likelihood->evaluate(t->evaluator, &problem, &found))
         return false;
     *value = -found.value;
     for (int64_t j = 0; j < count; j++) {
@@ -100,16 +103,21 @@ static bool objective(void *state, double *value, double *gradient) {
     return true;
 }
 
-static struct search search_of(struct climb *c, enum search_kind kind) {
+static double tolerance_of(const struct climb *c, enum search_kind kind) {
+    if (kind == SEARCH_SCORING)
+        return fmax(SCORING_TOLERANCE, c->round.tolerance);
     const struct dataset *rows = c->observations->rows;
     double values = (double)(rows->layout.total * rows->target_count);
+    return fmax(1e-5, 1e-6 * values);
+}
+
+/* Makes it the search under way. */
+static struct search begin_search(struct climb *c, enum search_kind kind) {
     c->kind = kind;
     return (struct search){.kind = kind,
                            .objective = objective,
                            .state = c,
-                           .tolerance = kind == SEARCH_SCORING
-                                            ? fmax(SCORING_TOLERANCE, c->round.tolerance)
-                                            : fmax(1e-5, 1e-6 * values),
+                           .tolerance = tolerance_of(c, kind),
                            .information = c->t->information,
                            .secants = c->secants.pairs ? &c->secants : NULL,
                            .number = c->number + c->measuring,
@@ -141,7 +149,7 @@ static void keep_as_best(struct climb *c) {
 }
 
 static bool scores_dense_lengths(const struct climb *c) {
-    return c->kind == SEARCH_SCORING && gp_tries_scales(c->t) && !c->t->f->gp->engine->approximate;
+    return c->kind == SEARCH_SCORING && gp_tries_scales(c->t) && !c->t->likelihood->approximate;
 }
 
 /* With the evaluations so far. */
@@ -191,7 +199,7 @@ static bool finish_by_gradient(struct climb *c) {
     bool is_unfinished = was_stalled || c->result.exhausted;
     if (!is_unfinished || !scores_dense_lengths(c) || !climb_has_steps_left(c))
         return true;
-    if (!run_again(c, search_of(c, SEARCH_GRADIENT), 0))
+    if (!run_again(c, begin_search(c, SEARCH_GRADIENT), 0))
         return false;
     c->result.exhausted = c->latest.exhausted;
     c->result.stalled = c->latest.stalled || (was_stalled && c->latest.failures > 0);
@@ -201,8 +209,8 @@ static bool finish_by_gradient(struct climb *c) {
 /* Makes the matrix easier to factor: by more noise, or beside a fixed one by less of the kernel.
  * Returns whether it could. */
 static bool ease_start(struct gp_tuning *t, int attempt) {
-    if (t->tuning.count > t->kernel_count) {
-        double most = t->tuning.parameters[t->kernel_count].upper;
+    if (gp_moves_noise(t)) {
+        double most = tunable_upper(&t->tuning.parameters[t->kernel_count]);
         if (t->noise >= most)
             return false;
         t->noise = fmin(fmax(10 * t->noise, 1e-6 * gp_noise_unit(t)), most);
@@ -219,9 +227,11 @@ static bool ease_start(struct gp_tuning *t, int attempt) {
 bool climb_first(struct climb *c) {
     struct gp_tuning *t = c->t;
     context *ctx = t->f->fit->ctx;
-    enum search_kind kind = t->scoring ? SEARCH_SCORING : SEARCH_GRADIENT;
+
     char message[MESSAGE_SIZE];
-    for (int attempt = 0; !run(c, search_of(c, kind), 0); attempt++) {
+    for (int attempt = 0;; attempt++) {
+        if (run(c, begin_search(c, gp_search_kind(t)), 0))
+            break;
         if (ctx->status != MERCER_ERROR_NUMERICAL || isfinite(c->best.value))
             return false;
         if (attempt == 0)
@@ -245,12 +255,12 @@ static bool run_and_finish(struct climb *c, struct search search, double margin)
 }
 
 bool climb_again(struct climb *c, enum search_kind kind, double margin) {
-    return run_and_finish(c, search_of(c, kind), margin);
+    return run_and_finish(c, begin_search(c, kind), margin);
 }
 
 /* The secants of one peak say nothing of another. */
 bool climb_to_beat_best(struct climb *c) {
-    struct search search = search_of(c, SEARCH_SCORING);
+    struct search search = begin_search(c, SEARCH_SCORING);
     search.rival = (struct rival){.values = c->best_values, .objective = -c->best.value};
     c->secants.count = 0;
     bool ok = run_and_finish(c, search, fmax(CLEAR_GAIN, c->round.tolerance));
@@ -271,7 +281,7 @@ bool climb_measure(struct climb *c) {
         return true;
     }
     c->measuring = true;
-    struct search search = search_of(c, SEARCH_SCORING);
+    struct search search = begin_search(c, SEARCH_SCORING);
     search.count = t->tuning.count;
     search.parameters = t->tuning.parameters;
     search.replayable = true;

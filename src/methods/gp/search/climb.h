@@ -2,7 +2,7 @@
 #ifndef MERCER_METHODS_GP_SEARCH_CLIMB_H
 #define MERCER_METHODS_GP_SEARCH_CLIMB_H
 
-#include "methods/gp/start.h"
+#include "methods/gp/search/start.h"
 
 /* A gain in the log likelihood that makes a second search the better. */
 #define CLEAR_GAIN 0.01

@@ -1,8 +1,7 @@
 #include "methods/gp/search/peaks.h"
 
-#include "core/collective.h"
-#include "methods/gp/steps.h"
 #include "select/lengths.h"
+#include "solve/gp/missing.h"
 
 #include <math.h>
 
@@ -55,7 +54,7 @@ static void restart_amplitudes(struct gp_tuning *t, const double *start) {
 
 /* From its best value, for a move to a shorter or a longer length. */
 static void restart_noise(struct gp_tuning *t, bool shorter) {
-    if (t->tuning.count == t->kernel_count)
+    if (!gp_moves_noise(t))
         return;
     if (shorter)
         t->noise = fmax(NOISE_KEPT * t->noise, LEAST_NOISE_START * gp_noise_unit(t));
@@ -93,7 +92,8 @@ static int64_t count_more_relevant(const struct gp_tuning *t, const double *star
     double own = term->lengths[feature].value / spreads[feature];
     int64_t count = 0;
     for (int64_t k = 0; k < term->length_count; k++)
-        count += term->lengths[k].value / spreads[k] < (1 - 1e-3) * own;
+        if (term->lengths[k].value / spreads[k] < (1 - 1e-3) * own)
+            count++;
     return count;
 }
 
@@ -122,7 +122,8 @@ static bool try_spread(struct climb *c, const double *start, bool reversed) {
     struct kernel *kernel = c->t->kernel;
     int64_t count = 0;
     for (int64_t k = 0; k < kernel->term_count; k++)
-        count += kernel->terms[k].open_length;
+        if (kernel->terms[k].open_length)
+            count++;
     if (count < 2 || !climb_has_steps_left(c))
         return true;
     restart_amplitudes(c->t, start);
@@ -132,7 +133,8 @@ static bool try_spread(struct climb *c, const double *start, bool reversed) {
         struct term *term = &kernel->terms[k];
         if (!term->open_length)
             continue;
-        double height = ((double)placed++ + 0.5) / (double)count;
+        double height = ((double)placed + 0.5) / (double)count;
+        placed++;
         double length = lengths_between(term, count_rows(c), reversed ? 1 - height : height);
         restart_term(c->t, start, term, length);
     }
@@ -189,15 +191,11 @@ static void leave_flat_ground(struct gp_tuning *t, const double *start) {
     }
 }
 
-static bool has_every_target(context *ctx, const struct dataset *rows) {
-    bool complete = true;
-    for (int64_t target = 0; target < rows->target_count; target++) {
-        bool seen = false;
-        for (int64_t i = 0; i < rows->layout.count; i++)
-            seen = seen || !isnan(rows->targets[i + target * rows->layout.count]);
-        complete = any_across(ctx, seen) && complete;
-    }
-    return complete;
+static bool has_every_target(const struct dataset *rows) {
+    for (int64_t target = 0; target < rows->target_count; target++)
+        if (!missing_has_any_cell(rows, target))
+            return false;
+    return true;
 }
 
 /* Sets `found` if it leaves the parameters by a peak. It has half of --tune-steps. */
@@ -206,7 +204,7 @@ static bool explore_sample(const struct climb *whole, const double *start, struc
     struct gp_tuning *t = whole->t;
     struct observations observations;
     struct climb c;
-    if (!has_every_target(t->f->fit->ctx, sample))
+    if (!has_every_target(sample))
         return true;
     if (!gp_observe_sample(&t->tuning.pool, sample, t->observations.mean, &observations) ||
         !climb_create(t, &observations, &c))
@@ -227,7 +225,7 @@ static bool start_from_sample(const struct climb *c, const double *start, bool *
     context *ctx = t->f->fit->ctx;
     const struct dataset *rows = c->observations->rows;
     int64_t size = max64(FEWEST_SAMPLE_ROWS, rows->layout.total / SAMPLE_DIVISOR);
-    if (t->f->gp->engine->approximate || rows->layout.total < 2 * size || c->most_evaluations == 1)
+    if (t->likelihood->approximate || rows->layout.total < 2 * size || c->most_evaluations == 1)
         return true;
     const double *before = gp_copy_values(t);
     struct dataset sample = {0};
