@@ -258,36 +258,40 @@ bool held_out_sample(const struct process *process, const struct held_out *job) 
     return ok;
 }
 
-/* Weighted, for each fold and then for all. `values` may be NULL for ones. */
+/* Of weight times constant times value, for each fold and then for all. NULL `values` stand for the
+ * constant. */
 static void sum_by_fold(context *ctx, int64_t rows, const struct held_out *job,
-                        const double *weights, const double *values, double *sums) {
+                        const struct target_group *group, const double *values, double *sums) {
     memset(sums, 0, (size_t)(job->fold_count + 1) * sizeof *sums);
-    for (int64_t i = 0; i < rows; i++)
-        sums[job->fold_of[i]] += weights[i] * (values ? values[i] : 1);
+    for (int64_t i = 0; i < rows; i++) {
+        double constant = point_constant(group->points, i);
+        double value = values ? values[i] : constant;
+        sums[job->fold_of[i]] += group->weights[i] * constant * value;
+    }
     sum_across(ctx, sums, job->fold_count);
     for (int64_t fold = 0; fold < job->fold_count; fold++)
         sums[job->fold_count] += sums[fold];
 }
 
-/* Errors are linear in the target, so a prior mean that is higher by d takes d times those of ones
- * from them. */
+/* Errors are linear in the target, so a prior mean that is higher by d takes d times those of the
+ * constant from them. */
 bool held_out_average_others(context *ctx, int64_t rows, const struct target_group *group,
                              const struct held_out *job) {
     struct pool pool = {.ctx = ctx};
     int64_t all = job->fold_count; /* the place of the sum over all folds */
     double *weights = NEW(&pool, all + 1, double);
     double *sums = NEW(&pool, all + 1, double);
-    const double *of_ones = job->errors + group->count * rows;
+    const double *of_constant = job->errors + group->count * rows;
     bool ok = agree(ctx);
     if (ok)
-        sum_by_fold(ctx, rows, job, group->weights, NULL, weights);
+        sum_by_fold(ctx, rows, job, group, NULL, weights);
     for (int64_t t = 0; ok && t < group->count; t++) {
-        sum_by_fold(ctx, rows, job, group->weights, group->values + t * rows, sums);
+        sum_by_fold(ctx, rows, job, group, group->values + t * rows, sums);
         for (int64_t i = 0; i < rows; i++) {
             int64_t fold = job->fold_of[i];
             double weight = weights[all] - weights[fold];
             double average = weight > 0 ? (sums[all] - sums[fold]) / weight : NAN;
-            job->errors[i + t * rows] -= average * of_ones[i];
+            job->errors[i + t * rows] -= average * of_constant[i];
         }
     }
     pool_release(&pool);

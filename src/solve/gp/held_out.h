@@ -39,7 +39,7 @@ bool held_out_exactly(struct process *process, const struct grid *grid, const st
 bool held_out_sample(const struct process *process, const struct held_out *job);
 
 /* Makes the prior mean of each fold the average of the other folds' rows, in place of that of all.
- * The job has the errors of the group's targets, and after them those of a target of ones. */
+ * The job has the errors of the group's targets, and after them those of the points' constant. */
 bool held_out_average_others(context *ctx, int64_t rows, const struct target_group *group,
                              const struct held_out *job);
 

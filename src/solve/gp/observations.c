@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "linalg/dense.h"
+#include "solve/intercept.h"
 #include "solve/ridge/ridge.h"
 
 #include <math.h>
@@ -28,7 +29,8 @@ static bool keep_group(const struct ridge_group *found, void *state) {
     struct observations *all = grouping->observations;
     int64_t rows = all->rows->layout.count;
     struct target_group *group = &all->groups[all->group_count];
-    *group = (struct target_group){.count = found->count,
+    *group = (struct target_group){.points = &all->rows->points,
+                                   .count = found->count,
                                    .targets = NEW(pool, found->count, int64_t),
                                    .pattern = all->pattern_count,
                                    .weights = NEW(pool, rows, double),
@@ -41,9 +43,10 @@ static bool keep_group(const struct ridge_group *found, void *state) {
     memcpy(group->targets, found->targets, (size_t)found->count * sizeof(int64_t));
     memcpy(group->weights, found->weights, (size_t)rows * sizeof(double));
     memcpy(group->values, found->values, (size_t)(rows * found->count) * sizeof(double));
-    if (all->mean != MEAN_ZERO)
-        ridge_centre(pool->ctx, rows, group->weights, group->count, found->values, group->averages,
-                     group->values);
+    if (all->mean != MEAN_ZERO &&
+        !intercept_subtract(pool->ctx, group->points, group->weights, group->count, found->values,
+                            group->averages, group->values))
+        return false;
     for (int64_t k = 0; k < group->count; k++) {
         double variance = mean_square(pool->ctx, rows, group->weights, group->values + k * rows);
         all->variance += variance / (double)all->rows->target_count;
@@ -97,7 +100,8 @@ bool observations_separate(struct pool *pool, struct observations *observations)
         const struct target_group *group = &observations->groups[g];
         for (int64_t k = 0; k < group->count; k++)
             single[group->targets[k]] =
-                (struct target_group){.count = 1,
+                (struct target_group){.points = group->points,
+                                      .count = 1,
                                       .targets = group->targets + k,
                                       .pattern = group->pattern,
                                       .weights = group->weights,
@@ -109,34 +113,33 @@ bool observations_separate(struct pool *pool, struct observations *observations)
     return true;
 }
 
-static void average_without(context *ctx, int64_t rows, const bool *marked, const double *weights,
-                            double *values, double *average) {
+static void average_without(context *ctx, const bool *marked, const struct target_group *group,
+                            int64_t k) {
+    int64_t rows = group->points->count;
+    double *values = group->values + k * rows;
     double sums[2] = {0};
     for (int64_t i = 0; i < rows; i++) {
         if (marked[i])
             continue;
-        sums[0] += weights[i];
-        sums[1] += weights[i] * values[i];
+        double constant = point_constant(group->points, i);
+        sums[0] += group->weights[i] * constant * constant;
+        sums[1] += group->weights[i] * constant * values[i];
     }
     sum_across(ctx, sums, 2);
     if (!(sums[0] > 0))
         return;
     double shift = sums[1] / sums[0];
-    *average += shift;
+    group->averages[k] += shift;
     for (int64_t i = 0; i < rows; i++)
-        if (weights[i] > 0)
-            values[i] -= shift;
+        if (group->weights[i] > 0)
+            values[i] -= shift * point_constant(group->points, i);
 }
 
 void observations_average_without(context *ctx, const bool *marked,
                                   struct observations *observations) {
-    int64_t rows = observations->rows->layout.count;
-    for (int64_t g = 0; g < observations->group_count; g++) {
-        const struct target_group *group = &observations->groups[g];
-        for (int64_t k = 0; k < group->count; k++)
-            average_without(ctx, rows, marked, group->weights, group->values + k * rows,
-                            &group->averages[k]);
-    }
+    for (int64_t g = 0; g < observations->group_count; g++)
+        for (int64_t k = 0; k < observations->groups[g].count; k++)
+            average_without(ctx, marked, &observations->groups[g], k);
 }
 
 static double varying_share(context *ctx, int64_t rows, const double *weights,

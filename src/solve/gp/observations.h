@@ -12,12 +12,13 @@ enum prior_mean {
 
 /* Targets that are missing on the same rows share one factorisation. */
 struct target_group {
+    const struct points *points; /* of the rows, for their constants */
     int64_t count;
     int64_t *targets; /* which ones */
     int64_t pattern;  /* the same for groups that miss the same rows */
     double *weights;  /* 0 where they are missing */
     double *averages; /* weighted; 0 for MEAN_ZERO */
-    double *values;   /* less their averages, and 0 where missing */
+    double *values;   /* less the averages times the constant; 0 where missing */
 };
 
 struct observations {
