@@ -1,4 +1,4 @@
-/* Moving dense features to a mean of 0 after they were read. The schema keeps the shift, so test
+/* Moving named columns to a mean of 0 after they were read. The schema keeps the shift, so test
  * rows and saved models follow. Nothing here is collective. */
 #ifndef MERCER_DATA_CENTER_H
 #define MERCER_DATA_CENTER_H

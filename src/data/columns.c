@@ -6,13 +6,19 @@
 #include <string.h>
 
 const char *const role_names[ROLE_COUNT] = {
-    "feature",          "one-hot",     "target", "weights", "noise-column",
-    "noise-std-column", "fold-column", "trend",  "drop",    "test-diagonal"};
+    [ROLE_FEATURE] = "feature",    [ROLE_ONE_HOT] = "one-hot",
+    [ROLE_TARGET] = "target",      [ROLE_WEIGHT] = "weights",
+    [ROLE_NOISE] = "noise-column", [ROLE_NOISE_STD] = "noise-std-column",
+    [ROLE_FOLD] = "fold-column",   [ROLE_TREND] = "trend",
+    [ROLE_DROP] = "drop",          [ROLE_DIAGONAL] = "test-diagonal"};
 
-const char *const missing_names[MISSING_COUNT] = {"refuse", "drop", "mean"};
+const char *const missing_names[MISSING_COUNT] = {
+    [MISSING_REFUSE] = "refuse", [MISSING_DROP] = "drop", [MISSING_MEAN] = "mean"};
 
 enum missing_policy missing_option(const options *opts, enum missing_policy otherwise) {
-    for (int policy = 0; option_given(opts, "missing") && policy < MISSING_COUNT; policy++)
+    if (!option_given(opts, "missing"))
+        return otherwise;
+    for (int policy = 0; policy < MISSING_COUNT; policy++)
         if (option_is(opts, "missing", missing_names[policy]))
             return (enum missing_policy)policy;
     return otherwise;
@@ -21,21 +27,25 @@ enum missing_policy missing_option(const options *opts, enum missing_policy othe
 static bool copy_header(struct pool *pool, const struct header *from, struct header *to) {
     *to = *from;
     to->file = pool_format(pool, "%s", from->file);
-    to->names = from->names ? texts_copy(pool, from->count, from->names) : NULL;
+    if (from->names)
+        to->names = texts_copy(pool, from->count, from->names);
     return to->file && (to->names || !from->names);
 }
 
-bool schema_create(context *ctx, enum points_kind kind, const struct header *data,
+bool schema_create(context *ctx, point_kind kind, const struct header *data,
                    const struct header *targets, struct schema *schema) {
     *schema = (struct schema){.pool = {.ctx = ctx}, .kind = kind};
     struct pool *pool = &schema->pool;
-    struct schema_columns *columns = schema->columns = NEW(pool, 1, struct schema_columns);
+    struct schema_columns *columns = NEW(pool, 1, struct schema_columns);
+    schema->columns = columns;
     if (!columns || !copy_header(pool, data, &columns->files[FILE_DATA]) ||
         (targets && !copy_header(pool, targets, &columns->files[FILE_TARGETS])))
         return false;
     columns->count = data->count + columns->files[FILE_TARGETS].count;
     columns->items = NEW(pool, columns->count, struct column);
-    for (int64_t i = 0; columns->items && i < columns->count; i++)
+    if (!columns->items)
+        return false;
+    for (int64_t i = 0; i < columns->count; i++)
         columns->items[i] = (struct column){.id_position = -1,
                                             .trend_position = -1,
                                             .mean = NAN,
@@ -43,7 +53,7 @@ bool schema_create(context *ctx, enum points_kind kind, const struct header *dat
                                             .spread = NAN,
                                             .lowest = NAN,
                                             .highest = NAN};
-    return columns->items != NULL;
+    return true;
 }
 
 /* The file that an item is in; `*item` becomes its column there. */
@@ -59,9 +69,13 @@ const char *columns_name(const struct schema_columns *columns, int64_t item) {
     return header->names ? header->names[item] : NULL;
 }
 
+static bool is_libsvm_label(const struct schema_columns *columns, int64_t item) {
+    return columns->libsvm && item == columns->files[FILE_DATA].count - 1;
+}
+
 struct column_text columns_show(const struct schema_columns *columns, int64_t item) {
-    if (columns->libsvm && item == columns->files[FILE_DATA].count - 1)
-        return (struct column_text){"the label"};
+    if (is_libsvm_label(columns, item))
+        return (struct column_text){.text = "the label"};
     const struct header *header = columns_locate(columns, &item);
     return header_show(header, item);
 }
@@ -69,8 +83,9 @@ struct column_text columns_show(const struct schema_columns *columns, int64_t it
 const char *column_title(struct pool *pool, const struct header *header, int64_t column) {
     if (header->names && *header->names[column])
         return header->names[column];
-    return header->row_labels && column == 0 ? "id"
-                                             : pool_format(pool, "%lld", (long long)column + 1);
+    if (header->row_labels && column == 0)
+        return "id";
+    return pool_format(pool, "%lld", (long long)column + 1);
 }
 
 bool columns_catalogue(struct pool *pool, const struct schema *schema,
@@ -83,34 +98,42 @@ bool columns_catalogue(struct pool *pool, const struct schema *schema,
         return false;
     *offered = *data;
     offered->count -= schema->columns->libsvm;
-    return (schema->kind == POINTS_INDEX || catalogue_add(pool, catalogue, offered, 0)) &&
-           (targets->count == 0 || catalogue_add(pool, catalogue, targets, data->count));
+    if (!kind_row(schema->kind)->matrix_rows && !catalogue_add(pool, catalogue, offered, 0))
+        return false;
+    return targets->count == 0 || catalogue_add(pool, catalogue, targets, data->count);
 }
 
 static const char *item_title(struct schema *schema, int64_t item) {
-    if (schema->columns->libsvm && item == schema->columns->files[FILE_DATA].count - 1)
+    if (is_libsvm_label(schema->columns, item))
         return "label";
     const struct header *header = columns_locate(schema->columns, &item);
     return column_title(&schema->pool, header, item);
 }
 
-static bool name_features(struct schema *schema) {
-    struct pool *pool = &schema->pool;
+/* The item's title, with that of the level if it is a category. NULL on failure. */
+static const char *level_title(struct schema *schema, int64_t item, int64_t level) {
+    const struct column *column = &schema->columns->items[item];
+    const char *title = item_title(schema, item);
+    if (!title || !column->categorical)
+        return title;
+    return pool_format(&schema->pool, "%s=%s", title, column->levels.labels[level]);
+}
+
+static void name_features(struct schema *schema) {
     struct schema_columns *columns = schema->columns;
-    const char **names = schema->feature_names = NEW(pool, schema->feature_count, const char *);
-    columns->feature_columns = NEW(pool, schema->feature_count, int64_t);
-    for (int64_t i = 0; i < columns->count && pool->ctx->status == MERCER_OK; i++) {
+    schema->feature_names = NEW(&schema->pool, schema->feature_count, const char *);
+    columns->feature_columns = NEW(&schema->pool, schema->feature_count, int64_t);
+    if (!schema->feature_names || !columns->feature_columns)
+        return;
+    for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = &columns->items[i];
-        const char *title = column_makes_features(column) ? item_title(schema, i) : NULL;
-        int64_t width = column->categorical ? column->levels.count : 1;
-        for (int64_t j = 0; title && j < width; j++) {
+        if (!column_makes_features(column))
+            continue;
+        for (int64_t j = 0; j < column_feature_width(column); j++) {
             columns->feature_columns[column->position + j] = i;
-            names[column->position + j] =
-                column->categorical ? pool_format(pool, "%s=%s", title, column->levels.labels[j])
-                                    : title;
+            schema->feature_names[column->position + j] = level_title(schema, i, j);
         }
     }
-    return pool->ctx->status == MERCER_OK;
 }
 
 static void count_roles(struct schema *schema) {
@@ -120,7 +143,7 @@ static void count_roles(struct schema *schema) {
         struct column *column = &columns->items[i];
         if (column_makes_features(column)) {
             column->position = features;
-            features += column->categorical ? column->levels.count : 1;
+            features += column_feature_width(column);
         }
         columns->features_listed |= column->listed;
         schema->target_count += column->role == ROLE_TARGET;
@@ -131,26 +154,26 @@ static void count_roles(struct schema *schema) {
             schema->class_labels = column->levels.labels;
         }
     }
-    if (schema->kind != POINTS_SPARSE)
+    if (!kind_row(schema->kind)->sparse)
         schema->feature_count = features;
 }
 
+/* In the order of --trend's list. */
 static void name_trends(struct schema *schema) {
     struct schema_columns *columns = schema->columns;
-    for (int64_t next = 0, position = 0; next < schema->trend_count && position < columns->count;
-         position++)
+    int64_t next = 0;
+    for (int64_t position = 0; position < columns->count; position++) {
+        if (next == schema->trend_count)
+            return;
         for (int64_t i = 0; i < columns->count; i++) {
             struct column *column = &columns->items[i];
             if (column->trend_position != position)
                 continue;
-            const char *title = item_title(schema, i);
             column->first_trend = next;
-            for (int64_t j = 1; title && j <= column_trend_width(column); j++)
-                schema->trend_names[next++] =
-                    column->categorical
-                        ? pool_format(&schema->pool, "%s=%s", title, column->levels.labels[j])
-                        : title;
+            for (int64_t j = 1; j <= column_trend_width(column); j++)
+                schema->trend_names[next++] = level_title(schema, i, j);
         }
+    }
 }
 
 bool schema_complete(struct schema *schema) {
@@ -159,15 +182,17 @@ bool schema_complete(struct schema *schema) {
     schema->target_names = NEW(pool, schema->target_count, const char *);
     schema->trend_names = NEW(pool, schema->trend_count, const char *);
     schema->id_names = NEW(pool, schema->id_count, const char *);
-    for (int64_t i = 0; i < schema->columns->count && pool->ctx->status == MERCER_OK; i++) {
+    if (pool->ctx->status != MERCER_OK)
+        return false;
+    for (int64_t i = 0; i < schema->columns->count; i++) {
         const struct column *column = &schema->columns->items[i];
         if (column->role == ROLE_TARGET)
             schema->target_names[column->position] = item_title(schema, i);
         if (column->id_position >= 0)
             schema->id_names[column->id_position] = item_title(schema, i);
     }
-    if (pool->ctx->status == MERCER_OK)
-        name_trends(schema);
-    return pool->ctx->status == MERCER_OK &&
-           (schema->kind != POINTS_DENSE || name_features(schema));
+    name_trends(schema);
+    if (kind_row(schema->kind)->coordinates)
+        name_features(schema);
+    return pool->ctx->status == MERCER_OK;
 }

@@ -75,7 +75,7 @@ struct schema_columns {
 };
 
 /* Starts a schema whose columns are all plain features. `targets` may be NULL. */
-bool schema_create(context *ctx, enum points_kind kind, const struct header *data,
+bool schema_create(context *ctx, point_kind kind, const struct header *data,
                    const struct header *targets, struct schema *schema);
 
 /* Numbers the features and fills the public fields, once roles and levels are known. A sparse
@@ -93,6 +93,21 @@ const char *column_title(struct pool *pool, const struct header *header, int64_t
 
 /* Where the COLS of options are looked for: in DATA, and then in --target-file. */
 bool columns_catalogue(struct pool *pool, const struct schema *schema, struct catalogue *catalogue);
+
+/* The column that a feature comes from, where points are coordinates. */
+static inline struct column *feature_column(const struct schema *schema, int64_t feature) {
+    return &schema->columns->items[schema->columns->feature_columns[feature]];
+}
+
+/* The first item of FILE_DATA or FILE_TARGETS. */
+static inline int64_t columns_first_item(const struct schema_columns *columns, int file) {
+    return file == FILE_DATA ? 0 : columns->files[FILE_DATA].count;
+}
+
+/* The first file with cells to read. DATA has none if it is a precomputed matrix. */
+static inline int schema_first_table(const struct schema *schema) {
+    return kind_row(schema->kind)->matrix_rows ? FILE_TARGETS : FILE_DATA;
+}
 
 static inline bool column_makes_features(const struct column *column) {
     return column->role == ROLE_FEATURE || column->role == ROLE_ONE_HOT;
@@ -112,9 +127,16 @@ static inline bool column_is_in_trend(const struct column *column) {
     return column->role == ROLE_TREND || (column->kept && column->trend_position >= 0);
 }
 
+/* The features that it makes, if it makes any: an indicator for each level, or itself. */
+static inline int64_t column_feature_width(const struct column *column) {
+    return column->categorical ? column->levels.count : 1;
+}
+
 /* A factor has an indicator for each level but its first. */
 static inline int64_t column_trend_width(const struct column *column) {
-    return !column_is_in_trend(column) ? 0 : column->categorical ? column->levels.count - 1 : 1;
+    if (!column_is_in_trend(column))
+        return 0;
+    return column->categorical ? column->levels.count - 1 : 1;
 }
 
 /* Do the terms without cols= see it? */
@@ -132,7 +154,7 @@ static inline bool column_may_group(const struct schema *schema, int64_t item) {
     const struct schema_columns *columns = schema->columns;
     return columns->items[item].role != ROLE_TARGET &&
            (item >= columns->files[FILE_DATA].count ||
-            (schema->kind == POINTS_DENSE && !columns->libsvm));
+            (kind_row(schema->kind)->coordinates && !columns->libsvm));
 }
 
 #endif

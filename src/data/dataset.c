@@ -44,26 +44,27 @@ static bool fetch_labels(const struct dataset *from, const struct route *route,
     return ok;
 }
 
-/* Dense points travel a few megabytes at a time, so that the buffers stay small beside them. */
+/* Records of one size travel a few megabytes at a time, so that the buffers stay small. */
 static bool gather_points(const struct dataset *from, const struct route *route,
                           const int64_t *rows, struct dataset *to) {
-    enum { PIECE_VALUES = 1 << 18 };
+    enum { PIECE_BYTES = 1 << 21 };
     context *ctx = route->ctx;
-    if (from->points.kind == POINTS_SPARSE)
-        return points_fetch(&to->pool, route, &from->points, &to->points);
-    int64_t width = from->points.width;
-    int64_t piece = ceil_div(PIECE_VALUES, max64(width, 1));
+    const struct points *owned = &from->points;
+    if (kind_row(owned->kind)->item_size > 0)
+        return points_fetch(&to->pool, route, owned, &to->points);
+    size_t size = point_size(owned);
+    int64_t piece = ceil_div(PIECE_BYTES, max64((int64_t)size, sizeof(double)));
     int64_t most = -first_across(ctx, -route->wanted);
-    points_create(&to->pool, &from->points, route->wanted, 0, &to->points);
+    points_create(&to->pool, owned, route->wanted, 0, &to->points);
     bool ok = agree(ctx);
     for (int64_t done = 0; ok && done < most; done += piece) {
         struct pool scratch = {.ctx = ctx};
         struct route part;
         int64_t first = min64(done, route->wanted);
-        ok = route_create(&scratch, &from->layout, min64(piece, route->wanted - first),
-                          first > 0 ? rows + first : rows, &part) &&
-             route_fetch(&part, (size_t)width * sizeof(double), from->points.values,
-                         to->points.values + first * width);
+        int64_t count = min64(piece, route->wanted - first);
+        const int64_t *wanted = count > 0 ? rows + first : NULL;
+        ok = route_create(&scratch, &from->layout, count, wanted, &part) &&
+             route_fetch(&part, size, owned->records, point_record(&to->points, first));
         pool_release(&scratch);
     }
     return ok;
@@ -79,7 +80,8 @@ bool dataset_gather(const struct dataset *from, int64_t count, const int64_t *ro
     struct pool *pool = &to->pool;
     struct pool scratch = {.ctx = ctx};
     struct route route;
-    to->name = from->name ? pool_format(pool, "%s", from->name) : NULL;
+    if (from->name)
+        to->name = pool_format(pool, "%s", from->name);
     bool ok = layout_from_count(pool, count, &to->layout) &&
               route_create(&scratch, &from->layout, count, rows, &route) &&
               fetch_labels(from, &route, to) &&
@@ -113,12 +115,13 @@ bool dataset_sample(const struct dataset *from, int64_t count, const char *purpo
     struct pool pool = {.ctx = ctx};
     uint64_t stream = random_stream(ctx->seed, purpose);
     bool *keep = NEW(&pool, layout->count, bool);
-    for (int64_t position = 0; keep && position < min64(count, layout->total); position++) {
+    bool ok = agree(ctx);
+    for (int64_t position = 0; ok && position < min64(count, layout->total); position++) {
         int64_t row = shuffle_row(stream, layout->total, position);
         if (layout_owns(layout, row))
             keep[row - layout->first] = true;
     }
-    bool ok = agree(ctx) && keep && dataset_select(from, keep, to);
+    ok = ok && dataset_select(from, keep, to);
     to->is_sample = true;
     pool_release(&pool);
     return ok;
@@ -127,15 +130,15 @@ bool dataset_sample(const struct dataset *from, int64_t count, const char *purpo
 bool dataset_from_points(context *ctx, int64_t count, int64_t width, const double *values,
                          struct dataset *to) {
     *to = (struct dataset){.pool = {.ctx = ctx}, .name = "the points"};
-    to->points = (struct points){.kind = POINTS_DENSE, .count = count, .width = width};
-    to->points.values = NEW(&to->pool, count * width, double);
+    double *copy = NEW(&to->pool, count * width, double);
+    to->points = points_of_doubles(count, width, copy);
     to->origin = NEW(&to->pool, count, int64_t);
     to->lines = NEW(&to->pool, count, int64_t);
     to->usable = NEW(&to->pool, count, bool);
     if (!layout_from_count(&to->pool, count, &to->layout))
         return false;
     if (count > 0)
-        memcpy(to->points.values, values, (size_t)(count * width) * sizeof *values);
+        memcpy(copy, values, (size_t)(count * width) * sizeof *values);
     for (int64_t i = 0; i < count; i++) {
         to->origin[i] = to->layout.first + i;
         to->lines[i] = to->origin[i] + 1;

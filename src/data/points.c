@@ -95,11 +95,20 @@ bool points_create(struct pool *pool, const struct points *like, int64_t count, 
 }
 
 void point_store(struct points *points, int64_t row, const double *values) {
+    if (values == point_record(points, row))
+        return;
     struct point_cells cells = {.count = points_features(points), .features = values};
     kind_row(points->kind)->encode(points, row, &cells);
     double *end = point_record(points, row + 1);
     for (int64_t k = 0; k < points->code_count; k++)
         end[k - points->code_count] = values[cells.count + k];
+}
+
+double *point_edit(struct points *points, int64_t row, double *buffer) {
+    if (kind_row(points->kind)->doubles)
+        return point_record(points, row);
+    point_values(points, row, buffer);
+    return buffer;
 }
 
 bool points_decode(struct pool *pool, const struct points *points, struct points *decoded) {

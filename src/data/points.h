@@ -35,7 +35,8 @@ struct point_cells {
 struct point_input; /* see data/kinds/kinds.h */
 
 struct point_kind {
-    const char *name; /* in a model file */
+    const char *name;        /* in a model file */
+    const char *description; /* in messages */
 
     /* A point is a vector of features, few enough that code may visit all of them. */
     bool coordinates;
@@ -47,7 +48,8 @@ struct point_kind {
     /* DATA is a precomputed matrix, and a point says which of its rows it is. */
     bool matrix_rows;
 
-    /* The rest is for data/points.c and the functions below. */
+    /* The rest is for data/ and the model file. A kind of `doubles` needs no feature_bytes, decode
+     * or feature. */
     bool doubles;     /* a record is the decoded point itself */
     size_t item_size; /* of ragged records; 0 if all records have one size */
     size_t (*feature_bytes)(int64_t features); /* in a record of fixed size */
@@ -154,6 +156,10 @@ bool points_create(struct pool *pool, const struct points *like, int64_t count, 
 
 /* Sets all `width` values of a point that is not ragged. */
 void point_store(struct points *points, int64_t row, const double *values);
+
+/* point_values() for values to change and then point_store(), which copies nothing if they lie in
+ * place. */
+double *point_edit(struct points *points, int64_t row, double *buffer);
 
 /* Coordinates as a row-major array of `width` columns; NULL unless they are stored so. */
 static inline const double *points_doubles(const struct points *points) {

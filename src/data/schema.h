@@ -10,9 +10,9 @@
 
 struct schema {
     struct pool pool;
-    enum points_kind kind; /* of the training points */
+    point_kind kind;       /* of the training points */
     int64_t feature_count; /* their width after preprocessing; the matrix's size if precomputed */
-    const char **feature_names; /* NULL when sparse or precomputed; "3" for an unnamed column 3 */
+    const char **feature_names; /* NULL unless they are coordinates; "3" for an unnamed column 3 */
     int64_t target_count;
     const char **target_names;
     int64_t class_count;       /* 0 unless the target is a class */
@@ -22,14 +22,16 @@ struct schema {
     int64_t trend_count;
     const char **trend_names;
     int64_t fold_count;   /* distinct values in --fold-column */
-    int64_t lookup_count; /* each adds a code to the end of a point */
+    int64_t lookup_count; /* each gives every point a code */
     struct lookup *lookups;
     struct schema_columns *columns; /* private to data/ */
 };
 
 /* The values in a training point, or in a model's centre. */
 static inline int64_t schema_point_width(const struct schema *schema) {
-    return (schema->kind == POINTS_INDEX ? 1 : schema->feature_count) + schema->lookup_count;
+    if (kind_row(schema->kind)->matrix_rows)
+        return 1 + schema->lookup_count;
+    return schema->feature_count + schema->lookup_count;
 }
 
 /* No points, of the kind and shape of the training points; see points_create(). */

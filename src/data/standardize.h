@@ -1,4 +1,4 @@
-/* Standardising dense features after they were read, with the result that --standardize would have
+/* Standardising named columns after they were read, with the result that --standardize would have
  * had. It needs `may_standardize` in the training request. Nothing here is collective. */
 #ifndef MERCER_DATA_STANDARDIZE_H
 #define MERCER_DATA_STANDARDIZE_H
@@ -11,10 +11,6 @@ struct deviation_range {
     double least, largest;
 };
 struct deviation_range standardize_range(const struct schema *schema);
-
-/* Writes the standardised points to `values`, which may be their own. */
-void standardize_points(const struct schema *schema, const struct points *points,
-                        const bool *usable, double *values);
 
 /* `view` borrows all of `rows` but its points, which are standardised copies from the pool. */
 bool standardize_view(struct pool *pool, const struct schema *schema, const struct dataset *rows,

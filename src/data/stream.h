@@ -12,6 +12,7 @@ struct stream_request {
     const char *path;          /* rank 0 holds each batch; or else */
     const mercer_table *table; /* each rank holds its own rows, in order */
     const char *target_path;   /* optional */
+    bool quiet; /* the rows will be read again, and any notes and warnings come then */
 };
 
 struct stream_reader;

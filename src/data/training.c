@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "data/copies.h"
+#include "data/kinds/kinds.h"
 #include "data/lookup/codes.h"
 #include "data/lookup/groups.h"
 #include "data/lookup/matrices.h"
@@ -16,26 +17,26 @@
 #include "data/read/split.h"
 #include "data/read/suspects.h"
 
-/* LIBSVM points are dense if they are this narrow, or have this share of their entries set. */
-enum { ALWAYS_DENSE_WIDTH = 512, DENSE_PERCENT = 10 };
-
 struct loader {
     const options *opts;
     const struct training_request *request;
     struct schema *schema;
     struct training *training;
     struct binding binding;
-    enum points_kind kind;
-    int64_t libsvm_width;
+    struct point_input input; /* DATA, as the kinds of point see it */
+    int64_t lowest_index;     /* of a LIBSVM file */
+    struct column label;      /* see load_libsvm() */
     struct key_plan key;
     struct join join;
     const double *twins; /* of the rows of a precomputed matrix */
 };
 
 static bool load_rows(struct input *input, struct pool *pool, struct layout *layout) {
-    return input_load(input, pool, layout) &&
-           (layout->total > 0 ||
-            fail(pool->ctx, MERCER_ERROR_INPUT, "%s has no rows", input->header.file));
+    if (!input_load(input, pool, layout))
+        return false;
+    if (layout->total == 0)
+        return fail(pool->ctx, MERCER_ERROR_INPUT, "%s has no rows", input->header.file);
+    return true;
 }
 
 static bool measure_libsvm(struct loader *loader, struct input *input) {
@@ -67,25 +68,25 @@ static bool measure_libsvm(struct loader *loader, struct input *input) {
             "%s is in LIBSVM's precomputed form, with 0:1, 0:2, ... and a value for each "
             "row; give --kernel precomputed, or if the values are features, --features 2-%lld",
             input->header.file, (long long)highest + 1);
-    int64_t width = loader->libsvm_width = highest - lowest + 1;
-    double cells = (double)width * (double)layout->total;
-    if (100 * (double)count_across(ctx, entries) < DENSE_PERCENT * cells &&
-        width > ALWAYS_DENSE_WIDTH)
-        loader->kind = POINTS_SPARSE;
-    input_spread(input, loader->kind == POINTS_DENSE ? width : 0, lowest);
-    return agree(ctx);
+    loader->lowest_index = lowest;
+    loader->input.rows = layout->total;
+    loader->input.width = highest - lowest + 1;
+    loader->input.entries = count_across(ctx, entries);
+    return true;
 }
 
-/* A LIBSVM file has no header, so its columns are known only once it has been read. */
+/* A LIBSVM file has no header, so its columns are known only once it has been read. Until then its
+ * label is bound to a column that only says how to read it. */
 static bool load_libsvm(struct loader *loader) {
     struct input *input = &loader->binding.inputs[FILE_DATA];
     struct dataset *all = &loader->training->all;
     enum target_kind targets = loader->request->targets;
-    struct column label = {.role = ROLE_TARGET, .categorical = targets == TARGET_CLASS};
-    if (targets != TARGET_NONE && !training_has_target_file(loader->opts, loader->request))
-        input->fields[0].column = &label;
+    if (targets != TARGET_NONE && !training_has_target_file(loader->opts, loader->request)) {
+        loader->label =
+            (struct column){.role = ROLE_TARGET, .categorical = targets == TARGET_CLASS};
+        input->fields[0].column = &loader->label;
+    }
     input_plan(input);
-    input->fields[0].column = NULL;
     return load_rows(input, &all->pool, &all->layout) && measure_libsvm(loader, input);
 }
 
@@ -101,29 +102,41 @@ static bool check_matrix_has_targets(const options *opts, const struct training_
     return agree(ctx);
 }
 
-static bool open_inputs(struct loader *loader) {
+static bool open_data(struct loader *loader) {
     const options *opts = loader->opts;
     const struct training_request *request = loader->request;
-    context *ctx = opts->pool.ctx;
+    struct input *data = &loader->binding.inputs[FILE_DATA];
+    if (request->precomputed)
+        return check_matrix_has_targets(opts, request) &&
+               precomputed_open(opts, request, data, loader->training);
+    struct source_settings settings = input_settings(opts, false);
+    settings.several_columns = request->targets != TARGET_NONE && !option_text(opts, "target-file");
+    return input_open(opts->pool.ctx, request->path, request->table, settings, data);
+}
+
+static bool open_targets(struct loader *loader) {
+    const options *opts = loader->opts;
+    const struct training_request *request = loader->request;
+    struct input *targets = &loader->binding.inputs[FILE_TARGETS];
+    if (training_has_target_file(opts, request))
+        return input_open(opts->pool.ctx, option_text(opts, "target-file"), request->table,
+                          input_settings(opts, true), targets);
+    if (request->precomputed && request->targets != TARGET_NONE)
+        return precomputed_targets(opts, request, loader->training->matrix, targets);
+    return true;
+}
+
+static bool open_inputs(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
     struct input *targets = &loader->binding.inputs[FILE_TARGETS];
-    const char *target_path = option_text(opts, "target-file");
-    struct source_settings of_data = input_settings(opts, false);
-    of_data.several_columns = request->targets != TARGET_NONE && !target_path;
-    loader->kind = request->precomputed ? POINTS_INDEX : POINTS_DENSE;
-    if (!(request->precomputed ? check_matrix_has_targets(opts, request) &&
-                                     precomputed_open(opts, request, data, loader->training)
-                               : input_open(ctx, request->path, request->table, of_data, data)) ||
-        (training_has_target_file(opts, request) &&
-         !input_open(ctx, target_path, request->table, input_settings(opts, true), targets)))
+    if (!open_data(loader) || !open_targets(loader))
         return false;
-    if (request->precomputed &&
-        !precomputed_targets(opts, request, loader->training->matrix, targets))
-        return false;
-    missing_codes_option(opts, &data->pool, &targets->codes);
-    if (!request->precomputed)
+    missing_codes_option(loader->opts, &data->pool, &targets->codes);
+    if (!loader->request->precomputed)
         data->codes = targets->codes;
-    return agree(ctx) && (!data->chunks.sparse || load_libsvm(loader));
+    if (!agree(data->pool.ctx))
+        return false;
+    return !data->chunks.sparse || load_libsvm(loader);
 }
 
 /* For text where a number should be; the reader puts the column for COL. NULL leaves it to say. */
@@ -135,47 +148,57 @@ static const char *text_cure(const struct loader *loader, const struct column *c
     bool guessed = loader->request->targets == TARGET_CLASS &&
                    !option_given(loader->opts, "target") &&
                    !training_has_target_file(loader->opts, loader->request);
-    return guessed ? "give --target COL if it holds the classes, or else --drop COL, --id COL or "
-                     "--one-hot COL"
-                   : NULL;
+    if (!guessed)
+        return NULL;
+    return "give --target COL if it holds the classes, or else --drop COL, --id COL or --one-hot "
+           "COL";
 }
 
 static void bind_fields(const struct loader *loader, struct input *input, struct column *columns) {
-    const char **cures =
-        input->source ? NEW(&input->pool, input->header.count, const char *) : NULL;
+    const char **cures = input_text_cures(input);
     for (int64_t i = 0; i < input->header.count; i++) {
         input->fields[i].column = &columns[i];
         input->fields[i].id_position = columns[i].id_position;
         if (cures)
             cures[i] = text_cure(loader, &columns[i]);
     }
-    if (cures)
-        input->source->text_cures = cures;
     input_plan(input);
+}
+
+/* Not collective. */
+static bool assign_columns(struct loader *loader, point_kind kind) {
+    const options *opts = loader->opts;
+    struct schema *schema = loader->schema;
+    struct input *data = &loader->binding.inputs[FILE_DATA];
+    const struct header *targets = &loader->binding.inputs[FILE_TARGETS].header;
+    if (data->chunks.sparse) {
+        int64_t spread = kind_row(kind)->sparse ? 0 : loader->input.width;
+        if (!input_spread(data, spread, loader->lowest_index))
+            return false;
+    }
+    if (!schema_create(opts->pool.ctx, kind, &data->header, targets->count > 0 ? targets : NULL,
+                       schema))
+        return false;
+    struct schema_columns *columns = schema->columns;
+    schema->feature_count = loader->input.width;
+    columns->libsvm = data->chunks.sparse;
+    columns->matrix_labels = targets->count > 0 && !training_has_target_file(opts, loader->request);
+    columns->first_index = data->first_index;
+    columns->missing = loader->binding.missing;
+    columns->exact_labels = loader->binding.exact_labels;
+    return missing_codes_option(opts, &schema->pool, &columns->codes) &&
+           roles_assign(opts, loader->request, loader->binding.inputs, schema);
 }
 
 static bool create_schema(struct loader *loader) {
     context *ctx = loader->opts->pool.ctx;
     struct schema *schema = loader->schema;
-    struct input *data = &loader->binding.inputs[FILE_DATA];
-    struct input *targets = &loader->binding.inputs[FILE_TARGETS];
-    if (schema_create(ctx, loader->kind, &data->header,
-                      targets->header.count > 0 ? &targets->header : NULL, schema)) {
-        schema->feature_count = loader->libsvm_width;
-        schema->columns->libsvm = data->chunks.sparse;
-        schema->columns->matrix_labels =
-            targets->header.count > 0 && !training_has_target_file(loader->opts, loader->request);
-        schema->columns->first_index = data->first_index;
-        schema->columns->missing = loader->binding.missing;
-        schema->columns->exact_labels = loader->binding.exact_labels;
-        if (missing_codes_option(loader->opts, &schema->pool, &schema->columns->codes))
-            roles_assign(loader->opts, loader->request, loader->binding.inputs, schema);
-    }
+    assign_columns(loader, kind_for_input(&loader->input));
     if (!agree(ctx))
         return false;
-    bind_fields(loader, targets, schema->columns->items + data->header.count);
-    if (loader->kind != POINTS_INDEX)
-        bind_fields(loader, data, schema->columns->items);
+    for (int file = schema_first_table(schema); file <= FILE_TARGETS; file++)
+        bind_fields(loader, &loader->binding.inputs[file],
+                    schema->columns->items + columns_first_item(schema->columns, file));
     matrix_ids_plan(loader->request->lookups, &loader->binding);
     return agree(ctx);
 }
@@ -183,7 +206,7 @@ static bool create_schema(struct loader *loader) {
 static bool load_data(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
     struct dataset *all = &loader->training->all;
-    bool matrix = loader->kind == POINTS_INDEX;
+    bool matrix = loader->request->precomputed;
     if (matrix && !(layout_even(&all->pool, data->rows, &all->layout) &&
                     precomputed_rows(loader->training->matrix, loader->schema, &all->layout, data)))
         return false;
@@ -194,8 +217,10 @@ static bool load_data(struct loader *loader) {
         return false;
     if (matrix)
         return true;
-    return (data->chunks.sparse || load_rows(data, &all->pool, &all->layout)) &&
-           counters_check(loader->opts, loader->schema, data, &all->layout);
+    bool loaded = data->chunks.sparse; /* by load_libsvm() */
+    if (!loaded && !load_rows(data, &all->pool, &all->layout))
+        return false;
+    return counters_check(loader->opts, loader->schema, data, &all->layout);
 }
 
 static bool load_targets(struct loader *loader) {
@@ -205,8 +230,8 @@ static bool load_targets(struct loader *loader) {
     if (targets->header.count == 0)
         return true;
     struct input *data = &loader->binding.inputs[FILE_DATA];
-    bool by_id = loader->key.of_data.ids.count > 0 && loader->key.of_targets.ids.count > 0;
-    if (!by_id && !keep_empty_rows_to_pair(targets, data, training->all.layout.total))
+    if (!key_plan_has_ids(&loader->key) &&
+        !keep_empty_rows_to_pair(targets, data, training->all.layout.total))
         return false;
     return load_rows(targets, &targets->pool, &layout) &&
            counters_check(loader->opts, loader->schema, targets, &layout) &&
@@ -215,11 +240,12 @@ static bool load_targets(struct loader *loader) {
 }
 
 static bool learn_schema(struct loader *loader, const bool *fit, int64_t total) {
-    for (int file = loader->kind == POINTS_INDEX ? FILE_TARGETS : FILE_DATA; file <= FILE_TARGETS;
-         file++)
+    for (int file = schema_first_table(loader->schema); file <= FILE_TARGETS; file++)
         if (!learn_columns(loader->opts, loader->schema, &loader->binding.inputs[file], fit, total))
             return false;
-    schema_complete(loader->schema);
+    if (schema_complete(loader->schema) && kind_row(loader->schema->kind)->named_columns)
+        loader->training->point_buffer =
+            NEW(&loader->schema->pool, schema_point_width(loader->schema), double);
     return agree(loader->opts->pool.ctx);
 }
 
@@ -237,48 +263,57 @@ static bool select_rows(struct loader *loader, const bool *fit, int64_t total) {
 
 static bool check_matrix(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
-    return !loader->training->matrix ||
-           matrix_check(&data->pool, loader->training->matrix, data->header.file,
+    if (!loader->training->matrix)
+        return true;
+    return matrix_check(&data->pool, loader->training->matrix, data->header.file,
                         loader->request->matrix_demand, &loader->twins);
+}
+
+/* All that is done before the rows to fit are chosen. `rows` is the layout of DATA's rows. */
+static bool check_observations(struct loader *loader, struct layout rows,
+                               struct dataset *observations) {
+    const struct training_request *request = loader->request;
+    struct binding *binding = &loader->binding;
+    if (!encode_check(binding, rows.first, observations))
+        return false;
+    if (observations != &loader->training->all)
+        join_set_origins(observations, rows.first, loader->join.counts);
+    if (!suspects_note(binding) || !suspects_judge(binding) ||
+        !matrix_ids_choose(loader->schema, request->lookups, binding, observations, rows.total) ||
+        !codes_find(binding, observations))
+        return false;
+    if (request->holds_rows_out && option_is(loader->opts, "split", "groups"))
+        return copies_take_fingerprints(binding, loader->twins, observations);
+    return true;
+}
+
+static bool encode_observations(struct loader *loader, struct dataset *observations) {
+    struct binding *binding = &loader->binding;
+    struct pool pool = {.ctx = observations->pool.ctx};
+    bool *fit = NEW(&pool, observations->layout.count, bool);
+    int64_t total = 0;
+    bool ok = check_observations(loader, loader->training->all.layout, observations) &&
+              split_rows(loader->opts, loader->training, loader->join.counts, fit, &total) &&
+              groups_remember(loader->schema, binding, &observations->layout, fit) &&
+              learn_schema(loader, fit, total) && encode_finish(binding, observations) &&
+              select_rows(loader, fit, total);
+    if (ok)
+        binding_warn_of_unseen(binding);
+    pool_release(&pool);
+    return ok;
 }
 
 static bool prepare_rows(struct loader *loader) {
     struct training *training = loader->training;
     const struct join *join = &loader->join;
-    struct dataset *all = &training->all, *encoded = all;
-    struct layout rows = all->layout;
-    if (join->observations.total > rows.total) {
-        encoded = &training->repeated;
-        encoded->layout = join->observations;
-        if (!join_repeat_rows(&loader->binding.inputs[FILE_DATA], join->counts))
-            return false;
-    }
-    struct pool pool = {.ctx = all->pool.ctx};
-    bool *fit = NEW(&pool, encoded->layout.count, bool);
-    int64_t total = 0;
-    bool keeps_copies_together =
-        loader->request->holds_rows_out && option_is(loader->opts, "split", "groups");
-    bool ok = encode_check(&loader->binding, rows.first, encoded);
-    if (ok && encoded != all)
-        join_set_origins(encoded, rows.first, join->counts);
-    ok = ok && suspects_note(&loader->binding) && suspects_judge(&loader->binding) &&
-         matrix_ids_choose(loader->schema, loader->request->lookups, &loader->binding, encoded,
-                           rows.total) &&
-         codes_find(&loader->binding, encoded) &&
-         (!keeps_copies_together ||
-          copies_take_fingerprints(&loader->binding, loader->twins, encoded)) &&
-         split_rows(loader->opts, training, join->counts, fit, &total) &&
-         groups_remember(loader->schema, &loader->binding, &encoded->layout, fit) &&
-         learn_schema(loader, fit, total) && encode_finish(&loader->binding, encoded) &&
-         select_rows(loader, fit, total);
-    if (ok)
-        binding_warn_of_unseen(&loader->binding);
-    if (ok && encoded != all) {
-        dataset_release(all);
-        ok = join_first_observations(encoded, all);
-    }
-    pool_release(&pool);
-    return ok;
+    if (join->observations.total <= training->all.layout.total)
+        return encode_observations(loader, &training->all);
+    training->repeated.layout = join->observations;
+    if (!join_repeat_rows(&loader->binding.inputs[FILE_DATA], join->counts) ||
+        !encode_observations(loader, &training->repeated))
+        return false;
+    dataset_release(&training->all);
+    return join_first_observations(&training->repeated, &training->all);
 }
 
 bool training_load(const options *opts, const struct training_request *request,
@@ -293,6 +328,7 @@ bool training_load(const options *opts, const struct training_request *request,
                             .request = request,
                             .schema = schema,
                             .training = training,
+                            .input = {.path = request->path, .precomputed = request->precomputed},
                             .binding = {.schema = schema,
                                         .missing = missing_option(opts, MISSING_REFUSE),
                                         .training = true,
@@ -311,9 +347,10 @@ bool training_held_out(const struct training *training, struct dataset *held) {
     struct pool pool = {.ctx = observations->pool.ctx};
     bool *keep = NEW(&pool, observations->layout.count, bool);
     *held = (struct dataset){.pool = {.ctx = pool.ctx}};
-    for (int64_t i = 0; keep && i < observations->layout.count; i++)
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < observations->layout.count; i++)
         keep[i] = training->held_out[observations->origin[i] - training->all.layout.first];
-    bool ok = agree(pool.ctx) && dataset_select(observations, keep, held);
+    ok = ok && dataset_select(observations, keep, held);
     pool_release(&pool);
     return ok;
 }

@@ -43,6 +43,7 @@ struct training {
     struct dataset subset;      /* without unusable, weightless, targetless and held-out rows */
     struct dataset repeated;    /* where a join gave rows several records: a row for each */
     bool *held_out;             /* per local row of `all`; NULL without --holdout */
+    double *point_buffer;       /* for point_edit(), where the features are named columns */
     struct matrix_file *matrix; /* if precomputed: square, finite and symmetric */
 };
 

@@ -3,6 +3,15 @@
 
 #include <string.h>
 
+/* LIBSVM's rows are dense if they are this narrow, or have this share of their entries set. */
+enum { ALWAYS_DENSE_WIDTH = 512, DENSE_PERCENT = 10 };
+
+static bool claims(const struct point_input *input) {
+    double cells = (double)input->width * (double)input->rows;
+    return input->width > ALWAYS_DENSE_WIDTH &&
+           100 * (double)input->entries < DENSE_PERCENT * cells;
+}
+
 static void encode(struct points *points, int64_t row, const struct point_cells *cells) {
     struct sparse_entry *entries = point_record(points, row);
     int64_t count = 0;
@@ -40,8 +49,10 @@ static double find_feature(const struct points *points, int64_t row, int64_t fea
 }
 
 const struct point_kind sparse_points = {.name = "sparse",
+                                         .description = "sparse points",
                                          .sparse = true,
                                          .item_size = sizeof(struct sparse_entry),
+                                         .claims = claims,
                                          .encode = encode,
                                          .decode = decode,
                                          .feature = find_feature};

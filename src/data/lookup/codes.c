@@ -7,22 +7,29 @@
 #include <stdio.h>
 #include <string.h>
 
-/* The ids as training had them, or else the last that --id names. Row labels in place of a named
- * column could be mere counts. */
+/* The last column with an id in the first file that has one. Row labels could be mere counts. */
+static struct input_column last_named_id(const struct binding *binding) {
+    for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
+        const struct input *input = &binding->inputs[file];
+        for (int64_t i = input->header.count - 1; i >= input->header.row_labels; i--)
+            if (input->fields[i].id_position >= 0)
+                return (struct input_column){.file = file, .field = &input->fields[i]};
+    }
+    return (struct input_column){0};
+}
+
+/* The ids as training had them, or else those that --id names. */
 static struct input_column find_ids(const struct binding *binding, const struct lookup *lookup) {
-    const struct input *inputs = binding->inputs;
+    const struct input *data = &binding->inputs[FILE_DATA];
     struct input_column ids = {0};
     if (!lookup->path || !lookup->ids || (binding->training && !lookup->by_id))
         return ids;
     if (lookup->id_column != ID_IN_LABELS)
         ids = binding_find(binding, lookup->id_column);
-    else if (inputs[FILE_DATA].header.row_labels)
-        return (struct input_column){FILE_DATA, inputs[FILE_DATA].fields};
-    for (int file = FILE_DATA; !ids.field && file <= FILE_TARGETS; file++)
-        for (int64_t i = inputs[file].header.row_labels;
-             inputs[file].fields && i < inputs[file].header.count; i++)
-            if (inputs[file].fields[i].id_position >= 0)
-                ids = (struct input_column){file, &inputs[file].fields[i]};
+    else if (data->header.row_labels)
+        ids = (struct input_column){.file = FILE_DATA, .field = data->fields};
+    if (!ids.field)
+        ids = last_named_id(binding);
     return ids;
 }
 
@@ -51,7 +58,7 @@ bool codes_plan(struct binding *binding) {
                 "with --id, or if it has all of the matrix's rows in order, fit with "
                 "by=position after the matrix's file=",
                 file, lookup->name);
-        else if (lookup->path)
+        else if (lookup->path && !binding_is_quiet(binding))
             note(ctx, "the rows of %s are taken for the %lld rows of the matrix %s, in order", file,
                  (long long)lookup->size, lookup->name);
     }
@@ -87,12 +94,13 @@ static bool report_absent(struct binding *binding, const struct lookup *lookup, 
     if (all > 1)
         snprintf(others, sizeof others, ", and so are those of %s%lld more rows",
                  binding->training ? "" : "at least ", all - 1);
+    const char *ending =
+        "give a matrix that has all ids, or say --missing drop to leave such rows out";
+    if (drop)
+        ending = "such rows are neither fitted nor predicted";
     if (absent > 0)
         snprintf(message, sizeof message, "%.1300s is missing from the matrix %.400s%s; %s", first,
-                 lookup->name, others,
-                 drop ? "such rows are neither fitted nor predicted"
-                      : "give a matrix that has all ids, or say --missing drop to leave such rows "
-                        "out");
+                 lookup->name, others, ending);
     if (drop)
         binding_warn(binding, NOTICE_ID, message);
     else if (absent > 0)
@@ -139,12 +147,14 @@ static bool find_rows_by_id(struct binding *binding, const struct lookup *lookup
         bool in_place = is_in_place(lookup, cursor.texts[ids.field->text_slot], data->origin[i]);
         int64_t row = in_place ? data->origin[i] : match.rows[i];
         const char *id = match.sought_ids[i];
-        bool recorded = cursor.line > 0 && !cursor_at_empty_row(&cursor);
-        if (row < 0 && recorded && absent++ == 0)
+        bool is_absent = row < 0 && cursor_has_record(&cursor);
+        if (is_absent && absent == 0)
             snprintf(first, sizeof first, "%s, %s %lld: the id '%s'", sought.file,
-                     input->access == ACCESS_SEQUENTIAL ? "line" : "row", (long long)cursor.line,
-                     show_text(id, strlen(id)).text);
-        data->usable[i] = data->usable[i] && row >= 0;
+                     input_unit(input), (long long)cursor.line, show_text(id, strlen(id)).text);
+        if (is_absent)
+            absent++;
+        if (row < 0)
+            data->usable[i] = false;
         codes[i] = (double)max64(row, 0);
     }
     pool_release(&pool);

@@ -1,6 +1,6 @@
 /* What a kernel looks up for each row: its group in some columns, or its row in a further matrix.
- * Each lookup adds one number, its code, to the end of a point, after the features or what stands
- * for a row of DATA's own matrix. So codes go wherever points go: to ranks, folds and models. */
+ * Each lookup gives every point one number, its code; see point_code(). So codes go wherever points
+ * go: to ranks, folds and models. */
 #ifndef MERCER_DATA_LOOKUP_LOOKUP_H
 #define MERCER_DATA_LOOKUP_LOOKUP_H
 

@@ -64,6 +64,11 @@ struct place_text {
 };
 struct place_text show_place(const struct cursor *cursor, const struct field *field);
 
+/* Are these rows read without notes and warnings? */
+static inline bool binding_is_quiet(const struct binding *binding) {
+    return binding->inputs[FILE_DATA].settings.quiet;
+}
+
 /* Has any input a field with this role? */
 bool binding_has(const struct binding *binding, enum role role);
 

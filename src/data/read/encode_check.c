@@ -9,7 +9,7 @@
 
 struct column_text show_field(const struct input *input, const struct field *field) {
     int64_t column = field - input->fields;
-    struct column_text shown = {"the label"};
+    struct column_text shown = {.text = "the label"};
     if (column < input->spread)
         snprintf(shown.text, sizeof shown.text, "index %lld",
                  (long long)column + input->first_index);
@@ -22,8 +22,7 @@ struct place_text show_place(const struct cursor *cursor, const struct field *fi
     const struct input *input = cursor->input;
     struct place_text place;
     snprintf(place.text, sizeof place.text, "%s, %s %lld, %s", input->header.file,
-             input->access == ACCESS_SEQUENTIAL ? "line" : "row", (long long)cursor->line,
-             show_field(input, field).text);
+             input_unit(input), (long long)cursor->line, show_field(input, field).text);
     return place;
 }
 
@@ -37,7 +36,7 @@ static bool share_first(context *ctx, char message[MESSAGE_SIZE]) {
 
 void binding_warn(struct binding *binding, enum notice notice, char message[MESSAGE_SIZE]) {
     context *ctx = binding->inputs[FILE_DATA].pool.ctx;
-    if (binding->warned[notice] || !share_first(ctx, message))
+    if (binding_is_quiet(binding) || binding->warned[notice] || !share_first(ctx, message))
         return;
     warning(ctx, "%s", message);
     binding->warned[notice] = true;
@@ -54,7 +53,8 @@ bool binding_note_unseen(struct binding *binding, const struct cursor *cursor,
             "spell them alike, or give --exact-labels if they are different",
             show_place(cursor, field).text, label.text, nouns[label.kind], label.twin);
     struct unseen_labels *unseen = &binding->unseen[label.kind];
-    if (unseen->count++ == 0)
+    unseen->count++;
+    if (unseen->count == 1)
         snprintf(unseen->first, MESSAGE_SIZE, "%s: the %s '%.200s' is in no training row, so %s",
                  show_place(cursor, field).text, nouns[label.kind], label.text, label.consequence);
     return true;
@@ -62,6 +62,8 @@ bool binding_note_unseen(struct binding *binding, const struct cursor *cursor,
 
 void binding_warn_of_unseen(struct binding *binding) {
     context *ctx = binding->inputs[FILE_DATA].pool.ctx;
+    if (binding_is_quiet(binding))
+        return;
     for (int kind = 0; kind < LABEL_KIND_COUNT; kind++) {
         struct unseen_labels *unseen = &binding->unseen[kind];
         if (!share_first(ctx, unseen->first))
@@ -145,16 +147,21 @@ static bool check_missing(struct checker *checker, const struct cursor *cursor,
     return true;
 }
 
+static bool is_missing(const struct cursor *cursor, const struct field *field) {
+    if (field->text)
+        return input_text_is_missing(cursor->input, cursor->texts[field->slot]);
+    return isnan(cursor->numbers[field->slot]);
+}
+
 static bool check_field(struct checker *checker, const struct cursor *cursor,
                         const struct field *field) {
     struct dataset *data = checker->data;
     const struct column *column = field->column;
     if (!column || column->role == ROLE_DROP || column->unused)
         return true;
-    double value = field->text ? 0 : cursor->numbers[field->slot];
-    if (field->text ? input_text_is_missing(cursor->input, cursor->texts[field->slot])
-                    : isnan(value))
+    if (is_missing(cursor, field))
         return check_missing(checker, cursor, field);
+    double value = field->text ? 0 : cursor->numbers[field->slot];
     double *amounts = NULL;
     if (column->role == ROLE_TARGET)
         data->targets[checker->row + column->position * data->layout.count] = value;
@@ -167,8 +174,9 @@ static bool check_field(struct checker *checker, const struct cursor *cursor,
     if (!amounts)
         return true;
     amounts[checker->row] = column->role == ROLE_NOISE_STD ? value * value : value;
-    return (value >= 0 && isfinite(amounts[checker->row])) ||
-           fail(data->pool.ctx, MERCER_ERROR_INPUT, "%s: %s is %s for --%s",
+    if (value >= 0 && isfinite(amounts[checker->row]))
+        return true;
+    return fail(data->pool.ctx, MERCER_ERROR_INPUT, "%s: %s is %s for --%s",
                 show_place(cursor, field).text, show_number(value).text,
                 value < 0 ? "negative, which is not allowed" : "too large",
                 role_names[column->role]);
@@ -200,9 +208,15 @@ static bool check_input(struct checker *checker, int file) {
     bool has_nan = false;
     for (int64_t i = 0; i < input->number_count; i++)
         has_nan |= isnan(cursor->numbers[i]) != 0;
-    for (int64_t i = 0; i < (has_nan ? input->header.count : notable->count); i++)
-        if (!check_field(checker, cursor, &input->fields[has_nan ? i : notable->columns[i]]))
-            return false;
+    if (has_nan) {
+        for (int64_t i = 0; i < input->header.count; i++)
+            if (!check_field(checker, cursor, &input->fields[i]))
+                return false;
+    } else {
+        for (int64_t i = 0; i < notable->count; i++)
+            if (!check_field(checker, cursor, &input->fields[notable->columns[i]]))
+                return false;
+    }
     return check_entries(checker, cursor);
 }
 
@@ -221,8 +235,9 @@ static bool check_row(struct checker *checker) {
     for (int file = 0; file < FILE_COUNT; file++)
         if (binding->inputs[file].header.count > 0 && !check_input(checker, file))
             return false;
-    if (checker->lacking && data->usable[checker->row] &&
-        (row_has_target(data, checker->row) || (binding->training && data->target_count == 0)))
+    if (!checker->lacking || !data->usable[checker->row])
+        return true;
+    if (row_has_target(data, checker->row) || (binding->training && data->target_count == 0))
         return refuse_missing(checker, show_place(checker->lacking_cursor, checker->lacking),
                               "fill it in or remove the row");
     return true;
@@ -241,8 +256,9 @@ static void allocate_rows(const struct binding *binding, struct dataset *data) {
             data->target_count += columns->items[i].role == ROLE_TARGET;
         data->targets = NEW(pool, count * data->target_count, double);
     }
-    for (int64_t i = 0; data->targets && i < count * data->target_count; i++)
-        data->targets[i] = NAN;
+    if (data->targets)
+        for (int64_t i = 0; i < count * data->target_count; i++)
+            data->targets[i] = NAN;
     if (binding_has(binding, ROLE_WEIGHT))
         data->weights = NEW(pool, count, double);
     if (binding_has(binding, ROLE_NOISE) || binding_has(binding, ROLE_NOISE_STD))
@@ -253,7 +269,9 @@ static void allocate_rows(const struct binding *binding, struct dataset *data) {
 
 static struct picks notable_fields(struct pool *pool, const struct input *input) {
     struct picks notable = {.columns = NEW(pool, input->header.count, int64_t)};
-    for (int64_t i = 0; notable.columns && i < input->header.count; i++) {
+    if (!notable.columns)
+        return notable;
+    for (int64_t i = 0; i < input->header.count; i++) {
         const struct column *column = input->fields[i].column;
         if (column && column->role != ROLE_FEATURE && column->role != ROLE_DROP)
             notable.columns[notable.count++] = i;
@@ -270,19 +288,23 @@ bool encode_check(struct binding *binding, int64_t origin, struct dataset *data)
         checker.cursors[file].input = &binding->inputs[file];
         checker.notable[file] = notable_fields(&scratch, &binding->inputs[file]);
     }
-    for (bool ok = ctx->status == MERCER_OK; ok && checker.row < data->layout.count;
-         checker.row++) {
+    bool ok = ctx->status == MERCER_OK;
+    for (; ok && checker.row < data->layout.count; checker.row++) {
         data->origin[checker.row] = origin + checker.row;
         ok = check_row(&checker);
     }
     pool_release(&scratch);
-    for (int file = 0; !binding->training && file <= FILE_TARGETS; file++)
-        dates_compare_columns(&binding->inputs[file]);
+    if (!binding->training) {
+        dates_compare_columns(&binding->inputs[FILE_DATA]);
+        dates_compare_columns(&binding->inputs[FILE_TARGETS]);
+    }
     /* The lowest failed rank holds the earliest row, so the error is the same on any count. */
     if (!agree(ctx))
         return false;
     binding_warn(binding, NOTICE_TARGET, checker.unscored);
     binding_warn(binding, NOTICE_RECORD, checker.unrecorded);
-    return !binding->training || (dates_mark_columns(&binding->inputs[FILE_DATA]) &&
-                                  dates_mark_columns(&binding->inputs[FILE_TARGETS]));
+    if (!binding->training)
+        return true;
+    return dates_mark_columns(&binding->inputs[FILE_DATA]) &&
+           dates_mark_columns(&binding->inputs[FILE_TARGETS]);
 }

@@ -1,5 +1,6 @@
 /* The second step of encoding: all that depends on what was learnt from the training rows. */
 #include "core/collective.h"
+#include "data/kinds/kinds.h"
 #include "data/read/encode.h"
 
 #include <math.h>
@@ -29,25 +30,36 @@ struct encoder {
     int64_t row;
     struct input_encoder inputs[FILE_COUNT];
     struct id_field *ids;
+    /* Where a row is put together before its kind encodes it. */
     int64_t dense_width;
-    double *dense_row; /* where a sparse point's dense features are put together */
+    double *dense_row;
+    struct sparse_entry *entries; /* those outside the dense features */
 };
+
+static struct plain plain_of(const struct field *field) {
+    const struct column *column = field->column;
+    struct plain plain = {
+        .slot = field->slot, .feature = column->position, .scale = 1, .mean = column->mean};
+    if (!isnan(column->deviation)) {
+        plain.centre = column->mean;
+        plain.scale = column->deviation;
+    }
+    return plain;
+}
 
 static void plan_input(struct pool *pool, struct input *input, struct input_encoder *encoder) {
     encoder->cursor = (struct cursor){.input = input, .consume = true};
     encoder->plains = NEW(pool, input->header.count, struct plain);
     encoder->others.columns = NEW(pool, input->header.count, int64_t);
-    for (int64_t i = 0; encoder->plains && encoder->others.columns && i < input->header.count;
-         i++) {
-        const struct field *field = &input->fields[i];
-        const struct column *column = field->column;
-        if (column && column->role == ROLE_FEATURE) {
-            bool scaled = !isnan(column->deviation);
-            encoder->plains[encoder->plain_count++] =
-                (struct plain){field->slot, column->position, scaled ? column->mean : 0,
-                               scaled ? column->deviation : 1, column->mean};
-        }
-        if (column && (column->categorical || column_is_in_trend(column)))
+    if (!encoder->plains || !encoder->others.columns)
+        return;
+    for (int64_t i = 0; i < input->header.count; i++) {
+        const struct column *column = input->fields[i].column;
+        if (!column)
+            continue;
+        if (column->role == ROLE_FEATURE)
+            encoder->plains[encoder->plain_count++] = plain_of(&input->fields[i]);
+        if (column->categorical || column_is_in_trend(column))
             encoder->others.columns[encoder->others.count++] = i;
     }
 }
@@ -57,13 +69,15 @@ static void plan_ids(struct pool *scratch, struct encoder *encoder) {
     struct input *inputs = encoder->binding->inputs;
     encoder->ids = NEW(scratch, inputs[FILE_DATA].header.count + inputs[FILE_TARGETS].header.count,
                        struct id_field);
+    if (!encoder->ids)
+        return;
     int64_t bytes = 0;
-    for (int file = 0; encoder->ids && file < FILE_DIAGONAL; file++)
+    for (int file = FILE_DATA; file <= FILE_TARGETS; file++)
         for (int64_t i = 0; i < inputs[file].header.count; i++) {
             const struct field *field = &inputs[file].fields[i];
             if (field->id_position < 0)
                 continue;
-            encoder->ids[field->id_position] = (struct id_field){file, field};
+            encoder->ids[field->id_position] = (struct id_field){.file = file, .field = field};
             data->id_count++;
             struct cursor cursor = {.input = &inputs[file]};
             for (int64_t row = 0; row < data->layout.count; row++) {
@@ -120,7 +134,9 @@ static void encode_factor(struct encoder *encoder, const struct cursor *cursor,
     const struct column *column = field->column;
     const char *label = cursor->texts[field->slot];
     bool missing = input_text_is_missing(cursor->input, label);
-    int64_t level = missing ? 0 : levels_find(&column->levels, label, cursor->input->decimal_comma);
+    int64_t level = 0;
+    if (!missing)
+        level = levels_find(&column->levels, label, cursor->input->decimal_comma);
     for (int64_t j = 1; j < column->levels.count; j++)
         data->trend[encoder->row + (column->first_trend + j - 1) * data->layout.count] =
             missing ? column->shares[j] : j == level;
@@ -143,17 +159,23 @@ static double encode_label(struct encoder *encoder, const struct cursor *cursor,
     return (double)level;
 }
 
+static void encode_plain_features(const struct input_encoder *input, double *features) {
+    for (int64_t i = 0; i < input->plain_count; i++) {
+        const struct plain *plain = &input->plains[i];
+        double value = input->cursor.numbers[plain->slot];
+        if (isnan(value))
+            value = plain->mean;
+        features[plain->feature] = (value - plain->centre) / plain->scale;
+    }
+}
+
 static void encode_input(struct encoder *encoder, struct input_encoder *input, double *features) {
     struct dataset *data = encoder->data;
     const struct cursor *cursor = &input->cursor;
     int64_t row = encoder->row;
     bool usable = data->usable[row];
-    for (int64_t i = 0; usable && i < input->plain_count; i++) {
-        const struct plain *plain = &input->plains[i];
-        double value = cursor->numbers[plain->slot];
-        features[plain->feature] =
-            ((isnan(value) ? plain->mean : value) - plain->centre) / plain->scale;
-    }
+    if (usable)
+        encode_plain_features(input, features);
     for (int64_t i = 0; i < input->others.count; i++) {
         const struct field *field = &cursor->input->fields[input->others.columns[i]];
         const struct column *column = field->column;
@@ -174,28 +196,25 @@ static void encode_input(struct encoder *encoder, struct input_encoder *input, d
     }
 }
 
-/* The dense features, then the LIBSVM entries outside them. Index 0 in a file that follows a
- * 1-based one gets the feature just past the training width, and all beyond move up by one. */
-static void encode_entries(const struct encoder *encoder) {
+/* Lists the row's LIBSVM entries outside the dense features, and returns their number. Index 0 in
+ * a file that follows a 1-based one gets the feature just past the training width, and all beyond
+ * move up by one. */
+static int64_t list_outer_entries(const struct encoder *encoder) {
     const struct cursor *cursor = &encoder->inputs[FILE_DATA].cursor;
     const struct input *input = cursor->input;
-    struct points *points = &encoder->data->points;
-    struct sparse_entry *next = points->entries + points->starts[encoder->row];
-    for (int64_t j = 0; j < encoder->dense_width; j++) {
-        if (encoder->dense_row[j] != 0)
-            *next++ = (struct sparse_entry){j, encoder->dense_row[j]};
-        encoder->dense_row[j] = 0;
-    }
-    struct sparse_entry below = {points->width, 0};
-    for (int64_t i = 0; encoder->data->usable[encoder->row] && i < cursor->entry_count; i++) {
+    int64_t width = encoder->data->points.width;
+    struct sparse_entry *next = encoder->entries;
+    struct sparse_entry below = {.index = width};
+    for (int64_t i = 0; i < cursor->entry_count; i++) {
         struct sparse_entry entry = cursor->entries[i];
-        if (entry.index < input->first_index)
+        if (entry.index < input->first_index) {
             below.value = entry.value;
-        if (entry.index < input->first_index || entry.value == 0 ||
-            !input_is_beyond(input, entry.index))
+            continue;
+        }
+        if (entry.value == 0 || !input_is_beyond(input, entry.index))
             continue;
         entry.index += encoder->dense_width - input->spread - input->first_index;
-        if (entry.index >= points->width) {
+        if (entry.index >= width) {
             entry.index += input->first_index;
             if (below.value != 0)
                 *next++ = below;
@@ -205,74 +224,103 @@ static void encode_entries(const struct encoder *encoder) {
     }
     if (below.value != 0)
         *next++ = below;
-    points->starts[encoder->row + 1] = next - points->entries;
+    return next - encoder->entries;
+}
+
+static void store_sparse(const struct encoder *encoder) {
+    struct points *points = &encoder->data->points;
+    struct point_cells cells = {
+        .count = encoder->dense_width, .features = encoder->dense_row, .entries = encoder->entries};
+    if (encoder->data->usable[encoder->row])
+        cells.entry_count = list_outer_entries(encoder);
+    kind_row(points->kind)->encode(points, encoder->row, &cells);
+}
+
+static void store_with_codes(const struct encoder *encoder, double *values) {
+    struct points *points = &encoder->data->points;
+    for (int64_t k = 0; k < points->code_count; k++)
+        values[points_features(points) + k] =
+            encoder->binding->codes[encoder->row + k * points->count];
+    point_store(points, encoder->row, values);
 }
 
 static void encode_row(struct encoder *encoder) {
-    const struct points *points = &encoder->data->points;
-    bool sparse = points->kind == POINTS_SPARSE;
-    double *features = sparse ? encoder->dense_row : points->values + encoder->row * points->width;
+    struct points *points = &encoder->data->points;
+    const struct point_kind *kind = kind_row(points->kind);
+    double *features = encoder->dense_row;
+    if (kind->doubles)
+        features = point_record(points, encoder->row);
+    else
+        memset(features, 0, (size_t)encoder->dense_width * sizeof *features);
     for (int file = 0; file < FILE_COUNT; file++) {
         if (encoder->binding->inputs[file].header.count == 0)
             continue;
         cursor_advance(&encoder->inputs[file].cursor);
         encode_input(encoder, &encoder->inputs[file], features);
     }
-    int64_t lookups = encoder->binding->schema->lookup_count;
-    for (int64_t k = 0; k < lookups; k++)
-        features[points->width - lookups + k] =
-            encoder->binding->codes[encoder->row + k * points->count];
-    if (sparse)
-        encode_entries(encoder);
+    if (kind->sparse)
+        store_sparse(encoder);
+    else
+        store_with_codes(encoder, features);
     if (encoder->data->id_count > 0)
         encode_ids(encoder);
 }
 
-static int64_t count_entries_beyond(const struct input *input) {
-    int64_t count = 0;
+/* Of this rank's nonzeros outside the dense columns of a LIBSVM input. */
+struct outer_entries {
+    int64_t count, most_in_row;
+};
+
+static struct outer_entries count_outer_entries(const struct input *input) {
+    struct outer_entries outer = {0};
     for (const struct chunk *chunk = input->chunks.head; chunk; chunk = chunk->next) {
         const struct row_block *block = &chunk->block;
-        for (int64_t i = 0; input->chunks.sparse && i < block->entry_starts[block->rows]; i++)
-            count +=
-                block->entries[i].value != 0 && input_is_beyond(input, block->entries[i].index);
+        for (int64_t row = 0; row < block->rows; row++) {
+            int64_t count = 0;
+            for (int64_t i = block->entry_starts[row]; i < block->entry_starts[row + 1]; i++)
+                if (block->entries[i].value != 0 && input_is_beyond(input, block->entries[i].index))
+                    count++;
+            outer.count += count;
+            outer.most_in_row = max64(outer.most_in_row, count);
+        }
     }
-    return count;
+    return outer;
 }
 
-/* Collective. No dense carrier for an index that training never saw is exact under every metric,
- * so rows that have one become sparse points. */
+/* Collective. */
 static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
     const struct binding *binding = encoder->binding;
     const struct schema *schema = binding->schema;
     const struct input *input = &binding->inputs[FILE_DATA];
     struct pool *pool = &encoder->data->pool;
-    struct points *points = &encoder->data->points;
     int64_t count = encoder->data->layout.count;
-    int64_t beyond = schema->columns->features_listed ? 0 : count_entries_beyond(input);
-    *points = (struct points){.kind = POINTS_DENSE, .count = count, .width = schema->feature_count};
-    if (any_across(pool->ctx, beyond > 0) || schema->kind == POINTS_SPARSE)
-        points->kind = POINTS_SPARSE;
-    if (binding->training && schema->kind == POINTS_INDEX)
-        *points = (struct points){.kind = POINTS_INDEX, .count = count, .width = 1};
-    if (points->kind == POINTS_SPARSE && schema->lookup_count > 0)
+    struct outer_entries outer = {0};
+    if (input->chunks.sparse && !schema->columns->features_listed)
+        outer = count_outer_entries(input);
+    bool has_outer = any_across(pool->ctx, outer.count > 0);
+    struct points like = schema_points(schema);
+    if (!binding->training) {
+        like.kind = kind_for_new_rows(schema->kind, has_outer);
+        like.width = schema->feature_count + schema->lookup_count;
+    }
+    if (kind_row(like.kind)->sparse && schema->lookup_count > 0)
         return fail(pool->ctx, MERCER_ERROR_INPUT,
                     "%s has indices that training never saw, which same() and precomputed(file=) "
                     "cannot go with; remove those entries",
                     input->header.file);
-    points->width += schema->lookup_count;
-    points->code_count = schema->lookup_count;
-    encoder->dense_width = schema->kind == POINTS_SPARSE ? 0 : points->width;
-    double bytes = (double)count * (double)encoder->dense_width * sizeof(double);
+    double bytes = 0;
+    if (!kind_row(schema->kind)->sparse) {
+        encoder->dense_width = like.width;
+        if (binding->training)
+            bytes = (double)count * (double)point_size(&like);
+    }
     if (binding->training && !input_require_memory(input, fmax(0, bytes - input->chunks.bytes)))
         return false;
     encoder->dense_row = NEW(scratch, encoder->dense_width, double);
-    if (points->kind == POINTS_SPARSE) {
-        points->starts = NEW(pool, count + 1, int64_t);
-        points->entries = NEW(pool, beyond + count * encoder->dense_width, struct sparse_entry);
-    } else {
-        points->values = NEW(pool, count * points->width, double);
-    }
-    return agree(pool->ctx) && encoder->dense_row && (points->values || points->entries);
+    encoder->entries = NEW(scratch, outer.most_in_row, struct sparse_entry);
+    int64_t entries = outer.count + count * encoder->dense_width;
+    bool allocated = points_create(pool, &like, count, entries, &encoder->data->points);
+    return agree(pool->ctx) && allocated && encoder->dense_row;
 }
 
 bool encode_finish(struct binding *binding, struct dataset *data) {

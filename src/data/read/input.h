@@ -47,8 +47,8 @@ struct input {
     double *spread_row;
 };
 
-/* --format is for DATA and the test rows; files that go with them are `detected`. */
-struct source_settings input_settings(const options *opts, bool detected);
+/* --format is for DATA and the test rows; a `companion`, which goes with them, shows its own. */
+struct source_settings input_settings(const options *opts, bool companion);
 
 /* Collective. Opens the file on rank 0, or else the table on all. Close it even after a failure. */
 bool input_open(context *ctx, const char *path, const mercer_table *table,
@@ -62,6 +62,10 @@ bool input_reset_fields(struct input *input, int64_t count);
 
 /* Makes a LIBSVM input look like `width` dense columns and then its label, none of them used. */
 bool input_spread(struct input *input, int64_t width, int64_t first_index);
+
+/* Room for what to advise where each column has text for a number. NULL on a rank that does not
+ * read. */
+const char **input_text_cures(struct input *input);
 
 /* Settles how each column is read, once the fields have their columns. */
 void input_plan(struct input *input);
@@ -104,9 +108,21 @@ void cursor_advance(struct cursor *cursor);
 /* Is the cursor at an empty row that has kept its place among the test rows? */
 bool cursor_at_empty_row(const struct cursor *cursor);
 
+/* What messages call a place in it. */
+static inline const char *input_unit(const struct input *input) {
+    return input->access == ACCESS_SEQUENTIAL ? "line" : "row";
+}
+
 /* Is a cell that was read as text a missing value? */
 static inline bool input_text_is_missing(const struct input *input, const char *text) {
-    return input->literal_texts ? !text[0] : cell_is_missing(text);
+    if (input->literal_texts)
+        return !text[0];
+    return cell_is_missing(text);
+}
+
+/* Has the cursor's row cells of its own? Not if it is empty, or a join found no record for it. */
+static inline bool cursor_has_record(const struct cursor *cursor) {
+    return cursor->line > 0 && !cursor_at_empty_row(cursor);
 }
 
 /* Is a LIBSVM index outside the dense columns? */

@@ -21,8 +21,9 @@ bool input_require_memory(const struct input *input, double bytes) {
     context *ctx = input->pool.ctx;
     char what[MESSAGE_SIZE / 2];
     snprintf(what, sizeof what, "reading %s", input->header.file);
-    return largest_across(ctx, bytes) < NOTABLE_BYTES ||
-           memory_require(ctx, bytes, what, "use more nodes, or fewer rows or columns");
+    if (largest_across(ctx, bytes) < NOTABLE_BYTES)
+        return true;
+    return memory_require(ctx, bytes, what, "use more nodes, or fewer rows or columns");
 }
 
 /* Rank 0 reads, and the ranks take its blocks in turn. The size is unknown until the end, so the
@@ -35,7 +36,7 @@ static bool scatter_round_robin(struct input *input, int64_t *total) {
         struct {
             int64_t rows;
             double fraction;
-        } step = {0, 0};
+        } step = {0};
         if (ctx->rank == 0 && input_read(input, INT64_MAX, &block)) {
             step.rows = block.rows;
             step.fraction = source_fraction(input->source);

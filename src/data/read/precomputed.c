@@ -5,6 +5,17 @@
 
 #include <math.h>
 
+static void name_columns(struct input *input, const char *const *names) {
+    const char **next = NEW(&input->pool, input->header.count, const char *);
+    if (!next)
+        return;
+    input->header.names = next;
+    if (input->header.row_labels)
+        *next++ = "";
+    for (int64_t i = 0; i < input->rows; i++)
+        *next++ = names[i];
+}
+
 bool precomputed_open(const options *opts, const struct training_request *request,
                       struct input *input, struct training *training) {
     context *ctx = opts->pool.ctx;
@@ -14,8 +25,10 @@ bool precomputed_open(const options *opts, const struct training_request *reques
     settings.transpose = false; /* K is symmetric, so that concerns the test file alone */
     settings.several_columns = true;
     *input = (struct input){.pool = {.ctx = ctx}, .access = ACCESS_SLICES, .chunks = {.ctx = ctx}};
-    *matrix = request->path ? matrix_file_open(ctx, request->path, &settings)
-                            : table_matrix_open(&training->all.pool, request->table);
+    if (request->path)
+        *matrix = matrix_file_open(ctx, request->path, &settings);
+    else
+        *matrix = table_matrix_open(&training->all.pool, request->table);
     if (!agree(ctx))
         return false;
     const char *const *names = matrix_file_names(*matrix);
@@ -23,32 +36,33 @@ bool precomputed_open(const options *opts, const struct training_request *reques
     if (!names) /* a test file's header is matched with these */
         names = matrix_file_ids(*matrix);
     input->rows = matrix_file_size(*matrix);
-    input->header = (struct header){name, input->rows + labelled, NULL, labelled};
+    input->header =
+        (struct header){.file = name, .count = input->rows + labelled, .row_labels = labelled};
     if (names)
-        input->header.names = NEW(&input->pool, input->header.count, const char *);
-    for (int64_t i = 0; names && input->header.names && i < input->header.count; i++)
-        input->header.names[i] = i < labelled ? "" : names[i - labelled];
+        name_columns(input, names);
     return agree(ctx);
 }
 
 bool precomputed_targets(const options *opts, const struct training_request *request,
                          struct matrix_file *matrix, struct input *targets) {
     context *ctx = opts->pool.ctx;
-    if (request->targets == TARGET_NONE || training_has_target_file(opts, request))
-        return true;
     if (!matrix_file_has_labels(matrix))
         return fail(ctx, MERCER_ERROR_USAGE,
                     "with a precomputed kernel, DATA is the matrix alone; give the targets with "
                     "--target-file FILE");
-    return input_adopt(ctx, ctx->rank == 0 ? matrix_file_take_labels(matrix, request->path) : NULL,
-                       targets);
+    struct source *labels = NULL;
+    if (ctx->rank == 0)
+        labels = matrix_file_take_labels(matrix, request->path);
+    return input_adopt(ctx, labels, targets);
 }
 
 bool precomputed_rows(const struct matrix_file *matrix, const struct schema *schema,
                       const struct layout *layout, struct input *input) {
     struct pool *pool = &input->pool;
     bool labelled = matrix_file_ids(matrix) != NULL;
-    const char *const *ids = labelled ? matrix_file_ids(matrix) : matrix_file_names(matrix);
+    const char *const *ids = matrix_file_ids(matrix);
+    if (!labelled)
+        ids = matrix_file_names(matrix);
     const char *const *full_ids = matrix_file_full_ids(matrix);
     struct column *number = NEW(pool, 1, struct column);
     double *numbers = NEW(pool, layout->count, double);
@@ -61,7 +75,8 @@ bool precomputed_rows(const struct matrix_file *matrix, const struct schema *sch
     if (!agree(pool->ctx))
         return false;
     *number = (struct column){.id_position = -1, .mean = NAN, .deviation = NAN, .spread = NAN};
-    input->fields[0].id_position = labelled ? schema->columns->items[0].id_position : -1;
+    if (labelled)
+        input->fields[0].id_position = schema->columns->items[0].id_position;
     input->fields[1].column = number;
     if (full_ids)
         input->fields[MATRIX_FULL_ID_FIELD].compared = true;

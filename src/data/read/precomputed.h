@@ -9,7 +9,7 @@
 bool precomputed_open(const options *opts, const struct training_request *request,
                       struct input *input, struct training *training);
 
-/* Where targets are needed and there is no --target-file, opens the matrix's own labels as one. */
+/* Opens the matrix's own labels in place of a --target-file. */
 bool precomputed_targets(const options *opts, const struct training_request *request,
                          struct matrix_file *matrix, struct input *targets);
 

@@ -195,11 +195,14 @@ static struct excerpt show_record(const struct joiner *joiner, int64_t record) {
 }
 
 static void describe(const struct joiner *joiner) {
+    if (joiner->plan->targets->settings.quiet)
+        return;
     context *ctx = joiner->pool.ctx;
     const struct id_match *match = &joiner->match;
     const char *file = joiner->plan->data->header.file;
-    const char *key =
-        match->sought_ids == match->sought->full_ids ? "FID and IID" : match->sought->title;
+    const char *key = match->sought->title;
+    if (match->sought_ids == match->sought->full_ids)
+        key = "FID and IID";
     long long rows = joiner->rows->total;
     long long records = joiner->records->total;
     long long matched = match->found_rows;

@@ -24,9 +24,13 @@ struct key_plan {
 bool key_plan_create(const options *opts, struct schema *schema, struct input *data,
                      struct input *targets, struct key_plan *plan);
 
+static inline bool key_plan_has_ids(const struct key_plan *plan) {
+    return plan->of_data.ids.count > 0 && plan->of_targets.ids.count > 0;
+}
+
 /* If not, the files simply pair by position. */
 static inline bool key_plan_compares(const struct key_plan *plan) {
-    return (plan->of_data.ids.count > 0 && plan->of_targets.ids.count > 0) ||
+    return key_plan_has_ids(plan) ||
            (plan->of_data.suspects.count > 0 && plan->of_targets.suspects.count > 0);
 }
 

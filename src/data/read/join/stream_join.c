@@ -1,4 +1,4 @@
-#include "data/read/join/test_join.h"
+#include "data/read/join/stream_join.h"
 
 #include "core/collective.h"
 #include "core/route.h"
@@ -6,42 +6,45 @@
 /* Reads the file once more for its ids alone. Any remarks come when it is read for its rows. */
 static bool load_ids(struct pool *pool, const struct input *data, struct input *ids,
                      struct layout *rows) {
-    context *ctx = pool->ctx;
-    mercer_log_fn log = ctx->log;
-    ctx->log = NULL;
-    bool ok = input_open(ctx, data->path, NULL, data->settings, ids);
-    for (int64_t i = 0; ok && i < min64(ids->header.count, data->header.count); i++) {
+    struct source_settings settings = data->settings;
+    settings.quiet = true;
+    if (!input_open(pool->ctx, data->path, NULL, settings, ids))
+        return false;
+    for (int64_t i = 0; i < min64(ids->header.count, data->header.count); i++) {
         ids->fields[i].id_position = data->fields[i].id_position;
         ids->fields[i].compared = data->fields[i].compared;
     }
-    if (ok)
-        input_plan(ids);
-    ok = ok && input_load(ids, pool, rows);
-    ctx->log = log;
-    return ok;
+    input_plan(ids);
+    return input_load(ids, pool, rows);
 }
 
-bool test_join_create(struct pool *pool, const struct key_plan *plan, struct test_join *join) {
+bool stream_join_create(struct pool *pool, const struct key_plan *plan, struct stream_join *join) {
     context *ctx = pool->ctx;
-    struct input *data = plan->data, ids = {0};
+    struct input *data = plan->data;
+    struct input ids = {0};
     struct key_plan by_ids = *plan;
     struct layout records;
-    *join = (struct test_join){.data = data, .targets = plan->targets};
+    *join = (struct stream_join){.data = data, .targets = plan->targets};
     join->piped = any_across(ctx, ctx->rank == 0 && !source_can_reopen(ctx, data->path));
-    by_ids.data = join->piped ? data : &ids;
-    bool ok = (join->piped ? input_load(data, pool, &join->rows)
-                           : load_ids(pool, data, &ids, &join->rows)) &&
-              input_load(join->targets, pool, &records) &&
-              join_records(pool, &by_ids, &join->rows, &records, &join->join);
+    bool ok = false;
+    if (join->piped) {
+        ok = input_load(data, pool, &join->rows);
+    } else {
+        ok = load_ids(pool, data, &ids, &join->rows);
+        by_ids.data = &ids;
+    }
+    ok = ok && input_load(join->targets, pool, &records) &&
+         join_records(pool, &by_ids, &join->rows, &records, &join->join);
     join->records = chunks_take_all(&join->targets->chunks);
     join->cells = chunks_take_all(&data->chunks);
     input_close(&ids);
     return ok;
 }
 
-bool test_join_take(struct test_join *join, struct pool *pool, int64_t most, int64_t **counts) {
+bool stream_join_take(struct stream_join *join, struct pool *pool, int64_t most, int64_t **counts) {
     context *ctx = pool->ctx;
-    int64_t first = join->next_row, count = min64(most, join->rows.total - first);
+    int64_t first = join->next_row;
+    int64_t count = min64(most, join->rows.total - first);
     if (join->piped &&
         !chunks_move(&join->cells, &join->data->chunks, &join->next_row, first + count, 0))
         return false;
@@ -51,7 +54,8 @@ bool test_join_take(struct test_join *join, struct pool *pool, int64_t most, int
                     join->data->header.file);
     int64_t records = count;
     if (join->join.observations.total > join->rows.total) {
-        int64_t own = join->data->chunks.rows, repeats = 0;
+        int64_t own = join->data->chunks.rows;
+        int64_t repeats = 0;
         int64_t *fetched = NEW(pool, own, int64_t);
         struct route route;
         if (!route_create_run(pool, &join->rows, first, own, &route) ||
@@ -67,7 +71,7 @@ bool test_join_take(struct test_join *join, struct pool *pool, int64_t most, int
                        join->next_record + records, 0);
 }
 
-void test_join_release(struct test_join *join) {
+void stream_join_release(struct stream_join *join) {
     chunks_clear(&join->records);
     chunks_clear(&join->cells);
 }

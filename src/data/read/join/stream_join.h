@@ -1,11 +1,11 @@
 /* Test rows joined to their target file. Its records wait, spread over the ranks, until rank 0
  * takes them batch by batch. All but the release is collective. */
-#ifndef MERCER_DATA_READ_JOIN_TEST_JOIN_H
-#define MERCER_DATA_READ_JOIN_TEST_JOIN_H
+#ifndef MERCER_DATA_READ_JOIN_STREAM_JOIN_H
+#define MERCER_DATA_READ_JOIN_STREAM_JOIN_H
 
 #include "data/read/join/join.h"
 
-struct test_join {
+struct stream_join {
     struct input *data, *targets;
     struct layout rows;
     struct join join;
@@ -16,13 +16,13 @@ struct test_join {
 };
 
 /* Reads the test rows' ids, and all of the target file. */
-bool test_join_create(struct pool *pool, const struct key_plan *plan, struct test_join *join);
+bool stream_join_create(struct pool *pool, const struct key_plan *plan, struct stream_join *join);
 
 /* Once rank 0 has read up to `most` rows from any source that is left, gives it their records.
  * `*counts` has their numbers if some row has several, and is left alone otherwise. */
-bool test_join_take(struct test_join *join, struct pool *pool, int64_t most, int64_t **counts);
+bool stream_join_take(struct stream_join *join, struct pool *pool, int64_t most, int64_t **counts);
 
 /* Harmless on a zeroed join. */
-void test_join_release(struct test_join *join);
+void stream_join_release(struct stream_join *join);
 
 #endif
