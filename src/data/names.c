@@ -51,7 +51,9 @@ int name_folded_byte(const char *text, size_t at) {
     int byte = (unsigned char)text[at];
     bool accented = at > 0 && (unsigned char)text[at - 1] == 0xC3 && byte >= 0x80 && byte <= 0x9E &&
                     byte != 0x97;
-    return accented || (byte >= 'A' && byte <= 'Z') ? byte + ('a' - 'A') : byte;
+    if (accented || (byte >= 'A' && byte <= 'Z'))
+        return byte + ('a' - 'A');
+    return byte;
 }
 
 static int compare_loosely(const void *left, const void *right) {
@@ -59,7 +61,8 @@ static int compare_loosely(const void *left, const void *right) {
     const char *b = ((const struct name_entry *)right)->name;
     size_t a_length = trim(&a);
     size_t b_length = trim(&b);
-    for (size_t i = 0; i < a_length && i < b_length; i++)
+    size_t shared = a_length < b_length ? a_length : b_length;
+    for (size_t i = 0; i < shared; i++)
         if (name_folded_byte(a, i) != name_folded_byte(b, i))
             return name_folded_byte(a, i) - name_folded_byte(b, i);
     return (a_length > b_length) - (a_length < b_length);
@@ -68,9 +71,10 @@ static int compare_loosely(const void *left, const void *right) {
 /* Refines the loose order, so that one sorted list serves both searches. */
 static int compare_exactly(const void *left, const void *right) {
     int order = compare_loosely(left, right);
-    return order ? order
-                 : strcmp(((const struct name_entry *)left)->name,
-                          ((const struct name_entry *)right)->name);
+    if (order != 0)
+        return order;
+    return strcmp(((const struct name_entry *)left)->name,
+                  ((const struct name_entry *)right)->name);
 }
 
 bool name_index_create(struct pool *pool, const struct header *header, struct name_index *index) {
@@ -79,14 +83,14 @@ bool name_index_create(struct pool *pool, const struct header *header, struct na
     if (!index->entries)
         return false;
     for (int64_t i = 0; i < index->count; i++)
-        index->entries[i] = (struct name_entry){header->names[i], i};
+        index->entries[i] = (struct name_entry){.name = header->names[i], .column = i};
     qsort(index->entries, (size_t)index->count, sizeof *index->entries, compare_exactly);
     return true;
 }
 
 int64_t name_find(const struct name_index *index, const char *name, bool exact) {
     int (*compare)(const void *, const void *) = exact ? compare_exactly : compare_loosely;
-    struct name_entry key = {name, 0};
+    struct name_entry key = {.name = name};
     const struct name_entry *first = index->entries;
     const struct name_entry *found =
         bsearch(&key, first, (size_t)index->count, sizeof key, compare);
@@ -125,10 +129,21 @@ bool name_has_word(const char *name, const char *const *words) {
 }
 
 const char *name_suggest(const struct header *header, const char *word) {
+    if (!header->names)
+        return NULL;
     struct suggestion suggestion = {.word = word};
-    for (int64_t i = 0; header->names && i < header->count; i++)
+    for (int64_t i = 0; i < header->count; i++)
         suggestion_consider(&suggestion, header->names[i]);
     return suggestion.best;
+}
+
+struct advice_text name_advice(const char *close, const char *cure) {
+    struct advice_text advice;
+    if (close)
+        snprintf(advice.text, sizeof advice.text, "did you mean '%s'?", close);
+    else
+        snprintf(advice.text, sizeof advice.text, "%s", cure);
+    return advice;
 }
 
 bool catalogue_add(struct pool *pool, struct catalogue *catalogue, const struct header *header,
@@ -143,8 +158,10 @@ static int64_t catalogue_find(const struct catalogue *catalogue, const char *nam
     for (int exact = 1; exact >= 0; exact--)
         for (int i = 0; i < catalogue->count; i++) {
             int64_t column = name_find(&catalogue->files[i].index, name, exact);
+            if (column == NAME_REPEATED)
+                return NAME_REPEATED;
             if (column != NAME_ABSENT)
-                return column < 0 ? column : column + catalogue->files[i].offset;
+                return column + catalogue->files[i].offset;
         }
     return NAME_ABSENT;
 }
@@ -207,13 +224,15 @@ static bool refuse_name(const struct picker *picker, const char *name) {
     const char *close = name_suggest(first, name);
     if (!close && last != first)
         close = name_suggest(last, name);
-    const char *cure = first->names || last->names
-                           ? "give a name from the header, or a number"
-                           : "there is no header, so give a number, or say --header yes";
-    return fail(picker->ctx, MERCER_ERROR_USAGE, "%s: no column is named '%s' in %s%s%s; %s%s%s",
-                picker->what, name, first->file, last != first ? " or " : "",
-                last != first ? last->file : "", close ? "did you mean '" : cure,
-                close ? close : "", close ? "'?" : "");
+    const char *cure = "give a name from the header, or a number";
+    if (!first->names && !last->names)
+        cure = "there is no header, so give a number, or say --header yes";
+    struct advice_text advice = name_advice(close, cure);
+    if (last == first)
+        return fail(picker->ctx, MERCER_ERROR_USAGE, "%s: no column is named '%s' in %s; %s",
+                    picker->what, name, first->file, advice.text);
+    return fail(picker->ctx, MERCER_ERROR_USAGE, "%s: no column is named '%s' in %s or %s; %s",
+                picker->what, name, first->file, last->file, advice.text);
 }
 
 static bool take_item(struct picker *picker, const char *item, bool quoted) {
@@ -245,7 +264,11 @@ static bool take_item(struct picker *picker, const char *item, bool quoted) {
 static char *next_item(char **list, bool *quoted) {
     char *item = *list + strspn(*list, " \t");
     char *close = *item == '"' ? strchr(item + 1, '"') : NULL;
-    *quoted = close && strchr(",", close[1 + strspn(close + 1, " \t")]);
+    *quoted = false;
+    if (close) {
+        char after = close[1 + strspn(close + 1, " \t")];
+        *quoted = after == ',' || after == '\0';
+    }
     char *comma = strchr(*quoted ? close : item, ',');
     *list = comma ? comma + 1 : NULL;
     if (*quoted) {
@@ -262,7 +285,11 @@ static char *next_item(char **list, bool *quoted) {
 bool catalogue_pick(struct pool *pool, const struct catalogue *catalogue, const char *what,
                     const char *cols, struct picks *picks) {
     *picks = (struct picks){.columns = NEW(pool, catalogue->end, int64_t)};
-    struct picker picker = {pool->ctx, catalogue, what, NEW(pool, catalogue->end, bool), picks};
+    struct picker picker = {.ctx = pool->ctx,
+                            .catalogue = catalogue,
+                            .what = what,
+                            .taken = NEW(pool, catalogue->end, bool),
+                            .picks = picks};
     char *list = pool_format(pool, "%s", cols);
     if (!picks->columns || !picker.taken || !list)
         return false;

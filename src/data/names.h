@@ -38,19 +38,24 @@ int name_folded_byte(const char *text, size_t at);
 /* Are they the same but for letter case and padding? */
 bool names_alike(const char *a, const char *b);
 
-/* Is one of the name's words, as in "Lat_deg" or "decimalLatitude", among these? They end in NULL.
- */
+/* Is a word of the name, as in "Lat_deg" or "decimalLatitude", in this NULL-ended list? */
 bool name_has_word(const char *name, const char *const *words);
 
 /* The name that `word` is most likely a slip for, or NULL. */
 const char *name_suggest(const struct header *header, const char *word);
 
+/* The end of a message: "did you mean 'age'?" if there is a `close` name, and else the cure. */
+struct advice_text {
+    char text[MESSAGE_SIZE];
+};
+struct advice_text name_advice(const char *close, const char *cure);
+
 /* The files in which COLS are looked for, in order. Numbers count the first one's columns. */
 struct catalogue {
     int count;
     int64_t end; /* above every result */
-    bool
-        names_win; /* "3" is the column of that name; else it is refused if that is not the third */
+    /* Is "3" the column of that name? If not, it is refused unless that is also the third. */
+    bool names_win;
     struct catalogue_file {
         const struct header *header;
         int64_t offset; /* added to this file's 0-based columns in results */
@@ -65,6 +70,13 @@ struct picks {
     int64_t count;
     int64_t *columns; /* in the order listed, each once */
 };
+
+static inline bool picks_contain(const struct picks *picks, int64_t column) {
+    for (int64_t i = 0; i < picks->count; i++)
+        if (picks->columns[i] == column)
+            return true;
+    return false;
+}
 
 /* `what` names the option in messages. Fails with MERCER_ERROR_USAGE. */
 bool catalogue_pick(struct pool *pool, const struct catalogue *catalogue, const char *what,

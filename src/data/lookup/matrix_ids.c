@@ -16,8 +16,9 @@ void matrix_ids_plan(const struct lookup_request *requests, struct binding *bind
     bool wanted = false;
     for (int64_t k = 0; k < schema->lookup_count; k++)
         wanted = wanted || requests[k].file;
-    int first = schema->kind == POINTS_INDEX ? FILE_TARGETS : FILE_DATA;
-    for (int file = first; wanted && file <= FILE_TARGETS; file++) {
+    if (!wanted)
+        return;
+    for (int file = schema_first_table(schema); file <= FILE_TARGETS; file++) {
         struct input *input = &binding->inputs[file];
         for (int64_t i = 0; i < input->header.count; i++)
             if (column_holds_ids(input, i) || column_may_hide_ids(input, i))

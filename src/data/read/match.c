@@ -20,12 +20,17 @@ static bool has_target_file(const struct matcher *matcher) {
 }
 
 /* The training file that a test input stands for. */
+static bool is_precomputed(const struct matcher *matcher) {
+    return kind_row(matcher->binding->schema->kind)->matrix_rows;
+}
+
+/* The training file that a test input stands for, and its first item. */
 static const struct header *training_header(const struct matcher *matcher, int file,
                                             int64_t *first) {
     const struct header *files = matcher->columns->files;
-    bool second = file == FILE_TARGETS && files[FILE_TARGETS].count > 0;
-    *first = second ? files[FILE_DATA].count : 0;
-    return &files[second];
+    int trained = files[file].count > 0 ? file : FILE_DATA;
+    *first = columns_first_item(matcher->columns, trained);
+    return &files[trained];
 }
 
 static void attach(struct matcher *matcher, int file, int64_t column, int64_t item) {
@@ -67,20 +72,40 @@ static bool is_selected(const struct matcher *matcher, int file, enum column_set
         return false;
     if (selection == ALL_COLUMNS)
         return true;
-    if (selection == REQUIRED_COLUMNS || selection == USED_COLUMNS)
-        return column_is_required(column) && !(selection == USED_COLUMNS && column->unused);
-    return (column->role == ROLE_TARGET) == (selection == TARGETS_ONLY);
+    if (selection == REQUIRED_COLUMNS)
+        return column_is_required(column);
+    if (selection == USED_COLUMNS)
+        return column_is_required(column) && !column->unused;
+    if (selection == TARGETS_ONLY)
+        return column->role == ROLE_TARGET;
+    return column->role != ROLE_TARGET;
 }
 
 static struct picks select_items(struct matcher *matcher, int file, enum column_set selection) {
     int64_t first = 0;
     const struct header *trained = training_header(matcher, file, &first);
     struct picks picks = {.columns = NEW(&matcher->pool, trained->count, int64_t)};
-    int64_t count = trained->count - (matcher->columns->libsvm && file == FILE_DATA);
-    for (int64_t item = first; picks.columns && item < first + count; item++)
+    if (!picks.columns)
+        return picks;
+    int64_t count = trained->count;
+    if (matcher->columns->libsvm && file == FILE_DATA)
+        count--; /* the label */
+    for (int64_t item = first; item < first + count; item++)
         if (is_selected(matcher, file, selection, item))
             picks.columns[picks.count++] = item;
     return picks;
+}
+
+static bool has_names_of(const struct matcher *matcher, const struct input *input,
+                         const int64_t *items) {
+    for (int64_t i = 0; i < input->header.count; i++) {
+        if (is_set_aside(input, i, matcher))
+            continue;
+        if (strcmp(input->header.names[i], columns_name(matcher->columns, *items)) != 0)
+            return false;
+        items++;
+    }
+    return true;
 }
 
 /* Binds the input's columns to the selection in order, if they are as many and, where `named`,
@@ -91,16 +116,12 @@ static bool try_selection(struct matcher *matcher, int file, enum column_set sel
     struct picks picks = select_items(matcher, file, selection);
     if (picks.count != width_of(matcher, input))
         return false;
-    for (int binding = !named; binding <= 1; binding++)
-        for (int64_t i = 0, next = 0; i < input->header.count; i++) {
-            if (is_set_aside(input, i, matcher))
-                continue;
-            int64_t item = picks.columns[next++];
-            if (binding)
-                attach(matcher, file, i, item);
-            else if (strcmp(input->header.names[i], columns_name(matcher->columns, item)) != 0)
-                return false;
-        }
+    if (named && !has_names_of(matcher, input, picks.columns))
+        return false;
+    const int64_t *item = picks.columns;
+    for (int64_t i = 0; i < input->header.count; i++)
+        if (!is_set_aside(input, i, matcher))
+            attach(matcher, file, i, *item++);
     return true;
 }
 
@@ -146,36 +167,48 @@ static bool refuse_width(struct matcher *matcher, int file) {
 /* A precomputed matrix's names are those of rows, and so mean nothing in a target file. */
 static bool may_be_in(const struct matcher *matcher, int file, int64_t item) {
     bool of_data = item < matcher->columns->files[FILE_DATA].count;
-    if (matcher->binding->schema->kind == POINTS_INDEX)
+    if (is_precomputed(matcher))
         return of_data == (file == FILE_DATA);
     return file == FILE_DATA || matcher->columns->items[item].role != ROLE_FEATURE;
 }
 
+static bool match_name(struct matcher *matcher, int file, const struct name_index *index,
+                       int64_t item, bool exact) {
+    const char *name = columns_name(matcher->columns, item);
+    const struct column *wanted = &matcher->columns->items[item];
+    bool unused = (wanted->role == ROLE_DROP || wanted->unused) && wanted->id_position < 0 &&
+                  !wanted->grouping;
+    if (!name || !*name || matcher->found[item] || !may_be_in(matcher, file, item) ||
+        (unused && !exact))
+        return true;
+    int64_t column = name_find(index, name, exact);
+    if (column == NAME_ABSENT)
+        return true;
+    if (column != NAME_REPEATED && !matcher->taken[column]) {
+        attach(matcher, file, column, item);
+        return true;
+    }
+    /* The name repeats in this file, or else in the training file. */
+    bool matters = !unused;
+    if (column != NAME_REPEATED)
+        matters = exact && column_is_required(wanted);
+    if (!matters)
+        return true;
+    return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                "%s cannot be matched to the training columns by name, since several "
+                "are named '%s'; rename them, or keep the training file's header",
+                matcher->binding->inputs[file].header.file, name);
+}
+
+/* Exact names first, and then those that differ in case or padding. */
 static bool match_names(struct matcher *matcher, int file) {
-    const struct schema_columns *columns = matcher->columns;
-    const struct header *header = &matcher->binding->inputs[file].header;
     struct name_index index;
-    if (!name_index_create(&matcher->pool, header, &index))
+    if (!name_index_create(&matcher->pool, &matcher->binding->inputs[file].header, &index))
         return false;
     for (int exact = 1; exact >= 0; exact--)
-        for (int64_t item = 0; item < columns->count; item++) {
-            const char *name = columns_name(columns, item);
-            const struct column *wanted = &columns->items[item];
-            bool unused = (wanted->role == ROLE_DROP || wanted->unused) &&
-                          wanted->id_position < 0 && !wanted->grouping;
-            if (!name || !*name || matcher->found[item] || !may_be_in(matcher, file, item) ||
-                (unused && !exact))
-                continue;
-            int64_t column = name_find(&index, name, exact);
-            if (column >= 0 && !matcher->taken[column])
-                attach(matcher, file, column, item);
-            else if (column == NAME_REPEATED ? !unused
-                                             : column >= 0 && exact && column_is_required(wanted))
-                return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
-                            "%s cannot be matched to the training columns by name, since several "
-                            "are named '%s'; rename them, or keep the training file's header",
-                            header->file, name);
-        }
+        for (int64_t item = 0; item < matcher->columns->count; item++)
+            if (!match_name(matcher, file, &index, item, exact))
+                return false;
     return true;
 }
 
@@ -218,7 +251,7 @@ static bool match_input(struct matcher *matcher, int file) {
     if (input->header.row_labels && trained->row_labels && (file == FILE_DATA || first > 0))
         attach(matcher, file, 0, first);
     bool lone = matcher->columns->nameless && width_of(matcher, input) == 1;
-    bool matrix = matcher->binding->schema->kind == POINTS_INDEX && file == FILE_DATA;
+    bool matrix = is_precomputed(matcher) && file == FILE_DATA;
     if (!input->header.names || !trained->names || lone ||
         (matrix && only_numbers_columns(matcher, &input->header, trained)))
         return try_positions(matcher, file, false) || refuse_width(matcher, file);
@@ -226,27 +259,32 @@ static bool match_input(struct matcher *matcher, int file) {
     return (try_positions(matcher, file, true) && !matcher->own_ids) || match_names(matcher, file);
 }
 
-static bool refuse_absent(const struct matcher *matcher, int64_t item) {
+/* The unmatched column of DATA whose name is most likely a slip for this one; or NULL. */
+static const char *suggest_spare(struct matcher *matcher, const char *name) {
     const struct input *input = &matcher->binding->inputs[FILE_DATA];
-    const char *name = columns_name(matcher->columns, item);
+    if (!name || !input->header.names)
+        return NULL;
     struct header spare = input->header;
-    struct pool pool = {.ctx = matcher->pool.ctx};
-    spare.names = name && spare.names ? NEW(&pool, spare.count, const char *) : NULL;
-    for (int64_t i = 0; spare.names && i < spare.count; i++)
+    spare.names = NEW(&matcher->pool, spare.count, const char *);
+    if (!spare.names)
+        return NULL;
+    for (int64_t i = 0; i < spare.count; i++)
         spare.names[i] = input->fields[i].column ? "" : input->header.names[i];
-    const char *close = name ? name_suggest(&spare, name) : NULL;
-    const char *cure = item < matcher->columns->files[FILE_DATA].count
-                           ? "add it, with the same name"
-                           : "give it in --test-target-file";
-    fail(pool.ctx, MERCER_ERROR_INPUT,
-         "%s lacks the training file's %s, which the model needs; %s%s%s", input->header.file,
-         columns_show(matcher->columns, item).text, close ? "did you mean '" : cure,
-         close ? close : "", close ? "'?" : "");
-    pool_release(&pool);
-    return false;
+    return name_suggest(&spare, name);
 }
 
-static bool check_found(const struct matcher *matcher) {
+static bool refuse_absent(struct matcher *matcher, int64_t item) {
+    const char *close = suggest_spare(matcher, columns_name(matcher->columns, item));
+    const char *cure = "add it, with the same name";
+    if (item >= matcher->columns->files[FILE_DATA].count)
+        cure = "give it in --test-target-file";
+    return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                "%s lacks the training file's %s, which the model needs; %s",
+                matcher->binding->inputs[FILE_DATA].header.file,
+                columns_show(matcher->columns, item).text, name_advice(close, cure).text);
+}
+
+static bool check_found(struct matcher *matcher) {
     const struct input *targets = &matcher->binding->inputs[FILE_TARGETS];
     const struct schema *schema = matcher->binding->schema;
     for (int64_t item = 0; item < matcher->columns->count; item++)
@@ -259,8 +297,9 @@ static bool check_found(const struct matcher *matcher) {
         useful = useful || field->id_position >= 0 ||
                  (field->column && (field->column->role != ROLE_DROP || field->column->grouping));
     }
-    return useful || schema->target_count == 0 ||
-           fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+    if (useful || schema->target_count == 0)
+        return true;
+    return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                 "%s has none of the model's targets, such as '%s'; name its columns as in training",
                 targets->header.file, schema->target_names[0]);
 }
@@ -268,12 +307,15 @@ static bool check_found(const struct matcher *matcher) {
 static bool check_form(const struct matcher *matcher) {
     const struct schema *schema = matcher->binding->schema;
     const struct input *input = &matcher->binding->inputs[FILE_DATA];
-    if (input->chunks.sparse ? !matcher->columns->libsvm : schema->kind == POINTS_SPARSE)
+    if (input->chunks.sparse && !matcher->columns->libsvm)
         return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
-                    "%s is %s LIBSVM file, but the training data was%s; give both in one form",
-                    input->header.file, input->chunks.sparse ? "a" : "not a",
-                    input->chunks.sparse ? " not" : "");
-    if (schema->kind == POINTS_INDEX && width_of(matcher, input) != schema->feature_count)
+                    "%s is a LIBSVM file, but the training data was not; give both in one form",
+                    input->header.file);
+    if (!input->chunks.sparse && kind_row(schema->kind)->sparse)
+        return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
+                    "%s is not a LIBSVM file, but the training data was; give both in one form",
+                    input->header.file);
+    if (is_precomputed(matcher) && width_of(matcher, input) != schema->feature_count)
         return fail(
             matcher->pool.ctx, MERCER_ERROR_INPUT,
             "%s has %lld columns, but K(test, train) needs one for each of the %lld rows of "
@@ -286,17 +328,18 @@ static bool check_form(const struct matcher *matcher) {
 static bool choose_ids(struct matcher *matcher, const char *ids) {
     struct input *data = &matcher->binding->inputs[FILE_DATA];
     struct input *targets = &matcher->binding->inputs[FILE_TARGETS];
-    bool matrix = matcher->binding->schema->kind == POINTS_INDEX;
     struct catalogue catalogue = {0};
     struct picks picks;
     if (data->chunks.sparse && !has_target_file(matcher))
         return fail(matcher->pool.ctx, MERCER_ERROR_USAGE,
                     "--id: a LIBSVM file has no ids; name those of a --target-file");
-    bool in_data = !has_target_file(matcher) || !(matrix || data->chunks.sparse);
-    if ((in_data && !catalogue_add(&matcher->pool, &catalogue, &data->header, 0)) ||
-        (has_target_file(matcher) &&
-         !catalogue_add(&matcher->pool, &catalogue, &targets->header, data->header.count)) ||
-        !catalogue_pick(&matcher->pool, &catalogue, "--id", ids, &picks))
+    bool in_data = !has_target_file(matcher) || !(is_precomputed(matcher) || data->chunks.sparse);
+    if (in_data && !catalogue_add(&matcher->pool, &catalogue, &data->header, 0))
+        return false;
+    if (has_target_file(matcher) &&
+        !catalogue_add(&matcher->pool, &catalogue, &targets->header, data->header.count))
+        return false;
+    if (!catalogue_pick(&matcher->pool, &catalogue, "--id", ids, &picks))
         return false;
     for (int64_t i = 0; i < picks.count; i++) {
         int64_t column = picks.columns[i];
@@ -313,33 +356,51 @@ static bool number_ids(struct matcher *matcher) {
     struct input *inputs = matcher->binding->inputs;
     int64_t most = matcher->binding->schema->id_count;
     struct field **fields = NEW(&matcher->pool, most, struct field *);
-    for (int file = 0; fields && file <= FILE_TARGETS; file++)
+    if (!fields)
+        return false;
+    for (int file = FILE_DATA; file <= FILE_TARGETS; file++)
         for (int64_t i = 0; i < inputs[file].header.count; i++)
             if (inputs[file].fields[i].id_position >= 0)
                 fields[inputs[file].fields[i].id_position] = &inputs[file].fields[i];
     int64_t count = 0;
-    for (int64_t i = 0; fields && i < most; i++)
+    for (int64_t i = 0; i < most; i++)
         if (fields[i])
             fields[i]->id_position = count++;
-    bool matrix = matcher->binding->schema->kind == POINTS_INDEX;
-    for (int file = 0; count == 0 && file <= FILE_TARGETS; file++)
-        if (inputs[file].header.row_labels && (matrix || !inputs[file].fields[0].column))
-            inputs[file].fields[0].id_position = count++;
-    return fields != NULL;
+    if (count > 0)
+        return true;
+    for (int file = FILE_DATA; file <= FILE_TARGETS; file++)
+        if (inputs[file].header.row_labels &&
+            (is_precomputed(matcher) || !inputs[file].fields[0].column)) {
+            inputs[file].fields[0].id_position = 0;
+            break;
+        }
+    return true;
+}
+
+static bool match_inputs(struct matcher *matcher, const char *ids) {
+    struct input *data = &matcher->binding->inputs[FILE_DATA];
+    const struct schema_columns *columns = matcher->columns;
+    if (data->chunks.sparse && columns->libsvm &&
+        !input_spread(data, columns->files[FILE_DATA].count - 1, columns->first_index))
+        return false;
+    if (ids && !choose_ids(matcher, ids))
+        return false;
+    if (!check_form(matcher) || !match_input(matcher, FILE_DATA))
+        return false;
+    if (has_target_file(matcher) && !match_input(matcher, FILE_TARGETS))
+        return false;
+    if (!check_found(matcher))
+        return false;
+    return ids || number_ids(matcher);
 }
 
 bool match_columns(struct binding *binding, const char *ids) {
-    struct input *data = &binding->inputs[FILE_DATA];
-    const struct schema_columns *columns = binding->schema->columns;
-    struct matcher matcher = {{.ctx = data->pool.ctx}, binding, columns, ids != NULL, NULL, NULL};
-    matcher.found = NEW(&matcher.pool, columns->count, bool);
-    bool ok = matcher.found &&
-              (!data->chunks.sparse || !columns->libsvm ||
-               input_spread(data, columns->files[FILE_DATA].count - 1, columns->first_index)) &&
-              (!ids || choose_ids(&matcher, ids)) && check_form(&matcher) &&
-              match_input(&matcher, FILE_DATA) &&
-              (!has_target_file(&matcher) || match_input(&matcher, FILE_TARGETS)) &&
-              check_found(&matcher) && (ids || number_ids(&matcher));
+    struct matcher matcher = {.pool = {.ctx = binding->inputs[FILE_DATA].pool.ctx},
+                              .binding = binding,
+                              .columns = binding->schema->columns,
+                              .own_ids = ids != NULL};
+    matcher.found = NEW(&matcher.pool, matcher.columns->count, bool);
+    bool ok = matcher.found && match_inputs(&matcher, ids);
     pool_release(&matcher.pool);
     return ok;
 }

@@ -28,10 +28,13 @@ static int64_t find_code(double value) {
     double size = fabs(value);
     if (!(value <= -9 || value >= 99))
         return -1;
-    for (int64_t i = 0; i < COUNT_OF(customary) && customary[i] < 1.001 * size; i++)
+    for (int64_t i = 0; i < COUNT_OF(customary); i++) {
+        if (customary[i] >= 1.001 * size)
+            break;
         if (size == customary[i] ||
             (size < 1.001 * customary[i] && size == missing_code_rounded(customary[i])))
             return 2 * i + (value > 0);
+    }
     return -1;
 }
 
@@ -77,7 +80,8 @@ static struct code_survey *survey_create(struct input *input) {
                                    .tallies = tallies};
     for (int64_t j = 0; j < 2 * width; j++)
         numbers[j] = INFINITY; /* no value lies outside the range of a column that is not watched */
-    survey->highest[survey->sparse_place] = survey->negated_lowest[survey->sparse_place] = 0;
+    survey->highest[survey->sparse_place] = 0;
+    survey->negated_lowest[survey->sparse_place] = 0;
     for (int64_t i = 0; i < input->header.count; i++) {
         const struct field *field = &input->fields[i];
         if (!is_watched(field))
@@ -156,15 +160,15 @@ static bool is_judged(const struct input *input) {
 }
 
 bool suspects_note(struct binding *binding) {
-    int first = binding->schema->kind == POINTS_INDEX ? FILE_TARGETS : FILE_DATA;
-    for (int file = first; file <= FILE_TARGETS; file++) {
+    bool sparse = kind_row(binding->schema->kind)->sparse;
+    for (int file = schema_first_table(binding->schema); file <= FILE_TARGETS; file++) {
         struct input *input = &binding->inputs[file];
         if (input->header.count == 0 || !(binding->training || is_judged(input)))
             continue;
         if (!binding->surveys[file])
             binding->surveys[file] = survey_create(input);
         if (binding->surveys[file])
-            note_rows(input, binding->surveys[file], binding->schema->kind == POINTS_SPARSE);
+            note_rows(input, binding->surveys[file], sparse);
     }
     return agree(binding->inputs[FILE_DATA].pool.ctx);
 }
@@ -190,7 +194,9 @@ static bool stands_apart(double code, double count, struct other_values others) 
         return false;
     if (others.lowest >= 0 && !others.partial)
         return true;
-    return count > 1 ? gap > range : code <= -99 && gap > 3 * range;
+    if (count > 1)
+        return gap > range;
+    return code <= -99 && gap > 3 * range;
 }
 
 struct code_verdict {
@@ -243,7 +249,9 @@ static void judge_column(struct binding *binding, int file, int64_t j,
     }
     if (survey->has_tally[j] == 0)
         return;
-    struct code_tally tally = survey->tallies[j] ? *survey->tallies[j] : (struct code_tally){0};
+    struct code_tally tally = {0};
+    if (survey->tallies[j])
+        tally = *survey->tallies[j];
     sum_across(input->pool.ctx, tally.counts, CODE_COUNT);
     for (int64_t k = 0; k < CODE_COUNT; k++) {
         double code = code_at(k);
@@ -274,7 +282,7 @@ static bool refuse_suspects(struct binding *binding, const struct code_verdict *
     for (int64_t k = 0; k < CODE_COUNT; k++)
         if (verdict->suspected[k])
             codes[advised.count++] = code_at(k);
-    bool has_no_mean = binding->schema->kind == POINTS_SPARSE && binding->missing == MISSING_MEAN;
+    bool has_no_mean = kind_row(binding->schema->kind)->sparse && binding->missing == MISSING_MEAN;
     char if_missing[2 * sizeof(struct codes_text)] = "fill it in or remove the row";
     if (verdict->role != ROLE_WEIGHT && verdict->role != ROLE_NOISE &&
         verdict->role != ROLE_NOISE_STD)

@@ -37,10 +37,11 @@ static bool pick(struct assigner *assigner, const struct catalogue *catalogue, c
     *picks = (struct picks){0};
     if (!cols)
         return true;
-    if (schema->kind != POINTS_DENSE && schema->columns->files[FILE_TARGETS].count == 0)
+    const struct point_kind *kind = kind_row(schema->kind);
+    if (!kind->coordinates && schema->columns->files[FILE_TARGETS].count == 0)
         return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                     "--%s: %s has no columns to choose from; name those of a --target-file", option,
-                    schema->kind == POINTS_INDEX ? "a precomputed matrix" : "a wide LIBSVM file");
+                    kind->sparse ? "a wide LIBSVM file" : kind->description);
     const char *what = pool_format(&assigner->pool, "--%s", option);
     return what && catalogue_pick(&assigner->pool, catalogue, what, cols, picks);
 }
@@ -54,7 +55,7 @@ static bool refuse_conflict(const struct assigner *assigner, int64_t index, cons
 }
 
 static bool mark_named(struct assigner *assigner) {
-    if (assigner->schema->kind != POINTS_DENSE || !assigner->request->named)
+    if (!kind_row(assigner->schema->kind)->coordinates || !assigner->request->named)
         return true;
     for (const char *const *cols = assigner->request->named; *cols; cols++) {
         struct picks picks;
@@ -74,7 +75,8 @@ static bool mark_listed(struct assigner *assigner) {
     columns->features_listed = picks.count > 0;
     for (int64_t i = 0; i < picks.count; i++) {
         item(assigner, picks.columns[i])->listed = true;
-        columns->out_of_order |= i > 0 && picks.columns[i] < picks.columns[i - 1];
+        if (i > 0 && picks.columns[i] < picks.columns[i - 1])
+            columns->out_of_order = true;
     }
     return true;
 }
@@ -91,12 +93,16 @@ static bool assign(struct assigner *assigner, const struct catalogue *catalogue,
         bool factor = role == ROLE_TREND && column->role == ROLE_ONE_HOT;
         if (column->kept || (column->role != ROLE_FEATURE && !factor))
             return refuse_conflict(assigner, picks.columns[i], role_names[role]);
-        column->trend_position = role == ROLE_TREND ? i : -1;
-        column->kept = role == ROLE_TREND && is_wanted(assigner, picks.columns[i]);
+        if (role == ROLE_TREND) {
+            column->trend_position = i;
+            column->kept = is_wanted(assigner, picks.columns[i]);
+        }
         if (column->kept)
             continue;
         column->role = role;
-        column->position = role == ROLE_TARGET ? assigner->target_count++ : i;
+        column->position = i;
+        if (role == ROLE_TARGET)
+            assigner->target_count++;
         column->categorical = factor || role == ROLE_ONE_HOT || role == ROLE_FOLD;
     }
     return true;
@@ -106,11 +112,9 @@ static bool assign(struct assigner *assigner, const struct catalogue *catalogue,
 static int64_t assign_row_labels(struct assigner *assigner, const struct picks *ids) {
     const struct header *files = assigner->schema->columns->files;
     int64_t count = 0;
-    for (int64_t file = 0, first = 0; file < 2; first += files[file++].count) {
-        bool listed = false;
-        for (int64_t i = 0; i < ids->count; i++)
-            listed = listed || ids->columns[i] == first;
-        if (!files[file].row_labels || listed || !is_free(item(assigner, first)))
+    for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
+        int64_t first = columns_first_item(assigner->schema->columns, file);
+        if (!files[file].row_labels || picks_contain(ids, first) || !is_free(item(assigner, first)))
             continue;
         item(assigner, first)->role = ROLE_DROP;
         bool replaced = ids->count > 0 && assigner->request->precomputed;
@@ -126,11 +130,24 @@ static void drop_index_copies(struct assigner *assigner, const struct input *inp
     bool has_others = false;
     for (int64_t i = input->index_columns; i < input->header.count; i++)
         has_others = has_others || column_makes_features(item(assigner, first + i));
-    for (int64_t i = 1; has_others && i < input->index_columns; i++) {
+    if (!has_others)
+        return;
+    for (int64_t i = 1; i < input->index_columns; i++) {
         struct column *column = item(assigner, first + i);
         if (is_free(column) && !column->named)
             column->role = ROLE_DROP;
     }
+}
+
+/* For a column of ids or groups, which stays a feature only if --features or a term names it. */
+static void withdraw_feature(const struct assigner *assigner, int64_t index) {
+    struct column *column = item(assigner, index);
+    if (column->role != ROLE_FEATURE)
+        return;
+    if (is_wanted(assigner, index))
+        column->kept = true;
+    else
+        column->role = ROLE_DROP;
 }
 
 /* An id may also be a group or a category. */
@@ -141,10 +158,7 @@ static bool assign_ids(struct assigner *assigner) {
     int64_t first = assign_row_labels(assigner, &picks);
     for (int64_t i = 0; i < picks.count; i++) {
         struct column *column = item(assigner, picks.columns[i]);
-        if (column->role == ROLE_FEATURE && is_wanted(assigner, picks.columns[i]))
-            column->kept = true;
-        else if (column->role == ROLE_FEATURE)
-            column->role = ROLE_DROP;
+        withdraw_feature(assigner, picks.columns[i]);
         if (column->role != ROLE_DROP && !column->categorical && !column->kept)
             return refuse_conflict(assigner, picks.columns[i], "id");
         column->id_position = first + i;
@@ -152,8 +166,16 @@ static bool assign_ids(struct assigner *assigner) {
     return true;
 }
 
-/* A column of groups may have any other role too. It stays a feature only for a term that names it.
- */
+static bool refuse_group(const struct assigner *assigner, int64_t index) {
+    const char *reason = "a feature of a LIBSVM file; put that column in a --target-file";
+    if (item(assigner, index)->role == ROLE_TARGET)
+        reason = "which is a target; name a column of groups or ids";
+    return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+                "--kernel: same() and by= cannot take %s, %s",
+                columns_show(assigner->schema->columns, index).text, reason);
+}
+
+/* A column of groups may have any other role too. */
 static bool assign_group(struct assigner *assigner, const char *cols, struct picks *picks) {
     struct schema *schema = assigner->schema;
     if (assigner->catalogue.count == 0)
@@ -166,17 +188,9 @@ static bool assign_group(struct assigner *assigner, const char *cols, struct pic
     for (int64_t i = 0; i < picks->count; i++) {
         struct column *column = item(assigner, picks->columns[i]);
         if (!column_may_group(schema, picks->columns[i]))
-            return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
-                        "--kernel: same() and by= cannot take %s, %s",
-                        columns_show(schema->columns, picks->columns[i]).text,
-                        column->role == ROLE_TARGET
-                            ? "which is a target; name a column of groups or ids"
-                            : "a feature of a LIBSVM file; put that column in a --target-file");
+            return refuse_group(assigner, picks->columns[i]);
         column->grouping = true;
-        if (column->role == ROLE_FEATURE && is_wanted(assigner, picks->columns[i]))
-            column->kept = true;
-        else if (column->role == ROLE_FEATURE)
-            column->role = ROLE_DROP;
+        withdraw_feature(assigner, picks->columns[i]);
     }
     return true;
 }
@@ -184,19 +198,22 @@ static bool assign_group(struct assigner *assigner, const char *cols, struct pic
 static bool assign_lookups(struct assigner *assigner) {
     struct schema *schema = assigner->schema;
     const struct training_request *request = assigner->request;
-    if (request->lookup_count > 0 && schema->kind == POINTS_SPARSE)
+    if (request->lookup_count > 0 && kind_row(schema->kind)->sparse)
         return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                     "--kernel: same() and precomputed(file=) need dense points, but %s has %lld "
                     "features and few of them set, so it is kept sparse; save it as .npy, or give "
                     "its kernel matrix as DATA",
                     schema->columns->files[FILE_DATA].file, (long long)schema->feature_count);
     schema->lookups = NEW(&schema->pool, request->lookup_count, struct lookup);
-    bool ok = schema->lookups != NULL;
-    schema->lookup_count = ok ? request->lookup_count : 0;
-    for (int64_t k = 0; ok && k < request->lookup_count; k++)
-        ok = !request->lookups[k].cols ||
-             assign_group(assigner, request->lookups[k].cols, &schema->lookups[k].columns);
-    return ok;
+    if (!schema->lookups)
+        return false;
+    schema->lookup_count = request->lookup_count;
+    for (int64_t k = 0; k < request->lookup_count; k++) {
+        const char *cols = request->lookups[k].cols;
+        if (cols && !assign_group(assigner, cols, &schema->lookups[k].columns))
+            return false;
+    }
+    return true;
 }
 
 /* With --features, every other column is ignored unless an option gives it a role. */
@@ -233,7 +250,9 @@ static void set_aside_unnamed(const struct assigner *assigner, struct column *co
 
 static bool settle_features(struct assigner *assigner) {
     const struct schema *schema = assigner->schema;
-    for (int64_t i = 0; schema->kind == POINTS_DENSE && i < schema->columns->count; i++) {
+    if (!kind_row(schema->kind)->coordinates)
+        return true;
+    for (int64_t i = 0; i < schema->columns->count; i++) {
         if (schema->columns->features_listed && !keep_to_list(assigner, i))
             return false;
         if (assigner->request->named_only)
@@ -251,9 +270,9 @@ static bool assign_named_targets(struct assigner *assigner) {
                assign(assigner, &own, ROLE_TARGET);
     if (!columns->libsvm)
         return assign(assigner, &assigner->catalogue, ROLE_TARGET);
-    return !option_given(assigner->opts, "target") ||
-           option_is(assigner->opts, "target", "label") ||
-           fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
+    if (!option_given(assigner->opts, "target") || option_is(assigner->opts, "target", "label"))
+        return true;
+    return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                 "%s is a LIBSVM file, whose target is its label; leave out --target", data->file);
 }
 
@@ -261,10 +280,11 @@ static bool assign_named_targets(struct assigner *assigner) {
 static void assign_default_targets(struct assigner *assigner) {
     const struct schema_columns *columns = assigner->schema->columns;
     int64_t first = columns->files[FILE_DATA].count;
-    if (first == columns->count)
-        do
+    if (first == columns->count) {
+        first--;
+        while (first > 0 && !is_free(item(assigner, first)))
             first--;
-        while (first > 0 && !is_free(item(assigner, first)));
+    }
     for (int64_t i = first; i < columns->count; i++)
         if (is_free(item(assigner, i))) {
             item(assigner, i)->role = ROLE_TARGET;
@@ -295,12 +315,14 @@ void roles_drop_target(struct schema *schema, struct column *target) {
     target->role = ROLE_DROP;
     target->categorical = false;
     for (struct column *column = columns->items; column < columns->items + columns->count; column++)
-        column->position -= column->role == ROLE_TARGET && column->position > target->position;
+        if (column->role == ROLE_TARGET && column->position > target->position)
+            column->position--;
 }
 
 static bool mark_scaled(struct assigner *assigner) {
     struct picks unscaled = {0};
-    bool may = assigner->request->may_standardize && assigner->schema->kind == POINTS_DENSE;
+    bool may =
+        assigner->request->may_standardize && kind_row(assigner->schema->kind)->named_columns;
     if (!may && !option_given(assigner->opts, "standardize"))
         return true;
     if (assigner->request->unscaled &&
@@ -323,17 +345,18 @@ bool roles_assign(const options *opts, const struct training_request *request,
               columns_catalogue(&assigner.pool, schema, &assigner.catalogue) &&
               mark_named(&assigner) && mark_listed(&assigner) && assign_named_targets(&assigner);
     for (int role = ROLE_ONE_HOT; ok && role <= ROLE_DROP; role++)
-        ok = role == ROLE_TARGET || assign(&assigner, &assigner.catalogue, (enum role)role);
+        if (role != ROLE_TARGET)
+            ok = assign(&assigner, &assigner.catalogue, (enum role)role);
     ok = ok && assign_ids(&assigner) && assign_lookups(&assigner);
     if (ok) {
         drop_index_copies(&assigner, &inputs[FILE_TARGETS], inputs[FILE_DATA].header.count);
         settle_targets(&assigner);
         drop_index_copies(&assigner, &inputs[FILE_DATA], 0);
     }
-    ok = ok && settle_features(&assigner) &&
-         (option_given(opts, "target-file") ||
-          roles_check_targets(opts, request->targets, schema)) &&
-         roles_check_features(opts, request, schema) && mark_scaled(&assigner);
+    ok = ok && settle_features(&assigner);
+    if (ok && !option_given(opts, "target-file"))
+        ok = roles_check_targets(opts, request->targets, schema);
+    ok = ok && roles_check_features(opts, request, schema) && mark_scaled(&assigner);
     pool_release(&assigner.pool);
     return ok;
 }
