@@ -12,27 +12,26 @@ enum { WIDEST_MESH = 100 };
 
 static bool label_axes(struct plot *plot) {
     const struct schema *schema = &plot->fit->model->schema;
-    const struct points *points = &plot->sample.points;
     for (int64_t k = 0; k < plot->axis_count; k++) {
         int64_t feature = plot->drawn[k];
         const char *name = schema->feature_names[feature];
-        bool unnamed = name[strspn(name, "0123456789")] == '\0';
-        plot->axes[k].label = unnamed ? pool_format(&plot->pool, "column %s", name) : name;
+        bool numbered = name[strspn(name, "0123456789")] == '\0';
+        plot->axes[k].label = numbered ? pool_format(&plot->pool, "column %s", name) : name;
         plot->features[k] = NEW(&plot->pool, plot->count, double);
-        for (int64_t i = 0; plot->features[k] && i < plot->count; i++)
-            plot->features[k][i] =
-                schema_original_value(schema, feature, points->values[i * points->width + feature]);
+        if (!plot->features[k])
+            break;
+        for (int64_t i = 0; i < plot->count; i++)
+            plot->features[k][i] = schema_original_value(
+                schema, feature, point_value(&plot->sample.points, i, feature));
     }
     return agree(plot->fit->ctx);
 }
 
 static bool label_sample(struct plot *plot) {
-    const struct schema *schema = &plot->fit->model->schema;
-    const struct dataset *sample = &plot->sample;
-    plot->numbers = NEW(&plot->pool, plot->count, double);
-    for (int64_t i = 0; plot->numbers && i < plot->count; i++)
-        plot->numbers[i] = (double)(1 + (sample->origin ? sample->origin : plot->rows)[i]);
-    plot->axis_count = schema->kind == POINTS_DENSE ? min64(schema->feature_count, 2) : 0;
+    const int64_t *origins = plot->sample.origin ? plot->sample.origin : plot->rows;
+    for (int64_t i = 0; i < plot->count; i++)
+        plot->numbers[i] = (double)(1 + origins[i]);
+    plot->axis_count = min64(schema_named_features(&plot->fit->model->schema), 2);
     plot->drawn[1] = 1;
     return label_axes(plot);
 }
@@ -46,20 +45,34 @@ bool plot_choose_plane(struct plot *plot, const int64_t features[2]) {
 bool plot_open(struct fit *fit, int64_t most, struct plot *plot) {
     context *ctx = fit->ctx;
     int64_t total = fit->rows->layout.total;
-    *plot = (struct plot){
-        .fit = fit, .pool = {.ctx = ctx}, .count = ctx->rank == 0 ? min64(most, total) : 0};
+    *plot = (struct plot){.fit = fit, .pool = {.ctx = ctx}};
+    if (ctx->rank == 0)
+        plot->count = min64(most, total);
     plot->rows = NEW(&plot->pool, plot->count, int64_t);
+    plot->numbers = NEW(&plot->pool, plot->count, double);
+    if (!agree(ctx))
+        return false;
     uint64_t stream = random_stream(ctx->seed, "plot");
-    for (int64_t i = 0; plot->rows && i < plot->count; i++)
+    for (int64_t i = 0; i < plot->count; i++)
         plot->rows[i] = shuffle_row(stream, total, i);
-    return agree(ctx) && dataset_gather(fit->rows, plot->count, plot->rows, &plot->sample) &&
-           label_sample(plot);
+    return dataset_gather(fit->rows, plot->count, plot->rows, &plot->sample) && label_sample(plot);
 }
 
 void plot_close(struct plot *plot) {
     score_release(&plot->own_score);
     dataset_release(&plot->sample);
     pool_release(&plot->pool);
+}
+
+/* Collective. The expansion and the trend. */
+static bool evaluate_functions(model *m, const struct dataset *batch, double *values) {
+    int64_t count = batch->layout.count;
+    if (!model_evaluate(m, batch, values))
+        return false;
+    if (batch->trend_count > 0)
+        dense_multiply("NN", count, m->width, batch->trend_count, 1, batch->trend, count,
+                       m->trend_slopes, batch->trend_count, 1, values, count);
+    return true;
 }
 
 /* Rows [first, first + size) of a dataset that rank 0 holds. */
@@ -71,13 +84,14 @@ static bool apply_batch(model *m, const struct dataset *data, bool functions, in
     int64_t count = m->ctx->rank == 0 ? size : 0;
     int64_t *rows = NEW(&pool, count, int64_t);
     double *values = NEW(&pool, width * count, double);
-    for (int64_t i = 0; rows && i < count; i++)
+    bool ok = agree(m->ctx);
+    for (int64_t i = 0; ok && i < count; i++)
         rows[i] = first + i;
-    bool ok = agree(m->ctx) && dataset_gather(data, count, rows, &batch) &&
-              (functions ? model_evaluate : model_predict_plainly)(m, &batch, values);
-    if (ok && functions && batch.trend_count > 0)
-        dense_multiply("NN", count, width, batch.trend_count, 1, batch.trend, count,
-                       m->trend_slopes, batch.trend_count, 1, values, count);
+    ok = ok && dataset_gather(data, count, rows, &batch);
+    if (functions)
+        ok = ok && evaluate_functions(m, &batch, values);
+    else
+        ok = ok && model_predict_plainly(m, &batch, values);
     for (int64_t j = 0; ok && j < width; j++)
         for (int64_t i = 0; i < count; i++)
             outputs[first + i + j * data->layout.count] = values[i + j * count];
@@ -102,7 +116,9 @@ bool plot_fetch(struct plot *plot, const double *values, int64_t known, int64_t 
                 double **fetched) {
     struct route route;
     *fetched = NEW(&plot->pool, columns * plot->count, double);
-    for (int64_t i = known * plot->count; *fetched && i < columns * plot->count; i++)
+    if (!agree(plot->fit->ctx))
+        return false;
+    for (int64_t i = known * plot->count; i < columns * plot->count; i++)
         (*fetched)[i] = NAN;
     return route_create(&plot->pool, &plot->fit->rows->layout, plot->count, plot->rows, &route) &&
            route_fetch_columns(&route, known, values, *fetched);
@@ -111,24 +127,35 @@ bool plot_fetch(struct plot *plot, const double *values, int64_t known, int64_t 
 bool plot_predict(struct plot *plot) {
     const struct fit *fit = plot->fit;
     int64_t width = fit->model->output_count;
-    return fit->fitted ? plot_fetch(plot, fit->fitted, width, width, &plot->outputs)
-                       : apply(plot, &plot->sample, false, &plot->outputs);
+    if (fit->fitted)
+        return plot_fetch(plot, fit->fitted, width, width, &plot->outputs);
+    return apply(plot, &plot->sample, false, &plot->outputs);
 }
 
 int64_t plot_dimensions(const struct plot *plot) {
     const struct schema *schema = &plot->fit->model->schema;
     bool spanned = plot->has_plane || schema->feature_count == plot->axis_count;
     bool slim = schema->feature_count + schema->trend_count <= WIDEST_MESH;
-    return spanned && slim && schema->lookup_count == 0 ? plot->axis_count : 0;
+    if (!spanned || !slim || schema->lookup_count > 0)
+        return 0;
+    return plot->axis_count;
 }
 
-static double sample_mean(const struct plot *plot, const double *values, int64_t stride) {
+static double feature_mean(const struct plot *plot, int64_t feature) {
     double mean = 0;
     for (int64_t i = 0; i < plot->count; i++)
-        mean += values[i * stride] / (double)plot->count;
+        mean += point_value(&plot->sample.points, i, feature) / (double)plot->count;
     return mean;
 }
 
+static double trend_mean(const struct plot *plot, int64_t trend) {
+    double mean = 0;
+    for (int64_t i = 0; i < plot->count; i++)
+        mean += plot->sample.trend[i + trend * plot->count] / (double)plot->count;
+    return mean;
+}
+
+/* Is this column of the trend not one of the features that are drawn? */
 static bool is_held(const struct plot *plot, int64_t trend) {
     int64_t feature = schema_trend_feature(&plot->fit->model->schema, trend);
     return feature != plot->drawn[0] && (plot->axis_count < 2 || feature != plot->drawn[1]);
@@ -144,66 +171,81 @@ const char *plot_held_trend(const struct plot *plot) {
 
 const double *plot_adjusted_targets(struct plot *plot) {
     const struct dataset *sample = &plot->sample;
-    double *targets = plot_is_observed(plot) ? NEW(&plot->pool, plot->count, double) : NULL;
+    if (!plot_is_observed(plot))
+        return NULL;
+    double *targets = NEW(&plot->pool, plot->count, double);
     if (!targets || plot->count == 0)
         return targets;
     memcpy(targets, sample->targets, (size_t)plot->count * sizeof *targets);
     for (int64_t k = 0; k < sample->trend_count; k++) {
+        if (!is_held(plot, k))
+            continue;
         const double *trend = sample->trend + k * plot->count;
-        double mean = sample_mean(plot, trend, 1);
-        double slope = is_held(plot, k) ? plot->fit->model->trend_slopes[k] : 0;
+        double mean = trend_mean(plot, k);
         for (int64_t i = 0; i < plot->count; i++)
-            targets[i] -= slope * (trend[i] - mean);
+            targets[i] -= plot->fit->model->trend_slopes[k] * (trend[i] - mean);
     }
     return targets;
 }
 
 /* The sample's extent along a feature, as the kernel sees it. */
 static void span_feature(const struct plot *plot, int64_t feature, double margin, double edges[2]) {
-    const struct points *points = &plot->sample.points;
     double low = INFINITY;
     double high = -INFINITY;
     for (int64_t i = 0; i < plot->count; i++) {
-        low = fmin(low, points->values[i * points->width + feature]);
-        high = fmax(high, points->values[i * points->width + feature]);
+        double value = point_value(&plot->sample.points, i, feature);
+        low = fmin(low, value);
+        high = fmax(high, value);
     }
-    double extra = high > low ? margin * (high - low) : fmax(fabs(low), 1) / 2;
+    double extra = margin * (high - low);
+    if (!(high > low))
+        extra = fmax(fabs(low), 1) / 2;
     edges[0] = low - extra;
     edges[1] = high + extra;
 }
 
-static void place_mesh(const struct plot *plot, struct plot_mesh *mesh, double margin,
-                       double *points, double *trend) {
+/* Fills the mesh's row-major points, and its ranges and x in the input's units. */
+static void place_points(const struct plot *plot, struct plot_mesh *mesh, double margin,
+                         double *points) {
     const struct schema *schema = &plot->fit->model->schema;
     int64_t width = schema->feature_count;
     int64_t cells = mesh->rows * mesh->columns;
     for (int64_t j = 0; j < width; j++) {
-        double mean = sample_mean(plot, plot->sample.points.values + j, width);
+        double mean = feature_mean(plot, j);
         for (int64_t i = 0; i < cells; i++)
             points[i * width + j] = mean;
     }
+    const int64_t sizes[] = {mesh->columns, mesh->rows};
     for (int64_t k = 0; k < plot->axis_count; k++) {
         double edges[2];
         span_feature(plot, plot->drawn[k], margin, edges);
         for (int edge = 0; edge < 2; edge++)
             mesh->range[k][edge] = schema_original_value(schema, plot->drawn[k], edges[edge]);
         for (int64_t i = 0; i < cells; i++) {
-            int64_t cell = k == 0 ? i % mesh->columns : i / mesh->columns;
-            double share = ((double)cell + 0.5) / (double)(k == 0 ? mesh->columns : mesh->rows);
+            const int64_t cell[] = {i % mesh->columns, i / mesh->columns};
+            double share = ((double)cell[k] + 0.5) / (double)sizes[k];
             points[i * width + plot->drawn[k]] = (1 - share) * edges[0] + share * edges[1];
         }
     }
     for (int64_t i = 0; i < mesh->columns; i++)
         mesh->x[i] =
             schema_original_value(schema, plot->drawn[0], points[i * width + plot->drawn[0]]);
+}
+
+/* A column of the trend follows its feature if that is drawn, and otherwise stays at its mean. */
+static void place_trend(const struct plot *plot, int64_t cells, const double *points,
+                        double *trend) {
+    const struct schema *schema = &plot->fit->model->schema;
     for (int64_t k = 0; k < schema->trend_count; k++) {
         int64_t feature = schema_trend_feature(schema, k);
-        double mean = sample_mean(plot, plot->sample.trend + k * plot->count, 1);
-        for (int64_t i = 0; i < cells; i++)
-            trend[i + k * cells] =
-                is_held(plot, k)
-                    ? mean
-                    : schema_original_value(schema, feature, points[i * width + feature]);
+        double mean = trend_mean(plot, k);
+        for (int64_t i = 0; i < cells; i++) {
+            if (is_held(plot, k))
+                trend[i + k * cells] = mean;
+            else
+                trend[i + k * cells] = schema_original_value(
+                    schema, feature, points[i * schema->feature_count + feature]);
+        }
     }
 }
 
@@ -217,12 +259,15 @@ static bool try_mesh(struct plot *plot, struct plot_mesh *mesh, double margin) {
     mesh->x = NEW(&plot->pool, mesh->columns, double);
     if (!agree(ctx))
         return false;
-    if (count > 0)
-        place_mesh(plot, mesh, margin, points, trend);
+    if (count > 0) {
+        place_points(plot, mesh, margin, points);
+        place_trend(plot, count, points, trend);
+    }
     struct dataset data = {0};
     mesh->filled = dataset_from_points(ctx, count, schema->feature_count, points, &data);
     data.trend_count = schema->trend_count;
-    data.trend = schema->trend_count > 0 ? trend : NULL;
+    if (schema->trend_count > 0)
+        data.trend = trend;
     mesh->filled = mesh->filled && apply(plot, &data, mesh->functions, &mesh->outputs);
     dataset_release(&data);
     if (ctx->status == MERCER_STOPPED || ctx->status == MERCER_ERROR_RESOURCE)
@@ -233,10 +278,14 @@ static bool try_mesh(struct plot *plot, struct plot_mesh *mesh, double margin) {
 
 bool plot_evaluate(struct plot *plot, struct plot_mesh *mesh) {
     mesh->filled = false;
-    if (plot_dimensions(plot) != (mesh->rows == 1 ? 1 : 2))
+    int64_t dimensions = mesh->rows == 1 ? 1 : 2;
+    if (plot_dimensions(plot) != dimensions)
         return true;
-    return try_mesh(plot, mesh, mesh->margin) &&
-           (mesh->filled || mesh->margin == 0 || try_mesh(plot, mesh, 0));
+    if (!try_mesh(plot, mesh, mesh->margin))
+        return false;
+    if (mesh->filled || mesh->margin == 0)
+        return true;
+    return try_mesh(plot, mesh, 0);
 }
 
 struct layer plot_raster(const struct plot_mesh *mesh, const double *values) {
@@ -246,6 +295,19 @@ struct layer plot_raster(const struct plot_mesh *mesh, const double *values) {
                           .columns = mesh->columns,
                           .x_range = {mesh->range[0][0], mesh->range[0][1]},
                           .y_range = {mesh->range[1][0], mesh->range[1][1]}};
+}
+
+struct layer plot_intervals(struct plot *plot, int64_t count, const double *x, const double *means,
+                            const double *deviations) {
+    double *low = NEW(&plot->pool, count, double);
+    double *high = NEW(&plot->pool, count, double);
+    if (!low || !high)
+        return (struct layer){0};
+    for (int64_t i = 0; i < count; i++) {
+        low[i] = means[i] - NORMAL_95 * deviations[i];
+        high[i] = means[i] + NORMAL_95 * deviations[i];
+    }
+    return (struct layer){.count = count, .x = x, .y = low, .y_upper = high};
 }
 
 void plot_add(struct plot *plot, struct chart chart, const struct layer *layers, int64_t count) {

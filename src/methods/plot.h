@@ -60,7 +60,7 @@ struct plot_mesh {
 bool plot_open(struct fit *fit, int64_t most, struct plot *plot);
 void plot_close(struct plot *plot);
 
-/* Collective. Draws over these two dense features, however many there are. */
+/* Collective. Draws over these two features, however many there are. */
 bool plot_choose_plane(struct plot *plot, const int64_t features[2]);
 
 /* Collective. The sample's values of an array over the fitted rows. Only its first `known` columns
@@ -97,6 +97,15 @@ static inline struct layer plot_points(const struct plot *plot, const double *x,
         .kind = LAYER_POINTS, .count = plot->count, .x = x, .y = y, .values = values};
 }
 
+/* The 95% intervals of normal variables at x. The caller says what kind of layer shows them. */
+struct layer plot_intervals(struct plot *plot, int64_t count, const double *x, const double *means,
+                            const double *deviations);
+
+/* The axis for `numbers`. */
+static inline struct axis plot_row_axis(void) {
+    return (struct axis){.label = "row", .whole = true};
+}
+
 /* Adds a panel, with a copy of the layers but not of their arrays. */
 void plot_add(struct plot *plot, struct chart chart, const struct layer *layers, int64_t count);
 
@@ -108,8 +117,9 @@ bool plot_add_curve(struct plot *plot);
  * neither, and no other panel, it shows the sample itself. */
 bool plot_scores(struct plot *plot);
 
-/* Collective. Opens a plot, has it painted, and writes its panels. */
 typedef bool plot_painter(struct plot *plot);
+
+/* Collective. Opens a plot, has it painted, and writes its panels. */
 bool plot_draw(struct fit *fit, plot_painter *paint, const char *path);
 
 /* Collective. Rank 0 writes its chart. */

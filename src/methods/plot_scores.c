@@ -7,11 +7,6 @@
 /* More bars than this would hide each other. */
 enum { MOST_BARS = 250 };
 
-struct scored {
-    const struct score *score;
-    const char *rows; /* such as "200 test rows" */
-};
-
 static const char *target_label(struct plot *plot, const char *adjective) {
     return pool_format(&plot->pool, "%s %s", adjective, plot->fit->model->schema.target_names[0]);
 }
@@ -26,16 +21,12 @@ static struct layer diagonal(const double *ends) {
 }
 
 static struct layer error_bars(struct plot *plot, const struct score *score, int64_t count) {
-    double *low = NEW(&plot->pool, count, double);
-    double *high = NEW(&plot->pool, count, double);
-    for (int64_t i = 0; low && high && i < count; i++) {
-        low[i] = score->predicted[i] - NORMAL_95 * score->deviations[i];
-        high[i] = score->predicted[i] + NORMAL_95 * score->deviations[i];
-    }
-    const char *label = pool_format(&plot->pool, "95%% bars: %.1f%% inside",
-                                    100 * score->tallies->covered / score->tallies->rows);
-    return (struct layer){LAYER_BARS,           label,    .count = count,
-                          .x = score->observed, .y = low, .y_upper = high};
+    struct layer bars =
+        plot_intervals(plot, count, score->observed, score->predicted, score->deviations);
+    bars.kind = LAYER_BARS;
+    bars.label = pool_format(&plot->pool, "95%% bars: %.1f%% inside",
+                             100 * score->tallies->covered / score->tallies->rows);
+    return bars;
 }
 
 static const char *headline(struct plot *plot, const struct score *score) {
@@ -47,69 +38,102 @@ static const char *headline(struct plot *plot, const struct score *score) {
     return pool_format(&plot->pool, "RMSE %.5g", sqrt(tally->squared / tally->rows));
 }
 
-static void add_agreement(struct plot *plot, struct scored s) {
-    const struct score *score = s.score;
-    bool barred = score->kept > 0 && !isnan(score->deviations[0]);
-    int64_t count = barred ? min64(score->kept, MOST_BARS) : score->kept;
+/* Such as "200 test rows". */
+static const char *scored_rows(struct plot *plot, const struct score *score) {
+    const char *title = strcmp(score->title, "held out") == 0 ? "held-out" : score->title;
+    double rows = score->tallies->rows;
+    return pool_format(&plot->pool, "%.0f %s row%s", rows, title, rows == 1 ? "" : "s");
+}
+
+static void add_agreement(struct plot *plot, const struct score *score, const char *rows) {
     double *ends = NEW(&plot->pool, 2, double);
-    for (int64_t i = 0; ends && i < count; i++) {
-        ends[0] = i == 0 ? score->observed[0] : fmin(ends[0], score->observed[i]);
-        ends[1] = i == 0 ? score->observed[0] : fmax(ends[1], score->observed[i]);
+    if (!ends)
+        return;
+    struct layer layers[3];
+    int64_t layer_count = 0;
+    int64_t count = score->kept;
+    if (count > 0 && !isnan(score->deviations[0])) {
+        count = min64(count, MOST_BARS);
+        layers[layer_count++] = error_bars(plot, score, count);
     }
-    struct layer layers[] = {error_bars(plot, score, barred ? count : 0),
-                             {LAYER_POINTS, headline(plot, score), .count = count,
-                              .x = score->observed, .y = score->predicted},
-                             diagonal(ends)};
+    if (count > 0) {
+        ends[0] = score->observed[0];
+        ends[1] = score->observed[0];
+    }
+    for (int64_t i = 1; i < count; i++) {
+        ends[0] = fmin(ends[0], score->observed[i]);
+        ends[1] = fmax(ends[1], score->observed[i]);
+    }
+    layers[layer_count++] = (struct layer){.kind = LAYER_POINTS,
+                                           .label = headline(plot, score),
+                                           .count = count,
+                                           .x = score->observed,
+                                           .y = score->predicted};
+    layers[layer_count++] = diagonal(ends);
     struct chart chart = {.title =
-                              pool_format(&plot->pool, "predicted against observed, on %s", s.rows),
+                              pool_format(&plot->pool, "predicted against observed, on %s", rows),
                           .x.label = target_label(plot, "observed"),
                           .y.label = target_label(plot, "predicted")};
-    plot_add(plot, chart, layers + !barred, COUNT_OF(layers) - !barred);
+    plot_add(plot, chart, layers, layer_count);
 }
 
 /* The first class is at the top, as in the summary's table. A cell without rows stays blank. */
-static void add_confusion(struct plot *plot, struct scored s) {
+static void add_confusion(struct plot *plot, const struct score *score, const char *rows) {
     const struct schema *schema = &plot->fit->model->schema;
     int64_t classes = schema->class_count;
     double *shares = NEW(&plot->pool, classes * classes, double);
     double *tallies = NEW(&plot->pool, classes * classes, double);
     const char **upwards = NEW(&plot->pool, classes, const char *);
-    for (int64_t row = 0; shares && tallies && upwards && row < classes; row++) {
+    if (!shares || !tallies || !upwards)
+        return;
+    for (int64_t row = 0; row < classes; row++) {
         int64_t truth = classes - 1 - row;
         upwards[row] = schema->class_labels[truth];
-        for (int64_t c = 0, at = row * classes; c < classes; c++, at++) {
-            tallies[at] = s.score->confusion[truth * classes + c];
-            shares[at] = tallies[at] > 0 ? tallies[at] / s.score->class_rows[truth] : NAN;
+        for (int64_t c = 0; c < classes; c++) {
+            double tally = score->confusion[truth * classes + c];
+            tallies[row * classes + c] = tally;
+            shares[row * classes + c] = tally > 0 ? tally / score->class_rows[truth] : NAN;
         }
     }
     double edge = (double)classes + 0.5;
-    struct layer layer = {LAYER_RASTER,       .values = shares,       .rows = classes,
-                          .columns = classes, .x_range = {0.5, edge}, .y_range = {0.5, edge},
+    struct layer layer = {.kind = LAYER_RASTER,
+                          .values = shares,
+                          .rows = classes,
+                          .columns = classes,
+                          .x_range = {0.5, edge},
+                          .y_range = {0.5, edge},
                           .tallies = tallies};
     struct chart chart = {
-        .title = pool_format(&plot->pool, "%s, on %s", headline(plot, s.score), s.rows),
-        .x = {target_label(plot, "predicted"), .names = schema->class_labels,
+        .title = pool_format(&plot->pool, "%s, on %s", headline(plot, score), rows),
+        .x = {.label = target_label(plot, "predicted"),
+              .names = schema->class_labels,
               .name_count = classes},
-        .y = {target_label(plot, "observed"), .names = upwards, .name_count = classes},
+        .y = {.label = target_label(plot, "observed"), .names = upwards, .name_count = classes},
         .aspect = 1,
-        .value = {"share of the observed class", .zero = true, .one = true}};
+        .value = {.label = "share of the observed class", .zero = true, .one = true}};
     plot_add(plot, chart, &layer, 1);
+}
+
+/* The share of a class's rows that lie above each threshold in turn. */
+static const double *positive_rates(struct plot *plot, const struct ranking *ranking, int truth) {
+    double *rates = NEW(&plot->pool, ranking->count + 1, double);
+    if (!rates)
+        return NULL;
+    for (int64_t i = 0; i < ranking->count; i++)
+        rates[i + 1] = rates[i] + ranking->entries[i].rows[truth];
+    for (int64_t i = 1; i <= ranking->count; i++)
+        rates[i] /= rates[ranking->count];
+    return rates;
 }
 
 static void add_roc_curve(struct plot *plot, const struct score *score) {
     static const double ends[] = {0, 1};
-    const struct ranking *ranking = &score->ranking;
     const char *const *labels = plot->fit->model->schema.class_labels;
-    double *rates[2];
-    for (int positive = 0; positive < 2; positive++) {
-        double *rate = rates[positive] = NEW(&plot->pool, ranking->count + 1, double);
-        for (int64_t i = 0; rate && i < ranking->count; i++)
-            rate[i + 1] = rate[i] + ranking->entries[i].rows[positive];
-        for (int64_t i = 1; rate && i <= ranking->count; i++)
-            rate[i] /= rate[ranking->count];
-    }
-    struct layer layers[] = {
-        diagonal(ends), {LAYER_LINE, .count = ranking->count + 1, .x = rates[0], .y = rates[1]}};
+    struct layer curve = {.kind = LAYER_LINE,
+                          .count = score->ranking.count + 1,
+                          .x = positive_rates(plot, &score->ranking, 0),
+                          .y = positive_rates(plot, &score->ranking, 1)};
+    struct layer layers[] = {diagonal(ends), curve};
     struct chart chart = {
         .title = pool_format(&plot->pool, "ROC curve, with an area of %.4f", score->auc),
         .x.label =
@@ -119,23 +143,27 @@ static void add_roc_curve(struct plot *plot, const struct score *score) {
     plot_add(plot, chart, layers, COUNT_OF(layers));
 }
 
-/* An output of rows without targets, over their two features or else in their order. */
+/* An output of rows without targets: over their two features, against their one, or else in their
+ * order. */
 static void add_unobserved(struct plot *plot, int64_t output, const char *title, struct axis axis) {
     const struct schema *schema = &plot->fit->model->schema;
     const double *values = plot->outputs + output * plot->count;
     struct layer layer = plot_points(plot, plot->features[0], plot->features[1], values);
-    struct chart chart = {title,
-                          plot->axes[0],
-                          plot->axes[1],
+    struct chart chart = {.title = title,
+                          .x = plot->axes[0],
+                          .y = plot->axes[1],
                           .aspect = plot->aspect,
                           .value = axis,
                           .category_count = schema->class_count,
                           .category_names = schema->class_labels};
     if (plot->axis_count < 2) {
-        layer = plot_points(plot, plot->axis_count ? layer.x : plot->numbers, values,
-                            axis.whole ? values : NULL);
-        chart.x = plot->axis_count ? chart.x : (struct axis){.label = "row", .whole = true};
+        layer.y = values;
+        layer.values = axis.whole ? values : NULL;
         chart.y = axis;
+    }
+    if (plot->axis_count < 1) {
+        layer.x = plot->numbers;
+        chart.x = plot_row_axis();
     }
     plot_add(plot, chart, &layer, 1);
 }
@@ -145,9 +173,9 @@ static bool show_unobserved(struct plot *plot) {
     int64_t deviation = model_find_output(m, "std");
     if (!plot_predict(plot))
         return false;
-    add_unobserved(
-        plot, 0, "predictions",
-        (struct axis){target_label(plot, "predicted"), .whole = m->schema.class_count > 0});
+    struct axis predicted = {.label = target_label(plot, "predicted"),
+                             .whole = m->schema.class_count > 0};
+    add_unobserved(plot, 0, "predictions", predicted);
     if (deviation >= 0)
         add_unobserved(plot, deviation, "their deviations",
                        (struct axis){.label = m->outputs[deviation].name});
@@ -166,35 +194,43 @@ static bool has_rows(const struct score *score) {
     return score->tallies && score->tallies->rows > 0;
 }
 
-/* The fit's score or the plot's own, which may have no rows. */
-static bool find_score(struct plot *plot, const struct score **score) {
+static bool score_cross_validated(struct plot *plot) {
     const struct fit *fit = plot->fit;
     int64_t width = fit->model->output_count;
+    int64_t known = fit->cv_outputs ? min64(fit->cv_outputs, width) : width;
     double *outputs = NULL;
-    *score = has_rows(&fit->score) ? &fit->score : &plot->own_score;
-    if (!has_rows(*score) && fit->cross_validated &&
-        !(plot_fetch(plot, fit->cross_validated,
-                     fit->cv_outputs ? min64(fit->cv_outputs, width) : width, width, &outputs) &&
-          score_sample(plot, "cross-validated", outputs)))
+    return plot_fetch(plot, fit->cross_validated, known, width, &outputs) &&
+           score_sample(plot, "cross-validated", outputs);
+}
+
+/* Scores the sample by its held-out outputs; or by the model's own, if nothing else can be shown.
+ */
+static bool make_own_score(struct plot *plot) {
+    if (plot->fit->cross_validated && !score_cross_validated(plot))
         return false;
-    return has_rows(*score) || plot->panel_count > 0 ||
-           (plot_predict(plot) && score_sample(plot, "training", plot->outputs));
+    if (has_rows(&plot->own_score) || plot->panel_count > 0)
+        return true;
+    return plot_predict(plot) && score_sample(plot, "training", plot->outputs);
 }
 
 bool plot_scores(struct plot *plot) {
-    const struct score *score = NULL;
     if (!plot_is_observed(plot))
         return plot->panel_count > 0 || show_unobserved(plot);
-    if (!find_score(plot, &score))
-        return false;
+    const struct score *score = &plot->fit->score;
+    if (!has_rows(score)) {
+        score = &plot->own_score;
+        if (!make_own_score(plot))
+            return false;
+    }
     if (!has_rows(score) && plot->panel_count > 0)
         return true;
-    const char *title = strcmp(score->title, "held out") == 0 ? "held-out" : score->title;
-    struct scored scored = {score, pool_format(&plot->pool, "%.0f %s row%s", score->tallies->rows,
-                                               title, score->tallies->rows == 1 ? "" : "s")};
+    const char *rows = scored_rows(plot, score);
     if (!agree(plot->fit->ctx))
         return false;
-    (score->confusion ? add_confusion : add_agreement)(plot, scored);
+    if (score->confusion)
+        add_confusion(plot, score, rows);
+    else
+        add_agreement(plot, score, rows);
     if (!isnan(score->auc))
         add_roc_curve(plot, score);
     return true;

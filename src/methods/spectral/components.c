@@ -2,27 +2,25 @@
 
 #include "core/memory/memory.h"
 #include "core/report.h"
+#include "core/text/text.h"
 #include "methods/spectral/solving.h"
 #include "solve/eigen/spectrum.h"
 
 #include <math.h>
+#include <stdio.h>
+#include <string.h>
 
 enum { SHOWN_VALUES = 6 };
 
 void report_eigenvalues(struct fit *fit, const double *values, int64_t count) {
     report_list(fit->ctx, "eigenvalues", values, count);
-    const char *text = "";
-    for (int64_t j = 0; text && j < count; j++) {
-        bool skips = j == SHOWN_VALUES - 1 && count > SHOWN_VALUES;
-        if (skips)
-            j = count - 1;
-        text = pool_format(&fit->pool, "%s%s%.6g", text,
-                           skips ? ", ..., "
-                           : j   ? ", "
-                                 : "",
-                           values[j]);
-    }
-    note(fit->ctx, "eigenvalues: %s", text ? text : "");
+    char text[SHOWN_VALUES * sizeof(struct short_text)] = "";
+    size_t used = 0;
+    int64_t leading = min64(count, SHOWN_VALUES) - 1;
+    for (int64_t j = 0; j < leading; j++)
+        used += (size_t)snprintf(text + used, sizeof text - used, "%.6g, ", values[j]);
+    note(fit->ctx, "eigenvalues: %s%s%.6g", text, count > SHOWN_VALUES ? "..., " : "",
+         values[count - 1]);
 }
 
 bool components_describe(model *m, const options *opts) {
@@ -38,7 +36,9 @@ double components_share(const struct components *c) {
     double kept = 0;
     for (int64_t j = 0; j < c->spectrum.count; j++)
         kept += kept_value(&c->spectrum, j);
-    return c->trace > c->spectrum.rounding ? kept / c->trace : NAN;
+    if (c->trace > c->spectrum.rounding)
+        return kept / c->trace;
+    return NAN;
 }
 
 static int64_t wanted_count(const struct fit *fit) {
@@ -57,7 +57,8 @@ static void report_rank(const struct fit *fit, const struct spectrum *s) {
     int64_t rank = 0;
     for (int64_t j = 0; j < s->known; j++)
         rank += fabs(s->values[j]) > s->rounding;
-    if (s->known < fit->rows->layout.total && (rank == s->known || s->lowest < -s->rounding))
+    bool complete = s->known >= fit->rows->layout.total;
+    if (!complete && (rank == s->known || s->lowest < -s->rounding))
         return;
     report_integer(fit->ctx, "numerical_rank", rank);
     note(fit->ctx, "numerical rank: %lld", (long long)rank);
@@ -79,28 +80,46 @@ static void report_zeros(context *ctx, const struct spectrum *s, double entry_er
              (long long)positive + 1, s->rounding);
 }
 
+/* Fills the coefficients, and overwrites the unit vectors with the components' values. */
 static void scale_vectors(int64_t rows, const double *scales, bool eigenfunctions,
                           struct components *c) {
     for (int64_t j = 0; j < c->spectrum.count; j++) {
         double value = kept_value(&c->spectrum, j);
-        double divisor = eigenfunctions ? value : sqrt(value);
+        double *coefficients = c->coefficients + j * rows;
         double *vector = c->spectrum.vectors + j * rows;
+        if (value == 0) {
+            memset(coefficients, 0, (size_t)rows * sizeof *coefficients);
+            memset(vector, 0, (size_t)rows * sizeof *vector);
+            continue;
+        }
+        double divisor = eigenfunctions ? value : sqrt(value);
         for (int64_t i = 0; i < rows; i++) {
-            double scale = scales ? scales[i] : 1;
-            c->coefficients[i + j * rows] = value > 0 ? scale * vector[i] / divisor : 0;
-            vector[i] = value > 0 ? value / divisor * vector[i] / scale : 0;
+            double scale = weight_at(scales, i);
+            coefficients[i] = scale * vector[i] / divisor;
+            vector[i] = value / divisor * vector[i] / scale;
         }
     }
+    c->values = c->spectrum.vectors;
+    c->spectrum.vectors = NULL;
 }
 
-/* Signs each vector by its entries over `scale`, which repeating a row leaves as they are. */
-static void orient_by_values(const struct fit *fit, const double *scale, const struct spectrum *s) {
+/* Collective. Signs each vector by its entries over `scale`, which repeating a row leaves as they
+ * are. */
+static bool orient_by_values(const struct fit *fit, const double *scale, const struct spectrum *s) {
     const struct layout *layout = &fit->rows->layout;
-    for (int64_t k = 0; k < s->count * layout->count; k++)
-        s->vectors[k] /= scale[k % layout->count];
-    orient_columns(fit->ctx, layout, s->count, s->vectors);
-    for (int64_t k = 0; k < s->count * layout->count; k++)
-        s->vectors[k] *= scale[k % layout->count];
+    struct pool pool = {.ctx = fit->ctx};
+    double *values = NEW(&pool, layout->count, double);
+    bool ok = agree(fit->ctx);
+    for (int64_t j = 0; ok && j < s->count; j++) {
+        double *vector = s->vectors + j * layout->count;
+        for (int64_t i = 0; i < layout->count; i++)
+            values[i] = vector[i] / scale[i];
+        orient_columns(fit->ctx, layout, 1, values);
+        for (int64_t i = 0; i < layout->count; i++)
+            vector[i] = values[i] * scale[i];
+    }
+    pool_release(&pool);
+    return ok;
 }
 
 struct components *components_find(struct fit *fit, struct linear_operator *op, const double *scale,
@@ -111,25 +130,29 @@ struct components *components_find(struct fit *fit, struct linear_operator *op, 
     int64_t size = count * fit->rows->layout.count;
     struct components *c = NEW(&fit->pool, 1, struct components);
     /* The outputs, the coefficients and the model's copy of those. */
-    if (!memory_require(ctx, 3 * 8 * (double)size, "holding the components",
+    if (!memory_require(ctx, 3 * (double)size * sizeof(double), "holding the components",
                         "ask for fewer components, or use more nodes") ||
         !spectrum_find(&fit->pool, op, &settings, count, &c->spectrum) ||
-        !operator_trace(op, &c->trace) ||
-        (c->spectrum.lowest < -c->spectrum.rounding &&
-         !fit_entry_error(fit, scale ? op : fit->gram, &settings.entry_error)))
+        !operator_trace(op, &c->trace))
+        return NULL;
+
+    double entry_error = 0;
+    bool indefinite = c->spectrum.lowest < -c->spectrum.rounding;
+    if (indefinite && !fit_entry_error(fit, scale ? op : fit->gram, &entry_error))
+        return NULL;
+    bool signs_by_values = scale && option_given(fit->opts, "sign-by-values");
+    if (signs_by_values && !orient_by_values(fit, scale, &c->spectrum))
         return NULL;
     c->coefficients = NEW(&fit->pool, size, double);
     if (!agree(ctx))
         return NULL;
-    if (scale && option_given(fit->opts, "sign-by-values"))
-        orient_by_values(fit, scale, &c->spectrum);
     scale_vectors(fit->rows->layout.count, scale, eigenfunctions, c);
+
     fit->state = c;
-    fit->fitted = c->spectrum.vectors;
     report_eigenvalues(fit, c->spectrum.values, count);
     json_object_set(fit->model->settings, "eigenvalues", report_get(ctx, "eigenvalues"));
     report_rank(fit, &c->spectrum);
-    report_zeros(ctx, &c->spectrum, settings.entry_error);
+    report_zeros(ctx, &c->spectrum, entry_error);
     report_number(ctx, "trace", c->trace);
     return c;
 }

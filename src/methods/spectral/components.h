@@ -8,22 +8,23 @@
 /* With A = S K S and A v = value v, a component is f(x) = sum_i s_i v_i k(x_i, x) / value^p. At
  * the points themselves it is value^(1 - p) v_i / s_i. */
 struct components {
-    struct spectrum spectrum;
-    double trace; /* of A */
+    struct spectrum spectrum; /* without its vectors */
+    double trace;             /* of A */
     double *coefficients;
+    double *values; /* at the points */
 };
 
 /* `scale` is S, or NULL. Finds the pairs that --components asks for, reports them, and keeps them
- * in `fit->state`. Unit eigenfunctions have p = 1, and features p = 1/2. Their values at the points
- * replace the vectors, and become `fit->fitted`. A component whose eigenvalue is not clearly
- * positive is zero. */
+ * in `fit->state`. Unit eigenfunctions have p = 1, and features p = 1/2. A component whose
+ * eigenvalue is not clearly positive is zero. */
 struct components *components_find(struct fit *fit, struct linear_operator *op, const double *scale,
                                    bool eigenfunctions);
 
 /* An eigenvalue as its component carries it: 0 unless it is clearly positive. */
 static inline double kept_value(const struct spectrum *spectrum, int64_t j) {
-    return j < spectrum->count && spectrum->values[j] > spectrum->rounding ? spectrum->values[j]
-                                                                           : 0;
+    if (j < spectrum->count && spectrum->values[j] > spectrum->rounding)
+        return spectrum->values[j];
+    return 0;
 }
 
 /* The share of the trace that the components keep; NaN where the trace is not positive. */
@@ -34,7 +35,7 @@ void components_forecast(struct forecast *f);
 /* For `struct model_kind`. */
 bool components_describe(model *m, const options *opts);
 
-/* Reports the first `count` values as "eigenvalues", and notes a few of them. */
+/* Reports one or more values as "eigenvalues", and notes a few of them. */
 void report_eigenvalues(struct fit *fit, const double *values, int64_t count);
 
 /* The known eigenvalues on a log scale, negative ones by their magnitude. */

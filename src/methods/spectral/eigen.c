@@ -27,8 +27,10 @@ static const struct option own_options[] = {
     {0}};
 
 static bool check(const options *opts) {
-    const struct option *stray = option_flagged(
-        opts, option_given(opts, "test") ? OPTION_OF_DATA : OPTION_OF_DATA | OPTION_OF_TABLES);
+    unsigned useless = OPTION_OF_DATA;
+    if (!option_given(opts, "test"))
+        useless |= OPTION_OF_TABLES;
+    const struct option *stray = option_flagged(opts, useless);
     if (stray && option_given(opts, "interval"))
         return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
                     "--%s applies to DATA, which --interval replaces; leave it out", stray->name);
@@ -72,8 +74,13 @@ static bool report_truncation(struct linear_operator *op, const struct component
     double unit = s->norm > 0 ? s->norm : 1;
     double kept = 0;
     double left = 0;
-    for (int64_t j = 0; j < s->known; j++)
-        *(kept_value(s, j) > 0 ? &kept : &left) += pow(s->values[j] / unit, 2);
+    for (int64_t j = 0; j < s->known; j++) {
+        double square = pow(s->values[j] / unit, 2);
+        if (kept_value(s, j) > 0)
+            kept += square;
+        else
+            left += square;
+    }
     if (s->known < operator_traits(op).order) {
         double all = 0;
         if (!operator_squares(op, unit, &all))
@@ -90,27 +97,36 @@ static bool report_truncation(struct linear_operator *op, const struct component
     return true;
 }
 
+/* Collective. Are the components' values at the points as good as predictions there? */
+static bool scales_are_close(const struct fit *fit, const double *scale) {
+    double smallest = INFINITY;
+    double largest = 0;
+    for (int64_t i = 0; i < fit->rows->layout.count; i++) {
+        smallest = fmin(smallest, scale[i]);
+        largest = fmax(largest, scale[i]);
+    }
+    return -largest_across(fit->ctx, -smallest) >=
+           least_scale_ratio * largest_across(fit->ctx, largest);
+}
+
 static bool fit_eigen(struct fit *fit) {
     const double *weights = fit->rows->weights;
     int64_t rows = fit->rows->layout.count;
     bool eigenfunctions = option_given(fit->opts, "eigenfunctions");
-    double *roots = NEW(&fit->pool, rows, double);
-    double extremes[2] = {-INFINITY, 0}; /* the smallest negated, and the largest */
+    double *scale = weights ? NEW(&fit->pool, rows, double) : NULL;
     if (!agree(fit->ctx) || !fit_eigen_gram(fit))
         return false;
-    for (int64_t i = 0; i < rows; i++) {
-        roots[i] = weights ? sqrt(weights[i]) : 1;
-        extremes[0] = fmax(extremes[0], -roots[i]);
-        extremes[1] = fmax(extremes[1], roots[i]);
-    }
-    max_across(fit->ctx, extremes, 2);
-    const double *scale = weights ? roots : NULL;
+    if (scale)
+        for (int64_t i = 0; i < rows; i++)
+            scale[i] = sqrt(weights[i]);
     struct linear_operator *op = operator_scaled(&fit->pool, fit->gram, scale, NULL);
-    struct components *c = op ? components_find(fit, op, scale, eigenfunctions) : NULL;
+    if (!op)
+        return false;
+    struct components *c = components_find(fit, op, scale, eigenfunctions);
     if (!c || !report_truncation(op, c))
         return false;
-    if (-extremes[0] < least_scale_ratio * extremes[1])
-        fit->fitted = NULL;
+    if (!scale || scales_are_close(fit, scale))
+        fit->fitted = c->values;
     spectrum_report(fit->ctx, &c->spectrum);
     json_object_set_new(fit->model->settings, "eigenfunctions", json_boolean(eigenfunctions));
     return fit_set_expansion(fit, fit->rows, c->spectrum.count, c->coefficients, NULL);
@@ -120,8 +136,9 @@ static bool plot(struct fit *fit, const char *path) {
     if (fit->loaded)
         return plot_components(fit, path);
     const struct components *c = fit->state;
-    bool curves = option_given(fit->opts, "eigenfunctions");
-    return (curves ? plot_eigenfunctions : plot_spectrum)(fit, &c->spectrum, path);
+    if (option_given(fit->opts, "eigenfunctions"))
+        return plot_eigenfunctions(fit, &c->spectrum, path);
+    return plot_spectrum(fit, &c->spectrum, path);
 }
 
 DEFINE_METHOD(eigen, fit_eigen, components_forecast, .kind.describe = components_describe,

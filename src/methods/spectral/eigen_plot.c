@@ -1,3 +1,4 @@
+/* The pictures of a spectrum, and of eigenfunctions of one variable. */
 #include "methods/plot.h"
 #include "methods/spectral/components.h"
 
@@ -5,52 +6,71 @@
 
 enum { CURVE_POINTS = 800, MOST_CURVES = 6 };
 
-enum group { KEPT, DROPPED, NEGATIVE, ROUNDING, GROUPS };
+/* The first three are also colours. */
+enum value_kind { KEPT, DROPPED, NEGATIVE, ROUNDING, VALUE_KINDS };
 
-static enum group group_of(const struct spectrum *s, int64_t j) {
-    if (fabs(s->values[j]) <= s->rounding)
+static enum value_kind kind_of_value(const struct spectrum *s, int64_t index, double value) {
+    if (fabs(value) <= s->rounding)
         return ROUNDING;
-    return s->values[j] < 0 ? NEGATIVE : j < s->count || s->count == 0 ? KEPT : DROPPED;
+    if (value < 0)
+        return NEGATIVE;
+    if (s->count > 0 && index >= s->count)
+        return DROPPED;
+    return KEPT;
+}
+
+static struct layer start_layer(const struct spectrum *s, enum value_kind kind, const double *x,
+                                const double *y) {
+    const char *labels[VALUE_KINDS] = {[KEPT] = s->count > 0 ? "kept" : "positive",
+                                       [DROPPED] = "left out",
+                                       [NEGATIVE] = "negative, by magnitude",
+                                       [ROUNDING] = "zero to rounding"};
+    struct layer layer = {
+        .kind = LAYER_POINTS, .label = labels[kind], .colour = kind, .x = x, .y = y};
+    if (kind == ROUNDING)
+        layer.colour = COLOUR_GREY;
+    return layer;
+}
+
+/* The values descend, so each kind is one run of them, and gets one layer. Returns how many. */
+static int64_t fill_layers(const struct spectrum *s, int64_t order, double *places,
+                           double *magnitudes, struct layer *layers) {
+    /* Krylov's lowest value is a result only where it was looked for. */
+    bool shows_lowest = s->count == 0 && s->known < order;
+    int64_t shown = shows_lowest ? s->known + 1 : s->known;
+    int64_t count = 0;
+    enum value_kind previous = VALUE_KINDS;
+    for (int64_t j = 0; j < shown; j++) {
+        double value = s->lowest;
+        places[j] = (double)order;
+        if (j < s->known) {
+            value = s->values[j];
+            places[j] = (double)(j + 1);
+        }
+        magnitudes[j] = fabs(value);
+        enum value_kind kind = kind_of_value(s, j, value);
+        if (kind != previous)
+            layers[count++] = start_layer(s, kind, places + j, magnitudes + j);
+        layers[count - 1].count++;
+        previous = kind;
+    }
+    if (count == 1 && previous == KEPT)
+        layers[0].label = NULL;
+    return count;
 }
 
 bool plot_spectrum(struct fit *fit, const struct spectrum *s, const char *path) {
-    const char *labels[GROUPS] = {s->count > 0 ? "kept" : "positive", "left out",
-                                  "negative, by magnitude", "zero to rounding"};
     struct pool pool = {.ctx = fit->ctx};
-    /* Krylov's lowest value is a result only where it was looked for. */
-    int64_t n = fit->rows->layout.total;
-    double *values = NEW(&pool, s->known + 1, double);
     double *places = NEW(&pool, s->known + 1, double);
-    struct spectrum all = *s;
-    struct layer layers[GROUPS + 1];
-    int64_t count = 0;
-    bool ok = agree(fit->ctx);
-    all.values = values;
-    all.known += s->count == 0 && s->known < n;
-    for (int64_t j = 0; ok && j < all.known; j++) {
-        values[j] = j < s->known ? s->values[j] : s->lowest;
-        places[j] = (double)(j < s->known ? j + 1 : n);
-    }
-    /* The values descend, so each group is one run of them. */
-    for (int64_t first = 0, j = 0; ok && first < all.known; first = j) {
-        enum group group = group_of(&all, first);
-        for (; j < all.known && group_of(&all, j) == group; j++)
-            values[j] = fabs(values[j]);
-        layers[count++] = (struct layer){.kind = LAYER_POINTS,
-                                         .label = labels[group],
-                                         .colour = group == ROUNDING ? COLOUR_GREY : (int64_t)group,
-                                         .count = j - first,
-                                         .x = places + first,
-                                         .y = values + first};
-    }
-    if (count == 1)
-        layers[0].label = group_of(s, 0) == KEPT ? NULL : layers[0].label;
+    double *magnitudes = NEW(&pool, s->known + 1, double);
+    struct layer layers[VALUE_KINDS + 1];
     struct chart chart = {.title = pool_format(&pool, "%s: the spectrum", fit->model->kind->name),
                           .x = {.label = "index", .whole = true},
                           .y = {.label = "eigenvalue", .log = s->norm > 0},
-                          .layers = layers,
-                          .layer_count = count};
-    ok = ok && plot_write(fit->ctx, &chart, path);
+                          .layers = layers};
+    if (places && magnitudes)
+        chart.layer_count = fill_layers(s, fit->rows->layout.total, places, magnitudes, layers);
+    bool ok = plot_write(fit->ctx, &chart, path);
     pool_release(&pool);
     return ok;
 }
@@ -58,8 +78,8 @@ bool plot_spectrum(struct fit *fit, const struct spectrum *s, const char *path) 
 static bool paint_curves(struct plot *plot, const struct plot_mesh *mesh,
                          const struct spectrum *spectrum, const char *path) {
     struct layer layers[MOST_CURVES];
-    int64_t count = min64(spectrum->count, MOST_CURVES);
-    for (int64_t j = 0; plot->count > 0 && j < count; j++)
+    int64_t count = plot->count > 0 ? min64(spectrum->count, MOST_CURVES) : 0;
+    for (int64_t j = 0; j < count; j++)
         layers[j] = (struct layer){.kind = LAYER_LINE,
                                    .label = pool_format(&plot->pool, "%lld: eigenvalue %.3g",
                                                         (long long)j + 1, spectrum->values[j]),
@@ -78,9 +98,11 @@ static bool paint_curves(struct plot *plot, const struct plot_mesh *mesh,
 bool plot_eigenfunctions(struct fit *fit, const struct spectrum *spectrum, const char *path) {
     struct plot plot;
     struct plot_mesh mesh = {.rows = 1, .columns = CURVE_POINTS};
-    bool ok = plot_open(fit, PLOT_ROWS, &plot) && plot_evaluate(&plot, &mesh) &&
-              (mesh.filled ? paint_curves(&plot, &mesh, spectrum, path)
-                           : plot_spectrum(fit, spectrum, path));
+    bool ok = plot_open(fit, PLOT_ROWS, &plot) && plot_evaluate(&plot, &mesh);
+    if (mesh.filled)
+        ok = ok && paint_curves(&plot, &mesh, spectrum, path);
+    else
+        ok = ok && plot_spectrum(fit, spectrum, path);
     plot_close(&plot);
     return ok;
 }

@@ -1,11 +1,12 @@
-/* Each rank joins the edges of its own tiles into a forest over all rows; then the forests merge.
- */
+/* Connected components by union-find. Each rank joins the edges of its own tiles into a forest over
+ * all the rows, and then the ranks' forests are merged. */
 #include "methods/spectral/graph.h"
 
 #include "core/collective.h"
 #include "core/progress.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double faintest_edge = 1e-14;
 
@@ -17,11 +18,14 @@ struct graph_sweep {
 };
 
 static int64_t find(int64_t *parents, int64_t i) {
-    while (parents[i] != i)
-        i = parents[i] = parents[parents[i]];
+    while (parents[i] != i) {
+        parents[i] = parents[parents[i]];
+        i = parents[i];
+    }
     return i;
 }
 
+/* Returns whether the two were apart. */
 static bool join(int64_t *parents, int64_t a, int64_t b) {
     a = find(parents, a);
     b = find(parents, b);
@@ -45,9 +49,13 @@ static bool refresh(int64_t *parents, struct view *view) {
     return connected;
 }
 
-/* Has the column a negative entry, or an edge to another part? NULL `parts` are all its own. */
-static void scan_column(int64_t rows, const double *values, const double *roots, double faintest,
-                        const int64_t *parts, int64_t part, bool *negative, bool *bridge) {
+struct edge_signs {
+    bool negative, positive;
+};
+
+/* Which signs do a column's edges have? An entry within faintest * roots[i] of 0 is no edge. */
+static struct edge_signs find_signs(int64_t rows, const double *values, const double *roots,
+                                    double faintest) {
     double lowest = 0;
     double highest = 0;
 #pragma omp simd reduction(min : lowest) reduction(max : highest)
@@ -57,10 +65,17 @@ static void scan_column(int64_t rows, const double *values, const double *roots,
         lowest = below < lowest ? below : lowest;
         highest = above > highest ? above : highest;
     }
-    *negative = lowest < 0;
-    *bridge = false;
-    for (int64_t i = 0; parts && highest > 0 && !*bridge && i < rows; i++)
-        *bridge = parts[i] != part && values[i] > faintest * roots[i];
+    return (struct edge_signs){.negative = lowest<0, .positive = highest> 0};
+}
+
+/* Has the column an edge to a row of another part? */
+static bool has_bridge(const struct view *view, int64_t column, const double *values,
+                       const double *roots, double faintest) {
+    int64_t part = view->parts[view->rows + column];
+    for (int64_t i = 0; i < view->rows; i++)
+        if (view->parts[i] != part && values[i] > faintest * roots[i])
+            return true;
+    return false;
 }
 
 static bool survey_tile(const struct tile *tile, void *state) {
@@ -70,8 +85,8 @@ static bool survey_tile(const struct tile *tile, void *state) {
     const int64_t *columns = tiling->columns.globals + tile->column;
     const double *roots = s->row_roots + tile->row;
     struct view view = {.rows = tile->rows, .count = tile->rows + tile->columns};
-    for (int64_t i = 0; i < view.count; i++)
-        view.parts[i] = i < view.rows ? rows[i] : columns[i - view.rows];
+    memcpy(view.parts, rows, (size_t)tile->rows * sizeof *rows);
+    memcpy(view.parts + tile->rows, columns, (size_t)tile->columns * sizeof *columns);
     bool connected = false;
 #pragma omp critical
     connected = refresh(s->parents, &view);
@@ -79,11 +94,10 @@ static bool survey_tile(const struct tile *tile, void *state) {
     for (int64_t j = 0; j < tile->columns; j++) {
         const double *values = tile->values + j * tile->stride;
         double faintest = faintest_edge * s->column_roots[tile->column + j];
-        bool negative = false;
-        bool bridge = false;
-        scan_column(view.rows, values, roots, faintest, connected ? NULL : view.parts,
-                    view.parts[view.rows + j], &negative, &bridge);
-        if (!negative && !bridge)
+        struct edge_signs signs = find_signs(view.rows, values, roots, faintest);
+        bool bridges =
+            !connected && signs.positive && has_bridge(&view, j, values, roots, faintest);
+        if (!signs.negative && !bridges)
             continue;
 #pragma omp critical
         {
@@ -98,28 +112,35 @@ static bool survey_tile(const struct tile *tile, void *state) {
     return true;
 }
 
-static bool refuse_affinity(struct fit *fit, int64_t entry) {
+/* Collective. A fitted row's number in the input, from 1. */
+static long long input_number(const struct fit *fit, int64_t row) {
     const struct layout *layout = &fit->rows->layout;
-    int64_t pair[2] = {entry / layout->total, entry % layout->total};
-    for (int k = 0; k < 2; k++)
-        pair[k] = count_across(fit->ctx, layout_owns(layout, pair[k])
-                                             ? fit->rows->origin[pair[k] - layout->first] + 1
-                                             : 0);
+    int64_t number = 0;
+    if (layout_owns(layout, row))
+        number = fit->rows->origin[row - layout->first] + 1;
+    return count_across(fit->ctx, number);
+}
+
+static bool refuse_affinity(struct fit *fit, int64_t entry) {
+    long long first = input_number(fit, entry / fit->rows->layout.total);
+    long long second = input_number(fit, entry % fit->rows->layout.total);
     return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
                 "the affinity of rows %lld and %lld is negative, which spectral clustering cannot "
                 "use; choose a kernel that is never negative, such as rbf",
-                (long long)pair[0], (long long)pair[1]);
+                first, second);
 }
 
 /* Each row joins the earliest root that any rank has for it, until nothing changes. */
 static void merge_forests(context *ctx, int64_t n, int64_t *parents, double *negated) {
-    for (bool changed = true; any_across(ctx, changed);) {
+    bool changed = true;
+    while (any_across(ctx, changed)) {
         for (int64_t i = 0; i < n; i++)
             negated[i] = (double)-find(parents, i);
         max_across(ctx, negated, n);
         changed = false;
         for (int64_t i = 0; i < n; i++)
-            changed = join(parents, i, (int64_t)-negated[i]) || changed;
+            if (join(parents, i, (int64_t)-negated[i]))
+                changed = true;
     }
 }
 

@@ -68,7 +68,9 @@ static bool place_centre(const struct lloyd *l, uint64_t stream, int64_t c) {
             row = layout->first + i;
         }
     }
-    row = first_across(l->ctx, best == largest_across(l->ctx, best) ? row : INT64_MAX);
+    if (best != largest_across(l->ctx, best))
+        row = INT64_MAX;
+    row = first_across(l->ctx, row);
     if (row == INT64_MAX)
         return false;
     double *centre = l->centres + c * l->width;
@@ -93,18 +95,24 @@ static void move_centres(const struct lloyd *l, uint64_t stream) {
     sum_across(l->ctx, l->sums, l->placed * stride);
     for (int64_t c = 0; c < l->placed; c++) {
         const double *sum = l->sums + c * stride;
-        if (sum[l->width] == 0)
+        double members = sum[l->width];
+        if (members == 0) {
             place_centre(l, random_bits(stream, c), c);
-        for (int64_t k = 0; sum[l->width] > 0 && k < l->width; k++)
-            l->centres[c * l->width + k] = sum[k] / sum[l->width];
+            continue;
+        }
+        for (int64_t k = 0; k < l->width; k++)
+            l->centres[c * l->width + k] = sum[k] / members;
     }
 }
 
+/* Returns the sum of squared distances. */
 static double run_once(struct lloyd *l, uint64_t stream) {
     for (int64_t i = 0; i < l->layout->count; i++)
         l->distances[i] = 1;
     l->placed = 0;
-    while (l->placed < l->clusters && place_centre(l, random_bits(stream, l->placed), l->placed)) {
+    while (l->placed < l->clusters) {
+        if (!place_centre(l, random_bits(stream, l->placed), l->placed))
+            break;
         l->placed++;
         assign(l, l->placed - 1);
     }

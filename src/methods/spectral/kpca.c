@@ -1,4 +1,5 @@
-/* Kernel principal component analysis: the Mercer features of K centred in feature space. */
+/* Kernel principal component analysis: the Mercer features of H K H, where H = I - 1 1^T / n
+ * centres the rows in feature space. */
 #include "core/collective.h"
 #include "core/report.h"
 #include "methods/centering.h"
@@ -67,15 +68,18 @@ static bool check_digits(struct fit *fit, const struct linear_operator *op,
 /* With coefficients that sum to 0, centring a new row's kernel values comes down to an offset. */
 static bool fit_kpca(struct fit *fit) {
     const struct layout *layout = &fit->rows->layout;
-    double *image =
-        NEW(&fit->pool, layout->count, double); /* the means of K's rows, times sqrt(n) */
+    /* The means of K's rows, times sqrt(n). */
+    double *image = NEW(&fit->pool, layout->count, double);
     struct basis constant;
     if (!basis_create(&fit->pool, layout->count, 1, NULL, &constant) || !fit_eigen_gram(fit))
         return false;
     struct linear_operator *op = operator_projected(&fit->pool, fit->gram, &constant, 0, image);
-    struct components *c = op ? components_find(fit, op, NULL, false) : NULL;
+    if (!op)
+        return false;
+    struct components *c = components_find(fit, op, NULL, false);
     if (!c || !check_digits(fit, op, &c->spectrum))
         return false;
+    fit->fitted = c->values;
     int64_t count = c->spectrum.count;
     double *offsets = NEW(&fit->pool, count, double);
     if (!report_variance(fit, c))

@@ -17,13 +17,14 @@ static bool describe(model *m, const options *opts) {
 static bool fit_psd(struct fit *fit) {
     context *ctx = fit->ctx;
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
-
-    struct spectrum *s = fit->state = NEW(&fit->pool, 1, struct spectrum);
+    struct spectrum *s = NEW(&fit->pool, 1, struct spectrum);
+    fit->state = s;
     if (!agree(ctx) || !fit_eigen_gram(fit) ||
         !fit_entry_error(fit, fit->gram, &settings.entry_error) ||
         !spectrum_find(&fit->pool, fit->gram, &settings, 0, s))
         return false;
     double n = (double)fit->rows->layout.total;
+    /* The verdict and the picture allow for the digits that a file has lost, too. */
     s->rounding = n * DBL_EPSILON * s->norm + settings.entry_error;
     bool psd = s->lowest >= -s->rounding;
     answer(ctx, "smallest eigenvalue: %s%s", s->converged ? "" : "at most ",

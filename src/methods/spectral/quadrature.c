@@ -1,3 +1,5 @@
+/* The n nodes on [-1, 1] are the roots cos t of the Legendre polynomial P_n, found by Newton's
+ * method in t. Their weights are 2 / (dP_n / dt)^2. */
 #include "methods/spectral/quadrature.h"
 
 #include <math.h>
@@ -27,7 +29,7 @@ void gauss_legendre(double low, double high, const struct layout *layout, double
         int64_t from_end = min64(index, n - 1 - index);
         double t = M_PI * ((double)from_end + 0.75) / ((double)n + 0.5);
         double slope = 0;
-        for (int step = 0; step < MOST_STEPS; step++) { /* Newton's method */
+        for (int step = 0; step < MOST_STEPS; step++) {
             double value = legendre(n, t, &slope);
             t -= value / slope;
             if (fabs(value / slope) < 1e-14 * t)

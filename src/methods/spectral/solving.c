@@ -7,17 +7,22 @@
 
 #include <stdio.h>
 
-const struct option eigen_options[] = {{"solver", OPTION_CHOICE,
-                                        "auto" EIGEN_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
-                                        "how to find eigenpairs", .flags = OPTION_INCIDENTAL},
-                                       TOLERANCE_OPTION,
-                                       {0}};
+const struct option eigen_options[] = {
+    {"solver", OPTION_CHOICE, "auto" EIGEN_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
+     .help = "how to find eigenpairs", .flags = OPTION_INCIDENTAL},
+    TOLERANCE_OPTION,
+    {0}};
+
+/* NULL for auto. */
+static const struct eigen_solver *asked_solver(const options *opts) {
+    for (const struct eigen_solver *const *solver = eigen_solvers; *solver; solver++)
+        if (option_is(opts, "solver", (*solver)->name))
+            return *solver;
+    return NULL;
+}
 
 struct spectrum_settings spectrum_settings_from(const options *opts) {
-    const struct eigen_solver *const *solver = eigen_solvers;
-    while (*solver && !option_is(opts, "solver", (*solver)->name))
-        solver++;
-    return (struct spectrum_settings){.solver = *solver,
+    return (struct spectrum_settings){.solver = asked_solver(opts),
                                       .tolerance = option_number(opts, "tolerance"),
                                       .rounding_limit = rounding_limit_from(opts),
                                       .max_iterations = option_integer(opts, "max-iterations")};
@@ -25,9 +30,11 @@ struct spectrum_settings spectrum_settings_from(const options *opts) {
 
 bool spectrum_check_options(const options *opts) {
     struct spectrum_settings settings = spectrum_settings_from(opts);
-    return !settings.solver || !settings.solver->complete || !settings.max_iterations ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
-                "--solver %s does not iterate; leave out --max-iterations", settings.solver->name);
+    if (settings.solver && settings.solver->complete && settings.max_iterations)
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--solver %s does not iterate; leave out --max-iterations",
+                    settings.solver->name);
+    return true;
 }
 
 bool fit_eigen_gram(struct fit *fit) {
@@ -41,8 +48,8 @@ bool fit_entry_error(const struct fit *fit, struct linear_operator *op, double *
     const struct schema *schema = &fit->model->schema;
     for (int64_t k = 0; k < schema->lookup_count; k++) {
         const struct matrix_file *matrix = schema->lookups[k].matrix;
-        roundoff +=
-            matrix && matrix_file_roundoff(matrix) > DBL_EPSILON ? matrix_file_roundoff(matrix) : 0;
+        if (matrix && matrix_file_roundoff(matrix) > DBL_EPSILON)
+            roundoff += matrix_file_roundoff(matrix);
     }
     double squares = 0;
     bool ok = roundoff <= DBL_EPSILON || operator_squares(op, 1, &squares);
@@ -64,7 +71,10 @@ void spectrum_report(context *ctx, const struct spectrum *spectrum) {
 void forecast_spectrum(struct forecast *f, int64_t count) {
     struct operator_traits traits = forecast_gram(f);
     f->place.block = matrix_eigen_block(f->place, traits.order);
-    struct eigenproblem problem = {traits, f->place, min64(count, traits.order), f->room};
+    struct eigenproblem problem = {.traits = traits,
+                                   .place = f->place,
+                                   .count = min64(count, traits.order),
+                                   .memory = f->room};
     struct spectrum_settings asked = spectrum_settings_from(f->opts);
     struct eigen_choice choice = spectrum_choose(problem, asked);
     const struct eigen_solver *solver = choice.first.solver;

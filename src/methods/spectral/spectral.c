@@ -20,7 +20,9 @@ static const struct option own_options[] = {
     {0}};
 
 static int64_t component_count(const options *opts) {
-    return option_integer(opts, option_given(opts, "components") ? "components" : "clusters");
+    if (option_given(opts, "components"))
+        return option_integer(opts, "components");
+    return option_integer(opts, "clusters");
 }
 
 /* No model is ever saved, so one that was loaded is damaged. */
@@ -52,8 +54,10 @@ static bool embed(struct fit *fit, const struct graph *graph, struct spectrum *s
     if (!agree(fit->ctx))
         return false;
     for (int64_t i = 0; i < rows; i++) {
-        scale[i] = graph->roots[i] > 0 ? 1 / graph->roots[i] : 0;
-        shift[i] = graph->roots[i] > 0 ? 0 : 1;
+        if (graph->roots[i] > 0)
+            scale[i] = 1 / graph->roots[i];
+        else
+            shift[i] = 1;
     }
     struct linear_operator *op = operator_scaled(&fit->pool, fit->gram, scale, shift);
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
@@ -76,7 +80,9 @@ static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t
                 row[j * layout->count] = 0;
             norm = hypot(norm, row[j * layout->count]);
         }
-        for (int64_t j = 0; norm > 0 && j < s->count; j++)
+        if (norm == 0)
+            continue;
+        for (int64_t j = 0; j < s->count; j++)
             row[j * layout->count] /= norm;
     }
     double inertia = 0;
@@ -87,36 +93,62 @@ static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t
     return ok;
 }
 
+/* Larger parts come first, and then earlier ones. */
+static bool comes_before(const int64_t *sizes, int64_t a, int64_t b) {
+    return sizes[a] > sizes[b] || (sizes[a] == sizes[b] && a < b);
+}
+
 /* Each part has an eigenvalue of 1. With as many parts as clusters they are the answer; with more,
- * the eigenvectors are an arbitrary choice, so the largest parts get the clusters instead. */
-static void cluster_parts(const struct layout *layout, struct graph *graph, int64_t clusters,
+ * the eigenvectors are an arbitrary choice. So the largest parts get a cluster each, and the rest
+ * share cluster 0. */
+static void cluster_parts(const struct layout *layout, const struct graph *graph, int64_t clusters,
                           int64_t *labels) {
+    const int64_t *sizes = graph->sizes;
+    int64_t previous = -1;
     for (int64_t c = 1; c < clusters; c++) {
-        int64_t largest = 0;
-        for (int64_t i = 1; i < layout->total; i++)
-            largest = graph->sizes[i] > graph->sizes[largest] ? i : largest;
-        graph->sizes[largest] = -c;
+        int64_t next = -1;
+        for (int64_t i = 0; i < layout->total; i++) {
+            bool taken = previous >= 0 && !comes_before(sizes, previous, i);
+            if (!taken && (next < 0 || comes_before(sizes, i, next)))
+                next = i;
+        }
+        for (int64_t i = 0; i < layout->count; i++)
+            if (graph->parts[layout->first + i] == next)
+                labels[i] = c;
+        previous = next;
     }
-    for (int64_t i = 0; i < layout->count; i++)
-        labels[i] = max64(-graph->sizes[graph->parts[layout->first + i]], 0);
+}
+
+static void report_sizes(context *ctx, int64_t clusters, const double *sizes) {
+    json_t *list = json_array();
+    double least = INFINITY;
+    double most = 0;
+    for (int64_t c = 0; c < clusters; c++) {
+        json_array_append_new(list, json_integer((json_int_t)sizes[c]));
+        least = fmin(least, sizes[c]);
+        most = fmax(most, sizes[c]);
+    }
+    report_set(ctx, "cluster_sizes", list);
+    note(ctx, "clusters: %lld, of %.0f to %.0f rows", (long long)clusters, least, most);
 }
 
 static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const int64_t *labels) {
     const struct layout *layout = &fit->rows->layout;
-    double *earliness = NEW(&fit->pool, clusters, double); /* 0 for an empty cluster */
+    /* The rows from a cluster's first to the end; 0 for an empty cluster. */
+    double *remaining = NEW(&fit->pool, clusters, double);
     double *numbers = NEW(&fit->pool, clusters, double);
     double *sizes = NEW(&fit->pool, clusters, double);
     double *outputs = NEW(&fit->pool, layout->count, double);
     if (!agree(fit->ctx))
         return false;
     for (int64_t i = layout->count - 1; i >= 0; i--)
-        earliness[labels[i]] = (double)(layout->total - layout->first - i);
-    max_across(fit->ctx, earliness, clusters);
+        remaining[labels[i]] = (double)(layout->total - layout->first - i);
+    max_across(fit->ctx, remaining, clusters);
     int64_t found = 0;
     for (int64_t c = 0; c < clusters; c++) {
-        found += earliness[c] > 0;
+        found += remaining[c] > 0;
         for (int64_t other = 0; other < clusters; other++)
-            numbers[c] += earliness[other] > earliness[c];
+            numbers[c] += remaining[other] > remaining[c];
     }
     if (found < clusters)
         return fail(fit->ctx, MERCER_ERROR_INPUT,
@@ -127,18 +159,23 @@ static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const 
         outputs[i] = numbers[labels[i]];
         sizes[(int64_t)outputs[i]]++;
     }
-    sum_across(fit->ctx, sizes, found);
-    json_t *list = json_array();
-    double least = INFINITY;
-    double most = 0;
-    for (int64_t c = 0; c < found; c++) {
-        json_array_append_new(list, json_integer((json_int_t)sizes[c]));
-        least = fmin(least, sizes[c]);
-        most = fmax(most, sizes[c]);
-    }
-    report_set(fit->ctx, "cluster_sizes", list);
-    note(fit->ctx, "clusters: %lld, of %.0f to %.0f rows", (long long)found, least, most);
+    sum_across(fit->ctx, sizes, clusters);
+    report_sizes(fit->ctx, clusters, sizes);
     fit->fitted = outputs;
+    return true;
+}
+
+/* The parts settle the clusters, so the eigenvalues are computed only if a --solver asks. */
+static bool report_spectrum_of_parts(struct fit *fit, const struct graph *graph, int64_t clusters) {
+    struct spectrum spectrum;
+    if (spectrum_settings_from(fit->opts).solver)
+        return embed(fit, graph, &spectrum);
+    double *ones = NEW(&fit->pool, clusters, double);
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t c = 0; c < clusters; c++)
+        ones[c] = 1;
+    report_eigenvalues(fit, ones, clusters);
     return true;
 }
 
@@ -158,24 +195,18 @@ static bool fit_spectral(struct fit *fit) {
     if (!check_data(fit))
         return false;
     int64_t *labels = NEW(&fit->pool, layout->count, int64_t);
-    double *ones = NEW(&fit->pool, clusters, double);
     struct graph graph;
-    struct spectrum spectrum;
     if (!agree(fit->ctx) || !fit_eigen_gram(fit) || !graph_survey(fit, &graph))
         return false;
     report_graph(fit->ctx, &graph, clusters);
-    bool settled = graph.part_count >= clusters;
-    if (settled && !spectrum_settings_from(fit->opts).solver) {
-        for (int64_t c = 0; c < clusters; c++)
-            ones[c] = 1;
-        report_eigenvalues(fit, ones, clusters);
-    } else if (!embed(fit, &graph, &spectrum) ||
-               (!settled && !cluster_embedding(fit, &spectrum, clusters, labels))) {
-        return false;
-    }
-    if (settled)
+    if (graph.part_count >= clusters) {
         cluster_parts(layout, &graph, clusters, labels);
-    return number_by_first_appearance(fit, clusters, labels);
+        return report_spectrum_of_parts(fit, &graph, clusters) &&
+               number_by_first_appearance(fit, clusters, labels);
+    }
+    struct spectrum spectrum;
+    return embed(fit, &graph, &spectrum) && cluster_embedding(fit, &spectrum, clusters, labels) &&
+           number_by_first_appearance(fit, clusters, labels);
 }
 
 static bool check_options(const options *opts) {
