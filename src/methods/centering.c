@@ -75,7 +75,7 @@ static void find_movable_means(const model *m, const double *factors, double *me
         if (is_stationary(term) || !isnan(factors[t]))
             continue;
         for (int64_t k = 0; k < term->feature_count; k++)
-            means[term_column(term, k)] = 0;
+            means[term_feature(term, k)] = 0;
     }
 }
 
@@ -93,14 +93,14 @@ static struct feature_spread measure_spread(const struct fit *fit, const struct 
     memset(variances, 0, (size_t)term->feature_count * sizeof *variances);
     for (int64_t i = 0; i < points->count; i++)
         for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = term_column(term, k);
+            int64_t feature = term_feature(term, k);
             variances[k] += pow(point_value(points, i, feature) - means[feature], 2);
         }
     sum_across(fit->ctx, variances, term->feature_count);
     struct feature_spread spread = {.least = INFINITY};
     for (int64_t k = 0; k < term->feature_count; k++) {
         variances[k] /= rows;
-        spread.removed += pow(means[term_column(term, k)], 2);
+        spread.removed += pow(means[term_feature(term, k)], 2);
         spread.left += variances[k];
     }
     double rounding = pow(8 * DBL_EPSILON, 2) * (spread.removed + spread.left);
@@ -124,7 +124,7 @@ static int64_t choose_features(const struct fit *fit, const double *factors, con
         if (spread.removed <= least_gain * spread.left)
             continue;
         for (int64_t k = 0; k < term->feature_count; k++) {
-            int64_t feature = term_column(term, k);
+            int64_t feature = term_feature(term, k);
             if (chosen[feature] || means[feature] == 0)
                 continue;
             chosen[feature] = true;
@@ -207,7 +207,7 @@ bool center_features(const struct method *method, struct fit *fit) {
 static double center_times_means(const model *m, const struct term *term, int64_t row) {
     double sum = 0;
     for (int64_t k = 0; k < term->feature_count; k++) {
-        int64_t feature = term_column(term, k);
+        int64_t feature = term_feature(term, k);
         sum +=
             point_value(&m->centers, row, feature) * schema_original_value(&m->schema, feature, 0);
     }

@@ -1,6 +1,7 @@
 /* The Gram matrix as a model: its outputs are the kernel's values against each centre. */
-#include "kernel/cross.h"
+#include "kernel/simd/simd.h"
 #include "methods/method.h"
+#include "operator/cross.h"
 
 #include <math.h>
 
@@ -19,15 +20,13 @@ static bool fill_rows_of(model *m, const struct dataset *batch, int owner, doubl
     int64_t count = batch->layout.starts[owner + 1] - first;
     struct pool pool = {.ctx = ctx};
     double *own = NEW(&pool, count * m->layout.count, double);
-    struct packed rows;
-    const struct packed *centers = NULL;
     struct route route;
-    bool ok = model_pack_rows(m, &pool, batch, first, count, &rows, &centers);
-    if (ok)
-        cross_fill(ctx, &rows, centers, own, count);
-    ok = ok &&
-         route_create_run(&pool, &m->layout, 0, ctx->rank == owner ? m->layout.total : 0, &route) &&
-         route_fetch(&route, (size_t)count * sizeof *own, own, outputs);
+    int64_t wanted = ctx->rank == owner ? m->layout.total : 0;
+    const struct cross *cross = model_cross(m, &pool, batch, first, count);
+    if (cross && own)
+        cross_fill(cross, own, count);
+    bool ok = agree(ctx) && route_create_run(&pool, &m->layout, 0, wanted, &route) &&
+              route_fetch(&route, (size_t)count * sizeof *own, own, outputs);
     pool_release(&pool);
     return ok;
 }

@@ -86,7 +86,7 @@ double feature_range(const struct feature_bounds *bounds, int64_t feature) {
 static double deciding_range(const struct term *term, const struct feature_bounds *bounds) {
     double widest = 0;
     for (int64_t k = 0; k < term->feature_count; k++) {
-        double range = feature_range(bounds, term_column(term, k));
+        double range = feature_range(bounds, term_feature(term, k));
         if (term->ard && is_extreme(range))
             return range;
         widest = fmax(widest, range);

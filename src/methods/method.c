@@ -14,14 +14,6 @@ bool method_searches(const struct method *method, const options *opts,
     return method->chooses ? method->chooses(opts, kernel) : learner_searches(opts);
 }
 
-bool method_chooses(const struct method *method, const options *opts) {
-    return method_searches(method, opts, NULL);
-}
-
-bool method_holds_rows_out(const struct method *method, const options *opts) {
-    return method_chooses(method, opts) || (method->holds_rows_out && method->holds_rows_out(opts));
-}
-
 bool written_value_stays(const options *opts, const char *option) {
     const struct option_value *value = option_value(opts, option);
     return value->given && value->count == 1 && (value->fixed || !selection_from(opts).tunes);

@@ -119,8 +119,6 @@ static inline enum target_kind method_targets(const struct method *method, const
 
 /* Do the options leave it a parameter to choose by the targets, beyond the pilot search? */
 bool method_searches(const struct method *method, const options *opts, const struct kernel *kernel);
-bool method_chooses(const struct method *method, const options *opts);
-bool method_holds_rows_out(const struct method *method, const options *opts);
 
 /* Did the user write one number for the option, which no search may move? */
 bool written_value_stays(const options *opts, const char *option);
@@ -130,11 +128,6 @@ bool describe_regression(model *m, const options *opts);
 
 /* For describe(): appends "probability_<label>" for each class. */
 bool describe_probabilities(model *m);
-
-/* The column of the points that is a term's feature k. */
-static inline int64_t term_column(const struct term *term, int64_t k) {
-    return term->features ? term->features[k] : k;
-}
 
 /* `weights` is NULL where they are all 1. */
 static inline double weight_at(const double *weights, int64_t row) {

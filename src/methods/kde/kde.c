@@ -1,13 +1,16 @@
-/* Gaussian kernel density estimation. The coefficients are the weights over their sum, and the log
- * density is log f + log_scale. */
+/* Gaussian kernel density estimation: p(x) = sum_i s_i prod_k N(x_k; x_ik, h_k^2), for bandwidths h
+ * and shares s, which are the weights over their sum. The model's f is that sum without the
+ * Gaussians' constants, so log p = log f + log_scale. */
 #include "core/collective.h"
 #include "core/text/text.h"
 #include "methods/advice.h"
 #include "methods/chosen.h"
 #include "methods/kde/bandwidth.h"
 #include "methods/plot.h"
+#include "operator/cross.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Above this, the terms of f that underflowed are too small to matter. */
 static const double safe_sum = 1e-250;
@@ -29,108 +32,71 @@ static bool describe(model *m, const options *opts) {
     return model_require(m, holds) && model_add_output(m, "log_density");
 }
 
-/* A sum of exponentials for each row, as exp(peak) * sum. */
-struct log_sums {
-    double *peaks, *sums;
-};
-
-static void rescale(struct log_sums to, int64_t row, double peak) {
-    if (peak > to.peaks[row]) {
-        to.sums[row] *= exp(to.peaks[row] - peak);
-        to.peaks[row] = peak;
-    }
-}
-
-/* The tile holds exponents, with a column for each row to predict. */
-static void add_tile(const struct simd *simd, struct span span, const double *log_weights,
-                     double *tile, struct log_sums to) {
-    static const struct profile decay = {.shape = SHAPE_EXP, .scale = 1, .amplitude = 1};
-    int64_t stride = padded(span.rows);
-    for (int64_t row = span.first_column; row < span.first_column + span.columns; row++) {
-        double *column = tile + (row - span.first_column) * stride;
-        double least = INFINITY;
-#pragma omp simd reduction(min : least)
-        for (int64_t i = 0; i < span.rows; i++) {
-            column[i] -= log_weights[span.first_row + i];
-            least = column[i] < least ? column[i] : least;
-        }
-        if (least == INFINITY)
-            continue;
-        rescale(to, row, -least);
-        for (int64_t i = 0; i < stride; i++)
-            column[i] = i < span.rows ? column[i] + to.peaks[row] : 0;
-        simd->apply(&decay, stride, column);
-        double sum = 0;
-#pragma omp simd reduction(+ : sum)
-        for (int64_t i = 0; i < span.rows; i++)
-            sum += column[i];
-        to.sums[row] += sum;
-    }
-}
-
-static void add_centers(const model *m, const struct packed *centers, const struct packed *rows,
-                        const double *log_weights, double *workspace, struct log_sums to) {
-    struct profile exponent = m->kernel.terms[0].profile;
-    exponent.shape = SHAPE_IDENTITY;
-    int64_t count = rows->points.count;
-#pragma omp parallel for schedule(dynamic)
-    for (int64_t j = 0; j < count; j += 2 * (int64_t)PANEL) {
-        double *tile = thread_workspace(&m->kernel, workspace);
-        for (int64_t i = 0; i < m->layout.count; i += TILE) {
-            struct span span = {i, min64(TILE, m->layout.count - i), j,
-                                min64(2 * (int64_t)PANEL, count - j)};
-            term_tile(centers, rows, 0, &exponent, span, tile);
-            add_tile(m->kernel.simd, span, log_weights, tile, to);
-        }
-    }
-}
-
-/* log f at all the rows, on every rank, without forming f. */
+/* Collective. log f at all the rows, on every rank, without forming f. Each rank has its share of f
+ * as exp(peak) * sum, and the shares are added at the highest peak. */
 static bool evaluate_logarithms(model *m, struct pool *pool, const struct dataset *batch,
                                 double *logs) {
     int64_t count = batch->layout.total;
-    struct log_sums own = {NEW(pool, count, double), NEW(pool, count, double)};
-    double *log_weights = NEW(pool, m->layout.count, double);
-    double *workspace = kernel_workspace(pool, &m->kernel);
-    struct packed rows;
-    const struct packed *centers = NULL;
-    if (!agree(m->ctx) || !model_pack_rows(m, pool, batch, 0, count, &rows, &centers))
+    double *peaks = NEW(pool, count, double);
+    double *sums = NEW(pool, count, double);
+    double *highest = NEW(pool, count, double);
+    struct prepared_points *centers = model_centers(m);
+    struct prepared_points *rows =
+        prepare_shared(pool, centers, &batch->layout, &batch->points, 0, count);
+    if (peaks && sums)
+        cross_log_sums(cross_create(pool, centers, rows), m->coefficients, peaks, sums);
+    if (!agree(m->ctx) || !peaks || !sums)
         return false;
-    for (int64_t i = 0; i < m->layout.count; i++)
-        log_weights[i] = log(m->coefficients[i]);
+    memcpy(highest, peaks, (size_t)count * sizeof *highest);
+    max_across(m->ctx, highest, count);
     for (int64_t j = 0; j < count; j++)
-        own.peaks[j] = -INFINITY;
-    add_centers(m, centers, &rows, log_weights, workspace, own);
+        if (highest[j] > peaks[j])
+            sums[j] *= exp(peaks[j] - highest[j]);
+    sum_across(m->ctx, sums, count);
     for (int64_t j = 0; j < count; j++)
-        logs[j] = own.peaks[j];
-    max_across(m->ctx, logs, count);
-    for (int64_t j = 0; j < count; j++)
-        rescale(own, j, logs[j]);
-    sum_across(m->ctx, own.sums, count);
-    for (int64_t j = 0; j < count; j++)
-        logs[j] += log(own.sums[j]);
+        logs[j] = highest[j] + log(sums[j]);
     return true;
 }
 
-/* Plain sums are quicker, so only the rows where they underflow are done again in logarithms. */
+/* Collective. Replaces f by log f. The rows where f has underflowed are evaluated again. */
+static bool take_logarithms(model *m, struct pool *pool, const struct dataset *batch,
+                            double *values) {
+    int64_t count = batch->layout.count;
+    bool *far = NEW(pool, count, bool);
+    if (!agree(m->ctx))
+        return false;
+    int64_t far_count = 0;
+    for (int64_t i = 0; i < count; i++) {
+        far[i] = values[i] < safe_sum;
+        if (far[i])
+            far_count++;
+        else
+            values[i] = log(values[i]);
+    }
+    struct layout far_layout;
+    if (!layout_from_count(pool, far_count, &far_layout))
+        return false;
+    if (far_layout.total == 0)
+        return true;
+
+    struct dataset far_rows = {0};
+    double *logs = NEW(pool, far_layout.total, double);
+    bool ok = agree(m->ctx) && dataset_select(batch, far, &far_rows) &&
+              evaluate_logarithms(m, pool, &far_rows, logs);
+    int64_t next = far_layout.first;
+    for (int64_t i = 0; ok && i < count; i++)
+        if (far[i])
+            values[i] = logs[next++];
+    dataset_release(&far_rows);
+    return ok;
+}
+
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
     struct pool pool = {.ctx = m->ctx};
-    struct dataset remote = {0};
-    struct layout places = {0};
-    int64_t count = batch->layout.count;
-    int64_t far_count = 0;
-    bool *far = NEW(&pool, count, bool);
-    double *logs = NEW(&pool, batch->layout.total, double);
-    bool ok = agree(m->ctx) && model_evaluate(m, batch, outputs);
-    for (int64_t i = 0; ok && i < count; i++)
-        far_count += far[i] = outputs[i] < safe_sum;
-    ok = ok && layout_from_count(&pool, far_count, &places) &&
-         (places.total == 0 ||
-          (dataset_select(batch, far, &remote) && evaluate_logarithms(m, &pool, &remote, logs)));
+    bool ok = model_evaluate(m, batch, outputs) && take_logarithms(m, &pool, batch, outputs);
     double log_scale = json_number_value(json_object_get(m->settings, "log_scale"));
-    for (int64_t i = 0, next = places.first; ok && i < count; i++)
-        outputs[i] = (far[i] ? logs[next++] : log(outputs[i])) + log_scale;
-    dataset_release(&remote);
+    for (int64_t i = 0; ok && i < batch->layout.count; i++)
+        outputs[i] += log_scale;
     pool_release(&pool);
     return ok;
 }

@@ -1,7 +1,7 @@
-/* Kernel regression under Huber's loss, or under the caller's own. */
+/* Kernel regression under Huber's loss, or under the caller's own. Huber's loss of an error e is
+ * e^2 up to |e| = delta, and delta (2 |e| - delta) beyond. */
 #include "core/collective.h"
 #include "core/text/text.h"
-#include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
@@ -15,15 +15,8 @@ static const struct option own_options[] = {
              "the data"},
     {0}};
 
-/* At this many deviations of normal errors, the loss is 95% as efficient as a square.
- */
+/* At this many deviations of normal errors, the loss is 95% as efficient as a square. */
 static const double delta_factor = 1.345;
-
-static bool describe(model *m, const options *opts) {
-    (void)opts;
-    return model_require(m, m->schema.class_count == 0 && m->width == m->schema.target_count) &&
-           model_add_target_outputs(m);
-}
 
 static bool check(const options *opts) {
     if (opts->loss && option_given(opts, "delta"))
@@ -61,28 +54,33 @@ static bool bind(void *state, const struct dataset *rows) {
     return smooth_loss_bind(state, rows);
 }
 
+/* Collective. Copies one target, with NaN where the fold holds rows out. Refuses to leave none. */
+static bool mask_target(const struct fit *fit, const struct learner_fold *fold, int64_t target,
+                        double *masked) {
+    const struct dataset *rows = fold->rows;
+    bool any = false;
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        masked[i] = fold->held_out[i] ? NAN : rows->targets[i + target * rows->layout.count];
+        any = any || !isnan(masked[i]);
+    }
+    if (any_across(fit->ctx, any))
+        return true;
+    return fail(fit->ctx, MERCER_ERROR_INPUT,
+                "the target %s has values in fewer than two folds of %lld rows, which is "
+                "too few to fit some and hold out others; give it more rows, or fit it apart",
+                fit->model->schema.target_names[target], (long long)rows->layout.total);
+}
+
 static bool predict_fold(void *state, const struct learner_fold *fold, double *outputs) {
     const struct huber *h = state;
-    const struct dataset *rows = fold->rows;
     struct pool pool = {.ctx = h->smooth.fit->ctx};
-    int64_t count = rows->layout.count;
+    int64_t count = fold->rows->layout.count;
     double *targets = NEW(&pool, count, double);
     double *values = NEW(&pool, count, double);
     bool ok = agree(pool.ctx);
-    for (int64_t t = 0; ok && t < rows->target_count; t++) {
-        bool any = false;
-        for (int64_t i = 0; i < count; i++) {
-            targets[i] = fold->held_out[i] ? NAN : rows->targets[i + t * count];
-            any = any || !isnan(targets[i]);
-        }
-        ok =
-            any_across(pool.ctx, any)
-                ? smooth_loss_fit_fold(&h->smooth, fold, targets, 0, t, values)
-                : fail(
-                      pool.ctx, MERCER_ERROR_INPUT,
-                      "the target %s has values in fewer than two folds of %lld rows, which is "
-                      "too few to fit some and hold out others; give it more rows, or fit it apart",
-                      h->smooth.fit->model->schema.target_names[t], (long long)rows->layout.total);
+    for (int64_t t = 0; ok && t < fold->rows->target_count; t++) {
+        ok = mask_target(h->smooth.fit, fold, t, targets) &&
+             smooth_loss_fit_fold(&h->smooth, fold, targets, 0, t, values);
         for (int64_t i = 0; ok && i < count; i++)
             if (fold->held_out[i])
                 outputs[i + t * count] = values[i];
@@ -98,8 +96,8 @@ static double held_out_loss(void *state, const struct dataset *rows, const doubl
     int64_t at = row + target * rows->layout.count;
     double slope = 0;
     double curvature = 0;
-    return h->smooth.problem.loss(opts->loss ? opts->loss_user : &h->starts[target],
-                                  rows->targets[at], outputs[at], &slope, &curvature);
+    void *user = opts->loss ? opts->loss_user : &h->starts[target];
+    return h->smooth.problem.loss(user, rows->targets[at], outputs[at], &slope, &curvature);
 }
 
 /* Nothing is known of the caller's own loss: neither what a lambda means beside it, nor whether a
@@ -236,7 +234,7 @@ static void forecast(struct forecast *f) {
     forecast_smooth_loss(f, 0);
 }
 
-DEFINE_METHOD(huber, fit_huber, forecast, .kind.describe = describe,
+DEFINE_METHOD(huber, fit_huber, forecast, .kind.describe = describe_regression,
               .usage = {"kernel regression that resists outliers",
                         "mercer huber train.csv --model m.h5", TAKES_SUPERVISED | TAKES_LOSS,
                         .options = {learner_lambda_options, own_options, tuning_options,

@@ -1,27 +1,36 @@
-/* Kernel logistic regression: one function, the log odds of the last class, for two classes, and
- * the softmax of a function for each past that. */
+/* Kernel logistic regression: min -sum w log p(y | x) + lambda |f|^2. With two classes, f is the
+ * log odds of the later one. With more, each has a function, and p is their softmax. */
 #include "linalg/dense.h"
-#include "methods/centering.h"
 #include "methods/loss/smooth_loss.h"
 #include "methods/plot.h"
 #include "methods/solving.h"
 #include "model/score.h"
 #include "solve/newton/softmax.h"
 
+/* Two classes have one function and no softmax. */
+static int64_t softmax_classes(int64_t classes) {
+    return classes > 2 ? classes : 0;
+}
+
+static int64_t function_count(int64_t classes) {
+    return classes > 2 ? classes : 1;
+}
+
 static bool describe(model *m, const options *opts) {
     (void)opts;
     int64_t classes = m->schema.class_count;
-    bool ok = model_require(m, classes >= 2 && m->width == (classes == 2 ? 1 : classes)) &&
-              model_add_class_output(m);
-    for (int64_t c = 0; ok && c < classes; c++)
-        ok = model_add_output(m, "probability_%s", m->schema.class_labels[c]);
-    return ok;
+    return model_require(m, classes >= 2 && m->width == function_count(classes)) &&
+           model_add_class_output(m) && describe_probabilities(m);
 }
 
+/* The functions fill the last outputs, and then become the probabilities in place. */
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
     int64_t count = batch->layout.count;
     int64_t classes = m->schema.class_count;
-    if (!model_evaluate(m, batch, count ? outputs + (1 + classes - m->width) * count : outputs))
+    double *functions = outputs;
+    if (count > 0)
+        functions += (1 + classes - m->width) * count;
+    if (!model_evaluate(m, batch, functions))
         return false;
     for (int64_t i = 0; i < count; i++) {
         double *values = outputs + count + i;
@@ -62,10 +71,13 @@ static bool predict_fold(void *state, const struct learner_fold *fold, double *o
     int64_t classes = s->fit->model->schema.class_count;
     double *values = NEW(&pool, classes * count, double);
     struct fold_classes fitted;
-    bool ok = fold_classes_create(&pool, fold, classes, &fitted) &&
-              (fitted.count == 1 ||
-               smooth_loss_fit_fold(s, fold, fitted.targets, classes > 2 ? fitted.count : 0, 0,
-                                    classes > 2 ? values : values + count));
+    bool ok = fold_classes_create(&pool, fold, classes, &fitted);
+    if (ok && fitted.count > 1) {
+        if (classes > 2)
+            ok = smooth_loss_fit_fold(s, fold, fitted.targets, fitted.count, 0, values);
+        else
+            ok = smooth_loss_fit_fold(s, fold, fitted.targets, 0, 0, values + count);
+    }
     for (int64_t i = 0; ok && i < count; i++)
         if (fold->held_out[i])
             deliver_row(&fitted, classes, count, values + i, outputs + i);
@@ -115,28 +127,29 @@ static bool fit_logistic(struct fit *fit) {
     if (!check_data(fit))
         return false;
     struct smooth_fit s = {.fit = fit,
-                           .problem = {.loss = log_loss, .class_count = classes > 2 ? classes : 0}};
+                           .problem = {.loss = log_loss, .class_count = softmax_classes(classes)}};
     struct learner learner = {
         .predict = predict_fold,
         .state = &s,
         .bind = smooth_loss_bind,
         .width = 1 + classes,
         .loss = {.of_row = held_out_loss, .name = "log loss", .key = "cv_log_loss"},
-        .warm_columns = classes > 2 ? classes : 1};
+        .warm_columns = function_count(classes)};
     learner_add_lambda(&learner, fit->opts, &s.problem.lambda, lambda_factor * fit->pilot.lambda);
     return fit_select(fit, &learner) && smooth_loss_fit(&s);
 }
 
 static void forecast(struct forecast *f) {
-    forecast_smooth_loss(f, f->workload->columns > 2 ? f->workload->columns : 0);
+    forecast_smooth_loss(f, softmax_classes(f->workload->columns));
 }
 
 /* Newton's ridge of 2 lambda, over the log loss's largest curvature of 1/4. */
 static bool known_shift(struct fit *fit, double *shift) {
     if (fit->model->schema.class_count > 2 || learner_searches(fit->opts))
         return true;
-    bool written = option_given(fit->opts, "lambda");
-    *shift = 8 * (written ? option_number(fit->opts, "lambda") : lambda_factor * fit->pilot.lambda);
+    *shift = fit->pilot.lambda;
+    if (option_given(fit->opts, "lambda"))
+        *shift = option_number(fit->opts, "lambda") / lambda_factor;
     return true;
 }
 

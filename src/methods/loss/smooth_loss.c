@@ -1,3 +1,4 @@
+/* min sum w loss(y, f(x) + b) + lambda |f|^2 for a smooth convex loss, by solve/newton/. */
 #include "methods/loss/smooth_loss.h"
 
 #include "core/collective.h"
@@ -30,6 +31,13 @@ static struct newton_problem pose(const struct smooth_fit *s, const struct datas
     return problem;
 }
 
+static bool has_nonzero(int64_t count, const double *values) {
+    for (int64_t i = 0; i < count; i++)
+        if (values[i] != 0)
+            return true;
+    return false;
+}
+
 bool smooth_loss_fit_fold(const struct smooth_fit *s, const struct learner_fold *fold,
                           const double *targets, int64_t class_count, int64_t column,
                           double *values) {
@@ -43,18 +51,19 @@ bool smooth_loss_fit_fold(const struct smooth_fit *s, const struct learner_fold 
     if (fold->searching && !option_given(s->fit->opts, "tolerance"))
         settings.tolerance = searching_tolerance;
 
+    /* Like `found`, a warm start has the coefficients and then the offsets. */
     double *warm = fold->warm ? fold->warm + column * (count + 1) : NULL;
-    bool started = false;
-    for (int64_t i = 0; warm && !started && i < width * count; i++)
-        started = warm[i] != 0;
-    if (any_across(pool.ctx, started) && warm) {
+    if (any_across(pool.ctx, warm && has_nonzero(width * count, warm)) && warm) {
         problem.start_coefficients = warm;
         problem.start_offsets = warm + width * count;
     }
     double *found = NEW(&pool, width * (count + 1), double);
-    struct newton_solution solution = {found, found ? found + width * count : NULL,
-                                       .values = values};
-    bool ok = agree(pool.ctx) && found && newton_solve(&problem, &settings, &solution);
+    bool ok = agree(pool.ctx) && found;
+    if (ok) {
+        struct newton_solution solution = {
+            .coefficients = found, .offsets = found + width * count, .values = values};
+        ok = newton_solve(&problem, &settings, &solution);
+    }
     if (ok && warm)
         memcpy(warm, found, (size_t)(width * (count + 1)) * sizeof *warm);
     pool_release(&pool);
@@ -123,7 +132,7 @@ void forecast_smooth_loss(struct forecast *f, int64_t class_count) {
     forecast_hold(f, newton_bytes(share, max64(class_count, 1)) +
                          learner_bytes(f->opts, share, 1 + columns, columns));
     f->solver = cg_solver.name;
-    forecast_learner(f, class_count ? estimate_softmax : estimate_scalar)->assumes =
-        "10 Newton steps";
+    struct estimate *solve = forecast_learner(f, class_count ? estimate_softmax : estimate_scalar);
+    solve->assumes = "10 Newton steps";
     forecast_prediction(f, n);
 }

@@ -5,7 +5,7 @@
 
 #include "core/collective.h"
 #include "core/memory/memory.h"
-#include "kernel/cross.h"
+#include "linalg/finite.h"
 #include "methods/advice.h"
 #include "methods/method.h"
 #include "solve/eigen/spectrum.h"
@@ -17,7 +17,8 @@
 
 /* A within-class deviation this small beside the total is rounding. No scale makes it 1, so the
  * total is made large enough for the component to decide. */
-static const double vanishing = 1e-9, decisive_deviation = 1000;
+static const double vanishing = 1e-9;
+static const double decisive_deviation = 1000;
 
 struct fisher {
     const struct discriminant_problem *problem;
@@ -26,14 +27,18 @@ struct fisher {
     int64_t rows, classes, components;
     double lambda;
     double *weights;
-    double *class_weights, total_weight, freedom;
+    double *class_weights;
+    double total_weight;
+    double freedom; /* the degrees of freedom within the classes */
     struct ridge_solution ridge;
-    double *indicators, *fits;  /* Y and F */
-    double *turns, *leading;    /* the eigenvectors; and those of the components, in their order */
-    double *left;               /* -lambda Y^T a */
-    double *explained, *missed; /* the eigenvalues, ascending; and 1 less each */
-    double *lambdas, *means;    /* per class */
-    double *oriented;           /* the scores in hand with their standard sign */
+    double *indicators; /* Y */
+    double *fits;       /* F */
+    double *eigenvectors;
+    double *leading;         /* those of the components, in their order */
+    double *explained;       /* the eigenvalues, ascending */
+    double *missed;          /* 1 minus each */
+    double *lambdas, *means; /* per class */
+    double *oriented;        /* space for one component's scores with their standard sign */
 
     double *coefficients, *scores, *offsets, *centroids, *ratios;
 };
@@ -69,8 +74,7 @@ static bool prepare(struct fisher *f) {
     f->oriented = NEW(pool, f->rows, double);
     f->indicators = NEW(pool, f->rows * f->classes, double);
     f->fits = NEW(pool, f->rows * f->classes, double);
-    f->turns = NEW(pool, f->classes * f->classes, double);
-    f->left = NEW(pool, f->classes * f->classes, double);
+    f->eigenvectors = NEW(pool, f->classes * f->classes, double);
     f->leading = NEW(pool, f->classes * f->components, double);
     f->coefficients = NEW(pool, f->rows * f->components, double);
     f->scores = NEW(pool, f->rows * f->components, double);
@@ -80,9 +84,10 @@ static bool prepare(struct fisher *f) {
     if (!ridge_solution_create(pool, f->rows, f->classes, &f->ridge))
         return false;
     for (int64_t i = 0; i < f->rows; i++) {
-        bool fitted = !isnan(problem->targets[i]);
-        f->weights[i] = !fitted ? 0 : problem->weights ? problem->weights[i] : 1;
-        sizes[class_of(f, i)] += fitted;
+        if (isnan(problem->targets[i]))
+            continue;
+        f->weights[i] = weight_at(problem->weights, i);
+        sizes[class_of(f, i)]++;
     }
     sum_across(pool->ctx, sizes, f->classes);
     sum_by_class(f, 1, f->weights, NULL, f->class_weights);
@@ -100,8 +105,12 @@ static bool regress(struct fisher *f) {
         f->lambdas[c] = f->lambda;
     for (int64_t i = 0; i < f->rows; i++)
         f->indicators[i + class_of(f, i) * f->rows] = 1 / sqrt(f->class_weights[class_of(f, i)]);
-    struct ridge_problem problem = {f->classes, f->indicators, f->weights,
-                                    f->lambdas, true,          f->problem->lines};
+    struct ridge_problem problem = {.target_count = f->classes,
+                                    .targets = f->indicators,
+                                    .weights = f->weights,
+                                    .lambdas = f->lambdas,
+                                    .intercept = true,
+                                    .lines = f->problem->lines};
     if (!ridge_solve(kernel, f->problem->settings, &problem, &f->ridge) ||
         !operator_apply(kernel, EXACT, f->classes, f->ridge.coefficients, f->fits))
         return false;
@@ -114,43 +123,66 @@ static bool regress(struct fisher *f) {
     return true;
 }
 
-/* Y^T W F and lambda Y^T a add up to the identity, away from the constant. The smaller of the two
- * holds the digits that tell the eigenvalues apart. */
-static bool decompose(struct fisher *f) {
-    context *ctx = f->ctx;
+static double absolute_trace(int64_t n, const double *matrix) {
+    double trace = 0;
+    for (int64_t i = 0; i < n; i++)
+        trace += fabs(matrix[i + i * n]);
+    return trace;
+}
+
+/* Gives the eigenproblem the matrix's symmetric part, with the constant's eigenvalue moved below
+ * all the others. */
+static void pose_eigenproblem(struct fisher *f, const double *matrix) {
     int64_t n = f->classes;
-    double *fitted = f->turns;
-    double *left = f->left;
-    sum_by_class(f, n, f->fits, f->weights, fitted);
-    sum_by_class(f, n, f->ridge.coefficients, NULL, left);
-    double traces[2] = {0};
-    for (int64_t i = 0; i < n * n; i++) {
-        fitted[i] /= sqrt(f->class_weights[i % n]);
-        left[i] *= -f->lambda / sqrt(f->class_weights[i % n]);
-        traces[0] += i % n == i / n ? fabs(fitted[i]) : 0;
-        traces[1] += i % n == i / n ? fabs(left[i]) : 0;
-    }
-    bool by_left = any_across(ctx, traces[1] < traces[0]);
-    const double *chosen = by_left ? left : fitted;
-    for (int64_t j = 0; j < n; j++) /* the constant goes below all the others */
+    double trace = absolute_trace(n, matrix);
+    for (int64_t j = 0; j < n; j++)
         for (int64_t i = j; i < n; i++)
-            f->turns[i + j * n] = (chosen[i + j * n] + chosen[j + i * n]) / 2 -
-                                  2 * traces[by_left] *
-                                      sqrt(f->class_weights[i] / f->total_weight) *
-                                      sqrt(f->class_weights[j] / f->total_weight);
-    bool ok = shared_eigen(ctx, n, f->turns, f->explained);
+            f->eigenvectors[i + j * n] = (matrix[i + j * n] + matrix[j + i * n]) / 2 -
+                                         2 * trace * sqrt(f->class_weights[i] / f->total_weight) *
+                                             sqrt(f->class_weights[j] / f->total_weight);
+}
+
+/* Away from the constant, the fitted part Y^T W F and the residual part -lambda Y^T a differ by the
+ * identity. The smaller of the two holds the digits that tell the eigenvalues apart. */
+static bool decompose(struct fisher *f) {
+    int64_t n = f->classes;
+    double *fitted = NEW(f->pool, n * n, double);
+    double *residual = NEW(f->pool, n * n, double);
+    if (!agree(f->ctx))
+        return false;
+    sum_by_class(f, n, f->fits, f->weights, fitted);
+    sum_by_class(f, n, f->ridge.coefficients, NULL, residual);
+    for (int64_t j = 0; j < n; j++)
+        for (int64_t i = 0; i < n; i++) {
+            fitted[i + j * n] /= sqrt(f->class_weights[i]);
+            residual[i + j * n] *= -f->lambda / sqrt(f->class_weights[i]);
+        }
+    bool by_residual = any_across(f->ctx, absolute_trace(n, residual) < absolute_trace(n, fitted));
+    pose_eigenproblem(f, by_residual ? residual : fitted);
+    pool_free(f->pool, fitted);
+    pool_free(f->pool, residual);
+
+    double *values = NEW(f->pool, n, double);
+    if (!agree(f->ctx) || !shared_eigen(f->ctx, n, f->eigenvectors, values))
+        return false;
     for (int64_t j = 0; j < n; j++) {
-        f->missed[j] = !by_left - f->explained[j];
-        f->explained[j] += by_left;
+        if (by_residual) {
+            f->explained[j] = values[j] + 1;
+            f->missed[j] = 0 - values[j];
+        } else {
+            f->explained[j] = values[j];
+            f->missed[j] = 1 - values[j];
+        }
     }
-    return ok;
+    return true;
 }
 
 /* What the solver's residual and the rounding of K a may have put into an eigenvalue. */
 static double eigenvalue_noise(const struct fisher *f, double trace, const double *coefficients) {
     double square = 0;
     for (int64_t i = 0; i < f->rows; i++)
-        square += f->weights[i] > 0 ? coefficients[i] * coefficients[i] / f->weights[i] : 0;
+        if (f->weights[i] > 0)
+            square += coefficients[i] * coefficients[i] / f->weights[i];
     return 4 * DBL_EPSILON * trace * sqrt(total_across(f->ctx, square)) +
            (4 * f->ridge.effort.residual + 4 * (double)f->classes * DBL_EPSILON) *
                fabs(f->explained[f->classes - 1]);
@@ -182,28 +214,38 @@ static double standard_scale(struct fisher *f, int64_t component, const double *
     return copysign(decisive_deviation * sqrt(f->total_weight / fabs(signed_total)), signed_total);
 }
 
-static void finish_component(struct fisher *f, int64_t j, double trace) {
-    int64_t place = f->classes - 1 - j;
-    double *coefficients = f->coefficients + j * f->rows;
-    double *means = f->means;
-    bool real = any_across(f->ctx, f->explained[place] > eigenvalue_noise(f, trace, coefficients));
-    sum_by_class(f, 1, f->scores + j * f->rows, f->weights, means);
-    for (int64_t c = 0; c < f->classes; c++)
-        means[c] /= f->class_weights[c];
-    double scale = real ? standard_scale(f, j, means) : 0;
-    if (!real && !f->problem->settings->quiet)
+/* Its ratio and its centroids are zeros already. */
+static void clear_component(struct fisher *f, int64_t j) {
+    if (!f->problem->settings->quiet)
         warning(f->ctx,
                 "component %lld does not separate the classes under this kernel, and is written as "
                 "zeros",
                 (long long)j + 1);
-    f->ratios[j] = real ? f->explained[place] / f->missed[place] : 0;
-    f->offsets[j] = real ? scale * f->offsets[j] : 0;
-    for (int64_t i = 0, at = j * f->rows; i < f->rows; i++, at++) {
-        coefficients[i] = real ? scale * coefficients[i] : 0;
-        f->scores[at] = real ? scale * f->scores[at] : 0;
+    f->offsets[j] = 0;
+    memset(f->coefficients + j * f->rows, 0, (size_t)f->rows * sizeof(double));
+    memset(f->scores + j * f->rows, 0, (size_t)f->rows * sizeof(double));
+}
+
+static void finish_component(struct fisher *f, int64_t j, double trace) {
+    int64_t place = f->classes - 1 - j;
+    double *coefficients = f->coefficients + j * f->rows;
+    double *scores = f->scores + j * f->rows;
+    if (!any_across(f->ctx, f->explained[place] > eigenvalue_noise(f, trace, coefficients))) {
+        clear_component(f, j);
+        return;
+    }
+    sum_by_class(f, 1, scores, f->weights, f->means);
+    for (int64_t c = 0; c < f->classes; c++)
+        f->means[c] /= f->class_weights[c];
+    double scale = standard_scale(f, j, f->means);
+    f->ratios[j] = f->explained[place] / f->missed[place];
+    f->offsets[j] *= scale;
+    for (int64_t i = 0; i < f->rows; i++) {
+        coefficients[i] *= scale;
+        scores[i] *= scale;
     }
     for (int64_t c = 0; c < f->classes; c++)
-        f->centroids[c * f->components + j] = real ? scale * means[c] : 0;
+        f->centroids[c * f->components + j] = scale * f->means[c];
 }
 
 static bool project(struct fisher *f) {
@@ -211,7 +253,7 @@ static bool project(struct fisher *f) {
     int64_t k = f->components;
     double *leading = f->leading;
     for (int64_t j = 0; j < k; j++)
-        memcpy(leading + j * n, f->turns + (n - 1 - j) * n, (size_t)n * sizeof *leading);
+        memcpy(leading + j * n, f->eigenvectors + (n - 1 - j) * n, (size_t)n * sizeof *leading);
     dense_multiply("NN", f->rows, k, n, 1, f->ridge.coefficients, f->rows, leading, n, 0,
                    f->coefficients, f->rows);
     dense_multiply("NN", f->rows, k, n, 1, f->fits, f->rows, leading, n, 0, f->scores, f->rows);
@@ -223,8 +265,9 @@ static bool project(struct fisher *f) {
         return false;
     for (int64_t j = 0; j < k; j++)
         finish_component(f, j, conditioning.trace);
-    return all_finite(n * k, f->centroids) ||
-           fail(f->ctx, MERCER_ERROR_NUMERICAL,
+    if (all_finite(n * k, f->centroids))
+        return true;
+    return fail(f->ctx, MERCER_ERROR_NUMERICAL,
                 "the components are beyond double precision; use %s, or a --lambda "
                 "nearer the kernel's values",
                 advice_scaling(f->ctx));
@@ -241,7 +284,11 @@ bool discriminant_solve(struct pool *pool, const struct discriminant_problem *pr
                        .lambda = problem->lambda};
     if (!prepare(&f) || !regress(&f) || !decompose(&f) || !project(&f))
         return false;
-    *result = (struct discriminant){f.coefficients, f.scores,    f.offsets,
-                                    f.ratios,       f.centroids, f.ridge.effort};
+    *result = (struct discriminant){.coefficients = f.coefficients,
+                                    .scores = f.scores,
+                                    .offsets = f.offsets,
+                                    .ratios = f.ratios,
+                                    .centroids = f.centroids,
+                                    .effort = f.ridge.effort};
     return true;
 }

@@ -1,6 +1,6 @@
 /* Kernel Fisher discriminant analysis: projections, and the class of the nearest centroid. */
 #include "core/report.h"
-#include "kernel/cross.h"
+#include "linalg/finite.h"
 #include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/plot.h"
@@ -19,12 +19,14 @@ static bool describe(model *m, const options *opts) {
     int64_t classes = m->schema.class_count;
     if (!model_require(m, m->width >= 1 && m->width < classes))
         return false;
-    double *centroids = m->cache = NEW(&m->pool, classes * m->width, double);
-    return centroids &&
-           model_require(m, json_to_numbers(json_object_get(m->settings, "centroids"), centroids,
-                                            classes * m->width) &&
-                                all_finite(classes * m->width, centroids)) &&
-           model_add_class_output(m) && model_add_components(m, m->width);
+    int64_t count = classes * m->width;
+    double *centroids = NEW(&m->pool, count, double);
+    if (!centroids)
+        return false;
+    m->cache = centroids;
+    bool read = json_to_numbers(json_object_get(m->settings, "centroids"), centroids, count);
+    return model_require(m, read && all_finite(count, centroids)) && model_add_class_output(m) &&
+           model_add_components(m, m->width);
 }
 
 struct centroids {
@@ -47,13 +49,15 @@ static double excess_distance(struct centroids all, const double *z, int64_t str
 static int64_t nearest(struct centroids all, const double *z, int64_t stride) {
     int64_t best = 0;
     for (int64_t c = 1; c < all.classes; c++)
-        best = excess_distance(all, z, stride, c, best) < 0 ? c : best;
+        if (excess_distance(all, z, stride, c, best) < 0)
+            best = c;
     return best;
 }
 
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
     int64_t count = batch->layout.count;
-    struct centroids all = {m->cache, m->schema.class_count, m->width};
+    struct centroids all = {
+        .values = m->cache, .classes = m->schema.class_count, .components = m->width};
     if (!model_evaluate(m, batch, count ? outputs + count : outputs))
         return false;
     for (int64_t i = 0; i < count; i++)
@@ -71,52 +75,76 @@ static bool bind(void *state, const struct dataset *rows) {
     return fit_gram_on(((const struct fisher_fit *)state)->fit, rows);
 }
 
+static struct discriminant_problem pose(const struct fisher_fit *f, const struct dataset *rows,
+                                        const struct linear_settings *settings) {
+    return (struct discriminant_problem){.kernel = f->fit->gram,
+                                         .settings = settings,
+                                         .targets = rows->targets,
+                                         .weights = rows->weights,
+                                         .lines = rows->lines,
+                                         .classes = f->classes,
+                                         .components = f->components,
+                                         .lambda = f->lambda};
+}
+
+/* Its number among the classes that were fitted, or -1. */
+static int64_t fitted_number(const struct fold_classes *fitted, int64_t original) {
+    for (int64_t c = 0; c < fitted->count; c++)
+        if (fitted->original[c] == original)
+            return c;
+    return -1;
+}
+
 /* How far z lies on its own class's side of the nearest boundary, which is 1 at that class's
  * centroid; and -1 for a class that was not fitted. */
-static double margin_of(struct centroids all, const struct fold_classes *fitted, const double *z,
-                        int64_t stride, int64_t truth) {
-    int64_t own = 0;
-    while (own < all.classes && fitted->original[own] != truth)
-        own++;
-    double margin = own < all.classes ? 1 : -1;
-    for (int64_t c = 0; own < all.classes && c < all.classes; c++) {
+static double margin_of(struct centroids all, const double *z, int64_t stride, int64_t own) {
+    if (own < 0)
+        return -1;
+    double margin = 1;
+    for (int64_t c = 0; c < all.classes; c++) {
+        if (c == own)
+            continue;
         double apart = excess_distance(all, all.values + own * all.components, 1, c, own);
-        if (c != own)
-            margin = fmin(margin, apart > 0 ? excess_distance(all, z, stride, c, own) / apart : 0);
+        margin = fmin(margin, apart > 0 ? excess_distance(all, z, stride, c, own) / apart : 0);
     }
     return margin;
 }
 
+/* The outputs are the class, the components and the margin. A fold that leaves fewer classes has
+ * fewer components, and none if it leaves one class. */
 static bool predict_fold(void *state, const struct learner_fold *fold, double *outputs) {
     const struct fisher_fit *f = state;
     const struct dataset *rows = fold->rows;
     struct pool pool = {.ctx = f->fit->ctx};
     int64_t count = rows->layout.count;
     struct linear_settings settings = linear_settings_from(f->fit->opts);
-    struct fold_classes fitted = {0};
-    struct discriminant found = {0};
     settings.quiet = true;
+    struct fold_classes fitted = {0};
     bool ok = fold_classes_create(&pool, fold, f->classes, &fitted);
-    struct discriminant_problem problem = {f->fit->gram,
-                                           &settings,
-                                           fitted.targets,
-                                           rows->weights,
-                                           rows->lines,
-                                           fitted.count,
-                                           min64(f->components, fitted.count - 1),
-                                           f->lambda};
-    ok = ok && (fitted.count == 1 || discriminant_solve(&pool, &problem, &found));
-    struct centroids all = {found.centroids, fitted.count, problem.components};
+    struct discriminant_problem problem = pose(f, rows, &settings);
+    problem.targets = fitted.targets;
+    problem.classes = fitted.count;
+    problem.components = min64(f->components, fitted.count - 1);
+    struct discriminant found = {0};
+    if (fitted.count > 1)
+        ok = ok && discriminant_solve(&pool, &problem, &found);
+
+    struct centroids all = {
+        .values = found.centroids, .classes = fitted.count, .components = problem.components};
     for (int64_t i = 0; ok && i < count; i++) {
         if (!fold->held_out[i])
             continue;
         double *z = outputs + count + i;
-        int64_t truth = (int64_t)rows->targets[i];
         for (int64_t j = 0; j < f->components; j++)
             z[j * count] = found.scores && j < all.components ? found.scores[i + j * count] : 0;
         outputs[i] = (double)fitted.original[nearest(all, z, count)];
-        double margin = found.centroids ? margin_of(all, &fitted, z, count, truth) : 0;
-        z[f->components * count] = f->classes == 2 && truth == 0 ? -margin : margin;
+        int64_t truth = (int64_t)rows->targets[i];
+        double margin = 0;
+        if (found.centroids)
+            margin = margin_of(all, z, count, fitted_number(&fitted, truth));
+        if (f->classes == 2 && truth == 0) /* the learner wants the later class's decision */
+            margin = -margin;
+        z[f->components * count] = margin;
     }
     pool_release(&pool);
     return ok;
@@ -158,7 +186,6 @@ static bool check_data(struct fit *fit) {
 }
 
 static bool fit_fisher(struct fit *fit) {
-    const struct dataset *rows = fit->rows;
     int64_t classes = fit->model->schema.class_count;
     struct fisher_fit f = {.fit = fit, .classes = classes, .components = classes - 1};
     if (option_given(fit->opts, "components"))
@@ -166,8 +193,7 @@ static bool fit_fisher(struct fit *fit) {
     if (!check_data(fit) || !choose(&f) || !fit_gram(fit))
         return false;
     struct linear_settings settings = linear_settings_from(fit->opts);
-    struct discriminant_problem problem = {fit->gram,   &settings, rows->targets, rows->weights,
-                                           rows->lines, classes,   f.components,  f.lambda};
+    struct discriminant_problem problem = pose(&f, fit->rows, &settings);
     struct discriminant found;
     if (!discriminant_solve(&fit->pool, &problem, &found))
         return false;

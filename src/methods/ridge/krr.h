@@ -6,21 +6,36 @@
 #include "select/path/request.h"
 #include "solve/ridge/nystrom_basis.h"
 
+/* The settings and the steps, in krr_settings.c. Nothing there is collective. */
+
 struct krr_settings {
     struct candidates lambdas; /* as given; automatic if none are */
-    bool given, fixed;
-    bool path;    /* asks for a choice on all the rows */
-    bool piloted; /* the pilot search's lambda stands */
+    bool given;                /* --lambda is written, */
+    bool fixed;                /* as fixed(V), */
+    bool path;                 /* or as a list or 'auto', which ask for a choice on all the rows */
+    bool piloted;              /* the pilot search's lambda stands */
     bool intercept;
     int64_t centers;
     struct linear_settings linear;
-    bool own_tolerance;
+    bool own_tolerance; /* --tolerance is written */
     struct selection selection;
 };
+
+bool krr_has_intercept(const options *opts);
+
+/* Leaves `piloted` for the caller, who asks the next function once a pilot search has run. */
+struct krr_settings krr_settings_from(const options *opts);
+bool krr_takes_pilot_lambda(const struct krr_settings *krr, const struct kernel *kernel,
+                            int64_t rows, bool several_targets);
 
 /* Is lambda or the kernel chosen by the targets? */
 static inline bool krr_chooses(const struct krr_settings *krr) {
     return krr->selection.tunes || krr->path || !krr->given;
+}
+
+/* May --optimize move lambda? */
+static inline bool krr_lambda_may_move(const struct krr_settings *krr) {
+    return !krr->fixed && krr->lambdas.count <= 1;
 }
 
 /* The centres of Nystrom's approximation on so many rows; 0 where the fit is exact. */
@@ -28,8 +43,24 @@ static inline int64_t krr_center_count(const struct krr_settings *krr, int64_t r
     return krr->centers < rows ? krr->centers : 0;
 }
 
-/* Not collective. Refuses a --solver that cannot serve the centres on so many rows. */
+/* Refuses a --solver that cannot serve the centres on so many rows. */
 bool krr_check_solver(context *ctx, const struct krr_settings *krr, int64_t rows);
+
+/* Without --lambda, it is chosen on this many rows. */
+enum { KRR_SAMPLE_ROWS = 2000 };
+
+/* What a fit of so many rows does before it solves. */
+struct krr_steps {
+    int64_t sample_rows; /* on which the kernel is tuned, or lambda chosen; 0 for neither */
+    bool validates;      /* on all the rows */
+};
+
+struct krr_steps krr_choose_steps(const struct krr_settings *krr, int64_t rows);
+
+/* Do the coefficients that exact cross-validation leaves stand for a solve? */
+bool krr_reuses_validation(const struct krr_settings *krr, bool decomposed);
+
+/* Tasks and their held-out errors, in krr_task.c and krr_held_out.c. */
 
 /* The problem on some rows: all those to fit, or a sample of them. */
 struct krr_task {
@@ -75,8 +106,7 @@ const char *krr_scheme(const struct krr_task *task);
 bool krr_report_held_out(const struct krr_task *task, struct candidates candidates,
                          struct validation *result);
 
-/* Without --lambda, it is chosen on this many rows. */
-enum { KRR_SAMPLE_ROWS = 2000 };
+/* Tuning, in krr_tune.c. */
 
 /* Not collective. Does tuning move lambda by taking the best of a whole path at each step, rather
  * than as one more parameter? */
@@ -92,6 +122,12 @@ struct estimate krr_slopes_estimate(const struct krr_settings *krr, const struct
 /* Tunes the model's kernel on the task. Where lambda is tuned with it, that value replaces the
  * candidates' values. */
 bool krr_tune(struct krr_task *task, struct candidates *candidates);
+
+/* For `struct method`. */
+
+bool krr_fit(struct fit *fit);
+bool krr_known_shift(struct fit *fit, double *shift);
+void krr_forecast(struct forecast *f);
 
 /* Error against lambda if `fit->state` is a validation, and otherwise the predictions. */
 bool krr_plot(struct fit *fit, const char *path);

@@ -11,15 +11,19 @@ static bool classify_held_out(struct fit *fit, const double *values) {
     const struct dataset *rows = fit->rows;
     int64_t count = rows->layout.count;
     double *winners = NEW(&fit->pool, count, double);
+    if (!agree(fit->ctx))
+        return false;
+    enum { WRONG, RIGHT };
     double weights[2] = {0};
-    for (int64_t i = 0; winners && i < count; i++) {
-        int64_t best = index_of_largest(fit->model->schema.class_count, values + i, count);
-        winners[i] = isnan(values[i]) ? NAN : (double)best;
-        if (!isnan(winners[i]))
-            weights[winners[i] == rows->targets[i]] += weight_at(rows->weights, i);
+    for (int64_t i = 0; i < count; i++) {
+        winners[i] = NAN;
+        if (isnan(values[i]))
+            continue;
+        winners[i] = (double)index_of_largest(fit->model->schema.class_count, values + i, count);
+        weights[winners[i] == rows->targets[i] ? RIGHT : WRONG] += weight_at(rows->weights, i);
     }
-    sum_across(fit->ctx, weights, 2);
-    double accuracy = weights[1] / (weights[0] + weights[1]);
+    sum_across(fit->ctx, weights, COUNT_OF(weights));
+    double accuracy = weights[RIGHT] / (weights[WRONG] + weights[RIGHT]);
     model_record(fit->model, "cv_accuracy", &accuracy, 1);
     note(fit->ctx, "held-out accuracy: %.2f%%", 100 * accuracy);
     fit->cross_validated = winners;
@@ -69,18 +73,19 @@ static void pool_classes(int64_t classes, double *rmse, double *mae) {
     mae[0] /= (double)classes;
 }
 
-static void advise_on_list(const struct krr_task *task, struct candidates candidates,
-                           const struct validation *result) {
-    const struct fit *fit = task->fit;
-    bool listed = !candidates.automatic && candidates.count > 1;
-    /* `auto` goes down until it fails, which matters only if the error was still falling. */
-    bool cut_short = false;
-    for (int64_t t = 0; task->centers && t < fit->model->schema.target_count; t++)
-        cut_short = cut_short || result->lambdas[t] < 11 * result->skipped;
-    if (result->skipped >= 0 && (listed || cut_short))
-        warning(fit->ctx, "skipped lambda %g and below, where the system is %s", result->skipped,
-                task->centers ? "too ill-conditioned to solve" : "not positive definite");
-    for (int64_t t = 0; listed && t < fit->model->schema.target_count; t++) {
+/* With centres, `auto` goes down until a solve fails. That matters only if the error was still
+ * falling there. */
+static bool was_cut_short(const struct krr_task *task, const struct validation *result) {
+    if (!task->centers)
+        return false;
+    for (int64_t t = 0; t < task->fit->model->schema.target_count; t++)
+        if (result->lambdas[t] < 11 * result->skipped)
+            return true;
+    return false;
+}
+
+static void note_end_of_list(const struct fit *fit, const struct validation *result) {
+    for (int64_t t = 0; t < fit->model->schema.target_count; t++) {
         const struct error_curve *curve = &result->curves[t];
         double lambda = result->lambdas[t];
         bool largest = lambda == curve->lambdas[0];
@@ -90,6 +95,17 @@ static void advise_on_list(const struct krr_task *task, struct candidates candid
             return;
         }
     }
+}
+
+static void advise_on_lambdas(const struct krr_task *task, struct candidates candidates,
+                              const struct validation *result) {
+    bool listed = !candidates.automatic && candidates.count > 1;
+    if (result->skipped >= 0 && (listed || was_cut_short(task, result)))
+        warning(task->fit->ctx, "skipped lambda %g and below, where the system is %s",
+                result->skipped,
+                task->centers ? "too ill-conditioned to solve" : "not positive definite");
+    if (listed)
+        note_end_of_list(task->fit, result);
 }
 
 bool krr_report_held_out(const struct krr_task *task, struct candidates candidates,
@@ -110,8 +126,9 @@ bool krr_report_held_out(const struct krr_task *task, struct candidates candidat
     const char *mae_text = model_record(fit->model, "cv_mae", mae, targets);
     note(fit->ctx, "held-out error, by %s: RMSE %s, MAE %s%s", krr_scheme(task), rmse_text,
          mae_text, nesting_remark(fit->nesting, krr_chooses(task->krr)));
-    advise_on_list(task, candidates, result);
-    fit->state = task->krr->path ? result : NULL;
+    advise_on_lambdas(task, candidates, result);
+    if (task->krr->path)
+        fit->state = result;
     fit->cross_validated = result->predictions;
     return classes == 0 || classify_held_out(fit, result->predictions);
 }

@@ -40,14 +40,6 @@ static bool holds_rows_out(const struct krr_settings *krr) {
     return krr_chooses(krr) || krr->selection.has_folds || krr->selection.writes;
 }
 
-bool krr_check_solver(context *ctx, const struct krr_settings *krr, int64_t rows) {
-    const struct linear_solver *asked = krr->linear.solver;
-    if (krr_center_count(krr, rows) > 0 && asked && asked != nystrom_solver(&krr->linear))
-        return fail(ctx, MERCER_ERROR_USAGE,
-                    "--centers works in double precision; use --solver auto, cg or cholesky");
-    return true;
-}
-
 bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const struct dataset *whole,
                      int64_t most, struct krr_task *task) {
     *task = (struct krr_task){.fit = fit, .krr = krr, .whole = whole, .settings = krr->linear};
@@ -63,10 +55,13 @@ bool krr_task_create(struct fit *fit, const struct krr_settings *krr, const stru
     task->settings.chosen_shift = krr->lambdas.automatic;
     if (task->centers && !krr->own_tolerance)
         task->settings.tolerance = NYSTROM_TOLERANCE;
-    return pose(task) &&
-           (!holds_rows_out(krr) ||
-            folds_create(&fit->pool, &krr->selection, task->rows, fit->model->schema.class_count,
-                         task->centers ? HELD_OUT_ONE_IN : 0, &task->folds));
+    if (!pose(task))
+        return false;
+    if (!holds_rows_out(krr))
+        return true;
+    int64_t usual_folds = task->centers ? HELD_OUT_ONE_IN : 0;
+    return folds_create(&fit->pool, &krr->selection, task->rows, fit->model->schema.class_count,
+                        usual_folds, &task->folds);
 }
 
 static void unbind(struct krr_task *task) {
@@ -105,8 +100,12 @@ struct validation_request krr_request(const struct krr_task *task, struct candid
 bool krr_validate(struct krr_task *task, struct pool *pool,
                   const struct validation_request *request, struct validation *result,
                   struct ridge_solution *solution) {
-    if (!(task->centers ? validate_centers(pool, &task->basis, request, result)
-                        : validate_exactly(pool, task->gram, request, result, solution)))
+    bool ok = false;
+    if (task->centers)
+        ok = validate_centers(pool, &task->basis, request, result);
+    else
+        ok = validate_exactly(pool, task->gram, request, result, solution);
+    if (!ok)
         return false;
     memcpy(task->lambdas, result->lambdas,
            (size_t)task->problem.target_count * sizeof *task->lambdas);

@@ -1,9 +1,7 @@
 /* --optimize: the kernel's parameters by held-out error. One target's lambda is searched with them,
  * at a Cholesky factor a step. Several targets each take their best lambda at every step, and so
- * does an indefinite kernel, whose spectrum says how small a lambda is safe.
- *
- * Where each target takes its best lambda, the slope of the least error is that at those lambdas.
- */
+ * does an indefinite kernel, whose spectrum says how small a lambda is safe. The slope of that
+ * least error is then the slope with those lambdas held fixed. */
 #include "methods/ridge/krr.h"
 
 #include "core/memory/memory.h"
@@ -26,13 +24,9 @@ struct krr_tuning {
     double **parameters;  /* the kernel's */
 };
 
-static bool lambda_may_move(const struct krr_settings *krr) {
-    return !krr->fixed && krr->lambdas.count <= 1;
-}
-
 bool krr_tunes_by_path(const struct krr_settings *krr, const struct kernel *kernel,
                        bool several_targets) {
-    return lambda_may_move(krr) && (several_targets || kernel_may_be_indefinite(kernel));
+    return krr_lambda_may_move(krr) && (several_targets || kernel_may_be_indefinite(kernel));
 }
 
 /* With one parameter the slopes save nothing, and with very many folds and targets they cost more
@@ -40,8 +34,10 @@ bool krr_tunes_by_path(const struct krr_settings *krr, const struct kernel *kern
 struct estimate krr_slopes_estimate(const struct krr_settings *krr, const struct kernel *kernel,
                                     struct placement place, int64_t n, int64_t folds,
                                     int64_t targets) {
-    if (kernel_tunables(kernel, NULL) < 2 || kernel_may_be_indefinite(kernel) ||
-        (krr->centers && krr->centers < n) || (folds < n && folds * targets > 4 * n))
+    bool too_dear = folds < n && folds * targets > 4 * n;
+    if (kernel_tunables(kernel, NULL) < 2 || too_dear)
+        return (struct estimate){0};
+    if (kernel_may_be_indefinite(kernel) || krr_center_count(krr, n) > 0)
         return (struct estimate){0};
     return validation_slopes_estimate(place, n, folds, targets);
 }
@@ -52,7 +48,8 @@ static bool held_out_error(void *state, double *value, double *gradient) {
     struct krr_task *task = tuning->task;
     struct pool pool = {.ctx = task->fit->ctx};
     struct validation_request request = krr_request(task, tuning->candidates);
-    struct error_slopes slopes = {tuning->kernel_count, tuning->parameters, gradient, 0};
+    struct error_slopes slopes = {
+        .count = tuning->kernel_count, .parameters = tuning->parameters, .by_parameters = gradient};
     struct validation result;
     bool ok = krr_task_bind(task);
     if (gradient) {
@@ -93,13 +90,13 @@ static bool add_lambda(struct krr_tuning *t) {
     struct tunable *added = tuning_add(&t->tuning, "lambda", lambda);
     added->upper = result.curves[0].lambdas[0];
     added->lower = 1e-14 * added->upper * request.growth;
-    *lambda = given->count > 0 && given->values[0] > 0 ? given->values[0] : result.lambdas[0];
+    *lambda = result.lambdas[0];
+    if (given->count > 0 && given->values[0] > 0)
+        *lambda = given->values[0];
     t->candidates = (struct candidates){.count = 1, .values = lambda};
     return true;
 }
 
-/* Lambda on its bound is interpolation or a constant, which the error shows; so that is no warning.
- */
 static bool search(struct krr_tuning *t) {
     context *ctx = t->tuning.pool.ctx;
     const struct krr_task *task = t->task;
@@ -110,12 +107,16 @@ static bool search(struct krr_tuning *t) {
     bool sloped = bytes > 0 && memory_fits(ctx, bytes);
     if (bytes > 0 && !sloped)
         note(ctx, "tuning without derivatives, for lack of memory; --tune-rows would allow them");
-    struct search search = {.kind = sloped ? SEARCH_GRADIENT : SEARCH_SMOOTH,
+    struct search search = {.kind = SEARCH_SMOOTH,
                             .objective = held_out_error,
                             .state = t,
-                            .tolerance = sloped ? 1e-8 : 1e-6,
+                            .tolerance = 1e-6,
                             .resolution = 5e-3,
                             .unit = 1};
+    if (sloped) {
+        search.kind = SEARCH_GRADIENT;
+        search.tolerance = 1e-8;
+    }
     struct search_result result;
     if (!tuning_search(&t->tuning, search, BASE_STEPS + STEPS_PER_PARAMETER * t->tuning.count,
                        &result))
@@ -128,28 +129,39 @@ static bool search(struct krr_tuning *t) {
     if (result.exhausted && !t->task->krr->selection.tune_steps)
         warning(ctx, "tuning stopped after %lld evaluations; --tune-steps allows more",
                 (long long)result.evaluations);
-    tuning_warn_of_bounds(&t->tuning, t->kernel_count);
+    /* Lambda on its bound means interpolation or a constant, which the error shows by itself. */
+    struct remarks remarks = {.ctx = ctx};
+    tuning_remark_on_bounds(&t->tuning, t->kernel_count, &remarks);
     return true;
+}
+
+/* The kernel's parameters, and then lambda if it is searched with them. */
+static bool add_parameters(struct krr_tuning *t) {
+    model *m = t->task->fit->model;
+    const struct krr_settings *krr = t->task->krr;
+    lengths_part_twins(&m->kernel);
+    tuning_add_kernel(&t->tuning);
+    t->kernel_count = t->tuning.count;
+    t->parameters = NEW(&t->tuning.pool, t->kernel_count, double *);
+    if (!agree(m->ctx))
+        return false;
+    for (int64_t k = 0; k < t->kernel_count; k++)
+        t->parameters[k] = t->tuning.parameters[k].value;
+    t->candidates.automatic = krr_tunes_by_path(krr, &m->kernel, m->schema.target_count > 1);
+    if (t->candidates.automatic || !krr_lambda_may_move(krr))
+        return true;
+    return add_lambda(t);
 }
 
 bool krr_tune(struct krr_task *task, struct candidates *candidates) {
     model *m = task->fit->model;
     struct krr_tuning t = {.task = task, .candidates = *candidates};
-    bool by_path = krr_tunes_by_path(task->krr, &m->kernel, m->schema.target_count > 1);
-    bool ok = tuning_create(m, &task->krr->selection, &t.tuning);
-    lengths_part_twins(&m->kernel);
-    if (ok)
-        tuning_add_kernel(&t.tuning);
-    t.kernel_count = t.tuning.count;
-    t.parameters = NEW(&t.tuning.pool, t.kernel_count, double *);
-    for (int64_t k = 0; t.parameters && k < t.kernel_count; k++)
-        t.parameters[k] = t.tuning.parameters[k].value;
-    t.candidates.automatic = by_path;
-    ok = agree(m->ctx) && (by_path || !lambda_may_move(task->krr) || add_lambda(&t));
+    bool ok = tuning_create(m, &task->krr->selection, &t.tuning) && add_parameters(&t);
     *candidates = t.candidates;
     if (ok && t.tuning.count == 0)
         note(m->ctx, "--optimize: the kernel has no parameter that may move");
-    ok = ok && (t.tuning.count == 0 || search(&t));
+    else
+        ok = ok && search(&t);
     pool_release(&t.tuning.pool);
     return ok;
 }

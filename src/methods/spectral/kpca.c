@@ -44,7 +44,7 @@ static bool rows_differ(struct fit *fit) {
         return false;
     for (int64_t t = 0; t < kernel->term_count; t++)
         for (int64_t k = 0; k < kernel->terms[t].feature_count; k++) {
-            int64_t feature = term_column(&kernel->terms[t], k);
+            int64_t feature = term_feature(&kernel->terms[t], k);
             if (bounds.highest[feature] > bounds.lowest[feature])
                 return true;
         }

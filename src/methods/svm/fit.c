@@ -48,9 +48,10 @@ bool svm_fit(struct fit *fit, struct svm_task *task, const struct learner *learn
 
 static struct estimate estimate_fit(struct forecast *f, int64_t rows) {
     const struct workload *w = f->workload;
-    return w->columns > 2 ? svm_pairs_estimate(f, rows)
-                          : qp_estimate(w->kernel, w->kind, f->place, rows,
-                                        w->point_bytes + w->packed_bytes, f->room);
+    if (w->columns > 2)
+        return svm_pairs_estimate(f, rows);
+    return qp_estimate(w->kernel, w->kind, f->place, rows, w->point_bytes + w->packed_bytes,
+                       f->room);
 }
 
 void svm_forecast(struct forecast *f) {
@@ -58,13 +59,17 @@ void svm_forecast(struct forecast *f) {
     int64_t n = f->workload->rows;
     int64_t columns = f->workload->columns;
     bool calibrates = option_given(f->opts, "probability");
-    forecast_hold(f, learner_bytes(f->opts, grid_share(f->place, n), calibrates ? 3 + columns : 2,
-                                   learner_searches(f->opts) ? max64(1, columns - 1) : 0));
+    int64_t outputs = calibrates ? 3 + columns : 2;
+    int64_t warm_columns = learner_searches(f->opts) ? max64(1, columns - 1) : 0;
+    forecast_hold(f, learner_bytes(f->opts, grid_share(f->place, n), outputs, warm_columns));
     struct estimate *solve = forecast_learner(f, estimate_fit);
-    int64_t calibrated = 1 + (selection.writes ? learner_validation_fits(&selection) : 0);
-    if (calibrates)
-        solve->work = work_plus(solve->work, (double)(CALIBRATION_FOLDS * calibrated),
+    if (calibrates) {
+        int64_t calibrated_fits = 1;
+        if (selection.writes)
+            calibrated_fits += learner_validation_fits(&selection);
+        solve->work = work_plus(solve->work, (double)(CALIBRATION_FOLDS * calibrated_fits),
                                 estimate_fit(f, n).work);
+    }
     if (solve->bound)
         snprintf(f->remark, sizeof f->remark, "with a full cache of columns, which few fits reach");
     f->solver = "smo";

@@ -1,5 +1,6 @@
 /* A machine as tuning and cross-validation see it. */
 #include "methods/svm/svm.h"
+#include "methods/svm/vote.h"
 
 #include <math.h>
 #include <string.h>
@@ -9,7 +10,11 @@
 static int64_t output_width(const struct svm_task *task) {
     if (task->class_count == 0)
         return 1;
-    return 2 + (task->calibrates_folds ? task->class_count + (task->class_count == 2) : 0);
+    if (!task->calibrates_folds)
+        return 2;
+    if (task->class_count == 2) /* the model has its decision ahead of the probabilities */
+        return 5;
+    return 2 + task->class_count;
 }
 
 static bool vote_held_out(struct pool *pool, const struct svm_task *task,
@@ -20,8 +25,10 @@ static bool vote_held_out(struct pool *pool, const struct svm_task *task,
     int64_t width = output_width(task);
     int64_t *chosen = NEW(pool, all, int64_t);
     double *truth = NEW(pool, all, double);
+    if (!agree(task->ctx))
+        return false;
     int64_t count = 0;
-    for (int64_t i = 0; chosen && truth && i < all; i++)
+    for (int64_t i = 0; i < all; i++)
         if (held_out[i]) {
             chosen[count] = i;
             truth[count++] = rows->targets[i];
@@ -30,18 +37,18 @@ static bool vote_held_out(struct pool *pool, const struct svm_task *task,
     if (!agree(task->ctx))
         return false;
 
-    struct svm_voters voters;
+    struct svm_voters voters = {0};
     struct points points;
     struct layout layout;
     if (points_pick(pool, &rows->points, count, chosen, &points))
         svm_voters_create(pool, task->kernel, &rows->points, rows->targets, task->class_count,
                           machine->coefficients, machine->offsets, &voters);
     voters.sigmoids = machine->sigmoids;
-    struct svm_poll poll = {.winners = results,
-                            .truth = truth,
-                            .margins = results + (width - 1) * count,
-                            .probabilities = results + count};
-    if (!layout_from_count(pool, count, &layout) || !svm_vote(&voters, &layout, &points, poll))
+    struct svm_votes votes = {.winners = results,
+                              .truth = truth,
+                              .margins = results + (width - 1) * count,
+                              .probabilities = results + count};
+    if (!layout_from_count(pool, count, &layout) || !svm_vote(&voters, &layout, &points, votes))
         return false;
     for (int64_t j = 0; j < width; j++)
         for (int64_t k = 0; k < count; k++)
@@ -56,13 +63,9 @@ static void copy_held_out(const struct svm_task *task, const struct svm_machine 
     for (int64_t i = 0; i < count; i++) {
         if (!held_out[i])
             continue;
-        double value = outputs[i] = machine->fitted[i];
-        if (task->class_count == 0)
-            continue;
-        outputs[i] = value > 0;
-        outputs[i + count] = outputs[i + (output_width(task) - 1) * count] = value;
-        if (machine->sigmoids)
-            svm_couple_two(*machine->sigmoids, value, outputs + i + 2 * count, count);
+        outputs[i + (output_width(task) - 1) * count] = machine->fitted[i];
+        if (task->class_count == 2)
+            svm_two_class_outputs(machine->sigmoids, machine->fitted[i], outputs + i, count);
     }
 }
 

@@ -14,8 +14,9 @@ static const struct option own_options[] = {
     {0}};
 
 static bool check(const options *opts) {
-    return option_number(opts, "nu") <= 1 ||
-           fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+    if (option_number(opts, "nu") <= 1)
+        return true;
+    return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
                 "--nu is a share of the rows, so it cannot be %s; give a number above 0 and at "
                 "most 1",
                 option_text(opts, "nu"));

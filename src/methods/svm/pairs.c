@@ -11,12 +11,9 @@
 #include <stdio.h>
 #include <string.h>
 
-enum {
-    SMALL_ROWS = 4096,   /* always dealt */
-    MEDIUM_ROWS = 32768, /* dealt if every thread gets */
-    PAIRS_TO_BALANCE = 4,
-    ROUND_PAIRS = 16 /* at most, for each thread */
-};
+/* A pair of up to SMALL_ROWS is dealt. So is one of up to MEDIUM_ROWS, if there are
+ * PAIRS_TO_BALANCE pairs for every thread. A round has at most ROUND_PAIRS for each thread. */
+enum { SMALL_ROWS = 4096, MEDIUM_ROWS = 32768, PAIRS_TO_BALANCE = 4, ROUND_PAIRS = 16 };
 
 static const char phase[] = "solving pairs of classes";
 
@@ -26,7 +23,8 @@ static bool list_members(struct pool *pool, struct pairs *pairs) {
     const struct dataset *rows = pairs->task->rows;
     int64_t classes = pairs->task->class_count;
     struct pool scratch = {.ctx = ctx};
-    int64_t *starts = pairs->starts = NEW(pool, classes + 1, int64_t);
+    int64_t *starts = NEW(pool, classes + 1, int64_t);
+    pairs->starts = starts;
     double *sizes = NEW(&scratch, classes, double);
     double *next = NEW(&scratch, classes, double);
     double *numbers = NEW(&scratch, rows->layout.count, double);
@@ -63,13 +61,15 @@ static int64_t outcome_values(const struct pairs *pairs) {
 
 /* What a checkpoint holds: all ranks' coefficients, and then the last rank's outcomes. */
 static struct layout saved_layout(const struct pairs *pairs) {
-    bool last = pairs->ctx->rank == pairs->ctx->ranks - 1;
-    return (struct layout){.total = pairs->entries.total + outcome_values(pairs),
-                           .first = pairs->entries.first,
-                           .count = pairs->entries.count + (last ? outcome_values(pairs) : 0)};
+    struct layout layout = {.total = pairs->entries.total + outcome_values(pairs),
+                            .first = pairs->entries.first,
+                            .count = pairs->entries.count};
+    if (pairs->ctx->rank == pairs->ctx->ranks - 1)
+        layout.count += outcome_values(pairs);
+    return layout;
 }
 
-static void pool_outcomes(const struct pairs *pairs) {
+static void merge_outcomes(const struct pairs *pairs) {
     overlay_across(pairs->ctx, pairs->outcomes, outcome_values(pairs) * (int64_t)sizeof(double));
 }
 
@@ -77,7 +77,7 @@ static bool write_pairs(struct stage *stage, double most_bytes) {
     const struct pairs *pairs = stage->state;
     struct layout layout = saved_layout(pairs);
     (void)most_bytes;
-    pool_outcomes(pairs);
+    merge_outcomes(pairs);
     return qp_stage_write(stage, &layout, 1, pairs->by_row);
 }
 
@@ -94,9 +94,10 @@ static bool resume(struct pairs *pairs) {
     key_add_array(ctx, &key, rows, 1, pairs->costs, QP_KEY_TOLERANCE);
     if (!qp_key_add_solver(ctx, &key, task->kernel, &task->settings))
         return false;
-    struct stage *stage = pairs->stage = stage_begin(ctx, &key);
+    struct stage *stage = stage_begin(ctx, &key);
     if (!stage)
         return true;
+    pairs->stage = stage;
     stage->phase = phase;
     stage->write = write_pairs;
     stage->state = pairs;
@@ -105,16 +106,19 @@ static bool resume(struct pairs *pairs) {
         return true;
     if (!stage_load(stage, &layout, 1, pairs->by_row))
         return false;
-    pool_outcomes(pairs);
-    for (int64_t p = 0; p < pairs->machine->count; p++)
-        pairs->done += pairs->resumed[p] = pairs->outcomes[p].solved != 0;
+    merge_outcomes(pairs);
+    for (int64_t p = 0; p < pairs->machine->count; p++) {
+        pairs->resumed[p] = pairs->outcomes[p].solved != 0;
+        if (pairs->resumed[p])
+            pairs->done++;
+    }
     stage_resumed(stage, 0, "the pairs of classes that were solved before");
     return true;
 }
 
-/* Ends a round of so many pairs, over all ranks. */
+/* Solves the waiting pairs, of which all the ranks have `count`. */
 static bool finish_round(struct pairs *pairs, int64_t count, const struct layout *layout) {
-    if (!pairs_play_round(pairs, layout))
+    if (!pairs_solve_round(pairs, layout))
         return false;
     pairs->done += count;
     if (pairs->stage)
@@ -127,21 +131,27 @@ static bool share_pair(struct pairs *pairs, struct piece piece) {
     struct layout layout = {0};
     bool ok = layout_even(&pool, piece.count, &layout);
     pairs->pieces[pairs->piece_count++] =
-        (struct piece){piece.a, piece.b, layout.first, layout.count, 0};
+        (struct piece){.a = piece.a, .b = piece.b, .skipped = layout.first, .count = layout.count};
     ok = ok && finish_round(pairs, 1, &layout);
     pool_release(&pool);
     return ok;
 }
 
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+    while (b > 0) {
+        int64_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
 /* Near the golden section of the classes, and with no factor in common with their number. */
 static int64_t scattering_stride(int64_t classes) {
-    for (int64_t stride = (int64_t)(0.618 * (double)classes);; stride++) {
-        int64_t divisor = classes;
-        for (int64_t rest = stride, next = 0; rest > 0; divisor = rest, rest = next)
-            next = divisor % rest;
-        if (divisor == 1)
-            return stride;
-    }
+    int64_t stride = (int64_t)(0.618 * (double)classes);
+    while (greatest_common_divisor(classes, stride) != 1)
+        stride++;
+    return stride;
 }
 
 /* With the classes on a circle, neighbours pair first, then those two apart, and so on. Any run of
@@ -149,40 +159,48 @@ static int64_t scattering_stride(int64_t classes) {
 static struct piece pair_in_turn(const struct pairs *pairs, int64_t stride, int64_t turn) {
     int64_t classes = pairs->task->class_count;
     int64_t gap = turn / classes + 1;
-    int64_t a = turn % classes * stride % (2 * gap == classes ? gap : classes);
+    int64_t pairs_at_gap = 2 * gap == classes ? gap : classes;
+    int64_t a = turn % classes * stride % pairs_at_gap;
     int64_t b = (a + gap) % classes;
-    return (struct piece){min64(a, b), max64(a, b),
-                          .count = class_size(pairs, a) + class_size(pairs, b)};
+    return (struct piece){
+        .a = min64(a, b), .b = max64(a, b), .count = class_size(pairs, a) + class_size(pairs, b)};
 }
 
-/* Takes the pairs of at most `most` rows, `hand` to a rank and round, and then the rest. */
-static bool play(struct pairs *pairs, int64_t most, int64_t hand) {
+static bool was_resumed(const struct pairs *pairs, struct piece piece) {
+    return pairs->resumed[pair_number(pairs->task->class_count, piece.a, piece.b)];
+}
+
+/* Those of at most `most` rows, `each` to a rank and round. */
+static bool deal_small_pairs(struct pairs *pairs, int64_t most, int64_t each) {
     context *ctx = pairs->ctx;
-    int64_t classes = pairs->task->class_count;
-    int64_t stride = scattering_stride(classes);
+    int64_t stride = scattering_stride(pairs->task->class_count);
     int64_t waiting = 0;
-    bool ok = true;
-    for (int shared = 0; ok && shared < 2; shared++) {
-        for (int64_t turn = 0; ok && turn < pairs->machine->count; turn++) {
-            struct piece piece = pair_in_turn(pairs, stride, turn);
-            if ((piece.count > most) != shared ||
-                pairs->resumed[pair_number(classes, piece.a, piece.b)])
-                continue;
-            if (shared) {
-                ok = share_pair(pairs, piece);
-                continue;
-            }
-            if (waiting % ctx->ranks == ctx->rank)
-                pairs->pieces[pairs->piece_count++] = piece;
-            if (++waiting == hand * ctx->ranks) {
-                ok = finish_round(pairs, waiting, NULL);
-                waiting = 0;
-            }
-        }
-        ok = ok && (waiting == 0 || finish_round(pairs, waiting, NULL));
+    for (int64_t turn = 0; turn < pairs->machine->count; turn++) {
+        struct piece piece = pair_in_turn(pairs, stride, turn);
+        if (piece.count > most || was_resumed(pairs, piece))
+            continue;
+        if (waiting % ctx->ranks == ctx->rank)
+            pairs->pieces[pairs->piece_count++] = piece;
+        waiting++;
+        if (waiting < each * ctx->ranks)
+            continue;
+        if (!finish_round(pairs, waiting, NULL))
+            return false;
         waiting = 0;
     }
-    return ok;
+    return waiting == 0 || finish_round(pairs, waiting, NULL);
+}
+
+static bool share_large_pairs(struct pairs *pairs, int64_t most) {
+    int64_t stride = scattering_stride(pairs->task->class_count);
+    for (int64_t turn = 0; turn < pairs->machine->count; turn++) {
+        struct piece piece = pair_in_turn(pairs, stride, turn);
+        if (piece.count <= most || was_resumed(pairs, piece))
+            continue;
+        if (!share_pair(pairs, piece))
+            return false;
+    }
+    return true;
 }
 
 /* The most rows of a pair that is dealt, where a rank's solvers may take `room`. */
@@ -194,10 +212,10 @@ static int64_t most_dealt(int64_t pairs, int64_t ranks, int64_t threads, double 
     return most;
 }
 
-/* The pairs of a round, which a rank fetches together. */
-static int64_t hand_size(int64_t most, int64_t threads, double point_bytes, double room) {
-    double hand = room / ((double)max64(most, 1) * (point_bytes + 8 * sizeof(double)));
-    return (int64_t)fmax(1, fmin(hand, (double)(ROUND_PAIRS * threads)));
+/* In one round, as a rank fetches their points together. */
+static int64_t pairs_per_rank(int64_t most, int64_t threads, double point_bytes, double room) {
+    double fitting = room / ((double)max64(most, 1) * (point_bytes + 8 * sizeof(double)));
+    return (int64_t)fmax(1, fmin(fitting, (double)(ROUND_PAIRS * threads)));
 }
 
 /* As if every dealt pair were as large as the largest may be. Each row is in a pair with each other
@@ -210,10 +228,11 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
     double point = w->point_bytes + w->packed_bytes;
     int64_t most = most_dealt(pairs, ranks, f->threads, point, f->room / 4);
     int64_t size = min64(largest, most);
-    int64_t hand = min64(ceil_div(pairs, ranks), hand_size(most, f->threads, point, f->room / 4));
+    int64_t each =
+        min64(ceil_div(pairs, ranks), pairs_per_rank(most, f->threads, point, f->room / 4));
     double fetched =
-        (double)min64(hand * size, rows * (w->columns - 1)) * (w->point_bytes + 8 * sizeof(double));
-    double busy = (double)min64(hand, f->threads);
+        (double)min64(each * size, rows * (w->columns - 1)) * (w->point_bytes + 8 * sizeof(double));
+    double busy = (double)min64(each, f->threads);
     struct estimate estimate =
         qp_estimate(w->kernel, w->kind, (struct placement){.rows = 1, .columns = 1}, size, point,
                     (f->room - fetched) / f->threads);
@@ -229,12 +248,13 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
 }
 
 /* A quarter of the memory is for the threads' solvers, and a quarter for a round's points. */
-static bool plan_and_play(struct pairs *pairs) {
+static bool solve_all_pairs(struct pairs *pairs) {
     context *ctx = pairs->ctx;
     int64_t threads = (int64_t)largest_across(ctx, ctx->threads);
     double room = memory_available(ctx) / 4;
     int64_t most = most_dealt(pairs->machine->count, ctx->ranks, threads, pairs->point_bytes, room);
-    return play(pairs, most, hand_size(most, threads, pairs->point_bytes, room));
+    return deal_small_pairs(pairs, most, pairs_per_rank(most, threads, pairs->point_bytes, room)) &&
+           share_large_pairs(pairs, most);
 }
 
 static void fill_machine(const struct pairs *pairs) {
@@ -243,12 +263,23 @@ static void fill_machine(const struct pairs *pairs) {
     for (int64_t i = 0; i < rows; i++)
         for (int64_t j = 0; j < machine->width; j++)
             machine->coefficients[i + j * rows] = pairs->by_row[i * machine->width + j];
-    pool_outcomes(pairs);
+    merge_outcomes(pairs);
     for (int64_t p = 0; p < machine->count; p++) {
         machine->figures[p] = pairs->outcomes[p].figures;
         if (machine->sigmoids)
             machine->sigmoids[p] = pairs->outcomes[p].sigmoid;
     }
+}
+
+/* A row-major copy; NULL on failure. */
+static double *transposed(struct pool *pool, int64_t rows, int64_t columns, const double *values) {
+    double *copy = NEW(pool, rows * columns, double);
+    if (!copy)
+        return NULL;
+    for (int64_t i = 0; i < rows; i++)
+        for (int64_t j = 0; j < columns; j++)
+            copy[i * columns + j] = values[i + j * rows];
+    return copy;
 }
 
 bool svm_train_pairs(const struct svm_task *task, const double *costs, const double *folds,
@@ -265,16 +296,15 @@ bool svm_train_pairs(const struct svm_task *task, const double *costs, const dou
         .folds = folds,
         .machine = machine,
         .point_bytes = largest_across(ctx, qp_point_bytes(task->kernel, &task->rows->points)),
-        .guess_by_row = task->guess ? NEW(&pool, entries, double) : NULL,
         .resumed = NEW(&pool, machine->count, bool),
         .pieces = NEW(&pool, ROUND_PAIRS * threads, struct piece)};
     pairs.by_row = NEW(&pool, entries + outcome_values(&pairs), double);
-    pairs.outcomes = pairs.by_row ? (struct pair_outcome *)(pairs.by_row + entries) : NULL;
-    for (int64_t i = 0; pairs.guess_by_row && i < rows; i++)
-        for (int64_t j = 0; j < machine->width; j++)
-            pairs.guess_by_row[i * machine->width + j] = task->guess[i + j * rows];
+    if (pairs.by_row)
+        pairs.outcomes = (struct pair_outcome *)(pairs.by_row + entries);
+    if (task->guess)
+        pairs.guess_by_row = transposed(&pool, rows, machine->width, task->guess);
     bool ok = layout_from_count(&pool, entries, &pairs.entries) && list_members(&pool, &pairs) &&
-              resume(&pairs) && plan_and_play(&pairs);
+              resume(&pairs) && solve_all_pairs(&pairs);
     if (ok)
         fill_machine(&pairs);
     struct layout saved = saved_layout(&pairs);

@@ -6,8 +6,9 @@
 
 /* This rank's run of a pair's rows: those of the first class, then those of the second. */
 struct piece {
-    int64_t a, b;
-    int64_t skipped, count;
+    int64_t a, b;    /* the classes, with a < b */
+    int64_t skipped; /* the pair's rows on earlier ranks */
+    int64_t count;
     int64_t start; /* among the round's rows */
 };
 
@@ -45,7 +46,8 @@ static inline int64_t class_size(const struct pairs *pairs, int64_t c) {
     return pairs->starts[c + 1] - pairs->starts[c];
 }
 
-/* Collective. Solves the waiting pieces, which have a layout if the ranks share them. */
-bool pairs_play_round(struct pairs *pairs, const struct layout *layout);
+/* Collective. Solves the waiting pieces. `layout` is that of a pair that the ranks share, and
+ * NULL where each has whole pairs. */
+bool pairs_solve_round(struct pairs *pairs, const struct layout *layout);
 
 #endif

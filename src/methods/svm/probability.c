@@ -1,3 +1,6 @@
+/* Platt's scaling: a pair's later class has the probability 1 / (1 + exp(-(a d + b))) at the
+ * decision d, where a and b minimise the cross-entropy on held-out decisions. The pairs'
+ * probabilities are then coupled into one for each class. */
 #include "methods/svm/probability.h"
 
 #include "core/collective.h"
@@ -24,7 +27,9 @@ struct held_out_decisions {
 };
 
 struct cross_entropy {
-    double loss, slope[2], curvature[3];
+    double loss;
+    double gradient[2]; /* by the slope and by the offset */
+    double hessian[3];  /* its lower triangle */
 };
 
 static struct cross_entropy measure(const struct held_out_decisions *sample, struct sigmoid at) {
@@ -46,27 +51,38 @@ static struct cross_entropy measure(const struct held_out_decisions *sample, str
             sums[k] += sample->weights[i] * terms[k];
     }
     sum_across(sample->ctx, sums, COUNT_OF(sums));
-    return (struct cross_entropy){sums[0], {sums[1], sums[2]}, {sums[3], sums[4], sums[5]}};
+    return (struct cross_entropy){
+        .loss = sums[0], .gradient = {sums[1], sums[2]}, .hessian = {sums[3], sums[4], sums[5]}};
+}
+
+static struct sigmoid newton_step(const struct cross_entropy *here) {
+    const double damping = 1e-12;
+    const double *g = here->gradient;
+    double a = here->hessian[0] + damping;
+    double b = here->hessian[1];
+    double c = here->hessian[2] + damping;
+    double determinant = a * c - b * b;
+    return (struct sigmoid){.slope = (b * g[1] - c * g[0]) / determinant,
+                            .offset = (b * g[0] - a * g[1]) / determinant};
+}
+
+static struct sigmoid moved(struct sigmoid at, double length, struct sigmoid step) {
+    return (struct sigmoid){.slope = at.slope + length * step.slope,
+                            .offset = at.offset + length * step.offset};
 }
 
 /* Newton's method with halved steps. The loss is convex, and the labels keep its minimum finite. */
 static struct sigmoid minimise(const struct held_out_decisions *sample) {
-    const double damping = 1e-12;
-    struct sigmoid at = {0, 0};
+    struct sigmoid at = {0};
     struct cross_entropy here = measure(sample, at);
-    for (int step = 0; step < NEWTON_STEPS; step++) {
-        double a = here.curvature[0] + damping;
-        double b = here.curvature[1];
-        double c = here.curvature[2] + damping;
-        struct sigmoid move = {(b * here.slope[1] - c * here.slope[0]) / (a * c - b * b),
-                               (b * here.slope[0] - a * here.slope[1]) / (a * c - b * b)};
-        double decrement = -(move.slope * here.slope[0] + move.offset * here.slope[1]);
+    for (int iteration = 0; iteration < NEWTON_STEPS; iteration++) {
+        struct sigmoid step = newton_step(&here);
+        double decrement = -(step.slope * here.gradient[0] + step.offset * here.gradient[1]);
         if (!(decrement > 1e-12 * here.loss))
-            return (struct sigmoid){at.slope + move.slope, at.offset + move.offset};
+            return moved(at, 1, step);
         for (int halvings = 0;; halvings++) {
             double length = ldexp(1, -halvings);
-            struct sigmoid next = {at.slope + length * move.slope,
-                                   at.offset + length * move.offset};
+            struct sigmoid next = moved(at, length, step);
             struct cross_entropy there = measure(sample, next);
             if (there.loss <= here.loss - 1e-4 * length * decrement) {
                 at = next;
@@ -90,21 +106,23 @@ static struct sigmoid flat_sigmoid(const struct held_out_decisions *sample) {
 }
 
 static struct sigmoid fit_sigmoid(struct held_out_decisions *sample) {
-    double sums[4] = {0}; /* the rows of each class, the weights, and the weighted decisions */
+    enum { EARLIER_ROWS, LATER_ROWS, WEIGHTS, DECISIONS, SUM_COUNT };
+    double sums[SUM_COUNT] = {0};
     for (int64_t i = 0; i < sample->count; i++) {
-        sums[sample->signs[i] > 0] += sample->weights[i] > 0;
-        sums[2] += sample->weights[i];
-        sums[3] += sample->weights[i] * sample->decisions[i];
+        if (sample->weights[i] > 0)
+            sums[sample->signs[i] > 0 ? LATER_ROWS : EARLIER_ROWS]++;
+        sums[WEIGHTS] += sample->weights[i];
+        sums[DECISIONS] += sample->weights[i] * sample->decisions[i];
     }
     sum_across(sample->ctx, sums, COUNT_OF(sums));
-    if (sums[2] == 0)
-        return (struct sigmoid){0, 0};
-    sample->labels[0] = 1 / (sums[0] + 2);
-    sample->labels[1] = (sums[1] + 1) / (sums[1] + 2);
-    double mean = sums[3] / sums[2];
+    if (sums[WEIGHTS] == 0)
+        return (struct sigmoid){0};
+    sample->labels[0] = 1 / (sums[EARLIER_ROWS] + 2);
+    sample->labels[1] = (sums[LATER_ROWS] + 1) / (sums[LATER_ROWS] + 2);
+    double mean = sums[DECISIONS] / sums[WEIGHTS];
     double variance = 0;
     for (int64_t i = 0; i < sample->count; i++) {
-        sample->weights[i] /= sums[2];
+        sample->weights[i] /= sums[WEIGHTS];
         variance += sample->weights[i] * pow(sample->decisions[i] - mean, 2);
     }
     double spread = sqrt(total_across(sample->ctx, variance));
@@ -113,10 +131,11 @@ static struct sigmoid fit_sigmoid(struct held_out_decisions *sample) {
         sample->decisions[i] = (sample->decisions[i] - mean) * scale;
     struct sigmoid best = minimise(sample);
     /* A falling sigmoid would contradict the decisions. The loss is convex, so the best of the
-       others is flat. */
+     * others is flat. */
     if (best.slope < 0)
         return flat_sigmoid(sample);
-    return (struct sigmoid){best.slope * scale, best.offset - best.slope * scale * mean};
+    return (struct sigmoid){.slope = best.slope * scale,
+                            .offset = best.offset - best.slope * scale * mean};
 }
 
 static bool calibrate(context *ctx, const struct qp_problem *problem,
@@ -146,8 +165,9 @@ static bool calibrate(context *ctx, const struct qp_problem *problem,
     bool ok = agree(ctx);
     for (int fold = 0; ok && fold < CALIBRATION_FOLDS; fold++) {
         for (int64_t i = 0; i < count; i++) {
-            lower[i] = rows.folds[i] == fold ? 0 : problem->lower[i];
-            upper[i] = rows.folds[i] == fold ? 0 : problem->upper[i];
+            bool held_out = rows.folds[i] == fold;
+            lower[i] = held_out ? 0 : problem->lower[i];
+            upper[i] = held_out ? 0 : problem->upper[i];
         }
         qp_start_narrowed(ctx, &part, solution, start);
         ok = qp_solve(ctx, &part, settings, &without);
@@ -179,11 +199,20 @@ bool svm_solve(context *ctx, const struct qp_problem *problem, const struct qp_s
     return ok;
 }
 
-void svm_couple_two(struct sigmoid sigmoid, double decision, double *probabilities,
-                    int64_t stride) {
+static double later_probability(struct sigmoid sigmoid, double decision) {
     double later = 1 / (1 + exp(-(sigmoid.slope * decision + sigmoid.offset)));
-    probabilities[stride] = fmin(fmax(later, least_probability), 1 - least_probability);
-    probabilities[0] = 1 - probabilities[stride];
+    return fmin(fmax(later, least_probability), 1 - least_probability);
+}
+
+void svm_two_class_outputs(const struct sigmoid *sigmoid, double decision, double *outputs,
+                           int64_t stride) {
+    outputs[0] = decision > 0;
+    outputs[stride] = decision;
+    if (!sigmoid)
+        return;
+    double later = later_probability(*sigmoid, decision);
+    outputs[2 * stride] = 1 - later;
+    outputs[3 * stride] = later;
 }
 
 /* With r[a][b] the probability of a against b, p minimises the sum of (r[b][a] p[a] - r[a][b]
@@ -193,21 +222,25 @@ void svm_couple(int64_t classes, const struct sigmoid *sigmoids, const double *d
                 int64_t stride, double *space, double *probabilities, int64_t out_stride) {
     double *matrix = space;
     double *p = space + classes * classes;
-    for (int64_t a = 0; a < classes; a++)
-        p[a] = matrix[a + a * classes] = 1;
+    for (int64_t a = 0; a < classes; a++) {
+        p[a] = 1;
+        matrix[a + a * classes] = 1;
+    }
     for (int64_t a = 0, pair = 0; a < classes; a++)
         for (int64_t b = a + 1; b < classes; b++, pair++) {
-            double r[2];
-            svm_couple_two(sigmoids[pair], decisions[pair * stride], r, 1);
-            matrix[a + a * classes] += r[1] * r[1];
-            matrix[b + b * classes] += r[0] * r[0];
-            matrix[b + a * classes] = 1 - r[0] * r[1];
+            double later = later_probability(sigmoids[pair], decisions[pair * stride]);
+            double earlier = 1 - later;
+            matrix[a + a * classes] += later * later;
+            matrix[b + b * classes] += earlier * earlier;
+            matrix[b + a * classes] = 1 - earlier * later;
         }
     bool solved = dense_cholesky(classes, matrix, classes);
     dense_cholesky_solve(classes, 1, matrix, classes, p, classes);
     double sum = 0;
-    for (int64_t a = 0; a < classes; a++)
-        sum += p[a] = fmax(p[a], 0);
+    for (int64_t a = 0; a < classes; a++) {
+        p[a] = fmax(p[a], 0);
+        sum += p[a];
+    }
     for (int64_t a = 0; a < classes; a++)
         probabilities[a * out_stride] = solved ? p[a] / sum : NAN;
 }

@@ -22,8 +22,10 @@ struct calibration_rows {
 bool svm_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
                struct calibration_rows rows, struct qp_solution *solution, struct sigmoid *sigmoid);
 
-/* Not collective. The probabilities of a pair's two classes, `stride` apart. */
-void svm_couple_two(struct sigmoid sigmoid, double decision, double *probabilities, int64_t stride);
+/* Not collective. One row's outputs for two classes, `stride` apart: the class, the decision, and
+ * both probabilities unless `sigmoid` is NULL. */
+void svm_two_class_outputs(const struct sigmoid *sigmoid, double decision, double *outputs,
+                           int64_t stride);
 
 /* Not collective. Turns one row's decisions, `stride` apart, into a probability for each class,
  * `out_stride` apart. `space` has classes * (classes + 1) values. */

@@ -2,7 +2,6 @@
  * Divided by 2 lambda, it is a support vector regression with no tube and a lopsided box. */
 #include "core/report.h"
 #include "core/text/text.h"
-#include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
@@ -45,8 +44,7 @@ static const double median_factor = 0.25;
  * the power of the tail come from trials of the held-out pinball loss. */
 static const double tail_factor = 4;
 
-/* Of the target's spread: a tolerance that will do for a search, or for a lambda that is a guess.
- */
+/* This share of the target's spread will do for a search, or for a lambda that is a guess. */
 static const double rough_tolerance = 1e-4;
 
 static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
@@ -115,13 +113,12 @@ static bool fit_quantile(struct fit *fit) {
         return false;
     if (tolerance != option_number(fit->opts, "tolerance"))
         chosen_numbers(fit, "tolerance", &tolerance, 1);
-    double lambda = q.lambda;
     fit_record(fit, "tau", "tau", &tau, 1);
-    fit_record(fit, "lambda", "lambda", &lambda, 1);
+    fit_record(fit, "lambda", "lambda", &q.lambda, 1);
     if (!svm_keep(fit, &q.task, &machine))
         return false;
-    double gap = 2 * lambda * machine.figures->gap;
-    double objective = gap - 2 * lambda * machine.figures->objective;
+    double gap = 2 * q.lambda * machine.figures->gap;
+    double objective = gap - 2 * q.lambda * machine.figures->objective;
     report_number(fit->ctx, "objective", objective);
     report_number(fit->ctx, "gap", gap);
     note(fit->ctx, "objective: %.9g, with a gap of %.2g", objective, gap);

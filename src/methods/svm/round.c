@@ -6,20 +6,24 @@
 #include <omp.h>
 #include <string.h>
 
+/* Arrays are over this rank's rows of all the round's pieces. */
 struct round {
     struct pool pool;
     int64_t count;
-    int64_t *rows;
+    int64_t *rows; /* their global numbers */
     struct points points;
-    double *targets, *lower, *upper, *values;
-    double *guess;
+    double *signs; /* -1 for a pair's earlier class, and +1 for its later one */
+    double *lower, *upper;
+    double *coefficients;
+    double *guess;           /* optional */
     double *folds, *weights; /* for calibrating; the weights may be NULL */
 };
 
 /* The place of a row's coefficient in a pair, among all coefficients. */
 static int64_t entry_of(const struct pairs *pairs, const struct round *round, struct piece piece,
                         int64_t i) {
-    return round->rows[i] * pairs->machine->width + (round->targets[i] < 0 ? piece.b - 1 : piece.a);
+    int64_t column = round->signs[i] < 0 ? piece.b - 1 : piece.a;
+    return round->rows[i] * pairs->machine->width + column;
 }
 
 static bool fetch_guess(const struct pairs *pairs, struct round *round) {
@@ -37,25 +41,60 @@ static bool fetch_guess(const struct pairs *pairs, struct round *round) {
            route_fetch_columns(&route, 1, pairs->guess_by_row, round->guess);
 }
 
-/* Lists each piece's rows, with their signs as the targets. */
+/* Lists each piece's rows and their signs. */
 static bool find_rows(const struct pairs *pairs, struct round *round) {
-    for (int64_t p = 0; p < pairs->piece_count; p++) {
+    struct pool scratch = {.ctx = pairs->ctx};
+    int64_t *places = NEW(&scratch, round->count, int64_t); /* among the rows sorted by class */
+    double *numbers = NEW(&scratch, round->count, double);
+    round->rows = NEW(&round->pool, round->count, int64_t);
+    round->signs = NEW(&round->pool, round->count, double);
+    bool ok = agree(pairs->ctx);
+    for (int64_t p = 0; ok && p < pairs->piece_count; p++) {
         struct piece piece = pairs->pieces[p];
+        int64_t earlier_rows = class_size(pairs, piece.a);
         for (int64_t i = 0; i < piece.count; i++) {
-            int64_t beyond = piece.skipped + i - class_size(pairs, piece.a);
-            round->rows[piece.start + i] =
-                pairs->starts[beyond < 0 ? piece.a + 1 : piece.b] + beyond;
-            round->targets[piece.start + i] = beyond < 0 ? -1 : 1;
+            int64_t in_pair = piece.skipped + i;
+            if (in_pair < earlier_rows) {
+                places[piece.start + i] = pairs->starts[piece.a] + in_pair;
+                round->signs[piece.start + i] = -1;
+            } else {
+                places[piece.start + i] = pairs->starts[piece.b] + in_pair - earlier_rows;
+                round->signs[piece.start + i] = 1;
+            }
         }
     }
-    struct pool pool = {.ctx = pairs->ctx};
     struct route route;
-    bool ok = route_create(&pool, &pairs->sorted, round->count, round->rows, &route) &&
-              route_fetch_columns(&route, 1, pairs->members, round->values);
+    ok = ok && route_create(&scratch, &pairs->sorted, round->count, places, &route) &&
+         route_fetch_columns(&route, 1, pairs->members, numbers);
     for (int64_t i = 0; ok && i < round->count; i++)
-        round->rows[i] = (int64_t)round->values[i];
-    pool_release(&pool);
+        round->rows[i] = (int64_t)numbers[i];
+    pool_release(&scratch);
     return ok;
+}
+
+/* A coefficient lies between 0 and its row's cost, on the side of its sign. */
+static bool fetch_bounds(const struct pairs *pairs, const struct route *route,
+                         struct round *round) {
+    double *costs = NEW(&round->pool, round->count, double);
+    round->lower = NEW(&round->pool, round->count, double);
+    round->upper = NEW(&round->pool, round->count, double);
+    if (!agree(pairs->ctx) || !route_fetch_columns(route, 1, pairs->costs, costs))
+        return false;
+    for (int64_t i = 0; i < round->count; i++) {
+        round->lower[i] = costs[i] * fmin(round->signs[i], 0);
+        round->upper[i] = costs[i] * fmax(round->signs[i], 0);
+    }
+    pool_free(&round->pool, costs);
+    return true;
+}
+
+/* Leaves `*fetched` NULL where `values` is. */
+static bool fetch_optional(const struct route *route, const double *values, struct round *round,
+                           double **fetched) {
+    if (!values)
+        return true;
+    *fetched = NEW(&round->pool, round->count, double);
+    return agree(round->pool.ctx) && route_fetch_columns(route, 1, values, *fetched);
 }
 
 static bool fetch(struct pairs *pairs, struct round *round) {
@@ -65,25 +104,22 @@ static bool fetch(struct pairs *pairs, struct round *round) {
         pairs->pieces[p].start = round->count;
         round->count += pairs->pieces[p].count;
     }
-    round->rows = NEW(pool, round->count, int64_t);
-    double **arrays[] = {&round->targets, &round->lower, &round->upper, &round->values, NULL};
-    pool_allocate_each(pool, round->count, arrays);
-    round->folds = pairs->folds ? NEW(pool, round->count, double) : NULL;
-    round->weights = pairs->folds && rows->weights ? NEW(pool, round->count, double) : NULL;
-    if (!agree(pairs->ctx) || !find_rows(pairs, round))
-        return false;
+    const double *weights = pairs->folds ? rows->weights : NULL;
     struct route route;
-    if (!route_create(pool, &rows->layout, round->count, round->rows, &route) ||
+    if (!find_rows(pairs, round) ||
+        !route_create(pool, &rows->layout, round->count, round->rows, &route) ||
         !points_fetch(pool, &route, &rows->points, &round->points) ||
-        !route_fetch_columns(&route, 1, pairs->costs, round->values) ||
-        (round->folds && !route_fetch_columns(&route, 1, pairs->folds, round->folds)) ||
-        (round->weights && !route_fetch_columns(&route, 1, rows->weights, round->weights)))
+        !fetch_bounds(pairs, &route, round) ||
+        !fetch_optional(&route, pairs->folds, round, &round->folds) ||
+        !fetch_optional(&route, weights, round, &round->weights))
         return false;
-    for (int64_t i = 0; i < round->count; i++) {
-        round->lower[i] = round->values[i] * fmin(round->targets[i], 0);
-        round->upper[i] = round->values[i] * fmax(round->targets[i], 0);
-    }
-    return !pairs->guess_by_row || fetch_guess(pairs, round);
+    round->coefficients = NEW(pool, round->count, double);
+    return pairs->guess_by_row ? fetch_guess(pairs, round) : agree(pairs->ctx);
+}
+
+/* A piece's part of one of the round's optional arrays. */
+static const double *part_of(const double *values, struct piece piece) {
+    return values ? values + piece.start : NULL;
 }
 
 static void solve_piece(const struct pairs *pairs, const struct round *round, struct piece piece,
@@ -93,24 +129,24 @@ static void solve_piece(const struct pairs *pairs, const struct round *round, st
     struct qp_problem problem = {.kernel = task->kernel,
                                  .layout = layout,
                                  .points = &points,
-                                 .targets = round->targets + piece.start,
+                                 .targets = round->signs + piece.start,
                                  .lower = round->lower + piece.start,
                                  .upper = round->upper + piece.start,
-                                 .start = round->guess ? round->guess + piece.start : NULL,
+                                 .start = part_of(round->guess, piece),
                                  .rescales = round->guess != NULL};
     struct qp_settings settings = task->settings;
-    struct qp_solution solution = {.coefficients = round->values + piece.start};
     settings.cache_bytes = cache_bytes;
-    struct calibration_rows rows = {round->folds ? round->folds + piece.start : NULL,
-                                    round->weights ? round->weights + piece.start : NULL};
+    struct calibration_rows calibration = {.folds = part_of(round->folds, piece),
+                                           .weights = part_of(round->weights, piece)};
+    struct qp_solution solution = {.coefficients = round->coefficients + piece.start};
     struct sigmoid sigmoid = {0};
-    if (svm_solve(own, &problem, &settings, rows, &solution, &sigmoid) && own->rank == 0)
+    if (svm_solve(own, &problem, &settings, calibration, &solution, &sigmoid) && own->rank == 0)
         pairs->outcomes[pair_number(task->class_count, piece.a, piece.b)] =
-            (struct pair_outcome){1, solution.figures, sigmoid};
+            (struct pair_outcome){.solved = 1, .figures = solution.figures, .sigmoid = sigmoid};
 }
 
 /* Takes over the error of `own`, which may be the same context, and names the pair in it. */
-static void blame(const struct pairs *pairs, struct piece piece, context *own) {
+static void name_pair_in_error(const struct pairs *pairs, struct piece piece, context *own) {
     char cause[MESSAGE_SIZE];
     mercer_status status = own->status;
     memcpy(cause, own->message, sizeof cause);
@@ -140,7 +176,7 @@ static bool solve_dealt(const struct pairs *pairs, struct round *round) {
                     cache / ctx->threads, &contexts[p]);
     }
     for (int64_t p = 0; p < count; p++)
-        blame(pairs, pairs->pieces[p], &contexts[p]);
+        name_pair_in_error(pairs, pairs->pieces[p], &contexts[p]);
     return agree(ctx);
 }
 
@@ -151,31 +187,42 @@ static bool solve_shared(const struct pairs *pairs, const struct round *round,
         return false;
     solve_piece(pairs, round, pairs->pieces[0], layout, cache, pairs->ctx);
     if (pairs->ctx->status != MERCER_STOPPED)
-        blame(pairs, pairs->pieces[0], pairs->ctx);
+        name_pair_in_error(pairs, pairs->pieces[0], pairs->ctx);
     return agree(pairs->ctx);
 }
 
 /* Sends the coefficients that are not zero to their rows' owners. */
 static bool deliver(const struct pairs *pairs, struct round *round) {
+    pool_free(&round->pool, round->lower); /* makes room for the two below */
+    pool_free(&round->pool, round->upper);
+    int64_t *entries = NEW(&round->pool, round->count, int64_t);
+    double *values = NEW(&round->pool, round->count, double);
+    if (!agree(pairs->ctx))
+        return false;
     int64_t count = 0;
     for (int64_t p = 0; p < pairs->piece_count; p++) {
         struct piece piece = pairs->pieces[p];
-        for (int64_t i = piece.start; i < piece.start + piece.count; i++)
-            if (round->values[i] != 0) {
-                round->rows[count] = entry_of(pairs, round, piece, i);
-                round->values[count++] = round->values[i];
-            }
+        for (int64_t i = piece.start; i < piece.start + piece.count; i++) {
+            if (round->coefficients[i] == 0)
+                continue;
+            entries[count] = entry_of(pairs, round, piece, i);
+            values[count] = round->coefficients[i];
+            count++;
+        }
     }
     struct route route;
-    return route_create(&round->pool, &pairs->entries, count, round->rows, &route) &&
-           route_add_back(&route, 1, round->values, pairs->by_row);
+    return route_create(&round->pool, &pairs->entries, count, entries, &route) &&
+           route_add_back(&route, 1, values, pairs->by_row);
 }
 
-bool pairs_play_round(struct pairs *pairs, const struct layout *layout) {
+bool pairs_solve_round(struct pairs *pairs, const struct layout *layout) {
     struct round round = {.pool = {.ctx = pairs->ctx}};
-    bool ok = fetch(pairs, &round) &&
-              (layout ? solve_shared(pairs, &round, layout) : solve_dealt(pairs, &round)) &&
-              deliver(pairs, &round);
+    bool ok = fetch(pairs, &round);
+    if (layout)
+        ok = ok && solve_shared(pairs, &round, layout);
+    else
+        ok = ok && solve_dealt(pairs, &round);
+    ok = ok && deliver(pairs, &round);
     pairs->piece_count = 0;
     pool_release(&round.pool);
     return ok;

@@ -3,11 +3,10 @@
 #include "core/collective.h"
 #include "core/report.h"
 #include "core/text/text.h"
-#include "kernel/cross.h"
-#include "methods/centering.h"
+#include "linalg/finite.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
-#include "select/selection.h"
+#include "methods/svm/vote.h"
 
 #include <math.h>
 #include <string.h>
@@ -21,12 +20,6 @@ static const struct option own_options[] = {
      .help = "the largest violation of optimality, as LIBSVM's -e"},
     {0}};
 
-/* The model's cache. */
-struct classifier {
-    struct sigmoid *sigmoids; /* NULL without probabilities */
-    struct svm_voters voters; /* past two classes */
-};
-
 /* A setting that model_record() wrote for each pair of classes; NULL on failure. */
 static const double *read_per_pair(model *m, const char *key) {
     int64_t pairs = pair_count(m->schema.class_count);
@@ -34,10 +27,10 @@ static const double *read_per_pair(model *m, const char *key) {
     if (!model_require(m, pairs == 1 || (int64_t)json_array_size(item) == pairs))
         return NULL;
     double *values = NEW(&m->pool, pairs, double);
-    bool ok = values && model_require(m, (pairs == 1 ? json_to_number(item, values)
-                                                     : json_to_numbers(item, values, pairs)) &&
-                                             all_finite(pairs, values));
-    return ok ? values : NULL;
+    if (!values)
+        return NULL;
+    bool read = pairs == 1 ? json_to_number(item, values) : json_to_numbers(item, values, pairs);
+    return model_require(m, read && all_finite(pairs, values)) ? values : NULL;
 }
 
 static bool known_classes(const model *m) {
@@ -56,54 +49,56 @@ static bool prepare_voters(model *m, struct svm_voters *voters) {
                              m->coefficients, offsets, voters);
 }
 
-static bool prepare_probabilities(model *m, struct classifier *classifier) {
+static bool prepare_probabilities(model *m, struct svm_voters *voters) {
     int64_t pairs = pair_count(m->schema.class_count);
     const double *slopes = read_per_pair(m, "platt_slope");
     const double *offsets = read_per_pair(m, "platt_offset");
-    struct sigmoid *sigmoids = slopes && offsets ? NEW(&m->pool, pairs, struct sigmoid) : NULL;
-    bool ok = sigmoids != NULL;
-    for (int64_t p = 0; ok && p < pairs; p++)
-        sigmoids[p] = (struct sigmoid){slopes[p], offsets[p]};
-    classifier->voters.sigmoids = classifier->sigmoids = sigmoids;
-    for (int64_t c = 0; ok && c < m->schema.class_count; c++)
-        ok = model_add_output(m, "probability_%s", m->schema.class_labels[c]);
-    return ok;
+    struct sigmoid *sigmoids = NEW(&m->pool, pairs, struct sigmoid);
+    if (!slopes || !offsets || !sigmoids)
+        return false;
+    for (int64_t p = 0; p < pairs; p++)
+        sigmoids[p] = (struct sigmoid){.slope = slopes[p], .offset = offsets[p]};
+    voters->sigmoids = sigmoids;
+    return describe_probabilities(m);
 }
 
+/* The model's cache is its voters. With two classes they hold only the sigmoid, if there is one. */
 static bool describe(model *m, const options *opts) {
     (void)opts;
     int64_t classes = m->schema.class_count;
-    struct classifier *classifier = m->cache = NEW(&m->pool, 1, struct classifier);
+    struct svm_voters *voters = NEW(&m->pool, 1, struct svm_voters);
+    m->cache = voters;
     m->classed = classes > 2;
-    return classifier && model_require(m, classes >= 2 && m->width == classes - 1) &&
-           model_add_class_output(m) &&
-           (classes == 2 ? model_add_output(m, "decision")
-                         : prepare_voters(m, &classifier->voters)) &&
-           (!json_object_get(m->settings, "platt_slope") || prepare_probabilities(m, classifier));
-}
-
-static bool predict(model *m, const struct dataset *batch, double *outputs) {
-    struct classifier *classifier = m->cache;
-    int64_t count = batch->layout.count;
-    if (m->schema.class_count > 2)
-        return svm_vote(
-            &classifier->voters, &batch->layout, &batch->points,
-            (struct svm_poll){.winners = outputs, .probabilities = count ? outputs + count : NULL});
-    bool ok = model_evaluate(m, batch, outputs);
-    for (int64_t i = 0; ok && i < count; i++) {
-        double decision = outputs[i + count] = outputs[i];
-        outputs[i] = decision > 0;
-        if (classifier->sigmoids)
-            svm_couple_two(*classifier->sigmoids, decision, outputs + i + 2 * count, count);
-    }
+    if (!voters || !model_require(m, classes >= 2 && m->width == classes - 1) ||
+        !model_add_class_output(m))
+        return false;
+    bool ok = m->classed ? prepare_voters(m, voters) : model_add_output(m, "decision");
+    if (json_object_get(m->settings, "platt_slope"))
+        ok = ok && prepare_probabilities(m, voters);
     return ok;
 }
 
+static bool predict(model *m, const struct dataset *batch, double *outputs) {
+    const struct svm_voters *voters = m->cache;
+    int64_t count = batch->layout.count;
+    if (m->classed) {
+        struct svm_votes votes = {.winners = outputs};
+        if (count > 0)
+            votes.probabilities = outputs + count;
+        return svm_vote(voters, &batch->layout, &batch->points, votes);
+    }
+    if (!model_evaluate(m, batch, outputs))
+        return false;
+    for (int64_t i = 0; i < count; i++)
+        svm_two_class_outputs(voters->sigmoids, outputs[i], outputs + i, count);
+    return true;
+}
+
 static bool decide(model *m, const struct dataset *batch, double *decisions) {
-    struct classifier *classifier = m->cache;
-    return m->classed ? svm_vote(&classifier->voters, &batch->layout, &batch->points,
-                                 (struct svm_poll){.decisions = decisions})
-                      : model_evaluate(m, batch, decisions);
+    if (!m->classed)
+        return model_evaluate(m, batch, decisions);
+    return svm_vote(m->cache, &batch->layout, &batch->points,
+                    (struct svm_votes){.decisions = decisions});
 }
 
 static bool refuse_label(struct fit *fit, const char *label) {

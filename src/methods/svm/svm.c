@@ -11,65 +11,92 @@
 
 #include <math.h>
 
-static bool train_one(const struct svm_task *task, const double *costs, const double *folds,
-                      struct svm_machine *machine) {
+/* A class has the target +1 or -1, and coefficients of that sign. One class has targets of 0. */
+static void fill_programme(const struct svm_task *task, const double *costs, double *targets,
+                           double *lower, double *upper) {
     const struct dataset *rows = task->rows;
-    int64_t count = rows->layout.count;
-    struct pool pool = {.ctx = task->ctx};
-    double *targets = NEW(&pool, count, double);
-    double *lower = NEW(&pool, count, double);
-    double *upper = NEW(&pool, count, double);
-    double *start = task->nu > 0 ? NEW(&pool, count, double) : NULL;
-    struct qp_settings settings = task->settings;
-    double point_bytes = qp_point_bytes(task->kernel, &rows->points);
-    bool ok =
-        agree(task->ctx) && svm_budget(task->ctx, qp_bytes(rows->layout.total, count, point_bytes),
-                                       &settings.cache_bytes);
-    for (int64_t i = 0; ok && i < count; i++) {
-        double y = task->nu > 0 ? 0 : rows->targets[i];
-        targets[i] = y = task->class_count ? 2 * y - 1 : y;
-        lower[i] = costs[i] * (task->class_count ? fmin(y, 0) : task->below);
-        upper[i] = costs[i] * (task->class_count ? fmax(y, 0) : task->above);
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        if (task->class_count > 0) {
+            targets[i] = 2 * rows->targets[i] - 1;
+            lower[i] = costs[i] * fmin(targets[i], 0);
+            upper[i] = costs[i] * fmax(targets[i], 0);
+        } else {
+            targets[i] = task->nu > 0 ? 0 : rows->targets[i];
+            lower[i] = costs[i] * task->below;
+            upper[i] = costs[i] * task->above;
+        }
     }
-    struct qp_problem problem = {task->kernel,
-                                 &rows->layout,
-                                 &rows->points,
-                                 targets,
-                                 lower,
-                                 upper,
-                                 task->epsilon,
-                                 .start = start ? start : task->guess,
-                                 .rescales = task->guess != NULL};
-    if (ok && start)
-        problem.sum = qp_start_filled(task->ctx, count, upper, task->nu, start);
-    struct qp_solution solution = {.coefficients = machine->coefficients,
-                                   .fitted = machine->fitted};
-    ok = ok &&
-         svm_solve(task->ctx, &problem, &settings, (struct calibration_rows){folds, rows->weights},
-                   &solution, machine->sigmoids);
-    machine->figures[0] = solution.figures;
-    pool_release(&pool);
-    return ok;
 }
 
-/* Balanced weights count the rows that are fitted, and the classes among them. Collective. */
-static void weigh_classes(const struct svm_task *task, const bool *held_out, double *weights) {
+static bool train_one(struct pool *pool, const struct svm_task *task, const double *costs,
+                      const double *folds, struct svm_machine *machine) {
+    context *ctx = task->ctx;
     const struct dataset *rows = task->rows;
+    int64_t count = rows->layout.count;
+    double *targets = NEW(pool, count, double);
+    double *lower = NEW(pool, count, double);
+    double *upper = NEW(pool, count, double);
+    double *filled = task->nu > 0 ? NEW(pool, count, double) : NULL;
+    struct qp_settings settings = task->settings;
+    double bytes = qp_bytes(rows->layout.total, count, qp_point_bytes(task->kernel, &rows->points));
+    if (!agree(ctx) || !svm_budget(ctx, bytes, &settings.cache_bytes))
+        return false;
+    fill_programme(task, costs, targets, lower, upper);
+    struct qp_problem problem = {.kernel = task->kernel,
+                                 .layout = &rows->layout,
+                                 .points = &rows->points,
+                                 .targets = targets,
+                                 .lower = lower,
+                                 .upper = upper,
+                                 .epsilon = task->epsilon,
+                                 .start = task->guess,
+                                 .rescales = task->guess != NULL};
+    if (filled) {
+        problem.sum = qp_start_filled(ctx, count, upper, task->nu, filled);
+        problem.start = filled;
+    }
+    struct calibration_rows calibration = {.folds = folds, .weights = rows->weights};
+    struct qp_solution solution = {.coefficients = machine->coefficients,
+                                   .fitted = machine->fitted};
+    if (!svm_solve(ctx, &problem, &settings, calibration, &solution, machine->sigmoids))
+        return false;
+    machine->figures[0] = solution.figures;
+    return true;
+}
+
+static bool is_fitted(const bool *held_out, int64_t row) {
+    return !held_out || !held_out[row];
+}
+
+/* Collective. Gives each class that has fitted rows the same total weight. */
+static bool balance_classes(struct pool *pool, const struct svm_task *task, const bool *held_out,
+                            double *weights) {
+    const struct dataset *rows = task->rows;
+    double *sizes = NEW(pool, task->class_count, double);
+    if (!agree(task->ctx))
+        return false;
+    for (int64_t i = 0; i < rows->layout.count; i++)
+        if (is_fitted(held_out, i))
+            sizes[(int64_t)rows->targets[i]]++;
+    sum_across(task->ctx, sizes, task->class_count);
     double total = 0;
     double present = 0;
-    if (task->balanced) {
-        for (int64_t i = 0; i < rows->layout.count; i++)
-            weights[(int64_t)rows->targets[i]] += !(held_out && held_out[i]);
-        sum_across(task->ctx, weights, task->class_count);
-    }
     for (int64_t c = 0; c < task->class_count; c++) {
-        total += weights[c];
-        present += weights[c] > 0;
+        total += sizes[c];
+        present += sizes[c] > 0;
     }
     for (int64_t c = 0; c < task->class_count; c++)
-        weights[c] = weights[c] > 0        ? total / (present * weights[c])
-                     : task->class_weights ? task->class_weights[c]
-                                           : 1;
+        weights[c] = sizes[c] > 0 ? total / (present * sizes[c]) : 1;
+    return true;
+}
+
+static bool weigh_classes(struct pool *pool, const struct svm_task *task, const bool *held_out,
+                          double *weights) {
+    if (task->balanced)
+        return balance_classes(pool, task, held_out, weights);
+    for (int64_t c = 0; c < task->class_count; c++)
+        weights[c] = weight_at(task->class_weights, c);
+    return true;
 }
 
 /* Deals the groups of --fold-column into the folds whole. A class that would then lie in one fold,
@@ -82,15 +109,17 @@ static bool keep_groups_whole(struct pool *pool, const struct svm_task *task, co
     if (!agree(task->ctx) ||
         !folds_create(pool, &(struct selection){.fold_column = ""}, rows, 0, 0, &groups))
         return false;
-    for (int64_t i = 0; i < rows->layout.count; i++)
-        sizes[(int64_t)rows->targets[i] * CALIBRATION_FOLDS +
-              groups.of_row[i] % CALIBRATION_FOLDS] += !(held_out && held_out[i]);
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        int64_t fold = groups.of_row[i] % CALIBRATION_FOLDS;
+        if (is_fitted(held_out, i))
+            sizes[(int64_t)rows->targets[i] * CALIBRATION_FOLDS + fold]++;
+    }
     sum_across(task->ctx, sizes, task->class_count * CALIBRATION_FOLDS);
     for (int64_t i = 0; i < rows->layout.count; i++) {
-        int spread = 0;
+        int occupied = 0;
         for (int fold = 0; fold < CALIBRATION_FOLDS; fold++)
-            spread += sizes[(int64_t)rows->targets[i] * CALIBRATION_FOLDS + fold] > 0;
-        if (spread > 1)
+            occupied += sizes[(int64_t)rows->targets[i] * CALIBRATION_FOLDS + fold] > 0;
+        if (occupied > 1)
             numbers[i] = (double)(groups.of_row[i] % CALIBRATION_FOLDS);
     }
     return true;
@@ -120,20 +149,23 @@ static bool deal_calibration(struct pool *pool, const struct svm_task *task, con
     return !task->rows->folds || keep_groups_whole(pool, task, held_out, *numbers);
 }
 
-static void fill_costs(const struct svm_task *task, const bool *held_out,
+/* Collective. A row that is held out has no cost, and so no coefficient. */
+static bool fill_costs(const struct svm_task *task, const bool *held_out,
                        const double *class_weights, double *costs) {
     const struct dataset *rows = task->rows;
     for (int64_t i = 0; i < rows->layout.count; i++) {
-        costs[i] = task->cost * weight_at(rows->weights, i) *
-                   (task->class_count ? class_weights[(int64_t)rows->targets[i]] : 1);
+        costs[i] = task->cost * weight_at(rows->weights, i);
+        if (task->class_count > 0)
+            costs[i] *= class_weights[(int64_t)rows->targets[i]];
         if (!(costs[i] > 0 && isfinite(costs[i])))
             fail(task->ctx, MERCER_ERROR_NUMERICAL,
                  "a row's weight and the regularisation give it a cost of %g; bring both nearer "
                  "to 1",
                  costs[i]);
-        if (held_out && held_out[i])
+        if (!is_fitted(held_out, i))
             costs[i] = 0;
     }
+    return agree(task->ctx);
 }
 
 bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_out,
@@ -154,21 +186,23 @@ bool svm_train(struct pool *pool, const struct svm_task *task, const bool *held_
     *machine = (struct svm_machine){.width = classes - 1,
                                     .count = count,
                                     .coefficients = NEW(pool, (classes - 1) * rows, double),
-                                    .fitted = count == 1 ? NEW(pool, rows, double) : NULL,
                                     .figures = NEW(pool, count, struct qp_figures),
                                     .offsets = NEW(pool, count, double),
-                                    .class_weights = NEW(pool, classes, double),
-                                    .sigmoids =
-                                        task->calibrates ? NEW(pool, count, struct sigmoid) : NULL};
-    bool ok =
-        agree(ctx) && (!task->calibrates || deal_calibration(&scratch, task, held_out, &folds));
-    if (ok) {
-        weigh_classes(task, held_out, machine->class_weights);
-        fill_costs(task, held_out, machine->class_weights, costs);
-    }
+                                    .class_weights = NEW(pool, classes, double)};
+    if (count == 1)
+        machine->fitted = NEW(pool, rows, double);
+    if (task->calibrates)
+        machine->sigmoids = NEW(pool, count, struct sigmoid);
+    bool ok = agree(ctx);
+    if (task->calibrates)
+        ok = ok && deal_calibration(&scratch, task, held_out, &folds);
+    ok = ok && weigh_classes(&scratch, task, held_out, machine->class_weights) &&
+         fill_costs(task, held_out, machine->class_weights, costs);
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
-    ok =
-        ok && agree(ctx) && (count == 1 ? train_one : svm_train_pairs)(task, costs, folds, machine);
+    if (count == 1)
+        ok = ok && train_one(&scratch, task, costs, folds, machine);
+    else
+        ok = ok && svm_train_pairs(task, costs, folds, machine);
     phase_leave(ctx, outer);
     for (int64_t p = 0; ok && p < count; p++)
         machine->offsets[p] = machine->figures[p].offset;
@@ -200,8 +234,9 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
     for (int64_t j = 0; j < machine->width; j++)
         for (int64_t i = 0; i < count; i++)
             keep[i] = keep[i] || machine->coefficients[i + j * count] != 0;
-    if (!model_set_expansion(m, rows, keep, machine->width, machine->coefficients,
-                             machine->count > 1, rows->targets))
+    int64_t extra_count = machine->count > 1 ? 1 : 0; /* the vote needs each centre's class */
+    if (!model_set_expansion(m, rows, keep, machine->width, machine->coefficients, extra_count,
+                             rows->targets))
         return false;
     if (machine->count == 1)
         m->offsets[0] = machine->offsets[0];
@@ -210,7 +245,8 @@ bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_mac
     report_integer(fit->ctx, "support_vectors", m->layout.total);
     note(fit->ctx, "support vectors: %lld", (long long)m->layout.total);
     record_intercept(fit, machine->offsets, machine->count);
-    if (machine->count > 1) /* the vote reads this setting, and sees centred features */
+    /* The model has no other place for the pairs' offsets, and the vote sees centred features. */
+    if (machine->count > 1)
         json_object_set_new(m->settings, "intercept",
                             json_from_numbers(machine->offsets, machine->count));
     fit_record(fit, "rkhs_norm", "RKHS norm", norms, machine->count);
@@ -229,8 +265,10 @@ bool svm_report_objectives(struct fit *fit, const struct svm_machine *machine) {
     double objective = 0;
     double gap = 0;
     for (int64_t p = 0; p < machine->count; p++) {
-        objective += objectives[p] = machine->figures[p].objective;
-        gap += gaps[p] = machine->figures[p].gap;
+        objectives[p] = machine->figures[p].objective;
+        gaps[p] = machine->figures[p].gap;
+        objective += objectives[p];
+        gap += gaps[p];
     }
     report_per_target(fit->ctx, "objective", objectives, machine->count);
     report_per_target(fit->ctx, "gap", gaps, machine->count);
@@ -240,8 +278,5 @@ bool svm_report_objectives(struct fit *fit, const struct svm_machine *machine) {
 }
 
 bool svm_describe_regression(model *m, const options *opts) {
-    (void)opts;
-    return model_require(m, m->width == 1 && m->schema.target_count == 1 &&
-                                m->schema.class_count == 0) &&
-           model_add_target_outputs(m);
+    return model_require(m, m->width == 1) && describe_regression(m, opts);
 }

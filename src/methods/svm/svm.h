@@ -37,7 +37,8 @@ struct svm_task {
 /* Programmes and coefficients are ordered as in class_pairs.h. A pair's function is positive for
  * its later class. */
 struct svm_machine {
-    int64_t width, count; /* coefficients for each row, and programmes */
+    int64_t width;        /* coefficients for each row */
+    int64_t count;        /* programmes */
     double *coefficients; /* over the task's rows */
     double *fitted;       /* f at those rows, where there is one programme */
     struct qp_figures *figures;
@@ -67,8 +68,7 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows);
 /* Collective. Checks that `bytes` fit, and offers most of the rest as a cache. */
 bool svm_budget(context *ctx, double bytes, double *cache_bytes);
 
-/* Collective. Makes the support vectors the model's centres, and reports what all the commands do.
- */
+/* Collective. Makes the support vectors the model's centres, and reports them and the solver. */
 bool svm_keep(struct fit *fit, const struct svm_task *task, const struct svm_machine *machine);
 
 /* Collective. Reports the dual objectives and their gaps. */
@@ -93,38 +93,5 @@ void svm_forecast(struct forecast *f);
 
 /* For a model with one function and one target. */
 bool svm_describe_regression(model *m, const options *opts);
-
-/* This rank's support vectors, sorted by class, so that each kernel value is computed once and
- * meets only its own class's coefficients. */
-struct svm_voters {
-    const struct kernel *kernel;
-    int64_t class_count;
-    const double *offsets;
-    const struct sigmoid *sigmoids; /* the caller's to set, for probabilities */
-    struct svm_class {
-        struct points points;
-        double *coefficients;
-        struct packed packed[2]; /* for dense and for sparse rows, on first use */
-    } * classes;
-    struct pool *pool;
-};
-
-/* Not collective. `classes` has each point's. The offsets are borrowed, and the pool kept. */
-bool svm_voters_create(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                       const double *classes, int64_t class_count, const double *coefficients,
-                       const double *offsets, struct svm_voters *voters);
-
-/* Arrays over the rows that are voted on. */
-struct svm_poll {
-    double *winners;       /* the class with most votes; ties go to the first */
-    const double *truth;   /* optional: each row's own class, */
-    double *margins;       /* and then the smallest decision in favour of it */
-    double *probabilities; /* a column for each class, if the voters have sigmoids */
-    double *decisions;     /* if set, a column for each pair is all that is wanted */
-};
-
-/* Collective. */
-bool svm_vote(struct svm_voters *voters, const struct layout *layout, const struct points *points,
-              struct svm_poll poll);
 
 #endif

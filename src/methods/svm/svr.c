@@ -1,6 +1,5 @@
 /* Support vector regression: min |f|^2 / 2 + cost sum w max(|y - f(x) - b| - epsilon, 0). */
 #include "core/text/text.h"
-#include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/plot.h"
 #include "methods/svm/svm.h"
@@ -22,11 +21,10 @@ static const struct option own_options[] = {
 static const double tube_share = 0.5;
 static const double least_tube_share = 0.02;
 
-/* Of the target's spread. */
+/* The most tolerance under --optimize, as a share of the target's spread. */
 static const double tuning_tolerance = 1e-5;
 
-/* Of the target's spread. Rounding, as in another unit, moves predictions by about the tolerance.
- */
+/* The same without a search. A change of units moves predictions by about the tolerance. */
 static const double piloted_tolerance = 3e-4;
 
 static struct pilot_problem pilot_problem(const options *opts, const struct kernel *kernel) {
@@ -66,8 +64,8 @@ static double usual_tolerance(double cost, double spread) {
     return SVM_TOLERANCE * fmax(fmin(spread, cost), spread / 1000);
 }
 
-/* Where the pilot sets a parameter. The usual tolerance would be most of the error where the target
- * has little noise. It would also steer a search, differently in each unit of the target. */
+/* A cap for fits whose parameters come from the pilot. Where the target has little noise, the usual
+ * tolerance would be most of the error, and would steer a search differently in each unit. */
 static double most_tolerance(const struct fit *fit, double spread) {
     if (!pilot_problem(fit->opts, &fit->model->kernel).needs_estimate)
         return INFINITY;
