@@ -14,8 +14,9 @@ static void append(struct fit *fit, const char *option, const char *value) {
     char *before = fit->chosen.options;
     if (!value)
         return;
-    fit->chosen.options = pool_format(&fit->pool, "%s --%s%s%s", before ? before : "", option,
-                                      *value ? " " : "", value);
+    const char *gap = *value ? " " : "";
+    fit->chosen.options =
+        pool_format(&fit->pool, "%s --%s%s%s", before ? before : "", option, gap, value);
     pool_free(&fit->pool, before);
 }
 

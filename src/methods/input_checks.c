@@ -217,5 +217,7 @@ bool check_input(struct fit *fit) {
         return true;
     if (!check_columns(fit))
         return false;
-    return kind->coordinates ? check_each_range(fit) : check_largest_entry(fit);
+    if (kind->coordinates)
+        return check_each_range(fit);
+    return check_largest_entry(fit);
 }

@@ -11,7 +11,9 @@ bool always_has_free_constant(const options *opts) {
 
 bool method_searches(const struct method *method, const options *opts,
                      const struct kernel *kernel) {
-    return method->chooses ? method->chooses(opts, kernel) : learner_searches(opts);
+    if (method->chooses)
+        return method->chooses(opts, kernel);
+    return learner_searches(opts);
 }
 
 bool written_value_stays(const options *opts, const char *option) {

@@ -136,10 +136,12 @@ static bool find_bandwidths(struct fit *fit, const double *shares, struct bandwi
     *bandwidths = (struct bandwidths){.count = count, .values = values};
     if (!agree(fit->ctx))
         return false;
-    bool ok = by_scott ? bandwidth_by_scott(fit, shares, values)
-                       : bandwidths_by_quartiles(fit, shares, values);
-    if (!ok || written->given)
-        return ok;
+    if (written->given)
+        return bandwidth_by_scott(fit, shares, values);
+    if (by_scott && !bandwidth_by_scott(fit, shares, values))
+        return false;
+    if (!by_scott && !bandwidths_by_quartiles(fit, shares, values))
+        return false;
     for (int64_t k = 0; k < count; k++)
         values[k] = round_to_six_digits(values[k]);
     chosen_numbers(fit, "bandwidth", values, count);

@@ -141,8 +141,10 @@ static bool start_deltas(struct huber *h) {
     for (int64_t t = 0; t < targets; t++) {
         if (written->count == 0)
             h->starts[t] = round_to_six_digits(delta_factor * fit->pilot.errors[t]);
+        else if (written->count == 1)
+            h->starts[t] = written->numbers[0];
         else
-            h->starts[t] = written->numbers[written->count == 1 ? 0 : t];
+            h->starts[t] = written->numbers[t];
     }
     return true;
 }

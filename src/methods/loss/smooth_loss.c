@@ -6,6 +6,7 @@
 #include "methods/centering.h"
 #include "methods/chosen.h"
 #include "methods/solving.h"
+#include "operator/gram.h"
 #include "solve/linear/linear.h"
 #include "solve/newton/softmax.h"
 
@@ -113,7 +114,9 @@ bool smooth_loss_fit(const struct smooth_fit *s) {
 }
 
 static struct estimate estimate_softmax(struct forecast *f, int64_t rows) {
-    return softmax_estimate(f->place, rows, f->workload->columns, f->room, USUAL_STEPS);
+    const struct workload *w = f->workload;
+    struct operator_traits traits = gram_traits(w->kernel, w->kind, rows);
+    return softmax_steps_estimate(&traits, f->place, w->columns, f->room, USUAL_STEPS);
 }
 
 static struct estimate estimate_scalar(struct forecast *f, int64_t rows) {

@@ -43,7 +43,10 @@ static struct estimate estimate_evaluation(const struct forecast *f, const struc
     if (slopes.bytes == 0 || slopes.bytes > f->room)
         return errors;
     errors.bytes = fmax(errors.bytes, slopes.bytes);
-    errors.work = lambdas == 1 ? slopes.work : work_plus(slopes.work, 1, errors.work);
+    if (lambdas == 1)
+        errors.work = slopes.work;
+    else
+        errors.work = work_plus(slopes.work, 1, errors.work);
     return errors;
 }
 

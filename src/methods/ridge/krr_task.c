@@ -11,29 +11,39 @@
 
 enum { HELD_OUT_ONE_IN = 5 }; /* with centres and no folds asked for */
 
-static bool pose(struct krr_task *task) {
+/* Each class is a target, which is +1 on its rows and -1 on the others. */
+static bool pose_classes(struct krr_task *task) {
     struct fit *fit = task->fit;
     const struct dataset *rows = task->rows;
     int64_t count = rows->layout.count;
     int64_t classes = fit->model->schema.class_count;
-    int64_t width = classes ? classes : rows->target_count;
-    if (classes && !memory_require_for(fit->ctx, (double)(classes * count) * sizeof(double),
-                                       BECAUSE(REASON_MEMORY_TARGETS)))
+    if (!memory_require_for(fit->ctx, (double)(classes * count) * sizeof(double),
+                            BECAUSE(REASON_MEMORY_TARGETS)))
         return false;
-    double *signs = NEW(&fit->pool, classes * rows->layout.count, double);
-    task->lambdas = NEW(&fit->pool, width, double);
+    double *signs = NEW(&fit->pool, classes * count, double);
     if (!agree(fit->ctx))
         return false;
     for (int64_t c = 0; c < classes; c++)
         for (int64_t i = 0; i < count; i++)
             signs[i + c * count] = rows->targets[i] == (double)c ? 1 : -1;
-    task->problem = (struct ridge_problem){.target_count = width,
-                                           .targets = classes ? signs : rows->targets,
+    task->problem.target_count = classes;
+    task->problem.targets = signs;
+    return true;
+}
+
+static bool pose(struct krr_task *task) {
+    struct fit *fit = task->fit;
+    const struct dataset *rows = task->rows;
+    task->problem = (struct ridge_problem){.target_count = rows->target_count,
+                                           .targets = rows->targets,
                                            .weights = rows->weights,
-                                           .lambdas = task->lambdas,
                                            .intercept = task->krr->intercept,
                                            .lines = rows->lines};
-    return true;
+    if (fit->model->schema.class_count > 0 && !pose_classes(task))
+        return false;
+    task->lambdas = NEW(&fit->pool, task->problem.target_count, double);
+    task->problem.lambdas = task->lambdas;
+    return agree(fit->ctx);
 }
 
 static bool holds_rows_out(const struct krr_settings *krr) {

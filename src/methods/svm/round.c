@@ -114,7 +114,9 @@ static bool fetch(struct pairs *pairs, struct round *round) {
         !fetch_optional(&route, weights, round, &round->weights))
         return false;
     round->coefficients = NEW(pool, round->count, double);
-    return pairs->guess_by_row ? fetch_guess(pairs, round) : agree(pairs->ctx);
+    if (pairs->guess_by_row)
+        return fetch_guess(pairs, round);
+    return agree(pairs->ctx);
 }
 
 /* A piece's part of one of the round's optional arrays. */

@@ -72,10 +72,11 @@ static bool describe(model *m, const options *opts) {
     if (!voters || !model_require(m, classes >= 2 && m->width == classes - 1) ||
         !model_add_class_output(m))
         return false;
-    bool ok = m->classed ? prepare_voters(m, voters) : model_add_output(m, "decision");
-    if (json_object_get(m->settings, "platt_slope"))
-        ok = ok && prepare_probabilities(m, voters);
-    return ok;
+    if (m->classed && !prepare_voters(m, voters))
+        return false;
+    if (!m->classed && !model_add_output(m, "decision"))
+        return false;
+    return !json_object_get(m->settings, "platt_slope") || prepare_probabilities(m, voters);
 }
 
 static bool predict(model *m, const struct dataset *batch, double *outputs) {
