@@ -17,8 +17,9 @@ struct inversion {
     struct linear_operator *kernel;
     struct factor factor; /* its matrix is L, then its inverse, then M if there are folds */
     double trace;         /* of S K S */
-    double *x, *diagonal, *twice;
-    double *u; /* all of it, on every rank; zeros without an intercept */
+    double *x, *diagonal;
+    double *twice; /* as in `struct fold_job`; NULL without slopes */
+    double *u;     /* all of it, on every rank; zeros without an intercept */
 
     /* Those of the block in hand. */
     const int64_t *rows;
@@ -31,14 +32,15 @@ static bool solve(struct inversion *job, struct pool *pool) {
     bool definite = true;
     memset(job->u, 0, (size_t)layout->total * sizeof *job->u);
     struct linear_operator *inverse = factor_inverse(pool, &job->factor);
-    inverse = inverse ? operator_constrained(pool, inverse, &path->basis, job->u + layout->first,
-                                             &definite)
-                      : NULL;
+    if (inverse)
+        inverse =
+            operator_constrained(pool, inverse, &path->basis, job->u + layout->first, &definite);
     sum_across(path->ctx, job->u, layout->total);
     return inverse && operator_apply(inverse, EXACT, path->targets, path->y, job->x);
 }
 
-static double confine(const void *state, int64_t row, int64_t column, double value) {
+/* From that of M, in the block in hand. */
+static double entry_of_g(const void *state, int64_t row, int64_t column, double value) {
     const struct inversion *job = state;
     return value - job->u[job->rows[row]] * job->u[job->rows[column]];
 }
@@ -47,7 +49,7 @@ static bool open_round(void *state, struct pool *pool, const struct fold_round *
                        const struct layout *layout) {
     (void)pool;
     struct inversion *job = state;
-    job->rows = round->rows + (round->shared ? 0 : layout->first);
+    job->rows = round->shared ? round->rows : round->rows + layout->first;
     job->count = layout->count;
     return true;
 }
@@ -58,7 +60,7 @@ static bool fill_shared(void *state, int64_t k, const struct matrix *block) {
     const struct inversion *job = state;
     bool ok = matrix_select(job->factor.lower, job->rows, job->rows, block);
     if (ok && job->path->basis.count > 0)
-        matrix_map(block, STORE_LOWER, confine, job);
+        matrix_map(block, STORE_LOWER, entry_of_g, job);
     return ok;
 }
 
@@ -68,22 +70,22 @@ static bool fill_own(void *state, int64_t k, double *block) {
     bool ok = symmetric_gather(job->factor.lower, job->count, job->rows, block);
     for (int64_t j = 0; ok && j < job->count; j++)
         for (int64_t i = j; i < job->count; i++)
-            block[i + j * job->count] = confine(job, i, j, block[i + j * job->count]);
+            block[i + j * job->count] = entry_of_g(job, i, j, block[i + j * job->count]);
     return ok;
 }
 
 /* Fills the path's residuals, and `twice` if there are slopes to find. */
 static bool hold_out(struct inversion *job, int64_t index) {
     struct path *path = job->path;
-    bool sloped = path->request->slopes != NULL;
-    if ((sloped || path->round_count > 0) && !inverse_from_inverted_factor(job->factor.lower))
+    bool with_slopes = path->request->slopes != NULL;
+    if ((with_slopes || path->round_count > 0) && !inverse_from_inverted_factor(job->factor.lower))
         return false;
     double indefinite = 0;
     struct fold_job folds = {.first = index,
                              .count = 1,
                              .x = job->x,
                              .residuals = path->residuals,
-                             .twice = sloped ? job->twice : NULL,
+                             .twice = job->twice,
                              .indefinite = &indefinite,
                              .open = open_round,
                              .fill_shared = fill_shared,
@@ -97,18 +99,19 @@ static bool hold_out(struct inversion *job, int64_t index) {
                     "larger --lambda",
                     path->lambdas[index]);
     path_leave_one_out(path, job->diagonal, job->x, path->residuals);
-    if (sloped)
+    if (with_slopes)
         path_leave_one_out(path, job->diagonal, path->residuals, job->twice);
     return true;
 }
 
 /* Turns the diagonal of M into that of G, and returns an estimate of the condition number. */
-static double confine_diagonal(const struct inversion *job) {
+static double find_diagonal_of_g(const struct inversion *job) {
     const struct path *path = job->path;
     const double *u = job->u + job->factor.layout->first;
     double largest = 0;
     for (int64_t i = 0; i < path->rows; i++) {
-        largest = fmax(largest, path->scale[i] > 0 ? job->diagonal[i] : 0);
+        if (path->scale[i] > 0)
+            largest = fmax(largest, job->diagonal[i]);
         job->diagonal[i] -= u[i] * u[i];
     }
     return job->trace * largest_across(path->ctx, largest);
@@ -126,13 +129,14 @@ static bool try_lambda(struct inversion *job, struct pool *pool, int64_t index) 
         !solve(job, pool) || !job->factor.type->inverse_diagonal(&job->factor, job->diagonal))
         return false;
     job->trace = conditioning.trace;
-    double condition = confine_diagonal(job);
+    double condition = find_diagonal_of_g(job);
     if (!hold_out(job, index))
         return false;
     path_judge(path, index, condition, job->x, path->residuals);
     path_offer(path);
-    return !path->request->slopes ||
-           path_add_slopes(path, job->kernel, lambda, job->factor.lower,
+    if (!path->request->slopes)
+        return true;
+    return path_add_slopes(path, job->kernel, lambda, job->factor.lower,
                            job->u + job->factor.layout->first, job->x, job->twice);
 }
 
@@ -146,21 +150,23 @@ double path_cholesky_bytes(struct placement place, int64_t n, struct fold_sizes 
 bool path_by_cholesky(struct path *path, struct linear_operator *kernel) {
     context *ctx = path->ctx;
     int64_t n = operator_traits(kernel).order;
-    struct inversion job = {
-        .path = path,
-        .kernel = kernel,
-        .x = NEW(&path->pool, path->rows * path->targets, double),
-        .diagonal = NEW(&path->pool, path->rows, double),
-        .twice = NEW(&path->pool, path->request->slopes ? path->rows * path->targets : 0, double),
-        .u = NEW(&path->pool, n, double)};
+    struct inversion job = {.path = path,
+                            .kernel = kernel,
+                            .x = NEW(&path->pool, path->rows * path->targets, double),
+                            .diagonal = NEW(&path->pool, path->rows, double),
+                            .u = NEW(&path->pool, n, double)};
+    if (path->request->slopes)
+        job.twice = NEW(&path->pool, path->rows * path->targets, double);
     bool ok = path_list(path, 1, 1) &&
               memory_require(ctx, path_cholesky_bytes(operator_placement(kernel), n, path->sizes),
                              "exact cross-validation",
                              "use more nodes, fewer rows (--train-rows, or --tune-rows with "
                              "--optimize) or --centers");
     for (int64_t k = 0; ok && k < path->count; k++) {
+        if (!isnan(path->errors[k])) /* from a checkpoint */
+            continue;
         struct pool pool = {.ctx = ctx};
-        ok = !isnan(path->errors[k]) || (path_step(path, (double)k) && try_lambda(&job, &pool, k));
+        ok = path_step(path, (double)k) && try_lambda(&job, &pool, k);
         factor_release(&job.factor);
         pool_release(&pool);
         if (!ok && k > 0 && ctx->status == MERCER_ERROR_NUMERICAL) {

@@ -9,9 +9,9 @@
 
 enum { COLUMNS = 512 };
 
-/* Turns `image`, which is S K S x, into the residual, and fills in all else of one target. */
-static void deliver(const struct path *path, int64_t t, double offset, double energy, double *image,
-                    struct ridge_solution *solution) {
+/* Turns `image`, which is S K S x, into the residual. Writes one target's part of the solution. */
+static void write_target(const struct path *path, int64_t t, double offset, double squared_norm,
+                         double *image, struct ridge_solution *solution) {
     int64_t target = path->group->targets[t];
     const double *x = path->best_x + t * path->rows;
     double lambda = path->lambdas[path->best[t]];
@@ -21,7 +21,7 @@ static void deliver(const struct path *path, int64_t t, double offset, double en
         solution->coefficients[i + target * path->rows] = path->scale[i] * x[i] * path->norms[t];
     }
     solution->offsets[target] = path->means[t] + offset * path->norms[t];
-    solution->norms[target] = sqrt(fmax(energy, 0)) * path->norms[t];
+    solution->norms[target] = sqrt(fmax(squared_norm, 0)) * path->norms[t];
 }
 
 static bool check_columns(const struct path *path, struct linear_operator *scaled, int64_t first,
@@ -31,16 +31,19 @@ static bool check_columns(const struct path *path, struct linear_operator *scale
     const double *y = path->y + first * rows;
     if (!operator_apply(scaled, RECOMPUTED, count, x, images))
         return false;
-    double sums[2 * COLUMNS] = {0};
+    double sums[2 * COLUMNS] = {
+        0}; /* for each column: what the intercept must fit, and x^T S K S x */
     for (int64_t c = 0; c < count; c++)
-        for (int64_t i = 0, at = c * rows; i < rows; i++, at++) {
-            sums[2 * c] += path->basis.count ? path->scale[i] * (y[at] - images[at]) : 0;
+        for (int64_t i = 0; i < rows; i++) {
+            int64_t at = i + c * rows;
+            if (path->basis.count > 0)
+                sums[2 * c] += path->scale[i] * (y[at] - images[at]);
             sums[2 * c + 1] += x[at] * images[at];
         }
     sum_across(path->ctx, sums, 2 * count);
     for (int64_t c = 0; c < count; c++)
-        deliver(path, first + c, sums[2 * c] / path->held_weight, sums[2 * c + 1],
-                images + c * rows, solution);
+        write_target(path, first + c, sums[2 * c] / path->held_weight, sums[2 * c + 1],
+                     images + c * rows, solution);
     column_norms(path->ctx, rows, count, images, sums);
     for (int64_t c = 0; c < count; c++)
         solution->residuals[path->group->targets[first + c]] = sums[c];
@@ -75,11 +78,15 @@ static bool predict_folds(const struct path *path, struct linear_operator *kerne
     bool ok = ridge_solution_create(&pool, rows, count, &solution);
     for (int64_t c = 0; ok && c < count; c++) {
         lambdas[c] = path->lambdas[path->best[t]];
-        for (int64_t i = 0; i < rows; i++)
-            values[i + c * rows] = path->scale[i] == 0 ? NAN
-                                   : of_row && of_row[i] == first + c
-                                       ? predictions[i]
-                                       : path->group->values[i + t * rows];
+        double *column = values + c * rows;
+        for (int64_t i = 0; i < rows; i++) {
+            if (path->scale[i] == 0)
+                column[i] = NAN;
+            else if (of_row && of_row[i] == first + c)
+                column[i] = predictions[i];
+            else
+                column[i] = path->group->values[i + t * rows];
+        }
     }
     struct linear_settings settings = {
         .solver = &cholesky_solver, .tolerance = request->settings->tolerance, .quiet = true};

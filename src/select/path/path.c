@@ -24,21 +24,26 @@ static bool normalise(struct path *path) {
     bool intercept = path->request->problem->intercept;
     for (int64_t i = 0; i < path->rows; i++) {
         path->scale[i] = sqrt(group->weights[i]);
-        path->held_weight += path_holds_out(path, i) ? group->weights[i] : 0;
+        if (path_holds_out(path, i))
+            path->held_weight += group->weights[i];
     }
     path->held_weight = total_across(path->ctx, path->held_weight);
-    if (intercept)
+    const double *values = group->values;
+    if (intercept) {
         ridge_centre(path->ctx, path->rows, group->weights, path->targets, group->values,
                      path->means, path->y);
+        values = path->y;
+    }
     for (int64_t t = 0; t < path->targets; t++)
-        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            path->y[at] = path->scale[i] * (intercept ? path->y : group->values)[at];
+        for (int64_t i = 0; i < path->rows; i++)
+            path->y[i + t * path->rows] = path->scale[i] * values[i + t * path->rows];
 
     column_norms(path->ctx, path->rows, path->targets, path->y, path->norms);
     for (int64_t t = 0; t < path->targets; t++) {
         path->best[t] = -1;
-        for (int64_t i = 0; path->norms[t] > 0 && i < path->rows; i++)
-            path->y[i + t * path->rows] /= path->norms[t];
+        if (path->norms[t] > 0)
+            for (int64_t i = 0; i < path->rows; i++)
+                path->y[i + t * path->rows] /= path->norms[t];
     }
     return basis_create(&path->pool, path->rows, intercept, path->scale, &path->basis);
 }
@@ -55,14 +60,16 @@ bool path_create(context *ctx, int64_t rows, const struct validation_request *re
     struct pool *pool = &path->pool;
     pool_allocate_each(pool, rows * group->count, (double **[]){&path->y, &path->residuals, NULL});
     path->best_x = NEW(pool, 2 * rows * group->count, double);
-    path->best_residuals = path->best_x ? path->best_x + rows * group->count : NULL;
     path->scale = NEW(pool, rows, double);
 
     path->means = NEW(pool, group->count, double);
     path->norms = NEW(pool, group->count, double);
     path->sums = NEW(pool, group->count, double);
     path->best = NEW(pool, group->count, int64_t);
-    return agree(ctx) && normalise(path);
+    if (!agree(ctx))
+        return false;
+    path->best_residuals = path->best_x + rows * group->count;
+    return normalise(path);
 }
 
 static int descending(const void *a, const void *b) {
@@ -80,8 +87,9 @@ static int64_t list_round_numbers(double low, double high, int first, int last, 
             char text[32];
             const char *end = NULL;
             snprintf(text, sizeof text, "%de%d", digits[k], exponent);
-            values[count] = read_number(text, &end);
-            count += values[count] >= low * (1 - 1e-6) && values[count] <= high * (1 + 1e-6);
+            double value = read_number(text, &end);
+            if (value >= low * (1 - 1e-6) && value <= high * (1 + 1e-6))
+                values[count++] = value;
         }
     return count;
 }
@@ -121,9 +129,11 @@ void path_leave_one_out(const struct path *path, const double *diagonal, const d
                         double *residuals) {
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
     for (int64_t t = 0; t < path->targets; t++)
-        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+        for (int64_t i = 0; i < path->rows; i++) {
+            int64_t at = i + t * path->rows;
             if (!path->in_round || !path->in_round[i])
                 residuals[at] = path->scale[i] > 0 ? x[at] / diagonal[i] : 0;
+        }
 }
 
 /* Leaves each target's root mean square error in `sums`. */
@@ -143,9 +153,19 @@ static void measure(struct path *path, const double *all_residuals) {
         path->sums[t] = path->norms[t] * sqrt(path->sums[t] / path->held_weight);
         pooled = hypot(pooled, path->sums[t]);
     }
-    for (int64_t t = 0; path->request->shared && t < path->targets; t++)
-        path->sums[t] = pooled / sqrt((double)path->targets);
+    if (path->request->shared)
+        for (int64_t t = 0; t < path->targets; t++)
+            path->sums[t] = pooled / sqrt((double)path->targets);
     broadcast(path->ctx, path->sums, path->targets * (int64_t)sizeof *path->sums, 0);
+}
+
+/* Within the margin, the larger lambda wins, which is the earlier. */
+static bool beats_best(const double *errors, int64_t index, int64_t best, double margin) {
+    if (best < 0)
+        return isfinite(errors[index]);
+    if (index < best)
+        return errors[index] <= errors[best] * margin;
+    return errors[index] * margin < errors[best];
 }
 
 void path_judge(struct path *path, int64_t index, double condition, const double *x,
@@ -156,12 +176,8 @@ void path_judge(struct path *path, int64_t index, double condition, const double
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)
     for (int64_t t = 0; t < path->targets; t++) {
         double *errors = path->errors + t * path->count;
-        int64_t best = path->best[t];
         errors[index] = path->sums[t];
-        bool wins = best < 0       ? isfinite(errors[index])
-                    : index < best ? errors[index] <= errors[best] * margin
-                                   : errors[index] * margin < errors[best];
-        if (!wins)
+        if (!beats_best(errors, index, path->best[t], margin))
             continue;
         path->best[t] = index;
         memcpy(path->best_x + t * path->rows, x + t * path->rows, bytes);

@@ -11,7 +11,7 @@
 enum { DECADE = 3 }; /* automatic lambdas to a power of ten */
 
 /* An error this many times the least is overfitting, and no plateau that may yet fall. */
-#define OVERFITTED 1.05
+static const double OVERFITTED = 1.05;
 
 struct refits {
     struct path *path;
@@ -23,13 +23,15 @@ struct refits {
 };
 
 static bool refit(void *state, const struct dataset *rows, const bool *held_out, double *held) {
-    (void)rows;
     struct refits *job = state;
     const struct path *path = job->path;
     const struct validation_request *request = path->request;
     for (int64_t t = 0; t < path->targets; t++)
-        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            job->targets[at] = path->scale[i] > 0 && !held_out[i] ? path->group->values[at] : NAN;
+        for (int64_t i = 0; i < path->rows; i++) {
+            int64_t at = i + t * path->rows;
+            bool fitted = path->scale[i] > 0 && !held_out[i];
+            job->targets[at] = fitted ? path->group->values[at] : NAN;
+        }
     struct ridge_problem problem = *request->problem;
     problem.target_count = path->targets;
     problem.targets = job->targets;
@@ -42,10 +44,24 @@ static bool refit(void *state, const struct dataset *rows, const bool *held_out,
     cross_multiply(path->ctx, &job->basis->packed_rows, &job->basis->packed_centers, path->targets,
                    job->coefficients, job->fitted);
     for (int64_t t = 0; t < path->targets; t++)
-        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
+        for (int64_t i = 0; i < path->rows; i++)
             if (held_out[i])
-                held[at] = job->fitted[at] + job->solution.offsets[t];
+                held[i + t * path->rows] =
+                    job->fitted[i + t * path->rows] +
+                    job->solution.offsets[t] * point_constant(&rows->points, i);
     return agree(path->ctx);
+}
+
+static void find_residuals(const struct refits *job) {
+    const struct path *path = job->path;
+    for (int64_t t = 0; t < path->targets; t++)
+        for (int64_t i = 0; i < path->rows; i++) {
+            int64_t at = i + t * path->rows;
+            path->residuals[at] = 0;
+            if (path_holds_out(path, i) && path->norms[t] > 0)
+                path->residuals[at] =
+                    path->scale[i] * (path->group->values[at] - job->held[at]) / path->norms[t];
+        }
 }
 
 /* A lambda at which the solver fails is skipped, once another has been judged. */
@@ -57,7 +73,7 @@ static bool try_lambda(struct refits *job, int64_t index) {
     struct stage_key key = saved_key("folds", "on centres", job->basis->rows->layout.total);
     saved_key_add(&key, (double)path->group->targets[0]);
     saved_key_add(&key, path->lambdas[index]);
-    saved_key_add_kernel(&key, job->basis->packed_rows.kernel);
+    saved_key_add_kernel(&key, job->basis->kernel);
     struct fold_rounds rounds = {.rows = job->basis->rows,
                                  .folds = path->request->folds,
                                  .count = folds,
@@ -66,20 +82,14 @@ static bool try_lambda(struct refits *job, int64_t index) {
                                  .outputs = job->held,
                                  .width = path->targets,
                                  .key = &key};
-    bool ok = cross_validate(&rounds);
-    if (!ok && (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0))
-        return false;
-    if (!ok) {
+    if (!cross_validate(&rounds)) {
+        if (path->ctx->status != MERCER_ERROR_NUMERICAL || path->best[0] < 0)
+            return false;
         clear_error(path->ctx);
         path->skipped = fmax(path->skipped, path->lambdas[index]);
         return true;
     }
-    for (int64_t t = 0; t < path->targets; t++)
-        for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++)
-            path->residuals[at] =
-                path_holds_out(path, i) && path->norms[t] > 0
-                    ? path->scale[i] * (path->group->values[at] - job->held[at]) / path->norms[t]
-                    : 0;
+    find_residuals(job);
     path_judge(path, index, 1, job->held, path->residuals);
     return true;
 }
@@ -104,9 +114,9 @@ static bool is_beside_a_best(const struct path *path, int64_t index) {
 static bool search(struct refits *job) {
     const struct path *path = job->path;
     bool ok = true;
-    for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k += DECADE) {
+    for (int64_t k = 0; ok && k < path->count; k += DECADE) {
         ok = path_step(path, (double)k) && try_lambda(job, k);
-        if (all_overfit(path, k))
+        if (path->skipped >= 0 || all_overfit(path, k))
             break;
     }
     for (int64_t k = 0; ok && k < path->count; k++)
@@ -123,7 +133,8 @@ static bool list_lambdas(const struct refits *job) {
     for (int64_t i = 0; i < path->rows; i++)
         trace += path->group->weights[i] * fabs(job->fitted[i]);
     trace = total_across(path->ctx, trace);
-    trace = trace > 0 ? trace : 1;
+    if (!(trace > 0))
+        trace = 1;
     return agree(path->ctx) && path_list(path, 1e-12 * trace * path->request->growth, trace);
 }
 
@@ -145,8 +156,11 @@ bool path_by_refits(struct path *path, struct nystrom *basis) {
         job.held[i] = NAN;
     if (path->request->candidates.automatic)
         return search(&job);
-    bool ok = true;
-    for (int64_t k = 0; ok && k < path->count && path->skipped < 0; k++)
-        ok = path_step(path, (double)k) && try_lambda(&job, k);
-    return ok;
+    for (int64_t k = 0; k < path->count; k++) {
+        if (!path_step(path, (double)k) || !try_lambda(&job, k))
+            return false;
+        if (path->skipped >= 0)
+            break;
+    }
+    return true;
 }

@@ -34,7 +34,8 @@ bool path_resume(struct path *path, const struct layout *layout, const double *i
     struct stage_key key = make_key(path, layout, images);
     int64_t targets = path->targets;
     int64_t count = HEADING + targets + most_lambdas(path) * (1 + targets);
-    double *figures = path->figures = NEW(&path->pool, count, double);
+    double *figures = NEW(&path->pool, count, double);
+    path->figures = figures;
     if (!agree(path->ctx) ||
         !saved_begin(path->ctx, &key, path_phase(path), layout, 2 * targets, count, &path->saved))
         return false;
@@ -48,9 +49,10 @@ bool path_resume(struct path *path, const struct layout *layout, const double *i
         path->best[t] = (int64_t)figures[HEADING + t];
     path->lambdas = figures + HEADING + targets;
     path->errors = path->lambdas + path->count;
-    stage_resumed(path->saved.stage, 0,
-                  path->finished ? "a finished cross-validation"
-                                 : "the cross-validation of some values of lambda");
+    if (path->finished)
+        stage_resumed(path->saved.stage, 0, "a finished cross-validation");
+    else
+        stage_resumed(path->saved.stage, 0, "the cross-validation of some values of lambda");
     return true;
 }
 

@@ -18,7 +18,7 @@
 /* Pairs of a fold and a target that are taken at once. */
 enum { PAIRS = 256 };
 
-struct weighing {
+struct slope_work {
     struct pool pool;
     const struct path *path;
     const struct layout *layout;
@@ -37,29 +37,34 @@ static void scale_targets(const struct path *path, double *z) {
     for (int64_t t = 0; t < path->targets; t++)
         pooled = hypot(pooled, path->norms[t] * errors[t]);
     for (int64_t t = 0; t < path->targets; t++) {
-        double factor = request->shared
-                            ? pow(path->norms[t] / pooled, 2)
-                            : pow(errors[t], -2) / (double)request->problem->target_count;
+        double factor = 0;
+        if (request->shared)
+            factor = pow(path->norms[t] / pooled, 2);
+        else
+            factor = pow(errors[t], -2) / (double)request->problem->target_count;
+        if (!isfinite(factor))
+            factor = 0;
         for (int64_t i = 0; i < path->rows; i++)
-            z[i + t * path->rows] *= isfinite(factor) ? factor : 0;
+            z[i + t * path->rows] *= factor;
     }
 }
 
 /* G times the values of each pair's target in its fold. Leave-one-out has all rows in one. */
-static bool spread_pairs(const struct weighing *w, int64_t first, int64_t count,
-                         const double *values, double *masked, double *out) {
+static bool multiply_pairs(const struct slope_work *w, int64_t first, int64_t count,
+                           const double *values, double *masked, double *out) {
     const struct path *path = w->path;
     for (int64_t c = 0; c < count; c++) {
         const double *column = values + (first + c) % path->targets * path->rows;
         int64_t fold = (first + c) / path->targets;
-        for (int64_t i = 0; i < path->rows; i++)
-            masked[i + c * path->rows] =
-                path->round_count == 0 || path->request->folds->of_row[i] == fold ? column[i] : 0;
+        for (int64_t i = 0; i < path->rows; i++) {
+            bool in_fold = path->round_count == 0 || path->request->folds->of_row[i] == fold;
+            masked[i + c * path->rows] = in_fold ? column[i] : 0;
+        }
     }
     return matrix_times(w->g, w->tiling, w->layout, 'N', count, masked, out);
 }
 
-static bool add_pairs(const struct weighing *w, int64_t first, int64_t count) {
+static bool add_pairs(const struct slope_work *w, int64_t first, int64_t count) {
     const struct path *path = w->path;
     struct pool pool = {.ctx = path->ctx};
     int64_t n = w->layout->total;
@@ -67,10 +72,12 @@ static bool add_pairs(const struct weighing *w, int64_t first, int64_t count) {
     double *left = NEW(&pool, count * path->rows, double);
     double *right = NEW(&pool, count * path->rows, double);
     struct matrix *a = matrix_create_full(&pool, w->tiling->grid, n, n, count);
-    struct matrix *b = a ? matrix_create_full(&pool, w->tiling->grid, n, n, count) : NULL;
-    bool ok =
-        b && spread_pairs(w, first, count, w->z, masked, left) &&
-        (path->round_count == 0 || spread_pairs(w, first, count, path->residuals, masked, right));
+    struct matrix *b = NULL;
+    if (a)
+        b = matrix_create_full(&pool, w->tiling->grid, n, n, count);
+    bool ok = b && multiply_pairs(w, first, count, w->z, masked, left);
+    if (ok && path->round_count > 0)
+        ok = multiply_pairs(w, first, count, path->residuals, masked, right);
     for (int64_t c = 0; ok && c < count; c++)
         for (int64_t i = 0; i < path->rows; i++)
             right[i + c * path->rows] -= w->x[i + (first + c) % path->targets * path->rows];
@@ -81,8 +88,8 @@ static bool add_pairs(const struct weighing *w, int64_t first, int64_t count) {
     return ok;
 }
 
-/* Spoils G. */
-static bool add_square(struct weighing *w) {
+/* Adds G diag(z r) G to the weights, and overwrites G. */
+static bool add_square(struct slope_work *w) {
     const struct path *path = w->path;
     double *roots = NEW(&w->pool, w->layout->total, double);
     if (!agree(path->ctx))
@@ -99,7 +106,7 @@ static bool add_square(struct weighing *w) {
     return true;
 }
 
-static bool contract(struct weighing *w, struct linear_operator *kernel, double lambda) {
+static bool contract(struct slope_work *w, struct linear_operator *kernel, double lambda) {
     const struct path *path = w->path;
     struct error_slopes *slopes = path->request->slopes;
     double *sums = NEW(&w->pool, slopes->count, double);
@@ -117,23 +124,29 @@ static bool contract(struct weighing *w, struct linear_operator *kernel, double 
 bool path_add_slopes(const struct path *path, struct linear_operator *kernel, double lambda,
                      const struct matrix *inverse, const double *u, const double *x,
                      double *twice) {
-    struct weighing w = {{.ctx = path->ctx},
-                         path,
-                         operator_layout(kernel),
-                         operator_tiling(kernel),
-                         .weights = inverse,
-                         .x = x,
-                         .z = twice};
+    struct slope_work w = {.pool = {.ctx = path->ctx},
+                           .path = path,
+                           .layout = operator_layout(kernel),
+                           .tiling = operator_tiling(kernel),
+                           .weights = inverse,
+                           .x = x,
+                           .z = twice};
     int64_t n = w.layout->total;
-    int64_t pairs = path->targets * (path->round_count ? path->request->folds->count : 1);
+    int64_t pairs = path->targets;
+    if (path->round_count > 0)
+        pairs *= path->request->folds->count;
     scale_targets(path, twice);
     w.g = matrix_create_full(&w.pool, w.tiling->grid, n, n, n);
-    if (w.g)
+    bool ok = w.g != NULL;
+    if (ok)
         symmetric_expand(inverse, w.g);
-    bool ok = w.g && (path->basis.count == 0 || matrix_subtract_outer(w.g, w.tiling, u, u));
+    if (ok && path->basis.count > 0)
+        ok = matrix_subtract_outer(w.g, w.tiling, u, u);
     for (int64_t first = 0; ok && first < pairs; first += PAIRS)
         ok = add_pairs(&w, first, min64(PAIRS, pairs - first));
-    ok = ok && (path->round_count > 0 || add_square(&w)) && contract(&w, kernel, lambda);
+    if (ok && path->round_count == 0)
+        ok = add_square(&w);
+    ok = ok && contract(&w, kernel, lambda);
     pool_release(&w.pool);
     return ok;
 }

@@ -46,27 +46,34 @@ static bool rotate(const struct decomposition *s, char op, int64_t columns, cons
     return matrix_times(s->vectors, s->tiling, s->layout, op, columns, in, out);
 }
 
+/* `image` receives S K S q. */
+static bool find_eigenpairs(struct decomposition *s, struct pool *pool, double *image) {
+    const struct path *path = s->path;
+    int64_t n = s->layout->total;
+    double *shift = NEW(pool, path->rows, double);
+    struct linear_system system = {.kernel = s->kernel, .scale = path->scale};
+    struct conditioning diagonal = {0};
+    if (!conditioning_create(pool, &system, &diagonal))
+        return false;
+    double middle = diagonal.trace > 0 ? diagonal.trace / (double)n : 1;
+    for (int64_t i = 0; i < path->rows; i++)
+        shift[i] = path->scale[i] > 0 ? 0 : middle;
+    struct linear_operator *op = operator_projected(
+        pool, operator_scaled(pool, s->kernel, path->scale, shift), &path->basis, middle, image);
+    if (!op)
+        return false;
+    struct matrix *a = operator_matrix(pool, op, DOUBLE, STORE_FULL);
+    return a && operator_assemble(op, 1, a) && matrix_eigen(s->pool, a, n, s->values, &s->vectors);
+}
+
 static bool decompose(struct decomposition *s) {
     const struct path *path = s->path;
     const struct basis *basis = &path->basis;
     int64_t n = s->layout->total;
     struct pool pool = {.ctx = path->ctx};
-    struct conditioning conditioning = {0};
-    double *shift = NEW(&pool, path->rows, double);
     double *image = NEW(&pool, path->rows, double);
     s->values = NEW(s->pool, n, double);
-    bool ok = conditioning_create(&pool, &(struct linear_system){s->kernel, .scale = path->scale},
-                                  &conditioning);
-    double amid = conditioning.trace > 0 ? conditioning.trace / (double)n : 1;
-    for (int64_t i = 0; ok && i < path->rows; i++)
-        shift[i] = path->scale[i] > 0 ? 0 : amid;
-
-    struct linear_operator *op =
-        ok ? operator_projected(&pool, operator_scaled(&pool, s->kernel, path->scale, shift), basis,
-                                amid, image)
-           : NULL;
-    struct matrix *a = op ? operator_matrix(&pool, op, DOUBLE, STORE_FULL) : NULL;
-    ok = a && operator_assemble(op, 1, a) && matrix_eigen(s->pool, a, n, s->values, &s->vectors);
+    bool ok = find_eigenpairs(s, &pool, image);
     if (ok && basis->count > 0) {
         inner_products(path->ctx, path->rows, 1, basis->vectors, 1, image, &s->norm);
         ok = rotate(s, 'T', 1, basis->vectors, image) &&
@@ -90,15 +97,17 @@ static bool list_lambdas(struct decomposition *s, int64_t *usable) {
     double needed = 16 * DBL_EPSILON * s->norm - least;
     double low = fmax(least / 100, 1e-12 * s->norm * path->request->growth);
     double high = 100 * fmax(s->values[0], -least);
-    if (!path_list(path, s->norm > 0 ? fmax(low, 2 * needed) : 0.1, high))
+    low = s->norm > 0 ? fmax(low, 2 * needed) : 0.1;
+    if (!path_list(path, low, high))
         return false;
     *usable = 0;
     while (*usable < path->count && path->lambdas[*usable] > needed)
         ++*usable;
     if (*usable < path->count)
         path->skipped = path->lambdas[*usable];
-    return *usable > 0 || given->automatic ||
-           fail(path->ctx, MERCER_ERROR_NUMERICAL,
+    if (*usable > 0 || given->automatic)
+        return true;
+    return fail(path->ctx, MERCER_ERROR_NUMERICAL,
                 "no --lambda makes the matrix positive definite, as its smallest eigenvalue is "
                 "%.3g; give values above %.3g, or --lambda auto",
                 least, needed);
@@ -108,7 +117,9 @@ static bool list_lambdas(struct decomposition *s, int64_t *usable) {
 static bool find_diagonals(const struct decomposition *s, int64_t count, double *diagonals) {
     int64_t rows = s->path->rows;
     double *inverses = NEW(s->pool, rows * count, double);
-    for (int64_t k = 0; inverses && k < count; k++)
+    if (!agree(s->path->ctx))
+        return false;
+    for (int64_t k = 0; k < count; k++)
         for (int64_t i = 0; i < rows; i++)
             inverses[i + k * rows] = 1 / (s->values[s->layout->first + i] + s->path->lambdas[k]);
     return rotate(s, 'S', count, inverses, diagonals);
@@ -125,8 +136,10 @@ static bool open_round(void *state, struct pool *pool, const struct fold_round *
         return false;
     if (round->shared) {
         s->scaled = matrix_create_full(pool, s->tiling->grid, n, round->size, n);
-        s->square_room = s->scaled ? matrix_square_room(pool, s->scaled) : NULL;
-        return s->scaled != NULL;
+        if (!s->scaled)
+            return false;
+        s->square_room = matrix_square_room(pool, s->scaled);
+        return true;
     }
     if (!matrix_to_rows(s->fold, layout, s->batch))
         return false;
@@ -184,7 +197,8 @@ static bool try_lambdas(struct decomposition *s, const struct fold_job *job,
     s->first = job->first;
     if (path->round_count > 0 && !path_leave_folds_out(path, s->kernel, job))
         return false;
-    for (int64_t k = 0, index = job->first; k < job->count; k++, index++) {
+    for (int64_t k = 0; k < job->count; k++) {
+        int64_t index = job->first + k;
         double lambda = path->lambdas[index];
         const double *x = job->x + k * size;
         double *residuals = job->residuals + k * size;
@@ -241,7 +255,10 @@ double path_spectral_bytes(struct placement place, int64_t n, struct fold_sizes 
 
 bool path_by_spectrum(struct path *path, struct linear_operator *kernel) {
     struct pool pool = {.ctx = path->ctx};
-    struct decomposition s = {path, kernel, operator_layout(kernel), operator_tiling(kernel),
+    struct decomposition s = {.path = path,
+                              .kernel = kernel,
+                              .layout = operator_layout(kernel),
+                              .tiling = operator_tiling(kernel),
                               .pool = &pool};
     int64_t usable = 0;
     path->decomposed = true;

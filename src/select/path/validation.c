@@ -35,6 +35,13 @@ static bool refuse_sample(const struct validator *validator, const char *name, c
                 (long long)validator->layout->total, name, where);
 }
 
+static bool has_a_value(int64_t count, const double *values) {
+    for (int64_t i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            return true;
+    return false;
+}
+
 /* A sample may miss every value of a rare target. */
 static bool require_sampled_values(const struct validator *validator) {
     const struct validation_request *request = validator->request;
@@ -42,9 +49,7 @@ static bool require_sampled_values(const struct validator *validator) {
     if (request->growth <= 1 || request->shared)
         return true;
     for (int64_t t = 0; t < request->problem->target_count; t++) {
-        bool seen = false;
-        for (int64_t i = 0; !seen && i < rows; i++)
-            seen = !isnan(request->problem->targets[i + t * rows]);
+        bool seen = has_a_value(rows, request->problem->targets + t * rows);
         if (!any_across(validator->pool->ctx, seen))
             return refuse_sample(validator, request->names[t], "on no row");
     }
@@ -54,20 +59,25 @@ static bool require_sampled_values(const struct validator *validator) {
 /* Some row with a target must be held out, and some other must be left to predict it. */
 static bool require_two_folds(const struct validator *validator, const struct path *path) {
     const struct folds *folds = validator->request->folds;
-    double ends[2] = {-INFINITY, -INFINITY};
+    int64_t least = INT64_MAX;
+    int64_t greatest = -1;
     for (int64_t i = 0; i < path->rows; i++) {
-        double fold = (double)(folds ? folds->of_row[i] : validator->layout->first + i);
-        ends[0] = path->scale[i] > 0 ? fmax(ends[0], -fold) : ends[0];
-        ends[1] = path->scale[i] > 0 ? fmax(ends[1], fold) : ends[1];
+        if (!(path->scale[i] > 0))
+            continue;
+        int64_t fold = folds ? folds->of_row[i] : validator->layout->first + i;
+        least = min64(least, fold);
+        greatest = max64(greatest, fold);
     }
-    max_across(path->ctx, ends, 2);
-    if (-ends[0] < ends[1] && path->held_weight > 0)
+    least = first_across(path->ctx, least);
+    if (any_across(path->ctx, greatest > least) && path->held_weight > 0)
         return true;
-    const char *name =
-        validator->request->names[validator->request->shared ? 0 : path->group->targets[0]];
-    const char *where = path->held_weight == 0 ? "in none of the held-out rows"
-                        : folds                ? "in only one fold"
-                                               : "on only one row";
+    int64_t target = validator->request->shared ? 0 : path->group->targets[0];
+    const char *name = validator->request->names[target];
+    const char *where = "on only one row";
+    if (path->held_weight == 0)
+        where = "in none of the held-out rows";
+    else if (folds)
+        where = "in only one fold";
     if (validator->request->growth > 1)
         return refuse_sample(validator, name, where);
     return fail(path->ctx, MERCER_ERROR_INPUT,
@@ -81,17 +91,23 @@ static bool require_two_folds(const struct validator *validator, const struct pa
 static bool prefers_spectrum(struct placement place, double room, int64_t n,
                              struct fold_sizes sizes, int64_t lambdas) {
     int64_t block = max64(sizes.large, sizes.small);
-    double factoring = inversion_cost + (block ? 0.4 : 0);
-    return lambdas == 0 ||
-           ((double)lambdas * (factoring - (double)block / (double)n) > decomposition_cost &&
-            matrix_eigen_indexable(place, n, grid_block(place, n), true) &&
-            path_spectral_bytes(grid_first(place), n, sizes) <= room);
+    if (lambdas == 0)
+        return true;
+    double factoring = inversion_cost;
+    if (block > 0)
+        factoring += 0.4;
+    return (double)lambdas * (factoring - (double)block / (double)n) > decomposition_cost &&
+           matrix_eigen_indexable(place, n, grid_block(place, n), true) &&
+           path_spectral_bytes(grid_first(place), n, sizes) <= room;
 }
 
 static struct fold_sizes even_folds(int64_t n, int64_t folds) {
-    int64_t size = folds > 0 && folds < n ? ceil_div(n, folds) : 0;
-    return size > FOLD_BATCH_ROWS ? (struct fold_sizes){.large = size}
-                                  : (struct fold_sizes){.small = size};
+    if (folds <= 0 || folds >= n)
+        return (struct fold_sizes){0};
+    int64_t size = ceil_div(n, folds);
+    if (size > FOLD_BATCH_ROWS)
+        return (struct fold_sizes){.large = size};
+    return (struct fold_sizes){.small = size};
 }
 
 struct estimate validation_estimate(struct placement place, double room, int64_t n, int64_t folds,
@@ -112,11 +128,15 @@ struct estimate validation_estimate(struct placement place, double room, int64_t
 /* Leave-one-out squares G; folds multiply it by two vectors each, for each target. */
 struct estimate validation_slopes_estimate(struct placement place, int64_t n, int64_t folds,
                                            int64_t targets) {
-    bool singly = folds == 0 || folds >= n;
-    int64_t columns = targets * (singly ? 1 : folds);
+    int64_t columns = targets;
+    double cubes = 1.1;
+    if (folds == 0 || folds >= n)
+        cubes += 1;
+    else
+        columns *= folds;
     return (struct estimate){.bytes = path_cholesky_bytes(place, n, even_folds(n, folds)) +
                                       path_slopes_bytes(place, n, columns),
-                             .work = cubic_work(n, 1.1 + singly + 6 * (double)columns / (double)n)};
+                             .work = cubic_work(n, cubes + 6 * (double)columns / (double)n)};
 }
 
 /* The refits save their own folds, so only an exact path is a stage. */
@@ -136,11 +156,11 @@ static bool walk_exactly(const struct validator *validator, struct path *path) {
     struct placement place = operator_placement(validator->kernel);
     int64_t n = validator->layout->total;
     double room = memory_room_for(path->ctx, path_spectral_bytes(place, n, path->sizes));
-    bool resumed = path->count > 0; /* amid its factors, with which it goes on */
-    return !resumed && prefers_spectrum(place, room, n, path->sizes,
-                                        candidates->automatic ? 0 : max64(candidates->count, 1))
-               ? path_by_spectrum(path, validator->kernel)
-               : path_by_cholesky(path, validator->kernel);
+    bool resumed = path->count > 0; /* only the way by Cholesky saves an unfinished path */
+    int64_t lambdas = candidates->automatic ? 0 : max64(candidates->count, 1);
+    if (!resumed && prefers_spectrum(place, room, n, path->sizes, lambdas))
+        return path_by_spectrum(path, validator->kernel);
+    return path_by_cholesky(path, validator->kernel);
 }
 
 static bool walk(const struct validator *validator, struct path *path) {
@@ -148,7 +168,8 @@ static bool walk(const struct validator *validator, struct path *path) {
         return path_by_refits(path, validator->basis);
     bool ok = resume(validator, path);
     if (ok && !path->finished) {
-        path->finished = ok = walk_exactly(validator, path);
+        ok = walk_exactly(validator, path);
+        path->finished = ok;
         if (ok)
             path_offer(path);
     }
@@ -160,11 +181,15 @@ static bool walk(const struct validator *validator, struct path *path) {
 static void collect_predictions(const struct validator *validator, const struct path *path,
                                 int64_t t) {
     double *predictions = validator->result->predictions + path->group->targets[t] * path->rows;
-    for (int64_t i = 0, at = t * path->rows; i < path->rows; i++, at++) {
-        double scaled = path->norms[t] * path->best_residuals[at];
-        predictions[i] = validator->basis     ? path->best_x[at]
-                         : path->scale[i] > 0 ? path->group->values[at] - scaled / path->scale[i]
-                                              : NAN;
+    for (int64_t i = 0; i < path->rows; i++) {
+        int64_t at = i + t * path->rows;
+        if (validator->basis)
+            predictions[i] = path->best_x[at];
+        else if (path->scale[i] > 0)
+            predictions[i] = path->group->values[at] -
+                             path->norms[t] * path->best_residuals[at] / path->scale[i];
+        else
+            predictions[i] = NAN;
     }
 }
 
@@ -183,7 +208,8 @@ static bool collect(const struct validator *validator, const struct path *path) 
             return fail(path->ctx, MERCER_ERROR_NUMERICAL,
                         "no lambda up to %g gives a finite held-out error; use a larger --lambda",
                         lambdas[0]);
-        result->curves[target] = (struct error_curve){path->count, lambdas, errors};
+        result->curves[target] =
+            (struct error_curve){.count = path->count, .lambdas = lambdas, .errors = errors};
         result->lambdas[target] = lambdas[path->best[t]];
         result->rmse[target] = errors[path->best[t]];
         collect_predictions(validator, path, t);
@@ -199,10 +225,11 @@ static bool validate_group(const struct ridge_group *group, void *state) {
                           &path);
     path.shows_progress = validator->shows_progress;
     ok = ok && require_two_folds(validator, &path) && walk(validator, &path) &&
-         collect(validator, &path) &&
-         (!validator->solution || path_solution(&path, validator->kernel, validator->solution)) &&
-         (validator->basis || !validator->request->predict_missing ||
-          path_predict_missing(&path, validator->kernel, validator->result));
+         collect(validator, &path);
+    if (ok && validator->solution)
+        ok = path_solution(&path, validator->kernel, validator->solution);
+    if (ok && !validator->basis && validator->request->predict_missing)
+        ok = path_predict_missing(&path, validator->kernel, validator->result);
     pool_release(&path.pool);
     return ok;
 }
@@ -235,12 +262,21 @@ static bool validate(struct validator *validator) {
 bool validate_exactly(struct pool *pool, struct linear_operator *kernel,
                       const struct validation_request *request, struct validation *result,
                       struct ridge_solution *solution) {
-    return validate(&(struct validator){pool, operator_layout(kernel), kernel, NULL, request,
-                                        result, solution, false});
+    struct validator validator = {.pool = pool,
+                                  .layout = operator_layout(kernel),
+                                  .kernel = kernel,
+                                  .request = request,
+                                  .result = result,
+                                  .solution = solution};
+    return validate(&validator);
 }
 
 bool validate_centers(struct pool *pool, struct nystrom *basis,
                       const struct validation_request *request, struct validation *result) {
-    return validate(
-        &(struct validator){pool, &basis->rows->layout, NULL, basis, request, result, NULL, false});
+    struct validator validator = {.pool = pool,
+                                  .layout = &basis->rows->layout,
+                                  .basis = basis,
+                                  .request = request,
+                                  .result = result};
+    return validate(&validator);
 }

@@ -2,7 +2,7 @@
 
 #include "core/collective.h"
 #include "core/text/text.h"
-#include "kernel/cross.h"
+#include "operator/cross.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,7 +11,7 @@ enum { DISTANCE_ROWS = 600, SCALE_ROWS = 200 };
 
 /* Lengths run from an eighth of the distance between neighbours to 32 times the median distance,
  * and lambda up to a thousand times the kernel's variance. */
-enum { STEPS_BELOW_NEAREST = 6, LONGEST_STEP = 10, HIGHEST_RUNG = 6 };
+enum { STEPS_BELOW_NEAREST = 6, LONGEST_STEP = 10, HIGHEST_LAMBDA_STEP = 6 };
 
 /* As shares of K's trace: the least lambda to choose, and one that is lost in rounding. */
 static const double safe_share = 1e-12;
@@ -37,8 +37,11 @@ static bool list_lengths(struct pool *pool, struct branch *branch) {
     int64_t count = 0;
     for (int64_t t = 0; t < kernel->term_count; t++)
         count += kernel->terms[t].length_count;
-    double *next = branch->medians = NEW(pool, count, double);
-    for (int64_t t = 0; next && t < kernel->term_count; t++) {
+    branch->medians = NEW(pool, count, double);
+    if (!agree(pool->ctx))
+        return false;
+    double *next = branch->medians;
+    for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         if (!term->open_length)
             continue;
@@ -49,7 +52,7 @@ static bool list_lengths(struct pool *pool, struct branch *branch) {
         if (branch->length_count < MOST_LENGTHS)
             branch->nearest_steps[branch->length_count++] = nearest;
     }
-    return agree(pool->ctx) && branch->medians;
+    return true;
 }
 
 /* The mean of k(x, x), and the variance of the points in feature space; both times the mean weight.
@@ -70,8 +73,9 @@ static bool measure_kernel(const struct pilot_sample *sample, struct branch *bra
     double weight = 0;
     for (int64_t j = 0; ok && j < n; j++) {
         diagonal += matrix[j + j * n] / (double)n;
-        for (int64_t i = j; i < n; i++)
-            entries += (i == j ? 1 : 2) * matrix[i + j * n] / (double)(n * n);
+        entries += matrix[j + j * n] / (double)(n * n);
+        for (int64_t i = j + 1; i < n; i++)
+            entries += 2 * matrix[i + j * n] / (double)(n * n);
     }
     for (int64_t i = 0; i < sample->count; i++)
         weight += (sample->rows.weights ? sample->rows.weights[i] : 1) / (double)sample->count;
@@ -85,7 +89,7 @@ static bool measure_kernel(const struct pilot_sample *sample, struct branch *bra
     return agree(pool.ctx);
 }
 
-static int rung_of(const struct branch *branch, double lambda) {
+static int lambda_step_of(const struct branch *branch, double lambda) {
     return (int)ceil(2 * log10(lambda / branch->lambda_unit) - 0.1);
 }
 
@@ -116,8 +120,8 @@ static void bound_lambda(const struct pilot_request *request, const struct pilot
         branch->known_noise = problem->lambda / (sample->unit * sample->unit * size.weight);
     }
     branch->lambda_unit = size.variance;
-    branch->least_rung = rung_of(branch, least);
-    branch->most_rung = (int)max64(HIGHEST_RUNG, branch->least_rung);
+    branch->least_lambda_step = lambda_step_of(branch, least);
+    branch->most_lambda_step = (int)max64(HIGHEST_LAMBDA_STEP, branch->least_lambda_step);
 }
 
 bool branch_create(struct pool *pool, const struct pilot_request *request,
@@ -134,6 +138,16 @@ bool branch_create(struct pool *pool, const struct pilot_request *request,
     return true;
 }
 
+/* The lower triangle of the kernel among the first `count` points. */
+static bool fill_lower(const struct kernel *kernel, const struct points *all, int64_t count,
+                       double *matrix) {
+    struct pool pool = {.ctx = kernel->pool.ctx};
+    struct points points = points_slice(all, 0, count);
+    bool ok = cross_fill_lower(cross_among(&pool, kernel, &points), matrix, count);
+    pool_release(&pool);
+    return ok;
+}
+
 static bool has_one_length(const struct kernel *kernel) {
     return kernel->root->kind == NODE_TERM && kernel->terms->open_length && !kernel->terms->ard;
 }
@@ -143,7 +157,8 @@ bool branch_keep_distances(struct pool *pool, struct branch *branch, int count,
     if (!has_one_length(&branch->kernel))
         return true;
     struct term term = branch->kernel.terms[0];
-    int64_t n = branch->distance_rows = min64(branch->points.count, DISTANCE_ROWS);
+    int64_t n = min64(branch->points.count, DISTANCE_ROWS);
+    branch->distance_rows = n;
     for (int b = 0; b < count; b++)
         if (earlier[b].standardized == branch->standardized &&
             earlier[b].kernel.terms[0].family->metric == term.family->metric)
@@ -153,15 +168,9 @@ bool branch_keep_distances(struct pool *pool, struct branch *branch, int count,
     term.profile = (struct profile){.shape = SHAPE_IDENTITY, .scale = 1};
     struct kernel metric = branch->kernel;
     metric.terms = &term;
-    struct pool scratch = {.ctx = pool->ctx};
-    struct points points = points_slice(&branch->points, 0, n);
-    struct packed packed;
     double *distances = NEW(pool, n * n, double);
-    bool ok = distances && kernel_pack(&scratch, &metric, &points, points.kind, &packed) &&
-              cross_fill_lower(pool->ctx, &packed, distances, n);
     branch->distances = distances;
-    pool_release(&scratch);
-    return ok;
+    return distances && fill_lower(&metric, &branch->points, n, distances);
 }
 
 static int clamp(int value, int least, int most) {
@@ -171,9 +180,11 @@ static int clamp(int value, int least, int most) {
 void candidate_confine(struct pilot_candidate *candidate) {
     const struct branch *branch = candidate->branch;
     for (int k = 0; k < branch->length_count; k++)
-        candidate->steps[k] = clamp(candidate->steps[k],
-                                    branch->nearest_steps[k] - STEPS_BELOW_NEAREST, LONGEST_STEP);
-    candidate->rung = clamp(candidate->rung, branch->least_rung, branch->most_rung);
+        candidate->length_steps[k] =
+            clamp(candidate->length_steps[k], branch->nearest_steps[k] - STEPS_BELOW_NEAREST,
+                  LONGEST_STEP);
+    candidate->lambda_step =
+        clamp(candidate->lambda_step, branch->least_lambda_step, branch->most_lambda_step);
 }
 
 void candidate_apply(const struct pilot_candidate *candidate) {
@@ -184,7 +195,8 @@ void candidate_apply(const struct pilot_candidate *candidate) {
         struct term *term = &kernel->terms[t];
         if (!term->open_length)
             continue;
-        double factor = exp2(candidate->steps[min64(open++, MOST_LENGTHS - 1)] / 2.0);
+        double factor = exp2(candidate->length_steps[min64(open, MOST_LENGTHS - 1)] / 2.0);
+        open++;
         for (int64_t k = 0; k < term->length_count; k++)
             term->lengths[k].value = round_to_six_digits(factor * *median++);
     }
@@ -192,7 +204,8 @@ void candidate_apply(const struct pilot_candidate *candidate) {
 }
 
 double candidate_lambda(const struct pilot_candidate *candidate) {
-    return round_to_six_digits(candidate->branch->lambda_unit * pow(10, candidate->rung / 2.0));
+    return round_to_six_digits(candidate->branch->lambda_unit *
+                               pow(10, candidate->lambda_step / 2.0));
 }
 
 static void fill_from_distances(const struct branch *branch, int64_t count, double *matrix) {
@@ -214,15 +227,10 @@ bool candidate_fill(const struct pilot_candidate *candidate, int64_t count, doub
         fill_from_distances(branch, count, matrix);
         return true;
     }
-    struct pool pool = {.ctx = branch->kernel.pool.ctx};
-    struct points points = points_slice(&branch->points, 0, count);
-    struct packed packed;
-    bool ok = kernel_pack(&pool, &branch->kernel, &points, points.kind, &packed) &&
-              cross_fill_lower(pool.ctx, &packed, matrix, count);
-    pool_release(&pool);
-    return ok;
+    return fill_lower(&branch->kernel, &branch->points, count, matrix);
 }
 
 bool candidates_share_kernel(const struct pilot_candidate *a, const struct pilot_candidate *b) {
-    return a->branch == b->branch && memcmp(a->steps, b->steps, sizeof a->steps) == 0;
+    return a->branch == b->branch &&
+           memcmp(a->length_steps, b->length_steps, sizeof a->length_steps) == 0;
 }

@@ -25,15 +25,15 @@ struct branch {
     int64_t distance_rows;
 
     double lambda_unit;
-    int least_rung, most_rung;
+    int least_lambda_step, most_lambda_step;
     double known_noise; /* a written variance, in the sample's units; or 0 */
     bool interpolates;  /* the written penalty is below rounding, and so below that lambda */
 };
 
 struct pilot_candidate {
     struct branch *branch;
-    int steps[MOST_LENGTHS]; /* a length is its median distance times 2^(step / 2) */
-    int rung;                /* lambda is its unit times 10^(rung / 2) */
+    int length_steps[MOST_LENGTHS]; /* a length is its median distance times 2^(step / 2) */
+    int lambda_step;                /* lambda is its unit times 10^(step / 2) */
     struct held_out_errors errors;
     double merit; /* the loss with its handicaps; less is better */
 };

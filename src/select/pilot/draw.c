@@ -17,67 +17,67 @@ static const double least_class_share = 0.05;
 static const double cells_per_point = 10;
 
 /* Collective. For each class, its rows over the rows that it is drawn as. NULL on failure. */
-static double *find_paces(struct pool *pool, const struct dataset *rows, int64_t classes) {
-    double *paces = NEW(pool, classes, double);
+static double *find_class_factors(struct pool *pool, const struct dataset *rows, int64_t classes) {
+    double *factors = NEW(pool, classes, double);
     if (!agree(pool->ctx))
         return NULL;
     for (int64_t i = 0; i < rows->layout.count; i++)
-        paces[(int64_t)rows->targets[i]]++;
-    sum_across(pool->ctx, paces, classes);
+        factors[(int64_t)rows->targets[i]]++;
+    sum_across(pool->ctx, factors, classes);
     double fewest = fmin(least_class_share, 0.5 / (double)classes) * (double)rows->layout.total;
     for (int64_t c = 0; c < classes; c++)
-        paces[c] = fmin(1, paces[c] / fewest);
-    return paces;
+        factors[c] = fmin(1, factors[c] / fewest);
+    return factors;
 }
 
-struct ticket {
-    double turn; /* the row's place in a shuffle, times its class's pace */
+struct keyed_row {
+    double key; /* the row's place in a shuffle, times its class's factor */
     int64_t row;
 };
 
-static int compare_tickets(const void *left, const void *right) {
-    const struct ticket *a = left;
-    const struct ticket *b = right;
-    if (a->turn != b->turn)
-        return a->turn < b->turn ? -1 : 1;
+static int compare_keyed_rows(const void *left, const void *right) {
+    const struct keyed_row *a = left;
+    const struct keyed_row *b = right;
+    if (a->key != b->key)
+        return a->key < b->key ? -1 : 1;
     return compare_int64(&a->row, &b->row);
 }
 
-/* Counts this rank's tickets whose turn is below `end`, and writes them unless `tickets` is NULL.
+/* Counts this rank's rows whose key is below `end`, and writes them unless `keyed` is NULL.
  */
-static int64_t issue_tickets(const struct dataset *rows, const double *paces, int64_t end,
-                             struct ticket *tickets) {
+static int64_t list_keyed_rows(const struct dataset *rows, const double *factors, int64_t end,
+                               struct keyed_row *keyed) {
     uint64_t stream = random_stream(rows->pool.ctx->seed, "pilot");
-    int64_t issued = 0;
+    int64_t listed = 0;
     for (int64_t i = 0; i < rows->layout.count; i++) {
         int64_t row = rows->layout.first + i;
         double place = (double)shuffle_position(stream, rows->layout.total, row);
-        double turn = place * paces[(int64_t)rows->targets[i]];
-        if (turn >= (double)end)
+        double key = place * factors[(int64_t)rows->targets[i]];
+        if (key >= (double)end)
             continue;
-        if (tickets)
-            tickets[issued] = (struct ticket){.turn = turn, .row = row};
-        issued++;
+        if (keyed)
+            keyed[listed] = (struct keyed_row){.key = key, .row = row};
+        listed++;
     }
-    return issued;
+    return listed;
 }
 
-/* No pace is above 1, so at least `count` turns lie below `count`. */
+/* No factor is above 1, so at least `count` keys lie below `count`. */
 static bool order_by_class(struct pool *pool, const struct pilot_request *request, int64_t count,
                            int64_t *order) {
-    const double *paces = find_paces(pool, request->rows, request->schema->class_count);
+    const double *factors = find_class_factors(pool, request->rows, request->schema->class_count);
     struct layout layout;
-    if (!paces ||
-        !layout_from_count(pool, issue_tickets(request->rows, paces, count, NULL), &layout))
+    if (!factors ||
+        !layout_from_count(pool, list_keyed_rows(request->rows, factors, count, NULL), &layout))
         return false;
-    struct ticket *tickets = NEW(pool, layout.total, struct ticket);
+    struct keyed_row *keyed = NEW(pool, layout.total, struct keyed_row);
     if (!agree(pool->ctx))
         return false;
-    issue_tickets(request->rows, paces, count, tickets + layout.first);
-    overlay_across(pool->ctx, tickets, layout.total * (int64_t)sizeof *tickets);
-    qsort(tickets, (size_t)layout.total, sizeof *tickets, compare_tickets);
+    list_keyed_rows(request->rows, factors, count, keyed + layout.first);
+    overlay_across(pool->ctx, keyed, layout.total * (int64_t)sizeof *keyed);
+    qsort(keyed, (size_t)layout.total, sizeof *keyed, compare_keyed_rows);
     for (int64_t k = 0; k < count; k++)
-        order[k] = tickets[k].row;
+        order[k] = keyed[k].row;
     return true;
 }
 
@@ -104,7 +104,7 @@ static double entropy_of(const struct points *points, int64_t feature) {
     double shares[MOST_LEVELS] = {0};
     int found = 0;
     for (int64_t i = 0; i < points->count; i++) {
-        double value = points->values[i * points->width + feature];
+        double value = point_value(points, i, feature);
         int level = 0;
         while (level < found && levels[level] != value)
             level++;
@@ -123,7 +123,7 @@ static double entropy_of(const struct points *points, int64_t feature) {
 /* In a table of a few categories, rows share their points by chance, and so will new rows. */
 static bool covers_its_cells(const struct schema *schema, const struct points *points,
                              int64_t distinct) {
-    if (points->kind != POINTS_DENSE)
+    if (!kind_row(points->kind)->coordinates)
         return false;
     double entropy = 0;
     for (int64_t k = 0; k < schema->feature_count; k++)
@@ -136,12 +136,17 @@ const double *draw_groups(const struct schema *schema, struct dataset *drawn) {
     if (drawn->folds || !drawn->fingerprints)
         return drawn->folds;
     double *groups = NEW(&drawn->pool, drawn->layout.count, double);
+    if (!groups)
+        return NULL;
     int64_t distinct = 0;
-    for (int64_t i = 0; groups && i < drawn->layout.count; i++) {
+    for (int64_t i = 0; i < drawn->layout.count; i++) {
         int64_t first = 0;
         while (drawn->fingerprints[first].point != drawn->fingerprints[i].point)
             first++;
-        groups[i] = first < i ? groups[first] : (double)distinct++;
+        if (first < i)
+            groups[i] = groups[first];
+        else
+            groups[i] = (double)distinct++;
     }
     return covers_its_cells(schema, &drawn->points, distinct) ? NULL : groups;
 }

@@ -16,6 +16,15 @@ struct grouped_row {
     int64_t key, row; /* the key orders by group, and then by row */
 };
 
+static bool has_several_groups(const struct pilot_sample *sample, int64_t count) {
+    if (!sample->groups)
+        return false;
+    for (int64_t i = 1; i < count; i++)
+        if (sample->groups[i] != sample->groups[0])
+            return true;
+    return false;
+}
+
 bool pilot_level_create(struct pool *pool, const struct pilot_sample *sample,
                         const struct pilot_problem *problem, int64_t count,
                         struct pilot_level *level) {
@@ -28,9 +37,7 @@ bool pilot_level_create(struct pool *pool, const struct pilot_sample *sample,
     struct grouped_row *sorted = NEW(pool, count, struct grouped_row);
     if (!level->members || !level->starts || !sorted)
         return false;
-    bool several_groups = false;
-    for (int64_t i = 0; sample->groups && i < count; i++)
-        several_groups = several_groups || sample->groups[i] != sample->groups[0];
+    bool several_groups = has_several_groups(sample, count);
     for (int64_t i = 0; i < count; i++) {
         int64_t group = several_groups ? (int64_t)sample->groups[i] : i;
         sorted[i] = (struct grouped_row){.key = group * count + i, .row = i};
@@ -106,8 +113,9 @@ static bool factor_system(const struct pilot_level *level, double lambda,
     }
     for (int64_t j = 0; j < n; j++) {
         double *column = w->matrix + j * n;
-        for (int64_t i = j; weighted && i < n; i++)
-            column[i] *= w->roots[i] * w->roots[j];
+        if (weighted)
+            for (int64_t i = j; i < n; i++)
+                column[i] *= w->roots[i] * w->roots[j];
         column[j] += lambda;
     }
     return dense_cholesky(n, w->matrix, n);
@@ -179,7 +187,9 @@ static bool hold_out_each(const struct pilot_level *level, const struct workspac
     for (int64_t g = 0; g < level->group_count; g++) {
         const int64_t *rows = level->members + level->starts[g];
         int64_t size = level->starts[g + 1] - level->starts[g];
-        if (!(size == 1 ? hold_out_row(level, w, *rows) : hold_out_group(level, w, rows, size)))
+        if (size == 1 && !hold_out_row(level, w, *rows))
+            return false;
+        if (size > 1 && !hold_out_group(level, w, rows, size))
             return false;
     }
     return true;
@@ -196,8 +206,10 @@ static double mean_diagonal(const struct pilot_level *level, const struct worksp
     double sum = 0;
     double count = 0;
     for (int64_t i = 0; i < level->count; i++) {
-        sum += w->roots[i] > 0 ? w->diagonal[i] : 0;
-        count += w->roots[i] > 0;
+        if (w->roots[i] > 0) {
+            sum += w->diagonal[i];
+            count++;
+        }
     }
     return sum / count;
 }
@@ -225,27 +237,46 @@ static struct held_out_errors summarize_classes(const struct pilot_level *level,
     return (struct held_out_errors){.loss = log(error), .error = error};
 }
 
+static struct held_out_errors summarize(const struct pilot_level *level,
+                                        const struct workspace *w) {
+    if (level->sample->classes)
+        return summarize_classes(level, w);
+    return summarize_numbers(level, w);
+}
+
+static void write_residuals(const struct pilot_level *level, const struct workspace *w,
+                            double *residuals) {
+    int64_t n = level->count;
+    for (int64_t c = 0; c < level->sample->columns; c++)
+        for (int64_t i = 0; i < n; i++)
+            residuals[i + c * n] = w->roots[i] > 0 ? w->solved[i + c * n] / w->roots[i] : 0;
+}
+
 struct held_out_errors held_out_measure(const struct pilot_level *level, double lambda,
                                         double *space, double *residuals) {
     const struct held_out_errors failed = {.loss = INFINITY};
     int64_t n = level->count;
     struct workspace w = divide_space(level, space);
-    if ((level->centers && !approximate_by_centers(level, &w)) || !factor_system(level, lambda, &w))
+    if (level->centers > 0 && !approximate_by_centers(level, &w))
+        return failed;
+    if (!factor_system(level, lambda, &w))
         return failed;
     solve_targets(level, &w);
     dense_invert_factor(n, w.matrix, n);
     find_diagonal(level, &w);
     if (!hold_out_each(level, &w))
         return failed;
-    for (int64_t c = 0; residuals && c < level->sample->columns; c++)
-        for (int64_t i = 0; i < n; i++)
-            residuals[i + c * n] = w.roots[i] > 0 ? w.solved[i + c * n] / w.roots[i] : 0;
-    struct held_out_errors errors =
-        level->sample->classes ? summarize_classes(level, &w) : summarize_numbers(level, &w);
+    if (residuals)
+        write_residuals(level, &w, residuals);
+    struct held_out_errors errors = summarize(level, &w);
     errors.slack = fmin(1, lambda * mean_diagonal(level, &w));
     int64_t columns = level->sample->columns;
-    for (int64_t c = 0; level->problem->robust && c < columns; c++)
-        errors.loss += outliers_damage(level->sample, n, c, errors.column_errors[c], errors.slack) /
-                       (double)columns;
-    return isfinite(errors.loss) && errors.slack > 0 ? errors : failed;
+    if (level->problem->robust)
+        for (int64_t c = 0; c < columns; c++)
+            errors.loss +=
+                outliers_damage(level->sample, n, c, errors.column_errors[c], errors.slack) /
+                (double)columns;
+    if (!isfinite(errors.loss) || !(errors.slack > 0))
+        return failed;
+    return errors;
 }

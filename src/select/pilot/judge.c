@@ -29,7 +29,9 @@ static int64_t make_room(const struct pilot_level *level, struct judge_space *sp
         wanted = min64(wanted, (int64_t)fmax(1, memory_available(ctx) / bytes));
     space->values = pool_scratch(&space->pool, wanted * size, sizeof(double));
     space->size = wanted * size;
-    return agree(ctx) ? max64(wanted, 1) : 0;
+    if (!agree(ctx))
+        return 0;
+    return max64(wanted, 1);
 }
 
 static void copy_lower(int64_t n, const double *from, double *to) {
@@ -58,19 +60,28 @@ static bool judge_batch(const struct pilot_level *level, int64_t count,
     return true;
 }
 
+/* This rank's share of them. */
+static bool judge_share(const struct pilot_level *level, struct judge_space *space,
+                        const struct layout *share, const struct pilot_candidate *candidates,
+                        struct held_out_errors *errors) {
+    int64_t slots = make_room(level, space, share->count);
+    if (slots == 0)
+        return false;
+    int64_t end = share->first + share->count;
+    for (int64_t k = share->first; k < end; k += slots)
+        if (!judge_batch(level, min64(slots, end - k), candidates + k, space->values, errors + k))
+            break;
+    return agree(space->pool.ctx);
+}
+
 bool judge_candidates(const struct pilot_level *level, struct judge_space *space, int64_t count,
                       struct pilot_candidate *candidates) {
     context *ctx = space->pool.ctx;
     struct pool pool = {.ctx = ctx};
     struct layout share = {0};
     struct held_out_errors *errors = NEW(&pool, count, struct held_out_errors);
-    bool ok = agree(ctx) && layout_even(&pool, count, &share);
-    int64_t slots = ok ? make_room(level, space, share.count) : 0;
-    int64_t end = share.first + share.count;
-    for (int64_t k = share.first; slots > 0 && k < end; k += slots)
-        if (!judge_batch(level, min64(slots, end - k), candidates + k, space->values, errors + k))
-            break;
-    ok = slots > 0 && agree(ctx);
+    bool ok = agree(ctx) && layout_even(&pool, count, &share) &&
+              judge_share(level, space, &share, candidates, errors);
     if (ok)
         overlay_across(ctx, errors, count * (int64_t)sizeof *errors);
     for (int64_t k = 0; ok && k < count; k++)
@@ -100,7 +111,8 @@ bool judge_outliers(const struct pilot_level *level, struct judge_space *space,
     context *ctx = sample->rows.pool.ctx;
     if (make_room(level, space, ctx->rank == 0) == 0)
         return false;
-    *dropped = ctx->rank == 0 ? drop_outliers(level, space->values, candidate, sample) : 0;
+    if (ctx->rank == 0)
+        *dropped = drop_outliers(level, space->values, candidate, sample);
     broadcast(ctx, dropped, sizeof *dropped, 0);
     broadcast(ctx, sample->outlier_sizes, sample->count * sample->columns * (int64_t)sizeof(double),
               0);

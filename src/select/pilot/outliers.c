@@ -31,14 +31,16 @@ static double range_of_fit(const struct pilot_sample *sample, const double *targ
 
 /* Where most rows have one value, as with counts that are mostly 0, their residuals say nothing of
  * the others'. So they get no size. */
-static void pass_over_floor(const struct pilot_sample *sample, const double *targets,
-                            double *sizes) {
+static void ignore_majority_value(const struct pilot_sample *sample, const double *targets,
+                                  double *sizes) {
     double median = pilot_sample_quantile(sample, targets, 0.5);
-    int64_t balance = 0;
+    int64_t majority = 0;
     for (int64_t i = 0; i < sample->count; i++)
         if (sample->weights[i] > 0)
-            balance += targets[i] == median ? 1 : -1;
-    for (int64_t i = 0; balance > 0 && i < sample->count; i++)
+            majority += targets[i] == median ? 1 : -1;
+    if (majority <= 0)
+        return;
+    for (int64_t i = 0; i < sample->count; i++)
         if (targets[i] == median)
             sizes[i] = NAN;
 }
@@ -55,10 +57,12 @@ int64_t outliers_drop(struct pilot_sample *sample, const double *residuals) {
         for (int64_t i = 0; i < count; i++)
             sizes[i] = fabs(column[i] - median);
         const double *targets = sample->targets + c * sample->count;
-        pass_over_floor(sample, targets, sizes);
+        ignore_majority_value(sample, targets, sizes);
         double limit = quartile_multiple * pilot_sample_quantile(sample, sizes, 0.75);
         limit = fmax(limit, least_share_of_range * range_of_fit(sample, targets, column));
-        for (int64_t i = 0; limit > 0 && i < count; i++) {
+        if (!(limit > 0))
+            continue;
+        for (int64_t i = 0; i < count; i++) {
             if (sample->weights[i] == 0 || !(sizes[i] > limit))
                 continue;
             sample->weights[i] = 0;

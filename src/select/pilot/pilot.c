@@ -26,7 +26,7 @@ enum { SAMPLE_COPIES = 4 };
 static const double most_kernel_flops = 6e9;
 
 /* Too few rows, or a constant target, leave only a guess: these are its lambda and error. */
-enum { GUESSED_RUNG = -4 };
+enum { GUESSED_LAMBDA_STEP = -4 };
 static const double guessed_error = 0.1;
 
 static const struct {
@@ -99,6 +99,17 @@ static bool begin_level(struct pilot *p, int64_t rows) {
     return agree(p->pool.ctx);
 }
 
+static bool search_each_length(struct pilot_walk *walk, int lengths) {
+    for (int length = 0; length < lengths; length++) {
+        struct leaders leaders = walk_leaders(walk, MOST_BRANCHES, INFINITY);
+        for (int k = 0; k < leaders.count; k++)
+            walk_propose_grid(walk, leaders.of[k], length);
+        if (!walk_judge_paths(walk))
+            return false;
+    }
+    return true;
+}
+
 /* Several lengths move together at first, and then each by itself. */
 static bool search_widely(struct pilot *p, int64_t rows) {
     struct pilot_walk *walk = &p->walk;
@@ -106,17 +117,16 @@ static bool search_widely(struct pilot *p, int64_t rows) {
         return false;
     for (int b = 0; b < p->branch_count; b++)
         walk_propose_grid(walk, (struct pilot_candidate){.branch = &p->branches[b]}, ALL_LENGTHS);
-    bool ok = walk_judge_paths(walk);
+    if (!walk_judge_paths(walk))
+        return false;
     int lengths = p->branches[0].length_count;
-    for (int length = 0; ok && lengths > 1 && length < lengths; length++) {
-        struct leaders leaders = walk_leaders(walk, MOST_BRANCHES, INFINITY);
-        for (int k = 0; k < leaders.count; k++)
-            walk_propose_grid(walk, leaders.of[k], length);
-        ok = walk_judge_paths(walk);
-    }
+    if (lengths > 1 && !search_each_length(walk, lengths))
+        return false;
     struct pattern_search coarse = {.leaders = MOST_BRANCHES, .gap = 0.5, .stride = 2, .rounds = 4};
     struct pattern_search fine = {.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 4};
-    return ok && walk_descend(walk, coarse) && (rows < p->sample.count || walk_descend(walk, fine));
+    if (rows < p->sample.count)
+        return walk_descend(walk, coarse);
+    return walk_descend(walk, coarse) && walk_descend(walk, fine);
 }
 
 /* More rows may resolve a short length that fewer could not, so some of those are tried again. */
@@ -133,11 +143,10 @@ static bool advance(struct pilot *p, int64_t rows, struct leaders leaders, int s
 
 static bool search_middle(struct pilot *p, int64_t rows) {
     struct pilot_walk *walk = &p->walk;
+    struct pattern_search coarse = {.leaders = 4, .gap = 0.3, .stride = 2, .rounds = 2};
+    struct pattern_search fine = {.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 2};
     return advance(p, rows, walk_leaders(walk, MOST_BRANCHES, INFINITY), 2, 8) &&
-           walk_descend(
-               walk, (struct pattern_search){.leaders = 4, .gap = 0.3, .stride = 2, .rounds = 2}) &&
-           walk_descend(
-               walk, (struct pattern_search){.leaders = 3, .gap = 0.1, .stride = 1, .rounds = 2});
+           walk_descend(walk, coarse) && walk_descend(walk, fine);
 }
 
 /* Each family's best, as their order often changes with the rows. Where there is one family, its
@@ -178,8 +187,13 @@ static bool search_levels(struct pilot *p) {
     int64_t all = p->sample.count;
     int64_t first = first_rows(all);
     int64_t middle = middle_rows(all);
-    return search_widely(p, first) && (first == all || search_middle(p, middle)) &&
-           (middle == all || search_last(p, all));
+    if (!search_widely(p, first))
+        return false;
+    if (first != all && !search_middle(p, middle))
+        return false;
+    if (middle != all && !search_last(p, all))
+        return false;
+    return true;
 }
 
 /* Drops the outliers of the best fit, and judges that fit again. Says whether they had much of its
@@ -205,11 +219,20 @@ static bool drop_outliers(struct pilot *p, bool *steered) {
 static bool search(struct pilot *p) {
     p->walk.rows_to_fit = p->request->rows->layout.total;
     p->walk.candidates = NEW(&p->pool, MOST_CANDIDATES, struct pilot_candidate);
-    bool ok = agree(p->pool.ctx) && search_levels(p);
-    bool steered = p->request->problem.robust;
-    for (int pass = 0; ok && steered && pass < OUTLIER_PASSES; pass++)
-        ok = drop_outliers(p, &steered) && (!steered || search_levels(p));
-    return ok;
+    if (!agree(p->pool.ctx) || !search_levels(p))
+        return false;
+    if (!p->request->problem.robust)
+        return true;
+    for (int pass = 0; pass < OUTLIER_PASSES; pass++) {
+        bool steered = false;
+        if (!drop_outliers(p, &steered))
+            return false;
+        if (!steered)
+            break;
+        if (!search_levels(p))
+            return false;
+    }
+    return true;
 }
 
 /* A target that the sample left out is taken to be as predictable as the others. */
@@ -220,7 +243,8 @@ static bool list_errors(struct pool *pool, const struct pilot *p,
     if (!agree(pool->ctx))
         return false;
     double least = floor_multiple * p->request->problem.least_lambda;
-    for (int64_t c = 0; choice->rows > 0 && c < p->sample.columns; c++) {
+    int64_t measured = choice->rows > 0 ? p->sample.columns : 0;
+    for (int64_t c = 0; c < measured; c++) {
         const struct pilot_column *column = &p->sample.numeric[c];
         if (!column->is_spread)
             errors[column->target] = fmax(best->errors.column_errors[c], least) * column->unit;
@@ -241,7 +265,7 @@ static bool list_errors(struct pool *pool, const struct pilot *p,
 static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice *choice) {
     struct leaders leaders = walk_leaders(&p->walk, 1, 0);
     struct pilot_candidate best = {.branch = &p->branches[0],
-                                   .rung = GUESSED_RUNG,
+                                   .lambda_step = GUESSED_LAMBDA_STEP,
                                    .errors = {.error = guessed_error, .slack = 1}};
     if (leaders.count > 0) {
         best = leaders.of[0];
@@ -255,7 +279,9 @@ static bool take_choice(struct pool *pool, struct pilot *p, struct pilot_choice 
     choice->estimate.slack = round_to_six_digits(best.errors.slack);
     choice->kernel = best.branch->kernel;
     best.branch->kernel = (struct kernel){0};
-    return p->sample.classes || list_errors(pool, p, &best, choice);
+    if (p->sample.classes)
+        return true;
+    return list_errors(pool, p, &best, choice);
 }
 
 bool pilot_search(struct pool *pool, const struct pilot_request *request,
@@ -282,8 +308,8 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
 }
 
 /* A fit is a factor and its inverse. A rank holds a matrix for each thread, if it has the room. */
-struct estimate pilot_search_estimate(const struct kernel *kernel, enum points_kind kind,
-                                      int64_t rows, double point_bytes, int threads, double room) {
+struct estimate pilot_search_estimate(const struct kernel *kernel, point_kind kind, int64_t rows,
+                                      double point_bytes, int threads, double room) {
     int64_t all = sample_size(kernel_entry_cost(kernel, kind), rows);
     int64_t first = first_rows(all);
     int64_t middle = middle_rows(all);

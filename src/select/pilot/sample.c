@@ -12,7 +12,9 @@ static void take_classes(struct pilot_sample *sample, int64_t class_count) {
     const double *classes = sample->rows.targets;
     double taken[MOST_CLASS_COLUMNS];
     int64_t found = 0;
-    for (int64_t i = 0; i < sample->count && found < min64(class_count, MOST_CLASS_COLUMNS); i++) {
+    for (int64_t i = 0; i < sample->count; i++) {
+        if (found == min64(class_count, MOST_CLASS_COLUMNS))
+            break;
         int64_t c = 0;
         while (c < found && taken[c] != classes[i])
             c++;
@@ -44,11 +46,13 @@ static int64_t count_values(const struct pilot_sample *sample, int64_t target) {
 static void take_target(struct pilot_sample *sample, int64_t target) {
     const double *values = sample->rows.targets + target * sample->count;
     sample->numeric[sample->columns] = (struct pilot_column){.target = target, .unit = 1};
-    double *column = sample->targets + sample->columns++ * sample->count;
+    double *column = sample->targets + sample->columns * sample->count;
+    sample->columns++;
     for (int64_t i = 0; i < sample->count; i++) {
-        column[i] = isnan(values[i]) ? 0 : values[i];
         if (isnan(values[i]))
             sample->weights[i] = 0;
+        else
+            column[i] = values[i];
     }
 }
 
@@ -78,8 +82,10 @@ static double normalize(const struct pilot_sample *sample, bool centers, double 
     double sum = 0;
     double count = 0;
     for (int64_t i = 0; i < sample->count; i++) {
-        sum += sample->weights[i] > 0 ? column[i] : 0;
-        count += sample->weights[i] > 0;
+        if (sample->weights[i] > 0) {
+            sum += column[i];
+            count++;
+        }
     }
     double mean = centers ? sum / count : 0;
     double squares = 0;
@@ -142,7 +148,9 @@ double pilot_sample_quantile(const struct pilot_sample *sample, const double *va
         if (sample->weights[i] > 0 && !isnan(values[i]))
             sorted[kept++] = values[i];
     qsort(sorted, (size_t)kept, sizeof *sorted, compare_doubles);
-    return kept > 0 ? sorted[(int64_t)(share * (double)(kept - 1))] : 0;
+    if (kept == 0)
+        return 0;
+    return sorted[(int64_t)(share * (double)(kept - 1))];
 }
 
 /* A row with a noise of its own counts by its precision. The median noise stands for the error that
@@ -150,7 +158,9 @@ double pilot_sample_quantile(const struct pilot_sample *sample, const double *va
 static void weigh_by_noise(struct pilot_sample *sample) {
     const double *noise = sample->rows.noise;
     double median = pilot_sample_quantile(sample, noise, 0.5);
-    for (int64_t i = 0; median > 0 && i < sample->count; i++)
+    if (!(median > 0))
+        return;
+    for (int64_t i = 0; i < sample->count; i++)
         sample->weights[i] *= 2 * median / (noise[i] + median);
 }
 
@@ -185,10 +195,12 @@ static void prepare_numbers(const struct pilot_problem *problem, struct pilot_sa
         add_spread(sample);
     if (sample->rows.noise)
         weigh_by_noise(sample);
-    for (int64_t c = 0; problem->robust && c < sample->columns; c++)
-        normalize_robustly(sample, c);
-    if (!problem->robust)
+    if (problem->robust) {
+        for (int64_t c = 0; c < sample->columns; c++)
+            normalize_robustly(sample, c);
+    } else {
         normalize_targets(sample, problem->intercept);
+    }
     int64_t trend_count = sample->rows.trend_count;
     if (trend_count > 0 && trend_count < sample->count / 2) {
         remove_trend(sample);

@@ -4,14 +4,19 @@
 
 #include <math.h>
 
-enum { GRID_LENGTHS = 7, GRID_LONGEST_STEP = 6, GRID_FIRST_RUNG = 1, GRID_RUNG_STRIDE = 4 };
+enum {
+    GRID_LENGTHS = 7,
+    GRID_LONGEST_STEP = 6,
+    GRID_FIRST_LAMBDA_STEP = 1,
+    GRID_LAMBDA_STRIDE = 4
+};
 
 /* A length that has only just come into view is tried at a lambda of a hundredth. */
-enum { SHORT_RUNG = -4, SHORT_STRIDE = 4 };
+enum { SHORT_LAMBDA_STEP = -4, SHORT_STRIDE = 4 };
 
-/* Chance moves a loss on n rows as 1 / sqrt(n). Each rung down must gain this multiple of that, so
- * that near ties go to the fit that is better conditioned. */
-static const double rung_cost = 0.03;
+/* Chance moves a loss on n rows as 1 / sqrt(n). Each step down in lambda must gain this multiple of
+ * that, so that near ties go to the fit that is better conditioned. */
+static const double lambda_step_cost = 0.03;
 
 /* Puts a candidate behind all that are free of it. */
 static const double last_resort = 100;
@@ -39,11 +44,14 @@ static double excess_noise(const struct pilot_candidate *candidate) {
     const struct held_out_errors *errors = &candidate->errors;
     double allowed = noise_allowance * candidate->branch->known_noise;
     double implied = errors->error * errors->error * errors->slack;
-    return allowed > 0 && implied > allowed ? log(implied / allowed) : 0;
+    if (allowed > 0 && implied > allowed)
+        return log(implied / allowed);
+    return 0;
 }
 
 static double find_merit(const struct pilot_walk *walk, const struct pilot_candidate *candidate) {
-    double conditioning = -rung_cost * candidate->rung / sqrt((double)walk->level.count);
+    double conditioning =
+        -lambda_step_cost * candidate->lambda_step / sqrt((double)walk->level.count);
     if (candidate->branch->interpolates && leans_on_lambda(walk, candidate))
         conditioning = last_resort;
     return candidate->errors.loss + candidate->branch->handicap + conditioning +
@@ -82,7 +90,7 @@ struct leaders walk_leaders(const struct pilot_walk *walk, int most, double gap)
 void walk_propose(struct pilot_walk *walk, struct pilot_candidate candidate) {
     candidate_confine(&candidate);
     for (int64_t k = 0; k < walk->count; k++)
-        if (walk->candidates[k].rung == candidate.rung &&
+        if (walk->candidates[k].lambda_step == candidate.lambda_step &&
             candidates_share_kernel(&walk->candidates[k], &candidate))
             return;
     if (walk->count < MOST_CANDIDATES)
@@ -92,7 +100,7 @@ void walk_propose(struct pilot_walk *walk, struct pilot_candidate candidate) {
 static void set_step(struct pilot_candidate *candidate, int length, int step) {
     for (int k = 0; k < candidate->branch->length_count; k++)
         if (length == k || length == ALL_LENGTHS)
-            candidate->steps[k] = step;
+            candidate->length_steps[k] = step;
 }
 
 static int nearest_step(const struct branch *branch, int length) {
@@ -109,7 +117,7 @@ void walk_propose_grid(struct pilot_walk *walk, struct pilot_candidate candidate
     stride = (int)min64(stride, 4);
     for (int step = GRID_LONGEST_STEP; step >= shortest; step -= stride) {
         set_step(&candidate, length, step);
-        candidate.rung = GRID_FIRST_RUNG;
+        candidate.lambda_step = GRID_FIRST_LAMBDA_STEP;
         walk_propose(walk, candidate);
     }
 }
@@ -117,12 +125,12 @@ void walk_propose_grid(struct pilot_walk *walk, struct pilot_candidate candidate
 void walk_propose_short(struct pilot_walk *walk, struct pilot_candidate candidate, int most) {
     const struct branch *branch = candidate.branch;
     for (int length = 0; length < branch->length_count; length++) {
-        int longest = (int)min64(candidate.steps[length], 0) - SHORT_STRIDE;
+        int longest = (int)min64(candidate.length_steps[length], 0) - SHORT_STRIDE;
         for (int k = 0; k < most; k++) {
             struct pilot_candidate shorter = candidate;
-            shorter.steps[length] = branch->nearest_steps[length] + 2 + k * SHORT_STRIDE;
-            shorter.rung = SHORT_RUNG;
-            if (shorter.steps[length] <= longest)
+            shorter.length_steps[length] = branch->nearest_steps[length] + 2 + k * SHORT_STRIDE;
+            shorter.lambda_step = SHORT_LAMBDA_STEP;
+            if (shorter.length_steps[length] <= longest)
                 walk_propose(walk, shorter);
         }
     }
@@ -149,7 +157,8 @@ static bool may_gain_below(const struct pilot_walk *walk, const struct pilot_can
         return true;
     for (int64_t k = 0; k < walk->judged; k++) {
         const struct pilot_candidate *other = &walk->candidates[k];
-        if (candidates_share_kernel(other, candidate) && other->rung > candidate->rung &&
+        if (candidates_share_kernel(other, candidate) &&
+            other->lambda_step > candidate->lambda_step &&
             other->errors.loss < candidate->errors.loss - path_rise)
             return false;
     }
@@ -163,7 +172,7 @@ bool walk_judge_paths(struct pilot_walk *walk) {
             return false;
         for (int64_t k = first; k < walk->judged; k++) {
             struct pilot_candidate lower = walk->candidates[k];
-            lower.rung -= GRID_RUNG_STRIDE;
+            lower.lambda_step -= GRID_LAMBDA_STRIDE;
             if (may_gain_below(walk, &walk->candidates[k]))
                 walk_propose(walk, lower);
         }
@@ -176,16 +185,17 @@ bool walk_judge_paths(struct pilot_walk *walk) {
 static void propose_neighbors(struct pilot_walk *walk, struct pilot_candidate center, int stride) {
     for (int way = -stride; way <= stride; way += 2 * stride) {
         struct pilot_candidate neighbor = center;
-        neighbor.rung += way;
+        neighbor.lambda_step += way;
         walk_propose(walk, neighbor);
     }
     for (int length = 0; length < center.branch->length_count; length++)
         for (int way = -stride; way <= stride; way += 2 * stride) {
             struct pilot_candidate neighbor = center;
-            neighbor.steps[length] += way;
-            neighbor.rung -= center.branch->smooth ? way : 0;
+            neighbor.length_steps[length] += way;
+            if (center.branch->smooth)
+                neighbor.lambda_step -= way;
             walk_propose(walk, neighbor);
-            neighbor.rung -= way;
+            neighbor.lambda_step -= way;
             walk_propose(walk, neighbor);
         }
 }

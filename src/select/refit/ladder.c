@@ -25,118 +25,151 @@ struct ladder {
 
 /* The guide is a logarithm, unless the loss may be negative. That one has no known scale, so it
  * goes by the range that has been seen. */
-static double guide_unit(const struct ladder *l) {
-    double range = l->worst_guide - l->errors.guide;
-    return l->trial->learner->loss.may_be_negative && isfinite(range) ? range : 1;
+static double guide_unit(const struct ladder *ladder) {
+    double range = ladder->worst_guide - ladder->errors.guide;
+    if (ladder->trial->learner->loss.may_be_negative && isfinite(range))
+        return range;
+    return 1;
 }
 
 /* A numerical failure after the first value only rules this one out. */
-static bool try_value(struct ladder *l, double value) {
+static bool try_value(struct ladder *ladder, double value) {
     struct trial_errors errors;
-    double share = (double)l->tried / (double)max64(l->tried + 1, USUAL_RUNGS);
-    *l->lambda->value = value;
-    l->last_guide = INFINITY;
-    if (!progress_step(l->ctx, "tuning lambda", share))
+    double share = (double)ladder->tried / (double)max64(ladder->tried + 1, USUAL_RUNGS);
+    *ladder->lambda->value = value;
+    ladder->last_guide = INFINITY;
+    if (!progress_step(ladder->ctx, "tuning lambda", share))
         return false;
-    bool first = l->tried++ == 0;
-    if (!trial_measure(l->trial, true, &errors)) {
-        if (first || l->ctx->status != MERCER_ERROR_NUMERICAL)
+    bool first = ladder->tried == 0;
+    ladder->tried++;
+    if (!trial_measure(ladder->trial, true, &errors)) {
+        if (first || ladder->ctx->status != MERCER_ERROR_NUMERICAL)
             return false;
-        clear_error(l->ctx);
-        l->skipped = fmax(l->skipped, value);
+        clear_error(ladder->ctx);
+        ladder->skipped = fmax(ladder->skipped, value);
         return true;
     }
-    l->last_guide = errors.guide;
-    if (first || (isfinite(errors.guide) && errors.guide > l->worst_guide))
-        l->worst_guide = errors.guide;
-    if (first || errors.guide < l->errors.guide - least_gain * guide_unit(l) ||
-        isnan(l->errors.guide)) {
-        l->best = value;
-        l->errors = errors;
+    ladder->last_guide = errors.guide;
+    if (first || (isfinite(errors.guide) && errors.guide > ladder->worst_guide))
+        ladder->worst_guide = errors.guide;
+    if (first || errors.guide < ladder->errors.guide - least_gain * guide_unit(ladder) ||
+        isnan(ladder->errors.guide)) {
+        ladder->best = value;
+        ladder->errors = errors;
     }
     return true;
 }
 
+/* 0 if there is none. */
+static double largest_below(const struct option_value *list, double limit) {
+    double largest = 0;
+    for (int64_t k = 0; k < list->count; k++)
+        if (list->numbers[k] < limit)
+            largest = fmax(largest, list->numbers[k]);
+    return largest;
+}
+
 /* From the largest down, which suits the warm starts and gives ties to the larger. */
-static bool try_list(struct ladder *l, const struct option_value *list) {
-    for (double above = INFINITY; l->skipped == 0;) {
-        double next = 0;
-        for (int64_t k = 0; k < list->count; k++)
-            next = list->numbers[k] < above ? fmax(next, list->numbers[k]) : next;
-        if (next == 0)
-            break;
-        if (!try_value(l, above = next))
+static bool try_list(struct ladder *ladder, const struct option_value *list) {
+    double value = largest_below(list, INFINITY);
+    while (value > 0 && ladder->skipped == 0) {
+        if (!try_value(ladder, value))
             return false;
+        value = largest_below(list, value);
     }
     return true;
 }
 
 /* Multiplies or divides the best value by ten, again and again, while that pays. */
-static bool walk(struct ladder *l, double factor) {
-    double value = l->best;
+static bool walk(struct ladder *ladder, double factor) {
+    double value = ladder->best;
     int misses = 0;
     while (misses < PATIENCE) {
         value = round_to_six_digits(factor * value);
-        if (value < l->lambda->lower / 3 || value > 3 * l->lambda->upper)
+        if (value < ladder->lambda->lower / 3 || value > 3 * ladder->lambda->upper)
             break;
-        if (!try_value(l, value))
+        if (!try_value(ladder, value))
             return false;
-        misses = l->best == value ? 0 : misses + 1;
-        if (!(l->last_guide <= l->errors.guide + clear_rise * guide_unit(l)))
+        misses = ladder->best == value ? 0 : misses + 1;
+        if (!(ladder->last_guide <= ladder->errors.guide + clear_rise * guide_unit(ladder)))
             break;
     }
     return true;
 }
 
-static bool try_decades(struct ladder *l) {
-    double first = *l->lambda->value;
-    if (!l->trial->learner->lambda_has_unit)
+static bool try_decades(struct ladder *ladder) {
+    double first = *ladder->lambda->value;
+    if (!ladder->trial->learner->lambda_has_unit)
         first = round_to_six_digits(pow(10, round(log10(first))));
-    if (!try_value(l, first) || !walk(l, 0.1))
+    if (!try_value(ladder, first) || !walk(ladder, 0.1))
         return false;
-    return l->best != first || walk(l, 10);
+    if (ladder->best != first)
+        return true;
+    return walk(ladder, 10);
 }
 
-static bool try_between_decades(struct ladder *l) {
-    double best = l->best;
-    if (!try_value(l, round_to_six_digits(0.3 * best)))
+static bool try_between_decades(struct ladder *ladder) {
+    double best = ladder->best;
+    if (!try_value(ladder, round_to_six_digits(0.3 * best)))
         return false;
-    return l->best != best || try_value(l, round_to_six_digits(3 * best));
+    if (ladder->best != best)
+        return true;
+    return try_value(ladder, round_to_six_digits(3 * best));
 }
 
-static bool climb(const struct refit_trial *t, bool refine, struct ladder *l) {
+static bool try_values(struct ladder *ladder, bool refine) {
+    const struct option_value *lambdas = ladder->trial->learner->lambdas;
+    if (lambdas->count > 1)
+        return try_list(ladder, lambdas);
+    if (refine)
+        return try_decades(ladder) && try_between_decades(ladder);
+    return try_decades(ladder);
+}
+
+static bool climb(const struct refit_trial *t, bool refine, struct ladder *ladder) {
     const struct learner *learner = t->learner;
-    *l =
+    *ladder =
         (struct ladder){.trial = t, .ctx = t->pool->ctx, .lambda = &learner->parameters[0].tunable};
-    enum phase outer = phase_enter(l->ctx, PHASE_TUNE);
-    bool ok = learner->lambdas->count > 1 ? try_list(l, learner->lambdas)
-                                          : try_decades(l) && (!refine || try_between_decades(l));
-    phase_leave(l->ctx, outer);
-    *l->lambda->value = l->best;
-    return ok && (isfinite(l->errors.guide) ||
-                  fail(l->ctx, MERCER_ERROR_NUMERICAL,
-                       "no lambda gives a finite held-out loss; rescale the targets"));
+    enum phase outer = phase_enter(ladder->ctx, PHASE_TUNE);
+    bool ok = try_values(ladder, refine);
+    phase_leave(ladder->ctx, outer);
+    *ladder->lambda->value = ladder->best;
+    if (ok && !isfinite(ladder->errors.guide))
+        return fail(ladder->ctx, MERCER_ERROR_NUMERICAL,
+                    "no lambda gives a finite held-out loss; rescale the targets");
+    return ok;
 }
 
 bool ladder_find_start(const struct refit_trial *t) {
-    struct ladder l;
-    return climb(t, false, &l);
+    struct ladder ladder;
+    return climb(t, false, &ladder);
+}
+
+static void warn_of_bounds(const struct ladder *ladder, double margin) {
+    const char *side = NULL;
+    const char *meaning = NULL;
+    if (ladder->best <= margin * ladder->lambda->lower) {
+        side = "lower";
+        meaning = ladder->lambda->at_lower;
+    } else if (margin * ladder->best >= ladder->lambda->upper) {
+        side = "upper";
+        meaning = ladder->lambda->at_upper;
+    }
+    if (side)
+        warning(ladder->ctx, "lambda ended on its %s bound, %.3g: %s", side, ladder->best, meaning);
 }
 
 bool ladder_choose(const struct refit_trial *t, struct trial_errors *errors) {
-    struct ladder l;
-    if (!climb(t, true, &l))
+    struct ladder ladder;
+    if (!climb(t, true, &ladder))
         return false;
-    *errors = l.errors;
-    note(l.ctx, "choosing lambda: %lld values in %lld folds", (long long)l.tried,
+    *errors = ladder.errors;
+    note(ladder.ctx, "choosing lambda: %lld values in %lld folds", (long long)ladder.tried,
          (long long)t->folds.count);
     bool listed = t->learner->lambdas->count > 1;
-    double margin = listed ? 1 : 3;
-    bool lowest = l.best <= margin * l.lambda->lower;
-    if (listed && l.skipped > 0)
-        warning(l.ctx, "skipped lambda %g and below, where a fit fails", l.skipped);
-    if (l.tried > 1 && (lowest || margin * l.best >= l.lambda->upper))
-        warning(l.ctx, "lambda ended on its %s bound, %.3g: %s", lowest ? "lower" : "upper", l.best,
-                lowest ? l.lambda->at_lower : l.lambda->at_upper);
+    if (listed && ladder.skipped > 0)
+        warning(ladder.ctx, "skipped lambda %g and below, where a fit fails", ladder.skipped);
+    if (ladder.tried > 1)
+        warn_of_bounds(&ladder, listed ? 1 : 3);
     return true;
 }

@@ -53,10 +53,8 @@ struct learner {
     struct learner_loss loss;
     int64_t warm_columns;
 
-    /* For a regression: a size that scales with the target as the loss does, or as the RMSE does
-     * where there is no loss. Losses are compared in this unit, so that a search is the same in
-     * any.
-     */
+    /* For a regression: a size that scales with the target as the loss does, or else as the RMSE.
+     * Losses are compared in this unit, so that the target's own unit does not change a search. */
     double loss_unit;
     bool lambda_has_unit; /* it changes with the target's, so no power of ten is special */
 

@@ -64,23 +64,28 @@ static bool run_search(struct refitting *r, int64_t all) {
         return false;
     for (int64_t k = 0; k < tuning->count; k++) {
         struct tunable *p = &tuning->parameters[k];
-        p->on_bound = fabs(log(*p->value / r->best[k])) < least_step ? p->on_bound : 0;
+        if (!(fabs(log(*p->value / r->best[k])) < least_step))
+            p->on_bound = 0;
         *p->value = r->best[k];
     }
     kernel_refresh(&tuning->m->kernel);
     r->exhausted = result.exhausted || tuning->evaluations >= tuning->steps;
-    tuning_warn_of_bounds(tuning, tuning->count);
+    struct remarks remarks = {.ctx = tuning->pool.ctx};
+    tuning_remark_on_bounds(tuning, tuning->count, &remarks);
     return true;
 }
 
 /* Returns how many of the learner's free parameters it passed over. */
 static int64_t add_own(struct tuning *tuning, const struct learner *learner, bool late) {
     int64_t others = 0;
-    for (const struct learner_parameter *p = learner->parameters;
-         p < learner->parameters + learner->count; p++) {
-        if (!p->fixed && p->late == late)
+    for (int64_t k = 0; k < learner->count; k++) {
+        const struct learner_parameter *p = &learner->parameters[k];
+        if (p->fixed)
+            continue;
+        if (p->late == late)
             tuning->parameters[tuning->count++] = p->tunable;
-        others += !p->fixed && p->late != late;
+        else
+            others++;
     }
     return others;
 }
@@ -99,7 +104,9 @@ static bool search_in_turn(struct refitting *r) {
                     "--optimize has nothing to move, as --%s is fixed() and the kernel has no free "
                     "parameter; free one, or leave --optimize out",
                     learner->parameters[0].tunable.name);
-    if ((learner->lambdas && !ladder_find_start(&r->trial)) || !run_search(r, all))
+    if (learner->lambdas && !ladder_find_start(&r->trial))
+        return false;
+    if (!run_search(r, all))
         return false;
     tuning->count = 0;
     add_own(tuning, learner, true);

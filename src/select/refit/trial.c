@@ -19,9 +19,12 @@ bool trial_create(struct pool *pool, const struct selection *selection,
                   const struct learner *learner, const struct dataset *rows, const model *m,
                   struct refit_trial *t) {
     int64_t class_count = m->schema.class_count;
-    *t = (struct refit_trial){
-        pool,       learner,     rows,
-        &m->kernel, class_count, .outputs = NEW(pool, learner->width * rows->layout.count, double)};
+    *t = (struct refit_trial){.pool = pool,
+                              .learner = learner,
+                              .rows = rows,
+                              .kernel = &m->kernel,
+                              .class_count = class_count,
+                              .outputs = NEW(pool, learner->width * rows->layout.count, double)};
     if (!agree(pool->ctx) ||
         !folds_create(pool, selection, rows, class_count, TRIAL_FOLDS, &t->folds))
         return false;
@@ -48,8 +51,9 @@ static bool predict_next(void *state, const struct dataset *rows, const bool *he
     const struct refit_trial *t = job->trial;
     if (job->nesting && !nesting_round_has(job->nesting, job->rounds.fold))
         return true;
-    struct learner_fold fold = {rows, held_out, job->searching,
-                                t->warm ? t->warm + job->rounds.fold * warm_size(t) : NULL};
+    struct learner_fold fold = {.rows = rows, .held_out = held_out, .searching = job->searching};
+    if (t->warm)
+        fold.warm = t->warm + job->rounds.fold * warm_size(t);
     return t->learner->predict(t->learner->state, &fold, outputs);
 }
 
@@ -73,45 +77,60 @@ static bool predict_folds(const struct refit_trial *t, bool searching,
                                          .outputs = t->outputs,
                                          .width = learner->width,
                                          .key = &key}};
-    return (!learner->bind || learner->bind(learner->state, t->rows)) &&
-           cross_validate(&job.rounds);
+    if (learner->bind && !learner->bind(learner->state, t->rows))
+        return false;
+    return cross_validate(&job.rounds);
 }
 
-struct means {
-    double squared, absolute, wrong, ramp, loss;
-};
+/* What is averaged over the held-out rows. The ramp is a loss of the margin, between 0 and 1. */
+enum term_of_row { SQUARED, ABSOLUTE, WRONG, RAMP, LOSS, WEIGHT, TERM_COUNT };
 
-static struct means average(const struct refit_trial *t, int64_t target) {
-    const struct dataset *rows = t->rows;
+static void find_terms(const struct refit_trial *t, int64_t row, int64_t target, double *terms) {
     const struct learner *learner = t->learner;
-    int64_t count = rows->layout.count;
-    double sums[6] = {0};
-    for (int64_t i = 0; i < count; i++) {
-        double y = rows->targets[i + target * count];
-        if (isnan(y))
-            continue;
-        double error = t->outputs[i + target * count] - y;
-        double margin =
-            t->outputs[i + (learner->width - 1) * count] * (t->class_count == 2 ? 2 * y - 1 : 1);
-        double loss = learner->loss.of_row
-                          ? learner->loss.of_row(learner->state, rows, t->outputs, i, target)
-                          : 0;
-        double terms[] = {
-            error * error, fabs(error), error != 0, fmin(fmax((1 - margin) / 2, 0), 1), loss, 1};
-        for (int64_t k = 0; k < COUNT_OF(terms); k++)
-            sums[k] += (rows->weights ? rows->weights[i] : 1) * terms[k];
-    }
-    sum_across(t->pool->ctx, sums, COUNT_OF(sums));
-    broadcast(t->pool->ctx, sums, sizeof sums, 0);
-    return (struct means){sums[0] / sums[5], sums[1] / sums[5], sums[2] / sums[5],
-                          sums[3] / sums[5], sums[4] / sums[5]};
+    int64_t count = t->rows->layout.count;
+    double y = t->rows->targets[row + target * count];
+    double error = t->outputs[row + target * count] - y;
+    double margin = t->outputs[row + (learner->width - 1) * count];
+    if (t->class_count == 2)
+        margin *= 2 * y - 1;
+    terms[SQUARED] = error * error;
+    terms[ABSOLUTE] = fabs(error);
+    terms[WRONG] = error != 0;
+    terms[RAMP] = fmin(fmax((1 - margin) / 2, 0), 1);
+    terms[LOSS] = 0;
+    if (learner->loss.of_row)
+        terms[LOSS] = learner->loss.of_row(learner->state, t->rows, t->outputs, row, target);
+    terms[WEIGHT] = 1;
 }
 
-static double deciding_error(const struct refit_trial *t, struct means means) {
+/* By weight. They are NaN if no row has the target. */
+static void average(const struct refit_trial *t, int64_t target, double *means) {
+    const struct dataset *rows = t->rows;
+    double sums[TERM_COUNT] = {0};
+    for (int64_t i = 0; i < rows->layout.count; i++) {
+        if (isnan(rows->targets[i + target * rows->layout.count]))
+            continue;
+        double terms[TERM_COUNT];
+        find_terms(t, i, target, terms);
+        double weight = rows->weights ? rows->weights[i] : 1;
+        for (int k = 0; k < TERM_COUNT; k++)
+            sums[k] += weight * terms[k];
+    }
+    sum_across(t->pool->ctx, sums, TERM_COUNT);
+    broadcast(t->pool->ctx, sums, sizeof sums, 0);
+    for (int k = 0; k < TERM_COUNT; k++)
+        means[k] = sums[k] / sums[WEIGHT];
+}
+
+static double deciding_error(const struct refit_trial *t, const double *means) {
     const struct learner_loss *loss = &t->learner->loss;
+    if (loss->of_row && loss->may_be_negative)
+        return asinh(means[LOSS]);
     if (loss->of_row)
-        return loss->may_be_negative ? asinh(means.loss) : log(means.loss + 1e-300);
-    return t->class_count > 0 ? means.wrong : log(means.squared + 1e-300) / 2;
+        return log(means[LOSS] + 1e-300);
+    if (t->class_count > 0)
+        return means[WRONG];
+    return log(means[SQUARED] + 1e-300) / 2;
 }
 
 /* Rounded, so that the order of the sums decides nothing. A search from the pilot's start must also
@@ -141,17 +160,19 @@ bool trial_score(const struct refit_trial *t, struct trial_errors *errors) {
         return false;
     double ramp = 0;
     for (int64_t target = 0; target < targets; target++) {
-        struct means means = average(t, target);
-        errors->rmse[target] = sqrt(means.squared);
-        errors->mae[target] = means.absolute;
-        errors->loss[target] = means.loss;
-        errors->wrong = means.wrong;
-        ramp = means.ramp;
-        if (!isnan(means.wrong)) /* a sample may miss every value of a rare target */
+        double means[TERM_COUNT];
+        average(t, target, means);
+        errors->rmse[target] = sqrt(means[SQUARED]);
+        errors->mae[target] = means[ABSOLUTE];
+        errors->loss[target] = means[LOSS];
+        errors->wrong = means[WRONG];
+        ramp = means[RAMP];
+        if (!isnan(means[WRONG])) /* a sample may miss every value of a rare target */
             errors->error += deciding_error(t, means) / (double)targets;
     }
     errors->error = round_error(learner, errors->error);
-    bool counts = t->class_count > 0 && !learner->loss.of_row;
-    errors->guide = errors->error + (counts ? margin_weight * (float)ramp : 0);
+    errors->guide = errors->error;
+    if (t->class_count > 0 && !learner->loss.of_row)
+        errors->guide += margin_weight * (float)ramp;
     return true;
 }
