@@ -43,8 +43,8 @@ static void pose(struct scene *s, bool folded, bool shared, struct setting *sett
 
 static struct validation validate(struct scene *s, struct validation_request request,
                                   struct candidates candidates) {
-    struct points points = {POINTS_DENSE, s->layout.count, FEATURES,
-                            .values = s->points + s->layout.first * FEATURES};
+    struct points points =
+        points_of_doubles(s->layout.count, FEATURES, s->points + s->layout.first * FEATURES);
     struct validation result;
     request.candidates = candidates;
     kernel_refresh(&s->kernel);

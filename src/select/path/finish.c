@@ -16,7 +16,7 @@ static void write_target(const struct path *path, int64_t t, double offset, doub
     const double *x = path->best_x + t * path->rows;
     double lambda = path->lambdas[path->best[t]];
     for (int64_t i = 0; i < path->rows; i++) {
-        double fitted = image[i] + lambda * x[i] + offset * path->scale[i];
+        double fitted = image[i] + lambda * x[i] + offset * path->intercept[i];
         image[i] = path->scale[i] > 0 ? path->y[i + t * path->rows] - fitted : 0;
         solution->coefficients[i + target * path->rows] = path->scale[i] * x[i] * path->norms[t];
     }
@@ -37,12 +37,12 @@ static bool check_columns(const struct path *path, struct linear_operator *scale
         for (int64_t i = 0; i < rows; i++) {
             int64_t at = i + c * rows;
             if (path->basis.count > 0)
-                sums[2 * c] += path->scale[i] * (y[at] - images[at]);
+                sums[2 * c] += path->intercept[i] * (y[at] - images[at]);
             sums[2 * c + 1] += x[at] * images[at];
         }
     sum_across(path->ctx, sums, 2 * count);
     for (int64_t c = 0; c < count; c++)
-        write_target(path, first + c, sums[2 * c] / path->held_weight, sums[2 * c + 1],
+        write_target(path, first + c, sums[2 * c] / path->intercept_weight, sums[2 * c + 1],
                      images + c * rows, solution);
     column_norms(path->ctx, rows, count, images, sums);
     for (int64_t c = 0; c < count; c++)
@@ -99,7 +99,8 @@ static bool predict_folds(const struct path *path, struct linear_operator *kerne
     for (int64_t i = 0; ok && i < rows; i++) {
         int64_t c = of_row ? of_row[i] - first : 0;
         if (path->scale[i] == 0 && c >= 0 && c < count)
-            predictions[i] = values[i + c * rows] + solution.offsets[c];
+            predictions[i] =
+                values[i + c * rows] + solution.offsets[c] * point_constant(path->points, i);
     }
     pool_release(&pool);
     return ok;

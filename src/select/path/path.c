@@ -4,6 +4,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/text/text.h"
+#include "solve/intercept.h"
 
 #include <float.h>
 #include <math.h>
@@ -24,14 +25,17 @@ static bool normalise(struct path *path) {
     bool intercept = path->request->problem->intercept;
     for (int64_t i = 0; i < path->rows; i++) {
         path->scale[i] = sqrt(group->weights[i]);
+        path->intercept_weight += group->weights[i] * pow(point_constant(path->points, i), 2);
         if (path_holds_out(path, i))
             path->held_weight += group->weights[i];
     }
     path->held_weight = total_across(path->ctx, path->held_weight);
+    path->intercept_weight = total_across(path->ctx, path->intercept_weight);
     const double *values = group->values;
     if (intercept) {
-        ridge_centre(path->ctx, path->rows, group->weights, path->targets, group->values,
-                     path->means, path->y);
+        if (!intercept_subtract(path->ctx, path->points, group->weights, path->targets,
+                                group->values, path->means, path->y))
+            return false;
         values = path->y;
     }
     for (int64_t t = 0; t < path->targets; t++)
@@ -45,15 +49,19 @@ static bool normalise(struct path *path) {
             for (int64_t i = 0; i < path->rows; i++)
                 path->y[i + t * path->rows] /= path->norms[t];
     }
-    return basis_create(&path->pool, path->rows, intercept, path->scale, &path->basis);
+    intercept_column(path->points, path->scale, path->intercept);
+    return basis_create(&path->pool, path->rows, intercept, path->intercept, &path->basis);
 }
 
-bool path_create(context *ctx, int64_t rows, const struct validation_request *request,
-                 const struct ridge_group *group, struct path *path) {
+bool path_create(context *ctx, const struct points *points,
+                 const struct validation_request *request, const struct ridge_group *group,
+                 struct path *path) {
+    int64_t rows = points->count;
     *path = (struct path){.pool = {.ctx = ctx},
                           .ctx = ctx,
                           .request = request,
                           .group = group,
+                          .points = points,
                           .rows = rows,
                           .targets = group->count,
                           .skipped = -1};
@@ -61,7 +69,7 @@ bool path_create(context *ctx, int64_t rows, const struct validation_request *re
     pool_allocate_each(pool, rows * group->count, (double **[]){&path->y, &path->residuals, NULL});
     path->best_x = NEW(pool, 2 * rows * group->count, double);
     path->scale = NEW(pool, rows, double);
-
+    path->intercept = NEW(pool, rows, double);
     path->means = NEW(pool, group->count, double);
     path->norms = NEW(pool, group->count, double);
     path->sums = NEW(pool, group->count, double);

@@ -1,8 +1,9 @@
 /* The inside of validation.h: a path of lambdas, tried on targets that miss the same rows.
  *
  * With S = W^1/2, let G be the inverse of S K S + lambda I, confined to the vectors orthogonal to
- * S 1 if there is an intercept. Then alpha = S x with x = G S y, and a fit without the rows F
- * leaves on them the residuals e with S e = (G_FF)^-1 x_F. Everything here is collective. */
+ * S c if there is an intercept, whose column is c. Then alpha = S x with x = G S y, and a fit
+ * without the rows F leaves on them the residuals e with S e = (G_FF)^-1 x_F. Everything here is
+ * collective. */
 #ifndef MERCER_SELECT_PATH_PATH_H
 #define MERCER_SELECT_PATH_PATH_H
 
@@ -31,14 +32,17 @@ struct path {
     context *ctx;
     const struct validation_request *request;
     const struct ridge_group *group;
+    const struct points *points;
     int64_t rows, targets; /* on this rank, and in the group */
     bool shows_progress;
 
-    double *scale;         /* S */
-    struct basis basis;    /* S 1, or empty without an intercept */
-    double *y;             /* S (y - mean) / norm, for each target */
-    double *means, *norms; /* the mean is 0 without an intercept */
-    double held_weight;    /* of all the rows that get held out */
+    double *scale;           /* S */
+    double *intercept;       /* S c */
+    double intercept_weight; /* |S c|^2 */
+    struct basis basis;      /* of S c, or empty without an intercept */
+    double *y;               /* S (y - mean) / norm, for each target */
+    double *means, *norms;   /* the mean is 0 without an intercept */
+    double held_weight;      /* of all the rows that get held out */
 
     int64_t round_count; /* 0 for leave-one-out */
     struct fold_round *rounds;
@@ -61,8 +65,9 @@ struct path {
 };
 
 /* Release the path's pool even after a failure. */
-bool path_create(context *ctx, int64_t rows, const struct validation_request *request,
-                 const struct ridge_group *group, struct path *path);
+bool path_create(context *ctx, const struct points *points,
+                 const struct validation_request *request, const struct ridge_group *group,
+                 struct path *path);
 
 /* Not collective. Does this local row get held out, and has it a target to judge by? */
 bool path_holds_out(const struct path *path, int64_t row);

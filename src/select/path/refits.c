@@ -1,7 +1,7 @@
 /* With centres there is no shortcut: each lambda and each fold is a fit of its own. All of them
  * share the final model's centres, so a held-out row may lend its point, but never its target. */
 #include "core/collective.h"
-#include "kernel/cross.h"
+#include "operator/cross.h"
 #include "select/path/path.h"
 #include "solve/ridge/nystrom.h"
 
@@ -16,6 +16,7 @@ static const double OVERFITTED = 1.05;
 struct refits {
     struct path *path;
     struct nystrom *basis;
+    const struct cross *cross; /* K(rows, centres) */
     struct ridge_solution solution;
     double *lambdas;                 /* per target */
     double *targets, *fitted, *held; /* over the rows; `held` gathers the held-out part */
@@ -41,8 +42,7 @@ static bool refit(void *state, const struct dataset *rows, const bool *held_out,
                              job->coefficients))
         return false;
     memset(job->fitted, 0, (size_t)(path->rows * path->targets) * sizeof *job->fitted);
-    cross_multiply(path->ctx, &job->basis->packed_rows, &job->basis->packed_centers, path->targets,
-                   job->coefficients, job->fitted);
+    cross_multiply(job->cross, path->targets, job->coefficients, job->fitted);
     for (int64_t t = 0; t < path->targets; t++)
         for (int64_t i = 0; i < path->rows; i++)
             if (held_out[i])
@@ -129,7 +129,7 @@ static bool search(struct refits *job) {
 static bool list_lambdas(const struct refits *job) {
     struct path *path = job->path;
     double trace = 0;
-    cross_diagonal(path->ctx, &job->basis->packed_rows, job->fitted);
+    cross_diagonal(job->basis->prepared_rows, NULL, job->fitted);
     for (int64_t i = 0; i < path->rows; i++)
         trace += path->group->weights[i] * fabs(job->fitted[i]);
     trace = total_across(path->ctx, trace);
@@ -143,6 +143,7 @@ bool path_by_refits(struct path *path, struct nystrom *basis) {
     int64_t size = path->rows * path->targets;
     struct refits job = {.path = path,
                          .basis = basis,
+                         .cross = cross_create(pool, basis->prepared_rows, basis->prepared_centers),
                          .lambdas = NEW(pool, path->targets, double),
                          .targets = NEW(pool, size, double),
                          .fitted = NEW(pool, size, double),

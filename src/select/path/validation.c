@@ -19,6 +19,7 @@ enum { TABLES = 10 }; /* arrays of all targets that are held at once */
 struct validator {
     struct pool *pool;
     const struct layout *layout;
+    const struct points *points;
     struct linear_operator *kernel; /* or else */
     struct nystrom *basis;
     const struct validation_request *request;
@@ -221,8 +222,8 @@ static bool collect(const struct validator *validator, const struct path *path) 
 static bool validate_group(const struct ridge_group *group, void *state) {
     const struct validator *validator = state;
     struct path path;
-    bool ok = path_create(validator->pool->ctx, validator->layout->count, validator->request, group,
-                          &path);
+    bool ok =
+        path_create(validator->pool->ctx, validator->points, validator->request, group, &path);
     path.shows_progress = validator->shows_progress;
     ok = ok && require_two_folds(validator, &path) && walk(validator, &path) &&
          collect(validator, &path);
@@ -264,6 +265,7 @@ bool validate_exactly(struct pool *pool, struct linear_operator *kernel,
                       struct ridge_solution *solution) {
     struct validator validator = {.pool = pool,
                                   .layout = operator_layout(kernel),
+                                  .points = system_points(kernel),
                                   .kernel = kernel,
                                   .request = request,
                                   .result = result,
@@ -275,6 +277,7 @@ bool validate_centers(struct pool *pool, struct nystrom *basis,
                       const struct validation_request *request, struct validation *result) {
     struct validator validator = {.pool = pool,
                                   .layout = &basis->rows->layout,
+                                  .points = &basis->rows->points,
                                   .basis = basis,
                                   .request = request,
                                   .result = result};
