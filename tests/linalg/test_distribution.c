@@ -40,31 +40,35 @@ static void points_are_shared_to_the_bit(void **state) {
     enum { WANTED = 20 };
     struct pool pool = {.ctx = ctx};
     struct layout layout = uneven_layout(&pool, 7);
-    struct points owned = {.count = layout.count,
-                           .width = 1,
-                           .values = NEW(&pool, layout.count, double),
-                           .starts = NEW(&pool, layout.count + 1, int64_t),
-                           .entries = NEW(&pool, 2 * layout.count, struct sparse_entry)};
+    double *values = NEW(&pool, layout.count, double);
+    struct sparse_entry *entries = NEW(&pool, 2 * layout.count, struct sparse_entry);
+    int64_t *starts = NEW(&pool, layout.count + 1, int64_t);
     for (int64_t i = 0, next = 0; i < layout.count; i++) {
-        owned.values[i] = -(double)(layout.first + i);
+        values[i] = -(double)(layout.first + i);
         for (int64_t k = 0; k < (layout.first + i) % 3; k++)
-            owned.entries[next++] = (struct sparse_entry){INT64_MAX - 2 + k, owned.values[i]};
-        owned.starts[i + 1] = next;
+            entries[next++] = (struct sparse_entry){.index = INT64_MAX - 2 + k, .value = values[i]};
+        starts[i + 1] = next;
     }
+    struct points owned = points_of_doubles(layout.count, 1, values);
+    struct points owned_sparse = {.kind = POINTS_SPARSE,
+                                  .count = layout.count,
+                                  .width = 1,
+                                  .records = entries,
+                                  .starts = starts};
     int64_t rows[WANTED] = {0};
     for (int64_t i = 1; i < WANTED; i++)
         rows[i] = (int64_t)(random_bits(1, i) % (uint64_t)layout.total);
     struct points dense;
     struct points sparse;
     assert_succeeds(ctx, points_share(&pool, &layout, &owned, WANTED, rows, &dense));
-    owned.kind = POINTS_SPARSE;
-    assert_succeeds(ctx, points_share(&pool, &layout, &owned, WANTED, rows, &sparse));
+    assert_succeeds(ctx, points_share(&pool, &layout, &owned_sparse, WANTED, rows, &sparse));
     for (int64_t i = 0; i < WANTED; i++) {
-        assert_memory_equal(&dense.values[i], &(double){-(double)rows[i]}, sizeof(double));
+        assert_memory_equal(&points_doubles(&dense)[i], &(double){-(double)rows[i]},
+                            sizeof(double));
         assert_int_equal(sparse.starts[i + 1] - sparse.starts[i], rows[i] % 3);
         for (int64_t k = 0; k < rows[i] % 3; k++) {
-            assert_int_equal(sparse.entries[sparse.starts[i] + k].index, INT64_MAX - 2 + k);
-            assert_close(sparse.entries[sparse.starts[i] + k].value, -(double)rows[i], 0);
+            assert_int_equal(point_entry(&sparse, i, k).index, INT64_MAX - 2 + k);
+            assert_close(point_entry(&sparse, i, k).value, -(double)rows[i], 0);
         }
     }
     pool_release(&pool);
