@@ -78,14 +78,13 @@ static void assume_equal_folds(const options *opts, struct workload *workload) {
     workload->largest_fold = ceil_div(workload->rows, workload->fold_count);
 }
 
-void workload_complete(const struct fit *fit, struct workload *workload) {
+void workload_complete(const struct fit *fit, const struct points *points,
+                       struct workload *workload) {
     assume_equal_folds(fit->opts, workload);
     workload->kernel = &fit->model->kernel;
     workload->batch_rows = model_batch_rows(fit->model);
-    if (kind_row(workload->kind)->sparse)
-        workload->packed_bytes = 3 * workload->point_bytes * (double)workload->kernel->term_count;
-    else
-        workload->packed_bytes = prepared_bytes_each(workload->kernel);
+    double packed = total_across(fit->ctx, prepared_bytes(workload->kernel, points));
+    workload->packed_bytes = packed / (double)count_across(fit->ctx, points->count);
     if (option_text(fit->opts, "out") && !option_given(fit->opts, "test"))
         workload->predicted += workload->all_rows;
 }
@@ -119,7 +118,7 @@ bool workload_foresee_memory(const struct method *method, struct fit *fit, int64
     struct workload workload;
     if (!workload_measure(fit, test_rows, &workload))
         return false;
-    workload_complete(fit, &workload);
+    workload_complete(fit, &fit->rows->points, &workload);
     struct forecast f = {.opts = fit->opts,
                          .workload = &workload,
                          .place = fit->grid.place,

@@ -1,5 +1,4 @@
-/* The size of a fit that has read its data, for its plan and for its memory. Collective unless
- * marked. */
+/* The size of a fit that has read its data, for its plan and for its memory. All collective. */
 #ifndef MERCER_COMMANDS_WORKLOAD_H
 #define MERCER_COMMANDS_WORKLOAD_H
 
@@ -8,8 +7,9 @@
 /* Fills in what the data tell. The result borrows from `fit`. */
 bool workload_measure(struct fit *fit, int64_t test_rows, struct workload *workload);
 
-/* Not collective. Adds what the bound kernel and the options tell. */
-void workload_complete(const struct fit *fit, struct workload *workload);
+/* Adds what the bound kernel and the options tell. `points` are the fit's, or a sample of them. */
+void workload_complete(const struct fit *fit, const struct points *points,
+                       struct workload *workload);
 
 /* Notes the least memory that the whole job will do with, for any refusal to name; and refuses now
  * one that is far beyond the budget. */

@@ -9,9 +9,8 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A batch is held as it is read, as it is sent to every rank, and as it is packed. A fit that
- * predicts nothing still scores itself on a sample. */
-enum { BATCH_COPIES = 3, MOST_BATCH_BYTES = 32 << 20, SCORED_ROWS = 400 };
+/* A fit that predicts nothing still scores itself on a sample. */
+enum { SCORED_ROWS = 400, MOST_OUTPUT_BYTES = 8 << 20 };
 
 /* What is held is known only roughly, so a solver that barely fits is not counted on. */
 static const double choice_margin = 0.97;
@@ -35,10 +34,15 @@ struct operator_traits forecast_gram(struct forecast *f) {
     return gram_traits(w->kernel, w->kind, w->rows);
 }
 
-static double batch_bytes(const struct workload *w) {
-    int64_t rows = min64(w->batch_rows, max64(w->predicted, min64(w->rows, SCORED_ROWS)));
-    double row_bytes = w->point_bytes + (double)w->columns * sizeof(double);
-    return fmin(MOST_BATCH_BYTES, BATCH_COPIES * (double)rows * row_bytes);
+/* Every rank gets the rows and packs them. The first has also read them, and holds the outputs. */
+static double batch_bytes(const struct forecast *f) {
+    const struct workload *w = f->workload;
+    double rows = (double)min64(w->batch_rows, max64(w->predicted, min64(w->rows, SCORED_ROWS)));
+    double outputs = fmin(MOST_OUTPUT_BYTES, rows * (double)w->columns * sizeof(double));
+    double bytes = rows * (w->point_bytes + w->packed_bytes) + outputs;
+    if (f->place.row == 0 && f->place.column == 0)
+        bytes += 2 * rows * w->point_bytes + outputs;
+    return bytes;
 }
 
 /* The model's own copy of the centres, and a batch of rows. */
@@ -48,7 +52,7 @@ struct estimate *forecast_prediction(struct forecast *f, int64_t centers) {
     double center_bytes =
         w->point_bytes + w->packed_bytes + (double)(2 * w->columns + 3) * sizeof(double);
     struct estimate estimate = {
-        .bytes = batch_bytes(w) + (double)grid_share(f->place, centers) * center_bytes,
+        .bytes = batch_bytes(f) + (double)grid_share(f->place, centers) * center_bytes,
         .work = {.flops = 2 * entries * (double)w->columns, .entries = entries}};
     forecast_hold(f, -f->gram_held);
     f->gram_held = 0;
@@ -72,7 +76,8 @@ struct estimate *forecast_learner(struct forecast *f,
         sample.rows = selection_rows(&selection, all->rows);
         struct forecast on_sample = *f;
         on_sample.workload = &sample;
-        struct estimate round = repeated(learner_tuning_fits(&selection), fit(&on_sample, sample.rows));
+        struct estimate round =
+            repeated(learner_tuning_fits(&selection), fit(&on_sample, sample.rows));
         forecast_add(f, "tune", tuning_estimate(&selection, round));
     }
     int64_t fits = 1 + learner_validation_fits(&selection) + learner_lambda_fits(f->opts);
@@ -114,7 +119,8 @@ struct estimate forecast_linear(struct forecast *f, struct linear_settings setti
     estimate.cramped |= !seen && !settings.solver && last > 0;
     f->solver = solver->name;
     if (settings.solver)
-        set_remark(f, estimate.bound ? "at its largest; a smooth kernel may need half the memory" : "");
+        set_remark(f, estimate.bound ? "at its largest; a smooth kernel may need half the memory"
+                                     : "");
     else if (seen)
         set_remark(f, "as auto chooses on this data");
     else if (order.count > 1)

@@ -275,7 +275,7 @@ bool problem_measure(const struct invocation *call, struct fit *fit, struct plan
         ok = measure_data(call, fit, planned, &sample);
     if (!ok)
         return false;
-    workload_complete(fit, &planned->workload);
+    workload_complete(fit, &sample, &planned->workload);
     return measure_rates(fit, &sample, &planned->rates);
 }
 

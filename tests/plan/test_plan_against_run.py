@@ -1,13 +1,16 @@
-"""--dry-run against the run itself: every command, and both sides of each choice of solver.
+"""Plans against the runs themselves: every command, and both sides of each choice of solver. Each
+run has only the memory that its plan's job script asks for.
 
 A process holds some 20 MiB before it fits anything, so each size is about the smallest at which the
 solver's memory decides the peak. An SVM on few features holds too little for that at any size that
 is quick to fit.
 """
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import pytest
 
 SAME = ("n", "d", "ranks", "threads", "grid", "block", "solver")
@@ -27,6 +30,7 @@ class Case:
     test_rows: int = 0
     within: float = 0.25
     slow: bool = False
+    shrinks: bool = False  # takes much less memory under a job's budget
 
 
 def lambdas(count):
@@ -56,7 +60,9 @@ CASES = {
     "softmax": Case(f"logistic --lambda 1 {MEDIAN}", 2500, 1, "cg", classes=3),
     "fisher": Case(f"fisher --lambda 1 {MEDIAN}", 3500, 1, "cg", classes=3),
     "svc": Case(f"svc --cost 1 {MEDIAN}", 5000, 1, "smo", classes=2),
-    "svc-many-classes": Case(f"svc --cost 1 {MEDIAN}", 3000, 1, "smo", features=200, classes=10),
+    "svc-many-classes": Case(
+        f"svc --cost 1 {MEDIAN}", 3000, 1, "smo", features=200, classes=10, shrinks=True
+    ),
     "svr": Case(f"svr --cost 1 --epsilon 0.1 {MEDIAN}", 5000, 1, "smo"),
     "quantile": Case(f"quantile --lambda 1 {MEDIAN}", 5000, 1, "smo"),
     "krr-by-default": Case("krr", 3000, 1, "cholesky"),
@@ -84,27 +90,109 @@ def write_table(mercer, name, case, rows, seed):
     return mercer.write(name, np.column_stack([x, y]))
 
 
+def is_sanitized(mercer):
+    return b"__asan_init" in mercer.binary.read_bytes()
+
+
+def plan_and_run(mercer, fit, ranks, within, shrinks=False):
+    """Both reports, once their shapes and memory are seen to agree."""
+    fit = [*fit, "--threads", 1, "--report", "report.json"]
+    plan = mercer(*fit, "--sbatch", "job", ranks=ranks).report
+    if is_sanitized(mercer):  # ASan takes memory of its own
+        real = mercer(*fit, ranks=ranks).report
+    else:
+        asked = re.search(r"--mem=(\d+)M", mercer.path("job").read_text())[1]
+        real = mercer(*fit, ranks=ranks, env={"SLURM_MEM_PER_NODE": asked}).report
+        assert real["peak_rss_mb"] <= int(asked)
+        if shrinks:
+            real = mercer(*fit, ranks=ranks).report
+        assert plan["planned_memory_mb"] == pytest.approx(real["peak_rss_mb"], rel=within)
+    assert {key: plan[key] for key in SAME} == {key: real[key] for key in SAME}
+    return plan, real
+
+
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_the_plan_is_what_runs(mercer, case):
-    sanitized = b"__asan_init" in mercer.binary.read_bytes()
-    if sanitized and case.slow:
+    if is_sanitized(mercer) and case.slow:
         pytest.skip("too slow under ASan")
     fit = [*case.words.split(), write_table(mercer, "train.npy", case, case.rows, 0)]
     if case.test_rows:
         fit += ["--test", write_table(mercer, "test.npy", case, case.test_rows, 1)]
         fit += ["--out", "p.npy"]
-    fit += ["--threads", 1, "--report", "report.json"]
-
-    plan = mercer(*fit, "--dry-run", ranks=case.ranks).report
-    real = mercer(*fit, ranks=case.ranks).report
-    assert {key: plan[key] for key in SAME} == {key: real[key] for key in SAME}
+    plan, real = plan_and_run(mercer, fit, case.ranks, case.within, case.shrinks)
     if case.words == "gp":  # its fit estimates an amplitude
         assert plan["kernel"] == real["kernel"].split("*")[1]
     elif fit[0] != "kde":  # its fit makes the kernel from the bandwidth
         assert plan["kernel"] == real["kernel"]
     assert real["solver"] == case.solver
-    if not sanitized:  # ASan takes memory of its own
-        assert plan["planned_memory_mb"] == pytest.approx(real["peak_rss_mb"], rel=case.within)
+
+
+def places(rows):
+    """Two coordinates, and a target that follows the first."""
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 4, (rows, 2))
+    y = np.sin(x[:, 0]) + 0.3 * random.standard_normal(rows)
+    return pd.DataFrame({"a": x[:, 0], "b": x[:, 1], "y": y}).round(3)
+
+
+def save(mercer, name, frame):
+    return mercer.write(name, frame.to_csv(index=False))
+
+
+@pytest.mark.parametrize(
+    ("files", "ranks"),
+    [
+        ("d.csv --target-file y.csv", 3),
+        ("few.csv --test d.csv --test-target-file y.csv", 1),
+    ],
+)
+def test_a_plan_counts_the_join(mercer, files, ranks):
+    rows = places(40000)
+    rows.insert(0, "id", [f"sample_{row:0200}" for row in range(len(rows))])
+    save(mercer, "few.csv", rows[:100])
+    save(mercer, "d.csv", rows[["id", "a", "b"]])
+    save(mercer, "y.csv", rows[["id", "y"]][::-1])
+    fit = f"krr {files} --id id --centers 10 --lambda 1 --kernel rbf(l=1)"
+    plan_and_run(mercer, fit.split(), ranks, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("words", "rows", "levels"), [("--neighbors 3", 20000, 60), ("--out p.npy", 1200, 500)]
+)
+def test_a_plan_counts_the_levels_of_a_trend(mercer, words, rows, levels):
+    table = places(rows)
+    table.insert(0, "level", np.arange(rows) % levels)
+    fit = f"gp {save(mercer, 'd.csv', table)} --trend level --one-hot level {words}"
+    plan_and_run(mercer, [*fit.split(), "--kernel", "1*rbf(l=1)", "--noise", 0.1], 1, 0.25)
+
+
+@pytest.mark.parametrize(("words", "rows"), [("--neighbors 3", 20000), ("--out p.npy", 1300)])
+def test_a_plan_counts_each_pattern_of_missing_targets(mercer, words, rows):
+    table = places(rows)
+    y = table.pop("y")
+    for target in range(6):
+        table[f"y{target}"] = y.where(np.arange(rows) % 10 != target)
+    fit = f"gp {save(mercer, 'd.csv', table)} --target 3-8 --missing drop --shared {words}"
+    kernel = "rbf(l=1)" if "--neighbors" in words else "1*rbf(l=1)"  # the first has a search
+    plan_and_run(mercer, [*fit.split(), "--kernel", kernel, "--noise", 0.1], 1, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("words", "ranks", "message"),
+    [
+        ("gp --kernel linear --neighbors 3", 3, "no notion of which rows are near"),
+        ("gp --kernel rbf(l=1) --samples 2", 1, "adds columns to the output"),
+        ("krr --kernel rbf(l=1) --lambda 1 --folds 31", 1, "31 folds need as many rows"),
+        ("krr --kernel rbf(l=1) --lambda 1 --test new.csv", 1, "no targets to score"),
+        ("spectral --clusters 31", 1, "more clusters (31) than rows"),
+    ],
+)
+def test_a_plan_refuses_what_the_run_does(mercer, words, ranks, message):
+    save(mercer, "new.csv", places(5)[["a", "b"]])
+    fit = [*words.split(), save(mercer, "d.csv", places(30))]
+    refusal = mercer(*fit, status=2).error
+    assert message in refusal
+    assert mercer(*fit, "--dry-run", ranks=ranks, status=2).error == refusal
 
 
 @pytest.mark.parametrize(("budget", "fits"), [(60, False), (110, True)])
