@@ -9,8 +9,8 @@ enum { ALWAYS_CHECKED_CELLS = 1 << 21 };
 
 static bool open_stream(const struct fit *fit, bool quiet, struct stream *stream) {
     struct stream_request request = {.path = option_text(fit->opts, "test"),
-                                     .target_path = option_text(fit->opts, "test-target-file")};
-    (void)quiet;
+                                     .target_path = option_text(fit->opts, "test-target-file"),
+                                     .quiet = quiet};
     enum phase outer = phase_enter(fit->ctx, PHASE_READ);
     bool ok = stream_open(fit->opts, &fit->model->schema, &request, stream);
     phase_leave(fit->ctx, outer);
@@ -53,10 +53,7 @@ bool test_rows_check(const struct fit *fit, int64_t *count) {
     double cells = fmax(ALWAYS_CHECKED_CELLS, n * n / 2 / fit->ctx->ranks);
     double most = cells / (double)(1 + schema_batch_width(&fit->model->schema));
     struct stream stream = {0};
-    mercer_log_fn log = fit->ctx->log;
-    fit->ctx->log = NULL;
     bool ok = open_stream(fit, true, &stream) && read_rows(fit, &stream, most, count);
-    fit->ctx->log = log;
     stream_close(&stream);
     return ok;
 }
