@@ -96,7 +96,6 @@ static void explain_breakdown(const char *penalty, const struct reason *r,
 
 static void explain_linear(const char *penalty, const struct reason *r, char text[MESSAGE_SIZE]) {
     long long steps = r->iterations;
-    bool stalled = r->code == REASON_LINEAR_STALLED;
     switch (r->code) {
     case REASON_DEPENDENT_BASIS:
         if (r->count > 0)
@@ -122,11 +121,15 @@ static void explain_linear(const char *penalty, const struct reason *r, char tex
             r->residual);
         break;
     case REASON_LINEAR_STOPPED:
+        SAY("%s stopped at a residual of %.2g after %lld iterations, short of the tolerance of %g; "
+            "use a larger %s or --tolerance, more --max-iterations, or --solver cholesky, which "
+            "needs %s",
+            r->solver, r->residual, steps, r->tolerance, penalty, show_bytes(r->bytes).text);
+        break;
     case REASON_LINEAR_STALLED:
-        SAY("%s %s at a residual of %.2g after %lld iterations, short of the tolerance of %g; use "
-            "a larger %s or --tolerance%s, or --solver cholesky, which needs %s",
-            r->solver, stalled ? "stalled" : "stopped", r->residual, steps, r->tolerance, penalty,
-            stalled ? "" : ", more --max-iterations", show_bytes(r->bytes).text);
+        SAY("%s stalled at a residual of %.2g after %lld iterations, short of the tolerance of %g; "
+            "use a larger %s or --tolerance, or --solver cholesky, which needs %s",
+            r->solver, r->residual, steps, r->tolerance, penalty, show_bytes(r->bytes).text);
         break;
     case REASON_LINEAR_INACCURATE:
         SAY("the system is too ill-conditioned: rounding leaves a residual of %.2g, above the "

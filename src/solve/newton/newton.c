@@ -254,8 +254,9 @@ bool newton_solve(const struct newton_problem *problem, const struct linear_sett
                        .solver = settings->solver};
     struct descent d = {.loss = problem->class_count ? &softmax_loss : &scalar_loss,
                         .reference = 1,
-                        .max_steps =
-                            settings->max_iterations ? settings->max_iterations : MOST_STEPS};
+                        .max_steps = MOST_STEPS};
+    if (settings->max_iterations)
+        d.max_steps = settings->max_iterations;
     enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool ok = prepare(&s) && d.loss->begin(&s) && minimise(&s, &d);
     solution->offsets[0] += s.target_level;

@@ -81,12 +81,6 @@ static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double a
     return (int64_t)fmax(fmin(rank, n), 0);
 }
 
-struct estimate softmax_estimate(struct placement place, int64_t n, int64_t classes, double room,
-                                 double steps) {
-    return softmax_steps_estimate(&(struct operator_traits){.order = n}, place, classes, room,
-                                  steps);
-}
-
 struct estimate softmax_steps_estimate(const struct operator_traits *traits, struct placement place,
                                        int64_t classes, double room, double steps) {
     int64_t n = traits->order;

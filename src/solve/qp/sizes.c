@@ -16,10 +16,15 @@ static double matrix_bytes_of(int64_t capacity) {
     return (double)(capacity * capacity) * sizeof(double);
 }
 
+/* The points that a check brings to every rank at a time. */
+static double shared_bytes(int64_t total, double point_bytes) {
+    return (double)min64(total, CHECK_ROWS) * point_bytes;
+}
+
+/* The second share is for the points picked from those, which are seldom many. */
 double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
-    double shared = (double)min64(total, CHECK_ROWS);
-    return (double)rows * (point_bytes + ROW_VECTORS * sizeof(double)) + 2 * shared * point_bytes +
-           3 * matrix_bytes_of(qp_set_capacity(total));
+    return (double)rows * (point_bytes + ROW_VECTORS * sizeof(double)) +
+           2 * shared_bytes(total, point_bytes) + 3 * matrix_bytes_of(qp_set_capacity(total));
 }
 
 double qp_cache_bytes(double room) {
@@ -45,6 +50,7 @@ struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct
                                 .saved = SMO_COLUMNS * (double)total * sizeof(double),
                                 .work.entries = 5 * (double)total * (double)total,
                                 .assumes = "5 passes over K"};
+    estimate.spare += shared_bytes(total, point_bytes);
     estimate.bytes = least - estimate.spare;
     if (qp_caches(kernel, kind)) {
         estimate.bytes += fmin((double)total * (double)rows * sizeof(double), cache);

@@ -6,6 +6,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "kernel/simd/simd.h"
 #include "linalg/entries.h"
 #include "linalg/factor/cholesky.h"
 #include "linalg/pblas.h"
@@ -126,8 +127,6 @@ bool nystrom_create(const struct grid *grid, const struct kernel *kernel,
     basis->prepared_centers = prepare_points(&basis->pool, kernel, &all);
     basis->prepared_rows = prepare_points(&basis->pool, kernel, &rows->points);
     basis->cross = cross_create_mixed(&basis->pool, basis->prepared_centers, basis->prepared_rows);
-    if (basis->cross && kernel_pack(&basis->pool, kernel, &all, all.kind, &basis->packed_centers))
-        kernel_pack(&basis->pool, kernel, &rows->points, all.kind, &basis->packed_rows);
     basis->gram = gram_create(grid, kernel, layout, &basis->centers.points);
     if (!basis->gram)
         return false;

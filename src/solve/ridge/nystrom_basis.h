@@ -4,7 +4,6 @@
 #define MERCER_SOLVE_RIDGE_NYSTROM_BASIS_H
 
 #include "data/dataset.h"
-#include "kernel/packed.h"
 #include "operator/cross.h"
 #include "operator/operator.h"
 
@@ -20,7 +19,6 @@ struct nystrom {
     /* All the centres, this rank's rows, and K_mn between them. */
     struct prepared_points *prepared_centers, *prepared_rows;
     struct cross *cross;
-    struct packed packed_rows, packed_centers;
 
     double floor;
     bool floor_hides; /* K_mm has eigenvalues below the floor that are not 0 */

@@ -8,7 +8,6 @@
 #include "solve/linear/linear.h"
 
 #include <math.h>
-#include <string.h>
 
 bool ridge_solution_create(struct pool *pool, int64_t rows, int64_t targets,
                            struct ridge_solution *solution) {
@@ -81,24 +80,6 @@ bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *pr
     }
     pool_release(&pool);
     return ok;
-}
-
-void ridge_centre(context *ctx, int64_t rows, const double *weights, int64_t columns,
-                  const double *values, double *means, double *centred) {
-    enum { BATCH = 256 };
-    double weight = accurate_total(ctx, rows, weights, NULL);
-    memcpy(centred, values, (size_t)(rows * columns) * sizeof *values);
-    for (int64_t first = 0; first < columns; first += BATCH)
-        for (int pass = 0; pass < 2; pass++) {
-            double sums[BATCH];
-            int64_t count = min64(BATCH, columns - first);
-            inner_products(ctx, rows, 1, weights, count, centred + first * rows, sums);
-            for (int64_t c = first; c < first + count; c++) {
-                means[c] = (pass > 0 ? means[c] : 0) + sums[c - first] / weight;
-                for (int64_t i = 0; i < rows; i++)
-                    centred[i + c * rows] = weights[i] > 0 ? values[i + c * rows] - means[c] : 0;
-            }
-        }
 }
 
 bool ridge_system(struct pool *pool, struct linear_operator *kernel, const double *weights,

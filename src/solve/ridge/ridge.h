@@ -36,11 +36,6 @@ struct ridge_group {
 bool ridge_for_groups(context *ctx, int64_t rows, const struct ridge_problem *problem,
                       bool (*visit)(const struct ridge_group *group, void *state), void *state);
 
-/* Collective. Takes each column's weighted mean from it, and leaves 0 where the weight is. The mean
- * is corrected once, which leaves exact zeros of a constant. */
-void ridge_centre(context *ctx, int64_t rows, const double *weights, int64_t columns,
-                  const double *values, double *means, double *centred);
-
 /* Collective. The weighted rows as a symmetric system: with S = W^1/2 and alpha = S x,
  * (W K + lambda I) alpha = W (y - c b) becomes (S K S + lambda I) x + S c b = S y, with the c of
  * intercept.h. The caller sets `basis_count` to fit b. `weights` may be NULL. */
