@@ -6,6 +6,11 @@
 
 enum { ROW_VECTORS = 9 };
 
+/* The cache's share of the room; and the most that a grown working set may take of the rest, as a
+ * share of the cache. */
+static const double cache_share = 0.7;
+static const double grown_share = 0.25;
+
 int64_t qp_set_capacity(int64_t total) {
     int64_t capacity = total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET;
     return max64(2, min64(total, capacity));
@@ -28,17 +33,18 @@ double qp_bytes(int64_t total, int64_t rows, double point_bytes) {
 }
 
 double qp_cache_bytes(double room) {
-    return 0.7 * room;
+    return cache_share * room;
 }
 
-/* qp_cache_bytes() leaves over 40% of the cache's size free, and a larger set may take 25%. */
 int64_t qp_grown_capacity(int64_t total, double cache_bytes) {
     int64_t large = min64(total, LARGE_SET);
-    return 3 * matrix_bytes_of(large) <= cache_bytes / 4 ? large : qp_set_capacity(total);
+    if (3 * matrix_bytes_of(large) <= grown_share * cache_bytes)
+        return large;
+    return qp_set_capacity(total);
 }
 
-/* The working set is solved on the first rank alone, and a Newton step on all of it is rare. A set
- * that has grown, though, is there for such steps. */
+/* The working set is solved on the first rank alone, and a Newton step on all of it is rare. So is
+ * a solve that crawls, but its set grows only where a job has left the room for that. */
 struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct placement place,
                             int64_t total, double point_bytes, double room) {
     int64_t rows = grid_share(place, total);
@@ -52,17 +58,15 @@ struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct
                                 .assumes = "5 passes over K"};
     estimate.spare += shared_bytes(total, point_bytes);
     estimate.bytes = least - estimate.spare;
-    if (qp_caches(kernel, kind)) {
-        estimate.bytes += fmin((double)total * (double)rows * sizeof(double), cache);
-        estimate.bound = true;
-    }
+    double cached = 0;
+    if (qp_caches(kernel, kind))
+        cached = fmin((double)total * (double)rows * sizeof(double), cache);
+    estimate.bytes += cached;
+    estimate.bound = qp_caches(kernel, kind);
     int64_t grown = qp_grown_capacity(total, cache);
     if (grown > capacity) {
-        if (first)
-            estimate.bytes += 3 * matrix_bytes_of(grown);
-        else
-            estimate.spare += matrix_bytes_of(grown);
-        estimate.bound = true;
+        double room_to_grow = 3 * matrix_bytes_of(grown) / grown_share / cache_share;
+        estimate.spare += fmax(room_to_grow - cached, 0);
     }
     return estimate;
 }
