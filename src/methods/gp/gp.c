@@ -191,20 +191,13 @@ static struct pilot_problem pilot_problem(const options *opts, const struct kern
     return problem;
 }
 
-/* The observations' values and weights, the model's coefficients and its extras. */
-static double held_bytes(const struct gp_problem *problem) {
-    int64_t columns =
-        2 * problem->targets + problem->patterns + gp_group_count(problem) + problem->trend_count;
-    return (double)grid_share(problem->place, problem->rows) * (double)columns * sizeof(double);
-}
-
 static void forecast(struct forecast *f) {
     struct gp_settings settings = gp_fit_settings(f->opts, f->workload->kernel);
     f->guarded = true;
     forecast_gram(f);
     struct gp_problem problem = gp_problem_of_plan(f, &settings);
     const struct gp_posterior *posterior = gp_posterior_for(&problem);
-    forecast_hold(f, held_bytes(&problem));
+    forecast_hold(f, gp_held_bytes(&problem));
     if (posterior->forecast_preparation)
         posterior->forecast_preparation(f, &problem);
     problem.room = f->room;

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { DEVIATION_VALUES = 1 << 23, MOST_SAMPLE_COLUMNS = 1000000 };
+enum { MOST_SAMPLE_COLUMNS = 1000000 };
 static const int64_t all_rows = INT64_C(1) << 40;
 
 static bool read_mean(model *m) {
@@ -164,13 +164,12 @@ static bool choose_deviations(const model *m, struct gp *gp, const struct gp_set
     return true;
 }
 
-/* Each batch of deviations reads the whole factor, so it is made large. */
 static void size_batches(model *m, const struct gp *gp) {
-    int64_t rows = DEVIATION_VALUES / (1 + schema_batch_width(&m->schema) + m->width);
+    int64_t rows = gp_deviation_rows(schema_batch_width(&m->schema), m->width);
     if (gp->samples > 0 || gp->covariance)
         m->batch_rows = all_rows;
     else if (gp->deviations)
-        m->batch_rows = max64(model_batch_rows(m), min64(DEVIATION_ROWS, rows));
+        m->batch_rows = max64(model_batch_rows(m), rows);
 }
 
 bool gp_describe(model *m, const options *opts) {

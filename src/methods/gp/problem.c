@@ -49,3 +49,19 @@ int64_t gp_largest_group(const struct gp_problem *problem) {
 int64_t gp_basis_count(const struct gp_problem *problem) {
     return problem->settings->mean == MEAN_ESTIMATED ? 1 + problem->trend_count : 0;
 }
+
+static double column_bytes(const struct gp_problem *problem, int64_t columns) {
+    return (double)grid_share(problem->place, problem->rows) * (double)columns * sizeof(double);
+}
+
+double gp_held_bytes(const struct gp_problem *problem) {
+    int64_t observations = problem->targets + problem->patterns;
+    int64_t extras = gp_group_count(problem) + problem->trend_count;
+    return column_bytes(problem, observations + problem->targets + extras);
+}
+
+struct estimate *gp_forecast_expansion(struct forecast *f, const struct gp_problem *problem) {
+    struct estimate *step = forecast_prediction(f, problem->rows);
+    step->bytes -= column_bytes(problem, problem->targets);
+    return step;
+}

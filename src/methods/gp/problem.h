@@ -36,4 +36,10 @@ int64_t gp_largest_group(const struct gp_problem *problem);
 /* The columns of the estimated mean. */
 int64_t gp_basis_count(const struct gp_problem *problem);
 
+/* What a fit holds on a rank throughout: its observations, and the model's columns. */
+double gp_held_bytes(const struct gp_problem *problem);
+
+/* As forecast_prediction() for all the rows, without the coefficients, which are held already. */
+struct estimate *gp_forecast_expansion(struct forecast *f, const struct gp_problem *problem);
+
 #endif

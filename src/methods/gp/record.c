@@ -129,8 +129,8 @@ bool gp_record(const struct gp_fit *f) {
         json_object_set_new(m->settings, gp->posterior->setting, gp->posterior->save(f));
     for (int64_t g = 0; g < gp->group_count; g++)
         noises[g] = gp->groups[g].noise;
-    note(fit->ctx, "noise: %s%s",
-         model_record(m, "noise", noises, gp->separate ? gp->group_count : 1),
+    int64_t noise_count = gp->separate ? gp->group_count : 1;
+    note(fit->ctx, "noise: %s%s", model_record(m, "noise", noises, noise_count),
          fit->rows->noise ? ", plus each row's own" : "");
     record_mean(f);
     if (f->has_likelihood)

@@ -2,6 +2,7 @@
 
 #include "core/memory/memory.h"
 #include "kernel/neighbors/groups.h"
+#include "linalg/factor/cholesky.h"
 #include "methods/gp/gram.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
@@ -100,9 +101,24 @@ struct estimate *gp_forecast_solve(struct forecast *f, const struct gp_problem *
         linear.solver = &cholesky_solver;
     struct estimate *step =
         forecast_add(f, "solve", forecast_linear(f, linear, gp_largest_group(problem)));
-    step->bytes += process_solve_bytes(f->place, problem->rows, gp_basis_count(problem));
+    step->bytes += process_bytes(f->place, problem->rows, gp_basis_count(problem)) +
+                   process_solve_bytes(f->place, problem->rows, gp_basis_count(problem));
     step->work = work_times((double)groups, step->work);
     return step;
+}
+
+double gp_factor_bytes(const struct gp_problem *problem) {
+    struct placement place = problem->place;
+    int64_t n = problem->rows;
+    return dense_factor.estimate(place, n).bytes - cholesky_workspace_bytes(place, n, DOUBLE) +
+           process_bytes(place, n, gp_basis_count(problem));
+}
+
+double gp_kept_factor_bytes(const struct forecast *f, const struct gp_problem *problem,
+                            double beside) {
+    double one = gp_factor_bytes(problem);
+    double all = (double)gp_group_count(problem) * one;
+    return fmax(one, fmin(all, 0.9 * f->room - beside));
 }
 
 const struct process *gp_process(model *m, int64_t group) {

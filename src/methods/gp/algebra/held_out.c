@@ -4,7 +4,11 @@
 #include "methods/gp/algebra/factors.h"
 #include "solve/gp/held_out.h"
 
+#include <math.h>
 #include <string.h>
+
+/* Each end of matrix_select() has a buffer of up to this size. */
+enum { SELECTION_BUFFER_BYTES = 8 << 20 };
 
 /* The coefficients of one more target, the constant. */
 static bool solve_for_constant(const model *m, const struct process *process, double *alpha) {
@@ -83,10 +87,12 @@ struct estimate *gp_forecast_held_out(struct forecast *f, const struct gp_proble
         thirds++;
     if (f->workload->predicted > 0)
         thirds++;
+    int64_t q = gp_basis_count(problem);
+    double block = held_out_bytes(f->place, n, f->workload->largest_fold);
+    double buffers = 2 * fmin(block, SELECTION_BUFFER_BYTES);
     struct estimate step = {
-        .bytes = dense_factor.estimate(f->place, n).bytes +
-                 process_solve_bytes(f->place, n, gp_basis_count(problem)) +
-                 held_out_bytes(f->place, n, f->workload->largest_fold),
+        .bytes = dense_factor.estimate(f->place, n).bytes + process_bytes(f->place, n, q) +
+                 process_solve_bytes(f->place, n, q) + block + buffers,
         .work = work_times((double)gp_group_count(problem), cubic_work(n, thirds / 3))};
     return forecast_add(f, "validate", step);
 }

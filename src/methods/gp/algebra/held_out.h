@@ -9,7 +9,7 @@
 bool gp_hold_out_by_factors(struct gp_fit *f, const struct folds *folds, double *errors,
                             double *variances);
 
-/* The step of that in a plan, for folds. */
+/* The step of that in a plan, for folds. It counts one factor. */
 struct estimate *gp_forecast_held_out(struct forecast *f, const struct gp_problem *problem);
 
 #endif

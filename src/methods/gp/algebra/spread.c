@@ -224,6 +224,17 @@ bool gp_joint_by_factor(model *m, int64_t group, const struct dataset *batch,
 struct estimate gp_spread_estimate(const struct forecast *f, const struct gp_problem *problem,
                                    double room) {
     const struct gp_settings *settings = problem->settings;
-    return spread_estimate(f->place, room, problem->rows, f->workload->predicted,
-                           gp_joint_option(settings) != NULL, settings->samples);
+    const struct workload *w = f->workload;
+    bool joint = gp_joint_option(settings) != NULL;
+    struct estimate estimate =
+        spread_estimate(f->place, room, problem->rows, w->predicted, joint, settings->samples);
+
+    /* A batch's points and their prepared copy; and those of a strip, which every rank has. */
+    int64_t batch = w->predicted;
+    if (!joint)
+        batch = min64(batch, gp_deviation_rows(w->features, w->columns));
+    int64_t strip = min64(batch, spread_strip_width(f->place, problem->rows));
+    estimate.bytes +=
+        (double)(grid_share(f->place, batch) + strip) * (w->point_bytes + w->packed_bytes);
+    return estimate;
 }

@@ -18,7 +18,10 @@ static struct estimate estimate(const struct forecast *f, const struct gp_proble
     const struct gp_settings *settings = problem->settings;
     int64_t targets = problem->targets / gp_search_count(problem);
     int64_t factors = gp_group_count(problem) / gp_search_count(problem);
-    struct estimate one = dense_likelihood_estimate(f->place, gp_searched_rows(problem), targets);
+    int64_t n = gp_searched_rows(problem);
+    int64_t q = gp_basis_count(problem);
+    struct estimate one = dense_likelihood_estimate(f->place, n, targets);
+    one.bytes += process_bytes(f->place, n, q) + process_solve_bytes(f->place, n, q);
     struct estimate all = tuning_estimate(&settings->selection, one);
     if (!settings->selection.tune_steps && gp_scores(settings, problem->kernel)) {
         all.work = work_times(SCORING_EVALUATIONS, one.work);

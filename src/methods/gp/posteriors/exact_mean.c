@@ -13,7 +13,7 @@ static void forecast(struct forecast *f, const struct gp_problem *problem) {
     gp_forecast_conditioning(f, problem);
     gp_forecast_solve(f, problem, GP_ANY_SOLVER);
     gp_forecast_local_held_out(f, problem);
-    struct estimate *predicting = forecast_prediction(f, problem->rows);
+    struct estimate *predicting = gp_forecast_expansion(f, problem);
     if (!problem->settings->mean_only)
         gp_forecast_kriging(f, problem, predicting);
 }

@@ -1,11 +1,10 @@
 /* The exact posterior of any kernel, from a Cholesky factor for each group of targets. */
 #include "core/memory/memory.h"
+#include "linalg/factor/cholesky.h"
 #include "methods/gp/algebra/factors.h"
 #include "methods/gp/algebra/held_out.h"
 #include "methods/gp/algebra/spread.h"
 #include "methods/gp/posteriors/posterior.h"
-
-#include <math.h>
 
 static bool serves(const struct gp_problem *problem) {
     (void)problem;
@@ -35,20 +34,20 @@ static bool find_variances(model *m, const struct dataset *batch, double *varian
 }
 
 static void forecast(struct forecast *f, const struct gp_problem *problem) {
-    double groups = (double)gp_group_count(problem);
-    double room = 0.9 * f->room;
+    double one = gp_factor_bytes(problem);
     struct estimate *solving = gp_forecast_solve(f, problem, GP_KEEP_FACTORS);
-    double one = solving->bytes;
-    solving->bytes = fmax(one, fmin(groups * one, room)); /* they stay for as long as they fit */
+    double others = gp_kept_factor_bytes(f, problem, solving->bytes - one) - one;
+    solving->bytes += others;
     if (gp_cross_validates(problem->settings))
-        gp_forecast_held_out(f, problem)->bytes += solving->bytes - one;
-    struct estimate *predicting = forecast_prediction(f, problem->rows);
+        gp_forecast_held_out(f, problem)->bytes += others;
+    struct estimate *predicting = gp_forecast_expansion(f, problem);
     if (f->workload->predicted == 0)
         return;
-    struct estimate spread = gp_spread_estimate(f, problem, room - one);
-    predicting->bytes += fmax(one + spread.bytes, fmin(groups * one + spread.bytes, room));
+    struct estimate spread = gp_spread_estimate(f, problem, 0.9 * f->room - one);
+    predicting->bytes += spread.bytes + cholesky_workspace_bytes(f->place, problem->rows, DOUBLE);
+    predicting->bytes += gp_kept_factor_bytes(f, problem, predicting->bytes);
     predicting->spare = spread.spare;
-    predicting->work = work_plus(predicting->work, groups, spread.work);
+    predicting->work = work_plus(predicting->work, (double)gp_group_count(problem), spread.work);
 }
 
 const struct gp_posterior gp_factor_posterior = {.serves = serves,

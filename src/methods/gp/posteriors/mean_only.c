@@ -32,7 +32,7 @@ static bool condition(struct gp_fit *f) {
 static void forecast(struct forecast *f, const struct gp_problem *problem) {
     gp_forecast_solve(f, problem,
                       choose_factoring(problem->settings, f->place, f->room, problem->rows));
-    forecast_prediction(f, problem->rows);
+    gp_forecast_expansion(f, problem);
 }
 
 const struct gp_posterior gp_mean_only_posterior = {

@@ -5,6 +5,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "methods/gp/algebra/factors.h"
 #include "methods/gp/algebra/held_out.h"
 #include "methods/gp/algebra/spectra.h"
 #include "methods/gp/algebra/spread.h"
@@ -209,7 +210,7 @@ static void forecast(struct forecast *f, const struct gp_problem *problem) {
     f->solver = "dense";
     if (settings->selection.has_folds)
         gp_forecast_held_out(f, problem);
-    struct estimate *predicting = forecast_prediction(f, problem->rows);
+    struct estimate *predicting = gp_forecast_expansion(f, problem);
     if (settings->mean_only || f->workload->predicted == 0)
         return;
     struct estimate spread = gp_spread_estimate(f, problem, f->room);
@@ -220,8 +221,7 @@ static void forecast(struct forecast *f, const struct gp_problem *problem) {
     }
     struct estimate factor = dense_factor.estimate(f->place, problem->rows);
     double targets = (double)problem->targets;
-    predicting->bytes +=
-        fmax(factor.bytes, fmin(targets * factor.bytes, 0.9 * f->room - spread.bytes));
+    predicting->bytes += gp_kept_factor_bytes(f, problem, predicting->bytes);
     predicting->work = work_plus(predicting->work, targets, work_plus(spread.work, 1, factor.work));
 }
 
