@@ -52,13 +52,17 @@ def _set_options(context: Context, handle: c_void_p, options: Options) -> None:
     if _process.threads_are_lost:
         options = {**options, "threads": 1}
     for name, value in options.items():
-        is_flag = isinstance(value, bool | np.bool_)
-        option: str | None = name.rstrip("_").replace("_", "-")
-        if is_flag and not value:
-            option = OPPOSITES.get(name)
-        if option is not None and value is not None:
-            text = None if is_flag else c_text(spell(value))
-            context.check(library.mercer_options_set(handle, c_text(option), text))
+        if value is None:
+            continue
+        option = name.rstrip("_").replace("_", "-")
+        text = None
+        if not isinstance(value, bool | np.bool_):
+            text = c_text(spell(value))
+        elif not value:
+            if name not in OPPOSITES:
+                continue
+            option = OPPOSITES[name]
+        context.check(library.mercer_options_set(handle, c_text(option), text))
 
 
 def _fill_table(context: Context, table: c_void_p, rows: Rows, borrowed: list[Any]) -> None:
@@ -71,9 +75,14 @@ def _fill_table(context: Context, table: c_void_p, rows: Rows, borrowed: list[An
         if not features.has_canonical_format:
             features = features.copy()
             features.sum_duplicates()
-        parts = (features.indptr, np.int64), (features.indices, np.int64), (features.data, float)
-        pointers = [lend(part, dtype, "AC").ctypes.data for part, dtype in parts]
-        context.check(library.mercer_table_set_sparse_features(table, features.shape[1], *pointers))
+        status = library.mercer_table_set_sparse_features(
+            table,
+            features.shape[1],
+            lend(features.indptr, np.int64, "AC").ctypes.data,
+            lend(features.indices, np.int64, "AC").ctypes.data,
+            lend(features.data, float, "AC").ctypes.data,
+        )
+        context.check(status)
     elif features is not None:
         values = strided(lend(features, float))
         context.check(library.mercer_table_set_features(table, features.shape[1], *values))

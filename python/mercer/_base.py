@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from ._arguments import Options, Rows
-from ._context import Listener, check_comm, gather, shared_by_copies, together
+from ._context import Listener, check_comm, first_row, gather, shared_by_copies, together
 from ._kernels import ChosenKernel
 from ._library import Size
 from ._model import Model, StrPath
@@ -43,9 +43,29 @@ def _advise_tuning(message: str) -> str:
     )
 
 
+def _target_names(given: list[Any], count: int) -> list[str]:
+    """A frame's own, if the option "target" can name them all."""
+    if len(given) == count and all(name and str(name).isidentifier() for name in given):
+        return [str(name) for name in given]
+    if count == 1:
+        return ["y"]
+    return [f"y{j + 1}" for j in range(count)]
+
+
 def _is_standardized(metadata: dict[str, Any]) -> bool:
     only_centred = "uncentered_offsets" in metadata["settings"]
     return "deviations" in metadata["schema"] and not only_centred
+
+
+def _input_columns(schema: dict[str, Any]) -> list[int]:
+    """The training table's columns that a prediction takes, from 0. The schema counts from 1."""
+    unused: set[int] = set()
+    for role, columns in schema.get("roles", {}).items():
+        if role not in ("id", "one-hot", "trend"):
+            unused.update(columns)
+    for lookup in schema.get("lookups", []):
+        unused.difference_update(lookup.get("columns", []))
+    return [column for column in range(schema["data"]["columns"]) if column + 1 not in unused]
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -125,7 +145,8 @@ class Estimator(BaseEstimator):
         """scikit-learn refuses an empty y, which a rank may have."""
         if self.comm is None or np.shape(X)[:1] != (0,) or np.shape(y)[:1] != (0,):
             return self._check_arrays(X, y, multi_output=self._multi_output)
-        return self._check_arrays(X), np.asarray(y) if self._multi_output else np.ravel(y)
+        targets = np.asarray(y) if self._multi_output else np.ravel(y)
+        return self._check_arrays(X), targets
 
     def _check_targets(self, y: np.ndarray) -> np.ndarray:
         return np.asarray(y, np.float64)
@@ -145,9 +166,8 @@ class Estimator(BaseEstimator):
             for role, values in roles.items():
                 if values is not None:
                     training.roles[role] = self._check_role(role, values, count)
-        counts = gather(self.comm, count)
-        training.total = sum(counts)
-        first = 0 if self.comm is None else sum(counts[: self.comm.rank])
+        training.total = sum(gather(self.comm, count))
+        first = first_row(self.comm, count)
         training.numbers = np.arange(first, first + count)
         if self.comm is not None:
             self._check_agreement(training)
@@ -179,9 +199,12 @@ class Estimator(BaseEstimator):
                 raise ValueError(f"the ranks differ in {name}; give all of them the same")
 
     def _running_options(self, *sizes: int) -> dict[str, Any]:
-        small = self.threads is None and max(sizes) <= _SMALL
-        memory = f"{self.memory / 1024}K" if isinstance(self.memory, Real) else self.memory
-        return {"memory": memory, "threads": 1 if small else self.threads}
+        options: dict[str, Any] = {"memory": self.memory, "threads": self.threads}
+        if isinstance(self.memory, Real):
+            options["memory"] = f"{self.memory / 1024}K"
+        if self.threads is None and max(sizes) <= _SMALL:
+            options["threads"] = 1
+        return options
 
     def _table_of(self, X: Any) -> Rows:
         """Under the names of the training frame's columns, where they can serve."""
@@ -209,10 +232,8 @@ class Estimator(BaseEstimator):
             options["standardize"] = bool(self.standardize)
         if training.y is not None:
             targets = [training.y] if training.y.ndim == 1 else list(training.y.T)
-            given = training.target_names
-            if len(given) != len(targets) or not all(str(n).isidentifier() and n for n in given):
-                given = ["y"] if len(targets) == 1 else [f"y{j + 1}" for j in range(len(targets))]
-            options["target"] = ",".join(map(add, map(str, given), targets))
+            names = _target_names(training.target_names, len(targets))
+            options["target"] = ",".join(map(add, names, targets))
         for role, column in training.roles.items():
             options[role] = add(role.replace("-", "_"), column)
         further = {name.replace("_", "-"): value for name, value in (self.options or {}).items()}
@@ -298,20 +319,21 @@ class ModelEstimator(Estimator):
 
     def _adopt(self, model: Model, metadata: dict[str, Any]) -> None:
         """Takes a loaded model in place of a fit."""
-        self._model, self._not_saved_because, self.kernel_ = model, "", metadata["kernel"]
+        self._model = model
+        self._not_saved_because = ""
+        self.kernel_ = metadata["kernel"]
         self.report_ = {key: metadata[key] for key in ("command", "kernel")} | metadata["settings"]
         self._read_schema(metadata["schema"])
 
     def _read_schema(self, schema: dict[str, Any]) -> None:
-        roles, data = schema.get("roles", {}), schema["data"]
+        data = schema["data"]
         dated = schema.get("dates", [])
-        self._readings, self._has_dates = {}, bool(dated)
+        self._readings = {}
+        self._has_dates = bool(dated)
         self.n_features_in_ = schema["features"]
         if schema["points"] != "dense" or "libsvm_first_index" in schema:
             return
-        unused = {c for role in roles.keys() - {"id", "one-hot", "trend"} for c in roles[role]}
-        unused -= {c for lookup in schema.get("lookups", []) for c in lookup.get("columns", [])}
-        columns = [c for c in range(data["columns"]) if c + 1 not in unused]
+        columns = _input_columns(schema)
         self.n_features_in_ = len(columns)
         if "names" in data:
             self.feature_names_in_ = np.array([data["names"][c] for c in columns], dtype=object)
@@ -373,10 +395,17 @@ class ModelEstimator(Estimator):
         predicted = self.predict(X)  # type: ignore[attr-defined]
         if self.comm is not None:
             parts = [part for part in gather(self.comm, (y, predicted, weights)) if len(part[1])]
-            y, predicted, weights = (
-                None if own[0] is None else np.concatenate(own) for own in zip(*parts, strict=True)
-            )
+            all_y, all_predicted, all_weights = zip(*parts, strict=True)
+            y = np.concatenate(all_y)
+            predicted = np.concatenate(all_predicted)
+            weights = None if all_weights[0] is None else np.concatenate(all_weights)
         return float(metric(y, predicted, sample_weight=weights))
+
+    def _has_flat_target(self, training: Training | None) -> bool:
+        """Was y a vector? For the command's file, it is if there is one target."""
+        if training:
+            return training.y.ndim == 1
+        return self._model.size(Size.FUNCTIONS) == 1
 
     def _rows_of(self, training: Training | None) -> Any:
         """This rank's training rows, or else its share of the centres."""

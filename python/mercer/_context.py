@@ -15,13 +15,20 @@ from typing import Any, TypeVar
 import numpy as np
 
 from . import _process
-from ._library import LOG_WARNING, LogCallback, ProgressCallback, Status, library
+from ._library import LOG_WARNING, LogCallback, ProgressCallback, Reason, Status, library
 
 T = TypeVar("T")
 _PACKAGE = str(Path(__file__).parent)
 
 # The flags that the command chooses when they are left out, each with the flag that False sets.
 OPPOSITES = {"standardize": "no-standardize", "intercept": "no-intercept", "separate": "shared"}
+
+_EXCEPTIONS: dict[int, type[BaseException]] = {
+    Reason.MEMORY: MemoryError,
+    Reason.FILE: OSError,
+    Reason.TIME_LIMIT: TimeoutError,
+    Reason.STOP_REQUEST: KeyboardInterrupt,
+}
 
 
 class MercerWarning(UserWarning):
@@ -31,6 +38,13 @@ class MercerWarning(UserWarning):
 def gather(comm: Any, value: T) -> list[T]:
     """Every rank's value, in order."""
     return [value] if comm is None else comm.allgather(value)
+
+
+def first_row(comm: Any, count: int) -> int:
+    """Where this rank's `count` rows start among those of all ranks."""
+    if comm is None:
+        return 0
+    return sum(comm.allgather(count)[: comm.rank])
 
 
 def concatenate(comm: Any, rows: np.ndarray) -> np.ndarray:
@@ -46,21 +60,25 @@ def together(comm: Any) -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        comm.allgather(f"{type(error).__name__}: {error}")
+        kind = KeyboardInterrupt if isinstance(error, KeyboardInterrupt) else ValueError
+        comm.allgather((kind, f"{type(error).__name__}: {error}"))
         raise
-    for rank, message in enumerate(comm.allgather(None)):
-        if message is not None:
-            kind = KeyboardInterrupt if message.startswith("KeyboardInterrupt") else ValueError
+    for rank, failure in enumerate(comm.allgather(None)):
+        if failure is not None:
+            kind, message = failure
             raise kind(f"rank {rank} failed with {message}")
 
 
 def warn(message: str) -> None:
     """Blames the first caller outside this package and contextlib."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and (
-        frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals["__name__"] == "contextlib"
-    ):
-        level, frame = level + 1, frame.f_back
+    level = 1
+    frame = sys._getframe()
+    while frame.f_back:
+        is_ours = frame.f_code.co_filename.startswith(_PACKAGE)
+        if not is_ours and frame.f_globals["__name__"] != "contextlib":
+            break
+        level += 1
+        frame = frame.f_back
     warnings.warn(message, MercerWarning, stacklevel=level)
 
 
@@ -68,12 +86,14 @@ class Listener:
     """Takes one call's messages. `names` are the parameters that differ from their options."""
 
     def __init__(self, verbose: bool = False, names: Mapping[str, str] | None = None) -> None:
-        self.verbose, self.names = verbose, names or {}
+        self.verbose = verbose
+        self.names = names or {}
         self.adapt: Callable[[str], str] = str  # suits the command's advice to an estimator
         self.warnings: list[str] = []
         self.holds_warnings = False  # for the caller to give, if it keeps the call's result
         self.raised: list[BaseException] = []
-        self.phase, self.shown = b"", 0.0
+        self.phase = b""
+        self.shown = 0.0  # when progress was last printed
 
     def _parameter_for(self, option: str) -> str:
         for flag, opposite in OPPOSITES.items():
@@ -96,7 +116,8 @@ class Listener:
 
     def progress(self, phase: bytes, fraction: float) -> None:
         if self.verbose and (phase != self.phase or time.monotonic() > self.shown + 1):
-            self.phase, self.shown = phase, time.monotonic()
+            self.phase = phase
+            self.shown = time.monotonic()
             print(f"{phase.decode()}: {fraction:.0%}", file=sys.stderr, flush=True)
 
 
@@ -114,7 +135,8 @@ def _relay(method: Callable[..., None]) -> Callable[..., int]:
     return callback
 
 
-_log, _progress = LogCallback(_relay(Listener.log)), ProgressCallback(_relay(Listener.progress))
+_log = LogCallback(_relay(Listener.log))
+_progress = ProgressCallback(_relay(Listener.progress))
 
 
 class Context:
@@ -123,7 +145,8 @@ class Context:
     def __init__(self, comm: Any) -> None:
         if comm is None:
             _process.let_mpi4py_start_mpi()
-        self.comm, self.handle = comm, c_void_p()
+        self.comm = comm
+        self.handle = c_void_p()
         self.rank: int = 0 if comm is None else comm.rank
         self.ranks: int = 1 if comm is None else comm.size
         with _process.exclusive():
@@ -159,14 +182,14 @@ class Context:
     def check(self, status: int) -> None:
         if status in (Status.OK, Status.NOT_PSD):
             return
+        if status == Status.STOPPED and _listener.raised:
+            raise _listener.raised[0]
         message = _listener.reword(library.mercer_context_message(self.handle))
-        if status == Status.STOPPED:
-            if _listener.raised:
-                raise _listener.raised[0]
-            raise (TimeoutError if "time limit" in message else KeyboardInterrupt)(message)
-        if status == Status.RESOURCE:
-            raise (OSError if message.startswith("cannot") else MemoryError)(message)
-        raise (np.linalg.LinAlgError if status == Status.NUMERICAL else ValueError)(message)
+        if status == Status.NUMERICAL:
+            raise np.linalg.LinAlgError(message)
+        if status in (Status.RESOURCE, Status.STOPPED):
+            raise _EXCEPTIONS[library.mercer_context_reason(self.handle)](message)
+        raise ValueError(message)
 
     def report(self) -> dict[str, Any]:
         return json.loads(library.mercer_context_report(self.handle))
@@ -193,8 +216,9 @@ def _shared_type() -> type:
 
 def shared_by_copies(comm: Any) -> Any:
     """The same communicator, in a form that `copy.deepcopy` hands on."""
-    plain = _is_comm(comm) and not isinstance(comm, _shared_type())
-    return _shared_type()(comm) if plain else comm
+    if not _is_comm(comm) or isinstance(comm, _shared_type()):
+        return comm
+    return _shared_type()(comm)
 
 
 def context_for(comm: Any) -> Context:

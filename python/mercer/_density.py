@@ -58,7 +58,9 @@ class KernelDensity(ModelEstimator):
             self, "bandwidth", "scott", "silverman", cure="use 'scott', 'silverman' or a number"
         )
         features = training.X.shape[1]
-        rows = training.total * (1 if self.bandwidth == "scott" else (features + 2) / 4)
+        rows: float = training.total
+        if self.bandwidth == "silverman":
+            rows *= (features + 2) / 4
         return {"bandwidth": rows ** (-1 / (features + 4))}
 
     def _describe(self, training: Training | None) -> None:

@@ -3,7 +3,6 @@
 import copy
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
@@ -15,16 +14,13 @@ from sklearn.utils import check_array, check_random_state
 
 from ._arguments import spell
 from ._base import ModelEstimator
-from ._context import Listener, concatenate, gather, together, warn
+from ._context import Listener, concatenate, first_row, gather, together, warn
 from ._kernel_objects import KernelObject
 from ._kernels import scale_amplitudes
 from ._library import Size
 from ._supervised import LINEAR, LinearSolver, RegressorScore
 from ._training import Training
 from ._validation import require, seed_from
-
-_MOST_RELEASES = 10
-_LEAST_GAIN = 1e-7  # of the log likelihood; less is rounding
 
 # scikit-learn's default alpha is only a jitter. With no noise beside it, repeated rows leave a
 # Cholesky solve some four digits, there as here. Its answer stands as long as three are left.
@@ -44,8 +40,9 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     """Gaussian-process regression, as `sklearn.gaussian_process.GaussianProcessRegressor`.
 
     kernel : one of scikit-learn's kernel objects, or an expression. The optimiser moves all of an
-        expression's parameters that are not `fixed()`, and gives each term an amplitude if it has
-        none. Where nothing is to be estimated, an amplitude that is left out is 1.
+        expression's parameters that are not `fixed()`, within any `bounded(V, LOW, HIGH)`, and
+        gives each term an amplitude if it has none. Where nothing is to be estimated, an amplitude
+        that is left out is 1.
     noise : with an expression, a noise variance beside `alpha` that the optimiser also moves, or
         "auto" for the command's estimate. Unlike a WhiteKernel, it is not in the deviations.
     mean : "zero", "average", or "constant" for ordinary kriging; by default as `normalize_y` says.
@@ -190,13 +187,14 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
     def _condition(
         self, training: Training, kernel: str, noise: Any, optimize: bool, free_noise: bool
     ) -> list[str]:
-        """`noise` is a variance in the kernel's units, or None to leave it to the library.
+        """`noise` is a variance in the kernel's units; a free one may be None or have bounds.
 
-        Returns the fit's warnings, as a search discards most of its fits."""
+        Returns the fit's warnings, as restarts discard most of their fits."""
         training = copy.copy(training)
         solve = _JITTER_SOLVE if noise == 0 and self._has_scikit_learns_solver() else {}
         if not free_noise and np.ndim(self.alpha) == 0:  # then no column is needed
-            noise, training.roles = noise + float(self.alpha) * self._variance(), {}  # type: ignore[arg-type]
+            noise += float(self.alpha) * self._variance()  # type: ignore[arg-type]
+            training.roles = {}
         elif noise is None:
             training.roles = {}
         mean = self.mean or ("average" if self.normalize_y else "zero")
@@ -222,7 +220,8 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
 
     def _fit_expression(self, training: Training) -> list[str]:
         require(self, "n_restarts_optimizer", 0, cure="an expression has no bounds to start within")
-        optimize, scale = self.optimizer is not None, self._variance()
+        optimize = self.optimizer is not None
+        scale = self._variance()
         estimates = optimize or self.fit_amplitude or self.noise == "auto"
         kernel = scale_amplitudes(self.kernel, scale, estimates)
         self._white = 0.0
@@ -237,102 +236,69 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         return float(np.sum(self.report_["log_marginal_likelihood"]))
 
     def _condition_on(self, training: Training, kernel: KernelObject, optimize: bool) -> list[str]:
-        scale, free_noise = self._variance(), optimize and kernel.noise_is_free
-        return self._condition(
-            training, kernel.expression(scale), kernel.noise * scale, optimize, free_noise
-        )
-
-    def _likelihood_at(self, training: Training, kernel: KernelObject) -> float:
-        try:
-            self._condition_on(training, kernel, optimize=False)
-        except np.linalg.LinAlgError:
-            return -np.inf
-        return self._likelihood()
-
-    def _search(self, training: Training, kernel: KernelObject) -> KernelObject:
-        """An active-set method around the library's search, which knows no bounds: a value that
-        leaves them is held, and is freed again if the likelihood rises towards the inside."""
-        self._climb(training, kernel)
-        if not kernel.on_bounds():
-            return kernel
-        highest = self._likelihood()
-        for _ in range(_MOST_RELEASES):
-            rising = [
-                place
-                for place in kernel.on_bounds()
-                if self._likelihood_at(training, kernel.released([place])) > highest + _LEAST_GAIN
-            ]
-            better = self._climb_from(training, kernel, rising, highest)
-            if better is None:
-                break
-            kernel, highest = better, self._likelihood()
-        self._condition_on(training, kernel, optimize=False)
-        return kernel
-
-    def _climb_from(
-        self, training: Training, kernel: KernelObject, places: list[tuple[int, int]], least: float
-    ) -> KernelObject | None:
-        """Frees those values together, or else one at a time, until that beats `least`."""
-        for freed in [places] * (len(places) > 1) + [[place] for place in places]:
-            trial = kernel.released(freed)
-            with suppress(np.linalg.LinAlgError):
-                self._climb(training, trial)
-                if self._likelihood() > least:
-                    return trial
-        return None
-
-    def _climb(self, training: Training, kernel: KernelObject) -> None:
-        while True:
-            optimize = self.optimizer is not None and kernel.is_free
-            kernel.warnings = self._condition_on(training, kernel, optimize)
-            if not optimize or kernel.take(self.report_, self._variance()):
-                return
-            self._refuse_to_repeat_in_folds("a search that reaches the kernel's bounds")
-
-    def _refuse_to_repeat_in_folds(self, search: str) -> None:
-        """The library's folds would start from what all rows have chosen, and score too well."""
-        if self.folds is not None and not self.tune_once:
-            self._drop_model()
-            raise ValueError(
-                f"`folds` cannot repeat {search} without each fold; use scikit-learn's "
-                "cross_val_score, or accept optimistic scores with tune_once=True"
-            )
+        """With `optimize`, the kernel object then has the values that were found."""
+        scale = self._variance()
+        expression = kernel.expression(scale, optimize)
+        free_noise = kernel.noise_to_estimate(scale) if optimize else None
+        noise = free_noise or kernel.noise * scale
+        warnings = self._condition(training, expression, noise, optimize, free_noise is not None)
+        if optimize:
+            kernel.take(self.report_, scale)
+        return warnings
 
     def _fit_object(self, training: Training) -> list[str]:
         require(self, "noise", None, cure="add a WhiteKernel to a kernel object")
         for name in ("fit_amplitude", "separate"):
             require(self, name, False, cure="it needs an expression, not a kernel object")
-        prior, features = self._prior(), training.X.shape[1]
-        best = KernelObject(prior, features)
-        restarts = self.n_restarts_optimizer if self.optimizer and best.is_free else 0
-        if restarts and not np.isfinite(prior.bounds).all():
-            raise ValueError("n_restarts_optimizer needs finite bounds to draw its starts from")
-        if restarts:
-            self._refuse_to_repeat_in_folds("the restarts of n_restarts_optimizer")
-        best = self._search(training, best)
-        if restarts:
-            generator = np.random.RandomState(seed_from(self.random_state) or 0)
-            starts = generator.uniform(*prior.bounds.T, (restarts, prior.n_dims))
-            best = self._restart(training, best, [prior.clone_with_theta(s) for s in starts])
-        self.kernel_, self._white = best.kernel, best.noise * self._variance()
-        return best.warnings
+        best = KernelObject(self._prior(), training.X.shape[1])
+        optimize = self.optimizer is not None and best.is_free
+        starts = self._draw_starts() if optimize else []
+        warnings = self._condition_on(training, best, optimize)
+        if starts:
+            best, warnings = self._restart(training, best, warnings, starts)
+        self.kernel_ = best.kernel
+        self._white = best.noise * self._variance()
+        return warnings
 
-    def _restart(self, training: Training, best: KernelObject, starts: list[Any]) -> KernelObject:
+    def _draw_starts(self) -> list[Any]:
+        """The kernels that restarts begin from, uniform in the logarithms within the bounds."""
+        if not self.n_restarts_optimizer:
+            return []
+        prior = self._prior()
+        if not np.isfinite(prior.bounds).all():
+            raise ValueError("n_restarts_optimizer needs finite bounds to draw its starts from")
+        # The library's folds would start from what all rows have chosen, and score too well.
+        if self.folds is not None and not self.tune_once:
+            raise ValueError(
+                "`folds` cannot repeat the restarts of n_restarts_optimizer without each fold; use "
+                "scikit-learn's cross_val_score, or accept optimistic scores with tune_once=True"
+            )
+        generator = np.random.RandomState(seed_from(self.random_state) or 0)
+        thetas = generator.uniform(*prior.bounds.T, (self.n_restarts_optimizer, prior.n_dims))
+        return [prior.clone_with_theta(theta) for theta in thetas]
+
+    def _restart(
+        self, training: Training, best: KernelObject, warnings: list[str], starts: list[Any]
+    ) -> tuple[KernelObject, list[str]]:
         """Holds one factor at a time, and so conditions on the best kernel again at the end."""
         highest = self._likelihood()
         for start in starts:
+            kernel = KernelObject(start, training.X.shape[1])
             try:
-                kernel = self._search(training, KernelObject(start, training.X.shape[1]))
+                own_warnings = self._condition_on(training, kernel, optimize=True)
             except np.linalg.LinAlgError:  # a random start may be singular
                 continue
             if self._likelihood() > highest:
-                best, highest = kernel, self._likelihood()
+                highest = self._likelihood()
+                best = kernel
+                warnings = own_warnings
         self._condition_on(training, best, optimize=False)
-        return best
+        return best, warnings
 
     def _read_schema(self, schema: dict[str, Any]) -> None:
         super()._read_schema(schema)
-        self._deviations, self._white = np.ones(self._model.size(Size.FUNCTIONS)), 0.0
+        self._deviations = np.ones(self._model.size(Size.FUNCTIONS))
+        self._white = 0.0
 
     def _rows_in_use(self, training: Training) -> Training | None:
         """With the targets."""
@@ -355,7 +321,7 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             if self.normalize_y:
                 means = sum(gather(self.comm, training.y.sum(axis=0))) / training.total
                 self.y_train_ = (training.y - means) / self._deviations
-        if training.y.ndim == 1 if training else width == 1:
+        if self._has_flat_target(training):
             self.alpha_ = self.alpha_[:, 0]
 
     @property
@@ -369,7 +335,8 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
 
     def _predict_prior(self, X: Any, return_std: bool, return_cov: bool) -> Any:
         X = check_array(X)
-        prior, shape = self._prior(), (self.n_targets or 1,)
+        prior = self._prior()
+        shape = (self.n_targets or 1,)
         mean = self._squeeze(np.zeros((len(X), *shape)))
         if not return_std and not return_cov:
             return mean
@@ -405,19 +372,18 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         rows = self._new_rows(X)
         covariance = self._model.covariance(rows, self._prediction_options(rows), self._listener())
         own = np.arange(rows.count)
-        covariance[own, self._first_of(rows.count) + own] += self._white
+        covariance[own, first_row(self.comm, rows.count) + own] += self._white
         return mean, self._squeeze(covariance[..., None] * units**2)
-
-    def _first_of(self, count: int) -> int:
-        return sum(gather(self.comm, count)[: 0 if self.comm is None else self.comm.rank])
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
         """Joint draws at the rows, along the last axis. Ranks need the same `random_state`."""
         if self.comm is not None and random_state is None:
             raise ValueError("with comm, the ranks need the same random_state; give a number")
         mean, covariance = self.predict(X, return_cov=True)
-        first, count = self._first_of(len(mean)), len(mean)
-        mean, covariance = concatenate(self.comm, mean), concatenate(self.comm, covariance)
+        count = len(mean)
+        first = first_row(self.comm, count)
+        mean = concatenate(self.comm, mean)
+        covariance = concatenate(self.comm, covariance)
         generator = check_random_state(random_state)
         if mean.ndim == 1:
             draws = generator.multivariate_normal(mean, covariance, n_samples).T

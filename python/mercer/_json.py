@@ -50,7 +50,8 @@ def _encode_array(array: np.ndarray) -> dict[str, Any]:
 
 
 def _encode_object(value: Any) -> dict[str, Any]:
-    kind, pandas = type(value), sys.modules.get("pandas")
+    kind = type(value)
+    pandas = sys.modules.get("pandas")
     if kind in _CLASSES.values():
         arguments = {name: getattr(value, name) for name in inspect.signature(kind).parameters}
         return {"object": [kind.__name__, encode(arguments)]}

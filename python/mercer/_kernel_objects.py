@@ -1,8 +1,7 @@
 """The kernel objects of `sklearn.gaussian_process`, as expressions and back."""
 
-import copy
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,10 +10,23 @@ from sklearn.gaussian_process import kernels
 
 from ._arguments import spell
 
-_STEP_INSIDE = 1.05
+# The grammar takes no bound on a length beyond this or its reciprocal. So far out, one is as none.
+_FARTHEST_BOUND = 1e150
 
 _NUMBER = r"\d[\d.]*(?:e[-+]?\d+)?"
 _TERM = re.compile(rf"(?!fixed)\b[a-z]+\((?:[^()]|\([^()]*\))*\)|{_NUMBER}")
+
+
+def _spell_bounded(value: float, lower: float, upper: float) -> str:
+    """As in scikit-learn's search, a start outside the bounds is moved onto them."""
+    value = min(max(value, lower), upper)
+    if lower == upper or value == 0:
+        return f"fixed({spell(value)})"
+    if lower < 1 / _FARTHEST_BOUND:
+        lower = 0
+    if upper > _FARTHEST_BOUND:
+        upper = np.inf
+    return f"bounded({spell(value)},{spell(lower)},{spell(upper)})"
 
 
 @dataclass
@@ -25,10 +37,6 @@ class _Parameter:
     name: str
     key: str
     power: int = 1
-    held: Any = field(init=False)  # for each of its values: does tuning leave it alone?
-
-    def __post_init__(self) -> None:
-        self.held = np.full(self.values.size, self._specification.fixed)
 
     @property
     def _specification(self) -> Any:
@@ -38,40 +46,38 @@ class _Parameter:
     def values(self) -> np.ndarray:
         return np.array(getattr(self.kernel, self.name), float, ndmin=1)
 
-    def _set(self, values: np.ndarray) -> None:
+    @property
+    def is_free(self) -> bool:
+        if self._specification.fixed:
+            return False
+        lower, upper = self._specification.bounds.T
+        return bool((lower < upper).any())
+
+    def spell(self, optimize: bool, scale: float = 1) -> str:
+        values = scale * self.values**self.power
+        if self._specification.fixed:
+            texts = [f"fixed({spell(value)})" for value in values]
+        elif optimize:
+            bounds = scale * np.asarray(self._specification.bounds, float) ** self.power
+            texts = [_spell_bounded(v, *own) for v, own in zip(values, bounds, strict=True)]
+        else:
+            texts = [spell(value) for value in values]
+        if len(texts) == 1:
+            return texts[0]
+        return f"[{','.join(texts)}]"
+
+    def take(self, found: np.ndarray) -> None:
+        if self._specification.fixed:
+            return
+        # Undoing a power or a scale may round past a bound.
+        values = np.clip(found ** (1 / self.power), *self._specification.bounds.T)
         setattr(self.kernel, self.name, values if len(values) > 1 else float(values[0]))
 
-    def spell(self) -> str:
-        texts = [spell(value**self.power) for value in self.values]
-        texts = [f"fixed({t})" if held else t for t, held in zip(texts, self.held, strict=True)]
-        return texts[0] if len(texts) == 1 else f"[{','.join(texts)}]"
-
-    def take(self, found: np.ndarray) -> bool:
-        """Holds the values that lie outside their bounds on them; False if there are any."""
-        if self.held.all():
-            return True
-        found = np.where(self.held, self.values, found ** (1 / self.power))
-        bounded = np.clip(found, *self._specification.bounds.T)
-        self._set(bounded)
-        outside = ~self.held & (bounded != found)
-        self.held |= outside
-        return not outside.any()
-
-    def on_bounds(self) -> list[int]:
-        """The values that a search has left held."""
-        return [] if self._specification.fixed else np.flatnonzero(self.held).tolist()
-
-    def release(self, index: int) -> None:
-        """Frees a value, a step inside its bound."""
-        lower, upper = self._specification.bounds[index]
-        values = self.values
-        values[index] *= _STEP_INSIDE if values[index] == lower else 1 / _STEP_INSIDE
-        self._set(np.clip(values, *self._specification.bounds.T))
-        self.held[index] = lower == upper
-
-    def take_from(self, term: str) -> bool:
-        text = re.search(rf"\b{self.key}=(\[[^]]*]|[^,]*)", term) if self.key else None
-        return self.take(np.array(re.findall(_NUMBER, text[1] if text else term), float))
+    def take_from(self, term: str) -> None:
+        """The term is a number alone if there is no `key`."""
+        argument = re.search(rf"\b{self.key}=(\[[^]]*]|[^,]*)", term) if self.key else None
+        text = argument[1] if argument else term
+        self.take(np.array(re.findall(_NUMBER, text), float))
 
 
 def _refuse(kernel: Any, why: str) -> ValueError:
@@ -82,10 +88,10 @@ class KernelObject:
     """A copy of a kernel object, which tuning then changes. A WhiteKernel becomes the noise."""
 
     def __init__(self, kernel: Any, features: int) -> None:
-        self.kernel, self._features = clone(kernel), features
+        self.kernel = clone(kernel)
+        self._features = features
         self._terms: list[list[_Parameter]] = []  # in the order of the expression
         self._noise: _Parameter | None = None
-        self.warnings: list[str] = []  # of the fit that found its values
         self._template = self._translate(self.kernel, summand=True)
         if not self._template:
             raise _refuse(kernel, "it is noise alone")
@@ -95,7 +101,8 @@ class KernelObject:
         kind = type(kernel)
         if kind is kernels.Sum:
             parts = [self._translate(part, summand) for part in (kernel.k1, kernel.k2)]
-            return "+".join(filter(None, parts)) if summand else f"({'+'.join(parts)})"
+            whole = "+".join(part for part in parts if part)
+            return whole if summand else f"({whole})"
         if kind is kernels.Product:
             return "*".join(self._translate(part, False) for part in (kernel.k1, kernel.k2))
         if kind is kernels.WhiteKernel:
@@ -110,9 +117,12 @@ class KernelObject:
         return template
 
     def _family(self, kernel: Any) -> tuple[Any, ...]:
-        kind, degree = type(kernel), 1
-        if kind is kernels.Exponentiation and type(kernel.kernel) is kernels.DotProduct:
-            kind, degree, kernel = kernels.DotProduct, kernel.exponent, kernel.kernel
+        """A term's template, and then its parameters."""
+        degree = 1
+        if type(kernel) is kernels.Exponentiation and type(kernel.kernel) is kernels.DotProduct:
+            degree = kernel.exponent
+            kernel = kernel.kernel
+        kind = type(kernel)
         if kind is kernels.DotProduct:
             template = f"poly(degree={degree},gamma=fixed(1),coef0={{}})"
             return template, _Parameter(kernel, "sigma_0", "coef0", power=2)
@@ -139,46 +149,32 @@ class KernelObject:
     def _parameters(self) -> list[_Parameter]:
         return [parameter for term in self._terms for parameter in term]
 
-    def _with_noise(self) -> list[_Parameter]:
-        return self._parameters() + ([self._noise] if self._noise else [])
-
-    def on_bounds(self) -> list[tuple[int, int]]:
-        """The places of the values that a search has left held on a bound."""
-        return [(k, i) for k, p in enumerate(self._with_noise()) for i in p.on_bounds()]
-
-    def released(self, places: list[tuple[int, int]]) -> "KernelObject":
-        """A copy in which those values are free again."""
-        other = copy.deepcopy(self)
-        for k, index in places:
-            other._with_noise()[k].release(index)
-        return other
-
     @property
     def noise(self) -> float:
         return float(self._noise.values[0]) if self._noise else 0.0
 
     @property
-    def noise_is_free(self) -> bool:
-        return bool(self._noise and not self._noise.held.all())
-
-    @property
     def is_free(self) -> bool:
-        return self.noise_is_free or not all(p.held.all() for p in self._parameters())
+        if self._noise and self._noise.is_free:
+            return True
+        return any(parameter.is_free for parameter in self._parameters())
 
-    def expression(self, scale: float) -> str:
+    def expression(self, scale: float, optimize: bool) -> str:
         """The fixed factor also keeps tuning from adding an amplitude of its own."""
-        whole = self._template.format(*(parameter.spell() for parameter in self._parameters()))
+        whole = self._template.format(*(p.spell(optimize) for p in self._parameters()))
         return f"fixed({spell(scale)})*({whole})"
 
-    def take(self, report: dict[str, Any], scale: float) -> bool:
-        """Takes a search's result. False if that left some bounds, on which those values are now
-        held: the others must then be searched again."""
+    def noise_to_estimate(self, scale: float) -> str | None:
+        """With its bounds; None if a search leaves the noise alone."""
+        if not self._noise or not self._noise.is_free:
+            return None
+        return self._noise.spell(optimize=True, scale=scale)
+
+    def take(self, report: dict[str, Any], scale: float) -> None:
+        """Takes a search's result."""
         terms = _TERM.findall(report["kernel"])[1:]
-        within = [
-            parameter.take_from(term)
-            for term, parameters in zip(terms, self._terms, strict=True)
-            for parameter in parameters
-        ]
-        if self._noise:
-            within.append(self._noise.take(np.array([report["noise"] / scale])))
-        return all(within)
+        for term, parameters in zip(terms, self._terms, strict=True):
+            for parameter in parameters:
+                parameter.take_from(term)
+        if self._noise and self._noise.is_free:
+            self._noise.take(np.array([report["noise"] / scale]))

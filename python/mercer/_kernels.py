@@ -23,8 +23,8 @@ _FAMILIES = {
 _WITHOUT_PARAMETERS = ("linear", "cosine", "precomputed")
 
 # In an expression: a factor that is a number, and a term of a sum that does not start with one.
-_AMPLITUDE = re.compile(r"(^|\*|(?<![\d.]e)\+)[\s(]*(fixed\b|[\d.])", re.IGNORECASE)
-_BARE_TERM = re.compile(r"(^|\+)[\s(]*(?!fixed\b)[a-z]", re.IGNORECASE)
+_AMPLITUDE = re.compile(r"(^|\*|(?<![\d.]e)\+)[\s(]*(fixed\b|bounded\b|[\d.])", re.IGNORECASE)
+_BARE_TERM = re.compile(r"(^|\+)[\s(]*(?!fixed\b|bounded\b)[a-z]", re.IGNORECASE)
 
 # One character, unless it belongs to a quoted path or to the start of an exponent.
 _TOKEN = re.compile(r'"[^"]*"|[\d.]e\+|.', re.IGNORECASE | re.DOTALL)
@@ -41,6 +41,15 @@ def default_gamma(kernel: Any, gamma: Any, features: int) -> Any:
     return 1 if kernel == "chi2" else 1 / features
 
 
+def _refuse_named_parameters(estimator: Any, kernel: str) -> None:
+    for name in ("gamma", "degree", "coef0"):
+        if getattr(estimator, name) != estimator.__dataclass_fields__[name].default:
+            raise ValueError(
+                f"{name} belongs to scikit-learn's names for kernels, and {kernel!r} is an "
+                "expression; write its parameters into it, as in 'matern(nu=2.5,l=2)'"
+            )
+
+
 def expression(estimator: Any, kernel: Any, gamma: Any) -> str:
     """Any text that is not one of scikit-learn's names is an expression already.
 
@@ -51,22 +60,20 @@ def expression(estimator: Any, kernel: Any, gamma: Any) -> str:
             "'matern(nu=2.5)', or its matrix with kernel='precomputed'"
         )
     if kernel not in _FAMILIES:
-        for name in () if kernel in _WITHOUT_PARAMETERS else ("gamma", "degree", "coef0"):
-            if getattr(estimator, name) != estimator.__dataclass_fields__[name].default:
-                raise ValueError(
-                    f"{name} belongs to scikit-learn's names for kernels, and {kernel!r} is an "
-                    "expression; write its parameters into it, as in 'matern(nu=2.5,l=2)'"
-                )
+        if kernel not in _WITHOUT_PARAMETERS:
+            _refuse_named_parameters(estimator, kernel)
         return kernel
     family, names = _FAMILIES[kernel]
     values = {"degree": estimator.degree, "gamma": gamma, "coef0": estimator.coef0}
     written = [name for name in names if name != "gamma" or gamma is not None]
-    return f"{family}({','.join(f'{name}={spell(values[name])}' for name in written)})"
+    arguments = ",".join(f"{name}={spell(values[name])}" for name in written)
+    return f"{family}({arguments})"
 
 
 def _terms_of(kernel: str) -> list[str]:
     """The terms of an expression's outermost sum."""
-    terms, depth = [""], 0
+    terms = [""]
+    depth = 0
     for token in _TOKEN.findall(kernel):
         if token == "(":
             depth += 1

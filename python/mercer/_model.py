@@ -19,7 +19,8 @@ StrPath = str | os.PathLike[str]
 
 class Model:
     def __init__(self, context: Context) -> None:
-        self.context, self.handle = context, c_void_p()
+        self.context = context
+        self.handle = c_void_p()
         self.options: Options | None = None  # those that it was last told to predict with
         _process.destroy_with(self, library.mercer_model_destroy, self.handle, context)
 
@@ -102,11 +103,11 @@ class Model:
 
     def predict(self, rows: Rows, options: Options, listener: Listener) -> np.ndarray:
         """The command's output columns."""
-        return self._apply(
-            library.mercer_model_predict,
-            lambda: library.mercer_model_output_count(self.handle),
-            *(rows, options, listener),
-        )
+
+        def width() -> int:  # the options may change it
+            return library.mercer_model_output_count(self.handle)
+
+        return self._apply(library.mercer_model_predict, width, rows, options, listener)
 
     def decisions(self, rows: Rows, options: Options, listener: Listener) -> np.ndarray:
         width = self.size(Size.DECISIONS)
@@ -153,9 +154,12 @@ class Model:
             centers = np.empty(shape)
             self._read(library.mercer_model_centers, *strided(centers))
             return centers
-        parts = np.empty(shape[0] + 1, np.int64), np.empty(entries, np.int64), np.empty(entries)
-        self._read(library.mercer_model_sparse_centers, *(part.ctypes.data for part in parts))
-        return sparse.csr_matrix(parts[::-1], shape=shape)
+        starts = np.empty(shape[0] + 1, np.int64)
+        indices = np.empty(entries, np.int64)
+        values = np.empty(entries)
+        addresses = starts.ctypes.data, indices.ctypes.data, values.ctypes.data
+        self._read(library.mercer_model_sparse_centers, *addresses)
+        return sparse.csr_matrix((values, indices, starts), shape=shape)
 
     def coefficients(self) -> np.ndarray:
         values = np.empty((self.size(Size.OWN_CENTERS), self.size(Size.FUNCTIONS)))

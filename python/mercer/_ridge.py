@@ -96,13 +96,16 @@ class KernelRidgeCV(ChosenKernel, _Ridge, Regressor):
     def _folds_of_rows(self, training: Training) -> np.ndarray:
         require(self, "comm", None, cure="with `cv`; give `folds`, or `groups` to fit")
         groups = training.roles.get("fold-column")
-        folds, times = np.zeros((2, training.total))
-        for fold, (fitted, held) in enumerate(
-            check_cv(self.cv).split(training.X, training.y, groups)
-        ):
+        splits = check_cv(self.cv).split(training.X, training.y, groups)
+        folds = np.zeros(training.total)
+        times_held = np.zeros(training.total, int)
+        fits_the_rest = True
+        for fold, (fitted, held) in enumerate(splits):
             folds[held] = fold
-            times[held] += 1 if len(fitted) + len(held) == training.total else np.nan
-        if (times != 1).any():
+            times_held[held] += 1
+            if len(held) > 0 and len(fitted) + len(held) != training.total:
+                fits_the_rest = False
+        if not fits_the_rest or (times_held != 1).any():
             raise ValueError(
                 "this cv is not supported by mercer: it must hold out each row once and fit all "
                 "the others; use GridSearchCV on KernelRidge"
@@ -114,12 +117,14 @@ class KernelRidgeCV(ChosenKernel, _Ridge, Regressor):
             raise ValueError(f"nothing can be held out of {training.total} sample")
         if self.cv is not None:
             training.roles["fold-column"] = self._folds_of_rows(training)
-        # A list is always cross-validated, and a single value is not.
-        alphas = self.alphas if isinstance(self.alphas, str) else np.ravel(self.alphas)
-        single = not isinstance(alphas, str) and len(alphas) == 1
+        alphas = self.alphas
+        if not isinstance(alphas, str) and np.size(alphas) == 1:
+            alphas = np.repeat(alphas, 2)  # the library cross-validates a list, but no single value
+        elif not isinstance(alphas, str):
+            alphas = np.ravel(alphas)
         return {
             "kernel": self._kernel_expression(training.X),
-            "lambda": np.repeat(alphas, 2) if single else alphas,
+            "lambda": alphas,
             "split": "rows",  # as scikit-learn does, though some rows be identical
         }
 

@@ -47,6 +47,10 @@ def _encode_each(values: Mapping[str, Any]) -> dict[str, Any]:
     return encoded
 
 
+def _decode_each(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: decode(value) for name, value in values.items()}
+
+
 def _join_row_parameters(estimator: Any, parameters: dict[str, Any]) -> dict[str, Any]:
     """Collective. An array with an entry for each of a rank's rows becomes one for all rows."""
     joined = dict(parameters)
@@ -71,7 +75,8 @@ def _share_row_parameters(kind: Any, model: Model, parameters: dict[str, Any]) -
 
 def attachment_of(estimator: Any) -> str:
     """Collective. Raises a ValueError for an estimator that would not come back as it is."""
-    kind, model = type(estimator), estimator._model
+    kind = type(estimator)
+    model = estimator._model
     training = getattr(estimator, "_training", None)
     if kind.__module__ != "mercer":
         raise ValueError(
@@ -109,12 +114,10 @@ def restore(kinds: Mapping[str, Any], model: Model, state: dict[str, Any]) -> An
     """Collective. `kinds` are the classes that the state may name."""
     try:
         kind = kinds[state["class"]]
-        parameters, earlier, attributes, training = (
-            {name: decode(value) for name, value in state[part].items()}
-            for part in ("parameters", "fitted_with", "attributes", "training")
-        )
-        parameters = _share_row_parameters(kind, model, parameters)
-        earlier = _share_row_parameters(kind, model, earlier)
+        parameters = _share_row_parameters(kind, model, _decode_each(state["parameters"]))
+        earlier = _share_row_parameters(kind, model, _decode_each(state["fitted_with"]))
+        attributes = _decode_each(state["attributes"])
+        training = _decode_each(state["training"])
         estimator = kind(comm=model.context.comm, **parameters | earlier)
     except (KeyError, TypeError) as error:
         raise ValueError(

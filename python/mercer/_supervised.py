@@ -14,7 +14,6 @@ from sklearn.utils.multiclass import check_classification_targets
 from ._arguments import Options
 from ._base import ModelEstimator
 from ._context import gather
-from ._library import Size
 from ._training import Training
 
 S = TypeVar("S", bound="Supervised")
@@ -92,7 +91,7 @@ class RegressorScore(RegressorMixin):
 
 class Regressor(RegressorScore, Supervised):
     def _describe(self, training: Training | None) -> None:
-        self._flat = training.y.ndim == 1 if training else self._model.size(Size.FUNCTIONS) == 1
+        self._flat = self._has_flat_target(training)
         self.X_fit_ = self._rows_of(training)
         self.dual_coef_ = self._per_target(self._row_coefficients(training))
         self.intercept_ = self._per_target(self._model.offsets())
@@ -151,15 +150,13 @@ class Classifier(ClassifierMixin, Supervised):
         spelt = self._spell_classes(classes.tolist())
         texts = spelt or [str(index) for index in range(len(classes))]
         indices = np.searchsorted(classes, training.y) if len(training.y) else np.empty(0, int)
-        training.y = np.array(texts, dtype=object)[indices]
-        if all(text.lstrip("-").isdigit() for text in texts):
-            training.y = np.array(texts, dtype=float)[indices]
-        own = self._own_options(training) | self._class_options(
-            dict(zip(classes.tolist(), texts, strict=True))
-        )
+        are_numbers = all(text.lstrip("-").isdigit() for text in texts)
+        training.y = np.array(texts, dtype=float if are_numbers else object)[indices]
+        labels = dict(zip(classes.tolist(), texts, strict=True))
+        own = self._own_options(training) | self._class_options(labels)
         self._fit_model(training, own, self._listener())
         kept = self._model.class_labels()
-        if training.y.dtype == float:
+        if are_numbers:
             kept = [str(int(float(text))) for text in kept]
         self.classes_ = classes[np.isin(texts, kept)]  # a class may have had no weight
         if not spelt:

@@ -39,8 +39,12 @@ class _Machine(ModelEstimator):
         if not isinstance(self.gamma, str) or not takes_gamma(self.kernel):
             return default_gamma(self.kernel, self.gamma, X.shape[1])
         require(self, "gamma", "scale", "auto", cure="use 'scale', 'auto' or a number")
-        spread = variance(self.comm, X) if self.gamma == "scale" and not self.standardize else 1
-        return 1 / (X.shape[1] * spread) if spread != 0 else 1.0
+        if self.gamma == "auto" or self.standardize:
+            return 1 / X.shape[1]
+        spread = variance(self.comm, X)
+        if spread == 0:
+            return 1.0
+        return 1 / (X.shape[1] * spread)
 
     def _own_options(self, training: Training) -> Options:
         kernel = expression(self, self.kernel, self._gamma_for(training.X))
@@ -130,7 +134,8 @@ class SVC(_Machine, Classifier):
         return {"class-weight": ",".join(items) or None}
 
     def _describe(self, training: Training | None) -> None:
-        classes, count = self._model.center_classes(), len(self.classes_)
+        classes = self._model.center_classes()
+        count = len(self.classes_)
         self._describe_support(training, np.argsort(classes, kind="stable"))
         self.n_support_ = np.bincount(classes, minlength=count).astype(np.int32)
         self.class_weight_ = np.array(self.report_.get("class_weights", np.ones(count)))
@@ -155,7 +160,8 @@ class SVC(_Machine, Classifier):
         """Positive for the second of two classes. With more, "ovo" has a column for each pair,
         positive for its first class, and "ovr" one for each class: its votes, and up to a third
         more or less by its margins."""
-        decisions, count = self._decisions(X), len(self.classes_)
+        decisions = self._decisions(X)
+        count = len(self.classes_)
         if count == 2:
             return decisions[:, 0]
         if self.decision_function_shape == "ovo":
@@ -174,7 +180,8 @@ class SVC(_Machine, Classifier):
             require(self, "decision_function_shape", "ovr", cure="break_ties needs 'ovr'")
             decisions = self.decision_function(X)
             if decisions.ndim == 2:
-                return self._classes_at(decisions.argmax(axis=1) + 0 * decisions[:, 0])
+                is_missing = np.isnan(decisions[:, 0])
+                return self._classes_at(np.where(is_missing, np.nan, decisions.argmax(axis=1)))
         return super().predict(X)
 
     def _has_probabilities(self) -> bool:

@@ -70,7 +70,9 @@ def _center_blocks(
     There are none if the centres have other columns, as under `one_hot`."""
     if model.size(Size.FEATURES) != like.shape[1]:
         return
-    own, comm, first = model.own_centers(), model.context.comm, 0
+    own = model.own_centers()
+    comm = model.context.comm
+    first = 0
     for rank in range(model.context.ranks):
         block = own if model.context.ranks == 1 else comm.bcast(own, root=rank)
         yield centers[first : first + block.shape[0]], _in_form_of(like, block)
@@ -96,7 +98,8 @@ def _other_rows(training: Training, model: Model) -> tuple[np.ndarray, Any]:
     for numbers, block in _center_blocks(model, training.centers, training.X):
         held, places = _find(numbers, training.numbers)
         differs[places] = ~_rows_agree(training.X[places], block[np.flatnonzero(held)])
-    comm, places = model.context.comm, np.flatnonzero(differs)
+    comm = model.context.comm
+    places = np.flatnonzero(differs)
     return concatenate(comm, training.numbers[places]), _stack(gather(comm, training.X[places]))
 
 
@@ -136,7 +139,8 @@ def unpack(packed: dict[str, Any], model: Model) -> Training:
         return training
     other_numbers, other_rows = packed["other_rows"]
     own = np.flatnonzero(np.isin(other_numbers, training.numbers))
-    found, blocks = [other_numbers[own]], [other_rows[own]]
+    found = [other_numbers[own]]
+    blocks = [other_rows[own]]
     lacking = np.setdiff1d(training.numbers, other_numbers)
     for numbers, block in _center_blocks(model, training.centers, other_rows):
         own = np.flatnonzero(np.isin(numbers, lacking))

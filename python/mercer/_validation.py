@@ -51,9 +51,8 @@ def cells(column: Any, dated: bool, levels: list[str]) -> np.ndarray:
         isinstance(value, bool | np.bool_) for value in column.dropna()
     )
     if truths and spelt.keys() & {"true", "false"}:
-        column = column.astype(object).map(
-            {v: spelt.get(str(v).lower(), str(v)) for v in (False, True)}
-        )
+        words = {False: spelt.get("false", "False"), True: spelt.get("true", "True")}
+        column = column.astype(object).map(words)
     elif truths:
         return np.where(column.isna(), np.nan, column.to_numpy(object)).astype(float)
     return np.where(column.isna(), "", column.to_numpy(object))
@@ -61,8 +60,10 @@ def cells(column: Any, dated: bool, levels: list[str]) -> np.ndarray:
 
 def seed_from(random_state: Any) -> int | None:
     """None leaves the library's seed of 0, so that ranks agree and runs repeat."""
-    if random_state is None or isinstance(random_state, numbers.Integral):
-        return None if random_state is None else int(random_state)
+    if random_state is None:
+        return None
+    if isinstance(random_state, numbers.Integral):
+        return int(random_state)
     return int(check_random_state(random_state).randint(2**31))
 
 

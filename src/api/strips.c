@@ -1,3 +1,4 @@
+/* pilaenv() is the tuning routine of the PBLAS, which a site or a program may replace. */
 #include "linalg/pblas.h"
 
 /* The PBLAS ask this for the width of their strips. The loader meets this library before the

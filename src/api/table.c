@@ -1,3 +1,4 @@
+/* The public calls that describe a table in the caller's memory. */
 #include "io/table.h"
 
 #include "io/reader.h"

@@ -73,6 +73,16 @@ static bool describe(const struct request *request, bool speaks) {
     return true;
 }
 
+static mercer_status apply_settings(const struct request *request, mercer_options *options) {
+    for (int i = 0; i < request->setting_count; i++) {
+        const struct setting *setting = &request->settings[i];
+        mercer_status status = mercer_options_set(options, setting->name, setting->value);
+        if (status != MERCER_OK)
+            return status;
+    }
+    return MERCER_OK;
+}
+
 /* Leaves the cause of a failure in `message`. */
 static mercer_status execute(mercer_context *context, const struct request *request,
                              const char **message) {
@@ -85,8 +95,8 @@ static mercer_status execute(mercer_context *context, const struct request *requ
         *message = request->message;
         return request->status;
     }
-    for (int i = 0; status == MERCER_OK && i < request->setting_count; i++)
-        status = mercer_options_set(options, request->settings[i].name, request->settings[i].value);
+    if (status == MERCER_OK)
+        status = apply_settings(request, options);
     if (status == MERCER_OK)
         status = mercer_run(options, request->argument_count, request->arguments);
     *message = mercer_context_message(context);

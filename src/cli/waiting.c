@@ -1,5 +1,6 @@
 #include "waiting.h"
 
+#include <sched.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,7 +22,15 @@ static const char *own_path(void) {
     return (const char *)getauxval(AT_EXECFN); /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* Where threads outnumber the processors, OpenMP shortens the spin itself. */
+static bool has_one_processor(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 && CPU_COUNT(&allowed) == 1;
+}
+
 void waiting_restart(char *const *arguments, char *const *environment) {
+    if (has_one_processor())
+        return;
     size_t count = 0;
     for (; environment[count]; count++)
         if (starts_with(environment[count], "GOMP_SPINCOUNT=") ||

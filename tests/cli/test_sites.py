@@ -49,11 +49,24 @@ def test_openmp_settings(mercer, name, value, threads):
     [({}, 2000), ({"GOMP_SPINCOUNT": "7"}, 7), ({"OMP_WAIT_POLICY": "passive"}, 0)],
 )
 def test_threads_wait_briefly_unless_the_site_says_otherwise(mercer, settings, spins):
+    if len(os.sched_getaffinity(0)) == 1:
+        pytest.skip("on one processor OpenMP shortens the spin itself")
     variables = without("OMP_", "GOMP_") | settings | {"OMP_DISPLAY_ENV": "verbose"}
     shown = subprocess.run([mercer.binary, "--version"], env=variables, capture_output=True).stderr
     if b"GOMP_SPINCOUNT" not in shown:
         pytest.skip("not GCC's OpenMP")
+    assert shown.count(b"GOMP_SPINCOUNT") == 1
     assert f"GOMP_SPINCOUNT = '{spins}'".encode() in shown
+
+
+def test_binding_threads_costs_no_processors_when_the_spin_is_shortened(mercer):
+    def places(**settings):
+        variables = without("OMP_", "GOMP_") | settings
+        variables |= {"OMP_DISPLAY_ENV": "true", "OMP_PLACES": "threads", "OMP_PROC_BIND": "true"}
+        run = subprocess.run([mercer.binary, "--version"], env=variables, capture_output=True)
+        return [line for line in run.stderr.splitlines() if b"OMP_PLACES" in line]
+
+    assert places() == places(OMP_WAIT_POLICY="passive") != []
 
 
 def test_the_choice_of_transport_in_a_site_s_file_stands(mercer):

@@ -371,19 +371,24 @@ def test_the_advice_for_a_kernel_object_names_alpha(data):
         )
 
 
-@pytest.mark.parametrize(
-    "search",
-    [
-        {"kernel": kernels.RBF(50, (40, 60)) + kernels.WhiteKernel()},
-        {"kernel": kernels.RBF() + kernels.WhiteKernel(), "n_restarts_optimizer": 1},
-    ],
-)
 @pytest.mark.filterwarnings("ignore::mercer.MercerWarning")
-def test_folds_do_not_score_a_search_that_they_cannot_repeat(data, search):
-    gp = mercer.GaussianProcessRegressor(folds=3, **search)
+def test_folds_do_not_score_restarts_that_they_cannot_repeat(data):
+    kernel = kernels.RBF() + kernels.WhiteKernel()
+    gp = mercer.GaussianProcessRegressor(kernel, folds=3, n_restarts_optimizer=1)
     with pytest.raises(ValueError, match="tune_once=True"):
         gp.fit(data.X, data.y)
     assert "cv_rmse" in gp.set_params(tune_once=True).fit(data.X, data.y).report_
+
+
+@pytest.mark.filterwarnings("ignore::mercer.MercerWarning")
+def test_folds_repeat_a_search_that_reaches_a_bound(data):
+    kernel = kernels.RBF(50, (40, 60)) + kernels.WhiteKernel()
+    gp = mercer.GaussianProcessRegressor(kernel, folds=3).fit(data.X, data.y)
+    assert gp.kernel_.k1.length_scale == 40
+    assert gp.report_["on_bounds"] == [
+        {"parameter": "l of rbf", "bound": "lower", "value": 40, "term": 1}
+    ]
+    assert "cv_rmse" in gp.report_
 
 
 def test_ridge_leaves_out_single_rows_though_some_are_identical(data):

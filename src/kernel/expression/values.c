@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <string.h>
 
 enum { MAX_DEGREE = 1000 };
 
@@ -152,8 +153,10 @@ bool parse_amplitude(struct scanner *in, struct parameter *amplitude) {
 /* After the opening bracket. */
 static bool parse_length_list(struct scanner *in, struct term *term) {
     int64_t room = 1;
-    for (const char *at = in->at; *at && *at != ']'; at++)
-        room += *at == ',';
+    size_t length = strcspn(in->at, "]");
+    for (size_t i = 0; i < length; i++)
+        if (in->at[i] == ',')
+            room++;
     term->lengths = NEW(in->pool, room, struct parameter);
     if (!term->lengths)
         return false;
