@@ -66,6 +66,7 @@ void mercer_context_destroy(mercer_context *ctx) {
         return;
     ledger_close(ctx);
     json_decref(ctx->report);
+    json_decref(ctx->tuning_report);
     free(ctx->report_text);
     MPI_Comm_free(&ctx->node);
     MPI_Comm_free(&ctx->comm);

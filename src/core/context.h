@@ -87,6 +87,7 @@ struct mercer_context {
     enum phase phase;
     double started, phase_started, seconds[PHASE_COUNT];
     struct json_t *report;
+    struct json_t *tuning_report;  /* takes the figures in PHASE_TUNE, and is never shown */
     char *report_text;             /* the last that the caller asked for */
     struct checkpoint *checkpoint; /* NULL without --checkpoint */
 };
