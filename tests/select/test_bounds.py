@@ -101,7 +101,7 @@ def test_gp_finds_the_bounded_optimum(fit, limits, expected, ranks):
     [
         ([(1, 0.1, 10), (1, 0.5, 2), (0.1, 1e-3, 1)], {"amplitude 2": "lower"}, 3),
         (
-            [(0.2, 0.1, 0.3), (1, 1e-3, 9), (0.5, 0.3, 1)],
+            [(0.2, 0.1, 0.3), (1, 1e-3, 9), (0.8, 0.7, 1)],
             {"amplitude 1": "upper", "the noise": "lower"},
             1,
         ),
