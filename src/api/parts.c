@@ -66,10 +66,10 @@ mercer_status mercer_model_coefficients(const mercer_model *m, double *coefficie
                                         int64_t row_stride, int64_t column_stride) {
     if (!m || !can_fill(m, coefficients, m->layout.count * m->width, __func__))
         return MERCER_ERROR_USAGE;
+    const double *stored = model_saved_values(m);
     for (int64_t j = 0; j < m->width; j++)
         for (int64_t i = 0; i < m->layout.count; i++)
-            coefficients[i * row_stride + j * column_stride] =
-                m->coefficients[i + j * m->layout.count];
+            coefficients[i * row_stride + j * column_stride] = stored[i + j * m->layout.count];
     return MERCER_OK;
 }
 

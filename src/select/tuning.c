@@ -171,11 +171,6 @@ void tuning_remark_on_bounds(const struct tuning *tuning, int64_t count, struct 
                        (long long)found - NAMED_BOUNDS);
 }
 
-void tuning_warn_of_bounds(const struct tuning *tuning, int64_t count) {
-    struct remarks plain = {.ctx = tuning->pool.ctx};
-    tuning_remark_on_bounds(tuning, count, &plain);
-}
-
 struct estimate tuning_estimate(const struct selection *selection, struct estimate evaluation) {
     int64_t steps = GUESSED_EVALUATIONS;
     evaluation.assumes = "50 evaluations";

@@ -39,9 +39,6 @@ bool tuning_search(struct tuning *tuning, struct search search, int64_t steps,
  * and in a note and the report's "on_bounds" if the user wrote it. */
 void tuning_remark_on_bounds(const struct tuning *tuning, int64_t count, struct remarks *remarks);
 
-/* The same in plain warnings. */
-void tuning_warn_of_bounds(const struct tuning *tuning, int64_t count);
-
 /* Of all evaluations, given that of one. */
 struct estimate tuning_estimate(const struct selection *selection, struct estimate evaluation);
 
