@@ -77,8 +77,10 @@ static void unite_records(struct dataset *data) {
         while (end < data->layout.count && data->origin[end] == data->origin[first])
             sum += data->fingerprints[end++].row;
         if (end > first + 1)
-            for (int64_t i = first; i < end; i++)
-                data->fingerprints[i].point = data->fingerprints[i].row = sum;
+            for (int64_t i = first; i < end; i++) {
+                data->fingerprints[i].point = sum;
+                data->fingerprints[i].row = sum;
+            }
         first = end;
     }
 }
@@ -102,8 +104,9 @@ bool copies_take_fingerprints(struct binding *binding, const double *twins, stru
         for (int64_t k = 0; k < schema->lookup_count; k++) {
             const struct lookup *lookup = &schema->lookups[k];
             double code = binding->codes[i + k * count];
-            print.point =
-                add_number(print.point, lookup->path ? lookup->twins[(int64_t)code] : code);
+            if (lookup->path)
+                code = lookup->twins[(int64_t)code];
+            print.point = add_number(print.point, code);
         }
         if (twins)
             print.point = add_number(print.point, twins[data->origin[i]]);
@@ -149,20 +152,25 @@ static bool find_firsts(const struct dataset *data, const bool *among, enum like
     return ok;
 }
 
+/* Replaces each row's value by the sum over the rows with the same entry in `firsts`. */
+static bool sum_over_groups(struct pool *pool, const struct layout *layout, const int64_t *firsts,
+                            double *values) {
+    double *sums = NEW(pool, layout->count, double);
+    struct route route;
+    return agree(pool->ctx) && route_create(pool, layout, layout->count, firsts, &route) &&
+           route_add_back(&route, 1, values, sums) && route_fetch_columns(&route, 1, sums, values);
+}
+
 /* `leaders` comes in as each row's first identical row. */
 static bool widen_to_points(const struct dataset *data, const bool *among, int64_t *leaders) {
     const struct layout *layout = &data->layout;
     struct pool pool = {.ctx = data->pool.ctx};
     double *repeats = NEW(&pool, layout->count, double);
-    double *repeats_at_point = NEW(&pool, layout->count, double);
     bool ok = agree(pool.ctx);
     for (int64_t i = 0; ok && i < layout->count; i++)
         repeats[i] = leaders[i] != layout->first + i;
-    struct route route;
     ok = ok && find_firsts(data, among, SAME_POINT, leaders) &&
-         route_create(&pool, layout, layout->count, leaders, &route) &&
-         route_add_back(&route, 1, repeats, repeats_at_point) &&
-         route_fetch_columns(&route, 1, repeats_at_point, repeats);
+         sum_over_groups(&pool, layout, leaders, repeats);
     for (int64_t i = 0; ok && i < layout->count; i++)
         if (repeats[i] == 0)
             leaders[i] = layout->first + i;
@@ -181,7 +189,9 @@ bool copies_find_leaders(const struct dataset *data, const bool *among, int64_t 
     bool repeated = false;
     for (int64_t i = 0; i < layout->count; i++)
         repeated = repeated || leaders[i] != layout->first + i;
-    return !any_across(data->pool.ctx, repeated) || widen_to_points(data, among, leaders);
+    if (!any_across(data->pool.ctx, repeated))
+        return true;
+    return widen_to_points(data, among, leaders);
 }
 
 /* Counts the rows whose point also has a row of another target. */
@@ -191,14 +201,10 @@ static bool count_sharing_rows(const struct dataset *data, const int64_t *first_
     struct pool pool = {.ctx = data->pool.ctx};
     int64_t *first_at_point = NEW(&pool, layout->count, int64_t);
     double *others = NEW(&pool, layout->count, double);
-    double *others_at_point = NEW(&pool, layout->count, double);
     bool ok = agree(pool.ctx) && find_firsts(data, NULL, SAME_POINT, first_at_point);
     for (int64_t i = 0; ok && i < layout->count; i++)
         others[i] = first_identical[i] != first_at_point[i];
-    struct route route;
-    ok = ok && route_create(&pool, layout, layout->count, first_at_point, &route) &&
-         route_add_back(&route, 1, others, others_at_point) &&
-         route_fetch_columns(&route, 1, others_at_point, others);
+    ok = ok && sum_over_groups(&pool, layout, first_at_point, others);
     int64_t count = 0;
     for (int64_t i = 0; ok && i < layout->count; i++)
         count += others[i] > 0;

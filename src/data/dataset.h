@@ -54,6 +54,11 @@ bool dataset_sample(const struct dataset *from, int64_t count, const char *purpo
 bool dataset_from_points(context *ctx, int64_t count, int64_t width, const double *values,
                          struct dataset *to);
 
+/* Not collective. Is a local row the first of those with its origin, which are adjacent? */
+static inline bool dataset_starts_origin(const struct dataset *data, int64_t row) {
+    return row == 0 || data->origin[row] != data->origin[row - 1];
+}
+
 /* Not collective. Harmless on a zeroed dataset. */
 void dataset_release(struct dataset *data);
 

@@ -4,6 +4,7 @@
 #include "core/memory/memory.h"
 #include "core/random.h"
 #include "core/route.h"
+#include "core/text/text.h"
 
 #include <string.h>
 
@@ -22,16 +23,16 @@ struct id_slot {
 enum { LOOKAHEAD = 16 };
 
 static struct id_key key_of(const char *id) {
-    struct id_key key = {{0, 0}};
+    struct id_key key = {0};
     size_t length = strlen(id);
     if (length < sizeof key) {
         memcpy(&key, id, length);
         return key;
     }
-    key = (struct id_key){{length, ~length}};
+    key = (struct id_key){.words = {length, ~length}};
     for (size_t done = 0; done < length; done += sizeof(int64_t)) {
         int64_t word = 0;
-        memcpy(&word, id + done, length - done < sizeof word ? length - done : sizeof word);
+        memcpy(&word, id + done, (size_t)min64((int64_t)(length - done), sizeof word));
         key.words[0] = random_bits(key.words[0], word);
         key.words[1] = random_bits(key.words[1] + key.words[0], word);
     }
@@ -103,7 +104,7 @@ static void insert(struct id_index *index, const struct delivery *delivery) {
         struct id_slot *slot =
             &index->slots[probe(index, delivery->keys, i, delivery->route.served)];
         if (is_blank(slot->key) && !is_blank(key)) {
-            *slot = (struct id_slot){key, delivery->rows[i]};
+            *slot = (struct id_slot){.key = key, .row = delivery->rows[i]};
             index->distinct++;
         }
         delivery->rows[i] = is_blank(key) ? -1 : slot->row;
@@ -120,10 +121,11 @@ bool id_index_create(struct pool *pool, const struct layout *layout, const char 
     *index = (struct id_index){.ctx = ctx};
     for (int64_t i = 0; i < layout->count; i++)
         firsts[i] = layout->first + i;
-    bool ok = (layout->total < NOTABLE_IDS ||
-               memory_require(ctx, BYTES_PER_ID * (double)layout->count, "matching ids",
-                              "use more nodes, or fewer rows")) &&
-              deliver(&scratch, layout->count, ids, &delivery) &&
+    if (layout->total >= NOTABLE_IDS &&
+        !memory_require(ctx, BYTES_PER_ID * (double)layout->count, "matching ids",
+                        "use more nodes, or fewer rows"))
+        return false;
+    bool ok = deliver(&scratch, layout->count, ids, &delivery) &&
               route_send(&delivery.route, sizeof *firsts, firsts, delivery.rows);
     if (ok) {
         index->capacity = delivery.route.served + delivery.route.served / 2 + 1;
@@ -148,11 +150,39 @@ bool id_index_find(const struct id_index *index, int64_t count, const char *cons
         int64_t at = probe(index, delivery.keys, i, delivery.route.served);
         bool found = !is_blank(index->slots[at].key);
         delivery.rows[i] = found ? index->slots[at].row : -1;
-        own += found && !seen[at];
+        if (found && !seen[at])
+            own++;
         seen[at] = true;
     }
     *distinct = count_across(index->ctx, own);
     ok = ok && route_reply(&delivery.route, sizeof *rows, delivery.rows, rows);
     pool_release(&pool);
     return ok;
+}
+
+bool ids_gather(struct pool *pool, int64_t count, const char *const *ids, const bool *keep,
+                int64_t *total, const char ***all) {
+    context *ctx = pool->ctx;
+    int64_t kept = 0;
+    int64_t size = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (!keep || keep[i]) {
+            kept++;
+            size += (int64_t)strlen(ids[i]) + 1;
+        }
+    *total = count_across(ctx, kept);
+    struct layout bytes;
+    if (!layout_from_count(pool, size, &bytes))
+        return false;
+    char *text = NEW(pool, bytes.total, char);
+    *all = NEW(pool, *total, const char *);
+    if (!agree(ctx))
+        return false;
+    char *next = text + bytes.first;
+    for (int64_t i = 0; i < count; i++)
+        if (!keep || keep[i])
+            next = stpcpy(next, ids[i]) + 1;
+    overlay_across(ctx, text, bytes.total);
+    texts_unpack(text, *total, *all);
+    return true;
 }

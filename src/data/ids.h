@@ -22,4 +22,9 @@ bool id_index_create(struct pool *pool, const struct layout *layout, const char 
 bool id_index_find(const struct id_index *index, int64_t count, const char *const *ids,
                    int64_t *rows, int64_t *distinct);
 
+/* Collective. Gives every rank the texts that all ranks mark in `keep` (NULL for all), in order and
+ * in one buffer. */
+bool ids_gather(struct pool *pool, int64_t count, const char *const *ids, const bool *keep,
+                int64_t *total, const char ***all);
+
 #endif

@@ -1,8 +1,8 @@
 #include "data/levels.h"
 
 #include "core/collective.h"
-#include "core/layout.h"
 #include "core/text/text.h"
+#include "data/ids.h"
 #include "data/names.h"
 
 #include <limits.h>
@@ -44,61 +44,50 @@ static int compare_spellings(const void *left, const void *right) {
     const struct level *a = left;
     const struct level *b = right;
     int order = compare_levels(a, b);
-    return order ? order : (a->label > b->label) - (a->label < b->label);
+    if (order != 0)
+        return order;
+    return (a->label > b->label) - (a->label < b->label);
 }
 
 static struct level level_at(const struct levels *levels, int64_t index) {
-    return (struct level){levels->labels[index], levels->values ? levels->values[index] : NAN};
+    return (struct level){.label = levels->labels[index],
+                          .value = levels->values ? levels->values[index] : NAN};
 }
 
-/* Collective. Every rank's keys, one after another with their NULs. NULL on failure. */
-static char *gather_keys(struct pool *pool, json_t *seen, int64_t *total) {
-    context *ctx = pool->ctx;
-    int64_t bytes = 0;
-    for (void *at = json_object_iter(seen); at; at = json_object_iter_next(seen, at))
-        bytes += (int64_t)strlen(json_object_iter_key(at)) + 1;
-    struct layout layout;
-    if (!layout_from_count(pool, bytes, &layout))
-        return NULL;
-    if (layout.total > INT_MAX) {
-        fail(ctx, MERCER_ERROR_RESOURCE,
-             "a column of categories has over 2 GiB of distinct labels; is it an id?");
-        return NULL;
-    }
-    char *keys = NEW(pool, layout.total, char);
-    int *counts = NEW(pool, ctx->ranks, int);
-    int *offsets = NEW(pool, ctx->ranks, int);
-    if (!agree(ctx))
-        return NULL;
-    char *next = keys + layout.first;
-    for (void *at = json_object_iter(seen); at; at = json_object_iter_next(seen, at))
-        next = stpcpy(next, json_object_iter_key(at)) + 1;
-    for (int rank = 0; rank < ctx->ranks; rank++) {
-        offsets[rank] = narrow(layout.starts[rank]);
-        counts[rank] = narrow(layout.starts[rank + 1] - layout.starts[rank]);
-    }
-    count_traffic(ctx, ctx->comm, (double)layout.total);
-    MPI_Allgatherv(MPI_IN_PLACE, 0, MPI_CHAR, keys, counts, offsets, MPI_CHAR, ctx->comm);
-    *total = layout.total;
-    return keys;
-}
-
-static void keep_distinct(struct pool *pool, struct pool *scratch, const char *keys, int64_t bytes,
-                          bool decimal_comma, struct levels *levels) {
+/* Collective. Every rank's keys, in order. */
+static bool gather_keys(struct pool *pool, json_t *seen, int64_t *total, const char ***all) {
+    const char **keys = NEW(pool, (int64_t)json_object_size(seen), const char *);
+    if (!agree(pool->ctx))
+        return false;
     int64_t count = 0;
-    for (int64_t i = 0; i < bytes; i++)
-        count += !keys[i];
+    int64_t bytes = 0;
+    for (void *at = json_object_iter(seen); at; at = json_object_iter_next(seen, at)) {
+        keys[count] = json_object_iter_key(at);
+        bytes += (int64_t)strlen(keys[count]) + 1;
+        count++;
+    }
+    if (count_across(pool->ctx, bytes) > INT_MAX)
+        return fail(pool->ctx, MERCER_ERROR_RESOURCE,
+                    "a column of categories has over 2 GiB of distinct labels; is it an id?");
+    bool ok = ids_gather(pool, count, keys, NULL, total, all);
+    pool_free(pool, keys);
+    return ok;
+}
+
+/* Reorders `labels`. */
+static void keep_distinct(struct pool *pool, struct pool *scratch, int64_t count,
+                          const char **labels, bool decimal_comma, struct levels *levels) {
     struct level *all = NEW(scratch, count, struct level);
-    const char **labels = NEW(scratch, count, const char *);
-    if (!all || !labels)
+    if (!all)
         return;
     bool numeric = true;
-    for (int64_t i = 0; i < count; i++, keys += strlen(keys) + 1) {
-        all[i].label = keys;
-        numeric = numeric && label_value(keys, decimal_comma, &all[i].value);
+    for (int64_t i = 0; i < count; i++) {
+        all[i].label = labels[i];
+        numeric = numeric && label_value(labels[i], decimal_comma, &all[i].value);
     }
-    for (int64_t i = 0; !numeric && i < count; i++)
-        all[i].value = NAN;
+    if (!numeric)
+        for (int64_t i = 0; i < count; i++)
+            all[i].value = NAN;
     qsort(all, (size_t)count, sizeof *all, compare_spellings);
     int64_t kept = 0;
     for (int64_t i = 0; i < count; i++)
@@ -106,27 +95,31 @@ static void keep_distinct(struct pool *pool, struct pool *scratch, const char *k
             labels[kept] = all[i].label;
             all[kept++] = all[i];
         }
-    *levels = (struct levels){kept, texts_copy(pool, kept, labels),
-                              numeric ? NEW(pool, kept, double) : NULL};
-    for (int64_t i = 0; levels->values && i < kept; i++)
-        levels->values[i] = all[i].value;
+    *levels = (struct levels){.count = kept, .labels = texts_copy(pool, kept, labels)};
+    if (numeric)
+        levels->values = NEW(pool, kept, double);
+    if (levels->values)
+        for (int64_t i = 0; i < kept; i++)
+            levels->values[i] = all[i].value;
 }
 
 bool levels_merge(struct pool *pool, json_t *seen, bool decimal_comma, struct levels *levels) {
     struct pool scratch = {.ctx = pool->ctx};
-    int64_t bytes = 0;
-    const char *keys = gather_keys(&scratch, seen, &bytes);
-    if (keys)
-        keep_distinct(pool, &scratch, keys, bytes, decimal_comma, levels);
+    int64_t count = 0;
+    const char **labels = NULL;
+    if (gather_keys(&scratch, seen, &count, &labels))
+        keep_distinct(pool, &scratch, count, labels, decimal_comma, levels);
     pool_release(&scratch);
     return agree(pool->ctx);
 }
 
 int64_t levels_find(const struct levels *levels, const char *label, bool decimal_comma) {
-    struct level key = {label, NAN};
+    struct level key = {.label = label, .value = NAN};
     if (levels->values && !label_value(label, decimal_comma, &key.value))
         return -1;
-    for (int64_t low = 0, high = levels->count; low < high;) {
+    int64_t low = 0;
+    int64_t high = levels->count;
+    while (low < high) {
         int64_t middle = (low + high) / 2;
         struct level level = level_at(levels, middle);
         int order = compare_levels(&key, &level);
@@ -149,10 +142,13 @@ const char *levels_twin(const struct levels *levels, const char *label) {
 
 bool levels_sorted(const struct levels *levels) {
     for (int64_t i = 0; i < levels->count; i++) {
-        struct level before = level_at(levels, max64(i - 1, 0));
         struct level level = level_at(levels, i);
-        if ((levels->values && isnan(level.value)) ||
-            (i > 0 && compare_levels(&before, &level) >= 0))
+        if (levels->values && isnan(level.value))
+            return false;
+        if (i == 0)
+            continue;
+        struct level before = level_at(levels, i - 1);
+        if (compare_levels(&before, &level) >= 0)
             return false;
     }
     return true;

@@ -1,6 +1,8 @@
+/* One pass over a kernel matrix, tile by tile. It must be finite and symmetric, and a kernel also
+ * has K(i, i) >= 0 and |K(i, j)| <= sqrt(K(i, i) K(j, j)): its 1 x 1 and 2 x 2 minors are not
+ * negative. */
 #include "data/matrix_check.h"
 
-#include "checkpoint/store.h"
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/text/text.h"
@@ -9,14 +11,14 @@
 
 enum { TILE = 1024, PATCH = 16, SAMPLE = 128 };
 
-/* A kernel has |K(i, j)| <= sqrt(K(i, i) K(j, j)). A relationship matrix divides each entry by its
- * own count of markers, so that twins and duplicates pass that bound by a few percent. */
+/* A relationship matrix divides each entry by its own count of markers, so that twins and
+ * duplicates pass the bound on an entry by a few percent. */
 static const double BOUND_MARGIN = 1.1;
 
 /* What a file with few digits may have lost, as a share of the largest entry on the diagonal. */
 static const double ROUNDING = 1e-4;
 
-static bool refuse_unreadable(context *ctx, const char *name) {
+bool matrix_refuse_unreadable(context *ctx, const char *name) {
     return fail(ctx, MERCER_ERROR_INPUT, "cannot read all of %s; is it truncated or damaged?",
                 name);
 }
@@ -70,8 +72,7 @@ static void bound_tile(struct symmetry_scan *scan, int64_t top, int64_t rows, in
     }
 }
 
-/* Rows are one point where their squared distance K(i, i) + K(j, j) - 2 K(i, j) is only rounding.
- */
+/* Rows are one point if their squared distance K(i, i) + K(j, j) - 2 K(i, j) is only rounding. */
 static void find_twins(struct symmetry_scan *scan, int64_t top, int64_t rows, int64_t left,
                        int64_t columns) {
     double rounding = fmax(1e-13, 2 * matrix_file_roundoff(scan->matrix));
@@ -99,12 +100,16 @@ static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
     int64_t rows = min64(TILE, scan->size - top);
     int64_t columns = min64(TILE, scan->size - left);
     const int64_t *indices = scan->indices;
-    const double *mirror = top == left ? scan->tile : scan->mirror;
+    const double *mirror = scan->tile;
     if (!matrix_file_read(scan->matrix, rows, indices + top, columns, indices + left, scan->tile,
-                          rows) ||
-        (top != left && !matrix_file_read(scan->matrix, columns, indices + left, rows,
-                                          indices + top, scan->mirror, columns)))
+                          rows))
         return false;
+    if (top != left) {
+        mirror = scan->mirror;
+        if (!matrix_file_read(scan->matrix, columns, indices + left, rows, indices + top,
+                              scan->mirror, columns))
+            return false;
+    }
     double largest = scan->largest;
     for (int64_t patch = 0; patch < rows; patch += PATCH)
         for (int64_t j = 0; j < columns; j++)
@@ -127,7 +132,9 @@ static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan) {
     int64_t turn = 0;
     for (int64_t top = 0; top < scan->size; top += TILE)
         for (int64_t left = 0; left <= top; left += TILE) {
-            if (turn++ % ctx->ranks != ctx->rank)
+            bool own = turn % ctx->ranks == ctx->rank;
+            turn++;
+            if (!own)
                 continue;
             if (!scan_tile(scan, top, left))
                 return false;
@@ -139,15 +146,18 @@ static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan) {
 /* Takes the diagonal from a band of rows and, for `centered`, their means. */
 static bool read_band(struct symmetry_scan *scan, int64_t top, bool centered) {
     int64_t rows = min64(SAMPLE, scan->size - top);
+    int64_t start = centered ? 0 : top;
     int64_t end = centered ? scan->size : top + rows;
-    for (int64_t left = centered ? 0 : top; left < end; left += TILE) {
+    for (int64_t left = start; left < end; left += TILE) {
         int64_t columns = min64(TILE, end - left);
         if (!matrix_file_read_symmetric(scan->matrix, rows, scan->indices + top, columns,
                                         scan->indices + left, scan->tile, rows))
             return false;
         for (int64_t i = max64(top, left); i < min64(top + rows, left + columns); i++)
             scan->diagonal[i] = scan->tile[i - top + (i - left) * rows];
-        for (int64_t j = 0; centered && j < columns; j++)
+        if (!centered)
+            continue;
+        for (int64_t j = 0; j < columns; j++)
             for (int64_t i = 0; i < rows; i++)
                 scan->means[top + i] += scan->tile[i + j * rows] / (double)scan->size;
     }
@@ -157,10 +167,10 @@ static bool read_band(struct symmetry_scan *scan, int64_t top, bool centered) {
 /* Collective. Centring takes both rows' means from an entry and adds the grand mean, so each row's
  * share of that is its mean less half the grand mean. */
 static bool read_diagonal(context *ctx, struct symmetry_scan *scan, bool centered) {
-    bool read = true;
-    for (int64_t top = (int64_t)ctx->rank * SAMPLE; read && top < scan->size;
+    bool ok = true;
+    for (int64_t top = (int64_t)ctx->rank * SAMPLE; ok && top < scan->size;
          top += (int64_t)ctx->ranks * SAMPLE)
-        read = read_band(scan, top, centered);
+        ok = read_band(scan, top, centered);
     sum_across(ctx, scan->diagonal, scan->size);
     sum_across(ctx, scan->means, scan->size);
     double grand = 0;
@@ -175,7 +185,7 @@ static bool read_diagonal(context *ctx, struct symmetry_scan *scan, bool centere
         fmax(ROUNDING * scan->widest, 16 * matrix_file_roundoff(scan->matrix) * fabs(grand));
     for (int64_t i = 0; i < scan->size; i++)
         scan->roots[i] = sqrt(fmax(scan->diagonal[i], 0) + scan->slack);
-    return read;
+    return ok;
 }
 
 /* Collective. The diagonal comes first, as it bounds all other entries. */
@@ -187,15 +197,19 @@ static bool scan_matrix(context *ctx, struct symmetry_scan *scan, const char *na
         scan->twins[i] = (double)i;
     }
     if (!read_diagonal(ctx, scan, centered) || !scan_own_tiles(ctx, scan))
-        refuse_unreadable(ctx, name);
+        matrix_refuse_unreadable(ctx, name);
     share_twins(ctx, scan->size, scan->twins);
     return agree(ctx);
 }
 
-static struct short_text show_entry(const struct symmetry_scan *scan, int64_t row, int64_t column) {
+static double read_entry(const struct symmetry_scan *scan, int64_t row, int64_t column) {
     double value = NAN;
     matrix_file_read(scan->matrix, 1, &row, 1, &column, &value, 1);
-    return show_number(value);
+    return value;
+}
+
+static struct short_text show_entry(const struct symmetry_scan *scan, int64_t row, int64_t column) {
+    return show_number(read_entry(scan, row, column));
 }
 
 static bool check_scan(context *ctx, const struct symmetry_scan *scan, const char *name) {
@@ -206,8 +220,9 @@ static bool check_scan(context *ctx, const struct symmetry_scan *scan, const cha
         fmax(1e-8, 16 * matrix_file_roundoff(scan->matrix)) * largest_across(ctx, scan->largest);
     if (bad == INT64_MAX && gap <= allowed)
         return true;
-    long long row = (bad < INT64_MAX ? bad : worst) / scan->size;
-    long long column = (bad < INT64_MAX ? bad : worst) % scan->size;
+    int64_t entry = bad < INT64_MAX ? bad : worst;
+    long long row = entry / scan->size;
+    long long column = entry % scan->size;
     if (bad < INT64_MAX)
         return fail(
             ctx, MERCER_ERROR_INPUT,
@@ -311,8 +326,7 @@ static bool check_demand(context *ctx, struct symmetry_scan *scan, const char *n
         return true;
     int64_t row = worst / scan->size;
     int64_t column = worst % scan->size;
-    double entry = NAN;
-    matrix_file_read(scan->matrix, 1, &row, 1, &column, &entry, 1);
+    double entry = read_entry(scan, row, column);
     return fail(
         ctx, MERCER_ERROR_INPUT,
         "%s is no kernel matrix%s: entry (%lld, %lld) is %.6g, beyond the geometric mean of "
@@ -346,35 +360,4 @@ bool matrix_check(struct pool *results, const struct matrix_file *matrix, const 
     *twins = scan.twins;
     pool_release(&pool);
     return ok;
-}
-
-bool matrix_checksum(context *ctx, const struct matrix_file *matrix, const char *name,
-                     uint64_t *checksum) {
-    enum { SIDE = 512 };
-    struct pool pool = {.ctx = ctx};
-    int64_t size = matrix_file_size(matrix);
-    int64_t *indices = NEW(&pool, size, int64_t);
-    double *tile = NEW(&pool, (int64_t)SIDE * SIDE, double);
-    bool ok = indices && tile;
-    for (int64_t i = 0; ok && i < size; i++)
-        indices[i] = i;
-    uint64_t sum = 0;
-    for (int64_t top = 0, turn = 0; ok && top < size; top += SIDE)
-        for (int64_t left = 0; ok && left <= top; left += SIDE) {
-            if (turn++ % ctx->ranks != ctx->rank)
-                continue;
-            int64_t rows = min64(SIDE, size - top);
-            int64_t columns = min64(SIDE, size - left);
-            ok = matrix_file_read(matrix, rows, indices + top, columns, indices + left, tile,
-                                  rows) ||
-                 refuse_unreadable(ctx, name);
-            for (int64_t j = 0; j < columns; j++) {
-                int64_t first = top == left ? j : 0;
-                sum += checksum_values((left + j) * size + top + first, tile + first + j * rows,
-                                       rows - first, sizeof *tile);
-            }
-        }
-    pool_release(&pool);
-    *checksum = checksum_across(ctx, sum);
-    return agree(ctx);
 }

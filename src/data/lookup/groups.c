@@ -4,7 +4,6 @@
 #include "core/random.h"
 #include "core/text/text.h"
 #include "data/ids.h"
-#include "data/read/join/id_list.h"
 
 #include <string.h>
 
@@ -12,7 +11,8 @@ struct input_column binding_find(const struct binding *binding, int64_t item) {
     for (int file = FILE_DATA; file <= FILE_TARGETS; file++)
         for (int64_t i = 0; i < binding->inputs[file].header.count; i++)
             if (binding->inputs[file].fields[i].column == &binding->schema->columns->items[item])
-                return (struct input_column){file, &binding->inputs[file].fields[i]};
+                return (struct input_column){.file = file,
+                                             .field = &binding->inputs[file].fields[i]};
     return (struct input_column){0};
 }
 
@@ -47,13 +47,14 @@ static bool hash_column(struct binding *binding, struct input_column column, str
             hashes[i] = hash_cell(hashes[i], text, cursor.input->decimal_comma);
             continue;
         }
-        bool recorded = cursor.line > 0 && !cursor_at_empty_row(&cursor);
+        bool recorded = cursor_has_record(&cursor);
         if (recorded && binding->missing == MISSING_REFUSE)
             return fail(data->pool.ctx, MERCER_ERROR_INPUT,
                         "%s: the group is missing; say --missing drop to leave such rows out, or "
                         "--missing mean to put each in a group of its own",
                         show_place(&cursor, column.field).text);
-        data->usable[i] = data->usable[i] && !(recorded && binding->missing == MISSING_DROP);
+        if (recorded && binding->missing == MISSING_DROP)
+            data->usable[i] = false;
         hashes[i] = random_bits(random_bits(alone, data->origin[i]), cursor.line);
     }
     return true;
@@ -90,13 +91,17 @@ static const char **label_rows(struct pool *pool, const struct binding *binding,
         bool missing = false;
         for (int64_t j = 0; j < width; j++)
             missing = missing || input_text_is_missing(inputs[j], cells[j][i]);
-        if (missing)
+        if (missing) {
             ok = buffer_append(text, "", 1);
-        for (int64_t j = 0; ok && !missing && j < width; j++)
+            continue;
+        }
+        for (int64_t j = 0; ok && j < width; j++)
             ok = append_cell(text, cells[j][i], inputs[j]->decimal_comma,
                              j + 1 < width ? ':' : '\0');
     }
-    return ok ? texts_unpack(text->data, count, labels) : NULL;
+    if (!ok)
+        return NULL;
+    return texts_unpack(text->data, count, labels);
 }
 
 /* Counts the rows in groups that no fitted row had, and refuses a group that is only misspelt. */

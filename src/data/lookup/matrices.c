@@ -6,7 +6,9 @@
 
 static const char *absolute_path(struct pool *pool, const char *path) {
     char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
-    const char *whole = pool_format(pool, "%s%s%s", folder ? folder : "", folder ? "/" : "", path);
+    if (!folder)
+        return pool_format(pool, "%s", path);
+    const char *whole = pool_format(pool, "%s/%s", folder, path);
     free(folder);
     return whole;
 }
@@ -44,7 +46,9 @@ bool lookups_open(struct schema *schema, const struct lookup_request *requests,
 /* The length of a path's folder with its slash. A dataset's slashes do not count. */
 static int folder_length(struct pool *pool, const char *path) {
     const char *file = source_file_path(pool, path);
-    const char *slash = file ? strrchr(file, '/') : NULL;
+    if (!file)
+        return 0;
+    const char *slash = strrchr(file, '/');
     return slash ? narrow(slash + 1 - file) : 0;
 }
 
@@ -84,11 +88,13 @@ static bool reopen_one(context *ctx, const char *model_path, struct lookup *look
                     "fit again",
                     lookup->name, size, (long long)lookup->size, model_path);
     uint64_t checksum = 0;
-    return matrix_checksum(ctx, lookup->matrix, lookup->name, &checksum) &&
-           (checksum == lookup->checksum ||
-            fail(ctx, MERCER_ERROR_INPUT,
-                 "%s has changed since %s was fitted; put that matrix back, or fit again",
-                 lookup->name, model_path));
+    if (!matrix_checksum(ctx, lookup->matrix, lookup->name, &checksum))
+        return false;
+    if (checksum != lookup->checksum)
+        return fail(ctx, MERCER_ERROR_INPUT,
+                    "%s has changed since %s was fitted; put that matrix back, or fit again",
+                    lookup->name, model_path);
+    return true;
 }
 
 bool lookups_reopen(struct schema *schema, const char *model_path) {

@@ -1,5 +1,6 @@
 #include "data/lookup/matrix_ids.h"
 
+#include "data/ids.h"
 #include "data/read/join/pairing.h"
 
 struct chooser {
@@ -51,9 +52,10 @@ static bool read_lists(struct chooser *chooser, bool hidden, struct id_lists *li
     for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
         struct input *input = &chooser->binding->inputs[file];
         struct picks picks = {.columns = NEW(&chooser->pool, input->header.count, int64_t)};
-        for (int64_t i = 0; picks.columns && i < input->header.count; i++)
-            if (is_listed(chooser, input, i, hidden))
-                picks.columns[picks.count++] = i;
+        if (picks.columns)
+            for (int64_t i = 0; i < input->header.count; i++)
+                if (is_listed(chooser, input, i, hidden))
+                    picks.columns[picks.count++] = i;
         if (!id_lists_read(&chooser->pool, input, &observations->layout, observations->origin,
                            picks, lists))
             return false;
@@ -70,27 +72,31 @@ static const char *by_cure(struct pool *pool, const struct id_list *matrix,
 
 /* DATA's ids become those of the matrix's rows, so that new rows can name them. */
 static bool adopt_ids(struct chooser *chooser, const struct id_list *list) {
-    const int64_t *origin = chooser->observations->origin;
     struct lookup *lookup = chooser->lookup;
     int64_t count = list->layout->count;
     bool *leading = NEW(&chooser->pool, count, bool);
     if (!agree(chooser->pool.ctx))
         return false;
     for (int64_t i = 0; i < count; i++)
-        leading[i] = i == 0 || origin[i] != origin[i - 1];
+        leading[i] = dataset_starts_origin(chooser->observations, i);
     lookup->id_column = item_of(chooser, list->input, list->column);
     lookup->full_ids = NULL;
     return ids_gather(&chooser->schema->pool, count, list->ids, leading, &lookup->size,
                       &lookup->ids);
 }
 
+/* NULL if all only count the rows. */
+static const struct id_list *first_real_ids(struct id_lists lists) {
+    for (int64_t i = 0; i < lists.count; i++)
+        if (!lists.items[i].default_labels)
+            return &lists.items[i];
+    return NULL;
+}
+
 static bool pair_by_position(struct chooser *chooser, struct pairing pairing, bool stated) {
     context *ctx = chooser->pool.ctx;
     struct lookup *lookup = chooser->lookup;
-    const struct id_list *own = NULL;
-    for (int64_t i = pairing.sought.count - 1; i >= 0; i--)
-        if (!pairing.sought.items[i].default_labels)
-            own = &pairing.sought.items[i];
+    const struct id_list *own = first_real_ids(pairing.sought);
     if (!read_lists(chooser, true, &pairing.sought) || !pairing_check_position(ctx, &pairing))
         return false;
     if (!pairing.same_size)
@@ -108,7 +114,9 @@ static bool pair_by_position(struct chooser *chooser, struct pairing pairing, bo
     if (pairing.known.count > 0 && pairing.known.items[0].default_labels)
         lookup->ids = NULL;
     lookup->training_rows_only = !stated;
-    return agree(ctx) && (!own || adopt_ids(chooser, own));
+    if (!agree(ctx))
+        return false;
+    return !own || adopt_ids(chooser, own);
 }
 
 static bool copy_ids(struct pool *pool, struct lookup *lookup) {
@@ -128,15 +136,14 @@ static bool choose(struct chooser *chooser, const struct lookup_request *request
     struct lookup *lookup = chooser->lookup;
     bool same_size = lookup->size == chooser->rows;
     struct id_list own;
-    struct pairing pairing = {
-        .known = {.items = &own},
-        .stated = request->cols != NULL,
-        .same_size = same_size,
-        .id_cure = by_cure,
-        .position_cure =
-            same_size
-                ? ", or add by=position after the matrix's file= if the rows are in the same order"
-                : ""};
+    struct pairing pairing = {.known = {.items = &own},
+                              .stated = request->cols != NULL,
+                              .same_size = same_size,
+                              .id_cure = by_cure,
+                              .position_cure = ""};
+    if (same_size)
+        pairing.position_cure =
+            ", or add by=position after the matrix's file= if the rows are in the same order";
     if (lookup->columns.count > 1)
         return fail(ctx, MERCER_ERROR_USAGE, "--kernel: by= takes one column, not %lld",
                     (long long)lookup->columns.count);
@@ -146,12 +153,13 @@ static bool choose(struct chooser *chooser, const struct lookup_request *request
         return fail(ctx, MERCER_ERROR_INPUT,
                     "the matrix %s has no ids for by=%s to look up; give it row labels or a header",
                     lookup->name, request->cols);
-    pairing.known.count = lookup->ids != NULL;
-    if ((lookup->ids && !id_list_of_matrix(&chooser->pool, lookup, &own)) ||
-        !read_lists(chooser, false, &pairing.sought))
+    if (lookup->ids) {
+        pairing.known.count = 1;
+        if (!id_list_of_matrix(&chooser->pool, lookup, &own))
+            return false;
+    }
+    if (!read_lists(chooser, false, &pairing.sought))
         return false;
-    if (pairing.stated)
-        pairing.sought.items[0].full_ids = NULL;
     struct id_match match;
     if (!pairing_by_id(&chooser->pool, &pairing, &match))
         return false;
@@ -173,7 +181,8 @@ bool matrix_ids_choose(struct schema *schema, const struct lookup_request *reque
                                   .observations = observations,
                                   .rows = rows,
                                   .lookup = &schema->lookups[k]};
-        ok = !requests[k].file || choose(&chooser, &requests[k]);
+        if (requests[k].file)
+            ok = choose(&chooser, &requests[k]);
         pool_release(&chooser.pool);
     }
     return ok;

@@ -44,14 +44,19 @@ static bool allocate(const struct chunk_list *list, struct extent extent,
         pool_release(&pool);
         return false;
     }
-    *storage = (struct chunk_arrays){chunk, start, start, .bytes = bytes, .texts = texts};
+    *storage = (struct chunk_arrays){
+        .chunk = chunk, .start = start, .lines = start, .bytes = bytes, .texts = texts};
     storage->entry_starts = storage->lines + extent.rows;
     storage->numbers = (double *)(storage->entry_starts + starts);
     storage->entries = (struct sparse_entry *)(storage->numbers + numbers);
     storage->text = (char *)(storage->entries + extent.entries);
     *chunk = (struct chunk){.pool = pool,
-                            .block = {extent.rows, storage->lines, storage->numbers, texts,
-                                      storage->entry_starts, storage->entries}};
+                            .block = {.rows = extent.rows,
+                                      .lines = storage->lines,
+                                      .numbers = storage->numbers,
+                                      .texts = texts,
+                                      .entry_starts = storage->entry_starts,
+                                      .entries = storage->entries}};
     return true;
 }
 
@@ -67,9 +72,11 @@ static void fill(const struct chunk_list *list, const struct row_block *block,
     char *text = storage->text;
     for (int64_t i = 0; i < block->rows * list->text_count; i++)
         text = stpcpy(text, block->texts[i]) + 1;
-    for (size_t i = 0; list->sparse && i <= rows; i++)
+    if (!list->sparse)
+        return;
+    for (size_t i = 0; i <= rows; i++)
         storage->entry_starts[i] = block->entry_starts[i] - block->entry_starts[0];
-    if (list->sparse && storage->entry_starts[rows] > 0)
+    if (storage->entry_starts[rows] > 0)
         memcpy(storage->entries, block->entries + block->entry_starts[0],
                (size_t)storage->entry_starts[rows] * sizeof *block->entries);
 }
@@ -77,10 +84,14 @@ static void fill(const struct chunk_list *list, const struct row_block *block,
 static void link_chunk(struct chunk_list *list, const struct chunk_arrays *storage, int64_t first) {
     struct chunk *chunk = storage->chunk;
     texts_unpack(storage->text, chunk->block.rows * list->text_count, storage->texts);
-    for (int64_t i = 0; list->renumbered && i < chunk->block.rows; i++)
-        storage->lines[i] = first + i + 1;
+    if (list->renumbered)
+        for (int64_t i = 0; i < chunk->block.rows; i++)
+            storage->lines[i] = first + i + 1;
     chunk->first = first;
-    *(list->head ? &list->tail->next : &list->head) = chunk;
+    if (list->head)
+        list->tail->next = chunk;
+    else
+        list->head = chunk;
     list->tail = chunk;
     list->rows += chunk->block.rows;
     list->bytes += (double)storage->bytes;
@@ -115,7 +126,9 @@ bool chunks_send(struct chunk_list *list, const struct row_block *block, int64_t
             chunks_append(list, block, first);
         return agree(ctx);
     }
-    struct extent extent = ctx->rank == from ? measure(list, block) : (struct extent){0};
+    struct extent extent = {0};
+    if (ctx->rank == from)
+        extent = measure(list, block);
     broadcast(ctx, &extent, sizeof extent, from);
     struct chunk_arrays storage;
     bool involved = (ctx->rank == from || ctx->rank == to) && allocate(list, extent, &storage);
@@ -135,12 +148,14 @@ bool chunks_send(struct chunk_list *list, const struct row_block *block, int64_t
 
 static struct row_block slice(const struct chunk_list *list, const struct row_block *block,
                               int64_t first, int64_t count) {
-    return (struct row_block){count,
-                              block->lines + first,
-                              block->numbers + first * list->number_count,
-                              block->texts + first * list->text_count,
-                              list->sparse ? block->entry_starts + first : NULL,
-                              block->entries};
+    struct row_block part = {.rows = count,
+                             .lines = block->lines + first,
+                             .numbers = block->numbers + first * list->number_count,
+                             .texts = block->texts + first * list->text_count,
+                             .entries = block->entries};
+    if (list->sparse)
+        part.entry_starts = block->entry_starts + first;
+    return part;
 }
 
 bool chunks_move(struct chunk_list *held, struct chunk_list *list, int64_t *row, int64_t end,
@@ -148,7 +163,9 @@ bool chunks_move(struct chunk_list *held, struct chunk_list *list, int64_t *row,
     context *ctx = list->ctx;
     bool ok = true;
     while (ok && *row < end) {
-        const struct chunk *chunk = held->head && held->head->first <= *row ? held->head : NULL;
+        const struct chunk *chunk = NULL; /* on the one rank that holds the row */
+        if (held->head && held->head->first <= *row)
+            chunk = held->head;
         int from = narrow(count_across(ctx, chunk ? ctx->rank : 0));
         int64_t chunk_end = count_across(ctx, chunk ? chunk->first + chunk->block.rows : 0);
         int64_t count = min64(end, chunk_end) - *row;

@@ -12,23 +12,27 @@ static void find_plain_number(const struct input *input, const struct row_block 
                               struct field *field) {
     int64_t count = 0;
     const int64_t *worded = source_worded_numbers(input->source, &count);
-    for (int64_t row = 0; field->plain_line == 0 && row < block->rows; row++) {
+    for (int64_t row = 0; row < block->rows; row++) {
         int64_t place = row * input->chunks.number_count + field->slot;
         if (isnan(block->numbers[place]) ||
             (count > 0 && bsearch(&place, worded, (size_t)count, sizeof place, compare_int64)))
             continue;
         field->plain_line = block->lines[row];
         field->plain_value = block->numbers[place];
+        return;
     }
 }
 
 bool dates_check_block(struct input *input, const struct row_block *block) {
     const int64_t *date_lines = input->source->date_lines;
-    for (int64_t j = 0; date_lines && j < min64(input->header.count, input->source->columns); j++) {
+    if (!date_lines)
+        return true;
+    for (int64_t j = 0; j < min64(input->header.count, input->source->columns); j++) {
         struct field *field = &input->fields[j];
         if (field->text || field->slot < 0 || (field->column && field->column->unused))
             continue;
-        find_plain_number(input, block, field);
+        if (field->plain_line == 0)
+            find_plain_number(input, block, field);
         field->date_line = date_lines[j];
         if (field->date_line > 0 && field->plain_line > 0)
             return fail(input->pool.ctx, MERCER_ERROR_INPUT,
@@ -57,11 +61,13 @@ bool dates_mark_columns(struct input *input) {
         dated[j] = input->fields[j].date_line > 0;
     if (ok)
         broadcast(pool.ctx, dated, count * (int64_t)sizeof *dated, 0);
-    for (int64_t j = 0, shown = 0; ok && j < count; j++) {
+    int64_t marked = 0;
+    for (int64_t j = 0; ok && j < count; j++) {
         if (!dated[j] || !input->fields[j].column)
             continue;
         input->fields[j].column->dated = true;
-        if (shown++ < SHOWN_COLUMNS)
+        marked++;
+        if (marked <= SHOWN_COLUMNS)
             note(pool.ctx, "dates: %s, as days since 1970-01-01",
                  header_show(&input->header, j).text);
     }

@@ -2,28 +2,40 @@
 
 #include "core/collective.h"
 
+/* -1 on failure. */
+static int64_t skip_all_rows(struct pool *pool, struct source *source) {
+    enum { BLOCK_ROWS = 4096 };
+    const enum cell_use *skip = NEW(pool, source->columns, enum cell_use);
+    if (!skip)
+        return -1;
+    int64_t rows = 0;
+    struct row_block block;
+    do {
+        if (!source_read(source, skip, BLOCK_ROWS, &block))
+            return -1;
+        rows += block.rows;
+    } while (block.rows > 0);
+    return rows;
+}
+
 /* The rows of a text file, or -1. Whatever is wrong with it is said when it is really read. */
 static int64_t count_rows(const struct input *input, struct empty_rows *empty) {
-    enum { BLOCK_ROWS = 4096 };
     if (!input->path || !source_can_reopen(input->pool.ctx, input->path))
         return -1;
-    context quiet = context_alone(input->pool.ctx);
-    struct pool pool = {.ctx = &quiet};
-    struct source *source = source_open(&quiet, input->path, &input->settings);
-    const enum cell_use *skip = source ? NEW(&pool, source->columns, enum cell_use) : NULL;
-    struct row_block block = {.rows = 1};
-    int64_t rows = skip ? 0 : -1;
-    while (rows >= 0 && block.rows > 0)
-        rows = source_read(source, skip, BLOCK_ROWS, &block) ? rows + block.rows : -1;
-    if (source && empty)
-        *empty = *source_empty_rows(source);
+    context alone = context_alone(input->pool.ctx);
+    struct source *source = source_open(&alone, input->path, &input->settings);
+    if (!source)
+        return -1;
+    struct pool pool = {.ctx = &alone};
+    int64_t rows = skip_all_rows(&pool, source);
+    *empty = *source_empty_rows(source);
     source_close(source);
     pool_release(&pool);
     return rows;
 }
 
-static bool fail_unlike(const struct input *targets, const struct input *data,
-                        struct empty_rows empty) {
+static bool refuse_unlike_places(const struct input *targets, const struct input *data,
+                                 struct empty_rows empty) {
     return fail(
         targets->pool.ctx, MERCER_ERROR_INPUT,
         "%s and %s pair by position, but have empty rows in different places (the first "
@@ -34,7 +46,8 @@ static bool fail_unlike(const struct input *targets, const struct input *data,
 
 static bool pair_on_rank_0(struct input *targets, const struct input *data, int64_t rows) {
     struct empty_rows *kept = source_empty_rows(targets->source);
-    struct empty_rows empty = {0}, of_data = data->empty_rows;
+    struct empty_rows empty = {0};
+    struct empty_rows of_data = data->empty_rows;
     int64_t filled = count_rows(targets, &empty);
     if (filled >= 0 && empty.count == 0)
         return true;
@@ -47,7 +60,7 @@ static bool pair_on_rank_0(struct input *targets, const struct input *data, int6
     /* DATA's empty rows were skipped, so the targets' must be spacers in the same places. */
     if (of_data.amid_data > 0 && !data->settings.test_rows)
         return empty.amid_data == 0 || empty.places == of_data.places ||
-               fail_unlike(targets, data, empty);
+               refuse_unlike_places(targets, data, empty);
     /* Padding at the end must not make up for a row that only the test file has. */
     if (of_data.amid_data > empty.amid_data && rows - of_data.amid_data == filled)
         return true;

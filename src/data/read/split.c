@@ -20,7 +20,9 @@ static enum row_status classify_row(const struct dataset *all, int64_t row) {
         return ROW_UNUSABLE;
     if (all->target_count > 0 && !row_has_target(all, row))
         return ROW_TARGETLESS;
-    return all->weights && all->weights[row] == 0 ? ROW_WEIGHTLESS : ROW_FITS;
+    if (all->weights && all->weights[row] == 0)
+        return ROW_WEIGHTLESS;
+    return ROW_FITS;
 }
 
 /* The local row of `all` that an observation is of. */
@@ -30,13 +32,16 @@ static int64_t row_of(const struct training *training, int64_t observation) {
 
 static bool mark_fitting(const struct training *training, const int64_t *records, bool *fit,
                          int64_t *total) {
-    static const char *const reasons[] = {"", "a missing feature", "no target", "a weight of zero"};
+    static const char *const reasons[] = {[ROW_UNUSABLE] = "a missing feature",
+                                          [ROW_TARGETLESS] = "no target",
+                                          [ROW_WEIGHTLESS] = "a weight of zero"};
     const struct dataset *all = training_observations(training);
     context *ctx = all->pool.ctx;
     double counts[ROW_STATUS_COUNT] = {0};
     for (int64_t i = 0; i < all->layout.count; i++) {
-        enum row_status status =
-            records && records[row_of(training, i)] == 0 ? ROW_UNRECORDED : classify_row(all, i);
+        enum row_status status = classify_row(all, i);
+        if (records && records[row_of(training, i)] == 0)
+            status = ROW_UNRECORDED;
         fit[i] = status == ROW_FITS;
         counts[status]++;
     }
@@ -44,9 +49,10 @@ static bool mark_fitting(const struct training *training, const int64_t *records
     *total = (int64_t)counts[ROW_FITS];
     if (*total == 0)
         return fail(ctx, MERCER_ERROR_INPUT,
-                    "%s has no row to fit: %.0f have %s, %.0f %s and %.0f %s", all->name, counts[1],
-                    reasons[1], counts[2] + counts[ROW_UNRECORDED], reasons[2], counts[3],
-                    reasons[3]);
+                    "%s has no row to fit: %.0f have %s, %.0f %s and %.0f %s", all->name,
+                    counts[ROW_UNUSABLE], reasons[ROW_UNUSABLE],
+                    counts[ROW_TARGETLESS] + counts[ROW_UNRECORDED], reasons[ROW_TARGETLESS],
+                    counts[ROW_WEIGHTLESS], reasons[ROW_WEIGHTLESS]);
     for (int status = ROW_UNUSABLE; status < ROW_UNRECORDED; status++)
         if (counts[status] > 0)
             note(ctx, "left out of the fit: %.0f of %lld rows, with %s", counts[status],
@@ -69,7 +75,10 @@ static const int64_t *shuffle_marked(struct pool *pool, const struct dataset *al
         return NULL;
     int64_t next = layout.first;
     for (int64_t i = 0; i < all->layout.count; i++)
-        positions[i] = marked[i] ? shuffle_position(stream, layout.total, next++) : INT64_MAX;
+        if (marked[i])
+            positions[i] = shuffle_position(stream, layout.total, next++);
+        else
+            positions[i] = INT64_MAX;
     return positions;
 }
 
@@ -82,6 +91,12 @@ struct holdout_groups {
     int64_t *leaders; /* the first observation of each one's group */
     bool *starts_row; /* is it the first of its row's records to fit? */
 };
+
+static bool find_leaders(const struct holdout_groups *groups) {
+    if (groups->by_column)
+        return copies_find_fold_leaders(groups->all, groups->fit, groups->leaders);
+    return copies_find_leaders(groups->all, groups->fit, groups->leaders);
+}
 
 /* A row is held out with all its records, so that none is scored by a fit that saw the row. */
 static bool keep_records_together(const struct holdout_groups *groups) {
@@ -132,7 +147,7 @@ static int64_t rows_in_first(const struct holdout_groups *groups, const int64_t 
     return count_across(groups->pool.ctx, rows);
 }
 
-/* Collective. How many of the first groups come nearest to a share of the rows, from 1 to `most`.
+/* Collective. How many of the first groups, from 1 to `most`, are nearest to a share of the rows.
  */
 static int64_t count_for_share(const struct holdout_groups *groups, const int64_t *positions,
                                double share, int64_t most) {
@@ -148,7 +163,9 @@ static int64_t count_for_share(const struct holdout_groups *groups, const int64_
     }
     int64_t over = rows_in_first(groups, positions, low) - wanted;
     int64_t under = wanted - rows_in_first(groups, positions, low - 1);
-    return low > 1 && under < over ? low - 1 : low;
+    if (low > 1 && under < over)
+        return low - 1;
+    return low;
 }
 
 /* Marks the observations of seeded groups. */
@@ -196,10 +213,7 @@ static bool hold_out(const options *opts, struct training *training, bool *fit, 
     groups.starts_row = NEW(&groups.pool, all->layout.count, bool);
     bool *drawn = NEW(&groups.pool, all->layout.count, bool);
     training->held_out = NEW(&training->repeated.pool, training->all.layout.count, bool);
-    bool ok = agree(ctx) &&
-              (groups.by_column ? copies_find_fold_leaders(all, fit, groups.leaders)
-                                : copies_find_leaders(all, fit, groups.leaders)) &&
-              keep_records_together(&groups) &&
+    bool ok = agree(ctx) && find_leaders(&groups) && keep_records_together(&groups) &&
               draw_groups(&groups, option_number(opts, "holdout"), *total, drawn);
     int64_t left = 0;
     for (int64_t i = 0; ok && i < all->layout.count; i++) {
@@ -213,13 +227,8 @@ static bool hold_out(const options *opts, struct training *training, bool *fit, 
     return ok;
 }
 
-bool split_rows(const options *opts, struct training *training, const int64_t *records, bool *fit,
-                int64_t *total) {
-    const struct dataset *all = training_observations(training);
-    if (!mark_fitting(training, records, fit, total) ||
-        (option_given(opts, "holdout") && !hold_out(opts, training, fit, total)))
-        return false;
-    int64_t wanted = option_given(opts, "train-rows") ? option_integer(opts, "train-rows") : *total;
+/* --train-rows. */
+static bool keep_at_most(const struct dataset *all, int64_t wanted, bool *fit, int64_t *total) {
     if (wanted > *total)
         warning(all->pool.ctx, "--train-rows asks for %lld rows, but there are only %lld to fit",
                 (long long)wanted, (long long)*total);
@@ -228,8 +237,21 @@ bool split_rows(const options *opts, struct training *training, const int64_t *r
     *total = wanted;
     struct pool pool = {.ctx = all->pool.ctx};
     const int64_t *positions = shuffle_marked(&pool, all, fit, "train-rows");
-    for (int64_t i = 0; positions && i < all->layout.count; i++)
+    bool ok = positions != NULL;
+    for (int64_t i = 0; ok && i < all->layout.count; i++)
         fit[i] = positions[i] < wanted;
     pool_release(&pool);
-    return positions != NULL;
+    return ok;
+}
+
+bool split_rows(const options *opts, struct training *training, const int64_t *records, bool *fit,
+                int64_t *total) {
+    if (!mark_fitting(training, records, fit, total))
+        return false;
+    if (option_given(opts, "holdout") && !hold_out(opts, training, fit, total))
+        return false;
+    if (!option_given(opts, "train-rows"))
+        return true;
+    return keep_at_most(training_observations(training), option_integer(opts, "train-rows"), fit,
+                        total);
 }

@@ -37,12 +37,14 @@ bool column_may_hide_ids(const struct input *input, int64_t column) {
 /* An id with an empty part is empty. NULL on failure. */
 static const char **join_cells(struct pool *pool, int64_t count, const char *const *left,
                                const char *const *right) {
+    if (!left || !right)
+        return NULL;
     int64_t bytes = 0;
-    for (int64_t i = 0; left && right && i < count; i++)
+    for (int64_t i = 0; i < count; i++)
         bytes += (int64_t)(strlen(left[i]) + strlen(right[i])) + 2;
     const char **joined = NEW(pool, count, const char *);
     char *next = NEW(pool, bytes, char);
-    if (!left || !right || !joined || !next)
+    if (!joined || !next)
         return NULL;
     for (int64_t i = 0; i < count; i++) {
         joined[i] = next;
@@ -53,14 +55,19 @@ static const char **join_cells(struct pool *pool, int64_t count, const char *con
     return joined;
 }
 
-static bool counts_from(context *ctx, const struct id_list *list, int64_t start) {
-    bool counts = true;
-    for (int64_t i = 0; counts && i < list->layout->count; i++) {
+static bool counts_from(const struct id_list *list, int64_t start) {
+    for (int64_t i = 0; i < list->layout->count; i++) {
         char *end = NULL;
         int64_t number = strtoll(list->ids[i], &end, 10);
-        counts = end > list->ids[i] && !*end && number == id_list_row(list, i) + start;
+        if (end == list->ids[i] || *end || number != id_list_row(list, i) + start)
+            return false;
     }
-    return !any_across(ctx, !counts);
+    return true;
+}
+
+/* Collective. */
+static bool counts_rows(context *ctx, const struct id_list *list) {
+    return !any_across(ctx, !counts_from(list, 0)) || !any_across(ctx, !counts_from(list, 1));
 }
 
 bool id_list_read(struct pool *pool, struct input *input, const struct layout *layout,
@@ -77,7 +84,9 @@ bool id_list_read(struct pool *pool, struct input *input, const struct layout *l
                              .ids = input_texts(pool, input, first)};
     if (!labels)
         list->title = pool_format(pool, "%s", header_show(&input->header, first).text);
-    for (int64_t j = 1; list->title && j < columns.count; j++) {
+    for (int64_t j = 1; j < columns.count; j++) {
+        if (!list->title)
+            break;
         const char **cells = input_texts(pool, input, columns.columns[j]);
         list->ids = join_cells(pool, layout->count, list->ids, cells);
         list->title = pool_format(pool, "%s and %s", list->title,
@@ -93,7 +102,7 @@ bool id_list_read(struct pool *pool, struct input *input, const struct layout *l
     }
     if (!agree(ctx))
         return false;
-    list->counts_rows = counts_from(ctx, list, 0) || counts_from(ctx, list, 1);
+    list->counts_rows = counts_rows(ctx, list);
     list->default_labels = list->counts_rows && labels && !input->given_labels;
     return true;
 }
@@ -124,9 +133,16 @@ bool id_list_of_matrix(struct pool *pool, const struct lookup *lookup, struct id
         .file = file, .title = "ids", .layout = layout, .ids = lookup->ids + layout->first};
     if (lookup->full_ids)
         list->full_ids = lookup->full_ids + layout->first;
-    list->counts_rows = counts_from(ctx, list, 0) || counts_from(ctx, list, 1);
+    list->counts_rows = counts_rows(ctx, list);
     list->default_labels = list->counts_rows && !matrix_file_id_path(lookup->matrix);
     return true;
+}
+
+static int64_t line_of(struct input *input, int64_t row) {
+    struct cursor cursor = {.input = input};
+    for (int64_t i = 0; i <= row; i++)
+        cursor_advance(&cursor);
+    return cursor.line;
 }
 
 struct id_place id_list_locate(context *ctx, const struct id_list *list, const char *const *ids,
@@ -134,42 +150,12 @@ struct id_place id_list_locate(context *ctx, const struct id_list *list, const c
     const struct layout *layout = list->layout;
     struct id_place place = {.number = entry + 1};
     if (layout_owns(layout, entry)) {
-        struct cursor cursor = {.input = list->input};
-        for (int64_t i = layout->first; list->input && i <= entry; i++) {
-            cursor_advance(&cursor);
-            place.number = cursor.line;
-        }
+        if (list->input)
+            place.number = line_of(list->input, entry - layout->first);
         const char *id = ids[entry - layout->first];
         place.id = show_text(id, strlen(id));
     }
     broadcast(ctx, &place, sizeof place, layout_owner(layout, ctx->ranks, entry));
-    place.unit = list->input && list->input->access == ACCESS_SEQUENTIAL ? "line" : "row";
+    place.unit = list->input ? input_unit(list->input) : "row";
     return place;
-}
-
-bool ids_gather(struct pool *pool, int64_t count, const char *const *ids, const bool *keep,
-                int64_t *total, const char ***all) {
-    context *ctx = pool->ctx;
-    int64_t kept = 0;
-    int64_t size = 0;
-    for (int64_t i = 0; i < count; i++)
-        if (keep[i]) {
-            kept++;
-            size += (int64_t)strlen(ids[i]) + 1;
-        }
-    *total = count_across(ctx, kept);
-    struct layout bytes;
-    if (!layout_from_count(pool, size, &bytes))
-        return false;
-    char *text = NEW(pool, bytes.total, char);
-    *all = NEW(pool, *total, const char *);
-    if (!agree(ctx))
-        return false;
-    char *next = text + bytes.first;
-    for (int64_t i = 0; i < count; i++)
-        if (keep[i])
-            next = stpcpy(next, ids[i]) + 1;
-    overlay_across(ctx, text, bytes.total);
-    texts_unpack(text, *total, *all);
-    return true;
 }

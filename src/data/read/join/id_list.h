@@ -56,6 +56,14 @@ static inline int64_t id_list_row(const struct id_list *list, int64_t i) {
     return list->origin ? list->origin[i] : list->layout->first + i;
 }
 
+/* Its ids as they are compared with the other list's: with PLINK's families if both have those. */
+static inline const char *const *id_list_compared(const struct id_list *list,
+                                                  const struct id_list *other) {
+    if (list->full_ids && other->full_ids)
+        return list->full_ids;
+    return list->ids;
+}
+
 struct id_place {
     const char *unit; /* "line" or "row" */
     long long number;
@@ -65,9 +73,5 @@ struct id_place {
 /* Collective. Where a global entry stands in its file, and its id as `ids` spells it. */
 struct id_place id_list_locate(context *ctx, const struct id_list *list, const char *const *ids,
                                int64_t entry);
-
-/* Collective. Gives every rank the ids that all ranks mark in `keep`, in order. */
-bool ids_gather(struct pool *pool, int64_t count, const char *const *ids, const bool *keep,
-                int64_t *total, const char ***all);
 
 #endif

@@ -36,7 +36,7 @@ static char *write_plainly(const char *id, size_t length, char *out) {
 
 /* Each part between colons is spelt on its own, so that FID:IID is too. */
 static bool append_plainly(struct buffer *plain, const char *id) {
-    for (bool more = true; more;) {
+    while (true) {
         size_t length = strcspn(id, ":");
         char *out = buffer_room(plain, length + NUMBER_SIZE);
         if (!out)
@@ -44,10 +44,10 @@ static bool append_plainly(struct buffer *plain, const char *id) {
         char *end = write_plainly(id, length, out);
         *end = id[length];
         plain->size += (size_t)(end - out) + 1;
-        more = id[length] == ':';
+        if (id[length] != ':')
+            return true;
         id += length + 1;
     }
-    return true;
 }
 
 /* NULL on failure. */
@@ -56,12 +56,15 @@ static const char *const *spell_plainly(struct pool *pool, int64_t count, const 
     bool ok = true;
     for (int64_t i = 0; ok && i < count; i++)
         ok = append_plainly(&plain, ids[i]);
-    char *text = ok ? NEW(pool, (int64_t)plain.size, char) : NULL;
-    const char **spelt = text ? NEW(pool, count, const char *) : NULL;
-    if (spelt && count > 0)
-        texts_unpack(memcpy(text, plain.data, plain.size), count, spelt);
+    char *text = NEW(pool, (int64_t)plain.size, char);
+    const char **spelt = NEW(pool, count, const char *);
+    ok = ok && text && spelt;
+    if (ok && count > 0) {
+        memcpy(text, plain.data, plain.size);
+        texts_unpack(text, count, spelt);
+    }
     buffer_release(&plain);
-    return spelt;
+    return ok ? spelt : NULL;
 }
 
 bool id_match_create(struct pool *pool, const struct id_list *known, const struct id_list *sought,
@@ -69,11 +72,10 @@ bool id_match_create(struct pool *pool, const struct id_list *known, const struc
     context *ctx = pool->ctx;
     struct pool scratch = {.ctx = ctx};
     int64_t count = sought->layout->count;
-    bool families = known->full_ids && sought->full_ids;
     *match = (struct id_match){.known = known,
                                .sought = sought,
-                               .known_ids = families ? known->full_ids : known->ids,
-                               .sought_ids = families ? sought->full_ids : sought->ids,
+                               .known_ids = id_list_compared(known, sought),
+                               .sought_ids = id_list_compared(sought, known),
                                .rows = NEW(pool, count, int64_t),
                                .firsts = NEW(pool, known->layout->count, int64_t)};
     if (plainly) {

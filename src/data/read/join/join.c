@@ -23,10 +23,13 @@ struct joiner {
 /* Collective. The first global row whose entry is `value`; there must be one. */
 static int64_t first_with(context *ctx, const struct layout *layout, const int64_t *entries,
                           int64_t value) {
-    int64_t i = 0;
-    while (i < layout->count && entries[i] != value)
-        i++;
-    return first_across(ctx, i < layout->count ? layout->first + i : INT64_MAX);
+    int64_t first = INT64_MAX;
+    for (int64_t i = 0; i < layout->count; i++)
+        if (entries[i] == value) {
+            first = layout->first + i;
+            break;
+        }
+    return first_across(ctx, first);
 }
 
 /* Tells each row's rank of its records. They arrive in the file's order, and keep it. */
@@ -36,13 +39,14 @@ static bool list_records(struct joiner *joiner) {
     int64_t *rows = NEW(&pool, joiner->records->count, int64_t);
     int64_t *records = NEW(&pool, joiner->records->count, int64_t);
     int64_t *places = NEW(&pool, joiner->rows->count, int64_t);
-    for (int64_t i = 0; rows && records && i < joiner->records->count; i++)
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < joiner->records->count; i++)
         if (joiner->match.rows[i] >= 0) {
             records[count] = joiner->records->first + i;
             rows[count++] = joiner->match.rows[i];
         }
     struct route route = {0};
-    bool ok = route_create(&pool, joiner->rows, count, rows, &route);
+    ok = ok && route_create(&pool, joiner->rows, count, rows, &route);
     int64_t *arrived = NEW(&pool, route.served, int64_t);
     joiner->wanted = NEW(&joiner->pool, route.served, int64_t);
     joiner->wanted_count = route.served;
@@ -67,32 +71,45 @@ static size_t text_bytes(const struct cursor *cursor) {
     return (size_t)(last - cursor->texts[0]) + strlen(last) + 1;
 }
 
-/* A record travels as words: its line, its numbers, and then its texts. */
-static bool fetch_records(struct joiner *joiner, int64_t **fetched_starts, void **fetched) {
-    struct pool pool = {.ctx = joiner->pool.ctx};
-    struct input *targets = joiner->plan->targets;
-    int64_t count = joiner->records->count, numbers = targets->chunks.number_count;
-    int64_t *starts = NEW(&pool, count + 1, int64_t);
+/* Collective. A record travels as words: its line, its numbers, and then its texts. Fills in where
+ * each starts. NULL on this rank's failure. */
+static int64_t *pack_records(struct pool *pool, struct input *targets, int64_t count,
+                             int64_t *starts) {
+    int64_t numbers = targets->chunks.number_count;
     struct cursor cursor = {.input = targets};
-    for (int64_t i = 0; starts && i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         cursor_advance(&cursor);
         starts[i + 1] = starts[i] + 1 + numbers + text_words(text_bytes(&cursor));
     }
-    int64_t size = starts ? starts[count] : 0;
-    bool ok = input_require_memory(targets, 3 * sizeof(int64_t) * (double)size);
-    int64_t *words = ok ? NEW(&pool, size, int64_t) : NULL;
+    if (!input_require_memory(targets, 3 * sizeof(int64_t) * (double)starts[count]))
+        return NULL;
+    int64_t *words = NEW(pool, starts[count], int64_t);
+    if (!words)
+        return NULL;
     cursor = (struct cursor){.input = targets, .consume = true};
-    for (int64_t i = 0; starts && words && i < count; i++) {
+    for (int64_t i = 0; i < count; i++) {
         cursor_advance(&cursor);
         words[starts[i]] = cursor.line;
         memcpy(words + starts[i] + 1, cursor.numbers, (size_t)numbers * sizeof(double));
         memcpy(words + starts[i] + 1 + numbers, cursor.texts[0], text_bytes(&cursor));
     }
+    return words;
+}
+
+static bool fetch_records(struct joiner *joiner, int64_t **fetched_starts, void **fetched) {
+    struct pool pool = {.ctx = joiner->pool.ctx};
+    struct input *targets = joiner->plan->targets;
+    int64_t count = joiner->records->count;
+    int64_t *starts = NEW(&pool, count + 1, int64_t);
+    int64_t *words = NULL;
+    if (agree(pool.ctx))
+        words = pack_records(&pool, targets, count, starts);
     chunks_clear(&targets->chunks);
     struct route route;
-    ok = ok && route_create(&pool, joiner->records, joiner->wanted_count, joiner->wanted, &route) &&
-         route_fetch_ragged(&route, &joiner->pool, sizeof *words, starts, words, fetched_starts,
-                            fetched);
+    bool ok = agree(pool.ctx) &&
+              route_create(&pool, joiner->records, joiner->wanted_count, joiner->wanted, &route) &&
+              route_fetch_ragged(&route, &joiner->pool, sizeof *words, starts, words,
+                                 fetched_starts, fetched);
     pool_release(&pool);
     return ok;
 }
@@ -109,48 +126,59 @@ struct block_writer {
 static bool writer_create(struct pool *pool, struct chunk_list *list, int64_t first, int64_t count,
                           struct block_writer *writer) {
     int64_t most = min64(count, ceil_div(BLOCK_CELLS, 1 + list->number_count + list->text_count));
-    *writer = (struct block_writer){list,
-                                    first,
-                                    0,
-                                    most,
-                                    NEW(pool, most, int64_t),
-                                    NEW(pool, most * list->number_count, double),
-                                    NEW(pool, most * list->text_count, const char *)};
+    *writer = (struct block_writer){.list = list,
+                                    .first = first,
+                                    .most = most,
+                                    .lines = NEW(pool, most, int64_t),
+                                    .numbers = NEW(pool, most * list->number_count, double),
+                                    .texts = NEW(pool, most * list->text_count, const char *)};
     return writer->lines && writer->numbers && writer->texts;
 }
 
 static bool writer_flush(struct block_writer *writer) {
-    struct row_block block = {writer->rows,  writer->lines, writer->numbers,
-                              writer->texts, NULL,          NULL};
+    struct row_block block = {.rows = writer->rows,
+                              .lines = writer->lines,
+                              .numbers = writer->numbers,
+                              .texts = writer->texts};
+    if (block.rows > 0 && !chunks_append(writer->list, &block, writer->first))
+        return false;
     writer->first += block.rows;
     writer->rows = 0;
-    return block.rows == 0 || chunks_append(writer->list, &block, writer->first - block.rows);
+    return true;
 }
 
 /* Without numbers, they are all missing. The texts must last until the next flush. */
 static bool writer_add(struct block_writer *writer, int64_t line, const void *numbers,
                        const char *const *texts) {
-    int64_t number_count = writer->list->number_count, text_count = writer->list->text_count;
+    int64_t number_count = writer->list->number_count;
+    int64_t text_count = writer->list->text_count;
     double *row = writer->numbers + writer->rows * number_count;
     writer->lines[writer->rows] = line;
     if (numbers)
         memcpy(row, numbers, (size_t)number_count * sizeof *row);
-    for (int64_t j = 0; !numbers && j < number_count; j++)
-        row[j] = NAN;
+    else
+        for (int64_t j = 0; j < number_count; j++)
+            row[j] = NAN;
     for (int64_t j = 0; j < text_count; j++)
         writer->texts[writer->rows * text_count + j] = texts[j];
-    return ++writer->rows < writer->most || writer_flush(writer);
+    writer->rows++;
+    return writer->rows < writer->most || writer_flush(writer);
 }
 
 /* A blank record has the row's id as its key, which may be the id of the output. */
 static void fill_key(const struct joiner *joiner, const struct cursor *row, const char **blanks) {
     const struct key_plan *plan = joiner->plan;
-    for (int64_t j = 0; j < (plan->compound ? plan->of_data.ids.count : 1); j++) {
-        int64_t id = plan->compound ? plan->of_data.ids.columns[j] : joiner->match.known->column;
-        int64_t key =
-            plan->compound ? plan->of_targets.ids.columns[j] : joiner->match.sought->column;
-        blanks[plan->targets->fields[key].text_slot] = row->texts[plan->data->fields[id].text_slot];
+    int64_t count = 1;
+    const int64_t *ids = &joiner->match.known->column;
+    const int64_t *keys = &joiner->match.sought->column;
+    if (plan->compound) {
+        count = plan->of_data.ids.count;
+        ids = plan->of_data.ids.columns;
+        keys = plan->of_targets.ids.columns;
     }
+    for (int64_t j = 0; j < count; j++)
+        blanks[plan->targets->fields[keys[j]].text_slot] =
+            row->texts[plan->data->fields[ids[j]].text_slot];
 }
 
 static bool arrange_records(struct joiner *joiner, const struct layout *observations) {
@@ -173,7 +201,8 @@ static bool arrange_records(struct joiner *joiner, const struct layout *observat
     for (int64_t i = 0; ok && i < joiner->rows->count; i++) {
         cursor_advance(&cursor);
         fill_key(joiner, &cursor, blanks);
-        ok = joiner->counts[i] > 0 || writer_add(&writer, 0, NULL, blanks);
+        if (joiner->counts[i] == 0)
+            ok = writer_add(&writer, 0, NULL, blanks);
         for (int64_t k = 0; ok && k < joiner->counts[i]; k++) {
             const int64_t *record = (const int64_t *)words + *starts++;
             texts_unpack((const char *)(record + 1 + list->number_count), list->text_count, texts);
@@ -227,9 +256,17 @@ static void describe(const struct joiner *joiner) {
 
 static bool is_in_order(const struct joiner *joiner) {
     bool in_order = joiner->rows->total == joiner->records->total;
-    for (int64_t i = 0; in_order && i < joiner->records->count; i++)
-        in_order = joiner->match.rows[i] == joiner->records->first + i;
+    for (int64_t i = 0; i < joiner->records->count; i++)
+        in_order = in_order && joiner->match.rows[i] == joiner->records->first + i;
     return !any_across(joiner->pool.ctx, !in_order);
+}
+
+/* A row without records is one observation too. */
+static int64_t count_observations(int64_t rows, const int64_t *counts) {
+    int64_t count = 0;
+    for (int64_t i = 0; i < rows; i++)
+        count += max64(counts[i], 1);
+    return count;
 }
 
 static bool move_records(struct pool *pool, struct joiner *joiner, struct join *join) {
@@ -237,13 +274,12 @@ static bool move_records(struct pool *pool, struct joiner *joiner, struct join *
         describe(joiner);
         return true;
     }
-    join->counts = joiner->counts = NEW(pool, joiner->rows->count, int64_t);
+    join->counts = NEW(pool, joiner->rows->count, int64_t);
+    joiner->counts = join->counts;
     if (!agree(pool->ctx) || !list_records(joiner))
         return false;
     describe(joiner);
-    int64_t count = 0;
-    for (int64_t i = 0; i < joiner->rows->count; i++)
-        count += max64(join->counts[i], 1);
+    int64_t count = count_observations(joiner->rows->count, join->counts);
     return layout_from_count(pool, count, &join->observations) &&
            arrange_records(joiner, &join->observations);
 }
@@ -253,8 +289,9 @@ bool join_records(struct pool *pool, const struct key_plan *plan, const struct l
     struct joiner joiner = {
         .pool = {.ctx = pool->ctx}, .plan = plan, .rows = rows, .records = records};
     *join = (struct join){.observations = *rows};
-    bool ok = key_match(&joiner.pool, plan, rows, records, &joiner.match) &&
-              (!joiner.match.known || move_records(pool, &joiner, join));
+    bool ok = key_match(&joiner.pool, plan, rows, records, &joiner.match);
+    if (ok && joiner.match.known)
+        ok = move_records(pool, &joiner, join);
     pool_release(&joiner.pool);
     return ok;
 }
@@ -264,9 +301,7 @@ bool join_repeat_rows(struct input *data, const int64_t *counts) {
     struct chunk_list *list = &data->chunks;
     struct chunk_list repeated = {
         .ctx = list->ctx, .number_count = list->number_count, .text_count = list->text_count};
-    int64_t count = 0;
-    for (int64_t i = 0; i < list->rows; i++)
-        count += max64(counts[i], 1);
+    int64_t count = count_observations(list->rows, counts);
     struct block_writer writer;
     bool ok = input_require_memory(data, (double)count * (double)(1 + list->number_count) *
                                              sizeof(double)) &&
@@ -286,7 +321,8 @@ bool join_repeat_rows(struct input *data, const int64_t *counts) {
 }
 
 void join_set_origins(struct dataset *observations, int64_t first, const int64_t *counts) {
-    for (int64_t i = 0, next = 0; next < observations->layout.count; i++)
+    int64_t next = 0;
+    for (int64_t i = 0; next < observations->layout.count; i++)
         for (int64_t k = 0; k < max64(counts[i], 1); k++)
             observations->origin[next++] = first + i;
 }
@@ -295,10 +331,11 @@ bool join_first_observations(const struct dataset *observations, struct dataset 
     struct pool pool = {.ctx = observations->pool.ctx};
     int64_t *leading = NEW(&pool, observations->layout.count, int64_t);
     int64_t count = 0;
-    for (int64_t i = 0; leading && i < observations->layout.count; i++)
-        if (i == 0 || observations->origin[i] != observations->origin[i - 1])
+    bool ok = agree(pool.ctx);
+    for (int64_t i = 0; ok && i < observations->layout.count; i++)
+        if (dataset_starts_origin(observations, i))
             leading[count++] = observations->layout.first + i;
-    bool ok = agree(pool.ctx) && dataset_gather(observations, count, leading, rows);
+    ok = ok && dataset_gather(observations, count, leading, rows);
     pool_release(&pool);
     return ok;
 }

@@ -15,13 +15,14 @@ struct planner {
 
 static bool has_role(const struct input *input, int64_t column, enum role role) {
     const struct column *item = input->fields[column].column;
-    return item ? item->role == role : role == ROLE_DROP;
+    if (!item)
+        return role == ROLE_DROP;
+    return item->role == role;
 }
 
 static void add(struct input *input, struct picks *picks, int64_t column) {
-    for (int64_t i = 0; i < picks->count; i++)
-        if (picks->columns[i] == column)
-            return;
+    if (picks_contain(picks, column))
+        return;
     picks->columns[picks->count++] = column;
     id_list_plan(input, column);
 }
@@ -71,8 +72,9 @@ static void narrow_default_targets(const struct planner *planner) {
     for (int64_t i = 0; i < targets->header.count; i++)
         if (i < targets->plink.first_trait || is_named_like_ids(planner, i))
             rule_out_as_target(planner, i);
-    bool numbers = count_numeric_targets(targets) > 0;
-    for (int64_t i = 0; numbers && i < targets->header.count; i++)
+    if (count_numeric_targets(targets) == 0)
+        return;
+    for (int64_t i = 0; i < targets->header.count; i++)
         if (!holds_numbers(&targets->fields[i]) && !targets->fields[i].column->categorical)
             rule_out_as_target(planner, i);
 }
@@ -104,8 +106,9 @@ static bool add_stated_key(struct planner *planner, const char *cols) {
         add_ids(plan->data, &plan->of_data.ids);
     add(plan->targets, &plan->of_targets.ids, column);
     plan->stated = true;
-    return plan->of_data.ids.count > 0 ||
-           fail(ctx, MERCER_ERROR_USAGE,
+    if (plan->of_data.ids.count > 0)
+        return true;
+    return fail(ctx, MERCER_ERROR_USAGE,
                 "--join needs ids for the rows of %s; name their column with --id, or give a "
                 "matrix row labels",
                 plan->data->header.file);
@@ -153,20 +156,26 @@ static void add_suspects(const struct planner *planner) {
                       [CELLS_FRACTIONS] = 0,
                       [CELLS_DATES] = MOST_SUSPECTS,
                       [CELLS_TEXT] = MOST_SUSPECTS};
-    for (int64_t i = 0; targets->access == ACCESS_SEQUENTIAL && i < targets->header.count; i++) {
+    if (targets->access != ACCESS_SEQUENTIAL)
+        return;
+    for (int64_t i = 0; i < targets->header.count; i++) {
         const struct field *field = &targets->fields[i];
         bool label = has_role(targets, i, ROLE_DROP) || has_role(targets, i, ROLE_TREND) ||
                      (field->column->categorical && !has_role(targets, i, ROLE_TARGET));
         int64_t namesake = find_namesake(planner, i);
         if (!label && !(i == 0 && plan->doubtful_target))
             continue;
-        if (field->cells == CELLS_FRACTIONS || (namesake < 0 && room[field->cells]-- <= 0))
+        if (field->cells == CELLS_FRACTIONS || (namesake < 0 && room[field->cells] == 0))
             continue;
         add(targets, &plan->of_targets.suspects, i);
         if (namesake >= 0)
             add(data, &plan->of_data.suspects, namesake);
+        else
+            room[field->cells]--;
     }
-    for (int64_t i = 0; plan->of_targets.suspects.count > 0 && i < data->header.count; i++)
+    if (plan->of_targets.suspects.count == 0)
+        return;
+    for (int64_t i = 0; i < data->header.count; i++)
         if (column_holds_ids(data, i) || column_may_hide_ids(data, i))
             add(data, &plan->of_data.suspects, i);
 }
@@ -177,8 +186,8 @@ static bool plan_columns(const options *opts, struct planner *planner, bool trai
     struct input *targets = plan->targets;
     const char *cols = option_text(opts, "join");
     bool by_position = option_is(opts, "join", "none");
-    if (by_position || (cols && !training && option_given(opts, "test") &&
-                        option_given(opts, "target-file") && !applies_to_test(plan, cols)))
+    bool test_of_fit = !training && option_given(opts, "test") && option_given(opts, "target-file");
+    if (by_position || (cols && test_of_fit && !applies_to_test(plan, cols)))
         cols = NULL;
     if (cols && !add_stated_key(planner, cols))
         return false;
@@ -192,8 +201,8 @@ static bool plan_columns(const options *opts, struct planner *planner, bool trai
         id_list_plan(targets, 0);
     if (by_position || cols)
         return true;
-    for (int64_t i = 0; training && i < targets->plink.ids; i++)
-        if (has_role(targets, i, ROLE_TARGET))
+    for (int64_t i = 0; i < targets->plink.ids; i++)
+        if (training && has_role(targets, i, ROLE_TARGET))
             return fail(ctx, MERCER_ERROR_USAGE,
                         "%s: %s holds ids, as the traits of such a file start at column %lld; name "
                         "one of those with --target",
@@ -209,11 +218,15 @@ bool key_plan_create(const options *opts, struct schema *schema, struct input *d
                      struct input *targets, struct key_plan *plan) {
     context *ctx = data->pool.ctx;
     *plan = (struct key_plan){.data = data, .targets = targets};
-    if (!targets->path)
-        return !option_given(opts, "join") || option_given(opts, "target-file") ||
-               option_given(opts, "test-target-file") ||
-               fail(ctx, MERCER_ERROR_USAGE,
-                    "--join goes with --target-file or --test-target-file; give one of those too");
+    if (!targets->path) {
+        bool any_target_file =
+            option_given(opts, "target-file") || option_given(opts, "test-target-file");
+        if (option_given(opts, "join") && !any_target_file)
+            return fail(
+                ctx, MERCER_ERROR_USAGE,
+                "--join goes with --target-file or --test-target-file; give one of those too");
+        return true;
+    }
     struct planner planner = {
         .pool = {.ctx = ctx}, .plan = plan, .schema = option_given(opts, "target") ? NULL : schema};
     plan->of_data.ids.columns = NEW(&data->pool, data->header.count, int64_t);
@@ -270,7 +283,8 @@ static bool check_position(struct pool *pool, const struct key_plan *plan, struc
                            const struct layout *rows, const struct layout *records) {
     struct input *data = plan->data;
     struct input *targets = plan->targets;
-    pairing.known = pairing.sought = (struct id_lists){0};
+    pairing.known = (struct id_lists){0};
+    pairing.sought = (struct id_lists){0};
     if (!id_lists_read(pool, data, rows, NULL, plan->of_data.suspects, &pairing.known) ||
         !id_lists_read(pool, targets, records, NULL, plan->of_targets.suspects, &pairing.sought) ||
         !pairing_check_position(pool->ctx, &pairing))
@@ -281,8 +295,9 @@ static bool check_position(struct pool *pool, const struct key_plan *plan, struc
                     "and --header, or join them with --id and --join",
                     data->header.file, (long long)rows->total, targets->header.file,
                     (long long)records->total);
-    bool lost_ids = !data->header.row_labels && plan->of_targets.ids.count > 0;
-    const char *id_path = lost_ids ? source_id_path(pool, data->header.file) : NULL;
+    const char *id_path = NULL;
+    if (!data->header.row_labels && plan->of_targets.ids.count > 0)
+        id_path = source_id_path(pool, data->header.file);
     if (id_path)
         fail(pool->ctx, MERCER_ERROR_INPUT,
              "%s has ids, but those of %s are not in %s; put that file there%s",
@@ -294,22 +309,20 @@ bool key_match(struct pool *pool, const struct key_plan *plan, const struct layo
                const struct layout *records, struct id_match *match) {
     bool same_size = rows->total == records->total;
     struct pairing pairing = {
-        .stated = plan->stated,
-        .same_size = same_size,
-        .id_cure = join_cure,
-        .position_cure =
-            same_size ? ", or give --join none if the rows are in the same order" : ""};
+        .stated = plan->stated, .same_size = same_size, .id_cure = join_cure, .position_cure = ""};
+    if (same_size)
+        pairing.position_cure = ", or give --join none if the rows are in the same order";
     *match = (struct id_match){0};
-    if (rows->total == 0 || records->total == 0)
-        return check_position(pool,
-                              &(struct key_plan){.data = plan->data, .targets = plan->targets},
-                              pairing, rows, records);
+    if (rows->total == 0 || records->total == 0) {
+        struct key_plan without_ids = {.data = plan->data, .targets = plan->targets};
+        return check_position(pool, &without_ids, pairing, rows, records);
+    }
     if (!read_lists(pool, plan, plan->data, rows, plan->of_data.ids, &pairing.known) ||
         !read_lists(pool, plan, plan->targets, records, plan->of_targets.ids, &pairing.sought))
         return false;
-    if (plan->stated)
-        pairing.sought.items[0].full_ids = NULL;
-    return pairing_by_id(pool, &pairing, match) &&
-           (match->known || check_position(pool, plan, pairing, rows, records)) &&
-           (!plan->doubtful_target || check_first_target(pool, plan->targets, records));
+    if (!pairing_by_id(pool, &pairing, match))
+        return false;
+    if (!match->known && !check_position(pool, plan, pairing, rows, records))
+        return false;
+    return !plan->doubtful_target || check_first_target(pool, plan->targets, records);
 }

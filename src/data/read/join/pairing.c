@@ -19,8 +19,10 @@ static bool are_only_counted(const struct pairing *pairing, const struct id_list
 }
 
 static bool is_better(const struct id_match *match, const struct id_match *best) {
-    if (!best->known || (match->found > 0) != (best->found > 0))
-        return !best->known || match->found > 0;
+    if (!best->known)
+        return true;
+    if ((match->found > 0) != (best->found > 0))
+        return match->found > 0;
     if (has_default_labels(match) != has_default_labels(best))
         return has_default_labels(best);
     return match->found > best->found;
@@ -35,18 +37,22 @@ static bool check_agreement(struct pool *pool, const struct pairing *pairing,
         differ = differ || (a->rows[i] >= 0 && b->rows[i] >= 0 && a->rows[i] != b->rows[i]);
     if (!any_across(pool->ctx, differ))
         return true;
-    bool of_sought = a->sought != b->sought;
-    const struct id_list *first = of_sought ? b->sought : b->known;
-    const struct id_list *second = of_sought ? a->sought : a->known;
+    const struct id_list *first = b->known;
+    const struct id_list *second = a->known;
+    const char *other_file = a->sought->file;
+    if (a->sought != b->sought) {
+        first = b->sought;
+        second = a->sought;
+        other_file = a->known->file;
+    }
     const char *first_cure = pairing->id_cure(pool, b->known, b->sought);
     const char *second_cure = pairing->id_cure(pool, a->known, a->sought);
     if (first_cure && second_cure)
         fail(pool->ctx, MERCER_ERROR_INPUT,
              "both %s of %s and %s of %s hold ids of %s, and pair the rows differently; give %s, "
              "or %s%s",
-             first->title, first->file, second->title, second->file,
-             of_sought ? a->known->file : a->sought->file, first_cure, second_cure,
-             pairing->position_cure);
+             first->title, first->file, second->title, second->file, other_file, first_cure,
+             second_cure, pairing->position_cure);
     return agree(pool->ctx);
 }
 
@@ -55,19 +61,21 @@ static bool refuse_unlike(struct pool *pool, const struct pairing *pairing,
     context *ctx = pool->ctx;
     const struct id_list *known = match->known;
     const struct id_list *sought = match->sought;
-    bool families = known->full_ids && sought->full_ids;
-    struct id_place first_known =
-        id_list_locate(ctx, known, families ? known->full_ids : known->ids, 0);
-    struct id_place first_sought =
-        id_list_locate(ctx, sought, families ? sought->full_ids : sought->ids, 0);
+    const char *before_cure = " to pair by id, as with";
+    const char *after_cure = "";
+    if (known->full_ids && sought->full_ids) {
+        before_cure = ", or give";
+        after_cure = " to compare the IIDs without their families";
+    }
+    struct id_place first_known = id_list_locate(ctx, known, id_list_compared(known, sought), 0);
+    struct id_place first_sought = id_list_locate(ctx, sought, id_list_compared(sought, known), 0);
     const char *cure = pairing->id_cure(pool, known, sought);
     if (cure)
         fail(ctx, MERCER_ERROR_INPUT,
              "%s has none of the ids of %s: the first in its %s is '%s', and the first of those is "
              "'%s'; spell them alike%s %s%s%s",
              sought->file, known->file, sought->title, first_sought.id.text, first_known.id.text,
-             families ? ", or give" : " to pair by id, as with", cure,
-             families ? " to compare the IIDs without their families" : "", pairing->position_cure);
+             before_cure, cure, after_cure, pairing->position_cure);
     return agree(ctx);
 }
 
@@ -102,6 +110,8 @@ static bool find_best(struct pool *pool, const struct pairing *pairing, struct i
 bool pairing_by_id(struct pool *pool, const struct pairing *pairing, struct id_match *match) {
     context *ctx = pool->ctx;
     *match = (struct id_match){0};
+    if (pairing->stated) /* the column that is named is the whole key */
+        pairing->sought.items[0].full_ids = NULL;
     if (!find_best(pool, pairing, match))
         return false;
     if (!match->known)
@@ -113,14 +123,15 @@ bool pairing_by_id(struct pool *pool, const struct pairing *pairing, struct id_m
         }
         /* Default labels are ids where the other file is plainly a selection or a shuffle of their
          * rows. */
-        bool all_found = match->known->default_labels
-                             ? match->found == match->sought->layout->total
-                             : match->found_rows == match->known->layout->total;
+        bool all_found = match->found_rows == match->known->layout->total;
+        if (match->known->default_labels)
+            all_found = match->found == match->sought->layout->total;
         if (!all_found)
             return refuse_shared(pool, pairing, match, "labels that count the rows may be no ids");
     }
-    return id_match_check(ctx, match, pairing->position_cure) &&
-           (match->found > 0 || refuse_unlike(pool, pairing, match));
+    if (!id_match_check(ctx, match, pairing->position_cure))
+        return false;
+    return match->found > 0 || refuse_unlike(pool, pairing, match);
 }
 
 int64_t ids_count_distinct(context *ctx, const struct id_list *list) {
@@ -140,10 +151,12 @@ enum order_evidence { NO_EVIDENCE, UNLIKE_IDS, OTHER_ORDER, SAME_ORDER };
 static bool run_alike(context *ctx, const struct id_list *known, const struct id_list *sought,
                       const char *const *known_ids, const char *const *sought_ids) {
     bool alike = true;
-    for (int64_t i = 0; alike && i < sought->layout->count; i++) {
+    for (int64_t i = 0; i < sought->layout->count; i++) {
         const char *facing = known_ids[id_list_row(sought, i) - known->layout->first];
         alike = strcmp(facing, sought_ids[i]) == 0 || cell_is_missing(facing) ||
                 cell_is_missing(sought_ids[i]);
+        if (!alike)
+            break;
     }
     return !any_across(ctx, !alike);
 }
@@ -156,8 +169,8 @@ static bool are_namesakes(const struct id_list *a, const struct id_list *b) {
 /* Small numbers, as folds and blocks have, are among numbered ids by chance. */
 static bool has_long_id(context *ctx, const struct id_list *list) {
     bool found = false;
-    for (int64_t i = 0; !found && i < list->layout->count; i++)
-        found = strlen(list->ids[i]) > 2;
+    for (int64_t i = 0; i < list->layout->count; i++)
+        found = found || strlen(list->ids[i]) > 2;
     return any_across(ctx, found);
 }
 
@@ -171,8 +184,10 @@ static bool is_read_by_model(const struct id_list *list) {
 }
 
 /* Are the sought values ids of the known rows, by more than chance? */
-static bool share_ids(context *ctx, const struct id_match *plain, bool varied) {
+static bool share_ids(context *ctx, const struct id_match *plain, bool namesakes, bool varied) {
     int64_t total = plain->sought->layout->total;
+    if (namesakes)
+        return 2 * plain->found > total;
     if (plain->known->counts_rows && is_read_by_model(plain->sought))
         return 10 * plain->found_rows >= 9 * total && total >= FEWEST_TELLING_ROWS;
     if (plain->known->default_labels)
@@ -202,8 +217,9 @@ static bool look_like_ids(const struct id_list *known, const struct id_list *sou
     return field->cells == CELLS_WHOLE && distinct == sought->layout->total;
 }
 
-static bool weigh(struct pool *pool, const struct pairing *pairing, const struct id_list *known,
-                  const struct id_list *sought, bool identifies, enum order_evidence *evidence) {
+static bool find_order_evidence(struct pool *pool, const struct pairing *pairing,
+                                const struct id_list *known, const struct id_list *sought,
+                                bool identifies, enum order_evidence *evidence) {
     context *ctx = pool->ctx;
     int64_t total = sought->layout->total;
     bool namesakes = are_namesakes(known, sought);
@@ -214,14 +230,13 @@ static bool weigh(struct pool *pool, const struct pairing *pairing, const struct
     struct id_match plain;
     if (distinct < 0 || !id_match_create(pool, known, sought, true, &plain))
         return false;
-    bool varied = 2 * distinct > total;
     bool alike = pairing->same_size && run_alike(ctx, known, sought, known->ids, sought->ids);
     if (pairing->same_size && !alike && known->input)
         alike = run_alike(ctx, known, sought, plain.known_ids, plain.sought_ids);
     if (alike) {
         if (identifies && plain.found == total && !known->counts_rows)
             *evidence = SAME_ORDER;
-    } else if (namesakes ? 2 * plain.found > total : share_ids(ctx, &plain, varied)) {
+    } else if (share_ids(ctx, &plain, namesakes, 2 * distinct > total)) {
         *evidence = OTHER_ORDER;
     } else if (identifies && look_like_ids(known, sought, distinct)) {
         *evidence = UNLIKE_IDS;
@@ -238,18 +253,20 @@ static bool identifies_rows(context *ctx, const struct id_list *list) {
 }
 
 bool pairing_check_position(context *ctx, const struct pairing *pairing) {
+    if (pairing->sought.count == 0)
+        return true;
     struct pool pool = {.ctx = ctx};
     struct id_match worst = {0};
     enum order_evidence strongest = NO_EVIDENCE;
     bool ok = true;
-    for (int64_t k = 0; ok && pairing->sought.count > 0 && k < pairing->known.count; k++) {
+    for (int64_t k = 0; ok && k < pairing->known.count; k++) {
         const struct id_list *known = &pairing->known.items[k];
         bool identifies = identifies_rows(ctx, known);
         ok = agree(ctx);
         for (int64_t s = 0; ok && s < pairing->sought.count; s++) {
             const struct id_list *sought = &pairing->sought.items[s];
             enum order_evidence evidence = NO_EVIDENCE;
-            ok = weigh(&pool, pairing, known, sought, identifies, &evidence);
+            ok = find_order_evidence(&pool, pairing, known, sought, identifies, &evidence);
             pool_release(&pool);
             if (evidence > strongest) {
                 strongest = evidence;

@@ -62,7 +62,9 @@ static struct picks find_candidates(struct pool *pool, const options *opts,
     struct picks candidates = {.columns = NEW(pool, input->header.count, int64_t)};
     bool features = has_several_features(schema);
     bool targets = !option_given(opts, "target") && !input->chunks.sparse;
-    for (int64_t i = 0; candidates.columns && i < input->header.count; i++) {
+    if (!candidates.columns)
+        return candidates;
+    for (int64_t i = 0; i < input->header.count; i++) {
         const struct field *field = &input->fields[i];
         const struct column *column = field->column;
         if (field->text || column->named || column->listed || column->unused)
@@ -99,7 +101,9 @@ static void add_value(struct counter_evidence *evidence, double value, int64_t r
 static void gather_evidence(struct input *input, const struct layout *layout, struct picks open,
                             const bool *named_id, struct counter_evidence *evidence) {
     struct cursor cursor = {.input = input};
-    for (int64_t row = 0; row < input->chunks.rows && open.count > 0; row++) {
+    for (int64_t row = 0; row < input->chunks.rows; row++) {
+        if (open.count == 0)
+            return;
         cursor_advance(&cursor);
         int64_t kept = 0;
         for (int64_t k = 0; k < open.count; k++) {
@@ -131,7 +135,8 @@ static const char *find_problem(const struct counter_evidence *evidence, bool na
         return "holds ids in PLINK's tables";
     double deleted = fmax(span - (double)rows, 0);
     bool counts = may_count_rows(evidence, rows) && drift_of(evidence) <= deleted;
-    if (counts && span >= (named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS))
+    double fewest = named_id ? FEWEST_ROWS_OF_AN_ID : FEWEST_ROWS;
+    if (counts && span >= fewest)
         return "counts the rows";
     if (named_id && rows >= FEWEST_ROWS_OF_AN_ID && span >= (double)rows)
         return "looks like an id, by its name and its whole numbers";
@@ -181,7 +186,8 @@ bool counters_check(const options *opts, const struct schema *schema, struct inp
     for (int64_t i = 0; ok && i < width; i++) {
         const char *problem =
             find_problem(&evidence[i], named_id[i], holds_plink_ids(input, i), layout->total);
-        ok = !problem || refuse_counter(opts, input, i, problem);
+        if (problem)
+            ok = refuse_counter(opts, input, i, problem);
     }
     pool_release(&pool);
     return ok;
