@@ -20,10 +20,6 @@ static int dimensions(struct archive_array array) {
     return array.columns == VECTOR ? 1 : 2;
 }
 
-static int64_t row_values(struct archive_array array) {
-    return array.columns == VECTOR ? 1 : array.columns;
-}
-
 static hid_t create_dataset(hid_t file, const char *name, hid_t type, int rank,
                             const hsize_t *shape, const hsize_t *chunk) {
     hid_t space = H5Screate_simple(rank, shape, NULL);
@@ -31,8 +27,9 @@ static hid_t create_dataset(hid_t file, const char *name, hid_t type, int rank,
     hid_t layout = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, 1);
     H5Pset_obj_track_times(layout, 0);
-    bool ok = !chunk || (H5Pset_chunk(layout, rank, chunk) >= 0 && H5Pset_fletcher32(layout) >= 0);
-    hid_t dataset = ok ? H5Dcreate2(file, name, type, space, links, layout, H5P_DEFAULT) : -1;
+    hid_t dataset = -1;
+    if (!chunk || (H5Pset_chunk(layout, rank, chunk) >= 0 && H5Pset_fletcher32(layout) >= 0))
+        dataset = H5Dcreate2(file, name, type, space, links, layout, H5P_DEFAULT);
     hdf5_close(layout);
     hdf5_close(links);
     hdf5_close(space);
@@ -40,15 +37,18 @@ static hid_t create_dataset(hid_t file, const char *name, hid_t type, int rank,
 }
 
 bool archive_add(hid_t file, struct archive_array array) {
-    int64_t width = row_values(array);
+    int64_t width = archive_row_values(array);
+    hid_t type = array.element == ELEMENT_INT64 ? H5T_STD_I64LE : H5T_IEEE_F64LE;
     hsize_t shape[] = {(hsize_t)array.rows, (hsize_t)width};
-    bool empty = array.rows == 0 || width == 0;
-    /* Chunks of equal height, so that the last one is not mostly padding. */
-    int64_t chunks = empty ? 1 : ceil_div(array.rows, max64(1, CHUNK_VALUES / width));
-    hsize_t chunk[] = {(hsize_t)ceil_div(array.rows, chunks), (hsize_t)width};
-    hid_t dataset = create_dataset(file, array.name,
-                                   array.element == ELEMENT_INT64 ? H5T_STD_I64LE : H5T_IEEE_F64LE,
-                                   dimensions(array), shape, empty ? NULL : chunk);
+    hid_t dataset = -1;
+    if (array.rows == 0 || width == 0) {
+        dataset = create_dataset(file, array.name, type, dimensions(array), shape, NULL);
+    } else {
+        /* Chunks of equal height, so that the last one is not mostly padding. */
+        int64_t chunks = ceil_div(array.rows, max64(1, CHUNK_VALUES / width));
+        hsize_t chunk[] = {(hsize_t)ceil_div(array.rows, chunks), (hsize_t)width};
+        dataset = create_dataset(file, array.name, type, dimensions(array), shape, chunk);
+    }
     return dataset >= 0 && H5Dclose(dataset) >= 0;
 }
 
@@ -58,7 +58,7 @@ bool archive_has(hid_t file, struct archive_array array) {
     hsize_t shape[] = {0, 1};
     bool ok = H5Sget_simple_extent_ndims(space) == dimensions(array) &&
               H5Sget_simple_extent_dims(space, shape, NULL) >= 0 &&
-              shape[0] == (hsize_t)array.rows && shape[1] == (hsize_t)row_values(array) &&
+              shape[0] == (hsize_t)array.rows && shape[1] == (hsize_t)archive_row_values(array) &&
               (double)H5Dget_storage_size(dataset) >= 8 * (double)shape[0] * (double)shape[1];
     hdf5_close(space);
     hdf5_close(dataset);
@@ -67,17 +67,19 @@ bool archive_has(hid_t file, struct archive_array array) {
 
 static bool transfer(hid_t file, struct archive_array array, int64_t first, int64_t count,
                      const void *from, void *to) {
-    if (count == 0 || row_values(array) == 0)
+    if (count == 0 || archive_row_values(array) == 0)
         return true;
     hsize_t start[] = {(hsize_t)first, 0};
-    hsize_t shape[] = {(hsize_t)count, (hsize_t)row_values(array)};
+    hsize_t shape[] = {(hsize_t)count, (hsize_t)archive_row_values(array)};
     hid_t type = array.element == ELEMENT_INT64 ? H5T_NATIVE_INT64 : H5T_NATIVE_DOUBLE;
     hid_t dataset = H5Dopen2(file, array.name, H5P_DEFAULT);
     hid_t whole = H5Dget_space(dataset);
     hid_t part = H5Screate_simple(dimensions(array), shape, NULL);
-    bool ok = H5Sselect_hyperslab(whole, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0 &&
-              (from ? H5Dwrite(dataset, type, part, whole, H5P_DEFAULT, from)
-                    : H5Dread(dataset, type, part, whole, H5P_DEFAULT, to)) >= 0;
+    bool ok = H5Sselect_hyperslab(whole, H5S_SELECT_SET, start, NULL, shape, NULL) >= 0;
+    if (ok && from)
+        ok = H5Dwrite(dataset, type, part, whole, H5P_DEFAULT, from) >= 0;
+    else if (ok)
+        ok = H5Dread(dataset, type, part, whole, H5P_DEFAULT, to) >= 0;
     hdf5_close(part);
     hdf5_close(whole);
     return H5Dclose(dataset) >= 0 && ok;

@@ -17,6 +17,10 @@ struct archive_array {
     int64_t rows, columns;
 };
 
+static inline int64_t archive_row_values(struct archive_array array) {
+    return array.columns == VECTOR ? 1 : array.columns;
+}
+
 hid_t archive_create(const char *path);
 
 /* The same with a list of access properties, which it closes. */

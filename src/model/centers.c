@@ -33,8 +33,7 @@ struct center_arrays center_arrays_for(const struct points *like, int64_t total,
 }
 
 int64_t center_values(const struct center_arrays *centers) {
-    int64_t columns = centers->arrays[0].columns;
-    return columns == VECTOR ? 1 : columns;
+    return archive_row_values(centers->arrays[0]);
 }
 
 static bool write_sparse(hid_t file, struct center_arrays *centers, struct pool *scratch,

@@ -31,7 +31,8 @@ _Static_assert(COUNT_OF(migrations) == FORMAT_VERSION, "each format version need
 static bool migrate(struct loading *loading, json_t *metadata) {
     bool ok = json_is_object(metadata);
     for (int64_t version = 1; ok && version < FORMAT_VERSION; version++)
-        ok = version < loading->version || migrations[version - 1](loading, metadata);
+        if (version >= loading->version)
+            ok = migrations[version - 1](loading, metadata);
     return ok;
 }
 
@@ -49,25 +50,31 @@ static bool open_file(struct loading *loading, const struct archive_image *image
         return fail(ctx, MERCER_ERROR_INPUT,
                     "cannot open the model %s: %s; check the path, which every node must see", path,
                     strerror(errno));
-    loading->file = image ? archive_open_image(image) : hdf5_open_to_read(path);
+    if (image)
+        loading->file = archive_open_image(image);
+    else
+        loading->file = hdf5_open_to_read(path);
     if (loading->file < 0 ||
         !archive_read_integer(loading->file, "format_version", &loading->version) ||
         loading->version < 1)
         return fail(ctx, MERCER_ERROR_INPUT,
                     "%s is not a model, or is truncated or damaged; give a file that --model wrote",
                     path);
-    return loading->version <= FORMAT_VERSION ||
-           fail(ctx, MERCER_ERROR_INPUT,
+    if (loading->version <= FORMAT_VERSION)
+        return true;
+    return fail(ctx, MERCER_ERROR_INPUT,
                 "%s has format version %lld, and this mercer reads up to %d; use a newer mercer",
                 path, (long long)loading->version, FORMAT_VERSION);
 }
 
 static bool kernel_suits_schema(const struct kernel *kernel, const struct schema *schema) {
-    bool suits = kernel_is_precomputed(kernel) == kind_row(schema->kind)->matrix_rows &&
-                 kernel->lookup_count == schema->lookup_count;
-    for (int64_t k = 0; suits && k < schema->lookup_count; k++)
-        suits = !kernel->lookups[k].file == !schema->lookups[k].path;
-    return suits;
+    if (kernel_is_precomputed(kernel) != kind_row(schema->kind)->matrix_rows ||
+        kernel->lookup_count != schema->lookup_count)
+        return false;
+    for (int64_t k = 0; k < schema->lookup_count; k++)
+        if ((kernel->lookups[k].file != NULL) != (schema->lookups[k].path != NULL))
+            return false;
+    return true;
 }
 
 static bool has_arrays(const struct loading *loading, int64_t count,
@@ -78,17 +85,25 @@ static bool has_arrays(const struct loading *loading, int64_t count,
     return true;
 }
 
-static bool read_shapes(struct loading *loading, const json_t *schema, const json_int_t sizes[4]) {
+/* As the metadata has them. */
+struct sizes {
+    json_int_t centers, entries, functions, extras;
+};
+
+static bool is_size(json_int_t size) {
+    return size >= 0 && size < (json_int_t)1 << 48;
+}
+
+static bool read_shapes(struct loading *loading, const json_t *schema, struct sizes sizes) {
     model *m = loading->m;
-    for (int i = 0; i < 4; i++)
-        if (!model_require(m, sizes[i] >= 0 && sizes[i] < (json_int_t)1 << 48))
-            return false;
-    if (!schema_from_json(m->ctx, schema, &m->schema))
+    bool sound = is_size(sizes.centers) && is_size(sizes.entries) && is_size(sizes.functions) &&
+                 is_size(sizes.extras);
+    if (!model_require(m, sound) || !schema_from_json(m->ctx, schema, &m->schema))
         return false;
-    m->layout.total = sizes[0];
-    loading->entries = sizes[1];
-    m->width = sizes[2];
-    m->extra_count = sizes[3];
+    m->layout.total = sizes.centers;
+    loading->entries = sizes.entries;
+    m->width = sizes.functions;
+    m->extra_count = sizes.extras;
     m->centers = schema_points(&m->schema);
     loading->contents = model_contents(m, loading->entries);
     const struct contents *c = &loading->contents;
@@ -106,18 +121,20 @@ static bool read_metadata(struct loading *loading, kind_finder *find) {
     pool_free(&m->pool, text);
     const char *command = "";
     const char *kernel = "";
-    json_int_t sizes[4] = {0};
+    struct sizes sizes = {0};
     json_t *settings = NULL;
     json_t *schema = NULL;
-    bool ok = check(loading,
-                    migrate(loading, metadata) &&
-                        json_unpack(metadata, "{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "command",
-                                    &command, "kernel", &kernel, "centers", &sizes[0], "entries",
-                                    &sizes[1], "functions", &sizes[2], "extras", &sizes[3],
-                                    "settings", &settings, "schema", &schema) == 0 &&
-                        json_object_update(m->settings, settings) == 0,
-                    "metadata");
-    m->kind = ok ? find(command) : NULL;
+    bool ok =
+        check(loading,
+              migrate(loading, metadata) &&
+                  json_unpack(metadata, "{s:s, s:s, s:I, s:I, s:I, s:I, s:o, s:o}", "command",
+                              &command, "kernel", &kernel, "centers", &sizes.centers, "entries",
+                              &sizes.entries, "functions", &sizes.functions, "extras",
+                              &sizes.extras, "settings", &settings, "schema", &schema) == 0 &&
+                  json_object_update(m->settings, settings) == 0,
+              "metadata");
+    if (ok)
+        m->kind = find(command);
     if (ok && !m->kind)
         ok = fail(m->ctx, MERCER_ERROR_INPUT,
                   "%s comes from the command '%s', which this mercer lacks; use a newer mercer",
@@ -141,7 +158,7 @@ static bool read_attachment(const struct loading *loading) {
 
 static bool read_finite(const struct loading *loading, struct archive_array array, int64_t first,
                         int64_t count, double **values) {
-    int64_t size = count * (array.columns == VECTOR ? 1 : array.columns);
+    int64_t size = count * archive_row_values(array);
     *values = NEW(&loading->m->pool, size, double);
     return *values && check(loading,
                             archive_read(loading->file, array, first, count, *values) &&
@@ -213,10 +230,11 @@ model *model_load(const options *opts, const char *path, const struct archive_im
     m->name = pool_format(&m->pool, "%s", path);
     if (m->name && open_file(&loading, image) && read_metadata(&loading, find))
         read_attachment(&loading);
-    bool evaluated = strcmp(opts->command, "info") != 0;
-    bool ok = agree(ctx) && layout_even(&m->pool, m->layout.total, &m->layout) &&
-              read_arrays(&loading) && (!evaluated || lookups_reopen(&m->schema, m->name)) &&
-              model_bind_kernel(m, &m->layout, &m->centers);
+    bool ok =
+        agree(ctx) && layout_even(&m->pool, m->layout.total, &m->layout) && read_arrays(&loading);
+    if (ok && strcmp(opts->command, "info") != 0) /* which evaluates no kernel */
+        ok = lookups_reopen(&m->schema, m->name);
+    ok = ok && model_bind_kernel(m, &m->layout, &m->centers);
     hdf5_close(loading.file);
     hdf5_restore(handler);
     if (ok && m->kind->describe(m, opts))

@@ -57,38 +57,47 @@ static bool has_room(const struct saving *saving, size_t text_size) {
     return errno == 0 || errno == EOPNOTSUPP || errno == EINVAL;
 }
 
-static bool open_output(struct saving *saving, size_t text_size) {
+static bool create_file(struct saving *saving, size_t text_size) {
     context *ctx = saving->m->ctx;
-    return atomic_file_open(ctx, saving->path, &saving->output) &&
-           (saving->output.temporary ||
-            fail(ctx, MERCER_ERROR_USAGE, "a model cannot go to %s; name an ordinary file",
-                 saving->path)) &&
-           check(saving, has_room(saving, text_size));
+    if (saving->image) {
+        saving->file = archive_create_image(saving->image);
+        return true;
+    }
+    if (!atomic_file_open(ctx, saving->path, &saving->output))
+        return false;
+    if (!saving->output.temporary)
+        return fail(ctx, MERCER_ERROR_USAGE, "a model cannot go to %s; name an ordinary file",
+                    saving->path);
+    if (!check(saving, has_room(saving, text_size)))
+        return false;
+    if (hdf5_insists_on_locks())
+        atomic_file_unlock(&saving->output);
+    saving->file = archive_create(saving->output.temporary);
+    return true;
+}
+
+/* All but the rows of the arrays that have one for each centre. */
+static bool write_outline(const struct saving *saving, const char *metadata) {
+    const model *m = saving->m;
+    const struct contents *contents = &saving->contents;
+    hid_t file = saving->file;
+    bool ok = archive_write_integer(file, "format_version", FORMAT_VERSION) &&
+              archive_write_text(file, "metadata", metadata) &&
+              archive_add(file, contents->offsets) &&
+              archive_write(file, contents->offsets, 0, m->width, m->offsets) &&
+              archive_add(file, contents->coefficients) && archive_add(file, contents->extras);
+    for (int64_t i = 0; ok && i < contents->centers.count; i++)
+        ok = archive_add(file, contents->centers.arrays[i]);
+    if (ok && m->attachment)
+        ok = archive_write_text(file, "attachment", m->attachment);
+    return ok;
 }
 
 static bool begin(struct saving *saving) {
-    const model *m = saving->m;
-    const struct contents *contents = &saving->contents;
-    struct pool pool = {.ctx = m->ctx};
+    struct pool pool = {.ctx = saving->m->ctx};
     const char *metadata = metadata_text(saving, &pool);
-    bool ok =
-        check(saving, metadata != NULL) && (saving->image || open_output(saving, strlen(metadata)));
-    if (ok && !saving->image && hdf5_insists_on_locks())
-        atomic_file_unlock(&saving->output);
-    if (ok)
-        saving->file = saving->image ? archive_create_image(saving->image)
-                                     : archive_create(saving->output.temporary);
-    hid_t file = saving->file;
-    ok = ok && check(saving, archive_write_integer(file, "format_version", FORMAT_VERSION) &&
-                                 archive_write_text(file, "metadata", metadata) &&
-                                 archive_add(file, contents->offsets) &&
-                                 archive_write(file, contents->offsets, 0, m->width, m->offsets) &&
-                                 archive_add(file, contents->coefficients) &&
-                                 archive_add(file, contents->extras));
-    for (int64_t i = 0; ok && i < contents->centers.count; i++)
-        ok = check(saving, archive_add(file, contents->centers.arrays[i]));
-    if (ok && m->attachment)
-        ok = check(saving, archive_write_text(file, "attachment", m->attachment));
+    bool ok = check(saving, metadata != NULL) && create_file(saving, strlen(metadata)) &&
+              check(saving, write_outline(saving, metadata));
     pool_release(&pool);
     return ok;
 }
@@ -136,7 +145,8 @@ static bool save(const model *m, const char *path, struct archive_image *image) 
     bool ok = agree(ctx);
     for (int64_t first = 0; ok && first < max64(n, 1); first += step)
         ok = write_batch(&saving, first, min64(step, n - first));
-    if (saving.file >= 0 && check(&saving, H5Fclose(saving.file) >= 0) && ok && !image)
+    bool closed = saving.file >= 0 && check(&saving, H5Fclose(saving.file) >= 0);
+    if (ok && closed && !image)
         atomic_file_commit(&saving.output);
     atomic_file_discard(&saving.output);
     hdf5_restore(handler);

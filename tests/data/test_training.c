@@ -169,7 +169,7 @@ static void standardizing_is_stable(void **state) {
     put_file(&f, "train.csv", text);
     struct training_request request = {"train.csv", .targets = TARGET_NUMBER, .unscaled = "lon"};
     assert_succeeds(f.ctx, load_request(&f, "krr", "standardize", request));
-    const double *points = gathered(&f, &f.training.all)->points.values;
+    const double *points = points_doubles(&gathered(&f, &f.training.all)->points);
     const double expected[] = {-1, 0, 1, 1, 1, 0, -1, 900};
     for (int i = 0; i < 8; i++)
         assert_close(points[i], expected[i], 1e-15);
@@ -209,13 +209,13 @@ static void ranks_do_not_change_a_bit(void **state) {
     load_memory(&single, words);
     const struct dataset *rows = gathered(&f, f.training.rows);
     assert_int_equal(rows->points.count, 600);
-    assert_memory_equal(rows->points.values, single.training.rows->points.values,
-                        sizeof(double[600][2]));
+    assert_memory_equal(points_doubles(&rows->points),
+                        points_doubles(&single.training.rows->points), sizeof(double[600][2]));
     assert_memory_equal(rows->lines, single.training.rows->lines, sizeof(int64_t[600]));
     double sums[2] = {0, 0};
     for (int64_t i = 0; i < 600; i++) {
-        sums[0] += rows->points.values[2 * i + 1];
-        sums[1] += pow(rows->points.values[2 * i + 1], 2);
+        sums[0] += point_value(&rows->points, i, 1);
+        sums[1] += pow(point_value(&rows->points, i, 1), 2);
     }
     assert_close(sums[0] / 600, 0, 1e-12);
     assert_close(sums[1] / 600, 1, 1e-12);
@@ -283,11 +283,11 @@ static void a_long_file_ends_up_in_order(void **state) {
     assert_true(!file || fclose(file) == 0);
     assert_succeeds(f.ctx, load(&f, "svc", "", NULL));
     const struct dataset *all = &f.training.all;
-    assert_int_equal(all->points.kind, POINTS_SPARSE);
+    assert_true(kind_row(all->points.kind)->sparse);
     assert_int_equal(all->points.width, 900000);
     assert_int_equal(all->layout.total, LONG);
     for (int64_t i = 0, row = all->layout.first; i < all->layout.count; i++, row++) {
-        const struct sparse_entry *entries = all->points.entries + all->points.starts[i];
+        const struct sparse_entry *entries = point_record(&all->points, i);
         assert_int_equal(all->points.starts[i + 1], 2 * (i + 1));
         assert_int_equal(entries[0].index, row);
         assert_close(entries[0].value, (double)row + 7, 0);
@@ -315,7 +315,7 @@ static void wide_points_are_gathered_whole(void **state) {
     assert_succeeds(ctx, dataset_gather(&from, count, rows, &to));
     for (int64_t i = 0; i < count * WIDE; i++) {
         int64_t expected = rows[i / WIDE] * WIDE + i % WIDE;
-        assert_close(to.points.values[i], (double)expected, 0);
+        assert_close(points_doubles(&to.points)[i], (double)expected, 0);
     }
     dataset_release(&from);
     dataset_release(&to);

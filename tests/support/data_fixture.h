@@ -143,7 +143,8 @@ static inline void check_values(const double *actual, int64_t actual_count, cons
     check_values(actual, count, (const double[]){__VA_ARGS__},                                     \
                  COUNT_OF(((const double[]){__VA_ARGS__})), __FILE__, __LINE__)
 #define assert_points(data, ...)                                                                   \
-    assert_values((data)->points.values, (data)->points.count *(data)->points.width, __VA_ARGS__)
+    assert_values((const double *)point_record(&(data)->points, 0),                                \
+                  (data)->points.count *(data)->points.width, __VA_ARGS__)
 #define assert_targets(data, ...)                                                                  \
     assert_values((data)->targets, (data)->points.count *(data)->target_count, __VA_ARGS__)
 
