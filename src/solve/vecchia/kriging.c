@@ -22,16 +22,19 @@ static void write_points(const struct kriging *kriging, const struct kriging_row
     }
 }
 
-/* Over the rows' layout. It also keeps the trend's centres. */
+/* Over the rows' layout. It also sets the kriging's `mean`. */
 static bool write_records(struct kriging *kriging, const struct kriging_rows *rows,
                           double *records) {
     int64_t count = rows->layout->count;
     int64_t q = rows->q;
+    double *centres = NEW(&kriging->pool, q, double);
+    kriging->mean =
+        (struct estimated_mean){.q = q, .centres = centres, .inverse_r = rows->mean_factor};
     struct process process;
     struct mean_columns mean = {.count = q, .points = rows->points, .trend = rows->trend};
     bool ok = process_describe(kriging->pool.ctx, rows->noise, mean, &process);
     if (ok) {
-        memcpy(kriging->centres, process.centres, (size_t)q * sizeof(double));
+        memcpy(centres, process.centres, (size_t)q * sizeof(double));
         write_points(kriging, rows, records);
         if (count > 0)
             dense_multiply("TT", q, count, q, 1, rows->mean_factor, q, process.system.basis, count,
@@ -45,7 +48,6 @@ static bool place_records(struct kriging *kriging, const struct kriging_rows *ro
     struct pool scratch = {.ctx = kriging->pool.ctx};
     int64_t size = kriging_record_size(kriging);
     double *records = NEW(&scratch, rows->layout->count * size, double);
-    kriging->centres = NEW(&kriging->pool, rows->q, double);
     bool ok = agree(scratch.ctx) && write_records(kriging, rows, records);
     if (ok) {
         kriging->records = NEW(&kriging->pool, kriging->index.layout.count * size, double);
@@ -93,8 +95,6 @@ bool kriging_create(const struct kriging_rows *rows, const int64_t *labels, int6
     *kriging = (struct kriging){.pool = {.ctx = ctx},
                                 .kernel = rows->kernel,
                                 .neighbors = rows->neighbors,
-                                .q = rows->q,
-                                .mean_factor = rows->mean_factor,
                                 .point_width = rows->points->width,
                                 .columns = rows->q + rows->targets};
     struct vecchia_size size = vecchia_size_of_rows(rows);
@@ -128,13 +128,13 @@ static void copy_results(const struct kriging *kriging, const struct dataset *ba
                          const struct kriging_query *query, const struct kriging_results *results) {
     int64_t count = batch->layout.count;
     if (results->residuals)
-        for (int64_t k = kriging->q; k < kriging->columns; k++)
-            memcpy(results->residuals[k - kriging->q], query->predictions + k * count,
+        for (int64_t k = kriging->mean.q; k < kriging->columns; k++)
+            memcpy(results->residuals[k - kriging->mean.q], query->predictions + k * count,
                    (size_t)count * sizeof(double));
     if (results->variances)
         for (int64_t i = 0; i < count; i++) {
-            results->variances[i] =
-                kriging_add_mean_variance(kriging, query, i, batch, i, query->variances[i]);
+            results->variances[i] = mean_add_variance(
+                kriging->mean, batch, i, query->predictions + i, count, query->variances[i]);
             results->priors[i] = query->priors[i];
         }
 }

@@ -1,12 +1,12 @@
 /* Local kriging: each point is predicted from the rows around it, which kriging_query.h chooses.
- * The answer depends on no other point that is asked for. With weights b on those rows, and the H
- * and R of solve/gp/process.h, an estimated mean adds |(h - H^T b)^T R^-1|^2 to the variance. Rows
- * at one point are pooled, as in kriging_repeats.h. Everything that returns bool is collective. */
+ * The answer depends on no other point that is asked for. An estimated mean adds the variance of
+ * solve/gp/mean.h. Rows at one point are pooled, as in kriging_repeats.h. Everything that returns
+ * bool is collective. */
 #ifndef MERCER_SOLVE_VECCHIA_KRIGING_H
 #define MERCER_SOLVE_VECCHIA_KRIGING_H
 
-#include "data/dataset.h"
 #include "kernel/neighbors/repeats.h"
+#include "solve/gp/mean.h"
 
 /* Rows to predict from. Arrays are over their layout. */
 struct kriging_rows {
@@ -32,9 +32,7 @@ struct kriging {
     const struct kernel *kernel;
     struct neighbor_index index;
     int64_t neighbors;
-    int64_t q;
-    const double *mean_factor;
-    double *centres; /* of the trend */
+    struct estimated_mean mean;
 
     /* A row's record is its decoded point, its noise, and the columns: H R^-1 and the residuals. */
     int64_t point_width, columns;

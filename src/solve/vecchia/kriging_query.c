@@ -319,21 +319,3 @@ bool kriging_query_run(struct pool *pool, const struct kriging *kriging,
     points_decode(pool, points, &query->points);
     return agree(pool->ctx) && run_rounds(kriging, query);
 }
-
-/* The mean adds the square of what the neighbours leave of the point's row of H R^-1. */
-double kriging_add_mean_variance(const struct kriging *kriging, const struct kriging_query *query,
-                                 int64_t point, const struct dataset *data, int64_t row,
-                                 double variance) {
-    int64_t q = kriging->q;
-    double constant = point_constant(&data->points, row);
-    for (int64_t j = 0; j < q; j++) {
-        const double *factor = kriging->mean_factor + j * q;
-        double left = constant * factor[0] - query->predictions[point + j * query->points.count];
-        for (int64_t k = 1; k <= j; k++) {
-            double trend = data->trend[row + (k - 1) * data->layout.count];
-            left += (trend - constant * kriging->centres[k - 1]) * factor[k];
-        }
-        variance += left * left;
-    }
-    return variance;
-}

@@ -29,12 +29,6 @@ bool kriging_query_run(struct pool *pool, const struct kriging *kriging,
                        const struct points *points, const struct left_out *left_out,
                        struct kriging_query *query);
 
-/* Returns the variance of one of its points with that of the estimated mean added. The point is
- * this row of the data, which have its trend. */
-double kriging_add_mean_variance(const struct kriging *kriging, const struct kriging_query *query,
-                                 int64_t point, const struct dataset *data, int64_t row,
-                                 double variance);
-
 /* The most rows that a prediction uses, of so many in all. */
 int64_t kriging_size(int64_t neighbors, int64_t rows);
 

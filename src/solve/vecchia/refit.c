@@ -70,7 +70,8 @@ static void write_errors(const struct fold_fit *f, const struct kriging *kriging
     for (int64_t i = 0; i < f->count; i++) {
         int64_t row = f->held[i];
         double given_mean = fmax(query->variances[i], 0) + f->rows->noise[row];
-        double variance = kriging_add_mean_variance(kriging, query, i, f->data, row, given_mean);
+        double variance = mean_add_variance(kriging->mean, f->data, row, query->predictions + i,
+                                            f->count, given_mean);
         if (!(variance > 0))
             continue;
         job->variances[row] = variance;
