@@ -91,6 +91,16 @@ bool repeats_find(const struct kernel *kernel, const struct layout *layout,
     return ok;
 }
 
+bool repeats_count(const struct kernel *kernel, const struct layout *layout,
+                   const struct points *points, int64_t *repeated) {
+    struct pool pool = {.ctx = kernel->pool.ctx};
+    const double *no_noise = NEW(&pool, layout->count, double);
+    int64_t *firsts = NEW(&pool, layout->count, int64_t);
+    bool ok = repeats_find(kernel, layout, points, no_noise, firsts, repeated);
+    pool_release(&pool);
+    return ok;
+}
+
 int compare_labelled_rows(const void *a, const void *b) {
     const struct labelled_row *x = a;
     const struct labelled_row *y = b;

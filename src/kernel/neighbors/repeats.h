@@ -11,6 +11,10 @@ bool repeats_find(const struct kernel *kernel, const struct layout *layout,
                   const struct points *points, const double *noise, int64_t *firsts,
                   int64_t *repeated);
 
+/* Collective. Only that count, with no row left out. */
+bool repeats_count(const struct kernel *kernel, const struct layout *layout,
+                   const struct points *points, int64_t *repeated);
+
 /* The points with several rows in this rank's region of an index. A region holds all the rows of a
  * point, as they have the same coordinates. */
 struct repeats {

@@ -43,6 +43,14 @@ static double ranks(const struct vecchia_size *size) {
     return fmax(1, (double)size->total / (double)max64(size->rows, 1));
 }
 
+/* An array of under a MiB comes from the heap, and may stay resident once it is freed. Runs show
+ * that this adds about twenty words a row. */
+static double heap_bytes(const struct vecchia_size *size) {
+    if (words((double)size->rows, 1) >= 1 << 20)
+        return 0;
+    return words((double)size->rows, 20);
+}
+
 /* Both buffers of a route_fetch(). */
 static double fetch_bytes(double rows, double each) {
     return 2 * route_buffer_bytes(words(rows, each));
@@ -115,7 +123,8 @@ static double whitening_bytes(const struct vecchia_size *size, bool with_derivat
 }
 
 double vecchia_likelihood_bytes(const struct vecchia_size *size) {
-    return fmax(preparing_bytes(size), group_bytes(size) + whitening_bytes(size, false, 0));
+    double evaluating = group_bytes(size) + whitening_bytes(size, false, 0);
+    return fmax(preparing_bytes(size), evaluating) + heap_bytes(size);
 }
 
 /* A later round looks for repeats while it still holds the sets of the one before. */
@@ -124,7 +133,7 @@ double vecchia_search_bytes(const struct vecchia_size *size, int64_t parameters,
     double matching = sets_bytes(size) + words((double)size->rows, per_row);
     double evaluating = group_bytes(size) + whitening_bytes(size, true, parameters);
     return (double)(groups - 1) * group_bytes(size) +
-           fmax(evaluating, fmax(matching, preparing_bytes(size)));
+           fmax(evaluating, fmax(matching, preparing_bytes(size))) + heap_bytes(size);
 }
 
 struct work vecchia_likelihood_work(const struct vecchia_size *size, int64_t parameters,
@@ -197,7 +206,7 @@ static double downdating_bytes(const struct vecchia_size *size, double held, int
     double in_repeats = fmin(rows, 2 * (1 - distinct_share(size)) * rows);
     double averages = words(in_repeats, 3 + 2 * (1 + columns(size)));
     double asking = query_bytes(size, held) + words(held, 4 + (queries - 1) * (columns(size) + 3));
-    return bytes + fmax(making_kriging_bytes(size), averages + asking);
+    return bytes + fmax(making_kriging_bytes(size), averages + asking) + heap_bytes(size);
 }
 
 /* refit.c, for a fold with so many rows on this rank. */
