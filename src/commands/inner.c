@@ -246,7 +246,7 @@ static void note_reading(const model *m, const char *role) {
         if (m->offsets[j] != 0)
             remark = "; the constant offset is outside the RKHS, and left out";
     note(m->ctx, "%s: %s, %lld function%s on %lld centres%s", role, m->name, (long long)m->width,
-         m->width == 1 ? "" : "s", (long long)m->layout.total, remark);
+         plural(m->width), (long long)m->layout.total, remark);
 }
 
 static bool run(const struct invocation *call) {

@@ -110,28 +110,41 @@ static void fix_other_numbers(struct node *node, const struct node *spared) {
     }
 }
 
-/* Beside a noise option, `gp` took the kernel as it was written. Otherwise it estimated one
- * amplitude for the whole, and under --optimize the written numbers too. It added no amplitude to a
- * kernel that had a fixed() number. Returns whether the kernel had to change. */
+static void add_amplitude(struct kernel *kernel, bool fixed) {
+    if (kernel_add_amplitude(kernel, 1))
+        kernel->root->left->number.fixed = fixed;
+}
+
+/* Writes out which amplitudes `gp` used to estimate. Returns whether the kernel had to change. */
 static bool write_old_amplitudes(struct migration *m, struct kernel *kernel) {
     bool tuned = was_saved(m, "optimize");
     bool had_noise =
         was_saved(m, "noise") || was_saved(m, "noise-column") || was_saved(m, "noise-std-column");
-    bool estimated = tuned || !had_noise || was_saved(m, "fit-amplitude");
-    bool needs_factor = node_count_bare_terms(kernel->root) > 0;
-    if (estimated && needs_factor && kernel->root->kind != NODE_SUM)
-        return false; /* a single term gets that amplitude today too */
-    bool is_fixed = estimated && has_fixed_number(kernel->root);
-    bool moves_one = estimated && !tuned;
-    if (moves_one) {
-        const struct node *factor = find_free_factor(kernel->root);
-        fix_other_numbers(kernel->root, factor);
-        needs_factor = !factor;
-        require(m, "fit-amplitude", json_string(""), "");
+    bool has_bare_terms = node_count_bare_terms(kernel->root) > 0;
+
+    /* Beside a noise option, it took the kernel as written. */
+    if (had_noise && !tuned && !was_saved(m, "fit-amplitude")) {
+        if (has_bare_terms)
+            add_amplitude(kernel, false);
+        return has_bare_terms;
     }
-    if (needs_factor && kernel_add_amplitude(kernel, 1))
-        kernel->root->left->number.fixed = is_fixed;
-    return needs_factor || moves_one;
+
+    /* Otherwise it estimated one amplitude for the whole, as it still does for a single term. It
+     * added none to a kernel with a fixed() number. */
+    if (has_bare_terms && kernel->root->kind != NODE_SUM)
+        return false;
+    bool fixed = has_fixed_number(kernel->root);
+    if (tuned) { /* the written numbers moved too */
+        if (has_bare_terms)
+            add_amplitude(kernel, fixed);
+        return has_bare_terms;
+    }
+    const struct node *factor = find_free_factor(kernel->root);
+    fix_other_numbers(kernel->root, factor);
+    require(m, "fit-amplitude", json_string(""), "");
+    if (!factor)
+        add_amplitude(kernel, fixed);
+    return true;
 }
 
 static bool searches_length(const struct migration *m, const struct kernel *kernel) {

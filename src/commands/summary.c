@@ -45,10 +45,6 @@ void summary_describe(const model *m, struct placement place, int64_t rows) {
     pool_release(&pool);
 }
 
-static const char *plural(int count) {
-    return count == 1 ? "" : "s";
-}
-
 static void note_solver(context *ctx) {
     const json_t *residuals = report_get(ctx, "residual");
     double residual = json_number_value(residuals);

@@ -5,6 +5,11 @@
 #include "linalg/grid.h"
 #include "model/model.h"
 
+/* The ending of a noun that follows the count. */
+static inline const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 /* Empties the report, and gives it the keys that are always there. */
 void summary_begin(const options *opts);
 

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "commands/fit.h"
+#include "commands/summary.h"
 #include "core/collective.h"
 #include "core/report.h"
 #include "core/text/text.h"
@@ -58,10 +59,6 @@ static struct short_text show_seconds(double seconds) {
     return shown;
 }
 
-static const char *plural(int64_t count) {
-    return count == 1 ? "" : "s";
-}
-
 struct outcome {
     struct planned_fit problem;
     struct plan plan;
@@ -88,8 +85,7 @@ static void tell_costs(context *ctx, say_fn *say, const struct outcome *outcome)
         rated = "--plan-gflops";
     say(ctx, "time:            %s %s, at the %.0f GFlop/s of %s",
         plan->guessed ? "very roughly" : "about", show_seconds(plan->total_seconds).text,
-        outcome->problem.rates.flops * 1e-9,
-rated);
+        outcome->problem.rates.flops * 1e-9, rated);
     for (int s = 0; s < forecast->step_count; s++) {
         const struct forecast_step *step = &forecast->steps[s];
         char assumption[160] = "";
