@@ -4,7 +4,6 @@ import copy
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -200,7 +199,7 @@ class Estimator(BaseEstimator):
 
     def _running_options(self, *sizes: int) -> dict[str, Any]:
         options: dict[str, Any] = {"memory": self.memory, "threads": self.threads}
-        if isinstance(self.memory, Real):
+        if self.memory is not None and not isinstance(self.memory, str):
             options["memory"] = f"{self.memory / 1024}K"
         if self.threads is None and max(sizes) <= _SMALL:
             options["threads"] = 1
