@@ -1,6 +1,7 @@
 /* The neighbour search against brute force, and Vecchia's factor against its definition. */
 #include "support/operator_fixture.h"
 
+#include "kernel/neighbors/repeats.h"
 #include "solve/vecchia/factor.h"
 
 #include <stdlib.h>
@@ -87,6 +88,33 @@ static void search_matches_brute_force(void **state) {
     on_every_grid(*state, MOST_ROWS, check_searches);
 }
 
+static bool repeats_an_earlier_row(const struct scene *s, int64_t row) {
+    for (int64_t earlier = 0; earlier < row; earlier++) {
+        int64_t equal = 0;
+        for (int64_t f = 0; f < FEATURES; f++)
+            equal += s->points[row * FEATURES + f] == s->points[earlier * FEATURES + f];
+        if (equal == FEATURES)
+            return true;
+    }
+    return false;
+}
+
+static void check_repeats(struct scene *s) {
+    for (int64_t i = 0; i < s->n * FEATURES; i++)
+        s->points[i] = round(4 * s->points[i]);
+    int64_t expected = 0;
+    for (int64_t row = 0; row < s->n; row++)
+        expected += repeats_an_earlier_row(s, row);
+    struct points own = own_points(s);
+    int64_t repeated = -1;
+    assert_succeeds(s->ctx, repeats_count(&s->kernel, &s->layout, &own, &repeated));
+    assert_int_equal(repeated, expected);
+}
+
+static void repeats_match_brute_force(void **state) {
+    on_every_grid(*state, MOST_ROWS, check_repeats);
+}
+
 /* G, with a row for each position and a column for each row of the system. */
 static double *whole_factor(struct scene *s, const struct vecchia *factor) {
     const struct layout *positions = &factor->sets->index.layout;
@@ -164,10 +192,10 @@ static void check_pattern(struct scene *s, struct pattern pattern, enum precisio
 }
 
 static void check_patterns(struct scene *s) {
-    check_pattern(s, (struct pattern){1, 7}, DOUBLE);
-    check_pattern(s, (struct pattern){1, 1000}, DOUBLE);
-    check_pattern(s, (struct pattern){32, 20}, DOUBLE);
-    check_pattern(s, (struct pattern){32, 128}, SINGLE);
+    check_pattern(s, (struct pattern){.block = 1, .neighbors = 7}, DOUBLE);
+    check_pattern(s, (struct pattern){.block = 1, .neighbors = 1000}, DOUBLE);
+    check_pattern(s, (struct pattern){.block = 32, .neighbors = 20}, DOUBLE);
+    check_pattern(s, (struct pattern){.block = 32, .neighbors = 128}, SINGLE);
 }
 
 static void factor_whitens_each_row(void **state) {
@@ -176,6 +204,7 @@ static void factor_whitens_each_row(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(search_matches_brute_force),
+                                       cmocka_unit_test(repeats_match_brute_force),
                                        cmocka_unit_test(factor_whitens_each_row)};
     return RUN_WITH_CONTEXT(tests);
 }

@@ -20,8 +20,8 @@ static void replace_top(struct neighbor *heap, int64_t size, struct neighbor nex
     int64_t at = 0;
     while (2 * at + 1 < size) {
         int64_t child = 2 * at + 1;
-        /* As a sum, since a branch here would be mispredicted half the time. */
-        child += child + 1 < size && neighbor_before(heap[child], heap[child + 1]);
+        if (child + 1 < size && neighbor_before(heap[child], heap[child + 1]))
+            child++;
         if (!neighbor_before(next, heap[child]))
             break;
         heap[at] = heap[child];
