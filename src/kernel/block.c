@@ -1,7 +1,7 @@
 #include "kernel/block.h"
 
-#include "kernel/adjoint.h"
-#include "kernel/derivative.h"
+#include "kernel/derivative/adjoint.h"
+#include "kernel/derivative/parameters.h"
 
 #include <string.h>
 
@@ -14,45 +14,53 @@ static int64_t features_kept(const struct kernel *kernel, const struct points *l
 }
 
 static int64_t space_size(const struct kernel *kernel, int64_t count) {
-    return count > 0 ? derivative_space(kernel) : kernel_tile_space(kernel);
+    if (count > 0)
+        return derivative_space(kernel);
+    return kernel_tile_space(kernel);
 }
 
 static int64_t tiles_size(int64_t most, int64_t count) {
     return most > TILE ? (1 + count) * TILE_AREA : 0;
 }
 
+static struct packed_term allocate_term(struct pool *pool, const struct term *term, int64_t most) {
+    if (term->family->metric == METRIC_LOOKUP)
+        return (struct packed_term){.packing = PACK_LOOKUP, .indices = NEW(pool, most, int64_t)};
+    return (struct packed_term){.packing = PACK_PANELS,
+                                .panels = NEW(pool, padded(most) * term->width, double),
+                                .norms = NEW(pool, padded(most), double)};
+}
+
 bool block_create(struct pool *pool, const struct kernel *kernel, const struct points *like,
                   int64_t most, int64_t count, double *const *parameters, struct block *block) {
-    int64_t places = padded(most);
-    struct points points = {
-        .kind = like->kind, .count = most, .width = features_kept(kernel, like)};
-    points.values = NEW(pool, most * points.width, double);
-    *block = (struct block){
-        .kernel = kernel,
-        .count = count,
-        .parameters = parameters,
-        .matrices = NEW(pool, (1 + count) * places * most, double),
-        .points = {kernel, points, .terms = NEW(pool, kernel->term_count, struct packed_term)},
-        .space = pool_reserve(pool, space_size(kernel, count), sizeof(double)),
-        .tiles = NEW(pool, tiles_size(most, count), double)};
-    for (int64_t t = 0; block->points.terms && t < kernel->term_count; t++) {
-        const struct term *term = &kernel->terms[t];
-        block->points.terms[t] =
-            term->family->metric == METRIC_LOOKUP
-                ? (struct packed_term){PACK_LOOKUP, .indices = NEW(pool, most, int64_t)}
-                : (struct packed_term){PACK_PANELS, NEW(pool, places * term->width, double),
-                                       .norms = NEW(pool, places, double)};
-    }
+    int64_t width = features_kept(kernel, like);
+    double *features = NEW(pool, most * width, double);
+    struct packed_term *terms = NEW(pool, kernel->term_count, struct packed_term);
+    *block = (struct block){.kernel = kernel,
+                            .count = count,
+                            .parameters = parameters,
+                            .matrices = NEW(pool, (1 + count) * padded(most) * most, double),
+                            .points = {.kernel = kernel,
+                                       .points = points_of_doubles(most, width, features),
+                                       .terms = terms},
+                            .space = pool_reserve(pool, space_size(kernel, count), sizeof(double)),
+                            .tiles = NEW(pool, tiles_size(most, count), double),
+                            .features = features};
+    if (!terms)
+        return false;
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        terms[t] = allocate_term(pool, &kernel->terms[t], most);
     return pool->ctx->status == MERCER_OK;
 }
 
 double block_bytes(const struct kernel *kernel, const struct points *like, int64_t most,
                    int64_t count) {
     double per_place = (double)(1 + count) * (double)most + (double)features_kept(kernel, like);
-    for (int64_t t = 0; t < kernel->term_count; t++)
-        per_place +=
-            1 +
-            (double)(kernel->terms[t].family->metric == METRIC_LOOKUP ? 0 : kernel->terms[t].width);
+    for (int64_t t = 0; t < kernel->term_count; t++) {
+        per_place += 1;
+        if (kernel->terms[t].family->metric != METRIC_LOOKUP)
+            per_place += (double)kernel->terms[t].width;
+    }
     return sizeof(double) * ((double)padded(most) * per_place +
                              (double)(space_size(kernel, count) + tiles_size(most, count)));
 }
@@ -60,29 +68,42 @@ double block_bytes(const struct kernel *kernel, const struct points *like, int64
 static void copy_term(const struct term *term, int64_t size, const struct packed_term *source,
                       const int64_t *rows, struct packed_term *own) {
     int64_t width = term->width;
-    bool panels = source->packing == PACK_PANELS;
-    for (int64_t i = 0; i < size; i++) {
-        if (own->packing == PACK_LOOKUP) {
+    if (own->packing == PACK_LOOKUP) {
+        for (int64_t i = 0; i < size; i++)
             own->indices[i] = source->indices[rows[i]];
-            continue;
-        }
-        const double *from = panels ? source->panels + panel_index(width, rows[i], 0)
-                                    : source->coordinates + rows[i] * width;
-        double *to = own->panels + panel_index(width, i, 0);
-        for (int64_t k = 0; k < width; k++)
-            to[k * PANEL] = from[panels ? k * PANEL : k];
+        return;
     }
-    for (int64_t i = 0; term->family->jaccard && i < size; i++)
-        own->norms[i] = source->norms[rows[i]];
+    for (int64_t i = 0; i < size; i++) {
+        double *to = own->panels + panel_index(width, i, 0);
+        if (source->packing == PACK_PANELS) {
+            const double *from = source->panels + panel_index(width, rows[i], 0);
+            for (int64_t k = 0; k < width; k++)
+                to[k * PANEL] = from[k * PANEL];
+        } else {
+            const double *from = source->coordinates + rows[i] * width;
+            for (int64_t k = 0; k < width; k++)
+                to[k * PANEL] = from[k];
+        }
+    }
+    if (term->family->jaccard)
+        for (int64_t i = 0; i < size; i++)
+            own->norms[i] = source->norms[rows[i]];
+}
+
+static void copy_features(const struct points *from, int64_t size, const int64_t *rows,
+                          double *features) {
+    for (int64_t i = 0; i < size; i++, features += from->width) {
+        const double *values = point_values(from, rows[i], features);
+        if (values != features)
+            memcpy(features, values, (size_t)from->width * sizeof *features);
+    }
 }
 
 void block_set_points(struct block *block, int64_t size, const struct packed *from,
                       const int64_t *rows) {
-    const struct kernel *kernel = block->points.kernel;
-    int64_t width = block->points.points.width;
-    for (int64_t i = 0; width > 0 && i < size; i++)
-        memcpy(block->points.points.values + i * width, from->points.values + rows[i] * width,
-               (size_t)width * sizeof(double));
+    const struct kernel *kernel = block->kernel;
+    if (block->points.points.width > 0)
+        copy_features(&from->points, size, rows, block->features);
     for (int64_t t = 0; t < kernel->term_count; t++)
         copy_term(&kernel->terms[t], size, &from->terms[t], rows, &block->points.terms[t]);
 }
@@ -123,7 +144,7 @@ void block_select(struct block *block, int64_t size, const struct block_source *
 
 /* The tiles of all the matrices, one after another. */
 static void evaluate_span(const struct block *block, struct span span, double *out) {
-    struct point_tile tile = {&block->points, &block->points, span};
+    struct point_tile tile = {.a = &block->points, .b = &block->points, .span = span};
     if (block->count > 0) {
         derivative_tiles(&tile, block->count, block->parameters, block->space, out);
     } else {
@@ -146,10 +167,13 @@ void block_evaluate(struct block *block, int64_t size) {
     block->stride = padded(size);
     for (int64_t j = 0; j < size; j += TILE)
         for (int64_t i = 0; i < size; i += TILE) {
-            struct span span = {i, min64(TILE, size - i), j, min64(TILE, size - j)};
-            evaluate_span(block, span, size > TILE ? block->tiles : block->matrices);
-            if (size > TILE)
+            struct span span = span_at(i, size, j, size);
+            if (size <= TILE) { /* one tile is the whole matrix */
+                evaluate_span(block, span, block->matrices);
+            } else {
+                evaluate_span(block, span, block->tiles);
                 copy_tiles(block, span, block->tiles);
+            }
         }
 }
 
@@ -158,7 +182,7 @@ void block_evaluate_lower(struct block *block, int64_t size) {
     block->stride = padded(size);
     for (int64_t j = 0; j < size; j += PANEL)
         for (int64_t i = j; i < size; i += TILE) {
-            struct span span = {i, min64(TILE, size - i), j, min64(PANEL, size - j)};
+            struct span span = span_at(i, size, j, min64(j + PANEL, size));
             kernel_tile(&block->points, &block->points, span, block->space);
             copy_tiles(block, span, block->space);
         }

@@ -29,7 +29,7 @@ struct block {
     double *matrices;
 
     struct packed points;
-    double *space, *tiles;
+    double *space, *tiles, *features;
 };
 
 /* For up to `most` points like these, which are not sparse. The parameters are none, some or all of

@@ -3,8 +3,8 @@
 #define MERCER_KERNEL_CROSS_H
 
 #include "kernel/tile_product.h"
+#include "kernel/tiles/rectangle.h"
 #include "linalg/finite.h"
-#include "operator/tiles/rectangle.h"
 
 #define cross_visit(ctx, a, b, ...) tiles_visit(ctx, a, b, ALL_TILES, __VA_ARGS__)
 #define cross_fill(ctx, a, b, ...) tiles_fill(ctx, a, b, ALL_TILES, __VA_ARGS__)

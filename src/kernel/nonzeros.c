@@ -21,7 +21,8 @@ static double majority(int64_t count, const double *values, int64_t stride) {
     double leader = 0;
     int64_t lead = 0;
     for (int64_t i = 0; i < count; i++) {
-        leader = lead == 0 ? values[i * stride] : leader;
+        if (lead == 0)
+            leader = values[i * stride];
         lead += values[i * stride] == leader ? 1 : -1;
     }
     return leader;
@@ -39,9 +40,13 @@ bool nonzeros_survey(struct pool *pool, struct term *term, int64_t count, const 
         for (int64_t i = 0; i < count; i++)
             others += points[i * width + k] != usual;
         /* A value that half the points have is within a deviation of their mean. */
-        bool moves = !term->origin || 2 * others <= count;
-        origin[k] = moves ? usual : term->origin[k];
-        total += moves ? others : count;
+        if (!term->origin || 2 * others <= count) {
+            origin[k] = usual;
+            total += others;
+        } else {
+            origin[k] = term->origin[k];
+            total += count;
+        }
     }
     double share = (double)(total + 1) / (double)(count * width + 1);
     term->nonzero_share = share <= most_nonzeros ? share : 0;
@@ -58,13 +63,15 @@ bool nonzeros_pack(struct pool *pool, int64_t count, int64_t width, struct packe
     /* Points unlike the sample are left to GEMM. */
     if ((double)total > 2 * most_nonzeros * (double)(count * width))
         return true;
-    struct nonzeros *list = packed->nonzeros = NEW(pool, 1, struct nonzeros);
+    struct nonzeros *list = NEW(pool, 1, struct nonzeros);
     int64_t *starts = NEW(pool, ceil_div(width, BAND) * count + 1, int64_t);
     int32_t *places = NEW(pool, total + 1, int32_t);
     double *values = NEW(pool, total + 1, double);
     if (!list || !starts || !places || !values)
         return false;
-    *list = (struct nonzeros){count, width, starts, places, values};
+    *list = (struct nonzeros){
+        .count = count, .width = width, .starts = starts, .places = places, .values = values};
+    packed->nonzeros = list;
     int64_t next = 0;
     for (int64_t first = 0; first < width; first += BAND)
         for (int64_t i = 0; i < count; i++) {
@@ -75,7 +82,7 @@ bool nonzeros_pack(struct pool *pool, int64_t count, int64_t width, struct packe
                 values[next] = point[k];
                 next += point[k] != 0;
             }
-            *++starts = next;
+            starts[first / BAND * count + i + 1] = next;
         }
     return true;
 }

@@ -1,6 +1,7 @@
+/* Each term gets its own copy of the points, laid out for the quickest way to its metric. With many
+ * coordinates that is |x - z|^2 = |x|^2 + |z|^2 - 2 x.z by GEMM, about an origin amid the data. */
 #include "kernel/packed.h"
 
-#include "core/text/text.h"
 #include "kernel/nonzeros.h"
 #include "kernel/sparse.h"
 
@@ -9,92 +10,6 @@
 
 /* From this many coordinates on, GEMM beats the direct loops. */
 enum { GEMM_WIDTH = 48 };
-
-static const double earth_radius_km = 6371;
-
-static double sparse_feature(const struct points *points, int64_t row, int64_t feature) {
-    int64_t low = points->starts[row];
-    int64_t high = points->starts[row + 1];
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (points->entries[middle].index == feature)
-            return points->entries[middle].value;
-        if (points->entries[middle].index < feature)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return 0;
-}
-
-static bool read_features(context *ctx, const struct term *term, const struct points *points,
-                          int64_t row, double *values) {
-    bool sparse = points->kind == POINTS_SPARSE;
-    for (int64_t k = 0; k < term->feature_count; k++) {
-        int64_t feature = term->features ? term->features[k] : k;
-        values[k] = sparse ? sparse_feature(points, row, feature)
-                           : points->values[row * points->width + feature];
-    }
-    if (sparse && !term->features && points->starts[row + 1] > points->starts[row] &&
-        points->entries[points->starts[row + 1] - 1].index >= term->feature_count)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "a row has an index that training never saw, for which this %s kernel has no "
-                    "parameter; remove the entry, or confine the kernel with cols=",
-                    term->family->name);
-    return true;
-}
-
-static void embed_circle(int64_t count, double period, double *values) {
-    for (int64_t k = count - 1; k >= 0; k--) {
-        double phase = 2 * M_PI * (remainder(values[k], period) / period); /* reduced exactly */
-        values[2 * k] = cos(phase);
-        values[2 * k + 1] = sin(phase);
-    }
-}
-
-static bool embed_sphere(context *ctx, const struct term *term, double *values) {
-    if (fabs(values[1]) > 90)
-        return fail(ctx, MERCER_ERROR_INPUT,
-                    "sphere=[%s]: %s is not a latitude; give longitude, then latitude, in degrees",
-                    term->cols, show_number(values[1]).text);
-    double longitude = remainder(values[0], 360) * (M_PI / 180);
-    double latitude = values[1] * (M_PI / 180);
-    values[0] = earth_radius_km * cos(latitude) * cos(longitude);
-    values[1] = earth_radius_km * cos(latitude) * sin(longitude);
-    values[2] = earth_radius_km * sin(latitude);
-    return true;
-}
-
-static void embed_unit(int64_t count, double *values) {
-    double norm = 0;
-    for (int64_t k = 0; k < count; k++)
-        norm = values[k] == 0 ? norm : hypot(norm, values[k]);
-    for (int64_t k = 0; norm > 0 && k < count; k++)
-        values[k] /= norm;
-}
-
-static void embed_rotated(const struct term *term, double *values) {
-    double x = values[0] - term->pivot[0];
-    double y = values[1] - term->pivot[1];
-    values[0] = term->cosine * x + term->sine * y;
-    values[1] = term->cosine * y - term->sine * x;
-}
-
-bool term_embed(context *ctx, const struct term *term, const struct points *points, int64_t row,
-                double *coordinates) {
-    if (!read_features(ctx, term, points, row, coordinates))
-        return false;
-    for (int64_t k = 0; term->family->metric == METRIC_CHI2 && k < term->width; k++)
-        if (coordinates[k] < 0)
-            return refuse_negative(ctx, coordinates[k]);
-    if (term->embedding == EMBED_CIRCLE)
-        embed_circle(term->feature_count, term->slots[SLOT_PERIOD].value, coordinates);
-    if (term->embedding == EMBED_ROTATED)
-        embed_rotated(term, coordinates);
-    if (term->embedding == EMBED_UNIT)
-        embed_unit(term->feature_count, coordinates);
-    return term->embedding != EMBED_SPHERE || embed_sphere(ctx, term, coordinates);
-}
 
 static double squared_norm(int64_t width, const double *values) {
     double sum = 0;
@@ -120,30 +35,46 @@ static bool pack_panels(struct pool *pool, const struct term *term, const struct
     return ok;
 }
 
+/* Can the rows of such points serve as the term's coordinates, with no copy? */
+static bool serves_in_place(const struct term *term, bool doubles) {
+    return doubles && !term->features && term->embedding == EMBED_PLAIN;
+}
+
+static const double *embed_rows(struct pool *pool, const struct term *term,
+                                const struct points *points) {
+    if (serves_in_place(term, points_doubles(points) != NULL))
+        return points_doubles(points);
+    double *embedded = NEW(pool, points->count * term->width, double);
+    if (!embedded)
+        return NULL;
+    for (int64_t i = 0; i < points->count; i++)
+        if (!term_embed(pool->ctx, term, points, i, embedded + i * term->width))
+            return NULL;
+    return embedded;
+}
+
+static const double *centre_rows(struct pool *pool, const struct term *term, int64_t count,
+                                 const double *coordinates) {
+    int64_t width = term->width;
+    double *centred = NEW(pool, count * width, double);
+    if (!centred)
+        return NULL;
+    for (int64_t i = 0; i < count; i++)
+        for (int64_t k = 0; k < width; k++)
+            centred[i * width + k] = (coordinates[i * width + k] - term->origin[k]) *
+                                     (term->weights ? sqrt(term->weights[k]) : 1);
+    return centred;
+}
+
 static bool pack_rows(struct pool *pool, const struct term *term, const struct points *points,
                       struct packed_term *packed) {
     int64_t width = term->width;
-    packed->coordinates = points->values;
-    if (term->features || term->embedding != EMBED_PLAIN || points->kind != POINTS_DENSE) {
-        double *embedded = NEW(pool, points->count * width, double);
-        if (!embedded)
-            return false;
-        for (int64_t i = 0; i < points->count; i++)
-            if (!term_embed(pool->ctx, term, points, i, embedded + i * width))
-                return false;
-        packed->coordinates = embedded;
-    }
+    packed->coordinates = embed_rows(pool, term, points);
     packed->centred = packed->coordinates;
-    if (term->family->metric == METRIC_SQUARED) {
-        double *centred = NEW(pool, points->count * width, double);
-        if (!centred)
-            return false;
-        for (int64_t i = 0; i < points->count; i++)
-            for (int64_t k = 0; k < width; k++)
-                centred[i * width + k] = (packed->coordinates[i * width + k] - term->origin[k]) *
-                                         (term->weights ? sqrt(term->weights[k]) : 1);
-        packed->centred = centred;
-    }
+    if (packed->coordinates && term->family->metric == METRIC_SQUARED)
+        packed->centred = centre_rows(pool, term, points->count, packed->coordinates);
+    if (!packed->centred)
+        return false;
     for (int64_t i = 0; i < points->count; i++)
         packed->norms[i] = squared_norm(width, packed->centred + i * width);
     /* Padding stands far from every point, so that it never looks like a cancellation. */
@@ -154,19 +85,23 @@ static bool pack_rows(struct pool *pool, const struct term *term, const struct p
 
 static bool pack_lookup(struct pool *pool, const struct kernel *kernel, const struct term *term,
                         const struct points *points, struct packed_term *packed) {
-    bool own = term->lookup == DATA_MATRIX;
-    if (own && points->kind != POINTS_INDEX)
+    if (term->lookup == DATA_MATRIX && !kind_row(points->kind)->matrix_rows)
         return true;
     packed->indices = NEW(pool, points->count, int64_t);
-    for (int64_t i = 0; packed->indices && i < points->count; i++) {
-        double code = own ? points->values[i * points->width]
-                          : point_code(points, i, kernel->lookup_count, term->lookup);
-        if (term->family->groups)
+    if (!packed->indices)
+        return false;
+    for (int64_t i = 0; i < points->count; i++) {
+        if (term->lookup == DATA_MATRIX) {
+            packed->indices[i] = point_matrix_row(points, i);
+            continue;
+        }
+        double code = point_code(points, i, kernel->lookup_count, term->lookup);
+        if (term->family->groups) /* only compared, and need not be whole */
             memcpy(&packed->indices[i], &code, sizeof code);
         else
             packed->indices[i] = (int64_t)code;
     }
-    return packed->indices != NULL;
+    return true;
 }
 
 enum packing choose_packing(const struct term *term, bool sparse) {
@@ -176,19 +111,23 @@ enum packing choose_packing(const struct term *term, bool sparse) {
     if (sparse && term_stays_sparse(term))
         return PACK_SPARSE;
     bool product = metric == METRIC_SQUARED || metric == METRIC_DOT;
-    return product && term->width >= GEMM_WIDTH ? PACK_ROWS : PACK_PANELS;
+    if (product && term->width >= GEMM_WIDTH)
+        return PACK_ROWS;
+    return PACK_PANELS;
 }
 
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                 enum points_kind partner, struct packed *packed) {
-    *packed = (struct packed){kernel, *points,
+                 point_kind partner, struct packed *packed) {
+    *packed = (struct packed){.kernel = kernel,
+                              .points = *points,
                               .terms = NEW(pool, kernel->term_count, struct packed_term)};
+    point_kind own = points->kind;
+    bool sparse = kind_row(own)->sparse || kind_row(partner)->sparse;
     bool ok = packed->terms != NULL;
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
         struct packed_term *out = &packed->terms[t];
-        out->packing =
-            choose_packing(term, points->kind == POINTS_SPARSE || partner == POINTS_SPARSE);
+        out->packing = choose_packing(term, sparse);
         out->norms = NEW(pool, padded(points->count), double);
         if (!out->norms)
             ok = false;
@@ -204,28 +143,39 @@ bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct po
     return ok;
 }
 
-double kernel_packed_bytes(const struct kernel *kernel) {
+/* For a point that is not sparse, and is stored as doubles or not. */
+static double bytes_each(const struct kernel *kernel, bool doubles) {
     double values = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        bool copied = term->features || term->embedding != EMBED_PLAIN;
         enum packing packing = choose_packing(term, false);
-        int copies = packing == PACK_ROWS ? copied + (term->family->metric == METRIC_SQUARED) : 1;
-        values += 1 + (packing == PACK_LOOKUP ? 1 : (double)term->width * copies);
+        double own = 1; /* the norm */
+        if (packing == PACK_LOOKUP)
+            own += 1;
+        else if (packing == PACK_PANELS || !serves_in_place(term, doubles))
+            own += (double)term->width;
+        if (packing == PACK_ROWS && term->family->metric == METRIC_SQUARED)
+            own += (double)term->width;
+        values += own;
         values += nonzeros_bytes(term) / sizeof(double);
     }
     return values * sizeof(double);
 }
 
+double kernel_packed_bytes(const struct kernel *kernel) {
+    return bytes_each(kernel, true);
+}
+
 double kernel_pack_bytes(const struct kernel *kernel, const struct points *points) {
-    if (points->kind != POINTS_SPARSE)
-        return (double)points->count * kernel_packed_bytes(kernel);
+    if (!kind_row(points->kind)->sparse)
+        return (double)points->count * bytes_each(kernel, points_doubles(points) != NULL);
     double bytes = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        bytes += term_stays_sparse(term)
-                     ? 3 * points_bytes(points)
-                     : 2.0 * sizeof(double) * (double)points->count * (double)term->width;
+        if (term_stays_sparse(term))
+            bytes += 3 * points_bytes(points);
+        else
+            bytes += 2.0 * sizeof(double) * (double)points->count * (double)term->width;
     }
     return bytes;
 }

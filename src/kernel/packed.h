@@ -1,5 +1,5 @@
-/* Points laid out for a kernel's terms, and the one evaluator of tiles. Nothing here is
- * collective. */
+/* Private to kernel/ and operator/: points of any kind laid out for a kernel's terms, and the one
+ * evaluator of tiles. Nothing here is collective. */
 #ifndef MERCER_KERNEL_PACKED_H
 #define MERCER_KERNEL_PACKED_H
 
@@ -31,25 +31,25 @@ static inline int64_t panel_index(int64_t width, int64_t row, int64_t coordinate
 /* As embedded, from panels or rows. */
 static inline double packed_coordinate(const struct packed_term *packed, int64_t width, int64_t row,
                                        int64_t coordinate) {
-    return packed->packing == PACK_PANELS ? packed->panels[panel_index(width, row, coordinate)]
-                                          : packed->coordinates[row * width + coordinate];
+    if (packed->packing == PACK_PANELS)
+        return packed->panels[panel_index(width, row, coordinate)];
+    return packed->coordinates[row * width + coordinate];
 }
 
 struct packed {
     const struct kernel *kernel;
     struct points points; /* borrowed */
     struct packed_term *terms;
-    const double
-        *diagonal; /* the caller may set DATA_MATRIX's k(x, x) for rows of K(test, train) */
+    const double *diagonal; /* optional, for rows of K(test, train): DATA_MATRIX's k(x, x) */
 };
 
 /* How the term's points are packed, where they or their partners are sparse or not. */
 enum packing choose_packing(const struct term *term, bool sparse);
 
-/* Refuses points outside a term's domain. Dense points that will meet sparse ones are packed with
- * `partner` POINTS_SPARSE; otherwise pass their own kind. */
+/* Refuses points outside a term's domain. They can then meet points of the `partner`
+ * kind, which were packed for theirs. */
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                 enum points_kind partner, struct packed *packed);
+                 point_kind partner, struct packed *packed);
 
 /* What kernel_pack() takes for each dense point; and for these points, of any kind. */
 double kernel_packed_bytes(const struct kernel *kernel);
@@ -84,6 +84,12 @@ static inline struct tile tile_of(struct span span, double *values) {
                          .stride = padded(span.rows),
                          .values = values};
 }
+
+/* Of a tile whose values take `size` bytes each. */
+void zero_padding(struct span span, size_t size, void *values);
+
+/* The height of the strips of rows that threads share out. */
+int64_t strip_height(int64_t rows);
 
 /* How many values kernel_tile() may write. */
 int64_t kernel_tile_space(const struct kernel *kernel);

@@ -1,7 +1,5 @@
 #include "kernel/sparse.h"
 
-#include "core/text/text.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -20,13 +18,6 @@ struct sparse_index {
     uint8_t *rows; /* within their block */
 };
 
-bool refuse_negative(context *ctx, double value) {
-    return fail(ctx, MERCER_ERROR_INPUT,
-                "chi2 needs features that are not negative, but one is %s; leave out any "
-                "--standardize, or choose another kernel",
-                show_number(value).text);
-}
-
 bool term_stays_sparse(const struct term *term) {
     return !term->cols && !term->features && !term->ard && term->family->metric != METRIC_MINIMUM &&
            (term->embedding == EMBED_PLAIN || term->embedding == EMBED_UNIT);
@@ -37,33 +28,43 @@ INLINE double coordinate_metric(enum metric metric, double x, double z) {
         return x * z;
     if (metric == METRIC_MANHATTAN)
         return fabs(x - z);
-    return metric == METRIC_SQUARED || x == z ? (x - z) * (x - z) : (x - z) * (x - z) / (x + z);
+    if (metric == METRIC_SQUARED || x == z)
+        return (x - z) * (x - z);
+    return (x - z) * (x - z) / (x + z);
 }
 
 /* Writes a row's non-zero entries, if `out` is given, and returns how many there are. */
 static int64_t list_entries(const struct points *points, int64_t row, struct sparse_entry *out) {
-    bool sparse = points->kind == POINTS_SPARSE;
-    int64_t length = sparse ? points->starts[row + 1] - points->starts[row] : points->width;
+    int64_t length = point_entry_count(points, row);
     int64_t count = 0;
     for (int64_t k = 0; k < length; k++) {
-        struct sparse_entry entry =
-            sparse ? points->entries[points->starts[row] + k]
-                   : (struct sparse_entry){k, points->values[row * points->width + k]};
-        if (entry.value != 0 && out)
+        struct sparse_entry entry = point_entry(points, row, k);
+        if (entry.value == 0)
+            continue;
+        if (out)
             out[count] = entry;
-        count += entry.value != 0;
+        count++;
     }
     return count;
 }
 
+static void normalise(struct sparse_entry *entries, int64_t count) {
+    double length = 0;
+    for (int64_t k = 0; k < count; k++)
+        length = hypot(length, entries[k].value);
+    if (length > 0)
+        for (int64_t k = 0; k < count; k++)
+            entries[k].value /= length;
+}
+
+/* Embeds the entries in place, and finds their norm. */
 static bool prepare_row(context *ctx, const struct term *term, struct sparse_entry *entries,
                         int64_t count, double *norm) {
     enum metric metric = term->family->metric;
-    double length = 0;
-    for (int64_t k = 0; term->embedding == EMBED_UNIT && k < count; k++)
-        length = hypot(length, entries[k].value);
+    if (term->embedding == EMBED_UNIT)
+        normalise(entries, count);
     for (int64_t k = 0; k < count; k++) {
-        double x = entries[k].value /= length > 0 ? length : 1;
+        double x = entries[k].value;
         if (metric == METRIC_CHI2 && x < 0)
             return refuse_negative(ctx, x);
         *norm += coordinate_metric(metric, x, metric == METRIC_DOT ? x : 0);
@@ -82,7 +83,7 @@ static struct posting *sort_postings(int64_t count, struct posting *from, struct
     int64_t largest = 0;
     for (int64_t k = 0; k < count; k++)
         largest = max64(largest, from[k].index);
-    for (int shift = 0; shift < 63 && largest >> shift > 0; shift += BITS) {
+    for (int shift = 0; largest > 0; shift += BITS, largest >>= BITS) {
         int64_t places[DIGITS + 1] = {0};
         for (int64_t k = 0; k < count; k++)
             places[1 + (from[k].index >> shift & (DIGITS - 1))]++;
@@ -111,8 +112,9 @@ static bool list_runs(context *ctx, struct sparse_index *index) {
         int64_t count = 0;
         for (int64_t row = i; row < min64(i + TILE, index->count); row++)
             for (int64_t k = starts[row]; k < starts[row + 1]; k++)
-                postings[count++] =
-                    (struct posting){index->by_row[k].index, row - i, index->by_row[k].value};
+                postings[count++] = (struct posting){.index = index->by_row[k].index,
+                                                     .row = row - i,
+                                                     .value = index->by_row[k].value};
         const struct posting *sorted = sort_postings(count, postings, postings + most);
         for (int64_t k = 0; k < count; k++) {
             index->values[starts[i] + k] = sorted[k].value;
@@ -131,13 +133,14 @@ static bool list_runs(context *ctx, struct sparse_index *index) {
 
 bool sparse_pack(struct pool *pool, const struct term *term, const struct points *points,
                  struct packed_term *packed) {
-    struct sparse_index *index = packed->sparse = NEW(pool, 1, struct sparse_index);
+    struct sparse_index *index = NEW(pool, 1, struct sparse_index);
     int64_t *starts = NEW(pool, points->count + 1, int64_t);
     if (!index || !starts)
         return false;
     for (int64_t i = 0; i < points->count; i++)
         starts[i + 1] = starts[i] + list_entries(points, i, NULL);
     int64_t total = starts[points->count];
+    packed->sparse = index;
     *index = (struct sparse_index){.count = points->count,
                                    .starts = starts,
                                    .by_row = NEW(pool, total, struct sparse_entry),
@@ -177,12 +180,15 @@ struct run {
 
 /* The run's entries that lie in the tile. */
 INLINE struct run clip(struct block_in_tile side, int64_t number) {
-    struct run run = {side.index->run_starts[number], side.index->run_starts[number + 1]};
-    while (side.shift < 0 && run.from < run.to && side.index->rows[run.from] + side.shift < 0)
-        run.from++;
-    while (side.size - side.shift < TILE && run.from < run.to &&
-           side.index->rows[run.to - 1] + side.shift >= side.size)
-        run.to--;
+    struct run run = {.from = side.index->run_starts[number],
+                      .to = side.index->run_starts[number + 1]};
+    const uint8_t *rows = side.index->rows;
+    if (side.shift < 0)
+        while (run.from < run.to && rows[run.from] + side.shift < 0)
+            run.from++;
+    if (side.size - side.shift < TILE)
+        while (run.from < run.to && rows[run.to - 1] + side.shift >= side.size)
+            run.to--;
     return run;
 }
 
@@ -232,8 +238,12 @@ static double exact_metric(enum metric metric, const struct sparse_index *a, int
     while (x < x_end || z < z_end) {
         int64_t x_index = x < x_end ? x->index : INT64_MAX;
         int64_t z_index = z < z_end ? z->index : INT64_MAX;
-        double x_value = x_index <= z_index ? (x++)->value : 0;
-        double z_value = z_index <= x_index ? (z++)->value : 0;
+        double x_value = 0;
+        double z_value = 0;
+        if (x_index <= z_index)
+            x_value = (x++)->value;
+        if (z_index <= x_index)
+            z_value = (z++)->value;
         sum += coordinate_metric(metric, x_value, z_value);
     }
     return sum;
@@ -247,9 +257,14 @@ void sparse_tile(const struct simd *simd, enum metric metric, const struct packe
     for (int64_t i = span.first_row / TILE * TILE; i < span.first_row + span.rows; i += TILE)
         for (int64_t j = span.first_column / TILE * TILE; j < span.first_column + span.columns;
              j += TILE) {
-            struct block_in_tile rows = {a->sparse, i / TILE, i - span.first_row, span.rows};
-            struct block_in_tile columns = {b->sparse, j / TILE, j - span.first_column,
-                                            span.columns};
+            struct block_in_tile rows = {.index = a->sparse,
+                                         .block = i / TILE,
+                                         .shift = i - span.first_row,
+                                         .size = span.rows};
+            struct block_in_tile columns = {.index = b->sparse,
+                                            .block = j / TILE,
+                                            .shift = j - span.first_column,
+                                            .size = span.columns};
             if (metric == METRIC_DOT || metric == METRIC_SQUARED)
                 add_overlaps(METRIC_DOT, rows, columns, out);
             else

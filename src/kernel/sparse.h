@@ -15,7 +15,4 @@ bool sparse_pack(struct pool *pool, const struct term *term, const struct points
 void sparse_tile(const struct simd *simd, enum metric metric, const struct packed_term *a,
                  const struct packed_term *b, struct span span, double *out);
 
-/* The error for a feature outside the domain of chi2. */
-bool refuse_negative(context *ctx, double value);
-
 #endif

@@ -1,4 +1,4 @@
-/* One tile times some vectors, on the calling thread. */
+/* Products with vectors: one tile's, on the calling thread, and the terms of a normal product. */
 #ifndef MERCER_KERNEL_TILE_PRODUCT_H
 #define MERCER_KERNEL_TILE_PRODUCT_H
 
@@ -19,5 +19,15 @@ struct tile_product {
 /* The tile is at most TILE each way, and its rows are padded with zeros. */
 void tile_multiply(const struct simd *simd, int64_t rows, int64_t columns, const void *values,
                    enum precision precision, const struct tile_product *product);
+
+/* out += K W (K^T in + added), for K = K(a, b) and a diagonal W. */
+struct normal_product {
+    enum precision precision; /* SINGLE is a wish, which not every kernel can meet */
+    int64_t columns;
+    const double *weights, *added; /* over b */
+    const double *in;              /* over a. Either this or `added` may be NULL */
+    double *out;                   /* over a */
+    int64_t stride;                /* of `in` and `out` */
+};
 
 #endif

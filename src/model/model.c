@@ -207,15 +207,14 @@ struct cross *model_cross(model *m, struct pool *pool, const struct dataset *bat
     return cross_with(pool, model_centers(m), batch, first, count);
 }
 
-const struct packed *prepared_packed(struct prepared_points *p, bool sparse);
+const struct packed *prepared_packed(struct prepared_points *p, point_kind partner);
 bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
                      int64_t count, struct packed *rows, const struct packed **centers) {
     struct points points;
     if (!points_share_run(pool, &batch->layout, &batch->points, first, count, &points))
         return false;
     if (model_centers(m))
-        *centers = prepared_packed(m->prepared, points.kind == POINTS_SPARSE ||
-                                                    m->centers.kind == POINTS_SPARSE);
+        *centers = prepared_packed(m->prepared, points.kind);
     kernel_pack(pool, &m->kernel, &points, m->centers.kind, rows);
     return agree(m->ctx);
 }

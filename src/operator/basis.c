@@ -1,3 +1,5 @@
+/* H = Q R by Gram-Schmidt, done twice. Solving A x = b for x orthogonal to Q, with multipliers for
+ * that constraint, gives x = M b - M Q (Q^T M Q)^-1 Q^T M b, where M is the inverse of A. */
 #include "operator/basis.h"
 
 #include "core/collective.h"
@@ -10,29 +12,33 @@ void basis_project(const struct basis *basis, int passes, int64_t columns, doubl
                    double *along) {
     int64_t q = basis->count;
     int64_t n = basis->rows;
-    for (int64_t first = 0; q > 0 && first < columns; first += COLUMN_BATCH) {
+    if (q == 0)
+        return;
+    if (along)
+        memset(along, 0, (size_t)(q * columns) * sizeof *along);
+    for (int64_t first = 0; first < columns; first += COLUMN_BATCH) {
         int64_t width = min64(COLUMN_BATCH, columns - first);
         for (int pass = 0; pass < passes; pass++) {
             inner_products(basis->ctx, n, q, basis->vectors, width, vectors + first * n,
                            basis->scratch);
             dense_multiply("NN", n, width, q, -1, basis->vectors, n, basis->scratch, q, 1,
                            vectors + first * n, n);
-            for (int64_t i = 0; along && i < q * width; i++)
-                along[first * q + i] = (pass > 0 ? along[first * q + i] : 0) + basis->scratch[i];
+            if (!along)
+                continue;
+            for (int64_t i = 0; i < q * width; i++)
+                along[first * q + i] += basis->scratch[i];
         }
     }
 }
 
-/* By Gram-Schmidt, with the basis as it is so far. With `kept`, dependent columns are passed over.
- */
+/* With `kept`, dependent columns are marked there and passed over; without, they are an error. */
 static bool orthonormalise(struct pool *pool, int64_t rows, int64_t count, const double *columns,
                            bool *kept, struct basis *basis) {
-    *basis = (struct basis){pool->ctx,
-                            rows,
-                            0,
-                            NEW(pool, rows * count, double),
-                            NEW(pool, count * count, double),
-                            NEW(pool, count * COLUMN_BATCH, double)};
+    *basis = (struct basis){.ctx = pool->ctx,
+                            .rows = rows,
+                            .vectors = NEW(pool, rows * count, double),
+                            .triangle = NEW(pool, count * count, double),
+                            .scratch = NEW(pool, count * COLUMN_BATCH, double)};
     double *along = NEW(pool, count, double);
     if (!agree(pool->ctx))
         return false;
@@ -104,7 +110,7 @@ static bool apply_constrained(void *state, enum accuracy accuracy, int64_t colum
 }
 
 struct linear_operator *operator_constrained(struct pool *pool, struct linear_operator *inverse,
-                                             const struct basis *basis, double *lifted,
+                                             const struct basis *basis, double *correction,
                                              bool *definite) {
     int64_t q = basis->count;
     int64_t n = basis->rows;
@@ -112,15 +118,18 @@ struct linear_operator *operator_constrained(struct pool *pool, struct linear_op
     if (q == 0)
         return inverse;
     struct constrained *c = NEW(pool, 1, struct constrained);
-    struct constrained made = {inverse, basis, NEW(pool, n * q, double), NEW(pool, q * q, double)};
+    struct constrained made = {.inverse = inverse,
+                               .basis = basis,
+                               .inverted = NEW(pool, n * q, double),
+                               .schur = NEW(pool, q * q, double)};
     if (!agree(pool->ctx) || !operator_apply(inverse, EXACT, q, basis->vectors, made.inverted))
         return NULL;
     *c = made;
     inner_products(pool->ctx, n, q, basis->vectors, q, c->inverted, c->schur);
     *definite = !any_across(pool->ctx, !dense_cholesky(q, c->schur, q));
-    if (lifted) {
-        memcpy(lifted, c->inverted, (size_t)(n * q) * sizeof *lifted);
-        dense_solve_triangular('R', 'T', n, q, c->schur, q, lifted, n);
+    if (correction) {
+        memcpy(correction, c->inverted, (size_t)(n * q) * sizeof *correction);
+        dense_solve_triangular('R', 'T', n, q, c->schur, q, correction, n);
     }
     return operator_from_product(pool, operator_layout(inverse), apply_constrained, c);
 }

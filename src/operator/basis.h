@@ -27,9 +27,9 @@ void basis_project(const struct basis *basis, int passes, int64_t columns, doubl
                    double *along);
 
 /* Turns an inverse M of A into that of A on the vectors orthogonal to Q, which is M - U U^T with
- * U = M Q (Q^T M Q)^-1/2. It offers products alone. `lifted` is NULL, or receives U. */
+ * U = M Q (Q^T M Q)^-1/2. It offers products alone. `correction` is NULL, or receives U. */
 struct linear_operator *operator_constrained(struct pool *pool, struct linear_operator *inverse,
-                                             const struct basis *basis, double *lifted,
+                                             const struct basis *basis, double *correction,
                                              bool *definite);
 
 #endif

@@ -1,46 +1,98 @@
+/* A product is that of the tiles, which evaluates or reads the n^2 / 2 entries of a triangle, plus
+ * those of any other forms, at their own prices. */
 #include "operator/cost.h"
 
+#include "kernel/simd/simd.h"
 #include "operator/gram.h"
 
 #include <math.h>
 
-enum { PRODUCT_COST = 8, FURTHER_COST = 5, USUAL_ENTRY_COST = 40 };
+/* Of reading or recomputing an entry, whichever it will be. */
+enum { USUAL_ENTRY_COST = 40 };
 
 static double tiled_entries(const struct operator_traits *traits) {
-    return (double)traits->order * (double)traits->order / 2;
+    return traits->product.has_tiles ? (double)traits->order * (double)traits->order / 2 : 0;
 }
 
-static double entry_cost(const struct operator_traits *traits, enum precision precision) {
-    return precision == SINGLE ? traits->single_entry_cost : traits->entry_cost;
+/* Of evaluating an entry, and multiplying by it. */
+static double recomputing_cost(const struct product_traits *product, enum precision precision) {
+    return (precision == SINGLE ? product->single_entry_cost : product->entry_cost) +
+           ENTRY_PRODUCT_COST;
 }
 
 struct product_cost product_cost(const struct operator_traits *traits, enum precision precision,
                                  double bytes) {
+    const struct product_traits *product = &traits->product;
     double entries = tiled_entries(traits);
     double size = precision;
-    double stored = bytes > 0 ? fmin(1, bytes / (entries * size)) : 0;
+    double stored = 0;
+    if (bytes > 0 && entries > 0)
+        stored = fmin(1, bytes / (entries * size));
     double reading =
-        stored * READ_COST * size + (1 - stored) * (entry_cost(traits, precision) + PRODUCT_COST);
-    return (struct product_cost){.storing =
-                                     entries * stored * (traits->entry_cost + FILL_COST * size / 2),
-                                 .product = entries * reading,
-                                 .further = entries * FURTHER_COST,
-                                 .exact = entries * traits->entry_cost};
+        stored * READ_COST * size + (1 - stored) * recomputing_cost(product, precision);
+    return (struct product_cost){.storing = entries * stored *
+                                            (product->entry_cost + FILL_COST * size / 2),
+                                 .product = entries * reading + product->others.product,
+                                 .further = entries * ENTRY_FURTHER_COST + product->others.further,
+                                 .exact = entries * product->entry_cost + product->others.product};
 }
 
 bool product_storing_pays(const struct operator_traits *traits, enum precision precision,
                           double products) {
+    const struct product_traits *product = &traits->product;
     double size = precision;
-    double saved = entry_cost(traits, precision) + PRODUCT_COST - READ_COST * size;
-    return products * saved > traits->entry_cost + FILL_COST * size;
+    double saved = recomputing_cost(product, precision) - READ_COST * size;
+    return product->has_tiles && products * saved > product->entry_cost + FILL_COST * size;
+}
+
+/* What the other forms take for so many columns. */
+static double others_cost(const struct operator_traits *traits, int64_t columns) {
+    const struct form_cost *others = &traits->product.others;
+    return others->product + (double)(columns - 1) * others->further;
 }
 
 double product_usual_cost(const struct operator_traits *traits, int64_t columns) {
-    return tiled_entries(traits) * (USUAL_ENTRY_COST + FURTHER_COST * (double)columns);
+    return tiled_entries(traits) * (USUAL_ENTRY_COST + ENTRY_FURTHER_COST * (double)columns) +
+           others_cost(traits, columns);
+}
+
+static struct estimate tiles_estimate(const struct operator_traits *traits, struct placement place,
+                                      enum precision storage, double room, double products,
+                                      int64_t columns) {
+    int64_t n = traits->order;
+    double triangle = tiled_entries(traits);
+    /* Whole tiles cover the diagonal. */
+    double ragged = (double)n * (double)min64(n, TILE * (int64_t)place.rows) / 2;
+    double all = (triangle + ragged) * (double)storage / grid_ranks(place);
+    double share = fmin(1, fmax(room, 0) / all);
+    /* Work counts entries of the whole kernel, of which the tiles may have only some terms. */
+    double entries = triangle;
+    if (traits->product.entry_cost < traits->entry_cost)
+        entries *= traits->product.entry_cost / traits->entry_cost;
+    struct work storing = {.entries = share * entries,
+                           .filled = share * triangle * (double)storage};
+    struct work product = {.flops = 4 * triangle * (double)columns,
+                           .entries = (1 - share) * entries,
+                           .read = storing.filled,
+                           .sent = 2 * sizeof(double) * (double)columns * grid_sides(place, n)};
+    return (struct estimate){
+        .bytes = share * all, .work = work_plus(storing, products, product), .cramped = share < 1};
 }
 
 struct estimate product_estimate(const struct operator_traits *traits, struct placement place,
                                  enum precision storage, double room, double products,
                                  int64_t columns) {
-    return gram_estimate(place, traits->order, storage, room, products, columns);
+    double others_bytes = traits->product.others.bytes / grid_ranks(place);
+    struct estimate estimate = {0};
+    if (traits->product.has_tiles)
+        estimate = tiles_estimate(traits, place, storage, room - others_bytes, products, columns);
+    estimate.bytes += others_bytes;
+    estimate.work.flops += products * others_cost(traits, columns);
+    return estimate;
+}
+
+struct estimate gram_estimate(struct placement place, int64_t n, enum precision storage,
+                              double room, double products, int64_t columns) {
+    struct operator_traits traits = {.order = n, .product.has_tiles = true};
+    return product_estimate(&traits, place, storage, room, products, columns);
 }

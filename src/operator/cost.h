@@ -9,6 +9,9 @@
 /* Of reading a byte, and of filling a fresh one. */
 enum { READ_COST = 4, FILL_COST = 20 };
 
+/* Of multiplying an entry by a vector both ways, and by each further one. */
+enum { ENTRY_PRODUCT_COST = 8, ENTRY_FURTHER_COST = 5 };
+
 struct product_cost {
     double storing; /* once */
     double product; /* AS_STORED, with a few columns */

@@ -1,38 +1,71 @@
+/* K(a, b) is the sum of the forms' shares. A product adds up theirs. Any other call goes to a form
+ * that has the whole kernel and offers it, and otherwise to tiles of the whole kernel. */
 #include "operator/cross.h"
 
-#include "kernel/gradient.h"
-#include "kernel/summands.h"
-#include "operator/tiles/rectangle.h"
+#include "kernel/derivative/features.h"
+#include "kernel/tiles/rectangle.h"
+#include "linalg/finite.h"
+#include "operator/forms.h"
+
+/* The forms' shares, and what they have prepared, for partners of one kind. */
+struct preparation {
+    struct preparation *next;
+    point_kind partner, packed_for;
+    struct split split;
+    void *sides[MOST_FORMS];
+};
 
 struct prepared_points {
     struct pool *pool;
+    const struct form *const *forms;
     const struct kernel *kernel;
     struct points points;
-    bool sparse;
-    struct packed packed[2];
+    point_kind packed_for; /* their own kind, or the sparse one that the kernel was bound to */
+    void *dense_tiles, *sparse_tiles; /* of the whole kernel */
+    struct preparation *preparations;
 };
 
 struct cross {
     context *ctx;
-    const struct packed *a, *b;
-    struct single_pair single;
+    struct prepared_points *a, *b;
+    struct split split;
+    struct operands operands[MOST_FORMS];
 };
+
+struct prepared_points *prepare_points_from(const struct form *const *forms, struct pool *pool,
+                                            const struct kernel *kernel,
+                                            const struct points *points) {
+    struct prepared_points *prepared = NEW(pool, 1, struct prepared_points);
+    if (prepared)
+        *prepared = (struct prepared_points){.pool = pool,
+                                             .forms = forms,
+                                             .kernel = kernel,
+                                             .points = *points,
+                                             .packed_for = points->kind};
+    return prepared;
+}
 
 struct prepared_points *prepare_points(struct pool *pool, const struct kernel *kernel,
                                        const struct points *points) {
-    struct prepared_points *p = NEW(pool, 1, struct prepared_points);
-    if (p)
-        *p = (struct prepared_points){pool, kernel, *points,
-                                      .sparse = points->kind == POINTS_SPARSE};
-    return p;
+    return prepare_points_from(form_table, pool, kernel, points);
+}
+
+/* Where either side is sparse, both are packed so. */
+static point_kind kind_to_pack_for(const struct prepared_points *own,
+                                   const struct prepared_points *other) {
+    point_kind kind = own->packed_for;
+    return kind_row(kind)->sparse ? kind : other->packed_for;
 }
 
 struct prepared_points *prepare_like(struct pool *pool, const struct prepared_points *known,
                                      const struct points *points) {
-    struct prepared_points *p = known ? prepare_points(pool, known->kernel, points) : NULL;
-    if (p && known->sparse)
-        p->sparse = true;
-    return p;
+    if (!known)
+        return NULL;
+    struct prepared_points *prepared =
+        prepare_points_from(known->forms, pool, known->kernel, points);
+    if (prepared)
+        prepared->packed_for = kind_to_pack_for(known, prepared);
+    return prepared;
 }
 
 struct prepared_points *prepare_shared(struct pool *pool, const struct prepared_points *known,
@@ -52,30 +85,114 @@ double prepared_bytes_each(const struct kernel *kernel) {
     return kernel_packed_bytes(kernel);
 }
 
-const struct packed *prepared_packed(struct prepared_points *p, bool sparse);
-const struct packed *prepared_packed(struct prepared_points *p, bool sparse) {
-    struct packed packed;
-    if (!p->packed[sparse].kernel) {
-        if (!kernel_pack(p->pool, p->kernel, &p->points, sparse ? POINTS_SPARSE : POINTS_DENSE,
-                         &packed))
-            return NULL;
-        p->packed[sparse] = packed;
+static const void *packed_whole(struct prepared_points *own, const struct prepared_points *other) {
+    point_kind kind = kind_to_pack_for(own, other);
+    void **packed = kind_row(kind)->sparse ? &own->sparse_tiles : &own->dense_tiles;
+    if (!*packed)
+        *packed = tile_form.prepare(own->pool, own->kernel, &own->points, kind);
+    return *packed;
+}
+
+const struct packed *prepared_packed(struct prepared_points *p, point_kind partner);
+const struct packed *prepared_packed(struct prepared_points *p, point_kind partner) {
+    return packed_whole(p, &(struct prepared_points){.packed_for = partner});
+}
+
+static bool whole_tiles(const struct cross *cross, struct operands *tiles) {
+    tiles->ctx = cross->ctx;
+    tiles->a = packed_whole(cross->a, cross->b);
+    if (!tiles->a)
+        return false;
+    tiles->b = packed_whole(cross->b, cross->a);
+    return tiles->b != NULL;
+}
+
+static struct matrix_shape shape_of(const struct prepared_points *a,
+                                    const struct prepared_points *b) {
+    return (struct matrix_shape){.rows = a->points.count,
+                                 .columns = b->points.count,
+                                 .row_kind = a->points.kind,
+                                 .column_kind = b->points.kind};
+}
+
+static struct preparation *preparation_for(struct prepared_points *own,
+                                           const struct prepared_points *other) {
+    struct preparation wanted = {.next = own->preparations,
+                                 .partner = other->points.kind,
+                                 .packed_for = kind_to_pack_for(own, other)};
+    for (struct preparation *known = own->preparations; known; known = known->next)
+        if (known->partner == wanted.partner && known->packed_for == wanted.packed_for)
+            return known;
+    struct matrix_shape shape = shape_of(own, other);
+    struct preparation *added = NEW(own->pool, 1, struct preparation);
+    if (!added || !split_kernel(own->pool, own->forms, own->kernel, &shape, &wanted.split))
+        return NULL;
+    *added = wanted;
+    own->preparations = added;
+    return added;
+}
+
+static const void *side_of_share(struct prepared_points *own, const struct prepared_points *other,
+                                 int64_t share) {
+    struct preparation *p = preparation_for(own, other);
+    if (!p)
+        return NULL;
+    if (!p->sides[share])
+        p->sides[share] = p->split.shares[share].form->prepare(
+            own->pool, p->split.shares[share].kernel, &own->points, p->packed_for);
+    return p->sides[share];
+}
+
+static bool choose_split(struct cross *cross) {
+    struct prepared_points *a = cross->a;
+    cross->split = split_none(a->kernel);
+    if (a->forms[0] == &tile_form)
+        return true;
+    const struct preparation *preparation = preparation_for(a, cross->b);
+    struct matrix_shape shape = shape_of(a, cross->b);
+    if (preparation && split_pays(&preparation->split, a->kernel, &shape))
+        cross->split = preparation->split;
+    return preparation != NULL;
+}
+
+static bool prepare_shares(struct cross *cross) {
+    if (cross->split.shares[0].form == &tile_form)
+        return whole_tiles(cross, &cross->operands[0]);
+    for (int64_t s = 0; s < cross->split.count; s++) {
+        struct operands *operands = &cross->operands[s];
+        operands->ctx = cross->ctx;
+        operands->a = side_of_share(cross->a, cross->b, s);
+        operands->b = side_of_share(cross->b, cross->a, s);
+        if (!operands->a || !operands->b)
+            return false;
     }
-    return &p->packed[sparse];
+    return true;
+}
+
+/* The form that has the whole kernel; for a sum, one that offers nothing. */
+static const struct form *sole_form(const struct cross *cross) {
+    static const struct form none = {0};
+    return cross->split.count == 1 ? cross->split.shares[0].form : &none;
 }
 
 static struct cross *create(struct pool *pool, struct prepared_points *a, struct prepared_points *b,
                             enum precision precision) {
-    struct cross *cross = a && b ? NEW(pool, 1, struct cross) : NULL;
+    if (!a || !b)
+        return NULL;
+    struct cross *cross = NEW(pool, 1, struct cross);
     if (!cross)
         return NULL;
-    cross->ctx = pool->ctx;
-    if (precision == SINGLE &&
-        !single_pair_create(pool, a->kernel, &a->points, &b->points, &cross->single))
+    *cross = (struct cross){.ctx = pool->ctx, .a = a, .b = b};
+    if (!choose_split(cross))
         return NULL;
-    cross->a = prepared_packed(a, a->sparse || b->sparse);
-    cross->b = cross->a ? prepared_packed(b, a->sparse || b->sparse) : NULL;
-    return cross->b ? cross : NULL;
+    /* First, as it needs the room of the packed points for a moment. */
+    const struct form *form = sole_form(cross);
+    if (precision == SINGLE && form->prepare_single) {
+        cross->operands[0].single = form->prepare_single(pool, a->kernel, &a->points, &b->points);
+        if (!cross->operands[0].single)
+            return NULL;
+    }
+    return prepare_shares(cross) ? cross : NULL;
 }
 
 struct cross *cross_create(struct pool *pool, struct prepared_points *a,
@@ -95,50 +212,113 @@ struct cross *cross_among(struct pool *pool, const struct kernel *kernel,
 }
 
 bool cross_multiply(const struct cross *cross, int64_t columns, const double *in, double *out) {
-    return cross && tiles_multiply(cross->ctx, cross->a, cross->b, columns, in, out);
-}
-
-bool cross_multiply_part(const struct cross *cross, struct node *part, int64_t columns,
-                         const double *in, double *out) {
     if (!cross)
         return false;
-    struct packed a = *cross->a;
-    struct kernel view = kernel_view(a.kernel, part);
-    a.kernel = &view;
-    return tiles_multiply(cross->ctx, &a, cross->b, columns, in, out);
+    for (int64_t s = 0; s < cross->split.count; s++)
+        if (!cross->split.shares[s].form->multiply(&cross->operands[s], columns, in, out))
+            return false;
+    return all_finite(cross->a->points.count * columns, out) ||
+           refuse_overflow(cross->ctx, cross->a->kernel);
+}
+
+/* K^T is K(b, a), so two products do it. */
+static bool normal_by_products(const struct cross *cross, const struct normal_product *product) {
+    int64_t count = cross->b->points.count;
+    struct pool pool = {.ctx = cross->ctx};
+    const struct cross *transposed = cross_create(&pool, cross->b, cross->a);
+    double *middle = NEW(&pool, count, double);
+    bool ok = transposed && middle;
+    for (int64_t c = 0; ok && c < product->columns; c++) {
+        for (int64_t j = 0; j < count; j++)
+            middle[j] = product->added ? product->added[j + c * count] : 0;
+        if (product->in)
+            ok = cross_multiply(transposed, 1, product->in + c * product->stride, middle);
+        for (int64_t j = 0; j < count; j++)
+            middle[j] *= product->weights[j];
+        ok = ok && cross_multiply(cross, 1, middle, product->out + c * product->stride);
+    }
+    pool_release(&pool);
+    return ok;
 }
 
 bool cross_normal(const struct cross *cross, const struct normal_product *product) {
-    return cross && tiles_normal(cross->ctx, cross->a, cross->b, &cross->single, product);
+    if (!cross)
+        return false;
+    if (sole_form(cross)->normal)
+        return sole_form(cross)->normal(&cross->operands[0], product);
+    /* Two products would evaluate a share on tiles twice. */
+    if (cross->split.shares[cross->split.count - 1].form != &tile_form)
+        return normal_by_products(cross, product);
+    struct operands tiles = {0};
+    return whole_tiles(cross, &tiles) && tile_form.normal(&tiles, product);
+}
+
+static bool fill(const struct cross *cross, bool lower, double *out, int64_t stride) {
+    if (!cross)
+        return false;
+    if (sole_form(cross)->fill)
+        return sole_form(cross)->fill(&cross->operands[0], lower, out, stride);
+    struct operands tiles = {0};
+    return whole_tiles(cross, &tiles) && tile_form.fill(&tiles, lower, out, stride);
 }
 
 bool cross_fill(const struct cross *cross, double *out, int64_t stride) {
-    return cross && tiles_fill(cross->ctx, cross->a, cross->b, ALL_TILES, out, stride);
+    return fill(cross, false, out, stride);
 }
 
 bool cross_fill_lower(const struct cross *cross, double *out, int64_t stride) {
-    return cross && tiles_fill(cross->ctx, cross->a, cross->b, LOWER_TILES, out, stride);
+    return fill(cross, true, out, stride);
 }
 
 bool cross_visit(const struct cross *cross, tile_visitor *visit, void *state) {
-    return cross && tiles_visit(cross->ctx, cross->a, cross->b, ALL_TILES, visit, state);
+    if (!cross)
+        return false;
+    if (sole_form(cross)->visit)
+        return sole_form(cross)->visit(&cross->operands[0], visit, state);
+    struct operands tiles = {0};
+    return whole_tiles(cross, &tiles) && tile_form.visit(&tiles, visit, state);
 }
 
-bool cross_gradient(const struct cross *cross, int64_t columns, const double *in, double *out) {
-    return cross && kernel_gradient(cross->ctx, cross->a, cross->b, columns, in, out);
-}
-
-bool cross_log_sums(const struct cross *cross, const double *weights, double *peaks, double *sums) {
-    return cross && tiles_log_sums(cross->ctx, cross->a, cross->b, weights, peaks, sums);
+static bool find_diagonal(const struct cross *cross, const double *given, double *out) {
+    if (sole_form(cross)->diagonal)
+        return sole_form(cross)->diagonal(&cross->operands[0], given, out);
+    struct operands tiles = {0};
+    return whole_tiles(cross, &tiles) && tile_form.diagonal(&tiles, given, out);
 }
 
 bool cross_diagonal(struct prepared_points *a, const double *given, double *out) {
-    const struct packed *packed = a ? prepared_packed(a, a->sparse) : NULL;
-    if (!packed)
+    if (!a)
         return false;
-    struct packed with_diagonal = *packed;
-    with_diagonal.diagonal = given;
-    return tiles_diagonal(a->pool->ctx, &with_diagonal, out);
+    struct pool pool = {.ctx = a->pool->ctx};
+    const struct cross *cross = cross_create(&pool, a, a);
+    bool ok = cross && find_diagonal(cross, given, out);
+    pool_release(&pool);
+    return ok;
+}
+
+/* Only the tiles offer the next three. */
+
+bool cross_multiply_part(const struct cross *cross, struct node *part, int64_t columns,
+                         const double *in, double *out) {
+    struct operands tiles = {0};
+    if (!cross || !whole_tiles(cross, &tiles))
+        return false;
+    struct packed a = *(const struct packed *)tiles.a;
+    struct kernel view = kernel_view(a.kernel, part);
+    a.kernel = &view;
+    return tiles_multiply(cross->ctx, &a, tiles.b, columns, in, out);
+}
+
+bool cross_gradient(const struct cross *cross, int64_t columns, const double *in, double *out) {
+    struct operands tiles = {0};
+    return cross && whole_tiles(cross, &tiles) &&
+           tiles_gradient(cross->ctx, tiles.a, tiles.b, columns, in, out);
+}
+
+bool cross_log_sums(const struct cross *cross, const double *weights, double *peaks, double *sums) {
+    struct operands tiles = {0};
+    return cross && whole_tiles(cross, &tiles) &&
+           tiles_log_sums(cross->ctx, tiles.a, tiles.b, weights, peaks, sums);
 }
 
 static bool lists_all(const struct points *points, int64_t count, const int64_t *listed) {

@@ -8,6 +8,7 @@
 #define MERCER_OPERATOR_CROSS_H
 
 #include "kernel/kernel.h"
+#include "kernel/tile_product.h"
 #include "linalg/tiling.h"
 
 /* Points under a kernel, both borrowed. They are packed when a cross first needs that, into their
@@ -50,16 +51,7 @@ bool cross_multiply(const struct cross *cross, int64_t columns, const double *in
 bool cross_multiply_part(const struct cross *cross, struct node *part, int64_t columns,
                          const double *in, double *out);
 
-/* out += K W (K^T in + added), for a diagonal W. */
-struct normal_product {
-    enum precision precision; /* SINGLE is a wish, which not every kernel can meet */
-    int64_t columns;
-    const double *weights, *added; /* over b */
-    const double *in;              /* over a. Either this or `added` may be NULL */
-    double *out;                   /* over a */
-    int64_t stride;                /* of `in` and `out` */
-};
-
+/* out += K W (K^T in + added). */
 bool cross_normal(const struct cross *cross, const struct normal_product *product);
 
 /* The matrix itself; and only the lower triangle of K(a, a), leaving the rest undefined. */

@@ -2,9 +2,12 @@
 #ifndef MERCER_OPERATOR_IMPLEMENTATION_H
 #define MERCER_OPERATOR_IMPLEMENTATION_H
 
-#include "kernel/derivative.h"
 #include "operator/operator.h"
 
+struct contraction;
+
+/* Only `apply` is required. A call that is left out goes to the operator's fallback, and without
+ * one it is an error. */
 struct operator_type {
     operator_product *apply;
     bool (*diagonal)(void *state, double *diagonal);
@@ -16,7 +19,7 @@ struct operator_type {
     bool (*contract)(void *state, tile_visitor *weigh, void *weigher,
                      const struct contraction *contraction);
 
-    /* Only for the operator that holds the tiles. `forget` is not collective. */
+    /* These do not fall back: without them, nothing is stored. `forget` is not collective. */
     bool (*store)(void *state, enum precision precision, double bytes);
     void (*forget)(void *state);
 };
@@ -26,7 +29,11 @@ struct linear_operator {
     const struct operator_type *type;
     void *state;
     context *ctx;
+    struct pool *pool; /* that holds it */
     const struct layout *layout;
+    struct linear_operator *fallback; /* the same matrix, or NULL */
+    struct linear_operator *keeper;   /* the operator within it that stores tiles, or itself */
+    struct stored_tiles stored;       /* up to date in the keeper */
 
     /* Only where there are entries. */
     const struct kernel *kernel;
@@ -34,8 +41,19 @@ struct linear_operator {
     const struct tiling *tiling;
     struct operator_traits traits;
     double cancelled;
-    struct linear_operator *source; /* the innermost */
-    struct stored_tiles stored;     /* as the source has it */
 };
+
+/* Collective. A copy of the frame, in its pool, that works by this type and state. The state may be
+ * NULL after a failure. */
+struct linear_operator *operator_implement(const struct linear_operator *frame,
+                                           const struct operator_type *type, void *state);
+
+/* The type's `contract`, or the fallback's. */
+bool operator_contract_tiles(struct linear_operator *op, tile_visitor *weigh, void *weigher,
+                             const struct contraction *contraction);
+
+/* Collective. The sum of operators on the frame's layout. The last of them stores the tiles. */
+struct linear_operator *operator_sum(const struct linear_operator *frame, int64_t count,
+                                     struct linear_operator *const *summands);
 
 #endif

@@ -3,8 +3,10 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
-#include "kernel/cross.h"
+#include "kernel/derivative/parameters.h"
+#include "kernel/tiles/rectangle.h"
 #include "linalg/entries.h"
+#include "linalg/finite.h"
 #include "operator/implementation.h"
 
 #include <math.h>
@@ -49,39 +51,77 @@ bool operator_apply(struct linear_operator *op, enum accuracy accuracy, int64_t 
     return agree(op->ctx);
 }
 
-struct linear_operator *operator_from_product(struct pool *pool, const struct layout *layout,
-                                              operator_product *product, void *state) {
-    struct linear_operator *op = NEW(pool, 1, struct linear_operator);
-    struct operator_type *type = NEW(pool, 1, struct operator_type);
-    if (!agree(pool->ctx))
+struct linear_operator *operator_implement(const struct linear_operator *frame,
+                                           const struct operator_type *type, void *state) {
+    struct linear_operator *op = NEW(frame->pool, 1, struct linear_operator);
+    if (!agree(frame->ctx))
         return NULL;
-    type->apply = product;
-    *op =
-        (struct linear_operator){.type = type, .state = state, .ctx = pool->ctx, .layout = layout};
+    *op = *frame;
+    op->type = type;
+    op->state = state;
+    op->fallback = NULL;
+    op->keeper = op;
     return op;
 }
 
+struct linear_operator *operator_from_product(struct pool *pool, const struct layout *layout,
+                                              operator_product *product, void *state) {
+    struct linear_operator frame = {.ctx = pool->ctx, .pool = pool, .layout = layout};
+    struct operator_type *type = NEW(pool, 1, struct operator_type);
+    if (type)
+        type->apply = product;
+    return operator_implement(&frame, type, state);
+}
+
+static bool refuse_entries(const struct linear_operator *op) {
+    return fail(op->ctx, MERCER_ERROR_USAGE,
+                "an operator was asked for entries that it does not offer; please report this");
+}
+
+static bool can_fall_back(const struct linear_operator *op) {
+    return op->fallback || refuse_entries(op);
+}
+
 bool operator_diagonal(struct linear_operator *op, double *diagonal) {
-    return op->type->diagonal(op->state, diagonal);
+    if (op->type->diagonal)
+        return op->type->diagonal(op->state, diagonal);
+    return can_fall_back(op) && operator_diagonal(op->fallback, diagonal);
 }
 
 bool operator_columns(struct linear_operator *op, int64_t count, const int64_t *columns,
                       double *out) {
-    return op->type->columns(op->state, count, columns, out);
+    if (op->type->columns)
+        return op->type->columns(op->state, count, columns, out);
+    return can_fall_back(op) && operator_columns(op->fallback, count, columns, out);
 }
 
 bool operator_block(struct linear_operator *op, int64_t count, const int64_t *rows, double *out) {
-    return op->type->block(op->state, count, rows, out);
+    if (op->type->block)
+        return op->type->block(op->state, count, rows, out);
+    return can_fall_back(op) && operator_block(op->fallback, count, rows, out);
 }
 
 bool operator_sweep(struct linear_operator *op, const char *what, tile_visitor *visit,
                     void *state) {
-    return op->type->sweep(op->state, what, visit, state);
+    if (op->type->sweep)
+        return op->type->sweep(op->state, what, visit, state);
+    return can_fall_back(op) && operator_sweep(op->fallback, what, visit, state);
+}
+
+bool operator_contract_tiles(struct linear_operator *op, tile_visitor *weigh, void *weigher,
+                             const struct contraction *contraction) {
+    if (op->type->contract)
+        return op->type->contract(op->state, weigh, weigher, contraction);
+    return can_fall_back(op) && operator_contract_tiles(op->fallback, weigh, weigher, contraction);
 }
 
 struct matrix *operator_matrix(struct pool *pool, const struct linear_operator *op,
                                enum precision precision, enum storage storage) {
     int64_t n = op->traits.order;
+    if (!op->tiling) {
+        refuse_entries(op);
+        return NULL;
+    }
     return matrix_create(pool, op->tiling->grid, n, n, op->tiling->block, precision, storage);
 }
 
@@ -99,7 +139,7 @@ static bool assemble_tile(const struct tile *tile, void *state) {
 bool operator_assemble(struct linear_operator *op, double factor, const struct matrix *matrix) {
     enum phase outer = phase_enter(op->ctx, PHASE_GRAM);
     bool ok = operator_sweep(op, "computing the Gram matrix", assemble_tile,
-                             &(struct assembly){matrix, factor});
+                             &(struct assembly){.matrix = matrix, .factor = factor});
     phase_leave(op->ctx, outer);
     return ok;
 }
@@ -129,15 +169,19 @@ static bool square_tile(const struct tile *tile, void *state) {
 #pragma omp simd reduction(+ : sum)
         for (int64_t i = top; i < tile->rows; i++)
             sum += (scale * values[i]) * (scale * values[i]);
-        s->sums[tile->column + j] +=
-            2 * sum - (tile_meets_diagonal(tile, j) ? pow(scale * values[top], 2) : 0);
+        double on_diagonal = 0;
+        if (tile_meets_diagonal(tile, j))
+            on_diagonal = pow(scale * values[top], 2);
+        s->sums[tile->column + j] += 2 * sum - on_diagonal;
     }
     return true;
 }
 
 bool operator_squares(struct linear_operator *op, double unit, double *squares) {
+    if (!op->tiling)
+        return refuse_entries(op);
     struct pool pool = {.ctx = op->ctx};
-    struct squaring s = {unit, NEW(&pool, op->tiling->columns.count, double)};
+    struct squaring s = {.unit = unit, .sums = NEW(&pool, op->tiling->columns.count, double)};
     bool ok = agree(op->ctx) && operator_sweep(op, "measuring the Gram matrix", square_tile, &s);
     if (ok)
         *squares = accurate_total(op->ctx, op->tiling->columns.count, s.sums, NULL);
@@ -152,10 +196,12 @@ static bool read_weights(const struct tile *tile, void *state) {
 
 bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
                        double *const *parameters, double *sums) {
+    if (!op->kernel)
+        return refuse_entries(op);
     struct pool pool = {.ctx = op->ctx};
     struct contraction contraction;
     bool ok = contraction_create(&pool, op->kernel, count, parameters, &contraction) &&
-              op->type->contract(op->state, read_weights, &weights, &contraction);
+              operator_contract_tiles(op, read_weights, &weights, &contraction);
     if (ok) {
         contraction_total(&contraction, sums);
         sum_across(op->ctx, sums, count);
@@ -167,14 +213,19 @@ bool operator_contract(struct linear_operator *op, const struct matrix *weights,
 }
 
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes) {
+    struct linear_operator *keeper = op->keeper;
     operator_forget(op);
-    return op->source->type->store(op->source->state, precision, bytes);
+    keeper->stored.precision = precision;
+    return !keeper->type->store || keeper->type->store(keeper->state, precision, bytes);
 }
 
 void operator_forget(struct linear_operator *op) {
-    op->source->type->forget(op->source->state);
+    struct linear_operator *keeper = op->keeper;
+    if (keeper->type->forget)
+        keeper->type->forget(keeper->state);
+    keeper->stored = (struct stored_tiles){0};
 }
 
 struct stored_tiles operator_stored(const struct linear_operator *op) {
-    return op->source->stored;
+    return op->keeper->stored;
 }

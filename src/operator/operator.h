@@ -12,6 +12,19 @@ struct kernel;
 struct linear_operator;
 struct points;
 
+/* Of a form of K. Times are in flops of a double-precision GEMM, and all are over all ranks. */
+struct form_cost {
+    double product, further; /* with one vector, and for each further one */
+    double bytes;            /* that it holds */
+};
+
+/* How an operator multiplies. Ask operator/cost.h what that takes. */
+struct product_traits {
+    bool has_tiles;
+    double entry_cost, single_entry_cost; /* of the share of the kernel that is on tiles */
+    struct form_cost others;
+};
+
 /* What is known without computing an entry. A plan fills it in with no operator. */
 struct operator_traits {
     int64_t order;
@@ -19,6 +32,7 @@ struct operator_traits {
     int64_t dimensions; /* of the space that its points are near each other in; 0 for none */
     bool may_be_indefinite;
     bool tabulated; /* its entries come from a file */
+    struct product_traits product;
 };
 
 struct operator_traits operator_traits(const struct linear_operator *op);
@@ -44,7 +58,8 @@ enum accuracy {
 bool operator_apply(struct linear_operator *op, enum accuracy accuracy, int64_t columns,
                     const double *in, double *out);
 
-/* An operator that offers nothing but that product. It lasts as long as the pool. */
+/* An operator that offers nothing but that product, and has no tiling or placement. Asking for its
+ * entries is an error. It lasts as long as the pool. */
 typedef bool operator_product(void *state, enum accuracy accuracy, int64_t columns,
                               const double *in, double *out);
 struct linear_operator *operator_from_product(struct pool *pool, const struct layout *layout,

@@ -2,6 +2,7 @@
  * that formula and its product, and all other ways to the entries are written once. */
 #include "operator/wrappers.h"
 
+#include "core/route.h"
 #include "operator/implementation.h"
 
 #include <string.h>
@@ -28,8 +29,11 @@ static bool find_diagonal(void *state, double *diagonal) {
     const struct wrapper *w = state;
     bool ok = operator_diagonal(w->inner, diagonal);
     for (int64_t i = 0; ok && i < w->own.count; i++) {
-        w->adjust(&(struct tile){i, i, 1, 1, 1, .values = diagonal + i}, w->width, w->own, w->own);
-        diagonal[i] += w->shift ? w->shift[i] : 0;
+        struct tile entry = {
+            .row = i, .column = i, .rows = 1, .columns = 1, .stride = 1, .values = diagonal + i};
+        w->adjust(&entry, w->width, w->own, w->own);
+        if (w->shift)
+            diagonal[i] += w->shift[i];
     }
     return ok;
 }
@@ -41,18 +45,23 @@ static bool adjust_listed(const struct wrapper *w, bool square, int64_t count, c
     struct pool pool = {.ctx = w->op.ctx};
     double *factors = NEW(&pool, w->width * count, double);
     double *shifts = NEW(&pool, count, double);
-    struct row_factors listed = {factors, count};
+    struct row_factors listed = {.values = factors, .count = count};
     struct row_factors left = square ? listed : w->own;
     struct route route;
     bool ok = route_create(&pool, layout, count, rows, &route) &&
               route_fetch_columns(&route, w->width, w->own.values, factors) &&
               (!w->shift || route_fetch_columns(&route, 1, w->shift, shifts));
+    struct tile entries = {
+        .rows = left.count, .columns = count, .stride = left.count, .values = out};
     if (ok)
-        w->adjust(&(struct tile){0, 0, left.count, count, left.count, .values = out}, w->width,
-                  left, listed);
-    for (int64_t j = 0; ok && j < count; j++)
-        if (square || layout_owns(layout, rows[j]))
-            out[(square ? j : rows[j] - layout->first) + j * left.count] += shifts[j];
+        w->adjust(&entries, w->width, left, listed);
+    for (int64_t j = 0; ok && j < count; j++) {
+        double *column = out + j * left.count;
+        if (square)
+            column[j] += shifts[j];
+        else if (layout_owns(layout, rows[j]))
+            column[rows[j] - layout->first] += shifts[j];
+    }
     pool_release(&pool);
     return ok;
 }
@@ -82,14 +91,15 @@ static bool relay_create(struct pool *pool, struct relay *relay) {
     const struct tiling *tiling = w->op.tiling;
     double *rows = NEW(pool, w->width * tiling->rows.count, double);
     double *columns = NEW(pool, w->width * tiling->columns.count, double);
-    relay->rows = (struct row_factors){rows, tiling->rows.count};
-    relay->columns = (struct row_factors){columns, tiling->columns.count};
+    relay->rows = (struct row_factors){.values = rows, .count = tiling->rows.count};
+    relay->columns = (struct row_factors){.values = columns, .count = tiling->columns.count};
     relay->shifts = NEW(pool, tiling->columns.count, double);
     if (!agree(pool->ctx))
         return false;
     side_broadcast(&tiling->rows, w->width, w->own.values, rows);
     side_broadcast(&tiling->columns, w->width, w->own.values, columns);
-    side_broadcast(&tiling->columns, w->shift != NULL, w->shift, relay->shifts);
+    if (w->shift)
+        side_broadcast(&tiling->columns, 1, w->shift, relay->shifts);
     return true;
 }
 
@@ -120,6 +130,8 @@ static struct linear_operator *wrap(struct pool *pool, const struct operator_typ
     w->op = *w->inner;
     w->op.type = type;
     w->op.state = w;
+    w->op.pool = pool;
+    w->op.fallback = NULL;
     w->op.traits.dimensions = 0;
     w->own.count = w->op.layout->count;
     return &w->op;
@@ -145,7 +157,9 @@ static bool apply_inner(const struct wrapper *w,
 
 static void scale_entries(const struct tile *tile, int64_t width, struct row_factors left,
                           struct row_factors right) {
-    for (int64_t j = 0; width > 0 && j < tile->columns; j++) {
+    if (width == 0)
+        return;
+    for (int64_t j = 0; j < tile->columns; j++) {
         const double *scales = left.values + tile->row;
         double *values = tile->values + j * tile->stride;
         double scale = right.values[tile->column + j];
@@ -156,7 +170,9 @@ static void scale_entries(const struct tile *tile, int64_t width, struct row_fac
 }
 
 static void scale_vectors(const struct wrapper *w, int64_t columns, double *vectors) {
-    for (int64_t j = 0; w->width > 0 && j < columns; j++)
+    if (w->width == 0)
+        return;
+    for (int64_t j = 0; j < columns; j++)
         for (int64_t i = 0; i < w->own.count; i++)
             vectors[i + j * w->own.count] *= w->own.values[i];
 }
@@ -164,11 +180,14 @@ static void scale_vectors(const struct wrapper *w, int64_t columns, double *vect
 static bool apply_scaled(void *state, enum accuracy accuracy, int64_t columns, const double *in,
                          double *out) {
     const struct wrapper *w = state;
-    bool ok = apply_inner(w, scale_vectors, accuracy, columns, in, out);
-    for (int64_t j = 0; ok && w->shift && j < columns; j++)
-        for (int64_t i = 0, at = j * w->own.count; i < w->own.count; i++, at++)
-            out[at] += w->shift[i] * in[at];
-    return ok;
+    int64_t n = w->own.count;
+    if (!apply_inner(w, scale_vectors, accuracy, columns, in, out))
+        return false;
+    if (w->shift)
+        for (int64_t j = 0; j < columns; j++)
+            for (int64_t i = 0; i < n; i++)
+                out[i + j * n] += w->shift[i] * in[i + j * n];
+    return true;
 }
 
 /* W * (S dA S) = (S W S) * dA, entry by entry. */
@@ -182,24 +201,28 @@ static bool relay_weights(const struct tile *tile, void *state) {
 static bool contract_scaled(void *state, tile_visitor *weigh, void *weigher,
                             const struct contraction *contraction) {
     struct relay relay = {.w = state, .visit = weigh, .state = weigher};
-    const struct linear_operator *inner = relay.w->inner;
+    struct linear_operator *inner = relay.w->inner;
     struct pool pool = {.ctx = inner->ctx};
     bool ok = relay_create(&pool, &relay) &&
-              inner->type->contract(inner->state, relay_weights, &relay, contraction);
+              operator_contract_tiles(inner, relay_weights, &relay, contraction);
     pool_release(&pool);
     return ok;
 }
 
 struct linear_operator *operator_scaled(struct pool *pool, struct linear_operator *a,
                                         const double *scale, const double *shift) {
-    static const struct operator_type type = {
-        apply_scaled, find_diagonal, find_columns, find_block, sweep, .contract = contract_scaled};
+    static const struct operator_type type = {.apply = apply_scaled,
+                                              .diagonal = find_diagonal,
+                                              .columns = find_columns,
+                                              .block = find_block,
+                                              .sweep = sweep,
+                                              .contract = contract_scaled};
     if (!a || (!scale && !shift))
         return a;
     return wrap(pool, &type,
                 (struct wrapper){.inner = a,
                                  .adjust = scale_entries,
-                                 .width = scale != NULL,
+                                 .width = scale ? 1 : 0,
                                  .own.values = scale,
                                  .shift = shift});
 }
@@ -227,21 +250,27 @@ static bool apply_projected(void *state, enum accuracy accuracy, int64_t columns
     const struct wrapper *w = state;
     const struct basis *basis = w->basis;
     int64_t n = basis->rows;
-    bool ok = apply_inner(w, project_vectors, accuracy, columns, in, out);
-    for (int64_t j = 0; ok && w->along_basis != 0 && j < columns; j++) {
+    if (!apply_inner(w, project_vectors, accuracy, columns, in, out))
+        return false;
+    if (w->along_basis == 0)
+        return true;
+    for (int64_t j = 0; j < columns; j++) {
         inner_products(basis->ctx, n, basis->count, basis->vectors, 1, in + j * n, basis->scratch);
         dense_multiply("NN", n, 1, basis->count, w->along_basis, basis->vectors, n, basis->scratch,
                        basis->count, 1, out + j * n, n);
     }
-    return ok;
+    return true;
 }
 
-/* V = A Q - Q (Q^T A Q + c I) / 2. The long sums must not leave more behind than the product does.
- */
+/* V = A Q - Q (Q^T A Q + c I) / 2. The sums in Q^T A Q are compensated, so that they round no worse
+ * than the product does. */
 struct linear_operator *operator_projected(struct pool *pool, struct linear_operator *a,
                                            const struct basis *basis, double c, double *images) {
-    static const struct operator_type type = {apply_projected, find_diagonal, find_columns,
-                                              find_block, .sweep = sweep};
+    static const struct operator_type type = {.apply = apply_projected,
+                                              .diagonal = find_diagonal,
+                                              .columns = find_columns,
+                                              .block = find_block,
+                                              .sweep = sweep};
     int64_t n = basis->rows;
     int64_t q = basis->count;
     if (!a || q == 0)
@@ -261,8 +290,9 @@ struct linear_operator *operator_projected(struct pool *pool, struct linear_oper
     memcpy(v, images, (size_t)(n * q) * sizeof *factors);
     for (int64_t j = 0; j < q; j++)
         for (int64_t k = 0; k < q; k++) {
-            double along =
-                accurate_total(pool->ctx, n, factors + k * n, images + j * n) + (j == k ? c : 0);
+            double along = accurate_total(pool->ctx, n, factors + k * n, images + j * n);
+            if (j == k)
+                along += c;
             for (int64_t i = 0; i < n; i++)
                 v[i + j * n] -= along / 2 * factors[i + k * n];
         }

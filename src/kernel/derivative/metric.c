@@ -1,4 +1,6 @@
-#include "kernel/derivative_metric.h"
+/* With s = sum of w_k (x_k - z_k)^2, or of w_k |x_k - z_k|, a length changes only its coordinate's
+ * part of s. A period or an angle moves the embedded coordinates themselves. */
+#include "kernel/derivative/metric.h"
 
 #include "linalg/dense.h"
 
@@ -8,8 +10,12 @@
 enum { WAYS = 8 }; /* independent sums, which compilers keep in vector registers */
 
 int64_t metric_scratch(const struct term *term) {
-    return max64(term->embedding == EMBED_CIRCLE ? 3 * term->feature_count * 2 * TILE : 0,
-                 term->ard ? TILE_AREA + term->width * TILE : 0);
+    int64_t most = 0;
+    if (term->embedding == EMBED_CIRCLE)
+        most = 3 * term->feature_count * 2 * TILE;
+    if (term->ard)
+        most = max64(most, TILE_AREA + term->width * TILE);
+    return most;
 }
 
 static inline double panel_sum(bool squared, const double *x, const double *z, int64_t width,
@@ -22,8 +28,11 @@ static inline double panel_sum(bool squared, const double *x, const double *z, i
             for (int64_t i = 0; i < PANEL; i += WAYS)
                 for (int64_t way = 0; way < WAYS; way++) {
                     double gap = x[first * width + i + way] - other;
-                    sums[way] += slopes[j * stride + first + i + way] * (squared ? gap : 1) *
-                                 (squared ? gap : fabs(gap));
+                    double slope = slopes[j * stride + first + i + way];
+                    if (squared)
+                        sums[way] += slope * gap * gap;
+                    else
+                        sums[way] += slope * fabs(gap);
                 }
     }
     for (int64_t way = 1; way < WAYS; way++)
@@ -36,11 +45,13 @@ static void parts_of_panels(const struct point_tile *tile, int64_t index, const 
     const struct term *term = &tile->a->kernel->terms[index];
     const double *x = tile->a->terms[index].panels + tile->span.first_row * term->width;
     const double *z = tile->b->terms[index].panels + tile->span.first_column * term->width;
-    for (int64_t k = 0; k < term->width; k++, x += PANEL, z += PANEL)
-        parts[k] =
-            term->weights[k] * (term->family->metric == METRIC_SQUARED
-                                    ? panel_sum(true, x, z, term->width, tile->span, slopes)
-                                    : panel_sum(false, x, z, term->width, tile->span, slopes));
+    for (int64_t k = 0; k < term->width; k++, x += PANEL, z += PANEL) {
+        if (term->family->metric == METRIC_SQUARED)
+            parts[k] = panel_sum(true, x, z, term->width, tile->span, slopes);
+        else
+            parts[k] = panel_sum(false, x, z, term->width, tile->span, slopes);
+        parts[k] *= term->weights[k];
+    }
 }
 
 /* Sums the pairs that an expansion would lose to cancellation, and zeroes their slopes. */
@@ -68,14 +79,14 @@ static void take_close_pairs(const struct point_tile *tile, int64_t index, const
 
 /* With (x - z)^2 = x^2 - 2 x z + z^2, the work is one matrix product. */
 static void parts_of_rows(const struct point_tile *tile, int64_t index, const double *slopes,
-                          double *pulls, double *parts) {
+                          double *products, double *parts) {
     int64_t width = tile->a->kernel->terms[index].width;
     struct span span = tile->span;
     int64_t stride = padded(span.rows);
     const double *x = tile->a->terms[index].centred + span.first_row * width;
     const double *z = tile->b->terms[index].centred + span.first_column * width;
     double row_sums[TILE] = {0};
-    dense_multiply("NT", width, span.rows, span.columns, 1, z, width, slopes, stride, 0, pulls,
+    dense_multiply("NT", width, span.rows, span.columns, 1, z, width, slopes, stride, 0, products,
                    width);
     for (int64_t j = 0; j < span.columns; j++, z += width, slopes += stride) {
         double sum = 0;
@@ -88,10 +99,10 @@ static void parts_of_rows(const struct point_tile *tile, int64_t index, const do
         for (int64_t k = 0; k < width; k++)
             parts[k] += sum * z[k] * z[k];
     }
-    for (int64_t i = 0; i < span.rows; i++, x += width, pulls += width) {
+    for (int64_t i = 0; i < span.rows; i++, x += width, products += width) {
 #pragma omp simd
         for (int64_t k = 0; k < width; k++)
-            parts[k] += x[k] * (row_sums[i] * x[k] - 2 * pulls[k]);
+            parts[k] += x[k] * (row_sums[i] * x[k] - 2 * products[k]);
     }
 }
 
@@ -157,7 +168,7 @@ void metric_by_period(const struct point_tile *tile, int64_t index, double *scra
     for (int64_t j = 0; j < span.columns; j++, out += padded(span.rows))
         for (int64_t k = 0; k < term->feature_count; k++) {
             const double *z = columns + j * step;
-            double factor = rate * (term->weights ? term->weights[2 * k] : 1);
+            double factor = rate * term_weight(term, 2 * k);
 #pragma omp simd
             for (int64_t i = 0; i < span.rows; i++) {
                 const double *x = scratch + i * step;

@@ -1,6 +1,6 @@
 /* Derivatives of the kernel by its parameters: summed against weights tile by tile, or as tiles. */
-#ifndef MERCER_KERNEL_DERIVATIVE_H
-#define MERCER_KERNEL_DERIVATIVE_H
+#ifndef MERCER_KERNEL_DERIVATIVE_PARAMETERS_H
+#define MERCER_KERNEL_DERIVATIVE_PARAMETERS_H
 
 #include "kernel/packed.h"
 

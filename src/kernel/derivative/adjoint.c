@@ -1,4 +1,6 @@
-#include "kernel/adjoint.h"
+#include "kernel/derivative/adjoint.h"
+
+#include "kernel/summands.h"
 
 #include <string.h>
 
@@ -10,17 +12,18 @@ static void multiply(int64_t count, const double *factors, double *values) {
 
 void adjoint_of_root(struct span span, double *out) {
     int64_t stride = padded(span.rows);
-    for (int64_t i = 0; i < stride; i++)
-        out[i] = i < span.rows;
+    for (int64_t i = 0; i < span.rows; i++)
+        out[i] = 1;
+    for (int64_t i = span.rows; i < stride; i++)
+        out[i] = 0;
     for (int64_t j = 1; j < span.columns; j++)
         memcpy(out + j * stride, out, (size_t)stride * sizeof *out);
 }
 
 void adjoint_of_operand(const struct point_tile *tile, struct node *other, const double *adjoint,
                         double *out) {
-    struct kernel part = *tile->a->kernel;
+    struct kernel part = kernel_view(tile->a->kernel, other);
     struct packed rows = *tile->a;
-    part.root = other;
     rows.kernel = &part;
     kernel_tile(&rows, tile->b, tile->span, out);
     multiply(tile_area(tile), adjoint, out);
@@ -30,10 +33,8 @@ void term_forward(const struct point_tile *tile, int64_t term, double *metric, d
     static const struct profile identity = {.shape = SHAPE_IDENTITY, .scale = 1, .amplitude = 1};
     const struct kernel *kernel = tile->a->kernel;
     struct span span = tile->span;
-    int64_t stride = padded(span.rows);
     term_tile(tile->a, tile->b, term, &identity, span, metric);
-    for (int64_t j = 0; stride > span.rows && j < span.columns; j++)
-        memset(metric + span.rows + j * stride, 0, (size_t)(stride - span.rows) * sizeof *metric);
+    zero_padding(span, sizeof *metric, metric);
     memcpy(values, metric, (size_t)tile_area(tile) * sizeof *values);
     kernel->simd->apply(&kernel->terms[term].profile, tile_area(tile), values);
 }
@@ -48,8 +49,10 @@ void adjoint_of_metric(const struct point_tile *tile, int64_t term, const double
 static int64_t product_depth(const struct node *node) {
     if (!node->left)
         return 0;
-    return (node->kind == NODE_PRODUCT && node->left->kind != NODE_NUMBER) +
-           max64(product_depth(node->left), product_depth(node->right));
+    int64_t below = max64(product_depth(node->left), product_depth(node->right));
+    if (node->kind == NODE_PRODUCT && node->left->kind != NODE_NUMBER)
+        return below + 1;
+    return below;
 }
 
 int64_t adjoint_space(const struct kernel *kernel, int64_t for_term) {

@@ -1,8 +1,8 @@
 /* K W (K^T in + added) is a sum over strips S of K's columns, of S W_S (S^T in + added_S). A strip
  * is evaluated once and used twice, and is narrow enough to stay in cache between the two. */
 #include "kernel/tile_product.h"
+#include "kernel/tiles/rectangle.h"
 #include "linalg/finite.h"
-#include "operator/tiles/rectangle.h"
 
 #include <omp.h>
 
@@ -79,7 +79,7 @@ bool tiles_normal(context *ctx, const struct packed *a, const struct packed *b,
                             .b = b,
                             .single = single,
                             .product = product,
-                            .precision = single->a ? product->precision : DOUBLE};
+                            .precision = single && single->a ? product->precision : DOUBLE};
 #pragma omp parallel for schedule(static, 8)
     for (int64_t first = 0; first < b->points.count; first += STRIP_COLUMNS) {
         int64_t thread = omp_get_thread_num();

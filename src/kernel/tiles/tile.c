@@ -1,4 +1,6 @@
-/* Evaluates a kernel expression on one tile. */
+/* Evaluates a kernel's expression on one tile. A term is f(s), for a metric s and a profile f. Sums
+ * and products go entry by entry, and a number that multiplies a term becomes part of its profile.
+ */
 #include "kernel/nonzeros.h"
 #include "kernel/packed.h"
 #include "kernel/sparse.h"
@@ -43,6 +45,34 @@ static void group_tile(const int64_t *rows, const int64_t *columns, struct span 
     }
 }
 
+/* From rows of K(test, train): the listed entries of each of `count` of them. In `out`, a step
+ * along the list and a step to the next row are as given. */
+static void pick_entries(const struct points *test, int64_t first, int64_t count,
+                         const int64_t *listed, int64_t listed_count, int64_t entry_step,
+                         int64_t row_step, double *out) {
+    const double *doubles = points_doubles(test);
+    for (int64_t row = first; row < first + count; row++, out += row_step) {
+        if (doubles)
+            for (int64_t k = 0; k < listed_count; k++)
+                out[k * entry_step] = doubles[row * test->width + listed[k]];
+        else
+            for (int64_t k = 0; k < listed_count; k++)
+                out[k * entry_step] = point_value(test, row, listed[k]);
+    }
+}
+
+/* Among rows of K(test, train), nothing is known but a diagonal that was given. */
+static void unknown_tile(const struct packed *a, const struct packed *b, struct span span,
+                         double *out) {
+    bool has_diagonal = a->diagonal && a->diagonal == b->diagonal;
+    for (int64_t j = 0; j < span.columns; j++, out += padded(span.rows))
+        for (int64_t i = 0; i < span.rows; i++) {
+            int64_t row = span.first_row + i;
+            out[i] = has_diagonal && row == span.first_column + j ? a->diagonal[row] : NAN;
+        }
+}
+
+/* What cannot be read is NaN, which every user of a tile refuses. */
 static void lookup_tile(const struct packed *a, const struct packed *b, int64_t term,
                         struct span span, double *out) {
     const int64_t *rows = a->terms[term].indices;
@@ -50,25 +80,20 @@ static void lookup_tile(const struct packed *a, const struct packed *b, int64_t 
     int64_t stride = padded(span.rows);
     const struct term *own = &a->kernel->terms[term];
     const struct matrix_file *matrix = own->lookup == DATA_MATRIX ? a->kernel->matrix : own->matrix;
-    if (rows && columns && matrix) {
-        /* What cannot be read is NaN, which every user of a tile refuses. */
+    if (rows && columns && matrix)
         (void)matrix_file_read_symmetric(matrix, span.rows, rows + span.first_row, span.columns,
                                          columns + span.first_column, out, stride);
-        return;
-    }
-    for (int64_t j = span.first_column; j < span.first_column + span.columns; j++, out += stride)
-        for (int64_t i = span.first_row; i < span.first_row + span.rows; i++) {
-            double *value = &out[i - span.first_row];
-            if (rows && !columns)
-                *value = b->points.values[j * b->points.width + rows[i]];
-            else if (columns && !rows)
-                *value = a->points.values[i * a->points.width + columns[j]];
-            else
-                *value = a->diagonal && a->diagonal == b->diagonal && i == j ? a->diagonal[i] : NAN;
-        }
+    else if (rows && !columns)
+        pick_entries(&b->points, span.first_column, span.columns, rows + span.first_row, span.rows,
+                     1, stride, out);
+    else if (columns && !rows)
+        pick_entries(&a->points, span.first_row, span.rows, columns + span.first_column,
+                     span.columns, stride, 1, out);
+    else
+        unknown_tile(a, b, span, out);
 }
 
-/* Two zero vectors are alike. */
+/* x.z becomes x.z / (x.x + z.z - x.z), and 1 for two zero vectors. */
 static void to_jaccard(const struct packed_term *a, const struct packed_term *b, struct span span,
                        double *out) {
     for (int64_t j = 0; j < span.columns; j++, out += padded(span.rows)) {
@@ -114,6 +139,7 @@ void term_tile(const struct packed *a, const struct packed *b, int64_t index,
 static void node_tile(const struct packed *a, const struct packed *b, const struct node *node,
                       double factor, struct span span, double *out) {
     int64_t count = padded(span.rows) * span.columns;
+    double *right = out + TILE_AREA;
     if (node->kind == NODE_NUMBER) {
         for (int64_t i = 0; i < count; i++)
             out[i] = factor * node->number.value;
@@ -123,26 +149,43 @@ static void node_tile(const struct packed *a, const struct packed *b, const stru
         term_tile(a, b, node->term, &profile, span, out);
     } else if (node->kind == NODE_PRODUCT && node->left->kind == NODE_NUMBER) {
         node_tile(a, b, node->right, factor * node->left->number.value, span, out);
-    } else {
-        bool sum = node->kind == NODE_SUM;
-        double *right = out + TILE_AREA;
+    } else if (node->kind == NODE_SUM) {
         node_tile(a, b, node->left, factor, span, out);
-        node_tile(a, b, node->right, sum ? factor : 1, span, right);
+        node_tile(a, b, node->right, factor, span, right);
 #pragma omp simd
         for (int64_t i = 0; i < count; i++)
-            out[i] = sum ? out[i] + right[i] : out[i] * right[i];
+            out[i] += right[i];
+    } else {
+        node_tile(a, b, node->left, factor, span, out);
+        node_tile(a, b, node->right, 1, span, right);
+#pragma omp simd
+        for (int64_t i = 0; i < count; i++)
+            out[i] *= right[i];
     }
 }
 
 void kernel_tile(const struct packed *a, const struct packed *b, struct span span, double *space) {
-    int64_t stride = padded(span.rows);
     node_tile(a, b, a->kernel->root, 1, span, space);
-    for (int64_t j = 0; stride > span.rows && j < span.columns; j++)
-        memset(space + span.rows + j * stride, 0, (size_t)(stride - span.rows) * sizeof *space);
+    zero_padding(span, sizeof *space, space);
+}
+
+void zero_padding(struct span span, size_t size, void *values) {
+    int64_t stride = padded(span.rows);
+    if (stride == span.rows)
+        return;
+    for (int64_t j = 0; j < span.columns; j++)
+        memset((char *)values + (size_t)(span.rows + j * stride) * size, 0,
+               (size_t)(stride - span.rows) * size);
+}
+
+int64_t strip_height(int64_t rows) {
+    return min64(TILE, padded(max64(1, rows / omp_get_max_threads())));
 }
 
 static int64_t tiles_needed(const struct node *node) {
-    return node->left ? max64(tiles_needed(node->left), 1 + tiles_needed(node->right)) : 1;
+    if (!node->left)
+        return 1;
+    return max64(tiles_needed(node->left), 1 + tiles_needed(node->right));
 }
 
 int64_t kernel_tile_space(const struct kernel *kernel) {

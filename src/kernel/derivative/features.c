@@ -1,8 +1,8 @@
 /* A reverse pass brings each term the adjoint of its metric. From there the chain rule goes to the
  * embedded coordinates, summing over the centres, and then back to the features. */
-#include "kernel/gradient.h"
+#include "kernel/derivative/features.h"
 
-#include "kernel/adjoint.h"
+#include "kernel/derivative/adjoint.h"
 #include "linalg/dense.h"
 
 #include <math.h>
@@ -18,8 +18,9 @@ struct job {
     double *out;
 };
 
-/* One term on one tile. Unless by differences, ds/dx is `of_x` times x plus `of_z` times z. */
-struct pull {
+/* The chain rule for one term on one tile. For sum_by_products(), the adjoint times ds/dx is `of_x`
+ * times x plus `of_z` times z. */
+struct chain {
     const struct point_tile *tile;
     const struct term *term;
     const struct packed_term *a, *b;
@@ -60,19 +61,19 @@ static void add_coordinate_slopes(enum metric metric, int64_t count, const doubl
 }
 
 /* Differences keep close points exact far from the origin. */
-static void pull_by_differences(const struct pull *pull, const double *slopes, const double *in) {
-    struct span span = pull->tile->span;
+static void sum_by_differences(const struct chain *chain, const double *slopes, const double *in) {
+    struct span span = chain->tile->span;
     int64_t stride = padded(span.rows);
-    int64_t width = pull->term->width;
-    double *x = pull->scratch;
+    int64_t width = chain->term->width;
+    double *x = chain->scratch;
     for (int64_t k = 0; k < width; k++) {
-        double weight = pull->term->weights ? pull->term->weights[k] : 1;
+        double weight = term_weight(chain->term, k);
         for (int64_t i = 0; i < span.rows; i++)
-            x[i] = packed_coordinate(pull->a, width, span.first_row + i, k);
+            x[i] = packed_coordinate(chain->a, width, span.first_row + i, k);
         for (int64_t j = 0; j < span.columns; j++) {
-            double z = packed_coordinate(pull->b, width, span.first_column + j, k);
-            add_coordinate_slopes(pull->term->family->metric, span.rows, x, z, in[j] * weight,
-                                  slopes + j * stride, pull->sums + k * stride);
+            double z = packed_coordinate(chain->b, width, span.first_column + j, k);
+            add_coordinate_slopes(chain->term->family->metric, span.rows, x, z, in[j] * weight,
+                                  slopes + j * stride, chain->sums + k * stride);
         }
     }
 }
@@ -80,45 +81,49 @@ static void pull_by_differences(const struct pull *pull, const double *slopes, c
 static double weighted_coordinate(const struct term *term, const struct packed_term *packed,
                                   int64_t row, int64_t k) {
     double value = packed_coordinate(packed, term->width, row, k);
-    return (value - (term->origin ? term->origin[k] : 0)) * (term->weights ? term->weights[k] : 1);
+    if (term->origin)
+        value -= term->origin[k];
+    return value * term_weight(term, k);
 }
 
-static void pull_by_products(const struct pull *pull, const double *in) {
-    struct span span = pull->tile->span;
+static void sum_by_products(const struct chain *chain, const double *in) {
+    struct span span = chain->tile->span;
     int64_t stride = padded(span.rows);
-    int64_t width = pull->term->width;
+    int64_t width = chain->term->width;
     double totals[TILE] = {0};
-    pull->tile->a->kernel->simd->product(stride, span.columns, pull->of_x, false, in, totals, NULL,
-                                         NULL);
+    chain->tile->a->kernel->simd->product(stride, span.columns, chain->of_x, false, in, totals,
+                                          NULL, NULL);
     for (int64_t j = 0; j < span.columns; j++)
         for (int64_t k = 0; k < width; k++)
-            pull->scratch[k + j * width] =
-                in[j] * weighted_coordinate(pull->term, pull->b, span.first_column + j, k);
+            chain->scratch[k + j * width] =
+                in[j] * weighted_coordinate(chain->term, chain->b, span.first_column + j, k);
     for (int64_t i = 0; i < span.rows; i++)
         for (int64_t k = 0; k < width; k++)
-            pull->sums[i + k * stride] =
-                totals[i] * weighted_coordinate(pull->term, pull->a, span.first_row + i, k);
-    dense_multiply("NT", span.rows, width, span.columns, 1, pull->of_z, stride, pull->scratch,
-                   width, 1, pull->sums, stride);
+            chain->sums[i + k * stride] =
+                totals[i] * weighted_coordinate(chain->term, chain->a, span.first_row + i, k);
+    dense_multiply("NT", span.rows, width, span.columns, 1, chain->of_z, stride, chain->scratch,
+                   width, 1, chain->sums, stride);
 }
 
 /* `of_x` arrives as the metric, and `of_z` as its adjoint. Jaccard's s = x.z / (x.x + z.z - x.z)
  * has the derivative ((1 + s) z - 2 s x) (1 + s) / (x.x + z.z). */
-static void split_slopes(const struct pull *pull) {
-    struct span span = pull->tile->span;
-    const struct family *family = pull->term->family;
+static void split_slopes(const struct chain *chain) {
+    struct span span = chain->tile->span;
+    const struct family *family = chain->term->family;
     for (int64_t j = 0; j < span.columns; j++)
         for (int64_t i = 0, at = j * padded(span.rows); i < span.rows; i++, at++) {
-            double s = pull->of_x[at];
-            double slope = pull->of_z[at];
+            double s = chain->of_x[at];
+            double slope = chain->of_z[at];
             if (family->jaccard) {
-                slope *= (1 + s) / (pull->a->norms[span.first_row + i] +
-                                    pull->b->norms[span.first_column + j]);
-                pull->of_x[at] = -2 * s * slope;
-                pull->of_z[at] = (1 + s) * slope;
+                slope *= (1 + s) / (chain->a->norms[span.first_row + i] +
+                                    chain->b->norms[span.first_column + j]);
+                chain->of_x[at] = -2 * s * slope;
+                chain->of_z[at] = (1 + s) * slope;
+            } else if (family->metric == METRIC_SQUARED) {
+                chain->of_x[at] = 2 * slope;
+                chain->of_z[at] = -2 * slope;
             } else {
-                pull->of_x[at] = family->metric == METRIC_SQUARED ? 2 * slope : 0;
-                pull->of_z[at] = family->metric == METRIC_SQUARED ? -2 * slope : slope;
+                chain->of_x[at] = 0;
             }
         }
 }
@@ -150,23 +155,23 @@ static void unembed(const struct term *term, const double *x, const double *e, d
     }
 }
 
-static void add_to_features(const struct pull *pull, double factor, double *out) {
-    const struct term *term = pull->term;
-    const struct points *points = &pull->tile->a->points;
-    struct span span = pull->tile->span;
-    double *x = pull->scratch;
+static void add_to_features(const struct chain *chain, double factor, double *out) {
+    const struct term *term = chain->term;
+    const struct points *points = &chain->tile->a->points;
+    struct span span = chain->tile->span;
+    double *x = chain->scratch;
     double *e = x + term->width;
     double *g = e + term->width;
     for (int64_t i = 0, row = span.first_row; i < span.rows; i++, row++) {
         for (int64_t k = 0; k < term->feature_count; k++)
-            x[k] = points->values[row * points->width + (term->features ? term->features[k] : k)];
+            x[k] = point_value(points, row, term_feature(term, k));
         for (int64_t k = 0; k < term->width; k++) {
-            e[k] = packed_coordinate(pull->a, term->width, row, k);
-            g[k] = pull->sums[i + k * padded(span.rows)];
+            e[k] = packed_coordinate(chain->a, term->width, row, k);
+            g[k] = chain->sums[i + k * padded(span.rows)];
         }
         unembed(term, x, e, g);
         for (int64_t k = 0; k < term->feature_count; k++)
-            out[row + (term->features ? term->features[k] : k) * points->count] += factor * g[k];
+            out[row + term_feature(term, k) * points->count] += factor * g[k];
     }
 }
 
@@ -180,22 +185,28 @@ static void reverse_term(const struct job *job, int64_t index, const double *adj
     double *values = metric + TILE_AREA;
     double *slopes = values + TILE_AREA;
     double *sums = slopes + TILE_AREA;
-    struct pull pull = {tile,   term, &tile->a->terms[index],   &tile->b->terms[index], metric,
-                        slopes, sums, sums + TILE * term->width};
+    struct chain chain = {.tile = tile,
+                          .term = term,
+                          .a = &tile->a->terms[index],
+                          .b = &tile->b->terms[index],
+                          .of_x = metric,
+                          .of_z = slopes,
+                          .sums = sums,
+                          .scratch = sums + TILE * term->width};
     term_forward(tile, index, metric, values);
     adjoint_of_metric(tile, index, adjoint, metric, values, slopes);
-    bool differences = pull.a->packing == PACK_PANELS && term->family->metric != METRIC_DOT;
-    int64_t features = tile->a->points.width - tile->a->kernel->lookup_count;
+    bool differences = chain.a->packing == PACK_PANELS && term->family->metric != METRIC_DOT;
+    int64_t features = points_features(&tile->a->points);
     if (!differences)
-        split_slopes(&pull);
+        split_slopes(&chain);
     for (int64_t c = 0; c < job->columns; c++) {
         const double *in = job->in + c * tile->b->points.count + tile->span.first_column;
         memset(sums, 0, (size_t)(padded(tile->span.rows) * term->width) * sizeof *sums);
         if (differences)
-            pull_by_differences(&pull, slopes, in);
+            sum_by_differences(&chain, slopes, in);
         else
-            pull_by_products(&pull, in);
-        add_to_features(&pull, factor, job->out + c * tile->a->points.count * features);
+            sum_by_products(&chain, in);
+        add_to_features(&chain, factor, job->out + c * tile->a->points.count * features);
     }
 }
 
@@ -216,8 +227,8 @@ static void reverse(const struct job *job, const struct node *node, const double
     }
 }
 
-bool kernel_gradient(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
-                     const double *in, double *out) {
+bool tiles_gradient(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
+                    const double *in, double *out) {
     const struct kernel *kernel = a->kernel;
     int64_t widest = 0;
     for (int64_t t = 0; t < kernel->term_count; t++)
@@ -228,12 +239,13 @@ bool kernel_gradient(context *ctx, const struct packed *a, const struct packed *
     if (!spaces)
         return false;
     int64_t rows = a->points.count;
-    int64_t height = min64(TILE, padded(max64(1, rows / omp_get_max_threads())));
+    int64_t height = strip_height(rows);
 #pragma omp parallel for schedule(dynamic)
     for (int64_t i = 0; i < rows; i += height)
         for (int64_t j = 0; j < b->points.count; j += TILE) {
-            struct span span = {i, min64(height, rows - i), j, min64(TILE, b->points.count - j)};
-            struct job job = {{a, b, span}, columns, in, out};
+            struct span span = span_at(i, min64(i + height, rows), j, b->points.count);
+            struct job job = {
+                .tile = {.a = a, .b = b, .span = span}, .columns = columns, .in = in, .out = out};
             double *space = spaces + size * omp_get_thread_num();
             adjoint_of_root(span, space);
             reverse(&job, kernel->root, space, 1, space + TILE_AREA);

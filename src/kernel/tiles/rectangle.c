@@ -1,11 +1,10 @@
 /* Each thread evaluates a tile into its own workspace and uses it while it is in cache, so K is
  * never held. */
-#include "operator/tiles/rectangle.h"
+#include "kernel/tiles/rectangle.h"
 
 #include "kernel/tile_product.h"
 #include "linalg/finite.h"
 
-#include <omp.h>
 #include <string.h>
 
 bool refuse_overflow(context *ctx, const struct kernel *kernel) {
@@ -63,7 +62,7 @@ bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b
         return false;
     int64_t rows = a->points.count;
     int64_t count = b->points.count;
-    int64_t height = min64(TILE, padded(max64(1, rows / omp_get_max_threads())));
+    int64_t height = strip_height(rows);
 #pragma omp parallel for schedule(dynamic)
     for (int64_t i = 0; i < rows; i += height) {
         double *tile = thread_workspace(a->kernel, workspace);

@@ -1,6 +1,6 @@
 /* The sum of w_i exp(-s_ij) over i is exp(p_j) times that of exp(log w_i - s_ij - p_j). With p_j
  * the largest exponent so far, no term is above 1 and one is 1, so the sum cannot underflow. */
-#include "operator/tiles/rectangle.h"
+#include "kernel/tiles/rectangle.h"
 
 #include <math.h>
 

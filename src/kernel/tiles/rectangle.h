@@ -1,15 +1,15 @@
-/* Private to operator/: K(a, b) by tiles, between points that are packed alike. The calls are those
- * of operator/cross.h. The expression is that of a's kernel. */
-#ifndef MERCER_OPERATOR_TILES_RECTANGLE_H
-#define MERCER_OPERATOR_TILES_RECTANGLE_H
+/* Private to kernel/ and operator/: K(a, b) by tiles, between points that are packed alike. The
+ * calls are those of operator/cross.h. The expression is that of a's kernel. */
+#ifndef MERCER_KERNEL_TILES_RECTANGLE_H
+#define MERCER_KERNEL_TILES_RECTANGLE_H
 
 #include "kernel/single.h"
-#include "operator/cross.h"
+#include "kernel/tile_product.h"
 
 bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
                     const double *in, double *out);
 
-/* `single` is of the same points. */
+/* `single` is of the same points, or NULL. */
 bool tiles_normal(context *ctx, const struct packed *a, const struct packed *b,
                   const struct single_pair *single, const struct normal_product *product);
 

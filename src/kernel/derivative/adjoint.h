@@ -1,7 +1,7 @@
 /* What every reverse pass over the expression needs. A node's adjoint is the tile of derivatives of
  * the result with respect to the node's values; its padding is zero. Nothing here is collective. */
-#ifndef MERCER_KERNEL_ADJOINT_H
-#define MERCER_KERNEL_ADJOINT_H
+#ifndef MERCER_KERNEL_DERIVATIVE_ADJOINT_H
+#define MERCER_KERNEL_DERIVATIVE_ADJOINT_H
 
 #include "kernel/packed.h"
 

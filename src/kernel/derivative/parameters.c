@@ -1,10 +1,10 @@
 /* One reverse pass over the expression for each tile. It gives each parameter the weights times its
  * derivative, either summed or entry by entry. */
-#include "kernel/derivative.h"
+#include "kernel/derivative/parameters.h"
 
 #include "core/memory/memory.h"
-#include "kernel/adjoint.h"
-#include "kernel/derivative_metric.h"
+#include "kernel/derivative/adjoint.h"
+#include "kernel/derivative/metric.h"
 #include "linalg/dense.h"
 
 #include <math.h>
@@ -29,16 +29,19 @@ static bool is_next(const struct pass *pass, const struct parameter *parameter) 
 
 /* NULL for a parameter that is not wanted. */
 static double *result_for(struct pass *pass, const struct parameter *parameter) {
-    return is_next(pass, parameter) ? pass->results + pass->size * pass->next++ : NULL;
+    if (!is_next(pass, parameter))
+        return NULL;
+    return pass->results + pass->size * pass->next++;
 }
 
 static bool holds_next(const struct pass *pass, const struct term *term) {
-    bool holds = false;
     for (int64_t k = 0; k < term->length_count; k++)
-        holds = holds || is_next(pass, &term->lengths[k]);
+        if (is_next(pass, &term->lengths[k]))
+            return true;
     for (enum slot slot = 0; slot < SLOT_COUNT; slot++)
-        holds = holds || is_next(pass, &term->slots[slot]);
-    return holds;
+        if (is_next(pass, &term->slots[slot]))
+            return true;
+    return false;
 }
 
 static double total(int64_t count, const double *values) {
@@ -95,12 +98,14 @@ static void reverse_lengths(struct pass *pass, const struct term_tiles *t) {
         metric_parts(pass->tile, t->index, t->metric, t->slopes, parts + term->width, parts);
     for (int64_t k = 0; k < term->length_count; k++) {
         double *result = result_for(pass, &term->lengths[k]);
+        if (!result)
+            continue;
         if (!term->ard)
             add_product(pass, result, factor, t->slopes, t->metric);
-        else if (result && pass->size == 1)
+        else if (pass->size == 1)
             *result += factor * total(each, parts + k * each);
         else
-            for (int64_t c = k * each; result && c < (k + 1) * each; c++)
+            for (int64_t c = k * each; c < (k + 1) * each; c++)
                 metric_add_part(pass->tile, t->index, c, factor, t->slopes, result);
     }
 }
@@ -114,8 +119,8 @@ static void reverse_slot(const struct pass *pass, const struct term_tiles *t, en
     } else if (slot == SLOT_GAMMA) {
         add_product(pass, result, t->factor, t->slopes, t->metric);
     } else if (slot == SLOT_ALPHA) {
-        /* At a fixed argument, alpha d/d alpha of (1 + t)^-alpha is k log k; t goes as 1 / alpha.
-         */
+        /* For k = (1 + t)^-alpha, dk / d log alpha is k log k at a fixed t, and t goes as
+         * 1 / alpha. */
         for (int64_t i = 0; i < pass->area; i++)
             t->change[i] = t->values[i] > 0 ? t->values[i] * log(t->values[i]) : 0;
         add_product(pass, result, t->factor, t->adjoint, t->change);
@@ -136,15 +141,15 @@ static void reverse_term(struct pass *pass, int64_t index, const double *adjoint
     const struct term *term = &pass->tile->a->kernel->terms[index];
     /* A small tile's parts lie close together. term_tile() writes a few columns past the last. */
     int64_t step = padded(pass->tile->span.rows) * padded(pass->tile->span.columns);
-    struct term_tiles t = {index,
-                           term,
-                           adjoint,
-                           factor,
-                           space,
-                           space + step,
-                           space + 2 * step,
-                           space + 3 * step,
-                           space + TERM_TILES * step};
+    struct term_tiles t = {.index = index,
+                           .term = term,
+                           .adjoint = adjoint,
+                           .factor = factor,
+                           .metric = space,
+                           .values = space + step,
+                           .slopes = space + 2 * step,
+                           .change = space + 3 * step,
+                           .scratch = space + TERM_TILES * step};
     term_forward(pass->tile, index, t.metric, t.values);
     add_product(pass, whole, factor, adjoint, t.values);
     if (!holds_next(pass, term))
@@ -169,12 +174,14 @@ static void reverse(struct pass *pass, const struct node *node, const double *ad
         reverse(pass, node->right, adjoint, factor, whole, space);
     } else if (node->kind == NODE_NUMBER || node->left->kind == NODE_NUMBER) {
         const struct parameter *number = node->left ? &node->left->number : &node->number;
+        /* By log c, the derivative of c k is c k itself. */
         double *own = result_for(pass, number);
         factor *= number->value;
+        double *result = own ? own : whole;
         if (node->left)
-            reverse(pass, node->right, adjoint, factor, own ? own : whole, space);
+            reverse(pass, node->right, adjoint, factor, result, space);
         else
-            add_tile(pass, own ? own : whole, factor, adjoint);
+            add_tile(pass, result, factor, adjoint);
         if (own && whole)
             add_scaled(pass->size, 1, own, whole);
     } else {
@@ -188,7 +195,12 @@ static void reverse(struct pass *pass, const struct node *node, const double *ad
 /* The weights start the space. The results are the kernel's own, and then the parameters'. */
 static void run_pass(const struct point_tile *tile, int64_t count, double *const *parameters,
                      int64_t size, double *space, double *results) {
-    struct pass pass = {tile, count, parameters, tile_area(tile), size, results + size, 0};
+    struct pass pass = {.tile = tile,
+                        .count = count,
+                        .parameters = parameters,
+                        .area = tile_area(tile),
+                        .size = size,
+                        .results = results + size};
     memset(results, 0, (size_t)((1 + count) * size) * sizeof *results);
     reverse(&pass, tile->a->kernel->root, space, 1, results, space + TILE_AREA);
 }
@@ -197,7 +209,8 @@ int64_t derivative_space(const struct kernel *kernel) {
     int64_t most = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
-        most = max64(most, (term->ard ? term->width : 0) + metric_scratch(term));
+        int64_t parts = term->ard ? term->width : 0;
+        most = max64(most, parts + metric_scratch(term));
     }
     return adjoint_space(kernel, (int64_t)TERM_TILES * TILE_AREA + most);
 }
@@ -228,9 +241,12 @@ bool contraction_create(struct pool *pool, const struct kernel *kernel, int64_t 
     if (!memory_require(pool->ctx, (double)(size * threads) * sizeof(double),
                         "the kernel's gradient", "use fewer threads, or fewer lengths"))
         return false;
-    *contraction = (struct contraction){count, parameters, size,
-                                        pool_reserve(pool, size * threads, sizeof(double)),
-                                        NEW(pool, count * threads, double)};
+    *contraction =
+        (struct contraction){.count = count,
+                             .parameters = parameters,
+                             .space_size = size,
+                             .spaces = pool_reserve(pool, size * threads, sizeof(double)),
+                             .sums = NEW(pool, count * threads, double)};
     return agree(pool->ctx);
 }
 

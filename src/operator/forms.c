@@ -1,0 +1,51 @@
+#include "operator/forms.h"
+
+#include "kernel/part.h"
+
+#define LIST_FORM(name) &name,
+const struct form *const form_table[] = {FORMS(LIST_FORM)};
+
+_Static_assert(COUNT_OF(form_table) <= MOST_FORMS, "a split has room for a share of every form");
+
+struct split split_none(const struct kernel *kernel) {
+    return (struct split){.count = 1, .shares = {{.form = &tile_form, .kernel = kernel}}};
+}
+
+bool split_kernel(struct pool *pool, const struct form *const *forms, const struct kernel *kernel,
+                  const struct matrix_shape *shape, struct split *split) {
+    int64_t all = 0;
+    struct summand *unserved = kernel_summands(pool, kernel, &all);
+    struct summand *served = NEW(pool, all, struct summand);
+    if (!unserved || !served)
+        return false;
+    *split = (struct split){0};
+    for (int64_t left = all; left > 0; forms++) {
+        const struct form *form = *forms;
+        int64_t count = 0;
+        for (int64_t s = 0; s < left; s++) {
+            if (form->serves(kernel, &unserved[s], shape->row_kind) &&
+                form->serves(kernel, &unserved[s], shape->column_kind))
+                served[count++] = unserved[s];
+            else
+                unserved[s - count] = unserved[s];
+        }
+        if (count == 0)
+            continue;
+        left -= count;
+        const struct kernel *part = kernel;
+        if (count < all)
+            part = kernel_of_summands(pool, kernel, count, served);
+        if (!part)
+            return false;
+        split->shares[split->count++] = (struct share){.form = form, .kernel = part};
+    }
+    return true;
+}
+
+bool split_pays(const struct split *split, const struct kernel *kernel,
+                const struct matrix_shape *shape) {
+    double cost = 0;
+    for (int64_t s = 0; s < split->count; s++)
+        cost += split->shares[s].form->cost(split->shares[s].kernel, shape).product;
+    return cost < tile_form.cost(kernel, shape).product;
+}
