@@ -40,14 +40,14 @@ bool block_create(struct pool *pool, const struct kernel *kernel, const struct p
                             .count = count,
                             .parameters = parameters,
                             .matrices = NEW(pool, (1 + count) * padded(most) * most, double),
-                            .points = {.kernel = kernel,
-                                       .points = points_of_doubles(most, width, features),
-                                       .terms = terms},
+                            .points = NEW(pool, 1, struct packed),
                             .space = pool_reserve(pool, space_size(kernel, count), sizeof(double)),
                             .tiles = NEW(pool, tiles_size(most, count), double),
                             .features = features};
-    if (!terms)
+    if (!terms || !block->points)
         return false;
+    *block->points = (struct packed){
+        .kernel = kernel, .points = points_of_doubles(most, width, features), .terms = terms};
     for (int64_t t = 0; t < kernel->term_count; t++)
         terms[t] = allocate_term(pool, &kernel->terms[t], most);
     return pool->ctx->status == MERCER_OK;
@@ -99,15 +99,6 @@ static void copy_features(const struct points *from, int64_t size, const int64_t
     }
 }
 
-void block_set_points(struct block *block, int64_t size, const struct packed *from,
-                      const int64_t *rows) {
-    const struct kernel *kernel = block->kernel;
-    if (block->points.points.width > 0)
-        copy_features(&from->points, size, rows, block->features);
-    for (int64_t t = 0; t < kernel->term_count; t++)
-        copy_term(&kernel->terms[t], size, &from->terms[t], rows, &block->points.terms[t]);
-}
-
 struct block_source {
     struct packed packed;
 };
@@ -139,12 +130,17 @@ void block_visit_lower(const struct block_source *source, double *workspace, til
 
 void block_select(struct block *block, int64_t size, const struct block_source *source,
                   const int64_t *rows) {
-    block_set_points(block, size, &source->packed, rows);
+    const struct packed *from = &source->packed;
+    const struct kernel *kernel = block->kernel;
+    if (block->points->points.width > 0)
+        copy_features(&from->points, size, rows, block->features);
+    for (int64_t t = 0; t < kernel->term_count; t++)
+        copy_term(&kernel->terms[t], size, &from->terms[t], rows, &block->points->terms[t]);
 }
 
 /* The tiles of all the matrices, one after another. */
 static void evaluate_span(const struct block *block, struct span span, double *out) {
-    struct point_tile tile = {.a = &block->points, .b = &block->points, .span = span};
+    struct point_tile tile = {.a = block->points, .b = block->points, .span = span};
     if (block->count > 0) {
         derivative_tiles(&tile, block->count, block->parameters, block->space, out);
     } else {
@@ -183,7 +179,7 @@ void block_evaluate_lower(struct block *block, int64_t size) {
     for (int64_t j = 0; j < size; j += PANEL)
         for (int64_t i = j; i < size; i += TILE) {
             struct span span = span_at(i, size, j, min64(j + PANEL, size));
-            kernel_tile(&block->points, &block->points, span, block->space);
+            kernel_tile(block->points, block->points, span, block->space);
             copy_tiles(block, span, block->space);
         }
 }

@@ -3,7 +3,8 @@
 #ifndef MERCER_KERNEL_BLOCK_H
 #define MERCER_KERNEL_BLOCK_H
 
-#include "kernel/packed.h"
+#include "kernel/kernel.h"
+#include "linalg/tiling.h"
 
 /* Points from which blocks take theirs, borrowed. Stale once the kernel's parameters change. */
 struct block_source;
@@ -28,7 +29,7 @@ struct block {
     int64_t size, stride;
     double *matrices;
 
-    struct packed points;
+    struct packed *points;
     double *space, *tiles, *features;
 };
 
@@ -44,10 +45,6 @@ double block_bytes(const struct kernel *kernel, const struct points *like, int64
 /* Copies the listed points to the block's first places. */
 void block_select(struct block *block, int64_t size, const struct block_source *source,
                   const int64_t *rows);
-
-/* Copies rows of points, packed since the last kernel_refresh(), to the block's first places. */
-void block_set_points(struct block *block, int64_t size, const struct packed *from,
-                      const int64_t *rows);
 
 /* Among the first `size` places; it is fastest at just under a multiple of PANEL. Values that
  * overflow are left for the caller to find. */

@@ -3,17 +3,37 @@
 
 enum { BATCH_VALUES = 1 << 20 };
 
-/* Centres that are sparse, or rows of a precomputed matrix, are listed by number. */
+/* Other centres are listed by number: their own, or that of their row in a precomputed matrix. */
+static bool lists_features(const model *m) {
+    return kind_row(m->centers.kind)->named_columns;
+}
+
 static int64_t feature_columns(const model *m) {
-    return m->centers.kind == POINTS_DENSE ? m->schema.feature_count : 1;
+    return lists_features(m) ? m->schema.feature_count : 1;
 }
 
 /* Their rows in any further matrices follow. */
 static int64_t center_columns(const model *m) {
     int64_t count = feature_columns(m);
     for (int64_t k = 0; k < m->schema.lookup_count; k++)
-        count += m->schema.lookups[k].path != NULL;
+        if (m->schema.lookups[k].path)
+            count++;
     return count;
+}
+
+/* Then come the coefficients, and any class. */
+static int64_t all_columns(const model *m) {
+    return center_columns(m) + m->width + (m->classed ? 1 : 0);
+}
+
+static const char *feature_name(const model *m, struct pool *pool, int64_t column) {
+    if (kind_row(m->centers.kind)->matrix_rows)
+        return "row";
+    if (!lists_features(m))
+        return "center";
+    if (m->schema.feature_names)
+        return m->schema.feature_names[column];
+    return pool_format(pool, "%lld", (long long)column + 1);
 }
 
 /* One file may be looked up by several columns. */
@@ -26,18 +46,14 @@ static const char *lookup_name(struct pool *pool, const struct lookup_request *l
 static struct sink *open_table(const model *m, struct pool *pool, const char *path) {
     const struct schema *schema = &m->schema;
     int64_t lead = center_columns(m);
-    struct sink_column *columns = NEW(pool, lead + m->width + m->classed, struct sink_column);
+    struct sink_column *columns = NEW(pool, all_columns(m), struct sink_column);
     if (!columns)
         return NULL;
     for (int64_t k = 0, next = feature_columns(m); k < schema->lookup_count; k++)
         if (schema->lookups[k].path)
             columns[next++].name = lookup_name(pool, &m->kernel.lookups[k]);
     for (int64_t k = 0; k < feature_columns(m); k++)
-        if (m->centers.kind != POINTS_DENSE)
-            columns[k].name = m->centers.kind == POINTS_INDEX ? "row" : "center";
-        else
-            columns[k].name = schema->feature_names ? schema->feature_names[k]
-                                                    : pool_format(pool, "%lld", (long long)k + 1);
+        columns[k].name = feature_name(m, pool, k);
     for (int64_t j = 0; j < m->width; j++)
         if (m->width == 1)
             columns[lead + j].name = "alpha";
@@ -46,39 +62,43 @@ static struct sink *open_table(const model *m, struct pool *pool, const char *pa
         else
             columns[lead + j].name = pool_format(pool, "alpha_%lld", (long long)j + 1);
     if (m->classed)
-        columns[lead + m->width] =
-            (struct sink_column){"center_class", schema->class_labels, schema->class_count};
-    struct sink_shape shape = {.number_count = lead + m->width + m->classed, .numbers = columns};
-    return pool->ctx->status == MERCER_OK ? sink_open(pool->ctx, path, &shape) : NULL;
+        columns[lead + m->width] = (struct sink_column){.name = "center_class",
+                                                        .labels = schema->class_labels,
+                                                        .label_count = schema->class_count};
+    struct sink_shape shape = {.number_count = all_columns(m), .numbers = columns};
+    if (pool->ctx->status != MERCER_OK)
+        return NULL;
+    return sink_open(pool->ctx, path, &shape);
 }
 
 static double center_value(const model *m, const struct points *points, int64_t first, int64_t row,
                            int64_t column) {
-    if (points->kind == POINTS_SPARSE)
-        return (double)(first + row + 1);
-    double value = points->values[row * points->width + column];
-    return points->kind == POINTS_INDEX ? value + 1
-                                        : schema_original_value(&m->schema, column, value);
+    if (lists_features(m))
+        return schema_original_value(&m->schema, column, point_value(points, row, column));
+    if (kind_row(points->kind)->matrix_rows)
+        return (double)(point_matrix_row(points, row) + 1);
+    return (double)(first + row + 1);
 }
 
 static bool write_batch(const model *m, int64_t first, int64_t count, struct sink *sink) {
     struct pool pool = {.ctx = m->ctx};
     int64_t lead = center_columns(m);
-    double *values = NEW(&pool, (lead + m->width + m->classed) * count, double);
+    double *values = NEW(&pool, all_columns(m) * count, double);
     struct route route;
     struct points points;
     bool ok = route_create_run(&pool, &m->layout, first, count, &route) &&
               points_fetch(&pool, &route, &m->centers, &points) &&
-              route_fetch_columns(&route, m->width, model_saved_values(m), values + lead * count) &&
-              (!m->classed ||
-               route_fetch_columns(&route, 1, m->extras, values + (lead + m->width) * count));
+              route_fetch_columns(&route, m->width, model_saved_values(m), values + lead * count);
+    if (ok && m->classed)
+        ok = route_fetch_columns(&route, 1, m->extras, values + (lead + m->width) * count);
     double *next = values;
     for (int64_t k = 0; ok && k < feature_columns(m); k++)
         for (int64_t i = 0; i < count; i++)
             *next++ = center_value(m, &points, first, i, k);
     for (int64_t k = 0; ok && k < m->schema.lookup_count; k++)
-        for (int64_t i = 0; m->schema.lookups[k].path && i < count; i++)
-            *next++ = point_code(&points, i, m->schema.lookup_count, k) + 1;
+        if (m->schema.lookups[k].path)
+            for (int64_t i = 0; i < count; i++)
+                *next++ = point_code(&points, i, m->schema.lookup_count, k) + 1;
     if (ok && sink)
         sink_write(sink, count, NULL, values);
     pool_release(&pool);
@@ -87,7 +107,9 @@ static bool write_batch(const model *m, int64_t first, int64_t count, struct sin
 
 bool output_coefficients(const model *m, const char *path) {
     struct pool pool = {.ctx = m->ctx};
-    struct sink *sink = m->ctx->rank == 0 ? open_table(m, &pool, path) : NULL;
+    struct sink *sink = NULL;
+    if (m->ctx->rank == 0)
+        sink = open_table(m, &pool, path);
     int64_t step = max64(1, BATCH_VALUES / (center_columns(m) + m->width));
     bool ok = agree(m->ctx);
     for (int64_t first = 0; ok && first < m->layout.total; first += step)

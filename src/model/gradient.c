@@ -1,3 +1,5 @@
+/* The gradient of f is the sum of coefficients[i] times that of k(centers[i], x), in the input's
+ * units, plus the trend's slopes. For a model of log f, that is divided by f. */
 #include "model/gradient.h"
 
 #include "core/collective.h"
@@ -13,7 +15,8 @@ static const double safe_sum = 1e-250;
 static int64_t variable_count(const struct schema *schema) {
     int64_t count = schema->feature_count;
     for (int64_t k = 0; k < schema->trend_count; k++)
-        count += schema_trend_feature(schema, k) < 0;
+        if (schema_trend_feature(schema, k) < 0)
+            count++;
     return count;
 }
 
@@ -21,6 +24,20 @@ static bool refuse_sparse(context *ctx) {
     return fail(ctx, MERCER_ERROR_USAGE,
                 "--gradient has a column for each feature, and so needs dense points, not wide "
                 "LIBSVM rows or indices that training never saw; leave it out");
+}
+
+/* A lookup is constant in the features, if there are any. A laplacian's corners get a slope of 0.
+ */
+static bool check_term(const model *m, const struct term *term) {
+    bool lookup = term->family->metric == METRIC_LOOKUP;
+    if (lookup && kernel_sees_features(&m->kernel, false))
+        return true;
+    if (term->family->metric == METRIC_MANHATTAN || term_is_smooth(term))
+        return true;
+    return fail(m->ctx, MERCER_ERROR_USAGE,
+                "--gradient: the %s kernel of %s has no gradient%s; fit a smooth one, such as rbf "
+                "or matern with nu above 0.5",
+                term->family->name, m->name, lookup ? "" : " at the training points");
 }
 
 static bool check_model(const model *m) {
@@ -34,20 +51,10 @@ static bool check_model(const model *m) {
                     m->name, model_why_no_expansion(m));
     if (!model_require(m, m->width > 0 && (m->trend_slopes || m->schema.trend_count == 0)))
         return false;
-    for (int64_t t = 0; t < m->kernel.term_count; t++) {
-        const struct term *term = &m->kernel.terms[t];
-        bool constant =
-            term->family->metric == METRIC_LOOKUP && kernel_sees_features(&m->kernel, false);
-        bool laplacian =
-            term->family->metric == METRIC_MANHATTAN; /* its corners get a slope of 0 */
-        if (!constant && !laplacian && !term_is_smooth(term))
-            return fail(m->ctx, MERCER_ERROR_USAGE,
-                        "--gradient: the %s kernel of %s has no gradient%s; fit a smooth one, such "
-                        "as rbf or matern with nu above 0.5",
-                        term->family->name, m->name,
-                        term->family->metric == METRIC_LOOKUP ? "" : " at the training points");
-    }
-    if (m->schema.kind != POINTS_DENSE)
+    for (int64_t t = 0; t < m->kernel.term_count; t++)
+        if (!check_term(m, &m->kernel.terms[t]))
+            return false;
+    if (!kind_row(m->schema.kind)->coordinates)
         return refuse_sparse(m->ctx);
     return variable_count(&m->schema) <= MOST_COLUMNS / m->width ||
            fail(m->ctx, MERCER_ERROR_USAGE,
@@ -79,11 +86,12 @@ static bool differentiate_rows(model *m, const struct dataset *batch, int64_t fi
     bool ok = cross && agree(m->ctx);
     if (ok)
         sum_across(m->ctx, sums, count * features * m->width);
+    int64_t start = max64(first, layout->first);
+    int64_t end = min64(first + count, layout->first + layout->count);
     for (int64_t j = 0; ok && j < features * m->width; j++) {
         double unit = schema_feature_unit(&m->schema, j % features);
         double *column = outputs + (j / features * variables + j % features) * layout->count;
-        for (int64_t row = max64(first, layout->first);
-             row < min64(first + count, layout->first + layout->count); row++)
+        for (int64_t row = start; row < end; row++)
             column[row - layout->first] = sums[row - first + j * count] / unit;
     }
     pool_release(&pool);
@@ -95,12 +103,14 @@ static void add_trend(const model *m, int64_t count, double *outputs) {
     int64_t variables = m->gradient_count / m->width;
     for (int64_t k = 0, next = schema->feature_count; k < schema->trend_count; k++) {
         int64_t feature = schema_trend_feature(schema, k);
-        int64_t variable = feature >= 0 ? feature : next++;
+        int64_t variable = feature;
+        if (feature < 0)
+            variable = next++;
         for (int64_t function = 0; function < m->width; function++) {
             double *column = outputs + (function * variables + variable) * count;
+            double slope = m->trend_slopes[k + function * schema->trend_count];
             for (int64_t i = 0; i < count; i++)
-                column[i] = (feature >= 0 ? column[i] : 0) +
-                            m->trend_slopes[k + function * schema->trend_count];
+                column[i] = feature >= 0 ? column[i] + slope : slope;
         }
     }
 }
@@ -113,16 +123,20 @@ static bool take_logarithm(model *m, const struct dataset *batch, double *output
     bool ok = agree(m->ctx) && model_evaluate(m, batch, values);
     for (int64_t j = 0; ok && j < m->gradient_count; j++)
         for (int64_t i = 0; i < count; i++)
-            outputs[i + j * count] =
-                values[i] < safe_sum ? NAN : outputs[i + j * count] / values[i];
+            if (values[i] < safe_sum)
+                outputs[i + j * count] = NAN;
+            else
+                outputs[i + j * count] /= values[i];
     pool_release(&pool);
     return ok;
 }
 
 static bool differentiate(model *m, const struct dataset *batch, double *all) {
     int64_t count = batch->layout.count;
-    double *outputs = count ? all + (m->output_count - m->gradient_count) * count : all;
-    if (batch->points.kind != POINTS_DENSE)
+    double *outputs = all; /* which may be NULL on a rank without rows */
+    if (count > 0)
+        outputs += (m->output_count - m->gradient_count) * count;
+    if (!kind_row(batch->points.kind)->coordinates)
         return refuse_sparse(m->ctx);
     int64_t step = min64(STEP_ROWS, max64(PANEL, STEP_VALUES / m->gradient_count));
     bool ok = true;
@@ -143,8 +157,8 @@ bool model_add_gradient(model *m) {
         for (int64_t k = 0; ok && k < schema->feature_count; k++)
             ok = model_add_output(m, "gradient_%s%s", prefix, schema->feature_names[k]);
         for (int64_t k = 0; ok && k < schema->trend_count; k++)
-            ok = schema_trend_feature(schema, k) >= 0 ||
-                 model_add_output(m, "gradient_%s%s", prefix, schema->trend_names[k]);
+            if (schema_trend_feature(schema, k) < 0)
+                ok = model_add_output(m, "gradient_%s%s", prefix, schema->trend_names[k]);
     }
     m->gradient_count = m->output_count - before;
     m->differentiate = differentiate;
@@ -157,5 +171,5 @@ bool model_add_gradient(model *m) {
 
 void model_drop_gradient(model *m) {
     for (; m->gradient_count > 0; m->gradient_count--)
-        pool_free(&m->pool, (void *)m->outputs[--m->output_count].name);
+        model_drop_output(m);
 }

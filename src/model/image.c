@@ -15,7 +15,7 @@ static void *resize(void *bytes, size_t size, H5FD_file_image_op_t operation, vo
     (void)operation;
     void *moved = realloc(bytes, size);
     if (moved)
-        *(struct archive_image *)user = (struct archive_image){moved, size};
+        *(struct archive_image *)user = (struct archive_image){.bytes = moved, .size = size};
     return moved;
 }
 
@@ -52,9 +52,9 @@ hid_t archive_create_image(struct archive_image *image) {
 
 hid_t archive_open_image(const struct archive_image *image) {
     hid_t access = in_memory();
-    hid_t file = H5Pset_file_image(access, image->bytes, image->size) < 0
-                     ? -1
-                     : H5Fopen(no_file, H5F_ACC_RDONLY, access);
+    hid_t file = -1;
+    if (H5Pset_file_image(access, image->bytes, image->size) >= 0)
+        file = H5Fopen(no_file, H5F_ACC_RDONLY, access);
     hdf5_close(access);
     return file;
 }

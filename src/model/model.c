@@ -58,7 +58,7 @@ const char *model_why_no_expansion(const model *m) {
         return "has a kernel for each target; fit them apart, or with --shared";
     if (m->form == MODEL_NEIGHBORS)
         return "predicts each row from its neighbours; fit it with --exact-mean";
-    return m->no_expansion;
+    return NULL;
 }
 
 void model_refresh_kernel(model *m) {
@@ -69,16 +69,17 @@ void model_refresh_kernel(model *m) {
 bool model_bind_kernel(model *m, const struct layout *layout, const struct points *points) {
     if (!kernel_bind(&m->kernel, &m->schema, layout, points))
         return false;
-    if (m->schema.kind != POINTS_DENSE)
+    if (!kind_row(m->schema.kind)->named_columns)
         return true;
     bool *used = NEW(&m->pool, m->schema.feature_count, bool);
-    for (int64_t t = 0; used && t < m->kernel.term_count; t++) {
-        const struct term *term = &m->kernel.terms[t];
-        for (int64_t k = 0; k < term->feature_count; k++)
-            used[term->features ? term->features[k] : k] = true;
-    }
-    if (used)
+    if (used) {
+        for (int64_t t = 0; t < m->kernel.term_count; t++) {
+            const struct term *term = &m->kernel.terms[t];
+            for (int64_t k = 0; k < term->feature_count; k++)
+                used[term_feature(term, k)] = true;
+        }
         schema_set_used(&m->schema, used);
+    }
     pool_free(&m->pool, used);
     return agree(m->ctx);
 }
@@ -98,7 +99,9 @@ bool model_set_expansion(model *m, const struct dataset *rows, const bool *keep,
         m->coefficients = NEW(&m->pool, width * m->layout.count, double);
         m->extras = NEW(&m->pool, extra_count * m->layout.count, double);
         m->offsets = NEW(&m->pool, width, double);
-        m->origins = rows->origin ? NEW(&m->pool, m->layout.count, int64_t) : NULL;
+        m->origins = NULL;
+        if (rows->origin)
+            m->origins = NEW(&m->pool, m->layout.count, int64_t);
         forget_prepared(m);
         if (!all_finite(width * layout->count, coefficients))
             fail(m->ctx, MERCER_ERROR_NUMERICAL,
@@ -113,9 +116,14 @@ bool model_set_expansion(model *m, const struct dataset *rows, const bool *keep,
     return ok;
 }
 
+void model_drop_output(model *m) {
+    m->output_count--;
+    pool_free(&m->pool, (void *)m->outputs[m->output_count].name);
+}
+
 void model_clear_outputs(model *m) {
     while (m->output_count > 0)
-        pool_free(&m->pool, (void *)m->outputs[--m->output_count].name);
+        model_drop_output(m);
     m->batch_rows = 0;
 }
 
@@ -183,7 +191,7 @@ bool model_require(const model *m, bool holds) {
 int64_t model_batch_rows(const model *m) {
     if (m->batch_rows)
         return m->batch_rows;
-    int64_t features = m->schema.kind == POINTS_SPARSE ? 1 : m->schema.feature_count;
+    int64_t features = schema_batch_width(&m->schema);
     return min64(BATCH_ROWS,
                  max64(PANEL, BATCH_VALUES / (1 + features + m->width + m->output_count)));
 }
@@ -207,18 +215,6 @@ struct cross *model_cross(model *m, struct pool *pool, const struct dataset *bat
     return cross_with(pool, model_centers(m), batch, first, count);
 }
 
-const struct packed *prepared_packed(struct prepared_points *p, point_kind partner);
-bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
-                     int64_t count, struct packed *rows, const struct packed **centers) {
-    struct points points;
-    if (!points_share_run(pool, &batch->layout, &batch->points, first, count, &points))
-        return false;
-    if (model_centers(m))
-        *centers = prepared_packed(m->prepared, points.kind);
-    kernel_pack(pool, &m->kernel, &points, m->centers.kind, rows);
-    return agree(m->ctx);
-}
-
 /* Each rank adds its own centres' share for all the rows, so the model never moves. */
 static bool evaluate_rows(model *m, struct model_part part, const struct dataset *batch,
                           int64_t first, int64_t count, double *values) {
@@ -240,9 +236,11 @@ static bool evaluate_rows(model *m, struct model_part part, const struct dataset
     int64_t end = min64(first + count, layout->first + layout->count);
     for (int64_t j = 0; ok && j < part.width; j++) {
         double offset = part.with_offsets ? m->offsets[part.first + j] : 0;
-        for (int64_t row = start; row < end; row++)
-            values[row - layout->first + j * layout->count] =
-                sums[row - first + j * count] + offset;
+        for (int64_t row = start; row < end; row++) {
+            int64_t i = row - layout->first;
+            values[i + j * layout->count] =
+                sums[row - first + j * count] + offset * point_constant(&batch->points, i);
+        }
     }
     pool_release(&pool);
     return ok;
@@ -276,7 +274,12 @@ static void blank_unusable_rows(const model *m, const struct dataset *batch, dou
 }
 
 bool model_predict_plainly(model *m, const struct dataset *batch, double *outputs) {
-    if (!(m->kind->predict ? m->kind->predict : model_evaluate)(m, batch, outputs))
+    bool ok;
+    if (m->kind->predict)
+        ok = m->kind->predict(m, batch, outputs);
+    else
+        ok = model_evaluate(m, batch, outputs);
+    if (!ok)
         return false;
     blank_unusable_rows(m, batch, outputs);
     return true;
@@ -284,9 +287,11 @@ bool model_predict_plainly(model *m, const struct dataset *batch, double *output
 
 static bool predict_everything(model *m, const struct dataset *batch, bool is_output,
                                double *outputs) {
-    const struct model_kind *kind = m->kind;
-    bool ok = kind->predict_jointly ? kind->predict_jointly(m, batch, is_output, outputs)
-                                    : model_predict_plainly(m, batch, outputs);
+    bool ok;
+    if (m->kind->predict_jointly)
+        ok = m->kind->predict_jointly(m, batch, is_output, outputs);
+    else
+        ok = model_predict_plainly(m, batch, outputs);
     if (!ok || (m->gradient_count > 0 && !m->differentiate(m, batch, outputs)))
         return false;
     blank_unusable_rows(m, batch, outputs);
@@ -321,7 +326,10 @@ const char *model_record(model *m, const char *key, const double *values, int64_
         least = fmin(least, values[i]);
         most = fmax(most, values[i]);
     }
-    const char *text = least == most ? pool_format(&m->pool, "%.6g", least)
-                                     : pool_format(&m->pool, "%.6g to %.6g", least, most);
+    const char *text;
+    if (least == most)
+        text = pool_format(&m->pool, "%.6g", least);
+    else
+        text = pool_format(&m->pool, "%.6g to %.6g", least, most);
     return text ? text : "";
 }

@@ -1,12 +1,12 @@
-/* The one model: f(x) = sum_i coefficients[i] k(centers[i], x) + offset, for each of `width`
- * functions, with the preprocessing that makes x and a kind that turns f into outputs. */
+/* The one model: f(x) = sum_i coefficients[i] k(centers[i], x) + offset c(x), for each of `width`
+ * functions, with the preprocessing that makes x and a kind that turns f into outputs. c is
+ * point_constant(), which is 1 for an ordinary point. */
 #ifndef MERCER_MODEL_MODEL_H
 #define MERCER_MODEL_MODEL_H
 
 #include "core/options.h"
 #include "data/dataset.h"
 #include "io/sink.h"
-#include "kernel/packed.h"
 #include "model/image.h"
 #include "operator/cross.h"
 
@@ -67,9 +67,8 @@ struct mercer_model {
     /* Scores compare the first outputs with the targets; "std_noisy" gives the likelihood. */
     int64_t output_count;
     struct sink_column *outputs;
-    int64_t batch_rows;       /* set by a kind that wants batches of another size than the usual */
-    bool classed;             /* set by a kind whose first extra column is each centre's class */
-    const char *no_expansion; /* set by a kind whose predictions are not f: why, after its name */
+    int64_t batch_rows; /* set by a kind that wants batches of another size than the usual */
+    bool classed;       /* set by a kind whose first extra column is each centre's class */
     const double *trend_slopes; /* set by a kind that adds a trend to f: function by function */
 
     /* The kind's outputs may be followed by those of model_add_gradient(), which `output_count`
@@ -77,15 +76,11 @@ struct mercer_model {
     int64_t gradient_count;
     bool (*differentiate)(model *m, const struct dataset *batch, double *outputs);
 
-    union {
-        struct prepared_points *prepared, *packed[1];
-    }; /* model_centers() */
-    union {
-        struct pool preparation, packing;
-    };                           /* holds that */
-    void *cache;                 /* the kind's */
-    int64_t *origins;            /* each centre's row in the input; NULL once loaded */
-    struct model_handle *handle; /* the public interface's */
+    struct prepared_points *prepared; /* model_centers() */
+    struct pool preparation;          /* holds that */
+    void *cache;                      /* the kind's */
+    int64_t *origins;                 /* each centre's row in the input; NULL once loaded */
+    struct model_handle *handle;      /* the public interface's */
 };
 
 /* Collective. An empty model, or NULL. Destroy it with model_destroy(). */
@@ -122,6 +117,9 @@ const char *model_record(model *m, const char *key, const double *values, int64_
 
 /* So that describe() can declare them afresh. */
 void model_clear_outputs(model *m);
+
+/* Takes away the last. */
+void model_drop_output(model *m);
 
 /* For describe(). Each appends outputs. */
 bool model_add_output(model *m, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -169,11 +167,6 @@ struct prepared_points *model_centers(model *m);
 /* Collective. K(rows [first, first + count) of a batch, this rank's centres), or NULL on all. */
 struct cross *model_cross(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
                           int64_t count);
-
-/* Collective. Brings rows [first, first + count) of a batch to every rank, packed, and gives this
- * rank's centres packed to match. */
-bool model_pack_rows(model *m, struct pool *pool, const struct dataset *batch, int64_t first,
-                     int64_t count, struct packed *rows, const struct packed **centers);
 
 /* Not collective. How many rows to a batch keep its memory small. */
 int64_t model_batch_rows(const model *m);

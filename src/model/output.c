@@ -10,8 +10,13 @@
 /* Only rank 0 gets a sink, and only if there is a file. */
 static bool open_output(const model *m, int64_t columns, const char *path, int64_t id_count,
                         const char *const *id_names, struct sink **sink) {
-    struct sink_shape shape = {id_count, id_names, columns, m->outputs};
-    *sink = path && m->ctx->rank == 0 ? sink_open(m->ctx, path, &shape) : NULL;
+    struct sink_shape shape = {.text_count = id_count,
+                               .text_names = id_names,
+                               .number_count = columns,
+                               .numbers = m->outputs};
+    *sink = NULL;
+    if (path && m->ctx->rank == 0)
+        *sink = sink_open(m->ctx, path, &shape);
     return agree(m->ctx);
 }
 
@@ -19,8 +24,9 @@ static bool write_batch(struct sink *sink, int64_t ids, const struct dataset *ba
                         const double *outputs) {
     struct pool pool = {.ctx = batch->pool.ctx};
     const char **texts = NEW(&pool, ids * batch->layout.count, const char *);
-    for (int64_t i = 0; texts && ids > 0 && i < batch->layout.count; i++)
-        texts_unpack(batch->ids + batch->id_starts[i], ids, texts + i * ids);
+    if (texts && ids > 0)
+        for (int64_t i = 0; i < batch->layout.count; i++)
+            texts_unpack(batch->ids + batch->id_starts[i], ids, texts + i * ids);
     if (texts && sink)
         sink_write(sink, batch->layout.count, texts, outputs);
     pool_release(&pool);
@@ -35,13 +41,48 @@ static bool predict_batch(predictor *predict, model *m, struct pool *pool,
     return agree(m->ctx) && predict(m, batch, *outputs);
 }
 
-static bool score_repeats(model *m, struct pool *pool, const struct dataset *records,
-                          struct score *score) {
+/* `score` is NULL for none. Where several records share a row, each is scored, and the row is
+ * written once. */
+static bool output_batch(model *m, struct stream *stream, const struct dataset *batch,
+                         struct sink *sink, struct score *score) {
+    struct pool pool = {.ctx = m->ctx};
+    const struct dataset *records = &stream->repeated;
+    bool repeats = records->layout.total > 0;
     double *outputs = NULL;
-    if (!predict_batch(model_predict_plainly, m, pool, records, &outputs))
-        return false;
-    score_add(score, records, outputs);
-    return true;
+    bool ok = true;
+    if (score && repeats) {
+        ok = predict_batch(model_predict_plainly, m, &pool, records, &outputs);
+        if (ok)
+            score_add(score, records, outputs);
+    }
+    ok = ok && predict_batch(model_predict_output, m, &pool, batch, &outputs) &&
+         write_batch(sink, stream->id_count, batch, outputs) &&
+         progress_step(m->ctx, "predicting", stream_fraction(stream));
+    if (ok && score && !repeats)
+        score_add(score, batch, outputs);
+    pool_release(&pool);
+    return ok;
+}
+
+static bool output_batches(model *m, struct stream *stream, struct sink *sink,
+                           struct dataset *whole, struct score *score) {
+    const int64_t all_rows = INT64_C(1) << 40;
+    for (bool empty = true;; empty = false) {
+        struct dataset batch = {0};
+        bool ok = stream_next(stream, whole ? all_rows : model_batch_rows(m), &batch);
+        bool ended = batch.layout.total == 0;
+        if (ok && !ended)
+            ok = output_batch(m, stream, &batch, sink, score);
+        if (ok && !ended && whole)
+            *whole = batch;
+        else
+            dataset_release(&batch);
+        /* A file that goes with the output is due even without rows. */
+        if (ok && ended && empty && m->kind->predict_jointly)
+            return m->kind->predict_jointly(m, &(struct dataset){0}, true, NULL);
+        if (!ok || ended)
+            return ok;
+    }
 }
 
 bool output_stream(model *m, struct stream *stream, const char *path, struct dataset *whole,
@@ -51,34 +92,12 @@ bool output_stream(model *m, struct stream *stream, const char *path, struct dat
     bool scored = stream->has_targets && m->schema.target_count > 0;
     enum phase outer = phase_enter(ctx, PHASE_PREDICT);
     bool ok = score_create(m, "test", score) &&
-              open_output(m, m->output_count, path, stream->id_count, stream->id_names, &sink);
-    bool empty = true;
-    for (bool more = ok; more;) {
-        struct pool scratch = {.ctx = ctx};
-        struct dataset batch = {0};
-        double *outputs = NULL;
-        ok = stream_next(stream, whole ? INT64_C(1) << 40 : model_batch_rows(m), &batch);
-        more = ok && batch.layout.total > 0;
-        empty = empty && !more;
-        bool repeats = stream->repeated.layout.total > 0;
-        if (more && scored && repeats)
-            more = ok = score_repeats(m, &scratch, &stream->repeated, score);
-        if (more)
-            more = ok = predict_batch(model_predict_output, m, &scratch, &batch, &outputs) &&
-                        write_batch(sink, stream->id_count, &batch, outputs) &&
-                        progress_step(ctx, "predicting", stream_fraction(stream));
-        if (more && scored && !repeats)
-            score_add(score, &batch, outputs);
-        if (more && whole)
-            *whole = batch;
-        else
-            dataset_release(&batch);
-        pool_release(&scratch);
-    }
-    if (ok && empty && m->kind->predict_jointly) /* a file that goes with the output is still due */
-        ok = m->kind->predict_jointly(m, &(struct dataset){0}, true, NULL);
+              open_output(m, m->output_count, path, stream->id_count, stream->id_names, &sink) &&
+              output_batches(m, stream, sink, whole, scored ? score : NULL);
     sink_close(sink, ok);
-    ok = agree(ctx) && (!scored || (score_finish(score) && score_report(score)));
+    ok = agree(ctx);
+    if (ok && scored)
+        ok = score_finish(score) && score_report(score);
     phase_leave(ctx, outer);
     return ok;
 }
@@ -92,23 +111,30 @@ struct held_out_file {
 static bool open_held_out(struct pool *pool, const model *m, int64_t ids, const char *path,
                           struct held_out_file *file) {
     const struct schema *schema = &m->schema;
-    ids = has_suffix(path, ".npy") ? 0 : ids;
+    if (has_suffix(path, ".npy"))
+        ids = 0;
     int64_t count = 1 + schema->target_count + m->output_count;
     const char **names = NEW(pool, 1 + ids, const char *);
     struct sink_column *columns = NEW(pool, count, struct sink_column);
     if (names && columns && m->ctx->rank == 0) {
-        names[0] = columns[0].name = "row";
+        names[0] = "row";
+        columns[0].name = "row";
         for (int64_t j = 0; j < ids; j++)
             names[1 + j] = schema->id_names[j];
         for (int64_t t = 0; t < schema->target_count; t++)
-            columns[1 + t] = (struct sink_column){schema->target_names[t],
-                                                  schema->class_count ? schema->class_labels : NULL,
-                                                  schema->class_count};
+            columns[1 + t] =
+                (struct sink_column){.name = schema->target_names[t],
+                                     .labels = schema->class_count ? schema->class_labels : NULL,
+                                     .label_count = schema->class_count};
         for (int64_t j = 0; j < m->output_count; j++)
             columns[1 + schema->target_count + j] = m->outputs[j];
-        struct sink_shape shape = {ids ? 1 + ids : 0, names, count - (ids > 0),
-                                   columns + (ids > 0)};
-        *file = (struct held_out_file){sink_open(m->ctx, path, &shape), ids};
+        struct sink_shape shape = {.text_names = names, .number_count = count, .numbers = columns};
+        if (ids > 0) {
+            shape.text_count = 1 + ids;
+            shape.number_count--;
+            shape.numbers++;
+        }
+        *file = (struct held_out_file){.sink = sink_open(m->ctx, path, &shape), .ids = ids};
     }
     return agree(m->ctx);
 }
@@ -133,7 +159,9 @@ static void write_held_out(struct pool *pool, const model *m, struct held_out_fi
     memcpy(numbers + count, batch->targets, (size_t)observed * sizeof *numbers);
     memcpy(numbers + count + observed, outputs,
            (size_t)(count * m->output_count) * sizeof *numbers);
-    sink_write(file.sink, count, texts, numbers + (file.ids > 0 ? count : 0));
+    if (file.ids > 0)
+        numbers += count; /* the rows' numbers are among the texts */
+    sink_write(file.sink, count, texts, numbers);
 }
 
 /* Brings rows [first, first + size) to rank 0. */
@@ -141,9 +169,11 @@ static bool gather_run(struct pool *pool, const struct dataset *from, int64_t fi
                        struct dataset *batch) {
     int64_t count = pool->ctx->rank == 0 ? size : 0;
     int64_t *rows = NEW(pool, count, int64_t);
-    for (int64_t i = 0; rows && i < count; i++)
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t i = 0; i < count; i++)
         rows[i] = first + i;
-    return agree(pool->ctx) && dataset_gather(from, count, rows, batch);
+    return dataset_gather(from, count, rows, batch);
 }
 
 static bool score_in_batches(predictor *predict, model *m, const struct dataset *rows,
@@ -174,9 +204,11 @@ bool output_held_out(model *m, const struct training *training, const char *path
     struct dataset held = {0};
     struct held_out_file file = {0};
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
-    bool ok = score_create(m, "held out", score) && training_held_out(training, &held) &&
-              (!path || open_held_out(&held.pool, m, held.id_count, path, &file)) &&
-              score_in_batches(path ? model_predict : model_predict_plainly, m, &held, file, score);
+    bool ok = score_create(m, "held out", score) && training_held_out(training, &held);
+    if (ok && path)
+        ok = open_held_out(&held.pool, m, held.id_count, path, &file);
+    ok =
+        ok && score_in_batches(path ? model_predict : model_predict_plainly, m, &held, file, score);
     sink_close(file.sink, ok);
     ok = agree(m->ctx) && score_report(score);
     phase_leave(m->ctx, outer);
@@ -208,8 +240,9 @@ static bool find_places(struct pool *pool, struct training_output *job) {
     const struct dataset *rows = job->training->rows;
     double *places = NEW(pool, rows->layout.count, double);
     job->places = NEW(pool, job->training->all.layout.count, double);
-    for (int64_t i = 0; places && i < rows->layout.count; i++)
-        places[i] = (double)(1 + rows->layout.first + i);
+    if (places)
+        for (int64_t i = 0; i < rows->layout.count; i++)
+            places[i] = (double)(1 + rows->layout.first + i);
     struct route route;
     if (!route_create(pool, &job->training->all.layout, rows->layout.count, rows->origin, &route))
         return false;
@@ -221,14 +254,15 @@ static bool find_places(struct pool *pool, struct training_output *job) {
     return true;
 }
 
-/* Overwrites the outputs of the batch's fitted rows. `rows` are its input rows. */
-static bool overlay_known(const struct training_output *job, struct pool *pool, int64_t count,
-                          int64_t *rows, double *outputs) {
+/* Overwrites the outputs of the fitted rows among the `count` input rows from `first` on. */
+static bool overlay_known(const struct training_output *job, struct pool *pool, int64_t first,
+                          int64_t count, double *outputs) {
+    int64_t *rows = NEW(pool, count, int64_t);
     int64_t width = job->columns;
     double *places = NEW(pool, count, double);
     double *known = NEW(pool, count * width, double);
     struct route route;
-    if (!route_create(pool, &job->training->all.layout, count, rows, &route) ||
+    if (!route_create_run(pool, &job->training->all.layout, first, count, &route) ||
         !route_fetch_columns(&route, 1, job->places, places))
         return false;
     for (int64_t i = 0; i < count; i++)
@@ -238,26 +272,27 @@ static bool overlay_known(const struct training_output *job, struct pool *pool, 
         return false;
     for (int64_t j = 0; j < width; j++)
         for (int64_t i = 0; i < count; i++)
-            if (places[i] > 0 || !job->predict_others)
-                outputs[i + j * count] = places[i] > 0 ? known[i + j * count] : NAN;
+            if (places[i] > 0)
+                outputs[i + j * count] = known[i + j * count];
+            else if (!job->predict_others)
+                outputs[i + j * count] = NAN;
     return true;
 }
 
-static bool write_training_batch(struct training_output *job, int64_t first, int64_t count) {
+static bool write_training_batch(struct training_output *job, int64_t first, int64_t size) {
     const struct training *training = job->training;
     model *m = job->m;
     struct pool pool = {.ctx = m->ctx};
     struct dataset batch = {0};
-    count = m->ctx->rank == 0 ? count : 0;
-    int64_t *rows = NEW(&pool, count, int64_t);
+    int64_t count = m->ctx->rank == 0 ? size : 0;
     double *outputs = NEW(&pool, count * job->columns, double);
-    for (int64_t i = 0; rows && i < count; i++)
-        rows[i] = first + i;
-    bool others = !job->known || training->rows != &training->all;
-    bool ok = agree(m->ctx) && dataset_gather(&training->all, count, rows, &batch) &&
-              (!others || !job->predict_others || model_predict(m, &batch, outputs)) &&
-              (!job->known || overlay_known(job, &pool, count, rows, outputs)) &&
-              write_batch(job->sink, training->all.id_count, &batch, outputs);
+    bool has_others = !job->known || training->rows != &training->all;
+    bool ok = gather_run(&pool, &training->all, first, size, &batch);
+    if (ok && has_others && job->predict_others)
+        ok = model_predict(m, &batch, outputs);
+    if (ok && job->known)
+        ok = overlay_known(job, &pool, first, count, outputs);
+    ok = ok && write_batch(job->sink, training->all.id_count, &batch, outputs);
     dataset_release(&batch);
     pool_release(&pool);
     return ok;
@@ -294,10 +329,9 @@ bool output_training_rows(model *m, const struct training *training, const doubl
 
 bool output_cross_validated(model *m, const struct training *training, const double *held_out,
                             int64_t columns, const char *path) {
-    struct training_output job = {.m = m,
-                                  .training = training,
-                                  .columns =
-                                      columns ? min64(columns, m->output_count) : m->output_count,
-                                  .known = held_out};
+    struct training_output job = {
+        .m = m, .training = training, .columns = m->output_count, .known = held_out};
+    if (columns > 0)
+        job.columns = min64(columns, m->output_count);
     return write_training_rows(&job, path);
 }

@@ -1,3 +1,5 @@
+/* The area under the ROC curve is the share of pairs, of a positive and a negative row, in which
+ * the positive has the larger value (Mann and Whitney). */
 #include "model/ranking.h"
 
 #include <stdlib.h>
@@ -24,7 +26,8 @@ static void compact(struct ranking *ranking, double light) {
             last->rows[0] += next->rows[0];
             last->rows[1] += next->rows[1];
         } else {
-            *++last = *next;
+            last++;
+            *last = *next;
         }
     ranking->count = last - entries + 1;
 }
@@ -46,14 +49,20 @@ static bool make_room(struct pool *pool, struct ranking *ranking) {
     if (ranking->count > 0)
         memcpy(larger, ranking->entries, (size_t)ranking->count * sizeof *larger);
     pool_free(pool, ranking->entries);
-    *ranking = (struct ranking){ranking->count, capacity, larger};
+    ranking->entries = larger;
+    ranking->capacity = capacity;
     return true;
 }
 
 bool ranking_add(struct pool *pool, struct ranking *ranking, double value, bool positive) {
     if (ranking->count == ranking->capacity && !make_room(pool, ranking))
         return false;
-    ranking->entries[ranking->count++] = (struct ranked){value, {!positive, positive}};
+    struct ranked entry = {.value = value};
+    if (positive)
+        entry.rows[1] = 1;
+    else
+        entry.rows[0] = 1;
+    ranking->entries[ranking->count++] = entry;
     return true;
 }
 

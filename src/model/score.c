@@ -14,10 +14,14 @@ bool score_create(const model *m, const char *title, struct score *score) {
                             .m = m,
                             .title = title,
                             .deviation = model_find_output(m, "std_noisy"),
-                            .probability = classes ? model_find_output(m, "probability_") : -1,
-                            .decision = classes == 2 ? model_find_output(m, "decision") : -1,
+                            .probability = -1,
+                            .decision = -1,
                             .tau = json_is_number(tau) ? json_number_value(tau) : NAN};
     struct pool *pool = &score->pool;
+    if (classes > 0)
+        score->probability = model_find_output(m, "probability_");
+    if (classes == 2)
+        score->decision = model_find_output(m, "decision");
     score->deviation_per_target =
         score->deviation >= 0 && strcmp(m->outputs[score->deviation].name, "std_noisy") != 0;
     score->tallies = NEW(pool, m->schema.target_count, struct tally);
@@ -44,8 +48,13 @@ static void add_number(struct tally *tally, double tau, double target, double ou
     tally->spread += step * (target - tally->mean);
     tally->squared += error * error;
     tally->absolute += fabs(error);
-    tally->correct += error == 0;
-    tally->covered += isnan(tau) ? fabs(error) <= NORMAL_95 * deviation : target <= output;
+    if (error == 0)
+        tally->correct++;
+    bool covered = target <= output;
+    if (isnan(tau))
+        covered = fabs(error) <= NORMAL_95 * deviation;
+    if (covered)
+        tally->covered++;
     tally->pinball += score_pinball(tau, target, output);
     if (!isnan(deviation))
         tally->log_loss += 0.5 * (log(2 * M_PI) + pow(error / deviation, 2)) + log(deviation);
@@ -55,19 +64,23 @@ static void add_number(struct tally *tally, double tau, double target, double ou
 static void add_class(struct score *score, int64_t truth, const double *outputs, int64_t stride) {
     int64_t classes = score->m->schema.class_count;
     int64_t predicted = (int64_t)outputs[0];
-    const double *p = score->probability < 0 ? NULL : outputs + score->probability * stride;
-    if (p)
+    const double *p = NULL;
+    if (score->probability >= 0) {
+        p = outputs + score->probability * stride;
         score->tallies->log_loss += score_log_loss(truth < 0 ? 0 : p[truth * stride]);
+    }
     if (truth < 0)
         return;
     score->class_rows[truth]++;
-    score->class_hits[truth] += predicted == truth;
+    if (predicted == truth)
+        score->class_hits[truth]++;
     if (score->confusion)
         score->confusion[truth * classes + predicted]++;
-    /* The odds tell rows apart where a probability has rounded to 1. */
-    double value = score->decision >= 0 ? outputs[score->decision * stride]
-                   : p && classes == 2  ? p[stride] / p[0]
-                                        : NAN;
+    double value = NAN;
+    if (score->decision >= 0)
+        value = outputs[score->decision * stride];
+    else if (p && classes == 2) /* the odds tell rows apart where a probability has rounded to 1 */
+        value = p[stride] / p[0];
     if (!isnan(value))
         ranking_add(&score->pool, &score->ranking, value, truth == 1);
 }
@@ -84,8 +97,8 @@ static void keep_row(struct score *score, const struct dataset *batch, int64_t r
     double *columns[] = {score->observed, score->predicted, score->deviations, score->feature};
     double values[] = {batch->targets[row], output, deviation, NAN};
     const struct points *points = &batch->points;
-    if (schema->kind == POINTS_DENSE && points->kind == POINTS_DENSE && schema->feature_count > 0)
-        values[3] = schema_original_value(schema, 0, points->values[row * points->width]);
+    if (schema_named_features(schema) > 0 && kind_row(points->kind)->named_columns)
+        values[3] = schema_original_value(schema, 0, point_value(points, row, 0));
     for (int64_t k = 0; k < COUNT_OF(columns); k++) {
         if (seen <= SCORE_KEPT_ROWS)
             columns[k][seen - 1] = columns[k][place];
@@ -103,8 +116,11 @@ void score_add(struct score *score, const struct dataset *batch, const double *o
             double output = outputs[i + t * count];
             if (isnan(target) || isnan(output))
                 continue;
-            int64_t column = score->deviation + t * score->deviation_per_target;
-            double deviation = score->deviation < 0 ? NAN : outputs[i + column * count];
+            double deviation = NAN;
+            if (score->deviation_per_target)
+                deviation = outputs[i + (score->deviation + t) * count];
+            else if (score->deviation >= 0)
+                deviation = outputs[i + score->deviation * count];
             add_number(&score->tallies[t], score->tau, target, output, deviation);
             if (schema->class_count > 0)
                 add_class(score, (int64_t)target, outputs + i, count);
@@ -133,7 +149,9 @@ static double skill_at_classes(const struct score *score) {
         }
     double skill = fmax(avoided(present - recall, present - 1),
                         avoided(rows - score->tallies->correct, rows - largest));
-    return score->probability < 0 ? skill : fmax(skill, avoided(score->tallies->log_loss, entropy));
+    if (score->probability >= 0)
+        skill = fmax(skill, avoided(score->tallies->log_loss, entropy));
+    return skill;
 }
 
 static int ascending(const void *a, const void *b) {
@@ -142,22 +160,26 @@ static int ascending(const void *a, const void *b) {
     return (left > right) - (left < right);
 }
 
-/* By the pinball loss of the kept rows; and but for a quantile, by any target's squared error. */
+/* By the pinball loss of the kept rows. Unless the model is a quantile's, also by each target's
+ * squared error. */
 static double skill_at_numbers(struct score *score) {
     double tau = isnan(score->tau) ? 0.5 : score->tau;
     double *sorted = NEW(&score->pool, score->kept, double);
-    double losses[2] = {0};
+    double loss = 0;
+    double constant_loss = 0;
     if (sorted && score->kept > 0) {
         memcpy(sorted, score->observed, (size_t)score->kept * sizeof *sorted);
         qsort(sorted, (size_t)score->kept, sizeof *sorted, ascending);
         double constant = sorted[min64((int64_t)(tau * (double)score->kept), score->kept - 1)];
         for (int64_t i = 0; i < score->kept; i++) {
-            losses[0] += score_pinball(tau, score->observed[i], score->predicted[i]);
-            losses[1] += score_pinball(tau, score->observed[i], constant);
+            loss += score_pinball(tau, score->observed[i], score->predicted[i]);
+            constant_loss += score_pinball(tau, score->observed[i], constant);
         }
     }
-    double skill = avoided(losses[0], losses[1]);
-    for (int64_t t = 0; isnan(score->tau) && t < score->m->schema.target_count; t++)
+    double skill = avoided(loss, constant_loss);
+    if (!isnan(score->tau))
+        return skill;
+    for (int64_t t = 0; t < score->m->schema.target_count; t++)
         skill = fmax(skill, avoided(score->tallies[t].squared, score->tallies[t].spread));
     return skill;
 }
@@ -166,11 +188,13 @@ bool score_finish(struct score *score) {
     context *ctx = score->pool.ctx;
     const struct schema *schema = &score->m->schema;
     int64_t classes = schema->class_count;
-    double figures[] = {ranking_finish(&score->ranking),
-                        classes > 0 ? skill_at_classes(score) : skill_at_numbers(score)};
-    broadcast(ctx, figures, sizeof figures, 0);
-    score->auc = figures[0];
-    score->skill = figures[1];
+    score->auc = ranking_finish(&score->ranking);
+    if (classes > 0)
+        score->skill = skill_at_classes(score);
+    else
+        score->skill = skill_at_numbers(score);
+    broadcast(ctx, &score->auc, sizeof score->auc, 0);
+    broadcast(ctx, &score->skill, sizeof score->skill, 0);
     broadcast(ctx, score->tallies, schema->target_count * (int64_t)sizeof *score->tallies, 0);
     sum_across(ctx, score->class_rows, classes);
     sum_across(ctx, score->class_hits, classes);
@@ -180,8 +204,10 @@ bool score_finish(struct score *score) {
 }
 
 int64_t score_rows(const struct score *score) {
+    if (!score->tallies)
+        return 0;
     double rows = 0;
-    for (int64_t t = 0; score->tallies && t < score->m->schema.target_count; t++)
+    for (int64_t t = 0; t < score->m->schema.target_count; t++)
         rows = fmax(rows, score->tallies[t].rows);
     return (int64_t)rows;
 }

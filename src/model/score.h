@@ -43,7 +43,7 @@ struct score {
     struct ranking ranking;
     int64_t kept;
     double *observed, *predicted, *deviations;
-    double *feature; /* the first, in the input's units, if the points are dense */
+    double *feature; /* the first, in the input's units, if features are named columns */
 };
 
 /* Of the probability given to a row's own class. It is capped, so that one row cannot make a mean

@@ -17,15 +17,17 @@ static void note_confusion(const struct score *score) {
     for (int64_t c = 0; c < classes; c++)
         width = (int)max64(width, (int64_t)strnlen(schema->class_labels[c], LABEL_WIDTH));
     note(score->m->ctx, "confusion table, with a row for each true class:");
-    for (int64_t row = -1; row < classes; row++) {
-        char line[(TABLE_CLASSES + 2) * 24];
-        int used = snprintf(line, sizeof line, "  %*.*s", width, width,
-                            row < 0 ? "" : schema->class_labels[row]);
+    char line[(TABLE_CLASSES + 2) * 24];
+    int used = snprintf(line, sizeof line, "  %*s", width, "");
+    for (int64_t c = 0; c < classes; c++)
+        used += snprintf(line + used, sizeof line - (size_t)used, " %*.*s", width, width,
+                         schema->class_labels[c]);
+    note(score->m->ctx, "%s", line);
+    for (int64_t row = 0; row < classes; row++) {
+        used = snprintf(line, sizeof line, "  %*.*s", width, width, schema->class_labels[row]);
         for (int64_t c = 0; c < classes; c++)
-            used += row < 0 ? snprintf(line + used, sizeof line - (size_t)used, " %*.*s", width,
-                                       width, schema->class_labels[c])
-                            : snprintf(line + used, sizeof line - (size_t)used, " %*.0f", width,
-                                       score->confusion[row * classes + c]);
+            used += snprintf(line + used, sizeof line - (size_t)used, " %*.0f", width,
+                             score->confusion[row * classes + c]);
         note(score->m->ctx, "%s", line);
     }
 }
@@ -75,15 +77,19 @@ struct figures {
 
 static void note_target(const struct score *score, const struct figures *f, int64_t t) {
     const struct schema *schema = &score->m->schema;
-    bool several = schema->target_count > 1;
+    const char *comma = "";
+    const char *target = "";
+    if (schema->target_count > 1) {
+        comma = ", ";
+        target = schema->target_names[t];
+    }
     char own[80] = "";
     if (score->deviation >= 0)
         snprintf(own, sizeof own, ", NLL %.6g, 95%% coverage %.3g", f->nll[t], f->coverage[t]);
     if (!isnan(score->tau))
         snprintf(own, sizeof own, ", pinball %.6g, coverage %.3g", f->pinball[t], f->coverage[t]);
-    note(score->m->ctx, "%s%s%s: RMSE %.6g, MAE %.6g, R2 %.6g%s (%.0f rows)", score->title,
-         several ? ", " : "", several ? schema->target_names[t] : "", f->rmse[t], f->mae[t],
-         f->r2[t], own, score->tallies[t].rows);
+    note(score->m->ctx, "%s%s%s: RMSE %.6g, MAE %.6g, R2 %.6g%s (%.0f rows)", score->title, comma,
+         target, f->rmse[t], f->mae[t], f->r2[t], own, score->tallies[t].rows);
 }
 
 static bool report_numbers(struct score *score) {

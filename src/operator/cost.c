@@ -3,7 +3,6 @@
 #include "operator/cost.h"
 
 #include "kernel/simd/simd.h"
-#include "operator/gram.h"
 
 #include <math.h>
 
@@ -89,10 +88,4 @@ struct estimate product_estimate(const struct operator_traits *traits, struct pl
     estimate.bytes += others_bytes;
     estimate.work.flops += products * others_cost(traits, columns);
     return estimate;
-}
-
-struct estimate gram_estimate(struct placement place, int64_t n, enum precision storage,
-                              double room, double products, int64_t columns) {
-    struct operator_traits traits = {.order = n, .product.has_tiles = true};
-    return product_estimate(&traits, place, storage, room, products, columns);
 }

@@ -93,11 +93,6 @@ static const void *packed_whole(struct prepared_points *own, const struct prepar
     return *packed;
 }
 
-const struct packed *prepared_packed(struct prepared_points *p, point_kind partner);
-const struct packed *prepared_packed(struct prepared_points *p, point_kind partner) {
-    return packed_whole(p, &(struct prepared_points){.packed_for = partner});
-}
-
 static bool whole_tiles(const struct cross *cross, struct operands *tiles) {
     tiles->ctx = cross->ctx;
     tiles->a = packed_whole(cross->a, cross->b);
@@ -211,14 +206,18 @@ struct cross *cross_among(struct pool *pool, const struct kernel *kernel,
     return cross_create(pool, prepared, prepared);
 }
 
+static bool check_product(const struct cross *cross, int64_t columns, const double *out) {
+    return all_finite(cross->a->points.count * columns, out) ||
+           refuse_overflow(cross->ctx, cross->a->kernel);
+}
+
 bool cross_multiply(const struct cross *cross, int64_t columns, const double *in, double *out) {
     if (!cross)
         return false;
     for (int64_t s = 0; s < cross->split.count; s++)
         if (!cross->split.shares[s].form->multiply(&cross->operands[s], columns, in, out))
             return false;
-    return all_finite(cross->a->points.count * columns, out) ||
-           refuse_overflow(cross->ctx, cross->a->kernel);
+    return check_product(cross, columns, out);
 }
 
 /* K^T is K(b, a), so two products do it. */
@@ -306,7 +305,8 @@ bool cross_multiply_part(const struct cross *cross, struct node *part, int64_t c
     struct packed a = *(const struct packed *)tiles.a;
     struct kernel view = kernel_view(a.kernel, part);
     a.kernel = &view;
-    return tiles_multiply(cross->ctx, &a, tiles.b, columns, in, out);
+    return tiles_multiply(cross->ctx, &a, tiles.b, columns, in, out) &&
+           check_product(cross, columns, out);
 }
 
 bool cross_gradient(const struct cross *cross, int64_t columns, const double *in, double *out) {

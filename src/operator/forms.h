@@ -39,7 +39,8 @@ struct form {
     void *(*prepare)(struct pool *pool, const struct kernel *kernel, const struct points *points,
                      point_kind partner);
 
-    /* This and what follows are the calls of cross.h. Only `multiply` is required. */
+    /* This and what follows are the calls of cross.h. Only `multiply` is required, and it need not
+     * look for values that are not finite. */
     bool (*multiply)(const struct operands *k, int64_t columns, const double *in, double *out);
 
     void *(*prepare_single)(struct pool *pool, const struct kernel *kernel, const struct points *a,

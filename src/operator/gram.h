@@ -2,7 +2,6 @@
 #ifndef MERCER_OPERATOR_GRAM_H
 #define MERCER_OPERATOR_GRAM_H
 
-#include "core/memory/estimate.h"
 #include "kernel/kernel.h"
 #include "operator/operator.h"
 
@@ -19,9 +18,5 @@ struct operator_traits gram_traits(const struct kernel *kernel, point_kind kind,
 /* What a rank holds for it out of `room`, where a point takes so much as given, and as packed. */
 double gram_bytes(struct placement place, int64_t n, double point_bytes, double packed_bytes,
                   double room);
-
-/* Storing as many tiles as fit in `room`, and then `products` with so many columns. */
-struct estimate gram_estimate(struct placement place, int64_t n, enum precision storage,
-                              double room, double products, int64_t columns);
 
 #endif

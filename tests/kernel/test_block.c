@@ -5,7 +5,7 @@
 #include "core/memory/memory.h"
 #include "core/random.h"
 #include "kernel/block.h"
-#include "kernel/cross.h"
+#include "operator/cross.h"
 
 #include <math.h>
 
@@ -23,12 +23,10 @@ static double *reference(struct scene *s, double *parameter, double step) {
     int64_t size = s->chosen.count;
     double *values = NEW(&s->pool, size * size, double);
     double kept = *parameter;
-    struct packed packed;
     *parameter *= exp(step);
     kernel_refresh(&s->kernel);
     assert_succeeds(s->pool.ctx,
-                    kernel_pack(&s->pool, &s->kernel, &s->chosen, POINTS_DENSE, &packed) &&
-                        cross_fill(s->pool.ctx, &packed, &packed, values, size));
+                    cross_fill(cross_among(&s->pool, &s->kernel, &s->chosen), values, size));
     *parameter = kept;
     return values;
 }
@@ -47,20 +45,20 @@ static void compare(const struct block *block, const double *actual, const doubl
 static void set_scene(context *ctx, const char *text, int64_t width, int64_t size,
                       struct scene *s) {
     *s = (struct scene){.pool = {.ctx = ctx}};
-    s->source = (struct points){.kind = POINTS_DENSE, .count = SOURCE_ROWS, .width = width};
-    s->chosen = (struct points){.kind = POINTS_DENSE, .count = size, .width = width};
-    s->source.values = NEW(&s->pool, SOURCE_ROWS * width, double);
-    s->chosen.values = NEW(&s->pool, size * width, double);
+    double *source = NEW(&s->pool, SOURCE_ROWS * width, double);
+    double *chosen = NEW(&s->pool, size * width, double);
+    s->source = points_of_doubles(SOURCE_ROWS, width, source);
+    s->chosen = points_of_doubles(size, width, chosen);
     s->rows = NEW(&s->pool, size, int64_t);
     for (int64_t i = 0; i < SOURCE_ROWS * width; i++)
-        s->source.values[i] = random_uniform(1, i);
+        source[i] = random_uniform(1, i);
     for (int64_t i = 0; i < size; i++) {
         s->rows[i] = (int64_t)(SOURCE_ROWS * random_uniform(2, i)); /* some are repeated */
         for (int64_t k = 0; k < width; k++)
-            s->chosen.values[i * width + k] = s->source.values[s->rows[i] * width + k];
+            chosen[i * width + k] = source[s->rows[i] * width + k];
     }
     memory_set_budget(ctx, 0);
-    struct schema schema = {.feature_count = width};
+    struct schema schema = {.kind = DENSE_POINTS, .feature_count = width};
     struct layout layout;
     assert_succeeds(ctx, layout_from_count(&s->pool, SOURCE_ROWS, &layout) &&
                              kernel_parse(ctx, text, &s->kernel) &&
@@ -76,19 +74,18 @@ static void check(context *ctx, const char *text, int64_t width, int64_t size, i
     int64_t count = stride ? ceil_div(kernel_tunables(&s.kernel, parameters), stride) : 0;
     for (int64_t p = 0; p < count; p++)
         parameters[p] = parameters[p * stride];
-    struct packed packed;
     struct block block;
-    assert_succeeds(
-        ctx, kernel_pack(&s.pool, &s.kernel, &s.source, POINTS_DENSE, &packed) &&
-                 block_create(&s.pool, &s.kernel, &s.source, size + 9, count, parameters, &block));
+    struct block_source *source = block_source_create(&s.pool, &s.kernel, &s.source);
+    assert_succeeds(ctx, source && block_create(&s.pool, &s.kernel, &s.source, size + 9, count,
+                                                parameters, &block));
     assert_true(block_bytes(&s.kernel, &s.source, size + 9, count) >
                 (double)((1 + count) * size * size) * sizeof(double));
     int64_t *others = NEW(&s.pool, size + 9, int64_t);
     for (int64_t i = 0; i < size + 9; i++)
         others[i] = i % SOURCE_ROWS;
-    block_set_points(&block, size + 9, &packed, others);
+    block_select(&block, size + 9, source, others);
     block_evaluate(&block, size + 9);
-    block_set_points(&block, size, &packed, s.rows);
+    block_select(&block, size, source, s.rows);
     block_evaluate(&block, size);
     compare(&block, block_values(&block), reference(&s, &(double){1}, 0), 1e-13, text);
     for (int64_t p = 0; p < count; p++) {

@@ -3,9 +3,10 @@
 #ifndef MERCER_KERNEL_TILES_RECTANGLE_H
 #define MERCER_KERNEL_TILES_RECTANGLE_H
 
-#include "kernel/single.h"
 #include "kernel/tile_product.h"
+#include "kernel/tiles/single.h"
 
+/* This one leaves values that are not finite for the caller to find. */
 bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
                     const double *in, double *out);
 

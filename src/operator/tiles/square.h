@@ -3,7 +3,7 @@
 #ifndef MERCER_OPERATOR_TILES_SQUARE_H
 #define MERCER_OPERATOR_TILES_SQUARE_H
 
-#include "kernel/single.h"
+#include "kernel/tiles/single.h"
 #include "operator/implementation.h"
 
 /* With the points of its two sides fetched at once; or not until a sweep needs them. */

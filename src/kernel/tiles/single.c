@@ -1,6 +1,6 @@
 /* The kernel is c f(s) for one metric s. Each coordinate is scaled by its length and moved to the
  * points' mean before it is rounded to a float, so that s keeps as many digits as it can. */
-#include "kernel/single.h"
+#include "kernel/tiles/single.h"
 
 #include <math.h>
 

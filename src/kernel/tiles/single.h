@@ -2,8 +2,8 @@
  * result is checked in double. It takes a multiple of one term that decays exponentially. Rounding
  * moves the points by about 1e-7 of their spread, and the entries by 2e-7 of the largest. Nothing
  * here is collective. */
-#ifndef MERCER_KERNEL_SINGLE_H
-#define MERCER_KERNEL_SINGLE_H
+#ifndef MERCER_KERNEL_TILES_SINGLE_H
+#define MERCER_KERNEL_TILES_SINGLE_H
 
 #include "kernel/neighbors/space.h"
 #include "kernel/packed.h"
