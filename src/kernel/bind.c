@@ -3,9 +3,9 @@
  * is that feature's deviation times the median distance in those units. */
 #include "core/collective.h"
 #include "core/random.h"
-#include "kernel/cross.h"
 #include "kernel/nonzeros.h"
 #include "kernel/sparse.h"
+#include "kernel/tiles/rectangle.h"
 
 #include <math.h>
 
@@ -168,7 +168,7 @@ static bool measure_distances(struct pool *pool, const struct kernel *kernel, st
     double *least = NEW(pool, n, double);
     struct packed packed;
     if (!values || !least || !kernel_pack(pool, &alone, sample, sample->kind, &packed) ||
-        !cross_fill_lower(pool->ctx, &packed, values, n))
+        !tiles_fill(pool->ctx, &packed, &packed, LOWER_TILES, values, n))
         return false;
     for (int64_t i = 0; i < n; i++)
         least[i] = INFINITY;
