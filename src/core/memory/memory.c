@@ -72,18 +72,21 @@ static void lower_budget(context *ctx, double limit, const char *source) {
     }
 }
 
-static struct address_limit read_limit(int resource, const char *source) {
+static struct address_limit limit_of(struct rlimit limit, const char *source) {
     struct address_limit found = {.source = source};
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+    if (limit.rlim_cur != RLIM_INFINITY)
         found.bytes = (double)limit.rlim_cur;
     return found;
 }
 
 /* Strict overcommit counts what ulimit -d does, for the whole node. */
 void memory_find_address_limits(context *ctx) {
-    ctx->size_limit = read_limit(RLIMIT_AS, "ulimit -v");
-    ctx->data_limit = read_limit(RLIMIT_DATA, "ulimit -d");
+    struct rlimit size = {.rlim_cur = RLIM_INFINITY};
+    struct rlimit data = size;
+    getrlimit(RLIMIT_AS, &size);
+    getrlimit(RLIMIT_DATA, &data);
+    ctx->size_limit = limit_of(size, "ulimit -v");
+    ctx->data_limit = limit_of(data, "ulimit -d");
     if (number_in_file("/proc/sys/vm/overcommit_memory", "") != STRICT_OVERCOMMIT)
         return;
     double unused = number_in_file("/proc/meminfo", "CommitLimit:") -
