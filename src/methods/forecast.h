@@ -15,11 +15,12 @@ struct workload {
     int64_t columns;                  /* targets, or classes */
     int64_t pair_rows;                /* in the two largest classes; all, if unknown */
     int64_t predicted;                /* rows that the model is applied to */
-    int64_t batch_rows; /* of those, the most at once */
+    int64_t batch_rows;               /* of those, the most at once */
     int64_t trend_count;              /* columns of --trend, with its factors expanded */
     int64_t fold_count, largest_fold; /* of --folds or --fold-column, and its rows; or 0 */
     int64_t patterns;                 /* of missing targets; 0 if unknown */
     const int64_t *missing;           /* per target: rows that only others have; or NULL */
+    double repeated_share;            /* of the rows, at an earlier one's point; 0 if unknown */
     double point_bytes, packed_bytes;
     struct linear_choice choice; /* has no solver without a look at the spectrum */
 };
@@ -42,8 +43,8 @@ struct forecast {
     const struct workload *workload;
     struct placement place;
     int threads;
-    double held; /* bytes that the steps from here on have beneath them */
-    double room; /* that a step may take on top */
+    double held;      /* bytes that the steps from here on have beneath them */
+    double room;      /* that a step may take on top */
     double gram_held; /* the part of `held` that goes once the method has fitted */
 
     bool piloted; /* the pilot search has run by now */

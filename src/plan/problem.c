@@ -8,6 +8,8 @@
 #include "core/memory/memory.h"
 #include "core/random.h"
 #include "core/text/text.h"
+#include "kernel/neighbors/repeats.h"
+#include "kernel/neighbors/space.h"
 #include "linalg/threads.h"
 #include "methods/defaults.h"
 #include "methods/solving.h"
@@ -177,11 +179,24 @@ static bool check_data(const struct method *method, struct fit *fit) {
     return !method->check_data || method->check_data(fit);
 }
 
+/* Under --neighbors, a row that repeats a point has no neighbours of its own. */
+static bool count_repeats(const struct fit *fit, struct workload *workload) {
+    const struct kernel *kernel = &fit->model->kernel;
+    const struct dataset *rows = fit->rows;
+    if (!option_given(fit->opts, "neighbors") || !kernel_has_nearness(kernel, rows->points.kind))
+        return true;
+    int64_t repeated = 0;
+    if (!repeats_count(kernel, &rows->layout, &rows->points, &repeated))
+        return false;
+    workload->repeated_share = (double)repeated / (double)rows->layout.total;
+    return true;
+}
+
 /* Makes the choices and the refusals that the fit will make. Where those lack the memory, the plan
  * goes on without them, and says how much is missing. */
 static bool foresee_choices(const struct method *method, struct fit *fit,
                             struct workload *workload) {
-    if (settle_defaults(method, fit) && check_data(method, fit) &&
+    if (settle_defaults(method, fit) && check_data(method, fit) && count_repeats(fit, workload) &&
         look_at_spectrum(method, fit, workload))
         return true;
     if (fit->ctx->status != MERCER_ERROR_RESOURCE)
