@@ -194,10 +194,12 @@ static struct pilot_problem pilot_problem(const options *opts, const struct kern
 static void forecast(struct forecast *f) {
     struct gp_settings settings = gp_fit_settings(f->opts, f->workload->kernel);
     f->guarded = true;
-    forecast_gram(f);
+
     struct gp_problem problem = gp_problem_of_plan(f, &settings);
     const struct gp_posterior *posterior = gp_posterior_for(&problem);
     forecast_hold(f, gp_held_bytes(&problem));
+    if (!posterior->is_local)
+        forecast_gram(f);
     if (posterior->forecast_preparation)
         posterior->forecast_preparation(f, &problem);
     problem.room = f->room;

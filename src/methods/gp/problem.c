@@ -60,6 +60,12 @@ double gp_held_bytes(const struct gp_problem *problem) {
     return column_bytes(problem, observations + problem->targets + extras);
 }
 
+double gp_validation_bytes(const struct gp_problem *problem) {
+    int64_t groups = gp_group_count(problem);
+    int64_t deviations = groups > 1 ? problem->targets : 1;
+    return column_bytes(problem, 2 * problem->targets + 2 * deviations + groups + 1);
+}
+
 struct estimate *gp_forecast_expansion(struct forecast *f, const struct gp_problem *problem) {
     struct estimate *step = forecast_prediction(f, problem->rows);
     step->bytes -= column_bytes(problem, problem->targets);

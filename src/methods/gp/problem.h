@@ -39,6 +39,9 @@ int64_t gp_basis_count(const struct gp_problem *problem);
 /* What a fit holds on a rank throughout: its observations, and the model's columns. */
 double gp_held_bytes(const struct gp_problem *problem);
 
+/* What it holds of the held-out rows' outputs, errors and variances. */
+double gp_validation_bytes(const struct gp_problem *problem);
+
 /* As forecast_prediction() for all the rows, without the coefficients, which are held already. */
 struct estimate *gp_forecast_expansion(struct forecast *f, const struct gp_problem *problem);
 

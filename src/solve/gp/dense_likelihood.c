@@ -8,7 +8,6 @@
 #include "solve/linear/linear.h"
 
 #include <math.h>
-#include <string.h>
 
 /* A row's precision is mostly rounding where the mean has left less than this share of it. */
 static const double LEAST_PRECISION = 1e-8;
@@ -115,11 +114,7 @@ bool dense_likelihood(const struct likelihood_problem *problem, struct likelihoo
     int64_t order = problem->count + 1;
     double *gradient = likelihood->gradient;
     double *information = likelihood->information;
-    *likelihood = (struct likelihood){.gradient = gradient, .information = information};
-    if (gradient)
-        memset(gradient, 0, (size_t)order * sizeof *gradient);
-    if (information)
-        memset(information, 0, (size_t)(order * order) * sizeof *information);
+    likelihood_clear(likelihood, problem->count);
     struct evaluation e = {
         .problem = problem, .likelihood = likelihood, .fits = NEW(&pool, order, double)};
     e.kernel = gram_create(problem->grid, problem->kernel, &rows->layout, &rows->points);

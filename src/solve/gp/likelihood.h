@@ -24,4 +24,7 @@ struct likelihood {
     double residual;    /* of the solve behind it, as a measure of rounding */
 };
 
+/* Zeroes its figures and its arrays, for a problem with so many parameters. */
+void likelihood_clear(struct likelihood *likelihood, int64_t count);
+
 #endif

@@ -60,7 +60,8 @@ void process_release(struct process *process) {
     *process = (struct process){0};
 }
 
-/* By Cholesky QR. A second pass restores what forming the columns' products loses. */
+/* By Cholesky QR, whose products are of whole blocks: a search calls this at each evaluation, with
+ * up to a column for each missing row. A second pass restores what forming the products loses. */
 bool process_orthonormalise(const struct process *process, int64_t rows, double *columns,
                             double *inverse_r, double *log_determinant) {
     int64_t q = process->system.basis_count;

@@ -92,7 +92,8 @@ struct estimate *gp_forecast_held_out(struct forecast *f, const struct gp_proble
     double buffers = 2 * fmin(block, SELECTION_BUFFER_BYTES);
     struct estimate step = {
         .bytes = dense_factor.estimate(f->place, n).bytes + process_bytes(f->place, n, q) +
-                 process_solve_bytes(f->place, n, q) + block + buffers,
+                 process_solve_bytes(f->place, n, q) + block + buffers +
+                 gp_validation_bytes(problem),
         .work = work_times((double)gp_group_count(problem), cubic_work(n, thirds / 3))};
     return forecast_add(f, "validate", step);
 }

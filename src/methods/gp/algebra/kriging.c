@@ -200,7 +200,8 @@ void gp_forecast_kriging(const struct forecast *f, const struct gp_problem *prob
         return;
     int64_t groups = gp_group_count(problem);
     struct vecchia_size size = gp_vecchia_size(f, problem, problem->rows);
-    struct estimate kriging = vecchia_prediction_estimate(&size, groups, predicted, predicted);
+    struct estimate kriging =
+        vecchia_prediction_estimate(&size, groups, predicted, f->workload->batch_rows);
     predicting->bytes += kriging.bytes;
     predicting->work = work_plus(predicting->work, (double)groups, kriging.work);
 }

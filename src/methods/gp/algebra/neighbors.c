@@ -205,6 +205,7 @@ void gp_forecast_local_held_out(struct forecast *f, const struct gp_problem *pro
         refitted = min64(w->fold_count, (int64_t)(1 / LARGE_FOLD));
     struct estimate step =
         vecchia_held_out_estimate(&size, held, settings->selection.has_folds, refitted);
+    step.bytes += gp_validation_bytes(problem);
     step.work = work_times((double)gp_group_count(problem), step.work);
     forecast_add(f, "validate", step);
 }

@@ -19,6 +19,7 @@ struct vecchia_size gp_vecchia_size(const struct forecast *f, const struct gp_pr
                                  .point_width = f->workload->features,
                                  .total = rows,
                                  .rows = grid_share(f->place, rows),
+                                 .repeated = (int64_t)(f->workload->repeated_share * (double)rows),
                                  .neighbors = problem->settings->neighbors,
                                  .q = gp_basis_count(problem),
                                  .targets = gp_largest_group(problem),

@@ -11,6 +11,7 @@ static bool serves(const struct gp_problem *problem) {
 
 static void forecast(struct forecast *f, const struct gp_problem *problem) {
     gp_forecast_conditioning(f, problem);
+    forecast_gram(f);
     gp_forecast_solve(f, problem, GP_ANY_SOLVER);
     gp_forecast_local_held_out(f, problem);
     struct estimate *predicting = gp_forecast_expansion(f, problem);

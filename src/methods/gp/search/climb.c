@@ -228,19 +228,17 @@ bool climb_first(struct climb *c) {
     struct gp_tuning *t = c->t;
     context *ctx = t->f->fit->ctx;
 
-    char message[MESSAGE_SIZE];
+    context first_error = context_alone(ctx);
     for (int attempt = 0;; attempt++) {
         if (run(c, begin_search(c, gp_search_kind(t)), 0))
             break;
         if (ctx->status != MERCER_ERROR_NUMERICAL || isfinite(c->best.value))
             return false;
         if (attempt == 0)
-            memcpy(message, ctx->message, sizeof message);
-        if (!ease_start(t, attempt)) {
-            memcpy(ctx->message, message, sizeof message);
-            return false;
-        }
+            adopt_error(&first_error, ctx);
         clear_error(ctx);
+        if (!ease_start(t, attempt))
+            return adopt_error(ctx, &first_error);
     }
     return_to_best(c);
     return finish_by_gradient(c);
