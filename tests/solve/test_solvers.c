@@ -73,7 +73,7 @@ static void check_system(struct scene *s, const double *scale, const double *shi
                                    .basis_count = q,
                                    .basis = q ? own_rows(s, q, plain_basis(s, q)) : NULL};
     for (int i = 0; i < LINEAR_SOLVER_COUNT + PRECONDITIONER_COUNT; i++) {
-        struct linear_settings settings = {&cg_solver, .tolerance = tolerance};
+        struct linear_settings settings = {.solver = &cg_solver, .tolerance = tolerance};
         if (i < LINEAR_SOLVER_COUNT)
             settings.solver = linear_solvers[i];
         else
@@ -199,7 +199,9 @@ static double *plain_eigenvalues(struct scene *s, const double *matrix) {
     }
     double *values = plain_diagonal(s, a);
     for (int64_t i = 1; i < n; i++)
-        for (int64_t j = i; j > 0 && values[j] > values[j - 1]; j--) {
+        for (int64_t j = i; j > 0; j--) {
+            if (values[j] <= values[j - 1])
+                break;
             double larger = values[j];
             values[j] = values[j - 1];
             values[j - 1] = larger;

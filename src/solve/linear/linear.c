@@ -43,8 +43,10 @@ struct linear_order linear_choose(const struct linear_problem *problem,
     double cheapest = INFINITY;
     *why_not = NULL;
     for (int i = 0; i < LINEAR_SOLVER_COUNT; i++) {
-        struct linear_bid bid = {.fits = linear_solvers[i] == asked, .cost = INFINITY};
-        if (!asked)
+        struct linear_bid bid = {.cost = INFINITY};
+        if (asked)
+            bid.fits = linear_solvers[i] == asked;
+        else
             bid = linear_solvers[i]->bid(problem, cheapest);
         if (!bid.fits)
             continue;
