@@ -78,7 +78,7 @@ struct preconditioner_size preconditioner_largest(const struct linear_problem *p
     return size;
 }
 
-struct search {
+struct plan_search {
     const struct linear_problem *problem;
     double fallback_cost;
     const struct pivoted_cholesky *factor;
@@ -89,7 +89,7 @@ struct candidate_plan {
     double cost; /* from here on */
 };
 
-static struct candidate_plan price(const struct search *s, struct preconditioner_size size,
+static struct candidate_plan price(const struct plan_search *s, struct preconditioner_size size,
                                    double gain) {
     const struct linear_problem *problem = s->problem;
     const struct preconditioner_type *type = preconditioners[size.type];
@@ -121,7 +121,7 @@ static bool is_better(struct candidate_plan a, struct candidate_plan b) {
 }
 
 /* The best way to finish at this rank. The first that is offered need not fit. */
-static struct candidate_plan best_at(const struct search *s, int64_t rank, double gain) {
+static struct candidate_plan best_at(const struct plan_search *s, int64_t rank, double gain) {
     struct candidate_plan best = {.cost = INFINITY};
     bool found = false;
     for (int t = 0; t < PRECONDITIONER_COUNT; t++) {
@@ -142,7 +142,7 @@ static struct candidate_plan best_at(const struct search *s, int64_t rank, doubl
 }
 
 /* The best over all larger ranks, if the gain falls as rank^-decay. */
-static struct candidate_plan best_growth(const struct search *s, double decay) {
+static struct candidate_plan best_growth(const struct plan_search *s, double decay) {
     const struct pivoted_cholesky *factor = s->factor;
     int64_t present = tall_columns(factor->l);
     int64_t end = 2 * factor->capacity + PIVOT_BLOCK;
@@ -183,7 +183,7 @@ static bool is_quick_without_factor(const struct linear_problem *problem,
 }
 
 /* After a block that began at the rank `before`. `stopping` is the best plan without more. */
-static bool should_grow(const struct search *s, struct candidate_plan stopping, int64_t before,
+static bool should_grow(const struct plan_search *s, struct candidate_plan stopping, int64_t before,
                         double decay) {
     int64_t rank = tall_columns(s->factor->l);
     if (rank == before)
@@ -207,7 +207,7 @@ bool preconditioner_choose(struct pool *pool, const struct linear_system *system
     if (!pivoted_cholesky_create(pool, system, problem->diagonal, largest.precision, largest.rank,
                                  factor))
         return false;
-    struct search s = {.problem = problem, .fallback_cost = fallback_cost, .factor = factor};
+    struct plan_search s = {.problem = problem, .fallback_cost = fallback_cost, .factor = factor};
     struct gain_history history = {
         .older_rank = 1, .older_gain = factor->gain, .newer_rank = 1, .newer_gain = factor->gain};
     struct candidate_plan stopping = best_at(&s, 0, factor->gain);
