@@ -68,6 +68,13 @@ void spectrum_report(context *ctx, const struct spectrum *spectrum) {
     }
 }
 
+/* The fitted rows' outputs come from the eigenvectors, unless weights spoil those. The centres are
+ * packed only for other rows. */
+static bool may_evaluate_model(const struct forecast *f) {
+    return option_given(f->opts, "test") || option_given(f->opts, "plot") ||
+           option_given(f->opts, "weights") || f->workload->rows < f->workload->all_rows;
+}
+
 void forecast_spectrum(struct forecast *f, int64_t count) {
     struct operator_traits traits = forecast_gram(f);
     f->place.block = matrix_eigen_block(f->place, traits.order);
@@ -85,5 +92,8 @@ void forecast_spectrum(struct forecast *f, int64_t count) {
         snprintf(f->remark, sizeof f->remark,
                  "auto goes %s, with more memory, if that does not converge",
                  choice.fallback->name);
-    forecast_prediction(f, traits.order)->bytes += 4 * eigenvector_bytes(&problem);
+    struct estimate *predict = forecast_prediction(f, traits.order);
+    predict->bytes += 4 * eigenvector_bytes(&problem);
+    if (!may_evaluate_model(f))
+        predict->bytes -= (double)grid_share(f->place, traits.order) * f->workload->packed_bytes;
 }
