@@ -22,7 +22,7 @@ enum { NARROW = 48 };
 /* So many lambdas repay fetching a fold's rows of Q. */
 enum { LAMBDAS_TO_A_FETCH = 16 };
 
-struct decomposition {
+struct spectral_path {
     struct path *path;
     struct linear_operator *kernel;
     const struct layout *layout;
@@ -41,13 +41,13 @@ struct decomposition {
 };
 
 /* out = Q in for op 'N', or Q^T in for 'T', over the layout. */
-static bool rotate(const struct decomposition *s, char op, int64_t columns, const double *in,
+static bool rotate(const struct spectral_path *s, char op, int64_t columns, const double *in,
                    double *out) {
     return matrix_times(s->vectors, s->tiling, s->layout, op, columns, in, out);
 }
 
 /* `image` receives S K S q. */
-static bool find_eigenpairs(struct decomposition *s, struct pool *pool, double *image) {
+static bool find_eigenpairs(struct spectral_path *s, struct pool *pool, double *image) {
     const struct path *path = s->path;
     int64_t n = s->layout->total;
     double *shift = NEW(pool, path->rows, double);
@@ -66,7 +66,7 @@ static bool find_eigenpairs(struct decomposition *s, struct pool *pool, double *
     return a && operator_assemble(op, 1, a) && matrix_eigen(s->pool, a, n, s->values, &s->vectors);
 }
 
-static bool decompose(struct decomposition *s) {
+static bool decompose(struct spectral_path *s) {
     const struct path *path = s->path;
     const struct basis *basis = &path->basis;
     int64_t n = s->layout->total;
@@ -90,7 +90,7 @@ static bool decompose(struct decomposition *s) {
  * The range also keeps clear of a negative eigenvalue: near that pole, the held-out errors can be
  * small by accident. Lambdas that leave the matrix indefinite, or singular to rounding, come last
  * and are dropped. */
-static bool list_lambdas(struct decomposition *s, int64_t *usable) {
+static bool list_lambdas(struct spectral_path *s, int64_t *usable) {
     struct path *path = s->path;
     const struct candidates *given = &path->request->candidates;
     double least = s->values[s->layout->total - 1];
@@ -114,7 +114,7 @@ static bool list_lambdas(struct decomposition *s, int64_t *usable) {
 }
 
 /* The diagonal of G for each lambda, as (Q o Q) (E + lambda)^-1. */
-static bool find_diagonals(const struct decomposition *s, int64_t count, double *diagonals) {
+static bool find_diagonals(const struct spectral_path *s, int64_t count, double *diagonals) {
     int64_t rows = s->path->rows;
     double *inverses = NEW(s->pool, rows * count, double);
     if (!agree(s->path->ctx))
@@ -127,7 +127,7 @@ static bool find_diagonals(const struct decomposition *s, int64_t count, double 
 
 static bool open_round(void *state, struct pool *pool, const struct fold_round *round,
                        const struct layout *layout) {
-    struct decomposition *s = state;
+    struct spectral_path *s = state;
     int64_t n = s->layout->total;
     s->own = round->own;
     s->batch = NEW(pool, s->own * n, double);
@@ -148,13 +148,13 @@ static bool open_round(void *state, struct pool *pool, const struct fold_round *
     return agree(pool->ctx);
 }
 
-static void find_roots(const struct decomposition *s, int64_t k) {
+static void find_roots(const struct spectral_path *s, int64_t k) {
     for (int64_t j = 0; j < s->layout->total; j++)
         s->roots[j] = 1 / sqrt(s->values[j] + s->path->lambdas[s->first + k]);
 }
 
 static bool fill_shared(void *state, int64_t k, const struct matrix *block) {
-    const struct decomposition *s = state;
+    const struct spectral_path *s = state;
     find_roots(s, k);
     matrix_scale_columns(s->fold, s->roots, s->scaled);
     matrix_square_wide(s->scaled, s->square_room, block);
@@ -162,7 +162,7 @@ static bool fill_shared(void *state, int64_t k, const struct matrix *block) {
 }
 
 static bool fill_own(void *state, int64_t k, double *block) {
-    const struct decomposition *s = state;
+    const struct spectral_path *s = state;
     int64_t n = s->layout->total;
     find_roots(s, k);
 #pragma omp parallel for
@@ -175,7 +175,7 @@ static bool fill_own(void *state, int64_t k, double *block) {
 }
 
 /* x for `count` lambdas from number `first`, side by side, from z = Q^T y. */
-static bool solve(const struct decomposition *s, int64_t first, int64_t count, const double *z,
+static bool solve(const struct spectral_path *s, int64_t first, int64_t count, const double *z,
                   double *work, double *x) {
     const struct path *path = s->path;
     const double *values = s->values + s->layout->first;
@@ -190,7 +190,7 @@ static bool solve(const struct decomposition *s, int64_t first, int64_t count, c
 }
 
 /* Judges the job's lambdas, whose x is known. `diagonals` are those of leave-one-out. */
-static bool try_lambdas(struct decomposition *s, const struct fold_job *job,
+static bool try_lambdas(struct spectral_path *s, const struct fold_job *job,
                         const double *diagonals) {
     struct path *path = s->path;
     int64_t size = path->rows * path->targets;
@@ -212,7 +212,7 @@ static bool try_lambdas(struct decomposition *s, const struct fold_job *job,
     return true;
 }
 
-static bool walk(struct decomposition *s, int64_t usable) {
+static bool walk(struct spectral_path *s, int64_t usable) {
     struct path *path = s->path;
     int64_t n = s->layout->total;
     int64_t size = path->rows * path->targets;
@@ -255,7 +255,7 @@ double path_spectral_bytes(struct placement place, int64_t n, struct fold_sizes 
 
 bool path_by_spectrum(struct path *path, struct linear_operator *kernel) {
     struct pool pool = {.ctx = path->ctx};
-    struct decomposition s = {.path = path,
+    struct spectral_path s = {.path = path,
                               .kernel = kernel,
                               .layout = operator_layout(kernel),
                               .tiling = operator_tiling(kernel),
