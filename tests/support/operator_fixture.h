@@ -34,6 +34,7 @@ struct scene {
     struct linear_operator *gram;
     int64_t n;
     double *points;        /* all of them, row-major */
+    struct points own;     /* this rank's */
     double *k;             /* whole */
     double *scale, *shift; /* whole */
     char label[96];        /* the case at hand, for messages */
@@ -178,7 +179,7 @@ static inline double *plain_projected(struct scene *s, const double *a, int64_t 
 static inline void run_scene(context *ctx, struct design design, void (*check)(struct scene *)) {
     int64_t n = design.rows;
     struct scene s = {.ctx = ctx, .pool = {.ctx = ctx}, .n = n};
-    struct schema schema = {.feature_count = FEATURES};
+    struct schema schema = {.kind = DENSE_POINTS, .feature_count = FEATURES};
     char text[64];
     snprintf(text, sizeof text, "%g*rbf(l=%g)", AMPLITUDE, LENGTH);
     s.points = uniform(&s, "points", n * FEATURES, 0, 1);
@@ -193,14 +194,11 @@ static inline void run_scene(context *ctx, struct design design, void (*check)(s
     assert_succeeds(ctx, design.gaps && ctx->ranks > 1
                              ? layout_from_count(&s.pool, count, &s.layout)
                              : layout_even(&s.pool, n, &s.layout));
-    struct points points = {.kind = POINTS_DENSE,
-                            .count = s.layout.count,
-                            .width = FEATURES,
-                            .values = s.points + s.layout.first * FEATURES};
+    s.own = points_of_doubles(s.layout.count, FEATURES, s.points + s.layout.first * FEATURES);
     ctx->block = design.block;
     assert_succeeds(ctx, grid_create(ctx, &s.grid) && kernel_parse(ctx, text, &s.kernel) &&
-                             kernel_bind(&s.kernel, &schema, &s.layout, &points));
-    s.gram = gram_create(&s.grid, &s.kernel, &s.layout, &points);
+                             kernel_bind(&s.kernel, &schema, &s.layout, &s.own));
+    s.gram = gram_create(&s.grid, &s.kernel, &s.layout, &s.own);
     assert_succeeds(ctx, s.gram);
     check(&s);
     gram_release(&s.gram);

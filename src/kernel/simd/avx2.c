@@ -1,3 +1,4 @@
+/* The loops for AVX2 and FMA. */
 #ifdef MERCER_X86_SIMD
 #include <immintrin.h>
 

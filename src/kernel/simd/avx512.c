@@ -1,3 +1,4 @@
+/* The loops for AVX-512. */
 #ifdef MERCER_X86_SIMD
 #include <immintrin.h>
 

@@ -63,7 +63,9 @@ INLINE vector accumulate(enum metric metric, vector sum, vector x, vector z, dou
         return sum + weight * absolute(difference);
     if (metric == METRIC_CHI2)
         return sum + difference * difference / blend(x + z == 0, splat(1), x + z);
-    return metric == METRIC_DOT ? sum + x * z : sum * VECTOR_MIN(x, z);
+    if (metric == METRIC_DOT)
+        return sum + x * z;
+    return sum * VECTOR_MIN(x, z);
 }
 
 INLINE void metric_strip(enum metric metric, bool weighted, int64_t width, const double *weights,
@@ -72,19 +74,22 @@ INLINE void metric_strip(enum metric metric, bool weighted, int64_t width, const
         const double *x = a + i / PANEL * PANEL * width + i % PANEL;
         vector sums[COLUMN_STEP][ROW_VECTORS];
         UNROLL for (int64_t j = 0; j < COLUMN_STEP; j++) {
-            UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) sums[j][v] =
-                splat(metric == METRIC_MINIMUM);
+            UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) {
+                sums[j][v] = splat(metric == METRIC_MINIMUM ? 1 : 0);
+            }
         }
         for (int64_t k = 0; k < width; k++) {
             UNROLL for (int64_t j = 0; j < COLUMN_STEP; j++) {
-                UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) sums[j][v] =
-                    accumulate(metric, sums[j][v], load(x + k * PANEL + v * LANES),
-                               splat(b[k * PANEL + j]), weighted ? weights[k] : 1);
+                UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) {
+                    sums[j][v] = accumulate(metric, sums[j][v], load(x + k * PANEL + v * LANES),
+                                            splat(b[k * PANEL + j]), weighted ? weights[k] : 1);
+                }
             }
         }
         UNROLL for (int64_t j = 0; j < COLUMN_STEP; j++) {
-            UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++)
+            UNROLL for (int64_t v = 0; v < ROW_VECTORS; v++) {
                 store(out + i + v * LANES + j * rows, sums[j][v]);
+            }
         }
     }
 }
@@ -130,7 +135,10 @@ static double squared_distance(int64_t width, const double *weights, const doubl
     int64_t k = 0;
     for (; k + LANES <= width; k += LANES) {
         vector difference = load(x + k) - load(z + k);
-        sums += (weights ? load(weights + k) * difference : difference) * difference;
+        vector weighted = difference;
+        if (weights)
+            weighted *= load(weights + k);
+        sums += weighted * difference;
     }
     double sum = lane_sum(sums);
     for (; k < width; k++)
@@ -145,21 +153,27 @@ static void combine(const double *panel, int64_t columns, const int64_t *starts,
     for (int64_t j = 0; j < columns; j++, out += stride)
         for (int64_t i = 0; i < PANEL; i += STEP) {
             vector sums[VECTORS];
-            UNROLL for (int64_t v = 0; v < VECTORS; v++) sums[v] =
-                adds ? load(out + i + v * LANES) : splat(0);
-            for (int64_t k = starts[j]; k < starts[j + 1]; k++) {
-                UNROLL for (int64_t v = 0; v < VECTORS; v++) sums[v] +=
-                    values[k] * load(panel + places[k] + i + v * LANES);
+            UNROLL for (int64_t v = 0; v < VECTORS; v++) {
+                sums[v] = adds ? load(out + i + v * LANES) : splat(0);
             }
-            UNROLL for (int64_t v = 0; v < VECTORS; v++) store(out + i + v * LANES, sums[v]);
+            for (int64_t k = starts[j]; k < starts[j + 1]; k++) {
+                UNROLL for (int64_t v = 0; v < VECTORS; v++) {
+                    sums[v] += values[k] * load(panel + places[k] + i + v * LANES);
+                }
+            }
+            UNROLL for (int64_t v = 0; v < VECTORS; v++) {
+                store(out + i + v * LANES, sums[v]);
+            }
         }
 }
 
-#define SIMD_TABLE(name)                                                                           \
+#define SIMD_TABLE(text)                                                                           \
     {                                                                                              \
-        name, tile, apply, slopes, by_nu, expand, squared_distance, product, combine,              \
-            product_of_four, single_tile, small_cholesky, last_inverse_row, small_solve,           \
-            gathered_product                                                                       \
+        .name = (text), .tile = tile, .apply = apply, .slopes = slopes, .by_nu = by_nu,            \
+        .expand = expand, .squared_distance = squared_distance, .product = product,                \
+        .combine = combine, .product_of_four = product_of_four, .single_tile = single_tile,        \
+        .cholesky = small_cholesky, .last_inverse_row = last_inverse_row, .solve = small_solve,    \
+        .gathered_product = gathered_product                                                       \
     }
 
 #endif

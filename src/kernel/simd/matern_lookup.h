@@ -30,8 +30,9 @@ INLINE void load_coefficients(const double *const pieces[LANES], int first, vect
         out[k + 1] = _mm256_unpackhi_pd(even, odd);
     }
 #else
-    UNROLL for (int k = 0; k < 4; k++) out[k] =
-        (vector){pieces[0][first + k], pieces[1][first + k]};
+    UNROLL for (int k = 0; k < 4; k++) {
+        out[k] = (vector){pieces[0][first + k], pieces[1][first + k]};
+    }
 #endif
 }
 
@@ -49,8 +50,10 @@ static __attribute__((noinline, cold)) vector mend_near_zero(const struct matern
                                                              enum matern_part part, vector t,
                                                              vector_bits below, vector values) {
     for (int lane = 0; lane < LANES; lane++)
-        if (below[lane])
-            values[lane] = t[lane] > 0 ? matern_near_zero(table, part, t[lane]) : 0 * t[lane];
+        if (below[lane] && t[lane] > 0)
+            values[lane] = matern_near_zero(table, part, t[lane]);
+        else if (below[lane])
+            values[lane] = 0 * t[lane]; /* NaN stays NaN */
     return values;
 }
 
@@ -66,8 +69,9 @@ INLINE vector matern_lookup(const struct matern_table *table, enum matern_part p
     vector x = (vector)((bits << (64 - SHIFT) >> 12) | (vector_bits)splat(1)) - 1.5;
     vector_bits offsets = ((bits - first) >> SHIFT) * MATERN_TERMS;
     const double *pieces[LANES];
-    UNROLL for (int lane = 0; lane < LANES; lane++) pieces[lane] =
-        (const double *)table->pieces[part] + offsets[lane];
+    UNROLL for (int lane = 0; lane < LANES; lane++) {
+        pieces[lane] = (const double *)table->pieces[part] + offsets[lane];
+    }
     vector c[MATERN_TERMS];
     load_coefficients(pieces, 0, c);
     load_coefficients(pieces, 4, c + 4);

@@ -36,29 +36,32 @@ static struct integrals integrate(double nu, double a) {
     long double inverse = 0;
     long double excesses = 0;
     for (int side = -1; side <= 1; side += 2)
-        for (int k = side > 0;; k++) {
+        for (int k = side > 0 ? 1 : 0;; k++) {
             double y = peak + side * k * step;
             double power = exp(y);
             double own = nu * excess(y, power);
             double density = exp(depth - own - a / power);
             mass += density;
-            inverse += a > 0 ? density / power : 0;
+            if (a > 0)
+                inverse += density / power;
             excesses += density * own;
             if (!(density > negligible * mass || (a > 0 && density / power > negligible * inverse)))
                 break;
         }
-    return (struct integrals){depth, (double)(mass * step), (double)(inverse / mass),
-                              (double)(excesses / mass)};
+    return (struct integrals){.depth = depth,
+                              .mass = (double)(mass * step),
+                              .inverse = (double)(inverse / mass),
+                              .excess = (double)(excesses / mass)};
 }
 
 /* With a = 0 the mass is Gamma(nu) (e / nu)^nu, and the excess is nu (log nu - digamma(nu)). Below
  * 1 the left tail is long, so both come from nu + 1. */
 static struct integrals integrate_law(double nu) {
-    struct integrals law = integrate(nu < 1 ? nu + 1 : nu, 0);
-    if (nu < 1) {
-        law.mass *= (1 + 1 / nu) * exp(nu * log1p(1 / nu) - 1);
-        law.excess = 1 + nu * (law.excess / (nu + 1) - log1p(1 / nu));
-    }
+    if (nu >= 1)
+        return integrate(nu, 0);
+    struct integrals law = integrate(nu + 1, 0);
+    law.mass *= (1 + 1 / nu) * exp(nu * log1p(1 / nu) - 1);
+    law.excess = 1 + nu * (law.excess / (nu + 1) - log1p(1 / nu));
     return law;
 }
 
@@ -132,9 +135,15 @@ void matern_tabulate(double nu, struct matern_table *table) {
     if (table->nu == nu)
         return;
     table->nu = nu;
-    table->log_ratio =
-        nu < 1.9 ? lgamma(2 - nu) - (nu < 0.5 ? lgamma(1 + nu) : lgamma(nu) + log(nu)) : -INFINITY;
-    table->digammas = nu < 0.95 ? digamma(1 - nu) + digamma(1 + nu) : 0;
+    if (nu < 0.5)
+        table->log_ratio = lgamma(2 - nu) - lgamma(1 + nu);
+    else if (nu < 1.9)
+        table->log_ratio = lgamma(2 - nu) - (lgamma(nu) + log(nu));
+    else
+        table->log_ratio = -INFINITY;
+    table->digammas = 0;
+    if (nu < 0.95)
+        table->digammas = digamma(1 - nu) + digamma(1 + nu);
     struct octave octave;
     plan_octave(&octave);
     struct integrals law = integrate_law(nu);
@@ -163,12 +172,21 @@ double matern_near_zero(const struct matern_table *table, enum matern_part part,
     double q = unit * fmax(t, 1e-300);
     double e = 1 - nu;
     double logarithm = table->log_ratio - e * log(q);
-    double quotient = e == 0 ? 1 - 2 * euler - log(q) : expm1(logarithm) / e;
-    /* A tiny nu leaves little of f, and 1 - q quotient would lose it. */
-    double f = nu < 0.01 ? -expm1(table->log_ratio - log1p(-nu) + nu * log(q)) : 1 - q * quotient;
+    double quotient;
+    if (e == 0)
+        quotient = 1 - 2 * euler - log(q);
+    else
+        quotient = expm1(logarithm) / e;
+    double f = 1 - q * quotient;
+    if (nu < 0.01) /* so little of f is left that the difference loses it */
+        f = -expm1(table->log_ratio - log1p(-nu) + nu * log(q));
     if (part == MATERN_EXPONENT)
         return -log(f);
+    if (part == MATERN_RATE && nu < 0.5)
+        return unit * ((1 - nu * exp(logarithm)) / e) / f;
     if (part == MATERN_RATE)
-        return unit * (nu < 0.5 ? (1 - nu * exp(logarithm)) / e : exp(logarithm) - quotient) / f;
-    return nu < 0.95 ? -nu * q * quotient * (log(q) + 1 - table->digammas) / f : 0;
+        return unit * (exp(logarithm) - quotient) / f;
+    if (nu < 0.95)
+        return -nu * q * quotient * (log(q) + 1 - table->digammas) / f;
+    return 0;
 }

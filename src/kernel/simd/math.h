@@ -17,6 +17,10 @@ typedef uint64_t vector_bits __attribute__((vector_size(sizeof(double) * LANES))
     ((vector)(((vector_bits)(mask) & (vector_bits)(yes)) |                                         \
               (~(vector_bits)(mask) & (vector_bits)(no))))
 
+INLINE int64_t least_of(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
 INLINE vector splat(double value) {
     return value - (vector){0};
 }
@@ -37,14 +41,18 @@ INLINE vector absolute(vector value) {
 
 INLINE double lane_sum(vector value) {
     UNROLL for (int half = LANES / 2; half > 0; half /= 2) {
-        UNROLL for (int lane = 0; lane < half; lane++) value[lane] += value[lane + half];
+        UNROLL for (int lane = 0; lane < half; lane++) {
+            value[lane] += value[lane + half];
+        }
     }
     return value[0];
 }
 
 INLINE vector polynomial(vector x, const double *coefficients, int degree) {
     vector sum = splat(coefficients[degree]);
-    UNROLL for (int i = degree - 1; i >= 0; i--) sum = sum * x + coefficients[i];
+    UNROLL for (int i = degree - 1; i >= 0; i--) {
+        sum = sum * x + coefficients[i];
+    }
     return sum;
 }
 

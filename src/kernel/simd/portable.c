@@ -1,3 +1,4 @@
+/* The loops for any processor, in vectors of two doubles. */
 #include <math.h>
 
 #define LANES 2

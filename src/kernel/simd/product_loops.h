@@ -6,18 +6,23 @@
 
 enum { PREFETCH_BYTES = 4096, FOUR = 4 };
 
-INLINE vector load_entries(bool single, const void *values, int64_t at) {
-    return single ? (vector)VECTOR_WIDEN((const float *)values + at)
-                  : load((const double *)values + at);
+INLINE int64_t entry_size(bool single) {
+    return single ? sizeof(float) : sizeof(double);
 }
 
-/* Columns [first, first + step) of the tile. */
+INLINE vector load_entries(bool single, const void *values, int64_t at) {
+    if (single)
+        return (vector)VECTOR_WIDEN((const float *)values + at);
+    return load((const double *)values + at);
+}
+
+/* Columns [first, first + step) of the tile T. Forward is T times a vector, and backward T^T. */
 INLINE void product_strip(int64_t step, bool single, bool forward, bool backward, int64_t rows,
                           int64_t first, const void *values, const double *column_in,
                           double *row_out, const double *row_in, double *column_out) {
     vector factors[2 * ROW_VECTORS];
     vector sums[2 * ROW_VECTORS];
-    int64_t size = single ? sizeof(float) : sizeof(double);
+    int64_t size = entry_size(single);
     const char *ahead = (const char *)values + (first + step) * rows * size + PREFETCH_BYTES;
     UNROLL for (int64_t j = 0; j < step; j++) {
         factors[j] = splat(forward ? column_in[first + j] : 0);
@@ -27,8 +32,9 @@ INLINE void product_strip(int64_t step, bool single, bool forward, bool backward
         vector in = backward ? load(row_in + i) : splat(0);
         vector out = forward ? load(row_out + i) : splat(0);
         /* Stored tiles follow one another in memory, which is read in order ahead of the strips. */
-        UNROLL for (int64_t line = 0; line < step * LANES * size; line += 64)
+        UNROLL for (int64_t line = 0; line < step * LANES * size; line += 64) {
             __builtin_prefetch(ahead + i * step * size + line);
+        }
         UNROLL for (int64_t j = 0; j < step; j++) {
             int64_t at = i + (first + j) * rows;
             vector entries = load_entries(single, values, at);
@@ -38,8 +44,10 @@ INLINE void product_strip(int64_t step, bool single, bool forward, bool backward
         if (forward)
             store(row_out + i, out);
     }
-    UNROLL for (int64_t j = 0; j < step; j++) if (backward) column_out[first + j] +=
-        lane_sum(sums[j]);
+    UNROLL for (int64_t j = 0; j < step; j++) {
+        if (backward)
+            column_out[first + j] += lane_sum(sums[j]);
+    }
 }
 
 INLINE void product_as(bool single, bool forward, bool backward, int64_t rows, int64_t columns,
@@ -61,12 +69,18 @@ static void product(int64_t rows, int64_t columns, const void *values, bool sing
 #define PRODUCT_AS(single, forward, backward)                                                      \
     product_as(single, forward, backward, rows, columns, values, column_in, row_out, row_in,       \
                column_out)
-    if (row_out && column_out)
-        single ? PRODUCT_AS(true, true, true) : PRODUCT_AS(false, true, true);
+    if (row_out && column_out && single)
+        PRODUCT_AS(true, true, true);
+    else if (row_out && column_out)
+        PRODUCT_AS(false, true, true);
+    else if (row_out && single)
+        PRODUCT_AS(true, true, false);
     else if (row_out)
-        single ? PRODUCT_AS(true, true, false) : PRODUCT_AS(false, true, false);
+        PRODUCT_AS(false, true, false);
+    else if (column_out && single)
+        PRODUCT_AS(true, false, true);
     else if (column_out)
-        single ? PRODUCT_AS(true, false, true) : PRODUCT_AS(false, false, true);
+        PRODUCT_AS(false, false, true);
 }
 
 /* Fetches the next strip at an even pace through all the passes over this one, so that waiting for
@@ -87,15 +101,19 @@ INLINE void four_backward(int64_t step, bool single, int64_t rows, int64_t first
                           const void *values, struct read_ahead *ahead, const double *row_in,
                           double *column_out, int64_t stride) {
     vector sums[ROW_VECTORS * FOUR];
-    UNROLL for (int64_t s = 0; s < step * FOUR; s++) sums[s] = splat(0);
+    UNROLL for (int64_t s = 0; s < step * FOUR; s++) {
+        sums[s] = splat(0);
+    }
     for (int64_t i = 0; i < rows; i += LANES) {
         read_on(ahead);
-        UNROLL for (int64_t s = 0; s < step * FOUR; s++) sums[s] +=
-            load_entries(single, values, i + (first + s / FOUR) * rows) *
-            load(row_in + i + s % FOUR * TILE);
+        UNROLL for (int64_t s = 0; s < step * FOUR; s++) {
+            sums[s] += load_entries(single, values, i + (first + s / FOUR) * rows) *
+                       load(row_in + i + s % FOUR * TILE);
+        }
     }
-    UNROLL for (int64_t s = 0; s < step * FOUR; s++)
+    UNROLL for (int64_t s = 0; s < step * FOUR; s++) {
         column_out[first + s / FOUR + s % FOUR * stride] += lane_sum(sums[s]);
+    }
 }
 
 INLINE void four_forward(bool single, int64_t rows, int64_t first, int64_t end, const void *values,
@@ -103,16 +121,19 @@ INLINE void four_forward(bool single, int64_t rows, int64_t first, int64_t end, 
                          double *row_out) {
     for (int64_t i = 0; i < rows; i += ROW_VECTORS * LANES) {
         vector sums[ROW_VECTORS * FOUR];
-        UNROLL for (int64_t s = 0; s < ROW_VECTORS * FOUR; s++) sums[s] =
-            load(row_out + i + s / FOUR * LANES + s % FOUR * TILE);
+        UNROLL for (int64_t s = 0; s < ROW_VECTORS * FOUR; s++) {
+            sums[s] = load(row_out + i + s / FOUR * LANES + s % FOUR * TILE);
+        }
         for (int64_t j = first; j < end; j++) {
             read_on(ahead);
-            UNROLL for (int64_t s = 0; s < ROW_VECTORS * FOUR; s++) sums[s] +=
-                load_entries(single, values, i + s / FOUR * LANES + j * rows) *
-                column_in[j + s % FOUR * stride];
+            UNROLL for (int64_t s = 0; s < ROW_VECTORS * FOUR; s++) {
+                sums[s] += load_entries(single, values, i + s / FOUR * LANES + j * rows) *
+                           column_in[j + s % FOUR * stride];
+            }
         }
-        UNROLL for (int64_t s = 0; s < ROW_VECTORS * FOUR; s++)
+        UNROLL for (int64_t s = 0; s < ROW_VECTORS * FOUR; s++) {
             store(row_out + i + s / FOUR * LANES + s % FOUR * TILE, sums[s]);
+        }
     }
 }
 
@@ -120,10 +141,10 @@ INLINE void four_as(bool single, int64_t rows, int64_t columns, const void *valu
                     const struct tile_vectors *v) {
     enum { STRIP = 16 };
     int64_t stride = v->column_stride;
-    int64_t size = single ? sizeof(float) : sizeof(double);
+    int64_t size = entry_size(single);
     struct read_ahead ahead = {.pace = ROW_VECTORS * LANES * size / (2 * fours)};
     for (int64_t first = 0; first < columns; first += STRIP) {
-        int64_t end = first + STRIP < columns ? first + STRIP : columns;
+        int64_t end = least_of(first + STRIP, columns);
         ahead.at = (const char *)values + end * rows * size;
         for (int64_t k = 0; k < fours * FOUR; k += FOUR) {
             int64_t j = v->column_out ? first : end;

@@ -83,17 +83,17 @@ struct simd {
                     const double *column_in, double *row_out, const double *row_in,
                     double *column_out);
 
+    /* The same for a multiple of four vectors, and a tile no larger than TILE. */
+    void (*product_of_four)(int64_t rows, int64_t columns, const void *tile, bool single,
+                            int64_t fours, const struct tile_vectors *vectors);
+
     /* Column j of `out`, of PANEL rows, becomes or gains the sum of values[k] times the PANEL
      * values at panel + places[k], for k from starts[j] up to starts[j + 1]. */
     void (*combine)(const double *panel, int64_t columns, const int64_t *starts,
                     const int32_t *places, const double *values, bool adds, double *out,
                     int64_t stride);
 
-    /* The same for a multiple of four vectors, and a tile no larger than TILE. */
-    void (*product_of_four)(int64_t rows, int64_t columns, const void *tile, bool single,
-                            int64_t fours, const struct tile_vectors *vectors);
-
-    /* As `tile`, from coordinates that carry the scale, and for the shapes of kernel/single.c. */
+    /* As `tile`, from coordinates that carry the scale, and for the shapes of tiles/single.h. */
     void (*single_tile)(enum metric metric, const struct profile *profile, int64_t width,
                         int64_t rows, const float *a, int64_t columns, const float *b, float *out);
 

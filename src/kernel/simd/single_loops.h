@@ -18,7 +18,9 @@ INLINE floats single_decay(floats t, float amplitude) {
     floats shifted = shifter - t * log2_e;
     floats r = (shifter - shifted) - t * log2_e;
     floats sum = amplitude * powers_of_two[5] - (floats){0};
-    UNROLL for (int i = 4; i >= 0; i--) sum = sum * r + amplitude * powers_of_two[i];
+    UNROLL for (int i = 4; i >= 0; i--) {
+        sum = sum * r + amplitude * powers_of_two[i];
+    }
     return (floats)((floats_bits)sum + ((floats_bits)shifted << 23));
 }
 
@@ -30,7 +32,9 @@ INLINE floats single_value(enum shape shape, floats t, float amplitude) {
     floats value = single_decay(r, amplitude);
     if (shape == SHAPE_MATERN_1)
         return value;
-    return value + value * (shape == SHAPE_MATERN_3 ? r : r + r * r * (1.0F / 3));
+    if (shape == SHAPE_MATERN_3)
+        return value + value * r;
+    return value + value * (r + r * r * (1.0F / 3));
 }
 
 INLINE void single_tile_as(enum metric metric, enum shape shape, float amplitude, int64_t width,
@@ -41,14 +45,18 @@ INLINE void single_tile_as(enum metric metric, enum shape shape, float amplitude
         for (int64_t i = 0; i < rows; i += FLOAT_VECTORS * FLOAT_LANES) {
             const float *x = a + i / PANEL * PANEL * width + i % PANEL;
             floats sums[FLOAT_COLUMNS * FLOAT_VECTORS];
-            UNROLL for (int s = 0; s < FLOAT_COLUMNS * FLOAT_VECTORS; s++) sums[s] = (floats){0};
+            UNROLL for (int s = 0; s < FLOAT_COLUMNS * FLOAT_VECTORS; s++) {
+                sums[s] = (floats){0};
+            }
             for (int64_t k = 0; k < width; k++) {
                 UNROLL for (int s = 0; s < FLOAT_COLUMNS * FLOAT_VECTORS; s++) {
                     floats gap;
                     memcpy(&gap, x + k * PANEL + s % FLOAT_VECTORS * FLOAT_LANES, sizeof gap);
                     gap -= z[k * PANEL + s / FLOAT_VECTORS];
-                    sums[s] += metric == METRIC_SQUARED ? gap * gap
-                                                        : (floats)((floats_bits)gap & 0x7fffffffU);
+                    if (metric == METRIC_SQUARED)
+                        sums[s] += gap * gap;
+                    else
+                        sums[s] += (floats)((floats_bits)gap & 0x7fffffffU); /* |gap| */
                 }
             }
             UNROLL for (int s = 0; s < FLOAT_COLUMNS * FLOAT_VECTORS; s++) {
