@@ -15,8 +15,8 @@ static const double dominant_share = 0.8;
 
 /* The types of the numbers that the data choose where they are left out. */
 static bool is_chosen_type(enum option_type type) {
-    return type == OPTION_TUNABLE || type == OPTION_TUNABLE_POSITIVE || type == OPTION_LAMBDAS ||
-           type == OPTION_POSITIVE_LAMBDAS;
+    return type == OPTION_TUNABLE || type == OPTION_TUNABLE_POSITIVE || type == OPTION_BOUNDABLE ||
+           type == OPTION_LAMBDAS || type == OPTION_POSITIVE_LAMBDAS;
 }
 
 /* Lists the options that the user wrote, and that would otherwise be chosen from the data. */

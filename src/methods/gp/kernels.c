@@ -20,9 +20,9 @@ static void visit(struct value_walk *walk, struct parameter *parameter) {
 }
 
 static void visit_numbers(struct value_walk *walk, struct node *node) {
-    if (node->kind == NODE_NUMBER)
+    if (node->kind == NODE_NUMBER) {
         visit(walk, &node->number);
-    if (node->left) {
+    } else if (node->kind != NODE_TERM) {
         visit_numbers(walk, node->left);
         visit_numbers(walk, node->right);
     }

@@ -14,7 +14,7 @@
 /* With m of n rows missing, an evaluation takes 6 n m^2 flops, and a dense one n^3. */
 static const double MOST_MISSING = 0.3;
 
-struct decomposition {
+struct union_decomposition {
     struct dataset sample;
     struct observations observations; /* of the rows that the searches see */
     struct eigenbasis whole;          /* of those that any target has */
@@ -87,7 +87,7 @@ static struct estimate estimate(const struct forecast *f, const struct gp_proble
     return all;
 }
 
-static bool observe_searched_rows(const struct gp_evaluator *e, struct decomposition *d) {
+static bool observe_searched_rows(const struct gp_evaluator *e, struct union_decomposition *d) {
     struct pool *pool = &e->f->fit->pool;
     int64_t searched = gp_searched_rows(e->problem);
     if (searched == e->problem->rows) {
@@ -99,7 +99,7 @@ static bool observe_searched_rows(const struct gp_evaluator *e, struct decomposi
            observations_separate(pool, &d->observations);
 }
 
-static bool decompose(const struct gp_fit *f, struct decomposition *d) {
+static bool decompose(const struct gp_fit *f, struct union_decomposition *d) {
     const struct dataset *rows = d->observations.rows;
     double *noise = NEW(&f->fit->pool, rows->layout.count, double);
     if (!agree(f->fit->ctx))
@@ -120,7 +120,7 @@ static bool decompose(const struct gp_fit *f, struct decomposition *d) {
 
 static bool create_state(struct gp_evaluator *e) {
     struct fit *fit = e->f->fit;
-    struct decomposition *d = NEW(&fit->pool, 1, struct decomposition);
+    struct union_decomposition *d = NEW(&fit->pool, 1, struct union_decomposition);
     if (!agree(fit->ctx))
         return false;
     d->pool.ctx = fit->ctx;
@@ -131,7 +131,7 @@ static bool create_state(struct gp_evaluator *e) {
 static bool begin(struct gp_evaluator *e) {
     if (!e->state && !create_state(e))
         return false;
-    struct decomposition *d = e->state;
+    struct union_decomposition *d = e->state;
     const struct target_group *group = &d->observations.groups[e->target];
     int64_t rows = d->whole.layout->count;
     pool_release(&d->pool);
@@ -144,7 +144,7 @@ static bool begin(struct gp_evaluator *e) {
 }
 
 static void release(void *state) {
-    struct decomposition *d = state;
+    struct union_decomposition *d = state;
     pool_release(&d->pool);
     process_release(&d->whole.process);
     dataset_release(&d->sample);
@@ -152,7 +152,7 @@ static void release(void *state) {
 
 static bool evaluate(const struct gp_evaluator *e, const struct likelihood_problem *problem,
                      struct likelihood *likelihood) {
-    const struct decomposition *d = e->state;
+    const struct union_decomposition *d = e->state;
     const double *amplitude = gp_whole_amplitude(&e->f->settings, &e->f->fit->model->kernel);
     return eigenbasis_likelihood(&d->own, d->values, amplitude, problem, likelihood);
 }
