@@ -6,21 +6,16 @@
 #include "core/route.h"
 #include "io/source.h"
 
-/* On their way out: the enum's names, and the members `values` and `entries`. */
-enum points_kind { POINTS_DENSE, POINTS_SPARSE, POINTS_INDEX };
-typedef enum points_kind point_kind;
-#define DENSE_POINTS POINTS_DENSE
+typedef const struct point_kind *point_kind;
+#define DENSE_POINTS (&dense_points)
+#define kind_row(kind) (kind)
 
 struct points {
     point_kind kind;
     int64_t count;
     int64_t width;      /* the features, and then the codes */
     int64_t code_count; /* see data/lookup/lookup.h */
-    union {
-        void *records;
-        double *values;
-        struct sparse_entry *entries;
-    };
+    void *records;
     int64_t *starts; /* of ragged records: row i is the items [starts[i], starts[i + 1]) */
 };
 
@@ -60,11 +55,7 @@ struct point_kind {
     double (*constant)(const struct points *points, int64_t row); /* NULL if it is always 1 */
 };
 
-extern const struct point_kind *const point_kinds[];
-
-static inline const struct point_kind *kind_row(point_kind kind) {
-    return point_kinds[kind];
-}
+extern const struct point_kind dense_points;
 
 /* Reading one point. Nothing here is collective. */
 

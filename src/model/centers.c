@@ -2,7 +2,7 @@
  * their bytes in 64-bit words. Sparse ones are compressed rows, in SciPy's three arrays. */
 #include "model/centers.h"
 
-#include "kernel/cross.h"
+#include "linalg/finite.h"
 
 #include <math.h>
 

@@ -23,10 +23,11 @@ struct saving {
 };
 
 static bool check(const struct saving *saving, bool written) {
-    return written || fail(saving->m->ctx, MERCER_ERROR_RESOURCE,
-                           "cannot write the model to %s: %s; free some space, or choose another "
-                           "place",
-                           saving->path, strerror(errno ? errno : EIO));
+    return written ||
+           fail_because(saving->m->ctx, MERCER_REASON_FILE,
+                        "cannot write the model to %s: %s; free some space, or choose another "
+                        "place",
+                        saving->path, strerror(errno ? errno : EIO));
 }
 
 static char *metadata_text(const struct saving *saving, struct pool *pool) {

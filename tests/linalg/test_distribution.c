@@ -2,7 +2,7 @@
 #include "core/collective.h"
 #include "core/random.h"
 #include "core/route.h"
-#include "data/points.h"
+#include "data/kinds/kinds.h"
 #include "linalg/factor/cholesky.h"
 #include "support/matrices.h"
 #include "support/support.h"
@@ -50,7 +50,7 @@ static void points_are_shared_to_the_bit(void **state) {
         starts[i + 1] = next;
     }
     struct points owned = points_of_doubles(layout.count, 1, values);
-    struct points owned_sparse = {.kind = POINTS_SPARSE,
+    struct points owned_sparse = {.kind = kind_named("sparse"),
                                   .count = layout.count,
                                   .width = 1,
                                   .records = entries,

@@ -50,8 +50,8 @@ static bool read_header(struct pool *pool, const json_t *json, int64_t most,
 static bool read_files(struct pool *scratch, const json_t *json, struct schema *schema) {
     context *ctx = scratch->ctx;
     const char *name = json_string_value(json_object_get(json, "points"));
-    point_kind kind = DENSE_POINTS;
-    if (!name || !kind_find(name, &kind))
+    point_kind kind = name ? kind_named(name) : NULL;
+    if (!kind)
         return damaged(ctx, "points");
     int64_t most = (int64_t)json_array_size(json_object_get(json, "means"));
     if (kind_row(kind)->matrix_rows)

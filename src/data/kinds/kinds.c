@@ -10,24 +10,22 @@ point_kind kind_for_input(const struct point_input *input) {
     int64_t k = point_kind_count - 1;
     while (!point_kinds[k]->claims(input))
         k--;
-    return (point_kind)k;
+    return point_kinds[k];
 }
 
 /* No place in a dense point for an unseen index is exact under every metric. With a precomputed
  * matrix, a new row is its row of K(test, train). */
 point_kind kind_for_new_rows(point_kind trained, bool unseen_indices) {
     if (unseen_indices)
-        return POINTS_SPARSE;
+        return &sparse_points;
     if (kind_row(trained)->matrix_rows)
         return DENSE_POINTS;
     return trained;
 }
 
-bool kind_find(const char *name, point_kind *kind) {
+point_kind kind_named(const char *name) {
     for (int64_t k = 0; k < point_kind_count; k++)
-        if (strcmp(name, point_kinds[k]->name) == 0) {
-            *kind = (point_kind)k;
-            return true;
-        }
-    return false;
+        if (strcmp(name, point_kinds[k]->name) == 0)
+            return point_kinds[k];
+    return NULL;
 }

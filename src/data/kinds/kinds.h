@@ -13,6 +13,7 @@
 #define DECLARE_KIND(name) extern const struct point_kind name;
 POINT_KINDS(DECLARE_KIND)
 
+extern const struct point_kind *const point_kinds[];
 extern const int64_t point_kind_count;
 
 /* What is known of DATA when its kind is chosen. It is the same on every rank. */
@@ -29,8 +30,8 @@ point_kind kind_for_input(const struct point_input *input);
  * have an index that training never saw. */
 point_kind kind_for_new_rows(point_kind trained, bool unseen_indices);
 
-/* By its name in a model file. False if there is none. */
-bool kind_find(const char *name, point_kind *kind);
+/* By its name in a model file. NULL if there is none. */
+point_kind kind_named(const char *name);
 
 /* `encode` for a kind whose records are doubles. */
 void encode_doubles(struct points *points, int64_t row, const struct point_cells *cells);

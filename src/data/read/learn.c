@@ -6,7 +6,7 @@
 #include <float.h>
 #include <math.h>
 
-struct learner {
+struct column_learner {
     struct pool pool;
     struct schema *schema;
     struct input *input;
@@ -14,7 +14,7 @@ struct learner {
     int64_t total;
 };
 
-static bool refuse_column(const struct learner *learner, const struct field *field,
+static bool refuse_column(const struct column_learner *learner, const struct field *field,
                           const char *problem) {
     const struct schema_columns *columns = learner->schema->columns;
     return fail(learner->pool.ctx, MERCER_ERROR_INPUT, "%s: %s %s", learner->input->header.file,
@@ -23,7 +23,7 @@ static bool refuse_column(const struct learner *learner, const struct field *fie
 
 static const char *const no_value = "has no value in any row to fit; leave it out with --drop";
 
-static bool collect_levels(struct learner *learner, const struct field *field) {
+static bool collect_levels(struct column_learner *learner, const struct field *field) {
     json_t *seen = json_object(); /* a hash set that keeps the order of appearance */
     struct cursor cursor = {.input = learner->input};
     bool ok = seen != NULL;
@@ -44,7 +44,7 @@ static bool collect_levels(struct learner *learner, const struct field *field) {
     return ok;
 }
 
-static bool count_shares(struct learner *learner, const struct field *field) {
+static bool count_shares(struct column_learner *learner, const struct field *field) {
     const struct levels *levels = &field->column->levels;
     double *shares = NEW(&learner->schema->pool, levels->count, double);
     field->column->shares = shares;
@@ -113,7 +113,7 @@ static const char *class_count_problem(struct pool *pool, int64_t classes, int64
 }
 
 /* Collective. Whoever hands over a table in memory has said what its labels are. */
-static bool check_labels(struct learner *learner, const struct field *field) {
+static bool check_labels(struct column_learner *learner, const struct field *field) {
     struct pool *pool = &learner->pool;
     const struct column *column = field->column;
     bool is_class = column->role == ROLE_TARGET;
@@ -131,7 +131,7 @@ static bool check_labels(struct learner *learner, const struct field *field) {
     return agree(pool->ctx);
 }
 
-static bool learn_levels(struct learner *learner, const struct field *field) {
+static bool learn_levels(struct column_learner *learner, const struct field *field) {
     struct column *column = field->column;
     if (!collect_levels(learner, field) || !check_labels(learner, field))
         return false;
@@ -159,7 +159,7 @@ static bool learn_levels(struct learner *learner, const struct field *field) {
                          "two groups");
 }
 
-static bool find_spreads(const struct learner *learner, const struct moments *moments,
+static bool find_spreads(const struct column_learner *learner, const struct moments *moments,
                          bool standardizes) {
     moments_sum_squares(moments);
     for (int64_t i = 0; i < learner->input->header.count; i++) {
@@ -186,7 +186,7 @@ static bool wants_spreads(const struct input *input) {
     return false;
 }
 
-static bool learn_numbers(const options *opts, struct learner *learner) {
+static bool learn_numbers(const options *opts, struct column_learner *learner) {
     struct input *input = learner->input;
     struct moments moments;
     if (!moments_find(&learner->pool, input, learner->fit, learner->total, &moments))
@@ -216,11 +216,11 @@ static bool learn_numbers(const options *opts, struct learner *learner) {
 
 bool learn_columns(const options *opts, struct schema *schema, struct input *input, const bool *fit,
                    int64_t total) {
-    struct learner learner = {.pool = {.ctx = schema->pool.ctx},
-                              .schema = schema,
-                              .input = input,
-                              .fit = fit,
-                              .total = total};
+    struct column_learner learner = {.pool = {.ctx = schema->pool.ctx},
+                                     .schema = schema,
+                                     .input = input,
+                                     .fit = fit,
+                                     .total = total};
     if (input->header.count == 0)
         return true;
     bool ok = true;
