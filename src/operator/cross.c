@@ -11,7 +11,7 @@
 struct preparation {
     struct preparation *next;
     point_kind partner, packed_for;
-    struct split split;
+    struct kernel_split split;
     void *sides[MOST_FORMS];
 };
 
@@ -28,7 +28,7 @@ struct prepared_points {
 struct cross {
     context *ctx;
     struct prepared_points *a, *b;
-    struct split split;
+    struct kernel_split split;
     struct operands operands[MOST_FORMS];
 };
 
@@ -183,7 +183,8 @@ static struct cross *create(struct pool *pool, struct prepared_points *a, struct
     /* First, as it needs the room of the packed points for a moment. */
     const struct form *form = sole_form(cross);
     if (precision == SINGLE && form->prepare_single) {
-        cross->operands[0].single = form->prepare_single(pool, a->kernel, &a->points, &b->points);
+        const struct kernel *kernel = cross->split.shares[0].kernel;
+        cross->operands[0].single = form->prepare_single(pool, kernel, &a->points, &b->points);
         if (!cross->operands[0].single)
             return NULL;
     }

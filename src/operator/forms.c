@@ -7,18 +7,18 @@ const struct form *const form_table[] = {FORMS(LIST_FORM)};
 
 _Static_assert(COUNT_OF(form_table) <= MOST_FORMS, "a split has room for a share of every form");
 
-struct split split_none(const struct kernel *kernel) {
-    return (struct split){.count = 1, .shares = {{.form = &tile_form, .kernel = kernel}}};
+struct kernel_split split_none(const struct kernel *kernel) {
+    return (struct kernel_split){.count = 1, .shares = {{.form = &tile_form, .kernel = kernel}}};
 }
 
 bool split_kernel(struct pool *pool, const struct form *const *forms, const struct kernel *kernel,
-                  const struct matrix_shape *shape, struct split *split) {
+                  const struct matrix_shape *shape, struct kernel_split *split) {
     int64_t all = 0;
     struct summand *unserved = kernel_summands(pool, kernel, &all);
     struct summand *served = NEW(pool, all, struct summand);
     if (!unserved || !served)
         return false;
-    *split = (struct split){0};
+    *split = (struct kernel_split){0};
     for (int64_t left = all; left > 0; forms++) {
         const struct form *form = *forms;
         int64_t count = 0;
@@ -32,18 +32,21 @@ bool split_kernel(struct pool *pool, const struct form *const *forms, const stru
         if (count == 0)
             continue;
         left -= count;
-        const struct kernel *part = kernel;
-        if (count < all)
-            part = kernel_of_summands(pool, kernel, count, served);
+        const struct kernel *part = kernel_of_summands(pool, kernel, count, served);
         if (!part)
             return false;
+        /* The kernel itself keeps its parameters' addresses, but a view has terms to spare. */
+        if (count == all && part->term_count == kernel->term_count)
+            part = kernel;
         split->shares[split->count++] = (struct share){.form = form, .kernel = part};
     }
     return true;
 }
 
-bool split_pays(const struct split *split, const struct kernel *kernel,
+bool split_pays(const struct kernel_split *split, const struct kernel *kernel,
                 const struct matrix_shape *shape) {
+    if (split->shares[0].form == &tile_form)
+        return false;
     double cost = 0;
     for (int64_t s = 0; s < split->count; s++)
         cost += split->shares[s].form->cost(split->shares[s].kernel, shape).product;

@@ -62,7 +62,7 @@ extern const struct form *const form_table[];
 enum { MOST_FORMS = 4 };
 
 /* A kernel as a sum, in the order of the table. */
-struct split {
+struct kernel_split {
     int64_t count;
     struct share {
         const struct form *form;
@@ -71,12 +71,12 @@ struct split {
 };
 
 /* None of these is collective. The first puts everything on tiles. */
-struct split split_none(const struct kernel *kernel);
+struct kernel_split split_none(const struct kernel *kernel);
 bool split_kernel(struct pool *pool, const struct form *const *forms, const struct kernel *kernel,
-                  const struct matrix_shape *shape, struct split *split);
+                  const struct matrix_shape *shape, struct kernel_split *split);
 
 /* Is a product quicker so than on tiles of the whole kernel? */
-bool split_pays(const struct split *split, const struct kernel *kernel,
+bool split_pays(const struct kernel_split *split, const struct kernel *kernel,
                 const struct matrix_shape *shape);
 
 /* gram_create(), gram_traits() and prepare_points(), with any table that ends in the tiles. */

@@ -10,16 +10,16 @@ static struct matrix_shape square_shape(point_kind kind, int64_t n) {
 }
 
 /* After a failure, everything is on tiles. */
-static struct split choose_split(struct pool *pool, const struct form *const *forms,
+static struct kernel_split choose_split(struct pool *pool, const struct form *const *forms,
                                  const struct kernel *kernel, const struct matrix_shape *shape) {
-    struct split split;
+    struct kernel_split split;
     if (forms[0] != &tile_form && split_kernel(pool, forms, kernel, shape, &split) &&
         split_pays(&split, kernel, shape))
         return split;
     return split_none(kernel);
 }
 
-static struct operator_traits traits_of(const struct split *split, const struct kernel *kernel,
+static struct operator_traits traits_of(const struct kernel_split *split, const struct kernel *kernel,
                                         const struct matrix_shape *shape) {
     point_kind kind = shape->row_kind;
     struct operator_traits traits = {.order = shape->rows,
@@ -49,7 +49,7 @@ struct operator_traits gram_traits_from(const struct form *const *forms,
                                         const struct kernel *kernel, point_kind kind, int64_t n) {
     struct pool pool = {.ctx = kernel->pool.ctx};
     struct matrix_shape shape = square_shape(kind, n);
-    struct split split = choose_split(&pool, forms, kernel, &shape);
+    struct kernel_split split = choose_split(&pool, forms, kernel, &shape);
     struct operator_traits traits = traits_of(&split, kernel, &shape);
     pool_release(&pool);
     return traits;
@@ -60,7 +60,7 @@ struct operator_traits gram_traits(const struct kernel *kernel, point_kind kind,
 }
 
 static struct linear_operator *add_shares(const struct linear_operator *frame,
-                                          const struct split *split) {
+                                          const struct kernel_split *split) {
     struct linear_operator *summands[MOST_FORMS] = {0};
     for (int64_t s = 0; s < split->count; s++) {
         struct linear_operator part = *frame;
@@ -76,6 +76,7 @@ static struct linear_operator *add_shares(const struct linear_operator *frame,
         op = operator_sum(frame, split->count, summands);
     if (!op)
         return NULL;
+    op->kernel = frame->kernel;
     op->fallback = square_on_demand(frame);
     return op->fallback ? op : NULL;
 }
@@ -91,7 +92,7 @@ struct linear_operator *gram_create_from(const struct form *const *forms, const 
     struct pool pool = {.ctx = grid->ctx};
     struct gram *gram = NEW(&pool, 1, struct gram);
     struct matrix_shape shape = square_shape(points->kind, layout->total);
-    struct split split = choose_split(&pool, forms, kernel, &shape);
+    struct kernel_split split = choose_split(&pool, forms, kernel, &shape);
     if (!agree(grid->ctx)) {
         pool_release(&pool);
         return NULL;

@@ -186,6 +186,17 @@ static void check_cross(struct scene *s, const struct form *const *table, const 
     expect(s, "normal product", n, normal.out, plain_product(s, k, 1, middle), ROUNDING);
 }
 
+/* The last summand alone, of a kernel that has other terms. */
+static void check_view(struct scene *s) {
+    struct kernel view = kernel_view(&s->kernel, s->kernel.root->right);
+    struct subject t = {.op = gram_create_from(cheap_table, &s->grid, &view, &s->layout, &s->own),
+                        .a = plain_mixture(s, &(struct mixture){.linear = 1})};
+    assert_succeeds(s->ctx, t.op);
+    check_apply(s, t);
+    check_sums(s, t);
+    gram_release(&t.op);
+}
+
 static void check_mixtures(struct scene *s) {
     static const struct mixture mixtures[] = {
         {"0.5*linear + linear", 0, 1.5, 0},
@@ -203,6 +214,7 @@ static void check_mixtures(struct scene *s) {
         check_cross(s, cheap_table, k);
         check_cross(s, dear_table, k);
     }
+    check_view(s);
 }
 
 static void forms_match_their_matrices(void **state) {
