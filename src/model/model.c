@@ -25,6 +25,7 @@ model *model_create(context *ctx, const struct model_kind *kind) {
                  .ctx = ctx,
                  .kind = kind,
                  .name = "the model",
+                 .centers = points_of_doubles(0, 0, NULL),
                  .settings = json_object()};
     return m;
 }
