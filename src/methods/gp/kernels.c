@@ -20,12 +20,12 @@ static void visit(struct value_walk *walk, struct parameter *parameter) {
 }
 
 static void visit_numbers(struct value_walk *walk, struct node *node) {
-    if (node->kind == NODE_NUMBER) {
+    if (!node)
+        return;
+    if (node->kind == NODE_NUMBER)
         visit(walk, &node->number);
-    } else if (node->kind != NODE_TERM) {
-        visit_numbers(walk, node->left);
-        visit_numbers(walk, node->right);
-    }
+    visit_numbers(walk, node->left);
+    visit_numbers(walk, node->right);
 }
 
 static int64_t visit_values(const struct kernel *kernel, struct value_walk walk) {

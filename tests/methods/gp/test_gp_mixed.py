@@ -487,3 +487,28 @@ def test_a_sample_that_the_trend_fits_exactly_is_refused(mercer):
     options = ("--trend", "1-9", "--optimize", "--tune-rows")
     assert "a larger --tune-rows" in mercer("gp", "d.npy", *options, 8, status=4).error
     mercer("gp", "d.npy", *options, 30)
+
+
+def test_a_model_without_room_for_its_spectra_gives_deviations_by_factors(mercer):
+    mercer.skip_if_sanitized()
+    rng = np.random.default_rng(11)
+    x, new = rng.normal(size=(1600, 2)), rng.normal(size=(5, 2))
+    mercer.write("d.npy", np.c_[x, np.sin(x) * [1, 3] + 0.3 * rng.normal(size=x.shape)])
+    mercer.write("new.npy", new)
+    fit = ("gp", "d.npy", "--kernel", "rbf(l=0.7)", "--target", "3,4", "--mean", "zero")
+    report = mercer(*fit, "--separate", "--model", "m.h5", "--report", "r.json").report
+    assert report["solver"] == "dense"
+    run = mercer("predict", "m.h5", "new.npy", "--memory", "102M", "--threads", 1)
+    among, cross = rbf(x, x), rbf(x, new)
+    for t, components in enumerate(report["variance_components"]):
+        scale, noise = column(components, "variance")
+        solved = np.linalg.solve(among + noise / scale * np.eye(len(x)), cross)
+        assert_allclose(run.table[:, 2 + t] ** 2, scale * (1 - (cross * solved).sum(0)), rtol=1e-6)
+
+
+def test_a_useless_fit_names_the_written_noise(mercer):
+    rng = np.random.default_rng(12)
+    x = rng.uniform(-3, 3, size=(200, 1))
+    mercer.write("d.npy", np.c_[x, np.sin(5 * x)])
+    run = mercer("gp", "d.npy", "--kernel", "1*rbf(l=900)", "--noise", 6, "--holdout", 0.3)
+    assert "leave out --kernel and --noise" in run.stderr
