@@ -27,10 +27,6 @@ enum {
 /* In characters, and entries. */
 enum { LONGEST_TITLE = 70, LONGEST_LABEL = 56, LONGEST_ENTRY = 32, MOST_ENTRIES = 3 * LEGEND_ROWS };
 
-static int tick_y(struct box box, const struct tick *tick) {
-    return box.top + (int)lround((1 - tick->share) * box.height);
-}
-
 static void draw_upright_label(FILE *out, struct box box, int x, const char *label) {
     svg_text(out, -(box.top + box.height / 2), x, "text-anchor='middle' transform='rotate(-90)'",
              label, LONGEST_LABEL);
@@ -58,7 +54,9 @@ static int longest_tick(const struct scale *scale) {
 /* The room that names take under the x axis if they must stand upright; else 0. */
 static int upright_room(const struct canvas *canvas) {
     int length = canvas->x.longest_label * CHARACTER;
-    return canvas->x.axis.names && length * canvas->x.tick_count > canvas->frame.width ? length : 0;
+    if (canvas->x.axis.names && length * canvas->x.tick_count > canvas->frame.width)
+        return length;
+    return 0;
 }
 
 static void draw_axes(const struct canvas *canvas) {
@@ -67,7 +65,7 @@ static void draw_axes(const struct canvas *canvas) {
     int bottom = frame.top + frame.height, upright = upright_room(canvas);
     for (int i = 0; i < canvas->x.tick_count; i++) {
         const struct tick *tick = &canvas->x.ticks[i];
-        int x = frame.left + (int)lround(tick->share * frame.width);
+        int x = box_x(frame, tick->share);
         draw_rule(out, x, bottom, 'v', TICK, canvas->has_table ? 0 : -frame.height);
         if (upright)
             svg_text(out, -(bottom + 2 * TICK), x + FONT / 3,
@@ -79,10 +77,10 @@ static void draw_axes(const struct canvas *canvas) {
     }
     for (int i = 0; i < canvas->y.tick_count; i++) {
         const struct tick *tick = &canvas->y.ticks[i];
-        draw_rule(out, frame.left, tick_y(frame, tick), 'h', -TICK,
-                  canvas->has_table ? 0 : frame.width);
-        svg_text(out, frame.left - 2 * TICK, tick_y(frame, tick) + FONT / 3,
-                 "class='y' text-anchor='end'", tick_text(tick), longest_tick(&canvas->y));
+        int y = box_y(frame, tick->share);
+        draw_rule(out, frame.left, y, 'h', -TICK, canvas->has_table ? 0 : frame.width);
+        svg_text(out, frame.left - 2 * TICK, y + FONT / 3, "class='y' text-anchor='end'",
+                 tick_text(tick), longest_tick(&canvas->y));
     }
     svg_text(out, frame.left + frame.width / 2, bottom + upright + BOTTOM_MARGIN - 150,
              "text-anchor='middle'", canvas->chart->x.label, LONGEST_LABEL);
@@ -92,7 +90,9 @@ static void draw_axes(const struct canvas *canvas) {
 /* With its ticks and label; 0 where there is no bar. */
 static int colour_bar_width(const struct canvas *canvas) {
     const struct chart *chart = canvas->chart;
-    for (int64_t i = 0; i < chart->layer_count && chart->category_count == 0; i++)
+    if (chart->category_count > 0)
+        return 0;
+    for (int64_t i = 0; i < chart->layer_count; i++)
         if (chart->layers[i].values)
             return BAR_WIDTH + 2 * TICK + canvas->value.longest_label * CHARACTER + 2 * GAP;
     return 0;
@@ -104,7 +104,8 @@ static int bar_height(const struct canvas *canvas) {
 
 static void draw_colour_bar(const struct canvas *canvas, int left, int number) {
     FILE *out = canvas->out;
-    struct box bar = {left, canvas->frame.top, BAR_WIDTH, bar_height(canvas)};
+    struct box bar = {
+        .left = left, .top = canvas->frame.top, .width = BAR_WIDTH, .height = bar_height(canvas)};
     fprintf(out, "<linearGradient id='ramp%d' x1='0' y1='1' x2='0' y2='0'>", number);
     for (int percent = 0; percent <= 100; percent += 5)
         fprintf(out, "<stop offset='%d%%' stop-color='#%06x'/>", percent,
@@ -115,9 +116,10 @@ static void draw_colour_bar(const struct canvas *canvas, int left, int number) {
     draw_outline(out, bar);
     for (int i = 0; i < canvas->value.tick_count; i++) {
         const struct tick *tick = &canvas->value.ticks[i];
-        draw_rule(out, left + BAR_WIDTH, tick_y(bar, tick), 'h', TICK, 0);
-        svg_text(out, left + BAR_WIDTH + 2 * TICK, tick_y(bar, tick) + FONT / 3, "class='value'",
-                 tick->label.text, LONGEST_LABEL);
+        int y = box_y(bar, tick->share);
+        draw_rule(out, left + BAR_WIDTH, y, 'h', TICK, 0);
+        svg_text(out, left + BAR_WIDTH + 2 * TICK, y + FONT / 3, "class='value'", tick->label.text,
+                 LONGEST_LABEL);
     }
     draw_upright_label(out, bar, left + colour_bar_width(canvas) - GAP, canvas->chart->value.label);
 }
@@ -183,7 +185,7 @@ struct panel {
 /* The usual frame shrinks along one side to give the aspect. */
 static void shape_frame(struct canvas *canvas) {
     struct box *frame = &canvas->frame;
-    *frame = (struct box){0, TOP_MARGIN, FRAME_WIDTH, FRAME_HEIGHT};
+    *frame = (struct box){.top = TOP_MARGIN, .width = FRAME_WIDTH, .height = FRAME_HEIGHT};
     double shape =
         canvas->chart->aspect * (canvas->y.high - canvas->y.low) / (canvas->x.high - canvas->x.low);
     if (shape > 0.05 && shape < 20) {
@@ -211,8 +213,9 @@ static void lay_out(struct panel *panel) {
         max64(panel->legend_left + ceil_div(legend->count, LEGEND_ROWS) * legend->column_width,
               panel->bar_left + canvas->x.longest_label * CHARACTER / 2);
     panel->width = 10 * (int)ceil_div(max64(right, panel->title_middle + half_title), 10);
-    int64_t beside = max64(min64(legend->count, LEGEND_ROWS) * LEGEND_LINE,
-                           colour_bar_width(canvas) ? bar_height(canvas) : 0);
+    int64_t beside = min64(legend->count, LEGEND_ROWS) * LEGEND_LINE;
+    if (colour_bar_width(canvas) > 0)
+        beside = max64(beside, bar_height(canvas));
     int64_t below = max64(frame.height + upright_room(canvas), beside);
     panel->height = 10 * (int)ceil_div(TOP_MARGIN + below + BOTTOM_MARGIN, 10);
 }
@@ -256,10 +259,12 @@ bool chart_write_panels(context *ctx, const struct chart *charts, int count, con
     struct pool pool = {.ctx = ctx};
     struct atomic_file file = {0};
     struct panel *panels = NEW(&pool, count, struct panel);
-    for (int k = 0; panels && k < count; k++)
+    if (!panels)
+        return false;
+    for (int k = 0; k < count; k++)
         panels[k].canvas = (struct canvas){.ctx = ctx, .chart = &charts[k]};
-    bool ok = panels && atomic_file_open(ctx, path, &file) &&
-              draw_figure(panels, count, file.stream) && atomic_file_commit(&file);
+    bool ok = atomic_file_open(ctx, path, &file) && draw_figure(panels, count, file.stream) &&
+              atomic_file_commit(&file);
     atomic_file_discard(&file);
     pool_release(&pool);
     return ok;

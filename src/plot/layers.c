@@ -10,7 +10,9 @@ enum { SMALLEST_FONT = 60, LARGEST_FONT = 160 };
 static const uint32_t opaque = 0xff000000;
 
 static double x_at(const struct layer *layer, int64_t i) {
-    return layer->x ? layer->x[i * max64(layer->x_stride, 1)] : (double)(i + 1);
+    if (!layer->x)
+        return (double)(i + 1);
+    return layer->x[i * max64(layer->x_stride, 1)];
 }
 
 static double y_at(const struct layer *layer, const double *y, int64_t i) {
@@ -80,15 +82,17 @@ void canvas_fit_scales(struct canvas *canvas) {
 }
 
 uint32_t canvas_colour(const struct canvas *canvas, double share) {
-    return canvas->has_table ? blend_colours(0xdeebf7, 0x08306b, share) : ramp_colour(share);
+    if (canvas->has_table)
+        return blend_colours(0xdeebf7, 0x08306b, share);
+    return ramp_colour(share);
 }
 
 static int place_x(const struct canvas *canvas, double x) {
-    return canvas->frame.left + (int)lround(scale_share(&canvas->x, x) * canvas->frame.width);
+    return box_x(canvas->frame, scale_share(&canvas->x, x));
 }
 
 static int place_y(const struct canvas *canvas, double y) {
-    return canvas->frame.top + (int)lround((1 - scale_share(&canvas->y, y)) * canvas->frame.height);
+    return box_y(canvas->frame, scale_share(&canvas->y, y));
 }
 
 /* Opens a path's data, in the style of a line, a band or bars. */
@@ -124,15 +128,19 @@ static void trace(const struct canvas *canvas, const struct layer *layer, const 
 static void draw_path(const struct canvas *canvas, const struct layer *layer) {
     begin_path(canvas->out, layer);
     for (int64_t start = 0, end = 0; start < layer->count; start = end + 1) {
-        for (end = start; end < layer->count && is_visible(canvas, layer, end);)
+        end = start;
+        while (end < layer->count && is_visible(canvas, layer, end))
             end++;
         if (end == start)
             continue;
         fputc('M', canvas->out);
         trace(canvas, layer, layer->y, start, end - 1);
-        if (layer->kind == LAYER_BAND)
+        if (layer->kind == LAYER_BAND) {
             trace(canvas, layer, layer->y_upper, end - 1, start);
-        fputs(layer->kind == LAYER_BAND ? "Z" : "h0", canvas->out); /* h0 shows a lone point */
+            fputs("Z", canvas->out);
+        } else {
+            fputs("h0", canvas->out); /* shows a lone point */
+        }
     }
     fputs("'/>\n", canvas->out);
 }
@@ -157,7 +165,9 @@ static void draw_marker(const struct canvas *canvas, const struct layer *layer) 
 
 /* The category that a value stands for, or COLOUR_GREY. */
 static int64_t category_of(const struct chart *chart, double value) {
-    return value >= 0 && value < (double)chart->category_count ? (int64_t)value : COLOUR_GREY;
+    if (value >= 0 && value < (double)chart->category_count)
+        return (int64_t)value;
+    return COLOUR_GREY;
 }
 
 /* Each round of the palette has its own shape. */
@@ -172,12 +182,16 @@ static void draw_point(FILE *out, int x, int y, int64_t index, uint32_t colour) 
     fprintf(out, " fill='#%06x'/>\n", (unsigned)colour);
 }
 
+static bool is_on_ramp(const struct canvas *canvas, double value) {
+    return canvas->chart->category_count == 0 && scale_accepts(&canvas->value, value);
+}
+
 static void draw_valued_point(const struct canvas *canvas, int x, int y, double value) {
     int64_t category = category_of(canvas->chart, value);
-    bool on_ramp = canvas->chart->category_count == 0 && scale_accepts(&canvas->value, value);
-    draw_point(canvas->out, x, y, category,
-               on_ramp ? ramp_colour(scale_share(&canvas->value, value))
-                       : palette_colour(category));
+    uint32_t colour = palette_colour(category);
+    if (is_on_ramp(canvas, value))
+        colour = ramp_colour(scale_share(&canvas->value, value));
+    draw_point(canvas->out, x, y, category, colour);
 }
 
 /* A point that would hide another is left out, which bounds the file's size. */
@@ -188,9 +202,11 @@ static bool draw_points(const struct canvas *canvas, const struct layer *layer) 
     bool *taken = NEW(&pool, cells, bool);
     if (!taken)
         return false;
-    fprintf(canvas->out, "<g stroke='%s' stroke-width='%d' fill-opacity='%s'>\n",
-            canvas->has_raster ? "#222" : "#fff", layer->count > 2000 && !layer->fine ? 0 : 5,
-            layer->count > 2000 ? "0.6" : "0.9");
+    bool crowded = layer->count > 2000;
+    const char *outline = canvas->has_raster ? "#222" : "#fff";
+    int outline_width = crowded && !layer->fine ? 0 : 5;
+    fprintf(canvas->out, "<g stroke='%s' stroke-width='%d' fill-opacity='%s'>\n", outline,
+            outline_width, crowded ? "0.6" : "0.9");
     for (int64_t i = 0; i < layer->count; i++) {
         if (!is_visible(canvas, layer, i))
             continue;
@@ -217,7 +233,7 @@ static uint32_t cell_pixel(const struct canvas *canvas, double value) {
     int64_t category = category_of(canvas->chart, value);
     if (category != COLOUR_GREY)
         return opaque | blend_colours(palette_colour(category), WHITE, 0.7);
-    if (canvas->chart->category_count == 0 && scale_accepts(&canvas->value, value))
+    if (is_on_ramp(canvas, value))
         return opaque | ramp_colour(scale_share(&canvas->value, value));
     return 0;
 }
@@ -256,8 +272,11 @@ static bool draw_raster(const struct canvas *canvas, const struct layer *layer) 
         !has_place(canvas, layer->x_range[1], layer->y_range[1]))
         return true;
     int left = place_x(canvas, layer->x_range[0]), top = place_y(canvas, layer->y_range[1]);
-    struct box box = {left, top, (int)max64(place_x(canvas, layer->x_range[1]) - left, 10),
-                      (int)max64(place_y(canvas, layer->y_range[0]) - top, 10)};
+    int right = place_x(canvas, layer->x_range[1]), bottom = place_y(canvas, layer->y_range[0]);
+    struct box box = {.left = left,
+                      .top = top,
+                      .width = (int)max64(right - left, 10),
+                      .height = (int)max64(bottom - top, 10)};
     if (layer->tallies) {
         draw_table(canvas, layer, box);
         return true;
@@ -296,8 +315,10 @@ void canvas_draw_sample(const struct canvas *canvas, const struct layer *layer, 
         return;
     }
     begin_path(canvas->out, layer);
-    fprintf(canvas->out, "M%d,%d%s'/>\n", x - 90, y,
-            layer->kind == LAYER_BAND   ? "v-55h180v110h-180z"
-            : layer->kind == LAYER_BARS ? "m90-70v140"
-                                        : "h180");
+    const char *shape = "h180";
+    if (layer->kind == LAYER_BAND)
+        shape = "v-55h180v110h-180z";
+    else if (layer->kind == LAYER_BARS)
+        shape = "m90-70v140";
+    fprintf(canvas->out, "M%d,%d%s'/>\n", x - 90, y, shape);
 }

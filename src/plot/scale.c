@@ -10,8 +10,10 @@
 
 struct scale scale_start(struct axis axis) {
     struct scale scale = {.axis = axis, .low = INFINITY, .high = -INFINITY};
-    scale_include(&scale, axis.zero ? 0 : NAN);
-    scale_include(&scale, axis.one ? 1 : NAN);
+    if (axis.zero)
+        scale_include(&scale, 0);
+    if (axis.one)
+        scale_include(&scale, 1);
     return scale;
 }
 
@@ -23,7 +25,9 @@ bool scale_accepts(const struct scale *scale, double value) {
 static const double largest = DBL_MAX / 8;
 
 static double coordinate(const struct scale *scale, double value) {
-    return scale->axis.log ? log10(value) : fmax(fmin(value, largest), -largest);
+    if (scale->axis.log)
+        return log10(value);
+    return fmax(fmin(value, largest), -largest);
 }
 
 void scale_include(struct scale *scale, double value) {
@@ -50,17 +54,30 @@ static void add_tick(struct scale *scale, int64_t digits, int exponent) {
     if (share < -1e-9 || share > 1 + 1e-9)
         return;
     bool long_power = scale->axis.log && digits < 10 && (exponent > 4 || exponent < -3);
-    struct tick tick = {share, long_power ? text : show_number(value), NULL};
+    struct tick tick = {.share = share, .label = text};
+    if (!long_power)
+        tick.label = show_number(value);
     scale->ticks[scale->tick_count++] = tick;
     scale->longest_label = (int)max64(scale->longest_label, (int64_t)strlen(tick.label.text));
+}
+
+/* The least of 1, 2, 5 and 10 that reaches `size`. */
+static int64_t round_step(double size) {
+    if (size <= 1)
+        return 1;
+    if (size <= 2)
+        return 2;
+    if (size <= 5)
+        return 5;
+    return 10;
 }
 
 /* At most about `most` multiples of 1, 2 or 5 times a power of ten. */
 static void add_even_ticks(struct scale *scale, double low, double high, int most) {
     double least_step = fmax((high - low) / most, scale->axis.whole ? 1 : 1e-300);
     int exponent = (int)floor(log10(least_step));
-    double unit = pow(10, exponent), size = least_step / unit;
-    int64_t step = size <= 1 ? 1 : size <= 2 ? 2 : size <= 5 ? 5 : 10;
+    double unit = pow(10, exponent);
+    int64_t step = round_step(least_step / unit);
     int64_t first = (int64_t)floor(low / unit / (double)step);
     for (int64_t i = first; i <= first + most + 1; i++)
         add_tick(scale, i * step, exponent);
@@ -84,7 +101,7 @@ static void add_named_ticks(struct scale *scale) {
     for (int64_t i = 0; i < scale->axis.name_count; i += step) {
         const char *name = scale->axis.names[i];
         scale->ticks[scale->tick_count++] =
-            (struct tick){scale_share(scale, (double)i + 1), .name = name};
+            (struct tick){.share = scale_share(scale, (double)i + 1), .name = name};
         scale->longest_label =
             (int)max64(scale->longest_label, svg_text_length(name, LONGEST_NAME));
     }
@@ -102,16 +119,26 @@ static void add_ticks(struct scale *scale, int most) {
         add_even_ticks(scale, pow(10, scale->low), pow(10, scale->high), most);
 }
 
+/* What to add at each end. An axis whose values are all alike needs some length too. */
+static double padding(const struct scale *scale, double margin) {
+    double span = scale->high - scale->low;
+    double size = fmax(fabs(scale->low), fabs(scale->high));
+    double least_size = scale->axis.log ? 1 : 1e-280;
+    if (span > 1e-12 * fmax(size, least_size))
+        return margin * span;
+    if (scale->axis.log || size < least_size)
+        return 1;
+    if (scale->axis.whole)
+        return fmax(0.1 * size, 1);
+    return 0.1 * size;
+}
+
 void scale_finish(struct scale *scale, double margin) {
     if (scale->low > scale->high) {
         scale->low = 0;
         scale->high = 1;
     }
-    double span = scale->high - scale->low;
-    double size = fmax(fabs(scale->low), fabs(scale->high));
-    double extra = margin * span;
-    if (span <= 1e-12 * fmax(size, scale->axis.log ? 1 : 1e-280))
-        extra = scale->axis.log || size < 1e-280 ? 1 : fmax(0.1 * size, scale->axis.whole ? 1 : 0);
+    double extra = padding(scale, margin);
     scale->low -= extra;
     scale->high += extra;
     add_ticks(scale, 9);
@@ -140,7 +167,10 @@ uint32_t palette_colour(int64_t index) {
     if (index < 0)
         return 0x555555;
     int64_t round = index / PALETTE_SIZE % 3;
-    return blend_colours(colours[index % PALETTE_SIZE], round == 1 ? 0 : WHITE, round ? 0.4 : 0);
+    uint32_t colour = colours[index % PALETTE_SIZE];
+    if (round == 0)
+        return colour;
+    return blend_colours(colour, round == 1 ? BLACK : WHITE, 0.4);
 }
 
 /* Viridis, by van der Walt and Smith. */

@@ -40,6 +40,6 @@ double scale_share(const struct scale *scale, double value);
 uint32_t palette_colour(int64_t index);
 uint32_t ramp_colour(double share);
 uint32_t blend_colours(uint32_t from, uint32_t to, double share);
-enum { PALETTE_SIZE = 7, WHITE = 0xffffff };
+enum { PALETTE_SIZE = 7, BLACK = 0, WHITE = 0xffffff };
 
 #endif

@@ -3,26 +3,42 @@
 #include "core/memory/pool.h"
 #include "core/text/encoding.h"
 
+#include <math.h>
 #include <string.h>
 #include <zlib.h>
+
+int box_x(struct box box, double share) {
+    return box.left + (int)lround(share * box.width);
+}
+
+int box_y(struct box box, double share) {
+    return box.top + (int)lround((1 - share) * box.height);
+}
 
 /* The bytes of the UTF-8 character at `text`, or 0 if it is malformed or XML forbids it. */
 static int character_size(const char *text) {
     bool forbidden = (unsigned char)*text < ' ' || strncmp(text, "\xEF\xBF\xBE", 3) == 0 ||
                      strncmp(text, "\xEF\xBF\xBF", 3) == 0;
-    return forbidden ? 0 : (int)utf8_length(text, strnlen(text, 4));
+    if (forbidden)
+        return 0;
+    return (int)utf8_length(text, strnlen(text, 4));
 }
 
 int svg_text_length(const char *text, int most) {
+    if (!text)
+        return 0;
     int length = 0;
-    for (; text && *text && length < most; length++)
+    while (*text && length < most) {
         text += max64(character_size(text), 1);
+        length++;
+    }
     return length;
 }
 
 void svg_escape(FILE *out, const char *text, int most) {
     int length = svg_text_length(text, most + 1);
-    for (int shown = length > most ? most - 1 : length; shown > 0; shown--) {
+    int shown = length > most ? most - 1 : length;
+    for (int i = 0; i < shown; i++) {
         int size = character_size(text);
         if (size == 0)
             fputs(strchr("\t\n\r", *text) ? " " : "&#xfffd;", out);
@@ -47,11 +63,14 @@ void svg_text(FILE *out, int x, int y, const char *attributes, const char *text,
 static void write_base64(FILE *out, const unsigned char *bytes, int64_t count) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     for (int64_t start = 0; start < count; start += 3) {
+        unsigned present = (unsigned)min64(3, count - start);
         uint32_t group = 0;
-        for (int64_t i = start; i < start + 3; i++)
-            group = group << 8U | (i < count ? bytes[i] : 0U);
-        for (unsigned i = 0; i < 4; i++)
-            fputc(start + i <= count ? digits[(group >> (18 - 6 * i)) & 63U] : '=', out);
+        for (unsigned i = 0; i < present; i++)
+            group |= (uint32_t)bytes[start + i] << (16 - 8 * i);
+        for (unsigned i = 0; i <= present; i++)
+            fputc(digits[(group >> (18 - 6 * i)) & 63U], out);
+        for (unsigned i = present; i < 3; i++)
+            fputc('=', out);
     }
 }
 
@@ -98,7 +117,9 @@ bool svg_image(context *ctx, FILE *out, struct box box, const uint32_t *pixels, 
     unsigned char *lines = NEW(&pool, bytes, unsigned char);
     unsigned char *png =
         NEW(&pool, (int64_t)compressBound((uLong)bytes) + PNG_OVERHEAD, unsigned char);
-    int64_t size = lines && png ? encode_png(png, lines, pixels, rows, columns) : 0;
+    int64_t size = 0;
+    if (lines && png)
+        size = encode_png(png, lines, pixels, rows, columns);
     if (size > 0) {
         fprintf(out,
                 "<image x='%d' y='%d' width='%d' height='%d' preserveAspectRatio='none' "

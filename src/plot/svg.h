@@ -10,6 +10,10 @@ struct box {
     int left, top, width, height;
 };
 
+/* The place at a share of the box's width from its left, or of its height from its bottom. */
+int box_x(struct box box, double share);
+int box_y(struct box box, double share);
+
 /* Any bytes as XML text, cut to `most` characters with an ellipsis. */
 void svg_escape(FILE *out, const char *text, int most);
 

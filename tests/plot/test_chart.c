@@ -1,3 +1,4 @@
+/* Charts: their scales, and the SVG that is written. */
 #include "support/support.h"
 
 #include "core/memory/pool.h"
