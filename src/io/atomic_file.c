@@ -16,7 +16,9 @@ enum { MOST_LINKS = 40 };
 /* Unlike realpath(), also follows a link to a file that is yet to be made. */
 static char *follow_links(const char *path) {
     char *current = strdup(path);
-    for (int depth = 0; current && depth < MOST_LINKS; depth++) {
+    if (!current)
+        return NULL;
+    for (int depth = 0; depth < MOST_LINKS; depth++) {
         char link[PATH_MAX];
         ssize_t length = readlink(current, link, sizeof link - 1);
         if (length <= 0)
@@ -24,14 +26,16 @@ static char *follow_links(const char *path) {
         link[length] = '\0';
         char *next = NULL;
         int kept = link[0] == '/' ? 0 : directory_length(current);
-        if (asprintf(&next, "%.*s%s", kept, current, link) < 0)
-            next = NULL;
+        bool joined = asprintf(&next, "%.*s%s", kept, current, link) >= 0;
         free(current);
+        if (!joined) {
+            errno = ENOMEM;
+            return NULL;
+        }
         current = next;
     }
-    int error = current ? ELOOP : ENOMEM;
     free(current);
-    errno = error;
+    errno = ELOOP;
     return NULL;
 }
 
@@ -50,7 +54,9 @@ static bool is_written_directly(const char *path) {
 /* The lock must outlast the stream, until the file has its name. */
 static int create_temporary(struct atomic_file *file, mode_t mode) {
     file->lock = temporary_create(file->target, mode, &file->temporary);
-    return file->lock < 0 ? -1 : fcntl(file->lock, F_DUPFD_CLOEXEC, 0);
+    if (file->lock < 0)
+        return -1;
+    return fcntl(file->lock, F_DUPFD_CLOEXEC, 0);
 }
 
 static void release_temporary(struct atomic_file *file) {
@@ -69,8 +75,11 @@ static int open_replacement(struct atomic_file *file) {
     if (!file->target)
         return -1;
     struct stat old;
-    if (stat(file->target, &old) != 0)
-        return errno == ENOENT && file->target[0] ? create_temporary(file, 0666) : -1;
+    if (stat(file->target, &old) != 0) {
+        if (errno != ENOENT || !file->target[0])
+            return -1;
+        return create_temporary(file, 0666);
+    }
     if (S_ISDIR(old.st_mode)) {
         errno = EISDIR;
         return -1;
@@ -95,8 +104,11 @@ bool atomic_file_open(context *ctx, const char *path, struct atomic_file *file) 
         file->stream = stdout;
         return true;
     }
-    int descriptor = is_written_directly(path) ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC)
-                                               : open_replacement(file);
+    int descriptor;
+    if (is_written_directly(path))
+        descriptor = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    else
+        descriptor = open_replacement(file);
     if (descriptor >= 0)
         file->stream = fdopen(descriptor, "w");
     if (file->stream)
@@ -121,8 +133,10 @@ bool atomic_file_check(context *ctx, const char *path) {
 
 /* Makes the new name survive a crash, where the file system allows. */
 static void sync_directory(const char *path) {
-    char *directory = strndup(path, (size_t)directory_length(path));
-    int descriptor = directory ? open(directory[0] ? directory : ".", O_RDONLY | O_CLOEXEC) : -1;
+    char *directory = directory_of(path);
+    if (!directory)
+        return;
+    int descriptor = open(directory, O_RDONLY | O_CLOEXEC);
     if (descriptor >= 0) {
         fsync(descriptor);
         close(descriptor);
@@ -131,15 +145,17 @@ static void sync_directory(const char *path) {
 }
 
 bool atomic_file_commit(struct atomic_file *file) {
-    /* If an earlier write failed and the flush has nothing left to do, errno is still that one's.
+    /* After an earlier write failed, the flush may have nothing to do, and errno is that write's.
      */
-    bool ok = fflush(file->stream) == 0 && !ferror(file->stream) &&
-              (!file->temporary || fsync(fileno(file->stream)) == 0 || errno == EINVAL);
+    bool ok = fflush(file->stream) == 0 && !ferror(file->stream);
+    if (ok && file->temporary)
+        ok = fsync(fileno(file->stream)) == 0 || errno == EINVAL;
     if (ok && file->stream != stdout) {
         ok = fclose(file->stream) == 0;
         file->stream = NULL;
     }
-    ok = ok && (!file->temporary || rename(file->temporary, file->target) == 0);
+    if (ok && file->temporary)
+        ok = rename(file->temporary, file->target) == 0;
     if (!ok) {
         fail_to_write(file->ctx, file->path, errno);
     } else if (file->temporary) {
@@ -162,13 +178,13 @@ void atomic_file_discard(struct atomic_file *file) {
     *file = (struct atomic_file){0};
 }
 
-static bool same_inode(const struct stat *a, const struct stat *b) {
+bool same_inode(const struct stat *a, const struct stat *b) {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
 static bool stat_directory(const char *path, struct stat *status) {
-    char *directory = strndup(path, (size_t)directory_length(path));
-    bool ok = directory && stat(directory[0] ? directory : ".", status) == 0;
+    char *directory = directory_of(path);
+    bool ok = directory && stat(directory, status) == 0;
     free(directory);
     return ok;
 }

@@ -6,6 +6,7 @@
 #include "io/file_error.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 
 struct atomic_file {
     context *ctx;
@@ -29,6 +30,8 @@ bool atomic_file_commit(struct atomic_file *file);
 
 /* Closes and removes the temporary. Harmless on a zeroed or committed file. */
 void atomic_file_discard(struct atomic_file *file);
+
+bool same_inode(const struct stat *a, const struct stat *b);
 
 /* Do two paths name one regular file, existing or yet to be made? */
 bool same_file(const char *a, const char *b);

@@ -30,6 +30,10 @@ bool buffer_append(struct buffer *buffer, const void *bytes, size_t count) {
     return room != NULL;
 }
 
+bool buffer_append_text(struct buffer *buffer, const char *text) {
+    return buffer_append(buffer, text, strlen(text) + 1);
+}
+
 void buffer_release(struct buffer *buffer) {
     free(buffer->data);
     *buffer = (struct buffer){.ctx = buffer->ctx};

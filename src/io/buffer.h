@@ -15,7 +15,9 @@ bool buffer_grow(struct buffer *buffer, size_t more);
 /* Space for `more` bytes past the end, which may move the data. NULL fails the context. */
 static inline void *buffer_room(struct buffer *buffer, size_t more) {
     bool fits = buffer->data && more <= buffer->capacity - buffer->size;
-    return fits || buffer_grow(buffer, more) ? buffer->data + buffer->size : NULL;
+    if (!fits && !buffer_grow(buffer, more))
+        return NULL;
+    return buffer->data + buffer->size;
 }
 
 /* The same, but counts them as used. */
@@ -27,6 +29,9 @@ static inline void *buffer_extend(struct buffer *buffer, size_t more) {
 }
 
 bool buffer_append(struct buffer *buffer, const void *bytes, size_t count);
+
+/* Appends the text with its NUL. */
+bool buffer_append_text(struct buffer *buffer, const char *text);
 
 /* Leaves it empty and usable. */
 void buffer_release(struct buffer *buffer);

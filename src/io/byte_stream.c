@@ -102,8 +102,12 @@ static bool find_member(struct byte_stream *stream, const char *name) {
         inflateReset(z);
         return true;
     }
-    stream->place = stream->place == AT_START ? IN_PLAIN_FILE : IN_PADDING;
-    for (; stream->place == IN_PADDING && z->avail_in > 0; z->avail_in--, z->next_in++)
+    if (stream->place == AT_START) {
+        stream->place = IN_PLAIN_FILE;
+        return true;
+    }
+    stream->place = IN_PADDING;
+    for (; z->avail_in > 0; z->avail_in--, z->next_in++)
         if (*z->next_in != 0)
             return fail(stream->ctx, MERCER_ERROR_INPUT,
                         "%s goes on after its gzip data, from byte %lld: plain rows were appended, "
@@ -122,9 +126,10 @@ bool byte_stream_read(struct byte_stream *stream, const char *name, char *out, s
            (stream->place == IN_MEMBER || z->avail_in > 0 || !stream->drained)) {
         if (stream->place == IN_PLAIN_FILE)
             ok = copy_plain(stream, name);
+        else if (stream->place == IN_MEMBER)
+            ok = look_ahead(stream, name) && unpack(stream, name);
         else
-            ok = look_ahead(stream, name) &&
-                 (stream->place == IN_MEMBER ? unpack : find_member)(stream, name);
+            ok = look_ahead(stream, name) && find_member(stream, name);
     }
     *count = size - z->avail_out;
     stream->given += (int64_t)*count;

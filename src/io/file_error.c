@@ -11,9 +11,11 @@ bool fail_to_write(context *ctx, const char *path, int error) {
         cure = "its reader stopped before the end";
     else if (error == ENOENT)
         cure = "create its directory first";
-    return fail_because(ctx, MERCER_REASON_FILE, "cannot write %s: %s; %s",
-                        strcmp(path, "-") == 0 ? "standard output" : path,
-                        strerror(error ? error : EIO), cure);
+    if (error == 0)
+        error = EIO;
+    const char *name = strcmp(path, "-") == 0 ? "standard output" : path;
+    return fail_because(ctx, MERCER_REASON_FILE, "cannot write %s: %s; %s", name, strerror(error),
+                        cure);
 }
 
 bool fail_to_read(context *ctx, const char *path, int error) {

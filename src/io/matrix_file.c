@@ -20,7 +20,8 @@ static bool open_grm(struct matrix_file *file, const char *path) {
                     path, (long long)bytes);
     file->size = file->array.rows = file->array.columns = n;
     file->array.triangle = true;
-    file->array.type = (struct element_type){'f', 4, host_is_big_endian()};
+    file->array.type =
+        (struct element_type){.kind = 'f', .size = 4, .swapped = host_is_big_endian()};
     file->roundoff = 0x1p-24;
     return true;
 }
@@ -35,6 +36,15 @@ static bool open_array(struct matrix_file *file, const char *path, enum format f
     return matrix_check_square(file, path, file->array.columns, false, false);
 }
 
+static bool open_entries(struct matrix_file *file, const char *path, enum format format,
+                         const struct source_settings *settings) {
+    if (format == FORMAT_TEXT || format == FORMAT_GRM_LIST)
+        return matrix_read_text(file, path, format == FORMAT_GRM_LIST, settings);
+    if (format == FORMAT_GRM)
+        return open_grm(file, path);
+    return open_array(file, path, format);
+}
+
 static struct matrix_file *create_empty(context *ctx) {
     struct pool pool = {.ctx = ctx};
     struct matrix_file *file = NEW(&pool, 1, struct matrix_file);
@@ -47,7 +57,7 @@ static struct matrix_file *create_empty(context *ctx) {
                                  .labels = {.ctx = ctx},
                                  .array = {.descriptor = -1},
                                  .held = {.ctx = ctx},
-                                 .step = 1};
+                                 .column_stride = 1};
     return file;
 }
 
@@ -57,8 +67,8 @@ struct matrix_file *matrix_file_borrow(context *ctx, int64_t size, const double 
     if (file) {
         file->size = size;
         file->values = values;
-        file->stride = row_stride;
-        file->step = column_stride;
+        file->row_stride = row_stride;
+        file->column_stride = column_stride;
     }
     return file;
 }
@@ -66,14 +76,13 @@ struct matrix_file *matrix_file_borrow(context *ctx, int64_t size, const double 
 struct matrix_file *matrix_file_open(context *ctx, const char *path,
                                      const struct source_settings *settings) {
     struct matrix_file *file = create_empty(ctx);
-    enum format format = ctx->rank == 0 ? format_detect(path, settings) : FORMAT_TEXT;
+    enum format format = FORMAT_TEXT;
+    if (ctx->rank == 0)
+        format = format_detect(path, settings);
     broadcast(ctx, &format, sizeof format, 0);
-    bool ok = agree(ctx) && file;
-    if (ok && (format == FORMAT_TEXT || format == FORMAT_GRM_LIST))
-        ok = matrix_read_text(file, path, format == FORMAT_GRM_LIST, settings);
-    else if (ok)
-        ok = format == FORMAT_GRM ? open_grm(file, path) : open_array(file, path, format);
-    ok = ok && (file->ids || matrix_read_ids(file, path, settings));
+    bool ok = agree(ctx) && file && open_entries(file, path, format, settings);
+    if (ok && !file->ids)
+        ok = matrix_read_ids(file, path, settings);
     if (agree(ctx) && ok)
         return file;
     matrix_file_close(file);

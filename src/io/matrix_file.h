@@ -29,9 +29,8 @@ const char *const *matrix_file_full_ids(const struct matrix_file *file);
 /* The .id file that gave the ids, or NULL. */
 const char *matrix_file_id_path(const struct matrix_file *file);
 
-/* Only LIBSVM's precomputed form has labels. Rank 0 can take them once, as a table; NULL on
- * failure.
- */
+/* Only LIBSVM's precomputed form has labels. Rank 0 can take them once, as a table. Taking them
+ * gives NULL on failure. */
 bool matrix_file_has_labels(const struct matrix_file *file);
 struct source *matrix_file_take_labels(struct matrix_file *file, const char *name);
 

@@ -19,7 +19,8 @@ static bool ends_in_one_of(const char *path, const char *extensions) {
         snprintf(extension, sizeof extension, "%.*s", length, extensions);
         if (has_suffix(path, extension))
             return true;
-        extensions += length + (extensions[length] == ' ');
+        extensions += length;
+        extensions += strspn(extensions, " ");
     }
     return false;
 }
@@ -30,9 +31,13 @@ static bool promises_another(const char *path, const char *written) {
 
 static bool check_table(context *ctx, const char *option, const char *path) {
     bool zipped = has_suffix(path, ".gz");
+    int length = (int)strlen(path);
+    if (zipped)
+        length -= (int)strlen(".gz");
     char name[FILENAME_MAX];
-    snprintf(name, sizeof name, "%.*s", (int)strlen(path) - (zipped ? 3 : 0), path);
-    return !promises_another(name, zipped ? ".csv .tsv" : ".csv .tsv .npy") ||
+    snprintf(name, sizeof name, "%.*s", length, path);
+    const char *written = zipped ? ".csv .tsv" : ".csv .tsv .npy";
+    return !promises_another(name, written) ||
            fail(ctx, MERCER_ERROR_USAGE,
                 "--%s %s names a format that is not written; end the name in .csv, .tsv, .csv.gz, "
                 ".tsv.gz or .npy",

@@ -46,7 +46,8 @@ void *reader_from_text(struct text_input *input, size_t size,
 
 bool reader_add_values(struct reader *reader, const enum cell_use *uses, const double *values) {
     const struct source *source = &reader->source;
-    int64_t row = ++reader->position, count = 0;
+    reader->position++;
+    int64_t row = reader->position, count = 0;
     double *numbers = buffer_room(&reader->numbers, (size_t)source->columns * sizeof *numbers);
     if (!numbers)
         return false;
@@ -62,12 +63,17 @@ bool reader_add_values(struct reader *reader, const enum cell_use *uses, const d
         if (uses[j] & CELL_TEXT) {
             char text[DECIMAL_SIZE + 1];
             *decimal_write(values[j], text) = '\0';
-            if (!buffer_append(&reader->texts, text, strlen(text) + 1))
+            if (!buffer_append_text(&reader->texts, text))
                 return false;
         }
     }
     reader->numbers.size += (size_t)count * sizeof *numbers;
     return buffer_append(&reader->lines, &row, sizeof row);
+}
+
+bool reader_mark_entries(struct reader *reader) {
+    int64_t count = (int64_t)(reader->entries.size / sizeof(struct sparse_entry));
+    return buffer_append(&reader->entry_starts, &count, sizeof count);
 }
 
 static bool point_at_texts(struct reader *reader) {
@@ -111,7 +117,9 @@ double source_fraction(const struct source *source) {
     const struct reader *reader = (const struct reader *)source;
     if (source->access == ACCESS_SEQUENTIAL)
         return text_input_fraction(&reader->text);
-    return source->rows > 0 ? (double)reader->position / (double)source->rows : 1;
+    if (source->rows <= 0)
+        return 1;
+    return (double)reader->position / (double)source->rows;
 }
 
 void source_close(struct source *source) {
@@ -132,7 +140,7 @@ void source_close(struct source *source) {
 }
 
 struct excerpt show_text(const char *text, size_t length) {
-    struct excerpt shown = {""};
+    struct excerpt shown = {.text = ""};
     if (escape_text(text, length, false, shown.text, EXCERPT_LENGTH + 1) < length)
         memcpy(shown.text + strlen(shown.text), "...", 4);
     for (char *tab = strchr(shown.text, '\t'); tab; tab = strchr(tab, '\t'))
@@ -143,7 +151,10 @@ struct excerpt show_text(const char *text, size_t length) {
 struct excerpt show_column(const struct source *source, int64_t column) {
     const char *name = source->names ? source->names[column] : "";
     struct excerpt shown;
-    snprintf(shown.text, sizeof shown.text, "column %lld%s%.70s%s", (long long)column + 1,
-             name[0] ? " (" : "", show_text(name, strlen(name)).text, name[0] ? ")" : "");
+    if (name[0])
+        snprintf(shown.text, sizeof shown.text, "column %lld (%.70s)", (long long)column + 1,
+                 show_text(name, strlen(name)).text);
+    else
+        snprintf(shown.text, sizeof shown.text, "column %lld", (long long)column + 1);
     return shown;
 }

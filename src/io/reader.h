@@ -50,8 +50,10 @@ void *reader_from_text(struct text_input *input, size_t size, const struct sourc
 /* Appends the row at `position`, given a value for every column, and steps past it. */
 bool reader_add_values(struct reader *reader, const enum cell_use *uses, const double *values);
 
-/* The ascending places, among the last block's numbers, of those written as dates, true or false.
- */
+/* Marks where the next sparse row's entries start, which is where those of the last row end. */
+bool reader_mark_entries(struct reader *reader);
+
+/* Which of the last block's numbers were written as dates, true or false, in ascending order. */
 static inline const int64_t *source_worded_numbers(const struct source *source, int64_t *count) {
     const struct buffer *worded = &((const struct reader *)source)->worded;
     *count = (int64_t)(worded->size / sizeof(int64_t));

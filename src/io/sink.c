@@ -33,8 +33,11 @@ static bool flush(struct sink *sink) {
     sink->pending.size = 0;
     if (size == 0)
         return true;
-    size_t written = sink->compressed ? gzfwrite(sink->pending.data, 1, size, sink->compressed)
-                                      : fwrite(sink->pending.data, 1, size, sink->file.stream);
+    size_t written;
+    if (sink->compressed)
+        written = gzfwrite(sink->pending.data, 1, size, sink->compressed);
+    else
+        written = fwrite(sink->pending.data, 1, size, sink->file.stream);
     return written == size || fail_to_write(sink->pool.ctx, sink->file.path, errno);
 }
 
@@ -109,8 +112,10 @@ static bool put_value(struct sink *sink, int64_t j, double value) {
         label = column->labels[(int64_t)value];
     else if (column->labels)
         value = NAN;
+    if (!sink->npy && label)
+        return put_text(sink, label);
     if (!sink->npy)
-        return label ? put_text(sink, label) : put_number(sink, value);
+        return put_number(sink, value);
     if (label && sink->numeric_labels[j])
         label_value(label, &value);
     return buffer_append(&sink->pending, &value, sizeof value);
@@ -124,7 +129,8 @@ static bool start_csv(struct sink *sink) {
     sink->delimiter = tabs ? '\t' : ',';
     if (has_suffix(sink->file.path, ".gz")) {
         int descriptor = dup(fileno(sink->file.stream));
-        sink->compressed = descriptor < 0 ? NULL : gzdopen(descriptor, "wb1");
+        if (descriptor >= 0)
+            sink->compressed = gzdopen(descriptor, "wb1");
         if (!sink->compressed)
             return fail_to_write(sink->pool.ctx, sink->file.path, errno);
     }
@@ -144,18 +150,24 @@ static bool write_npy_header(struct sink *sink) {
     return buffer_append(&sink->pending, header, sizeof header) && flush(sink);
 }
 
+static bool has_numeric_labels(const struct sink_column *column) {
+    double value = 0;
+    for (int64_t i = 0; i < column->label_count; i++)
+        if (!label_value(column->labels[i], &value))
+            return false;
+    return true;
+}
+
 static bool start_npy(struct sink *sink) {
     sink->numeric_labels = NEW(&sink->pool, sink->shape.number_count, bool);
     if (!sink->numeric_labels)
         return false;
     for (int64_t j = 0; j < sink->shape.number_count; j++) {
         const struct sink_column *column = &sink->shape.numbers[j];
-        bool numeric = true;
-        double value = 0;
-        for (int64_t i = 0; numeric && column->labels && i < column->label_count; i++)
-            numeric = label_value(column->labels[i], &value);
-        sink->numeric_labels[j] = numeric;
-        if (!numeric)
+        if (!column->labels)
+            continue;
+        sink->numeric_labels[j] = has_numeric_labels(column);
+        if (!sink->numeric_labels[j])
             warning(sink->pool.ctx,
                     "%s cannot hold text, so '%s' is each label's position in sorted order (0 is "
                     "'%s'); write a .csv file to get the labels",
@@ -171,7 +183,10 @@ struct sink *sink_open(context *ctx, const char *path, const struct sink_shape *
         return NULL;
     *sink = (struct sink){
         .pool = pool, .shape = *shape, .pending = {.ctx = ctx}, .npy = has_suffix(path, ".npy")};
-    if (atomic_file_open(ctx, path, &sink->file) && (sink->npy ? start_npy(sink) : start_csv(sink)))
+    bool ok = atomic_file_open(ctx, path, &sink->file);
+    if (ok)
+        ok = sink->npy ? start_npy(sink) : start_csv(sink);
+    if (ok)
         return sink;
     sink_close(sink, false);
     return NULL;
@@ -179,9 +194,10 @@ struct sink *sink_open(context *ctx, const char *path, const struct sink_shape *
 
 bool sink_write(struct sink *sink, int64_t rows, const char *const *texts, const double *numbers) {
     const struct sink_shape *shape = &sink->shape;
+    int64_t texts_written = sink->npy ? 0 : shape->text_count;
     bool ok = true;
     for (int64_t i = 0; ok && i < rows; i++) {
-        for (int64_t j = 0; ok && !sink->npy && j < shape->text_count; j++)
+        for (int64_t j = 0; ok && j < texts_written; j++)
             ok = put_text(sink, texts[i * shape->text_count + j]);
         for (int64_t j = 0; ok && j < shape->number_count; j++)
             ok = put_value(sink, j, numbers[i + j * rows]);
@@ -194,7 +210,9 @@ bool sink_write(struct sink *sink, int64_t rows, const char *const *texts, const
 bool sink_close(struct sink *sink, bool keep) {
     if (!sink)
         return false;
-    bool ok = keep && flush(sink) && (!sink->npy || write_npy_header(sink));
+    bool ok = keep && flush(sink);
+    if (ok && sink->npy)
+        ok = write_npy_header(sink);
     if (sink->compressed && gzclose(sink->compressed) != Z_OK && ok)
         ok = fail_to_write(sink->pool.ctx, sink->file.path, errno);
     ok = ok && atomic_file_commit(&sink->file);

@@ -15,6 +15,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static const struct source_settings detect_all = {0};
+
 /* The colon of FILE:/dataset or FILE.h5:dataset, unless the whole path names a file. */
 static const char *dataset_colon(const char *path) {
     if (access(path, F_OK) == 0)
@@ -26,7 +28,9 @@ static const char *dataset_colon(const char *path) {
             return found + strlen(endings[i]) - 1;
     }
     const char *colon = strstr(path, ":/");
-    return colon && colon[2] != '/' ? colon : NULL;
+    if (colon && colon[2] == '/') /* a URL */
+        return NULL;
+    return colon;
 }
 
 static bool is_regular(const char *path) {
@@ -36,7 +40,9 @@ static bool is_regular(const char *path) {
 
 const char *source_file_path(struct pool *pool, const char *path) {
     const char *colon = dataset_colon(path);
-    return colon ? pool_format(pool, "%.*s", (int)(colon - path), path) : path;
+    if (!colon)
+        return path;
+    return pool_format(pool, "%.*s", (int)(colon - path), path);
 }
 
 const char *source_id_path(struct pool *pool, const char *path) {
@@ -45,10 +51,14 @@ const char *source_id_path(struct pool *pool, const char *path) {
     if (has_suffix(path, ".bin") || has_suffix(path, ".gz"))
         length = (int)(strrchr(path, '.') - path);
     const char *stem = pool_format(pool, "%.*s", length, path);
+    if (!stem)
+        return NULL;
     bool has_ids = has_suffix(path, ".bin");
-    for (int64_t i = 0; stem && i < COUNT_OF(kinds); i++)
+    for (int64_t i = 0; i < COUNT_OF(kinds); i++)
         has_ids = has_ids || has_suffix(stem, kinds[i]);
-    return stem && has_ids ? pool_format(pool, "%s.id", stem) : NULL;
+    if (!has_ids)
+        return NULL;
+    return pool_format(pool, "%s.id", stem);
 }
 
 bool source_can_reopen(context *ctx, const char *path) {
@@ -72,10 +82,12 @@ static bool file_has(const char *path, const char *magic, int64_t offset) {
     return has;
 }
 
-/* It follows any user block, whose size is a power of two from 512. */
+/* The signature follows any user block, whose size is a power of two from 512. */
 static bool has_hdf5_signature(const char *path) {
     struct stat status;
-    int64_t size = stat(path, &status) == 0 ? status.st_size : 0;
+    if (stat(path, &status) != 0)
+        return false;
+    int64_t size = status.st_size;
     for (int64_t offset = 0; offset < size; offset += min64(max64(512, offset), size - offset))
         if (file_has(path, "\x89HDF\r\n\x1a\n", offset))
             return true;
@@ -83,7 +95,7 @@ static bool has_hdf5_signature(const char *path) {
 }
 
 static bool format_is(const struct source_settings *settings, const char *name) {
-    return settings && settings->format && strcmp(settings->format, name) == 0;
+    return settings->format && strcmp(settings->format, name) == 0;
 }
 
 static bool is_grm_list(const char *path) {
@@ -92,14 +104,16 @@ static bool is_grm_list(const char *path) {
 }
 
 enum format format_detect(const char *path, const struct source_settings *settings) {
+    if (!settings)
+        settings = &detect_all;
     /* A signature outranks --format, which also applies to the run's other files. */
     if (file_has(path, NPY_MAGIC, 0))
         return FORMAT_NPY;
     if (dataset_colon(path) || has_hdf5_signature(path))
         return FORMAT_HDF5;
-    if ((!settings || !settings->format || format_is(settings, "grm")) && is_grm_list(path))
+    if ((!settings->format || format_is(settings, "grm")) && is_grm_list(path))
         return FORMAT_GRM_LIST;
-    if (!settings || !settings->format) {
+    if (!settings->format) {
         if (has_suffix(path, ".grm.bin"))
             return FORMAT_GRM;
         return has_suffix(path, ".npy") ? FORMAT_NPY : FORMAT_TEXT;
@@ -130,17 +144,19 @@ static struct source *open_text(context *ctx, const char *path,
         return NULL;
     }
     input.quiet = settings->quiet;
-    if (format_is(settings, "libsvm") || (!settings->format && libsvm_recognise(&input)))
-        return settings->content == CONTENT_POINTS
-                   ? libsvm_source_create(&input)
-                   : libsvm_kernel_create(&input, settings->content);
-    return text_source_create(&input, settings);
+    bool libsvm = format_is(settings, "libsvm") || (!settings->format && libsvm_recognise(&input));
+    if (!libsvm)
+        return text_source_create(&input, settings);
+    if (settings->content == CONTENT_POINTS)
+        return libsvm_source_create(&input);
+    return libsvm_kernel_create(&input, settings->content);
 }
 
 struct source *source_open(context *ctx, const char *path, const struct source_settings *settings) {
-    static const struct source_settings detect_all = {0};
+    if (!settings)
+        settings = &detect_all;
     enum format format = format_detect(path, settings);
-    if (format == FORMAT_TEXT && settings && settings->transpose && !settings->companion &&
+    if (format == FORMAT_TEXT && settings->transpose && !settings->companion &&
         (strcmp(path, "-") == 0 || access(path, F_OK) == 0)) {
         fail(ctx, MERCER_ERROR_USAGE,
              "--transpose is for .npy and HDF5 arrays, but %s is text; save it as .npy, or leave "
@@ -149,7 +165,7 @@ struct source *source_open(context *ctx, const char *path, const struct source_s
         return NULL;
     }
     if (format == FORMAT_TEXT)
-        return open_text(ctx, path, settings ? settings : &detect_all);
+        return open_text(ctx, path, settings);
     if (format == FORMAT_GRM || format == FORMAT_GRM_LIST) {
         fail(ctx, MERCER_ERROR_INPUT,
              "%s is a relationship matrix, not a table; give it as DATA with --kernel precomputed",
@@ -158,7 +174,7 @@ struct source *source_open(context *ctx, const char *path, const struct source_s
     }
     struct array array;
     if (format_open_array(ctx, path, format, &array))
-        return array_source_create(ctx, path, settings ? settings : &detect_all, &array);
+        return array_source_create(ctx, path, settings, &array);
     array_close(&array);
     return NULL;
 }

@@ -1,5 +1,7 @@
 #include "io/standard_streams.h"
 
+#include "io/atomic_file.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -8,21 +10,18 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static bool is_same(const struct stat *a, const struct stat *b) {
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
-}
-
 /* 0 where it is unknown. */
 static long parent_of(long process) {
     char line[256];
     long parent = 0;
     snprintf(line, sizeof line, "/proc/%ld/status", process);
     FILE *file = fopen(line, "re");
-    while (file && fgets(line, sizeof line, file))
+    if (!file)
+        return 0;
+    while (fgets(line, sizeof line, file))
         if (strncmp(line, "PPid:", 5) == 0)
             parent = strtol(line + 5, NULL, 10);
-    if (file)
-        fclose(file);
+    fclose(file);
     return parent;
 }
 
@@ -31,12 +30,14 @@ struct stream_path standard_stream_path(int stream) {
     struct stream_path path;
     struct stat own, other;
     snprintf(path.text, sizeof path.text, "/dev/fd/%d", stream);
-    if (!getenv("OMPI_COMM_WORLD_SIZE") || fstat(stream, &own) != 0 ||
-        !(stream == STDIN_FILENO ? S_ISFIFO(own.st_mode) : isatty(stream)))
+    if (!getenv("OMPI_COMM_WORLD_SIZE") || fstat(stream, &own) != 0)
+        return path;
+    bool relayed = stream == STDIN_FILENO ? S_ISFIFO(own.st_mode) : isatty(stream);
+    if (!relayed)
         return path;
     for (long process = getppid(); process > 0; process = parent_of(process)) {
         snprintf(path.text, sizeof path.text, "/proc/%ld/fd/%d", process, stream);
-        if (stat(path.text, &other) != 0 || !is_same(&own, &other))
+        if (stat(path.text, &other) != 0 || !same_inode(&own, &other))
             break;
     }
     return path;
@@ -47,7 +48,7 @@ bool shows_on_terminal(int descriptor) {
     if (!isatty(descriptor))
         return false;
     if (fstat(descriptor, &written) != 0 || fstat(STDOUT_FILENO, &output) != 0 ||
-        !is_same(&written, &output))
+        !same_inode(&written, &output))
         return true;
     return stat(standard_stream_path(STDOUT_FILENO).text, &end) == 0 && S_ISCHR(end.st_mode) &&
            stat("/dev/null", &output) == 0 && end.st_rdev != output.st_rdev;
@@ -55,8 +56,10 @@ bool shows_on_terminal(int descriptor) {
 
 static void *drain(void *unused) {
     char bytes[1 << 12];
-    for (ssize_t got = 1; got > 0 || (got < 0 && errno == EINTR);)
+    ssize_t got;
+    do {
         got = read(STDIN_FILENO, bytes, sizeof bytes);
+    } while (got > 0 || (got < 0 && errno == EINTR));
     return unused;
 }
 

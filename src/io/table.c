@@ -19,8 +19,9 @@ static bool read_number_cell(struct table_reader *self, int64_t column, enum cel
                              const char *text) {
     const struct source *source = &self->reader.source;
     self->row[column] = NAN;
-    return cell_is_missing(text) || source_cell_number(source, text, &self->row[column]) ||
-           use & CELL_OPTIONAL ||
+    if (cell_is_missing(text) || source_cell_number(source, text, &self->row[column]))
+        return true;
+    return use & CELL_OPTIONAL ||
            fail(source->ctx, MERCER_ERROR_INPUT,
                 "%s, row %lld, %s: '%s' is not a number; name the column in the option target, "
                 "one-hot or drop",
@@ -31,17 +32,18 @@ static bool read_number_cell(struct table_reader *self, int64_t column, enum cel
 static bool read_cell(struct table_reader *self, int64_t j, enum cell_use use) {
     const struct table_column *column = &table_columns(self->table)[j];
     int64_t i = self->reader.position;
-    char written[DECIMAL_SIZE + 1];
-    const char *text = written;
-    if (column->texts)
-        text = column->texts[i] ? column->texts[i] : "";
-    else
-        self->row[j] = column->values[i * column->stride];
+    if (column->texts) {
+        const char *text = column->texts[i] ? column->texts[i] : "";
+        if (use == CELL_TEXT)
+            return buffer_append_text(&self->reader.texts, text);
+        return use == CELL_SKIP || read_number_cell(self, j, use, text);
+    }
+    self->row[j] = column->values[i * column->stride];
     if (use != CELL_TEXT)
-        return !column->texts || use == CELL_SKIP || read_number_cell(self, j, use, text);
-    if (!column->texts)
-        *decimal_write(self->row[j], written) = '\0';
-    return buffer_append(&self->reader.texts, text, strlen(text) + 1);
+        return true;
+    char written[DECIMAL_SIZE + 1];
+    *decimal_write(self->row[j], written) = '\0';
+    return buffer_append_text(&self->reader.texts, written);
 }
 
 static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {

@@ -35,7 +35,7 @@ static bool read_dense(struct reader *reader, const enum cell_use *uses, int64_t
 
 static bool add_entry(struct reader *reader, const struct table_features *f, int64_t column,
                       double value) {
-    struct sparse_entry entry = {column + f->first_index, value};
+    struct sparse_entry entry = {.index = column + f->first_index, .value = value};
     if (isfinite(value))
         return buffer_append(&reader->entries, &entry, sizeof entry);
     return fail(reader->source.ctx, MERCER_ERROR_INPUT,
@@ -47,31 +47,33 @@ static bool add_entry(struct reader *reader, const struct table_features *f, int
 /* Sparse points are as wide as their highest index, so the first row ends with one, if only a 0. */
 static bool add_entries(struct reader *reader, const struct table_features *f) {
     int64_t row = reader->position;
-    int64_t count = f->starts ? f->starts[row + 1] - f->starts[row] : f->count;
+    int64_t start = row * f->row_stride, stride = f->column_stride, count = f->count;
+    if (f->starts) {
+        start = f->starts[row];
+        stride = 1;
+        count = f->starts[row + 1] - start;
+    }
     int64_t last = -1;
     for (int64_t k = 0; k < count; k++) {
-        int64_t at = f->starts ? f->starts[row] + k : row * f->row_stride + k * f->column_stride;
+        int64_t at = start + k * stride;
         if (f->values[at] == 0)
             continue;
         last = f->starts ? f->indices[at] : k;
         if (!add_entry(reader, f, last, f->values[at]))
             return false;
     }
-    return row > 0 || last == f->count - 1 || add_entry(reader, f, f->count - 1, 0);
-}
-
-static bool mark_end(struct reader *reader) {
-    int64_t end = (int64_t)(reader->entries.size / sizeof(struct sparse_entry));
-    return buffer_append(&reader->entry_starts, &end, sizeof end);
+    if (row > 0 || last == f->count - 1)
+        return true;
+    return add_entry(reader, f, f->count - 1, 0);
 }
 
 /* A sparse source's one column is LIBSVM's label, which these rows lack. */
 static bool read_sparse(struct reader *reader, const enum cell_use *uses, int64_t most) {
     const struct features_reader *self = (struct features_reader *)reader;
     const double label = NAN;
-    bool ok = mark_end(reader) && buffer_room(&reader->entries, 0);
+    bool ok = reader_mark_entries(reader) && buffer_room(&reader->entries, 0);
     for (int64_t i = 0; ok && i < most; i++)
-        ok = add_entries(reader, &self->table->features) && mark_end(reader) &&
+        ok = add_entries(reader, &self->table->features) && reader_mark_entries(reader) &&
              reader_add_values(reader, uses, &label);
     return ok;
 }

@@ -31,7 +31,9 @@ void temporary_track(const void *owner, const char *path) {
 }
 
 void temporary_forget(const void *owner) {
-    for (int i = 0; owner && i < MOST_TRACKED; i++)
+    if (!owner)
+        return;
+    for (int i = 0; i < MOST_TRACKED; i++)
         if (tracked[i].owner == owner) {
             free(atomic_exchange(&tracked[i].path, NULL));
             tracked[i].owner = NULL;
@@ -51,21 +53,30 @@ int directory_length(const char *path) {
     return slash ? (int)(slash - path) + 1 : 0;
 }
 
+char *directory_of(const char *path) {
+    int length = directory_length(path);
+    if (length == 0)
+        return strdup(".");
+    return strndup(path, (size_t)length);
+}
+
 enum lock_result lock_file(int descriptor, const char *path) {
     struct stat opened, named;
     if (flock(descriptor, LOCK_EX | LOCK_NB) != 0)
         return errno == EWOULDBLOCK ? LOCK_BUSY : LOCK_UNSUPPORTED;
-    return fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 &&
-                   opened.st_ino == named.st_ino
-               ? LOCK_TAKEN
-               : LOCK_BUSY;
+    bool still_named =
+        fstat(descriptor, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+    return still_named ? LOCK_TAKEN : LOCK_BUSY;
 }
 
 /* What follows the stem in a temporary's name: "PID-ATTEMPT.tmp". */
 static bool is_ending(const char *text) {
-    size_t process = strspn(text, "0123456789");
-    size_t attempt = text[process] == '-' ? strspn(text + process + 1, "0123456789") : 0;
-    return process > 0 && attempt > 0 && strcmp(text + process + 1 + attempt, ".tmp") == 0;
+    size_t process_digits = strspn(text, "0123456789");
+    if (process_digits == 0 || text[process_digits] != '-')
+        return false;
+    const char *attempt = text + process_digits + 1;
+    size_t attempt_digits = strspn(attempt, "0123456789");
+    return attempt_digits > 0 && strcmp(attempt + attempt_digits, ".tmp") == 0;
 }
 
 /* NFS locks only what is open for writing. */
@@ -85,8 +96,10 @@ static void remove_if_abandoned(const char *stem, const char *ending) {
 static void remove_abandoned(const char *stem) {
     const char *start = stem + directory_length(stem);
     size_t length = strlen(start);
-    char *folder = strndup(stem, (size_t)(start - stem));
-    DIR *listing = folder ? opendir(folder[0] ? folder : ".") : NULL;
+    char *folder = directory_of(stem);
+    if (!folder)
+        return;
+    DIR *listing = opendir(folder);
     free(folder);
     if (!listing)
         return;
@@ -102,9 +115,11 @@ static int create_locked(const char *name, mode_t mode) {
     int descriptor = open(name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (descriptor >= 0 && lock_file(descriptor, name) != LOCK_BUSY)
         return descriptor;
-    int error = descriptor < 0 ? errno : EEXIST; /* another run has taken it for abandoned */
-    if (descriptor >= 0)
+    int error = errno;
+    if (descriptor >= 0) {
         close(descriptor);
+        error = EEXIST; /* another run has taken it for abandoned */
+    }
     temporary_forget(name);
     errno = error;
     return -1;
@@ -118,7 +133,7 @@ int temporary_create(const char *target, mode_t mode, char **name) {
     remove_abandoned(stem);
     int descriptor = -1;
     int error = EEXIST;
-    for (int attempt = 0; descriptor < 0 && error == EEXIST && attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         char *candidate = NULL;
         if (asprintf(&candidate, "%s%ld-%d.tmp", stem, (long)getpid(), attempt) < 0) {
             error = ENOMEM;
@@ -126,10 +141,13 @@ int temporary_create(const char *target, mode_t mode, char **name) {
         }
         descriptor = create_locked(candidate, mode);
         error = errno;
-        if (descriptor >= 0)
+        if (descriptor >= 0) {
             *name = candidate;
-        else
-            free(candidate);
+            break;
+        }
+        free(candidate);
+        if (error != EEXIST)
+            break;
     }
     free(stem);
     errno = error;

@@ -10,8 +10,7 @@ void temporary_track(const void *owner, const char *path);
 /* Takes an owner's files off that list, and leaves them where they are. */
 void temporary_forget(const void *owner);
 
-/* Removes all that are listed. Safe in a signal handler that interrupts the thread that uses them.
- */
+/* Removes all that are listed. Safe in a signal handler on the thread that lists them. */
 void temporaries_remove(void);
 
 /* Creates a hidden file beside `target` and tracks it, with `*name` for its owner. It stays locked
@@ -22,13 +21,16 @@ int temporary_create(const char *target, mode_t mode, char **name);
 /* The length of a path's directory part, with its slash. */
 int directory_length(const char *path);
 
-/* Locks a file that has been opened by this path, without waiting. */
+/* That part, or "." if there is none. The caller frees it. NULL without memory. */
+char *directory_of(const char *path);
+
 enum lock_result {
     LOCK_TAKEN,
     LOCK_BUSY,       /* another has it, or has removed the file since */
     LOCK_UNSUPPORTED /* by the file system */
 };
 
+/* Locks a file that has been opened by this path, without waiting. */
 enum lock_result lock_file(int descriptor, const char *path);
 
 #endif

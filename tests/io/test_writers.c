@@ -30,8 +30,9 @@ static void text_cannot_become_a_formula(void **state) {
     context *ctx = *state;
     const char *const labels[] = {"-1", "+1", "-x"};
     const char *const ids[] = {"=1+1", "@a", "a,\"b\"", " =x", "-2.5e3", "#7"};
-    const struct sink_column column = {"=name", labels, 3};
-    const struct sink_shape shape = {1, id_name, 1, &column};
+    const struct sink_column column = {.name = "=name", .labels = labels, .label_count = 3};
+    const struct sink_shape shape = {
+        .text_count = 1, .text_names = id_name, .number_count = 1, .numbers = &column};
     const char *path = scratch_file("out.csv");
     assert_succeeds(ctx, write_table(ctx, path, &shape, 6, ids, (double[]){0, 1, 2, NAN, 0, 1}));
     assert_string_equal(file_contents(path, NULL),
@@ -43,7 +44,8 @@ static void npy_holds_labels_by_value_or_position(void **state) {
     context *ctx = *state;
     const char *const numeric[] = {"-1", "+7"}, *const words[] = {"cat", "dog"};
     const struct sink_column columns[] = {{"a", numeric, 2}, {"b", words, 2}};
-    const struct sink_shape shape = {1, id_name, 2, columns};
+    const struct sink_shape shape = {
+        .text_count = 1, .text_names = id_name, .number_count = 2, .numbers = columns};
     const char *path = scratch_file("out.npy");
     struct sink *sink = sink_open(ctx, path, &shape);
     assert_succeeds(ctx, sink && sink_write(sink, 2, words, (double[]){0, 1, 1, NAN}) &&
@@ -71,7 +73,8 @@ static void check_round_trip(context *ctx, uint64_t seed, const char *name, int6
         double value = ldexp(random_normal(seed, k), (int)(random_bits(seed, k) % 80) - 30);
         numbers[k] = seed % 5 == 0 ? round(value) : value;
     }
-    const struct sink_shape shape = {text_count, id_name, columns, plain};
+    const struct sink_shape shape = {
+        .text_count = text_count, .text_names = id_name, .number_count = columns, .numbers = plain};
     assert_succeeds(ctx, write_table(ctx, scratch_file(name), &shape, rows, ids, numbers));
 
     const enum cell_use uses[] = {CELL_TEXT, CELL_NUMBER, CELL_NUMBER, CELL_NUMBER};
@@ -140,7 +143,7 @@ static void refuses_what_cannot_be_written(void **state) {
 static void a_full_disk_destroys_nothing(void **state) {
     context *ctx = *state;
     static const double numbers[ROWS * COLUMNS] = {0};
-    const struct sink_shape shape = {0, NULL, COLUMNS, plain};
+    const struct sink_shape shape = {.number_count = COLUMNS, .numbers = plain};
     static const char *const names[] = {"full.csv", "full.csv.gz", "full.npy"};
     signal(SIGXFSZ, SIG_IGN);
     for (int64_t i = 0; i < COUNT_OF(names); i++) {
@@ -148,7 +151,7 @@ static void a_full_disk_destroys_nothing(void **state) {
         int64_t files = scratch_count();
         struct rlimit limit;
         getrlimit(RLIMIT_FSIZE, &limit);
-        setrlimit(RLIMIT_FSIZE, &(struct rlimit){16, limit.rlim_max});
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){.rlim_cur = 16, .rlim_max = limit.rlim_max});
         bool written = write_table(ctx, path, &shape, ROWS, NULL, numbers);
         setrlimit(RLIMIT_FSIZE, &limit);
         assert_fails(ctx, written, MERCER_ERROR_RESOURCE, "free some space");
@@ -159,7 +162,7 @@ static void a_full_disk_destroys_nothing(void **state) {
 
 static void writes_into_a_pipe_until_it_closes(void **state) {
     context *ctx = *state;
-    const struct sink_shape shape = {0, NULL, 1, plain};
+    const struct sink_shape shape = {.number_count = 1, .numbers = plain};
     int ends[2];
     char path[32], received[16] = "";
     assert_int_equal(pipe(ends), 0);

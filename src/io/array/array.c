@@ -32,13 +32,13 @@ void array_close(struct array *array) {
 
 bool read_exactly(int descriptor, void *bytes, size_t count, int64_t offset) {
     size_t done = 0;
-    do {
+    while (done < count) {
         ssize_t got = pread(descriptor, (char *)bytes + done, count - done, offset + (off_t)done);
         if (got > 0)
             done += (size_t)got;
-        else if (got == 0 ? count > 0 : errno != EINTR)
+        else if (got == 0 || errno != EINTR)
             return false;
-    } while (done < count);
+    }
     return true;
 }
 
@@ -51,10 +51,15 @@ static void swap_bytes(unsigned char *bytes, int size, int64_t count) {
         }
 }
 
+/* IEEE binary16: a sign, 5 bits of exponent and 10 of fraction. */
 static double from_half(uint16_t bits) {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = exponent == 0 ? ldexp(fraction, -24) : ldexp(1024 + fraction, exponent - 25);
-    if (exponent == 31)
+    double size;
+    if (exponent == 0)
+        size = ldexp(fraction, -24);
+    else if (exponent < 31)
+        size = ldexp(1024 + fraction, exponent - 25);
+    else
         size = fraction ? NAN : INFINITY;
     return bits >> 15 ? -size : size;
 }
@@ -130,8 +135,11 @@ bool array_read(const struct array *array, struct rectangle part, double *out) {
     if (!array->triangle && part.count == length)
         return read_run(array, part.line * length, part.lines * length, out);
     for (int64_t line = part.line; line < part.line + part.lines; line++, out += part.count) {
-        int64_t start = array->triangle ? line * (line + 1) / 2 : line * length;
-        int64_t count = array->triangle ? min64(part.count, line + 1 - part.first) : part.count;
+        int64_t start = line * length, count = part.count;
+        if (array->triangle) {
+            start = line * (line + 1) / 2;
+            count = min64(count, line + 1 - part.first);
+        }
         if (count > 0 && !read_run(array, start + part.first, count, out))
             return false;
     }

@@ -17,7 +17,9 @@ struct array_reader {
 static bool check_labels(const struct array_reader *self, const enum cell_use *uses,
                          const double *row) {
     const struct source *source = &self->reader.source;
-    for (int64_t j = 0; self->array.type.kind != 'f' && j < source->columns; j++)
+    if (self->array.type.kind == 'f')
+        return true;
+    for (int64_t j = 0; j < source->columns; j++)
         if (uses[j] == CELL_TEXT && fabs(row[j]) >= 0x1p53)
             return fail(source->ctx, MERCER_ERROR_INPUT,
                         "%s, row %lld, %s: an id or label of 2^53 or more cannot be read exactly "
@@ -34,8 +36,9 @@ static bool read_batch(struct array_reader *self, const enum cell_use *uses, int
     double *batch = buffer_room(&self->batch, (size_t)(rows * columns) * sizeof *batch);
     if (!batch)
         return false;
-    struct rectangle part = transposed ? (struct rectangle){0, columns, reader->position, rows}
-                                       : (struct rectangle){reader->position, rows, 0, columns};
+    struct rectangle part = {.line = reader->position, .lines = rows, .count = columns};
+    if (transposed)
+        part = (struct rectangle){.lines = columns, .first = reader->position, .count = rows};
     if (!array_read(&self->array, part, batch))
         return fail(reader->source.ctx, MERCER_ERROR_INPUT,
                     "cannot read rows %lld to %lld of %s: the file is damaged or changed while it "
@@ -43,9 +46,12 @@ static bool read_batch(struct array_reader *self, const enum cell_use *uses, int
                     (long long)reader->position + 1, (long long)reader->position + rows,
                     reader->source.name);
     for (int64_t i = 0; i < rows; i++) {
-        for (int64_t j = 0; transposed && j < columns; j++)
-            self->row[j] = batch[i + j * rows];
-        const double *row = transposed ? self->row : batch + i * columns;
+        const double *row = batch + i * columns;
+        if (transposed) {
+            for (int64_t j = 0; j < columns; j++)
+                self->row[j] = batch[i + j * rows];
+            row = self->row;
+        }
         if (!check_labels(self, uses, row) || !reader_add_values(reader, uses, row))
             return false;
     }

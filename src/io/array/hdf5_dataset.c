@@ -12,8 +12,8 @@ enum { LEAST_CACHE = 32 << 20, LEAST_SLOTS = 10007, MOST_SLOTS = 1000003, LISTED
 
 static herr_t spot_version(unsigned depth, const H5E_error2_t *error, void *newer) {
     (void)depth;
-    const char *text = error->desc ? error->desc : "";
-    *(bool *)newer |= error->min_num == H5E_VERSION || strstr(text, "version") != NULL;
+    if (error->min_num == H5E_VERSION || (error->desc && strstr(error->desc, "version")))
+        *(bool *)newer = true;
     return 0;
 }
 
@@ -36,23 +36,31 @@ struct listing {
 
 static herr_t list_dataset(hid_t root, const char *name, const H5L_info_t *link, void *data) {
     struct listing *listing = data;
-    hid_t dataset = link->type == H5L_TYPE_HARD ? H5Dopen2(root, name, H5P_DEFAULT) : -1;
+    if (link->type != H5L_TYPE_HARD)
+        return 0;
+    hid_t dataset = H5Dopen2(root, name, H5P_DEFAULT);
     if (dataset < 0)
         return 0;
     hdf5_close(dataset);
-    if (listing->count++ == 0)
+    listing->count++;
+    if (listing->count == 1)
         snprintf(listing->first, sizeof listing->first, "/%s", name);
-    bool full = listing->count > LISTED_DATASETS;
-    size_t used = strlen(listing->names);
-    snprintf(listing->names + used, sizeof listing->names - used, "%s%s%s", used ? ", " : "",
-             full ? "" : "/", full ? "..." : show_text(name, strlen(name)).text);
-    return full;
+    size_t used = strlen(listing->names), room = sizeof listing->names - used;
+    if (listing->count > LISTED_DATASETS) {
+        snprintf(listing->names + used, room, ", ...");
+        return 1; /* ends the visit */
+    }
+    snprintf(listing->names + used, room, "%s/%s", used ? ", " : "",
+             show_text(name, strlen(name)).text);
+    return 0;
 }
 
 /* Leaves the dataset's name in `found`. */
 static hid_t find_dataset(context *ctx, hid_t file, const char *path, const char *name,
                           const bool *newer, char found[PATH_MAX]) {
-    hid_t dataset = name ? H5Dopen2(file, name, H5P_DEFAULT) : -1;
+    hid_t dataset = H5I_INVALID_HID;
+    if (name)
+        dataset = H5Dopen2(file, name, H5P_DEFAULT);
     bool named_is_newer = *newer;
     struct listing listing = {0};
     if (dataset < 0)
@@ -115,9 +123,10 @@ static bool read_type(context *ctx, const char *path, hid_t dataset, struct arra
     bool numeric = class == H5T_FLOAT || class == H5T_INTEGER ||
                    (class == H5T_ENUM && H5Tget_nmembers(stored) == 2);
     if (numeric) {
-        array->type =
-            (struct element_type){'f', (int)H5Tget_size(stored),
-                                  (H5Tget_order(stored) == H5T_ORDER_BE) != host_is_big_endian()};
+        bool big_endian = H5Tget_order(stored) == H5T_ORDER_BE;
+        array->type = (struct element_type){.kind = 'f',
+                                            .size = (int)H5Tget_size(stored),
+                                            .swapped = big_endian != host_is_big_endian()};
         if (class != H5T_FLOAT)
             array->type.kind = H5Tget_sign(stored) == H5T_SGN_NONE ? 'u' : 'i';
         *plain = is_plain(stored);
@@ -167,7 +176,7 @@ static bool open_in_place(context *ctx, hid_t dataset, haddr_t offset, struct ar
     return true;
 }
 
-/* Gives the access that the library should read it with, unless it is read in place. */
+/* Opens the dataset in place if it can. If not, sets `*access` for the library to read it with. */
 static bool describe_dataset(context *ctx, const char *path, hid_t dataset, struct array *array,
                              hid_t *access) {
     bool plain = false;
@@ -176,7 +185,9 @@ static bool describe_dataset(context *ctx, const char *path, hid_t dataset, stru
         !hdf5_check_storage(ctx, path, dataset, &chunk_bytes))
         return false;
     array->matlab = H5Aexists(dataset, "MATLAB_class") > 0;
-    haddr_t offset = plain && H5Dget_storage_size(dataset) ? H5Dget_offset(dataset) : HADDR_UNDEF;
+    haddr_t offset = HADDR_UNDEF;
+    if (plain && H5Dget_storage_size(dataset) > 0)
+        offset = H5Dget_offset(dataset);
     if (offset != HADDR_UNDEF)
         return open_in_place(ctx, dataset, offset, array);
     *access = cached_access(ctx, dataset, array, chunk_bytes);
@@ -199,7 +210,9 @@ bool hdf5_dataset_open(context *ctx, const char *path, const char *name, struct 
         fail(ctx, MERCER_ERROR_INPUT,
              "%s is not an HDF5 file, or is truncated or damaged; save it again", path);
     char found[PATH_MAX];
-    hid_t dataset = file < 0 ? -1 : find_dataset(ctx, file, path, name, &newer, found);
+    hid_t dataset = H5I_INVALID_HID;
+    if (file >= 0)
+        dataset = find_dataset(ctx, file, path, name, &newer, found);
     hid_t access = H5P_DEFAULT;
     bool ok = dataset >= 0 && describe_dataset(ctx, path, dataset, array, &access);
     hdf5_close(dataset);

@@ -1,5 +1,4 @@
-/* An HDF5 dataset as an array. A contiguous one of a plain type is then read without the library.
- */
+/* An HDF5 dataset as an array. A contiguous one of a plain type is read without the library. */
 #ifndef MERCER_IO_ARRAY_HDF5_DATASET_H
 #define MERCER_IO_ARRAY_HDF5_DATASET_H
 

@@ -53,6 +53,18 @@ static bool gaps_are_missing(const struct stored_part *part) {
            H5Pget_fill_value(part->creation, H5T_NATIVE_DOUBLE, &fill) >= 0 && isnan(fill);
 }
 
+/* Steps `at` to the corner of the part's next chunk, last dimension first. False at the end. */
+static bool next_chunk(const struct stored_part *part, const hsize_t *chunk, hsize_t *at) {
+    for (int d = part->rank - 1; d >= 0; d--) {
+        if (part->last[d] - at[d] >= chunk[d]) {
+            at[d] += chunk[d];
+            return true;
+        }
+        at[d] = part->first[d] - part->first[d] % chunk[d];
+    }
+    return false;
+}
+
 /* Stops at the first gap, so the time is linear in the file whatever shape it claims. */
 static bool check_chunks(struct inspection *inspection, const struct stored_part *part) {
     hsize_t chunk[H5S_MAX_RANK] = {0}, at[H5S_MAX_RANK] = {0};
@@ -68,7 +80,9 @@ static bool check_chunks(struct inspection *inspection, const struct stored_part
         bytes *= (double)chunk[d];
     }
     inspection->chunk_bytes = fmax(inspection->chunk_bytes, bytes);
-    for (int d = gaps_are_missing(part) ? -1 : 0; d >= 0;) {
+    if (gaps_are_missing(part))
+        return true;
+    do {
         hsize_t stored = 0;
         if (H5Dget_chunk_storage_size(part->dataset, at, &stored) < 0 || stored == 0)
             return fail(inspection->ctx, MERCER_ERROR_INPUT,
@@ -76,24 +90,23 @@ static bool check_chunks(struct inspection *inspection, const struct stored_part
                         "written; write every entry, zeros too, or cut it to the rows that it has",
                         inspection->path, part->subject, (unsigned long long)at[0] + 1,
                         (unsigned long long)at[1] + 1);
-        for (d = part->rank - 1; d >= 0 && part->last[d] - at[d] < chunk[d]; d--)
-            at[d] = part->first[d] - part->first[d] % chunk[d];
-        if (d >= 0)
-            at[d] += chunk[d];
-    }
+    } while (next_chunk(part, chunk, at));
     return true;
 }
 
 /* A raw file that is absent fails when it is read, but a short one is padded with zeros. */
 static bool check_raw_files(const struct inspection *inspection, const struct stored_part *part) {
     hsize_t left = H5Dget_storage_size(part->dataset);
-    for (int i = 0; left > 0 && i < H5Pget_external_count(part->creation); i++) {
+    for (int i = 0; i < H5Pget_external_count(part->creation); i++) {
+        if (left == 0)
+            break;
         char name[PATH_MAX] = "";
         off_t offset = 0;
         hsize_t size = 0;
         struct stat status;
         H5Pget_external(part->creation, (unsigned)i, sizeof name - 1, name, &offset, &size);
-        size = size < left ? size : left;
+        if (size > left)
+            size = left;
         left -= size;
         if ((name[0] == '/' || !getenv("HDF5_EXTFILE_PREFIX")) && stat(name, &status) == 0 &&
             (double)status.st_size < (double)offset + (double)size)
@@ -105,44 +118,72 @@ static bool check_raw_files(const struct inspection *inspection, const struct st
 }
 
 static hid_t open_in(struct pool *pool, const char *folder, size_t length, const char *name) {
-    const char *path = folder ? pool_format(pool, "%.*s/%s", (int)length, folder, name) : NULL;
-    return path ? hdf5_open_to_read(path) : -1;
+    const char *path = pool_format(pool, "%.*s/%s", (int)length, folder, name);
+    if (!path)
+        return H5I_INVALID_HID;
+    return hdf5_open_to_read(path);
 }
 
 static hid_t open_beside(struct pool *pool, const char *file, const char *name) {
-    const char *slash = file ? strrchr(file, '/') : NULL;
-    return slash ? open_in(pool, file, (size_t)(slash - file), name) : -1;
+    const char *slash = strrchr(file, '/');
+    if (!slash)
+        return H5I_INVALID_HID;
+    return open_in(pool, file, (size_t)(slash - file), name);
+}
+
+/* HDF5_VDS_PREFIX lists folders, or names one below that of the `parent` file. */
+static hid_t open_by_prefix(struct pool *pool, const char *parent, const char *name) {
+    static const char origin[] = "${ORIGIN}";
+    const char *prefix = getenv("HDF5_VDS_PREFIX");
+    if (!prefix)
+        return H5I_INVALID_HID;
+    for (const char *at = prefix; *at; at += strspn(at, ":")) {
+        size_t length = strcspn(at, ":");
+        hid_t file = open_in(pool, at, length, name);
+        if (file >= 0)
+            return file;
+        at += length;
+    }
+    if (strncmp(prefix, origin, strlen(origin)) != 0)
+        return H5I_INVALID_HID;
+    const char *below = pool_format(pool, "%s/%s", prefix + strlen(origin), name);
+    if (!below)
+        return H5I_INVALID_HID;
+    return open_beside(pool, parent, below);
 }
 
 /* Looks where the library does, in its order. It has no call that tells what it found. */
 static hid_t open_source_file(struct pool *pool, hid_t dataset, const char *name) {
-    static const char origin[] = "${ORIGIN}";
     if (strcmp(name, ".") == 0)
         return H5Iget_file_id(dataset);
-    hid_t file = name[0] == '/' ? hdf5_open_to_read(name) : -1;
-    name = name[0] == '/' ? strrchr(name, '/') + 1 : name;
+    if (name[0] == '/') {
+        hid_t named = hdf5_open_to_read(name);
+        if (named >= 0)
+            return named;
+        name = strrchr(name, '/') + 1;
+    }
     char own[PATH_MAX] = "./", real[PATH_MAX];
     H5Fget_name(dataset, own + 2, sizeof own - 2);
-    const char *parent = own[2] == '/' ? own + 2 : own, *prefix = getenv("HDF5_VDS_PREFIX");
-    for (const char *at = prefix; file < 0 && at && *at; at += strspn(at, ":")) {
-        file = open_in(pool, at, strcspn(at, ":"), name);
-        at += strcspn(at, ":");
-    }
-    if (file < 0 && prefix && strncmp(prefix, origin, strlen(origin)) == 0) {
-        const char *below = pool_format(pool, "%s/%s", prefix + strlen(origin), name);
-        file = below ? open_beside(pool, parent, below) : -1;
-    }
-    file = file < 0 ? open_beside(pool, parent, name) : file;
-    file = file < 0 ? hdf5_open_to_read(name) : file;
-    return file < 0 ? open_beside(pool, realpath(parent, real), name) : file;
+    const char *parent = own[2] == '/' ? own + 2 : own;
+    hid_t file = open_by_prefix(pool, parent, name);
+    if (file < 0)
+        file = open_beside(pool, parent, name);
+    if (file < 0)
+        file = hdf5_open_to_read(name);
+    if (file < 0 && realpath(parent, real))
+        file = open_beside(pool, real, name);
+    return file;
 }
 
 /* Turns %% into %. False for a pattern with %b, whose files set the dataset's size. */
 static bool make_literal(char *name) {
     char *out = name;
     for (; *name; name++) {
-        if (*name == '%' && *++name != '%')
-            return false;
+        if (*name == '%') {
+            name++;
+            if (*name != '%')
+                return false;
+        }
         *out++ = *name;
     }
     *out = '\0';
@@ -159,7 +200,9 @@ static bool check_source(struct inspection *inspection, const struct stored_part
     struct pool pool = {.ctx = inspection->ctx};
     const char *subject = pool_format(&pool, "the virtual dataset's source %s:%s", file_name, name);
     hid_t file = open_source_file(&pool, part->dataset, file_name);
-    hid_t source = file < 0 ? -1 : H5Dopen2(file, name, H5P_DEFAULT);
+    hid_t source = H5I_INVALID_HID;
+    if (file >= 0)
+        source = H5Dopen2(file, name, H5P_DEFAULT);
     hid_t selection = H5Pget_virtual_srcspace(part->creation, index);
     if (subject && source < 0)
         fail(inspection->ctx, MERCER_ERROR_INPUT,
@@ -194,11 +237,13 @@ static bool check_sources(struct inspection *inspection, const struct stored_par
         ok = check_source(inspection, part, i);
     }
     inspection->depth--;
-    return ok && (mapped >= wanted || gaps_are_missing(part) ||
-                  fail(inspection->ctx, MERCER_ERROR_INPUT,
-                       "%s: %s is incomplete: only %.0f of its %.0f entries have a virtual "
-                       "source; map them all",
-                       inspection->path, part->subject, mapped, wanted));
+    if (!ok)
+        return false;
+    return mapped >= wanted || gaps_are_missing(part) ||
+           fail(inspection->ctx, MERCER_ERROR_INPUT,
+                "%s: %s is incomplete: only %.0f of its %.0f entries have a virtual "
+                "source; map them all",
+                inspection->path, part->subject, mapped, wanted);
 }
 
 static bool check_layout(struct inspection *inspection, const struct stored_part *part) {
@@ -234,7 +279,8 @@ static bool check_dataset(struct inspection *inspection, hid_t dataset, hid_t se
                         inspection->path, subject);
         if (shape[d] == 0)
             return true;
-        part.last[d] = boxed ? part.last[d] : shape[d] - 1;
+        if (!boxed)
+            part.last[d] = shape[d] - 1;
     }
     part.creation = H5Dget_create_plist(dataset);
     bool ok = check_filters(inspection, &part) && check_layout(inspection, &part);

@@ -10,7 +10,7 @@ static void silence_for_exit(void) {
 
 struct hdf5_handler hdf5_silence(void) {
     static atomic_flag registered = ATOMIC_FLAG_INIT;
-    struct hdf5_handler handler = {NULL, NULL};
+    struct hdf5_handler handler = {0};
     H5Eget_auto2(H5E_DEFAULT, &handler.print, &handler.data);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     if (!atomic_flag_test_and_set(&registered))

@@ -30,7 +30,9 @@ static inline void hdf5_close(hid_t handle) {
 /* Might it lock a file all the same? The site's variable outranks a program's wish. */
 static inline bool hdf5_insists_on_locks(void) {
     const char *setting = getenv("HDF5_USE_FILE_LOCKING");
-    return setting ? strcmp(setting, "FALSE") != 0 : !HDF5_CAN_UNLOCK;
+    if (!setting)
+        return !HDF5_CAN_UNLOCK;
+    return strcmp(setting, "FALSE") != 0;
 }
 
 /* File access without locking, which many cluster file systems refuse. */

@@ -49,7 +49,9 @@ static bool parse_shape(struct npy_header *header) {
         if (header->dimensions < 2)
             header->shape[header->dimensions] = extent;
         header->dimensions++;
-        header->at = end + (*end == 'L'); /* Python 2's long integers */
+        header->at = end;
+        if (*end == 'L') /* Python 2's long integers */
+            header->at++;
         if (!accept(header, ","))
             return accept(header, ")");
     }
@@ -75,9 +77,12 @@ static bool parse_entry(struct npy_header *header) {
 static bool parse_dictionary(struct npy_header *header) {
     if (!accept(header, "{"))
         return false;
-    for (bool more = true; !accept(header, "}"); more = accept(header, ","))
-        if (!more || !parse_entry(header))
+    bool may_go_on = true;
+    while (!accept(header, "}")) {
+        if (!may_go_on || !parse_entry(header))
             return false;
+        may_go_on = accept(header, ",");
+    }
     return header->type[0] && header->has_order && header->has_shape;
 }
 
@@ -85,10 +90,12 @@ static bool parse_type(const char *text, struct element_type *type) {
     static const char *const known[] = {"b1", "i1", "i2", "i4", "i8", "u1", "u2",
                                         "u4", "u8", "f2", "f4", "f8", "f16"};
     bool swapped = text[0] == (host_is_big_endian() ? '<' : '>');
-    text += strspn(text, "<>=|") > 0;
+    if (strspn(text, "<>=|") > 0)
+        text++;
     for (int64_t i = 0; i < COUNT_OF(known); i++)
         if (strcmp(text, known[i]) == 0) {
-            *type = (struct element_type){text[0], (int)strtol(text + 1, NULL, 10), swapped};
+            *type = (struct element_type){
+                .kind = text[0], .size = (int)strtol(text + 1, NULL, 10), .swapped = swapped};
             if (type->kind == 'b')
                 type->kind = 'u';
             return type->size <= 8 || (type->size == sizeof(long double) && !swapped);
@@ -116,8 +123,9 @@ static char *read_header(struct pool *pool, const char *path, struct array *arra
     for (int64_t i = prefix - 1; i >= 8; i--)
         length = length << 8 | start[i];
     array->offset = prefix + length;
-    char *text =
-        length <= LONGEST_HEADER && array->offset <= size ? NEW(pool, length + 1, char) : NULL;
+    char *text = NULL;
+    if (length <= LONGEST_HEADER && array->offset <= size)
+        text = NEW(pool, length + 1, char);
     if (text && read_exactly(array->descriptor, text, (size_t)length, prefix))
         return text;
     fail(pool->ctx, MERCER_ERROR_INPUT,
@@ -129,13 +137,14 @@ static char *read_header(struct pool *pool, const char *path, struct array *arra
 
 static bool describe(context *ctx, const char *path, const char *text, struct array *array) {
     struct npy_header header = {.at = text, .shape = {1, 1}};
-    if (!parse_dictionary(&header))
+    bool parsed = parse_dictionary(&header);
+    if (header.structured)
         return fail(ctx, MERCER_ERROR_INPUT,
-                    header.structured
-                        ? "%s holds a structured array; save a plain array of numbers, as "
-                          "numpy.lib.recfunctions.structured_to_unstructured gives"
-                        : "%s has a damaged .npy header; save it again",
+                    "%s holds a structured array; save a plain array of numbers, as "
+                    "numpy.lib.recfunctions.structured_to_unstructured gives",
                     path);
+    if (!parsed)
+        return fail(ctx, MERCER_ERROR_INPUT, "%s has a damaged .npy header; save it again", path);
     if (!parse_type(header.type, &array->type))
         return fail(ctx, MERCER_ERROR_INPUT,
                     "%s holds the type '%s' (%s); save real numbers, as with astype(float)", path,

@@ -28,7 +28,7 @@ static bool sort_indices(int64_t count, const int64_t *indices, int64_t stride, 
                          struct wanted_index *items) {
     bool sorted = true;
     for (int64_t i = 0; i < count; i++) {
-        items[i] = (struct wanted_index){indices[i], i * stride};
+        items[i] = (struct wanted_index){.index = indices[i], .place = i * stride};
         sorted = sorted && (i == 0 || indices[i - 1] <= indices[i]);
     }
     if (!sorted)
@@ -44,7 +44,7 @@ static struct index_list next_run(struct index_list axis, int64_t first, int64_t
     while (first + count < axis.count && items[count].index - items[count - 1].index <= gap &&
            items[count].index - items[0].index < longest)
         count++;
-    return (struct index_list){count, items};
+    return (struct index_list){.count = count, .items = items};
 }
 
 static int64_t span(struct index_list run) {
@@ -53,16 +53,20 @@ static int64_t span(struct index_list run) {
 
 static bool copy_rectangle(const struct array *array, struct index_list lines,
                            struct index_list entries, double *scratch, double *out) {
-    struct rectangle part = {lines.items[0].index, span(lines), entries.items[0].index,
-                             span(entries)};
+    struct rectangle part = {.line = lines.items[0].index,
+                             .lines = span(lines),
+                             .first = entries.items[0].index,
+                             .count = span(entries)};
     if (!array_read(array, part, scratch))
         return false;
     for (const struct wanted_index *i = lines.items; i < lines.items + lines.count; i++) {
         const double *line = scratch + (i->index - part.line) * part.count;
         int64_t last = array->triangle ? i->index : INT64_MAX;
-        for (const struct wanted_index *j = entries.items;
-             j < entries.items + entries.count && j->index <= last; j++)
+        for (const struct wanted_index *j = entries.items; j < entries.items + entries.count; j++) {
+            if (j->index > last)
+                break;
             out[i->place + j->place] = line[j->index - part.first];
+        }
     }
     return true;
 }
@@ -82,16 +86,18 @@ static bool gather(const struct array *array, struct index_list lines, struct in
     return ok;
 }
 
+static int64_t place_in_memory(const struct matrix_file *file, int64_t i, int64_t j) {
+    if (!file->array.triangle)
+        return i * file->row_stride + j * file->column_stride;
+    int64_t row = max64(i, j);
+    return row * (row + 1) / 2 + min64(i, j);
+}
+
 static void copy_from_memory(const struct matrix_file *file, struct index_list lines,
                              struct index_list entries, double *out) {
     for (const struct wanted_index *i = lines.items; i < lines.items + lines.count; i++)
-        for (const struct wanted_index *j = entries.items; j < entries.items + entries.count; j++) {
-            int64_t last = max64(i->index, j->index);
-            out[i->place + j->place] =
-                file->values[file->array.triangle
-                                 ? last * (last + 1) / 2 + min64(i->index, j->index)
-                                 : i->index * file->stride + j->index * file->step];
-        }
+        for (const struct wanted_index *j = entries.items; j < entries.items + entries.count; j++)
+            out[i->place + j->place] = file->values[place_in_memory(file, i->index, j->index)];
 }
 
 static bool read_stored(const struct matrix_file *file, struct index_list lines,
@@ -102,9 +108,9 @@ static bool read_stored(const struct matrix_file *file, struct index_list lines,
     }
     struct index_list mirrored_lines = entries, mirrored_entries = lines;
     double *scratch = malloc(SCRATCH_ENTRIES * sizeof *scratch);
-    bool ok = scratch && gather(&file->array, lines, entries, scratch, out) &&
-              (!file->array.triangle ||
-               gather(&file->array, mirrored_lines, mirrored_entries, scratch, out));
+    bool ok = scratch && gather(&file->array, lines, entries, scratch, out);
+    if (ok && file->array.triangle)
+        ok = gather(&file->array, mirrored_lines, mirrored_entries, scratch, out);
     free(scratch);
     return ok;
 }
@@ -123,17 +129,23 @@ static bool read_entries(const struct matrix_file *file, bool symmetric, int64_t
     bool ok = items && sort_indices(row_count, rows, 1, file->size, items) &&
               sort_indices(column_count, columns, stride, file->size, items + row_count);
     if (ok) {
-        struct index_list down = {row_count, items}, across = {column_count, items + row_count};
-        bool by_columns = symmetric
-                              ? column_count * count_runs(down) <= row_count * count_runs(across)
-                              : file->array.column_major;
-        ok = read_stored(file, by_columns ? across : down, by_columns ? down : across, out);
+        struct index_list down = {.count = row_count, .items = items};
+        struct index_list across = {.count = column_count, .items = items + row_count};
+        bool by_columns = file->array.column_major;
+        if (symmetric)
+            by_columns = column_count * count_runs(down) <= row_count * count_runs(across);
+        if (by_columns)
+            ok = read_stored(file, across, down, out);
+        else
+            ok = read_stored(file, down, across, out);
     }
     free(items);
-    for (int64_t j = 0; !ok && j < column_count; j++)
+    if (ok)
+        return true;
+    for (int64_t j = 0; j < column_count; j++)
         for (int64_t i = 0; i < row_count; i++)
             out[i + j * stride] = NAN;
-    return ok;
+    return false;
 }
 
 bool matrix_file_read(const struct matrix_file *file, int64_t row_count, const int64_t *rows,

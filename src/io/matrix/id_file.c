@@ -21,8 +21,9 @@ static bool add_line(struct id_reader *reader, const struct record *record) {
         reader->families = false;
     if (first && (cell_is(record->cells[0], "#FID") || cell_is(record->cells[0], "#IID")))
         return true;
-    struct cell individual = record->cells[reader->families && record->count > 1];
-    reader->families = reader->families && record->count > 1;
+    if (record->count == 1)
+        reader->families = false;
+    struct cell individual = record->cells[reader->families ? 1 : 0];
     reader->count++;
     if (!cell_append_text(individual, &reader->individuals) ||
         !cell_append_text(record->cells[0], &reader->full_ids))
@@ -32,12 +33,9 @@ static bool add_line(struct id_reader *reader, const struct record *record) {
 }
 
 static bool read_lines(struct text_input *input, struct id_reader *reader) {
-    while (input->at < input->end || !input->finished) {
-        if (input->at == input->end) {
-            if (!text_input_extend(input))
-                return false;
-            continue;
-        }
+    while (text_input_fill(input)) {
+        if (input->at == input->end)
+            return true;
         const char *next = next_line(input->at);
         char delimiter = memchr(input->at, '\t', (size_t)(next - input->at)) ? '\t' : ' ';
         struct record record;
@@ -47,10 +45,9 @@ static bool read_lines(struct text_input *input, struct id_reader *reader) {
                         (long long)input->line);
         if (record_filled(&record) > 0 && !add_line(reader, &record))
             return false;
-        input->at = next;
-        input->line++;
+        text_input_skip_line(input);
     }
-    return true;
+    return false;
 }
 
 static int compare_texts(const void *a, const void *b) {

@@ -14,12 +14,15 @@
 enum { PIECE_BYTES = 4 << 20 };
 
 struct spool spool_start(context *ctx, const char *name) {
-    return (struct spool){name, {.ctx = ctx}, .descriptor = -1, .held = {.ctx = ctx}};
+    return (struct spool){
+        .name = name, .pending = {.ctx = ctx}, .descriptor = -1, .held = {.ctx = ctx}};
 }
 
 static const char *scratch_folder(void) {
     const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
+    if (!folder || !*folder)
+        return "/tmp";
+    return folder;
 }
 
 static int create_scratch(int64_t expected, char path[PATH_MAX]) {
@@ -76,16 +79,18 @@ static bool write_all(const struct spool *spool, const char *bytes, size_t count
 static bool move_piece(struct spool *spool, bool last) {
     context *ctx = spool->held.ctx;
     struct buffer *piece = &spool->pending;
-    int64_t heading[] = {(int64_t)piece->size, spool->expected, last};
-    broadcast(ctx, heading, sizeof heading, 0);
-    spool->expected = heading[1];
+    struct {
+        int64_t size, expected, last;
+    } heading = {.size = (int64_t)piece->size, .expected = spool->expected, .last = last};
+    broadcast(ctx, &heading, sizeof heading, 0);
+    spool->expected = heading.expected;
     if (ctx->rank > 0)
-        buffer_extend(piece, (size_t)heading[0]);
+        buffer_extend(piece, (size_t)heading.size);
     bool ok = agree(ctx);
-    spool->finished = !ok || heading[2];
+    spool->finished = !ok || heading.last;
     if (!ok)
         return false;
-    broadcast(ctx, piece->data, heading[0], 0);
+    broadcast(ctx, piece->data, heading.size, 0);
     if (!spool->placed && !spool->finished)
         place(spool);
     if (spool->descriptor < 0 && piece->size > 0)

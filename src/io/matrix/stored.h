@@ -17,10 +17,10 @@ struct matrix_file {
     struct buffer labels; /* on rank 0, each on the line that it has in the file */
 
     /* In a binary file, the given one or a copy of a text; or else in memory, with K(i, j) at
-     * i * stride + j * step, or packed if `array.triangle`. */
+     * i * row_stride + j * column_stride, or packed if `array.triangle`. */
     struct array array;
     const double *values;
-    int64_t stride, step;
+    int64_t row_stride, column_stride;
     struct buffer held; /* what `values` points into, unless they are borrowed */
 };
 

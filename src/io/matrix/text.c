@@ -25,7 +25,7 @@ struct text_matrix {
     struct matrix_file *file;
     struct spool spool;
     struct text_shape shape;
-    struct gap gaps[2]; /* the first among the other columns; and the first of all */
+    struct gap first_column_gap, other_gap; /* the earliest in column 0, and in any other */
 };
 
 bool matrix_check_square(const struct matrix_file *file, const char *name, int64_t columns,
@@ -33,20 +33,35 @@ bool matrix_check_square(const struct matrix_file *file, const char *name, int64
     int64_t rows = file->size;
     if (rows == columns && rows > 0)
         return true;
+    const char *cure = "give K(train, train) alone, and the targets with --target-file";
+    if (rows - 1 == columns && may_have_header)
+        cure = "if the first row holds names, give --header yes";
     return fail(
         file->pool.ctx, MERCER_ERROR_INPUT,
         "%s has %lld rows and %lld columns%s, but a precomputed kernel matrix is square; %s", name,
-        (long long)rows, (long long)columns, labelled ? " besides its row labels" : "",
-        rows - 1 == columns && may_have_header
-            ? "if the first row holds names, give --header yes"
-            : "give K(train, train) alone, and the targets with --target-file");
+        (long long)rows, (long long)columns, labelled ? " besides its row labels" : "", cure);
 }
 
 static void find_gaps(struct text_matrix *text, const double *row, int64_t line) {
-    for (int k = 0; k < 2; k++)
-        for (int64_t j = !k; text->gaps[k].line == 0 && j < (k ? 1 : text->shape.width); j++)
-            if (isnan(row[j]))
-                text->gaps[k] = (struct gap){line, j};
+    if (text->first_column_gap.line == 0 && isnan(row[0]))
+        text->first_column_gap = (struct gap){.line = line, .column = 0};
+    if (text->other_gap.line > 0)
+        return;
+    for (int64_t j = 1; j < text->shape.width; j++)
+        if (isnan(row[j])) {
+            text->other_gap = (struct gap){.line = line, .column = j};
+            return;
+        }
+}
+
+/* Row labels are no entries, and need not be numbers. */
+static struct gap earliest_gap(const struct text_matrix *text, bool labels) {
+    struct gap first = text->first_column_gap, other = text->other_gap;
+    if (labels || first.line == 0)
+        return other;
+    if (other.line == 0 || first.line <= other.line)
+        return first;
+    return other;
 }
 
 /* The first column is kept both as text and as a number: only the count of rows can tell whether it
@@ -57,7 +72,7 @@ static bool add_block(struct text_matrix *text, const struct source *source,
     for (int64_t i = 0; i < block->rows; i++) {
         const char *first = block->texts[i];
         double *row = buffer_extend(&text->spool.pending, width * sizeof *row);
-        if (!row || !buffer_append(&text->file->id_text, first, strlen(first) + 1))
+        if (!row || !buffer_append_text(&text->file->id_text, first))
             return false;
         if (!source_cell_number(source, first, row))
             row[0] = NAN;
@@ -87,8 +102,10 @@ static bool read_rows(struct text_matrix *text, struct source *source) {
     expect_rows(text, source->columns);
     struct row_block block;
     do {
-        if (!source_read(source, uses, ceil_div(BLOCK_ENTRIES, source->columns), &block) ||
-            (file->size <= source->columns && !add_block(text, source, &block)))
+        if (!source_read(source, uses, ceil_div(BLOCK_ENTRIES, source->columns), &block))
+            return false;
+        /* Rows beyond a square are only counted, for the message. */
+        if (file->size <= source->columns && !add_block(text, source, &block))
             return false;
         file->size += block.rows;
     } while (block.rows > 0);
@@ -106,14 +123,15 @@ static bool read_table(struct text_matrix *text, struct source *source) {
     struct matrix_file *file = text->file;
     if (!read_rows(text, source))
         return false;
-    bool labels = file->size > 0 &&
-                  (file->size == source->columns ? source->index_column : has_labels(file, source));
+    bool labels = false;
+    if (file->size == source->columns)
+        labels = source->index_column;
+    else if (file->size > 0)
+        labels = has_labels(file, source);
     text->shape.offset = labels;
     if (!matrix_check_square(file, source->name, source->columns - labels, labels, !source->names))
         return false;
-    struct gap gap = text->gaps[0];
-    if (!labels && text->gaps[1].line > 0 && (gap.line == 0 || text->gaps[1].line <= gap.line))
-        gap = text->gaps[1];
+    struct gap gap = earliest_gap(text, labels);
     if (gap.line > 0)
         return fail(source->ctx, MERCER_ERROR_INPUT,
                     "%s, line %lld, %s: the entry is missing or not a finite number; a kernel "
@@ -121,18 +139,24 @@ static bool read_table(struct text_matrix *text, struct source *source) {
                     source->name, (long long)gap.line, show_column(source, gap.column).text);
     if (!labels)
         buffer_release(&file->id_text);
-    bool ok = true;
-    for (int64_t j = labels; ok && source->names && j < source->columns; j++)
-        ok = buffer_append(&file->name_text, source->names[j], strlen(source->names[j]) + 1);
-    return ok;
+    if (!source->names)
+        return true;
+    for (int64_t j = text->shape.offset; j < source->columns; j++)
+        if (!buffer_append_text(&file->name_text, source->names[j]))
+            return false;
+    return true;
 }
 
-static bool add_label(struct matrix_file *file, const char *label, int64_t line, int64_t *last) {
-    bool ok = true;
-    while (ok && ++*last < line)
-        ok = buffer_append(&file->labels, "\n", 1);
-    label = *label ? label : "NA";
-    return ok && buffer_append(&file->labels, label, strlen(label)) &&
+/* Blank lines keep each label on the line that it has in the file. */
+static bool add_label(struct matrix_file *file, const char *label, int64_t line,
+                      int64_t *last_line) {
+    for (int64_t blank = *last_line + 1; blank < line; blank++)
+        if (!buffer_append(&file->labels, "\n", 1))
+            return false;
+    *last_line = line;
+    if (!*label)
+        label = "NA";
+    return buffer_append(&file->labels, label, strlen(label)) &&
            buffer_append(&file->labels, "\n", 1);
 }
 
@@ -150,24 +174,33 @@ static bool read_libsvm(struct text_matrix *text, struct source *source) {
     do {
         if (!source_read(source, uses, ceil_div(BLOCK_ENTRIES, source->columns), &block))
             return false;
-        for (int64_t i = 0; i < block.rows; i++)
-            if (file->size++ < width &&
-                !(add_label(file, block.texts[i], block.lines[i], &last_line) &&
-                  buffer_append(&text->spool.pending, block.numbers + i * width,
-                                (size_t)width * sizeof *block.numbers) &&
-                  spool_pass_on(&text->spool)))
+        for (int64_t i = 0; i < block.rows; i++) {
+            file->size++;
+            if (file->size > width)
+                continue;
+            if (!add_label(file, block.texts[i], block.lines[i], &last_line) ||
+                !buffer_append(&text->spool.pending, block.numbers + i * width,
+                               (size_t)width * sizeof *block.numbers) ||
+                !spool_pass_on(&text->spool))
                 return false;
+        }
     } while (block.rows > 0);
     return matrix_check_square(file, source->name, width, false, false);
 }
 
 static void read_source(struct text_matrix *text, const char *path,
                         const struct source_settings *settings) {
-    struct source_settings as_kernel = settings ? *settings : (struct source_settings){0};
+    struct source_settings as_kernel = {0};
+    if (settings)
+        as_kernel = *settings;
     as_kernel.content = CONTENT_KERNEL;
     struct source *source = source_open(text->file->pool.ctx, path, &as_kernel);
-    if (source)
-        (source->label_last ? read_libsvm : read_table)(text, source);
+    if (!source)
+        return;
+    if (source->label_last)
+        read_libsvm(text, source);
+    else
+        read_table(text, source);
     source_close(source);
 }
 
@@ -175,9 +208,13 @@ static void read_list(struct text_matrix *text, const char *path) {
     struct matrix_file *file = text->file;
     struct text_input input;
     bool ok = text_input_open(file->pool.ctx, path, &input);
-    for (bool found = true; ok && found; file->size += found)
+    bool found = true;
+    while (ok && found) {
         ok = grm_list_read_row(&input, file->size + 1, &text->spool.pending, &found) &&
              spool_pass_on(&text->spool);
+        if (found)
+            file->size++;
+    }
     text_input_close(&input);
     text->shape.width = file->size;
 }
@@ -202,7 +239,7 @@ static bool share_texts(struct matrix_file *file, struct buffer *packed, const c
 bool matrix_read_text(struct matrix_file *file, const char *path, bool listed,
                       const struct source_settings *settings) {
     context *ctx = file->pool.ctx;
-    struct text_matrix text = {file, .spool = spool_start(ctx, path)};
+    struct text_matrix text = {.file = file, .spool = spool_start(ctx, path)};
     if (ctx->rank == 0 && listed)
         read_list(&text, path);
     else if (ctx->rank == 0)
@@ -216,13 +253,14 @@ bool matrix_read_text(struct matrix_file *file, const char *path, bool listed,
     shape->size = file->size;
     broadcast(ctx, shape, sizeof *shape, 0);
     file->size = shape->size;
-    file->stride = shape->width;
+    file->row_stride = shape->width;
     file->labelled = shape->labelled != 0;
-    file->roundoff = listed ? GRM_LIST_ROUNDOFF : file->roundoff;
-    file->array = (struct array){shape->size,
-                                 shape->width,
+    if (listed)
+        file->roundoff = GRM_LIST_ROUNDOFF;
+    file->array = (struct array){.rows = shape->size,
+                                 .columns = shape->width,
                                  .triangle = listed,
-                                 .type = {'f', sizeof(double), false},
+                                 .type = {.kind = 'f', .size = sizeof(double)},
                                  .descriptor = text.spool.descriptor,
                                  .offset = shape->offset * (int64_t)sizeof(double)};
     if (file->held.size > 0)

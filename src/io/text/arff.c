@@ -6,21 +6,15 @@
 
 #include <string.h>
 
-static const char *skip_blanks(const char *at) {
-    while (*at == ' ' || *at == '\t')
-        at++;
-    return at;
-}
-
 static bool ends_line(char c) {
     return c == '%' || is_line_end(c);
 }
 
 static bool take_keyword(const char **at, const char *keyword) {
     const char *stop = *at;
-    while (*stop != ' ' && *stop != '\t' && !ends_line(*stop))
+    while (!is_blank(*stop) && !ends_line(*stop))
         stop++;
-    if (!cell_is((struct cell){*at, (uint32_t)(stop - *at), false}, keyword))
+    if (!cell_is(cell_between(*at, stop), keyword))
         return false;
     *at = skip_blanks(stop);
     return true;
@@ -40,23 +34,32 @@ static bool fail_line(const struct text_input *input, const char *problem) {
                 (long long)input->line, show_line(input->at).text, problem);
 }
 
-static void step(struct text_input *input) {
-    input->at = next_line(input->at);
-    input->line++;
-}
-
 /* Moves to a line that is neither blank nor a comment, or to the end, and makes room for its
  * values. */
 static bool find_line(struct text_input *input, struct arff *arff) {
-    while (input->at < input->end ? ends_line(*skip_blanks(input->at)) : !input->finished) {
-        if (input->at < input->end)
-            step(input);
-        else if (!text_input_extend(input))
-            return false;
-    }
     arff->scratch.size = 0;
-    return input->at == input->end ||
-           buffer_room(&arff->scratch, (size_t)(next_line(input->at) - input->at));
+    while (text_input_fill(input)) {
+        if (input->at == input->end)
+            return true;
+        if (!ends_line(*skip_blanks(input->at)))
+            return buffer_room(&arff->scratch, (size_t)(next_line(input->at) - input->at)) != NULL;
+        text_input_skip_line(input);
+    }
+    return false;
+}
+
+/* What a character stands for after a backslash. */
+static char unescape(char c) {
+    switch (c) {
+    case 'n':
+        return '\n';
+    case 't':
+        return '\t';
+    case 'r':
+        return '\r';
+    default:
+        return c;
+    }
 }
 
 /* A value in either kind of quotes, or else up to one of `stops`; a bare ? is missing, and so
@@ -68,7 +71,7 @@ static bool take_value(const struct text_input *input, struct arff *arff, const 
     if (quote != '\'' && quote != '"') {
         while (!ends_line(**at) && (is_digit(**at) || !strchr(stops, **at)))
             ++*at;
-        *cell = cell_trim((struct cell){from, (uint32_t)(*at - from), false});
+        *cell = cell_trim(cell_between(from, *at));
         if (cell->length == 1 && *cell->text == '?')
             cell->length = 0;
         *at = skip_blanks(*at);
@@ -78,17 +81,19 @@ static bool take_value(const struct text_input *input, struct arff *arff, const 
     uint32_t length = 0;
     for (from++; *from != quote; from++) {
         bool escaped = *from == '\\';
-        from += escaped;
+        if (escaped)
+            from++;
         if (is_line_end(*from))
             return fail_line(input, "has a quote that never closes; close it, and write a quote "
                                     "within quotes as \\'");
-        static const char letters[] = "ntr", controls[] = "\n\t\r";
-        const char *letter = escaped ? strchr(letters, *from) : NULL;
-        text[length++] = *(letter ? &controls[letter - letters] : from);
+        text[length] = *from;
+        if (escaped)
+            text[length] = unescape(*from);
+        length++;
     }
     text[length] = '\0';
     arff->scratch.size += length + 1;
-    *cell = (struct cell){text, length, false};
+    *cell = cell_between(text, text + length);
     *at = skip_blanks(from + 1);
     return true;
 }
@@ -108,7 +113,7 @@ static bool is_iso_format(const char *at) {
 
 static bool add_attribute(const struct text_input *input, const char *at, struct buffer *names,
                           struct arff *arff) {
-    struct cell name = {0}, zero = {"0", 1, false};
+    struct cell name = {0}, zero = cell_of_text("0");
     if (!take_value(input, arff, &at, " \t{", &name))
         return false;
     if (take_keyword(&at, "relational"))
@@ -121,12 +126,14 @@ static bool add_attribute(const struct text_input *input, const char *at, struct
         kind = ARFF_CATEGORY;
     } else if (*at == '{') {
         /* An attribute of 0 and 1 is its own indicator. */
-        kind = starts_with(at, "{0,1}") || starts_with(at, "{0, 1}") ? ARFF_NUMBER : ARFF_CATEGORY;
+        if (!starts_with(at, "{0,1}") && !starts_with(at, "{0, 1}"))
+            kind = ARFF_CATEGORY;
         at = skip_blanks(at + 1);
         if (!take_value(input, arff, &at, ",}", &zero))
             return false;
     }
-    if (arff->columns++ == MOST_COLUMNS)
+    arff->columns++;
+    if (arff->columns > MOST_COLUMNS)
         return fail_line(input, "is past the limit on columns; save the rows in LIBSVM's format");
     return cell_append_text(cell_trim(name), names) && cell_append_text(zero, &arff->zeros) &&
            buffer_append(&arff->kinds, &kind, sizeof kind);
@@ -135,7 +142,7 @@ static bool add_attribute(const struct text_input *input, const char *at, struct
 bool arff_read_heading(struct text_input *input, struct buffer *names, struct arff *arff) {
     struct buffer empty = {.ctx = input->ctx};
     *arff = (struct arff){.kinds = empty, .zeros = empty, .scratch = empty};
-    for (bool done = false; !done; step(input)) {
+    for (bool done = false; !done; text_input_skip_line(input)) {
         if (!find_line(input, arff))
             return false;
         if (input->at == input->end)
@@ -191,21 +198,29 @@ static bool split_dense(const struct text_input *input, struct arff *arff, const
     return true;
 }
 
+/* Passes any comma after a value, and the blanks after that. */
+static const char *skip_comma(const char *at) {
+    if (*at == ',')
+        at++;
+    return skip_blanks(at);
+}
+
 static bool split_sparse(const struct text_input *input, struct arff *arff, const char *at,
                          struct buffer *storage) {
     struct cell *cells = buffer_extend(storage, (size_t)arff->columns * sizeof *cells);
     if (!cells)
         return false;
     const char *zero = arff->zeros.data;
-    for (int64_t j = 0; j < arff->columns; zero += cells[j++].length + 1)
-        cells[j] = (struct cell){zero, (uint32_t)strlen(zero), false};
+    for (int64_t j = 0; j < arff->columns; j++) {
+        cells[j] = cell_of_text(zero);
+        zero += cells[j].length + 1;
+    }
     int64_t last = -1;
-    for (at = skip_blanks(at + 1); *at != '}'; at = skip_blanks(at + (*at == ','))) {
+    for (at = skip_blanks(at + 1); *at != '}'; at = skip_comma(at)) {
         int64_t index = 0;
         const char *digits = at;
-        for (; is_digit(*at); at++)
-            index = min64(index * 10 + (*at - '0'), arff->columns);
-        if (at == digits || at == skip_blanks(at) || index <= last || index == arff->columns)
+        at = read_whole_number(digits, arff->columns, &index);
+        if (at == digits || !is_blank(*at) || index <= last || index == arff->columns)
             return fail_line(input, "is not a sparse row; write {index value, ...}, with the "
                                     "attributes' indices from 0 and in ascending order");
         at = skip_blanks(at);
@@ -214,10 +229,11 @@ static bool split_sparse(const struct text_input *input, struct arff *arff, cons
             return false;
     }
     at = skip_blanks(at + 1);
-    return ends_line(*at) ||
-           (*skip_blanks(at + (*at == ',')) == '{'
-                ? fail_weight(input)
-                : fail_line(input, "goes on after its closing brace; write a row per line"));
+    if (ends_line(*at))
+        return true;
+    if (*skip_comma(at) == '{')
+        return fail_weight(input);
+    return fail_line(input, "goes on after its closing brace; write a row per line");
 }
 
 bool arff_read_record(struct text_input *input, struct arff *arff, struct buffer *storage,
@@ -229,12 +245,17 @@ bool arff_read_record(struct text_input *input, struct arff *arff, struct buffer
     if (input->at == input->end)
         return true;
     const char *at = skip_blanks(input->at);
-    if (!(*at == '{' ? split_sparse : split_dense)(input, arff, at, storage))
+    bool ok;
+    if (*at == '{')
+        ok = split_sparse(input, arff, at, storage);
+    else
+        ok = split_dense(input, arff, at, storage);
+    if (!ok)
         return false;
     *record = (struct record){.line = input->line,
                               .count = (int64_t)(storage->size / sizeof(struct cell)),
                               .cells = (const void *)storage->data};
-    step(input);
+    text_input_skip_line(input);
     return true;
 }
 

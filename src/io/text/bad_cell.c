@@ -42,11 +42,12 @@ static const char *diagnose(struct cell cell, char mark) {
     if (!mark && cell_could_be_thousands(cell, '.'))
         return "may have a decimal point or a thousands separator; give --decimal point, or save "
                "the file without thousands separators";
+    if (cell_kind(cell) == KIND_NUMBER && mark == ',')
+        return "has a point, but the decimal mark is a comma; save the file with one mark and no "
+               "thousands separators, or give --decimal point";
     if (cell_kind(cell) == KIND_NUMBER)
-        return mark == ',' ? "has a point, but the decimal mark is a comma; save the file with one "
-                             "mark and no thousands separators, or give --decimal point"
-                           : "has a comma, but the decimal mark is a point; save the file with one "
-                             "mark and no thousands separators, or give --decimal comma";
+        return "has a comma, but the decimal mark is a point; save the file with one mark and no "
+               "thousands separators, or give --decimal comma";
     if (!looks_like_date(cell) && consists_of(cell, "0123456789+-.,' \xC2\xA0\xE2\x80\xAF") &&
         is_digit(cell.text[cell.length - 1]) && cell.length > 4)
         return "is not a number; save the file without thousands separators, or check --delimiter";
@@ -57,8 +58,7 @@ struct advice {
     char text[512];
 };
 
-/* The fault, and then the caller's cure for the column or else `cure`, with its name for each COL.
- */
+/* "FAULT, or CURE", with the column's name for each COL. The source's own cure outranks `cure`. */
 static struct advice advise(const struct source *source, int64_t column, const char *fault,
                             const char *cure) {
     const char *name = source->names ? source->names[column] : "";
@@ -69,12 +69,15 @@ static struct advice advise(const struct source *source, int64_t column, const c
         cure = source->text_cures[column];
     struct advice advice;
     size_t used = (size_t)snprintf(advice.text, sizeof advice.text, "%s, or ", fault);
-    while (*cure && used < sizeof advice.text) {
+    while (used < sizeof advice.text) {
         const char *mark = strstr(cure, "COL");
-        int length = (int)(mark ? (size_t)(mark - cure) : strlen(cure));
-        used += (size_t)snprintf(advice.text + used, sizeof advice.text - used, "%.*s%s", length,
-                                 cure, mark ? option.text : "");
-        cure += length + (mark ? 3 : 0);
+        if (!mark) {
+            snprintf(advice.text + used, sizeof advice.text - used, "%s", cure);
+            break;
+        }
+        used += (size_t)snprintf(advice.text + used, sizeof advice.text - used, "%.*s%s",
+                                 (int)(mark - cure), cure, option.text);
+        cure = mark + strlen("COL");
     }
     return advice;
 }

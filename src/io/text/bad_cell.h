@@ -9,8 +9,7 @@
 bool refuse_cell(const struct source *source, const struct record *record, int64_t column,
                  char mark);
 
-/* COL in `cure` stands for the column. The source's text_cures take its place where they are set.
- */
+/* COL in `cure` stands for the column. The source's text_cures, where set, replace `cure`. */
 bool refuse_column(const struct source *source, int64_t column, const char *fault,
                    const char *cure);
 

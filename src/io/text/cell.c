@@ -8,10 +8,6 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_blank(char c) {
-    return c == ' ' || c == '\t';
-}
-
 static bool ends_cell(char c, char delimiter) {
     return c == delimiter || is_line_end(c) || (c == '\t' && delimiter == ' ');
 }
@@ -22,10 +18,12 @@ static const char *skip_padding(const char *at, char delimiter) {
     return at;
 }
 
+/* Passes over doubled quotes. NULL if there is none. */
 static const char *closing_quote(const char *at, const char *end) {
-    while ((at = memchr(at, '"', (size_t)(end - at))) && at[1] == '"')
-        at += 2;
-    return at;
+    const char *quote = memchr(at, '"', (size_t)(end - at));
+    while (quote && quote[1] == '"')
+        quote = memchr(quote + 2, '"', (size_t)(end - quote - 2));
+    return quote;
 }
 
 /* Returns where the cell ends, or NULL if its quote stays open. Quotes that do not enclose the
@@ -35,9 +33,12 @@ static const char *split_cell(const char *at, const char *end, char delimiter, s
         const char *quote = closing_quote(at + 1, end);
         if (!quote)
             return NULL;
-        const char *after = delimiter == ' ' ? quote + 1 : skip_padding(quote + 1, delimiter);
+        const char *after = quote + 1;
+        if (delimiter != ' ')
+            after = skip_padding(after, delimiter);
         if (ends_cell(*after, delimiter)) {
-            *cell = (struct cell){at + 1, (uint32_t)(quote - at - 1), true};
+            *cell =
+                (struct cell){.text = at + 1, .length = (uint32_t)(quote - at - 1), .quoted = true};
             return after;
         }
     }
@@ -51,7 +52,7 @@ static const char *split_cell(const char *at, const char *end, char delimiter, s
     const char *last = stop;
     while (last > at && is_blank(last[-1]))
         last--;
-    *cell = (struct cell){at, (uint32_t)(last - at), false};
+    *cell = cell_between(at, last);
     return stop;
 }
 
@@ -64,8 +65,9 @@ enum split record_split(const char *at, const char *end, char delimiter, struct 
         at = skip_padding(at, delimiter);
         if (delimiter == ' ' && count > 0 && is_line_end(*at))
             break;
-        if (count++ == MOST_COLUMNS)
+        if (count == MOST_COLUMNS)
             return SPLIT_TOO_WIDE;
+        count++;
         struct cell *cell = buffer_extend(storage, sizeof *cell);
         if (!cell)
             return SPLIT_NO_MEMORY;
@@ -77,7 +79,11 @@ enum split record_split(const char *at, const char *end, char delimiter, struct 
         if (is_line_end(*at))
             break;
     }
-    *record = (struct record){start, next_line(at), 0, lines, count, (void *)storage->data};
+    *record = (struct record){.start = start,
+                              .next = next_line(at),
+                              .line_count = lines,
+                              .count = count,
+                              .cells = (void *)storage->data};
     return SPLIT_DONE;
 }
 
@@ -86,6 +92,13 @@ int64_t record_filled(const struct record *record) {
     for (int64_t j = 0; j < record->count; j++)
         filled += record->cells[j].length > 0;
     return filled;
+}
+
+int64_t record_count_kind(const struct record *record, enum cell_kind kind) {
+    int64_t count = 0;
+    for (int64_t j = 0; j < record->count; j++)
+        count += cell_kind(record->cells[j]) == kind;
+    return count;
 }
 
 int64_t record_used_width(const struct record *record) {
@@ -176,7 +189,8 @@ bool cell_number(struct cell cell, char mark, double *value) {
     else if (cut_prefix(&cell, "-") || cut_prefix(&cell, "+") ||
              !decimal_read(cell.text, cell.text + cell.length, mark, value))
         return false;
-    *value = negative ? -*value : *value;
+    if (negative)
+        *value = -*value;
     return true;
 }
 
@@ -193,7 +207,9 @@ enum worded cell_worded_number(struct cell cell, double *value) {
 
 double cell_value(struct cell cell) {
     double value = 0;
-    return cell_number(cell, '.', &value) || cell_number(cell, ',', &value) ? value : NAN;
+    if (cell_number(cell, '.', &value) || cell_number(cell, ',', &value))
+        return value;
+    return NAN;
 }
 
 enum cell_kind cell_kind(struct cell cell) {
@@ -207,20 +223,25 @@ bool cell_could_be_thousands(struct cell cell, char mark) {
     cut_sign(&cell);
     if (cell.length < 5 || cell.length > 7 || cell.text[0] == '0')
         return false;
+    uint32_t mark_place = cell.length - 4;
     for (uint32_t i = 0; i < cell.length; i++)
-        if (i == cell.length - 4 ? cell.text[i] != mark : !is_digit(cell.text[i]))
+        if (i != mark_place && !is_digit(cell.text[i]))
             return false;
-    return true;
+    return cell.text[mark_place] == mark;
 }
 
 bool cell_append_text(struct cell cell, struct buffer *out) {
-    for (const char *at = cell.text, *end = at + cell.length; at < end;) {
-        /* Within quotes a quote is doubled: take the first with its piece, and skip the second. */
-        const char *quote = cell.quoted ? memchr(at, '"', (size_t)(end - at)) : NULL;
-        size_t length = (size_t)((quote ? quote + 1 : end) - at);
-        if (!buffer_append(out, at, length))
+    const char *at = cell.text, *end = at + cell.length;
+    /* Within quotes a quote is doubled: take the first with its piece, and skip the second. */
+    while (cell.quoted && at < end) {
+        const char *quote = memchr(at, '"', (size_t)(end - at));
+        if (!quote)
+            break;
+        if (!buffer_append(out, at, (size_t)(quote + 1 - at)))
             return false;
-        at = quote ? quote + 2 : end;
+        at = quote + 2;
     }
-    return buffer_append(out, "", 1);
+    if (at < end && !buffer_append(out, at, (size_t)(end - at)))
+        return false;
+    return buffer_append_text(out, "");
 }

@@ -4,6 +4,8 @@
 
 #include "io/buffer.h"
 
+#include <string.h>
+
 /* As a delimiter, a space stands for any run of spaces and tabs. */
 enum { NO_DELIMITER = '\n' };
 
@@ -13,6 +15,16 @@ struct cell {
     uint32_t length;
     bool quoted;
 };
+
+static inline struct cell cell_between(const char *start, const char *end) {
+    return (struct cell){.text = start, .length = (uint32_t)(end - start)};
+}
+
+static inline struct cell cell_of_text(const char *text) {
+    return cell_between(text, text + strlen(text));
+}
+
+enum cell_kind { KIND_MISSING, KIND_NUMBER, KIND_TEXT };
 
 struct record {
     const char *start, *next; /* of this row and the one after it */
@@ -30,13 +42,14 @@ enum split record_split(const char *at, const char *end, char delimiter, struct 
 /* How many cells are not empty. */
 int64_t record_filled(const struct record *record);
 
+/* How many of a record's cells are of this kind. */
+int64_t record_count_kind(const struct record *record, enum cell_kind kind);
+
 /* The count of cells up to the last that is not empty. */
 int64_t record_used_width(const struct record *record);
 
 /* Does the line start with '#', other than in a spreadsheet's error value such as #N/A? */
 bool line_is_marked(const char *line);
-
-enum cell_kind { KIND_MISSING, KIND_NUMBER, KIND_TEXT };
 
 /* A number may have either decimal mark here, or be infinite. */
 enum cell_kind cell_kind(struct cell cell);

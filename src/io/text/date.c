@@ -14,7 +14,8 @@ struct scan {
 
 static bool take(struct scan *scan, char c) {
     bool found = scan->at < scan->end && *scan->at == c;
-    scan->at += found;
+    if (found)
+        scan->at++;
     return found;
 }
 
@@ -23,9 +24,14 @@ static bool at_digit(const struct scan *scan) {
 }
 
 static bool take_digits(struct scan *scan, int count, int most, int *value) {
-    for (*value = 0; count > 0 && at_digit(scan); count--)
-        *value = 10 * *value + (*scan->at++ - '0');
-    return count == 0 && *value <= most;
+    *value = 0;
+    for (int i = 0; i < count; i++) {
+        if (!at_digit(scan))
+            return false;
+        *value = 10 * *value + (*scan->at - '0');
+        scan->at++;
+    }
+    return *value <= most;
 }
 
 /* Without its hyphens, a date needs a time to tell it from a number. */
@@ -36,9 +42,11 @@ static bool take_date(struct scan *scan, double *seconds) {
     scan->separated = take(scan, '-');
     if (!take_digits(scan, 2, 12, &month))
         return false;
-    if (scan->at < scan->end &&
-        (take(scan, '-') != scan->separated || !take_digits(scan, 2, 31, &day)))
-        return false;
+    if (scan->at < scan->end) {
+        bool hyphen = take(scan, '-');
+        if (hyphen != scan->separated || !take_digits(scan, 2, 31, &day))
+            return false;
+    }
     struct tm date = {.tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day};
     *seconds = (double)timegm(&date);
     /* timegm() moves a day that does not exist into another month. */
@@ -84,21 +92,28 @@ static bool take_zone(struct scan *scan, int *ahead) {
         return true;
     int hours = 0, minutes = 0;
     bool behind = take(scan, '-');
-    if (!(behind || take(scan, '+')) || !take_digits(scan, 2, 23, &hours) ||
-        ((take(scan, ':') || at_digit(scan)) && !take_digits(scan, 2, 59, &minutes)))
+    if (!behind && !take(scan, '+'))
         return false;
-    *ahead = (behind ? -1 : 1) * (hours * HOUR + minutes * MINUTE);
+    if (!take_digits(scan, 2, 23, &hours))
+        return false;
+    bool has_minutes = take(scan, ':') || at_digit(scan);
+    if (has_minutes && !take_digits(scan, 2, 59, &minutes))
+        return false;
+    int offset = hours * HOUR + minutes * MINUTE;
+    *ahead = behind ? -offset : offset;
     return true;
 }
 
 bool date_read(const char *text, const char *end, double *days) {
-    struct scan scan = {text, end, false};
+    struct scan scan = {.at = text, .end = end};
     double midnight = 0, seconds = 0;
     int ahead = 0;
     if (!take_date(&scan, &midnight))
         return false;
     bool timed = take(&scan, 'T') || take(&scan, 't') || (scan.separated && take(&scan, ' '));
-    if ((timed && !(take_time(&scan, &seconds) && take_zone(&scan, &ahead))) || scan.at < end)
+    if (timed && !(take_time(&scan, &seconds) && take_zone(&scan, &ahead)))
+        return false;
+    if (scan.at < end)
         return false;
     *days = (midnight - ahead + seconds) / DAY;
     return true;
@@ -112,7 +127,9 @@ static bool is_month(const char *word, size_t length) {
     static const char *const months[] = {"january",   "february", "march",    "april",
                                          "may",       "june",     "july",     "august",
                                          "september", "october",  "november", "december"};
-    for (size_t i = 0; length >= 3 && i < sizeof months / sizeof *months; i++)
+    if (length < 3)
+        return false;
+    for (size_t i = 0; i < sizeof months / sizeof *months; i++)
         if (strncasecmp(word, months[i], length) == 0)
             return true;
     return false;
@@ -124,9 +141,12 @@ bool date_names_month(const char *text, const char *end) {
         const char *word = at;
         while (at < end && is_letter(*at))
             at++;
-        months += is_month(word, (size_t)(at - word));
-        if (at == word)
-            digits += is_digit(*at++);
+        if (at > word) {
+            months += is_month(word, (size_t)(at - word));
+        } else {
+            digits += is_digit(*at);
+            at++;
+        }
     }
     return months == 1 && digits >= 2;
 }

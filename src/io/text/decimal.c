@@ -1,3 +1,7 @@
+/* A decimal is d * 10^q for a whole d. If d < 2^53 and |q| <= 22, both factors are doubles, and one
+ * product or quotient rounds correctly (Clinger). Otherwise d is multiplied by 10^q in 128 bits and
+ * rounded to 53, unless the product's error could carry it across a tie. Writing scales a double to
+ * 18 digits with the same product. */
 #include "io/text/decimal.h"
 
 #include "core/text/text.h"
@@ -26,12 +30,12 @@ static struct wide powers_of_ten[2 * LARGEST_POWER + 1];
 
 static struct wide normalized(uint128 bits, int exponent) {
     int shift = __builtin_clzll((uint64_t)(bits >> 64));
-    return (struct wide){bits << shift, exponent - shift};
+    return (struct wide){.bits = bits << shift, .exponent = exponent - shift};
 }
 
 static void fill_powers(void) {
     struct wide *ten = powers_of_ten + LARGEST_POWER;
-    ten[0] = (struct wide){(uint128)1 << 127, -127};
+    ten[0] = (struct wide){.bits = (uint128)1 << 127, .exponent = -127};
     for (int q = 0; q < LARGEST_POWER; q++) {
         ten[q + 1] = normalized(ten[q].bits / 8 * 5, ten[q].exponent + 4);
         ten[-q - 1] = normalized(ten[-q].bits / 5, ten[-q].exponent - 1);
@@ -55,7 +59,10 @@ static bool round_decimal(uint64_t digits, int64_t power, double *value) {
                                    1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
                                    1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
     if (FLT_EVAL_METHOD == 0 && digits < 1ULL << 53 && llabs(power) < COUNT_OF(exact)) {
-        *value = power < 0 ? (double)digits / exact[-power] : (double)digits * exact[power];
+        if (power < 0)
+            *value = (double)digits / exact[-power];
+        else
+            *value = (double)digits * exact[power];
         return true;
     }
     if (digits == 0 || llabs(power) > LARGEST_POWER)
@@ -93,8 +100,10 @@ static double round_long_decimal(const char *text, const char *end, int64_t powe
 
 static const char *read_digits(const char *at, const char *end, uint64_t *digits) {
     uint64_t sum = *digits;
-    for (; at < end && is_digit(*at); at++)
+    while (at < end && is_digit(*at)) {
         sum = sum * 10 + (uint64_t)(*at - '0');
+        at++;
+    }
     *digits = sum;
     return at;
 }
@@ -104,36 +113,50 @@ static bool read_exponent(const char *at, const char *end, int64_t *power) {
         return false;
     at++;
     bool negative = at < end && *at == '-';
-    at += at < end && (*at == '-' || *at == '+');
+    if (negative || (at < end && *at == '+'))
+        at++;
     const char *first = at;
     int64_t exponent = 0;
-    for (; at < end && is_digit(*at); at++)
+    while (at < end && is_digit(*at)) {
         exponent = min64(exponent * 10 + (*at - '0'), INT32_MAX);
+        at++;
+    }
     *power += negative ? -exponent : exponent;
     return at == end && at > first;
+}
+
+static int64_t count_leading_zeros(const char *at, const char *end, char mark) {
+    int64_t zeros = 0;
+    for (; at < end; at++) {
+        if (*at == '0')
+            zeros++;
+        else if (*at != mark)
+            break;
+    }
+    return zeros;
 }
 
 bool decimal_read(const char *text, const char *end, char mark, double *value) {
     if (text == end)
         return false;
     bool negative = *text == '-';
-    text += negative || *text == '+';
+    text += negative || *text == '+'; /* no branch, as signs come at random */
     uint64_t digits = 0;
     const char *at = read_digits(text, end, &digits);
     int64_t count = at - text, power = 0;
     if (at < end && *at == mark) {
         const char *fraction = at + 1;
         at = read_digits(fraction, end, &digits);
-        power = fraction - at;
-        count -= power;
-        if (mark == ',' && (power == 0 || count == -power))
+        int64_t decimals = at - fraction;
+        if (mark == ',' && (decimals == 0 || count == 0))
             return false; /* "1," and ",5" are pieces of a list */
+        count += decimals;
+        power = -decimals;
     }
     if (count == 0 || (at < end && !read_exponent(at, end, &power)))
         return false;
-    for (const char *lead = text;
-         count > MOST_DIGITS && lead < at && (*lead == '0' || *lead == mark); lead++)
-        count -= *lead == '0';
+    if (count > MOST_DIGITS)
+        count -= count_leading_zeros(text, at, mark);
     double size = 0;
     if (count > MOST_DIGITS || !round_decimal(digits, power, &size))
         size = round_long_decimal(text, at, power);
@@ -145,6 +168,22 @@ static char *copy(char *out, const char *text, int count) {
     return mempcpy(out, text, (size_t)count);
 }
 
+static char *write_scientific(const char *digits, int count, int exponent, char *out) {
+    *out++ = digits[0];
+    if (count > 1) {
+        *out++ = '.';
+        out = copy(out, digits + 1, count - 1);
+    }
+    *out++ = 'e';
+    *out++ = exponent < 0 ? '-' : '+';
+    int size = abs(exponent);
+    if (size >= 100)
+        *out++ = (char)('0' + size / 100);
+    *out++ = (char)('0' + size / 10 % 10);
+    *out++ = (char)('0' + size % 10);
+    return out;
+}
+
 /* Writes digits * 10^power in the manner of "%g". */
 static char *lay_out(uint64_t digits, int power, char *out) {
     for (; digits % 10 == 0; digits /= 10)
@@ -152,31 +191,29 @@ static char *lay_out(uint64_t digits, int power, char *out) {
     char room[20], *first = room + sizeof room;
     for (; digits > 0; digits /= 10)
         *--first = (char)('0' + digits % 10);
-    int count = (int)(room + sizeof room - first), whole = count + power;
-    if (whole < -3 || whole > 17) {
-        *out++ = *first;
-        if (count > 1)
-            out = copy(copy(out, ".", 1), first + 1, count - 1);
-        int exponent = abs(whole - 1);
-        out = copy(out, whole < 0 ? "e-" : "e+", 2);
-        if (exponent >= 100)
-            *out++ = (char)('0' + exponent / 100);
-        *out++ = (char)('0' + exponent / 10 % 10);
-        *out++ = (char)('0' + exponent % 10);
-        return out;
+    int count = (int)(room + sizeof room - first);
+    int whole = count + power; /* the digits before the point */
+    if (whole < -3 || whole > 17)
+        return write_scientific(first, count, whole - 1, out);
+    if (whole <= 0) {
+        out = copy(out, "0.000", 2 - whole);
+        return copy(out, first, count);
     }
-    if (whole <= 0)
-        return copy(copy(out, "0.000", 2 - whole), first, count);
-    if (power >= 0)
-        return copy(copy(out, first, count), "0000000000000000", power);
-    return copy(copy(copy(out, first, whole), ".", 1), first + whole, -power);
+    if (power >= 0) {
+        out = copy(out, first, count);
+        return copy(out, "0000000000000000", power);
+    }
+    out = copy(out, first, whole);
+    *out++ = '.';
+    return copy(out, first + whole, -power);
 }
 
 /* Rounds a positive normal number to 15, 16 and 17 digits, and keeps the first that reads back. */
 static char *write_checked(double size, char *out) {
     int exponent = 0;
     uint64_t significand = (uint64_t)(frexp(size, &exponent) * 0x1p53);
-    int power = 17 - (int)floor((exponent - 1) * 0.30102999566398120);
+    const double log10_of_2 = 0.30102999566398120;
+    int power = 17 - (int)floor((exponent - 1) * log10_of_2);
     if (power > LARGEST_POWER)
         return NULL;
     struct wide product = scale(significand, power);
@@ -196,12 +233,15 @@ static char *write_checked(double size, char *out) {
 }
 
 char *decimal_write(double value, char *out) {
-    if (value == 0)
-        return signbit(value) ? copy(out, "-0", 2) : copy(out, "0", 1);
     *out = '-';
-    char *end = isnormal(value) ? write_checked(fabs(value), out + (value < 0)) : NULL;
-    if (end)
-        return end;
+    char *after_sign = signbit(value) ? out + 1 : out;
+    if (value == 0)
+        return copy(after_sign, "0", 1);
+    if (isnormal(value)) {
+        char *end = write_checked(fabs(value), after_sign);
+        if (end)
+            return end;
+    }
     struct short_text shown = show_number(value);
     return copy(out, shown.text, (int)strlen(shown.text));
 }

@@ -5,6 +5,7 @@
 #define MERCER_IO_TEXT_DECIMAL_H
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum { DECIMAL_SIZE = 32 };
 
@@ -18,6 +19,19 @@ char *decimal_write(double value, char *out);
 
 static inline bool is_digit(char c) {
     return c >= '0' && c <= '9';
+}
+
+/* Reads the digits at `at`, which another character must follow, and returns their end. A number
+ * above `most` reads as that. */
+static inline const char *read_whole_number(const char *at, int64_t most, int64_t *value) {
+    int64_t sum = 0;
+    for (; is_digit(*at); at++) {
+        sum = sum * 10 + (*at - '0');
+        if (sum > most)
+            sum = most;
+    }
+    *value = sum;
+    return at;
 }
 
 #endif

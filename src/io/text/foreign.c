@@ -6,11 +6,15 @@
 static bool opens_with(const struct text_input *input, const char *pattern) {
     const char *at = input->at;
     for (; *pattern; pattern++) {
-        if (*pattern == ' ' || *pattern == '9') {
-            while (at < input->end &&
-                   (*pattern == ' ' ? isspace((unsigned char)*at) : isdigit((unsigned char)*at)))
+        if (*pattern == ' ') {
+            while (at < input->end && isspace((unsigned char)*at))
                 at++;
-        } else if (at == input->end || tolower((unsigned char)*at++) != *pattern) {
+        } else if (*pattern == '9') {
+            while (at < input->end && isdigit((unsigned char)*at))
+                at++;
+        } else if (at < input->end && tolower((unsigned char)*at) == *pattern) {
+            at++;
+        } else {
             return false;
         }
     }

@@ -43,23 +43,24 @@ bool grm_list_read_row(struct text_input *input, int64_t count, struct buffer *v
     struct buffer cells = {.ctx = input->ctx};
     int64_t done = 0;
     bool ok = true;
-    while (ok && done < count && (input->at < input->end || !input->finished)) {
-        if (input->at == input->end) {
-            ok = text_input_extend(input);
-            continue;
-        }
-        const char *next = next_line(input->at);
+    while (ok && done < count) {
+        ok = text_input_fill(input);
+        if (!ok || input->at == input->end)
+            break;
         struct record record = {0};
-        if (record_split(input->at, next, ' ', &cells, &record) != SPLIT_DONE ||
-            record_filled(&record) > 0)
-            ok = add_entry(input, &record, count, ++done, values);
-        input->at = next;
-        input->line++;
+        enum split split = record_split(input->at, next_line(input->at), ' ', &cells, &record);
+        if (split != SPLIT_DONE || record_filled(&record) > 0) {
+            done++;
+            ok = add_entry(input, &record, count, done, values);
+        }
+        text_input_skip_line(input);
     }
     buffer_release(&cells);
     *found = done > 0;
-    return ok && (done == count || done == 0 ||
-                  fail(input->ctx, MERCER_ERROR_INPUT,
-                       "%s is truncated: it ends after %lld entries of row %lld; write it again",
-                       input->name, (long long)done, (long long)count));
+    if (!ok)
+        return false;
+    return done == count || done == 0 ||
+           fail(input->ctx, MERCER_ERROR_INPUT,
+                "%s is truncated: it ends after %lld entries of row %lld; write it again",
+                input->name, (long long)done, (long long)count);
 }

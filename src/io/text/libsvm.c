@@ -11,14 +11,12 @@ enum { LARGEST_INDEX = INT32_MAX };
 
 /* Empty at the end of the line, or at a comment. */
 static struct cell next_word(const char **at) {
-    const char *start = *at;
-    while (*start == ' ' || *start == '\t')
-        start++;
+    const char *start = skip_blanks(*at);
     const char *stop = start;
-    while (*start != '#' && *stop != ' ' && *stop != '\t' && !is_line_end(*stop))
+    while (*start != '#' && !is_blank(*stop) && !is_line_end(*stop))
         stop++;
     *at = stop;
-    return (struct cell){start, (uint32_t)(stop - start), false};
+    return cell_between(start, stop);
 }
 
 /* The query ids of ranking data are not features. */
@@ -28,10 +26,10 @@ static bool is_query_id(struct cell word) {
 
 /* Returns what follows "index:", or NULL. An index past the limit reads as one more than it. */
 static const char *read_index(struct cell word, int64_t *index) {
-    const char *at = word.text;
-    for (*index = 0; is_digit(*at); at++)
-        *index = min64(*index * 10 + (*at - '0'), (int64_t)LARGEST_INDEX + 1);
-    return at > word.text && *at == ':' ? at + 1 : NULL;
+    const char *end = read_whole_number(word.text, (int64_t)LARGEST_INDEX + 1, index);
+    if (end == word.text || *end != ':')
+        return NULL;
+    return end + 1;
 }
 
 static bool read_entry(struct cell word, struct sparse_entry *entry) {
@@ -64,8 +62,10 @@ bool libsvm_recognise(const struct text_input *input) {
         int64_t pairs = 0, others = 0;
         for (; word.length > 0; word = next_word(&at)) {
             bool pair = is_query_id(word) || read_entry(word, &entry);
-            pairs += pair;
-            others += !pair;
+            if (pair)
+                pairs++;
+            else
+                others++;
         }
         /* A word and a time of day look like a label and one pair. */
         if (cell_number(label, '.', &value) || read_entry(label, &entry))
@@ -80,6 +80,13 @@ static bool fail_word(const struct text_input *input, struct cell word, const ch
                 (long long)input->line, show_text(word.text, word.length).text, problem);
 }
 
+/* A missing label leaves the value as it is. */
+static bool read_label(struct cell label, double *value) {
+    if (cell_number(label, '.', value))
+        return !isinf(*value);
+    return cell_lacks_number(label) || cell_worded_number(label, value) != WORDED_NOT;
+}
+
 static bool add_label(struct reader *reader, struct cell label, enum cell_use use) {
     double value = NAN;
     if (use == CELL_SKIP)
@@ -92,9 +99,7 @@ static bool add_label(struct reader *reader, struct cell label, enum cell_use us
         return false;
     if (use == CELL_TEXT)
         return true;
-    if (cell_number(label, '.', &value)
-            ? isinf(value)
-            : !cell_lacks_number(label) && cell_worded_number(label, &value) == WORDED_NOT)
+    if (!read_label(label, &value))
         return fail_word(&reader->text, label, "is not a finite number, as this label must be");
     return buffer_append(&reader->numbers, &value, sizeof value);
 }
@@ -122,26 +127,15 @@ static bool add_entries(struct reader *reader, const char **at) {
     return true;
 }
 
-static bool mark_row_start(struct reader *reader) {
-    int64_t start = (int64_t)(reader->entries.size / sizeof(struct sparse_entry));
-    return buffer_append(&reader->entry_starts, &start, sizeof start);
-}
-
 /* Moves to the next row, or to the end. */
 static bool find_row(struct text_input *input) {
-    while (input->at < input->end || !input->finished) {
+    while (text_input_fill(input)) {
         const char *at = input->at;
-        if (at == input->end) {
-            if (!text_input_extend(input))
-                return false;
-        } else if (next_word(&at).length > 0) {
-            break;
-        } else {
-            input->at = next_line(at);
-            input->line++;
-        }
+        if (at == input->end || next_word(&at).length > 0)
+            return true;
+        text_input_skip_line(input);
     }
-    return true;
+    return false;
 }
 
 /* Empty for a row without one. */
@@ -162,14 +156,14 @@ static bool end_row(struct reader *reader, const char *at) {
 
 static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {
     struct text_input *input = &reader->text;
-    bool ok = mark_row_start(reader) && buffer_room(&reader->entries, 0);
+    bool ok = reader_mark_entries(reader) && buffer_room(&reader->entries, 0);
     for (int64_t rows = 0; ok && rows < most; rows++) {
         ok = find_row(input);
         if (!ok || input->at == input->end)
             break;
         const char *at = input->at;
         ok = add_label(reader, take_label(&at), uses[0]) && add_entries(reader, &at) &&
-             mark_row_start(reader) && end_row(reader, at);
+             reader_mark_entries(reader) && end_row(reader, at);
     }
     return ok;
 }
@@ -231,16 +225,16 @@ static bool add_kernel_row(struct kernel_reader *self, const enum cell_use *uses
         struct sparse_entry entry;
         if (!read_entry(word, &entry) || isinf(entry.value))
             return fail_word(input, word, "is not index:value with a finite value; correct it");
-        if (entry.index != ++count)
+        count++;
+        if (entry.index != count)
             return fail_word(input, word,
                              "is out of turn; a precomputed kernel's row lists every index from "
                              "1, so write its zeros too");
         enum cell_use use = count <= width ? uses[count - 1] : CELL_SKIP;
         const char *value = read_index(word, &entry.index);
-        struct cell text = {value, (uint32_t)(at - value), false};
-        if ((use & CELL_NUMBER &&
-             !buffer_append(&reader->numbers, &entry.value, sizeof entry.value)) ||
-            (use & CELL_TEXT && !cell_append_text(text, &reader->texts)))
+        if (use & CELL_NUMBER && !buffer_append(&reader->numbers, &entry.value, sizeof entry.value))
+            return false;
+        if (use & CELL_TEXT && !cell_append_text(cell_between(value, at), &reader->texts))
             return false;
     }
     if (count != width)
@@ -249,9 +243,9 @@ static bool add_kernel_row(struct kernel_reader *self, const enum cell_use *uses
                     "each row all of them, zeros too",
                     input->name, (long long)input->line, (long long)count, (long long)width);
     /* The matrix keeps its labels as they are, until they are known to be needed. */
-    return (self->training && uses[width] == CELL_TEXT ? cell_append_text(label, &reader->texts)
-                                                       : add_label(reader, label, uses[width])) &&
-           end_row(reader, at);
+    if (self->training && uses[width] == CELL_TEXT)
+        return cell_append_text(label, &reader->texts) && end_row(reader, at);
+    return add_label(reader, label, uses[width]) && end_row(reader, at);
 }
 
 static bool read_kernel_rows(struct reader *reader, const enum cell_use *uses, int64_t most) {

@@ -11,7 +11,9 @@ static bool is_named(const struct source *source, int64_t column, const char *na
     if (column >= source->columns)
         return false;
     const char *found = source->names[column];
-    return strcasecmp(found + (found[0] == '#'), name) == 0;
+    if (found[0] == '#')
+        found++;
+    return strcasecmp(found, name) == 0;
 }
 
 static bool has_extension(const struct source *source, const char *extension) {
@@ -58,7 +60,9 @@ static struct plink_layout layout_by_extension(const struct source *source) {
 }
 
 struct plink_layout plink_layout_of(const struct source *source) {
-    return source->names ? layout_by_header(source) : layout_by_extension(source);
+    if (source->names)
+        return layout_by_header(source);
+    return layout_by_extension(source);
 }
 
 bool plink_start(struct pool *pool, const struct source *source,
@@ -87,13 +91,18 @@ void plink_blank_codes(struct plink_codes *codes, const struct source *source,
                 note(source->ctx, "%s: read -9 as a missing value, as PLINK does", source->name);
             codes->told = true;
         } else if (codes->seen && !isnan(value) && !(uses[j] & CELL_OPTIONAL)) {
-            codes->seen[j] |= value == 0 || value == 1 || value == 2 ? 1 << (int)value : SEEN_OTHER;
+            if (value == 0 || value == 1 || value == 2)
+                codes->seen[j] |= 1 << (int)value;
+            else
+                codes->seen[j] |= SEEN_OTHER;
         }
     }
 }
 
 bool plink_check_status(const struct plink_codes *codes, const struct source *source) {
-    for (int64_t j = 0; codes->seen && j < source->columns; j++)
+    if (!codes->seen)
+        return true;
+    for (int64_t j = 0; j < source->columns; j++)
         if (codes->seen[j] == SEEN_0_1_2)
             return fail(source->ctx, MERCER_ERROR_INPUT,
                         "%s: %s holds only 0, 1 and 2, which PLINK reads as missing, control and "

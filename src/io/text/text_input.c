@@ -132,7 +132,20 @@ static bool read_text(struct text_input *input) {
     return buffer_append(&input->window, input->undecoded.data, input->undecoded.size);
 }
 
-/* Reads once, and moves `whole` past the last line end that is certain: an LF may follow a CR. */
+/* Moves `whole` past the last line end, if the bytes from `fresh` on complete one. A CR at the very
+ * end is not yet one, as an LF may follow it. */
+static void find_whole_lines(const struct buffer *window, size_t fresh, size_t *whole) {
+    size_t lowest = fresh > 0 ? fresh : 1;
+    for (size_t end = window->size; end >= lowest; end--) {
+        char last = window->data[end - 1];
+        if (last == '\n' || (last == '\r' && end < window->size)) {
+            *whole = end;
+            return;
+        }
+    }
+}
+
+/* Reads once. `whole` counts the bytes of the window that are whole lines. */
 static bool read_lines(struct text_input *input, size_t *whole) {
     struct buffer *window = &input->window;
     size_t old = window->size;
@@ -152,11 +165,7 @@ static bool read_lines(struct text_input *input, size_t *whole) {
         *whole = window->size;
         return true;
     }
-    for (size_t at = window->size; at > 0 && at >= old; at--)
-        if (window->data[at - 1] == '\n' || (window->data[at - 1] == '\r' && at < window->size)) {
-            *whole = at;
-            break;
-        }
+    find_whole_lines(window, old, whole);
     return true;
 }
 
@@ -245,5 +254,7 @@ double text_input_fraction(const struct text_input *input) {
         return -1;
     double taken = (double)byte_stream_taken(input->file) / (double)input->file_size;
     double unread = (double)(input->end - input->at) / ((double)byte_stream_given(input->file) + 1);
-    return unread < 1 && taken <= 1 ? taken * (1 - unread) : 0;
+    if (unread >= 1 || taken > 1)
+        return 0;
+    return taken * (1 - unread);
 }

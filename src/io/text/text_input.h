@@ -38,11 +38,29 @@ void text_input_close(struct text_input *input);
 /* Adds at least a line to the unread ones, or finishes. Pointers into the window go stale. */
 bool text_input_extend(struct text_input *input);
 
+/* Extends the window if all of it has been read. Then `at == end` only at the end of the file. */
+static inline bool text_input_fill(struct text_input *input) {
+    while (input->at == input->end && !input->finished)
+        if (!text_input_extend(input))
+            return false;
+    return true;
+}
+
 /* The share read so far, or -1. */
 double text_input_fraction(const struct text_input *input);
 
 static inline bool is_line_end(char c) {
     return c == '\n' || c == '\r';
+}
+
+static inline bool is_blank(char c) {
+    return c == ' ' || c == '\t';
+}
+
+static inline const char *skip_blanks(const char *at) {
+    while (is_blank(*at))
+        at++;
+    return at;
 }
 
 static inline const char *line_end(const char *at) {
@@ -54,7 +72,14 @@ static inline const char *line_end(const char *at) {
 /* The start of the line after the one that `at` is in. The window must go on past a last CR. */
 static inline const char *next_line(const char *at) {
     at = line_end(at);
-    return at + (at[0] == '\r' && at[1] == '\n' ? 2 : 1);
+    if (at[0] == '\r' && at[1] == '\n')
+        return at + 2;
+    return at + 1;
+}
+
+static inline void text_input_skip_line(struct text_input *input) {
+    input->at = next_line(input->at);
+    input->line++;
 }
 
 /* The line ends in [at, end). */

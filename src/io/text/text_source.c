@@ -46,8 +46,11 @@ static bool read_other_cell(struct text_reader *self, const struct record *recor
                             bool optional, double *numbers, int64_t place) {
     struct reader *reader = &self->reader;
     struct cell cell = record->cells[column];
-    bool number = reader->decimal ? cell_number(cell, reader->decimal, &numbers[place])
-                                  : read_with_unknown_mark(self, cell, &numbers[place]);
+    bool number;
+    if (reader->decimal)
+        number = cell_number(cell, reader->decimal, &numbers[place]);
+    else
+        number = read_with_unknown_mark(self, cell, &numbers[place]);
     if (number && !isinf(numbers[place]))
         return true;
     enum worded kind = cell_worded_number(cell, &numbers[place]);
@@ -68,8 +71,7 @@ static bool fits(const struct text_reader *self, const struct record *record) {
            record_used_width(record) <= columns;
 }
 
-/* GSLIB marks a missing value by 1e21 of either sign, which its programs hold in single precision.
- */
+/* GSLIB marks a missing value by 1e21 of either sign, perhaps rounded to single precision. */
 static bool is_gslib_code(double value) {
     return fabs(fabs(value) - 1e21) < 1e15;
 }
@@ -77,8 +79,18 @@ static bool is_gslib_code(double value) {
 /* A label that is that code is missing too. */
 static bool add_text(struct text_reader *self, struct cell cell) {
     if (self->gslib && is_gslib_code(cell_value(cell)))
-        return buffer_append(&self->reader.texts, "", 1);
+        return buffer_append_text(&self->reader.texts, "");
     return cell_append_text(cell, &self->reader.texts);
+}
+
+static bool refuse_ragged_row(const struct source *source, const struct record *record) {
+    const char *cure = "remove the extra ones, or quote a cell that holds the delimiter";
+    if (record->count < source->columns)
+        cure = "complete it, with NA for a missing value";
+    return fail(source->ctx, MERCER_ERROR_INPUT,
+                "%s, line %lld: the row has %lld cell%s where the table has %lld columns; %s",
+                source->name, (long long)record->line, (long long)record->count,
+                record->count == 1 ? "" : "s", (long long)source->columns, cure);
 }
 
 static bool add_row(struct text_reader *self, const struct record *record,
@@ -86,13 +98,7 @@ static bool add_row(struct text_reader *self, const struct record *record,
     struct reader *reader = &self->reader;
     const struct source *source = &reader->source;
     if (!fits(self, record))
-        return fail(source->ctx, MERCER_ERROR_INPUT,
-                    "%s, line %lld: the row has %lld cell%s where the table has %lld columns; %s",
-                    source->name, (long long)record->line, (long long)record->count,
-                    record->count == 1 ? "" : "s", (long long)source->columns,
-                    record->count < source->columns
-                        ? "complete it, with NA for a missing value"
-                        : "remove the extra ones, or quote a cell that holds the delimiter");
+        return refuse_ragged_row(source, record);
     double *numbers = buffer_room(&reader->numbers, (size_t)source->columns * sizeof *numbers);
     if (!numbers)
         return false;
@@ -113,9 +119,10 @@ static bool add_row(struct text_reader *self, const struct record *record,
         if (uses[j] & CELL_TEXT && !add_text(self, record->cells[j]))
             return false;
     }
-    for (int64_t i = 0; self->gslib && i < count; i++)
-        if (is_gslib_code(numbers[i]))
-            numbers[i] = NAN;
+    if (self->gslib)
+        for (int64_t i = 0; i < count; i++)
+            if (is_gslib_code(numbers[i]))
+                numbers[i] = NAN;
     if (self->totals.sums && !totals_add(&self->totals, source, record, numbers, count))
         return false;
     reader->numbers.size += (size_t)count * sizeof *numbers;
@@ -127,7 +134,7 @@ static bool add_empty_row(struct reader *reader, const enum cell_use *uses, int6
     for (int64_t j = 0; j < reader->source.columns; j++) {
         if (uses[j] & CELL_NUMBER && !buffer_append(&reader->numbers, &missing, sizeof missing))
             return false;
-        if (uses[j] & CELL_TEXT && !buffer_append(&reader->texts, "", 1))
+        if (uses[j] & CELL_TEXT && !buffer_append_text(&reader->texts, ""))
             return false;
     }
     return buffer_append(&reader->lines, &line, sizeof line);
@@ -165,31 +172,32 @@ static enum line_kind classify_line(struct text_reader *self) {
 /* Splits the next line that is no comment, and stays at it. The record has no cells at the end. */
 static bool peek_record(struct text_reader *self, struct record *record) {
     struct text_input *input = &self->reader.text;
-    while (input->at < input->end || !input->finished) {
-        enum line_kind kind = input->at < input->end ? classify_line(self) : LINE_ROW;
+    while (text_input_fill(input)) {
+        if (input->at == input->end) {
+            record->count = 0;
+            return true;
+        }
+        enum line_kind kind = classify_line(self);
         if (kind == LINE_UNCLEAR)
             return fail(input->ctx, MERCER_ERROR_INPUT,
                         "%s, line %lld: '%s' may be a row or a comment; put its first cell in "
                         "quotes if it is a row, or a space after the # if it is a comment",
                         input->name, (long long)input->line, show_line(input->at).text);
         if (kind == LINE_COMMENT) {
-            input->at = next_line(input->at);
-            input->line++;
+            text_input_skip_line(input);
             continue;
         }
-        enum split split = SPLIT_OPEN_QUOTE;
-        if (input->at < input->end)
-            split = record_split(input->at, input->end, self->delimiter, &self->cells, record);
+        enum split split =
+            record_split(input->at, input->end, self->delimiter, &self->cells, record);
         record->line = input->line;
         if (split == SPLIT_DONE)
             return true;
         if (split != SPLIT_OPEN_QUOTE || input->finished)
             return fail_to_split(input, input->line, split);
-        if (!text_input_extend(input))
+        if (!text_input_extend(input)) /* the quote may close in a later line */
             return false;
     }
-    record->count = 0;
-    return true;
+    return false;
 }
 
 /* A blank line is a row only in a table of one column. */
@@ -206,8 +214,9 @@ static bool pass_empty_row(struct text_reader *self, const enum cell_use *uses,
         rows->to_keep--;
         return add_empty_row(&self->reader, uses, record->line);
     }
-    if (self->waiting++ == 0)
+    if (self->waiting == 0)
         self->waiting_line = record->line;
+    self->waiting++;
     return true;
 }
 
@@ -216,7 +225,8 @@ static bool settle_empty_row(struct text_reader *self, const enum cell_use *uses
     struct empty_rows *rows = &self->reader.empty_rows;
     int64_t line = self->waiting_line++;
     self->waiting--;
-    if (rows->amid_data++ == 0)
+    rows->amid_data++;
+    if (rows->amid_data == 1)
         rows->first_line = line;
     rows->places = 1000003 * rows->places + (uint64_t)self->reader.position + 1;
     if (rows->keep_amid_data)
@@ -250,8 +260,12 @@ static bool read_delimited(struct reader *reader, const enum cell_use *uses, int
         }
         reader->text.at = record.next;
         reader->text.line += record.line_count;
-        reader->position += !empty;
-        ok = empty ? pass_empty_row(self, uses, &record) : add_row(self, &record, uses);
+        if (empty) {
+            ok = pass_empty_row(self, uses, &record);
+        } else {
+            reader->position++;
+            ok = add_row(self, &record, uses);
+        }
     }
     return ok;
 }
@@ -274,8 +288,8 @@ static bool read_rows(struct reader *reader, const enum cell_use *uses, int64_t 
 static bool set_names(struct text_reader *self, const struct record *header) {
     struct source *source = &self->reader.source;
     const char **names = NEW(&self->reader.pool, source->columns, const char *);
-    int64_t unnamed = header->count < source->columns;
-    if (!names || (unnamed && !buffer_append(&self->names, "", 1)))
+    int64_t unnamed = header->count < source->columns; /* R's row labels have no name */
+    if (!names || (unnamed && !buffer_append_text(&self->names, "")))
         return false;
     for (int64_t j = 0; j < source->columns - unnamed; j++)
         if (!cell_append_text(cell_trim(header->cells[j]), &self->names))
@@ -300,9 +314,11 @@ static bool adopt_heading(struct text_reader *self, const struct sample *sample,
     source->index_columns = count_index_columns(source, sample, heading->first_row);
     source->index_column = source->index_columns > 0;
     source->plink = plink_layout_of(source);
-    return plink_start(&reader->pool, source, settings, &self->plink) &&
-           (settings->content != CONTENT_POINTS ||
-            totals_start(&reader->pool, source->columns, &self->totals));
+    if (!plink_start(&reader->pool, source, settings, &self->plink))
+        return false;
+    if (settings->content != CONTENT_POINTS)
+        return true;
+    return totals_start(&reader->pool, source->columns, &self->totals);
 }
 
 static bool start_plain(struct text_reader *self, const struct source_settings *settings) {
@@ -343,7 +359,8 @@ static bool start(struct text_reader *self, const struct source_settings *settin
     if (columns == 0)
         return start_plain(self, settings);
     self->gslib = true;
-    self->delimiter = memchr(input->at, ',', (size_t)(line_end(input->at) - input->at)) ? ',' : ' ';
+    bool commas = memchr(input->at, ',', (size_t)(line_end(input->at) - input->at)) != NULL;
+    self->delimiter = commas ? ',' : ' ';
     return start_declared(self, columns);
 }
 
@@ -356,7 +373,7 @@ static void close_text(struct reader *reader) {
 
 struct source *text_source_create(struct text_input *input,
                                   const struct source_settings *settings) {
-    static const struct source_methods methods = {read_rows, close_text};
+    static const struct source_methods methods = {.read = read_rows, .close = close_text};
     struct text_reader *self = reader_from_text(input, sizeof *self, &methods);
     if (!self)
         return NULL;
@@ -371,7 +388,7 @@ struct source *text_source_create(struct text_input *input,
 }
 
 bool source_cell_number(const struct source *source, const char *text, double *value) {
-    struct cell cell = {text, (uint32_t)strlen(text), false};
+    struct cell cell = cell_of_text(text);
     char mark = ((const struct reader *)source)->decimal;
     return cell_number(cell, mark == ',' ? ',' : '.', value) && isfinite(*value);
 }

@@ -22,7 +22,7 @@ bool totals_start(struct pool *pool, int64_t columns, struct totals *totals) {
     return totals->sums && totals->counts && totals->highest && totals->last && totals->labelled;
 }
 
-/* Which of those is the row's first word, or -1. */
+/* Which of the summary words is the row's first word, or -1. */
 static int find_summary_word(const struct record *record) {
     const struct cell *cell = record->cells;
     while (cell->length == 0 && cell + 1 < record->cells + record->count)
@@ -30,13 +30,16 @@ static int find_summary_word(const struct record *record) {
     struct cell word = {.text = cell->text};
     while (word.length < cell->length && isalpha((unsigned char)word.text[word.length]))
         word.length++;
-    for (int i = 0; word.length >= 3 && i < SUMMARY_WORD_COUNT; i++)
+    if (word.length < 3)
+        return -1;
+    for (int i = 0; i < SUMMARY_WORD_COUNT; i++)
         if (cell_is(word, summary_words[i]))
             return i;
     return -1;
 }
 
-/* Of a row that has been added. A sheet rounds what it shows, and may fill some cells otherwise. */
+/* The totals include the row. The test is loose, since a sheet rounds what it shows, and may put
+ * other figures in some of the row's cells. */
 static bool summarizes_the_others(const struct totals *totals, const double *row) {
     int64_t given = 0, matches = 0;
     for (int64_t j = 0; j < totals->width; j++) {

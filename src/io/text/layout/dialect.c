@@ -28,7 +28,8 @@ static bool parse_delimiter(context *ctx, const char *text, char *delimiter) {
 static char given_mark(const struct source_settings *settings) {
     if (!settings->decimal)
         return 0;
-    return settings->decimal[0] == ',' || settings->decimal[0] == 'c' ? ',' : '.';
+    bool comma = settings->decimal[0] == ',' || settings->decimal[0] == 'c';
+    return comma ? ',' : '.';
 }
 
 /* How well a delimiter explains the sample. */
@@ -79,7 +80,9 @@ static bool try_delimiter(const struct text_input *input, char delimiter,
     int64_t rows = max64(sample.count, 1);
     bool overflows = sample.count == 0; /* as a row beyond the limit does, which must be refused */
     trial->splits = sample.width > 1 || overflows || (delimiter != ' ' && 2 * split >= rows);
-    trial->score = (1000 * numbers / rows + 1) * (trial->even && !overflows ? 2 : 1);
+    trial->score = 1000 * numbers / rows + 1;
+    if (trial->even && !overflows)
+        trial->score *= 2;
     trial->texts = 1000 * trial->texts / rows;
     pool_release(&sample.pool);
     return ok;
@@ -118,11 +121,13 @@ static bool detect_delimiter(const struct text_input *input, const struct source
                     "%s: rows such as '%s' may be parted at commas, or at spaces with decimal "
                     "commas; give --delimiter , or --delimiter space",
                     input->name, show_line(best.example).text);
-    *delimiter = (spaces_win(other, best) ? other : best).delimiter;
+    if (spaces_win(other, best))
+        best = other;
+    *delimiter = best.delimiter;
     return true;
 }
 
-/* A row like 1,5, if there is one, and no row with a comma is otherwise. */
+/* The first row like 1,5, if every row with a comma is like it; else NULL. */
 static const struct record *ambiguous_comma(const struct sample *sample) {
     const struct record *example = NULL;
     for (int64_t i = sample->count - 1; i >= 0; i--) {

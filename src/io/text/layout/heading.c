@@ -74,9 +74,11 @@ static bool counts_up(const struct record *record, int64_t least) {
     int64_t count = 0;
     for (int64_t j = 0; j < record->count; j++) {
         struct cell cell = record->cells[j];
-        if (cell_kind(cell) == KIND_NUMBER &&
-            (cell_value(cell) != (double)count++ || memchr(cell.text, '.', cell.length)))
+        if (cell_kind(cell) != KIND_NUMBER)
+            continue;
+        if (cell_value(cell) != (double)count || memchr(cell.text, '.', cell.length))
             return false;
+        count++;
     }
     return count >= least;
 }
@@ -125,15 +127,12 @@ static enum header_verdict classify_corner_row(const struct heading_search *sear
         return VERDICT_DATA;
     if (names_the_rows(search->sample, index))
         return VERDICT_NAMES;
-    if (counts_up(record, 2))
-        return has_row_labels(search->sample, index + 1) ? VERDICT_NAMES : VERDICT_UNCLEAR;
-    if (!has_row_labels(search->sample, index + 1))
-        return VERDICT_DATA;
-    return counts_up(record, 1) ? VERDICT_NAMES : VERDICT_UNCLEAR;
+    if (has_row_labels(search->sample, index + 1))
+        return counts_up(record, 1) ? VERDICT_NAMES : VERDICT_UNCLEAR;
+    return counts_up(record, 2) ? VERDICT_UNCLEAR : VERDICT_DATA;
 }
 
-/* In a table without numbers, names are words that do not recur, and are no dates or truth values.
- */
+/* In a table without numbers, names are words that do not recur, not dates or truth values. */
 static enum header_verdict classify_without_numbers(const struct heading_search *search,
                                                     int64_t index) {
     const struct record *record = &search->sample->records[index];
@@ -142,7 +141,9 @@ static enum header_verdict classify_without_numbers(const struct heading_search 
         if (cell_worded_number(record->cells[j], &value) != WORDED_NOT)
             return VERDICT_DATA;
     bool words = record_count_kind(record, KIND_TEXT) > 0;
-    return words && !recurs_below(search, index) ? VERDICT_NAMES : VERDICT_DATA;
+    if (words && !recurs_below(search, index))
+        return VERDICT_NAMES;
+    return VERDICT_DATA;
 }
 
 /* Judges a record that fits the table by what it has in the numeric columns. */
@@ -161,8 +162,10 @@ static enum header_verdict classify_row(const struct heading_search *search, int
     bool corner = record->cells[0].length == 0 && search->heading->columns > 1;
     if (seen[KIND_MISSING] + seen[KIND_NUMBER] + seen[KIND_TEXT] == 0)
         return classify_without_numbers(search, index);
+    if (seen[KIND_TEXT] == 0 && corner && seen[KIND_NUMBER] > 0)
+        return classify_corner_row(search, index);
     if (seen[KIND_TEXT] == 0)
-        return corner && seen[KIND_NUMBER] > 0 ? classify_corner_row(search, index) : VERDICT_DATA;
+        return VERDICT_DATA;
     if (words == 1 && digits > 0 && recurs_below(search, index))
         return VERDICT_UNCLEAR; /* 5.1x,setosa */
     if (words > seen[KIND_NUMBER] || (words > 0 && counts_up(record, 2)))
@@ -185,11 +188,12 @@ static bool is_padded_title(const struct heading_search *search, int64_t index) 
     const struct record *record = &sample->records[index];
     int64_t filled = record_filled(record), columns = search->heading->columns;
     bool lone = filled == 1 && record->cells[0].length > 0 && columns > 1;
-    if (cell_kind(record->cells[0]) == KIND_NUMBER || (!lone && filled + 2 > columns))
+    int64_t fuller = lone ? 2 : filled + 2;
+    if (cell_kind(record->cells[0]) == KIND_NUMBER || fuller > columns)
         return false;
     for (int64_t i = index + 1; i < min64(sample->count, MOST_TITLES); i++) {
         const struct record *below = &sample->records[i];
-        if (fits(search, below) && record_filled(below) >= filled + 2 - lone) {
+        if (fits(search, below) && record_filled(below) >= fuller) {
             if (classify_row(search, i) == VERDICT_NAMES)
                 return true;
             break;
@@ -232,8 +236,10 @@ static bool check_title(const struct heading_search *search, const struct record
     int64_t numbers = record_count_kind(record, KIND_NUMBER);
     bool wordy = is_wordy(record->start, line_end(record->start));
     bool prose = record_filled(record) == 1 || search->sample->delimiter == ' ';
-    if (search->heading->names.count > 0 ? numbers < record_filled(record)
-                                         : wordy && prose && numbers == 0)
+    bool title = wordy && prose && numbers == 0;
+    if (search->heading->names.count > 0)
+        title = numbers < record_filled(record);
+    if (title)
         return true;
     return fail_width(search, record, top,
                       "make the rows match, or start a title line with # (--delimiter sets what "
@@ -296,7 +302,8 @@ static bool fail_unclear(const struct heading_search *search, const struct recor
     while (j + 1 < search->heading->columns &&
            !(search->numeric[j] && cell_kind(record->cells[j]) == KIND_TEXT))
         j++;
-    j = cell_kind(record->cells[j]) == KIND_TEXT ? j : 0;
+    if (cell_kind(record->cells[j]) != KIND_TEXT)
+        j = 0;
     return fail(search->input->ctx, MERCER_ERROR_INPUT,
                 "%s, line %lld, column %lld: '%s' is not a number, yet the row is not clearly a "
                 "header; give --header yes if it is one, or correct the cell (--header no)",
@@ -311,8 +318,9 @@ static bool find_names(struct heading_search *search, int64_t top) {
     /* PLINK 2 writes its header as a comment, and all the rows below may be text. */
     const char *start = search->input->at;
     bool plink = strncmp(start, "#FID", 4) == 0 || strncmp(start, "#IID", 4) == 0;
-    enum header_verdict verdict =
-        plink || header_is(search, "no") ? VERDICT_DATA : classify_row(search, top);
+    enum header_verdict verdict = VERDICT_DATA;
+    if (!plink && !header_is(search, "no"))
+        verdict = classify_row(search, top);
     heading->first_row = top;
     if (verdict == VERDICT_DATA && !header_is(search, "no")) {
         take_marked_header(search, record);
@@ -340,7 +348,9 @@ static void move_past(struct text_input *input, const struct record *record) {
 
 static bool skip_titles(const struct heading_search *search, int64_t top) {
     const struct record *records = search->sample->records, *names = &search->heading->names;
-    int64_t titles = top - (top > 0 && names->count && names->line == records[top - 1].line);
+    int64_t titles = top;
+    if (top > 0 && names->count && names->line == records[top - 1].line)
+        titles--; /* a short header stands above `top` */
     for (int64_t i = 0; i < titles; i++)
         if (!check_title(search, &records[i], &records[top]))
             return false;

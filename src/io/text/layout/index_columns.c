@@ -13,7 +13,9 @@ static bool counts_rows(const struct sample *sample, int64_t first, int64_t colu
     bool from_0 = true, from_1 = true, repeats = column > 0;
     for (int64_t i = first; i < sample->count; i++) {
         const struct record *record = &sample->records[i];
-        double value = column < record->count ? cell_value(record->cells[column]) : -1;
+        double value = -1;
+        if (column < record->count)
+            value = cell_value(record->cells[column]);
         from_0 = from_0 && value == (double)(i - first);
         from_1 = from_1 && value == (double)(i - first + 1);
         repeats = repeats && value == cell_value(record->cells[0]);
@@ -23,8 +25,10 @@ static bool counts_rows(const struct sample *sample, int64_t first, int64_t colu
 
 int64_t count_index_columns(const struct source *source, const struct sample *sample,
                             int64_t first) {
+    if (!source->names)
+        return 0;
     int64_t count = 0;
-    for (; source->names && count + 1 < source->columns; count++) {
+    for (; count + 1 < source->columns; count++) {
         const char *name = source->names[count];
         bool certain = (count == 0 && !name[0]) || is_numbered(name, "Unnamed: 0");
         /* readr and read.csv() give these names to a nameless column, but X may be a coordinate. */

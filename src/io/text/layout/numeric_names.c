@@ -57,7 +57,9 @@ enum header_verdict numeric_names_judge(const struct sample *sample, int64_t top
     const struct cell *cells = sample->records[top].cells;
     bool whole = true, consecutive = true;
     for (int64_t j = 0; j < columns; j++) {
-        double step = j > 0 ? cell_value(cells[j]) - cell_value(cells[j - 1]) : 1;
+        double step = 1;
+        if (j > 0)
+            step = cell_value(cells[j]) - cell_value(cells[j - 1]);
         if (!(step > 0))
             return VERDICT_DATA;
         whole = whole && is_written_whole(cells[j]);
@@ -85,5 +87,7 @@ enum header_verdict numeric_names_judge(const struct sample *sample, int64_t top
     if (consecutive && columns >= 4 && found.continued < columns)
         return VERDICT_UNCLEAR;
     bool by_design = columns >= (whole ? 3 : TELLING_COUNT);
-    return by_design && 4 * found.unlike >= 3 * columns ? VERDICT_UNCLEAR : VERDICT_DATA;
+    if (by_design && 4 * found.unlike >= 3 * columns)
+        return VERDICT_UNCLEAR;
+    return VERDICT_DATA;
 }

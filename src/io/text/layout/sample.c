@@ -7,13 +7,6 @@
 
 enum { MOST_RECORDS = 1000, ENOUGH_CELLS = 100000, FEWEST_RECORDS = 8 };
 
-int64_t record_count_kind(const struct record *record, enum cell_kind kind) {
-    int64_t count = 0;
-    for (int64_t j = 0; j < record->count; j++)
-        count += cell_kind(record->cells[j]) == kind;
-    return count;
-}
-
 /* Ids such as #17 or #ff0000 start most lines and the last, which comments do not. */
 static bool marks_are_data(const struct text_input *input) {
     int64_t lines = 0, marked = 0;
@@ -35,8 +28,11 @@ static int64_t commonest_width(const struct sample *sample) {
         weights[i] = record_count_kind(&sample->records[i], KIND_NUMBER) > 0 ? 4 : 1;
     for (int64_t i = 0; i < sample->count; i++) {
         int64_t width = sample->records[i].count, votes = 0;
-        for (int64_t k = i; width != best && k < sample->count; k++)
-            votes += sample->records[k].count == width ? weights[k] : 0;
+        if (width == best)
+            continue;
+        for (int64_t k = i; k < sample->count; k++)
+            if (sample->records[k].count == width)
+                votes += weights[k];
         if (votes > most) {
             most = votes;
             best = width;
@@ -95,30 +91,38 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
     return ok;
 }
 
+static enum column_cells judge_column(const struct sample *sample, int64_t first, int64_t j) {
+    enum column_cells cells = CELLS_WHOLE;
+    int64_t words = 0, numbers = 0;
+    for (int64_t i = first; i < sample->count; i++) {
+        if (j >= sample->records[i].count)
+            continue;
+        struct cell cell = sample->records[i].cells[j];
+        double value = cell_value(cell);
+        if (!isnan(value)) {
+            numbers++;
+            if (fmod(fabs(value), 1) > 0)
+                cells = CELLS_FRACTIONS;
+            continue;
+        }
+        enum worded worded = cell_worded_number(cell, &value);
+        if (worded == WORDED_DATE)
+            cells = CELLS_DATES;
+        if (worded != WORDED_NOT)
+            numbers++;
+        else if (!cell_lacks_number(cell))
+            words++;
+    }
+    return words > numbers ? CELLS_TEXT : cells;
+}
+
 enum column_cells *sample_column_cells(struct pool *pool, const struct sample *sample,
                                        int64_t first, int64_t columns) {
     enum column_cells *cells = NEW(pool, columns, enum column_cells);
-    for (int64_t j = 0; cells && j < columns; j++) {
-        int64_t words = 0, numbers = 0;
-        for (int64_t i = first; i < sample->count; i++) {
-            if (j >= sample->records[i].count)
-                continue;
-            struct cell cell = sample->records[i].cells[j];
-            double value = cell_value(cell);
-            if (fmod(fabs(value), 1) > 0)
-                cells[j] = CELLS_FRACTIONS;
-            bool plain = !isnan(value);
-            enum worded worded = plain ? WORDED_NOT : cell_worded_number(cell, &value);
-            if (worded == WORDED_DATE)
-                cells[j] = CELLS_DATES;
-            if (plain || worded != WORDED_NOT)
-                numbers++;
-            else
-                words += !cell_lacks_number(cell);
-        }
-        if (words > numbers)
-            cells[j] = CELLS_TEXT;
-    }
+    if (!cells)
+        return NULL;
+    for (int64_t j = 0; j < columns; j++)
+        cells[j] = judge_column(sample, first, j);
     return cells;
 }
 

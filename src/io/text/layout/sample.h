@@ -24,9 +24,6 @@ bool sample_take(const struct text_input *input, char delimiter, struct sample *
 /* The copy's cells last as long as the sample. */
 bool sample_copy_record(struct sample *sample, struct record record, struct record *copy);
 
-/* How many of a record's cells are of this kind. */
-int64_t record_count_kind(const struct record *record, enum cell_kind kind);
-
 /* What each of the columns holds, from record `first` on. NULL on failure. */
 enum column_cells *sample_column_cells(struct pool *pool, const struct sample *sample,
                                        int64_t first, int64_t columns);
