@@ -2,7 +2,7 @@
 
 #include "kernel/part.h"
 
-#define LIST_FORM(name) &name,
+#define LIST_FORM(name) &(name),
 const struct form *const form_table[] = {FORMS(LIST_FORM)};
 
 _Static_assert(COUNT_OF(form_table) <= MOST_FORMS, "a split has room for a share of every form");
