@@ -72,6 +72,19 @@ def test_the_source_names_only_pages_that_exist():
     assert named <= {page.name for page in MANUAL}
 
 
+def test_the_architecture_names_only_what_exists():
+    text = without_blocks(ROOT / "docs" / "architecture.md")
+    sources = sorted((ROOT / "src").rglob("*.[ch]"))
+    code = "".join(path.read_text(encoding="utf-8") for path in sources)
+    paths = [*sources, *(ROOT / "tests").rglob("*.py"), *(ROOT / "python").rglob("*.py")]
+    listing = "\n".join(map(str, [*paths, *(ROOT / "tests" / "fixtures").iterdir(), "/mercer.h"]))
+    files = re.findall(r"`([\w/]+(?:/|\.[ch]|\.py))`", text)
+    names = re.findall(r"`(\w+_\w+)(?:\(\))?`", text)
+    assert files and names
+    assert [file for file in files if f"/{file}" not in listing] == []
+    assert [name for name in names if not re.search(rf"\b{name}\b", code)] == []
+
+
 @pytest.mark.parametrize("page", MANUAL, ids=lambda page: page.stem)
 def test_a_page_opens_with_a_command_and_its_output(mercer, page):
     """In the quoted lines, three dots stand for anything."""
