@@ -37,7 +37,8 @@ static bool open_test(struct fixture *f, const char *words, const char *text) {
     put_file(f, "test.csv", text);
     stream_close(&f->stream);
     set_options(f, "predict", words);
-    struct stream_request request = {"test.csv", NULL, option_text(f->opts, "target-file")};
+    struct stream_request request = {.path = "test.csv",
+                                     .target_path = option_text(f->opts, "target-file")};
     return stream_open(f->opts, &f->schema, &request, &f->stream);
 }
 
