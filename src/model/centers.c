@@ -70,12 +70,11 @@ bool centers_write(hid_t file, struct center_arrays *centers, struct pool *scrat
 }
 
 static bool points_are_finite(const struct points *points) {
-    const double *doubles = points_doubles(points);
-    if (doubles)
-        return all_finite(points->count * points->width, doubles);
+    if (kind_row(points->kind)->doubles)
+        return all_finite(points->count * points->width, points->records);
     for (int64_t i = 0; i < points->count; i++)
-        for (int64_t k = 0; k < point_entry_count(points, i); k++)
-            if (!isfinite(point_entry(points, i, k).value))
+        for (int64_t k = 0; k < points->width; k++)
+            if (!isfinite(point_value(points, i, k)))
                 return false;
     return true;
 }

@@ -7,10 +7,11 @@ const struct point_kind *const point_kinds[] = {POINT_KINDS(KIND_ROW)};
 const int64_t point_kind_count = COUNT_OF(point_kinds);
 
 point_kind kind_for_input(const struct point_input *input) {
-    int64_t k = point_kind_count - 1;
-    while (!point_kinds[k]->claims(input))
-        k--;
-    return point_kinds[k];
+    point_kind chosen = NULL;
+    for (int64_t k = 0; k < point_kind_count; k++)
+        if (point_kinds[k]->claims(input))
+            chosen = point_kinds[k];
+    return chosen;
 }
 
 /* No place in a dense point for an unseen index is exact under every metric. With a precomputed

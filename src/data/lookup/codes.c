@@ -27,7 +27,7 @@ static struct input_column find_ids(const struct binding *binding, const struct 
     if (lookup->id_column != ID_IN_LABELS)
         ids = binding_find(binding, lookup->id_column);
     else if (data->header.row_labels)
-        ids = (struct input_column){.file = FILE_DATA, .field = data->fields};
+        return (struct input_column){.file = FILE_DATA, .field = data->fields};
     if (!ids.field)
         ids = last_named_id(binding);
     return ids;

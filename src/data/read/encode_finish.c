@@ -319,8 +319,8 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
     encoder->dense_row = NEW(scratch, encoder->dense_width, double);
     encoder->entries = NEW(scratch, outer.most_in_row, struct sparse_entry);
     int64_t entries = outer.count + count * encoder->dense_width;
-    bool allocated = points_create(pool, &like, count, entries, &encoder->data->points);
-    return agree(pool->ctx) && allocated && encoder->dense_row;
+    points_create(pool, &like, count, entries, &encoder->data->points);
+    return agree(pool->ctx);
 }
 
 bool encode_finish(struct binding *binding, struct dataset *data) {
@@ -335,7 +335,7 @@ bool encode_finish(struct binding *binding, struct dataset *data) {
     data->trend_count = binding->schema->trend_count;
     if (data->trend_count > 0)
         data->trend = NEW(&data->pool, data->layout.count * data->trend_count, double);
-    bool ok = allocate_points(&scratch, &encoder);
+    bool ok = allocate_points(&scratch, &encoder) && encoder.dense_row;
     for (; ok && encoder.row < data->layout.count; encoder.row++)
         encode_row(&encoder);
     for (int file = 0; file < FILE_COUNT; file++)
