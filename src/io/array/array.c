@@ -32,13 +32,14 @@ void array_close(struct array *array) {
 
 bool read_exactly(int descriptor, void *bytes, size_t count, int64_t offset) {
     size_t done = 0;
-    while (done < count) {
+    do {
         ssize_t got = pread(descriptor, (char *)bytes + done, count - done, offset + (off_t)done);
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 || errno != EINTR)
+        if (got < 0 && errno == EINTR)
+            continue;
+        if (got < 0 || (got == 0 && count > 0))
             return false;
-    }
+        done += (size_t)got;
+    } while (done < count);
     return true;
 }
 
