@@ -9,14 +9,21 @@
 
 void report_reset(context *ctx) {
     json_decref(ctx->report);
+    json_decref(ctx->tuning_report);
     ctx->report = json_object();
+    ctx->tuning_report = json_object();
     memset(ctx->seconds, 0, sizeof ctx->seconds);
     ctx->phase = PHASE_NONE;
     ctx->started = ctx->phase_started = wall_seconds();
 }
 
+/* The figures of the fits inside a search are not the run's. */
+static json_t *report_in_use(const context *ctx) {
+    return ctx->phase == PHASE_TUNE ? ctx->tuning_report : ctx->report;
+}
+
 void report_set(context *ctx, const char *key, json_t *stolen) {
-    json_t *parent = ctx->report;
+    json_t *parent = report_in_use(ctx);
     const char *dot = strchr(key, '.');
     if (dot) {
         char *outer = strndup(key, (size_t)(dot - key));
@@ -31,9 +38,9 @@ void report_set(context *ctx, const char *key, json_t *stolen) {
 json_t *report_get(const context *ctx, const char *key) {
     const char *dot = strchr(key, '.');
     if (!dot)
-        return json_object_get(ctx->report, key);
+        return json_object_get(report_in_use(ctx), key);
     char *outer = strndup(key, (size_t)(dot - key));
-    json_t *value = json_object_get(json_object_get(ctx->report, outer), dot + 1);
+    json_t *value = json_object_get(json_object_get(report_in_use(ctx), outer), dot + 1);
     free(outer);
     return value;
 }

@@ -1,5 +1,6 @@
 /* The figures of the current run, by key. A dot nests a key ("test.rmse"). Set the same on every
- * rank. A number that is not finite is reported as null. */
+ * rank. A number that is not finite is reported as null. Figures that are set while tuning are kept
+ * apart, and never shown. */
 #ifndef MERCER_CORE_REPORT_H
 #define MERCER_CORE_REPORT_H
 

@@ -2,7 +2,6 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
-#include "core/report.h"
 #include "data/standardize.h"
 #include "methods/defaults.h"
 #include "operator/gram.h"
@@ -185,18 +184,12 @@ bool rounds_run(const struct method *method, struct fit *fit) {
         return false;
     *nesting = (struct nesting){.pool = &fit->pool, .rounds = min64(folds.count, MOST_ROUNDS)};
 
-    /* The rounds' figures and messages are not the run's. */
-    json_t *report = ctx->report;
-    ctx->report = json_object();
+    /* This phase keeps the rounds' figures and messages out of the run's. */
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
     bool ok = true;
     for (; ok && nesting->round < nesting->rounds; nesting->round++)
         ok = run_round(method, fit, &folds);
     phase_leave(ctx, outer);
-    if (report_get(ctx, "resumed"))
-        json_object_set_new(report, "resumed", json_true());
-    json_decref(ctx->report);
-    ctx->report = report;
     return ok;
 }
 
