@@ -36,7 +36,15 @@ FOLDERS = [
     "cli",
 ]
 NUMERICS = ["linalg", "operator", "solve"]
-PRIVATE_HEADERS = ["linalg/local.h", "operator/implementation.h"]
+
+# Each header, and the folders that may see it.
+PRIVATE_HEADERS = {
+    "linalg/local.h": ("linalg/",),
+    "operator/implementation.h": ("operator/",),
+    "operator/forms.h": ("operator/",),
+    "kernel/packed.h": ("kernel/", "operator/"),
+    "kernel/block.h": ("kernel/", "solve/vecchia/"),
+}
 
 STRING = r'"(?:\\.|[^"\\])*"'
 LEXEME = re.compile(rf"{STRING}|'(?:\\.|[^'\\])*'|/\*.*?\*/|//[^\n]*", re.DOTALL)
@@ -118,16 +126,29 @@ def test_folders_include_only_those_before_them():
 def test_private_headers_stay_in_their_folder(private):
     """A header that includes a private one is private too."""
     assert Path(private) in SOURCES
-    folder = Path(private).parts[0]
+    folders = PRIVATE_HEADERS[private]
     edges = list(includes())
     hidden = {Path(private)}
-    inside = [(path, header) for path, _, header in edges if path.parts[0] == folder]
+    inside = [(path, header) for path, _, header in edges if str(path).startswith(folders)]
     while more := {path for path, header in inside if header in hidden} - hidden:
         hidden |= more
     forbid(
-        f"{place} includes {header}, and so sees {private} from outside {folder}/"
+        f"{place} includes {header}, and so sees {private} from outside {' and '.join(folders)}"
         for path, place, header in edges
-        if header in hidden and path.parts[0] != folder
+        if header in hidden and not str(path).startswith(folders)
+    )
+
+
+def test_only_its_table_names_a_kind_of_point():
+    """Other code asks a kind for its properties, so that a new kind takes a general path. Any code
+    may make dense points."""
+    kinds = set(re.findall(r"X\((\w+)\)", SOURCES[Path("data/kinds/kinds.h")]))
+    assert "dense_points" in kinds
+    others = "|".join(kinds - {"dense_points"})
+    forbid(
+        f"{place} tests for {match[0]}"
+        for path, place, match in find(rf"\b({others})\b|[=!]= &dense_points|&dense_points [=!]=")
+        if path.parent != Path("data/kinds")
     )
 
 
