@@ -43,7 +43,7 @@ int64_t mercer_model_size(const mercer_model *m, mercer_size size) {
     case MERCER_SIZE_OWN_CENTERS:
         return m->layout.count;
     case MERCER_SIZE_OWN_ENTRIES:
-        if (kind_row(m->centers.kind)->sparse)
+        if (m->centers.kind->sparse)
             return points_items(&m->centers);
         return -1;
     }
@@ -95,9 +95,9 @@ mercer_status mercer_model_centers(const mercer_model *m, double *centers, int64
     if (!m || !can_fill(m, centers, m->layout.count, __func__))
         return MERCER_ERROR_USAGE;
     const struct points *points = &m->centers;
-    if (kind_row(points->kind)->sparse)
+    if (points->kind->sparse)
         return refuse(m, "the model's centres are sparse; use mercer_model_sparse_centers");
-    if (!kind_row(points->kind)->coordinates)
+    if (!points->kind->coordinates)
         return refuse(m, "the model's centres are rows of a precomputed matrix; use "
                          "mercer_model_center_rows");
     for (int64_t i = 0; i < m->layout.count; i++)
@@ -132,7 +132,7 @@ mercer_status mercer_model_sparse_centers(const mercer_model *m, int64_t *starts
 mercer_status mercer_model_center_rows(const mercer_model *m, int64_t *rows) {
     if (!m || !can_fill(m, rows, m->layout.count, __func__))
         return MERCER_ERROR_USAGE;
-    if (!m->origins && !kind_row(m->centers.kind)->matrix_rows)
+    if (!m->origins && !m->centers.kind->matrix_rows)
         return refuse(m, "a model that was loaded has its centres, but not the numbers of their "
                          "rows; use mercer_model_centers");
     for (int64_t i = 0; i < m->layout.count; i++) {

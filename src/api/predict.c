@@ -63,7 +63,7 @@ static void predict_stream(model *m, struct stream *stream, int64_t rows, struct
 /* The table with its features read in a form that the model takes. */
 static mercer_table in_form_of(const struct schema *schema, mercer_table table) {
     struct table_features *f = &table.features;
-    f->read_sparse = kind_row(schema->kind)->sparse || (f->starts && schema->columns->libsvm);
+    f->read_sparse = schema->kind->sparse || (f->starts && schema->columns->libsvm);
     f->first_index = schema->columns->first_index;
     return table;
 }

@@ -6,8 +6,8 @@
 #include "core/text/shell.h"
 #include "core/text/text.h"
 #include "kernel/summands.h"
-#include "methods/defaults.h"
 #include "methods/gp/settings.h"
+#include "methods/prepare/defaults.h"
 
 #include <string.h>
 
@@ -22,7 +22,7 @@ struct migration {
 
 static bool may_standardize(const struct migration *m) {
     const model *fitted = m->fit->model;
-    return kind_row(fitted->schema.kind)->named_columns &&
+    return fitted->schema.kind->named_columns &&
            defaults_may_standardize(m->method, m->fit->opts, &fitted->kernel);
 }
 

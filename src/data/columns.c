@@ -32,7 +32,7 @@ static bool copy_header(struct pool *pool, const struct header *from, struct hea
     return to->file && (to->names || !from->names);
 }
 
-bool schema_create(context *ctx, point_kind kind, const struct header *data,
+bool schema_create(context *ctx, const struct point_kind *kind, const struct header *data,
                    const struct header *targets, struct schema *schema) {
     *schema = (struct schema){.pool = {.ctx = ctx}, .kind = kind};
     struct pool *pool = &schema->pool;
@@ -98,7 +98,7 @@ bool columns_catalogue(struct pool *pool, const struct schema *schema,
         return false;
     *offered = *data;
     offered->count -= schema->columns->libsvm;
-    if (!kind_row(schema->kind)->matrix_rows && !catalogue_add(pool, catalogue, offered, 0))
+    if (!schema->kind->matrix_rows && !catalogue_add(pool, catalogue, offered, 0))
         return false;
     return targets->count == 0 || catalogue_add(pool, catalogue, targets, data->count);
 }
@@ -154,7 +154,7 @@ static void count_roles(struct schema *schema) {
             schema->class_labels = column->levels.labels;
         }
     }
-    if (!kind_row(schema->kind)->sparse)
+    if (!schema->kind->sparse)
         schema->feature_count = features;
 }
 
@@ -192,7 +192,7 @@ bool schema_complete(struct schema *schema) {
             schema->id_names[column->id_position] = item_title(schema, i);
     }
     name_trends(schema);
-    if (kind_row(schema->kind)->coordinates)
+    if (schema->kind->coordinates)
         name_features(schema);
     return pool->ctx->status == MERCER_OK;
 }

@@ -75,7 +75,7 @@ struct schema_columns {
 };
 
 /* Starts a schema whose columns are all plain features. `targets` may be NULL. */
-bool schema_create(context *ctx, point_kind kind, const struct header *data,
+bool schema_create(context *ctx, const struct point_kind *kind, const struct header *data,
                    const struct header *targets, struct schema *schema);
 
 /* Numbers the features and fills the public fields, once roles and levels are known. A sparse
@@ -106,7 +106,7 @@ static inline int64_t columns_first_item(const struct schema_columns *columns, i
 
 /* The first file with cells to read. DATA has none if it is a precomputed matrix. */
 static inline int schema_first_table(const struct schema *schema) {
-    return kind_row(schema->kind)->matrix_rows ? FILE_TARGETS : FILE_DATA;
+    return schema->kind->matrix_rows ? FILE_TARGETS : FILE_DATA;
 }
 
 static inline bool column_makes_features(const struct column *column) {
@@ -154,7 +154,7 @@ static inline bool column_may_group(const struct schema *schema, int64_t item) {
     const struct schema_columns *columns = schema->columns;
     return columns->items[item].role != ROLE_TARGET &&
            (item >= columns->files[FILE_DATA].count ||
-            (kind_row(schema->kind)->coordinates && !columns->libsvm));
+            (schema->kind->coordinates && !columns->libsvm));
 }
 
 #endif

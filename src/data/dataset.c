@@ -50,7 +50,7 @@ static bool gather_points(const struct dataset *from, const struct route *route,
     enum { PIECE_BYTES = 1 << 21 };
     context *ctx = route->ctx;
     const struct points *owned = &from->points;
-    if (kind_row(owned->kind)->item_size > 0)
+    if (owned->kind->item_size > 0)
         return points_fetch(&to->pool, route, owned, &to->points);
     size_t size = point_size(owned);
     int64_t piece = ceil_div(PIECE_BYTES, max64((int64_t)size, sizeof(double)));

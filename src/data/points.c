@@ -6,7 +6,7 @@
 #include <string.h>
 
 static bool is_ragged(const struct points *points) {
-    return kind_row(points->kind)->item_size > 0;
+    return points->kind->item_size > 0;
 }
 
 static int64_t items_in(const struct points *points, int64_t row) {
@@ -16,7 +16,7 @@ static int64_t items_in(const struct points *points, int64_t row) {
 /* Of all the records together. */
 static size_t record_bytes(const struct points *points) {
     if (is_ragged(points))
-        return (size_t)points_items(points) * kind_row(points->kind)->item_size;
+        return (size_t)points_items(points) * points->kind->item_size;
     return (size_t)points->count * point_size(points);
 }
 
@@ -34,24 +34,24 @@ static struct points shaped_like(const struct points *like, int64_t count) {
 
 static bool allocate_records(struct pool *pool, struct points *points, int64_t items) {
     if (is_ragged(points))
-        points->records = pool_allocate(pool, items, kind_row(points->kind)->item_size);
+        points->records = pool_allocate(pool, items, points->kind->item_size);
     else
         points->records = pool_allocate(pool, points->count * (int64_t)point_size(points), 1);
     return points->records != NULL;
 }
 
 const double *point_values(const struct points *points, int64_t row, double *buffer) {
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     if (kind->doubles)
         return point_record(points, row);
     kind->decode(points, row, buffer);
     for (int64_t k = 0; k < points->code_count; k++)
-        buffer[points_features(points) + k] = point_code(points, row, points->code_count, k);
+        buffer[points_features(points) + k] = point_code(points, row, k);
     return buffer;
 }
 
 bool point_exceeds(const struct points *points, int64_t row, int64_t features) {
-    if (!kind_row(points->kind)->sparse)
+    if (!points->kind->sparse)
         return false;
     int64_t count = point_entry_count(points, row);
     return count > 0 && point_entry(points, row, count - 1).index >= features;
@@ -98,14 +98,14 @@ void point_store(struct points *points, int64_t row, const double *values) {
     if (values == point_record(points, row))
         return;
     struct point_cells cells = {.count = points_features(points), .features = values};
-    kind_row(points->kind)->encode(points, row, &cells);
+    points->kind->encode(points, row, &cells);
     double *end = point_record(points, row + 1);
     for (int64_t k = 0; k < points->code_count; k++)
         end[k - points->code_count] = values[cells.count + k];
 }
 
 double *point_edit(struct points *points, int64_t row, double *buffer) {
-    if (kind_row(points->kind)->doubles)
+    if (points->kind->doubles)
         return point_record(points, row);
     point_values(points, row, buffer);
     return buffer;
@@ -114,7 +114,7 @@ double *point_edit(struct points *points, int64_t row, double *buffer) {
 bool points_decode(struct pool *pool, const struct points *points, struct points *decoded) {
     const struct points source = *points;
     double *values = source.records;
-    if (!kind_row(source.kind)->doubles) {
+    if (!source.kind->doubles) {
         values = NEW(pool, source.count * source.width, double);
         if (!values)
             return false;
@@ -171,7 +171,7 @@ bool points_fetch(struct pool *pool, const struct route *route, const struct poi
                   struct points *wanted) {
     *wanted = shaped_like(owned, route->wanted);
     if (is_ragged(owned))
-        return route_fetch_ragged(route, pool, kind_row(owned->kind)->item_size, owned->starts,
+        return route_fetch_ragged(route, pool, owned->kind->item_size, owned->starts,
                                   owned->records, &wanted->starts, &wanted->records);
     allocate_records(pool, wanted, 0);
     return agree(pool->ctx) &&

@@ -6,12 +6,8 @@
 #include "core/route.h"
 #include "io/source.h"
 
-typedef const struct point_kind *point_kind;
-#define DENSE_POINTS (&dense_points)
-#define kind_row(kind) (kind)
-
 struct points {
-    point_kind kind;
+    const struct point_kind *kind;
     int64_t count;
     int64_t width;      /* the features, and then the codes */
     int64_t code_count; /* see data/lookup/lookup.h */
@@ -65,7 +61,7 @@ static inline int64_t points_features(const struct points *points) {
 
 /* The bytes of each record, unless they are ragged. Codes follow the features, as doubles. */
 static inline size_t point_size(const struct points *points) {
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     if (kind->doubles)
         return (size_t)points->width * sizeof(double);
     int64_t words = ceil_div((int64_t)kind->feature_bytes(points_features(points)), sizeof(double));
@@ -73,27 +69,26 @@ static inline size_t point_size(const struct points *points) {
 }
 
 static inline void *point_record(const struct points *points, int64_t row) {
-    size_t item_size = kind_row(points->kind)->item_size;
+    size_t item_size = points->kind->item_size;
     if (item_size > 0)
         return (char *)points->records + (size_t)points->starts[row] * item_size;
     return (char *)points->records + (size_t)row * point_size(points);
 }
 
-/* For one of `count` lookups. */
-static inline double point_code(const struct points *points, int64_t row, int64_t count,
-                                int64_t lookup) {
+/* What one of the lookups of the schema gives the point. */
+static inline double point_code(const struct points *points, int64_t row, int64_t lookup) {
     const double *end = point_record(points, row + 1);
-    return end[lookup - count];
+    return end[lookup - points->code_count];
 }
 
 /* One of the `width` values. */
 static inline double point_value(const struct points *points, int64_t row, int64_t column) {
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     int64_t features = points_features(points);
     if (kind->doubles)
         return ((const double *)points->records)[row * points->width + column];
     if (points->code_count > 0 && column >= features)
-        return point_code(points, row, points->code_count, column - features);
+        return point_code(points, row, column - features);
     return kind->feature(points, row, column);
 }
 
@@ -103,13 +98,13 @@ const double *point_values(const struct points *points, int64_t row, double *buf
 /* The entries that a point stores, by ascending index: the nonzeros of a sparse one, and otherwise
  * all `width` values. A loop over these suits every kind. */
 static inline int64_t point_entry_count(const struct points *points, int64_t row) {
-    if (kind_row(points->kind)->sparse)
+    if (points->kind->sparse)
         return points->starts[row + 1] - points->starts[row];
     return points->width;
 }
 
 static inline struct sparse_entry point_entry(const struct points *points, int64_t row, int64_t k) {
-    if (kind_row(points->kind)->sparse)
+    if (points->kind->sparse)
         return ((const struct sparse_entry *)points->records)[points->starts[row] + k];
     return (struct sparse_entry){.index = k, .value = point_value(points, row, k)};
 }
@@ -125,7 +120,7 @@ static inline int64_t point_matrix_row(const struct points *points, int64_t row)
 /* What a row observes of the function f = 1, and so its share of an intercept: 1 for a value of f.
  * For a derivative it would be 0, and for a sum the number of terms. */
 static inline double point_constant(const struct points *points, int64_t row) {
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     return kind->constant ? kind->constant(points, row) : 1;
 }
 
@@ -138,7 +133,8 @@ bool points_equal(const struct points *a, int64_t row_of_a, const struct points 
 
 /* A view of row-major doubles, without codes. */
 static inline struct points points_of_doubles(int64_t count, int64_t width, double *values) {
-    return (struct points){.kind = DENSE_POINTS, .count = count, .width = width, .records = values};
+    return (struct points){
+        .kind = &dense_points, .count = count, .width = width, .records = values};
 }
 
 /* Zeroed points of the kind and shape of `like`, with room for `items` if they are ragged. */
@@ -154,7 +150,7 @@ double *point_edit(struct points *points, int64_t row, double *buffer);
 
 /* Coordinates as a row-major array of `width` columns; NULL unless they are stored so. */
 static inline const double *points_doubles(const struct points *points) {
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     return kind->coordinates && kind->doubles ? points->records : NULL;
 }
 

@@ -128,7 +128,7 @@ static bool pick_features(const struct schema *schema, struct pool *pool, const 
                           struct picks *picks) {
     if (!schema->columns)
         return imagined_features(schema, pool, cols, picks);
-    if (kind_row(schema->kind)->coordinates)
+    if (schema->kind->coordinates)
         return features_by_column(schema, pool, cols, picks);
     return features_by_number(schema, pool, cols, picks);
 }
@@ -137,7 +137,7 @@ bool schema_features(const struct schema *schema, struct pool *pool, const char 
                      int64_t *count, int64_t **features) {
     if (!cols)
         return default_features(schema, pool, count, features);
-    if (kind_row(schema->kind)->matrix_rows)
+    if (schema->kind->matrix_rows)
         return fail(pool->ctx, MERCER_ERROR_USAGE,
                     "--kernel: a precomputed matrix has no features to choose from");
     struct pool scratch = {.ctx = pool->ctx};
@@ -165,7 +165,7 @@ double schema_feature_unit(const struct schema *schema, int64_t feature) {
 }
 
 double schema_original_value(const struct schema *schema, int64_t feature, double value) {
-    if (!kind_row(schema->kind)->named_columns)
+    if (!schema->kind->named_columns)
         return value;
     const struct column *column = feature_column(schema, feature);
     if (isnan(column->deviation))
@@ -199,10 +199,10 @@ static const char *or_generic(const char *text) {
 }
 
 const char *schema_difference(struct pool *pool, const struct schema *a, const struct schema *b) {
-    const struct point_kind *kind = kind_row(a->kind);
+    const struct point_kind *kind = a->kind;
     if (a->kind != b->kind)
         return or_generic(pool_format(pool, "one has %s and the other %s", kind->description,
-                                      kind_row(b->kind)->description));
+                                      b->kind->description));
     for (int64_t k = 0; k < min64(a->lookup_count, b->lookup_count); k++)
         if (a->lookups[k].checksum != b->lookups[k].checksum)
             return "they have different matrices";
@@ -228,7 +228,7 @@ const char *schema_difference(struct pool *pool, const struct schema *a, const s
 
 bool schema_single_feature(context *ctx, const char *name, struct schema *schema) {
     struct header header = {.file = "the training points", .count = 1, .names = &name};
-    if (!schema_create(ctx, DENSE_POINTS, &header, NULL, schema))
+    if (!schema_create(ctx, &dense_points, &header, NULL, schema))
         return false;
     schema->columns->nameless = true;
     return schema_complete(schema);

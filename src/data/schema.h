@@ -10,7 +10,7 @@
 
 struct schema {
     struct pool pool;
-    point_kind kind;       /* of the training points */
+    const struct point_kind *kind; /* of the training points */
     int64_t feature_count; /* their width after preprocessing; the matrix's size if precomputed */
     const char **feature_names; /* NULL unless they are coordinates; "3" for an unnamed column 3 */
     int64_t target_count;
@@ -29,7 +29,7 @@ struct schema {
 
 /* The values in a training point, or in a model's centre. */
 static inline int64_t schema_point_width(const struct schema *schema) {
-    if (kind_row(schema->kind)->matrix_rows)
+    if (schema->kind->matrix_rows)
         return 1 + schema->lookup_count;
     return schema->feature_count + schema->lookup_count;
 }
@@ -43,12 +43,12 @@ static inline struct points schema_points(const struct schema *schema) {
 
 /* What a point counts for in a batch of values: its features, unless it is sparse. */
 static inline int64_t schema_batch_width(const struct schema *schema) {
-    return kind_row(schema->kind)->sparse ? 1 : schema->feature_count;
+    return schema->kind->sparse ? 1 : schema->feature_count;
 }
 
 /* The features that are named columns, to standardise, centre or plot: all of them or none. */
 static inline int64_t schema_named_features(const struct schema *schema) {
-    return kind_row(schema->kind)->named_columns ? schema->feature_count : 0;
+    return schema->kind->named_columns ? schema->feature_count : 0;
 }
 
 /* The features that come from the input columns COLS, in the order listed. Without COLS, those that

@@ -66,7 +66,7 @@ static void describe_features(const struct schema *schema,
                               void (*say)(context *, const char *, ...)) {
     context *ctx = schema->pool.ctx;
     const struct schema_columns *columns = schema->columns;
-    const struct point_kind *kind = kind_row(schema->kind);
+    const struct point_kind *kind = schema->kind;
     long long count = schema->feature_count;
     if (kind->matrix_rows) {
         say(ctx, "features: none; a precomputed %lld x %lld kernel matrix", count, count);

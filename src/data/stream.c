@@ -39,7 +39,7 @@ stream_settings(const options *opts, const struct stream_request *request, bool 
 static bool open_inputs(const options *opts, const struct stream_request *request,
                         struct binding *binding) {
     context *ctx = opts->pool.ctx;
-    bool precomputed = kind_row(binding->schema->kind)->matrix_rows;
+    bool precomputed = binding->schema->kind->matrix_rows;
     struct input *data = &binding->inputs[FILE_DATA];
     struct input *targets = &binding->inputs[FILE_TARGETS];
     const char *diagonal_path = option_text(opts, "test-diagonal");

@@ -166,13 +166,13 @@ static void bind_fields(const struct loader *loader, struct input *input, struct
 }
 
 /* Not collective. */
-static bool assign_columns(struct loader *loader, point_kind kind) {
+static bool assign_columns(struct loader *loader, const struct point_kind *kind) {
     const options *opts = loader->opts;
     struct schema *schema = loader->schema;
     struct input *data = &loader->binding.inputs[FILE_DATA];
     const struct header *targets = &loader->binding.inputs[FILE_TARGETS].header;
     if (data->chunks.sparse) {
-        int64_t spread = kind_row(kind)->sparse ? 0 : loader->input.width;
+        int64_t spread = kind->sparse ? 0 : loader->input.width;
         if (!input_spread(data, spread, loader->lowest_index))
             return false;
     }
@@ -243,7 +243,7 @@ static bool learn_schema(struct loader *loader, const bool *fit, int64_t total) 
     for (int file = schema_first_table(loader->schema); file <= FILE_TARGETS; file++)
         if (!learn_columns(loader->opts, loader->schema, &loader->binding.inputs[file], fit, total))
             return false;
-    if (schema_complete(loader->schema) && kind_row(loader->schema->kind)->named_columns)
+    if (schema_complete(loader->schema) && loader->schema->kind->named_columns)
         loader->training->point_buffer =
             NEW(&loader->schema->pool, schema_point_width(loader->schema), double);
     return agree(loader->opts->pool.ctx);

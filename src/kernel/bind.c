@@ -75,7 +75,7 @@ static bool bind_columns(struct pool *pool, const struct schema *schema, struct 
             term->matrix = schema->lookups[term->lookup].matrix;
         return true;
     }
-    bool sparse = kind_row(schema->kind)->sparse;
+    bool sparse = schema->kind->sparse;
     if (!schema_features(schema, pool, term->cols, &term->feature_count, &term->features) ||
         !check_features(pool->ctx, term, sparse))
         return false;
@@ -244,7 +244,7 @@ static bool choose_pivot(context *ctx, struct term *term, const struct points *s
 }
 
 static bool look_for_zeros(struct pool *pool, struct term *term, const struct points *sample) {
-    if (choose_packing(term, kind_row(sample->kind)->sparse) != PACK_ROWS)
+    if (choose_packing(term, sample->kind->sparse) != PACK_ROWS)
         return true;
     int64_t count = min64(sample->count, FEWEST_SAMPLE_ROWS);
     double *points = NEW(pool, count * term->width, double);
@@ -290,7 +290,7 @@ static bool bind_term(const struct kernel *kernel, struct term *term, const stru
 
 /* How many rows this rank looks at. Distances take more than the rest, and only rank 0's count. */
 static int64_t sample_size(const struct kernel *kernel, const struct points *points) {
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     int64_t width = 1;
     if (kind->coordinates)
         width = max64(points->width, 1);

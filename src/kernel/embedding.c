@@ -22,7 +22,7 @@ bool refuse_negative(context *ctx, double value) {
 static bool read_features(context *ctx, const struct term *term, const struct points *points,
                           int64_t row, double *values) {
     int64_t count = term->feature_count;
-    if (!term->features && kind_row(points->kind)->coordinates && count == points->width) {
+    if (!term->features && points->kind->coordinates && count == points->width) {
         const double *all = point_values(points, row, values);
         if (all != values)
             memcpy(values, all, (size_t)count * sizeof *values);

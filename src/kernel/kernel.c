@@ -6,11 +6,11 @@ void kernel_release(struct kernel *kernel) {
     *kernel = (struct kernel){0};
 }
 
-static double term_entry_cost(const struct term *term, point_kind kind) {
+static double term_entry_cost(const struct term *term, const struct point_kind *kind) {
     double width = (double)term->width;
     if (term->family->groups)
         return 25;
-    if (term->family->metric == METRIC_LOOKUP || kind_row(kind)->sparse)
+    if (term->family->metric == METRIC_LOOKUP || kind->sparse)
         return 300;
     if (term->nonzero_share > 0)
         return 50 + 4 * term->nonzero_share * width;
@@ -19,7 +19,7 @@ static double term_entry_cost(const struct term *term, point_kind kind) {
     return 25 + width * 2.5;
 }
 
-double kernel_entry_cost(const struct kernel *kernel, point_kind kind) {
+double kernel_entry_cost(const struct kernel *kernel, const struct point_kind *kind) {
     double cost = 0;
     for (int64_t t = 0; t < kernel->term_count; t++)
         cost += term_entry_cost(&kernel->terms[t], kind);
@@ -100,7 +100,7 @@ bool kernel_is_taken_on_trust(const struct kernel *kernel) {
 
 /* In a sparse point any feature counts, as the term's may be too many to visit. */
 static bool sees_negative_value(const struct term *term, const struct points *points, int64_t row) {
-    if (kind_row(points->kind)->coordinates) {
+    if (points->kind->coordinates) {
         for (int64_t k = 0; k < term->feature_count; k++)
             if (point_value(points, row, term_feature(term, k)) < 0)
                 return true;

@@ -156,7 +156,7 @@ void term_turn(struct term *term);
 const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks);
 
 /* The time to compute one entry, in flops of a double-precision GEMM. */
-double kernel_entry_cost(const struct kernel *kernel, point_kind kind);
+double kernel_entry_cost(const struct kernel *kernel, const struct point_kind *kind);
 
 /* Is DATA its matrix, so that new points are rows of K(test, train)? */
 bool kernel_is_precomputed(const struct kernel *kernel);

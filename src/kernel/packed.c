@@ -83,9 +83,9 @@ static bool pack_rows(struct pool *pool, const struct term *term, const struct p
     return term->nonzero_share == 0 || nonzeros_pack(pool, points->count, width, packed);
 }
 
-static bool pack_lookup(struct pool *pool, const struct kernel *kernel, const struct term *term,
-                        const struct points *points, struct packed_term *packed) {
-    if (term->lookup == DATA_MATRIX && !kind_row(points->kind)->matrix_rows)
+static bool pack_lookup(struct pool *pool, const struct term *term, const struct points *points,
+                        struct packed_term *packed) {
+    if (term->lookup == DATA_MATRIX && !points->kind->matrix_rows)
         return true;
     packed->indices = NEW(pool, points->count, int64_t);
     if (!packed->indices)
@@ -95,7 +95,7 @@ static bool pack_lookup(struct pool *pool, const struct kernel *kernel, const st
             packed->indices[i] = point_matrix_row(points, i);
             continue;
         }
-        double code = point_code(points, i, kernel->lookup_count, term->lookup);
+        double code = point_code(points, i, term->lookup);
         if (term->family->groups) /* only compared, and need not be whole */
             memcpy(&packed->indices[i], &code, sizeof code);
         else
@@ -117,12 +117,12 @@ enum packing choose_packing(const struct term *term, bool sparse) {
 }
 
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                 point_kind partner, struct packed *packed) {
+                 const struct point_kind *partner, struct packed *packed) {
     *packed = (struct packed){.kernel = kernel,
                               .points = *points,
                               .terms = NEW(pool, kernel->term_count, struct packed_term)};
-    point_kind own = points->kind;
-    bool sparse = kind_row(own)->sparse || kind_row(partner)->sparse;
+    const struct point_kind *own = points->kind;
+    bool sparse = own->sparse || partner->sparse;
     bool ok = packed->terms != NULL;
     for (int64_t t = 0; ok && t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
@@ -138,7 +138,7 @@ bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct po
         else if (out->packing == PACK_SPARSE)
             ok = sparse_pack(pool, term, points, out);
         else
-            ok = pack_lookup(pool, kernel, term, points, out);
+            ok = pack_lookup(pool, term, points, out);
     }
     return ok;
 }
@@ -167,7 +167,7 @@ double kernel_packed_bytes(const struct kernel *kernel) {
 }
 
 double kernel_pack_bytes(const struct kernel *kernel, const struct points *points) {
-    if (!kind_row(points->kind)->sparse)
+    if (!points->kind->sparse)
         return (double)points->count * bytes_each(kernel, points_doubles(points) != NULL);
     double bytes = 0;
     for (int64_t t = 0; t < kernel->term_count; t++) {

@@ -49,7 +49,7 @@ enum packing choose_packing(const struct term *term, bool sparse);
 /* Refuses points outside a term's domain. They can then meet points of the `partner`
  * kind, which were packed for theirs. */
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                 point_kind partner, struct packed *packed);
+                 const struct point_kind *partner, struct packed *packed);
 
 /* What kernel_pack() takes for each dense point; and for these points, of any kind. */
 double kernel_packed_bytes(const struct kernel *kernel);

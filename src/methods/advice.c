@@ -287,7 +287,7 @@ void advise_for_data(const struct fit *fit) {
     bool stated =
         option_given(fit->opts, "standardize") || option_given(fit->opts, "no-standardize");
     bool chosen = standardize_range(schema).largest > 0; /* spreads are learnt only for that */
-    bool can_standardize = kind_row(schema->kind)->named_columns && !stated && !chosen &&
+    bool can_standardize = schema->kind->named_columns && !stated && !chosen &&
                            !option_flagged(fit->opts, OPTION_REPLACES_DATA);
     bool dot_products = false;
     for (int64_t t = 0; t < kernel->term_count; t++) {

@@ -116,7 +116,7 @@ struct estimate forecast_linear(struct forecast *f, struct linear_settings setti
     struct estimate estimate = solver->estimate(&problem, seen);
     estimate.bytes += saddle_point_bytes(f->place, w->rows, columns);
     estimate.bound |= !seen && order.count > 1;
-    estimate.cramped |= !seen && !settings.solver && last > 0;
+    estimate.short_of_memory |= !seen && !settings.solver && last > 0;
     f->solver = solver->name;
     if (settings.solver)
         set_remark(f, estimate.bound ? "at its largest; a smooth kernel may need half the memory"

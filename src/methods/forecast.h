@@ -10,7 +10,7 @@
 /* The size of a fit. */
 struct workload {
     const struct kernel *kernel;
-    point_kind kind;
+    const struct point_kind *kind;
     int64_t rows, all_rows, features; /* to fit, and in DATA */
     int64_t columns;                  /* targets, or classes */
     int64_t pair_rows;                /* in the two largest classes; all, if unknown */

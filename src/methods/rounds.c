@@ -3,7 +3,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "data/standardize.h"
-#include "methods/defaults.h"
+#include "methods/prepare/defaults.h"
 #include "operator/gram.h"
 #include "select/refit/trial.h"
 
@@ -15,7 +15,7 @@ static const char PHASE_NAME[] = "tuning without each fold";
 /* Leave-one-out is hardly flattered by a lambda or a noise alone, so only a kernel's search nests
  * it. */
 static bool is_nested(const struct method *method, const options *opts, const struct kernel *kernel,
-                      point_kind kind) {
+                      const struct point_kind *kind) {
     struct selection selection = selection_from(opts);
     if (option_given(opts, "tune-once") || !(selection.has_folds || selection.writes))
         return false;

@@ -14,7 +14,7 @@ static struct archive_array vector(const char *name, enum element element, int64
 }
 
 struct center_arrays center_arrays_for(const struct points *like, int64_t total, int64_t entries) {
-    const struct point_kind *kind = kind_row(like->kind);
+    const struct point_kind *kind = like->kind;
     struct center_arrays centers = {.entries = entries};
     if (kind->sparse) {
         centers.count = 3;
@@ -64,13 +64,13 @@ static bool write_sparse(hid_t file, struct center_arrays *centers, struct pool 
 
 bool centers_write(hid_t file, struct center_arrays *centers, struct pool *scratch, int64_t first,
                    const struct points *points) {
-    if (kind_row(points->kind)->sparse)
+    if (points->kind->sparse)
         return write_sparse(file, centers, scratch, first, points);
     return archive_write(file, centers->arrays[RECORDS], first, points->count, points->records);
 }
 
 static bool points_are_finite(const struct points *points) {
-    if (kind_row(points->kind)->doubles)
+    if (points->kind->doubles)
         return all_finite(points->count * points->width, points->records);
     for (int64_t i = 0; i < points->count; i++)
         for (int64_t k = 0; k < points->width; k++)
@@ -138,7 +138,7 @@ static const char *read_sparse(hid_t file, const struct center_arrays *centers, 
 
 const char *centers_read(hid_t file, const struct center_arrays *centers, struct pool *pool,
                          int64_t first, struct points *points) {
-    if (!kind_row(points->kind)->sparse)
+    if (!points->kind->sparse)
         return read_records(file, centers->arrays[RECORDS], pool, first, points);
     struct pool scratch = {.ctx = pool->ctx};
     const char *damaged = read_sparse(file, centers, pool, &scratch, first, points);

@@ -5,7 +5,7 @@ enum { BATCH_VALUES = 1 << 20 };
 
 /* Other centres are listed by number: their own, or that of their row in a precomputed matrix. */
 static bool lists_features(const model *m) {
-    return kind_row(m->centers.kind)->named_columns;
+    return m->centers.kind->named_columns;
 }
 
 static int64_t feature_columns(const model *m) {
@@ -27,7 +27,7 @@ static int64_t all_columns(const model *m) {
 }
 
 static const char *feature_name(const model *m, struct pool *pool, int64_t column) {
-    if (kind_row(m->centers.kind)->matrix_rows)
+    if (m->centers.kind->matrix_rows)
         return "row";
     if (!lists_features(m))
         return "center";
@@ -75,7 +75,7 @@ static double center_value(const model *m, const struct points *points, int64_t 
                            int64_t column) {
     if (lists_features(m))
         return schema_original_value(&m->schema, column, point_value(points, row, column));
-    if (kind_row(points->kind)->matrix_rows)
+    if (points->kind->matrix_rows)
         return (double)(point_matrix_row(points, row) + 1);
     return (double)(first + row + 1);
 }
@@ -98,7 +98,7 @@ static bool write_batch(const model *m, int64_t first, int64_t count, struct sin
     for (int64_t k = 0; ok && k < m->schema.lookup_count; k++)
         if (m->schema.lookups[k].path)
             for (int64_t i = 0; i < count; i++)
-                *next++ = point_code(&points, i, m->schema.lookup_count, k) + 1;
+                *next++ = point_code(&points, i, k) + 1;
     if (ok && sink)
         sink_write(sink, count, NULL, values);
     pool_release(&pool);

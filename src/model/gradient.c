@@ -54,7 +54,7 @@ static bool check_model(const model *m) {
     for (int64_t t = 0; t < m->kernel.term_count; t++)
         if (!check_term(m, &m->kernel.terms[t]))
             return false;
-    if (!kind_row(m->schema.kind)->coordinates)
+    if (!m->schema.kind->coordinates)
         return refuse_sparse(m->ctx);
     return variable_count(&m->schema) <= MOST_COLUMNS / m->width ||
            fail(m->ctx, MERCER_ERROR_USAGE,
@@ -136,7 +136,7 @@ static bool differentiate(model *m, const struct dataset *batch, double *all) {
     double *outputs = all; /* which may be NULL on a rank without rows */
     if (count > 0)
         outputs += (m->output_count - m->gradient_count) * count;
-    if (!kind_row(batch->points.kind)->coordinates)
+    if (!batch->points.kind->coordinates)
         return refuse_sparse(m->ctx);
     int64_t step = min64(STEP_ROWS, max64(PANEL, STEP_VALUES / m->gradient_count));
     bool ok = true;

@@ -68,7 +68,7 @@ static bool open_file(struct loading *loading, const struct archive_image *image
 }
 
 static bool kernel_suits_schema(const struct kernel *kernel, const struct schema *schema) {
-    if (kernel_is_precomputed(kernel) != kind_row(schema->kind)->matrix_rows ||
+    if (kernel_is_precomputed(kernel) != schema->kind->matrix_rows ||
         kernel->lookup_count != schema->lookup_count)
         return false;
     for (int64_t k = 0; k < schema->lookup_count; k++)
@@ -186,11 +186,10 @@ static bool names_rows_that_exist(const struct schema *schema, const struct poin
                                   int64_t i) {
     for (int64_t k = 0; k < schema->lookup_count; k++) {
         const struct lookup *lookup = &schema->lookups[k];
-        if (lookup->path &&
-            !is_row_of(point_code(centers, i, schema->lookup_count, k), lookup->size))
+        if (lookup->path && !is_row_of(point_code(centers, i, k), lookup->size))
             return false;
     }
-    return !kind_row(centers->kind)->matrix_rows ||
+    return !centers->kind->matrix_rows ||
            is_row_of(point_value(centers, i, 0), schema->feature_count);
 }
 

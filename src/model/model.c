@@ -70,7 +70,7 @@ void model_refresh_kernel(model *m) {
 bool model_bind_kernel(model *m, const struct layout *layout, const struct points *points) {
     if (!kernel_bind(&m->kernel, &m->schema, layout, points))
         return false;
-    if (!kind_row(m->schema.kind)->named_columns)
+    if (!m->schema.kind->named_columns)
         return true;
     bool *used = NEW(&m->pool, m->schema.feature_count, bool);
     if (used) {

@@ -97,7 +97,7 @@ static void keep_row(struct score *score, const struct dataset *batch, int64_t r
     double *columns[] = {score->observed, score->predicted, score->deviations, score->feature};
     double values[] = {batch->targets[row], output, deviation, NAN};
     const struct points *points = &batch->points;
-    if (schema_named_features(schema) > 0 && kind_row(points->kind)->named_columns)
+    if (schema_named_features(schema) > 0 && points->kind->named_columns)
         values[3] = schema_original_value(schema, 0, point_value(points, row, 0));
     for (int64_t k = 0; k < COUNT_OF(columns); k++) {
         if (seen <= SCORE_KEPT_ROWS)

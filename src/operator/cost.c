@@ -74,8 +74,9 @@ static struct estimate tiles_estimate(const struct operator_traits *traits, stru
                            .entries = (1 - share) * entries,
                            .read = storing.filled,
                            .sent = 2 * sizeof(double) * (double)columns * grid_sides(place, n)};
-    return (struct estimate){
-        .bytes = share * all, .work = work_plus(storing, products, product), .cramped = share < 1};
+    return (struct estimate){.bytes = share * all,
+                             .work = work_plus(storing, products, product),
+                             .short_of_memory = share < 1};
 }
 
 struct estimate product_estimate(const struct operator_traits *traits, struct placement place,

@@ -10,7 +10,7 @@
 /* The forms' shares, and what they have prepared, for partners of one kind. */
 struct preparation {
     struct preparation *next;
-    point_kind partner, packed_for;
+    const struct point_kind *partner, *packed_for;
     struct kernel_split split;
     void *sides[MOST_FORMS];
 };
@@ -20,7 +20,8 @@ struct prepared_points {
     const struct form *const *forms;
     const struct kernel *kernel;
     struct points points;
-    point_kind packed_for; /* their own kind, or the sparse one that the kernel was bound to */
+    const struct point_kind
+        *packed_for; /* their own kind, or the sparse one that the kernel was bound to */
     void *dense_tiles, *sparse_tiles; /* of the whole kernel */
     struct preparation *preparations;
 };
@@ -51,10 +52,10 @@ struct prepared_points *prepare_points(struct pool *pool, const struct kernel *k
 }
 
 /* Where either side is sparse, both are packed so. */
-static point_kind kind_to_pack_for(const struct prepared_points *own,
-                                   const struct prepared_points *other) {
-    point_kind kind = own->packed_for;
-    return kind_row(kind)->sparse ? kind : other->packed_for;
+static const struct point_kind *kind_to_pack_for(const struct prepared_points *own,
+                                                 const struct prepared_points *other) {
+    const struct point_kind *kind = own->packed_for;
+    return kind->sparse ? kind : other->packed_for;
 }
 
 struct prepared_points *prepare_like(struct pool *pool, const struct prepared_points *known,
@@ -86,8 +87,8 @@ double prepared_bytes_each(const struct kernel *kernel) {
 }
 
 static const void *packed_whole(struct prepared_points *own, const struct prepared_points *other) {
-    point_kind kind = kind_to_pack_for(own, other);
-    void **packed = kind_row(kind)->sparse ? &own->sparse_tiles : &own->dense_tiles;
+    const struct point_kind *kind = kind_to_pack_for(own, other);
+    void **packed = kind->sparse ? &own->sparse_tiles : &own->dense_tiles;
     if (!*packed)
         *packed = tile_form.prepare(own->pool, own->kernel, &own->points, kind);
     return *packed;

@@ -15,7 +15,7 @@
 struct matrix_shape {
     int64_t rows, columns;
     bool symmetric;
-    point_kind row_kind, column_kind;
+    const struct point_kind *row_kind, *column_kind;
 };
 
 /* What a form has prepared for K(a, b). */
@@ -27,7 +27,8 @@ struct operands {
 
 /* In every call but serves(), the kernel is the form's share alone. */
 struct form {
-    bool (*serves)(const struct kernel *kernel, const struct summand *summand, point_kind kind);
+    bool (*serves)(const struct kernel *kernel, const struct summand *summand,
+                   const struct point_kind *kind);
 
     /* Pure, so that a plan chooses as its run does. */
     struct form_cost (*cost)(const struct kernel *kernel, const struct matrix_shape *shape);
@@ -37,7 +38,7 @@ struct form {
 
     /* One side of rectangles, kept for all partners of that kind. NULL on failure. */
     void *(*prepare)(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                     point_kind partner);
+                     const struct point_kind *partner);
 
     /* This and what follows are the calls of cross.h. Only `multiply` is required, and it need not
      * look for values that are not finite. */
@@ -84,7 +85,8 @@ struct linear_operator *gram_create_from(const struct form *const *forms, const 
                                          const struct kernel *kernel, const struct layout *layout,
                                          const struct points *points);
 struct operator_traits gram_traits_from(const struct form *const *forms,
-                                        const struct kernel *kernel, point_kind kind, int64_t n);
+                                        const struct kernel *kernel, const struct point_kind *kind,
+                                        int64_t n);
 struct prepared_points *prepare_points_from(const struct form *const *forms, struct pool *pool,
                                             const struct kernel *kernel,
                                             const struct points *points);

@@ -4,14 +4,15 @@
 #include "operator/forms.h"
 #include "operator/tiles/square.h"
 
-static struct matrix_shape square_shape(point_kind kind, int64_t n) {
+static struct matrix_shape square_shape(const struct point_kind *kind, int64_t n) {
     return (struct matrix_shape){
         .rows = n, .columns = n, .symmetric = true, .row_kind = kind, .column_kind = kind};
 }
 
 /* After a failure, everything is on tiles. */
 static struct kernel_split choose_split(struct pool *pool, const struct form *const *forms,
-                                 const struct kernel *kernel, const struct matrix_shape *shape) {
+                                        const struct kernel *kernel,
+                                        const struct matrix_shape *shape) {
     struct kernel_split split;
     if (forms[0] != &tile_form && split_kernel(pool, forms, kernel, shape, &split) &&
         split_pays(&split, kernel, shape))
@@ -19,9 +20,10 @@ static struct kernel_split choose_split(struct pool *pool, const struct form *co
     return split_none(kernel);
 }
 
-static struct operator_traits traits_of(const struct kernel_split *split, const struct kernel *kernel,
+static struct operator_traits traits_of(const struct kernel_split *split,
+                                        const struct kernel *kernel,
                                         const struct matrix_shape *shape) {
-    point_kind kind = shape->row_kind;
+    const struct point_kind *kind = shape->row_kind;
     struct operator_traits traits = {.order = shape->rows,
                                      .entry_cost = kernel_entry_cost(kernel, kind),
                                      .single_entry_cost = single_entry_cost(kernel, kind),
@@ -46,7 +48,8 @@ static struct operator_traits traits_of(const struct kernel_split *split, const 
 }
 
 struct operator_traits gram_traits_from(const struct form *const *forms,
-                                        const struct kernel *kernel, point_kind kind, int64_t n) {
+                                        const struct kernel *kernel, const struct point_kind *kind,
+                                        int64_t n) {
     struct pool pool = {.ctx = kernel->pool.ctx};
     struct matrix_shape shape = square_shape(kind, n);
     struct kernel_split split = choose_split(&pool, forms, kernel, &shape);
@@ -55,7 +58,8 @@ struct operator_traits gram_traits_from(const struct form *const *forms,
     return traits;
 }
 
-struct operator_traits gram_traits(const struct kernel *kernel, point_kind kind, int64_t n) {
+struct operator_traits gram_traits(const struct kernel *kernel, const struct point_kind *kind,
+                                   int64_t n) {
     return gram_traits_from(form_table, kernel, kind, n);
 }
 

@@ -59,11 +59,13 @@ static struct forecast forecast_rank(const struct planned_fit *fit, const struct
                          .workload = &fit->workload,
                          .place = place,
                          .threads = launch->threads,
-                         .room = launch->budget / launch->node_ranks - memory_reserve(launch->threads),
+                         .room =
+                             launch->budget / launch->node_ranks - memory_reserve(launch->threads),
                          .solver = "none"};
     forecast_hold(&f, fit->process_bytes);
-    forecast_add(&f, "read", (struct estimate){.bytes = reading.peak / launch->ranks,
-                    .spare = (reading.claimed - reading.peak) / launch->ranks});
+    forecast_add(&f, "read",
+                 (struct estimate){.bytes = reading.peak / launch->ranks,
+                                   .spare = (reading.claimed - reading.peak) / launch->ranks});
     forecast_hold(&f, buffers + reading.held / launch->ranks);
     rounds_forecast(fit->method, &f);
     return f;
@@ -101,7 +103,8 @@ static int spread_evenly(int k, int count, int size) {
  * only ranks of the fullest kind. */
 static void add_up_memory(const struct planned_fit *fit, struct plan *plan) {
     const struct launch *launch = &plan->launch;
-    struct placement place = {.rows = launch->grid_rows, .columns = launch->ranks / launch->grid_rows,
+    struct placement place = {.rows = launch->grid_rows,
+                              .columns = launch->ranks / launch->grid_rows,
                               .block = fit->opts->pool.ctx->block};
     int down = (int)min64(place.rows, SAMPLED_PLACES);
     int across = (int)min64(place.columns, SAMPLED_PLACES);
@@ -144,7 +147,7 @@ void plan_launch(const struct planned_fit *fit, const struct launch *launch, str
             plan->bound = estimate->bound;
         }
         plan->guessed |= estimate->assumes != NULL;
-        plan->cramped |= estimate->cramped;
+        plan->short_of_memory |= estimate->short_of_memory;
         plan->fits &= !estimate->unindexable;
         plan->saved_bytes = fmax(plan->saved_bytes, estimate->saved);
     }

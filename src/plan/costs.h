@@ -37,11 +37,11 @@ struct plan {
     struct forecast forecast; /* each step's bytes are those of its fullest rank */
     double seconds[FORECAST_STEPS], total_seconds;
     double rank_bytes, node_bytes, total_bytes;
-    double saved_bytes;    /* the largest checkpoint */
-    double asked_bytes;    /* per node, with the spare bytes and the reserve */
-    bool guessed; /* some step's time rests on an assumption */
-    bool cramped; /* some step would be faster with more memory */
-    bool bound;            /* the fullest step's memory is an upper bound */
+    double saved_bytes;   /* the largest checkpoint */
+    double asked_bytes;   /* per node, with the spare bytes and the reserve */
+    bool guessed;         /* some step's time rests on an assumption */
+    bool short_of_memory; /* some step would be faster with more memory */
+    bool bound;           /* the fullest step's memory is an upper bound */
     bool fits;
 };
 

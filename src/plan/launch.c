@@ -18,7 +18,8 @@ struct launch launch_on_nodes(struct launch launch, int nodes) {
 }
 
 static struct launch this_launch(context *ctx) {
-    struct launch launch = {.nodes = ctx->nodes, .ranks = ctx->ranks, .grid_rows = grid_placement(ctx).rows};
+    struct launch launch = {
+        .nodes = ctx->nodes, .ranks = ctx->ranks, .grid_rows = grid_placement(ctx).rows};
     launch.node_ranks = (int)largest_across(ctx, ctx->node_ranks);
     launch.threads = (int)largest_across(ctx, ctx->threads);
     launch.budget = -largest_across(ctx, -ctx->memory_budget);
@@ -64,7 +65,7 @@ static bool will_do(const struct planned_fit *problem, struct launch launch, int
     struct plan plan;
     launch = launch_on_nodes(launch, nodes);
     plan_launch(problem, &launch, &plan);
-    return plan.fits && !(roomy && plan.cramped);
+    return plan.fits && !(roomy && plan.short_of_memory);
 }
 
 /* A count with a lopsided grid may fail where a smaller one does not, so bisection is followed by a

@@ -187,7 +187,7 @@ static void plan_for(struct launch launch, struct outcome *outcome) {
     plan_launch(&outcome->problem, &launch, &outcome->plan);
     if (outcome->plan.fits && (outcome->fewest == 0 || outcome->fewest > launch.nodes))
         outcome->fewest = launch.nodes;
-    if (!outcome->plan.cramped && outcome->plan.fits)
+    if (!outcome->plan.short_of_memory && outcome->plan.fits)
         outcome->roomy = (int)min64(outcome->roomy, launch.nodes);
 }
 

@@ -11,7 +11,7 @@
 #include "kernel/neighbors/repeats.h"
 #include "kernel/neighbors/space.h"
 #include "linalg/threads.h"
-#include "methods/defaults.h"
+#include "methods/prepare/defaults.h"
 #include "methods/solving.h"
 #include "operator/gram.h"
 #include "select/folds.h"
@@ -110,7 +110,7 @@ static struct workload imagine_workload(const struct method *method, const optio
     int64_t columns = size[SIZE_TARGETS];
     if (method_targets(method, opts) == TARGET_CLASS)
         columns = max64(columns, 2);
-    return (struct workload){.kind = DENSE_POINTS,
+    return (struct workload){.kind = &dense_points,
                              .rows = rows,
                              .all_rows = size[SIZE_ROWS],
                              .features = size[SIZE_FEATURES],

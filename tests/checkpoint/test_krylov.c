@@ -28,7 +28,7 @@ static struct launch launch(context *ctx, const char *directory, int64_t stop_at
         diagonal[i] = (double)(layout.first + i + 1);
     struct grid grid;
     struct kernel kernel;
-    struct schema schema = {.kind = DENSE_POINTS, .feature_count = 1};
+    struct schema schema = {.kind = &dense_points, .feature_count = 1};
     struct points points = points_of_doubles(layout.count, 1, zeros);
     assert_succeeds(ctx, grid_create(ctx, &grid) && kernel_parse(ctx, "linear", &kernel) &&
                              kernel_bind(&kernel, &schema, &layout, &points));

@@ -61,8 +61,8 @@ static struct points make_points(struct pool *pool, const struct points *like,
         for (int64_t k = 0; k < like->width; k++)
             values[k] = expected_value(like, layout->first + i, k);
         struct point_cells cells = {.count = like->width, .features = values};
-        if (kind_row(like->kind)->sparse)
-            kind_row(like->kind)->encode(&points, i, &cells);
+        if (like->kind->sparse)
+            like->kind->encode(&points, i, &cells);
         else
             point_store(&points, i, values);
     }
@@ -87,7 +87,7 @@ static void assert_point_is(const struct points *points, int64_t i, int64_t row)
         assert_close(point_value(points, i, k), expected, 0);
     }
     for (int64_t k = 0; k < points->code_count; k++)
-        assert_close(point_code(points, i, points->code_count, k),
+        assert_close(point_code(points, i, k),
                      expected_value(points, row, points_features(points) + k), 0);
     double constant = points->kind == &byte_points ? expected_value(points, row, 0) : 1;
     assert_close(point_constant(points, i), constant, 0);
@@ -108,9 +108,9 @@ static void assert_rows_are(const struct points *points, const int64_t *rows) {
 typedef void check_function(struct pool *pool, const struct layout *layout,
                             const struct points *owned);
 
-static void check_kind(context *ctx, point_kind kind, check_function *check) {
-    int64_t features = kind_row(kind)->matrix_rows ? 1 : MOST_FEATURES;
-    int64_t most_codes = kind_row(kind)->sparse ? 0 : MOST_CODES;
+static void check_kind(context *ctx, const struct point_kind *kind, check_function *check) {
+    int64_t features = kind->matrix_rows ? 1 : MOST_FEATURES;
+    int64_t most_codes = kind->sparse ? 0 : MOST_CODES;
     for (int64_t codes = 0; codes <= most_codes; codes += MOST_CODES) {
         struct pool pool = {.ctx = ctx};
         struct points like = {.kind = kind, .width = features + codes, .code_count = codes};

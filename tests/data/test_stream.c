@@ -156,7 +156,7 @@ static void target_files_pair_with_test_rows(void **state) {
 
 static void assert_entries(const struct dataset *rows, const char *expected) {
     char text[256] = "";
-    assert_true(kind_row(rows->points.kind)->sparse);
+    assert_true(rows->points.kind->sparse);
     const struct sparse_entry *entries = point_record(&rows->points, 0);
     for (int64_t i = 0; i < points_items(&rows->points); i++)
         snprintf(text + strlen(text), sizeof text - strlen(text), " %lld:%g",
@@ -190,7 +190,7 @@ static void precomputed_test_rows_follow_the_matrix(void **state) {
     put_file(&f, "y.csv", "y\n1\n2\n");
     train(&f, "gp", "kernel=precomputed target-file=y.csv", ",p,q\np,2,1\nq,1.000000001,3\n");
     const struct dataset *rows = gathered(&f, &f.training.all);
-    assert_true(kind_row(rows->points.kind)->matrix_rows);
+    assert_true(rows->points.kind->matrix_rows);
     assert_points(rows, 0, 1);
     assert_string_equal(rows->ids + rows->id_starts[1], "q");
     put_file(&f, "d.csv", "9\n");

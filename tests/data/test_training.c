@@ -283,7 +283,7 @@ static void a_long_file_ends_up_in_order(void **state) {
     assert_true(!file || fclose(file) == 0);
     assert_succeeds(f.ctx, load(&f, "svc", "", NULL));
     const struct dataset *all = &f.training.all;
-    assert_true(kind_row(all->points.kind)->sparse);
+    assert_true(all->points.kind->sparse);
     assert_int_equal(all->points.width, 900000);
     assert_int_equal(all->layout.total, LONG);
     for (int64_t i = 0, row = all->layout.first; i < all->layout.count; i++, row++) {

@@ -58,7 +58,7 @@ static void set_scene(context *ctx, const char *text, int64_t width, int64_t siz
             chosen[i * width + k] = source[s->rows[i] * width + k];
     }
     memory_set_budget(ctx, 0);
-    struct schema schema = {.kind = DENSE_POINTS, .feature_count = width};
+    struct schema schema = {.kind = &dense_points, .feature_count = width};
     struct layout layout;
     assert_succeeds(ctx, layout_from_count(&s->pool, SOURCE_ROWS, &layout) &&
                              kernel_parse(ctx, text, &s->kernel) &&

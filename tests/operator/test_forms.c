@@ -7,9 +7,10 @@
 
 static int products, preparations; /* the calls on the form so far */
 
-static bool serves(const struct kernel *kernel, const struct summand *summand, point_kind kind) {
+static bool serves(const struct kernel *kernel, const struct summand *summand,
+                   const struct point_kind *kind) {
     const struct node *bare = summand->bare;
-    return kind_row(kind)->coordinates && bare && bare->kind == NODE_TERM &&
+    return kind->coordinates && bare && bare->kind == NODE_TERM &&
            strcmp(kernel->terms[bare->term].family->name, "linear") == 0;
 }
 
@@ -31,7 +32,7 @@ struct features {
 };
 
 static void *prepare(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                     point_kind partner) {
+                     const struct point_kind *partner) {
     (void)partner;
     int64_t count = 0;
     const struct summand *summands = kernel_summands(pool, kernel, &count);
@@ -110,7 +111,7 @@ static void check_square(struct scene *s, const struct mixture *mixture, const d
     t.a = k;
     assert_succeeds(s->ctx, t.op);
     struct operator_traits traits = operator_traits(t.op);
-    struct operator_traits tiles = gram_traits_from(dear_table, &s->kernel, DENSE_POINTS, s->n);
+    struct operator_traits tiles = gram_traits_from(dear_table, &s->kernel, &dense_points, s->n);
     bool has_tiles = mixture->scene > 0 || mixture->constant > 0;
     assert_int_equal(traits.product.has_tiles, has_tiles);
     assert_true(product_cost(&traits, DOUBLE, 0).product < product_cost(&tiles, DOUBLE, 0).product);
@@ -202,7 +203,7 @@ static void check_mixtures(struct scene *s) {
         {"0.5*linear + linear", 0, 1.5, 0},
         {"2*(linear + 0.25)", 0, 2, 0.5},
         {"fixed(0.5)*linear + 1.5*rbf(l=0.4) + linear", 1, 1.5, 0}};
-    struct schema schema = {.kind = DENSE_POINTS, .feature_count = FEATURES};
+    struct schema schema = {.kind = &dense_points, .feature_count = FEATURES};
     gram_release(&s->gram);
     for (int64_t m = 0; m < COUNT_OF(mixtures); m++) {
         snprintf(s->label, sizeof s->label, "%s", mixtures[m].text);

@@ -80,7 +80,8 @@ static double evaluate(struct problem *p, double *gradient) {
 /* Checks `expected` parameters and the noise, or a spread of them where there are many. */
 static void check(context *ctx, const char *text, int64_t expected, struct design design) {
     const double step = 1e-5;
-    struct problem p = {.schema = {.feature_count = design.features}, .noise = 0.3};
+    struct problem p = {.schema = {.kind = &dense_points, .feature_count = design.features},
+                        .noise = 0.3};
     double gradient[MOST_PARAMETERS];
     double unused[MOST_PARAMETERS];
     memory_set_budget(ctx, 0);

@@ -116,13 +116,13 @@ static void repeats_match_brute_force(void **state) {
 }
 
 /* G, with a row for each position and a column for each row of the system. */
-static double *whole_factor(struct scene *s, const struct vecchia *factor) {
+static double *whole_factor(struct scene *s, const struct vecchia_factor *factor) {
     const struct layout *positions = &factor->sets->index.layout;
     int64_t n = s->n;
     const double *identity = plain_scaled(s, zeros(s, n * n), NULL, plain_basis(s, 1));
     double *own = unwritten(s, positions->count * n);
-    assert_succeeds(s->ctx,
-                    vecchia_apply(factor, n, own_rows(s, n, identity), own, positions->count));
+    assert_succeeds(
+        s->ctx, vecchia_factor_apply(factor, n, own_rows(s, n, identity), own, positions->count));
     double *whole = zeros(s, n * n);
     for (int64_t j = 0; j < n; j++)
         for (int64_t i = 0; i < positions->count; i++)
@@ -133,28 +133,30 @@ static double *whole_factor(struct scene *s, const struct vecchia *factor) {
     double *expected = zeros(s, n * n);
     for (int64_t i = 0; i < n * n; i++)
         expected[i] = plain_dot(n, whole + i % n * n, whole + i / n * n);
-    assert_succeeds(s->ctx, vecchia_apply_transposed(factor, n, own, positions->count, square));
+    assert_succeeds(s->ctx,
+                    vecchia_factor_apply_transposed(factor, n, own, positions->count, square));
     expect_rows(s, "G^T G", n, square, expected, 1e-10);
     return whole;
 }
 
 /* A row g of G has variance g A g^T = 1, and g A vanishes on the rows it is conditioned on. */
-static void check_pattern(struct scene *s, struct pattern pattern, enum precision precision) {
+static void check_pattern(struct scene *s, struct sparsity_pattern pattern,
+                          enum precision precision) {
     int64_t n = s->n;
     struct points own = own_points(s);
     struct conditioning_sets sets;
-    struct vecchia factor;
-    struct vecchia_request request = {.kernel = &s->kernel,
-                                      .points = &own,
-                                      .scale = own_rows(s, 1, s->scale),
-                                      .shift = own_rows(s, 1, s->shift),
-                                      .unit = 1,
-                                      .precision = precision};
+    struct vecchia_factor factor;
+    struct vecchia_factor_request request = {.kernel = &s->kernel,
+                                             .points = &own,
+                                             .scale = own_rows(s, 1, s->scale),
+                                             .shift = own_rows(s, 1, s->shift),
+                                             .unit = 1,
+                                             .precision = precision};
     snprintf(s->label, sizeof s->label, "blocks of %d with %d neighbours, %d bytes",
              (int)pattern.block, (int)pattern.neighbors, (int)precision);
     assert_succeeds(s->ctx, conditioning_sets_create(&s->pool, &s->kernel, &s->layout, &own,
                                                      pattern, NULL, &sets) &&
-                                vecchia_create(&s->pool, &sets, &request, &factor));
+                                vecchia_factor_create(&s->pool, &sets, &request, &factor));
     assert_int_equal(factor.repaired, 0);
     const double *g = whole_factor(s, &factor);
     const double *rows = rows_by_position(s, &sets.index);
@@ -192,10 +194,10 @@ static void check_pattern(struct scene *s, struct pattern pattern, enum precisio
 }
 
 static void check_patterns(struct scene *s) {
-    check_pattern(s, (struct pattern){.block = 1, .neighbors = 7}, DOUBLE);
-    check_pattern(s, (struct pattern){.block = 1, .neighbors = 1000}, DOUBLE);
-    check_pattern(s, (struct pattern){.block = 32, .neighbors = 20}, DOUBLE);
-    check_pattern(s, (struct pattern){.block = 32, .neighbors = 128}, SINGLE);
+    check_pattern(s, (struct sparsity_pattern){.block = 1, .neighbors = 7}, DOUBLE);
+    check_pattern(s, (struct sparsity_pattern){.block = 1, .neighbors = 1000}, DOUBLE);
+    check_pattern(s, (struct sparsity_pattern){.block = 32, .neighbors = 20}, DOUBLE);
+    check_pattern(s, (struct sparsity_pattern){.block = 32, .neighbors = 128}, SINGLE);
 }
 
 static void factor_whitens_each_row(void **state) {

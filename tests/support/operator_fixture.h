@@ -179,7 +179,7 @@ static inline double *plain_projected(struct scene *s, const double *a, int64_t 
 static inline void run_scene(context *ctx, struct design design, void (*check)(struct scene *)) {
     int64_t n = design.rows;
     struct scene s = {.ctx = ctx, .pool = {.ctx = ctx}, .n = n};
-    struct schema schema = {.kind = DENSE_POINTS, .feature_count = FEATURES};
+    struct schema schema = {.kind = &dense_points, .feature_count = FEATURES};
     char text[64];
     snprintf(text, sizeof text, "%g*rbf(l=%g)", AMPLITUDE, LENGTH);
     s.points = uniform(&s, "points", n * FEATURES, 0, 1);

@@ -23,7 +23,7 @@ struct estimate {
     struct work work;
     const char *assumes;   /* what only the fit itself can tell, such as "40 iterations"; or NULL */
     bool bound;            /* `bytes` is an upper bound, and may be far too much */
-    bool cramped;          /* it would be faster with more memory */
+    bool short_of_memory;  /* it would be faster with more memory */
     bool unindexable;      /* ScaLAPACK's indices would overflow */
     struct reason refusal; /* what it says where the memory is short; optional */
 };

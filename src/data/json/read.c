@@ -50,11 +50,11 @@ static bool read_header(struct pool *pool, const json_t *json, int64_t most,
 static bool read_files(struct pool *scratch, const json_t *json, struct schema *schema) {
     context *ctx = scratch->ctx;
     const char *name = json_string_value(json_object_get(json, "points"));
-    point_kind kind = name ? kind_named(name) : NULL;
+    const struct point_kind *kind = name ? kind_named(name) : NULL;
     if (!kind)
         return damaged(ctx, "points");
     int64_t most = (int64_t)json_array_size(json_object_get(json, "means"));
-    if (kind_row(kind)->matrix_rows)
+    if (kind->matrix_rows)
         most = LARGEST_MATRIX;
     struct header files[] = {{.file = "the training file"}, {.file = "the training targets"}};
     for (int file = FILE_DATA; file <= FILE_TARGETS; file++) {
@@ -81,7 +81,7 @@ static bool read_codes(const json_t *list, struct schema *schema) {
 
 /* Sparse points come only from LIBSVM's form, and a matrix is never read as that. */
 static bool read_first_index(const json_t *first_index, struct schema *schema) {
-    const struct point_kind *kind = kind_row(schema->kind);
+    const struct point_kind *kind = schema->kind;
     schema->columns->libsvm = first_index != NULL;
     if (!first_index)
         return !kind->sparse;
@@ -245,7 +245,7 @@ static bool is_possible(const struct schema *schema, int64_t item) {
     const struct schema_columns *columns = schema->columns;
     const struct column *column = &columns->items[item];
     int64_t data_count = columns->files[FILE_DATA].count;
-    const struct point_kind *kind = kind_row(schema->kind);
+    const struct point_kind *kind = schema->kind;
     if (column->role == ROLE_ONE_HOT && (!column->categorical || !kind->named_columns))
         return false;
     if (column->role == ROLE_FEATURE && item >= data_count)

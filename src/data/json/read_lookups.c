@@ -86,7 +86,7 @@ static bool read_lookup(json_t *json, struct schema *schema, struct lookup *look
 
 bool lookups_from_json(const json_t *list, struct schema *schema) {
     int64_t count = (int64_t)json_array_size(list);
-    if (list && (count == 0 || kind_row(schema->kind)->sparse))
+    if (list && (count == 0 || schema->kind->sparse))
         return false;
     schema->lookups = NEW(&schema->pool, count, struct lookup);
     if (!schema->lookups)

@@ -1,4 +1,4 @@
-/* Writing a schema as a model file keeps it. docs/data.md describes the keys. */
+/* Writing a schema as a model file keeps it. docs/model-format.md describes the keys. */
 #include "core/report.h"
 #include "data/json/parts.h"
 
@@ -133,14 +133,14 @@ static json_t *lookups_to_json(const struct schema *schema, bool *ok) {
 }
 
 static bool has_moments(const struct schema *schema) {
-    return !kind_row(schema->kind)->matrix_rows || schema->trend_count > 0;
+    return !schema->kind->matrix_rows || schema->trend_count > 0;
 }
 
 json_t *schema_to_json(const struct schema *schema) {
     const struct schema_columns *columns = schema->columns;
     json_t *json = json_object();
     bool ok = true;
-    put(json, "points", json_string(kind_row(schema->kind)->name), &ok);
+    put(json, "points", json_string(schema->kind->name), &ok);
     put(json, "features", json_integer(schema->feature_count), &ok);
     put(json, "missing", json_string(missing_names[columns->missing]), &ok);
     if (columns->codes.count > 0)

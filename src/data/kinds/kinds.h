@@ -24,14 +24,14 @@ struct point_input {
     int64_t rows, width, entries;
 };
 
-point_kind kind_for_input(const struct point_input *input);
+const struct point_kind *kind_for_input(const struct point_input *input);
 
 /* The kind of new rows, for a model of the `trained` kind. `unseen_indices` if some of the rows
  * have an index that training never saw. */
-point_kind kind_for_new_rows(point_kind trained, bool unseen_indices);
+const struct point_kind *kind_for_new_rows(const struct point_kind *trained, bool unseen_indices);
 
 /* By its name in a model file. NULL if there is none. */
-point_kind kind_named(const char *name);
+const struct point_kind *kind_named(const char *name);
 
 /* `encode` for a kind whose records are doubles. */
 void encode_doubles(struct points *points, int64_t row, const struct point_cells *cells);

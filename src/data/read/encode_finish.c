@@ -233,7 +233,7 @@ static void store_sparse(const struct encoder *encoder) {
         .count = encoder->dense_width, .features = encoder->dense_row, .entries = encoder->entries};
     if (encoder->data->usable[encoder->row])
         cells.entry_count = list_outer_entries(encoder);
-    kind_row(points->kind)->encode(points, encoder->row, &cells);
+    points->kind->encode(points, encoder->row, &cells);
 }
 
 static void store_with_codes(const struct encoder *encoder, double *values) {
@@ -246,7 +246,7 @@ static void store_with_codes(const struct encoder *encoder, double *values) {
 
 static void encode_row(struct encoder *encoder) {
     struct points *points = &encoder->data->points;
-    const struct point_kind *kind = kind_row(points->kind);
+    const struct point_kind *kind = points->kind;
     double *features = encoder->dense_row;
     if (kind->doubles)
         features = point_record(points, encoder->row);
@@ -303,13 +303,13 @@ static bool allocate_points(struct pool *scratch, struct encoder *encoder) {
         like.kind = kind_for_new_rows(schema->kind, has_outer);
         like.width = schema->feature_count + schema->lookup_count;
     }
-    if (kind_row(like.kind)->sparse && schema->lookup_count > 0)
+    if (like.kind->sparse && schema->lookup_count > 0)
         return fail(pool->ctx, MERCER_ERROR_INPUT,
                     "%s has indices that training never saw, which same() and precomputed(file=) "
                     "cannot go with; remove those entries",
                     input->header.file);
     double bytes = 0;
-    if (!kind_row(schema->kind)->sparse) {
+    if (!schema->kind->sparse) {
         encoder->dense_width = like.width;
         if (binding->training)
             bytes = (double)count * (double)point_size(&like);

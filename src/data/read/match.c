@@ -21,7 +21,7 @@ static bool has_target_file(const struct matcher *matcher) {
 
 /* The training file that a test input stands for. */
 static bool is_precomputed(const struct matcher *matcher) {
-    return kind_row(matcher->binding->schema->kind)->matrix_rows;
+    return matcher->binding->schema->kind->matrix_rows;
 }
 
 /* The training file that a test input stands for, and its first item. */
@@ -311,7 +311,7 @@ static bool check_form(const struct matcher *matcher) {
         return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                     "%s is a LIBSVM file, but the training data was not; give both in one form",
                     input->header.file);
-    if (!input->chunks.sparse && kind_row(schema->kind)->sparse)
+    if (!input->chunks.sparse && schema->kind->sparse)
         return fail(matcher->pool.ctx, MERCER_ERROR_INPUT,
                     "%s is not a LIBSVM file, but the training data was; give both in one form",
                     input->header.file);

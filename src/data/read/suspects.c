@@ -160,7 +160,7 @@ static bool is_judged(const struct input *input) {
 }
 
 bool suspects_note(struct binding *binding) {
-    bool sparse = kind_row(binding->schema->kind)->sparse;
+    bool sparse = binding->schema->kind->sparse;
     for (int file = schema_first_table(binding->schema); file <= FILE_TARGETS; file++) {
         struct input *input = &binding->inputs[file];
         if (input->header.count == 0 || !(binding->training || is_judged(input)))
@@ -282,7 +282,7 @@ static bool refuse_suspects(struct binding *binding, const struct code_verdict *
     for (int64_t k = 0; k < CODE_COUNT; k++)
         if (verdict->suspected[k])
             codes[advised.count++] = code_at(k);
-    bool has_no_mean = kind_row(binding->schema->kind)->sparse && binding->missing == MISSING_MEAN;
+    bool has_no_mean = binding->schema->kind->sparse && binding->missing == MISSING_MEAN;
     char if_missing[2 * sizeof(struct codes_text)] = "fill it in or remove the row";
     if (verdict->role != ROLE_WEIGHT && verdict->role != ROLE_NOISE &&
         verdict->role != ROLE_NOISE_STD)

@@ -27,7 +27,7 @@ double *kernel_groups(struct pool *pool, const struct kernel *kernel, const stru
         if (!separates(kernel, kernel->root, lookup))
             continue;
         for (int64_t i = 0; i < points->count; i++) {
-            double code = point_code(points, i, kernel->lookup_count, lookup);
+            double code = point_code(points, i, lookup);
             int64_t bits = 0;
             memcpy(&bits, &code, sizeof bits);
             groups[i] = (double)(random_bits((uint64_t)groups[i], bits) >> (64U - GROUP_BITS));

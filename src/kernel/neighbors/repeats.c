@@ -33,7 +33,7 @@ static void hash_point(const struct kernel *kernel, const struct points *points,
             hash_value(point_value(points, i, term_feature(term, k)), hashed);
     }
     for (int64_t lookup = 0; lookup < kernel->lookup_count; lookup++)
-        hash_value(point_code(points, i, kernel->lookup_count, lookup), hashed);
+        hash_value(point_code(points, i, lookup), hashed);
 }
 
 /* The rows arrive in their order, so the first of each point is the one that enters the table. */

@@ -17,9 +17,9 @@ static bool falls_with_distance(const struct term *term) {
     return metric == METRIC_SQUARED || metric == METRIC_MANHATTAN || metric == METRIC_CHI2;
 }
 
-struct space kernel_space(const struct kernel *kernel, point_kind kind) {
+struct space kernel_space(const struct kernel *kernel, const struct point_kind *kind) {
     struct space space = {.metric = METRIC_MANHATTAN, .simd = kernel->simd};
-    if (!kind_row(kind)->coordinates)
+    if (!kind->coordinates)
         return space;
     for (int64_t t = 0; t < kernel->term_count; t++) {
         const struct term *term = &kernel->terms[t];
@@ -112,7 +112,7 @@ static struct term rounded_term(const struct term *term) {
 
 double *kernel_coordinates(struct pool *pool, const struct kernel *kernel,
                            const struct points *points) {
-    struct space space = kernel_space(kernel, DENSE_POINTS);
+    struct space space = kernel_space(kernel, &dense_points);
     struct pool scratch = {.ctx = pool->ctx};
     double *shares = NEW(&scratch, kernel->term_count, double);
     double *units = NEW(&scratch, space.width, double);

@@ -14,10 +14,10 @@ struct space {
     const struct simd *simd;
 };
 
-struct space kernel_space(const struct kernel *kernel, point_kind kind);
+struct space kernel_space(const struct kernel *kernel, const struct point_kind *kind);
 
 /* Can such points be searched, and the kernel be taken among any of them? */
-static inline bool kernel_has_nearness(const struct kernel *kernel, point_kind kind) {
+static inline bool kernel_has_nearness(const struct kernel *kernel, const struct point_kind *kind) {
     return !kernel_is_precomputed(kernel) && kernel_space(kernel, kind).width > 0;
 }
 

@@ -19,7 +19,7 @@ static struct profile whole_profile(const struct node *node, const struct kernel
     return profile;
 }
 
-static bool allows_single(const struct kernel *kernel, point_kind kind) {
+static bool allows_single(const struct kernel *kernel, const struct point_kind *kind) {
     if (kernel->term_count != 1)
         return false;
     struct profile profile = whole_profile(kernel->root, kernel);
@@ -32,7 +32,7 @@ static bool allows_single(const struct kernel *kernel, point_kind kind) {
     return decays && has_loop && quicker && in_range;
 }
 
-double single_entry_cost(const struct kernel *kernel, point_kind kind) {
+double single_entry_cost(const struct kernel *kernel, const struct point_kind *kind) {
     return kernel_entry_cost(kernel, kind) * (allows_single(kernel, kind) ? 0.4 : 1);
 }
 

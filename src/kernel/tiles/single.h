@@ -15,7 +15,7 @@ struct single_pair {
 };
 
 /* As kernel_entry_cost(), which it is for a kernel that does not allow it. */
-double single_entry_cost(const struct kernel *kernel, point_kind kind);
+double single_entry_cost(const struct kernel *kernel, const struct point_kind *kind);
 
 /* False only for an error. */
 bool single_pair_create(struct pool *pool, const struct kernel *kernel, const struct points *a,

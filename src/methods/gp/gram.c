@@ -32,8 +32,8 @@ static bool take_fingerprint(model *m, double *fingerprint, double *tolerance) {
     ok = ok && operator_apply(gram, RECOMPUTED, 1, probe, image);
     if (ok)
         inner_products(pool.ctx, layout->count, 1, probe, 1, image, fingerprint);
-    struct conditioning diagonal = {0};
-    ok = ok && conditioning_create(&pool, &(struct linear_system){.kernel = gram}, &diagonal);
+    struct system_diagonal diagonal = {0};
+    ok = ok && system_diagonal_create(&pool, &(struct linear_system){.kernel = gram}, &diagonal);
     *tolerance = 1e-12 * diagonal.trace;
     gram_release(&gram);
     pool_release(&pool);

@@ -1,11 +1,11 @@
 /* A Gaussian process's outputs on a batch of rows: the means and their terms, the deviations, and
  * what is drawn from the joint posterior. */
 #include "kernel/summands.h"
-#include "methods/centering.h"
 #include "methods/gp/algebra/spread.h"
 #include "methods/gp/kernels.h"
 #include "methods/gp/model.h"
 #include "methods/gp/posteriors/posterior.h"
+#include "methods/prepare/centering.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* What a fit keeps in the model's settings and says in the report, and its fixed effects. */
 #include "core/report.h"
-#include "methods/centering.h"
 #include "methods/gp/kernels.h"
 #include "methods/gp/posteriors/posterior.h"
+#include "methods/prepare/centering.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef MERCER_METHODS_GP_VARIOGRAM_H
 #define MERCER_METHODS_GP_VARIOGRAM_H
 
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 
 /* Collective. Adds the panel, unless there are too few rows. Distances are between the plot's two
  * features, which may be degrees on the sphere. */

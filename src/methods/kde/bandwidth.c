@@ -3,7 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/random.h"
-#include "methods/input_checks.h"
+#include "methods/prepare/input_checks.h"
 
 #include <float.h>
 #include <math.h>
@@ -42,7 +42,7 @@ static double squared_distance(const struct points *points, int64_t row, const d
         sum += pow(entry.value - mean[entry.index], 2);
         unstored -= mean[entry.index] * mean[entry.index];
     }
-    if (kind_row(points->kind)->sparse)
+    if (points->kind->sparse)
         sum += fmax(unstored, 0);
     return sum;
 }

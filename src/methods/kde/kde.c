@@ -4,9 +4,9 @@
 #include "core/collective.h"
 #include "core/text/text.h"
 #include "methods/advice.h"
-#include "methods/chosen.h"
 #include "methods/kde/bandwidth.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
+#include "methods/summary/chosen.h"
 #include "operator/cross.h"
 
 #include <math.h>
@@ -110,7 +110,7 @@ struct bandwidths {
 static bool check_data(struct fit *fit) {
     const struct schema *schema = &fit->model->schema;
     int64_t count = option_value(fit->opts, "bandwidth")->count;
-    if (count > 1 && !kind_row(schema->kind)->coordinates)
+    if (count > 1 && !schema->kind->coordinates)
         return fail(
             fit->ctx, MERCER_ERROR_USAGE,
             "sparse points have one --bandwidth for all the features; give a single number");
@@ -130,7 +130,7 @@ static bool find_bandwidths(struct fit *fit, const double *shares, struct bandwi
         *bandwidths = (struct bandwidths){.count = written->count, .values = written->numbers};
         return check_data(fit);
     }
-    bool by_scott = written->given || !kind_row(fit->model->schema.kind)->coordinates;
+    bool by_scott = written->given || !fit->model->schema.kind->coordinates;
     int64_t count = by_scott ? 1 : fit->model->schema.feature_count;
     double *values = NEW(&fit->pool, count, double);
     *bandwidths = (struct bandwidths){.count = count, .values = values};

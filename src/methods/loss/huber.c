@@ -2,10 +2,10 @@
  * e^2 up to |e| = delta, and delta (2 |e| - delta) beyond. */
 #include "core/collective.h"
 #include "core/text/text.h"
-#include "methods/chosen.h"
 #include "methods/loss/smooth_loss.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/solving.h"
+#include "methods/summary/chosen.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * log odds of the later one. With more, each has a function, and p is their softmax. */
 #include "linalg/dense.h"
 #include "methods/loss/smooth_loss.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/solving.h"
 #include "model/score.h"
 #include "solve/newton/softmax.h"

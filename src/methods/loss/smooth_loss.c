@@ -3,9 +3,9 @@
 
 #include "core/collective.h"
 #include "core/report.h"
-#include "methods/centering.h"
-#include "methods/chosen.h"
+#include "methods/prepare/centering.h"
 #include "methods/solving.h"
+#include "methods/summary/chosen.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
 #include "solve/newton/softmax.h"
@@ -116,7 +116,7 @@ bool smooth_loss_fit(const struct smooth_fit *s) {
 static struct estimate estimate_softmax(struct forecast *f, int64_t rows) {
     const struct workload *w = f->workload;
     struct operator_traits traits = gram_traits(w->kernel, w->kind, rows);
-    return softmax_steps_estimate(&traits, f->place, w->columns, f->room, USUAL_STEPS);
+    return softmax_estimate(&traits, f->place, w->columns, f->room, USUAL_STEPS);
 }
 
 static struct estimate estimate_scalar(struct forecast *f, int64_t rows) {

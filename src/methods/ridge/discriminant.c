@@ -259,12 +259,12 @@ static bool project(struct fisher *f) {
     dense_multiply("NN", f->rows, k, n, 1, f->fits, f->rows, leading, n, 0, f->scores, f->rows);
     dense_multiply("NN", 1, k, n, 1, f->ridge.offsets, 1, leading, n, 0, f->offsets, 1);
     struct linear_system system;
-    struct conditioning conditioning;
+    struct system_diagonal system_diagonal;
     if (!ridge_system(f->pool, f->problem->kernel, f->weights, f->lambda, &system) ||
-        !conditioning_create(f->pool, &system, &conditioning))
+        !system_diagonal_create(f->pool, &system, &system_diagonal))
         return false;
     for (int64_t j = 0; j < k; j++)
-        finish_component(f, j, conditioning.trace);
+        finish_component(f, j, system_diagonal.trace);
     if (all_finite(n * k, f->centroids))
         return true;
     return fail(f->ctx, MERCER_ERROR_NUMERICAL,

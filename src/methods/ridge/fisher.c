@@ -1,11 +1,11 @@
 /* Kernel Fisher discriminant analysis: projections, and the class of the nearest centroid. */
 #include "core/report.h"
 #include "linalg/finite.h"
-#include "methods/centering.h"
-#include "methods/chosen.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
+#include "methods/prepare/centering.h"
 #include "methods/ridge/discriminant.h"
 #include "methods/solving.h"
+#include "methods/summary/chosen.h"
 
 #include <math.h>
 
@@ -213,8 +213,7 @@ static bool fit_fisher(struct fit *fit) {
 /* Decision regions where there are few enough features to draw them. */
 static bool plot(struct fit *fit, const char *path) {
     const struct schema *schema = &fit->model->schema;
-    if (kind_row(schema->kind)->named_columns && schema->feature_count <= 2 &&
-        schema->lookup_count == 0)
+    if (schema->kind->named_columns && schema->feature_count <= 2 && schema->lookup_count == 0)
         return plot_predictions(fit, path);
     return plot_components(fit, path);
 }

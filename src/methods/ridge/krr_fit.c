@@ -4,9 +4,9 @@
 
 #include "core/collective.h"
 #include "core/report.h"
-#include "methods/centering.h"
-#include "methods/chosen.h"
+#include "methods/prepare/centering.h"
 #include "methods/solving.h"
+#include "methods/summary/chosen.h"
 #include "operator/gram.h"
 #include "solve/linear/linear.h"
 #include "solve/ridge/nystrom.h"

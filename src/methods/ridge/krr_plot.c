@@ -1,5 +1,5 @@
 /* The held-out error against lambda, with the choice marked. */
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/ridge/krr.h"
 
 #include <math.h>

@@ -3,7 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/quadrature.h"
 #include "methods/spectral/solving.h"

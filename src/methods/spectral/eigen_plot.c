@@ -1,5 +1,5 @@
 /* The pictures of a spectrum, and of eigenfunctions of one variable. */
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/spectral/components.h"
 
 #include <math.h>

@@ -2,9 +2,9 @@
  * centres the rows in feature space. */
 #include "core/collective.h"
 #include "core/report.h"
-#include "methods/centering.h"
-#include "methods/input_checks.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
+#include "methods/prepare/centering.h"
+#include "methods/prepare/input_checks.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/solving.h"
 #include "operator/wrappers.h"
@@ -40,7 +40,7 @@ static bool rows_differ(struct fit *fit) {
     const struct points *points = &fit->rows->points;
     const struct kernel *kernel = &fit->model->kernel;
     struct feature_bounds bounds;
-    if (!kind_row(points->kind)->coordinates || !feature_bounds_find(&fit->pool, points, &bounds))
+    if (!points->kind->coordinates || !feature_bounds_find(&fit->pool, points, &bounds))
         return false;
     for (int64_t t = 0; t < kernel->term_count; t++)
         for (int64_t k = 0; k < kernel->terms[t].feature_count; k++) {

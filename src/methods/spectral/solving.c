@@ -85,7 +85,7 @@ void forecast_spectrum(struct forecast *f, int64_t count) {
     struct spectrum_settings asked = spectrum_settings_from(f->opts);
     struct eigen_choice choice = spectrum_choose(problem, asked);
     const struct eigen_solver *solver = choice.first.solver;
-    forecast_add(f, "solve", solver->estimate(&problem))->cramped =
+    forecast_add(f, "solve", solver->estimate(&problem))->short_of_memory =
         !asked.solver && !solver->complete && count == 0;
     f->solver = solver->name;
     if (choice.fallback)

@@ -3,7 +3,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/report.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/spectral/components.h"
 #include "methods/spectral/graph.h"
 #include "methods/spectral/kmeans.h"

@@ -1,7 +1,7 @@
 /* The fit of svc and svr: tuning and cross-validation, and then training on all rows. */
 #include "core/report.h"
 #include "core/text/text.h"
-#include "methods/chosen.h"
+#include "methods/summary/chosen.h"
 #include "methods/svm/svm.h"
 
 #include <stdio.h>

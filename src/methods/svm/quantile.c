@@ -2,8 +2,8 @@
  * Divided by 2 lambda, it is a support vector regression with no tube and a lopsided box. */
 #include "core/report.h"
 #include "core/text/text.h"
-#include "methods/chosen.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
+#include "methods/summary/chosen.h"
 #include "methods/svm/svm.h"
 #include "select/scales.h"
 

@@ -4,7 +4,7 @@
 #include "core/report.h"
 #include "core/text/text.h"
 #include "linalg/finite.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 #include "methods/svm/svm.h"
 #include "methods/svm/vote.h"
 

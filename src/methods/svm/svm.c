@@ -5,7 +5,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/report.h"
-#include "methods/centering.h"
+#include "methods/prepare/centering.h"
 #include "select/folds.h"
 #include "solve/qp/start.h"
 

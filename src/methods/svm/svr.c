@@ -1,7 +1,7 @@
 /* Support vector regression: min |f|^2 / 2 + cost sum w max(|y - f(x) - b| - epsilon, 0). */
 #include "core/text/text.h"
-#include "methods/chosen.h"
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
+#include "methods/summary/chosen.h"
 #include "methods/svm/svm.h"
 #include "select/scales.h"
 

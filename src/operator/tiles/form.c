@@ -4,7 +4,8 @@
 #include "operator/forms.h"
 #include "operator/tiles/square.h"
 
-static bool serves(const struct kernel *kernel, const struct summand *summand, point_kind kind) {
+static bool serves(const struct kernel *kernel, const struct summand *summand,
+                   const struct point_kind *kind) {
     (void)kernel, (void)summand, (void)kind;
     return true;
 }
@@ -19,7 +20,7 @@ static struct form_cost cost(const struct kernel *kernel, const struct matrix_sh
 }
 
 static void *prepare(struct pool *pool, const struct kernel *kernel, const struct points *points,
-                     point_kind partner) {
+                     const struct point_kind *partner) {
     struct packed *packed = NEW(pool, 1, struct packed);
     if (!packed || !kernel_pack(pool, kernel, points, partner, packed))
         return NULL;

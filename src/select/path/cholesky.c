@@ -121,14 +121,14 @@ static bool try_lambda(struct inversion *job, struct pool *pool, int64_t index) 
     struct path *path = job->path;
     double lambda = path->lambdas[index];
     struct linear_system system;
-    struct conditioning conditioning;
+    struct system_diagonal system_diagonal;
     bool ok = ridge_system(pool, job->kernel, path->group->weights, lambda, &system) &&
-              conditioning_create(pool, &system, &conditioning);
+              system_diagonal_create(pool, &system, &system_diagonal);
     system.lines = path->request->problem->lines;
-    if (!ok || !factor_create(&dense_factor, &system, &conditioning, 1, &job->factor) ||
+    if (!ok || !factor_create(&dense_factor, &system, &system_diagonal, 1, &job->factor) ||
         !solve(job, pool) || !job->factor.type->inverse_diagonal(&job->factor, job->diagonal))
         return false;
-    job->trace = conditioning.trace;
+    job->trace = system_diagonal.trace;
     double condition = find_diagonal_of_g(job);
     if (!hold_out(job, index))
         return false;

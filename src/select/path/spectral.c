@@ -52,8 +52,8 @@ static bool find_eigenpairs(struct spectral_path *s, struct pool *pool, double *
     int64_t n = s->layout->total;
     double *shift = NEW(pool, path->rows, double);
     struct linear_system system = {.kernel = s->kernel, .scale = path->scale};
-    struct conditioning diagonal = {0};
-    if (!conditioning_create(pool, &system, &diagonal))
+    struct system_diagonal diagonal = {0};
+    if (!system_diagonal_create(pool, &system, &diagonal))
         return false;
     double middle = diagonal.trace > 0 ? diagonal.trace / (double)n : 1;
     for (int64_t i = 0; i < path->rows; i++)

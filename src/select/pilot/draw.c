@@ -123,7 +123,7 @@ static double entropy_of(const struct points *points, int64_t feature) {
 /* In a table of a few categories, rows share their points by chance, and so will new rows. */
 static bool covers_its_cells(const struct schema *schema, const struct points *points,
                              int64_t distinct) {
-    if (!kind_row(points->kind)->coordinates)
+    if (!points->kind->coordinates)
         return false;
     double entropy = 0;
     for (int64_t k = 0; k < schema->feature_count; k++)

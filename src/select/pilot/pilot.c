@@ -308,8 +308,8 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
 }
 
 /* A fit is a factor and its inverse. A rank holds a matrix for each thread, if it has the room. */
-struct estimate pilot_search_estimate(const struct kernel *kernel, point_kind kind, int64_t rows,
-                                      double point_bytes, int threads, double room) {
+struct estimate pilot_search_estimate(const struct kernel *kernel, const struct point_kind *kind,
+                                      int64_t rows, double point_bytes, int threads, double room) {
     int64_t all = sample_size(kernel_entry_cost(kernel, kind), rows);
     int64_t first = first_rows(all);
     int64_t middle = middle_rows(all);

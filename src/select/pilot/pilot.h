@@ -77,7 +77,7 @@ bool pilot_search(struct pool *pool, const struct pilot_request *request,
 
 /* Not collective. What a search takes, for so many rows to fit, on a rank with so many threads
  * and so much room. */
-struct estimate pilot_search_estimate(const struct kernel *kernel, point_kind kind, int64_t rows,
-                                      double point_bytes, int threads, double room);
+struct estimate pilot_search_estimate(const struct kernel *kernel, const struct point_kind *kind,
+                                      int64_t rows, double point_bytes, int threads, double room);
 
 #endif

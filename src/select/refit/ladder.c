@@ -8,7 +8,7 @@
 
 enum { USUAL_RUNGS = 8, PATIENCE = 2 };
 
-/* In the guide: a gain too small to pursue, and a rise that ends a walk at once. */
+/* In the surrogate: a gain too small to pursue, and a rise that ends a walk at once. */
 static const double least_gain = 1e-4, clear_rise = 0.02;
 
 struct ladder {
@@ -20,13 +20,13 @@ struct ladder {
 
     double best;
     struct trial_errors errors; /* there */
-    double last_guide, worst_guide;
+    double last_surrogate, worst_surrogate;
 };
 
-/* The guide is a logarithm, unless the loss may be negative. That one has no known scale, so it
+/* The surrogate is a logarithm, unless the loss may be negative. That one has no known scale, so it
  * goes by the range that has been seen. */
-static double guide_unit(const struct ladder *ladder) {
-    double range = ladder->worst_guide - ladder->errors.guide;
+static double surrogate_unit(const struct ladder *ladder) {
+    double range = ladder->worst_surrogate - ladder->errors.surrogate;
     if (ladder->trial->learner->loss.may_be_negative && isfinite(range))
         return range;
     return 1;
@@ -37,7 +37,7 @@ static bool try_value(struct ladder *ladder, double value) {
     struct trial_errors errors;
     double share = (double)ladder->tried / (double)max64(ladder->tried + 1, USUAL_RUNGS);
     *ladder->lambda->value = value;
-    ladder->last_guide = INFINITY;
+    ladder->last_surrogate = INFINITY;
     if (!progress_step(ladder->ctx, "tuning lambda", share))
         return false;
     bool first = ladder->tried == 0;
@@ -49,11 +49,12 @@ static bool try_value(struct ladder *ladder, double value) {
         ladder->skipped = fmax(ladder->skipped, value);
         return true;
     }
-    ladder->last_guide = errors.guide;
-    if (first || (isfinite(errors.guide) && errors.guide > ladder->worst_guide))
-        ladder->worst_guide = errors.guide;
-    if (first || errors.guide < ladder->errors.guide - least_gain * guide_unit(ladder) ||
-        isnan(ladder->errors.guide)) {
+    ladder->last_surrogate = errors.surrogate;
+    if (first || (isfinite(errors.surrogate) && errors.surrogate > ladder->worst_surrogate))
+        ladder->worst_surrogate = errors.surrogate;
+    if (first ||
+        errors.surrogate < ladder->errors.surrogate - least_gain * surrogate_unit(ladder) ||
+        isnan(ladder->errors.surrogate)) {
         ladder->best = value;
         ladder->errors = errors;
     }
@@ -91,7 +92,8 @@ static bool walk(struct ladder *ladder, double factor) {
         if (!try_value(ladder, value))
             return false;
         misses = ladder->best == value ? 0 : misses + 1;
-        if (!(ladder->last_guide <= ladder->errors.guide + clear_rise * guide_unit(ladder)))
+        if (!(ladder->last_surrogate <=
+              ladder->errors.surrogate + clear_rise * surrogate_unit(ladder)))
             break;
     }
     return true;
@@ -134,7 +136,7 @@ static bool climb(const struct refit_trial *t, bool refine, struct ladder *ladde
     bool ok = try_values(ladder, refine);
     phase_leave(ladder->ctx, outer);
     *ladder->lambda->value = ladder->best;
-    if (ok && !isfinite(ladder->errors.guide))
+    if (ok && !isfinite(ladder->errors.surrogate))
         return fail(ladder->ctx, MERCER_ERROR_NUMERICAL,
                     "no lambda gives a finite held-out loss; rescale the targets");
     return ok;

@@ -15,8 +15,8 @@ static const double least_step = 0.05;
 struct refitting {
     struct tuning tuning;
     struct refit_trial trial;
-    double *best; /* the parameters with the least error, then the least guide */
-    double error, guide;
+    double *best; /* the parameters with the least error, then the least surrogate */
+    double error, surrogate;
     bool exhausted;
 };
 
@@ -26,10 +26,10 @@ static bool evaluate(void *state, double *value, double *gradient) {
     struct trial_errors errors;
     if (!trial_measure(&r->trial, true, &errors))
         return false;
-    *value = errors.guide;
-    if (errors.error < r->error || (errors.error == r->error && *value < r->guide)) {
+    *value = errors.surrogate;
+    if (errors.error < r->error || (errors.error == r->error && *value < r->surrogate)) {
         r->error = errors.error;
-        r->guide = *value;
+        r->surrogate = *value;
         for (int64_t k = 0; k < r->tuning.count; k++)
             r->best[k] = *r->tuning.parameters[k].value;
     }
@@ -57,7 +57,7 @@ static bool run_search(struct refitting *r, int64_t all) {
                             .state = r,
                             .tolerance = least_gain,
                             .resolution = least_step,
-                            .kept = {{&r->error, 1}, {&r->guide, 1}, {r->best, tuning->count}}};
+                            .kept = {{&r->error, 1}, {&r->surrogate, 1}, {r->best, tuning->count}}};
     struct search_result result;
     if (!agree(tuning->pool.ctx) ||
         !tuning_search(tuning, search, STEPS_PER_PARAMETER * (all + 1), &result))

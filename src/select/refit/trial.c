@@ -171,8 +171,8 @@ bool trial_score(const struct refit_trial *t, struct trial_errors *errors) {
             errors->error += deciding_error(t, means) / (double)targets;
     }
     errors->error = round_error(learner, errors->error);
-    errors->guide = errors->error;
+    errors->surrogate = errors->error;
     if (t->class_count > 0 && !learner->loss.of_row)
-        errors->guide += margin_weight * (float)ramp;
+        errors->surrogate += margin_weight * (float)ramp;
     return true;
 }

@@ -28,7 +28,7 @@ struct trial_errors {
 
     /* What decides: the share of mistakes, or else the mean logarithm of the targets' losses. And
      * what a search follows, which adds some of the margins to a count of mistakes. */
-    double error, guide;
+    double error, surrogate;
 };
 
 bool trial_create(struct pool *pool, const struct selection *selection,

@@ -85,7 +85,7 @@ struct estimate krylov_estimate(struct operator_traits traits, struct placement 
     struct estimate estimate = product_estimate(&traits, place, DOUBLE, room, USUAL_STEPS, block);
     estimate.bytes += basis;
     estimate.saved = (double)n * (double)(capacity + block) * sizeof(double);
-    estimate.cramped = false;
+    estimate.short_of_memory = false;
     estimate.assumes = "40 iterations";
     return estimate;
 }

@@ -91,7 +91,7 @@ static double heaviest_weight(const struct linear_system *system) {
 }
 
 static bool refuse_row(struct pool *pool, const struct linear_system *system,
-                       const struct conditioning *diagonal, int64_t row) {
+                       const struct system_diagonal *diagonal, int64_t row) {
     int64_t twin = 0;
     if (!find_twin(pool, system->kernel, row, &twin))
         return false;
@@ -109,7 +109,7 @@ static bool refuse_row(struct pool *pool, const struct linear_system *system,
 }
 
 static bool build_double(struct factor *factor, const struct linear_system *system,
-                         const struct conditioning *diagonal, int attempts) {
+                         const struct system_diagonal *diagonal, int attempts) {
     (void)attempts;
     int64_t bad_row = -1;
     if (!create_matrix(factor, system->kernel, DOUBLE) ||
@@ -125,7 +125,7 @@ static bool build_double(struct factor *factor, const struct linear_system *syst
 
 /* Each failed attempt raises the least shift sixteenfold. */
 static bool build_single(struct factor *factor, const struct linear_system *system,
-                         const struct conditioning *diagonal, int attempts) {
+                         const struct system_diagonal *diagonal, int attempts) {
     double *shift = NEW(&factor->pool, factor->layout->count, double);
     double least = 4 * single_precision_noise(diagonal);
     if (!create_matrix(factor, system->kernel, SINGLE))

@@ -101,7 +101,7 @@ const struct linear_solver cholesky_solver = {.name = "cholesky",
 /* Each step shrinks the error by about the factor's relative error. Where that is not below 1, this
  * solver is a doubtful last resort, and is priced high. */
 static double mixed_cost(const struct linear_problem *problem) {
-    const struct conditioning *diagonal = problem->diagonal;
+    const struct system_diagonal *diagonal = problem->diagonal;
     double shrink = 0;
     if (diagonal)
         shrink = 8 * single_precision_noise(diagonal) / diagonal->smallest_shift;

@@ -11,14 +11,14 @@
 static const double worst_residual = 1e-7;
 
 bool factor_create(const struct factor_type *type, const struct linear_system *system,
-                   const struct conditioning *diagonal, int attempts, struct factor *factor) {
+                   const struct system_diagonal *diagonal, int attempts, struct factor *factor) {
     *factor = (struct factor){.type = type,
                               .pool = {.ctx = operator_context(system->kernel)},
                               .layout = operator_layout(system->kernel)};
     if (diagonal)
         return type->build(factor, system, diagonal, attempts);
-    struct conditioning own;
-    return conditioning_create(&factor->pool, system, &own) &&
+    struct system_diagonal own;
+    return system_diagonal_create(&factor->pool, system, &own) &&
            type->build(factor, system, &own, attempts);
 }
 

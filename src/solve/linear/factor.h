@@ -12,7 +12,7 @@ struct factor_type {
     /* An approximate one may make `attempts`, and leave `definite` false. An exact one fails with
      * MERCER_ERROR_NUMERICAL instead, naming the rows. */
     bool (*build)(struct factor *factor, const struct linear_system *system,
-                  const struct conditioning *diagonal, int attempts);
+                  const struct system_diagonal *diagonal, int attempts);
 
     /* Overwrites the values with L^-1 times them for `ops` "N", L^-T for "T", and both for "NT". */
     bool (*solve)(const struct factor *factor, const char *ops, int64_t columns, double *values);
@@ -37,7 +37,7 @@ extern const struct factor_type dense_factor, single_factor;
 /* Within the memory budget. It does not borrow the operator. Release it even after a failure; a
  * zeroed one is harmless. `diagonal` may be NULL. */
 bool factor_create(const struct factor_type *type, const struct linear_system *system,
-                   const struct conditioning *diagonal, int attempts, struct factor *factor);
+                   const struct system_diagonal *diagonal, int attempts, struct factor *factor);
 void factor_release(struct factor *factor);
 
 /* (L L^T)^-1 as an operator. */

@@ -57,10 +57,10 @@ static struct estimate estimate(const struct linear_problem *problem,
     double room = stores ? problem->memory - footprint.kept : 0;
     struct estimate whole = product_estimate(&problem->traits, problem->place, choice.precision,
                                              room, choice.iterations, problem->columns);
-    if (choice.precision == SINGLE && (whole.cramped || !stores))
+    if (choice.precision == SINGLE && (whole.short_of_memory || !stores))
         whole.work.entries *= problem->traits.single_entry_cost / problem->traits.entry_cost;
     whole.bytes = fmax(whole.bytes + footprint.kept, footprint.peak);
-    whole.cramped = whole.cramped && stores;
+    whole.short_of_memory = whole.short_of_memory && stores;
     whole.work = work_plus(whole.work, 1,
                            preconditioner_work(problem, &choice.preconditioner, choice.iterations));
     whole.assumes = seen ? "the iterations that the spectrum suggests" : "100 iterations";

@@ -74,14 +74,14 @@ struct linear_problem linear_problem(struct operator_traits traits, struct place
 
 /* Measures the system, and orders the solvers. Tiles that an earlier solve stored count as free. */
 static bool survey(struct pool *pool, struct linear_run *run, int64_t columns,
-                   struct conditioning *diagonal, struct linear_order *order) {
+                   struct system_diagonal *diagonal, struct linear_order *order) {
     context *ctx = run->ctx;
     struct linear_operator *kernel = run->system->kernel;
     struct placement place = operator_placement(kernel);
     int64_t n = operator_traits(kernel).order;
     const struct linear_solver *asked =
         run->system->factor ? &cholesky_solver : run->settings->solver;
-    if (!conditioning_create(pool, run->system, diagonal) ||
+    if (!system_diagonal_create(pool, run->system, diagonal) ||
         !memory_require_for(ctx, saddle_point_bytes(place, n, columns),
                             BECAUSE(REASON_MEMORY_ITERATION)))
         return false;
@@ -191,7 +191,7 @@ static bool try_in_turn(struct linear_run *run, const struct linear_order *order
 
 static bool solve_afresh(struct linear_run *run, int64_t columns) {
     struct pool pool = {.ctx = run->ctx};
-    struct conditioning diagonal;
+    struct system_diagonal diagonal;
     struct linear_order order;
     bool ok = survey(&pool, run, columns, &diagonal, &order) && try_in_turn(run, &order);
     run->problem.diagonal = NULL;
@@ -233,7 +233,7 @@ bool linear_foresee(const struct linear_system *system, const struct linear_sett
     struct linear_run run = {
         .ctx = operator_context(system->kernel), .system = system, .settings = settings};
     struct pool pool = {.ctx = run.ctx};
-    struct conditioning diagonal;
+    struct system_diagonal diagonal;
     struct linear_order order;
     bool ok = survey(&pool, &run, columns, &diagonal, &order);
     *choice = (struct linear_choice){0};

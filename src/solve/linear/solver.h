@@ -27,7 +27,7 @@ struct linear_problem {
     const struct preconditioner_type *preconditioner;
 
     /* NULL in a plan that has not seen the entries. */
-    const struct conditioning *diagonal;
+    const struct system_diagonal *diagonal;
 
     /* With that: what most eigenvalues are thought to stay above. Only D's least entry is sure. */
     double likely_floor;

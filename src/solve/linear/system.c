@@ -22,8 +22,8 @@ void linear_effort_add(struct linear_effort *total, struct linear_effort effort)
     total->flops += effort.flops;
 }
 
-bool conditioning_create(struct pool *pool, const struct linear_system *system,
-                         struct conditioning *diagonal) {
+bool system_diagonal_create(struct pool *pool, const struct linear_system *system,
+                            struct system_diagonal *diagonal) {
     context *ctx = pool->ctx;
     const struct layout *layout = operator_layout(system->kernel);
     double *values = NEW(pool, layout->count, double);
@@ -41,15 +41,15 @@ bool conditioning_create(struct pool *pool, const struct linear_system *system,
         largest[TOTAL] = fmax(largest[TOTAL], fabs(values[i]) + shift);
     }
     max_across(ctx, largest, COUNT_OF(largest));
-    *diagonal = (struct conditioning){.values = values,
-                                      .trace = total_across(ctx, trace),
-                                      .largest = largest[ENTRY],
-                                      .smallest_shift = -largest[NEGATED_SHIFT],
-                                      .largest_total = largest[TOTAL] > 0 ? largest[TOTAL] : 1};
+    *diagonal = (struct system_diagonal){.values = values,
+                                         .trace = total_across(ctx, trace),
+                                         .largest = largest[ENTRY],
+                                         .smallest_shift = -largest[NEGATED_SHIFT],
+                                         .largest_total = largest[TOTAL] > 0 ? largest[TOTAL] : 1};
     return true;
 }
 
 /* Independent errors of relative size eps add up to about eps sqrt(n) times an entry. */
-double single_precision_noise(const struct conditioning *diagonal) {
+double single_precision_noise(const struct system_diagonal *diagonal) {
     return 0.5 * FLT_EPSILON * sqrt(diagonal->trace * diagonal->largest);
 }

@@ -56,7 +56,7 @@ bool linear_solution_create(struct pool *pool, int64_t rows, int64_t basis_count
 void linear_effort_add(struct linear_effort *total, struct linear_effort effort);
 
 /* The diagonal of S K S, and the sizes that follow from it and from D. */
-struct conditioning {
+struct system_diagonal {
     double *values;
     double trace, largest; /* of their magnitudes */
     double smallest_shift; /* of D */
@@ -64,11 +64,11 @@ struct conditioning {
 };
 
 /* Collective. */
-bool conditioning_create(struct pool *pool, const struct linear_system *system,
-                         struct conditioning *diagonal);
+bool system_diagonal_create(struct pool *pool, const struct linear_system *system,
+                            struct system_diagonal *diagonal);
 
 /* About the 2-norm of the error that rounding to single precision leaves in the matrix. */
-double single_precision_noise(const struct conditioning *diagonal);
+double single_precision_noise(const struct system_diagonal *diagonal);
 
 /* The points whose Gram matrix the kernel is. */
 static inline const struct points *system_points(const struct linear_operator *kernel) {

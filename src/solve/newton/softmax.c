@@ -81,8 +81,8 @@ static int64_t softmax_rank(int64_t total, int64_t rows, int64_t width, double a
     return (int64_t)fmax(fmin(rank, n), 0);
 }
 
-struct estimate softmax_steps_estimate(const struct operator_traits *traits, struct placement place,
-                                       int64_t classes, double room, double steps) {
+struct estimate softmax_estimate(const struct operator_traits *traits, struct placement place,
+                                 int64_t classes, double room, double steps) {
     int64_t n = traits->order;
     int64_t rows = grid_share(place, n);
     double rank = (double)softmax_rank(n, rows, classes, room);
@@ -109,12 +109,12 @@ static bool grow_fully(struct pivoted_cholesky *factor) {
 static bool build_basis(struct newton *s) {
     struct pool pool = {.ctx = s->ctx};
     struct linear_system system = {.kernel = s->problem->kernel};
-    struct conditioning diagonal;
+    struct system_diagonal diagonal;
     struct pivoted_cholesky factor;
     int64_t n = operator_traits(system.kernel).order;
     double available = memory_available(s->ctx) - newton_bytes(s->rows, s->width);
     int64_t capacity = first_across(s->ctx, softmax_rank(n, s->rows, s->width, available));
-    bool ok = conditioning_create(&pool, &system, &diagonal) &&
+    bool ok = system_diagonal_create(&pool, &system, &diagonal) &&
               pivoted_cholesky_create(&pool, &system, &diagonal, DOUBLE, capacity, &factor) &&
               grow_fully(&factor) &&
               softmax_basis_create(s, factor.l, sqrt(diagonal.largest_total), &s->softmax->basis);

@@ -10,6 +10,6 @@
 double softmax(int64_t count, int64_t stride, double *values, int64_t chosen);
 
 /* Of so many steps on a rank that has `room` beside newton_bytes(). */
-struct estimate softmax_steps_estimate(const struct operator_traits *traits, struct placement place,
-                                       int64_t classes, double room, double steps);
+struct estimate softmax_estimate(const struct operator_traits *traits, struct placement place,
+                                 int64_t classes, double room, double steps);
 #endif

@@ -6,11 +6,11 @@
 /* Below this many coordinates, an entry is computed about as fast as it is read. */
 enum { CACHED_WIDTH = 32, STRIP = 2048 };
 
-bool qp_caches(const struct kernel *kernel, point_kind kind) {
+bool qp_caches(const struct kernel *kernel, const struct point_kind *kind) {
     int64_t width = 0;
     for (int64_t t = 0; t < kernel->term_count; t++)
         width += kernel->terms[t].width;
-    return !kind_row(kind)->coordinates || width >= CACHED_WIDTH;
+    return !kind->coordinates || width >= CACHED_WIDTH;
 }
 
 static void activate_all(struct qp_columns *columns) {

@@ -21,7 +21,7 @@ struct qp_columns {
 };
 
 /* Does evaluating the kernel cost more than reading memory? */
-bool qp_caches(const struct kernel *kernel, point_kind kind);
+bool qp_caches(const struct kernel *kernel, const struct point_kind *kind);
 
 /* Caches only if so. Every row is active, but has no columns until the first reset. Release `pool`
  * in the result even after a failure. */

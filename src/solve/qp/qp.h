@@ -63,8 +63,8 @@ double qp_bytes(int64_t total, int64_t rows, double point_bytes);
 double qp_cache_bytes(double room);
 
 /* Not collective. The whole solve on a rank with so much room. */
-struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct placement place,
-                            int64_t total, double point_bytes, double room);
+struct estimate qp_estimate(const struct kernel *kernel, const struct point_kind *kind,
+                            struct placement place, int64_t total, double point_bytes, double room);
 
 /* Not collective. The `point_bytes` of these points under this kernel, as stored and as packed. */
 double qp_point_bytes(const struct kernel *kernel, const struct points *points);

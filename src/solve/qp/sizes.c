@@ -45,8 +45,9 @@ int64_t qp_grown_capacity(int64_t total, double cache_bytes) {
 
 /* The working set is solved on the first rank alone, and a Newton step on all of it is rare. So is
  * a solve that crawls, but its set grows only where a job has left the room for that. */
-struct estimate qp_estimate(const struct kernel *kernel, point_kind kind, struct placement place,
-                            int64_t total, double point_bytes, double room) {
+struct estimate qp_estimate(const struct kernel *kernel, const struct point_kind *kind,
+                            struct placement place, int64_t total, double point_bytes,
+                            double room) {
     int64_t rows = grid_share(place, total);
     int64_t capacity = qp_set_capacity(total);
     bool first = place.row == 0 && place.column == 0;

@@ -77,8 +77,8 @@ bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double
 /* Tries the floors that are left, until one gives a factor. */
 static bool factor_root(struct pool *pool, struct nystrom *basis) {
     struct linear_system system = {.kernel = basis->gram};
-    struct conditioning diagonal;
-    if (!conditioning_create(pool, &system, &diagonal))
+    struct system_diagonal diagonal;
+    if (!system_diagonal_create(pool, &system, &diagonal))
         return false;
     basis->largest = diagonal.largest;
     while (nystrom_can_raise_floor(basis)) {

@@ -10,11 +10,11 @@
 /* So many nearest rows of each row in a block are candidates for the block's neighbours. */
 enum { CANDIDATES = 32 };
 
-static int64_t searched_per_row(struct pattern pattern) {
+static int64_t searched_per_row(struct sparsity_pattern pattern) {
     return pattern.block == 1 ? pattern.neighbors : CANDIDATES;
 }
 
-double conditioning_sets_bytes(struct pattern pattern, int64_t width, int64_t count) {
+double conditioning_sets_bytes(struct sparsity_pattern pattern, int64_t width, int64_t count) {
     return neighbor_index_bytes(width, count) +
            (double)count * sizeof(int64_t) * (double)(searched_per_row(pattern) + 8);
 }
@@ -134,7 +134,8 @@ static void keep_best_candidates(int64_t rows, int64_t wanted, struct scored_pos
         lists[i] = i < kept ? candidates[i].position : -1;
 }
 
-static bool choose_block_neighbors(const struct conditioning_sets *sets, struct pattern pattern) {
+static bool choose_block_neighbors(const struct conditioning_sets *sets,
+                                   struct sparsity_pattern pattern) {
     struct pool pool = {.ctx = sets->index.ctx};
     int64_t room = CANDIDATES * max64(2 * pattern.block, PANEL);
     struct scored_position *candidates =
@@ -223,7 +224,7 @@ static bool number_places(struct pool *pool, const struct layout *layout,
 
 bool conditioning_sets_create(struct pool *pool, const struct kernel *kernel,
                               const struct layout *layout, const struct points *points,
-                              struct pattern pattern, const enum row_role *roles,
+                              struct sparsity_pattern pattern, const enum row_role *roles,
                               struct conditioning_sets *sets) {
     context *ctx = pool->ctx;
     *sets = (struct conditioning_sets){0};

@@ -22,7 +22,7 @@ static inline uint64_t conditioning_order(uint64_t seed) {
 /* With a `block` of 1, each row is conditioned on its nearest earlier ones in a seeded order, and
  * the pattern does not depend on the ranks. Else the blocks are nodes of the index's tree, of about
  * that many rows. Each takes the earlier rows that its own most often have as neighbours. */
-struct pattern {
+struct sparsity_pattern {
     int64_t block, neighbors;
 };
 
@@ -46,7 +46,7 @@ struct conditioning_sets {
  * only for a `block` of 1. */
 bool conditioning_sets_create(struct pool *pool, const struct kernel *kernel,
                               const struct layout *layout, const struct points *points,
-                              struct pattern pattern, const enum row_role *roles,
+                              struct sparsity_pattern pattern, const enum row_role *roles,
                               struct conditioning_sets *sets);
 
 static inline int64_t set_block_size(const struct conditioning_sets *sets, int64_t set) {
@@ -61,6 +61,6 @@ static inline int64_t set_size(const struct conditioning_sets *sets, int64_t set
 int64_t set_members(const struct conditioning_sets *sets, int64_t set, int64_t *members);
 
 /* What a rank with so many points holds, for a space of that width. */
-double conditioning_sets_bytes(struct pattern pattern, int64_t width, int64_t count);
+double conditioning_sets_bytes(struct sparsity_pattern pattern, int64_t width, int64_t count);
 
 #endif

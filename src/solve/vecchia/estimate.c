@@ -32,7 +32,7 @@ static double columns(const struct vecchia_size *size) {
 }
 
 static int64_t space_width(const struct vecchia_size *size) {
-    return kernel_space(size->kernel, DENSE_POINTS).width;
+    return kernel_space(size->kernel, &dense_points).width;
 }
 
 static double distinct_share(const struct vecchia_size *size) {
@@ -73,7 +73,7 @@ static double halo_rows(const struct vecchia_size *size) {
 /* conditioning_sets.c. A repeat has no list of neighbours. */
 static double sets_bytes(const struct vecchia_size *size) {
     double neighbors = distinct_share(size) * (double)min64(size->neighbors, size->total);
-    struct pattern pattern = {.block = 1, .neighbors = (int64_t)ceil(neighbors)};
+    struct sparsity_pattern pattern = {.block = 1, .neighbors = (int64_t)ceil(neighbors)};
     return conditioning_sets_bytes(pattern, space_width(size), size->rows) +
            words(halo_rows(size), 5);
 }

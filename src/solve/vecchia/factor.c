@@ -14,30 +14,32 @@
 enum { ROUND_ROWS = 1 << 15, FETCHED_SETS = 2, REPAIRS = 8 };
 
 /* A block may be half as large again as the pattern says. */
-static double most_members(struct pattern pattern) {
+static double most_members(struct sparsity_pattern pattern) {
     return (double)padded(pattern.neighbors + pattern.block + pattern.block / 2);
 }
 
-double vecchia_bytes(struct pattern pattern, int64_t rows, enum precision precision) {
+double vecchia_factor_bytes(struct sparsity_pattern pattern, int64_t rows,
+                            enum precision precision) {
     return (double)rows * (most_members(pattern) * (double)precision + sizeof(int64_t));
 }
 
-double vecchia_workspace(struct pattern pattern, int64_t rank, enum precision precision) {
+double vecchia_factor_workspace(struct sparsity_pattern pattern, int64_t rank,
+                                enum precision precision) {
     double size = most_members(pattern);
     return omp_get_max_threads() * size * (size + (1 + 3 * FETCHED_SETS) * (double)rank) *
            (double)precision;
 }
 
-double vecchia_flops(struct pattern pattern, int64_t rank) {
+double vecchia_factor_flops(struct sparsity_pattern pattern, int64_t rank) {
     double size = (double)(pattern.block + pattern.neighbors);
     return size * size * (((double)rank + size / 3) / (double)pattern.block + 1) +
            2 * size * (double)rank;
 }
 
 struct construction {
-    const struct vecchia_request *request;
+    const struct vecchia_factor_request *request;
     const struct conditioning_sets *sets;
-    struct vecchia *factor;
+    struct vecchia_factor *factor;
     struct points points; /* these three by place */
     double *scale, *shift;
     int64_t *members; /* a part for each thread */
@@ -67,7 +69,7 @@ static void *entry_at(enum precision precision, void *values, int64_t at) {
 static bool store_tile(const struct tile *tile, void *state) {
     const struct set_work *w = state;
     const struct construction *c = w->construction;
-    const struct vecchia_request *request = c->request;
+    const struct vecchia_factor_request *request = c->request;
     int64_t top = tile->row;
     double scales[TILE];
     for (int64_t i = 0; i < tile->rows; i++)
@@ -89,7 +91,7 @@ static bool store_tile(const struct tile *tile, void *state) {
 
 /* The lower triangle of the matrix on the members. */
 static void assemble(const struct construction *c, struct set_work *w) {
-    const struct vecchia_request *request = c->request;
+    const struct vecchia_factor_request *request = c->request;
     block_visit_lower(w->source, c->tiles, store_tile, w);
     if (request->rank > 0)
         dense_square_as(request->precision, 'T', w->size, request->rank, -1, w->low_rank,
@@ -117,7 +119,7 @@ static const char *members_low_rank(const struct construction *c, int64_t set,
 
 /* Returns whether it needed a larger jitter. A set that never factors gets rows of the identity. */
 static bool factor_set(const struct construction *c, struct pool *pool, int64_t set) {
-    const struct vecchia_request *request = c->request;
+    const struct vecchia_factor_request *request = c->request;
     const struct conditioning_sets *sets = c->sets;
     enum precision precision = request->precision;
     int64_t most = padded(sets->largest);
@@ -223,7 +225,7 @@ static bool factor_in_rounds(context *ctx, struct construction *c) {
     return ok;
 }
 
-static void allocate_rows(struct pool *pool, struct vecchia *factor) {
+static void allocate_rows(struct pool *pool, struct vecchia_factor *factor) {
     const struct conditioning_sets *sets = factor->sets;
     factor->offsets = NEW(pool, sets->count + 1, int64_t);
     if (!factor->offsets)
@@ -235,7 +237,7 @@ static void allocate_rows(struct pool *pool, struct vecchia *factor) {
 }
 
 static bool fetch_rows(struct pool *pool, struct construction *c) {
-    const struct vecchia_request *request = c->request;
+    const struct vecchia_factor_request *request = c->request;
     const struct route *route = &c->sets->route;
     c->scale = NEW(pool, c->sets->places, double);
     c->shift = NEW(pool, c->sets->places, double);
@@ -250,14 +252,15 @@ static bool fetch_rows(struct pool *pool, struct construction *c) {
     return true;
 }
 
-bool vecchia_create(struct pool *pool, const struct conditioning_sets *sets,
-                    const struct vecchia_request *request, struct vecchia *factor) {
+bool vecchia_factor_create(struct pool *pool, const struct conditioning_sets *sets,
+                           const struct vecchia_factor_request *request,
+                           struct vecchia_factor *factor) {
     context *ctx = pool->ctx;
     struct pool scratch = {.ctx = ctx};
     enum precision precision = request->precision;
     int64_t threads = omp_get_max_threads();
     int64_t most = padded(sets->largest);
-    *factor = (struct vecchia){.sets = sets, .precision = precision};
+    *factor = (struct vecchia_factor){.sets = sets, .precision = precision};
     allocate_rows(pool, factor);
     struct construction c = {.request = request,
                              .sets = sets,
@@ -288,8 +291,8 @@ static struct gathering gathering_create(struct pool *pool, const struct conditi
                               .values = NEW(pool, omp_get_max_threads() * most, double)};
 }
 
-bool vecchia_apply(const struct vecchia *factor, int64_t columns, const double *in, double *out,
-                   int64_t stride) {
+bool vecchia_factor_apply(const struct vecchia_factor *factor, int64_t columns, const double *in,
+                          double *out, int64_t stride) {
     const struct conditioning_sets *sets = factor->sets;
     const struct simd *simd = sets->index.tree.space.simd;
     struct pool pool = {.ctx = sets->index.ctx};
@@ -319,8 +322,8 @@ bool vecchia_apply(const struct vecchia *factor, int64_t columns, const double *
 }
 
 /* Each thread sums a fixed share of the sets into an array of its own, a few columns at a time. */
-bool vecchia_apply_transposed(const struct vecchia *factor, int64_t columns, const double *in,
-                              int64_t stride, double *out) {
+bool vecchia_factor_apply_transposed(const struct vecchia_factor *factor, int64_t columns,
+                                     const double *in, int64_t stride, double *out) {
     const struct conditioning_sets *sets = factor->sets;
     const struct simd *simd = sets->index.tree.space.simd;
     struct pool pool = {.ctx = sets->index.ctx};

@@ -11,7 +11,7 @@
 #include "solve/vecchia/conditioning_sets.h"
 
 /* The matrix to approximate is unit (S K S + D) - L L^T. Arrays are over the sets' layout. */
-struct vecchia_request {
+struct vecchia_factor_request {
     const struct kernel *kernel;
     const struct points *points;
     const double *scale, *shift; /* NULL is S = I, or D = 0 */
@@ -24,7 +24,7 @@ struct vecchia_request {
     int64_t stride;       /* with this stride */
 };
 
-struct vecchia {
+struct vecchia_factor {
     const struct conditioning_sets *sets; /* borrowed */
     enum precision precision;
     int64_t *offsets; /* of each block's rows of G, held as columns padded to whole panels */
@@ -32,18 +32,21 @@ struct vecchia {
     int64_t repaired; /* sets, on all ranks, that factored only with more on their diagonal */
 };
 
-bool vecchia_create(struct pool *pool, const struct conditioning_sets *sets,
-                    const struct vecchia_request *request, struct vecchia *factor);
+bool vecchia_factor_create(struct pool *pool, const struct conditioning_sets *sets,
+                           const struct vecchia_factor_request *request,
+                           struct vecchia_factor *factor);
 
 /* out = G in, and out = G^T in. `stride` is that of the array over the positions. */
-bool vecchia_apply(const struct vecchia *factor, int64_t columns, const double *in, double *out,
-                   int64_t stride);
-bool vecchia_apply_transposed(const struct vecchia *factor, int64_t columns, const double *in,
-                              int64_t stride, double *out);
+bool vecchia_factor_apply(const struct vecchia_factor *factor, int64_t columns, const double *in,
+                          double *out, int64_t stride);
+bool vecchia_factor_apply_transposed(const struct vecchia_factor *factor, int64_t columns,
+                                     const double *in, int64_t stride, double *out);
 
 /* What G takes on a rank with so many rows; what making it takes besides; and its flops a row. */
-double vecchia_bytes(struct pattern pattern, int64_t rows, enum precision precision);
-double vecchia_workspace(struct pattern pattern, int64_t rank, enum precision precision);
-double vecchia_flops(struct pattern pattern, int64_t rank);
+double vecchia_factor_bytes(struct sparsity_pattern pattern, int64_t rows,
+                            enum precision precision);
+double vecchia_factor_workspace(struct sparsity_pattern pattern, int64_t rank,
+                                enum precision precision);
+double vecchia_factor_flops(struct sparsity_pattern pattern, int64_t rank);
 
 #endif

@@ -132,7 +132,7 @@ static bool find_sets(struct vecchia_group *v, const struct kernel *kernel, int6
         return true;
     pool_release(&v->set_pool);
     v->fingerprint = 0;
-    struct pattern pattern = {.block = 1, .neighbors = neighbors};
+    struct sparsity_pattern pattern = {.block = 1, .neighbors = neighbors};
     if (!conditioning_sets_create(&v->set_pool, kernel, &v->data->layout, &v->data->points, pattern,
                                   roles, &v->sets))
         return false;

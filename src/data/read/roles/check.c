@@ -6,7 +6,7 @@ bool roles_check_options(const options *opts, const struct schema *schema) {
     context *ctx = schema->pool.ctx;
     if (option_given(opts, "noise-column") && option_given(opts, "noise-std-column"))
         return fail(ctx, MERCER_ERROR_USAGE, "give --noise-column or --noise-std-column, not both");
-    const struct point_kind *kind = kind_row(schema->kind);
+    const struct point_kind *kind = schema->kind;
     const char *file = schema->columns->files[FILE_DATA].file;
     const char *option = NULL;
     if (option_given(opts, "features") && !kind->coordinates)
@@ -55,14 +55,13 @@ bool roles_check_features(const options *opts, const struct training_request *re
     context *ctx = schema->pool.ctx;
     const struct schema_columns *columns = schema->columns;
     const struct header *data = &columns->files[FILE_DATA];
-    bool has_features =
-        kind_row(schema->kind)->sparse || (schema->lookup_count > 0 && request->named_only);
+    bool has_features = schema->kind->sparse || (schema->lookup_count > 0 && request->named_only);
     bool has_labels = false;
     for (int64_t i = 0; i < columns->count; i++) {
         const struct column *column = &columns->items[i];
         has_features = has_features || column_makes_features(column);
         has_labels = has_labels || column->categorical || column->grouping;
-        if (column->role == ROLE_ONE_HOT && !kind_row(schema->kind)->named_columns)
+        if (column->role == ROLE_ONE_HOT && !schema->kind->named_columns)
             return fail(ctx, MERCER_ERROR_USAGE,
                         "--one-hot cannot add features to a precomputed kernel or to sparse "
                         "points; name %s in --trend too, or leave it out",

@@ -37,7 +37,7 @@ static bool pick(struct assigner *assigner, const struct catalogue *catalogue, c
     *picks = (struct picks){0};
     if (!cols)
         return true;
-    const struct point_kind *kind = kind_row(schema->kind);
+    const struct point_kind *kind = schema->kind;
     if (!kind->coordinates && schema->columns->files[FILE_TARGETS].count == 0)
         return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                     "--%s: %s has no columns to choose from; name those of a --target-file", option,
@@ -55,7 +55,7 @@ static bool refuse_conflict(const struct assigner *assigner, int64_t index, cons
 }
 
 static bool mark_named(struct assigner *assigner) {
-    if (!kind_row(assigner->schema->kind)->coordinates || !assigner->request->named)
+    if (!assigner->schema->kind->coordinates || !assigner->request->named)
         return true;
     for (const char *const *cols = assigner->request->named; *cols; cols++) {
         struct picks picks;
@@ -198,7 +198,7 @@ static bool assign_group(struct assigner *assigner, const char *cols, struct pic
 static bool assign_lookups(struct assigner *assigner) {
     struct schema *schema = assigner->schema;
     const struct training_request *request = assigner->request;
-    if (request->lookup_count > 0 && kind_row(schema->kind)->sparse)
+    if (request->lookup_count > 0 && schema->kind->sparse)
         return fail(assigner->pool.ctx, MERCER_ERROR_USAGE,
                     "--kernel: same() and precomputed(file=) need dense points, but %s has %lld "
                     "features and few of them set, so it is kept sparse; save it as .npy, or give "
@@ -250,7 +250,7 @@ static void set_aside_unnamed(const struct assigner *assigner, struct column *co
 
 static bool settle_features(struct assigner *assigner) {
     const struct schema *schema = assigner->schema;
-    if (!kind_row(schema->kind)->coordinates)
+    if (!schema->kind->coordinates)
         return true;
     for (int64_t i = 0; i < schema->columns->count; i++) {
         if (schema->columns->features_listed && !keep_to_list(assigner, i))
@@ -321,8 +321,7 @@ void roles_drop_target(struct schema *schema, struct column *target) {
 
 static bool mark_scaled(struct assigner *assigner) {
     struct picks unscaled = {0};
-    bool may =
-        assigner->request->may_standardize && kind_row(assigner->schema->kind)->named_columns;
+    bool may = assigner->request->may_standardize && assigner->schema->kind->named_columns;
     if (!may && !option_given(assigner->opts, "standardize"))
         return true;
     if (assigner->request->unscaled &&

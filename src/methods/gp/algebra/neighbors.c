@@ -20,7 +20,7 @@ static const double LARGE_FOLD = 1.0 / 64;
 bool gp_neighbors_check(const struct gp_fit *f) {
     const struct fit *fit = f->fit;
     const struct kernel *kernel = &fit->model->kernel;
-    if (kind_row(fit->rows->points.kind)->sparse)
+    if (fit->rows->points.kind->sparse)
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "--neighbors looks for the nearest rows among dense features, and these are "
                     "sparse; give them as a table, or leave out --neighbors");

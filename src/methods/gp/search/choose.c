@@ -3,13 +3,13 @@
 #include "checkpoint/checkpoint.h"
 #include "core/memory/memory.h"
 #include "core/report.h"
-#include "methods/chosen.h"
 #include "methods/gp/algebra/factors.h"
 #include "methods/gp/fit.h"
 #include "methods/gp/kernels.h"
 #include "methods/gp/posteriors/posterior.h"
 #include "methods/gp/search/rows.h"
 #include "methods/gp/search/tune.h"
+#include "methods/summary/chosen.h"
 #include "solve/gp/missing.h"
 
 #include <float.h>

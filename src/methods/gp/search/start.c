@@ -148,14 +148,14 @@ static bool find_extent(struct gp_tuning *t, const struct term *term, double *ex
 
 bool gp_feature_spread(struct gp_tuning *t, double *ratio) {
     const struct kernel *kernel = t->kernel;
-    point_kind kind = t->observations.rows->points.kind;
+    const struct point_kind *kind = t->observations.rows->points.kind;
     *ratio = 1;
     for (const struct term *term = kernel->terms; term < kernel->terms + kernel->term_count;
          term++) {
         double widest = 0;
         double narrowest = 0;
         if (term->family->metric != METRIC_DOT || term->embedding != EMBED_PLAIN ||
-            !kind_row(kind)->coordinates)
+            !kind->coordinates)
             continue;
         if (!find_extent(t, term, &widest, &narrowest))
             return false;

@@ -18,7 +18,7 @@ static double order(const struct linear_problem *problem) {
 }
 
 enum precision iteration_precision(const struct linear_problem *problem) {
-    const struct conditioning *diagonal = problem->diagonal;
+    const struct system_diagonal *diagonal = problem->diagonal;
     bool in_range = diagonal->largest > 1e-20 && diagonal->largest < 1e20;
     bool accurate = single_precision_noise(diagonal) < 0.1 * problem->likely_floor;
     return in_range && accurate ? SINGLE : DOUBLE;

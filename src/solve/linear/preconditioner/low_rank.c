@@ -32,7 +32,7 @@ static bool apply_root_transposed(const void *state, int64_t columns, const doub
 
 static void *build(struct pool *pool, const struct preconditioner_request *request) {
     const struct pivoted_cholesky *factor = request->factor;
-    const struct conditioning *diagonal = request->problem->diagonal;
+    const struct system_diagonal *diagonal = request->problem->diagonal;
     enum precision precision = request->size.precision;
     int64_t rows = factor->layout->count;
     struct diagonal_root *g = pool_allocate(pool, 1, sizeof *g + (size_t)rows * sizeof(double));

@@ -14,7 +14,7 @@ double pivoted_cholesky_bytes(int64_t rows, int64_t rank, enum precision precisi
 }
 
 bool pivoted_cholesky_create(struct pool *pool, const struct linear_system *system,
-                             const struct conditioning *diagonal, enum precision precision,
+                             const struct system_diagonal *diagonal, enum precision precision,
                              int64_t capacity, struct pivoted_cholesky *factor) {
     const struct layout *layout = operator_layout(system->kernel);
     *factor = (struct pivoted_cholesky){.ctx = pool->ctx,

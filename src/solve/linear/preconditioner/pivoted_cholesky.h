@@ -14,7 +14,7 @@ struct pivoted_cholesky {
     context *ctx;
     struct linear_operator *scaled; /* S K S */
     const struct layout *layout;
-    const struct conditioning *diagonal;
+    const struct system_diagonal *diagonal;
     struct tall *l;
     int64_t capacity;  /* of L */
     int64_t draws;     /* random numbers used so far */
@@ -25,7 +25,7 @@ struct pivoted_cholesky {
 
 /* Of rank 0, and as long-lived as the pool. */
 bool pivoted_cholesky_create(struct pool *pool, const struct linear_system *system,
-                             const struct conditioning *diagonal, enum precision precision,
+                             const struct system_diagonal *diagonal, enum precision precision,
                              int64_t capacity, struct pivoted_cholesky *factor);
 
 /* Adds up to a block of columns; none once rounding is all that is left. */

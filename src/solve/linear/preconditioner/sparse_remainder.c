@@ -11,26 +11,26 @@ enum { PRUNED_DIMENSIONS = 4 };
 
 struct sparse_root {
     struct conditioning_sets sets;
-    struct vecchia factor;
+    struct vecchia_factor factor;
 };
 
-static struct pattern pattern_of(const struct preconditioner_size *size, int64_t block) {
-    return (struct pattern){.block = block, .neighbors = size->neighbors};
+static struct sparsity_pattern pattern_of(const struct preconditioner_size *size, int64_t block) {
+    return (struct sparsity_pattern){.block = block, .neighbors = size->neighbors};
 }
 
 /* While G L is made, L is held too. */
 struct footprint sparse_remainder_footprint(const struct linear_problem *problem,
                                             const struct preconditioner_size *size, int64_t block) {
-    struct pattern pattern = pattern_of(size, block);
+    struct sparsity_pattern pattern = pattern_of(size, block);
     int64_t rows = grid_share(problem->place, problem->traits.order);
     int64_t dimensions = problem->traits.dimensions;
     double growing = pivoted_cholesky_bytes(rows, size->rank, size->precision);
     double columns = (double)rows * (double)size->rank * (double)size->precision;
     double kept = woodbury_footprint(problem, size).kept +
                   conditioning_sets_bytes(pattern, dimensions, rows) +
-                  vecchia_bytes(pattern, rows, size->precision);
+                  vecchia_factor_bytes(pattern, rows, size->precision);
     double workspace = fmax(neighbor_index_workspace(dimensions, rows),
-                            vecchia_workspace(pattern, size->rank, size->precision));
+                            vecchia_factor_workspace(pattern, size->rank, size->precision));
     double peak = fmax(growing, kept + columns + workspace);
     return (struct footprint){.peak = peak, .kept = kept, .extra = peak - growing};
 }
@@ -44,7 +44,8 @@ struct preconditioner_cost sparse_remainder_cost(const struct linear_problem *pr
     double entries = n * (double)(block + size->neighbors); /* of G */
     double evaluated = entries * entries / n / (double)block / 2;
     double distances = problem->traits.dimensions > PRUNED_DIMENSIONS ? n * n / 2 : 0;
-    double per_row = 1.5 * speed * vecchia_flops(pattern_of(size, block), size->rank) + SEARCH_COST;
+    double per_row =
+        1.5 * speed * vecchia_factor_flops(pattern_of(size, block), size->rank) + SEARCH_COST;
     struct preconditioner_cost cost = woodbury_cost(problem, size);
     cost.build += n * per_row;
     cost.build += (evaluated + distances) * problem->traits.entry_cost;
@@ -55,18 +56,18 @@ struct preconditioner_cost sparse_remainder_cost(const struct linear_problem *pr
 
 static bool apply_root(const void *state, int64_t columns, const double *in, double *out,
                        int64_t stride) {
-    return vecchia_apply(state, columns, in, out, stride);
+    return vecchia_factor_apply(state, columns, in, out, stride);
 }
 
 static bool apply_root_transposed(const void *state, int64_t columns, const double *in,
                                   int64_t stride, double *out) {
-    return vecchia_apply_transposed(state, columns, in, stride, out);
+    return vecchia_factor_apply_transposed(state, columns, in, stride, out);
 }
 
 /* L leaves nothing of its pivots, which would make G L huge. They get about the least that any
  * other row has left, given all the rest, and no less than the rounding in L^T L. */
 static void raise_shifts(const struct preconditioner_request *request, double *shifts) {
-    const struct conditioning *diagonal = request->problem->diagonal;
+    const struct system_diagonal *diagonal = request->problem->diagonal;
     const struct pivoted_cholesky *factor = request->factor;
     double n = (double)factor->layout->total;
     double kernel_floor = request->problem->likely_floor - diagonal->smallest_shift;
@@ -94,12 +95,13 @@ static struct tall *factor_remainder(struct pool *pool, struct pool *scratch,
     tall_copy_by_rows(request->factor->l, by_rows, rank);
     tall_free(request->factor->l);
 
-    struct vecchia_request remainder = {.scale = request->system->scale,
-                                        .shift = shifts,
-                                        .unit = 1 / request->problem->diagonal->largest_total,
-                                        .precision = precision,
-                                        .rank = rank,
-                                        .low_rank = by_rows};
+    struct vecchia_factor_request remainder = {.scale = request->system->scale,
+                                               .shift = shifts,
+                                               .unit =
+                                                   1 / request->problem->diagonal->largest_total,
+                                               .precision = precision,
+                                               .rank = rank,
+                                               .low_rank = by_rows};
     remainder.points = operator_points(request->system->kernel, &remainder.kernel);
     if (!conditioning_sets_create(pool, remainder.kernel, layout, remainder.points,
                                   pattern_of(&request->size, block), NULL, &g->sets))
@@ -107,7 +109,7 @@ static struct tall *factor_remainder(struct pool *pool, struct pool *scratch,
     int64_t rows = g->sets.index.layout.count;
     remainder.stride = tall_stride(rows);
     remainder.whitened = pool_allocate(pool, remainder.stride * rank, precision);
-    if (!agree(pool->ctx) || !vecchia_create(pool, &g->sets, &remainder, &g->factor))
+    if (!agree(pool->ctx) || !vecchia_factor_create(pool, &g->sets, &remainder, &g->factor))
         return NULL;
     *root = g;
     struct tall *u = tall_adopt(pool, rows, rank, precision, remainder.whitened);

@@ -1,4 +1,4 @@
-#include "methods/chosen.h"
+#include "methods/summary/chosen.h"
 
 #include "core/report.h"
 #include "core/text/shell.h"

@@ -1,10 +1,10 @@
-#include "methods/centering.h"
+#include "methods/prepare/centering.h"
 
 #include "core/collective.h"
 #include "core/report.h"
 #include "data/center.h"
 #include "methods/class_pairs.h"
-#include "methods/defaults.h"
+#include "methods/prepare/defaults.h"
 #include "solve/residual.h"
 
 #include <float.h>
@@ -196,7 +196,7 @@ static bool keep_digits_for_search(struct fit *fit) {
 
 bool center_features(const struct method *method, struct fit *fit) {
     const model *m = fit->model;
-    if (!kind_row(m->schema.kind)->named_columns)
+    if (!m->schema.kind->named_columns)
         return true;
     bool may_move = method->has_free_constant && method->has_free_constant(fit->opts);
     bool searches = (method->chooses && method->chooses(fit->opts, &m->kernel)) ||

@@ -1,5 +1,5 @@
 /* The panels that show how well a model predicts. Their arrays exist on rank 0 alone. */
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* The samples and meshes that pictures are drawn from. */
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 
 #include "core/progress.h"
 #include "core/random.h"

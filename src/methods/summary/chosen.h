@@ -1,7 +1,7 @@
 /* The summary's line `chosen:`, which has what a fit chose as options to paste back. The report has
  * it too. Nothing here is collective, and a failure is left in the context. */
-#ifndef MERCER_METHODS_CHOSEN_H
-#define MERCER_METHODS_CHOSEN_H
+#ifndef MERCER_METHODS_SUMMARY_CHOSEN_H
+#define MERCER_METHODS_SUMMARY_CHOSEN_H
 
 #include "methods/method.h"
 

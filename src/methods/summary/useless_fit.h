@@ -1,6 +1,6 @@
 /* The warning for a supervised fit that does no better than a constant. */
-#ifndef MERCER_METHODS_USELESS_FIT_H
-#define MERCER_METHODS_USELESS_FIT_H
+#ifndef MERCER_METHODS_SUMMARY_USELESS_FIT_H
+#define MERCER_METHODS_SUMMARY_USELESS_FIT_H
 
 #include "methods/method.h"
 

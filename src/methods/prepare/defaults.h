@@ -1,7 +1,7 @@
 /* Settles what the command line leaves out of the scaling and the kernel, before the method is
  * called. A method says what it wants of the pilot search in its `pilot_problem`. */
-#ifndef MERCER_METHODS_DEFAULTS_H
-#define MERCER_METHODS_DEFAULTS_H
+#ifndef MERCER_METHODS_PREPARE_DEFAULTS_H
+#define MERCER_METHODS_PREPARE_DEFAULTS_H
 
 #include "methods/method.h"
 
@@ -11,11 +11,11 @@ bool defaults_may_standardize(const struct method *method, const options *opts,
 
 /* Not collective. Will the pilot search choose a family, a length or the scaling? */
 bool defaults_search_kernel(const struct method *method, const options *opts,
-                            const struct kernel *kernel, point_kind kind);
+                            const struct kernel *kernel, const struct point_kind *kind);
 
 /* Not collective. Will it run at all, for those or for the method's own parameters? */
 bool defaults_run_pilot(const struct method *method, const options *opts,
-                        const struct kernel *kernel, point_kind kind);
+                        const struct kernel *kernel, const struct point_kind *kind);
 
 /* Not collective. Will any rows be held out: by that search, by the options or by the method? */
 bool defaults_hold_rows_out(const struct method *method, const options *opts,

@@ -1,7 +1,7 @@
 /* The pictures of --plot, and the parts that they are made of. Axes are in the input's units.
  * Where the data has the wrong shape for a picture, another is drawn. */
-#ifndef MERCER_METHODS_PLOT_H
-#define MERCER_METHODS_PLOT_H
+#ifndef MERCER_METHODS_PICTURES_PLOT_H
+#define MERCER_METHODS_PICTURES_PLOT_H
 
 #include "methods/method.h"
 #include "plot/chart.h"

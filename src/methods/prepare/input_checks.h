@@ -1,6 +1,6 @@
 /* Checks that need both the rows and the kernel: the order of its columns, and their scales. */
-#ifndef MERCER_METHODS_INPUT_CHECKS_H
-#define MERCER_METHODS_INPUT_CHECKS_H
+#ifndef MERCER_METHODS_PREPARE_INPUT_CHECKS_H
+#define MERCER_METHODS_PREPARE_INPUT_CHECKS_H
 
 #include "methods/method.h"
 

@@ -1,5 +1,5 @@
 /* The pictures that several methods share: curves, regions, clusters, components and densities. */
-#include "methods/plot.h"
+#include "methods/pictures/plot.h"
 
 #include "core/random.h"
 

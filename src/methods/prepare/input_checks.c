@@ -1,9 +1,9 @@
-#include "methods/input_checks.h"
+#include "methods/prepare/input_checks.h"
 
 #include "core/collective.h"
 #include "io/reader.h"
 #include "methods/advice.h"
-#include "methods/defaults.h"
+#include "methods/prepare/defaults.h"
 
 #include <float.h>
 #include <math.h>
@@ -212,7 +212,7 @@ static bool check_targets(const struct fit *fit) {
 bool check_input(struct fit *fit) {
     if (!check_targets(fit))
         return false;
-    const struct point_kind *kind = kind_row(fit->rows->points.kind);
+    const struct point_kind *kind = fit->rows->points.kind;
     if (kind->matrix_rows)
         return true;
     if (!check_columns(fit))

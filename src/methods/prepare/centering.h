@@ -3,8 +3,8 @@
  * A linear term gives functions w.x. Moving x by m changes them by the constant w.m, so a method
  * with a free constant finds the same fit and the same coefficients. Terms that depend on x - z
  * alone do not notice. */
-#ifndef MERCER_METHODS_CENTERING_H
-#define MERCER_METHODS_CENTERING_H
+#ifndef MERCER_METHODS_PREPARE_CENTERING_H
+#define MERCER_METHODS_PREPARE_CENTERING_H
 
 #include "kernel/summands.h"
 #include "methods/method.h"

@@ -1,4 +1,4 @@
-#include "methods/useless_fit.h"
+#include "methods/summary/useless_fit.h"
 
 #include "model/output.h"
 

@@ -1,7 +1,7 @@
-#include "methods/defaults.h"
+#include "methods/prepare/defaults.h"
 
 #include "data/standardize.h"
-#include "methods/chosen.h"
+#include "methods/summary/chosen.h"
 
 #include <math.h>
 
@@ -26,15 +26,15 @@ bool defaults_may_standardize(const struct method *method, const options *opts,
 }
 
 bool defaults_search_kernel(const struct method *method, const options *opts,
-                            const struct kernel *kernel, point_kind kind) {
+                            const struct kernel *kernel, const struct point_kind *kind) {
     if (!method->pilot_problem)
         return false;
     return kernel_has_open_length(kernel) ||
-           (kind_row(kind)->named_columns && defaults_may_standardize(method, opts, kernel));
+           (kind->named_columns && defaults_may_standardize(method, opts, kernel));
 }
 
 bool defaults_run_pilot(const struct method *method, const options *opts,
-                        const struct kernel *kernel, point_kind kind) {
+                        const struct kernel *kernel, const struct point_kind *kind) {
     return defaults_search_kernel(method, opts, kernel, kind) ||
            (method->pilot_problem && method->pilot_problem(opts, kernel).needs_estimate);
 }
@@ -48,7 +48,7 @@ bool defaults_hold_rows_out(const struct method *method, const options *opts,
     if (method->holds_rows_out && method->holds_rows_out(opts))
         return true;
     return method_searches(method, opts, kernel) ||
-           defaults_run_pilot(method, opts, kernel, DENSE_POINTS);
+           defaults_run_pilot(method, opts, kernel, &dense_points);
 }
 
 static bool has_indicators(const struct schema *schema) {
