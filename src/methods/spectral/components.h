@@ -38,8 +38,10 @@ bool components_describe(model *m, const options *opts);
 /* Reports one or more values as "eigenvalues", and notes a few of them. */
 void report_eigenvalues(struct fit *fit, const double *values, int64_t count);
 
-/* The known eigenvalues on a log scale, negative ones by their magnitude. */
-bool plot_spectrum(struct fit *fit, const struct spectrum *spectrum, const char *path);
+/* The known eigenvalues on a log scale, negative ones by their magnitude. Those within `threshold`
+ * of 0 are grey. */
+bool plot_spectrum(struct fit *fit, const struct spectrum *spectrum, double threshold,
+                   const char *path);
 
 /* The first few outputs as curves; the spectrum unless they are functions of one variable. */
 bool plot_eigenfunctions(struct fit *fit, const struct spectrum *spectrum, const char *path);

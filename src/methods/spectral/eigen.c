@@ -138,7 +138,7 @@ static bool plot(struct fit *fit, const char *path) {
     const struct components *c = fit->state;
     if (option_given(fit->opts, "eigenfunctions"))
         return plot_eigenfunctions(fit, &c->spectrum, path);
-    return plot_spectrum(fit, &c->spectrum, path);
+    return plot_spectrum(fit, &c->spectrum, c->spectrum.rounding, path);
 }
 
 DEFINE_METHOD(eigen, fit_eigen, components_forecast, .kind.describe = components_describe,

@@ -9,8 +9,9 @@ enum { CURVE_POINTS = 800, MOST_CURVES = 6 };
 /* The first three are also colours. */
 enum value_kind { KEPT, DROPPED, NEGATIVE, ROUNDING, VALUE_KINDS };
 
-static enum value_kind kind_of_value(const struct spectrum *s, int64_t index, double value) {
-    if (fabs(value) <= s->rounding)
+static enum value_kind kind_of_value(const struct spectrum *s, double threshold, int64_t index,
+                                     double value) {
+    if (fabs(value) <= threshold)
         return ROUNDING;
     if (value < 0)
         return NEGATIVE;
@@ -33,8 +34,8 @@ static struct layer start_layer(const struct spectrum *s, enum value_kind kind, 
 }
 
 /* The values descend, so each kind is one run of them, and gets one layer. Returns how many. */
-static int64_t fill_layers(const struct spectrum *s, int64_t order, double *places,
-                           double *magnitudes, struct layer *layers) {
+static int64_t fill_layers(const struct spectrum *s, double threshold, int64_t order,
+                           double *places, double *magnitudes, struct layer *layers) {
     /* Krylov's lowest value is a result only where it was looked for. */
     bool shows_lowest = s->count == 0 && s->known < order;
     int64_t shown = shows_lowest ? s->known + 1 : s->known;
@@ -48,7 +49,7 @@ static int64_t fill_layers(const struct spectrum *s, int64_t order, double *plac
             places[j] = (double)(j + 1);
         }
         magnitudes[j] = fabs(value);
-        enum value_kind kind = kind_of_value(s, j, value);
+        enum value_kind kind = kind_of_value(s, threshold, j, value);
         if (kind != previous)
             layers[count++] = start_layer(s, kind, places + j, magnitudes + j);
         layers[count - 1].count++;
@@ -59,7 +60,7 @@ static int64_t fill_layers(const struct spectrum *s, int64_t order, double *plac
     return count;
 }
 
-bool plot_spectrum(struct fit *fit, const struct spectrum *s, const char *path) {
+bool plot_spectrum(struct fit *fit, const struct spectrum *s, double threshold, const char *path) {
     struct pool pool = {.ctx = fit->ctx};
     double *places = NEW(&pool, s->known + 1, double);
     double *magnitudes = NEW(&pool, s->known + 1, double);
@@ -69,7 +70,8 @@ bool plot_spectrum(struct fit *fit, const struct spectrum *s, const char *path) 
                           .y = {.label = "eigenvalue", .log = s->norm > 0},
                           .layers = layers};
     if (places && magnitudes)
-        chart.layer_count = fill_layers(s, fit->rows->layout.total, places, magnitudes, layers);
+        chart.layer_count =
+            fill_layers(s, threshold, fit->rows->layout.total, places, magnitudes, layers);
     bool ok = plot_write(fit->ctx, &chart, path);
     pool_release(&pool);
     return ok;
@@ -102,7 +104,7 @@ bool plot_eigenfunctions(struct fit *fit, const struct spectrum *spectrum, const
     if (mesh.filled)
         ok = ok && paint_curves(&plot, &mesh, spectrum, path);
     else
-        ok = ok && plot_spectrum(fit, spectrum, path);
+        ok = ok && plot_spectrum(fit, spectrum, spectrum->rounding, path);
     plot_close(&plot);
     return ok;
 }

@@ -8,6 +8,11 @@
 #include <float.h>
 #include <math.h>
 
+struct verdict {
+    struct spectrum spectrum;
+    double threshold; /* an eigenvalue within this of 0 counts as 0 */
+};
+
 /* No model is ever saved, so one that was loaded is damaged. */
 static bool describe(model *m, const options *opts) {
     (void)opts;
@@ -17,29 +22,30 @@ static bool describe(model *m, const options *opts) {
 static bool fit_psd(struct fit *fit) {
     context *ctx = fit->ctx;
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
-    struct spectrum *s = NEW(&fit->pool, 1, struct spectrum);
-    fit->state = s;
+    struct verdict *verdict = NEW(&fit->pool, 1, struct verdict);
+    fit->state = verdict;
     if (!agree(ctx) || !fit_eigen_gram(fit) ||
         !fit_entry_error(fit, fit->gram, &settings.entry_error) ||
-        !spectrum_find(&fit->pool, fit->gram, &settings, 0, s))
+        !spectrum_find(&fit->pool, fit->gram, &settings, 0, &verdict->spectrum))
         return false;
+    const struct spectrum *s = &verdict->spectrum;
     double n = (double)fit->rows->layout.total;
     /* The verdict and the picture allow for the digits that a file has lost, too. */
-    s->rounding = n * DBL_EPSILON * s->norm + settings.entry_error;
-    bool psd = s->lowest >= -s->rounding;
+    verdict->threshold = n * DBL_EPSILON * s->norm + settings.entry_error;
+    bool psd = s->lowest >= -verdict->threshold;
     answer(ctx, "smallest eigenvalue: %s%s", s->converged ? "" : "at most ",
            show_number(s->lowest).text);
     answer(ctx, "largest eigenvalue: %s", show_number(s->values[0]).text);
     if (psd && !s->solver->complete) {
         /* An iteration can miss an eigenvalue whose share of the start is below its tolerance. */
-        s->rounding = fmax(s->rounding, sqrt(n) * settings.tolerance * s->norm);
-        answer(ctx, "positive semidefinite: yes, to within %.1g", s->rounding);
+        verdict->threshold = fmax(verdict->threshold, sqrt(n) * settings.tolerance * s->norm);
+        answer(ctx, "positive semidefinite: yes, to within %.1g", verdict->threshold);
     } else {
         answer(ctx, "positive semidefinite: %s", psd ? "yes" : "no");
     }
     report_number(ctx, "min_eigenvalue", s->lowest);
     report_number(ctx, "max_eigenvalue", s->values[0]);
-    report_number(ctx, "threshold", 0 - s->rounding);
+    report_number(ctx, "threshold", 0 - verdict->threshold);
     report_set(ctx, "psd", json_boolean(psd));
     if (s->solver->complete)
         report_list(ctx, "eigenvalues", s->values, s->known);
@@ -48,7 +54,8 @@ static bool fit_psd(struct fit *fit) {
 }
 
 static bool plot(struct fit *fit, const char *path) {
-    return plot_spectrum(fit, fit->state, path);
+    const struct verdict *verdict = fit->state;
+    return plot_spectrum(fit, &verdict->spectrum, verdict->threshold, path);
 }
 
 static void forecast(struct forecast *f) {
