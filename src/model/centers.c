@@ -15,8 +15,9 @@ static struct archive_array vector(const char *name, enum element element, int64
 
 struct center_arrays center_arrays_for(const struct points *like, int64_t total, int64_t entries) {
     const struct point_kind *kind = like->kind;
-    struct center_arrays centers = {.entries = entries};
+    struct center_arrays centers = {0};
     if (kind->sparse) {
+        centers.entries = entries;
         centers.count = 3;
         centers.arrays[STARTS] = vector("centers/indptr", ELEMENT_INT64, total + 1);
         centers.arrays[INDICES] = vector("centers/indices", ELEMENT_INT64, entries);

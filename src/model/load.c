@@ -11,7 +11,7 @@
 struct loading {
     model *m;
     hid_t file;
-    int64_t version, entries;
+    int64_t version;
     struct contents contents;
 };
 
@@ -101,11 +101,10 @@ static bool read_shapes(struct loading *loading, const json_t *schema, struct si
     if (!model_require(m, sound) || !schema_from_json(m->ctx, schema, &m->schema))
         return false;
     m->layout.total = sizes.centers;
-    loading->entries = sizes.entries;
     m->width = sizes.functions;
     m->extra_count = sizes.extras;
     m->centers = schema_points(&m->schema);
-    loading->contents = model_contents(m, loading->entries);
+    loading->contents = model_contents(m, sizes.entries);
     const struct contents *c = &loading->contents;
     struct archive_array arrays[] = {c->coefficients, c->extras, c->offsets};
     return has_arrays(loading, COUNT_OF(arrays), arrays) &&
@@ -208,7 +207,7 @@ static bool read_arrays(const struct loading *loading) {
     model *m = loading->m;
     const struct contents *contents = &loading->contents;
     double width = (double)center_values(&contents->centers) +
-                   4 * (double)loading->entries / (double)max64(m->layout.total, 1);
+                   4 * (double)contents->centers.entries / (double)max64(m->layout.total, 1);
     double values = (double)m->layout.count * 2 * (width + (double)(m->width + m->extra_count));
     if (!memory_require(m->ctx, values * sizeof(double), m->name, "use more nodes"))
         return false;

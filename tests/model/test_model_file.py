@@ -101,6 +101,15 @@ def test_what_is_no_model_is_refused(mercer, saved, ranks):
         assert words in mercer("predict", name, "t.csv", status=3, ranks=ranks).error
 
 
+def test_only_sparse_centres_have_entries_to_make_room_for(mercer, saved):
+    expected = mercer("predict", "m.h5", "t.csv").stdout
+    with h5py.File(mercer.path("m.h5"), "r+") as model:
+        metadata = json.loads(model["metadata"][0]) | {"entries": 2**46}
+        del model["metadata"]
+        model["metadata"] = np.array([json.dumps(metadata).encode()])
+    assert mercer("predict", "m.h5", "t.csv").stdout == expected
+
+
 def test_a_failed_save_keeps_the_old_model(mercer, saved):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
