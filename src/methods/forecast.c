@@ -107,8 +107,8 @@ struct estimate forecast_linear(struct forecast *f, struct linear_settings setti
     struct linear_problem problem =
         linear_problem(gram_traits(w->kernel, w->kind, w->rows), f->place, choice_margin * f->room,
                        &settings, columns);
-    const char *objection = NULL;
-    struct linear_order order = linear_choose(&problem, settings.solver, &objection);
+    const char *reason = NULL;
+    struct linear_order order = linear_choose(&problem, settings.solver, &reason);
     const struct linear_choice *seen = w->choice.solver ? &w->choice : NULL;
     int last = order.solvers[order.count - 1];
     const struct linear_solver *solver = seen ? seen->solver : linear_solvers[last];
