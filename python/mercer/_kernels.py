@@ -70,20 +70,32 @@ def expression(estimator: Any, kernel: Any, gamma: Any) -> str:
     return f"{family}({arguments})"
 
 
-def _terms_of(kernel: str) -> list[str]:
-    """The terms of an expression's outermost sum."""
-    terms = [""]
+def _operands_of(kernel: str, operator: str) -> list[str]:
+    """What the operator joins, outside all brackets."""
+    operands = [""]
     depth = 0
     for token in _TOKEN.findall(kernel):
         if token == "(":
             depth += 1
         elif token == ")":
             depth -= 1
-        if token == "+" and depth == 0:
-            terms.append("")
+        if token == operator and depth == 0:
+            operands.append("")
         else:
-            terms[-1] += token
-    return terms
+            operands[-1] += token
+    return operands
+
+
+def _lacks_amplitude(kernel: str) -> bool:
+    """Would the library add one of its own? One factor's amplitude serves a whole product."""
+    for operator, combine in (("+", any), ("*", all)):
+        operands = _operands_of(kernel, operator)
+        if len(operands) > 1:
+            return combine(map(_lacks_amplitude, operands))
+    kernel = kernel.strip()
+    if kernel.startswith("("):
+        return _lacks_amplitude(kernel[1:-1])
+    return not _AMPLITUDE.match(kernel)
 
 
 def scale_amplitudes(kernel: str, scale: float, estimates: bool) -> str:
@@ -92,9 +104,11 @@ def scale_amplitudes(kernel: str, scale: float, estimates: bool) -> str:
     An amplitude that it leaves out counts as 1, unless the library `estimates` it."""
     if estimates and (scale == 1 or not _AMPLITUDE.search(kernel)):
         return kernel
-    terms = _terms_of(kernel)
+    terms = _operands_of(kernel, "+")
     if estimates and len(terms) > 1:  # a factor before the whole sum would tie its terms together
         return "+".join(scale_amplitudes(term, scale, estimates) for term in terms)
+    if estimates and not _lacks_amplitude(kernel):  # a free factor would undo fixed() or bounded()
+        return f"fixed({spell(scale)})*({kernel})"
     if _BARE_TERM.search(kernel):
         return f"{spell(scale)}*({kernel})"
     return kernel if scale == 1 else f"fixed({spell(scale)})*({kernel})"

@@ -152,6 +152,15 @@ def test_a_written_amplitude_does_not_tie_the_others_together_under_normalize_y(
     assert_allclose(third, y.var())
 
 
+@pytest.mark.parametrize("shape", ["{}*(rbf(l=1) + linear)", "rbf(l=1)*{}"])
+@pytest.mark.parametrize("amplitude", ["fixed(0.02)", "bounded(0.01,0.001,0.02)"])
+def test_an_amplitude_is_held_wherever_it_stands_under_normalize_y(shape, amplitude):
+    rows = PLAIN[:50]
+    y = 30 * np.sin(5 * rows[:, 0])
+    fitted = GP(shape.format(amplitude), alpha=0.01, normalize_y=True).fit(rows, y)
+    assert_allclose(fitted.report_["variance_components"][0]["variance"], 0.02 * y.var())
+
+
 def test_only_a_class_that_chooses_is_told_to_leave_a_parameter_out():
     with pytest.warns(mercer.MercerWarning, match="try `standardize=True` and other values of"):
         mercer.SVR().fit(X, Y)
