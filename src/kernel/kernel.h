@@ -155,6 +155,9 @@ void term_turn(struct term *term);
  * It has no bounds: they belong to a search, and a model file's format has none. */
 const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks);
 
+/* With its marks, for a command that is to estimate the amplitudes again. */
+const char *kernel_text_with_amplitude_bounds(const struct kernel *kernel, struct pool *pool);
+
 /* The time to compute one entry, in flops of a double-precision GEMM. */
 double kernel_entry_cost(const struct kernel *kernel, const struct point_kind *kind);
 

@@ -38,6 +38,10 @@ static const double OPTIMISM = 10;
 static const double SETTLED_GAIN = 0.02;
 static const double NEAR_RIVAL = 0.2;
 
+/* Further below its start, a variance's information would underflow, and it could not rise again. A
+ * bound that lies there has the same effect as this share. */
+static const double LEAST_SHARE = 1e-100;
+
 struct scored_point {
     double *values;
     double *outcome; /* the objective, and its gradient */
@@ -354,6 +358,8 @@ static bool prepare(struct pool *pool, struct scoring *s) {
         s->upper[i] = start * SEARCH_RANGE;
         if (tunable_lower(parameter) > 0)
             s->lower[i] = fmin(start, tunable_lower(parameter));
+        if (parameter->additive && bounds_have_lower(parameter->bounds))
+            s->lower[i] = fmax(s->lower[i], LEAST_SHARE * start);
         if (tunable_upper(parameter) > 0)
             s->upper[i] = fmax(start, tunable_upper(parameter));
     }
@@ -365,10 +371,15 @@ static void conclude(const struct scoring *s) {
     adopt_values(s, s->best.values);
     memcpy(s->search.information, s->best.information,
            (size_t)(s->count * s->count) * sizeof(double));
-    for (int64_t i = 0; i < s->count; i++)
-        tunable_mark_ending(&s->search.parameters[i],
-                            s->best.values[i]<1.001 * s->lower[i], s->best.values[i]> 0.999 *
-                                s->upper[i]);
+    for (int64_t i = 0; i < s->count; i++) {
+        struct tunable *parameter = &s->search.parameters[i];
+        double value = s->best.values[i];
+        if (value == s->lower[i] && bounds_have_lower(parameter->bounds))
+            *parameter->value = parameter->bounds.lower;
+        bool near_lower = value < 1.001 * s->lower[i];
+        bool near_upper = value > 0.999 * s->upper[i];
+        tunable_mark_ending(parameter, near_lower, near_upper);
+    }
 }
 
 bool scoring_minimise(context *ctx, const struct search *search, struct search_result *result) {

@@ -274,11 +274,11 @@ static bool prepare(struct pool *pool, struct walk *walk) {
 
 static void conclude(const struct walk *walk) {
     move_to(walk, walk->best_point);
-    for (int64_t i = 0; i < walk->search->count; i++)
-        tunable_mark_ending(
-            &walk->search->parameters[i],
-            walk->best_point[i]<walk->lower[i] + BOUND_MARGIN, walk->best_point[i]> walk->upper[i] -
-                BOUND_MARGIN);
+    for (int64_t i = 0; i < walk->search->count; i++) {
+        bool near_lower = walk->best_point[i] < walk->lower[i] + BOUND_MARGIN;
+        bool near_upper = walk->best_point[i] > walk->upper[i] - BOUND_MARGIN;
+        tunable_mark_ending(&walk->search->parameters[i], near_lower, near_upper);
+    }
 }
 
 bool search_minimise(context *ctx, const struct search *search, struct search_result *result) {

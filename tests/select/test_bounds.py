@@ -1,6 +1,7 @@
 """bounded(V, LOW, HIGH) in every kind of search, against SciPy's optimum within the same bounds."""
 
 import re
+import shlex
 
 import numpy as np
 import pytest
@@ -195,6 +196,45 @@ def test_each_target_is_named_beside_its_bound(mercer):
         ("quick", "l of rbf", 0.5),
         ("quick", "the noise", 0.01),
     }
+
+
+@pytest.mark.parametrize(("targets", "ranks"), [("y", 1), ("y,z", 3)])
+def test_the_chosen_line_keeps_the_bounds_of_amplitudes(mercer, targets, ranks):
+    mercer.write("rows.csv", np.column_stack([X, Y, 9 * Y[::-1] + 9 * Y]), header="a,b,y,z")
+    command = "gp", "rows.csv", "--features", "a,b", "--target", targets, "--fit-amplitude"
+    command += "--report", "r.json"
+    first = mercer(*command, "--kernel", "bounded(0.1,0.01,0.2)*rbf+bounded(1,0,inf)*linear").report
+    again = mercer(*command, *shlex.split(first["chosen"]), ranks=ranks).report
+    assert endings(again) == endings(first) == {"amplitude 1": "upper"}
+    np.testing.assert_allclose(
+        again["log_marginal_likelihood"], first["log_marginal_likelihood"], atol=1e-6
+    )
+
+
+def test_a_variance_returns_from_a_bound_too_small_to_square(fit):
+    limits = [(1, 1e-3, 1e3), (50, 1e-300, 100)]
+    amplitude, noise = map(spell, limits)
+    options = "--kernel", f"{amplitude}*rbf(l=0.5)", "--noise", noise
+    report = fit("gp", *options, "--mean", "zero", "--fit-amplitude").report
+    least, _ = bounded_minimum(
+        lambda c, v: negative_log_likelihood(c * rbf(0.5) + v * np.eye(len(Y))),
+        [(1, 1e-3, 1e3), (0.1, 1e-4, 100)],
+    )
+    assert -report["log_marginal_likelihood"] == pytest.approx(least, abs=1e-6)
+    assert endings(report) == {}
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_neighbors_settle_where_bounds_hold_the_variances_far_too_low(fit, ranks):
+    limits = [(1e-4, 1e-5, 4e-4), (1, 0.1, 50), (1, 0.1, 50), (1e-4, 1e-5, 1e-3)]
+    amplitude, first, second, noise = map(spell, limits)
+    options = "--kernel", f"{amplitude}*rbf(l=[{first},{second}])", "--noise", noise
+    options += "--mean", "zero", "--neighbors", len(Y) - 2
+    report = fit("gp", *options, "--optimize", ranks=ranks).report
+    _, best = bounded_minimum(
+        lambda c, a, b, v: negative_log_likelihood(c * rbf([a, b]) + v * np.eye(len(Y))), limits
+    )
+    np.testing.assert_allclose([*values_of(report["kernel"]), report["noise"]], best, rtol=0.01)
 
 
 @pytest.mark.parametrize("noise", ["bounded(2,0.1,1)", "bounded(1,2)", "bounded(1,-1,2)"])

@@ -11,6 +11,7 @@ struct printer {
     const struct kernel *kernel;
     FILE *out;
     bool marks;
+    bool amplitude_bounds;
     bool has_arguments; /* the term at hand has opened its bracket */
 };
 
@@ -96,12 +97,20 @@ static void print_term(struct printer *printer, const struct term *term) {
         fputc(')', printer->out);
 }
 
+static void print_amplitude(const struct printer *printer, struct parameter shown) {
+    if (shown.value == 0)
+        shown.fixed = true;
+    if (!printer->amplitude_bounds || !shown.bounds.given || shown.fixed) {
+        print_value(printer, &shown);
+        return;
+    }
+    fprintf(printer->out, "bounded(%s,%s,%s)", show_number(shown.value).text,
+            show_number(shown.bounds.lower).text, show_number(shown.bounds.upper).text);
+}
+
 static void print_node(struct printer *printer, const struct node *node, enum node_kind parent) {
     if (node->kind == NODE_NUMBER) {
-        struct parameter shown = node->number;
-        if (shown.value == 0)
-            shown.fixed = true;
-        print_value(printer, &shown);
+        print_amplitude(printer, node->number);
         return;
     }
     if (node->kind == NODE_TERM) {
@@ -118,13 +127,13 @@ static void print_node(struct printer *printer, const struct node *node, enum no
         fputc(')', printer->out);
 }
 
-const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks) {
+static const char *print_kernel(struct printer printer, struct pool *pool) {
     char *buffer = NULL;
     size_t size = 0;
     FILE *out = open_memstream(&buffer, &size);
-    struct printer printer = {.kernel = kernel, .out = out, .marks = marks};
+    printer.out = out;
     if (out)
-        print_node(&printer, kernel->root, NODE_SUM);
+        print_node(&printer, printer.kernel->root, NODE_SUM);
     const char *text = NULL;
     if (out && fclose(out) == 0)
         text = pool_format(pool, "%s", buffer);
@@ -132,4 +141,13 @@ const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool mar
         fail(pool->ctx, MERCER_ERROR_RESOURCE, "out of memory while printing the kernel");
     free(buffer);
     return text;
+}
+
+const char *kernel_text(const struct kernel *kernel, struct pool *pool, bool marks) {
+    return print_kernel((struct printer){.kernel = kernel, .marks = marks}, pool);
+}
+
+const char *kernel_text_with_amplitude_bounds(const struct kernel *kernel, struct pool *pool) {
+    struct printer printer = {.kernel = kernel, .marks = true, .amplitude_bounds = true};
+    return print_kernel(printer, pool);
 }

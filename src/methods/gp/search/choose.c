@@ -177,6 +177,14 @@ static const char *with_open_lengths(struct fit *fit) {
     return kernel_text(&view, &fit->pool, true);
 }
 
+/* A command that it is pasted into still has --fit-amplitude, which must keep to the bounds. */
+static const char *text_to_paste(const struct gp_fit *f) {
+    struct fit *fit = f->fit;
+    if (f->settings.fit_amplitude)
+        return kernel_text_with_amplitude_bounds(&fit->model->kernel, &fit->pool);
+    return kernel_text(&fit->model->kernel, &fit->pool, true);
+}
+
 /* No command line holds each target's own values. The kernel that their searches start from leads
  * to them again. Under --optimize, only lengths that are left out are tried on several scales. */
 static void note_common_start(const struct gp_fit *f) {
@@ -184,7 +192,7 @@ static void note_common_start(const struct gp_fit *f) {
     if (f->settings.selection.tunes)
         chosen_kernel(fit, with_open_lengths(fit));
     else if (fit->pilot.lambda > 0)
-        chosen_kernel(fit, kernel_text(&fit->model->kernel, &fit->pool, true));
+        chosen_kernel(fit, text_to_paste(f));
 }
 
 static bool choose_together(struct gp_fit *f, struct gp_searches *searches, json_t **components) {
@@ -198,7 +206,7 @@ static bool choose_together(struct gp_fit *f, struct gp_searches *searches, json
     if (!f->settings.noise_fixed)
         chosen_numbers(fit, "noise", &t.noise, 1);
     if (t.kernel_count > 0)
-        chosen_kernel(fit, kernel_text(t.kernel, &fit->pool, true));
+        chosen_kernel(fit, text_to_paste(f));
     return true;
 }
 

@@ -193,11 +193,21 @@ static bool run_again(struct climb *c, struct search search, double margin) {
     return searched || clear_numerical_error(c->t->f->fit->ctx);
 }
 
+/* Bounds may hold a model so far from its data that the information is nothing like the Hessian. */
+static bool scores_against_bounds(const struct climb *c) {
+    const struct tuning *tuning = &c->t->tuning;
+    for (int64_t p = 0; p < tuning->count; p++)
+        if (tunable_is_on_written_bound(&tuning->parameters[p]))
+            return c->kind == SEARCH_SCORING;
+    return false;
+}
+
 /* A stall stands unless L-BFGS settles without meeting a matrix that it cannot solve. */
 static bool finish_by_gradient(struct climb *c) {
     bool was_stalled = c->result.stalled;
     bool is_unfinished = was_stalled || c->result.exhausted;
-    if (!is_unfinished || !scores_dense_lengths(c) || !climb_has_steps_left(c))
+    bool scores_badly = scores_dense_lengths(c) || scores_against_bounds(c);
+    if (!is_unfinished || !scores_badly || !climb_has_steps_left(c))
         return true;
     if (!run_again(c, begin_search(c, SEARCH_GRADIENT), 0))
         return false;
