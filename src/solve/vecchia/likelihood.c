@@ -151,16 +151,9 @@ static bool add_group(const struct vecchia_group *group, struct whitening_reques
 
 bool vecchia_likelihood(const struct vecchia_group *groups,
                         const struct likelihood_problem *problem, struct likelihood *likelihood) {
-    int64_t order = problem->count + 1;
-    double *gradient = likelihood->gradient;
-    double *information = likelihood->information;
-    *likelihood = (struct likelihood){.gradient = gradient, .information = information};
-    if (gradient)
-        memset(gradient, 0, (size_t)order * sizeof *gradient);
-    if (information)
-        memset(information, 0, (size_t)(order * order) * sizeof *information);
+    likelihood_clear(likelihood, problem->count);
     struct whitening_request request = {.kernel = problem->kernel, .noise = problem->noise};
-    if (gradient || information) {
+    if (likelihood->gradient || likelihood->information) {
         request.with_derivatives = true;
         request.count = problem->count;
         request.parameters = problem->parameters;

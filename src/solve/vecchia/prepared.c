@@ -49,7 +49,7 @@ static bool take_out_mean(struct vecchia_group *v, double *columns) {
     double squares = 0;
     for (int64_t t = 0; t < targets; t++)
         for (int64_t i = 0; i < rows; i++) {
-            double own = v->data->noise ? v->data->noise[i] : 0;
+            double own = row_own_noise(v->data, i);
             double importance = v->targets->weights[i] * row_importance(own, v->usual_noise);
             squares += importance * rest[i + t * rows] * rest[i + t * rows];
         }
