@@ -10,7 +10,8 @@ static const struct command *const others[] = {&predict_command, &inner_command,
                                                &generate_command};
 
 static struct command command_of(const struct method *method) {
-    struct command command = {.name = method->kind.name, .run = run_fit, .usage = method->usage, .method = method};
+    struct command command = {
+        .name = method->kind.name, .run = run_fit, .usage = method->usage, .method = method};
     if (!command.usage.arguments)
         command.usage.arguments = "DATA";
     command.usage.takes |= TAKES_FIT | TAKES_TABLES | TAKES_LAUNCH | TAKES_SEED;

@@ -138,7 +138,8 @@ static const struct option own_options[] = {
     {0}};
 
 const struct command generate_command = {
-    .name = "generate", .run = run,
+    .name = "generate",
+    .run = run,
     .usage = {.summary = "seeded data: friedman, xor, rings or sine",
               .example = "mercer generate friedman --rows 100000 --out train.npy",
               .takes = TAKES_STANDARD_OUT | TAKES_SEED,

@@ -71,12 +71,12 @@ static bool describe_model(const model *m) {
     const char *kernel = kernel_text(&m->kernel, &pool, true);
     bool ok = agree(ctx);
     if (ok) {
-    answer(ctx, "model: %s", m->kind->name);
-    answer(ctx, "kernel: %s", kernel);
-    answer(ctx, "centres: %lld", (long long)m->layout.total);
-    schema_describe(&m->schema, answer);
-    answer(ctx, "outputs: %s", outputs);
-    describe_settings(m);
+        answer(ctx, "model: %s", m->kind->name);
+        answer(ctx, "kernel: %s", kernel);
+        answer(ctx, "centres: %lld", (long long)m->layout.total);
+        schema_describe(&m->schema, answer);
+        answer(ctx, "outputs: %s", outputs);
+        describe_settings(m);
     }
     pool_release(&pool);
     return ok;
@@ -112,7 +112,8 @@ static const struct option own_options[] = {{"coefficients", OPTION_TEXT, "FILE"
                                             {0}};
 
 const struct command info_command = {
-    .name = "info", .run = run,
+    .name = "info",
+    .run = run,
     .usage = {.summary = "a model's contents; without one, the build and its libraries",
               .example = "mercer info m.h5 --coefficients alpha.csv",
               .options = {own_options},

@@ -39,8 +39,8 @@ static void find_candidates(const model *from, const model *to, struct center_ke
                             int64_t *rows) {
     const struct layout *layout = &to->layout;
     for (int64_t i = 0; i < layout->count; i++)
-        keys[layout->first + i] =
-            (struct center_key){.hash = hash_of(&to->centers, i), .row = (double)(layout->first + i)};
+        keys[layout->first + i] = (struct center_key){.hash = hash_of(&to->centers, i),
+                                                      .row = (double)(layout->first + i)};
     sum_across(to->ctx, (double *)keys, 2 * layout->total);
     qsort(keys, (size_t)layout->total, sizeof *keys, compare_keys);
     for (int64_t i = 0; i < from->layout.count; i++)

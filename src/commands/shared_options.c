@@ -12,7 +12,8 @@ const struct shared_option shared_options[] = {
     {TAKES_KERNEL,
      {"kernel", OPTION_TEXT, "EXPR", "rbf", GROUP_METHOD,
       .help = "the kernel, such as 'rbf(l=2)' or 'matern(l=ard)+linear'; a supervised command "
-              "chooses the lengths that are left out, and without this option tries matern and laplacian beside the default"}},
+              "chooses the lengths that are left out, and without this option tries matern and "
+              "laplacian beside the default"}},
 
     {TAKES_FIT,
      {"target", OPTION_TEXT, "COLS", "", GROUP_DATA,

@@ -76,17 +76,20 @@ static bool read_duration(const char *text, struct option_value *value) {
     if (has_days && !take_digits(&text, value))
         return false;
     int64_t most = has_days ? 4 : 3;
-    while (value->count < most && take(&text, ":"))
+    int64_t parts = has_days ? 2 : 1;
+    while (parts < most && take(&text, ":")) {
         if (!take_digits(&text, value))
             return false;
+        parts++;
+    }
 
     int first_unit = MINUTES;
     if (has_days)
         first_unit = DAYS;
-    else if (value->count == 3)
+    else if (parts == 3)
         first_unit = HOURS;
     double total = 0;
-    for (int64_t i = 0; i < value->count; i++)
+    for (int64_t i = 0; i < parts; i++)
         total += value->numbers[i] * seconds[first_unit + i];
     value->numbers[0] = total;
     value->count = 1;
@@ -191,8 +194,8 @@ static const char *const forms[] = {
     [OPTION_FRACTION] = "a number between 0 and 1",
     [OPTION_TUNABLE] = "a number that is not negative, or fixed(V)",
     [OPTION_TUNABLE_POSITIVE] = "a number above 0, or fixed(V)",
-    [OPTION_BOUNDABLE] = "a number that is not negative, fixed(V), or bounded(V,LOW,HIGH) with V "
-                         "above 0 and from LOW to HIGH",
+    [OPTION_BOUNDABLE] = ("a number that is not negative, fixed(V), or bounded(V,LOW,HIGH) with V "
+                          "above 0 and from LOW to HIGH"),
     [OPTION_LAMBDAS] = "a number that is not negative, a list of them, fixed(V) or 'auto'",
     [OPTION_POSITIVE_LAMBDAS] = "a number above 0, a list of them, fixed(V) or 'auto'",
     [OPTION_BANDWIDTH] = "a number above 0, a list of them, or 'scott'",

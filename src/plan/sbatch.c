@@ -120,8 +120,8 @@ bool sbatch_write(const struct invocation *call, const struct plan *plan) {
         return true;
     if (!getcwd(folder, sizeof folder))
         return fail_because(ctx, MERCER_REASON_FILE,
-                    "cannot name the current folder for the job: %s; run from another",
-                    strerror(errno));
+                            "cannot name the current folder for the job: %s; run from another",
+                            strerror(errno));
     if (!atomic_file_open(ctx, option_text(call->opts, "sbatch"), &file))
         return false;
     put_header(file.stream, call->opts, plan);
