@@ -25,8 +25,8 @@ struct fit {
     struct linear_operator *gram;
 
     /* Set before the method is called. */
-    struct nesting *nesting;     /* by rounds_run() */
-    struct pilot_estimate pilot; /* by defaults_settle(); zeros where no pilot search ran */
+    const struct nesting *nesting; /* by rounds_run() */
+    struct pilot_estimate pilot;   /* by defaults_settle(); zeros where no pilot search ran */
 
     struct {
         char *options;

@@ -29,10 +29,13 @@ static bool standardize_round(struct fit *fit) {
     const struct schema *schema = &fit->model->schema;
     struct dataset *rows = NEW(&fit->pool, 1, struct dataset);
     struct dataset *seen = NEW(&fit->pool, 1, struct dataset);
-    if (rows && seen && standardize_view(&fit->pool, schema, fit->rows, rows) &&
+    struct nesting *nesting = NEW(&fit->pool, 1, struct nesting);
+    if (rows && seen && nesting && standardize_view(&fit->pool, schema, fit->rows, rows) &&
         standardize_view(&fit->pool, schema, fit->nesting->seen, seen)) {
+        *nesting = *fit->nesting;
+        nesting->seen = seen;
         fit->rows = rows;
-        fit->nesting->seen = seen;
+        fit->nesting = nesting;
         fit->centered = false;
     }
     return agree(fit->ctx);
@@ -55,7 +58,8 @@ static bool settle_round(const struct method *method, struct fit *fit) {
 }
 
 /* A fit of the same rows, with the kernel as written. It borrows the schema and the data. */
-static bool fit_afresh(const struct method *method, const struct fit *outer) {
+static bool fit_afresh(const struct method *method, const struct fit *outer,
+                       const struct nesting *nesting) {
     struct fit fit = {.ctx = outer->ctx,
                       .opts = outer->opts,
                       .pool = {.ctx = outer->ctx},
@@ -63,7 +67,7 @@ static bool fit_afresh(const struct method *method, const struct fit *outer) {
                       .training = outer->training,
                       .rows = outer->rows,
                       .centered = outer->centered,
-                      .nesting = outer->nesting,
+                      .nesting = nesting,
                       .model = model_create(outer->ctx, &method->kind)};
     model *m = fit.model;
     if (!m)
@@ -79,7 +83,7 @@ static bool fit_afresh(const struct method *method, const struct fit *outer) {
     return ok;
 }
 
-static void blame_round(context *ctx, const struct nesting *nesting) {
+static void blame_round(context *ctx, int64_t round) {
     mercer_status status = ctx->status;
     if (status != MERCER_ERROR_INPUT && status != MERCER_ERROR_NUMERICAL)
         return;
@@ -88,7 +92,7 @@ static void blame_round(context *ctx, const struct nesting *nesting) {
     clear_error(ctx);
     fail(ctx, status,
          "while tuning without fold %lld: %s. Or else say --tune-once, to tune on all rows alone",
-         (long long)nesting->round + 1, cause);
+         (long long)round + 1, cause);
 }
 
 /* The rows outside the round. Where they have only one value of --fold-column left, they are split
@@ -107,47 +111,47 @@ static bool select_seen(const struct dataset *rows, const bool *keep, const stru
 }
 
 static bool compute_round(const struct method *method, const struct fit *fit,
-                          const struct folds *folds) {
-    struct nesting *nesting = fit->nesting;
+                          const struct folds *folds, int64_t round) {
     const struct dataset *rows = fit->rows;
     struct pool pool = {.ctx = fit->ctx};
     struct dataset seen = {0};
     bool *unseen = NEW(&pool, rows->layout.count, bool);
     bool *keep = NEW(&pool, rows->layout.count, bool);
+    struct nesting nesting = {.rounds = fit->nesting->rounds,
+                              .kept = fit->nesting->kept,
+                              .round = round,
+                              .seen = &seen,
+                              .unseen = unseen};
     bool ok = agree(fit->ctx);
     for (int64_t i = 0; ok && i < rows->layout.count; i++) {
-        unseen[i] = nesting_round_has(nesting, folds->of_row[i]);
+        unseen[i] = nesting_round_has(&nesting, folds->of_row[i]);
         keep[i] = !unseen[i];
     }
-    nesting->seen = &seen;
-    nesting->unseen = unseen;
-    ok = ok && select_seen(rows, keep, folds, &seen) && fit_afresh(method, fit);
+    ok = ok && select_seen(rows, keep, folds, &seen) && fit_afresh(method, fit, &nesting);
     if (!ok)
-        blame_round(fit->ctx, nesting);
-    nesting->seen = NULL;
-    nesting->unseen = NULL;
+        blame_round(fit->ctx, round);
     dataset_release(&seen);
     pool_release(&pool);
     return ok;
 }
 
 static bool load_round(struct stage *stage, const struct fit *fit) {
-    struct nesting *nesting = fit->nesting;
+    struct kept_outputs *kept = fit->nesting->kept;
     const struct layout *layout = &fit->rows->layout;
-    if (nesting->width == 0) {
-        nesting->width = stage_saved_columns(stage);
-        nesting->kept = NEW(nesting->pool, layout->count * nesting->width, double);
+    if (kept->width == 0) {
+        kept->width = stage_saved_columns(stage);
+        kept->values = NEW(kept->pool, layout->count * kept->width, double);
     }
     stage_resumed(stage, 0, "the tuning without some folds");
-    return agree(fit->ctx) && stage_load(stage, layout, nesting->width, nesting->kept);
+    return agree(fit->ctx) && stage_load(stage, layout, kept->width, kept->values);
 }
 
 /* A round is a stage of the checkpoint, which holds all that has been kept so far. */
-static bool run_round(const struct method *method, const struct fit *fit,
-                      const struct folds *folds) {
-    struct nesting *nesting = fit->nesting;
+static bool run_round(const struct method *method, const struct fit *fit, const struct folds *folds,
+                      int64_t round) {
+    const struct nesting *nesting = fit->nesting;
     char purpose[64];
-    snprintf(purpose, sizeof purpose, "round %lld of %lld", (long long)nesting->round + 1,
+    snprintf(purpose, sizeof purpose, "round %lld of %lld", (long long)round + 1,
              (long long)nesting->rounds);
     struct stage_key key = saved_key("round", purpose, fit->rows->layout.total);
     struct stage *stage = stage_begin(fit->ctx, &key);
@@ -160,18 +164,19 @@ static bool run_round(const struct method *method, const struct fit *fit,
         stage_end(stage);
         return loaded;
     }
-    if (!progress_step(fit->ctx, PHASE_NAME, (double)nesting->round / (double)nesting->rounds) ||
-        !compute_round(method, fit, folds)) {
+    if (!progress_step(fit->ctx, PHASE_NAME, (double)round / (double)nesting->rounds) ||
+        !compute_round(method, fit, folds, round)) {
         stage_end(stage);
         return false;
     }
-    stage_finish(stage, &fit->rows->layout, nesting->width, nesting->kept);
+    stage_finish(stage, &fit->rows->layout, nesting->kept->width, nesting->kept->values);
     return true;
 }
 
 bool rounds_run(const struct method *method, struct fit *fit) {
     context *ctx = fit->ctx;
     struct nesting *nesting = NEW(&fit->pool, 1, struct nesting);
+    struct kept_outputs *kept = NEW(&fit->pool, 1, struct kept_outputs);
     fit->nesting = nesting;
     if (!agree(ctx))
         return false;
@@ -182,13 +187,14 @@ bool rounds_run(const struct method *method, struct fit *fit) {
     if (!folds_create(&fit->pool, &selection, fit->rows, fit->model->schema.class_count,
                       TRIAL_FOLDS, &folds))
         return false;
-    *nesting = (struct nesting){.pool = &fit->pool, .rounds = min64(folds.count, MOST_ROUNDS)};
+    kept->pool = &fit->pool;
+    *nesting = (struct nesting){.rounds = min64(folds.count, MOST_ROUNDS), .kept = kept};
 
     /* This phase keeps the rounds' figures and messages out of the run's. */
     enum phase outer = phase_enter(ctx, PHASE_TUNE);
     bool ok = true;
-    for (; ok && nesting->round < nesting->rounds; nesting->round++)
-        ok = run_round(method, fit, &folds);
+    for (int64_t round = 0; ok && round < nesting->rounds; round++)
+        ok = run_round(method, fit, &folds, round);
     phase_leave(ctx, outer);
     return ok;
 }

@@ -153,7 +153,7 @@ static bool choose_lambda(const model *m, const struct selection *selection,
 
 /* A round of nesting chooses on the rows that it may see, and predicts its own folds. */
 static bool run_round(struct pool *pool, model *m, const struct selection *selection,
-                      struct nesting *nesting, const struct dataset *rows,
+                      const struct nesting *nesting, const struct dataset *rows,
                       const struct learner *learner) {
     struct refit_trial all;
     if (learner->lambdas && !choose_lambda(m, selection, nesting->seen, learner))
@@ -166,7 +166,7 @@ static bool run_round(struct pool *pool, model *m, const struct selection *selec
 }
 
 bool learner_select(struct pool *pool, model *m, const struct selection *selection,
-                    struct nesting *nesting, const struct dataset *rows,
+                    const struct nesting *nesting, const struct dataset *rows,
                     const struct learner *learner, const double **outputs) {
     bool chooses = learner->lambdas != NULL;
     bool validates = learner_validation_fits(selection) > 0;

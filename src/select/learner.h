@@ -34,7 +34,7 @@ struct learner_parameter *learner_add_lambda(struct learner *learner, const opti
 /* Collective. Does what the selection asks, and reports it. `*outputs` is NULL, or the held-out
  * ones at the final parameters, from the pool. */
 bool learner_select(struct pool *pool, model *m, const struct selection *selection,
-                    struct nesting *nesting, const struct dataset *rows,
+                    const struct nesting *nesting, const struct dataset *rows,
                     const struct learner *learner, const double **outputs);
 
 /* For a plan. The fits that an evaluation of tuning takes, and those on all the rows ahead of the

@@ -10,17 +10,22 @@
 /* More folds than this share rounds: fold f is in round f % rounds. */
 enum { MOST_ROUNDS = 10 };
 
-struct nesting {
+/* What the rounds have kept so far. The first sets the width. */
+struct kept_outputs {
     struct pool *pool;
-    int64_t rounds; /* 0 where nothing is nested */
+    int64_t width;
+    double *values; /* over all the rows */
+};
 
-    /* During a round; `seen` is NULL in the final fit. */
+/* Each round has one of its own, and so has the final fit. */
+struct nesting {
+    int64_t rounds; /* 0 where nothing is nested */
+    struct kept_outputs *kept;
+
+    /* Of a round; `seen` is NULL in the final fit. */
     int64_t round;
     const struct dataset *seen; /* the rows that may choose the parameters */
     const bool *unseen;         /* marks the others among all the rows */
-
-    int64_t width;
-    double *kept; /* over all the rows */
 };
 
 /* The rows on which parameters are chosen. */
@@ -42,7 +47,7 @@ static inline bool nesting_is_done(const struct nesting *nesting) {
 /* Collective. `outputs` are a fit's held-out outputs over all `rows`. A round keeps those of its
  * unseen rows, and in the final fit they are replaced by what was kept. Without nesting, nothing
  * happens. */
-bool nesting_exchange(struct nesting *nesting, const struct dataset *rows, int64_t width,
+bool nesting_exchange(const struct nesting *nesting, const struct dataset *rows, int64_t width,
                       double *outputs);
 
 /* For a summary: says how held-out scores stand to parameters that were `chosen`. */
