@@ -68,7 +68,6 @@ static bool draw(const options *opts, model *m, const struct dataset *all,
                       .model = m,
                       .loaded = true,
                       .score = *score};
-    model_drop_gradient(m);
     bool ok = select_drawn_rows(&fit.pool, m, all, &rows) &&
               method_named(m->kind->name)->plot(&fit, option_text(opts, "plot"));
     dataset_release(&rows);
@@ -120,9 +119,11 @@ static bool run(const struct invocation *call) {
 }
 
 const struct command predict_command = {
-    .name = "predict", .run = run,
+    .name = "predict",
+    .run = run,
     .usage = {.summary = "apply a saved model to new rows",
               .example = "mpirun -np 3 mercer predict m.h5 new.csv --out p.csv",
-              .takes = TAKES_TABLES | TAKES_TEST_TARGETS | TAKES_STANDARD_OUT | TAKES_PLOT | TAKES_LAUNCH |
-                  TAKES_SEED,
-              .options = {own_options}, .arguments = "MODEL DATA"}};
+              .takes = TAKES_TABLES | TAKES_TEST_TARGETS | TAKES_STANDARD_OUT | TAKES_PLOT |
+                       TAKES_LAUNCH | TAKES_SEED,
+              .options = {own_options},
+              .arguments = "MODEL DATA"}};

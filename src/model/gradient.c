@@ -135,7 +135,7 @@ static bool differentiate(model *m, const struct dataset *batch, double *all) {
     int64_t count = batch->layout.count;
     double *outputs = all; /* which may be NULL on a rank without rows */
     if (count > 0)
-        outputs += (m->output_count - m->gradient_count) * count;
+        outputs += model_plain_output_count(m) * count;
     if (!batch->points.kind->coordinates)
         return refuse_sparse(m->ctx);
     int64_t step = min64(STEP_ROWS, max64(PANEL, STEP_VALUES / m->gradient_count));

@@ -7,7 +7,7 @@
 /* Collective. Appends those outputs to the kind's, or refuses a model that has no gradient. */
 bool model_add_gradient(model *m);
 
-/* Not collective. Takes them away again, if there are any. */
+/* Not collective. Takes them away, if there are any, for a caller who gives other options. */
 void model_drop_gradient(model *m);
 
 #endif

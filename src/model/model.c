@@ -262,14 +262,14 @@ bool model_evaluate(model *m, const struct dataset *batch, double *values) {
     return model_evaluate_part(m, whole, batch, values);
 }
 
-static void blank_unusable_rows(const model *m, const struct dataset *batch, double *outputs) {
+static void blank_unusable_rows(const struct dataset *batch, int64_t columns, double *outputs) {
     int64_t count = batch->layout.count;
     if (!batch->usable)
         return;
     for (int64_t i = 0; i < count; i++) {
         if (batch->usable[i])
             continue;
-        for (int64_t j = 0; j < m->output_count; j++)
+        for (int64_t j = 0; j < columns; j++)
             outputs[i + j * count] = NAN;
     }
 }
@@ -282,7 +282,7 @@ bool model_predict_plainly(model *m, const struct dataset *batch, double *output
         ok = model_evaluate(m, batch, outputs);
     if (!ok)
         return false;
-    blank_unusable_rows(m, batch, outputs);
+    blank_unusable_rows(batch, model_plain_output_count(m), outputs);
     return true;
 }
 
@@ -295,7 +295,7 @@ static bool predict_everything(model *m, const struct dataset *batch, bool is_ou
         ok = model_predict_plainly(m, batch, outputs);
     if (!ok || (m->gradient_count > 0 && !m->differentiate(m, batch, outputs)))
         return false;
-    blank_unusable_rows(m, batch, outputs);
+    blank_unusable_rows(batch, m->output_count, outputs);
     return true;
 }
 

@@ -99,6 +99,11 @@ static inline const double *model_saved_values(const model *m) {
     return m->form == MODEL_NEIGHBORS ? m->residuals : m->coefficients;
 }
 
+/* The outputs before those of the gradient. */
+static inline int64_t model_plain_output_count(const model *m) {
+    return m->output_count - m->gradient_count;
+}
+
 /* Why the model is not one expansion, to follow its name in a message; NULL if it is. */
 const char *model_why_no_expansion(const model *m);
 
@@ -155,7 +160,8 @@ bool model_predict(model *m, const struct dataset *batch, double *outputs);
 /* Collective. The same for the rows of the output, which also writes the files that go with it. */
 bool model_predict_output(model *m, const struct dataset *batch, double *outputs);
 
-/* Collective. For scores and pictures: leaves the columns of draws and gradients as they are. */
+/* Collective. For scores and pictures: model_plain_output_count() columns, of which those of draws
+ * are left as they are. */
 bool model_predict_plainly(model *m, const struct dataset *batch, double *outputs);
 
 /* Collective. A kind's predict() that picks the class with the largest f; ties go to the first. */

@@ -102,6 +102,8 @@ def test_gradients_and_pictures_of_other_methods(mercer, fit, first, outputs):
     assert_allclose(rows[:, start:], slopes[:, outputs].reshape(4, -1), rtol=1e-6, atol=1e-8)
     mercer("predict", "m.h5", "t.npy", "--gradient", "--plot", "p.svg")
     assert f"{method}: " in "".join(ET.parse(mercer.path("p.svg")).getroot().itertext())
+    mercer("predict", "m.h5", "t.npy", "--plot", "plain.svg")
+    assert mercer.path("p.svg").read_text() == mercer.path("plain.svg").read_text()
 
 
 def test_a_fit_that_chooses_a_laplacian_has_a_gradient(mercer):

@@ -80,7 +80,7 @@ static bool apply_batch(model *m, const struct dataset *data, bool functions, in
                         int64_t size, double *outputs) {
     struct pool pool = {.ctx = m->ctx};
     struct dataset batch = {0};
-    int64_t width = functions ? m->width : m->output_count;
+    int64_t width = functions ? m->width : model_plain_output_count(m);
     int64_t count = m->ctx->rank == 0 ? size : 0;
     int64_t *rows = NEW(&pool, count, int64_t);
     double *values = NEW(&pool, width * count, double);
@@ -104,7 +104,8 @@ static bool apply(struct plot *plot, const struct dataset *data, bool functions,
     model *m = plot->fit->model;
     int64_t total = data->layout.total;
     int64_t step = model_batch_rows(m);
-    *outputs = NEW(&plot->pool, data->layout.count * max64(m->width, m->output_count), double);
+    int64_t width = max64(m->width, model_plain_output_count(m));
+    *outputs = NEW(&plot->pool, data->layout.count * width, double);
     bool ok = agree(m->ctx);
     for (int64_t first = 0; ok && first < total; first += step)
         ok = progress_step(m->ctx, "plotting", (double)first / (double)total) &&
@@ -126,7 +127,7 @@ bool plot_fetch(struct plot *plot, const double *values, int64_t known, int64_t 
 
 bool plot_predict(struct plot *plot) {
     const struct fit *fit = plot->fit;
-    int64_t width = fit->model->output_count;
+    int64_t width = model_plain_output_count(fit->model);
     if (fit->fitted)
         return plot_fetch(plot, fit->fitted, width, width, &plot->outputs);
     return apply(plot, &plot->sample, false, &plot->outputs);

@@ -196,7 +196,7 @@ static bool has_rows(const struct score *score) {
 
 static bool score_cross_validated(struct plot *plot) {
     const struct fit *fit = plot->fit;
-    int64_t width = fit->model->output_count;
+    int64_t width = model_plain_output_count(fit->model);
     int64_t known = fit->cv_outputs ? min64(fit->cv_outputs, width) : width;
     double *outputs = NULL;
     return plot_fetch(plot, fit->cross_validated, known, width, &outputs) &&
