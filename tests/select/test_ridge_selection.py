@@ -374,6 +374,28 @@ def test_centres_choose_on_held_out_rows(mercer):
         np.testing.assert_allclose(mercer.read("cv.csv")[folds == fold, 0], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_centres_keep_the_larger_lambda_where_the_error_has_levelled_off(mercer, ranks):
+    """The two folds hold the same rows, so the held-out error falls with lambda for ever."""
+    _, x, y = sample(100)
+    rows = [np.column_stack([x, np.full(100, fold), y]) for fold in (0, 1)]
+    mercer.write("d.csv", np.vstack(rows))
+    command = ("krr", "d.csv", "--kernel", "rbf(l=1)", "--centers", 6, "--no-intercept")
+    command += ("--fold-column", 3, "--tolerance", 1e-10, *OUTPUTS, "--model", "m.h5")
+    run = mercer(*command, "--lambda", "1,1e-3,1e-6", ranks=ranks)
+    mercer("info", "m.h5", "--coefficients", "c.csv")
+    centres = mercer.read("c.csv")[:, :2]
+    cross, own = rbf(x, centres), rbf(centres, centres)
+
+    def error(lam):
+        fitted = cross @ np.linalg.solve(cross.T @ cross + lam * own, cross.T @ y)
+        return np.sqrt(np.mean((fitted - y) ** 2))
+
+    assert 1e-10 < error(1e-3) / error(1e-6) - 1 < 1e-5
+    assert run.report["lambda"] == 1e-3
+    assert run.report["cv_rmse"] == pytest.approx(error(1e-3), rel=1e-9)
+
+
 def test_wheat_traits_with_gaps(mercer, shared_data):
     import pandas as pd
 

@@ -132,7 +132,7 @@ static bool try_lambda(struct inversion *job, struct pool *pool, int64_t index) 
     double condition = find_diagonal_of_g(job);
     if (!hold_out(job, index))
         return false;
-    path_judge(path, index, condition, job->x, path->residuals);
+    path_judge(path, index, path_rounding(condition), job->x, path->residuals);
     path_offer(path);
     if (!path->request->slopes)
         return true;

@@ -176,9 +176,13 @@ static bool beats_best(const double *errors, int64_t index, int64_t best, double
     return errors[index] * margin < errors[best];
 }
 
-void path_judge(struct path *path, int64_t index, double condition, const double *x,
+double path_rounding(double condition) {
+    return 1e-12 + 4 * DBL_EPSILON * condition;
+}
+
+void path_judge(struct path *path, int64_t index, double tie, const double *x,
                 const double *residuals) {
-    double margin = 1 + 1e-12 + 4 * DBL_EPSILON * condition;
+    double margin = 1 + tie;
     size_t bytes = (size_t)path->rows * sizeof *x;
     measure(path, residuals);
 #pragma omp parallel for if (path->rows * path->targets > THREADED_ENTRIES)

@@ -83,9 +83,12 @@ static inline const char *path_phase(const struct path *path) {
 /* A safe point once so many lambdas are done. */
 bool path_step(const struct path *path, double done);
 
+/* Not collective. The relative rounding in an exact solve with this condition number. */
+double path_rounding(double condition);
+
 /* Scores the residuals S e / norm for lambda number `index`, and keeps them and `x` for each target
- * that they suit best so far. `condition` is the system's: gains within its rounding are ties. */
-void path_judge(struct path *path, int64_t index, double condition, const double *x,
+ * that they suit best so far. A relative gain of up to `tie` does not count. */
+void path_judge(struct path *path, int64_t index, double tie, const double *x,
                 const double *residuals);
 
 /* Not collective. The residuals of the rows that are held out alone, from the diagonal of G. */

@@ -13,6 +13,10 @@ enum { DECADE = 3 }; /* automatic lambdas to a power of ten */
 /* An error this many times the least is overfitting, and no plateau that may yet fall. */
 static const double OVERFITTED = 1.05;
 
+/* With few centres the error levels off as lambda falls. The fits iterate, so on that plateau their
+ * last digits would choose, and those differ with the ranks and the processor. */
+static const double TIE = 1e-5;
+
 struct refits {
     struct path *path;
     struct nystrom *basis;
@@ -90,7 +94,7 @@ static bool try_lambda(struct refits *job, int64_t index) {
         return true;
     }
     find_residuals(job);
-    path_judge(path, index, 1, job->held, path->residuals);
+    path_judge(path, index, TIE, job->held, path->residuals);
     return true;
 }
 

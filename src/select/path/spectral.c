@@ -203,9 +203,9 @@ static bool try_lambdas(struct spectral_path *s, const struct fold_job *job,
         const double *x = job->x + k * size;
         double *residuals = job->residuals + k * size;
         path_leave_one_out(path, diagonals + index * path->rows, x, residuals);
+        double condition = s->norm / (s->values[s->layout->total - 1] + lambda);
         if (job->indefinite[k] == 0)
-            path_judge(path, index, s->norm / (s->values[s->layout->total - 1] + lambda), x,
-                       residuals);
+            path_judge(path, index, path_rounding(condition), x, residuals);
         else
             path->skipped = fmax(path->skipped, lambda);
     }
