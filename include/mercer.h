@@ -37,11 +37,12 @@ typedef enum mercer_status {
 
 /* Tells apart the failures that share a status. */
 typedef enum mercer_reason {
-    MERCER_REASON_NONE = 0,        /* the status says it all */
-    MERCER_REASON_MEMORY = 1,      /* MERCER_ERROR_RESOURCE: the job is too large for its ranks */
-    MERCER_REASON_FILE = 2,        /* MERCER_ERROR_RESOURCE: a file or folder cannot be written */
-    MERCER_REASON_TIME_LIMIT = 3,  /* MERCER_STOPPED: "time-limit" was near */
-    MERCER_REASON_STOP_REQUEST = 4 /* MERCER_STOPPED: the progress callback asked for it */
+    MERCER_REASON_NONE = 0,         /* the status says it all */
+    MERCER_REASON_MEMORY = 1,       /* MERCER_ERROR_RESOURCE: the job is too large for its ranks */
+    MERCER_REASON_FILE = 2,         /* MERCER_ERROR_RESOURCE: a file or folder cannot be written */
+    MERCER_REASON_TIME_LIMIT = 3,   /* MERCER_STOPPED: "time-limit" was near */
+    MERCER_REASON_STOP_REQUEST = 4, /* MERCER_STOPPED: the progress callback asked for it */
+    MERCER_REASON_DEVICE = 5 /* MERCER_ERROR_RESOURCE: the GPU is missing, is full or has failed */
 } mercer_reason;
 
 typedef struct mercer_context mercer_context;

@@ -23,6 +23,8 @@ if(MPI_C_LIB_NAMES MATCHES mpich)
   list(APPEND environment MERCER_SLURM_MPI=pmi2)
 endif()
 
+add_subdirectory(device/mock)
+
 # These also get the label `extended`. scripts/test.sh leaves them out unless asked; CI runs them.
 set(extended_files advice cell_values dry_run gp_defaults gp_mixed gp_neighbors_pooling gp_peaks
   gp_tuning learner_defaults memory mixed_models_page option_mixes packages plan_against_run

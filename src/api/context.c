@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/ledger.h"
 #include "core/report.h"
+#include "device/device.h"
 #include "io/temporary.h"
 #include "methods/advice.h"
 
@@ -64,6 +65,7 @@ void mercer_context_own_process(mercer_context *ctx) {
 void mercer_context_destroy(mercer_context *ctx) {
     if (!ctx)
         return;
+    device_close(ctx);
     ledger_close(ctx);
     json_decref(ctx->report);
     json_decref(ctx->tuning_report);

@@ -4,6 +4,7 @@
 #include "api/cores.h"
 #include "core/collective.h"
 #include "core/memory/memory.h"
+#include "device/device.h"
 #include "linalg/threads.h"
 #include "plan/problem.h"
 
@@ -127,6 +128,13 @@ static bool choose_grid(const options *opts) {
     return true;
 }
 
+/* A plan only imagines its GPUs. */
+static enum device_wish wish_for_device(const options *opts) {
+    if (option_flagged(opts, OPTION_PLANS) || option_is(opts, "device", "cpu"))
+        return WISH_CPU;
+    return option_is(opts, "device", "gpu") ? WISH_GPU : WISH_AUTO;
+}
+
 bool environment_enter(const options *opts, struct host_threads *host) {
     context *ctx = opts->pool.ctx;
     clear_error(ctx);
@@ -143,10 +151,11 @@ bool environment_enter(const options *opts, struct host_threads *host) {
     memory_find_address_limits(ctx);
     memory_set_budget(ctx, option_number(opts, "memory"));
     choose_grid(opts);
-    return agree(ctx);
+    return device_enter(ctx, wish_for_device(opts));
 }
 
 mercer_status environment_leave(context *ctx, struct host_threads host) {
+    device_leave(ctx);
     blas_set_threads(host.blas);
     omp_set_num_threads(host.openmp);
     omp_set_dynamic(host.dynamic);

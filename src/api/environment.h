@@ -1,4 +1,4 @@
-/* What a public call sets up from its options: threads, seed, grid shape and memory budget. */
+/* What a public call sets up from its options: threads, seed, grid shape, memory budget and GPU. */
 #ifndef MERCER_API_ENVIRONMENT_H
 #define MERCER_API_ENVIRONMENT_H
 

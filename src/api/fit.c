@@ -5,6 +5,7 @@
 #include "api/model.h"
 #include "api/run.h"
 #include "commands/summary.h"
+#include "device/device.h"
 #include "io/table.h"
 #include "methods/registry.h"
 
@@ -68,6 +69,18 @@ static bool check_method(const options *opts, const struct method *method, bool 
     return true;
 }
 
+/* Where a GPU that `auto` took has failed, the CPU starts again. */
+static bool fit_anywhere(const struct method *method, const options *opts,
+                         const mercer_table *table, struct fit *fit) {
+    if (fit_table(method, opts, table, fit))
+        return true;
+    if (!device_give_up(opts->pool.ctx))
+        return false;
+    fit_release(fit);
+    summary_begin(opts);
+    return fit_table(method, opts, table, fit);
+}
+
 mercer_status mercer_model_fit(const mercer_options *opts, const mercer_table *table,
                                mercer_model **fitted) {
     if (!opts || !fitted || !environment_admits_thread(opts->pool.ctx))
@@ -79,7 +92,7 @@ mercer_status mercer_model_fit(const mercer_options *opts, const mercer_table *t
     summary_begin(opts);
     struct fit fit = {0};
     *fitted = NULL;
-    if (ok && fit_table(method, opts, table, &fit)) {
+    if (ok && fit_anywhere(method, opts, table, &fit)) {
         fit.model->kernel.matrix = NULL; /* it goes with the fit */
         *fitted = model_hand_over(fit.model, opts);
         fit.model = NULL;
@@ -132,7 +145,7 @@ mercer_status mercer_run_table(const mercer_options *opts, const mercer_table *t
               check_table(opts, method, table, "mercer_run_table");
     summary_begin(opts);
     struct fit fit = {0};
-    ok = ok && fit_table(method, opts, table, &fit) &&
+    ok = ok && fit_anywhere(method, opts, table, &fit) &&
          return_outputs(&fit, table->rows, outputs, row_stride, column_stride);
     fit_release(&fit);
     if (ok)

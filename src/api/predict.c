@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "data/columns.h"
 #include "data/stream.h"
+#include "device/device.h"
 #include "io/table.h"
 #include "methods/advice.h"
 #include "methods/registry.h"
@@ -68,6 +69,14 @@ static mercer_table in_form_of(const struct schema *schema, mercer_table table) 
     return table;
 }
 
+static void predict_table(model *m, const mercer_table *table, struct prediction p) {
+    struct stream stream = {0};
+    mercer_table rows = in_form_of(&m->schema, *table);
+    if (stream_open(m->handle->opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
+        predict_stream(m, &stream, rows.rows, &p);
+    stream_close(&stream);
+}
+
 static mercer_status predict(model *m, const mercer_table *table, struct prediction p) {
     context *ctx = m->ctx;
     if (!environment_admits_thread(ctx))
@@ -80,14 +89,11 @@ static mercer_status predict(model *m, const mercer_table *table, struct predict
              p.function);
     if (!p.compute)
         fail(ctx, MERCER_ERROR_USAGE, "%s is not for a model of %s", p.function, m->kind->name);
-    struct stream stream = {0};
-    mercer_table rows = {0};
-    if (table)
-        rows = in_form_of(&m->schema, *table);
-    if (agree(ctx) && p.compute &&
-        stream_open(opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
-        predict_stream(m, &stream, rows.rows, &p);
-    stream_close(&stream);
+    if (agree(ctx) && table && p.compute) {
+        do
+            predict_table(m, table, p);
+        while (device_give_up(ctx));
+    }
     return environment_leave(ctx, host);
 }
 

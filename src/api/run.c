@@ -5,7 +5,9 @@
 #include "api/environment.h"
 #include "commands/files.h"
 #include "commands/summary.h"
+#include "core/collective.h"
 #include "core/report.h"
+#include "device/device.h"
 #include "plan/plan.h"
 
 #include <string.h>
@@ -35,6 +37,18 @@ void run_finish(const options *opts) {
         fail(ctx, MERCER_NOT_PSD, "the kernel is not positive semidefinite on these points");
 }
 
+/* Where a GPU that `auto` took has failed, the CPU starts again, if the files allow it. */
+static bool run_anywhere(const struct invocation *call, bool (*run)(const struct invocation *)) {
+    context *ctx = call->opts->pool.ctx;
+    if (run(call))
+        return true;
+    if (ctx->reason != MERCER_REASON_DEVICE || any_across(ctx, uses_streams(call)) ||
+        !device_give_up(ctx))
+        return false;
+    summary_begin(call->opts);
+    return run(call);
+}
+
 mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *const *arguments) {
     if (!opts || count < 0 || (count > 0 && !arguments) ||
         !environment_admits_thread(opts->pool.ctx))
@@ -49,7 +63,7 @@ mercer_status mercer_run(const mercer_options *opts, int64_t count, const char *
     bool ok = environment_enter(opts, &host) &&
               texts_agree(opts->pool.ctx, count, arguments, "the arguments");
     summary_begin(opts);
-    if (ok && check_arguments(&call) && check_files(&call) && run(&call))
+    if (ok && check_arguments(&call) && check_files(&call) && run_anywhere(&call, run))
         run_finish(opts);
     return environment_leave(opts->pool.ctx, host);
 }

@@ -5,6 +5,7 @@
 #include "io/standard_streams.h"
 
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The file that the option at `index` names, if it has the flag; else NULL. */
@@ -158,6 +159,26 @@ bool check_files(const struct invocation *call) {
         check_on_this_rank(call, &pool);
     pool_release(&pool);
     return agree(ctx);
+}
+
+/* A file that is not there yet will be a plain one. */
+static bool is_stream(const char *path) {
+    struct stat status;
+    return path &&
+           (is_standard_stream(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)));
+}
+
+bool uses_streams(const struct invocation *call) {
+    context quiet = context_alone(call->opts->pool.ctx);
+    struct pool pool = {.ctx = &quiet};
+    struct inputs inputs;
+    bool found = !list_inputs(call, &pool, &inputs);
+    for (int64_t i = 0; !found && i < inputs.count; i++)
+        found = is_stream(inputs.paths[i]);
+    for (int64_t i = 0; !found && i < call->opts->count; i++)
+        found = is_stream(file_at(call->opts, i, OPTION_OUTPUT));
+    pool_release(&pool);
+    return found;
 }
 
 /* Among the matrices that the model names; or NULL. */

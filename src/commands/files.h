@@ -12,4 +12,7 @@ bool check_files(const struct invocation *call);
 /* Collective. Refuses outputs that would overwrite the kernel matrix that a loaded model needs. */
 bool check_model_files(const struct invocation *call, const model *m);
 
+/* Does the run read or write a pipe or the like, so that it cannot be started again? */
+bool uses_streams(const struct invocation *call);
+
 #endif

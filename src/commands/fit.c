@@ -95,7 +95,7 @@ static void note_kernel(const struct fit *fit) {
 
 static bool compute(const struct method *method, struct fit *fit, int64_t test_rows) {
     model *m = fit->model;
-    bool ok = workload_foresee_memory(method, fit, test_rows) && restart_begin(method, fit) &&
+    bool ok = workload_foresee(method, fit, test_rows) && restart_begin(method, fit) &&
               rounds_run(method, fit) && defaults_settle(method, fit) && method->fit(fit);
     gram_release(&fit->gram);
     if (!ok)

@@ -5,6 +5,7 @@
 #include "core/progress.h"
 #include "core/report.h"
 #include "core/text/text.h"
+#include "device/device.h"
 #include "io/atomic_file.h"
 
 #include <math.h>
@@ -116,10 +117,11 @@ static void add_costs(context *ctx) {
     double peak = report_memory(ctx);
     report_traffic(ctx);
     report_seconds(ctx, seconds);
-    if (seconds[PHASE_READ] == 0)
-        return;
-    note_solver(ctx);
-    note_costs(ctx, seconds, peak);
+    if (seconds[PHASE_READ] > 0)
+        note_solver(ctx);
+    device_report(ctx);
+    if (seconds[PHASE_READ] > 0)
+        note_costs(ctx, seconds, peak);
 }
 
 bool summary_finish(const options *opts) {

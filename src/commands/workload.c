@@ -3,6 +3,7 @@
 #include "core/collective.h"
 #include "core/memory/ledger.h"
 #include "core/memory/memory.h"
+#include "device/device.h"
 #include "methods/rounds.h"
 #include "operator/cross.h"
 #include "solve/gp/missing.h"
@@ -112,8 +113,41 @@ static bool require_steps(context *ctx, const struct forecast *f) {
     return true;
 }
 
+struct job_size {
+    const struct method *method;
+    struct forecast empty;
+};
+
+/* At the fixed rates that solvers choose by. A forecast takes the dearest solver that may be
+ * needed, and iterating is often ten times as quick. The GPU must not be taken for a job that then
+ * is. */
+static double estimate_seconds(void *state, const struct device_rates *rates) {
+    const struct job_size *job = state;
+    struct forecast f = job->empty;
+    f.place.device = rates;
+    rounds_forecast(job->method, &f);
+    double entry = kernel_entry_cost(f.workload->kernel, f.workload->kind);
+    double flops = 0;
+    for (int s = 0; s < f.step_count; s++) {
+        struct work work = f.steps[s].estimate.work;
+        double cost =
+            work.flops + entry * work.entries + FILL_COST * work.filled + READ_COST * work.read;
+        flops += f.steps[s].estimate.bound ? cost / 10 : cost;
+    }
+    return flops / (CORE_FLOPS * f.threads * grid_ranks(f.place));
+}
+
+static void consider_device(const struct method *method, struct fit *fit, struct forecast empty) {
+    struct job_size job = {.method = method, .empty = empty};
+    if (!device_is_undecided(fit->ctx))
+        return;
+    job.empty.room = memory_available(fit->ctx);
+    device_consider(fit->ctx, estimate_seconds, &job);
+    fit->grid.place.device = device_in_use(fit->ctx);
+}
+
 /* With no room, every step forecasts the least that it can work in. */
-bool workload_foresee_memory(const struct method *method, struct fit *fit, int64_t test_rows) {
+bool workload_foresee(const struct method *method, struct fit *fit, int64_t test_rows) {
     context *ctx = fit->ctx;
     struct workload workload;
     if (!workload_measure(fit, test_rows, &workload))
@@ -125,6 +159,8 @@ bool workload_foresee_memory(const struct method *method, struct fit *fit, int64
                          .threads = ctx->threads,
                          .room = 0,
                          .solver = "none"};
+    consider_device(method, fit, f);
+    f.place = fit->grid.place;
     rounds_forecast(method, &f);
     double most = 0;
     for (int s = 0; s < f.step_count; s++)

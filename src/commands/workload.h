@@ -11,8 +11,8 @@ bool workload_measure(struct fit *fit, int64_t test_rows, struct workload *workl
 void workload_complete(const struct fit *fit, const struct points *points,
                        struct workload *workload);
 
-/* Notes the least memory that the whole job will do with, for any refusal to name; and refuses now
- * one that is far beyond the budget. */
-bool workload_foresee_memory(const struct method *method, struct fit *fit, int64_t test_rows);
+/* Takes a GPU, if that is left open and the job gains by it. Notes the least memory that the whole
+ * job will do with, for any refusal to name; and refuses now one that is far beyond the budget. */
+bool workload_foresee(const struct method *method, struct fit *fit, int64_t test_rows);
 
 #endif

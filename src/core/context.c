@@ -100,6 +100,8 @@ bool agree(context *ctx) {
 }
 
 void clear_error(context *ctx) {
+    if (ctx->keeps_device_error && ctx->reason == MERCER_REASON_DEVICE)
+        return;
     ctx->status = MERCER_OK;
     ctx->reason = MERCER_REASON_NONE;
     ctx->message[0] = '\0';

@@ -90,6 +90,8 @@ struct mercer_context {
     struct json_t *tuning_report;  /* takes the figures in PHASE_TUNE, and is never shown */
     char *report_text;             /* the last that the caller asked for */
     struct checkpoint *checkpoint; /* NULL without --checkpoint */
+    struct device *device;         /* see device/device.h */
+    bool keeps_device_error;       /* see clear_error() */
 };
 
 /* A context of one rank and no messages, for a thread's own errors. It never calls MPI. */
@@ -114,7 +116,8 @@ bool adopt_error(context *ctx, const context *other);
  * sizes. Then this is true without asking, and the loop agrees on errors itself. */
 bool agree(context *ctx);
 
-/* Clears the error, to try something else. */
+/* Clears the error, to try something else. Within a public call, the GPU's failure stays: a search
+ * must not take it for a bad point. */
 void clear_error(context *ctx);
 
 /* One line each, heard from rank 0 only. Notes and warnings are muted while tuning. */

@@ -6,6 +6,7 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "linalg/eigen_device.h"
 #include "linalg/local.h"
 #include "linalg/threads.h"
 
@@ -84,8 +85,8 @@ double matrix_eigen_bytes(struct placement place, int64_t n, int64_t block, bool
     return bytes + (vectors ? matrix_bytes(place, n, n, block, DOUBLE, STORE_FULL) : 0);
 }
 
-/* Replaces A by -A / 2^exponent. The sign makes the ascending solvers put the leading pairs first,
- * and the power of two keeps squares from overflowing without any rounding. */
+/* Replaces A by -A / 2^exponent. The sign makes the ascending solvers put the leading pairs first.
+ */
 static bool negate_and_scale(const struct matrix *a, int *exponent) {
     context *ctx = a->grid->ctx;
     double largest = 0;
@@ -96,9 +97,8 @@ static bool negate_and_scale(const struct matrix *a, int *exponent) {
                 largest = isnan(column[i]) ? INFINITY : fabs(column[i]);
     }
     largest = largest_across(ctx, largest);
-    if (!isfinite(largest * (double)a->rows))
-        return fail_for(ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_EIGEN_OVERFLOWS));
-    *exponent = largest > 0 ? (int)max64(ilogb(largest), -1000) : 0;
+    if (!eigen_exponent(a, largest, exponent))
+        return false;
     double factor = -ldexp(1, -*exponent);
     for (int64_t j = 0; j < a->local_columns; j++) {
         double *column = matrix_at(a, 0, j);
@@ -201,6 +201,9 @@ bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, doub
     int64_t n = a->rows;
     int64_t block = a->row_cycle.block;
     int exponent = 0;
+    if (eigen_on_device(pool, a, count, values, vectors))
+        return agree(ctx);
+    matrix_to_host(a);
     if (!matrix_eigen_require_indexable(grid, n, block, count > 0) ||
         !negate_and_scale(a, &exponent))
         return false;

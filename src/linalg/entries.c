@@ -1,7 +1,9 @@
 #include "linalg/entries.h"
 
 #include "core/collective.h"
+#include "device/arrays.h"
 #include "linalg/local.h"
+#include "linalg/residence.h"
 
 #include <string.h>
 
@@ -42,6 +44,7 @@ static int64_t top_of(const struct matrix *matrix, enum storage storage, int64_t
 
 void matrix_map(const struct matrix *matrix, enum storage storage, entry_map *map,
                 const void *state) {
+    matrix_to_host(matrix);
     for (int64_t j = 0; j < matrix->local_columns; j++) {
         int64_t column = cycle_global(matrix->column_cycle, j);
         double *values = matrix_at(matrix, 0, j);
@@ -51,6 +54,12 @@ void matrix_map(const struct matrix *matrix, enum storage storage, entry_map *ma
 }
 
 void matrix_shift(const struct matrix *from, double shift, const struct matrix *to) {
+    if (matrices_gather(0, from, to, NULL)) {
+        context *ctx = to->grid->ctx;
+        device_copy(ctx, LOWER_ONLY, 1, matrix_array(from), matrix_array(to));
+        device_add_number(ctx, shift, device_diagonal(matrix_array(to)));
+        return;
+    }
     for (int64_t j = 0; j < from->local_columns; j++) {
         int64_t top = first_lower_row(from, j);
         double *values = matrix_at(to, top, j);
@@ -64,6 +73,8 @@ void matrix_shift(const struct matrix *from, double shift, const struct matrix *
 
 void matrix_scale_columns(const struct matrix *from, const double *factors,
                           const struct matrix *to) {
+    matrix_to_host(from);
+    matrix_to_host(to);
 #pragma omp parallel for
     for (int64_t j = 0; j < from->local_columns; j++) {
         double factor = factors[cycle_global(from->column_cycle, j)];
@@ -75,6 +86,12 @@ void matrix_scale_columns(const struct matrix *from, const double *factors,
 }
 
 void matrix_column_squares(const struct matrix *matrix, enum storage storage, double *squares) {
+    if (matrix->on_device) {
+        enum triangle part = storage == STORE_LOWER ? LOWER_ONLY : BOTH_TRIANGLES;
+        device_measure_columns(matrix->grid->ctx, REDUCE_SQUARES, part, matrix_array(matrix),
+                               squares);
+        return;
+    }
     memset(squares, 0, (size_t)matrix->columns * sizeof *squares);
 #pragma omp parallel for schedule(static, 16)
     for (int64_t j = 0; j < matrix->local_columns; j++) {
@@ -91,6 +108,11 @@ void matrix_column_squares(const struct matrix *matrix, enum storage storage, do
 
 bool matrix_diagonal(const struct matrix *matrix, const struct layout *layout, double *diagonal) {
     struct pool pool = {.ctx = matrix->grid->ctx};
+    if (matrix->on_device) {
+        device_measure_columns(pool.ctx, REDUCE_SUM, BOTH_TRIANGLES,
+                               device_diagonal(matrix_array(matrix)), diagonal);
+        return agree(pool.ctx);
+    }
     double *values = NEW(&pool, matrix->local_columns, double);
     struct side side;
     bool ok =
@@ -124,6 +146,7 @@ static void multiply_squares(const struct matrix *a, int64_t columns, const doub
 
 bool matrix_times(const struct matrix *a, const struct tiling *tiling, const struct layout *layout,
                   char op, int64_t columns, const double *in, double *out) {
+    matrix_to_host(a);
     const struct side *from = op == 'T' ? &tiling->rows : &tiling->columns;
     const struct side *to = op == 'T' ? &tiling->columns : &tiling->rows;
     struct pool pool = {.ctx = a->grid->ctx};
@@ -149,6 +172,7 @@ bool matrix_times(const struct matrix *a, const struct tiling *tiling, const str
 
 bool matrix_subtract_outer(const struct matrix *a, const struct tiling *tiling, const double *u,
                            const double *v) {
+    matrix_to_host(a);
     struct pool pool = {.ctx = a->grid->ctx};
     double *left = NEW(&pool, a->local_rows, double);
     double *right = NEW(&pool, a->local_columns, double);

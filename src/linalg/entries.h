@@ -6,6 +6,8 @@
 #include "linalg/matrix.h"
 #include "linalg/tiling.h"
 
+/* The next two are for threads, so the matrix must be on the host: see matrix_to_host(). */
+
 /* In either precision: stores `factor` times a tile, as far as it counts. */
 void matrix_put_tile(const struct matrix *matrix, const struct tile *tile, double factor);
 

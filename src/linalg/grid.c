@@ -1,5 +1,7 @@
 #include "linalg/grid.h"
 
+#include "device/device.h"
+
 #include <limits.h>
 
 enum { ROW_PADDING = 32 };
@@ -24,7 +26,8 @@ struct placement grid_placement(const context *ctx) {
                               .columns = columns,
                               .row = ctx->rank / columns,
                               .column = ctx->rank % columns,
-                              .block = ctx->block};
+                              .block = ctx->block,
+                              .device = device_in_use(ctx)};
 }
 
 bool grid_create(context *ctx, struct grid *grid) {

@@ -3,12 +3,14 @@
 #define MERCER_LINALG_GRID_H
 
 #include "core/context.h"
+#include "device/rates.h"
 
 /* One rank's place in a grid, which a plan may only imagine. */
 struct placement {
     int rows, columns; /* P and Q */
     int row, column;
-    int64_t block; /* as requested; 0 leaves it to each matrix's order */
+    int64_t block;                     /* as requested; 0 leaves it to each matrix's order */
+    const struct device_rates *device; /* of its GPU, for estimates; or NULL */
 };
 
 /* All of the context's ranks, row by row. */

@@ -1,6 +1,7 @@
 #include "linalg/matrix.h"
 
 #include "linalg/local.h"
+#include "linalg/residence.h"
 
 #include <math.h>
 
@@ -50,6 +51,7 @@ struct matrix *matrix_create(struct pool *pool, const struct grid *grid, int64_t
                               matrix_bytes(grid->place, rows, columns, block, precision, storage));
     else
         matrix.data = pool_allocate(pool, count, precision);
+    matrix.residence = residence_create(pool, created, &matrix, storage);
     pool_use_huge_pages(matrix.data, (size_t)(huge_columns(&matrix) * matrix.stride) * precision);
     if (!agree(pool->ctx))
         return NULL;
@@ -60,12 +62,14 @@ struct matrix *matrix_create(struct pool *pool, const struct grid *grid, int64_t
 
 void matrix_free(struct pool *pool, struct matrix *matrix) {
     if (matrix)
-        pool_free(pool, matrix->data);
+        residence_free(pool, matrix->residence);
     pool_free(pool, matrix);
 }
 
 void matrix_resize(struct matrix *matrix, int64_t rows, int64_t columns) {
+    struct residence *residence = matrix->residence;
     *matrix = matrix_view(matrix, 0, 0, rows, columns);
+    matrix->residence = residence;
 }
 
 /* A triangle is measured on a sample of its columns, as a plan may ask about millions. */
@@ -94,6 +98,7 @@ static struct cycle shifted(struct cycle cycle, int64_t first) {
 struct matrix matrix_view(const struct matrix *matrix, int64_t first_row, int64_t first_column,
                           int64_t rows, int64_t columns) {
     struct matrix view = *matrix;
+    view.residence = NULL;
     view.rows = rows;
     view.columns = columns;
     view.row_cycle = shifted(matrix->row_cycle, first_row);

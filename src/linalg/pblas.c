@@ -3,8 +3,10 @@
 #include "linalg/pblas.h"
 
 #include "core/collective.h"
+#include "device/dense.h"
 #include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
+#include "linalg/residence.h"
 #include "linalg/threads.h"
 
 #include <limits.h>
@@ -27,9 +29,13 @@ trsv_fn pdtrsv_, pstrsv_;
     ((matrix)->precision == SINGLE ? (void *)&(float){(float)(value)} : (void *)&(double){value})
 
 /* For a step that costs each entry of C a product of this length. */
-static int threads_for(const struct matrix *c, int64_t length) {
+static double flops_for(const struct matrix *c, int64_t length) {
     double entries = (double)c->rows * (double)c->columns / c->grid->ctx->ranks;
-    return blas_threads_for(2 * entries * (double)length);
+    return 2 * entries * (double)length;
+}
+
+static int threads_for(const struct matrix *c, int64_t length) {
+    return blas_threads_for(flops_for(c, length));
 }
 
 /* The ranks of the grid in a call from this file. Any other call is taken to have several. */
@@ -46,6 +52,11 @@ void matrix_multiply(const char *ops, double alpha, const struct matrix *a, cons
                      double beta, const struct matrix *c) {
     gemm_fn *gemm = c->precision == SINGLE ? psgemm_ : pdgemm_;
     int64_t length = ops[0] == 'N' ? a->columns : a->rows;
+    if (matrices_gather(flops_for(c, length), a, b, c)) {
+        device_multiply(c->grid->ctx, ops, alpha, matrix_array(a), matrix_array(b), beta,
+                        matrix_array(c));
+        return;
+    }
     int threads = threads_for(c, length);
     if (c->rows > 0 && c->columns > 0)
         CALL_ON(c, gemm(ops, ops + 1, SIZE(c->rows), SIZE(c->columns), SIZE(length),
@@ -122,6 +133,11 @@ static struct halves triangles_of(const struct matrix *l, int64_t cut, struct ma
 void matrix_square(char op, double alpha, const struct matrix *a, double beta,
                    const struct matrix *c) {
     syrk_fn *syrk = c->precision == SINGLE ? pssyrk_ : pdsyrk_;
+    int64_t length = op == 'N' ? a->columns : a->rows;
+    if (matrices_gather(flops_for(c, length / 2), a, c, NULL)) {
+        device_square(c->grid->ctx, op, alpha, matrix_array(a), beta, matrix_array(c));
+        return;
+    }
     int64_t cut = cut_for_offsets(c, a);
     if (cut) {
         struct matrix corner;
@@ -131,7 +147,6 @@ void matrix_square(char op, double alpha, const struct matrix *a, double beta,
         matrix_multiply(op == 'N' ? "NT" : "TN", alpha, &as.second, &as.first, beta, &corner);
         matrix_square(op, alpha, &as.second, beta, &cs.second);
     } else if (c->rows > 0) {
-        int64_t length = op == 'N' ? a->columns : a->rows;
         int threads = threads_for(c, length / 2);
         CALL_ON(c, syrk("L", &op, SIZE(c->rows), SIZE(length), SCALAR(c, alpha), WHOLE(a),
                         SCALAR(c, beta), WHOLE(c)));
@@ -161,6 +176,10 @@ static void solve_by_halves(char side, char op, const struct matrix *l, const st
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b) {
     if (b->rows == 0 || b->columns == 0)
         return;
+    if (matrices_gather(flops_for(b, l->rows / 2), l, b, NULL)) {
+        device_solve_triangular(b->grid->ctx, side, op, matrix_array(l), matrix_array(b));
+        return;
+    }
     if (side == 'R' && op == 'T' && tall_solve(l, b))
         return;
     trsm_fn *trsm = b->precision == SINGLE ? pstrsm_ : pdtrsm_;

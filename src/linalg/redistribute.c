@@ -4,6 +4,7 @@
 
 #include "core/collective.h"
 #include "linalg/local.h"
+#include "linalg/residence.h"
 
 enum { BUFFER_ENTRIES = 1 << 20 };
 
@@ -122,10 +123,22 @@ static bool redistribute(const struct matrix *matrix, const struct layout *layou
 
 bool matrix_from_rows(const struct matrix *matrix, const struct layout *layout,
                       const double *values) {
+    context *ctx = matrix->grid->ctx;
+    if (matrix->on_device && matrix->precision == DOUBLE) {
+        device_upload(ctx, values, layout->count, matrix_array(matrix));
+        return agree(ctx);
+    }
+    matrix_will_fill(matrix);
     return redistribute(matrix, layout, true, values, NULL);
 }
 
 bool matrix_to_rows(const struct matrix *matrix, const struct layout *layout, double *values) {
+    context *ctx = matrix->grid->ctx;
+    if (matrix->on_device && matrix->precision == DOUBLE) {
+        device_download(ctx, matrix_array(matrix), values, layout->count);
+        return agree(ctx);
+    }
+    matrix_to_host(matrix);
     return redistribute(matrix, layout, false, NULL, values);
 }
 

@@ -11,7 +11,8 @@ bool matrix_from_rows(const struct matrix *matrix, const struct layout *layout,
                       const double *values);
 bool matrix_to_rows(const struct matrix *matrix, const struct layout *layout, double *values);
 
-/* Some of its columns, or the layout's number of its rows. `first` is a multiple of the block. */
+/* In double precision: some of its columns, or the layout's number of its rows. `first` is a
+ * multiple of the block. */
 bool matrix_set_columns(const struct matrix *matrix, int64_t first, int64_t count,
                         const struct layout *layout, const double *values);
 bool matrix_get_rows(const struct matrix *matrix, int64_t first, const struct layout *layout,

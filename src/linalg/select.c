@@ -88,6 +88,8 @@ static void transfer(struct end *end, bool sending) {
 
 bool matrix_select(const struct matrix *from, const int64_t *rows, const int64_t *columns,
                    const struct matrix *to) {
+    matrix_to_host(from);
+    matrix_will_fill(to);
     context *ctx = from->grid->ctx;
     struct pool pool = {.ctx = ctx};
     int64_t batch = min64(max64(1, BUFFER_ENTRIES / max64(to->rows, 1)), to->columns);

@@ -16,6 +16,8 @@ static int64_t view_columns(const struct matrix *matrix) {
 }
 
 void symmetric_expand(const struct matrix *lower, const struct matrix *full) {
+    matrix_to_host(lower);
+    matrix_will_fill(full);
     int64_t n = lower->rows;
     int64_t step = view_columns(lower);
     for (int64_t j = 0; j < n; j += step)
@@ -30,6 +32,9 @@ void symmetric_expand(const struct matrix *lower, const struct matrix *full) {
 
 void symmetric_update(const struct matrix *a, const struct matrix *b, double beta,
                       const struct matrix *c) {
+    matrix_to_host(a);
+    matrix_to_host(b);
+    matrix_to_host(c);
     pdsyr2k_("L", "N", SIZE(c->rows), SIZE(a->columns), &(double){0.5}, WHOLE(a), WHOLE(b), &beta,
              WHOLE(c));
 }
@@ -48,6 +53,7 @@ static int64_t place_of(const struct matrix *matrix, const struct layout *entrie
 
 bool symmetric_gather(const struct matrix *lower, int64_t count, const int64_t *rows, double *out) {
     struct pool pool = {.ctx = lower->grid->ctx};
+    matrix_to_host(lower);
     struct layout entries;
     struct route route;
     int64_t wanted = count * (count + 1) / 2;

@@ -48,12 +48,15 @@ static double batch_bytes(const struct forecast *f) {
 /* The model's own copy of the centres, and a batch of rows. */
 struct estimate *forecast_prediction(struct forecast *f, int64_t centers) {
     const struct workload *w = f->workload;
+    struct operator_traits traits = gram_traits(w->kernel, w->kind, w->rows);
     double entries = (double)centers * (double)w->predicted;
     double center_bytes =
         w->point_bytes + w->packed_bytes + (double)(2 * w->columns + 3) * sizeof(double);
-    struct estimate estimate = {
-        .bytes = batch_bytes(f) + (double)grid_share(f->place, centers) * center_bytes,
-        .work = {.flops = 2 * entries * (double)w->columns, .entries = entries}};
+    struct estimate estimate = {.bytes = batch_bytes(f) +
+                                         (double)grid_share(f->place, centers) * center_bytes,
+                                .work = entries_work(&traits, entries)};
+    if (estimate.work.entries > 0)
+        estimate.work.flops += 2 * entries * (double)w->columns;
     forecast_hold(f, -f->gram_held);
     f->gram_held = 0;
     struct estimate *added = forecast_add(f, "predict", estimate);

@@ -2,6 +2,8 @@
 
 #include "core/collective.h"
 #include "core/report.h"
+#include "device/device.h"
+#include "device/gram/points.h"
 #include "linalg/dense.h"
 #include "linalg/finite.h"
 
@@ -225,6 +227,9 @@ static bool evaluate_rows(model *m, struct model_part part, const struct dataset
     const double *coefficients = part.coefficients ? part.coefficients : m->coefficients;
     coefficients += part.first * m->layout.count;
     struct prepared_points *centers = part.centers ? part.centers : model_centers(m);
+    if (!device_lacks(&m->kernel, batch->points.kind))
+        device_consider_step(m->ctx, (double)count * (double)m->layout.total *
+                                         kernel_entry_cost(&m->kernel, batch->points.kind));
     struct cross *cross = cross_with(&pool, centers, batch, first, count);
     if (part.kernel)
         cross_multiply_part(cross, part.kernel, part.width, coefficients, sums);

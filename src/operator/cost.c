@@ -19,6 +19,21 @@ static double recomputing_cost(const struct product_traits *product, enum precis
            ENTRY_PRODUCT_COST;
 }
 
+double entry_cost(const struct operator_traits *traits) {
+    double on_device = traits->product.others.entry;
+    return on_device > 0 ? on_device : traits->entry_cost;
+}
+
+struct work entries_work(const struct operator_traits *traits, double entries) {
+    if (traits->product.others.entry > 0)
+        return (struct work){.flops = entries * entry_cost(traits)};
+    return (struct work){.entries = entries};
+}
+
+static double others_as_stored(const struct product_traits *product, enum precision precision) {
+    return precision == SINGLE ? product->others.in_single : product->others.product;
+}
+
 struct product_cost product_cost(const struct operator_traits *traits, enum precision precision,
                                  double bytes) {
     const struct product_traits *product = &traits->product;
@@ -29,11 +44,11 @@ struct product_cost product_cost(const struct operator_traits *traits, enum prec
         stored = fmin(1, bytes / (entries * size));
     double reading =
         stored * READ_COST * size + (1 - stored) * recomputing_cost(product, precision);
-    return (struct product_cost){.storing = entries * stored *
-                                            (product->entry_cost + FILL_COST * size / 2),
-                                 .product = entries * reading + product->others.product,
-                                 .further = entries * ENTRY_FURTHER_COST + product->others.further,
-                                 .exact = entries * product->entry_cost + product->others.product};
+    return (struct product_cost){
+        .storing = entries * stored * (product->entry_cost + FILL_COST * size / 2),
+        .product = entries * reading + others_as_stored(product, precision),
+        .further = entries * ENTRY_FURTHER_COST + product->others.further,
+        .exact = entries * product->entry_cost + product->others.product};
 }
 
 bool product_storing_pays(const struct operator_traits *traits, enum precision precision,
@@ -45,14 +60,15 @@ bool product_storing_pays(const struct operator_traits *traits, enum precision p
 }
 
 /* What the other forms take for so many columns. */
-static double others_cost(const struct operator_traits *traits, int64_t columns) {
-    const struct form_cost *others = &traits->product.others;
-    return others->product + (double)(columns - 1) * others->further;
+static double others_cost(const struct operator_traits *traits, enum precision precision,
+                          int64_t columns) {
+    return others_as_stored(&traits->product, precision) +
+           (double)(columns - 1) * traits->product.others.further;
 }
 
 double product_usual_cost(const struct operator_traits *traits, int64_t columns) {
     return tiled_entries(traits) * (USUAL_ENTRY_COST + ENTRY_FURTHER_COST * (double)columns) +
-           others_cost(traits, columns);
+           others_cost(traits, DOUBLE, columns);
 }
 
 static struct estimate tiles_estimate(const struct operator_traits *traits, struct placement place,
@@ -87,6 +103,6 @@ struct estimate product_estimate(const struct operator_traits *traits, struct pl
     if (traits->product.has_tiles)
         estimate = tiles_estimate(traits, place, storage, room - others_bytes, products, columns);
     estimate.bytes += others_bytes;
-    estimate.work.flops += products * others_cost(traits, columns);
+    estimate.work.flops += products * others_cost(traits, storage, columns);
     return estimate;
 }

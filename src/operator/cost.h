@@ -12,6 +12,13 @@ enum { READ_COST = 4, FILL_COST = 20 };
 /* Of multiplying an entry by a vector both ways, and by each further one. */
 enum { ENTRY_PRODUCT_COST = 8, ENTRY_FURTHER_COST = 5 };
 
+/* Of one entry where it is quickest: on the GPU, if the operator is there. */
+double entry_cost(const struct operator_traits *traits);
+
+/* So many entries, evaluated there. A plan times the CPU's by a clock, so they are counted apart.
+ */
+struct work entries_work(const struct operator_traits *traits, double entries);
+
 struct product_cost {
     double storing; /* once */
     double product; /* AS_STORED, with a few columns */

@@ -10,6 +10,7 @@
 /* The forms' shares, and what they have prepared, for partners of one kind. */
 struct preparation {
     struct preparation *next;
+    const struct form *const *forms;
     const struct point_kind *partner, *packed_for;
     struct kernel_split split;
     void *sides[MOST_FORMS];
@@ -111,17 +112,25 @@ static struct matrix_shape shape_of(const struct prepared_points *a,
                                  .column_kind = b->points.kind};
 }
 
+/* A model's points may outlast the call whose GPU they were first prepared for. */
+static const struct form *const *forms_for(const struct prepared_points *own,
+                                           const struct prepared_points *other) {
+    return forms_offered(forms_offered(own->forms, own->pool->ctx), other->pool->ctx);
+}
+
 static struct preparation *preparation_for(struct prepared_points *own,
                                            const struct prepared_points *other) {
     struct preparation wanted = {.next = own->preparations,
+                                 .forms = forms_for(own, other),
                                  .partner = other->points.kind,
                                  .packed_for = kind_to_pack_for(own, other)};
     for (struct preparation *known = own->preparations; known; known = known->next)
-        if (known->partner == wanted.partner && known->packed_for == wanted.packed_for)
+        if (known->forms == wanted.forms && known->partner == wanted.partner &&
+            known->packed_for == wanted.packed_for)
             return known;
     struct matrix_shape shape = shape_of(own, other);
     struct preparation *added = NEW(own->pool, 1, struct preparation);
-    if (!added || !split_kernel(own->pool, own->forms, own->kernel, &shape, &wanted.split))
+    if (!added || !split_kernel(own->pool, wanted.forms, own->kernel, &shape, &wanted.split))
         return NULL;
     *added = wanted;
     own->preparations = added;
@@ -142,7 +151,7 @@ static const void *side_of_share(struct prepared_points *own, const struct prepa
 static bool choose_split(struct cross *cross) {
     struct prepared_points *a = cross->a;
     cross->split = split_none(a->kernel);
-    if (a->forms[0] == &tile_form)
+    if (forms_for(a, cross->b)[0] == &tile_form)
         return true;
     const struct preparation *preparation = preparation_for(a, cross->b);
     struct matrix_shape shape = shape_of(a, cross->b);

@@ -7,6 +7,12 @@ const struct form *const form_table[] = {FORMS(LIST_FORM)};
 
 _Static_assert(COUNT_OF(form_table) <= MOST_FORMS, "a split has room for a share of every form");
 
+const struct form *const *forms_offered(const struct form *const *forms, const context *ctx) {
+    while ((*forms)->offered && !(*forms)->offered(ctx))
+        forms++;
+    return forms;
+}
+
 struct kernel_split split_none(const struct kernel *kernel) {
     return (struct kernel_split){.count = 1, .shares = {{.form = &tile_form, .kernel = kernel}}};
 }
@@ -48,7 +54,12 @@ bool split_pays(const struct kernel_split *split, const struct kernel *kernel,
     if (split->shares[0].form == &tile_form)
         return false;
     double cost = 0;
-    for (int64_t s = 0; s < split->count; s++)
-        cost += split->shares[s].form->cost(split->shares[s].kernel, shape).product;
+    for (int64_t s = 0; s < split->count; s++) {
+        struct form_cost own = split->shares[s].form->cost(split->shares[s].kernel, shape);
+        if (own.insisted)
+            return true;
+        /* Most products of a square are between checks. */
+        cost += shape->symmetric && own.in_single > 0 ? own.in_single : own.product;
+    }
     return cost < tile_form.cost(kernel, shape).product;
 }

@@ -27,6 +27,8 @@ struct operands {
 
 /* In every call but serves(), the kernel is the form's share alone. */
 struct form {
+    bool (*offered)(const context *ctx); /* optional: is it there at all, in this call? */
+
     bool (*serves)(const struct kernel *kernel, const struct summand *summand,
                    const struct point_kind *kind);
 
@@ -53,12 +55,15 @@ struct form {
 };
 
 /* The table, best first. The tiles come last. */
-#define FORMS(X) X(tile_form)
+#define FORMS(X) X(device_form) X(tile_form)
 
 #define DECLARE_FORM(name) extern const struct form name;
 FORMS(DECLARE_FORM)
 
 extern const struct form *const form_table[];
+
+/* The table from its first form that is offered. Only its first rows may not be. */
+const struct form *const *forms_offered(const struct form *const *forms, const context *ctx);
 
 enum { MOST_FORMS = 4 };
 

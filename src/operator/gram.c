@@ -14,6 +14,7 @@ static struct kernel_split choose_split(struct pool *pool, const struct form *co
                                         const struct kernel *kernel,
                                         const struct matrix_shape *shape) {
     struct kernel_split split;
+    forms = forms_offered(forms, pool->ctx);
     if (forms[0] != &tile_form && split_kernel(pool, forms, kernel, shape, &split) &&
         split_pays(&split, kernel, shape))
         return split;
@@ -42,6 +43,8 @@ static struct operator_traits traits_of(const struct kernel_split *split,
             product->others.product += cost.product;
             product->others.further += cost.further;
             product->others.bytes += cost.bytes;
+            product->others.in_single += cost.in_single > 0 ? cost.in_single : cost.product;
+            product->others.entry += cost.entry;
         }
     }
     return traits;

@@ -19,6 +19,12 @@ struct operator_type {
     bool (*contract)(void *state, tile_visitor *weigh, void *weigher,
                      const struct contraction *contraction);
 
+    /* Only for an operator with a `device_kernel`. The second is optional. */
+    bool (*sweep_on_device)(void *state, int64_t count, const int64_t *columns,
+                            device_visitor *visit, void *visitor);
+    bool (*contract_on_device)(void *state, device_visitor *weigh, void *weigher, int64_t count,
+                               double *const *parameters, double *sums);
+
     /* These do not fall back: without them, nothing is stored. `forget` is not collective. */
     bool (*store)(void *state, enum precision precision, double bytes);
     void (*forget)(void *state);
@@ -37,6 +43,7 @@ struct linear_operator {
 
     /* Only where there are entries. */
     const struct kernel *kernel;
+    const struct kernel *device_kernel; /* the same or a copy, if a GPU evaluates it; or NULL */
     const struct points *points;
     const struct tiling *tiling;
     struct operator_traits traits;
@@ -47,6 +54,9 @@ struct linear_operator {
  * NULL after a failure. */
 struct linear_operator *operator_implement(const struct linear_operator *frame,
                                            const struct operator_type *type, void *state);
+
+/* The error for a call that an operator does not offer. */
+bool operator_refuse_entries(const struct linear_operator *op);
 
 /* The type's `contract`, or the fallback's. */
 bool operator_contract_tiles(struct linear_operator *op, tile_visitor *weigh, void *weigher,

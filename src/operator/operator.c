@@ -7,6 +7,7 @@
 #include "kernel/tiles/rectangle.h"
 #include "linalg/entries.h"
 #include "linalg/finite.h"
+#include "operator/device/entries.h"
 #include "operator/implementation.h"
 
 #include <math.h>
@@ -73,13 +74,13 @@ struct linear_operator *operator_from_product(struct pool *pool, const struct la
     return operator_implement(&frame, type, state);
 }
 
-static bool refuse_entries(const struct linear_operator *op) {
+bool operator_refuse_entries(const struct linear_operator *op) {
     return fail(op->ctx, MERCER_ERROR_USAGE,
                 "an operator was asked for entries that it does not offer; please report this");
 }
 
 static bool can_fall_back(const struct linear_operator *op) {
-    return op->fallback || refuse_entries(op);
+    return op->fallback || operator_refuse_entries(op);
 }
 
 bool operator_diagonal(struct linear_operator *op, double *diagonal) {
@@ -119,7 +120,7 @@ struct matrix *operator_matrix(struct pool *pool, const struct linear_operator *
                                enum precision precision, enum storage storage) {
     int64_t n = op->traits.order;
     if (!op->tiling) {
-        refuse_entries(op);
+        operator_refuse_entries(op);
         return NULL;
     }
     return matrix_create(pool, op->tiling->grid, n, n, op->tiling->block, precision, storage);
@@ -138,8 +139,14 @@ static bool assemble_tile(const struct tile *tile, void *state) {
 
 bool operator_assemble(struct linear_operator *op, double factor, const struct matrix *matrix) {
     enum phase outer = phase_enter(op->ctx, PHASE_GRAM);
-    bool ok = operator_sweep(op, "computing the Gram matrix", assemble_tile,
-                             &(struct assembly){.matrix = matrix, .factor = factor});
+    bool ok = false;
+    if (assemble_on_device(op, factor, matrix)) {
+        ok = agree(op->ctx);
+    } else {
+        matrix_will_fill(matrix);
+        ok = operator_sweep(op, "computing the Gram matrix", assemble_tile,
+                            &(struct assembly){.matrix = matrix, .factor = factor});
+    }
     phase_leave(op->ctx, outer);
     return ok;
 }
@@ -179,7 +186,7 @@ static bool square_tile(const struct tile *tile, void *state) {
 
 bool operator_squares(struct linear_operator *op, double unit, double *squares) {
     if (!op->tiling)
-        return refuse_entries(op);
+        return operator_refuse_entries(op);
     struct pool pool = {.ctx = op->ctx};
     struct squaring s = {.unit = unit, .sums = NEW(&pool, op->tiling->columns.count, double)};
     bool ok = agree(op->ctx) && operator_sweep(op, "measuring the Gram matrix", square_tile, &s);
@@ -194,21 +201,32 @@ static bool read_weights(const struct tile *tile, void *state) {
     return true;
 }
 
-bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
-                       double *const *parameters, double *sums) {
-    if (!op->kernel)
-        return refuse_entries(op);
+static bool contract_on_host(struct linear_operator *op, const struct matrix *weights,
+                             int64_t count, double *const *parameters, double *sums) {
     struct pool pool = {.ctx = op->ctx};
     struct contraction contraction;
+    matrix_to_host(weights);
     bool ok = contraction_create(&pool, op->kernel, count, parameters, &contraction) &&
               operator_contract_tiles(op, read_weights, &weights, &contraction);
     if (ok) {
         contraction_total(&contraction, sums);
         sum_across(op->ctx, sums, count);
     }
+    pool_release(&pool);
+    return ok;
+}
+
+bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
+                       double *const *parameters, double *sums) {
+    if (!op->kernel)
+        return operator_refuse_entries(op);
+    bool ok = false;
+    if (contract_on_device(op, weights, count, parameters, sums))
+        ok = agree(op->ctx);
+    else
+        ok = contract_on_host(op, weights, count, parameters, sums);
     for (int64_t p = 0; ok && p < count; p++)
         sums[p] *= 2; /* for the upper triangle */
-    pool_release(&pool);
     return ok;
 }
 

@@ -16,6 +16,10 @@ struct points;
 struct form_cost {
     double product, further; /* with one vector, and for each further one */
     double bytes;            /* that it holds */
+
+    /* Optional. A product after operator_store() in single precision; and one entry, on a GPU. */
+    double in_single, entry;
+    bool insisted; /* it is to be taken whatever the tiles cost */
 };
 
 /* How an operator multiplies. Ask operator/cost.h what that takes. */
@@ -77,6 +81,13 @@ bool operator_block(struct linear_operator *op, int64_t count, const int64_t *ro
 /* Offers this rank's tiles of the lower triangle. No two at once share rows or columns, and the
  * order is reproducible. `what` names it for progress, or is NULL. */
 bool operator_sweep(struct linear_operator *op, const char *what, tile_visitor *visit, void *state);
+
+/* Where its entries come from a GPU, it offers blocks of them there, one at a time: those of the
+ * own rows and the listed columns; or, for NULL on one rank, those that reach the lower triangle.
+ */
+bool operator_is_on_device(const struct linear_operator *op);
+bool operator_sweep_on_device(struct linear_operator *op, int64_t count, const int64_t *columns,
+                              device_visitor *visit, void *state);
 
 /* Writes the lower triangle of `factor` times A into a matrix from operator_matrix(). */
 struct matrix *operator_matrix(struct pool *pool, const struct linear_operator *op,

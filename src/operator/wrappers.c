@@ -2,28 +2,11 @@
  * that formula and its product, and all other ways to the entries are written once. */
 #include "operator/wrappers.h"
 
-#include "core/route.h"
-#include "operator/implementation.h"
+#include "device/arrays.h"
+#include "device/dense.h"
+#include "operator/wrapper.h"
 
 #include <string.h>
-
-/* `width` columns of factors. */
-struct row_factors {
-    const double *values;
-    int64_t count;
-};
-
-struct wrapper {
-    struct linear_operator op;
-    struct linear_operator *inner;
-    void (*adjust)(const struct tile *tile, int64_t width, struct row_factors left,
-                   struct row_factors right);
-    int64_t width;
-    struct row_factors own; /* over the layout */
-    const double *shift;    /* added to the diagonal afterwards, or NULL */
-    const struct basis *basis;
-    double along_basis;
-};
 
 static bool find_diagonal(void *state, double *diagonal) {
     const struct wrapper *w = state;
@@ -47,10 +30,7 @@ static bool adjust_listed(const struct wrapper *w, bool square, int64_t count, c
     double *shifts = NEW(&pool, count, double);
     struct row_factors listed = {.values = factors, .count = count};
     struct row_factors left = square ? listed : w->own;
-    struct route route;
-    bool ok = route_create(&pool, layout, count, rows, &route) &&
-              route_fetch_columns(&route, w->width, w->own.values, factors) &&
-              (!w->shift || route_fetch_columns(&route, 1, w->shift, shifts));
+    bool ok = wrapper_fetch_listed(&pool, w, count, rows, factors, shifts);
     struct tile entries = {
         .rows = left.count, .columns = count, .stride = left.count, .values = out};
     if (ok)
@@ -169,6 +149,11 @@ static void scale_entries(const struct tile *tile, int64_t width, struct row_fac
     }
 }
 
+static void scale_on_device(context *ctx, struct device_array values, struct device_array left,
+                            struct device_array right) {
+    device_scale(ctx, left.data, right.data, values);
+}
+
 static void scale_vectors(const struct wrapper *w, int64_t columns, double *vectors) {
     if (w->width == 0)
         return;
@@ -216,12 +201,15 @@ struct linear_operator *operator_scaled(struct pool *pool, struct linear_operato
                                               .columns = find_columns,
                                               .block = find_block,
                                               .sweep = sweep,
-                                              .contract = contract_scaled};
+                                              .contract = contract_scaled,
+                                              .sweep_on_device = wrapper_sweep_on_device,
+                                              .contract_on_device = wrapper_contract_on_device};
     if (!a || (!scale && !shift))
         return a;
     return wrap(pool, &type,
                 (struct wrapper){.inner = a,
                                  .adjust = scale_entries,
+                                 .adjust_on_device = scale_on_device,
                                  .width = scale ? 1 : 0,
                                  .own.values = scale,
                                  .shift = shift});
@@ -239,6 +227,14 @@ static void project_entries(const struct tile *tile, int64_t width, struct row_f
             for (int64_t i = 0; i < tile->rows; i++)
                 values[i] -= factors[i] * partner;
         }
+}
+
+static void project_on_device(context *ctx, struct device_array values, struct device_array left,
+                              struct device_array right) {
+    int64_t q = left.columns / 2;
+    for (int64_t half = 0; half <= q; half += q)
+        device_multiply(ctx, "NT", -1, device_columns(left, half, q),
+                        device_columns(right, q - half, q), 1, values);
 }
 
 static void project_vectors(const struct wrapper *w, int64_t columns, double *vectors) {
@@ -270,7 +266,8 @@ struct linear_operator *operator_projected(struct pool *pool, struct linear_oper
                                               .diagonal = find_diagonal,
                                               .columns = find_columns,
                                               .block = find_block,
-                                              .sweep = sweep};
+                                              .sweep = sweep,
+                                              .sweep_on_device = wrapper_sweep_on_device};
     int64_t n = basis->rows;
     int64_t q = basis->count;
     if (!a || q == 0)
@@ -279,6 +276,7 @@ struct linear_operator *operator_projected(struct pool *pool, struct linear_oper
     struct linear_operator *op = wrap(pool, &type,
                                       (struct wrapper){.inner = a,
                                                        .adjust = project_entries,
+                                                       .adjust_on_device = project_on_device,
                                                        .width = 2 * q,
                                                        .own.values = factors,
                                                        .basis = basis,

@@ -3,6 +3,7 @@
 #include "plan/costs.h"
 
 #include "core/memory/memory.h"
+#include "device/device.h"
 #include "methods/rounds.h"
 
 #include <math.h>
@@ -105,7 +106,8 @@ static void add_up_memory(const struct planned_fit *fit, struct plan *plan) {
     const struct launch *launch = &plan->launch;
     struct placement place = {.rows = launch->grid_rows,
                               .columns = launch->ranks / launch->grid_rows,
-                              .block = fit->opts->pool.ctx->block};
+                              .block = fit->opts->pool.ctx->block,
+                              .device = device_in_use(fit->opts->pool.ctx)};
     int down = (int)min64(place.rows, SAMPLED_PLACES);
     int across = (int)min64(place.columns, SAMPLED_PLACES);
     struct peak mean = {0};
@@ -130,8 +132,12 @@ static void add_up_memory(const struct planned_fit *fit, struct plan *plan) {
 }
 
 void plan_launch(const struct planned_fit *fit, const struct launch *launch, struct plan *plan) {
-    *plan = (struct plan){.launch = *launch};
+    context *ctx = fit->opts->pool.ctx;
+    *plan = (struct plan){.launch = *launch, .guessed = launch->has_gpus};
+    device_imagine(ctx,
+                   launch->has_gpus ? factor_efficiency * fit->rates.flops * launch->threads : 0);
     add_up_memory(fit, plan);
+    device_imagine(ctx, 0);
     plan->fits = plan->asked_bytes <= launch->budget;
     double most_bytes = 0;
     for (int s = 0; s < plan->forecast.step_count; s++) {

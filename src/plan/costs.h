@@ -29,6 +29,7 @@ struct planned_fit {
 struct launch {
     int nodes, ranks, node_ranks, threads;
     int grid_rows;
+    bool has_gpus; /* one for each rank */
     double budget; /* bytes per node */
 };
 

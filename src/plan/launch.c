@@ -1,5 +1,6 @@
 #include "plan/launch.h"
 
+#include "commands/summary.h"
 #include "core/collective.h"
 #include "plan/problem.h"
 
@@ -9,6 +10,9 @@
  * wider only for a clear gain. */
 enum { SCANNED_NODES = 64, MOST_THREADS = 16 };
 static const double clear_gain = 1.1;
+
+/* The cores that a rank with a GPU is given, where a node's are not known. */
+enum { THREADS_BESIDE_GPU = 8 };
 
 struct launch launch_on_nodes(struct launch launch, int nodes) {
     launch.nodes = nodes;
@@ -31,14 +35,24 @@ static bool describe_remote(const options *opts, struct launch *launch) {
     int64_t cores = (int64_t)launch->node_ranks * launch->threads;
     if (option_given(opts, "plan-cores"))
         cores = option_integer(opts, "plan-cores");
+    int64_t gpus = option_integer(opts, "plan-gpus");
     int64_t threads = max64(1, option_integer(opts, "threads"));
+    if (gpus > 0 && !option_given(opts, "plan-cores"))
+        cores = gpus * (option_given(opts, "threads") ? threads : THREADS_BESIDE_GPU);
+    if (gpus > 0 && !option_given(opts, "threads"))
+        threads = max64(1, cores / gpus);
+    if (gpus * threads > cores)
+        return fail(ctx, MERCER_ERROR_USAGE,
+                    "%lld GPUs need a rank each, of %lld thread%s, but a node has %lld cores; "
+                    "lower --plan-gpus or --threads, or raise --plan-cores",
+                    (long long)gpus, (long long)threads, plural(threads), (long long)cores);
     if (threads > cores)
         return fail(
             ctx, MERCER_ERROR_USAGE,
             "--threads %lld is more than a node's %lld cores; lower it, or raise --plan-cores",
             (long long)threads, (long long)cores);
     launch->threads = narrow(threads);
-    launch->node_ranks = narrow(cores / threads);
+    launch->node_ranks = narrow(gpus > 0 ? gpus : cores / threads);
     *launch = launch_on_nodes(*launch, narrow(option_integer(opts, "plan-nodes")));
     const struct option_value *grid = option_value(opts, "grid");
     if (!grid->given)
@@ -57,6 +71,13 @@ static bool describe_remote(const options *opts, struct launch *launch) {
 
 bool launch_from_options(const options *opts, struct launch *launch) {
     *launch = this_launch(opts->pool.ctx);
+    launch->has_gpus = option_given(opts, "plan-gpus") || option_is(opts, "device", "gpu");
+    if (launch->has_gpus && option_is(opts, "device", "cpu"))
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--plan-gpus plans for GPUs that --device cpu would not use; give one");
+    if (launch->has_gpus && plan_is_remote(opts) && !option_given(opts, "plan-gpus"))
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "a plan for other nodes with --device gpu needs their GPUs; add --plan-gpus G");
     return !plan_is_remote(opts) || describe_remote(opts, launch);
 }
 

@@ -13,7 +13,7 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { MIB = 1 << 20 };
+enum { MIB = 1 << 20, MOST_GPUS = 64 };
 
 static bool check_request(const struct invocation *call) {
     const options *opts = call->opts;
@@ -35,6 +35,8 @@ static bool check_request(const struct invocation *call) {
         option_integer(opts, "plan-cores") > MOST_CORES)
         return fail(ctx, MERCER_ERROR_USAGE, "a plan can be for at most %d nodes of %d cores",
                     MOST_NODES, MOST_CORES);
+    if (option_integer(opts, "plan-gpus") > MOST_GPUS)
+        return fail(ctx, MERCER_ERROR_USAGE, "a plan can be for at most %d GPUs a node", MOST_GPUS);
     if (option_given(opts, "sbatch") && !sbatch_check(call))
         return false;
     return fit_check_outputs(opts);
@@ -109,6 +111,8 @@ static void tell(const options *opts, const struct outcome *outcome) {
     say(ctx, "launch:          %d node%s, %d rank%s, %d thread%s per rank", launch->nodes,
         plural(launch->nodes), launch->ranks, plural(launch->ranks), launch->threads,
         plural(launch->threads));
+    if (launch->has_gpus)
+        say(ctx, "device:          a GPU for each rank, timed as an H100 with 80 GB");
     if (*forecast->remark)
         say(ctx, "solver:          %s, %s", forecast->solver, forecast->remark);
     else
@@ -144,6 +148,7 @@ static void report_plan(struct fit *fit, const struct outcome *outcome) {
         report_text(ctx, "kernel", kernel_text(&fit->model->kernel, &fit->pool, true));
     else if (written) /* lengths that were bound to imagined points mean nothing */
         report_text(ctx, "kernel", written);
+    report_integer(ctx, "planned_gpus", launch->has_gpus ? launch->ranks : 0);
     report_text(ctx, "solver", plan->forecast.solver);
     report_number(ctx, "planned_memory_mb", plan->total_bytes / MIB);
     report_number(ctx, "planned_rank_memory_mb", plan->rank_bytes / MIB);
@@ -194,7 +199,7 @@ static void plan_for(struct launch launch, struct outcome *outcome) {
 /* A rank per core is the default, so a better division is taken only when asked for. */
 static void plan_with_threads(const options *opts, struct launch launch, struct outcome *outcome) {
     bool open = option_given(opts, "plan-cores") && !option_given(opts, "threads") &&
-                !option_given(opts, "grid");
+                !option_given(opts, "grid") && !launch.has_gpus;
     struct launch fastest = launch;
     if (open)
         fastest = launch_fastest(&outcome->problem, launch);

@@ -163,7 +163,8 @@ static bool look_at_spectrum(const struct method *method, struct fit *fit,
     struct linear_settings settings = linear_settings_from(fit->opts);
     struct linear_system system;
     double shift = NAN;
-    if (!method->known_shift || plan_is_remote(fit->opts) || workload->rows > MOST_PROBED_ROWS ||
+    if (!method->known_shift || plan_is_remote(fit->opts) ||
+        option_is(fit->opts, "device", "gpu") || workload->rows > MOST_PROBED_ROWS ||
         (settings.solver && !settings.solver->foresee))
         return true;
     bool ok = method->known_shift(fit, &shift);
@@ -295,5 +296,6 @@ bool problem_measure(const struct invocation *call, struct fit *fit, struct plan
 }
 
 bool plan_is_remote(const options *opts) {
-    return option_given(opts, "plan-nodes") || option_given(opts, "plan-cores");
+    return option_given(opts, "plan-nodes") || option_given(opts, "plan-cores") ||
+           option_given(opts, "plan-gpus");
 }

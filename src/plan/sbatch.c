@@ -45,6 +45,8 @@ static void put_header(FILE *out, const options *opts, const struct plan *plan) 
     else
         fprintf(out, "#SBATCH --ntasks=%d\n", launch->ranks);
     fprintf(out, "#SBATCH --cpus-per-task=%d\n", launch->threads);
+    if (launch->has_gpus)
+        fputs("#SBATCH --gpus-per-task=1\n", out);
     fputs("#SBATCH --hint=nomultithread\n", out); /* else a hardware thread counts as a CPU */
     fprintf(out, "#SBATCH --mem=%.0fM\n", floor(memory / MIB));
     fprintf(out, "#SBATCH --time=%lld:%02lld:00\n", time / 60, time % 60);
@@ -88,6 +90,8 @@ static void put_command(FILE *out, const struct invocation *call) {
             shell_put_word(out, opts->values[i].text);
         }
     }
+    if (option_given(opts, "plan-gpus") && !option_given(opts, "device"))
+        fputs(" \\\n    --device=gpu", out);
     if (!option_given(opts, "report"))
         fputs(" \\\n    --report=\"mercer-${SLURM_JOB_ID:-job}.json\"", out);
 }

@@ -22,6 +22,7 @@ struct allocation {
     struct allocation *older;
     void *data;
     struct charge charge;
+    void (*close)(void *data); /* or NULL */
 };
 
 void pool_use_huge_pages(void *reserved, size_t bytes) {
@@ -128,6 +129,13 @@ void *pool_try(struct pool *pool, int64_t count, size_t size) {
     return allocate(pool, count, size, USE_IF_POSSIBLE, INFINITY);
 }
 
+void *pool_allocate_closing(struct pool *pool, size_t size, void (*close)(void *item)) {
+    void *item = pool_allocate(pool, 1, size);
+    if (item)
+        pool->newest->close = close;
+    return item;
+}
+
 char *pool_format(struct pool *pool, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -158,6 +166,8 @@ const char **texts_copy(struct pool *pool, int64_t count, const char *const *tex
 }
 
 static void discard(struct allocation *entry) {
+    if (entry->close)
+        entry->close(entry->data);
     if (entry->charge.mapped >= MAP_THRESHOLD)
         munmap(entry->data, (size_t)entry->charge.mapped);
     else

@@ -31,6 +31,9 @@ void *pool_scratch(struct pool *pool, int64_t count, size_t size);
 /* pool_allocate() for what one can do without: running short is no error. */
 void *pool_try(struct pool *pool, int64_t count, size_t size);
 
+/* One item that holds something else, which `close` lets go of just before the item is released. */
+void *pool_allocate_closing(struct pool *pool, size_t size, void (*close)(void *item));
+
 /* Gives the start of a reservation huge pages, which are far quicker to touch but taken whole. */
 void pool_use_huge_pages(void *reserved, size_t bytes);
 

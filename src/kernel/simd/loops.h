@@ -54,20 +54,6 @@ static void by_nu(const struct profile *profile, int64_t count, const double *me
     }
 }
 
-/* Differences are taken before any scaling, which keeps close points far from the origin exact. */
-INLINE vector accumulate(enum metric metric, vector sum, vector x, vector z, double weight) {
-    vector difference = x - z;
-    if (metric == METRIC_SQUARED)
-        return sum + weight * difference * difference;
-    if (metric == METRIC_MANHATTAN)
-        return sum + weight * absolute(difference);
-    if (metric == METRIC_CHI2)
-        return sum + difference * difference / blend(x + z == 0, splat(1), x + z);
-    if (metric == METRIC_DOT)
-        return sum + x * z;
-    return sum * VECTOR_MIN(x, z);
-}
-
 INLINE void metric_strip(enum metric metric, bool weighted, int64_t width, const double *weights,
                          int64_t rows, const double *a, const double *b, double *out) {
     for (int64_t i = 0; i < rows; i += ROW_STEP) {

@@ -3,7 +3,7 @@
 #ifndef MERCER_KERNEL_SIMD_MATERN_LOOKUP_H
 #define MERCER_KERNEL_SIMD_MATERN_LOOKUP_H
 
-#include "kernel/simd/matern_table.h"
+#include "kernel/simd/matern_series.h"
 #include "kernel/simd/math.h"
 
 /* Coefficients [first, first + 4) of each lane's piece. */

@@ -28,7 +28,4 @@ struct matern_table {
 /* Takes a few milliseconds, unless the table is already for this nu. */
 void matern_tabulate(double nu, struct matern_table *table);
 
-/* For a t above 0 and below the first octave. */
-double matern_near_zero(const struct matern_table *table, enum matern_part part, double t);
-
 #endif

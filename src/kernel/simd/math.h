@@ -9,6 +9,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
 
+typedef double scalar;
 typedef double vector __attribute__((vector_size(sizeof(double) * LANES)));
 typedef uint64_t vector_bits __attribute__((vector_size(sizeof(double) * LANES)));
 
@@ -118,14 +119,6 @@ INLINE vector hyperbolic_tangent(vector t) {
     vector e = decay(2 * size);
     vector value = blend(size < 0.0625, size * polynomial(t * t, series, 6), (1 - e) / (1 + e));
     return (vector)((vector_bits)value | ((vector_bits)t & SIGN_BIT));
-}
-
-INLINE vector whole_power(vector t, int64_t power) {
-    vector result = splat(1);
-    for (; power > 0; power /= 2, t *= t)
-        if (power % 2)
-            result *= t;
-    return result;
 }
 
 #endif

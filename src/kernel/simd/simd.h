@@ -4,6 +4,7 @@
 #define MERCER_KERNEL_SIMD_SIMD_H
 
 #include "kernel/simd/matern_table.h"
+#include "kernel/simd/metrics.h"
 #include "kernel/simd/shapes.h"
 
 #include <stdbool.h>
@@ -20,20 +21,6 @@ static inline int64_t padded(int64_t rows) {
 
 /* Small triangular systems are solved for this many right-hand sides at once. */
 enum { SIDES = 8 };
-
-/* What is accumulated over the coordinates of two points, giving s. */
-enum metric {
-    METRIC_SQUARED,   /* sum of w (x - z)^2 */
-    METRIC_MANHATTAN, /* sum of w |x - z| */
-    METRIC_CHI2,      /* sum of (x - z)^2 / (x + z) */
-    METRIC_DOT,       /* sum of x z */
-    METRIC_MINIMUM,   /* product of min(x, z) */
-    METRIC_LOOKUP     /* an entry of a matrix, at rows that the points name */
-};
-
-/* What turns s into the kernel. */
-#define SHAPE_CONSTANT(constant, name) constant,
-enum shape { SHAPES(SHAPE_CONSTANT) };
 
 struct profile {
     enum shape shape;

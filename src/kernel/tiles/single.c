@@ -36,6 +36,15 @@ double single_entry_cost(const struct kernel *kernel, const struct point_kind *k
     return kernel_entry_cost(kernel, kind) * (allows_single(kernel, kind) ? 0.4 : 1);
 }
 
+double single_rate(const struct term *term, int64_t coordinate) {
+    double rate = term->profile.scale * term_weight(term, coordinate);
+    return term->family->metric == METRIC_SQUARED ? sqrt(rate) : rate;
+}
+
+bool single_bears_spread(int64_t count, double squares) {
+    return squares <= (double)count * LARGEST_SPREAD * LARGEST_SPREAD;
+}
+
 /* Row-major, and so scaled that the profile takes their distances as they are. */
 static double *scaled_points(struct pool *pool, const struct term *term,
                              const struct points *points) {
@@ -46,10 +55,8 @@ static double *scaled_points(struct pool *pool, const struct term *term,
         double *point = coordinates + i * term->width;
         if (!term_embed(pool->ctx, term, points, i, point))
             return NULL;
-        for (int64_t k = 0; k < term->width; k++) {
-            double rate = term->profile.scale * term_weight(term, k);
-            point[k] *= term->family->metric == METRIC_SQUARED ? sqrt(rate) : rate;
-        }
+        for (int64_t k = 0; k < term->width; k++)
+            point[k] *= single_rate(term, k);
     }
     return coordinates;
 }
@@ -61,7 +68,7 @@ static float *pack(struct pool *pool, int64_t width, int64_t count, const double
     for (int64_t i = 0; i < count; i++)
         for (int64_t k = 0; k < width; k++)
             squares += pow(coordinates[i * width + k] - origin[k], 2);
-    if (!(squares <= (double)count * LARGEST_SPREAD * LARGEST_SPREAD))
+    if (!single_bears_spread(count, squares))
         return NULL;
     float *panels = NEW(pool, padded(count) * width, float);
     if (!panels)

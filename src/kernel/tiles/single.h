@@ -17,6 +17,13 @@ struct single_pair {
 /* As kernel_entry_cost(), which it is for a kernel that does not allow it. */
 double single_entry_cost(const struct kernel *kernel, const struct point_kind *kind);
 
+/* What a coordinate is multiplied by, so that the profile takes distances as they are. */
+double single_rate(const struct term *term, int64_t coordinate);
+
+/* Do so many points keep enough digits, given the sum of their squared distances from the origin?
+ */
+bool single_bears_spread(int64_t count, double squares);
+
 /* False only for an error. */
 bool single_pair_create(struct pool *pool, const struct kernel *kernel, const struct points *a,
                         const struct points *b, struct single_pair *pair);

@@ -5,11 +5,14 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "device/dense.h"
+#include "linalg/cost.h"
 #include "linalg/factor/panel_store.h"
 #include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
 #include "linalg/pblas.h"
 #include "linalg/redistribute.h"
+#include "linalg/residence.h"
 #include "linalg/subnormal.h"
 #include "linalg/threads.h"
 
@@ -20,7 +23,7 @@ typedef void potrf_fn(const char *, const int *, void *, const int *, const int 
                       int *, size_t);
 potrf_fn pdpotrf_, pspotrf_;
 
-enum { PANEL_WIDTH = 512, STRIP_BYTES = 2048, SOLVE_BATCH = 1024 };
+enum { PANEL_WIDTH = 512, STRIP_BYTES = 2048, SOLVE_BATCH = 1024, DEVICE_PANELS = 16 };
 
 /* In a factorisation, a rank sends this many n^2 bytes, over P, to the rest of its grid row; and
  * likewise along its column. Fitted to counts on 4 to 64 ranks. */
@@ -30,6 +33,20 @@ static int64_t panel_width(int64_t block) {
     return block * max64(1, PANEL_WIDTH / block);
 }
 
+/* Returns the first bad row, or -1. */
+static int64_t factor_diagonal(const struct matrix *diagonal) {
+    context *ctx = diagonal->grid->ctx;
+    if (diagonal->on_device)
+        return device_cholesky(ctx, matrix_array(diagonal));
+    potrf_fn *potrf = diagonal->precision == SINGLE ? pspotrf_ : pdpotrf_;
+    int one = 1;
+    int info = 0;
+    potrf("L", SIZE(diagonal->rows), diagonal->data, &one, &one, matrix_descriptor(diagonal).fields,
+          &info, 1);
+    int64_t bad = first_across(ctx, info == 0 ? INT64_MAX : abs(info) - 1);
+    return bad == INT64_MAX ? -1 : bad;
+}
+
 /* One left-looking step. Returns the panel's first bad row, or -1. */
 static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width) {
     int64_t below = a->rows - first - width;
@@ -37,15 +54,9 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
     struct matrix left = matrix_view(a, first, 0, width, first);
     if (first > 0)
         matrix_square('N', -1, &left, 1, &diagonal);
-    potrf_fn *potrf = a->precision == SINGLE ? pspotrf_ : pdpotrf_;
-    int order = narrow(width);
-    int one = 1;
-    int info = 0;
-    potrf("L", &order, diagonal.data, &one, &one, matrix_descriptor(&diagonal).fields, &info, 1);
-    int64_t own_bad = info == 0 ? INT64_MAX : first + abs(info) - 1;
-    int64_t bad = first_across(a->grid->ctx, own_bad);
-    if (bad != INT64_MAX)
-        return bad;
+    int64_t bad = factor_diagonal(&diagonal);
+    if (bad >= 0)
+        return first + bad;
     if (below > 0) {
         struct matrix panel = matrix_view(a, first + width, first, below, width);
         struct matrix below_left = matrix_view(a, first + width, 0, below, first);
@@ -54,6 +65,12 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
         matrix_solve_triangular('R', 'T', &diagonal, &panel);
     }
     return -1;
+}
+
+/* cuSOLVER is quickest on the whole matrix, but a checkpoint needs steps. */
+static int64_t device_panel_width(const struct matrix *a, bool checkpointed) {
+    int64_t width = panel_width(a->row_cycle.block);
+    return checkpointed ? width * max64(1, a->rows / DEVICE_PANELS / width) : max64(a->rows, 1);
 }
 
 /* A loop over views, and not one pdpotrf, reports progress, can be checkpointed, and lifts that
@@ -65,8 +82,11 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     struct stage *stage = NULL;
     int64_t done = 0;
     bool ok = panels_begin(a, &stage, &done);
+    double flops = pow((double)a->rows, 3) / 3;
+    if (matrix_place_for(flops, a, "the factorisation"))
+        width = device_panel_width(a, stage != NULL);
     bool flushed = subnormals_flush(true);
-    int threads = blas_threads_for(pow((double)a->rows, 3) / 3 / ctx->ranks);
+    int threads = blas_threads_for(flops / ctx->ranks);
     *bad_row = -1;
     for (int64_t first = done; ok && first < a->rows; first += width) {
         double share = (double)first / (double)a->rows;
@@ -79,6 +99,7 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     }
     blas_set_threads(threads);
     subnormals_flush(flushed);
+    ok = ok && matrix_finish(a);
     if (ok && *bad_row < 0) {
         panels_offer(stage, a->rows);
         ok = stage_last_step(stage);
@@ -106,6 +127,7 @@ struct estimate cholesky_estimate(struct placement place, int64_t n, enum precis
     struct work even = {.flops = width * triangle * (double)n * 2 / 3,
                         .entries = triangle,
                         .filled = triangle * (double)precision};
+    even = dense_work(place, precision, 2 * triangle * (double)precision, even);
     struct work messages = {.sent = traffic * 2 * triangle * width * others / grid_ranks(place)};
     double imbalance = 1 + 2 * (double)block * others / (double)n;
     return (struct estimate){.bytes = matrix_bytes(place, n, n, block, precision, STORE_LOWER) +

@@ -3,8 +3,10 @@
 #include "linalg/factor/inverse.h"
 
 #include "core/progress.h"
+#include "device/dense.h"
 #include "linalg/local.h"
 #include "linalg/pblas.h"
+#include "linalg/residence.h"
 #include "linalg/subnormal.h"
 #include "linalg/threads.h"
 
@@ -68,7 +70,6 @@ static bool for_each_panel(const struct matrix *a, void (*step)(const struct cut
     context *ctx = a->grid->ctx;
     int64_t block = a->row_cycle.block;
     int64_t width = block * max64(1, PANEL_WIDTH / block);
-    enum phase outer = phase_enter(ctx, PHASE_SOLVE);
     bool flushed = subnormals_flush(true);
     int threads = blas_threads_for(pow((double)a->rows, 3) / 3 / ctx->ranks);
     bool ok = true;
@@ -81,14 +82,29 @@ static bool for_each_panel(const struct matrix *a, void (*step)(const struct cut
     }
     blas_set_threads(threads);
     subnormals_flush(flushed);
+    return ok;
+}
+
+/* By panels on the CPU, and whole on a GPU. */
+static bool transform(const struct matrix *a, void (*step)(const struct cut *),
+                      void (*on_device)(context *, struct device_array)) {
+    context *ctx = a->grid->ctx;
+    enum phase outer = phase_enter(ctx, PHASE_SOLVE);
+    bool ok = false;
+    if (matrix_place_for(pow((double)a->rows, 3) / 3, a, "the inverse")) {
+        on_device(ctx, matrix_array(a));
+        ok = matrix_finish(a) && progress_step(ctx, "inverting", 1);
+    } else {
+        ok = for_each_panel(a, step);
+    }
     phase_leave(ctx, outer);
     return ok;
 }
 
 bool inverse_of_factor(const struct matrix *factor) {
-    return for_each_panel(factor, invert_panel);
+    return transform(factor, invert_panel, device_invert_triangle);
 }
 
 bool inverse_from_inverted_factor(const struct matrix *inverted) {
-    return for_each_panel(inverted, square_panel);
+    return transform(inverted, square_panel, device_square_triangle);
 }

@@ -8,6 +8,7 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "linalg/local.h"
+#include "linalg/residence.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -142,10 +143,11 @@ static bool write_panels(struct stage *stage, double most_bytes) {
     int64_t block = a->row_cycle.block;
     while (end > first + block && bytes_between(a, first, end) > most_bytes)
         end = (end - 1) / block * block;
+    struct matrix on_host = matrix_host_columns(a, first, end);
     struct column_exchange exchange;
     struct part part;
     json_t *listing = NULL;
-    if (exchange_create(a, &exchange) &&
+    if (exchange_create(&on_host, &exchange) &&
         part_create(checkpoint_store(stage->pool.ctx), a->precision, &part)) {
         write_columns(&exchange, &part, first, end);
         listing = part_finish(&part, entries_before(a, end) - entries_before(a, first));
@@ -306,6 +308,7 @@ bool panels_begin(const struct matrix *a, struct stage **stage, int64_t *done) {
         return true;
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
     struct stage_key key;
+    matrix_to_host(a);
     bool ok = describe(a, &key);
     if (ok)
         *stage = stage_begin(ctx, &key);

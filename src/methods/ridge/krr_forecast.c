@@ -1,5 +1,6 @@
 /* The steps of krr_fit.c, with their bytes and work. */
 #include "methods/ridge/krr.h"
+#include "operator/gram.h"
 
 #include "select/path/validation.h"
 #include "select/tuning.h"
@@ -18,6 +19,12 @@ static int64_t fold_count(const struct krr_settings *krr) {
     return krr->selection.fold_column ? GUESSED_FOLDS : krr->selection.folds;
 }
 
+static struct estimate estimate_centers(const struct forecast *f, int64_t rows, int64_t centers) {
+    const struct workload *w = f->workload;
+    struct operator_traits traits = gram_traits(w->kernel, w->kind, rows);
+    return nystrom_estimate(f->place, &traits, w->packed_bytes, rows, centers);
+}
+
 /* Held-out errors on n rows at so many lambdas. */
 static struct estimate estimate_validation(const struct forecast *f, const struct krr_settings *krr,
                                            int64_t n, int64_t lambdas, bool *decomposes) {
@@ -26,7 +33,7 @@ static struct estimate estimate_validation(const struct forecast *f, const struc
         return validation_estimate(f->place, f->room, n, folds, lambdas, decomposes);
     if (lambdas == WHOLE_PATH)
         lambdas = GUESSED_LAMBDAS;
-    struct estimate fits = nystrom_estimate(f->place, f->workload->packed_bytes, n, krr->centers);
+    struct estimate fits = estimate_centers(f, n, krr->centers);
     fits.work = work_times((double)(lambdas * max64(folds, 1)), fits.work);
     fits.assumes = "30 iterations for each lambda and fold";
     return fits;
@@ -103,7 +110,7 @@ void krr_forecast(struct forecast *f) {
 
     /* The solver works on a copy of the targets; an exact one has as many coefficients, twice. */
     if (centers > 0) {
-        struct estimate solve = nystrom_estimate(f->place, w->packed_bytes, w->rows, centers);
+        struct estimate solve = estimate_centers(f, w->rows, centers);
         solve.bytes += targets * (1 + fmin(1, CG_BLOCK / (double)w->columns));
         forecast_add(f, "solve", solve);
         f->solver = nystrom_solver(&krr.linear)->name;

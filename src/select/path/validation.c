@@ -4,6 +4,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/progress.h"
+#include "linalg/cost.h"
 #include "linalg/eigen.h"
 #include "linalg/factor/cholesky.h"
 #include "select/path/path.h"
@@ -119,11 +120,11 @@ struct estimate validation_estimate(struct placement place, double room, int64_t
         return (struct estimate){.bytes = path_cholesky_bytes(place, n, sizes),
                                  .saved = (double)min64(lambdas, 2) *
                                           cholesky_estimate(place, n, DOUBLE).saved,
-                                 .work = cubic_work(n, 1.1 * (double)lambdas)};
-    return (struct estimate){.bytes = path_spectral_bytes(place, n, sizes),
-                             .work = cubic_work(n, decomposition_cost),
-                             .unindexable =
-                                 !matrix_eigen_indexable(place, n, grid_block(place, n), true)};
+                                 .work = square_work(place, n, 1, 1.1 * (double)lambdas)};
+    return (struct estimate){
+        .bytes = path_spectral_bytes(place, n, sizes),
+        .work = square_work(place, n, DEVICE_EIGEN_SQUARES, decomposition_cost),
+        .unindexable = !matrix_eigen_indexable(place, n, grid_block(place, n), true)};
 }
 
 /* Leave-one-out squares G; folds multiply it by two vectors each, for each target. */
@@ -137,7 +138,8 @@ struct estimate validation_slopes_estimate(struct placement place, int64_t n, in
         columns *= folds;
     return (struct estimate){.bytes = path_cholesky_bytes(place, n, even_folds(n, folds)) +
                                       path_slopes_bytes(place, n, columns),
-                             .work = cubic_work(n, cubes + 6 * (double)columns / (double)n)};
+                             .work =
+                                 square_work(place, n, 2, cubes + 6 * (double)columns / (double)n)};
 }
 
 /* The refits save their own folds, so only an exact path is a stage. */

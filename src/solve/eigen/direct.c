@@ -1,6 +1,7 @@
 /* The eigensolver that assembles the matrix and decomposes all of it, in about 6 n^3 flops at
  * GEMM's rate and 2 n^2 more for each vector. */
 #include "core/memory/memory.h"
+#include "linalg/cost.h"
 #include "linalg/eigen.h"
 #include "linalg/redistribute.h"
 #include "solve/eigen/spectrum.h"
@@ -18,7 +19,8 @@ static struct estimate estimate(const struct eigenproblem *problem) {
     return (struct estimate){
         .bytes = fmax(eigenvector_bytes(problem), matrix_full_bytes(place, n, n, n)) +
                  matrix_eigen_bytes(place, n, block, problem->count > 0),
-        .work = cubic_work(n, 6 + 2 * (double)problem->count / (double)n),
+        .work =
+            square_work(place, n, DEVICE_EIGEN_SQUARES, 6 + 2 * (double)problem->count / (double)n),
         .unindexable = !matrix_eigen_indexable(place, n, block, problem->count > 0)};
 }
 

@@ -1,6 +1,7 @@
 #include "solve/gp/dense_likelihood.h"
 
 #include "core/collective.h"
+#include "linalg/cost.h"
 #include "operator/gram.h"
 #include "operator/wrappers.h"
 #include "solve/gp/held_out.h"
@@ -138,5 +139,5 @@ struct estimate dense_likelihood_estimate(struct placement place, int64_t n, int
     return (struct estimate){.bytes =
                                  dense_factor.estimate(place, n).bytes +
                                  matrix_full_bytes(place, n, n, min64(targets, UPDATE_COLUMNS)),
-                             .work = cubic_work(n, 1.1)};
+                             .work = square_work(place, n, 1, 1.1)};
 }

@@ -1,6 +1,7 @@
 #include "solve/gp/eigenbasis.h"
 
 #include "core/collective.h"
+#include "linalg/cost.h"
 #include "linalg/eigen.h"
 #include "linalg/entries.h"
 #include "operator/wrappers.h"
@@ -302,8 +303,9 @@ struct estimate eigenbasis_search_estimate(struct placement place, int64_t n, in
 /* Half of the reduction runs at the speed of memory, so it all takes as long as 4 n^3 flops. */
 struct estimate eigenbasis_estimate(struct placement place, int64_t n, int64_t count) {
     int64_t block = grid_block(place, n);
-    return (struct estimate){.bytes = (double)count * matrix_full_bytes(place, n, n, n) +
-                                      matrix_eigen_bytes(place, n, block, true),
-                             .work = work_times((double)count, cubic_work(n, 4)),
-                             .unindexable = !matrix_eigen_indexable(place, n, block, true)};
+    return (struct estimate){
+        .bytes = (double)count * matrix_full_bytes(place, n, n, n) +
+                 matrix_eigen_bytes(place, n, block, true),
+        .work = work_times((double)count, square_work(place, n, DEVICE_EIGEN_SQUARES, 4)),
+        .unindexable = !matrix_eigen_indexable(place, n, block, true)};
 }

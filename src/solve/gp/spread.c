@@ -2,6 +2,7 @@
 
 #include "core/collective.h"
 #include "core/random.h"
+#include "linalg/cost.h"
 #include "linalg/entries.h"
 #include "linalg/factor/cholesky.h"
 #include "linalg/pblas.h"
@@ -267,6 +268,8 @@ struct estimate spread_estimate(struct placement place, double room, int64_t n, 
     double spare = cholesky_workspace_bytes(place, n, DOUBLE);
     if (samples > 0)
         spare += matrix_full_bytes(place, min64(n, rows), min64(n, rows), rows);
+    double square = (double)n * (double)n;
+    double share = dense_time_share(place, DOUBLE, sizeof(double) * square);
     return (struct estimate){
-        .bytes = bytes - spare, .spare = spare, .work.flops = (double)n * (double)n * (double)rows};
+        .bytes = bytes - spare, .spare = spare, .work.flops = share * square * (double)rows};
 }

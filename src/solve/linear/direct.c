@@ -1,6 +1,7 @@
 /* The solvers that factor the matrix, in n^3 / 3 flops. A factor in double precision gives the
  * answer. One in single precision takes half the time and memory, and preconditions conjugate
  * gradients, which refine its answer in a few steps. */
+#include "linalg/cost.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/linear.h"
 
@@ -24,22 +25,32 @@ static double factor_entries(const struct linear_problem *problem) {
     return (double)problem->traits.order * (double)problem->traits.order / 2;
 }
 
+static bool is_on_device(const struct linear_problem *problem, enum precision precision) {
+    return dense_fits_device(problem->place, 2 * factor_entries(problem) * (double)precision);
+}
+
 static double factor_cost(const struct linear_problem *problem, enum precision precision) {
     double n = (double)problem->traits.order;
+    if (is_on_device(problem, precision))
+        return device_matrix_cost(problem->place.device, precision, n * n * n / 3) +
+               factor_entries(problem) * 2 * entry_cost(&problem->traits);
     return n * n * n / 3 * (double)precision / (double)DOUBLE +
            factor_entries(problem) * (problem->traits.entry_cost + FILL_COST * (double)precision);
 }
 
 /* A solve with the factor, and its residual. */
-static double step_cost(const struct linear_problem *problem) {
+static double step_cost(const struct linear_problem *problem, enum precision precision) {
     double residual = product_cost(&problem->traits, DOUBLE, 0).exact;
     double reading = factor_entries(problem) * 4 * (double)SINGLE * READ_COST;
-    return problem_batches(problem) * (residual + reading) +
-           factor_entries(problem) * 8 * (double)problem->columns;
+    double solving =
+        problem_batches(problem) * reading + factor_entries(problem) * 8 * (double)problem->columns;
+    if (is_on_device(problem, precision)) /* a triangular solve keeps little of a GPU busy */
+        solving *= 4 * device_time_share(problem->place.device, precision);
+    return problem_batches(problem) * residual + solving;
 }
 
 static double cholesky_cost(const struct linear_problem *problem) {
-    return factor_cost(problem, DOUBLE) + step_cost(problem);
+    return factor_cost(problem, DOUBLE) + step_cost(problem, DOUBLE);
 }
 
 /* A step multiplies by a recomputed K, and reads the factor twice. */
@@ -51,7 +62,8 @@ static struct estimate estimate_with(const struct linear_problem *problem,
     struct work step =
         product_estimate(&problem->traits, problem->place, precision, 0, 1, 3 * problem->columns)
             .work;
-    step.read = 2 * factor_entries(problem) * (double)precision;
+    if (!is_on_device(problem, precision))
+        step.read = 2 * factor_entries(problem) * (double)precision;
     estimate.work = work_plus(estimate.work, steps, step);
     return estimate;
 }
@@ -108,7 +120,7 @@ static double mixed_cost(const struct linear_problem *problem) {
     if (!(shrink < 1))
         return 2 * cholesky_cost(problem);
     double steps = 2 + problem_digits(problem) / log(4 / shrink);
-    return factor_cost(problem, SINGLE) + steps * step_cost(problem);
+    return factor_cost(problem, SINGLE) + steps * step_cost(problem, SINGLE);
 }
 
 static struct linear_bid mixed_bid(const struct linear_problem *problem, double fallback_cost) {
@@ -132,7 +144,8 @@ static bool solve_mixed(struct linear_run *run, double fallback_cost) {
     int attempts = isfinite(fallback_cost) ? 1 : 3;
     bool ok = factor_create(&single_factor, run->system, run->problem.diagonal, attempts, &factor);
     if (ok && factor.definite)
-        ok = solve_with(run, &factor, false, 0.5 * fallback_cost / step_cost(&run->problem));
+        ok =
+            solve_with(run, &factor, false, 0.5 * fallback_cost / step_cost(&run->problem, SINGLE));
     factor_release(&factor);
     return ok;
 }

@@ -61,15 +61,16 @@ struct linear_order linear_choose(const struct linear_problem *problem,
 struct linear_problem linear_problem(struct operator_traits traits, struct placement place,
                                      double room, const struct linear_settings *settings,
                                      int64_t columns) {
-    return (struct linear_problem){.traits = traits,
-                                   .place = place,
-                                   .columns = columns,
-                                   .tolerance = settings->tolerance,
-                                   .memory =
-                                       room - saddle_point_bytes(place, traits.order, columns),
-                                   .addresses = INFINITY,
-                                   .repeated = settings->quiet,
-                                   .preconditioner = settings->preconditioner};
+    return (struct linear_problem){
+        .traits = traits,
+        .place = place,
+        .columns = columns,
+        .tolerance = settings->tolerance,
+        .memory = room - saddle_point_bytes(place, traits.order, columns),
+        .addresses = INFINITY,
+        .device_memory = place.device ? 0.9 * place.device->bytes : INFINITY,
+        .repeated = settings->quiet,
+        .preconditioner = settings->preconditioner};
 }
 
 /* Measures the system, and orders the solvers. Tiles that an earlier solve stored count as free. */
@@ -89,6 +90,8 @@ static bool survey(struct pool *pool, struct linear_run *run, int64_t columns,
     double room = memory_available(ctx) + stored;
     run->problem = linear_problem(operator_traits(kernel), place, room, run->settings, columns);
     run->problem.diagonal = diagonal;
+    if (place.device)
+        run->problem.device_memory = -largest_across(ctx, -device_room(ctx));
     run->problem.addresses = memory_mappable(ctx) + stored - (room - run->problem.memory);
 
     /* The smallest eigenvalues lie some way below the typical conditional variance. */

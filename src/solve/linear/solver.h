@@ -19,9 +19,10 @@ struct linear_problem {
     struct placement place;
     int64_t columns;
     double tolerance;
-    double memory;    /* bytes that each rank may use */
-    double addresses; /* that it may map, touched or not */
-    bool repeated;    /* more systems in this kernel will follow */
+    double memory;        /* bytes that each rank may use */
+    double addresses;     /* that it may map, touched or not */
+    double device_memory; /* that it may use on its GPU; infinite without one */
+    bool repeated;        /* more systems in this kernel will follow */
 
     /* The one asked for, or NULL. */
     const struct preconditioner_type *preconditioner;

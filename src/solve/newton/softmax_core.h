@@ -2,7 +2,7 @@
 #ifndef MERCER_SOLVE_NEWTON_SOFTMAX_CORE_H
 #define MERCER_SOLVE_NEWTON_SOFTMAX_CORE_H
 
-#include "solve/linear/preconditioner/tall.h"
+#include "solve/linear/preconditioner/tall/tall.h"
 #include "solve/newton/step.h"
 
 enum { CORE_CHUNK_ROWS = 512 };

@@ -7,6 +7,7 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "linalg/cost.h"
 #include "linalg/factor/cholesky.h"
 #include "solve/intercept.h"
 #include "solve/linear/linear.h"
@@ -44,14 +45,14 @@ const struct linear_solver *nystrom_solver(const struct linear_settings *setting
 }
 
 /* The two factorisations take turns with one workspace. */
-struct estimate nystrom_estimate(struct placement place, double packed_point_bytes, int64_t rows,
-                                 int64_t centers) {
-    struct work product = {.entries = (double)rows * (double)centers};
+struct estimate nystrom_estimate(struct placement place, const struct operator_traits *traits,
+                                 double packed_point_bytes, int64_t rows, int64_t centers) {
+    struct work product = entries_work(traits, (double)rows * (double)centers);
     double spare = cholesky_workspace_bytes(place, centers, DOUBLE);
     return (struct estimate){
         .bytes = nystrom_bytes(place, packed_point_bytes, grid_share(place, rows), centers) - spare,
         .spare = spare,
-        .work = work_plus(cubic_work(centers, 6), GUESSED_ITERATIONS, product),
+        .work = work_plus(square_work(place, centers, 2, 6), GUESSED_ITERATIONS, product),
         .assumes = "30 iterations",
         .refusal = BECAUSE(REASON_MEMORY_CENTERS)};
 }
@@ -142,8 +143,11 @@ static void store_solution(const struct equations *e, int64_t target, int64_t co
 
 /* A sampled row costs 2 M^2 flops, and an iteration n M kernel values. */
 static double samples_per_iteration(const struct nystrom *basis) {
-    return (double)basis->rows->layout.total * operator_traits(basis->gram).entry_cost /
-           (2 * (double)basis->centers.layout.total);
+    struct operator_traits traits = operator_traits(basis->gram);
+    double m = (double)basis->centers.layout.total;
+    double share =
+        dense_time_share(operator_placement(basis->gram), DOUBLE, 2 * sizeof(double) * m * m);
+    return (double)basis->rows->layout.total * entry_cost(&traits) / (2 * m * share);
 }
 
 /* With every row in the sample, the preconditioner is a Cholesky factorisation of the equations. */

@@ -16,8 +16,8 @@
 #define NYSTROM_TOLERANCE 1e-5
 
 /* Not collective. */
-struct estimate nystrom_estimate(struct placement place, double packed_point_bytes, int64_t rows,
-                                 int64_t centers);
+struct estimate nystrom_estimate(struct placement place, const struct operator_traits *traits,
+                                 double packed_point_bytes, int64_t rows, int64_t centers);
 
 /* Not collective. The solver that a fit reports, unless rounding stops it. The settings may ask
  * for an exact one, but for no other that factors. */

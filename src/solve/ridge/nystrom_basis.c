@@ -181,6 +181,7 @@ static bool fill_chunk(const struct nystrom *basis, struct sample_chunk *chunk,
         chunk->scales[j] = sqrt(chunk->scales[j]);
     }
     if (ok) {
+        matrix_will_fill(chunk->matrix);
         struct prepared_points *sampled = prepare_points(&pool, basis->kernel, &points);
         cross_visit(cross_create(&pool, chunk->centers, sampled), put_scaled, chunk);
     }

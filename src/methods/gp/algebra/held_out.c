@@ -1,6 +1,7 @@
 #include "methods/gp/algebra/held_out.h"
 
 #include "core/memory/memory.h"
+#include "linalg/cost.h"
 #include "methods/gp/algebra/factors.h"
 #include "solve/gp/held_out.h"
 
@@ -90,10 +91,11 @@ struct estimate *gp_forecast_held_out(struct forecast *f, const struct gp_proble
     int64_t q = gp_basis_count(problem);
     double block = held_out_bytes(f->place, n, f->workload->largest_fold);
     double buffers = 2 * fmin(block, SELECTION_BUFFER_BYTES);
-    struct estimate step = {
-        .bytes = dense_factor.estimate(f->place, n).bytes + process_bytes(f->place, n, q) +
-                 process_solve_bytes(f->place, n, q) + block + buffers +
-                 gp_validation_bytes(problem),
-        .work = work_times((double)gp_group_count(problem), cubic_work(n, thirds / 3))};
+    struct estimate step = {.bytes = dense_factor.estimate(f->place, n).bytes +
+                                     process_bytes(f->place, n, q) +
+                                     process_solve_bytes(f->place, n, q) + block + buffers +
+                                     gp_validation_bytes(problem),
+                            .work = work_times((double)gp_group_count(problem),
+                                               square_work(f->place, n, 1, thirds / 3))};
     return forecast_add(f, "validate", step);
 }

@@ -47,6 +47,10 @@ static enum precision factor_precision(const struct linear_problem *problem) {
 }
 
 static bool fits(const struct linear_problem *problem, const struct preconditioner_size *size) {
+    int64_t rows = grid_share(problem->place, problem->traits.order);
+    if (size->rank > 0 &&
+        pivoted_cholesky_device_bytes(rows, size->rank, size->precision) > problem->device_memory)
+        return false;
     return preconditioner_footprint(problem, size).peak <= memory_share * problem->memory;
 }
 

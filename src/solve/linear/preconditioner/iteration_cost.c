@@ -13,6 +13,9 @@ enum { FURTHER_COLUMN_COST = 5 };
 /* The true residuals that a solve usually takes. */
 enum { CHECKS = 3 };
 
+/* For which a GPU waits while the host draws a block of pivots, and decomposes it. */
+static const double pivoting_seconds = 3e-3;
+
 static double order(const struct linear_problem *problem) {
     return (double)problem->traits.order;
 }
@@ -38,9 +41,14 @@ bool iteration_attainable(const struct linear_problem *problem, double floor) {
 
 /* Growing the factor and finishing it take about n r^2 flops each. */
 double growth_cost(const struct linear_problem *problem, enum precision precision, double rank) {
-    return order(problem) * rank *
-           ((rank + 256) * (double)precision / DOUBLE + problem->traits.entry_cost +
-            3.0 * FILL_COST * (double)precision);
+    struct low_rank_shares shares = low_rank_shares(problem, precision);
+    double each = shares.flops * (rank + 256) * (double)precision / DOUBLE +
+                  entry_cost(&problem->traits) + shares.bytes * 3.0 * FILL_COST * (double)precision;
+    double cost = order(problem) * rank * each;
+    if (problem->place.device)
+        cost += rank / PIVOT_BLOCK * pivoting_seconds * problem->place.device->host_flops *
+                grid_ranks(problem->place);
+    return cost;
 }
 
 struct iteration_cost iteration_cost(const struct linear_problem *problem,
@@ -68,7 +76,10 @@ struct work preconditioner_work(const struct linear_problem *problem,
     double growing = entries * (double)size->rank * (double)size->precision / DOUBLE;
     struct work checks =
         product_estimate(&problem->traits, problem->place, DOUBLE, 0, CHECKS, 1).work;
-    return (struct work){.flops = growing + own.build,
-                         .entries = entries + checks.entries,
-                         .read = 2 * iterations * own.entries * (double)size->precision};
+    struct low_rank_shares shares = low_rank_shares(problem, size->precision);
+    struct work work = {.flops = shares.flops * growing + own.build +
+                                 CHECKS * problem->traits.product.others.product,
+                        .entries = checks.entries,
+                        .read = 2 * iterations * own.entries * (double)size->precision};
+    return work_plus(work, 1, entries_work(&problem->traits, entries));
 }

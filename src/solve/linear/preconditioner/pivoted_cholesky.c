@@ -4,6 +4,7 @@
 
 #include "core/collective.h"
 #include "core/random.h"
+#include "device/device.h"
 #include "operator/wrappers.h"
 
 #include <math.h>
@@ -11,6 +12,13 @@
 double pivoted_cholesky_bytes(int64_t rows, int64_t rank, enum precision precision) {
     return (double)tall_stride(rows) *
            ((double)rank * (double)precision + PIVOT_BLOCK * (8.0 + (double)precision));
+}
+
+/* L, the eighth of it that it starts in, a block of columns, and the capacitance matrix twice. */
+double pivoted_cholesky_device_bytes(int64_t rows, int64_t rank, enum precision precision) {
+    double columns = 1.125 * (double)rank + 2 * PIVOT_BLOCK;
+    return (double)tall_stride(rows) * columns * (double)precision +
+           2 * sizeof(double) * (double)rank * (double)rank;
 }
 
 bool pivoted_cholesky_create(struct pool *pool, const struct linear_system *system,
@@ -24,7 +32,11 @@ bool pivoted_cholesky_create(struct pool *pool, const struct linear_system *syst
                                         .trace = diagonal->trace,
                                         .gain = diagonal->trace};
     factor->scaled = operator_scaled(pool, system->kernel, system->scale, NULL);
-    factor->l = tall_reserve(pool, layout->count, capacity, precision);
+    bool on_device =
+        device_in_use(pool->ctx) &&
+        !any_across(pool->ctx, pivoted_cholesky_device_bytes(layout->count, capacity, precision) >
+                                   device_room(pool->ctx));
+    factor->l = tall_reserve(pool, layout->count, capacity, precision, on_device);
     factor->remaining = NEW(pool, layout->count, double);
     if (!agree(pool->ctx))
         return false;
@@ -119,18 +131,16 @@ static void update_remaining(struct pivoted_cholesky *factor, int64_t first, int
 static bool append_pivots(struct pool *pool, struct pivoted_cholesky *factor,
                           const struct pivots *pivots) {
     context *ctx = factor->ctx;
-    int64_t rows = factor->layout->count;
     int64_t m = pivots->count;
     int64_t rank = tall_columns(factor->l);
     tall_will_append(factor->l, m);
-    double *entries = NEW(pool, rows * m, double); /* A(:, P) */
-    double *known = NEW(pool, m * rank, double);   /* L(P, :) */
+    double *known = NEW(pool, m * rank, double); /* L(P, :) */
     double *t = NEW(pool, m * m, double);
-    struct tall *c = tall_create(pool, rows, m, tall_precision(factor->l));
-    if (!agree(ctx) || !operator_columns(factor->scaled, m, pivots->global, entries))
+    struct tall *c = tall_create_like(pool, factor->l, m);
+    if (!agree(ctx) || !tall_assign_columns(c, 1 / factor->diagonal->largest_total, factor->scaled,
+                                            pivots->global))
         return false;
     share_rows(ctx, factor->l, pivots, known);
-    tall_assign(c, 1 / factor->diagonal->largest_total, entries);
     tall_subtract_product(c, factor->l, known);
     share_rows(ctx, c, pivots, t);
     int64_t kept = inverse_square_root(factor, m, t);

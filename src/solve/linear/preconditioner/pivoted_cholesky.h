@@ -3,7 +3,7 @@
 #ifndef MERCER_SOLVE_LINEAR_PIVOTED_CHOLESKY_H
 #define MERCER_SOLVE_LINEAR_PIVOTED_CHOLESKY_H
 
-#include "solve/linear/preconditioner/tall.h"
+#include "solve/linear/preconditioner/tall/tall.h"
 #include "solve/linear/system.h"
 
 /* The most columns that one step adds. */
@@ -31,7 +31,8 @@ bool pivoted_cholesky_create(struct pool *pool, const struct linear_system *syst
 /* Adds up to a block of columns; none once rounding is all that is left. */
 bool pivoted_cholesky_grow(struct pivoted_cholesky *factor);
 
-/* Not collective. Its memory on a rank with this many rows. */
+/* Not collective. Its memory on a rank with this many rows; and what it takes of a GPU's. */
 double pivoted_cholesky_bytes(int64_t rows, int64_t rank, enum precision precision);
+double pivoted_cholesky_device_bytes(int64_t rows, int64_t rank, enum precision precision);
 
 #endif

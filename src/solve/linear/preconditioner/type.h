@@ -3,6 +3,7 @@
 #ifndef MERCER_SOLVE_LINEAR_PRECONDITIONER_TYPE_H
 #define MERCER_SOLVE_LINEAR_PRECONDITIONER_TYPE_H
 
+#include "linalg/cost.h"
 #include "solve/linear/preconditioner/pivoted_cholesky.h"
 #include "solve/linear/solver.h"
 
@@ -56,6 +57,20 @@ struct preconditioner_type {
     /* Collective. Multiplies by the inverse, or by any constant positive multiple of it. */
     operator_product *apply;
 };
+
+/* The time of flops on L, and of reading it, over those times on the CPU. */
+struct low_rank_shares {
+    double flops, bytes;
+};
+
+static inline struct low_rank_shares low_rank_shares(const struct linear_problem *problem,
+                                                     enum precision precision) {
+    const struct device_rates *rates = problem->place.device;
+    if (!rates)
+        return (struct low_rank_shares){.flops = 1, .bytes = 1};
+    return (struct low_rank_shares){.flops = device_time_share(rates, precision),
+                                    .bytes = device_memory_cost(rates, 1) / READ_COST};
+}
 
 /* The share of the floor that K itself provides: near 1 for a rough kernel with little noise. */
 static inline double roughness(const struct linear_problem *problem, double floor) {

@@ -11,7 +11,6 @@ struct woodbury {
     context *ctx;
     struct inverse_root g;
     struct tall *u;
-    double *capacitance;
 };
 
 struct footprint woodbury_footprint(const struct linear_problem *problem,
@@ -31,27 +30,23 @@ struct preconditioner_cost woodbury_cost(const struct linear_problem *problem,
     double rank = (double)size->rank;
     double ranks = grid_ranks(problem->place);
     double speed = (double)size->precision / DOUBLE;
-    return (struct preconditioner_cost){.build = rank * rank * (n * speed + rank * ranks / 3),
-                                        .entries = n * rank,
-                                        .other_bytes = sizeof(double) * rank * rank * ranks};
+    struct low_rank_shares shares = low_rank_shares(problem, size->precision);
+    return (struct preconditioner_cost){
+        .build = shares.flops * rank * rank * (n * speed + rank * ranks / 3),
+        .entries = shares.bytes * n * rank,
+        .other_bytes = shares.bytes * sizeof(double) * rank * rank * ranks};
 }
 
 struct woodbury *woodbury_create(struct pool *pool, struct inverse_root g, struct tall *u,
                                  enum precision precision) {
     context *ctx = pool->ctx;
-    int64_t r = tall_columns(u);
     struct woodbury *w = NEW(pool, 1, struct woodbury);
-    double *capacitance = NEW(pool, r * r, double);
-    if (capacitance)
-        tall_gram(u, precision, capacitance);
-    if (!agree(ctx) || !capacitance)
+    bool definite = tall_factor_capacitance(u, precision);
+    if (!agree(ctx))
         return NULL;
-    sum_across(ctx, capacitance, r * r);
-    for (int64_t j = 0; j < r; j++)
-        capacitance[j + j * r] += 1;
-    if (any_across(ctx, !dense_cholesky(r, capacitance, r)))
+    if (any_across(ctx, !definite))
         tall_truncate(u, 0); /* E alone is still a preconditioner */
-    *w = (struct woodbury){.ctx = ctx, .g = g, .u = u, .capacitance = capacitance};
+    *w = (struct woodbury){.ctx = ctx, .g = g, .u = u};
     return w;
 }
 
@@ -61,7 +56,7 @@ static void subtract_low_rank(const struct woodbury *w, int64_t columns, double 
     int64_t r = tall_columns(w->u);
     tall_multiply_transposed(w->u, columns, vectors, projections, workspace);
     sum_across(w->ctx, projections, r * columns);
-    dense_cholesky_solve(r, columns, w->capacitance, r, projections, r);
+    tall_solve_capacitance(w->u, columns, projections);
     for (int64_t i = 0; i < r * columns; i++)
         projections[i] = -projections[i];
     tall_multiply(w->u, columns, projections, vectors, workspace);

@@ -1,17 +1,10 @@
 /* The tall matrix in the host's memory: column-major, with each column padded to whole panels. */
-#include "solve/linear/preconditioner/tall.h"
-
+#include "core/collective.h"
 #include "kernel/tile_product.h"
+#include "solve/linear/preconditioner/tall/type.h"
 
 #include <omp.h>
 #include <string.h>
-
-struct tall {
-    struct pool *pool;
-    enum precision precision;
-    int64_t rows, columns, stride;
-    void *values;
-};
 
 static void *entry_at(const struct tall *l, int64_t row, int64_t column) {
     return (char *)l->values + (row + column * l->stride) * (int64_t)l->precision;
@@ -25,64 +18,36 @@ static void set_entry(struct tall *l, int64_t row, int64_t column, double value)
     precision_put(l->precision, l->values, row + column * l->stride, value);
 }
 
-int64_t tall_stride(int64_t rows) {
-    return padded(rows);
+static void allocate(struct tall *l, bool lazily) {
+    int64_t entries = l->stride * l->capacity;
+    if (!lazily) {
+        l->values = pool_allocate(l->pool, entries, l->precision);
+        return;
+    }
+    l->values = pool_reserve_part(l->pool, entries, l->precision, 0);
+    pool_use_huge_pages(l->values, (size_t)entries * l->precision);
 }
 
-struct tall *tall_adopt(struct pool *pool, int64_t rows, int64_t columns, enum precision precision,
-                        void *values) {
-    struct tall *l = NEW(pool, 1, struct tall);
-    if (!l || !values)
-        return NULL;
-    *l = (struct tall){.pool = pool,
-                       .precision = precision,
-                       .rows = rows,
-                       .columns = columns,
-                       .stride = tall_stride(rows),
-                       .values = values};
-    return l;
-}
-
-struct tall *tall_create(struct pool *pool, int64_t rows, int64_t columns,
-                         enum precision precision) {
-    void *values = pool_allocate(pool, tall_stride(rows) * columns, precision);
-    return tall_adopt(pool, rows, columns, precision, values);
-}
-
-struct tall *tall_reserve(struct pool *pool, int64_t rows, int64_t capacity,
-                          enum precision precision) {
-    int64_t entries = tall_stride(rows) * capacity;
-    void *values = pool_reserve_part(pool, entries, precision, 0);
-    if (values)
-        pool_use_huge_pages(values, (size_t)entries * precision);
-    return tall_adopt(pool, rows, 0, precision, values);
-}
-
-void tall_free(struct tall *l) {
+static void free_values(struct tall *l) {
     pool_free(l->pool, l->values);
-    l->values = NULL;
 }
 
-int64_t tall_rows(const struct tall *l) {
-    return l->rows;
-}
-
-int64_t tall_columns(const struct tall *l) {
-    return l->columns;
-}
-
-enum precision tall_precision(const struct tall *l) {
-    return l->precision;
-}
-
-void tall_assign(struct tall *l, double factor, const double *values) {
+static bool assign_columns(struct tall *l, double factor, struct linear_operator *op,
+                           const int64_t *columns) {
+    struct pool pool = {.ctx = l->pool->ctx};
+    double *entries = NEW(&pool, l->rows * l->columns, double);
+    bool ok = agree(pool.ctx) && operator_columns(op, l->columns, columns, entries);
+    if (ok) {
 #pragma omp parallel for
-    for (int64_t j = 0; j < l->columns; j++)
-        for (int64_t i = 0; i < l->rows; i++)
-            set_entry(l, i, j, values[i + j * l->rows] * factor);
+        for (int64_t j = 0; j < l->columns; j++)
+            for (int64_t i = 0; i < l->rows; i++)
+                set_entry(l, i, j, entries[i + j * l->rows] * factor);
+    }
+    pool_release(&pool);
+    return ok;
 }
 
-void tall_scale_rows(struct tall *l, const double *scale) {
+static void scale_rows(struct tall *l, const double *scale) {
 #pragma omp parallel for
     for (int64_t j = 0; j < l->columns; j++)
         for (int64_t i = 0; i < l->rows; i++)
@@ -100,7 +65,7 @@ static void *copy_as(struct pool *pool, enum precision precision, int64_t count,
     return copy;
 }
 
-void tall_subtract_product(struct tall *l, const struct tall *a, const double *b) {
+static void subtract_product(struct tall *l, const struct tall *a, const double *b) {
     struct pool pool = {.ctx = l->pool->ctx};
     const void *copy = copy_as(&pool, l->precision, l->columns * a->columns, b);
     if (copy)
@@ -109,12 +74,12 @@ void tall_subtract_product(struct tall *l, const struct tall *a, const double *b
     pool_release(&pool);
 }
 
-void tall_will_append(struct tall *l, int64_t count) {
+static void will_append(struct tall *l, int64_t count) {
     double entries = (double)(l->stride * (l->columns + count));
     pool_will_write(l->pool, l->values, entries * (double)l->precision);
 }
 
-void tall_append_product(struct tall *l, const struct tall *a, int64_t count, const double *b) {
+static void append_product(struct tall *l, const struct tall *a, int64_t count, const double *b) {
     struct pool pool = {.ctx = l->pool->ctx};
     const void *copy = copy_as(&pool, l->precision, a->columns * count, b);
     if (copy) {
@@ -125,11 +90,7 @@ void tall_append_product(struct tall *l, const struct tall *a, int64_t count, co
     pool_release(&pool);
 }
 
-void tall_truncate(struct tall *l, int64_t columns) {
-    l->columns = min64(l->columns, columns);
-}
-
-void tall_pick_rows(const struct tall *l, int64_t count, const int64_t *rows, double *out) {
+static void pick_rows(const struct tall *l, int64_t count, const int64_t *rows, double *out) {
     for (int64_t k = 0; k < count; k++) {
         if (rows[k] < 0)
             continue;
@@ -138,7 +99,7 @@ void tall_pick_rows(const struct tall *l, int64_t count, const int64_t *rows, do
     }
 }
 
-void tall_copy_by_rows(const struct tall *l, void *out, int64_t stride) {
+static void copy_by_rows(const struct tall *l, void *out, int64_t stride) {
     enum { WIDTH = 16 }; /* columns at a time, so that both sides stay in cache */
 #pragma omp parallel for
     for (int64_t top = 0; top < l->rows; top += TILE)
@@ -148,7 +109,7 @@ void tall_copy_by_rows(const struct tall *l, void *out, int64_t stride) {
                     precision_put(l->precision, out, i * stride + j, entry(l, i, j));
 }
 
-void tall_subtract_squares(const struct tall *l, int64_t first_column, double *sums) {
+static void subtract_squares(const struct tall *l, int64_t first_column, double *sums) {
 #pragma omp parallel for
     for (int64_t top = 0; top < l->rows; top += TILE)
         for (int64_t j = first_column; j < l->columns; j++)
@@ -158,7 +119,7 @@ void tall_subtract_squares(const struct tall *l, int64_t first_column, double *s
             }
 }
 
-double tall_squared_norm(const struct tall *l) {
+static double squared_norm(const struct tall *l) {
     enum precision precision = l->precision;
     const void *values = l->values;
     int64_t count = l->stride * l->columns;
@@ -198,7 +159,8 @@ static void gram_in_double(struct pool *pool, const struct tall *l, double *gram
     }
 }
 
-void tall_gram(const struct tall *l, enum precision precision, double *gram) {
+/* Writes the lower triangle of L^T L over zeros. */
+static void find_gram(const struct tall *l, enum precision precision, double *gram) {
     struct pool pool = {.ctx = l->pool->ctx};
     if (l->precision == DOUBLE)
         dense_square_as(DOUBLE, 'T', l->columns, l->rows, 1, l->values, l->stride, 0, gram,
@@ -210,10 +172,23 @@ void tall_gram(const struct tall *l, enum precision precision, double *gram) {
     pool_release(&pool);
 }
 
-/* Each thread has a vector of its own, or a tile. */
-double *tall_workspace(struct pool *pool, const struct tall *l, int64_t vectors) {
-    int64_t each = vectors == 1 ? l->stride : TILE_AREA;
-    return pool_reserve(pool, omp_get_max_threads() * each, sizeof(double));
+static bool factor_capacitance(struct tall *l, enum precision precision) {
+    context *ctx = l->pool->ctx;
+    int64_t r = l->columns;
+    double *capacitance = NEW(l->pool, r * r, double);
+    if (capacitance)
+        find_gram(l, precision, capacitance);
+    if (!agree(ctx) || !capacitance)
+        return false;
+    sum_across(ctx, capacitance, r * r);
+    for (int64_t j = 0; j < r; j++)
+        capacitance[j + j * r] += 1;
+    l->capacitance = capacitance;
+    return dense_cholesky(r, capacitance, r);
+}
+
+static void solve_capacitance(const struct tall *l, int64_t vectors, double *values) {
+    dense_cholesky_solve(l->columns, vectors, l->capacitance, l->columns, values, l->columns);
 }
 
 /* The first of a thread's share of the columns. */
@@ -271,10 +246,8 @@ static void multiply_tile(const struct tall *l, const struct simd *simd, int64_t
     tile_multiply(simd, rows, columns, tile, l->precision, product);
 }
 
-void tall_multiply_transposed(const struct tall *l, int64_t vectors, const double *in, double *out,
-                              double *workspace) {
-    if (l->columns == 0)
-        return;
+static void multiply_transposed(const struct tall *l, int64_t vectors, const double *in,
+                                double *out, double *workspace) {
     if (vectors == 1) {
         multiply_one_transposed(l, in, out);
         return;
@@ -293,10 +266,8 @@ void tall_multiply_transposed(const struct tall *l, int64_t vectors, const doubl
         }
 }
 
-void tall_multiply(const struct tall *l, int64_t vectors, const double *in, double *out,
-                   double *workspace) {
-    if (l->columns == 0)
-        return;
+static void multiply(const struct tall *l, int64_t vectors, const double *in, double *out,
+                     double *workspace) {
     if (vectors == 1) {
         multiply_one(l, in, out, workspace);
         return;
@@ -314,3 +285,19 @@ void tall_multiply(const struct tall *l, int64_t vectors, const double *in, doub
             multiply_tile(l, simd, top, left, width, &product, workspace);
         }
 }
+
+const struct tall_type host_tall = {.allocate = allocate,
+                                    .free = free_values,
+                                    .assign_columns = assign_columns,
+                                    .scale_rows = scale_rows,
+                                    .subtract_product = subtract_product,
+                                    .will_append = will_append,
+                                    .append_product = append_product,
+                                    .pick_rows = pick_rows,
+                                    .copy_by_rows = copy_by_rows,
+                                    .subtract_squares = subtract_squares,
+                                    .squared_norm = squared_norm,
+                                    .factor_capacitance = factor_capacitance,
+                                    .solve_capacitance = solve_capacitance,
+                                    .multiply_transposed = multiply_transposed,
+                                    .multiply = multiply};

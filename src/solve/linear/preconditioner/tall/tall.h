@@ -1,25 +1,24 @@
 /* A tall matrix L: a rank's rows of a few thousand columns at most, in either precision. Only
- * tall.c knows where its entries lie. Every argument and result is an array of doubles with O(rows)
- * or O(columns^2) entries, or a block of columns, so the entries need not be in the host's memory.
+ * this folder knows where its entries lie, which is on the host or on the GPU. Every argument and
+ * result is an array of doubles with O(rows) or O(columns^2) entries.
  *
- * Nothing here is collective: a sum over the rows is this rank's part. A function that runs short
- * of memory fails the context, and does nothing. */
-#ifndef MERCER_SOLVE_LINEAR_PRECONDITIONER_TALL_H
-#define MERCER_SOLVE_LINEAR_PRECONDITIONER_TALL_H
+ * Unless marked, nothing here is collective: a sum over the rows is this rank's part. A function
+ * that runs short of memory fails the context, and does nothing. */
+#ifndef MERCER_SOLVE_LINEAR_PRECONDITIONER_TALL_TALL_H
+#define MERCER_SOLVE_LINEAR_PRECONDITIONER_TALL_TALL_H
 
-#include "core/memory/pool.h"
-#include "linalg/dense.h"
+#include "kernel/simd/simd.h"
+#include "operator/operator.h"
 
 struct tall;
-
-/* Zeros; NULL on failure. */
-struct tall *tall_create(struct pool *pool, int64_t rows, int64_t columns,
-                         enum precision precision);
 
 /* With no columns yet, and room for `capacity`, which take memory only once tall_will_append() has
  * announced them. NULL on failure. */
 struct tall *tall_reserve(struct pool *pool, int64_t rows, int64_t capacity,
-                          enum precision precision);
+                          enum precision precision, bool on_device);
+
+/* With the rows, the precision and the home of another, and undefined entries. NULL on failure. */
+struct tall *tall_create_like(struct pool *pool, const struct tall *other, int64_t columns);
 
 /* Takes over an array of the pool's, column-major with tall_stride(rows). NULL on failure. */
 struct tall *tall_adopt(struct pool *pool, int64_t rows, int64_t columns, enum precision precision,
@@ -33,10 +32,13 @@ int64_t tall_columns(const struct tall *l);
 enum precision tall_precision(const struct tall *l);
 
 /* The stride of the vectors over the rows in the two products below. Their padding is zeros. */
-int64_t tall_stride(int64_t rows);
+static inline int64_t tall_stride(int64_t rows) {
+    return padded(rows);
+}
 
-/* L = factor times the values, which are column-major with no padding. */
-void tall_assign(struct tall *l, double factor, const double *values);
+/* Collective, with L in the same home on all ranks. L = factor times the listed columns of A. */
+bool tall_assign_columns(struct tall *l, double factor, struct linear_operator *a,
+                         const int64_t *columns);
 
 /* L = diag(scale) L. */
 void tall_scale_rows(struct tall *l, const double *scale);
@@ -51,7 +53,8 @@ void tall_append_product(struct tall *l, const struct tall *a, int64_t count, co
 /* Keeps the first columns. */
 void tall_truncate(struct tall *l, int64_t columns);
 
-/* Copies the listed rows to those of `out`, which has `count` of them. A negative one is skipped.
+/* Copies the listed rows to those of `out`, which has `count` of them. A negative one leaves the
+ * zeros that `out` starts as.
  */
 void tall_pick_rows(const struct tall *l, int64_t count, const int64_t *rows, double *out);
 
@@ -64,8 +67,11 @@ void tall_subtract_squares(const struct tall *l, int64_t first_column, double *s
 /* The sum of all squared entries. */
 double tall_squared_norm(const struct tall *l);
 
-/* Writes the lower triangle of L^T L over zeros, summed in at least that precision. */
-void tall_gram(const struct tall *l, enum precision precision, double *gram);
+/* The first is collective. It factors the capacitance matrix I + L^T L of all ranks' rows, summed
+ * in at least that precision, and is false on a rank where that fails. The second then overwrites
+ * so many vectors with the solutions. */
+bool tall_factor_capacitance(struct tall *l, enum precision precision);
+void tall_solve_capacitance(const struct tall *l, int64_t vectors, double *values);
 
 /* out += L^T in, and out += L in, for so many vectors, in double precision whatever L's own. */
 double *tall_workspace(struct pool *pool, const struct tall *l, int64_t vectors);
