@@ -80,7 +80,11 @@ beside_peers() {
             refuse "No benchmark is called '$1'. The scripts are:" scripts/bench_*.py
         shift
     done
-    ((${#benchmarks[@]})) || benchmarks=("$root"/scripts/bench_*.py)
+    if ((${#benchmarks[@]} == 0)); then
+        for benchmark in "$root"/scripts/bench_*.py; do
+            [[ $benchmark == */bench_gpu.py ]] || benchmarks+=("$benchmark") # see scripts/gpu.sh
+        done
+    fi
 
     scripts/setup.sh bench >&2
     build_this_tree >&2

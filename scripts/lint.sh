@@ -10,7 +10,7 @@ sources() {
 }
 
 lint_format() {
-    sources '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+    sources '*.c' '*.h' '*.cu' '*.hh' | xargs -0 clang-format --dry-run --Werror
 }
 
 lint_shell() {

@@ -26,7 +26,7 @@ endif()
 add_subdirectory(device/mock)
 
 # These also get the label `extended`. scripts/test.sh leaves them out unless asked; CI runs them.
-set(extended_files advice cell_values dry_run gp_defaults gp_mixed gp_neighbors_pooling gp_peaks
+set(extended_files advice cell_values dry_run gp_defaults gpu_commands gp_mixed gp_neighbors_pooling gp_peaks
   gp_tuning learner_defaults memory mixed_models_page option_mixes packages plan_against_run
   precomputed ridge_selection solver_options whole_files)
 list(JOIN extended_files "|" extended_files)
@@ -39,6 +39,10 @@ function(mercer_add_test folder name seconds)
   set(labels ${folder})
   if("${folder}.${name}" MATCHES "${extended}")
     list(APPEND labels extended)
+  endif()
+  if(folder STREQUAL "device" AND name MATCHES "[.]")
+    set(mock ${CMAKE_CURRENT_BINARY_DIR}/device/mock)
+    list(APPEND environment LD_LIBRARY_PATH=${mock}:$ENV{LD_LIBRARY_PATH} MOCK_CUDA_CACHE=${mock}/cache)
   endif()
   add_test(NAME ${folder}.${name} COMMAND ${ARGN})
   set_tests_properties(${folder}.${name} PROPERTIES

@@ -7,6 +7,7 @@
         assert mercer.read("p.csv").shape == (len(rows), 1)
 
 MERCER_BINARY names the command (build/mercer by default), and MERCER_MPIEXEC the launcher.
+With MERCER_TEST_CARD=1, the GPU's tests take the real card in place of the mock.
 """
 
 import io
@@ -68,6 +69,7 @@ class Mercer:
 
     root = ROOT
     binary = BINARY
+    has_card = os.environ.get("MERCER_TEST_CARD") == "1"
 
     def __init__(self, folder):
         self.folder = folder
@@ -120,6 +122,18 @@ class Mercer:
         )
         assert run.returncode == 0, run.stdout
         return run.stdout.split(separator)
+
+    def gpu(self, **settings):
+        """The `env` of a run that has a GPU. Settings are those of tests/device/mock/mock.h, such
+        as cards=2, and skip the test on a real card."""
+        if self.has_card and settings:
+            pytest.skip("only the mock can be set up so")
+        if self.has_card:
+            return {}
+        mock = self.binary.parent / "tests" / "device" / "mock"
+        folders = [str(mock), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        variables = {"LD_LIBRARY_PATH": ":".join(folders), "MOCK_CUDA_CACHE": mock / "cache"}
+        return variables | {f"MOCK_CUDA_{name.upper()}": value for name, value in settings.items()}
 
     def skip_if_linked_with(self, library, reason):
         if library in subprocess.run(["ldd", self.binary], capture_output=True, text=True).stdout:

@@ -74,6 +74,7 @@ class Estimator(BaseEstimator):
     memory : the budget per node, in bytes or as "8G". What the process holds already is not in it.
     threads : per rank. By default OMP_NUM_THREADS or the rank's share of the cores, but one for a
         job of up to 512 rows.
+    device : "auto", "cpu" or "gpu". Where there is no GPU, "gpu" raises a RuntimeError.
     options : further options of the command, such as {"train_rows": 5000}. True sets a flag.
     random_state : seeds every random choice. None is the seed 0.
     verbose : show progress and the summary on standard error.
@@ -83,6 +84,7 @@ class Estimator(BaseEstimator):
     standardize: bool | None = False
     memory: int | str | None = None
     threads: int | None = None
+    device: str = "auto"
     options: Mapping[str, Any] | None = None
     random_state: Any = None
     verbose: bool | int = False
@@ -199,6 +201,8 @@ class Estimator(BaseEstimator):
 
     def _running_options(self, *sizes: int) -> dict[str, Any]:
         options: dict[str, Any] = {"memory": self.memory, "threads": self.threads}
+        if self.device != "auto":
+            options["device"] = self.device
         if self.memory is not None and not isinstance(self.memory, str):
             options["memory"] = f"{self.memory / 1024}K"
         if self.threads is None and max(sizes) <= _SMALL:

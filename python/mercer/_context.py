@@ -28,6 +28,7 @@ _EXCEPTIONS: dict[int, type[BaseException]] = {
     Reason.FILE: OSError,
     Reason.TIME_LIMIT: TimeoutError,
     Reason.STOP_REQUEST: KeyboardInterrupt,
+    Reason.DEVICE: RuntimeError,
 }
 
 

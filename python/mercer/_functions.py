@@ -88,7 +88,7 @@ def kernel_matrix(
     if rows.features.shape[1] != centers.features.shape[1]:
         raise ValueError("X and Y must have the same number of features")
     model, _ = Model.fit(comm, "gram", {"kernel": kernel, **options}, centers, Listener(verbose))
-    running = {name: options.get(name) for name in ("memory", "threads")}
+    running = {name: options.get(name) for name in ("memory", "threads", "device")}
     return model.predict(rows, running, Listener(verbose))
 
 

@@ -23,6 +23,7 @@ class Reason(IntEnum):
     FILE = 2
     TIME_LIMIT = 3
     STOP_REQUEST = 4
+    DEVICE = 5
 
 
 class Size(IntEnum):

@@ -20,7 +20,7 @@ const struct definition exit_statuses[] = {
     {"2", "a mistake on the command line", NULL},
     {"3", "a bad input file", NULL},
     {"4", "a numerical failure", NULL},
-    {"5", "not enough memory, disk or another resource", NULL},
+    {"5", "not enough memory or disk, or no GPU that works", NULL},
     {"75", "stopped on request; with a checkpoint, run again to resume", NULL},
     {NULL, NULL, NULL},
 };

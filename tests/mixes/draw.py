@@ -1,5 +1,6 @@
 """Draws a mix from its seed. By the manual, each run must succeed unless it has a `refusal`."""
 
+import os
 import random
 
 from mixes.draw_methods import draw_kernel, draw_method, draw_posterior
@@ -275,7 +276,26 @@ def draw_interval(chance, mix):
     chance.maybe(options, "--plot", "plot.svg")
 
 
+def draw_devices(chance, mix):
+    """The mock takes a second to compile each expression, so few runs get a GPU."""
+    share = float(os.environ.get("MERCER_TEST_GPU_SHARE", 0.1))
+    launches = {mix.command: mix.fit, **mix.others}
+    for command, launch in launches.items():
+        if command in ("generate", "info", "plan"):
+            continue
+        chance.maybe(launch.options, "--device", "auto", "cpu", share=0.2)
+        chance.maybe(launch.options, "--device", "gpu", share=share)
+    if "plan" in launches and "--plan-fastest" not in launches["plan"].options:
+        chance.maybe(launches["plan"].options, "--plan-gpus", 1, 2)
+
+
 def draw_mix(seed):
+    mix = draw_job(seed)
+    draw_devices(Chance(f"devices {seed}"), mix)
+    return mix
+
+
+def draw_job(seed):
     chance = Chance(seed)
     mix = Mix(seed, COMMANDS[seed % len(COMMANDS)], fit=draw_launch(chance))
     if mix.command == "generate":

@@ -131,7 +131,8 @@ def check_generate(mercer, mix):
 def check_plan(mercer, mix, launch):
     """A plan of the fit's own command line, or of a table's size, writes none of its outputs."""
     planning = launch.options
-    options = {key: mix.options[key] for key in mix.options if key not in ("--grid", "--threads")}
+    of_launch = ("--grid", "--threads", "--device")
+    options = {key: mix.options[key] for key in mix.options if key not in of_launch}
     arguments = [file_name(mix, "train")]
     if "--plan-size" in planning:
         kept = ("--lambda", "--noise", "--components", "--solver", "--checkpoint", "--centers")
@@ -147,6 +148,7 @@ def check_plan(mercer, mix, launch):
     assert report["nodes"] == planning.get("--plan-nodes", 1)
     if "--plan-cores" in planning:
         assert report["ranks"] * report["threads"] == report["nodes"] * planning["--plan-cores"]
+    assert report["planned_gpus"] == report["nodes"] * planning.get("--plan-gpus", 0)
     if "--plan-size" in planning:
         assert (report["n"], report["d"]) == (3000, 4)
     if "--sbatch" in planning:

@@ -52,16 +52,17 @@ def run(mercer, mix, launch, *arguments, status=0):
     """Runs a launch. Its command line is printed, which pytest shows after a failure."""
     words = [*arguments, *spell_options(mix, launch.options)]
     print(f"on {launch.ranks} ranks: mercer", shlex.join(words))
+    how = {"ranks": launch.ranks, "timeout": SECONDS, "env": mercer.gpu()}
     if launch.refusal is None and mix.may_lack_digits:
-        finished = mercer(*words, ranks=launch.ranks, status=(status, 4), timeout=SECONDS)
+        finished = mercer(*words, status=(status, 4), **how)
         if finished.status == status:
             return finished
         assert "rounding errors exceed the tolerance" in finished.error
         raise Refused
     if launch.refusal is None:
-        return mercer(*words, ranks=launch.ranks, status=status, timeout=SECONDS)
+        return mercer(*words, status=status, **how)
     status, reason = launch.refusal
-    refused = mercer(*words, ranks=launch.ranks, status=status, timeout=SECONDS)
+    refused = mercer(*words, status=status, **how)
     assert reason in refused.error
     raise Refused
 
@@ -71,7 +72,7 @@ def interrupt(mercer, mix):
     Wherever that finds it, the next launch must end with the right answer."""
     words = [mix.command, file_name(mix, "train"), *spell_options(mix, mix.fit.on(1).options)]
     lock = mercer.path("saved") / "mercer-checkpoint.lock"
-    with mercer.start(*words, stdout=subprocess.DEVNULL) as process:
+    with mercer.start(*words, stdout=subprocess.DEVNULL, env=mercer.gpu()) as process:
         deadline = time.monotonic() + SECONDS
         while process.poll() is None and not lock.exists() and time.monotonic() < deadline:
             time.sleep(0.0005)

@@ -6,7 +6,8 @@ reference in NumPy and SciPy, or is refused for the reason that the mix expects.
     check.py, held_out.py, other_commands.py  run it (runs.py) and compare (compare.py)
     choices.py, expressions.py                check what the command chose where it was free to
 
-MERCER_TEST_MIXES=FIRST:END[:STEP] runs that range of seeds in place of the usual few.
+MERCER_TEST_MIXES=FIRST:END[:STEP] runs that range of seeds in place of the usual few, and
+MERCER_TEST_GPU_SHARE=1 gives every run a GPU.
 """
 
 import itertools

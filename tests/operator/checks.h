@@ -140,4 +140,42 @@ static inline struct subject plain(struct scene *s) {
     return (struct subject){s->gram, s->k, {s->k, slope}};
 }
 
+static inline struct subject scaled(struct scene *s, struct subject t, const double *scale,
+                                    const double *shift) {
+    t.op = operator_scaled(&s->pool, t.op, own_rows(s, 1, scale), own_rows(s, 1, shift));
+    assert_succeeds(s->ctx, t.op);
+    t.a = plain_scaled(s, t.a, scale, shift);
+    for (int p = 0; p < 2 && t.slopes[p]; p++)
+        t.slopes[p] = plain_scaled(s, t.slopes[p], scale, NULL);
+    return t;
+}
+
+static inline struct subject projected(struct scene *s, struct subject t, int64_t count, double c) {
+    struct basis *basis = NEW(&s->pool, 1, struct basis);
+    const double *h = count > 1 ? own_rows(s, count, plain_basis(s, count)) : NULL;
+    double *images = unwritten(s, s->layout.count * count);
+    assert_succeeds(s->ctx, basis && basis_create(&s->pool, s->layout.count, count, h, basis));
+    struct linear_operator *op = operator_projected(&s->pool, t.op, basis, c, images);
+    assert_succeeds(s->ctx, op);
+    expect_rows(s, "images", count, images,
+                plain_product(s, t.a, count, all_rows(s, count, basis->vectors)), ROUNDING);
+    return (struct subject){.op = op, .a = plain_projected(s, t.a, count, c)};
+}
+
+/* The letters are wrappers from the inside out: S scales, D shifts, B does both, C centres, and P
+ * projects off two columns. */
+static inline struct subject wrapped(struct scene *s, const char *letters) {
+    struct subject t = plain(s);
+    for (const char *at = letters; *at; at++)
+        if (*at == 'C')
+            t = projected(s, t, 1, 0);
+        else if (*at == 'P')
+            t = projected(s, t, 2, 0.7);
+        else if (*at == 'S')
+            t = scaled(s, t, s->scale, NULL);
+        else
+            t = scaled(s, t, *at == 'B' ? s->scale : NULL, s->shift);
+    return t;
+}
+
 #endif

@@ -16,15 +16,17 @@ ROOT = Path(__file__).resolve().parents[2]
 SRC = ROOT / "src"
 BINARY = Path(os.environ.get("MERCER_BINARY", ROOT / "build" / "mercer")).resolve()
 
-# A folder of src/ includes only itself and those before it.
+# A folder of src/ includes only itself and those before it. One subfolder has a place of its own.
 FOLDERS = [
     "core",
+    "device",
     "io",
     "checkpoint",
     "plot",
     "linalg",
     "data",
     "kernel",
+    "device/gram",
     "operator",
     "solve",
     "model",
@@ -42,7 +44,9 @@ PRIVATE_HEADERS = {
     "linalg/local.h": ("linalg/",),
     "operator/implementation.h": ("operator/",),
     "operator/forms.h": ("operator/",),
-    "kernel/packed.h": ("kernel/", "operator/"),
+    "kernel/packed.h": ("kernel/", "device/gram/", "operator/"),
+    "device/cuda/api.h": ("device/",),
+    "device/program.h": ("device/",),
     "kernel/block.h": ("kernel/", "solve/vecchia/"),
 }
 
@@ -105,8 +109,12 @@ def compilations():
     return found
 
 
+def folder_of(path):
+    return str(path.parent) if str(path.parent) in FOLDERS else path.parts[0]
+
+
 def test_every_folder_has_a_place_in_the_order():
-    present = {path.parts[0] for path in SOURCES}
+    present = set(map(folder_of, SOURCES))
     forbid(
         [f"src/{name} is not in FOLDERS" for name in sorted(present - set(FOLDERS))]
         + [f"src/{name} is in FOLDERS, but has no sources" for name in set(FOLDERS) - present]
@@ -116,9 +124,9 @@ def test_every_folder_has_a_place_in_the_order():
 def test_folders_include_only_those_before_them():
     rank = {name: index for index, name in enumerate(FOLDERS)}
     forbid(
-        f"{place} includes {header}, but {header.parts[0]}/ does not come before {path.parts[0]}/"
+        f"{place} includes {header}, but {folder_of(header)}/ is not before {folder_of(path)}/"
         for path, place, header in includes()
-        if rank.get(header.parts[0], -1) > rank.get(path.parts[0], len(rank))
+        if rank.get(folder_of(header), -1) > rank.get(folder_of(path), len(rank))
     )
 
 

@@ -33,7 +33,7 @@ WEIGHTS = RNG.uniform(0.5, 2, ROWS) * (np.arange(ROWS) % 7 != 3)
 # Each list has alternatives, of which a draw takes one. Together they name every parameter.
 COMMON = [
     [{}, {"standardize": True}],
-    [{}, {"memory": "2G", "threads": 1}, {"memory": 2**31, "verbose": 0}],
+    [{}, {"memory": "2G", "threads": 1, "device": "cpu"}, {"memory": 2**31, "verbose": 0}],
     [{}, {"random_state": np.int64(3)}, {"random_state": np.random.RandomState(2)}],
     [{}, {"options": {"block": 16}}],
 ]
