@@ -172,7 +172,7 @@ def eigen(bench: Bench) -> None:
     ours, theirs = runs["ours"], runs["peer"]
     what = "all eigenpairs of 8,000 rows, over cuSOLVER alone"
     bench.at_most(what, 1.15, work(ours), theirs["seconds.factor"], "s")
-    difference = abs(ours.report["eigenvalues"][0] * ours["n"] / theirs["largest"] - 1)
+    difference = abs(ours.report["eigenvalues"][0] / theirs["largest"] - 1)
     bench.at_most("the largest, relative difference", 1e-10, difference)
     describe(bench, ours, theirs)
 

@@ -12,6 +12,9 @@ enum { OLDEST_DRIVER = 12000, OLDEST_ARCHITECTURE = 60, OLDEST_OF_CUDA_13 = 75 }
 /* Left free for what the libraries allocate themselves. */
 static const double library_reserve = 512 << 20;
 
+/* A card with less than this free, or with less than half a percent of itself, is full. */
+static const double least_bytes = 1 << 20;
+
 bool card_fail(struct device *device, const char *format, ...) {
     char cause[MESSAGE_SIZE];
     va_list arguments;
@@ -162,6 +165,13 @@ struct device_rates card_rates(const struct device *device) {
     return rates;
 }
 
+static bool refuse_full_card(const struct device *device) {
+    return fail_because(
+        device->ctx, MERCER_REASON_DEVICE,
+        "the GPU (%s) is full; see what holds it with nvidia-smi, or use --device cpu",
+        device->name);
+}
+
 /* The driver's context is never released: making it takes most of the start, and a program that
  * fits again would pay for it each time. */
 static bool create_handles(struct device *device) {
@@ -169,10 +179,7 @@ static bool create_handles(struct device *device) {
         return false;
     int status = device->cuda.cuDevicePrimaryCtxRetain(&device->driver_context, device->number);
     if (status == ERROR_OUT_OF_MEMORY)
-        return fail_because(device->ctx, MERCER_REASON_DEVICE,
-                            "the GPU (%s) is full; see what holds it with nvidia-smi, or use "
-                            "--device cpu",
-                            device->name);
+        return refuse_full_card(device);
     return check(device, "cuDevicePrimaryCtxRetain", status) &&
            CARD_CALL(device, cublasCreate_v2, &device->blas) &&
            CARD_CALL(device, cusolverDnCreate, &device->solver);
@@ -187,7 +194,9 @@ bool card_open(struct device *device) {
     /* So that the ranks that share a card have all taken their contexts before it is measured. */
     if (!agree(ctx))
         return false;
-    (void)CARD_CALL(device, cuMemGetInfo_v2, &unused, &total);
+    if (CARD_CALL(device, cuMemGetInfo_v2, &unused, &total) &&
+        (double)unused + device->held < fmax(least_bytes, (double)total / 200))
+        refuse_full_card(device);
     if (!agree(ctx))
         return false;
     double room = (double)unused - fmin(library_reserve, (double)unused / 8);

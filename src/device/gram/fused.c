@@ -93,6 +93,9 @@ static void add_vectors(struct fused_program *program, const char *expression,
     struct device_array a = p->a.values;
     struct device_array b = p->b.values;
     int64_t rows = rows_per_thread(a, in.columns);
+    int64_t steps = own_steps(p, rows * FUSED_THREADS);
+    if (steps == 0)
+        return;
     struct pool pool = {.ctx = ctx};
     const char *text = pool_format(
         &pool,
@@ -100,7 +103,6 @@ static void add_vectors(struct fused_program *program, const char *expression,
         "#define SYMMETRIC %d\n#define EXPRESSION %s\n#include \"device/gram/fused.cu\"\n",
         a.precision == SINGLE ? "float" : "double", (long long)a.columns, (long long)rows,
         (long long)in.columns, p->symmetric, expression);
-    int64_t steps = own_steps(p, rows * FUSED_THREADS);
     int64_t down = ceil_div(a.rows, rows * FUSED_THREADS);
 
     /* Each block across has sums of its own, and as many again for the mirrored tiles. */

@@ -2,6 +2,7 @@
 #include "device/mock/mock.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,8 @@ int mock_enter(const char *function) {
     REQUIRE(current != NULL);
     if (!is_due_to_fail(function, current - contexts))
         return lasting_error;
+    if (getenv("MOCK_CUDA_SIGNAL"))
+        return raise((int)mock_setting("MOCK_CUDA_SIGNAL", 0));
     if (strcmp(function, "cuMemAlloc_v2") == 0)
         return ERROR_OUT_OF_MEMORY;
     lasting_error = LAUNCH_FAILED;

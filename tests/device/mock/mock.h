@@ -11,6 +11,7 @@
  *   MOCK_CUDA_BACKWARDS     1 runs blocks, warps and lanes in the opposite order
  *   MOCK_CUDA_FAIL          "FUNCTION N": its Nth call fails
  *   MOCK_CUDA_FAIL_CARD     only on this card
+ *   MOCK_CUDA_SIGNAL        it raises this signal in place of failing
  *   MOCK_CUDA_LOG           a file that gets "CARD NAME" for each kernel and routine that runs */
 #ifndef MERCER_TESTS_DEVICE_MOCK_MOCK_H
 #define MERCER_TESTS_DEVICE_MOCK_MOCK_H
