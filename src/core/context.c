@@ -88,9 +88,13 @@ bool agree(context *ctx) {
         return true;
     ctx->traffic.collectives++;
     int first = ctx->status == MERCER_OK ? ctx->ranks : ctx->rank;
+    if (ctx->reason == MERCER_REASON_DEVICE) /* its NaNs may have failed the other ranks */
+        first -= ctx->ranks;
     MPI_Allreduce(MPI_IN_PLACE, &first, 1, MPI_INT, MPI_MIN, ctx->comm);
     if (first == ctx->ranks)
         return true;
+    if (first < 0)
+        first += ctx->ranks;
     int codes[] = {(int)ctx->status, (int)ctx->reason};
     MPI_Bcast(codes, COUNT_OF(codes), MPI_INT, first, ctx->comm);
     MPI_Bcast(ctx->message, MESSAGE_SIZE, MPI_CHAR, first, ctx->comm);

@@ -110,7 +110,8 @@ bool fail_for(context *ctx, mercer_status status, struct reason reason);
 /* Takes over the error of `other`, such as a context_alone(). True if that has none. */
 bool adopt_error(context *ctx, const context *other);
 
-/* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error.
+/* Collective. True if no rank has failed; otherwise all take the lowest failed rank's error, or
+ * first that of a GPU.
  *
  * A loop may set `repeating` around a step that has succeeded once, with allocations of the same
  * sizes. Then this is true without asking, and the loop agrees on errors itself. */
