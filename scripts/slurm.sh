@@ -35,9 +35,12 @@ SelectTypeParameters=CR_Core
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 # The node claims these CPUs and this memory whatever the machine has.
 SlurmdParameters=config_overrides
-NodeName=localhost NodeAddr=127.0.0.1 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=16000
+NodeName=localhost NodeAddr=127.0.0.1 Sockets=1 CoresPerSocket=4 ThreadsPerCore=2 RealMemory=16000 Gres=gpu:2
+GresTypes=gpu
 PartitionName=test Nodes=localhost Default=YES State=UP
 END
+# SLURM wants a file for each GPU, and any device will do.
+printf 'Name=gpu File=%s\n' /dev/zero /dev/full >"$folder/gres.conf"
 
 wait_until "munge" test -S "$folder/munge.socket"
 slurmctld -D -c >"$folder/slurmctld.log" 2>&1 &

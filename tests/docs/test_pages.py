@@ -12,11 +12,12 @@ OPENING = re.compile(
     r"(?s)# [^\n]+\n\n[^`]+?(?:`[^`\n]+`[^`]*?)*```\w+\n(.*?)```\n\n```text\n(.*?)```"
 )
 
-# These build the project, depend on the machine's speed, or are run by tests of their own.
+# These build the project, depend on the machine, or are run by tests of their own.
 NOT_RUN = {
     "c-api",
     "checkpoints",
     "contributing",
+    "gpu",
     "install",
     "mixed-models",
     "performance",

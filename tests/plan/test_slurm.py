@@ -72,6 +72,24 @@ def test_fits(mercer, slurm, script, ranks, threads):
     np.testing.assert_allclose(mercer.read("two words.npy"), mercer.read("alone.npy"), rtol=1e-9)
 
 
+@pytest.mark.parametrize("written", [False, True])
+def test_each_rank_gets_a_gpu(mercer, slurm, monkeypatch, written):
+    for name, value in mercer.gpu(cards=1).items():
+        monkeypatch.setenv(name, str(value))
+    fit = (*FIT, "--out", "gpu.npy")
+    if written:
+        mercer(*fit, "--plan-gpus", 2, "--plan-cores", 2, "--memory", "8G", "--sbatch", "job")
+        job = int(slurm("sbatch", "--parsable", "job"))
+        assert slurm.finish(job) == ["COMPLETED"], slurm.log()
+    else:
+        job = slurm.run("fit_gpu", *fit, shape=("--ntasks-per-node=2", "--cpus-per-task=1"))
+    assert "TresPerTask=gres:gpu:1" in slurm("scontrol", "show", "job", job).replace("/gpu=", ":gpu:")
+    report = slurm.report(f"mercer-{job}.json")
+    assert (report["ranks"], report["device"]) == (2, "Mock GPU 0")
+    mercer(*FIT, "--out", "alone.npy")
+    np.testing.assert_allclose(mercer.read("gpu.npy"), mercer.read("alone.npy"), rtol=1e-8)
+
+
 def test_a_failed_fit_fails_the_job(slurm):
     assert slurm.finish(slurm.submit("fit_mpi", "krr", "absent.csv")) == ["FAILED"]
     assert slurm.log().count("mercer: error:") == 1
