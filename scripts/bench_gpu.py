@@ -25,8 +25,8 @@ PROLOGUE = """
         k = torch.empty(len(x), len(x), dtype=x.dtype, device=place)
         norms = x.square().sum(1)
         for i in range(0, len(x), 2000):
-            strip = slice(i, i + 2000)
-            k[strip] = (2 * x[strip] @ x.T - norms[strip, None] - norms).clamp(max=0).exp()
+            strip = torch.addmm(-norms, x[i : i + 2000], x.T, alpha=2, out=k[i : i + 2000])
+            strip.sub_(norms[i : i + 2000, None]).clamp_(max=0).exp_()
         wait()
         return k
 """
@@ -81,6 +81,7 @@ def scaled(bench: Bench, rows: int) -> int:
 def public(bench: Bench, name: str, rows: int, header: int = 0) -> Path:
     """Its first rows, with standardised columns unless it is kin40k, which comes so."""
     table = np.genfromtxt(bench.data(name), delimiter=",", skip_header=header)
+    table = table[:, np.isfinite(table).any(0)]  # without columns of words
     table = table[np.isfinite(table).all(1)][: scaled(bench, rows)]
     if name != "kin40k.csv":
         table = (table - table.mean(0)) / table.std(0)
@@ -118,7 +119,9 @@ def describe(bench: Bench, ours: Result, theirs: Result | None = None) -> None:
         times += f"; the peer's two passes {show(theirs.seconds)} s"
     solver = f"{ours.report['solver']}, {ours.report.get('iterations', 0)} iterations"
     memory = f"{show(ours['device_peak_mb'])} MiB of {ours.report['device']}"
-    bench.row("the whole process", "", f"{times}; {solver}; {memory}", None)
+    bench.row(
+        f"the whole process, on {show(ours['n'])} rows", "", f"{times}; {solver}; {memory}", None
+    )
 
 
 def beside_cholesky(bench: Bench, what: str, target: float, train: Path, gamma: float) -> None:
@@ -187,8 +190,12 @@ def gradient(bench: Bench) -> None:
     )
     ours, theirs = runs["ours"], runs["peer"]
     tuning = ours["seconds.tune"]
-    bench.at_least("a GP's gradient, 20,000 rows, speed-up", 2, theirs["seconds.whole"], tuning, "s")
-    bench.at_most("its share of the memory", 1 / 3, ours["device_peak_mb"], theirs["peak_mb"], "MiB")
+    bench.at_least(
+        "a GP's gradient, 20,000 rows, speed-up", 2, theirs["seconds.whole"], tuning, "s"
+    )
+    bench.at_most(
+        "its share of the memory", 1 / 3, ours["device_peak_mb"], theirs["peak_mb"], "MiB"
+    )
     difference = abs(ours["log_marginal_likelihood"] / theirs["likelihood"] - 1)
     bench.at_most("its likelihood, relative difference", 1e-6, difference)
     describe(bench, ours, theirs)
@@ -215,5 +222,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="of all the sizes, for a trial (1)")
     parser.add_argument("--peer-libraries", help="the peers' own LD_LIBRARY_PATH")
-    parts = [ridge, million, cholesky, eigen, gradient, centers, other_data, auto]
-    run_parts("One GPU", parts, parser)
+    run_parts(
+        "One GPU", [ridge, million, cholesky, eigen, gradient, centers, other_data, auto], parser
+    )

@@ -33,10 +33,6 @@ check() {
         MERCER_TEST_CARD=1 python3 -B -m pytest -q -p no:cacheprovider tests/device
 }
 
-bench() {
-    python3 scripts/bench_gpu.py "$@"
-}
-
 if [[ ${1:-} == fetch ]]; then
     fetch
     exit
@@ -50,6 +46,9 @@ done
 build
 status=0
 for stage in "${stages[@]}"; do
-    "$stage" "$@" || status=1
+    case $stage in
+    check) check || status=1 ;;
+    bench) python3 scripts/bench_gpu.py "$@" || status=1 ;;
+    esac
 done
 exit "$status"

@@ -118,7 +118,16 @@ class KernelPCA(PairwiseKernel, _Components):
         return inverse.predict(X)
 
 
-_SHARED_WITH_INVERSE = ("kernel", "degree", "coef0", "memory", "threads", "device", "verbose", "comm")
+_SHARED_WITH_INVERSE = (
+    "kernel",
+    "degree",
+    "coef0",
+    "memory",
+    "threads",
+    "device",
+    "verbose",
+    "comm",
+)
 
 
 @dataclass(kw_only=True, repr=False, eq=False)

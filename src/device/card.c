@@ -102,8 +102,10 @@ static bool start_driver(struct device *device, int *count) {
     if (status != ERROR_NO_DEVICE &&
         !(check(device, "cuInit", status) && CHECK(device, cuDeviceGetCount, count)))
         return false;
-    return *count > 0 || card_fail(device, "no GPU is visible; ask for one (srun --gpus-per-task=1)"
+    if (*count <= 0)
+        card_fail(device, "no GPU is visible; ask for one (srun --gpus-per-task=1)"
                                            ", check CUDA_VISIBLE_DEVICES");
+    return *count > 0;
 }
 
 /* The ranks of a node take its visible cards in turn. */

@@ -46,7 +46,9 @@ def test_a_card_that_will_not_do_is_named(mercer, settings, words):
     assert not mercer.path("p.csv").exists()
 
 
-@pytest.mark.parametrize("fault", ["cuLaunchKernel 1", "cuLaunchKernel 40", "cuMemcpyDtoH_v2 9", "cuMemcpyDtoH_v2 11"])
+@pytest.mark.parametrize(
+    "fault", ["cuLaunchKernel 1", "cuLaunchKernel 40", "cuMemcpyDtoH_v2 9", "cuMemcpyDtoH_v2 11"]
+)
 def test_one_card_that_fails_stops_all_ranks(mercer, fault):
     env = mercer.gpu(cards=3, fail=fault, fail_card=1)
     run = mercer(*FIT, "--solver", "cg", "--device", "gpu", ranks=3, env=env, status=5)

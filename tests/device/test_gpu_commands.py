@@ -174,7 +174,8 @@ gpu, cpu = fitted("gpu"), fitted("cpu")
 assert gpu.report_["device"] != "cpu" == cpu.report_["device"]
 expected = cpu.predict(new, return_std=True)
 np.testing.assert_allclose(gpu.predict(new, return_std=True), expected, atol=1e-8)
-for moved in (gpu.set_params(device="cpu"), cpu.set_params(device="gpu"), pickle.loads(pickle.dumps(cpu))):
+swapped = [gpu.set_params(device="cpu"), cpu.set_params(device="gpu")]
+for moved in (*swapped, pickle.loads(pickle.dumps(cpu))):
     np.testing.assert_allclose(moved.predict(new, return_std=True), expected, atol=1e-8)
 """
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 
@@ -83,7 +84,7 @@ def test_each_rank_gets_a_gpu(mercer, slurm, monkeypatch, written):
         assert slurm.finish(job) == ["COMPLETED"], slurm.log()
     else:
         job = slurm.run("fit_gpu", *fit, shape=("--ntasks-per-node=2", "--cpus-per-task=1"))
-    assert "TresPerTask=gres:gpu:1" in slurm("scontrol", "show", "job", job).replace("/gpu=", ":gpu:")
+    assert re.search(r"TresPerTask=\S*gpu\W1", slurm("scontrol", "show", "job", job))
     report = slurm.report(f"mercer-{job}.json")
     assert (report["ranks"], report["device"]) == (2, "Mock GPU 0")
     mercer(*FIT, "--out", "alone.npy")
