@@ -20,6 +20,7 @@ static const char *const phase_names[PHASE_COUNT] = {"total", "read", "gram",   
 void summary_begin(const options *opts) {
     context *ctx = opts->pool.ctx;
     report_reset(ctx);
+    ctx->started -= device_start_seconds(ctx);
     ctx->traffic = (struct traffic){0};
     report_text(ctx, "version", MERCER_VERSION);
     report_text(ctx, "command", opts->command);

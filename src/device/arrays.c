@@ -2,6 +2,8 @@
 
 #include "device/program.h"
 
+enum { BUSY_THREADS = 1 << 20, SHORTEST_SLICE = 64 };
+
 void device_copy_checked(context *ctx, enum triangle part, double factor, struct device_array from,
                          struct device_array to, double *flag) {
     LAUNCH(ctx, copy_entries, grid_over(to.rows, to.columns), INTEGER(to.rows), INTEGER(to.columns),
@@ -61,12 +63,30 @@ void device_reduce_columns(context *ctx, enum reduction how, enum triangle part,
            POINTER(with.data), INTEGER(with.stride), POINTER(out.data), INTEGER(out.stride));
 }
 
-void device_reduce_rows(context *ctx, enum reduction how, struct device_array a,
-                        struct device_array with, struct device_array out) {
+static void reduce_slices(context *ctx, int64_t slices, enum reduction how, struct device_array a,
+                          struct device_array with, struct device_array out) {
     struct launch_grid grid = {
         .down = ceil_div(a.rows, BLOCK_THREADS), .across = out.columns, .threads = BLOCK_THREADS};
-    LAUNCH(ctx, reduce_rows, grid, INTEGER(a.rows), INTEGER(a.columns), INTEGER(how), ARRAY(a),
-           POINTER(with.data), INTEGER(with.stride), POINTER(out.data), INTEGER(out.stride));
+    LAUNCH(ctx, reduce_rows, grid, INTEGER(a.rows), INTEGER(a.columns), INTEGER(slices),
+           INTEGER(how), ARRAY(a), POINTER(with.data), INTEGER(with.stride), POINTER(out.data),
+           INTEGER(out.stride));
+}
+
+/* A thread for each row is too few to keep a card's memory busy, so long rows are cut up. */
+void device_reduce_rows(context *ctx, enum reduction how, struct device_array a,
+                        struct device_array with, struct device_array out) {
+    int64_t slices = min64(BUSY_THREADS / max64(a.rows, 1), a.columns / SHORTEST_SLICE);
+    if (slices <= 1) {
+        reduce_slices(ctx, 1, how, a, with, out);
+        return;
+    }
+    struct pool pool = {.ctx = ctx};
+    struct device_array parts = device_zeros(&pool, a.rows, slices * out.columns, DOUBLE);
+    reduce_slices(ctx, slices, how, a, with, parts);
+    for (int64_t c = 0; c < out.columns; c++)
+        reduce_slices(ctx, 1, REDUCE_SUM, device_columns(parts, c * slices, slices), with,
+                      device_columns(out, c, 1));
+    pool_release(&pool);
 }
 
 void device_measure_columns(context *ctx, enum reduction how, enum triangle part,

@@ -106,16 +106,20 @@ reduce_columns(integer rows, integer how, integer part, ARRAY(a), const double *
         out[j + blockIdx.y * out_stride] += result;
 }
 
-/* A thread for each row and each column of `out`. */
+/* A thread for each row, and for each of the `slices` runs of columns that a row is cut into. Block
+ * y across takes slice y mod `slices` for column y / `slices` of `with`, and adds to column y. */
 KERNEL(BLOCK_THREADS)
-reduce_rows(integer rows, integer columns, integer how, ARRAY(a), const double *with,
-            integer with_stride, double *out, integer out_stride) {
+reduce_rows(integer rows, integer columns, integer slices, integer how, ARRAY(a),
+            const double *with, integer with_stride, double *out, integer out_stride) {
     integer i = own_row();
     if (i >= rows)
         return;
+    integer slice = blockIdx.y % slices;
+    integer end = columns * (slice + 1) / slices;
+    integer offset = blockIdx.y / slices * with_stride;
     double result = 0;
 #pragma unroll 8
-    for (integer j = 0; j < columns; j++)
-        result = reduce(how, result, GET(a, i, j), with, j + blockIdx.y * with_stride);
+    for (integer j = columns * slice / slices; j < end; j++)
+        result = reduce(how, result, GET(a, i, j), with, j + offset);
     out[i + blockIdx.y * out_stride] += result;
 }

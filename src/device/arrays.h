@@ -40,7 +40,8 @@ void device_pick_rows(context *ctx, struct device_array from, const int64_t *row
                       struct device_array to);
 
 /* Adds a reduction of each column of `a`, or of each row, to a column of the doubles `out`. For
- * REDUCE_PRODUCTS, each column of the doubles `with` gives one column of `out`. */
+ * REDUCE_PRODUCTS, each column of the doubles `with` gives one column of `out`. Only columns take
+ * REDUCE_LARGEST. */
 void device_reduce_columns(context *ctx, enum reduction how, enum triangle part,
                            struct device_array a, struct device_array with,
                            struct device_array out);

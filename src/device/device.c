@@ -53,7 +53,9 @@ bool device_enter(context *ctx, enum device_wish wish) {
     if (wish == WISH_AUTO && !auto_is_allowed(ctx))
         wish = WISH_CPU;
     device->ctx = ctx;
-    device->call = (struct device_call){.wish = wish, .peak = device->held};
+    /* What a model has left on the card may need the last budget, even in a call on the CPU. */
+    device->call =
+        (struct device_call){.wish = wish, .rates = device->call.rates, .peak = device->held};
     ctx->keeps_device_error = true;
     return wish != WISH_GPU || start(device);
 }
@@ -176,6 +178,10 @@ static void note_passed_on(const struct device *device) {
     const struct passed_work *list = device->call.passed_on;
     for (int k = 0; k < MOST_PASSED_ON && list[k].what; k++)
         note(device->ctx, "on the CPU: %s, as %s", list[k].what, list[k].why);
+}
+
+double device_start_seconds(const context *ctx) {
+    return ctx->device ? ctx->device->call.start_seconds : 0;
 }
 
 void device_report(context *ctx) {

@@ -45,6 +45,9 @@ bool device_give_up(context *ctx);
  */
 void device_passes_on(context *ctx, const char *what, const char *why);
 
+/* What starting the GPU has taken so far in this call. */
+double device_start_seconds(const context *ctx);
+
 /* Collective. Puts the call's use of the GPU into the report and the summary. */
 void device_report(context *ctx);
 

@@ -97,6 +97,10 @@ void *device_allocate(struct pool *pool, int64_t bytes) {
     return data;
 }
 
+double device_budget(const context *ctx) {
+    return ctx->device->call.rates.bytes;
+}
+
 double device_room(const context *ctx) {
     const struct device *device = ctx->device;
     double room = (1 - working_share) * device->call.rates.bytes - device->held;
@@ -105,10 +109,15 @@ double device_room(const context *ctx) {
     return room;
 }
 
+/* A small block counts among the vectors, so that it does not drive a large factor home. */
+bool device_would_try(const context *ctx, int64_t bytes) {
+    double room = device_room(ctx);
+    double small = working_share / 4 * ctx->device->call.rates.bytes;
+    return (double)bytes <= room || ((double)bytes <= small && (double)bytes <= room + small);
+}
+
 void *device_try(struct pool *pool, int64_t bytes) {
-    if ((double)bytes > device_room(pool->ctx))
-        return NULL;
-    return obtain(pool, bytes);
+    return device_would_try(pool->ctx, bytes) ? obtain(pool, bytes) : NULL;
 }
 
 struct device_array device_array_create(struct pool *pool, int64_t rows, int64_t columns,

@@ -47,8 +47,12 @@ struct device_array device_array_create(struct pool *pool, int64_t rows, int64_t
 
 /* For what one can do without: running short is no error, and room is left for the others. */
 void *device_try(struct pool *pool, int64_t bytes);
+bool device_would_try(const context *ctx, int64_t bytes);
 
-/* The bytes that device_try() can still give. */
+/* The bytes that the rank may use in all, which are the same on every rank. */
+double device_budget(const context *ctx);
+
+/* The bytes that device_try() is sure to try for. */
 double device_room(const context *ctx);
 
 /* These two start as zeros, and as a copy of column-major values with no padding. */

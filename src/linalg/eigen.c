@@ -203,7 +203,6 @@ bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, doub
     int exponent = 0;
     if (eigen_on_device(pool, a, count, values, vectors))
         return agree(ctx);
-    matrix_to_host(a);
     if (!matrix_eigen_require_indexable(grid, n, block, count > 0) ||
         !negate_and_scale(a, &exponent))
         return false;

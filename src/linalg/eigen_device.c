@@ -50,6 +50,7 @@ static bool decompose(struct pool *pool, const struct matrix *a, int64_t count, 
     if (!device_eigen(ctx, entries, count > 0, values, &info)) {
         device_copy(ctx, LOWER_ONLY, -ldexp(1, exponent), entries, entries);
         device_passes_on(ctx, "the eigensolver", "its workspace does not fit the GPU");
+        matrix_move_home(a);
         return ctx->status != MERCER_OK;
     }
     if (info != 0)

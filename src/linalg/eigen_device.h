@@ -4,7 +4,8 @@
 
 #include "linalg/matrix.h"
 
-/* False, with the matrix as it was, where that is for the CPU to do. True even after a failure. */
+/* False, with the matrix as it was and on the host, where that is for the CPU to do. True even
+ * after a failure. */
 bool eigen_on_device(struct pool *pool, const struct matrix *a, int64_t count, double *values,
                      struct matrix **vectors);
 

@@ -8,8 +8,8 @@ enum { STRIP_COLUMNS = 128 };
 /* Bytes a second between the host and the GPU, and the seconds that any visit there takes. */
 static const double copy_rate = 9e9, latency = 1e-4;
 
-/* A step of fewer flops is not worth a line of the summary. */
-static const double notable_flops = 1e7;
+/* A step of fewer flops, or on a smaller matrix, is not worth a line of the summary. */
+static const double notable_flops = 1e7, notable_bytes = 8e6;
 
 struct residence {
     struct matrix *owner;
@@ -75,10 +75,17 @@ void matrix_will_fill(const struct matrix *matrix) {
     residence->owner->on_device = false;
 }
 
-void matrix_to_host(const struct matrix *matrix) {
+void matrix_move_home(const struct matrix *matrix) {
     if (matrix->on_device)
         copy_columns(matrix, 0, matrix->columns, false);
     matrix_will_fill(matrix);
+}
+
+void matrix_to_host(const struct matrix *matrix) {
+    if (matrix->on_device && (double)matrix->residence->bytes > notable_bytes)
+        device_passes_on(matrix->grid->ctx, "some work on whole matrices",
+                         "it is written only for the CPU");
+    matrix_move_home(matrix);
 }
 
 static bool may_use_device(const struct matrix *matrix) {
@@ -129,18 +136,27 @@ static bool is_quicker_on_device(double flops, const struct matrix *const operan
     return on_device < on_host;
 }
 
+static bool all_fit(const struct matrix *const operands[3]) {
+    int64_t bytes = 0;
+    for (int k = 0; k < 3 && operands[k]; k++)
+        if (!operands[k]->on_device && (k == 0 || operands[k] != operands[k - 1]))
+            bytes += operands[k]->residence->bytes;
+    return device_would_try(operands[0]->grid->ctx, bytes);
+}
+
 bool matrices_gather(double flops, const struct matrix *a, const struct matrix *b,
                      const struct matrix *c) {
     const struct matrix *const operands[] = {a, b, c};
     for (int k = 0; k < 3 && operands[k]; k++)
         if (!operands[k]->residence) /* a view: its caller has gathered them all */
             return operands[k]->on_device;
-    bool on_device = may_use_device(a) && is_quicker_on_device(flops, operands);
+    bool on_device =
+        may_use_device(a) && all_fit(operands) && is_quicker_on_device(flops, operands);
     struct device_array unused;
     for (int k = 0; on_device && k < 3 && operands[k]; k++)
         on_device = matrix_to_device(operands[k], &unused);
     for (int k = 0; !on_device && k < 3 && operands[k]; k++)
-        matrix_to_host(operands[k]);
+        matrix_move_home(operands[k]);
     return on_device;
 }
 

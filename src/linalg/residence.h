@@ -25,6 +25,9 @@ bool matrices_gather(double flops, const struct matrix *a, const struct matrix *
 /* The same for a step that the summary names if it is large and the GPU cannot take it. */
 bool matrix_place_for(double flops, const struct matrix *a, const char *step);
 
+/* matrix_to_host(), with no word in the summary. */
+void matrix_move_home(const struct matrix *matrix);
+
 /* Waits for the GPU's work on the matrix, if it lies there. False after a failure. */
 bool matrix_finish(const struct matrix *a);
 

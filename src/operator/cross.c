@@ -2,10 +2,14 @@
  * that has the whole kernel and offers it, and otherwise to tiles of the whole kernel. */
 #include "operator/cross.h"
 
+#include "device/device.h"
 #include "kernel/derivative/features.h"
 #include "kernel/tiles/rectangle.h"
 #include "linalg/finite.h"
 #include "operator/forms.h"
+
+/* Fewer are not worth a line of the summary. */
+static const double notable_entries = 2e5;
 
 /* The forms' shares, and what they have prepared, for partners of one kind. */
 struct preparation {
@@ -95,13 +99,22 @@ static const void *packed_whole(struct prepared_points *own, const struct prepar
     return *packed;
 }
 
-static bool whole_tiles(const struct cross *cross, struct operands *tiles) {
+static bool pack_whole(const struct cross *cross, struct operands *tiles) {
     tiles->ctx = cross->ctx;
     tiles->a = packed_whole(cross->a, cross->b);
     if (!tiles->a)
         return false;
     tiles->b = packed_whole(cross->b, cross->a);
     return tiles->b != NULL;
+}
+
+/* For a pass over all entries. */
+static bool whole_tiles(const struct cross *cross, struct operands *tiles) {
+    double entries = (double)cross->a->points.count * (double)cross->b->points.count;
+    if (cross->split.shares[0].form != &tile_form && entries > notable_entries)
+        device_passes_on(cross->ctx, "some of the kernel's values",
+                         "the step that needs them runs there");
+    return pack_whole(cross, tiles);
 }
 
 static struct matrix_shape shape_of(const struct prepared_points *a,
@@ -280,6 +293,14 @@ bool cross_fill_lower(const struct cross *cross, double *out, int64_t stride) {
     return fill(cross, true, out, stride);
 }
 
+bool cross_is_on_device(const struct cross *cross) {
+    return cross && sole_form(cross)->fill_on_device;
+}
+
+bool cross_fill_on_device(const struct cross *cross, struct device_array out) {
+    return sole_form(cross)->fill_on_device(&cross->operands[0], out);
+}
+
 bool cross_visit(const struct cross *cross, tile_visitor *visit, void *state) {
     if (!cross)
         return false;
@@ -293,7 +314,7 @@ static bool find_diagonal(const struct cross *cross, const double *given, double
     if (sole_form(cross)->diagonal)
         return sole_form(cross)->diagonal(&cross->operands[0], given, out);
     struct operands tiles = {0};
-    return whole_tiles(cross, &tiles) && tile_form.diagonal(&tiles, given, out);
+    return pack_whole(cross, &tiles) && tile_form.diagonal(&tiles, given, out);
 }
 
 bool cross_diagonal(struct prepared_points *a, const double *given, double *out) {

@@ -7,6 +7,7 @@
 #ifndef MERCER_OPERATOR_CROSS_H
 #define MERCER_OPERATOR_CROSS_H
 
+#include "device/memory.h"
 #include "kernel/kernel.h"
 #include "kernel/tile_product.h"
 #include "linalg/tiling.h"
@@ -57,6 +58,10 @@ bool cross_normal(const struct cross *cross, const struct normal_product *produc
 /* The matrix itself; and only the lower triangle of K(a, a), leaving the rest undefined. */
 bool cross_fill(const struct cross *cross, double *out, int64_t stride);
 bool cross_fill_lower(const struct cross *cross, double *out, int64_t stride);
+
+/* The matrix in the GPU's memory, for a cross that is there. */
+bool cross_is_on_device(const struct cross *cross);
+bool cross_fill_on_device(const struct cross *cross, struct device_array out);
 
 /* Offers each tile of the matrix, in no fixed order. */
 bool cross_visit(const struct cross *cross, tile_visitor *visit, void *state);

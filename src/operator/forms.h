@@ -50,6 +50,7 @@ struct form {
                             const struct points *b);
     bool (*normal)(const struct operands *k, const struct normal_product *product);
     bool (*fill)(const struct operands *k, bool lower, double *out, int64_t stride);
+    bool (*fill_on_device)(const struct operands *k, struct device_array out);
     bool (*visit)(const struct operands *k, tile_visitor *visit, void *state);
     bool (*diagonal)(const struct operands *k, const double *given, double *out);
 };

@@ -37,6 +37,7 @@ def test_without_a_driver(mercer):
         ({"architecture": 200}, "cannot compile for the GPU"),
         ({"fail": "cuDevicePrimaryCtxRetain 1"}, "is full"),
         ({"memory": 100}, "is full"),
+        ({"fail": "cuMemAlloc_v2 4"}, "has no room"),
         ({"fail": "cuLaunchKernel 2"}, "unspecified launch failure"),
     ],
 )
@@ -86,6 +87,13 @@ def test_the_libraries_are_found(mercer, variable, folder):
 def test_a_missing_library_is_named(mercer):
     env = libraries_in(mercer, "driver", CUDA_12[:2])
     assert "libcusolver.so.11" in mercer(*FIT, "--device", "gpu", env=env, status=5).error
+
+
+def test_a_library_that_does_not_load_says_why(mercer):
+    env = libraries_in(mercer, "prefix/lib64", CUDA_12[:2]) | {"CUDA_HOME": mercer.path("prefix")}
+    mercer.write("prefix/lib64/libcusolver.so.11", "")
+    error = mercer(*FIT, "--device", "gpu", env=env, status=5).error
+    assert "lib64/libcusolver.so.11: " in error
 
 
 def test_auto_leaves_a_small_job_on_the_cpu(mercer):

@@ -58,7 +58,9 @@ def test_ridge_matches_numpy(mercer, solver, ranks, routines):
     np.testing.assert_allclose(out[:, 0], fitted_ridge(x, y), atol=1e-6)
     assert_ran(calls, *routines)
     assert run.report["device"] != "cpu" and f"device: {run.report['device']}" in run.stderr
-    assert run.report["device_peak_mb"] > 0 and run.report["seconds"]["device_start"] > 0
+    seconds = run.report["seconds"]
+    assert run.report["device_peak_mb"] > 0 and seconds["device_start"] > 0
+    assert ranks > 1 or seconds.pop("total") >= sum(seconds.values())
 
 
 def test_many_features_go_by_stored_products(mercer):

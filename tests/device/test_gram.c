@@ -61,6 +61,20 @@ static void wrappers_match_their_matrices(void **state) {
     run_scene(ctx, (struct design){.rows = 77, .block = 5, .gaps = true}, check_wrappers);
 }
 
+/* The ranks must share out the same tiles, whatever else their cards hold. */
+static void check_with_a_fuller_rank(struct scene *s) {
+    if (s->ctx->rank == 1)
+        assert_non_null(device_try(&s->pool, (int64_t)device_room(s->ctx) - 40000));
+    check_apply(s, plain(s));
+}
+
+static void a_fuller_card_takes_its_part(void **state) {
+    context *ctx = *state;
+    memory_set_budget(ctx, 0);
+    enter(ctx, WISH_GPU, SMALL_CARD);
+    run_scene(ctx, (struct design){.rows = 150}, check_with_a_fuller_rank);
+}
+
 struct family_case {
     const char *kernel;
     int64_t features, rows;
@@ -184,6 +198,7 @@ static void families_match_the_cpu(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(wrappers_match_their_matrices),
+                                       cmocka_unit_test(a_fuller_card_takes_its_part),
                                        cmocka_unit_test(families_match_the_cpu)};
     return RUN_WITH_CONTEXT(tests);
 }

@@ -47,6 +47,17 @@ static const struct {
 static const char *const nearby_places[] = {"../nvidia/*/lib", "../../..", "../lib",
                                             "../lib/python3*/site-packages/nvidia/*/lib"};
 
+/* The loader's words for the last library that was there, and yet did not load. */
+static _Thread_local char complaint[256];
+
+static void *open_file(const char *path) {
+    void *handle = dlopen(path, RTLD_NOW);
+    const char *words = handle ? NULL : dlerror();
+    if (words && (strchr(path, '/') || strncmp(words, path, strlen(path)) != 0))
+        snprintf(complaint, sizeof complaint, " (%s)", words);
+    return handle;
+}
+
 static void *open_match(const char *root, const char *folder, const char *name) {
     char pattern[PATH_MAX];
     glob_t matches;
@@ -54,7 +65,7 @@ static void *open_match(const char *root, const char *folder, const char *name) 
     if (!root || snprintf(pattern, sizeof pattern, "%s/%s/%s", root, folder, name) >= PATH_MAX)
         return NULL;
     if (glob(pattern, 0, NULL, &matches) == 0)
-        handle = dlopen(matches.gl_pathv[0], RTLD_NOW);
+        handle = open_file(matches.gl_pathv[0]);
     globfree(&matches);
     return handle;
 }
@@ -70,7 +81,7 @@ static bool folder_of(const void *address, char folder[PATH_MAX]) {
 }
 
 static void *open_anywhere(const char *name) {
-    void *handle = dlopen(name, RTLD_NOW);
+    void *handle = open_file(name);
     for (int64_t i = 0; !handle && i < COUNT_OF(places); i++)
         handle = open_match(getenv(places[i].variable), places[i].folder, name);
     char own[PATH_MAX];
@@ -123,6 +134,7 @@ bool cuda_load_toolkit(context *ctx, int newest, struct cuda *cuda) {
     newest = (int)min64(newest, NEWEST_CUDA);
     int nearest = newest; /* the version of which most was found */
     int64_t most_found = 0;
+    complaint[0] = '\0';
     for (int version = newest; version >= OLDEST_CUDA; version--) {
         int64_t found = 0;
         while (found < COUNT_OF(toolkit) && load_library(&toolkit[found], version, cuda))
@@ -137,8 +149,8 @@ bool cuda_load_toolkit(context *ctx, int newest, struct cuda *cuda) {
     const struct library *missing = &toolkit[most_found];
     return fail_because(ctx, MERCER_REASON_DEVICE,
                         "the GPU needs NVRTC, cuBLAS and cuSOLVER of CUDA %s, but %s.so.%d could "
-                        "not be loaded; load a CUDA module, set CUDA_HOME, install them with pip "
+                        "not be loaded%s; load a CUDA module, set CUDA_HOME, install them with pip "
                         "or conda, or use --device cpu",
                         newest > OLDEST_CUDA ? "12 or 13" : "12", missing->stem,
-                        nearest - missing->lag);
+                        nearest - missing->lag, complaint);
 }

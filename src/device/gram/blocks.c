@@ -5,7 +5,6 @@
 
 #include "device/arrays.h"
 #include "device/dense.h"
-#include "device/device.h"
 #include "device/program.h"
 #include "kernel/packed.h"
 
@@ -22,7 +21,7 @@ static int64_t depth_of(const struct node *node) {
 
 int64_t block_edge(const context *ctx, const struct kernel *kernel) {
     double blocks = 2 + (double)depth_of(kernel->root);
-    double edge = sqrt(block_share * device_in_use(ctx)->bytes / blocks / sizeof(double));
+    double edge = sqrt(block_share * device_budget(ctx) / blocks / sizeof(double));
     return EDGE_STEP * max64(1, (int64_t)fmin(edge, LONGEST_EDGE) / EDGE_STEP);
 }
 

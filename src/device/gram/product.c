@@ -94,7 +94,8 @@ void device_product_add(context *ctx, const struct device_product *product, int6
     if (rows == 0 || count == 0)
         return;
     bool single = product->a.values.precision == SINGLE;
-    double values = fmin(BATCH_VALUES, device_room(ctx) / 4 / sizeof(double));
+    /* The batch sets the tiles that the ranks share out, so it must be the same on all. */
+    double values = fmin(BATCH_VALUES, device_budget(ctx) / 50 / sizeof(double));
     int64_t batch = min64(VECTOR_BATCH, max64(4, (int64_t)values / (rows + count)));
     for (int64_t first = 0; first < columns; first += batch) {
         struct pool pool = {.ctx = ctx};

@@ -6,7 +6,7 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
-#include "core/random.h"
+#include "linalg/factor/key.h"
 #include "linalg/local.h"
 #include "linalg/residence.h"
 
@@ -197,85 +197,6 @@ static bool load_panels(struct stage *stage, int64_t done) {
     return ok;
 }
 
-/* The sums of a local column's entries from `top` on: with the signs, and of their squares. */
-static void sum_column(const struct matrix *a, int64_t top, int64_t j, const double *signs,
-                       double unit, double sums[2]) {
-    double projection = 0;
-    double square = 0;
-#define SUM_AS(type)                                                                               \
-    _Pragma("omp simd reduction(+ : projection, square)") for (int64_t i = top; i < a->local_rows; \
-                                                               i++) {                              \
-        double value = unit * ((const type *)column)[i];                                           \
-        projection += signs[i] * value;                                                            \
-        square += value * value;                                                                   \
-    }
-    const void *column = matrix_at(a, 0, j);
-    if (a->precision == SINGLE) {
-        SUM_AS(float)
-    } else {
-        SUM_AS(double)
-    }
-#undef SUM_AS
-    sums[0] = projection;
-    sums[1] = square;
-}
-
-static double sign_of(const char *purpose, int64_t index) {
-    return random_bits(random_stream(0, purpose), index) & 1 ? 1 : -1;
-}
-
-/* The key is of the entries themselves, and so covers the kernel, the weights and the diagonal
- * terms of any caller. With random signs, u^T A v moves by about the Frobenius norm of a change in
- * A, so a matrix that matches is within the rounding that its factorisation would add anyway. The
- * diagonal, where a small lambda would be lost among the rest, is judged on its own. */
-static bool describe(const struct matrix *a, struct stage_key *key) {
-    context *ctx = a->grid->ctx;
-    struct pool pool = {.ctx = ctx};
-    double *signs = NEW(&pool, a->local_rows, double);
-    double *diagonal = NEW(&pool, a->local_columns, double);
-    double *column_sums = NEW(&pool, 2 * a->local_columns, double);
-    if (!agree(ctx)) {
-        pool_release(&pool);
-        return false;
-    }
-    double largest = 0;
-    for (int64_t i = 0; i < a->local_rows; i++)
-        signs[i] = sign_of("checkpoint rows", cycle_global(a->row_cycle, i));
-    for (int64_t j = 0; j < a->local_columns; j++) {
-        int64_t column = cycle_global(a->column_cycle, j);
-        if (cycle_owner(a->row_cycle, column) == a->row_cycle.place)
-            diagonal[j] = matrix_entry(a, cycle_count(a->row_cycle, column), j);
-        largest = fmax(largest, fabs(diagonal[j]));
-    }
-    largest = largest_across(ctx, largest);
-    double unit = isnormal(largest) ? 1 / largest : 1;
-#pragma omp parallel for schedule(static, 16)
-    for (int64_t j = 0; j < a->local_columns; j++)
-        sum_column(a, cycle_count(a->row_cycle, cycle_global(a->column_cycle, j)), j, signs, unit,
-                   column_sums + 2 * j);
-    long double exact[4] = {0}; /* a long sum must not itself use up the slack */
-    for (int64_t j = 0; j < a->local_columns; j++) {
-        double sign = sign_of("checkpoint columns", cycle_global(a->column_cycle, j));
-        exact[0] += sign * column_sums[2 * j];
-        exact[1] += column_sums[2 * j + 1];
-        exact[2] += unit * diagonal[j];
-        exact[3] += sign * unit * diagonal[j];
-    }
-    double sums[] = {(double)exact[0], (double)exact[1], (double)exact[2], (double)exact[3]};
-    sum_across(ctx, sums, COUNT_OF(sums));
-    double slack = a->precision == SINGLE ? 2e-7 : 2e-14;
-    *key = (struct stage_key){.kind = "factor",
-                              .count = 5,
-                              .figures = {largest, sums[0], sums[1], sums[2], sums[3]},
-                              .slacks = {slack * largest, 10 * slack * sqrt(sums[1]),
-                                         10 * slack * sums[1], slack * fabs(sums[2]),
-                                         10 * slack * sqrt((double)a->rows)}};
-    snprintf(key->label, sizeof key->label, "order %lld, %d bytes", (long long)a->rows,
-             (int)a->precision);
-    pool_release(&pool);
-    return true;
-}
-
 static bool resume(const struct matrix *a, struct stage *stage, bool timed, int64_t *done) {
     struct panels *panels = stage->state = NEW(&stage->pool, 1, struct panels);
     if (!agree(stage->pool.ctx))
@@ -289,6 +210,7 @@ static bool resume(const struct matrix *a, struct stage *stage, bool timed, int6
     stage->write = write_panels;
     if (*done == 0)
         return true;
+    matrix_move_home(a);
     if (!load_panels(stage, *done))
         return false;
     char what[96];
@@ -308,8 +230,7 @@ bool panels_begin(const struct matrix *a, struct stage **stage, int64_t *done) {
         return true;
     enum phase outer = phase_enter(ctx, PHASE_CHECKPOINT);
     struct stage_key key;
-    matrix_to_host(a);
-    bool ok = describe(a, &key);
+    bool ok = factor_key(a, &key);
     if (ok)
         *stage = stage_begin(ctx, &key);
     ok = ok && (!*stage || resume(a, *stage, outer == PHASE_FACTOR, done));

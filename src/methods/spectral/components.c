@@ -83,6 +83,7 @@ static void report_zeros(context *ctx, const struct spectrum *s, double entry_er
 /* Fills the coefficients, and overwrites the unit vectors with the components' values. */
 static void scale_vectors(int64_t rows, const double *scales, bool eigenfunctions,
                           struct components *c) {
+#pragma omp parallel for if (rows * c->spectrum.count > 1 << 18)
     for (int64_t j = 0; j < c->spectrum.count; j++) {
         double value = kept_value(&c->spectrum, j);
         double *coefficients = c->coefficients + j * rows;

@@ -1,6 +1,7 @@
 /* The GPU as a form of K. It offers products. Entries that the host wants come from the tiles, as
  * fetching one would take longer than evaluating it. */
 #include "device/device.h"
+#include "device/gram/blocks.h"
 #include "device/gram/product.h"
 #include "kernel/tiles/rectangle.h"
 #include "linalg/finite.h"
@@ -121,6 +122,18 @@ static bool normal(const struct operands *k, const struct normal_product *p) {
     return k->ctx->status == MERCER_OK;
 }
 
+static bool fill_on_device(const struct operands *k, struct device_array out) {
+    const struct device_points *a = k->a;
+    const struct device_points *b = k->b;
+    struct block_walk walk = {
+        .rows = out.rows, .columns = out.columns, .edge = block_edge(k->ctx, a->kernel->kernel)};
+    while (block_next(&walk))
+        device_block(k->ctx, device_points_run(*a, walk.row, walk.height),
+                     device_points_run(*b, walk.column, walk.width),
+                     device_part(out, walk.row, walk.column, walk.height, walk.width));
+    return k->ctx->status == MERCER_OK;
+}
+
 const struct form device_form = {.offered = offered,
                                  .serves = serves,
                                  .cost = cost,
@@ -128,4 +141,5 @@ const struct form device_form = {.offered = offered,
                                  .prepare = prepare,
                                  .multiply = multiply,
                                  .prepare_single = prepare_single,
-                                 .normal = normal};
+                                 .normal = normal,
+                                 .fill_on_device = fill_on_device};

@@ -78,8 +78,10 @@ static bool store(void *state, enum precision precision, double bytes) {
         square->op->stored.share =
             block_store_create(&square->store_pool, &square->exact, &square->store);
         square->as_stored.store = &square->store;
-    } else if (precision == SINGLE &&
-               device_points_narrow(&square->store_pool, points, points, floats)) {
+    } else if (precision == SINGLE) {
+        bool narrowed = device_points_narrow(&square->store_pool, points, points, floats);
+        if (any_across(square->op->ctx, !narrowed)) /* floats have tiles of another size */
+            return agree(square->op->ctx);
         square->as_stored.a = floats[0];
         square->as_stored.b = floats[1];
     }

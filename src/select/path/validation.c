@@ -136,10 +136,12 @@ struct estimate validation_slopes_estimate(struct placement place, int64_t n, in
         cubes += 1;
     else
         columns *= folds;
+    struct work work = square_work(place, n, 2, cubes + 6 * (double)columns / (double)n);
+    if (place.device) /* the steps between the products run on the host */
+        work.filled += 3 * sizeof(double) * (double)n * (double)n;
     return (struct estimate){.bytes = path_cholesky_bytes(place, n, even_folds(n, folds)) +
                                       path_slopes_bytes(place, n, columns),
-                             .work =
-                                 square_work(place, n, 2, cubes + 6 * (double)columns / (double)n)};
+                             .work = work};
 }
 
 /* The refits save their own folds, so only an exact path is a stage. */

@@ -7,32 +7,52 @@
 
 #include <math.h>
 
+enum { ORIENTED_BATCH = 256, PARALLEL_VALUES = 1 << 18 };
+
 #define EIGEN_SOLVER_ADDRESS(name) &name##_eigensolver,
 const struct eigen_solver *const eigen_solvers[] = {EIGEN_SOLVERS(EIGEN_SOLVER_ADDRESS) NULL};
 
-/* Collective. Is the first of the column's largest entries negative? */
-static bool leads_negative(context *ctx, const struct layout *layout, const double *column) {
+static double largest_size(int64_t rows, const double *column) {
     double largest = 0;
-    for (int64_t i = 0; i < layout->count; i++)
+    for (int64_t i = 0; i < rows; i++)
         if (fabs(column[i]) > largest)
             largest = fabs(column[i]);
-    largest = largest_across(ctx, largest);
-    int64_t leader = INT64_MAX; /* twice its row, plus 1 if it is negative */
+    return largest;
+}
+
+/* Of this rank's first entry that is about as large: twice its row, plus 1 if it is negative. */
+static double leader_code(const struct layout *layout, const double *column, double largest) {
     for (int64_t i = 0; i < layout->count; i++)
-        if (fabs(column[i]) >= (1 - 1e-6) * largest) {
-            leader = 2 * (layout->first + i) + (column[i] < 0 ? 1 : 0);
-            break;
-        }
-    return first_across(ctx, leader) % 2 == 1;
+        if (fabs(column[i]) >= (1 - 1e-6) * largest)
+            return (double)(2 * (layout->first + i) + (column[i] < 0 ? 1 : 0));
+    return INFINITY;
+}
+
+/* The first of a column's largest entries becomes positive. */
+static void orient_batch(context *ctx, const struct layout *layout, int64_t columns,
+                         double *values) {
+    int64_t rows = layout->count;
+    bool large = rows * columns > PARALLEL_VALUES;
+    double found[ORIENTED_BATCH];
+#pragma omp parallel for if (large)
+    for (int64_t j = 0; j < columns; j++)
+        found[j] = largest_size(rows, values + j * rows);
+    max_across(ctx, found, columns);
+#pragma omp parallel for if (large)
+    for (int64_t j = 0; j < columns; j++)
+        found[j] = -leader_code(layout, values + j * rows, found[j]);
+    max_across(ctx, found, columns);
+#pragma omp parallel for if (large)
+    for (int64_t j = 0; j < columns; j++)
+        if (fmod(-found[j], 2) == 1)
+            for (int64_t i = j * rows; i < (j + 1) * rows; i++)
+                values[i] = 0 - values[i]; /* never -0 */
 }
 
 void orient_columns(context *ctx, const struct layout *layout, int64_t columns, double *values) {
-    for (int64_t j = 0; j < columns; j++) {
-        double *column = values + j * layout->count;
-        if (leads_negative(ctx, layout, column))
-            for (int64_t i = 0; i < layout->count; i++)
-                column[i] = 0 - column[i]; /* never -0 */
-    }
+    for (int64_t first = 0; first < columns; first += ORIENTED_BATCH)
+        orient_batch(ctx, layout, min64(ORIENTED_BATCH, columns - first),
+                     values + first * layout->count);
 }
 
 struct eigen_choice spectrum_choose(struct eigenproblem problem, struct spectrum_settings asked) {

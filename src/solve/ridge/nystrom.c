@@ -44,10 +44,16 @@ const struct linear_solver *nystrom_solver(const struct linear_settings *setting
     return settings->solver && settings->solver->exact ? settings->solver : &cg_solver;
 }
 
+/* Of each entry of K_nm in a product. A GPU evaluates it once for each direction. */
+static double evaluations(const struct operator_traits *traits) {
+    return traits->product.has_tiles ? 1 : 2;
+}
+
 /* The two factorisations take turns with one workspace. */
 struct estimate nystrom_estimate(struct placement place, const struct operator_traits *traits,
                                  double packed_point_bytes, int64_t rows, int64_t centers) {
-    struct work product = entries_work(traits, (double)rows * (double)centers);
+    struct work product =
+        entries_work(traits, evaluations(traits) * (double)rows * (double)centers);
     double spare = cholesky_workspace_bytes(place, centers, DOUBLE);
     return (struct estimate){
         .bytes = nystrom_bytes(place, packed_point_bytes, grid_share(place, rows), centers) - spare,
@@ -147,7 +153,8 @@ static double samples_per_iteration(const struct nystrom *basis) {
     double m = (double)basis->centers.layout.total;
     double share =
         dense_time_share(operator_placement(basis->gram), DOUBLE, 2 * sizeof(double) * m * m);
-    return (double)basis->rows->layout.total * entry_cost(&traits) / (2 * m * share);
+    return (double)basis->rows->layout.total * evaluations(&traits) * entry_cost(&traits) /
+           (2 * m * share);
 }
 
 /* With every row in the sample, the preconditioner is a Cholesky factorisation of the equations. */

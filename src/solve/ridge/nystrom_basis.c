@@ -6,6 +6,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "core/random.h"
+#include "device/arrays.h"
 #include "kernel/simd/simd.h"
 #include "linalg/entries.h"
 #include "linalg/factor/cholesky.h"
@@ -156,6 +157,19 @@ static bool put_scaled(const struct tile *tile, void *state) {
     return true;
 }
 
+static void evaluate_chunk(struct pool *pool, const struct cross *cross,
+                           struct sample_chunk *chunk) {
+    struct device_array entries;
+    if (cross_is_on_device(cross) && matrix_will_fill_on_device(chunk->matrix, &entries)) {
+        cross_fill_on_device(cross, entries);
+        device_scale(pool->ctx, NULL, device_copy_of(pool, entries.columns, 1, chunk->scales).data,
+                     entries);
+    } else {
+        matrix_will_fill(chunk->matrix);
+        cross_visit(cross, put_scaled, chunk);
+    }
+}
+
 /* Fills the chunk with K(centres, some sampled rows) W^1/2. The sample starts with the centres,
  * which stand for themselves: an outlying one has no other row near it. Each later row stands for
  * `stands_for` rows. */
@@ -181,9 +195,8 @@ static bool fill_chunk(const struct nystrom *basis, struct sample_chunk *chunk,
         chunk->scales[j] = sqrt(chunk->scales[j]);
     }
     if (ok) {
-        matrix_will_fill(chunk->matrix);
         struct prepared_points *sampled = prepare_points(&pool, basis->kernel, &points);
-        cross_visit(cross_create(&pool, chunk->centers, sampled), put_scaled, chunk);
+        evaluate_chunk(&pool, cross_create(&pool, chunk->centers, sampled), chunk);
     }
     pool_release(&pool);
     return ok && agree(ctx);

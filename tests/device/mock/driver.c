@@ -40,7 +40,7 @@ static bool is_due_to_fail(const char *function, long card) {
     if (!wish || strncmp(wish, function, length) != 0 || wish[length] != ' ')
         return false;
     return mock_setting("MOCK_CUDA_FAIL_CARD", card) == card &&
-           ++calls == strtol(wish + length, NULL, 10);
+           ++calls >= strtol(wish + length, NULL, 10);
 }
 
 int mock_enter(const char *function) {

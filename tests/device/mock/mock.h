@@ -9,7 +9,7 @@
  *   MOCK_CUDA_ARCHITECTURE  (90)
  *   MOCK_CUDA_DOUBLE_RATIO  how much slower doubles are than floats (2)
  *   MOCK_CUDA_BACKWARDS     1 runs blocks, warps and lanes in the opposite order
- *   MOCK_CUDA_FAIL          "FUNCTION N": its Nth call fails
+ *   MOCK_CUDA_FAIL          "FUNCTION N": its calls fail from the Nth on
  *   MOCK_CUDA_FAIL_CARD     only on this card
  *   MOCK_CUDA_SIGNAL        it raises this signal in place of failing
  *   MOCK_CUDA_LOG           a file that gets "CARD NAME" for each kernel and routine that runs */

@@ -63,8 +63,21 @@ static double iterations(const struct linear_problem *problem,
     return iterations_with_diagonal(problem, gain, hint.floor);
 }
 
+/* Beside a GPU, which holds L, the host sees only a block of K's columns, and any sum of the ranks'
+ * capacitance matrices. */
+static struct footprint footprint(const struct linear_problem *problem,
+                                  const struct preconditioner_size *size) {
+    if (!problem->place.device)
+        return woodbury_footprint(problem, size);
+    int64_t rows = grid_share(problem->place, problem->traits.order);
+    double values = (double)(problem->traits.product.has_tiles ? rows * PIVOT_BLOCK : rows);
+    if (grid_ranks(problem->place) > 1)
+        values += (double)size->rank * (double)size->rank;
+    return (struct footprint){.peak = values * sizeof(double)};
+}
+
 const struct preconditioner_type low_rank_preconditioner = {.has_low_rank = true,
-                                                            .footprint = woodbury_footprint,
+                                                            .footprint = footprint,
                                                             .cost = woodbury_cost,
                                                             .iterations = iterations,
                                                             .build = build,

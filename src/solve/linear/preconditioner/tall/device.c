@@ -84,7 +84,7 @@ static struct device_array converted(struct pool *pool, struct device_array a,
 
 /* The rows of a strip of L that can be held beside it in doubles. */
 static int64_t strip_rows(const struct tall *l) {
-    double values = fmin(STRIP_VALUES, device_in_use(context_of(l))->bytes / 40 / sizeof(double));
+    double values = fmin(STRIP_VALUES, device_budget(context_of(l)) / 40 / sizeof(double));
     return max64(PANEL, (int64_t)values / max64(l->columns, 1));
 }
 
