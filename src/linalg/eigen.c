@@ -6,7 +6,7 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
-#include "linalg/eigen_device.h"
+#include "linalg/device/eigen.h"
 #include "linalg/local.h"
 #include "linalg/threads.h"
 

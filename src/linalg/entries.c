@@ -2,8 +2,8 @@
 
 #include "core/collective.h"
 #include "device/arrays.h"
+#include "linalg/device/residence.h"
 #include "linalg/local.h"
-#include "linalg/residence.h"
 
 #include <string.h>
 

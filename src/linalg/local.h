@@ -51,7 +51,7 @@ struct matrix {
     struct cycle row_cycle, column_cycle; /* places count from the rank that holds entry (0, 0) */
     int64_t local_rows, local_columns, stride;
     int64_t longest_stride; /* no rank's is longer */
-    void *data;             /* column-major, where they now lie: see residence.h */
+    void *data;             /* column-major, where they now lie: see device/residence.h */
     bool on_device;
     struct residence *residence; /* NULL in a view, which cannot move */
 };

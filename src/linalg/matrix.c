@@ -1,7 +1,7 @@
 #include "linalg/matrix.h"
 
+#include "linalg/device/residence.h"
 #include "linalg/local.h"
-#include "linalg/residence.h"
 
 #include <math.h>
 

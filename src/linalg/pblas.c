@@ -4,9 +4,9 @@
 
 #include "core/collective.h"
 #include "device/dense.h"
+#include "linalg/device/residence.h"
 #include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
-#include "linalg/residence.h"
 #include "linalg/threads.h"
 
 #include <limits.h>

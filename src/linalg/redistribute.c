@@ -3,8 +3,8 @@
 #include "linalg/redistribute.h"
 
 #include "core/collective.h"
+#include "linalg/device/residence.h"
 #include "linalg/local.h"
-#include "linalg/residence.h"
 
 enum { BUFFER_ENTRIES = 1 << 20 };
 

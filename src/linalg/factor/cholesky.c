@@ -7,12 +7,12 @@
 #include "core/progress.h"
 #include "device/dense.h"
 #include "linalg/cost.h"
+#include "linalg/device/residence.h"
 #include "linalg/factor/panel_store.h"
 #include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
 #include "linalg/pblas.h"
 #include "linalg/redistribute.h"
-#include "linalg/residence.h"
 #include "linalg/subnormal.h"
 #include "linalg/threads.h"
 

@@ -4,9 +4,9 @@
 
 #include "core/progress.h"
 #include "device/dense.h"
+#include "linalg/device/residence.h"
 #include "linalg/local.h"
 #include "linalg/pblas.h"
-#include "linalg/residence.h"
 #include "linalg/subnormal.h"
 #include "linalg/threads.h"
 

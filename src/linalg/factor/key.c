@@ -3,7 +3,7 @@
 #include "core/collective.h"
 #include "core/random.h"
 #include "device/arrays.h"
-#include "linalg/residence.h"
+#include "linalg/device/residence.h"
 
 #include <stdio.h>
 

@@ -6,9 +6,9 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "linalg/device/residence.h"
 #include "linalg/factor/key.h"
 #include "linalg/local.h"
-#include "linalg/residence.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Private to linalg/: matrix_eigen() on the GPU. */
-#ifndef MERCER_LINALG_EIGEN_DEVICE_H
-#define MERCER_LINALG_EIGEN_DEVICE_H
+#ifndef MERCER_LINALG_DEVICE_EIGEN_H
+#define MERCER_LINALG_DEVICE_EIGEN_H
 
 #include "linalg/matrix.h"
 

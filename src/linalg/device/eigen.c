@@ -1,11 +1,11 @@
 /* As on the CPU, -A / 2^exponent is decomposed, so that the leading pairs come first. */
-#include "linalg/eigen_device.h"
+#include "linalg/device/eigen.h"
 
 #include "core/progress.h"
 #include "device/arrays.h"
 #include "device/dense.h"
 #include "device/device.h"
-#include "linalg/residence.h"
+#include "linalg/device/residence.h"
 
 bool eigen_exponent(const struct matrix *a, double largest_entry, int *exponent) {
     if (!isfinite(largest_entry * (double)a->rows))

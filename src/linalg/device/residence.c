@@ -1,4 +1,4 @@
-#include "linalg/residence.h"
+#include "linalg/device/residence.h"
 
 #include "device/device.h"
 

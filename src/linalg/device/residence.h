@@ -4,8 +4,8 @@
  *
  * An operation either gathers its operands and works where they are, or starts by bringing them to
  * the host. Views are made after that. */
-#ifndef MERCER_LINALG_RESIDENCE_H
-#define MERCER_LINALG_RESIDENCE_H
+#ifndef MERCER_LINALG_DEVICE_RESIDENCE_H
+#define MERCER_LINALG_DEVICE_RESIDENCE_H
 
 #include "linalg/local.h"
 #include "linalg/matrix.h"
