@@ -33,7 +33,7 @@ bool pivoted_cholesky_create(struct pool *pool, const struct linear_system *syst
                                         .gain = diagonal->trace};
     factor->scaled = operator_scaled(pool, system->kernel, system->scale, NULL);
     bool on_device =
-        device_in_use(pool->ctx) &&
+        device_in_use(pool->ctx) && layout->total * capacity >= TALL_LEAST_ON_DEVICE &&
         !any_across(pool->ctx, pivoted_cholesky_device_bytes(layout->count, capacity, precision) >
                                    device_room(pool->ctx));
     factor->l = tall_reserve(pool, layout->count, capacity, precision, on_device);

@@ -60,7 +60,8 @@ static void will_append(struct tall *l, int64_t count) {
 }
 
 void tall_move_to_device(struct tall *l) {
-    if (l->columns == 0 || !device_in_use(context_of(l)) || !open_device_pool(l))
+    if (l->rows * l->columns < TALL_LEAST_ON_DEVICE || !device_in_use(context_of(l)) ||
+        !open_device_pool(l))
         return;
     double capacitance = 2 * sizeof(double) * (double)(l->columns * l->columns);
     if ((double)bytes_for(l, l->columns) + capacitance > device_room(context_of(l)))

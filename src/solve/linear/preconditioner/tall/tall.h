@@ -12,6 +12,9 @@
 
 struct tall;
 
+/* With fewer entries, a product takes the host less time than a visit to the GPU. */
+enum { TALL_LEAST_ON_DEVICE = 1 << 12 };
+
 /* With no columns yet, and room for `capacity`, which take memory only once tall_will_append() has
  * announced them. NULL on failure. */
 struct tall *tall_reserve(struct pool *pool, int64_t rows, int64_t capacity,
