@@ -75,6 +75,8 @@ static void predict_table(model *m, const mercer_table *table, struct prediction
     if (stream_open(m->handle->opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
         predict_stream(m, &stream, rows.rows, &p);
     stream_close(&stream);
+    if (!agree(m->ctx) && m->ctx->reason == MERCER_REASON_DEVICE && m->kind->forget)
+        m->kind->forget(m);
 }
 
 static mercer_status predict(model *m, const mercer_table *table, struct prediction p) {
@@ -90,9 +92,9 @@ static mercer_status predict(model *m, const mercer_table *table, struct predict
     if (!p.compute)
         fail(ctx, MERCER_ERROR_USAGE, "%s is not for a model of %s", p.function, m->kind->name);
     if (agree(ctx) && table && p.compute) {
-        do
+        predict_table(m, table, p);
+        if (device_give_up(ctx))
             predict_table(m, table, p);
-        while (device_give_up(ctx));
     }
     return environment_leave(ctx, host);
 }

@@ -48,11 +48,14 @@ static bool check(struct device *device, const char *function, int status) {
 
 #define CHECK(device, function, ...) check(device, #function, (device)->cuda.function(__VA_ARGS__))
 
+bool card_is_sound(struct device *device) {
+    return !(device->broken || device->call.failed) ||
+           fail_because(device->ctx, MERCER_REASON_DEVICE,
+                        "the GPU failed earlier; start afresh, or use --device cpu");
+}
+
 bool card_begin(struct device *device) {
-    if (device->broken || device->call.failed)
-        return fail_because(device->ctx, MERCER_REASON_DEVICE,
-                            "the GPU failed earlier; start afresh, or use --device cpu");
-    return CHECK(device, cuCtxPushCurrent_v2, device->driver_context);
+    return card_is_sound(device) && CHECK(device, cuCtxPushCurrent_v2, device->driver_context);
 }
 
 bool card_end(struct device *device, const char *function, int status) {
@@ -104,7 +107,7 @@ static bool start_driver(struct device *device, int *count) {
         return false;
     if (*count <= 0)
         card_fail(device, "no GPU is visible; ask for one (srun --gpus-per-task=1)"
-                                           ", check CUDA_VISIBLE_DEVICES");
+                          ", check CUDA_VISIBLE_DEVICES");
     return *count > 0;
 }
 

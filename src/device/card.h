@@ -57,6 +57,9 @@ void card_close(struct device *device);
 /* Collective. A rank's part of the slowest of the cards that were found. */
 struct device_rates card_rates(const struct device *device);
 
+/* False, and fails the context again, after a failure. */
+bool card_is_sound(struct device *device);
+
 /* The calling thread may have a CUDA context of its program's, so ours is current only between
  * these two. The first is false after a failure, and the second takes the call's status. */
 bool card_begin(struct device *device);

@@ -102,8 +102,7 @@ static void renounce(struct device *device) {
 
 bool device_give_up(context *ctx) {
     struct device *device = ctx->device;
-    if (!device || device->call.wish != WISH_AUTO || agree(ctx) ||
-        ctx->reason != MERCER_REASON_DEVICE)
+    if (!device || device->call.wish == WISH_GPU || ctx->reason != MERCER_REASON_DEVICE)
         return false;
     warning(ctx, "going on without the GPU, as %s", ctx->message);
     renounce(device);

@@ -37,8 +37,8 @@ typedef double device_estimate(void *state, const struct device_rates *rates);
 void device_consider(context *ctx, device_estimate *estimate, void *state);
 void device_consider_step(context *ctx, double flops);
 
-/* Collective. After a call has failed: was that the fault of a GPU that the user did not ask for?
- * Then the error is cleared, and the call is to be repeated, which it will be on the CPU. */
+/* After all ranks have agreed on a failure: was that the fault of a GPU that the user did not ask
+ * for? Then the error is cleared, and the call is to be repeated, which it will be on the CPU. */
 bool device_give_up(context *ctx);
 
 /* Notes work that a GPU in use has left to the CPU, such as "the factorisation". Both texts last.

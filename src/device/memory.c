@@ -79,6 +79,8 @@ static bool take_fresh(struct device *device, size_t bytes, struct card_block *b
 static void *obtain(struct pool *pool, int64_t bytes) {
     struct device *device = pool->ctx->device;
     size_t size = (size_t)max64(bytes, 1);
+    if (device->broken || device->call.failed) /* nothing could be written to it */
+        return NULL;
     struct holding *holding = pool_allocate_closing(pool, sizeof *holding, release);
     if (!holding)
         return NULL;
@@ -92,7 +94,7 @@ static void *obtain(struct pool *pool, int64_t bytes) {
 
 void *device_allocate(struct pool *pool, int64_t bytes) {
     void *data = obtain(pool, bytes);
-    if (!data)
+    if (!data && card_is_sound(pool->ctx->device))
         card_fail_for_memory(pool->ctx->device, (double)bytes);
     return data;
 }

@@ -34,6 +34,9 @@ struct model_kind {
     /* Collective, and optional. Frees what `cache` holds outside the model's pool. */
     void (*release)(model *m);
 
+    /* Optional. Drops what `cache` can make again, which a GPU's failure may have spoilt. */
+    void (*forget)(model *m);
+
     bool logarithmic; /* its output is log f, up to a constant */
 };
 

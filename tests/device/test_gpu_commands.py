@@ -182,13 +182,27 @@ for moved in (*swapped, pickle.loads(pickle.dumps(cpu))):
 """
 
 
+# Both models have their factors on the card when it fails.
+AFTER_A_FAILURE = """
+import os, warnings
+first, second = fitted("gpu"), fitted("gpu")
+os.environ["MOCK_CUDA_FAIL"] = "cuLaunchKernel 1"
+np.testing.assert_raises_regex(RuntimeError, "the GPU failed", first.predict, new, return_std=True)
+warnings.simplefilter("ignore", mercer.MercerWarning)
+for model in (first, second):
+    model.set_params(device="cpu")
+    np.testing.assert_allclose(model.predict(new, return_std=True), expected, atol=1e-8)
+"""
+
+
 def test_python_moves_a_model_between_the_devices(mercer):
+    code = PYTHON if mercer.has_card else PYTHON + AFTER_A_FAILURE
     package = mercer.binary.parent / "python"
     mercer.skip_if_sanitized()
     if not package.is_dir():
         pytest.skip("this build has no Python package")
     write_rows(mercer, 200)
     variables = [f"{name}={value}" for name, value in mercer.gpu().items()]
-    command = ["env", *variables, f"PYTHONPATH={package}", sys.executable, "-B", "-c", PYTHON]
+    command = ["env", *variables, f"PYTHONPATH={package}", sys.executable, "-B", "-c", code]
     run = subprocess.run(command, cwd=mercer.folder, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr

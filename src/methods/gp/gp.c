@@ -226,7 +226,7 @@ static bool has_free_constant(const options *opts) {
 
 DEFINE_METHOD(gp, fit_gp, forecast, .kind.describe = gp_describe, .kind.predict = gp_predict,
               .kind.predict_jointly = gp_predict_jointly, .kind.covariance = gp_covariance,
-              .kind.release = gp_destroy,
+              .kind.release = gp_destroy, .kind.forget = gp_forget,
               .usage = {"Gaussian-process regression and kriging",
                         "mercer gp train.csv --test test.csv --out p.csv", TAKES_SUPERVISED,
                         .options = {gp_options, gp_prediction_options, tuning_options, fold_options,

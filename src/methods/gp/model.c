@@ -5,6 +5,7 @@
 #include "kernel/summands.h"
 #include "linalg/finite.h"
 #include "methods/gp/algebra/factors.h"
+#include "methods/gp/algebra/spectra.h"
 #include "methods/gp/kernels.h"
 #include "methods/gp/posteriors/posterior.h"
 
@@ -193,6 +194,11 @@ bool gp_describe(model *m, const options *opts) {
         return false;
     size_batches(m, gp);
     return true;
+}
+
+void gp_forget(model *m) {
+    gp_release_processes(m->cache);
+    gp_spectra_release(m);
 }
 
 void gp_destroy(model *m) {

@@ -9,6 +9,7 @@ bool gp_describe(model *m, const options *opts);
 bool gp_predict(model *m, const struct dataset *batch, double *outputs);
 bool gp_predict_jointly(model *m, const struct dataset *batch, bool is_output, double *outputs);
 bool gp_covariance(model *m, const struct dataset *batch, double *covariance);
+void gp_forget(model *m);
 void gp_destroy(model *m);
 
 #endif

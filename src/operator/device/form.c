@@ -61,7 +61,7 @@ static void *prepare(struct pool *pool, const struct kernel *kernel, const struc
     if (!sent || !device_points_create(pool, kernel, points->count, sent) ||
         !device_points_put(pool->ctx, sent, 0, points))
         return NULL;
-    return sent;
+    return pool->ctx->status == MERCER_OK ? sent : NULL;
 }
 
 /* The two sides in floats; with no values where they cannot be. */
