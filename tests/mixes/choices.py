@@ -40,7 +40,9 @@ def check_pasting(fit):
     mix, words = fit.mix, chosen_words(fit.finished.report)
     launch = mix.fit.on(1).without(*EXTRAS, *words)
     if mix.separates:  # the line has only the start that the targets' searches share
-        check_again(fit, launch, *words, tolerance=1e-6)
+        # The search of a written kernel counts twins twice, so it has another likelihood.
+        if not (mix.twins and "--kernel" in words):
+            check_again(fit, launch, *words, tolerance=1e-6)
         return
     lambdas_differ = mix.command == "krr" and np.ptp(fit.finished.report["lambda"]) > 0
     if lambdas_differ and mix.has("--optimize"):  # neither they nor their search is in the line

@@ -163,3 +163,17 @@ def test_a_long_written_length_finds_the_amplitude_that_follows_a_wave(mercer):
     mercer.write("d.npy", np.c_[t, np.sin(t) + 0.1 * rng.normal(size=200)])
     run = mercer("gp", "d.npy", "--kernel", "rbf(l=3.7)", *OUTPUT)
     assert run.report["noise"] == pytest.approx(0.01, rel=0.3)
+
+
+@pytest.mark.parametrize("options", [(), ("--neighbors", 44)])
+def test_a_weak_signal_that_fits_the_mean_does_not_hide_a_strong_one(mercer, options):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(45, 2)) * [1, 300]
+    y = 1.3 + 0.7 * x[:, 0] + 0.45 * rng.normal(size=45)
+    mercer.write("d.npy", np.c_[x, y])
+    run = mercer("gp", "d.npy", "--kernel", "rbf(l=4000)", "--mean", "zero", *options, *OUTPUT)
+    values, vectors = np.linalg.eigh(np.exp(-cdist(x, x, "sqeuclidean") / (2 * 4000**2)))
+    amplitudes, noises = np.meshgrid(np.logspace(-2, 9, 45), np.logspace(-2, 1, 31))
+    variances = amplitudes[..., None] * np.maximum(values, 0) + noises[..., None]
+    grid = -0.5 * np.sum((y @ vectors) ** 2 / variances + np.log(2 * np.pi * variances), axis=-1)
+    assert grid.max() - 1e-3 < run.report[LIKELIHOOD] < grid.max() + 0.2

@@ -89,14 +89,15 @@ static bool try_written_start(struct climb *c) {
 
 /* A smooth kernel follows a wave that is shorter than its length only with a huge amplitude, so the
  * variances alone may have a second peak there. It is looked for if the first explains nothing, or
- * if an eigendecomposition makes that cheap. */
+ * if an eigendecomposition or a small table makes that cheap. */
 static bool try_strong_signal(struct climb *c, const double *start) {
     struct gp_tuning *t = c->t;
     const struct gp_settings *settings = &t->f->settings;
     if (t->kernel_count == 0 || !gp_scores(settings, t->kernel) || !gp_has_lengths(t))
         return true;
-    bool is_cheap = gp_shares_spectrum(settings, t->kernel, t->f->fit->model->width) &&
-                    !t->likelihood->approximate;
+    bool has_spectrum = gp_shares_spectrum(settings, t->kernel, t->f->fit->model->width) &&
+                        !t->likelihood->approximate;
+    bool is_cheap = has_spectrum || t->f->fit->rows->layout.total < MANY_ROWS;
     if (!climb_has_steps_left(c) || !(is_cheap || climb_has_collapsed(c)))
         return true;
     gp_move_to(t, start);
