@@ -102,20 +102,20 @@ static bool start_driver(struct device *device, int *count) {
                          "CUDA 12 or later",
                          version / 1000, version % 1000 / 10);
     int status = device->cuda.cuInit(0);
-    if (status != ERROR_NO_DEVICE &&
-        !(check(device, "cuInit", status) && CHECK(device, cuDeviceGetCount, count)))
-        return false;
-    if (*count <= 0)
-        card_fail(device, "no GPU is visible; ask for one (srun --gpus-per-task=1)"
-                          ", check CUDA_VISIBLE_DEVICES");
-    return *count > 0;
+    if (status == ERROR_NO_DEVICE)
+        return true;
+    return check(device, "cuInit", status) && CHECK(device, cuDeviceGetCount, count);
 }
 
 /* The ranks of a node take its visible cards in turn. */
 static bool describe_card(struct device *device, char uuid[UUID_BYTES]) {
     int count = 0;
-    if (!start_driver(device, &count) ||
-        !CHECK(device, cuDeviceGet, &device->number, device->ctx->node_rank % count) ||
+    if (!start_driver(device, &count))
+        return false;
+    if (count <= 0)
+        return card_fail(device, "no GPU is visible; ask for one (srun --gpus-per-task=1)"
+                                 ", check CUDA_VISIBLE_DEVICES");
+    if (!CHECK(device, cuDeviceGet, &device->number, device->ctx->node_rank % count) ||
         !CHECK(device, cuDeviceGetName, device->name, sizeof device->name, device->number) ||
         !CHECK(device, cuDeviceGetUuid_v2, uuid, device->number))
         return false;

@@ -298,7 +298,7 @@ bool cross_is_on_device(const struct cross *cross) {
 }
 
 bool cross_fill_on_device(const struct cross *cross, struct device_array out) {
-    return sole_form(cross)->fill_on_device(&cross->operands[0], out);
+    return cross->split.shares[0].form->fill_on_device(&cross->operands[0], out);
 }
 
 bool cross_visit(const struct cross *cross, tile_visitor *visit, void *state) {
