@@ -5,7 +5,6 @@
 #include "io/standard_streams.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* The file that the option at `index` names, if it has the flag; else NULL. */
@@ -161,11 +160,9 @@ bool check_files(const struct invocation *call) {
     return agree(ctx);
 }
 
-/* A file that is not there yet will be a plain one. */
+/* What is a stream to write is one to read as well. */
 static bool is_stream(const char *path) {
-    struct stat status;
-    return path &&
-           (is_standard_stream(path) || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)));
+    return path && is_written_directly(path);
 }
 
 bool uses_streams(const struct invocation *call) {

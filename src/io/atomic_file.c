@@ -44,7 +44,7 @@ static bool is_standard_output(const char *path) {
 }
 
 /* A descriptor that the shell redirected to a regular file must not be replaced either. */
-static bool is_written_directly(const char *path) {
+bool is_written_directly(const char *path) {
     struct stat status;
     return is_standard_output(path) || strcmp(path, "/dev/stderr") == 0 ||
            strncmp(path, "/dev/fd/", 8) == 0 || strncmp(path, "/proc/self/fd/", 14) == 0 ||

@@ -17,6 +17,9 @@ struct atomic_file {
     FILE *stream;
 };
 
+/* Is it a stream, where what was written cannot be taken back? */
+bool is_written_directly(const char *path);
+
 /* Could the file be written? Leaves nothing behind. Fails with MERCER_ERROR_RESOURCE. */
 bool atomic_file_check(context *ctx, const char *path);
 

@@ -128,6 +128,13 @@ def test_auto_starts_again_on_the_cpu_after_a_failure(mercer, large):
     assert np.isfinite(mercer.read("p.npy")).all()
 
 
+def test_auto_does_not_write_twice_to_a_redirected_stream(mercer, large):
+    env = mercer.gpu(fail="cuLaunchKernel 2") | AUTO
+    with mercer.path("p.csv").open("w") as out:
+        with mercer.start(*LARGE, "--out", "/dev/stdout", stdout=out, env=env) as process:
+            assert process.wait() == 5
+
+
 def plan(mercer, size, *options, status=0):
     return mercer("krr", "--plan-size", size, *FIT[2:], "--memory", "500G", *options, status=status)
 
