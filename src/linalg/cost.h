@@ -9,8 +9,13 @@
 /* The eigensolver takes so many squares of a GPU, with its matrix. */
 enum { DEVICE_EIGEN_SQUARES = 5 };
 
+/* What an estimate counts on having of a GPU's memory. */
+static inline double device_usable_bytes(const struct device_rates *rates) {
+    return 0.9 * rates->bytes;
+}
+
 static inline bool dense_fits_device(struct placement place, double bytes) {
-    return place.device && grid_ranks(place) == 1 && bytes <= 0.9 * place.device->bytes;
+    return place.device && grid_ranks(place) == 1 && bytes <= device_usable_bytes(place.device);
 }
 
 /* The time of flops at GEMM's rate on the GPU, over their time on the CPU. */

@@ -14,6 +14,15 @@ static inline double dense_dot(int64_t count, const double *a, const double *b) 
     return sum;
 }
 
+/* The largest absolute value. NaNs are passed over. */
+static inline double dense_largest(int64_t count, const double *values) {
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++)
+        if (fabs(values[i]) > largest)
+            largest = fabs(values[i]);
+    return largest;
+}
+
 /* C = alpha op(A) op(B) + beta C, with C m x n. `ops` is "NN", "NT", "TN" or "TT". */
 void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
                     int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,

@@ -3,6 +3,7 @@
 #include "device/arrays.h"
 #include "device/dense.h"
 #include "device/gram/blocks.h"
+#include "linalg/dense.h"
 
 /* Past MANY_VECTORS, evaluating a block once beats evaluating it for every four. */
 enum { MANY_VECTORS = 16, VECTOR_BATCH = 256, BATCH_VALUES = 1 << 25 };
@@ -81,9 +82,7 @@ static void add_by_blocks(context *ctx, const struct device_product *p, struct d
 static double largest_of(int64_t rows, int64_t columns, const double *values, int64_t stride) {
     double largest = 0;
     for (int64_t j = 0; j < columns; j++)
-        for (int64_t i = 0; i < rows; i++)
-            if (fabs(values[i + j * stride]) > largest)
-                largest = fabs(values[i + j * stride]);
+        largest = fmax(largest, dense_largest(rows, values + j * stride));
     return largest;
 }
 

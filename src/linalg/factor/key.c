@@ -88,13 +88,10 @@ bool factor_key(const struct matrix *a, struct stage_key *key) {
         pool_release(&pool);
         return false;
     }
-    double largest = 0;
     for (int64_t i = 0; i < a->local_rows; i++)
         signs[i] = sign_of("checkpoint rows", cycle_global(a->row_cycle, i));
     read_diagonal(a, diagonal);
-    for (int64_t j = 0; j < a->local_columns; j++)
-        largest = fmax(largest, fabs(diagonal[j]));
-    largest = largest_across(ctx, largest);
+    double largest = largest_across(ctx, dense_largest(a->local_columns, diagonal));
     double unit = isnormal(largest) ? 1 / largest : 1;
     double *projections = column_sums;
     double *squares = column_sums + a->local_columns;

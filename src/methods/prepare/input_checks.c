@@ -194,10 +194,8 @@ static bool check_largest_entry(const struct fit *fit) {
 static bool check_targets(const struct fit *fit) {
     const struct dataset *rows = fit->rows;
     for (int64_t t = 0; t < rows->target_count; t++) {
-        double largest = 0;
-        for (int64_t i = 0; i < rows->layout.count; i++)
-            largest = fmax(largest, fabs(rows->targets[i + t * rows->layout.count]));
-        largest = largest_across(fit->ctx, largest);
+        const double *targets = rows->targets + t * rows->layout.count;
+        double largest = largest_across(fit->ctx, dense_largest(rows->layout.count, targets));
         if (is_extreme(largest))
             return fail(
                 fit->ctx, MERCER_ERROR_INPUT,

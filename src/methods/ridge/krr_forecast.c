@@ -1,7 +1,7 @@
 /* The steps of krr_fit.c, with their bytes and work. */
 #include "methods/ridge/krr.h"
-#include "operator/gram.h"
 
+#include "operator/gram.h"
 #include "select/path/validation.h"
 #include "select/tuning.h"
 #include "solve/linear/linear.h"

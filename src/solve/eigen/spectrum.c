@@ -12,14 +12,6 @@ enum { ORIENTED_BATCH = 256, PARALLEL_VALUES = 1 << 18 };
 #define EIGEN_SOLVER_ADDRESS(name) &name##_eigensolver,
 const struct eigen_solver *const eigen_solvers[] = {EIGEN_SOLVERS(EIGEN_SOLVER_ADDRESS) NULL};
 
-static double largest_size(int64_t rows, const double *column) {
-    double largest = 0;
-    for (int64_t i = 0; i < rows; i++)
-        if (fabs(column[i]) > largest)
-            largest = fabs(column[i]);
-    return largest;
-}
-
 /* Of this rank's first entry that is about as large: twice its row, plus 1 if it is negative. */
 static double leader_code(const struct layout *layout, const double *column, double largest) {
     for (int64_t i = 0; i < layout->count; i++)
@@ -36,7 +28,7 @@ static void orient_batch(context *ctx, const struct layout *layout, int64_t colu
     double found[ORIENTED_BATCH];
 #pragma omp parallel for if (large)
     for (int64_t j = 0; j < columns; j++)
-        found[j] = largest_size(rows, values + j * rows);
+        found[j] = dense_largest(rows, values + j * rows);
     max_across(ctx, found, columns);
 #pragma omp parallel for if (large)
     for (int64_t j = 0; j < columns; j++)

@@ -5,6 +5,7 @@
 #include "core/collective.h"
 #include "core/memory/memory.h"
 #include "core/progress.h"
+#include "linalg/cost.h"
 #include "operator/basis.h"
 #include "solve/intercept.h"
 #include "solve/linear/factor.h"
@@ -68,7 +69,7 @@ struct linear_problem linear_problem(struct operator_traits traits, struct place
         .tolerance = settings->tolerance,
         .memory = room - saddle_point_bytes(place, traits.order, columns),
         .addresses = INFINITY,
-        .device_memory = place.device ? 0.9 * place.device->bytes : INFINITY,
+        .device_memory = place.device ? device_usable_bytes(place.device) : INFINITY,
         .repeated = settings->quiet,
         .preconditioner = settings->preconditioner};
 }

@@ -41,10 +41,7 @@ static double total_slope(const struct newton *s, double value) {
 /* Bisects on the total slope. The search starts at 0, or at the largest target if the loss is not
  * defined at 0. */
 static bool begin(struct newton *s) {
-    double largest = 0;
-    for (int64_t i = 0; i < s->rows; i++)
-        largest = fmax(largest, fabs(s->targets[i]));
-    largest = largest_across(s->ctx, largest);
+    double largest = largest_across(s->ctx, dense_largest(s->rows, s->targets));
     double near = isfinite(total_slope(s, 0)) ? 0 : largest;
     double slope = total_slope(s, near);
     if (!isfinite(slope))
