@@ -73,16 +73,17 @@ def test_the_choice_of_transport_in_a_site_s_file_stands(mercer):
     launcher = os.environ.get("MERCER_MPIEXEC", "mpiexec")
     if b"open-mpi" not in subprocess.check_output([launcher, "--version"]):
         pytest.skip("not Open MPI")
-    mercer.write("site.conf", "pml = the_sites_own\n")
+    mercer.write("site.conf", "pml = ^cm\n")
     variables = without("OMPI_MCA_") | {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
         "OMPI_MCA_mca_base_param_files": str(mercer.path("site.conf")),
+        "OMPI_MCA_mpi_show_mca_params": "file,enviro",
         "TMPDIR": str(mercer.folder),
     }
     command = [launcher, "-n", "1", mercer.binary, "info"]
     run = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=60)
-    assert run.returncode != 0 and "the_sites_own" in run.stdout + run.stderr
+    assert run.returncode == 0 and "pml=^cm (file" in run.stdout + run.stderr
 
 
 def test_tasks_that_mpi_has_not_joined(mercer):
