@@ -130,9 +130,11 @@ def test_auto_starts_again_on_the_cpu_after_a_failure(mercer, large):
 
 def test_auto_does_not_write_twice_to_a_redirected_stream(mercer, large):
     env = mercer.gpu(fail="cuLaunchKernel 2") | AUTO
-    with mercer.path("p.csv").open("w") as out:
-        with mercer.start(*LARGE, "--out", "/dev/stdout", stdout=out, env=env) as process:
-            assert process.wait() == 5
+    with (
+        mercer.path("p.csv").open("w") as out,
+        mercer.start(*LARGE, "--out", "/dev/stdout", stdout=out, env=env) as process,
+    ):
+        assert process.wait() == 5
 
 
 def plan(mercer, size, *options, status=0):
