@@ -1,13 +1,13 @@
 #!/usr/bin/env bash
 # scripts/bench.sh [NAME...] [OPTION...]
-# Builds, and runs scripts/bench_NAME.py for each name (by default all) with those options. The
+# Builds, and runs scripts/bench/bench_NAME.py for each name (by default all) with those options. The
 # peers come from conda-forge, unless MERCER_PEER_PYTHON names a Python that has scikit-learn,
 # pandas and threadpoolctl, MERCER_PEER_GPYTORCH one that has GPyTorch, MERCER_PEER_INTELEX one that
 # has scikit-learn-intelex, and MERCER_PEER_RSCRIPT an Rscript that has gaston.
 #
 # scripts/bench.sh --against COMMIT|BINARY [OPTION...]
 # Runs the same jobs beside an earlier mercer, and needs no peer. A commit is built once, in
-# build-against/. The options are those of scripts/benchagainst.py, such as --quick.
+# build-against/. The options are those of scripts/bench/benchagainst.py, such as --quick.
 #
 # MERCER_TEST_DATA names the folder of public data sets. MERCER_BINARY names a command to measure
 # in place of building one.
@@ -69,19 +69,19 @@ beside_earlier() {
     build_this_tree >&2
     python=$(python_with_numpy)
     cd "$caller"
-    exec "$python" "$root/scripts/benchagainst.py" --against "$earlier" "${@:2}"
+    exec "$python" "$root/scripts/bench/benchagainst.py" --against "$earlier" "${@:2}"
 }
 
 beside_peers() {
     local benchmarks=() benchmark status=0
     while (($#)) && [[ $1 != -* ]]; do
-        benchmarks+=("$root/scripts/bench_$1.py")
+        benchmarks+=("$root/scripts/bench/bench_$1.py")
         [[ -f ${benchmarks[-1]} ]] ||
-            refuse "No benchmark is called '$1'. The scripts are:" scripts/bench_*.py
+            refuse "No benchmark is called '$1'. The scripts are:" scripts/bench/bench_*.py
         shift
     done
     if ((${#benchmarks[@]} == 0)); then
-        for benchmark in "$root"/scripts/bench_*.py; do
+        for benchmark in "$root"/scripts/bench/bench_*.py; do
             [[ $benchmark == */bench_gpu.py ]] || benchmarks+=("$benchmark") # see scripts/gpu.sh
         done
     fi

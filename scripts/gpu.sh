@@ -48,7 +48,7 @@ status=0
 for stage in "${stages[@]}"; do
     case $stage in
     check) check || status=1 ;;
-    bench) python3 scripts/bench_gpu.py "$@" || status=1 ;;
+    bench) python3 scripts/bench/bench_gpu.py "$@" || status=1 ;;
     esac
 done
 exit "$status"

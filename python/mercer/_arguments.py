@@ -66,8 +66,9 @@ def _set_options(context: Context, handle: c_void_p, options: Options) -> None:
 
 
 def _fill_table(context: Context, table: c_void_p, rows: Rows, borrowed: list[Any]) -> None:
-    def lend(array: Any, dtype: type, needs: str = "A") -> np.ndarray:
-        borrowed.append(np.require(array, dtype, needs))
+    def lend(array: Any, dtype: type, order: Any = "K") -> np.ndarray:
+        array = np.asarray(array, dtype, order)
+        borrowed.append(array if array.flags.aligned else array.copy())
         return borrowed[-1]
 
     features = rows.features
@@ -78,9 +79,9 @@ def _fill_table(context: Context, table: c_void_p, rows: Rows, borrowed: list[An
         status = library.mercer_table_set_sparse_features(
             table,
             features.shape[1],
-            lend(features.indptr, np.int64, "AC").ctypes.data,
-            lend(features.indices, np.int64, "AC").ctypes.data,
-            lend(features.data, float, "AC").ctypes.data,
+            lend(features.indptr, np.int64, "C").ctypes.data,
+            lend(features.indices, np.int64, "C").ctypes.data,
+            lend(features.data, float, "C").ctypes.data,
         )
         context.check(status)
     elif features is not None:

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -96,6 +97,12 @@ class Estimator(BaseEstimator):
     _needs_y: ClassVar[bool] = False
     _multi_output: ClassVar[bool] = False
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn inspects the signature anew each time, which a small fit would feel."""
+        return super()._get_param_names()
+
     def _is_pairwise(self) -> bool:
         kernel = getattr(self, "kernel", None)
         return isinstance(kernel, str) and _DATA_IS_THE_MATRIX.search(kernel) is not None
@@ -136,8 +143,6 @@ class Estimator(BaseEstimator):
             self,
             *arrays,
             allow_nan="missing" in (self.options or {}),
-            accept_sparse="csr",
-            dtype=np.float64,
             ensure_min_samples=int(self.comm is None),
             **checks,
         )
@@ -371,7 +376,8 @@ class ModelEstimator(Estimator):
         self._model.save(path, attachment_of(self))
 
     def _new_rows(self, X: Any) -> Rows:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
         with together(self.comm):
             if self._readings and self._readings.keys() <= set(getattr(X, "columns", ())):
                 columns = {name: cells(X[name], *how) for name, how in self._readings.items()}

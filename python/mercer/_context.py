@@ -6,7 +6,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from ctypes import byref, c_void_p
 from functools import cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from . import _process
 from ._library import LOG_WARNING, LogCallback, ProgressCallback, Reason, Status, library
 
 T = TypeVar("T")
+_ALONE = nullcontext()
 _PACKAGE = str(Path(__file__).parent)
 
 # The flags that the command chooses when they are left out, each with the flag that False sets.
@@ -52,12 +53,13 @@ def concatenate(comm: Any, rows: np.ndarray) -> np.ndarray:
     return rows if comm is None else np.concatenate(comm.allgather(rows))
 
 
-@contextmanager
-def together(comm: Any) -> Iterator[None]:
+def together(comm: Any) -> AbstractContextManager[None]:
     """Raises on every rank what the block raises on any, so that none is left waiting."""
-    if comm is None:
-        yield
-        return
+    return _ALONE if comm is None else _together(comm)
+
+
+@contextmanager
+def _together(comm: Any) -> Iterator[None]:
     try:
         yield
     except BaseException as error:

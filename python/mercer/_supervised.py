@@ -136,15 +136,17 @@ def _labels_from_texts(texts: list[str]) -> np.ndarray:
 
 class Classifier(ClassifierMixin, Supervised):
     def _check_targets(self, y: np.ndarray) -> np.ndarray:
-        if len(y):
+        if len(y) and y.dtype.kind not in "iub":
             check_classification_targets(y)
         return y
 
     def _fit(self: Any, X: Any, y: Any = None, **roles: Any) -> Any:
         self._drop_model()
         training = self._check_training(X, y, **roles)
-        held = [part for part in gather(self.comm, np.unique(training.y)) if len(part)]
-        classes = np.unique(np.concatenate(held or [training.y]))
+        classes = np.unique(training.y)
+        if self.comm is not None:
+            held = [part for part in gather(self.comm, classes) if len(part)]
+            classes = np.unique(np.concatenate(held or [classes]))
         if len(classes) < 2:
             raise ValueError(f"a classifier needs two classes or more, not {len(classes)} class")
         spelt = self._spell_classes(classes.tolist())
@@ -155,10 +157,10 @@ class Classifier(ClassifierMixin, Supervised):
         labels = dict(zip(classes.tolist(), texts, strict=True))
         own = self._own_options(training) | self._class_options(labels)
         self._fit_model(training, own, self._listener())
-        kept = self._model.class_labels()
+        kept = set(self._model.class_labels())
         if are_numbers:
-            kept = [str(int(float(text))) for text in kept]
-        self.classes_ = classes[np.isin(texts, kept)]  # a class may have had no weight
+            kept = {str(int(float(text))) for text in kept}
+        self.classes_ = classes[[text in kept for text in texts]]  # some may have had no weight
         if not spelt:
             self._not_saved_because = (
                 "the command would read these classes as other numbers or as missing, and so "

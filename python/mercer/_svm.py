@@ -75,7 +75,7 @@ class _Machine(ModelEstimator):
         return Training(
             X=None if self._is_pairwise() else self.support_vectors_,
             total=training.total,
-            numbers=self.support_[np.isin(self.support_, training.numbers)],
+            numbers=training.held_among(self.support_),
             centers=training.centers,
         )
 

@@ -41,6 +41,10 @@ class Training:
         held, places = _find(wanted, self.numbers)
         return replace(self, X=None if self.X is None else self.X[places], numbers=wanted[held])
 
+    def held_among(self, wanted: np.ndarray) -> np.ndarray:
+        """Those of the numbers whose rows this rank has."""
+        return wanted[_find(wanted, self.numbers)[0]]
+
     def centers_alone(self) -> "Training":
         """As if the centres had been the only rows."""
         kept = self.take(self.centers)
@@ -51,9 +55,10 @@ class Training:
 
 def _find(wanted: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which of the wanted numbers are among the others, and where those are."""
-    held = np.isin(wanted, among)
-    order = np.argsort(among)
-    return held, order[np.searchsorted(among, wanted[held], sorter=order)]
+    places = np.full(1 + max(wanted.max(initial=0), among.max(initial=0)), -1)
+    places[among] = np.arange(len(among))
+    held = places[wanted] >= 0
+    return held, places[wanted[held]]
 
 
 def _stack(blocks: list[Any]) -> Any:

@@ -1,10 +1,12 @@
 """Checks of arrays and parameters, in scikit-learn's words and across its versions."""
 
 import inspect
+import math
 import numbers
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array, check_random_state, validation
 
 _FINITE = next(
@@ -14,22 +16,62 @@ _FINITE = next(
 )
 
 
-def validate_data(estimator: Any, *arrays: Any, allow_nan: bool, **checks: Any) -> Any:
+def _is_finite(values: np.ndarray) -> bool:
+    """False too where the squares overflow."""
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "iub"
+    if values.flags.forc:
+        values = values.ravel("K")
+        return math.isfinite(np.vdot(values, values))
+    return bool(np.isfinite(values).all())
+
+
+def is_plain_matrix(X: Any) -> bool:
+    """Would scikit-learn's checks, which take longer than a small call, leave X as it is?"""
+    is_dense = type(X) is np.ndarray
+    if not is_dense and type(X) not in (sparse.csr_matrix, sparse.csr_array):
+        return False
+    is_matrix = X.ndim == 2 and X.dtype.kind == "f" and 0 not in X.shape
+    return is_matrix and _is_finite(X if is_dense else X.data)
+
+
+def is_plain_column(values: Any, count: int) -> bool:
+    return type(values) is np.ndarray and values.shape == (count,) and _is_finite(values)
+
+
+def as_doubles(X: Any) -> Any:
+    return X if X.dtype == np.float64 else X.astype(np.float64)
+
+
+def _is_plain_call(estimator: Any, X: Any, *y: Any, reset: bool = True, **_: Any) -> bool:
+    if hasattr(estimator, "feature_names_in_") or not is_plain_matrix(X):
+        return False
+    if y and not is_plain_column(y[0], X.shape[0]):
+        return False
+    return reset or X.shape[1] == estimator.n_features_in_
+
+
+def validate_data(estimator: Any, X: Any, *y: Any, allow_nan: bool, **checks: Any) -> Any:
+    """X as doubles, dense or in compressed rows; and y too, if it is given."""
+    if _is_plain_call(estimator, X, *y, **checks):
+        estimator.n_features_in_ = X.shape[1]
+        return (as_doubles(X), *y) if y else as_doubles(X)
+    checks |= {"accept_sparse": "csr", "dtype": np.float64}
     checks[_FINITE] = "allow-nan" if allow_nan else True
     if hasattr(validation, "validate_data"):
-        return validation.validate_data(estimator, *arrays, **checks)
-    return estimator._validate_data(*arrays, **checks)
+        return validation.validate_data(estimator, X, *y, **checks)
+    return estimator._validate_data(X, *y, **checks)
 
 
 def per_row(values: Any, name: str, count: int) -> np.ndarray:
     """A number for each row, from one for all if need be."""
     if isinstance(values, numbers.Real):
-        values = [values]
-    else:
+        return np.full(count, values, float)
+    if not is_plain_column(values, count):
         values = check_array(values, ensure_2d=False, ensure_min_samples=0, input_name=name)
         if values.shape != (count,):
             raise ValueError(f"{name}.shape == {values.shape}, expected {(count,)}")
-    return np.broadcast_to(np.asarray(values, float), count)
+    return np.asarray(values, float)
 
 
 def days(dates: np.ndarray) -> np.ndarray:

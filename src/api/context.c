@@ -5,6 +5,7 @@
 #include "core/report.h"
 #include "device/device.h"
 #include "io/temporary.h"
+#include "linalg/grid.h"
 #include "methods/advice.h"
 
 #include <stdlib.h>
@@ -66,6 +67,7 @@ void mercer_context_destroy(mercer_context *ctx) {
     if (!ctx)
         return;
     device_close(ctx);
+    grid_close(ctx);
     ledger_close(ctx);
     json_decref(ctx->report);
     json_decref(ctx->tuning_report);

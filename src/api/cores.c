@@ -70,7 +70,9 @@ static double share_of_cores(context *ctx, struct affinity affinity, int capacit
 }
 
 /* This comes before the call's budget is set, and so takes nothing from a pool. */
-bool cores_count(context *ctx, struct cores *cores) {
+bool cores_count(context *ctx) {
+    if (ctx->survey.knows_cores)
+        return true;
     struct affinity affinity = read_affinity();
     int capacity = affinity.capacity;
     MPI_Allreduce(MPI_IN_PLACE, &capacity, 1, MPI_INT, MPI_MAX, ctx->node);
@@ -81,9 +83,10 @@ bool cores_count(context *ctx, struct cores *cores) {
         fail(ctx, MERCER_ERROR_RESOURCE, "there is no memory left to count the processors");
     bool ok = agree(ctx) && allocated;
     if (ok) {
+        ctx->survey.knows_cores = true;
         add_openmp_places(affinity, scratch);
-        cores->hardware_threads = CPU_COUNT_S(affinity.bytes, affinity.mask);
-        cores->share = share_of_cores(ctx, affinity, capacity, own, scratch);
+        ctx->survey.hardware_threads = CPU_COUNT_S(affinity.bytes, affinity.mask);
+        ctx->survey.core_share = share_of_cores(ctx, affinity, capacity, own, scratch);
     }
     free(scratch);
     free(own);

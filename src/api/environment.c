@@ -4,6 +4,7 @@
 #include "api/cores.h"
 #include "core/collective.h"
 #include "core/memory/memory.h"
+#include "core/progress.h"
 #include "device/device.h"
 #include "linalg/threads.h"
 #include "plan/problem.h"
@@ -15,6 +16,8 @@
 #include <string.h>
 
 enum { MOST_THREADS = 4096, LARGEST_BLOCK = 1 << 16, LEAST_STACK = 256 << 10 };
+
+static const double survey_seconds = 0.1;
 
 /* In a plan for other nodes, --grid and --threads describe those and not this launch. */
 static const struct option_value *launch_option(const options *opts, const char *name) {
@@ -88,7 +91,7 @@ bool environment_admits_thread(context *ctx) {
     return false;
 }
 
-static void choose_threads(const options *opts, struct cores cores, int outer_threads) {
+static void choose_threads(const options *opts, int outer_threads) {
     context *ctx = opts->pool.ctx;
     int64_t threads = 0;
     if (launch_option(opts, "threads")->given)
@@ -96,12 +99,12 @@ static void choose_threads(const options *opts, struct cores cores, int outer_th
     if (threads == 0 && getenv("OMP_NUM_THREADS"))
         threads = outer_threads;
     if (threads == 0)
-        threads = min64(outer_threads, max64(1, (int64_t)(cores.share + 1e-6)));
+        threads = min64(outer_threads, max64(1, (int64_t)(ctx->survey.core_share + 1e-6)));
     omp_set_dynamic(0);
     omp_set_max_active_levels((int)min64(omp_get_max_active_levels(), 1));
     int allowed = threads_that_mpi_allows(ctx, (int)min64(threads, MOST_THREADS));
     ctx->threads = obtainable_threads(ctx, allowed);
-    int hardware_threads = cores.hardware_threads;
+    int hardware_threads = ctx->survey.hardware_threads;
     if (any_across(ctx, ctx->threads > hardware_threads && hardware_threads > 0))
         warning(ctx,
                 "%d threads share the %d core%s that a rank may use, which is slow; use fewer, or "
@@ -135,6 +138,12 @@ static enum device_wish wish_for_device(const options *opts) {
     return option_is(opts, "device", "gpu") ? WISH_GPU : WISH_AUTO;
 }
 
+static void forget_old_survey(context *ctx) {
+    double now = wall_seconds();
+    if (any_across(ctx, now > ctx->survey.began + survey_seconds))
+        ctx->survey = (struct survey){.began = now};
+}
+
 bool environment_enter(const options *opts, struct host_threads *host) {
     context *ctx = opts->pool.ctx;
     clear_error(ctx);
@@ -144,10 +153,10 @@ bool environment_enter(const options *opts, struct host_threads *host) {
                                   .dynamic = omp_get_dynamic(),
                                   .levels = omp_get_max_active_levels()};
     host->blas = blas_set_threads(1);
-    struct cores cores;
-    if (!options_agree(opts) || !cores_count(ctx, &cores))
+    forget_old_survey(ctx);
+    if (!options_agree(opts) || !cores_count(ctx))
         return false;
-    choose_threads(opts, cores, host->openmp);
+    choose_threads(opts, host->openmp);
     memory_find_address_limits(ctx);
     memory_set_budget(ctx, option_number(opts, "memory"));
     choose_grid(opts);

@@ -29,7 +29,8 @@ static void carry_over(const options *from, options *to) {
 
 /* Collective. Options of `predict`, with what `from` has of them, if it is not NULL. */
 static options *prediction_options(context *ctx, const options *from) {
-    options *opts = options_create(ctx, "predict", command_option);
+    struct option_list list = command_options("predict");
+    options *opts = options_create(ctx, &list);
     if (opts && from)
         carry_over(from, opts);
     if (agree(ctx))

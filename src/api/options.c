@@ -27,9 +27,10 @@ const char *mercer_option_describe(const char *command, int64_t index, mercer_fi
                                                     "Files", "Running"};
     if (!command)
         return NULL;
-    const struct option *option = command_option(command, index);
-    if (!option)
+    struct option_list list = command_options(command);
+    if (index < 0 || index >= list.count)
         return NULL;
+    const struct option *option = list.options[index];
     switch (field) {
     case MERCER_FIELD_NAME:
         return option->name;
@@ -68,9 +69,9 @@ mercer_status mercer_options_create(mercer_context *ctx, const char *name, merce
         return MERCER_ERROR_USAGE;
     clear_error(ctx);
     *opts = NULL;
-    const char *known = command_named(name).name;
-    if (known)
-        *opts = options_create(ctx, known, command_option);
+    struct option_list list = command_options(name);
+    if (list.command)
+        *opts = options_create(ctx, &list);
     else
         refuse_command(ctx, name);
     return ctx->status;
@@ -82,10 +83,12 @@ void mercer_options_destroy(mercer_options *opts) {
 }
 
 static bool any_command_has(const char *name) {
-    for (int64_t c = 0; command_at(c).name; c++)
-        for (int64_t i = 0; command_option(command_at(c).name, i); i++)
-            if (strcmp(command_option(command_at(c).name, i)->name, name) == 0)
+    for (int64_t c = 0; command_at(c).name; c++) {
+        struct option_list list = command_options(command_at(c).name);
+        for (int64_t i = 0; i < list.count; i++)
+            if (strcmp(list.options[i]->name, name) == 0)
                 return true;
+    }
     return false;
 }
 

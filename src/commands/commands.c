@@ -4,6 +4,7 @@
 #include "commands/shared_options.h"
 #include "methods/registry.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 static const struct command *const others[] = {&predict_command, &inner_command, &info_command,
@@ -39,19 +40,19 @@ struct command command_named(const char *name) {
     }
 }
 
-/* A walk over a command's options, a group at a time, for the one at some index. */
+/* A walk over a command's options, a group at a time. */
 struct option_walk {
     enum option_group group;
-    int64_t position, wanted;
-    const struct option *found;
+    struct option_list *list;
 };
 
 static void visit(struct option_walk *walk, const struct option *option) {
+    struct option_list *list = walk->list;
     if (option->group != walk->group)
         return;
-    if (walk->position == walk->wanted)
-        walk->found = option;
-    walk->position++;
+    if (list->count == MOST_OPTIONS)
+        abort();
+    list->options[list->count++] = option;
 }
 
 static void visit_set(struct option_walk *walk, const struct option *set) {
@@ -76,11 +77,12 @@ static void visit_shared(struct option_walk *walk, const struct command *command
             visit(walk, &row->option);
 }
 
-const struct option *command_option(const char *name, int64_t index) {
+struct option_list command_options(const char *name) {
     struct command command = command_named(name);
+    struct option_list list = {.command = command.name};
     if (!command.name)
-        return NULL;
-    struct option_walk walk = {.wanted = index};
+        return list;
+    struct option_walk walk = {.list = &list};
     for (walk.group = 0; walk.group < GROUP_COUNT; walk.group++) {
         if (walk.group == GROUP_RUNNING) { /* a command's own solver leads this group */
             visit_own(&walk, &command);
@@ -89,8 +91,6 @@ const struct option *command_option(const char *name, int64_t index) {
             visit_shared(&walk, &command);
             visit_own(&walk, &command);
         }
-        if (walk.found)
-            return walk.found;
     }
-    return NULL;
+    return list;
 }

@@ -26,7 +26,7 @@ extern const struct command predict_command, inner_command, info_command, genera
 struct command command_at(int64_t index);
 struct command command_named(const char *name);
 
-/* Its options in the order of --help, and then NULL. */
-const struct option *command_option(const char *name, int64_t index);
+/* Its options in the order of --help; none if there is no such command. */
+struct option_list command_options(const char *name);
 
 #endif

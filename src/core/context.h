@@ -48,6 +48,17 @@ struct address_limit {
     const char *source;
 };
 
+/* What /proc and /sys have said of the machine. Reading them takes longer than a small call does,
+ * so calls in quick succession share one survey. Each part is 0 until a call needs it. */
+struct survey {
+    double began;         /* by wall_seconds() */
+    double core_share;    /* cores, with each one divided among the node's ranks that may use it */
+    int hardware_threads; /* that this rank may run on; 0 if the system does not say */
+    double free_bytes;    /* the budget without --memory */
+    const char *free_source;
+    bool knows_cores, knows_overcommit, strict_overcommit;
+};
+
 /* What this rank has asked of MPI itself, apart from ScaLAPACK; and its largest allocation. */
 struct traffic {
     int64_t collectives, exchanges; /* over all ranks; and with those that it has business with */
@@ -59,6 +70,7 @@ struct mercer_context {
     MPI_Comm node; /* the ranks that share this one's memory */
     int rank, ranks, node_rank, node_ranks, nodes;
 
+    struct survey survey;
     int threads;
     int grid_rows, block; /* as requested; 0 leaves the choice to the grid */
     uint64_t seed;
@@ -91,6 +103,7 @@ struct mercer_context {
     char *report_text;             /* the last that the caller asked for */
     struct checkpoint *checkpoint; /* NULL without --checkpoint */
     struct device *device;         /* see device/device.h */
+    int lone_grid;                 /* 1 + the BLACS' handle that one rank keeps; or 0 */
     bool keeps_device_error;       /* see clear_error() */
 };
 

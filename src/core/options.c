@@ -2,34 +2,32 @@
 
 #include <string.h>
 
-options *options_create(context *ctx, const char *command,
-                        const struct option *(*row)(const char *command, int64_t index)) {
+options *options_create(context *ctx, const struct option_list *list) {
     struct pool pool = {.ctx = ctx};
-    int64_t count = 0;
-    while (row(command, count))
-        count++;
+    int64_t count = list->count;
     options *opts = NEW(&pool, 1, options);
     struct option_value *values = NEW(&pool, count, struct option_value);
     bool ok = opts && values;
     for (int64_t i = 0; ok && i < count; i++) {
-        const struct option *option = values[i].option = row(command, i);
+        const struct option *option = values[i].option = list->options[i];
         ok = !*option->fallback || option_parse(&pool, option, option->fallback, &values[i]);
     }
     if (!ok) {
         pool_release(&pool);
         return NULL;
     }
-    *opts = (options){.pool = pool, .command = command, .count = count, .values = values};
+    *opts = (options){.pool = pool, .command = list->command, .count = count, .values = values};
     return opts;
 }
 
 /* The name ends at a space. */
 struct option_value *option_find(const options *opts, const char *name) {
     size_t length = strcspn(name, " ");
-    for (int64_t i = 0; i < opts->count; i++)
-        if (strncmp(opts->values[i].option->name, name, length) == 0 &&
-            !opts->values[i].option->name[length])
+    for (int64_t i = 0; i < opts->count; i++) {
+        const char *known = opts->values[i].option->name;
+        if (known[0] == name[0] && strncmp(known, name, length) == 0 && !known[length])
             return &opts->values[i];
+    }
     return NULL;
 }
 

@@ -89,10 +89,16 @@ struct mercer_options {
     void *loss_user;
 };
 
-/* `row` gives the command's options in turn, and then NULL. `command` must outlive the options,
- * which go with their pool. */
-options *options_create(context *ctx, const char *command,
-                        const struct option *(*row)(const char *command, int64_t index));
+enum { MOST_OPTIONS = 128 };
+
+struct option_list {
+    const char *command;
+    int64_t count;
+    const struct option *options[MOST_OPTIONS];
+};
+
+/* The list's command must outlive the options, which go with their pool. */
+options *options_create(context *ctx, const struct option_list *list);
 
 /* Refuses an option without the one that it needs, or beside one that it rules out. */
 bool options_check(const options *opts);

@@ -30,28 +30,47 @@ struct placement grid_placement(const context *ctx) {
                               .device = device_in_use(ctx)};
 }
 
+static int blacs_grid(const context *ctx, struct placement place) {
+    int system_handle = Csys2blacs_handle(ctx->comm);
+    int handle = system_handle; /* which Cblacs_gridinit overwrites */
+    Cblacs_gridinit(&handle, "Row", place.rows, place.columns);
+    Cfree_blacs_system_handle(system_handle); /* now, as other grids of this context share it */
+    return handle;
+}
+
+/* Making communicators takes longer than a small fit, so one rank keeps its only possible grid. */
 bool grid_create(context *ctx, struct grid *grid) {
     *grid = (struct grid){0};
     if (!agree(ctx))
         return false;
     struct placement place = grid->place = grid_placement(ctx);
     grid->ctx = ctx;
+    if (ctx->ranks == 1) {
+        if (!ctx->lone_grid)
+            ctx->lone_grid = 1 + blacs_grid(ctx, place);
+        grid->handle = ctx->lone_grid - 1;
+        grid->row_comm = grid->column_comm = ctx->comm;
+        return true;
+    }
     MPI_Comm_split(ctx->comm, place.row, place.column, &grid->row_comm);
     MPI_Comm_split(ctx->comm, place.column, place.row, &grid->column_comm);
-    /* Cblacs_gridinit overwrites the handle that it is given. */
-    int system_handle = grid->handle = Csys2blacs_handle(ctx->comm);
-    Cblacs_gridinit(&grid->handle, "Row", place.rows, place.columns);
-    Cfree_blacs_system_handle(system_handle); /* now, as other grids of this context share it */
+    grid->handle = blacs_grid(ctx, place);
     return true;
 }
 
 void grid_destroy(struct grid *grid) {
-    if (grid->ctx) {
+    if (grid->ctx && grid_ranks(grid->place) > 1) {
         Cblacs_gridexit(grid->handle);
         MPI_Comm_free(&grid->row_comm);
         MPI_Comm_free(&grid->column_comm);
     }
     *grid = (struct grid){0};
+}
+
+void grid_close(context *ctx) {
+    if (ctx->lone_grid)
+        Cblacs_gridexit(ctx->lone_grid - 1);
+    ctx->lone_grid = 0;
 }
 
 /* Their own choice, 32, starves the BLAS. Between ranks, strips of more than 256 doubles cost

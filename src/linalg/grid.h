@@ -25,6 +25,9 @@ struct grid {
 bool grid_create(context *ctx, struct grid *grid);
 void grid_destroy(struct grid *grid);
 
+/* Lets go of what the context keeps for its grids. */
+void grid_close(context *ctx);
+
 /* This rank's place in the requested grid, or else in the squarest. */
 struct placement grid_placement(const context *ctx);
 

@@ -2,27 +2,37 @@
 
 #include <dlfcn.h>
 #include <omp.h>
+#include <pthread.h>
 #include <stddef.h>
 
 /* A few milliseconds of one core, which is about how long an idle OpenMP thread spins. */
 static const double long_step = 2e8;
 
-static int ask_openblas(const char *question) {
-    int (*ask)(void) = NULL;
-    *(void **)&ask = dlsym(RTLD_DEFAULT, question);
-    return ask ? ask() : 0;
-}
+/* Both NULL unless the BLAS has a pool of its own. */
+static int (*get_threads)(void);
+static void (*set_threads)(int);
 
 /* The OpenMP build follows OpenMP by itself, and in 0.3.34 it deadlocks once it has been told. */
-int blas_set_threads(int threads) {
+static void find_pool(void) {
     enum { OWN_THREADS = 1 };
-    if (threads == 0 || ask_openblas("openblas_get_parallel") != OWN_THREADS)
+    int (*get_parallel)(void) = NULL;
+    *(void **)&get_parallel = dlsym(RTLD_DEFAULT, "openblas_get_parallel");
+    if (!get_parallel || get_parallel() != OWN_THREADS)
+        return;
+    *(void **)&get_threads = dlsym(RTLD_DEFAULT, "openblas_get_num_threads");
+    *(void **)&set_threads = dlsym(RTLD_DEFAULT, "openblas_set_num_threads");
+}
+
+int blas_set_threads(int threads) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (threads == 0)
         return 0;
-    int before = ask_openblas("openblas_get_num_threads");
-    void (*set)(int) = NULL;
-    *(void **)&set = dlsym(RTLD_DEFAULT, "openblas_set_num_threads");
-    if (set)
-        set(threads);
+    pthread_once(&once, find_pool);
+    if (!get_threads || !set_threads)
+        return 0;
+    int before = get_threads();
+    if (threads != before)
+        set_threads(threads);
     return before;
 }
 

@@ -63,6 +63,7 @@ int MPI_Query_thread(int *provided) {
 
 /* Leaves a call's threads and budget in the context. No thread is started. */
 static void enter(context *ctx, struct site imitated) {
+    ctx->survey = (struct survey){0};
     mercer_options *opts = NULL;
     assert_int_equal(mercer_options_create(ctx, "krr", &opts), MERCER_OK);
     unsetenv("OMP_NUM_THREADS");

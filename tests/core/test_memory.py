@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts"))
+sys.path.append(str(Path(__file__).resolve().parents[2] / "scripts" / "bench"))
 jobs = importlib.import_module("bench_memory")
 
 SMALL = jobs.Shape(900, 3, classes=3)

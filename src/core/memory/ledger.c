@@ -1,5 +1,6 @@
 #include "core/memory/ledger.h"
 
+#include "core/progress.h"
 #include "core/text/text.h"
 
 #include <fcntl.h>
@@ -7,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,12 +20,16 @@ enum { MIB = 1 << 20, STEP = MIB, MARGIN = 6 * MIB, NAME_SIZE = 64 };
  * its arena in malloc and its buffer in OpenBLAS; and what MPI and the PBLAS take. */
 enum { THREAD_ADDRESSES = 208 * MIB, OTHER_ADDRESSES = 32 * MIB };
 
+/* A look takes longer than a small step does. In so little time, a core cannot touch a MARGIN. */
+static const double look_seconds = 1e-3;
+
 /* In the pools of all contexts. */
 static _Atomic int64_t pooled, pooled_addresses, pooled_at_last_look;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     double unpooled, resident;           /* at the last look */
+    double looked;                       /* its time */
     double host;                         /* of the context that `count` belongs to */
     _Atomic int64_t *count;              /* this rank's, in the latest shared page */
     double largest_claim;                /* since the ledger was last opened */
@@ -43,16 +49,29 @@ static struct process_size read_size(void) {
     return (struct process_size){.size = pages[0], .resident = pages[1], .data = pages[5]};
 }
 
+/* The caller holds the lock. */
+static bool look_is_due(void) {
+    return llabs(pooled - pooled_at_last_look) >= STEP ||
+           wall_seconds() > process.looked + look_seconds;
+}
+
+static void record_look(double resident, double in_pools) {
+    process.resident = resident;
+    process.looked = wall_seconds();
+    pooled_at_last_look = (int64_t)in_pools;
+}
+
 /* The bytes held beyond `host`: the pools', and the rest. The rest is at least the resident size
  * less the pools, and is more if pool memory is untouched. So it is taken to have fallen only as
  * far as the resident size has. The caller holds the lock. */
 static double look(double host) {
-    double resident = read_size().resident;
     double now = (double)pooled;
-    process.unpooled =
-        fmax(resident - now, process.unpooled - fmax(0, process.resident - resident));
-    process.resident = resident;
-    pooled_at_last_look = (int64_t)now;
+    if (look_is_due()) {
+        double resident = read_size().resident;
+        process.unpooled =
+            fmax(resident - now, process.unpooled - fmax(0, process.resident - resident));
+        record_look(resident, now);
+    }
     return fmax(0, fmax(process.unpooled, 0) + now - host);
 }
 
@@ -113,17 +132,24 @@ static _Atomic int64_t *share_page(context *ctx) {
     return failed ? NULL : page;
 }
 
-void ledger_open(context *ctx) {
-    if (ctx->node_ranks > 1 && !ctx->node_counts)
-        ctx->node_counts = share_page(ctx);
+/* Forgets what earlier calls have left untouched. The caller holds the lock. */
+static void look_afresh(void) {
     struct process_size usage = read_size();
-    pthread_mutex_lock(&lock);
     if (process.unpooled_size == 0) {
         process.unpooled_size = usage.size - (double)pooled_addresses;
         process.unpooled_data = usage.data - (double)pooled_addresses;
     }
     process.unpooled = usage.resident - (double)pooled;
-    process.resident = usage.resident;
+    record_look(usage.resident, (double)pooled);
+}
+
+void ledger_open(context *ctx) {
+    if (ctx->node_ranks > 1 && !ctx->node_counts)
+        ctx->node_counts = share_page(ctx);
+    pthread_mutex_lock(&lock);
+    bool has_excess = process.unpooled + (double)pooled > process.resident + STEP;
+    if (look_is_due() || has_excess || ctx->host_bytes > 0)
+        look_afresh();
     process.largest_claim = 0;
     if (ctx->node_counts) {
         process.count = ctx->node_counts + ctx->node_rank;
@@ -227,6 +253,7 @@ void ledger_remove(struct charge charge) {
     pthread_mutex_lock(&lock);
     process.resident -= (double)(pooled_at_last_look - now); /* a fall that is the pools' */
     pooled_at_last_look = now;
+    process.looked = 0;
     publish();
     pthread_mutex_unlock(&lock);
 }

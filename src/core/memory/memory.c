@@ -66,9 +66,9 @@ static double node_total(context *ctx, double value) {
 
 static void lower_budget(context *ctx, double limit, const char *source) {
     MPI_Allreduce(MPI_IN_PLACE, &limit, 1, MPI_DOUBLE, MPI_MIN, ctx->node);
-    if (limit < ctx->memory_budget) {
-        ctx->memory_budget = limit;
-        ctx->memory_source = source;
+    if (!ctx->survey.free_source || limit < ctx->survey.free_bytes) {
+        ctx->survey.free_bytes = limit;
+        ctx->survey.free_source = source;
     }
 }
 
@@ -79,6 +79,14 @@ static struct address_limit limit_of(struct rlimit limit, const char *source) {
     return found;
 }
 
+static bool overcommit_is_strict(struct survey *survey) {
+    if (!survey->knows_overcommit)
+        survey->strict_overcommit =
+            number_in_file("/proc/sys/vm/overcommit_memory", "") == STRICT_OVERCOMMIT;
+    survey->knows_overcommit = true;
+    return survey->strict_overcommit;
+}
+
 /* Strict overcommit counts what ulimit -d does, for the whole node. */
 void memory_find_address_limits(context *ctx) {
     struct rlimit size = {.rlim_cur = RLIM_INFINITY};
@@ -87,7 +95,7 @@ void memory_find_address_limits(context *ctx) {
     getrlimit(RLIMIT_DATA, &data);
     ctx->size_limit = limit_of(size, "ulimit -v");
     ctx->data_limit = limit_of(data, "ulimit -d");
-    if (number_in_file("/proc/sys/vm/overcommit_memory", "") != STRICT_OVERCOMMIT)
+    if (!overcommit_is_strict(&ctx->survey))
         return;
     double unused = number_in_file("/proc/meminfo", "CommitLimit:") -
                     number_in_file("/proc/meminfo", "Committed_AS:");
@@ -108,6 +116,7 @@ static double left_by_cgroup(context *ctx) {
     return fmax(cgroup_memory(own), 1); /* a budget of 0 would be none at all */
 }
 
+/* What the ranks allocate or free leaves this as it is, so it holds for the next calls too. */
 static void find_budget(context *ctx) {
     double held = node_total(ctx, memory_resident());
     double installed = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
@@ -118,17 +127,19 @@ static void find_budget(context *ctx) {
 }
 
 void memory_set_budget(context *ctx, double requested) {
-    ctx->memory_budget = INFINITY;
-    ctx->memory_source = "--memory allows";
     ctx->whole_need = 0;
     ctx->need_is_guessed = false;
     ctx->host_bytes = 0;
     if (requested > 0) {
         ctx->memory_budget = requested;
+        ctx->memory_source = "--memory allows";
         if (!ctx->owns_process)
             ctx->host_bytes = memory_resident();
     } else {
-        find_budget(ctx);
+        if (!ctx->survey.free_source)
+            find_budget(ctx);
+        ctx->memory_budget = ctx->survey.free_bytes;
+        ctx->memory_source = ctx->survey.free_source;
     }
     ledger_open(ctx);
 }

@@ -1,5 +1,6 @@
-/* Preloaded by scripts/bench_cluster.py. Counts a rank's flops in the level-3 BLAS, which shows the
- * balance of work even where ranks share cores, and appends the count to $MERCER_FLOPS_FILE. */
+/* Preloaded by scripts/bench/bench_cluster.py. Counts a rank's flops in the level-3 BLAS, which
+ * shows the balance of work even where ranks share cores, and appends the count to
+ * $MERCER_FLOPS_FILE. */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>

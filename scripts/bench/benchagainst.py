@@ -150,7 +150,7 @@ def choose_sizes(options: argparse.Namespace, parser: argparse.ArgumentParser) -
 
 
 def main() -> int:
-    for script in sorted((ROOT / "scripts").glob("bench_*.py")):
+    for script in sorted(Path(__file__).parent.glob("bench_*.py")):
         importlib.import_module(script.stem)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, required=True, help="the earlier command")
