@@ -9,6 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import check_array, check_random_state, validation
 
+_MANY = 100_000
+
 _FINITE = next(
     name
     for name in ("ensure_all_finite", "force_all_finite")
@@ -17,13 +19,12 @@ _FINITE = next(
 
 
 def _is_finite(values: np.ndarray) -> bool:
-    """False too where the squares overflow."""
     if values.dtype.kind != "f":
         return values.dtype.kind in "iub"
-    if values.flags.forc:
-        values = values.ravel("K")
-        return math.isfinite(np.vdot(values, values))
-    return bool(np.isfinite(values).all())
+    if values.size < _MANY:
+        return bool(np.isfinite(values).all())
+    with np.errstate(all="ignore"):  # a sum that overflows is left to scikit-learn
+        return math.isfinite(values.sum())
 
 
 def is_plain_matrix(X: Any) -> bool:

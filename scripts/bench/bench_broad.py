@@ -17,7 +17,7 @@ from benchlib import Bench, run_parts, show
 LEAST_RATIO = 0.8
 SHORT = 0.25  # seconds: a case repeats until it has taken so long
 LONG = 6  # and a case that takes so long runs once
-SETTLING = 0.05  # for the other side's threads to stop spinning
+SETTLING = 0.15  # for the other side's threads to stop spinning
 
 
 @dataclass

@@ -112,17 +112,19 @@ struct block_source *block_source_create(struct pool *pool, const struct kernel 
 }
 
 double *block_workspace(struct pool *pool, const struct kernel *kernel) {
-    return kernel_workspace(pool, kernel);
+    return kernel_workspace(pool, kernel, TILE, TILE).values;
 }
 
 void block_visit_lower(const struct block_source *source, double *workspace, tile_visitor *visit,
                        void *state) {
     const struct packed *points = &source->packed;
     int64_t count = points->points.count;
+    double *own = thread_workspace(
+        (struct workspace){.values = workspace, .each = kernel_tile_space(points->kernel)});
     for (int64_t i = 0; i < count; i += TILE)
         for (int64_t j = 0; j <= i; j += TILE) {
             struct span span = span_at(i, count, j, count);
-            struct tile tile = tile_of(span, thread_workspace(points->kernel, workspace));
+            struct tile tile = tile_of(span, own);
             kernel_tile(points, points, span, tile.values);
             visit(&tile, state);
         }

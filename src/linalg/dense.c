@@ -9,31 +9,9 @@
 #include <string.h>
 
 /* Fortran takes a hidden length per string. */
-void dgemm_(const char *, const char *, const int *, const int *, const int *, const double *,
-            const double *, const int *, const double *, const int *, const double *, double *,
-            const int *, size_t, size_t);
-void sgemm_(const char *, const char *, const int *, const int *, const int *, const float *,
-            const float *, const int *, const float *, const int *, const float *, float *,
-            const int *, size_t, size_t);
-void dgemv_(const char *, const int *, const int *, const double *, const double *, const int *,
-            const double *, const int *, const double *, double *, const int *, size_t);
-void dsyrk_(const char *, const char *, const int *, const int *, const double *, const double *,
-            const int *, const double *, double *, const int *, size_t, size_t);
-void ssyrk_(const char *, const char *, const int *, const int *, const float *, const float *,
-            const int *, const float *, float *, const int *, size_t, size_t);
-void dtrsm_(const char *, const char *, const char *, const char *, const int *, const int *,
-            const double *, const double *, const int *, double *, const int *, size_t, size_t,
-            size_t, size_t);
-void strsm_(const char *, const char *, const char *, const char *, const int *, const int *,
-            const float *, const float *, const int *, float *, const int *, size_t, size_t, size_t,
-            size_t);
-void dtrsv_(const char *, const char *, const char *, const int *, const double *, const int *,
-            double *, const int *, size_t, size_t, size_t);
 void dpotrf_(const char *, const int *, double *, const int *, int *, size_t);
 void spotrf_(const char *, const int *, float *, const int *, int *, size_t);
-void dtrmm_(const char *, const char *, const char *, const char *, const int *, const int *,
-            const double *, const double *, const int *, double *, const int *, size_t, size_t,
-            size_t, size_t);
+void dlauum_(const char *, const int *, double *, const int *, int *, size_t);
 void dtrtri_(const char *, const char *, const int *, double *, const int *, int *, size_t, size_t);
 void dsyevd_(const char *, const char *, const int *, double *, const int *, double *, double *,
              const int *, int *, const int *, int *, size_t, size_t);
@@ -41,83 +19,26 @@ void dsyevd_(const char *, const char *, const int *, double *, const int *, dou
 #define SIZE(value) (&(int){narrow(value)})
 #define STRIDE(value) SIZE(max64(value, 1))
 
-void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alpha, const double *a,
-                    int64_t a_stride, const double *b, int64_t b_stride, double beta, double *c,
-                    int64_t c_stride) {
-    int threads = blas_threads_for(2 * (double)m * (double)n * (double)k);
-    if (m > 0 && n == 1 && k > 0) { /* GEMM would copy all of A first. */
-        int64_t a_rows = ops[0] == 'N' ? m : k;
-        int64_t a_columns = ops[0] == 'N' ? k : m;
-        int64_t b_step = ops[1] == 'N' ? 1 : b_stride;
-        dgemv_(ops, SIZE(a_rows), SIZE(a_columns), &alpha, a, STRIDE(a_stride), b, STRIDE(b_step),
-               &beta, c, SIZE(1), 1);
-    } else if (m > 0 && n > 0) {
-        dgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), b,
-               STRIDE(b_stride), &beta, c, STRIDE(c_stride), 1, 1);
-    }
-    blas_set_threads(threads);
-}
-
-void dense_multiply_as(enum precision precision, const char *ops, int64_t m, int64_t n, int64_t k,
-                       double alpha, const void *a, int64_t a_stride, const void *b,
-                       int64_t b_stride, double beta, void *c, int64_t c_stride) {
-    int threads = blas_threads_for(2 * (double)m * (double)n * (double)k);
-    if (precision == DOUBLE)
-        dense_multiply(ops, m, n, k, alpha, a, a_stride, b, b_stride, beta, c, c_stride);
-    else if (m > 0 && n > 0)
-        sgemm_(ops, ops + 1, SIZE(m), SIZE(n), SIZE(k), &(float){(float)alpha}, a, STRIDE(a_stride),
-               b, STRIDE(b_stride), &(float){(float)beta}, c, STRIDE(c_stride), 1, 1);
-    blas_set_threads(threads);
-}
-
-void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, double alpha,
-                     const void *a, int64_t a_stride, double beta, void *c, int64_t c_stride) {
-    int threads = blas_threads_for((double)n * (double)n * (double)k);
-    if (n > 0 && precision == DOUBLE)
-        dsyrk_("L", &op, SIZE(n), SIZE(k), &alpha, a, STRIDE(a_stride), &beta, c, STRIDE(c_stride),
-               1, 1);
-    else if (n > 0)
-        ssyrk_("L", &op, SIZE(n), SIZE(k), &(float){(float)alpha}, a, STRIDE(a_stride),
-               &(float){(float)beta}, c, STRIDE(c_stride), 1, 1);
-    blas_set_threads(threads);
-}
-
-void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const double *l,
-                            int64_t l_stride, double *b, int64_t b_stride) {
-    int threads = blas_threads_for((double)m * (double)n * (double)(side == 'L' ? m : n));
-    if (m > 0 && n == 1 && side == 'L')
-        dtrsv_("L", &op, "N", SIZE(m), l, STRIDE(l_stride), b, SIZE(1), 1, 1, 1);
-    else if (m > 0 && n > 0)
-        dtrsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(double){1}, l, STRIDE(l_stride), b,
-               STRIDE(b_stride), 1, 1, 1, 1);
-    blas_set_threads(threads);
-}
-
-void dense_solve_triangular_as(enum precision precision, char side, char op, int64_t m, int64_t n,
-                               const void *l, int64_t l_stride, void *b, int64_t b_stride) {
-    int threads = blas_threads_for((double)m * (double)n * (double)(side == 'L' ? m : n));
-    if (precision == DOUBLE)
-        dense_solve_triangular(side, op, m, n, l, l_stride, b, b_stride);
-    else if (m > 0 && n > 0)
-        strsm_(&side, "L", &op, "N", SIZE(m), SIZE(n), &(float){1}, l, STRIDE(l_stride), b,
-               STRIDE(b_stride), 1, 1, 1, 1);
-    blas_set_threads(threads);
-}
-
-bool dense_cholesky(int64_t n, double *a, int64_t stride) {
+/* OpenBLAS passes over a pivot that is no number. Every later one is then no number either. */
+int64_t dense_factor_as(enum precision precision, int64_t n, void *a, int64_t stride) {
     int info = 0;
     int threads = blas_threads_for(pow((double)n, 3) / 3);
-    dpotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
+    if (precision == DOUBLE)
+        dpotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
+    else
+        spotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
     blas_set_threads(threads);
-    return info == 0 && (n == 0 || isfinite(a[(n - 1) * (stride + 1)]));
+    if (info != 0)
+        return info - 1;
+    int64_t bad = n;
+    while (bad > 0 && !isfinite(precision_get(precision, a, (bad - 1) * (stride + 1))))
+        bad--;
+    return bad < n ? bad : -1;
 }
 
-bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t stride) {
-    if (precision == DOUBLE)
-        return dense_cholesky(n, a, stride);
+void dense_square_triangle(int64_t n, double *l, int64_t stride) {
     int info = 0;
-    spotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
-    return info == 0 && (n == 0 || isfinite(((float *)a)[(n - 1) * (stride + 1)]));
+    dlauum_("L", SIZE(n), l, STRIDE(stride), &info, 1);
 }
 
 /* By halves, as dtrtri spends much of its time on single columns where the matrix is small. The
@@ -134,10 +55,8 @@ void dense_invert_factor(int64_t n, double *l, int64_t stride) {
     double *last = below + half * stride;
     dense_invert_factor(half, l, stride);
     dense_invert_factor(n - half, last, stride);
-    dtrmm_("R", "L", "N", "N", SIZE(n - half), SIZE(half), &(double){1}, l, STRIDE(stride), below,
-           STRIDE(stride), 1, 1, 1, 1);
-    dtrmm_("L", "L", "N", "N", SIZE(n - half), SIZE(half), &(double){-1}, last, STRIDE(stride),
-           below, STRIDE(stride), 1, 1, 1, 1);
+    dense_multiply_triangular('R', 'N', n - half, half, 1, l, stride, below, stride);
+    dense_multiply_triangular('L', 'N', n - half, half, -1, last, stride, below, stride);
 }
 
 void dense_narrow(enum precision precision, int64_t count, const double *values, void *out) {

@@ -41,9 +41,21 @@ void dense_solve_triangular(char side, char op, int64_t m, int64_t n, const doub
 void dense_solve_triangular_as(enum precision precision, char side, char op, int64_t m, int64_t n,
                                const void *l, int64_t l_stride, void *b, int64_t b_stride);
 
-/* Overwrites the lower triangle with its Cholesky factor; false if not positive definite. */
-bool dense_cholesky(int64_t n, double *a, int64_t stride);
-bool dense_cholesky_as(enum precision precision, int64_t n, void *a, int64_t stride);
+/* B = alpha op(L) B for side 'L', or alpha B op(L) for side 'R'. */
+void dense_multiply_triangular(char side, char op, int64_t m, int64_t n, double alpha,
+                               const double *l, int64_t l_stride, double *b, int64_t b_stride);
+
+/* Overwrites L with the lower triangle of L^T L. */
+void dense_square_triangle(int64_t n, double *l, int64_t stride);
+
+/* Overwrites the lower triangle with its Cholesky factor. Returns the first row with no positive
+ * pivot, or -1. */
+int64_t dense_factor_as(enum precision precision, int64_t n, void *a, int64_t stride);
+
+/* The same; false if the matrix is not positive definite. */
+static inline bool dense_cholesky(int64_t n, double *a, int64_t stride) {
+    return dense_factor_as(DOUBLE, n, a, stride) < 0;
+}
 
 /* Overwrites a Cholesky factor with its inverse. */
 void dense_invert_factor(int64_t n, double *l, int64_t stride);

@@ -30,10 +30,10 @@ struct placement grid_placement(const context *ctx) {
                               .device = device_in_use(ctx)};
 }
 
-static int blacs_grid(const context *ctx, struct placement place) {
-    int system_handle = Csys2blacs_handle(ctx->comm);
+static int blacs_grid(MPI_Comm comm, int rows, int columns) {
+    int system_handle = Csys2blacs_handle(comm);
     int handle = system_handle; /* which Cblacs_gridinit overwrites */
-    Cblacs_gridinit(&handle, "Row", place.rows, place.columns);
+    Cblacs_gridinit(&handle, "Row", rows, columns);
     Cfree_blacs_system_handle(system_handle); /* now, as other grids of this context share it */
     return handle;
 }
@@ -47,24 +47,35 @@ bool grid_create(context *ctx, struct grid *grid) {
     grid->ctx = ctx;
     if (ctx->ranks == 1) {
         if (!ctx->lone_grid)
-            ctx->lone_grid = 1 + blacs_grid(ctx, place);
+            ctx->lone_grid = 1 + blacs_grid(ctx->comm, 1, 1);
         grid->handle = ctx->lone_grid - 1;
         grid->row_comm = grid->column_comm = ctx->comm;
         return true;
     }
     MPI_Comm_split(ctx->comm, place.row, place.column, &grid->row_comm);
     MPI_Comm_split(ctx->comm, place.column, place.row, &grid->column_comm);
-    grid->handle = blacs_grid(ctx, place);
+    grid->handle = blacs_grid(ctx->comm, place.rows, place.columns);
+    grid->column_handle = blacs_grid(grid->column_comm, place.rows, 1);
     return true;
 }
 
 void grid_destroy(struct grid *grid) {
     if (grid->ctx && grid_ranks(grid->place) > 1) {
+        Cblacs_gridexit(grid->column_handle);
         Cblacs_gridexit(grid->handle);
         MPI_Comm_free(&grid->row_comm);
         MPI_Comm_free(&grid->column_comm);
     }
     *grid = (struct grid){0};
+}
+
+struct grid grid_of_column(const struct grid *grid) {
+    struct grid column = *grid;
+    column.place.columns = 1;
+    column.place.column = 0;
+    column.handle = grid->column_handle;
+    column.row_comm = MPI_COMM_SELF;
+    return column;
 }
 
 void grid_close(context *ctx) {

@@ -17,13 +17,16 @@ struct placement {
 struct grid {
     context *ctx;
     struct placement place;
-    int handle;
+    int handle, column_handle;      /* the BLACS' for it, and for this grid column alone */
     MPI_Comm row_comm, column_comm; /* the ranks of this grid row, and of this grid column */
 };
 
 /* Collective. Destroying a zeroed grid is harmless. */
 bool grid_create(context *ctx, struct grid *grid);
 void grid_destroy(struct grid *grid);
+
+/* This grid column of several ranks as a grid, on which only the PBLAS may be called. */
+struct grid grid_of_column(const struct grid *grid);
 
 /* Lets go of what the context keeps for its grids. */
 void grid_close(context *ctx);

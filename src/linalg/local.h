@@ -56,6 +56,11 @@ struct matrix {
     struct residence *residence; /* NULL in a view, which cannot move */
 };
 
+/* Is it all on this rank, as a plain array? */
+static inline bool matrix_is_local(const struct matrix *matrix) {
+    return grid_ranks(matrix->grid->place) == 1;
+}
+
 /* A part that starts at multiples of the block size. Its pointer is moved in 64 bits, so a narrow
  * view is safe for routines that index in 32. */
 struct matrix matrix_view(const struct matrix *matrix, int64_t first_row, int64_t first_column,

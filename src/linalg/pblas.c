@@ -1,15 +1,16 @@
 /* The PBLAS are written in C and take no string lengths. The two precisions differ only in what
- * the pointers point to. */
+ * the pointers point to. On a grid of one rank they would only add copies, so the BLAS is called.
+ */
 #include "linalg/pblas.h"
 
 #include "core/collective.h"
 #include "device/dense.h"
 #include "linalg/device/residence.h"
-#include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
 #include "linalg/threads.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef void gemm_fn(const char *, const char *, const int *, const int *, const int *,
@@ -20,6 +21,8 @@ typedef void trsm_fn(const char *, const char *, const char *, const char *, con
                      const int *, const void *, OPERAND, OPERAND);
 typedef void trsv_fn(const char *, const char *, const char *, const int *, OPERAND, OPERAND,
                      const int *);
+typedef void potrf_fn(const char *, const int *, OPERAND, int *, size_t);
+potrf_fn pdpotrf_, pspotrf_;
 gemm_fn pdgemm_, psgemm_;
 syrk_fn pdsyrk_, pssyrk_;
 trsm_fn pdtrsm_, pstrsm_;
@@ -55,6 +58,11 @@ void matrix_multiply(const char *ops, double alpha, const struct matrix *a, cons
     if (matrices_gather(flops_for(c, length), a, b, c)) {
         device_multiply(c->grid->ctx, ops, alpha, matrix_array(a), matrix_array(b), beta,
                         matrix_array(c));
+        return;
+    }
+    if (matrix_is_local(c)) {
+        dense_multiply_as(c->precision, ops, c->rows, c->columns, length, alpha, a->data, a->stride,
+                          b->data, b->stride, beta, c->data, c->stride);
         return;
     }
     int threads = threads_for(c, length);
@@ -138,6 +146,11 @@ void matrix_square(char op, double alpha, const struct matrix *a, double beta,
         device_square(c->grid->ctx, op, alpha, matrix_array(a), beta, matrix_array(c));
         return;
     }
+    if (matrix_is_local(c)) {
+        dense_square_as(c->precision, op, c->rows, length, alpha, a->data, a->stride, beta, c->data,
+                        c->stride);
+        return;
+    }
     int64_t cut = cut_for_offsets(c, a);
     if (cut) {
         struct matrix corner;
@@ -180,8 +193,11 @@ void matrix_solve_triangular(char side, char op, const struct matrix *l, const s
         device_solve_triangular(b->grid->ctx, side, op, matrix_array(l), matrix_array(b));
         return;
     }
-    if (side == 'R' && op == 'T' && tall_solve(l, b))
+    if (matrix_is_local(b)) {
+        dense_solve_triangular_as(b->precision, side, op, b->rows, b->columns, l->data, l->stride,
+                                  b->data, b->stride);
         return;
+    }
     trsm_fn *trsm = b->precision == SINGLE ? pstrsm_ : pdtrsm_;
     trsv_fn *trsv = b->precision == SINGLE ? pstrsv_ : pdtrsv_;
     int threads = threads_for(b, l->rows / 2);
@@ -194,4 +210,15 @@ void matrix_solve_triangular(char side, char op, const struct matrix *l, const s
         CALL_ON(b, trsm(&side, "L", &op, "N", SIZE(b->rows), SIZE(b->columns), SCALAR(b, 1),
                         WHOLE(l), WHOLE(b)));
     blas_set_threads(threads);
+}
+
+int64_t matrix_factor_block(const struct matrix *a) {
+    if (a->on_device)
+        return device_cholesky(a->grid->ctx, matrix_array(a));
+    if (matrix_is_local(a))
+        return dense_factor_as(a->precision, a->rows, a->data, a->stride);
+    potrf_fn *potrf = a->precision == SINGLE ? pspotrf_ : pdpotrf_;
+    int info = 0;
+    potrf("L", SIZE(a->rows), WHOLE(a), &info, 1);
+    return abs(info) - 1;
 }

@@ -20,6 +20,10 @@ void matrix_square_wide(const struct matrix *a, double *room, const struct matri
 /* B = op(L)^-1 B for side 'L', or B op(L)^-1 for side 'R', with L lower triangular. */
 void matrix_solve_triangular(char side, char op, const struct matrix *l, const struct matrix *b);
 
+/* Overwrites the lower triangle of a small matrix with its Cholesky factor. Returns the first row
+ * with no positive pivot, or -1. */
+int64_t matrix_factor_block(const struct matrix *a);
+
 /* Not collective. The width of the strips for the call of the PBLAS that this thread is in. */
 int pblas_strip(bool single);
 

@@ -6,7 +6,9 @@
 #include "linalg/device/residence.h"
 #include "linalg/local.h"
 
-enum { BUFFER_ENTRIES = 1 << 20 };
+#include <string.h>
+
+enum { BUFFER_ENTRIES = 1 << 20, SHARED_ENTRIES = 1 << 17 };
 
 /* One side of the exchange: a buffer, divided among the ranks. */
 struct exchange_buffer {
@@ -38,12 +40,16 @@ static void visit_rows(struct exchange *x, enum buffer_pass action, const double
         x->rows.offsets[rank] = narrow(position);
         for (int64_t j = cycle_count(columns, x->first); j < cycle_count(columns, x->last); j++) {
             int64_t column = cycle_global(columns, j) * layout->count - layout->first;
-            if (action == PACK)
-                for (int64_t i = top; i < bottom; i++)
-                    x->rows.buffer[position + i - top] = from[column + cycle_global(rows, i)];
-            else if (action == UNPACK)
-                for (int64_t i = top; i < bottom; i++)
-                    to[column + cycle_global(rows, i)] = x->rows.buffer[position + i - top];
+            for (int64_t i = top; action != COUNT && i < bottom;) {
+                int64_t run = min64(rows.block - i % rows.block, bottom - i);
+                double *buffer = x->rows.buffer + position + i - top;
+                int64_t place = column + cycle_global(rows, i);
+                if (action == PACK)
+                    memcpy(buffer, from + place, (size_t)run * sizeof *buffer);
+                else
+                    memcpy(to + place, buffer, (size_t)run * sizeof *buffer);
+                i += run;
+            }
             position += bottom - top;
         }
         x->rows.counts[rank] = narrow(position) - x->rows.offsets[rank];
@@ -53,7 +59,9 @@ static void visit_rows(struct exchange *x, enum buffer_pass action, const double
 /* Between a run of a local column and the buffer, which holds doubles in either precision. */
 static void copy_run(const struct matrix *matrix, enum buffer_pass action, void *run, int64_t count,
                      double *buffer) {
-    if (action == PACK) {
+    if (action == PACK && matrix->precision == DOUBLE && count > 0) {
+        memcpy(buffer, run, (size_t)count * sizeof *buffer);
+    } else if (action == PACK) {
         for (int64_t i = 0; i < count; i++)
             buffer[i] = precision_get(matrix->precision, run, i);
     } else if (action == UNPACK && count > 0) {
@@ -90,9 +98,26 @@ static struct exchange_buffer buffer_create(struct pool *pool, int64_t entries) 
                                     .offsets = NEW(pool, pool->ctx->ranks, int)};
 }
 
+static void copy_locally(const struct matrix *matrix, bool to_grid, const double *from,
+                         double *to) {
+    int64_t rows = matrix->rows;
+#pragma omp parallel for schedule(static) if (rows * matrix->columns > SHARED_ENTRIES)
+    for (int64_t j = 0; j < matrix->columns; j++) {
+        if (to_grid)
+            dense_narrow(matrix->precision, rows, from + j * rows, matrix_at(matrix, 0, j));
+        else
+            copy_run(matrix, PACK, matrix_at(matrix, 0, j), rows, to + j * rows);
+    }
+}
+
 static bool redistribute(const struct matrix *matrix, const struct layout *layout, bool to_grid,
                          const double *from, double *to) {
     context *ctx = matrix->grid->ctx;
+    if (matrix_is_local(matrix)) {
+        if (agree(ctx) && matrix->rows > 0)
+            copy_locally(matrix, to_grid, from, to);
+        return agree(ctx);
+    }
     int64_t tallest = matrix->rows / matrix->grid->place.rows + matrix->row_cycle.block;
     for (int rank = 0; rank < ctx->ranks; rank++)
         tallest = max64(tallest, layout->starts[rank + 1] - layout->starts[rank]);

@@ -1,6 +1,7 @@
 /* The threads of a BLAS that keeps a pool of its own, as OpenBLAS's pthread build does and NumPy
  * brings into a Python process. That pool and OpenMP's each spin while the other works, so the BLAS
- * runs on one thread, and on all only for a long step. Any other BLAS is left to follow OpenMP. */
+ * runs on one thread, and on all only for a long step of LAPACK or ScaLAPACK. Any other BLAS is
+ * left to follow OpenMP. */
 #ifndef MERCER_LINALG_THREADS_H
 #define MERCER_LINALG_THREADS_H
 

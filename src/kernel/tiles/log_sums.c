@@ -41,8 +41,9 @@ bool tiles_log_sums(context *ctx, const struct packed *a, const struct packed *b
     int64_t columns = b->points.count;
     struct pool pool = {.ctx = ctx};
     double *log_weights = NEW(&pool, rows, double);
-    double *workspace = kernel_workspace(&pool, kernel);
-    if (!log_weights || !workspace) {
+    struct workspace workspace =
+        kernel_workspace(&pool, kernel, rows, min64(columns, STRIP_COLUMNS));
+    if (!log_weights || !workspace.values) {
         pool_release(&pool);
         return false;
     }
@@ -56,7 +57,7 @@ bool tiles_log_sums(context *ctx, const struct packed *a, const struct packed *b
     exponent.shape = SHAPE_IDENTITY;
 #pragma omp parallel for schedule(dynamic)
     for (int64_t first = 0; first < columns; first += STRIP_COLUMNS) {
-        double *tile = thread_workspace(kernel, workspace);
+        double *tile = thread_workspace(workspace);
         int64_t end = min64(first + STRIP_COLUMNS, columns);
         for (int64_t i = 0; i < rows; i += TILE) {
             struct span span = span_at(i, rows, first, end);

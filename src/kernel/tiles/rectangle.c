@@ -18,8 +18,9 @@ bool refuse_overflow(context *ctx, const struct kernel *kernel) {
 bool tiles_visit(context *ctx, const struct packed *a, const struct packed *b,
                  enum tiles_wanted wanted, tile_visitor *visit, void *state) {
     struct pool pool = {.ctx = ctx};
-    double *workspace = kernel_workspace(&pool, a->kernel);
-    if (!workspace)
+    struct workspace workspace =
+        kernel_workspace(&pool, a->kernel, a->points.count, b->points.count);
+    if (!workspace.values)
         return false;
     int64_t rows = a->points.count;
     int64_t columns = b->points.count;
@@ -30,7 +31,7 @@ bool tiles_visit(context *ctx, const struct packed *a, const struct packed *b,
             if (wanted == LOWER_TILES && i < j)
                 continue;
             struct span span = span_at(i, rows, j, columns);
-            struct tile tile = tile_of(span, thread_workspace(a->kernel, workspace));
+            struct tile tile = tile_of(span, thread_workspace(workspace));
             kernel_tile(a, b, span, tile.values);
             if (!all_finite(tile.stride * tile.columns, tile.values) || !visit(&tile, state))
                 finite = false;
@@ -57,15 +58,16 @@ bool tiles_fill(context *ctx, const struct packed *a, const struct packed *b,
 bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
                     const double *in, double *out) {
     struct pool pool = {.ctx = ctx};
-    double *workspace = kernel_workspace(&pool, a->kernel);
-    if (!workspace)
+    struct workspace workspace =
+        kernel_workspace(&pool, a->kernel, a->points.count, b->points.count);
+    if (!workspace.values)
         return false;
     int64_t rows = a->points.count;
     int64_t count = b->points.count;
     int64_t height = strip_height(rows);
 #pragma omp parallel for schedule(dynamic)
     for (int64_t i = 0; i < rows; i += height) {
-        double *tile = thread_workspace(a->kernel, workspace);
+        double *tile = thread_workspace(workspace);
         for (int64_t j = 0; j < count; j += TILE) {
             struct span span = span_at(i, min64(i + height, rows), j, count);
             struct tile_product product = {.vectors = columns,
@@ -83,14 +85,14 @@ bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b
 
 bool tiles_diagonal(context *ctx, const struct packed *a, double *out) {
     struct pool pool = {.ctx = ctx};
-    double *workspace = kernel_workspace(&pool, a->kernel);
-    if (!workspace)
+    struct workspace workspace = kernel_workspace(&pool, a->kernel, PANEL, PANEL);
+    if (!workspace.values)
         return false;
     int64_t count = a->points.count;
 #pragma omp parallel for schedule(static)
     for (int64_t i = 0; i < count; i += PANEL) {
         int64_t end = min64(i + PANEL, count);
-        double *tile = thread_workspace(a->kernel, workspace);
+        double *tile = thread_workspace(workspace);
         kernel_tile(a, a, span_at(i, end, i, end), tile);
         for (int64_t k = 0; k < end - i; k++)
             out[i + k] = tile[k * (PANEL + 1)];

@@ -139,7 +139,7 @@ void term_tile(const struct packed *a, const struct packed *b, int64_t index,
 static void node_tile(const struct packed *a, const struct packed *b, const struct node *node,
                       double factor, struct span span, double *out) {
     int64_t count = padded(span.rows) * span.columns;
-    double *right = out + TILE_AREA;
+    double *right = out + padded(span.rows) * padded(span.columns);
     if (node->kind == NODE_NUMBER) {
         for (int64_t i = 0; i < count; i++)
             out[i] = factor * node->number.value;
@@ -192,10 +192,14 @@ int64_t kernel_tile_space(const struct kernel *kernel) {
     return tiles_needed(kernel->root) * TILE_AREA;
 }
 
-double *kernel_workspace(struct pool *pool, const struct kernel *kernel) {
-    return pool_scratch(pool, kernel_tile_space(kernel) * omp_get_max_threads(), sizeof(double));
+struct workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
+                                  int64_t columns) {
+    int64_t area = padded(min64(rows, TILE)) * padded(min64(columns, TILE));
+    int64_t each = tiles_needed(kernel->root) * area;
+    return (struct workspace){
+        .values = pool_scratch(pool, each * omp_get_max_threads(), sizeof(double)), .each = each};
 }
 
-double *thread_workspace(const struct kernel *kernel, double *workspace) {
-    return workspace + kernel_tile_space(kernel) * omp_get_thread_num();
+double *thread_workspace(struct workspace workspace) {
+    return workspace.values + workspace.each * omp_get_thread_num();
 }

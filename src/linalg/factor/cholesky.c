@@ -1,6 +1,6 @@
-/* A = L L^T, a panel of columns at a time, looking left. With the finished columns [L1; L2] beside
- * the panel [A11; A21], its part of the factor is
- *     L11 = chol(A11 - L1 L1^T),   L21 = (A21 - L2 L1^T) L11^-T. */
+/* A = L L^T, a panel of columns at a time. Several ranks look right, in lookahead.c. One rank
+ * looks left: with the finished columns [L1; L2] beside the panel [A11; A21], its part of the
+ * factor is L11 = chol(A11 - L1 L1^T),   L21 = (A21 - L2 L1^T) L11^-T. */
 #include "linalg/factor/cholesky.h"
 
 #include "core/collective.h"
@@ -8,43 +8,32 @@
 #include "device/dense.h"
 #include "linalg/cost.h"
 #include "linalg/device/residence.h"
+#include "linalg/factor/lookahead.h"
 #include "linalg/factor/panel_store.h"
-#include "linalg/factor/tall_solve.h"
 #include "linalg/local.h"
 #include "linalg/pblas.h"
 #include "linalg/redistribute.h"
 #include "linalg/subnormal.h"
-#include "linalg/threads.h"
 
 #include <math.h>
-#include <stdlib.h>
 
-typedef void potrf_fn(const char *, const int *, void *, const int *, const int *, const int *,
-                      int *, size_t);
-potrf_fn pdpotrf_, pspotrf_;
-
-enum { PANEL_WIDTH = 512, STRIP_BYTES = 2048, SOLVE_BATCH = 1024, DEVICE_PANELS = 16 };
+enum {
+    PANEL_WIDTH = 512,
+    MOST_BLOCKS = 8,
+    STRIP_BYTES = 2048,
+    SOLVE_BATCH = 1024,
+    DEVICE_PANELS = 16
+};
 
 /* In a factorisation, a rank sends this many n^2 bytes, over P, to the rest of its grid row; and
  * likewise along its column. Fitted to counts on 4 to 64 ranks. */
 static const double traffic = 8.75;
 
-static int64_t panel_width(int64_t block) {
-    return block * max64(1, PANEL_WIDTH / block);
-}
-
-/* Returns the first bad row, or -1. */
-static int64_t factor_diagonal(const struct matrix *diagonal) {
-    context *ctx = diagonal->grid->ctx;
-    if (diagonal->on_device)
-        return device_cholesky(ctx, matrix_array(diagonal));
-    potrf_fn *potrf = diagonal->precision == SINGLE ? pspotrf_ : pdpotrf_;
-    int one = 1;
-    int info = 0;
-    potrf("L", SIZE(diagonal->rows), diagonal->data, &one, &one, matrix_descriptor(diagonal).fields,
-          &info, 1);
-    int64_t bad = first_across(ctx, info == 0 ? INT64_MAX : abs(info) - 1);
-    return bad == INT64_MAX ? -1 : bad;
+/* The columns between two steps of progress. All ranks meet at each, so each grid column should
+ * have had its turn to factor. */
+static int64_t panel_width(const struct matrix *a) {
+    int64_t block = a->column_cycle.block;
+    return block * max64(min64(a->column_cycle.places, MOST_BLOCKS), PANEL_WIDTH / block);
 }
 
 /* One left-looking step. Returns the panel's first bad row, or -1. */
@@ -54,7 +43,7 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
     struct matrix left = matrix_view(a, first, 0, width, first);
     if (first > 0)
         matrix_square('N', -1, &left, 1, &diagonal);
-    int64_t bad = factor_diagonal(&diagonal);
+    int64_t bad = matrix_factor_block(&diagonal);
     if (bad >= 0)
         return first + bad;
     if (below > 0) {
@@ -69,7 +58,7 @@ static int64_t factor_panel(const struct matrix *a, int64_t first, int64_t width
 
 /* cuSOLVER is quickest on the whole matrix, but a checkpoint needs steps. */
 static int64_t device_panel_width(const struct matrix *a, bool checkpointed) {
-    int64_t width = panel_width(a->row_cycle.block);
+    int64_t width = panel_width(a);
     return checkpointed ? width * max64(1, a->rows / DEVICE_PANELS / width) : max64(a->rows, 1);
 }
 
@@ -77,27 +66,35 @@ static int64_t device_panel_width(const struct matrix *a, bool checkpointed) {
  * routine's ceiling of 2^31 local elements. */
 bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     context *ctx = a->grid->ctx;
-    int64_t width = panel_width(a->row_cycle.block);
+    int64_t width = panel_width(a);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     struct stage *stage = NULL;
     int64_t done = 0;
     bool ok = panels_begin(a, &stage, &done);
+    struct pool pool = {.ctx = ctx};
+    struct lookahead *lookahead = NULL;
     double flops = pow((double)a->rows, 3) / 3;
     if (matrix_place_for(flops, a, "the factorisation"))
         width = device_panel_width(a, stage != NULL);
     bool flushed = subnormals_flush(true);
-    int threads = blas_threads_for(flops / ctx->ranks);
+    if (ok && !matrix_is_local(a)) {
+        lookahead = lookahead_create(&pool, a, done);
+        ok = lookahead != NULL;
+    }
     *bad_row = -1;
     for (int64_t first = done; ok && first < a->rows; first += width) {
         double share = (double)first / (double)a->rows;
         panels_offer(stage, first);
         ok = progress_step(ctx, "factoring", share * share * (3 - 2 * share));
-        if (ok)
-            *bad_row = factor_panel(a, first, min64(width, a->rows - first));
+        int64_t end = min64(first + width, a->rows);
+        if (ok && lookahead)
+            *bad_row = lookahead_factor(lookahead, end);
+        else if (ok)
+            *bad_row = factor_panel(a, first, end - first);
         if (*bad_row >= 0)
             break;
     }
-    blas_set_threads(threads);
+    pool_release(&pool);
     subnormals_flush(flushed);
     ok = ok && matrix_finish(a);
     if (ok && *bad_row < 0) {
@@ -110,13 +107,14 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
 }
 
 double cholesky_workspace_bytes(struct placement place, int64_t n, enum precision precision) {
-    /* The PBLAS hold a panel of the local rows and, on several grid rows, a strip of the columns.
-     */
+    if (grid_ranks(place) == 1)
+        return 0;
+    /* To solve, the PBLAS hold a panel of the local rows and, on several grid rows, a strip of the
+     * columns. */
     int64_t rows = n / place.rows + PANEL_WIDTH;
     int64_t columns = place.rows > 1 ? n / place.columns : 0;
-    int64_t block = grid_block(place, n);
-    return PANEL_WIDTH * (double)precision * (double)rows + STRIP_BYTES * (double)columns +
-           tall_solve_bytes(place, n, panel_width(block), block, precision);
+    double solving = PANEL_WIDTH * (double)precision * (double)rows + STRIP_BYTES * (double)columns;
+    return fmax(solving, lookahead_bytes(place, n, precision));
 }
 
 struct estimate cholesky_estimate(struct placement place, int64_t n, enum precision precision) {

@@ -39,7 +39,12 @@ static struct cut cut_at(const struct matrix *a, int64_t first, int64_t width) {
 /* B = alpha op(L) B for side 'L', or alpha B op(L) for side 'R'. */
 static void multiply_triangular(char side, char op, double alpha, const struct matrix *l,
                                 const struct matrix *b) {
-    if (b->rows > 0 && b->columns > 0)
+    if (b->rows == 0 || b->columns == 0)
+        return;
+    if (matrix_is_local(b))
+        dense_multiply_triangular(side, op, b->rows, b->columns, alpha, l->data, l->stride, b->data,
+                                  b->stride);
+    else
         pdtrmm_(&side, "L", &op, "N", SIZE(b->rows), SIZE(b->columns), &alpha, WHOLE(l), WHOLE(b));
 }
 
@@ -48,7 +53,10 @@ static void multiply_triangular(char side, char op, double alpha, const struct m
 static void invert_panel(const struct cut *cut) {
     int info = 0;
     struct paused_threads paused = threads_pause();
-    pdtrtri_("L", "N", SIZE(cut->diagonal.rows), WHOLE(&cut->diagonal), &info, 1, 1);
+    if (matrix_is_local(&cut->diagonal))
+        dense_invert_factor(cut->diagonal.rows, cut->diagonal.data, cut->diagonal.stride);
+    else
+        pdtrtri_("L", "N", SIZE(cut->diagonal.rows), WHOLE(&cut->diagonal), &info, 1, 1);
     threads_resume(paused);
     multiply_triangular('R', 'N', -1, &cut->diagonal, &cut->below);
     matrix_multiply("NN", 1, &cut->below, &cut->left, 1, &cut->corner);
@@ -58,7 +66,10 @@ static void invert_panel(const struct cut *cut) {
 static void square_panel(const struct cut *cut) {
     multiply_triangular('L', 'T', 1, &cut->diagonal, &cut->left);
     struct paused_threads paused = threads_pause();
-    pdlauum_("L", SIZE(cut->diagonal.rows), WHOLE(&cut->diagonal), 1);
+    if (matrix_is_local(&cut->diagonal))
+        dense_square_triangle(cut->diagonal.rows, cut->diagonal.data, cut->diagonal.stride);
+    else
+        pdlauum_("L", SIZE(cut->diagonal.rows), WHOLE(&cut->diagonal), 1);
     threads_resume(paused);
     if (cut->below.rows > 0) {
         matrix_multiply("TN", 1, &cut->below, &cut->corner, 1, &cut->left);
@@ -71,7 +82,9 @@ static bool for_each_panel(const struct matrix *a, void (*step)(const struct cut
     int64_t block = a->row_cycle.block;
     int64_t width = block * max64(1, PANEL_WIDTH / block);
     bool flushed = subnormals_flush(true);
-    int threads = blas_threads_for(pow((double)a->rows, 3) / 3 / ctx->ranks);
+    int threads = 0;
+    if (!matrix_is_local(a))
+        threads = blas_threads_for(pow((double)a->rows, 3) / 3 / ctx->ranks);
     bool ok = true;
     for (int64_t first = 0; ok && first < a->rows; first += width) {
         double share = (double)first / (double)a->rows;

@@ -78,7 +78,7 @@ struct sweep {
     const char *what;
     square_visitor *visit;
     void *state;
-    double *workspace;
+    struct workspace workspace;
     int64_t done, total; /* tiles, for progress */
     bool finite;
 };
@@ -100,7 +100,7 @@ static void sweep_block(struct sweep *sweep, const struct packed *a, int64_t fir
     {
         int64_t team = omp_get_num_threads();
         int64_t thread = omp_get_thread_num();
-        double *values = thread_workspace(a->kernel, sweep->workspace);
+        double *values = thread_workspace(sweep->workspace);
         for (int64_t round = 0; round < team; round++) {
             for (int64_t j = thread * TILE; j < columns; j += team * TILE) {
                 for (int64_t i = (thread + round) % team * TILE; i < rows; i += team * TILE) {
@@ -157,13 +157,14 @@ bool square_sweep(struct square *square, const char *what, square_visitor *visit
     if (!square_find_sides(square))
         return false;
     struct pool pool = {.ctx = op->ctx};
-    struct sweep sweep = {.op = op,
-                          .what = what,
-                          .visit = visit,
-                          .state = state,
-                          .workspace = kernel_workspace(&pool, op->kernel),
-                          .total = 1,
-                          .finite = true};
+    struct sweep sweep = {
+        .op = op,
+        .what = what,
+        .visit = visit,
+        .state = state,
+        .workspace = kernel_workspace(&pool, op->kernel, tiling->rows.count, tiling->columns.count),
+        .total = 1,
+        .finite = true};
     for (int64_t j = 0; j < tiling->columns.count; j += TILE)
         sweep.total += ceil_div(tiling->rows.count, TILE) - tiling->first_rows[j] / TILE;
     bool ok = agree(op->ctx);

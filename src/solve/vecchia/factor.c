@@ -142,7 +142,7 @@ static bool factor_set(const struct construction *c, struct pool *pool, int64_t 
     for (; attempt < REPAIRS; attempt++) {
         w.jitter = jitter * pow(8, attempt);
         assemble(c, &w);
-        if (dense_cholesky_as(precision, w.size, w.block, w.stride))
+        if (dense_factor_as(precision, w.size, w.block, w.stride) < 0)
             break;
     }
     void *rows = entry_at(precision, c->factor->values, c->factor->offsets[set]);
