@@ -74,7 +74,7 @@ class Estimator(BaseEstimator):
         leaves that to be chosen, and `standardize_` says whether the fit did.
     memory : the budget per node, in bytes or as "8G". What the process holds already is not in it.
     threads : per rank. By default OMP_NUM_THREADS or the rank's share of the cores, but one for a
-        job of up to 512 rows.
+        job of up to 512 rows, or to predict a single row.
     device : "auto", "cpu" or "gpu". Where there is no GPU, "gpu" raises a RuntimeError.
     options : further options of the command, such as {"train_rows": 5000}. True sets a flag.
     random_state : seeds every random choice. None is the seed 0.
@@ -204,13 +204,13 @@ class Estimator(BaseEstimator):
             if any(other.get(name) != first[name] for other in others):
                 raise ValueError(f"the ranks differ in {name}; give all of them the same")
 
-    def _running_options(self, *sizes: int) -> dict[str, Any]:
+    def _running_options(self, is_small: bool) -> dict[str, Any]:
         options: dict[str, Any] = {"memory": self.memory, "threads": self.threads}
         if self.device != "auto":
             options["device"] = self.device
         if self.memory is not None and not isinstance(self.memory, str):
             options["memory"] = f"{self.memory / 1024}K"
-        if self.threads is None and max(sizes) <= _SMALL:
+        if self.threads is None and is_small:
             options["threads"] = 1
         return options
 
@@ -234,7 +234,7 @@ class Estimator(BaseEstimator):
             return name
 
         options = {option: getattr(self, name) for option, name in self._passed.items()}
-        options |= self._running_options(training.total, X.shape[1])
+        options |= self._running_options(max(training.total, X.shape[1]) <= _SMALL)
         options["seed"] = seed_from(self.random_state)
         if self.standardize is not None:
             options["standardize"] = bool(self.standardize)
@@ -387,8 +387,9 @@ class ModelEstimator(Estimator):
             return self._table_of(self._check_arrays(X, reset=False))
 
     def _prediction_options(self, rows: Rows) -> dict[str, Any]:
-        sizes = rows.count, self._model.size(Size.CENTERS), self.n_features_in_
-        return self._running_options(*sizes)
+        centers = self._model.size(Size.CENTERS)
+        is_small = max(rows.count, centers, self.n_features_in_) <= _SMALL
+        return self._running_options(is_small or rows.count == 1)
 
     def _outputs(self, X: Any, **options: Any) -> np.ndarray:
         """The command's output columns for these rows."""

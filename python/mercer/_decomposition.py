@@ -39,6 +39,10 @@ class _Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstima
         """A column for each component."""
         return self._outputs(X)[:, : self._n_features_out]
 
+    def _fitted_every_row(self) -> bool:
+        """Then their components follow from the coefficients, with no kernel values."""
+        return not self.options and len(self._training.centers) == self._training.total
+
 
 @dataclass(kw_only=True, repr=False, eq=False)
 class KernelPCA(PairwiseKernel, _Components):
@@ -73,6 +77,14 @@ class KernelPCA(PairwiseKernel, _Components):
         """Finds the components of X; `y` is ignored."""
         return self._fit(X)
 
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """The components of the rows that it fits; `y` is ignored."""
+        self.fit(X)
+        return self._own_components() if self._fitted_every_row() else self.transform(X)
+
+    def _own_components(self) -> np.ndarray:
+        return self.eigenvectors_[self._training.numbers] * np.sqrt(self.eigenvalues_)
+
     def _own_options(self, training: Training) -> Options:
         refuse_kernel_params(self.kernel_params)
         require(self, "eigen_solver", *EIGEN_SOLVERS)
@@ -82,9 +94,12 @@ class KernelPCA(PairwiseKernel, _Components):
         solver = self.solver or EIGEN_SOLVERS[self.eigen_solver]
         # As in scikit-learn, `tol` and `max_iter` are for an iteration alone.
         may_iterate = solver == "krylov" or (solver != "dense" and wanted is not None)
+        if wanted is None and self.kernel == "linear" and not self.options:
+            wanted = training.X.shape[1]  # the most that its rank can be
         return {
             "kernel": self._kernel_expression(training.X),
             "components": "all" if wanted is None else min(wanted, training.total),
+            "nonzero": self.remove_zero_eig or self.n_components is None,
             "solver": solver,
             "tolerance": self.tol if may_iterate and self.tol else None,
             "max-iterations": self.max_iter if may_iterate else None,
@@ -169,6 +184,18 @@ class MercerDecomposition(ChosenKernel, Solver, _Components):
         super()._describe(training)
         self._n_features_out = self.n_components or self._n_features_out
         self.eigenvalues_ = self._padded(self.eigenvalues_[None])[0]
+
+    def fit_transform(
+        self, X: Any, y: Any = None, sample_weight: ArrayLike | None = None
+    ) -> np.ndarray:
+        """The components of the rows that it fits; `y` is ignored."""
+        self.fit(X, sample_weight=sample_weight)
+        if sample_weight is not None or not self._fitted_every_row():
+            return self.transform(X)
+        # The coefficients are eigenvectors of K / n.
+        training = self._training
+        coefficients = self._row_coefficients(training)[training.numbers]
+        return self._padded(coefficients) * (training.total * self.eigenvalues_)
 
     def _padded(self, columns: np.ndarray) -> np.ndarray:
         return np.pad(columns, [(0, 0), (0, self._n_features_out - columns.shape[1])])

@@ -3,6 +3,7 @@
 #include "api/model.h"
 #include "core/progress.h"
 #include "data/columns.h"
+#include "data/read/plain_table.h"
 #include "data/stream.h"
 #include "device/device.h"
 #include "io/table.h"
@@ -14,6 +15,7 @@
 struct prediction {
     const char *function; /* the public one, for messages */
     bool (*compute)(model *m, const struct dataset *batch, double *values);
+    bool (*compute_by_rows)(model *m, const struct dataset *batch, double *rows, int64_t stride);
     int64_t width; /* 0 for a column per row, which takes all rows in one batch */
     double *values;
     int64_t row_stride, column_stride;
@@ -23,17 +25,37 @@ struct prediction {
 static void deliver(struct prediction *p, const struct dataset *batch, int64_t width,
                     const double *values) {
     int64_t count = batch->layout.count;
-    for (int64_t i = 0; i < count; i++) {
+    enum { PATCH = 32, SHARED_VALUES = 1 << 17 };
+#pragma omp parallel for if (count * width > SHARED_VALUES)
+    for (int64_t top = 0; top < count; top += PATCH)
         for (int64_t j = 0; j < width; j++)
-            p->values[j * p->column_stride] = batch->usable[i] ? values[i + j * count] : NAN;
-        p->values += p->row_stride;
-    }
+            for (int64_t i = top; i < min64(top + PATCH, count); i++)
+                p->values[i * p->row_stride + j * p->column_stride] =
+                    batch->usable[i] ? values[i + j * count] : NAN;
+    p->values += count * p->row_stride;
+}
+
+/* Where the outputs are many, going through a buffer would take most of the time. */
+static bool can_write_in_place(const model *m, const struct dataset *batch,
+                               const struct prediction *p) {
+    if (!p->compute_by_rows || !p->values || m->ctx->ranks > 1 || p->column_stride != 1 ||
+        p->row_stride < p->width)
+        return false;
+    for (int64_t i = 0; i < batch->layout.count; i++)
+        if (!batch->usable[i])
+            return false;
+    return true;
 }
 
 static bool predict_batch(model *m, const struct dataset *batch, struct prediction *p) {
     struct pool pool = {.ctx = m->ctx};
     int64_t count = batch->layout.count;
     int64_t width = p->width;
+    if (can_write_in_place(m, batch, p)) {
+        double *rows = p->values;
+        p->values += count * p->row_stride;
+        return p->compute_by_rows(m, batch, rows, p->row_stride);
+    }
     if (width == 0)
         width = batch->layout.total;
     double *values = NEW(&pool, count * width, double);
@@ -46,17 +68,21 @@ static bool predict_batch(model *m, const struct dataset *batch, struct predicti
     return ok;
 }
 
-static void predict_stream(model *m, struct stream *stream, int64_t rows, struct prediction *p) {
-    int64_t batch_rows = rows + 1;
-    if (p->width > 0)
-        batch_rows = model_batch_rows(m);
+/* Without a stream, the table is plain. */
+static void predict_batches(model *m, const mercer_table *table, struct stream *stream,
+                            struct prediction *p) {
+    int64_t batch_rows = p->width > 0 ? model_batch_rows(m) : table->rows + 1;
     bool more = true;
-    while (more) {
+    for (int64_t first = 0; more; first += batch_rows) {
         struct dataset batch = {0};
-        more = stream_next(stream, batch_rows, &batch) && batch.layout.total > 0;
-        if (more)
-            more = predict_batch(m, &batch, p) &&
-                   progress_step(m->ctx, "predicting", stream_fraction(stream));
+        if (stream)
+            more = stream_next(stream, batch_rows, &batch);
+        else
+            more = plain_table_batch(&m->schema, table, first, batch_rows, &batch);
+        double done =
+            (double)min64(first + batch_rows, table->rows) / (double)max64(table->rows, 1);
+        more = more && batch.layout.total > 0 && predict_batch(m, &batch, p) &&
+               progress_step(m->ctx, "predicting", done);
         dataset_release(&batch);
     }
 }
@@ -72,8 +98,11 @@ static mercer_table in_form_of(const struct schema *schema, mercer_table table) 
 static void predict_table(model *m, const mercer_table *table, struct prediction p) {
     struct stream stream = {0};
     mercer_table rows = in_form_of(&m->schema, *table);
-    if (stream_open(m->handle->opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
-        predict_stream(m, &stream, rows.rows, &p);
+    const options *opts = m->handle->opts;
+    if (table_is_plain(opts, &m->schema, table))
+        predict_batches(m, table, NULL, &p);
+    else if (stream_open(opts, &m->schema, &(struct stream_request){.table = &rows}, &stream))
+        predict_batches(m, table, &stream, &p);
     stream_close(&stream);
     if (!agree(m->ctx) && m->ctx->reason == MERCER_REASON_DEVICE && m->kind->forget)
         m->kind->forget(m);
@@ -105,6 +134,7 @@ mercer_status mercer_model_predict(mercer_model *m, const mercer_table *table, d
         return MERCER_ERROR_USAGE;
     struct prediction p = {.function = __func__,
                            .compute = model_predict,
+                           .compute_by_rows = m->kind->predict_by_rows,
                            .width = m->output_count,
                            .values = outputs,
                            .row_stride = row_stride,

@@ -223,6 +223,10 @@ bool points_share(struct pool *pool, const struct layout *layout, const struct p
 
 bool points_share_run(struct pool *pool, const struct layout *layout, const struct points *owned,
                       int64_t first, int64_t count, struct points *shared) {
+    if (pool->ctx->ranks == 1) {
+        *shared = points_slice(owned, first, count);
+        return agree(pool->ctx);
+    }
     int64_t *rows = NEW(pool, count, int64_t);
     if (!agree(pool->ctx))
         return false;

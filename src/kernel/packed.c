@@ -40,8 +40,7 @@ static bool serves_in_place(const struct term *term, bool doubles) {
     return doubles && !term->features && term->embedding == EMBED_PLAIN;
 }
 
-static const double *embed_rows(struct pool *pool, const struct term *term,
-                                const struct points *points) {
+const double *term_rows(struct pool *pool, const struct term *term, const struct points *points) {
     if (serves_in_place(term, points_doubles(points) != NULL))
         return points_doubles(points);
     double *embedded = NEW(pool, points->count * term->width, double);
@@ -69,7 +68,7 @@ static const double *centre_rows(struct pool *pool, const struct term *term, int
 static bool pack_rows(struct pool *pool, const struct term *term, const struct points *points,
                       struct packed_term *packed) {
     int64_t width = term->width;
-    packed->coordinates = embed_rows(pool, term, points);
+    packed->coordinates = term_rows(pool, term, points);
     packed->centred = packed->coordinates;
     if (packed->coordinates && term->family->metric == METRIC_SQUARED)
         packed->centred = centre_rows(pool, term, points->count, packed->coordinates);

@@ -51,6 +51,10 @@ enum packing choose_packing(const struct term *term, bool sparse);
 bool kernel_pack(struct pool *pool, const struct kernel *kernel, const struct points *points,
                  const struct point_kind *partner, struct packed *packed);
 
+/* The term's coordinates of points that are not sparse, row-major. They are the points' own where
+ * those can serve. NULL on failure. */
+const double *term_rows(struct pool *pool, const struct term *term, const struct points *points);
+
 /* What kernel_pack() takes for each dense point; and for these points, of any kind. */
 double kernel_packed_bytes(const struct kernel *kernel);
 double kernel_pack_bytes(const struct kernel *kernel, const struct points *points);

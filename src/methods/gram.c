@@ -39,6 +39,16 @@ static bool predict(model *m, const struct dataset *batch, double *outputs) {
     return ok;
 }
 
+/* The rows of K(batch, centres) are the columns of K(centres, batch). */
+static bool predict_by_rows(model *m, const struct dataset *batch, double *rows, int64_t stride) {
+    struct pool pool = {.ctx = m->ctx};
+    struct prepared_points *centers = model_centers(m);
+    struct prepared_points *others = prepare_like(&pool, centers, &batch->points);
+    bool ok = cross_fill(cross_create(&pool, centers, others), rows, stride);
+    pool_release(&pool);
+    return ok;
+}
+
 static bool keep_rows(struct fit *fit) {
     return fit_set_expansion(fit, fit->rows, 0, NULL, NULL);
 }
@@ -59,6 +69,7 @@ static void forecast(struct forecast *f) {
 }
 
 DEFINE_METHOD(gram, keep_rows, forecast, .kind.describe = describe, .kind.predict = predict,
+              .kind.predict_by_rows = predict_by_rows,
               .usage = {"the kernel matrix K, or K(test, DATA)",
                         "mercer gram points.csv --kernel 'matern(nu=2.5)' --out K.npy",
                         .takes = TAKES_KERNEL | TAKES_TEST | TAKES_STANDARD_OUT},

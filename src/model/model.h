@@ -22,6 +22,9 @@ struct model_kind {
     /* Collective. The outputs for a batch, as an array over its layout. NULL for f itself. */
     bool (*predict)(model *m, const struct dataset *batch, double *outputs);
 
+    /* Optional, and for one rank. The same into row-major `rows`, which lie `stride` apart. */
+    bool (*predict_by_rows)(model *m, const struct dataset *batch, double *rows, int64_t stride);
+
     /* Collective, and optional. As predict(), with what takes all the rows at once: the columns of
      * joint draws, and, if these are the rows of the output, the files that go with it. */
     bool (*predict_jointly)(model *m, const struct dataset *batch, bool is_output, double *outputs);

@@ -56,7 +56,7 @@ struct form {
 };
 
 /* The table, best first. The tiles come last. */
-#define FORMS(X) X(device_form) X(tile_form)
+#define FORMS(X) X(device_form) X(explicit_form) X(tile_form)
 
 #define DECLARE_FORM(name) extern const struct form name;
 FORMS(DECLARE_FORM)

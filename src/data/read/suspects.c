@@ -38,6 +38,22 @@ static int64_t find_code(double value) {
     return -1;
 }
 
+/* Values mostly lie between the codes that are nearest to 0, which vectors can test. */
+bool suspects_are_absent(int64_t count, const double *values) {
+    enum { RUN = 256, MIDDLE = (-9 + 99) / 2, REACH = 99 - MIDDLE };
+    for (int64_t first = 0; first < count; first += RUN) {
+        int64_t end = min64(first + RUN, count);
+        double outside = 0;
+#pragma omp simd reduction(+ : outside)
+        for (int64_t i = first; i < end; i++)
+            outside += fabs(values[i] - MIDDLE) < REACH ? 0 : 1;
+        for (int64_t i = first; outside > 0 && i < end; i++)
+            if (!isfinite(values[i]) || find_code(values[i]) >= 0)
+                return false;
+    }
+    return true;
+}
+
 /* How often this rank has met each code in a column, and on which line first. */
 struct code_tally {
     double counts[CODE_COUNT];

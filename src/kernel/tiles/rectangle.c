@@ -25,7 +25,7 @@ bool tiles_visit(context *ctx, const struct packed *a, const struct packed *b,
     int64_t rows = a->points.count;
     int64_t columns = b->points.count;
     bool finite = true;
-#pragma omp parallel for collapse(2) schedule(dynamic) reduction(&& : finite)
+#pragma omp parallel for collapse(2) schedule(dynamic) reduction(&& : finite) if (rows > TILE || columns > TILE)
     for (int64_t j = 0; j < columns; j += TILE)
         for (int64_t i = 0; i < rows; i += TILE) {
             if (wanted == LOWER_TILES && i < j)
@@ -54,6 +54,23 @@ bool tiles_fill(context *ctx, const struct packed *a, const struct packed *b,
                        &(struct tile){.stride = stride, .values = out});
 }
 
+/* A tile's rows are padded to a panel, so for a few it is quicker to evaluate K(b, a). */
+static void multiply_few_rows(const struct packed *a, const struct packed *b, int64_t columns,
+                              const double *in, double *out, double *tile) {
+    int64_t rows = a->points.count;
+    int64_t count = b->points.count;
+    for (int64_t j = 0; j < count; j += TILE) {
+        struct span span = span_at(j, count, 0, rows);
+        struct tile_product product = {.vectors = columns,
+                                       .row_stride = count,
+                                       .column_stride = rows,
+                                       .row_in = in + j,
+                                       .column_out = out};
+        kernel_tile(b, a, span, tile);
+        tile_multiply(a->kernel->simd, span.rows, span.columns, tile, DOUBLE, &product);
+    }
+}
+
 /* A thread takes whole strips of rows, so no two add to the same sums. */
 bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
                     const double *in, double *out) {
@@ -64,6 +81,11 @@ bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b
         return false;
     int64_t rows = a->points.count;
     int64_t count = b->points.count;
+    if (rows > 0 && rows <= PANEL / 2) {
+        multiply_few_rows(a, b, columns, in, out, workspace.values);
+        pool_release(&pool);
+        return true;
+    }
     int64_t height = strip_height(rows);
 #pragma omp parallel for schedule(dynamic)
     for (int64_t i = 0; i < rows; i += height) {
@@ -89,7 +111,7 @@ bool tiles_diagonal(context *ctx, const struct packed *a, double *out) {
     if (!workspace.values)
         return false;
     int64_t count = a->points.count;
-#pragma omp parallel for schedule(static)
+#pragma omp parallel for schedule(static) if (count > PANEL)
     for (int64_t i = 0; i < count; i += PANEL) {
         int64_t end = min64(i + PANEL, count);
         double *tile = thread_workspace(workspace);

@@ -137,6 +137,12 @@ struct components *components_find(struct fit *fit, struct linear_operator *op, 
         !operator_trace(op, &c->trace))
         return NULL;
 
+    if (option_given(fit->opts, "nonzero")) {
+        while (count > 1 && kept_value(&c->spectrum, count - 1) == 0)
+            count--;
+        c->spectrum.count = count;
+        size = count * fit->rows->layout.count;
+    }
     double entry_error = 0;
     bool indefinite = c->spectrum.lowest < -c->spectrum.rounding;
     if (indefinite && !fit_entry_error(fit, scale ? op : fit->gram, &entry_error))

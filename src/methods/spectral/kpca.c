@@ -14,6 +14,8 @@
 
 static const struct option own_options[] = {
     {"components", OPTION_COUNT_OR_ALL, "K|all", "2", GROUP_METHOD, .help = "how many components"},
+    {"nonzero", OPTION_FLAG, "", "", GROUP_METHOD,
+     .help = "leave out the components whose eigenvalues are zero"},
     {0}};
 
 static bool report_variance(struct fit *fit, const struct components *c) {
