@@ -391,14 +391,34 @@ class ModelEstimator(Estimator):
         is_small = max(rows.count, centers, self.n_features_in_) <= _SMALL
         return self._running_options(is_small or rows.count == 1)
 
+    def _apply(self, method: Callable[..., np.ndarray], X: Any, **options: Any) -> np.ndarray:
+        """Calls one of `Model`'s methods. scikit-learn's checks take longer than a small call, so
+        a plain array meets them only if the library refuses it, for their wording."""
+
+        def call(rows: Rows) -> np.ndarray:
+            settings = self._prediction_options(rows) | options
+            return method(self._model, rows, settings, self._listener())
+
+        if not self._takes_unchecked(X):
+            return call(self._new_rows(X))
+        try:
+            return call(Rows(len(X), X))
+        except ValueError:
+            self._new_rows(X)
+            raise
+
+    def _takes_unchecked(self, X: Any) -> bool:
+        if self.comm is not None or self.options or not self.__sklearn_is_fitted__():
+            return False
+        is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X) > 0
+        return is_matrix and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
+
     def _outputs(self, X: Any, **options: Any) -> np.ndarray:
         """The command's output columns for these rows."""
-        rows = self._new_rows(X)
-        return self._model.predict(rows, self._prediction_options(rows) | options, self._listener())
+        return self._apply(Model.predict, X, **options)
 
     def _decisions(self, X: Any) -> np.ndarray:
-        rows = self._new_rows(X)
-        return self._model.decisions(rows, self._prediction_options(rows), self._listener())
+        return self._apply(Model.decisions, X)
 
     def _score(self, metric: Callable[..., Any], X: Any, y: Any, weights: Any) -> float:
         """Over the rows of all ranks, so that a search makes the same choice on each."""

@@ -18,6 +18,7 @@ from ._context import Listener, concatenate, first_row, gather, together, warn
 from ._kernel_objects import KernelObject
 from ._kernels import scale_amplitudes
 from ._library import Size
+from ._model import Model
 from ._supervised import LINEAR, LinearSolver, RegressorScore
 from ._training import Training
 from ._validation import require, seed_from
@@ -358,8 +359,10 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
         if return_std or return_cov:
             require(self, "mean_only", False, cure="deviations need a fit without it")
         outputs = self._outputs(X, mean_only=not return_std)
+        width = len(self._deviations)
+        if width == 1 and not return_std and not return_cov:
+            return outputs[:, 0]
         units = self._units()
-        width = len(units)
         mean = self._squeeze(outputs[:, :width] * units)
         if return_std:
             columns = (outputs.shape[1] - width) // 2  # `std`, and then `std_noisy`
@@ -369,11 +372,12 @@ class GaussianProcessRegressor(LinearSolver, RegressorScore, ModelEstimator):
             return mean, self._squeeze(deviations * units)
         if not return_cov:
             return mean
-        rows = self._new_rows(X)
-        covariance = self._model.covariance(rows, self._prediction_options(rows), self._listener())
-        own = np.arange(rows.count)
-        covariance[own, first_row(self.comm, rows.count) + own] += self._white
-        return mean, self._squeeze(covariance[..., None] * units**2)
+        covariance = self._apply(Model.covariance, X)
+        own = np.arange(len(covariance))
+        covariance[own, first_row(self.comm, len(own)) + own] += self._white
+        if width == 1:
+            return mean, covariance
+        return mean, covariance[..., None] * units**2
 
     def sample_y(self, X: Any, n_samples: int = 1, random_state: Any = 0) -> np.ndarray:
         """Joint draws at the rows, along the last axis. Ranks need the same `random_state`."""

@@ -120,14 +120,17 @@ def variance(comm: Any, X: Any) -> float:
     zeros = X.shape[0] * X.shape[1] - values.size  # that a sparse matrix does not store
     step = max(1, 2**16 * len(values) // max(values.size, 1))
     blocks = [values[first : first + step] for first in range(0, len(values), step)]
+
+    def present(block: np.ndarray) -> np.ndarray:
+        return block[~np.isnan(block)] if np.isnan(block.sum()) else block
+
     count, total = zeros, 0.0
-    for block in blocks:
-        present = ~np.isnan(block)
-        count += np.count_nonzero(present)
-        total += block.sum(where=present)
-    count, total = np.sum(gather(comm, (count, total)), axis=0)
-    mean = total / max(count, 1)
-    squares = zeros * mean**2 + sum(np.nansum(np.square(block - mean)) for block in blocks)
+    for block in map(present, blocks):
+        count += block.size
+        total += block.sum()
+    count = sum(gather(comm, count))
+    mean = sum(gather(comm, total)) / max(count, 1)
+    squares = zeros * mean**2 + sum(np.square(block - mean).sum() for block in map(present, blocks))
     return float(sum(gather(comm, squares)) / max(count, 1))
 
 

@@ -37,6 +37,11 @@ static bool allocate_counts(struct pool *pool, struct route *route) {
 
 static void exchange(const struct route *route, bool to_owners, size_t size, const void *sent,
                      void *received) {
+    if (route->ctx->ranks == 1) {
+        if (route->wanted > 0 && size > 0)
+            memcpy(received, sent, (size_t)route->wanted * size);
+        return;
+    }
     MPI_Datatype item;
     MPI_Type_contiguous(narrow((int64_t)size), MPI_BYTE, &item);
     MPI_Type_commit(&item);
@@ -122,7 +127,18 @@ static size_t slice_bytes(const struct route *route, size_t size) {
     return (size_t)min64((int64_t)size, max64(SHORTEST_SLICE, BUFFER_BYTES / most));
 }
 
+static bool fetch_locally(const struct route *route, size_t size, const void *owned, void *wanted) {
+    if (!agree(route->ctx))
+        return false;
+    for (size_t i = 0; size > 0 && i < (size_t)route->wanted; i++)
+        memcpy((char *)wanted + (size_t)route->wanted_slots[i] * size,
+               (const char *)owned + (size_t)route->served_rows[i] * size, size);
+    return true;
+}
+
 bool route_fetch(const struct route *route, size_t size, const void *owned, void *wanted) {
+    if (route->ctx->ranks == 1)
+        return fetch_locally(route, size, owned, wanted);
     size_t slice = slice_bytes(route, size);
     struct pool pool = {.ctx = route->ctx};
     char *sent = pool_allocate(&pool, route->served, slice);

@@ -9,7 +9,7 @@
 
 #include <math.h>
 
-enum { TILE = 1024, PATCH = 16, SAMPLE = 128 };
+enum { TILE = 1024, PATCH = 32, SAMPLE = 128 };
 
 /* A relationship matrix divides each entry by its own count of markers, so that twins and
  * duplicates pass the bound on an entry by a few percent. */
@@ -17,6 +17,9 @@ static const double BOUND_MARGIN = 1.1;
 
 /* What a file with few digits may have lost, as a share of the largest entry on the diagonal. */
 static const double ROUNDING = 1e-4;
+
+/* A share of that entry, well below any asymmetry that is refused. */
+static const double HARMLESS_GAP = 1e-9;
 
 bool matrix_refuse_unreadable(context *ctx, const char *name) {
     return fail(ctx, MERCER_ERROR_INPUT, "cannot read all of %s; is it truncated or damaged?",
@@ -33,6 +36,8 @@ struct symmetry_scan {
     double *diagonal, *roots; /* of that matrix; the roots allow for rounding */
     double widest, slack; /* the largest magnitude on that diagonal, and what is mere rounding */
     double *twins;
+    double twin_rounding;
+    bool bounds; /* must the entries keep within those roots? */
     double largest, gap;
     double excess; /* of an entry over the bound that its two diagonal entries set */
     int64_t gap_entry, bad_entry, excess_entry;
@@ -53,38 +58,82 @@ static void record_mismatch(struct symmetry_scan *scan, int64_t row, int64_t col
     }
 }
 
-static void bound_tile(struct symmetry_scan *scan, int64_t top, int64_t rows, int64_t left,
-                       int64_t columns) {
-    const double *roots = scan->roots + top;
-    const double *means = scan->means + top;
-    for (int64_t j = 0; j < columns; j++) {
-        double root = BOUND_MARGIN * scan->roots[left + j];
-        double mean = scan->means[left + j];
-        for (int64_t i = top == left ? j + 1 : 0; i < rows; i++) {
-            double excess = fabs(scan->tile[i + j * rows] - means[i] - mean) - root * roots[i];
-            if (!(excess >= scan->excess))
-                continue;
-            int64_t entry = (left + j) * scan->size + top + i;
-            if (excess > scan->excess || entry < scan->excess_entry)
-                scan->excess_entry = entry;
-            scan->excess = excess;
-        }
-    }
+/* A square of entries on or below the diagonal, and the one that mirrors it, both with (0, 0) at
+ * their own corner. */
+struct patch {
+    int64_t top, left, rows, columns;
+    struct matrix_entries lower, upper;
+};
+
+static double entry_of(struct matrix_entries entries, int64_t i, int64_t j) {
+    return entries.values[i * entries.row_stride + j * entries.column_stride];
 }
 
-/* Rows are one point if their squared distance K(i, i) + K(j, j) - 2 K(i, j) is only rounding. */
-static void find_twins(struct symmetry_scan *scan, int64_t top, int64_t rows, int64_t left,
-                       int64_t columns) {
-    double rounding = fmax(1e-13, 2 * matrix_file_roundoff(scan->matrix));
-    const double *diagonal = scan->diagonal + top;
-    for (int64_t j = 0; j < columns; j++) {
-        double own = scan->diagonal[left + j];
-        for (int64_t i = top == left ? j + 1 : 0; i < rows; i++) {
-            double sum = diagonal[i] + own;
-            if (fabs(sum - 2 * scan->tile[i + j * rows]) < rounding * sum)
-                scan->twins[top + i] = fmin(scan->twins[top + i], (double)(left + j));
-        }
+static struct matrix_entries from_entry(struct matrix_entries entries, int64_t i, int64_t j) {
+    entries.values += i * entries.row_stride + j * entries.column_stride;
+    return entries;
+}
+
+/* How far an entry passes the bound that its two diagonal entries set. */
+static inline double excess_of(const struct symmetry_scan *scan, int64_t row, int64_t column,
+                               double value) {
+    return fabs(value - scan->means[row] - scan->means[column]) -
+           BOUND_MARGIN * scan->roots[column] * scan->roots[row];
+}
+
+/* Rows are one point if their squared distance K(i, i) + K(j, j) - 2 K(i, j) is only rounding. Then
+ * this is positive. */
+static inline double likeness_of(const struct symmetry_scan *scan, int64_t row, int64_t column,
+                                 double value) {
+    double sum = scan->diagonal[row] + scan->diagonal[column];
+    return scan->twin_rounding * sum - fabs(sum - 2 * value);
+}
+
+static void record_entry(struct symmetry_scan *scan, int64_t row, int64_t column, double value) {
+    double excess = excess_of(scan, row, column, value);
+    int64_t entry = column * scan->size + row;
+    if (excess > scan->excess || (excess == scan->excess && entry < scan->excess_entry)) {
+        scan->excess = excess;
+        scan->excess_entry = entry;
     }
+    if (likeness_of(scan, row, column, value) > 0)
+        scan->twins[row] = fmin(scan->twins[row], (double)column);
+}
+
+static void record_patch(struct symmetry_scan *scan, const struct patch *p) {
+    for (int64_t j = 0; j < p->columns; j++)
+        for (int64_t i = 0; i < p->rows; i++) {
+            double value = entry_of(p->lower, i, j);
+            double mirrored = entry_of(p->upper, j, i);
+            if (value - mirrored != 0)
+                record_mismatch(scan, p->top + i, p->left + j, value, mirrored);
+            if (p->top + i > p->left + j)
+                record_entry(scan, p->top + i, p->left + j, value);
+        }
+}
+
+static inline double larger(double a, double b) {
+    return b > a ? b : a;
+}
+
+/* Most patches have nothing to record, which vectors can tell. Raises `*largest` to the patch's. */
+static bool is_remarkable(const struct symmetry_scan *scan, const struct patch *p,
+                          double *largest) {
+    double most = *largest;
+    double gaps = 0; /* a sum, so that it keeps a NaN */
+    double excess = -1;
+    double likeness = -1;
+    for (int64_t j = 0; j < p->columns; j++)
+#pragma omp simd reduction(+ : gaps) reduction(max : most, excess, likeness)
+        for (int64_t i = 0; i < p->rows; i++) {
+            double value = entry_of(p->lower, i, j);
+            gaps += fabs(value - entry_of(p->upper, j, i));
+            most = larger(most, fabs(value));
+            excess = larger(excess, excess_of(scan, p->top + i, p->left + j, value));
+            likeness = larger(likeness, likeness_of(scan, p->top + i, p->left + j, value));
+        }
+    *largest = most;
+    return !(gaps <= HARMLESS_GAP * scan->widest) || likeness > 0 || (scan->bounds && excess > 0);
 }
 
 /* Collective. */
@@ -96,33 +145,53 @@ static void share_twins(context *ctx, int64_t size, double *twins) {
         twins[i] = -twins[i];
 }
 
-static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
-    int64_t rows = min64(TILE, scan->size - top);
-    int64_t columns = min64(TILE, scan->size - left);
-    const int64_t *indices = scan->indices;
-    const double *mirror = scan->tile;
-    if (!matrix_file_read(scan->matrix, rows, indices + top, columns, indices + left, scan->tile,
-                          rows))
-        return false;
-    if (top != left) {
-        mirror = scan->mirror;
-        if (!matrix_file_read(scan->matrix, columns, indices + left, rows, indices + top,
-                              scan->mirror, columns))
-            return false;
+/* Finds the entries of a tile and of its mirror where they lie, or else reads them. */
+static bool read_tile(struct symmetry_scan *scan, struct patch *tile) {
+    struct matrix_entries whole = matrix_file_in_memory(scan->matrix);
+    if (whole.values) {
+        tile->lower = from_entry(whole, tile->top, tile->left);
+        tile->upper = from_entry(whole, tile->left, tile->top);
+        return true;
     }
+    const int64_t *rows = scan->indices + tile->top;
+    const int64_t *columns = scan->indices + tile->left;
+    tile->lower =
+        (struct matrix_entries){.values = scan->tile, .row_stride = 1, .column_stride = tile->rows};
+    tile->upper = tile->lower;
+    if (!matrix_file_read(scan->matrix, tile->rows, rows, tile->columns, columns, scan->tile,
+                          tile->rows))
+        return false;
+    if (tile->top == tile->left)
+        return true;
+    tile->upper = (struct matrix_entries){
+        .values = scan->mirror, .row_stride = 1, .column_stride = tile->columns};
+    return matrix_file_read(scan->matrix, tile->columns, columns, tile->rows, rows, scan->mirror,
+                            tile->columns);
+}
+
+static bool scan_tile(struct symmetry_scan *scan, int64_t top, int64_t left) {
+    struct patch tile = {.top = top,
+                         .left = left,
+                         .rows = min64(TILE, scan->size - top),
+                         .columns = min64(TILE, scan->size - left)};
+    if (!read_tile(scan, &tile))
+        return false;
     double largest = scan->largest;
-    for (int64_t patch = 0; patch < rows; patch += PATCH)
-        for (int64_t j = 0; j < columns; j++)
-            for (int64_t i = patch; i < min64(patch + PATCH, rows); i++) {
-                double value = scan->tile[i + j * rows];
-                double mirrored = mirror[j + i * columns];
-                largest = fabs(value) > largest ? fabs(value) : largest;
-                if (value - mirrored != 0)
-                    record_mismatch(scan, top + i, left + j, value, mirrored);
-            }
+#pragma omp parallel for schedule(dynamic) reduction(max : largest) if (tile.rows > SAMPLE)
+    for (int64_t i = 0; i < tile.rows; i += PATCH)
+        for (int64_t j = 0; j < tile.columns && left + j <= top + i; j += PATCH) {
+            struct patch patch = {.top = top + i,
+                                  .left = left + j,
+                                  .rows = min64(PATCH, tile.rows - i),
+                                  .columns = min64(PATCH, tile.columns - j),
+                                  .lower = from_entry(tile.lower, i, j),
+                                  .upper = from_entry(tile.upper, j, i)};
+            if (!is_remarkable(scan, &patch, &largest))
+                continue;
+#pragma omp critical
+            record_patch(scan, &patch);
+        }
     scan->largest = largest;
-    bound_tile(scan, top, rows, left, columns);
-    find_twins(scan, top, rows, left, columns);
     return true;
 }
 
@@ -146,6 +215,7 @@ static bool scan_own_tiles(context *ctx, struct symmetry_scan *scan) {
 /* Takes the diagonal from a band of rows and, for `centered`, their means. */
 static bool read_band(struct symmetry_scan *scan, int64_t top, bool centered) {
     int64_t rows = min64(SAMPLE, scan->size - top);
+    double share = 1 / (double)scan->size;
     int64_t start = centered ? 0 : top;
     int64_t end = centered ? scan->size : top + rows;
     for (int64_t left = start; left < end; left += TILE) {
@@ -158,8 +228,9 @@ static bool read_band(struct symmetry_scan *scan, int64_t top, bool centered) {
         if (!centered)
             continue;
         for (int64_t j = 0; j < columns; j++)
+#pragma omp simd
             for (int64_t i = 0; i < rows; i++)
-                scan->means[top + i] += scan->tile[i + j * rows] / (double)scan->size;
+                scan->means[top + i] += scan->tile[i + j * rows] * share;
     }
     return true;
 }
@@ -342,18 +413,22 @@ bool matrix_check(struct pool *results, const struct matrix_file *matrix, const 
     struct pool pool = {.ctx = ctx};
     int64_t size = matrix_file_size(matrix);
     int64_t side = min64(size, TILE);
-    struct symmetry_scan scan = {.matrix = matrix,
-                                 .size = size,
-                                 .indices = NEW(&pool, size, int64_t),
-                                 .tile = NEW(&pool, side * side, double),
-                                 .mirror = NEW(&pool, side * side, double),
-                                 .means = NEW(&pool, size, double),
-                                 .diagonal = NEW(&pool, size, double),
-                                 .roots = NEW(&pool, size, double),
-                                 .twins = NEW(results, size, double),
-                                 .excess_entry = INT64_MAX,
-                                 .gap_entry = INT64_MAX,
-                                 .bad_entry = INT64_MAX};
+    bool in_memory = matrix_file_in_memory(matrix).values != NULL;
+    struct symmetry_scan scan = {
+        .matrix = matrix,
+        .size = size,
+        .indices = NEW(&pool, size, int64_t),
+        .tile = NEW(&pool, (in_memory ? min64(side, SAMPLE) : side) * side, double),
+        .mirror = NEW(&pool, in_memory ? 0 : side * side, double),
+        .twin_rounding = fmax(1e-13, 2 * matrix_file_roundoff(matrix)),
+        .bounds = demand == MATRIX_KERNEL || demand == MATRIX_KERNEL_ONCE_CENTERED,
+        .means = NEW(&pool, size, double),
+        .diagonal = NEW(&pool, size, double),
+        .roots = NEW(&pool, size, double),
+        .twins = NEW(results, size, double),
+        .excess_entry = INT64_MAX,
+        .gap_entry = INT64_MAX,
+        .bad_entry = INT64_MAX};
     bool ok = scan_matrix(ctx, &scan, name, demand == MATRIX_KERNEL_ONCE_CENTERED) &&
               check_scan(ctx, &scan, name) &&
               (demand == MATRIX_ANY || check_demand(ctx, &scan, name, demand));

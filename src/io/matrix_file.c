@@ -131,3 +131,9 @@ struct source *matrix_file_take_labels(struct matrix_file *file, const char *nam
 double matrix_file_roundoff(const struct matrix_file *file) {
     return file->roundoff;
 }
+
+struct matrix_entries matrix_file_in_memory(const struct matrix_file *file) {
+    return (struct matrix_entries){.values = file->array.triangle ? NULL : file->values,
+                                   .row_stride = file->row_stride,
+                                   .column_stride = file->column_stride};
+}

@@ -37,6 +37,13 @@ struct source *matrix_file_take_labels(struct matrix_file *file, const char *nam
 /* The unit roundoff of the stored type, for judging symmetry. */
 double matrix_file_roundoff(const struct matrix_file *file);
 
+/* K(i, j) is at i * row_stride + j * column_stride; NULL values unless it is whole in memory. */
+struct matrix_entries {
+    const double *values;
+    int64_t row_stride, column_stride;
+};
+struct matrix_entries matrix_file_in_memory(const struct matrix_file *file);
+
 /* out[i + j * stride] = K(rows[i], columns[j]), quickest where the indices lie close together.
  * Thread-safe, so it leaves the context alone: if any cannot be read, all are NaN and it gives
  * false. */

@@ -15,6 +15,38 @@ static int64_t view_columns(const struct matrix *matrix) {
     return ceil_div(VIEW_COLUMNS, matrix->column_cycle.block) * matrix->column_cycle.block;
 }
 
+/* The columns [first, end) of the lower triangle of a local array become those rows. */
+static void mirror_columns(int64_t n, double *a, int64_t stride, int64_t first, int64_t end) {
+    for (int64_t i = first + 1; i < n; i++)
+        for (int64_t j = first; j < min64(end, i); j++)
+            a[j + i * stride] = a[i + j * stride];
+}
+
+void symmetric_mirror(const struct matrix *a) {
+    enum { STRIP = 32 };
+    matrix_to_host(a);
+    int64_t n = a->rows;
+    int64_t block = a->column_cycle.block;
+    if (matrix_is_local(a)) {
+#pragma omp parallel for schedule(dynamic) if (n > 8 * STRIP)
+        for (int64_t j = 0; j < n; j += STRIP)
+            mirror_columns(n, a->data, a->stride, j, j + STRIP);
+        return;
+    }
+    for (int64_t j = 0; j < n; j += block) {
+        int64_t width = min64(block, n - j);
+        struct matrix diagonal = matrix_view(a, j, j, width, width);
+        if (diagonal.local_rows > 0 && diagonal.local_columns > 0)
+            mirror_columns(width, diagonal.data, a->stride, 0, width);
+        for (int64_t i = j + width; i < n; i += view_columns(a)) {
+            struct matrix from = matrix_view(a, i, j, min64(view_columns(a), n - i), width);
+            struct matrix to = matrix_view(a, j, i, width, from.rows);
+            pdtran_(SIZE(to.rows), SIZE(to.columns), &(double){1}, WHOLE(&from), &(double){0},
+                    WHOLE(&to));
+        }
+    }
+}
+
 void symmetric_expand(const struct matrix *lower, const struct matrix *full) {
     matrix_to_host(lower);
     matrix_will_fill(full);

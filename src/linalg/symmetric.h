@@ -7,6 +7,9 @@
 /* Writes both triangles of `full`, which has the same order and block size. */
 void symmetric_expand(const struct matrix *lower, const struct matrix *full);
 
+/* The same in place, in a matrix that stores both. */
+void symmetric_mirror(const struct matrix *a);
+
 /* The lower triangle of C = (A B^T + B A^T) / 2 + beta C. */
 void symmetric_update(const struct matrix *a, const struct matrix *b, double beta,
                       const struct matrix *c);

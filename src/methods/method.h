@@ -36,6 +36,7 @@ struct fit {
     /* The method may set these. */
     const double
         *fitted; /* the outputs over `rows`, where fitting gives them better than predicting */
+    const double *rough_fitted; /* a regression's, where they are good enough only to judge it by */
     const double *cross_validated; /* the held-out outputs, for --cv-out */
     int64_t cv_outputs;            /* how many of the leading outputs those are; 0 for all */
     void *state;                   /* its own, for its plot */

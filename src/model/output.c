@@ -219,8 +219,12 @@ bool output_held_out(model *m, const struct training *training, const char *path
 bool output_score_sample(model *m, const struct dataset *rows, int64_t most, struct score *score) {
     struct dataset sample = {0};
     enum phase outer = phase_enter(m->ctx, PHASE_PREDICT);
-    bool ok = score_create(m, "training", score) && dataset_sample(rows, most, "plot", &sample) &&
-              score_in_batches(model_predict_plainly, m, &sample, (struct held_out_file){0}, score);
+    bool ok = score_create(m, "training", score);
+    if (rows->layout.total > most) {
+        ok = ok && dataset_sample(rows, most, "plot", &sample);
+        rows = &sample;
+    }
+    ok = ok && score_in_batches(model_predict_plainly, m, rows, (struct held_out_file){0}, score);
     phase_leave(m->ctx, outer);
     dataset_release(&sample);
     return ok;

@@ -23,7 +23,7 @@ struct product_cost {
     double storing; /* once */
     double product; /* AS_STORED, with a few columns */
     double further; /* for each column past the first */
-    double exact;   /* RECOMPUTED, with a few columns */
+    double exact;   /* CHECKING, with a few columns */
 };
 
 /* After operator_store() with so many bytes on all ranks together, which may be 0. */

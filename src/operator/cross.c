@@ -3,6 +3,7 @@
 #include "operator/cross.h"
 
 #include "device/device.h"
+#include "io/matrix_file.h"
 #include "kernel/derivative/features.h"
 #include "kernel/tiles/rectangle.h"
 #include "linalg/finite.h"
@@ -351,6 +352,19 @@ bool cross_log_sums(const struct cross *cross, const double *weights, double *pe
     struct operands tiles = {0};
     return cross && whole_tiles(cross, &tiles) &&
            tiles_log_sums(cross->ctx, tiles.a, tiles.b, weights, peaks, sums);
+}
+
+const double *cross_in_memory(const struct kernel *kernel, const struct points *points,
+                              int64_t *stride) {
+    if (!points->kind->matrix_rows || kernel->root->kind != NODE_TERM || !kernel->matrix ||
+        kernel->terms[kernel->root->term].lookup != DATA_MATRIX)
+        return NULL;
+    for (int64_t i = 0; i < points->count; i++)
+        if (point_matrix_row(points, i) != i)
+            return NULL;
+    struct matrix_entries entries = matrix_file_in_memory(kernel->matrix);
+    *stride = max64(entries.row_stride, entries.column_stride);
+    return min64(entries.row_stride, entries.column_stride) == 1 ? entries.values : NULL;
 }
 
 static bool lists_all(const struct points *points, int64_t count, const int64_t *listed) {

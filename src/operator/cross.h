@@ -79,6 +79,11 @@ bool cross_log_sums(const struct cross *cross, const double *weights, double *pe
  * supplies; otherwise it may be NULL. */
 bool cross_diagonal(struct prepared_points *a, const double *given, double *out);
 
+/* K(a, a) where it lies whole in memory, as a precomputed matrix may, with the distance between its
+ * columns; or else NULL. */
+const double *cross_in_memory(const struct kernel *kernel, const struct points *points,
+                              int64_t *stride);
+
 /* Against a few points that are needed only once: the columns of K(a, b) for the listed points of
  * b; and out += K(a, b) steps, where a step of 0 costs nothing. */
 bool cross_columns(struct prepared_points *a, const struct points *b, int64_t count,

@@ -1,5 +1,6 @@
-/* Linear terms and constants as a form of K. Their feature map is explicit, K = c X Z^T, so a
- * product is c X (Z^T v), which takes time in proportion to the points and not to their pairs. */
+/* Linear terms and constants as a form of K. Their feature map is explicit, K = c X Z^T + d 1 1^T,
+ * so a product is c X (Z^T v) + d 1 (1^T v), which takes time in proportion to the points and not
+ * to their pairs. */
 #include "core/collective.h"
 #include "kernel/packed.h"
 #include "kernel/sparse.h"
@@ -15,8 +16,8 @@ enum { FEATURE_COST = 8, CALL_COST = 20000 };
 
 /* One summand's features of some points. */
 struct features {
-    struct summand summand;
-    int64_t width;      /* 1 for a constant, whose feature is 1 */
+    double scale, offset; /* c and d */
+    int64_t width;
     const double *rows; /* row-major; NULL for sparse points, which are their own features */
 };
 
@@ -38,9 +39,11 @@ static bool serves(const struct kernel *kernel, const struct summand *summand,
     if (summand->bare->kind != NODE_TERM)
         return false;
     const struct term *term = term_of(kernel, summand);
-    bool is_linear = term->family->metric == METRIC_DOT && !term->family->jaccard &&
-                     term->profile.shape == SHAPE_IDENTITY && term->profile.offset == 0;
-    if (!is_linear || term->width > WIDEST)
+    const struct profile *profile = &term->profile;
+    bool is_affine =
+        profile->shape == SHAPE_IDENTITY || (profile->shape == SHAPE_POWER && profile->power == 1);
+    if (term->family->metric != METRIC_DOT || term->family->jaccard || !is_affine ||
+        term->width > WIDEST)
         return false;
     if (kind->sparse)
         return term->embedding == EMBED_PLAIN && term_stays_sparse(term);
@@ -57,16 +60,16 @@ static struct form_cost cost(const struct kernel *kernel, const struct matrix_sh
 }
 
 static bool find_features(struct pool *pool, const struct kernel *kernel,
-                          const struct points *points, struct features *features) {
-    if (!features->summand.bare) {
-        double *ones = NEW(pool, points->count, double);
-        for (int64_t i = 0; ones && i < points->count; i++)
-            ones[i] = 1;
-        features->width = 1;
-        features->rows = ones;
-        return ones != NULL;
+                          const struct summand *summand, const struct points *points,
+                          struct features *features) {
+    double amplitude = summand_amplitude(summand);
+    if (!summand->bare) {
+        features->offset = amplitude;
+        return true;
     }
-    const struct term *term = term_of(kernel, &features->summand);
+    const struct term *term = term_of(kernel, summand);
+    features->scale = amplitude * term->profile.scale;
+    features->offset = amplitude * term->profile.offset;
     features->width = term->width;
     if (points->kind->sparse || points->count == 0)
         return true;
@@ -85,53 +88,67 @@ static void *prepare(struct pool *pool, const struct kernel *kernel, const struc
         return NULL;
     *side = (struct explicit_side){
         .ctx = pool->ctx, .points = *points, .count = count, .summands = features};
-    for (int64_t s = 0; s < count; s++) {
-        features[s].summand = summands[s];
-        if (!find_features(pool, kernel, points, &features[s]))
+    for (int64_t s = 0; s < count; s++)
+        if (!find_features(pool, kernel, &summands[s], points, &features[s]))
             return NULL;
-    }
     return side;
 }
 
-/* weights = Z^T in. A sparse feature past the width is one that the training rows lack. */
+/* A sparse feature past the width is one that the training rows lack. */
+static void project_sparse(const struct points *points, int64_t width, const double *in,
+                           double *weights) {
+    for (int64_t i = 0; i < points->count; i++)
+        for (int64_t k = 0; k < point_entry_count(points, i); k++) {
+            struct sparse_entry entry = point_entry(points, i, k);
+            if (entry.index < width)
+                weights[entry.index] += entry.value * in[i];
+        }
+}
+
+static void expand_sparse(const struct points *points, const struct features *x,
+                          const double *weights, double *out) {
+    for (int64_t i = 0; i < points->count; i++) {
+        double sum = 0;
+        for (int64_t k = 0; k < point_entry_count(points, i); k++) {
+            struct sparse_entry entry = point_entry(points, i, k);
+            if (entry.index < x->width)
+                sum += entry.value * weights[entry.index];
+        }
+        out[i] += x->scale * sum;
+    }
+}
+
+/* Each column of the weights gets Z^T in, and then 1^T in. */
 static void project(const struct points *points, const struct features *z, int64_t columns,
                     const double *in, double *weights) {
     int64_t count = points->count;
-    memset(weights, 0, (size_t)(z->width * columns) * sizeof *weights);
-    if (z->rows) {
+    int64_t stride = z->width + 1;
+    memset(weights, 0, (size_t)(stride * columns) * sizeof *weights);
+    if (z->rows)
         dense_multiply("NN", z->width, columns, count, 1, z->rows, z->width, in, count, 1, weights,
-                       z->width);
-        return;
+                       stride);
+    for (int64_t j = 0; j < columns; j++, in += count, weights += stride) {
+        if (!z->rows && z->width > 0)
+            project_sparse(points, z->width, in, weights);
+        for (int64_t i = 0; z->offset != 0 && i < count; i++)
+            weights[z->width] += in[i];
     }
-    for (int64_t j = 0; j < columns; j++)
-        for (int64_t i = 0; i < count; i++)
-            for (int64_t k = 0; k < point_entry_count(points, i); k++) {
-                struct sparse_entry entry = point_entry(points, i, k);
-                if (entry.index < z->width)
-                    weights[entry.index + j * z->width] += entry.value * in[i + j * count];
-            }
 }
 
-/* out += c X weights. */
+/* out += (c X, d 1) weights. */
 static void expand(const struct points *points, const struct features *x, int64_t columns,
                    const double *weights, double *out) {
     int64_t count = points->count;
-    double amplitude = summand_amplitude(&x->summand);
-    if (x->rows) {
-        dense_multiply("TN", count, columns, x->width, amplitude, x->rows, x->width, weights,
-                       x->width, 1, out, count);
-        return;
+    int64_t stride = x->width + 1;
+    if (x->rows)
+        dense_multiply("TN", count, columns, x->width, x->scale, x->rows, x->width, weights, stride,
+                       1, out, count);
+    for (int64_t j = 0; j < columns; j++, out += count, weights += stride) {
+        if (!x->rows && x->width > 0)
+            expand_sparse(points, x, weights, out);
+        for (int64_t i = 0; x->offset != 0 && i < count; i++)
+            out[i] += x->offset * weights[x->width];
     }
-    for (int64_t j = 0; j < columns; j++)
-        for (int64_t i = 0; i < count; i++) {
-            double sum = 0;
-            for (int64_t k = 0; k < point_entry_count(points, i); k++) {
-                struct sparse_entry entry = point_entry(points, i, k);
-                if (entry.index < x->width)
-                    sum += entry.value * weights[entry.index + j * x->width];
-            }
-            out[i + j * count] += amplitude * sum;
-        }
 }
 
 /* out += K(a, b) in. If `distributed` this is collective, and b is the points of all ranks. */
@@ -140,8 +157,8 @@ static bool add_product(context *ctx, const struct explicit_side *a, const struc
     struct pool pool = {.ctx = ctx};
     int64_t widest = 1;
     for (int64_t s = 0; s < a->count; s++)
-        widest = max64(widest, a->summands[s].width);
-    int64_t batch = min64(columns, MOST_WEIGHTS / widest);
+        widest = max64(widest, a->summands[s].width + 1);
+    int64_t batch = min64(columns, max64(1, MOST_WEIGHTS / widest));
     double *weights = pool_scratch(&pool, widest * batch, sizeof *weights);
     bool ok = distributed ? agree(ctx) : weights != NULL;
     for (int64_t first = 0; ok && first < columns; first += batch) {
@@ -149,7 +166,7 @@ static bool add_product(context *ctx, const struct explicit_side *a, const struc
         for (int64_t s = 0; s < a->count; s++) {
             project(&b->points, &b->summands[s], count, in + first * b->points.count, weights);
             if (distributed)
-                sum_across(ctx, weights, b->summands[s].width * count);
+                sum_across(ctx, weights, (b->summands[s].width + 1) * count);
             expand(&a->points, &a->summands[s], count, weights, out + first * a->points.count);
         }
     }

@@ -232,6 +232,9 @@ bool operator_contract(struct linear_operator *op, const struct matrix *weights,
 
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes) {
     struct linear_operator *keeper = op->keeper;
+    bool has_all = keeper->stored.precision == precision && keeper->stored.share == 1;
+    if (!any_across(op->ctx, !has_all))
+        return true;
     operator_forget(op);
     keeper->stored.precision = precision;
     return !keeper->type->store || keeper->type->store(keeper->state, precision, bytes);

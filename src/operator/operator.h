@@ -54,8 +54,8 @@ double operator_cancelled(const struct linear_operator *op);
 
 enum accuracy {
     AS_STORED, /* the precision that operator_store() was given will do */
-    EXACT,     /* tiles kept in double precision will do */
-    RECOMPUTED
+    EXACT,     /* in double precision */
+    CHECKING   /* the same, for judging an answer: a GPU then evaluates the entries afresh */
 };
 
 /* out = A in. The two do not overlap. */
@@ -103,8 +103,8 @@ bool operator_squares(struct linear_operator *op, double unit, double *squares);
 bool operator_contract(struct linear_operator *op, const struct matrix *weights, int64_t count,
                        double *const *parameters, double *sums);
 
-/* Keeps as many of K's tiles as fit in `bytes` on this rank, in place of any kept before. Even
- * with none, products AS_STORED are then of that precision. */
+/* Keeps as many of K's tiles as fit in `bytes` on this rank, in place of any kept before, unless
+ * those are all of them. Even with none, products AS_STORED are then of that precision. */
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes);
 void operator_forget(struct linear_operator *op);
 

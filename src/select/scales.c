@@ -63,8 +63,8 @@ static bool measure_rows(struct pool *pool, const struct grid *grid, const struc
     for (int64_t i = 0; i < rows->layout.count; i++)
         even[i] = 1 / (double)rows->layout.total;
     struct linear_operator *gram = gram_create(grid, kernel, &rows->layout, &rows->points);
-    bool ok = gram && operator_diagonal(gram, diagonal) &&
-              operator_apply(gram, RECOMPUTED, 1, even, means);
+    bool ok =
+        gram && operator_diagonal(gram, diagonal) && operator_apply(gram, CHECKING, 1, even, means);
     gram_release(&gram);
     return ok;
 }

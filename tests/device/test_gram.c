@@ -117,7 +117,7 @@ static struct results compute(struct scene *s, const struct points *all, bool on
                         .parameters = kernel_tunables(&s->kernel, parameters)};
     const double *in = own_rows(s, VECTORS, uniform(s, "vectors", VECTORS * s->n, -1, 1));
     struct linear_operator *op = gram_create(&s->grid, &s->kernel, &s->layout, &s->own);
-    assert_succeeds(s->ctx, op && operator_apply(op, RECOMPUTED, VECTORS, in, r.products) &&
+    assert_succeeds(s->ctx, op && operator_apply(op, CHECKING, VECTORS, in, r.products) &&
                                 operator_store(op, SINGLE, 0));
     assert_int_equal(operator_is_on_device(op), on_device);
     for (int pass = 0; pass < 2; pass++) /* the second reads any blocks that the first stored */

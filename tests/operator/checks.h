@@ -23,7 +23,7 @@ static inline void check_apply(struct scene *s, struct subject t) {
         const double *x = uniform(s, "vectors", s->n * columns, -1, 1);
         const double *expected = plain_product(s, t.a, columns, x);
         const double *in = own_rows(s, columns, x);
-        for (enum accuracy accuracy = AS_STORED; accuracy <= RECOMPUTED; accuracy++) {
+        for (enum accuracy accuracy = AS_STORED; accuracy <= CHECKING; accuracy++) {
             double *out = unwritten(s, s->layout.count * columns);
             assert_succeeds(s->ctx, operator_apply(t.op, accuracy, columns, in, out));
             expect_rows(s, "product", columns, out, expected,

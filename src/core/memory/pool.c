@@ -10,8 +10,14 @@
 #include <sys/mman.h>
 
 /* From MAP_THRESHOLD on, memory is mapped directly, so that releasing it lowers the resident size
- * at once. Below it, faulting pages in anew would cost more than the work on them. */
-enum { ALIGNMENT = 64, MAP_THRESHOLD = 1 << 20, HUGE_THRESHOLD = 4 << 20 };
+ * at once. Below it, faulting pages in anew would cost more than the work on them. Scratch comes
+ * and goes within loops, so that holds for more of it. */
+enum {
+    ALIGNMENT = 64,
+    MAP_THRESHOLD = 1 << 20,
+    SCRATCH_MAP_THRESHOLD = 8 << 20,
+    HUGE_THRESHOLD = 4 << 20
+};
 
 enum use { USE_ALL, USE_SOME, USE_SCRATCH, USE_IF_POSSIBLE };
 
@@ -22,6 +28,7 @@ struct allocation {
     struct allocation *older;
     void *data;
     struct charge charge;
+    bool is_mapped;
     void (*close)(void *data); /* or NULL */
 };
 
@@ -41,8 +48,12 @@ static void *map(size_t bytes, enum use use) {
     return data;
 }
 
+static bool is_to_be_mapped(int64_t bytes, enum use use) {
+    return bytes >= (use == USE_SCRATCH ? SCRATCH_MAP_THRESHOLD : MAP_THRESHOLD);
+}
+
 static void *obtain(size_t bytes, enum use use) {
-    if (bytes >= MAP_THRESHOLD)
+    if (is_to_be_mapped((int64_t)bytes, use))
         return map(bytes, use);
     void *data = NULL;
     if (posix_memalign(&data, ALIGNMENT, bytes ? bytes : 1) != 0)
@@ -83,7 +94,10 @@ static void *allocate(struct pool *pool, int64_t count, size_t size, enum use us
         ledger_remove(charge);
         return refuse(ctx, (double)bytes, use);
     }
-    *entry = (struct allocation){.older = pool->newest, .data = data, .charge = charge};
+    *entry = (struct allocation){.older = pool->newest,
+                                 .data = data,
+                                 .charge = charge,
+                                 .is_mapped = is_to_be_mapped(bytes, use)};
     pool->newest = entry;
     ctx->traffic.largest_buffer = fmax(ctx->traffic.largest_buffer, (double)charge.resident);
     return data;
@@ -168,7 +182,7 @@ const char **texts_copy(struct pool *pool, int64_t count, const char *const *tex
 static void discard(struct allocation *entry) {
     if (entry->close)
         entry->close(entry->data);
-    if (entry->charge.mapped >= MAP_THRESHOLD)
+    if (entry->is_mapped)
         munmap(entry->data, (size_t)entry->charge.mapped);
     else
         free(entry->data);

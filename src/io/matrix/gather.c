@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Reading over a gap of WIDEST_GAP entries costs about as much as another call. */
 enum { WIDEST_GAP = 256, LONGEST_SPAN = 4096, SCRATCH_ENTRIES = 1 << 16 };
@@ -86,26 +87,8 @@ static bool gather(const struct array *array, struct index_list lines, struct in
     return ok;
 }
 
-static int64_t place_in_memory(const struct matrix_file *file, int64_t i, int64_t j) {
-    if (!file->array.triangle)
-        return i * file->row_stride + j * file->column_stride;
-    int64_t row = max64(i, j);
-    return row * (row + 1) / 2 + min64(i, j);
-}
-
-static void copy_from_memory(const struct matrix_file *file, struct index_list lines,
-                             struct index_list entries, double *out) {
-    for (const struct wanted_index *i = lines.items; i < lines.items + lines.count; i++)
-        for (const struct wanted_index *j = entries.items; j < entries.items + entries.count; j++)
-            out[i->place + j->place] = file->values[place_in_memory(file, i->index, j->index)];
-}
-
 static bool read_stored(const struct matrix_file *file, struct index_list lines,
                         struct index_list entries, double *out) {
-    if (file->values) {
-        copy_from_memory(file, lines, entries, out);
-        return true;
-    }
     struct index_list mirrored_lines = entries, mirrored_entries = lines;
     double *scratch = malloc(SCRATCH_ENTRIES * sizeof *scratch);
     bool ok = scratch && gather(&file->array, lines, entries, scratch, out);
@@ -122,25 +105,89 @@ static int64_t count_runs(struct index_list axis) {
     return runs;
 }
 
+/* Which entries are wanted, and where they go. */
+struct wanted_entries {
+    int64_t row_count, column_count;
+    const int64_t *rows, *columns;
+    double *out;
+    int64_t stride;
+};
+
+static bool are_within(int64_t count, const int64_t *indices, int64_t size) {
+    for (int64_t i = 0; i < count; i++)
+        if (indices[i] < 0 || indices[i] >= size)
+            return false;
+    return true;
+}
+
+static bool are_consecutive(int64_t count, const int64_t *indices) {
+    for (int64_t i = 1; i < count; i++)
+        if (indices[i] != indices[0] + i)
+            return false;
+    return count > 0;
+}
+
+/* A symmetric matrix is read along whichever direction its entries lie side by side. */
+static bool read_memory(const struct matrix_file *file, bool symmetric,
+                        const struct wanted_entries *w) {
+    if (!are_within(w->row_count, w->rows, file->size) ||
+        !are_within(w->column_count, w->columns, file->size))
+        return false;
+    bool swaps = symmetric && file->column_stride == 1;
+    int64_t down = swaps ? file->column_stride : file->row_stride;
+    int64_t across = swaps ? file->row_stride : file->column_stride;
+    bool is_run = down == 1 && are_consecutive(w->row_count, w->rows);
+    for (int64_t j = 0; j < w->column_count; j++) {
+        double *out = w->out + j * w->stride;
+        int64_t column = w->columns[j];
+        if (file->array.triangle) {
+            for (int64_t i = 0; i < w->row_count; i++) {
+                int64_t later = max64(w->rows[i], column);
+                out[i] = file->values[later * (later + 1) / 2 + min64(w->rows[i], column)];
+            }
+        } else if (is_run) {
+            memcpy(out, file->values + column * across + w->rows[0],
+                   (size_t)w->row_count * sizeof *out);
+        } else {
+            for (int64_t i = 0; i < w->row_count; i++)
+                out[i] = file->values[column * across + w->rows[i] * down];
+        }
+    }
+    return true;
+}
+
+static bool read_file(const struct matrix_file *file, bool symmetric,
+                      const struct wanted_entries *w) {
+    struct wanted_index *items =
+        malloc((size_t)(w->row_count + w->column_count + 1) * sizeof *items);
+    bool ok =
+        items && sort_indices(w->row_count, w->rows, 1, file->size, items) &&
+        sort_indices(w->column_count, w->columns, w->stride, file->size, items + w->row_count);
+    if (ok) {
+        struct index_list down = {.count = w->row_count, .items = items};
+        struct index_list across = {.count = w->column_count, .items = items + w->row_count};
+        bool by_columns = file->array.column_major;
+        if (symmetric)
+            by_columns = across.count * count_runs(down) <= down.count * count_runs(across);
+        if (by_columns)
+            ok = read_stored(file, across, down, w->out);
+        else
+            ok = read_stored(file, down, across, w->out);
+    }
+    free(items);
+    return ok;
+}
+
 static bool read_entries(const struct matrix_file *file, bool symmetric, int64_t row_count,
                          const int64_t *rows, int64_t column_count, const int64_t *columns,
                          double *out, int64_t stride) {
-    struct wanted_index *items = malloc((size_t)(row_count + column_count + 1) * sizeof *items);
-    bool ok = items && sort_indices(row_count, rows, 1, file->size, items) &&
-              sort_indices(column_count, columns, stride, file->size, items + row_count);
-    if (ok) {
-        struct index_list down = {.count = row_count, .items = items};
-        struct index_list across = {.count = column_count, .items = items + row_count};
-        bool by_columns = file->array.column_major;
-        if (symmetric)
-            by_columns = column_count * count_runs(down) <= row_count * count_runs(across);
-        if (by_columns)
-            ok = read_stored(file, across, down, out);
-        else
-            ok = read_stored(file, down, across, out);
-    }
-    free(items);
-    if (ok)
+    struct wanted_entries wanted = {.row_count = row_count,
+                                    .column_count = column_count,
+                                    .rows = rows,
+                                    .columns = columns,
+                                    .out = out,
+                                    .stride = stride};
+    if (file->values ? read_memory(file, symmetric, &wanted) : read_file(file, symmetric, &wanted))
         return true;
     for (int64_t j = 0; j < column_count; j++)
         for (int64_t i = 0; i < row_count; i++)

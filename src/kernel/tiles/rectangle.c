@@ -48,10 +48,28 @@ static bool copy_tile(const struct tile *tile, void *state) {
     return true;
 }
 
+/* Each tile below the diagonal serves the one above it too. */
+static bool copy_tile_and_mirror(const struct tile *tile, void *state) {
+    enum { STRIP = 8 };
+    const struct tile *whole = state;
+    copy_tile(tile, state);
+    if (tile->row == tile->column)
+        return true;
+    for (int64_t top = 0; top < tile->rows; top += STRIP)
+        for (int64_t j = 0; j < tile->columns; j++)
+            for (int64_t i = top; i < min64(top + STRIP, tile->rows); i++)
+                whole->values[tile->column + j + (tile->row + i) * whole->stride] =
+                    tile->values[i + j * tile->stride];
+    return true;
+}
+
 bool tiles_fill(context *ctx, const struct packed *a, const struct packed *b,
                 enum tiles_wanted wanted, double *out, int64_t stride) {
-    return tiles_visit(ctx, a, b, wanted, copy_tile,
-                       &(struct tile){.stride = stride, .values = out});
+    enum { DEAR_ENTRY = 60 }; /* in flops; a cheaper one is computed faster than it is mirrored */
+    struct tile whole = {.stride = stride, .values = out};
+    if (a == b && wanted == ALL_TILES && kernel_entry_cost(a->kernel, a->points.kind) >= DEAR_ENTRY)
+        return tiles_visit(ctx, a, b, LOWER_TILES, copy_tile_and_mirror, &whole);
+    return tiles_visit(ctx, a, b, wanted, copy_tile, &whole);
 }
 
 /* A tile's rows are padded to a panel, so for a few it is quicker to evaluate K(b, a). */

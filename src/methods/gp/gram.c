@@ -29,7 +29,7 @@ static bool take_fingerprint(model *m, double *fingerprint, double *tolerance) {
     bool ok = agree(pool.ctx);
     for (int64_t i = 0; ok && i < layout->count; i++)
         probe[i] = random_uniform(random_stream(0, "fingerprint"), layout->first + i) - 0.5;
-    ok = ok && operator_apply(gram, RECOMPUTED, 1, probe, image);
+    ok = ok && operator_apply(gram, CHECKING, 1, probe, image);
     if (ok)
         inner_products(pool.ctx, layout->count, 1, probe, 1, image, fingerprint);
     struct system_diagonal diagonal = {0};

@@ -193,6 +193,27 @@ static void record_choices(const struct krr_task *task) {
         chosen_flag(fit, "no-intercept");
 }
 
+/* The system says that f = y - lambda alpha / w at each row that has a target. */
+static bool note_fitted_values(const struct krr_run *krr) {
+    const struct krr_task *task = &krr->task;
+    const struct ridge_problem *problem = &task->problem;
+    struct fit *fit = task->fit;
+    int64_t count = fit->rows->layout.count;
+    if (task->centers || fit->model->schema.class_count > 0)
+        return true;
+    double *values = NEW(&fit->pool, count * problem->target_count, double);
+    if (!agree(fit->ctx))
+        return false;
+    for (int64_t t = 0; t < problem->target_count; t++)
+        for (int64_t i = 0; i < count; i++) {
+            double error = problem->lambdas[t] * krr->solution.coefficients[i + t * count] /
+                           weight_at(problem->weights, i);
+            values[i + t * count] = problem->targets[i + t * count] - error;
+        }
+    fit->rough_fitted = values;
+    return true;
+}
+
 static bool make_model(struct krr_run *krr) {
     struct krr_task *task = &krr->task;
     struct fit *fit = task->fit;
@@ -207,7 +228,7 @@ static bool make_model(struct krr_run *krr) {
         record_intercept(fit, solution->offsets, width);
     fit_record(fit, "rkhs_norm", "RKHS norm", solution->norms, width);
     model_record(fit->model, "residual", solution->residuals, width);
-    return true;
+    return note_fitted_values(krr);
 }
 
 /* A round of nesting chooses on the rows that it may see, and holds out rows at that choice. */

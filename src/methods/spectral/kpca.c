@@ -73,7 +73,8 @@ static bool fit_kpca(struct fit *fit) {
     /* The means of K's rows, times sqrt(n). */
     double *image = NEW(&fit->pool, layout->count, double);
     struct basis constant;
-    if (!basis_create(&fit->pool, layout->count, 1, NULL, &constant) || !fit_eigen_gram(fit))
+    if (!basis_create(&fit->pool, layout->count, 1, NULL, &constant) ||
+        !fit_stored_gram(fit, option_integer(fit->opts, "components")))
         return false;
     struct linear_operator *op = operator_projected(&fit->pool, fit->gram, &constant, 0, image);
     if (!op)

@@ -42,6 +42,12 @@ bool fit_eigen_gram(struct fit *fit) {
     return fit_gram(fit);
 }
 
+bool fit_stored_gram(struct fit *fit, int64_t count) {
+    struct spectrum_settings settings = spectrum_settings_from(fit->opts);
+    return fit_eigen_gram(fit) &&
+           spectrum_store_ahead(fit->gram, &settings, min64(count, fit->rows->layout.total));
+}
+
 /* With |E_ij| <= u |K_ij|, no eigenvalue moves by more than |E|_2 <= u |K|_F. */
 bool fit_entry_error(const struct fit *fit, struct linear_operator *op, double *error) {
     double roundoff = fit->training.matrix ? matrix_file_roundoff(fit->training.matrix) : 0;

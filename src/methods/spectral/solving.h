@@ -15,6 +15,9 @@ bool spectrum_check_options(const options *opts);
 /* Collective. fit_gram(), with the block size that suits an eigenproblem. */
 bool fit_eigen_gram(struct fit *fit);
 
+/* Collective. The same for a method that passes over K before it asks for so many pairs. */
+bool fit_stored_gram(struct fit *fit, int64_t count);
+
 /* Collective. How far a file's few digits may have moved the eigenvalues of `op`, which is K or K
  * scaled; 0 in double precision. */
 bool fit_entry_error(const struct fit *fit, struct linear_operator *op, double *error);

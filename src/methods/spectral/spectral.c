@@ -196,7 +196,8 @@ static bool fit_spectral(struct fit *fit) {
         return false;
     int64_t *labels = NEW(&fit->pool, layout->count, int64_t);
     struct graph graph;
-    if (!agree(fit->ctx) || !fit_eigen_gram(fit) || !graph_survey(fit, &graph))
+    if (!agree(fit->ctx) || !fit_stored_gram(fit, component_count(fit->opts)) ||
+        !graph_survey(fit, &graph))
         return false;
     report_graph(fit->ctx, &graph, clusters);
     if (graph.part_count >= clusters) {

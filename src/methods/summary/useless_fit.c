@@ -63,6 +63,15 @@ static bool wants_class_weights(const struct fit *fit, const struct score *score
     return most > dominant_share * all;
 }
 
+static bool score_own_rows(const struct fit *fit, struct score *score) {
+    if (!fit->rough_fitted)
+        return output_score_sample(fit->model, fit->rows, SAMPLE_ROWS, score);
+    if (!score_create(fit->model, "training", score))
+        return false;
+    score_add(score, fit->rows, fit->rough_fitted);
+    return score_finish(score);
+}
+
 bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
     /* Under the caller's own loss, outputs need not be on the target's scale. */
     if (!(method->usage.takes & TAKES_HOLDOUT) || fit->model->schema.target_count == 0 ||
@@ -74,7 +83,7 @@ bool warn_of_useless_fit(const struct method *method, struct fit *fit) {
     struct score own = {.skill = NAN};
     bool ok = true;
     if (!method->judges_itself && fit->rows->layout.total >= LEAST_ROWS)
-        ok = output_score_sample(fit->model, fit->rows, SAMPLE_ROWS, &own);
+        ok = score_own_rows(fit, &own);
     bool underfit = ok && own.skill < useful_skill;
     if (underfit && wants_class_weights(fit, &own))
         warning(fit->ctx, "the fit is hardly better than a constant, as one class has most of the "

@@ -32,6 +32,8 @@ bool svm_fit(struct fit *fit, struct svm_task *task, const struct learner *learn
     struct svm_machine machine;
     if (!fit_select(fit, learner) || !svm_train(&fit->pool, task, NULL, &machine))
         return false;
+    if (task->class_count == 0)
+        fit->rough_fitted = machine.fitted;
     chosen_numbers(fit, "cost", &task->cost, 1);
     model_record(fit->model, "cost", &task->cost, 1);
     note(fit->ctx, "cost: %s", show_number(task->cost).text);

@@ -6,6 +6,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "solve/qp/resume.h"
+#include "solve/qp/store.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -218,6 +219,12 @@ static int64_t pairs_per_rank(int64_t most, int64_t threads, double point_bytes,
     return (int64_t)fmax(1, fmin(fitting, (double)(ROUND_PAIRS * threads)));
 }
 
+/* Of K among so many rows, if all their pairs are to share it on one rank; or else 0. */
+static double shared_matrix_bytes(const struct kernel *kernel, const struct point_kind *kind,
+                                  int64_t rows) {
+    return rows <= SMALL_ROWS ? qp_store_bytes(kernel, kind, rows, false) : 0;
+}
+
 /* As if every dealt pair were as large as the largest may be. Each row is in a pair with each other
  * class, which is what bounds a round's points. */
 struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
@@ -238,6 +245,9 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
                     (f->room - fetched) / f->threads);
     estimate.bytes = fetched + fmax(2 * route_buffer_bytes(fetched), busy * estimate.bytes);
     estimate.spare *= busy;
+    double shared = shared_matrix_bytes(w->kernel, w->kind, rows);
+    if (ranks == 1 && 4 * shared <= f->room)
+        estimate.bytes += shared;
     estimate.saved += (double)rows * (double)(w->columns - 1) * sizeof(double);
     if (largest > most)
         estimate.bytes =
@@ -245,6 +255,26 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
                  qp_estimate(w->kernel, w->kind, f->place, largest, point, f->room).bytes);
     estimate.work = qp_estimate(w->kernel, w->kind, f->place, rows, point, f->room).work;
     return estimate;
+}
+
+/* Pairs that each evaluated their own entries would do four times the work. */
+static bool share_matrix(struct pool *pool, struct pairs *pairs) {
+    const struct svm_task *task = pairs->task;
+    int64_t count = pairs->sorted.total;
+    double bytes = shared_matrix_bytes(task->kernel, task->rows->points.kind, count);
+    if (pairs->ctx->ranks > 1 || bytes == 0 || !memory_fits(pairs->ctx, 4 * bytes))
+        return true;
+    struct pool scratch = {.ctx = pairs->ctx};
+    double *matrix = NEW(pool, count * count, double);
+    int64_t *rows = NEW(&scratch, count, int64_t);
+    for (int64_t i = 0; rows && i < count; i++)
+        rows[i] = (int64_t)pairs->members[i];
+    struct points sorted;
+    if (matrix && rows && points_pick(&scratch, &task->rows->points, count, rows, &sorted))
+        cross_fill(cross_among(&scratch, task->kernel, &sorted), matrix, count);
+    pairs->matrix = matrix;
+    pool_release(&scratch);
+    return agree(pairs->ctx);
 }
 
 /* A quarter of the memory is for the threads' solvers, and a quarter for a round's points. */
@@ -304,7 +334,7 @@ bool svm_train_pairs(const struct svm_task *task, const double *costs, const dou
     if (task->guess)
         pairs.guess_by_row = transposed(&pool, rows, machine->width, task->guess);
     bool ok = layout_from_count(&pool, entries, &pairs.entries) && list_members(&pool, &pairs) &&
-              resume(&pairs) && solve_all_pairs(&pairs);
+              resume(&pairs) && share_matrix(&pool, &pairs) && solve_all_pairs(&pairs);
     if (ok)
         fill_machine(&pairs);
     struct layout saved = saved_layout(&pairs);

@@ -30,6 +30,8 @@ struct pairs {
     int64_t *starts;      /* of each class in it */
     double *members;      /* over it: the rows' numbers */
 
+    const double *matrix; /* K among them, where it is small and dear; or NULL */
+
     struct layout entries;         /* of the coefficients, row by row */
     double *by_row, *guess_by_row; /* the guess may be NULL */
     struct pair_outcome *outcomes; /* of every pair; they follow by_row in its array */

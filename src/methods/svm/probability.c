@@ -6,6 +6,7 @@
 #include "core/collective.h"
 #include "linalg/dense.h"
 #include "methods/method.h"
+#include "solve/qp/sizes.h"
 #include "solve/qp/start.h"
 #include "solve/qp/store.h"
 
@@ -186,15 +187,15 @@ static bool calibrate(context *ctx, const struct qp_problem *problem,
 bool svm_solve(context *ctx, const struct qp_problem *problem, const struct qp_settings *settings,
                struct calibration_rows rows, struct qp_solution *solution,
                struct sigmoid *sigmoid) {
-    if (!rows.folds)
-        return qp_solve(ctx, problem, settings, solution);
     struct pool pool = {.ctx = ctx};
     struct qp_problem stored = *problem;
-    if (ctx->ranks == 1)
-        stored.store =
-            qp_store_create(&pool, problem->kernel, problem->points, settings->cache_bytes);
-    bool ok = agree(ctx) && qp_solve(ctx, &stored, settings, solution) &&
-              calibrate(ctx, &stored, settings, solution->coefficients, rows, sigmoid);
+    bool one_block = problem->layout->total <= qp_set_capacity(problem->layout->total);
+    if (ctx->ranks == 1 && !stored.store && (rows.folds || !one_block))
+        stored.store = qp_store_create(&pool, problem->kernel, problem->points, rows.folds != NULL,
+                                       settings->cache_bytes);
+    bool ok = agree(ctx) && qp_solve(ctx, &stored, settings, solution);
+    if (rows.folds)
+        ok = ok && calibrate(ctx, &stored, settings, solution->coefficients, rows, sigmoid);
     pool_release(&pool);
     return ok;
 }

@@ -1,6 +1,7 @@
 /* A round of pairs of classes: brings a rank their rows, solves them, and sends back the result. */
 #include "core/collective.h"
 #include "methods/svm/pairs.h"
+#include "solve/qp/store.h"
 
 #include <math.h>
 #include <omp.h>
@@ -136,6 +137,14 @@ static void solve_piece(const struct pairs *pairs, const struct round *round, st
                                  .upper = round->upper + piece.start,
                                  .start = part_of(round->guess, piece),
                                  .rescales = round->guess != NULL};
+    struct pool pool = {.ctx = own};
+    if (pairs->matrix)
+        problem.store = qp_store_within(
+            &pool,
+            (struct qp_known){.matrix = pairs->matrix,
+                              .stride = pairs->sorted.total,
+                              .firsts = {pairs->starts[piece.a], pairs->starts[piece.b]},
+                              .counts = {class_size(pairs, piece.a), class_size(pairs, piece.b)}});
     struct qp_settings settings = task->settings;
     settings.cache_bytes = cache_bytes;
     struct calibration_rows calibration = {.folds = part_of(round->folds, piece),
@@ -145,6 +154,7 @@ static void solve_piece(const struct pairs *pairs, const struct round *round, st
     if (svm_solve(own, &problem, &settings, calibration, &solution, &sigmoid) && own->rank == 0)
         pairs->outcomes[pair_number(task->class_count, piece.a, piece.b)] =
             (struct pair_outcome){.solved = 1, .figures = solution.figures, .sigmoid = sigmoid};
+    pool_release(&pool);
 }
 
 /* Takes over the error of `own`, which may be the same context, and names the pair in it. */

@@ -48,6 +48,18 @@ static bool store_tile(const struct tile *tile, const struct point_tile *points,
     return true;
 }
 
+/* The diagonal is stored halved, and what lies above it as zeros. */
+bool square_recall(const struct square *square, const struct tile *tile) {
+    const double *stored = stored_tile(square, tile);
+    if (!stored || square->op->stored.precision != DOUBLE)
+        return false;
+    memcpy(tile->values, stored, (size_t)(tile->stride * tile->columns) * sizeof *stored);
+    for (int64_t j = 0; j < tile->columns; j++)
+        if (tile_meets_diagonal(tile, j))
+            tile->values[tile_top(tile, j) + j * tile->stride] *= 2;
+    return true;
+}
+
 void square_forget(void *state) {
     struct square *square = state;
     pool_release(&square->store_pool);
@@ -144,8 +156,7 @@ bool square_apply(void *state, enum accuracy accuracy, int64_t columns, const do
     struct pool pool = {.ctx = square->op->ctx};
     struct product product = {.square = square,
                               .use_store =
-                                  accuracy == AS_STORED ||
-                                  (accuracy == EXACT && square->op->stored.precision == DOUBLE),
+                                  accuracy == AS_STORED || square->op->stored.precision == DOUBLE,
                               .row_in = NEW(&pool, batch * tiling->rows.count, double),
                               .row_out = NEW(&pool, batch * tiling->rows.count, double),
                               .column_in = NEW(&pool, batch * tiling->columns.count, double),

@@ -37,6 +37,7 @@ static bool find_block(void *state, int64_t count, const int64_t *rows, double *
 }
 
 struct client {
+    const struct square *square;
     tile_visitor *visit;
     void *state;
     const struct contraction *contraction;
@@ -44,12 +45,13 @@ struct client {
 
 static bool evaluate_tile(const struct tile *tile, const struct point_tile *points, void *state) {
     const struct client *client = state;
-    kernel_tile(points->a, points->b, points->span, tile->values);
+    if (!square_recall(client->square, tile))
+        kernel_tile(points->a, points->b, points->span, tile->values);
     return client->visit(tile, client->state);
 }
 
 static bool sweep(void *state, const char *what, tile_visitor *visit, void *visitor) {
-    struct client client = {.visit = visit, .state = visitor};
+    struct client client = {.square = state, .visit = visit, .state = visitor};
     return square_sweep(state, what, evaluate_tile, &client);
 }
 

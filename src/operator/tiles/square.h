@@ -39,6 +39,10 @@ bool square_find_sides(struct square *square);
 typedef bool square_visitor(const struct tile *tile, const struct point_tile *points, void *state);
 bool square_sweep(struct square *square, const char *what, square_visitor *visit, void *state);
 
+/* Fills the tile's part of the lower triangle from the store, if that has it in double precision.
+ */
+bool square_recall(const struct square *square, const struct tile *tile);
+
 /* Members of its `struct operator_type`. */
 bool square_apply(void *state, enum accuracy accuracy, int64_t columns, const double *in,
                   double *out);

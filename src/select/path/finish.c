@@ -29,7 +29,7 @@ static bool check_columns(const struct path *path, struct linear_operator *scale
     int64_t rows = path->rows;
     const double *x = path->best_x + first * rows;
     const double *y = path->y + first * rows;
-    if (!operator_apply(scaled, RECOMPUTED, count, x, images))
+    if (!operator_apply(scaled, CHECKING, count, x, images))
         return false;
     double sums[2 * COLUMNS] = {
         0}; /* for each column: what the intercept must fit, and x^T S K S x */
@@ -95,7 +95,7 @@ static bool predict_folds(const struct path *path, struct linear_operator *kerne
     problem.targets = values;
     problem.lambdas = lambdas;
     ok = ok && ridge_solve(kernel, &settings, &problem, &solution) &&
-         operator_apply(kernel, RECOMPUTED, count, solution.coefficients, values);
+         operator_apply(kernel, CHECKING, count, solution.coefficients, values);
     for (int64_t i = 0; ok && i < rows; i++) {
         int64_t c = of_row ? of_row[i] - first : 0;
         if (path->scale[i] == 0 && c >= 0 && c < count)

@@ -148,7 +148,7 @@ struct estimate validation_slopes_estimate(struct placement place, int64_t n, in
 static bool resume(const struct validator *validator, struct path *path) {
     if (!checkpoint_active(path->ctx))
         return true;
-    return operator_apply(validator->kernel, RECOMPUTED, path->targets, path->y, path->residuals) &&
+    return operator_apply(validator->kernel, CHECKING, path->targets, path->y, path->residuals) &&
            path_resume(path, validator->layout, path->residuals);
 }
 

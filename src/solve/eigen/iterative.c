@@ -56,7 +56,12 @@ static bool find_pairs(struct pool *pool, struct linear_operator *op,
     s->iterations = result.iterations;
     s->lowest = fmin(result.innermost, s->values[0]);
     spectrum_set_norm(op, fmax(result.norm, request->least_scale), s);
-    if (!spectrum_check_pairs(op, false, s))
+    if (!memory_fits(pool->ctx,
+                     spectrum_check_bytes(without_room.place, without_room.traits.order, count)))
+        operator_forget(op);
+    bool checked = spectrum_check_pairs(op, false, s);
+    operator_forget(op);
+    if (!checked)
         return false;
     bool accurate = s->residual <= request->tolerance || s->norm <= s->rounding;
     bool converged = result.converged && accurate && s->orthogonality <= WORST_ORTHOGONALITY;

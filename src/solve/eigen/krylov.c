@@ -347,7 +347,6 @@ static bool solve_with_block(struct lanczos *l, bool *needs_wider_block) {
                        l->size, 0, l->result->vectors, l->rows);
         *needs_wider_block = any_across(l->ctx, l->result->converged && may_hide_copies(l));
     }
-    operator_forget(l->op);
     pool_release(&pool);
     return ok;
 }

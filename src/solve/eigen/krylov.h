@@ -25,7 +25,7 @@ struct krylov_result {
     bool converged;
 };
 
-/* Collective. Keeps as much of K as pays and fits, and forgets it again. */
+/* Collective. Keeps as much of K as pays and fits, until operator_forget(). */
 bool krylov_solve(struct linear_operator *op, const struct krylov_request *request,
                   struct krylov_result *result);
 

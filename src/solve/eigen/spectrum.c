@@ -70,6 +70,17 @@ struct eigen_choice spectrum_choose(struct eigenproblem problem, struct spectrum
     return choice;
 }
 
+bool spectrum_store_ahead(struct linear_operator *op, const struct spectrum_settings *settings,
+                          int64_t count) {
+    context *ctx = operator_context(op);
+    struct eigenproblem problem = eigenproblem_of(op, count, INFINITY);
+    double order = (double)problem.traits.order;
+    double bytes = sizeof(double) * order * order / ctx->ranks;
+    if (spectrum_choose(problem, *settings).first.solver->complete || !memory_fits(ctx, 2 * bytes))
+        return true;
+    return operator_store(op, DOUBLE, 2 * bytes);
+}
+
 bool spectrum_find(struct pool *pool, struct linear_operator *op,
                    const struct spectrum_settings *settings, int64_t count,
                    struct spectrum *spectrum) {

@@ -32,4 +32,9 @@ bool spectrum_find(struct pool *pool, struct linear_operator *op,
  * within 1e-6 of it. */
 void orient_columns(context *ctx, const struct layout *layout, int64_t columns, double *values);
 
+/* Collective. Keeps K now, if spectrum_find() is going to and there is ample room, so that the
+ * passes before it need not evaluate K too. */
+bool spectrum_store_ahead(struct linear_operator *op, const struct spectrum_settings *settings,
+                          int64_t count);
+
 #endif

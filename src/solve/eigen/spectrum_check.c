@@ -38,7 +38,7 @@ static bool measure(struct linear_operator *op, const struct trial *t, struct sp
         }
         s->orthogonality = worse(s->orthogonality, sqrt(squares));
     }
-    if (!operator_apply(op, RECOMPUTED, t->width, t->x, t->image))
+    if (!operator_apply(op, CHECKING, t->width, t->x, t->image))
         return false;
     dense_multiply("NN", rows, t->width, count, -1, s->vectors, rows, t->weights, count, 1,
                    t->image, rows);

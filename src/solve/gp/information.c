@@ -31,7 +31,7 @@ static bool apply_kernel(const struct information_job *job, const struct kernel 
     const struct dataset *data = job->problem->observations->rows;
     struct linear_operator *gram =
         gram_create(job->problem->grid, kernel, &data->layout, &data->points);
-    bool ok = gram && operator_apply(gram, RECOMPUTED, columns, job->in, out);
+    bool ok = gram && operator_apply(gram, CHECKING, columns, job->in, out);
     gram_release(&gram);
     for (int64_t j = 0; ok && j < columns; j++)
         for (int64_t i = 0; i < job->rows; i++)

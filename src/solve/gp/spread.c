@@ -8,6 +8,7 @@
 #include "linalg/pblas.h"
 #include "linalg/redistribute.h"
 #include "linalg/subnormal.h"
+#include "linalg/symmetric.h"
 
 #include <float.h>
 #include <math.h>
@@ -158,15 +159,14 @@ struct matrix *spread_covariance(struct spread *s, bool whole, double *variances
         !fill_mean_part(s, g))
         return NULL;
     bool flushed = subnormals_flush(true);
-    if (whole)
-        matrix_multiply("TN", -1, v, v, 1, covariance);
-    else
-        matrix_square('T', -1, v, 1, covariance);
+    matrix_square('T', -1, v, 1, covariance);
     if (q > 0)
         matrix_multiply("NT", 1, g, g, 1, covariance);
     subnormals_flush(flushed);
     matrix_free(&s->pool, v);
     write_variances(s, variances);
+    if (whole)
+        symmetric_mirror(covariance);
     return covariance;
 }
 

@@ -146,7 +146,7 @@ static double largest_residual(const struct iteration *it) {
 }
 
 static bool find_residual(const struct iteration *it) {
-    bool ok = operator_apply(it->problem->a, RECOMPUTED, it->columns, it->x, it->r);
+    bool ok = operator_apply(it->problem->a, CHECKING, it->columns, it->x, it->r);
     for (int64_t i = 0; ok && i < it->layout->count * it->columns; i++)
         it->r[i] = it->problem->b[i] - it->r[i];
     return ok;

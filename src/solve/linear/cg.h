@@ -15,7 +15,7 @@ struct cg_stopping {
     bool give_up_early;       /* as soon as the rate shows that `max_iterations` will not do */
 };
 
-/* The operator's AS_STORED product may be an approximation. Its last RECOMPUTED product is with the
+/* The operator's AS_STORED product may be an approximation. Its last CHECKING product is with the
  * final x. Right-hand sides should have norm 1, as residuals are absolute. */
 struct cg_problem {
     struct linear_operator *a;

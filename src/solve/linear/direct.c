@@ -1,6 +1,8 @@
 /* The solvers that factor the matrix, in n^3 / 3 flops. A factor in double precision gives the
  * answer. One in single precision takes half the time and memory, and preconditions conjugate
  * gradients, which refine its answer in a few steps. */
+#include "core/memory/memory.h"
+#include "kernel/simd/simd.h"
 #include "linalg/cost.h"
 #include "solve/linear/factor.h"
 #include "solve/linear/linear.h"
@@ -92,14 +94,28 @@ static struct estimate estimate_cholesky(const struct linear_problem *problem,
     return estimate_with(problem, &dense_factor, DOUBLE, 1);
 }
 
+/* Where the rows are few and the kernel is dear, evaluating K again for the check would take about
+ * as long as factoring it. */
+static bool keep_small_matrix(struct linear_operator *kernel) {
+    enum { LARGEST_KEPT = 2048, DEAR_ENTRY = 100 };
+    struct operator_traits traits = operator_traits(kernel);
+    double bytes = sizeof(double) * (double)traits.order * (double)(traits.order + TILE);
+    if (traits.order > LARGEST_KEPT || !traits.product.has_tiles || traits.tabulated ||
+        traits.product.entry_cost < DEAR_ENTRY || !memory_fits(operator_context(kernel), 2 * bytes))
+        return true;
+    return operator_store(kernel, DOUBLE, bytes);
+}
+
 static bool solve_exactly(struct linear_run *run, double fallback_cost) {
     (void)fallback_cost;
     if (run->system->factor)
         return solve_with(run, run->system->factor, true, INFINITY);
-    struct factor own;
-    bool ok = factor_create(&dense_factor, run->system, run->problem.diagonal, 1, &own) &&
+    struct factor own = {0};
+    bool ok = keep_small_matrix(run->system->kernel) &&
+              factor_create(&dense_factor, run->system, run->problem.diagonal, 1, &own) &&
               solve_with(run, &own, true, INFINITY);
     factor_release(&own);
+    operator_forget(run->system->kernel);
     return ok;
 }
 

@@ -54,11 +54,11 @@ static bool measure_solve(struct pool *pool, const struct factor *factor,
     unit = largest_across(pool->ctx, unit);
     for (int64_t i = 0; i < layout->count; i++)
         x[i] = random_normal(random_stream(0, "factor check"), layout->first + i) / unit;
-    if (!operator_apply(a, RECOMPUTED, 1, x, b))
+    if (!operator_apply(a, CHECKING, 1, x, b))
         return false;
     double *residual = b + layout->count;
     memcpy(x, b, (size_t)layout->count * sizeof *x);
-    if (!factor->type->solve(factor, "NT", 1, x) || !operator_apply(a, RECOMPUTED, 1, x, residual))
+    if (!factor->type->solve(factor, "NT", 1, x) || !operator_apply(a, CHECKING, 1, x, residual))
         return false;
     for (int64_t i = 0; i < layout->count; i++)
         residual[i] -= b[i];

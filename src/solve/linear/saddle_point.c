@@ -43,7 +43,7 @@ double saddle_point_bytes(struct placement place, int64_t n, int64_t columns) {
 static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *x,
                   double *out) {
     const struct saddle_point *s = state;
-    bool checking = accuracy == RECOMPUTED;
+    bool checking = accuracy == CHECKING;
     if (!operator_apply(s->scaled, checking ? accuracy : s->method->accuracy, columns, x, out))
         return false;
     for (int64_t c = 0; c < columns; c++) {
@@ -108,7 +108,7 @@ static bool solve_directly(struct saddle_point *s, int64_t columns, double *x) {
         normalise_given(s, columns, x);
     else if (!operator_apply(s->inverse, EXACT, columns, s->y, x))
         return false;
-    if (!apply(s, RECOMPUTED, columns, x, s->r))
+    if (!apply(s, CHECKING, columns, x, s->r))
         return false;
     for (int64_t i = 0; i < s->rows * columns; i++)
         s->r[i] = s->y[i] - s->r[i];

@@ -12,8 +12,15 @@ static const double cache_share = 0.7;
 static const double grown_share = 0.25;
 
 int64_t qp_set_capacity(int64_t total) {
-    int64_t capacity = total / 4 < LARGE_SET ? SMALL_SET : LARGE_SET;
-    return max64(2, min64(total, capacity));
+    if (total <= SMALL_SET)
+        return max64(2, total);
+    if (total >= 4 * LARGE_SET)
+        return LARGE_SET;
+    /* Filling the set's block must stay a small part of a round. */
+    int64_t capacity = SMALL_SET;
+    while (capacity > LEAST_SET && 8 * capacity > total)
+        capacity /= 2;
+    return capacity;
 }
 
 /* A working set takes its matrix, and its Newton step two more of that size. */

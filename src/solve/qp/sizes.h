@@ -7,8 +7,9 @@
 
 enum {
     CHECK_ROWS = 4096, /* whose points are shared at a time */
-    SMALL_SET = 256,   /* rows in a working set, */
-    LARGE_SET = 1024   /* and in one of a problem at least four times as large */
+    LEAST_SET = 64,
+    SMALL_SET = 256, /* the most rows in a working set, */
+    LARGE_SET = 1024 /* and in one of a problem at least four times as large */
 };
 
 /* The rows in a working set of a problem with so many. */

@@ -35,7 +35,7 @@ bool nystrom_can_raise_floor(const struct nystrom *basis) {
 static bool look_below_floor(struct pool *pool, struct nystrom *basis, const double *vector) {
     const struct layout *layout = &basis->centers.layout;
     double *image = NEW(pool, layout->count, double);
-    if (!agree(pool->ctx) || !operator_apply(basis->gram, RECOMPUTED, 1, vector, image))
+    if (!agree(pool->ctx) || !operator_apply(basis->gram, CHECKING, 1, vector, image))
         return false;
     double norm = 0;
     column_norms(pool->ctx, layout->count, 1, image, &norm);

@@ -79,7 +79,7 @@ static bool check_target(struct gp_fit *f, int64_t t, const double *b, double *i
 
 static bool multiply_coefficients(model *m, double *images) {
     struct linear_operator *gram = gp_base_gram(m);
-    bool ok = gram && operator_apply(gram, RECOMPUTED, m->width, m->coefficients, images);
+    bool ok = gram && operator_apply(gram, CHECKING, m->width, m->coefficients, images);
     gram_release(&gram);
     return ok;
 }

@@ -48,7 +48,7 @@ static bool weigh_summand(const struct share_job *w, const struct kernel *kernel
     double trace = 0;
     if (ok)
         trace = accurate_total(ctx, layout->count, w->present, w->image);
-    ok = ok && operator_apply(gram, RECOMPUTED, 1, w->present, w->image);
+    ok = ok && operator_apply(gram, CHECKING, 1, w->present, w->image);
     gram_release(&gram);
     if (!ok)
         return false;
