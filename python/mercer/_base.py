@@ -31,7 +31,7 @@ _DATA_IS_THE_MATRIX = re.compile(r"(^|[+*(])\s*precomputed\s*(\(\s*\))?\s*($|[+*
 _PER_RANK = ("comm", "threads", "memory", "verbose")
 
 # Up to so many rows and features, waking a second thread takes longer than it saves.
-_SMALL = 512
+SMALL = 512
 
 
 def _advise_tuning(message: str) -> str:
@@ -234,7 +234,7 @@ class Estimator(BaseEstimator):
             return name
 
         options = {option: getattr(self, name) for option, name in self._passed.items()}
-        options |= self._running_options(max(training.total, X.shape[1]) <= _SMALL)
+        options |= self._running_options(max(training.total, X.shape[1]) <= SMALL)
         options["seed"] = seed_from(self.random_state)
         if self.standardize is not None:
             options["standardize"] = bool(self.standardize)
@@ -388,7 +388,7 @@ class ModelEstimator(Estimator):
 
     def _prediction_options(self, rows: Rows) -> dict[str, Any]:
         centers = self._model.size(Size.CENTERS)
-        is_small = max(rows.count, centers, self.n_features_in_) <= _SMALL
+        is_small = max(rows.count, centers, self.n_features_in_) <= SMALL
         return self._running_options(is_small or rows.count == 1)
 
     def _apply(self, method: Callable[..., np.ndarray], X: Any, **options: Any) -> np.ndarray:

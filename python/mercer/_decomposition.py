@@ -192,10 +192,9 @@ class MercerDecomposition(ChosenKernel, Solver, _Components):
         self.fit(X, sample_weight=sample_weight)
         if sample_weight is not None or not self._fitted_every_row():
             return self.transform(X)
-        # The coefficients are eigenvectors of K / n.
         training = self._training
         coefficients = self._row_coefficients(training)[training.numbers]
-        return self._padded(coefficients) * (training.total * self.eigenvalues_)
+        return self._padded(coefficients) * self.eigenvalues_  # K v = value v
 
     def _padded(self, columns: np.ndarray) -> np.ndarray:
         return np.pad(columns, [(0, 0), (0, self._n_features_out - columns.shape[1])])

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_array
 
 from ._arguments import Rows, c_options, c_text, spell
-from ._base import ModelEstimator
+from ._base import SMALL, ModelEstimator
 from ._context import Listener, check_comm, context_for, together
 from ._decomposition import KernelPCA, MercerDecomposition
 from ._density import KernelDensity
@@ -23,6 +23,7 @@ from ._model import Model, StrPath, run_table
 from ._ridge import KernelRidge, KernelRidgeClassifier, KernelRidgeCV
 from ._saved import restore, state_in
 from ._svm import SVC, SVR, OneClassSVM
+from ._validation import is_plain_matrix
 
 _LOADED: tuple[type[ModelEstimator], ...] = (
     KernelRidge,
@@ -60,7 +61,8 @@ def load(path: StrPath, *, comm: Any = None) -> Any:
 def _rows(X: Any, comm: Any) -> Rows:
     check_comm(comm)
     with together(comm):
-        X = check_array(X, "csr", dtype=np.float64, ensure_min_samples=int(comm is None))
+        if not is_plain_matrix(X):
+            X = check_array(X, "csr", dtype=np.float64, ensure_min_samples=int(comm is None))
     return Rows(X.shape[0], X)
 
 
@@ -87,6 +89,8 @@ def kernel_matrix(
     centers = rows if Y is None else _rows(Y, comm)
     if rows.features.shape[1] != centers.features.shape[1]:
         raise ValueError("X and Y must have the same number of features")
+    if comm is None and max(*rows.features.shape, centers.count) <= SMALL:
+        options.setdefault("threads", 1)
     model, _ = Model.fit(comm, "gram", {"kernel": kernel, **options}, centers, Listener(verbose))
     running = {name: options.get(name) for name in ("memory", "threads", "device")}
     return model.predict(rows, running, Listener(verbose))

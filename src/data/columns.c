@@ -85,7 +85,7 @@ const char *column_title(struct pool *pool, const struct header *header, int64_t
         return header->names[column];
     if (header->row_labels && column == 0)
         return "id";
-    return pool_format(pool, "%lld", (long long)column + 1);
+    return pool_numbered(pool, "", column + 1);
 }
 
 bool columns_catalogue(struct pool *pool, const struct schema *schema,

@@ -24,8 +24,8 @@ static void list_add(struct name_list *list, const char *name) {
     size_t length = strnlen(name, NAME_BYTES);
     while (length > 0 && ((unsigned char)name[length] & 0xC0U) == 0x80U)
         length--; /* cut between UTF-8 characters */
-    snprintf(list->text + list->kept, sizeof list->text - list->kept, "%s%.*s", gap, (int)length,
-             name);
+    char *end = mempcpy(stpcpy(list->text + list->kept, gap), name, length);
+    *end = '\0';
     list->count++;
 }
 

@@ -120,7 +120,7 @@ void block_visit_lower(const struct block_source *source, double *workspace, til
     const struct packed *points = &source->packed;
     int64_t count = points->points.count;
     double *own = thread_workspace(
-        (struct workspace){.values = workspace, .each = kernel_tile_space(points->kernel)});
+        (struct tile_workspace){.values = workspace, .each = kernel_tile_space(points->kernel)});
     for (int64_t i = 0; i < count; i += TILE)
         for (int64_t j = 0; j <= i; j += TILE) {
             struct span span = span_at(i, count, j, count);

@@ -98,15 +98,15 @@ int64_t strip_height(int64_t rows);
 /* How many values kernel_tile() may write. */
 int64_t kernel_tile_space(const struct kernel *kernel);
 
-struct workspace {
+struct tile_workspace {
     double *values; /* NULL on failure */
     int64_t each;
 };
 
 /* Room for every thread's tiles of a matrix of that size; and the calling thread's part of it. */
-struct workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
+struct tile_workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
                                   int64_t columns);
-double *thread_workspace(struct workspace workspace);
+double *thread_workspace(struct tile_workspace workspace);
 
 /* Fills the start of a thread's workspace with the tile, column-major, its padding zero. */
 void kernel_tile(const struct packed *a, const struct packed *b, struct span span, double *space);

@@ -51,41 +51,41 @@ static int64_t cut_at(int64_t length, double share) {
 }
 
 /* A column-major array, or its transpose. */
-struct operand {
+struct blas_operand {
     const void *values;
     int64_t stride;
     char op;
 };
 
-static struct operand from_entry(enum precision precision, struct operand a, int64_t row,
+static struct blas_operand from_entry(enum precision precision, struct blas_operand a, int64_t row,
                                  int64_t column) {
     int64_t index = a.op == 'N' ? row + column * a.stride : column + row * a.stride;
     a.values = (const char *)a.values + index * (int64_t)precision;
     return a;
 }
 
-static struct operand transposed(struct operand a) {
+static struct blas_operand transposed(struct blas_operand a) {
     a.op = a.op == 'N' ? 'T' : 'N';
     return a;
 }
 
 /* C = alpha A B + beta C, where A has k columns. */
-struct product {
+struct blas_product {
     enum precision precision;
     int64_t k;
     double alpha, beta;
-    struct operand a, b, c;
+    struct blas_operand a, b, c;
 };
 
 /* The rows [top, bottom) and the columns [left, right) of C. */
-static void multiply_part(const struct product *p, int64_t top, int64_t bottom, int64_t left,
+static void multiply_part(const struct blas_product *p, int64_t top, int64_t bottom, int64_t left,
                           int64_t right) {
     int64_t m = bottom - top;
     int64_t n = right - left;
     if (m <= 0 || n <= 0)
         return;
-    struct operand a = from_entry(p->precision, p->a, top, 0);
-    struct operand b = from_entry(p->precision, p->b, 0, left);
+    struct blas_operand a = from_entry(p->precision, p->a, top, 0);
+    struct blas_operand b = from_entry(p->precision, p->b, 0, left);
     void *c = (void *)from_entry(p->precision, p->c, top, left).values;
     if (n == 1 && p->k > 0 && p->precision == DOUBLE) { /* GEMM would copy all of A first. */
         bool plain = a.op == 'N';
@@ -112,7 +112,7 @@ static int parts_across(int team, int64_t m, int64_t n) {
 void dense_multiply_as(enum precision precision, const char *ops, int64_t m, int64_t n, int64_t k,
                        double alpha, const void *a, int64_t a_stride, const void *b,
                        int64_t b_stride, double beta, void *c, int64_t c_stride) {
-    struct product p = {.precision = precision,
+    struct blas_product p = {.precision = precision,
                         .k = k,
                         .alpha = alpha,
                         .beta = beta,
@@ -143,7 +143,7 @@ void dense_multiply(const char *ops, int64_t m, int64_t n, int64_t k, double alp
 }
 
 /* The columns [left, right) of the lower triangle of C, which has n rows. */
-static void square_part(const struct product *p, int64_t n, int64_t left, int64_t right) {
+static void square_part(const struct blas_product *p, int64_t n, int64_t left, int64_t right) {
     if (right <= left)
         return;
     syrk_fn *syrk = p->precision == SINGLE ? ssyrk_ : dsyrk_;
@@ -157,7 +157,7 @@ static void square_part(const struct product *p, int64_t n, int64_t left, int64_
 /* The strips have equal areas. */
 void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, double alpha,
                      const void *a, int64_t a_stride, double beta, void *c, int64_t c_stride) {
-    struct product p = {.precision = precision,
+    struct blas_product p = {.precision = precision,
                         .k = k,
                         .alpha = alpha,
                         .beta = beta,
@@ -184,14 +184,14 @@ struct triangular {
     char side;
     int64_t m, n;
     double alpha;
-    struct operand l, b;
+    struct blas_operand l, b;
 };
 
 static void triangular_part(const struct triangular *t, int64_t first, int64_t end) {
     bool left = t->side == 'L';
     if (end <= first)
         return;
-    struct operand b = from_entry(t->precision, t->b, left ? 0 : first, left ? first : 0);
+    struct blas_operand b = from_entry(t->precision, t->b, left ? 0 : first, left ? first : 0);
     t->routine(&t->side, "L", &t->l.op, "N", SIZE(left ? t->m : end - first),
                SIZE(left ? end - first : t->n), SCALAR(t->precision, t->alpha), t->l.values,
                STRIDE(t->l.stride), (void *)b.values, STRIDE(b.stride), 1, 1, 1, 1);

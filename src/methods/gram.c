@@ -7,10 +7,7 @@
 
 static bool describe(model *m, const options *opts) {
     (void)opts;
-    bool ok = true;
-    for (int64_t j = 1; ok && j <= m->layout.total; j++)
-        ok = model_add_output(m, "k_%lld", (long long)j);
-    return ok;
+    return model_add_numbered(m, "k_", m->layout.total);
 }
 
 /* Each rank's columns for the owner's rows are contiguous in its output. */

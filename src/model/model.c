@@ -130,7 +130,8 @@ void model_clear_outputs(model *m) {
     m->batch_rows = 0;
 }
 
-bool model_add_output(model *m, const char *format, ...) {
+/* The name is in the model's pool, or NULL after a failure. */
+static bool append_output(model *m, const char *name) {
     if ((m->output_count & (m->output_count - 1)) == 0) { /* full at each power of two */
         struct sink_column *larger = NEW(&m->pool, 2 * m->output_count + 1, struct sink_column);
         if (!larger)
@@ -140,6 +141,11 @@ bool model_add_output(model *m, const char *format, ...) {
         pool_free(&m->pool, m->outputs);
         m->outputs = larger;
     }
+    m->outputs[m->output_count++] = (struct sink_column){.name = name};
+    return name != NULL;
+}
+
+bool model_add_output(model *m, const char *format, ...) {
     char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
@@ -149,8 +155,7 @@ bool model_add_output(model *m, const char *format, ...) {
         return fail(m->ctx, MERCER_ERROR_RESOURCE, "out of memory while naming the outputs");
     const char *name = pool_format(&m->pool, "%s", text);
     free(text);
-    m->outputs[m->output_count++] = (struct sink_column){.name = name};
-    return name != NULL;
+    return append_output(m, name);
 }
 
 bool model_add_class_output(model *m) {
@@ -170,10 +175,10 @@ bool model_add_target_outputs(model *m) {
     return ok;
 }
 
-bool model_add_components(model *m, int64_t count) {
+bool model_add_numbered(model *m, const char *prefix, int64_t count) {
     bool ok = true;
     for (int64_t j = 1; ok && j <= count; j++)
-        ok = model_add_output(m, "component_%lld", (long long)j);
+        ok = append_output(m, pool_numbered(&m->pool, prefix, j));
     return ok;
 }
 

@@ -136,7 +136,7 @@ void model_drop_output(model *m);
 bool model_add_output(model *m, const char *format, ...) PRINTF_LIKE(2, 3);
 bool model_add_class_output(model *m);   /* "prediction", the index of a class */
 bool model_add_target_outputs(model *m); /* "prediction", or "prediction_<target>" each */
-bool model_add_components(model *m, int64_t count); /* "component_1", ... */
+bool model_add_numbered(model *m, const char *prefix, int64_t count); /* from 1 */
 
 /* The first output whose name starts with `prefix`, or -1. */
 int64_t model_find_output(const model *m, const char *prefix);

@@ -336,9 +336,11 @@ bool cross_multiply_part(const struct cross *cross, struct node *part, int64_t c
     if (!cross || !whole_tiles(cross, &tiles))
         return false;
     struct packed a = *(const struct packed *)tiles.a;
+    struct packed b = *(const struct packed *)tiles.b;
     struct kernel view = kernel_view(a.kernel, part);
     a.kernel = &view;
-    return tiles_multiply(cross->ctx, &a, tiles.b, columns, in, out) &&
+    b.kernel = &view;
+    return tiles_multiply(cross->ctx, &a, &b, columns, in, out) &&
            check_product(cross, columns, out);
 }
 

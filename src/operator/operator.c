@@ -232,7 +232,7 @@ bool operator_contract(struct linear_operator *op, const struct matrix *weights,
 
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes) {
     struct linear_operator *keeper = op->keeper;
-    bool has_all = keeper->stored.precision == precision && keeper->stored.share == 1;
+    bool has_all = keeper->stored.precision == precision && keeper->stored.share == 1 && keeper->stored.bytes <= bytes;
     if (!any_across(op->ctx, !has_all))
         return true;
     operator_forget(op);

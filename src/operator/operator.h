@@ -104,7 +104,7 @@ bool operator_contract(struct linear_operator *op, const struct matrix *weights,
                        double *const *parameters, double *sums);
 
 /* Keeps as many of K's tiles as fit in `bytes` on this rank, in place of any kept before, unless
- * those are all of them. Even with none, products AS_STORED are then of that precision. */
+ * those are all of them and fit. Even with none, products AS_STORED are then of that precision. */
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes);
 void operator_forget(struct linear_operator *op);
 

@@ -56,7 +56,9 @@ static void *obtain(size_t bytes, enum use use) {
     if (is_to_be_mapped((int64_t)bytes, use))
         return map(bytes, use);
     void *data = NULL;
-    if (posix_memalign(&data, ALIGNMENT, bytes ? bytes : 1) != 0)
+    if (bytes < ALIGNMENT) /* no vector fits, and malloc() is several times as quick */
+        return calloc(bytes ? bytes : 1, 1);
+    if (posix_memalign(&data, ALIGNMENT, bytes) != 0)
         return NULL;
     if (use != USE_SCRATCH)
         memset(data, 0, bytes);
@@ -151,16 +153,33 @@ void *pool_allocate_closing(struct pool *pool, size_t size, void (*close)(void *
 }
 
 char *pool_format(struct pool *pool, const char *format, ...) {
+    char short_text[256];
     va_list arguments;
     va_start(arguments, format);
-    int length = vsnprintf(NULL, 0, format, arguments);
+    int length = vsnprintf(short_text, sizeof short_text, format, arguments);
     va_end(arguments);
     char *text = NEW(pool, (int64_t)length + 1, char);
-    if (text) {
+    if (text && length >= 0 && (size_t)length < sizeof short_text) {
+        memcpy(text, short_text, (size_t)length);
+    } else if (text) {
         va_start(arguments, format);
         vsnprintf(text, (size_t)length + 1, format, arguments);
         va_end(arguments);
     }
+    return text;
+}
+
+char *pool_numbered(struct pool *pool, const char *prefix, int64_t number) {
+    char digits[24];
+    char *first = digits + sizeof digits;
+    *--first = '\0';
+    do {
+        *--first = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    char *text = NEW(pool, (int64_t)(strlen(prefix) + strlen(first)) + 1, char);
+    if (text)
+        stpcpy(stpcpy(text, prefix), first);
     return text;
 }
 

@@ -11,7 +11,8 @@ struct pool {
     struct allocation *newest;
 };
 
-/* Zeroed and aligned to 64 bytes; a count of 0 is fine. Large arrays get huge pages. */
+/* Zeroed, and aligned to 64 bytes if it has so many; a count of 0 is fine. Large arrays get huge
+ * pages. */
 void *pool_allocate(struct pool *pool, int64_t count, size_t size);
 #define NEW(pool, count, type) ((type *)pool_allocate(pool, count, sizeof(type)))
 
@@ -38,6 +39,9 @@ void *pool_allocate_closing(struct pool *pool, size_t size, void (*close)(void *
 void pool_use_huge_pages(void *reserved, size_t bytes);
 
 char *pool_format(struct pool *pool, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* Such as "k_7", for a number of 0 or more. Names come in thousands, and printf() is slow. */
+char *pool_numbered(struct pool *pool, const char *prefix, int64_t number);
 
 /* Copies of the texts; NULL on failure. */
 const char **texts_copy(struct pool *pool, int64_t count, const char *const *texts);

@@ -2,6 +2,7 @@
 #include "core/collective.h"
 #include "data/kinds/kinds.h"
 #include "data/read/encode.h"
+#include "linalg/finite.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,6 +17,7 @@ struct input_encoder {
     struct cursor cursor;
     int64_t plain_count;
     struct plain *plains;
+    bool is_verbatim; /* those are a row's first numbers, in order and unscaled */
     struct picks others;
 };
 
@@ -61,6 +63,12 @@ static void plan_input(struct pool *pool, struct input *input, struct input_enco
             encoder->plains[encoder->plain_count++] = plain_of(&input->fields[i]);
         if (column->categorical || column_is_in_trend(column))
             encoder->others.columns[encoder->others.count++] = i;
+    }
+    encoder->is_verbatim = encoder->plain_count > 0;
+    for (int64_t i = 0; i < encoder->plain_count; i++) {
+        const struct plain *plain = &encoder->plains[i];
+        if (plain->slot != i || plain->feature != i || plain->centre != 0 || plain->scale != 1)
+            encoder->is_verbatim = false;
     }
 }
 
@@ -160,6 +168,10 @@ static double encode_label(struct encoder *encoder, const struct cursor *cursor,
 }
 
 static void encode_plain_features(const struct input_encoder *input, double *features) {
+    if (input->is_verbatim && all_finite(input->plain_count, input->cursor.numbers)) {
+        memcpy(features, input->cursor.numbers, (size_t)input->plain_count * sizeof *features);
+        return;
+    }
     for (int64_t i = 0; i < input->plain_count; i++) {
         const struct plain *plain = &input->plains[i];
         double value = input->cursor.numbers[plain->slot];

@@ -2,8 +2,8 @@
 
 #include "core/collective.h"
 #include "data/columns.h"
-#include "data/read/suspects.h"
 #include "io/table.h"
+#include "linalg/finite.h"
 
 #include <math.h>
 
@@ -34,7 +34,7 @@ static bool columns_are_features(const struct schema *schema, int64_t count) {
 }
 
 /* Along whichever direction they lie side by side. */
-static bool values_are_ordinary(const mercer_table *table) {
+static bool values_are_finite(const mercer_table *table) {
     const struct table_features *f = &table->features;
     bool by_rows = f->column_stride == 1;
     int64_t lines = by_rows ? table->rows : f->count;
@@ -42,18 +42,18 @@ static bool values_are_ordinary(const mercer_table *table) {
     int64_t stride = by_rows ? f->row_stride : f->column_stride;
     if (!by_rows && f->row_stride != 1)
         return false;
-    bool ordinary = true;
-#pragma omp parallel for reduction(&& : ordinary) if (lines * length > SHARED_VALUES)
+    bool finite = true;
+#pragma omp parallel for reduction(&& : finite) if (lines * length > SHARED_VALUES)
     for (int64_t line = 0; line < lines; line++)
-        ordinary = ordinary && suspects_are_absent(length, f->values + line * stride);
-    return ordinary;
+        finite = finite && all_finite(length, f->values + line * stride);
+    return finite;
 }
 
 bool table_is_plain(const options *opts, const struct schema *schema, const mercer_table *table) {
     const struct table_features *f = &table->features;
     bool plain = f->count > 0 && !f->starts && table->columns == 0 &&
                  options_leave_data_alone(opts) && columns_are_features(schema, f->count) &&
-                 values_are_ordinary(table);
+                 values_are_finite(table);
     return !any_across(table->ctx, !plain);
 }
 

@@ -1,5 +1,5 @@
 /* New rows that need no reading: a table of dense features that are the model's own, in its order,
- * and hold nothing missing or suspect. They are borrowed where they lie, if they can be. */
+ * and are all finite. They are borrowed where they lie, if they can be. */
 #ifndef MERCER_DATA_READ_PLAIN_TABLE_H
 #define MERCER_DATA_READ_PLAIN_TABLE_H
 

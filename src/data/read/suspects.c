@@ -38,22 +38,6 @@ static int64_t find_code(double value) {
     return -1;
 }
 
-/* Values mostly lie between the codes that are nearest to 0, which vectors can test. */
-bool suspects_are_absent(int64_t count, const double *values) {
-    enum { RUN = 256, MIDDLE = (-9 + 99) / 2, REACH = 99 - MIDDLE };
-    for (int64_t first = 0; first < count; first += RUN) {
-        int64_t end = min64(first + RUN, count);
-        double outside = 0;
-#pragma omp simd reduction(+ : outside)
-        for (int64_t i = first; i < end; i++)
-            outside += fabs(values[i] - MIDDLE) < REACH ? 0 : 1;
-        for (int64_t i = first; outside > 0 && i < end; i++)
-            if (!isfinite(values[i]) || find_code(values[i]) >= 0)
-                return false;
-    }
-    return true;
-}
-
 /* How often this rank has met each code in a column, and on which line first. */
 struct code_tally {
     double counts[CODE_COUNT];
@@ -151,6 +135,29 @@ static void note_entries(const struct cursor *cursor, struct code_survey *survey
 }
 
 /* The range only grows, so a value inside it is never suspected and needs no look. */
+/* Most rows lie between the two codes that are nearest to 0, and vectors can take those. */
+static bool widen_by_small_values(int64_t count, const double *numbers,
+                                  struct code_survey *survey) {
+    enum { MIDDLE = (-9 + 99) / 2, REACH = 99 - MIDDLE };
+    double reach = 0;
+#pragma omp simd reduction(max : reach)
+    for (int64_t j = 0; j < count; j++)
+        reach = fabs(numbers[j] - MIDDLE) > reach ? fabs(numbers[j] - MIDDLE) : reach;
+    if (reach >= REACH)
+        return false;
+    double *highest = survey->highest;
+    double *negated = survey->negated_lowest;
+#pragma omp simd
+    for (int64_t j = 0; j < count; j++) {
+        double value = numbers[j];
+        double high = highest[j];
+        double low = negated[j];
+        highest[j] = value > high ? value : high;
+        negated[j] = -value > low ? -value : low;
+    }
+    return true;
+}
+
 static void note_rows(struct input *input, struct code_survey *survey, bool sparse) {
     int64_t count = survey->class_place;
     const struct field *classes = survey->fields[count];
@@ -160,9 +167,10 @@ static void note_rows(struct input *input, struct code_survey *survey, bool spar
     for (int64_t row = 0; row < input->chunks.rows; row++) {
         cursor_advance(&cursor);
         const double *numbers = cursor.numbers;
-        for (int64_t j = 0; j < count; j++)
-            if (numbers[j] > highest[j] || -numbers[j] > negated_lowest[j])
-                note_value(&cursor, survey, j, numbers[j]);
+        if (!widen_by_small_values(count, numbers, survey))
+            for (int64_t j = 0; j < count; j++)
+                if (numbers[j] > highest[j] || -numbers[j] > negated_lowest[j])
+                    note_value(&cursor, survey, j, numbers[j]);
         if (classes)
             note_class(&cursor, survey, count, cursor.texts[classes->slot]);
         if (sparse)

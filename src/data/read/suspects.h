@@ -12,7 +12,4 @@ bool suspects_note(struct binding *binding);
  * column. In training, leaves each column's range in the schema, by which test rows are judged. */
 bool suspects_judge(struct binding *binding);
 
-/* Are the values all finite, and none of them a customary code? */
-bool suspects_are_absent(int64_t count, const double *values);
-
 #endif

@@ -41,7 +41,7 @@ bool tiles_log_sums(context *ctx, const struct packed *a, const struct packed *b
     int64_t columns = b->points.count;
     struct pool pool = {.ctx = ctx};
     double *log_weights = NEW(&pool, rows, double);
-    struct workspace workspace =
+    struct tile_workspace workspace =
         kernel_workspace(&pool, kernel, rows, min64(columns, STRIP_COLUMNS));
     if (!log_weights || !workspace.values) {
         pool_release(&pool);

@@ -18,7 +18,7 @@ bool refuse_overflow(context *ctx, const struct kernel *kernel) {
 bool tiles_visit(context *ctx, const struct packed *a, const struct packed *b,
                  enum tiles_wanted wanted, tile_visitor *visit, void *state) {
     struct pool pool = {.ctx = ctx};
-    struct workspace workspace =
+    struct tile_workspace workspace =
         kernel_workspace(&pool, a->kernel, a->points.count, b->points.count);
     if (!workspace.values)
         return false;
@@ -93,7 +93,7 @@ static void multiply_few_rows(const struct packed *a, const struct packed *b, in
 bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b, int64_t columns,
                     const double *in, double *out) {
     struct pool pool = {.ctx = ctx};
-    struct workspace workspace =
+    struct tile_workspace workspace =
         kernel_workspace(&pool, a->kernel, a->points.count, b->points.count);
     if (!workspace.values)
         return false;
@@ -125,7 +125,7 @@ bool tiles_multiply(context *ctx, const struct packed *a, const struct packed *b
 
 bool tiles_diagonal(context *ctx, const struct packed *a, double *out) {
     struct pool pool = {.ctx = ctx};
-    struct workspace workspace = kernel_workspace(&pool, a->kernel, PANEL, PANEL);
+    struct tile_workspace workspace = kernel_workspace(&pool, a->kernel, PANEL, PANEL);
     if (!workspace.values)
         return false;
     int64_t count = a->points.count;

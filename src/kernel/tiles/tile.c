@@ -192,14 +192,14 @@ int64_t kernel_tile_space(const struct kernel *kernel) {
     return tiles_needed(kernel->root) * TILE_AREA;
 }
 
-struct workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
+struct tile_workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
                                   int64_t columns) {
     int64_t area = padded(min64(rows, TILE)) * padded(min64(columns, TILE));
     int64_t each = tiles_needed(kernel->root) * area;
-    return (struct workspace){
+    return (struct tile_workspace){
         .values = pool_scratch(pool, each * omp_get_max_threads(), sizeof(double)), .each = each};
 }
 
-double *thread_workspace(struct workspace workspace) {
+double *thread_workspace(struct tile_workspace workspace) {
     return workspace.values + workspace.each * omp_get_thread_num();
 }

@@ -22,7 +22,7 @@ blacs_receive Cdgebr2d, Csgebr2d;
 enum { POLLED_SIDE = 512, READY_TAG = 2 };
 
 /* A block column of the factor, from the global row `below` down. */
-struct panel {
+struct shared_panel {
     int64_t first, width, below;
     int64_t top, height; /* the local rows that it meets, */
     int64_t left, span;  /* and the local columns */
@@ -33,8 +33,8 @@ struct panel {
 struct lookahead {
     const struct matrix *a;
     struct grid column_grid;
-    struct panel current; /* factored and received, but not yet taken from the rest */
-    struct panel next;
+    struct shared_panel current; /* factored and received, but not yet taken from the rest */
+    struct shared_panel next;
     char *packed;      /* one grid row's part of `by_columns` */
     MPI_Request ready; /* for word of the next panel, while it is expected */
     int64_t factored, bad_row;
@@ -51,7 +51,7 @@ static void copy_rectangle(const struct lookahead *l, int64_t rows, int64_t colu
                (size_t)rows * l->a->precision);
 }
 
-static void place_panel(const struct matrix *a, int64_t first, int64_t below, struct panel *panel) {
+static void place_panel(const struct matrix *a, int64_t first, int64_t below, struct shared_panel *panel) {
     panel->first = first;
     panel->width = min64(a->column_cycle.block, a->columns - first);
     panel->below = max64(below, first + panel->width);
@@ -66,7 +66,7 @@ static int holder_of(struct cycle cycle, int own, int64_t global) {
     return (cycle_owner(cycle, global) - cycle.place + own + cycle.places) % cycle.places;
 }
 
-static int column_of_panel(const struct lookahead *l, const struct panel *panel) {
+static int column_of_panel(const struct lookahead *l, const struct shared_panel *panel) {
     return holder_of(l->a->column_cycle, l->a->grid->place.column, panel->first);
 }
 
@@ -90,7 +90,7 @@ enum block_pass { COUNT, PACK, UNPACK };
 
 /* The panel's rows that one grid row holds and this grid column needs: from `by_rows` to `packed`,
  * where they have that stride, or from there to `by_columns`. Returns how many they are. */
-static int64_t visit_blocks(const struct lookahead *l, const struct panel *panel, int grid_row,
+static int64_t visit_blocks(const struct lookahead *l, const struct shared_panel *panel, int grid_row,
                             enum block_pass pass, int64_t stride) {
     const struct matrix *a = l->a;
     int64_t block = a->column_cycle.block;
@@ -115,7 +115,7 @@ static int64_t visit_blocks(const struct lookahead *l, const struct panel *panel
 }
 
 /* Collective. Along the grid rows, and from there along the grid columns. */
-static void share_panel(const struct lookahead *l, const struct panel *panel) {
+static void share_panel(const struct lookahead *l, const struct shared_panel *panel) {
     const struct matrix *a = l->a;
     struct placement place = a->grid->place;
     int owner = column_of_panel(l, panel);
@@ -147,7 +147,7 @@ static void look_for_panel(struct lookahead *l) {
 /* Takes the current panel's product from the local rows [top, bottom) and columns [left, right). */
 static void update_rectangle(struct lookahead *l, int64_t top, int64_t bottom, int64_t left,
                              int64_t right) {
-    const struct panel *p = &l->current;
+    const struct shared_panel *p = &l->current;
     while (top < bottom && left < right) {
         int64_t rows = expects_panel(l) ? min64(POLLED_SIDE, bottom - top) : bottom - top;
         for (int64_t j = left; j < right;) {
@@ -168,7 +168,7 @@ static void update_rectangle(struct lookahead *l, int64_t top, int64_t bottom, i
  * until each step is one block wide, so that most of the work is in a few large products. */
 static void update_staircase(struct lookahead *l, int64_t bottom, int64_t left, int64_t right) {
     const struct matrix *a = l->a;
-    const struct panel *p = &l->current;
+    const struct shared_panel *p = &l->current;
     int64_t block = a->column_cycle.block;
     if (right - left > block) {
         int64_t middle = left + ceil_div(right - left, block) / 2 * block;
@@ -197,7 +197,7 @@ static void update(struct lookahead *l, int64_t first, int64_t end) {
 }
 
 /* On the panel's grid column alone. After a bad pivot the work goes on, and is thrown away. */
-static void factor_panel(struct lookahead *l, const struct panel *panel) {
+static void factor_panel(struct lookahead *l, const struct shared_panel *panel) {
     const struct matrix *a = l->a;
     struct matrix column =
         matrix_view(a, panel->first, panel->first, a->rows - panel->first, panel->width);
@@ -238,7 +238,7 @@ static void advance(struct lookahead *l) {
         MPI_Wait(&l->ready, MPI_STATUS_IGNORE);
         share_panel(l, &l->next);
     }
-    struct panel spent = l->current;
+    struct shared_panel spent = l->current;
     l->current = l->next;
     l->next = spent;
     l->factored = l->current.below;
@@ -261,8 +261,8 @@ static void catch_up(struct lookahead *l, int64_t done) {
     l->current.width = 0;
 }
 
-static struct panel panel_create(struct pool *pool, const struct matrix *a, int64_t width) {
-    return (struct panel){.by_rows = pool_allocate(pool, a->local_rows * width, a->precision),
+static struct shared_panel panel_create(struct pool *pool, const struct matrix *a, int64_t width) {
+    return (struct shared_panel){.by_rows = pool_allocate(pool, a->local_rows * width, a->precision),
                           .by_columns =
                               pool_allocate(pool, a->local_columns * width, a->precision)};
 }

@@ -26,7 +26,7 @@ static bool describe(model *m, const options *opts) {
     m->cache = centroids;
     bool read = json_to_numbers(json_object_get(m->settings, "centroids"), centroids, count);
     return model_require(m, read && all_finite(count, centroids)) && model_add_class_output(m) &&
-           model_add_components(m, m->width);
+           model_add_numbered(m, "component_", m->width);
 }
 
 struct centroids {

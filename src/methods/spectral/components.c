@@ -25,7 +25,7 @@ void report_eigenvalues(struct fit *fit, const double *values, int64_t count) {
 
 bool components_describe(model *m, const options *opts) {
     (void)opts;
-    return model_require(m, m->width > 0) && model_add_components(m, m->width);
+    return model_require(m, m->width > 0) && model_add_numbered(m, "component_", m->width);
 }
 
 void components_forecast(struct forecast *f) {

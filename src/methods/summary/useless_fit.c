@@ -1,6 +1,7 @@
 #include "methods/summary/useless_fit.h"
 
 #include "model/output.h"
+#include "core/progress.h"
 
 #include <stdio.h>
 
@@ -66,10 +67,13 @@ static bool wants_class_weights(const struct fit *fit, const struct score *score
 static bool score_own_rows(const struct fit *fit, struct score *score) {
     if (!fit->rough_fitted)
         return output_score_sample(fit->model, fit->rows, SAMPLE_ROWS, score);
-    if (!score_create(fit->model, "training", score))
-        return false;
-    score_add(score, fit->rows, fit->rough_fitted);
-    return score_finish(score);
+    enum phase outer = phase_enter(fit->ctx, PHASE_PREDICT);
+    bool ok = score_create(fit->model, "training", score);
+    if (ok)
+        score_add(score, fit->rows, fit->rough_fitted);
+    ok = ok && score_finish(score);
+    phase_leave(fit->ctx, outer);
+    return ok;
 }
 
 bool warn_of_useless_fit(const struct method *method, struct fit *fit) {

@@ -78,7 +78,7 @@ struct sweep {
     const char *what;
     square_visitor *visit;
     void *state;
-    struct workspace workspace;
+    struct tile_workspace workspace;
     int64_t done, total; /* tiles, for progress */
     bool finite;
 };
