@@ -2,6 +2,9 @@
  */
 #include "kernel/neighbors/index.h"
 
+#include "core/collective.h"
+#include "linalg/dense.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -23,7 +26,9 @@ static int64_t query_bytes(int64_t width, int64_t k) {
 }
 
 double neighbor_search_bytes(int64_t width, int64_t count, int64_t k) {
-    return fmin((double)count * (double)query_bytes(width, k), BATCH_BYTES);
+    double batch = fmin((double)count * (double)query_bytes(width, k), BATCH_BYTES);
+    return cells_for(width, INT32_MAX) > 0 ? 2 * batch
+                                           : batch; /* the visits to cells are another */
 }
 
 double neighbor_index_workspace(int64_t width, int64_t count) {
@@ -41,8 +46,10 @@ bool neighbor_index_create(struct pool *pool, const struct kernel *kernel,
     double *coordinates = kernel_coordinates(&scratch, kernel, points);
     double *groups = kernel_groups(&scratch, kernel, points);
     int64_t *numbers = NEW(&scratch, layout->count, int64_t);
-    bool ok = agree(ctx) &&
-              regions_create(pool, space, layout->count, coordinates, groups, &index->regions);
+    bool ok = agree(ctx);
+    if (ok && !any_across(ctx, dense_largest(layout->count, groups) > 0))
+        ok = cells_create(pool, space, layout, coordinates, &index->cells, groups);
+    ok = ok && regions_create(pool, space, layout->count, coordinates, groups, &index->regions);
     for (int64_t i = 0; ok && i < layout->count; i++)
         numbers[i] = regions_home(&index->regions, groups[i], coordinates + i * space.width);
     ok = ok && route_create_to_ranks(&scratch, layout->count, numbers, &route);
@@ -164,8 +171,9 @@ static bool ask_the_others(const struct neighbor_index *index, const struct rout
     return ok;
 }
 
-bool neighbor_search(const struct neighbor_index *index, int64_t count, const double *coordinates,
-                     const struct query *queries, int64_t k, struct neighbor *found) {
+static bool search_exactly(const struct neighbor_index *index, int64_t count,
+                           const double *coordinates, const struct query *queries, int64_t k,
+                           struct neighbor *found) {
     context *ctx = index->ctx;
     if (ctx->ranks == 1)
         return tree_search(ctx, &index->tree, count, queries, coordinates, k, found);
@@ -180,6 +188,119 @@ bool neighbor_search(const struct neighbor_index *index, int64_t count, const do
                                       coordinates + i * index->tree.space.width);
     if (ok && k > 0)
         ok = ask(index, &first, k, found) && ask_the_others(index, &first, k, found);
+    pool_release(&pool);
+    return ok;
+}
+
+/* Queries that visit cells. Query i has those from lists[starts[i]] up to the next start. */
+struct cell_queries {
+    int64_t count;
+    const double *coordinates;
+    const struct query *queries;
+    int64_t *starts;
+    int32_t *lists;
+};
+
+/* A batch of visits, each of one query to one cell. */
+struct visits {
+    int64_t count, capacity;
+    int64_t *askers;
+    struct query *queries;
+    double *coordinates;
+    struct neighbor *found;
+};
+
+static void add_visit(const struct cell_queries *all, int64_t width, int64_t asker, int32_t cell,
+                      struct neighbor bound, struct visits *visits) {
+    int64_t at = visits->count++;
+    visits->askers[at] = asker;
+    visits->queries[at] = all->queries[asker];
+    visits->queries[at].group = cell;
+    visits->queries[at].bound = bound;
+    memcpy(visits->coordinates + at * width, all->coordinates + asker * width,
+           (size_t)width * sizeof *visits->coordinates);
+}
+
+/* Collective. Visits the cells at the places [first, end) of each query's list, for points that are
+ * nearer than those found so far. */
+static bool visit_cells(const struct neighbor_index *index, const struct cell_queries *all,
+                        int64_t first, int64_t end, int64_t k, struct visits *visits,
+                        struct neighbor *found) {
+    int64_t i = 0;
+    int64_t place = first;
+    bool ok = true;
+    while (ok && any_across(index->ctx, i < all->count)) {
+        visits->count = 0;
+        while (i < all->count && visits->count < visits->capacity) {
+            if (place < min64(end, all->starts[i + 1] - all->starts[i])) {
+                add_visit(all, index->tree.space.width, i, all->lists[all->starts[i] + place++],
+                          found[i * k + k - 1], visits);
+            } else {
+                i++;
+                place = first;
+            }
+        }
+        search_exactly(index, visits->count, visits->coordinates, visits->queries, k,
+                       visits->found);
+        ok = agree(index->ctx);
+        for (int64_t v = 0; ok && v < visits->count; v++)
+            merge(k, found + visits->askers[v] * k, visits->found + v * k);
+    }
+    return ok;
+}
+
+/* Collective. Searches anew for each query that has a number of cells to visit. The nearest cell
+ * goes first, as what it finds spares the others most of their work. */
+static bool search_cells(const struct neighbor_index *index, struct cell_queries all,
+                         const int64_t *cell_counts, int64_t k, struct neighbor *found) {
+    struct pool pool = {.ctx = index->ctx};
+    all.starts = NEW(&pool, all.count + 1, int64_t);
+    for (int64_t i = 0; all.starts && i < all.count; i++) {
+        all.starts[i + 1] = all.starts[i] + cell_counts[i];
+        for (int64_t j = 0; cell_counts[i] > 0 && j < k; j++) {
+            found[i * k + j] = all.queries[i].bound;
+            found[i * k + j].position = -1;
+        }
+    }
+    int64_t listed = all.starts ? all.starts[all.count] : 0;
+    int64_t capacity = max64(1, min64(listed, neighbor_batch(index, k)));
+    all.lists = NEW(&pool, listed, int32_t);
+    struct visits visits = {.capacity = capacity,
+                            .askers = NEW(&pool, capacity, int64_t),
+                            .queries = NEW(&pool, capacity, struct query),
+                            .coordinates = NEW(&pool, capacity * index->tree.space.width, double),
+                            .found = NEW(&pool, capacity * k, struct neighbor)};
+    if (all.starts && all.lists)
+        cells_list_nearest(pool.ctx, &index->cells, all.count, all.coordinates, all.starts,
+                           all.lists);
+    bool ok = agree(pool.ctx) && visit_cells(index, &all, 0, 1, k, &visits, found) &&
+              visit_cells(index, &all, 1, index->cells.count, k, &visits, found);
+    pool_release(&pool);
+    return ok;
+}
+
+/* A query that finds too few in its cells tries again with more, until it has had them all. */
+bool neighbor_search(const struct neighbor_index *index, int64_t count, const double *coordinates,
+                     const struct query *queries, int64_t k, struct neighbor *found) {
+    enum { WIDENING = 4 };
+    const struct cells *cells = &index->cells;
+    if (cells->count == 0 || k == 0)
+        return search_exactly(index, count, coordinates, queries, k, found);
+    struct pool pool = {.ctx = index->ctx};
+    struct cell_queries all = {.count = count, .coordinates = coordinates, .queries = queries};
+    int64_t *cell_counts = NEW(&pool, count, int64_t);
+    bool ok = agree(index->ctx);
+    for (int64_t i = 0; ok && i < count; i++)
+        cell_counts[i] = cells_to_visit(cells, queries[i].limit);
+    for (bool lacks = true; ok && any_across(index->ctx, lacks);) {
+        ok = search_cells(index, all, cell_counts, k, found);
+        lacks = false;
+        for (int64_t i = 0; ok && i < count; i++) {
+            bool is_done = found[i * k + k - 1].position >= 0 || cell_counts[i] == cells->count;
+            cell_counts[i] = is_done ? 0 : min64(cells->count, WIDENING * cell_counts[i]);
+            lacks = lacks || cell_counts[i] > 0;
+        }
+    }
     pool_release(&pool);
     return ok;
 }

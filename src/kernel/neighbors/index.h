@@ -1,9 +1,11 @@
-/* Exact nearest neighbours among distributed points, in a kernel's own metric and groups. The index
+/* Nearest neighbours among distributed points, in a kernel's own metric and groups. They are exact,
+ * unless cells.h says otherwise; then each cell is searched as if it were a group. The index
  * deals the points to the ranks by region and orders them by a tree, so that close points have
  * close *positions*. What it finds depends on the keys, which break ties, and not on the ranks. */
 #ifndef MERCER_KERNEL_NEIGHBORS_INDEX_H
 #define MERCER_KERNEL_NEIGHBORS_INDEX_H
 
+#include "kernel/neighbors/cells.h"
 #include "kernel/neighbors/regions.h"
 #include "kernel/neighbors/tree.h"
 
@@ -11,6 +13,7 @@ struct neighbor_index {
     context *ctx;
     struct layout layout; /* of the positions */
     int64_t *rows;        /* at this rank's positions */
+    struct cells cells;
     struct regions regions;
     struct tree tree;
 };

@@ -39,8 +39,8 @@ static int64_t widest_axis(int64_t width, const double *coordinates,
     return axis;
 }
 
-/* Hoare's selection: no entry before `nth` is then larger than it, and none after it smaller. */
-static void select_nth(struct tree_entry *entries, int64_t count, int64_t nth) {
+/* Hoare's selection. */
+void select_nth(struct tree_entry *entries, int64_t count, int64_t nth) {
     uint64_t draw = 1;
     int64_t low = 0;
     int64_t high = count - 1;

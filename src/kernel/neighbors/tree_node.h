@@ -1,4 +1,4 @@
-/* How a tree is stored, for the two files that build and search it. */
+/* How a tree is stored, for the files that build and search it. */
 #ifndef MERCER_KERNEL_NEIGHBORS_TREE_NODE_H
 #define MERCER_KERNEL_NEIGHBORS_TREE_NODE_H
 
@@ -17,6 +17,9 @@ struct tree_entry {
     double value;
     int64_t index;
 };
+
+/* No entry before `nth` is then larger than it, and none after it smaller. */
+void select_nth(struct tree_entry *entries, int64_t count, int64_t nth);
 
 static inline int64_t right_child(int64_t node, int64_t count) {
     return node + 2 * tree_left_count(count) / PANEL;

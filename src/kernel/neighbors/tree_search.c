@@ -3,6 +3,7 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { QUERY_STEP = 4 };
 
@@ -40,6 +41,19 @@ static bool admits(const struct tree *tree, const struct query *query, int64_t p
     return !tree->labels || !excludes(query, tree->labels[place], tree->keys[place]);
 }
 
+static double least_of_panel(const double values[PANEL]) {
+    enum { WAYS = 8 };
+    double least[WAYS];
+    memcpy(least, values, sizeof least);
+    for (int i = WAYS; i < PANEL; i += WAYS)
+#pragma omp simd
+        for (int way = 0; way < WAYS; way++)
+            least[way] = values[i + way] < least[way] ? values[i + way] : least[way];
+    for (int way = 1; way < WAYS; way++)
+        least[0] = least[way] < least[0] ? least[way] : least[0];
+    return least[0];
+}
+
 /* The bits of `active` mark the walk's queries that take part. */
 static void scan_leaf(struct tree_walk *walk, const struct tree_node *leaf, uint32_t active) {
     static const struct profile plain = {.shape = SHAPE_IDENTITY, .scale = 1, .amplitude = 1};
@@ -57,6 +71,8 @@ static void scan_leaf(struct tree_walk *walk, const struct tree_node *leaf, uint
             struct neighbor *heap = walk->heaps[first + q];
             int64_t limit = walk->queries[first + q]->limit;
             double worst = heap->distance;
+            if (least_of_panel(distances[q]) > worst)
+                continue;
             uint32_t close = 0;
             for (int i = 0; i < leaf->count; i++)
                 close |= (uint32_t)((distances[q][i] <= worst) & (keys[i] < limit)) << i;

@@ -22,6 +22,9 @@ INLINE void apply_shape(vector (*shape)(vector, CONSTANTS), struct profile profi
 }
 
 static void apply(const struct profile *profile, int64_t count, double *values) {
+    if (profile->shape == SHAPE_IDENTITY && profile->scale == 1 && profile->offset == 0 &&
+        profile->amplitude == 1)
+        return;
 #define VALUE_CASE(constant, name)                                                                 \
     case constant:                                                                                 \
         apply_shape(name##_value, *profile, count, values);                                        \
