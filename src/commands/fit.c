@@ -45,6 +45,8 @@ static bool load_rows(const struct method *method, const char *path, const merce
         .targets = method_targets(method, fit->opts),
         .precomputed = kernel_is_precomputed(&m->kernel),
         .matrix_demand = method->matrix_demand,
+        .takes_edges = method->matrix_demand == MATRIX_AFFINITY &&
+                       m->kernel.root->kind == NODE_TERM && !option_given(fit->opts, "checkpoint"),
         .holds_rows_out = defaults_hold_rows_out(method, fit->opts, &m->kernel),
         .may_standardize = defaults_may_standardize(method, fit->opts, &m->kernel),
         .unscaled = kernel_sphere_columns(&m->kernel, &fit->pool),

@@ -8,6 +8,7 @@
 #include "kernel/summands.h"
 #include "methods/gp/settings.h"
 #include "methods/prepare/defaults.h"
+#include "methods/spectral/edges.h"
 
 #include <string.h>
 
@@ -160,7 +161,11 @@ static void require_kernel(struct migration *m, struct kernel *old, const char *
     const char *present = kernel_text(kernel, &m->pool, true);
     if (!exact || !present)
         return;
-    if (strcmp(exact, present) == 0 && !searches_length(m, kernel)) {
+    const struct dataset *rows = m->fit->rows;
+    bool is_replaced =
+        strcmp(m->fit->opts->command, "spectral") == 0 &&
+        neighbors_wanted(m->fit->opts, kernel, rows->points.kind, rows->layout.total);
+    if (strcmp(exact, present) == 0 && !is_replaced && !searches_length(m, kernel)) {
         json_object_del(m->saved, "kernel");
         json_object_set(m->saved, "kernel", json_object_get(m->given, "kernel"));
         return;

@@ -263,7 +263,7 @@ static bool select_rows(struct loader *loader, const bool *fit, int64_t total) {
 
 static bool check_matrix(struct loader *loader) {
     struct input *data = &loader->binding.inputs[FILE_DATA];
-    if (!loader->training->matrix)
+    if (!loader->training->matrix || loader->training->edges)
         return true;
     return matrix_check(&data->pool, loader->training->matrix, data->header.file,
                         loader->request->matrix_demand, &loader->twins);

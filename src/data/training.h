@@ -17,6 +17,7 @@ enum target_kind {
 };
 
 struct training_request {
+    bool takes_edges; /* a sparse precomputed table may stay as it is; see `edges` */
     const char *path; /* or else */
     const mercer_table *table;
     enum target_kind targets;
@@ -45,6 +46,7 @@ struct training {
     bool *held_out;             /* per local row of `all`; NULL without --holdout */
     double *point_buffer;       /* for point_edit(), where the features are named columns */
     struct matrix_file *matrix; /* if precomputed: square, finite and symmetric */
+    const mercer_table *edges;  /* if that is this table, unchecked, and has no entries to read */
 };
 
 /* Collective. Applies every option of the group "Data" and the columns that other options name.

@@ -203,7 +203,7 @@ static void explain_eigen(const char *scaling, const struct reason *r, char text
         break;
     case REASON_KRYLOV_STOPPED:
     case REASON_KRYLOV_STALLED:
-        SAY("the Krylov solver did not reach the tolerance %g in %lld iterations (residual %.2g); "
+        SAY("the eigensolver did not reach the tolerance %g in %lld iterations (residual %.2g); "
             "%s --tolerance, or use --solver dense with no --max-iterations",
             r->tolerance, (long long)r->iterations, r->residual,
             r->code == REASON_KRYLOV_STOPPED ? "raise --max-iterations or"

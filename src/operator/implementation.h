@@ -15,6 +15,9 @@ struct operator_type {
     bool (*block)(void *state, int64_t count, const int64_t *rows, double *out);
     bool (*sweep)(void *state, const char *what, tile_visitor *visit, void *visitor);
 
+    /* In place of a sweep, for an operator that has no tiles to offer. */
+    bool (*assemble)(const struct linear_operator *op, double factor, const struct matrix *matrix);
+
     /* `weigh` fills each tile with W, and its padding with zeros. */
     bool (*contract)(void *state, tile_visitor *weigh, void *weigher,
                      const struct contraction *contraction);

@@ -140,7 +140,10 @@ static bool assemble_tile(const struct tile *tile, void *state) {
 bool operator_assemble(struct linear_operator *op, double factor, const struct matrix *matrix) {
     enum phase outer = phase_enter(op->ctx, PHASE_GRAM);
     bool ok = false;
-    if (assemble_on_device(op, factor, matrix)) {
+    if (op->type->assemble) {
+        matrix_will_fill(matrix);
+        ok = op->type->assemble(op, factor, matrix);
+    } else if (assemble_on_device(op, factor, matrix)) {
         ok = agree(op->ctx);
     } else {
         matrix_will_fill(matrix);
@@ -232,7 +235,8 @@ bool operator_contract(struct linear_operator *op, const struct matrix *weights,
 
 bool operator_store(struct linear_operator *op, enum precision precision, double bytes) {
     struct linear_operator *keeper = op->keeper;
-    bool has_all = keeper->stored.precision == precision && keeper->stored.share == 1 && keeper->stored.bytes <= bytes;
+    bool has_all = keeper->stored.precision == precision && keeper->stored.share == 1 &&
+                   keeper->stored.bytes <= bytes;
     if (!any_across(op->ctx, !has_all))
         return true;
     operator_forget(op);

@@ -33,7 +33,8 @@ struct product_traits {
 struct operator_traits {
     int64_t order;
     double entry_cost, single_entry_cost; /* in flops of a double-precision GEMM */
-    int64_t dimensions; /* of the space that its points are near each other in; 0 for none */
+    int64_t dimensions;   /* of the space that its points are near each other in; 0 for none */
+    double graph_entries; /* of a sparse graph (graph/normalized.h); 0 for any other */
     bool may_be_indefinite;
     bool tabulated; /* its entries come from a file */
     struct product_traits product;

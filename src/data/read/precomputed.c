@@ -25,10 +25,12 @@ bool precomputed_open(const options *opts, const struct training_request *reques
     settings.transpose = false; /* K is symmetric, so that concerns the test file alone */
     settings.several_columns = true;
     *input = (struct input){.pool = {.ctx = ctx}, .access = ACCESS_SLICES, .chunks = {.ctx = ctx}};
+    if (!request->path && request->takes_edges && table_is_thin(request->table))
+        training->edges = request->table;
     if (request->path)
         *matrix = matrix_file_open(ctx, request->path, &settings);
     else
-        *matrix = table_matrix_open(&training->all.pool, request->table);
+        *matrix = table_matrix_open(&training->all.pool, request->table, !training->edges);
     if (!agree(ctx))
         return false;
     const char *const *names = matrix_file_names(*matrix);

@@ -18,13 +18,26 @@ static bool check_square(context *ctx, const mercer_table *table, int64_t rows) 
     return agree(ctx);
 }
 
-struct matrix_file *table_matrix_open(struct pool *pool, const mercer_table *table) {
+bool table_is_thin(const mercer_table *table) {
+    enum { MOST_SHARE = 4 };
+    const struct table_features *f = &table->features;
+    if (any_across(table->ctx, !f->starts))
+        return false;
+    int64_t entries = count_across(table->ctx, f->starts[table->rows] - f->starts[0]);
+    double order = (double)count_across(table->ctx, table->rows);
+    return entries > 0 && MOST_SHARE * (double)entries <= order * order;
+}
+
+struct matrix_file *table_matrix_open(struct pool *pool, const mercer_table *table,
+                                      bool with_entries) {
     context *ctx = pool->ctx;
     const struct table_features *f = &table->features;
     struct layout own;
     if (!layout_from_count(pool, table->rows, &own) || !check_square(ctx, table, own.total))
         return NULL;
     int64_t n = own.total;
+    if (!with_entries)
+        return matrix_file_borrow(ctx, n, NULL, 0, 0);
     if (ctx->ranks == 1 && !f->starts)
         return matrix_file_borrow(ctx, n, f->values, f->row_stride, f->column_stride);
     if (!memory_require(ctx, (double)n * (double)n * sizeof(double),

@@ -72,7 +72,7 @@ bool repeats_find(const struct kernel *kernel, const struct layout *layout,
     for (int64_t i = 0; ok && i < layout->count; i++) {
         hash_point(kernel, points, i, &hashed[i]);
         hashed[i].row = layout->first + i;
-        hashed[i].present = noise[i] >= 0;
+        hashed[i].present = !noise || noise[i] >= 0;
         ranks[i] = (int64_t)(hashed[i].hash[0] % (uint64_t)ctx->ranks);
     }
     struct route route = {0};
@@ -94,9 +94,8 @@ bool repeats_find(const struct kernel *kernel, const struct layout *layout,
 bool repeats_count(const struct kernel *kernel, const struct layout *layout,
                    const struct points *points, int64_t *repeated) {
     struct pool pool = {.ctx = kernel->pool.ctx};
-    const double *no_noise = NEW(&pool, layout->count, double);
     int64_t *firsts = NEW(&pool, layout->count, int64_t);
-    bool ok = repeats_find(kernel, layout, points, no_noise, firsts, repeated);
+    bool ok = repeats_find(kernel, layout, points, NULL, firsts, repeated);
     pool_release(&pool);
     return ok;
 }

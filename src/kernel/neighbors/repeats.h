@@ -6,7 +6,8 @@
 #include "kernel/neighbors/index.h"
 
 /* Collective. Writes the number of the first row at each row's point, and counts the rows, on all
- * ranks, that are not the first. A row with a negative noise is left out, and is its own first. */
+ * ranks, that are not the first. A row with a negative noise is left out, and is its own first;
+ * the noise may be NULL. */
 bool repeats_find(const struct kernel *kernel, const struct layout *layout,
                   const struct points *points, const double *noise, int64_t *firsts,
                   int64_t *repeated);

@@ -121,13 +121,17 @@ static long long input_number(const struct fit *fit, int64_t row) {
     return count_across(fit->ctx, number);
 }
 
-static bool refuse_affinity(struct fit *fit, int64_t entry) {
-    long long first = input_number(fit, entry / fit->rows->layout.total);
-    long long second = input_number(fit, entry % fit->rows->layout.total);
-    return fail(fit->ctx, MERCER_ERROR_NUMERICAL,
+bool refuse_negative_affinity(context *ctx, long long first, long long second) {
+    return fail(ctx, MERCER_ERROR_NUMERICAL,
                 "the affinity of rows %lld and %lld is negative, which spectral clustering cannot "
                 "use; choose a kernel that is never negative, such as rbf",
                 first, second);
+}
+
+static bool refuse_affinity(struct fit *fit, int64_t entry) {
+    long long first = input_number(fit, entry / fit->rows->layout.total);
+    long long second = input_number(fit, entry % fit->rows->layout.total);
+    return refuse_negative_affinity(fit->ctx, first, second);
 }
 
 /* Each row joins the earliest root that any rank has for it, until nothing changes. */
@@ -180,14 +184,37 @@ static bool survey(struct fit *fit, struct pool *pool, struct graph *graph) {
     return true;
 }
 
-bool graph_survey(struct fit *fit, struct graph *graph) {
+static bool survey_edges(const struct sparse_graph *sparse, struct pool *pool,
+                         struct graph *graph) {
+    const struct layout *layout = &sparse->layout;
+    double *scratch = NEW(pool, layout->total, double);
+    double *roots = NEW(pool, sparse->halo.places, double);
+    if (!agree(pool->ctx))
+        return false;
+    for (int64_t i = 0; i < layout->count; i++)
+        roots[i] = graph->roots[i] = sqrt(sparse_graph_degree(sparse, i));
+    if (!halo_fill(&sparse->halo, sizeof *roots, roots))
+        return false;
+    for (int64_t i = 0; i < layout->total; i++)
+        graph->parts[i] = i;
+    for (int64_t i = 0; i < layout->count; i++)
+        for (int64_t k = sparse->starts[i]; k < sparse->starts[i + 1]; k++) {
+            int32_t other = sparse->places[k];
+            if (other > i && sparse->weights[k] > faintest_edge * roots[i] * roots[other])
+                join(graph->parts, layout->first + i, halo_row(&sparse->halo, other));
+        }
+    merge_forests(pool->ctx, layout->total, graph->parts, scratch);
+    return true;
+}
+
+bool graph_survey(struct fit *fit, const struct sparse_graph *sparse, struct graph *graph) {
     struct pool pool = {.ctx = fit->ctx};
     int64_t n = fit->rows->layout.total;
     *graph = (struct graph){.roots = NEW(&fit->pool, fit->rows->layout.count, double),
                             .parts = NEW(&fit->pool, n, int64_t),
                             .sizes = NEW(&fit->pool, n, int64_t)};
     enum phase outer = phase_enter(fit->ctx, PHASE_GRAM);
-    bool ok = survey(fit, &pool, graph);
+    bool ok = sparse ? survey_edges(sparse, &pool, graph) : survey(fit, &pool, graph);
     phase_leave(fit->ctx, outer);
     pool_release(&pool);
     for (int64_t i = 0; ok && i < n; i++) {

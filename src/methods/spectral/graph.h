@@ -3,6 +3,7 @@
 #define MERCER_METHODS_SPECTRAL_GRAPH_H
 
 #include "methods/method.h"
+#include "operator/graph/sparse_graph.h"
 
 /* Rows i and j are joined where K_ij / sqrt(d_i d_j) is above rounding, for the degrees d = K 1. */
 struct graph {
@@ -12,7 +13,11 @@ struct graph {
     int64_t part_count, isolated;
 };
 
-/* Collective, after fit_gram(). Refuses a negative affinity. */
-bool graph_survey(struct fit *fit, struct graph *graph);
+/* Collective. Of a sparse graph; or for NULL of the fit's K, where it refuses a negative affinity.
+ */
+bool graph_survey(struct fit *fit, const struct sparse_graph *sparse, struct graph *graph);
+
+/* That error, for rows numbered from 1. */
+bool refuse_negative_affinity(context *ctx, long long first, long long second);
 
 #endif

@@ -81,8 +81,8 @@ static bool may_evaluate_model(const struct forecast *f) {
            option_given(f->opts, "weights") || f->workload->rows < f->workload->all_rows;
 }
 
-void forecast_spectrum(struct forecast *f, int64_t count) {
-    struct operator_traits traits = forecast_gram(f);
+struct eigenproblem forecast_pairs(struct forecast *f, struct operator_traits traits,
+                                   int64_t count) {
     f->place.block = matrix_eigen_block(f->place, traits.order);
     struct eigenproblem problem = {.traits = traits,
                                    .place = f->place,
@@ -98,6 +98,12 @@ void forecast_spectrum(struct forecast *f, int64_t count) {
         snprintf(f->remark, sizeof f->remark,
                  "auto goes %s, with more memory, if that does not converge",
                  choice.fallback->name);
+    return problem;
+}
+
+void forecast_spectrum(struct forecast *f, int64_t count) {
+    struct operator_traits traits = forecast_gram(f);
+    struct eigenproblem problem = forecast_pairs(f, traits, count);
     struct estimate *predict = forecast_prediction(f, traits.order);
     predict->bytes += 4 * eigenvector_bytes(&problem);
     if (!may_evaluate_model(f))

@@ -25,7 +25,11 @@ bool fit_entry_error(const struct fit *fit, struct linear_operator *op, double *
 /* Reports the solver and its checks. */
 void spectrum_report(context *ctx, const struct spectrum *spectrum);
 
-/* For spectrum_find() with this count, and the outputs. */
+/* For spectrum_find() with this count on such an operator. Returns its problem. */
+struct eigenproblem forecast_pairs(struct forecast *f, struct operator_traits traits,
+                                   int64_t count);
+
+/* The same on K, and then the outputs. */
 void forecast_spectrum(struct forecast *f, int64_t count);
 
 #endif

@@ -1,13 +1,19 @@
 /* Normalised spectral clustering (Ng, Jordan and Weiss, keeping K's diagonal): k-means on the unit
- * rows of the leading eigenvectors of D^-1/2 K D^-1/2. */
+ * rows of the leading eigenvectors of D^-1/2 K D^-1/2. A sparse graph may take the place of K. */
 #include "core/collective.h"
 #include "core/progress.h"
 #include "core/report.h"
+#include "kernel/neighbors/groups.h"
+#include "linalg/eigen.h"
 #include "methods/pictures/plot.h"
 #include "methods/spectral/components.h"
+#include "methods/spectral/edges.h"
 #include "methods/spectral/graph.h"
 #include "methods/spectral/kmeans.h"
+#include "methods/spectral/parts.h"
 #include "methods/spectral/solving.h"
+#include "methods/summary/chosen.h"
+#include "operator/graph/normalized.h"
 #include "operator/wrappers.h"
 #include "solve/eigen/spectrum.h"
 
@@ -17,6 +23,8 @@ static const struct option own_options[] = {
     {"clusters", OPTION_COUNT, "K", "2", GROUP_METHOD, .help = "how many clusters"},
     {"components", OPTION_COUNT, "M", "", GROUP_METHOD,
      .help = "how many eigenvectors to cluster by; left out, as many as clusters"},
+    {"neighbors", OPTION_COUNT, "M", "", GROUP_METHOD,
+     .help = "join each row to its M nearest, in place of using K; the default without --kernel"},
     {0}};
 
 static int64_t component_count(const options *opts) {
@@ -31,10 +39,22 @@ static bool describe(model *m, const options *opts) {
     return model_require(m, m->layout.total == 0) && model_add_output(m, "cluster");
 }
 
-static void report_graph(context *ctx, const struct graph *graph, int64_t clusters) {
+/* What is clustered. */
+struct affinities {
+    int64_t neighbors;           /* 0 unless the rows are joined to their nearest */
+    struct sparse_graph *sparse; /* NULL for K */
+    int64_t *firsts;             /* with neighbours: the first row that is identical to each */
+    struct graph graph;
+};
+
+static void report_graph(context *ctx, const struct affinities *a, int64_t clusters) {
+    const struct graph *graph = &a->graph;
     report_integer(ctx, "connected_parts", graph->part_count);
     report_integer(ctx, "isolated_points", graph->isolated);
-    if (graph->part_count > clusters)
+    if (graph->part_count > clusters && a->neighbors)
+        note(ctx, "graph: disconnected into %lld parts, which are clustered by their means",
+             (long long)graph->part_count);
+    else if (graph->part_count > clusters)
         warning(ctx,
                 "the graph is disconnected into %lld parts (isolated points: %lld), more than "
                 "--clusters %lld, so the smallest parts share a cluster; use a longer length, or "
@@ -46,20 +66,26 @@ static void report_graph(context *ctx, const struct graph *graph, int64_t cluste
 }
 
 /* A row of degree 0 gets an edge to itself, which makes it a part like any other. */
-static bool embed(struct fit *fit, const struct graph *graph, struct spectrum *s) {
-    int64_t count = min64(component_count(fit->opts), fit->rows->layout.total);
+static struct linear_operator *normalized_kernel(struct fit *fit, const struct graph *graph) {
     int64_t rows = fit->rows->layout.count;
     double *scale = NEW(&fit->pool, rows, double);
     double *shift = NEW(&fit->pool, rows, double);
     if (!agree(fit->ctx))
-        return false;
+        return NULL;
     for (int64_t i = 0; i < rows; i++) {
         if (graph->roots[i] > 0)
             scale[i] = 1 / graph->roots[i];
         else
             shift[i] = 1;
     }
-    struct linear_operator *op = operator_scaled(&fit->pool, fit->gram, scale, shift);
+    return operator_scaled(&fit->pool, fit->gram, scale, shift);
+}
+
+static bool embed(struct fit *fit, const struct affinities *a, struct spectrum *s) {
+    int64_t count = min64(component_count(fit->opts), fit->rows->layout.total);
+    struct linear_operator *op = a->sparse
+                                     ? operator_normalized_graph(&fit->pool, &fit->grid, a->sparse)
+                                     : normalized_kernel(fit, &a->graph);
     struct spectrum_settings settings = spectrum_settings_from(fit->opts);
     if (!op || !spectrum_find(&fit->pool, op, &settings, count, s))
         return false;
@@ -91,32 +117,6 @@ static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t
     phase_leave(fit->ctx, outer);
     report_number(fit->ctx, "objective", inertia);
     return ok;
-}
-
-/* Larger parts come first, and then earlier ones. */
-static bool comes_before(const int64_t *sizes, int64_t a, int64_t b) {
-    return sizes[a] > sizes[b] || (sizes[a] == sizes[b] && a < b);
-}
-
-/* Each part has an eigenvalue of 1. With as many parts as clusters they are the answer; with more,
- * the eigenvectors are an arbitrary choice. So the largest parts get a cluster each, and the rest
- * share cluster 0. */
-static void cluster_parts(const struct layout *layout, const struct graph *graph, int64_t clusters,
-                          int64_t *labels) {
-    const int64_t *sizes = graph->sizes;
-    int64_t previous = -1;
-    for (int64_t c = 1; c < clusters; c++) {
-        int64_t next = -1;
-        for (int64_t i = 0; i < layout->total; i++) {
-            bool taken = previous >= 0 && !comes_before(sizes, previous, i);
-            if (!taken && (next < 0 || comes_before(sizes, i, next)))
-                next = i;
-        }
-        for (int64_t i = 0; i < layout->count; i++)
-            if (graph->parts[layout->first + i] == next)
-                labels[i] = c;
-        previous = next;
-    }
 }
 
 static void report_sizes(context *ctx, int64_t clusters, const double *sizes) {
@@ -166,10 +166,11 @@ static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const 
 }
 
 /* The parts settle the clusters, so the eigenvalues are computed only if a --solver asks. */
-static bool report_spectrum_of_parts(struct fit *fit, const struct graph *graph, int64_t clusters) {
+static bool report_spectrum_of_parts(struct fit *fit, const struct affinities *a,
+                                     int64_t clusters) {
     struct spectrum spectrum;
     if (spectrum_settings_from(fit->opts).solver)
-        return embed(fit, graph, &spectrum);
+        return embed(fit, a, &spectrum);
     double *ones = NEW(&fit->pool, clusters, double);
     if (!agree(fit->ctx))
         return false;
@@ -186,28 +187,78 @@ static bool check_data(struct fit *fit) {
         return fail(fit->ctx, MERCER_ERROR_USAGE,
                     "there are more clusters (%lld) than rows (%lld); lower --clusters",
                     (long long)clusters, (long long)layout->total);
+    const struct kernel *kernel = &fit->model->kernel;
+    bool can_search =
+        kernel_has_nearness(kernel, fit->rows->points.kind) && !kernel_unseen_lookup(kernel);
+    if (option_given(fit->opts, "neighbors") && !can_search)
+        return fail(
+            fit->ctx, MERCER_ERROR_USAGE,
+            "--neighbors needs dense features, and a kernel that falls with their distance; "
+            "leave it out");
     return true;
 }
 
-static bool fit_spectral(struct fit *fit) {
+static void report_neighbors(struct fit *fit, int64_t neighbors) {
+    report_integer(fit->ctx, "neighbors", neighbors);
+    note(fit->ctx, "graph: each row is joined to its %lld nearest, by the kernel's distance",
+         (long long)neighbors);
+    chosen_numbers(fit, "neighbors", &(double){(double)neighbors}, 1);
+}
+
+static bool find_affinities(struct fit *fit, struct affinities *a) {
+    const struct dataset *rows = fit->rows;
+    a->neighbors =
+        neighbors_wanted(fit->opts, &fit->model->kernel, rows->points.kind, rows->layout.total);
+    if (!a->neighbors && !fit->training.edges)
+        return fit_stored_gram(fit, component_count(fit->opts));
+    fit->grid.place.block = matrix_eigen_block(fit->grid.place, rows->layout.total);
+    a->sparse = NEW(&fit->pool, 1, struct sparse_graph);
+    if (!a->neighbors)
+        return agree(fit->ctx) && graph_of_table(fit, fit->training.edges, a->sparse);
+    a->firsts = NEW(&fit->pool, rows->layout.count, int64_t);
+    report_neighbors(fit, a->neighbors);
+    return agree(fit->ctx) && graph_of_neighbors(fit, a->neighbors, a->firsts, a->sparse);
+}
+
+static bool find_labels(struct fit *fit, const struct affinities *a, int64_t clusters,
+                        int64_t *labels) {
+    if (a->graph.part_count < clusters) {
+        struct spectrum spectrum;
+        return embed(fit, a, &spectrum) && cluster_embedding(fit, &spectrum, clusters, labels);
+    }
+    if (a->graph.part_count > clusters && a->neighbors) {
+        if (!cluster_parts_by_means(fit, &a->graph, clusters, labels))
+            return false;
+    } else {
+        cluster_parts_by_size(&fit->rows->layout, &a->graph, clusters, labels);
+    }
+    return report_spectrum_of_parts(fit, a, clusters);
+}
+
+/* The first of several identical rows has more edges than the others, which must not part them. */
+static bool follow_first_rows(struct fit *fit, const int64_t *firsts, int64_t **labels) {
     const struct layout *layout = &fit->rows->layout;
+    int64_t *own = *labels;
+    struct route route;
+    *labels = NEW(&fit->pool, layout->count, int64_t);
+    return route_create(&fit->pool, layout, layout->count, firsts, &route) &&
+           route_fetch(&route, sizeof *own, own, *labels);
+}
+
+static bool fit_spectral(struct fit *fit) {
     int64_t clusters = option_integer(fit->opts, "clusters");
     if (!check_data(fit))
         return false;
-    int64_t *labels = NEW(&fit->pool, layout->count, int64_t);
-    struct graph graph;
-    if (!agree(fit->ctx) || !fit_stored_gram(fit, component_count(fit->opts)) ||
-        !graph_survey(fit, &graph))
+    int64_t *labels = NEW(&fit->pool, fit->rows->layout.count, int64_t);
+    struct affinities a = {0};
+    if (!agree(fit->ctx) || !find_affinities(fit, &a) || !graph_survey(fit, a.sparse, &a.graph))
         return false;
-    report_graph(fit->ctx, &graph, clusters);
-    if (graph.part_count >= clusters) {
-        cluster_parts(layout, &graph, clusters, labels);
-        return report_spectrum_of_parts(fit, &graph, clusters) &&
-               number_by_first_appearance(fit, clusters, labels);
-    }
-    struct spectrum spectrum;
-    return embed(fit, &graph, &spectrum) && cluster_embedding(fit, &spectrum, clusters, labels) &&
-           number_by_first_appearance(fit, clusters, labels);
+    report_graph(fit->ctx, &a, clusters);
+    if (!find_labels(fit, &a, clusters, labels))
+        return false;
+    if (a.neighbors && !follow_first_rows(fit, a.firsts, &labels))
+        return false;
+    return number_by_first_appearance(fit, clusters, labels);
 }
 
 static bool check_options(const options *opts) {
@@ -219,13 +270,21 @@ static bool check_options(const options *opts) {
 }
 
 static void forecast(struct forecast *f) {
-    forecast_spectrum(f, component_count(f->opts));
+    const struct workload *w = f->workload;
+    int64_t neighbors = neighbors_wanted(f->opts, w->kernel, w->kind, w->rows);
+    if (!neighbors) {
+        forecast_spectrum(f, component_count(f->opts));
+        return;
+    }
+    forecast_neighbors(f, neighbors);
+    forecast_hold(f, 3 * sizeof(int64_t) * (double)w->rows);    /* the parts of all rows */
+    double entries = 1.5 * (double)neighbors * (double)w->rows; /* about half are mutual */
+    forecast_pairs(f, normalized_graph_traits(w->rows, entries), component_count(f->opts));
 }
 
 DEFINE_METHOD(
     spectral, fit_spectral, forecast, .kind.describe = describe,
-    .usage = {"spectral clustering",
-              "mercer spectral points.csv --kernel 'rbf(l=0.2)' --clusters 3 --out clusters.csv",
+    .usage = {"spectral clustering", "mercer spectral points.csv --clusters 3 --out clusters.csv",
               TAKES_KERNEL | TAKES_OUT | TAKES_ITERATIONS, .options = {own_options, eigen_options}},
     .targets = TARGET_NONE, .resumable = true, .matrix_demand = MATRIX_AFFINITY,
     .transductive = true, .check = check_options, .check_data = check_data, .plot = plot_clusters);

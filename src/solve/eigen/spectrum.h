@@ -6,7 +6,7 @@
 
 /* The surest comes first, and always competes. A row `name` is the `struct eigen_solver
  * name_eigensolver` of some file. */
-#define EIGEN_SOLVERS(ROW) ROW(dense) ROW(krylov)
+#define EIGEN_SOLVERS(ROW) ROW(dense) ROW(krylov) ROW(lobpcg)
 
 #define DECLARE_EIGEN_SOLVER(name) extern const struct eigen_solver name##_eigensolver;
 EIGEN_SOLVERS(DECLARE_EIGEN_SOLVER)
