@@ -17,7 +17,7 @@ int64_t neighbors_wanted(const options *opts, const struct kernel *kernel,
         return max64(1, min64(option_integer(opts, "neighbors"), rows - 1));
     if (option_given(opts, "kernel") || !kernel_has_nearness(kernel, kind))
         return 0;
-    return max64(1, (int64_t)ceil(log2((double)rows)));
+    return max64(1, min64(max64(5, (int64_t)ceil(log2((double)rows / 4))), rows / 3));
 }
 
 static double graph_bytes(int ranks, double rows, int64_t neighbors) {
@@ -42,16 +42,23 @@ void forecast_neighbors(struct forecast *f, int64_t neighbors) {
     forecast_hold(f, sparse_graph_bytes((double)rows, edges));
 }
 
-/* The search goes by the index's places. Ties fall by a shuffle, as the rows' own order might join
+/* The search goes by the index's places. Ties fall at random, as the rows' own order might join
  * all of a lattice to one side. */
 struct neighbor_edges {
     struct neighbor_index index;
-    uint64_t shuffle;
+    uint64_t stream;
     int64_t neighbors;
     int64_t *firsts; /* by place */
     int64_t count;
     struct edge *edges;
 };
+
+/* A key has random bits above those of its row. */
+static const int64_t ROW_MASK = ((int64_t)1 << 40) - 1;
+
+static int64_t key_of(const struct neighbor_edges *e, int64_t row) {
+    return ((int64_t)(random_bits(e->stream, row) >> 2) & ~ROW_MASK) | row;
+}
 
 /* The nearest point is the row itself, or the first that is identical to it. */
 static void add_edges(struct neighbor_edges *e, int64_t place, const struct neighbor *found) {
@@ -63,7 +70,7 @@ static void add_edges(struct neighbor_edges *e, int64_t place, const struct neig
     for (int64_t j = 0; j <= e->neighbors && joined < e->neighbors; j++) {
         if (found[j].position < 0)
             break;
-        int64_t other = shuffle_row(e->shuffle, e->index.layout.total, found[j].key);
+        int64_t other = found[j].key & ROW_MASK;
         if (other == first)
             continue;
         e->edges[e->count++] = (struct edge){.from = row, .to = other, .weight = 1};
@@ -86,7 +93,7 @@ static bool search(struct pool *pool, struct neighbor_edges *e) {
         int64_t count = max64(0, min64(batch, own - first));
         for (int64_t i = 0; i < count; i++) {
             tree_point(&index->tree, first + i, coordinates + i * width);
-            queries[i] = query_below(index->tree.groups[first + i], index->layout.total);
+            queries[i] = query_below(index->tree.groups[first + i], KEY_ABSENT);
         }
         ok = neighbor_search(index, count, coordinates, queries, k, found) &&
              progress_step(pool->ctx, "finding neighbours", (double)first / (double)most);
@@ -111,7 +118,7 @@ static bool find_edges(struct pool *results, const struct fit *fit, const int64_
     for (int64_t place = 0; ok && place < own; place++) {
         int64_t row = e->index.rows[place];
         bool is_first = e->firsts[place] == row;
-        keys[place] = is_first ? shuffle_position(e->shuffle, rows->layout.total, row) : KEY_ABSENT;
+        keys[place] = is_first ? key_of(e, row) : KEY_ABSENT;
     }
     if (ok)
         tree_set_keys(&e->index.tree, keys);
@@ -120,12 +127,12 @@ static bool find_edges(struct pool *results, const struct fit *fit, const int64_
     return ok;
 }
 
-bool graph_of_neighbors(struct fit *fit, int64_t neighbors, int64_t *firsts,
+bool graph_of_neighbors(struct pool *results, struct fit *fit, int64_t neighbors, int64_t *firsts,
                         struct sparse_graph *graph) {
     context *ctx = fit->ctx;
     const struct dataset *rows = fit->rows;
     struct pool pool = {.ctx = ctx};
-    struct neighbor_edges e = {.shuffle = random_stream(ctx->seed, "neighbours"),
+    struct neighbor_edges e = {.stream = random_stream(ctx->seed, "neighbours"),
                                .neighbors = neighbors};
     int64_t repeated = 0;
     enum phase outer = phase_enter(ctx, PHASE_GRAM);
@@ -134,7 +141,7 @@ bool graph_of_neighbors(struct fit *fit, int64_t neighbors, int64_t *firsts,
                        "the graph of neighbours", "lower --neighbors, or use more nodes") &&
         repeats_find(&fit->model->kernel, &rows->layout, &rows->points, NULL, firsts, &repeated) &&
         find_edges(&pool, fit, firsts, &e) &&
-        sparse_graph_create(&fit->pool, &rows->layout, e.count, e.edges, graph);
+        sparse_graph_create(results, &rows->layout, e.count, e.edges, graph);
     phase_leave(ctx, outer);
     pool_release(&pool);
     return ok;
@@ -149,7 +156,8 @@ static bool check_weight(context *ctx, struct edge edge) {
     return edge.weight >= 0 || refuse_negative_affinity(ctx, edge.from + 1, edge.to + 1);
 }
 
-bool graph_of_table(struct fit *fit, const mercer_table *table, struct sparse_graph *graph) {
+bool graph_of_table(struct pool *results, struct fit *fit, const mercer_table *table,
+                    struct sparse_graph *graph) {
     const struct table_features *f = &table->features;
     struct pool pool = {.ctx = fit->ctx};
     int64_t count = f->starts[table->rows] - f->starts[0];
@@ -163,8 +171,7 @@ bool graph_of_table(struct fit *fit, const mercer_table *table, struct sparse_gr
                 (struct edge){.from = given.first + i, .to = f->indices[k], .weight = f->values[k]};
             ok = check_weight(fit->ctx, *next++);
         }
-    ok =
-        agree(fit->ctx) && sparse_graph_create(&fit->pool, &fit->rows->layout, count, edges, graph);
+    ok = agree(fit->ctx) && sparse_graph_create(results, &fit->rows->layout, count, edges, graph);
     pool_release(&pool);
     return ok;
 }

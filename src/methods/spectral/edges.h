@@ -12,11 +12,12 @@ int64_t neighbors_wanted(const options *opts, const struct kernel *kernel,
 /* Collective. Joins each row to its nearest, by an edge of weight 1 if that is mutual and otherwise
  * 1/2. Identical rows count as one neighbour, and are joined to the first of them, whose number
  * each row gets in `firsts`. */
-bool graph_of_neighbors(struct fit *fit, int64_t neighbors, int64_t *firsts,
+bool graph_of_neighbors(struct pool *results, struct fit *fit, int64_t neighbors, int64_t *firsts,
                         struct sparse_graph *graph);
 
 /* Collective. The mean of the table's sparse matrix and its transpose. */
-bool graph_of_table(struct fit *fit, const mercer_table *table, struct sparse_graph *graph);
+bool graph_of_table(struct pool *results, struct fit *fit, const mercer_table *table,
+                    struct sparse_graph *graph);
 
 /* The steps up to the graph of neighbours, which is then held. */
 void forecast_neighbors(struct forecast *f, int64_t neighbors);

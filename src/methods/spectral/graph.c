@@ -207,12 +207,13 @@ static bool survey_edges(const struct sparse_graph *sparse, struct pool *pool,
     return true;
 }
 
-bool graph_survey(struct fit *fit, const struct sparse_graph *sparse, struct graph *graph) {
+bool graph_survey(struct pool *results, struct fit *fit, const struct sparse_graph *sparse,
+                  struct graph *graph) {
     struct pool pool = {.ctx = fit->ctx};
     int64_t n = fit->rows->layout.total;
-    *graph = (struct graph){.roots = NEW(&fit->pool, fit->rows->layout.count, double),
-                            .parts = NEW(&fit->pool, n, int64_t),
-                            .sizes = NEW(&fit->pool, n, int64_t)};
+    *graph = (struct graph){.roots = NEW(results, fit->rows->layout.count, double),
+                            .parts = NEW(results, n, int64_t),
+                            .sizes = NEW(results, n, int64_t)};
     enum phase outer = phase_enter(fit->ctx, PHASE_GRAM);
     bool ok = sparse ? survey_edges(sparse, &pool, graph) : survey(fit, &pool, graph);
     phase_leave(fit->ctx, outer);

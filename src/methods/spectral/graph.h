@@ -15,7 +15,8 @@ struct graph {
 
 /* Collective. Of a sparse graph; or for NULL of the fit's K, where it refuses a negative affinity.
  */
-bool graph_survey(struct fit *fit, const struct sparse_graph *sparse, struct graph *graph);
+bool graph_survey(struct pool *results, struct fit *fit, const struct sparse_graph *sparse,
+                  struct graph *graph);
 
 /* That error, for rows numbered from 1. */
 bool refuse_negative_affinity(context *ctx, long long first, long long second);

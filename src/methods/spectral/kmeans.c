@@ -25,7 +25,13 @@ struct lloyd {
 };
 
 static double squared_distance(int64_t width, const double *a, const double *b) {
+    enum { SHORT = 8 };
     double sum = 0;
+    if (width < SHORT) { /* vectors would take longer to set up */
+        for (int64_t k = 0; k < width; k++)
+            sum += (a[k] - b[k]) * (a[k] - b[k]);
+        return sum;
+    }
 #pragma omp simd reduction(+ : sum)
     for (int64_t k = 0; k < width; k++)
         sum += (a[k] - b[k]) * (a[k] - b[k]);
@@ -36,20 +42,20 @@ static double squared_distance(int64_t width, const double *a, const double *b) 
 static int64_t assign(const struct lloyd *l, int64_t first) {
     int64_t moved = 0;
     int64_t work = l->layout->count * l->width * (l->placed - first);
-#pragma omp parallel for reduction(+ : moved) if (work > 1 << 17)
+#pragma omp parallel for reduction(+ : moved) if (work > 1 << 14)
     for (int64_t i = 0; i < l->layout->count; i++) {
-        int64_t before = l->labels[i];
-        if (first == 0)
-            l->distances[i] = INFINITY;
+        int64_t label = l->labels[i];
+        double least = first == 0 ? INFINITY : l->distances[i];
         for (int64_t c = first; c < l->placed; c++) {
             double distance =
                 squared_distance(l->width, l->points + i * l->width, l->centres + c * l->width);
-            if (distance < l->distances[i] - tie) {
-                l->distances[i] = distance;
-                l->labels[i] = c;
-            }
+            bool is_nearer = distance < least - tie;
+            label = is_nearer ? c : label;
+            least = is_nearer ? distance : least;
         }
-        moved += l->labels[i] != before;
+        moved += label != l->labels[i];
+        l->labels[i] = label;
+        l->distances[i] = least;
     }
     return moved;
 }

@@ -42,6 +42,7 @@ static bool describe(model *m, const options *opts) {
 /* What is clustered. */
 struct affinities {
     int64_t neighbors;           /* 0 unless the rows are joined to their nearest */
+    struct pool pool;            /* of the graphs */
     struct sparse_graph *sparse; /* NULL for K */
     int64_t *firsts;             /* with neighbours: the first row that is identical to each */
     struct graph graph;
@@ -205,19 +206,46 @@ static void report_neighbors(struct fit *fit, int64_t neighbors) {
     chosen_numbers(fit, "neighbors", &(double){(double)neighbors}, 1);
 }
 
+static bool join_neighbors(struct fit *fit, struct affinities *a) {
+    pool_release(&a->pool);
+    a->sparse = NEW(&a->pool, 1, struct sparse_graph);
+    a->firsts = NEW(&a->pool, fit->rows->layout.count, int64_t);
+    return agree(fit->ctx) &&
+           graph_of_neighbors(&a->pool, fit, a->neighbors, a->firsts, a->sparse) &&
+           graph_survey(&a->pool, fit, a->sparse, &a->graph);
+}
+
+/* A chance gap may part one cluster. So unless the user has said how many neighbours, a graph with
+ * too many parts gets more, a few times. */
+static bool find_neighbor_graph(struct fit *fit, struct affinities *a) {
+    int64_t clusters = option_integer(fit->opts, "clusters");
+    int64_t most = a->neighbors;
+    if (!option_given(fit->opts, "neighbors"))
+        most = min64(2 * most, fit->rows->layout.total / 3);
+    int64_t step = ceil_div(a->neighbors, 2);
+    bool ok = join_neighbors(fit, a);
+    while (ok && a->graph.part_count > clusters && a->neighbors < most) {
+        a->neighbors = min64(most, a->neighbors + step);
+        ok = join_neighbors(fit, a);
+    }
+    if (ok)
+        report_neighbors(fit, a->neighbors);
+    return ok;
+}
+
 static bool find_affinities(struct fit *fit, struct affinities *a) {
     const struct dataset *rows = fit->rows;
     a->neighbors =
         neighbors_wanted(fit->opts, &fit->model->kernel, rows->points.kind, rows->layout.total);
     if (!a->neighbors && !fit->training.edges)
-        return fit_stored_gram(fit, component_count(fit->opts));
+        return fit_stored_gram(fit, component_count(fit->opts)) &&
+               graph_survey(&a->pool, fit, NULL, &a->graph);
     fit->grid.place.block = matrix_eigen_block(fit->grid.place, rows->layout.total);
-    a->sparse = NEW(&fit->pool, 1, struct sparse_graph);
-    if (!a->neighbors)
-        return agree(fit->ctx) && graph_of_table(fit, fit->training.edges, a->sparse);
-    a->firsts = NEW(&fit->pool, rows->layout.count, int64_t);
-    report_neighbors(fit, a->neighbors);
-    return agree(fit->ctx) && graph_of_neighbors(fit, a->neighbors, a->firsts, a->sparse);
+    if (a->neighbors)
+        return find_neighbor_graph(fit, a);
+    a->sparse = NEW(&a->pool, 1, struct sparse_graph);
+    return agree(fit->ctx) && graph_of_table(&a->pool, fit, fit->training.edges, a->sparse) &&
+           graph_survey(&a->pool, fit, a->sparse, &a->graph);
 }
 
 static bool find_labels(struct fit *fit, const struct affinities *a, int64_t clusters,
@@ -250,15 +278,15 @@ static bool fit_spectral(struct fit *fit) {
     if (!check_data(fit))
         return false;
     int64_t *labels = NEW(&fit->pool, fit->rows->layout.count, int64_t);
-    struct affinities a = {0};
-    if (!agree(fit->ctx) || !find_affinities(fit, &a) || !graph_survey(fit, a.sparse, &a.graph))
-        return false;
-    report_graph(fit->ctx, &a, clusters);
-    if (!find_labels(fit, &a, clusters, labels))
-        return false;
-    if (a.neighbors && !follow_first_rows(fit, a.firsts, &labels))
-        return false;
-    return number_by_first_appearance(fit, clusters, labels);
+    struct affinities a = {.pool = {.ctx = fit->ctx}};
+    bool ok = agree(fit->ctx) && find_affinities(fit, &a);
+    if (ok)
+        report_graph(fit->ctx, &a, clusters);
+    ok = ok && find_labels(fit, &a, clusters, labels);
+    if (a.neighbors)
+        ok = ok && follow_first_rows(fit, a.firsts, &labels);
+    pool_release(&a.pool);
+    return ok && number_by_first_appearance(fit, clusters, labels);
 }
 
 static bool check_options(const options *opts) {
@@ -276,6 +304,8 @@ static void forecast(struct forecast *f) {
         forecast_spectrum(f, component_count(f->opts));
         return;
     }
+    if (!option_given(f->opts, "neighbors"))
+        neighbors *= 2; /* the most that it may come to */
     forecast_neighbors(f, neighbors);
     forecast_hold(f, 3 * sizeof(int64_t) * (double)w->rows);    /* the parts of all rows */
     double entries = 1.5 * (double)neighbors * (double)w->rows; /* about half are mutual */

@@ -4,6 +4,8 @@
 
 #include "operator/graph/halo.h"
 
+#include <string.h>
+
 /* Half of its weight goes to W(from, to), and half to W(to, from). */
 struct edge {
     int64_t from, to;
@@ -37,10 +39,16 @@ static inline double sparse_graph_degree(const struct sparse_graph *graph, int64
 /* Row i of W x without the diagonal, where x has its halo. */
 static inline struct bundle sparse_graph_gather(const struct sparse_graph *graph, int64_t row,
                                                 const struct bundle *x) {
-    struct bundle sum = {0};
-    for (int64_t k = graph->starts[row]; k < graph->starts[row + 1]; k++)
-        for (int j = 0; j < BUNDLE; j++)
-            sum.values[j] += graph->weights[k] * x[graph->places[k]].values[j];
+    typedef double pair __attribute__((vector_size(2 * sizeof(double))));
+    pair sums[BUNDLE / 2] = {0};
+    for (int64_t k = graph->starts[row]; k < graph->starts[row + 1]; k++) {
+        pair values[BUNDLE / 2];
+        memcpy(values, &x[graph->places[k]], sizeof values);
+        for (int j = 0; j < BUNDLE / 2; j++)
+            sums[j] += graph->weights[k] * values[j];
+    }
+    struct bundle sum;
+    memcpy(&sum, sums, sizeof sum);
     return sum;
 }
 
