@@ -2,6 +2,11 @@
 #ifdef MERCER_X86_SIMD
 #include <immintrin.h>
 
+/* On x86, GCC interleaves independent chains of operations only if it is asked to. */
+#ifndef __clang__
+#pragma GCC optimize("schedule-insns", "sched-pressure", "fp-contract=fast")
+#endif
+
 #define LANES 4
 #define ROW_VECTORS 2
 #define VECTOR_MIN _mm256_min_pd

@@ -13,10 +13,17 @@ enum { COLUMN_STEP = 4, ROW_STEP = ROW_VECTORS * LANES };
 
 INLINE void apply_shape(vector (*shape)(vector, CONSTANTS), struct profile profile, int64_t count,
                         double *values) {
-    for (int64_t i = 0; i < count; i += ROW_STEP) {
-        UNROLL for (int64_t lane = 0; lane < ROW_STEP; lane += LANES) {
-            vector t = load(values + i + lane) * profile.scale + profile.offset;
-            store(values + i + lane, profile.amplitude * shape(t, profile.power, profile.table));
+    enum { AT_ONCE = 4 }; /* each is one long chain of operations, so several go side by side */
+    for (int64_t i = 0; i < count; i += AT_ONCE * LANES) {
+        vector t[AT_ONCE];
+        UNROLL for (int64_t v = 0; v < AT_ONCE; v++) {
+            t[v] = load(values + i + v * LANES) * profile.scale + profile.offset;
+        }
+        UNROLL for (int64_t v = 0; v < AT_ONCE; v++) {
+            t[v] = profile.amplitude * shape(t[v], profile.power, profile.table);
+        }
+        UNROLL for (int64_t v = 0; v < AT_ONCE; v++) {
+            store(values + i + v * LANES, t[v]);
         }
     }
 }

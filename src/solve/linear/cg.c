@@ -211,6 +211,22 @@ static bool resume(struct iteration *it, struct cg_outcome *outcome) {
     return true;
 }
 
+static bool try_guess(const struct iteration *it, struct cg_outcome *outcome) {
+    size_t bytes = (size_t)(it->layout->count * it->columns) * sizeof *it->x;
+    struct iteration guessed = *it;
+    guessed.x = memcpy(it->fresh, it->problem->guess, bytes);
+    guessed.r = it->fresh_images;
+    if (!find_residual(&guessed))
+        return false;
+    double residual = largest_residual(&guessed);
+    if (residual < outcome->residual) {
+        memcpy(it->x, guessed.x, bytes);
+        memcpy(it->r, guessed.r, bytes);
+        outcome->residual = residual;
+    }
+    return true;
+}
+
 /* The ranks need not meet for it, unless one is interrupted or a checkpoint may be due. */
 static bool report_progress(const struct iteration *it, bool interrupted, double done) {
     if (interrupted || it->ctx->checkpoint)
@@ -292,6 +308,8 @@ bool cg_solve(const struct cg_problem *problem, int64_t columns, double *x, doub
     memcpy(r, problem->b, (size_t)size * sizeof *r);
     *outcome = (struct cg_outcome){.end = CG_CONVERGED, .residual = largest_residual(&it)};
     bool ok = agree(pool.ctx) && resume(&it, outcome);
+    if (problem->guess && it.earlier == 0)
+        ok = ok && try_guess(&it, outcome);
     if (outcome->residual <= problem->stopping.tolerance)
         ok = ok && find_residual(&it);
     else

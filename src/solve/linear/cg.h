@@ -21,6 +21,7 @@ struct cg_problem {
     struct linear_operator *a;
     struct linear_operator *preconditioner; /* NULL for none */
     const double *b;
+    const double *guess; /* optional: a start, which is taken if it is better than zeros */
     struct cg_stopping stopping;
     bool checkpointed;
 };

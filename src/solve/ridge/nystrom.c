@@ -37,7 +37,7 @@ struct equations {
     double weight;                          /* of all rows */
     double intercept_weight;                /* c^T W c */
     double *u;
-    double *y, *x, *r, *a, *image; /* a block of columns each */
+    double *y, *guess, *x, *r, *a, *image; /* a block of columns each */
 };
 
 const struct linear_solver *nystrom_solver(const struct linear_settings *settings) {
@@ -127,6 +127,21 @@ static bool form_right_hand_sides(const struct equations *e, int64_t first, int6
     for (int64_t c = 0; c < columns; c++)
         for (int64_t i = c * e->count; i < (c + 1) * e->count; i++)
             e->y[i] = norms[c] > 0 ? e->y[i] / norms[c] : 0;
+    return true;
+}
+
+/* The fit to the sample alone, which the preconditioner solves. It has most of the signal, and
+ * leaves the iteration little but the noise. */
+static bool form_guess(const struct equations *e, int64_t first, int64_t columns,
+                       const double *means, const double *norms) {
+    const double *values = e->group->values + first * e->basis->rows->layout.count;
+    if (!nystrom_sample_product(e->basis, e->group->weights, e->samples, columns, values, means,
+                                e->guess) ||
+        !transform(e, 'N', columns, e->guess))
+        return false;
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t i = c * e->count; i < (c + 1) * e->count; i++)
+            e->guess[i] = norms[c] > 0 ? e->guess[i] / norms[c] : 0;
     return true;
 }
 
@@ -249,7 +264,10 @@ static bool solve_block(struct equations *e, int64_t first, int64_t columns) {
     do {
         struct cg_problem problem = {
             .a = e->preconditioned, .b = e->y, .stopping = stopping_rule(e), .checkpointed = true};
+        if (e->samples < e->basis->rows->layout.total)
+            problem.guess = e->guess;
         if (!check_floor(e) || !form_right_hand_sides(e, first, columns, means, norms) ||
+            (problem.guess && !form_guess(e, first, columns, means, norms)) ||
             !cg_solve(&problem, columns, e->x, e->r, &outcome))
             return false;
         e->solution->effort.iterations += outcome.iterations;
@@ -278,7 +296,8 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     struct pool pool = {.ctx = e->basis->pool.ctx};
     int64_t rows = e->basis->rows->layout.count;
     int64_t size = e->count * (min64(group->count, CG_BLOCK) + 1);
-    pool_allocate_each(&pool, size, (double **[]){&e->y, &e->x, &e->r, &e->a, &e->image, NULL});
+    pool_allocate_each(&pool, size,
+                       (double **[]){&e->y, &e->guess, &e->x, &e->r, &e->a, &e->image, NULL});
     e->u = NEW(&pool, e->count, double);
     e->group = group;
     e->weight = accurate_total(pool.ctx, rows, group->weights, NULL);

@@ -217,13 +217,18 @@ static bool create_chunk(struct pool *pool, const struct nystrom *basis,
     return agree(pool->ctx);
 }
 
+static double rows_stood_for(const struct nystrom *basis, int64_t samples) {
+    int64_t m = basis->centers.layout.total;
+    return (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
+}
+
 /* Adds the estimate of K_mn W K_nm to the sum; if `whitened`, that of L^-1 K_mn W K_nm L^-T. */
 static bool add_sample(const struct nystrom *basis, const double *weights, int64_t samples,
                        bool whitened, const struct matrix *sum) {
     context *ctx = basis->pool.ctx;
     struct pool pool = {.ctx = ctx};
     int64_t m = basis->centers.layout.total;
-    double stands_for = (double)(basis->rows->layout.total - m) / (double)max64(samples - m, 1);
+    double stands_for = rows_stood_for(basis, samples);
     struct sample_chunk chunk;
     bool ok = create_chunk(&pool, basis, &chunk);
     for (int64_t first = 0; ok && first < samples; first += SAMPLE_CHUNK) {
@@ -263,6 +268,50 @@ struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const do
     if (whitened)
         fail_for(pool->ctx, MERCER_ERROR_NUMERICAL, BECAUSE(REASON_CENTERS_PRECONDITIONER));
     return NULL;
+}
+
+bool nystrom_sample_product(const struct nystrom *basis, const double *weights, int64_t samples,
+                            int64_t columns, const double *values, const double *means,
+                            double *out) {
+    context *ctx = basis->pool.ctx;
+    const struct dataset *rows = basis->rows;
+    const struct layout *centers = &basis->centers.layout;
+    struct pool pool = {.ctx = ctx};
+    int64_t most = min64(samples, rows->layout.count);
+    int64_t *own = NEW(&pool, most, int64_t);
+    double *scales = NEW(&pool, most, double);
+    double *in = NEW(&pool, most * columns, double);
+    double *sums = NEW(&pool, centers->total * columns, double);
+    bool ok = own && scales && in && sums;
+    uint64_t stream = random_stream(ctx->seed, sample_purpose);
+    int64_t count = 0;
+    for (int64_t position = 0; ok && position < samples; position++) {
+        int64_t row = shuffle_row(stream, rows->layout.total, position);
+        if (layout_owns(&rows->layout, row)) {
+            scales[count] = position < centers->total ? 1 : rows_stood_for(basis, samples);
+            own[count++] = row - rows->layout.first;
+        }
+    }
+    for (int64_t c = 0; c < columns; c++)
+        for (int64_t k = 0; k < count; k++) {
+            int64_t i = own[k];
+            double value =
+                values[i + c * rows->layout.count] - means[c] * point_constant(&rows->points, i);
+            in[k + c * count] = scales[k] * weights[i] * value;
+        }
+    struct points points;
+    if (count > 0 && points_pick(&pool, &rows->points, count, own, &points)) {
+        struct prepared_points *sampled = prepare_points(&pool, basis->kernel, &points);
+        cross_multiply(cross_create(&pool, basis->prepared_centers, sampled), columns, in, sums);
+    }
+    ok = agree(ctx) && ok;
+    if (ok)
+        sum_across(ctx, sums, centers->total * columns);
+    for (int64_t c = 0; ok && c < columns; c++)
+        for (int64_t i = 0; i < centers->count; i++)
+            out[i + c * centers->count] = sums[centers->first + i + c * centers->total];
+    pool_release(&pool);
+    return ok;
 }
 
 /* Gives every rank all of an array over the centres. `whole` starts as zeros. */

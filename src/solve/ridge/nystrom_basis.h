@@ -56,6 +56,11 @@ bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double
 struct matrix *nystrom_factor(struct nystrom *basis, struct pool *pool, const double *weights,
                               double lambda, int64_t samples, bool whitened);
 
+/* out = K_mn W (values - means), estimated from that same sample. */
+bool nystrom_sample_product(const struct nystrom *basis, const double *weights, int64_t samples,
+                            int64_t columns, const double *values, const double *means,
+                            double *out);
+
 /* out = K_mn W (K_nm in + added), with `in` and `out` over the centres and `added` over the rows.
  * One of `in` and `added` may be NULL. SINGLE is a wish, which not every kernel can meet. */
 bool nystrom_multiply(struct nystrom *basis, enum precision precision, const double *weights,
