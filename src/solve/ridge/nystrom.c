@@ -33,7 +33,8 @@ struct equations {
     struct matrix *factor;
     struct linear_operator *preconditioned; /* B */
     int64_t samples;                        /* the rows that the factor has seen */
-    bool well_conditioned;                  /* no L, and single precision between checks */
+    bool well_conditioned;                  /* no L */
+    bool single;                            /* between checks */
     double weight;                          /* of all rows */
     double intercept_weight;                /* c^T W c */
     double *u;
@@ -77,7 +78,7 @@ static bool transform(const struct equations *e, char op, int64_t columns, doubl
 static bool apply(void *state, enum accuracy accuracy, int64_t columns, const double *in,
                   double *out) {
     const struct equations *e = state;
-    bool single = e->well_conditioned && accuracy == AS_STORED;
+    bool single = e->single && accuracy == AS_STORED;
     memcpy(e->a, in, (size_t)(e->count * columns) * sizeof *in);
     if (!transform(e, 'T', columns, e->a) ||
         !nystrom_multiply(e->basis, single ? SINGLE : DOUBLE, e->group->weights, columns, e->a,
@@ -192,6 +193,7 @@ static bool build_preconditioner(struct equations *e, int64_t samples) {
     if (!e->well_conditioned || e->basis->pool.ctx->status != MERCER_OK)
         return false;
     e->well_conditioned = false;
+    e->single = false;
     return build_preconditioner(e, samples);
 }
 
@@ -215,9 +217,9 @@ static struct cg_stopping stopping_rule(const struct equations *e) {
                                    .max_iterations = MOST_ITERATIONS};
     if (e->settings->max_iterations)
         stopping.max_iterations = e->settings->max_iterations;
-    if (e->well_conditioned)
+    if (e->single)
         stopping.check_factor = SINGLE_CHECK_FACTOR;
-    if (e->samples < n || e->well_conditioned || nystrom_can_raise_floor(e->basis)) {
+    if (e->samples < n || e->single || nystrom_can_raise_floor(e->basis)) {
         int64_t affordable =
             max64((int64_t)((double)n / samples_per_iteration(e->basis)), 4 * SAMPLE_ITERATIONS);
         stopping.max_iterations = min64(stopping.max_iterations, affordable);
@@ -235,7 +237,12 @@ static bool improve_preconditioner(struct equations *e, enum cg_end end, bool *i
     *improved = true;
     if (rounding && e->well_conditioned) {
         e->well_conditioned = false;
+        e->single = false;
         return build_preconditioner(e, e->samples);
+    }
+    if (e->single && !e->well_conditioned) {
+        e->single = false;
+        return true;
     }
     if (rounding && nystrom_can_raise_floor(e->basis))
         return nystrom_raise_floor(e->basis) && build_preconditioner(e, e->samples);
@@ -302,9 +309,13 @@ static bool solve_group(const struct ridge_group *group, void *state) {
     e->group = group;
     e->weight = accurate_total(pool.ctx, rows, group->weights, NULL);
     e->intercept_weight = intercept_weight(pool.ctx, &e->basis->rows->points, group->weights);
-    e->well_conditioned =
-        !any_across(pool.ctx, nystrom_solver(e->settings)->exact ||
-                                  !nystrom_well_conditioned(e->basis, e->weight, group->lambda));
+    bool exact = nystrom_solver(e->settings)->exact;
+    e->well_conditioned = !any_across(
+        pool.ctx, exact || !nystrom_well_conditioned(e->basis, e->weight, group->lambda));
+    bool iterates = first_sample_size(e) < e->basis->rows->layout.total;
+    e->single = e->well_conditioned ||
+                !any_across(pool.ctx, !iterates || !nystrom_may_bear_single(e->basis, e->weight,
+                                                                            group->lambda));
     e->preconditioned = operator_from_product(&pool, &e->basis->centers.layout, apply, e);
     bool ok = e->preconditioned && build_preconditioner(e, first_sample_size(e));
     for (int64_t first = 0; ok && first < group->count; first += CG_BLOCK)

@@ -68,11 +68,22 @@ static bool estimate_lowest(struct pool *pool, struct nystrom *basis) {
     return ok && look_below_floor(pool, basis, vector);
 }
 
-/* Errors of d in K_nm add about d^2 times the weight to every eigenvalue. */
-bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double lambda) {
+/* Errors of d in K_nm add about d^2 times the weight to every eigenvalue of H. Returns that over
+ * the least eigenvalue, for entries in single precision. */
+static double rounding_share(const struct nystrom *basis, double weight, double lambda) {
     double lowest =
         basis->lowest * (lambda + basis->lowest * weight / (double)basis->centers.layout.total);
-    return weight * pow(FLT_EPSILON * basis->largest, 2) < 0.02 * lowest;
+    return weight * pow(FLT_EPSILON * basis->largest, 2) / lowest;
+}
+
+bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double lambda) {
+    return rounding_share(basis, weight, lambda) < 0.02;
+}
+
+bool nystrom_may_bear_single(const struct nystrom *basis, double weight, double lambda) {
+    struct operator_traits traits = operator_traits(basis->gram);
+    return traits.single_entry_cost < traits.entry_cost &&
+           rounding_share(basis, weight, lambda) < 0.3;
 }
 
 /* Tries the floors that are left, until one gives a factor. */

@@ -50,6 +50,9 @@ bool nystrom_raise_floor(struct nystrom *basis);
  * to bear K_nm in single precision? `weight` is that of all rows. */
 bool nystrom_well_conditioned(const struct nystrom *basis, double weight, double lambda);
 
+/* Not collective. Is that single precision worth a try, once they are whitened? */
+bool nystrom_may_bear_single(const struct nystrom *basis, double weight, double lambda);
+
 /* The Cholesky factor of H = K_mn W K_nm + lambda (K_mm + floor I), with the first term estimated
  * from a sample of the rows; or, if `whitened`, of L^-1 H L^-T with L the root, at twice the cost.
  * NULL on failure, and with no error if H itself is too near singular. */
