@@ -53,6 +53,10 @@ typedef struct mercer_model mercer_model;
 /* Local. The library's version, such as "1.0.0". */
 MERCER_API const char *mercer_version(void);
 
+/* Local. NULL, unless OpenBLAS has taken this processor for a much older one. Then it is the value
+ * that OPENBLAS_CORETYPE needs when the program starts, for the BLAS to run at full speed. */
+MERCER_API const char *mercer_blas_coretype(void);
+
 /* Local. Removes the running call's unfinished files. For a signal handler that interrupts the
  * calling thread and then ends the process. */
 MERCER_API void mercer_remove_temporaries(void);

@@ -18,6 +18,11 @@ if(MPI_C_LIB_NAMES MATCHES mpich AND NOT MERCER_SANITIZE)
   list(APPEND environment LD_PRELOAD=$<TARGET_FILE:mercer_yield>)
 endif()
 
+add_library(mercer_unknown_processor MODULE support/preload/unknown_processor.c)
+if(NOT MERCER_SANITIZE)
+  list(APPEND environment MERCER_UNKNOWN_PROCESSOR=$<TARGET_FILE:mercer_unknown_processor>)
+endif()
+
 # The test cluster's default plugin is PMIx, which Debian's MPICH does not speak.
 if(MPI_C_LIB_NAMES MATCHES mpich)
   list(APPEND environment MERCER_SLURM_MPI=pmi2)
@@ -33,7 +38,7 @@ list(JOIN extended_files "|" extended_files)
 set(extended "^(cluster.*|[a-z]+[.][a-z_]+[.][23]|[a-z]+[.](${extended_files}))$")
 
 # These programs have nothing to share among ranks.
-set(one_rank "^(io[.].*|plot[.].*|cli[.].*|api[.](alone|temporaries)|select[.]pilot_held_out)$")
+set(one_rank "^(io[.].*|plot[.].*|cli[.].*|api[.](alone|temporaries)|linalg[.]products|select[.]pilot_held_out)$")
 
 function(mercer_add_test folder name seconds)
   set(labels ${folder})

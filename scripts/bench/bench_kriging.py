@@ -93,5 +93,22 @@ def growth(bench: Bench) -> None:
     bench.at_most("the same: memory", 11, many.memory_mb, few.memory_mb, "MiB")
 
 
+def wide_field(bench: Bench, rows: int) -> Words:
+    """Friedman's function on 20 features, where the search for neighbours is approximate."""
+    for name, count, seed in ((f"wide_{rows}.npy", rows, 1), ("wide_test.npy", 5000, 2)):
+        table = ("--rows", count, "--features", 20, "--seed", seed, "--out", name)
+        bench.once(bench.mercer("generate", "friedman", *table))
+    model = ("--kernel", "30*matern(nu=2.5,l=2)", "--noise", 1, "--neighbors", 30)
+    return ["gp", f"wide_{rows}.npy", *model, "--test", "wide_test.npy"]
+
+
+def many_features(bench: Bench) -> None:
+    runs = bench.compare(
+        few=bench.mercer(*wide_field(bench, 40_000)), many=bench.mercer(*wide_field(bench, 400_000))
+    )
+    few, many = runs["few"], runs["many"]
+    bench.at_most("20 features, 400,000 rows over 40,000: time", 15, many.seconds, few.seconds, "s")
+
+
 if __name__ == "__main__":
-    run_parts("Kriging from neighbours", [modis, exact_mean, growth])
+    run_parts("Kriging from neighbours", [modis, exact_mean, growth, many_features])

@@ -61,22 +61,31 @@ def whole_run(bench: Bench) -> None:
     runs = bench.compare(
         ranks=bench.mercer(*fit, "2.npy", ranks=2),
         phases=bench.peer(PHASES, train=train, test=test),
-        threads=bench.mercer(*fit, "1.npy"),
         peer=bench.peer(KERNEL_RIDGE, train=train, test=test),
     )
     ours, phases, peer = runs["ranks"], runs["phases"], runs["peer"]
-    for ranks in (3, 4, 6):
+    for ranks in (1, 3, 4, 6):
         bench.once(bench.mercer(*fit, f"{ranks}.npy", ranks=ranks))
     worst = max(difference(bench, f"{ranks}.npy", "scipy.npy") for ranks in (1, 2, 3, 4, 6))
     bench.at_most("predictions against SciPy, on 1, 2, 3, 4 and 6 ranks", 1e-9, worst)
     gram = "seconds.gram"
     bench.at_least("Gram phase, speed-up over `rbf_kernel`", 4, phases[gram], ours[gram], "s")
-    rate = cholesky_job.rows**3 / 3e9 / phases["seconds.factor"]
-    for label, run, target in (("2 ranks", ours, 0.85), ("2 threads", runs["threads"], 0.75)):
-        what = f"factorisation on {label}, share of `dpotrf`'s rate"
-        bench.at_least(what, target, run["gflops"], rate, "GFlop/s")
     bench.at_least("whole run, speed-up over `KernelRidge`", 1.4, peer.seconds, ours.seconds, "s")
     bench.at_most("whole run, share of its memory", 0.27, ours.memory_mb, peer.memory_mb, "MiB")
+
+
+def factorisation(bench: Bench) -> None:
+    rows = 10_000
+    train, test = kin40k(bench, rows)
+    runs = bench.compare(
+        one=bench.mercer(*cholesky_job(bench, rows)),
+        lapack=bench.peer(PHASES, train=train, test=test),
+        two=bench.mercer(*cholesky_job(bench, rows), ranks=2),
+    )
+    rate = rows**3 / 3e9 / runs["lapack"]["seconds.factor"]
+    for label, run, target in (("1 rank", runs["one"], 0.97), ("2 ranks", runs["two"], 0.93)):
+        what = f"factorisation of {rows:,} rows on {label}, share of `dpotrf`'s rate"
+        bench.at_least(what, target, run["gflops"], rate, "GFlop/s")
 
 
 @workload("laplacian", rows=7_101)
@@ -124,4 +133,5 @@ def all_rows(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    run_parts("Ridge regression by Cholesky", [whole_run, laplacian, streaming, all_rows])
+    parts = [whole_run, factorisation, laplacian, streaming, all_rows]
+    run_parts("Ridge regression by Cholesky", parts)

@@ -112,6 +112,17 @@ def centers_job(bench: Bench, rows: int) -> Words:
     return ["krr", generate(bench, rows), *FRIEDMAN, "--centers", min(2000, rows // 100)]
 
 
+def centers_at_gamma_job(gamma: float, bench: Bench, rows: int) -> Words:
+    """The smaller gamma is, the worse the equations are conditioned."""
+    model = ("--kernel", f"rbf(gamma={gamma})", "--lambda", 0.01, "--no-intercept")
+    fit = ["krr", generate(bench, rows), *model, "--centers", min(2000, rows // 100)]
+    return [*fit, "--test", "test.npy"]
+
+
+for _gamma in (0.1, 0.2, 0.3, 0.6, 1):
+    workload(f"centers_gamma_{_gamma}", rows=200_000)(partial(centers_at_gamma_job, _gamma))
+
+
 def centers(bench: Bench) -> None:
     fit = centers_job(bench)
     runs = bench.compare(ours=bench.mercer(*fit, ranks=2), peer=bench.peer(NYSTROEM, train=fit[1]))

@@ -5,6 +5,7 @@
 #include "core/report.h"
 #include "device/device.h"
 #include "io/temporary.h"
+#include "linalg/blas/core.h"
 #include "linalg/grid.h"
 #include "methods/advice.h"
 
@@ -12,6 +13,10 @@
 
 const char *mercer_version(void) {
     return MERCER_VERSION;
+}
+
+const char *mercer_blas_coretype(void) {
+    return blas_better_core();
 }
 
 void mercer_remove_temporaries(void) {

@@ -6,7 +6,7 @@
 #include "core/memory/memory.h"
 #include "core/progress.h"
 #include "device/device.h"
-#include "linalg/threads.h"
+#include "linalg/blas/threads.h"
 #include "plan/problem.h"
 
 #include <ctype.h>

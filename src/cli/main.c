@@ -4,7 +4,7 @@
 #include "meter.h"
 #include "process.h"
 #include "request.h"
-#include "waiting.h"
+#include "restart.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -141,7 +141,7 @@ static int run_on_all_ranks(const struct request *request) {
  * it main()'s arguments and the environment. */
 static void before_libraries(int argc, char **argv, char **environment) {
     (void)argc;
-    waiting_restart(argv, environment);
+    restart_for_short_spin(argv, environment);
     headroom_watch_loading();
 }
 
@@ -151,6 +151,7 @@ __attribute__((used, section(".preinit_array"))) static preinit_function *const 
 
 int main(int argc, char **argv) {
     headroom_note_loaded();
+    restart_for_blas_core(argv);
     process_prepare();
     struct request request;
     request_parse(&request, argc - 1, argv + 1);

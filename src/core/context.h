@@ -104,6 +104,7 @@ struct mercer_context {
     struct checkpoint *checkpoint; /* NULL without --checkpoint */
     struct device *device;         /* see device/device.h */
     int lone_grid;                 /* 1 + the BLACS' handle that one rank keeps; or 0 */
+    bool has_judged_blas;          /* see blas_warn_of_core() */
     bool keeps_device_error;       /* see clear_error() */
 };
 

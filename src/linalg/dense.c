@@ -2,7 +2,7 @@
 
 #include "core/collective.h"
 #include "core/memory/pool.h"
-#include "linalg/threads.h"
+#include "linalg/blas/threads.h"
 
 #include <dlfcn.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 /* The level-3 BLAS of dense.h. OpenMP's threads each take a part of the result and call the BLAS
  * alone, because a BLAS with a pool of its own would spin against them (threads.h). */
+#include "linalg/blas/threads.h"
 #include "linalg/dense.h"
-#include "linalg/threads.h"
 
 #include <math.h>
 #include <omp.h>
@@ -58,7 +58,7 @@ struct blas_operand {
 };
 
 static struct blas_operand from_entry(enum precision precision, struct blas_operand a, int64_t row,
-                                 int64_t column) {
+                                      int64_t column) {
     int64_t index = a.op == 'N' ? row + column * a.stride : column + row * a.stride;
     a.values = (const char *)a.values + index * (int64_t)precision;
     return a;
@@ -113,12 +113,12 @@ void dense_multiply_as(enum precision precision, const char *ops, int64_t m, int
                        double alpha, const void *a, int64_t a_stride, const void *b,
                        int64_t b_stride, double beta, void *c, int64_t c_stride) {
     struct blas_product p = {.precision = precision,
-                        .k = k,
-                        .alpha = alpha,
-                        .beta = beta,
-                        .a = {.values = a, .stride = a_stride, .op = ops[0]},
-                        .b = {.values = b, .stride = b_stride, .op = ops[1]},
-                        .c = {.values = c, .stride = c_stride, .op = 'N'}};
+                             .k = k,
+                             .alpha = alpha,
+                             .beta = beta,
+                             .a = {.values = a, .stride = a_stride, .op = ops[0]},
+                             .b = {.values = b, .stride = b_stride, .op = ops[1]},
+                             .c = {.values = c, .stride = c_stride, .op = 'N'}};
     double flops = 2 * (double)m * (double)max64(n, THIN) * (double)k;
     int team = team_for(flops, max64(m / GRAIN, 1) * max64(n / GRAIN, 1));
     if (team == 1) {
@@ -158,11 +158,11 @@ static void square_part(const struct blas_product *p, int64_t n, int64_t left, i
 void dense_square_as(enum precision precision, char op, int64_t n, int64_t k, double alpha,
                      const void *a, int64_t a_stride, double beta, void *c, int64_t c_stride) {
     struct blas_product p = {.precision = precision,
-                        .k = k,
-                        .alpha = alpha,
-                        .beta = beta,
-                        .a = {.values = a, .stride = a_stride, .op = op},
-                        .c = {.values = c, .stride = c_stride, .op = 'N'}};
+                             .k = k,
+                             .alpha = alpha,
+                             .beta = beta,
+                             .a = {.values = a, .stride = a_stride, .op = op},
+                             .c = {.values = c, .stride = c_stride, .op = 'N'}};
     p.b = transposed(p.a);
     int team = team_for((double)n * (double)n * (double)k, n / GRAIN);
     if (team == 1) {

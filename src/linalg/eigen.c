@@ -6,9 +6,10 @@
 
 #include "core/collective.h"
 #include "core/progress.h"
+#include "linalg/blas/core.h"
+#include "linalg/blas/threads.h"
 #include "linalg/device/eigen.h"
 #include "linalg/local.h"
-#include "linalg/threads.h"
 
 #include <limits.h>
 #include <math.h>
@@ -214,6 +215,7 @@ bool matrix_eigen(struct pool *pool, const struct matrix *a, int64_t count, doub
     s.reflectors = NEW(&scratch, n, double);
     s.work = NEW(&scratch, s.work_size, double);
     s.indices = NEW(&scratch, s.index_size, int);
+    blas_warn_of_core(ctx, pow((double)n, 3));
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     int threads = blas_threads_for(pow((double)n, 3) / ctx->ranks);
     bool ok = agree(ctx) && run_stages(pool, &s, count, vectors);

@@ -5,9 +5,9 @@
 
 #include "core/collective.h"
 #include "device/dense.h"
+#include "linalg/blas/threads.h"
 #include "linalg/device/residence.h"
 #include "linalg/local.h"
-#include "linalg/threads.h"
 
 #include <limits.h>
 #include <stdlib.h>

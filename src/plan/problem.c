@@ -10,7 +10,7 @@
 #include "core/text/text.h"
 #include "kernel/neighbors/repeats.h"
 #include "kernel/neighbors/space.h"
-#include "linalg/threads.h"
+#include "linalg/blas/threads.h"
 #include "methods/prepare/defaults.h"
 #include "methods/solving.h"
 #include "operator/gram.h"

@@ -52,6 +52,7 @@ def test_threads_wait_briefly_unless_the_site_says_otherwise(mercer, settings, s
     if len(os.sched_getaffinity(0)) == 1:
         pytest.skip("on one processor OpenMP shortens the spin itself")
     variables = without("OMP_", "GOMP_") | settings | {"OMP_DISPLAY_ENV": "verbose"}
+    variables["OPENBLAS_CORETYPE"] = "Prescott"  # no second start, on any processor
     shown = subprocess.run([mercer.binary, "--version"], env=variables, capture_output=True).stderr
     if b"GOMP_SPINCOUNT" not in shown:
         pytest.skip("not GCC's OpenMP")
@@ -59,14 +60,50 @@ def test_threads_wait_briefly_unless_the_site_says_otherwise(mercer, settings, s
     assert f"GOMP_SPINCOUNT = '{spins}'".encode() in shown
 
 
-def test_binding_threads_costs_no_processors_when_the_spin_is_shortened(mercer):
-    def places(**settings):
-        variables = without("OMP_", "GOMP_") | settings
-        variables |= {"OMP_DISPLAY_ENV": "true", "OMP_PLACES": "threads", "OMP_PROC_BIND": "true"}
-        run = subprocess.run([mercer.binary, "--version"], env=variables, capture_output=True)
-        return [line for line in run.stderr.splitlines() if b"OMP_PLACES" in line]
+def places(mercer, **settings):
+    """OpenMP's list of processors, each time that it starts."""
+    variables = without("OMP_", "GOMP_", "OPENBLAS_")
+    variables |= {"OMP_DISPLAY_ENV": "true", "OMP_PLACES": "threads", "OMP_PROC_BIND": "true"}
+    run = subprocess.run([mercer.binary, "--version"], env=variables | settings, capture_output=True)
+    return [line for line in run.stderr.splitlines() if b"OMP_PLACES" in line]
 
-    assert places() == places(OMP_WAIT_POLICY="passive") != []
+
+def test_binding_threads_costs_no_processors_when_the_spin_is_shortened(mercer):
+    assert places(mercer) == places(mercer, OMP_WAIT_POLICY="passive") != []
+
+
+@pytest.fixture
+def blas_line(mercer):
+    """Returns the BLAS line of `mercer info` under given settings, on a processor with AVX2."""
+
+    def line(**settings):
+        variables = without("OPENBLAS_") | settings
+        run = subprocess.run([mercer.binary, "info"], env=variables, capture_output=True, text=True)
+        return next(text for text in run.stdout.splitlines() if text.startswith("BLAS"))
+
+    with open("/proc/cpuinfo") as processors:
+        if "avx2" not in processors.read() or "DYNAMIC_ARCH" not in line():
+            pytest.skip("not an OpenBLAS with a choice of cores for this processor")
+    return line
+
+
+def test_the_command_corrects_a_blas_that_does_not_know_the_processor(mercer, blas_line):
+    preload = os.environ.get("MERCER_UNKNOWN_PROCESSOR")
+    if not preload:
+        pytest.skip("nothing can be preloaded")
+    corrected = blas_line(LD_PRELOAD=preload)
+    assert "SkylakeX" in corrected or "Haswell" in corrected
+    assert "Prescott" in blas_line(LD_PRELOAD=preload, OPENBLAS_CORETYPE="Prescott")
+    started_once = places(mercer, OPENBLAS_CORETYPE="Prescott")
+    assert places(mercer, LD_PRELOAD=preload) == 2 * started_once != []
+
+
+@pytest.mark.usefixtures("blas_line")
+def test_a_large_fit_on_the_slow_core_says_what_to_set(mercer):
+    slow = {"OPENBLAS_CORETYPE": "Prescott"}
+    assert "OPENBLAS_CORETYPE" not in mercer(*FIT, env=slow).stderr
+    mercer.write("train.npy", np.random.default_rng(0).normal(size=(3200, 4)))
+    assert mercer(*FIT, env=slow).stderr.count("set OPENBLAS_CORETYPE=") == 1
 
 
 def test_the_choice_of_transport_in_a_site_s_file_stands(mercer):

@@ -20,7 +20,8 @@ enum { MIB = 1 << 20, STEP = MIB, MARGIN = 6 * MIB, NAME_SIZE = 64 };
  * its arena in malloc and its buffer in OpenBLAS; and what MPI and the PBLAS take. */
 enum { THREAD_ADDRESSES = 208 * MIB, OTHER_ADDRESSES = 32 * MIB };
 
-/* A look takes longer than a small step does. In so little time, a core cannot touch a MARGIN. */
+/* A look takes longer than a small step does. In so little time, a core can hardly touch a MARGIN.
+ */
 static const double look_seconds = 1e-3;
 
 /* In the pools of all contexts. */

@@ -6,6 +6,7 @@
 #include "core/collective.h"
 #include "core/progress.h"
 #include "device/dense.h"
+#include "linalg/blas/core.h"
 #include "linalg/cost.h"
 #include "linalg/device/residence.h"
 #include "linalg/factor/lookahead.h"
@@ -67,13 +68,14 @@ static int64_t device_panel_width(const struct matrix *a, bool checkpointed) {
 bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     context *ctx = a->grid->ctx;
     int64_t width = panel_width(a);
+    double flops = pow((double)a->rows, 3) / 3;
+    blas_warn_of_core(ctx, flops);
     enum phase outer = phase_enter(ctx, PHASE_FACTOR);
     struct stage *stage = NULL;
     int64_t done = 0;
     bool ok = panels_begin(a, &stage, &done);
     struct pool pool = {.ctx = ctx};
     struct lookahead *lookahead = NULL;
-    double flops = pow((double)a->rows, 3) / 3;
     if (matrix_place_for(flops, a, "the factorisation"))
         width = device_panel_width(a, stage != NULL);
     bool flushed = subnormals_flush(true);

@@ -4,11 +4,11 @@
 
 #include "core/progress.h"
 #include "device/dense.h"
+#include "linalg/blas/threads.h"
 #include "linalg/device/residence.h"
 #include "linalg/local.h"
 #include "linalg/pblas.h"
 #include "linalg/subnormal.h"
-#include "linalg/threads.h"
 
 #include <math.h>
 

@@ -51,7 +51,8 @@ static void copy_rectangle(const struct lookahead *l, int64_t rows, int64_t colu
                (size_t)rows * l->a->precision);
 }
 
-static void place_panel(const struct matrix *a, int64_t first, int64_t below, struct shared_panel *panel) {
+static void place_panel(const struct matrix *a, int64_t first, int64_t below,
+                        struct shared_panel *panel) {
     panel->first = first;
     panel->width = min64(a->column_cycle.block, a->columns - first);
     panel->below = max64(below, first + panel->width);
@@ -86,12 +87,12 @@ static void broadcast_along(const struct lookahead *l, const char *scope, int ro
                                        values, narrow(rows), row, column);
 }
 
-enum block_pass { COUNT, PACK, UNPACK };
+enum update_pass { COUNT, PACK, UNPACK };
 
 /* The panel's rows that one grid row holds and this grid column needs: from `by_rows` to `packed`,
  * where they have that stride, or from there to `by_columns`. Returns how many they are. */
-static int64_t visit_blocks(const struct lookahead *l, const struct shared_panel *panel, int grid_row,
-                            enum block_pass pass, int64_t stride) {
+static int64_t visit_blocks(const struct lookahead *l, const struct shared_panel *panel,
+                            int grid_row, enum update_pass pass, int64_t stride) {
     const struct matrix *a = l->a;
     int64_t block = a->column_cycle.block;
     int64_t count = 0;
@@ -262,9 +263,9 @@ static void catch_up(struct lookahead *l, int64_t done) {
 }
 
 static struct shared_panel panel_create(struct pool *pool, const struct matrix *a, int64_t width) {
-    return (struct shared_panel){.by_rows = pool_allocate(pool, a->local_rows * width, a->precision),
-                          .by_columns =
-                              pool_allocate(pool, a->local_columns * width, a->precision)};
+    return (struct shared_panel){
+        .by_rows = pool_allocate(pool, a->local_rows * width, a->precision),
+        .by_columns = pool_allocate(pool, a->local_columns * width, a->precision)};
 }
 
 struct lookahead *lookahead_create(struct pool *pool, const struct matrix *a, int64_t done) {

@@ -1,4 +1,4 @@
-#include "linalg/threads.h"
+#include "linalg/blas/threads.h"
 
 #include <dlfcn.h>
 #include <omp.h>

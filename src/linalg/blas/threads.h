@@ -2,8 +2,8 @@
  * brings into a Python process. That pool and OpenMP's each spin while the other works, so the BLAS
  * runs on one thread, and on all only for a long step of LAPACK or ScaLAPACK. Any other BLAS is
  * left to follow OpenMP. */
-#ifndef MERCER_LINALG_THREADS_H
-#define MERCER_LINALG_THREADS_H
+#ifndef MERCER_LINALG_BLAS_THREADS_H
+#define MERCER_LINALG_BLAS_THREADS_H
 
 /* Returns the count before, with which the caller restores it. 0 changes nothing. */
 int blas_set_threads(int threads);
