@@ -411,7 +411,11 @@ class ModelEstimator(Estimator):
         if self.comm is not None or self.options or not self.__sklearn_is_fitted__():
             return False
         is_matrix = type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f" and len(X) > 0
-        return is_matrix and X.shape[1] == self.n_features_in_ and not hasattr(self, "feature_names_in_")
+        return (
+            is_matrix
+            and X.shape[1] == self.n_features_in_
+            and not hasattr(self, "feature_names_in_")
+        )
 
     def _outputs(self, X: Any, **options: Any) -> np.ndarray:
         """The command's output columns for these rows."""

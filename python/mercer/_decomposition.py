@@ -39,9 +39,12 @@ class _Components(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ModelEstima
         """A column for each component."""
         return self._outputs(X)[:, : self._n_features_out]
 
-    def _fitted_every_row(self) -> bool:
-        """Then their components follow from the coefficients, with no kernel values."""
-        return not self.options and len(self._training.centers) == self._training.total
+    def _whole_training(self) -> Training | None:
+        """The rows, if all were fitted. Their components then need no kernel values."""
+        training = self._training
+        if training and not self.options and len(training.centers) == training.total:
+            return training
+        return None
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -79,11 +82,10 @@ class KernelPCA(PairwiseKernel, _Components):
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         """The components of the rows that it fits; `y` is ignored."""
-        self.fit(X)
-        return self._own_components() if self._fitted_every_row() else self.transform(X)
-
-    def _own_components(self) -> np.ndarray:
-        return self.eigenvectors_[self._training.numbers] * np.sqrt(self.eigenvalues_)
+        training = self.fit(X)._whole_training()
+        if not training:
+            return self.transform(X)
+        return self.eigenvectors_[training.numbers] * np.sqrt(self.eigenvalues_)
 
     def _own_options(self, training: Training) -> Options:
         refuse_kernel_params(self.kernel_params)
@@ -190,9 +192,9 @@ class MercerDecomposition(ChosenKernel, Solver, _Components):
     ) -> np.ndarray:
         """The components of the rows that it fits; `y` is ignored."""
         self.fit(X, sample_weight=sample_weight)
-        if sample_weight is not None or not self._fitted_every_row():
+        training = self._whole_training()
+        if sample_weight is not None or not training:
             return self.transform(X)
-        training = self._training
         coefficients = self._row_coefficients(training)[training.numbers]
         return self._padded(coefficients) * self.eigenvalues_  # K v = value v
 

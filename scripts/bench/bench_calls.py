@@ -113,7 +113,8 @@ def deviations(bench: Bench) -> None:
         d = data(shape)
         make = process(tuned=False)
         models = {id(s): make(s, shape).fit(d.X, d.y) for s in (import_package(bench), PEER)}
-        race(bench, f"1,000 deviations from {rows:,} rows", 1.3, partial(predict, models, d.test), 1e-6)
+        job = partial(predict, models, d.test)
+        race(bench, f"1,000 deviations from {rows:,} rows", 1.3, job, 1e-6)
 
 
 if __name__ == "__main__":

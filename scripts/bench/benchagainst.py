@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from benchlib import CORES, ROOT, WORKLOADS, Bench, JobFailed, Result, Words, show
+from benchlib import CORES, WORKLOADS, Bench, JobFailed, Result, Words, show
 
 NOISE = 1.1  # the ratio of medians up to which nothing is concluded
 FEWEST_REPEATS = 3  # fewer say nothing of the noise, and get no verdict

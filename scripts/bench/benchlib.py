@@ -35,7 +35,7 @@ import sys
 import tempfile
 import textwrap
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -353,7 +353,7 @@ def workload(
 
 def run_parts(
     title: str,
-    parts: list[Callable[[Bench], None]],
+    parts: Sequence[Callable[[Bench], None]],
     parser: argparse.ArgumentParser | None = None,
 ) -> None:
     """A benchmark's main program: runs all its parts, or those that --only names."""

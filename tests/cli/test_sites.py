@@ -64,7 +64,9 @@ def places(mercer, **settings):
     """OpenMP's list of processors, each time that it starts."""
     variables = without("OMP_", "GOMP_", "OPENBLAS_")
     variables |= {"OMP_DISPLAY_ENV": "true", "OMP_PLACES": "threads", "OMP_PROC_BIND": "true"}
-    run = subprocess.run([mercer.binary, "--version"], env=variables | settings, capture_output=True)
+    run = subprocess.run(
+        [mercer.binary, "--version"], env=variables | settings, capture_output=True
+    )
     return [line for line in run.stderr.splitlines() if b"OMP_PLACES" in line]
 
 
