@@ -19,7 +19,7 @@ void dsyevd_(const char *, const char *, const int *, double *, const int *, dou
 #define SIZE(value) (&(int){narrow(value)})
 #define STRIDE(value) SIZE(max64(value, 1))
 
-/* OpenBLAS passes over a pivot that is no number. Every later one is then no number either. */
+/* OpenBLAS passes over a pivot that is no number. */
 int64_t dense_factor_as(enum precision precision, int64_t n, void *a, int64_t stride) {
     int info = 0;
     int threads = blas_threads_for(pow((double)n, 3) / 3);
@@ -28,12 +28,11 @@ int64_t dense_factor_as(enum precision precision, int64_t n, void *a, int64_t st
     else
         spotrf_("L", SIZE(n), a, STRIDE(stride), &info, 1);
     blas_set_threads(threads);
-    if (info != 0)
-        return info - 1;
-    int64_t bad = n;
-    while (bad > 0 && !isfinite(precision_get(precision, a, (bad - 1) * (stride + 1))))
-        bad--;
-    return bad < n ? bad : -1;
+    int64_t passed = info > 0 ? info - 1 : n;
+    for (int64_t i = 0; i < passed; i++)
+        if (!isfinite(precision_get(precision, a, i * (stride + 1))))
+            return i;
+    return info - 1;
 }
 
 void dense_square_triangle(int64_t n, double *l, int64_t stride) {

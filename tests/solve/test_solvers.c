@@ -235,7 +235,14 @@ static void check_spectrum(struct scene *s, const char *name, struct linear_oper
         struct spectrum_settings settings = {.solver = *solver, .tolerance = 1e-10};
         struct spectrum found;
         snprintf(s->label, sizeof s->label, "%s, %s", (*solver)->name, name);
-        if (!spectrum_find(&s->pool, op, &settings, count, &found))
+        bool ok = spectrum_find(&s->pool, op, &settings, count, &found);
+        if (strcmp((*solver)->name, "lobpcg") == 0) { /* it takes sparse graphs alone */
+            assert_false(ok);
+            assert_int_equal(s->ctx->status, MERCER_ERROR_USAGE);
+            clear_error(s->ctx);
+            continue;
+        }
+        if (!ok)
             fail_msg("%s, %d rows: %s", s->label, (int)s->n, s->ctx->message);
         assert_ptr_equal(found.solver, *solver);
         assert_true(found.converged);

@@ -21,7 +21,7 @@ static bool check_square(context *ctx, const mercer_table *table, int64_t rows) 
 bool table_is_thin(const mercer_table *table) {
     enum { MOST_SHARE = 4 };
     const struct table_features *f = &table->features;
-    if (any_across(table->ctx, !f->starts))
+    if (any_across(table->ctx, !f->starts) || !f->starts)
         return false;
     int64_t entries = count_across(table->ctx, f->starts[table->rows] - f->starts[0]);
     double order = (double)count_across(table->ctx, table->rows);

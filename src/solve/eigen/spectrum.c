@@ -76,7 +76,8 @@ bool spectrum_store_ahead(struct linear_operator *op, const struct spectrum_sett
     struct eigenproblem problem = eigenproblem_of(op, count, INFINITY);
     double order = (double)problem.traits.order;
     double bytes = sizeof(double) * order * order / ctx->ranks;
-    if (spectrum_choose(problem, *settings).first.solver->complete || !memory_fits(ctx, 2 * bytes))
+    const struct eigen_solver *solver = spectrum_choose(problem, *settings).first.solver;
+    if (!solver || solver->complete || !memory_fits(ctx, 2 * bytes))
         return true;
     return operator_store(op, DOUBLE, 2 * bytes);
 }
