@@ -79,13 +79,13 @@ class SpectralClustering(ClusterMixin, Estimator):
         if not self._joins_neighbors():
             gamma = default_gamma(self.affinity, self.gamma, X.shape[1])
             return {"kernel": expression(self, self.affinity, gamma)}
-        if not 2 <= self.n_neighbors <= training.total:
+        if not 2 <= self.n_neighbors < training.total:
             raise ValueError(
-                f"n_neighbors counts the row itself, so it must be from 2 to n_samples = "
-                f"{training.total}, not {self.n_neighbors}"
+                f"n_neighbors counts the row itself, so it must be at least 2 and below "
+                f"n_samples = {training.total}, not {self.n_neighbors}"
             )
         if not self._is_pairwise() and not sparse.issparse(X):
-            return {"kernel": "rbf(l=1)", "neighbors": self.n_neighbors - 1}
+            return {"neighbors": self.n_neighbors - 1}
         graph = self._neighbor_graph(X)
         training.X = sparse.csr_matrix(graph - sparse.diags(graph.diagonal()))
         return {"kernel": "precomputed"}

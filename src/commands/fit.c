@@ -106,7 +106,10 @@ static bool compute(const struct method *method, struct fit *fit, int64_t test_r
         report_set(fit->ctx, "converged", json_true());
     restart_correct_report(fit->ctx);
     summary_describe(m, fit->grid.place, fit->rows->layout.total);
-    note_kernel(fit);
+    if (fit->ignores_kernel)
+        report_text(fit->ctx, "kernel", "");
+    else
+        note_kernel(fit);
     chosen_report(fit);
     m->kind->describe(m, fit->opts);
     return agree(fit->ctx);

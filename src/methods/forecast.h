@@ -47,8 +47,9 @@ struct forecast {
     double room;      /* that a step may take on top */
     double gram_held; /* the part of `held` that goes once the method has fitted */
 
-    bool piloted; /* the pilot search has run by now */
-    bool guarded; /* the fit checks the memory of its later steps before it starts */
+    bool piloted;        /* the pilot search has run by now */
+    bool guarded;        /* the fit checks the memory of its later steps before it starts */
+    bool ignores_kernel; /* as in struct fit */
     const char *solver;
     char remark[96]; /* on the choice of solver */
     int step_count;

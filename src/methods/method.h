@@ -40,6 +40,7 @@ struct fit {
     const double *cross_validated; /* the held-out outputs, for --cv-out */
     int64_t cv_outputs;            /* how many of the leading outputs those are; 0 for all */
     void *state;                   /* its own, for its plot */
+    bool ignores_kernel;           /* the default kernel played no part, so it is not reported */
 
     struct score score; /* of the test or held-out rows, by the time of the plot */
 

@@ -135,7 +135,7 @@ static void report_plan(struct fit *fit, const struct outcome *outcome) {
     context *ctx = fit->ctx;
     const struct plan *plan = &outcome->plan;
     const struct launch *launch = &plan->launch;
-    const char *written = option_text(fit->opts, "kernel");
+    const char *written = plan->forecast.ignores_kernel ? NULL : option_text(fit->opts, "kernel");
     report_integer(ctx, "n", outcome->problem.workload.rows);
     report_integer(ctx, "d", outcome->problem.workload.features);
     report_integer(ctx, "nodes", launch->nodes);

@@ -44,6 +44,11 @@ def draw_kernel(chance, mix):
         return
     if command == "gp" and mix.is_dense:
         chance.maybe(mix.options, "--neighbors", 10, share=0.3)
+    if command == "spectral" and mix.is_dense and chance.flip(0.4):
+        if chance.flip(0.7):
+            mix.options["--neighbors"] = chance.pick(4, 7)
+            chance.maybe(mix.options, "--kernel", "rbf(l=1.3)")
+        return
 
     if form.holds == "matrix":
         kernels = ["precomputed", "0.7*precomputed"]
@@ -232,7 +237,9 @@ def draw_decomposition(chance, mix):
         chance.maybe(options, "--clusters", 3, 4, share=0.7)
         chance.maybe(options, "--components", 4, 5)
     chance.maybe(options, "--solver", "auto", "dense", "krylov", "krylov", share=0.7)
-    if options.get("--solver") == "krylov":
+    if mix.joins_neighbors:
+        chance.maybe(options, "--solver", "lobpcg")
+    if options.get("--solver") in ("krylov", "lobpcg"):
         chance.maybe(options, "--tolerance", 1e-10)
         chance.maybe(options, "--max-iterations", 500)
 

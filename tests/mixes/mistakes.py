@@ -71,7 +71,7 @@ def steps_without_a_search(mix):
 
 
 def samples_from_neighbors(mix):
-    if not mix.has("--neighbors"):
+    if mix.command != "gp" or not mix.has("--neighbors"):
         return False
     mix.options["--samples"] = 2
     mix.fit.refusal = (2, "--samples")

@@ -128,6 +128,11 @@ class Mix:
         return self.options.get("--kernel", "")
 
     @property
+    def joins_neighbors(self):
+        asks = self.has("--neighbors") or not self.has("--kernel")
+        return self.command == "spectral" and self.is_dense and asks
+
+    @property
     def is_dense(self):
         return self.form.holds != "matrix" and self.form_name != "sparse libsvm"
 

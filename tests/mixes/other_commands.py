@@ -11,6 +11,7 @@ from mixes.references import leading_sign
 from mixes.runs import run
 from mixes.tables import file_name, make_tables, write_files
 from scipy.sparse.csgraph import connected_components
+from support.graph_reference import neighbor_graph
 
 
 def check_gram(mercer, mix, tables):
@@ -41,12 +42,24 @@ def check_psd(mercer, mix, tables):
     return tolerance
 
 
+def spectral_affinity(mercer, mix, tables, report):
+    """The graph, the row whose embedding each row takes, and the fitted observations."""
+    if not mix.joins_neighbors:
+        problem, fitted, _ = pose(mercer, mix, tables, report)
+        return problem.kernel[np.ix_(fitted, fitted)], np.arange(fitted.sum()), fitted
+    assert bool(report["kernel"]) == mix.has("--kernel")
+    assert not mix.has("--neighbors") or report["neighbors"] == mix.options["--neighbors"]
+    problem, fitted, _ = pose(mercer, mix, tables, report | {"kernel": "rbf(l=1)"})
+    x = problem.points.scaled(problem.points.features)[fitted]
+    graph, firsts = neighbor_graph(x, report["neighbors"])
+    return graph.toarray(), firsts, fitted
+
+
 def check_spectral(mercer, mix, tables):
     """k-means may end in any local optimum, so the clusters must be one: each row of the embedding
     is nearest to its own cluster's mean."""
     finished = run(mercer, mix, mix.fit, "spectral", file_name(mix, "train"))
-    problem, fitted, _ = pose(mercer, mix, tables, finished.report)
-    affinity = problem.kernel[np.ix_(fitted, fitted)]
+    affinity, firsts, fitted = spectral_affinity(mercer, mix, tables, finished.report)
     roots = np.sqrt(affinity.sum(axis=1))
     count = mix.options.get("--clusters", 2)
     components = mix.options.get("--components", count)
@@ -63,7 +76,7 @@ def check_spectral(mercer, mix, tables):
         compare.assert_whole(pd.Series(labels), clusters)
         return 0
     values, vectors = np.linalg.eigh(affinity / np.outer(roots, roots))
-    values, vectors = values[::-1], vectors[:, ::-1][:, :components]
+    values, vectors = values[::-1], vectors[firsts, ::-1][:, :components]
     compare.assert_close("eigenvalues", finished.report["eigenvalues"], values[:components], 1e-8)
     embedding = vectors / np.linalg.norm(vectors, axis=1)[:, None]
     means = np.array([embedding[clusters == number].mean(axis=0) for number in range(count)])

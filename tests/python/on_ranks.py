@@ -65,6 +65,11 @@ def answers():
     assert_array_equal(shared.predict(new[asked]), alone.predict(new)[asked])
     shared, alone = both(mercer.SpectralClustering(3))
     assert_array_equal(shared.labels_, alone.labels_[own])
+    shared, alone = both(mercer.SpectralClustering(3, affinity="nearest_neighbors"))
+    assert_array_equal(shared.labels_, alone.labels_[own])
+    by_graph = mercer.SpectralClustering(3, affinity="precomputed", solver="lobpcg")
+    shared, alone = both(by_graph, rows=alone.affinity_matrix_)
+    assert_array_equal(shared.labels_, alone.labels_[own])
 
     gp = mercer.GaussianProcessRegressor(RBF() + WhiteKernel(0.1), normalize_y=True)
     shared, alone = check(gp, y, "predict", "log_marginal_likelihood_value_")

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import cluster, decomposition, gaussian_process, kernel_ridge, neighbors, svm
-from sklearn.datasets import make_blobs
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.gaussian_process import kernels as k
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, pairwise_distances
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut
 
@@ -260,6 +260,64 @@ def test_spectral_clustering():
     agree(pair, 1e-12, "affinity_matrix_")
     given = mercer.SpectralClustering(3, affinity="precomputed", n_components=4)
     assert len(given.fit(pair[1].affinity_matrix_).report_["eigenvalues"]) == 4
+
+
+def graph_eigenvalues(graph, count):
+    roots = np.sqrt(graph.sum(axis=1))
+    return np.linalg.eigvalsh(graph / np.outer(roots, roots))[::-1][:count]
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "distances"])
+def test_spectral_clustering_by_neighbors(form):
+    X, _ = make_moons(300, noise=0.07, random_state=0)
+    affinity = "precomputed_nearest_neighbors" if form == "distances" else "nearest_neighbors"
+    X = {"dense": X, "sparse": sparse.csr_matrix(X), "distances": pairwise_distances(X)}[form]
+    shared = {"n_clusters": 2, "n_neighbors": 16, "random_state": 0}
+    ours, theirs = both(cluster.SpectralClustering, X, affinity=affinity, **shared)
+    assert adjusted_rand_score(ours.labels_, theirs.labels_) == 1
+    graph = theirs.affinity_matrix_.toarray()
+    assert_array_equal(ours.affinity_matrix_.toarray(), graph)
+    assert ours.report_["connected_parts"] == 1
+    close(ours.report_["eigenvalues"], graph_eigenvalues(graph - np.eye(300), 2), 1e-11)
+
+
+@pytest.mark.parametrize("solver", ["dense", "krylov", "lobpcg"])
+def test_spectral_clustering_of_a_weighted_sparse_graph(solver):
+    """It has loops, and its last row has no edge, which makes that a part of its own."""
+    half = sparse.random(300, 300, 0.03, random_state=0)
+    graph = sparse.block_diag([half + half.T, [[0]]], format="csr")
+    fitted = mercer.SpectralClustering(4, affinity="precomputed", solver=solver).fit(graph)
+    expected = [1, *graph_eigenvalues((half + half.T).toarray(), 3)]
+    close(fitted.report_["eigenvalues"], expected, 1e-11)
+    as_kernel = mercer.SpectralClustering(4, affinity="precomputed").fit(graph.toarray())
+    assert_array_equal(fitted.labels_, as_kernel.labels_)
+
+
+def test_lobpcg_on_a_graph_whose_outliers_hang_by_faint_edges():
+    X = np.random.default_rng(1).normal(size=(1500, 2))
+    half = neighbors.kneighbors_graph(X, 6, mode="distance")
+    half.data = np.exp(-2 * half.data**2 / np.median(half.data**2))
+    fitted = mercer.SpectralClustering(20, affinity="precomputed", solver="lobpcg")
+    assert fitted.fit(half + half.T).report_["iterations"] <= 30
+
+
+def test_a_sparse_graph_is_never_made_dense():
+    """That would take 3 GB."""
+    X, truth = make_blobs(20_000, centers=[[0, 0], [7, 0]], random_state=0)
+    half = neighbors.kneighbors_graph(X, 10)
+    fitted = mercer.SpectralClustering(2, affinity="precomputed", memory=2**30).fit(half + half.T)
+    assert fitted.report_["solver"] == "lobpcg"
+    assert adjusted_rand_score(truth, fitted.labels_) > 0.99
+
+
+def test_spectral_clustering_refuses_bad_graphs(data):
+    for count in 1, 90:
+        with pytest.raises(ValueError, match="at least 2 and below n_samples = 90"):
+            mercer.SpectralClustering(affinity="nearest_neighbors", n_neighbors=count).fit(data.X)
+    graph = sparse.lil_matrix((20, 20))
+    graph[2, 6] = graph[6, 2] = -1
+    with pytest.raises(np.linalg.LinAlgError, match="rows 3 and 7 is negative"):
+        mercer.SpectralClustering(2, affinity="precomputed").fit(graph)
 
 
 @pytest.mark.parametrize("labels", ["two", "three"])

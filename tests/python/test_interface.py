@@ -268,7 +268,7 @@ def test_optimize_moves_the_kernel(data, kind):
         (mercer.SVR(C=0), ValueError, "`C`"),
         (mercer.SVC(), ValueError, "Unknown label type"),
         (mercer.KernelDensity(kernel="tophat"), ValueError, "not supported"),
-        (mercer.SpectralClustering(affinity="nearest_neighbors"), ValueError, "not supported"),
+        (mercer.SpectralClustering(assign_labels="discretize"), ValueError, "not supported"),
         (mercer.GaussianProcessRegressor(optimizer=min), ValueError, "not supported"),
         (mercer.GaussianProcessRegressor(kernels.PairwiseKernel()), ValueError, "not supported"),
     ],

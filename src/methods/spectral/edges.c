@@ -5,7 +5,7 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "io/table.h"
-#include "kernel/neighbors/repeats.h"
+#include "kernel/neighbors/index.h"
 #include "methods/spectral/graph.h"
 
 #include <math.h>
@@ -127,21 +127,18 @@ static bool find_edges(struct pool *results, const struct fit *fit, const int64_
     return ok;
 }
 
-bool graph_of_neighbors(struct pool *results, struct fit *fit, int64_t neighbors, int64_t *firsts,
-                        struct sparse_graph *graph) {
+bool graph_of_neighbors(struct pool *results, struct fit *fit, int64_t neighbors,
+                        const int64_t *firsts, struct sparse_graph *graph) {
     context *ctx = fit->ctx;
     const struct dataset *rows = fit->rows;
     struct pool pool = {.ctx = ctx};
     struct neighbor_edges e = {.stream = random_stream(ctx->seed, "neighbours"),
                                .neighbors = neighbors};
-    int64_t repeated = 0;
     enum phase outer = phase_enter(ctx, PHASE_GRAM);
-    bool ok =
-        memory_require(ctx, graph_bytes(ctx->ranks, (double)rows->layout.count, neighbors),
-                       "the graph of neighbours", "lower --neighbors, or use more nodes") &&
-        repeats_find(&fit->model->kernel, &rows->layout, &rows->points, NULL, firsts, &repeated) &&
-        find_edges(&pool, fit, firsts, &e) &&
-        sparse_graph_create(results, &rows->layout, e.count, e.edges, graph);
+    bool ok = memory_require(ctx, graph_bytes(ctx->ranks, (double)rows->layout.count, neighbors),
+                             "the graph of neighbours", "lower --neighbors, or use more nodes") &&
+              find_edges(&pool, fit, firsts, &e) &&
+              sparse_graph_create(results, &rows->layout, e.count, e.edges, graph);
     phase_leave(ctx, outer);
     pool_release(&pool);
     return ok;

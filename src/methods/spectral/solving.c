@@ -6,6 +6,7 @@
 #include "solve/eigen/spectrum.h"
 
 #include <stdio.h>
+#include <string.h>
 
 const struct option eigen_options[] = {
     {"solver", OPTION_CHOICE, "auto" EIGEN_SOLVERS(SOLVER_CHOICE), "auto", GROUP_RUNNING,
@@ -34,6 +35,9 @@ bool spectrum_check_options(const options *opts) {
         return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
                     "--solver %s does not iterate; leave out --max-iterations",
                     settings.solver->name);
+    if (option_is(opts, "solver", "lobpcg") && strcmp(opts->command, "spectral") != 0)
+        return fail(opts->pool.ctx, MERCER_ERROR_USAGE,
+                    "--solver lobpcg is for the sparse graphs of spectral; use --solver krylov");
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include "core/progress.h"
 #include "core/report.h"
 #include "kernel/neighbors/groups.h"
+#include "kernel/neighbors/repeats.h"
 #include "linalg/eigen.h"
 #include "methods/pictures/plot.h"
 #include "methods/spectral/components.h"
@@ -18,6 +19,7 @@
 #include "solve/eigen/spectrum.h"
 
 #include <math.h>
+#include <string.h>
 
 static const struct option own_options[] = {
     {"clusters", OPTION_COUNT, "K", "2", GROUP_METHOD, .help = "how many clusters"},
@@ -95,18 +97,41 @@ static bool embed(struct fit *fit, const struct affinities *a, struct spectrum *
     return true;
 }
 
-/* Vectors of the null space are arbitrary, and would split equal rows. */
-static bool cluster_embedding(struct fit *fit, const struct spectrum *s, int64_t clusters,
-                              int64_t *labels) {
+/* K's vectors of the null space are arbitrary, and would split equal rows. */
+static void drop_null_space(int64_t rows, const struct spectrum *s) {
+    for (int64_t j = 0; j < s->count; j++)
+        if (fabs(s->values[j]) <= s->rounding)
+            memset(s->vectors + j * rows, 0, (size_t)rows * sizeof *s->vectors);
+}
+
+/* The first of several identical rows has more edges than the others, which must not part them. */
+static bool follow_first_rows(struct fit *fit, const int64_t *firsts, const struct spectrum *s) {
     const struct layout *layout = &fit->rows->layout;
+    struct pool pool = {.ctx = fit->ctx};
+    double *own = NEW(&pool, layout->count, double);
+    struct route route;
+    bool ok = agree(fit->ctx) && route_create(&pool, layout, layout->count, firsts, &route);
+    for (int64_t j = 0; ok && j < s->count; j++) {
+        double *vector = s->vectors + j * layout->count;
+        memcpy(own, vector, (size_t)layout->count * sizeof *own);
+        ok = route_fetch(&route, sizeof *own, own, vector);
+    }
+    pool_release(&pool);
+    return ok;
+}
+
+static bool cluster_embedding(struct fit *fit, const struct affinities *a, const struct spectrum *s,
+                              int64_t clusters, int64_t *labels) {
+    const struct layout *layout = &fit->rows->layout;
+    if (!a->neighbors)
+        drop_null_space(layout->count, s);
+    else if (!follow_first_rows(fit, a->firsts, s))
+        return false;
     for (int64_t i = 0; i < layout->count; i++) {
         double *row = s->vectors + i;
         double norm = 0;
-        for (int64_t j = 0; j < s->count; j++) {
-            if (fabs(s->values[j]) <= s->rounding)
-                row[j * layout->count] = 0;
+        for (int64_t j = 0; j < s->count; j++)
             norm = hypot(norm, row[j * layout->count]);
-        }
         if (norm == 0)
             continue;
         for (int64_t j = 0; j < s->count; j++)
@@ -133,7 +158,8 @@ static void report_sizes(context *ctx, int64_t clusters, const double *sizes) {
     note(ctx, "clusters: %lld, of %.0f to %.0f rows", (long long)clusters, least, most);
 }
 
-static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const int64_t *labels) {
+static bool number_by_first_appearance(struct fit *fit, const struct affinities *a,
+                                       int64_t clusters, const int64_t *labels) {
     const struct layout *layout = &fit->rows->layout;
     /* The rows from a cluster's first to the end; 0 for an empty cluster. */
     double *remaining = NEW(&fit->pool, clusters, double);
@@ -151,6 +177,11 @@ static bool number_by_first_appearance(struct fit *fit, int64_t clusters, const 
         for (int64_t other = 0; other < clusters; other++)
             numbers[c] += remaining[other] > remaining[c];
     }
+    if (found < clusters && a->neighbors)
+        return fail(fit->ctx, MERCER_ERROR_INPUT,
+                    "the graph of neighbours tells too few rows apart for %lld clusters; give "
+                    "--clusters %lld, or more --components",
+                    (long long)clusters, (long long)found);
     if (found < clusters)
         return fail(fit->ctx, MERCER_ERROR_INPUT,
                     "the kernel tells too few rows apart for %lld clusters; give --clusters %lld, "
@@ -181,6 +212,20 @@ static bool report_spectrum_of_parts(struct fit *fit, const struct affinities *a
     return true;
 }
 
+/* A graph that joins all to all has lost the distances, so rounding would choose its clusters. */
+static bool check_neighbor_count(struct fit *fit, int64_t distinct) {
+    if (!option_given(fit->opts, "neighbors"))
+        return true;
+    int64_t clusters = option_integer(fit->opts, "clusters");
+    bool has_choice = clusters > 1 && clusters < distinct;
+    if (has_choice && option_integer(fit->opts, "neighbors") >= distinct - 1)
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "so many neighbours join each of the %lld distinct rows to all the others, "
+                    "which leaves no clusters to find; lower --neighbors",
+                    (long long)distinct);
+    return true;
+}
+
 static bool check_data(struct fit *fit) {
     const struct layout *layout = &fit->rows->layout;
     int64_t clusters = option_integer(fit->opts, "clusters");
@@ -196,32 +241,62 @@ static bool check_data(struct fit *fit) {
             fit->ctx, MERCER_ERROR_USAGE,
             "--neighbors needs dense features, and a kernel that falls with their distance; "
             "leave it out");
-    return true;
+    bool is_sparse = fit->training.edges ||
+                     neighbors_wanted(fit->opts, kernel, fit->rows->points.kind, layout->total);
+    if (!is_sparse && option_is(fit->opts, "solver", "lobpcg"))
+        return fail(fit->ctx, MERCER_ERROR_USAGE,
+                    "--solver lobpcg needs a sparse graph, and here K is the graph; %s",
+                    can_search ? "add --neighbors, or use --solver krylov" : "use --solver krylov");
+    return check_neighbor_count(fit, layout->total);
 }
 
 static void report_neighbors(struct fit *fit, int64_t neighbors) {
     report_integer(fit->ctx, "neighbors", neighbors);
-    note(fit->ctx, "graph: each row is joined to its %lld nearest, by the kernel's distance",
-         (long long)neighbors);
+    fit->ignores_kernel = !option_given(fit->opts, "kernel");
+    note(fit->ctx, "graph: each row is joined to its %lld nearest, by %s distance",
+         (long long)neighbors, fit->ignores_kernel ? "Euclidean" : "the kernel's");
     chosen_numbers(fit, "neighbors", &(double){(double)neighbors}, 1);
 }
 
 static bool join_neighbors(struct fit *fit, struct affinities *a) {
     pool_release(&a->pool);
     a->sparse = NEW(&a->pool, 1, struct sparse_graph);
-    a->firsts = NEW(&a->pool, fit->rows->layout.count, int64_t);
     return agree(fit->ctx) &&
            graph_of_neighbors(&a->pool, fit, a->neighbors, a->firsts, a->sparse) &&
            graph_survey(&a->pool, fit, a->sparse, &a->graph);
+}
+
+/* Identical rows count as one neighbour, so the number of neighbours goes by the distinct ones. */
+static bool find_distinct_rows(struct fit *fit, struct affinities *a, int64_t *distinct) {
+    const struct dataset *rows = fit->rows;
+    int64_t clusters = option_integer(fit->opts, "clusters");
+    int64_t repeated = 0;
+    a->firsts = NEW(&fit->pool, rows->layout.count, int64_t);
+    enum phase outer = phase_enter(fit->ctx, PHASE_GRAM);
+    bool ok = agree(fit->ctx) && repeats_find(&fit->model->kernel, &rows->layout, &rows->points,
+                                              NULL, a->firsts, &repeated);
+    phase_leave(fit->ctx, outer);
+    *distinct = rows->layout.total - repeated;
+    if (ok && clusters > *distinct)
+        return fail(
+            fit->ctx, MERCER_ERROR_INPUT,
+            "there are more clusters (%lld) than distinct rows (%lld); give --clusters %lld",
+            (long long)clusters, (long long)*distinct, (long long)*distinct);
+    return ok && check_neighbor_count(fit, *distinct);
 }
 
 /* A chance gap may part one cluster. So unless the user has said how many neighbours, a graph with
  * too many parts gets more, a few times. */
 static bool find_neighbor_graph(struct fit *fit, struct affinities *a) {
     int64_t clusters = option_integer(fit->opts, "clusters");
+    int64_t distinct = 0;
+    if (!find_distinct_rows(fit, a, &distinct))
+        return false;
+    a->neighbors =
+        neighbors_wanted(fit->opts, &fit->model->kernel, fit->rows->points.kind, distinct);
     int64_t most = a->neighbors;
     if (!option_given(fit->opts, "neighbors"))
-        most = min64(2 * most, fit->rows->layout.total / 3);
+        most = min64(2 * most, distinct / 3);
     int64_t step = ceil_div(a->neighbors, 2);
     bool ok = join_neighbors(fit, a);
     while (ok && a->graph.part_count > clusters && a->neighbors < most) {
@@ -252,7 +327,7 @@ static bool find_labels(struct fit *fit, const struct affinities *a, int64_t clu
                         int64_t *labels) {
     if (a->graph.part_count < clusters) {
         struct spectrum spectrum;
-        return embed(fit, a, &spectrum) && cluster_embedding(fit, &spectrum, clusters, labels);
+        return embed(fit, a, &spectrum) && cluster_embedding(fit, a, &spectrum, clusters, labels);
     }
     if (a->graph.part_count > clusters && a->neighbors) {
         if (!cluster_parts_by_means(fit, &a->graph, clusters, labels))
@@ -261,16 +336,6 @@ static bool find_labels(struct fit *fit, const struct affinities *a, int64_t clu
         cluster_parts_by_size(&fit->rows->layout, &a->graph, clusters, labels);
     }
     return report_spectrum_of_parts(fit, a, clusters);
-}
-
-/* The first of several identical rows has more edges than the others, which must not part them. */
-static bool follow_first_rows(struct fit *fit, const int64_t *firsts, int64_t **labels) {
-    const struct layout *layout = &fit->rows->layout;
-    int64_t *own = *labels;
-    struct route route;
-    *labels = NEW(&fit->pool, layout->count, int64_t);
-    return route_create(&fit->pool, layout, layout->count, firsts, &route) &&
-           route_fetch(&route, sizeof *own, own, *labels);
 }
 
 static bool fit_spectral(struct fit *fit) {
@@ -283,10 +348,8 @@ static bool fit_spectral(struct fit *fit) {
     if (ok)
         report_graph(fit->ctx, &a, clusters);
     ok = ok && find_labels(fit, &a, clusters, labels);
-    if (a.neighbors)
-        ok = ok && follow_first_rows(fit, a.firsts, &labels);
     pool_release(&a.pool);
-    return ok && number_by_first_appearance(fit, clusters, labels);
+    return ok && number_by_first_appearance(fit, &a, clusters, labels);
 }
 
 static bool check_options(const options *opts) {
@@ -304,6 +367,7 @@ static void forecast(struct forecast *f) {
         forecast_spectrum(f, component_count(f->opts));
         return;
     }
+    f->ignores_kernel = !option_given(f->opts, "kernel");
     if (!option_given(f->opts, "neighbors"))
         neighbors *= 2; /* the most that it may come to */
     forecast_neighbors(f, neighbors);

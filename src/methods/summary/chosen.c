@@ -62,7 +62,7 @@ void chosen_report(struct fit *fit) {
     const char *kernel = fit->chosen.kernel;
     if (!kernel)
         kernel = kernel_text(&fit->model->kernel, &fit->pool, true);
-    if (kernel && option_text(fit->opts, "kernel"))
+    if (kernel && !fit->ignores_kernel && option_text(fit->opts, "kernel"))
         append(fit, "kernel", shell_quote(&fit->pool, kernel));
     if (!fit->chosen.options)
         return;

@@ -16,8 +16,9 @@ static const double damping = 0.8;
 /* A correction that is constant on each aggregate falls short by up to a half (Braess). */
 static const double overcorrection = 1.8;
 
-/* An eigenvalue below this is that of a connected part. */
-static const double null_value = 1e-13;
+/* The cycle inverts D - W + shift D. Without the shift, a part that hangs by faint edges would be
+ * magnified until rounding hid all else. */
+static const double shift = 1e-10;
 
 /* Vectors have room for the halo of the graph, or of the finer level's aggregates. */
 struct level {
@@ -43,8 +44,12 @@ double multigrid_bytes(int ranks, double rows, double entries) {
                 entries / 2 * sizeof(struct edge) + sparse_graph_create_bytes(ranks, entries / 2));
 }
 
+static double shifted_diagonal(const struct sparse_graph *graph, int64_t row) {
+    return graph->ties[row] + shift * sparse_graph_degree(graph, row);
+}
+
 static double jacobi_step(const struct sparse_graph *graph, int64_t row) {
-    return graph->ties[row] > 0 ? damping / graph->ties[row] : 0;
+    return graph->ties[row] > 0 ? damping / shifted_diagonal(graph, row) : 0;
 }
 
 static double root_degree(const struct sparse_graph *graph, int64_t row) {
@@ -52,7 +57,7 @@ static double root_degree(const struct sparse_graph *graph, int64_t row) {
     return degree > 0 ? sqrt(degree) : 1;
 }
 
-/* out = rhs - (D - W) x. The two may be the same. */
+/* out = rhs - (D - W + shift D) x. The two may be the same. */
 static bool find_residual(const struct level *level, struct bundle *out) {
     const struct sparse_graph *graph = level->graph;
     if (!halo_fill(&graph->halo, sizeof *level->x, level->x))
@@ -60,9 +65,10 @@ static bool find_residual(const struct level *level, struct bundle *out) {
 #pragma omp parallel for schedule(static) if (sparse_graph_is_large(graph))
     for (int64_t i = 0; i < graph->layout.count; i++) {
         struct bundle sum = sparse_graph_gather(graph, i, level->x);
+        double diagonal = shifted_diagonal(graph, i);
         for (int j = 0; j < BUNDLE; j++)
             out[i].values[j] =
-                level->rhs[i].values[j] + sum.values[j] - graph->ties[i] * level->x[i].values[j];
+                level->rhs[i].values[j] + sum.values[j] - diagonal * level->x[i].values[j];
     }
     return true;
 }
@@ -114,7 +120,7 @@ static void solve_coarsest(const struct multigrid *m, const struct level *level)
     sum_across(level->graph->ctx, coefficients, BUNDLE * n);
     for (int64_t k = 0; k < n; k++)
         for (int j = 0; j < BUNDLE; j++)
-            m->coefficients[k].values[j] *= m->values[k] > null_value ? 1 / m->values[k] : 0;
+            m->coefficients[k].values[j] /= m->values[k] + shift;
     dense_multiply("NT", BUNDLE, layout->count, n, 1, coefficients, BUNDLE, own_rows, n, 0,
                    (double *)level->x, BUNDLE);
 }
