@@ -105,7 +105,7 @@ struct tile_workspace {
 
 /* Room for every thread's tiles of a matrix of that size; and the calling thread's part of it. */
 struct tile_workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
-                                  int64_t columns);
+                                       int64_t columns);
 double *thread_workspace(struct tile_workspace workspace);
 
 /* Fills the start of a thread's workspace with the tile, column-major, its padding zero. */

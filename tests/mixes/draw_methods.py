@@ -233,6 +233,7 @@ def draw_decomposition(chance, mix):
         chance.maybe(options, "--sign-by-values")
     elif command == "kpca":
         chance.maybe(options, "--components", 1, 3)
+        chance.maybe(options, "--nonzero")
     elif command == "spectral":
         chance.maybe(options, "--clusters", 3, 4, share=0.7)
         chance.maybe(options, "--components", 4, 5)

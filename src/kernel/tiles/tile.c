@@ -193,7 +193,7 @@ int64_t kernel_tile_space(const struct kernel *kernel) {
 }
 
 struct tile_workspace kernel_workspace(struct pool *pool, const struct kernel *kernel, int64_t rows,
-                                  int64_t columns) {
+                                       int64_t columns) {
     int64_t area = padded(min64(rows, TILE)) * padded(min64(columns, TILE));
     int64_t each = tiles_needed(kernel->root) * area;
     return (struct tile_workspace){

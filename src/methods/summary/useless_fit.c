@@ -1,7 +1,7 @@
 #include "methods/summary/useless_fit.h"
 
-#include "model/output.h"
 #include "core/progress.h"
+#include "model/output.h"
 
 #include <stdio.h>
 

@@ -222,7 +222,7 @@ static bool solve(struct pool *pool, struct linear_operator *op,
     context *ctx = pool->ctx;
     if (!operator_graph(op))
         return fail(ctx, MERCER_ERROR_USAGE,
-                    "--solver lobpcg is for the sparse graphs of spectral; use krylov");
+                    "LOBPCG takes only the sparse graph of a spectral clustering");
     struct eigenproblem problem = eigenproblem_of(op, count, 0);
     int64_t most_steps = settings->max_iterations ? settings->max_iterations : DEFAULT_STEPS;
     *s = (struct spectrum){.count = count, .known = count};

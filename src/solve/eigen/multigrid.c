@@ -21,7 +21,7 @@ static const double overcorrection = 1.8;
 static const double shift = 1e-10;
 
 /* Vectors have room for the halo of the graph, or of the finer level's aggregates. */
-struct level {
+struct graph_level {
     const struct sparse_graph *graph;
     struct coarsening coarsening;
     struct bundle *rhs, *x, *residual, *first_x;
@@ -29,7 +29,7 @@ struct level {
 
 struct multigrid {
     int count;
-    struct level levels[MOST_LEVELS];
+    struct graph_level levels[MOST_LEVELS];
 
     /* Of the coarsest (D - W) v = value D v, ascending and with V^T D V = I; or NULL. */
     double *values, *vectors;
@@ -58,7 +58,7 @@ static double root_degree(const struct sparse_graph *graph, int64_t row) {
 }
 
 /* out = rhs - (D - W + shift D) x. The two may be the same. */
-static bool find_residual(const struct level *level, struct bundle *out) {
+static bool find_residual(const struct graph_level *level, struct bundle *out) {
     const struct sparse_graph *graph = level->graph;
     if (!halo_fill(&graph->halo, sizeof *level->x, level->x))
         return false;
@@ -74,7 +74,7 @@ static bool find_residual(const struct level *level, struct bundle *out) {
 }
 
 /* x = kept x + a step along the residual. */
-static void smooth(const struct level *level, bool keeps, const struct bundle *residual) {
+static void smooth(const struct graph_level *level, bool keeps, const struct bundle *residual) {
     const struct sparse_graph *graph = level->graph;
 #pragma omp parallel for schedule(static) if (sparse_graph_is_large(graph))
     for (int64_t i = 0; i < graph->layout.count; i++) {
@@ -85,7 +85,7 @@ static void smooth(const struct level *level, bool keeps, const struct bundle *r
     }
 }
 
-static bool restrict_residual(const struct level *level, struct bundle *coarse) {
+static bool restrict_residual(const struct graph_level *level, struct bundle *coarse) {
     const struct coarsening *c = &level->coarsening;
     memset(coarse, 0, (size_t)c->halo.places * sizeof *coarse);
     for (int64_t i = 0; i < level->graph->layout.count; i++)
@@ -94,7 +94,7 @@ static bool restrict_residual(const struct level *level, struct bundle *coarse) 
     return halo_add_back(&c->halo, coarse);
 }
 
-static bool add_prolonged(const struct level *level, double factor, struct bundle *coarse) {
+static bool add_prolonged(const struct graph_level *level, double factor, struct bundle *coarse) {
     const struct coarsening *c = &level->coarsening;
     if (!halo_fill(&c->halo, sizeof *coarse, coarse))
         return false;
@@ -106,7 +106,7 @@ static bool add_prolonged(const struct level *level, double factor, struct bundl
 }
 
 /* Bundles are the columns of an array with BUNDLE rows. */
-static void solve_coarsest(const struct multigrid *m, const struct level *level) {
+static void solve_coarsest(const struct multigrid *m, const struct graph_level *level) {
     const struct layout *layout = &level->graph->layout;
     int64_t n = layout->total;
     if (!m->vectors) {
@@ -130,7 +130,7 @@ static bool cycle(const struct multigrid *m, int depth);
 /* A second cycle solves for what the first has left, where the graph is small enough to afford it.
  */
 static bool solve_coarser(const struct multigrid *m, int depth) {
-    const struct level *level = &m->levels[depth];
+    const struct graph_level *level = &m->levels[depth];
     int64_t rows = level->graph->layout.count;
     if (!cycle(m, depth))
         return false;
@@ -147,13 +147,13 @@ static bool solve_coarser(const struct multigrid *m, int depth) {
 
 /* Overcorrecting is safe only after a coarser solve that cannot overshoot, as two cycles cannot. */
 static double correction_factor(const struct multigrid *m, int depth) {
-    const struct level *level = &m->levels[depth];
+    const struct graph_level *level = &m->levels[depth];
     bool cycles_twice = 3 * level[1].graph->entries <= level->graph->entries;
     return cycles_twice || depth + 2 == m->count ? overcorrection : 1;
 }
 
 static bool cycle(const struct multigrid *m, int depth) {
-    const struct level *level = &m->levels[depth];
+    const struct graph_level *level = &m->levels[depth];
     if (depth == m->count - 1) {
         solve_coarsest(m, level);
         return true;
@@ -179,7 +179,7 @@ static void scale_by_roots(const struct sparse_graph *graph, struct bundle *bund
 }
 
 bool multigrid_apply(struct multigrid *m, int64_t columns, double *values) {
-    const struct level *finest = m->levels;
+    const struct graph_level *finest = m->levels;
     int64_t rows = finest->graph->layout.count;
     for (int64_t first = 0; first < columns; first += BUNDLE) {
         bundles_pack(rows, columns - first, values + first * rows, finest->rhs);
@@ -193,7 +193,7 @@ bool multigrid_apply(struct multigrid *m, int64_t columns, double *values) {
 }
 
 bool multigrid_guess(struct multigrid *m, int64_t columns, double *values) {
-    const struct level *coarsest = &m->levels[m->count - 1];
+    const struct graph_level *coarsest = &m->levels[m->count - 1];
     const struct layout *layout = &coarsest->graph->layout;
     int64_t rows = m->levels->graph->layout.count;
     int64_t known = m->vectors ? min64(columns, layout->total) : 0;
@@ -204,7 +204,7 @@ bool multigrid_guess(struct multigrid *m, int64_t columns, double *values) {
                 coarsest->x[i].values[j] =
                     j < count ? m->vectors[layout->first + i + (first + j) * layout->total] : 0;
         for (int depth = m->count - 2; depth >= 0; depth--) {
-            const struct level *level = &m->levels[depth];
+            const struct graph_level *level = &m->levels[depth];
             memset(level->x, 0, (size_t)level->graph->layout.count * sizeof *level->x);
             if (!add_prolonged(level, 1, level[1].x))
                 return false;
@@ -248,7 +248,7 @@ static bool decompose_coarsest(struct pool *pool, struct multigrid *m) {
 
 static bool allocate_vectors(struct pool *pool, struct multigrid *m) {
     for (int depth = 0; depth < m->count; depth++) {
-        struct level *level = &m->levels[depth];
+        struct graph_level *level = &m->levels[depth];
         int64_t rows = level->graph->layout.count;
         int64_t from_finer = depth > 0 ? level[-1].coarsening.halo.places : rows;
         level->rhs = NEW(pool, from_finer, struct bundle);
