@@ -113,7 +113,9 @@ bool route_create_to_ranks(struct pool *pool, int64_t count, const int64_t *rank
 
 enum { BUFFER_BYTES = 16 << 20 };
 
-double route_buffer_bytes(double bytes) {
+double route_buffer_bytes(int ranks, double bytes) {
+    if (ranks == 1)
+        return 0;
     return bytes < BUFFER_BYTES ? bytes : BUFFER_BYTES;
 }
 

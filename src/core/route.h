@@ -52,6 +52,6 @@ bool route_add_back(const struct route *route, int64_t columns, const double *wa
                     double *owned);
 
 /* Not collective. The buffer through which route_fetch() sends, or receives, so many bytes. */
-double route_buffer_bytes(double bytes);
+double route_buffer_bytes(int ranks, double bytes);
 
 #endif

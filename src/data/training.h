@@ -17,9 +17,9 @@ enum target_kind {
 };
 
 struct training_request {
-    bool takes_edges; /* a sparse precomputed table may stay as it is; see `edges` */
     const char *path; /* or else */
     const mercer_table *table;
+    bool takes_edges; /* a sparse precomputed table may stay as it is; see `edges` */
     enum target_kind targets;
     bool precomputed;                 /* the input is K itself */
     bool may_standardize;             /* after reading; see standardize.h */

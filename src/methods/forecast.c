@@ -39,7 +39,9 @@ static double batch_bytes(const struct forecast *f) {
     const struct workload *w = f->workload;
     double rows = (double)min64(w->batch_rows, max64(w->predicted, min64(w->rows, SCORED_ROWS)));
     double outputs = fmin(MOST_OUTPUT_BYTES, rows * (double)w->columns * sizeof(double));
-    double bytes = rows * (w->point_bytes + w->packed_bytes) + outputs;
+    double bytes = rows * w->packed_bytes + outputs;
+    if (grid_ranks(f->place) > 1)
+        bytes += rows * w->point_bytes;
     if (f->place.row == 0 && f->place.column == 0)
         bytes += 2 * rows * w->point_bytes + outputs;
     return bytes;

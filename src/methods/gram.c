@@ -59,9 +59,9 @@ static void forecast(struct forecast *f) {
     double values = fmax(BATCH_VALUES, PANEL * (double)f->workload->rows);
     double batch = fmin(step->work.entries, values) * sizeof(double);
     double own = batch / grid_ranks(f->place);
-    step->bytes += own + route_buffer_bytes(own);
+    step->bytes += own + route_buffer_bytes(grid_ranks(f->place), own);
     if (f->place.row == 0 && f->place.column == 0)
-        step->bytes += batch + route_buffer_bytes(batch);
+        step->bytes += batch + route_buffer_bytes(grid_ranks(f->place), batch);
     step->assumes = "20 million values written a second";
 }
 

@@ -1,7 +1,9 @@
 /* A program that never mentions MPI, in what looks like a launcher's job. */
+#include "linalg/dense.h"
 #include "support/support.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static int64_t count_environment(void) {
@@ -9,6 +11,14 @@ static int64_t count_environment(void) {
     while (environ[count])
         count++;
     return count;
+}
+
+static void names_a_core_only_for_a_blas_that_needs_one(void **state) {
+    (void)state;
+    bool falls_back =
+        strstr(blas_description(), "Prescott") || strstr(blas_description(), "Katmai");
+    const char *core = mercer_blas_coretype();
+    assert_true(!core || (falls_back && (!strcmp(core, "Haswell") || !strcmp(core, "SkylakeX"))));
 }
 
 static void fits_outside_any_job(void **state) {
@@ -45,7 +55,9 @@ static void lists_the_kernels_without_a_context(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(lists_the_kernels_without_a_context),
-                                       cmocka_unit_test(fits_outside_any_job)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(lists_the_kernels_without_a_context),
+        cmocka_unit_test(fits_outside_any_job),
+        cmocka_unit_test(names_a_core_only_for_a_blas_that_needs_one)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,7 +27,6 @@ struct shared_panel {
     int64_t top, height; /* the local rows that it meets, */
     int64_t left, span;  /* and the local columns */
     char *by_rows;       /* its rows for each of the former, with a stride of `height` */
-    char *by_columns;    /* and for each of the latter, with a stride of `span` */
 };
 
 struct lookahead {
@@ -35,7 +34,7 @@ struct lookahead {
     struct grid column_grid;
     struct shared_panel current; /* factored and received, but not yet taken from the rest */
     struct shared_panel next;
-    char *packed;      /* one grid row's part of `by_columns` */
+    char *by_columns;  /* the current panel's rows for each local column, with a stride of `span` */
     MPI_Request ready; /* for word of the next panel, while it is expected */
     int64_t factored, bad_row;
 };
@@ -87,12 +86,14 @@ static void broadcast_along(const struct lookahead *l, const char *scope, int ro
                                        values, narrow(rows), row, column);
 }
 
-enum update_pass { COUNT, PACK, UNPACK };
+enum packing_pass { COUNT, PACK, UNPACK };
 
-/* The panel's rows that one grid row holds and this grid column needs: from `by_rows` to `packed`,
- * where they have that stride, or from there to `by_columns`. Returns how many they are. */
-static int64_t visit_blocks(const struct lookahead *l, const struct shared_panel *panel,
-                            int grid_row, enum update_pass pass, int64_t stride) {
+/* The current panel's rows that one grid row holds and this grid column needs: from `by_rows` to
+ * the next panel's idle buffer, where they have that stride, or from there to `by_columns`. Returns
+ * how many they are. */
+static int64_t visit_blocks(const struct lookahead *l, int grid_row, enum packing_pass pass,
+                            int64_t stride) {
+    const struct shared_panel *panel = &l->current;
     const struct matrix *a = l->a;
     int64_t block = a->column_cycle.block;
     int64_t count = 0;
@@ -101,13 +102,13 @@ static int64_t visit_blocks(const struct lookahead *l, const struct shared_panel
         if (holder_of(a->row_cycle, a->grid->place.row, global) != grid_row)
             continue;
         int64_t rows = min64(block, panel->span - j);
-        char *packed = entry_at(l, l->packed, count);
+        char *packed = entry_at(l, l->next.by_rows, count);
         if (pass == PACK) {
             int64_t i = cycle_count(a->row_cycle, global) - panel->top;
             copy_rectangle(l, rows, panel->width, entry_at(l, panel->by_rows, i), panel->height,
                            packed, stride);
         } else if (pass == UNPACK) {
-            copy_rectangle(l, rows, panel->width, packed, stride, entry_at(l, panel->by_columns, j),
+            copy_rectangle(l, rows, panel->width, packed, stride, entry_at(l, l->by_columns, j),
                            panel->span);
         }
         count += rows;
@@ -115,7 +116,7 @@ static int64_t visit_blocks(const struct lookahead *l, const struct shared_panel
     return count;
 }
 
-/* Collective. Along the grid rows, and from there along the grid columns. */
+/* Collective over a grid row. */
 static void share_panel(const struct lookahead *l, const struct shared_panel *panel) {
     const struct matrix *a = l->a;
     struct placement place = a->grid->place;
@@ -125,12 +126,17 @@ static void share_panel(const struct lookahead *l, const struct shared_panel *pa
                        matrix_at(a, panel->top, cycle_count(a->column_cycle, panel->first)),
                        a->stride, panel->by_rows, panel->height);
     broadcast_along(l, "Row", place.row, owner, panel->height, panel->width, panel->by_rows);
+}
+
+/* Collective over a grid column. Fills `by_columns` from the `by_rows` of its ranks. */
+static void transpose_current(const struct lookahead *l) {
+    struct placement place = l->a->grid->place;
     for (int row = 0; row < place.rows; row++) {
-        int64_t count = visit_blocks(l, panel, row, COUNT, 0);
+        int64_t count = visit_blocks(l, row, COUNT, 0);
         if (row == place.row)
-            visit_blocks(l, panel, row, PACK, count);
-        broadcast_along(l, "Column", row, place.column, count, panel->width, l->packed);
-        visit_blocks(l, panel, row, UNPACK, count);
+            visit_blocks(l, row, PACK, count);
+        broadcast_along(l, "Column", row, place.column, count, l->current.width, l->next.by_rows);
+        visit_blocks(l, row, UNPACK, count);
     }
 }
 
@@ -155,7 +161,7 @@ static void update_rectangle(struct lookahead *l, int64_t top, int64_t bottom, i
             int64_t columns = expects_panel(l) ? min64(POLLED_SIDE, right - j) : right - j;
             dense_multiply_as(l->a->precision, "NT", rows, columns, p->width, -1,
                               entry_at(l, p->by_rows, top - p->top), p->height,
-                              entry_at(l, p->by_columns, j - p->left), p->span, 1,
+                              entry_at(l, l->by_columns, j - p->left), p->span, 1,
                               matrix_at(l->a, top, j), l->a->stride);
             if (expects_panel(l))
                 look_for_panel(l);
@@ -242,6 +248,7 @@ static void advance(struct lookahead *l) {
     struct shared_panel spent = l->current;
     l->current = l->next;
     l->next = spent;
+    transpose_current(l);
     l->factored = l->current.below;
 }
 
@@ -257,26 +264,22 @@ static void catch_up(struct lookahead *l, int64_t done) {
     for (int64_t first = 0; first < done && done < l->a->columns; first += l->current.width) {
         place_panel(l->a, first, done, &l->current);
         share_panel(l, &l->current);
+        transpose_current(l);
         update(l, done, l->a->columns);
     }
     l->current.width = 0;
 }
 
-static struct shared_panel panel_create(struct pool *pool, const struct matrix *a, int64_t width) {
-    return (struct shared_panel){
-        .by_rows = pool_allocate(pool, a->local_rows * width, a->precision),
-        .by_columns = pool_allocate(pool, a->local_columns * width, a->precision)};
-}
-
 struct lookahead *lookahead_create(struct pool *pool, const struct matrix *a, int64_t done) {
     int64_t width = min64(a->column_cycle.block, a->columns);
+    int64_t rows = cycle_most(a->rows, a->row_cycle.block, a->row_cycle.places);
     struct lookahead *l = NEW(pool, 1, struct lookahead);
     if (l)
         *l = (struct lookahead){.a = a,
                                 .column_grid = grid_of_column(a->grid),
-                                .current = panel_create(pool, a, width),
-                                .next = panel_create(pool, a, width),
-                                .packed =
+                                .current.by_rows = pool_allocate(pool, rows * width, a->precision),
+                                .next.by_rows = pool_allocate(pool, rows * width, a->precision),
+                                .by_columns =
                                     pool_allocate(pool, a->local_columns * width, a->precision),
                                 .ready = MPI_REQUEST_NULL,
                                 .factored = done,
@@ -291,5 +294,5 @@ double lookahead_bytes(struct placement place, int64_t n, enum precision precisi
     int64_t block = grid_block(place, n);
     int64_t rows = cycle_most(n, block, place.rows);
     int64_t columns = cycle_most(n, block, place.columns);
-    return (double)(2 * rows + 3 * columns) * (double)block * (double)precision;
+    return (double)(2 * rows + columns) * (double)block * (double)precision;
 }

@@ -243,7 +243,8 @@ struct estimate svm_pairs_estimate(const struct forecast *f, int64_t rows) {
     struct estimate estimate =
         qp_estimate(w->kernel, w->kind, (struct placement){.rows = 1, .columns = 1}, size, point,
                     (f->room - fetched) / f->threads);
-    estimate.bytes = fetched + fmax(2 * route_buffer_bytes(fetched), busy * estimate.bytes);
+    estimate.bytes = fetched + fmax(2 * route_buffer_bytes(grid_ranks(f->place), fetched),
+                                    busy * estimate.bytes);
     estimate.spare *= busy;
     double shared = shared_matrix_bytes(w->kernel, w->kind, rows);
     if (ranks == 1 && 4 * shared <= f->room)

@@ -52,8 +52,8 @@ static double heap_bytes(const struct vecchia_size *size) {
 }
 
 /* Both buffers of a route_fetch(). */
-static double fetch_bytes(double rows, double each) {
-    return 2 * route_buffer_bytes(words(rows, each));
+static double fetch_bytes(const struct vecchia_size *size, double rows, double each) {
+    return 2 * route_buffer_bytes((int)ceil(ranks(size)), words(rows, each));
 }
 
 /* A row's neighbours lie within about (m / n)^(1 / d) of the whole's width, so the halo is a layer
@@ -99,7 +99,7 @@ static double preparing_bytes(const struct vecchia_size *size) {
                       neighbor_index_create_bytes(space_width(size), size->rows);
     double widest = fmax(columns(size), (double)size->point_width);
     double fetching =
-        group_bytes(size) + words(rows, 2) + fetch_bytes(rows + halo_rows(size), widest);
+        group_bytes(size) + words(rows, 2) + fetch_bytes(size, rows + halo_rows(size), widest);
     return arrays + fmax(fetching, fmax(finding, indexing));
 }
 
@@ -161,7 +161,8 @@ static double making_kriging_bytes(const struct vecchia_size *size) {
     double rows = (double)size->rows;
     double indexing = neighbor_index_create_bytes(space_width(size), size->rows) -
                       words(rows, record_words(size));
-    double placing = words(rows, record_words(size) + 2) + fetch_bytes(rows, record_words(size));
+    double placing =
+        words(rows, record_words(size) + 2) + fetch_bytes(size, rows, record_words(size));
     return fmax(fmax(indexing, placing), words(rows, REPEATS_FIND_WORDS + 1));
 }
 
