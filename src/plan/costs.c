@@ -55,7 +55,8 @@ static struct reading reading_on(const struct planned_fit *fit, int ranks) {
 static struct forecast forecast_rank(const struct planned_fit *fit, const struct launch *launch,
                                      struct placement place) {
     struct reading reading = reading_on(fit, launch->ranks);
-    double buffers = (4.0 + 2.0 * launch->threads) * MIB; /* of the BLAS and MPI, as measured */
+    /* Those of the BLAS and MPI, as measured. */
+    double buffers = (2.0 + 2.0 * launch->threads + (launch->ranks > 1 ? 2 : 0)) * MIB;
     struct forecast f = {.opts = fit->opts,
                          .workload = &fit->workload,
                          .place = place,

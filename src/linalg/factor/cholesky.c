@@ -28,7 +28,7 @@ enum {
 
 /* In a factorisation, a rank sends this many n^2 bytes, over P, to the rest of its grid row; and
  * likewise along its column. Fitted to counts on 4 to 64 ranks. */
-static const double traffic = 8.75;
+static const double traffic = 4.1;
 
 /* The columns between two steps of progress. All ranks meet at each, so each grid column should
  * have had its turn to factor. */
@@ -108,6 +108,10 @@ bool cholesky_factor(const struct matrix *a, int64_t *bad_row) {
     return ok;
 }
 
+double cholesky_panel_bytes(struct placement place, int64_t n, enum precision precision) {
+    return grid_ranks(place) == 1 ? 0 : lookahead_bytes(place, n, precision);
+}
+
 double cholesky_workspace_bytes(struct placement place, int64_t n, enum precision precision) {
     if (grid_ranks(place) == 1)
         return 0;
@@ -116,7 +120,7 @@ double cholesky_workspace_bytes(struct placement place, int64_t n, enum precisio
     int64_t rows = n / place.rows + PANEL_WIDTH;
     int64_t columns = place.rows > 1 ? n / place.columns : 0;
     double solving = PANEL_WIDTH * (double)precision * (double)rows + STRIP_BYTES * (double)columns;
-    return fmax(solving, lookahead_bytes(place, n, precision));
+    return fmax(solving, cholesky_panel_bytes(place, n, precision));
 }
 
 struct estimate cholesky_estimate(struct placement place, int64_t n, enum precision precision) {
@@ -130,8 +134,10 @@ struct estimate cholesky_estimate(struct placement place, int64_t n, enum precis
     even = dense_work(place, precision, 2 * triangle * (double)precision, even);
     struct work messages = {.sent = traffic * 2 * triangle * width * others / grid_ranks(place)};
     double imbalance = 1 + 2 * (double)block * others / (double)n;
-    return (struct estimate){.bytes = matrix_bytes(place, n, n, block, precision, STORE_LOWER) +
-                                      cholesky_workspace_bytes(place, n, precision),
+    double panels = cholesky_panel_bytes(place, n, precision);
+    return (struct estimate){.bytes =
+                                 matrix_bytes(place, n, n, block, precision, STORE_LOWER) + panels,
+                             .spare = cholesky_workspace_bytes(place, n, precision) - panels,
                              .saved = triangle * (double)precision,
                              .work = work_plus(messages, imbalance, even),
                              .unindexable = !matrix_indexable(place, n, n, block)};

@@ -19,8 +19,9 @@ bool cholesky_solve(const struct matrix *factor, const char *ops, const struct l
 bool cholesky_solve_twice(const struct matrix *inner, const struct matrix *outer, char op,
                           const struct layout *layout, int64_t columns, double *values);
 
-/* Not collective. The buffers that a rank takes while factoring or solving; and the whole of
- * assembling and factoring a matrix of order n. */
+/* Not collective. The buffers that a rank takes while factoring; while factoring or solving for
+ * many columns; and the whole of assembling and factoring a matrix of order n. */
+double cholesky_panel_bytes(struct placement place, int64_t n, enum precision precision);
 double cholesky_workspace_bytes(struct placement place, int64_t n, enum precision precision);
 struct estimate cholesky_estimate(struct placement place, int64_t n, enum precision precision);
 

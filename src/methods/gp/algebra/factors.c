@@ -110,7 +110,7 @@ struct estimate *gp_forecast_solve(struct forecast *f, const struct gp_problem *
 double gp_factor_bytes(const struct gp_problem *problem) {
     struct placement place = problem->place;
     int64_t n = problem->rows;
-    return dense_factor.estimate(place, n).bytes - cholesky_workspace_bytes(place, n, DOUBLE) +
+    return dense_factor.estimate(place, n).bytes - cholesky_panel_bytes(place, n, DOUBLE) +
            process_bytes(place, n, gp_basis_count(problem));
 }
 
