@@ -97,11 +97,17 @@ def cluster(X: np.ndarray, side: Any) -> np.ndarray:
     return np.asarray(side.SpectralClustering(2, affinity="nearest_neighbors").fit_predict(X))
 
 
+def further_from(truth: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> float:
+    return difference_of_clusters(ours, truth) - difference_of_clusters(theirs, truth)
+
+
 def graphs(bench: Bench) -> None:
+    """These moons overlap, and the sides scale their embeddings differently before k-means. So each
+    cuts at a place of its own, and is judged against the truth."""
     for rows in (8_000, 200_000):
-        X, _ = datasets.make_moons(rows, noise=0.1, random_state=0)
+        X, y = datasets.make_moons(rows, noise=0.1, random_state=0)
         what = f"a neighbour graph of {rows:,} rows"
-        race(bench, what, 1.5, partial(cluster, X), 0.01, difference_of_clusters)
+        race(bench, what, 1.5, partial(cluster, X), 0.01, partial(further_from, y))
 
 
 def deviations(bench: Bench) -> None:
