@@ -23,6 +23,8 @@ export OMPI_MCA_orte_top_session_dir="${TMPDIR:-/tmp}/mercer-test-mpi.$$"
 
 # A sanitizer's finding must not pass for one of the command's own exit statuses.
 export ASAN_OPTIONS="exitcode=99:allocator_may_return_null=1:${ASAN_OPTIONS:-}"
+# The leak check guesses the extent of a plug-in's thread-local storage, and can crash on its guess.
+ASAN_OPTIONS="intercept_tls_get_addr=0:$ASAN_OPTIONS"
 export LSAN_OPTIONS="print_suppressions=0:${LSAN_OPTIONS:-}"
 export UBSAN_OPTIONS="exitcode=99:print_stacktrace=1:${UBSAN_OPTIONS:-}"
 
