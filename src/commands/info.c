@@ -5,6 +5,7 @@
 #include "commands/summary.h"
 #include "core/report.h"
 #include "core/text/text.h"
+#include "linalg/blas/core.h"
 #include "methods/registry.h"
 #include "model/output.h"
 

@@ -4,7 +4,6 @@
 #include "core/memory/pool.h"
 #include "linalg/blas/threads.h"
 
-#include <dlfcn.h>
 #include <math.h>
 #include <string.h>
 
@@ -146,16 +145,4 @@ void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, 
         for (int64_t j = 0; j < count; j++)
             norms[first + j] = largest[j] * sqrt(squares[j]);
     }
-}
-
-const char *blas_description(void) {
-    const char *(*describe)(void) = NULL;
-    *(void **)&describe = dlsym(RTLD_DEFAULT, "openblas_get_config");
-    if (describe)
-        return describe();
-    Dl_info library;
-    void *symbol = dlsym(RTLD_DEFAULT, "dgemm_");
-    if (!symbol || !dladdr(symbol, &library))
-        return "unknown";
-    return library.dli_fname;
 }

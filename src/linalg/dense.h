@@ -87,7 +87,4 @@ double accurate_total(context *ctx, int64_t rows, const double *a, const double 
 /* Collective. The Euclidean norm of each column across ranks, safe from overflow. */
 void column_norms(context *ctx, int64_t rows, int64_t columns, const double *a, double *norms);
 
-/* The BLAS in use, as far as it tells. */
-const char *blas_description(void);
-
 #endif

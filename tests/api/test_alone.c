@@ -1,5 +1,5 @@
 /* A program that never mentions MPI, in what looks like a launcher's job. */
-#include "linalg/dense.h"
+#include "linalg/blas/core.h"
 #include "support/support.h"
 
 #include <stdlib.h>

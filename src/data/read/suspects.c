@@ -134,7 +134,6 @@ static void note_entries(const struct cursor *cursor, struct code_survey *survey
     }
 }
 
-/* The range only grows, so a value inside it is never suspected and needs no look. */
 /* Most rows lie between the two codes that are nearest to 0, and vectors can take those. */
 static bool widen_by_small_values(int64_t count, const double *numbers,
                                   struct code_survey *survey) {
@@ -158,6 +157,7 @@ static bool widen_by_small_values(int64_t count, const double *numbers,
     return true;
 }
 
+/* The range only grows, so a value inside it is never suspected and needs no look. */
 static void note_rows(struct input *input, struct code_survey *survey, bool sparse) {
     int64_t count = survey->class_place;
     const struct field *classes = survey->fields[count];

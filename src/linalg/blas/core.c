@@ -12,6 +12,17 @@ static const char *ask_openblas(const char *function) {
     return ask ? ask() : "";
 }
 
+const char *blas_description(void) {
+    const char *configuration = ask_openblas("openblas_get_config");
+    if (*configuration)
+        return configuration;
+    Dl_info library;
+    void *symbol = dlsym(RTLD_DEFAULT, "dgemm_");
+    if (!symbol || !dladdr(symbol, &library))
+        return "unknown";
+    return library.dli_fname;
+}
+
 /* The oldest core that has this processor's widest vectors, so that every OpenBLAS knows it. */
 static const char *core_of_processor(void) {
 #ifdef __x86_64__

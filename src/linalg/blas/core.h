@@ -5,6 +5,9 @@
 
 #include "core/context.h"
 
+/* The BLAS in use, as far as it tells. */
+const char *blas_description(void);
+
 /* The value that OPENBLAS_CORETYPE needs, or NULL if the BLAS is right without it. */
 const char *blas_better_core(void);
 
